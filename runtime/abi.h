@@ -1,0 +1,191 @@
+/*
+ * What the recorder and the runtime agree on.
+ *
+ * The runtime is one reservation in the traced process. Its parts lie at fixed offsets, so its code
+ * needs no relocation:
+ *
+ *   code     read, execute    this folder, built as a flat image
+ *   thunks   read, execute    one per call site seen; stands in for the return address
+ *   reals    private          the return address that each thunk stands for
+ *   sites    private          a hash table from return address to thunk
+ *   state    private          struct rt_state
+ *   threads  wiped by fork    a hash table from thread pointer to struct rt_thread
+ *   control  shared           struct rt_control, the start of the arena
+ *
+ * The arena is a memfd: the control block, then the rings. Forked children share their parent's
+ * arena, and each exec gets a new one. The process can write anything to it, so the recorder treats
+ * all of it as untrusted.
+ */
+#pragma once
+
+#define RT_PAGE_BYTES 0x1000
+
+#define RT_THUNK_COUNT 0x40000
+#define RT_THUNK_BYTES 16
+#define RT_THUNK_RETURN 4 /* where in a thunk the traced function returns to */
+#define RT_SITE_COUNT 0x100000
+#define RT_THREAD_COUNT 0x2000
+#define RT_THREAD_BYTES 64
+#define RT_RING_COUNT 4096
+#define RT_RING_SHIFT 22
+#define RT_RING_BYTES (1 << RT_RING_SHIFT)
+
+#define RT_THUNKS_OFFSET 0x10000
+#define RT_REALS_OFFSET (RT_THUNKS_OFFSET + RT_THUNK_COUNT * RT_THUNK_BYTES)
+#define RT_SITES_OFFSET (RT_REALS_OFFSET + RT_THUNK_COUNT * 8)
+#define RT_STATE_OFFSET (RT_SITES_OFFSET + RT_SITE_COUNT * 4)
+#define RT_THREADS_OFFSET (RT_STATE_OFFSET + 0x80000)
+#define RT_CONTROL_OFFSET (RT_THREADS_OFFSET + RT_THREAD_COUNT * RT_THREAD_BYTES + RT_PAGE_BYTES)
+#define RT_CONTROL_BYTES (2 * RT_PAGE_BYTES + RT_RING_COUNT * 1024)
+#define RT_TOTAL_BYTES (RT_CONTROL_OFFSET + RT_CONTROL_BYTES)
+
+/* A thread's home in the table is ((pointer * FACTOR) >> SHIFT) & MASK, in bytes. */
+#define RT_THREAD_HASH_FACTOR 0x4f1bbcdd
+#define RT_THREAD_HASH_SHIFT 30
+#define RT_THREAD_HASH_MASK ((RT_THREAD_COUNT - 1) * RT_THREAD_BYTES)
+
+/* Offsets in struct rt_thread, for the assembly. */
+#define RT_THREAD_KEY 0
+#define RT_THREAD_HEAD 8
+#define RT_THREAD_LIMIT 16
+#define RT_THREAD_CELLS 24
+
+/*
+ * A cell is 16 bytes: 48 bits of time, 48 bits of stack slot (the address of the return address),
+ * then a 32-bit tag that is written last. The tag holds a function in 22 bits, a kind in 2, and the
+ * low 8 bits of the lap of the ring, which tell a fresh cell from an old one.
+ */
+#define RT_CELL_BYTES 16
+#define RT_FUNCTION_MASK 0x3fffff
+#define RT_KIND_MASK 0xc00000
+#define RT_KIND_ENTER 0x000000
+#define RT_KIND_TAIL 0x400000 /* entered by a jump from a traced function */
+#define RT_KIND_EXIT 0x800000
+#define RT_KIND_NOTE 0xc00000 /* an enum rt_note stands for the function, a value for the slot */
+#define RT_LAP_SHIFT 24
+
+/* In r12 during the syscalls that weft makes in a process, so that they are not recorded. */
+#define RT_SYSCALL_MARK 0x7765667477656674
+
+#define RT_ARENA_NAME "weft"
+
+#ifndef __ASSEMBLER__
+
+#include <stdint.h>
+
+#define RT_OWNER_GONE 0x40000000U /* FUTEX_OWNER_DIED */
+#define RT_FIRST_POSITION ((uint64_t)RT_RING_BYTES) /* lap 0 would match untouched cells */
+
+enum rt_note {
+	RT_NOTE_LOST,	/* the value counts calls that were dropped just before */
+	RT_NOTE_FORK,	/* the value is the token that the child will present */
+	RT_NOTE_SIGNAL, /* the next entry is a signal handler */
+};
+
+/* Places in the program where the runtime must act, whatever is traced. */
+enum rt_hook {
+	RT_HOOK_SYSCALL,  /* before a syscall that may fork or exec */
+	RT_HOOK_LOADER,	  /* the dynamic loader changed its list of libraries */
+	RT_HOOK_FIND_FDE, /* libgcc's unwinder looks up a return address */
+	RT_HOOK_IDENTITY, /* the function acts on who its caller is */
+	RT_HOOK_UNWIND,	  /* another unwinder is about to read the stack */
+	RT_HOOK_REHOOK,	  /* one of the last two is done with the stack */
+};
+
+/* The start of the code. Entry points are offsets from there. */
+struct rt_image {
+	uint32_t enter, enter_in_place, exit, hook, start;
+};
+
+/* Code that the recorder wrote near a module, with a log of the bytes that it replaced. */
+struct rt_region {
+	uint64_t module_base, module_key;
+	uint64_t address, size;
+	uint64_t undo_address;
+	uint32_t undo_count;
+	uint32_t is_applied;
+};
+
+#define RT_REGION_COUNT 1024
+
+struct rt_settings {
+	uint64_t vdso_clock; /* clock_gettime, or 0 to read the TSC */
+	uint64_t stack_top;  /* of the main thread */
+	uint32_t drop;	     /* drop calls when a ring is full, instead of waiting */
+	uint32_t foreign;    /* pids here are not the recorder's pids */
+	uint32_t generation; /* counts the recordings that this runtime has served */
+	uint32_t recorder_pid;
+};
+
+struct rt_state {
+	uint64_t null_thread[8]; /* the thread pointer until the program sets one */
+	struct rt_settings settings;
+	uint64_t loader_state; /* the address of _r_debug.r_state, or 0 */
+	uint64_t restorer;     /* the return address of signal handlers, or 0 */
+	uint32_t thunks_ready, thunks_used;
+	uint32_t region_count, unused;
+	struct rt_region regions[RT_REGION_COUNT];
+	struct {
+		uint64_t address, generation;
+	} rings[RT_RING_COUNT];
+	uint32_t fork_tokens[RT_THREAD_COUNT];
+};
+
+enum rt_request {
+	RT_REQUEST_MODULES = 1, /* plan the modules that are new */
+	RT_REQUEST_THUNKS,
+	RT_REQUEST_IDENTIFY,	/* work out who this thread is, while it is alive */
+	RT_REQUEST_EXEC,	/* take hold of this thread; answers 1 if the recorder did */
+	RT_REQUEST_EXEC_FAILED,
+	RT_REQUEST_EXEC_PRIVILEGED, /* the data holds the path of a program that is not followed */
+};
+
+/* While it serves a request, the recorder may have the asking thread do work for it. */
+enum rt_mail {
+	RT_MAIL_IDLE,
+	RT_MAIL_REQUEST, /* words: enum rt_request */
+	RT_MAIL_SYSCALL, /* words: number, six arguments */
+	RT_MAIL_READ,	 /* words: address, size */
+	RT_MAIL_WRITE,	 /* words: address, size */
+	RT_MAIL_RESULT,	 /* words: result */
+	RT_MAIL_ANSWER,	 /* words: answer */
+};
+
+enum rt_ring_state {
+	RT_RING_FREE,
+	RT_RING_CLAIMED,
+	RT_RING_LIVE,
+};
+
+struct rt_ring {
+	uint32_t state;
+	uint32_t serial; /* new for each owner */
+	uint32_t pid, tid, parent_pid;
+	uint32_t fork_token;
+	uint32_t foreign;
+	uint32_t waiting; /* a futex: the owner sleeps until there is room */
+	char name[16];
+	uint64_t lost_calls; /* dropped, and not yet told in a note */
+	uint64_t unused;
+	uint64_t tail; /* the recorder has read up to here */
+	uint32_t mail; /* a futex: enum rt_mail */
+	uint32_t padding;
+	uint64_t words[7];
+	uint8_t data[888];
+};
+
+struct rt_control {
+	uint32_t owner;	   /* a robust futex: the kernel sets RT_OWNER_GONE if the recorder dies */
+	uint32_t doorbell; /* a futex that the recorder sleeps on */
+	uint32_t rings_used;
+	uint32_t serials;
+	uint64_t ringless_calls; /* made by threads that could get no ring */
+	uint8_t padding[RT_PAGE_BYTES - 24];
+	struct rt_ring rings[RT_RING_COUNT];
+	uint8_t last_page[RT_PAGE_BYTES]; /* rings are mapped by extending a copy of this page */
+};
+
+_Static_assert(sizeof(struct rt_control) == RT_CONTROL_BYTES, "the control block's size");
+_Static_assert(sizeof(struct rt_state) <= RT_THREADS_OFFSET - RT_STATE_OFFSET, "the state's size");
+
+#endif

@@ -1,0 +1,37 @@
+/* What each hook does. */
+#include "runtime.h"
+
+enum { LOADER_CONSISTENT = 0 };
+
+void rt_modules_changed(void)
+{
+	const struct rt_thread *thread = thread_current();
+
+	if (thread)
+		recorder_ask(thread, RT_REQUEST_MODULES);
+}
+
+void rt_hook_run(struct hook_frame *frame)
+{
+	const int *loader_state = (const int *)rt_state.loader_state;
+
+	switch ((enum rt_hook)frame->hook) {
+	case RT_HOOK_SYSCALL:
+		process_before_syscall(frame);
+		break;
+	case RT_HOOK_LOADER:
+		if (!loader_state || *loader_state == LOADER_CONSISTENT)
+			rt_modules_changed();
+		break;
+	case RT_HOOK_FIND_FDE:
+		unwind_find_fde(frame);
+		break;
+	case RT_HOOK_IDENTITY:
+	case RT_HOOK_UNWIND:
+		unwind_unhook(frame->stack, frame->hook == RT_HOOK_UNWIND);
+		break;
+	case RT_HOOK_REHOOK:
+		unwind_rehook(frame->stack);
+		break;
+	}
+}

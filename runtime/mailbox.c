@@ -1,0 +1,90 @@
+/* Talking to the recorder. Every wait ends when the recorder stops listening or dies. */
+#include <asm/signal.h>
+#include <linux/futex.h>
+#include <linux/time_types.h>
+
+#include "runtime.h"
+
+bool recorder_listens(void)
+{
+	const uint32_t owner = LOAD(rt_control.owner);
+
+	return owner != 0 && !(owner & RT_OWNER_GONE);
+}
+
+void recorder_wake(void)
+{
+	ADD(rt_control.doorbell, 1);
+	SYSCALL(futex, (uint64_t)&rt_control.doorbell, FUTEX_WAKE, 1);
+}
+
+void futex_nap(uint32_t *word, uint32_t expected)
+{
+	const struct __kernel_timespec timeout = { .tv_nsec = 20000000 };
+
+	SYSCALL(futex, (uint64_t)word, FUTEX_WAIT, expected, (uint64_t)&timeout);
+}
+
+uint64_t signals_block(void)
+{
+	/* Blocking a fault's signal would turn the fault into a kill that no handler sees. */
+	const uint64_t faults = 1U << (SIGSEGV - 1) | 1U << (SIGBUS - 1) | 1U << (SIGSYS - 1);
+	const uint64_t blocked = ~faults;
+	uint64_t old = 0;
+
+	SYSCALL(rt_sigprocmask, SIG_BLOCK, (uint64_t)&blocked, (uint64_t)&old, sizeof(old));
+	return old;
+}
+
+void signals_restore(uint64_t mask)
+{
+	SYSCALL(rt_sigprocmask, SIG_SETMASK, (uint64_t)&mask, 0, sizeof(mask));
+}
+
+static void post(struct rt_ring *ring, enum rt_mail mail, uint64_t word)
+{
+	ring->words[0] = word;
+	STORE(ring->mail, mail);
+	SYSCALL(futex, (uint64_t)&ring->mail, FUTEX_WAKE, 1);
+}
+
+static uint64_t run_errand(struct rt_ring *ring, uint32_t mail)
+{
+	const uint64_t *words = ring->words;
+
+	if (mail == RT_MAIL_SYSCALL)
+		return (uint64_t)machine_syscall(RT_SYSCALL_MARK, words[0], words + 1);
+	if (mail == RT_MAIL_READ)
+		machine_copy(ring->data, (const void *)words[0], words[1]);
+	else
+		machine_copy((void *)words[0], ring->data, words[1]);
+	return 0;
+}
+
+uint64_t recorder_ask(const struct rt_thread *thread, enum rt_request request)
+{
+	struct rt_ring *ring = thread->ring;
+	const uint64_t mask = signals_block();
+	uint64_t answer = 0;
+
+	ring->words[0] = request;
+	STORE(ring->mail, RT_MAIL_REQUEST);
+	recorder_wake();
+	for (;;) {
+		const uint32_t mail = LOAD(ring->mail);
+
+		if (mail == RT_MAIL_ANSWER) {
+			answer = ring->words[0];
+			break;
+		}
+		if (!recorder_listens() || mail == RT_MAIL_IDLE)
+			break;
+		if (mail == RT_MAIL_REQUEST || mail == RT_MAIL_RESULT)
+			futex_nap(&ring->mail, mail);
+		else
+			post(ring, RT_MAIL_RESULT, run_errand(ring, mail));
+	}
+	STORE(ring->mail, RT_MAIL_IDLE);
+	signals_restore(mask);
+	return answer;
+}

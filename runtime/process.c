@@ -1,0 +1,113 @@
+/* Follows the program through clone, fork and exec, from just before their syscall instructions. */
+#include <asm/stat.h>
+#include <linux/errno.h>
+#include <linux/fcntl.h>
+#include <linux/prctl.h>
+#include <linux/sched.h>
+#include <linux/stat.h>
+
+#include "runtime.h"
+
+static void before_clone(uint64_t flags, uint64_t thread_pointer)
+{
+	if (flags & CLONE_NEWPID)
+		rt_state.settings.foreign = 1;
+	if ((flags & CLONE_VM) && (flags & CLONE_SETTLS)) {
+		thread_forget(thread_pointer);
+		return;
+	}
+
+	struct rt_thread *thread = thread_current();
+	const enum sharing shared = flags & CLONE_VFORK ? SHARING_VFORK : SHARING_ALWAYS;
+
+	if (thread)
+		thread_will_fork(thread, flags & CLONE_VM ? shared : SHARING_NONE);
+}
+
+/* Being traced at exec would cost such a program its privileges. */
+static bool gains_privileges(const struct stat *file, uint64_t path)
+{
+	return ((file->st_mode & S_ISUID) && file->st_uid != SYSCALL(getuid, 0)) ||
+	       ((file->st_mode & S_ISGID) && file->st_gid != SYSCALL(getgid, 0)) ||
+	       SYSCALL(getxattr, path, (uint64_t) "security.capability") > 0;
+}
+
+static void copy_path(struct rt_ring *ring, const char *path)
+{
+	for (size_t i = 0; i < sizeof(ring->data) && (ring->data[i] = (uint8_t)path[i]); i++)
+		continue;
+}
+
+/* Returns whether the exec was made here, and failed. */
+static bool run_exec(struct hook_frame *frame, uint64_t directory, uint64_t path, uint64_t flags)
+{
+	const uint64_t args[6] = { frame->rdi, frame->rsi, frame->rdx, frame->r10, frame->r8 };
+	struct stat file = { 0 };
+
+	/* A search along PATH mostly fails, and needs no word with the recorder. */
+	if (!recorder_listens() ||
+	    SYSCALL(newfstatat, directory, path, (uint64_t)&file, flags & AT_EMPTY_PATH) < 0)
+		return false;
+
+	struct rt_thread *thread = thread_current();
+
+	if (!thread)
+		return false;
+	copy_path(thread->ring, path ? (const char *)path : "");
+	if (gains_privileges(&file, path)) {
+		recorder_ask(thread, RT_REQUEST_EXEC_PRIVILEGED);
+		return false;
+	}
+	/* Yama lets the recorder trace only its descendants, which a daemon has ceased to be. */
+	if (!rt_state.settings.foreign && SYSCALL(getppid, 0) != rt_state.settings.recorder_pid)
+		SYSCALL(prctl, PR_SET_PTRACER, rt_state.settings.recorder_pid);
+	if (!recorder_ask(thread, RT_REQUEST_EXEC))
+		return false;
+	frame->rax = (uint64_t)machine_syscall(0, frame->rax, args);
+	recorder_ask(thread, RT_REQUEST_EXEC_FAILED);
+	return true;
+}
+
+/* Programs probe for clone3 with bad pointers. access() tells whether this one can be read. */
+static void before_clone3(const struct clone_args *args, uint64_t size)
+{
+	if (args && size >= CLONE_ARGS_SIZE_VER0 && size <= RT_PAGE_BYTES &&
+	    SYSCALL(access, (uint64_t)args, 0) != -EFAULT)
+		before_clone(args->flags, args->tls);
+}
+
+/* The stub runs the program's syscall instruction unless rcx, which that would clobber, is 0. */
+void process_before_syscall(struct hook_frame *frame)
+{
+	bool done = false;
+
+	switch ((uint32_t)frame->rax) {
+	case __NR_fork:
+		before_clone(0, 0);
+		break;
+	case __NR_vfork:
+		before_clone(CLONE_VM | CLONE_VFORK, 0);
+		break;
+	case __NR_clone:
+		before_clone(frame->rdi, frame->r8);
+		break;
+	case __NR_clone3:
+		before_clone3((const struct clone_args *)frame->rdi, frame->rsi);
+		break;
+	case __NR_unshare:
+		rt_state.settings.foreign |= !!(frame->rdi & CLONE_NEWPID);
+		break;
+	case __NR_setns:
+		rt_state.settings.foreign = 1;
+		break;
+	case __NR_execve:
+		done = run_exec(frame, (uint64_t)AT_FDCWD, frame->rdi, 0);
+		break;
+	case __NR_execveat:
+		done = run_exec(frame, frame->rdi, frame->rsi, frame->r8);
+		break;
+	default:
+		break;
+	}
+	frame->rcx = !done;
+}

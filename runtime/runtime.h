@@ -1,0 +1,101 @@
+/*
+ * The runtime's slow paths. They run on the program's stack, at any point in it, so they use no
+ * libc, hold no descriptor, take no lock, and can be re-entered by a signal handler.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "abi.h"
+#include "x86_64/machine.h"
+
+#define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
+#define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
+#define ADD(place, amount) __atomic_fetch_add(&(place), amount, __ATOMIC_SEQ_CST)
+#define SWAP_IF(place, expected, value) __sync_bool_compare_and_swap(&(place), expected, value)
+
+/* A stack slot whose thunk was replaced by the real return address while an unwinder runs. */
+struct unhooked_slot {
+	uint64_t *slot;
+	uint64_t thunk_return;
+};
+
+struct unhooked_slots {
+	uint64_t count;
+	struct unhooked_slot items[4095];
+};
+
+enum sharing {
+	SHARING_NONE,
+	SHARING_VFORK,	/* a child has this thread pointer while its parent sleeps */
+	SHARING_ALWAYS, /* two running tasks have it */
+};
+
+struct rt_thread {
+	uint64_t key;	/* the thread pointer; a task that shares one is keyed by its tid */
+	uint64_t head;	/* the position of the next cell; it only grows */
+	uint64_t limit; /* the hot path writes below this position; 0 forces the slow path */
+	uint64_t cells; /* where the ring is mapped */
+	struct rt_ring *ring;
+	struct unhooked_slots *unhooked;
+	uint32_t tid, serial, generation;
+	uint32_t sharing;
+};
+
+struct rt_process {
+	uint32_t known; /* 0 in a new process, since fork wipes this page */
+};
+
+_Static_assert(sizeof(struct rt_thread) == RT_THREAD_BYTES, "the hot path's stride");
+_Static_assert(offsetof(struct rt_thread, head) == RT_THREAD_HEAD, "the hot path's offsets");
+_Static_assert(offsetof(struct rt_thread, limit) == RT_THREAD_LIMIT, "the hot path's offsets");
+_Static_assert(offsetof(struct rt_thread, cells) == RT_THREAD_CELLS, "the hot path's offsets");
+
+#pragma GCC visibility push(hidden)
+
+extern const char rt_base[];
+extern uint64_t rt_reals[RT_THUNK_COUNT];
+extern uint32_t rt_sites[RT_SITE_COUNT];
+extern struct rt_state rt_state;
+extern struct rt_thread rt_threads[RT_THREAD_COUNT];
+extern struct rt_process rt_process;
+extern struct rt_control rt_control;
+
+/* mailbox.c */
+bool recorder_listens(void);
+void recorder_wake(void);
+uint64_t recorder_ask(const struct rt_thread *thread, enum rt_request request);
+void futex_nap(uint32_t *word, uint32_t expected);
+uint64_t signals_block(void);
+void signals_restore(uint64_t mask);
+
+/* thread.c */
+struct rt_thread *thread_current(void);
+void thread_forget(uint64_t pointer);
+void thread_will_fork(struct rt_thread *thread, enum sharing sharing);
+
+/* ring.c */
+bool ring_write(struct rt_thread *thread, uint32_t tag, uint64_t slot);
+uint64_t rt_enter_slowly(uint32_t tag, uint64_t *slot);
+void rt_enter_unhooked(uint32_t tag, uint64_t *slot);
+void rt_exit_slowly(uint32_t tag, const uint64_t *slot);
+
+/* thunk.c */
+uint64_t thunk_for(const struct rt_thread *thread, uint64_t return_address);
+bool thunk_is_return(uint64_t address);
+uint64_t thunk_real(uint64_t address);
+
+/* process.c */
+void process_before_syscall(struct hook_frame *frame);
+
+/* unwind.c */
+void unwind_find_fde(struct hook_frame *frame);
+void unwind_unhook(uint64_t *stack, bool whole);
+void unwind_rehook(const uint64_t *stack);
+
+/* hook.c */
+void rt_hook_run(struct hook_frame *frame);
+void rt_modules_changed(void);
+
+#pragma GCC visibility pop

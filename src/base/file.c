@@ -1,0 +1,102 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+int file_write_all(int fd, const void *data, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		const ssize_t step = write(fd, (const char *)data + done, size - done);
+
+		if (step < 0 && errno != EINTR)
+			return -errno;
+		done += step > 0 ? (size_t)step : 0;
+	}
+	return 0;
+}
+
+int file_read_at(int fd, void *data, size_t size, uint64_t offset)
+{
+	for (size_t done = 0; done < size;) {
+		const ssize_t step = pread(fd, (char *)data + done, size - done, (off_t)(offset + done));
+
+		if (step == 0)
+			return -ENODATA;
+		if (step < 0 && errno != EINTR)
+			return -errno;
+		done += step > 0 ? (size_t)step : 0;
+	}
+	return 0;
+}
+
+int file_write_at(int fd, const void *data, size_t size, uint64_t offset)
+{
+	for (size_t done = 0; done < size;) {
+		const ssize_t step =
+			pwrite(fd, (const char *)data + done, size - done, (off_t)(offset + done));
+
+		if (step == 0)
+			return -EIO;
+		if (step < 0 && errno != EINTR)
+			return -errno;
+		done += step > 0 ? (size_t)step : 0;
+	}
+	return 0;
+}
+
+int file_load(struct buffer *contents, const char *format, ...)
+{
+	enum { STEP_BYTES = 8192 };
+	char path[PATH_MAX];
+	va_list args;
+	ssize_t step;
+
+	va_start(args, format);
+	vsnprintf(path, sizeof(path), format, args);
+	va_end(args);
+	contents->size = 0;
+
+	const int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0)
+		return -errno;
+	while ((step = read(fd, buffer_reserve(contents, STEP_BYTES), STEP_BYTES)) != 0) {
+		if (step < 0 && errno != EINTR)
+			break;
+		contents->size += step > 0 ? (size_t)step : 0;
+	}
+
+	const int result = step < 0 ? -errno : 0;
+
+	close(fd);
+	return result;
+}
+
+int file_create_temporary(void)
+{
+	const char *directory = getenv("TMPDIR");
+	char *path = string_format("%s/weft-XXXXXX", directory && directory[0] ? directory : "/tmp");
+	const int fd = mkostemp(path, O_CLOEXEC), result = fd < 0 ? -errno : fd;
+
+	if (fd >= 0)
+		unlink(path);
+	free(path);
+	return result;
+}
+
+void file_close(int fd)
+{
+	if (fd >= 0)
+		close(fd);
+}
+
+const char *path_base(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}

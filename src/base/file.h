@@ -1,0 +1,23 @@
+/* Whole reads and writes. Each returns 0 or a negative errno. */
+#pragma once
+
+#include "base/buffer.h"
+
+int file_write_all(int fd, const void *data, size_t size);
+
+/* A file that ends too soon gives -ENODATA. */
+int file_read_at(int fd, void *data, size_t size, uint64_t offset);
+int file_write_at(int fd, const void *data, size_t size, uint64_t offset);
+
+/* Replaces the buffer's contents with the file whose path the format gives. */
+int file_load(struct buffer *contents, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+
+/* A file with no name, in TMPDIR. Returns its descriptor. */
+int file_create_temporary(void);
+
+/* Closes a descriptor unless it is negative. */
+void file_close(int fd);
+
+/* The part of a path after its last slash. */
+const char *path_base(const char *path);

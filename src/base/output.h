@@ -1,0 +1,24 @@
+/* Buffered output to a descriptor. Writers append to `text` and call output_step() per record. */
+#pragma once
+
+#include "base/buffer.h"
+
+enum { OUTPUT_FLUSH_BYTES = 128 * 1024 };
+
+struct output {
+	struct buffer text;
+	int fd;
+	int failure; /* the first negative errno; later writes are dropped */
+	uint64_t written_bytes;
+};
+
+void output_flush(struct output *output);
+
+/* Flushes, frees the buffer and returns the failure, if any. The descriptor stays open. */
+int output_finish(struct output *output);
+
+static inline void output_step(struct output *output)
+{
+	if (UNLIKELY(output->text.size >= OUTPUT_FLUSH_BYTES))
+		output_flush(output);
+}

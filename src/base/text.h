@@ -1,0 +1,21 @@
+/* Text from a traced program may hold anything. These make it safe to show. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/buffer.h"
+
+/* Appends valid UTF-8 on one line: control characters and invalid bytes become C escapes. */
+void text_escape(struct buffer *out, const char *text, size_t size);
+
+/* The same in double quotes, with quotes and backslashes escaped too. */
+void text_quote(struct buffer *out, const char *text, size_t size);
+
+/* An escaped copy that the caller frees. */
+char *text_escaped(const char *text);
+
+bool text_starts_with(const char *text, const char *prefix);
+bool text_ends_with(const char *text, const char *suffix);
+
+/* Whether the text equals an item of a list that ends with NULL. */
+bool text_is_one_of(const char *text, const char *const *list);

@@ -1,0 +1,279 @@
+#include "capture/capture.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/pidfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/duration.h"
+#include "base/file.h"
+#include "capture/launch.h"
+#include "capture/properties.h"
+#include "capture/signals.h"
+#include "event/clock.h"
+#include "source/tasks.h"
+
+/* How much a killed recorder can lose, and how long the kernel's ring must last. */
+#define FLUSH_NS (200 * NS_PER_MS)
+#define POLL_NS (5 * NS_PER_MS)
+
+struct capture {
+	const struct capture_options *options;
+	struct store_writer *writer;
+	struct calls *calls;
+	struct tasks *tasks;
+	struct launch launch;
+	pid_t pid;
+	int pidfd, wait_status;
+	bool has_signals, has_started, has_ended;
+	uint64_t ended_ns;
+};
+
+static int start_sources(struct capture *capture, struct error *error)
+{
+	const struct capture_options *options = capture->options;
+	struct rlimit files;
+
+	signals_install();
+	capture->has_signals = true;
+	/* Each traced program that is running holds a descriptor. */
+	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+	if (!options->skips_calls)
+		capture->calls = calls_create(&options->calls, capture->writer);
+
+	const int result = options->skips_kernel ? 0 : tasks_create(capture->writer, &capture->tasks, error);
+
+	if (result < 0 && !options->skips_calls)
+		notice("%s; recording calls only", error->text);
+	return options->skips_calls ? result : 0;
+}
+
+static void begin_following(struct capture *capture, const struct tracee *held)
+{
+	char *path = string_format("/proc/%d/exe", capture->pid);
+
+	properties_write_process(capture->writer, capture->pid, capture->launch.path ? capture->launch.path : path);
+	free(path);
+	if (capture->tasks)
+		tasks_follow(capture->tasks, capture->pid, held);
+	capture->has_started = true;
+}
+
+static void enter_program(struct capture *capture, pid_t pid)
+{
+	struct tracee tracee;
+
+	tracee_hold_after_exec(&tracee, pid);
+	if (tracee.threads.count && capture->calls)
+		calls_enter_program(capture->calls, &tracee);
+	if (!capture->has_started)
+		begin_following(capture, &tracee);
+	tracee_release(&tracee);
+}
+
+static void note_ending(struct capture *capture, int status, const struct rusage *usage)
+{
+	const struct event killed = { &schema_killed, clock_now_ns(), 0, (uint32_t)capture->pid, EVENT_NO_CPU, 0,
+				      { { (uint64_t)WTERMSIG(status), NULL } } };
+
+	signals_pass_to(0);
+	capture->has_ended = true;
+	capture->ended_ns = killed.time_ns;
+	capture->wait_status = status;
+	properties_write_ending(capture->writer, status, usage);
+	if (WIFSIGNALED(status) && !capture->tasks)
+		store_writer_event(capture->writer, &killed);
+}
+
+/* Handles one child or tracee that has stopped or ended. Returns false if there is none. */
+static bool reap(struct capture *capture, int flags)
+{
+	struct rusage usage;
+	int status;
+	const pid_t pid = wait4(-1, &status, flags | __WALL, &usage);
+
+	if (pid > 0 && WIFSTOPPED(status) && tracee_saw_exec(pid, status))
+		enter_program(capture, pid);
+	else if (pid == capture->pid && !WIFSTOPPED(status) && capture->options->program)
+		note_ending(capture, status, &usage);
+	return pid > 0;
+}
+
+/* A thread that is watched through its exec maps no arena for a moment. */
+static bool has_tracees(void)
+{
+	siginfo_t info;
+
+	return waitid(P_ALL, 0, &info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | (int)__WCLONE) == 0;
+}
+
+static int launch_program(struct capture *capture, struct error *error)
+{
+	struct launch *launch = &capture->launch;
+	const bool is_privileged = launch_gains_privileges(launch);
+	int result = launch_fork(launch, false, error);
+	const bool is_watched = result == 0 && !is_privileged && tracee_watch(launch->pid) == 0;
+	const bool preloads = !is_watched && !is_privileged && !capture->options->skips_calls && launch_can_preload(launch);
+
+	if (result == 0 && preloads) {
+		launch_cancel(launch);
+		result = launch_fork(launch, true, error);
+	}
+	if (result < 0)
+		return result;
+	capture->pid = launch->pid;
+	signals_pass_to(launch->pid);
+	result = start_sources(capture, error);
+	if (result == 0 && preloads && (result = calls_expect_preload(capture->calls, launch->pid, launch->arena_fd)) < 0)
+		error_system(error, -result, "cannot map the rings");
+	if (result < 0) {
+		launch_cancel(launch);
+		return result;
+	}
+	if (!is_watched)
+		begin_following(capture, NULL);
+	if (!is_watched && !preloads && capture->calls)
+		calls_tell_untraced(capture->calls, launch->pid, launch->path,
+				    is_privileged ? "it gains privileges" : "ptrace is denied, and it cannot preload a library");
+	launch_go(launch);
+	while (!capture->has_started && !capture->has_ended)
+		reap(capture, 0);
+	return launch_check(launch, error);
+}
+
+static int attach_process(struct capture *capture, struct error *error)
+{
+	const pid_t pid = capture->pid = capture->options->pid;
+	struct tracee tracee = { .remote.memory_fd = -1 };
+	struct proc_task task;
+
+	if (proc_task_read(pid, &task) < 0)
+		return error_set(error, ESRCH, "cannot attach to process %d: no such process", pid);
+	if (task.pid != pid)
+		return error_set(error, EINVAL, "cannot attach to %d: it is a thread (give its process, %d)", pid, task.pid);
+	if (pid == getpid())
+		return error_set(error, EINVAL, "cannot attach to process %d: it is weft itself", pid);
+	capture->pidfd = pidfd_open(pid, 0);
+	if (capture->pidfd < 0)
+		return error_system(error, errno, "cannot attach to process %d", pid);
+
+	int result = start_sources(capture, error);
+
+	if (result == 0 && capture->calls)
+		result = calls_attach(capture->calls, pid, &tracee, error);
+	if (result == 0)
+		begin_following(capture, tracee.threads.count ? &tracee : NULL);
+	tracee_release(&tracee);
+	if (result == 0)
+		notice("recording");
+	return result;
+}
+
+static bool is_over(struct capture *capture)
+{
+	if (!capture->has_ended && capture->pidfd >= 0 && poll(&(struct pollfd){ capture->pidfd, POLLIN, 0 }, 1, 0) > 0) {
+		capture->has_ended = true;
+		capture->ended_ns = clock_now_ns();
+	}
+	return capture->has_ended && !(capture->calls && calls_have_writers(capture->calls)) && !has_tracees();
+}
+
+static void flush(struct capture *capture, uint64_t now_ns)
+{
+	if (capture->calls)
+		calls_flush(capture->calls);
+	store_writer_flush(capture->writer);
+	if (capture->ended_ns && now_ns > capture->ended_ns + NS_PER_S) {
+		notice("the program has ended, but processes that it started run on; press Ctrl-C to stop recording them");
+		capture->ended_ns = 0;
+	}
+}
+
+static void drain_until_over(struct capture *capture)
+{
+	const uint64_t start_ns = clock_now_ns(), duration_ns = capture->options->duration_ns;
+	uint64_t flush_ns = start_ns, stop_ns = 0;
+
+	for (;;) {
+		const struct futex_watch signals = signals_watch();
+
+		while (reap(capture, WNOHANG))
+			continue;
+
+		const bool calls_busy = capture->calls && calls_drain(capture->calls);
+		const bool is_busy = (capture->tasks && tasks_drain(capture->tasks)) || calls_busy;
+		const uint64_t now_ns = clock_now_ns();
+
+		if (!stop_ns && (signals_ask_to_stop() || store_writer_failed(capture->writer) ||
+				 (duration_ns && now_ns - start_ns >= duration_ns)))
+			stop_ns = now_ns;
+		if (is_over(capture) || (stop_ns && (!has_tracees() || now_ns > stop_ns + NS_PER_S)))
+			return;
+		if (now_ns >= flush_ns) {
+			flush(capture, now_ns);
+			flush_ns = now_ns + FLUSH_NS;
+		}
+		if (!is_busy && capture->calls)
+			calls_wait(capture->calls, signals, POLL_NS);
+		else if (!is_busy)
+			futex_wait_any(&signals, 1, POLL_NS);
+	}
+}
+
+static void stop_sources(struct capture *capture)
+{
+	/* The kernel source first, so that it does not see the stops that restoring the code takes. */
+	if (capture->tasks)
+		tasks_stop(capture->tasks);
+	store_writer_property(capture->writer, "end_ns", "%" PRIu64, clock_now_ns());
+	if (capture->calls)
+		calls_detach(capture->calls);
+	calls_destroy(capture->calls);
+	capture->calls = NULL;
+}
+
+static int record(struct capture *capture, int *wait_status, struct error *error)
+{
+	const struct capture_options *options = capture->options;
+	int result = store_writer_create(options->path, &capture->writer, error);
+
+	if (result < 0)
+		return result;
+	properties_write_machine(capture->writer, options->command_line);
+	result = options->program ? launch_program(capture, error) : attach_process(capture, error);
+	if (result < 0) {
+		calls_destroy(capture->calls);
+		store_writer_discard(capture->writer);
+		return result;
+	}
+	drain_until_over(capture);
+	stop_sources(capture);
+	if (options->program && !capture->has_ended && store_writer_failed(capture->writer))
+		notice("cannot write to %s any more; the program runs on untraced", options->path);
+	store_writer_flush(capture->writer);
+	while (options->program && !capture->has_ended)
+		reap(capture, 0);
+	if (!options->hides_losses)
+		loss_totals_warn(store_writer_losses(capture->writer));
+	*wait_status = capture->wait_status;
+	return store_writer_finish(capture->writer, error);
+}
+
+int capture_run(const struct capture_options *options, int *wait_status, struct error *error)
+{
+	struct capture capture = { .options = options, .pidfd = -1 };
+	int result = options->program ? launch_init(&capture.launch, options->program, error) : 0;
+
+	if (result == 0)
+		result = record(&capture, wait_status, error);
+	if (capture.has_signals)
+		signals_uninstall();
+	tasks_destroy(capture.tasks);
+	launch_free(&capture.launch);
+	file_close(capture.pidfd);
+	return result;
+}

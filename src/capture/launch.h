@@ -1,0 +1,35 @@
+/* Starts a program with the environment, descriptors and signal state that weft itself was given. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+
+struct launch {
+	char *path;
+	char *const *argv;
+	pid_t pid;
+	int go_fd, failure_fd;
+	int arena_fd; /* the recorder's, if the runtime is preloaded */
+};
+
+/* Finds the program as a shell would, and checks that it can be run. */
+int launch_init(struct launch *launch, char *const *argv, struct error *error);
+
+/* Whether running it changes user, group or capabilities, which being traced would prevent. */
+bool launch_gains_privileges(const struct launch *launch);
+
+/* Whether the dynamic loader will run in it. */
+bool launch_can_preload(const struct launch *launch);
+
+/* Forks a child that waits for launch_go(). */
+int launch_fork(struct launch *launch, bool preloads, struct error *error);
+void launch_go(struct launch *launch);
+
+/* Blocks until the child has run exec. Returns an error if that failed. */
+int launch_check(struct launch *launch, struct error *error);
+
+/* Ends a child that has not been let go. */
+void launch_cancel(struct launch *launch);
+void launch_free(struct launch *launch);

@@ -1,0 +1,114 @@
+#include "capture/properties.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/sysinfo.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/duration.h"
+#include "base/file.h"
+#include "event/clock.h"
+#include "kernel/proc.h"
+#include "symbol/elf_file.h"
+
+static void write_number(struct store_writer *writer, const char *key, int64_t value)
+{
+	store_writer_property(writer, key, "%" PRId64, value);
+}
+
+static void write_line(struct store_writer *writer, const char *key, const char *line)
+{
+	store_writer_property(writer, key, "%.*s", (int)strcspn(line, "\n"), line);
+}
+
+/* Only the first CPU's lines: reading them all takes long on a big machine. */
+static void write_cpu_model(struct store_writer *writer)
+{
+	enum { FIRST_BYTES = 512 };
+	const int fd = open("/proc/cpuinfo", O_RDONLY | O_CLOEXEC);
+	struct buffer text = { 0 };
+
+	if (file_read_at(fd, buffer_reserve(&text, FIRST_BYTES), FIRST_BYTES, 0) == 0)
+		text.size = FIRST_BYTES;
+	write_line(writer, "cpu.model", proc_field(&text, "model name"));
+	buffer_free(&text);
+	file_close(fd);
+}
+
+void properties_write_machine(struct store_writer *writer, char *const *command_line)
+{
+	static const char distro_key[] = "PRETTY_NAME=";
+	const uint64_t now_ns = clock_now_ns();
+	struct buffer text = { 0 };
+	struct utsname names;
+	struct sysinfo system;
+
+	write_number(writer, "clock.boot_offset_ns", (int64_t)(clock_read_ns(CLOCK_BOOTTIME) - now_ns));
+	write_number(writer, "clock.wall_offset_ns", (int64_t)(clock_read_ns(CLOCK_REALTIME) - now_ns));
+	write_number(writer, "start_ns", (int64_t)now_ns);
+	store_writer_property(writer, "weft.version", "%s", WEFT_VERSION);
+	for (char *const *word = command_line; *word; word++)
+		buffer_printf(&text, word == command_line ? "%s" : " %s", *word);
+	store_writer_property(writer, "command_line", "%s", buffer_string(&text));
+	write_cpu_model(writer);
+	write_number(writer, "cpu.online", get_nprocs());
+	write_number(writer, "cpu.possible", get_nprocs_conf());
+	if (sysinfo(&system) == 0) {
+		const double unit = 1 << SI_LOAD_SHIFT;
+
+		write_number(writer, "memory.free_bytes", (int64_t)(system.freeram * system.mem_unit));
+		write_number(writer, "memory.total_bytes", (int64_t)(system.totalram * system.mem_unit));
+		store_writer_property(writer, "load", "%.2f / %.2f / %.2f", (double)system.loads[0] / unit,
+				      (double)system.loads[1] / unit, (double)system.loads[2] / unit);
+	}
+	if (uname(&names) == 0) {
+		write_line(writer, "kernel.release", names.release);
+		write_line(writer, "hostname", names.nodename);
+	}
+	file_load(&text, "/etc/os-release");
+
+	const char *distro = strstr(buffer_string(&text), distro_key);
+
+	if (distro)
+		write_line(writer, "distro", distro + strlen(distro_key));
+	buffer_free(&text);
+}
+
+void properties_write_process(struct store_writer *writer, pid_t pid, const char *path)
+{
+	const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	char *resolved = realpath(path, NULL);
+	struct elf_file *file = NULL;
+	struct proc_task task;
+
+	if (!resolved)
+		resolved = proc_executable(pid);
+	write_number(writer, "process.pid", pid);
+	store_writer_property(writer, "process.path", "%s", resolved);
+	if (fd >= 0 && elf_file_open(fd, &file) == 0)
+		write_line(writer, "process.build_id", elf_file_build_id(file));
+	if (proc_task_read(pid, &task) == 0)
+		store_writer_task(writer, &(struct task){ (uint32_t)pid, (uint32_t)pid, (uint32_t)task.parent_pid, task.name });
+	elf_file_close(file);
+	free(resolved);
+}
+
+static int64_t ns_of(struct timeval time)
+{
+	return time.tv_sec * (int64_t)NS_PER_S + time.tv_usec * (int64_t)NS_PER_US;
+}
+
+void properties_write_ending(struct store_writer *writer, int wait_status, const struct rusage *usage)
+{
+	write_number(writer, "process.wait_status", wait_status);
+	write_number(writer, "usage.system_ns", ns_of(usage->ru_stime));
+	write_number(writer, "usage.user_ns", ns_of(usage->ru_utime));
+	write_number(writer, "usage.voluntary_switches", usage->ru_nvcsw);
+	write_number(writer, "usage.involuntary_switches", usage->ru_nivcsw);
+	write_number(writer, "usage.max_rss_kib", usage->ru_maxrss);
+	write_number(writer, "usage.major_faults", usage->ru_majflt);
+	write_number(writer, "usage.minor_faults", usage->ru_minflt);
+	write_number(writer, "usage.blocks_read", usage->ru_inblock);
+	write_number(writer, "usage.blocks_written", usage->ru_oublock);
+}

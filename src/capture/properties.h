@@ -1,0 +1,11 @@
+/* What a recording says about the machine and the run. docs/format.md lists the keys. */
+#pragma once
+
+#include <sys/resource.h>
+#include <sys/types.h>
+
+#include "store/writer.h"
+
+void properties_write_machine(struct store_writer *writer, char *const *command_line);
+void properties_write_process(struct store_writer *writer, pid_t pid, const char *path);
+void properties_write_ending(struct store_writer *writer, int wait_status, const struct rusage *usage);

@@ -1,0 +1,65 @@
+#include "capture/signals.h"
+
+#include <errno.h>
+#include <signal.h>
+
+#include "base/memory.h"
+
+static const int handled[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGCHLD, SIGPIPE, SIGXFSZ };
+
+static struct sigaction previous[COUNT_OF(handled)];
+static sigset_t previous_mask;
+static uint32_t signal_count;
+static volatile sig_atomic_t program_pid, stop_asked;
+
+static void on_signal(int signal, siginfo_t *info, void *context)
+{
+	const int saved = errno;
+	const bool is_ours = signal == SIGCHLD || signal == SIGPIPE || signal == SIGXFSZ;
+
+	(void)context;
+	if (!is_ours && !program_pid)
+		stop_asked = 1;
+	else if (!is_ours && info->si_code <= 0 && info->si_pid != program_pid)
+		kill(program_pid, signal);
+	__atomic_fetch_add(&signal_count, 1, __ATOMIC_SEQ_CST);
+	errno = saved;
+}
+
+void signals_install(void)
+{
+	const struct sigaction action = { .sa_sigaction = on_signal, .sa_flags = SA_SIGINFO };
+	sigset_t set;
+
+	sigemptyset(&set);
+	for (size_t i = 0; i < COUNT_OF(handled); i++) {
+		sigaction(handled[i], &action, &previous[i]);
+		/* Under nohup, a hang-up must not end an attach. */
+		if (handled[i] == SIGHUP && previous[i].sa_handler == SIG_IGN && !program_pid)
+			sigaction(SIGHUP, &previous[i], NULL);
+		sigaddset(&set, handled[i]);
+	}
+	sigprocmask(SIG_UNBLOCK, &set, &previous_mask);
+}
+
+void signals_uninstall(void)
+{
+	for (size_t i = 0; i < COUNT_OF(handled); i++)
+		sigaction(handled[i], &previous[i], NULL);
+	sigprocmask(SIG_SETMASK, &previous_mask, NULL);
+}
+
+void signals_pass_to(pid_t pid)
+{
+	program_pid = pid;
+}
+
+struct futex_watch signals_watch(void)
+{
+	return (struct futex_watch){ &signal_count, __atomic_load_n(&signal_count, __ATOMIC_SEQ_CST) };
+}
+
+bool signals_ask_to_stop(void)
+{
+	return stop_asked;
+}

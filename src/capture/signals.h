@@ -1,0 +1,21 @@
+/* The recorder's own signals, turned into something that its loop can wait on. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "kernel/futex.h"
+
+/* Call it after forking the program, which must inherit none of this. */
+void signals_install(void);
+void signals_uninstall(void);
+
+/*
+ * While a launched program runs, it decides what a signal means: one that a process sends to the
+ * recorder is passed on, and one from the terminal reaches it anyway. Pid 0 ends that.
+ */
+void signals_pass_to(pid_t pid);
+
+/* Changes with every signal. */
+struct futex_watch signals_watch(void);
+bool signals_ask_to_stop(void);

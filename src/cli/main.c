@@ -1,0 +1,119 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "cli/commands.h"
+
+enum { EXIT_USAGE = 2, EXIT_SIGNAL_BASE = 128 };
+
+static const struct command {
+	const char *name;
+	enum command_bit bit;
+	int (*run)(struct invocation *invocation);
+	const char *operands, *summary;
+} commands[] = {
+	{ "live", FOR_LIVE, command_live, " PROGRAM [ARGUMENT...]", "record a program, then replay it (the default)" },
+	{ "record", FOR_RECORD, command_record, " PROGRAM [ARGUMENT...]", "run a program or attach to one, and write a recording" },
+	{ "replay", FOR_REPLAY, command_replay, "", "show every call and event in time order" },
+	{ "report", FOR_REPORT, command_report, "", "show the time and calls of each function" },
+	{ "info", FOR_INFO, command_info, "", "show the machine, the process and what was patched" },
+	{ "dump", FOR_DUMP, command_dump, "", "export a recording" },
+	{ "doctor", FOR_DOCTOR, command_doctor, "", "check what this machine and user can trace" },
+};
+
+/* Command names win over program names, so these must not run a program today. */
+static const char *const reserved[] = { "graph", "recv", "script", "tui", "trace", "collect", "profile", "stat", "top",
+					"kmemleak", "num-dist", "multi-trace", "why", "sql", "merge", NULL };
+
+static void print_help(FILE *file, const struct command *named)
+{
+	if (named) {
+		fprintf(file, "usage: weft %s [OPTION...]%s\n\n%c%s.\n\n", named->name, named->operands,
+			named->summary[0] - 'a' + 'A', named->summary + 1);
+		options_print_help(file, named->bit);
+		return;
+	}
+	fputs("usage: weft COMMAND [OPTION...]\n       weft [OPTION...] [--] PROGRAM [ARGUMENT...]\n\n"
+	      "Records a program's calls, syscalls and scheduling on one timeline.\n\n", file);
+	for (size_t i = 0; i < COUNT_OF(commands); i++)
+		fprintf(file, "  %-8s %s\n", commands[i].name, commands[i].summary);
+	fputs("\n`weft COMMAND --help` lists a command's options.\n", file);
+}
+
+static int dispatch(struct invocation *invocation, char *const *words)
+{
+	const struct command *named = NULL;
+
+	for (size_t i = 0; i < COUNT_OF(commands); i++)
+		if (strcmp(words[0], commands[i].name) == 0)
+			named = &commands[i];
+	invocation->is_usage_error = true;
+	if (text_is_one_of(words[0], reserved))
+		return error_set(&invocation->error, ENOTSUP, "the command %s is not supported yet (to trace a program of that name, use `weft -- %s`)",
+				 words[0], words[0]);
+
+	const struct command *command = named ? named : &commands[0];
+	const int result = arguments_parse(&invocation->arguments, words + (named != NULL), command->name, command->bit, &invocation->error);
+
+	if (result < 0)
+		return result;
+	invocation->is_usage_error = false;
+	if (invocation->arguments.last[OPTION_HELP])
+		print_help(stdout, named);
+	else if (invocation->arguments.last[OPTION_VERSION])
+		puts("weft " WEFT_VERSION);
+	else
+		return command->run(invocation);
+	return 0;
+}
+
+/* So that no file of weft's takes one of these numbers. The program still finds them closed. */
+static void reserve_standard_descriptors(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0)
+			open("/dev/null", O_RDONLY | O_CLOEXEC);
+}
+
+/* The caller sees the same death that it would have seen without weft, but no second core file. */
+static void die_as_program_did(int number)
+{
+	sigset_t set;
+
+	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
+	prctl(PR_SET_DUMPABLE, 0);
+	signal(number, SIG_DFL);
+	sigemptyset(&set);
+	sigaddset(&set, number);
+	sigprocmask(SIG_UNBLOCK, &set, NULL);
+	kill(getpid(), number);
+}
+
+int main(int argc, char **argv)
+{
+	struct invocation invocation = { .arguments.all = argv };
+
+	if (argc < 2) {
+		print_help(stderr, NULL);
+		return EXIT_USAGE;
+	}
+	reserve_standard_descriptors();
+
+	const int result = dispatch(&invocation, argv + 1), status = invocation.wait_status;
+
+	free(invocation.arguments.given.items);
+	if (result < 0)
+		notice("%s", invocation.error.text);
+	if (WIFSIGNALED(status)) {
+		die_as_program_did(WTERMSIG(status));
+		return EXIT_SIGNAL_BASE + WTERMSIG(status);
+	}
+	if (result < 0 && !WEXITSTATUS(status))
+		return invocation.is_usage_error ? EXIT_USAGE : EXIT_FAILURE;
+	return WEXITSTATUS(status);
+}

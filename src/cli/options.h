@@ -1,0 +1,76 @@
+/* The command line. One table gives the parser and the help. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+#include "base/error.h"
+#include "base/memory.h"
+
+enum command_bit {
+	FOR_RECORD = 1 << 0,
+	FOR_LIVE = 1 << 1,
+	FOR_REPLAY = 1 << 2,
+	FOR_REPORT = 1 << 3,
+	FOR_INFO = 1 << 4,
+	FOR_DUMP = 1 << 5,
+	FOR_DOCTOR = 1 << 6,
+};
+
+enum option_id {
+	OPTION_DATA,
+	OPTION_PID,
+	OPTION_DURATION,
+	OPTION_PATCH,
+	OPTION_UNPATCH,
+	OPTION_SIZE_FILTER,
+	OPTION_MATCH,
+	OPTION_FORCE,
+	OPTION_NO_LIBCALL,
+	OPTION_NO_EVENT,
+	OPTION_NO_CALLS,
+	OPTION_MAX_STACK,
+	OPTION_ON_FULL,
+	OPTION_NO_TSC,
+	OPTION_WITH_SYMS,
+	OPTION_TIME_RANGE,
+	OPTION_TIME_FILTER,
+	OPTION_DEPTH,
+	OPTION_PERFETTO,
+	OPTION_OUTPUT,
+	OPTION_PATCHES,
+	OPTION_NO_PAGER,
+	OPTION_HELP,
+	OPTION_VERSION,
+	OPTION_COUNT,
+};
+
+struct given_option {
+	enum option_id id;
+	const char *value;
+};
+
+struct arguments {
+	char *const *all;		   /* weft's whole command line */
+	char *const *rest;		   /* what follows the options */
+	ARRAY(struct given_option) given; /* in order */
+	const char *last[OPTION_COUNT];	   /* NULL if not given, and "" for a flag */
+};
+
+/* For commands that run a program, the options end at its name. */
+int arguments_parse(struct arguments *arguments, char *const *words, const char *command, enum command_bit bit,
+		    struct error *error);
+
+/* These leave the result alone if the option was not given. */
+int arguments_number(const struct arguments *arguments, enum option_id id, uint64_t lowest, uint64_t highest,
+		     uint64_t *number, struct error *error);
+int arguments_duration(const struct arguments *arguments, enum option_id id, uint64_t bare_unit_ns, uint64_t *ns,
+		       struct error *error);
+
+/* Sets *is_second by which of two words was given. */
+int arguments_either(const struct arguments *arguments, enum option_id id, const char *first, const char *second,
+		     bool *is_second, struct error *error);
+int arguments_directory(const struct arguments *arguments, enum option_id id, struct error *error);
+
+void options_print_help(FILE *file, enum command_bit bit);

@@ -1,0 +1,66 @@
+#include "event/catalog.h"
+
+#include <string.h>
+
+void catalog_init(struct catalog *catalog)
+{
+	*catalog = (struct catalog){ 0 };
+	ARRAY_PUSH(catalog->modules, (struct module){ "<unknown>", "" });
+	ARRAY_PUSH(catalog->functions, (struct function){ .name = "<unknown>" });
+	ARRAY_PUSH(catalog->schemas, (struct schema){ 0 });
+}
+
+void catalog_free(struct catalog *catalog)
+{
+	ARRAY_EACH(text, catalog->strings)
+		free(*text);
+	map_free(&catalog->tasks_by_tid, free);
+	free(catalog->modules.items);
+	free(catalog->functions.items);
+	free(catalog->schemas.items);
+	free(catalog->tasks.items);
+	free(catalog->tallies.items);
+	free(catalog->skips.items);
+	free(catalog->properties.items);
+	free(catalog->strings.items);
+}
+
+const char *catalog_keep(struct catalog *catalog, char *text)
+{
+	ARRAY_PUSH(catalog->strings, text);
+	return text;
+}
+
+struct task *catalog_task(struct catalog *catalog, uint32_t tid)
+{
+	struct task *task = map_get(&catalog->tasks_by_tid, tid);
+
+	if (!task) {
+		task = memory_copy(&(struct task){ .tid = tid, .pid = tid, .name = "" }, sizeof(*task));
+		map_put(&catalog->tasks_by_tid, tid, task);
+		ARRAY_PUSH(catalog->tasks, task);
+	}
+	return task;
+}
+
+const struct module *catalog_module(const struct catalog *catalog, uint64_t id)
+{
+	const bool known = id < catalog->modules.count && catalog->modules.items[id].path;
+
+	return &catalog->modules.items[known ? id : 0];
+}
+
+const char *catalog_property(const struct catalog *catalog, const char *key)
+{
+	for (size_t i = catalog->properties.count; i-- > 0;)
+		if (strcmp(catalog->properties.items[i].key, key) == 0)
+			return catalog->properties.items[i].value;
+	return NULL;
+}
+
+int64_t catalog_number(const struct catalog *catalog, const char *key, int64_t otherwise)
+{
+	const char *value = catalog_property(catalog, key);
+
+	return value ? strtoll(value, NULL, 10) : otherwise;
+}

@@ -1,0 +1,71 @@
+/* Everything in a recording that has a name. Ids index these arrays, and id 0 means unknown. */
+#pragma once
+
+#include "base/map.h"
+#include "base/memory.h"
+#include "event/event.h"
+
+enum { CATALOG_ID_LIMIT = 1 << 22 };
+
+struct module {
+	const char *path;
+	const char *build_id; /* in hex, or empty */
+};
+
+enum function_flags {
+	FUNCTION_IMPORT = 1, /* a call from the module into a shared library */
+};
+
+struct function {
+	const char *name; /* as in the symbol table, or empty */
+	uint64_t address; /* as in the ELF file */
+	uint32_t module;
+	uint32_t flags;
+};
+
+struct task {
+	uint32_t tid, pid, parent_pid;
+	const char *name;
+};
+
+/* One module. Of the selected functions, those with no struct patch_skip were patched. */
+struct patch_tally {
+	uint32_t module;
+	uint64_t functions, selected, imports;
+};
+
+struct patch_skip {
+	struct function function;
+	const char *reason;
+};
+
+struct property {
+	const char *key, *value;
+};
+
+struct catalog {
+	ARRAY(struct module) modules;
+	ARRAY(struct function) functions;
+	ARRAY(struct schema) schemas;
+	ARRAY(struct task *) tasks; /* in order of appearance */
+	ARRAY(struct patch_tally) tallies;
+	ARRAY(struct patch_skip) skips;
+	ARRAY(struct property) properties;
+	ARRAY(char *) strings;
+	struct map tasks_by_tid;
+};
+
+void catalog_init(struct catalog *catalog);
+void catalog_free(struct catalog *catalog);
+
+/* Takes a string, to free it with the catalog. */
+const char *catalog_keep(struct catalog *catalog, char *text);
+
+/* Finds a task, or adds one that has no name yet. */
+struct task *catalog_task(struct catalog *catalog, uint32_t tid);
+
+const struct module *catalog_module(const struct catalog *catalog, uint64_t id);
+
+/* The latest value, or NULL. */
+const char *catalog_property(const struct catalog *catalog, const char *key);
+int64_t catalog_number(const struct catalog *catalog, const char *key, int64_t otherwise);

@@ -1,0 +1,77 @@
+#include "event/event.h"
+
+#include <string.h>
+
+const struct schema schema_loss = {
+	.name = "weft:lost",
+	.class = EVENT_LOSS,
+	.field_count = 4,
+	.fields = { { "count", FIELD_UNSIGNED, "" }, { "what", FIELD_TEXT, "" },
+		    { "reason", FIELD_TEXT, "" }, { "spread_ns", FIELD_UNSIGNED, "" } },
+};
+
+const struct schema schema_killed = {
+	.name = "linux:task-killed",
+	.class = EVENT_NOTE,
+	.field_count = 1,
+	.fields = { { "signal", FIELD_UNSIGNED, "signal" } },
+};
+
+const struct schema schema_task_exit = {
+	.name = "linux:task-exit",
+	.class = EVENT_TASK,
+};
+
+const struct schema schema_task_exec = {
+	.name = "linux:task-name",
+	.class = EVENT_TASK,
+	.field_count = 1,
+	.fields = { { "comm", FIELD_TEXT, "" } },
+};
+
+#define OFF_CPU_SCHEMA(title) \
+	{ \
+		.name = (title), .class = EVENT_SCHED, .is_span = true, \
+		.field_count = SCHED_FIELD_COUNT, \
+		.fields = { \
+			{ "state", FIELD_UNSIGNED, "hex" }, \
+			{ "next_tid", FIELD_UNSIGNED, "" }, \
+			{ "next_name", FIELD_TEXT, "" }, \
+			{ "woken_ns", FIELD_UNSIGNED, "" }, \
+			{ "waker_tid", FIELD_UNSIGNED, "" }, \
+			{ "waker_name", FIELD_TEXT, "" }, \
+			{ "cpu_after", FIELD_UNSIGNED, "" }, \
+		}, \
+	}
+
+const struct schema schema_schedule = OFF_CPU_SCHEMA("linux:schedule");
+const struct schema schema_preempted = OFF_CPU_SCHEMA("linux:schedule (pre-empted)");
+
+struct value value_of_text(const char *text)
+{
+	return (struct value){ .number = strlen(text), .text = text };
+}
+
+struct event event_loss(uint32_t tid, uint64_t time_ns, uint64_t spread_ns, uint64_t count,
+			const char *what, const char *reason)
+{
+	return (struct event){
+		.schema = &schema_loss,
+		.time_ns = time_ns,
+		.tid = tid,
+		.cpu = EVENT_NO_CPU,
+		.values = { { count, NULL }, value_of_text(what), value_of_text(reason), { spread_ns, NULL } },
+	};
+}
+
+bool event_is(const struct event *event, const struct schema *known)
+{
+	const struct schema *schema = event->schema;
+
+	if (schema->class != known->class || schema->field_count < known->field_count)
+		return false;
+	for (uint32_t i = 0; i < known->field_count; i++)
+		if (schema->fields[i].type != known->fields[i].type)
+			return false;
+	return true;
+}

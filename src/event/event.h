@@ -1,0 +1,91 @@
+/*
+ * Every event but a call. Its schema travels with the recording, so a view can show an event of a
+ * kind that it has never heard of.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum { EVENT_FIELD_LIMIT = 16, EVENT_NO_CPU = -1 };
+
+/* The events of one task and one class come in time order, and their spans do not overlap. */
+enum event_class {
+	EVENT_LOSS,    /* something was not recorded; no filter hides it */
+	EVENT_NOTE,    /* something that the reader must know, such as a fatal signal */
+	EVENT_TASK,    /* a task began, ran a new program or ended */
+	EVENT_SYSCALL, /* the last field is the result */
+	EVENT_SCHED,   /* time off the CPU */
+	EVENT_CLASS_LIMIT = 32,
+};
+
+enum field_type {
+	FIELD_UNSIGNED,
+	FIELD_SIGNED,
+	FIELD_TEXT,
+};
+
+struct field {
+	const char *name;
+	enum field_type type;
+	const char *format; /* how to show it, such as "hex"; empty or unknown means plainly */
+};
+
+struct schema {
+	uint32_t id; /* set by the store */
+	const char *name;
+	uint32_t class; /* an enum event_class */
+	bool is_span;
+	uint32_t field_count;
+	struct field fields[EVENT_FIELD_LIMIT];
+};
+
+struct value {
+	uint64_t number; /* for text, its size */
+	const char *text;
+};
+
+enum event_flags {
+	EVENT_UNFINISHED = 1, /* it had not ended when the task or the recording did */
+	EVENT_UNSTARTED = 2,  /* it was under way when the recording began */
+};
+
+struct event {
+	const struct schema *schema;
+	uint64_t time_ns, duration_ns;
+	uint32_t tid;
+	int32_t cpu;
+	uint32_t flags;
+	struct value values[EVENT_FIELD_LIMIT];
+};
+
+/* The fields of the events that views understand, in order. */
+enum { LOSS_COUNT, LOSS_WHAT, LOSS_REASON, LOSS_SPREAD_NS };
+enum {
+	SCHED_STATE,
+	SCHED_NEXT_TID,
+	SCHED_NEXT_NAME,
+	SCHED_WOKEN_NS, /* one more than the time from the start to the wake-up; 0 if none was seen */
+	SCHED_WAKER_TID,
+	SCHED_WAKER_NAME,
+	SCHED_CPU_AFTER,
+	SCHED_FIELD_COUNT,
+};
+
+/* SCHED_STATE of a task that was still runnable, and of one that had not run yet. */
+enum { SCHED_STATE_RUNNABLE = 0, SCHED_STATE_NEW = 0x800 };
+
+extern const struct schema schema_loss, schema_killed, schema_task_exit, schema_task_exec,
+	schema_schedule, schema_preempted;
+
+struct value value_of_text(const char *text);
+
+/*
+ * `what` is a plural, such as "calls". They were lost in the `spread_ns` from `time_ns`. A count of
+ * 0 means that they could not be counted.
+ */
+struct event event_loss(uint32_t tid, uint64_t time_ns, uint64_t spread_ns, uint64_t count,
+			const char *what, const char *reason);
+
+/* Whether the event has at least the fields of a schema above, with their types. */
+bool event_is(const struct event *event, const struct schema *known);

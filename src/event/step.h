@@ -1,0 +1,49 @@
+/* A task's timeline as views see it: steps in time order, in which every frame and span nests. */
+#pragma once
+
+#include <stddef.h>
+
+#include "event/event.h"
+
+enum { STEP_DEPTH_LIMIT = 65535 };
+
+enum step_kind {
+	/* A frame opens. Only the first is a call. */
+	STEP_ENTER,
+	STEP_RESUME,  /* its stack runs again, or it was open before a gap in the timeline */
+	STEP_INHERIT, /* it came from the parent, by fork */
+	STEP_FOUND,   /* it was open when weft attached */
+	/* A frame closes. */
+	STEP_RETURN,
+	STEP_LEAVE,	 /* with no return: by an exception, a jump, an exec or a switch of stacks */
+	STEP_STILL_OPEN, /* the timeline ends */
+	/* Events. */
+	STEP_BEGIN,
+	STEP_END,
+	STEP_INSTANT,
+};
+
+struct step {
+	uint64_t time_ns;
+	uint64_t start_ns; /* when the frame or span opened */
+	uint32_t function; /* for an event, its schema */
+	uint16_t depth;	   /* frames and spans around this one; saturates */
+	uint8_t kind;	   /* an enum step_kind */
+};
+
+/* Either steps of frames, or one step of an event. It is valid until the next batch is taken. */
+struct batch {
+	const struct step *steps;
+	size_t count;
+	const struct event *event;
+};
+
+static inline bool step_opens_frame(const struct step *step)
+{
+	return step->kind <= STEP_FOUND;
+}
+
+static inline bool step_closes_frame(const struct step *step)
+{
+	return step->kind >= STEP_RETURN && step->kind <= STEP_STILL_OPEN;
+}

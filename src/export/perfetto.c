@@ -1,0 +1,295 @@
+/*
+ * Each thread is a sequence of its own, whose timestamps are deltas and whose names are interned. The
+ * importer sorts by time, so threads are written one after another.
+ */
+#include "export/perfetto.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "decode/field_text.h"
+#include "export/perfetto_fields.h"
+#include "export/protobuf.h"
+
+enum {
+	/* Older importers give wrong durations, and no error, past 255 levels. */
+	DEPTH_LIMIT = 250,
+	/* A slice costs the viewer about 400 bytes, and a browser gives it about 2 GB. */
+	COMFORTABLE_SLICES = 4000000,
+	SLICE_PACKET_LIMIT_BYTES = 48,
+};
+
+struct export {
+	struct reading *reading;
+	const struct catalog *catalog;
+	struct buffer *out, scratch;
+	uint64_t boot_offset_ns, start_ns, now_ns;
+	uint32_t sequence;
+	uint32_t *interned_in; /* by name id: the last sequence that was told the name */
+	uint64_t slices, too_deep;
+};
+
+static void put_clock(struct buffer *out, uint32_t id, uint64_t time_ns)
+{
+	const size_t clock = proto_open(out, SNAPSHOT_CLOCK);
+
+	proto_number(out, SNAPSHOT_CLOCK_ID, id);
+	proto_number(out, SNAPSHOT_CLOCK_TIMESTAMP, time_ns);
+	if (id == PERFETTO_DELTAS)
+		proto_number(out, SNAPSHOT_CLOCK_IS_INCREMENTAL, 1);
+	proto_close(out, clock);
+}
+
+static void put_escaped(struct export *export, uint32_t field, const char *text)
+{
+	export->scratch.size = 0;
+	text_escape(&export->scratch, text, strlen(text));
+	proto_bytes(export->out, field, export->scratch.data, export->scratch.size);
+}
+
+/* The importer needs the kernel's release to read the states of tasks. */
+static void put_machine(struct export *export)
+{
+	const char *release = catalog_property(export->catalog, "kernel.release");
+	struct buffer *out = export->out;
+	size_t packet = proto_open(out, TRACE_PACKET);
+	const size_t system = proto_open(out, PACKET_SYSTEM_INFO), names = proto_open(out, SYSTEM_UTSNAME);
+
+	proto_string(out, UTSNAME_SYSNAME, "Linux");
+	put_escaped(export, UTSNAME_RELEASE, release ? release : "6.1");
+	proto_string(out, UTSNAME_MACHINE, "x86_64");
+	proto_close(out, names);
+	proto_close(out, system);
+	proto_close(out, packet);
+	packet = proto_open(out, TRACE_PACKET);
+
+	const size_t snapshot = proto_open(out, PACKET_CLOCK_SNAPSHOT);
+
+	put_clock(out, PERFETTO_BOOTTIME, export->start_ns + export->boot_offset_ns);
+	put_clock(out, PERFETTO_MONOTONIC, export->start_ns);
+	put_clock(out, PERFETTO_REALTIME, export->start_ns + (uint64_t)catalog_number(export->catalog, "clock.wall_offset_ns", 0));
+	proto_close(out, snapshot);
+	proto_close(out, packet);
+}
+
+static uint64_t uuid_of(const struct task *task, bool is_process)
+{
+	return (uint64_t)(is_process ? task->pid : task->tid) * 2 + is_process + 2;
+}
+
+static void put_descriptor(struct export *export, const struct task *task, bool is_process)
+{
+	struct buffer *out = export->out;
+	const size_t packet = proto_open(out, TRACE_PACKET), descriptor = proto_open(out, PACKET_TRACK_DESCRIPTOR);
+
+	proto_number(out, DESCRIPTOR_UUID, uuid_of(task, is_process));
+
+	const size_t ids = proto_open(out, is_process ? DESCRIPTOR_PROCESS : DESCRIPTOR_THREAD);
+
+	proto_number(out, is_process ? PROCESS_PID : THREAD_PID, task->pid);
+	if (!is_process)
+		proto_number(out, THREAD_TID, task->tid);
+	put_escaped(export, is_process ? PROCESS_NAME : THREAD_NAME, task->name);
+	proto_close(out, ids);
+	proto_close(out, descriptor);
+	proto_close(out, packet);
+}
+
+static void begin_sequence(struct export *export, const struct task *task)
+{
+	struct buffer *out = export->out;
+	const size_t packet = proto_open(out, TRACE_PACKET);
+
+	proto_number(out, PACKET_SEQUENCE, ++export->sequence);
+	proto_number(out, PACKET_FLAGS, FLAG_STATE_CLEARED);
+
+	const size_t defaults = proto_open(out, PACKET_DEFAULTS);
+
+	proto_number(out, DEFAULTS_CLOCK, PERFETTO_DELTAS);
+
+	const size_t events = proto_open(out, DEFAULTS_TRACK_EVENT);
+
+	proto_number(out, TRACK_EVENT_DEFAULTS_TRACK, uuid_of(task, false));
+	proto_close(out, events);
+	proto_close(out, defaults);
+
+	const size_t snapshot = proto_open(out, PACKET_CLOCK_SNAPSHOT);
+
+	put_clock(out, PERFETTO_BOOTTIME, export->start_ns + export->boot_offset_ns);
+	put_clock(out, PERFETTO_DELTAS, export->start_ns + export->boot_offset_ns);
+	proto_close(out, snapshot);
+	proto_close(out, packet);
+	export->now_ns = export->start_ns;
+}
+
+static void intern(struct export *export, uint32_t name_id, const char *name)
+{
+	struct buffer *out = export->out;
+	const size_t packet = proto_open(out, TRACE_PACKET);
+
+	proto_number(out, PACKET_SEQUENCE, export->sequence);
+
+	const size_t interned = proto_open(out, PACKET_INTERNED_DATA), entry = proto_open(out, INTERNED_EVENT_NAME);
+
+	proto_number(out, EVENT_NAME_ID, name_id);
+	put_escaped(export, EVENT_NAME_TEXT, name);
+	proto_close(out, entry);
+	proto_close(out, interned);
+	proto_close(out, packet);
+	export->interned_in[name_id] = export->sequence;
+}
+
+/* Nearly every packet is one of these, so it is written by hand. A name id of 0 ends a slice. */
+static inline void put_slice_edge(struct export *export, uint64_t time_ns, uint32_t name_id)
+{
+	uint8_t *const start = buffer_reserve(export->out, SLICE_PACKET_LIMIT_BYTES), *at = start + 2;
+
+	*at++ = PACKET_TIMESTAMP << 3;
+	at = varint_write(at, time_ns - export->now_ns);
+	*at++ = PACKET_SEQUENCE << 3;
+	at = varint_write(at, export->sequence);
+	*at++ = PACKET_FLAGS << 3;
+	*at++ = FLAG_NEEDS_STATE;
+	*at++ = PACKET_TRACK_EVENT << 3 | WIRE_SIZED;
+
+	uint8_t *const length = at++;
+
+	*at++ = TRACK_EVENT_TYPE << 3;
+	*at++ = name_id ? TYPE_BEGIN : TYPE_END;
+	if (name_id) {
+		*at++ = TRACK_EVENT_NAME_ID << 3;
+		at = varint_write(at, name_id);
+	}
+	*length = (uint8_t)(at - length - 1);
+	start[0] = TRACE_PACKET << 3 | WIRE_SIZED;
+	start[1] = (uint8_t)(at - start - 2);
+	buffer_commit(export->out, at);
+	export->now_ns = time_ns;
+}
+
+static void put_frames(struct export *export, const struct batch *batch)
+{
+	for (const struct step *step = batch->steps; step < batch->steps + batch->count; step++) {
+		const uint32_t name_id = step_opens_frame(step) ? step->function + 1 : 0;
+
+		if (UNLIKELY(step->depth >= DEPTH_LIMIT)) {
+			export->too_deep += name_id != 0;
+			continue;
+		}
+		if (UNLIKELY(name_id && export->interned_in[name_id] != export->sequence))
+			intern(export, name_id, labels_function(&export->reading->labels, step->function)->text);
+		export->slices += name_id != 0;
+		put_slice_edge(export, step->time_ns, name_id);
+	}
+}
+
+static void put_annotation(struct export *export, const struct field *field, const struct value *value)
+{
+	struct buffer *out = export->out, *text = &export->scratch;
+	const size_t annotation = proto_open(out, TRACK_EVENT_ANNOTATION);
+	const bool is_plain = !field->format[0] || (strcmp(field->format, "result") == 0 && (int64_t)value->number >= 0);
+
+	put_escaped(export, ANNOTATION_NAME, field->name);
+	text->size = 0;
+	if (field->type != FIELD_TEXT && is_plain) {
+		proto_number(out, field->type == FIELD_SIGNED ? ANNOTATION_SIGNED : ANNOTATION_UNSIGNED, value->number);
+	} else if (field->type != FIELD_TEXT && strcmp(field->format, "hex") == 0) {
+		proto_number(out, ANNOTATION_POINTER, value->number);
+	} else {
+		if (field->type == FIELD_TEXT && value->number && value->text[0])
+			text_escape(text, value->text, value->number);
+		else if (field->type != FIELD_TEXT || value->number)
+			field_text(text, field, value);
+		proto_bytes(out, ANNOTATION_STRING, text->data, text->size);
+	}
+	proto_close(out, annotation);
+}
+
+static void put_event(struct export *export, const struct step *step, const struct event *event)
+{
+	const struct schema *schema = event->schema;
+	const uint32_t name_id = (uint32_t)export->catalog->functions.count + schema->id;
+	const bool has_no_result = schema->class == EVENT_SYSCALL && (event->flags & EVENT_UNFINISHED) && schema->field_count;
+	struct buffer *out = export->out;
+
+	if (schema->class == EVENT_SCHED)
+		return;
+	if (step->kind == STEP_END) {
+		put_slice_edge(export, step->time_ns, 0);
+		return;
+	}
+	if (export->interned_in[name_id] != export->sequence)
+		intern(export, name_id, schema->name);
+
+	const size_t packet = proto_open(out, TRACE_PACKET);
+
+	proto_number(out, PACKET_TIMESTAMP, step->time_ns - export->now_ns);
+	proto_number(out, PACKET_SEQUENCE, export->sequence);
+	proto_number(out, PACKET_FLAGS, FLAG_NEEDS_STATE);
+
+	const size_t body = proto_open(out, PACKET_TRACK_EVENT);
+
+	proto_number(out, TRACK_EVENT_TYPE, step->kind == STEP_BEGIN ? TYPE_BEGIN : TYPE_INSTANT);
+	proto_number(out, TRACK_EVENT_NAME_ID, name_id);
+	for (uint32_t i = 0; i < schema->field_count - has_no_result; i++)
+		put_annotation(export, &schema->fields[i], &event->values[i]);
+	if (event->flags) {
+		const struct value note = value_of_text(event->flags & EVENT_UNFINISHED ? "never returned" : "under way at attach");
+
+		put_annotation(export, &(struct field){ "note", FIELD_TEXT, "" }, &note);
+	}
+	proto_close(out, body);
+	proto_close(out, packet);
+	export->now_ns = step->time_ns;
+	export->slices++;
+}
+
+static void put_thread(struct export *export, const struct task_chunks *chunks)
+{
+	struct reading *reading = export->reading;
+	struct track *track = reading_track(reading, chunks);
+	struct batch batch;
+
+	begin_sequence(export, chunks->task);
+	while (!reading->output->failure && track_next(track, &batch)) {
+		if (batch.event)
+			put_event(export, batch.steps, batch.event);
+		else
+			put_frames(export, &batch);
+		output_step(reading->output);
+	}
+	track_close(track);
+	if (!reading->rules.hide_events)
+		perfetto_put_thread_states(reading, chunks, export->boot_offset_ns);
+}
+
+void perfetto_export(struct reading *reading)
+{
+	const struct catalog *catalog = store_reader_catalog(reading->reader);
+	struct export export = {
+		.reading = reading,
+		.catalog = catalog,
+		.out = &reading->output->text,
+		.boot_offset_ns = (uint64_t)catalog_number(catalog, "clock.boot_offset_ns", 0),
+		.start_ns = store_reader_start_ns(reading->reader),
+		.interned_in = memory_zeroed(catalog->functions.count + catalog->schemas.count + 1, sizeof(uint32_t)),
+	};
+	size_t count;
+	const struct task_chunks *tasks = store_reader_tasks(reading->reader, &count);
+
+	put_machine(&export);
+	ARRAY_EACH(task, catalog->tasks) {
+		if ((*task)->tid == (*task)->pid)
+			put_descriptor(&export, *task, true);
+		put_descriptor(&export, *task, false);
+	}
+	for (size_t i = 0; i < count; i++)
+		put_thread(&export, &tasks[i]);
+	if (export.too_deep)
+		notice("left out %" PRIu64 " calls that lie more than %d deep, which Perfetto cannot show", export.too_deep, DEPTH_LIMIT);
+	if (export.slices > COMFORTABLE_SLICES)
+		notice("the trace has %" PRIu64 " slices, and Perfetto's viewer holds about %d; cut it down by time with "
+		       "-r (-r 1s~2s), by duration with -t (-t 1us) or by depth with -D (-D 8)", export.slices, COMFORTABLE_SLICES);
+	buffer_free(&export.scratch);
+	free(export.interned_in);
+}

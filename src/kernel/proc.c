@@ -1,0 +1,211 @@
+#include "kernel/proc.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/cursor.h"
+#include "base/file.h"
+
+static struct mapping parse_mapping(char *line)
+{
+	struct mapping mapping = { .start = strtoull(line, &line, 16) };
+
+	mapping.end = strtoull(line + 1, &line, 16);
+	mapping.is_private_code = line[3] == 'x' && line[4] == 'p';
+	mapping.offset = strtoull(line + 5, &line, 16);
+	mapping.device = strtoull(line, &line, 16) << 32;
+	mapping.device |= strtoull(line + 1, &line, 16);
+	mapping.inode = strtoull(line, &line, 10);
+	line += strspn(line, " ");
+	mapping.path = line;
+	for (char *escape; (escape = strstr(line, "\\012")); line = escape + 1) {
+		*escape = '\n';
+		memmove(escape + 1, escape + 4, strlen(escape + 4) + 1);
+	}
+	return mapping;
+}
+
+int proc_maps_read(struct proc_maps *maps, pid_t pid)
+{
+	const int result = file_load(&maps->text, "/proc/%d/maps", pid);
+	char *rest = buffer_string(&maps->text);
+
+	maps->mappings.count = 0;
+	for (char *line; result == 0 && (line = strsep(&rest, "\n")) && rest;)
+		ARRAY_PUSH(maps->mappings, parse_mapping(line));
+	return result;
+}
+
+const struct mapping *proc_maps_at(const struct proc_maps *maps, uint64_t address)
+{
+	size_t after;
+
+	ARRAY_FIND_AFTER(after, maps->mappings, start, address);
+	return after && address < maps->mappings.items[after - 1].end ? &maps->mappings.items[after - 1] : NULL;
+}
+
+const struct mapping *proc_maps_named(const struct proc_maps *maps, const char *path)
+{
+	ARRAY_EACH(mapping, maps->mappings)
+		if (strcmp(mapping->path, path) == 0)
+			return mapping;
+	return NULL;
+}
+
+void proc_maps_free(struct proc_maps *maps)
+{
+	free(maps->mappings.items);
+	buffer_free(&maps->text);
+	*maps = (struct proc_maps){ 0 };
+}
+
+/* Takes the path. */
+static int open_regular(char *path)
+{
+	struct stat file;
+	int fd = -ENOEXEC;
+
+	if (stat(path, &file) < 0 ||
+	    (S_ISREG(file.st_mode) && (fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)) < 0))
+		fd = -errno;
+	free(path);
+	return fd;
+}
+
+int proc_open_mapped(pid_t pid, const struct mapping *mapping)
+{
+	int fd = open_regular(string_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, mapping->start, mapping->end));
+
+	if (fd >= 0 || fd == -ENOEXEC)
+		return fd;
+
+	char *executable = proc_executable(pid);
+
+	fd = open_regular(strcmp(executable, mapping->path) == 0 ? string_format("/proc/%d/exe", pid)
+								 : string_format("/proc/%d/root%s", pid, mapping->path));
+	free(executable);
+	return fd >= 0 ? fd : open_regular(string_copy(mapping->path));
+}
+
+void proc_list_tasks(pid_t pid, struct pid_list *list)
+{
+	char *path = pid ? string_format("/proc/%d/task", pid) : string_copy("/proc");
+	DIR *directory = opendir(path);
+
+	free(path);
+	if (!directory)
+		return;
+	for (const struct dirent *entry; (entry = readdir(directory));)
+		if (entry->d_name[0] >= '1' && entry->d_name[0] <= '9')
+			ARRAY_PUSH(list->pids, (pid_t)strtol(entry->d_name, NULL, 10));
+	closedir(directory);
+}
+
+void proc_list_children(pid_t pid, struct pid_list *list)
+{
+	struct pid_list tasks = { 0 };
+	struct buffer text = { 0 };
+
+	proc_list_tasks(pid, &tasks);
+	ARRAY_EACH(tid, tasks.pids) {
+		file_load(&text, "/proc/%d/task/%d/children", pid, *tid);
+
+		char *at = buffer_string(&text);
+
+		for (pid_t child; (child = (pid_t)strtol(at, &at, 10)) > 0;)
+			if (!pid_list_holds(list, child))
+				ARRAY_PUSH(list->pids, child);
+	}
+	buffer_free(&text);
+	free(tasks.pids.items);
+}
+
+bool pid_list_holds(const struct pid_list *list, pid_t pid)
+{
+	ARRAY_EACH(item, list->pids)
+		if (*item == pid)
+			return true;
+	return false;
+}
+
+const char *proc_field(struct buffer *text, const char *key)
+{
+	const size_t length = strlen(key);
+
+	for (const char *line = buffer_string(text); *line; line += *line == '\n') {
+		if (strncmp(line, key, length) == 0) {
+			const char *at = line + length + strspn(line + length, " \t");
+
+			if (*at == ':')
+				return at + 1 + strspn(at + 1, " \t");
+		}
+		line += strcspn(line, "\n");
+	}
+	return "";
+}
+
+int proc_task_read(pid_t tid, struct proc_task *task)
+{
+	struct buffer text = { 0 };
+	const int result = file_load(&text, "/proc/%d/status", tid);
+	const char *ids = proc_field(&text, "NSpid");
+
+	*task = (struct proc_task){
+		.pid = (pid_t)strtol(proc_field(&text, "Tgid"), NULL, 10),
+		.parent_pid = (pid_t)strtol(proc_field(&text, "PPid"), NULL, 10),
+		.tracer_pid = (pid_t)strtol(proc_field(&text, "TracerPid"), NULL, 10),
+		.inner_tid = tid,
+		.is_zombie = proc_field(&text, "State")[0] == 'Z',
+		.has_shadow_stack = strncmp(proc_field(&text, "x86_Thread_features"), "shstk", 5) == 0,
+	};
+	for (ids += strcspn(ids, "\t\n"); *ids == '\t'; ids += 1 + strcspn(ids + 1, "\t\n"))
+		task->inner_tid = (pid_t)strtol(ids, NULL, 10);
+	if (file_load(&text, "/proc/%d/comm", tid) == 0 && text.size)
+		memcpy(task->name, text.data, MIN(text.size, sizeof(task->name)) - 1);
+	buffer_free(&text);
+	return result == -ENOENT ? -ESRCH : result;
+}
+
+bool proc_is_in_other_pid_namespace(pid_t pid)
+{
+	struct stat ours, theirs;
+	char path[64];
+
+	/* After unshare, it is the children that will be in another. */
+	snprintf(path, sizeof(path), "/proc/%d/ns/pid_for_children", pid);
+	if (stat("/proc/self/ns/pid", &ours) < 0)
+		return false;
+	return stat(path, &theirs) < 0 || theirs.st_ino != ours.st_ino;
+}
+
+char *proc_executable(pid_t pid)
+{
+	char link[32], path[PATH_MAX];
+
+	snprintf(link, sizeof(link), "/proc/%d/exe", pid);
+
+	const ssize_t size = readlink(link, path, sizeof(path));
+
+	return string_format("%.*s", (int)MAX(size, 0), size > 0 ? path : "");
+}
+
+uint64_t proc_auxiliary(pid_t pid, uint64_t type)
+{
+	struct buffer bytes = { 0 };
+	uint64_t found = 0;
+
+	file_load(&bytes, "/proc/%d/auxv", pid);
+	for (struct cursor pairs = cursor_over(bytes.data, bytes.size); cursor_left(&pairs);) {
+		const uint64_t key = cursor_unsigned(&pairs, 8), value = cursor_unsigned(&pairs, 8);
+
+		found = key == type ? value : found;
+	}
+	buffer_free(&bytes);
+	return found;
+}

@@ -1,0 +1,53 @@
+/* What /proc says about a process. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "base/buffer.h"
+
+struct mapping {
+	uint64_t start, end, offset, device, inode;
+	bool is_private_code;
+	const char *path;
+};
+
+struct proc_maps {
+	ARRAY(struct mapping) mappings; /* by address */
+	struct buffer text;
+};
+
+struct pid_list {
+	ARRAY(pid_t) pids;
+};
+
+int proc_maps_read(struct proc_maps *maps, pid_t pid);
+const struct mapping *proc_maps_at(const struct proc_maps *maps, uint64_t address);
+const struct mapping *proc_maps_named(const struct proc_maps *maps, const char *path);
+void proc_maps_free(struct proc_maps *maps);
+
+/* Opens the file behind a mapping, even from another mount namespace. Returns the descriptor. */
+int proc_open_mapped(pid_t pid, const struct mapping *mapping);
+
+/* These append. Pid 0 lists every process. */
+void proc_list_tasks(pid_t pid, struct pid_list *list);
+void proc_list_children(pid_t pid, struct pid_list *list);
+bool pid_list_holds(const struct pid_list *list, pid_t pid);
+
+/* The value on the line "Key: value" of a file such as status, in place; or "". */
+const char *proc_field(struct buffer *text, const char *key);
+
+struct proc_task {
+	pid_t pid, parent_pid, tracer_pid;
+	pid_t inner_tid; /* as the task itself sees it */
+	bool is_zombie, has_shadow_stack;
+	char name[16];
+};
+
+int proc_task_read(pid_t tid, struct proc_task *task);
+
+bool proc_is_in_other_pid_namespace(pid_t pid);
+
+/* The path of the executable, for the caller to free. */
+char *proc_executable(pid_t pid);
+uint64_t proc_auxiliary(pid_t pid, uint64_t type);

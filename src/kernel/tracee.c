@@ -1,0 +1,301 @@
+/*
+ * Remote syscalls borrow one thread: its signals are blocked, its registers are pointed at a syscall
+ * instruction of the vDSO, and it runs from syscall stop to syscall stop. Nothing is single-stepped,
+ * because the SIGTRAP would reset a handler that the program has blocked or ignored.
+ */
+#include "kernel/tracee.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+enum {
+	SYSCALL_STOP = SIGTRAP | 0x80,
+	COMPAT_CODE_SEGMENT = 0x23,
+	ERESTARTNOHAND = 514,
+	SEARCH_BYTES = 8192,
+};
+
+static int request(int what, pid_t tid, uintptr_t address, uintptr_t data)
+{
+	return syscall(SYS_ptrace, what, tid, address, data) < 0 ? -errno : 0;
+}
+
+/* Returns the stop's signal and event. A thread that has ended is left for the main loop to reap. */
+static int wait_for_stop(pid_t tid)
+{
+	siginfo_t info = { 0 };
+	int status;
+
+	while (waitid(P_PID, (id_t)tid, &info, WEXITED | WSTOPPED | __WALL | WNOWAIT) < 0)
+		if (errno != EINTR)
+			return -ESRCH;
+	if (info.si_code != CLD_TRAPPED && info.si_code != CLD_STOPPED)
+		return -ESRCH;
+	return waitpid(tid, &status, __WALL) == tid && WIFSTOPPED(status) ? status >> 8 : -ESRCH;
+}
+
+/* Signals that arrive first are delivered. */
+static int wait_for_interrupt(pid_t tid)
+{
+	for (;;) {
+		const int stop = wait_for_stop(tid);
+
+		if (stop < 0 || stop >> 8 == PTRACE_EVENT_STOP)
+			return MIN(stop, 0);
+		if (stop >> 8 == PTRACE_EVENT_EXIT) {
+			request(PTRACE_DETACH, tid, 0, 0);
+			return -ESRCH;
+		}
+		request(PTRACE_INTERRUPT, tid, 0, 0);
+		request(PTRACE_CONT, tid, 0, stop >> 8 ? 0 : (uintptr_t)stop);
+	}
+}
+
+static int run_to_syscall_stop(pid_t tid)
+{
+	for (int stop = 0; stop != SYSCALL_STOP;) {
+		request(PTRACE_SYSCALL, tid, 0, stop == SIGSTOP ? SIGSTOP : 0);
+		stop = wait_for_stop(tid);
+		if (stop < 0)
+			return stop;
+		if (stop == SIGSEGV || stop == SIGBUS || stop == SIGILL || stop == SIGSYS)
+			return stop == SIGSYS ? -EPERM : -EFAULT;
+	}
+	return 0;
+}
+
+static uint64_t find_syscall_instruction(const struct remote *remote)
+{
+	struct proc_maps maps = { 0 };
+	uint8_t code[SEARCH_BYTES];
+	uint64_t found = 0;
+
+	proc_maps_read(&maps, remote->pid);
+	for (size_t i = maps.mappings.count; i-- > 0 && !found;) {
+		const struct mapping *mapping = &maps.mappings.items[i];
+
+		for (uint64_t at = mapping->start; mapping->is_private_code && at < mapping->end && !found; at += sizeof(code)) {
+			const size_t size = MIN(sizeof(code), mapping->end - at);
+
+			if (strcmp(mapping->path, "[vsyscall]") == 0 || remote_read(remote, at, code, size) < 0)
+				break;
+
+			const uint8_t *hit = memmem(code, size, "\x0f\x05", 2);
+
+			found = hit ? at + (uint64_t)(hit - code) : 0;
+		}
+	}
+	proc_maps_free(&maps);
+	return found;
+}
+
+static int borrow(struct tracee *tracee)
+{
+	const pid_t tid = tracee->threads.items[0].tid;
+	const uint64_t all = UINT64_MAX;
+
+	tracee->syscall_instruction = find_syscall_instruction(&tracee->remote);
+	if (!tracee->syscall_instruction)
+		return -ENOEXEC;
+
+	const int result = request(PTRACE_GETSIGMASK, tid, sizeof(all), (uintptr_t)&tracee->signal_mask);
+
+	tracee->is_borrowed = result == 0;
+	/* Allowed only to root. Without it, the program's own filter judges these syscalls. */
+	request(PTRACE_SETOPTIONS, tid, 0, PTRACE_O_TRACESYSGOOD | PTRACE_O_SUSPEND_SECCOMP);
+	return result < 0 ? result : request(PTRACE_SETSIGMASK, tid, sizeof(all), (uintptr_t)&all);
+}
+
+static int64_t run_syscall(void *context, uint64_t number, const uint64_t args[6])
+{
+	struct tracee *tracee = context;
+	const struct held_thread *thread = &tracee->threads.items[0];
+	struct user_regs_struct registers = thread->registers;
+	int result = tracee->is_borrowed ? 0 : borrow(tracee);
+
+	registers.rip = tracee->syscall_instruction;
+	registers.orig_rax = UINT64_MAX;
+	registers.rax = number;
+	registers.rdi = args[0];
+	registers.rsi = args[1];
+	registers.rdx = args[2];
+	registers.r10 = args[3];
+	registers.r8 = args[4];
+	registers.r9 = args[5];
+	registers.r12 = tracee->syscall_mark;
+	if (result == 0)
+		result = request(PTRACE_SETREGS, thread->tid, 0, (uintptr_t)&registers);
+	for (int stop = 0; stop < 2 && result == 0; stop++)
+		result = run_to_syscall_stop(thread->tid);
+	if (result == 0)
+		result = request(PTRACE_GETREGS, thread->tid, 0, (uintptr_t)&registers);
+	/* At once, so that the thread is whole again if the recorder is killed. */
+	request(PTRACE_SETREGS, thread->tid, 0, (uintptr_t)&thread->registers);
+	return result < 0 ? result : (int64_t)registers.rax;
+}
+
+static void begin(struct tracee *tracee, pid_t pid)
+{
+	*tracee = (struct tracee){ .remote = { .pid = pid, .memory_fd = -1, .context = tracee, .syscall = run_syscall } };
+}
+
+static int add_thread(struct tracee *tracee, pid_t tid)
+{
+	struct held_thread thread = { .tid = tid };
+	const int result = request(PTRACE_GETREGS, tid, 0, (uintptr_t)&thread.registers);
+	const int64_t number = (int64_t)thread.registers.orig_rax;
+
+	/* The stop made epoll_wait and its kin fail. The program must not see that. */
+	if (number >= 0 && number != SYS_close && (int64_t)thread.registers.rax == -EINTR)
+		thread.registers.rax = (uint64_t)-ERESTARTNOHAND;
+	if (result == 0) {
+		request(PTRACE_SETREGS, tid, 0, (uintptr_t)&thread.registers);
+		ARRAY_PUSH(tracee->threads, thread);
+	}
+	return result;
+}
+
+int tracee_watch(pid_t tid)
+{
+	return request(PTRACE_SEIZE, tid, 0, PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD);
+}
+
+void tracee_unwatch(pid_t tid)
+{
+	if (request(PTRACE_INTERRUPT, tid, 0, 0) == 0 && wait_for_interrupt(tid) == 0)
+		request(PTRACE_DETACH, tid, 0, 0);
+}
+
+bool tracee_saw_exec(pid_t tid, int status)
+{
+	const int event = status >> 16, signal = WSTOPSIG(status);
+
+	if (event == PTRACE_EVENT_STOP && signal != SIGTRAP)
+		request(PTRACE_LISTEN, tid, 0, 0);
+	else if (event != PTRACE_EVENT_EXEC)
+		request(PTRACE_CONT, tid, 0, event ? 0 : (uintptr_t)signal);
+	return event == PTRACE_EVENT_EXEC;
+}
+
+int tracee_hold_after_exec(struct tracee *tracee, pid_t pid)
+{
+	int result = run_to_syscall_stop(pid);
+
+	begin(tracee, pid);
+	if (result == 0)
+		result = add_thread(tracee, pid);
+	if (result < 0) {
+		request(PTRACE_DETACH, pid, 0, 0);
+		return result;
+	}
+	tracee->remote.memory_fd = remote_open_memory(pid);
+	return MIN(tracee->remote.memory_fd, 0);
+}
+
+const char *tracee_remedy(void)
+{
+	struct buffer scope = { 0 };
+	const bool has_yama = file_load(&scope, "/proc/sys/kernel/yama/ptrace_scope") == 0;
+	const char level = has_yama ? buffer_string(&scope)[0] : (char)'0';
+
+	buffer_free(&scope);
+	if (level == '3')
+		return "kernel.yama.ptrace_scope is 3, which forbids ptrace until the next boot";
+	if (geteuid() == 0)
+		return "grant CAP_SYS_PTRACE, and allow ptrace in any seccomp profile";
+	return level == '0' ? "run as the process's owner or as root, or grant CAP_SYS_PTRACE"
+			    : "run as root, grant CAP_SYS_PTRACE, or set kernel.yama.ptrace_scope to 0";
+}
+
+static int seize(pid_t pid, pid_t tid, struct error *error)
+{
+	const int result = request(PTRACE_SEIZE, tid, 0, PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXIT);
+	struct proc_task task;
+
+	if (result == 0)
+		return request(PTRACE_INTERRUPT, tid, 0, 0);
+	if (result == -ESRCH || proc_task_read(tid, &task) < 0 || task.is_zombie)
+		return -ESRCH;
+	if (task.tracer_pid)
+		return error_set(error, EBUSY, "cannot attach to process %d: it is already traced by process %d (detach that first)",
+				 pid, task.tracer_pid);
+	return error_set(error, EPERM, "cannot attach to process %d: permission denied (%s)", pid, tracee_remedy());
+}
+
+int tracee_hold(struct tracee *tracee, pid_t pid, struct error *error)
+{
+	struct pid_list tried = { 0 }, listed = { 0 }, seized = { 0 };
+	int result = 0;
+
+	begin(tracee, pid);
+	/* Until a listing shows no new thread: one that was running may have started another. */
+	for (size_t known = SIZE_MAX; result == 0 && known != tried.pids.count;) {
+		known = tried.pids.count;
+		listed.pids.count = seized.pids.count = 0;
+		proc_list_tasks(pid, &listed);
+		ARRAY_EACH(tid, listed.pids) {
+			if (result < 0 || (known && pid_list_holds(&tried, *tid)))
+				continue;
+			ARRAY_PUSH(tried.pids, *tid);
+
+			const int status = seize(pid, *tid, error);
+
+			if (status == 0)
+				ARRAY_PUSH(seized.pids, *tid);
+			else if (status != -ESRCH)
+				result = status;
+		}
+		ARRAY_EACH(tid, seized.pids)
+			if (wait_for_interrupt(*tid) == 0)
+				add_thread(tracee, *tid);
+	}
+	free(tried.pids.items);
+	free(listed.pids.items);
+	free(seized.pids.items);
+	if (result < 0)
+		return result;
+	if (!tracee->threads.count)
+		return error_set(error, ESRCH, "cannot attach to process %d: it has ended", pid);
+	/* The first thread may have ended, and /proc shows no memory for it then. */
+	tracee->remote.pid = tracee->threads.items[0].tid;
+	tracee->remote.memory_fd = remote_open_memory(tracee->remote.pid);
+	if (tracee->remote.memory_fd < 0)
+		return error_system(error, -tracee->remote.memory_fd, "cannot reach the memory of process %d", pid);
+	return 0;
+}
+
+void tracee_move(struct held_thread *thread, uint64_t address)
+{
+	thread->registers.rip = address;
+	request(PTRACE_SETREGS, thread->tid, 0, (uintptr_t)&thread->registers);
+}
+
+void tracee_set_thread_pointer(struct held_thread *thread, uint64_t pointer)
+{
+	thread->registers.fs_base = pointer;
+	request(PTRACE_SETREGS, thread->tid, 0, (uintptr_t)&thread->registers);
+}
+
+bool tracee_is_32_bit(const struct tracee *tracee)
+{
+	return tracee->threads.items[0].registers.cs == COMPAT_CODE_SEGMENT;
+}
+
+void tracee_release(struct tracee *tracee)
+{
+	ARRAY_EACH(thread, tracee->threads) {
+		request(PTRACE_SETREGS, thread->tid, 0, (uintptr_t)&thread->registers);
+		if (tracee->is_borrowed && thread == tracee->threads.items)
+			request(PTRACE_SETSIGMASK, thread->tid, sizeof(uint64_t), (uintptr_t)&tracee->signal_mask);
+		/* Detaching wakes it as a signal would, so an interrupted syscall restarts. */
+		request(PTRACE_DETACH, thread->tid, 0, 0);
+	}
+	file_close(tracee->remote.memory_fd);
+	free(tracee->threads.items);
+	begin(tracee, 0);
+}

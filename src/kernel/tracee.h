@@ -1,0 +1,42 @@
+/* Holding a process still with ptrace, briefly, and letting it go as if nothing had happened. */
+#pragma once
+
+#include <sys/user.h>
+
+#include "base/error.h"
+#include "kernel/proc.h"
+#include "kernel/remote.h"
+
+struct held_thread {
+	pid_t tid;
+	struct user_regs_struct registers; /* what it resumes with */
+};
+
+struct tracee {
+	struct remote remote;
+	ARRAY(struct held_thread) threads; /* the first makes the remote syscalls */
+	uint64_t syscall_mark;		   /* goes in r12 during them */
+	uint64_t syscall_instruction, signal_mask;
+	bool is_borrowed;
+};
+
+/* Watches a running thread until it execs. Pass its stops to tracee_saw_exec(). */
+int tracee_watch(pid_t tid);
+void tracee_unwatch(pid_t tid);
+
+/* Takes a status from waitpid. Unless it is the exec, lets the thread go on. */
+bool tracee_saw_exec(pid_t tid, int status);
+
+/* These fill in the tracee, which must not move. Release it even if they fail. */
+int tracee_hold_after_exec(struct tracee *tracee, pid_t pid);
+int tracee_hold(struct tracee *tracee, pid_t pid, struct error *error);
+
+/* Makes a held thread go on from another address. */
+void tracee_move(struct held_thread *thread, uint64_t address);
+void tracee_set_thread_pointer(struct held_thread *thread, uint64_t pointer);
+
+bool tracee_is_32_bit(const struct tracee *tracee);
+void tracee_release(struct tracee *tracee);
+
+/* Why ptrace may have been refused, and what to do about it. */
+const char *tracee_remedy(void);

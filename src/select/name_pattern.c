@@ -1,0 +1,46 @@
+#include "select/name_pattern.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+#include <string.h>
+
+#include "base/memory.h"
+
+int name_pattern_init(struct name_pattern *pattern, const char *text, bool is_glob, struct error *error)
+{
+	*pattern = (struct name_pattern){ .text = string_copy(text) };
+	if (strcmp(text, is_glob ? "*" : ".") == 0)
+		pattern->kind = PATTERN_ANY;
+	else if (is_glob)
+		pattern->kind = PATTERN_GLOB;
+	if (pattern->kind != PATTERN_EXACT || !strpbrk(text, ".?*+-^$|()[]{}"))
+		return 0;
+
+	const int status = regcomp(&pattern->regex, text, REG_EXTENDED | REG_NOSUB);
+	char reason[128];
+
+	if (status == 0)
+		pattern->kind = PATTERN_REGEX;
+	if (status == 0 || strstr(text, "operator"))
+		return 0;
+	regerror(status, &pattern->regex, reason, sizeof(reason));
+	return error_set(error, EINVAL, "cannot use the pattern '%s': %s (it is read as a regular expression; see --match)",
+			 text, reason);
+}
+
+bool name_pattern_matches(const struct name_pattern *pattern, const char *name)
+{
+	/* Names such as "libc.so.6+0x2a1c0" and "operator[]" are typed as they are shown. */
+	if (pattern->kind == PATTERN_ANY || strcmp(pattern->text, name) == 0)
+		return true;
+	if (pattern->kind == PATTERN_GLOB)
+		return fnmatch(pattern->text, name, 0) == 0;
+	return pattern->kind == PATTERN_REGEX && regexec(&pattern->regex, name, 0, NULL, 0) == 0;
+}
+
+void name_pattern_free(struct name_pattern *pattern)
+{
+	if (pattern->kind == PATTERN_REGEX)
+		regfree(&pattern->regex);
+	free(pattern->text);
+}

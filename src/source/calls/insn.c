@@ -1,0 +1,111 @@
+#include "source/calls/insn.h"
+
+#include <Zydis/Zydis.h>
+
+enum { RSP = 4, RBP = 5, REGISTER_OPERAND = 3 };
+
+static enum insn_kind kind_of(const ZydisDecodedInstruction *raw)
+{
+	const bool is_relative = raw->raw.imm[0].is_relative;
+	const bool is_far = raw->opcode == 0xff && (raw->raw.modrm.reg & 1);
+
+	switch (raw->mnemonic) {
+	case ZYDIS_MNEMONIC_NOP:
+		return INSN_NOP;
+	case ZYDIS_MNEMONIC_INT3:
+	case ZYDIS_MNEMONIC_UD2:
+	case ZYDIS_MNEMONIC_HLT:
+		return INSN_TRAP;
+	case ZYDIS_MNEMONIC_RET:
+		return raw->opcode == 0xc3 ? INSN_RETURN : INSN_IMMOVABLE;
+	case ZYDIS_MNEMONIC_CALL:
+		return is_relative ? INSN_CALL : is_far ? INSN_IMMOVABLE : INSN_CALL_INDIRECT;
+	case ZYDIS_MNEMONIC_JMP:
+		return is_relative ? INSN_JUMP : is_far ? INSN_IMMOVABLE : INSN_JUMP_INDIRECT;
+	case ZYDIS_MNEMONIC_SYSCALL:
+		return INSN_SYSCALL;
+	case ZYDIS_MNEMONIC_INT:
+	case ZYDIS_MNEMONIC_XBEGIN:
+		return INSN_IMMOVABLE;
+	default:
+		return !is_relative ? INSN_PLAIN : raw->opcode >= 0xe0 ? INSN_SHORT_BRANCH : INSN_BRANCH;
+	}
+}
+
+static void read_memory_operand(const ZydisDecodedInstruction *raw, struct insn *insn)
+{
+	const ZydisDecodedInstructionRaw *parts = &raw->raw;
+	const bool has_sib = parts->modrm.rm == RSP;
+	const unsigned base = has_sib ? parts->sib.base : parts->modrm.rm;
+
+	insn->displacement = parts->disp.value;
+	insn->displacement_offset = parts->disp.offset;
+	insn->is_indexed = has_sib && (parts->sib.index != RSP || parts->rex.X);
+	if (parts->modrm.mod == 0 && base == RBP) {
+		insn->base = has_sib ? BASE_OTHER : BASE_RIP;
+		insn->target = has_sib ? 0 : insn_end(insn) + (uint64_t)parts->disp.value;
+	} else if (raw->encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY ? !parts->rex.B
+		   : raw->encoding == ZYDIS_INSTRUCTION_ENCODING_VEX && parts->vex.B) {
+		insn->base = base == RSP ? BASE_RSP : base == RBP ? BASE_RBP : BASE_OTHER;
+	}
+}
+
+static enum stack_effect effect_of(const ZydisDecodedInstruction *raw, struct insn *insn)
+{
+	const ZydisDecodedInstructionRaw *parts = &raw->raw;
+	const unsigned reg = parts->modrm.reg | (unsigned)parts->rex.R << 3;
+	const unsigned rm = parts->modrm.mod == REGISTER_OPERAND ? parts->modrm.rm | (unsigned)parts->rex.B << 3 : 16;
+
+	switch (raw->mnemonic) {
+	case ZYDIS_MNEMONIC_PUSH:
+	case ZYDIS_MNEMONIC_PUSHFQ:
+		return STACK_PUSH;
+	case ZYDIS_MNEMONIC_POP:
+	case ZYDIS_MNEMONIC_POPFQ:
+		return STACK_POP;
+	case ZYDIS_MNEMONIC_ADD:
+	case ZYDIS_MNEMONIC_SUB:
+		if (rm != RSP || !parts->imm[0].size)
+			return STACK_UNTOUCHED;
+		insn->immediate *= raw->mnemonic == ZYDIS_MNEMONIC_SUB ? -1 : 1;
+		return STACK_ADJUST;
+	case ZYDIS_MNEMONIC_MOV:
+		if (raw->opcode != 0x89 && raw->opcode != 0x8b)
+			return STACK_UNTOUCHED;
+
+		const unsigned to = raw->opcode == 0x89 ? rm : reg, from = raw->opcode == 0x89 ? reg : rm;
+
+		return to == RSP ? STACK_LOAD : to == RBP && from == RSP ? STACK_TO_RBP : STACK_UNTOUCHED;
+	default:
+		return STACK_UNTOUCHED;
+	}
+}
+
+bool insn_decode(struct cursor bytes, uint64_t address, struct insn *insn)
+{
+	ZydisDecodedInstruction raw;
+	ZydisDecoder decoder;
+
+	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+	ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
+	if (!cursor_left(&bytes) ||
+	    ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes.at, cursor_left(&bytes), &raw)))
+		return false;
+	*insn = (struct insn){
+		.address = address,
+		.immediate = raw.raw.imm[0].value.s,
+		.kind = kind_of(&raw),
+		.length = raw.length,
+		.opcode = raw.opcode,
+		.modrm_offset = raw.raw.modrm.offset,
+		.is_lea = raw.mnemonic == ZYDIS_MNEMONIC_LEA,
+		.is_locked = bytes.at[0] == 0xf0,
+	};
+	if (raw.raw.imm[0].is_relative)
+		insn->target = insn_end(insn) + (uint64_t)insn->immediate;
+	else if ((raw.attributes & ZYDIS_ATTRIB_HAS_MODRM) && raw.raw.modrm.mod != REGISTER_OPERAND &&
+		 insn->kind != INSN_NOP)
+		read_memory_operand(&raw, insn);
+	insn->effect = effect_of(&raw, insn);
+	return true;
+}

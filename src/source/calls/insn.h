@@ -1,0 +1,66 @@
+/* One x86-64 instruction, reduced to what patching needs to know. */
+#pragma once
+
+#include "base/cursor.h"
+
+enum insn_kind {
+	INSN_PLAIN,
+	INSN_NOP,
+	INSN_TRAP, /* int3, ud2, hlt */
+	INSN_RETURN,
+	INSN_CALL,
+	INSN_CALL_INDIRECT,
+	INSN_JUMP,
+	INSN_JUMP_INDIRECT,
+	INSN_BRANCH,	   /* conditional */
+	INSN_SHORT_BRANCH, /* loop and jrcxz, which have no long form */
+	INSN_SYSCALL,
+	INSN_IMMOVABLE,
+};
+
+/* What the instruction does to the stack pointer, beyond a call or return. */
+enum stack_effect {
+	STACK_UNTOUCHED,
+	STACK_PUSH,
+	STACK_POP,
+	STACK_ADJUST, /* by adding `immediate` */
+	STACK_TO_RBP, /* mov %rsp, %rbp */
+	STACK_LOAD,   /* mov anything, %rsp */
+};
+
+enum base_register { BASE_OTHER, BASE_RSP, BASE_RBP, BASE_RIP };
+
+struct insn {
+	uint64_t address;
+	uint64_t target; /* of a direct transfer, or of a RIP-relative operand */
+	int64_t displacement, immediate;
+	enum insn_kind kind;
+	enum stack_effect effect;
+	enum base_register base; /* of the memory operand */
+	uint8_t length, opcode, modrm_offset, displacement_offset;
+	bool is_lea, is_locked, is_indexed;
+};
+
+/* Decodes the instruction at the start of `bytes`, which lie at `address`. */
+bool insn_decode(struct cursor bytes, uint64_t address, struct insn *insn);
+
+static inline uint64_t insn_end(const struct insn *insn)
+{
+	return insn->address + insn->length;
+}
+
+/* Whether the next instruction can be reached only by a jump. */
+static inline bool insn_ends_flow(const struct insn *insn)
+{
+	return insn->kind == INSN_RETURN || insn->kind == INSN_JUMP || insn->kind == INSN_JUMP_INDIRECT;
+}
+
+static inline bool insn_is_call(const struct insn *insn)
+{
+	return insn->kind == INSN_CALL || insn->kind == INSN_CALL_INDIRECT;
+}
+
+static inline bool insn_is_direct_jump(const struct insn *insn)
+{
+	return insn->kind == INSN_JUMP || insn->kind == INSN_BRANCH || insn->kind == INSN_SHORT_BRANCH;
+}

@@ -1,0 +1,50 @@
+/*
+ * The modules met in a recording, each planned once, and the numbering of what is traced in them.
+ * A callee's number is what its stub writes. It gets a name in the store when it is first called.
+ */
+#pragma once
+
+#include "kernel/proc.h"
+#include "source/calls/choice.h"
+#include "store/writer.h"
+
+struct known_module {
+	struct plan *plan;
+	uint32_t *function_callees, *import_callees; /* by index in the plan; 0 if not traced */
+	size_t callee_count;
+	uint32_t store_id;
+	bool is_executable;
+};
+
+struct callee {
+	uint32_t store_id; /* 0 until it is first called */
+	uint8_t traits;
+	const char *name;
+	uint64_t address;
+	struct known_module *module;
+};
+
+struct library {
+	struct store_writer *writer;
+	struct choice *choice;
+	const char *symbol_directory;
+	struct map modules;
+	ARRAY(struct callee) callees; /* number 0 is not used */
+	struct map skipped; /* by the address of the planned function */
+};
+
+/* Returns NULL if the mapping is not an ELF file that can be read. */
+struct known_module *library_find(struct library *library, pid_t pid, const struct mapping *mapping);
+
+/* Where the module's addresses start, if this mapping is the one that holds its code. */
+bool library_bias(const struct known_module *module, const struct mapping *mapping, uint64_t *bias);
+
+uint32_t library_name_callee(struct library *library, struct callee *callee);
+
+/* Records that a function which was chosen is not patched. */
+void library_skip(struct library *library, struct known_module *module, const struct planned_function *function,
+		  const char *reason);
+
+/* Records that none of the calls of a file are traced. */
+void library_tell_untraced(struct library *library, pid_t pid, const char *path, const char *reason);
+void library_free(struct library *library);

@@ -1,0 +1,394 @@
+#include "source/calls/nester.h"
+
+enum {
+	BATCH_CELLS = 2048,
+	FORK_LIMIT = 4096,
+	/* Slots closer than this are taken to be on one stack, with no further thought. */
+	NEAR_BYTES = PARKING_NEAR_BYTES,
+	/* No frame is this big. */
+	FAR_BYTES = 64 << 20,
+};
+
+static struct frame *top_of(const struct nester *nester)
+{
+	return nester->stack.frames.count ? &nester->stack.frames.items[nester->stack.frames.count - 1] : NULL;
+}
+
+static uint32_t function_of(const struct nester *nester, uint32_t callee)
+{
+	struct library *library = nester->shared->library;
+
+	return library_name_callee(library, &library->callees.items[callee]);
+}
+
+static void tell_loss(const struct nester *nester, uint64_t count, uint64_t from_ns, uint64_t until_ns, const char *reason)
+{
+	const struct event loss = event_loss(nester->encoder.tid, from_ns, until_ns - MIN(from_ns, until_ns), count, "calls", reason);
+
+	store_writer_event(nester->shared->library->writer, &loss);
+}
+
+static void tell_too_deep(struct nester *nester)
+{
+	if (nester->too_deep)
+		tell_loss(nester, nester->too_deep, nester->too_deep_since_ns, nester->now_ns, "deeper than --max-stack");
+	nester->too_deep = 0;
+}
+
+void nester_lose(struct nester *nester, uint64_t count, uint64_t until_ns, const char *reason)
+{
+	tell_too_deep(nester);
+	tell_loss(nester, count, nester->now_ns ? nester->now_ns : until_ns, until_ns, reason);
+}
+
+/* Call this before the stack changes. */
+static void emit(struct nester *nester, uint32_t op, uint32_t function)
+{
+	struct call_encoder *encoder = &nester->encoder;
+
+	tell_too_deep(nester);
+	if (encoder->steps >= CALL_CHUNK_STEPS)
+		call_encoder_flush(encoder, nester->shared->library->writer);
+	if (!encoder->steps) {
+		call_encoder_begin(encoder, nester->now_ns);
+		ARRAY_EACH(frame, nester->stack.frames)
+			call_encoder_open_frame(encoder, function_of(nester, frame->callee), frame->start_ns);
+	}
+	call_encoder_put(encoder, op, function, nester->now_ns);
+}
+
+static void push(struct nester *nester, struct frame frame, enum call_op op)
+{
+	const uint32_t function = function_of(nester, frame.callee);
+
+	emit(nester, op == OP_ENTER ? OP_ENTER + function : op, function);
+	frame.start_ns = nester->now_ns;
+	nester->signal_depth += frame.is_signal_handler;
+	ARRAY_PUSH(nester->stack.frames, frame);
+}
+
+static void pop(struct nester *nester, enum call_op op)
+{
+	const struct frame *frame = top_of(nester);
+
+	emit(nester, op, 0);
+	nester->signal_depth -= frame->is_signal_handler;
+	if (--nester->stack.frames.count && (frame->traits & TRAIT_RETURNS_TWICE))
+		top_of(nester)->jump_slot = frame->slot;
+}
+
+static void leave_above(struct nester *nester, size_t kept, bool is_switch)
+{
+	const size_t count = nester->stack.frames.count;
+
+	if (kept < count)
+		parking_add(nester->family, nester->stack.frames.items + kept, count - kept, is_switch);
+	while (nester->stack.frames.count > kept)
+		pop(nester, OP_LEAVE);
+}
+
+/* Takes the frames. */
+static void switch_to(struct nester *nester, struct frames *frames, enum call_op op)
+{
+	leave_above(nester, 0, true);
+	ARRAY_EACH(frame, frames->frames)
+		push(nester, *frame, op);
+	frames_free(frames);
+}
+
+/* How many frames can enclose one at `slot`: those above it, on its own stack. */
+static size_t count_enclosing(const struct nester *nester, uint64_t slot)
+{
+	const struct frame *frames = nester->stack.frames.items;
+	size_t count = nester->stack.frames.count;
+
+	while (count && frames[count - 1].slot <= slot)
+		count--;
+	/* A handler on an alternate stack has jumped out, if a frame below it lies nearer. */
+	for (size_t i = count; nester->signal_depth && i-- > 0;)
+		if (frames[i].slot > slot && frames[i].slot < frames[count - 1].slot)
+			count = i + 1;
+	return count;
+}
+
+static void leave_for(struct nester *nester, uint64_t slot, size_t enclosing)
+{
+	const struct frame *base = nester->stack.frames.items;
+
+	leave_above(nester, enclosing, !enclosing && nester->stack.frames.count && slot - base->slot > NEAR_BYTES);
+}
+
+/* Makes the stack hold just the frames that enclose a new one at `slot`. */
+static void place_entry(struct nester *nester, uint64_t slot)
+{
+	const struct frame *top = top_of(nester);
+	const size_t enclosing = count_enclosing(nester, slot);
+	const uint64_t gap = enclosing ? nester->stack.frames.items[enclosing - 1].slot - slot : UINT64_MAX;
+	const bool has_switched = top && (top->traits & TRAIT_SWITCHES_STACK) && top->slot - slot > NEAR_BYTES / 8;
+	struct frames *parked = has_switched || gap > NEAR_BYTES ? parking_take_near(nester->family, slot) : NULL;
+
+	if (parked)
+		switch_to(nester, parked, OP_RESUME);
+	else if (has_switched || (enclosing && gap > FAR_BYTES))
+		leave_above(nester, 0, true);
+	else
+		leave_for(nester, slot, enclosing);
+}
+
+/* Returns false if the jump is no new call. */
+static bool place_tail_call(struct nester *nester, uint32_t callee, uint64_t slot)
+{
+	const struct callee *callees = nester->shared->library->callees.items;
+
+	place_entry(nester, slot - 1);
+
+	const struct frame *top = top_of(nester), *frames = nester->stack.frames.items;
+
+	if (!top || top->slot != slot)
+		return true;
+	/* A loop whose head is the function's entry, or the library's side of a call into it. */
+	if (top->callee == callee || ((top->traits & TRAIT_IMPORT) && callees[callee].name &&
+				      strcmp(callees[top->callee].name, callees[callee].name) == 0))
+		return false;
+	/* Functions that jump to each other in a cycle would nest without end. */
+	for (size_t i = nester->stack.frames.count; i-- > 0 && frames[i].slot == slot;)
+		while (frames[i].callee == callee && nester->stack.frames.count > i)
+			pop(nester, OP_RETURN);
+	return true;
+}
+
+static void take_entry(struct nester *nester, uint32_t callee, uint64_t slot, bool is_tail)
+{
+	const struct library *library = nester->shared->library;
+	const bool is_signal_handler = nester->expects_signal_handler;
+
+	nester->expects_signal_handler = false;
+	if (callee == 0 || callee >= library->callees.count) {
+		nester_lose(nester, 1, nester->now_ns, "the program overwrote its ring");
+		return;
+	}
+	if (is_tail && !place_tail_call(nester, callee, slot))
+		return;
+	if (!is_tail && !is_signal_handler)
+		place_entry(nester, slot);
+	if (nester->stack.frames.count < nester->shared->max_depth)
+		push(nester, (struct frame){ slot, 0, 0, callee, library->callees.items[callee].traits, is_signal_handler }, OP_ENTER);
+	else if (nester->too_deep++ == 0)
+		nester->too_deep_since_ns = nester->now_ns;
+}
+
+/* Returns false if no frame on the stack has the slot. */
+static bool return_from(struct nester *nester, uint64_t slot)
+{
+	const struct frame *frames = nester->stack.frames.items;
+	const size_t count = nester->stack.frames.count;
+
+	for (size_t i = count; i-- > 0;) {
+		const bool is_jump = frames[i].slot == slot && i + 1 < count && i > 0 && frames[i - 1].jump_slot == slot;
+
+		if (frames[i].jump_slot == slot || (frames[i].slot == slot && !is_jump)) {
+			leave_above(nester, i + 1, false);
+			while (nester->stack.frames.count && top_of(nester)->slot == slot)
+				pop(nester, OP_RETURN);
+			return true;
+		}
+		if (frames[i].slot > slot && !nester->signal_depth)
+			break;
+	}
+	return false;
+}
+
+static struct frames *find_suspended(struct nester *nester, uint64_t slot)
+{
+	struct family *family = nester->family;
+
+	if (family->nesters.count > 1) {
+		nester->shared->catch_up(nester->shared->context, nester->now_ns);
+		/* The thread that ran this stack last may have done nothing since. */
+		ARRAY_EACH(other, family->nesters)
+			if (*other != nester && top_of(*other) && top_of(*other)->slot == slot)
+				leave_above(*other, 0, true);
+	}
+	return parking_take(family, slot);
+}
+
+static void take_exit(struct nester *nester, uint64_t slot)
+{
+	const struct frame *top = top_of(nester);
+
+	if (return_from(nester, slot) || (nester->too_deep && top && slot < top->slot))
+		return;
+
+	struct frames *suspended = find_suspended(nester, slot);
+
+	if (suspended) {
+		switch_to(nester, suspended, OP_RESUME);
+		return_from(nester, slot);
+	} else {
+		leave_for(nester, slot, count_enclosing(nester, slot));
+	}
+}
+
+static void note_fork(struct nester *nester, uint64_t token)
+{
+	struct map *forks = &nester->shared->forks;
+	const size_t count = nester->stack.frames.count;
+
+	/* A child that makes no call never comes for its frames. */
+	if (forks->count >= FORK_LIMIT)
+		map_free(forks, frames_free);
+	frames_free(map_remove(forks, token));
+	map_put(forks, token, frames_copy(nester->stack.frames.items, count));
+}
+
+static void inherit_frames(struct nester *nester)
+{
+	struct nest_context *shared = nester->shared;
+	const uint32_t token = nester->fork_token;
+
+	nester->fork_token = 0;
+	if (!map_get(&shared->forks, token))
+		shared->catch_up(shared->context, nester->now_ns);
+
+	struct frames *frames = map_remove(&shared->forks, token);
+
+	if (frames)
+		switch_to(nester, frames, OP_INHERIT);
+}
+
+static uint64_t slot_of(uint64_t low, uint64_t high)
+{
+	return low >> 48 | (uint64_t)(uint32_t)high << 16;
+}
+
+static void take_cell(struct nester *nester, uint32_t tag, uint64_t slot, uint64_t time_ns)
+{
+	const uint32_t kind = tag & RT_KIND_MASK, number = tag & RT_FUNCTION_MASK;
+
+	if (kind == RT_KIND_NOTE && number == RT_NOTE_LOST)
+		nester_lose(nester, slot, time_ns, "the ring was full");
+	nester->now_ns = MAX(nester->now_ns, time_ns);
+	if (nester->fork_token)
+		inherit_frames(nester);
+	if (kind == RT_KIND_EXIT)
+		take_exit(nester, slot);
+	else if (kind != RT_KIND_NOTE)
+		take_entry(nester, number, slot, kind == RT_KIND_TAIL);
+	else if (number == RT_NOTE_FORK)
+		note_fork(nester, slot);
+	else if (number == RT_NOTE_SIGNAL)
+		nester->expects_signal_handler = true;
+}
+
+/* The recorder's hot loop: plain calls and returns, inside a chunk that has begun. */
+static size_t take_plain_cells(struct nester *nester, const struct cell *cells, size_t count, uint8_t lap, uint64_t until_ns)
+{
+	struct call_encoder *encoder = &nester->encoder;
+	const struct nest_context *shared = nester->shared;
+	const struct callee *callees = shared->library->callees.items;
+	const size_t callee_count = shared->library->callees.count, depth = nester->stack.frames.count;
+	const struct tick_clock clock = *shared->clock;
+	const uint64_t offset = (uint64_t)shared->clock_offset_ns;
+
+	if (!depth || !encoder->steps || encoder->steps >= CALL_CHUNK_STEPS || nester->too_deep ||
+	    nester->expects_signal_handler)
+		return 0;
+	count = MIN(count, BATCH_CELLS);
+
+	struct frame *const base = ARRAY_RESERVE(nester->stack.frames, MIN(depth + count, shared->max_depth));
+	const struct frame *const deepest = base + shared->max_depth - 1;
+	struct frame *top = base + depth - 1;
+	uint8_t *ops = buffer_reserve(&encoder->ops, count * VARINT_MAX_BYTES);
+	uint8_t *times = buffer_reserve(&encoder->times, count * VARINT_MAX_BYTES);
+	uint64_t now_ns = encoder->last_ns;
+	size_t taken = 0;
+
+	for (; taken < count; taken++) {
+		const uint64_t high = __atomic_load_n(&cells[taken].high, __ATOMIC_ACQUIRE);
+		const uint64_t low = __atomic_load_n(&cells[taken].low, __ATOMIC_RELAXED);
+		const uint32_t tag = (uint32_t)(high >> 32) ^ (uint32_t)lap << RT_LAP_SHIFT;
+		const uint64_t slot = slot_of(low, high), cell_ns = tick_clock_to_ns(&clock, low - offset);
+		const uint64_t time_ns = MAX(now_ns, cell_ns);
+
+		if (UNLIKELY(time_ns > until_ns))
+			break;
+		if (tag == RT_KIND_EXIT) {
+			if (UNLIKELY(top->slot != slot || top == base || top[-1].slot == slot ||
+				     (top->traits & TRAIT_RETURNS_TWICE) || top->is_signal_handler))
+				break;
+			top--;
+			*ops++ = OP_RETURN;
+		} else {
+			if (UNLIKELY(tag >= callee_count || !callees[tag].store_id || top->slot - slot - 1 >= NEAR_BYTES ||
+				     top >= deepest || (top->traits & TRAIT_SWITCHES_STACK)))
+				break;
+			*++top = (struct frame){ slot, 0, time_ns, tag, callees[tag].traits, false };
+			ops = varint_write(ops, OP_ENTER + callees[tag].store_id);
+		}
+		times = varint_write(times, time_ns - now_ns);
+		now_ns = time_ns;
+	}
+	buffer_commit(&encoder->ops, ops);
+	buffer_commit(&encoder->times, times);
+	encoder->steps += (uint32_t)taken;
+	encoder->last_ns = now_ns;
+	nester->now_ns = MAX(nester->now_ns, now_ns);
+	nester->stack.frames.count = (size_t)(top - base) + 1;
+	return taken;
+}
+
+size_t nester_take(struct nester *nester, const struct cell *cells, size_t count, uint8_t lap, uint64_t until_ns)
+{
+	size_t taken = 0;
+
+	while ((taken += take_plain_cells(nester, cells + taken, count - taken, lap, until_ns)) < count) {
+		const uint64_t high = __atomic_load_n(&cells[taken].high, __ATOMIC_ACQUIRE);
+		const uint64_t low = __atomic_load_n(&cells[taken].low, __ATOMIC_RELAXED);
+		const uint64_t time_ns = nest_time_ns(nester->shared, low);
+
+		if (!cell_is_written(high, lap) || time_ns > until_ns)
+			break;
+		take_cell(nester, (uint32_t)(high >> 32), slot_of(low, high), time_ns);
+		taken++;
+	}
+	return taken;
+}
+
+void nester_init(struct nester *nester, struct nest_context *shared, struct family *family, uint32_t tid,
+		 uint32_t fork_token)
+{
+	*nester = (struct nester){ .shared = shared, .family = family, .encoder.tid = tid, .fork_token = fork_token };
+	ARRAY_PUSH(family->nesters, nester);
+}
+
+void nester_add_found(struct nester *nester, uint32_t callee, uint64_t slot, uint64_t time_ns)
+{
+	nester->now_ns = time_ns;
+	if (nester->stack.frames.count < nester->shared->max_depth)
+		push(nester, (struct frame){ .slot = slot, .callee = callee }, OP_FOUND);
+}
+
+void nester_leave_all(struct nester *nester, uint64_t time_ns)
+{
+	nester->now_ns = MAX(nester->now_ns, time_ns);
+	while (nester->stack.frames.count)
+		pop(nester, OP_LEAVE);
+}
+
+void nester_flush(struct nester *nester)
+{
+	call_encoder_flush(&nester->encoder, nester->shared->library->writer);
+}
+
+void nester_finish(struct nester *nester)
+{
+	struct family *family = nester->family;
+
+	tell_too_deep(nester);
+	nester_flush(nester);
+	call_encoder_free(&nester->encoder);
+	free(nester->stack.frames.items);
+	for (size_t i = family->nesters.count; i-- > 0;)
+		if (family->nesters.items[i] == nester)
+			family->nesters.items[i] = family->nesters.items[--family->nesters.count];
+}

@@ -1,0 +1,70 @@
+/*
+ * Turns one thread's cells into nested calls.
+ *
+ * The runtime keeps no stack, so frames are matched by their slot: the address of their return
+ * address. A frame that an exception, a jump or a switch of stacks leaves behind is closed and
+ * parked. If a later cell returns from a parked frame, that stack was only suspended, and it resumes,
+ * on whichever thread that happens.
+ */
+#pragma once
+
+#include "event/clock.h"
+#include "source/calls/library.h"
+#include "source/calls/parking.h"
+#include "store/call_encoder.h"
+
+struct cell {
+	uint64_t low, high;
+};
+
+/* What the nesters of one arena share. */
+struct nest_context {
+	struct library *library;
+	const struct tick_clock *clock;
+	int64_t clock_offset_ns; /* of the process's time namespace, when cells hold nanoseconds */
+	uint32_t max_depth;
+	struct map forks; /* struct frames by token */
+	/* Has the other threads' cells read, up to a time. */
+	void (*catch_up)(void *context, uint64_t until_ns);
+	void *context;
+};
+
+struct nester {
+	struct nest_context *shared;
+	struct family *family;
+	struct call_encoder encoder;
+	struct frames stack;
+	uint64_t now_ns;
+	uint64_t too_deep, too_deep_since_ns;
+	uint32_t signal_depth; /* handlers on the stack */
+	uint32_t fork_token;
+	bool expects_signal_handler;
+};
+
+void nester_init(struct nester *nester, struct nest_context *shared, struct family *family, uint32_t tid,
+		 uint32_t fork_token);
+
+/* Opens a frame that was there before the recording. Give the outermost first. */
+void nester_add_found(struct nester *nester, uint32_t callee, uint64_t slot, uint64_t time_ns);
+
+/* Takes cells until one is not written yet or is later than `until_ns`. Returns how many. */
+size_t nester_take(struct nester *nester, const struct cell *cells, size_t count, uint8_t lap, uint64_t until_ns);
+
+void nester_lose(struct nester *nester, uint64_t count, uint64_t until_ns, const char *reason);
+
+/* Closes every frame, as an exec does. */
+void nester_leave_all(struct nester *nester, uint64_t time_ns);
+void nester_flush(struct nester *nester);
+
+/* Flushes and frees. Frames that are open stay so in the recording. */
+void nester_finish(struct nester *nester);
+
+static inline bool cell_is_written(uint64_t high, uint8_t lap)
+{
+	return high >> 56 == lap && high >> 32 != 0;
+}
+
+static inline uint64_t nest_time_ns(const struct nest_context *shared, uint64_t low)
+{
+	return tick_clock_to_ns(shared->clock, low - (uint64_t)shared->clock_offset_ns);
+}

@@ -1,0 +1,165 @@
+#include "source/calls/open_frames.h"
+
+#include <stddef.h>
+#include <ucontext.h>
+
+#include "symbol/eh_frame.h"
+
+enum { FRAME_LIMIT = 4096, STACK_SCAN_BYTES = 64 * 1024 };
+
+struct unwind_module {
+	struct elf_file *file;
+	struct fde_table fdes;
+	const struct known_module *known;
+	uint64_t bias;
+};
+
+struct unwind_tables {
+	ARRAY(struct unwind_module) modules;
+};
+
+struct found_frame {
+	uint32_t callee;
+	uint64_t slot;
+};
+
+struct unwind_tables *unwind_tables_read(struct library *library, pid_t pid, const struct proc_maps *maps)
+{
+	struct unwind_tables *tables = memory_zeroed(1, sizeof(*tables));
+
+	ARRAY_EACH(mapping, maps->mappings) {
+		struct unwind_module module = { 0 };
+
+		if (mapping->is_private_code && mapping->inode)
+			module.known = library_find(library, pid, mapping);
+
+		const int fd = module.known && library_bias(module.known, mapping, &module.bias) ? proc_open_mapped(pid, mapping) : -1;
+
+		if (fd < 0 || elf_file_open(fd, &module.file) < 0)
+			continue;
+		fde_table_read(&module.fdes, module.file);
+		ARRAY_PUSH(tables->modules, module);
+	}
+	return tables;
+}
+
+void unwind_tables_destroy(struct unwind_tables *tables)
+{
+	if (!tables)
+		return;
+	ARRAY_EACH(module, tables->modules) {
+		free(module->fdes.fdes.items);
+		elf_file_close(module->file);
+	}
+	free(tables->modules.items);
+	free(tables);
+}
+
+static const struct unwind_module *module_at(const struct unwind_tables *tables, uint64_t address)
+{
+	ARRAY_EACH(module, tables->modules)
+		if (elf_range_holds(module->known->plan->code, address - module->bias))
+			return module;
+	return NULL;
+}
+
+static uint32_t callee_at(const struct unwind_module *module, uint64_t address)
+{
+	const struct plan *plan = module->known->plan;
+	const struct planned_function *function = plan_function_at(plan, address - module->bias);
+
+	return function ? module->known->function_callees[function - plan->functions.items] : 0;
+}
+
+/* Replaces the registers with the caller's, and returns the slot; or returns 0. */
+static uint64_t step_out(const struct unwind_module *module, const struct remote *remote, uint64_t address,
+			 uint64_t registers[CFI_REGISTERS])
+{
+	const struct fde *fde = fde_table_find(&module->fdes, address - module->bias);
+	struct cfi_walk walk;
+
+	if (!fde)
+		return 0;
+	cfi_walk_begin(&walk, fde);
+
+	const struct cfi_row *row = cfi_walk_to(&walk, address - module->bias);
+
+	if (row->cfa_register >= CFI_REGISTERS || row->registers[CFI_RETURN_ADDRESS].rule != CFI_SAVED)
+		return 0;
+
+	const uint64_t cfa = registers[row->cfa_register] + (uint64_t)row->cfa_offset;
+
+	for (size_t i = 0; i < CFI_REGISTERS; i++)
+		if (row->registers[i].rule == CFI_SAVED &&
+		    remote_read(remote, cfa + (uint64_t)row->registers[i].offset, &registers[i], sizeof(uint64_t)) < 0)
+			return 0;
+	if (cfa <= registers[CFI_RSP])
+		return 0;
+	registers[CFI_RSP] = cfa;
+	return cfa - sizeof(uint64_t);
+}
+
+/* An earlier recording may have left a thunk in the slot. */
+static void see_through_thunk(const struct remote *remote, uint64_t runtime_base, uint64_t *address)
+{
+	const uint64_t index = (*address - runtime_base - RT_THUNKS_OFFSET) / RT_THUNK_BYTES;
+
+	if (index < RT_THUNK_COUNT)
+		remote_read(remote, runtime_base + RT_REALS_OFFSET + index * sizeof(uint64_t), address, sizeof(*address));
+}
+
+static size_t unwind(const struct unwind_tables *tables, const struct remote *remote, uint64_t runtime_base,
+		     const struct user_regs_struct *r, struct found_frame *found)
+{
+	uint64_t registers[CFI_REGISTERS] = { r->rax, r->rdx, r->rcx, r->rbx, r->rsi, r->rdi, r->rbp, r->rsp, r->r8,
+					      r->r9, r->r10, r->r11, r->r12, r->r13, r->r14, r->r15, r->rip };
+	size_t count = 0;
+
+	for (size_t depth = 0; depth < FRAME_LIMIT; depth++) {
+		const uint64_t address = registers[CFI_RETURN_ADDRESS] - (depth > 0);
+		const struct unwind_module *module = module_at(tables, address);
+		const uint64_t slot = module ? step_out(module, remote, address, registers) : 0;
+
+		if (!slot)
+			break;
+		if ((found[count].callee = callee_at(module, address)))
+			found[count++].slot = slot;
+		see_through_thunk(remote, runtime_base, &registers[CFI_RETURN_ADDRESS]);
+	}
+	return count;
+}
+
+/* A signal frame holds the interrupted address, and soon after it the user code segment. */
+static void find_interrupted(const struct remote *remote, uint64_t stack_pointer, struct address_list *pinned)
+{
+	enum { USER_CODE_SEGMENT = 0x33, SEGMENTS_AFTER = REG_CSGSFS - REG_RIP };
+	uint64_t words[STACK_SCAN_BYTES / sizeof(uint64_t)];
+	size_t size = 0;
+
+	stack_pointer &= ~(uint64_t)7;
+	for (size_t step = PAGE_SIZE - stack_pointer % PAGE_SIZE;
+	     size + step <= sizeof(words) && remote_read(remote, stack_pointer + size, (uint8_t *)words + size, step) == 0;
+	     step = PAGE_SIZE)
+		size += step;
+	for (size_t i = 0; i + SEGMENTS_AFTER < size / sizeof(uint64_t); i++)
+		if ((uint16_t)words[i + SEGMENTS_AFTER] == USER_CODE_SEGMENT)
+			ARRAY_PUSH(pinned->addresses, words[i]);
+}
+
+void open_frames_find(const struct unwind_tables *tables, const struct tracee *tracee, pid_t pid, uint64_t runtime_base,
+		      struct arena *arena, struct address_list *pinned)
+{
+	struct found_frame *found = memory_zeroed(FRAME_LIMIT, sizeof(*found));
+	const uint64_t now_ns = clock_now_ns();
+
+	ARRAY_EACH(thread, tracee->threads) {
+		size_t count = unwind(tables, &tracee->remote, runtime_base, &thread->registers, found);
+		struct nester *nester = count ? arena_early_nester(arena, pid, thread->tid) : NULL;
+
+		while (count-- > 0)
+			nester_add_found(nester, found[count].callee, found[count].slot, now_ns);
+		find_interrupted(&tracee->remote, thread->registers.rsp, pinned);
+	}
+	ARRAY_SORT(pinned->addresses, compare_u64);
+	free(found);
+}

@@ -1,0 +1,28 @@
+/* Applies one module's plan to one process, and takes it out again. */
+#pragma once
+
+#include "kernel/tracee.h"
+#include "source/calls/library.h"
+
+struct address_list {
+	ARRAY(uint64_t) addresses;
+};
+
+struct patch_target {
+	const struct remote *remote;
+	uint64_t runtime_base;
+	bool silences_profiling;
+	/* Only for a process that was running this code. */
+	struct tracee *held;		   /* threads inside a window move to its stub */
+	const struct address_list *pinned; /* sorted; a window that holds one is left alone */
+};
+
+/* Maps the region if it is too small, and fills it in. */
+int patch_apply(struct library *library, struct known_module *module, uint64_t bias,
+		const struct patch_target *target, struct rt_region *region);
+
+/* The stubs stay, since a thread may be in one. */
+int patch_undo(const struct patch_target *target, struct rt_region *region);
+
+/* Maps `size` bytes of code within reach of a range. Returns the address or a negative errno. */
+int64_t patch_map_near(const struct remote *remote, struct elf_range range, uint64_t size);

@@ -1,0 +1,338 @@
+#include "source/calls/plan.h"
+
+#include "base/text.h"
+#include "source/calls/survey.h"
+#include "symbol/debug_file.h"
+#include "symbol/symbol_table.h"
+
+/* A stub must reach the whole module with 32-bit offsets. */
+#define MODULE_LIMIT_BYTES (UINT64_C(3) << 29)
+
+static const char *const counting_marks[] = { "mcount", "_mcount", "__fentry__", NULL };
+static const char *const profile_marks[] = { "__cyg_profile_func_enter", "__cyg_profile_func_exit", NULL };
+static const char *const returns_twice[] = { "setjmp", "_setjmp", "sigsetjmp", "__sigsetjmp", "getcontext",
+					     "vfork", "__vfork", NULL };
+static const char *const switches_stack[] = { "swapcontext", "setcontext", "jump_fcontext", NULL };
+/* Calls that the start files and the compiler add. */
+static const char *const hidden_imports[] = { "__libc_start_main", "__cxa_finalize", "__gmon_start__", "_mcleanup",
+					      "_ITM_registerTMCloneTable", "_ITM_deregisterTMCloneTable", NULL };
+static const char *const helper_prefixes[] = { "__x86_indirect_thunk", "__x86_return_thunk", "__llvm_retpoline",
+					       "__morestack", "__cyg_profile_func_", "__rust_probestack", NULL };
+static const char *const nop_mark_sections[] = { "__patchable_function_entries", "__mcount_loc", "xray_instr_map", NULL };
+
+/* Runtimes that look their own return addresses up in tables, and die on one that is not there. */
+static const struct {
+	const char *symbol, *reason;
+} stack_scanners[] = {
+	{ "caml_call_gc", "OCaml's collector reads return addresses" },
+	{ "stg_returnToStackTop", "GHC's code does not use the machine's calls" },
+	{ "_ZN2v87Isolate10GetCurrentEv", "V8's collector reads return addresses" },
+	{ "JNI_CreateJavaVM", "the JVM reads return addresses" },
+	{ "mono_jit_init", "Mono reads return addresses" },
+	{ "coreclr_initialize", "the .NET runtime reads return addresses" },
+};
+
+const char *plan_refuses_runtime(const struct elf_file *file)
+{
+	const bool is_go = !elf_file_section(file, ".go.buildinfo", NULL).failed ||
+			   !elf_file_section(file, ".note.go.buildid", NULL).failed;
+
+	return is_go ? "Go moves and scans its stacks" : NULL;
+}
+
+static uint8_t traits_of(const char *name)
+{
+	return (uint8_t)((text_is_one_of(name, returns_twice) ? TRAIT_RETURNS_TWICE : 0) |
+			 (text_is_one_of(name, switches_stack) ? TRAIT_SWITCHES_STACK : 0));
+}
+
+static void note_symbol(void *context, const struct elf_symbol *symbol)
+{
+	struct survey *survey = context;
+
+	if (!symbol->is_defined || !elf_range_holds(survey->plan->code, symbol->address) ||
+	    elf_file_at(survey->file, symbol->address).failed)
+		return;
+	for (size_t i = 0; i < COUNT_OF(stack_scanners); i++)
+		if (symbol->name[0] == stack_scanners[i].symbol[0] && strcmp(symbol->name, stack_scanners[i].symbol) == 0)
+			survey->plan->refusal = stack_scanners[i].reason;
+	if (symbol->name[0] != '_' || symbol->name[1] == 'Z')
+		return;
+	if (strcmp(symbol->name, "_mcount") == 0)
+		survey->mcount = symbol->address;
+	else if (strcmp(symbol->name, "__fentry__") == 0)
+		survey->fentry = symbol->address;
+	else if (strcmp(symbol->name, profile_marks[0]) == 0)
+		survey->profile_enter = symbol->address;
+	else if (strcmp(symbol->name, profile_marks[1]) == 0)
+		survey->profile_exit = symbol->address;
+}
+
+static void note_import(void *context, const struct elf_import *import)
+{
+	struct plan *plan = context;
+	const bool counts = text_is_one_of(import->name, counting_marks);
+	const bool profiles = text_is_one_of(import->name, profile_marks);
+
+	plan->has_marks |= counts || profiles;
+	ARRAY_PUSH(plan->imports, (struct planned_import){
+		.name = string_copy(import->name),
+		.slot = import->slot,
+		.mark = counts || profiles ? MARK_CALL : MARK_NONE,
+		.traits = TRAIT_IMPORT | traits_of(import->name),
+		/* Only libc's profile functions, which do nothing, have a version. */
+		.is_removable = counts || import->is_versioned,
+		.is_hidden = text_is_one_of(import->name, hidden_imports),
+	});
+}
+
+static int by_slot(const void *a, const void *b)
+{
+	return COMPARE(((const struct planned_import *)a)->slot, ((const struct planned_import *)b)->slot);
+}
+
+static int by_address(const void *a, const void *b)
+{
+	return COMPARE(((const struct planned_function *)a)->address, ((const struct planned_function *)b)->address);
+}
+
+static void add_function(struct survey *survey, uint64_t address, uint64_t size, const char *name)
+{
+	const struct cursor bytes = elf_file_at(survey->file, address);
+
+	if (size && size <= cursor_left(&bytes) && elf_range_holds(survey->plan->code, address) &&
+	    !survey_in_linkage_table(survey, address))
+		ARRAY_PUSH(survey->plan->functions, (struct planned_function){
+			.address = address,
+			.size = size,
+			.name = name ? string_copy(name) : NULL,
+			.traits = name ? traits_of(name) : 0,
+		});
+}
+
+static void list_functions(struct survey *survey, const struct plan_request *request)
+{
+	struct elf_file *debug = debug_file_find(survey->file, request->path, request->root);
+	struct plan *plan = survey->plan;
+	struct symbol_table table = { 0 };
+
+	symbol_table_add_elf(&table, survey->file);
+	if (debug)
+		symbol_table_add_elf(&table, debug);
+	if (request->symbol_directory)
+		symbol_table_add_directory(&table, request->symbol_directory, request->path, plan->build_id);
+	symbol_table_sort(&table);
+	fde_table_read(&survey->fdes, survey->file);
+	ARRAY_EACH(symbol, table.symbols) {
+		const struct fde *fde = fde_table_find(&survey->fdes, symbol->address);
+		const bool has_own_fde = fde && fde->start == symbol->address;
+
+		add_function(survey, symbol->address, has_own_fde ? MAX(fde->size, symbol->size) : symbol->size, symbol->name);
+	}
+	ARRAY_EACH(fde, survey->fdes.fdes)
+		if (!symbol_table_at(&table, fde->start))
+			add_function(survey, fde->start, fde->size, NULL);
+	symbol_table_free(&table);
+	elf_file_close(debug);
+	ARRAY_SORT(plan->functions, by_address);
+	survey->facts = memory_zeroed(plan->functions.count, sizeof(*survey->facts));
+	for (size_t i = 0; i < plan->functions.count; i++) {
+		struct planned_function *function = &plan->functions.items[i];
+
+		if (i + 1 < plan->functions.count)
+			function->size = MIN(function->size, function[1].address - function->address);
+		survey->facts[i].fde = fde_table_find(&survey->fdes, function->address);
+	}
+}
+
+static bool starts_with_room(const struct survey *survey, uint64_t address)
+{
+	static const uint8_t endbr64[] = { 0xf3, 0x0f, 0x1e, 0xfa }, xray_sled[] = { 0xeb, 0x09 };
+	const struct cursor bytes = elf_file_at(survey->file, address);
+	struct insn insn;
+
+	if (cursor_left(&bytes) < sizeof(endbr64) + sizeof(xray_sled))
+		return false;
+
+	const size_t skipped = memcmp(bytes.at, endbr64, sizeof(endbr64)) == 0 ? sizeof(endbr64) : 0;
+
+	return memcmp(bytes.at + skipped, xray_sled, sizeof(xray_sled)) == 0 ||
+	       (survey_decode(survey, address + skipped, &insn) && insn.kind == INSN_NOP);
+}
+
+/* At a function's entry, the return address is on top of the stack. */
+static bool starts_like_function(const struct planned_function *function, const struct fde *fde)
+{
+	struct cfi_walk walk;
+
+	if (!fde)
+		return true;
+	cfi_walk_begin(&walk, fde);
+
+	const struct cfi_row *row = cfi_walk_to(&walk, function->address);
+
+	return !fde->is_signal_frame && row->cfa_register == CFI_RSP && row->cfa_offset == 8 &&
+	       row->registers[CFI_RETURN_ADDRESS].rule == CFI_SAVED;
+}
+
+static bool is_fragment(const struct survey *survey, const struct planned_function *function,
+			const struct function_facts *facts)
+{
+	if (function->address == elf_file_layout(survey->file)->entry || !function->size ||
+	    !starts_like_function(function, facts->fde))
+		return true;
+	if (function->name)
+		return text_ends_with(function->name, ".cold") || strstr(function->name, ".cold.");
+	return !facts->is_called && (facts->is_branched_to || facts->jumps_into_another);
+}
+
+static bool is_helper(const struct survey *survey, const struct planned_function *function)
+{
+	for (const char *const *prefix = helper_prefixes; function->name && *prefix; prefix++)
+		if (text_starts_with(function->name, *prefix))
+			return true;
+	return function->address == survey->mcount || function->address == survey->fentry;
+}
+
+static void add_exit(struct plan *plan, const struct window *window)
+{
+	ARRAY_PUSH(plan->exits, *window);
+}
+
+static const char *plan_function(struct survey *survey, struct planned_function *function,
+				 const struct function_facts *facts)
+{
+	const struct elf_range range = { function->address, function->address + function->size };
+	struct plan *plan = survey->plan;
+
+	if (is_helper(survey, function))
+		return "it is a helper of the compiler, with its own calling convention";
+	if (facts->is_undecodable)
+		return "it has an instruction that cannot be decoded";
+
+	const char *reason = window_at(survey, function->address, &function->entry);
+
+	/* -finstrument-functions reads it for each of its calls. setjmp and its kin may keep a thunk. */
+	function->in_place = facts->return_address_reads > facts->profile_calls &&
+			     !(function->name && traits_of(function->name));
+	if (reason || !function->in_place)
+		return reason;
+	function->first_exit = (uint32_t)plan->exits.count;
+	reason = window_each_return(survey, range, &function->entry, add_exit);
+	function->exit_count = (uint32_t)plan->exits.count - function->first_exit;
+	return reason;
+}
+
+static void plan_functions(struct survey *survey, bool has_nop_marks)
+{
+	struct plan *plan = survey->plan;
+
+	plan->has_marks = false;
+	for (size_t i = 0; i < plan->functions.count; i++) {
+		struct planned_function *function = &plan->functions.items[i];
+
+		function->is_fragment = is_fragment(survey, function, &survey->facts[i]);
+		if (function->is_fragment)
+			continue;
+		if (has_nop_marks && !function->mark && starts_with_room(survey, function->address))
+			function->mark = MARK_NOPS;
+		plan->has_marks |= function->mark != MARK_NONE;
+		function->refusal = plan_function(survey, function, &survey->facts[i]);
+	}
+}
+
+static void survey_file(struct survey *survey, const struct plan_request *request)
+{
+	static const char *const linkage_sections[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
+	struct plan *plan = survey->plan;
+	bool has_nop_marks = false;
+
+	for (size_t i = 0; i < BYTE_FACT_COUNT; i++)
+		survey->bytes[i] = memory_zeroed((plan->code.end - plan->code.start) / 64 + 1, sizeof(uint64_t));
+	for (size_t i = 0; i < COUNT_OF(linkage_sections); i++)
+		elf_file_section(survey->file, linkage_sections[i], &survey->linkage_tables[i]);
+	for (const char *const *name = nop_mark_sections; *name; name++)
+		has_nop_marks |= !elf_file_section(survey->file, *name, NULL).failed;
+	elf_file_each_import(survey->file, note_import, plan);
+	ARRAY_SORT(plan->imports, by_slot);
+
+	bool is_wanted = request->is_executable || request->wants_functions || plan->has_marks || has_nop_marks;
+
+	if (is_wanted)
+		elf_file_each_symbol(survey->file, note_symbol, survey);
+	is_wanted &= !plan->refusal;
+	if (is_wanted) {
+		list_functions(survey, request);
+		scan_module(survey);
+	}
+	hooks_plan(survey, request->is_executable, is_wanted);
+
+	/* A hook has moved any instruction that it covers. */
+	size_t kept = 0;
+
+	ARRAY_EACH(edit, plan->edits)
+		if (!survey_any(survey, BYTE_TAKEN, edit->address, edit->size))
+			plan->edits.items[kept++] = *edit;
+	plan->edits.count = kept;
+	plan_functions(survey, has_nop_marks);
+}
+
+struct plan *plan_create(const struct elf_file *file, const struct plan_request *request)
+{
+	const struct elf_layout *layout = elf_file_layout(file);
+	struct plan *plan = memory_zeroed(1, sizeof(*plan));
+	struct survey survey = { .file = file, .plan = plan };
+
+	plan->path = string_copy(request->path);
+	plan->soname = string_copy(layout->soname);
+	plan->build_id = string_copy(elf_file_build_id(file));
+	plan->loaded = layout->loaded;
+	plan->code = layout->code;
+	plan->is_static_executable = request->is_executable && !layout->has_interpreter;
+	ARRAY_EACH(segment, layout->segments)
+		if (segment->address == layout->code.start)
+			plan->code_offset = segment->offset;
+	plan->refusal = plan_refuses_runtime(file);
+	if (layout->has_text_relocations)
+		plan->refusal = "the loader relocates its code";
+	if (layout->loaded.end - layout->loaded.start > MODULE_LIMIT_BYTES)
+		plan->refusal = "it is too big for a 32-bit jump to cross";
+	if (!plan->refusal && layout->code.end > layout->code.start)
+		survey_file(&survey, request);
+	for (size_t i = 0; i < BYTE_FACT_COUNT; i++)
+		free(survey.bytes[i]);
+	free(survey.fdes.fdes.items);
+	free(survey.facts);
+	return plan;
+}
+
+struct planned_function *plan_function_at(const struct plan *plan, uint64_t address)
+{
+	size_t after;
+
+	ARRAY_FIND_AFTER(after, plan->functions, address, address);
+
+	struct planned_function *function = after ? &plan->functions.items[after - 1] : NULL;
+
+	return function && address - function->address < function->size ? function : NULL;
+}
+
+void plan_destroy(struct plan *plan)
+{
+	if (!plan)
+		return;
+	ARRAY_EACH(function, plan->functions)
+		free(function->name);
+	ARRAY_EACH(import, plan->imports)
+		free(import->name);
+	free(plan->functions.items);
+	free(plan->exits.items);
+	free(plan->imports.items);
+	free(plan->edits.items);
+	free(plan->hooks.items);
+	free(plan->profiling_switches.items);
+	free(plan->path);
+	free(plan->soname);
+	free(plan->build_id);
+	free(plan);
+}

@@ -1,0 +1,37 @@
+/* The runtime as it lives in one process: putting it there, and keeping its modules patched. */
+#pragma once
+
+#include "source/calls/patch.h"
+
+struct resident_options {
+	bool drops_when_full, uses_vdso_clock;
+};
+
+/* The base of the runtime whose arena has this inode, or of any runtime for inode 0; or 0. */
+uint64_t resident_locate(const struct proc_maps *maps, uint64_t arena_inode);
+
+/* Maps and fills in a new runtime. Returns its base or a negative errno. */
+int64_t resident_install(struct tracee *tracee, const struct proc_maps *maps);
+void resident_uninstall(const struct remote *remote, uint64_t base);
+
+/* Whether the runtime at `base` is this build's. */
+bool resident_is_ours(const struct remote *remote, uint64_t base);
+
+/* Gives the runtime a new arena. Returns the recorder's descriptor for it or a negative errno. */
+int resident_map_arena(struct tracee *tracee, uint64_t base);
+
+/* Sets the runtime up for a new recording. */
+int resident_configure(const struct remote *remote, uint64_t base, const struct proc_maps *maps,
+		       const struct resident_options *options);
+
+/* Returns whether there are now more thunks than before. */
+bool resident_add_thunks(const struct remote *remote, uint64_t base);
+
+/* Patches the modules that are new, and forgets those that are gone. */
+int resident_sync(struct library *library, struct patch_target *target, const struct proc_maps *maps);
+
+/* Puts the code of every module back as it was. */
+int resident_unpatch(const struct patch_target *target, const struct proc_maps *maps);
+
+/* Whether a held thread is running the runtime or a stub. */
+bool resident_is_running(const struct tracee *tracee, uint64_t base);

@@ -1,0 +1,58 @@
+/* What is known about a file's code while its plan is made. Shared by the planner's parts only. */
+#pragma once
+
+#include "source/calls/insn.h"
+#include "source/calls/plan.h"
+#include "symbol/eh_frame.h"
+
+/* Facts about one byte of code. */
+enum byte_fact {
+	BYTE_TARGET,  /* control can arrive here other than from the instruction before */
+	BYTE_PADDING, /* between functions, and never run */
+	BYTE_TAKEN,   /* a window or an island has it */
+	BYTE_FACT_COUNT,
+};
+
+/* Facts about the function of the same index. */
+struct function_facts {
+	const struct fde *fde;
+	uint32_t return_address_reads, profile_calls;
+	bool is_undecodable, has_indirect_jump, uses_red_zone;
+	bool is_called, is_branched_to, jumps_into_another;
+};
+
+struct survey {
+	const struct elf_file *file;
+	struct plan *plan;
+	struct fde_table fdes;
+	struct function_facts *facts;
+	uint64_t *bytes[BYTE_FACT_COUNT];
+	struct elf_range linkage_tables[4];
+	/* Where the file itself defines the functions that mark their callers, or 0. */
+	uint64_t mcount, fentry, profile_enter, profile_exit;
+};
+
+void survey_set(struct survey *survey, enum byte_fact fact, uint64_t address, uint64_t size);
+
+/* Whether any byte of the range has the fact. */
+bool survey_any(const struct survey *survey, enum byte_fact fact, uint64_t address, uint64_t size);
+bool survey_decode(const struct survey *survey, uint64_t address, struct insn *insn);
+bool survey_in_linkage_table(const struct survey *survey, uint64_t address);
+
+/* scan.c: reads all the code, for targets, marks, imports and the facts about functions. */
+void scan_module(struct survey *survey);
+
+/* Finds the targets and the padding of one function, when the whole file is not scanned. */
+void scan_range(struct survey *survey, struct elf_range function);
+
+/* window.c: each takes the bytes, or returns the reason why it cannot. */
+const char *window_at(struct survey *survey, uint64_t address, struct window *window);
+const char *window_before_syscall(struct survey *survey, struct elf_range function, uint64_t syscall,
+				  struct window *window);
+
+/* Takes a window for each return that `entry` does not hold, and visits it. */
+const char *window_each_return(struct survey *survey, struct elf_range function, const struct window *entry,
+			       void (*visit)(struct plan *plan, const struct window *window));
+
+/* hooks.c */
+void hooks_plan(struct survey *survey, bool is_executable, bool is_scanned);

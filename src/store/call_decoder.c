@@ -1,0 +1,166 @@
+#include "store/call_decoder.h"
+
+static uint32_t known_function(const struct call_decoder *decoder, uint64_t id)
+{
+	return id < store_reader_catalog(decoder->reader)->functions.count ? (uint32_t)id : 0;
+}
+
+static struct step pop(struct call_decoder *decoder, enum step_kind kind, uint64_t time_ns)
+{
+	const struct open_frame frame = decoder->stack.items[--decoder->stack.count];
+
+	return (struct step){ time_ns, frame.start_ns, frame.function, (uint16_t)decoder->stack.count, kind };
+}
+
+static void give_up_chunk(struct call_decoder *decoder)
+{
+	store_reader_count_damage(decoder->reader);
+	cursor_fail(&decoder->ops);
+	decoder->reconciling = false;
+}
+
+static void load_chunk(struct call_decoder *decoder)
+{
+	struct chunk_header header;
+
+	if (!store_reader_load(decoder->reader, decoder->next_chunk++->offset, &header, &decoder->payload))
+		return;
+
+	struct cursor chunk = cursor_over(decoder->payload.data, decoder->payload.size);
+	const uint64_t depth = cursor_varint(&chunk);
+
+	decoder->wanted.count = decoder->agreed = 0;
+	for (uint64_t i = 0; i < MIN(depth, STEP_DEPTH_LIMIT) && !chunk.failed; i++) {
+		const uint32_t function = known_function(decoder, cursor_varint(&chunk));
+
+		ARRAY_PUSH(decoder->wanted,
+			   (struct open_frame){ header.first_ns - cursor_varint(&chunk), function });
+	}
+	/* A frame that starts no earlier here than in the file is the same one, perhaps moved. */
+	while (decoder->agreed < MIN(decoder->wanted.count, decoder->stack.count)) {
+		const struct open_frame *have = &decoder->stack.items[decoder->agreed];
+		const struct open_frame *want = &decoder->wanted.items[decoder->agreed];
+
+		if (have->function != want->function || have->start_ns < want->start_ns)
+			break;
+		decoder->agreed++;
+	}
+	decoder->ops = cursor_sized(&chunk);
+	decoder->times = chunk;
+	decoder->time_ns = header.first_ns;
+	decoder->reconciling = true;
+	if (chunk.failed || depth > STEP_DEPTH_LIMIT)
+		give_up_chunk(decoder);
+}
+
+/* One step from the stack that is open to the one that the chunk starts with, if any is needed. */
+static size_t reconcile(struct call_decoder *decoder, struct step *step, uint64_t floor_ns)
+{
+	const uint64_t time_ns = MAX(decoder->time_ns, floor_ns);
+
+	if (decoder->stack.count > decoder->agreed) {
+		*step = pop(decoder, STEP_LEAVE, floor_ns);
+		return 1;
+	}
+	if (decoder->agreed == decoder->wanted.count) {
+		decoder->reconciling = false;
+		return 0;
+	}
+
+	const uint32_t function = decoder->wanted.items[decoder->agreed++].function;
+
+	*step = (struct step){ time_ns, time_ns, function, (uint16_t)decoder->stack.count, STEP_RESUME };
+	ARRAY_PUSH(decoder->stack, (struct open_frame){ time_ns, function });
+	return 1;
+}
+
+/* The hot loop of every view. It works on copies, which the compiler can keep in registers. */
+static size_t decode(struct call_decoder *decoder, struct step *steps, size_t room,
+		     uint64_t floor_ns, uint64_t until_ns)
+{
+	static const uint8_t kinds[] = { [OP_RESUME] = STEP_RESUME, [OP_INHERIT] = STEP_INHERIT,
+					 [OP_FOUND] = STEP_FOUND };
+	const uint64_t functions = store_reader_catalog(decoder->reader)->functions.count;
+	struct open_frame *stack = ARRAY_RESERVE(decoder->stack, decoder->stack.count + room);
+	struct cursor ops = decoder->ops, times = decoder->times;
+	size_t depth = decoder->stack.count, count = 0;
+	uint64_t time_ns = decoder->time_ns;
+	bool damaged = false;
+
+	while (count < room && ops.at < ops.end) {
+		const uint8_t *before = times.at;
+		const uint64_t next_ns = time_ns + cursor_varint(&times);
+
+		if (UNLIKELY(next_ns > until_ns)) {
+			times.at = before;
+			break;
+		}
+
+		const uint64_t op = cursor_varint(&ops);
+
+		time_ns = next_ns;
+		floor_ns = MAX(floor_ns, time_ns);
+		if (op <= OP_LEAVE && LIKELY(depth > 0)) {
+			depth--;
+			steps[count++] = (struct step){ floor_ns, stack[depth].start_ns, stack[depth].function,
+							(uint16_t)depth, (uint8_t)(STEP_RETURN + op) };
+			continue;
+		}
+
+		const bool is_call = op >= OP_ENTER;
+
+		if (UNLIKELY(depth == STEP_DEPTH_LIMIT || (!is_call && (op < OP_RESUME || op > OP_FOUND)))) {
+			damaged = true;
+			break;
+		}
+
+		const uint64_t id = is_call ? op - OP_ENTER : cursor_varint(&ops);
+		const uint32_t function = id < functions ? (uint32_t)id : 0;
+
+		steps[count++] = (struct step){ floor_ns, floor_ns, function, (uint16_t)depth,
+						is_call ? STEP_ENTER : kinds[op] };
+		stack[depth++] = (struct open_frame){ floor_ns, function };
+	}
+	decoder->ops = ops;
+	decoder->times = times;
+	decoder->time_ns = time_ns;
+	decoder->stack.count = depth;
+	if (damaged || ops.failed || times.failed)
+		give_up_chunk(decoder);
+	return count;
+}
+
+size_t call_decoder_read(struct call_decoder *decoder, struct step *steps, size_t room,
+			 uint64_t floor_ns, uint64_t until_ns)
+{
+	for (;;) {
+		if (decoder->reconciling && reconcile(decoder, steps, floor_ns))
+			return 1;
+		if (cursor_left(&decoder->ops)) {
+			const size_t count = decode(decoder, steps, room, floor_ns, until_ns);
+
+			if (count || cursor_left(&decoder->ops))
+				return count;
+		}
+		if (decoder->next_chunk == decoder->end_chunk || decoder->next_chunk->first_ns > until_ns)
+			return 0;
+		load_chunk(decoder);
+	}
+}
+
+size_t call_decoder_finish(struct call_decoder *decoder, struct step *steps, size_t room,
+			   uint64_t time_ns)
+{
+	size_t count = 0;
+
+	while (count < room && decoder->stack.count)
+		steps[count++] = pop(decoder, STEP_STILL_OPEN, time_ns);
+	return count;
+}
+
+void call_decoder_free(struct call_decoder *decoder)
+{
+	buffer_free(&decoder->payload);
+	free(decoder->stack.items);
+	free(decoder->wanted.items);
+}

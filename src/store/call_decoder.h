@@ -1,0 +1,37 @@
+/* Turns one task's chunks of calls into steps. Frames stay balanced across missing chunks. */
+#pragma once
+
+#include "base/cursor.h"
+#include "event/step.h"
+#include "store/reader.h"
+
+struct open_frame {
+	uint64_t start_ns;
+	uint32_t function;
+};
+
+struct call_decoder {
+	struct store_reader *reader;
+	const struct index_entry *next_chunk, *end_chunk;
+	struct buffer payload;
+	struct cursor ops, times;
+	uint64_t time_ns;
+	ARRAY(struct open_frame) stack;
+	/* The stack that the chunk starts with, and how much of it is already in place. */
+	ARRAY(struct open_frame) wanted;
+	size_t agreed;
+	bool reconciling;
+};
+
+/*
+ * Decodes up to `room` steps that are no later than `until_ns`. A step earlier than `floor_ns` is
+ * moved to that time.
+ */
+size_t call_decoder_read(struct call_decoder *decoder, struct step *steps, size_t room,
+			 uint64_t floor_ns, uint64_t until_ns);
+
+/* Closes up to `room` of the frames that are still open. */
+size_t call_decoder_finish(struct call_decoder *decoder, struct step *steps, size_t room,
+			   uint64_t time_ns);
+
+void call_decoder_free(struct call_decoder *decoder);

@@ -1,0 +1,37 @@
+#include "store/call_encoder.h"
+
+void call_encoder_open_frame(struct call_encoder *encoder, uint32_t function, uint64_t start_ns)
+{
+	buffer_put_varint(&encoder->frames, function);
+	buffer_put_varint(&encoder->frames, encoder->first_ns - start_ns);
+	encoder->frame_count++;
+}
+
+void call_encoder_flush(struct call_encoder *encoder, struct store_writer *writer)
+{
+	const struct chunk_header header = {
+		.kind = CHUNK_CALLS,
+		.tid = encoder->tid,
+		.count = encoder->steps,
+		.first_ns = encoder->first_ns,
+		.last_ns = encoder->last_ns,
+	};
+	struct buffer payload = { 0 };
+
+	if (encoder->steps) {
+		buffer_put_varint(&payload, encoder->frame_count);
+		buffer_put(&payload, encoder->frames.data, encoder->frames.size);
+		buffer_put_sized(&payload, encoder->ops.data, encoder->ops.size);
+		store_writer_chunk(writer, header, &payload, &encoder->times);
+		buffer_free(&payload);
+	}
+	encoder->frames.size = encoder->ops.size = encoder->times.size = 0;
+	encoder->steps = encoder->frame_count = 0;
+}
+
+void call_encoder_free(struct call_encoder *encoder)
+{
+	buffer_free(&encoder->frames);
+	buffer_free(&encoder->ops);
+	buffer_free(&encoder->times);
+}

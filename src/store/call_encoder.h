@@ -1,0 +1,40 @@
+/*
+ * Builds one task's chunks of calls: a stream of operations and a stream of time deltas. A chunk
+ * starts with the frames that are open, so that it decodes alone.
+ */
+#pragma once
+
+#include "store/writer.h"
+
+enum { CALL_CHUNK_STEPS = 48 * 1024 };
+
+struct call_encoder {
+	struct buffer frames, ops, times;
+	uint64_t first_ns, last_ns;
+	uint32_t steps, frame_count;
+	uint32_t tid;
+};
+
+/* Before a chunk's first step, lists the open frames, outermost first. */
+void call_encoder_open_frame(struct call_encoder *encoder, uint32_t function, uint64_t start_ns);
+
+void call_encoder_flush(struct call_encoder *encoder, struct store_writer *writer);
+void call_encoder_free(struct call_encoder *encoder);
+
+/* Time must not go back. Only OP_RESUME, OP_INHERIT and OP_FOUND take a function. */
+static inline void call_encoder_put(struct call_encoder *encoder, uint32_t op, uint32_t function,
+				    uint64_t time_ns)
+{
+	buffer_put_varint(&encoder->ops, op);
+	if (op >= OP_RESUME && op <= OP_FOUND)
+		buffer_put_varint(&encoder->ops, function);
+	buffer_put_varint(&encoder->times, time_ns - encoder->last_ns);
+	encoder->last_ns = time_ns;
+	encoder->steps++;
+}
+
+/* Starts a chunk. Its times count from here. */
+static inline void call_encoder_begin(struct call_encoder *encoder, uint64_t time_ns)
+{
+	encoder->first_ns = encoder->last_ns = time_ns;
+}

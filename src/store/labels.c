@@ -1,0 +1,71 @@
+#include "store/labels.h"
+
+#include "base/error.h"
+#include "base/text.h"
+#include "symbol/demangle.h"
+#include "symbol/symbol_table.h"
+
+static void name_function(struct catalog *catalog, struct function *function, uint32_t module, const struct symbol_table *table)
+{
+	const bool is_nameless = function->module == module && function->name && !function->name[0];
+	const struct symbol *symbol = is_nameless ? symbol_table_at(table, function->address) : NULL;
+
+	if (symbol)
+		function->name = catalog_keep(catalog, string_copy(symbol->name));
+}
+
+static void add_names(struct catalog *catalog, const char *directory)
+{
+	bool found = false;
+
+	for (uint32_t id = 1; id < catalog->modules.count; id++) {
+		const struct module *module = catalog_module(catalog, id);
+		struct symbol_table table = { 0 };
+
+		found |= symbol_table_add_directory(&table, directory, module->path, module->build_id);
+		symbol_table_sort(&table);
+		ARRAY_EACH(function, catalog->functions)
+			name_function(catalog, function, id, &table);
+		ARRAY_EACH(skip, catalog->skips)
+			name_function(catalog, &skip->function, id, &table);
+		symbol_table_free(&table);
+	}
+	if (!found)
+		notice("%s has no symbols for this recording (it needs NAME, NAME.debug or NAME.sym, from the same build)", directory);
+}
+
+void labels_init(struct labels *labels, struct catalog *catalog, const char *symbol_directory)
+{
+	if (symbol_directory)
+		add_names(catalog, symbol_directory);
+	*labels = (struct labels){ catalog, memory_zeroed(catalog->functions.count, sizeof(struct label)) };
+}
+
+char *labels_describe(const struct catalog *catalog, const struct function *function)
+{
+	/* The chunk that named it may have been damaged. */
+	if (!function->name)
+		function = &catalog->functions.items[0];
+
+	char *name = demangle_function(function->name, catalog_module(catalog, function->module)->path, function->address);
+	char *text = text_escaped(name);
+
+	free(name);
+	return text;
+}
+
+const struct label *labels_make(const struct labels *labels, uint32_t function)
+{
+	struct label *label = &labels->functions[function];
+
+	label->text = labels_describe(labels->catalog, &labels->catalog->functions.items[function]);
+	label->size = strlen(label->text);
+	return label;
+}
+
+void labels_free(struct labels *labels)
+{
+	for (size_t i = 0; labels->functions && i < labels->catalog->functions.count; i++)
+		free(labels->functions[i].text);
+	free(labels->functions);
+}

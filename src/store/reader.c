@@ -1,0 +1,309 @@
+#include "store/reader.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zstd.h>
+
+#include "base/file.h"
+#include "store/names.h"
+
+enum { SCAN_BYTES = 64 * 1024 };
+
+struct store_reader {
+	char *path;
+	int fd;
+	uint64_t size, damaged_chunks;
+	bool is_cut;
+	ZSTD_DCtx *decompressor;
+	struct buffer stored;
+	struct catalog catalog;
+	ARRAY(struct index_entry) index;
+	ARRAY(struct task_chunks) tasks;
+};
+
+static bool read_header(const struct store_reader *reader, uint64_t offset, struct chunk_header *header)
+{
+	return file_read_at(reader->fd, header, sizeof(*header), offset) == 0 &&
+	       chunk_header_is_valid(header);
+}
+
+static bool load(struct store_reader *reader, uint64_t offset, struct chunk_header *header,
+		 struct buffer *payload)
+{
+	payload->size = reader->stored.size = 0;
+	if (!read_header(reader, offset, header))
+		return false;
+
+	uint8_t *stored = buffer_reserve(&reader->stored, header->stored_bytes);
+
+	if (file_read_at(reader->fd, stored, header->stored_bytes, offset + sizeof(*header)) < 0 ||
+	    chunk_hash_payload(stored, header->stored_bytes) != header->payload_hash ||
+	    ZSTD_decompressDCtx(reader->decompressor, buffer_reserve(payload, header->raw_bytes),
+				header->raw_bytes, stored, header->stored_bytes) != header->raw_bytes)
+		return false;
+	payload->size = header->raw_bytes;
+	return true;
+}
+
+bool store_reader_load(struct store_reader *reader, uint64_t offset, struct chunk_header *header,
+		       struct buffer *payload)
+{
+	const bool loaded = load(reader, offset, header, payload);
+
+	reader->damaged_chunks += !loaded;
+	return loaded;
+}
+
+void store_reader_count_damage(struct store_reader *reader)
+{
+	reader->damaged_chunks++;
+}
+
+static bool read_index(struct store_reader *reader)
+{
+	struct buffer payload = { 0 };
+	struct chunk_header header;
+	const uint64_t end = reader->size - MIN(reader->size, sizeof(header));
+	bool whole = read_header(reader, end, &header) && header.kind == CHUNK_END;
+
+	for (uint64_t offset = whole ? header.first_ns : end; whole && offset != end;) {
+		whole = load(reader, offset, &header, &payload) && header.kind == CHUNK_INDEX;
+
+		const size_t count = payload.size / sizeof(struct index_entry);
+
+		if (whole && count) {
+			ARRAY_RESERVE(reader->index, reader->index.count + count);
+			memcpy(reader->index.items + reader->index.count, payload.data,
+			       count * sizeof(struct index_entry));
+			reader->index.count += count;
+		}
+		offset += sizeof(header) + header.stored_bytes;
+	}
+	buffer_free(&payload);
+	return whole;
+}
+
+/* The offset of the next thing that looks like a chunk, or the file's size. */
+static uint64_t find_magic(struct store_reader *reader, uint64_t offset)
+{
+	const uint32_t magic = CHUNK_MAGIC;
+
+	reader->stored.size = 0;
+
+	uint8_t *window = buffer_reserve(&reader->stored, SCAN_BYTES);
+
+	for (; offset < reader->size; offset += SCAN_BYTES - sizeof(magic)) {
+		const size_t size = MIN(SCAN_BYTES, reader->size - offset);
+		const uint8_t *found = file_read_at(reader->fd, window, size, offset) == 0
+					       ? memmem(window, size, &magic, sizeof(magic))
+					       : NULL;
+
+		if (found)
+			return offset + (uint64_t)(found - window);
+	}
+	return reader->size;
+}
+
+static void rebuild_index(struct store_reader *reader, uint64_t offset)
+{
+	struct chunk_header header;
+	bool in_damage = false;
+
+	reader->index.count = 0;
+	reader->is_cut = true;
+	while (offset + sizeof(header) <= reader->size) {
+		if (!read_header(reader, offset, &header)) {
+			reader->damaged_chunks += !in_damage;
+			in_damage = true;
+			offset = find_magic(reader, offset + 1);
+			continue;
+		}
+		in_damage = false;
+		if (offset + sizeof(header) + header.stored_bytes > reader->size)
+			break;
+		reader->is_cut = header.kind != CHUNK_END;
+		ARRAY_PUSH(reader->index, chunk_index_entry(&header, offset));
+		offset += sizeof(header) + header.stored_bytes;
+	}
+}
+
+static void read_names(struct store_reader *reader)
+{
+	struct buffer payload = { 0 };
+	struct chunk_header header;
+	size_t kept = 0;
+
+	ARRAY_EACH(entry, reader->index) {
+		if (entry->kind == CHUNK_CALLS ||
+		    (entry->kind == CHUNK_EVENTS && entry->class < EVENT_CLASS_LIMIT))
+			reader->index.items[kept++] = *entry;
+		else if (entry->kind == CHUNK_NAMES &&
+			 store_reader_load(reader, entry->offset, &header, &payload) &&
+			 !names_read(cursor_over(payload.data, payload.size), &reader->catalog))
+			reader->damaged_chunks++;
+	}
+	reader->index.count = kept;
+	buffer_free(&payload);
+}
+
+static int by_task_then_time(const void *left, const void *right)
+{
+	const struct index_entry *a = left, *b = right;
+
+	if (a->tid != b->tid)
+		return COMPARE(a->tid, b->tid);
+	if (a->kind != b->kind)
+		return COMPARE(a->kind, b->kind);
+	if (a->class != b->class)
+		return COMPARE(a->class, b->class);
+	return a->first_ns != b->first_ns ? COMPARE(a->first_ns, b->first_ns)
+					  : COMPARE(a->offset, b->offset);
+}
+
+static int by_start(const void *left, const void *right)
+{
+	const struct task_chunks *a = left, *b = right;
+
+	return a->first_ns != b->first_ns ? COMPARE(a->first_ns, b->first_ns)
+					  : COMPARE(a->task->tid, b->task->tid);
+}
+
+static void group_by_task(struct store_reader *reader)
+{
+	struct task_chunks *group = NULL;
+
+	ARRAY_SORT(reader->index, by_task_then_time);
+	ARRAY_EACH(entry, reader->index) {
+		if (!group || group->task->tid != entry->tid) {
+			ARRAY_PUSH(reader->tasks, (struct task_chunks){
+				.task = catalog_task(&reader->catalog, entry->tid),
+				.entries = entry,
+				.first_ns = entry->first_ns,
+			});
+			group = &reader->tasks.items[reader->tasks.count - 1];
+		}
+		group->count++;
+		group->first_ns = MIN(group->first_ns, entry->first_ns);
+		group->last_ns = MAX(group->last_ns, entry->last_ns);
+	}
+	ARRAY_SORT(reader->tasks, by_start);
+}
+
+/* Views seek, so a stream is first copied to a file that has no name. */
+static int spool(int from)
+{
+	const int fd = file_create_temporary();
+	int result = MIN(fd, 0);
+	uint8_t block[SCAN_BYTES];
+
+	for (ssize_t size; result == 0 && (size = read(from, block, sizeof(block))) != 0;)
+		result = size < 0 ? -errno : file_write_all(fd, block, (size_t)size);
+	if (result < 0)
+		file_close(fd);
+	return result < 0 ? result : fd;
+}
+
+static int open_input(struct store_reader *reader, struct error *error)
+{
+	const char *path = reader->path;
+	struct stat file;
+
+	reader->fd = strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+	if (reader->fd < 0 && errno == ENOENT)
+		return error_set(error, ENOENT,
+				 "cannot read %s: no such file (make one with `weft record`, or name one with -d)", path);
+	if (reader->fd < 0 || fstat(reader->fd, &file) < 0)
+		return error_system(error, errno, "cannot read %s", path);
+	if (S_ISDIR(file.st_mode))
+		return error_set(error, EISDIR, "cannot read %s: it is a directory, not a weft recording", path);
+	if (S_ISFIFO(file.st_mode) || S_ISSOCK(file.st_mode)) {
+		const int copy = spool(reader->fd);
+
+		close(reader->fd);
+		reader->fd = copy;
+		if (copy < 0 || fstat(copy, &file) < 0)
+			return error_system(error, copy < 0 ? -copy : errno, "cannot copy %s", path);
+	}
+	reader->size = (uint64_t)file.st_size;
+	return 0;
+}
+
+static int open_recording(struct store_reader *reader, struct error *error)
+{
+	struct file_header header;
+	const int result = open_input(reader, error);
+
+	if (result < 0)
+		return result;
+	if (file_read_at(reader->fd, &header, sizeof(header), 0) < 0 ||
+	    memcmp(header.magic, FILE_MAGIC, sizeof(header.magic)) != 0)
+		return error_set(error, EINVAL, "cannot read %s: %s", reader->path,
+				 reader->size ? "it is not a weft recording" : "it is empty, not a weft recording");
+	if (header.version != FORMAT_VERSION)
+		return error_set(error, ENOTSUP,
+				 "cannot read %s: its format is version %" PRIu32 ", and this weft reads version %d (upgrade weft)",
+				 reader->path, header.version, FORMAT_VERSION);
+	reader->decompressor = ZSTD_createDCtx();
+	if (!reader->decompressor)
+		return error_system(error, ENOMEM, "cannot read %s", reader->path);
+	if (!read_index(reader))
+		rebuild_index(reader, header.header_bytes);
+	read_names(reader);
+	group_by_task(reader);
+	return 0;
+}
+
+int store_reader_open(const char *path, struct store_reader **out, struct error *error)
+{
+	struct store_reader *reader = memory_zeroed(1, sizeof(*reader));
+
+	reader->path = string_copy(path);
+	catalog_init(&reader->catalog);
+
+	const int result = open_recording(reader, error);
+
+	if (result < 0)
+		store_reader_close(reader);
+	else
+		*out = reader;
+	return result;
+}
+
+void store_reader_close(struct store_reader *reader)
+{
+	if (!reader)
+		return;
+	if (reader->is_cut)
+		notice("%s is cut short: its end is missing, and the rest is shown", reader->path);
+	if (reader->damaged_chunks)
+		notice("%s is damaged: %" PRIu64 " of its chunks could not be read, and the rest is shown",
+		       reader->path, reader->damaged_chunks);
+	file_close(reader->fd);
+	ZSTD_freeDCtx(reader->decompressor);
+	buffer_free(&reader->stored);
+	catalog_free(&reader->catalog);
+	free(reader->index.items);
+	free(reader->tasks.items);
+	free(reader->path);
+	free(reader);
+}
+
+struct catalog *store_reader_catalog(struct store_reader *reader)
+{
+	return &reader->catalog;
+}
+
+const struct task_chunks *store_reader_tasks(const struct store_reader *reader, size_t *count)
+{
+	*count = reader->tasks.count;
+	return reader->tasks.items;
+}
+
+uint64_t store_reader_start_ns(const struct store_reader *reader)
+{
+	return reader->tasks.count ? reader->tasks.items[0].first_ns : 0;
+}

@@ -1,0 +1,38 @@
+/* Opens a recording: its names, and where each task's chunks are. Damage is counted, not fatal. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "event/catalog.h"
+#include "store/format.h"
+
+struct store_reader;
+
+/* The chunks of one task, grouped by kind and class, each group in time order. */
+struct task_chunks {
+	const struct task *task;
+	const struct index_entry *entries;
+	size_t count;
+	uint64_t first_ns, last_ns;
+};
+
+/* The path "-" is standard input. */
+int store_reader_open(const char *path, struct store_reader **reader, struct error *error);
+
+/* Warns if the file was cut short or any part that was read was damaged. */
+void store_reader_close(struct store_reader *reader);
+
+struct catalog *store_reader_catalog(struct store_reader *reader);
+
+/* The tasks that have chunks, in the order in which they first did something. */
+const struct task_chunks *store_reader_tasks(const struct store_reader *reader, size_t *count);
+
+/* The time of the first step or event. */
+uint64_t store_reader_start_ns(const struct store_reader *reader);
+
+/* Reads, checks and unpacks a chunk. Returns false, and counts it, if it is damaged. */
+bool store_reader_load(struct store_reader *reader, uint64_t offset, struct chunk_header *header,
+		       struct buffer *payload);
+
+/* Counts a chunk that unpacked, but whose contents make no sense. */
+void store_reader_count_damage(struct store_reader *reader);

@@ -1,0 +1,349 @@
+#include "store/writer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zstd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "store/event_codec.h"
+#include "store/names.h"
+
+enum {
+	EVENTS_CHUNK_BYTES = 64 * 1024,
+	NAMES_CHUNK_BYTES = 1024 * 1024,
+	INDEX_CHUNK_ENTRIES = 32 * 1024,
+};
+
+/* The buffered events of one task and class. */
+struct lane {
+	struct chunk_header header;
+	struct buffer bytes;
+	uint64_t previous_ns;
+};
+
+struct store_writer {
+	char *path;
+	int fd, failure;
+	bool is_ours, replaced_old;
+	uint64_t offset;
+	ZSTD_CCtx *compressor, *noise_compressor;
+	struct buffer names, stored;
+	uint32_t module_count, function_count;
+	struct map schema_ids, lanes;
+	struct catalog told; /* only its tasks */
+	struct loss_totals losses;
+	ARRAY(struct index_entry) index;
+};
+
+static void append(struct store_writer *writer, const void *data, size_t size)
+{
+	if (!writer->failure)
+		writer->failure = file_write_all(writer->fd, data, size);
+	writer->offset += size;
+}
+
+static void compress_part(struct store_writer *writer, ZSTD_CCtx *compressor,
+			  const struct buffer *part)
+{
+	if (!part || !part->size)
+		return;
+
+	const size_t bound = ZSTD_compressBound(part->size);
+	const size_t size = ZSTD_compress2(compressor, buffer_reserve(&writer->stored, bound), bound,
+					   part->data, part->size);
+
+	if (!ZSTD_isError(size))
+		writer->stored.size += size;
+	else if (!writer->failure)
+		writer->failure = -ENOMEM;
+}
+
+static void write_chunk(struct store_writer *writer, struct chunk_header header,
+			const struct buffer *payload, const struct buffer *noise)
+{
+	writer->stored.size = 0;
+	buffer_put(&writer->stored, &header, sizeof(header));
+	compress_part(writer, writer->compressor, payload);
+	compress_part(writer, writer->noise_compressor, noise);
+	header.raw_bytes = (uint32_t)((payload ? payload->size : 0) + (noise ? noise->size : 0));
+	header.stored_bytes = (uint32_t)(writer->stored.size - sizeof(header));
+	header.payload_hash = chunk_hash_payload(writer->stored.data + sizeof(header), header.stored_bytes);
+	chunk_header_seal(&header);
+	memcpy(writer->stored.data, &header, sizeof(header));
+	if (header.kind != CHUNK_INDEX && header.kind != CHUNK_END)
+		ARRAY_PUSH(writer->index, chunk_index_entry(&header, writer->offset));
+	append(writer, writer->stored.data, writer->stored.size);
+}
+
+static void flush_names(struct store_writer *writer)
+{
+	if (writer->names.size)
+		write_chunk(writer, (struct chunk_header){ .kind = CHUNK_NAMES }, &writer->names, NULL);
+	writer->names.size = 0;
+}
+
+static struct buffer *names_of(struct store_writer *writer)
+{
+	if (writer->names.size > NAMES_CHUNK_BYTES)
+		flush_names(writer);
+	return &writer->names;
+}
+
+void store_writer_chunk(struct store_writer *writer, struct chunk_header header,
+			const struct buffer *payload, const struct buffer *noise)
+{
+	flush_names(writer);
+	write_chunk(writer, header, payload, noise);
+}
+
+static int rename_with_old(const char *path, bool to_old)
+{
+	char *old = string_format("%s.old", path);
+	const int result = rename(to_old ? path : old, to_old ? old : path) < 0 ? -errno : 0;
+
+	free(old);
+	return result;
+}
+
+static bool names_descriptor(const char *path)
+{
+	return text_starts_with(path, "/proc/") || text_starts_with(path, "/dev/fd/") || text_starts_with(path, "/dev/std");
+}
+
+static int open_output(struct store_writer *writer)
+{
+	struct stat target;
+
+	if (strcmp(writer->path, "-") == 0)
+		return writer->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
+	/* A device, a pipe, or a name for a descriptor that is already open. */
+	if (stat(writer->path, &target) == 0 && (!S_ISREG(target.st_mode) || names_descriptor(writer->path)))
+		return writer->fd = open(writer->path, O_WRONLY | O_TRUNC | O_CLOEXEC);
+
+	const int moved = rename_with_old(writer->path, true);
+
+	if (moved < 0 && moved != -ENOENT)
+		return -1;
+	writer->replaced_old = moved == 0;
+	writer->fd = open(writer->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	writer->is_ours = writer->fd >= 0;
+	return writer->fd;
+}
+
+static void free_lane(void *pointer)
+{
+	struct lane *lane = pointer;
+
+	buffer_free(&lane->bytes);
+	free(lane);
+}
+
+static void destroy(struct store_writer *writer)
+{
+	ZSTD_freeCCtx(writer->compressor);
+	ZSTD_freeCCtx(writer->noise_compressor);
+	buffer_free(&writer->names);
+	buffer_free(&writer->stored);
+	map_free(&writer->schema_ids, NULL);
+	map_free(&writer->lanes, free_lane);
+	catalog_free(&writer->told);
+	loss_totals_free(&writer->losses);
+	free(writer->index.items);
+	free(writer->path);
+	free(writer);
+}
+
+void store_writer_discard(struct store_writer *writer)
+{
+	if (!writer)
+		return;
+	file_close(writer->fd);
+	if (writer->is_ours)
+		unlink(writer->path);
+	if (writer->replaced_old)
+		rename_with_old(writer->path, false);
+	destroy(writer);
+}
+
+static bool create_compressors(struct store_writer *writer)
+{
+	writer->compressor = ZSTD_createCCtx();
+	writer->noise_compressor = ZSTD_createCCtx();
+	if (!writer->compressor || !writer->noise_compressor)
+		return false;
+	ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_compressionLevel, 1);
+	/* Looking for matches in time deltas costs much and finds little: leave it to Huffman. */
+	ZSTD_CCtx_setParameter(writer->noise_compressor, ZSTD_c_compressionLevel, 1);
+	ZSTD_CCtx_setParameter(writer->noise_compressor, ZSTD_c_targetLength, 4096);
+	ZSTD_CCtx_setParameter(writer->noise_compressor, ZSTD_c_minMatch, 7);
+	/* ZSTD_c_literalCompressionMode, which a large target length would turn off. */
+	ZSTD_CCtx_setParameter(writer->noise_compressor, ZSTD_c_experimentalParam5, 1);
+	return true;
+}
+
+int store_writer_create(const char *path, struct store_writer **out, struct error *error)
+{
+	struct store_writer *writer = memory_zeroed(1, sizeof(*writer));
+	struct file_header header = { .version = FORMAT_VERSION, .header_bytes = sizeof(header) };
+
+	memcpy(header.magic, FILE_MAGIC, sizeof(header.magic));
+	writer->path = string_copy(path);
+	writer->fd = -1;
+	if (!create_compressors(writer))
+		writer->failure = -ENOMEM;
+	else if (open_output(writer) < 0)
+		writer->failure = -errno;
+	append(writer, &header, sizeof(header));
+	if (writer->failure) {
+		const int result = error_system(error, -writer->failure, "cannot write %s", path);
+
+		store_writer_discard(writer);
+		return result;
+	}
+	*out = writer;
+	return 0;
+}
+
+int store_writer_finish(struct store_writer *writer, struct error *error)
+{
+	int result = 0;
+
+	store_writer_flush(writer);
+
+	const uint64_t index_offset = writer->offset;
+
+	for (size_t done = 0; done < writer->index.count; done += INDEX_CHUNK_ENTRIES) {
+		const size_t count = MIN(writer->index.count - done, INDEX_CHUNK_ENTRIES);
+		const struct buffer entries = { .data = (uint8_t *)(writer->index.items + done),
+						.size = count * sizeof(struct index_entry) };
+
+		write_chunk(writer, (struct chunk_header){ .kind = CHUNK_INDEX, .count = (uint32_t)count },
+			    &entries, NULL);
+	}
+	write_chunk(writer, (struct chunk_header){ .kind = CHUNK_END, .first_ns = index_offset }, NULL, NULL);
+	if (close(writer->fd) < 0 && !writer->failure)
+		writer->failure = -errno;
+	if (writer->failure)
+		result = error_system(error, -writer->failure, "cannot write all of %s", writer->path);
+	destroy(writer);
+	return result;
+}
+
+bool store_writer_failed(const struct store_writer *writer)
+{
+	return writer->failure != 0;
+}
+
+void store_writer_property(struct store_writer *writer, const char *key, const char *format, ...)
+{
+	char *value = NULL;
+	va_list args;
+
+	va_start(args, format);
+	if (vasprintf(&value, format, args) >= 0) {
+		names_put_property(names_of(writer), &(struct property){ key, value });
+		free(value);
+	}
+	va_end(args);
+}
+
+uint32_t store_writer_module(struct store_writer *writer, const struct module *module)
+{
+	names_put_module(names_of(writer), ++writer->module_count, module);
+	return writer->module_count;
+}
+
+uint32_t store_writer_function(struct store_writer *writer, const struct function *function)
+{
+	names_put_function(names_of(writer), ++writer->function_count, function);
+	return writer->function_count;
+}
+
+void store_writer_task(struct store_writer *writer, const struct task *task)
+{
+	const size_t known = writer->told.tasks.count;
+	struct task *told = catalog_task(&writer->told, task->tid);
+	const uint32_t parent_pid = told->parent_pid ? told->parent_pid : task->parent_pid;
+	const bool renamed = task->name[0] && strcmp(task->name, told->name) != 0;
+
+	if (known == writer->told.tasks.count && !renamed && told->pid == task->pid &&
+	    told->parent_pid == parent_pid)
+		return;
+	told->pid = task->pid;
+	told->parent_pid = parent_pid;
+	if (renamed)
+		told->name = catalog_keep(&writer->told, string_copy(task->name));
+	names_put_task(names_of(writer), told);
+}
+
+void store_writer_tally(struct store_writer *writer, const struct patch_tally *tally)
+{
+	names_put_tally(names_of(writer), tally);
+}
+
+void store_writer_skip(struct store_writer *writer, const struct patch_skip *skip)
+{
+	names_put_skip(names_of(writer), skip);
+}
+
+static uint32_t schema_id(struct store_writer *writer, const struct schema *schema)
+{
+	uintptr_t id = (uintptr_t)map_get(&writer->schema_ids, (uintptr_t)schema);
+
+	if (!id) {
+		id = writer->schema_ids.count + 1;
+		map_put(&writer->schema_ids, (uintptr_t)schema, (void *)id);
+		names_put_schema(names_of(writer), (uint32_t)id, schema);
+	}
+	return (uint32_t)id;
+}
+
+static void flush_lane(struct store_writer *writer, struct lane *lane)
+{
+	if (lane->header.count)
+		store_writer_chunk(writer, lane->header, &lane->bytes, NULL);
+	lane->header.count = 0;
+	lane->bytes.size = 0;
+}
+
+void store_writer_event(struct store_writer *writer, const struct event *event)
+{
+	const uint64_t key = (uint64_t)event->schema->class << 32 | event->tid;
+	struct lane *lane = map_get(&writer->lanes, key);
+
+	if (!lane) {
+		lane = memory_zeroed(1, sizeof(*lane));
+		lane->header = (struct chunk_header){ .kind = CHUNK_EVENTS,
+						      .class = (uint16_t)event->schema->class,
+						      .tid = event->tid };
+		map_put(&writer->lanes, key, lane);
+	}
+	if (lane->header.count++ == 0)
+		lane->previous_ns = lane->header.first_ns = lane->header.last_ns = event->time_ns;
+	event_encode(&lane->bytes, event, schema_id(writer, event->schema), lane->previous_ns);
+	lane->previous_ns = event->time_ns;
+	lane->header.last_ns = MAX(lane->header.last_ns, event->time_ns + event->duration_ns);
+	if (lane->bytes.size >= EVENTS_CHUNK_BYTES)
+		flush_lane(writer, lane);
+	loss_totals_add(&writer->losses, event);
+}
+
+void store_writer_flush(struct store_writer *writer)
+{
+	struct lane *lane;
+
+	flush_names(writer);
+	for (size_t at = 0; (lane = map_next(&writer->lanes, &at));)
+		flush_lane(writer, lane);
+	map_free(&writer->lanes, free_lane);
+}
+
+const struct loss_totals *store_writer_losses(const struct store_writer *writer)
+{
+	return &writer->losses;
+}

@@ -1,0 +1,49 @@
+/*
+ * Appends to a recording. The first failed write sticks: later ones are dropped, and the file stays
+ * readable up to that point.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "event/catalog.h"
+#include "event/loss_totals.h"
+#include "store/format.h"
+
+struct store_writer;
+
+/* A file that is already at `path` moves to `path`.old. The path "-" is standard output. */
+int store_writer_create(const char *path, struct store_writer **writer, struct error *error);
+
+/* Writes the index and closes. Returns the first failure. */
+int store_writer_finish(struct store_writer *writer, struct error *error);
+
+/* Removes the recording, and puts back the one that it replaced. */
+void store_writer_discard(struct store_writer *writer);
+
+bool store_writer_failed(const struct store_writer *writer);
+
+void store_writer_property(struct store_writer *writer, const char *key, const char *format, ...)
+	__attribute__((format(printf, 3, 4)));
+
+/* These two return the new id. */
+uint32_t store_writer_module(struct store_writer *writer, const struct module *module);
+uint32_t store_writer_function(struct store_writer *writer, const struct function *function);
+
+/* A task may be told again. A parent of 0 or an empty name keeps what was known. */
+void store_writer_task(struct store_writer *writer, const struct task *task);
+void store_writer_tally(struct store_writer *writer, const struct patch_tally *tally);
+void store_writer_skip(struct store_writer *writer, const struct patch_skip *skip);
+
+/* The event's schema must outlive the writer. */
+void store_writer_event(struct store_writer *writer, const struct event *event);
+
+/* Writes the names and events that are buffered. */
+void store_writer_flush(struct store_writer *writer);
+
+/* Writes a chunk, after the names that it may use. `noise` is a tail that has few repeats. */
+void store_writer_chunk(struct store_writer *writer, struct chunk_header header,
+			const struct buffer *payload, const struct buffer *noise);
+
+/* The losses written so far, for a notice at the end. */
+const struct loss_totals *store_writer_losses(const struct store_writer *writer);

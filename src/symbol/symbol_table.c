@@ -1,0 +1,121 @@
+#include "symbol/symbol_table.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "symbol/debug_file.h"
+
+static void add(struct symbol_table *table, uint64_t address, uint64_t size, const char *name, int rank)
+{
+	char *copy = string_copy(name);
+
+	copy[strcspn(copy, "@")] = 0;
+	ARRAY_PUSH(table->symbols, (struct symbol){ address, size, copy, rank });
+}
+
+static void add_elf_symbol(void *table, const struct elf_symbol *symbol)
+{
+	if (symbol->is_function && symbol->is_defined)
+		add(table, symbol->address, symbol->size, symbol->name, symbol->rank);
+}
+
+void symbol_table_add_elf(struct symbol_table *table, const struct elf_file *file)
+{
+	elf_file_each_symbol(file, add_elf_symbol, table);
+}
+
+/* Lines are "ADDRESS [SIZE] TYPE NAME". A comment may give the build id. */
+static bool add_listing(struct symbol_table *table, char *text, const char *build_id)
+{
+	static const char id_label[] = "# build-id: ";
+
+	if (text_starts_with(text, "\xef\xbb\xbf"))
+		text += 3;
+	for (char *line, *end; (line = strsep(&text, "\r\n"));) {
+		if (text_starts_with(line, id_label) && !text_starts_with(line + strlen(id_label), build_id))
+			return false;
+
+		const uint64_t address = strtoull(line, &end, 16);
+
+		end += strspn(end, " \t");
+		if (strcspn(end, " \t") > 1)
+			end += strcspn(end, " \t");
+		end += strspn(end, " \t");
+		if (!address || !*end || !strchr("TtWw", *end))
+			continue;
+
+		char *name = end + 1 + strspn(end + 1, " \t");
+
+		for (size_t length = strlen(name); length && strchr(" \t", name[length - 1]);)
+			name[--length] = 0;
+		if (*name)
+			add(table, address, 0, name, *end == 'T' ? 2 : 0);
+	}
+	return true;
+}
+
+bool symbol_table_add_directory(struct symbol_table *table, const char *directory, const char *path,
+				const char *build_id)
+{
+	struct elf_file *file = debug_file_find_in(directory, path, build_id);
+	struct buffer listing = { 0 };
+	bool found = file != NULL;
+
+	if (file)
+		symbol_table_add_elf(table, file);
+	if (file_load(&listing, "%s/%s.sym", directory, path_base(path)) == 0)
+		found |= add_listing(table, buffer_string(&listing), build_id);
+	buffer_free(&listing);
+	elf_file_close(file);
+	return found;
+}
+
+/* Of a function's aliases, the one that a programmer would have typed comes first. */
+static int by_address_then_merit(const void *left, const void *right)
+{
+	const struct symbol *a = left, *b = right;
+
+	if (a->address != b->address)
+		return COMPARE(a->address, b->address);
+
+	const size_t a_marks = strspn(a->name, "_"), b_marks = strspn(b->name, "_");
+
+	if (a_marks != b_marks)
+		return COMPARE(a_marks, b_marks);
+	if (a->rank != b->rank)
+		return COMPARE(b->rank, a->rank);
+	return strlen(a->name) != strlen(b->name) ? COMPARE(strlen(a->name), strlen(b->name))
+						  : strcmp(a->name, b->name);
+}
+
+void symbol_table_sort(struct symbol_table *table)
+{
+	struct symbol *kept = NULL;
+
+	ARRAY_SORT(table->symbols, by_address_then_merit);
+	ARRAY_EACH(symbol, table->symbols) {
+		if (kept && kept->address == symbol->address) {
+			kept->size = MAX(kept->size, symbol->size);
+			free(symbol->name);
+		} else {
+			kept = kept ? kept + 1 : table->symbols.items;
+			*kept = *symbol;
+		}
+	}
+	table->symbols.count = kept ? (size_t)(kept - table->symbols.items) + 1 : 0;
+}
+
+const struct symbol *symbol_table_at(const struct symbol_table *table, uint64_t address)
+{
+	size_t after;
+
+	ARRAY_FIND_AFTER(after, table->symbols, address, address);
+	return after && table->symbols.items[after - 1].address == address ? &table->symbols.items[after - 1] : NULL;
+}
+
+void symbol_table_free(struct symbol_table *table)
+{
+	ARRAY_EACH(symbol, table->symbols)
+		free(symbol->name);
+	free(table->symbols.items);
+	*table = (struct symbol_table){ 0 };
+}

@@ -1,0 +1,30 @@
+/* The named functions of a module, by address, with one name for each. */
+#pragma once
+
+#include "symbol/elf_file.h"
+
+struct symbol {
+	uint64_t address, size;
+	char *name;
+	int rank;
+};
+
+struct symbol_table {
+	ARRAY(struct symbol) symbols;
+};
+
+/* Add to the table, then call symbol_table_sort(). */
+void symbol_table_add_elf(struct symbol_table *table, const struct elf_file *file);
+
+/*
+ * Adds what a directory holds for a module: an ELF file with symbols, or NAME.sym in the layout of
+ * nm or uftrace. Returns whether it found one.
+ */
+bool symbol_table_add_directory(struct symbol_table *table, const char *directory, const char *path,
+				const char *build_id);
+
+void symbol_table_sort(struct symbol_table *table);
+
+/* The function that starts exactly here, or NULL. */
+const struct symbol *symbol_table_at(const struct symbol_table *table, uint64_t address);
+void symbol_table_free(struct symbol_table *table);

@@ -1,0 +1,65 @@
+#include "view/event_line.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "decode/field_text.h"
+#include "event/loss_totals.h"
+
+static void put_fields(struct buffer *out, const struct event *event, uint32_t count, bool with_names)
+{
+	buffer_put_byte(out, '(');
+	for (uint32_t i = 0; i < count; i++) {
+		const struct field *field = &event->schema->fields[i];
+
+		buffer_put_text(out, i ? ", " : "");
+		if (with_names) {
+			text_escape(out, field->name, strlen(field->name));
+			buffer_put_byte(out, '=');
+		}
+		field_text(out, field, &event->values[i]);
+	}
+	buffer_put_byte(out, ')');
+}
+
+static void put_syscall(struct buffer *out, const struct event *event)
+{
+	const uint32_t last = event->schema->field_count - 1;
+
+	text_escape(out, event->schema->name, strlen(event->schema->name));
+	put_fields(out, event, last, false);
+	buffer_put_text(out, " = ");
+	if (event->flags & EVENT_UNFINISHED)
+		buffer_put_byte(out, '?');
+	else
+		field_text(out, &event->schema->fields[last], &event->values[last]);
+	if (event->flags & EVENT_UNSTARTED)
+		buffer_put_text(out, " /* under way at attach */");
+}
+
+void event_line(struct buffer *out, const struct event *event)
+{
+	const struct schema *schema = event->schema;
+
+	if (schema->class == EVENT_SYSCALL && schema->field_count) {
+		put_syscall(out, event);
+		return;
+	}
+	buffer_put_text(out, "/* ");
+	if (event_is(event, &schema_loss)) {
+		char *text = loss_describe(event);
+
+		buffer_put_text(out, "LOST ");
+		if (event->values[LOSS_COUNT].number)
+			buffer_printf(out, "%" PRIu64 " ", event->values[LOSS_COUNT].number);
+		buffer_put_text(out, text);
+		free(text);
+	} else {
+		text_escape(out, schema->name, strlen(schema->name));
+		if (schema->field_count && schema->class != EVENT_SCHED) {
+			buffer_put_byte(out, ' ');
+			put_fields(out, event, schema->field_count, true);
+		}
+	}
+	buffer_put_text(out, " */");
+}

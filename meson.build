@@ -157,6 +157,7 @@ engine = static_library(
   'src/source/calls/arena.c',
   'src/source/calls/calls.c',
   'src/source/calls/choice.c',
+  'src/source/calls/flow.c',
   'src/source/calls/hooks.c',
   'src/source/calls/image.c',
   'src/source/calls/insn.c',

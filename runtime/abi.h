@@ -49,6 +49,7 @@
 #define RT_THREAD_HEAD 8
 #define RT_THREAD_LIMIT 16
 #define RT_THREAD_CELLS 24
+#define RT_STATE_RESTORER 104 /* and one in struct rt_state */
 
 /*
  * A cell is 16 bytes: 48 bits of time, 48 bits of stack slot (the address of the return address),
@@ -89,7 +90,8 @@ enum rt_hook {
 	RT_HOOK_FIND_FDE, /* libgcc's unwinder looks up a return address */
 	RT_HOOK_IDENTITY, /* the function acts on who its caller is */
 	RT_HOOK_UNWIND,	  /* another unwinder is about to read the stack */
-	RT_HOOK_REHOOK,	  /* one of the last two is done with the stack */
+	RT_HOOK_REHOOK,	  /* one of the last two returns */
+	RT_HOOK_LAND,	  /* that unwinder has chosen a handler to jump to */
 };
 
 /* The start of the code. Entry points are offsets from there. */

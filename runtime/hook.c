@@ -31,7 +31,8 @@ void rt_hook_run(struct hook_frame *frame)
 		unwind_unhook(frame->stack, frame->hook == RT_HOOK_UNWIND);
 		break;
 	case RT_HOOK_REHOOK:
-		unwind_rehook(frame->stack);
+		case RT_HOOK_LAND:
+		unwind_rehook(frame->stack, frame->hook == RT_HOOK_LAND);
 		break;
 	}
 }

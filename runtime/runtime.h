@@ -19,6 +19,7 @@
 struct unhooked_slot {
 	uint64_t *slot;
 	uint64_t thunk_return;
+	const uint64_t *asker; /* the slot of the function that needed it */
 };
 
 struct unhooked_slots {
@@ -51,6 +52,8 @@ _Static_assert(sizeof(struct rt_thread) == RT_THREAD_BYTES, "the hot path's stri
 _Static_assert(offsetof(struct rt_thread, head) == RT_THREAD_HEAD, "the hot path's offsets");
 _Static_assert(offsetof(struct rt_thread, limit) == RT_THREAD_LIMIT, "the hot path's offsets");
 _Static_assert(offsetof(struct rt_thread, cells) == RT_THREAD_CELLS, "the hot path's offsets");
+
+_Static_assert(offsetof(struct rt_state, restorer) == RT_STATE_RESTORER, "the hot path's offsets");
 
 #pragma GCC visibility push(hidden)
 
@@ -92,7 +95,7 @@ void process_before_syscall(struct hook_frame *frame);
 /* unwind.c */
 void unwind_find_fde(struct hook_frame *frame);
 void unwind_unhook(uint64_t *stack, bool whole);
-void unwind_rehook(const uint64_t *stack);
+void unwind_rehook(const uint64_t *stack, bool all);
 
 /* hook.c */
 void rt_hook_run(struct hook_frame *frame);

@@ -76,11 +76,11 @@ void unwind_unhook(uint64_t *stack, bool whole)
 
 		if (thunk_is_return(word) && SWAP_IF(*slot, word, thunk_real(word)) && slots &&
 		    slots->count < room)
-			slots->items[slots->count++] = (struct unhooked_slot){ slot, word };
+			slots->items[slots->count++] = (struct unhooked_slot){ slot, word, stack };
 	}
 }
 
-void unwind_rehook(const uint64_t *stack)
+void unwind_rehook(const uint64_t *stack, bool all)
 {
 	const struct rt_thread *thread = thread_current();
 	struct unhooked_slots *slots = thread ? thread->unhooked : NULL;
@@ -90,7 +90,7 @@ void unwind_rehook(const uint64_t *stack)
 
 	const uint64_t *top = (const uint64_t *)stack_top_above((uint64_t)stack);
 
-	while (slots->count) {
+	while (slots->count && (all || slots->items[slots->count - 1].asker <= stack)) {
 		const struct unhooked_slot item = slots->items[--slots->count];
 
 		if (item.slot >= stack && item.slot < top)

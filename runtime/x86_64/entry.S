@@ -156,6 +156,17 @@ rt_enter_in_place:
 	mov %rax, BODY(%rsp)
 	SAVE
 	mov -4(%rax), %edi
+	mov (%rsp), %rdx
+	cmp %rdx, FROM_SITES(RT_STATE_OFFSET + RT_STATE_RESTORER)(%rsi)
+	je .Lenter_unhooked
+	lea FROM_SITES(RT_THUNKS_OFFSET)(%rsi), %rcx
+	sub %rdx, %rcx
+	cmp $-RT_THUNK_COUNT * RT_THUNK_BYTES, %rcx
+	jae .Lenter_unhooked
+	RECORD .Lenter_unhooked
+	jmp .Ljump_to_body
+
+.Lenter_unhooked:
 	CALL_C rt_enter_unhooked
 	jmp .Ljump_to_body
 

@@ -55,7 +55,8 @@ bool choice_wants_module(const struct choice *choice, const char *path, const ch
 static bool is_wanted_by_default(const struct choice *choice, const struct plan *plan, bool is_executable,
 				 const struct planned_function *function)
 {
-	if (function->mark == MARK_CALL)
+	/* Without its switches, the calls on different stacks could not be told apart. */
+	if (function->mark == MARK_CALL || (function->traits & TRAIT_SWITCHES_STACK && !plan->is_libc))
 		return true;
 	ARRAY_EACH(rule, choice->rules)
 		if (rule->is_patch)

@@ -31,7 +31,7 @@ static const struct named_hook {
 	{ "_Unwind_ForcedUnwind", RT_HOOK_UNWIND, true },
 	{ "_Unwind_Resume", RT_HOOK_UNWIND, true },
 	{ "_Unwind_Resume_or_Rethrow", RT_HOOK_UNWIND, true },
-	{ "_Unwind_SetIP", RT_HOOK_REHOOK, true },
+	{ "_Unwind_SetIP", RT_HOOK_LAND, true },
 };
 
 struct finds {

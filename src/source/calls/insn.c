@@ -75,7 +75,7 @@ static enum stack_effect effect_of(const ZydisDecodedInstruction *raw, struct in
 
 		const unsigned to = raw->opcode == 0x89 ? rm : reg, from = raw->opcode == 0x89 ? reg : rm;
 
-		return to == RSP ? STACK_LOAD : to == RBP && from == RSP ? STACK_TO_RBP : STACK_UNTOUCHED;
+		return to == RSP ? STACK_LOAD : from != RSP ? STACK_UNTOUCHED : to == RBP ? STACK_TO_RBP : STACK_SAVE;
 	default:
 		return STACK_UNTOUCHED;
 	}
@@ -100,6 +100,8 @@ bool insn_decode(struct cursor bytes, uint64_t address, struct insn *insn)
 		.modrm_offset = raw.raw.modrm.offset,
 		.is_lea = raw.mnemonic == ZYDIS_MNEMONIC_LEA,
 		.is_locked = bytes.at[0] == 0xf0,
+		.is_load = raw.mnemonic == ZYDIS_MNEMONIC_MOV && raw.opcode == 0x8b && raw.raw.rex.W &&
+			   raw.raw.modrm.mod != REGISTER_OPERAND,
 	};
 	if (raw.raw.imm[0].is_relative)
 		insn->target = insn_end(insn) + (uint64_t)insn->immediate;
@@ -107,5 +109,48 @@ bool insn_decode(struct cursor bytes, uint64_t address, struct insn *insn)
 		 insn->kind != INSN_NOP)
 		read_memory_operand(&raw, insn);
 	insn->effect = effect_of(&raw, insn);
+	return true;
+}
+
+static uint32_t bit_of(ZydisRegister name)
+{
+	const ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
+
+	return whole >= ZYDIS_REGISTER_RAX && whole <= ZYDIS_REGISTER_R15 ? 1U << (whole - ZYDIS_REGISTER_RAX) : 0;
+}
+
+static bool is_whole_register(const ZydisDecodedOperand *operand)
+{
+	return operand->type == ZYDIS_OPERAND_TYPE_REGISTER && operand->size == 64 && bit_of(operand->reg.value);
+}
+
+bool insn_register_use(struct cursor bytes, struct register_use *use)
+{
+	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+	ZydisDecodedInstruction raw;
+	ZydisDecoder decoder;
+
+	*use = (struct register_use){ 0 };
+	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+	if (!cursor_left(&bytes) || ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, bytes.at, cursor_left(&bytes), &raw, operands)))
+		return false;
+	for (size_t i = 0; i < raw.operand_count && raw.mnemonic != ZYDIS_MNEMONIC_NOP; i++) {
+		const ZydisDecodedOperand *operand = &operands[i];
+
+		if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY)
+			use->read |= bit_of(operand->mem.base) | bit_of(operand->mem.index);
+		if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER && (operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ))
+			use->read |= bit_of(operand->reg.value);
+		/* A compiler does not mix a byte into a pointer, so any write ends the old value. */
+		if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER && (operand->actions & ZYDIS_OPERAND_ACTION_WRITE))
+			use->overwritten |= bit_of(operand->reg.value);
+	}
+	if (raw.mnemonic == ZYDIS_MNEMONIC_XOR && operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+	    operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER && operands[0].reg.value == operands[1].reg.value)
+		use->read = 0;
+	if (raw.mnemonic == ZYDIS_MNEMONIC_MOV)
+		use->is_whole_operand = is_whole_register(&operands[0]) && is_whole_register(&operands[1]);
+	if (raw.mnemonic == ZYDIS_MNEMONIC_CALL || raw.mnemonic == ZYDIS_MNEMONIC_JMP)
+		use->is_whole_operand = is_whole_register(&operands[0]);
 	return true;
 }

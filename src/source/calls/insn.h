@@ -26,6 +26,7 @@ enum stack_effect {
 	STACK_ADJUST, /* by adding `immediate` */
 	STACK_TO_RBP, /* mov %rsp, %rbp */
 	STACK_LOAD,   /* mov anything, %rsp */
+	STACK_SAVE,   /* mov %rsp, anything else */
 };
 
 enum base_register { BASE_OTHER, BASE_RSP, BASE_RBP, BASE_RIP };
@@ -39,7 +40,17 @@ struct insn {
 	enum base_register base; /* of the memory operand */
 	uint8_t length, opcode, modrm_offset, displacement_offset;
 	bool is_lea, is_locked, is_indexed;
+	bool is_load; /* a mov of 64 bits from memory to a register */
 };
+
+/* Sets of general registers, with a bit for each by its number in instructions. */
+struct register_use {
+	uint32_t read, overwritten;
+	bool is_whole_operand; /* it copies one whole register to another, or calls or jumps to one */
+};
+
+/* Much slower than insn_decode(). */
+bool insn_register_use(struct cursor bytes, struct register_use *use);
 
 /* Decodes the instruction at the start of `bytes`, which lie at `address`. */
 bool insn_decode(struct cursor bytes, uint64_t address, struct insn *insn);

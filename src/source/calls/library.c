@@ -73,10 +73,10 @@ static void choose(struct library *library, struct known_module *module)
 		if (!module->function_callees[i])
 			library_skip(library, module, function, function->refusal ? function->refusal : "there are too many functions");
 	}
-	for (size_t i = 0; i < plan->imports.count && module->is_executable && !library->choice->skips_imports; i++) {
+	for (size_t i = 0; i < plan->imports.count && module->is_executable; i++) {
 		const struct planned_import *import = &plan->imports.items[i];
 
-		if (import->is_called)
+		if (import->is_called && (!library->choice->skips_imports || (import->traits & TRAIT_SWITCHES_STACK)))
 			module->import_callees[i] = add_callee(library, (struct callee){ 0, import->traits, import->name, import->slot, module });
 		tally.imports += module->import_callees[i] != 0;
 	}

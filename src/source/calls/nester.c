@@ -224,6 +224,8 @@ static void take_exit(struct nester *nester, uint64_t slot)
 	if (suspended) {
 		switch_to(nester, suspended, OP_RESUME);
 		return_from(nester, slot);
+	} else if (top_of(nester) && (top_of(nester)->traits & TRAIT_SWITCHES_STACK)) {
+		leave_above(nester, 0, true);
 	} else {
 		leave_for(nester, slot, count_enclosing(nester, slot));
 	}

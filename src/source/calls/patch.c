@@ -10,7 +10,7 @@
 #define REACH_BYTES ((UINT64_C(1) << 31) - PAGE_SIZE)
 #define MIB (UINT64_C(1) << 20)
 
-enum { OPCODE_SHORT_JUMP = 0xeb, OPCODE_RETURN = 0xc3, LOWEST_ADDRESS = 0x10000 };
+enum { OPCODE_SHORT_JUMP = 0xeb, OPCODE_RETURN = 0xc3, OPCODE_LEA = 0x8d, LOWEST_ADDRESS = 0x10000 };
 
 struct address_move {
 	uint64_t from, to;
@@ -48,19 +48,14 @@ int64_t patch_map_near(const struct remote *remote, struct elf_range range, uint
 	return address;
 }
 
-static size_t jump_size(const struct window *window)
-{
-	return window->island ? SHORT_JUMP_BYTES : JUMP_BYTES;
-}
-
 static const char *check_window(struct patching *patching, const struct window *window)
 {
 	const uint64_t address = patching->bias + window->address;
 	const struct address_list *pinned = patching->target->pinned;
 
-	if (!stage_holds(&patching->stage, address, window->original, MAX(window->size, jump_size(window))))
+	if (!stage_holds(&patching->stage, address, window->original, MAX(window->size, window_jump_size(window))))
 		return "its code in memory is not that of the file";
-	for (size_t i = 1; pinned && pinned->addresses.count && i < jump_size(window); i++)
+	for (size_t i = 1; pinned && pinned->addresses.count && i < window_jump_size(window); i++)
 		if (bsearch(&(uint64_t){ address + i }, pinned->addresses.items, pinned->addresses.count,
 			    sizeof(uint64_t), compare_u64))
 			return "a signal handler will return into its first bytes";
@@ -114,6 +109,8 @@ static void apply_edit(struct patching *patching, const struct edit *edit, uint6
 		if (!callee || !stub_encode_transfer(bytes, size, edit->kind == EDIT_CALL_IMPORT, address,
 						     import_stubs[edit->import]))
 			return;
+		if (edit->kind == EDIT_LOAD_IMPORT)
+			memcpy(bytes, (const uint8_t[]){ edit->original[0], OPCODE_LEA, edit->original[2] }, 3);
 	}
 	if (stage_holds(&patching->stage, address, edit->original, edit->size))
 		stage_write(&patching->stage, address, bytes, size);

@@ -70,11 +70,13 @@ static void note_symbol(void *context, const struct elf_symbol *symbol)
 
 static void note_import(void *context, const struct elf_import *import)
 {
-	struct plan *plan = context;
+	struct survey *survey = context;
+	struct plan *plan = survey->plan;
 	const bool counts = text_is_one_of(import->name, counting_marks);
 	const bool profiles = text_is_one_of(import->name, profile_marks);
 
 	plan->has_marks |= counts || profiles;
+	survey->passes_return_addresses |= profiles;
 	ARRAY_PUSH(plan->imports, (struct planned_import){
 		.name = string_copy(import->name),
 		.slot = import->slot,
@@ -212,14 +214,19 @@ static const char *plan_function(struct survey *survey, struct planned_function 
 
 	const char *reason = window_at(survey, function->address, &function->entry);
 
-	/* -finstrument-functions reads it for each of its calls. setjmp and its kin may keep a thunk. */
-	function->in_place = facts->return_address_reads > facts->profile_calls &&
-			     !(function->name && traits_of(function->name));
+	/* setjmp and its kin only keep it to jump to later, and a thunk serves for that. */
+	function->in_place = facts->reads_return_address && !function->traits;
 	if (reason || !function->in_place)
 		return reason;
 	function->first_exit = (uint32_t)plan->exits.count;
 	reason = window_each_return(survey, range, &function->entry, add_exit);
 	function->exit_count = (uint32_t)plan->exits.count - function->first_exit;
+	/* Most likely it kept the address on its stack for a mark. It asked to be traced, so it is. */
+	if (reason && survey->passes_return_addresses && function->mark == MARK_CALL) {
+		function->in_place = false;
+		function->exit_count = 0;
+		return NULL;
+	}
 	return reason;
 }
 
@@ -253,7 +260,7 @@ static void survey_file(struct survey *survey, const struct plan_request *reques
 		elf_file_section(survey->file, linkage_sections[i], &survey->linkage_tables[i]);
 	for (const char *const *name = nop_mark_sections; *name; name++)
 		has_nop_marks |= !elf_file_section(survey->file, *name, NULL).failed;
-	elf_file_each_import(survey->file, note_import, plan);
+	elf_file_each_import(survey->file, note_import, survey);
 	ARRAY_SORT(plan->imports, by_slot);
 
 	bool is_wanted = request->is_executable || request->wants_functions || plan->has_marks || has_nop_marks;
@@ -288,6 +295,7 @@ struct plan *plan_create(const struct elf_file *file, const struct plan_request 
 	plan->build_id = string_copy(elf_file_build_id(file));
 	plan->loaded = layout->loaded;
 	plan->code = layout->code;
+	plan->is_libc = text_starts_with(layout->soname, "libc.");
 	plan->is_static_executable = request->is_executable && !layout->has_interpreter;
 	ARRAY_EACH(segment, layout->segments)
 		if (segment->address == layout->code.start)

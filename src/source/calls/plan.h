@@ -17,6 +17,11 @@ struct window {
 	uint8_t original[WINDOW_LIMIT_BYTES];
 };
 
+static inline size_t window_jump_size(const struct window *window)
+{
+	return window->island ? SHORT_JUMP_BYTES : JUMP_BYTES;
+}
+
 /* What the compiler did to ask for a function to be traced. */
 enum mark {
 	MARK_NONE,
@@ -56,6 +61,7 @@ enum edit_kind {
 	EDIT_RETURN,
 	EDIT_CALL_IMPORT,
 	EDIT_JUMP_IMPORT,
+	EDIT_LOAD_IMPORT,
 };
 
 /* One instruction that is rewritten where it stands, at the same length. */
@@ -79,7 +85,7 @@ struct plan {
 	struct elf_range loaded, code;
 	uint64_t code_offset; /* in the file, of code.start */
 	const char *refusal;  /* why no call can be traced, or NULL */
-	bool has_marks, is_static_executable;
+	bool has_marks, is_static_executable, is_libc;
 	uint64_t loader_state, restorer; /* see struct rt_state */
 	ARRAY(struct planned_function) functions; /* by address; empty unless they were asked for */
 	ARRAY(struct window) exits;

@@ -15,7 +15,6 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/text.h"
 #include "source/calls/arena.h"
 #include "source/calls/image.h"
 #include "source/calls/stub.h"
@@ -260,7 +259,7 @@ static int patch_module(struct library *library, struct patch_target *target, co
 	target->silences_profiling |= module->is_executable && plan->has_marks && !target->pinned;
 	if (plan->loader_state)
 		remote_write(remote, STATE_AT(target->runtime_base, loader_state), &(uint64_t){ bias + plan->loader_state }, sizeof(uint64_t));
-	if (plan->restorer && (text_starts_with(plan->soname, "libc.") || plan->is_static_executable))
+	if (plan->restorer && (plan->is_libc || plan->is_static_executable))
 		remote_write(remote, STATE_AT(target->runtime_base, restorer), &(uint64_t){ bias + plan->restorer }, sizeof(uint64_t));
 
 	const int result = region ? patch_apply(library, module, bias, target, region) : -ENOSPC;

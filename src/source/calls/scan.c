@@ -7,7 +7,7 @@
  */
 #include "source/calls/survey.h"
 
-enum { FUNCTION_ALIGNMENT = 16, SLOT_BYTES = 8 };
+enum { FUNCTION_ALIGNMENT = 16, SLOT_BYTES = 8, LOAD_BYTES = 7 };
 
 /* Something that may be a jump table: 32-bit offsets from itself, or from a label. */
 struct table {
@@ -20,6 +20,7 @@ struct scan {
 	struct plan *plan;
 	bool has_marking_imports;
 	ARRAY(struct table) tables;
+	ARRAY(struct insn) slot_reads; /* in this function, of its return address */
 };
 
 /* Where the return address is, at some point in a function. */
@@ -73,12 +74,23 @@ static void add_edit(struct scan *scan, const struct insn *insn, enum edit_kind 
 static void note_marking_call(struct scan *scan, struct planned_function *function, const struct insn *insn,
 			      bool is_removable)
 {
-	if (function) {
-		function->mark = MARK_CALL;
-		facts_of(scan, function)->profile_calls += is_removable;
+	function->mark = MARK_CALL;
+	if (!is_removable || insn->kind == INSN_BRANCH || insn->length < JUMP_BYTES)
+		return;
+	add_edit(scan, insn, insn_is_call(insn) ? EDIT_REMOVE_CALL : EDIT_RETURN, 0);
+	survey_set(scan->survey, BYTE_REMOVED, insn->address, 1);
+}
+
+/* Without a PLT, clang and rustc may load an import once and call it through the register. */
+static void note_load(struct scan *scan, const struct planned_function *function, const struct insn *insn)
+{
+	struct planned_import *import = import_in_slot(scan->plan, insn->target);
+
+	if (import && !import->mark && !import->is_hidden && insn->length == LOAD_BYTES &&
+	    flow_is_only(scan->survey, function, insn, FLOW_CALLED)) {
+		import->is_called = true;
+		add_edit(scan, insn, EDIT_LOAD_IMPORT, (size_t)(import - scan->plan->imports.items));
 	}
-	if (is_removable && insn->kind != INSN_BRANCH)
-		add_edit(scan, insn, insn_is_call(insn) ? EDIT_REMOVE_CALL : EDIT_RETURN, 0);
 }
 
 static void note_import(struct scan *scan, struct planned_function *function, const struct insn *insn)
@@ -102,7 +114,7 @@ static void note_direct_transfer(struct scan *scan, struct planned_function *fun
 	mark_target(scan->survey, target);
 	if (target - function->address < function->size) {
 		/* call 1f; 1: pop is how old code finds itself. The frame no longer adds up. */
-		facts_of(scan, function)->return_address_reads += insn->kind == INSN_CALL && target != function->address;
+		facts_of(scan, function)->reads_return_address |= insn->kind == INSN_CALL && target != function->address;
 		return;
 	}
 
@@ -150,7 +162,7 @@ static void frame_after(struct frame *frame, const struct insn *insn)
 		frame->offset = frame->deepest;
 }
 
-static void note_stack_use(struct planned_function *function, struct function_facts *facts,
+static void note_stack_use(struct scan *scan, struct function_facts *facts,
 			   const struct insn *insn, const struct frame *frame)
 {
 	/* lock or $0, (%rsp) is a fence. */
@@ -158,11 +170,23 @@ static void note_stack_use(struct planned_function *function, struct function_fa
 				    insn->displacement == frame->offset && !insn->is_indexed && !insn->is_locked &&
 				    !(insn->is_lea && frame->base == BASE_RSP);
 	const bool pops_slot = frame->base == BASE_RSP && frame->offset <= 0 && insn->effect == STACK_POP &&
-			       !(function->traits & TRAIT_SWITCHES_STACK);
+			       !facts->loads_stack;
 
-	facts->return_address_reads += addresses_slot || pops_slot;
+	if (addresses_slot || pops_slot)
+		ARRAY_PUSH(scan->slot_reads, *insn);
 	facts->uses_red_zone |= insn->base == BASE_RSP && insn->displacement < 0;
-	if (insn->effect == STACK_LOAD && frame->base == BASE_RSP)
+	facts->loads_stack |= insn->effect == STACK_LOAD && frame->base == BASE_RSP;
+	facts->saves_stack |= insn->effect == STACK_SAVE || (insn->is_lea && insn->base == BASE_RSP);
+}
+
+static void judge_stack_use(struct scan *scan, struct planned_function *function, struct function_facts *facts)
+{
+	/* -finstrument-functions reads it for each of its calls. */
+	ARRAY_EACH(read, scan->slot_reads)
+		if (!function->mark || !flow_is_only(scan->survey, function, read, FLOW_GIVEN_TO_MARK))
+			facts->reads_return_address = true;
+	scan->slot_reads.count = 0;
+	if (facts->loads_stack && facts->saves_stack && !facts->calls_others)
 		function->traits |= TRAIT_SWITCHES_STACK;
 }
 
@@ -202,12 +226,12 @@ static void scan_function(struct scan *scan, struct planned_function *function, 
 	for (uint64_t at = function->address; at < end; at = insn_end(&insn)) {
 		if (!insn_decode(bytes, at, &insn)) {
 			facts->is_undecodable = true;
-			return;
+			break;
 		}
 		cursor_take(&bytes, insn.length);
 		if (facts->fde)
 			frame_from_row(&frame, cfi_walk_to(&walk, at));
-		note_stack_use(function, facts, &insn, &frame);
+		note_stack_use(scan, facts, &insn, &frame);
 		if (!facts->fde)
 			frame_after(&frame, &insn);
 		if (insn.kind == INSN_CALL || insn_is_direct_jump(&insn)) {
@@ -217,6 +241,8 @@ static void scan_function(struct scan *scan, struct planned_function *function, 
 				note_import(scan, function, &insn);
 			else
 				facts->has_indirect_jump |= insn.kind == INSN_JUMP_INDIRECT;
+		} else if (insn.is_load && insn.base == BASE_RIP) {
+			note_load(scan, function, &insn);
 		} else if (insn.is_lea && insn.base == BASE_RIP) {
 			mark_target(survey, insn.target);
 			if (insn.target > function->address && insn.target < end)
@@ -228,13 +254,15 @@ static void scan_function(struct scan *scan, struct planned_function *function, 
 			/* Only code that is linked at a fixed address holds addresses as immediates. */
 			mark_target(survey, (uint64_t)insn.immediate);
 		}
+		facts->calls_others |= insn_is_call(&insn) && !survey_any(survey, BYTE_REMOVED, at, 1);
 	}
+	judge_stack_use(scan, function, facts);
 	if (!facts->has_indirect_jump)
 		scan->tables.count = first_table;
 	for (size_t i = first_table; i < scan->tables.count; i++)
 		scan->tables.items[i].label = label;
 	/* Only a compiler ends a function with a call, and then it is one that does not return. */
-	if (never_falls_through(&insn) || (facts->fde && insn_is_call(&insn)))
+	if (!facts->is_undecodable && (never_falls_through(&insn) || (facts->fde && insn_is_call(&insn))))
 		find_padding(survey, insn_end(&insn), next_function);
 }
 
@@ -330,6 +358,7 @@ void scan_module(struct survey *survey)
 	read_jump_tables(&scan);
 	read_data_pointers(&scan);
 	free(scan.tables.items);
+	free(scan.slot_reads.items);
 }
 
 void scan_range(struct survey *survey, struct elf_range function)

@@ -10,13 +10,14 @@ enum byte_fact {
 	BYTE_TARGET,  /* control can arrive here other than from the instruction before */
 	BYTE_PADDING, /* between functions, and never run */
 	BYTE_TAKEN,   /* a window or an island has it */
+	BYTE_REMOVED, /* a marking call or jump starts here, and will be edited out */
 	BYTE_FACT_COUNT,
 };
 
 /* Facts about the function of the same index. */
 struct function_facts {
 	const struct fde *fde;
-	uint32_t return_address_reads, profile_calls;
+	bool reads_return_address, calls_others, loads_stack, saves_stack;
 	bool is_undecodable, has_indirect_jump, uses_red_zone;
 	bool is_called, is_branched_to, jumps_into_another;
 };
@@ -30,6 +31,7 @@ struct survey {
 	struct elf_range linkage_tables[4];
 	/* Where the file itself defines the functions that mark their callers, or 0. */
 	uint64_t mcount, fentry, profile_enter, profile_exit;
+	bool passes_return_addresses; /* to the marks of -finstrument-functions */
 };
 
 void survey_set(struct survey *survey, enum byte_fact fact, uint64_t address, uint64_t size);
@@ -53,6 +55,11 @@ const char *window_before_syscall(struct survey *survey, struct elf_range functi
 /* Takes a window for each return that `entry` does not hold, and visits it. */
 const char *window_each_return(struct survey *survey, struct elf_range function, const struct window *entry,
 			       void (*visit)(struct plan *plan, const struct window *window));
+
+/* flow.c: whether the value that a load puts in a register has no use but the one given. */
+enum flow_use { FLOW_CALLED, FLOW_GIVEN_TO_MARK };
+bool flow_is_only(const struct survey *survey, const struct planned_function *function, const struct insn *load,
+		  enum flow_use allowed);
 
 /* hooks.c */
 void hooks_plan(struct survey *survey, bool is_executable, bool is_scanned);

@@ -96,7 +96,7 @@ static uint64_t find_island(const struct survey *survey, const struct window *wi
 
 static void take(struct survey *survey, struct window *window)
 {
-	const size_t size = MAX(window->size, window->island ? SHORT_JUMP_BYTES : JUMP_BYTES);
+	const size_t size = MAX(window->size, window_jump_size(window));
 	const struct cursor bytes = elf_file_at(survey->file, window->address);
 
 	memcpy(window->original, bytes.at, MIN(size, cursor_left(&bytes)));
@@ -172,7 +172,7 @@ const char *window_each_return(struct survey *survey, struct elf_range function,
 	for (uint64_t at = entry->address + entry->size; at < function.end && survey_decode(survey, at, &insn);
 	     at = insn_end(&insn)) {
 		remember(&recent, at);
-		if (insn.kind != INSN_RETURN)
+		if (insn.kind != INSN_RETURN && !(insn_ends_flow(&insn) && survey_any(survey, BYTE_REMOVED, at, 1)))
 			continue;
 		if (!take_ending_at(survey, &recent, insn_end(&insn), &window))
 			return "it reads its return address, and one of its returns has no room for a patch";

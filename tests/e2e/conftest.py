@@ -1,0 +1,38 @@
+import os
+import shutil
+import subprocess
+import tempfile
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+
+@pytest.fixture(autouse=True)
+def own_directory(monkeypatch):
+    """Each test runs in an empty directory that any user can use."""
+    path = tempfile.mkdtemp(prefix="weft-test-")
+    os.chmod(path, 0o777)
+    monkeypatch.chdir(path)
+    yield
+    shutil.rmtree(path)
+
+
+@pytest.fixture
+def start():
+    """Starts processes with pipes, and ends those that are left when the test does."""
+    processes = []
+
+    def start_process(*command, **options):
+        for stream in "stdin", "stdout", "stderr":
+            options.setdefault(stream, subprocess.PIPE)
+        words = [str(word) for word in command]
+        processes.append(subprocess.Popen(words, text=True, bufsize=1, **options))
+        return processes[-1]
+
+    yield start_process
+    for process in reversed(processes):
+        process.kill()
+        process.wait()
+        for stream in filter(None, (process.stdin, process.stdout, process.stderr)):
+            stream.close()

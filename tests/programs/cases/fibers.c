@@ -1,0 +1,73 @@
+/* Fibers on neighbouring stacks, with a switch written by hand, that pass control to each other. */
+#include "../case.h"
+
+#include <pthread.h>
+
+enum { STACK_WORDS = 4096, FIBERS = 3, ROUNDS = 5, SAVED_REGISTERS = 6 };
+
+void switch_stack(void **from, void *to);
+/* In a stripped program, only unwind information shows that it is a function. */
+#ifdef STRIPPED
+#define CFI(text) ".cfi_" text "\n"
+#else
+#define CFI(text)
+#endif
+__asm__(".text\n.globl switch_stack\n.type switch_stack, @function\nswitch_stack:\n" CFI("startproc")
+	".irp r, rbp, rbx, r12, r13, r14, r15\npush %\\r\n" CFI("adjust_cfa_offset 8") ".endr\n"
+	"mov %rsp, (%rdi); mov %rsi, %rsp\n"
+	".irp r, r15, r14, r13, r12, rbx, rbp\npop %\\r\n" CFI("adjust_cfa_offset -8") ".endr\n"
+	"ret\n" CFI("endproc") ".size switch_stack, . - switch_stack");
+
+static void *stacks[FIBERS][STACK_WORDS] __attribute__((aligned(16)));
+static void *saved[FIBERS + 1];
+static int current = FIBERS;
+
+TRACED void work(void)
+{
+	printf("%d", current);
+}
+
+TRACED void pass(void)
+{
+	const int from = current;
+
+	current = (current + FIBERS) % (FIBERS + 1);
+	switch_stack(&saved[from], saved[current]);
+	work();
+	BUSY();
+}
+
+TRACED void fiber(void)
+{
+	for (;;) {
+		work();
+		pass();
+	}
+}
+
+TRACED void *other_thread(void *unused)
+{
+	pass();
+	BUSY();
+	return unused;
+}
+
+int main(void)
+{
+	pthread_t thread;
+
+	for (int i = 0; i < FIBERS; i++) {
+		stacks[i][STACK_WORDS - 2] = (void *)fiber;
+		saved[i] = &stacks[i][STACK_WORDS - 2 - SAVED_REGISTERS];
+	}
+	for (int i = 0; i < ROUNDS; i++) {
+		pass();
+		pthread_create(&thread, NULL, other_thread, NULL);
+		pthread_join(thread, NULL);
+	}
+	EXPECT("fiber/work", FIBERS * 2 * ROUNDS);
+	EXPECT("fiber/pass/work", FIBERS * (2 * ROUNDS - 1));
+	EXPECT("main/pass/work", ROUNDS);
+	EXPECT("other_thread/pass/work", ROUNDS);
+	return 0;
+}

@@ -212,3 +212,16 @@ executable(
   link_with: engine,
   install: true,
 )
+
+cmocka = dependency('cmocka', required: false)
+foreach name : cmocka.found() ? ['base', 'demangle', 'nester', 'store'] : []
+  unit = executable(
+    'test_' + name,
+    'tests/unit/test_@0@.c'.format(name),
+    dependencies: dependencies + [cmocka],
+    include_directories: includes,
+    link_with: engine,
+    build_by_default: false,
+  )
+  test(name, unit, timeout: 300)
+endforeach

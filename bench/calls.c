@@ -5,7 +5,9 @@
 
 #define TRACED __attribute__((noipa))
 
-enum { THREAD_LIMIT = 16 };
+enum {
+	THREAD_LIMIT = 16
+};
 
 static long count;
 

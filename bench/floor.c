@@ -5,7 +5,9 @@
 
 int main(void)
 {
-	enum { PAIRS = 10000000 };
+	enum {
+		PAIRS = 10000000
+	};
 	volatile unsigned long long sink;
 	struct timespec start, end;
 
@@ -16,6 +18,8 @@ int main(void)
 	}
 	clock_gettime(CLOCK_MONOTONIC, &end);
 	(void)sink;
-	printf("%f\n", ((double)(end.tv_sec - start.tv_sec) * 1e9 + (double)(end.tv_nsec - start.tv_nsec)) / PAIRS);
+	printf("%f\n",
+	       ((double)(end.tv_sec - start.tv_sec) * 1e9 + (double)(end.tv_nsec - start.tv_nsec)) /
+		       PAIRS);
 	return 0;
 }

@@ -71,7 +71,8 @@ static __always_inline __u32 id_of(struct task_struct *task)
 	const __u32 level = pid->level;
 
 	for (__u32 i = 0; i < PID_LEVEL_LIMIT && i <= level; i++) {
-		struct upid *upid = (struct upid *)(numbers + (__u64)i * bpf_core_type_size(struct upid));
+		struct upid *upid =
+			(struct upid *)(numbers + (__u64)i * bpf_core_type_size(struct upid));
 
 		if (BPF_CORE_READ(upid, ns, ns.inum) == config.pid_namespace)
 			return BPF_CORE_READ(upid, nr);
@@ -95,10 +96,13 @@ static __always_inline void submit(void *record, __u64 size, __u32 kind)
 
 static __always_inline void begin(struct tasks_head *head, __u8 kind, __u32 tid, __u64 now_ns)
 {
-	*head = (struct tasks_head){ .start_ns = now_ns, .tid = tid, .cpu = bpf_get_smp_processor_id(), .kind = kind };
+	*head = (struct tasks_head){
+		.start_ns = now_ns, .tid = tid, .cpu = bpf_get_smp_processor_id(), .kind = kind
+	};
 }
 
-static __always_inline void read_args(struct tasks_syscall *call, struct task_struct *task, struct pt_regs *regs)
+static __always_inline void read_args(struct tasks_syscall *call, struct task_struct *task,
+				      struct pt_regs *regs)
 {
 	call->abi = task->thread_info.status & TS_COMPAT ? TASKS_ABI_32 : TASKS_ABI_64;
 	call->args[0] = regs->di;
@@ -129,10 +133,12 @@ static __always_inline __u8 look_up(const volatile __u8 table[TASKS_ABI_COUNT][T
 }
 
 /* `kernel_path` stands for the path argument of an exec, whose memory is gone. */
-static __always_inline void finish_syscall(struct tasks_syscall *call, __u32 scratch_index, const char *kernel_path)
+static __always_inline void finish_syscall(struct tasks_syscall *call, __u32 scratch_index,
+					   const char *kernel_path)
 {
 	const __u8 path_args = look_up(config.path_args, call);
-	struct scratch *scratch = path_args ? bpf_map_lookup_elem(&scratches, &scratch_index) : NULL;
+	struct scratch *scratch =
+		path_args ? bpf_map_lookup_elem(&scratches, &scratch_index) : NULL;
 	__u64 used = 0;
 
 	if (!scratch) {
@@ -149,8 +155,11 @@ static __always_inline void finish_syscall(struct tasks_syscall *call, __u32 scr
 			continue;
 
 		char *text = scratch->paths + used;
-		const long size = kernel_path ? bpf_probe_read_kernel_str(text + 1, TASKS_PATH_BYTES, kernel_path)
-					      : bpf_probe_read_user_str(text + 1, TASKS_PATH_BYTES, (void *)scratch->syscall.args[i]);
+		const long size =
+			kernel_path
+				? bpf_probe_read_kernel_str(text + 1, TASKS_PATH_BYTES, kernel_path)
+				: bpf_probe_read_user_str(text + 1, TASKS_PATH_BYTES,
+							  (void *)scratch->syscall.args[i]);
 
 		*text = size > 0 ? '"' : 0;
 		used += size > 0 ? size + 1 : 1;
@@ -223,15 +232,18 @@ int on_sched_switch(const __u64 *args)
 	__u32 previous_tid = id_of((struct task_struct *)args[1]), next_tid = id_of(next);
 	struct tasks_state *leaving = bpf_map_lookup_elem(&followed, &previous_tid);
 	struct tasks_state *arriving = bpf_map_lookup_elem(&followed, &next_tid);
-	const __u64 now_ns = leaving || arriving ? bpf_ktime_get_ns() : 0;
+	__u64 now_ns = 0;
 
 	if (leaving) {
-		leaving->off_cpu = (struct tasks_off_cpu){ .state = (__u8)args[0] ? 0 : (__u32)args[3], .next_tid = next_tid };
+		now_ns = bpf_ktime_get_ns();
+		leaving->off_cpu =
+			(struct tasks_off_cpu){ .state = (__u8)args[0] ? 0 : (__u32)args[3],
+						.next_tid = next_tid };
 		begin(&leaving->off_cpu.head, TASKS_OFF_CPU, previous_tid, now_ns);
 		copy_name(leaving->off_cpu.next_name, next);
 	}
 	if (arriving && arriving->off_cpu.head.start_ns) {
-		arriving->off_cpu.head.end_ns = now_ns;
+		arriving->off_cpu.head.end_ns = now_ns ? now_ns : bpf_ktime_get_ns();
 		arriving->off_cpu.cpu_after = bpf_get_smp_processor_id();
 		submit(&arriving->off_cpu, sizeof(arriving->off_cpu), TASKS_OFF_CPU);
 		arriving->off_cpu.head.start_ns = 0;

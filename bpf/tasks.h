@@ -8,7 +8,11 @@
 #define TASKS_PATH_LIMIT 3
 #define TASKS_SYSCALL_LIMIT 512
 
-enum tasks_abi { TASKS_ABI_64, TASKS_ABI_32, TASKS_ABI_COUNT };
+enum tasks_abi {
+	TASKS_ABI_64,
+	TASKS_ABI_32,
+	TASKS_ABI_COUNT
+};
 
 struct tasks_config {
 	__u64 hidden_mark;   /* a syscall with this in r12 is weft's own */
@@ -38,7 +42,8 @@ struct tasks_head {
 	__u8 kind, flags;
 };
 
-/* Followed by a string for each path argument: empty if it could not be read, else '"' and the path. */
+/* Followed by a string for each path argument: empty if it could not be read, else '"' and the
+ * path. */
 struct tasks_syscall {
 	struct tasks_head head;
 	__u64 args[6];

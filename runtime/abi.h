@@ -49,7 +49,6 @@
 #define RT_THREAD_HEAD 8
 #define RT_THREAD_LIMIT 16
 #define RT_THREAD_CELLS 24
-#define RT_STATE_RESTORER 104 /* and one in struct rt_state */
 
 /*
  * A cell is 16 bytes: 48 bits of time, 48 bits of stack slot (the address of the return address),
@@ -74,7 +73,7 @@
 
 #include <stdint.h>
 
-#define RT_OWNER_GONE 0x40000000U /* FUTEX_OWNER_DIED */
+#define RT_OWNER_GONE 0x40000000U		    /* FUTEX_OWNER_DIED */
 #define RT_FIRST_POSITION ((uint64_t)RT_RING_BYTES) /* lap 0 would match untouched cells */
 
 enum rt_note {
@@ -88,15 +87,14 @@ enum rt_hook {
 	RT_HOOK_SYSCALL,  /* before a syscall that may fork or exec */
 	RT_HOOK_LOADER,	  /* the dynamic loader changed its list of libraries */
 	RT_HOOK_FIND_FDE, /* libgcc's unwinder looks up a return address */
-	RT_HOOK_IDENTITY, /* the function acts on who its caller is */
 	RT_HOOK_UNWIND,	  /* another unwinder is about to read the stack */
-	RT_HOOK_REHOOK,	  /* one of the last two returns */
+	RT_HOOK_REHOOK,	  /* that unwinder returns */
 	RT_HOOK_LAND,	  /* that unwinder has chosen a handler to jump to */
 };
 
 /* The start of the code. Entry points are offsets from there. */
 struct rt_image {
-	uint32_t enter, enter_in_place, exit, hook, start;
+	uint32_t enter, translate, exit, hook, start;
 };
 
 /* Code that the recorder wrote near a module, with a log of the bytes that it replaced. */
@@ -136,8 +134,8 @@ struct rt_state {
 enum rt_request {
 	RT_REQUEST_MODULES = 1, /* plan the modules that are new */
 	RT_REQUEST_THUNKS,
-	RT_REQUEST_IDENTIFY,	/* work out who this thread is, while it is alive */
-	RT_REQUEST_EXEC,	/* take hold of this thread; answers 1 if the recorder did */
+	RT_REQUEST_IDENTIFY, /* work out who this thread is, while it is alive */
+	RT_REQUEST_EXEC,     /* take hold of this thread; answers 1 if the recorder did */
 	RT_REQUEST_EXEC_FAILED,
 	RT_REQUEST_EXEC_PRIVILEGED, /* the data holds the path of a program that is not followed */
 };

@@ -3,10 +3,10 @@
 
 #include <stdint.h>
 
-#define EMBED(name, file) \
-	__asm__(".pushsection .rodata\n" \
-		".balign 64\n" #name ": .incbin \"" BUILD_DIRECTORY "/" file "\"\n" \
-		"1: .balign 8\n" #name "_size: .quad 1b - " #name "\n" \
-		".popsection"); \
-	extern const uint8_t name[] __attribute__((visibility("hidden"), aligned(64))); \
+#define EMBED(name, file)                                                                          \
+	__asm__(".pushsection .rodata\n"                                                           \
+		".balign 64\n" #name ": .incbin \"" BUILD_DIRECTORY "/" file "\"\n"                \
+		"1: .balign 8\n" #name "_size: .quad 1b - " #name "\n"                             \
+		".popsection");                                                                    \
+	extern const uint8_t name[] __attribute__((visibility("hidden"), aligned(64)));            \
 	extern const uint64_t name##_size __attribute__((visibility("hidden")))

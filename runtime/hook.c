@@ -1,7 +1,9 @@
 /* What each hook does. */
 #include "runtime.h"
 
-enum { LOADER_CONSISTENT = 0 };
+enum {
+	LOADER_CONSISTENT = 0
+};
 
 void rt_modules_changed(void)
 {
@@ -26,12 +28,11 @@ void rt_hook_run(struct hook_frame *frame)
 	case RT_HOOK_FIND_FDE:
 		unwind_find_fde(frame);
 		break;
-	case RT_HOOK_IDENTITY:
 	case RT_HOOK_UNWIND:
-		unwind_unhook(frame->stack, frame->hook == RT_HOOK_UNWIND);
+		unwind_unhook(frame->stack);
 		break;
 	case RT_HOOK_REHOOK:
-		case RT_HOOK_LAND:
+	case RT_HOOK_LAND:
 		unwind_rehook(frame->stack, frame->hook == RT_HOOK_LAND);
 		break;
 	}

@@ -1,7 +1,7 @@
 /*
- * Loads the runtime where ptrace is denied. The recorder starts the program with this library as the
- * first entry of LD_PRELOAD, as "/proc/self/fd/N", and with the arena as descriptor N + 1. The library
- * closes both and takes itself out of the environment.
+ * Loads the runtime where ptrace is denied. The recorder starts the program with this library as
+ * the first entry of LD_PRELOAD, as "/proc/self/fd/N", and with the arena as descriptor N + 1. The
+ * library closes both and takes itself out of the environment.
  */
 #include <linux/mman.h>
 #include <stddef.h>
@@ -48,7 +48,8 @@ static int map_runtime(uint64_t base, uint64_t arena_fd)
 	machine_copy((void *)base, image, image_size);
 	SYSCALL(madvise, base, RT_CONTROL_OFFSET, MADV_NOHUGEPAGE);
 	return SYSCALL(mprotect, base, RT_REALS_OFFSET, PROT_READ | PROT_EXEC) == 0 &&
-	       SYSCALL(madvise, base + RT_THREADS_OFFSET, RT_CONTROL_OFFSET - RT_THREADS_OFFSET, MADV_WIPEONFORK) == 0 &&
+	       SYSCALL(madvise, base + RT_THREADS_OFFSET, RT_CONTROL_OFFSET - RT_THREADS_OFFSET,
+		       MADV_WIPEONFORK) == 0 &&
 	       SYSCALL(mmap, base + RT_CONTROL_OFFSET, RT_CONTROL_BYTES, PROT_READ | PROT_WRITE,
 		       MAP_SHARED | MAP_FIXED | MAP_NORESERVE, arena_fd) > 0;
 }
@@ -68,5 +69,6 @@ __attribute__((constructor)) static void load(int argc, char **argv, char **envi
 	SYSCALL(close, fd);
 	SYSCALL(close, fd + 1);
 	if (is_mapped)
-		((void (*)(void))((uint64_t)base + ((const struct rt_image *)(const void *)image)->start))();
+		((void (*)(void))((uint64_t)base +
+				  ((const struct rt_image *)(const void *)image)->start))();
 }

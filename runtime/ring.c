@@ -124,15 +124,6 @@ uint64_t rt_enter_slowly(uint32_t tag, uint64_t *slot)
 	return write_entry(thread, tag, slot) ? thunk : 0;
 }
 
-void rt_enter_unhooked(uint32_t tag, uint64_t *slot)
-{
-	if (thunk_is_return(*slot)) {
-		*slot = thunk_real(*slot);
-		tag |= RT_KIND_TAIL;
-	}
-	write_entry(thread_current(), tag, slot);
-}
-
 void rt_exit_slowly(uint32_t tag, const uint64_t *slot)
 {
 	struct rt_thread *thread = thread_current();

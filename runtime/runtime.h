@@ -53,8 +53,6 @@ _Static_assert(offsetof(struct rt_thread, head) == RT_THREAD_HEAD, "the hot path
 _Static_assert(offsetof(struct rt_thread, limit) == RT_THREAD_LIMIT, "the hot path's offsets");
 _Static_assert(offsetof(struct rt_thread, cells) == RT_THREAD_CELLS, "the hot path's offsets");
 
-_Static_assert(offsetof(struct rt_state, restorer) == RT_STATE_RESTORER, "the hot path's offsets");
-
 #pragma GCC visibility push(hidden)
 
 extern const char rt_base[];
@@ -81,7 +79,6 @@ void thread_will_fork(struct rt_thread *thread, enum sharing sharing);
 /* ring.c */
 bool ring_write(struct rt_thread *thread, uint32_t tag, uint64_t slot);
 uint64_t rt_enter_slowly(uint32_t tag, uint64_t *slot);
-void rt_enter_unhooked(uint32_t tag, uint64_t *slot);
 void rt_exit_slowly(uint32_t tag, const uint64_t *slot);
 
 /* thunk.c */
@@ -94,7 +91,7 @@ void process_before_syscall(struct hook_frame *frame);
 
 /* unwind.c */
 void unwind_find_fde(struct hook_frame *frame);
-void unwind_unhook(uint64_t *stack, bool whole);
+void unwind_unhook(uint64_t *stack);
 void unwind_rehook(const uint64_t *stack, bool all);
 
 /* hook.c */

@@ -10,11 +10,15 @@
 
 #include "runtime.h"
 
-enum { PROBE_LIMIT = 64, CLAIM_TRIES = 5 };
+enum {
+	PROBE_LIMIT = 64,
+	CLAIM_TRIES = 5
+};
 
 static uint32_t home_of(uint64_t key)
 {
-	return (uint32_t)((key * RT_THREAD_HASH_FACTOR >> RT_THREAD_HASH_SHIFT) & RT_THREAD_HASH_MASK) /
+	return (uint32_t)((key * RT_THREAD_HASH_FACTOR >> RT_THREAD_HASH_SHIFT) &
+			  RT_THREAD_HASH_MASK) /
 	       RT_THREAD_BYTES;
 }
 
@@ -26,7 +30,8 @@ static uint64_t key_of_tid(uint32_t tid)
 
 static bool owns_ring(const struct rt_thread *thread)
 {
-	return thread->ring && thread->generation == rt_state.settings.generation &&
+	return thread->ring && thread->serial &&
+	       thread->generation == rt_state.settings.generation &&
 	       LOAD(thread->ring->serial) == thread->serial;
 }
 
@@ -75,8 +80,8 @@ static uint64_t map_ring(uint32_t index)
 	if (old && rt_state.rings[index].generation == rt_state.settings.generation)
 		return old;
 
-	int64_t address = SYSCALL(mremap, (uint64_t)rt_control.last_page, 0, skipped + RT_RING_BYTES,
-				  MREMAP_MAYMOVE);
+	int64_t address = SYSCALL(mremap, (uint64_t)rt_control.last_page, 0,
+				  skipped + RT_RING_BYTES, MREMAP_MAYMOVE);
 
 	if (address < 0)
 		return 0;
@@ -154,7 +159,8 @@ static struct rt_thread *enrol(uint64_t key, bool shares_pointer)
 		thread = insert(key);
 	if (thread && !owns_ring(thread)) {
 		const uint32_t tid = (uint32_t)SYSCALL(gettid, 0);
-		const bool is_child = shares_pointer || (tid == SYSCALL(getpid, 0) && !rt_process.known++);
+		const bool is_child =
+			shares_pointer || (tid == SYSCALL(getpid, 0) && !rt_process.known++);
 
 		thread->limit = 0;
 		thread->tid = tid;

@@ -5,7 +5,9 @@
  */
 #include "runtime.h"
 
-enum { SIGNAL_THUNK = 1 };
+enum {
+	SIGNAL_THUNK = 1
+};
 
 static uint64_t address_of(uint32_t index)
 {
@@ -22,7 +24,8 @@ bool thunk_is_return(uint64_t address)
 
 uint64_t thunk_real(uint64_t address)
 {
-	return thunk_is_return(address) ? rt_reals[(address - address_of(0)) / RT_THUNK_BYTES] : address;
+	return thunk_is_return(address) ? rt_reals[(address - address_of(0)) / RT_THUNK_BYTES]
+					: address;
 }
 
 static uint32_t allocate(const struct rt_thread *thread)

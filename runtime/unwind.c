@@ -45,7 +45,8 @@ static uint64_t stack_top_above(uint64_t address)
 	uint64_t top = address & ~(uint64_t)(RT_PAGE_BYTES - 1);
 
 	for (size_t i = 0; i < 2; i++)
-		if (known[i] - address < KNOWN_STACK_BYTES && is_readable(address, known[i] - address))
+		if (known[i] - address < KNOWN_STACK_BYTES &&
+		    is_readable(address, known[i] - address))
 			return known[i];
 	while (top < address + UNKNOWN_STACK_BYTES && is_readable(top, RT_PAGE_BYTES))
 		top += RT_PAGE_BYTES;
@@ -55,8 +56,9 @@ static uint64_t stack_top_above(uint64_t address)
 static struct unhooked_slots *slots_of(struct rt_thread *thread)
 {
 	if (thread && !thread->unhooked) {
-		const int64_t address = SYSCALL(mmap, 0, sizeof(*thread->unhooked), PROT_READ | PROT_WRITE,
-						MAP_PRIVATE | MAP_ANONYMOUS, (uint64_t)-1);
+		const int64_t address =
+			SYSCALL(mmap, 0, sizeof(*thread->unhooked), PROT_READ | PROT_WRITE,
+				MAP_PRIVATE | MAP_ANONYMOUS, (uint64_t)-1);
 
 		if (address > 0)
 			thread->unhooked = (struct unhooked_slots *)address;
@@ -65,10 +67,10 @@ static struct unhooked_slots *slots_of(struct rt_thread *thread)
 }
 
 /* A word that looks like a thunk but is a stale copy does no harm: the real address serves too. */
-void unwind_unhook(uint64_t *stack, bool whole)
+void unwind_unhook(uint64_t *stack)
 {
 	struct unhooked_slots *slots = slots_of(thread_current());
-	const uint64_t *top = whole ? (const uint64_t *)stack_top_above((uint64_t)stack) : stack + 1;
+	const uint64_t *top = (const uint64_t *)stack_top_above((uint64_t)stack);
 	const uint64_t room = sizeof(slots->items) / sizeof(slots->items[0]);
 
 	for (uint64_t *slot = stack; slot < top; slot++) {

@@ -97,7 +97,7 @@
 
 	.section .header, "ax"
 header:
-	.long rt_enter - header, rt_enter_in_place - header, rt_exit - header
+	.long rt_enter - header, rt_translate - header, rt_exit - header
 	.long rt_hook - header, rt_start - header
 	.asciz RT_ARENA_NAME /* for memfd_create */
 
@@ -151,25 +151,6 @@ rt_enter:
 	jnz .Lcall_body
 	jmp .Ljump_to_body
 
-/* For a function that reads its return address. Its ret instructions jump to rt_exit. */
-rt_enter_in_place:
-	mov %rax, BODY(%rsp)
-	SAVE
-	mov -4(%rax), %edi
-	mov (%rsp), %rdx
-	cmp %rdx, FROM_SITES(RT_STATE_OFFSET + RT_STATE_RESTORER)(%rsi)
-	je .Lenter_unhooked
-	lea FROM_SITES(RT_THUNKS_OFFSET)(%rsi), %rcx
-	sub %rdx, %rcx
-	cmp $-RT_THUNK_COUNT * RT_THUNK_BYTES, %rcx
-	jae .Lenter_unhooked
-	RECORD .Lenter_unhooked
-	jmp .Ljump_to_body
-
-.Lenter_unhooked:
-	CALL_C rt_enter_unhooked
-	jmp .Ljump_to_body
-
 	.balign 64
 rt_exit:
 	mov %rax, RAX(%rsp)
@@ -183,6 +164,25 @@ rt_exit:
 .Lexit_slowly:
 	CALL_C rt_exit_slowly
 	jmp .Lreturn
+
+/* For a function that reads its return address: turns the word that was pushed into the real one. */
+rt_translate:
+	pushf
+	push %rax
+	push %rdx
+	mov 32(%rsp), %rax
+	lea rt_base + RT_THUNKS_OFFSET(%rip), %rdx
+	sub %rdx, %rax
+	cmp $RT_THUNK_COUNT * RT_THUNK_BYTES, %rax
+	jae 1f
+	shr $4, %rax
+	lea rt_reals(%rip), %rdx
+	mov (%rdx, %rax, 8), %rax
+	mov %rax, 32(%rsp)
+1:	pop %rdx
+	pop %rax
+	popf
+	ret
 
 /* A hook's stub steps over the red zone, pushes an enum rt_hook and calls here. */
 rt_hook:

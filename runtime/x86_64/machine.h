@@ -23,12 +23,13 @@ static inline int64_t machine_syscall(uint64_t mark, uint64_t number, const uint
 
 	__asm__ volatile("syscall"
 			 : "+a"(number)
-			 : "D"(args[0]), "S"(args[1]), "d"(args[2]), "r"(r10), "r"(r8), "r"(r9), "r"(r12)
+			 : "D"(args[0]), "S"(args[1]), "d"(args[2]), "r"(r10), "r"(r8), "r"(r9),
+			   "r"(r12)
 			 : "rcx", "r11", "memory");
 	return (int64_t)number;
 }
 
-#define SYSCALL(name, ...) \
+#define SYSCALL(name, ...)                                                                         \
 	machine_syscall(RT_SYSCALL_MARK, __NR_##name, (const uint64_t[6]){ __VA_ARGS__ })
 
 static inline uint64_t machine_thread_pointer(void)

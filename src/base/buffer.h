@@ -6,7 +6,9 @@
 
 #include "base/memory.h"
 
-enum { VARINT_MAX_BYTES = 10 };
+enum {
+	VARINT_MAX_BYTES = 10
+};
 
 struct buffer {
 	uint8_t *data;

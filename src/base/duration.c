@@ -10,10 +10,18 @@ static const struct {
 	const char *name;
 	uint64_t ns;
 } units[] = {
-	{ "ns", 1 }, { "nsec", 1 }, { "us", NS_PER_US }, { "usec", NS_PER_US },
-	{ "\xc2\xb5s", NS_PER_US }, { "ms", NS_PER_MS }, { "msec", NS_PER_MS },
-	{ "s", NS_PER_S }, { "sec", NS_PER_S }, { "m", 60 * NS_PER_S },
-	{ "min", 60 * NS_PER_S }, { "h", 3600 * NS_PER_S },
+	{ "ns", 1 },
+	{ "nsec", 1 },
+	{ "us", NS_PER_US },
+	{ "usec", NS_PER_US },
+	{ "\xc2\xb5s", NS_PER_US },
+	{ "ms", NS_PER_MS },
+	{ "msec", NS_PER_MS },
+	{ "s", NS_PER_S },
+	{ "sec", NS_PER_S },
+	{ "m", 60 * NS_PER_S },
+	{ "min", 60 * NS_PER_S },
+	{ "h", 3600 * NS_PER_S },
 };
 
 bool duration_parse(const char *text, uint64_t size, uint64_t bare_unit_ns, uint64_t *ns)
@@ -40,7 +48,8 @@ bool duration_parse(const char *text, uint64_t size, uint64_t bare_unit_ns, uint
 	uint64_t unit = length ? 0 : bare_unit_ns;
 
 	for (size_t i = 0; i < COUNT_OF(units); i++)
-		if (strlen(units[i].name) == length && strncasecmp(units[i].name, text, length) == 0)
+		if (strlen(units[i].name) == length &&
+		    strncasecmp(units[i].name, text, length) == 0)
 			unit = units[i].ns;
 	fraction = unit >= scale ? unit / scale * fraction : unit * fraction / scale;
 	return digits && unit && !__builtin_mul_overflow(whole, unit, ns) &&

@@ -8,7 +8,9 @@
 #define NS_PER_MS UINT64_C(1000000)
 #define NS_PER_S UINT64_C(1000000000)
 
-enum { DURATION_WIDTH = 10 };
+enum {
+	DURATION_WIDTH = 10
+};
 
 /* Parses "1.5ms" and the like, in the first `size` bytes. A bare number counts `bare_unit_ns`. */
 bool duration_parse(const char *text, uint64_t size, uint64_t bare_unit_ns, uint64_t *ns);

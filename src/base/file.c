@@ -22,7 +22,8 @@ int file_write_all(int fd, const void *data, size_t size)
 int file_read_at(int fd, void *data, size_t size, uint64_t offset)
 {
 	for (size_t done = 0; done < size;) {
-		const ssize_t step = pread(fd, (char *)data + done, size - done, (off_t)(offset + done));
+		const ssize_t step =
+			pread(fd, (char *)data + done, size - done, (off_t)(offset + done));
 
 		if (step == 0)
 			return -ENODATA;
@@ -50,7 +51,9 @@ int file_write_at(int fd, const void *data, size_t size, uint64_t offset)
 
 int file_load(struct buffer *contents, const char *format, ...)
 {
-	enum { STEP_BYTES = 8192 };
+	enum {
+		STEP_BYTES = 8192
+	};
 	char path[PATH_MAX];
 	va_list args;
 	ssize_t step;
@@ -79,7 +82,8 @@ int file_load(struct buffer *contents, const char *format, ...)
 int file_create_temporary(void)
 {
 	const char *directory = getenv("TMPDIR");
-	char *path = string_format("%s/weft-XXXXXX", directory && directory[0] ? directory : "/tmp");
+	char *path =
+		string_format("%s/weft-XXXXXX", directory && directory[0] ? directory : "/tmp");
 	const int fd = mkostemp(path, O_CLOEXEC), result = fd < 0 ? -errno : fd;
 
 	if (fd >= 0)

@@ -21,48 +21,49 @@ char *string_format(const char *format, ...) __attribute__((format(printf, 1, 2)
 void *array_grow(void *items, size_t *capacity, size_t wanted, size_t size)
 	__attribute__((returns_nonnull));
 
-#define ARRAY(type) \
-	struct { \
-		type *items; \
-		size_t count, capacity; \
+#define ARRAY(type)                                                                                \
+	struct {                                                                                   \
+		type *items;                                                                       \
+		size_t count, capacity;                                                            \
 	}
 
-#define ARRAY_RESERVE(array, wanted) \
-	((array).items = array_grow((array).items, &(array).capacity, (wanted), \
+#define ARRAY_RESERVE(array, wanted)                                                               \
+	((array).items = array_grow((array).items, &(array).capacity, (wanted),                    \
 				    sizeof(__typeof__(*(array).items))))
 
-#define ARRAY_PUSH(array, ...) \
-	do { \
-		if (UNLIKELY((array).count == (array).capacity)) \
-			ARRAY_RESERVE(array, (array).count + 1); \
-		(array).items[(array).count] = (__VA_ARGS__); \
-		(array).count++; \
+#define ARRAY_PUSH(array, ...)                                                                     \
+	do {                                                                                       \
+		if (UNLIKELY((array).count == (array).capacity))                                   \
+			ARRAY_RESERVE(array, (array).count + 1);                                   \
+		(array).items[(array).count] = (__VA_ARGS__);                                      \
+		(array).count++;                                                                   \
 	} while (0)
 
-#define ARRAY_EACH(item, array) \
-	for (__typeof__(*(array).items) *item = (array).items; \
+#define ARRAY_EACH(item, array)                                                                    \
+	for (__typeof__(*(array).items) *item = (array).items;                                     \
 	     item && item < (array).items + (array).count; item++)
 
-#define ARRAY_SORT(array, compare) \
-	do { \
-		if ((array).count > 1) \
-			qsort((array).items, (array).count, sizeof(__typeof__(*(array).items)), compare); \
+#define ARRAY_SORT(array, compare)                                                                 \
+	do {                                                                                       \
+		if ((array).count > 1)                                                             \
+			qsort((array).items, (array).count, sizeof(__typeof__(*(array).items)),    \
+			      compare);                                                            \
 	} while (0)
 
 /* The result that qsort wants from two numbers. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 /* In an array sorted by `member`, sets `index` to the first item above `key`, or to the count. */
-#define ARRAY_FIND_AFTER(index, array, member, key) \
-	do { \
-		size_t high_ = (array).count; \
-		for ((index) = 0; (index) < high_;) { \
-			const size_t middle_ = (index) + (high_ - (index)) / 2; \
-			if ((array).items[middle_].member <= (key)) \
-				(index) = middle_ + 1; \
-			else \
-				high_ = middle_; \
-		} \
+#define ARRAY_FIND_AFTER(index, array, member, key)                                                \
+	do {                                                                                       \
+		size_t high_ = (array).count;                                                      \
+		for ((index) = 0; (index) < high_;) {                                              \
+			const size_t middle_ = (index) + (high_ - (index)) / 2;                    \
+			if ((array).items[middle_].member <= (key))                                \
+				(index) = middle_ + 1;                                             \
+			else                                                                       \
+				high_ = middle_;                                                   \
+		}                                                                                  \
 	} while (0)
 
 /* For qsort and bsearch on an array of uint64_t. */

@@ -3,7 +3,9 @@
 
 #include "base/buffer.h"
 
-enum { OUTPUT_FLUSH_BYTES = 128 * 1024 };
+enum {
+	OUTPUT_FLUSH_BYTES = 128 * 1024
+};
 
 struct output {
 	struct buffer text;

@@ -4,7 +4,11 @@
 static size_t printable_length(const uint8_t *at, size_t left)
 {
 	static const uint32_t smallest[] = { 0, 0, 0xa0, 0x800, 0x10000 };
-	const size_t length = at[0] >= 0xf8 ? 0 : at[0] >= 0xf0 ? 4 : at[0] >= 0xe0 ? 3 : at[0] >= 0xc0 ? 2 : 0;
+	const size_t length = at[0] >= 0xf8   ? 0
+			      : at[0] >= 0xf0 ? 4
+			      : at[0] >= 0xe0 ? 3
+			      : at[0] >= 0xc0 ? 2
+					      : 0;
 
 	if (length == 0 || length > left)
 		return 0;
@@ -18,7 +22,8 @@ static size_t printable_length(const uint8_t *at, size_t left)
 	}
 
 	const bool surrogate = code >= 0xd800 && code <= 0xdfff;
-	const bool reorders = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+	const bool reorders =
+		(code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
 
 	return code < smallest[length] || code > 0x10ffff || surrogate || reorders ? 0 : length;
 }

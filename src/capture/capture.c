@@ -45,7 +45,8 @@ static int start_sources(struct capture *capture, struct error *error)
 	if (!options->skips_calls)
 		capture->calls = calls_create(&options->calls, capture->writer);
 
-	const int result = options->skips_kernel ? 0 : tasks_create(capture->writer, &capture->tasks, error);
+	const int result =
+		options->skips_kernel ? 0 : tasks_create(capture->writer, &capture->tasks, error);
 
 	if (result < 0 && !options->skips_calls)
 		notice("%s; recording calls only", error->text);
@@ -56,7 +57,8 @@ static void begin_following(struct capture *capture, const struct tracee *held)
 {
 	char *path = string_format("/proc/%d/exe", capture->pid);
 
-	properties_write_process(capture->writer, capture->pid, capture->launch.path ? capture->launch.path : path);
+	properties_write_process(capture->writer, capture->pid,
+				 capture->launch.path ? capture->launch.path : path);
 	free(path);
 	if (capture->tasks)
 		tasks_follow(capture->tasks, capture->pid, held);
@@ -77,7 +79,12 @@ static void enter_program(struct capture *capture, pid_t pid)
 
 static void note_ending(struct capture *capture, int status, const struct rusage *usage)
 {
-	const struct event killed = { &schema_killed, clock_now_ns(), 0, (uint32_t)capture->pid, EVENT_NO_CPU, 0,
+	const struct event killed = { &schema_killed,
+				      clock_now_ns(),
+				      0,
+				      (uint32_t)capture->pid,
+				      EVENT_NO_CPU,
+				      0,
 				      { { (uint64_t)WTERMSIG(status), NULL } } };
 
 	signals_pass_to(0);
@@ -117,7 +124,8 @@ static int launch_program(struct capture *capture, struct error *error)
 	const bool is_privileged = launch_gains_privileges(launch);
 	int result = launch_fork(launch, false, error);
 	const bool is_watched = result == 0 && !is_privileged && tracee_watch(launch->pid) == 0;
-	const bool preloads = !is_watched && !is_privileged && !capture->options->skips_calls && launch_can_preload(launch);
+	const bool preloads = !is_watched && !is_privileged && !capture->options->skips_calls &&
+			      launch_can_preload(launch);
 
 	if (result == 0 && preloads) {
 		launch_cancel(launch);
@@ -128,7 +136,8 @@ static int launch_program(struct capture *capture, struct error *error)
 	capture->pid = launch->pid;
 	signals_pass_to(launch->pid);
 	result = start_sources(capture, error);
-	if (result == 0 && preloads && (result = calls_expect_preload(capture->calls, launch->pid, launch->arena_fd)) < 0)
+	if (result == 0 && preloads &&
+	    (result = calls_expect_preload(capture->calls, launch->pid, launch->arena_fd)) < 0)
 		error_system(error, -result, "cannot map the rings");
 	if (result < 0) {
 		launch_cancel(launch);
@@ -138,7 +147,9 @@ static int launch_program(struct capture *capture, struct error *error)
 		begin_following(capture, NULL);
 	if (!is_watched && !preloads && capture->calls)
 		calls_tell_untraced(capture->calls, launch->pid, launch->path,
-				    is_privileged ? "it gains privileges" : "ptrace is denied, and it cannot preload a library");
+				    is_privileged
+					    ? "it gains privileges"
+					    : "ptrace is denied, and it cannot preload a library");
 	launch_go(launch);
 	while (!capture->has_started && !capture->has_ended)
 		reap(capture, 0);
@@ -154,9 +165,12 @@ static int attach_process(struct capture *capture, struct error *error)
 	if (proc_task_read(pid, &task) < 0)
 		return error_set(error, ESRCH, "cannot attach to process %d: no such process", pid);
 	if (task.pid != pid)
-		return error_set(error, EINVAL, "cannot attach to %d: it is a thread (give its process, %d)", pid, task.pid);
+		return error_set(error, EINVAL,
+				 "cannot attach to %d: it is a thread (give its process, %d)", pid,
+				 task.pid);
 	if (pid == getpid())
-		return error_set(error, EINVAL, "cannot attach to process %d: it is weft itself", pid);
+		return error_set(error, EINVAL, "cannot attach to process %d: it is weft itself",
+				 pid);
 	capture->pidfd = pidfd_open(pid, 0);
 	if (capture->pidfd < 0)
 		return error_system(error, errno, "cannot attach to process %d", pid);
@@ -175,11 +189,13 @@ static int attach_process(struct capture *capture, struct error *error)
 
 static bool is_over(struct capture *capture)
 {
-	if (!capture->has_ended && capture->pidfd >= 0 && poll(&(struct pollfd){ capture->pidfd, POLLIN, 0 }, 1, 0) > 0) {
+	if (!capture->has_ended && capture->pidfd >= 0 &&
+	    poll(&(struct pollfd){ capture->pidfd, POLLIN, 0 }, 1, 0) > 0) {
 		capture->has_ended = true;
 		capture->ended_ns = clock_now_ns();
 	}
-	return capture->has_ended && !(capture->calls && calls_have_writers(capture->calls)) && !has_tracees();
+	return capture->has_ended && !(capture->calls && calls_have_writers(capture->calls)) &&
+	       !has_tracees();
 }
 
 static void flush(struct capture *capture, uint64_t now_ns)
@@ -188,7 +204,8 @@ static void flush(struct capture *capture, uint64_t now_ns)
 		calls_flush(capture->calls);
 	store_writer_flush(capture->writer);
 	if (capture->ended_ns && now_ns > capture->ended_ns + NS_PER_S) {
-		notice("the program has ended, but processes that it started run on; press Ctrl-C to stop recording them");
+		notice("the program has ended, but processes that it started run on; press Ctrl-C "
+		       "to stop recording them");
 		capture->ended_ns = 0;
 	}
 }
@@ -211,7 +228,8 @@ static void drain_until_over(struct capture *capture)
 		if (!stop_ns && (signals_ask_to_stop() || store_writer_failed(capture->writer) ||
 				 (duration_ns && now_ns - start_ns >= duration_ns)))
 			stop_ns = now_ns;
-		if (is_over(capture) || (stop_ns && (!has_tracees() || now_ns > stop_ns + NS_PER_S)))
+		if (is_over(capture) ||
+		    (stop_ns && (!has_tracees() || now_ns > stop_ns + NS_PER_S)))
 			return;
 		if (now_ns >= flush_ns) {
 			flush(capture, now_ns);
@@ -226,7 +244,8 @@ static void drain_until_over(struct capture *capture)
 
 static void stop_sources(struct capture *capture)
 {
-	/* The kernel source first, so that it does not see the stops that restoring the code takes. */
+	/* The kernel source first, so that it does not see the stops that restoring the code takes.
+	 */
 	if (capture->tasks)
 		tasks_stop(capture->tasks);
 	store_writer_property(capture->writer, "end_ns", "%" PRIu64, clock_now_ns());

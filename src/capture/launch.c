@@ -15,7 +15,10 @@
 #include "source/calls/arena.h"
 #include "source/calls/image.h"
 
-enum { EXIT_CANNOT_RUN = 127, FIRST_PRELOAD_FD = 200 };
+enum {
+	EXIT_CANNOT_RUN = 127,
+	FIRST_PRELOAD_FD = 200
+};
 
 static int check_runnable(const char *path)
 {
@@ -30,7 +33,8 @@ static int check_runnable(const char *path)
 
 static int search(struct launch *launch, const char *name)
 {
-	char *directories = string_copy(getenv("PATH") ? getenv("PATH") : "/bin:/usr/bin"), *rest = directories;
+	char *directories = string_copy(getenv("PATH") ? getenv("PATH") : "/bin:/usr/bin"),
+	     *rest = directories;
 	int result = -ENOENT;
 
 	for (const char *directory; result < 0 && (directory = strsep(&rest, ":"));) {
@@ -57,14 +61,24 @@ int launch_init(struct launch *launch, char *const *argv, struct error *error)
 	const char *name = argv[0];
 	const bool is_path = strchr(name, '/');
 
-	*launch = (struct launch){ .path = string_copy(name), .argv = argv, .go_fd = -1, .failure_fd = -1, .arena_fd = -1 };
+	*launch = (struct launch){ .path = string_copy(name),
+				   .argv = argv,
+				   .go_fd = -1,
+				   .failure_fd = -1,
+				   .arena_fd = -1 };
 
 	const int result = is_path ? check_runnable(name) : search(launch, name);
 
 	if (result == -ENOENT && !is_path)
-		return error_set(error, ENOENT, "cannot run %s: no such program in PATH, and no such weft command (see `weft --help`)", name);
+		return error_set(error, ENOENT,
+				 "cannot run %s: no such program in PATH, and no such weft command "
+				 "(see `weft --help`)",
+				 name);
 	if (result == -EACCES)
-		return error_set(error, EACCES, "cannot run %s: permission denied, it is not executable (try chmod +x)", name);
+		return error_set(
+			error, EACCES,
+			"cannot run %s: permission denied, it is not executable (try chmod +x)",
+			name);
 	return result < 0 ? error_system(error, -result, "cannot run %s", name) : 0;
 }
 
@@ -73,7 +87,8 @@ bool launch_gains_privileges(const struct launch *launch)
 	struct stat file;
 
 	return stat(launch->path, &file) == 0 &&
-	       (((file.st_mode & S_ISUID) && file.st_uid != getuid()) || ((file.st_mode & S_ISGID) && file.st_gid != getgid()) ||
+	       (((file.st_mode & S_ISUID) && file.st_uid != getuid()) ||
+		((file.st_mode & S_ISGID) && file.st_gid != getgid()) ||
 		getxattr(launch->path, "security.capability", NULL, 0) > 0);
 }
 
@@ -83,13 +98,14 @@ bool launch_can_preload(const struct launch *launch)
 	struct elf_file *file = NULL;
 	char start[2];
 
-	if (fd >= 0 && file_read_at(fd, start, sizeof(start), 0) == 0 && memcmp(start, "#!", 2) == 0) {
+	if (fd >= 0 && file_read_at(fd, start, sizeof(start), 0) == 0 &&
+	    memcmp(start, "#!", 2) == 0) {
 		close(fd);
 		return true;
 	}
 
-	const bool can = fd >= 0 && elf_file_open(fd, &file) == 0 && elf_file_layout(file)->has_interpreter &&
-			 !plan_refuses_runtime(file);
+	const bool can = fd >= 0 && elf_file_open(fd, &file) == 0 &&
+			 elf_file_layout(file)->has_interpreter && !plan_refuses_runtime(file);
 
 	elf_file_close(file);
 	return can;
@@ -109,14 +125,16 @@ static int prepare_preload(int arena_fd)
 	    dup2(library_fd, number) < 0 || dup2(arena_fd, number + 1) < 0)
 		return -1;
 
-	char *value = string_format("/proc/self/fd/%d%s%s", number, others ? ":" : "", others ? others : "");
+	char *value = string_format("/proc/self/fd/%d%s%s", number, others ? ":" : "",
+				    others ? others : "");
 	const int result = setenv("LD_PRELOAD", value, 1);
 
 	free(value);
 	return result;
 }
 
-static _Noreturn void run_child(const struct launch *launch, int go_fd, int failure_fd, int arena_fd)
+static _Noreturn void run_child(const struct launch *launch, int go_fd, int failure_fd,
+				int arena_fd)
 {
 	char go;
 
@@ -129,7 +147,8 @@ static _Noreturn void run_child(const struct launch *launch, int go_fd, int fail
 	_exit(EXIT_CANNOT_RUN);
 }
 
-/* Returns the child's own description of the arena, which holds the lock that shows it is in use. */
+/* Returns the child's own description of the arena, which holds the lock that shows it is in use.
+ */
 static int create_arena(struct launch *launch)
 {
 	char path[32];
@@ -150,7 +169,8 @@ int launch_fork(struct launch *launch, bool preloads, struct error *error)
 	const int arena_fd = preloads ? create_arena(launch) : -1;
 	int go[2] = { -1, -1 }, failure[2] = { -1, -1 }, result = 0;
 
-	if ((preloads && arena_fd < 0) || pipe2(go, O_CLOEXEC) < 0 || pipe2(failure, O_CLOEXEC) < 0 || (launch->pid = fork()) < 0) {
+	if ((preloads && arena_fd < 0) || pipe2(go, O_CLOEXEC) < 0 ||
+	    pipe2(failure, O_CLOEXEC) < 0 || (launch->pid = fork()) < 0) {
 		result = error_system(error, errno, "cannot start %s", launch->argv[0]);
 	} else if (launch->pid == 0) {
 		close(go[1]);
@@ -181,7 +201,9 @@ int launch_check(struct launch *launch, struct error *error)
 	if (size != sizeof(code))
 		return 0;
 	if (code == ENOENT)
-		return error_set(error, ENOENT, "cannot run %s: its interpreter or loader is missing", launch->argv[0]);
+		return error_set(error, ENOENT,
+				 "cannot run %s: its interpreter or loader is missing",
+				 launch->argv[0]);
 	return error_system(error, code, "cannot run %s", launch->argv[0]);
 }
 

@@ -1,4 +1,5 @@
-/* Starts a program with the environment, descriptors and signal state that weft itself was given. */
+/* Starts a program with the environment, descriptors and signal state that weft itself was given.
+ */
 #pragma once
 
 #include <stdbool.h>

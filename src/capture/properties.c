@@ -25,7 +25,9 @@ static void write_line(struct store_writer *writer, const char *key, const char 
 /* Only the first CPU's lines: reading them all takes long on a big machine. */
 static void write_cpu_model(struct store_writer *writer)
 {
-	enum { FIRST_BYTES = 512 };
+	enum {
+		FIRST_BYTES = 512
+	};
 	const int fd = open("/proc/cpuinfo", O_RDONLY | O_CLOEXEC);
 	struct buffer text = { 0 };
 
@@ -44,8 +46,10 @@ void properties_write_machine(struct store_writer *writer, char *const *command_
 	struct utsname names;
 	struct sysinfo system;
 
-	write_number(writer, "clock.boot_offset_ns", (int64_t)(clock_read_ns(CLOCK_BOOTTIME) - now_ns));
-	write_number(writer, "clock.wall_offset_ns", (int64_t)(clock_read_ns(CLOCK_REALTIME) - now_ns));
+	write_number(writer, "clock.boot_offset_ns",
+		     (int64_t)(clock_read_ns(CLOCK_BOOTTIME) - now_ns));
+	write_number(writer, "clock.wall_offset_ns",
+		     (int64_t)(clock_read_ns(CLOCK_REALTIME) - now_ns));
 	write_number(writer, "start_ns", (int64_t)now_ns);
 	store_writer_property(writer, "weft.version", "%s", WEFT_VERSION);
 	for (char *const *word = command_line; *word; word++)
@@ -57,10 +61,13 @@ void properties_write_machine(struct store_writer *writer, char *const *command_
 	if (sysinfo(&system) == 0) {
 		const double unit = 1 << SI_LOAD_SHIFT;
 
-		write_number(writer, "memory.free_bytes", (int64_t)(system.freeram * system.mem_unit));
-		write_number(writer, "memory.total_bytes", (int64_t)(system.totalram * system.mem_unit));
-		store_writer_property(writer, "load", "%.2f / %.2f / %.2f", (double)system.loads[0] / unit,
-				      (double)system.loads[1] / unit, (double)system.loads[2] / unit);
+		write_number(writer, "memory.free_bytes",
+			     (int64_t)(system.freeram * system.mem_unit));
+		write_number(writer, "memory.total_bytes",
+			     (int64_t)(system.totalram * system.mem_unit));
+		store_writer_property(
+			writer, "load", "%.2f / %.2f / %.2f", (double)system.loads[0] / unit,
+			(double)system.loads[1] / unit, (double)system.loads[2] / unit);
 	}
 	if (uname(&names) == 0) {
 		write_line(writer, "kernel.release", names.release);
@@ -89,7 +96,8 @@ void properties_write_process(struct store_writer *writer, pid_t pid, const char
 	if (fd >= 0 && elf_file_open(fd, &file) == 0)
 		write_line(writer, "process.build_id", elf_file_build_id(file));
 	if (proc_task_read(pid, &task) == 0)
-		store_writer_task(writer, &(struct task){ (uint32_t)pid, (uint32_t)pid, (uint32_t)task.parent_pid, task.name });
+		store_writer_task(writer, &(struct task){ (uint32_t)pid, (uint32_t)pid,
+							  (uint32_t)task.parent_pid, task.name });
 	elf_file_close(file);
 	free(resolved);
 }
@@ -99,7 +107,8 @@ static int64_t ns_of(struct timeval time)
 	return time.tv_sec * (int64_t)NS_PER_S + time.tv_usec * (int64_t)NS_PER_US;
 }
 
-void properties_write_ending(struct store_writer *writer, int wait_status, const struct rusage *usage)
+void properties_write_ending(struct store_writer *writer, int wait_status,
+			     const struct rusage *usage)
 {
 	write_number(writer, "process.wait_status", wait_status);
 	write_number(writer, "usage.system_ns", ns_of(usage->ru_stime));

@@ -8,4 +8,5 @@
 
 void properties_write_machine(struct store_writer *writer, char *const *command_line);
 void properties_write_process(struct store_writer *writer, pid_t pid, const char *path);
-void properties_write_ending(struct store_writer *writer, int wait_status, const struct rusage *usage);
+void properties_write_ending(struct store_writer *writer, int wait_status,
+			     const struct rusage *usage);

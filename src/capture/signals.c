@@ -5,7 +5,8 @@
 
 #include "base/memory.h"
 
-static const int handled[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGCHLD, SIGPIPE, SIGXFSZ };
+static const int handled[] = { SIGINT,	SIGTERM, SIGHUP,  SIGQUIT, SIGUSR1,
+			       SIGUSR2, SIGCHLD, SIGPIPE, SIGXFSZ };
 
 static struct sigaction previous[COUNT_OF(handled)];
 static sigset_t previous_mask;
@@ -56,7 +57,8 @@ void signals_pass_to(pid_t pid)
 
 struct futex_watch signals_watch(void)
 {
-	return (struct futex_watch){ &signal_count, __atomic_load_n(&signal_count, __ATOMIC_SEQ_CST) };
+	return (struct futex_watch){ &signal_count,
+				     __atomic_load_n(&signal_count, __ATOMIC_SEQ_CST) };
 }
 
 bool signals_ask_to_stop(void)

@@ -23,4 +23,5 @@ int command_doctor(struct invocation *invocation);
 
 /* read.c: what the commands that read a recording share. */
 int read_check_options(struct invocation *invocation);
-int read_recording(struct invocation *invocation, const char *path, void (*view)(struct reading *reading));
+int read_recording(struct invocation *invocation, const char *path,
+		   void (*view)(struct reading *reading));

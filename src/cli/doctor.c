@@ -46,7 +46,8 @@ static bool can_hold(bool as_orphan)
 		waitpid(child, NULL, 0);
 
 	const bool is_ready = read(ready[0], &pid, sizeof(pid)) == sizeof(pid);
-	const bool is_held = is_ready && tracee_hold(&tracee, pid, &error) == 0 && REMOTE_SYSCALL(&tracee.remote, getpid, 0) > 0;
+	const bool is_held = is_ready && tracee_hold(&tracee, pid, &error) == 0 &&
+			     REMOTE_SYSCALL(&tracee.remote, getpid, 0) > 0;
 
 	if (is_ready)
 		tracee_release(&tracee);
@@ -61,12 +62,17 @@ static bool can_hold(bool as_orphan)
 static void check_calls(void)
 {
 	const bool can_launch = can_hold(false), can_attach = can_hold(true);
-	char *limited = string_format("only dynamic programs, and not across exec, since ptrace is denied (%s)", tracee_remedy());
+	char *limited = string_format(
+		"only dynamic programs, and not across exec, since ptrace is denied (%s)",
+		tracee_remedy());
 	char *denied = string_format("ptrace is denied (%s)", tracee_remedy());
 
-	put_verdict(can_launch ? "yes" : "partly", "calls of a launched program", can_launch ? "dynamic or static, through fork and exec" : limited);
+	put_verdict(can_launch ? "yes" : "partly", "calls of a launched program",
+		    can_launch ? "dynamic or static, through fork and exec" : limited);
 	put_verdict(can_attach ? "yes" : "no", "calls of a running process",
-		    !can_attach ? denied : geteuid() == 0 ? "with -p PID" : "with -p PID, if it is yours (run as root for the others)");
+		    !can_attach	     ? denied
+		    : geteuid() == 0 ? "with -p PID"
+				     : "with -p PID, if it is yours (run as root for the others)");
 	free(limited);
 	free(denied);
 }
@@ -78,15 +84,20 @@ int command_doctor(struct invocation *invocation)
 	struct utsname names;
 
 	if (uname(&names) == 0)
-		printf("weft %s on Linux %s, as user %u\n\n", WEFT_VERSION, names.release, geteuid());
+		printf("weft %s on Linux %s, as user %u\n\n", WEFT_VERSION, names.release,
+		       geteuid());
 	fflush(stdout);
 	check_calls();
 	if (tasks_create(NULL, &tasks, &invocation->error) == 0)
-		put_verdict("yes", "syscalls and scheduling", "through BPF, filtered in the kernel");
+		put_verdict("yes", "syscalls and scheduling",
+			    "through BPF, filtered in the kernel");
 	else
-		put_verdict("no", "syscalls and scheduling", strstr(invocation->error.text, ": ") + 2);
+		put_verdict("no", "syscalls and scheduling",
+			    strstr(invocation->error.text, ": ") + 2);
 	tasks_destroy(tasks);
 	put_verdict(has_tsc ? "yes" : "no", "the fastest clock",
-		    has_tsc ? "the TSC is reliable" : "the kernel does not trust the TSC, so calls cost more (in a VM, give the guest an invariant TSC)");
+		    has_tsc ? "the TSC is reliable"
+			    : "the kernel does not trust the TSC, so calls cost more (in a VM, "
+			      "give the guest an invariant TSC)");
 	return 0;
 }

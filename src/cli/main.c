@@ -9,7 +9,10 @@
 #include "base/text.h"
 #include "cli/commands.h"
 
-enum { EXIT_USAGE = 2, EXIT_SIGNAL_BASE = 128 };
+enum {
+	EXIT_USAGE = 2,
+	EXIT_SIGNAL_BASE = 128
+};
 
 static const struct command {
 	const char *name;
@@ -17,29 +20,36 @@ static const struct command {
 	int (*run)(struct invocation *invocation);
 	const char *operands, *summary;
 } commands[] = {
-	{ "live", FOR_LIVE, command_live, " PROGRAM [ARGUMENT...]", "record a program, then replay it (the default)" },
-	{ "record", FOR_RECORD, command_record, " PROGRAM [ARGUMENT...]", "run a program or attach to one, and write a recording" },
+	{ "live", FOR_LIVE, command_live, " PROGRAM [ARGUMENT...]",
+	  "record a program, then replay it (the default)" },
+	{ "record", FOR_RECORD, command_record, " PROGRAM [ARGUMENT...]",
+	  "run a program or attach to one, and write a recording" },
 	{ "replay", FOR_REPLAY, command_replay, "", "show every call and event in time order" },
 	{ "report", FOR_REPORT, command_report, "", "show the time and calls of each function" },
-	{ "info", FOR_INFO, command_info, "", "show the machine, the process and what was patched" },
+	{ "info", FOR_INFO, command_info, "",
+	  "show the machine, the process and what was patched" },
 	{ "dump", FOR_DUMP, command_dump, "", "export a recording" },
 	{ "doctor", FOR_DOCTOR, command_doctor, "", "check what this machine and user can trace" },
 };
 
 /* Command names win over program names, so these must not run a program today. */
-static const char *const reserved[] = { "graph", "recv", "script", "tui", "trace", "collect", "profile", "stat", "top",
-					"kmemleak", "num-dist", "multi-trace", "why", "sql", "merge", NULL };
+static const char *const reserved[] = { "graph", "recv",     "script",	 "tui",
+					"trace", "collect",  "profile",	 "stat",
+					"top",	 "kmemleak", "num-dist", "multi-trace",
+					"why",	 "sql",	     "merge",	 NULL };
 
 static void print_help(FILE *file, const struct command *named)
 {
 	if (named) {
-		fprintf(file, "usage: weft %s [OPTION...]%s\n\n%c%s.\n\n", named->name, named->operands,
-			named->summary[0] - 'a' + 'A', named->summary + 1);
+		fprintf(file, "usage: weft %s [OPTION...]%s\n\n%c%s.\n\n", named->name,
+			named->operands, named->summary[0] - 'a' + 'A', named->summary + 1);
 		options_print_help(file, named->bit);
 		return;
 	}
-	fputs("usage: weft COMMAND [OPTION...]\n       weft [OPTION...] [--] PROGRAM [ARGUMENT...]\n\n"
-	      "Records a program's calls, syscalls and scheduling on one timeline.\n\n", file);
+	fputs("usage: weft COMMAND [OPTION...]\n       weft [OPTION...] [--] PROGRAM "
+	      "[ARGUMENT...]\n\n"
+	      "Records a program's calls, syscalls and scheduling on one timeline.\n\n",
+	      file);
 	for (size_t i = 0; i < COUNT_OF(commands); i++)
 		fprintf(file, "  %-8s %s\n", commands[i].name, commands[i].summary);
 	fputs("\n`weft COMMAND --help` lists a command's options.\n", file);
@@ -54,11 +64,14 @@ static int dispatch(struct invocation *invocation, char *const *words)
 			named = &commands[i];
 	invocation->is_usage_error = true;
 	if (text_is_one_of(words[0], reserved))
-		return error_set(&invocation->error, ENOTSUP, "the command %s is not supported yet (to trace a program of that name, use `weft -- %s`)",
+		return error_set(&invocation->error, ENOTSUP,
+				 "the command %s is not supported yet (to trace a program of that "
+				 "name, use `weft -- %s`)",
 				 words[0], words[0]);
 
 	const struct command *command = named ? named : &commands[0];
-	const int result = arguments_parse(&invocation->arguments, words + (named != NULL), command->name, command->bit, &invocation->error);
+	const int result = arguments_parse(&invocation->arguments, words + (named != NULL),
+					   command->name, command->bit, &invocation->error);
 
 	if (result < 0)
 		return result;

@@ -24,25 +24,43 @@ static const struct option {
 } options[OPTION_COUNT] = {
 	[OPTION_DATA] = { "data", 'd', EVERY_FILE, "FILE", "the recording (default: weft.data)" },
 	[OPTION_PID] = { "pid", 'p', RECORDERS, "PID", "attach to a running process" },
-	[OPTION_DURATION] = { "duration", 0, RECORDERS, "TIME", "stop recording after this long, such as 5s" },
-	[OPTION_PATCH] = { "patch", 'P', RECORDERS, "PATTERN[@MODULE]", "trace the functions that match" },
-	[OPTION_UNPATCH] = { "unpatch", 'U', RECORDERS, "PATTERN[@MODULE]", "do not trace the functions that match" },
-	[OPTION_SIZE_FILTER] = { "size-filter", 'Z', RECORDERS, "BYTES", "do not trace functions smaller than this" },
-	[OPTION_MATCH] = { "match", 0, RECORDERS, "regex|glob", "how patterns are read (default: regex)" },
-	[OPTION_FORCE] = { "force", 0, RECORDERS, NULL, "in a program with no instrumentation, trace only library calls" },
-	[OPTION_NO_LIBCALL] = { "no-libcall", 0, RECORDERS | TIMELINES, NULL, "leave out calls into shared libraries" },
-	[OPTION_NO_EVENT] = { "no-event", 0, RECORDERS | TIMELINES, NULL, "leave out syscalls and scheduling" },
-	[OPTION_NO_CALLS] = { "no-calls", 0, RECORDERS | TIMELINES, NULL, "leave out function calls" },
-	[OPTION_MAX_STACK] = { "max-stack", 0, RECORDERS | TIMELINES, "DEPTH", "leave out deeper calls (when recording: 1024)" },
-	[OPTION_ON_FULL] = { "on-full", 0, RECORDERS, "wait|drop", "when a ring is full (default: wait, but drop with -p)" },
-	[OPTION_NO_TSC] = { "no-tsc", 0, RECORDERS, NULL, "time calls with the kernel's clock, even if the TSC is reliable" },
-	[OPTION_WITH_SYMS] = { "with-syms", 0, EVERY_FILE, "DIR", "take the names of stripped functions from files in DIR" },
-	[OPTION_TIME_RANGE] = { "time-range", 'r', TIMELINES, "FROM~TO", "show only this span, such as 10ms~20ms" },
-	[OPTION_TIME_FILTER] = { "time-filter", 't', TIMELINES, "TIME", "hide what took less than this, such as 1us" },
-	[OPTION_DEPTH] = { "depth", 'D', TIMELINES, "DEPTH", "show only this many levels of calls" },
+	[OPTION_DURATION] = { "duration", 0, RECORDERS, "TIME",
+			      "stop recording after this long, such as 5s" },
+	[OPTION_PATCH] = { "patch", 'P', RECORDERS, "PATTERN[@MODULE]",
+			   "trace the functions that match" },
+	[OPTION_UNPATCH] = { "unpatch", 'U', RECORDERS, "PATTERN[@MODULE]",
+			     "do not trace the functions that match" },
+	[OPTION_SIZE_FILTER] = { "size-filter", 'Z', RECORDERS, "BYTES",
+				 "do not trace functions smaller than this" },
+	[OPTION_MATCH] = { "match", 0, RECORDERS, "regex|glob",
+			   "how patterns are read (default: regex)" },
+	[OPTION_FORCE] = { "force", 0, RECORDERS, NULL,
+			   "in a program with no instrumentation, trace only library calls" },
+	[OPTION_NO_LIBCALL] = { "no-libcall", 0, RECORDERS | TIMELINES, NULL,
+				"leave out calls into shared libraries" },
+	[OPTION_NO_EVENT] = { "no-event", 0, RECORDERS | TIMELINES, NULL,
+			      "leave out syscalls and scheduling" },
+	[OPTION_NO_CALLS] = { "no-calls", 0, RECORDERS | TIMELINES, NULL,
+			      "leave out function calls" },
+	[OPTION_MAX_STACK] = { "max-stack", 0, RECORDERS | TIMELINES, "DEPTH",
+			       "leave out deeper calls (when recording: 1024)" },
+	[OPTION_ON_FULL] = { "on-full", 0, RECORDERS, "wait|drop",
+			     "when a ring is full (default: wait, but drop with -p)" },
+	[OPTION_NO_TSC] = { "no-tsc", 0, RECORDERS, NULL,
+			    "time calls with the kernel's clock, even if the TSC is reliable" },
+	[OPTION_WITH_SYMS] = { "with-syms", 0, EVERY_FILE, "DIR",
+			       "take the names of stripped functions from files in DIR" },
+	[OPTION_TIME_RANGE] = { "time-range", 'r', TIMELINES, "FROM~TO",
+				"show only this span, such as 10ms~20ms" },
+	[OPTION_TIME_FILTER] = { "time-filter", 't', TIMELINES, "TIME",
+				 "hide what took less than this, such as 1us" },
+	[OPTION_DEPTH] = { "depth", 'D', TIMELINES, "DEPTH",
+			   "show only this many levels of calls" },
 	[OPTION_PERFETTO] = { "perfetto", 0, FOR_DUMP, NULL, "write a trace for the Perfetto UI" },
-	[OPTION_OUTPUT] = { "output", 'o', FOR_DUMP, "FILE", "where to write (default: standard output)" },
-	[OPTION_PATCHES] = { "patches", 0, FOR_INFO, NULL, "list what was patched, and why the rest was skipped" },
+	[OPTION_OUTPUT] = { "output", 'o', FOR_DUMP, "FILE",
+			    "where to write (default: standard output)" },
+	[OPTION_PATCHES] = { "patches", 0, FOR_INFO, NULL,
+			     "list what was patched, and why the rest was skipped" },
 	[OPTION_NO_PAGER] = { "no-pager", 0, EVERY, NULL, "do not use a pager" },
 	[OPTION_HELP] = { "help", 'h', EVERY, NULL, "show this help" },
 	[OPTION_VERSION] = { "version", 'V', EVERY, NULL, "show the version" },
@@ -51,15 +69,83 @@ static const struct option {
 /* uftrace has these. They are refused by name, never ignored. */
 static const char unsupported_letters[] = "aAbCeEfFgHkKlLNRsSTvW";
 static const char *const unsupported_names[] = {
-	"agent", "argument", "auto-args", "avg-self", "avg-total", "buffer", "caller-filter", "chrome", "clock", "color",
-	"column-offset", "column-view", "debug", "debug-domain", "demangle", "diff", "diff-policy", "disable",
-	"estimate-return", "event", "Event", "event-full", "filter", "flame-graph", "flat", "format", "graphviz", "hide",
-	"host", "keep-pid", "kernel", "kernel-buffer", "kernel-depth", "kernel-full", "kernel-only", "kernel-skip-out",
-	"libmcount-path", "libmcount-single", "libname", "list-event", "loc-filter", "logfile", "nest-libcall", "no-args",
-	"no-comment", "no-merge", "no-pltbind", "no-randomize-addr", "no-sched", "no-sched-preempt", "nop", "notrace",
-	"num-thread", "opt-file", "output-fields", "port", "record", "report", "retval", "rt-prio", "run-cmd",
-	"sample-time", "script", "signal", "sort", "sort-column", "srcline", "symbols", "task", "task-newline", "tid",
-	"time", "trigger", "usage", "verbose", "watch", NULL,
+	"agent",
+	"argument",
+	"auto-args",
+	"avg-self",
+	"avg-total",
+	"buffer",
+	"caller-filter",
+	"chrome",
+	"clock",
+	"color",
+	"column-offset",
+	"column-view",
+	"debug",
+	"debug-domain",
+	"demangle",
+	"diff",
+	"diff-policy",
+	"disable",
+	"estimate-return",
+	"event",
+	"Event",
+	"event-full",
+	"filter",
+	"flame-graph",
+	"flat",
+	"format",
+	"graphviz",
+	"hide",
+	"host",
+	"keep-pid",
+	"kernel",
+	"kernel-buffer",
+	"kernel-depth",
+	"kernel-full",
+	"kernel-only",
+	"kernel-skip-out",
+	"libmcount-path",
+	"libmcount-single",
+	"libname",
+	"list-event",
+	"loc-filter",
+	"logfile",
+	"nest-libcall",
+	"no-args",
+	"no-comment",
+	"no-merge",
+	"no-pltbind",
+	"no-randomize-addr",
+	"no-sched",
+	"no-sched-preempt",
+	"nop",
+	"notrace",
+	"num-thread",
+	"opt-file",
+	"output-fields",
+	"port",
+	"record",
+	"report",
+	"retval",
+	"rt-prio",
+	"run-cmd",
+	"sample-time",
+	"script",
+	"signal",
+	"sort",
+	"sort-column",
+	"srcline",
+	"symbols",
+	"task",
+	"task-newline",
+	"tid",
+	"time",
+	"trigger",
+	"usage",
+	"verbose",
+	"watch",
+	NULL,
 };
 
 struct parser {
@@ -76,24 +162,32 @@ static int take_option(struct parser *parser, const char *typed, const char *att
 	const bool is_long = typed[1] == '-';
 	enum option_id id = 0;
 
-	while (id < OPTION_COUNT && (is_long ? strcmp(options[id].name, typed + 2) != 0 : options[id].letter != typed[1]))
+	while (id < OPTION_COUNT && (is_long ? strcmp(options[id].name, typed + 2) != 0
+					     : options[id].letter != typed[1]))
 		id++;
 	if (id == OPTION_COUNT) {
-		const bool is_uftrace = is_long ? text_is_one_of(typed + 2, unsupported_names) : !!strchr(unsupported_letters, typed[1]);
+		const bool is_uftrace = is_long ? text_is_one_of(typed + 2, unsupported_names)
+						: !!strchr(unsupported_letters, typed[1]);
 
-		return error_set(parser->error, EINVAL, is_uftrace ? "uftrace's option %s is not supported yet (see `weft %s --help`)"
-								   : "unknown option %s (see `weft %s --help`)", typed, parser->command);
+		return error_set(
+			parser->error, EINVAL,
+			is_uftrace
+				? "uftrace's option %s is not supported yet (see `weft %s --help`)"
+				: "unknown option %s (see `weft %s --help`)",
+			typed, parser->command);
 	}
 
 	const struct option *option = &options[id];
 
 	if (!(option->commands & parser->bit))
-		return error_set(parser->error, EINVAL, "`weft %s` does not support the option %s (see `weft %s --help`)",
+		return error_set(parser->error, EINVAL,
+				 "`weft %s` does not support the option %s (see `weft %s --help`)",
 				 parser->command, typed, parser->command);
 	if (!option->value && attached && is_long)
 		return error_set(parser->error, EINVAL, "the option %s takes no value", typed);
 	if (option->value && !attached && !*parser->next)
-		return error_set(parser->error, EINVAL, "the option %s needs a value: %s", typed, option->value);
+		return error_set(parser->error, EINVAL, "the option %s needs a value: %s", typed,
+				 option->value);
 
 	const char *value = !option->value ? "" : attached ? attached : *parser->next++;
 
@@ -115,12 +209,13 @@ static int take_word(struct parser *parser, const char *word)
 		return result;
 	}
 	for (const char *letter = word + 1; *letter && result == 0; letter++)
-		result = take_option(parser, (const char[]){ '-', *letter, 0 }, letter[1] ? letter + 1 : NULL);
+		result = take_option(parser, (const char[]){ '-', *letter, 0 },
+				     letter[1] ? letter + 1 : NULL);
 	return result;
 }
 
-int arguments_parse(struct arguments *arguments, char *const *words, const char *command, enum command_bit bit,
-		    struct error *error)
+int arguments_parse(struct arguments *arguments, char *const *words, const char *command,
+		    enum command_bit bit, struct error *error)
 {
 	struct parser parser = { arguments, words, command, bit, error };
 
@@ -137,13 +232,14 @@ int arguments_parse(struct arguments *arguments, char *const *words, const char 
 	}
 	arguments->rest = parser.next;
 	if (*parser.next && !(bit & RECORDERS))
-		return error_set(error, EINVAL, "`weft %s` takes no argument such as '%s'%s", command, *parser.next,
+		return error_set(error, EINVAL, "`weft %s` takes no argument such as '%s'%s",
+				 command, *parser.next,
 				 bit & EVERY_FILE ? " (name a recording with -d)" : "");
 	return 0;
 }
 
-int arguments_number(const struct arguments *arguments, enum option_id id, uint64_t lowest, uint64_t highest,
-		     uint64_t *number, struct error *error)
+int arguments_number(const struct arguments *arguments, enum option_id id, uint64_t lowest,
+		     uint64_t highest, uint64_t *number, struct error *error)
 {
 	const char *text = arguments->last[id];
 	char *end;
@@ -153,22 +249,25 @@ int arguments_number(const struct arguments *arguments, enum option_id id, uint6
 	*number = strtoull(text, &end, text_starts_with(text, "0x") ? 16 : 10);
 	if (isdigit((unsigned char)text[0]) && !*end && *number >= lowest && *number <= highest)
 		return 0;
-	return error_set(error, EINVAL, "cannot use --%s '%s': it must be a number from %" PRIu64 " to %" PRIu64,
+	return error_set(error, EINVAL,
+			 "cannot use --%s '%s': it must be a number from %" PRIu64 " to %" PRIu64,
 			 options[id].name, text, lowest, highest);
 }
 
-int arguments_duration(const struct arguments *arguments, enum option_id id, uint64_t bare_unit_ns, uint64_t *ns,
-		       struct error *error)
+int arguments_duration(const struct arguments *arguments, enum option_id id, uint64_t bare_unit_ns,
+		       uint64_t *ns, struct error *error)
 {
 	const char *text = arguments->last[id];
 
 	if (!text || duration_parse(text, strlen(text), bare_unit_ns, ns))
 		return 0;
-	return error_set(error, EINVAL, "cannot use --%s '%s': it must be a time, such as 500us, 20ms or 5s", options[id].name, text);
+	return error_set(error, EINVAL,
+			 "cannot use --%s '%s': it must be a time, such as 500us, 20ms or 5s",
+			 options[id].name, text);
 }
 
-int arguments_either(const struct arguments *arguments, enum option_id id, const char *first, const char *second,
-		     bool *is_second, struct error *error)
+int arguments_either(const struct arguments *arguments, enum option_id id, const char *first,
+		     const char *second, bool *is_second, struct error *error)
 {
 	const char *text = arguments->last[id];
 
@@ -177,14 +276,18 @@ int arguments_either(const struct arguments *arguments, enum option_id id, const
 	*is_second = strcmp(text, second) == 0;
 	if (*is_second || strcmp(text, first) == 0)
 		return 0;
-	return error_set(error, EINVAL, "cannot use --%s '%s': it must be %s or %s", options[id].name, text, first, second);
+	return error_set(error, EINVAL, "cannot use --%s '%s': it must be %s or %s",
+			 options[id].name, text, first, second);
 }
 
 int arguments_directory(const struct arguments *arguments, enum option_id id, struct error *error)
 {
 	const char *path = arguments->last[id];
 	struct stat file;
-	const int code = !path ? 0 : stat(path, &file) < 0 ? errno : S_ISDIR(file.st_mode) ? 0 : ENOTDIR;
+	const int code = !path			 ? 0
+			 : stat(path, &file) < 0 ? errno
+			 : S_ISDIR(file.st_mode) ? 0
+						 : ENOTDIR;
 
 	return code ? error_system(error, code, "cannot use --%s '%s'", options[id].name, path) : 0;
 }
@@ -195,9 +298,10 @@ void options_print_help(FILE *file, enum command_bit bit)
 		if (!(option->commands & bit))
 			continue;
 
-		char *usage = string_format("%c%c%c --%s%s%s", option->letter ? '-' : ' ', option->letter ? option->letter : ' ',
-					    option->letter ? ',' : ' ', option->name, option->value ? "=" : "",
-					    option->value ? option->value : "");
+		char *usage = string_format(
+			"%c%c%c --%s%s%s", option->letter ? '-' : ' ',
+			option->letter ? option->letter : ' ', option->letter ? ',' : ' ',
+			option->name, option->value ? "=" : "", option->value ? option->value : "");
 
 		fprintf(file, "  %-31s %s\n", usage, option->help);
 		free(usage);

@@ -52,25 +52,25 @@ struct given_option {
 };
 
 struct arguments {
-	char *const *all;		   /* weft's whole command line */
-	char *const *rest;		   /* what follows the options */
+	char *const *all;		  /* weft's whole command line */
+	char *const *rest;		  /* what follows the options */
 	ARRAY(struct given_option) given; /* in order */
-	const char *last[OPTION_COUNT];	   /* NULL if not given, and "" for a flag */
+	const char *last[OPTION_COUNT];	  /* NULL if not given, and "" for a flag */
 };
 
 /* For commands that run a program, the options end at its name. */
-int arguments_parse(struct arguments *arguments, char *const *words, const char *command, enum command_bit bit,
-		    struct error *error);
+int arguments_parse(struct arguments *arguments, char *const *words, const char *command,
+		    enum command_bit bit, struct error *error);
 
 /* These leave the result alone if the option was not given. */
-int arguments_number(const struct arguments *arguments, enum option_id id, uint64_t lowest, uint64_t highest,
-		     uint64_t *number, struct error *error);
-int arguments_duration(const struct arguments *arguments, enum option_id id, uint64_t bare_unit_ns, uint64_t *ns,
-		       struct error *error);
+int arguments_number(const struct arguments *arguments, enum option_id id, uint64_t lowest,
+		     uint64_t highest, uint64_t *number, struct error *error);
+int arguments_duration(const struct arguments *arguments, enum option_id id, uint64_t bare_unit_ns,
+		       uint64_t *ns, struct error *error);
 
 /* Sets *is_second by which of two words was given. */
-int arguments_either(const struct arguments *arguments, enum option_id id, const char *first, const char *second,
-		     bool *is_second, struct error *error);
+int arguments_either(const struct arguments *arguments, enum option_id id, const char *first,
+		     const char *second, bool *is_second, struct error *error);
 int arguments_directory(const struct arguments *arguments, enum option_id id, struct error *error);
 
 void options_print_help(FILE *file, enum command_bit bit);

@@ -18,15 +18,20 @@ static bool parse_moment(const char *text, size_t size, uint64_t start_ns, uint6
 	return !size || duration_parse(text, size, NS_PER_S, ns);
 }
 
-static int parse_range(const char *text, uint64_t start_ns, struct step_rules *rules, struct error *error)
+static int parse_range(const char *text, uint64_t start_ns, struct step_rules *rules,
+		       struct error *error)
 {
 	const char *tilde = strchr(text, '~');
 
 	if (!tilde || !parse_moment(text, (size_t)(tilde - text), start_ns, &rules->from_ns) ||
 	    !parse_moment(tilde + 1, strlen(tilde + 1), start_ns, &rules->to_ns))
-		return error_set(error, EINVAL, "cannot use --time-range '%s': write FROM~TO, such as 10ms~20ms, 1s~ or ~500us", text);
+		return error_set(error, EINVAL,
+				 "cannot use --time-range '%s': write FROM~TO, such as 10ms~20ms, "
+				 "1s~ or ~500us",
+				 text);
 	if (start_ns && tilde[1] && rules->to_ns <= rules->from_ns)
-		return error_set(error, EINVAL, "cannot use --time-range '%s': it ends before it starts", text);
+		return error_set(error, EINVAL,
+				 "cannot use --time-range '%s': it ends before it starts", text);
 	return 0;
 }
 
@@ -42,10 +47,14 @@ static int make_rules(struct invocation *invocation, uint64_t start_ns, struct s
 		.hide_calls = arguments->last[OPTION_NO_CALLS],
 		.hide_imports = arguments->last[OPTION_NO_LIBCALL],
 	};
-	if ((result = arguments_number(arguments, OPTION_DEPTH, 1, STEP_DEPTH_LIMIT, &depth, error)) == 0 &&
-	    (result = arguments_number(arguments, OPTION_MAX_STACK, 1, STEP_DEPTH_LIMIT, &max_stack, error)) == 0 &&
-	    (result = arguments_duration(arguments, OPTION_TIME_FILTER, 1, &rules->shortest_ns, error)) == 0 &&
-	    (result = arguments_directory(arguments, OPTION_WITH_SYMS, error)) == 0 && arguments->last[OPTION_TIME_RANGE])
+	if ((result = arguments_number(arguments, OPTION_DEPTH, 1, STEP_DEPTH_LIMIT, &depth,
+				       error)) == 0 &&
+	    (result = arguments_number(arguments, OPTION_MAX_STACK, 1, STEP_DEPTH_LIMIT, &max_stack,
+				       error)) == 0 &&
+	    (result = arguments_duration(arguments, OPTION_TIME_FILTER, 1, &rules->shortest_ns,
+					 error)) == 0 &&
+	    (result = arguments_directory(arguments, OPTION_WITH_SYMS, error)) == 0 &&
+	    arguments->last[OPTION_TIME_RANGE])
 		result = parse_range(arguments->last[OPTION_TIME_RANGE], start_ns, rules, error);
 	depth = MIN(depth, max_stack);
 	rules->depth = depth == UINT64_MAX ? 0 : (uint32_t)depth;
@@ -64,20 +73,25 @@ static int open_output(const char *path, const char *recording, struct error *er
 {
 	struct stat ours, theirs;
 
-	if (stat(path, &ours) == 0 && stat(recording, &theirs) == 0 && ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino)
-		return error_set(error, EINVAL, "cannot write %s: it is the recording itself", path);
+	if (stat(path, &ours) == 0 && stat(recording, &theirs) == 0 &&
+	    ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino)
+		return error_set(error, EINVAL, "cannot write %s: it is the recording itself",
+				 path);
 
 	const int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
 
 	return fd < 0 ? error_system(error, errno, "cannot write %s", path) : fd;
 }
 
-static int show(struct invocation *invocation, struct reading *reading, const char *recording, void (*view)(struct reading *))
+static int show(struct invocation *invocation, struct reading *reading, const char *recording,
+		void (*view)(struct reading *))
 {
 	const char *path = invocation->arguments.last[OPTION_OUTPUT];
 	const bool to_file = path && strcmp(path, "-") != 0;
 	FILE *pager = to_file || invocation->arguments.last[OPTION_NO_PAGER] ? NULL : pager_open();
-	struct output output = { .fd = to_file ? open_output(path, recording, &invocation->error) : pager ? fileno(pager) : STDOUT_FILENO };
+	struct output output = { .fd = to_file ? open_output(path, recording, &invocation->error)
+				       : pager ? fileno(pager)
+					       : STDOUT_FILENO };
 
 	if (output.fd < 0)
 		return output.fd;
@@ -91,11 +105,13 @@ static int show(struct invocation *invocation, struct reading *reading, const ch
 		result = -errno;
 	pager_close(pager);
 	if (result < 0 && !(pager && result == -EPIPE))
-		return error_system(&invocation->error, -result, "cannot write %s", to_file ? path : "to standard output");
+		return error_system(&invocation->error, -result, "cannot write %s",
+				    to_file ? path : "to standard output");
 	return 0;
 }
 
-int read_recording(struct invocation *invocation, const char *path, void (*view)(struct reading *reading))
+int read_recording(struct invocation *invocation, const char *path,
+		   void (*view)(struct reading *reading))
 {
 	const char *data = invocation->arguments.last[OPTION_DATA];
 	struct reading reading = { 0 };
@@ -105,9 +121,11 @@ int read_recording(struct invocation *invocation, const char *path, void (*view)
 	if (result == 0)
 		result = store_reader_open(path, &reading.reader, &invocation->error);
 	if (result == 0)
-		result = make_rules(invocation, store_reader_start_ns(reading.reader), &reading.rules);
+		result = make_rules(invocation, store_reader_start_ns(reading.reader),
+				    &reading.rules);
 	if (result == 0) {
-		labels_init(&reading.labels, store_reader_catalog(reading.reader), invocation->arguments.last[OPTION_WITH_SYMS]);
+		labels_init(&reading.labels, store_reader_catalog(reading.reader),
+			    invocation->arguments.last[OPTION_WITH_SYMS]);
 		result = show(invocation, &reading, path, view);
 	}
 	if (view != view_info)
@@ -130,7 +148,9 @@ int command_report(struct invocation *invocation)
 
 int command_info(struct invocation *invocation)
 {
-	return read_recording(invocation, NULL, invocation->arguments.last[OPTION_PATCHES] ? view_patches : view_info);
+	return read_recording(invocation, NULL,
+			      invocation->arguments.last[OPTION_PATCHES] ? view_patches
+									 : view_info);
 }
 
 int command_dump(struct invocation *invocation)
@@ -139,8 +159,12 @@ int command_dump(struct invocation *invocation)
 
 	invocation->is_usage_error = true;
 	if (!invocation->arguments.last[OPTION_PERFETTO])
-		return error_set(&invocation->error, EINVAL, "`weft dump` needs a format, and the only one so far is --perfetto");
+		return error_set(
+			&invocation->error, EINVAL,
+			"`weft dump` needs a format, and the only one so far is --perfetto");
 	if ((!path || strcmp(path, "-") == 0) && isatty(STDOUT_FILENO))
-		return error_set(&invocation->error, EINVAL, "will not write a binary trace to the terminal (name a file with -o)");
+		return error_set(
+			&invocation->error, EINVAL,
+			"will not write a binary trace to the terminal (name a file with -o)");
 	return read_recording(invocation, NULL, perfetto_export);
 }

@@ -9,23 +9,30 @@
 #include "cli/commands.h"
 #include "view/views.h"
 
-enum { DEFAULT_MAX_STACK = 1024 };
+enum {
+	DEFAULT_MAX_STACK = 1024
+};
 
-static int make_choice(const struct arguments *arguments, struct choice *choice, struct error *error)
+static int make_choice(const struct arguments *arguments, struct choice *choice,
+		       struct error *error)
 {
-	int result = arguments_either(arguments, OPTION_MATCH, "regex", "glob", &choice->is_glob, error);
+	int result =
+		arguments_either(arguments, OPTION_MATCH, "regex", "glob", &choice->is_glob, error);
 
 	choice->is_forced = arguments->last[OPTION_FORCE];
 	choice->skips_imports = arguments->last[OPTION_NO_LIBCALL];
 	if (result == 0)
-		result = arguments_number(arguments, OPTION_SIZE_FILTER, 0, INT_MAX, &choice->smallest_bytes, error);
+		result = arguments_number(arguments, OPTION_SIZE_FILTER, 0, INT_MAX,
+					  &choice->smallest_bytes, error);
 	ARRAY_EACH(given, arguments->given)
 		if (result == 0 && (given->id == OPTION_PATCH || given->id == OPTION_UNPATCH))
-			result = choice_add_rule(choice, given->value, given->id == OPTION_PATCH, error);
+			result = choice_add_rule(choice, given->value, given->id == OPTION_PATCH,
+						 error);
 	return result;
 }
 
-static int make_options(const struct arguments *arguments, struct capture_options *options, struct error *error)
+static int make_options(const struct arguments *arguments, struct capture_options *options,
+			struct error *error)
 {
 	uint64_t pid = 0, max_stack = DEFAULT_MAX_STACK;
 	int result;
@@ -38,27 +45,37 @@ static int make_options(const struct arguments *arguments, struct capture_option
 	options->calls.avoids_tsc = arguments->last[OPTION_NO_TSC];
 	options->calls.drops_when_full = !options->program;
 	if ((result = arguments_number(arguments, OPTION_PID, 1, INT_MAX, &pid, error)) < 0 ||
-	    (result = arguments_number(arguments, OPTION_MAX_STACK, 1, STEP_DEPTH_LIMIT, &max_stack, error)) < 0 ||
-	    (result = arguments_duration(arguments, OPTION_DURATION, NS_PER_S, &options->duration_ns, error)) < 0 ||
-	    (result = arguments_either(arguments, OPTION_ON_FULL, "wait", "drop", &options->calls.drops_when_full, error)) < 0 ||
+	    (result = arguments_number(arguments, OPTION_MAX_STACK, 1, STEP_DEPTH_LIMIT, &max_stack,
+				       error)) < 0 ||
+	    (result = arguments_duration(arguments, OPTION_DURATION, NS_PER_S,
+					 &options->duration_ns, error)) < 0 ||
+	    (result = arguments_either(arguments, OPTION_ON_FULL, "wait", "drop",
+				       &options->calls.drops_when_full, error)) < 0 ||
 	    (result = arguments_directory(arguments, OPTION_WITH_SYMS, error)) < 0)
 		return result;
 	options->pid = (pid_t)pid;
 	options->calls.max_depth = (uint32_t)max_stack;
 	if (!pid == !options->program)
-		return error_set(error, EINVAL, pid ? "give a program to run or -p PID, but not both"
-						    : "give a program to run, or -p PID to attach to one (see `weft --help`)");
+		return error_set(error, EINVAL,
+				 pid ? "give a program to run or -p PID, but not both"
+				     : "give a program to run, or -p PID to attach to one (see "
+				       "`weft --help`)");
 	if (options->skips_calls && options->skips_kernel)
-		return error_set(error, EINVAL, "--no-calls and --no-event together leave nothing to record");
+		return error_set(error, EINVAL,
+				 "--no-calls and --no-event together leave nothing to record");
 	if (arguments->last[OPTION_DURATION] && !options->duration_ns)
-		return error_set(error, EINVAL, "cannot use a --duration of 0: leave it out to record until the end");
+		return error_set(
+			error, EINVAL,
+			"cannot use a --duration of 0: leave it out to record until the end");
 	return make_choice(arguments, options->calls.choice, error);
 }
 
 static int record(struct invocation *invocation, const char *path, bool is_read_next)
 {
 	struct choice choice = { 0 };
-	struct capture_options options = { .path = path, .hides_losses = is_read_next, .calls.choice = &choice };
+	struct capture_options options = { .path = path,
+					   .hides_losses = is_read_next,
+					   .calls.choice = &choice };
 	int result = make_options(&invocation->arguments, &options, &invocation->error);
 
 	invocation->is_usage_error = result < 0;
@@ -89,14 +106,18 @@ int command_live(struct invocation *invocation)
 	const char *kept = invocation->arguments.last[OPTION_DATA];
 
 	if (kept && strcmp(kept, "-") == 0)
-		return error_set(&invocation->error, EINVAL, "`weft live` cannot replay from standard output (use `weft record -d -`)");
+		return error_set(
+			&invocation->error, EINVAL,
+			"`weft live` cannot replay from standard output (use `weft record -d -`)");
 	if (kept)
 		return record_and_replay(invocation, kept);
 
 	const int fd = file_create_temporary();
 
 	if (fd < 0)
-		return error_system(&invocation->error, -fd, "cannot make a temporary recording (set TMPDIR, or name one with -d)");
+		return error_system(
+			&invocation->error, -fd,
+			"cannot make a temporary recording (set TMPDIR, or name one with -d)");
 
 	char *path = string_format("/proc/self/fd/%d", fd);
 	const int result = record_and_replay(invocation, path);

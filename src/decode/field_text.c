@@ -5,7 +5,10 @@
 
 #include "base/text.h"
 
-enum { ERRNO_LIMIT = 4095, FIRST_RESTART_CODE = 512 };
+enum {
+	ERRNO_LIMIT = 4095,
+	FIRST_RESTART_CODE = 512
+};
 
 static void put_signal(struct buffer *out, uint64_t number)
 {
@@ -20,8 +23,8 @@ static void put_signal(struct buffer *out, uint64_t number)
 static void put_failure(struct buffer *out, int code)
 {
 	/* The program never sees these: the syscall starts again, or fails with EINTR. */
-	static const char *const restarts[] = { "ERESTARTSYS", "ERESTARTNOINTR", "ERESTARTNOHAND", NULL,
-						"ERESTART_RESTARTBLOCK" };
+	static const char *const restarts[] = { "ERESTARTSYS", "ERESTARTNOINTR", "ERESTARTNOHAND",
+						NULL, "ERESTART_RESTARTBLOCK" };
 	const size_t restart = (size_t)code - FIRST_RESTART_CODE;
 	const char *name = strerrorname_np(code);
 
@@ -38,7 +41,8 @@ void field_text(struct buffer *out, const struct field *field, const struct valu
 	const char *format = field->format;
 	const int64_t number = (int64_t)value->number;
 
-	if (field->type == FIELD_TEXT && value->number && !value->text[0] && strcmp(format, "path") == 0)
+	if (field->type == FIELD_TEXT && value->number && !value->text[0] &&
+	    strcmp(format, "path") == 0)
 		text_escape(out, value->text + 1, value->number - 1);
 	else if (field->type == FIELD_TEXT)
 		text_quote(out, value->text, value->number);

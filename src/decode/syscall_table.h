@@ -4,8 +4,15 @@
 #include "base/map.h"
 #include "event/event.h"
 
-enum syscall_abi { SYSCALL_ABI_64, SYSCALL_ABI_32, SYSCALL_ABI_COUNT };
-enum { SYSCALL_NUMBER_LIMIT = 512, SYSCALL_ARG_LIMIT = 6 };
+enum syscall_abi {
+	SYSCALL_ABI_64,
+	SYSCALL_ABI_32,
+	SYSCALL_ABI_COUNT
+};
+enum {
+	SYSCALL_NUMBER_LIMIT = 512,
+	SYSCALL_ARG_LIMIT = 6
+};
 
 struct syscall_type {
 	struct schema schema;
@@ -18,7 +25,8 @@ struct syscall_table {
 	struct map types;
 };
 
-const struct syscall_type *syscall_table_find(struct syscall_table *table, enum syscall_abi abi, uint32_t number);
+const struct syscall_type *syscall_table_find(struct syscall_table *table, enum syscall_abi abi,
+					      uint32_t number);
 void syscall_table_free(struct syscall_table *table);
 
 /* NULL if the number is unknown. */

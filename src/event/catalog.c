@@ -36,7 +36,8 @@ struct task *catalog_task(struct catalog *catalog, uint32_t tid)
 	struct task *task = map_get(&catalog->tasks_by_tid, tid);
 
 	if (!task) {
-		task = memory_copy(&(struct task){ .tid = tid, .pid = tid, .name = "" }, sizeof(*task));
+		task = memory_copy(&(struct task){ .tid = tid, .pid = tid, .name = "" },
+				   sizeof(*task));
 		map_put(&catalog->tasks_by_tid, tid, task);
 		ARRAY_PUSH(catalog->tasks, task);
 	}

@@ -5,7 +5,9 @@
 #include "base/memory.h"
 #include "event/event.h"
 
-enum { CATALOG_ID_LIMIT = 1 << 22 };
+enum {
+	CATALOG_ID_LIMIT = 1 << 22
+};
 
 struct module {
 	const char *path;

@@ -27,7 +27,8 @@ bool clock_tsc_is_reliable(void)
 	bool listed = false;
 
 	/* The kernel takes the TSC off this list when it finds it unstable. */
-	if (file_load(&sources, "/sys/devices/system/clocksource/clocksource0/available_clocksource") == 0) {
+	if (file_load(&sources,
+		      "/sys/devices/system/clocksource/clocksource0/available_clocksource") == 0) {
 		char *rest = buffer_string(&sources);
 
 		for (const char *word; (word = strsep(&rest, " \n"));)

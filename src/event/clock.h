@@ -34,5 +34,6 @@ static inline uint64_t tick_clock_to_ns(const struct tick_clock *clock, uint64_t
 {
 	const int64_t distance = (int64_t)((ticks - clock->latest.ticks) << 16) >> 16;
 
-	return clock->latest.ns + (uint64_t)((__int128)distance * (int64_t)clock->ns_per_tick >> 32);
+	return clock->latest.ns +
+	       (uint64_t)((__int128)distance * (int64_t)clock->ns_per_tick >> 32);
 }

@@ -6,8 +6,10 @@ const struct schema schema_loss = {
 	.name = "weft:lost",
 	.class = EVENT_LOSS,
 	.field_count = 4,
-	.fields = { { "count", FIELD_UNSIGNED, "" }, { "what", FIELD_TEXT, "" },
-		    { "reason", FIELD_TEXT, "" }, { "spread_ns", FIELD_UNSIGNED, "" } },
+	.fields = { { "count", FIELD_UNSIGNED, "" },
+		    { "what", FIELD_TEXT, "" },
+		    { "reason", FIELD_TEXT, "" },
+		    { "spread_ns", FIELD_UNSIGNED, "" } },
 };
 
 const struct schema schema_killed = {
@@ -29,19 +31,16 @@ const struct schema schema_task_exec = {
 	.fields = { { "comm", FIELD_TEXT, "" } },
 };
 
-#define OFF_CPU_SCHEMA(title) \
-	{ \
-		.name = (title), .class = EVENT_SCHED, .is_span = true, \
-		.field_count = SCHED_FIELD_COUNT, \
-		.fields = { \
-			{ "state", FIELD_UNSIGNED, "hex" }, \
-			{ "next_tid", FIELD_UNSIGNED, "" }, \
-			{ "next_name", FIELD_TEXT, "" }, \
-			{ "woken_ns", FIELD_UNSIGNED, "" }, \
-			{ "waker_tid", FIELD_UNSIGNED, "" }, \
-			{ "waker_name", FIELD_TEXT, "" }, \
-			{ "cpu_after", FIELD_UNSIGNED, "" }, \
-		}, \
+#define OFF_CPU_SCHEMA(title)                                                                      \
+	{                                                                                          \
+		.name = (title), .class = EVENT_SCHED, .is_span = true,                            \
+		.field_count = SCHED_FIELD_COUNT,                                                  \
+		.fields = {                                                                        \
+			{ "state", FIELD_UNSIGNED, "hex" },  { "next_tid", FIELD_UNSIGNED, "" },   \
+			{ "next_name", FIELD_TEXT, "" },     { "woken_ns", FIELD_UNSIGNED, "" },   \
+			{ "waker_tid", FIELD_UNSIGNED, "" }, { "waker_name", FIELD_TEXT, "" },     \
+			{ "cpu_after", FIELD_UNSIGNED, "" },                                       \
+		},                                                                                 \
 	}
 
 const struct schema schema_schedule = OFF_CPU_SCHEMA("linux:schedule");
@@ -60,7 +59,10 @@ struct event event_loss(uint32_t tid, uint64_t time_ns, uint64_t spread_ns, uint
 		.time_ns = time_ns,
 		.tid = tid,
 		.cpu = EVENT_NO_CPU,
-		.values = { { count, NULL }, value_of_text(what), value_of_text(reason), { spread_ns, NULL } },
+		.values = { { count, NULL },
+			    value_of_text(what),
+			    value_of_text(reason),
+			    { spread_ns, NULL } },
 	};
 }
 

@@ -7,7 +7,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { EVENT_FIELD_LIMIT = 16, EVENT_NO_CPU = -1 };
+enum {
+	EVENT_FIELD_LIMIT = 16,
+	EVENT_NO_CPU = -1
+};
 
 /* The events of one task and one class come in time order, and their spans do not overlap. */
 enum event_class {
@@ -60,12 +63,18 @@ struct event {
 };
 
 /* The fields of the events that views understand, in order. */
-enum { LOSS_COUNT, LOSS_WHAT, LOSS_REASON, LOSS_SPREAD_NS };
+enum {
+	LOSS_COUNT,
+	LOSS_WHAT,
+	LOSS_REASON,
+	LOSS_SPREAD_NS
+};
 enum {
 	SCHED_STATE,
 	SCHED_NEXT_TID,
 	SCHED_NEXT_NAME,
-	SCHED_WOKEN_NS, /* one more than the time from the start to the wake-up; 0 if none was seen */
+	SCHED_WOKEN_NS, /* one more than the time from the start to the wake-up; 0 if none was seen
+			 */
 	SCHED_WAKER_TID,
 	SCHED_WAKER_NAME,
 	SCHED_CPU_AFTER,
@@ -73,7 +82,10 @@ enum {
 };
 
 /* SCHED_STATE of a task that was still runnable, and of one that had not run yet. */
-enum { SCHED_STATE_RUNNABLE = 0, SCHED_STATE_NEW = 0x800 };
+enum {
+	SCHED_STATE_RUNNABLE = 0,
+	SCHED_STATE_NEW = 0x800
+};
 
 extern const struct schema schema_loss, schema_killed, schema_task_exit, schema_task_exec,
 	schema_schedule, schema_preempted;

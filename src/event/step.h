@@ -5,7 +5,9 @@
 
 #include "event/event.h"
 
-enum { STEP_DEPTH_LIMIT = 65535 };
+enum {
+	STEP_DEPTH_LIMIT = 65535
+};
 
 enum step_kind {
 	/* A frame opens. Only the first is a call. */
@@ -15,7 +17,7 @@ enum step_kind {
 	STEP_FOUND,   /* it was open when weft attached */
 	/* A frame closes. */
 	STEP_RETURN,
-	STEP_LEAVE,	 /* with no return: by an exception, a jump, an exec or a switch of stacks */
+	STEP_LEAVE, /* with no return: by an exception, a jump, an exec or a switch of stacks */
 	STEP_STILL_OPEN, /* the timeline ends */
 	/* Events. */
 	STEP_BEGIN,

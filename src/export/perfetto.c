@@ -1,6 +1,6 @@
 /*
- * Each thread is a sequence of its own, whose timestamps are deltas and whose names are interned. The
- * importer sorts by time, so threads are written one after another.
+ * Each thread is a sequence of its own, whose timestamps are deltas and whose names are interned.
+ * The importer sorts by time, so threads are written one after another.
  */
 #include "export/perfetto.h"
 
@@ -19,7 +19,8 @@ enum {
 	SLICE_PACKET_LIMIT_BYTES = 48,
 };
 
-struct export {
+struct export
+{
 	struct reading *reading;
 	const struct catalog *catalog;
 	struct buffer *out, scratch;
@@ -53,7 +54,8 @@ static void put_machine(struct export *export)
 	const char *release = catalog_property(export->catalog, "kernel.release");
 	struct buffer *out = export->out;
 	size_t packet = proto_open(out, TRACE_PACKET);
-	const size_t system = proto_open(out, PACKET_SYSTEM_INFO), names = proto_open(out, SYSTEM_UTSNAME);
+	const size_t system = proto_open(out, PACKET_SYSTEM_INFO),
+		     names = proto_open(out, SYSTEM_UTSNAME);
 
 	proto_string(out, UTSNAME_SYSNAME, "Linux");
 	put_escaped(export, UTSNAME_RELEASE, release ? release : "6.1");
@@ -67,7 +69,9 @@ static void put_machine(struct export *export)
 
 	put_clock(out, PERFETTO_BOOTTIME, export->start_ns + export->boot_offset_ns);
 	put_clock(out, PERFETTO_MONOTONIC, export->start_ns);
-	put_clock(out, PERFETTO_REALTIME, export->start_ns + (uint64_t)catalog_number(export->catalog, "clock.wall_offset_ns", 0));
+	put_clock(out, PERFETTO_REALTIME,
+		  export->start_ns +
+			  (uint64_t)catalog_number(export->catalog, "clock.wall_offset_ns", 0));
 	proto_close(out, snapshot);
 	proto_close(out, packet);
 }
@@ -80,7 +84,8 @@ static uint64_t uuid_of(const struct task *task, bool is_process)
 static void put_descriptor(struct export *export, const struct task *task, bool is_process)
 {
 	struct buffer *out = export->out;
-	const size_t packet = proto_open(out, TRACE_PACKET), descriptor = proto_open(out, PACKET_TRACK_DESCRIPTOR);
+	const size_t packet = proto_open(out, TRACE_PACKET),
+		     descriptor = proto_open(out, PACKET_TRACK_DESCRIPTOR);
 
 	proto_number(out, DESCRIPTOR_UUID, uuid_of(task, is_process));
 
@@ -129,7 +134,8 @@ static void intern(struct export *export, uint32_t name_id, const char *name)
 
 	proto_number(out, PACKET_SEQUENCE, export->sequence);
 
-	const size_t interned = proto_open(out, PACKET_INTERNED_DATA), entry = proto_open(out, INTERNED_EVENT_NAME);
+	const size_t interned = proto_open(out, PACKET_INTERNED_DATA),
+		     entry = proto_open(out, INTERNED_EVENT_NAME);
 
 	proto_number(out, EVENT_NAME_ID, name_id);
 	put_escaped(export, EVENT_NAME_TEXT, name);
@@ -142,7 +148,8 @@ static void intern(struct export *export, uint32_t name_id, const char *name)
 /* Nearly every packet is one of these, so it is written by hand. A name id of 0 ends a slice. */
 static inline void put_slice_edge(struct export *export, uint64_t time_ns, uint32_t name_id)
 {
-	uint8_t *const start = buffer_reserve(export->out, SLICE_PACKET_LIMIT_BYTES), *at = start + 2;
+	uint8_t *const start = buffer_reserve(export->out, SLICE_PACKET_LIMIT_BYTES),
+		       *at = start + 2;
 
 	*at++ = PACKET_TIMESTAMP << 3;
 	at = varint_write(at, time_ns - export->now_ns);
@@ -177,22 +184,27 @@ static void put_frames(struct export *export, const struct batch *batch)
 			continue;
 		}
 		if (UNLIKELY(name_id && export->interned_in[name_id] != export->sequence))
-			intern(export, name_id, labels_function(&export->reading->labels, step->function)->text);
+			intern(export, name_id,
+			       labels_function(&export->reading->labels, step->function)->text);
 		export->slices += name_id != 0;
 		put_slice_edge(export, step->time_ns, name_id);
 	}
 }
 
-static void put_annotation(struct export *export, const struct field *field, const struct value *value)
+static void put_annotation(struct export *export, const struct field *field,
+			   const struct value *value)
 {
 	struct buffer *out = export->out, *text = &export->scratch;
 	const size_t annotation = proto_open(out, TRACK_EVENT_ANNOTATION);
-	const bool is_plain = !field->format[0] || (strcmp(field->format, "result") == 0 && (int64_t)value->number >= 0);
+	const bool is_plain = !field->format[0] ||
+			      (strcmp(field->format, "result") == 0 && (int64_t)value->number >= 0);
 
 	put_escaped(export, ANNOTATION_NAME, field->name);
 	text->size = 0;
 	if (field->type != FIELD_TEXT && is_plain) {
-		proto_number(out, field->type == FIELD_SIGNED ? ANNOTATION_SIGNED : ANNOTATION_UNSIGNED, value->number);
+		proto_number(out,
+			     field->type == FIELD_SIGNED ? ANNOTATION_SIGNED : ANNOTATION_UNSIGNED,
+			     value->number);
 	} else if (field->type != FIELD_TEXT && strcmp(field->format, "hex") == 0) {
 		proto_number(out, ANNOTATION_POINTER, value->number);
 	} else {
@@ -208,8 +220,9 @@ static void put_annotation(struct export *export, const struct field *field, con
 static void put_event(struct export *export, const struct step *step, const struct event *event)
 {
 	const struct schema *schema = event->schema;
-	const uint32_t name_id = (uint32_t)export->catalog->functions.count + schema->id;
-	const bool has_no_result = schema->class == EVENT_SYSCALL && (event->flags & EVENT_UNFINISHED) && schema->field_count;
+	const uint32_t name_id = (uint32_t) export->catalog->functions.count + schema->id;
+	const bool has_no_result = schema->class == EVENT_SYSCALL &&
+				   (event->flags & EVENT_UNFINISHED) && schema->field_count;
 	struct buffer *out = export->out;
 
 	if (schema->class == EVENT_SCHED)
@@ -234,7 +247,8 @@ static void put_event(struct export *export, const struct step *step, const stru
 	for (uint32_t i = 0; i < schema->field_count - has_no_result; i++)
 		put_annotation(export, &schema->fields[i], &event->values[i]);
 	if (event->flags) {
-		const struct value note = value_of_text(event->flags & EVENT_UNFINISHED ? "never returned" : "under way at attach");
+		const struct value note = value_of_text(
+			event->flags & EVENT_UNFINISHED ? "never returned" : "under way at attach");
 
 		put_annotation(export, &(struct field){ "note", FIELD_TEXT, "" }, &note);
 	}
@@ -272,7 +286,8 @@ void perfetto_export(struct reading *reading)
 		.out = &reading->output->text,
 		.boot_offset_ns = (uint64_t)catalog_number(catalog, "clock.boot_offset_ns", 0),
 		.start_ns = store_reader_start_ns(reading->reader),
-		.interned_in = memory_zeroed(catalog->functions.count + catalog->schemas.count + 1, sizeof(uint32_t)),
+		.interned_in = memory_zeroed(catalog->functions.count + catalog->schemas.count + 1,
+					     sizeof(uint32_t)),
 	};
 	size_t count;
 	const struct task_chunks *tasks = store_reader_tasks(reading->reader, &count);
@@ -286,10 +301,14 @@ void perfetto_export(struct reading *reading)
 	for (size_t i = 0; i < count; i++)
 		put_thread(&export, &tasks[i]);
 	if (export.too_deep)
-		notice("left out %" PRIu64 " calls that lie more than %d deep, which Perfetto cannot show", export.too_deep, DEPTH_LIMIT);
+		notice("left out %" PRIu64
+		       " calls that lie more than %d deep, which Perfetto cannot show",
+		       export.too_deep, DEPTH_LIMIT);
 	if (export.slices > COMFORTABLE_SLICES)
-		notice("the trace has %" PRIu64 " slices, and Perfetto's viewer holds about %d; cut it down by time with "
-		       "-r (-r 1s~2s), by duration with -t (-t 1us) or by depth with -D (-D 8)", export.slices, COMFORTABLE_SLICES);
+		notice("the trace has %" PRIu64
+		       " slices, and Perfetto's viewer holds about %d; cut it down by time with "
+		       "-r (-r 1s~2s), by duration with -t (-t 1us) or by depth with -D (-D 8)",
+		       export.slices, COMFORTABLE_SLICES);
 	buffer_free(&export.scratch);
 	free(export.interned_in);
 }

@@ -6,4 +6,5 @@
 void perfetto_export(struct reading *reading);
 
 /* perfetto_sched.c. `boot_offset_ns` turns the recording's times into the trace's. */
-void perfetto_put_thread_states(struct reading *reading, const struct task_chunks *chunks, uint64_t boot_offset_ns);
+void perfetto_put_thread_states(struct reading *reading, const struct task_chunks *chunks,
+				uint64_t boot_offset_ns);

@@ -26,7 +26,8 @@ struct marks {
 	size_t packet, bundle, event, body;
 };
 
-static struct marks open_event(const struct states *states, uint64_t cpu, uint64_t time_ns, uint64_t tid, uint32_t kind)
+static struct marks open_event(const struct states *states, uint64_t cpu, uint64_t time_ns,
+			       uint64_t tid, uint32_t kind)
 {
 	struct marks marks;
 
@@ -50,7 +51,8 @@ static void close_event(const struct states *states, struct marks marks)
 
 static void put_switch(const struct states *states, uint64_t time_ns, bool is_out, uint64_t state)
 {
-	const struct marks marks = open_event(states, states->cpu, time_ns, is_out ? states->tid : 0, FTRACE_SCHED_SWITCH);
+	const struct marks marks = open_event(states, states->cpu, time_ns,
+					      is_out ? states->tid : 0, FTRACE_SCHED_SWITCH);
 
 	proto_string(states->out, SWITCH_PREV_NAME, is_out ? states->name : "swapper");
 	proto_number(states->out, SWITCH_PREV_TID, is_out ? states->tid : 0);
@@ -63,7 +65,8 @@ static void put_switch(const struct states *states, uint64_t time_ns, bool is_ou
 static void end_run(struct states *states, uint64_t time_ns, uint64_t state)
 {
 	/* A nanosecond late, so that it follows the end of the run that it replaces. */
-	const uint64_t start_ns = MAX(states->running_since_ns, states->from_ns) + 1, end_ns = MIN(time_ns, states->to_ns);
+	const uint64_t start_ns = MAX(states->running_since_ns, states->from_ns) + 1,
+		       end_ns = MIN(time_ns, states->to_ns);
 
 	if (states->is_running && start_ns < end_ns) {
 		put_switch(states, start_ns, false, 0);
@@ -75,13 +78,17 @@ static void end_run(struct states *states, uint64_t time_ns, uint64_t state)
 static void put_off_cpu(struct states *states, const struct event *event)
 {
 	const struct value *values = event->values;
-	const uint64_t state = values[SCHED_STATE].number, woken_ns = event->time_ns + values[SCHED_WOKEN_NS].number - 1;
+	const uint64_t state = values[SCHED_STATE].number,
+		       woken_ns = event->time_ns + values[SCHED_WOKEN_NS].number - 1;
 
 	/* A frozen or idle task has no reported bit, and is asleep. */
-	end_run(states, event->time_ns, state == SCHED_STATE_RUNNABLE ? STATE_PREEMPTED : MAX(state & STATE_REPORTED, 1));
-	if (values[SCHED_WOKEN_NS].number && woken_ns >= states->from_ns && woken_ns <= states->to_ns) {
+	end_run(states, event->time_ns,
+		state == SCHED_STATE_RUNNABLE ? STATE_PREEMPTED : MAX(state & STATE_REPORTED, 1));
+	if (values[SCHED_WOKEN_NS].number && woken_ns >= states->from_ns &&
+	    woken_ns <= states->to_ns) {
 		const struct marks marks =
-			open_event(states, values[SCHED_CPU_AFTER].number, woken_ns, values[SCHED_WAKER_TID].number, FTRACE_SCHED_WAKING);
+			open_event(states, values[SCHED_CPU_AFTER].number, woken_ns,
+				   values[SCHED_WAKER_TID].number, FTRACE_SCHED_WAKING);
 
 		proto_string(states->out, WAKING_NAME, states->name);
 		proto_number(states->out, WAKING_TID, states->tid);
@@ -93,7 +100,8 @@ static void put_off_cpu(struct states *states, const struct event *event)
 	states->cpu = values[SCHED_CPU_AFTER].number;
 }
 
-void perfetto_put_thread_states(struct reading *reading, const struct task_chunks *chunks, uint64_t boot_offset_ns)
+void perfetto_put_thread_states(struct reading *reading, const struct task_chunks *chunks,
+				uint64_t boot_offset_ns)
 {
 	const struct step_rules everything = { .hide_calls = true };
 	struct loss_totals counted_already = { 0 };

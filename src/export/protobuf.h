@@ -3,7 +3,11 @@
 
 #include "base/buffer.h"
 
-enum { WIRE_VARINT = 0, WIRE_SIZED = 2, PROTO_LENGTH_BYTES = 4 };
+enum {
+	WIRE_VARINT = 0,
+	WIRE_SIZED = 2,
+	PROTO_LENGTH_BYTES = 4
+};
 
 static inline void proto_number(struct buffer *out, uint32_t field, uint64_t value)
 {
@@ -36,5 +40,6 @@ static inline void proto_close(struct buffer *out, size_t mark)
 	const size_t size = out->size - mark;
 
 	for (size_t i = 0; i < PROTO_LENGTH_BYTES; i++)
-		out->data[mark - PROTO_LENGTH_BYTES + i] = (uint8_t)((size >> 7 * i & 0x7f) | (i + 1 < PROTO_LENGTH_BYTES ? 0x80 : 0));
+		out->data[mark - PROTO_LENGTH_BYTES + i] =
+			(uint8_t)((size >> 7 * i & 0x7f) | (i + 1 < PROTO_LENGTH_BYTES ? 0x80 : 0));
 }

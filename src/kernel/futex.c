@@ -25,12 +25,17 @@ void futex_wait_any(const struct futex_watch *watches, size_t count, uint64_t ti
 	struct futex_waitv waiters[FUTEX_WAITV_MAX];
 	/* Words that cannot be watched are polled. */
 	const uint64_t poll_ns = MIN(timeout_ns, NS_PER_MS);
-	const struct timespec deadline = timespec_of(clock_now_ns() + (count > FUTEX_WAITV_MAX ? poll_ns : timeout_ns));
+	const struct timespec deadline =
+		timespec_of(clock_now_ns() + (count > FUTEX_WAITV_MAX ? poll_ns : timeout_ns));
 	const struct timespec poll = timespec_of(poll_ns);
 
 	count = MIN(count, FUTEX_WAITV_MAX);
 	for (size_t i = 0; i < count; i++)
-		waiters[i] = (struct futex_waitv){ .val = watches[i].expected, .uaddr = (uintptr_t)watches[i].word, .flags = FUTEX_32 };
-	if (syscall(SYS_futex_waitv, waiters, count, 0, &deadline, CLOCK_MONOTONIC) < 0 && (errno == ENOSYS || errno == EPERM))
-		syscall(SYS_futex, watches[count - 1].word, FUTEX_WAIT, watches[count - 1].expected, &poll, NULL, 0);
+		waiters[i] = (struct futex_waitv){ .val = watches[i].expected,
+						   .uaddr = (uintptr_t)watches[i].word,
+						   .flags = FUTEX_32 };
+	if (syscall(SYS_futex_waitv, waiters, count, 0, &deadline, CLOCK_MONOTONIC) < 0 &&
+	    (errno == ENOSYS || errno == EPERM))
+		syscall(SYS_futex, watches[count - 1].word, FUTEX_WAIT, watches[count - 1].expected,
+			&poll, NULL, 0);
 }

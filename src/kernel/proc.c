@@ -47,7 +47,9 @@ const struct mapping *proc_maps_at(const struct proc_maps *maps, uint64_t addres
 	size_t after;
 
 	ARRAY_FIND_AFTER(after, maps->mappings, start, address);
-	return after && address < maps->mappings.items[after - 1].end ? &maps->mappings.items[after - 1] : NULL;
+	return after && address < maps->mappings.items[after - 1].end
+		       ? &maps->mappings.items[after - 1]
+		       : NULL;
 }
 
 const struct mapping *proc_maps_named(const struct proc_maps *maps, const char *path)
@@ -72,7 +74,8 @@ static int open_regular(char *path)
 	int fd = -ENOEXEC;
 
 	if (stat(path, &file) < 0 ||
-	    (S_ISREG(file.st_mode) && (fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)) < 0))
+	    (S_ISREG(file.st_mode) &&
+	     (fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)) < 0))
 		fd = -errno;
 	free(path);
 	return fd;
@@ -80,15 +83,17 @@ static int open_regular(char *path)
 
 int proc_open_mapped(pid_t pid, const struct mapping *mapping)
 {
-	int fd = open_regular(string_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, mapping->start, mapping->end));
+	int fd = open_regular(string_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid,
+					    mapping->start, mapping->end));
 
 	if (fd >= 0 || fd == -ENOEXEC)
 		return fd;
 
 	char *executable = proc_executable(pid);
 
-	fd = open_regular(strcmp(executable, mapping->path) == 0 ? string_format("/proc/%d/exe", pid)
-								 : string_format("/proc/%d/root%s", pid, mapping->path));
+	fd = open_regular(strcmp(executable, mapping->path) == 0
+				  ? string_format("/proc/%d/exe", pid)
+				  : string_format("/proc/%d/root%s", pid, mapping->path));
 	free(executable);
 	return fd >= 0 ? fd : open_regular(string_copy(mapping->path));
 }
@@ -162,7 +167,8 @@ int proc_task_read(pid_t tid, struct proc_task *task)
 		.tracer_pid = (pid_t)strtol(proc_field(&text, "TracerPid"), NULL, 10),
 		.inner_tid = tid,
 		.is_zombie = proc_field(&text, "State")[0] == 'Z',
-		.has_shadow_stack = strncmp(proc_field(&text, "x86_Thread_features"), "shstk", 5) == 0,
+		.has_shadow_stack =
+			strncmp(proc_field(&text, "x86_Thread_features"), "shstk", 5) == 0,
 	};
 	for (ids += strcspn(ids, "\t\n"); *ids == '\t'; ids += 1 + strcspn(ids + 1, "\t\n"))
 		task->inner_tid = (pid_t)strtol(ids, NULL, 10);

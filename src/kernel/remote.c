@@ -41,7 +41,8 @@ int remote_write_code(const struct remote *remote, uint64_t address, const void 
 	if (file_write_at(remote->memory_fd, data, size, address) == 0)
 		return 0;
 
-	int result = (int)REMOTE_SYSCALL(remote, mprotect, start, length, PROT_READ | PROT_WRITE | PROT_EXEC);
+	int result = (int)REMOTE_SYSCALL(remote, mprotect, start, length,
+					 PROT_READ | PROT_WRITE | PROT_EXEC);
 
 	if (result == 0) {
 		result = remote_write(remote, address, data, size);

@@ -16,7 +16,7 @@ struct remote {
 	int (*copy)(void *context, uint64_t address, void *data, size_t size, bool is_write);
 };
 
-#define REMOTE_SYSCALL(remote, name, ...) \
+#define REMOTE_SYSCALL(remote, name, ...)                                                          \
 	(remote)->syscall((remote)->context, SYS_##name, (const uint64_t[6]){ __VA_ARGS__ })
 
 /* Returns the descriptor or a negative errno. */

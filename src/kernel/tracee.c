@@ -1,7 +1,8 @@
 /*
- * Remote syscalls borrow one thread: its signals are blocked, its registers are pointed at a syscall
- * instruction of the vDSO, and it runs from syscall stop to syscall stop. Nothing is single-stepped,
- * because the SIGTRAP would reset a handler that the program has blocked or ignored.
+ * Remote syscalls borrow one thread: its signals are blocked, its registers are pointed at a
+ * syscall instruction of the vDSO, and it runs from syscall stop to syscall stop. Nothing is
+ * single-stepped, because the SIGTRAP would reset a handler that the program has blocked or
+ * ignored.
  */
 #include "kernel/tracee.h"
 
@@ -25,7 +26,8 @@ static int request(int what, pid_t tid, uintptr_t address, uintptr_t data)
 	return syscall(SYS_ptrace, what, tid, address, data) < 0 ? -errno : 0;
 }
 
-/* Returns the stop's signal and event. A thread that has ended is left for the main loop to reap. */
+/* Returns the stop's signal and event. A thread that has ended is left for the main loop to reap.
+ */
 static int wait_for_stop(pid_t tid)
 {
 	siginfo_t info = { 0 };
@@ -79,10 +81,12 @@ static uint64_t find_syscall_instruction(const struct remote *remote)
 	for (size_t i = maps.mappings.count; i-- > 0 && !found;) {
 		const struct mapping *mapping = &maps.mappings.items[i];
 
-		for (uint64_t at = mapping->start; mapping->is_private_code && at < mapping->end && !found; at += sizeof(code)) {
+		for (uint64_t at = mapping->start;
+		     mapping->is_private_code && at < mapping->end && !found; at += sizeof(code)) {
 			const size_t size = MIN(sizeof(code), mapping->end - at);
 
-			if (strcmp(mapping->path, "[vsyscall]") == 0 || remote_read(remote, at, code, size) < 0)
+			if (strcmp(mapping->path, "[vsyscall]") == 0 ||
+			    remote_read(remote, at, code, size) < 0)
 				break;
 
 			const uint8_t *hit = memmem(code, size, "\x0f\x05", 2);
@@ -103,7 +107,8 @@ static int borrow(struct tracee *tracee)
 	if (!tracee->syscall_instruction)
 		return -ENOEXEC;
 
-	const int result = request(PTRACE_GETSIGMASK, tid, sizeof(all), (uintptr_t)&tracee->signal_mask);
+	const int result =
+		request(PTRACE_GETSIGMASK, tid, sizeof(all), (uintptr_t)&tracee->signal_mask);
 
 	tracee->is_borrowed = result == 0;
 	/* Allowed only to root. Without it, the program's own filter judges these syscalls. */
@@ -141,7 +146,9 @@ static int64_t run_syscall(void *context, uint64_t number, const uint64_t args[6
 
 static void begin(struct tracee *tracee, pid_t pid)
 {
-	*tracee = (struct tracee){ .remote = { .pid = pid, .memory_fd = -1, .context = tracee, .syscall = run_syscall } };
+	*tracee = (struct tracee){
+		.remote = { .pid = pid, .memory_fd = -1, .context = tracee, .syscall = run_syscall }
+	};
 }
 
 static int add_thread(struct tracee *tracee, pid_t tid)
@@ -208,13 +215,15 @@ const char *tracee_remedy(void)
 		return "kernel.yama.ptrace_scope is 3, which forbids ptrace until the next boot";
 	if (geteuid() == 0)
 		return "grant CAP_SYS_PTRACE, and allow ptrace in any seccomp profile";
-	return level == '0' ? "run as the process's owner or as root, or grant CAP_SYS_PTRACE"
-			    : "run as root, grant CAP_SYS_PTRACE, or set kernel.yama.ptrace_scope to 0";
+	return level == '0'
+		       ? "run as the process's owner or as root, or grant CAP_SYS_PTRACE"
+		       : "run as root, grant CAP_SYS_PTRACE, or set kernel.yama.ptrace_scope to 0";
 }
 
 static int seize(pid_t pid, pid_t tid, struct error *error)
 {
-	const int result = request(PTRACE_SEIZE, tid, 0, PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXIT);
+	const int result =
+		request(PTRACE_SEIZE, tid, 0, PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXIT);
 	struct proc_task task;
 
 	if (result == 0)
@@ -222,9 +231,12 @@ static int seize(pid_t pid, pid_t tid, struct error *error)
 	if (result == -ESRCH || proc_task_read(tid, &task) < 0 || task.is_zombie)
 		return -ESRCH;
 	if (task.tracer_pid)
-		return error_set(error, EBUSY, "cannot attach to process %d: it is already traced by process %d (detach that first)",
+		return error_set(error, EBUSY,
+				 "cannot attach to process %d: it is already traced by process %d "
+				 "(detach that first)",
 				 pid, task.tracer_pid);
-	return error_set(error, EPERM, "cannot attach to process %d: permission denied (%s)", pid, tracee_remedy());
+	return error_set(error, EPERM, "cannot attach to process %d: permission denied (%s)", pid,
+			 tracee_remedy());
 }
 
 int tracee_hold(struct tracee *tracee, pid_t pid, struct error *error)
@@ -265,7 +277,8 @@ int tracee_hold(struct tracee *tracee, pid_t pid, struct error *error)
 	tracee->remote.pid = tracee->threads.items[0].tid;
 	tracee->remote.memory_fd = remote_open_memory(tracee->remote.pid);
 	if (tracee->remote.memory_fd < 0)
-		return error_system(error, -tracee->remote.memory_fd, "cannot reach the memory of process %d", pid);
+		return error_system(error, -tracee->remote.memory_fd,
+				    "cannot reach the memory of process %d", pid);
 	return 0;
 }
 
@@ -291,7 +304,8 @@ void tracee_release(struct tracee *tracee)
 	ARRAY_EACH(thread, tracee->threads) {
 		request(PTRACE_SETREGS, thread->tid, 0, (uintptr_t)&thread->registers);
 		if (tracee->is_borrowed && thread == tracee->threads.items)
-			request(PTRACE_SETSIGMASK, thread->tid, sizeof(uint64_t), (uintptr_t)&tracee->signal_mask);
+			request(PTRACE_SETSIGMASK, thread->tid, sizeof(uint64_t),
+				(uintptr_t)&tracee->signal_mask);
 		/* Detaching wakes it as a signal would, so an interrupted syscall restarts. */
 		request(PTRACE_DETACH, thread->tid, 0, 0);
 	}

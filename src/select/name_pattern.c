@@ -6,7 +6,8 @@
 
 #include "base/memory.h"
 
-int name_pattern_init(struct name_pattern *pattern, const char *text, bool is_glob, struct error *error)
+int name_pattern_init(struct name_pattern *pattern, const char *text, bool is_glob,
+		      struct error *error)
 {
 	*pattern = (struct name_pattern){ .text = string_copy(text) };
 	if (strcmp(text, is_glob ? "*" : ".") == 0)
@@ -24,8 +25,10 @@ int name_pattern_init(struct name_pattern *pattern, const char *text, bool is_gl
 	if (status == 0 || strstr(text, "operator"))
 		return 0;
 	regerror(status, &pattern->regex, reason, sizeof(reason));
-	return error_set(error, EINVAL, "cannot use the pattern '%s': %s (it is read as a regular expression; see --match)",
-			 text, reason);
+	return error_set(
+		error, EINVAL,
+		"cannot use the pattern '%s': %s (it is read as a regular expression; see --match)",
+		text, reason);
 }
 
 bool name_pattern_matches(const struct name_pattern *pattern, const char *name)

@@ -8,10 +8,16 @@
 
 struct name_pattern {
 	char *text;
-	enum { PATTERN_EXACT, PATTERN_ANY, PATTERN_REGEX, PATTERN_GLOB } kind;
+	enum {
+		PATTERN_EXACT,
+		PATTERN_ANY,
+		PATTERN_REGEX,
+		PATTERN_GLOB
+	} kind;
 	regex_t regex;
 };
 
-int name_pattern_init(struct name_pattern *pattern, const char *text, bool is_glob, struct error *error);
+int name_pattern_init(struct name_pattern *pattern, const char *text, bool is_glob,
+		      struct error *error);
 bool name_pattern_matches(const struct name_pattern *pattern, const char *name);
 void name_pattern_free(struct name_pattern *pattern);

@@ -21,9 +21,11 @@ struct step_filter {
 	const struct event *event;
 };
 
-struct step_filter *step_filter_create(const struct step_rules *rules, const struct catalog *catalog)
+struct step_filter *step_filter_create(const struct step_rules *rules,
+				       const struct catalog *catalog)
 {
-	if (!rules->hide_imports && !rules->depth && !rules->shortest_ns && !rules->from_ns && !rules->to_ns)
+	if (!rules->hide_imports && !rules->depth && !rules->shortest_ns && !rules->from_ns &&
+	    !rules->to_ns)
 		return NULL;
 
 	struct step_filter *filter = memory_zeroed(1, sizeof(*filter));
@@ -75,7 +77,8 @@ static bool close_frame(struct step_filter *filter, struct step *step)
 {
 	const struct frame *frame = &filter->frames.items[filter->frames.count - 1];
 	const bool was_released = filter->released == filter->frames.count;
-	const bool shown = !frame->hidden && (was_released || passes(filter, step->start_ns, step->time_ns));
+	const bool shown =
+		!frame->hidden && (was_released || passes(filter, step->start_ns, step->time_ns));
 
 	if (shown)
 		release_held(filter);
@@ -101,9 +104,13 @@ static void take_frames(struct step_filter *filter, const struct batch *batch)
 		} else if (filter->too_deep || (rules->depth && filter->level >= rules->depth)) {
 			filter->too_deep++;
 		} else {
-			const bool is_import = filter->catalog->functions.items[step.function].flags & FUNCTION_IMPORT;
+			const bool is_import =
+				filter->catalog->functions.items[step.function].flags &
+				FUNCTION_IMPORT;
 
-			open_frame(filter, step, (rules->hide_imports && is_import) || step.time_ns > rules->to_ns);
+			open_frame(filter, step,
+				   (rules->hide_imports && is_import) ||
+					   step.time_ns > rules->to_ns);
 		}
 	}
 }
@@ -112,7 +119,8 @@ static void take_event(struct step_filter *filter, const struct batch *batch)
 {
 	const struct event *event = batch->event;
 	struct step step = batch->steps[0];
-	const bool in_range = step.time_ns >= filter->rules.from_ns && step.time_ns <= filter->rules.to_ns;
+	const bool in_range =
+		step.time_ns >= filter->rules.from_ns && step.time_ns <= filter->rules.to_ns;
 	bool shown;
 
 	if (step.kind == STEP_END) {
@@ -121,7 +129,8 @@ static void take_event(struct step_filter *filter, const struct batch *batch)
 		step.depth = (uint16_t)MIN(filter->level, STEP_DEPTH_LIMIT);
 		shown = in_range && (event->schema->class <= EVENT_NOTE || !filter->too_deep);
 	} else {
-		shown = !filter->too_deep && passes(filter, event->time_ns, event->time_ns + event->duration_ns);
+		shown = !filter->too_deep &&
+			passes(filter, event->time_ns, event->time_ns + event->duration_ns);
 		open_frame(filter, step, !shown);
 		step = filter->frames.items[filter->frames.count - 1].opening;
 	}

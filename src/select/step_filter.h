@@ -7,15 +7,16 @@
 /* All zeroes lets everything through. */
 struct step_rules {
 	bool hide_events, hide_calls, hide_imports;
-	uint32_t depth;	       /* levels of frames to keep */
-	uint64_t shortest_ns;  /* of a frame or span */
+	uint32_t depth;		 /* levels of frames to keep */
+	uint64_t shortest_ns;	 /* of a frame or span */
 	uint64_t from_ns, to_ns; /* frames and spans that cross these are clipped */
 };
 
 struct step_filter;
 
 /* Returns NULL if the rules need no filter. */
-struct step_filter *step_filter_create(const struct step_rules *rules, const struct catalog *catalog);
+struct step_filter *step_filter_create(const struct step_rules *rules,
+				       const struct catalog *catalog);
 
 /* Takes batches from `source` until some steps pass. Returns false at the end. */
 bool step_filter_next(struct step_filter *filter, bool (*source)(void *, struct batch *),

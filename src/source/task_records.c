@@ -5,9 +5,12 @@
 
 #include "base/cursor.h"
 
-enum { EXIT_SIGNAL_MASK = 0x7f };
+enum {
+	EXIT_SIGNAL_MASK = 0x7f
+};
 
-static struct event event_of(const struct task_records *records, const struct tasks_head *head, const struct schema *schema)
+static struct event event_of(const struct task_records *records, const struct tasks_head *head,
+			     const struct schema *schema)
 {
 	return (struct event){
 		.schema = schema,
@@ -32,13 +35,16 @@ static struct value value_of_path(struct cursor *paths, uint64_t address, char s
 	if (text[0])
 		return value_of_text(text + 1);
 	spare[0] = 0;
-	return (struct value){ 1 + (uint64_t)snprintf(spare + 1, 23, address ? "%#" PRIx64 : "NULL", address), spare };
+	return (struct value){ 1 + (uint64_t)snprintf(spare + 1, 23, address ? "%#" PRIx64 : "NULL",
+						      address),
+			       spare };
 }
 
-static void write_syscall(struct task_records *records, const struct tasks_syscall *call, size_t size)
+static void write_syscall(struct task_records *records, const struct tasks_syscall *call,
+			  size_t size)
 {
-	const struct syscall_type *type =
-		syscall_table_find(&records->syscalls, call->abi ? SYSCALL_ABI_32 : SYSCALL_ABI_64, call->number);
+	const struct syscall_type *type = syscall_table_find(
+		&records->syscalls, call->abi ? SYSCALL_ABI_32 : SYSCALL_ABI_64, call->number);
 	struct event event = event_of(records, &call->head, &type->schema);
 	struct cursor paths = cursor_over(call + 1, size - sizeof(*call));
 	const uint32_t count = type->schema.field_count - 1;
@@ -51,7 +57,8 @@ static void write_syscall(struct task_records *records, const struct tasks_sysca
 		if (field == FIELD_TEXT)
 			event.values[i] = value_of_path(&paths, arg, spare[i]);
 		else if (type->is_narrow[i])
-			event.values[i].number = field == FIELD_SIGNED ? (uint64_t)(int32_t)arg : (uint32_t)arg;
+			event.values[i].number =
+				field == FIELD_SIGNED ? (uint64_t)(int32_t)arg : (uint32_t)arg;
 		else
 			event.values[i].number = arg;
 	}
@@ -61,12 +68,15 @@ static void write_syscall(struct task_records *records, const struct tasks_sysca
 
 static void write_off_cpu(const struct task_records *records, const struct tasks_off_cpu *off)
 {
-	struct event event = event_of(records, &off->head, off->state == SCHED_STATE_RUNNABLE ? &schema_preempted : &schema_schedule);
+	struct event event =
+		event_of(records, &off->head,
+			 off->state == SCHED_STATE_RUNNABLE ? &schema_preempted : &schema_schedule);
 
 	event.values[SCHED_STATE].number = off->state;
 	event.values[SCHED_NEXT_TID].number = off->next_tid;
 	event.values[SCHED_NEXT_NAME] = value_of_name(off->next_name);
-	event.values[SCHED_WOKEN_NS].number = off->woken_ns >= off->head.start_ns ? off->woken_ns - off->head.start_ns + 1 : 0;
+	event.values[SCHED_WOKEN_NS].number =
+		off->woken_ns >= off->head.start_ns ? off->woken_ns - off->head.start_ns + 1 : 0;
 	event.values[SCHED_WAKER_TID].number = off->waker_tid;
 	event.values[SCHED_WAKER_NAME] = value_of_name(off->waker_name);
 	event.values[SCHED_CPU_AFTER].number = off->cpu_after;
@@ -79,7 +89,8 @@ static void write_life(const struct task_records *records, const struct tasks_li
 	char name[TASKS_NAME_BYTES + 1] = { 0 };
 
 	memcpy(name, life->name, TASKS_NAME_BYTES);
-	store_writer_task(records->writer, &(struct task){ life->head.tid, life->pid, life->parent_pid, name });
+	store_writer_task(records->writer,
+			  &(struct task){ life->head.tid, life->pid, life->parent_pid, name });
 	if (life->head.kind == TASKS_EXEC) {
 		event.values[0] = value_of_text(name);
 		store_writer_event(records->writer, &event);

@@ -7,9 +7,9 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "embedded.h"
 #include "event/clock.h"
 #include "runtime/abi.h"
-#include "embedded.h"
 #include "runtime/embed.h"
 #include "source/task_records.h"
 
@@ -17,7 +17,12 @@ EMBED(tasks_object, "tasks.bpf.o");
 
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
 
-enum { RING_BYTES = 8 << 20, SMALLEST_RING_BYTES = 256 << 10, DRAIN_RECORDS = 16384, STATE_SLEEPING = 1 };
+enum {
+	RING_BYTES = 8 << 20,
+	SMALLEST_RING_BYTES = 256 << 10,
+	DRAIN_RECORDS = 16384,
+	STATE_SLEEPING = 1
+};
 
 struct tasks {
 	struct task_records records;
@@ -44,7 +49,7 @@ static void fill_config(struct tasks_config *config)
 
 	*config = (struct tasks_config){ .hidden_mark = RT_SYSCALL_MARK };
 	if (stat("/proc/self/ns/pid", &namespace) == 0 && namespace.st_ino != INITIAL_PID_NAMESPACE)
-		config->pid_namespace = (uint32_t)namespace.st_ino;
+		config->pid_namespace = (uint32_t) namespace.st_ino;
 	for (enum syscall_abi abi = 0; abi < SYSCALL_ABI_COUNT; abi++) {
 		for (uint32_t number = 0; number < TASKS_SYSCALL_LIMIT; number++) {
 			const char *name = syscall_name(abi, number);
@@ -65,10 +70,12 @@ static int load(struct tasks *tasks, uint32_t ring_bytes)
 		return -errno;
 	fill_config(&config);
 
-	int result = bpf_map__set_initial_value(bpf_object__find_map_by_name(tasks->object, ".rodata"), &config, sizeof(config));
+	int result = bpf_map__set_initial_value(
+		bpf_object__find_map_by_name(tasks->object, ".rodata"), &config, sizeof(config));
 
 	if (result == 0)
-		result = bpf_map__set_max_entries(bpf_object__find_map_by_name(tasks->object, "records"), ring_bytes);
+		result = bpf_map__set_max_entries(
+			bpf_object__find_map_by_name(tasks->object, "records"), ring_bytes);
 	return result < 0 ? result : bpf_object__load(tasks->object);
 }
 
@@ -83,10 +90,12 @@ static int start(struct tasks *tasks)
 	if (result < 0)
 		return result;
 	if (ring_bytes < RING_BYTES)
-		notice("memory is short, so the ring for kernel events has only %u KiB", ring_bytes >> 10);
+		notice("memory is short, so the ring for kernel events has only %u KiB",
+		       ring_bytes >> 10);
 	tasks->followed_fd = bpf_object__find_map_fd_by_name(tasks->object, "followed");
 	tasks->lost_fd = bpf_object__find_map_fd_by_name(tasks->object, "lost");
-	tasks->ring = ring_buffer__new(bpf_object__find_map_fd_by_name(tasks->object, "records"), take_record, tasks, NULL);
+	tasks->ring = ring_buffer__new(bpf_object__find_map_fd_by_name(tasks->object, "records"),
+				       take_record, tasks, NULL);
 	if (!tasks->ring)
 		return -errno;
 	for (program = NULL; (program = bpf_object__next_program(tasks->object, program));) {
@@ -106,7 +115,8 @@ int tasks_create(struct store_writer *writer, struct tasks **out, struct error *
 
 	if (!getenv("WEFT_DEBUG_BPF"))
 		libbpf_set_print(NULL);
-	tasks->records = (struct task_records){ .writer = writer, .clock_offset_ns = clock_namespace_offset_ns(0) };
+	tasks->records = (struct task_records){ .writer = writer,
+						.clock_offset_ns = clock_namespace_offset_ns(0) };
 
 	const int result = start(tasks);
 
@@ -116,10 +126,19 @@ int tasks_create(struct store_writer *writer, struct tasks **out, struct error *
 	}
 	tasks_destroy(tasks);
 	if (result == -EPERM)
-		return error_set(error, EPERM, "%s: permission denied (run as root, or grant CAP_PERFMON and CAP_BPF)", action);
+		return error_set(
+			error, EPERM,
+			"%s: permission denied (run as root, or grant CAP_PERFMON and CAP_BPF)",
+			action);
 	if (access("/sys/kernel/btf/vmlinux", R_OK) < 0)
-		return error_set(error, -result, "%s: the kernel has no BTF (use one built with CONFIG_DEBUG_INFO_BTF)", action);
-	return error_set(error, -result, "%s: the kernel refused the BPF programs (it must be 6.1 or later; WEFT_DEBUG_BPF=1 shows why)", action);
+		return error_set(
+			error, -result,
+			"%s: the kernel has no BTF (use one built with CONFIG_DEBUG_INFO_BTF)",
+			action);
+	return error_set(error, -result,
+			 "%s: the kernel refused the BPF programs (it must be 6.1 or later; "
+			 "WEFT_DEBUG_BPF=1 shows why)",
+			 action);
 }
 
 static uint64_t kernel_now_ns(const struct tasks *tasks)
@@ -133,7 +152,8 @@ static bool will_restart(const struct tracee *held, pid_t tid)
 		const int64_t result = (int64_t)thread->registers.rax;
 
 		if (thread->tid == tid)
-			return (int64_t)thread->registers.orig_rax >= 0 && result <= -512 && result >= -516;
+			return (int64_t)thread->registers.orig_rax >= 0 && result <= -512 &&
+			       result >= -516;
 	}
 	return false;
 }
@@ -143,7 +163,9 @@ static bool follow_thread(struct tasks *tasks, pid_t tid, const struct tracee *h
 {
 	const uint64_t now_ns = kernel_now_ns(tasks);
 	const struct tasks_state state = {
-		.off_cpu = { .head = { now_ns, 0, (uint32_t)tid, 0, TASKS_OFF_CPU, TASKS_UNSTARTED }, .state = STATE_SLEEPING },
+		.off_cpu = { .head = { now_ns, 0, (uint32_t)tid, 0, TASKS_OFF_CPU,
+				       TASKS_UNSTARTED },
+			     .state = STATE_SLEEPING },
 		.followed_ns = held ? 0 : now_ns,
 		.restarts = held && will_restart(held, tid),
 	};
@@ -153,7 +175,8 @@ static bool follow_thread(struct tasks *tasks, pid_t tid, const struct tracee *h
 	    bpf_map_update_elem(tasks->followed_fd, &tid, &state, BPF_NOEXIST) < 0)
 		return false;
 	store_writer_task(tasks->records.writer,
-			  &(struct task){ (uint32_t)tid, (uint32_t)task.pid, (uint32_t)task.parent_pid, task.name });
+			  &(struct task){ (uint32_t)tid, (uint32_t)task.pid,
+					  (uint32_t)task.parent_pid, task.name });
 	return true;
 }
 
@@ -174,10 +197,12 @@ void tasks_follow(struct tasks *tasks, pid_t pid, const struct tracee *held)
 	free(threads.pids.items);
 }
 
-static void tell_loss(const struct tasks *tasks, uint64_t count, const char *what, const char *reason)
+static void tell_loss(const struct tasks *tasks, uint64_t count, const char *what,
+		      const char *reason)
 {
-	const struct event loss = event_loss((uint32_t)tasks->first_pid, tasks->checked_ns,
-					     clock_now_ns() - tasks->checked_ns, count, what, reason);
+	const struct event loss =
+		event_loss((uint32_t)tasks->first_pid, tasks->checked_ns,
+			   clock_now_ns() - tasks->checked_ns, count, what, reason);
 
 	if (count)
 		store_writer_event(tasks->records.writer, &loss);
@@ -185,13 +210,15 @@ static void tell_loss(const struct tasks *tasks, uint64_t count, const char *wha
 
 static void tell_ring_losses(struct tasks *tasks)
 {
-	static const char *const what[TASKS_KIND_COUNT] = { "syscalls", "scheduling events", "task starts", "execs", "task exits" };
+	static const char *const what[TASKS_KIND_COUNT] = { "syscalls", "scheduling events",
+							    "task starts", "execs", "task exits" };
 
 	for (uint32_t kind = 0; kind < TASKS_KIND_COUNT; kind++) {
 		uint64_t count = tasks->lost_told[kind];
 
 		bpf_map_lookup_elem(tasks->lost_fd, &kind, &count);
-		tell_loss(tasks, count - tasks->lost_told[kind], what[kind], "the kernel's ring was full");
+		tell_loss(tasks, count - tasks->lost_told[kind], what[kind],
+			  "the kernel's ring was full");
 		tasks->lost_told[kind] = count;
 	}
 	tasks->checked_ns = clock_now_ns();
@@ -215,7 +242,8 @@ static void detach(struct tasks *tasks)
 		bpf_link__destroy(tasks->links.items[--tasks->links.count]);
 }
 
-static void write_unfinished(struct tasks *tasks, struct tasks_head *record, size_t size, uint64_t now_ns)
+static void write_unfinished(struct tasks *tasks, struct tasks_head *record, size_t size,
+			     uint64_t now_ns)
 {
 	record->end_ns = now_ns;
 	record->flags |= TASKS_UNFINISHED;
@@ -228,14 +256,16 @@ static void tell_skipped_runs(struct tasks *tasks)
 {
 	uint64_t count = 0;
 
-	for (struct bpf_program *program = NULL; (program = bpf_object__next_program(tasks->object, program));) {
+	for (struct bpf_program *program = NULL;
+	     (program = bpf_object__next_program(tasks->object, program));) {
 		struct bpf_prog_info info = { 0 };
 		uint32_t size = sizeof(info);
 
 		if (bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
 			count += info.recursion_misses;
 	}
-	tell_loss(tasks, count, "kernel events, perhaps of other processes", "their BPF program was already running");
+	tell_loss(tasks, count, "kernel events, perhaps of other processes",
+		  "their BPF program was already running");
 }
 
 void tasks_stop(struct tasks *tasks)
@@ -251,7 +281,8 @@ void tasks_stop(struct tasks *tasks)
 
 	const uint64_t now_ns = kernel_now_ns(tasks);
 
-	for (const uint32_t *key = NULL; bpf_map_get_next_key(tasks->followed_fd, key, &tid) == 0; key = &tid) {
+	for (const uint32_t *key = NULL; bpf_map_get_next_key(tasks->followed_fd, key, &tid) == 0;
+	     key = &tid) {
 		if (bpf_map_lookup_elem(tasks->followed_fd, &tid, &state) < 0)
 			continue;
 		write_unfinished(tasks, &state.syscall.head, sizeof(state.syscall), now_ns);

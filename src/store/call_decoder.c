@@ -9,7 +9,8 @@ static struct step pop(struct call_decoder *decoder, enum step_kind kind, uint64
 {
 	const struct open_frame frame = decoder->stack.items[--decoder->stack.count];
 
-	return (struct step){ time_ns, frame.start_ns, frame.function, (uint16_t)decoder->stack.count, kind };
+	return (struct step){ time_ns, frame.start_ns, frame.function,
+			      (uint16_t)decoder->stack.count, kind };
 }
 
 static void give_up_chunk(struct call_decoder *decoder)
@@ -23,7 +24,8 @@ static void load_chunk(struct call_decoder *decoder)
 {
 	struct chunk_header header;
 
-	if (!store_reader_load(decoder->reader, decoder->next_chunk++->offset, &header, &decoder->payload))
+	if (!store_reader_load(decoder->reader, decoder->next_chunk++->offset, &header,
+			       &decoder->payload))
 		return;
 
 	struct cursor chunk = cursor_over(decoder->payload.data, decoder->payload.size);
@@ -33,8 +35,9 @@ static void load_chunk(struct call_decoder *decoder)
 	for (uint64_t i = 0; i < MIN(depth, STEP_DEPTH_LIMIT) && !chunk.failed; i++) {
 		const uint32_t function = known_function(decoder, cursor_varint(&chunk));
 
-		ARRAY_PUSH(decoder->wanted,
-			   (struct open_frame){ header.first_ns - cursor_varint(&chunk), function });
+		ARRAY_PUSH(
+			decoder->wanted,
+			(struct open_frame){ header.first_ns - cursor_varint(&chunk), function });
 	}
 	/* A frame that starts no earlier here than in the file is the same one, perhaps moved. */
 	while (decoder->agreed < MIN(decoder->wanted.count, decoder->stack.count)) {
@@ -69,7 +72,8 @@ static size_t reconcile(struct call_decoder *decoder, struct step *step, uint64_
 
 	const uint32_t function = decoder->wanted.items[decoder->agreed++].function;
 
-	*step = (struct step){ time_ns, time_ns, function, (uint16_t)decoder->stack.count, STEP_RESUME };
+	*step = (struct step){ time_ns, time_ns, function, (uint16_t)decoder->stack.count,
+			       STEP_RESUME };
 	ARRAY_PUSH(decoder->stack, (struct open_frame){ time_ns, function });
 	return 1;
 }
@@ -78,8 +82,9 @@ static size_t reconcile(struct call_decoder *decoder, struct step *step, uint64_
 static size_t decode(struct call_decoder *decoder, struct step *steps, size_t room,
 		     uint64_t floor_ns, uint64_t until_ns)
 {
-	static const uint8_t kinds[] = { [OP_RESUME] = STEP_RESUME, [OP_INHERIT] = STEP_INHERIT,
-					 [OP_FOUND] = STEP_FOUND };
+	static const uint8_t kinds[] = {
+		[OP_RESUME] = STEP_RESUME, [OP_INHERIT] = STEP_INHERIT, [OP_FOUND] = STEP_FOUND
+	};
 	const uint64_t functions = store_reader_catalog(decoder->reader)->functions.count;
 	struct open_frame *stack = ARRAY_RESERVE(decoder->stack, decoder->stack.count + room);
 	struct cursor ops = decoder->ops, times = decoder->times;
@@ -102,14 +107,16 @@ static size_t decode(struct call_decoder *decoder, struct step *steps, size_t ro
 		floor_ns = MAX(floor_ns, time_ns);
 		if (op <= OP_LEAVE && LIKELY(depth > 0)) {
 			depth--;
-			steps[count++] = (struct step){ floor_ns, stack[depth].start_ns, stack[depth].function,
-							(uint16_t)depth, (uint8_t)(STEP_RETURN + op) };
+			steps[count++] = (struct step){ floor_ns, stack[depth].start_ns,
+							stack[depth].function, (uint16_t)depth,
+							(uint8_t)(STEP_RETURN + op) };
 			continue;
 		}
 
 		const bool is_call = op >= OP_ENTER;
 
-		if (UNLIKELY(depth == STEP_DEPTH_LIMIT || (!is_call && (op < OP_RESUME || op > OP_FOUND)))) {
+		if (UNLIKELY(depth == STEP_DEPTH_LIMIT ||
+			     (!is_call && (op < OP_RESUME || op > OP_FOUND)))) {
 			damaged = true;
 			break;
 		}
@@ -142,7 +149,8 @@ size_t call_decoder_read(struct call_decoder *decoder, struct step *steps, size_
 			if (count || cursor_left(&decoder->ops))
 				return count;
 		}
-		if (decoder->next_chunk == decoder->end_chunk || decoder->next_chunk->first_ns > until_ns)
+		if (decoder->next_chunk == decoder->end_chunk ||
+		    decoder->next_chunk->first_ns > until_ns)
 			return 0;
 		load_chunk(decoder);
 	}

@@ -6,7 +6,9 @@
 
 #include "store/writer.h"
 
-enum { CALL_CHUNK_STEPS = 48 * 1024 };
+enum {
+	CALL_CHUNK_STEPS = 48 * 1024
+};
 
 struct call_encoder {
 	struct buffer frames, ops, times;

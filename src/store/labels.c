@@ -5,10 +5,12 @@
 #include "symbol/demangle.h"
 #include "symbol/symbol_table.h"
 
-static void name_function(struct catalog *catalog, struct function *function, uint32_t module, const struct symbol_table *table)
+static void name_function(struct catalog *catalog, struct function *function, uint32_t module,
+			  const struct symbol_table *table)
 {
 	const bool is_nameless = function->module == module && function->name && !function->name[0];
-	const struct symbol *symbol = is_nameless ? symbol_table_at(table, function->address) : NULL;
+	const struct symbol *symbol =
+		is_nameless ? symbol_table_at(table, function->address) : NULL;
 
 	if (symbol)
 		function->name = catalog_keep(catalog, string_copy(symbol->name));
@@ -22,7 +24,8 @@ static void add_names(struct catalog *catalog, const char *directory)
 		const struct module *module = catalog_module(catalog, id);
 		struct symbol_table table = { 0 };
 
-		found |= symbol_table_add_directory(&table, directory, module->path, module->build_id);
+		found |= symbol_table_add_directory(&table, directory, module->path,
+						    module->build_id);
 		symbol_table_sort(&table);
 		ARRAY_EACH(function, catalog->functions)
 			name_function(catalog, function, id, &table);
@@ -31,14 +34,17 @@ static void add_names(struct catalog *catalog, const char *directory)
 		symbol_table_free(&table);
 	}
 	if (!found)
-		notice("%s has no symbols for this recording (it needs NAME, NAME.debug or NAME.sym, from the same build)", directory);
+		notice("%s has no symbols for this recording (it needs NAME, NAME.debug or "
+		       "NAME.sym, from the same build)",
+		       directory);
 }
 
 void labels_init(struct labels *labels, struct catalog *catalog, const char *symbol_directory)
 {
 	if (symbol_directory)
 		add_names(catalog, symbol_directory);
-	*labels = (struct labels){ catalog, memory_zeroed(catalog->functions.count, sizeof(struct label)) };
+	*labels = (struct labels){ catalog,
+				   memory_zeroed(catalog->functions.count, sizeof(struct label)) };
 }
 
 char *labels_describe(const struct catalog *catalog, const struct function *function)
@@ -47,7 +53,8 @@ char *labels_describe(const struct catalog *catalog, const struct function *func
 	if (!function->name)
 		function = &catalog->functions.items[0];
 
-	char *name = demangle_function(function->name, catalog_module(catalog, function->module)->path, function->address);
+	char *name = demangle_function(
+		function->name, catalog_module(catalog, function->module)->path, function->address);
 	char *text = text_escaped(name);
 
 	free(name);

@@ -23,5 +23,6 @@ const struct label *labels_make(const struct labels *labels, uint32_t function);
 
 static inline const struct label *labels_function(const struct labels *labels, uint32_t function)
 {
-	return LIKELY(labels->functions[function].text) ? &labels->functions[function] : labels_make(labels, function);
+	return LIKELY(labels->functions[function].text) ? &labels->functions[function]
+							: labels_make(labels, function);
 }

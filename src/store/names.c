@@ -2,7 +2,9 @@
 
 #include "store/format.h"
 
-enum { SCHEMA_ID_LIMIT = 1 << 14 };
+enum {
+	SCHEMA_ID_LIMIT = 1 << 14
+};
 
 static void put_record(struct buffer *out, enum name_record type, struct buffer *body)
 {
@@ -109,11 +111,11 @@ static size_t read_id(struct cursor *body, uint64_t limit)
 	return id;
 }
 
-#define SET_AT(array, id, value) \
-	do { \
-		ARRAY_RESERVE(array, (id) + 1); \
-		(array).items[id] = (value); \
-		(array).count = MAX((array).count, (id) + 1); \
+#define SET_AT(array, id, value)                                                                   \
+	do {                                                                                       \
+		ARRAY_RESERVE(array, (id) + 1);                                                    \
+		(array).items[id] = (value);                                                       \
+		(array).count = MAX((array).count, (id) + 1);                                      \
 	} while (0)
 
 static struct function read_function_fields(struct cursor *body, struct catalog *catalog)

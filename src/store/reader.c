@@ -11,7 +11,9 @@
 #include "base/file.h"
 #include "store/names.h"
 
-enum { SCAN_BYTES = 64 * 1024 };
+enum {
+	SCAN_BYTES = 64 * 1024
+};
 
 struct store_reader {
 	char *path;
@@ -25,7 +27,8 @@ struct store_reader {
 	ARRAY(struct task_chunks) tasks;
 };
 
-static bool read_header(const struct store_reader *reader, uint64_t offset, struct chunk_header *header)
+static bool read_header(const struct store_reader *reader, uint64_t offset,
+			struct chunk_header *header)
 {
 	return file_read_at(reader->fd, header, sizeof(*header), offset) == 0 &&
 	       chunk_header_is_valid(header);
@@ -43,7 +46,8 @@ static bool load(struct store_reader *reader, uint64_t offset, struct chunk_head
 	if (file_read_at(reader->fd, stored, header->stored_bytes, offset + sizeof(*header)) < 0 ||
 	    chunk_hash_payload(stored, header->stored_bytes) != header->payload_hash ||
 	    ZSTD_decompressDCtx(reader->decompressor, buffer_reserve(payload, header->raw_bytes),
-				header->raw_bytes, stored, header->stored_bytes) != header->raw_bytes)
+				header->raw_bytes, stored,
+				header->stored_bytes) != header->raw_bytes)
 		return false;
 	payload->size = header->raw_bytes;
 	return true;
@@ -179,11 +183,12 @@ static void group_by_task(struct store_reader *reader)
 	ARRAY_SORT(reader->index, by_task_then_time);
 	ARRAY_EACH(entry, reader->index) {
 		if (!group || group->task->tid != entry->tid) {
-			ARRAY_PUSH(reader->tasks, (struct task_chunks){
-				.task = catalog_task(&reader->catalog, entry->tid),
-				.entries = entry,
-				.first_ns = entry->first_ns,
-			});
+			ARRAY_PUSH(reader->tasks,
+				   (struct task_chunks){
+					   .task = catalog_task(&reader->catalog, entry->tid),
+					   .entries = entry,
+					   .first_ns = entry->first_ns,
+				   });
 			group = &reader->tasks.items[reader->tasks.count - 1];
 		}
 		group->count++;
@@ -215,18 +220,22 @@ static int open_input(struct store_reader *reader, struct error *error)
 	reader->fd = strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
 	if (reader->fd < 0 && errno == ENOENT)
 		return error_set(error, ENOENT,
-				 "cannot read %s: no such file (make one with `weft record`, or name one with -d)", path);
+				 "cannot read %s: no such file (make one with `weft record`, or "
+				 "name one with -d)",
+				 path);
 	if (reader->fd < 0 || fstat(reader->fd, &file) < 0)
 		return error_system(error, errno, "cannot read %s", path);
 	if (S_ISDIR(file.st_mode))
-		return error_set(error, EISDIR, "cannot read %s: it is a directory, not a weft recording", path);
+		return error_set(error, EISDIR,
+				 "cannot read %s: it is a directory, not a weft recording", path);
 	if (S_ISFIFO(file.st_mode) || S_ISSOCK(file.st_mode)) {
 		const int copy = spool(reader->fd);
 
 		close(reader->fd);
 		reader->fd = copy;
 		if (copy < 0 || fstat(copy, &file) < 0)
-			return error_system(error, copy < 0 ? -copy : errno, "cannot copy %s", path);
+			return error_system(error, copy < 0 ? -copy : errno, "cannot copy %s",
+					    path);
 	}
 	reader->size = (uint64_t)file.st_size;
 	return 0;
@@ -242,10 +251,12 @@ static int open_recording(struct store_reader *reader, struct error *error)
 	if (file_read_at(reader->fd, &header, sizeof(header), 0) < 0 ||
 	    memcmp(header.magic, FILE_MAGIC, sizeof(header.magic)) != 0)
 		return error_set(error, EINVAL, "cannot read %s: %s", reader->path,
-				 reader->size ? "it is not a weft recording" : "it is empty, not a weft recording");
+				 reader->size ? "it is not a weft recording"
+					      : "it is empty, not a weft recording");
 	if (header.version != FORMAT_VERSION)
 		return error_set(error, ENOTSUP,
-				 "cannot read %s: its format is version %" PRIu32 ", and this weft reads version %d (upgrade weft)",
+				 "cannot read %s: its format is version %" PRIu32
+				 ", and this weft reads version %d (upgrade weft)",
 				 reader->path, header.version, FORMAT_VERSION);
 	reader->decompressor = ZSTD_createDCtx();
 	if (!reader->decompressor)
@@ -280,7 +291,8 @@ void store_reader_close(struct store_reader *reader)
 	if (reader->is_cut)
 		notice("%s is cut short: its end is missing, and the rest is shown", reader->path);
 	if (reader->damaged_chunks)
-		notice("%s is damaged: %" PRIu64 " of its chunks could not be read, and the rest is shown",
+		notice("%s is damaged: %" PRIu64
+		       " of its chunks could not be read, and the rest is shown",
 		       reader->path, reader->damaged_chunks);
 	file_close(reader->fd);
 	ZSTD_freeDCtx(reader->decompressor);

@@ -27,7 +27,8 @@ static inline void reading_count_losses(struct reading *reading)
 	struct batch batch;
 
 	for (size_t i = 0; i < count; i++) {
-		struct track *track = track_open(reading->reader, &tasks[i], &rules, &reading->losses);
+		struct track *track =
+			track_open(reading->reader, &tasks[i], &rules, &reading->losses);
 
 		while (track_next(track, &batch))
 			continue;

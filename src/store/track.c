@@ -7,7 +7,9 @@
 #include "store/call_decoder.h"
 #include "store/event_codec.h"
 
-enum { BATCH_STEPS = 512 };
+enum {
+	BATCH_STEPS = 512
+};
 
 /* The events of one class. `event` is the next one, or the span that is open. */
 struct lane {
@@ -39,14 +41,16 @@ static void advance(struct track *track, struct lane *lane)
 	lane->is_spent = lane->ready = false;
 	while (!lane->ready) {
 		if (cursor_left(&lane->chunk)) {
-			lane->ready = event_decode(&lane->chunk, store_reader_catalog(track->reader), &lane->event);
+			lane->ready = event_decode(
+				&lane->chunk, store_reader_catalog(track->reader), &lane->event);
 			if (!lane->ready) {
 				store_reader_count_damage(track->reader);
 				cursor_fail(&lane->chunk);
 			}
 		} else if (lane->next_chunk == lane->end_chunk) {
 			return;
-		} else if (store_reader_load(track->reader, lane->next_chunk++->offset, &header, &lane->payload)) {
+		} else if (store_reader_load(track->reader, lane->next_chunk++->offset, &header,
+					     &lane->payload)) {
 			lane->chunk = cursor_over(lane->payload.data, lane->payload.size);
 			lane->event.time_ns = header.first_ns;
 		}
@@ -66,14 +70,17 @@ struct track *track_open(struct store_reader *reader, const struct task_chunks *
 	track->end_ns = chunks->last_ns;
 	track->filter = step_filter_create(rules, store_reader_catalog(reader));
 	for (const struct index_entry *first = chunks->entries, *last; first < end; first = last) {
-		for (last = first; last < end && last->kind == first->kind && last->class == first->class;)
+		for (last = first;
+		     last < end && last->kind == first->kind && last->class == first->class;)
 			last++;
 		if (first->kind == CHUNK_CALLS && !rules->hide_calls) {
 			track->calls.next_chunk = first;
 			track->calls.end_chunk = last;
-		} else if (first->kind == CHUNK_EVENTS && (!rules->hide_events || first->class <= EVENT_NOTE)) {
-			ARRAY_PUSH(track->lanes,
-				   (struct lane){ .next_chunk = first, .end_chunk = last, .is_spent = true });
+		} else if (first->kind == CHUNK_EVENTS &&
+			   (!rules->hide_events || first->class <= EVENT_NOTE)) {
+			ARRAY_PUSH(track->lanes, (struct lane){ .next_chunk = first,
+								.end_chunk = last,
+								.is_spent = true });
 		}
 	}
 	return track;
@@ -93,7 +100,8 @@ static struct lane *earliest_lane(struct track *track)
 	return earliest;
 }
 
-static void emit_event(struct track *track, struct lane *lane, enum step_kind kind, struct batch *batch)
+static void emit_event(struct track *track, struct lane *lane, enum step_kind kind,
+		       struct batch *batch)
 {
 	const size_t depth = track->calls.stack.count + track->span_count;
 

@@ -54,8 +54,8 @@ static void compress_part(struct store_writer *writer, ZSTD_CCtx *compressor,
 		return;
 
 	const size_t bound = ZSTD_compressBound(part->size);
-	const size_t size = ZSTD_compress2(compressor, buffer_reserve(&writer->stored, bound), bound,
-					   part->data, part->size);
+	const size_t size = ZSTD_compress2(compressor, buffer_reserve(&writer->stored, bound),
+					   bound, part->data, part->size);
 
 	if (!ZSTD_isError(size))
 		writer->stored.size += size;
@@ -72,7 +72,8 @@ static void write_chunk(struct store_writer *writer, struct chunk_header header,
 	compress_part(writer, writer->noise_compressor, noise);
 	header.raw_bytes = (uint32_t)((payload ? payload->size : 0) + (noise ? noise->size : 0));
 	header.stored_bytes = (uint32_t)(writer->stored.size - sizeof(header));
-	header.payload_hash = chunk_hash_payload(writer->stored.data + sizeof(header), header.stored_bytes);
+	header.payload_hash =
+		chunk_hash_payload(writer->stored.data + sizeof(header), header.stored_bytes);
 	chunk_header_seal(&header);
 	memcpy(writer->stored.data, &header, sizeof(header));
 	if (header.kind != CHUNK_INDEX && header.kind != CHUNK_END)
@@ -83,7 +84,8 @@ static void write_chunk(struct store_writer *writer, struct chunk_header header,
 static void flush_names(struct store_writer *writer)
 {
 	if (writer->names.size)
-		write_chunk(writer, (struct chunk_header){ .kind = CHUNK_NAMES }, &writer->names, NULL);
+		write_chunk(writer, (struct chunk_header){ .kind = CHUNK_NAMES }, &writer->names,
+			    NULL);
 	writer->names.size = 0;
 }
 
@@ -112,7 +114,8 @@ static int rename_with_old(const char *path, bool to_old)
 
 static bool names_descriptor(const char *path)
 {
-	return text_starts_with(path, "/proc/") || text_starts_with(path, "/dev/fd/") || text_starts_with(path, "/dev/std");
+	return text_starts_with(path, "/proc/") || text_starts_with(path, "/dev/fd/") ||
+	       text_starts_with(path, "/dev/std");
 }
 
 static int open_output(struct store_writer *writer)
@@ -122,7 +125,8 @@ static int open_output(struct store_writer *writer)
 	if (strcmp(writer->path, "-") == 0)
 		return writer->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
 	/* A device, a pipe, or a name for a descriptor that is already open. */
-	if (stat(writer->path, &target) == 0 && (!S_ISREG(target.st_mode) || names_descriptor(writer->path)))
+	if (stat(writer->path, &target) == 0 &&
+	    (!S_ISREG(target.st_mode) || names_descriptor(writer->path)))
 		return writer->fd = open(writer->path, O_WRONLY | O_TRUNC | O_CLOEXEC);
 
 	const int moved = rename_with_old(writer->path, true);
@@ -222,14 +226,17 @@ int store_writer_finish(struct store_writer *writer, struct error *error)
 		const struct buffer entries = { .data = (uint8_t *)(writer->index.items + done),
 						.size = count * sizeof(struct index_entry) };
 
-		write_chunk(writer, (struct chunk_header){ .kind = CHUNK_INDEX, .count = (uint32_t)count },
+		write_chunk(writer,
+			    (struct chunk_header){ .kind = CHUNK_INDEX, .count = (uint32_t)count },
 			    &entries, NULL);
 	}
-	write_chunk(writer, (struct chunk_header){ .kind = CHUNK_END, .first_ns = index_offset }, NULL, NULL);
+	write_chunk(writer, (struct chunk_header){ .kind = CHUNK_END, .first_ns = index_offset },
+		    NULL, NULL);
 	if (close(writer->fd) < 0 && !writer->failure)
 		writer->failure = -errno;
 	if (writer->failure)
-		result = error_system(error, -writer->failure, "cannot write all of %s", writer->path);
+		result = error_system(error, -writer->failure, "cannot write all of %s",
+				      writer->path);
 	destroy(writer);
 	return result;
 }

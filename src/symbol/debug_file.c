@@ -9,7 +9,10 @@
 
 #define DEBUG_ROOT "/usr/lib/debug"
 
-enum { EMBEDDED_LIMIT_BYTES = 256 << 20, UNPACK_STEP_BYTES = 1 << 18 };
+enum {
+	EMBEDDED_LIMIT_BYTES = 256 << 20,
+	UNPACK_STEP_BYTES = 1 << 18
+};
 
 /* Takes the path. Returns the file only if it has the build id, when one is given. */
 static struct elf_file *open_matching(char *path, const char *build_id)
@@ -30,13 +33,17 @@ static struct elf_file *by_build_id(const char *root, const char *directory, con
 {
 	if (strlen(build_id) < 4)
 		return NULL;
-	return open_matching(string_format("%s%s/.build-id/%.2s/%s.debug", root, directory, build_id, build_id + 2),
+	return open_matching(string_format("%s%s/.build-id/%.2s/%s.debug", root, directory,
+					   build_id, build_id + 2),
 			     build_id);
 }
 
-static struct elf_file *by_debug_link(const struct elf_file *file, const char *path, const char *root)
+static struct elf_file *by_debug_link(const struct elf_file *file, const char *path,
+				      const char *root)
 {
-	static const char *const places[][2] = { { "", "" }, { "", ".debug/" }, { DEBUG_ROOT, "" } };
+	static const char *const places[][2] = { { "", "" },
+						 { "", ".debug/" },
+						 { DEBUG_ROOT, "" } };
 	struct cursor link = elf_file_section(file, ".gnu_debuglink", NULL);
 	const char *name = cursor_terminated(&link), *build_id = elf_file_build_id(file);
 
@@ -46,8 +53,10 @@ static struct elf_file *by_debug_link(const struct elf_file *file, const char *p
 
 	for (size_t i = 0; i < COUNT_OF(places) && !link.failed; i++) {
 		struct elf_file *found =
-			open_matching(string_format("%s%s%.*s%s%s", root, places[i][0], (int)(path_base(path) - path),
-						    path, places[i][1], path_base(name)), build_id);
+			open_matching(string_format("%s%s%.*s%s%s", root, places[i][0],
+						    (int)(path_base(path) - path), path,
+						    places[i][1], path_base(name)),
+				      build_id);
 
 		if (!found)
 			continue;
@@ -110,6 +119,8 @@ struct elf_file *debug_file_find_in(const char *directory, const char *path, con
 	struct elf_file *found = by_build_id("", directory, build_id);
 
 	if (!found)
-		found = open_matching(string_format("%s/%s.debug", directory, path_base(path)), build_id);
-	return found ? found : open_matching(string_format("%s/%s", directory, path_base(path)), build_id);
+		found = open_matching(string_format("%s/%s.debug", directory, path_base(path)),
+				      build_id);
+	return found ? found
+		     : open_matching(string_format("%s/%s", directory, path_base(path)), build_id);
 }

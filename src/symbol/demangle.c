@@ -36,7 +36,8 @@ static void simplify_cxx(char *name)
 
 	for (const char *at = name; *at;) {
 		if (follows_operator(name, out) && strchr("<>(-", *at)) {
-			for (size_t count = strspn(at, *at == '(' ? "()" : "<>=-*"); count > 0; count--)
+			for (size_t count = strspn(at, *at == '(' ? "()" : "<>=-*"); count > 0;
+			     count--)
 				*out++ = *at++;
 			at += at[0] == ' ' && at[1] == '<';
 		} else if (*at == '<' && at > name) {

@@ -73,7 +73,8 @@ static struct cie *read_cie(struct cursor entry, struct place place)
 	return entry.failed || data.failed ? NULL : memory_copy(&cie, sizeof(cie));
 }
 
-static void read_fde(struct fde_table *table, const struct cie *cie, struct cursor entry, struct place place)
+static void read_fde(struct fde_table *table, const struct cie *cie, struct cursor entry,
+		     struct place place)
 {
 	struct fde fde = cie->shared;
 
@@ -150,7 +151,8 @@ static void set_rule(struct cfi_walk *walk, uint64_t number, enum cfi_rule rule,
 {
 	if (number < CFI_REGISTERS) {
 		walk->row.registers[number].rule = rule;
-		walk->row.registers[number].offset = (int32_t)(factored * (uint64_t)walk->fde->data_alignment);
+		walk->row.registers[number].offset =
+			(int32_t)(factored * (uint64_t)walk->fde->data_alignment);
 	}
 }
 
@@ -194,7 +196,8 @@ static void run_register_instruction(struct cfi_walk *walk, uint8_t op, uint64_t
 
 static int64_t read_cfa_offset(struct cfi_walk *walk, bool is_factored)
 {
-	return (int64_t)(is_factored ? (uint64_t)cursor_sleb128(&walk->program) * (uint64_t)walk->fde->data_alignment
+	return (int64_t)(is_factored ? (uint64_t)cursor_sleb128(&walk->program) *
+					       (uint64_t)walk->fde->data_alignment
 				     : cursor_varint(&walk->program));
 }
 
@@ -243,7 +246,8 @@ static void run_instruction(struct cfi_walk *walk)
 		cursor_varint(program);
 		break;
 	default:
-		run_register_instruction(walk, op, byte & 0xc0 ? byte & 0x3fU : cursor_varint(program));
+		run_register_instruction(walk, op,
+					 byte & 0xc0 ? byte & 0x3fU : cursor_varint(program));
 	}
 }
 
@@ -275,7 +279,9 @@ bool fde_each_landing_pad(const struct fde *fde, const struct elf_file *file,
 	struct cursor lsda = elf_file_at(file, fde->lsda);
 	const struct place place = { lsda.at, fde->lsda };
 	const uint8_t base_encoding = cursor_byte(&lsda);
-	const uint64_t base = base_encoding == DW_EH_PE_omit ? fde->start : read_pointer(&lsda, base_encoding, place);
+	const uint64_t base = base_encoding == DW_EH_PE_omit
+				      ? fde->start
+				      : read_pointer(&lsda, base_encoding, place);
 
 	if (cursor_byte(&lsda) != DW_EH_PE_omit)
 		cursor_varint(&lsda);

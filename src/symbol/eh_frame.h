@@ -4,7 +4,13 @@
 #include "symbol/elf_file.h"
 
 /* DWARF's numbers. */
-enum { CFI_RBP = 6, CFI_RSP = 7, CFI_RETURN_ADDRESS = 16, CFI_REGISTERS = 17, CFI_UNKNOWN = 255 };
+enum {
+	CFI_RBP = 6,
+	CFI_RSP = 7,
+	CFI_RETURN_ADDRESS = 16,
+	CFI_REGISTERS = 17,
+	CFI_UNKNOWN = 255
+};
 
 struct fde {
 	uint64_t start, size;
@@ -19,7 +25,12 @@ struct fde_table {
 	ARRAY(struct fde) fdes; /* by address */
 };
 
-enum cfi_rule { CFI_SAME, CFI_SAVED, CFI_UNDEFINED, CFI_OTHER };
+enum cfi_rule {
+	CFI_SAME,
+	CFI_SAVED,
+	CFI_UNDEFINED,
+	CFI_OTHER
+};
 
 /* The canonical frame address (CFA) is the stack pointer before the call. */
 struct cfi_row {

@@ -41,7 +41,8 @@ static void read_dynamic(struct elf_file *file, struct cursor entries)
 	for (uint64_t tag; (tag = cursor_unsigned(&entries, 8)) != DT_NULL;) {
 		const uint64_t value = cursor_unsigned(&entries, 8);
 
-		file->layout.has_text_relocations |= tag == DT_TEXTREL || (tag == DT_FLAGS && (value & DF_TEXTREL));
+		file->layout.has_text_relocations |=
+			tag == DT_TEXTREL || (tag == DT_FLAGS && (value & DF_TEXTREL));
 		strings = tag == DT_STRTAB ? value : strings;
 		soname = tag == DT_SONAME ? value : soname;
 	}
@@ -84,8 +85,9 @@ static int read_layout(struct elf_file *file)
 		widen(&layout->loaded, program.p_vaddr, program.p_memsz);
 		if (program.p_flags & PF_X)
 			widen(&layout->code, program.p_vaddr, program.p_filesz);
-		ARRAY_PUSH(layout->segments, (struct elf_segment){ program.p_vaddr, program.p_offset, bytes,
-								   program.p_flags & PF_X });
+		ARRAY_PUSH(layout->segments,
+			   (struct elf_segment){ program.p_vaddr, program.p_offset, bytes,
+						 program.p_flags & PF_X });
 	}
 	read_dynamic(file, dynamic);
 	return 0;
@@ -184,7 +186,8 @@ static struct cursor linked_contents(const struct elf_file *file, GElf_Shdr *hea
 		       : (struct cursor){ .failed = true };
 }
 
-struct cursor elf_file_section(const struct elf_file *file, const char *name, struct elf_range *range)
+struct cursor elf_file_section(const struct elf_file *file, const char *name,
+			       struct elf_range *range)
 {
 	size_t names = 0;
 	GElf_Shdr header;
@@ -199,7 +202,8 @@ struct cursor elf_file_section(const struct elf_file *file, const char *name, st
 		const struct cursor bytes = contents_of(file, &header);
 
 		if (range)
-			*range = (struct elf_range){ header.sh_addr, header.sh_addr + cursor_left(&bytes) };
+			*range = (struct elf_range){ header.sh_addr,
+						     header.sh_addr + cursor_left(&bytes) };
 		return bytes;
 	}
 	if (range)
@@ -207,7 +211,8 @@ struct cursor elf_file_section(const struct elf_file *file, const char *name, st
 	return (struct cursor){ .failed = true };
 }
 
-static const char *read_symbol(struct cursor table, struct cursor strings, uint64_t index, Elf64_Sym *symbol)
+static const char *read_symbol(struct cursor table, struct cursor strings, uint64_t index,
+			       Elf64_Sym *symbol)
 {
 	cursor_take(&table, index * sizeof(*symbol));
 
@@ -222,7 +227,8 @@ static const char *read_symbol(struct cursor table, struct cursor strings, uint6
 }
 
 void elf_file_each_symbol(const struct elf_file *file,
-			  void (*visit)(void *context, const struct elf_symbol *symbol), void *context)
+			  void (*visit)(void *context, const struct elf_symbol *symbol),
+			  void *context)
 {
 	GElf_Shdr header;
 	Elf64_Sym raw;
@@ -231,7 +237,8 @@ void elf_file_each_symbol(const struct elf_file *file,
 		if (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM)
 			continue;
 
-		const struct cursor table = contents_of(file, &header), strings = linked_contents(file, &header);
+		const struct cursor table = contents_of(file, &header),
+				    strings = linked_contents(file, &header);
 
 		for (size_t i = 1; i < cursor_left(&table) / sizeof(raw); i++) {
 			const char *name = read_symbol(table, strings, i, &raw);
@@ -242,7 +249,9 @@ void elf_file_each_symbol(const struct elf_file *file,
 				.size = raw.st_size,
 				.is_function = ELF64_ST_TYPE(raw.st_info) == STT_FUNC,
 				.is_defined = raw.st_shndx != SHN_UNDEF,
-				.rank = binding == STB_LOCAL ? 0 : binding == STB_WEAK ? 1 : 2,
+				.rank = binding == STB_LOCAL  ? 0
+					: binding == STB_WEAK ? 1
+							      : 2,
 			};
 
 			if (name[0])
@@ -252,7 +261,8 @@ void elf_file_each_symbol(const struct elf_file *file,
 }
 
 void elf_file_each_import(const struct elf_file *file,
-			  void (*visit)(void *context, const struct elf_import *import), void *context)
+			  void (*visit)(void *context, const struct elf_import *import),
+			  void *context)
 {
 	const struct cursor versions = elf_file_section(file, ".gnu.version", NULL);
 	GElf_Shdr header;
@@ -267,18 +277,22 @@ void elf_file_each_import(const struct elf_file *file,
 		const struct cursor strings = linked_contents(file, &header);
 
 		while (cursor_left(&entries) >= sizeof(Elf64_Rela)) {
-			const uint64_t slot = cursor_unsigned(&entries, 8), info = cursor_unsigned(&entries, 8);
+			const uint64_t slot = cursor_unsigned(&entries, 8),
+				       info = cursor_unsigned(&entries, 8);
 			struct cursor version = versions;
 
 			cursor_take(&entries, 8);
-			if (ELF64_R_TYPE(info) != R_X86_64_JUMP_SLOT && ELF64_R_TYPE(info) != R_X86_64_GLOB_DAT)
+			if (ELF64_R_TYPE(info) != R_X86_64_JUMP_SLOT &&
+			    ELF64_R_TYPE(info) != R_X86_64_GLOB_DAT)
 				continue;
 
 			const char *name = read_symbol(table, strings, ELF64_R_SYM(info), &raw);
 
 			cursor_take(&version, 2 * ELF64_R_SYM(info));
 			if (name[0] && ELF64_ST_TYPE(raw.st_info) != STT_OBJECT)
-				visit(context, &(struct elf_import){ name, slot, cursor_unsigned(&version, 2) > 1 });
+				visit(context,
+				      &(struct elf_import){ name, slot,
+							    cursor_unsigned(&version, 2) > 1 });
 		}
 	}
 }

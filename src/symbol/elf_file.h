@@ -1,4 +1,5 @@
-/* A 64-bit x86 ELF file, read through libelf. Addresses are the file's own, before any load bias. */
+/* A 64-bit x86 ELF file, read through libelf. Addresses are the file's own, before any load bias.
+ */
 #pragma once
 
 #include "base/cursor.h"
@@ -38,7 +39,8 @@ struct elf_import {
 	bool is_versioned;
 };
 
-/* Each returns -ENOEXEC for anything else. The first takes the descriptor, the second the memory. */
+/* Each returns -ENOEXEC for anything else. The first takes the descriptor, the second the memory.
+ */
 int elf_file_open(int fd, struct elf_file **file);
 int elf_file_open_memory(void *image, size_t size, struct elf_file **file);
 void elf_file_close(struct elf_file *file);
@@ -50,16 +52,19 @@ struct cursor elf_file_image(const struct elf_file *file);
 struct cursor elf_file_at(const struct elf_file *file, uint64_t address);
 
 /* A failed cursor if there is no such section. `range` may be NULL. */
-struct cursor elf_file_section(const struct elf_file *file, const char *name, struct elf_range *range);
+struct cursor elf_file_section(const struct elf_file *file, const char *name,
+			       struct elf_range *range);
 
 /* In hex, or empty. */
 const char *elf_file_build_id(const struct elf_file *file);
 
 /* Visits the named symbols of both tables. Names live as long as the file. */
 void elf_file_each_symbol(const struct elf_file *file,
-			  void (*visit)(void *context, const struct elf_symbol *symbol), void *context);
+			  void (*visit)(void *context, const struct elf_symbol *symbol),
+			  void *context);
 void elf_file_each_import(const struct elf_file *file,
-			  void (*visit)(void *context, const struct elf_import *import), void *context);
+			  void (*visit)(void *context, const struct elf_import *import),
+			  void *context);
 
 static inline bool elf_range_holds(struct elf_range range, uint64_t address)
 {

@@ -4,7 +4,8 @@
 #include "base/text.h"
 #include "symbol/debug_file.h"
 
-static void add(struct symbol_table *table, uint64_t address, uint64_t size, const char *name, int rank)
+static void add(struct symbol_table *table, uint64_t address, uint64_t size, const char *name,
+		int rank)
 {
 	char *copy = string_copy(name);
 
@@ -31,7 +32,8 @@ static bool add_listing(struct symbol_table *table, char *text, const char *buil
 	if (text_starts_with(text, "\xef\xbb\xbf"))
 		text += 3;
 	for (char *line, *end; (line = strsep(&text, "\r\n"));) {
-		if (text_starts_with(line, id_label) && !text_starts_with(line + strlen(id_label), build_id))
+		if (text_starts_with(line, id_label) &&
+		    !text_starts_with(line + strlen(id_label), build_id))
 			return false;
 
 		const uint64_t address = strtoull(line, &end, 16);
@@ -109,7 +111,9 @@ const struct symbol *symbol_table_at(const struct symbol_table *table, uint64_t 
 	size_t after;
 
 	ARRAY_FIND_AFTER(after, table->symbols, address, address);
-	return after && table->symbols.items[after - 1].address == address ? &table->symbols.items[after - 1] : NULL;
+	return after && table->symbols.items[after - 1].address == address
+		       ? &table->symbols.items[after - 1]
+		       : NULL;
 }
 
 void symbol_table_free(struct symbol_table *table)

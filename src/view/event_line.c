@@ -6,7 +6,8 @@
 #include "decode/field_text.h"
 #include "event/loss_totals.h"
 
-static void put_fields(struct buffer *out, const struct event *event, uint32_t count, bool with_names)
+static void put_fields(struct buffer *out, const struct event *event, uint32_t count,
+		       bool with_names)
 {
 	buffer_put_byte(out, '(');
 	for (uint32_t i = 0; i < count; i++) {

@@ -23,7 +23,8 @@ static void put_line(const struct info *info, const char *title, const char *val
 	buffer_put_byte(info->text, '\n');
 }
 
-__attribute__((format(printf, 3, 4))) static void put_formatted(const struct info *info, const char *title, const char *format, ...)
+__attribute__((format(printf, 3, 4))) static void
+put_formatted(const struct info *info, const char *title, const char *format, ...)
 {
 	char value[256];
 	va_list args;
@@ -46,14 +47,17 @@ static double ratio_of(const struct info *info, const char *key, uint64_t unit)
 	return (double)catalog_number(info->catalog, key, 0) / (double)unit;
 }
 
-static void put_pair(const struct info *info, const char *title, const char *first, const char *second, const char *legend)
+static void put_pair(const struct info *info, const char *title, const char *first,
+		     const char *second, const char *legend)
 {
-	put_formatted(info, title, "%s / %s (%s)", text_of(info, first), text_of(info, second), legend);
+	put_formatted(info, title, "%s / %s (%s)", text_of(info, first), text_of(info, second),
+		      legend);
 }
 
 static void put_system(const struct info *info)
 {
-	const time_t seconds = (time_t)(ratio_of(info, "start_ns", NS_PER_S) + ratio_of(info, "clock.wall_offset_ns", NS_PER_S));
+	const time_t seconds = (time_t)(ratio_of(info, "start_ns", NS_PER_S) +
+					ratio_of(info, "clock.wall_offset_ns", NS_PER_S));
 	char date[64] = "?";
 	struct tm parts;
 
@@ -65,7 +69,8 @@ static void put_system(const struct info *info)
 	put_line(info, "cmdline", text_of(info, "command_line"));
 	put_line(info, "cpu info", text_of(info, "cpu.model"));
 	put_pair(info, "number of cpus", "cpu.online", "cpu.possible", "online / possible");
-	put_formatted(info, "memory info", "%.1f / %.1f GB (free / total)", ratio_of(info, "memory.free_bytes", 1 << 30),
+	put_formatted(info, "memory info", "%.1f / %.1f GB (free / total)",
+		      ratio_of(info, "memory.free_bytes", 1 << 30),
 		      ratio_of(info, "memory.total_bytes", 1 << 30));
 	put_formatted(info, "system load", "%s (1 / 5 / 15 min)", text_of(info, "load"));
 	put_formatted(info, "kernel version", "Linux %s", text_of(info, "kernel.release"));
@@ -78,7 +83,8 @@ static void put_tasks(const struct info *info)
 	struct buffer list = { 0 };
 
 	ARRAY_EACH(task, info->catalog->tasks)
-		buffer_printf(&list, "%s%" PRIu32 "(%s)", list.size ? ", " : "", (*task)->tid, (*task)->name);
+		buffer_printf(&list, "%s%" PRIu32 "(%s)", list.size ? ", " : "", (*task)->tid,
+			      (*task)->name);
 	put_formatted(info, "number of tasks", "%zu", info->catalog->tasks.count);
 	put_line(info, "task list", buffer_string(&list));
 	buffer_free(&list);
@@ -91,18 +97,23 @@ static void put_ending(const struct info *info)
 	const uint64_t elapsed_ns = end_ns - (uint64_t)catalog_number(info->catalog, "start_ns", 0);
 
 	if (status < 0)
-		put_line(info, "exit status", "not known: the recording ended first, or was an attach");
+		put_line(info, "exit status",
+			 "not known: the recording ended first, or was an attach");
 	else if (WIFSIGNALED(status))
-		put_formatted(info, "exit status", "terminated by signal: %d (%s)", WTERMSIG(status), strsignal(WTERMSIG(status)));
+		put_formatted(info, "exit status", "terminated by signal: %d (%s)",
+			      WTERMSIG(status), strsignal(WTERMSIG(status)));
 	else
 		put_formatted(info, "exit status", "exited with code: %d", WEXITSTATUS(status));
 	if (end_ns)
-		put_formatted(info, "elapsed time", "%" PRIu64 ".%09" PRIu64 " sec", elapsed_ns / NS_PER_S, elapsed_ns % NS_PER_S);
+		put_formatted(info, "elapsed time", "%" PRIu64 ".%09" PRIu64 " sec",
+			      elapsed_ns / NS_PER_S, elapsed_ns % NS_PER_S);
 	if (status < 0)
 		return;
-	put_formatted(info, "cpu time", "%.3f / %.3f sec (sys / user)", ratio_of(info, "usage.system_ns", NS_PER_S),
+	put_formatted(info, "cpu time", "%.3f / %.3f sec (sys / user)",
+		      ratio_of(info, "usage.system_ns", NS_PER_S),
 		      ratio_of(info, "usage.user_ns", NS_PER_S));
-	put_pair(info, "context switch", "usage.voluntary_switches", "usage.involuntary_switches", "voluntary / involuntary");
+	put_pair(info, "context switch", "usage.voluntary_switches", "usage.involuntary_switches",
+		 "voluntary / involuntary");
 	put_formatted(info, "max rss", "%s KB", text_of(info, "usage.max_rss_kib"));
 	put_pair(info, "page fault", "usage.major_faults", "usage.minor_faults", "major / minor");
 	put_pair(info, "disk iops", "usage.blocks_read", "usage.blocks_written", "read / write");
@@ -124,7 +135,9 @@ void view_info(struct reading *reading)
 	if (!reading->losses.totals.count)
 		put_line(&info, "lost", "nothing");
 	ARRAY_EACH(total, reading->losses.totals) {
-		char *line = total->count ? string_format("%" PRIu64 " %s", total->count, total->text) : string_copy(total->text);
+		char *line = total->count
+				     ? string_format("%" PRIu64 " %s", total->count, total->text)
+				     : string_copy(total->text);
 
 		put_line(&info, "lost", line);
 		free(line);

@@ -16,8 +16,11 @@ void view_patches(struct reading *reading)
 
 		ARRAY_EACH(skip, catalog->skips)
 			skipped += skip->function.module == tally->module;
-		buffer_printf(text, "  %10" PRIu64 " %10" PRIu64 " %10" PRIu64 " %10" PRIu64 " %10" PRIu64 "  ", tally->functions,
-			      tally->selected, tally->selected - MIN(skipped, tally->selected), skipped, tally->imports);
+		buffer_printf(
+			text,
+			"  %10" PRIu64 " %10" PRIu64 " %10" PRIu64 " %10" PRIu64 " %10" PRIu64 "  ",
+			tally->functions, tally->selected,
+			tally->selected - MIN(skipped, tally->selected), skipped, tally->imports);
 		text_escape(text, path, strlen(path));
 		buffer_put_byte(text, '\n');
 	}

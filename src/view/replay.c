@@ -8,7 +8,10 @@
 
 #define NO_DURATION UINT64_MAX
 
-enum { TID_COLUMN_BYTES = 24, INDENT_BLOCK_BYTES = 64 };
+enum {
+	TID_COLUMN_BYTES = 24,
+	INDENT_BLOCK_BYTES = 64
+};
 
 struct lane {
 	struct track *track;
@@ -37,9 +40,11 @@ static uint64_t time_of(const struct lane *lane)
 }
 
 /* Writes the columns and the indent, and leaves room for `extra` more bytes. */
-static inline uint8_t *begin_line(struct replay *replay, const struct lane *lane, uint64_t duration_ns, size_t depth, size_t extra)
+static inline uint8_t *begin_line(struct replay *replay, const struct lane *lane,
+				  uint64_t duration_ns, size_t depth, size_t extra)
 {
-	uint8_t *at = buffer_reserve(replay->text, 1 + DURATION_WIDTH + TID_COLUMN_BYTES + 2 * depth + INDENT_BLOCK_BYTES + extra);
+	uint8_t *at = buffer_reserve(replay->text, 1 + DURATION_WIDTH + TID_COLUMN_BYTES +
+							   2 * depth + INDENT_BLOCK_BYTES + extra);
 
 	memset(at++, ' ', 1 + DURATION_WIDTH);
 	if (duration_ns != NO_DURATION)
@@ -52,18 +57,20 @@ static inline uint8_t *begin_line(struct replay *replay, const struct lane *lane
 	return at + 2 * depth;
 }
 
-static inline void put_call(struct replay *replay, const struct lane *lane, const struct step *step, uint64_t duration_ns,
-			    const char *before, const char *after)
+static inline void put_call(struct replay *replay, const struct lane *lane, const struct step *step,
+			    uint64_t duration_ns, const char *before, const char *after)
 {
 	const struct label *label = labels_function(&replay->reading->labels, step->function);
-	uint8_t *at = begin_line(replay, lane, duration_ns, step->depth, strlen(before) + label->size + strlen(after));
+	uint8_t *at = begin_line(replay, lane, duration_ns, step->depth,
+				 strlen(before) + label->size + strlen(after));
 
 	at = mempcpy(at, before, strlen(before));
 	at = mempcpy(at, label->text, label->size);
 	buffer_commit(replay->text, mempcpy(at, after, strlen(after)));
 }
 
-static void put_comment(struct replay *replay, const struct lane *lane, const struct step *step, uint64_t duration_ns, const char *text)
+static void put_comment(struct replay *replay, const struct lane *lane, const struct step *step,
+			uint64_t duration_ns, const char *text)
 {
 	buffer_commit(replay->text, begin_line(replay, lane, duration_ns, step->depth, 0));
 	buffer_put_text(replay->text, text);
@@ -74,18 +81,23 @@ static inline void put_pending(struct replay *replay)
 	if (replay->pending_lane && replay->pending.kind == STEP_ENTER)
 		put_call(replay, replay->pending_lane, &replay->pending, NO_DURATION, "", "() {\n");
 	else if (replay->pending_lane)
-		put_comment(replay, replay->pending_lane, &replay->pending, NO_DURATION, "/* linux:sched-out */\n");
+		put_comment(replay, replay->pending_lane, &replay->pending, NO_DURATION,
+			    "/* linux:sched-out */\n");
 	replay->pending_lane = NULL;
 }
 
-static void put_event(struct replay *replay, const struct lane *lane, const struct step *step, const struct event *event)
+static void put_event(struct replay *replay, const struct lane *lane, const struct step *step,
+		      const struct event *event)
 {
 	const bool is_off_cpu = event->schema->class == EVENT_SCHED;
 	const bool is_timed = event->schema->is_span && !event->flags;
-	const bool closes_pending = step->kind == STEP_END && replay->pending_lane == lane && replay->pending.kind == STEP_BEGIN;
+	const bool closes_pending = step->kind == STEP_END && replay->pending_lane == lane &&
+				    replay->pending.kind == STEP_BEGIN;
 
-	/* What lies between the recorder's letting go and the task's first run is of no interest. */
-	if ((step->kind == STEP_END && !is_off_cpu) || (is_off_cpu && (event->flags & EVENT_UNSTARTED)))
+	/* What lies between the recorder's letting go and the task's first run is of no interest.
+	 */
+	if ((step->kind == STEP_END && !is_off_cpu) ||
+	    (is_off_cpu && (event->flags & EVENT_UNSTARTED)))
 		return;
 	if (closes_pending && is_timed)
 		replay->pending_lane = NULL;
@@ -105,9 +117,11 @@ static void put_event(struct replay *replay, const struct lane *lane, const stru
 static void note_remaining(struct replay *replay, const struct lane *lane, const struct step *step)
 {
 	if (!replay->remaining.size || replay->remaining_tid != lane->tid)
-		buffer_printf(&replay->remaining, "%stask: %" PRIu32 "\n", replay->remaining.size ? "\n" : "", lane->tid);
+		buffer_printf(&replay->remaining, "%stask: %" PRIu32 "\n",
+			      replay->remaining.size ? "\n" : "", lane->tid);
 	replay->remaining_tid = lane->tid;
-	buffer_printf(&replay->remaining, "[%u] %s\n", step->depth, labels_function(&replay->reading->labels, step->function)->text);
+	buffer_printf(&replay->remaining, "[%u] %s\n", step->depth,
+		      labels_function(&replay->reading->labels, step->function)->text);
 }
 
 static void put_other_frame(struct replay *replay, struct lane *lane, const struct step *step)
@@ -138,7 +152,9 @@ static inline void put_frame(struct replay *replay, struct lane *lane, const str
 		put_call(replay, lane, step, duration_ns, "", "();\n");
 	} else {
 		put_pending(replay);
-		put_call(replay, lane, step, step->depth < lane->untimed_depth ? NO_DURATION : duration_ns, "} /* ", " */\n");
+		put_call(replay, lane, step,
+			 step->depth < lane->untimed_depth ? NO_DURATION : duration_ns, "} /* ",
+			 " */\n");
 		lane->untimed_depth = MIN(lane->untimed_depth, step->depth);
 	}
 }
@@ -176,7 +192,8 @@ static void heap_push(struct replay *replay, struct lane *lane)
 	size_t at = replay->heap.count;
 
 	ARRAY_PUSH(replay->heap, lane);
-	for (struct lane **heap = replay->heap.items; at && time_of(heap[(at - 1) / 2]) > time_of(lane); at = (at - 1) / 2) {
+	for (struct lane **heap = replay->heap.items;
+	     at && time_of(heap[(at - 1) / 2]) > time_of(lane); at = (at - 1) / 2) {
 		heap[at] = heap[(at - 1) / 2];
 		heap[(at - 1) / 2] = lane;
 	}
@@ -184,11 +201,13 @@ static void heap_push(struct replay *replay, struct lane *lane)
 
 static struct lane *heap_pop(struct replay *replay)
 {
-	struct lane **heap = replay->heap.items, *first = heap[0], *moved = heap[--replay->heap.count];
+	struct lane **heap = replay->heap.items, *first = heap[0],
+		    *moved = heap[--replay->heap.count];
 	size_t at = 0;
 
 	for (size_t child; (child = 2 * at + 1) < replay->heap.count; at = child) {
-		child += child + 1 < replay->heap.count && time_of(heap[child + 1]) < time_of(heap[child]);
+		child += child + 1 < replay->heap.count &&
+			 time_of(heap[child + 1]) < time_of(heap[child]);
 		if (time_of(heap[child]) >= time_of(moved))
 			break;
 		heap[at] = heap[child];
@@ -203,7 +222,8 @@ static void open_lane(struct replay *replay, const struct task_chunks *chunks)
 
 	lane->track = reading_track(replay->reading, chunks);
 	lane->tid = chunks->task->tid;
-	lane->tid_column_size = (size_t)snprintf(lane->tid_column, sizeof(lane->tid_column), " [%6" PRIu32 "] | ", lane->tid);
+	lane->tid_column_size = (size_t)snprintf(lane->tid_column, sizeof(lane->tid_column),
+						 " [%6" PRIu32 "] | ", lane->tid);
 	if (track_next(lane->track, &lane->batch))
 		heap_push(replay, lane);
 	else
@@ -220,13 +240,15 @@ void view_replay(struct reading *reading)
 	while (replay.heap.count || opened < count) {
 		const uint64_t unopened_ns = opened < count ? tasks[opened].first_ns : UINT64_MAX;
 
-		if (opened < count && (!replay.heap.count || unopened_ns <= time_of(replay.heap.items[0]))) {
+		if (opened < count &&
+		    (!replay.heap.count || unopened_ns <= time_of(replay.heap.items[0]))) {
 			open_lane(&replay, &tasks[opened++]);
 			continue;
 		}
 
 		struct lane *lane = heap_pop(&replay);
-		const uint64_t other_ns = replay.heap.count ? time_of(replay.heap.items[0]) : UINT64_MAX;
+		const uint64_t other_ns =
+			replay.heap.count ? time_of(replay.heap.items[0]) : UINT64_MAX;
 
 		if (run_lane(&replay, lane, MIN(other_ns, unopened_ns)))
 			heap_push(&replay, lane);
@@ -234,8 +256,10 @@ void view_replay(struct reading *reading)
 			close_lane(&replay, lane);
 	}
 	if (replay.remaining.size)
-		buffer_printf(replay.text, "\nweft stopped tracing with remaining functions\n"
-			      "=============================================\n%s\n", buffer_string(&replay.remaining));
+		buffer_printf(replay.text,
+			      "\nweft stopped tracing with remaining functions\n"
+			      "=============================================\n%s\n",
+			      buffer_string(&replay.remaining));
 	buffer_free(&replay.remaining);
 	free(replay.heap.items);
 }

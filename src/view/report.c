@@ -39,10 +39,17 @@ static void make_rows(struct report *report, const struct catalog *catalog)
 	report->function_count = catalog->functions.count;
 	report->rows_by_id = memory_zeroed(count, sizeof(struct row *));
 	for (size_t id = 0; id < count; id++) {
-		const char *event = id < report->function_count ? NULL : catalog->schemas.items[id - report->function_count].name;
+		const char *event =
+			id < report->function_count
+				? NULL
+				: catalog->schemas.items[id - report->function_count].name;
 
-		ids[id] = (struct named_id){ id < report->function_count ? labels_describe(catalog, &catalog->functions.items[id])
-									 : text_escaped(event ? event : ""), id };
+		ids[id] =
+			(struct named_id){ id < report->function_count
+						   ? labels_describe(catalog,
+								     &catalog->functions.items[id])
+						   : text_escaped(event ? event : ""),
+					   id };
 	}
 	qsort(ids, count, sizeof(*ids), by_name);
 	for (size_t i = 0; i < count; i++) {
@@ -79,11 +86,13 @@ static void add_batch(const struct report *report, const struct batch *batch)
 	struct row *const *rows = report->rows_by_id + (batch->event ? report->function_count : 0);
 	uint64_t *children_ns = report->children_ns;
 
-	if (batch->event && batch->event->schema->class == EVENT_SCHED && (batch->event->flags & EVENT_UNSTARTED))
+	if (batch->event && batch->event->schema->class == EVENT_SCHED &&
+	    (batch->event->flags & EVENT_UNSTARTED))
 		return;
 	for (const struct step *step = batch->steps; step < batch->steps + batch->count; step++) {
 		if (step_opens_frame(step) || step->kind == STEP_BEGIN)
-			open_row(rows[step->function], step->kind == STEP_ENTER || step->kind == STEP_BEGIN);
+			open_row(rows[step->function],
+				 step->kind == STEP_ENTER || step->kind == STEP_BEGIN);
 		else if (step->kind != STEP_INSTANT)
 			close_row(rows[step->function], step, children_ns);
 	}
@@ -93,7 +102,8 @@ static int by_total(const void *left, const void *right)
 {
 	const struct row *a = *(struct row *const *)left, *b = *(struct row *const *)right;
 
-	return a->total_ns != b->total_ns ? COMPARE(b->total_ns, a->total_ns) : strcmp(a->name, b->name);
+	return a->total_ns != b->total_ns ? COMPARE(b->total_ns, a->total_ns)
+					  : strcmp(a->name, b->name);
 }
 
 static void put_duration(struct buffer *text, uint64_t ns)
@@ -105,8 +115,9 @@ static void put_duration(struct buffer *text, uint64_t ns)
 static void put_rows(struct report *report, struct output *output)
 {
 	ARRAY_SORT(report->rows, by_total);
-	buffer_put_text(&output->text, "  Total time   Self time       Calls  Function\n"
-				       "  ==========  ==========  ==========  ====================\n");
+	buffer_put_text(&output->text,
+			"  Total time   Self time       Calls  Function\n"
+			"  ==========  ==========  ==========  ====================\n");
 	ARRAY_EACH(row, report->rows) {
 		if (!(*row)->is_seen)
 			continue;
@@ -119,7 +130,8 @@ static void put_rows(struct report *report, struct output *output)
 
 void view_report(struct reading *reading)
 {
-	struct report report = { .children_ns = memory_zeroed(STEP_DEPTH_LIMIT + 2, sizeof(uint64_t)) };
+	struct report report = { .children_ns =
+					 memory_zeroed(STEP_DEPTH_LIMIT + 2, sizeof(uint64_t)) };
 	size_t count;
 	const struct task_chunks *tasks = store_reader_tasks(reading->reader, &count);
 	struct batch batch;

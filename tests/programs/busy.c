@@ -1,6 +1,6 @@
 /*
- * usage: busy THREADS CALLS. Prints "ready". For each byte on standard input, each thread calls leaf
- * CALLS times, and the program prints "done". With CALLS of 0 the threads never stop.
+ * usage: busy THREADS CALLS. Prints "ready". For each byte on standard input, each thread calls
+ * leaf CALLS times, and the program prints "done". With CALLS of 0 the threads never stop.
  */
 #include "case.h"
 

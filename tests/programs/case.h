@@ -27,10 +27,10 @@
 /* The calls of a function, wherever they were made. */
 #define EXPECT_TOTAL(name, count) fprintf(stderr, "total %s %ld\n", name, (long)(count))
 
-#define CHECK(condition) \
-	do { \
-		if (!(condition)) { \
-			fprintf(stderr, "line %d: %s is false\n", __LINE__, #condition); \
-			abort(); \
-		} \
+#define CHECK(condition)                                                                           \
+	do {                                                                                       \
+		if (!(condition)) {                                                                \
+			fprintf(stderr, "line %d: %s is false\n", __LINE__, #condition);           \
+			abort();                                                                   \
+		}                                                                                  \
 	} while (0)

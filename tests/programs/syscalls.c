@@ -72,7 +72,8 @@ int main(int argc, char **argv)
 	pthread_create(&thread, NULL, waker, NULL);
 	wait_for_byte();
 	pthread_join(thread, NULL);
-	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = on_alarm, .sa_flags = SA_RESTART }, NULL);
+	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = on_alarm, .sa_flags = SA_RESTART },
+		  NULL);
 	ualarm(200000, 0);
 	wait_for_byte();
 	return 0;

@@ -41,23 +41,27 @@ static bool has_ring(const struct arena *arena, pid_t tid)
 	return false;
 }
 
-static bool find_among(const struct arena *arena, const struct pid_list *processes, struct task *ids)
+static bool find_among(const struct arena *arena, const struct pid_list *processes,
+		       struct task *ids)
 {
 	struct pid_list threads = { 0 };
 	struct proc_task task;
 	bool found = false;
 
 	ARRAY_EACH(pid, processes->pids) {
-		if (found || proc_task_read(*pid, &task) < 0 || (uint32_t)task.inner_tid != ids->pid || !maps_arena(arena, *pid))
+		if (found || proc_task_read(*pid, &task) < 0 ||
+		    (uint32_t)task.inner_tid != ids->pid || !maps_arena(arena, *pid))
 			continue;
 		threads.pids.count = 0;
 		proc_list_tasks(*pid, &threads);
 		for (size_t i = threads.pids.count; i-- > 0 && !found;) {
 			const pid_t tid = threads.pids.items[i];
 
-			found = !has_ring(arena, tid) && proc_task_read(tid, &task) == 0 && (uint32_t)task.inner_tid == ids->tid;
+			found = !has_ring(arena, tid) && proc_task_read(tid, &task) == 0 &&
+				(uint32_t)task.inner_tid == ids->tid;
 			if (found)
-				*ids = (struct task){ (uint32_t)tid, (uint32_t)*pid, (uint32_t)task.parent_pid, ids->name };
+				*ids = (struct task){ (uint32_t)tid, (uint32_t)*pid,
+						      (uint32_t)task.parent_pid, ids->name };
 		}
 	}
 	free(threads.pids.items);
@@ -84,7 +88,8 @@ static struct nester *create_nester(struct arena *arena, pid_t pid, pid_t tid, u
 	struct nester *nester = memory_zeroed(1, sizeof(*nester));
 
 	if (!family)
-		map_put(&arena->families, (uint64_t)pid, family = memory_zeroed(1, sizeof(*family)));
+		map_put(&arena->families, (uint64_t)pid,
+			family = memory_zeroed(1, sizeof(*family)));
 	nester_init(nester, &arena->nesting, family, (uint32_t)tid, fork_token);
 	return nester;
 }
@@ -106,7 +111,8 @@ struct nester *arena_early_nester(struct arena *arena, pid_t pid, pid_t tid)
 static void adopt_ring(struct arena *arena, uint32_t index)
 {
 	struct rt_ring *shared = &arena->control->rings[index];
-	void *cells = mmap(NULL, RT_RING_BYTES, PROT_READ, MAP_SHARED, arena->fd, (off_t)ring_file_offset(index));
+	void *cells = mmap(NULL, RT_RING_BYTES, PROT_READ, MAP_SHARED, arena->fd,
+			   (off_t)ring_file_offset(index));
 	char name[sizeof(shared->name) + 1] = { 0 };
 	struct task ids = { LOAD(shared->tid), LOAD(shared->pid), LOAD(shared->parent_pid), name };
 
@@ -152,16 +158,18 @@ static void catch_up(void *context, uint64_t until_ns)
 		ring_drain(arena, arena->rings.items[i], until_ns, false);
 }
 
-int arena_create(int fd, pid_t pid, struct library *library, struct tick_clock *clock, uint32_t max_depth,
-		 struct arena **out)
+int arena_create(int fd, pid_t pid, struct library *library, struct tick_clock *clock,
+		 uint32_t max_depth, struct arena **out)
 {
-	/* The robust list's entry lies in a private page just before, out of the process's reach. */
+	/* The robust list's entry lies in a private page just before, out of the process's reach.
+	 */
 	uint8_t *pages = mmap(NULL, RT_PAGE_BYTES + RT_CONTROL_BYTES, PROT_READ | PROT_WRITE,
 			      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 	struct stat file;
 
 	if (pages == MAP_FAILED || fstat(fd, &file) < 0 ||
-	    mmap(pages + RT_PAGE_BYTES, RT_CONTROL_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, 0) == MAP_FAILED) {
+	    mmap(pages + RT_PAGE_BYTES, RT_CONTROL_BYTES, PROT_READ | PROT_WRITE,
+		 MAP_SHARED | MAP_FIXED, fd, 0) == MAP_FAILED) {
 		const int result = -errno;
 
 		if (pages != MAP_FAILED)
@@ -177,10 +185,14 @@ int arena_create(int fd, pid_t pid, struct library *library, struct tick_clock *
 	arena->control = (void *)(pages + RT_PAGE_BYTES);
 	arena->clock = clock;
 	arena->first_pid = pid;
-	arena->nesting = (struct nest_context){ .library = library, .clock = clock, .max_depth = max_depth,
-						.catch_up = catch_up, .context = arena };
+	arena->nesting = (struct nest_context){ .library = library,
+						.clock = clock,
+						.max_depth = max_depth,
+						.catch_up = catch_up,
+						.context = arena };
 	if (!clock->is_tsc)
-		arena->nesting.clock_offset_ns = clock_namespace_offset_ns(pid) - clock_namespace_offset_ns(0);
+		arena->nesting.clock_offset_ns =
+			clock_namespace_offset_ns(pid) - clock_namespace_offset_ns(0);
 	return 0;
 }
 
@@ -232,9 +244,10 @@ static void release_ring(struct arena *arena, size_t at, uint64_t exec_ns)
 
 static void tell_ringless(const struct arena *arena)
 {
-	const uint64_t count = __atomic_exchange_n(&arena->control->ringless_calls, 0, __ATOMIC_SEQ_CST);
-	const struct event loss = event_loss((uint32_t)arena->first_pid, arena->clock->latest.ns, 0, count, "calls",
-					     "their thread could get no ring");
+	const uint64_t count =
+		__atomic_exchange_n(&arena->control->ringless_calls, 0, __ATOMIC_SEQ_CST);
+	const struct event loss = event_loss((uint32_t)arena->first_pid, arena->clock->latest.ns, 0,
+					     count, "calls", "their thread could get no ring");
 
 	if (count)
 		store_writer_event(arena->nesting.library->writer, &loss);
@@ -245,8 +258,9 @@ static void refresh_name(const struct arena *arena, const struct ring *ring)
 	struct proc_task task;
 
 	if (proc_task_read(ring->tid, &task) == 0 && task.pid == ring->pid)
-		store_writer_task(arena->nesting.library->writer,
-				  &(struct task){ (uint32_t)ring->tid, (uint32_t)ring->pid, 0, task.name });
+		store_writer_task(
+			arena->nesting.library->writer,
+			&(struct task){ (uint32_t)ring->tid, (uint32_t)ring->pid, 0, task.name });
 }
 
 void arena_sweep(struct arena *arena, bool flush)
@@ -272,7 +286,8 @@ void arena_sweep(struct arena *arena, bool flush)
 
 bool arena_wants_sweep(const struct arena *arena)
 {
-	return arena->rings.count > arena->rings_after_sweep + MAX(arena->rings_after_sweep / 8, RT_RING_COUNT / 64);
+	return arena->rings.count >
+	       arena->rings_after_sweep + MAX(arena->rings_after_sweep / 8, RT_RING_COUNT / 64);
 }
 
 void arena_end_process(struct arena *arena, pid_t pid, uint64_t time_ns)

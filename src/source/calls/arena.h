@@ -3,7 +3,9 @@
 
 #include "source/calls/nester.h"
 
-enum { RING_HOLE_LIMIT = 16 };
+enum {
+	RING_HOLE_LIMIT = 16
+};
 
 /* A ring that a thread owns. The ids are as the recorder sees them. */
 struct ring {
@@ -26,7 +28,7 @@ struct arena {
 	struct tick_clock *clock;
 	struct ring *by_index[RT_RING_COUNT];
 	ARRAY(struct ring *) rings;
-	struct map families; /* by pid */
+	struct map families;	  /* by pid */
 	struct map early_nesters; /* by tid: they hold the frames found at attach */
 	pid_t first_pid;
 	size_t rings_after_sweep;
@@ -38,8 +40,8 @@ struct arena {
 int arena_size_file(int fd);
 
 /* Takes the descriptor. */
-int arena_create(int fd, pid_t pid, struct library *library, struct tick_clock *clock, uint32_t max_depth,
-		 struct arena **arena);
+int arena_create(int fd, pid_t pid, struct library *library, struct tick_clock *clock,
+		 uint32_t max_depth, struct arena **arena);
 
 /* Tells the runtime to stop, reads what is left, and frees the arena. */
 void arena_destroy(struct arena *arena);

@@ -13,7 +13,10 @@
 #include "source/calls/mailbox.h"
 #include "source/calls/open_frames.h"
 
-enum { HOLD_TRIES = 200, BUSY_BYTES = RT_RING_BYTES / 8 };
+enum {
+	HOLD_TRIES = 200,
+	BUSY_BYTES = RT_RING_BYTES / 8
+};
 
 struct calls {
 	struct library library;
@@ -29,15 +32,18 @@ struct calls *calls_create(const struct calls_options *options, struct store_wri
 	struct calls *calls = memory_zeroed(1, sizeof(*calls));
 	const bool uses_tsc = !options->avoids_tsc && clock_tsc_is_reliable();
 
-	calls->library = (struct library){ .writer = writer, .choice = options->choice,
+	calls->library = (struct library){ .writer = writer,
+					   .choice = options->choice,
 					   .symbol_directory = options->symbol_directory };
 	calls->resident = (struct resident_options){ options->drops_when_full, !uses_tsc };
 	calls->max_depth = options->max_depth;
 	tick_clock_init(&calls->clock, uses_tsc);
 	store_writer_property(writer, "calls.clock", "%s", uses_tsc ? "tsc" : "vdso");
 	store_writer_property(writer, "pattern", "%s", options->choice->is_glob ? "glob" : "regex");
-	/* When this thread dies, the kernel marks each arena on the list, and no process waits for it. */
-	calls->robust = (struct robust_list_head){ .list.next = &calls->robust.list, .futex_offset = ARENA_ROBUST_OFFSET };
+	/* When this thread dies, the kernel marks each arena on the list, and no process waits for
+	 * it. */
+	calls->robust = (struct robust_list_head){ .list.next = &calls->robust.list,
+						   .futex_offset = ARENA_ROBUST_OFFSET };
 	syscall(SYS_set_robust_list, &calls->robust, sizeof(calls->robust));
 	return calls;
 }
@@ -45,7 +51,9 @@ struct calls *calls_create(const struct calls_options *options, struct store_wri
 /* Takes the descriptor. */
 static int add_arena(struct calls *calls, int fd, pid_t pid, struct arena **out)
 {
-	const int result = fd < 0 ? fd : arena_create(fd, pid, &calls->library, &calls->clock, calls->max_depth, out);
+	const int result = fd < 0 ? fd
+				  : arena_create(fd, pid, &calls->library, &calls->clock,
+						 calls->max_depth, out);
 
 	if (result < 0)
 		return result;
@@ -83,7 +91,8 @@ void calls_destroy(struct calls *calls)
 	if (calls->library.modules.count)
 		choice_warn_unmatched(calls->library.choice);
 	if (calls->library.skipped.count)
-		notice("%zu of the chosen functions could not be patched safely (see `weft info --patches`)",
+		notice("%zu of the chosen functions could not be patched safely (see `weft info "
+		       "--patches`)",
 		       calls->library.skipped.count);
 	library_free(&calls->library);
 	free(calls->arenas.items);
@@ -102,9 +111,12 @@ static bool will_use_shadow_stack(pid_t pid)
 	bool is_asked = false;
 
 	file_load(&text, "/proc/%d/environ", pid);
-	for (const char *at = buffer_string(&text); at < (const char *)text.data + text.size; at += strlen(at) + 1)
-		is_asked |= strncmp(at, "GLIBC_TUNABLES=", 15) == 0 && strstr(at, "SHSTK") && !strstr(at, "-SHSTK");
-	is_asked = is_asked && file_load(&text, "/proc/cpuinfo") == 0 && strstr(buffer_string(&text), " user_shstk");
+	for (const char *at = buffer_string(&text); at < (const char *)text.data + text.size;
+	     at += strlen(at) + 1)
+		is_asked |= strncmp(at, "GLIBC_TUNABLES=", 15) == 0 && strstr(at, "SHSTK") &&
+			    !strstr(at, "-SHSTK");
+	is_asked = is_asked && file_load(&text, "/proc/cpuinfo") == 0 &&
+		   strstr(buffer_string(&text), " user_shstk");
 	buffer_free(&text);
 	return is_asked;
 }
@@ -119,12 +131,14 @@ static const char *why_not_enter(const struct tracee *tracee)
 		return "it is a 32-bit program";
 	if (proc_auxiliary(pid, AT_SECURE))
 		return "it gains privileges";
-	if ((proc_task_read(pid, &task) == 0 && task.has_shadow_stack) || will_use_shadow_stack(pid))
+	if ((proc_task_read(pid, &task) == 0 && task.has_shadow_stack) ||
+	    will_use_shadow_stack(pid))
 		return "it runs with a hardware shadow stack";
 
 	char *path = string_format("/proc/%d/exe", pid);
 	const int fd = open(path, O_RDONLY | O_CLOEXEC);
-	const char *reason = fd >= 0 && elf_file_open(fd, &file) == 0 ? plan_refuses_runtime(file) : NULL;
+	const char *reason =
+		fd >= 0 && elf_file_open(fd, &file) == 0 ? plan_refuses_runtime(file) : NULL;
 
 	elf_file_close(file);
 	free(path);
@@ -132,23 +146,27 @@ static const char *why_not_enter(const struct tracee *tracee)
 }
 
 /* Installs the runtime unless the target has one, and gives it a new arena. */
-static int connect_runtime(struct calls *calls, struct tracee *tracee, pid_t pid, const struct proc_maps *maps,
-		   struct patch_target *target, struct arena **arena)
+static int connect_runtime(struct calls *calls, struct tracee *tracee, pid_t pid,
+			   const struct proc_maps *maps, struct patch_target *target,
+			   struct arena **arena)
 {
 	const bool is_new = !target->runtime_base;
 
 	tracee->syscall_mark = RT_SYSCALL_MARK;
 
-	const int64_t base = is_new ? resident_install(tracee, maps) : (int64_t)target->runtime_base;
+	const int64_t base =
+		is_new ? resident_install(tracee, maps) : (int64_t)target->runtime_base;
 
 	if (base < 0)
 		return (int)base;
 	target->runtime_base = (uint64_t)base;
 
-	int result = resident_configure(&tracee->remote, target->runtime_base, maps, &calls->resident);
+	int result =
+		resident_configure(&tracee->remote, target->runtime_base, maps, &calls->resident);
 
 	if (result == 0)
-		result = add_arena(calls, resident_map_arena(tracee, target->runtime_base), pid, arena);
+		result = add_arena(calls, resident_map_arena(tracee, target->runtime_base), pid,
+				   arena);
 	if (result < 0) {
 		if (is_new)
 			resident_uninstall(&tracee->remote, target->runtime_base);
@@ -166,7 +184,8 @@ void calls_enter_program(struct calls *calls, struct tracee *tracee)
 {
 	const pid_t pid = tracee->remote.pid;
 	const uint64_t now_ns = clock_now_ns();
-	const char *refusal = tracee->remote.memory_fd < 0 ? "its memory cannot be reached" : why_not_enter(tracee);
+	const char *refusal = tracee->remote.memory_fd < 0 ? "its memory cannot be reached"
+							   : why_not_enter(tracee);
 	struct patch_target target = { .remote = &tracee->remote };
 	struct proc_maps maps = { 0 };
 	struct arena *arena = NULL;
@@ -204,23 +223,30 @@ int calls_expect_preload(struct calls *calls, pid_t pid, int arena_fd)
 	return add_arena(calls, arena_fd, pid, &arena);
 }
 
-static int check_resident(const struct tracee *tracee, pid_t pid, uint64_t base, struct error *error)
+static int check_resident(const struct tracee *tracee, pid_t pid, uint64_t base,
+			  struct error *error)
 {
 	uint32_t owner = 0;
 
 	if (!resident_is_ours(&tracee->remote, base))
-		return error_set(error, EBUSY, "cannot attach to process %d: it holds the runtime of another build of weft "
-				 "(use that build, or restart the process)", pid);
-	remote_read(&tracee->remote, base + RT_CONTROL_OFFSET + offsetof(struct rt_control, owner), &owner, sizeof(owner));
+		return error_set(error, EBUSY,
+				 "cannot attach to process %d: it holds the runtime of another "
+				 "build of weft "
+				 "(use that build, or restart the process)",
+				 pid);
+	remote_read(&tracee->remote, base + RT_CONTROL_OFFSET + offsetof(struct rt_control, owner),
+		    &owner, sizeof(owner));
 	if (owner && !(owner & RT_OWNER_GONE))
-		return error_set(error, EBUSY, "cannot attach to process %d: it is already traced by weft, process %" PRIu32
-				 " (stop that first)", pid, owner & FUTEX_TID_MASK);
+		return error_set(error, EBUSY,
+				 "cannot attach to process %d: it is already traced by weft, "
+				 "process %" PRIu32 " (stop that first)",
+				 pid, owner & FUTEX_TID_MASK);
 	return 0;
 }
 
 /* Holds the process with its code as in its files, and with no thread in what will be rewritten. */
-static int hold_clean(struct tracee *tracee, pid_t pid, struct proc_maps *maps, struct patch_target *target,
-		      struct error *error)
+static int hold_clean(struct tracee *tracee, pid_t pid, struct proc_maps *maps,
+		      struct patch_target *target, struct error *error)
 {
 	for (int try = 0; try < HOLD_TRIES; try++) {
 		int result = tracee_hold(tracee, pid, error);
@@ -228,7 +254,8 @@ static int hold_clean(struct tracee *tracee, pid_t pid, struct proc_maps *maps, 
 		if (result < 0)
 			return result;
 		if ((result = proc_maps_read(maps, tracee->remote.pid)) < 0)
-			return error_system(error, -result, "cannot read the mappings of process %d", pid);
+			return error_system(error, -result,
+					    "cannot read the mappings of process %d", pid);
 		target->runtime_base = resident_locate(maps, 0);
 		if (!target->runtime_base)
 			return 0;
@@ -236,20 +263,25 @@ static int hold_clean(struct tracee *tracee, pid_t pid, struct proc_maps *maps, 
 			return result;
 		tracee->syscall_mark = RT_SYSCALL_MARK;
 		if ((result = resident_unpatch(target, maps)) < 0)
-			return error_system(error, -result, "cannot remove old patches from process %d", pid);
+			return error_system(error, -result,
+					    "cannot remove old patches from process %d", pid);
 		if (!resident_is_running(tracee, target->runtime_base))
 			return 0;
 		tracee_release(tracee);
 		usleep(2000);
 	}
-	return error_set(error, EBUSY, "cannot attach to process %d: a thread is stopped inside an earlier patch "
-			 "(let the process run, and try again)", pid);
+	return error_set(error, EBUSY,
+			 "cannot attach to process %d: a thread is stopped inside an earlier patch "
+			 "(let the process run, and try again)",
+			 pid);
 }
 
 int calls_attach(struct calls *calls, pid_t pid, struct tracee *tracee, struct error *error)
 {
 	struct address_list pinned = { 0 };
-	struct patch_target target = { .remote = &tracee->remote, .held = tracee, .pinned = &pinned };
+	struct patch_target target = { .remote = &tracee->remote,
+				       .held = tracee,
+				       .pinned = &pinned };
 	struct proc_maps maps = { 0 };
 	struct arena *arena = NULL;
 
@@ -264,7 +296,8 @@ int calls_attach(struct calls *calls, pid_t pid, struct tracee *tracee, struct e
 
 		calls_tell_untraced(calls, pid, path, refusal);
 		free(path);
-	} else if (result == 0 && (result = connect_runtime(calls, tracee, pid, &maps, &target, &arena)) < 0) {
+	} else if (result == 0 &&
+		   (result = connect_runtime(calls, tracee, pid, &maps, &target, &arena)) < 0) {
 		error_system(error, -result, "cannot put the runtime into process %d", pid);
 	} else if (result == 0) {
 		open_frames_find(tables, tracee, pid, target.runtime_base, arena, &pinned);
@@ -312,7 +345,8 @@ void calls_detach(struct calls *calls)
 		if (!arena_has_writers(*arena))
 			continue;
 		arena_drain(*arena);
-		/* First, so that no thread waits for an answer while its parent, in vfork, is waited for. */
+		/* First, so that no thread waits for an answer while its parent, in vfork, is
+		 * waited for. */
 		__atomic_store_n(&(*arena)->control->owner, 0, __ATOMIC_SEQ_CST);
 		arena_list_processes(*arena, &processes);
 		for (size_t i = 0; i < processes.pids.count; i++) {
@@ -359,7 +393,8 @@ void calls_wait(const struct calls *calls, struct futex_watch extra, uint64_t ti
 
 	watches[count++] = extra;
 	ARRAY_EACH(arena, calls->arenas)
-		watches[count++] = (struct futex_watch){ &(*arena)->control->doorbell, (*arena)->doorbell_seen };
+		watches[count++] = (struct futex_watch){ &(*arena)->control->doorbell,
+							 (*arena)->doorbell_seen };
 	futex_wait_any(watches, count, timeout_ns);
 	free(watches);
 }

@@ -13,8 +13,10 @@ static int add_one(struct choice *choice, char *text, bool is_patch, struct erro
 	char *at = strchr(text, '@');
 
 	if (!text[0] || at == text || (at && !at[1]))
-		return error_set(error, EINVAL, "cannot use -%c '%s': the %s is empty (write PATTERN or PATTERN@MODULE)",
-				 is_patch ? 'P' : 'U', text, at && at != text ? "module" : "pattern");
+		return error_set(
+			error, EINVAL,
+			"cannot use -%c '%s': the %s is empty (write PATTERN or PATTERN@MODULE)",
+			is_patch ? 'P' : 'U', text, at && at != text ? "module" : "pattern");
 	rule.typed = string_copy(text);
 	if (at) {
 		*at = 0;
@@ -40,7 +42,8 @@ int choice_add_rule(struct choice *choice, const char *text, bool is_patch, stru
 
 static bool names_module(const struct patch_rule *rule, const char *path, const char *soname)
 {
-	return rule->module && (text_starts_with(path_base(path), rule->module) || text_starts_with(soname, rule->module) ||
+	return rule->module && (text_starts_with(path_base(path), rule->module) ||
+				text_starts_with(soname, rule->module) ||
 				fnmatch(rule->module, path_base(path), 0) == 0);
 }
 
@@ -52,16 +55,18 @@ bool choice_wants_module(const struct choice *choice, const char *path, const ch
 	return false;
 }
 
-static bool is_wanted_by_default(const struct choice *choice, const struct plan *plan, bool is_executable,
-				 const struct planned_function *function)
+static bool is_wanted_by_default(const struct choice *choice, const struct plan *plan,
+				 bool is_executable, const struct planned_function *function)
 {
 	/* Without its switches, the calls on different stacks could not be told apart. */
-	if (function->mark == MARK_CALL || (function->traits & TRAIT_SWITCHES_STACK && !plan->is_libc))
+	if (function->mark == MARK_CALL ||
+	    (function->traits & TRAIT_SWITCHES_STACK && !plan->is_libc))
 		return true;
 	ARRAY_EACH(rule, choice->rules)
 		if (rule->is_patch)
 			return false;
-	return function->mark == MARK_NOPS || (is_executable && !plan->has_marks && !choice->is_forced);
+	return function->mark == MARK_NOPS ||
+	       (is_executable && !plan->has_marks && !choice->is_forced);
 }
 
 bool choice_wants_function(struct choice *choice, const struct plan *plan, bool is_executable,
@@ -89,7 +94,8 @@ void choice_warn_unmatched(const struct choice *choice)
 {
 	ARRAY_EACH(rule, choice->rules)
 		if (!rule->has_matched)
-			notice("-%c %s matched no function", rule->is_patch ? 'P' : 'U', rule->typed);
+			notice("-%c %s matched no function", rule->is_patch ? 'P' : 'U',
+			       rule->typed);
 }
 
 void choice_free(struct choice *choice)

@@ -25,7 +25,8 @@ struct flow {
 static bool leaves_function(const struct flow *flow, const struct insn *insn)
 {
 	return insn_is_call(insn) || insn->kind == INSN_JUMP_INDIRECT ||
-	       (insn_is_direct_jump(insn) && insn->target - flow->function->address >= flow->function->size);
+	       (insn_is_direct_jump(insn) &&
+		insn->target - flow->function->address >= flow->function->size);
 }
 
 /* Returns false if the value may be put to another use. */
@@ -38,17 +39,21 @@ static bool step(struct flow *flow, struct path path)
 	    !insn_register_use(elf_file_at(flow->survey->file, path.address), &use))
 		return false;
 
-	const bool is_target = use.is_whole_operand && (insn.kind == INSN_CALL_INDIRECT || insn.kind == INSN_JUMP_INDIRECT);
+	const bool is_target = use.is_whole_operand &&
+			       (insn.kind == INSN_CALL_INDIRECT || insn.kind == INSN_JUMP_INDIRECT);
 	const bool is_copy = use.is_whole_operand && !is_target;
 	const bool is_read = path.holders & use.read;
 
 	if (is_read && !is_copy && !(is_target && flow->allowed == FLOW_CALLED))
 		return false;
 	if (leaves_function(flow, &insn)) {
-		const bool is_mark = flow->allowed == FLOW_GIVEN_TO_MARK && survey_any(flow->survey, BYTE_REMOVED, insn.address, 1);
-		const bool is_jump_table = insn.kind == INSN_JUMP_INDIRECT && insn.base != BASE_RIP && !is_read;
+		const bool is_mark = flow->allowed == FLOW_GIVEN_TO_MARK &&
+				     survey_any(flow->survey, BYTE_REMOVED, insn.address, 1);
+		const bool is_jump_table =
+			insn.kind == INSN_JUMP_INDIRECT && insn.base != BASE_RIP && !is_read;
 
-		if (is_jump_table || (!is_mark && (path.holders & ARGUMENT_REGISTERS & ~(is_target ? use.read : 0))))
+		if (is_jump_table ||
+		    (!is_mark && (path.holders & ARGUMENT_REGISTERS & ~(is_target ? use.read : 0))))
 			return false;
 		path.holders &= insn_is_call(&insn) ? PRESERVED_REGISTERS : UINT32_MAX;
 	} else if (insn_is_direct_jump(&insn)) {
@@ -56,19 +61,23 @@ static bool step(struct flow *flow, struct path path)
 	} else if (insn.kind == INSN_RETURN) {
 		return !(path.holders & RESULT_REGISTERS);
 	}
-	path.holders = is_copy && is_read ? path.holders | use.overwritten : path.holders & ~use.overwritten;
-	if (!insn_ends_flow(&insn) && insn.kind != INSN_TRAP && insn_end(&insn) < flow->function->address + flow->function->size)
+	path.holders = is_copy && is_read ? path.holders | use.overwritten
+					  : path.holders & ~use.overwritten;
+	if (!insn_ends_flow(&insn) && insn.kind != INSN_TRAP &&
+	    insn_end(&insn) < flow->function->address + flow->function->size)
 		ARRAY_PUSH(flow->paths, (struct path){ insn_end(&insn), path.holders });
 	return true;
 }
 
-bool flow_is_only(const struct survey *survey, const struct planned_function *function, const struct insn *load,
-		  enum flow_use allowed)
+bool flow_is_only(const struct survey *survey, const struct planned_function *function,
+		  const struct insn *load, enum flow_use allowed)
 {
 	struct flow flow = { survey, function, allowed };
 	struct register_use use;
 	struct map seen = { 0 };
-	bool holds = load->is_load && insn_register_use(elf_file_at(survey->file, load->address), &use) && use.overwritten;
+	bool holds = load->is_load &&
+		     insn_register_use(elf_file_at(survey->file, load->address), &use) &&
+		     use.overwritten;
 
 	if (holds)
 		ARRAY_PUSH(flow.paths, (struct path){ insn_end(load), use.overwritten });

@@ -2,7 +2,11 @@
 
 #include <Zydis/Zydis.h>
 
-enum { RSP = 4, RBP = 5, REGISTER_OPERAND = 3 };
+enum {
+	RSP = 4,
+	RBP = 5,
+	REGISTER_OPERAND = 3
+};
 
 static enum insn_kind kind_of(const ZydisDecodedInstruction *raw)
 {
@@ -28,7 +32,9 @@ static enum insn_kind kind_of(const ZydisDecodedInstruction *raw)
 	case ZYDIS_MNEMONIC_XBEGIN:
 		return INSN_IMMOVABLE;
 	default:
-		return !is_relative ? INSN_PLAIN : raw->opcode >= 0xe0 ? INSN_SHORT_BRANCH : INSN_BRANCH;
+		return !is_relative	     ? INSN_PLAIN
+		       : raw->opcode >= 0xe0 ? INSN_SHORT_BRANCH
+					     : INSN_BRANCH;
 	}
 }
 
@@ -44,8 +50,9 @@ static void read_memory_operand(const ZydisDecodedInstruction *raw, struct insn 
 	if (parts->modrm.mod == 0 && base == RBP) {
 		insn->base = has_sib ? BASE_OTHER : BASE_RIP;
 		insn->target = has_sib ? 0 : insn_end(insn) + (uint64_t)parts->disp.value;
-	} else if (raw->encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY ? !parts->rex.B
-		   : raw->encoding == ZYDIS_INSTRUCTION_ENCODING_VEX && parts->vex.B) {
+	} else if (raw->encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY
+			   ? !parts->rex.B
+			   : raw->encoding == ZYDIS_INSTRUCTION_ENCODING_VEX && parts->vex.B) {
 		insn->base = base == RSP ? BASE_RSP : base == RBP ? BASE_RBP : BASE_OTHER;
 	}
 }
@@ -54,7 +61,9 @@ static enum stack_effect effect_of(const ZydisDecodedInstruction *raw, struct in
 {
 	const ZydisDecodedInstructionRaw *parts = &raw->raw;
 	const unsigned reg = parts->modrm.reg | (unsigned)parts->rex.R << 3;
-	const unsigned rm = parts->modrm.mod == REGISTER_OPERAND ? parts->modrm.rm | (unsigned)parts->rex.B << 3 : 16;
+	const unsigned rm = parts->modrm.mod == REGISTER_OPERAND
+				    ? parts->modrm.rm | (unsigned)parts->rex.B << 3
+				    : 16;
 
 	switch (raw->mnemonic) {
 	case ZYDIS_MNEMONIC_PUSH:
@@ -73,9 +82,13 @@ static enum stack_effect effect_of(const ZydisDecodedInstruction *raw, struct in
 		if (raw->opcode != 0x89 && raw->opcode != 0x8b)
 			return STACK_UNTOUCHED;
 
-		const unsigned to = raw->opcode == 0x89 ? rm : reg, from = raw->opcode == 0x89 ? reg : rm;
+		const unsigned to = raw->opcode == 0x89 ? rm : reg,
+			       from = raw->opcode == 0x89 ? reg : rm;
 
-		return to == RSP ? STACK_LOAD : from != RSP ? STACK_UNTOUCHED : to == RBP ? STACK_TO_RBP : STACK_SAVE;
+		return to == RSP     ? STACK_LOAD
+		       : from != RSP ? STACK_UNTOUCHED
+		       : to == RBP   ? STACK_TO_RBP
+				     : STACK_SAVE;
 	default:
 		return STACK_UNTOUCHED;
 	}
@@ -88,8 +101,8 @@ bool insn_decode(struct cursor bytes, uint64_t address, struct insn *insn)
 
 	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
 	ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
-	if (!cursor_left(&bytes) ||
-	    ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes.at, cursor_left(&bytes), &raw)))
+	if (!cursor_left(&bytes) || ZYAN_FAILED(ZydisDecoderDecodeInstruction(
+					    &decoder, NULL, bytes.at, cursor_left(&bytes), &raw)))
 		return false;
 	*insn = (struct insn){
 		.address = address,
@@ -100,13 +113,13 @@ bool insn_decode(struct cursor bytes, uint64_t address, struct insn *insn)
 		.modrm_offset = raw.raw.modrm.offset,
 		.is_lea = raw.mnemonic == ZYDIS_MNEMONIC_LEA,
 		.is_locked = bytes.at[0] == 0xf0,
-		.is_load = raw.mnemonic == ZYDIS_MNEMONIC_MOV && raw.opcode == 0x8b && raw.raw.rex.W &&
-			   raw.raw.modrm.mod != REGISTER_OPERAND,
+		.is_load = raw.mnemonic == ZYDIS_MNEMONIC_MOV && raw.opcode == 0x8b &&
+			   raw.raw.rex.W && raw.raw.modrm.mod != REGISTER_OPERAND,
 	};
 	if (raw.raw.imm[0].is_relative)
 		insn->target = insn_end(insn) + (uint64_t)insn->immediate;
-	else if ((raw.attributes & ZYDIS_ATTRIB_HAS_MODRM) && raw.raw.modrm.mod != REGISTER_OPERAND &&
-		 insn->kind != INSN_NOP)
+	else if ((raw.attributes & ZYDIS_ATTRIB_HAS_MODRM) &&
+		 raw.raw.modrm.mod != REGISTER_OPERAND && insn->kind != INSN_NOP)
 		read_memory_operand(&raw, insn);
 	insn->effect = effect_of(&raw, insn);
 	return true;
@@ -114,14 +127,18 @@ bool insn_decode(struct cursor bytes, uint64_t address, struct insn *insn)
 
 static uint32_t bit_of(ZydisRegister name)
 {
-	const ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
+	const ZydisRegister whole =
+		ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
 
-	return whole >= ZYDIS_REGISTER_RAX && whole <= ZYDIS_REGISTER_R15 ? 1U << (whole - ZYDIS_REGISTER_RAX) : 0;
+	return whole >= ZYDIS_REGISTER_RAX && whole <= ZYDIS_REGISTER_R15
+		       ? 1U << (whole - ZYDIS_REGISTER_RAX)
+		       : 0;
 }
 
 static bool is_whole_register(const ZydisDecodedOperand *operand)
 {
-	return operand->type == ZYDIS_OPERAND_TYPE_REGISTER && operand->size == 64 && bit_of(operand->reg.value);
+	return operand->type == ZYDIS_OPERAND_TYPE_REGISTER && operand->size == 64 &&
+	       bit_of(operand->reg.value);
 }
 
 bool insn_register_use(struct cursor bytes, struct register_use *use)
@@ -132,24 +149,31 @@ bool insn_register_use(struct cursor bytes, struct register_use *use)
 
 	*use = (struct register_use){ 0 };
 	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-	if (!cursor_left(&bytes) || ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, bytes.at, cursor_left(&bytes), &raw, operands)))
+	if (!cursor_left(&bytes) ||
+	    ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, bytes.at, cursor_left(&bytes), &raw,
+					       operands)))
 		return false;
 	for (size_t i = 0; i < raw.operand_count && raw.mnemonic != ZYDIS_MNEMONIC_NOP; i++) {
 		const ZydisDecodedOperand *operand = &operands[i];
 
 		if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY)
 			use->read |= bit_of(operand->mem.base) | bit_of(operand->mem.index);
-		if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER && (operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ))
+		if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+		    (operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ))
 			use->read |= bit_of(operand->reg.value);
-		/* A compiler does not mix a byte into a pointer, so any write ends the old value. */
-		if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER && (operand->actions & ZYDIS_OPERAND_ACTION_WRITE))
+		/* A compiler does not mix a byte into a pointer, so any write ends the old value.
+		 */
+		if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+		    (operand->actions & ZYDIS_OPERAND_ACTION_WRITE))
 			use->overwritten |= bit_of(operand->reg.value);
 	}
 	if (raw.mnemonic == ZYDIS_MNEMONIC_XOR && operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
-	    operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER && operands[0].reg.value == operands[1].reg.value)
+	    operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+	    operands[0].reg.value == operands[1].reg.value)
 		use->read = 0;
 	if (raw.mnemonic == ZYDIS_MNEMONIC_MOV)
-		use->is_whole_operand = is_whole_register(&operands[0]) && is_whole_register(&operands[1]);
+		use->is_whole_operand =
+			is_whole_register(&operands[0]) && is_whole_register(&operands[1]);
 	if (raw.mnemonic == ZYDIS_MNEMONIC_CALL || raw.mnemonic == ZYDIS_MNEMONIC_JMP)
 		use->is_whole_operand = is_whole_register(&operands[0]);
 	return true;

@@ -29,7 +29,12 @@ enum stack_effect {
 	STACK_SAVE,   /* mov %rsp, anything else */
 };
 
-enum base_register { BASE_OTHER, BASE_RSP, BASE_RBP, BASE_RIP };
+enum base_register {
+	BASE_OTHER,
+	BASE_RSP,
+	BASE_RBP,
+	BASE_RIP
+};
 
 struct insn {
 	uint64_t address;
@@ -46,7 +51,8 @@ struct insn {
 /* Sets of general registers, with a bit for each by its number in instructions. */
 struct register_use {
 	uint32_t read, overwritten;
-	bool is_whole_operand; /* it copies one whole register to another, or calls or jumps to one */
+	bool is_whole_operand; /* it copies one whole register to another, or calls or jumps to one
+				*/
 };
 
 /* Much slower than insn_decode(). */
@@ -63,7 +69,8 @@ static inline uint64_t insn_end(const struct insn *insn)
 /* Whether the next instruction can be reached only by a jump. */
 static inline bool insn_ends_flow(const struct insn *insn)
 {
-	return insn->kind == INSN_RETURN || insn->kind == INSN_JUMP || insn->kind == INSN_JUMP_INDIRECT;
+	return insn->kind == INSN_RETURN || insn->kind == INSN_JUMP ||
+	       insn->kind == INSN_JUMP_INDIRECT;
 }
 
 static inline bool insn_is_call(const struct insn *insn)
@@ -73,5 +80,6 @@ static inline bool insn_is_call(const struct insn *insn)
 
 static inline bool insn_is_direct_jump(const struct insn *insn)
 {
-	return insn->kind == INSN_JUMP || insn->kind == INSN_BRANCH || insn->kind == INSN_SHORT_BRANCH;
+	return insn->kind == INSN_JUMP || insn->kind == INSN_BRANCH ||
+	       insn->kind == INSN_SHORT_BRANCH;
 }

@@ -14,27 +14,32 @@
 static uint32_t store_id_of(struct library *library, struct known_module *module)
 {
 	if (!module->store_id)
-		module->store_id = store_writer_module(library->writer,
-						       &(struct module){ module->plan->path, module->plan->build_id });
+		module->store_id = store_writer_module(
+			library->writer,
+			&(struct module){ module->plan->path, module->plan->build_id });
 	return module->store_id;
 }
 
 uint32_t library_name_callee(struct library *library, struct callee *callee)
 {
 	if (!callee->store_id)
-		callee->store_id = store_writer_function(library->writer, &(struct function){
-			.name = callee->name,
-			.address = callee->address,
-			.module = store_id_of(library, callee->module),
-			.flags = callee->traits & TRAIT_IMPORT ? FUNCTION_IMPORT : 0,
-		});
+		callee->store_id = store_writer_function(
+			library->writer,
+			&(struct function){
+				.name = callee->name,
+				.address = callee->address,
+				.module = store_id_of(library, callee->module),
+				.flags = callee->traits & TRAIT_IMPORT ? FUNCTION_IMPORT : 0,
+			});
 	return callee->store_id;
 }
 
-void library_skip(struct library *library, struct known_module *module, const struct planned_function *function,
-		  const char *reason)
+void library_skip(struct library *library, struct known_module *module,
+		  const struct planned_function *function, const char *reason)
 {
-	const struct patch_skip skip = { { function->name, function->address, store_id_of(library, module), 0 }, reason };
+	const struct patch_skip skip = {
+		{ function->name, function->address, store_id_of(library, module), 0 }, reason
+	};
 
 	/* Once, though it may be skipped in every process. */
 	if (map_get(&library->skipped, (uintptr_t)function))
@@ -63,21 +68,30 @@ static void choose(struct library *library, struct known_module *module)
 	module->import_callees = memory_zeroed(plan->imports.count, sizeof(uint32_t));
 	for (size_t i = 0; i < plan->functions.count; i++) {
 		const struct planned_function *function = &plan->functions.items[i];
-		const struct callee callee = { 0, function->traits, function->name, function->address, module };
+		const struct callee callee = { 0, function->traits, function->name,
+					       function->address, module };
 
 		tally.functions += !function->is_fragment;
-		if (function->is_fragment || !choice_wants_function(library->choice, plan, module->is_executable, function))
+		if (function->is_fragment ||
+		    !choice_wants_function(library->choice, plan, module->is_executable, function))
 			continue;
 		tally.selected++;
 		module->function_callees[i] = function->refusal ? 0 : add_callee(library, callee);
 		if (!module->function_callees[i])
-			library_skip(library, module, function, function->refusal ? function->refusal : "there are too many functions");
+			library_skip(library, module, function,
+				     function->refusal ? function->refusal
+						       : "there are too many functions");
 	}
 	for (size_t i = 0; i < plan->imports.count && module->is_executable; i++) {
 		const struct planned_import *import = &plan->imports.items[i];
 
-		if (import->is_called && (!library->choice->skips_imports || (import->traits & TRAIT_SWITCHES_STACK)))
-			module->import_callees[i] = add_callee(library, (struct callee){ 0, import->traits, import->name, import->slot, module });
+		if (import->is_called &&
+		    (!library->choice->skips_imports || (import->traits & TRAIT_SWITCHES_STACK)))
+			module->import_callees[i] = add_callee(
+				library, (struct callee){ 0, import->traits, import->name,
+							  import->slot, module });
+		if (module->import_callees[i] && import->traits == TRAIT_IMPORT)
+			map_put(&library->imported, plan_name_key(import->name), module);
 		tally.imports += module->import_callees[i] != 0;
 	}
 	if (tally.selected || tally.imports) {
@@ -96,8 +110,8 @@ void library_tell_untraced(struct library *library, pid_t pid, const char *path,
 }
 
 /* Takes the descriptor. A file that is not ELF gets an entry with no plan. */
-static struct known_module *read_module(struct library *library, pid_t pid, const char *mapped_path, int fd,
-					bool is_executable)
+static struct known_module *read_module(struct library *library, pid_t pid, const char *mapped_path,
+					int fd, bool is_executable)
 {
 	struct known_module *module = memory_zeroed(1, sizeof(*module));
 	struct elf_file *file = NULL;
@@ -112,12 +126,15 @@ static struct known_module *read_module(struct library *library, pid_t pid, cons
 		.path = path,
 		.root = root,
 		.symbol_directory = library->symbol_directory,
+		.imported = &library->imported,
 		.is_executable = is_executable,
-		.wants_functions = choice_wants_module(library->choice, path, elf_file_layout(file)->soname),
+		.wants_functions =
+			choice_wants_module(library->choice, path, elf_file_layout(file)->soname),
 	};
 
 	snprintf(root, sizeof(root), "/proc/%d/root", pid);
 	module->is_executable = is_executable;
+	module->imported_count = library->imported.count;
 	module->plan = plan_create(file, &request);
 	if (module->plan->refusal && (is_executable || request.wants_functions))
 		library_tell_untraced(library, pid, path, module->plan->refusal);
@@ -136,21 +153,32 @@ struct known_module *library_find(struct library *library, pid_t pid, const stru
 
 	free(executable);
 	if (fd < 0 || fstat(fd, &file) < 0) {
-		if (fd != -ENOEXEC && (is_executable || choice_wants_module(library->choice, mapping->path, "")))
-			library_tell_untraced(library, pid, mapping->path, "its file cannot be read");
+		if (fd != -ENOEXEC &&
+		    (is_executable || choice_wants_module(library->choice, mapping->path, "")))
+			library_tell_untraced(library, pid, mapping->path,
+					      "its file cannot be read");
 		return NULL;
 	}
 
 	/* A build may put a new program in the inode of an old one. */
-	const uint64_t identity[] = { file.st_dev, file.st_ino, (uint64_t)file.st_size, (uint64_t)file.st_mtim.tv_sec,
-				      (uint64_t)file.st_mtim.tv_nsec, is_executable };
-	const uint64_t key = XXH3_64bits(identity, sizeof(identity));
+	const uint64_t identity[] = { file.st_dev,
+				      file.st_ino,
+				      (uint64_t)file.st_size,
+				      (uint64_t)file.st_mtim.tv_sec,
+				      (uint64_t)file.st_mtim.tv_nsec,
+				      is_executable };
+	uint64_t key = XXH3_64bits(identity, sizeof(identity));
 	struct known_module *module = map_get(&library->modules, key);
 
+	/* A program that came later may call other functions of this library. */
+	if (module && module->plan && !module->plan->functions.count && !module->plan->is_libc &&
+	    module->imported_count != library->imported.count)
+		module = map_get(&library->modules, key += library->imported.count);
 	if (module)
 		close(fd);
 	else
-		map_put(&library->modules, key, module = read_module(library, pid, mapping->path, fd, is_executable));
+		map_put(&library->modules, key,
+			module = read_module(library, pid, mapping->path, fd, is_executable));
 	return module->plan ? module : NULL;
 }
 
@@ -176,5 +204,6 @@ void library_free(struct library *library)
 {
 	map_free(&library->modules, free_module);
 	map_free(&library->skipped, NULL);
+	map_free(&library->imported, NULL);
 	free(library->callees.items);
 }

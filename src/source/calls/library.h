@@ -11,7 +11,7 @@
 struct known_module {
 	struct plan *plan;
 	uint32_t *function_callees, *import_callees; /* by index in the plan; 0 if not traced */
-	size_t callee_count;
+	size_t callee_count, imported_count;
 	uint32_t store_id;
 	bool is_executable;
 };
@@ -29,12 +29,14 @@ struct library {
 	struct choice *choice;
 	const char *symbol_directory;
 	struct map modules;
+	struct map imported;	      /* see struct plan_request */
 	ARRAY(struct callee) callees; /* number 0 is not used */
-	struct map skipped; /* by the address of the planned function */
+	struct map skipped;	      /* by the address of the planned function */
 };
 
 /* Returns NULL if the mapping is not an ELF file that can be read. */
-struct known_module *library_find(struct library *library, pid_t pid, const struct mapping *mapping);
+struct known_module *library_find(struct library *library, pid_t pid,
+				  const struct mapping *mapping);
 
 /* Where the module's addresses start, if this mapping is the one that holds its code. */
 bool library_bias(const struct known_module *module, const struct mapping *mapping, uint64_t *bias);
@@ -42,9 +44,10 @@ bool library_bias(const struct known_module *module, const struct mapping *mappi
 uint32_t library_name_callee(struct library *library, struct callee *callee);
 
 /* Records that a function which was chosen is not patched. */
-void library_skip(struct library *library, struct known_module *module, const struct planned_function *function,
-		  const char *reason);
+void library_skip(struct library *library, struct known_module *module,
+		  const struct planned_function *function, const char *reason);
 
 /* Records that none of the calls of a file are traced. */
-void library_tell_untraced(struct library *library, pid_t pid, const char *path, const char *reason);
+void library_tell_untraced(struct library *library, pid_t pid, const char *path,
+			   const char *reason);
 void library_free(struct library *library);

@@ -26,9 +26,11 @@ static int run_errand(const struct ring *ring, enum rt_mail mail)
 		struct proc_task task;
 		const uint64_t before_ns = clock_now_ns();
 
-		futex_wait_any(&(struct futex_watch){ &ring->shared->mail, mail }, 1, 10 * NS_PER_MS);
+		futex_wait_any(&(struct futex_watch){ &ring->shared->mail, mail }, 1,
+			       10 * NS_PER_MS);
 		if (clock_now_ns() - before_ns >= NS_PER_MS &&
-		    (proc_task_read(ring->tid, &task) < 0 || task.is_zombie || before_ns > deadline_ns))
+		    (proc_task_read(ring->tid, &task) < 0 || task.is_zombie ||
+		     before_ns > deadline_ns))
 			return -ESRCH;
 	}
 	return state == RT_MAIL_RESULT ? 0 : -ESRCH;
@@ -70,11 +72,12 @@ static void tell_unfollowed(const struct arena *arena, const struct ring *ring, 
 	char path[sizeof(ring->shared->data) + 1] = { 0 };
 
 	memcpy(path, ring->shared->data, sizeof(ring->shared->data));
-	library_tell_untraced(arena->nesting.library, ring->tid, path[0] ? path : "a program", reason);
+	library_tell_untraced(arena->nesting.library, ring->tid, path[0] ? path : "a program",
+			      reason);
 }
 
-static bool sync_modules(struct arena *arena, const struct remote *remote, uint64_t base, const struct proc_maps *maps,
-			 const struct resident_options *options)
+static bool sync_modules(struct arena *arena, const struct remote *remote, uint64_t base,
+			 const struct proc_maps *maps, const struct resident_options *options)
 {
 	struct patch_target target = { remote, base, arena->silences_profiling, NULL, NULL };
 
@@ -92,21 +95,25 @@ static bool sync_modules(struct arena *arena, const struct remote *remote, uint6
 static bool serve_in_process(struct arena *arena, struct ring *ring, enum rt_request request,
 			     const struct resident_options *options)
 {
-	const struct remote remote = { ring->tid, remote_open_memory(ring->tid), ring, errand_syscall, errand_copy };
+	const struct remote remote = { ring->tid, remote_open_memory(ring->tid), ring,
+				       errand_syscall, errand_copy };
 	struct proc_maps maps = { 0 };
-	const uint64_t base = proc_maps_read(&maps, ring->tid) == 0 ? resident_locate(&maps, arena->inode) : 0;
+	const uint64_t base =
+		proc_maps_read(&maps, ring->tid) == 0 ? resident_locate(&maps, arena->inode) : 0;
 	bool answer = false;
 
 	if (request == RT_REQUEST_EXEC) {
 		answer = base && tracee_watch(ring->tid) == 0;
 		if (!answer)
-			tell_unfollowed(arena, ring, "following an exec takes ptrace, which was denied");
+			tell_unfollowed(arena, ring,
+					"following an exec takes ptrace, which was denied");
 	} else if (base && request == RT_REQUEST_MODULES) {
 		answer = sync_modules(arena, &remote, base, &maps, options);
 	} else if (base) {
 		answer = resident_add_thunks(&remote, base);
 	} else if (request == RT_REQUEST_MODULES) {
-		library_tell_untraced(arena->nesting.library, ring->tid, "libraries loaded late", "the process hides its memory");
+		library_tell_untraced(arena->nesting.library, ring->tid, "libraries loaded late",
+				      "the process hides its memory");
 	}
 	file_close(remote.memory_fd);
 	proc_maps_free(&maps);

@@ -11,7 +11,9 @@ enum {
 
 static struct frame *top_of(const struct nester *nester)
 {
-	return nester->stack.frames.count ? &nester->stack.frames.items[nester->stack.frames.count - 1] : NULL;
+	return nester->stack.frames.count
+		       ? &nester->stack.frames.items[nester->stack.frames.count - 1]
+		       : NULL;
 }
 
 static uint32_t function_of(const struct nester *nester, uint32_t callee)
@@ -21,9 +23,12 @@ static uint32_t function_of(const struct nester *nester, uint32_t callee)
 	return library_name_callee(library, &library->callees.items[callee]);
 }
 
-static void tell_loss(const struct nester *nester, uint64_t count, uint64_t from_ns, uint64_t until_ns, const char *reason)
+static void tell_loss(const struct nester *nester, uint64_t count, uint64_t from_ns,
+		      uint64_t until_ns, const char *reason)
 {
-	const struct event loss = event_loss(nester->encoder.tid, from_ns, until_ns - MIN(from_ns, until_ns), count, "calls", reason);
+	const struct event loss =
+		event_loss(nester->encoder.tid, from_ns, until_ns - MIN(from_ns, until_ns), count,
+			   "calls", reason);
 
 	store_writer_event(nester->shared->library->writer, &loss);
 }
@@ -31,7 +36,8 @@ static void tell_loss(const struct nester *nester, uint64_t count, uint64_t from
 static void tell_too_deep(struct nester *nester)
 {
 	if (nester->too_deep)
-		tell_loss(nester, nester->too_deep, nester->too_deep_since_ns, nester->now_ns, "deeper than --max-stack");
+		tell_loss(nester, nester->too_deep, nester->too_deep_since_ns, nester->now_ns,
+			  "deeper than --max-stack");
 	nester->too_deep = 0;
 }
 
@@ -52,7 +58,8 @@ static void emit(struct nester *nester, uint32_t op, uint32_t function)
 	if (!encoder->steps) {
 		call_encoder_begin(encoder, nester->now_ns);
 		ARRAY_EACH(frame, nester->stack.frames)
-			call_encoder_open_frame(encoder, function_of(nester, frame->callee), frame->start_ns);
+			call_encoder_open_frame(encoder, function_of(nester, frame->callee),
+						frame->start_ns);
 	}
 	call_encoder_put(encoder, op, function, nester->now_ns);
 }
@@ -82,7 +89,8 @@ static void leave_above(struct nester *nester, size_t kept, bool is_switch)
 	const size_t count = nester->stack.frames.count;
 
 	if (kept < count)
-		parking_add(nester->family, nester->stack.frames.items + kept, count - kept, is_switch);
+		parking_add(nester->family, nester->stack.frames.items + kept, count - kept,
+			    is_switch);
 	while (nester->stack.frames.count > kept)
 		pop(nester, OP_LEAVE);
 }
@@ -115,7 +123,8 @@ static void leave_for(struct nester *nester, uint64_t slot, size_t enclosing)
 {
 	const struct frame *base = nester->stack.frames.items;
 
-	leave_above(nester, enclosing, !enclosing && nester->stack.frames.count && slot - base->slot > NEAR_BYTES);
+	leave_above(nester, enclosing,
+		    !enclosing && nester->stack.frames.count && slot - base->slot > NEAR_BYTES);
 }
 
 /* Makes the stack hold just the frames that enclose a new one at `slot`. */
@@ -123,9 +132,12 @@ static void place_entry(struct nester *nester, uint64_t slot)
 {
 	const struct frame *top = top_of(nester);
 	const size_t enclosing = count_enclosing(nester, slot);
-	const uint64_t gap = enclosing ? nester->stack.frames.items[enclosing - 1].slot - slot : UINT64_MAX;
-	const bool has_switched = top && (top->traits & TRAIT_SWITCHES_STACK) && top->slot - slot > NEAR_BYTES / 8;
-	struct frames *parked = has_switched || gap > NEAR_BYTES ? parking_take_near(nester->family, slot) : NULL;
+	const uint64_t gap =
+		enclosing ? nester->stack.frames.items[enclosing - 1].slot - slot : UINT64_MAX;
+	const bool has_switched =
+		top && (top->traits & TRAIT_SWITCHES_STACK) && top->slot - slot > NEAR_BYTES;
+	struct frames *parked =
+		has_switched || gap > NEAR_BYTES ? parking_take_near(nester->family, slot) : NULL;
 
 	if (parked)
 		switch_to(nester, parked, OP_RESUME);
@@ -172,7 +184,10 @@ static void take_entry(struct nester *nester, uint32_t callee, uint64_t slot, bo
 	if (!is_tail && !is_signal_handler)
 		place_entry(nester, slot);
 	if (nester->stack.frames.count < nester->shared->max_depth)
-		push(nester, (struct frame){ slot, 0, 0, callee, library->callees.items[callee].traits, is_signal_handler }, OP_ENTER);
+		push(nester,
+		     (struct frame){ slot, 0, 0, callee, library->callees.items[callee].traits,
+				     is_signal_handler },
+		     OP_ENTER);
 	else if (nester->too_deep++ == 0)
 		nester->too_deep_since_ns = nester->now_ns;
 }
@@ -184,7 +199,8 @@ static bool return_from(struct nester *nester, uint64_t slot)
 	const size_t count = nester->stack.frames.count;
 
 	for (size_t i = count; i-- > 0;) {
-		const bool is_jump = frames[i].slot == slot && i + 1 < count && i > 0 && frames[i - 1].jump_slot == slot;
+		const bool is_jump = frames[i].slot == slot && i + 1 < count && i > 0 &&
+				     frames[i - 1].jump_slot == slot;
 
 		if (frames[i].jump_slot == slot || (frames[i].slot == slot && !is_jump)) {
 			leave_above(nester, i + 1, false);
@@ -283,12 +299,14 @@ static void take_cell(struct nester *nester, uint32_t tag, uint64_t slot, uint64
 }
 
 /* The recorder's hot loop: plain calls and returns, inside a chunk that has begun. */
-static size_t take_plain_cells(struct nester *nester, const struct cell *cells, size_t count, uint8_t lap, uint64_t until_ns)
+static size_t take_plain_cells(struct nester *nester, const struct cell *cells, size_t count,
+			       uint8_t lap, uint64_t until_ns)
 {
 	struct call_encoder *encoder = &nester->encoder;
 	const struct nest_context *shared = nester->shared;
 	const struct callee *callees = shared->library->callees.items;
-	const size_t callee_count = shared->library->callees.count, depth = nester->stack.frames.count;
+	const size_t callee_count = shared->library->callees.count,
+		     depth = nester->stack.frames.count;
 	const struct tick_clock clock = *shared->clock;
 	const uint64_t offset = (uint64_t)shared->clock_offset_ns;
 
@@ -297,7 +315,8 @@ static size_t take_plain_cells(struct nester *nester, const struct cell *cells, 
 		return 0;
 	count = MIN(count, BATCH_CELLS);
 
-	struct frame *const base = ARRAY_RESERVE(nester->stack.frames, MIN(depth + count, shared->max_depth));
+	struct frame *const base =
+		ARRAY_RESERVE(nester->stack.frames, MIN(depth + count, shared->max_depth));
 	const struct frame *const deepest = base + shared->max_depth - 1;
 	struct frame *top = base + depth - 1;
 	uint8_t *ops = buffer_reserve(&encoder->ops, count * VARINT_MAX_BYTES);
@@ -309,7 +328,8 @@ static size_t take_plain_cells(struct nester *nester, const struct cell *cells, 
 		const uint64_t high = __atomic_load_n(&cells[taken].high, __ATOMIC_ACQUIRE);
 		const uint64_t low = __atomic_load_n(&cells[taken].low, __ATOMIC_RELAXED);
 		const uint32_t tag = (uint32_t)(high >> 32) ^ (uint32_t)lap << RT_LAP_SHIFT;
-		const uint64_t slot = slot_of(low, high), cell_ns = tick_clock_to_ns(&clock, low - offset);
+		const uint64_t slot = slot_of(low, high),
+			       cell_ns = tick_clock_to_ns(&clock, low - offset);
 		const uint64_t time_ns = MAX(now_ns, cell_ns);
 
 		if (UNLIKELY(time_ns > until_ns))
@@ -321,10 +341,12 @@ static size_t take_plain_cells(struct nester *nester, const struct cell *cells, 
 			top--;
 			*ops++ = OP_RETURN;
 		} else {
-			if (UNLIKELY(tag >= callee_count || !callees[tag].store_id || top->slot - slot - 1 >= NEAR_BYTES ||
-				     top >= deepest || (top->traits & TRAIT_SWITCHES_STACK)))
+			if (UNLIKELY(tag >= callee_count || !callees[tag].store_id ||
+				     top->slot - slot - 1 >= NEAR_BYTES || top >= deepest ||
+				     (top->traits & TRAIT_SWITCHES_STACK)))
 				break;
-			*++top = (struct frame){ slot, 0, time_ns, tag, callees[tag].traits, false };
+			*++top =
+				(struct frame){ slot, 0, time_ns, tag, callees[tag].traits, false };
 			ops = varint_write(ops, OP_ENTER + callees[tag].store_id);
 		}
 		times = varint_write(times, time_ns - now_ns);
@@ -339,11 +361,13 @@ static size_t take_plain_cells(struct nester *nester, const struct cell *cells, 
 	return taken;
 }
 
-size_t nester_take(struct nester *nester, const struct cell *cells, size_t count, uint8_t lap, uint64_t until_ns)
+size_t nester_take(struct nester *nester, const struct cell *cells, size_t count, uint8_t lap,
+		   uint64_t until_ns)
 {
 	size_t taken = 0;
 
-	while ((taken += take_plain_cells(nester, cells + taken, count - taken, lap, until_ns)) < count) {
+	while ((taken += take_plain_cells(nester, cells + taken, count - taken, lap, until_ns)) <
+	       count) {
 		const uint64_t high = __atomic_load_n(&cells[taken].high, __ATOMIC_ACQUIRE);
 		const uint64_t low = __atomic_load_n(&cells[taken].low, __ATOMIC_RELAXED);
 		const uint64_t time_ns = nest_time_ns(nester->shared, low);
@@ -356,10 +380,12 @@ size_t nester_take(struct nester *nester, const struct cell *cells, size_t count
 	return taken;
 }
 
-void nester_init(struct nester *nester, struct nest_context *shared, struct family *family, uint32_t tid,
-		 uint32_t fork_token)
+void nester_init(struct nester *nester, struct nest_context *shared, struct family *family,
+		 uint32_t tid, uint32_t fork_token)
 {
-	*nester = (struct nester){ .shared = shared, .family = family, .encoder.tid = tid, .fork_token = fork_token };
+	*nester = (struct nester){
+		.shared = shared, .family = family, .encoder.tid = tid, .fork_token = fork_token
+	};
 	ARRAY_PUSH(family->nesters, nester);
 }
 

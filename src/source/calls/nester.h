@@ -3,8 +3,8 @@
  *
  * The runtime keeps no stack, so frames are matched by their slot: the address of their return
  * address. A frame that an exception, a jump or a switch of stacks leaves behind is closed and
- * parked. If a later cell returns from a parked frame, that stack was only suspended, and it resumes,
- * on whichever thread that happens.
+ * parked. If a later cell returns from a parked frame, that stack was only suspended, and it
+ * resumes, on whichever thread that happens.
  */
 #pragma once
 
@@ -41,14 +41,15 @@ struct nester {
 	bool expects_signal_handler;
 };
 
-void nester_init(struct nester *nester, struct nest_context *shared, struct family *family, uint32_t tid,
-		 uint32_t fork_token);
+void nester_init(struct nester *nester, struct nest_context *shared, struct family *family,
+		 uint32_t tid, uint32_t fork_token);
 
 /* Opens a frame that was there before the recording. Give the outermost first. */
 void nester_add_found(struct nester *nester, uint32_t callee, uint64_t slot, uint64_t time_ns);
 
 /* Takes cells until one is not written yet or is later than `until_ns`. Returns how many. */
-size_t nester_take(struct nester *nester, const struct cell *cells, size_t count, uint8_t lap, uint64_t until_ns);
+size_t nester_take(struct nester *nester, const struct cell *cells, size_t count, uint8_t lap,
+		   uint64_t until_ns);
 
 void nester_lose(struct nester *nester, uint64_t count, uint64_t until_ns, const char *reason);
 

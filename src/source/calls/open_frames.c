@@ -5,7 +5,10 @@
 
 #include "symbol/eh_frame.h"
 
-enum { FRAME_LIMIT = 4096, STACK_SCAN_BYTES = 64 * 1024 };
+enum {
+	FRAME_LIMIT = 4096,
+	STACK_SCAN_BYTES = 64 * 1024
+};
 
 struct unwind_module {
 	struct elf_file *file;
@@ -23,7 +26,8 @@ struct found_frame {
 	uint64_t slot;
 };
 
-struct unwind_tables *unwind_tables_read(struct library *library, pid_t pid, const struct proc_maps *maps)
+struct unwind_tables *unwind_tables_read(struct library *library, pid_t pid,
+					 const struct proc_maps *maps)
 {
 	struct unwind_tables *tables = memory_zeroed(1, sizeof(*tables));
 
@@ -33,7 +37,9 @@ struct unwind_tables *unwind_tables_read(struct library *library, pid_t pid, con
 		if (mapping->is_private_code && mapping->inode)
 			module.known = library_find(library, pid, mapping);
 
-		const int fd = module.known && library_bias(module.known, mapping, &module.bias) ? proc_open_mapped(pid, mapping) : -1;
+		const int fd = module.known && library_bias(module.known, mapping, &module.bias)
+				       ? proc_open_mapped(pid, mapping)
+				       : -1;
 
 		if (fd < 0 || elf_file_open(fd, &module.file) < 0)
 			continue;
@@ -72,8 +78,8 @@ static uint32_t callee_at(const struct unwind_module *module, uint64_t address)
 }
 
 /* Replaces the registers with the caller's, and returns the slot; or returns 0. */
-static uint64_t step_out(const struct unwind_module *module, const struct remote *remote, uint64_t address,
-			 uint64_t registers[CFI_REGISTERS])
+static uint64_t step_out(const struct unwind_module *module, const struct remote *remote,
+			 uint64_t address, uint64_t registers[CFI_REGISTERS])
 {
 	const struct fde *fde = fde_table_find(&module->fdes, address - module->bias);
 	struct cfi_walk walk;
@@ -84,14 +90,16 @@ static uint64_t step_out(const struct unwind_module *module, const struct remote
 
 	const struct cfi_row *row = cfi_walk_to(&walk, address - module->bias);
 
-	if (row->cfa_register >= CFI_REGISTERS || row->registers[CFI_RETURN_ADDRESS].rule != CFI_SAVED)
+	if (row->cfa_register >= CFI_REGISTERS ||
+	    row->registers[CFI_RETURN_ADDRESS].rule != CFI_SAVED)
 		return 0;
 
 	const uint64_t cfa = registers[row->cfa_register] + (uint64_t)row->cfa_offset;
 
 	for (size_t i = 0; i < CFI_REGISTERS; i++)
 		if (row->registers[i].rule == CFI_SAVED &&
-		    remote_read(remote, cfa + (uint64_t)row->registers[i].offset, &registers[i], sizeof(uint64_t)) < 0)
+		    remote_read(remote, cfa + (uint64_t)row->registers[i].offset, &registers[i],
+				sizeof(uint64_t)) < 0)
 			return 0;
 	if (cfa <= registers[CFI_RSP])
 		return 0;
@@ -105,14 +113,17 @@ static void see_through_thunk(const struct remote *remote, uint64_t runtime_base
 	const uint64_t index = (*address - runtime_base - RT_THUNKS_OFFSET) / RT_THUNK_BYTES;
 
 	if (index < RT_THUNK_COUNT)
-		remote_read(remote, runtime_base + RT_REALS_OFFSET + index * sizeof(uint64_t), address, sizeof(*address));
+		remote_read(remote, runtime_base + RT_REALS_OFFSET + index * sizeof(uint64_t),
+			    address, sizeof(*address));
 }
 
-static size_t unwind(const struct unwind_tables *tables, const struct remote *remote, uint64_t runtime_base,
-		     const struct user_regs_struct *r, struct found_frame *found)
+static size_t unwind(const struct unwind_tables *tables, const struct remote *remote,
+		     uint64_t runtime_base, const struct user_regs_struct *r,
+		     struct found_frame *found)
 {
-	uint64_t registers[CFI_REGISTERS] = { r->rax, r->rdx, r->rcx, r->rbx, r->rsi, r->rdi, r->rbp, r->rsp, r->r8,
-					      r->r9, r->r10, r->r11, r->r12, r->r13, r->r14, r->r15, r->rip };
+	uint64_t registers[CFI_REGISTERS] = { r->rax, r->rdx, r->rcx, r->rbx, r->rsi, r->rdi,
+					      r->rbp, r->rsp, r->r8,  r->r9,  r->r10, r->r11,
+					      r->r12, r->r13, r->r14, r->r15, r->rip };
 	size_t count = 0;
 
 	for (size_t depth = 0; depth < FRAME_LIMIT; depth++) {
@@ -130,15 +141,20 @@ static size_t unwind(const struct unwind_tables *tables, const struct remote *re
 }
 
 /* A signal frame holds the interrupted address, and soon after it the user code segment. */
-static void find_interrupted(const struct remote *remote, uint64_t stack_pointer, struct address_list *pinned)
+static void find_interrupted(const struct remote *remote, uint64_t stack_pointer,
+			     struct address_list *pinned)
 {
-	enum { USER_CODE_SEGMENT = 0x33, SEGMENTS_AFTER = REG_CSGSFS - REG_RIP };
+	enum {
+		USER_CODE_SEGMENT = 0x33,
+		SEGMENTS_AFTER = REG_CSGSFS - REG_RIP
+	};
 	uint64_t words[STACK_SCAN_BYTES / sizeof(uint64_t)];
 	size_t size = 0;
 
 	stack_pointer &= ~(uint64_t)7;
 	for (size_t step = PAGE_SIZE - stack_pointer % PAGE_SIZE;
-	     size + step <= sizeof(words) && remote_read(remote, stack_pointer + size, (uint8_t *)words + size, step) == 0;
+	     size + step <= sizeof(words) &&
+	     remote_read(remote, stack_pointer + size, (uint8_t *)words + size, step) == 0;
 	     step = PAGE_SIZE)
 		size += step;
 	for (size_t i = 0; i + SEGMENTS_AFTER < size / sizeof(uint64_t); i++)
@@ -146,14 +162,15 @@ static void find_interrupted(const struct remote *remote, uint64_t stack_pointer
 			ARRAY_PUSH(pinned->addresses, words[i]);
 }
 
-void open_frames_find(const struct unwind_tables *tables, const struct tracee *tracee, pid_t pid, uint64_t runtime_base,
-		      struct arena *arena, struct address_list *pinned)
+void open_frames_find(const struct unwind_tables *tables, const struct tracee *tracee, pid_t pid,
+		      uint64_t runtime_base, struct arena *arena, struct address_list *pinned)
 {
 	struct found_frame *found = memory_zeroed(FRAME_LIMIT, sizeof(*found));
 	const uint64_t now_ns = clock_now_ns();
 
 	ARRAY_EACH(thread, tracee->threads) {
-		size_t count = unwind(tables, &tracee->remote, runtime_base, &thread->registers, found);
+		size_t count =
+			unwind(tables, &tracee->remote, runtime_base, &thread->registers, found);
 		struct nester *nester = count ? arena_early_nester(arena, pid, thread->tid) : NULL;
 
 		while (count-- > 0)

@@ -1,7 +1,9 @@
 #include "source/calls/parking.h"
 
 /* Past this many, all are forgotten. Their calls then start again from an empty stack. */
-enum { PARKED_LIMIT = 1 << 17 };
+enum {
+	PARKED_LIMIT = 1 << 17
+};
 
 struct frames *frames_copy(const struct frame *frames, size_t count)
 {
@@ -60,12 +62,15 @@ void parking_add(struct family *family, const struct frame *frames, size_t count
 
 struct frames *parking_take_near(struct family *family, uint64_t slot)
 {
-	for (uint64_t area = slot / PARKING_NEAR_BYTES; area <= slot / PARKING_NEAR_BYTES + 1; area++) {
+	for (uint64_t area = slot / PARKING_NEAR_BYTES; area <= slot / PARKING_NEAR_BYTES + 1;
+	     area++) {
 		const struct frames *frames = map_get(&family->parked_by_area, area);
-		const struct frame *top = frames ? &frames->frames.items[frames->frames.count - 1] : NULL;
+		const struct frame *top =
+			frames ? &frames->frames.items[frames->frames.count - 1] : NULL;
 
 		/* A stack that waits in a traced switch resumes by returning from it. */
-		if (top && top->slot - slot - 1 < PARKING_NEAR_BYTES && !(top->traits & TRAIT_SWITCHES_STACK))
+		if (top && top->slot - slot - 1 < PARKING_NEAR_BYTES &&
+		    !(top->traits & TRAIT_SWITCHES_STACK))
 			return parking_take(family, top->slot);
 	}
 	return NULL;

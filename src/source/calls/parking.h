@@ -7,7 +7,9 @@
 #include "base/memory.h"
 #include "source/calls/plan.h"
 
-enum { PARKING_NEAR_BYTES = 8192 };
+enum {
+	PARKING_NEAR_BYTES = 8192
+};
 
 struct frame {
 	uint64_t slot;

@@ -10,7 +10,12 @@
 #define REACH_BYTES ((UINT64_C(1) << 31) - PAGE_SIZE)
 #define MIB (UINT64_C(1) << 20)
 
-enum { OPCODE_SHORT_JUMP = 0xeb, OPCODE_RETURN = 0xc3, OPCODE_LEA = 0x8d, LOWEST_ADDRESS = 0x10000 };
+enum {
+	OPCODE_SHORT_JUMP = 0xeb,
+	OPCODE_RETURN = 0xc3,
+	OPCODE_LEA = 0x8d,
+	LOWEST_ADDRESS = 0x10000
+};
 
 struct address_move {
 	uint64_t from, to;
@@ -28,10 +33,16 @@ struct patching {
 
 int64_t patch_map_near(const struct remote *remote, struct elf_range range, uint64_t size)
 {
-	const uint64_t below = (range.start & PAGE_MASK) - size - PAGE_SIZE, above = ROUND_UP(range.end, PAGE_SIZE);
+	const uint64_t below = (range.start & PAGE_MASK) - size - PAGE_SIZE,
+		       above = ROUND_UP(range.end, PAGE_SIZE);
 	/* Above an executable lies its heap, so that side is tried last, and from far away. */
-	const uint64_t hints[] = { below, below - 32 * MIB, below - 256 * MIB, below - 1024 * MIB,
-				   above + 1900 * MIB, above + 1024 * MIB, above + 256 * MIB };
+	const uint64_t hints[] = { below,
+				   below - 32 * MIB,
+				   below - 256 * MIB,
+				   below - 1024 * MIB,
+				   above + 1900 * MIB,
+				   above + 1024 * MIB,
+				   above + 256 * MIB };
 	int64_t address = -ENOMEM;
 
 	for (size_t i = 0; i < COUNT_OF(hints); i++) {
@@ -40,7 +51,8 @@ int64_t patch_map_near(const struct remote *remote, struct elf_range range, uint
 		address = REMOTE_SYSCALL(remote, mmap, hints[i], size, PROT_READ | PROT_EXEC,
 					 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, UINT64_MAX);
 		if (address < 0 ||
-		    MAX(range.end, (uint64_t)address + size) - MIN(range.start, (uint64_t)address) < REACH_BYTES)
+		    MAX(range.end, (uint64_t)address + size) - MIN(range.start, (uint64_t)address) <
+			    REACH_BYTES)
 			return address;
 		REMOTE_SYSCALL(remote, munmap, (uint64_t)address, size);
 		address = -ENOMEM;
@@ -53,44 +65,52 @@ static const char *check_window(struct patching *patching, const struct window *
 	const uint64_t address = patching->bias + window->address;
 	const struct address_list *pinned = patching->target->pinned;
 
-	if (!stage_holds(&patching->stage, address, window->original, MAX(window->size, window_jump_size(window))))
+	if (!stage_holds(&patching->stage, address, window->original,
+			 MAX(window->size, window_jump_size(window))))
 		return "its code in memory is not that of the file";
 	for (size_t i = 1; pinned && pinned->addresses.count && i < window_jump_size(window); i++)
-		if (bsearch(&(uint64_t){ address + i }, pinned->addresses.items, pinned->addresses.count,
-			    sizeof(uint64_t), compare_u64))
+		if (bsearch(&(uint64_t){ address + i }, pinned->addresses.items,
+			    pinned->addresses.count, sizeof(uint64_t), compare_u64))
 			return "a signal handler will return into its first bytes";
 	return NULL;
 }
 
 static struct moved lift(struct patching *patching, const struct window *window)
 {
-	struct moved moved = { .address = patching->bias + window->address, .size = window->size };
+	struct moved moved = { .address = patching->bias + window->address,
+			       .size = window->size,
+			       .reads = window->reads };
 
 	stage_read(&patching->stage, moved.address, moved.bytes, moved.size);
 	patching->stubs.is_out_of_reach = false;
 	return moved;
 }
 
-static bool divert(struct patching *patching, const struct window *window, const struct moved *moved, uint64_t stub)
+static bool divert(struct patching *patching, const struct window *window,
+		   const struct moved *moved, uint64_t stub)
 {
 	const uint64_t from = window->island ? patching->bias + window->island : moved->address;
-	const uint8_t short_jump[] = { OPCODE_SHORT_JUMP, (uint8_t)(from - moved->address - SHORT_JUMP_BYTES) };
+	const uint8_t short_jump[] = { OPCODE_SHORT_JUMP,
+				       (uint8_t)(from - moved->address - SHORT_JUMP_BYTES) };
 	uint8_t jump[JUMP_BYTES];
 
-	if (patching->stubs.is_out_of_reach || !stub_encode_transfer(jump, sizeof(jump), false, from, stub))
+	if (patching->stubs.is_out_of_reach ||
+	    !stub_encode_transfer(jump, sizeof(jump), false, from, stub))
 		return false;
 	stage_write(&patching->stage, from, jump, sizeof(jump));
 	if (window->island)
 		stage_write(&patching->stage, moved->address, short_jump, sizeof(short_jump));
 	for (size_t i = 1; patching->target->held && i < moved->size; i++)
 		if (moved->landed[i])
-			ARRAY_PUSH(patching->moves, (struct address_move){ moved->address + i, moved->landed[i] });
+			ARRAY_PUSH(patching->moves,
+				   (struct address_move){ moved->address + i, moved->landed[i] });
 	return true;
 }
 
 static void apply_edit(struct patching *patching, const struct edit *edit, uint64_t *import_stubs)
 {
-	static const uint8_t nops[][7] = { { 0x0f, 0x1f, 0x44, 0, 0 }, { 0x66, 0x0f, 0x1f, 0x44, 0, 0 },
+	static const uint8_t nops[][7] = { { 0x0f, 0x1f, 0x44, 0, 0 },
+					   { 0x66, 0x0f, 0x1f, 0x44, 0, 0 },
 					   { 0x0f, 0x1f, 0x80, 0, 0, 0, 0 } };
 	const uint64_t address = patching->bias + edit->address;
 	uint8_t bytes[sizeof(edit->original)] = { OPCODE_RETURN };
@@ -102,39 +122,40 @@ static void apply_edit(struct patching *patching, const struct edit *edit, uint6
 		size = 1;
 	} else {
 		const uint32_t callee = patching->module->import_callees[edit->import];
-		const uint64_t slot = patching->bias + patching->module->plan->imports.items[edit->import].slot;
+		const uint64_t slot =
+			patching->bias + patching->module->plan->imports.items[edit->import].slot;
 
 		if (callee && !import_stubs[edit->import])
 			import_stubs[edit->import] = stub_import(&patching->stubs, callee, slot);
-		if (!callee || !stub_encode_transfer(bytes, size, edit->kind == EDIT_CALL_IMPORT, address,
-						     import_stubs[edit->import]))
+		if (!callee || !stub_encode_transfer(bytes, size, edit->kind == EDIT_CALL_IMPORT,
+						     address, import_stubs[edit->import]))
 			return;
 		if (edit->kind == EDIT_LOAD_IMPORT)
-			memcpy(bytes, (const uint8_t[]){ edit->original[0], OPCODE_LEA, edit->original[2] }, 3);
+			memcpy(bytes,
+			       (const uint8_t[]){ edit->original[0], OPCODE_LEA,
+						  edit->original[2] },
+			       3);
 	}
 	if (stage_holds(&patching->stage, address, edit->original, edit->size))
 		stage_write(&patching->stage, address, bytes, size);
 }
 
-static const char *apply_function(struct patching *patching, const struct planned_function *function, uint32_t callee)
+/* With a callee of 0, the stub only translates return addresses. */
+static const char *apply_window(struct patching *patching, const struct window *window,
+				uint32_t callee)
 {
-	const struct window *exits = function->exit_count ? &patching->module->plan->exits.items[function->first_exit] : NULL;
-	const char *reason = check_window(patching, &function->entry);
+	const char *reason = check_window(patching, window);
 
-	for (uint32_t i = 0; i < function->exit_count && !reason; i++)
-		reason = check_window(patching, &exits[i]);
 	if (reason)
 		return reason;
 
-	struct moved moved = lift(patching, &function->entry);
+	struct moved moved = lift(patching, window);
+	const uint64_t stub = callee ? stub_function(&patching->stubs, callee, &moved)
+				     : stub_plain(&patching->stubs, &moved);
 
-	if (!divert(patching, &function->entry, &moved, stub_function(&patching->stubs, callee, function->in_place, &moved)))
-		return "its first instructions refer to something out of reach";
-	for (uint32_t i = 0; i < function->exit_count; i++) {
-		moved = lift(patching, &exits[i]);
-		divert(patching, &exits[i], &moved, stub_exit(&patching->stubs, &moved));
-	}
-	return NULL;
+	return divert(patching, window, &moved, stub)
+		       ? NULL
+		       : "its first instructions refer to something out of reach";
 }
 
 /* Edits go first: a window that covers one then moves the edited instruction. */
@@ -158,29 +179,47 @@ static void stage_all(struct patching *patching)
 
 		divert(patching, &hook->window, &moved, stub_hook(&patching->stubs, hook, &moved));
 	}
+	ARRAY_EACH(window, plan->reads)
+		apply_window(patching, window, 0);
 	for (size_t i = 0; i < plan->functions.count; i++) {
+		const struct planned_function *function = &plan->functions.items[i];
 		const uint32_t callee = module->function_callees[i];
-		const char *reason = callee ? apply_function(patching, &plan->functions.items[i], callee) : NULL;
+		const char *reason = callee || function->entry.reads
+					     ? apply_window(patching, &function->entry, callee)
+					     : NULL;
 
-		if (reason)
-			library_skip(patching->library, module, &plan->functions.items[i], reason);
+		if (reason && callee)
+			library_skip(patching->library, module, function, reason);
 	}
 }
 
-static int ensure_region(const struct known_module *module, uint64_t bias, const struct remote *remote,
-			 struct rt_region *region)
+static size_t count_stubs(const struct known_module *module)
+{
+	size_t count = module->callee_count + module->plan->reads.count + module->plan->hooks.count;
+
+	ARRAY_EACH(function, module->plan->functions)
+		count += function->entry.reads != 0;
+	return count;
+}
+
+static int ensure_region(const struct known_module *module, uint64_t bias,
+			 const struct remote *remote, struct rt_region *region)
 {
 	const struct plan *plan = module->plan;
-	const size_t stubs = module->callee_count + plan->exits.count + plan->hooks.count;
+	const size_t stubs = count_stubs(module);
 	const size_t undo = 2 * stubs + plan->edits.count + plan->profiling_switches.count;
-	const uint64_t size = ROUND_UP(STUB_GATES_BYTES + stubs * STUB_LIMIT_BYTES + undo * sizeof(struct undo_record), PAGE_SIZE);
+	const uint64_t size = ROUND_UP(STUB_GATES_BYTES + stubs * STUB_LIMIT_BYTES +
+					       undo * sizeof(struct undo_record),
+				       PAGE_SIZE);
 
 	if (region->size >= size)
 		return 0;
 	if (region->size)
 		REMOTE_SYSCALL(remote, munmap, region->address, region->size);
 
-	const int64_t address = patch_map_near(remote, (struct elf_range){ bias + plan->loaded.start, bias + plan->loaded.end }, size);
+	const int64_t address = patch_map_near(
+		remote, (struct elf_range){ bias + plan->loaded.start, bias + plan->loaded.end },
+		size);
 
 	region->address = address < 0 ? 0 : (uint64_t)address;
 	region->size = address < 0 ? 0 : size;
@@ -199,9 +238,10 @@ int patch_apply(struct library *library, struct known_module *module, uint64_t b
 		const struct patch_target *target, struct rt_region *region)
 {
 	const struct plan *plan = module->plan;
-	struct patching patching = { library, module, target, bias, .stage = { .remote = target->remote } };
+	struct patching patching = { library, module, target, bias,
+				     .stage = { .remote = target->remote } };
 
-	if (!module->callee_count && !plan->hooks.count && !plan->edits.count)
+	if (!count_stubs(module) && !plan->edits.count)
 		return 0;
 
 	int result = ensure_region(module, bias, target->remote, region);
@@ -212,10 +252,12 @@ int patch_apply(struct library *library, struct known_module *module, uint64_t b
 	stage_all(&patching);
 	region->undo_address = region->address + patching.stubs.code.size;
 	region->undo_count = (uint32_t)patching.stage.undo.count;
-	buffer_put(&patching.stubs.code, patching.stage.undo.items, region->undo_count * sizeof(struct undo_record));
+	buffer_put(&patching.stubs.code, patching.stage.undo.items,
+		   region->undo_count * sizeof(struct undo_record));
 	result = patching.stubs.code.size > region->size
 			 ? -ENOSPC
-			 : remote_write_code(target->remote, region->address, patching.stubs.code.data, patching.stubs.code.size);
+			 : remote_write_code(target->remote, region->address,
+					     patching.stubs.code.data, patching.stubs.code.size);
 	if (result == 0)
 		result = stage_commit(&patching.stage);
 	if (result == 0)
@@ -235,11 +277,13 @@ static void move_off_islands(const struct patch_target *target, const struct rt_
 		uint8_t bytes[JUMP_BYTES];
 		int32_t offset;
 
-		if (remote_read(target->remote, thread->registers.rip, bytes, sizeof(bytes)) < 0 || bytes[0] != 0xe9)
+		if (remote_read(target->remote, thread->registers.rip, bytes, sizeof(bytes)) < 0 ||
+		    bytes[0] != 0xe9)
 			continue;
 		memcpy(&offset, bytes + 1, sizeof(offset));
 
-		const uint64_t stub = (uint64_t)thread->registers.rip + JUMP_BYTES + (uint64_t)(int64_t)offset;
+		const uint64_t stub =
+			(uint64_t)thread->registers.rip + JUMP_BYTES + (uint64_t)(int64_t)offset;
 
 		if (stub - region->address < region->size)
 			tracee_move(thread, stub);
@@ -251,7 +295,8 @@ int patch_undo(const struct patch_target *target, struct rt_region *region)
 	const size_t count = MIN(region->undo_count, RT_FUNCTION_MASK);
 	struct undo_record *records = memory_zeroed(count, sizeof(*records));
 	struct stage stage = { .remote = target->remote };
-	int result = remote_read(target->remote, region->undo_address, records, count * sizeof(*records));
+	int result = remote_read(target->remote, region->undo_address, records,
+				 count * sizeof(*records));
 
 	if (result == 0 && count) {
 		move_off_islands(target, region);

@@ -1,5 +1,7 @@
 #include "source/calls/plan.h"
 
+#include <xxhash.h>
+
 #include "base/text.h"
 #include "source/calls/survey.h"
 #include "symbol/debug_file.h"
@@ -9,16 +11,28 @@
 #define MODULE_LIMIT_BYTES (UINT64_C(3) << 29)
 
 static const char *const counting_marks[] = { "mcount", "_mcount", "__fentry__", NULL };
-static const char *const profile_marks[] = { "__cyg_profile_func_enter", "__cyg_profile_func_exit", NULL };
-static const char *const returns_twice[] = { "setjmp", "_setjmp", "sigsetjmp", "__sigsetjmp", "getcontext",
-					     "vfork", "__vfork", NULL };
+static const char *const profile_marks[] = { "__cyg_profile_func_enter", "__cyg_profile_func_exit",
+					     NULL };
+static const char *const returns_twice[] = { "setjmp",	   "_setjmp", "sigsetjmp", "__sigsetjmp",
+					     "getcontext", "vfork",   "__vfork",   NULL };
 static const char *const switches_stack[] = { "swapcontext", "setcontext", "jump_fcontext", NULL };
 /* Calls that the start files and the compiler add. */
-static const char *const hidden_imports[] = { "__libc_start_main", "__cxa_finalize", "__gmon_start__", "_mcleanup",
-					      "_ITM_registerTMCloneTable", "_ITM_deregisterTMCloneTable", NULL };
-static const char *const helper_prefixes[] = { "__x86_indirect_thunk", "__x86_return_thunk", "__llvm_retpoline",
-					       "__morestack", "__cyg_profile_func_", "__rust_probestack", NULL };
-static const char *const nop_mark_sections[] = { "__patchable_function_entries", "__mcount_loc", "xray_instr_map", NULL };
+static const char *const hidden_imports[] = { "__libc_start_main",
+					      "__cxa_finalize",
+					      "__gmon_start__",
+					      "_mcleanup",
+					      "_ITM_registerTMCloneTable",
+					      "_ITM_deregisterTMCloneTable",
+					      NULL };
+static const char *const helper_prefixes[] = { "__x86_indirect_thunk",
+					       "__x86_return_thunk",
+					       "__llvm_retpoline",
+					       "__morestack",
+					       "__cyg_profile_func_",
+					       "__rust_probestack",
+					       NULL };
+static const char *const nop_mark_sections[] = { "__patchable_function_entries", "__mcount_loc",
+						 "xray_instr_map", NULL };
 
 /* Runtimes that look their own return addresses up in tables, and die on one that is not there. */
 static const struct {
@@ -54,7 +68,8 @@ static void note_symbol(void *context, const struct elf_symbol *symbol)
 	    elf_file_at(survey->file, symbol->address).failed)
 		return;
 	for (size_t i = 0; i < COUNT_OF(stack_scanners); i++)
-		if (symbol->name[0] == stack_scanners[i].symbol[0] && strcmp(symbol->name, stack_scanners[i].symbol) == 0)
+		if (symbol->name[0] == stack_scanners[i].symbol[0] &&
+		    strcmp(symbol->name, stack_scanners[i].symbol) == 0)
 			survey->plan->refusal = stack_scanners[i].reason;
 	if (symbol->name[0] != '_' || symbol->name[1] == 'Z')
 		return;
@@ -76,26 +91,28 @@ static void note_import(void *context, const struct elf_import *import)
 	const bool profiles = text_is_one_of(import->name, profile_marks);
 
 	plan->has_marks |= counts || profiles;
-	survey->passes_return_addresses |= profiles;
-	ARRAY_PUSH(plan->imports, (struct planned_import){
-		.name = string_copy(import->name),
-		.slot = import->slot,
-		.mark = counts || profiles ? MARK_CALL : MARK_NONE,
-		.traits = TRAIT_IMPORT | traits_of(import->name),
-		/* Only libc's profile functions, which do nothing, have a version. */
-		.is_removable = counts || import->is_versioned,
-		.is_hidden = text_is_one_of(import->name, hidden_imports),
-	});
+	ARRAY_PUSH(plan->imports,
+		   (struct planned_import){
+			   .name = string_copy(import->name),
+			   .slot = import->slot,
+			   .mark = counts || profiles ? MARK_CALL : MARK_NONE,
+			   .traits = TRAIT_IMPORT | traits_of(import->name),
+			   /* Only libc's profile functions, which do nothing, have a version. */
+			   .is_removable = counts || import->is_versioned,
+			   .is_hidden = text_is_one_of(import->name, hidden_imports),
+		   });
 }
 
 static int by_slot(const void *a, const void *b)
 {
-	return COMPARE(((const struct planned_import *)a)->slot, ((const struct planned_import *)b)->slot);
+	return COMPARE(((const struct planned_import *)a)->slot,
+		       ((const struct planned_import *)b)->slot);
 }
 
 static int by_address(const void *a, const void *b)
 {
-	return COMPARE(((const struct planned_function *)a)->address, ((const struct planned_function *)b)->address);
+	return COMPARE(((const struct planned_function *)a)->address,
+		       ((const struct planned_function *)b)->address);
 }
 
 static void add_function(struct survey *survey, uint64_t address, uint64_t size, const char *name)
@@ -105,11 +122,11 @@ static void add_function(struct survey *survey, uint64_t address, uint64_t size,
 	if (size && size <= cursor_left(&bytes) && elf_range_holds(survey->plan->code, address) &&
 	    !survey_in_linkage_table(survey, address))
 		ARRAY_PUSH(survey->plan->functions, (struct planned_function){
-			.address = address,
-			.size = size,
-			.name = name ? string_copy(name) : NULL,
-			.traits = name ? traits_of(name) : 0,
-		});
+							    .address = address,
+							    .size = size,
+							    .name = name ? string_copy(name) : NULL,
+							    .traits = name ? traits_of(name) : 0,
+						    });
 }
 
 static void list_functions(struct survey *survey, const struct plan_request *request)
@@ -122,14 +139,17 @@ static void list_functions(struct survey *survey, const struct plan_request *req
 	if (debug)
 		symbol_table_add_elf(&table, debug);
 	if (request->symbol_directory)
-		symbol_table_add_directory(&table, request->symbol_directory, request->path, plan->build_id);
+		symbol_table_add_directory(&table, request->symbol_directory, request->path,
+					   plan->build_id);
 	symbol_table_sort(&table);
 	fde_table_read(&survey->fdes, survey->file);
 	ARRAY_EACH(symbol, table.symbols) {
 		const struct fde *fde = fde_table_find(&survey->fdes, symbol->address);
 		const bool has_own_fde = fde && fde->start == symbol->address;
 
-		add_function(survey, symbol->address, has_own_fde ? MAX(fde->size, symbol->size) : symbol->size, symbol->name);
+		add_function(survey, symbol->address,
+			     has_own_fde ? MAX(fde->size, symbol->size) : symbol->size,
+			     symbol->name);
 	}
 	ARRAY_EACH(fde, survey->fdes.fdes)
 		if (!symbol_table_at(&table, fde->start))
@@ -142,7 +162,8 @@ static void list_functions(struct survey *survey, const struct plan_request *req
 		struct planned_function *function = &plan->functions.items[i];
 
 		if (i + 1 < plan->functions.count)
-			function->size = MIN(function->size, function[1].address - function->address);
+			function->size =
+				MIN(function->size, function[1].address - function->address);
 		survey->facts[i].fde = fde_table_find(&survey->fdes, function->address);
 	}
 }
@@ -156,7 +177,8 @@ static bool starts_with_room(const struct survey *survey, uint64_t address)
 	if (cursor_left(&bytes) < sizeof(endbr64) + sizeof(xray_sled))
 		return false;
 
-	const size_t skipped = memcmp(bytes.at, endbr64, sizeof(endbr64)) == 0 ? sizeof(endbr64) : 0;
+	const size_t skipped =
+		memcmp(bytes.at, endbr64, sizeof(endbr64)) == 0 ? sizeof(endbr64) : 0;
 
 	return memcmp(bytes.at + skipped, xray_sled, sizeof(xray_sled)) == 0 ||
 	       (survey_decode(survey, address + skipped, &insn) && insn.kind == INSN_NOP);
@@ -196,38 +218,29 @@ static bool is_helper(const struct survey *survey, const struct planned_function
 	return function->address == survey->mcount || function->address == survey->fentry;
 }
 
-static void add_exit(struct plan *plan, const struct window *window)
-{
-	ARRAY_PUSH(plan->exits, *window);
-}
-
 static const char *plan_function(struct survey *survey, struct planned_function *function,
 				 const struct function_facts *facts)
 {
 	const struct elf_range range = { function->address, function->address + function->size };
-	struct plan *plan = survey->plan;
 
 	if (is_helper(survey, function))
 		return "it is a helper of the compiler, with its own calling convention";
 	if (facts->is_undecodable)
 		return "it has an instruction that cannot be decoded";
 
-	const char *reason = window_at(survey, function->address, &function->entry);
+	/* setjmp and its kin only keep the address to jump to later, and a thunk serves for that.
+	 */
+	if (function->traits)
+		return window_at(survey, function->address, &function->entry);
 
-	/* setjmp and its kin only keep it to jump to later, and a thunk serves for that. */
-	function->in_place = facts->reads_return_address && !function->traits;
-	if (reason || !function->in_place)
-		return reason;
-	function->first_exit = (uint32_t)plan->exits.count;
-	reason = window_each_return(survey, range, &function->entry, add_exit);
-	function->exit_count = (uint32_t)plan->exits.count - function->first_exit;
-	/* Most likely it kept the address on its stack for a mark. It asked to be traced, so it is. */
-	if (reason && survey->passes_return_addresses && function->mark == MARK_CALL) {
-		function->in_place = false;
-		function->exit_count = 0;
-		return NULL;
-	}
-	return reason;
+	const char *reason = function->is_fragment
+				     ? NULL
+				     : window_at(survey, function->address, &function->entry);
+	const char *unread = window_reads(survey, range, facts, &function->entry);
+
+	if (facts->needs_return_address)
+		return "it works on its return address in place";
+	return reason ? reason : unread;
 }
 
 static void plan_functions(struct survey *survey, bool has_nop_marks)
@@ -239,9 +252,8 @@ static void plan_functions(struct survey *survey, bool has_nop_marks)
 		struct planned_function *function = &plan->functions.items[i];
 
 		function->is_fragment = is_fragment(survey, function, &survey->facts[i]);
-		if (function->is_fragment)
-			continue;
-		if (has_nop_marks && !function->mark && starts_with_room(survey, function->address))
+		if (has_nop_marks && !function->mark && !function->is_fragment &&
+		    starts_with_room(survey, function->address))
 			function->mark = MARK_NOPS;
 		plan->has_marks |= function->mark != MARK_NONE;
 		function->refusal = plan_function(survey, function, &survey->facts[i]);
@@ -255,7 +267,8 @@ static void survey_file(struct survey *survey, const struct plan_request *reques
 	bool has_nop_marks = false;
 
 	for (size_t i = 0; i < BYTE_FACT_COUNT; i++)
-		survey->bytes[i] = memory_zeroed((plan->code.end - plan->code.start) / 64 + 1, sizeof(uint64_t));
+		survey->bytes[i] = memory_zeroed((plan->code.end - plan->code.start) / 64 + 1,
+						 sizeof(uint64_t));
 	for (size_t i = 0; i < COUNT_OF(linkage_sections); i++)
 		elf_file_section(survey->file, linkage_sections[i], &survey->linkage_tables[i]);
 	for (const char *const *name = nop_mark_sections; *name; name++)
@@ -263,7 +276,8 @@ static void survey_file(struct survey *survey, const struct plan_request *reques
 	elf_file_each_import(survey->file, note_import, survey);
 	ARRAY_SORT(plan->imports, by_slot);
 
-	bool is_wanted = request->is_executable || request->wants_functions || plan->has_marks || has_nop_marks;
+	bool is_wanted = request->is_executable || request->wants_functions || plan->has_marks ||
+			 has_nop_marks;
 
 	if (is_wanted)
 		elf_file_each_symbol(survey->file, note_symbol, survey);
@@ -272,7 +286,7 @@ static void survey_file(struct survey *survey, const struct plan_request *reques
 		list_functions(survey, request);
 		scan_module(survey);
 	}
-	hooks_plan(survey, request->is_executable, is_wanted);
+	hooks_plan(survey, request, is_wanted);
 
 	/* A hook has moved any instruction that it covers. */
 	size_t kept = 0;
@@ -311,7 +325,13 @@ struct plan *plan_create(const struct elf_file *file, const struct plan_request 
 		free(survey.bytes[i]);
 	free(survey.fdes.fdes.items);
 	free(survey.facts);
+	free(survey.reads.items);
 	return plan;
+}
+
+uint64_t plan_name_key(const char *name)
+{
+	return XXH3_64bits(name, strlen(name));
 }
 
 struct planned_function *plan_function_at(const struct plan *plan, uint64_t address)
@@ -334,7 +354,7 @@ void plan_destroy(struct plan *plan)
 	ARRAY_EACH(import, plan->imports)
 		free(import->name);
 	free(plan->functions.items);
-	free(plan->exits.items);
+	free(plan->reads.items);
 	free(plan->imports.items);
 	free(plan->edits.items);
 	free(plan->hooks.items);

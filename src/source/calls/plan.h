@@ -1,18 +1,25 @@
 /*
- * Everything that could be patched in one ELF file, worked out once and applied to each process that
- * maps it. A plan keeps no reference to the file. Its addresses are the file's own.
+ * Everything that could be patched in one ELF file, worked out once and applied to each process
+ * that maps it. A plan keeps no reference to the file. Its addresses are the file's own.
  */
 #pragma once
 
+#include "base/map.h"
 #include "runtime/abi.h"
 #include "symbol/elf_file.h"
 
-enum { JUMP_BYTES = 5, SHORT_JUMP_BYTES = 2, WINDOW_LIMIT_BYTES = 22 };
+enum {
+	JUMP_BYTES = 5,
+	SHORT_JUMP_BYTES = 2,
+	WINDOW_LIMIT_BYTES = 22
+};
 
 /* Instructions that move to a stub, so that a jump to it can take their place. */
 struct window {
 	uint64_t address;
-	uint64_t island; /* padding that holds the jump, when there is room only for a short one; or 0 */
+	uint64_t island; /* padding that holds the jump, when there is room only for a short one; or
+			    0 */
+	uint32_t reads;	 /* a bit for each offset where an instruction loads the return address */
 	uint8_t size;	 /* of the instructions, which padding may follow */
 	uint8_t original[WINDOW_LIMIT_BYTES];
 };
@@ -41,11 +48,9 @@ struct planned_function {
 	char *name;	     /* or NULL */
 	const char *refusal; /* why it cannot be patched, or NULL */
 	struct window entry;
-	uint32_t first_exit, exit_count;
 	enum mark mark;
 	uint8_t traits;
 	bool is_fragment; /* a part of another function, or code that is never called */
-	bool in_place;	  /* it reads its return address, so its returns are patched instead */
 };
 
 struct planned_import {
@@ -76,7 +81,7 @@ struct edit {
 struct planned_hook {
 	struct window window;
 	enum rt_hook hook;
-	bool at_entry;	      /* otherwise the window only leads to a syscall or a return */
+	bool at_entry; /* otherwise the window only leads to a syscall or a return */
 	bool rehooks_at_return;
 };
 
@@ -86,9 +91,10 @@ struct plan {
 	uint64_t code_offset; /* in the file, of code.start */
 	const char *refusal;  /* why no call can be traced, or NULL */
 	bool has_marks, is_static_executable, is_libc;
-	uint64_t loader_state, restorer; /* see struct rt_state */
+	uint64_t loader_state, restorer;	  /* see struct rt_state */
 	ARRAY(struct planned_function) functions; /* by address; empty unless they were asked for */
-	ARRAY(struct window) exits;
+	ARRAY(struct window)
+	reads; /* patched whatever is traced, since a tail call may bring a thunk */
 	ARRAY(struct planned_import) imports; /* by slot */
 	ARRAY(struct edit) edits;
 	ARRAY(struct planned_hook) hooks;
@@ -99,12 +105,15 @@ struct plan_request {
 	const char *path;
 	const char *root;	      /* of the process, for debug files */
 	const char *symbol_directory; /* or NULL */
+	const struct map *imported;   /* by plan_name_key(): the names that traced programs call */
 	bool is_executable;
 	bool wants_functions; /* even if the compiler marked none */
 };
 
 struct plan *plan_create(const struct elf_file *file, const struct plan_request *request);
 void plan_destroy(struct plan *plan);
+
+uint64_t plan_name_key(const char *name);
 
 /* The function that holds an address, or NULL. */
 struct planned_function *plan_function_at(const struct plan *plan, uint64_t address);

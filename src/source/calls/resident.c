@@ -21,7 +21,9 @@
 
 #define STATE_AT(base, member) ((base) + RT_STATE_OFFSET + offsetof(struct rt_state, member))
 
-enum { FIRST_THUNKS = 2048 };
+enum {
+	FIRST_THUNKS = 2048
+};
 
 struct region_table {
 	uint32_t count, unused;
@@ -33,7 +35,8 @@ uint64_t resident_locate(const struct proc_maps *maps, uint64_t arena_inode)
 	ARRAY_EACH(mapping, maps->mappings)
 		if (mapping->offset == 0 && (!arena_inode || mapping->inode == arena_inode) &&
 		    strcmp(mapping->path, "/memfd:" RT_ARENA_NAME " (deleted)") == 0) {
-			const struct mapping *code = proc_maps_at(maps, mapping->start - RT_CONTROL_OFFSET);
+			const struct mapping *code =
+				proc_maps_at(maps, mapping->start - RT_CONTROL_OFFSET);
 
 			if (code && code->is_private_code && !code->inode)
 				return mapping->start - RT_CONTROL_OFFSET;
@@ -48,19 +51,20 @@ int64_t resident_install(struct tracee *tracee, const struct proc_maps *maps)
 	/* Just below the executable, its stubs reach the runtime with a direct jump. */
 	const uint64_t lowest = maps->mappings.count ? maps->mappings.items[0].start : 0;
 	const uint64_t hint = lowest > UINT32_MAX ? lowest - 4 * (uint64_t)RT_TOTAL_BYTES : 0;
-	const int64_t address = REMOTE_SYSCALL(remote, mmap, hint, RT_TOTAL_BYTES, PROT_READ | PROT_EXEC,
-					       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, UINT64_MAX);
+	const int64_t address =
+		REMOTE_SYSCALL(remote, mmap, hint, RT_TOTAL_BYTES, PROT_READ | PROT_EXEC,
+			       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, UINT64_MAX);
 	const uint64_t base = (uint64_t)address, null_thread = STATE_AT(base, null_thread);
 
 	if (address < 0)
 		return address;
 
-	int64_t result = REMOTE_SYSCALL(remote, mprotect, base + RT_REALS_OFFSET, RT_TOTAL_BYTES - RT_REALS_OFFSET,
-					PROT_READ | PROT_WRITE);
+	int64_t result = REMOTE_SYSCALL(remote, mprotect, base + RT_REALS_OFFSET,
+					RT_TOTAL_BYTES - RT_REALS_OFFSET, PROT_READ | PROT_WRITE);
 
 	if (result == 0)
-		result = REMOTE_SYSCALL(remote, madvise, base + RT_THREADS_OFFSET, RT_CONTROL_OFFSET - RT_THREADS_OFFSET,
-					MADV_WIPEONFORK);
+		result = REMOTE_SYSCALL(remote, madvise, base + RT_THREADS_OFFSET,
+					RT_CONTROL_OFFSET - RT_THREADS_OFFSET, MADV_WIPEONFORK);
 	/* The tables are sparse, and huge pages would make them dense. */
 	REMOTE_SYSCALL(remote, madvise, base, RT_CONTROL_OFFSET, MADV_NOHUGEPAGE);
 	if (result == 0)
@@ -92,9 +96,11 @@ int resident_map_arena(struct tracee *tracee, uint64_t base)
 {
 	const struct remote *remote = &tracee->remote;
 	const struct cursor image = image_runtime();
-	const uint8_t *name = memmem(image.at, cursor_left(&image), RT_ARENA_NAME, sizeof(RT_ARENA_NAME));
-	const int64_t theirs = REMOTE_SYSCALL(remote, memfd_create, base + (uint64_t)(name - image.at),
-					      MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	const uint8_t *name =
+		memmem(image.at, cursor_left(&image), RT_ARENA_NAME, sizeof(RT_ARENA_NAME));
+	const int64_t theirs =
+		REMOTE_SYSCALL(remote, memfd_create, base + (uint64_t)(name - image.at),
+			       MFD_CLOEXEC | MFD_ALLOW_SEALING);
 	char path[64];
 
 	if (theirs < 0)
@@ -108,7 +114,8 @@ int resident_map_arena(struct tracee *tracee, uint64_t base)
 	if (result == 0)
 		result = REMOTE_SYSCALL(remote, flock, (uint64_t)theirs, LOCK_SH);
 	if (result == 0)
-		result = REMOTE_SYSCALL(remote, mmap, base + RT_CONTROL_OFFSET, RT_CONTROL_BYTES, PROT_READ | PROT_WRITE,
+		result = REMOTE_SYSCALL(remote, mmap, base + RT_CONTROL_OFFSET, RT_CONTROL_BYTES,
+					PROT_READ | PROT_WRITE,
 					MAP_SHARED | MAP_FIXED | MAP_NORESERVE, (uint64_t)theirs);
 	REMOTE_SYSCALL(remote, close, (uint64_t)theirs);
 	if (result < 0)
@@ -123,7 +130,9 @@ static uint64_t find_vdso_clock(const struct proc_maps *maps)
 	void *ours = dlopen("linux-vdso.so.1", RTLD_LAZY | RTLD_NOLOAD);
 	const void *function = ours ? dlsym(ours, "__vdso_clock_gettime") : NULL;
 
-	return theirs && function ? theirs->start + ((uintptr_t)function - getauxval(AT_SYSINFO_EHDR)) : 0;
+	return theirs && function
+		       ? theirs->start + ((uintptr_t)function - getauxval(AT_SYSINFO_EHDR))
+		       : 0;
 }
 
 /* Threads that an earlier recording left on the hot path would write to its rings. */
@@ -135,7 +144,8 @@ static int close_hot_paths(const struct remote *remote, uint64_t base)
 
 	for (size_t at = RT_THREAD_LIMIT; result == 0 && at < size; at += RT_THREAD_BYTES)
 		if (table[at / sizeof(*table)])
-			result = remote_write(remote, base + RT_THREADS_OFFSET + at, &(uint64_t){ 0 }, sizeof(uint64_t));
+			result = remote_write(remote, base + RT_THREADS_OFFSET + at,
+					      &(uint64_t){ 0 }, sizeof(uint64_t));
 	free(table);
 	return result;
 }
@@ -166,7 +176,9 @@ int resident_configure(const struct remote *remote, uint64_t base, const struct 
 		result = close_hot_paths(remote, base);
 	else if (!resident_add_thunks(remote, base))
 		result = -EFAULT;
-	return result < 0 ? result : remote_write(remote, STATE_AT(base, settings), &settings, sizeof(settings));
+	return result < 0 ? result
+			  : remote_write(remote, STATE_AT(base, settings), &settings,
+					 sizeof(settings));
 }
 
 bool resident_add_thunks(const struct remote *remote, uint64_t base)
@@ -176,7 +188,8 @@ bool resident_add_thunks(const struct remote *remote, uint64_t base)
 	} thunks;
 	struct buffer code = { 0 };
 
-	if (remote_read(remote, STATE_AT(base, thunks_ready), &thunks, sizeof(thunks)) < 0 || thunks.ready > RT_THUNK_COUNT)
+	if (remote_read(remote, STATE_AT(base, thunks_ready), &thunks, sizeof(thunks)) < 0 ||
+	    thunks.ready > RT_THUNK_COUNT)
 		return false;
 	if (thunks.used < thunks.ready / 2)
 		return true; /* another thread asked first */
@@ -185,9 +198,12 @@ bool resident_add_thunks(const struct remote *remote, uint64_t base)
 
 	stub_thunks(&code, thunks.ready, wanted, image_header());
 
-	const bool added = code.size &&
-			   remote_write_code(remote, base + RT_THUNKS_OFFSET + (uint64_t)thunks.ready * RT_THUNK_BYTES, code.data, code.size) == 0 &&
-			   remote_write(remote, STATE_AT(base, thunks_ready), &wanted, sizeof(wanted)) == 0;
+	const bool added =
+		code.size &&
+		remote_write_code(remote,
+				  base + RT_THUNKS_OFFSET + (uint64_t)thunks.ready * RT_THUNK_BYTES,
+				  code.data, code.size) == 0 &&
+		remote_write(remote, STATE_AT(base, thunks_ready), &wanted, sizeof(wanted)) == 0;
 
 	buffer_free(&code);
 	return added;
@@ -200,7 +216,8 @@ static size_t bytes_of(const struct region_table *table)
 
 static int read_regions(const struct remote *remote, uint64_t base, struct region_table *table)
 {
-	int result = remote_read(remote, STATE_AT(base, region_count), &table->count, sizeof(table->count));
+	int result = remote_read(remote, STATE_AT(base, region_count), &table->count,
+				 sizeof(table->count));
 	const uint32_t count = table->count = result < 0 ? 0 : MIN(table->count, RT_REGION_COUNT);
 
 	if (result == 0)
@@ -209,7 +226,8 @@ static int read_regions(const struct remote *remote, uint64_t base, struct regio
 	return result;
 }
 
-static int write_regions(const struct remote *remote, uint64_t base, const struct region_table *table)
+static int write_regions(const struct remote *remote, uint64_t base,
+			 const struct region_table *table)
 {
 	return remote_write(remote, STATE_AT(base, region_count), table, bytes_of(table));
 }
@@ -219,7 +237,8 @@ static uint64_t key_of(const struct mapping *mapping)
 	return mapping->inode ^ mapping->device * 0x9e3779b97f4a7c15ULL;
 }
 
-static void forget_unloaded(const struct remote *remote, struct region_table *table, const struct proc_maps *maps)
+static void forget_unloaded(const struct remote *remote, struct region_table *table,
+			    const struct proc_maps *maps)
 {
 	for (uint32_t i = table->count; i-- > 0;) {
 		const struct rt_region *region = &table->regions[i];
@@ -240,12 +259,13 @@ static struct rt_region *region_for(struct region_table *table, const struct map
 			return &table->regions[i];
 	if (table->count == RT_REGION_COUNT)
 		return NULL;
-	table->regions[table->count] = (struct rt_region){ .module_base = mapping->start, .module_key = key_of(mapping) };
+	table->regions[table->count] =
+		(struct rt_region){ .module_base = mapping->start, .module_key = key_of(mapping) };
 	return &table->regions[table->count++];
 }
 
-static int patch_module(struct library *library, struct patch_target *target, const struct mapping *mapping,
-			struct rt_region *region)
+static int patch_module(struct library *library, struct patch_target *target,
+			const struct mapping *mapping, struct rt_region *region)
 {
 	const struct remote *remote = target->remote;
 	struct known_module *module = library_find(library, remote->pid, mapping);
@@ -258,18 +278,22 @@ static int patch_module(struct library *library, struct patch_target *target, co
 
 	target->silences_profiling |= module->is_executable && plan->has_marks && !target->pinned;
 	if (plan->loader_state)
-		remote_write(remote, STATE_AT(target->runtime_base, loader_state), &(uint64_t){ bias + plan->loader_state }, sizeof(uint64_t));
+		remote_write(remote, STATE_AT(target->runtime_base, loader_state),
+			     &(uint64_t){ bias + plan->loader_state }, sizeof(uint64_t));
 	if (plan->restorer && (plan->is_libc || plan->is_static_executable))
-		remote_write(remote, STATE_AT(target->runtime_base, restorer), &(uint64_t){ bias + plan->restorer }, sizeof(uint64_t));
+		remote_write(remote, STATE_AT(target->runtime_base, restorer),
+			     &(uint64_t){ bias + plan->restorer }, sizeof(uint64_t));
 
 	const int result = region ? patch_apply(library, module, bias, target, region) : -ENOSPC;
 
 	if (result < 0 && result != -ESRCH && (module->callee_count || plan->hooks.count))
-		library_tell_untraced(library, remote->pid, plan->path, "its code could not be patched");
+		library_tell_untraced(library, remote->pid, plan->path,
+				      "its code could not be patched");
 	return result;
 }
 
-int resident_sync(struct library *library, struct patch_target *target, const struct proc_maps *maps)
+int resident_sync(struct library *library, struct patch_target *target,
+		  const struct proc_maps *maps)
 {
 	const struct remote *remote = target->remote;
 	struct region_table *table = memory_resize(NULL, 1, sizeof(*table));
@@ -322,7 +346,8 @@ bool resident_is_running(const struct tracee *tracee, uint64_t base)
 	ARRAY_EACH(thread, tracee->threads) {
 		is_running |= thread->registers.rip - base < RT_REALS_OFFSET;
 		for (uint32_t i = 0; i < table->count; i++)
-			is_running |= thread->registers.rip - table->regions[i].address < table->regions[i].size;
+			is_running |= thread->registers.rip - table->regions[i].address <
+				      table->regions[i].size;
 	}
 	free(table);
 	return is_running;

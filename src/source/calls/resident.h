@@ -28,7 +28,8 @@ int resident_configure(const struct remote *remote, uint64_t base, const struct 
 bool resident_add_thunks(const struct remote *remote, uint64_t base);
 
 /* Patches the modules that are new, and forgets those that are gone. */
-int resident_sync(struct library *library, struct patch_target *target, const struct proc_maps *maps);
+int resident_sync(struct library *library, struct patch_target *target,
+		  const struct proc_maps *maps);
 
 /* Puts the code of every module back as it was. */
 int resident_unpatch(const struct patch_target *target, const struct proc_maps *maps);

@@ -23,7 +23,8 @@ uint64_t ring_file_offset(uint32_t index)
 
 void ring_discard(const struct arena *arena, uint32_t index, uint64_t offset, uint64_t size)
 {
-	fallocate(arena->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)(ring_file_offset(index) + offset), (off_t)size);
+	fallocate(arena->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+		  (off_t)(ring_file_offset(index) + offset), (off_t)size);
 }
 
 static const struct cell *cell_at(const struct ring *ring, uint64_t position)
@@ -38,7 +39,8 @@ static uint8_t lap_at(uint64_t position)
 
 static bool is_written(const struct ring *ring, uint64_t position)
 {
-	return cell_is_written(__atomic_load_n(&cell_at(ring, position)->high, __ATOMIC_ACQUIRE), lap_at(position));
+	return cell_is_written(__atomic_load_n(&cell_at(ring, position)->high, __ATOMIC_ACQUIRE),
+			       lap_at(position));
 }
 
 /*
@@ -50,7 +52,8 @@ static bool pass_hole(struct arena *arena, struct ring *ring, bool is_final)
 	uint64_t next = ring->position + RT_CELL_BYTES;
 
 	while (!is_written(ring, next))
-		if ((next += RT_CELL_BYTES) > ring->position + (uint64_t)HOLE_RUN_LIMIT * RT_CELL_BYTES)
+		if ((next += RT_CELL_BYTES) >
+		    ring->position + (uint64_t)HOLE_RUN_LIMIT * RT_CELL_BYTES)
 			return false;
 
 	const uint64_t since_ns = nest_time_ns(&arena->nesting, cell_at(ring, next)->low);
@@ -71,7 +74,8 @@ static void count_late_entries(struct ring *ring)
 		if (!ring->holes[i] || !is_written(ring, ring->holes[i]))
 			continue;
 		if ((cell_at(ring, ring->holes[i])->high >> 32 & RT_KIND_MASK) <= RT_KIND_TAIL)
-			nester_lose(ring->nester, 1, ring->nester->now_ns, "a signal handler held up their hook");
+			nester_lose(ring->nester, 1, ring->nester->now_ns,
+				    "a signal handler held up their hook");
 		ring->holes[i] = 0;
 	}
 }
@@ -80,8 +84,10 @@ static void finish_granule(struct arena *arena, struct ring *ring)
 {
 	const uint64_t now_ns = ring->nester->now_ns;
 
-	if (now_ns - ring->granule_started_ns > SLOW_GRANULE_NS && ring->granule_started_ns && !ring->hole_count)
-		ring_discard(arena, ring->index, (ring->position - GRANULE_BYTES) % RT_RING_BYTES, GRANULE_BYTES);
+	if (now_ns - ring->granule_started_ns > SLOW_GRANULE_NS && ring->granule_started_ns &&
+	    !ring->hole_count)
+		ring_discard(arena, ring->index, (ring->position - GRANULE_BYTES) % RT_RING_BYTES,
+			     GRANULE_BYTES);
 	ring->granule_started_ns = now_ns;
 	__atomic_store_n(&ring->shared->tail, ring->position, __ATOMIC_SEQ_CST);
 	tick_clock_update(arena->clock);
@@ -97,15 +103,18 @@ uint64_t ring_drain(struct arena *arena, struct ring *ring, uint64_t until_ns, b
 {
 	const uint64_t start = ring->position;
 	/* A share at a time, so that one busy thread cannot starve the others. */
-	const uint64_t share = is_final || until_ns != UINT64_MAX ? RT_RING_BYTES : RT_RING_BYTES / 4;
+	const uint64_t share =
+		is_final || until_ns != UINT64_MAX ? RT_RING_BYTES : RT_RING_BYTES / 4;
 
 	if (ring->is_draining)
 		return 0;
 	ring->is_draining = true;
 	count_late_entries(ring);
 	while (ring->position - start < share) {
-		const size_t room = (GRANULE_BYTES - ring->position % GRANULE_BYTES) / RT_CELL_BYTES;
-		const size_t taken = nester_take(ring->nester, cell_at(ring, ring->position), room, lap_at(ring->position), until_ns);
+		const size_t room =
+			(GRANULE_BYTES - ring->position % GRANULE_BYTES) / RT_CELL_BYTES;
+		const size_t taken = nester_take(ring->nester, cell_at(ring, ring->position), room,
+						 lap_at(ring->position), until_ns);
 
 		ring->position += taken * RT_CELL_BYTES;
 		if (taken < room && !pass_hole(arena, ring, is_final))

@@ -1,13 +1,18 @@
 /*
  * One pass over a file's code.
  *
- * A patch is safe only if nothing can jump into the middle of it, so the pass collects every address
- * that control can reach by a jump: direct targets, addresses that code or data hold, the entries of
- * jump tables, and landing pads. Where it must guess, it guesses that an address is a target.
+ * A patch is safe only if nothing can jump into the middle of it, so the pass collects every
+ * address that control can reach by a jump: direct targets, addresses that code or data hold, the
+ * entries of jump tables, and landing pads. Where it must guess, it guesses that an address is a
+ * target.
  */
 #include "source/calls/survey.h"
 
-enum { FUNCTION_ALIGNMENT = 16, SLOT_BYTES = 8, LOAD_BYTES = 7 };
+enum {
+	FUNCTION_ALIGNMENT = 16,
+	SLOT_BYTES = 8,
+	LOAD_BYTES = 7
+};
 
 /* Something that may be a jump table: 32-bit offsets from itself, or from a label. */
 struct table {
@@ -19,6 +24,7 @@ struct scan {
 	struct survey *survey;
 	struct plan *plan;
 	bool has_marking_imports;
+	struct function_facts *lone_facts; /* set when one function is scanned alone */
 	ARRAY(struct table) tables;
 	ARRAY(struct insn) slot_reads; /* in this function, of its return address */
 };
@@ -30,9 +36,11 @@ struct frame {
 	int64_t deepest; /* for code with no unwind information */
 };
 
-static struct function_facts *facts_of(const struct scan *scan, const struct planned_function *function)
+static struct function_facts *facts_of(const struct scan *scan,
+				       const struct planned_function *function)
 {
-	return &scan->survey->facts[function - scan->plan->functions.items];
+	return scan->lone_facts ? scan->lone_facts
+				: &scan->survey->facts[function - scan->plan->functions.items];
 }
 
 static void mark_target(void *survey, uint64_t address)
@@ -45,7 +53,9 @@ static struct planned_import *import_in_slot(const struct plan *plan, uint64_t s
 	size_t after;
 
 	ARRAY_FIND_AFTER(after, plan->imports, slot, slot);
-	return after && plan->imports.items[after - 1].slot == slot ? &plan->imports.items[after - 1] : NULL;
+	return after && plan->imports.items[after - 1].slot == slot
+		       ? &plan->imports.items[after - 1]
+		       : NULL;
 }
 
 static struct planned_import *import_behind_stub(const struct scan *scan, uint64_t address)
@@ -54,7 +64,8 @@ static struct planned_import *import_behind_stub(const struct scan *scan, uint64
 
 	if (!scan->has_marking_imports || !survey_in_linkage_table(scan->survey, address))
 		return NULL;
-	for (int i = 0; i < 3 && survey_decode(scan->survey, address, &insn); i++, address = insn_end(&insn))
+	for (int i = 0; i < 3 && survey_decode(scan->survey, address, &insn);
+	     i++, address = insn_end(&insn))
 		if (insn.kind == INSN_JUMP_INDIRECT)
 			return import_in_slot(scan->plan, insn.target);
 	return NULL;
@@ -71,8 +82,8 @@ static void add_edit(struct scan *scan, const struct insn *insn, enum edit_kind 
 	ARRAY_PUSH(scan->plan->edits, edit);
 }
 
-static void note_marking_call(struct scan *scan, struct planned_function *function, const struct insn *insn,
-			      bool is_removable)
+static void note_marking_call(struct scan *scan, struct planned_function *function,
+			      const struct insn *insn, bool is_removable)
 {
 	function->mark = MARK_CALL;
 	if (!is_removable || insn->kind == INSN_BRANCH || insn->length < JUMP_BYTES)
@@ -82,20 +93,25 @@ static void note_marking_call(struct scan *scan, struct planned_function *functi
 }
 
 /* Without a PLT, clang and rustc may load an import once and call it through the register. */
-static void note_load(struct scan *scan, const struct planned_function *function, const struct insn *insn)
+static void note_load(struct scan *scan, const struct planned_function *function,
+		      const struct insn *insn)
 {
-	struct planned_import *import = import_in_slot(scan->plan, insn->target);
+	struct planned_import *import =
+		scan->lone_facts ? NULL : import_in_slot(scan->plan, insn->target);
 
 	if (import && !import->mark && !import->is_hidden && insn->length == LOAD_BYTES &&
 	    flow_is_only(scan->survey, function, insn, FLOW_CALLED)) {
 		import->is_called = true;
-		add_edit(scan, insn, EDIT_LOAD_IMPORT, (size_t)(import - scan->plan->imports.items));
+		add_edit(scan, insn, EDIT_LOAD_IMPORT,
+			 (size_t)(import - scan->plan->imports.items));
 	}
 }
 
-static void note_import(struct scan *scan, struct planned_function *function, const struct insn *insn)
+static void note_import(struct scan *scan, struct planned_function *function,
+			const struct insn *insn)
 {
-	struct planned_import *import = import_in_slot(scan->plan, insn->target);
+	struct planned_import *import =
+		scan->lone_facts ? NULL : import_in_slot(scan->plan, insn->target);
 
 	if (import && import->mark && function) {
 		note_marking_call(scan, function, insn, import->is_removable);
@@ -106,7 +122,8 @@ static void note_import(struct scan *scan, struct planned_function *function, co
 	}
 }
 
-static void note_direct_transfer(struct scan *scan, struct planned_function *function, const struct insn *insn)
+static void note_direct_transfer(struct scan *scan, struct planned_function *function,
+				 const struct insn *insn)
 {
 	const struct survey *survey = scan->survey;
 	const uint64_t target = insn->target;
@@ -114,7 +131,8 @@ static void note_direct_transfer(struct scan *scan, struct planned_function *fun
 	mark_target(scan->survey, target);
 	if (target - function->address < function->size) {
 		/* call 1f; 1: pop is how old code finds itself. The frame no longer adds up. */
-		facts_of(scan, function)->reads_return_address |= insn->kind == INSN_CALL && target != function->address;
+		facts_of(scan, function)->needs_return_address |=
+			insn->kind == INSN_CALL && target != function->address;
 		return;
 	}
 
@@ -126,7 +144,8 @@ static void note_direct_transfer(struct scan *scan, struct planned_function *fun
 	else if (target && (target == survey->mcount || target == survey->fentry))
 		note_marking_call(scan, function, insn, true);
 	else if (target && (target == survey->profile_enter || target == survey->profile_exit))
-		note_marking_call(scan, function, insn, *elf_file_at(survey->file, target).at == 0xc3);
+		note_marking_call(scan, function, insn,
+				  *elf_file_at(survey->file, target).at == 0xc3);
 	if (!other)
 		return;
 	if (insn->kind == INSN_CALL)
@@ -134,7 +153,8 @@ static void note_direct_transfer(struct scan *scan, struct planned_function *fun
 	else if (target != other->address)
 		facts_of(scan, function)->jumps_into_another = true;
 	else
-		facts_of(scan, other)->is_branched_to |= insn->kind != INSN_JUMP || facts_of(scan, function)->uses_red_zone;
+		facts_of(scan, other)->is_branched_to |=
+			insn->kind != INSN_JUMP || facts_of(scan, function)->uses_red_zone;
 }
 
 static void frame_from_row(struct frame *frame, const struct cfi_row *row)
@@ -142,9 +162,11 @@ static void frame_from_row(struct frame *frame, const struct cfi_row *row)
 	/* A function that realigns its stack keeps a copy of the return address above rbp. */
 	const bool is_expression = row->cfa_register == CFI_UNKNOWN;
 
-	frame->base = row->cfa_register == CFI_RSP ? BASE_RSP
-		      : row->cfa_register == CFI_RBP || is_expression ? BASE_RBP : BASE_OTHER;
-	frame->offset = is_expression ? SLOT_BYTES : (int64_t)((uint64_t)row->cfa_offset - SLOT_BYTES);
+	frame->base = row->cfa_register == CFI_RSP		      ? BASE_RSP
+		      : row->cfa_register == CFI_RBP || is_expression ? BASE_RBP
+								      : BASE_OTHER;
+	frame->offset =
+		is_expression ? SLOT_BYTES : (int64_t)((uint64_t)row->cfa_offset - SLOT_BYTES);
 }
 
 static void frame_after(struct frame *frame, const struct insn *insn)
@@ -162,29 +184,36 @@ static void frame_after(struct frame *frame, const struct insn *insn)
 		frame->offset = frame->deepest;
 }
 
-static void note_stack_use(struct scan *scan, struct function_facts *facts,
-			   const struct insn *insn, const struct frame *frame)
+static void note_stack_use(struct scan *scan, struct function_facts *facts, const struct insn *insn,
+			   const struct frame *frame)
 {
 	/* lock or $0, (%rsp) is a fence. */
 	const bool addresses_slot = frame->base != BASE_OTHER && insn->base == frame->base &&
-				    insn->displacement == frame->offset && !insn->is_indexed && !insn->is_locked &&
-				    !(insn->is_lea && frame->base == BASE_RSP);
-	const bool pops_slot = frame->base == BASE_RSP && frame->offset <= 0 && insn->effect == STACK_POP &&
-			       !facts->loads_stack;
+				    insn->displacement == frame->offset && !insn->is_indexed &&
+				    !insn->is_locked && !(insn->is_lea && frame->base == BASE_RSP);
+	const bool pops_slot = frame->base == BASE_RSP && frame->offset <= 0 &&
+			       insn->effect == STACK_POP && !facts->loads_stack;
 
 	if (addresses_slot || pops_slot)
 		ARRAY_PUSH(scan->slot_reads, *insn);
 	facts->uses_red_zone |= insn->base == BASE_RSP && insn->displacement < 0;
 	facts->loads_stack |= insn->effect == STACK_LOAD && frame->base == BASE_RSP;
-	facts->saves_stack |= insn->effect == STACK_SAVE || (insn->is_lea && insn->base == BASE_RSP);
+	facts->saves_stack |=
+		insn->effect == STACK_SAVE || (insn->is_lea && insn->base == BASE_RSP);
 }
 
-static void judge_stack_use(struct scan *scan, struct planned_function *function, struct function_facts *facts)
+static void judge_stack_use(struct scan *scan, struct planned_function *function,
+			    struct function_facts *facts)
 {
-	/* -finstrument-functions reads it for each of its calls. */
-	ARRAY_EACH(read, scan->slot_reads)
-		if (!function->mark || !flow_is_only(scan->survey, function, read, FLOW_GIVEN_TO_MARK))
-			facts->reads_return_address = true;
+	facts->first_read = (uint32_t)scan->survey->reads.count;
+	ARRAY_EACH(read, scan->slot_reads) {
+		facts->needs_return_address |= !read->is_load;
+		/* -finstrument-functions reads it for each of its calls. */
+		if (read->is_load && !(function->mark && flow_is_only(scan->survey, function, read,
+								      FLOW_GIVEN_TO_MARK)))
+			ARRAY_PUSH(scan->survey->reads, read->address);
+	}
+	facts->read_count = (uint32_t)scan->survey->reads.count - facts->first_read;
 	scan->slot_reads.count = 0;
 	if (facts->loads_stack && facts->saves_stack && !facts->calls_others)
 		function->traits |= TRAIT_SWITCHES_STACK;
@@ -209,7 +238,8 @@ static bool never_falls_through(const struct insn *last)
 	return insn_ends_flow(last) || last->kind == INSN_TRAP;
 }
 
-static void scan_function(struct scan *scan, struct planned_function *function, uint64_t next_function)
+static void scan_function(struct scan *scan, struct planned_function *function,
+			  uint64_t next_function)
 {
 	struct survey *survey = scan->survey;
 	struct function_facts *facts = facts_of(scan, function);
@@ -251,10 +281,12 @@ static void scan_function(struct scan *scan, struct planned_function *function, 
 		} else if (insn.kind == INSN_IMMOVABLE) {
 			mark_target(survey, insn.target);
 		} else if (scan->plan->loaded.start && insn.immediate > 0) {
-			/* Only code that is linked at a fixed address holds addresses as immediates. */
+			/* Only code that is linked at a fixed address holds addresses as
+			 * immediates. */
 			mark_target(survey, (uint64_t)insn.immediate);
 		}
-		facts->calls_others |= insn_is_call(&insn) && !survey_any(survey, BYTE_REMOVED, at, 1);
+		facts->calls_others |=
+			insn_is_call(&insn) && !survey_any(survey, BYTE_REMOVED, at, 1);
 	}
 	judge_stack_use(scan, function, facts);
 	if (!facts->has_indirect_jump)
@@ -262,8 +294,11 @@ static void scan_function(struct scan *scan, struct planned_function *function, 
 	for (size_t i = first_table; i < scan->tables.count; i++)
 		scan->tables.items[i].label = label;
 	/* Only a compiler ends a function with a call, and then it is one that does not return. */
-	if (!facts->is_undecodable && (never_falls_through(&insn) || (facts->fde && insn_is_call(&insn))))
+	if (!facts->is_undecodable &&
+	    (never_falls_through(&insn) || (facts->fde && insn_is_call(&insn))))
 		find_padding(survey, insn_end(&insn), next_function);
+	else if (end == next_function && !scan->lone_facts && plan_function_at(scan->plan, end))
+		facts[1].is_branched_to = true;
 }
 
 static int by_address(const void *a, const void *b)
@@ -281,11 +316,11 @@ static void read_table(struct scan *scan, uint64_t address, uint64_t end, uint64
 
 		if (entries.failed || !elf_range_holds(scan->plan->code, target))
 			return;
-		/* A case that cannot happen points just past its function, at padding or the next one. */
-		if (!function)
-			continue;
 		mark_target(scan->survey, target);
-		if (target == function->address && !plan_function_at(scan->plan, target - 1))
+		/* A case that cannot happen points just past its function, which may be at the
+		 * next. */
+		if (function && target == function->address &&
+		    !plan_function_at(scan->plan, target - 1))
 			facts_of(scan, function)->is_branched_to = true;
 	}
 }
@@ -298,7 +333,8 @@ static void read_jump_tables(struct scan *scan)
 
 		ARRAY_FIND_AFTER(after, scan->tables, address, table->address);
 
-		const uint64_t end = after < scan->tables.count ? scan->tables.items[after].address : UINT64_MAX;
+		const uint64_t end =
+			after < scan->tables.count ? scan->tables.items[after].address : UINT64_MAX;
 
 		read_table(scan, table->address, end, table->address);
 		if (table->label)
@@ -316,7 +352,9 @@ static void read_data_pointers(struct scan *scan)
 		while (cursor_left(&words) >= SLOT_BYTES) {
 			const uint64_t word = cursor_unsigned(&words, SLOT_BYTES);
 			const struct planned_function *function =
-				elf_range_holds(scan->plan->code, word) ? plan_function_at(scan->plan, word) : NULL;
+				elf_range_holds(scan->plan->code, word)
+					? plan_function_at(scan->plan, word)
+					: NULL;
 
 			if (function && (facts_of(scan, function)->has_indirect_jump ||
 					 facts_of(scan, function)->jumps_into_another))
@@ -329,7 +367,8 @@ static void scan_linkage_table(struct scan *scan, struct elf_range table)
 {
 	struct insn insn;
 
-	for (uint64_t at = table.start; at < table.end && survey_decode(scan->survey, at, &insn); at = insn_end(&insn))
+	for (uint64_t at = table.start; at < table.end && survey_decode(scan->survey, at, &insn);
+	     at = insn_end(&insn))
 		if (insn.kind == INSN_JUMP_INDIRECT && insn.base == BASE_RIP)
 			note_import(scan, NULL, &insn);
 }
@@ -345,7 +384,8 @@ void scan_module(struct survey *survey)
 		struct planned_function *function = &plan->functions.items[i];
 
 		mark_target(survey, function->address);
-		scan_function(&scan, function, i + 1 < plan->functions.count ? function[1].address : plan->code.end);
+		scan_function(&scan, function,
+			      i + 1 < plan->functions.count ? function[1].address : plan->code.end);
 	}
 	ARRAY_EACH(fde, survey->fdes.fdes) {
 		const struct planned_function *function = plan_function_at(plan, fde->start);
@@ -361,16 +401,17 @@ void scan_module(struct survey *survey)
 	free(scan.slot_reads.items);
 }
 
-void scan_range(struct survey *survey, struct elf_range function)
+void scan_alone(struct survey *survey, struct planned_function *function,
+		struct function_facts *facts)
 {
-	const struct fde *fde = fde_table_find(&survey->fdes, function.start);
-	struct insn insn = { 0 };
+	struct scan scan = { .survey = survey, .plan = survey->plan, .lone_facts = facts };
 
-	for (uint64_t at = function.start; at < function.end && survey_decode(survey, at, &insn); at = insn_end(&insn))
-		if (insn.kind == INSN_CALL || insn_is_direct_jump(&insn))
-			mark_target(survey, insn.target);
-	if (fde)
-		fde_each_landing_pad(fde, survey->file, mark_target, survey);
-	if (never_falls_through(&insn) || insn_is_call(&insn))
-		find_padding(survey, insn_end(&insn), ROUND_UP(insn_end(&insn), FUNCTION_ALIGNMENT));
+	*facts = (struct function_facts){ .fde = fde_table_find(&survey->fdes, function->address) };
+	scan_function(&scan, function,
+		      ROUND_UP(function->address + function->size, FUNCTION_ALIGNMENT));
+	if (facts->fde)
+		fde_each_landing_pad(facts->fde, survey->file, mark_target, survey);
+	read_jump_tables(&scan);
+	free(scan.tables.items);
+	free(scan.slot_reads.items);
 }

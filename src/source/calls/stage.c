@@ -17,7 +17,8 @@ static struct page *page_of(struct stage *stage, uint64_t address)
 		page = memory_zeroed(1, sizeof(*page));
 		page->address = address & PAGE_MASK;
 		page->dirty_start = PAGE_SIZE;
-		page->is_readable = remote_read(stage->remote, page->address, page->before, PAGE_SIZE) == 0;
+		page->is_readable =
+			remote_read(stage->remote, page->address, page->before, PAGE_SIZE) == 0;
 		memcpy(page->after, page->before, PAGE_SIZE);
 		map_put(&stage->pages, page->address, page);
 	}
@@ -43,7 +44,8 @@ void stage_read(struct stage *stage, uint64_t address, uint8_t *bytes, size_t si
 
 void stage_write(struct stage *stage, uint64_t address, const uint8_t *bytes, size_t size)
 {
-	struct undo_record undo = { .address = address, .size = (uint8_t)MIN(size, sizeof(undo.bytes)) };
+	struct undo_record undo = { .address = address,
+				    .size = (uint8_t)MIN(size, sizeof(undo.bytes)) };
 
 	for (size_t i = 0; i < undo.size; i++) {
 		struct page *page = page_of(stage, address + i);
@@ -65,7 +67,8 @@ static int write_pages(const struct stage *stage, bool is_rollback)
 	for (size_t at = 0; (result == 0 || is_rollback) && (page = map_next(&stage->pages, &at));)
 		if (page->is_readable && page->dirty_end)
 			result = remote_write_code(stage->remote, page->address + page->dirty_start,
-						   (is_rollback ? page->before : page->after) + page->dirty_start,
+						   (is_rollback ? page->before : page->after) +
+							   page->dirty_start,
 						   page->dirty_end - page->dirty_start);
 	return result;
 }

@@ -12,7 +12,8 @@ enum {
 	MODRM_REG_JUMP = 0x20,
 };
 
-#define EMIT(code, ...) buffer_put(code, (const uint8_t[]){ __VA_ARGS__ }, sizeof((const uint8_t[]){ __VA_ARGS__ }))
+#define EMIT(code, ...)                                                                            \
+	buffer_put(code, (const uint8_t[]){ __VA_ARGS__ }, sizeof((const uint8_t[]){ __VA_ARGS__ }))
 
 static uint64_t here(const struct stubs *stubs)
 {
@@ -58,21 +59,22 @@ static uint64_t begin_stub(struct stubs *stubs)
 	return here(stubs);
 }
 
-void stubs_begin(struct stubs *stubs, uint64_t address, uint64_t runtime_base, const struct rt_image *image)
+void stubs_begin(struct stubs *stubs, uint64_t address, uint64_t runtime_base,
+		 const struct rt_image *image)
 {
 	*stubs = (struct stubs){
 		.address = address,
-		.gates = { runtime_base + image->enter, runtime_base + image->enter_in_place,
-			   runtime_base + image->exit, runtime_base + image->hook },
+		.gates = { runtime_base + image->enter, runtime_base + image->translate,
+			   runtime_base + image->hook },
 	};
 	buffer_put(&stubs->code, stubs->gates, sizeof(stubs->gates));
 }
 
-static void emit_entry(struct stubs *stubs, uint32_t callee, enum gate gate)
+static void emit_entry(struct stubs *stubs, uint32_t callee)
 {
-	EMIT(&stubs->code, 0x48, 0x89, 0x44, 0x24, 0xf0);    /* mov %rax, -16(%rsp) */
+	EMIT(&stubs->code, 0x48, 0x89, 0x44, 0x24, 0xf0);     /* mov %rax, -16(%rsp) */
 	EMIT(&stubs->code, 0x48, 0x8d, 0x05, 6 + 4, 0, 0, 0); /* lea body(%rip), %rax */
-	emit_to_gate(stubs, gate, false);
+	emit_to_gate(stubs, GATE_ENTER, false);
 	buffer_put_u32(&stubs->code, callee);
 }
 
@@ -93,7 +95,8 @@ static void emit_copy(struct stubs *stubs, const struct insn *insn, const uint8_
 	const uint32_t offset = (uint32_t)(insn->target - here(stubs));
 
 	stubs->is_out_of_reach |= !reaches(here(stubs), insn->target);
-	memcpy(stubs->code.data + stubs->code.size - insn->length + insn->displacement_offset, &offset, sizeof(offset));
+	memcpy(stubs->code.data + stubs->code.size - insn->length + insn->displacement_offset,
+	       &offset, sizeof(offset));
 }
 
 /* A push and a jump, so that the callee and any unwinder see the original return address. */
@@ -108,14 +111,16 @@ static void emit_call(struct stubs *stubs, const struct insn *insn, const uint8_
 	} else {
 		emit_copy(stubs, insn, bytes);
 
-		uint8_t *modrm = stubs->code.data + stubs->code.size - insn->length + insn->modrm_offset;
+		uint8_t *modrm =
+			stubs->code.data + stubs->code.size - insn->length + insn->modrm_offset;
 
 		*modrm = (uint8_t)((*modrm & ~MODRM_REG_MASK) | MODRM_REG_JUMP);
 	}
 	buffer_put(&stubs->code, &return_address, sizeof(return_address));
 }
 
-static void emit_moved_insn(struct stubs *stubs, const struct insn *insn, const uint8_t *bytes, enum on_return on_return)
+static void emit_moved_insn(struct stubs *stubs, const struct insn *insn, const uint8_t *bytes,
+			    bool rehooks)
 {
 	if (insn_is_call(insn)) {
 		emit_call(stubs, insn, bytes);
@@ -126,55 +131,70 @@ static void emit_moved_insn(struct stubs *stubs, const struct insn *insn, const 
 		emit_offset(stubs, insn->target);
 	} else if (insn->kind == INSN_SHORT_BRANCH) {
 		buffer_put(&stubs->code, bytes, insn->length - 1U);
-		EMIT(&stubs->code, 2, 0xeb, JUMP_BYTES); /* taken: over the short jump, to the long one */
+		EMIT(&stubs->code, 2, 0xeb,
+		     JUMP_BYTES); /* taken: over the short jump, to the long one */
 		emit_jump(stubs, insn->target);
-	} else if (insn->kind == INSN_RETURN && on_return == RETURN_THROUGH_EXIT) {
-		emit_to_gate(stubs, GATE_EXIT, false);
 	} else if (insn->kind != INSN_NOP) {
-		if (insn->kind == INSN_RETURN && on_return == RETURN_AFTER_REHOOK)
+		if (insn->kind == INSN_RETURN && rehooks)
 			emit_hook(stubs, RT_HOOK_REHOOK);
 		emit_copy(stubs, insn, bytes);
 	}
 }
 
+/* Follows a load of the return address, which has a REX prefix just before its opcode. */
+static void emit_translation(struct stubs *stubs, const struct insn *load, const uint8_t *bytes)
+{
+	const uint8_t rex = 0x40 | (bytes[load->modrm_offset - 2] >> 2 & 1),
+		      number = bytes[load->modrm_offset] >> 3 & 7;
+
+	EMIT(&stubs->code, 0x48, 0x8d, 0x64, 0x24, 0x80); /* lea -128(%rsp), %rsp */
+	EMIT(&stubs->code, rex, 0x50 | number);		  /* push */
+	emit_to_gate(stubs, GATE_TRANSLATE, true);
+	EMIT(&stubs->code, rex, 0x58 | number);			   /* pop */
+	EMIT(&stubs->code, 0x48, 0x8d, 0xa4, 0x24, 0x80, 0, 0, 0); /* lea 128(%rsp), %rsp */
+}
+
 /* Returns whether control goes on to the instruction after them. */
-static bool emit_moved(struct stubs *stubs, struct moved *moved, enum on_return on_return)
+static bool emit_moved(struct stubs *stubs, struct moved *moved, bool rehooks)
 {
 	struct insn insn;
 
 	for (size_t offset = 0; offset < moved->size; offset += insn.length) {
-		if (!insn_decode(cursor_over(moved->bytes + offset, moved->size - offset), moved->address + offset, &insn)) {
+		if (!insn_decode(cursor_over(moved->bytes + offset, moved->size - offset),
+				 moved->address + offset, &insn)) {
 			stubs->is_out_of_reach = true;
 			return false;
 		}
 		moved->landed[offset] = here(stubs);
-		emit_moved_insn(stubs, &insn, moved->bytes + offset, on_return);
+		emit_moved_insn(stubs, &insn, moved->bytes + offset, rehooks);
+		if (moved->reads >> offset & 1)
+			emit_translation(stubs, &insn, moved->bytes + offset);
 		if (insn_ends_flow(&insn) || insn_is_call(&insn))
 			return false;
 	}
 	return true;
 }
 
-static void emit_moved_and_resume(struct stubs *stubs, struct moved *moved, enum on_return on_return)
+static void emit_moved_and_resume(struct stubs *stubs, struct moved *moved, bool rehooks)
 {
-	if (emit_moved(stubs, moved, on_return))
+	if (emit_moved(stubs, moved, rehooks))
 		emit_jump(stubs, moved->address + moved->size);
 }
 
-uint64_t stub_function(struct stubs *stubs, uint32_t callee, bool in_place, struct moved *moved)
+uint64_t stub_function(struct stubs *stubs, uint32_t callee, struct moved *moved)
 {
 	const uint64_t start = begin_stub(stubs);
 
-	emit_entry(stubs, callee, in_place ? GATE_ENTER_IN_PLACE : GATE_ENTER);
-	emit_moved_and_resume(stubs, moved, in_place ? RETURN_THROUGH_EXIT : RETURN_PLAINLY);
+	emit_entry(stubs, callee);
+	emit_moved_and_resume(stubs, moved, false);
 	return start;
 }
 
-uint64_t stub_exit(struct stubs *stubs, struct moved *moved)
+uint64_t stub_plain(struct stubs *stubs, struct moved *moved)
 {
 	const uint64_t start = begin_stub(stubs);
 
-	emit_moved_and_resume(stubs, moved, RETURN_THROUGH_EXIT);
+	emit_moved_and_resume(stubs, moved, false);
 	return start;
 }
 
@@ -182,7 +202,7 @@ uint64_t stub_import(struct stubs *stubs, uint32_t callee, uint64_t slot)
 {
 	const uint64_t start = begin_stub(stubs);
 
-	emit_entry(stubs, callee, GATE_ENTER);
+	emit_entry(stubs, callee);
 	EMIT(&stubs->code, 0xff, 0x25); /* jmp *slot(%rip) */
 	emit_offset(stubs, slot);
 	return start;
@@ -193,16 +213,17 @@ uint64_t stub_hook(struct stubs *stubs, const struct planned_hook *hook, struct 
 	const uint64_t start = begin_stub(stubs), resume = moved->address + moved->size;
 
 	if (hook->hook == RT_HOOK_SYSCALL) {
-		emit_moved(stubs, moved, RETURN_PLAINLY);
+		emit_moved(stubs, moved, false);
 		emit_hook(stubs, RT_HOOK_SYSCALL);
-		EMIT(&stubs->code, 0xe3, JUMP_BYTES); /* jrcxz: the runtime has made the syscall itself */
+		EMIT(&stubs->code, 0xe3,
+		     JUMP_BYTES); /* jrcxz: the runtime has made the syscall itself */
 		emit_jump(stubs, resume);
 		emit_jump(stubs, resume + 2);
 		return start;
 	}
 	if (hook->at_entry)
 		emit_hook(stubs, hook->hook);
-	emit_moved_and_resume(stubs, moved, hook->rehooks_at_return ? RETURN_AFTER_REHOOK : RETURN_PLAINLY);
+	emit_moved_and_resume(stubs, moved, hook->rehooks_at_return);
 	return start;
 }
 
@@ -220,7 +241,8 @@ void stub_thunks(struct buffer *code, uint32_t first, uint32_t end, const struct
 	}
 }
 
-bool stub_encode_transfer(uint8_t *bytes, size_t size, bool is_call, uint64_t address, uint64_t target)
+bool stub_encode_transfer(uint8_t *bytes, size_t size, bool is_call, uint64_t address,
+			  uint64_t target)
 {
 	const uint32_t offset = (uint32_t)(target - (address + size));
 

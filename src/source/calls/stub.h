@@ -1,16 +1,22 @@
-/* Writes the machine code that stands between a module and the runtime. See runtime/x86_64/entry.S. */
+/* Writes the machine code that stands between a module and the runtime. See runtime/x86_64/entry.S.
+ */
 #pragma once
 
 #include "base/buffer.h"
 #include "source/calls/plan.h"
 
 /* No stub is longer. */
-enum { STUB_LIMIT_BYTES = 192, STUB_GATES_BYTES = 64 };
+enum {
+	STUB_LIMIT_BYTES = 192,
+	STUB_GATES_BYTES = 64
+};
 
-enum gate { GATE_ENTER, GATE_ENTER_IN_PLACE, GATE_EXIT, GATE_HOOK, GATE_COUNT };
-
-/* What a moved `ret` becomes. */
-enum on_return { RETURN_PLAINLY, RETURN_THROUGH_EXIT, RETURN_AFTER_REHOOK };
+enum gate {
+	GATE_ENTER,
+	GATE_TRANSLATE,
+	GATE_HOOK,
+	GATE_COUNT
+};
 
 struct stubs {
 	struct buffer code;
@@ -23,20 +29,24 @@ struct stubs {
 struct moved {
 	uint64_t address;
 	size_t size;
+	uint32_t reads; /* as in struct window */
 	uint8_t bytes[WINDOW_LIMIT_BYTES];
 	uint64_t landed[WINDOW_LIMIT_BYTES]; /* where the instruction at each offset went */
 };
 
-void stubs_begin(struct stubs *stubs, uint64_t address, uint64_t runtime_base, const struct rt_image *image);
+void stubs_begin(struct stubs *stubs, uint64_t address, uint64_t runtime_base,
+		 const struct rt_image *image);
 
 /* Each returns the address of its stub. */
-uint64_t stub_function(struct stubs *stubs, uint32_t callee, bool in_place, struct moved *moved);
-uint64_t stub_exit(struct stubs *stubs, struct moved *moved);
+uint64_t stub_function(struct stubs *stubs, uint32_t callee, struct moved *moved);
+uint64_t stub_plain(struct stubs *stubs, struct moved *moved);
 uint64_t stub_import(struct stubs *stubs, uint32_t callee, uint64_t slot);
 uint64_t stub_hook(struct stubs *stubs, const struct planned_hook *hook, struct moved *moved);
 
 /* Appends the thunks from `first` up to `end`. */
 void stub_thunks(struct buffer *code, uint32_t first, uint32_t end, const struct rt_image *image);
 
-/* A jump or call that fills `size` bytes at `address`. Returns false if the target is out of reach. */
-bool stub_encode_transfer(uint8_t *bytes, size_t size, bool is_call, uint64_t address, uint64_t target);
+/* A jump or call that fills `size` bytes at `address`. Returns false if the target is out of reach.
+ */
+bool stub_encode_transfer(uint8_t *bytes, size_t size, bool is_call, uint64_t address,
+			  uint64_t target);

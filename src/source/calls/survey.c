@@ -5,7 +5,8 @@ void survey_set(struct survey *survey, enum byte_fact fact, uint64_t address, ui
 	const struct elf_range code = survey->plan->code;
 
 	for (uint64_t at = address; at < address + size && elf_range_holds(code, at); at++)
-		survey->bytes[fact][(at - code.start) / 64] |= UINT64_C(1) << (at - code.start) % 64;
+		survey->bytes[fact][(at - code.start) / 64] |= UINT64_C(1)
+							       << (at - code.start) % 64;
 }
 
 bool survey_any(const struct survey *survey, enum byte_fact fact, uint64_t address, uint64_t size)

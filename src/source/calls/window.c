@@ -6,7 +6,10 @@
  */
 #include "source/calls/survey.h"
 
-enum { SHORT_REACH = 127, LOOK_BACK = 6 };
+enum {
+	SHORT_REACH = 127,
+	LOOK_BACK = 6
+};
 
 static const char *why_immovable(const struct insn *insn, uint64_t jump_end)
 {
@@ -57,10 +60,12 @@ static const char *measure(const struct survey *survey, uint64_t address, uint64
 	const uint64_t end = insn_end(&insn), taken = MAX(end, jump_end) - address;
 
 	if (end < through || taken > WINDOW_LIMIT_BYTES ||
-	    (end < jump_end && !is_all_padding(survey, end, jump_end - end) && !is_dead_filler(survey, end, jump_end)))
+	    (end < jump_end && !is_all_padding(survey, end, jump_end - end) &&
+	     !is_dead_filler(survey, end, jump_end)))
 		return "it is too short, and has no padding nearby";
 	if (survey_any(survey, BYTE_TARGET, address + 1, taken - 1))
-		return plan_function_at(survey->plan, jump_end - 1) == plan_function_at(survey->plan, address)
+		return plan_function_at(survey->plan, jump_end - 1) ==
+				       plan_function_at(survey->plan, address)
 			       ? "a jump leads into its first bytes"
 			       : "it is too short, and has no padding nearby";
 	if (survey_any(survey, BYTE_TAKEN, address, taken))
@@ -71,7 +76,8 @@ static const char *measure(const struct survey *survey, uint64_t address, uint64
 
 static bool is_free_island(const struct survey *survey, uint64_t address)
 {
-	if (!is_all_padding(survey, address, JUMP_BYTES) || survey_any(survey, BYTE_TAKEN, address, JUMP_BYTES) ||
+	if (!is_all_padding(survey, address, JUMP_BYTES) ||
+	    survey_any(survey, BYTE_TAKEN, address, JUMP_BYTES) ||
 	    survey_any(survey, BYTE_TARGET, address, JUMP_BYTES))
 		return false;
 
@@ -89,7 +95,8 @@ static uint64_t find_island(const struct survey *survey, const struct window *wi
 	const uint64_t own_end = window->address + MAX(window->size, SHORT_JUMP_BYTES);
 
 	for (uint64_t at = from - MIN(from, SHORT_REACH); at <= from + SHORT_REACH; at++)
-		if ((at + JUMP_BYTES <= window->address || at >= own_end) && is_free_island(survey, at))
+		if ((at + JUMP_BYTES <= window->address || at >= own_end) &&
+		    is_free_island(survey, at))
 			return at;
 	return 0;
 }
@@ -105,7 +112,8 @@ static void take(struct survey *survey, struct window *window)
 		survey_set(survey, BYTE_TAKEN, window->island, JUMP_BYTES);
 }
 
-static bool measure_short(const struct survey *survey, uint64_t address, uint64_t through, struct window *window)
+static bool measure_short(const struct survey *survey, uint64_t address, uint64_t through,
+			  struct window *window)
 {
 	return !measure(survey, address, SHORT_JUMP_BYTES, through, window) &&
 	       (window->island = find_island(survey, window)) != 0;
@@ -128,17 +136,21 @@ struct recent {
 
 static void remember(struct recent *recent, uint64_t address)
 {
-	memmove(recent->starts + 1, recent->starts, sizeof(recent->starts) - sizeof(recent->starts[0]));
+	memmove(recent->starts + 1, recent->starts,
+		sizeof(recent->starts) - sizeof(recent->starts[0]));
 	recent->starts[0] = address;
 }
 
 /* Takes a window that ends with the latest instruction, which ends at `end`. */
-static bool take_ending_at(struct survey *survey, const struct recent *recent, uint64_t end, struct window *window)
+static bool take_ending_at(struct survey *survey, const struct recent *recent, uint64_t end,
+			   struct window *window)
 {
 	for (int is_short = 0; is_short < 2; is_short++) {
 		for (size_t i = 0; i < LOOK_BACK && recent->starts[i]; i++) {
-			const bool fits = is_short ? measure_short(survey, recent->starts[i], end, window)
-						   : !measure(survey, recent->starts[i], JUMP_BYTES, end, window);
+			const bool fits =
+				is_short ? measure_short(survey, recent->starts[i], end, window)
+					 : !measure(survey, recent->starts[i], JUMP_BYTES, end,
+						    window);
 
 			if (fits && window->address + window->size == end) {
 				take(survey, window);
@@ -149,8 +161,8 @@ static bool take_ending_at(struct survey *survey, const struct recent *recent, u
 	return false;
 }
 
-const char *window_before_syscall(struct survey *survey, struct elf_range function, uint64_t syscall,
-				  struct window *window)
+const char *window_before_syscall(struct survey *survey, struct elf_range function,
+				  uint64_t syscall, struct window *window)
 {
 	struct recent recent = { 0 };
 	struct insn insn = { .address = function.start };
@@ -159,23 +171,56 @@ const char *window_before_syscall(struct survey *survey, struct elf_range functi
 		remember(&recent, insn.address);
 	if (insn_end(&insn) != syscall || insn.kind != INSN_PLAIN)
 		return "it is not a syscall";
-	return take_ending_at(survey, &recent, syscall, window) ? NULL : "there is no room before it";
+	return take_ending_at(survey, &recent, syscall, window) ? NULL
+								: "there is no room before it";
 }
 
-const char *window_each_return(struct survey *survey, struct elf_range function, const struct window *entry,
+static bool holds(const struct window *window, uint64_t address)
+{
+	return address - window->address < window->size;
+}
+
+const char *window_reads(struct survey *survey, struct elf_range function,
+			 const struct function_facts *facts, struct window *entry)
+{
+	struct plan *plan = survey->plan;
+	struct recent recent = { 0 };
+	struct insn insn = { .address = function.start };
+	struct window *latest = entry, window;
+
+	for (uint32_t i = 0; i < facts->read_count; i++) {
+		const uint64_t read = survey->reads.items[facts->first_read + i];
+
+		while (insn_end(&insn) <= read && survey_decode(survey, insn_end(&insn), &insn))
+			remember(&recent, insn.address);
+		if (!holds(latest, read)) {
+			if (window_at(survey, read, &window) &&
+			    !take_ending_at(survey, &recent, insn_end(&insn), &window))
+				return "it reads its return address where there is no room for a "
+				       "patch";
+			ARRAY_PUSH(plan->reads, window);
+			latest = &plan->reads.items[plan->reads.count - 1];
+		}
+		latest->reads |= 1U << (read - latest->address);
+	}
+	return NULL;
+}
+
+const char *window_each_return(struct survey *survey, struct elf_range function,
+			       const struct window *entry,
 			       void (*visit)(struct plan *plan, const struct window *window))
 {
 	struct recent recent = { 0 };
 	struct window window;
 	struct insn insn;
 
-	for (uint64_t at = entry->address + entry->size; at < function.end && survey_decode(survey, at, &insn);
-	     at = insn_end(&insn)) {
+	for (uint64_t at = entry->address + entry->size;
+	     at < function.end && survey_decode(survey, at, &insn); at = insn_end(&insn)) {
 		remember(&recent, at);
-		if (insn.kind != INSN_RETURN && !(insn_ends_flow(&insn) && survey_any(survey, BYTE_REMOVED, at, 1)))
+		if (insn.kind != INSN_RETURN)
 			continue;
 		if (!take_ending_at(survey, &recent, insn_end(&insn), &window))
-			return "it reads its return address, and one of its returns has no room for a patch";
+			return "one of its returns has no room for a patch";
 		visit(survey->plan, &window);
 	}
 	return NULL;

@@ -1,4 +1,5 @@
-/* Every way to pass and return a value. The rounds are enough to send hooks down their slow path. */
+/* Every way to pass and return a value. The rounds are enough to send hooks down their slow path.
+ */
 #include "../case.h"
 
 #include <complex.h>
@@ -6,13 +7,16 @@
 #include <immintrin.h>
 #include <stdarg.h>
 
-enum { ROUNDS = 6000 };
+enum {
+	ROUNDS = 6000
+};
 
 struct big {
 	long words[5];
 };
 
-TRACED double doubles(double a, double b, double c, double d, double e, double f, double g, double h, double on_stack)
+TRACED double doubles(double a, double b, double c, double d, double e, double f, double g,
+		      double h, double on_stack)
 {
 	return a + b / 3 + c / 5 + d / 7 + e / 11 + f / 13 + g / 17 + h / 19 + on_stack / 23;
 }
@@ -29,7 +33,8 @@ TRACED long double complex turned(double complex z, long double complex w)
 
 TRACED __int128 wide(long a, long b, long c, long d, long e, long f, long g, long h)
 {
-	return (__int128)(a + 2 * b + 3 * c + 4 * d) << 64 | (unsigned long)(5 * e + 6 * f + 7 * g + 8 * h);
+	return (__int128)(a + 2 * b + 3 * c + 4 * d) << 64 |
+	       (unsigned long)(5 * e + 6 * f + 7 * g + 8 * h);
 }
 
 TRACED struct big in_memory(struct big value)
@@ -100,7 +105,8 @@ int main(void)
 		const __int128 w = wide(i, 2, 3, 4, 5, 6, 7, i);
 
 		sum += doubles(x, 2, 3, 4, 5, 6, 7, x, x) + extended(x) + creall(z) + cimagl(z);
-		sum += (long)(w >> 64) + (long)w + in_memory((struct big){ { i, 2, 3, 4, 5 } }).words[4];
+		sum += (long)(w >> 64) + (long)w +
+		       in_memory((struct big){ { i, 2, 3, 4, 5 } }).words[4];
 		sum += variadic(3, x, 0.5, x / 9) + (has_avx ? vectors(x) : 0);
 		sum += aligned(i % 100 + 1, 1, 2, 3, 4, 5, i) + with_static_chain(i);
 	}

@@ -9,10 +9,10 @@
 
 static char *no_environment[] = { NULL };
 
-#define MARKER(name) \
-	TRACED void name(void) \
-	{ \
-		BUSY(); \
+#define MARKER(name)                                                                               \
+	TRACED void name(void)                                                                     \
+	{                                                                                          \
+		BUSY();                                                                            \
 	}
 
 MARKER(in_fork)

@@ -4,7 +4,10 @@
 #include <pthread.h>
 #include <ucontext.h>
 
-enum { STACK_BYTES = 65536, ROUNDS = 4 };
+enum {
+	STACK_BYTES = 65536,
+	ROUNDS = 4
+};
 
 static ucontext_t scheduler, fibers[2];
 
@@ -60,7 +63,8 @@ int main(void)
 
 	for (int i = 0; i < 2; i++) {
 		getcontext(&fibers[i]);
-		fibers[i].uc_stack = (stack_t){ .ss_sp = i ? local_stack : static_stack, .ss_size = STACK_BYTES };
+		fibers[i].uc_stack = (stack_t){ .ss_sp = i ? local_stack : static_stack,
+						.ss_size = STACK_BYTES };
 		fibers[i].uc_link = &scheduler;
 		makecontext(&fibers[i], i ? second : first, 0);
 	}

@@ -3,7 +3,12 @@
 
 #include <pthread.h>
 
-enum { STACK_WORDS = 4096, FIBERS = 3, ROUNDS = 5, SAVED_REGISTERS = 6 };
+enum {
+	STACK_WORDS = 4096,
+	FIBERS = 3,
+	ROUNDS = 5,
+	SAVED_REGISTERS = 6
+};
 
 void switch_stack(void **from, void *to);
 /* In a stripped program, only unwind information shows that it is a function. */
@@ -12,11 +17,88 @@ void switch_stack(void **from, void *to);
 #else
 #define CFI(text)
 #endif
-__asm__(".text\n.globl switch_stack\n.type switch_stack, @function\nswitch_stack:\n" CFI("startproc")
-	".irp r, rbp, rbx, r12, r13, r14, r15\npush %\\r\n" CFI("adjust_cfa_offset 8") ".endr\n"
-	"mov %rsp, (%rdi); mov %rsi, %rsp\n"
-	".irp r, r15, r14, r13, r12, rbx, rbp\npop %\\r\n" CFI("adjust_cfa_offset -8") ".endr\n"
-	"ret\n" CFI("endproc") ".size switch_stack, . - switch_stack");
+__asm__(
+	".text\n.globl switch_stack\n.type switch_stack, @function\nswitch_stack:\n" CFI(
+		"startproc") ".irp r, rbp, rbx, r12, r13, r14, r15\npush %\\r\n" CFI("adjust_cfa_"
+										     "offset 8") "."
+												 "e"
+												 "n"
+												 "d"
+												 "r"
+												 "\n"
+												 "m"
+												 "o"
+												 "v"
+												 " "
+												 "%"
+												 "r"
+												 "s"
+												 "p"
+												 ","
+												 " "
+												 "("
+												 "%"
+												 "r"
+												 "d"
+												 "i"
+												 ")"
+												 ";"
+												 " "
+												 "m"
+												 "o"
+												 "v"
+												 " "
+												 "%"
+												 "r"
+												 "s"
+												 "i"
+												 ","
+												 " "
+												 "%"
+												 "r"
+												 "s"
+												 "p"
+												 "\n"
+												 "."
+												 "i"
+												 "r"
+												 "p"
+												 " "
+												 "r"
+												 ","
+												 " "
+												 "r"
+												 "1"
+												 "5"
+												 ","
+												 " "
+												 "r"
+												 "1"
+												 "4"
+												 ","
+												 " "
+												 "r"
+												 "1"
+												 "3"
+												 ","
+												 " "
+												 "r"
+												 "1"
+												 "2"
+												 ","
+												 " "
+												 "r"
+												 "b"
+												 "x"
+												 ","
+												 " "
+												 "r"
+												 "b"
+												 "p"
+												 "\npop %\\r\n" CFI(
+													 "adjust_cfa_offset -8") ".endr\n"
+																 "ret\n" CFI(
+																	 "endproc") ".size switch_stack, . - switch_stack");
 
 static void *stacks[FIBERS][STACK_WORDS] __attribute__((aligned(16)));
 static void *saved[FIBERS + 1];
@@ -39,7 +121,7 @@ TRACED void pass(void)
 
 TRACED void fiber(void)
 {
-	for (;;) {
+	for (volatile long turns = 0;; turns++) {
 		work();
 		pass();
 	}

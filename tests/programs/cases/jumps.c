@@ -2,7 +2,14 @@
 
 #include <setjmp.h>
 
-enum { PLAIN, UNDERSCORE, SIGNAL, FORTIFIED, BUILTIN, WAYS };
+enum {
+	PLAIN,
+	UNDERSCORE,
+	SIGNAL,
+	FORTIFIED,
+	BUILTIN,
+	WAYS
+};
 
 extern void fortified_longjmp(jmp_buf place, int value) __asm__("__longjmp_chk");
 

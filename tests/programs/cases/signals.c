@@ -5,7 +5,9 @@
 #include <signal.h>
 #include <sys/time.h>
 
-enum { SIGNALS = 150 };
+enum {
+	SIGNALS = 150
+};
 
 static volatile long handled, leaves;
 static volatile int jumps_out;

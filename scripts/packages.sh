@@ -1,0 +1,26 @@
+# shellcheck shell=bash
+# The Debian 12 packages that each script needs, and the way to install those that are missing.
+
+# shellcheck disable=SC2034
+build_packages=(
+	build-essential clang meson ninja-build pkg-config python3
+	libbpf-dev libdw-dev libelf-dev libiberty-dev liblzma-dev libxxhash-dev libzstd-dev libzydis-dev zlib1g-dev
+)
+
+install_packages() {
+	local package missing=() as_root=()
+	for package; do
+		[[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+	done
+	((${#missing[@]})) || return 0
+	((EUID == 0)) || as_root=(sudo)
+	echo "Installing ${missing[*]}" >&2
+	"${as_root[@]}" apt-get -qq update
+	"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# usage: build_in DIRECTORY [MESON_OPTION...]
+build_in() {
+	[[ -f $1/build.ninja ]] || meson setup "$@" >/dev/null
+	ninja -C "$1" --quiet
+}

@@ -1,0 +1,158 @@
+"""Syscalls and scheduling, on this kernel and on Debian's in a guest."""
+
+import re
+import shutil
+import signal
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from harness import (
+    PROGRAMS,
+    TOOLS,
+    WEFT,
+    build,
+    check_expectations,
+    counts,
+    info,
+    lost,
+    need_root,
+    need_tools,
+    perfetto,
+    replay,
+    report,
+    run,
+    weft,
+    with_stacks,
+)
+
+
+def check_syscalls_program(count, *words):
+    """The recording of programs/syscalls.c."""
+    found = with_stacks(*words)
+    callers = Counter((line.text.partition("(")[0], *stack[-1:]) for line, stack in found)
+    texts = "\n".join(line.text for line, _ in found)
+    pid = found[0][0].tid
+    assert callers["syscall:getppid", "ask_parent"] == count
+    assert callers["syscall:getpid", "ask_in_32_bits"] == 1
+    assert f"syscall:getpid() = {pid}\n" in texts
+    assert 'syscall:access("/untouched/page", 0) = -1 ENOENT' in texts
+    assert "syscall:access(0x10, 0) = -1 EFAULT" in texts
+    assert r'syscall:rename("/no/\"such\"\n\x1b[31m<file>;\xff", "/no/other") = -1 ENOENT' in texts
+    assert re.search(r"syscall:read\(.*\) = \? ERESTARTSYS \(interrupted\)", texts)
+    assert [line.duration_ns for line, _ in found if "exit_group(0) = ?" in line.text] == [None]
+    assert report(*words)["linux:schedule"].total_ns > 200e6
+    assert r'(wa"k\ner)' in info(*words)["task list"]
+
+
+def test_syscalls_lie_inside_their_callers():
+    need_root()
+    weft("record", build("syscalls.c", "-O2", "-pg"), 1000)
+    check_syscalls_program(1000)
+    assert not any(line.text.startswith(("syscall:", "/*")) for line in replay("--no-event"))
+
+
+@pytest.mark.parametrize("flags", [[], ["-m32"], ["-static"]])
+def test_syscalls_equal_straces(flags):
+    need_root()
+    need_tools("strace")
+    program = build("simple.c", *flags)
+    weft("record", program)
+    run("strace", "-o", "log", program)
+    theirs = re.findall(r'^(\w+)\((?:[^"\n]*("/[^"]*"))?', Path("log").read_text(), re.MULTILINE)
+    ours = re.findall(r'syscall:(\w+)\((?:[^"\n]*("/[^"]*"))?', weft("replay").stdout)
+    assert ours == theirs[1:]
+    assert re.search(r'syscall:openat\(AT_FDCWD, "/etc/passwd", .*\) = 3\n', weft("replay").stdout)
+
+
+def test_execs_show_their_paths():
+    need_root()
+    program = build("cases/children.c")
+    check_expectations(weft("record", program).stderr)
+    execs = re.findall(r'syscall:execve\("(.*)", .*\) = (.*)', weft("replay").stdout)
+    assert Counter(execs) == {(str(program), "0"): 4, ("/", "-1 EACCES"): 1}
+
+
+def test_other_processes_are_not_recorded(start):
+    need_root()
+    start("sh", "-c", "while true; do cat /dev/null; done")
+    weft("record", "--no-calls", build("simple.c"))
+    assert info()["number of tasks"] == "1"
+    assert "main" not in counts()
+
+
+def test_kept_plus_lost_syscalls_equal_made(start):
+    need_root()
+    script = "echo ready; read x; exec dd if=/dev/zero of=/dev/null bs=1 count=150000 status=noxfer"
+    made = []
+    for stops in False, True:
+        recorder = start(WEFT, "record", "--no-calls", "sh", "-c", script)
+        assert recorder.stdout.readline() == "ready\n"
+        recorder.send_signal(signal.SIGSTOP if stops else signal.SIGCONT)
+        recorder.stdin.write("\n")
+        assert recorder.stderr.readline().startswith("150000+0")
+        recorder.send_signal(signal.SIGCONT)
+        recorder.wait()
+        kept = sum(calls for name, calls in counts().items() if name.startswith("syscall:"))
+        made.append(kept + lost("syscalls"))
+    assert lost("syscalls") > 100_000
+    assert made[0] == made[1]
+
+
+@pytest.mark.parametrize("flags", [[], ["--no-tsc"]])
+def test_weft_itself_in_other_namespaces(flags):
+    need_root()
+    namespaces = ["unshare", "--fork", "--pid", "--mount-proc", "--time", "--monotonic=5000"]
+    run(*namespaces, WEFT, "record", *flags, build("syscalls.c", "-O2"), 1000)
+    check_syscalls_program(1000)
+    assert info()["task list"].startswith("2(syscalls)")
+
+
+def test_perfetto_nests_100000_syscalls_and_shows_thread_states():
+    need_root()
+    weft("record", build("syscalls.c", "-O2", "-pg"), 100_000)
+    weft("dump", "--perfetto", "-o", "trace")
+    inside, path, sleeps, woken, running = perfetto(
+        "trace",
+        """select count(*) from slice s join slice p on s.parent_id = p.id
+           where s.name = 'syscall:getppid' and p.name = 'ask_parent'
+           and s.ts > p.ts and s.ts + s.dur < p.ts + p.dur""",
+        """select extract_arg(arg_set_id, 'debug.path'), extract_arg(arg_set_id, 'debug.result')
+           from slice where name = 'syscall:access' order by ts desc limit 2""",
+        """select count(*) from thread_state t join slice s on t.ts between s.ts and s.ts + s.dur
+           where t.state = 'S' and t.dur > 150e6 and s.name = 'wait_for_byte'""",
+        """select count(*) from thread_state t join thread w on t.waker_utid = w.utid
+           join thread m on t.utid = m.utid where w.name like 'wa%' and m.name = 'syscalls'""",
+        """select count(*) from slice s join thread_track k on s.track_id = k.id
+           where s.name = 'ask_parent' and s.id % 500 < 2 and not exists (
+             select 1 from thread_state t where t.utid = k.utid and t.state = 'Running'
+             and s.ts between t.ts and t.ts + t.dur)""",
+    )
+    assert inside == [["100000"]]
+    assert path == [["0x10", "-1 EFAULT"], ["/untouched/page", "-1 ENOENT"]]
+    assert sleeps == [["1"]] and int(woken[0][0]) >= 1 and running == [["0"]]
+
+
+@pytest.mark.parametrize("series, options", [("6.1", ""), ("6.12", "tsc=unstable")])
+def test_debians_kernels(series, options):
+    """One boot runs all of programs/guest.sh."""
+    need_root()
+    need_tools("qemu-system-x86_64")
+    for source in "syscalls.c", "cases/children.c", "simple.c", "busy.c":
+        build(source, "-O2")
+    shutil.copy(WEFT, "weft")
+    shutil.copy(PROGRAMS / "guest.sh", ".")
+    run(TOOLS / "in-guest", "-k", series, "-a", options, "-o", "out", "bash", "guest.sh", timeout=900)
+
+    def said(name):
+        return Path(f"out/{name}.txt").read_text()
+
+    assert info("-d", "out/syscalls")["kernel version"].startswith(f"Linux {series}.")
+    assert info("-d", "out/syscalls")["call clock"] == ("vdso" if options else "tsc")
+    for name in "syscalls", "starved":
+        check_syscalls_program(200, "-d", f"out/{name}")
+    for name in "children", "yama1", "yama3":
+        check_expectations(said(name), "-d", f"out/{name}")
+    assert counts("-d", "out/attach")["leaf"] == 200
+    assert "ptrace_scope to 0" in said("yama1-attach")
+    assert "ptrace_scope is 3" in said("yama3-doctor")

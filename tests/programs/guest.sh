@@ -1,0 +1,48 @@
+#!/usr/bin/env bash
+# Runs in the guest, beside weft and the test programs. test_kernel.py checks what it leaves in $OUT.
+set -euo pipefail
+
+nobody=(setpriv --reuid=65534 --regid=65534 --clear-groups)
+
+record() {
+	local name=$1
+	shift
+	"${prefix[@]}" ./weft record -d "$name.data" "$@" 2>"$OUT/$name.txt"
+	cp "$name.data" "$OUT/$name"
+}
+
+prefix=()
+record syscalls ./syscalls 200
+record children ./children
+
+mkfifo input output notices
+"${nobody[@]}" ./busy 2 100 <input >output &
+busy=$!
+exec 3>input 4<output
+read -r <&4
+./weft record -p "$busy" -d "$OUT/attach" 2>notices 3>&- &
+recorder=$!
+exec 5<notices
+read -r <&5
+printf x >&3
+read -r <&4
+kill -TERM "$recorder"
+wait "$recorder"
+
+# Yama allows only descendants, and then nothing.
+prefix=("${nobody[@]}")
+echo 1 >/proc/sys/kernel/yama/ptrace_scope
+record yama1 ./children
+if "${nobody[@]}" ./weft record -p "$busy" 2>"$OUT/yama1-attach.txt"; then exit 1; fi
+exec 3>&-
+wait "$busy"
+
+# One CPU is offline, and no memory may be locked.
+echo 0 >/sys/devices/system/cpu/cpu1/online
+prefix=(prlimit --memlock=0 setpriv "--bounding-set=-sys_resource,-ipc_lock")
+record starved ./syscalls 200
+
+prefix=("${nobody[@]}")
+echo 3 >/proc/sys/kernel/yama/ptrace_scope
+record yama3 ./simple
+"${nobody[@]}" ./weft doctor >"$OUT/yama3-doctor.txt"

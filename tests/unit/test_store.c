@@ -1,0 +1,167 @@
+#include "unit.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "export/perfetto.h"
+#include "store/call_encoder.h"
+#include "store/event_codec.h"
+#include "store/names.h"
+#include "view/views.h"
+
+enum {
+	TID = 7
+};
+
+static void put_calls(struct call_encoder *encoder)
+{
+	encoder->tid = TID;
+	call_encoder_begin(encoder, 1000);
+	call_encoder_put(encoder, OP_ENTER + 1, 0, 1000);
+	call_encoder_put(encoder, OP_ENTER + 2, 0, 2000);
+	call_encoder_put(encoder, OP_RETURN, 0, 5000);
+	call_encoder_put(encoder, OP_RETURN, 0, 9000);
+}
+
+static struct store_writer *begin_recording(const struct scratch_file *file)
+{
+	struct store_writer *writer;
+	struct error error;
+
+	assert_int_equal(store_writer_create(file->path, &writer, &error), 0);
+	store_writer_module(writer, &(struct module){ "/bin/x", "" });
+	store_writer_function(writer, &(struct function){ .name = "outer", .module = 1 });
+	store_writer_function(writer,
+			      &(struct function){ .name = "", .module = 1, .address = 0x40 });
+	return writer;
+}
+
+static void show(const struct scratch_file *file, int fd, struct step_rules rules,
+		 void (*view)(struct reading *))
+{
+	struct output output = { .fd = fd };
+	struct reading reading = { .rules = rules, .output = &output };
+	struct error error;
+
+	assert_int_equal(store_reader_open(file->path, &reading.reader, &error), 0);
+	labels_init(&reading.labels, store_reader_catalog(reading.reader), NULL);
+	view(&reading);
+	assert_int_equal(output_finish(&output), 0);
+	loss_totals_free(&reading.losses);
+	labels_free(&reading.labels);
+	store_reader_close(reading.reader);
+}
+
+static void check_view(const struct scratch_file *file, struct step_rules rules,
+		       void (*view)(struct reading *), const char *ending)
+{
+	const struct scratch_file shown = scratch_file();
+	struct buffer text = { 0 };
+
+	show(file, shown.fd, rules, view);
+	assert_int_equal(file_load(&text, "%s", shown.path), 0);
+	assert_string_equal(buffer_string(&text) + text.size - MIN(text.size, strlen(ending)),
+			    ending);
+	buffer_free(&text);
+	close(shown.fd);
+}
+
+TEST(planted_times_come_back_and_unknown_chunks_are_skipped)
+{
+	const struct scratch_file file = scratch_file();
+	struct store_writer *writer = begin_recording(&file);
+	struct call_encoder encoder = { 0 };
+	struct error error;
+
+	put_calls(&encoder);
+	store_writer_chunk(writer, (struct chunk_header){ .kind = 999, .tid = TID }, &encoder.times,
+			   NULL);
+	call_encoder_flush(&encoder, writer);
+	call_encoder_free(&encoder);
+	store_writer_event(
+		writer, &(struct event){ &schema_schedule, 3000, 500, TID, 0, 0, { { 1, NULL } } });
+	assert_int_equal(store_writer_finish(writer, &error), 0);
+	check_view(&file, (struct step_rules){ 0 }, view_report,
+		   "    8.000 us    5.000 us           1  outer\n"
+		   "    3.000 us    2.500 us           1  x+0x40\n"
+		   "    0.500 us    0.500 us           1  linux:schedule\n");
+	check_view(&file, (struct step_rules){ .shortest_ns = 3000 }, view_replay,
+		   "            [     7] | outer() {\n"
+		   "   3.000 us [     7] |   x+0x40();\n"
+		   "   8.000 us [     7] | } /* outer */\n");
+	check_view(&file, (struct step_rules){ .from_ns = 4000, .to_ns = 6000 }, view_report,
+		   "    2.000 us    1.000 us           0  outer\n"
+		   "    1.000 us    1.000 us           0  x+0x40\n");
+	close(file.fd);
+}
+
+static void mutate(struct buffer *bytes, uint64_t *seed)
+{
+	while (next_random(seed) % 2)
+		bytes->data[next_random(seed) % bytes->size] =
+			(uint8_t)(next_random(seed) % 2 ? next_random(seed) % 12
+							: next_random(seed));
+}
+
+/* Checksums catch accidents. These chunks have good checksums and bad contents. */
+TEST(no_view_fails_on_malformed_chunks)
+{
+	void (*const views[])(struct reading *) = { view_replay, view_report, view_info,
+						    view_patches, perfetto_export };
+	const int sink = open("/dev/null", O_WRONLY);
+	uint64_t seed = 4;
+
+	for (int round = 0; round < 1500; round++) {
+		const struct scratch_file file = scratch_file();
+		struct store_writer *writer = begin_recording(&file);
+		const struct event loss = event_loss(TID, 2500, 0, 3, "calls", "planted");
+		struct buffer names = { 0 }, events = { 0 };
+		struct call_encoder encoder = { 0 };
+		struct error error;
+
+		names_put_schema(&names, 1, &schema_schedule);
+		names_put_schema(&names, 2, &schema_loss);
+		names_put_function(&names, 5, &(struct function){ .name = "far", .module = 1 });
+		names_put_tally(&names, &(struct patch_tally){ 1, 2, 2, 0 });
+		names_put_skip(&names,
+			       &(struct patch_skip){ { .name = "f", .module = 1 }, "reason" });
+		event_encode(&events, &loss, 2, 0);
+		event_encode(
+			&events,
+			&(struct event){ &schema_schedule, 3000, 500, TID, 0, 0, { { 1, NULL } } },
+			1, 2500);
+		put_calls(&encoder);
+		mutate(&names, &seed);
+		mutate(&events, &seed);
+		mutate(&encoder.ops, &seed);
+		mutate(&encoder.times, &seed);
+		store_writer_chunk(writer, (struct chunk_header){ .kind = CHUNK_NAMES }, &names,
+				   NULL);
+		for (uint16_t class = 0; class < 6; class += 2)
+			store_writer_chunk(writer,
+					   (struct chunk_header){ .kind = CHUNK_EVENTS,
+								  .class = class,
+								  .tid = TID },
+					   &events, NULL);
+		call_encoder_flush(&encoder, writer);
+		assert_int_equal(store_writer_finish(writer, &error), 0);
+		for (size_t i = 0; i < COUNT_OF(views); i++)
+			show(&file, sink, (struct step_rules){ .depth = (uint32_t)round % 3 },
+			     views[i]);
+		call_encoder_free(&encoder);
+		buffer_free(&names);
+		buffer_free(&events);
+		close(file.fd);
+	}
+	close(sink);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(planted_times_come_back_and_unknown_chunks_are_skipped),
+		cmocka_unit_test(no_view_fails_on_malformed_chunks),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -62,6 +62,7 @@ runtime_elf = custom_target(
     'runtime/thunk.c',
     'runtime/unwind.c',
     'runtime/x86_64/entry.S',
+    'runtime/x86_64/string.S',
   ),
   output: 'runtime.elf',
   depend_files: runtime_headers,
@@ -78,7 +79,7 @@ runtime_image = custom_target(
   command: [find_program('objcopy'), '-O', 'binary', '-j', '.text', '@INPUT@', '@OUTPUT@'],
 )
 preload_library = custom_target(
-  input: 'runtime/preload.c',
+  input: ['runtime/preload.c', 'runtime/x86_64/string.S'],
   output: 'preload.so',
   depends: runtime_image,
   depend_files: runtime_headers,

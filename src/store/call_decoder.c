@@ -10,7 +10,7 @@ static struct step pop(struct call_decoder *decoder, enum step_kind kind, uint64
 	const struct open_frame frame = decoder->stack.items[--decoder->stack.count];
 
 	return (struct step){ time_ns, frame.start_ns, frame.function,
-			      (uint16_t)decoder->stack.count, kind };
+			      (uint16_t)decoder->stack.count, (uint8_t)kind };
 }
 
 static void give_up_chunk(struct call_decoder *decoder)

@@ -106,7 +106,7 @@ static void emit_event(struct track *track, struct lane *lane, enum step_kind ki
 	const size_t depth = track->calls.stack.count + track->span_count;
 
 	track->steps[0] = (struct step){ track->now_ns, lane->start_ns, lane->event.schema->id,
-					 (uint16_t)MIN(depth, STEP_DEPTH_LIMIT), kind };
+					 (uint16_t)MIN(depth, STEP_DEPTH_LIMIT), (uint8_t)kind };
 	*batch = (struct batch){ track->steps, 1, &lane->event };
 	lane->is_open = kind == STEP_BEGIN;
 	lane->is_spent = kind != STEP_BEGIN;

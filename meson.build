@@ -31,7 +31,7 @@ add_project_arguments(
 
 # The runtime and the BPF programs are built by hand-written commands, so that no sanitizer or
 # optimisation level of the recorder's build reaches them.
-strict = warnings + ['-std=gnu17', '-O2', '-Wall', '-Wextra']
+strict = ['-std=gnu17', '-O2', '-Wall', '-Wextra'] + warnings
 strict += get_option('werror') ? ['-Werror'] : []
 freestanding = strict + [
   '-ffreestanding',
@@ -44,7 +44,13 @@ freestanding = strict + [
   '-nostdlib',
   '-I' + meson.project_source_root() / 'runtime',
 ]
-runtime_headers = files('runtime/abi.h', 'runtime/embed.h', 'runtime/runtime.h', 'runtime/x86_64/machine.h')
+runtime_headers = files(
+  'runtime/abi.h',
+  'runtime/embed.h',
+  'runtime/runtime.h',
+  'runtime/sandbox.h',
+  'runtime/x86_64/machine.h',
+)
 
 linker_script = custom_target(
   input: 'runtime/runtime.lds.S',
@@ -155,6 +161,7 @@ engine = static_library(
   'src/kernel/tracee.c',
   'src/select/name_pattern.c',
   'src/select/step_filter.c',
+  'src/source/calls/admission.c',
   'src/source/calls/arena.c',
   'src/source/calls/calls.c',
   'src/source/calls/choice.c',

@@ -84,7 +84,7 @@ enum rt_note {
 
 /* Places in the program where the runtime must act, whatever is traced. */
 enum rt_hook {
-	RT_HOOK_SYSCALL,  /* before a syscall that may fork or exec */
+	RT_HOOK_SYSCALL,  /* before a syscall that may fork, exec or install a seccomp filter */
 	RT_HOOK_LOADER,	  /* the dynamic loader changed its list of libraries */
 	RT_HOOK_FIND_FDE, /* libgcc's unwinder looks up a return address */
 	RT_HOOK_UNWIND,	  /* another unwinder is about to read the stack */
@@ -115,6 +115,9 @@ struct rt_settings {
 	uint32_t foreign;    /* pids here are not the recorder's pids */
 	uint32_t generation; /* counts the recordings that this runtime has served */
 	uint32_t recorder_pid;
+	uint32_t
+		is_sandboxed; /* the runtime has fallen silent, since its syscalls would be fatal */
+	uint32_t unused;
 };
 
 struct rt_state {
@@ -137,6 +140,7 @@ enum rt_request {
 	RT_REQUEST_IDENTIFY, /* work out who this thread is, while it is alive */
 	RT_REQUEST_EXEC,     /* take hold of this thread; answers 1 if the recorder did */
 	RT_REQUEST_EXEC_FAILED,
+	RT_REQUEST_SANDBOXED,
 	RT_REQUEST_EXEC_PRIVILEGED, /* the data holds the path of a program that is not followed */
 };
 

@@ -9,7 +9,7 @@ bool recorder_listens(void)
 {
 	const uint32_t owner = LOAD(rt_control.owner);
 
-	return owner != 0 && !(owner & RT_OWNER_GONE);
+	return owner != 0 && !(owner & RT_OWNER_GONE) && !rt_state.settings.is_sandboxed;
 }
 
 void recorder_wake(void)

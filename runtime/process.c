@@ -1,4 +1,5 @@
-/* Follows the program through clone, fork and exec, from just before their syscall instructions. */
+/* Follows the program through clone, fork, exec and seccomp, from just before their syscall
+ * instructions. */
 #include <asm/stat.h>
 #include <linux/errno.h>
 #include <linux/fcntl.h>
@@ -7,6 +8,7 @@
 #include <linux/stat.h>
 
 #include "runtime.h"
+#include "sandbox.h"
 
 static void before_clone(uint64_t flags, uint64_t thread_pointer)
 {
@@ -45,8 +47,7 @@ static bool run_exec(struct hook_frame *frame, uint64_t directory, uint64_t path
 	struct stat file = { 0 };
 
 	/* A search along PATH mostly fails, and needs no word with the recorder. */
-	if (!recorder_listens() ||
-	    SYSCALL(newfstatat, directory, path, (uint64_t)&file, flags & AT_EMPTY_PATH) < 0)
+	if (SYSCALL(newfstatat, directory, path, (uint64_t)&file, flags & AT_EMPTY_PATH) < 0)
 		return false;
 
 	struct rt_thread *thread = thread_current();
@@ -68,12 +69,33 @@ static bool run_exec(struct hook_frame *frame, uint64_t directory, uint64_t path
 	return true;
 }
 
-/* Programs probe for clone3 with bad pointers. access() tells whether this one can be read. */
+/* Programs probe for features with bad pointers. access() tells whether one can be read. */
+static bool is_readable(const void *address)
+{
+	return address && SYSCALL(access, (uint64_t)address, 0) != -EFAULT;
+}
+
 static void before_clone3(const struct clone_args *args, uint64_t size)
 {
-	if (args && size >= CLONE_ARGS_SIZE_VER0 && size <= RT_PAGE_BYTES &&
-	    SYSCALL(access, (uint64_t)args, 0) != -EFAULT)
+	if (size >= CLONE_ARGS_SIZE_VER0 && size <= RT_PAGE_BYTES && is_readable(args))
 		before_clone(args->flags, args->tls);
+}
+
+static void before_seccomp(bool is_strict, const struct sock_fprog *program)
+{
+	if (!is_strict &&
+	    (!is_readable(program) || !program->len || !is_readable(program->filter) ||
+	     sandbox_admits_weft(program->filter, program->len)))
+		return;
+
+	const struct rt_thread *thread = thread_current();
+
+	if (thread)
+		recorder_ask(thread, RT_REQUEST_SANDBOXED);
+	rt_state.settings.is_sandboxed = 1;
+	for (size_t i = 0; i < RT_THREAD_COUNT; i++)
+		if (rt_threads[i].limit)
+			rt_threads[i].limit = 0;
 }
 
 /* The stub runs the program's syscall instruction unless rcx, which that would clobber, is 0. */
@@ -81,7 +103,19 @@ void process_before_syscall(struct hook_frame *frame)
 {
 	bool done = false;
 
-	switch ((uint32_t)frame->rax) {
+	switch (recorder_listens() ? (uint32_t)frame->rax : UINT32_MAX) {
+	case __NR_prctl:
+		if ((uint32_t)frame->rdi == PR_SET_SECCOMP)
+			before_seccomp(frame->rsi == SECCOMP_MODE_STRICT,
+				       (const struct sock_fprog *)frame->rdx);
+		break;
+	case __NR_seccomp:
+		/* Strict mode takes no flags, and libseccomp probes with one. */
+		if ((uint32_t)frame->rdi == SECCOMP_SET_MODE_FILTER ||
+		    ((uint32_t)frame->rdi == SECCOMP_SET_MODE_STRICT && !frame->rsi))
+			before_seccomp((uint32_t)frame->rdi == SECCOMP_SET_MODE_STRICT,
+				       (const struct sock_fprog *)frame->rdx);
+		break;
 	case __NR_fork:
 		before_clone(0, 0);
 		break;

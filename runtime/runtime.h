@@ -41,7 +41,8 @@ struct rt_thread {
 	struct rt_ring *ring;
 	struct unhooked_slots *unhooked;
 	uint32_t tid, serial, generation;
-	uint32_t sharing;
+	uint8_t sharing;    /* an enum sharing */
+	uint8_t is_claimed; /* by a thread that is setting it up */
 };
 
 struct rt_process {

@@ -49,21 +49,31 @@ static struct rt_thread *find(uint64_t key)
 	return NULL;
 }
 
-/* Takes an empty entry, or one whose thread the recorder has seen end. */
-static struct rt_thread *insert(uint64_t key)
+/*
+ * Claims the key's own entry, or else one that is empty or whose thread has ended. No thread waits
+ * for a claim: one that finds its entry claimed is losing it, and takes another.
+ */
+static struct rt_thread *claim(uint64_t key)
 {
+	struct rt_thread *own = find(key);
+
+	if (own && SWAP_IF(own->is_claimed, 0, 1)) {
+		if (LOAD(own->key) == key)
+			return own;
+		STORE(own->is_claimed, 0);
+	}
 	for (uint32_t i = 0, home = home_of(key); i < PROBE_LIMIT; i++) {
 		struct rt_thread *thread = &rt_threads[(home + i) % RT_THREAD_COUNT];
-		const uint64_t held = LOAD(thread->key);
-		struct rt_ring *ring = LOAD(thread->ring);
 
-		if (!held ? SWAP_IF(thread->key, 0, key)
-			  : ring && !owns_ring(thread) && SWAP_IF(thread->ring, ring, NULL)) {
+		if (owns_ring(thread) || !SWAP_IF(thread->is_claimed, 0, 1))
+			continue;
+		if (!owns_ring(thread)) {
 			thread->limit = 0;
 			thread->sharing = SHARING_NONE;
 			STORE(thread->key, key);
 			return thread;
 		}
+		STORE(thread->is_claimed, 0);
 	}
 	return NULL;
 }
@@ -153,10 +163,9 @@ static bool give_ring(struct rt_thread *thread, bool is_child)
 static struct rt_thread *enrol(uint64_t key, bool shares_pointer)
 {
 	const uint64_t mask = signals_block();
-	struct rt_thread *thread = find(key);
+	struct rt_thread *thread = claim(key);
+	bool is_ready = thread != NULL;
 
-	if (!thread)
-		thread = insert(key);
 	if (thread && !owns_ring(thread)) {
 		const uint32_t tid = (uint32_t)SYSCALL(gettid, 0);
 		const bool is_child =
@@ -164,11 +173,12 @@ static struct rt_thread *enrol(uint64_t key, bool shares_pointer)
 
 		thread->limit = 0;
 		thread->tid = tid;
-		if (!give_ring(thread, is_child))
-			thread = NULL;
+		is_ready = give_ring(thread, is_child);
 	}
+	if (thread)
+		STORE(thread->is_claimed, 0);
 	signals_restore(mask);
-	return thread;
+	return is_ready ? thread : NULL;
 }
 
 static struct rt_thread *lookup(uint64_t key, bool shares_pointer)
@@ -187,7 +197,7 @@ static void adopt_early_ring(uint64_t pointer)
 		return;
 
 	const uint64_t mask = signals_block();
-	struct rt_thread *thread = insert(pointer);
+	struct rt_thread *thread = claim(pointer);
 
 	if (thread) {
 		early->key = pointer;
@@ -240,7 +250,7 @@ void thread_will_fork(struct rt_thread *thread, enum sharing sharing)
 
 	rt_state.fork_tokens[home_of(machine_thread_pointer())] = told ? token : 0;
 	if (sharing > thread->sharing) {
-		thread->sharing = sharing;
+		thread->sharing = (uint8_t)sharing;
 		thread->limit = 0;
 	}
 }

@@ -83,6 +83,7 @@ uint8_t *duration_write(uint8_t *at, uint64_t ns)
 	at[4] = (uint8_t)('0' + part / 100);
 	at[5] = (uint8_t)('0' + part / 10 % 10);
 	at[6] = (uint8_t)('0' + part % 10);
-	memcpy(at + 7, unit, 3);
+	for (size_t i = 0; i < 3; i++)
+		at[7 + i] = (uint8_t)unit[i];
 	return at + DURATION_WIDTH;
 }

@@ -40,8 +40,8 @@ void *array_grow(void *items, size_t *capacity, size_t wanted, size_t size)
 	} while (0)
 
 #define ARRAY_EACH(item, array)                                                                    \
-	for (__typeof__(*(array).items) *item = (array).items;                                     \
-	     item && item < (array).items + (array).count; item++)
+	for (__typeof__(*(array).items) *(item) = (array).items;                                   \
+	     (item) && (item) < (array).items + (array).count; (item)++)
 
 #define ARRAY_SORT(array, compare)                                                                 \
 	do {                                                                                       \

@@ -30,6 +30,10 @@ struct export
 	uint64_t slices, too_deep;
 };
 
+struct marks {
+	size_t packet, body;
+};
+
 static void put_clock(struct buffer *out, uint32_t id, uint64_t time_ns)
 {
 	const size_t clock = proto_open(out, SNAPSHOT_CLOCK);
@@ -174,23 +178,6 @@ static inline void put_slice_edge(struct export *export, uint64_t time_ns, uint3
 	export->now_ns = time_ns;
 }
 
-static void put_frames(struct export *export, const struct batch *batch)
-{
-	for (const struct step *step = batch->steps; step < batch->steps + batch->count; step++) {
-		const uint32_t name_id = step_opens_frame(step) ? step->function + 1 : 0;
-
-		if (UNLIKELY(step->depth >= DEPTH_LIMIT)) {
-			export->too_deep += name_id != 0;
-			continue;
-		}
-		if (UNLIKELY(name_id && export->interned_in[name_id] != export->sequence))
-			intern(export, name_id,
-			       labels_function(&export->reading->labels, step->function)->text);
-		export->slices += name_id != 0;
-		put_slice_edge(export, step->time_ns, name_id);
-	}
-}
-
 static void put_annotation(struct export *export, const struct field *field,
 			   const struct value *value)
 {
@@ -217,13 +204,64 @@ static void put_annotation(struct export *export, const struct field *field,
 	proto_close(out, annotation);
 }
 
+/* Opens a slice or an instant, for annotations to follow. */
+static struct marks open_annotated(struct export *export, uint64_t time_ns, uint32_t type,
+				   uint32_t name_id)
+{
+	struct buffer *out = export->out;
+	struct marks marks = { .packet = proto_open(out, TRACE_PACKET) };
+
+	proto_number(out, PACKET_TIMESTAMP, time_ns - export->now_ns);
+	proto_number(out, PACKET_SEQUENCE, export->sequence);
+	proto_number(out, PACKET_FLAGS, FLAG_NEEDS_STATE);
+	marks.body = proto_open(out, PACKET_TRACK_EVENT);
+	proto_number(out, TRACK_EVENT_TYPE, type);
+	proto_number(out, TRACK_EVENT_NAME_ID, name_id);
+	export->now_ns = time_ns;
+	return marks;
+}
+
+static void close_annotated(struct export *export, struct marks marks, const char *note)
+{
+	if (note)
+		put_annotation(export, &(struct field){ "note", FIELD_TEXT, "" },
+			       &(struct value){ strlen(note), note });
+	proto_close(export->out, marks.body);
+	proto_close(export->out, marks.packet);
+}
+
+static void put_frames(struct export *export, const struct batch *batch)
+{
+	static const char *const notes[] = { [STEP_RESUME] = "resumed",
+					     [STEP_INHERIT] = "inherited by fork",
+					     [STEP_FOUND] = "open at attach" };
+
+	for (const struct step *step = batch->steps; step < batch->steps + batch->count; step++) {
+		const uint32_t name_id = step_opens_frame(step) ? step->function + 1 : 0;
+
+		if (UNLIKELY(step->depth >= DEPTH_LIMIT)) {
+			export->too_deep += name_id != 0;
+			continue;
+		}
+		if (UNLIKELY(name_id && export->interned_in[name_id] != export->sequence))
+			intern(export, name_id,
+			       labels_function(&export->reading->labels, step->function)->text);
+		export->slices += name_id != 0;
+		if (LIKELY(step->kind == STEP_ENTER || !name_id))
+			put_slice_edge(export, step->time_ns, name_id);
+		else
+			close_annotated(export,
+					open_annotated(export, step->time_ns, TYPE_BEGIN, name_id),
+					notes[step->kind]);
+	}
+}
+
 static void put_event(struct export *export, const struct step *step, const struct event *event)
 {
 	const struct schema *schema = event->schema;
 	const uint32_t name_id = (uint32_t) export->catalog->functions.count + schema->id;
 	const bool has_no_result = schema->class == EVENT_SYSCALL &&
 				   (event->flags & EVENT_UNFINISHED) && schema->field_count;
-	struct buffer *out = export->out;
 
 	if (schema->class == EVENT_SCHED)
 		return;
@@ -234,27 +272,16 @@ static void put_event(struct export *export, const struct step *step, const stru
 	if (export->interned_in[name_id] != export->sequence)
 		intern(export, name_id, schema->name);
 
-	const size_t packet = proto_open(out, TRACE_PACKET);
+	const struct marks marks =
+		open_annotated(export, step->time_ns,
+			       step->kind == STEP_BEGIN ? TYPE_BEGIN : TYPE_INSTANT, name_id);
 
-	proto_number(out, PACKET_TIMESTAMP, step->time_ns - export->now_ns);
-	proto_number(out, PACKET_SEQUENCE, export->sequence);
-	proto_number(out, PACKET_FLAGS, FLAG_NEEDS_STATE);
-
-	const size_t body = proto_open(out, PACKET_TRACK_EVENT);
-
-	proto_number(out, TRACK_EVENT_TYPE, step->kind == STEP_BEGIN ? TYPE_BEGIN : TYPE_INSTANT);
-	proto_number(out, TRACK_EVENT_NAME_ID, name_id);
 	for (uint32_t i = 0; i < schema->field_count - has_no_result; i++)
 		put_annotation(export, &schema->fields[i], &event->values[i]);
-	if (event->flags) {
-		const struct value note = value_of_text(
-			event->flags & EVENT_UNFINISHED ? "never returned" : "under way at attach");
-
-		put_annotation(export, &(struct field){ "note", FIELD_TEXT, "" }, &note);
-	}
-	proto_close(out, body);
-	proto_close(out, packet);
-	export->now_ns = step->time_ns;
+	close_annotated(export, marks,
+			event->flags & EVENT_UNFINISHED ? "never returned"
+			: event->flags			? "under way at attach"
+							: NULL);
 	export->slices++;
 }
 

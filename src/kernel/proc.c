@@ -166,6 +166,8 @@ int proc_task_read(pid_t tid, struct proc_task *task)
 		.parent_pid = (pid_t)strtol(proc_field(&text, "PPid"), NULL, 10),
 		.tracer_pid = (pid_t)strtol(proc_field(&text, "TracerPid"), NULL, 10),
 		.inner_tid = tid,
+		.seccomp_mode = strtol(proc_field(&text, "Seccomp"), NULL, 10),
+		.seccomp_filters = strtol(proc_field(&text, "Seccomp_filters"), NULL, 10),
 		.is_zombie = proc_field(&text, "State")[0] == 'Z',
 		.has_shadow_stack =
 			strncmp(proc_field(&text, "x86_Thread_features"), "shstk", 5) == 0,

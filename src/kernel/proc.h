@@ -40,6 +40,7 @@ const char *proc_field(struct buffer *text, const char *key);
 struct proc_task {
 	pid_t pid, parent_pid, tracer_pid;
 	pid_t inner_tid; /* as the task itself sees it */
+	long seccomp_mode, seccomp_filters;
 	bool is_zombie, has_shadow_stack;
 	char name[16];
 };

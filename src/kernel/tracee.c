@@ -98,31 +98,23 @@ static uint64_t find_syscall_instruction(const struct remote *remote)
 	return found;
 }
 
-static int borrow(struct tracee *tracee)
-{
-	const pid_t tid = tracee->threads.items[0].tid;
-	const uint64_t all = UINT64_MAX;
-
-	tracee->syscall_instruction = find_syscall_instruction(&tracee->remote);
-	if (!tracee->syscall_instruction)
-		return -ENOEXEC;
-
-	const int result =
-		request(PTRACE_GETSIGMASK, tid, sizeof(all), (uintptr_t)&tracee->signal_mask);
-
-	tracee->is_borrowed = result == 0;
-	/* Allowed only to root. Without it, the program's own filter judges these syscalls. */
-	request(PTRACE_SETOPTIONS, tid, 0, PTRACE_O_TRACESYSGOOD | PTRACE_O_SUSPEND_SECCOMP);
-	return result < 0 ? result : request(PTRACE_SETSIGMASK, tid, sizeof(all), (uintptr_t)&all);
-}
-
 static int64_t run_syscall(void *context, uint64_t number, const uint64_t args[6])
 {
 	struct tracee *tracee = context;
 	const struct held_thread *thread = &tracee->threads.items[0];
 	struct user_regs_struct registers = thread->registers;
-	int result = tracee->is_borrowed ? 0 : borrow(tracee);
+	const uint64_t all_signals = UINT64_MAX;
+	uint64_t mask;
 
+	if (!tracee->syscall_instruction)
+		tracee->syscall_instruction = find_syscall_instruction(&tracee->remote);
+	if (!tracee->syscall_instruction)
+		return -ENOEXEC;
+
+	int result = request(PTRACE_GETSIGMASK, thread->tid, sizeof(mask), (uintptr_t)&mask);
+
+	if (result < 0)
+		return result;
 	registers.rip = tracee->syscall_instruction;
 	registers.orig_rax = UINT64_MAX;
 	registers.rax = number;
@@ -133,6 +125,7 @@ static int64_t run_syscall(void *context, uint64_t number, const uint64_t args[6
 	registers.r8 = args[4];
 	registers.r9 = args[5];
 	registers.r12 = tracee->syscall_mark;
+	result = request(PTRACE_SETSIGMASK, thread->tid, sizeof(mask), (uintptr_t)&all_signals);
 	if (result == 0)
 		result = request(PTRACE_SETREGS, thread->tid, 0, (uintptr_t)&registers);
 	for (int stop = 0; stop < 2 && result == 0; stop++)
@@ -141,6 +134,7 @@ static int64_t run_syscall(void *context, uint64_t number, const uint64_t args[6
 		result = request(PTRACE_GETREGS, thread->tid, 0, (uintptr_t)&registers);
 	/* At once, so that the thread is whole again if the recorder is killed. */
 	request(PTRACE_SETREGS, thread->tid, 0, (uintptr_t)&thread->registers);
+	request(PTRACE_SETSIGMASK, thread->tid, sizeof(mask), (uintptr_t)&mask);
 	return result < 0 ? result : (int64_t)registers.rax;
 }
 
@@ -294,6 +288,13 @@ void tracee_set_thread_pointer(struct held_thread *thread, uint64_t pointer)
 	request(PTRACE_SETREGS, thread->tid, 0, (uintptr_t)&thread->registers);
 }
 
+long tracee_read_filter(pid_t tid, long index, void *instructions)
+{
+	const long length = ptrace(PTRACE_SECCOMP_GET_FILTER, tid, index, instructions);
+
+	return length < 0 ? -errno : length;
+}
+
 bool tracee_is_32_bit(const struct tracee *tracee)
 {
 	return tracee->threads.items[0].registers.cs == COMPAT_CODE_SEGMENT;
@@ -301,14 +302,9 @@ bool tracee_is_32_bit(const struct tracee *tracee)
 
 void tracee_release(struct tracee *tracee)
 {
-	ARRAY_EACH(thread, tracee->threads) {
-		request(PTRACE_SETREGS, thread->tid, 0, (uintptr_t)&thread->registers);
-		if (tracee->is_borrowed && thread == tracee->threads.items)
-			request(PTRACE_SETSIGMASK, thread->tid, sizeof(uint64_t),
-				(uintptr_t)&tracee->signal_mask);
-		/* Detaching wakes it as a signal would, so an interrupted syscall restarts. */
+	/* Detaching wakes a thread as a signal would, so an interrupted syscall restarts. */
+	ARRAY_EACH(thread, tracee->threads)
 		request(PTRACE_DETACH, thread->tid, 0, 0);
-	}
 	file_close(tracee->remote.memory_fd);
 	free(tracee->threads.items);
 	begin(tracee, 0);

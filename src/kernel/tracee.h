@@ -16,8 +16,7 @@ struct tracee {
 	struct remote remote;
 	ARRAY(struct held_thread) threads; /* the first makes the remote syscalls */
 	uint64_t syscall_mark;		   /* goes in r12 during them */
-	uint64_t syscall_instruction, signal_mask;
-	bool is_borrowed;
+	uint64_t syscall_instruction;
 };
 
 /* Watches a running thread until it execs. Pass its stops to tracee_saw_exec(). */
@@ -34,6 +33,9 @@ int tracee_hold(struct tracee *tracee, pid_t pid, struct error *error);
 /* Makes a held thread go on from another address. */
 void tracee_move(struct held_thread *thread, uint64_t address);
 void tracee_set_thread_pointer(struct held_thread *thread, uint64_t pointer);
+
+/* One of a held thread's seccomp filters. Returns its length, or -ENOENT after the last. */
+long tracee_read_filter(pid_t tid, long index, void *instructions);
 
 bool tracee_is_32_bit(const struct tracee *tracee);
 void tracee_release(struct tracee *tracee);

@@ -18,6 +18,7 @@ from harness import (
     need_tools,
     one_line_error,
     patches,
+    perfetto,
     record,
     replay,
     run,
@@ -119,6 +120,27 @@ def test_threads_inside_stubs_survive_many_cycles(start):
     assert process.returncode == 0
 
 
+def test_perfetto_marks_the_frames_that_were_open(start):
+    process = start_ready(start, build("busy.c"), 1, 10)
+    record("-p", process.pid, "--duration", "10ms")
+    weft("dump", "--perfetto", "-o", "trace")
+    query = "select extract_arg(arg_set_id, 'debug.note') from slice where name = 'main'"
+    assert perfetto("trace", query) == [[["open at attach"]]]
+
+
+def test_a_sandbox_is_entered_only_if_it_allows_that(start):
+    need_root()
+    busy = [build("busy.c"), 1, 10]
+    build("sandbox.c")
+    for forbidden, calls in ("ptrace", 10), ("mremap", 0):
+        process = start_ready(start, "./sandbox", forbidden, *busy)
+        recorder = start(WEFT, "record", "--no-event", "-p", process.pid)
+        assert ("recording" if calls else "seccomp filter forbids") in recorder.stderr.readline()
+        run_round(process)
+        stop(recorder)
+        assert counts()["leaf"] == calls
+
+
 def test_filters_and_the_end_of_the_process(start):
     process = start_ready(start, build("busy.c", "-O2"), 1, 10)
     recorder = attach(start, process.pid, "--no-event", "--no-libcall", "-P", "leaf")
@@ -201,7 +223,9 @@ def test_children_are_followed_and_restored(start):
 def test_a_process_in_other_namespaces(start):
     need_root()
     script = f"mkdir own; mount -t tmpfs none own; mv {build('busy.c')} own; exec own/busy 2 10"
-    outer = start_ready(start, "unshare", "--pid", "--kill-child", "--mount-proc", "sh", "-c", script)
+    outer = start_ready(
+        start, "unshare", "--pid", "--kill-child", "--mount-proc", "sh", "-c", script
+    )
     pid = int(Path(f"/proc/{outer.pid}/task/{outer.pid}/children").read_text())
     recorder = attach(start, pid)
     run_round(outer)
@@ -221,7 +245,9 @@ def test_refusals_name_the_cause_and_change_nothing(start):
     before = maps.read_text()
     command = ["record", "--no-event", "-p", process.pid]
 
-    one_line_error(run(*NOBODY, shutil.copy(WEFT, "./weft"), *command, status=1), "permission denied")
+    one_line_error(
+        run(*NOBODY, shutil.copy(WEFT, "./weft"), *command, status=1), "permission denied"
+    )
     strace = start("strace", "-o", "/dev/null", "-p", process.pid)
     assert "attached" in strace.stderr.readline()
     one_line_error(weft(*command, status=1), f"already traced by process {strace.pid}")
@@ -277,7 +303,9 @@ def test_redis_works_with_nearly_all_functions_patched(start):
 def test_200_attaches_to_a_loaded_redis(start):
     server, port, client = start_redis(start)
     with open("load", "w") as log:
-        load = start("redis-benchmark", "-p", port, "-l", "-q", "-t", "incr,lpop", stdout=log, stderr=log)
+        load = start(
+            "redis-benchmark", "-p", port, "-l", "-q", "-t", "incr,lpop", stdout=log, stderr=log
+        )
     before, sizes, seen = code_of(server.pid), [], 0
     for _ in range(200):
         record("-p", server.pid, "--duration", "10ms")

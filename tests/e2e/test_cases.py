@@ -85,7 +85,9 @@ def test_case_stripped_and_static(case):
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_ways_to_link(compiler, flags, kind):
     linker = ["-fuse-ld=lld"] if (compiler, flags) == ("clang", "-flto") else []
-    check_program(build("simple.c", "-O2", *flags.split(), *linker, *BUILDS[kind], compiler=compiler))
+    check_program(
+        build("simple.c", "-O2", *flags.split(), *linker, *BUILDS[kind], compiler=compiler)
+    )
 
 
 @pytest.mark.parametrize("flags", ["-static", "-static-pie", "-static -pg"])
@@ -94,7 +96,9 @@ def test_static_programs(flags):
     assert (counts()["branch"], counts()["leaf"]) == (3, 6)
 
 
-@pytest.mark.parametrize("flags", ["-static-libgcc -static-libstdc++ -s", "-l:libunwind.so.1", "-lunwind"])
+@pytest.mark.parametrize(
+    "flags", ["-static-libgcc -static-libstdc++ -s", "-l:libunwind.so.1", "-lunwind"]
+)
 def test_exceptions_with_other_unwinders(flags):
     program = build("cases/exceptions.cc", "-O2", *flags.split(), compiler="clang")
     traced = check_unchanged([program])

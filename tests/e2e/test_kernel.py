@@ -142,7 +142,18 @@ def test_debians_kernels(series, options):
         build(source, "-O2")
     shutil.copy(WEFT, "weft")
     shutil.copy(PROGRAMS / "guest.sh", ".")
-    run(TOOLS / "in-guest", "-k", series, "-a", options, "-o", "out", "bash", "guest.sh", timeout=900)
+    run(
+        TOOLS / "in-guest",
+        "-k",
+        series,
+        "-a",
+        options,
+        "-o",
+        "out",
+        "bash",
+        "guest.sh",
+        timeout=900,
+    )
 
     def said(name):
         return Path(f"out/{name}.txt").read_text()

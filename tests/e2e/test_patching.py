@@ -130,7 +130,9 @@ def test_a_malformed_file_never_crashes_the_recorder():
     for attempt in range(150):
         broken = bytearray(image)
         for _ in range(generator.choice([1, 5, 40])):
-            broken[generator.randrange(*generator.choice(spans))] = generator.choice([0, 1, 127, 255])
+            broken[generator.randrange(*generator.choice(spans))] = generator.choice(
+                [0, 1, 127, 255]
+            )
         Path(f"broken{attempt}").write_bytes(broken)
         os.chmod(f"broken{attempt}", 0o755)
         record("timeout", "--signal=KILL", "5", f"./broken{attempt}", status=None)
@@ -142,11 +144,17 @@ def test_counts_on_duktape_equal_uftraces():
     source = Path("/usr/share/duktape")
     example = ROOT / "examples" / "duktape"
     flags = ["-O1", "-pg", f"-I{source}", source / "duktape.c", "-lm"]
-    flags += [PROGRAMS / "fixed_seeds.c", "-no-pie", "-Wl,--wrap=malloc,--wrap=free,--wrap=gettimeofday"]
+    flags += [
+        PROGRAMS / "fixed_seeds.c",
+        "-no-pie",
+        "-Wl,--wrap=malloc,--wrap=free,--wrap=gettimeofday",
+    ]
     command = [build(example / "run.c", *flags), example / "demo.js", "/etc/passwd"]
     assert "errors caught: 100" in check_unchanged(command).stdout
     run("uftrace", "record", "--no-event", "--no-libcall", *command)
-    theirs = {name: row.calls for name, row in parse_report(run("uftrace", "report").stdout).items()}
+    theirs = {
+        name: row.calls for name, row in parse_report(run("uftrace", "report").stdout).items()
+    }
     assert sum(theirs.values()) > 1_000_000
     assert counts("--no-libcall") == theirs
 
@@ -181,7 +189,11 @@ def test_debians_programs_work_with_nearly_all_functions_patched(command, module
 @pytest.mark.parametrize(
     "command",
     [
-        ["/usr/bin/python3", "-c", "import json, re; print(json.dumps(re.findall(r'\\d', 'a1b2')))"],
+        [
+            "/usr/bin/python3",
+            "-c",
+            "import json, re; print(json.dumps(re.findall(r'\\d', 'a1b2')))",
+        ],
         ["perl", "-e", 'eval { die "x\\n" }; print $@, join(",", sort { $b <=> $a } 1..9)'],
         ["git", "hash-object", TEXT],
         ["sort", "--parallel=2", TEXT],

@@ -68,7 +68,7 @@ def test_live_replays_and_leaves_nothing():
 
 
 def test_the_program_sees_what_it_would_untraced():
-    script = "env; ls /proc/self/fd; grep -E '^(Sig(Blk|Ign)|TracerPid)' /proc/self/status; ulimit -a"
+    script = "env; ls /proc/self/fd; grep -E 'SigBlk|SigIgn|Tracer' /proc/self/status; ulimit -a"
     ignoring = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_IGN)}
     assert "TracerPid:\t0" in check_unchanged(["sh", "-c", script], **ignoring).stdout
 
@@ -130,18 +130,31 @@ def test_a_setuid_program_keeps_its_privileges(through):
 @pytest.mark.parametrize("case", ["exceptions.cc", "contexts.c", "own_world.c"])
 def test_preloading_serves_where_ptrace_is_denied(case):
     program = build(f"cases/{case}", "-pg")
-    traced = run(build("no_ptrace.c"), WEFT, "record", "--no-event", program)
+    traced = run(build("sandbox.c"), "ptrace", WEFT, "record", "--no-event", program)
     check_expectations(traced.stderr)
     assert not Path("gmon.out").exists()
 
 
 def test_preloading_leaves_the_environment_and_tells_what_it_misses():
-    denied = [build("no_ptrace.c"), WEFT, "record", "--no-event"]
+    denied = [build("sandbox.c"), "ptrace", WEFT, "record", "--no-event"]
     for extra in {}, {"LD_PRELOAD": "libm.so.6"}:
         environment = {**os.environ, **extra}
         assert run(*denied, "env", env=environment).stdout == run("env", env=environment).stdout
     assert "following an exec takes ptrace" in run(*denied, "env", "true").stderr
     assert "cannot preload" in run(*denied, build("simple.c", "-static")).stderr
+
+
+def test_a_program_survives_its_own_seccomp_filter():
+    traced = check_unchanged([build("sandbox.c"), "mremap", build("cases/children.c")])
+    assert "its seccomp filter forbids" in traced.stderr
+    assert counts()["main"] == 1
+
+
+@pytest.mark.parametrize("sanitizer", ["address", "thread", "undefined"])
+def test_programs_built_with_sanitizers(sanitizer):
+    program = build("cases/exceptions.cc", "-O2", f"-fsanitize={sanitizer}")
+    # Older sanitizers cannot cope with how widely new kernels spread mappings.
+    check_expectations(check_unchanged(["setarch", "-R", program]).stderr)
 
 
 @pytest.mark.parametrize("way, number", [("segv", signal.SIGSEGV), ("kill", signal.SIGKILL)])
@@ -300,7 +313,7 @@ def test_bad_input_gets_one_line_and_loses_nothing(words, phrase):
 def test_doctor_gives_remedies():
     need_root()
     assert len(re.findall("^yes +(calls|syscalls)", weft("doctor").stdout, re.MULTILINE)) == 3
-    text = run(*NOBODY, build("no_ptrace.c"), shutil.copy(WEFT, "./weft"), "doctor").stdout
+    text = run(*NOBODY, build("sandbox.c"), "ptrace", shutil.copy(WEFT, "./weft"), "doctor").stdout
     assert re.search("^partly +calls of a launched program", text, re.MULTILINE)
     assert re.search("^no +calls of a running process.*ptrace", text, re.MULTILINE)
     assert re.search("^no +syscalls.*CAP_BPF", text, re.MULTILINE)

@@ -159,7 +159,11 @@ def test_what_is_not_a_recording_gets_one_line(view):
 def test_bad_output_and_ranges_get_one_line():
     record("true")
     before = Path("weft.data").read_bytes()
-    for path, phrase in ("/no/such/x", "no such"), ("/dev/full", "no space"), ("weft.data", "itself"):
+    for path, phrase in (
+        ("/no/such/x", "no such"),
+        ("/dev/full", "no space"),
+        ("weft.data", "itself"),
+    ):
         one_line_error(weft("dump", "--perfetto", "-o", path, status=1), phrase)
     for span, phrase in ("5ms", "FROM~TO"), ("2ms~1ms", "ends before"):
         one_line_error(weft("replay", "-r", span, status=2), phrase)
@@ -189,14 +193,18 @@ def test_damage_costs_only_the_chunks_that_it_touches():
 
 
 def test_a_recording_goes_down_a_pipe():
-    script = f"{WEFT} record --no-event -d /dev/fd/3 {build('simple.c')} 3>&1 >/dev/null | {WEFT} report -d -"
+    build("simple.c")
+    script = f"{WEFT} record -d /dev/fd/3 ./simple 3>&1 >/dev/null | {WEFT} report -d -"
     assert re.search(r" 6  leaf\n", run("sh", "-c", script).stdout)
 
 
 def test_a_format_1_recording_still_opens():
     saved = ROOT / "tests" / "recordings"
     for view in "replay", "report":
-        assert weft(view, "-d", saved / "format-1.weft").stdout == (saved / f"format-1.{view}").read_text()
+        assert (
+            weft(view, "-d", saved / "format-1.weft").stdout
+            == (saved / f"format-1.{view}").read_text()
+        )
 
 
 @pytest.mark.parametrize("flags, is_paged", [([], True), (["--no-pager"], False)])

@@ -9,38 +9,29 @@
 
 long constant = 42;
 
-__asm__(".text\n" FUNCTION(helper, "lea 1000(%rdi), %rax; ret") FUNCTION(one_byte, "ret") FUNCTION(
-	four_bytes, "mov %rdi, %rax; ret") FUNCTION(rip_relative, "mov constant(%rip), %rax; ret")
-		FUNCTION(rip_with_immediate,
-			 "cmpq $42, constant(%rip); sete %al; movzbl %al, %eax; ret")
-			FUNCTION(call_first, "push %rbx; call helper; pop %rbx; ret") FUNCTION(
-				branch_first,
-				"test %edi, %edi; jne 1f; xor %eax, %eax; ret; 1: mov $7, %eax; "
-				"ret") FUNCTION(count_branch, "mov %edi, %ecx; jrcxz 1f; mov %ecx, "
-							      "%eax; ret; 1: xor %eax, %eax; ret")
-				FUNCTION(with_endbr, "endbr64; mov %rdi, %rax; ret") FUNCTION(
-					loop_into_first,
-					"xor %eax, %eax; 1: add %edi, %eax; dec %edi; jne 1b; ret")
-					FUNCTION(loop_to_entry, "dec %rdi; jne loop_to_entry; mov "
-								"$9, %eax; ret") FUNCTION(
-						table_into_first,
-						"xor %eax, %eax; 1: inc %eax; dec %edi; sete %cl; "
-						"movzbl %cl, %ecx\n"
-						"lea table(%rip), %rdx; movslq (%rdx, %rcx, 4), "
-						"%rcx; add %rdx, %rcx; jmp *%rcx; 2: ret\n"
-						".pushsection .rodata; .balign 4; table: .long 1b "
-						"- table, 2b - table, 0; .popsection")
-						FUNCTION(pointer_into_first,
-							 "xor %eax, %eax; 1: inc %eax; dec %edi; "
-							 "je 2f; mov pointer(%rip), %rcx; jmp "
-							 "*%rcx; 2: ret\n"
-							 ".pushsection .data; .balign 8; pointer: "
-							 ".quad 1b; .popsection") WALL(wall_before)
-							PACKED(crowded_short, "mov %edi, %eax; ret")
-								PACKED(crowded_loop,
-								       "xor %eax, %eax; 1: add "
-								       "%edi, %eax; dec %edi; jne "
-								       "1b; ret") WALL(wall_after));
+/* clang-format off */
+__asm__(".text\n"
+	FUNCTION(helper, "lea 1000(%rdi), %rax; ret")
+	FUNCTION(one_byte, "ret")
+	FUNCTION(four_bytes, "mov %rdi, %rax; ret")
+	FUNCTION(rip_relative, "mov constant(%rip), %rax; ret")
+	FUNCTION(rip_with_immediate, "cmpq $42, constant(%rip); sete %al; movzbl %al, %eax; ret")
+	FUNCTION(call_first, "push %rbx; call helper; pop %rbx; ret")
+	FUNCTION(branch_first, "test %edi, %edi; jne 1f; xor %eax, %eax; ret; 1: mov $7, %eax; ret")
+	FUNCTION(count_branch, "mov %edi, %ecx; jrcxz 1f; mov %ecx, %eax; ret; 1: xor %eax, %eax; ret")
+	FUNCTION(with_endbr, "endbr64; mov %rdi, %rax; ret")
+	FUNCTION(loop_into_first, "xor %eax, %eax; 1: add %edi, %eax; dec %edi; jne 1b; ret")
+	FUNCTION(loop_to_entry, "dec %rdi; jne loop_to_entry; mov $9, %eax; ret")
+	FUNCTION(table_into_first, "xor %eax, %eax; 1: inc %eax; dec %edi; sete %cl; movzbl %cl, %ecx\n"
+		 "lea table(%rip), %rdx; movslq (%rdx, %rcx, 4), %rcx; add %rdx, %rcx; jmp *%rcx; 2: ret\n"
+		 ".pushsection .rodata; .balign 4; table: .long 1b - table, 2b - table, 0; .popsection")
+	FUNCTION(pointer_into_first, "xor %eax, %eax; 1: inc %eax; dec %edi; je 2f; mov pointer(%rip), %rcx; jmp *%rcx; 2: ret\n"
+		 ".pushsection .data; .balign 8; pointer: .quad 1b; .popsection")
+	WALL(wall_before)
+	PACKED(crowded_short, "mov %edi, %eax; ret")
+	PACKED(crowded_loop, "xor %eax, %eax; 1: add %edi, %eax; dec %edi; jne 1b; ret")
+	WALL(wall_after));
+/* clang-format on */
 
 #define CALL(name)                                                                                 \
 	long name(long);                                                                           \

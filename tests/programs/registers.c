@@ -16,24 +16,22 @@ struct registers {
 
 void probe(void);
 
-#define EACH_GENERAL                                                                               \
-	".set at, 512\n.irp r, rax, rbx, rcx, rdx, rsi, rdi, rbp, r8, r9, r10, r11, r12, r13, "    \
-	"r14, r15\n"
+/* clang-format off */
+#define EACH_GENERAL ".set at, 512\n.irp r, rax, rbx, rcx, rdx, rsi, rdi, rbp, r8, r9, r10, r11, r12, r13, r14, r15\n"
 #define EACH_VECTOR ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15\n"
-#define STORE(to)                                                                                  \
-	EACH_GENERAL "mov %\\r, " to "+at(%rip)\n.set at, at + 8\n.endr\n" EACH_VECTOR             \
-		     "vmovdqu %ymm\\n, " to "+32*\\n(%rip)\n.endr\n"
+#define STORE(to) \
+	EACH_GENERAL "mov %\\r, " to "+at(%rip)\n.set at, at + 8\n.endr\n" \
+	EACH_VECTOR "vmovdqu %ymm\\n, " to "+32*\\n(%rip)\n.endr\n"
 
-__asm__(".text\n.type callee, @function\ncallee:\n" STORE(
-	"inside") "ret\n.size callee, . - callee\n"
-		  ".type probe, @function\nprobe:\n"
-		  "push %rbx; push %rbp; push %r12; push %r13; push %r14; push %r15; push "
-		  "%rax\n" EACH_GENERAL
-		  "mov wanted+at(%rip), %\\r\n.set at, at + 8\n.endr\n" EACH_VECTOR
-		  "vmovdqu wanted+32*\\n(%rip), %ymm\\n\n.endr\n"
-		  "call callee\n" STORE("after") "pop %rax; pop %r15; pop %r14; pop %r13; pop "
-						 "%r12; pop %rbp; pop %rbx; vzeroupper; ret\n"
-						 ".size probe, . - probe");
+__asm__(".text\n.type callee, @function\ncallee:\n" STORE("inside") "ret\n.size callee, . - callee\n"
+	".type probe, @function\nprobe:\n"
+	"push %rbx; push %rbp; push %r12; push %r13; push %r14; push %r15; push %rax\n"
+	EACH_GENERAL "mov wanted+at(%rip), %\\r\n.set at, at + 8\n.endr\n"
+	EACH_VECTOR "vmovdqu wanted+32*\\n(%rip), %ymm\\n\n.endr\n"
+	"call callee\n" STORE("after")
+	"pop %rax; pop %r15; pop %r14; pop %r13; pop %r12; pop %rbp; pop %rbx; vzeroupper; ret\n"
+	".size probe, . - probe");
+/* clang-format on */
 
 int main(void)
 {

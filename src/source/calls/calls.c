@@ -1,15 +1,12 @@
 #include "source/calls/calls.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <linux/futex.h>
 #include <stddef.h>
-#include <sys/auxv.h>
 #include <unistd.h>
 
-#include "base/duration.h"
-#include "base/file.h"
+#include "source/calls/admission.h"
 #include "source/calls/mailbox.h"
 #include "source/calls/open_frames.h"
 
@@ -104,47 +101,6 @@ void calls_tell_untraced(struct calls *calls, pid_t pid, const char *path, const
 	library_tell_untraced(&calls->library, pid, path, reason);
 }
 
-/* glibc turns shadow stacks on at start-up, and only when a tunable asks for them. */
-static bool will_use_shadow_stack(pid_t pid)
-{
-	struct buffer text = { 0 };
-	bool is_asked = false;
-
-	file_load(&text, "/proc/%d/environ", pid);
-	for (const char *at = buffer_string(&text); at < (const char *)text.data + text.size;
-	     at += strlen(at) + 1)
-		is_asked |= strncmp(at, "GLIBC_TUNABLES=", 15) == 0 && strstr(at, "SHSTK") &&
-			    !strstr(at, "-SHSTK");
-	is_asked = is_asked && file_load(&text, "/proc/cpuinfo") == 0 &&
-		   strstr(buffer_string(&text), " user_shstk");
-	buffer_free(&text);
-	return is_asked;
-}
-
-static const char *why_not_enter(const struct tracee *tracee)
-{
-	const pid_t pid = tracee->remote.pid;
-	struct elf_file *file = NULL;
-	struct proc_task task;
-
-	if (tracee_is_32_bit(tracee))
-		return "it is a 32-bit program";
-	if (proc_auxiliary(pid, AT_SECURE))
-		return "it gains privileges";
-	if ((proc_task_read(pid, &task) == 0 && task.has_shadow_stack) ||
-	    will_use_shadow_stack(pid))
-		return "it runs with a hardware shadow stack";
-
-	char *path = string_format("/proc/%d/exe", pid);
-	const int fd = open(path, O_RDONLY | O_CLOEXEC);
-	const char *reason =
-		fd >= 0 && elf_file_open(fd, &file) == 0 ? plan_refuses_runtime(file) : NULL;
-
-	elf_file_close(file);
-	free(path);
-	return reason;
-}
-
 /* Installs the runtime unless the target has one, and gives it a new arena. */
 static int connect_runtime(struct calls *calls, struct tracee *tracee, pid_t pid,
 			   const struct proc_maps *maps, struct patch_target *target,
@@ -167,7 +123,7 @@ static int connect_runtime(struct calls *calls, struct tracee *tracee, pid_t pid
 	if (result == 0)
 		result = add_arena(calls, resident_map_arena(tracee, target->runtime_base), pid,
 				   arena);
-	if (result < 0) {
+	if (!*arena) {
 		if (is_new)
 			resident_uninstall(&tracee->remote, target->runtime_base);
 		return result;
@@ -184,8 +140,9 @@ void calls_enter_program(struct calls *calls, struct tracee *tracee)
 {
 	const pid_t pid = tracee->remote.pid;
 	const uint64_t now_ns = clock_now_ns();
-	const char *refusal = tracee->remote.memory_fd < 0 ? "its memory cannot be reached"
-							   : why_not_enter(tracee);
+	const char *refusal = tracee->remote.memory_fd < 0
+				      ? "its memory cannot be reached"
+				      : admission_refusal(tracee, false, false);
 	struct patch_target target = { .remote = &tracee->remote };
 	struct proc_maps maps = { 0 };
 	struct arena *arena = NULL;
@@ -289,17 +246,20 @@ int calls_attach(struct calls *calls, pid_t pid, struct tracee *tracee, struct e
 
 	struct unwind_tables *tables = unwind_tables_read(&calls->library, pid, &maps);
 	int result = hold_clean(tracee, pid, &maps, &target, error);
-	const char *refusal = result == 0 ? why_not_enter(tracee) : NULL;
+	const char *refusal =
+		result == 0 ? admission_refusal(tracee, true, calls->library.choice->is_forced)
+			    : NULL;
 
 	if (refusal) {
 		char *path = proc_executable(pid);
 
+		notice("cannot trace the calls of process %d: %s", pid, refusal);
 		calls_tell_untraced(calls, pid, path, refusal);
 		free(path);
 	} else if (result == 0 &&
 		   (result = connect_runtime(calls, tracee, pid, &maps, &target, &arena)) < 0) {
 		error_system(error, -result, "cannot put the runtime into process %d", pid);
-	} else if (result == 0) {
+	} else if (arena) {
 		open_frames_find(tables, tracee, pid, target.runtime_base, arena, &pinned);
 		resident_sync(&calls->library, &target, &maps);
 	}

@@ -132,6 +132,11 @@ static bool serve(struct arena *arena, struct ring *ring, const struct resident_
 	case RT_REQUEST_EXEC_FAILED:
 		tracee_unwatch(ring->tid);
 		return true;
+	case RT_REQUEST_SANDBOXED:
+		library_tell_untraced(arena->nesting.library, ring->tid,
+				      "a process after it entered its sandbox",
+				      "its seccomp filter forbids the runtime's syscalls");
+		return true;
 	case RT_REQUEST_EXEC_PRIVILEGED:
 		tell_unfollowed(arena, ring, "it gains privileges");
 		return true;

@@ -121,10 +121,9 @@ static size_t count_enclosing(const struct nester *nester, uint64_t slot)
 
 static void leave_for(struct nester *nester, uint64_t slot, size_t enclosing)
 {
-	const struct frame *base = nester->stack.frames.items;
+	const struct frame *base = nester->stack.frames.count ? nester->stack.frames.items : NULL;
 
-	leave_above(nester, enclosing,
-		    !enclosing && nester->stack.frames.count && slot - base->slot > NEAR_BYTES);
+	leave_above(nester, enclosing, !enclosing && base && slot - base->slot > NEAR_BYTES);
 }
 
 /* Makes the stack hold just the frames that enclose a new one at `slot`. */

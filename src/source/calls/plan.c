@@ -7,6 +7,8 @@
 #include "symbol/debug_file.h"
 #include "symbol/symbol_table.h"
 
+#define VALGRIND_ADDRESS 0x58000000
+
 /* A stub must reach the whole module with 32-bit offsets. */
 #define MODULE_LIMIT_BYTES (UINT64_C(3) << 29)
 
@@ -51,6 +53,10 @@ const char *plan_refuses_runtime(const struct elf_file *file)
 	const bool is_go = !elf_file_section(file, ".go.buildinfo", NULL).failed ||
 			   !elf_file_section(file, ".note.go.buildid", NULL).failed;
 
+	const struct elf_layout *layout = elf_file_layout(file);
+
+	if (layout->loaded.start == VALGRIND_ADDRESS && !layout->has_interpreter)
+		return "Valgrind runs parts of its own code in its simulator";
 	return is_go ? "Go moves and scans its stacks" : NULL;
 }
 

@@ -78,7 +78,7 @@ int main(int argc, char **argv)
 	}
 	reap(pid);
 	if ((pid = vfork()) == 0) {
-		in_vfork();
+		in_vfork(); /* NOLINT(clang-analyzer-unix.Vfork): programs do it */
 		execve(argv[0], again, no_environment);
 		_exit(1);
 	}

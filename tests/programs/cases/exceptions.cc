@@ -55,7 +55,7 @@ TRACED int initialiser()
 	return 0;
 }
 
-int early = initialiser();
+int early = initialiser(); /* NOLINT(cert-err58-cpp): this is the case under test */
 
 int main()
 {

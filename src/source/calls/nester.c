@@ -221,7 +221,8 @@ static struct frames *find_suspended(struct nester *nester, uint64_t slot)
 		nester->shared->catch_up(nester->shared->context, nester->now_ns);
 		/* The thread that ran this stack last may have done nothing since. */
 		ARRAY_EACH(other, family->nesters)
-			if (*other != nester && top_of(*other) && top_of(*other)->slot == slot)
+			if (*other != nester && (*other)->now_ns <= nester->now_ns && top_of(*other) &&
+			    top_of(*other)->slot == slot)
 				leave_above(*other, 0, true);
 	}
 	return parking_take(family, slot);

@@ -9,6 +9,9 @@ enum {
 	FAR_BYTES = 64 << 20,
 };
 
+/* The bits of a difference between cells' times that would overflow the short multiplication. */
+#define LONG_TICKS_MASK UINT64_C(0xfffff0000000)
+
 static struct frame *top_of(const struct nester *nester)
 {
 	return nester->stack.frames.count
@@ -221,8 +224,8 @@ static struct frames *find_suspended(struct nester *nester, uint64_t slot)
 		nester->shared->catch_up(nester->shared->context, nester->now_ns);
 		/* The thread that ran this stack last may have done nothing since. */
 		ARRAY_EACH(other, family->nesters)
-			if (*other != nester && (*other)->now_ns <= nester->now_ns && top_of(*other) &&
-			    top_of(*other)->slot == slot)
+			if (*other != nester && (*other)->now_ns <= nester->now_ns &&
+			    top_of(*other) && top_of(*other)->slot == slot)
 				leave_above(*other, 0, true);
 	}
 	return parking_take(family, slot);
@@ -298,67 +301,105 @@ static void take_cell(struct nester *nester, uint32_t tag, uint64_t slot, uint64
 		nester->expects_signal_handler = true;
 }
 
-/* The recorder's hot loop: plain calls and returns, inside a chunk that has begun. */
-static size_t take_plain_cells(struct nester *nester, const struct cell *cells, size_t count,
-			       uint8_t lap, uint64_t until_ns)
+/* Whether the frames with the top one's slot can just be dropped, and leave some below. */
+static inline bool is_plain_return(const struct frame *base, const struct frame *top)
+{
+	const uint64_t slot = top->slot;
+
+	do {
+		if (top == base || (top->traits & TRAIT_RETURNS_TWICE) || top->is_signal_handler)
+			return false;
+	} while ((--top)->slot == slot);
+	return true;
+}
+
+/* Whether a jump to the callee just nests, as it does unless place_tail_call() has more to do. */
+static inline bool is_plain_tail_call(const struct frame *base, const struct frame *top,
+				      uint32_t callee, uint64_t slot)
+{
+	if (top->slot != slot || top->traits)
+		return false;
+	for (; top->slot == slot; top--)
+		if (top->callee == callee || top == base)
+			return false;
+	return true;
+}
+
+/*
+ * The recorder's hot loop: plain calls and returns, inside a chunk that has begun. Times are taken
+ * from the first cell's, so that each needs only a short multiplication.
+ */
+static __attribute__((noinline)) size_t take_plain_cells(struct nester *nester,
+							 const struct cell *cells, size_t count,
+							 uint8_t lap, uint64_t until_ns)
 {
 	struct call_encoder *encoder = &nester->encoder;
 	const struct nest_context *shared = nester->shared;
 	const struct callee *callees = shared->library->callees.items;
 	const size_t callee_count = shared->library->callees.count,
 		     depth = nester->stack.frames.count;
-	const struct tick_clock clock = *shared->clock;
-	const uint64_t offset = (uint64_t)shared->clock_offset_ns;
 
-	if (!depth || !encoder->steps || encoder->steps >= CALL_CHUNK_STEPS || nester->too_deep ||
-	    nester->expects_signal_handler)
+	if (!count || !depth || !encoder->steps || encoder->steps >= CALL_CHUNK_STEPS ||
+	    nester->too_deep || nester->expects_signal_handler ||
+	    !cell_is_written(__atomic_load_n(&cells->high, __ATOMIC_ACQUIRE), lap))
 		return 0;
 	count = MIN(count, BATCH_CELLS);
 
+	const uint64_t first_ticks = __atomic_load_n(&cells->low, __ATOMIC_RELAXED);
+	const uint64_t first_ns = nest_time_ns(shared, first_ticks),
+		       ns_per_tick = shared->clock->ns_per_tick;
 	struct frame *const base =
 		ARRAY_RESERVE(nester->stack.frames, MIN(depth + count, shared->max_depth));
 	const struct frame *const deepest = base + shared->max_depth - 1;
 	struct frame *top = base + depth - 1;
-	uint8_t *ops = buffer_reserve(&encoder->ops, count * VARINT_MAX_BYTES);
-	uint8_t *times = buffer_reserve(&encoder->times, count * VARINT_MAX_BYTES);
+	uint8_t *ops = buffer_reserve(&encoder->ops, depth + count * VARINT_MAX_BYTES);
+	uint8_t *times = buffer_reserve(&encoder->times, depth + count * (VARINT_MAX_BYTES + 1));
+	const struct cell *cell = cells, *const end = cells + count;
 	uint64_t now_ns = encoder->last_ns;
-	size_t taken = 0;
 
-	for (; taken < count; taken++) {
-		const uint64_t high = __atomic_load_n(&cells[taken].high, __ATOMIC_ACQUIRE);
-		const uint64_t low = __atomic_load_n(&cells[taken].low, __ATOMIC_RELAXED);
+	for (; cell < end; cell++) {
+		const uint64_t high = __atomic_load_n(&cell->high, __ATOMIC_ACQUIRE);
+		const uint64_t low = __atomic_load_n(&cell->low, __ATOMIC_RELAXED);
 		const uint32_t tag = (uint32_t)(high >> 32) ^ (uint32_t)lap << RT_LAP_SHIFT;
-		const uint64_t slot = slot_of(low, high),
-			       cell_ns = tick_clock_to_ns(&clock, low - offset);
-		const uint64_t time_ns = MAX(now_ns, cell_ns);
+		const uint64_t slot = slot_of(low, high), ticks = low - first_ticks;
+		const uint64_t cell_ns = first_ns + ((uint32_t)ticks * ns_per_tick >> 32),
+			       time_ns = MAX(now_ns, cell_ns);
 
-		if (UNLIKELY(time_ns > until_ns))
+		if (UNLIKELY((ticks & LONG_TICKS_MASK) || time_ns > until_ns))
 			break;
 		if (tag == RT_KIND_EXIT) {
-			if (UNLIKELY(top->slot != slot || top == base || top[-1].slot == slot ||
-				     (top->traits & TRAIT_RETURNS_TWICE) || top->is_signal_handler))
+			if (UNLIKELY(top->slot != slot || !is_plain_return(base, top)))
 				break;
-			top--;
-			*ops++ = OP_RETURN;
+			times = varint_write(times, time_ns - now_ns);
+			/* A function that was jumped to returns for those that jumped, too. */
+			for (*ops++ = OP_RETURN; (--top)->slot == slot; encoder->steps++) {
+				*ops++ = OP_RETURN;
+				*times++ = 0;
+			}
 		} else {
-			if (UNLIKELY(tag >= callee_count || !callees[tag].store_id ||
-				     top->slot - slot - 1 >= NEAR_BYTES || top >= deepest ||
-				     (top->traits & TRAIT_SWITCHES_STACK)))
+			const uint32_t callee = tag & ~(uint32_t)RT_KIND_TAIL;
+
+			if (UNLIKELY(callee >= callee_count || !callees[callee].store_id ||
+				     top >= deepest))
 				break;
-			*++top =
-				(struct frame){ slot, 0, time_ns, tag, callees[tag].traits, false };
-			ops = varint_write(ops, OP_ENTER + callees[tag].store_id);
+			if (LIKELY(tag == callee) ? top->slot - slot - 1 >= NEAR_BYTES ||
+							    (top->traits & TRAIT_SWITCHES_STACK)
+						  : !is_plain_tail_call(base, top, callee, slot))
+				break;
+			*++top = (struct frame){ slot, 0, time_ns, callee, callees[callee].traits,
+						 false };
+			ops = varint_write(ops, OP_ENTER + callees[callee].store_id);
+			times = varint_write(times, time_ns - now_ns);
 		}
-		times = varint_write(times, time_ns - now_ns);
 		now_ns = time_ns;
 	}
 	buffer_commit(&encoder->ops, ops);
 	buffer_commit(&encoder->times, times);
-	encoder->steps += (uint32_t)taken;
+	encoder->steps += (uint32_t)(cell - cells);
 	encoder->last_ns = now_ns;
 	nester->now_ns = MAX(nester->now_ns, now_ns);
 	nester->stack.frames.count = (size_t)(top - base) + 1;
-	return taken;
+	return (size_t)(cell - cells);
 }
 
 size_t nester_take(struct nester *nester, const struct cell *cells, size_t count, uint8_t lap,

@@ -156,6 +156,7 @@ engine = static_library(
   'src/export/perfetto.c',
   'src/export/perfetto_sched.c',
   'src/kernel/futex.c',
+  'src/kernel/lifeline.c',
   'src/kernel/proc.c',
   'src/kernel/remote.c',
   'src/kernel/tracee.c',

@@ -35,7 +35,7 @@ struct pid {
 
 struct task_struct {
 	struct thread_info thread_info;
-	int pid, exit_code;
+	int pid, exit_code, prio;
 	struct task_struct *real_parent, *group_leader;
 	struct pid *thread_pid;
 	char comm[16];

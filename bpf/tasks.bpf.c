@@ -244,6 +244,7 @@ int on_sched_switch(const __u64 *args)
 	}
 	if (arriving && arriving->off_cpu.head.start_ns) {
 		arriving->off_cpu.head.end_ns = now_ns ? now_ns : bpf_ktime_get_ns();
+		arriving->off_cpu.priority = next->prio;
 		arriving->off_cpu.cpu_after = bpf_get_smp_processor_id();
 		submit(&arriving->off_cpu, sizeof(arriving->off_cpu), TASKS_OFF_CPU);
 		arriving->off_cpu.head.start_ns = 0;

@@ -54,7 +54,9 @@ struct tasks_syscall {
 struct tasks_off_cpu {
 	struct tasks_head head;
 	__u64 woken_ns;
-	__u32 state, next_tid, waker_tid, cpu_after;
+	__u32 state, next_tid, waker_tid;
+	__u16 cpu_after;
+	__s16 priority;
 	char next_name[TASKS_NAME_BYTES], waker_name[TASKS_NAME_BYTES];
 };
 

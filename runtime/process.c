@@ -29,8 +29,7 @@ static void before_clone(uint64_t flags, uint64_t thread_pointer)
 /* Being traced at exec would cost such a program its privileges. */
 static bool gains_privileges(const struct stat *file, uint64_t path)
 {
-	return ((file->st_mode & S_ISUID) && file->st_uid != SYSCALL(getuid, 0)) ||
-	       ((file->st_mode & S_ISGID) && file->st_gid != SYSCALL(getgid, 0)) ||
+	return (file->st_mode & (S_ISUID | S_ISGID)) ||
 	       SYSCALL(getxattr, path, (uint64_t) "security.capability") > 0;
 }
 

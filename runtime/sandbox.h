@@ -100,8 +100,6 @@ static inline bool sandbox_admits_weft(const struct sock_filter *filter, size_t 
 		{ __NR_access, true },
 		{ __NR_close, true },
 		{ __NR_flock, true },
-		{ __NR_getgid, true },
-		{ __NR_getuid, true },
 		{ __NR_getxattr, true },
 		{ __NR_madvise, true, { 0, 0, MADV_WIPEONFORK } },
 		{ __NR_memfd_create, true },

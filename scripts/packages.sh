@@ -21,6 +21,10 @@ install_packages() {
 
 # usage: build_in DIRECTORY [MESON_OPTION...]
 build_in() {
-	[[ -f $1/build.ninja ]] || meson setup "$@" >/dev/null
+	if [[ ! -f $1/build.ninja ]]; then
+		meson setup "$@" >/dev/null
+	elif (($# > 1)); then
+		meson setup --reconfigure "$@" >/dev/null
+	fi
 	ninja -C "$1" --quiet
 }

@@ -148,7 +148,7 @@ static int launch_program(struct capture *capture, struct error *error)
 	if (!is_watched && !preloads && capture->calls)
 		calls_tell_untraced(capture->calls, launch->pid, launch->path,
 				    is_privileged
-					    ? "it gains privileges"
+					    ? "it is setuid or has capabilities"
 					    : "ptrace is denied, and it cannot preload a library");
 	launch_go(launch);
 	while (!capture->has_started && !capture->has_ended)

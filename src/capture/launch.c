@@ -87,8 +87,7 @@ bool launch_gains_privileges(const struct launch *launch)
 	struct stat file;
 
 	return stat(launch->path, &file) == 0 &&
-	       (((file.st_mode & S_ISUID) && file.st_uid != getuid()) ||
-		((file.st_mode & S_ISGID) && file.st_gid != getgid()) ||
+	       ((file.st_mode & (S_ISUID | S_ISGID)) ||
 		getxattr(launch->path, "security.capability", NULL, 0) > 0);
 }
 

@@ -39,7 +39,7 @@ const struct schema schema_task_exec = {
 			{ "state", FIELD_UNSIGNED, "hex" },  { "next_tid", FIELD_UNSIGNED, "" },   \
 			{ "next_name", FIELD_TEXT, "" },     { "woken_ns", FIELD_UNSIGNED, "" },   \
 			{ "waker_tid", FIELD_UNSIGNED, "" }, { "waker_name", FIELD_TEXT, "" },     \
-			{ "cpu_after", FIELD_UNSIGNED, "" },                                       \
+			{ "cpu_after", FIELD_UNSIGNED, "" }, { "priority", FIELD_SIGNED, "" },     \
 		},                                                                                 \
 	}
 

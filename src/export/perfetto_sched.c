@@ -11,6 +11,7 @@ enum {
 	STATE_REPORTED = 0x7f, /* the bits that the kernel's own event shows */
 	STATE_PREEMPTED = 0x100,
 	STATE_DEAD = 0x10,
+	IDLE_PRIORITY = 120,
 };
 
 struct states {
@@ -19,7 +20,7 @@ struct states {
 	uint32_t tid;
 	uint64_t boot_offset_ns, from_ns, to_ns;
 	bool is_running;
-	uint64_t running_since_ns, cpu;
+	uint64_t running_since_ns, cpu, priority;
 };
 
 struct marks {
@@ -57,6 +58,8 @@ static void put_switch(const struct states *states, uint64_t time_ns, bool is_ou
 	proto_string(states->out, SWITCH_PREV_NAME, is_out ? states->name : "swapper");
 	proto_number(states->out, SWITCH_PREV_TID, is_out ? states->tid : 0);
 	proto_number(states->out, SWITCH_PREV_STATE, state);
+	proto_number(states->out, SWITCH_PREV_PRIORITY, is_out ? states->priority : IDLE_PRIORITY);
+	proto_number(states->out, SWITCH_NEXT_PRIORITY, is_out ? IDLE_PRIORITY : states->priority);
 	proto_string(states->out, SWITCH_NEXT_NAME, is_out ? "swapper" : states->name);
 	proto_number(states->out, SWITCH_NEXT_TID, is_out ? 0 : states->tid);
 	close_event(states, marks);
@@ -98,6 +101,7 @@ static void put_off_cpu(struct states *states, const struct event *event)
 	states->is_running = !(event->flags & EVENT_UNFINISHED);
 	states->running_since_ns = event->time_ns + event->duration_ns;
 	states->cpu = values[SCHED_CPU_AFTER].number;
+	states->priority = values[SCHED_PRIORITY].number;
 }
 
 void perfetto_put_thread_states(struct reading *reading, const struct task_chunks *chunks,

@@ -1,6 +1,6 @@
 /*
  * Remote syscalls borrow one thread: its signals are blocked, its registers are pointed at a
- * syscall instruction of the vDSO, and it runs from syscall stop to syscall stop. Nothing is
+ * syscall instruction, and it runs from syscall stop to syscall stop. Nothing is
  * single-stepped, because the SIGTRAP would reset a handler that the program has blocked or
  * ignored.
  */
@@ -18,7 +18,6 @@ enum {
 	SYSCALL_STOP = SIGTRAP | 0x80,
 	COMPAT_CODE_SEGMENT = 0x23,
 	ERESTARTNOHAND = 514,
-	SEARCH_BYTES = 8192,
 };
 
 static int request(int what, pid_t tid, uintptr_t address, uintptr_t data)
@@ -71,33 +70,6 @@ static int run_to_syscall_stop(pid_t tid)
 	return 0;
 }
 
-static uint64_t find_syscall_instruction(const struct remote *remote)
-{
-	struct proc_maps maps = { 0 };
-	uint8_t code[SEARCH_BYTES];
-	uint64_t found = 0;
-
-	proc_maps_read(&maps, remote->pid);
-	for (size_t i = maps.mappings.count; i-- > 0 && !found;) {
-		const struct mapping *mapping = &maps.mappings.items[i];
-
-		for (uint64_t at = mapping->start;
-		     mapping->is_private_code && at < mapping->end && !found; at += sizeof(code)) {
-			const size_t size = MIN(sizeof(code), mapping->end - at);
-
-			if (strcmp(mapping->path, "[vsyscall]") == 0 ||
-			    remote_read(remote, at, code, size) < 0)
-				break;
-
-			const uint8_t *hit = memmem(code, size, "\x0f\x05", 2);
-
-			found = hit ? at + (uint64_t)(hit - code) : 0;
-		}
-	}
-	proc_maps_free(&maps);
-	return found;
-}
-
 static int64_t run_syscall(void *context, uint64_t number, const uint64_t args[6])
 {
 	struct tracee *tracee = context;
@@ -106,16 +78,11 @@ static int64_t run_syscall(void *context, uint64_t number, const uint64_t args[6
 	const uint64_t all_signals = UINT64_MAX;
 	uint64_t mask;
 
-	if (!tracee->syscall_instruction)
-		tracee->syscall_instruction = find_syscall_instruction(&tracee->remote);
-	if (!tracee->syscall_instruction)
-		return -ENOEXEC;
-
 	int result = request(PTRACE_GETSIGMASK, thread->tid, sizeof(mask), (uintptr_t)&mask);
 
-	if (result < 0)
+	if (result < 0 ||
+	    (result = lifeline_prepare(&tracee->lifeline, &tracee->remote, mask, &registers)) < 0)
 		return result;
-	registers.rip = tracee->syscall_instruction;
 	registers.orig_rax = UINT64_MAX;
 	registers.rax = number;
 	registers.rdi = args[0];
@@ -125,16 +92,18 @@ static int64_t run_syscall(void *context, uint64_t number, const uint64_t args[6
 	registers.r8 = args[4];
 	registers.r9 = args[5];
 	registers.r12 = tracee->syscall_mark;
-	result = request(PTRACE_SETSIGMASK, thread->tid, sizeof(mask), (uintptr_t)&all_signals);
+	/* In this order and then in reverse, so that the lifeline covers the whole change of mask.
+	 */
+	result = request(PTRACE_SETREGS, thread->tid, 0, (uintptr_t)&registers);
 	if (result == 0)
-		result = request(PTRACE_SETREGS, thread->tid, 0, (uintptr_t)&registers);
+		result = request(PTRACE_SETSIGMASK, thread->tid, sizeof(mask),
+				 (uintptr_t)&all_signals);
 	for (int stop = 0; stop < 2 && result == 0; stop++)
 		result = run_to_syscall_stop(thread->tid);
 	if (result == 0)
 		result = request(PTRACE_GETREGS, thread->tid, 0, (uintptr_t)&registers);
-	/* At once, so that the thread is whole again if the recorder is killed. */
-	request(PTRACE_SETREGS, thread->tid, 0, (uintptr_t)&thread->registers);
 	request(PTRACE_SETSIGMASK, thread->tid, sizeof(mask), (uintptr_t)&mask);
+	request(PTRACE_SETREGS, thread->tid, 0, (uintptr_t)&thread->registers);
 	return result < 0 ? result : (int64_t)registers.rax;
 }
 
@@ -302,6 +271,7 @@ bool tracee_is_32_bit(const struct tracee *tracee)
 
 void tracee_release(struct tracee *tracee)
 {
+	lifeline_remove(&tracee->lifeline, &tracee->remote);
 	/* Detaching wakes a thread as a signal would, so an interrupted syscall restarts. */
 	ARRAY_EACH(thread, tracee->threads)
 		request(PTRACE_DETACH, thread->tid, 0, 0);

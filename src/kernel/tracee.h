@@ -4,6 +4,7 @@
 #include <sys/user.h>
 
 #include "base/error.h"
+#include "kernel/lifeline.h"
 #include "kernel/proc.h"
 #include "kernel/remote.h"
 
@@ -16,7 +17,7 @@ struct tracee {
 	struct remote remote;
 	ARRAY(struct held_thread) threads; /* the first makes the remote syscalls */
 	uint64_t syscall_mark;		   /* goes in r12 during them */
-	uint64_t syscall_instruction;
+	struct lifeline lifeline;
 };
 
 /* Watches a running thread until it execs. Pass its stops to tracee_saw_exec(). */

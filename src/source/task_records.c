@@ -80,6 +80,7 @@ static void write_off_cpu(const struct task_records *records, const struct tasks
 	event.values[SCHED_WAKER_TID].number = off->waker_tid;
 	event.values[SCHED_WAKER_NAME] = value_of_name(off->waker_name);
 	event.values[SCHED_CPU_AFTER].number = off->cpu_after;
+	event.values[SCHED_PRIORITY].number = (uint64_t)off->priority;
 	store_writer_event(records->writer, &event);
 }
 

@@ -148,13 +148,9 @@ static uint64_t kernel_now_ns(const struct tasks *tasks)
 
 static bool will_restart(const struct tracee *held, pid_t tid)
 {
-	ARRAY_EACH(thread, held->threads) {
-		const int64_t result = (int64_t)thread->registers.rax;
-
+	ARRAY_EACH(thread, held->threads)
 		if (thread->tid == tid)
-			return (int64_t)thread->registers.orig_rax >= 0 && result <= -512 &&
-			       result >= -516;
-	}
+			return registers_show_restart(&thread->registers);
 	return false;
 }
 

@@ -204,6 +204,26 @@ def test_the_next_attach_cleans_up_after_a_killed_one(start):
     assert code_of(process.pid) == before
 
 
+def test_a_recorder_killed_while_it_borrows_a_thread_does_no_harm(start):
+    need_root()
+    need_tools("strace")
+    program = build("busy.c", "-O2")
+    for step in range(1, 200):
+        process = start_ready(start, program, 1, 10)
+        wait_until(lambda: is_waiting(process.pid), "it reads")
+        status = Path(f"/proc/{process.pid}/status")
+        killer = ["strace", "-o", "/dev/null", "-e", f"inject=ptrace:signal=KILL:when={step}"]
+        command = [WEFT, "record", "--no-event", "-p", process.pid, "--duration", "1ms"]
+        survived = run(*killer, *command, status=None).returncode == 0
+        run_round(process)
+        wait_until(lambda: "SigBlk:\t" + "0" * 16 in status.read_text(), "no signal is blocked")
+        process.communicate()
+        assert process.returncode == 0
+        if survived:
+            break
+    assert survived and step > 50
+
+
 def test_children_are_followed_and_restored(start):
     script = f"echo ready; read x; {build('busy.c')} 1 10; true"
     shell = start_ready(start, "sh", "-c", script)

@@ -110,9 +110,9 @@ def test_weft_itself_in_other_namespaces(flags):
 
 def test_perfetto_nests_100000_syscalls_and_shows_thread_states():
     need_root()
-    weft("record", build("syscalls.c", "-O2", "-pg"), 100_000)
+    weft("record", "nice", "-n", 19, build("syscalls.c", "-O2", "-pg"), 100_000)
     weft("dump", "--perfetto", "-o", "trace")
-    inside, path, sleeps, woken, running = perfetto(
+    inside, path, sleeps, woken, running, priorities = perfetto(
         "trace",
         """select count(*) from slice s join slice p on s.parent_id = p.id
            where s.name = 'syscall:getppid' and p.name = 'ask_parent'
@@ -127,7 +127,9 @@ def test_perfetto_nests_100000_syscalls_and_shows_thread_states():
            where s.name = 'ask_parent' and s.id % 500 < 2 and not exists (
              select 1 from thread_state t where t.utid = k.utid and t.state = 'Running'
              and s.ts between t.ts and t.ts + t.dur)""",
+        "select max(priority) from sched join thread using (utid) where tid != 0",
     )
+    assert priorities == [["139"]]
     assert inside == [["100000"]]
     assert path == [["0x10", "-1 EFAULT"], ["/untouched/page", "-1 ENOENT"]]
     assert sleeps == [["1"]] and int(woken[0][0]) >= 1 and running == [["0"]]

@@ -112,6 +112,22 @@ def test_a_script_is_followed_to_its_programs():
     check_expectations(check_unchanged(["./script"], "--force").stderr)
 
 
+@pytest.mark.parametrize("flags", [[], ["--no-event"]])
+def test_an_exec_from_a_second_thread(flags):
+    Path("second.c").write_text(
+        """#include <pthread.h>
+           #include <unistd.h>
+           void *run(void *argv) { execv(*(char **)argv, argv); return 0; }
+           int main(int argc, char **argv) {
+               pthread_t t; pthread_create(&t, 0, run, argv + 1); pause(); }"""
+    )
+    traced = weft(
+        "record", *flags, build(Path("second.c").resolve()), build("simple.c"), 3, status=3
+    )
+    check_expectations(traced.stderr)
+    assert counts()["execv"] == 1
+
+
 def test_a_32_bit_program_runs_and_the_gap_is_told():
     assert "it is a 32-bit program" in check_unchanged([build("simple.c", "-m32")]).stderr
     assert "32-bit" in weft("report").stderr
@@ -124,7 +140,7 @@ def test_a_setuid_program_keeps_its_privileges(through):
     command = [*through, "./id", "-u"]
     traced = run(*NOBODY, shutil.copy(WEFT, "./weft"), "record", "--no-event", *command)
     assert traced.stdout == run(*NOBODY, *command).stdout
-    assert "it gains privileges" in traced.stderr
+    assert "it is setuid or has capabilities" in traced.stderr
 
 
 @pytest.mark.parametrize("case", ["exceptions.cc", "contexts.c", "own_world.c"])

@@ -62,7 +62,7 @@ const char *admission_refusal(const struct tracee *tracee, bool is_attach, bool 
 	if (tracee_is_32_bit(tracee))
 		return "it is a 32-bit program";
 	if (proc_auxiliary(pid, AT_SECURE))
-		return "it gains privileges";
+		return "it is setuid or has capabilities";
 	if ((proc_task_read(pid, &task) == 0 && task.has_shadow_stack) ||
 	    will_use_shadow_stack(pid))
 		return "it runs with a hardware shadow stack";

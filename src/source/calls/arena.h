@@ -32,6 +32,8 @@ struct arena {
 	struct map early_nesters; /* by tid: they hold the frames found at attach */
 	pid_t first_pid;
 	size_t rings_after_sweep;
+	uint64_t stopped_ns; /* if set, later cells are ignored, since the runtime has stopped
+				counting losses */
 	uint32_t doorbell_seen;
 	bool is_configured, silences_profiling;
 };

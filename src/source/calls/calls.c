@@ -305,6 +305,7 @@ void calls_detach(struct calls *calls)
 		if (!arena_has_writers(*arena))
 			continue;
 		arena_drain(*arena);
+		(*arena)->stopped_ns = clock_now_ns();
 		/* First, so that no thread waits for an answer while its parent, in vfork, is
 		 * waited for. */
 		__atomic_store_n(&(*arena)->control->owner, 0, __ATOMIC_SEQ_CST);

@@ -138,7 +138,7 @@ static bool serve(struct arena *arena, struct ring *ring, const struct resident_
 				      "its seccomp filter forbids the runtime's syscalls");
 		return true;
 	case RT_REQUEST_EXEC_PRIVILEGED:
-		tell_unfollowed(arena, ring, "it gains privileges");
+		tell_unfollowed(arena, ring, "it is setuid or has capabilities");
 		return true;
 	default:
 		return true;

@@ -165,11 +165,13 @@ static void stage_all(struct patching *patching)
 	const struct plan *plan = module->plan;
 	uint64_t *import_stubs = memory_zeroed(plan->imports.count, sizeof(*import_stubs));
 
-	ARRAY_EACH(edit, plan->edits)
-		apply_edit(patching, edit, import_stubs);
 	ARRAY_EACH(edit, plan->profiling_switches)
 		if (patching->target->silences_profiling)
 			apply_edit(patching, edit, import_stubs);
+	/* Those are never undone: profiling that did not start must not be written out. */
+	patching->stage.undo.count = 0;
+	ARRAY_EACH(edit, plan->edits)
+		apply_edit(patching, edit, import_stubs);
 	free(import_stubs);
 	ARRAY_EACH(hook, plan->hooks) {
 		if (check_window(patching, &hook->window))
@@ -207,7 +209,7 @@ static int ensure_region(const struct known_module *module, uint64_t bias,
 {
 	const struct plan *plan = module->plan;
 	const size_t stubs = count_stubs(module);
-	const size_t undo = 2 * stubs + plan->edits.count + plan->profiling_switches.count;
+	const size_t undo = 2 * stubs + plan->edits.count;
 	const uint64_t size = ROUND_UP(STUB_GATES_BYTES + stubs * STUB_LIMIT_BYTES +
 					       undo * sizeof(struct undo_record),
 				       PAGE_SIZE);

@@ -109,6 +109,8 @@ uint64_t ring_drain(struct arena *arena, struct ring *ring, uint64_t until_ns, b
 	if (ring->is_draining)
 		return 0;
 	ring->is_draining = true;
+	if (arena->stopped_ns)
+		until_ns = MIN(until_ns, arena->stopped_ns);
 	count_late_entries(ring);
 	while (ring->position - start < share) {
 		const size_t room =

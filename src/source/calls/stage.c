@@ -59,17 +59,25 @@ void stage_write(struct stage *stage, uint64_t address, const uint8_t *bytes, si
 	ARRAY_PUSH(stage->undo, undo);
 }
 
+/* In order, so that a jump that lies across two pages is torn for as short a time as can be. */
 static int write_pages(const struct stage *stage, bool is_rollback)
 {
+	ARRAY(uint64_t) dirty = { 0 };
 	const struct page *page;
 	int result = 0;
 
-	for (size_t at = 0; (result == 0 || is_rollback) && (page = map_next(&stage->pages, &at));)
+	for (size_t at = 0; (page = map_next(&stage->pages, &at));)
 		if (page->is_readable && page->dirty_end)
-			result = remote_write_code(stage->remote, page->address + page->dirty_start,
-						   (is_rollback ? page->before : page->after) +
-							   page->dirty_start,
-						   page->dirty_end - page->dirty_start);
+			ARRAY_PUSH(dirty, page->address);
+	ARRAY_SORT(dirty, compare_u64);
+	for (size_t i = 0; i < dirty.count && (result == 0 || is_rollback); i++) {
+		page = map_get(&stage->pages, dirty.items[i]);
+		result = remote_write_code(stage->remote, page->address + page->dirty_start,
+					   (is_rollback ? page->before : page->after) +
+						   page->dirty_start,
+					   page->dirty_end - page->dirty_start);
+	}
+	free(dirty.items);
 	return result;
 }
 

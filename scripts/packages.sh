@@ -7,16 +7,19 @@ build_packages=(
 	libbpf-dev libdw-dev libelf-dev libiberty-dev liblzma-dev libxxhash-dev libzstd-dev libzydis-dev zlib1g-dev
 )
 
+as_root() {
+	if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
 install_packages() {
-	local package missing=() as_root=()
+	local package missing=()
 	for package; do
 		[[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
 	done
 	((${#missing[@]})) || return 0
-	((EUID == 0)) || as_root=(sudo)
 	echo "Installing ${missing[*]}" >&2
-	"${as_root[@]}" apt-get -qq update
-	"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends "${missing[@]}" >/dev/null
+	as_root apt-get -qq update
+	as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends "${missing[@]}" >/dev/null
 }
 
 # usage: build_in DIRECTORY [MESON_OPTION...]

@@ -125,6 +125,7 @@ def test_awkward_prologues_are_moved_or_skipped(flags):
     assert patches()[1] == {
         "crowded_short": "it is too short, and has no padding nearby",
         "crowded_loop": "a jump leads into its first bytes",
+        "crowded_pad": "a jump leads into its first bytes",
     }
 
 

@@ -15,6 +15,7 @@ from harness import (
     check_expectations,
     check_unchanged,
     counts,
+    need_root,
     need_tools,
     parse_report,
     patches,
@@ -85,6 +86,16 @@ def test_names_come_from_a_debug_file(where):
     else:
         run("objcopy", "--add-gnu-debuglink=simple.debug", program)
     check_expectations(record(program).stderr)
+
+
+def test_names_come_from_the_debug_file_of_the_build_id():
+    need_root()
+    program = build("simple.c", "-O2", "-Wl,--build-id=0xabcdef01")
+    os.makedirs("upper/debug/.build-id/ab")
+    run("objcopy", "--only-keep-debug", program, "upper/debug/.build-id/ab/cdef01.debug")
+    run("strip", program)
+    script = "mount -t overlay -o lowerdir=upper:/usr/lib none /usr/lib; exec ./simple"
+    check_expectations(record("unshare", "--mount", "sh", "-c", script).stderr)
 
 
 @pytest.mark.parametrize("form", ["binary", "build id", "nm", "nm saved on Windows", "uftrace"])

@@ -30,6 +30,9 @@ __asm__(".text\n"
 	WALL(wall_before)
 	PACKED(crowded_short, "mov %edi, %eax; ret")
 	PACKED(crowded_loop, "xor %eax, %eax; 1: add %edi, %eax; dec %edi; jne 1b; ret")
+	PACKED(crowded_pad, ".cfi_startproc; .cfi_lsda 0x1b, pads; xor %eax, %eax; inc %eax; inc %eax; ret; .cfi_endproc\n"
+	       ".pushsection .gcc_except_table, \"a\"; pads: .byte 0xff, 0xff, 1, 4, 0, 2, 2, 0; .popsection")
+	PACKED(crowded_plain, ".cfi_startproc; xor %eax, %eax; inc %eax; inc %eax; ret; .cfi_endproc")
 	WALL(wall_after));
 /* clang-format on */
 
@@ -60,5 +63,7 @@ int main(void)
 	CALL_TRACED(pointer_into_first);
 	CALL(crowded_short);
 	CALL(crowded_loop);
+	CALL(crowded_pad); /* an exception could land two bytes into it */
+	CALL_TRACED(crowded_plain);
 	return 0;
 }

@@ -26,6 +26,8 @@ static const struct command {
 	  "run a program or attach to one, and write a recording" },
 	{ "replay", FOR_REPLAY, command_replay, "", "show every call and event in time order" },
 	{ "report", FOR_REPORT, command_report, "", "show the time and calls of each function" },
+	{ "graph", FOR_GRAPH, command_graph, " [FUNCTION]",
+	  "show the call graph of the program, or of one function" },
 	{ "info", FOR_INFO, command_info, "",
 	  "show the machine, the process and what was patched" },
 	{ "dump", FOR_DUMP, command_dump, "", "export a recording" },
@@ -33,10 +35,9 @@ static const struct command {
 };
 
 /* Command names win over program names, so these must not run a program today. */
-static const char *const reserved[] = { "graph", "recv",     "script",	 "tui",
-					"trace", "collect",  "profile",	 "stat",
-					"top",	 "kmemleak", "num-dist", "multi-trace",
-					"why",	 "sql",	     "merge",	 NULL };
+static const char *const reserved[] = { "recv",	       "script", "tui", "trace",    "collect",
+					"profile",     "stat",	 "top", "kmemleak", "num-dist",
+					"multi-trace", "why",	 "sql", "merge",    NULL };
 
 static void print_help(FILE *file, const struct command *named)
 {

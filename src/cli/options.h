@@ -16,6 +16,7 @@ enum command_bit {
 	FOR_INFO = 1 << 4,
 	FOR_DUMP = 1 << 5,
 	FOR_DOCTOR = 1 << 6,
+	FOR_GRAPH = 1 << 7,
 };
 
 enum option_id {
@@ -37,7 +38,28 @@ enum option_id {
 	OPTION_TIME_RANGE,
 	OPTION_TIME_FILTER,
 	OPTION_DEPTH,
+	OPTION_FILTER,
+	OPTION_NOTRACE,
+	OPTION_HIDE,
+	OPTION_CALLER_FILTER,
+	OPTION_TID,
+	OPTION_NO_SCHED,
+	OPTION_DEMANGLE,
+	OPTION_OUTPUT_FIELDS,
+	OPTION_COLUMN_VIEW,
+	OPTION_COLUMN_OFFSET,
+	OPTION_NO_MERGE,
+	OPTION_NO_COMMENT,
+	OPTION_TASK_NEWLINE,
+	OPTION_REPORT,
+	OPTION_SORT,
+	OPTION_AVG_TOTAL,
+	OPTION_AVG_SELF,
 	OPTION_PERFETTO,
+	OPTION_CHROME,
+	OPTION_FLAME_GRAPH,
+	OPTION_SAMPLE_TIME,
+	OPTION_GRAPHVIZ,
 	OPTION_OUTPUT,
 	OPTION_PATCHES,
 	OPTION_NO_PAGER,
@@ -54,6 +76,7 @@ struct given_option {
 struct arguments {
 	char *const *all;		  /* weft's whole command line */
 	char *const *rest;		  /* what follows the options */
+	const char *operand;		  /* graph's function */
 	ARRAY(struct given_option) given; /* in order */
 	const char *last[OPTION_COUNT];	  /* NULL if not given, and "" for a flag */
 };

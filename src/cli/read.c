@@ -1,73 +1,13 @@
-/* The commands that read a recording. */
+/* Opens a recording and an output, and runs views between them. */
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/duration.h"
 #include "cli/commands.h"
+#include "cli/filters.h"
 #include "cli/pager.h"
-#include "export/perfetto.h"
 #include "view/views.h"
-
-/* As in uftrace: a time with a unit counts from the start, and a bare number is a timestamp. */
-static bool parse_moment(const char *text, size_t size, uint64_t start_ns, uint64_t *ns)
-{
-	if (size && duration_parse(text, size, 0, ns))
-		return !__builtin_add_overflow(*ns, start_ns, ns);
-	return !size || duration_parse(text, size, NS_PER_S, ns);
-}
-
-static int parse_range(const char *text, uint64_t start_ns, struct step_rules *rules,
-		       struct error *error)
-{
-	const char *tilde = strchr(text, '~');
-
-	if (!tilde || !parse_moment(text, (size_t)(tilde - text), start_ns, &rules->from_ns) ||
-	    !parse_moment(tilde + 1, strlen(tilde + 1), start_ns, &rules->to_ns))
-		return error_set(error, EINVAL,
-				 "cannot use --time-range '%s': write FROM~TO, such as 10ms~20ms, "
-				 "1s~ or ~500us",
-				 text);
-	if (start_ns && tilde[1] && rules->to_ns <= rules->from_ns)
-		return error_set(error, EINVAL,
-				 "cannot use --time-range '%s': it ends before it starts", text);
-	return 0;
-}
-
-static int make_rules(struct invocation *invocation, uint64_t start_ns, struct step_rules *rules)
-{
-	const struct arguments *arguments = &invocation->arguments;
-	struct error *error = &invocation->error;
-	uint64_t depth = UINT64_MAX, max_stack = UINT64_MAX;
-	int result;
-
-	*rules = (struct step_rules){
-		.hide_events = arguments->last[OPTION_NO_EVENT],
-		.hide_calls = arguments->last[OPTION_NO_CALLS],
-		.hide_imports = arguments->last[OPTION_NO_LIBCALL],
-	};
-	if ((result = arguments_number(arguments, OPTION_DEPTH, 1, STEP_DEPTH_LIMIT, &depth,
-				       error)) == 0 &&
-	    (result = arguments_number(arguments, OPTION_MAX_STACK, 1, STEP_DEPTH_LIMIT, &max_stack,
-				       error)) == 0 &&
-	    (result = arguments_duration(arguments, OPTION_TIME_FILTER, 1, &rules->shortest_ns,
-					 error)) == 0 &&
-	    (result = arguments_directory(arguments, OPTION_WITH_SYMS, error)) == 0 &&
-	    arguments->last[OPTION_TIME_RANGE])
-		result = parse_range(arguments->last[OPTION_TIME_RANGE], start_ns, rules, error);
-	depth = MIN(depth, max_stack);
-	rules->depth = depth == UINT64_MAX ? 0 : (uint32_t)depth;
-	invocation->is_usage_error = result < 0;
-	return result;
-}
-
-int read_check_options(struct invocation *invocation)
-{
-	struct step_rules rules;
-
-	return make_rules(invocation, 0, &rules);
-}
 
 static int open_output(const char *path, const char *recording, struct error *error)
 {
@@ -84,7 +24,7 @@ static int open_output(const char *path, const char *recording, struct error *er
 }
 
 static int show(struct invocation *invocation, struct reading *reading, const char *recording,
-		void (*view)(struct reading *))
+		view_function *view, const void *options)
 {
 	const char *path = invocation->arguments.last[OPTION_OUTPUT];
 	const bool to_file = path && strcmp(path, "-") != 0;
@@ -96,7 +36,7 @@ static int show(struct invocation *invocation, struct reading *reading, const ch
 	if (output.fd < 0)
 		return output.fd;
 	reading->output = &output;
-	view(reading);
+	view(reading, options);
 
 	int result = output_finish(&output);
 
@@ -110,8 +50,16 @@ static int show(struct invocation *invocation, struct reading *reading, const ch
 	return 0;
 }
 
-int read_recording(struct invocation *invocation, const char *path,
-		   void (*view)(struct reading *reading))
+int read_check_options(struct invocation *invocation)
+{
+	const int result = filters_check(&invocation->arguments, &invocation->error);
+
+	invocation->is_usage_error = result < 0;
+	return result;
+}
+
+int read_recording(struct invocation *invocation, const char *path, view_function *view,
+		   const void *options)
 {
 	const char *data = invocation->arguments.last[OPTION_DATA];
 	struct reading reading = { 0 };
@@ -120,51 +68,15 @@ int read_recording(struct invocation *invocation, const char *path,
 	path = path ? path : data ? data : DEFAULT_RECORDING;
 	if (result == 0)
 		result = store_reader_open(path, &reading.reader, &invocation->error);
+	if (result == 0 &&
+	    (result = filters_apply(&invocation->arguments, &reading, &invocation->error)) < 0)
+		invocation->is_usage_error = true;
 	if (result == 0)
-		result = make_rules(invocation, store_reader_start_ns(reading.reader),
-				    &reading.rules);
-	if (result == 0) {
-		labels_init(&reading.labels, store_reader_catalog(reading.reader),
-			    invocation->arguments.last[OPTION_WITH_SYMS]);
-		result = show(invocation, &reading, path, view);
-	}
+		result = show(invocation, &reading, path, view, options);
 	if (view != view_info)
 		loss_totals_warn(&reading.losses);
 	loss_totals_free(&reading.losses);
-	labels_free(&reading.labels);
+	filters_free(&reading);
 	store_reader_close(reading.reader);
 	return result;
-}
-
-int command_replay(struct invocation *invocation)
-{
-	return read_recording(invocation, NULL, view_replay);
-}
-
-int command_report(struct invocation *invocation)
-{
-	return read_recording(invocation, NULL, view_report);
-}
-
-int command_info(struct invocation *invocation)
-{
-	return read_recording(invocation, NULL,
-			      invocation->arguments.last[OPTION_PATCHES] ? view_patches
-									 : view_info);
-}
-
-int command_dump(struct invocation *invocation)
-{
-	const char *path = invocation->arguments.last[OPTION_OUTPUT];
-
-	invocation->is_usage_error = true;
-	if (!invocation->arguments.last[OPTION_PERFETTO])
-		return error_set(
-			&invocation->error, EINVAL,
-			"`weft dump` needs a format, and the only one so far is --perfetto");
-	if ((!path || strcmp(path, "-") == 0) && isatty(STDOUT_FILENO))
-		return error_set(
-			&invocation->error, EINVAL,
-			"will not write a binary trace to the terminal (name a file with -o)");
-	return read_recording(invocation, NULL, perfetto_export);
 }

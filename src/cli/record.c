@@ -92,13 +92,31 @@ int command_record(struct invocation *invocation)
 	return record(invocation, path ? path : DEFAULT_RECORDING, false);
 }
 
+static void report_then_replay(struct reading *reading, const void *options)
+{
+	buffer_put_text(&reading->output->text, "#\n# weft report\n#\n");
+	view_report(reading, &REPORT_DEFAULTS);
+	loss_totals_free(&reading->losses);
+	buffer_put_text(&reading->output->text, "\n#\n# weft replay\n#\n");
+	view_replay(reading, options);
+}
+
 static int record_and_replay(struct invocation *invocation, const char *path)
 {
-	int result = read_check_options(invocation);
+	const struct arguments *arguments = &invocation->arguments;
+	struct replay_options options;
+	int result = replay_options_parse(arguments, &options, &invocation->error);
 
+	invocation->is_usage_error = result < 0;
+	if (result == 0)
+		result = read_check_options(invocation);
 	if (result == 0)
 		result = record(invocation, path, true);
-	return result < 0 ? result : read_recording(invocation, path, view_replay);
+	return result < 0 ? result
+			  : read_recording(invocation, path,
+					   arguments->last[OPTION_REPORT] ? report_then_replay
+									  : view_replay,
+					   &options);
 }
 
 int command_live(struct invocation *invocation)

@@ -23,6 +23,7 @@ struct function {
 	uint64_t address; /* as in the ELF file */
 	uint32_t module;
 	uint32_t flags;
+	uint64_t size; /* of its code; 0 for a call into a library */
 };
 
 struct task {

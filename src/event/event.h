@@ -102,3 +102,9 @@ struct event event_loss(uint32_t tid, uint64_t time_ns, uint64_t spread_ns, uint
 
 /* Whether the event has at least the fields of a schema above, with their types. */
 bool event_is(const struct event *event, const struct schema *known);
+
+/* The time from the recorder's letting go to the task's first run, which only marks that run. */
+static inline bool event_is_wait_for_weft(const struct event *event)
+{
+	return event->schema->class == EVENT_SCHED && (event->flags & EVENT_UNSTARTED);
+}

@@ -49,3 +49,15 @@ static inline bool step_closes_frame(const struct step *step)
 {
 	return step->kind >= STEP_RETURN && step->kind <= STEP_STILL_OPEN;
 }
+
+/* A frame or a span. */
+static inline bool step_opens(const struct step *step)
+{
+	return step_opens_frame(step) || step->kind == STEP_BEGIN;
+}
+
+/* Whether it counts as one more call. */
+static inline bool step_is_call(const struct step *step)
+{
+	return step->kind == STEP_ENTER || step->kind == STEP_BEGIN;
+}

@@ -2,13 +2,13 @@
  * Each thread is a sequence of its own, whose timestamps are deltas and whose names are interned.
  * The importer sorts by time, so threads are written one after another.
  */
-#include "export/perfetto.h"
-
 #include <inttypes.h>
 
 #include "base/text.h"
 #include "decode/field_text.h"
+#include "export/exports.h"
 #include "export/perfetto_fields.h"
+#include "export/perfetto_sched.h"
 #include "export/protobuf.h"
 
 enum {
@@ -300,11 +300,11 @@ static void put_thread(struct export *export, const struct task_chunks *chunks)
 		output_step(reading->output);
 	}
 	track_close(track);
-	if (!reading->rules.hide_events)
+	if (!reading->rules.hide_events && !reading->rules.hide_sched)
 		perfetto_put_thread_states(reading, chunks, export->boot_offset_ns);
 }
 
-void perfetto_export(struct reading *reading)
+void perfetto_export(struct reading *reading, const void *options)
 {
 	const struct catalog *catalog = store_reader_catalog(reading->reader);
 	struct export export = {
@@ -319,6 +319,7 @@ void perfetto_export(struct reading *reading)
 	size_t count;
 	const struct task_chunks *tasks = store_reader_tasks(reading->reader, &count);
 
+	(void)options;
 	put_machine(&export);
 	ARRAY_EACH(task, catalog->tasks) {
 		if ((*task)->tid == (*task)->pid)

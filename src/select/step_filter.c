@@ -4,9 +4,17 @@
  */
 #include "select/step_filter.h"
 
+/* What holds for the frames directly inside one. */
+struct scope {
+	uint32_t levels_left;
+	bool is_selected; /* by a RULE_FILTER, or because there is none */
+	bool is_excluded; /* by a RULE_NOTRACE */
+};
+
 struct frame {
 	struct step opening;
-	bool hidden;
+	struct scope inside;
+	bool hidden, is_sought; /* by a RULE_CALLER, or because there is none */
 };
 
 struct step_filter {
@@ -15,7 +23,7 @@ struct step_filter {
 	ARRAY(struct frame) frames; /* spans too */
 	size_t released;	    /* frames below this have been passed on, unless hidden */
 	uint32_t level;		    /* frames that are not hidden */
-	uint32_t too_deep;
+	struct scope outermost;
 	ARRAY(struct step) out;
 	struct step event_step; /* follows `out` if `event` is set */
 	const struct event *event;
@@ -24,8 +32,8 @@ struct step_filter {
 struct step_filter *step_filter_create(const struct step_rules *rules,
 				       const struct catalog *catalog)
 {
-	if (!rules->hide_imports && !rules->depth && !rules->shortest_ns && !rules->from_ns &&
-	    !rules->to_ns)
+	if (!rules->given && !rules->hide_imports && !rules->depth && !rules->shortest_ns &&
+	    !rules->from_ns && !rules->to_ns)
 		return NULL;
 
 	struct step_filter *filter = memory_zeroed(1, sizeof(*filter));
@@ -33,6 +41,9 @@ struct step_filter *step_filter_create(const struct step_rules *rules,
 	filter->rules = *rules;
 	filter->rules.to_ns = rules->to_ns ? rules->to_ns : UINT64_MAX;
 	filter->catalog = catalog;
+	filter->rules.depth = rules->depth ? rules->depth : UINT32_MAX;
+	filter->outermost =
+		(struct scope){ filter->rules.depth, !(rules->given & RULE_FILTER), false };
 	return filter;
 }
 
@@ -65,54 +76,82 @@ static bool passes(const struct step_filter *filter, uint64_t start_ns, uint64_t
 	       start_ns <= filter->rules.to_ns;
 }
 
-static void open_frame(struct step_filter *filter, struct step step, bool hidden)
+static struct scope scope_of(const struct step_filter *filter)
 {
-	step.depth = (uint16_t)MIN(filter->level, STEP_DEPTH_LIMIT);
-	ARRAY_PUSH(filter->frames, (struct frame){ step, hidden });
-	filter->level += !hidden;
+	return filter->frames.count ? filter->frames.items[filter->frames.count - 1].inside
+				    : filter->outermost;
 }
 
-/* Returns whether the closing step passes, and gives it its depth. */
+static void push(struct step_filter *filter, struct frame frame)
+{
+	frame.opening.depth = (uint16_t)MIN(filter->level, STEP_DEPTH_LIMIT);
+	ARRAY_PUSH(filter->frames, frame);
+	filter->level += !frame.hidden;
+}
+
+static void open_frame(struct step_filter *filter, const struct step *step)
+{
+	const struct step_rules *rules = &filter->rules;
+	const uint8_t marks = rules->given ? rules->functions[step->function] : 0;
+	const bool is_import =
+		filter->catalog->functions.items[step->function].flags & FUNCTION_IMPORT;
+	struct frame frame = { *step, scope_of(filter), true,
+			       !(rules->given & RULE_CALLER) || (marks & RULE_CALLER) };
+	struct scope *scope = &frame.inside;
+
+	scope->is_excluded |= (marks & RULE_NOTRACE) != 0;
+	if (marks & RULE_FILTER) {
+		scope->is_selected = true;
+		scope->levels_left = rules->depth;
+	}
+	if (scope->is_selected && !scope->is_excluded && scope->levels_left &&
+	    !(marks & RULE_HIDE) && !(rules->hide_imports && is_import) &&
+	    step->time_ns <= rules->to_ns) {
+		frame.hidden = false;
+		scope->levels_left--;
+	}
+	push(filter, frame);
+}
+
+/* Returns whether the closing step is shown, and gives it its depth. */
 static bool close_frame(struct step_filter *filter, struct step *step)
 {
 	const struct frame *frame = &filter->frames.items[filter->frames.count - 1];
-	const bool was_released = filter->released == filter->frames.count;
-	const bool shown =
-		!frame->hidden && (was_released || passes(filter, step->start_ns, step->time_ns));
+	const bool is_kept = filter->released == filter->frames.count ||
+			     (frame->is_sought && passes(filter, step->start_ns, step->time_ns));
 
-	if (shown)
+	/* Even a hidden frame keeps its callers. */
+	if (is_kept)
 		release_held(filter);
 	step->depth = frame->opening.depth;
 	filter->level -= !frame->hidden;
 	filter->frames.count--;
 	filter->released = MIN(filter->released, filter->frames.count);
-	return shown;
+	return is_kept && !frame->hidden;
 }
 
 static void take_frames(struct step_filter *filter, const struct batch *batch)
 {
-	const struct step_rules *rules = &filter->rules;
-
 	for (size_t i = 0; i < batch->count; i++) {
 		struct step step = batch->steps[i];
 
-		if (!step_opens_frame(&step)) {
-			if (filter->too_deep)
-				filter->too_deep--;
-			else if (close_frame(filter, &step))
-				ARRAY_PUSH(filter->out, clipped(filter, step));
-		} else if (filter->too_deep || (rules->depth && filter->level >= rules->depth)) {
-			filter->too_deep++;
-		} else {
-			const bool is_import =
-				filter->catalog->functions.items[step.function].flags &
-				FUNCTION_IMPORT;
-
-			open_frame(filter, step,
-				   (rules->hide_imports && is_import) ||
-					   step.time_ns > rules->to_ns);
-		}
+		if (step_opens_frame(&step))
+			open_frame(filter, &step);
+		else if (close_frame(filter, &step))
+			ARRAY_PUSH(filter->out, clipped(filter, step));
 	}
+}
+
+/* An event is shown where the function that it happened in could be. */
+static bool admits_events(const struct step_filter *filter)
+{
+	const struct scope scope = scope_of(filter);
+	const struct frame *frame =
+		filter->frames.count ? &filter->frames.items[filter->frames.count - 1] : NULL;
+
+	return scope.is_selected && !scope.is_excluded &&
+	       (scope.levels_left || (frame && !frame->hidden)) &&
+	       (!(filter->rules.given & RULE_CALLER) || (frame && frame->is_sought));
 }
 
 static void take_event(struct step_filter *filter, const struct batch *batch)
@@ -127,11 +166,11 @@ static void take_event(struct step_filter *filter, const struct batch *batch)
 		shown = close_frame(filter, &step);
 	} else if (step.kind == STEP_INSTANT) {
 		step.depth = (uint16_t)MIN(filter->level, STEP_DEPTH_LIMIT);
-		shown = in_range && (event->schema->class <= EVENT_NOTE || !filter->too_deep);
+		shown = in_range && (event->schema->class <= EVENT_NOTE || admits_events(filter));
 	} else {
-		shown = !filter->too_deep &&
+		shown = admits_events(filter) &&
 			passes(filter, event->time_ns, event->time_ns + event->duration_ns);
-		open_frame(filter, step, !shown);
+		push(filter, (struct frame){ step, scope_of(filter), !shown, shown });
 		step = filter->frames.items[filter->frames.count - 1].opening;
 	}
 	if (!shown)

@@ -1,8 +1,8 @@
 #include "store/labels.h"
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/text.h"
-#include "symbol/demangle.h"
 #include "symbol/symbol_table.h"
 
 static void name_function(struct catalog *catalog, struct function *function, uint32_t module,
@@ -39,22 +39,33 @@ static void add_names(struct catalog *catalog, const char *directory)
 		       directory);
 }
 
-void labels_init(struct labels *labels, struct catalog *catalog, const char *symbol_directory)
+void labels_init(struct labels *labels, struct catalog *catalog, const char *symbol_directory,
+		 enum name_style style)
 {
 	if (symbol_directory)
 		add_names(catalog, symbol_directory);
 	*labels = (struct labels){ catalog,
-				   memory_zeroed(catalog->functions.count, sizeof(struct label)) };
+				   memory_zeroed(catalog->functions.count, sizeof(struct label)),
+				   style };
 }
 
-char *labels_describe(const struct catalog *catalog, const struct function *function)
+char *labels_program(const struct labels *labels)
 {
+	const char *path = catalog_property(labels->catalog, "process.path");
+
+	return text_escaped(path ? path_base(path) : "?");
+}
+
+char *labels_describe(const struct labels *labels, const struct function *function)
+{
+	const struct catalog *catalog = labels->catalog;
 	/* The chunk that named it may have been damaged. */
 	if (!function->name)
 		function = &catalog->functions.items[0];
 
-	char *name = demangle_function(
-		function->name, catalog_module(catalog, function->module)->path, function->address);
+	char *name =
+		demangle_function(function->name, catalog_module(catalog, function->module)->path,
+				  function->address, labels->style);
 	char *text = text_escaped(name);
 
 	free(name);
@@ -65,8 +76,9 @@ const struct label *labels_make(const struct labels *labels, uint32_t function)
 {
 	struct label *label = &labels->functions[function];
 
-	label->text = labels_describe(labels->catalog, &labels->catalog->functions.items[function]);
+	label->text = labels_describe(labels, &labels->catalog->functions.items[function]);
 	label->size = strlen(label->text);
+	label->has_parameters = labels->style == NAME_FULL && strchr(label->text, '(');
 	return label;
 }
 

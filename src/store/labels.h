@@ -2,23 +2,28 @@
 #pragma once
 
 #include "event/catalog.h"
+#include "symbol/demangle.h"
 
 struct label {
 	char *text;
 	size_t size;
+	bool has_parameters;
 };
 
 struct labels {
 	const struct catalog *catalog;
 	struct label *functions;
+	enum name_style style;
 };
 
 /* With a directory, functions that have no name take the one that its files give them. */
-void labels_init(struct labels *labels, struct catalog *catalog, const char *symbol_directory);
+void labels_init(struct labels *labels, struct catalog *catalog, const char *symbol_directory,
+		 enum name_style style);
 void labels_free(struct labels *labels);
 
-/* The caller frees it. */
-char *labels_describe(const struct catalog *catalog, const struct function *function);
+/* The caller frees these two. */
+char *labels_program(const struct labels *labels);
+char *labels_describe(const struct labels *labels, const struct function *function);
 const struct label *labels_make(const struct labels *labels, uint32_t function);
 
 static inline const struct label *labels_function(const struct labels *labels, uint32_t function)

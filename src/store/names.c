@@ -19,6 +19,7 @@ static void put_function_fields(struct buffer *body, const struct function *func
 	buffer_put_varint(body, function->address);
 	buffer_put_varint(body, function->flags);
 	buffer_put_string(body, function->name);
+	buffer_put_varint(body, function->size);
 }
 
 void names_put_property(struct buffer *out, const struct property *property)
@@ -126,6 +127,7 @@ static struct function read_function_fields(struct cursor *body, struct catalog 
 	function.address = cursor_varint(body);
 	function.flags = (uint32_t)cursor_varint(body);
 	function.name = read_string(body, catalog);
+	function.size = cursor_varint(body);
 	return function;
 }
 

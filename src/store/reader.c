@@ -18,7 +18,7 @@ enum {
 struct store_reader {
 	char *path;
 	int fd;
-	uint64_t size, damaged_chunks;
+	uint64_t size, damaged_chunks, start_ns;
 	bool is_cut;
 	ZSTD_DCtx *decompressor;
 	struct buffer stored;
@@ -196,6 +196,7 @@ static void group_by_task(struct store_reader *reader)
 		group->last_ns = MAX(group->last_ns, entry->last_ns);
 	}
 	ARRAY_SORT(reader->tasks, by_start);
+	reader->start_ns = reader->tasks.count ? reader->tasks.items[0].first_ns : 0;
 }
 
 /* Views seek, so a stream is first copied to a file that has no name. */
@@ -317,5 +318,15 @@ const struct task_chunks *store_reader_tasks(const struct store_reader *reader, 
 
 uint64_t store_reader_start_ns(const struct store_reader *reader)
 {
-	return reader->tasks.count ? reader->tasks.items[0].first_ns : 0;
+	return reader->start_ns;
+}
+
+void store_reader_keep_tasks(struct store_reader *reader, const struct map *tids)
+{
+	size_t kept = 0;
+
+	ARRAY_EACH(chunks, reader->tasks)
+		if (map_get(tids, chunks->task->tid))
+			reader->tasks.items[kept++] = *chunks;
+	reader->tasks.count = kept;
 }

@@ -27,6 +27,9 @@ struct catalog *store_reader_catalog(struct store_reader *reader);
 /* The tasks that have chunks, in the order in which they first did something. */
 const struct task_chunks *store_reader_tasks(const struct store_reader *reader, size_t *count);
 
+/* Forgets the tasks whose ids are not keys of the map. */
+void store_reader_keep_tasks(struct store_reader *reader, const struct map *tids);
+
 /* The time of the first step or event. */
 uint64_t store_reader_start_ns(const struct store_reader *reader);
 

@@ -77,7 +77,8 @@ struct track *track_open(struct store_reader *reader, const struct task_chunks *
 			track->calls.next_chunk = first;
 			track->calls.end_chunk = last;
 		} else if (first->kind == CHUNK_EVENTS &&
-			   (!rules->hide_events || first->class <= EVENT_NOTE)) {
+			   (!rules->hide_events || first->class <= EVENT_NOTE) &&
+			   (!rules->hide_sched || first->class != EVENT_SCHED)) {
 			ARRAY_PUSH(track->lanes, (struct lane){ .next_chunk = first,
 								.end_chunk = last,
 								.is_spent = true });

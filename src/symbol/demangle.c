@@ -54,20 +54,24 @@ static void simplify_cxx(char *name)
 	*out = 0;
 }
 
-char *demangle_function(const char *name, const char *module_path, uint64_t address)
+char *demangle_function(const char *name, const char *module_path, uint64_t address,
+			enum name_style style)
 {
 	if (!name || !name[0])
 		return string_format("%s+0x%" PRIx64, path_base(module_path), address);
-	if (!text_starts_with(name, "_Z") && !text_starts_with(name, "_R"))
+	if (style == NAME_MANGLED ||
+	    (!text_starts_with(name, "_Z") && !text_starts_with(name, "_R")))
 		return string_copy(name);
 
-	char *readable = rust_demangle(name, DMGL_NO_OPTS);
+	char *readable = rust_demangle(name, style == NAME_FULL ? DMGL_VERBOSE : DMGL_NO_OPTS);
 
 	if (readable)
 		return readable;
-	readable = cplus_demangle_v3(name, DMGL_NO_OPTS);
+	readable = cplus_demangle_v3(name,
+				     style == NAME_FULL ? DMGL_PARAMS | DMGL_ANSI : DMGL_NO_OPTS);
 	if (!readable)
 		return string_copy(name);
-	simplify_cxx(readable);
+	if (style == NAME_SIMPLE)
+		simplify_cxx(readable);
 	return readable;
 }

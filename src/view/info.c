@@ -119,10 +119,11 @@ static void put_ending(const struct info *info)
 	put_pair(info, "disk iops", "usage.blocks_read", "usage.blocks_written", "read / write");
 }
 
-void view_info(struct reading *reading)
+void view_info(struct reading *reading, const void *options)
 {
 	const struct info info = { store_reader_catalog(reading->reader), &reading->output->text };
 
+	(void)options;
 	put_system(&info);
 	buffer_put_text(info.text, "#\n# process information\n# ===================\n");
 	put_tasks(&info);

@@ -4,11 +4,12 @@
 #include "base/text.h"
 #include "view/views.h"
 
-void view_patches(struct reading *reading)
+void view_patches(struct reading *reading, const void *options)
 {
 	const struct catalog *catalog = store_reader_catalog(reading->reader);
 	struct buffer *text = &reading->output->text;
 
+	(void)options;
 	buffer_put_text(text, "#  FUNCTIONS     CHOSEN    PATCHED    SKIPPED   LIBCALLS  MODULE\n");
 	ARRAY_EACH(tally, catalog->tallies) {
 		const char *path = catalog_module(catalog, tally->module)->path;
@@ -38,7 +39,7 @@ void view_patches(struct reading *reading)
 			}
 			has_title = true;
 
-			char *name = labels_describe(catalog, &skip->function);
+			char *name = labels_describe(&reading->labels, &skip->function);
 
 			buffer_printf(text, "  %s: ", name);
 			text_escape(text, skip->reason, strlen(skip->reason));

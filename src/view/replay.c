@@ -2,11 +2,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "base/duration.h"
 #include "view/event_line.h"
-#include "view/views.h"
-
-#define NO_DURATION UINT64_MAX
+#include "view/replay_columns.h"
 
 enum {
 	TID_COLUMN_BYTES = 24,
@@ -17,7 +14,9 @@ struct lane {
 	struct track *track;
 	struct batch batch;
 	size_t next;
-	uint32_t tid;
+	const struct task *task;
+	uint64_t line_ns;	/* the time of its latest line */
+	uint32_t column;	/* one more than its number, once it has one */
 	uint32_t untimed_depth; /* frames below this began before the task's timeline did */
 	size_t tid_column_size;
 	char tid_column[TID_COLUMN_BYTES];
@@ -25,10 +24,13 @@ struct lane {
 
 struct replay {
 	struct reading *reading;
+	const struct replay_options *options;
+	bool is_plain; /* the default columns, which have a faster way */
+	uint32_t columns_used, line_tid;
 	struct buffer *text;
 	ARRAY(struct lane *) heap; /* by the time of the next step */
 	/* A line that waits to see whether the next step closes it. */
-	const struct lane *pending_lane;
+	struct lane *pending_lane;
 	struct step pending;
 	struct buffer remaining;
 	uint32_t remaining_tid;
@@ -39,10 +41,46 @@ static uint64_t time_of(const struct lane *lane)
 	return lane->batch.steps[lane->next].time_ns;
 }
 
-/* Writes the columns and the indent, and leaves room for `extra` more bytes. */
-static inline uint8_t *begin_line(struct replay *replay, const struct lane *lane,
-				  uint64_t duration_ns, size_t depth, size_t extra)
+static uint8_t *begin_any_line(struct replay *replay, struct lane *lane, const struct step *step,
+			       uint64_t duration_ns, size_t extra)
 {
+	const struct replay_options *options = replay->options;
+	const struct catalog *catalog = replay->reading->labels.catalog;
+	const uint64_t elapsed_ns = step->time_ns - store_reader_start_ns(replay->reading->reader);
+	const struct replay_line line = {
+		.task = lane->task,
+		.function =
+			step->kind < STEP_BEGIN ? &catalog->functions.items[step->function] : NULL,
+		.time_ns = step->time_ns,
+		.duration_ns = duration_ns,
+		.delta_ns = lane->line_ns ? step->time_ns - lane->line_ns : NO_DURATION,
+		.elapsed_ns = elapsed_ns ? elapsed_ns : NO_DURATION,
+	};
+
+	if (options->separates_tasks && replay->line_tid && replay->line_tid != lane->task->tid) {
+		replay_columns_put(replay->text, &options->fields, catalog, NULL);
+		buffer_put_byte(replay->text, '\n');
+	}
+	replay->line_tid = lane->task->tid;
+	lane->line_ns = step->time_ns;
+	lane->column = lane->column ? lane->column : ++replay->columns_used;
+	replay_columns_put(replay->text, &options->fields, catalog, &line);
+
+	const size_t indent =
+		2 * (step->depth + (size_t)(lane->column - 1) * options->column_offset);
+
+	return (uint8_t *)memset(buffer_reserve(replay->text, indent + extra), ' ', indent) +
+	       indent;
+}
+
+/* Writes the columns and the indent, and leaves room for `extra` more bytes. */
+static inline uint8_t *begin_line(struct replay *replay, struct lane *lane, const struct step *step,
+				  uint64_t duration_ns, size_t extra)
+{
+	if (UNLIKELY(!replay->is_plain))
+		return begin_any_line(replay, lane, step, duration_ns, extra);
+
+	const size_t depth = step->depth;
 	uint8_t *at = buffer_reserve(replay->text, 1 + DURATION_WIDTH + TID_COLUMN_BYTES +
 							   2 * depth + INDENT_BLOCK_BYTES + extra);
 
@@ -57,22 +95,24 @@ static inline uint8_t *begin_line(struct replay *replay, const struct lane *lane
 	return at + 2 * depth;
 }
 
-static inline void put_call(struct replay *replay, const struct lane *lane, const struct step *step,
+static inline void put_call(struct replay *replay, struct lane *lane, const struct step *step,
 			    uint64_t duration_ns, const char *before, const char *after)
 {
 	const struct label *label = labels_function(&replay->reading->labels, step->function);
-	uint8_t *at = begin_line(replay, lane, duration_ns, step->depth,
+	uint8_t *at = begin_line(replay, lane, step, duration_ns,
 				 strlen(before) + label->size + strlen(after));
 
 	at = mempcpy(at, before, strlen(before));
 	at = mempcpy(at, label->text, label->size);
+	if (UNLIKELY(label->has_parameters) && after[0] == '(')
+		after += strlen("()");
 	buffer_commit(replay->text, mempcpy(at, after, strlen(after)));
 }
 
-static void put_comment(struct replay *replay, const struct lane *lane, const struct step *step,
+static void put_comment(struct replay *replay, struct lane *lane, const struct step *step,
 			uint64_t duration_ns, const char *text)
 {
-	buffer_commit(replay->text, begin_line(replay, lane, duration_ns, step->depth, 0));
+	buffer_commit(replay->text, begin_line(replay, lane, step, duration_ns, 0));
 	buffer_put_text(replay->text, text);
 }
 
@@ -86,7 +126,7 @@ static inline void put_pending(struct replay *replay)
 	replay->pending_lane = NULL;
 }
 
-static void put_event(struct replay *replay, const struct lane *lane, const struct step *step,
+static void put_event(struct replay *replay, struct lane *lane, const struct step *step,
 		      const struct event *event)
 {
 	const bool is_off_cpu = event->schema->class == EVENT_SCHED;
@@ -94,10 +134,7 @@ static void put_event(struct replay *replay, const struct lane *lane, const stru
 	const bool closes_pending = step->kind == STEP_END && replay->pending_lane == lane &&
 				    replay->pending.kind == STEP_BEGIN;
 
-	/* What lies between the recorder's letting go and the task's first run is of no interest.
-	 */
-	if ((step->kind == STEP_END && !is_off_cpu) ||
-	    (is_off_cpu && (event->flags & EVENT_UNSTARTED)))
+	if ((step->kind == STEP_END && !is_off_cpu) || event_is_wait_for_weft(event))
 		return;
 	if (closes_pending && is_timed)
 		replay->pending_lane = NULL;
@@ -114,12 +151,12 @@ static void put_event(struct replay *replay, const struct lane *lane, const stru
 	}
 }
 
-static void note_remaining(struct replay *replay, const struct lane *lane, const struct step *step)
+static void note_remaining(struct replay *replay, struct lane *lane, const struct step *step)
 {
-	if (!replay->remaining.size || replay->remaining_tid != lane->tid)
+	if (!replay->remaining.size || replay->remaining_tid != lane->task->tid)
 		buffer_printf(&replay->remaining, "%stask: %" PRIu32 "\n",
-			      replay->remaining.size ? "\n" : "", lane->tid);
-	replay->remaining_tid = lane->tid;
+			      replay->remaining.size ? "\n" : "", lane->task->tid);
+	replay->remaining_tid = lane->task->tid;
 	buffer_printf(&replay->remaining, "[%u] %s\n", step->depth,
 		      labels_function(&replay->reading->labels, step->function)->text);
 }
@@ -147,14 +184,19 @@ static inline void put_frame(struct replay *replay, struct lane *lane, const str
 		replay->pending = *step;
 	} else if (step->kind != STEP_RETURN && step->kind != STEP_LEAVE) {
 		put_other_frame(replay, lane, step);
-	} else if (replay->pending_lane == lane && replay->pending.kind == STEP_ENTER) {
+	} else if (replay->pending_lane == lane && replay->pending.kind == STEP_ENTER &&
+		   !replay->options->splits_leaves) {
 		replay->pending_lane = NULL;
-		put_call(replay, lane, step, duration_ns, "", "();\n");
+		put_call(replay, lane, &replay->pending, duration_ns, "", "();\n");
 	} else {
+		const uint64_t shown_ns =
+			step->depth < lane->untimed_depth ? NO_DURATION : duration_ns;
+
 		put_pending(replay);
-		put_call(replay, lane, step,
-			 step->depth < lane->untimed_depth ? NO_DURATION : duration_ns, "} /* ",
-			 " */\n");
+		if (replay->options->hides_comments)
+			put_comment(replay, lane, step, shown_ns, "}\n");
+		else
+			put_call(replay, lane, step, shown_ns, "} /* ", " */\n");
 		lane->untimed_depth = MIN(lane->untimed_depth, step->depth);
 	}
 }
@@ -221,22 +263,29 @@ static void open_lane(struct replay *replay, const struct task_chunks *chunks)
 	struct lane *lane = memory_zeroed(1, sizeof(*lane));
 
 	lane->track = reading_track(replay->reading, chunks);
-	lane->tid = chunks->task->tid;
+	lane->task = chunks->task;
 	lane->tid_column_size = (size_t)snprintf(lane->tid_column, sizeof(lane->tid_column),
-						 " [%6" PRIu32 "] | ", lane->tid);
+						 " [%6" PRIu32 "] | ", lane->task->tid);
 	if (track_next(lane->track, &lane->batch))
 		heap_push(replay, lane);
 	else
 		close_lane(replay, lane);
 }
 
-void view_replay(struct reading *reading)
+void view_replay(struct reading *reading, const void *view_options)
 {
-	struct replay replay = { .reading = reading, .text = &reading->output->text };
+	const struct replay_options *options = view_options;
+	const struct column_list *fields = &options->fields;
+	struct replay replay = { .reading = reading,
+				 .options = options,
+				 .text = &reading->output->text };
 	size_t count, opened = 0;
 	const struct task_chunks *tasks = store_reader_tasks(reading->reader, &count);
 
-	buffer_put_text(replay.text, "# DURATION     TID     FUNCTION\n");
+	replay.is_plain = fields->count == 2 && fields->items[0] == REPLAY_DURATION &&
+			  fields->items[1] == REPLAY_TID && !options->column_offset &&
+			  !options->separates_tasks;
+	replay_columns_titles(replay.text, fields);
 	while (replay.heap.count || opened < count) {
 		const uint64_t unopened_ns = opened < count ? tasks[opened].first_ns : UINT64_MAX;
 

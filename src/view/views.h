@@ -1,9 +1,70 @@
-/* The views. Each reads a recording and writes text. */
+/* The views. Each reads a recording and writes text. Its options start from its defaults. */
 #pragma once
 
 #include "store/reading.h"
+#include "view/columns.h"
 
-void view_replay(struct reading *reading);
-void view_report(struct reading *reading);
-void view_info(struct reading *reading);
-void view_patches(struct reading *reading);
+enum replay_field {
+	REPLAY_DURATION,
+	REPLAY_TID,
+	REPLAY_ADDRESS,
+	REPLAY_TIME,
+	REPLAY_DELTA,
+	REPLAY_ELAPSED,
+	REPLAY_TASK,
+	REPLAY_MODULE
+};
+extern const char *const replay_field_names[];
+
+struct replay_options {
+	struct column_list fields;
+	uint32_t column_offset; /* in levels, between tasks; 0 for one column */
+	bool splits_leaves, hides_comments, separates_tasks;
+};
+
+#define REPLAY_DEFAULTS                                                                            \
+	((struct replay_options){ .fields = { { REPLAY_DURATION, REPLAY_TID }, 2 } })
+
+enum report_field {
+	REPORT_TOTAL,
+	REPORT_TOTAL_AVG,
+	REPORT_TOTAL_MIN,
+	REPORT_TOTAL_MAX,
+	REPORT_SELF,
+	REPORT_SELF_AVG,
+	REPORT_SELF_MIN,
+	REPORT_SELF_MAX,
+	REPORT_CALLS,
+	REPORT_SIZE,
+	REPORT_NAME, /* only a key */
+};
+extern const char *const report_field_names[], *const report_key_names[];
+
+struct report_options {
+	struct column_list fields, keys;
+};
+
+#define REPORT_DEFAULTS                                                                            \
+	((struct report_options){ { { REPORT_TOTAL, REPORT_SELF, REPORT_CALLS }, 3 },              \
+				  { { REPORT_TOTAL }, 1 } })
+
+enum graph_field {
+	GRAPH_TOTAL,
+	GRAPH_SELF,
+	GRAPH_ADDRESS
+};
+extern const char *const graph_field_names[];
+
+struct graph_options {
+	struct column_list fields;
+	const char *function; /* or NULL for the whole program */
+};
+
+#define GRAPH_DEFAULTS ((struct graph_options){ .fields = { { GRAPH_TOTAL }, 1 } })
+
+/* `options` is the view's own struct, if it has one. */
+void view_replay(struct reading *reading, const void *options);
+void view_report(struct reading *reading, const void *options);
+void view_graph(struct reading *reading, const void *options);
+void view_info(struct reading *reading, const void *options);
+void view_patches(struct reading *reading, const void *options);

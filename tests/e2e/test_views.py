@@ -1,5 +1,6 @@
 """Reading recordings: layout, filters, the Perfetto export, and files that are not whole."""
 
+import json
 import os
 import pty
 import random
@@ -15,7 +16,6 @@ from harness import (
     build,
     counts,
     info,
-    need_tools,
     one_line_error,
     perfetto,
     record,
@@ -25,43 +25,22 @@ from harness import (
     weft,
 )
 
-VIEWS = [["replay"], ["report"], ["info"], ["info", "--patches"], ["dump", "--perfetto"]]
-
-
-def masked(text):
-    text = re.sub(r"[ \d]{3}\.\d{3} (us|ms| s)", "#" * 10, text)
-    return re.sub(r"\[ *\d+\]", "[tid]", text)
-
-
-def record_both(program):
-    need_tools("uftrace")
-    record(program)
-    run("uftrace", "record", "--no-event", program)
+VIEWS = [
+    ["replay"],
+    ["report"],
+    ["info"],
+    ["info", "--patches"],
+    ["graph"],
+    ["dump", "--chrome"],
+    ["dump", "--flame-graph"],
+    ["dump", "--graphviz"],
+    ["dump", "--perfetto"],
+]
 
 
 def record_long():
     record(build("busy.c", "-O2"), 2, 300_000, input="x")
     return Path("weft.data").read_bytes()
-
-
-@pytest.mark.parametrize("flags", [[], ["--no-libcall"], ["-D", "2"], ["-t", "20ms"]])
-def test_replay_is_laid_out_as_uftraces(flags):
-    record_both(build("simple.c", "-pg"))
-    ours, theirs = weft("replay", *flags).stdout, run("uftrace", "replay", *flags).stdout
-    if "-t" in flags:
-        ours, theirs = (re.findall(r".*\b(?:nap|usleep)\b.*\n", text) for text in (ours, theirs))
-        ours, theirs = "".join(ours), "".join(theirs)
-    assert masked(ours) == masked(theirs)
-
-
-def test_report_and_info_are_laid_out_as_uftraces():
-    record_both(build("simple.c", "-pg"))
-    ours, theirs = (masked(run(tool, "report").stdout).splitlines() for tool in (WEFT, "uftrace"))
-    assert ours[:2] == theirs[:2] and sorted(ours) == sorted(theirs)
-    theirs = {line[2:22].strip(): line[24:] for line in run("uftrace", "info").stdout.splitlines()}
-    assert {key for key, value in theirs.items() if value} <= set(info())
-    for key in "cpu info", "number of cpus", "kernel version", "distro", "exe image", "build id":
-        assert info()[key] == theirs[key]
 
 
 def test_report_finds_a_planted_delay():
@@ -99,6 +78,9 @@ def test_hostile_names_stay_text():
     assert counts()[shown] == 6
     for view in VIEWS[:-1]:
         assert not re.search("[\x00-\x09\x0b-\x1f\x7f-\x9f\udc80-\udcff]", weft(*view).stdout)
+    events = json.loads(weft("dump", "--chrome").stdout)["traceEvents"]
+    assert [event["name"] for event in events].count(shown) == 12
+    assert r'-> "a\\x1b[2J\\n\"<' in weft("dump", "--graphviz").stdout
     weft("dump", "--perfetto", "-o", "trace")
     assert perfetto("trace", f"select count(*) from slice where name = '{shown}'") == [[["6"]]]
 

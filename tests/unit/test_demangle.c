@@ -20,7 +20,7 @@ TEST(names_lose_parameters_templates_and_hashes)
 	};
 
 	for (size_t i = 0; i < COUNT_OF(cases); i++) {
-		char *name = demangle_function(cases[i][0], "/lib/libz.so.1", 0x2a10);
+		char *name = demangle_function(cases[i][0], "/lib/libz.so.1", 0x2a10, NAME_SIMPLE);
 
 		assert_string_equal(name, cases[i][1]);
 		free(name);

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "export/perfetto.h"
+#include "export/exports.h"
 #include "store/call_encoder.h"
 #include "store/event_codec.h"
 #include "store/names.h"
@@ -37,15 +37,18 @@ static struct store_writer *begin_recording(const struct scratch_file *file)
 }
 
 static void show(const struct scratch_file *file, int fd, struct step_rules rules,
-		 void (*view)(struct reading *))
+		 void (*view)(struct reading *, const void *))
 {
 	struct output output = { .fd = fd };
 	struct reading reading = { .rules = rules, .output = &output };
 	struct error error;
 
 	assert_int_equal(store_reader_open(file->path, &reading.reader, &error), 0);
-	labels_init(&reading.labels, store_reader_catalog(reading.reader), NULL);
-	view(&reading);
+	labels_init(&reading.labels, store_reader_catalog(reading.reader), NULL, NAME_SIMPLE);
+	view(&reading, view == view_replay   ? (const void *)&REPLAY_DEFAULTS
+		       : view == view_report ? (const void *)&REPORT_DEFAULTS
+		       : view == view_graph  ? (const void *)&GRAPH_DEFAULTS
+					     : (const void *)&(struct flame_options){ 0 });
 	assert_int_equal(output_finish(&output), 0);
 	loss_totals_free(&reading.losses);
 	labels_free(&reading.labels);
@@ -53,7 +56,7 @@ static void show(const struct scratch_file *file, int fd, struct step_rules rule
 }
 
 static void check_view(const struct scratch_file *file, struct step_rules rules,
-		       void (*view)(struct reading *), const char *ending)
+		       void (*view)(struct reading *, const void *), const char *ending)
 {
 	const struct scratch_file shown = scratch_file();
 	struct buffer text = { 0 };
@@ -106,8 +109,10 @@ static void mutate(struct buffer *bytes, uint64_t *seed)
 /* Checksums catch accidents. These chunks have good checksums and bad contents. */
 TEST(no_view_fails_on_malformed_chunks)
 {
-	void (*const views[])(struct reading *) = { view_replay, view_report, view_info,
-						    view_patches, perfetto_export };
+	void (*const views[])(struct reading *,
+			      const void *) = { view_graph,	 chrome_export, flame_export,
+						graphviz_export, view_replay,	view_report,
+						view_info,	 view_patches,	perfetto_export };
 	const int sink = open("/dev/null", O_WRONLY);
 	uint64_t seed = 4;
 

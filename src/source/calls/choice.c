@@ -79,7 +79,8 @@ bool choice_wants_function(struct choice *choice, const struct plan *plan, bool 
 		if (rule->module ? !names_module(rule, plan->path, plan->soname) : !is_executable)
 			continue;
 		if (!name && rule->pattern.kind != PATTERN_ANY)
-			name = demangle_function(function->name, plan->path, function->address);
+			name = demangle_function(function->name, plan->path, function->address,
+						 NAME_SIMPLE);
 		if (name_pattern_matches(&rule->pattern, name) ||
 		    (function->name && strcmp(rule->pattern.text, function->name) == 0)) {
 			wanted = rule->is_patch;

@@ -28,6 +28,7 @@ uint32_t library_name_callee(struct library *library, struct callee *callee)
 			&(struct function){
 				.name = callee->name,
 				.address = callee->address,
+				.size = callee->size,
 				.module = store_id_of(library, callee->module),
 				.flags = callee->traits & TRAIT_IMPORT ? FUNCTION_IMPORT : 0,
 			});
@@ -37,9 +38,9 @@ uint32_t library_name_callee(struct library *library, struct callee *callee)
 void library_skip(struct library *library, struct known_module *module,
 		  const struct planned_function *function, const char *reason)
 {
-	const struct patch_skip skip = {
-		{ function->name, function->address, store_id_of(library, module), 0 }, reason
-	};
+	const struct patch_skip skip = { { function->name, function->address,
+					   store_id_of(library, module), 0, function->size },
+					 reason };
 
 	/* Once, though it may be skipped in every process. */
 	if (map_get(&library->skipped, (uintptr_t)function))
@@ -68,8 +69,10 @@ static void choose(struct library *library, struct known_module *module)
 	module->import_callees = memory_zeroed(plan->imports.count, sizeof(uint32_t));
 	for (size_t i = 0; i < plan->functions.count; i++) {
 		const struct planned_function *function = &plan->functions.items[i];
-		const struct callee callee = { 0, function->traits, function->name,
-					       function->address, module };
+		const struct callee callee = {
+			0,	function->traits, function->name, function->address,
+			module, function->size
+		};
 
 		tally.functions += !function->is_fragment;
 		if (function->is_fragment ||

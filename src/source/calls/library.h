@@ -22,6 +22,7 @@ struct callee {
 	const char *name;
 	uint64_t address;
 	struct known_module *module;
+	uint64_t size;
 };
 
 struct library {

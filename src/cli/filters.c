@@ -1,0 +1,202 @@
+#include "cli/filters.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "base/duration.h"
+#include "select/name_pattern.h"
+
+/* As in uftrace: a time with a unit counts from the start, and a bare number is a timestamp. */
+static bool parse_moment(const char *text, size_t size, uint64_t start_ns, uint64_t *ns)
+{
+	if (size && duration_parse(text, size, 0, ns))
+		return !__builtin_add_overflow(*ns, start_ns, ns);
+	return !size || duration_parse(text, size, NS_PER_S, ns);
+}
+
+static int parse_range(const char *text, uint64_t start_ns, struct step_rules *rules,
+		       struct error *error)
+{
+	const char *tilde = strchr(text, '~');
+
+	if (!tilde || !parse_moment(text, (size_t)(tilde - text), start_ns, &rules->from_ns) ||
+	    !parse_moment(tilde + 1, strlen(tilde + 1), start_ns, &rules->to_ns))
+		return error_set(error, EINVAL,
+				 "cannot use --time-range '%s': write FROM~TO, such as 10ms~20ms, "
+				 "1s~ or ~500us",
+				 text);
+	if (start_ns && tilde[1] && rules->to_ns <= rules->from_ns)
+		return error_set(error, EINVAL,
+				 "cannot use --time-range '%s': it ends before it starts", text);
+	return 0;
+}
+
+static int make_rules(const struct arguments *arguments, uint64_t start_ns,
+		      struct step_rules *rules, struct error *error)
+{
+	uint64_t depth = UINT64_MAX, max_stack = UINT64_MAX;
+	int result;
+
+	*rules = (struct step_rules){
+		.hide_events = arguments->last[OPTION_NO_EVENT],
+		.hide_sched = arguments->last[OPTION_NO_SCHED],
+		.hide_calls = arguments->last[OPTION_NO_CALLS],
+		.hide_imports = arguments->last[OPTION_NO_LIBCALL],
+	};
+	if ((result = arguments_number(arguments, OPTION_DEPTH, 1, STEP_DEPTH_LIMIT, &depth,
+				       error)) == 0 &&
+	    (result = arguments_number(arguments, OPTION_MAX_STACK, 1, STEP_DEPTH_LIMIT, &max_stack,
+				       error)) == 0 &&
+	    (result = arguments_duration(arguments, OPTION_TIME_FILTER, 1, &rules->shortest_ns,
+					 error)) == 0 &&
+	    (result = arguments_directory(arguments, OPTION_WITH_SYMS, error)) == 0 &&
+	    arguments->last[OPTION_TIME_RANGE])
+		result = parse_range(arguments->last[OPTION_TIME_RANGE], start_ns, rules, error);
+	depth = MIN(depth, max_stack);
+	rules->depth = depth == UINT64_MAX ? 0 : (uint32_t)depth;
+	return result;
+}
+
+static int parse_style(const struct arguments *arguments, enum name_style *style,
+		       struct error *error)
+{
+	static const char *const names[] = {
+		[NAME_SIMPLE] = "simple", [NAME_FULL] = "full", [NAME_MANGLED] = "no"
+	};
+	const char *text = arguments->last[OPTION_DEMANGLE];
+
+	for (*style = NAME_SIMPLE; *style < COUNT_OF(names); ++*style)
+		if (!text || strcmp(text, names[*style]) == 0)
+			return 0;
+	return error_set(error, EINVAL, "cannot use --demangle '%s': it must be simple, full or no",
+			 text);
+}
+
+static enum function_rule rule_of(enum option_id id)
+{
+	return id == OPTION_FILTER	    ? RULE_FILTER
+	       : id == OPTION_NOTRACE	    ? RULE_NOTRACE
+	       : id == OPTION_HIDE	    ? RULE_HIDE
+	       : id == OPTION_CALLER_FILTER ? RULE_CALLER
+					    : 0;
+}
+
+static void mark_functions(const struct labels *labels, const struct name_pattern *pattern,
+			   enum function_rule rule, uint8_t *marks)
+{
+	/* Of -F and -N, the later one wins. */
+	const unsigned cleared =
+		rule & (RULE_FILTER | RULE_NOTRACE) ? RULE_FILTER | RULE_NOTRACE : 0;
+	bool has_matched = false;
+
+	for (uint32_t id = 1; id < labels->catalog->functions.count; id++) {
+		const char *symbol = labels->catalog->functions.items[id].name;
+
+		if (name_pattern_matches(pattern, labels_function(labels, id)->text) ||
+		    (symbol && strcmp(symbol, pattern->text) == 0)) {
+			marks[id] = (uint8_t)((marks[id] & ~cleared) | rule);
+			has_matched = true;
+		}
+	}
+	if (!has_matched)
+		notice("the filter %s matched no function of the recording", pattern->text);
+}
+
+/* With no labels, only checks the patterns. */
+static int apply_patterns(const struct arguments *arguments, const struct labels *labels,
+			  struct step_rules *rules, uint8_t *marks, struct error *error)
+{
+	bool is_glob = false;
+	int result = arguments_either(arguments, OPTION_MATCH, "regex", "glob", &is_glob, error);
+
+	ARRAY_EACH(given, arguments->given) {
+		const enum function_rule rule = rule_of(given->id);
+		char *copy = string_copy(given->value), *rest = copy;
+		struct name_pattern pattern;
+
+		rules->given |= (uint8_t)rule;
+		for (const char *part; rule && result == 0 && (part = strsep(&rest, ";"));) {
+			result = name_pattern_init(&pattern, part, is_glob, error);
+			if (result == 0 && (!part[0] || strchr(part, '@')))
+				result = error_set(error, ENOTSUP, "cannot use the filter '%s': %s",
+						   given->value,
+						   part[0] ? "'@' is not supported yet in a filter"
+							   : "a pattern is empty");
+			if (result == 0 && labels)
+				mark_functions(labels, &pattern, rule, marks);
+			name_pattern_free(&pattern);
+		}
+		free(copy);
+	}
+	return result;
+}
+
+/* With no reader, only checks the ids. */
+static int choose_tasks(const struct arguments *arguments, struct store_reader *reader,
+			struct error *error)
+{
+	struct map chosen = { 0 };
+	int result = 0;
+
+	ARRAY_EACH(given, arguments->given) {
+		char *end = NULL;
+
+		for (const char *at = given->value;
+		     given->id == OPTION_TID && result == 0 && (!end || *end); at = end + 1) {
+			const unsigned long tid = strtoul(at, &end, 10);
+
+			if (end == at || !strchr(",;", *end) || tid > INT32_MAX)
+				result = error_set(error, EINVAL,
+						   "cannot use --tid '%s': it must be thread ids, "
+						   "with commas between",
+						   given->value);
+			else if (reader &&
+				 !map_get(&store_reader_catalog(reader)->tasks_by_tid, tid))
+				notice("the recording has no task %lu (`weft info` lists them)",
+				       tid);
+			map_put(&chosen, tid, &chosen);
+		}
+	}
+	if (reader && chosen.count)
+		store_reader_keep_tasks(reader, &chosen);
+	map_free(&chosen, NULL);
+	return result;
+}
+
+int filters_check(const struct arguments *arguments, struct error *error)
+{
+	struct step_rules rules;
+	enum name_style style;
+	int result;
+
+	if ((result = make_rules(arguments, 0, &rules, error)) == 0 &&
+	    (result = parse_style(arguments, &style, error)) == 0 &&
+	    (result = choose_tasks(arguments, NULL, error)) == 0)
+		result = apply_patterns(arguments, NULL, &rules, NULL, error);
+	return result;
+}
+
+int filters_apply(const struct arguments *arguments, struct reading *reading, struct error *error)
+{
+	struct catalog *catalog = store_reader_catalog(reading->reader);
+	enum name_style style;
+	int result;
+
+	if ((result = make_rules(arguments, store_reader_start_ns(reading->reader), &reading->rules,
+				 error)) < 0 ||
+	    (result = parse_style(arguments, &style, error)) < 0 ||
+	    (result = choose_tasks(arguments, reading->reader, error)) < 0)
+		return result;
+
+	uint8_t *marks = memory_zeroed(catalog->functions.count, 1);
+
+	reading->rules.functions = marks;
+	labels_init(&reading->labels, catalog, arguments->last[OPTION_WITH_SYMS], style);
+	return apply_patterns(arguments, &reading->labels, &reading->rules, marks, error);
+}
+
+void filters_free(struct reading *reading)
+{
+	free((void *)reading->rules.functions);
+	labels_free(&reading->labels);
+}

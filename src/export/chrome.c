@@ -1,0 +1,100 @@
+/* Chrome's JSON trace format, as uftrace writes it. Tasks come one after another. */
+#include <inttypes.h>
+
+#include "base/duration.h"
+#include "base/text.h"
+#include "decode/field_text.h"
+#include "export/exports.h"
+
+/* Escaped text has no control character and is valid UTF-8, so quoting it makes it JSON. */
+static void put_string(struct buffer *text, const char *raw)
+{
+	char *escaped = text_escaped(raw);
+
+	text_quote(text, escaped, strlen(escaped));
+	free(escaped);
+}
+
+static void put_task(struct buffer *text, const struct task *task, const char *kind, bool is_first)
+{
+	char *name = string_format("[%" PRIu32 "] %s", task->tid, task->name);
+
+	buffer_printf(text,
+		      "%s\n{\"ts\":0,\"ph\":\"M\",\"pid\":%" PRIu32 ",\"tid\":%" PRIu32
+		      ",\"name\":\"%s_name\",\"args\":{\"name\":",
+		      is_first ? "" : ",", task->pid, task->tid, kind);
+	put_string(text, name);
+	buffer_put_text(text, "}}");
+	free(name);
+}
+
+static void put_arguments(struct buffer *text, const struct event *event)
+{
+	const bool has_no_result =
+		event->schema->class == EVENT_SYSCALL && (event->flags & EVENT_UNFINISHED);
+	struct buffer value = { 0 };
+
+	buffer_put_text(text, ",\"args\":{");
+	for (uint32_t i = 0; i + has_no_result < event->schema->field_count; i++) {
+		value.size = 0;
+		field_text(&value, &event->schema->fields[i], &event->values[i]);
+		buffer_put_text(text, i ? "," : "");
+		put_string(text, event->schema->fields[i].name);
+		buffer_put_byte(text, ':');
+		put_string(text, buffer_string(&value));
+	}
+	buffer_put_byte(text, '}');
+	buffer_free(&value);
+}
+
+static void put_batch(struct reading *reading, const struct task *task, const struct batch *batch)
+{
+	struct buffer *text = &reading->output->text;
+
+	if (batch->event && event_is_wait_for_weft(batch->event))
+		return;
+	for (const struct step *step = batch->steps; step < batch->steps + batch->count; step++) {
+		buffer_printf(text,
+			      ",\n{\"ts\":%" PRIu64 ".%03" PRIu64 ",\"ph\":\"%c\",\"pid\":%" PRIu32
+			      ",\"tid\":%" PRIu32 ",\"name\":",
+			      step->time_ns / NS_PER_US, step->time_ns % NS_PER_US,
+			      step->kind == STEP_INSTANT ? 'i'
+			      : step_opens(step)	 ? 'B'
+							 : 'E',
+			      task->pid, task->tid);
+		put_string(text, batch->event
+					 ? batch->event->schema->name
+					 : labels_function(&reading->labels, step->function)->text);
+		if (batch->event && step->kind != STEP_END)
+			put_arguments(text, batch->event);
+		buffer_put_byte(text, '}');
+	}
+}
+
+void chrome_export(struct reading *reading, const void *options)
+{
+	const char *command = catalog_property(reading->labels.catalog, "command_line");
+	struct buffer *text = &reading->output->text;
+	size_t count;
+	const struct task_chunks *tasks = store_reader_tasks(reading->reader, &count);
+	struct batch batch;
+
+	(void)options;
+	buffer_put_text(text, "{\"traceEvents\":[");
+	for (size_t i = 0; i < count; i++) {
+		struct track *track = reading_track(reading, &tasks[i]);
+
+		put_task(text, tasks[i].task, "thread", i == 0);
+		if (tasks[i].task->tid == tasks[i].task->pid)
+			put_task(text, tasks[i].task, "process", false);
+		while (!reading->output->failure && track_next(track, &batch)) {
+			put_batch(reading, tasks[i].task, &batch);
+			output_step(reading->output);
+		}
+		track_close(track);
+	}
+	buffer_put_text(text, "\n], \"displayTimeUnit\": \"ns\", \"metadata\": "
+			      "{\n\"version\":\"weft " WEFT_VERSION "\",\n\"command_line\":");
+	put_string(text, command ? command : "");
+	buffer_put_text(text, "\n} }\n");
+}

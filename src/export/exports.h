@@ -1,0 +1,14 @@
+/* The formats of `weft dump`. */
+#pragma once
+
+#include "store/reading.h"
+
+struct flame_options {
+	uint64_t sample_ns; /* 0 picks a power of ten that gives under a million samples */
+};
+
+/* `options` is the exporter's own struct, if it has one. */
+void perfetto_export(struct reading *reading, const void *options);
+void chrome_export(struct reading *reading, const void *options);
+void flame_export(struct reading *reading, const void *options);
+void graphviz_export(struct reading *reading, const void *options);

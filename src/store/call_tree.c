@@ -1,0 +1,159 @@
+#include "store/call_tree.h"
+
+static uint32_t find_child(struct call_tree *tree, uint32_t parent, uint32_t name)
+{
+	const uint64_t key = (uint64_t)parent << 32 | name;
+	uint32_t child = (uint32_t)(uintptr_t)map_get(&tree->by_parent_and_name, key);
+
+	if (!child) {
+		child = (uint32_t)tree->nodes.count;
+		ARRAY_PUSH(tree->nodes, (struct call_node){ .name = name,
+							    .parent = parent,
+							    .first_ns = UINT64_MAX });
+		map_put(&tree->by_parent_and_name, key, (void *)(uintptr_t)child);
+	}
+	return child;
+}
+
+/* Until the tree is linked, a node's sibling is the child that was entered after it last time. */
+static inline uint32_t enter_child(struct call_tree *tree, uint32_t parent, uint32_t name)
+{
+	const uint32_t latest = tree->nodes.items[parent].latest_child;
+	uint32_t child = tree->nodes.items[latest].next_sibling;
+
+	if (UNLIKELY(!latest || !child || tree->nodes.items[child].name != name)) {
+		child = find_child(tree, parent, name);
+		tree->nodes.items[latest].next_sibling = child;
+	}
+	return tree->nodes.items[parent].latest_child = child;
+}
+
+static uint32_t add_batch(struct call_tree *tree, uint32_t at, const struct batch *batch,
+			  uint64_t sample_ns)
+{
+	const uint32_t *names = name_groups_for(&tree->names, batch);
+
+	for (const struct step *step = batch->steps; names && step < batch->steps + batch->count;
+	     step++) {
+		const uint64_t duration_ns = step->time_ns - step->start_ns;
+
+		if (step_opens(step)) {
+			at = enter_child(tree, at, names[step->function]);
+			tree->nodes.items[at].calls += step_is_call(step);
+			tree->nodes.items[at].first_ns =
+				MIN(tree->nodes.items[at].first_ns, step->time_ns);
+		} else {
+			tree->nodes.items[at].total_ns += duration_ns;
+			at = tree->nodes.items[at].parent;
+			tree->nodes.items[at].children_ns +=
+				sample_ns > 1 ? duration_ns - duration_ns % sample_ns : duration_ns;
+		}
+	}
+	return at;
+}
+
+struct birth {
+	uint64_t first_ns;
+	uint32_t node;
+};
+
+static int by_birth(const void *left, const void *right)
+{
+	const struct birth *a = left, *b = right;
+
+	return a->first_ns != b->first_ns ? COMPARE(a->first_ns, b->first_ns)
+					  : COMPARE(a->node, b->node);
+}
+
+/* Links the nodes after `top`, which are all under it. */
+static void link_under(struct call_tree *tree, uint32_t top)
+{
+	struct call_node *nodes = tree->nodes.items;
+	ARRAY(struct birth) births = { 0 };
+
+	nodes[top].next_sibling = 0;
+	for (uint32_t i = top + 1; i < tree->nodes.count; i++) {
+		nodes[i].next_sibling = 0;
+		ARRAY_PUSH(births, (struct birth){ nodes[i].first_ns, i });
+	}
+	ARRAY_SORT(births, by_birth);
+	ARRAY_EACH(birth, births) {
+		struct call_node *parent = &nodes[nodes[birth->node].parent];
+
+		*(parent->last_child ? &nodes[parent->last_child].next_sibling
+				     : &parent->first_child) = birth->node;
+		parent->last_child = birth->node;
+	}
+	free(births.items);
+}
+
+void call_tree_build(struct call_tree *tree, struct reading *reading, uint64_t sample_ns)
+{
+	size_t count;
+	const struct task_chunks *tasks = store_reader_tasks(reading->reader, &count);
+	struct batch batch;
+
+	*tree = (struct call_tree){ 0 };
+	name_groups_init(&tree->names, &reading->labels);
+	ARRAY_PUSH(tree->nodes, (struct call_node){ .calls = 1 });
+	for (size_t i = 0; i < count; i++) {
+		struct track *track = reading_track(reading, &tasks[i]);
+
+		for (uint32_t at = 0; track_next(track, &batch);)
+			at = add_batch(tree, at, &batch, sample_ns);
+		track_close(track);
+	}
+	tree->nodes.items[0].total_ns = tree->nodes.items[0].children_ns;
+	link_under(tree, 0);
+}
+
+uint32_t call_tree_next(const struct call_tree *tree, uint32_t top, uint32_t node, size_t *depth)
+{
+	const struct call_node *nodes = tree->nodes.items;
+
+	if (nodes[node].first_child) {
+		++*depth;
+		return nodes[node].first_child;
+	}
+	for (; node != top; node = nodes[node].parent, --*depth)
+		if (nodes[node].next_sibling)
+			return nodes[node].next_sibling;
+	return 0;
+}
+
+uint32_t call_tree_merge(struct call_tree *tree, const uint32_t *sources, size_t count)
+{
+	const uint32_t top = (uint32_t)tree->nodes.count, name = tree->nodes.items[sources[0]].name;
+	uint32_t *copies = memory_zeroed(top, sizeof(*copies));
+
+	ARRAY_PUSH(tree->nodes, (struct call_node){ .name = name });
+	for (size_t i = 0; i < count; i++) {
+		size_t depth = 0;
+
+		for (uint32_t node = sources[i]; node;
+		     node = call_tree_next(tree, sources[i], node, &depth)) {
+			const struct call_node from = tree->nodes.items[node];
+
+			copies[node] = node == sources[i]
+					       ? top
+					       : find_child(tree, copies[from.parent], from.name);
+
+			struct call_node *to = &tree->nodes.items[copies[node]];
+
+			to->calls += from.calls;
+			to->total_ns += from.total_ns;
+			to->children_ns += from.children_ns;
+			to->first_ns = MIN(to->first_ns, from.first_ns);
+		}
+	}
+	free(copies);
+	link_under(tree, top);
+	return top;
+}
+
+void call_tree_free(struct call_tree *tree)
+{
+	name_groups_free(&tree->names);
+	map_free(&tree->by_parent_and_name, NULL);
+	free(tree->nodes.items);
+}

@@ -1,0 +1,38 @@
+/* All tasks' calls, summed by their path from the outermost frame. */
+#pragma once
+
+#include "store/name_groups.h"
+#include "store/reading.h"
+
+/* Nodes refer to each other by index. Node 0 is the root, so 0 also means none. */
+struct call_node {
+	uint32_t name; /* in the name groups */
+	uint32_t parent, first_child, last_child, next_sibling;
+	uint32_t latest_child;
+	uint64_t calls, total_ns, children_ns;
+	uint64_t first_ns;
+};
+
+struct call_tree {
+	struct name_groups names;
+	ARRAY(struct call_node) nodes; /* a parent comes before its children */
+	struct map by_parent_and_name;
+};
+
+/*
+ * Children are listed in the order of their first calls. With a `sample_ns` above 1, the part of
+ * each call that fills no whole sample stays with its caller.
+ */
+void call_tree_build(struct call_tree *tree, struct reading *reading, uint64_t sample_ns);
+
+/* Sums what lies under the given nodes into a new node, which has no parent. Returns that. */
+uint32_t call_tree_merge(struct call_tree *tree, const uint32_t *nodes, size_t count);
+
+/* The next node under `top`, parents first, or 0. `depth` follows it. */
+uint32_t call_tree_next(const struct call_tree *tree, uint32_t top, uint32_t node, size_t *depth);
+void call_tree_free(struct call_tree *tree);
+
+static inline const struct name_group *call_tree_name(const struct call_tree *tree, uint32_t node)
+{
+	return &tree->names.groups.items[tree->nodes.items[node].name];
+}

@@ -1,0 +1,60 @@
+#include "store/name_groups.h"
+
+#include "base/text.h"
+
+struct named_id {
+	char *name;
+	size_t id;
+};
+
+static int by_name(const void *left, const void *right)
+{
+	const struct named_id *a = left, *b = right;
+	const int order = strcmp(a->name, b->name);
+
+	return order ? order : COMPARE(a->id, b->id);
+}
+
+void name_groups_init(struct name_groups *names, const struct labels *labels)
+{
+	const struct catalog *catalog = labels->catalog;
+	const size_t functions = catalog->functions.count,
+		     count = functions + catalog->schemas.count;
+	struct named_id *ids = memory_zeroed(count, sizeof(*ids));
+	const char *latest = NULL;
+
+	*names = (struct name_groups){ .by_id = memory_zeroed(count, sizeof(uint32_t)),
+				       .function_count = functions };
+	for (size_t id = 0; id < functions; id++)
+		ids[id] = (struct named_id){ labels_describe(labels, &catalog->functions.items[id]),
+					     id };
+	for (size_t id = functions; id < count; id++) {
+		const char *name = catalog->schemas.items[id - functions].name;
+
+		ids[id] = (struct named_id){ text_escaped(name ? name : ""), id };
+	}
+	qsort(ids, count, sizeof(*ids), by_name);
+	for (size_t i = 0; i < count; i++) {
+		if (latest && strcmp(latest, ids[i].name) == 0) {
+			free(ids[i].name);
+		} else {
+			latest = ids[i].name;
+			ARRAY_PUSH(
+				names->groups,
+				(struct name_group){ ids[i].name,
+						     ids[i].id < functions
+							     ? &catalog->functions.items[ids[i].id]
+							     : NULL });
+		}
+		names->by_id[ids[i].id] = (uint32_t)names->groups.count - 1;
+	}
+	free(ids);
+}
+
+void name_groups_free(struct name_groups *names)
+{
+	ARRAY_EACH(group, names->groups)
+		free(group->name);
+	free(names->groups.items);
+	free(names->by_id);
+}

@@ -1,0 +1,32 @@
+/* Numbers the distinct names of a recording's functions and events, for views that sum by name. */
+#pragma once
+
+#include "event/step.h"
+#include "store/labels.h"
+
+struct name_group {
+	char *name;
+	const struct function *function; /* the first with the name; NULL for an event */
+};
+
+struct name_groups {
+	ARRAY(struct name_group) groups;
+	uint32_t *by_id; /* functions first, then event schemas */
+	size_t function_count;
+};
+
+void name_groups_init(struct name_groups *names, const struct labels *labels);
+void name_groups_free(struct name_groups *names);
+
+/* Index the result with a step's function. Returns NULL for a batch that has no time to sum. */
+static inline const uint32_t *name_groups_for(const struct name_groups *names,
+					      const struct batch *batch)
+{
+	const struct event *event = batch->event;
+
+	if (!event)
+		return names->by_id;
+	return event->schema->is_span && !event_is_wait_for_weft(event)
+		       ? names->by_id + names->function_count
+		       : NULL;
+}

@@ -1,0 +1,71 @@
+#include "view/replay_columns.h"
+
+#include <inttypes.h>
+
+#include "base/file.h"
+#include "base/text.h"
+
+const char *const replay_field_names[] = { "duration", "tid",  "addr",	 "time", "delta",
+					   "elapsed",  "task", "module", NULL };
+
+static const char *const titles[] = { " DURATION ",	    "   TID  ",	       "   ADDRESS  ",
+				      "     TIMESTAMP    ", " TIMEDELTA",      "  ELAPSED ",
+				      "      TASK NAME",    "     MODULE NAME" };
+
+void replay_columns_titles(struct buffer *text, const struct column_list *fields)
+{
+	for (size_t i = 0; i < fields->count; i++)
+		buffer_printf(text, "%c%s", i ? ' ' : '#', titles[fields->items[i]]);
+	buffer_put_text(text, fields->count ? "   FUNCTION\n" : "");
+}
+
+static void put_name(struct buffer *text, const char *name, int width)
+{
+	char *cut = string_format("%.*s", width, name), *escaped = text_escaped(cut);
+
+	buffer_printf(text, "%*s", width, escaped);
+	free(escaped);
+	free(cut);
+}
+
+/* Returns false if the field has no value on this line. */
+static bool put_field(struct buffer *text, enum replay_field field, const struct catalog *catalog,
+		      const struct replay_line *line)
+{
+	const uint64_t ns = field == REPLAY_DURATION ? line->duration_ns
+			    : field == REPLAY_DELTA  ? line->delta_ns
+						     : line->elapsed_ns;
+	const int width = (int)strlen(titles[field]);
+
+	if (field == REPLAY_TID)
+		buffer_printf(text, "[%6" PRIu32 "]", line->task->tid);
+	else if (field == REPLAY_TIME)
+		buffer_printf(text, "%8" PRIu64 ".%09" PRIu64, line->time_ns / NS_PER_S,
+			      line->time_ns % NS_PER_S);
+	else if (field == REPLAY_TASK)
+		put_name(text, line->task->name, width);
+	else if (field == REPLAY_MODULE)
+		put_name(text,
+			 line->function
+				 ? path_base(catalog_module(catalog, line->function->module)->path)
+				 : "[event]",
+			 width);
+	else if (field == REPLAY_ADDRESS ? !line->function : ns == NO_DURATION)
+		return false;
+	else if (field == REPLAY_ADDRESS)
+		buffer_printf(text, "%12" PRIx64, line->function->address);
+	else
+		buffer_commit(text, duration_write(buffer_reserve(text, DURATION_WIDTH), ns));
+	return true;
+}
+
+void replay_columns_put(struct buffer *text, const struct column_list *fields,
+			const struct catalog *catalog, const struct replay_line *line)
+{
+	for (size_t i = 0; i < fields->count; i++) {
+		buffer_put_byte(text, ' ');
+		if (!line || !put_field(text, fields->items[i], catalog, line))
+			buffer_printf(text, "%*s", (int)strlen(titles[fields->items[i]]), "");
+	}
+	buffer_put_text(text, fields->count ? " | " : "");
+}

@@ -1,0 +1,183 @@
+"""weft and Debian's uftrace, with the same flags on the same programs."""
+
+import json
+import random
+import re
+from pathlib import Path
+
+import pytest
+from harness import (
+    UNITS,
+    WEFT,
+    build,
+    counts,
+    info,
+    need_tools,
+    one_line_error,
+    record,
+    replay,
+    report,
+    run,
+    weft,
+)
+
+NAMES = ["main", "branch", "slow", "twig", "leaf", "getpid", "usleep"]
+
+
+def masked(text):
+    text = re.sub(r"[ \d]{7}\d\.\d{9}", "<time>", text)
+    text = re.sub(r"[ \d]{3}\.\d{3} (us|ms| s)", "#" * 10, text)
+    text = re.sub(r"\(0x\w+\)|session: \w+", "<id>", text)
+    return re.sub(r"\[ *\d+\] ([^\w])", r"[tid] \1", text)
+
+
+def record_both(*command):
+    need_tools("uftrace")
+    record(*command)
+    run("uftrace", "record", "--no-event", *command)
+
+
+def outputs(*words):
+    return [masked(run(tool, *words).stdout) for tool in (WEFT, "uftrace")]
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "replay",
+        "replay --no-libcall",
+        "replay -D 2",
+        "replay -t 2ms -F slow -N leaf",
+        "replay --no-merge --no-comment",
+        "replay -f none",
+        "replay -f +time",
+        "replay -f time,delta,elapsed,task,module",
+        "replay --match glob -N *l*",
+        "report -s func",
+        "report -s call,func -f call,total-max,self-min",
+        "report -s func -f none",
+        "report -s size,func -f size --no-libcall -H main",
+        "report --avg-total -s func",
+        "report --avg-self -s func",
+        "graph",
+        "graph -f none",
+        "graph -f +self slow",
+        "graph branch",
+        "graph -N twig",
+    ],
+)
+def test_views_match(words):
+    record_both(build("tree.c", "-pg"))
+    ours, theirs = outputs(*words.split())
+    assert ours == theirs
+
+
+def test_graph_of_a_function_obeys_notrace():
+    record(build("tree.c", "-pg"))
+    assert ": (3) leaf\n" in weft("graph", "leaf", "-N", "twig").stdout
+
+
+def test_filters_from_a_seeded_generator():
+    record_both(build("tree.c", "-pg"))
+    generator = random.Random(4)
+    for _ in range(300):
+        flags = generator.sample(["-F", "-F", "-N", "-H", "-C", "-D"], generator.randint(1, 4))
+        names = generator.sample(NAMES, len(flags))
+        pairs = [(f, generator.randint(1, 4) if f == "-D" else n) for f, n in zip(flags, names)]
+        words = [word for pair in pairs for word in pair]
+        ours, theirs = outputs("replay", "--no-merge", *words)
+        assert (words, ours.splitlines()[1:]) == (words, theirs.splitlines()[1:])
+
+
+def test_tasks_in_columns_and_alone():
+    record_both(build("tree.c", "-pg"), "thread")
+    flags = [
+        "--column-view",
+        "--column-offset",
+        "3",
+        "--task-newline",
+        "--no-libcall",
+        "-N",
+        "branch",
+    ]
+    ours, theirs = outputs("replay", *flags)
+    assert ours == theirs
+    second = replay()[[line.text for line in replay()].index("second() {")].tid
+    assert counts("--tid", second) == {"second": 1, "twig": 1, "leaf": 2, "getpid": 2}
+    assert counts("--tid", f"{second},{replay()[0].tid}") == counts()
+
+
+@pytest.mark.parametrize("style", ["simple", "full", "no"])
+def test_demangling_styles(style):
+    Path("names.cc").write_text(
+        "namespace n { int f(int x) { return x; } } int main() { return n::f(0); }"
+    )
+    record_both(build(Path("names.cc").resolve(), "-pg"))
+    ours, theirs = outputs("replay", "--demangle", style)
+    assert ours == theirs
+
+
+def test_dumps_match():
+    record_both(build("tree.c", "-pg"))
+    ours, theirs = (text.partition("digraph")[2] for text in outputs("dump", "--graphviz"))
+    assert ours.split() == theirs.split()
+    ours, theirs = (
+        [
+            (e["ph"], e["name"])
+            for e in json.loads(run(tool, "dump", "--chrome").stdout)["traceEvents"]
+            if e["ph"] != "M"
+        ]
+        for tool in (WEFT, "uftrace")
+    )
+    assert ours == theirs
+    ours, theirs = (
+        {line.split()[0] for line in text.splitlines() if "usleep" in line}
+        for text in outputs("dump", "--flame-graph", "--sample-time", "1ms")
+    )
+    assert ours == theirs and len(ours) == 3
+
+
+def test_sums_agree_across_views():
+    record(build("tree.c", "-pg"))
+    folded = weft("dump", "--flame-graph", "--sample-time", "1ns", "-F", "main").stdout
+    total_ns = sum(int(line.split()[1]) for line in folded.splitlines())
+    assert total_ns == pytest.approx(report()["main"].total_ns, rel=0.001)
+    sleeps = [line.duration_ns for line in replay() if line.text == "usleep();"]
+    row = weft("report", "--avg-total", "-F", "usleep").stdout.splitlines()[2].split()
+    shown = [float(row[i]) * UNITS[row[i + 1]] for i in (0, 2, 4)]
+    assert shown == pytest.approx([sum(sleeps) / 3, min(sleeps), max(sleeps)], rel=0.002)
+
+
+def test_live_filters_and_reports():
+    text = weft("--no-event", "--report", "-F", "twig", "-D", 1, build("tree.c", "-pg")).stdout
+    assert re.search(r" 4  twig\n", text) and text.count("| twig();") == 4 and "main" not in text
+
+
+@pytest.mark.parametrize(
+    "words, phrase",
+    [
+        ("replay -f duration,colour", "'colour' in --output-fields"),
+        ("report -s speed", "'speed' in --sort"),
+        ("report -F a(", "pattern 'a('"),
+        ("report -F main@kernel", "'@' is not supported"),
+        ("graph --tid 1,x", "--tid '1,x'"),
+        ("graph a b", "'b'"),
+        ("replay --demangle some", "simple, full or no"),
+        ("dump --chrome --graphviz", "one format"),
+        ("live -f colour touch ran", "'colour'"),
+        ("record -F main touch ran", "does not support the option -F"),
+    ],
+)
+def test_bad_options_are_refused_before_anything_runs(words, phrase):
+    one_line_error(weft(*words.split(), status=2), phrase)
+    assert not Path("ran").exists()
+
+
+def test_report_and_info_are_laid_out_as_uftraces():
+    record_both(build("simple.c", "-pg"))
+    ours, theirs = (masked(run(tool, "report").stdout).splitlines() for tool in (WEFT, "uftrace"))
+    assert ours[:2] == theirs[:2] and sorted(ours) == sorted(theirs)
+    theirs = {line[2:22].strip(): line[24:] for line in run("uftrace", "info").stdout.splitlines()}
+    assert {key for key, value in theirs.items() if value} <= set(info())
+    for key in "cpu info", "number of cpus", "kernel version", "distro", "exe image", "build id":
+        assert info()[key] == theirs[key]

@@ -184,7 +184,8 @@ struct rt_control {
 	uint32_t rings_used;
 	uint32_t serials;
 	uint64_t ringless_calls; /* made by threads that could get no ring */
-	uint8_t padding[RT_PAGE_BYTES - 24];
+	uint32_t ring_count;	 /* how many the arena has room for */
+	uint8_t padding[RT_PAGE_BYTES - 28];
 	struct rt_ring rings[RT_RING_COUNT];
 	uint8_t last_page[RT_PAGE_BYTES]; /* rings are mapped by extending a copy of this page */
 };

@@ -110,7 +110,7 @@ static uint64_t map_ring(uint32_t index)
 static struct rt_ring *claim_ring(void)
 {
 	for (uint32_t try = 0; try < CLAIM_TRIES && recorder_listens(); try++) {
-		for (uint32_t i = 0; i < RT_RING_COUNT; i++) {
+		for (uint32_t i = 0; i < RT_RING_COUNT && i < rt_control.ring_count; i++) {
 			struct rt_ring *ring = &rt_control.rings[i];
 
 			if (LOAD(ring->state) != RT_RING_FREE ||

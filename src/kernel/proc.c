@@ -192,14 +192,26 @@ bool proc_is_in_other_pid_namespace(pid_t pid)
 	return stat(path, &theirs) < 0 || theirs.st_ino != ours.st_ino;
 }
 
+static ssize_t read_executable(pid_t tid, char path[PATH_MAX])
+{
+	char link[32];
+
+	snprintf(link, sizeof(link), "/proc/%d/exe", tid);
+	return readlink(link, path, PATH_MAX);
+}
+
 char *proc_executable(pid_t pid)
 {
-	char link[32], path[PATH_MAX];
+	struct pid_list threads = { 0 };
+	char path[PATH_MAX];
+	ssize_t size = read_executable(pid, path);
 
-	snprintf(link, sizeof(link), "/proc/%d/exe", pid);
-
-	const ssize_t size = readlink(link, path, sizeof(path));
-
+	/* The first thread may have ended. */
+	if (size < 0)
+		proc_list_tasks(pid, &threads);
+	for (size_t i = 0; size < 0 && i < threads.pids.count; i++)
+		size = read_executable(threads.pids.items[i], path);
+	free(threads.pids.items);
 	return string_format("%.*s", (int)MAX(size, 0), size > 0 ? path : "");
 }
 

@@ -150,6 +150,16 @@ def test_filters_and_the_end_of_the_process(start):
     assert counts() == {"leaf": 10}
 
 
+def test_a_process_whose_first_thread_has_ended(start):
+    process = start_ready(start, build("headless.c"))
+    wait_until(lambda: "State:\tZ" in Path(f"/proc/{process.pid}/status").read_text(), "main ends")
+    recorder = attach(start, process.pid)
+    run_round(process)
+    stop(recorder)
+    assert counts()["answer"] == 1 and info()["exe image"].endswith("/headless")
+    run_round(process)
+
+
 def test_live_attach(start):
     process = start_ready(start, build("busy.c"), 1, 10)
     text = weft("live", "-p", process.pid, "--duration", "10ms").stdout

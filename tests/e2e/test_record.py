@@ -79,6 +79,13 @@ def test_a_limit_on_address_space_still_works():
     assert (counts()["leaf"], lost()) == (6, 0)
 
 
+def test_a_limit_on_file_size_still_works():
+    limited = ["prlimit", f"--fsize={40 * 2**20}"]
+    check_expectations(
+        run(*limited, WEFT, "record", "--no-event", build("cases/children.c")).stderr
+    )
+
+
 def test_needs_no_privileges():
     need_root()
     traced = run(*NOBODY, shutil.copy(WEFT, "./weft"), "record", build("cases/children.c", "-pg"))

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -17,8 +18,15 @@
 
 int arena_size_file(int fd)
 {
+	uint32_t rings = RT_RING_COUNT;
+	struct rlimit limit;
+
+	/* A memfd is a file to RLIMIT_FSIZE, though a sparse one. */
+	while (rings > 1 && getrlimit(RLIMIT_FSIZE, &limit) == 0 &&
+	       limit.rlim_cur < ring_file_offset(rings))
+		rings /= 2;
 	/* Sealed, the process cannot shrink it under the recorder's mappings. */
-	if (ftruncate(fd, (off_t)ring_file_offset(RT_RING_COUNT)) < 0 ||
+	if (ftruncate(fd, (off_t)ring_file_offset(rings)) < 0 ||
 	    fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) < 0)
 		return -errno;
 	return 0;
@@ -144,7 +152,7 @@ static void adopt_new_rings(struct arena *arena)
 {
 	const uint32_t used = LOAD(arena->control->rings_used);
 
-	for (uint32_t i = 0; i < MIN(used, RT_RING_COUNT); i++)
+	for (uint32_t i = 0; i < MIN(used, arena->ring_count); i++)
 		if (!arena->by_index[i] && LOAD(arena->control->rings[i].state) == RT_RING_LIVE)
 			adopt_ring(arena, i);
 }
@@ -183,6 +191,9 @@ int arena_create(int fd, pid_t pid, struct library *library, struct tick_clock *
 	arena->fd = fd;
 	arena->inode = file.st_ino;
 	arena->control = (void *)(pages + RT_PAGE_BYTES);
+	arena->ring_count =
+		(uint32_t)MIN((file.st_size - RT_CONTROL_BYTES) / RT_RING_BYTES, RT_RING_COUNT);
+	arena->control->ring_count = arena->ring_count;
 	arena->clock = clock;
 	arena->first_pid = pid;
 	arena->nesting = (struct nest_context){ .library = library,
@@ -287,7 +298,7 @@ void arena_sweep(struct arena *arena, bool flush)
 bool arena_wants_sweep(const struct arena *arena)
 {
 	return arena->rings.count >
-	       arena->rings_after_sweep + MAX(arena->rings_after_sweep / 8, RT_RING_COUNT / 64);
+	       arena->rings_after_sweep + MAX(arena->rings_after_sweep / 8, arena->ring_count / 64);
 }
 
 void arena_end_process(struct arena *arena, pid_t pid, uint64_t time_ns)

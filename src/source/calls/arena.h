@@ -34,7 +34,7 @@ struct arena {
 	size_t rings_after_sweep;
 	uint64_t stopped_ns; /* if set, later cells are ignored, since the runtime has stopped
 				counting losses */
-	uint32_t doorbell_seen;
+	uint32_t ring_count, doorbell_seen;
 	bool is_configured, silences_profiling;
 };
 

@@ -100,13 +100,17 @@ static bool serve_in_process(struct arena *arena, struct ring *ring, enum rt_req
 	struct proc_maps maps = { 0 };
 	const uint64_t base =
 		proc_maps_read(&maps, ring->tid) == 0 ? resident_locate(&maps, arena->inode) : 0;
+	struct proc_task task;
 	bool answer = false;
 
 	if (request == RT_REQUEST_EXEC) {
 		answer = base && tracee_watch(ring->tid) == 0;
 		if (!answer)
-			tell_unfollowed(arena, ring,
-					"following an exec takes ptrace, which was denied");
+			tell_unfollowed(
+				arena, ring,
+				proc_task_read(ring->tid, &task) == 0 && task.tracer_pid
+					? "a debugger traces it"
+					: "following an exec takes ptrace, which was denied");
 	} else if (base && request == RT_REQUEST_MODULES) {
 		answer = sync_modules(arena, &remote, base, &maps, options);
 	} else if (base) {

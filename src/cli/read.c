@@ -4,9 +4,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "cli/commands.h"
 #include "cli/filters.h"
 #include "cli/pager.h"
+#include "import/uftrace.h"
 #include "view/views.h"
 
 static int open_output(const char *path, const char *recording, struct error *error)
@@ -50,6 +52,43 @@ static int show(struct invocation *invocation, struct reading *reading, const ch
 	return 0;
 }
 
+static bool is_directory(const char *path)
+{
+	struct stat file;
+
+	return stat(path, &file) == 0 && S_ISDIR(file.st_mode);
+}
+
+static const char *default_path(void)
+{
+	if (access(DEFAULT_RECORDING, F_OK) == 0)
+		return DEFAULT_RECORDING;
+	return is_directory("uftrace.data") ? "uftrace.data"
+	       : is_directory("ftrace.dir") ? "ftrace.dir"
+					    : DEFAULT_RECORDING;
+}
+
+static int open_imported(const char *directory, struct store_reader **reader, struct error *error)
+{
+	const int fd = file_create_temporary();
+	struct store_writer *writer = NULL;
+
+	if (fd < 0)
+		return error_system(error, -fd, "cannot make a temporary copy of %s (set TMPDIR)",
+				    directory);
+
+	char *path = string_format("/proc/self/fd/%d", fd);
+	int result = store_writer_create(path, &writer, error);
+
+	if (result == 0 && (result = uftrace_import(directory, writer, error)) < 0)
+		store_writer_discard(writer);
+	if (result == 0 && (result = store_writer_finish(writer, error)) == 0)
+		result = store_reader_open(path, reader, error);
+	free(path);
+	close(fd);
+	return result;
+}
+
 int read_check_options(struct invocation *invocation)
 {
 	const int result = filters_check(&invocation->arguments, &invocation->error);
@@ -65,9 +104,11 @@ int read_recording(struct invocation *invocation, const char *path, view_functio
 	struct reading reading = { 0 };
 	int result = read_check_options(invocation);
 
-	path = path ? path : data ? data : DEFAULT_RECORDING;
+	path = path ? path : data ? data : default_path();
 	if (result == 0)
-		result = store_reader_open(path, &reading.reader, &invocation->error);
+		result = is_directory(path)
+				 ? open_imported(path, &reading.reader, &invocation->error)
+				 : store_reader_open(path, &reading.reader, &invocation->error);
 	if (result == 0 &&
 	    (result = filters_apply(&invocation->arguments, &reading, &invocation->error)) < 0)
 		invocation->is_usage_error = true;

@@ -1,5 +1,11 @@
 #include "store/call_encoder.h"
 
+void call_encoder_begin(struct call_encoder *encoder, struct store_writer *writer, uint64_t time_ns)
+{
+	call_encoder_flush(encoder, writer);
+	encoder->first_ns = encoder->last_ns = time_ns;
+}
+
 void call_encoder_open_frame(struct call_encoder *encoder, uint32_t function, uint64_t start_ns)
 {
 	buffer_put_varint(&encoder->frames, function);

@@ -17,6 +17,10 @@ struct call_encoder {
 	uint32_t tid;
 };
 
+/* Writes the chunk so far, if there is one, and starts another. Its times count from here. */
+void call_encoder_begin(struct call_encoder *encoder, struct store_writer *writer,
+			uint64_t time_ns);
+
 /* Before a chunk's first step, lists the open frames, outermost first. */
 void call_encoder_open_frame(struct call_encoder *encoder, uint32_t function, uint64_t start_ns);
 
@@ -35,8 +39,7 @@ static inline void call_encoder_put(struct call_encoder *encoder, uint32_t op, u
 	encoder->steps++;
 }
 
-/* Starts a chunk. Its times count from here. */
-static inline void call_encoder_begin(struct call_encoder *encoder, uint64_t time_ns)
+static inline bool call_encoder_needs_chunk(const struct call_encoder *encoder)
 {
-	encoder->first_ns = encoder->last_ns = time_ns;
+	return encoder->steps == 0 || encoder->steps >= CALL_CHUNK_STEPS;
 }

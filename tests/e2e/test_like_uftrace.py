@@ -148,6 +148,60 @@ def test_sums_agree_across_views():
     assert shown == pytest.approx([sum(sleeps) / 3, min(sleeps), max(sleeps)], rel=0.002)
 
 
+def check_same_report(*words):
+    ours, theirs = (run(tool, "report", "-s", "func", *words).stdout for tool in (WEFT, "uftrace"))
+    assert ours == theirs and ours.count("\n") > 5
+
+
+@pytest.mark.parametrize(
+    "flags", [["-pg"], ["-pg", "-no-pie", "-fno-pie"], ["-finstrument-functions"]]
+)
+@pytest.mark.parametrize("events", [[], ["--no-event"]])
+def test_uftraces_own_data_gives_uftraces_figures(flags, events):
+    need_tools("uftrace")
+    run("uftrace", "record", *events, build("tree.c", *flags), "thread")
+    check_same_report("-f", "total,total-max,self,call")
+    if events:
+        assert weft("replay").stdout == run("uftrace", "replay").stdout
+
+
+def test_uftraces_data_with_dlopen_fork_and_exec():
+    need_tools("uftrace")
+    shared = ["-pg", "-shared", "-fPIC", "-DNUMBER=1"]
+    libraries = [
+        build("plugin.c", *shared, f"-DNAME={name}", name=f"lib{name}.so") for name in "ab"
+    ]
+    run("uftrace", "record", "--no-event", build("loader.c", "-pg"), *libraries)
+    check_same_report()
+    run(
+        "uftrace",
+        "record",
+        "--no-event",
+        "--force",
+        "sh",
+        "-c",
+        f"{build('tree.c', '-pg')}; (true)",
+    )
+    assert (counts()["leaf"], counts()["branch"]) == (11, 3)
+    assert not any(name.startswith("<") for name in counts())
+
+
+def test_uftraces_data_that_is_not_whole():
+    need_tools("uftrace")
+    program = build("tree.c", "-pg")
+    run("uftrace", "record", program, "thread")
+    first, second = sorted(Path("uftrace.data").glob("[0-9]*.dat"), key=lambda p: -p.stat().st_size)
+    first.write_bytes(first.read_bytes()[:500])
+    second.unlink()
+    stderr = weft("report").stderr
+    assert f"{first} is cut short" in stderr and f"{second} is missing" in stderr
+    assert counts()["main"] == 1
+    Path("uftrace.data/tree.sym").unlink()
+    assert "no symbols for" in weft("report").stderr
+    run("uftrace", "record", "-A", "branch@arg1", program)
+    one_line_error(weft("report", status=1), "holds arguments")
+
+
 def test_live_filters_and_reports():
     text = weft("--no-event", "--report", "-F", "twig", "-D", 1, build("tree.c", "-pg")).stdout
     assert re.search(r" 4  twig\n", text) and text.count("| twig();") == 4 and "main" not in text

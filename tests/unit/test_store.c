@@ -16,7 +16,7 @@ enum {
 static void put_calls(struct call_encoder *encoder)
 {
 	encoder->tid = TID;
-	call_encoder_begin(encoder, 1000);
+	call_encoder_begin(encoder, NULL, 1000);
 	call_encoder_put(encoder, OP_ENTER + 1, 0, 1000);
 	call_encoder_put(encoder, OP_ENTER + 2, 0, 2000);
 	call_encoder_put(encoder, OP_RETURN, 0, 5000);

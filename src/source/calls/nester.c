@@ -56,10 +56,8 @@ static void emit(struct nester *nester, uint32_t op, uint32_t function)
 	struct call_encoder *encoder = &nester->encoder;
 
 	tell_too_deep(nester);
-	if (encoder->steps >= CALL_CHUNK_STEPS)
-		call_encoder_flush(encoder, nester->shared->library->writer);
-	if (!encoder->steps) {
-		call_encoder_begin(encoder, nester->now_ns);
+	if (call_encoder_needs_chunk(encoder)) {
+		call_encoder_begin(encoder, nester->shared->library->writer, nester->now_ns);
 		ARRAY_EACH(frame, nester->stack.frames)
 			call_encoder_open_frame(encoder, function_of(nester, frame->callee),
 						frame->start_ns);
@@ -339,8 +337,8 @@ static __attribute__((noinline)) size_t take_plain_cells(struct nester *nester,
 	const size_t callee_count = shared->library->callees.count,
 		     depth = nester->stack.frames.count;
 
-	if (!count || !depth || !encoder->steps || encoder->steps >= CALL_CHUNK_STEPS ||
-	    nester->too_deep || nester->expects_signal_handler ||
+	if (!count || !depth || call_encoder_needs_chunk(encoder) || nester->too_deep ||
+	    nester->expects_signal_handler ||
 	    !cell_is_written(__atomic_load_n(&cells->high, __ATOMIC_ACQUIRE), lap))
 		return 0;
 	count = MIN(count, BATCH_CELLS);

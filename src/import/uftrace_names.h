@@ -1,0 +1,34 @@
+/* Turns the addresses of a uftrace.data into functions, through its task.txt, maps and symbol
+ * files. */
+#pragma once
+
+#include "store/writer.h"
+
+struct uftrace_task {
+	uint32_t tid, pid, parent_pid;
+	uint64_t forked_ns; /* or 0 */
+};
+
+struct uftrace_names;
+
+/* Without `is_relative`, the executable's symbols hold whole addresses. */
+int uftrace_names_open(const char *directory, bool is_relative, struct store_writer *writer,
+		       struct uftrace_names **names, struct error *error);
+void uftrace_names_close(struct uftrace_names *names);
+
+/* Parents come before their children. */
+const struct uftrace_task *uftrace_names_tasks(const struct uftrace_names *names, size_t *count);
+
+/* The program that a process last ran, or "". */
+const char *uftrace_names_program(const struct uftrace_names *names, uint32_t pid);
+
+/* The first time after this one at which an address may change its meaning. */
+uint64_t uftrace_names_next_change(const struct uftrace_names *names, uint64_t time_ns);
+
+struct uftrace_function {
+	uint32_t id; /* in the store */
+	bool forks;
+};
+
+struct uftrace_function uftrace_names_find(struct uftrace_names *names, uint32_t pid,
+					   uint64_t time_ns, uint64_t address);

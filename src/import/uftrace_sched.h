@@ -1,0 +1,24 @@
+/* The context switches in a uftrace.data, which are perf_event records in a file for each CPU. */
+#pragma once
+
+#include "store/writer.h"
+
+struct uftrace_switch {
+	uint64_t key; /* the thread */
+	uint64_t time_ns;
+	uint16_t cpu;
+	bool is_out, is_preemption;
+};
+
+struct uftrace_switches {
+	ARRAY(struct uftrace_switch) switches; /* by thread, then time */
+};
+
+void uftrace_switches_read(struct uftrace_switches *all, const char *directory);
+
+/* The index of a thread's first switch, or of a later thread's. */
+size_t uftrace_switches_first(const struct uftrace_switches *all, uint32_t tid);
+
+/* Writes the stay off the CPU that the switch at `index` begins, if it begins one. */
+void uftrace_switches_write(const struct uftrace_switches *all, size_t index,
+			    struct store_writer *writer);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
+#include <sched.h>
 #include <stdio.h>
 #include <sys/pidfd.h>
 #include <sys/wait.h>
@@ -42,6 +43,11 @@ static int start_sources(struct capture *capture, struct error *error)
 	/* Each traced program that is running holds a descriptor. */
 	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+	if (options->realtime_priority &&
+	    sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK,
+			       &(struct sched_param){ options->realtime_priority }) < 0)
+		return error_system(error, errno,
+				    "cannot use --rt-prio, which needs root or CAP_SYS_NICE");
 	if (!options->skips_calls)
 		capture->calls = calls_create(&options->calls, capture->writer);
 
@@ -287,6 +293,7 @@ int capture_run(const struct capture_options *options, int *wait_status, struct 
 	struct capture capture = { .options = options, .pidfd = -1 };
 	int result = options->program ? launch_init(&capture.launch, options->program, error) : 0;
 
+	capture.launch.fixes_addresses = options->fixes_addresses;
 	if (result == 0)
 		result = record(&capture, wait_status, error);
 	if (capture.has_signals)

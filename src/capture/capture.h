@@ -9,7 +9,8 @@ struct capture_options {
 	char *const *program;	   /* to launch; or NULL */
 	pid_t pid;		   /* to attach to */
 	uint64_t duration_ns;	   /* or 0 */
-	bool skips_calls, skips_kernel;
+	int realtime_priority;	   /* of the recorder; or 0 */
+	bool fixes_addresses, skips_calls, skips_kernel;
 	bool hides_losses; /* because a view is about to show them */
 	struct calls_options calls;
 };

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/personality.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <sys/xattr.h>
@@ -137,7 +138,10 @@ static _Noreturn void run_child(const struct launch *launch, int go_fd, int fail
 {
 	char go;
 
-	if (read(go_fd, &go, 1) == 1 && (arena_fd < 0 || prepare_preload(arena_fd) == 0))
+	if (read(go_fd, &go, 1) == 1 &&
+	    (!launch->fixes_addresses ||
+	     personality((unsigned long)personality(UINT32_MAX) | ADDR_NO_RANDOMIZE) >= 0) &&
+	    (arena_fd < 0 || prepare_preload(arena_fd) == 0))
 		execvp(launch->path, launch->argv);
 
 	const int code = errno;

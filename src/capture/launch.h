@@ -10,6 +10,7 @@
 struct launch {
 	char *path;
 	char *const *argv;
+	bool fixes_addresses; /* set it before forking */
 	pid_t pid;
 	int go_fd, failure_fd;
 	int arena_fd; /* the recorder's, if the runtime is preloaded */

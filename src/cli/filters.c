@@ -4,8 +4,6 @@
 #include <inttypes.h>
 
 #include "base/duration.h"
-#include "select/name_pattern.h"
-
 /* As in uftrace: a time with a unit counts from the start, and a bare number is a timestamp. */
 static bool parse_moment(const char *text, size_t size, uint64_t start_ns, uint64_t *ns)
 {
@@ -41,7 +39,6 @@ static int make_rules(const struct arguments *arguments, uint64_t start_ns,
 		.hide_events = arguments->last[OPTION_NO_EVENT],
 		.hide_sched = arguments->last[OPTION_NO_SCHED],
 		.hide_calls = arguments->last[OPTION_NO_CALLS],
-		.hide_imports = arguments->last[OPTION_NO_LIBCALL],
 	};
 	if ((result = arguments_number(arguments, OPTION_DEPTH, 1, STEP_DEPTH_LIMIT, &depth,
 				       error)) == 0 &&
@@ -81,53 +78,41 @@ static enum function_rule rule_of(enum option_id id)
 					    : 0;
 }
 
-static void mark_functions(const struct labels *labels, const struct name_pattern *pattern,
-			   enum function_rule rule, uint8_t *marks)
-{
-	/* Of -F and -N, the later one wins. */
-	const unsigned cleared =
-		rule & (RULE_FILTER | RULE_NOTRACE) ? RULE_FILTER | RULE_NOTRACE : 0;
-	bool has_matched = false;
-
-	for (uint32_t id = 1; id < labels->catalog->functions.count; id++) {
-		const char *symbol = labels->catalog->functions.items[id].name;
-
-		if (name_pattern_matches(pattern, labels_function(labels, id)->text) ||
-		    (symbol && strcmp(symbol, pattern->text) == 0)) {
-			marks[id] = (uint8_t)((marks[id] & ~cleared) | rule);
-			has_matched = true;
-		}
-	}
-	if (!has_matched)
-		notice("the filter %s matched no function of the recording", pattern->text);
-}
-
-/* With no labels, only checks the patterns. */
-static int apply_patterns(const struct arguments *arguments, const struct labels *labels,
-			  struct step_rules *rules, uint8_t *marks, struct error *error)
+int filters_parse_patterns(const struct arguments *arguments, struct function_rules *rules,
+			   struct error *error)
 {
 	bool is_glob = false;
 	int result = arguments_either(arguments, OPTION_MATCH, "regex", "glob", &is_glob, error);
 
-	ARRAY_EACH(given, arguments->given) {
-		const enum function_rule rule = rule_of(given->id);
-		char *copy = string_copy(given->value), *rest = copy;
-		struct name_pattern pattern;
+	ARRAY_EACH(given, arguments->given)
+		if (result == 0 && rule_of(given->id))
+			result = function_rules_add(rules, given->value, rule_of(given->id),
+						    is_glob, error);
+	return result;
+}
 
-		rules->given |= (uint8_t)rule;
-		for (const char *part; rule && result == 0 && (part = strsep(&rest, ";"));) {
-			result = name_pattern_init(&pattern, part, is_glob, error);
-			if (result == 0 && (!part[0] || strchr(part, '@')))
-				result = error_set(error, ENOTSUP, "cannot use the filter '%s': %s",
-						   given->value,
-						   part[0] ? "'@' is not supported yet in a filter"
-							   : "a pattern is empty");
-			if (result == 0 && labels)
-				mark_functions(labels, &pattern, rule, marks);
-			name_pattern_free(&pattern);
-		}
-		free(copy);
+static int mark_functions(const struct arguments *arguments, struct reading *reading,
+			  struct error *error)
+{
+	const struct catalog *catalog = reading->labels.catalog;
+	const uint8_t import_marks = arguments->last[OPTION_NO_LIBCALL] ? RULE_HIDE : 0;
+	uint8_t *marks = memory_zeroed(catalog->functions.count, 1);
+	struct function_rules rules = { 0 };
+	const int result = filters_parse_patterns(arguments, &rules, error);
+
+	for (uint32_t id = 1; id < catalog->functions.count; id++) {
+		const struct function *function = &catalog->functions.items[id];
+
+		marks[id] = function->flags & FUNCTION_IMPORT ? import_marks : 0;
+		if (rules.given)
+			marks[id] |= function_rules_match(
+				&rules, labels_function(&reading->labels, id)->text,
+				function->name);
 	}
+	reading->rules.functions = marks;
+	reading->rules.given = rules.given | import_marks;
+	function_rules_warn_unmatched(&rules);
+	function_rules_free(&rules);
 	return result;
 }
 
@@ -166,13 +151,15 @@ static int choose_tasks(const struct arguments *arguments, struct store_reader *
 int filters_check(const struct arguments *arguments, struct error *error)
 {
 	struct step_rules rules;
+	struct function_rules patterns = { 0 };
 	enum name_style style;
 	int result;
 
 	if ((result = make_rules(arguments, 0, &rules, error)) == 0 &&
 	    (result = parse_style(arguments, &style, error)) == 0 &&
 	    (result = choose_tasks(arguments, NULL, error)) == 0)
-		result = apply_patterns(arguments, NULL, &rules, NULL, error);
+		result = filters_parse_patterns(arguments, &patterns, error);
+	function_rules_free(&patterns);
 	return result;
 }
 
@@ -187,12 +174,8 @@ int filters_apply(const struct arguments *arguments, struct reading *reading, st
 	    (result = parse_style(arguments, &style, error)) < 0 ||
 	    (result = choose_tasks(arguments, reading->reader, error)) < 0)
 		return result;
-
-	uint8_t *marks = memory_zeroed(catalog->functions.count, 1);
-
-	reading->rules.functions = marks;
 	labels_init(&reading->labels, catalog, arguments->last[OPTION_WITH_SYMS], style);
-	return apply_patterns(arguments, &reading->labels, &reading->rules, marks, error);
+	return mark_functions(arguments, reading, error);
 }
 
 void filters_free(struct reading *reading)

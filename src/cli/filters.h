@@ -4,6 +4,10 @@
 #include "cli/options.h"
 #include "store/reading.h"
 
+/* Free the rules even if this fails. */
+int filters_parse_patterns(const struct arguments *arguments, struct function_rules *rules,
+			   struct error *error);
+
 /* Checks the options without a recording. */
 int filters_check(const struct arguments *arguments, struct error *error);
 

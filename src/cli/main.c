@@ -120,7 +120,7 @@ int main(int argc, char **argv)
 
 	const int result = dispatch(&invocation, argv + 1), status = invocation.wait_status;
 
-	free(invocation.arguments.given.items);
+	arguments_free(&invocation.arguments);
 	if (result < 0)
 		notice("%s", invocation.error.text);
 	if (WIFSIGNALED(status)) {

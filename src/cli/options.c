@@ -8,6 +8,7 @@
 
 #include "base/duration.h"
 #include "base/text.h"
+#include "cli/option_file.h"
 
 enum {
 	RECORDERS = FOR_RECORD | FOR_LIVE,
@@ -53,17 +54,17 @@ static const struct option {
 			       "take the names of stripped functions from files in DIR" },
 	[OPTION_TIME_RANGE] = { "time-range", 'r', TIMELINES, "FROM~TO",
 				"show only this span, such as 10ms~20ms" },
-	[OPTION_TIME_FILTER] = { "time-filter", 't', TIMELINES, "TIME",
+	[OPTION_TIME_FILTER] = { "time-filter", 't', RECORDERS | TIMELINES, "TIME",
 				 "hide what took less than this, such as 1us" },
-	[OPTION_DEPTH] = { "depth", 'D', TIMELINES, "DEPTH",
+	[OPTION_DEPTH] = { "depth", 'D', RECORDERS | TIMELINES, "DEPTH",
 			   "show only this many levels of calls" },
-	[OPTION_FILTER] = { "filter", 'F', TIMELINES, "PATTERN",
+	[OPTION_FILTER] = { "filter", 'F', RECORDERS | TIMELINES, "PATTERN",
 			    "show only these functions and what they call" },
-	[OPTION_NOTRACE] = { "notrace", 'N', TIMELINES, "PATTERN",
+	[OPTION_NOTRACE] = { "notrace", 'N', RECORDERS | TIMELINES, "PATTERN",
 			     "hide these functions and what they call" },
-	[OPTION_HIDE] = { "hide", 'H', TIMELINES, "PATTERN",
+	[OPTION_HIDE] = { "hide", 'H', RECORDERS | TIMELINES, "PATTERN",
 			  "hide these functions, but not what they call" },
-	[OPTION_CALLER_FILTER] = { "caller-filter", 'C', TIMELINES, "PATTERN",
+	[OPTION_CALLER_FILTER] = { "caller-filter", 'C', RECORDERS | TIMELINES, "PATTERN",
 				   "show only these functions and their callers" },
 	[OPTION_TID] = { "tid", 0, TIMELINES, "TID,...", "show only these tasks" },
 	[OPTION_NO_SCHED] = { "no-sched", 0, TIMELINES, NULL, "hide scheduling" },
@@ -98,6 +99,15 @@ static const struct option {
 			    "where to write (default: standard output)" },
 	[OPTION_PATCHES] = { "patches", 0, FOR_INFO, NULL,
 			     "list what was patched, and why the rest was skipped" },
+	[OPTION_NO_RANDOMIZE_ADDR] = { "no-randomize-addr", 0, RECORDERS, NULL,
+				       "run the program with no address space randomisation" },
+	[OPTION_RT_PRIO] = { "rt-prio", 0, RECORDERS, "PRIORITY",
+			     "run the recorder at this real-time priority" },
+	[OPTION_LIBMCOUNT_PATH] = { "libmcount-path", 0, RECORDERS, "PATH", "has no effect" },
+	[OPTION_LIBMCOUNT_SINGLE] = { "libmcount-single", 0, RECORDERS, NULL, "has no effect" },
+	[OPTION_NO_PLTBIND] = { "no-pltbind", 0, RECORDERS, NULL, "has no effect" },
+	[OPTION_NUM_THREAD] = { "num-thread", 0, RECORDERS, "COUNT", "has no effect" },
+	[OPTION_OPT_FILE] = { "opt-file", 0, EVERY_FILE, "FILE", "take more options from FILE" },
 	[OPTION_NO_PAGER] = { "no-pager", 0, EVERY, NULL, "do not use a pager" },
 	[OPTION_HELP] = { "help", 'h', EVERY, NULL, "show this help" },
 	[OPTION_VERSION] = { "version", 'V', EVERY, NULL, "show the version" },
@@ -130,8 +140,6 @@ static const char *const unsupported_names[] = { "agent",
 						 "kernel-full",
 						 "kernel-only",
 						 "kernel-skip-out",
-						 "libmcount-path",
-						 "libmcount-single",
 						 "libname",
 						 "list-event",
 						 "loc-filter",
@@ -139,16 +147,11 @@ static const char *const unsupported_names[] = { "agent",
 						 "mermaid",
 						 "nest-libcall",
 						 "no-args",
-						 "no-pltbind",
-						 "no-randomize-addr",
 						 "no-sched-preempt",
 						 "nop",
-						 "num-thread",
-						 "opt-file",
 						 "port",
 						 "record",
 						 "retval",
-						 "rt-prio",
 						 "run-cmd",
 						 "script",
 						 "signal",
@@ -169,7 +172,10 @@ struct parser {
 	const char *command;
 	enum command_bit bit;
 	struct error *error;
+	const char *file; /* if the words come from one */
 };
+
+static int take_file(const struct parser *parser, const char *path);
 
 /* `typed` is "-x" or "--name". `attached` is the value that came in the same word, if any. */
 static int take_option(struct parser *parser, const char *typed, const char *attached)
@@ -208,7 +214,10 @@ static int take_option(struct parser *parser, const char *typed, const char *att
 
 	ARRAY_PUSH(parser->arguments->given, (struct given_option){ id, value });
 	parser->arguments->last[id] = value;
-	return option->value != NULL;
+
+	const int result = id == OPTION_OPT_FILE ? take_file(parser, value) : 0;
+
+	return result < 0 ? result : option->value != NULL;
 }
 
 static int take_word(struct parser *parser, const char *word)
@@ -227,6 +236,39 @@ static int take_word(struct parser *parser, const char *word)
 		result = take_option(parser, (const char[]){ '-', *letter, 0 },
 				     letter[1] ? letter + 1 : NULL);
 	return result;
+}
+
+static int take_file(const struct parser *outer, const char *path)
+{
+	struct parser parser = *outer;
+	char **words = NULL;
+
+	if (outer->file)
+		return error_set(parser.error, EINVAL, "cannot use --opt-file inside %s",
+				 outer->file);
+
+	int result = option_file_read(path, &words, parser.error);
+
+	ARRAY_PUSH(parser.arguments->files, words);
+	parser.file = path;
+	for (parser.next = words; result >= 0 && *parser.next;) {
+		const char *word = *parser.next++;
+
+		result = word[0] == '-' && word[1]
+				 ? take_word(&parser, word)
+				 : error_set(parser.error, EINVAL,
+					     "cannot use '%s' in %s: only options belong there",
+					     word, path);
+	}
+	return MIN(result, 0);
+}
+
+void arguments_free(struct arguments *arguments)
+{
+	ARRAY_EACH(words, arguments->files)
+		free(*words);
+	free(arguments->files.items);
+	free(arguments->given.items);
 }
 
 int arguments_parse(struct arguments *arguments, char *const *words, const char *command,

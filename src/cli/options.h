@@ -62,6 +62,13 @@ enum option_id {
 	OPTION_GRAPHVIZ,
 	OPTION_OUTPUT,
 	OPTION_PATCHES,
+	OPTION_NO_RANDOMIZE_ADDR,
+	OPTION_RT_PRIO,
+	OPTION_LIBMCOUNT_PATH,
+	OPTION_LIBMCOUNT_SINGLE,
+	OPTION_NO_PLTBIND,
+	OPTION_NUM_THREAD,
+	OPTION_OPT_FILE,
 	OPTION_NO_PAGER,
 	OPTION_HELP,
 	OPTION_VERSION,
@@ -76,6 +83,7 @@ struct given_option {
 struct arguments {
 	char *const *all;		  /* weft's whole command line */
 	char *const *rest;		  /* what follows the options */
+	ARRAY(char **) files;		  /* the words of each --opt-file */
 	const char *operand;		  /* graph's function */
 	ARRAY(struct given_option) given; /* in order */
 	const char *last[OPTION_COUNT];	  /* NULL if not given, and "" for a flag */
@@ -84,6 +92,8 @@ struct arguments {
 /* For commands that run a program, the options end at its name. */
 int arguments_parse(struct arguments *arguments, char *const *words, const char *command,
 		    enum command_bit bit, struct error *error);
+
+void arguments_free(struct arguments *arguments);
 
 /* These leave the result alone if the option was not given. */
 int arguments_number(const struct arguments *arguments, enum option_id id, uint64_t lowest,

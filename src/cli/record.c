@@ -7,10 +7,12 @@
 #include "base/file.h"
 #include "capture/capture.h"
 #include "cli/commands.h"
+#include "cli/filters.h"
 #include "view/views.h"
 
 enum {
-	DEFAULT_MAX_STACK = 1024
+	DEFAULT_MAX_STACK = 1024,
+	HIGHEST_PRIORITY = 99
 };
 
 static int make_choice(const struct arguments *arguments, struct choice *choice,
@@ -31,10 +33,26 @@ static int make_choice(const struct arguments *arguments, struct choice *choice,
 	return result;
 }
 
+static int make_filters(const struct arguments *arguments, struct choice *choice,
+			struct error *error)
+{
+	uint64_t depth = 0;
+	int result;
+
+	if ((result = filters_parse_patterns(arguments, &choice->filters, error)) == 0 &&
+	    (result = arguments_number(arguments, OPTION_DEPTH, 1, STEP_DEPTH_LIMIT, &depth,
+				       error)) == 0)
+		result = arguments_duration(arguments, OPTION_TIME_FILTER, 1,
+					    &choice->steps.shortest_ns, error);
+	choice->steps.depth = (uint32_t)depth;
+	choice->steps.given = choice->filters.given;
+	return result;
+}
+
 static int make_options(const struct arguments *arguments, struct capture_options *options,
 			struct error *error)
 {
-	uint64_t pid = 0, max_stack = DEFAULT_MAX_STACK;
+	uint64_t pid = 0, priority = 0, max_stack = DEFAULT_MAX_STACK;
 	int result;
 
 	options->command_line = arguments->all;
@@ -51,15 +69,23 @@ static int make_options(const struct arguments *arguments, struct capture_option
 					 &options->duration_ns, error)) < 0 ||
 	    (result = arguments_either(arguments, OPTION_ON_FULL, "wait", "drop",
 				       &options->calls.drops_when_full, error)) < 0 ||
+	    (result = arguments_number(arguments, OPTION_RT_PRIO, 1, HIGHEST_PRIORITY, &priority,
+				       error)) < 0 ||
 	    (result = arguments_directory(arguments, OPTION_WITH_SYMS, error)) < 0)
 		return result;
 	options->pid = (pid_t)pid;
+	options->realtime_priority = (int)priority;
+	options->fixes_addresses = arguments->last[OPTION_NO_RANDOMIZE_ADDR];
 	options->calls.max_depth = (uint32_t)max_stack;
 	if (!pid == !options->program)
 		return error_set(error, EINVAL,
 				 pid ? "give a program to run or -p PID, but not both"
 				     : "give a program to run, or -p PID to attach to one (see "
 				       "`weft --help`)");
+	if (pid && options->fixes_addresses)
+		return error_set(error, EINVAL,
+				 "cannot use --no-randomize-addr with -p: the process has its "
+				 "addresses already");
 	if (options->skips_calls && options->skips_kernel)
 		return error_set(error, EINVAL,
 				 "--no-calls and --no-event together leave nothing to record");
@@ -78,6 +104,9 @@ static int record(struct invocation *invocation, const char *path, bool is_read_
 					   .calls.choice = &choice };
 	int result = make_options(&invocation->arguments, &options, &invocation->error);
 
+	/* The replay applies them, to kernel events too. */
+	if (result == 0 && !is_read_next)
+		result = make_filters(&invocation->arguments, &choice, &invocation->error);
 	invocation->is_usage_error = result < 0;
 	if (result == 0)
 		result = capture_run(&options, &invocation->wait_status, &invocation->error);

@@ -13,7 +13,7 @@
 #include "import/uftrace_names.h"
 #include "import/uftrace_sched.h"
 #include "kernel/proc.h"
-#include "store/call_encoder.h"
+#include "store/step_writer.h"
 
 enum {
 	TYPE_ENTRY,
@@ -35,7 +35,6 @@ enum {
 };
 
 struct call {
-	uint64_t start_ns;
 	uint32_t function, depth;
 };
 
@@ -59,24 +58,16 @@ struct import {
 	ARRAY(struct fork_point) forks;
 	/* The task that is being read. */
 	const struct uftrace_task *task;
-	struct call_encoder encoder;
+	struct step_writer steps;
 	struct stack stack;
 	struct map functions; /* by address: twice the id, plus one if it forks */
 	uint64_t now_ns, next_change_ns, next_switch_ns;
 	size_t next_switch;
 };
 
-static inline void emit(struct import *import, uint32_t op, uint32_t function)
+static inline void emit(struct import *import, enum step_kind kind, uint32_t function)
 {
-	struct call_encoder *encoder = &import->encoder;
-
-	if (UNLIKELY(call_encoder_needs_chunk(encoder))) {
-		call_encoder_begin(encoder, import->writer, import->now_ns);
-		for (size_t i = 0; i < import->stack.count; i++)
-			call_encoder_open_frame(encoder, import->stack.calls[i].function,
-						import->stack.calls[i].start_ns);
-	}
-	call_encoder_put(encoder, op, function, import->now_ns);
+	step_writer_put(&import->steps, import->writer, kind, function, import->now_ns);
 }
 
 static void inherit(struct import *import)
@@ -89,10 +80,8 @@ static void inherit(struct import *import)
 		    (!latest || point->time_ns > latest->time_ns))
 			latest = point;
 	for (size_t i = 0; latest && i < latest->count; i++) {
-		emit(import, OP_INHERIT, latest->calls[i].function);
-		import->stack.calls[import->stack.count++] =
-			(struct call){ import->now_ns, latest->calls[i].function,
-				       latest->calls[i].depth };
+		emit(import, STEP_INHERIT, latest->calls[i].function);
+		import->stack.calls[import->stack.count++] = latest->calls[i];
 	}
 }
 
@@ -130,9 +119,8 @@ static inline void enter(struct import *import, uint64_t address, uint32_t depth
 		map_put(&import->functions, address,
 			(void *)(found = 2 * (uintptr_t)function.id + function.forks));
 	}
-	emit(import, OP_ENTER + (uint32_t)(found / 2), 0);
-	stack->calls[stack->count++] =
-		(struct call){ import->now_ns, (uint32_t)(found / 2), depth };
+	emit(import, STEP_ENTER, (uint32_t)(found / 2));
+	stack->calls[stack->count++] = (struct call){ (uint32_t)(found / 2), depth };
 	if (UNLIKELY(found % 2))
 		ARRAY_PUSH(import->forks,
 			   (struct fork_point){
@@ -164,8 +152,9 @@ static inline void take_record(struct import *import, uint64_t time_ns, uint64_t
 	}
 	while (stack->count && stack->calls[stack->count - 1].depth >= depth) {
 		emit(import,
-		     type == TYPE_EXIT && stack->calls[stack->count - 1].depth == depth ? OP_RETURN
-											: OP_LEAVE,
+		     type == TYPE_EXIT && stack->calls[stack->count - 1].depth == depth
+			     ? STEP_RETURN
+			     : STEP_LEAVE,
 		     0);
 		stack->count--;
 	}
@@ -216,13 +205,13 @@ static void import_task(struct import *import, const struct uftrace_task *task)
 	store_writer_task(import->writer,
 			  &(struct task){ task->tid, task->pid, task->parent_pid, name });
 	import->task = task;
-	import->encoder.tid = task->tid;
+	import->steps.encoder.tid = task->tid;
 	import->stack.count = import->now_ns = import->next_change_ns = import->next_switch_ns = 0;
 	import->next_switch = uftrace_switches_first(&import->sched, task->tid);
 	if (!file || !read_records(import, file))
 		notice("%s is %s, and the rest is shown", path,
 		       file ? "cut short or damaged" : "missing or unreadable");
-	call_encoder_flush(&import->encoder, import->writer);
+	step_writer_finish(&import->steps, import->writer);
 	store_writer_flush(import->writer);
 	if (file)
 		fclose(file);
@@ -313,7 +302,6 @@ int uftrace_import(const char *directory, struct store_writer *writer, struct er
 	free(import->forks.items);
 	free(import->sched.switches.items);
 	map_free(&import->functions, NULL);
-	call_encoder_free(&import->encoder);
 	uftrace_names_close(import->names);
 	free(import);
 	return result;

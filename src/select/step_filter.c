@@ -19,7 +19,6 @@ struct frame {
 
 struct step_filter {
 	struct step_rules rules;
-	const struct catalog *catalog;
 	ARRAY(struct frame) frames; /* spans too */
 	size_t released;	    /* frames below this have been passed on, unless hidden */
 	uint32_t level;		    /* frames that are not hidden */
@@ -29,18 +28,16 @@ struct step_filter {
 	const struct event *event;
 };
 
-struct step_filter *step_filter_create(const struct step_rules *rules,
-				       const struct catalog *catalog)
+struct step_filter *step_filter_create(const struct step_rules *rules)
 {
-	if (!rules->given && !rules->hide_imports && !rules->depth && !rules->shortest_ns &&
-	    !rules->from_ns && !rules->to_ns)
+	if (!rules->given && !rules->depth && !rules->shortest_ns && !rules->from_ns &&
+	    !rules->to_ns)
 		return NULL;
 
 	struct step_filter *filter = memory_zeroed(1, sizeof(*filter));
 
 	filter->rules = *rules;
 	filter->rules.to_ns = rules->to_ns ? rules->to_ns : UINT64_MAX;
-	filter->catalog = catalog;
 	filter->rules.depth = rules->depth ? rules->depth : UINT32_MAX;
 	filter->outermost =
 		(struct scope){ filter->rules.depth, !(rules->given & RULE_FILTER), false };
@@ -89,12 +86,9 @@ static void push(struct step_filter *filter, struct frame frame)
 	filter->level += !frame.hidden;
 }
 
-static void open_frame(struct step_filter *filter, const struct step *step)
+static void open_frame(struct step_filter *filter, const struct step *step, uint8_t marks)
 {
 	const struct step_rules *rules = &filter->rules;
-	const uint8_t marks = rules->given ? rules->functions[step->function] : 0;
-	const bool is_import =
-		filter->catalog->functions.items[step->function].flags & FUNCTION_IMPORT;
 	struct frame frame = { *step, scope_of(filter), true,
 			       !(rules->given & RULE_CALLER) || (marks & RULE_CALLER) };
 	struct scope *scope = &frame.inside;
@@ -105,8 +99,7 @@ static void open_frame(struct step_filter *filter, const struct step *step)
 		scope->levels_left = rules->depth;
 	}
 	if (scope->is_selected && !scope->is_excluded && scope->levels_left &&
-	    !(marks & RULE_HIDE) && !(rules->hide_imports && is_import) &&
-	    step->time_ns <= rules->to_ns) {
+	    !(marks & RULE_HIDE) && step->time_ns <= rules->to_ns) {
 		frame.hidden = false;
 		scope->levels_left--;
 	}
@@ -130,16 +123,26 @@ static bool close_frame(struct step_filter *filter, struct step *step)
 	return is_kept && !frame->hidden;
 }
 
+static void take_step(struct step_filter *filter, struct step step, uint8_t marks)
+{
+	if (step_opens_frame(&step))
+		open_frame(filter, &step, marks);
+	else if (close_frame(filter, &step))
+		ARRAY_PUSH(filter->out, clipped(filter, step));
+}
+
 static void take_frames(struct step_filter *filter, const struct batch *batch)
 {
-	for (size_t i = 0; i < batch->count; i++) {
-		struct step step = batch->steps[i];
+	for (const struct step *step = batch->steps; step < batch->steps + batch->count; step++)
+		take_step(filter, *step,
+			  filter->rules.given ? filter->rules.functions[step->function] : 0);
+}
 
-		if (step_opens_frame(&step))
-			open_frame(filter, &step);
-		else if (close_frame(filter, &step))
-			ARRAY_PUSH(filter->out, clipped(filter, step));
-	}
+struct batch step_filter_put(struct step_filter *filter, struct step step, uint8_t marks)
+{
+	filter->out.count = 0;
+	take_step(filter, step, marks);
+	return (struct batch){ filter->out.items, filter->out.count, NULL };
 }
 
 /* An event is shown where the function that it happened in could be. */

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "event/step.h"
 #include "store/writer.h"
 
 enum {
@@ -42,4 +43,16 @@ static inline void call_encoder_put(struct call_encoder *encoder, uint32_t op, u
 static inline bool call_encoder_needs_chunk(const struct call_encoder *encoder)
 {
 	return encoder->steps == 0 || encoder->steps >= CALL_CHUNK_STEPS;
+}
+
+/* For a step that opens or closes a frame. */
+static inline uint32_t call_op_of(enum step_kind kind, uint32_t function)
+{
+	static const uint8_t ops[] = { [STEP_RESUME] = OP_RESUME,
+				       [STEP_INHERIT] = OP_INHERIT,
+				       [STEP_FOUND] = OP_FOUND,
+				       [STEP_RETURN] = OP_RETURN,
+				       [STEP_LEAVE] = OP_LEAVE };
+
+	return kind == STEP_ENTER ? OP_ENTER + function : ops[kind];
 }

@@ -68,7 +68,7 @@ struct track *track_open(struct store_reader *reader, const struct task_chunks *
 	track->losses = losses;
 	track->tid = chunks->task->tid;
 	track->end_ns = chunks->last_ns;
-	track->filter = step_filter_create(rules, store_reader_catalog(reader));
+	track->filter = step_filter_create(rules);
 	for (const struct index_entry *first = chunks->entries, *last; first < end; first = last) {
 		for (last = first;
 		     last < end && last->kind == first->kind && last->class == first->class;)

@@ -12,8 +12,10 @@ from harness import (
     build,
     counts,
     info,
+    need_root,
     need_tools,
     one_line_error,
+    patches,
     record,
     replay,
     report,
@@ -77,16 +79,65 @@ def test_graph_of_a_function_obeys_notrace():
     assert ": (3) leaf\n" in weft("graph", "leaf", "-N", "twig").stdout
 
 
-def test_filters_from_a_seeded_generator():
-    record_both(build("tree.c", "-pg"))
+def generated_filters(count):
     generator = random.Random(4)
-    for _ in range(300):
+    for _ in range(count):
         flags = generator.sample(["-F", "-F", "-N", "-H", "-C", "-D"], generator.randint(1, 4))
         names = generator.sample(NAMES, len(flags))
         pairs = [(f, generator.randint(1, 4) if f == "-D" else n) for f, n in zip(flags, names)]
-        words = [word for pair in pairs for word in pair]
+        yield [word for pair in pairs for word in pair]
+
+
+def test_filters_from_a_seeded_generator():
+    record_both(build("tree.c", "-pg"))
+    for words in generated_filters(300):
         ours, theirs = outputs("replay", "--no-merge", *words)
         assert (words, ours.splitlines()[1:]) == (words, theirs.splitlines()[1:])
+
+
+def test_filters_give_the_same_when_recording():
+    program = build("tree.c", "-pg")
+    record("-d", "whole", program)
+    for words in generated_filters(150):
+        record(*words, program)
+        early, late = weft("replay").stdout, weft("replay", "-d", "whole", *words).stdout
+        assert (words, masked(early)) == (words, masked(late))
+
+
+def test_what_is_filtered_out_stays_out_of_the_file_and_the_code():
+    record("-t", "2ms", "-H", "branch", build("tree.c", "-pg"))
+    assert counts()["usleep"] == counts()["slow"] == 3 and counts()["main"] == 1
+    assert all(line.duration_ns is None or line.duration_ns >= 2e6 for line in replay())
+    assert "branch" not in counts() and patches()[0]["tree"][1] == 5
+    record("-t", "1s", build("busy.c", "-O2"), 1, 3_000_000, input="x")
+    assert Path("weft.data").stat().st_size < 4096
+
+
+def test_filters_keep_the_frames_of_a_crash():
+    record("-F", "die", build("endings.c", "-pg"), "segv", status=-11)
+    assert "\n[0] die\n" in weft("replay").stdout
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "-F slow -N 'leaf|twig'",
+        '\ufeff# a comment\r\n--filter=slow  # another\r\n\t-N "leaf|twig"\r\n\r\n',
+        "-F\rslow\r-Nleaf",
+    ],
+)
+def test_options_come_from_a_file_however_it_was_saved(text):
+    Path("options").write_bytes(text.encode())
+    record("--opt-file", "options", build("tree.c", "-pg"))
+    assert counts() == {"slow": 3, "usleep": 3}
+
+
+def test_recorder_options():
+    need_root()
+    script = "cat /proc/self/personality; chrt -p $PPID; chrt -p $$"
+    idle = ["--libmcount-single", "--no-pltbind", "--num-thread=2", "--libmcount-path=/"]
+    text = record("--no-randomize-addr", "--rt-prio", 1, *idle, "sh", "-c", script).stdout
+    assert re.search("(?s)^00040000.*SCHED_FIFO.*SCHED_OTHER", text)
 
 
 def test_tasks_in_columns_and_alone():
@@ -219,7 +270,8 @@ def test_live_filters_and_reports():
         ("replay --demangle some", "simple, full or no"),
         ("dump --chrome --graphviz", "one format"),
         ("live -f colour touch ran", "'colour'"),
-        ("record -F main touch ran", "does not support the option -F"),
+        ("record -F a( touch ran", "pattern 'a('"),
+        ("record --opt-file missing touch ran", "no such file"),
     ],
 )
 def test_bad_options_are_refused_before_anything_runs(words, phrase):

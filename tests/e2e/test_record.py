@@ -103,7 +103,9 @@ def test_libraries_at_one_address_keep_their_names(marks, flags):
     assert calls == ["first();", "second();", "first();"]
 
 
-@pytest.mark.parametrize("flags", [[], ["-P", ".", "-P", ".@libfirst"], ["-P", ".@*"]])
+@pytest.mark.parametrize(
+    "flags", [[], ["--no-libcall"], ["-P", ".", "-P", ".@libfirst"], ["-P", ".@*"]]
+)
 def test_callers_keep_their_identity(flags):
     os.mkdir("lib")
     for library in plugin("first", 1), plugin("second", 2):
@@ -310,7 +312,7 @@ def test_a_program_in_other_namespaces(flags):
         (["record", "./orphan"], "interpreter or loader is missing"),
         (["record"], "give a program"),
         (["record", "--bogus", "true"], "unknown option --bogus"),
-        (["record", "--libmcount-single", "true"], "--libmcount-single is not supported"),
+        (["record", "--agent", "true"], "--agent is not supported"),
         (["record", "-d"], "needs a value"),
         (["record", "-d", "/no/such/place", "true"], "cannot write /no/such/place"),
         (["record", "-d", "/dev/full", "true"], "no space left"),

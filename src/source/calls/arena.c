@@ -198,6 +198,7 @@ int arena_create(int fd, pid_t pid, struct library *library, struct tick_clock *
 	arena->first_pid = pid;
 	arena->nesting = (struct nest_context){ .library = library,
 						.clock = clock,
+						.rules = &library->choice->steps,
 						.max_depth = max_depth,
 						.catch_up = catch_up,
 						.context = arena };

@@ -91,8 +91,22 @@ bool choice_wants_function(struct choice *choice, const struct plan *plan, bool 
 	return wanted && function->size >= choice->smallest_bytes;
 }
 
+uint8_t choice_marks(struct choice *choice, const struct plan *plan, const char *name,
+		     uint64_t address)
+{
+	if (!choice->filters.given)
+		return 0;
+
+	char *shown = demangle_function(name, plan->path, address, NAME_SIMPLE);
+	const uint8_t marks = function_rules_match(&choice->filters, shown, name);
+
+	free(shown);
+	return marks;
+}
+
 void choice_warn_unmatched(const struct choice *choice)
 {
+	function_rules_warn_unmatched(&choice->filters);
 	ARRAY_EACH(rule, choice->rules)
 		if (!rule->has_matched)
 			notice("-%c %s matched no function", rule->is_patch ? 'P' : 'U',
@@ -107,4 +121,5 @@ void choice_free(struct choice *choice)
 		free(rule->typed);
 	}
 	free(choice->rules.items);
+	function_rules_free(&choice->filters);
 }

@@ -60,43 +60,70 @@ static uint32_t add_callee(struct library *library, struct callee callee)
 	return (uint32_t)library->callees.count - 1;
 }
 
-static void choose(struct library *library, struct known_module *module)
+/* Sets the callee's rules, and returns whether it must be patched for them. */
+static bool mark(struct library *library, struct callee *callee)
+{
+	callee->marks =
+		choice_marks(library->choice, callee->module->plan, callee->name, callee->address);
+	return callee->marks != RULE_HIDE || (callee->traits & ~TRAIT_IMPORT);
+}
+
+static void choose_functions(struct library *library, struct known_module *module,
+			     struct patch_tally *tally)
 {
 	const struct plan *plan = module->plan;
-	struct patch_tally tally = { 0 };
 
 	module->function_callees = memory_zeroed(plan->functions.count, sizeof(uint32_t));
-	module->import_callees = memory_zeroed(plan->imports.count, sizeof(uint32_t));
 	for (size_t i = 0; i < plan->functions.count; i++) {
 		const struct planned_function *function = &plan->functions.items[i];
-		const struct callee callee = {
+		struct callee callee = {
 			0,	function->traits, function->name, function->address,
 			module, function->size
 		};
 
-		tally.functions += !function->is_fragment;
+		tally->functions += !function->is_fragment;
 		if (function->is_fragment ||
-		    !choice_wants_function(library->choice, plan, module->is_executable, function))
+		    !choice_wants_function(library->choice, plan, module->is_executable,
+					   function) ||
+		    !mark(library, &callee))
 			continue;
-		tally.selected++;
+		tally->selected++;
 		module->function_callees[i] = function->refusal ? 0 : add_callee(library, callee);
 		if (!module->function_callees[i])
 			library_skip(library, module, function,
 				     function->refusal ? function->refusal
 						       : "there are too many functions");
 	}
+}
+
+static void choose_imports(struct library *library, struct known_module *module,
+			   struct patch_tally *tally)
+{
+	const struct plan *plan = module->plan;
+
+	module->import_callees = memory_zeroed(plan->imports.count, sizeof(uint32_t));
 	for (size_t i = 0; i < plan->imports.count && module->is_executable; i++) {
 		const struct planned_import *import = &plan->imports.items[i];
+		struct callee callee = { 0, import->traits, import->name, import->slot, module };
 
-		if (import->is_called &&
-		    (!library->choice->skips_imports || (import->traits & TRAIT_SWITCHES_STACK)))
-			module->import_callees[i] = add_callee(
-				library, (struct callee){ 0, import->traits, import->name,
-							  import->slot, module });
-		if (module->import_callees[i] && import->traits == TRAIT_IMPORT)
+		/* A traced function may jump to it, and bring a thunk, even if it is not traced
+		 * itself. */
+		if (import->is_called && import->traits == TRAIT_IMPORT)
 			map_put(&library->imported, plan_name_key(import->name), module);
-		tally.imports += module->import_callees[i] != 0;
+		if (import->is_called &&
+		    (!library->choice->skips_imports || (import->traits & TRAIT_SWITCHES_STACK)) &&
+		    mark(library, &callee))
+			module->import_callees[i] = add_callee(library, callee);
+		tally->imports += module->import_callees[i] != 0;
 	}
+}
+
+static void choose(struct library *library, struct known_module *module)
+{
+	struct patch_tally tally = { 0 };
+
+	choose_functions(library, module, &tally);
+	choose_imports(library, module, &tally);
 	if (tally.selected || tally.imports) {
 		tally.module = store_id_of(library, module);
 		store_writer_tally(library->writer, &tally);

@@ -23,6 +23,7 @@ struct callee {
 	uint64_t address;
 	struct known_module *module;
 	uint64_t size;
+	uint8_t marks; /* enum function_rule */
 };
 
 struct library {

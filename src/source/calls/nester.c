@@ -30,8 +30,8 @@ static void tell_loss(const struct nester *nester, uint64_t count, uint64_t from
 		      uint64_t until_ns, const char *reason)
 {
 	const struct event loss =
-		event_loss(nester->encoder.tid, from_ns, until_ns - MIN(from_ns, until_ns), count,
-			   "calls", reason);
+		event_loss(nester->out.encoder.tid, from_ns, until_ns - MIN(from_ns, until_ns),
+			   count, "calls", reason);
 
 	store_writer_event(nester->shared->library->writer, &loss);
 }
@@ -50,36 +50,57 @@ void nester_lose(struct nester *nester, uint64_t count, uint64_t until_ns, const
 	tell_loss(nester, count, nester->now_ns ? nester->now_ns : until_ns, until_ns, reason);
 }
 
-/* Call this before the stack changes. */
-static void emit(struct nester *nester, uint32_t op, uint32_t function)
+/* The steps name callees here, so that a function that never passes gets no name in the file. */
+static void emit_filtered(struct nester *nester, enum step_kind kind, const struct frame *frame)
 {
-	struct call_encoder *encoder = &nester->encoder;
+	struct library *library = nester->shared->library;
+	const struct step given = { nester->now_ns, frame->start_ns, frame->callee, 0,
+				    (uint8_t)kind };
+	const struct batch passed =
+		step_filter_put(nester->filter, given, library->callees.items[frame->callee].marks);
 
-	tell_too_deep(nester);
-	if (call_encoder_needs_chunk(encoder)) {
-		call_encoder_begin(encoder, nester->shared->library->writer, nester->now_ns);
-		ARRAY_EACH(frame, nester->stack.frames)
-			call_encoder_open_frame(encoder, function_of(nester, frame->callee),
-						frame->start_ns);
-	}
-	call_encoder_put(encoder, op, function, nester->now_ns);
+	for (size_t i = 0; i < passed.count; i++)
+		if (passed.steps[i].kind != STEP_STILL_OPEN)
+			step_writer_put(&nester->out, library->writer, passed.steps[i].kind,
+					function_of(nester, passed.steps[i].function),
+					passed.steps[i].time_ns);
 }
 
-static void push(struct nester *nester, struct frame frame, enum call_op op)
+/* Call this before the stack changes. */
+static void emit(struct nester *nester, enum step_kind kind, const struct frame *frame)
 {
-	const uint32_t function = function_of(nester, frame.callee);
+	struct call_encoder *encoder = &nester->out.encoder;
 
-	emit(nester, op == OP_ENTER ? OP_ENTER + function : op, function);
+	tell_too_deep(nester);
+	if (nester->filter) {
+		emit_filtered(nester, kind, frame);
+		return;
+	}
+	if (call_encoder_needs_chunk(encoder)) {
+		call_encoder_begin(encoder, nester->shared->library->writer, nester->now_ns);
+		ARRAY_EACH(open, nester->stack.frames)
+			call_encoder_open_frame(encoder, function_of(nester, open->callee),
+						open->start_ns);
+	}
+
+	const uint32_t function = function_of(nester, frame->callee);
+
+	call_encoder_put(encoder, call_op_of(kind, function), function, nester->now_ns);
+}
+
+static void push(struct nester *nester, struct frame frame, enum step_kind kind)
+{
 	frame.start_ns = nester->now_ns;
+	emit(nester, kind, &frame);
 	nester->signal_depth += frame.is_signal_handler;
 	ARRAY_PUSH(nester->stack.frames, frame);
 }
 
-static void pop(struct nester *nester, enum call_op op)
+static void pop(struct nester *nester, enum step_kind kind)
 {
 	const struct frame *frame = top_of(nester);
 
-	emit(nester, op, 0);
+	emit(nester, kind, frame);
 	nester->signal_depth -= frame->is_signal_handler;
 	if (--nester->stack.frames.count && (frame->traits & TRAIT_RETURNS_TWICE))
 		top_of(nester)->jump_slot = frame->slot;
@@ -93,15 +114,15 @@ static void leave_above(struct nester *nester, size_t kept, bool is_switch)
 		parking_add(nester->family, nester->stack.frames.items + kept, count - kept,
 			    is_switch);
 	while (nester->stack.frames.count > kept)
-		pop(nester, OP_LEAVE);
+		pop(nester, STEP_LEAVE);
 }
 
 /* Takes the frames. */
-static void switch_to(struct nester *nester, struct frames *frames, enum call_op op)
+static void switch_to(struct nester *nester, struct frames *frames, enum step_kind kind)
 {
 	leave_above(nester, 0, true);
 	ARRAY_EACH(frame, frames->frames)
-		push(nester, *frame, op);
+		push(nester, *frame, kind);
 	frames_free(frames);
 }
 
@@ -140,7 +161,7 @@ static void place_entry(struct nester *nester, uint64_t slot)
 		has_switched || gap > NEAR_BYTES ? parking_take_near(nester->family, slot) : NULL;
 
 	if (parked)
-		switch_to(nester, parked, OP_RESUME);
+		switch_to(nester, parked, STEP_RESUME);
 	else if (has_switched || (enclosing && gap > FAR_BYTES))
 		leave_above(nester, 0, true);
 	else
@@ -165,7 +186,7 @@ static bool place_tail_call(struct nester *nester, uint32_t callee, uint64_t slo
 	/* Functions that jump to each other in a cycle would nest without end. */
 	for (size_t i = nester->stack.frames.count; i-- > 0 && frames[i].slot == slot;)
 		while (frames[i].callee == callee && nester->stack.frames.count > i)
-			pop(nester, OP_RETURN);
+			pop(nester, STEP_RETURN);
 	return true;
 }
 
@@ -187,7 +208,7 @@ static void take_entry(struct nester *nester, uint32_t callee, uint64_t slot, bo
 		push(nester,
 		     (struct frame){ slot, 0, 0, callee, library->callees.items[callee].traits,
 				     is_signal_handler },
-		     OP_ENTER);
+		     STEP_ENTER);
 	else if (nester->too_deep++ == 0)
 		nester->too_deep_since_ns = nester->now_ns;
 }
@@ -205,7 +226,7 @@ static bool return_from(struct nester *nester, uint64_t slot)
 		if (frames[i].jump_slot == slot || (frames[i].slot == slot && !is_jump)) {
 			leave_above(nester, i + 1, false);
 			while (nester->stack.frames.count && top_of(nester)->slot == slot)
-				pop(nester, OP_RETURN);
+				pop(nester, STEP_RETURN);
 			return true;
 		}
 		if (frames[i].slot > slot && !nester->signal_depth)
@@ -239,7 +260,7 @@ static void take_exit(struct nester *nester, uint64_t slot)
 	struct frames *suspended = find_suspended(nester, slot);
 
 	if (suspended) {
-		switch_to(nester, suspended, OP_RESUME);
+		switch_to(nester, suspended, STEP_RESUME);
 		return_from(nester, slot);
 	} else if (top_of(nester) && (top_of(nester)->traits & TRAIT_SWITCHES_STACK)) {
 		leave_above(nester, 0, true);
@@ -272,7 +293,7 @@ static void inherit_frames(struct nester *nester)
 	struct frames *frames = map_remove(&shared->forks, token);
 
 	if (frames)
-		switch_to(nester, frames, OP_INHERIT);
+		switch_to(nester, frames, STEP_INHERIT);
 }
 
 static uint64_t slot_of(uint64_t low, uint64_t high)
@@ -331,14 +352,14 @@ static __attribute__((noinline)) size_t take_plain_cells(struct nester *nester,
 							 const struct cell *cells, size_t count,
 							 uint8_t lap, uint64_t until_ns)
 {
-	struct call_encoder *encoder = &nester->encoder;
+	struct call_encoder *encoder = &nester->out.encoder;
 	const struct nest_context *shared = nester->shared;
 	const struct callee *callees = shared->library->callees.items;
 	const size_t callee_count = shared->library->callees.count,
 		     depth = nester->stack.frames.count;
 
-	if (!count || !depth || call_encoder_needs_chunk(encoder) || nester->too_deep ||
-	    nester->expects_signal_handler ||
+	if (!count || !depth || nester->filter || call_encoder_needs_chunk(encoder) ||
+	    nester->too_deep || nester->expects_signal_handler ||
 	    !cell_is_written(__atomic_load_n(&cells->high, __ATOMIC_ACQUIRE), lap))
 		return 0;
 	count = MIN(count, BATCH_CELLS);
@@ -423,8 +444,9 @@ void nester_init(struct nester *nester, struct nest_context *shared, struct fami
 		 uint32_t tid, uint32_t fork_token)
 {
 	*nester = (struct nester){
-		.shared = shared, .family = family, .encoder.tid = tid, .fork_token = fork_token
+		.shared = shared, .family = family, .out.encoder.tid = tid, .fork_token = fork_token
 	};
+	nester->filter = shared->rules ? step_filter_create(shared->rules) : NULL;
 	ARRAY_PUSH(family->nesters, nester);
 }
 
@@ -432,19 +454,19 @@ void nester_add_found(struct nester *nester, uint32_t callee, uint64_t slot, uin
 {
 	nester->now_ns = time_ns;
 	if (nester->stack.frames.count < nester->shared->max_depth)
-		push(nester, (struct frame){ .slot = slot, .callee = callee }, OP_FOUND);
+		push(nester, (struct frame){ .slot = slot, .callee = callee }, STEP_FOUND);
 }
 
 void nester_leave_all(struct nester *nester, uint64_t time_ns)
 {
 	nester->now_ns = MAX(nester->now_ns, time_ns);
 	while (nester->stack.frames.count)
-		pop(nester, OP_LEAVE);
+		pop(nester, STEP_LEAVE);
 }
 
 void nester_flush(struct nester *nester)
 {
-	call_encoder_flush(&nester->encoder, nester->shared->library->writer);
+	call_encoder_flush(&nester->out.encoder, nester->shared->library->writer);
 }
 
 void nester_finish(struct nester *nester)
@@ -452,8 +474,13 @@ void nester_finish(struct nester *nester)
 	struct family *family = nester->family;
 
 	tell_too_deep(nester);
-	nester_flush(nester);
-	call_encoder_free(&nester->encoder);
+	/* A frame that is still open has lasted until now, which a time filter must see. */
+	if (nester->filter)
+		nester->now_ns = MAX(nester->now_ns, nester->shared->clock->latest.ns);
+	while (nester->filter && nester->stack.frames.count)
+		pop(nester, STEP_STILL_OPEN);
+	step_writer_finish(&nester->out, nester->shared->library->writer);
+	step_filter_destroy(nester->filter);
 	free(nester->stack.frames.items);
 	for (size_t i = family->nesters.count; i-- > 0;)
 		if (family->nesters.items[i] == nester)

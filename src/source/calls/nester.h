@@ -11,7 +11,7 @@
 #include "event/clock.h"
 #include "source/calls/library.h"
 #include "source/calls/parking.h"
-#include "store/call_encoder.h"
+#include "store/step_writer.h"
 
 struct cell {
 	uint64_t low, high;
@@ -22,6 +22,7 @@ struct nest_context {
 	struct library *library;
 	const struct tick_clock *clock;
 	int64_t clock_offset_ns; /* of the process's time namespace, when cells hold nanoseconds */
+	const struct step_rules *rules; /* or NULL */
 	uint32_t max_depth;
 	struct map forks; /* struct frames by token */
 	/* Has the other threads' cells read, up to a time. */
@@ -32,7 +33,8 @@ struct nest_context {
 struct nester {
 	struct nest_context *shared;
 	struct family *family;
-	struct call_encoder encoder;
+	struct step_writer out; /* with no filter, only its encoder is used */
+	struct step_filter *filter;
 	struct frames stack;
 	uint64_t now_ns;
 	uint64_t too_deep, too_deep_since_ns;

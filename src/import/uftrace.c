@@ -31,7 +31,9 @@ enum {
 	DEPTH_LIMIT = 1024,
 	BLOCK_WORDS = 16384,
 	LITTLE_ENDIAN_DATA = 1,
-	HEADER_BYTES = 40
+	HEADER_BYTES = 40,
+	BATCH_STEPS = 512,
+	RECENT_ADDRESSES = 1024
 };
 
 struct call {
@@ -41,6 +43,11 @@ struct call {
 struct stack {
 	struct call calls[DEPTH_LIMIT];
 	size_t count;
+};
+
+struct recent_address {
+	uint64_t address;
+	uint32_t function; /* 0 if the entry is empty */
 };
 
 struct fork_point {
@@ -59,15 +66,28 @@ struct import {
 	/* The task that is being read. */
 	const struct uftrace_task *task;
 	struct step_writer steps;
+	struct step batch[BATCH_STEPS];
+	size_t batch_count;
+	struct recent_address recent[RECENT_ADDRESSES];
 	struct stack stack;
 	struct map functions; /* by address: twice the id, plus one if it forks */
 	uint64_t now_ns, next_change_ns, next_switch_ns;
 	size_t next_switch;
 };
 
-static inline void emit(struct import *import, enum step_kind kind, uint32_t function)
+static void flush_steps(struct import *import)
 {
-	step_writer_put(&import->steps, import->writer, kind, function, import->now_ns);
+	step_writer_put(&import->steps, import->writer, import->batch, import->batch_count);
+	import->batch_count = 0;
+}
+
+static void emit(struct import *import, enum step_kind kind, uint32_t function)
+{
+	if (import->batch_count == BATCH_STEPS)
+		flush_steps(import);
+	import->batch[import->batch_count++] = (struct step){ .time_ns = import->now_ns,
+							      .function = function,
+							      .kind = (uint8_t)kind };
 }
 
 static void inherit(struct import *import)
@@ -92,6 +112,7 @@ static void pass_time(struct import *import)
 
 	if (import->now_ns >= import->next_change_ns) {
 		map_free(&import->functions, NULL);
+		memset(import->recent, 0, sizeof(import->recent));
 		import->next_change_ns = uftrace_names_next_change(import->names, import->now_ns);
 	}
 	for (; import->next_switch < sched->switches.count; import->next_switch++) {
@@ -107,7 +128,7 @@ static void pass_time(struct import *import)
 	import->next_switch_ns = UINT64_MAX;
 }
 
-static inline void enter(struct import *import, uint64_t address, uint32_t depth)
+static void enter(struct import *import, uint64_t address, uint32_t depth)
 {
 	struct stack *stack = &import->stack;
 	uintptr_t found = (uintptr_t)map_get(&import->functions, address);
@@ -121,7 +142,10 @@ static inline void enter(struct import *import, uint64_t address, uint32_t depth
 	}
 	emit(import, STEP_ENTER, (uint32_t)(found / 2));
 	stack->calls[stack->count++] = (struct call){ (uint32_t)(found / 2), depth };
-	if (UNLIKELY(found % 2))
+	if (found % 2 == 0)
+		import->recent[address / 4 % RECENT_ADDRESSES] =
+			(struct recent_address){ address, (uint32_t)(found / 2) };
+	else
 		ARRAY_PUSH(import->forks,
 			   (struct fork_point){
 				   import->task->pid, import->now_ns,
@@ -129,7 +153,7 @@ static inline void enter(struct import *import, uint64_t address, uint32_t depth
 				   stack->count });
 }
 
-static inline void take_record(struct import *import, uint64_t time_ns, uint64_t word)
+static void take_record(struct import *import, uint64_t time_ns, uint64_t word)
 {
 	const uint32_t type = word & 3, depth = word >> 6 & (DEPTH_LIMIT - 1);
 	struct stack *stack = &import->stack;
@@ -162,6 +186,46 @@ static inline void take_record(struct import *import, uint64_t time_ns, uint64_t
 		enter(import, word >> 16, depth);
 }
 
+/* The hot loop: returns, and calls of functions that were seen lately. Returns how many it took. */
+static size_t take_plain_records(struct import *import, const uint64_t *words, size_t count)
+{
+	const uint64_t until_ns = MIN(import->next_change_ns, import->next_switch_ns);
+	struct call *const base = import->stack.calls, *next = base + import->stack.count;
+	uint64_t now_ns = import->now_ns;
+	size_t taken = 0;
+
+	if (import->batch_count == BATCH_STEPS)
+		flush_steps(import);
+	count = MIN(count, BATCH_STEPS - import->batch_count);
+	for (struct step *step = import->batch + import->batch_count; taken < count && next > base;
+	     taken++, step++) {
+		const uint64_t time_ns = words[2 * taken], word = words[2 * taken + 1],
+			       address = word >> 16;
+		const uint32_t depth = word >> 6 & (DEPTH_LIMIT - 1), start = word & 0x3f;
+		const struct recent_address *recent =
+			&import->recent[address / 4 % RECENT_ADDRESSES];
+
+		if (UNLIKELY(time_ns < now_ns || time_ns >= until_ns))
+			break;
+		if (start == (RECORD_MAGIC << 3 | TYPE_EXIT) && next[-1].depth == depth) {
+			step->kind = STEP_RETURN;
+			next--;
+		} else if (start == (RECORD_MAGIC << 3 | TYPE_ENTRY) && next[-1].depth < depth &&
+			   recent->address == address && recent->function) {
+			step->kind = STEP_ENTER;
+			step->function = recent->function;
+			*next++ = (struct call){ recent->function, depth };
+		} else {
+			break;
+		}
+		step->time_ns = now_ns = time_ns;
+	}
+	import->batch_count += taken;
+	import->stack.count = (size_t)(next - base);
+	import->now_ns = now_ns;
+	return taken;
+}
+
 /* Returns false if the file is cut or damaged. */
 static bool read_records(struct import *import, FILE *file)
 {
@@ -173,6 +237,9 @@ static bool read_records(struct import *import, FILE *file)
 		size_t at = 0;
 
 		for (size_t size; at + 2 <= count; at += size) {
+			if ((size = 2 * take_plain_records(import, words + at, (count - at) / 2)))
+				continue;
+
 			const uint64_t word = words[at + 1];
 			const bool has_data = word & 4;
 
@@ -211,6 +278,7 @@ static void import_task(struct import *import, const struct uftrace_task *task)
 	if (!file || !read_records(import, file))
 		notice("%s is %s, and the rest is shown", path,
 		       file ? "cut short or damaged" : "missing or unreadable");
+	flush_steps(import);
 	step_writer_finish(&import->steps, import->writer);
 	store_writer_flush(import->writer);
 	if (file)

@@ -16,38 +16,38 @@ static uint32_t find_child(struct call_tree *tree, uint32_t parent, uint32_t nam
 }
 
 /* Until the tree is linked, a node's sibling is the child that was entered after it last time. */
-static inline uint32_t enter_child(struct call_tree *tree, uint32_t parent, uint32_t name)
-{
-	const uint32_t latest = tree->nodes.items[parent].latest_child;
-	uint32_t child = tree->nodes.items[latest].next_sibling;
-
-	if (UNLIKELY(!latest || !child || tree->nodes.items[child].name != name)) {
-		child = find_child(tree, parent, name);
-		tree->nodes.items[latest].next_sibling = child;
-	}
-	return tree->nodes.items[parent].latest_child = child;
-}
-
 static uint32_t add_batch(struct call_tree *tree, uint32_t at, const struct batch *batch,
 			  uint64_t sample_ns)
 {
 	const uint32_t *names = name_groups_for(&tree->names, batch);
+	struct call_node *nodes = tree->nodes.items;
 
-	for (const struct step *step = batch->steps; names && step < batch->steps + batch->count;
-	     step++) {
-		const uint64_t duration_ns = step->time_ns - step->start_ns;
+	for (const struct step *step = batch->steps, *end = step + batch->count;
+	     names && step < end; step++) {
+		if (!step_opens(step)) {
+			const uint64_t duration_ns = step->time_ns - step->start_ns;
 
-		if (step_opens(step)) {
-			at = enter_child(tree, at, names[step->function]);
-			tree->nodes.items[at].calls += step_is_call(step);
-			tree->nodes.items[at].first_ns =
-				MIN(tree->nodes.items[at].first_ns, step->time_ns);
-		} else {
-			tree->nodes.items[at].total_ns += duration_ns;
-			at = tree->nodes.items[at].parent;
-			tree->nodes.items[at].children_ns +=
-				sample_ns > 1 ? duration_ns - duration_ns % sample_ns : duration_ns;
+			nodes[at].total_ns += duration_ns;
+			at = nodes[at].parent;
+			nodes[at].children_ns += LIKELY(sample_ns == 1)
+							 ? duration_ns
+							 : duration_ns - duration_ns % sample_ns;
+			continue;
 		}
+
+		const uint32_t name = names[step->function], latest = nodes[at].latest_child;
+		uint32_t child =
+			latest && nodes[latest].name != name ? nodes[latest].next_sibling : latest;
+
+		if (UNLIKELY(!child || nodes[child].name != name)) {
+			child = find_child(tree, at, name);
+			nodes = tree->nodes.items;
+			nodes[latest].next_sibling = child;
+		}
+		at = nodes[at].latest_child = child;
+		nodes[at].calls += step_is_call(step);
+		if (UNLIKELY(step->time_ns < nodes[at].first_ns))
+			nodes[at].first_ns = step->time_ns;
 	}
 	return at;
 }

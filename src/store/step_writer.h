@@ -18,20 +18,6 @@ struct step_writer {
 /* Flushes, and forgets the frames that are open. They stay so in the recording. */
 void step_writer_finish(struct step_writer *steps, struct store_writer *writer);
 
-/* A frame that closes needs no function. Time must not go back. */
-static inline void step_writer_put(struct step_writer *steps, struct store_writer *writer,
-				   enum step_kind kind, uint32_t function, uint64_t time_ns)
-{
-	struct call_encoder *encoder = &steps->encoder;
-
-	if (UNLIKELY(call_encoder_needs_chunk(encoder))) {
-		call_encoder_begin(encoder, writer, time_ns);
-		ARRAY_EACH(frame, steps->stack)
-			call_encoder_open_frame(encoder, frame->function, frame->start_ns);
-	}
-	call_encoder_put(encoder, call_op_of(kind, function), function, time_ns);
-	if (kind <= STEP_FOUND)
-		ARRAY_PUSH(steps->stack, (struct written_frame){ time_ns, function });
-	else
-		steps->stack.count--;
-}
+/* Only a step's time, kind and, if it opens a frame, function are read. Time must not go back. */
+void step_writer_put(struct step_writer *steps, struct store_writer *writer,
+		     const struct step *items, size_t count);

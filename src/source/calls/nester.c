@@ -59,11 +59,12 @@ static void emit_filtered(struct nester *nester, enum step_kind kind, const stru
 	const struct batch passed =
 		step_filter_put(nester->filter, given, library->callees.items[frame->callee].marks);
 
-	for (size_t i = 0; i < passed.count; i++)
-		if (passed.steps[i].kind != STEP_STILL_OPEN)
-			step_writer_put(&nester->out, library->writer, passed.steps[i].kind,
-					function_of(nester, passed.steps[i].function),
-					passed.steps[i].time_ns);
+	for (size_t i = 0; i < passed.count && passed.steps[i].kind != STEP_STILL_OPEN; i++) {
+		struct step step = passed.steps[i];
+
+		step.function = function_of(nester, step.function);
+		step_writer_put(&nester->out, library->writer, &step, 1);
+	}
 }
 
 /* Call this before the stack changes. */

@@ -116,6 +116,27 @@ static int mark_functions(const struct arguments *arguments, struct reading *rea
 	return result;
 }
 
+static int parse_tids(const char *text, struct store_reader *reader, struct map *chosen,
+		      struct error *error)
+{
+	char *end;
+
+	for (const char *at = text;; at = end + 1) {
+		const unsigned long tid = strtoul(at, &end, 10);
+
+		if (end == at || !strchr(",;", *end) || tid > INT32_MAX)
+			return error_set(
+				error, EINVAL,
+				"cannot use --tid '%s': it must be thread ids, with commas between",
+				text);
+		if (reader && !map_get(&store_reader_catalog(reader)->tasks_by_tid, tid))
+			notice("the recording has no task %lu (`weft info` lists them)", tid);
+		map_put(chosen, tid, chosen);
+		if (!*end)
+			return 0;
+	}
+}
+
 /* With no reader, only checks the ids. */
 static int choose_tasks(const struct arguments *arguments, struct store_reader *reader,
 			struct error *error)
@@ -124,23 +145,8 @@ static int choose_tasks(const struct arguments *arguments, struct store_reader *
 	int result = 0;
 
 	ARRAY_EACH(given, arguments->given) {
-		char *end = NULL;
-
-		for (const char *at = given->value;
-		     given->id == OPTION_TID && result == 0 && (!end || *end); at = end + 1) {
-			const unsigned long tid = strtoul(at, &end, 10);
-
-			if (end == at || !strchr(",;", *end) || tid > INT32_MAX)
-				result = error_set(error, EINVAL,
-						   "cannot use --tid '%s': it must be thread ids, "
-						   "with commas between",
-						   given->value);
-			else if (reader &&
-				 !map_get(&store_reader_catalog(reader)->tasks_by_tid, tid))
-				notice("the recording has no task %lu (`weft info` lists them)",
-				       tid);
-			map_put(&chosen, tid, &chosen);
-		}
+		if (given->id == OPTION_TID && result == 0)
+			result = parse_tids(given->value, reader, &chosen, error);
 	}
 	if (reader && chosen.count)
 		store_reader_keep_tasks(reader, &chosen);

@@ -313,7 +313,7 @@ static int read_info(const struct import *import, uint64_t *features, struct err
 
 	struct cursor header = cursor_over(bytes.data, bytes.size);
 	const bool is_uftrace =
-		bytes.size >= HEADER_BYTES && memcmp(cursor_take(&header, 8).at, "Ftrace!", 8) == 0;
+		strcmp(cursor_terminated(&header), "Ftrace!") == 0 && bytes.size >= HEADER_BYTES;
 	const uint64_t version = cursor_unsigned(&header, 4);
 
 	cursor_take(&header, 2);
@@ -325,7 +325,7 @@ static int read_info(const struct import *import, uint64_t *features, struct err
 	if (!unsupported && (*features & FEATURE_ARGUMENTS))
 		unsupported = "it holds arguments or return values";
 	if (is_uftrace)
-		buffer_put(&lines, bytes.data + HEADER_BYTES, bytes.size - HEADER_BYTES);
+		buffer_put_text(&lines, buffer_string(&bytes) + HEADER_BYTES);
 	write_properties(import->writer, &lines);
 	buffer_free(&lines);
 	buffer_free(&bytes);

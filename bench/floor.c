@@ -1,25 +1,14 @@
-/* Prints the nanoseconds that two reads of the TSC take: the least that timing a call can cost. */
-#include <stdio.h>
-#include <time.h>
+/* usage: floor COUNT. Reads the TSC twice, COUNT times: the least that timing a call can cost. */
+#include <stdlib.h>
 #include <x86intrin.h>
 
-int main(void)
+int main(int argc, char **argv)
 {
-	enum {
-		PAIRS = 10000000
-	};
-	volatile unsigned long long sink;
-	struct timespec start, end;
+	volatile unsigned long long sink = 0;
 
-	clock_gettime(CLOCK_MONOTONIC, &start);
-	for (int i = 0; i < PAIRS; i++) {
+	for (long left = argc == 2 ? strtol(argv[1], NULL, 10) : 0; left > 0; left--) {
 		sink = __rdtsc();
 		sink = __rdtsc();
 	}
-	clock_gettime(CLOCK_MONOTONIC, &end);
-	(void)sink;
-	printf("%f\n",
-	       ((double)(end.tv_sec - start.tv_sec) * 1e9 + (double)(end.tv_nsec - start.tv_nsec)) /
-		       PAIRS);
-	return 0;
+	return sink == 0;
 }

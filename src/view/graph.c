@@ -71,11 +71,10 @@ static void put_tree(const struct graph *graph, uint32_t top, const char *top_na
 		indent.size = at == top ? 0 : indent_sizes[nodes[at].parent];
 		if (branches && at != parent->first_child) {
 			put_fields(graph, at, true);
-			buffer_printf(text, "%.*s | \n", (int)indent.size,
-				      (char *)buffer_reserve(&indent, 1) - indent.size);
+			buffer_printf(text, "%s | \n", buffer_string(&indent));
 		}
 		put_fields(graph, at, false);
-		buffer_put(text, indent.data, indent.size);
+		buffer_put_text(text, buffer_string(&indent));
 		buffer_printf(text, "%s(%" PRIu64 ") %s\n", branches ? " +-" : "", nodes[at].calls,
 			      at == top ? top_name : call_tree_name(&graph->tree, at)->name);
 		if (branches)

@@ -1,5 +1,9 @@
 #include "store/call_decoder.h"
 
+enum {
+	ANY_STEP_RUN = 16
+};
+
 static uint32_t known_function(const struct call_decoder *decoder, uint64_t id)
 {
 	return id < store_reader_catalog(decoder->reader)->functions.count ? (uint32_t)id : 0;
@@ -78,7 +82,69 @@ static size_t reconcile(struct call_decoder *decoder, struct step *step, uint64_
 	return 1;
 }
 
-/* The hot loop of every view. It works on copies, which the compiler can keep in registers. */
+/* A varint of one or two bytes, which are known to be there. Returns false for a longer one. */
+static inline bool read_short(const uint8_t **at, uint32_t *value)
+{
+	const uint8_t *bytes = *at;
+
+	if (LIKELY(bytes[0] < 0x80)) {
+		*value = bytes[0];
+		*at = bytes + 1;
+		return true;
+	}
+	*value = (bytes[0] & 0x7fU) | (uint32_t)bytes[1] << 7;
+	*at = bytes + 2;
+	return bytes[1] < 0x80;
+}
+
+/*
+ * The hot loop of every view: calls and returns with short numbers. It checks its bounds once, and
+ * works on copies, which the compiler can keep in registers.
+ */
+static __attribute__((noinline)) size_t
+decode_plain(struct call_decoder *decoder, struct step *steps, size_t room, uint64_t until_ns)
+{
+	const uint32_t functions = (uint32_t)store_reader_catalog(decoder->reader)->functions.count;
+	struct open_frame *const stack = ARRAY_RESERVE(decoder->stack, decoder->stack.count + room);
+	const size_t there = MIN(cursor_left(&decoder->ops), cursor_left(&decoder->times)) / 2;
+	const uint8_t *ops = decoder->ops.at, *times = decoder->times.at;
+	size_t depth = decoder->stack.count;
+	struct step *step = steps, *const end =
+					   steps + MIN(MIN(room, there), STEP_DEPTH_LIMIT - depth);
+	uint64_t time_ns = decoder->time_ns;
+
+	for (; step < end; step++) {
+		const uint8_t *next_op = ops, *next_time = times;
+		uint32_t op, delta_ns;
+
+		if (UNLIKELY(!read_short(&next_op, &op) || !read_short(&next_time, &delta_ns) ||
+			     time_ns + delta_ns > until_ns))
+			break;
+		if (op == OP_RETURN && LIKELY(depth > 0)) {
+			depth--;
+			time_ns += delta_ns;
+			*step = (struct step){ time_ns, stack[depth].start_ns,
+					       stack[depth].function, (uint16_t)depth,
+					       STEP_RETURN };
+		} else if (LIKELY(op - OP_ENTER < functions)) {
+			time_ns += delta_ns;
+			*step = (struct step){ time_ns, time_ns, op - OP_ENTER, (uint16_t)depth,
+					       STEP_ENTER };
+			stack[depth++] = (struct open_frame){ time_ns, op - OP_ENTER };
+		} else {
+			break;
+		}
+		ops = next_op;
+		times = next_time;
+	}
+	decoder->ops.at = ops;
+	decoder->times.at = times;
+	decoder->time_ns = time_ns;
+	decoder->stack.count = depth;
+	return (size_t)(step - steps);
+}
+
+/* Any step at all. */
 static size_t decode(struct call_decoder *decoder, struct step *steps, size_t room,
 		     uint64_t floor_ns, uint64_t until_ns)
 {
@@ -144,7 +210,13 @@ size_t call_decoder_read(struct call_decoder *decoder, struct step *steps, size_
 		if (decoder->reconciling && reconcile(decoder, steps, floor_ns))
 			return 1;
 		if (cursor_left(&decoder->ops)) {
-			const size_t count = decode(decoder, steps, room, floor_ns, until_ns);
+			size_t count = decoder->time_ns >= floor_ns
+					       ? decode_plain(decoder, steps, room, until_ns)
+					       : 0;
+
+			if (!count)
+				count = decode(decoder, steps, MIN(room, ANY_STEP_RUN), floor_ns,
+					       until_ns);
 
 			if (count || cursor_left(&decoder->ops))
 				return count;

@@ -48,7 +48,7 @@ struct {
 /* One for each program that needs it, in case they nest. */
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, 3);
+	__uint(max_entries, 4);
 	__type(key, __u32);
 	__type(value, struct scratch);
 } scratches SEC(".maps");
@@ -180,7 +180,7 @@ int on_sys_enter(const __u64 *args)
 	if (!state)
 		return 0;
 	state->followed_ns = 0;
-	if (regs->r12 == config.hidden_mark)
+	if (regs->r12 == config.hidden_mark || config.skips_syscalls)
 		return 0;
 	read_args(&state->syscall, task, regs);
 	state->syscall.number = (__u32)args[1];
@@ -367,4 +367,35 @@ int on_exit(const __u64 *args)
 	tell_life(task, TASKS_EXIT, tid, now_ns);
 	bpf_map_delete_elem(&followed, &tid);
 	return 0;
+}
+
+/* Returns 1, which leaves the event to any other listener. */
+SEC("tracepoint")
+int on_tracepoint(void *record)
+{
+	const union tasks_cookie cookie = { bpf_get_attach_cookie(record) };
+	__u32 tid = id_of(bpf_get_current_task_btf()), index = 3, place = 0;
+	struct scratch *scratch = bpf_map_lookup_elem(&followed, &tid)
+					  ? bpf_map_lookup_elem(&scratches, &index)
+					  : NULL;
+
+	if (!scratch)
+		return 1;
+
+	struct tasks_head *head = &scratch->syscall.head;
+	__u64 size = cookie.fixed_bytes;
+
+	if (cookie.last_dynamic &&
+	    !bpf_probe_read_kernel(&place, sizeof(place), (char *)record + cookie.last_dynamic))
+		size = (place & 0xffff) + (place >> 16) +
+		       (cookie.is_relative ? cookie.last_dynamic + sizeof(place) : 0);
+	barrier_var(size);
+	if (size > 2 * TASKS_PATH_BYTES)
+		size = 2 * TASKS_PATH_BYTES;
+	begin(head, TASKS_TRACEPOINT, tid, bpf_ktime_get_ns());
+	bpf_probe_read_kernel(head + 1, size, record);
+	/* The kernel has put a pointer over the record's first word. */
+	*(__u64 *)(head + 1) = cookie.id;
+	submit(head, sizeof(*head) + size, TASKS_TRACEPOINT);
+	return 1;
 }

@@ -17,7 +17,7 @@ enum tasks_abi {
 struct tasks_config {
 	__u64 hidden_mark;   /* a syscall with this in r12 is weft's own */
 	__u32 pid_namespace; /* its inode, or 0 for the initial one */
-	__u32 unused;
+	__u32 skips_syscalls;
 	__u8 path_args[TASKS_ABI_COUNT][TASKS_SYSCALL_LIMIT]; /* a bit for each argument */
 	__u8 is_exec[TASKS_ABI_COUNT][TASKS_SYSCALL_LIMIT];
 };
@@ -28,6 +28,7 @@ enum tasks_kind {
 	TASKS_FORK,
 	TASKS_EXEC,
 	TASKS_EXIT,
+	TASKS_TRACEPOINT,
 	TASKS_KIND_COUNT,
 };
 
@@ -64,6 +65,15 @@ struct tasks_life {
 	struct tasks_head head;
 	__u32 pid, parent_pid, exit_code, unused;
 	char name[TASKS_NAME_BYTES];
+};
+
+/* What the recorder attaches a tracepoint with. Its record follows a head. */
+union tasks_cookie {
+	__u64 whole;
+	struct {
+		__u16 id, fixed_bytes;
+		__u16 last_dynamic, is_relative; /* as in struct tracepoint */
+	};
 };
 
 /* A task is followed if it has one of these. A record that is under way has a start time. */

@@ -7,7 +7,7 @@
  *   code     read, execute    this folder, built as a flat image
  *   thunks   read, execute    one per call site seen; stands in for the return address
  *   reals    private          the return address that each thunk stands for
- *   sites    private          a hash table from return address to thunk
+ *   sites    private          hash tables from return address to thunk, and what each thunk probes
  *   state    private          struct rt_state
  *   threads  wiped by fork    a hash table from thread pointer to struct rt_thread
  *   control  shared           struct rt_control, the start of the arena
@@ -20,7 +20,8 @@
 
 #define RT_PAGE_BYTES 0x1000
 
-#define RT_THUNK_COUNT 0x40000
+#define RT_PLAIN_THUNK_COUNT 0x40000 /* the rest are for functions whose return is probed */
+#define RT_THUNK_COUNT 0x60000
 #define RT_THUNK_BYTES 16
 #define RT_THUNK_RETURN 4 /* where in a thunk the traced function returns to */
 #define RT_SITE_COUNT 0x100000
@@ -33,7 +34,10 @@
 #define RT_THUNKS_OFFSET 0x10000
 #define RT_REALS_OFFSET (RT_THUNKS_OFFSET + RT_THUNK_COUNT * RT_THUNK_BYTES)
 #define RT_SITES_OFFSET (RT_REALS_OFFSET + RT_THUNK_COUNT * 8)
-#define RT_STATE_OFFSET (RT_SITES_OFFSET + RT_SITE_COUNT * 4)
+#define RT_PROBED_SITE_COUNT 0x40000
+#define RT_PROBED_SITES_OFFSET (RT_SITES_OFFSET + RT_SITE_COUNT * 4)
+#define RT_EXIT_PROBES_OFFSET (RT_PROBED_SITES_OFFSET + RT_PROBED_SITE_COUNT * 4)
+#define RT_STATE_OFFSET (RT_EXIT_PROBES_OFFSET + RT_THUNK_COUNT)
 #define RT_THREADS_OFFSET (RT_STATE_OFFSET + 0x80000)
 #define RT_CONTROL_OFFSET (RT_THREADS_OFFSET + RT_THREAD_COUNT * RT_THREAD_BYTES + RT_PAGE_BYTES)
 #define RT_CONTROL_BYTES (2 * RT_PAGE_BYTES + RT_RING_COUNT * 1024)
@@ -77,9 +81,61 @@
 #define RT_FIRST_POSITION ((uint64_t)RT_RING_BYTES) /* lap 0 would match untouched cells */
 
 enum rt_note {
-	RT_NOTE_LOST,	/* the value counts calls that were dropped just before */
-	RT_NOTE_FORK,	/* the value is the token that the child will present */
-	RT_NOTE_SIGNAL, /* the next entry is a signal handler */
+	RT_NOTE_LOST,	 /* the value counts calls that were dropped just before */
+	RT_NOTE_FORK,	 /* the value is the token that the child will present */
+	RT_NOTE_SIGNAL,	 /* the next entry is a signal handler */
+	RT_NOTE_CPU,	 /* the thread has moved to this one */
+	RT_NOTE_EVENT,	 /* the value is the number of an SDT probe */
+	RT_NOTE_TRIGGER, /* the value is a signal of --signal */
+	/*
+	 * Plus the cell's place in a run. Its time and slot are RT_DATA_BYTES of the values of the
+	 * next entry or exit. A signal handler's cells may come between them.
+	 */
+	RT_NOTE_DATA = 0x100000,
+};
+
+#define RT_DATA_BYTES 12
+#define RT_STRING_BYTES 99
+#define RT_UNREADABLE 0xff
+
+/* How a value is taken. A string is a byte for its length and the text; or RT_UNREADABLE and its
+ * address. */
+enum rt_take {
+	RT_TAKE_WORD,
+	RT_TAKE_LONG_DOUBLE, /* 10 bytes */
+	RT_TAKE_STRING,
+	RT_TAKE_STD_STRING,
+};
+
+enum rt_from {
+	RT_FROM_REGISTER,
+	RT_FROM_VECTOR,
+	RT_FROM_STACK
+};
+
+struct __attribute__((packed)) rt_argument {
+	uint8_t take, from;
+	uint16_t at;
+};
+
+/* What is taken at a return, in this order. An exit's cell holds these bits in place of a function.
+ */
+enum rt_exit_probe {
+	RT_EXIT_WORD = 1 << RT_TAKE_WORD,
+	RT_EXIT_LONG_DOUBLE = 1 << RT_TAKE_LONG_DOUBLE,
+	RT_EXIT_STRING = 1 << RT_TAKE_STRING,
+	RT_EXIT_STD_STRING = 1 << RT_TAKE_STD_STRING,
+	RT_EXIT_VECTOR = 1 << 4,
+	RT_EXIT_READING = 1 << 5,
+};
+
+/* In a probed function's stub, its arguments come before this, and its body just after. */
+struct __attribute__((packed)) rt_probe {
+	uint8_t argument_count;
+	uint8_t exit; /* enum rt_exit_probe */
+	uint8_t skips_exit;
+	uint8_t unused;
+	uint32_t function;
 };
 
 /* Places in the program where the runtime must act, whatever is traced. */
@@ -90,11 +146,13 @@ enum rt_hook {
 	RT_HOOK_UNWIND,	  /* another unwinder is about to read the stack */
 	RT_HOOK_REHOOK,	  /* that unwinder returns */
 	RT_HOOK_LAND,	  /* that unwinder has chosen a handler to jump to */
+	RT_HOOK_EVENT,	  /* plus the number of an SDT probe */
 };
 
 /* The start of the code. Entry points are offsets from there. */
 struct rt_image {
 	uint32_t enter, translate, exit, hook, start;
+	uint32_t enter_probed, exit_probed, on_trigger, leave_trigger;
 };
 
 /* Code that the recorder wrote near a module, with a log of the bytes that it replaced. */
@@ -117,7 +175,8 @@ struct rt_settings {
 	uint32_t recorder_pid;
 	uint32_t
 		is_sandboxed; /* the runtime has fallen silent, since its syscalls would be fatal */
-	uint32_t unused;
+	uint16_t watches_cpu;
+	uint16_t copies_memory; /* for values, so a sandbox must allow that too */
 };
 
 struct rt_state {
@@ -125,7 +184,10 @@ struct rt_state {
 	struct rt_settings settings;
 	uint64_t loader_state; /* the address of _r_debug.r_state, or 0 */
 	uint64_t restorer;     /* the return address of signal handlers, or 0 */
-	uint32_t thunks_ready, thunks_used;
+	struct rt_thunk_supply {
+		uint32_t ready, used;
+	} thunks[2];	     /* plain, and probed */
+	uint64_t scratch[4]; /* for the recorder's syscalls */
 	uint32_t region_count, unused;
 	struct rt_region regions[RT_REGION_COUNT];
 	struct {
@@ -137,6 +199,8 @@ struct rt_state {
 enum rt_request {
 	RT_REQUEST_MODULES = 1, /* plan the modules that are new */
 	RT_REQUEST_THUNKS,
+	RT_REQUEST_PROBED_THUNKS,
+	RT_REQUEST_READING,  /* the data holds a slot, and then 1 at its return */
 	RT_REQUEST_IDENTIFY, /* work out who this thread is, while it is alive */
 	RT_REQUEST_EXEC,     /* take hold of this thread; answers 1 if the recorder did */
 	RT_REQUEST_EXEC_FAILED,

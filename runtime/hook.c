@@ -13,6 +13,19 @@ void rt_modules_changed(void)
 		recorder_ask(thread, RT_REQUEST_MODULES);
 }
 
+static void note(enum rt_note kind, uint64_t value)
+{
+	struct rt_thread *thread = thread_current();
+
+	if (!thread || !ring_write(thread, RT_KIND_NOTE | kind, value))
+		ring_count_lost_call(thread);
+}
+
+void rt_on_trigger(int signal)
+{
+	note(RT_NOTE_TRIGGER, (uint64_t)signal);
+}
+
 void rt_hook_run(struct hook_frame *frame)
 {
 	const int *loader_state = (const int *)rt_state.loader_state;
@@ -34,6 +47,9 @@ void rt_hook_run(struct hook_frame *frame)
 	case RT_HOOK_REHOOK:
 	case RT_HOOK_LAND:
 		unwind_rehook(frame->stack, frame->hook == RT_HOOK_LAND);
+		break;
+	default:
+		note(RT_NOTE_EVENT, frame->hook - RT_HOOK_EVENT);
 		break;
 	}
 }

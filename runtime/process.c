@@ -84,7 +84,7 @@ static void before_seccomp(bool is_strict, const struct sock_fprog *program)
 {
 	if (!is_strict &&
 	    (!is_readable(program) || !program->len || !is_readable(program->filter) ||
-	     sandbox_admits_weft(program->filter, program->len)))
+	     sandbox_admits_weft(program->filter, program->len, rt_state.settings.copies_memory)))
 		return;
 
 	const struct rt_thread *thread = thread_current();

@@ -47,14 +47,8 @@ static bool make_room(const struct rt_thread *thread, uint64_t spare_bytes)
 
 static void put_cell(struct rt_thread *thread, uint32_t tag, uint64_t slot)
 {
-	const uint64_t time = read_clock();
-	const uint64_t position = machine_add(&thread->head, RT_CELL_BYTES);
-	uint32_t *cell = (uint32_t *)(thread->cells + position % RT_RING_BYTES);
-
-	cell[0] = (uint32_t)time;
-	cell[1] = (uint32_t)(time >> 32 & 0xffff) | (uint32_t)slot << 16;
-	cell[2] = (uint32_t)(slot >> 16);
-	STORE(cell[3], tag | (uint32_t)(position >> RT_RING_SHIFT) << RT_LAP_SHIFT);
+	ring_put_cell(thread, tag, (read_clock() & UINT64_MAX >> 16) | slot << 48,
+		      (uint32_t)(slot >> 16));
 }
 
 static void open_hot_path(struct rt_thread *thread)
@@ -63,28 +57,58 @@ static void open_hot_path(struct rt_thread *thread)
 	const uint64_t stride = thread->head + STRIDE_BYTES;
 
 	if (thread->head < thread->limit || rt_state.settings.vdso_clock ||
-	    thread->sharing != SHARING_NONE || thread->ring->lost_calls)
+	    rt_state.settings.watches_cpu || thread->sharing != SHARING_NONE ||
+	    thread->ring->lost_calls)
 		return;
 	if (thread->limit && backlog_of(thread) >= STRIDE_BYTES)
 		recorder_wake();
 	thread->limit = stride < full ? stride : full;
 }
 
-bool ring_write(struct rt_thread *thread, uint32_t tag, uint64_t slot)
+static void watch_cpu(struct rt_thread *thread)
 {
-	const bool is_exit = (tag & RT_KIND_MASK) == RT_KIND_EXIT;
+	const uint16_t cpu = rt_state.settings.watches_cpu ? machine_cpu() + 1 : 0;
 
-	if (!make_room(thread, is_exit ? SIGNAL_ROOM_BYTES : EXIT_ROOM_BYTES))
-		return false;
+	if (cpu != thread->cpu)
+		put_cell(thread, RT_KIND_NOTE | RT_NOTE_CPU, cpu - 1U);
+	thread->cpu = cpu;
+}
+
+void ring_put(struct rt_thread *thread, uint32_t tag, uint64_t slot)
+{
+	const uint32_t kind = tag & RT_KIND_MASK;
+
+	if (thread->head < thread->limit) {
+		put_cell(thread, tag, slot);
+		return;
+	}
 	if (thread->ring->lost_calls)
 		put_cell(thread, RT_KIND_NOTE | RT_NOTE_LOST,
 			 __atomic_exchange_n(&thread->ring->lost_calls, 0, __ATOMIC_SEQ_CST));
+	if (kind == RT_KIND_EXIT)
+		watch_cpu(thread);
 	put_cell(thread, tag, slot);
+	if (kind <= RT_KIND_TAIL)
+		watch_cpu(thread);
 	open_hot_path(thread);
-	return true;
 }
 
-static void count_lost_call(struct rt_thread *thread)
+bool ring_has_room(struct rt_thread *thread)
+{
+	return thread && (thread->head < thread->limit || make_room(thread, EXIT_ROOM_BYTES));
+}
+
+bool ring_write(struct rt_thread *thread, uint32_t tag, uint64_t slot)
+{
+	const bool has_room = make_room(
+		thread, (tag & RT_KIND_MASK) == RT_KIND_EXIT ? SIGNAL_ROOM_BYTES : EXIT_ROOM_BYTES);
+
+	if (has_room)
+		ring_put(thread, tag, slot);
+	return has_room;
+}
+
+void ring_count_lost_call(struct rt_thread *thread)
 {
 	if (thread) {
 		thread->limit = 0;
@@ -95,14 +119,22 @@ static void count_lost_call(struct rt_thread *thread)
 	}
 }
 
+void ring_put_entry(struct rt_thread *thread, uint32_t tag, const uint64_t *slot)
+{
+	if (*slot == rt_state.restorer && rt_state.restorer)
+		ring_put(thread, RT_KIND_NOTE | RT_NOTE_SIGNAL, 0);
+	ring_put(thread, tag, (uint64_t)slot);
+}
+
 static bool write_entry(struct rt_thread *thread, uint32_t tag, const uint64_t *slot)
 {
-	if (thread && *slot == rt_state.restorer && rt_state.restorer)
-		ring_write(thread, RT_KIND_NOTE | RT_NOTE_SIGNAL, 0);
-	if (thread && ring_write(thread, tag, (uint64_t)slot))
-		return true;
-	count_lost_call(thread);
-	return false;
+	const bool has_room = ring_has_room(thread);
+
+	if (has_room)
+		ring_put_entry(thread, tag, slot);
+	else
+		ring_count_lost_call(thread);
+	return has_room;
 }
 
 /* Returns the thunk to call the body through, or 0 to leave the return address alone. */
@@ -115,10 +147,10 @@ uint64_t rt_enter_slowly(uint32_t tag, uint64_t *slot)
 		return 0;
 	}
 
-	const uint64_t thunk = thread ? thunk_for(thread, *slot) : 0;
+	const uint64_t thunk = thread ? thunk_for(thread, *slot, 0) : 0;
 
 	if (!thunk) {
-		count_lost_call(thread);
+		ring_count_lost_call(thread);
 		return 0;
 	}
 	return write_entry(thread, tag, slot) ? thunk : 0;

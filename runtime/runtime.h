@@ -43,6 +43,7 @@ struct rt_thread {
 	uint32_t tid, serial, generation;
 	uint8_t sharing;    /* an enum sharing */
 	uint8_t is_claimed; /* by a thread that is setting it up */
+	uint16_t cpu;	    /* one more than the last that was told */
 };
 
 struct rt_process {
@@ -58,7 +59,8 @@ _Static_assert(offsetof(struct rt_thread, cells) == RT_THREAD_CELLS, "the hot pa
 
 extern const char rt_base[];
 extern uint64_t rt_reals[RT_THUNK_COUNT];
-extern uint32_t rt_sites[RT_SITE_COUNT];
+extern uint32_t rt_sites[RT_SITE_COUNT], rt_probed_sites[RT_PROBED_SITE_COUNT];
+extern uint8_t rt_exit_probes[RT_THUNK_COUNT];
 extern struct rt_state rt_state;
 extern struct rt_thread rt_threads[RT_THREAD_COUNT];
 extern struct rt_process rt_process;
@@ -73,17 +75,56 @@ uint64_t signals_block(void);
 void signals_restore(uint64_t mask);
 
 /* thread.c */
+static inline uint32_t thread_home(uint64_t key)
+{
+	return (uint32_t)((key * RT_THREAD_HASH_FACTOR >> RT_THREAD_HASH_SHIFT) &
+			  RT_THREAD_HASH_MASK) /
+	       RT_THREAD_BYTES;
+}
+
 struct rt_thread *thread_current(void);
+/* The same, and quick if the thread's hot path is open. */
+static inline struct rt_thread *thread_current_quickly(void)
+{
+	const uint64_t pointer = machine_thread_pointer();
+	struct rt_thread *thread = &rt_threads[thread_home(pointer)];
+
+	return thread->key == pointer && thread->head < thread->limit ? thread : thread_current();
+}
+
 void thread_forget(uint64_t pointer);
 void thread_will_fork(struct rt_thread *thread, enum sharing sharing);
 
 /* ring.c */
 bool ring_write(struct rt_thread *thread, uint32_t tag, uint64_t slot);
+/* Whether there is room for an entry with its values. May wait for that. */
+bool ring_has_room(struct rt_thread *thread);
+/* These two need that room. */
+void ring_put(struct rt_thread *thread, uint32_t tag, uint64_t slot);
+void ring_put_entry(struct rt_thread *thread, uint32_t tag, const uint64_t *slot);
+void ring_count_lost_call(struct rt_thread *thread);
 uint64_t rt_enter_slowly(uint32_t tag, uint64_t *slot);
 void rt_exit_slowly(uint32_t tag, const uint64_t *slot);
 
+static inline void ring_put_cell(struct rt_thread *thread, uint32_t tag, uint64_t low,
+				 uint32_t high)
+{
+	const uint64_t position = machine_add(&thread->head, RT_CELL_BYTES);
+	uint64_t *cell = (uint64_t *)(thread->cells + position % RT_RING_BYTES);
+
+	tag |= (uint32_t)(position >> RT_RING_SHIFT) << RT_LAP_SHIFT;
+	cell[0] = low;
+	STORE(cell[1], (uint64_t)tag << 32 | high);
+}
+
+/* probe.c */
+uint64_t rt_probe_entry(uint32_t unused, uint64_t *slot, const struct rt_probe *end);
+void rt_probe_exit(uint32_t unused, const uint64_t *stack);
+
 /* thunk.c */
-uint64_t thunk_for(const struct rt_thread *thread, uint64_t return_address);
+/* `exit` is the enum rt_exit_probe that the thunk takes. */
+uint64_t thunk_for(const struct rt_thread *thread, uint64_t return_address, uint8_t exit);
+uint8_t thunk_exit_probe(uint64_t address);
 bool thunk_is_return(uint64_t address);
 uint64_t thunk_real(uint64_t address);
 
@@ -98,5 +139,6 @@ void unwind_rehook(const uint64_t *stack, bool all);
 /* hook.c */
 void rt_hook_run(struct hook_frame *frame);
 void rt_modules_changed(void);
+void rt_on_trigger(int signal);
 
 #pragma GCC visibility pop

@@ -12,6 +12,8 @@ SECTIONS
 	} :code
 	HIDDEN(rt_reals = rt_base + RT_REALS_OFFSET);
 	HIDDEN(rt_sites = rt_base + RT_SITES_OFFSET);
+	HIDDEN(rt_probed_sites = rt_base + RT_PROBED_SITES_OFFSET);
+	HIDDEN(rt_exit_probes = rt_base + RT_EXIT_PROBES_OFFSET);
 	HIDDEN(rt_state = rt_base + RT_STATE_OFFSET);
 	HIDDEN(rt_threads = rt_base + RT_THREADS_OFFSET);
 	HIDDEN(rt_process = rt_base + RT_CONTROL_OFFSET - RT_PAGE_BYTES);

@@ -83,7 +83,8 @@ static inline uint32_t sandbox_verdict(const struct sock_filter *filter, size_t 
 	return SECCOMP_RET_KILL_PROCESS;
 }
 
-static inline bool sandbox_admits_weft(const struct sock_filter *filter, size_t length)
+static inline bool sandbox_admits_weft(const struct sock_filter *filter, size_t length,
+				       bool copies_memory)
 {
 	/* With the arguments that filters tend to look at. */
 	static const struct {
@@ -112,9 +113,10 @@ static inline bool sandbox_admits_weft(const struct sock_filter *filter, size_t 
 		{ __NR_newfstatat, true },
 		{ __NR_prctl, true, { PR_GET_NAME } },
 		{ __NR_prctl, true, { PR_SET_PTRACER } },
+		{ __NR_process_vm_readv, true }, /* last, since only values need it */
 	};
 
-	for (size_t i = 0; i < sizeof(calls) / sizeof(calls[0]); i++) {
+	for (size_t i = 0; i < sizeof(calls) / sizeof(calls[0]) - !copies_memory; i++) {
 		const uint32_t *args = calls[i].args;
 		const uint32_t data[16] = { calls[i].number,
 					    AUDIT_ARCH_X86_64,

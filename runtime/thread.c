@@ -15,13 +15,6 @@ enum {
 	CLAIM_TRIES = 5
 };
 
-static uint32_t home_of(uint64_t key)
-{
-	return (uint32_t)((key * RT_THREAD_HASH_FACTOR >> RT_THREAD_HASH_SHIFT) &
-			  RT_THREAD_HASH_MASK) /
-	       RT_THREAD_BYTES;
-}
-
 /* Odd, so never a thread pointer. */
 static uint64_t key_of_tid(uint32_t tid)
 {
@@ -37,7 +30,7 @@ static bool owns_ring(const struct rt_thread *thread)
 
 static struct rt_thread *find(uint64_t key)
 {
-	for (uint32_t i = 0, home = home_of(key); i < PROBE_LIMIT; i++) {
+	for (uint32_t i = 0, home = thread_home(key); i < PROBE_LIMIT; i++) {
 		struct rt_thread *thread = &rt_threads[(home + i) % RT_THREAD_COUNT];
 		const uint64_t held = LOAD(thread->key);
 
@@ -62,7 +55,7 @@ static struct rt_thread *claim(uint64_t key)
 			return own;
 		STORE(own->is_claimed, 0);
 	}
-	for (uint32_t i = 0, home = home_of(key); i < PROBE_LIMIT; i++) {
+	for (uint32_t i = 0, home = thread_home(key); i < PROBE_LIMIT; i++) {
 		struct rt_thread *thread = &rt_threads[(home + i) % RT_THREAD_COUNT];
 
 		if (owns_ring(thread) || !SWAP_IF(thread->is_claimed, 0, 1))
@@ -142,7 +135,8 @@ static bool give_ring(struct rt_thread *thread, bool is_child)
 	ring->tid = thread->tid;
 	ring->parent_pid = (uint32_t)SYSCALL(getppid, 0);
 	ring->foreign = rt_state.settings.foreign;
-	ring->fork_token = is_child ? rt_state.fork_tokens[home_of(machine_thread_pointer())] : 0;
+	ring->fork_token =
+		is_child ? rt_state.fork_tokens[thread_home(machine_thread_pointer())] : 0;
 	ring->lost_calls = 0;
 	ring->tail = RT_FIRST_POSITION;
 	ring->mail = RT_MAIL_IDLE;
@@ -151,6 +145,7 @@ static bool give_ring(struct rt_thread *thread, bool is_child)
 	thread->generation = rt_state.settings.generation;
 	thread->head = RT_FIRST_POSITION;
 	thread->cells = cells;
+	thread->cpu = 0;
 	STORE(thread->ring, ring);
 	STORE(ring->state, RT_RING_LIVE);
 	if (ring->foreign)
@@ -248,7 +243,7 @@ void thread_will_fork(struct rt_thread *thread, enum sharing sharing)
 	const uint32_t token = ADD(rt_control.serials, 1) + 1;
 	const bool told = ring_write(thread, RT_KIND_NOTE | RT_NOTE_FORK, token);
 
-	rt_state.fork_tokens[home_of(machine_thread_pointer())] = told ? token : 0;
+	rt_state.fork_tokens[thread_home(machine_thread_pointer())] = told ? token : 0;
 	if (sharing > thread->sharing) {
 		thread->sharing = (uint8_t)sharing;
 		thread->limit = 0;

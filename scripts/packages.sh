@@ -4,7 +4,8 @@
 # shellcheck disable=SC2034
 build_packages=(
 	build-essential clang meson ninja-build pkg-config python3
-	libbpf-dev libdw-dev libelf-dev libiberty-dev liblzma-dev libxxhash-dev libzstd-dev libzydis-dev zlib1g-dev
+	libbpf-dev libdw-dev libelf-dev libiberty-dev liblzma-dev libtraceevent-dev
+	libxxhash-dev libzstd-dev libzydis-dev zlib1g-dev
 )
 
 as_root() {

@@ -17,6 +17,8 @@
  *
  * A cell is reserved with one xadd, so a signal handler that interrupts a hook takes the next one.
  */
+#include <asm/unistd.h>
+
 #include "abi.h"
 
 #define BODY	-8
@@ -99,6 +101,8 @@
 header:
 	.long rt_enter - header, rt_translate - header, rt_exit - header
 	.long rt_hook - header, rt_start - header
+	.long rt_enter_probed - header, rt_exit_probed - header
+	.long rt_on_trigger - header, rt_leave_trigger - header
 	.asciz RT_ARENA_NAME /* for memfd_create */
 
 	.balign 64
@@ -146,10 +150,25 @@ rt_enter:
 
 .Lenter_slowly:
 	CALL_C rt_enter_slowly
+.Lentered:
 	mov %rax, THUNK(%rsp)
 	test %rax, %rax
 	jnz .Lcall_body
 	jmp .Ljump_to_body
+
+/* The same for a function whose stub holds a struct rt_probe. */
+rt_enter_probed:
+	mov %rax, BODY(%rsp)
+	SAVE
+	CALL_C rt_probe_entry
+	jmp .Lentered
+
+/* Its thunk calls here, and returns by itself. */
+rt_exit_probed:
+	mov %rax, RAX(%rsp)
+	SAVE
+	CALL_C rt_probe_exit
+	jmp .Lreturn
 
 	.balign 64
 rt_exit:
@@ -216,5 +235,10 @@ rt_hook:
 
 rt_start:
 	jmp rt_modules_changed
+
+/* Unwinders know a signal's frame by these very bytes. */
+rt_leave_trigger:
+	mov $__NR_rt_sigreturn, %rax
+	syscall
 
 	.section .note.GNU-stack, "", @progbits

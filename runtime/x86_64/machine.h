@@ -56,3 +56,65 @@ static inline void machine_copy(void *to, const void *from, uint64_t size)
 {
 	__asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
 }
+
+/* Where entry.S keeps the registers, below the stack pointer that it was entered with. */
+static inline uint64_t machine_saved_argument(const uint64_t *stack, uint32_t index)
+{
+	static const int8_t words[] = { -6, -5, -3, -4, -9, -10 };
+
+	return stack[words[index]];
+}
+
+static inline uint64_t machine_saved_result(const uint64_t *stack)
+{
+	return stack[-2];
+}
+
+#define MACHINE_VECTOR_CASE(number)                                                                \
+	case number:                                                                               \
+		__asm__ volatile("movq %%xmm" #number ", %0" : "=r"(low));                         \
+		break
+
+/* The runtime uses none of these itself, so they are still the program's. */
+static inline uint64_t machine_vector(uint32_t index)
+{
+	uint64_t low = 0;
+
+	switch (index) {
+		MACHINE_VECTOR_CASE(0);
+		MACHINE_VECTOR_CASE(1);
+		MACHINE_VECTOR_CASE(2);
+		MACHINE_VECTOR_CASE(3);
+		MACHINE_VECTOR_CASE(4);
+		MACHINE_VECTOR_CASE(5);
+		MACHINE_VECTOR_CASE(6);
+		MACHINE_VECTOR_CASE(7);
+	default:
+		break;
+	}
+	return low;
+}
+
+enum {
+	MACHINE_LONG_DOUBLE_BYTES = 10
+};
+
+struct machine_x87 {
+	_Alignas(16) uint8_t bytes[512];
+};
+
+/* st(0). Reading it any other way would raise a flag if the function returns no long double. */
+static inline const uint8_t *machine_long_double(struct machine_x87 *state)
+{
+	__asm__ volatile("fxsave64 %0" : "=m"(*state));
+	return state->bytes + 32;
+}
+
+/* Linux keeps the CPU's number in the limit of a segment. */
+static inline uint16_t machine_cpu(void)
+{
+	uint32_t limit = 0;
+
+	__asm__ volatile("lsl %1, %0" : "+r"(limit) : "r"(0x7b) : "cc");
+	return limit & 0xfff;
+}

@@ -1,6 +1,7 @@
 /* A growable run of bytes, with the encodings that the file formats use. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 

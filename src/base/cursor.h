@@ -55,6 +55,13 @@ static inline uint64_t cursor_unsigned(struct cursor *cursor, size_t size)
 	return value;
 }
 
+static inline uint64_t cursor_ordered(struct cursor *cursor, size_t size, bool is_big_endian)
+{
+	const uint64_t value = cursor_unsigned(cursor, size);
+
+	return is_big_endian && size ? __builtin_bswap64(value) >> (64 - 8 * size) : value;
+}
+
 static inline int64_t cursor_signed(struct cursor *cursor, size_t size)
 {
 	const size_t shift = 64 - 8 * size;

@@ -35,6 +35,13 @@ int error_system(struct error *error, int code, const char *format, ...)
 	return -code;
 }
 
+static int notice_fd = STDERR_FILENO;
+
+void notice_redirect(int fd)
+{
+	notice_fd = fd;
+}
+
 void notice(const char *format, ...)
 {
 	struct buffer line = { 0 };
@@ -47,6 +54,6 @@ void notice(const char *format, ...)
 	buffer_put_text(&line, "weft: ");
 	text_escape(&line, text, strlen(text));
 	buffer_put_byte(&line, '\n');
-	file_write_all(STDERR_FILENO, line.data, line.size);
+	file_write_all(notice_fd, line.data, line.size);
 	buffer_free(&line);
 }

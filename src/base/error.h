@@ -15,3 +15,5 @@ int error_system(struct error *error, int code, const char *format, ...)
 
 /* Prints "weft: " and one line on stderr, with control characters escaped. */
 void notice(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* Sends later notices to another descriptor. */
+void notice_redirect(int fd);

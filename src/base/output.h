@@ -12,8 +12,12 @@ struct output {
 	int fd;
 	int failure; /* the first negative errno; later writes are dropped */
 	uint64_t written_bytes;
+	bool has_color; /* views may use it */
+	bool is_html;
 };
 
+/* Writes the start of a page. The text that follows, with its colours, becomes HTML. */
+void output_begin_html(struct output *output);
 void output_flush(struct output *output);
 
 /* Flushes, frees the buffer and returns the failure, if any. The descriptor stays open. */

@@ -24,13 +24,13 @@
 struct capture {
 	const struct capture_options *options;
 	struct store_writer *writer;
-	struct calls *calls;
-	struct tasks *tasks;
+	struct sources sources;
+	struct capture_ending *ending;
 	struct launch launch;
 	pid_t pid;
-	int pidfd, wait_status;
+	int pidfd;
 	bool has_signals, has_started, has_ended;
-	uint64_t ended_ns;
+	uint64_t started_ns, ended_ns;
 };
 
 static int start_sources(struct capture *capture, struct error *error)
@@ -48,15 +48,8 @@ static int start_sources(struct capture *capture, struct error *error)
 			       &(struct sched_param){ options->realtime_priority }) < 0)
 		return error_system(error, errno,
 				    "cannot use --rt-prio, which needs root or CAP_SYS_NICE");
-	if (!options->skips_calls)
-		capture->calls = calls_create(&options->calls, capture->writer);
-
-	const int result =
-		options->skips_kernel ? 0 : tasks_create(capture->writer, &capture->tasks, error);
-
-	if (result < 0 && !options->skips_calls)
-		notice("%s; recording calls only", error->text);
-	return options->skips_calls ? result : 0;
+	return sources_start(&capture->sources, &options->sources, capture->writer, capture->pid,
+			     error);
 }
 
 static void begin_following(struct capture *capture, const struct tracee *held)
@@ -66,8 +59,8 @@ static void begin_following(struct capture *capture, const struct tracee *held)
 	properties_write_process(capture->writer, capture->pid,
 				 capture->launch.path ? capture->launch.path : path);
 	free(path);
-	if (capture->tasks)
-		tasks_follow(capture->tasks, capture->pid, held);
+	if (capture->sources.tasks)
+		tasks_follow(capture->sources.tasks, capture->pid, held);
 	capture->has_started = true;
 }
 
@@ -76,8 +69,8 @@ static void enter_program(struct capture *capture, pid_t pid)
 	struct tracee tracee;
 
 	tracee_hold_after_exec(&tracee, pid);
-	if (tracee.threads.count && capture->calls)
-		calls_enter_program(capture->calls, &tracee);
+	if (tracee.threads.count && capture->sources.calls)
+		calls_enter_program(capture->sources.calls, &tracee);
 	if (!capture->has_started)
 		begin_following(capture, &tracee);
 	tracee_release(&tracee);
@@ -96,9 +89,10 @@ static void note_ending(struct capture *capture, int status, const struct rusage
 	signals_pass_to(0);
 	capture->has_ended = true;
 	capture->ended_ns = killed.time_ns;
-	capture->wait_status = status;
+	*capture->ending =
+		(struct capture_ending){ status, *usage, capture->ended_ns - capture->started_ns };
 	properties_write_ending(capture->writer, status, usage);
-	if (WIFSIGNALED(status) && !capture->tasks)
+	if (WIFSIGNALED(status) && !capture->sources.tasks)
 		store_writer_event(capture->writer, &killed);
 }
 
@@ -130,7 +124,8 @@ static int launch_program(struct capture *capture, struct error *error)
 	const bool is_privileged = launch_gains_privileges(launch);
 	int result = launch_fork(launch, false, error);
 	const bool is_watched = result == 0 && !is_privileged && tracee_watch(launch->pid) == 0;
-	const bool preloads = !is_watched && !is_privileged && !capture->options->skips_calls &&
+	const bool preloads = !is_watched && !is_privileged &&
+			      !capture->options->sources.skips_calls && !launch->keeps_pid &&
 			      launch_can_preload(launch);
 
 	if (result == 0 && preloads) {
@@ -141,9 +136,11 @@ static int launch_program(struct capture *capture, struct error *error)
 		return result;
 	capture->pid = launch->pid;
 	signals_pass_to(launch->pid);
+	capture->pidfd = launch->keeps_pid ? pidfd_open(launch->pid, 0) : -1;
 	result = start_sources(capture, error);
 	if (result == 0 && preloads &&
-	    (result = calls_expect_preload(capture->calls, launch->pid, launch->arena_fd)) < 0)
+	    (result = calls_expect_preload(capture->sources.calls, launch->pid, launch->arena_fd)) <
+		    0)
 		error_system(error, -result, "cannot map the rings");
 	if (result < 0) {
 		launch_cancel(launch);
@@ -151,11 +148,12 @@ static int launch_program(struct capture *capture, struct error *error)
 	}
 	if (!is_watched)
 		begin_following(capture, NULL);
-	if (!is_watched && !preloads && capture->calls)
-		calls_tell_untraced(capture->calls, launch->pid, launch->path,
+	if (!is_watched && !preloads && capture->sources.calls)
+		calls_tell_untraced(capture->sources.calls, launch->pid, launch->path,
 				    is_privileged
 					    ? "it is setuid or has capabilities"
 					    : "ptrace is denied, and it cannot preload a library");
+	capture->started_ns = clock_now_ns();
 	launch_go(launch);
 	while (!capture->has_started && !capture->has_ended)
 		reap(capture, 0);
@@ -183,8 +181,8 @@ static int attach_process(struct capture *capture, struct error *error)
 
 	int result = start_sources(capture, error);
 
-	if (result == 0 && capture->calls)
-		result = calls_attach(capture->calls, pid, &tracee, error);
+	if (result == 0 && capture->sources.calls)
+		result = calls_attach(capture->sources.calls, pid, &tracee, error);
 	if (result == 0)
 		begin_following(capture, tracee.threads.count ? &tracee : NULL);
 	tracee_release(&tracee);
@@ -200,15 +198,14 @@ static bool is_over(struct capture *capture)
 		capture->has_ended = true;
 		capture->ended_ns = clock_now_ns();
 	}
-	return capture->has_ended && !(capture->calls && calls_have_writers(capture->calls)) &&
+	return capture->has_ended &&
+	       !(capture->sources.calls && calls_have_writers(capture->sources.calls)) &&
 	       !has_tracees();
 }
 
 static void flush(struct capture *capture, uint64_t now_ns)
 {
-	if (capture->calls)
-		calls_flush(capture->calls);
-	store_writer_flush(capture->writer);
+	sources_flush(&capture->sources);
 	if (capture->ended_ns && now_ns > capture->ended_ns + NS_PER_S) {
 		notice("the program has ended, but processes that it started run on; press Ctrl-C "
 		       "to stop recording them");
@@ -227,11 +224,11 @@ static void drain_until_over(struct capture *capture)
 		while (reap(capture, WNOHANG))
 			continue;
 
-		const bool calls_busy = capture->calls && calls_drain(capture->calls);
-		const bool is_busy = (capture->tasks && tasks_drain(capture->tasks)) || calls_busy;
+		const bool is_busy = sources_drain(&capture->sources);
 		const uint64_t now_ns = clock_now_ns();
 
-		if (!stop_ns && (signals_ask_to_stop() || store_writer_failed(capture->writer) ||
+		if (!stop_ns && (signals_ask_to_stop() || sources_are_finished(&capture->sources) ||
+				 store_writer_failed(capture->writer) ||
 				 (duration_ns && now_ns - start_ns >= duration_ns)))
 			stop_ns = now_ns;
 		if (is_over(capture) ||
@@ -241,8 +238,8 @@ static void drain_until_over(struct capture *capture)
 			flush(capture, now_ns);
 			flush_ns = now_ns + FLUSH_NS;
 		}
-		if (!is_busy && capture->calls)
-			calls_wait(capture->calls, signals, POLL_NS);
+		if (!is_busy && capture->sources.calls)
+			calls_wait(capture->sources.calls, signals, POLL_NS);
 		else if (!is_busy)
 			futex_wait_any(&signals, 1, POLL_NS);
 	}
@@ -250,28 +247,45 @@ static void drain_until_over(struct capture *capture)
 
 static void stop_sources(struct capture *capture)
 {
-	/* The kernel source first, so that it does not see the stops that restoring the code takes.
-	 */
-	if (capture->tasks)
-		tasks_stop(capture->tasks);
+	sources_stop_kernel(&capture->sources);
 	store_writer_property(capture->writer, "end_ns", "%" PRIu64, clock_now_ns());
-	if (capture->calls)
-		calls_detach(capture->calls);
-	calls_destroy(capture->calls);
-	capture->calls = NULL;
+	if (capture->options->clock_name)
+		properties_write_offset(capture->writer, "clock.shown_end_offset_ns",
+					capture->options->shown_clock);
+	if (capture->sources.calls)
+		calls_detach(capture->sources.calls);
+	sources_stop_calls(&capture->sources);
 }
 
-static int record(struct capture *capture, int *wait_status, struct error *error)
+static void write_properties(const struct capture *capture)
+{
+	const struct capture_options *options = capture->options;
+
+	properties_write_machine(capture->writer, options->command_line);
+	for (const struct property *property = options->properties; property && property->key;
+	     property++)
+		if (property->value && property->value[0])
+			store_writer_property(capture->writer, property->key, "%s",
+					      property->value);
+	if (options->clock_name) {
+		store_writer_property(capture->writer, "clock.shown", "%s", options->clock_name);
+		properties_write_offset(capture->writer, "clock.shown_offset_ns",
+					options->shown_clock);
+	}
+}
+
+static int record(struct capture *capture, struct error *error)
 {
 	const struct capture_options *options = capture->options;
 	int result = store_writer_create(options->path, &capture->writer, error);
 
 	if (result < 0)
 		return result;
-	properties_write_machine(capture->writer, options->command_line);
+	write_properties(capture);
 	result = options->program ? launch_program(capture, error) : attach_process(capture, error);
 	if (result < 0) {
-		calls_destroy(capture->calls);
+		sources_stop_kernel(&capture->sources);
+		sources_stop_calls(&capture->sources);
 		store_writer_discard(capture->writer);
 		return result;
 	}
@@ -280,25 +294,27 @@ static int record(struct capture *capture, int *wait_status, struct error *error
 	if (options->program && !capture->has_ended && store_writer_failed(capture->writer))
 		notice("cannot write to %s any more; the program runs on untraced", options->path);
 	store_writer_flush(capture->writer);
-	while (options->program && !capture->has_ended)
+	while (options->program && !options->keeps_pid && !capture->has_ended)
 		reap(capture, 0);
 	if (!options->hides_losses)
 		loss_totals_warn(store_writer_losses(capture->writer));
-	*wait_status = capture->wait_status;
+
 	return store_writer_finish(capture->writer, error);
 }
 
-int capture_run(const struct capture_options *options, int *wait_status, struct error *error)
+int capture_run(const struct capture_options *options, struct capture_ending *ending,
+		struct error *error)
 {
-	struct capture capture = { .options = options, .pidfd = -1 };
+	struct capture capture = { .options = options, .ending = ending, .pidfd = -1 };
 	int result = options->program ? launch_init(&capture.launch, options->program, error) : 0;
 
 	capture.launch.fixes_addresses = options->fixes_addresses;
+	capture.launch.keeps_pid = options->keeps_pid;
 	if (result == 0)
-		result = record(&capture, wait_status, error);
+		result = record(&capture, error);
 	if (capture.has_signals)
 		signals_uninstall();
-	tasks_destroy(capture.tasks);
+	sources_free(&capture.sources);
 	launch_free(&capture.launch);
 	file_close(capture.pidfd);
 	return result;

@@ -1,6 +1,9 @@
 /* Launches a program or attaches to one, and records it until it ends or is told to stop. */
 #pragma once
 
+#include <sys/resource.h>
+
+#include "capture/sources.h"
 #include "source/calls/calls.h"
 
 struct capture_options {
@@ -10,10 +13,21 @@ struct capture_options {
 	pid_t pid;		   /* to attach to */
 	uint64_t duration_ns;	   /* or 0 */
 	int realtime_priority;	   /* of the recorder; or 0 */
-	bool fixes_addresses, skips_calls, skips_kernel;
+	const char *clock_name;	   /* of --clock; or NULL */
+	clockid_t shown_clock;
+	const struct property *properties; /* more to store, up to one with no key */
+	bool fixes_addresses, keeps_pid;
 	bool hides_losses; /* because a view is about to show them */
-	struct calls_options calls;
+	struct sources_options sources;
 };
 
-/* Sets the wait status if a launched program ran, even when the recording failed. */
-int capture_run(const struct capture_options *options, int *wait_status, struct error *error);
+/* Of a launched program, if it ran. */
+struct capture_ending {
+	int wait_status;
+	struct rusage usage;
+	uint64_t elapsed_ns;
+};
+
+/* Sets the ending even when the recording failed. */
+int capture_run(const struct capture_options *options, struct capture_ending *ending,
+		struct error *error);

@@ -7,6 +7,7 @@
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/personality.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <sys/xattr.h>
@@ -138,8 +139,9 @@ static _Noreturn void run_child(const struct launch *launch, int go_fd, int fail
 {
 	char go;
 
-	if (read(go_fd, &go, 1) == 1 &&
-	    (!launch->fixes_addresses ||
+	if (read(go_fd, &go, 1) != 1)
+		_exit(EXIT_FAILURE);
+	if ((!launch->fixes_addresses ||
 	     personality((unsigned long)personality(UINT32_MAX) | ADDR_NO_RANDOMIZE) >= 0) &&
 	    (arena_fd < 0 || prepare_preload(arena_fd) == 0))
 		execvp(launch->path, launch->argv);
@@ -167,13 +169,36 @@ static int create_arena(struct launch *launch)
 	return theirs;
 }
 
+/*
+ * Like fork(), but it is this process that gets 0. The other is an orphan, so that the program has
+ * no child that it did not start.
+ */
+static pid_t fork_recorder(const int go[2], const int failure[2])
+{
+	const pid_t program = getpid(), middle = fork();
+	pid_t recorder = 0;
+
+	if (middle == 0 && (recorder = fork()) != 0)
+		_exit(file_write_all(go[1], &recorder, sizeof(recorder)) < 0);
+	if (middle == 0)
+		return read(failure[0], &recorder, sizeof(recorder)) == sizeof(recorder) ? program
+											 : -1;
+	if (middle < 0 || read(go[0], &recorder, sizeof(recorder)) != sizeof(recorder) ||
+	    recorder < 0)
+		return -1;
+	waitpid(middle, NULL, 0);
+	prctl(PR_SET_PTRACER, recorder);
+	return file_write_all(failure[1], &recorder, sizeof(recorder)) < 0 ? -1 : 0;
+}
+
 int launch_fork(struct launch *launch, bool preloads, struct error *error)
 {
 	const int arena_fd = preloads ? create_arena(launch) : -1;
 	int go[2] = { -1, -1 }, failure[2] = { -1, -1 }, result = 0;
 
 	if ((preloads && arena_fd < 0) || pipe2(go, O_CLOEXEC) < 0 ||
-	    pipe2(failure, O_CLOEXEC) < 0 || (launch->pid = fork()) < 0) {
+	    pipe2(failure, O_CLOEXEC) < 0 ||
+	    (launch->pid = launch->keeps_pid ? fork_recorder(go, failure) : fork()) < 0) {
 		result = error_system(error, errno, "cannot start %s", launch->argv[0]);
 	} else if (launch->pid == 0) {
 		close(go[1]);
@@ -212,6 +237,11 @@ int launch_check(struct launch *launch, struct error *error)
 
 void launch_cancel(struct launch *launch)
 {
+	/* That process fails by itself, once the recorder has said why and ended. */
+	if (launch->keeps_pid) {
+		launch->go_fd = -1;
+		return;
+	}
 	kill(launch->pid, SIGKILL);
 	while (waitpid(launch->pid, NULL, 0) < 0 && errno == EINTR)
 		continue;

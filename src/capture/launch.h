@@ -10,7 +10,8 @@
 struct launch {
 	char *path;
 	char *const *argv;
-	bool fixes_addresses; /* set it before forking */
+	/* Set these before forking. With the second, the caller goes on in a new process. */
+	bool fixes_addresses, keeps_pid;
 	pid_t pid;
 	int go_fd, failure_fd;
 	int arena_fd; /* the recorder's, if the runtime is preloaded */

@@ -7,6 +7,8 @@
 #include "store/writer.h"
 
 void properties_write_machine(struct store_writer *writer, char *const *command_line);
+/* How far another clock is ahead of the stored one now, as the property `key`. */
+void properties_write_offset(struct store_writer *writer, const char *key, clockid_t clock);
 void properties_write_process(struct store_writer *writer, pid_t pid, const char *path);
 void properties_write_ending(struct store_writer *writer, int wait_status,
 			     const struct rusage *usage);

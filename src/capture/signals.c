@@ -11,6 +11,7 @@ static const int handled[] = { SIGINT,	SIGTERM, SIGHUP,  SIGQUIT, SIGUSR1,
 static struct sigaction previous[COUNT_OF(handled)];
 static sigset_t previous_mask;
 static uint32_t signal_count;
+static uint64_t triggers;
 static volatile sig_atomic_t program_pid, stop_asked;
 
 static void on_signal(int signal, siginfo_t *info, void *context)
@@ -64,4 +65,20 @@ struct futex_watch signals_watch(void)
 bool signals_ask_to_stop(void)
 {
 	return stop_asked;
+}
+
+static void on_trigger(int number)
+{
+	__atomic_fetch_or(&triggers, UINT64_C(1) << (number - 1), __ATOMIC_SEQ_CST);
+	__atomic_fetch_add(&signal_count, 1, __ATOMIC_SEQ_CST);
+}
+
+void signals_add_trigger(int number)
+{
+	sigaction(number, &(struct sigaction){ .sa_handler = on_trigger }, NULL);
+}
+
+uint64_t signals_take_triggers(void)
+{
+	return __atomic_exchange_n(&triggers, 0, __ATOMIC_SEQ_CST);
 }

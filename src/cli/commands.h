@@ -1,6 +1,7 @@
 /* Each command returns 0 or a negative errno. One that ran a program also gives its wait status. */
 #pragma once
 
+#include "capture/capture.h"
 #include "cli/options.h"
 #include "view/views.h"
 
@@ -11,6 +12,7 @@ struct invocation {
 	struct error error;
 	int wait_status;
 	bool is_usage_error;
+	bool has_recorded; /* so the filters have been applied */
 };
 
 int command_record(struct invocation *invocation);
@@ -26,9 +28,33 @@ int command_doctor(struct invocation *invocation);
 typedef void view_function(struct reading *reading, const void *options);
 
 int read_check_options(struct invocation *invocation);
+/* Close the reading even if this fails. With no path, it is that of -d or the default. */
+int reading_open(struct invocation *invocation, const char *path, struct reading *reading);
+void reading_close(struct reading *reading);
 int read_recording(struct invocation *invocation, const char *path, view_function *view,
 		   const void *options);
 
+/* record_options.c: free the plan even if this fails. */
+struct record_plan {
+	struct capture_options options;
+	struct choice choice;
+	struct tracepoint_set tracepoints;
+	struct buffer arguments, results; /* the specs, for info */
+	struct property properties[4];
+};
+
+int record_plan_make(struct record_plan *plan, const struct arguments *arguments,
+		     struct error *error);
+void record_plan_free(struct record_plan *plan);
+
+/* list_events.c */
+int command_list_events(struct invocation *invocation);
+
 /* views.c */
+static inline view_function *replay_view_for(const struct replay_options *options)
+{
+	return options->is_flat ? view_flat : view_replay;
+}
+
 int replay_options_parse(const struct arguments *arguments, struct replay_options *options,
 			 struct error *error);

@@ -88,7 +88,7 @@ int command_doctor(struct invocation *invocation)
 		       geteuid());
 	fflush(stdout);
 	check_calls();
-	if (tasks_create(NULL, &tasks, &invocation->error) == 0)
+	if (tasks_create(&(struct tasks_options){ 0 }, NULL, &tasks, &invocation->error) == 0)
 		put_verdict("yes", "syscalls and scheduling",
 			    "through BPF, filtered in the kernel");
 	else

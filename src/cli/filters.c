@@ -5,115 +5,170 @@
 
 #include "base/duration.h"
 /* As in uftrace: a time with a unit counts from the start, and a bare number is a timestamp. */
-static bool parse_moment(const char *text, size_t size, uint64_t start_ns, uint64_t *ns)
+static bool parse_moment(const char *text, size_t size, const struct reading *reading, uint64_t *ns)
 {
+	const uint64_t start_ns = reading->reader ? store_reader_start_ns(reading->reader) : 0;
+
 	if (size && duration_parse(text, size, 0, ns))
 		return !__builtin_add_overflow(*ns, start_ns, ns);
-	return !size || duration_parse(text, size, NS_PER_S, ns);
+	if (size && !duration_parse(text, size, NS_PER_S, ns))
+		return false;
+
+	const uint64_t roughly_ns = *ns - (uint64_t)reading->clock.offset_ns;
+
+	*ns = size ? (uint64_t)MAX((int64_t)(roughly_ns + *ns -
+					     shown_clock_ns(&reading->clock, roughly_ns)),
+				   1)
+		   : 0;
+	return true;
 }
 
-static int parse_range(const char *text, uint64_t start_ns, struct step_rules *rules,
-		       struct error *error)
+static int parse_range(const char *text, struct reading *reading, struct error *error)
 {
-	const char *tilde = strchr(text, '~');
+	const char *tilde = text ? strchr(text, '~') : NULL;
+	struct step_rules *rules = &reading->rules;
 
-	if (!tilde || !parse_moment(text, (size_t)(tilde - text), start_ns, &rules->from_ns) ||
-	    !parse_moment(tilde + 1, strlen(tilde + 1), start_ns, &rules->to_ns))
+	if (text &&
+	    (!tilde || !parse_moment(text, (size_t)(tilde - text), reading, &rules->from_ns) ||
+	     !parse_moment(tilde + 1, strlen(tilde + 1), reading, &rules->to_ns)))
 		return error_set(error, EINVAL,
 				 "cannot use --time-range '%s': write FROM~TO, such as 10ms~20ms, "
 				 "1s~ or ~500us",
 				 text);
-	if (start_ns && tilde[1] && rules->to_ns <= rules->from_ns)
+	if (text && reading->reader && tilde[1] && rules->to_ns <= rules->from_ns)
 		return error_set(error, EINVAL,
 				 "cannot use --time-range '%s': it ends before it starts", text);
 	return 0;
 }
 
-static int make_rules(const struct arguments *arguments, uint64_t start_ns,
-		      struct step_rules *rules, struct error *error)
-{
-	uint64_t depth = UINT64_MAX, max_stack = UINT64_MAX;
-	int result;
-
-	*rules = (struct step_rules){
-		.hide_events = arguments->last[OPTION_NO_EVENT],
-		.hide_sched = arguments->last[OPTION_NO_SCHED],
-		.hide_calls = arguments->last[OPTION_NO_CALLS],
-	};
-	if ((result = arguments_number(arguments, OPTION_DEPTH, 1, STEP_DEPTH_LIMIT, &depth,
-				       error)) == 0 &&
-	    (result = arguments_number(arguments, OPTION_MAX_STACK, 1, STEP_DEPTH_LIMIT, &max_stack,
-				       error)) == 0 &&
-	    (result = arguments_duration(arguments, OPTION_TIME_FILTER, 1, &rules->shortest_ns,
-					 error)) == 0 &&
-	    (result = arguments_directory(arguments, OPTION_WITH_SYMS, error)) == 0 &&
-	    arguments->last[OPTION_TIME_RANGE])
-		result = parse_range(arguments->last[OPTION_TIME_RANGE], start_ns, rules, error);
-	depth = MIN(depth, max_stack);
-	rules->depth = depth == UINT64_MAX ? 0 : (uint32_t)depth;
-	return result;
-}
-
-static int parse_style(const struct arguments *arguments, enum name_style *style,
-		       struct error *error)
-{
-	static const char *const names[] = {
-		[NAME_SIMPLE] = "simple", [NAME_FULL] = "full", [NAME_MANGLED] = "no"
-	};
-	const char *text = arguments->last[OPTION_DEMANGLE];
-
-	for (*style = NAME_SIMPLE; *style < COUNT_OF(names); ++*style)
-		if (!text || strcmp(text, names[*style]) == 0)
-			return 0;
-	return error_set(error, EINVAL, "cannot use --demangle '%s': it must be simple, full or no",
-			 text);
-}
-
-static enum function_rule rule_of(enum option_id id)
-{
-	return id == OPTION_FILTER	    ? RULE_FILTER
-	       : id == OPTION_NOTRACE	    ? RULE_NOTRACE
-	       : id == OPTION_HIDE	    ? RULE_HIDE
-	       : id == OPTION_CALLER_FILTER ? RULE_CALLER
-					    : 0;
-}
-
-int filters_parse_patterns(const struct arguments *arguments, struct function_rules *rules,
-			   struct error *error)
+/* In the order in which uftrace lists a function's values. */
+static int parse_patterns(const struct arguments *arguments, struct function_rules *rules,
+			  struct error *error)
 {
 	bool is_glob = false;
 	int result = arguments_either(arguments, OPTION_MATCH, "regex", "glob", &is_glob, error);
 
-	ARRAY_EACH(given, arguments->given)
-		if (result == 0 && rule_of(given->id))
-			result = function_rules_add(rules, given->value, rule_of(given->id),
-						    is_glob, error);
+	for (const char *const *letters = (const char *const[]){ "FNHCLT", "AR", NULL }; *letters;
+	     letters++)
+		ARRAY_EACH(given, arguments->given)
+			if (result == 0 && option_letter(given->id) &&
+			    strchr(*letters, option_letter(given->id)))
+				result = function_rules_add(rules, option_letter(given->id),
+							    given->value, is_glob, error);
 	return result;
 }
 
-static int mark_functions(const struct arguments *arguments, struct reading *reading,
-			  struct error *error)
+int filters_parse(const struct arguments *arguments, struct function_rules *patterns,
+		  struct step_rules *rules, enum name_style *style, struct error *error)
+{
+	static const char *const styles[] = {
+		[NAME_SIMPLE] = "simple", [NAME_FULL] = "full", [NAME_MANGLED] = "no", NULL
+	};
+	uint64_t depth = 0, smallest_bytes = 0;
+	size_t style_index = NAME_SIMPLE;
+	int result;
+
+	*rules = (struct step_rules){ .hidden_classes = arguments->last[OPTION_NO_SCHED]
+								? 1U << EVENT_SCHED
+								: 0,
+				      .hide_preemption = arguments->last[OPTION_NO_SCHED_PREEMPT] };
+	if ((result = parse_patterns(arguments, patterns, error)) < 0 ||
+	    (result = arguments_number(arguments, OPTION_DEPTH, 1, STEP_DEPTH_LIMIT, &depth,
+				       error)) < 0 ||
+	    (result = arguments_number(arguments, OPTION_SIZE_FILTER, 0, INT32_MAX, &smallest_bytes,
+				       error)) < 0 ||
+	    (result = arguments_duration(arguments, OPTION_TIME_FILTER, 1, &rules->shortest_ns,
+					 error)) < 0 ||
+	    (result = arguments_directory(arguments, OPTION_WITH_SYMS, error)) < 0 ||
+	    (result = arguments_choice(arguments, OPTION_DEMANGLE, styles, &style_index, error)) <
+		    0)
+		return result;
+	*style = (enum name_style)style_index;
+	rules->depth = (uint32_t)depth;
+	rules->smallest_bytes = (uint32_t)smallest_bytes;
+	rules->given = patterns->given;
+	if ((rules->given & RULES_THAT_SWITCH) || arguments->last[OPTION_DISABLE] ||
+	    arguments->last[OPTION_SIGNAL])
+		rules->switches = memory_copy(
+			&(struct trace_switches){ .starts_off = arguments->last[OPTION_DISABLE] },
+			sizeof(*rules->switches));
+	rules->adds_switches = rules->switches;
+	return 0;
+}
+
+static int make_rules(const struct arguments *arguments, struct reading *reading,
+		      struct function_rules *patterns, enum name_style *style, bool was_filtered,
+		      struct error *error)
+{
+	struct step_rules *rules = &reading->rules;
+	uint64_t max_stack = 0;
+	int result = filters_parse(arguments, patterns, rules, style, error);
+
+	if (was_filtered) {
+		trace_switches_destroy(rules->switches);
+		*rules = (struct step_rules){ .given = rules->given &
+						       (RULE_COLOR | RULE_BACKTRACE) };
+	} else if (arguments->last[OPTION_NO_EVENT]) {
+		rules->hidden_classes = EVENT_CLASSES_HIDEABLE;
+	}
+	if (arguments->last[OPTION_KERNEL_ONLY])
+		rules->hidden_classes |= EVENT_CLASSES_HIDEABLE & ~(1U << EVENT_TRACEPOINT);
+	rules->hide_calls = arguments->last[OPTION_NO_CALLS] && !was_filtered;
+	rules->keeps_values = !arguments->last[OPTION_NO_ARGS];
+	rules->shows_all_of_kernel = arguments->last[OPTION_KERNEL_FULL] ||
+				     arguments->last[OPTION_KERNEL_ONLY] ||
+				     arguments->last[OPTION_NO_CALLS];
+	if (result == 0)
+		result = arguments_number(arguments, OPTION_MAX_STACK, 1, STEP_DEPTH_LIMIT,
+					  &max_stack, error);
+	if (max_stack && (!rules->depth || max_stack < rules->depth))
+		rules->depth = (uint32_t)max_stack;
+	return result < 0 ? result
+			  : parse_range(arguments->last[OPTION_TIME_RANGE], reading, error);
+}
+
+static void mark_functions(const struct arguments *arguments, struct reading *reading,
+			   struct function_rules *patterns, bool was_filtered)
 {
 	const struct catalog *catalog = reading->labels.catalog;
-	const uint8_t import_marks = arguments->last[OPTION_NO_LIBCALL] ? RULE_HIDE : 0;
-	uint8_t *marks = memory_zeroed(catalog->functions.count, 1);
-	struct function_rules rules = { 0 };
-	const int result = filters_parse_patterns(arguments, &rules, error);
+	const uint32_t kept = was_filtered ? RULE_COLOR | RULE_BACKTRACE | RULE_KERNEL : UINT32_MAX;
+	struct marks *marks = memory_zeroed(catalog->functions.count, sizeof(*marks));
 
-	for (uint32_t id = 1; id < catalog->functions.count; id++) {
+	for (uint32_t id = 0; id < catalog->functions.count; id++) {
 		const struct function *function = &catalog->functions.items[id];
+		const struct candidate candidate = {
+			function,
+			patterns->rules.count ? labels_function(&reading->labels, id)->text : "",
+			catalog_module(catalog, function->module)->path
+		};
 
-		marks[id] = function->flags & FUNCTION_IMPORT ? import_marks : 0;
-		if (rules.given)
-			marks[id] |= function_rules_match(
-				&rules, labels_function(&reading->labels, id)->text,
-				function->name);
+		marks[id] = function_rules_match(patterns, &candidate, NULL);
+		marks[id].rules &= kept;
+		if ((arguments->last[OPTION_NO_LIBCALL] && (function->flags & FUNCTION_IMPORT)) ||
+		    (arguments->last[OPTION_KERNEL_ONLY] && !(function->flags & FUNCTION_KERNEL)))
+			marks[id].rules |= RULE_HIDE;
+		reading->rules.given |= marks[id].rules & (RULE_HIDE | RULE_KERNEL);
 	}
 	reading->rules.functions = marks;
-	reading->rules.given = rules.given | import_marks;
-	function_rules_warn_unmatched(&rules);
-	function_rules_free(&rules);
-	return result;
+	if (was_filtered)
+		return;
+	function_rules_warn_unmatched(patterns);
+	if (patterns->given & (RULE_READ | RULES_FOR_VALUES))
+		notice("readings and values are taken when recording, so those triggers do nothing "
+		       "here");
+}
+
+/* A switch holds for all tasks, and views read one task after another. So all are found first. */
+static void find_switches(struct reading *reading)
+{
+	struct step_rules rules = reading->rules;
+
+	if (!rules.switches)
+		return;
+	rules.hidden_classes = UINT32_MAX;
+	reading_pass_over(reading, &rules);
+	trace_switches_sort(rules.switches);
+	reading->rules.adds_switches = false;
 }
 
 static int parse_tids(const char *text, struct store_reader *reader, struct map *chosen,
@@ -156,36 +211,55 @@ static int choose_tasks(const struct arguments *arguments, struct store_reader *
 
 int filters_check(const struct arguments *arguments, struct error *error)
 {
-	struct step_rules rules;
+	struct reading reading = { 0 };
 	struct function_rules patterns = { 0 };
 	enum name_style style;
-	int result;
+	const int result = make_rules(arguments, &reading, &patterns, &style, false, error);
 
-	if ((result = make_rules(arguments, 0, &rules, error)) == 0 &&
-	    (result = parse_style(arguments, &style, error)) == 0 &&
-	    (result = choose_tasks(arguments, NULL, error)) == 0)
-		result = filters_parse_patterns(arguments, &patterns, error);
+	function_rules_free(&patterns);
+	filters_free(&reading);
+	return result < 0 ? result : choose_tasks(arguments, NULL, error);
+}
+
+static struct shown_clock clock_of(const struct catalog *catalog)
+{
+	const int64_t start_ns = catalog_number(catalog, "start_ns", 0),
+		      offset_ns = catalog_number(catalog, "clock.shown_offset_ns", 0);
+
+	return (struct shown_clock){
+		(uint64_t)start_ns,
+		(uint64_t)catalog_number(catalog, "end_ns", start_ns) - (uint64_t)start_ns,
+		offset_ns,
+		(int64_t)((uint64_t)catalog_number(catalog, "clock.shown_end_offset_ns",
+						   offset_ns) -
+			  (uint64_t)offset_ns)
+	};
+}
+
+int filters_apply(const struct arguments *arguments, struct reading *reading, bool was_filtered,
+		  struct error *error)
+{
+	struct catalog *catalog = store_reader_catalog(reading->reader);
+	struct function_rules patterns = { 0 };
+	enum name_style style = NAME_SIMPLE;
+
+	reading->clock = clock_of(catalog);
+
+	int result = make_rules(arguments, reading, &patterns, &style, was_filtered, error);
+
+	if (result == 0) {
+		labels_init(&reading->labels, catalog, arguments->last[OPTION_WITH_SYMS], style);
+		mark_functions(arguments, reading, &patterns, was_filtered);
+		find_switches(reading);
+		result = choose_tasks(arguments, reading->reader, error);
+	}
 	function_rules_free(&patterns);
 	return result;
 }
 
-int filters_apply(const struct arguments *arguments, struct reading *reading, struct error *error)
-{
-	struct catalog *catalog = store_reader_catalog(reading->reader);
-	enum name_style style;
-	int result;
-
-	if ((result = make_rules(arguments, store_reader_start_ns(reading->reader), &reading->rules,
-				 error)) < 0 ||
-	    (result = parse_style(arguments, &style, error)) < 0 ||
-	    (result = choose_tasks(arguments, reading->reader, error)) < 0)
-		return result;
-	labels_init(&reading->labels, catalog, arguments->last[OPTION_WITH_SYMS], style);
-	return mark_functions(arguments, reading, error);
-}
-
 void filters_free(struct reading *reading)
 {
+	trace_switches_destroy(reading->rules.switches);
 	free((void *)reading->rules.functions);
 	labels_free(&reading->labels);
 }

@@ -1,17 +1,19 @@
-/* Turns the options that cut a recording down into rules. */
+/* Turns the options that cut a timeline down into rules. */
 #pragma once
 
 #include "cli/options.h"
+#include "select/function_rules.h"
 #include "store/reading.h"
 
-/* Free the rules even if this fails. */
-int filters_parse_patterns(const struct arguments *arguments, struct function_rules *rules,
-			   struct error *error);
-
+/* What recording and reading share. Even if this fails, free the patterns and any switches. */
+int filters_parse(const struct arguments *arguments, struct function_rules *patterns,
+		  struct step_rules *rules, enum name_style *style, struct error *error);
 /* Checks the options without a recording. */
 int filters_check(const struct arguments *arguments, struct error *error);
-
-/* Makes the reading's labels and rules, and chooses its tasks. Free the rules with filters_free().
+/*
+ * Makes the reading's labels and rules, and chooses its tasks. With `was_filtered`, the recorder
+ * has had the same options. Free the rules with filters_free().
  */
-int filters_apply(const struct arguments *arguments, struct reading *reading, struct error *error);
+int filters_apply(const struct arguments *arguments, struct reading *reading, bool was_filtered,
+		  struct error *error);
 void filters_free(struct reading *reading);

@@ -28,9 +28,9 @@ static const struct command {
 	{ "report", FOR_REPORT, command_report, "", "show the time and calls of each function" },
 	{ "graph", FOR_GRAPH, command_graph, " [FUNCTION]",
 	  "show the call graph of the program, or of one function" },
-	{ "info", FOR_INFO, command_info, "",
+	{ "info", FOR_INFO, command_info, " [PROGRAM]",
 	  "show the machine, the process and what was patched" },
-	{ "dump", FOR_DUMP, command_dump, "", "export a recording" },
+	{ "dump", FOR_DUMP, command_dump, "", "print a recording raw, or export it" },
 	{ "doctor", FOR_DOCTOR, command_doctor, "", "check what this machine and user can trace" },
 };
 
@@ -54,6 +54,35 @@ static void print_help(FILE *file, const struct command *named)
 	for (size_t i = 0; i < COUNT_OF(commands); i++)
 		fprintf(file, "  %-8s %s\n", commands[i].name, commands[i].summary);
 	fputs("\n`weft COMMAND --help` lists a command's options.\n", file);
+}
+
+static void print_manual(FILE *file)
+{
+	fputs(".TH WEFT 1 \"\" \"weft " WEFT_VERSION
+	      "\"\n.SH NAME\nweft \\- record a program's calls, syscalls and scheduling on one "
+	      "timeline\n"
+	      ".SH DESCRIPTION\nThe commands and options follow\n.BR uftrace (1).\n"
+	      "Those that only tune uftrace's internals are accepted, and have no effect.\n"
+	      "With no command, weft records a program and then replays it.\n.SH COMMANDS\n",
+	      file);
+	for (const struct command *command = commands; command < commands + COUNT_OF(commands);
+	     command++) {
+		fprintf(file, ".SS weft %s [OPTION...]%s\n%c%s.\n", command->name,
+			command->operands, command->summary[0] - 'a' + 'A', command->summary + 1);
+		options_print_roff(file, command->bit);
+	}
+}
+
+static int open_log(struct invocation *invocation)
+{
+	const char *path = invocation->arguments.last[OPTION_LOGFILE];
+	const int fd =
+		path ? open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600) : STDERR_FILENO;
+
+	if (fd < 0)
+		return error_system(&invocation->error, errno, "cannot write %s", path);
+	notice_redirect(fd);
+	return 0;
 }
 
 static int dispatch(struct invocation *invocation, char *const *words)
@@ -81,8 +110,10 @@ static int dispatch(struct invocation *invocation, char *const *words)
 		print_help(stdout, named);
 	else if (invocation->arguments.last[OPTION_VERSION])
 		puts("weft " WEFT_VERSION);
+	else if (invocation->arguments.last[OPTION_MAN])
+		print_manual(stdout);
 	else
-		return command->run(invocation);
+		return open_log(invocation) < 0 ? -EIO : command->run(invocation);
 	return 0;
 }
 
@@ -121,6 +152,7 @@ int main(int argc, char **argv)
 	const int result = dispatch(&invocation, argv + 1), status = invocation.wait_status;
 
 	arguments_free(&invocation.arguments);
+	notice_redirect(STDERR_FILENO);
 	if (result < 0)
 		notice("%s", invocation.error.text);
 	if (WIFSIGNALED(status)) {

@@ -6,165 +6,11 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/buffer.h"
 #include "base/duration.h"
 #include "base/text.h"
 #include "cli/option_file.h"
-
-enum {
-	RECORDERS = FOR_RECORD | FOR_LIVE,
-	TIMELINES = FOR_LIVE | FOR_REPLAY | FOR_REPORT | FOR_GRAPH | FOR_DUMP,
-	REPLAYS = FOR_LIVE | FOR_REPLAY,
-	EVERY_FILE = RECORDERS | TIMELINES | FOR_INFO,
-	EVERY = EVERY_FILE | FOR_DOCTOR,
-};
-
-static const struct option {
-	const char *name;
-	char letter;
-	unsigned commands;
-	const char *value, *help;
-} options[OPTION_COUNT] = {
-	[OPTION_DATA] = { "data", 'd', EVERY_FILE, "FILE", "the recording (default: weft.data)" },
-	[OPTION_PID] = { "pid", 'p', RECORDERS, "PID", "attach to a running process" },
-	[OPTION_DURATION] = { "duration", 0, RECORDERS, "TIME",
-			      "stop recording after this long, such as 5s" },
-	[OPTION_PATCH] = { "patch", 'P', RECORDERS, "PATTERN[@MODULE]",
-			   "trace the functions that match" },
-	[OPTION_UNPATCH] = { "unpatch", 'U', RECORDERS, "PATTERN[@MODULE]",
-			     "do not trace the functions that match" },
-	[OPTION_SIZE_FILTER] = { "size-filter", 'Z', RECORDERS, "BYTES",
-				 "do not trace functions smaller than this" },
-	[OPTION_MATCH] = { "match", 0, RECORDERS | TIMELINES, "regex|glob",
-			   "how patterns are read (default: regex)" },
-	[OPTION_FORCE] = { "force", 0, RECORDERS, NULL,
-			   "in a program with no instrumentation, trace only library calls" },
-	[OPTION_NO_LIBCALL] = { "no-libcall", 0, RECORDERS | TIMELINES, NULL,
-				"leave out calls into shared libraries" },
-	[OPTION_NO_EVENT] = { "no-event", 0, RECORDERS | TIMELINES, NULL,
-			      "leave out syscalls and scheduling" },
-	[OPTION_NO_CALLS] = { "no-calls", 0, RECORDERS | TIMELINES, NULL,
-			      "leave out function calls" },
-	[OPTION_MAX_STACK] = { "max-stack", 0, RECORDERS | TIMELINES, "DEPTH",
-			       "leave out deeper calls (when recording: 1024)" },
-	[OPTION_ON_FULL] = { "on-full", 0, RECORDERS, "wait|drop",
-			     "when a ring is full (default: wait, but drop with -p)" },
-	[OPTION_NO_TSC] = { "no-tsc", 0, RECORDERS, NULL,
-			    "time calls with the kernel's clock, even if the TSC is reliable" },
-	[OPTION_WITH_SYMS] = { "with-syms", 0, EVERY_FILE, "DIR",
-			       "take the names of stripped functions from files in DIR" },
-	[OPTION_TIME_RANGE] = { "time-range", 'r', TIMELINES, "FROM~TO",
-				"show only this span, such as 10ms~20ms" },
-	[OPTION_TIME_FILTER] = { "time-filter", 't', RECORDERS | TIMELINES, "TIME",
-				 "hide what took less than this, such as 1us" },
-	[OPTION_DEPTH] = { "depth", 'D', RECORDERS | TIMELINES, "DEPTH",
-			   "show only this many levels of calls" },
-	[OPTION_FILTER] = { "filter", 'F', RECORDERS | TIMELINES, "PATTERN",
-			    "show only these functions and what they call" },
-	[OPTION_NOTRACE] = { "notrace", 'N', RECORDERS | TIMELINES, "PATTERN",
-			     "hide these functions and what they call" },
-	[OPTION_HIDE] = { "hide", 'H', RECORDERS | TIMELINES, "PATTERN",
-			  "hide these functions, but not what they call" },
-	[OPTION_CALLER_FILTER] = { "caller-filter", 'C', RECORDERS | TIMELINES, "PATTERN",
-				   "show only these functions and their callers" },
-	[OPTION_TID] = { "tid", 0, TIMELINES, "TID,...", "show only these tasks" },
-	[OPTION_NO_SCHED] = { "no-sched", 0, TIMELINES, NULL, "hide scheduling" },
-	[OPTION_DEMANGLE] = { "demangle", 0, TIMELINES, "simple|full|no",
-			      "how C++ and Rust names are shown" },
-	[OPTION_OUTPUT_FIELDS] = { "output-fields", 'f', REPLAYS | FOR_REPORT | FOR_GRAPH,
-				   "FIELD,...", "the columns to show; or all, none or +FIELD" },
-	[OPTION_COLUMN_VIEW] = { "column-view", 0, REPLAYS, NULL, "give each task a column" },
-	[OPTION_COLUMN_OFFSET] = { "column-offset", 0, REPLAYS, "DEPTH",
-				   "how far apart those columns are (default: 8)" },
-	[OPTION_NO_MERGE] = { "no-merge", 0, REPLAYS, NULL,
-			      "show the entry and return of a leaf on two lines" },
-	[OPTION_NO_COMMENT] = { "no-comment", 0, REPLAYS, NULL,
-				"do not name a function where it returns" },
-	[OPTION_TASK_NEWLINE] = { "task-newline", 0, REPLAYS, NULL,
-				  "leave a line where the task changes" },
-	[OPTION_REPORT] = { "report", 0, FOR_LIVE, NULL, "show the report before the replay" },
-	[OPTION_SORT] = { "sort", 's', FOR_REPORT, "KEY,...",
-			  "sort by these fields, or by func (default: total)" },
-	[OPTION_AVG_TOTAL] = { "avg-total", 0, FOR_REPORT, NULL,
-			       "show the average, least and most total time" },
-	[OPTION_AVG_SELF] = { "avg-self", 0, FOR_REPORT, NULL,
-			      "show the average, least and most self time" },
-	[OPTION_CHROME] = { "chrome", 0, FOR_DUMP, NULL, "write Chrome's JSON trace format" },
-	[OPTION_FLAME_GRAPH] = { "flame-graph", 0, FOR_DUMP, NULL,
-				 "write folded stacks for a flame graph" },
-	[OPTION_SAMPLE_TIME] = { "sample-time", 0, FOR_DUMP, "TIME",
-				 "the time that one flame graph sample stands for" },
-	[OPTION_GRAPHVIZ] = { "graphviz", 0, FOR_DUMP, NULL, "write the call graph in DOT" },
-	[OPTION_PERFETTO] = { "perfetto", 0, FOR_DUMP, NULL, "write a trace for the Perfetto UI" },
-	[OPTION_OUTPUT] = { "output", 'o', FOR_DUMP, "FILE",
-			    "where to write (default: standard output)" },
-	[OPTION_PATCHES] = { "patches", 0, FOR_INFO, NULL,
-			     "list what was patched, and why the rest was skipped" },
-	[OPTION_NO_RANDOMIZE_ADDR] = { "no-randomize-addr", 0, RECORDERS, NULL,
-				       "run the program with no address space randomisation" },
-	[OPTION_RT_PRIO] = { "rt-prio", 0, RECORDERS, "PRIORITY",
-			     "run the recorder at this real-time priority" },
-	[OPTION_LIBMCOUNT_PATH] = { "libmcount-path", 0, RECORDERS, "PATH", "has no effect" },
-	[OPTION_LIBMCOUNT_SINGLE] = { "libmcount-single", 0, RECORDERS, NULL, "has no effect" },
-	[OPTION_NO_PLTBIND] = { "no-pltbind", 0, RECORDERS, NULL, "has no effect" },
-	[OPTION_NUM_THREAD] = { "num-thread", 0, RECORDERS, "COUNT", "has no effect" },
-	[OPTION_OPT_FILE] = { "opt-file", 0, EVERY_FILE, "FILE", "take more options from FILE" },
-	[OPTION_NO_PAGER] = { "no-pager", 0, EVERY, NULL, "do not use a pager" },
-	[OPTION_HELP] = { "help", 'h', EVERY, NULL, "show this help" },
-	[OPTION_VERSION] = { "version", 'V', EVERY, NULL, "show the version" },
-};
-
-/* uftrace has these. They are refused by name, never ignored. */
-static const char unsupported_letters[] = "aAbeEgkKlLRSTvW";
-static const char *const unsupported_names[] = { "agent",
-						 "argument",
-						 "auto-args",
-						 "buffer",
-						 "clock",
-						 "color",
-						 "debug",
-						 "debug-domain",
-						 "diff",
-						 "diff-policy",
-						 "disable",
-						 "estimate-return",
-						 "event",
-						 "Event",
-						 "event-full",
-						 "flat",
-						 "format",
-						 "host",
-						 "keep-pid",
-						 "kernel",
-						 "kernel-buffer",
-						 "kernel-depth",
-						 "kernel-full",
-						 "kernel-only",
-						 "kernel-skip-out",
-						 "libname",
-						 "list-event",
-						 "loc-filter",
-						 "logfile",
-						 "mermaid",
-						 "nest-libcall",
-						 "no-args",
-						 "no-sched-preempt",
-						 "nop",
-						 "port",
-						 "record",
-						 "retval",
-						 "run-cmd",
-						 "script",
-						 "signal",
-						 "sort-column",
-						 "srcline",
-						 "symbols",
-						 "task",
-						 "time",
-						 "trigger",
-						 "usage",
-						 "verbose",
-						 "watch",
-						 NULL };
+#include "cli/option_table.h"
 
 struct parser {
 	struct arguments *arguments;
@@ -181,18 +27,17 @@ static int take_file(const struct parser *parser, const char *path);
 static int take_option(struct parser *parser, const char *typed, const char *attached)
 {
 	const bool is_long = typed[1] == '-';
+	/* As `uftrace --help` spells it. */
+	const char *name = strcmp(typed, "--Event") == 0 ? "event" : typed + 2;
 	enum option_id id = 0;
 
-	while (id < OPTION_COUNT && (is_long ? strcmp(options[id].name, typed + 2) != 0
-					     : options[id].letter != typed[1]))
+	while (id < OPTION_COUNT &&
+	       (is_long ? strcmp(options[id].name, name) != 0 : options[id].letter != typed[1]))
 		id++;
 	if (id == OPTION_COUNT) {
-		const bool is_uftrace = is_long ? text_is_one_of(typed + 2, unsupported_names)
-						: !!strchr(unsupported_letters, typed[1]);
-
 		return error_set(
 			parser->error, EINVAL,
-			is_uftrace
+			option_is_unsupported(typed)
 				? "uftrace's option %s is not supported yet (see `weft %s --help`)"
 				: "unknown option %s (see `weft %s --help`)",
 			typed, parser->command);
@@ -280,7 +125,7 @@ int arguments_parse(struct arguments *arguments, char *const *words, const char 
 		const char *word = *parser.next;
 		const bool is_option = word[0] == '-' && word[1];
 
-		if (!is_option && (bit != FOR_GRAPH || arguments->operand))
+		if (!is_option && (!(bit & (FOR_GRAPH | FOR_INFO)) || arguments->operand))
 			break;
 		parser.next++;
 		if (!is_option) {
@@ -332,18 +177,59 @@ int arguments_duration(const struct arguments *arguments, enum option_id id, uin
 			 options[id].name, text);
 }
 
+int arguments_choice(const struct arguments *arguments, enum option_id id, const char *const *words,
+		     size_t *index, struct error *error)
+{
+	const char *text = arguments->last[id];
+	struct buffer list = { 0 };
+	size_t at = 0;
+
+	for (; text && words[at] && strcmp(text, words[at]) != 0; at++)
+		buffer_printf(&list, "%s%s", !at ? "" : words[at + 1] ? ", " : " or ", words[at]);
+	if (text && words[at])
+		*index = at;
+
+	const int result = text && !words[at]
+				   ? error_set(error, EINVAL, "cannot use --%s '%s': it must be %s",
+					       options[id].name, text, buffer_string(&list))
+				   : 0;
+
+	buffer_free(&list);
+	return result;
+}
+
 int arguments_either(const struct arguments *arguments, enum option_id id, const char *first,
 		     const char *second, bool *is_second, struct error *error)
 {
+	size_t index = *is_second;
+	const int result = arguments_choice(
+		arguments, id, (const char *const[]){ first, second, NULL }, &index, error);
+
+	*is_second = index;
+	return result;
+}
+
+int arguments_size(const struct arguments *arguments, enum option_id id, uint64_t *bytes,
+		   struct error *error)
+{
+	static const char units[] = "KMG";
 	const char *text = arguments->last[id];
+	char *end;
 
 	if (!text)
 		return 0;
-	*is_second = strcmp(text, second) == 0;
-	if (*is_second || strcmp(text, first) == 0)
+
+	const uint64_t number = strtoull(text, &end, 10);
+	const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+	const char *rest = end + (unit != NULL);
+
+	*bytes = number << (unit ? 10 * (unit - units + 1) : 0);
+	if (isdigit((unsigned char)text[0]) && number && number <= UINT32_MAX &&
+	    (!*rest || strcasecmp(rest, "B") == 0 || (unit && strcmp(rest, "iB") == 0)))
 		return 0;
-	return error_set(error, EINVAL, "cannot use --%s '%s': it must be %s or %s",
-			 options[id].name, text, first, second);
+	return error_set(error, EINVAL,
+			 "cannot use --%s '%s': it must be a size, such as 512K or 16M",
+			 options[id].name, text);
 }
 
 int arguments_directory(const struct arguments *arguments, enum option_id id, struct error *error)
@@ -356,6 +242,11 @@ int arguments_directory(const struct arguments *arguments, enum option_id id, st
 						 : ENOTDIR;
 
 	return code ? error_system(error, code, "cannot use --%s '%s'", options[id].name, path) : 0;
+}
+
+char option_letter(enum option_id id)
+{
+	return options[id].letter;
 }
 
 void options_print_help(FILE *file, enum command_bit bit)
@@ -371,5 +262,29 @@ void options_print_help(FILE *file, enum command_bit bit)
 
 		fprintf(file, "  %-31s %s\n", usage, option->help);
 		free(usage);
+	}
+}
+
+static void print_roff(FILE *file, const char *text)
+{
+	for (; *text; text++)
+		fprintf(file, *text == '-' ? "\\%c" : "%c", *text);
+}
+
+void options_print_roff(FILE *file, enum command_bit bit)
+{
+	for (const struct option *option = options; option < options + OPTION_COUNT; option++) {
+		if (!(option->commands & bit))
+			continue;
+		fputs(".TP\n\\fB", file);
+		if (option->letter)
+			fprintf(file, "\\-%c\\fR, \\fB", option->letter);
+		fputs("\\-\\-", file);
+		print_roff(file, option->name);
+		fputs(option->value ? "\\fR=\\fI" : "", file);
+		print_roff(file, option->value ? option->value : "");
+		fputs("\\fR\n\\&", file);
+		print_roff(file, option->help);
+		fputc('\n', file);
 	}
 }

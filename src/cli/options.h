@@ -68,6 +68,46 @@ enum option_id {
 	OPTION_LIBMCOUNT_SINGLE,
 	OPTION_NO_PLTBIND,
 	OPTION_NUM_THREAD,
+	OPTION_TRIGGER,
+	OPTION_LOC_FILTER,
+	OPTION_DISABLE,
+	OPTION_SIGNAL,
+	OPTION_ARGUMENT,
+	OPTION_RETVAL,
+	OPTION_AUTO_ARGS,
+	OPTION_NO_ARGS,
+	OPTION_SRCLINE,
+	OPTION_NEST_LIBCALL,
+	OPTION_ESTIMATE_RETURN,
+	OPTION_EVENT,
+	OPTION_LIST_EVENT,
+	OPTION_EVENT_FULL,
+	OPTION_WATCH,
+	OPTION_NO_SCHED_PREEMPT,
+	OPTION_KERNEL,
+	OPTION_KERNEL_DEPTH,
+	OPTION_KERNEL_BUFFER,
+	OPTION_KERNEL_FULL,
+	OPTION_KERNEL_SKIP_OUT,
+	OPTION_KERNEL_ONLY,
+	OPTION_CLOCK,
+	OPTION_KEEP_PID,
+	OPTION_NOP,
+	OPTION_TIME,
+	OPTION_RECORD,
+	OPTION_FLAT,
+	OPTION_LIBNAME,
+	OPTION_COLOR,
+	OPTION_FORMAT,
+	OPTION_TASK,
+	OPTION_DIFF,
+	OPTION_DIFF_POLICY,
+	OPTION_SORT_COLUMN,
+	OPTION_SYMBOLS,
+	OPTION_UFTRACE,
+	OPTION_BUFFER,
+	OPTION_LOGFILE,
+	OPTION_MAN,
 	OPTION_OPT_FILE,
 	OPTION_NO_PAGER,
 	OPTION_HELP,
@@ -84,7 +124,7 @@ struct arguments {
 	char *const *all;		  /* weft's whole command line */
 	char *const *rest;		  /* what follows the options */
 	ARRAY(char **) files;		  /* the words of each --opt-file */
-	const char *operand;		  /* graph's function */
+	const char *operand;		  /* graph's function, or info's program */
 	ARRAY(struct given_option) given; /* in order */
 	const char *last[OPTION_COUNT];	  /* NULL if not given, and "" for a flag */
 };
@@ -104,6 +144,14 @@ int arguments_duration(const struct arguments *arguments, enum option_id id, uin
 /* Sets *is_second by which of two words was given. */
 int arguments_either(const struct arguments *arguments, enum option_id id, const char *first,
 		     const char *second, bool *is_second, struct error *error);
+/* Sets *index by which of the words, up to a NULL, was given. */
+int arguments_choice(const struct arguments *arguments, enum option_id id, const char *const *words,
+		     size_t *index, struct error *error);
+/* A number of bytes, with K, M or G for a power of 1024. */
+int arguments_size(const struct arguments *arguments, enum option_id id, uint64_t *bytes,
+		   struct error *error);
 int arguments_directory(const struct arguments *arguments, enum option_id id, struct error *error);
 
+char option_letter(enum option_id id);
 void options_print_help(FILE *file, enum command_bit bit);
+void options_print_roff(FILE *file, enum command_bit bit);

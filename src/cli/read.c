@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/filters.h"
 #include "cli/pager.h"
@@ -25,6 +26,45 @@ static int open_output(const char *path, const char *recording, struct error *er
 	return fd < 0 ? error_system(error, errno, "cannot write %s", path) : fd;
 }
 
+enum coloring {
+	COLOR_AUTO,
+	COLOR_ALWAYS,
+	COLOR_NEVER
+};
+
+static int parse_style(const struct arguments *arguments, enum coloring *coloring, bool *is_html,
+		       struct error *error)
+{
+	static const char *const yes[] = { "yes", "on", "true", "always", "y", "1", NULL },
+				 *const no[] = { "no", "off", "false", "never", "n", "0", NULL };
+	const char *text = arguments->last[OPTION_COLOR] ? arguments->last[OPTION_COLOR] : "auto";
+
+	*coloring = text_is_one_of(text, yes)  ? COLOR_ALWAYS
+		    : text_is_one_of(text, no) ? COLOR_NEVER
+					       : COLOR_AUTO;
+	*is_html = false;
+	if (*coloring == COLOR_AUTO && strcmp(text, "auto") != 0)
+		return error_set(error, EINVAL,
+				 "cannot use --color '%s': it must be yes, no or auto", text);
+	return arguments_either(arguments, OPTION_FORMAT, "normal", "html", is_html, error);
+}
+
+static void apply_style(struct invocation *invocation, struct output *output, bool to_file)
+{
+	const char *terminal = getenv("TERM");
+	enum coloring coloring;
+	bool is_html;
+
+	parse_style(&invocation->arguments, &coloring, &is_html, &invocation->error);
+	output->has_color =
+		coloring != COLOR_AUTO
+			? coloring == COLOR_ALWAYS
+			: is_html || (!to_file && isatty(STDOUT_FILENO) && !getenv("NO_COLOR") &&
+				      terminal && strcmp(terminal, "dumb") != 0);
+	if (is_html)
+		output_begin_html(output);
+}
+
 static int show(struct invocation *invocation, struct reading *reading, const char *recording,
 		view_function *view, const void *options)
 {
@@ -37,6 +77,7 @@ static int show(struct invocation *invocation, struct reading *reading, const ch
 
 	if (output.fd < 0)
 		return output.fd;
+	apply_style(invocation, &output, to_file);
 	reading->output = &output;
 	view(reading, options);
 
@@ -91,33 +132,61 @@ static int open_imported(const char *directory, struct store_reader **reader, st
 
 int read_check_options(struct invocation *invocation)
 {
-	const int result = filters_check(&invocation->arguments, &invocation->error);
+	enum coloring coloring;
+	bool is_html;
+	int result = parse_style(&invocation->arguments, &coloring, &is_html, &invocation->error);
+
+	if (result == 0)
+		result = filters_check(&invocation->arguments, &invocation->error);
 
 	invocation->is_usage_error = result < 0;
 	return result;
 }
 
-int read_recording(struct invocation *invocation, const char *path, view_function *view,
-		   const void *options)
+int reading_open(struct invocation *invocation, const char *path, struct reading *reading)
 {
 	const char *data = invocation->arguments.last[OPTION_DATA];
-	struct reading reading = { 0 };
 	int result = read_check_options(invocation);
 
 	path = path ? path : data ? data : default_path();
+	*reading = (struct reading){ .path = path };
 	if (result == 0)
 		result = is_directory(path)
-				 ? open_imported(path, &reading.reader, &invocation->error)
-				 : store_reader_open(path, &reading.reader, &invocation->error);
+				 ? open_imported(path, &reading->reader, &invocation->error)
+				 : store_reader_open(path, &reading->reader, &invocation->error);
 	if (result == 0 &&
-	    (result = filters_apply(&invocation->arguments, &reading, &invocation->error)) < 0)
+	    (result = filters_apply(&invocation->arguments, reading, invocation->has_recorded,
+				    &invocation->error)) < 0)
 		invocation->is_usage_error = true;
+	return result;
+}
+
+void reading_close(struct reading *reading)
+{
+	loss_totals_warn(&reading->losses);
+	loss_totals_free(&reading->losses);
+	filters_free(reading);
+	store_reader_close(reading->reader);
+}
+
+static void warn_if_no_source(const struct catalog *catalog)
+{
+	ARRAY_EACH(function, catalog->functions)
+		if (function->file[0])
+			return;
+	notice("the recording has no source lines (build with -g, and record with --srcline)");
+}
+
+int read_recording(struct invocation *invocation, const char *path, view_function *view,
+		   const void *options)
+{
+	struct reading reading;
+	int result = reading_open(invocation, path, &reading);
+
+	if (result == 0 && invocation->arguments.last[OPTION_SRCLINE])
+		warn_if_no_source(reading.labels.catalog);
 	if (result == 0)
-		result = show(invocation, &reading, path, view, options);
-	if (view != view_info)
-		loss_totals_warn(&reading.losses);
-	loss_totals_free(&reading.losses);
-	filters_free(&reading);
-	store_reader_close(reading.reader);
+		result = show(invocation, &reading, reading.path, view, options);
+	reading_close(&reading);
 	return result;
 }

@@ -34,6 +34,9 @@ int replay_options_parse(const struct arguments *arguments, struct replay_option
 
 	*options = REPLAY_DEFAULTS;
 	options->column_offset = arguments->last[OPTION_COLUMN_VIEW] ? (uint32_t)offset : 0;
+	options->is_flat = arguments->last[OPTION_FLAT];
+	options->shows_libraries = arguments->last[OPTION_LIBNAME];
+	options->shows_source = arguments->last[OPTION_SRCLINE];
 	options->splits_leaves = arguments->last[OPTION_NO_MERGE];
 	options->hides_comments = arguments->last[OPTION_NO_COMMENT];
 	options->separates_tasks = arguments->last[OPTION_TASK_NEWLINE];
@@ -44,10 +47,10 @@ int replay_options_parse(const struct arguments *arguments, struct replay_option
 int command_replay(struct invocation *invocation)
 {
 	struct replay_options options;
+	const int parsed =
+		replay_options_parse(&invocation->arguments, &options, &invocation->error);
 
-	return run(invocation,
-		   replay_options_parse(&invocation->arguments, &options, &invocation->error),
-		   view_replay, &options);
+	return run(invocation, parsed, replay_view_for(&options), &options);
 }
 
 static int parse_report(const struct arguments *arguments, struct report_options *options,
@@ -70,6 +73,7 @@ static int parse_report(const struct arguments *arguments, struct report_options
 			{ { average, (uint8_t)(average + 1), (uint8_t)(average + 2) }, 3 },
 			{ { average }, 1 }
 		};
+	options->shows_source = arguments->last[OPTION_SRCLINE];
 	if (keys)
 		options->keys.count = 0;
 	if (keys && is_average &&
@@ -84,56 +88,160 @@ static int parse_report(const struct arguments *arguments, struct report_options
 	return parse_fields(arguments, report_field_names, &options->fields, error);
 }
 
+static int report_tasks(struct invocation *invocation)
+{
+	const struct arguments *arguments = &invocation->arguments;
+	const char *keys = arguments->last[OPTION_SORT];
+	struct report_options options = { { { TASK_TOTAL, TASK_SELF, TASK_TID, TASK_CALLS }, 4 },
+					  { { TASK_TOTAL }, !keys } };
+	int result = keys ? columns_parse_keys(keys, task_key_names, "--sort", &options.keys,
+					       &invocation->error)
+			  : 0;
+
+	if (result == 0)
+		result = parse_fields(arguments, task_field_names, &options.fields,
+				      &invocation->error);
+	if (arguments->last[OPTION_DIFF] || arguments->last[OPTION_AVG_TOTAL] ||
+	    arguments->last[OPTION_AVG_SELF])
+		result = error_set(&invocation->error, EINVAL,
+				   "cannot use --task with --diff, --avg-total or --avg-self");
+	return run(invocation, result, view_task_report, &options);
+}
+
+static int parse_diff(const struct arguments *arguments, struct diff_options *options,
+		      struct error *error)
+{
+	static const char *const names[] = { "abs",	   "no-abs",  "compact", "full",
+					     "no-percent", "percent", NULL };
+	bool *const choices[] = { &options->keeps_sign, &options->is_full, &options->in_percent };
+	struct column_list policies = { 0 };
+	uint64_t column = 2;
+	int result = arguments_number(arguments, OPTION_SORT_COLUMN, 0, 2, &column, error);
+
+	options->sort_column = (uint32_t)column;
+	ARRAY_EACH(given, arguments->given)
+		if (result == 0 && given->id == OPTION_DIFF_POLICY)
+			result = columns_parse_keys(given->value, names, "--diff-policy", &policies,
+						    error);
+	for (size_t i = 0; i < policies.count; i++)
+		*choices[policies.items[i] / 2] = policies.items[i] % 2;
+	if (!arguments->last[OPTION_DIFF] &&
+	    (policies.count || arguments->last[OPTION_SORT_COLUMN]))
+		return error_set(error, EINVAL,
+				 "--diff-policy and --sort-column apply only to --diff");
+	return result < 0 ? result : parse_report(arguments, &options->report, error);
+}
+
 int command_report(struct invocation *invocation)
 {
-	struct report_options options;
+	const char *other_path = invocation->arguments.last[OPTION_DIFF];
+	struct reading other;
+	struct diff_options options = { .other = &other };
 
-	return run(invocation, parse_report(&invocation->arguments, &options, &invocation->error),
-		   view_report, &options);
+	if (invocation->arguments.last[OPTION_TASK])
+		return report_tasks(invocation);
+
+	int result = parse_diff(&invocation->arguments, &options, &invocation->error);
+
+	if (result < 0 || !other_path)
+		return run(invocation, result, view_report, &options.report);
+	if ((result = reading_open(invocation, other_path, &other)) == 0)
+		result = run(invocation, 0, view_report_diff, &options);
+	reading_close(&other);
+	return result;
 }
 
 int command_graph(struct invocation *invocation)
 {
+	const struct arguments *arguments = &invocation->arguments;
+	const bool of_tasks = arguments->last[OPTION_TASK];
 	struct graph_options options = GRAPH_DEFAULTS;
 
-	options.function = invocation->arguments.operand;
-	return run(invocation,
-		   parse_fields(&invocation->arguments, graph_field_names, &options.fields,
-				&invocation->error),
-		   view_graph, &options);
+	options.function = arguments->operand;
+	options.shows_source = arguments->last[OPTION_SRCLINE];
+	if (of_tasks)
+		options.fields = (struct column_list){ { TASK_TOTAL, TASK_SELF, TASK_TID }, 3 };
+
+	const int result =
+		of_tasks && options.function
+			? error_set(&invocation->error, EINVAL,
+				    "give --task or a function, but not both")
+			: parse_fields(arguments,
+				       of_tasks ? task_graph_field_names : graph_field_names,
+				       &options.fields, &invocation->error);
+
+	return run(invocation, result, of_tasks ? view_task_graph : view_graph, &options);
+}
+
+struct variant {
+	enum option_id id;
+	view_function *view;
+};
+
+/* Leaves the view alone if no variant was asked for. Returns false if several were. */
+static bool choose_variant(const struct arguments *arguments, const struct variant *variants,
+			   size_t count, view_function **view)
+{
+	size_t given = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		given += arguments->last[variants[i].id] != NULL;
+		*view = arguments->last[variants[i].id] ? variants[i].view : *view;
+	}
+	return given <= 1;
 }
 
 int command_info(struct invocation *invocation)
 {
-	return run(invocation, 0,
-		   invocation->arguments.last[OPTION_PATCHES] ? view_patches : view_info, NULL);
+	static const struct variant variants[] = { { OPTION_PATCHES, view_patches },
+						   { OPTION_SYMBOLS, view_symbols },
+						   { OPTION_TASK, view_task_info } };
+	const struct arguments *arguments = &invocation->arguments;
+	view_function *view = view_info;
+	int result = 0;
+
+	if (!choose_variant(arguments, variants, COUNT_OF(variants), &view))
+		result = error_set(&invocation->error, EINVAL,
+				   "give only one of --patches, --symbols and --task");
+	else if (arguments->operand && view != view_symbols)
+		result = error_set(&invocation->error, EINVAL,
+				   "`weft info` takes an argument such as '%s' only with --symbols "
+				   "(name a recording with -d)",
+				   arguments->operand);
+	return run(invocation, result, view, arguments->operand);
+}
+
+static int dump_uftrace(struct invocation *invocation)
+{
+	const char *directory = invocation->arguments.last[OPTION_OUTPUT];
+	struct reading reading;
+	int result = reading_open(invocation, NULL, &reading);
+
+	if (result == 0)
+		result = uftrace_export(&reading, directory ? directory : "uftrace.data",
+					&invocation->error);
+	reading_close(&reading);
+	return result;
 }
 
 int command_dump(struct invocation *invocation)
 {
-	static const struct {
-		enum option_id id;
-		view_function *export;
-	} formats[] = { { OPTION_PERFETTO, perfetto_export },
-			{ OPTION_CHROME, chrome_export },
-			{ OPTION_FLAME_GRAPH, flame_export },
-			{ OPTION_GRAPHVIZ, graphviz_export } };
+	static const struct variant formats[] = { { OPTION_PERFETTO, perfetto_export },
+						  { OPTION_CHROME, chrome_export },
+						  { OPTION_FLAME_GRAPH, flame_export },
+						  { OPTION_GRAPHVIZ, graphviz_export },
+						  { OPTION_UFTRACE, NULL } };
 	const struct arguments *arguments = &invocation->arguments;
 	const char *path = arguments->last[OPTION_OUTPUT];
 	struct error *error = &invocation->error;
 	struct flame_options flame = { 0 };
-	view_function *export = NULL;
-	int result = arguments_duration(arguments, OPTION_SAMPLE_TIME, 1, &flame.sample_ns, error),
-	    given = 0;
+	view_function *export = view_raw;
+	int result = arguments_duration(arguments, OPTION_SAMPLE_TIME, 1, &flame.sample_ns, error);
 
-	for (size_t i = 0; i < COUNT_OF(formats); i++) {
-		given += arguments->last[formats[i].id] != NULL;
-		export = arguments->last[formats[i].id] ? formats[i].export : export;
-	}
-	if (given != 1)
+	if (!choose_variant(arguments, formats, COUNT_OF(formats), &export))
 		result = error_set(error, EINVAL,
-				   "`weft dump` needs one format: --perfetto, --chrome, "
-				   "--flame-graph or --graphviz");
+				   "`weft dump` takes one format: --perfetto, --chrome, "
+				   "--flame-graph, --graphviz or --uftrace");
 	else if (arguments->last[OPTION_SAMPLE_TIME] && export != flame_export)
 		result = error_set(error, EINVAL, "--sample-time applies only to --flame-graph");
 	else if (export == perfetto_export && (!path || strcmp(path, "-") == 0) &&
@@ -141,5 +249,6 @@ int command_dump(struct invocation *invocation)
 		result = error_set(
 			error, EINVAL,
 			"will not write a binary trace to the terminal (name a file with -o)");
-	return run(invocation, result, export, &flame);
+	return result == 0 && !export ? dump_uftrace(invocation)
+				      : run(invocation, result, export, &flame);
 }

@@ -44,6 +44,8 @@ void field_text(struct buffer *out, const struct field *field, const struct valu
 	if (field->type == FIELD_TEXT && value->number && !value->text[0] &&
 	    strcmp(format, "path") == 0)
 		text_escape(out, value->text + 1, value->number - 1);
+	else if (field->type == FIELD_TEXT && strcmp(format, "bare") == 0)
+		text_escape(out, value->text, value->number);
 	else if (field->type == FIELD_TEXT)
 		text_quote(out, value->text, value->number);
 	else if (text_ends_with(format, "result") && number < 0 && number >= -ERRNO_LIMIT)
@@ -56,6 +58,9 @@ void field_text(struct buffer *out, const struct field *field, const struct valu
 		put_signal(out, value->number);
 	else if (strcmp(format, "dirfd") == 0 && number == AT_FDCWD)
 		buffer_put_text(out, "AT_FDCWD");
+	else if (text_starts_with(format, "change") || strcmp(format, "kib") == 0)
+		buffer_printf(out, "%s%" PRId64 "%s", format[0] == 'c' && number >= 0 ? "+" : "",
+			      number, text_ends_with(format, "kib") ? "KB" : "");
 	else if (field->type == FIELD_SIGNED)
 		buffer_printf(out, "%" PRId64, number);
 	else

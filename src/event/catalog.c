@@ -1,12 +1,15 @@
 #include "event/catalog.h"
+#include "base/duration.h"
 
 #include <string.h>
+#include <time.h>
 
 void catalog_init(struct catalog *catalog)
 {
 	*catalog = (struct catalog){ 0 };
 	ARRAY_PUSH(catalog->modules, (struct module){ "<unknown>", "" });
-	ARRAY_PUSH(catalog->functions, (struct function){ .name = "<unknown>" });
+	ARRAY_PUSH(catalog->functions,
+		   (struct function){ .name = "<unknown>", .library = "", .file = "" });
 	ARRAY_PUSH(catalog->schemas, (struct schema){ 0 });
 }
 
@@ -64,4 +67,17 @@ int64_t catalog_number(const struct catalog *catalog, const char *key, int64_t o
 	const char *value = catalog_property(catalog, key);
 
 	return value ? strtoll(value, NULL, 10) : otherwise;
+}
+
+char *catalog_date(const struct catalog *catalog)
+{
+	const char *imported = catalog_property(catalog, "uftrace.date");
+	const uint64_t wall_ns = (uint64_t)catalog_number(catalog, "start_ns", 0) +
+				 (uint64_t)catalog_number(catalog, "clock.wall_offset_ns", 0);
+	char date[64] = "?";
+	struct tm parts;
+
+	if (localtime_r(&(time_t){ (time_t)(wall_ns / NS_PER_S) }, &parts))
+		strftime(date, sizeof(date), "%a %b %e %H:%M:%S %Y", &parts);
+	return string_copy(imported ? imported : date);
 }

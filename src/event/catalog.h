@@ -16,6 +16,7 @@ struct module {
 
 enum function_flags {
 	FUNCTION_IMPORT = 1, /* a call from the module into a shared library */
+	FUNCTION_KERNEL = 2,
 };
 
 struct function {
@@ -23,7 +24,10 @@ struct function {
 	uint64_t address; /* as in the ELF file */
 	uint32_t module;
 	uint32_t flags;
-	uint64_t size; /* of its code; 0 for a call into a library */
+	uint64_t size;	     /* of its code; 0 for a call into a library */
+	const char *library; /* that a call into a library leads to; empty if not known */
+	const char *file;    /* of its source; empty if not known */
+	uint32_t line;
 };
 
 struct task {
@@ -72,3 +76,5 @@ const struct module *catalog_module(const struct catalog *catalog, uint64_t id);
 /* The latest value, or NULL. */
 const char *catalog_property(const struct catalog *catalog, const char *key);
 int64_t catalog_number(const struct catalog *catalog, const char *key, int64_t otherwise);
+/* When the recording began, in local time. The caller frees it. */
+char *catalog_date(const struct catalog *catalog);

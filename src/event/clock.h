@@ -14,6 +14,22 @@ bool clock_tsc_is_reliable(void);
 /* What a process's time namespace adds to the kernel's monotonic clock. Pid 0 is this process. */
 int64_t clock_namespace_offset_ns(int pid);
 
+/* The clock of --clock, in which timestamps are shown. All zeroes is the one that is stored. */
+struct shown_clock {
+	uint64_t start_ns, span_ns;
+	int64_t offset_ns, drift_ns; /* at the start, and how that changes over the span */
+};
+
+static inline uint64_t shown_clock_ns(const struct shown_clock *clock, uint64_t time_ns)
+{
+	const __int128 drift_ns = clock->span_ns ? (__int128)clock->drift_ns *
+							   (int64_t)(time_ns - clock->start_ns) /
+							   clock->span_ns
+						 : 0;
+
+	return time_ns + (uint64_t)clock->offset_ns + (uint64_t)drift_ns;
+}
+
 struct clock_pair {
 	uint64_t ticks, ns;
 };

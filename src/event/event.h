@@ -19,8 +19,13 @@ enum event_class {
 	EVENT_TASK,    /* a task began, ran a new program or ended */
 	EVENT_SYSCALL, /* the last field is the result */
 	EVENT_SCHED,   /* time off the CPU */
+	EVENT_PROGRAM, /* an SDT probe, or a reading that a trigger took */
+	EVENT_TRACEPOINT,
 	EVENT_CLASS_LIMIT = 32,
 };
+
+/* A bit for each class. */
+#define EVENT_CLASSES_HIDEABLE (UINT32_MAX << EVENT_TASK)
 
 enum field_type {
 	FIELD_UNSIGNED,

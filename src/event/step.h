@@ -3,6 +3,7 @@
 
 #include <stddef.h>
 
+#include "base/cursor.h"
 #include "event/event.h"
 
 enum {
@@ -10,8 +11,10 @@ enum {
 };
 
 enum step_kind {
-	/* A frame opens. Only the first is a call. */
+	/* A frame opens. Only the first two are calls. */
 	STEP_ENTER,
+	STEP_UNSEEN, /* it was called while a trigger had switched tracing off */
+
 	STEP_RESUME,  /* its stack runs again, or it was open before a gap in the timeline */
 	STEP_INHERIT, /* it came from the parent, by fork */
 	STEP_FOUND,   /* it was open when weft attached */
@@ -38,7 +41,22 @@ struct batch {
 	const struct step *steps;
 	size_t count;
 	const struct event *event;
+	/* If any step has values (see call_value.h): where in `values` those of each step end. */
+	const uint32_t *value_ends;
+	const uint8_t *values;
 };
+
+static inline struct cursor batch_values(const struct batch *batch, const struct step *step)
+{
+	const size_t index = (size_t)(step - batch->steps);
+
+	if (!batch->value_ends)
+		return (struct cursor){ 0 };
+
+	const uint32_t start = index ? batch->value_ends[index - 1] : 0;
+
+	return cursor_over(batch->values + start, batch->value_ends[index] - start);
+}
 
 static inline bool step_opens_frame(const struct step *step)
 {
@@ -59,5 +77,5 @@ static inline bool step_opens(const struct step *step)
 /* Whether it counts as one more call. */
 static inline bool step_is_call(const struct step *step)
 {
-	return step->kind == STEP_ENTER || step->kind == STEP_BEGIN;
+	return step->kind <= STEP_UNSEEN || step->kind == STEP_BEGIN;
 }

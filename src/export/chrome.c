@@ -4,6 +4,7 @@
 #include "base/duration.h"
 #include "base/text.h"
 #include "decode/field_text.h"
+#include "decode/value_text.h"
 #include "export/exports.h"
 
 /* Escaped text has no control character and is valid UTF-8, so quoting it makes it JSON. */
@@ -47,6 +48,21 @@ static void put_arguments(struct buffer *text, const struct event *event)
 	buffer_free(&value);
 }
 
+static void put_values(struct buffer *text, const struct step *step, struct cursor values)
+{
+	struct buffer shown = { 0 };
+
+	buffer_put_text(&shown, step_opens(step) ? "(" : "");
+	if (values_text(&shown, values, false)) {
+		buffer_put_text(&shown, step_opens(step) ? ")" : "");
+		buffer_printf(text,
+			      ",\"args\":{\"%s\":", step_opens(step) ? "arguments" : "retval");
+		put_string(text, buffer_string(&shown));
+		buffer_put_byte(text, '}');
+	}
+	buffer_free(&shown);
+}
+
 static void put_batch(struct reading *reading, const struct task *task, const struct batch *batch)
 {
 	struct buffer *text = &reading->output->text;
@@ -54,10 +70,12 @@ static void put_batch(struct reading *reading, const struct task *task, const st
 	if (batch->event && event_is_wait_for_weft(batch->event))
 		return;
 	for (const struct step *step = batch->steps; step < batch->steps + batch->count; step++) {
+		const uint64_t time_ns = shown_clock_ns(&reading->clock, step->time_ns);
+
 		buffer_printf(text,
 			      ",\n{\"ts\":%" PRIu64 ".%03" PRIu64 ",\"ph\":\"%c\",\"pid\":%" PRIu32
 			      ",\"tid\":%" PRIu32 ",\"name\":",
-			      step->time_ns / NS_PER_US, step->time_ns % NS_PER_US,
+			      time_ns / NS_PER_US, time_ns % NS_PER_US,
 			      step->kind == STEP_INSTANT ? 'i'
 			      : step_opens(step)	 ? 'B'
 							 : 'E',
@@ -67,6 +85,8 @@ static void put_batch(struct reading *reading, const struct task *task, const st
 					 : labels_function(&reading->labels, step->function)->text);
 		if (batch->event && step->kind != STEP_END)
 			put_arguments(text, batch->event);
+		if (batch->value_ends)
+			put_values(text, step, batch_values(batch, step));
 		buffer_put_byte(text, '}');
 	}
 }

@@ -12,3 +12,5 @@ void perfetto_export(struct reading *reading, const void *options);
 void chrome_export(struct reading *reading, const void *options);
 void flame_export(struct reading *reading, const void *options);
 void graphviz_export(struct reading *reading, const void *options);
+/* The directory must be new, empty or a uftrace.data, which moves to its name with ".old". */
+int uftrace_export(struct reading *reading, const char *directory, struct error *error);

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "decode/field_text.h"
+#include "decode/value_text.h"
 #include "export/exports.h"
 #include "export/perfetto_fields.h"
 #include "export/perfetto_sched.h"
@@ -30,7 +31,7 @@ struct export
 	uint64_t slices, too_deep;
 };
 
-struct marks {
+struct opened {
 	size_t packet, body;
 };
 
@@ -205,23 +206,24 @@ static void put_annotation(struct export *export, const struct field *field,
 }
 
 /* Opens a slice or an instant, for annotations to follow. */
-static struct marks open_annotated(struct export *export, uint64_t time_ns, uint32_t type,
-				   uint32_t name_id)
+static struct opened open_annotated(struct export *export, uint64_t time_ns, uint32_t type,
+				    uint32_t name_id)
 {
 	struct buffer *out = export->out;
-	struct marks marks = { .packet = proto_open(out, TRACE_PACKET) };
+	struct opened marks = { .packet = proto_open(out, TRACE_PACKET) };
 
 	proto_number(out, PACKET_TIMESTAMP, time_ns - export->now_ns);
 	proto_number(out, PACKET_SEQUENCE, export->sequence);
 	proto_number(out, PACKET_FLAGS, FLAG_NEEDS_STATE);
 	marks.body = proto_open(out, PACKET_TRACK_EVENT);
 	proto_number(out, TRACK_EVENT_TYPE, type);
-	proto_number(out, TRACK_EVENT_NAME_ID, name_id);
+	if (name_id)
+		proto_number(out, TRACK_EVENT_NAME_ID, name_id);
 	export->now_ns = time_ns;
 	return marks;
 }
 
-static void close_annotated(struct export *export, struct marks marks, const char *note)
+static void close_annotated(struct export *export, struct opened marks, const char *note)
 {
 	if (note)
 		put_annotation(export, &(struct field){ "note", FIELD_TEXT, "" },
@@ -230,9 +232,25 @@ static void close_annotated(struct export *export, struct marks marks, const cha
 	proto_close(export->out, marks.packet);
 }
 
+static void put_edge_with_values(struct export *export, const struct step *step, uint32_t name_id,
+				 struct cursor values)
+{
+	const struct opened marks =
+		open_annotated(export, step->time_ns, name_id ? TYPE_BEGIN : TYPE_END, name_id);
+	struct buffer shown = { 0 };
+
+	if (values_text(&shown, values, false))
+		put_annotation(export,
+			       &(struct field){ name_id ? "arguments" : "retval", FIELD_TEXT, "" },
+			       &(struct value){ shown.size, buffer_string(&shown) });
+	close_annotated(export, marks, NULL);
+	buffer_free(&shown);
+}
+
 static void put_frames(struct export *export, const struct batch *batch)
 {
-	static const char *const notes[] = { [STEP_RESUME] = "resumed",
+	static const char *const notes[] = { [STEP_UNSEEN] = "called while tracing was off",
+					     [STEP_RESUME] = "resumed",
 					     [STEP_INHERIT] = "inherited by fork",
 					     [STEP_FOUND] = "open at attach" };
 
@@ -247,7 +265,12 @@ static void put_frames(struct export *export, const struct batch *batch)
 			intern(export, name_id,
 			       labels_function(&export->reading->labels, step->function)->text);
 		export->slices += name_id != 0;
-		if (LIKELY(step->kind == STEP_ENTER || !name_id))
+
+		const struct cursor values = batch_values(batch, step);
+
+		if (UNLIKELY(cursor_left(&values)))
+			put_edge_with_values(export, step, name_id, values);
+		else if (LIKELY(step->kind == STEP_ENTER || !name_id))
 			put_slice_edge(export, step->time_ns, name_id);
 		else
 			close_annotated(export,
@@ -272,7 +295,7 @@ static void put_event(struct export *export, const struct step *step, const stru
 	if (export->interned_in[name_id] != export->sequence)
 		intern(export, name_id, schema->name);
 
-	const struct marks marks =
+	const struct opened marks =
 		open_annotated(export, step->time_ns,
 			       step->kind == STEP_BEGIN ? TYPE_BEGIN : TYPE_INSTANT, name_id);
 
@@ -300,7 +323,7 @@ static void put_thread(struct export *export, const struct task_chunks *chunks)
 		output_step(reading->output);
 	}
 	track_close(track);
-	if (!reading->rules.hide_events && !reading->rules.hide_sched)
+	if (!(reading->rules.hidden_classes & 1U << EVENT_SCHED))
 		perfetto_put_thread_states(reading, chunks, export->boot_offset_ns);
 }
 

@@ -23,14 +23,14 @@ struct states {
 	uint64_t running_since_ns, cpu, priority;
 };
 
-struct marks {
+struct opened {
 	size_t packet, bundle, event, body;
 };
 
-static struct marks open_event(const struct states *states, uint64_t cpu, uint64_t time_ns,
-			       uint64_t tid, uint32_t kind)
+static struct opened open_event(const struct states *states, uint64_t cpu, uint64_t time_ns,
+				uint64_t tid, uint32_t kind)
 {
-	struct marks marks;
+	struct opened marks;
 
 	marks.packet = proto_open(states->out, TRACE_PACKET);
 	marks.bundle = proto_open(states->out, PACKET_FTRACE_EVENTS);
@@ -42,7 +42,7 @@ static struct marks open_event(const struct states *states, uint64_t cpu, uint64
 	return marks;
 }
 
-static void close_event(const struct states *states, struct marks marks)
+static void close_event(const struct states *states, struct opened marks)
 {
 	proto_close(states->out, marks.body);
 	proto_close(states->out, marks.event);
@@ -52,8 +52,8 @@ static void close_event(const struct states *states, struct marks marks)
 
 static void put_switch(const struct states *states, uint64_t time_ns, bool is_out, uint64_t state)
 {
-	const struct marks marks = open_event(states, states->cpu, time_ns,
-					      is_out ? states->tid : 0, FTRACE_SCHED_SWITCH);
+	const struct opened marks = open_event(states, states->cpu, time_ns,
+					       is_out ? states->tid : 0, FTRACE_SCHED_SWITCH);
 
 	proto_string(states->out, SWITCH_PREV_NAME, is_out ? states->name : "swapper");
 	proto_number(states->out, SWITCH_PREV_TID, is_out ? states->tid : 0);
@@ -89,7 +89,7 @@ static void put_off_cpu(struct states *states, const struct event *event)
 		state == SCHED_STATE_RUNNABLE ? STATE_PREEMPTED : MAX(state & STATE_REPORTED, 1));
 	if (values[SCHED_WOKEN_NS].number && woken_ns >= states->from_ns &&
 	    woken_ns <= states->to_ns) {
-		const struct marks marks =
+		const struct opened marks =
 			open_event(states, values[SCHED_CPU_AFTER].number, woken_ns,
 				   values[SCHED_WAKER_TID].number, FTRACE_SCHED_WAKING);
 

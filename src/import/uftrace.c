@@ -1,47 +1,33 @@
-/*
- * Each task has a file of 16-byte records: a time, and then a word that holds a type in 2 bits, 1
- * bit that says that data follows, a magic number in 3, a depth in 10 and an address in 48.
- */
 #include "import/uftrace.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "base/cursor.h"
+#include "base/duration.h"
 #include "base/file.h"
+#include "base/text.h"
+#include "import/uftrace_kernel.h"
 #include "import/uftrace_names.h"
 #include "import/uftrace_sched.h"
-#include "kernel/proc.h"
 #include "store/step_writer.h"
 
 enum {
-	TYPE_ENTRY,
-	TYPE_EXIT,
-	TYPE_LOST,
-	TYPE_EVENT
-};
-enum {
-	FEATURE_KERNEL = 4,
-	FEATURE_ARGUMENTS = 8 | 16,
-	FEATURE_RELATIVE_SYMBOLS = 32
-};
-enum {
-	RECORD_MAGIC = 5,
-	DEPTH_LIMIT = 1024,
-	BLOCK_WORDS = 16384,
-	LITTLE_ENDIAN_DATA = 1,
-	HEADER_BYTES = 40,
+	BLOCK_BYTES = 192 * 1024,
+	RECORD_LIMIT_BYTES = 65 * 1024, /* with its data */
 	BATCH_STEPS = 512,
 	RECENT_ADDRESSES = 1024
 };
+
+/* Data that cannot be read is passed over, up to what looks like a record this soon after. */
+#define RESUME_WITHIN_NS (3600 * NS_PER_S)
 
 struct call {
 	uint32_t function, depth;
 };
 
 struct stack {
-	struct call calls[DEPTH_LIMIT];
+	struct call calls[UFTRACE_DEPTH_LIMIT];
 	size_t count;
 };
 
@@ -58,8 +44,10 @@ struct fork_point {
 };
 
 struct import {
-	const char *directory;
+	struct uftrace_info info;
 	struct store_writer *writer;
+	struct map user_events; /* schemas by id */
+	struct buffer values;
 	struct uftrace_names *names;
 	struct uftrace_switches sched;
 	ARRAY(struct fork_point) forks;
@@ -70,7 +58,7 @@ struct import {
 	size_t batch_count;
 	struct recent_address recent[RECENT_ADDRESSES];
 	struct stack stack;
-	struct map functions; /* by address: twice the id, plus one if it forks */
+	struct map functions; /* struct uftrace_symbol by address */
 	uint64_t now_ns, next_change_ns, next_switch_ns;
 	size_t next_switch;
 };
@@ -79,6 +67,15 @@ static void flush_steps(struct import *import)
 {
 	step_writer_put(&import->steps, import->writer, import->batch, import->batch_count);
 	import->batch_count = 0;
+}
+
+static void emit_with_values(struct import *import, enum step_kind kind, uint32_t function)
+{
+	flush_steps(import);
+	step_writer_put_one(&import->steps, import->writer,
+			    &(struct step){ import->now_ns, 0, function, 0, (uint8_t)kind },
+			    cursor_over(import->values.data, import->values.size));
+	import->values.size = 0;
 }
 
 static void emit(struct import *import, enum step_kind kind, uint32_t function)
@@ -128,23 +125,27 @@ static void pass_time(struct import *import)
 	import->next_switch_ns = UINT64_MAX;
 }
 
+static const struct uftrace_symbol *function_at(struct import *import, uint64_t address)
+{
+	const struct uftrace_symbol *found = map_get(&import->functions, address);
+
+	if (UNLIKELY(!found))
+		map_put(&import->functions, address,
+			(void *)(found = uftrace_names_function(import->names, import->task->pid,
+								import->now_ns, address)));
+	return found;
+}
+
 static void enter(struct import *import, uint64_t address, uint32_t depth)
 {
+	const struct uftrace_symbol *function = function_at(import, address);
 	struct stack *stack = &import->stack;
-	uintptr_t found = (uintptr_t)map_get(&import->functions, address);
 
-	if (UNLIKELY(!found)) {
-		const struct uftrace_function function = uftrace_names_find(
-			import->names, import->task->pid, import->now_ns, address);
-
-		map_put(&import->functions, address,
-			(void *)(found = 2 * (uintptr_t)function.id + function.forks));
-	}
-	emit(import, STEP_ENTER, (uint32_t)(found / 2));
-	stack->calls[stack->count++] = (struct call){ (uint32_t)(found / 2), depth };
-	if (found % 2 == 0)
+	(import->values.size ? emit_with_values : emit)(import, STEP_ENTER, function->id);
+	stack->calls[stack->count++] = (struct call){ function->id, depth };
+	if (!function->forks)
 		import->recent[address / 4 % RECENT_ADDRESSES] =
-			(struct recent_address){ address, (uint32_t)(found / 2) };
+			(struct recent_address){ address, function->id };
 	else
 		ARRAY_PUSH(import->forks,
 			   (struct fork_point){
@@ -153,9 +154,87 @@ static void enter(struct import *import, uint64_t address, uint32_t depth)
 				   stack->count });
 }
 
-static void take_record(struct import *import, uint64_t time_ns, uint64_t word)
+static bool is_at_record(const struct import *import, struct cursor records)
 {
-	const uint32_t type = word & 3, depth = word >> 6 & (DEPTH_LIMIT - 1);
+	const uint64_t time_ns = cursor_ordered(&records, 8, import->info.is_big_endian);
+
+	return (cursor_ordered(&records, 8, import->info.is_big_endian) & 0x38) ==
+		       UFTRACE_RECORD_MAGIC &&
+	       time_ns - import->now_ns < RESUME_WITHIN_NS;
+}
+
+static void tell_loss(const struct import *import, uint64_t count, const char *what,
+		      const char *reason)
+{
+	const struct event loss =
+		event_loss(import->task->tid, import->now_ns, 0, count, what, reason);
+
+	store_writer_event(import->writer, &loss);
+}
+
+static void read_value(struct import *import, const struct value_spec *spec, struct cursor *data)
+{
+	struct call_value value = uftrace_value_read(&import->info, spec, data);
+	struct value_spec named = *spec;
+
+	if (value.kind == VALUE_POINTER &&
+	    (value.text = uftrace_names_pointee(import->names, import->task->pid, import->now_ns,
+						(uint64_t)value.number)))
+		value.text_size = strlen(value.text);
+	named.size = sizeof(int32_t);
+	if (value.kind == VALUE_ENUM || value.kind == VALUE_STRUCT)
+		call_value_put_bits(&import->values, &named, (uint64_t)value.number);
+	else
+		call_value_put(&import->values, &value);
+}
+
+static void read_values(struct import *import, const struct signature *signature, bool is_entry,
+			struct cursor *records)
+{
+	struct cursor data = *records;
+
+	for (size_t i = 0; is_entry && i < signature->arguments.count; i++)
+		read_value(import, &signature->arguments.items[i], &data);
+	if (!is_entry && signature->has_result)
+		read_value(import, &signature->result, &data);
+	cursor_take(&data, (cursor_left(records) - cursor_left(&data)) % 8);
+	if (import->values.size && !data.failed) {
+		*records = data;
+		return;
+	}
+	import->values.size = 0;
+	tell_loss(import, 1, "values of calls",
+		  "the file that gives their types is missing, or the data is cut");
+	while (cursor_left(records) && !is_at_record(import, *records))
+		cursor_take(records, 8);
+}
+
+/* An event's data is a 16-bit size and that many bytes, padded to a word. */
+static void take_event(struct import *import, uint64_t word, struct cursor *records)
+{
+	const bool is_big = import->info.is_big_endian;
+	const uint64_t size = word & UFTRACE_HAS_DATA ? cursor_ordered(records, 2, is_big) : 0;
+	struct cursor data =
+		cursor_take(records, word & UFTRACE_HAS_DATA ? ROUND_UP(size + 2, 8) - 2 : 0);
+	struct event event = { uftrace_builtin_event(word >> 16), import->now_ns, 0,
+			       import->task->tid, EVENT_NO_CPU };
+
+	if (!event.schema && !(event.schema = map_get(&import->user_events, word >> 16))) {
+		tell_loss(import, 1, "events", "the file that gives their names is missing");
+		return;
+	}
+	for (uint32_t i = 0; i < event.schema->field_count; i++)
+		event.values[i].number =
+			cursor_ordered(&data, event.schema == &schema_watch_cpu ? 4 : 8, is_big);
+	/* It has the time of the return that it must come before. */
+	event.time_ns -= text_starts_with(event.schema->name, "diff:");
+	store_writer_event(import->writer, &event);
+}
+
+static void take_record(struct import *import, uint64_t time_ns, uint64_t word,
+			struct cursor *records)
+{
+	const uint32_t type = word & 3, depth = word >> 6 & (UFTRACE_DEPTH_LIMIT - 1);
 	struct stack *stack = &import->stack;
 	const bool is_first = !import->now_ns;
 
@@ -164,25 +243,24 @@ static void take_record(struct import *import, uint64_t time_ns, uint64_t word)
 		pass_time(import);
 	if (UNLIKELY(is_first && import->task->forked_ns && import->now_ns))
 		inherit(import);
-	if (UNLIKELY(type >= TYPE_LOST)) {
-		const struct event loss = event_loss(
-			import->task->tid, import->now_ns, 0, type == TYPE_LOST ? word >> 16 : 1,
-			type == TYPE_LOST ? "records" : "events",
-			type == TYPE_LOST ? "uftrace dropped them"
-					  : "weft cannot read uftrace's events yet");
-
-		store_writer_event(import->writer, &loss);
+	if (type == UFTRACE_LOST)
+		tell_loss(import, word >> 16, "records", "uftrace dropped them");
+	if (type == UFTRACE_EVENT)
+		take_event(import, word, records);
+	if (type >= UFTRACE_LOST)
 		return;
+	import->values.size = 0;
+	if (word & UFTRACE_HAS_DATA)
+		read_values(import, &function_at(import, word >> 16)->signature,
+			    type == UFTRACE_ENTRY, records);
+	for (; stack->count && stack->calls[stack->count - 1].depth >= depth; stack->count--) {
+		const bool returns =
+			type == UFTRACE_EXIT && stack->calls[stack->count - 1].depth == depth;
+
+		(returns && import->values.size ? emit_with_values : emit)(
+			import, returns ? STEP_RETURN : STEP_LEAVE, 0);
 	}
-	while (stack->count && stack->calls[stack->count - 1].depth >= depth) {
-		emit(import,
-		     type == TYPE_EXIT && stack->calls[stack->count - 1].depth == depth
-			     ? STEP_RETURN
-			     : STEP_LEAVE,
-		     0);
-		stack->count--;
-	}
-	if (type == TYPE_ENTRY)
+	if (type == UFTRACE_ENTRY)
 		enter(import, word >> 16, depth);
 }
 
@@ -201,17 +279,18 @@ static size_t take_plain_records(struct import *import, const uint64_t *words, s
 	     taken++, step++) {
 		const uint64_t time_ns = words[2 * taken], word = words[2 * taken + 1],
 			       address = word >> 16;
-		const uint32_t depth = word >> 6 & (DEPTH_LIMIT - 1), start = word & 0x3f;
+		const uint32_t depth = word >> 6 & (UFTRACE_DEPTH_LIMIT - 1), start = word & 0x3f;
 		const struct recent_address *recent =
 			&import->recent[address / 4 % RECENT_ADDRESSES];
 
 		if (UNLIKELY(time_ns < now_ns || time_ns >= until_ns))
 			break;
-		if (start == (RECORD_MAGIC << 3 | TYPE_EXIT) && next[-1].depth == depth) {
+		if (start == (UFTRACE_RECORD_MAGIC | UFTRACE_EXIT) && next[-1].depth == depth) {
 			step->kind = STEP_RETURN;
 			next--;
-		} else if (start == (RECORD_MAGIC << 3 | TYPE_ENTRY) && next[-1].depth < depth &&
-			   recent->address == address && recent->function) {
+		} else if (start == (UFTRACE_RECORD_MAGIC | UFTRACE_ENTRY) &&
+			   next[-1].depth < depth && recent->address == address &&
+			   recent->function) {
 			step->kind = STEP_ENTER;
 			step->function = recent->function;
 			*next++ = (struct call){ recent->function, depth };
@@ -226,47 +305,53 @@ static size_t take_plain_records(struct import *import, const uint64_t *words, s
 	return taken;
 }
 
-/* Returns false if the file is cut or damaged. */
+/* Stops short of the last `spared` bytes. Returns false if the records are cut or damaged. */
+static bool take_records(struct import *import, struct cursor *records, size_t spared)
+{
+	while (cursor_left(records) > spared) {
+		const size_t plain = import->info.is_big_endian
+					     ? 0
+					     : take_plain_records(import, (const void *)records->at,
+								  cursor_left(records) / 16);
+
+		cursor_take(records, 16 * plain);
+		if (plain)
+			continue;
+
+		const uint64_t time_ns = cursor_ordered(records, 8, import->info.is_big_endian);
+		const uint64_t word = cursor_ordered(records, 8, import->info.is_big_endian);
+
+		if (records->failed || (word & 0x38) != UFTRACE_RECORD_MAGIC)
+			return false;
+		take_record(import, time_ns, word, records);
+	}
+	return !records->failed;
+}
+
 static bool read_records(struct import *import, FILE *file)
 {
-	uint64_t words[BLOCK_WORDS];
-	size_t kept = 0, bytes;
+	uint8_t *block = memory_resize(NULL, BLOCK_BYTES, 1);
+	bool is_whole = true;
 
-	while ((bytes = fread(words + kept, 1, sizeof(words) - kept * 8, file)) > 0) {
-		const size_t count = kept + bytes / 8;
-		size_t at = 0;
+	for (size_t kept = 0, size = BLOCK_BYTES; is_whole && size == BLOCK_BYTES;) {
+		size = kept + fread(block + kept, 1, BLOCK_BYTES - kept, file);
 
-		for (size_t size; at + 2 <= count; at += size) {
-			if ((size = 2 * take_plain_records(import, words + at, (count - at) / 2)))
-				continue;
+		struct cursor records = cursor_over(block, size);
 
-			const uint64_t word = words[at + 1];
-			const bool has_data = word & 4;
-
-			if (UNLIKELY((word >> 3 & 7) != RECORD_MAGIC ||
-				     (has_data && (word & 3) != TYPE_EVENT)))
-				return false;
-			/* An event's data is a 16-bit size and that many bytes, padded to a word.
-			 */
-			size = !has_data	? 2
-			       : at + 3 > count ? 3
-						: 2 + ((uint16_t)words[at + 2] + 9U) / 8;
-			if (at + size > count)
-				break;
-			take_record(import, words[at], word);
-		}
-		kept = count - at;
-		memmove(words, words + at, kept * 8);
-		if (bytes % 8)
-			return false;
+		is_whole = take_records(import, &records,
+					size == BLOCK_BYTES ? RECORD_LIMIT_BYTES : 0);
+		memmove(block, records.at, kept = cursor_left(&records));
 	}
-	return kept == 0;
+	free(block);
+	return is_whole;
 }
 
 static void import_task(struct import *import, const struct uftrace_task *task)
 {
-	char *path = string_format("%s/%" PRIu32 ".dat", import->directory, task->tid);
-	const char *name = path_base(uftrace_names_program(import->names, task->pid));
+	char *path = string_format("%s/%" PRIu32 ".dat", import->info.directory, task->tid);
+	const char *taken = uftrace_switches_name(&import->sched, task->tid);
+	const char *name =
+		taken ? taken : path_base(uftrace_names_program(import->names, task->pid));
 	FILE *file = fopen(path, "re");
 
 	store_writer_task(import->writer,
@@ -286,89 +371,53 @@ static void import_task(struct import *import, const struct uftrace_task *task)
 	free(path);
 }
 
-static void write_properties(struct store_writer *writer, struct buffer *lines)
+/* Lines are "EVENT: ID NAME". */
+static void read_user_events(struct import *import)
 {
-	static const char *const keys[][2] = { { "exename", "process.path" },
-					       { "build_id", "process.build_id" },
-					       { "exit_status", "process.wait_status" },
-					       { "cmdline", "command_line" },
-					       { "loadinfo", "load" },
-					       { "pattern_type", "pattern" } };
+	struct buffer text = { 0 };
 
-	for (size_t i = 0; i < COUNT_OF(keys); i++) {
-		const char *value = proc_field(lines, keys[i][0]);
+	file_load(&text, "%s/events.txt", import->info.directory);
+	for (char *rest = buffer_string(&text), *line, *name; (line = strsep(&rest, "\r\n"));) {
+		const uint64_t id = strtoull(line + strcspn(line, " "), &name, 10);
 
-		if (*value)
-			store_writer_property(writer, keys[i][1], "%.*s", (int)strcspn(value, "\n"),
-					      value);
+		if (*name == ' ')
+			map_put(&import->user_events, id,
+				(void *)store_writer_keep_schema(
+					import->writer,
+					&(struct schema){ .name = name + 1,
+							  .class = EVENT_PROGRAM }));
 	}
-}
-
-static int read_info(const struct import *import, uint64_t *features, struct error *error)
-{
-	const char *directory = import->directory, *unsupported = NULL;
-	struct buffer bytes = { 0 }, lines = { 0 };
-
-	file_load(&bytes, "%s/info", directory);
-
-	struct cursor header = cursor_over(bytes.data, bytes.size);
-	const bool is_uftrace =
-		strcmp(cursor_terminated(&header), "Ftrace!") == 0 && bytes.size >= HEADER_BYTES;
-	const uint64_t version = cursor_unsigned(&header, 4);
-
-	cursor_take(&header, 2);
-	if (cursor_unsigned(&header, 2) % 256 != LITTLE_ENDIAN_DATA)
-		unsupported = "it is big-endian";
-	else if (version != 4)
-		unsupported = "its version is not 4";
-	*features = cursor_unsigned(&header, 8);
-	if (!unsupported && (*features & FEATURE_ARGUMENTS))
-		unsupported = "it holds arguments or return values";
-	if (is_uftrace)
-		buffer_put_text(&lines, buffer_string(&bytes) + HEADER_BYTES);
-	write_properties(import->writer, &lines);
-	buffer_free(&lines);
-	buffer_free(&bytes);
-	if (!is_uftrace)
-		return error_set(error, EINVAL,
-				 "cannot read %s: it is a directory, and not a weft recording or a "
-				 "uftrace.data",
-				 directory);
-	return unsupported
-		       ? error_set(error, ENOTSUP, "cannot read %s: %s, which is not supported yet",
-				   directory, unsupported)
-		       : 0;
+	buffer_free(&text);
 }
 
 int uftrace_import(const char *directory, struct store_writer *writer, struct error *error)
 {
 	struct import *import = memory_zeroed(1, sizeof(*import));
-	uint64_t features = 0;
+	int result = uftrace_info_read(&import->info, directory, error);
 	size_t count = 0;
 
-	import->directory = directory;
 	import->writer = writer;
-
-	int result = read_info(import, &features, error);
-
-	if (result == 0)
-		result = uftrace_names_open(directory, features & FEATURE_RELATIVE_SYMBOLS, writer,
-					    &import->names, error);
-	if (result == 0 && (features & FEATURE_KERNEL))
-		notice("%s holds kernel functions, which are not supported yet and are left out",
-		       directory);
-	if (result == 0)
-		uftrace_switches_read(&import->sched, directory);
+	if (result == 0 &&
+	    (result = uftrace_names_open(&import->info, writer, &import->names, error)) == 0) {
+		uftrace_info_write(&import->info, writer);
+		uftrace_switches_read(&import->sched, &import->info);
+		read_user_events(import);
+	}
 
 	const struct uftrace_task *tasks =
 		result == 0 ? uftrace_names_tasks(import->names, &count) : NULL;
 
 	for (size_t i = 0; tasks && i < count; i++)
 		import_task(import, &tasks[i]);
+	if (count && (import->info.features & FEATURE_KERNEL))
+		uftrace_kernel_import(&import->info, tasks[0].tid, writer);
 	ARRAY_EACH(point, import->forks)
 		free(point->calls);
 	free(import->forks.items);
-	free(import->sched.switches.items);
+	uftrace_switches_free(&import->sched);
+	map_free(&import->user_events, NULL);
+	buffer_free(&import->values);
+	buffer_free(&import->info.lines);
 	map_free(&import->functions, NULL);
 	uftrace_names_close(import->names);
 	free(import);

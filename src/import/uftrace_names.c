@@ -1,5 +1,6 @@
 #include "import/uftrace_names.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <xxhash.h>
@@ -7,19 +8,7 @@
 #include "base/duration.h"
 #include "base/file.h"
 #include "base/text.h"
-
-struct listed_symbol {
-	uint64_t address;
-	char type;
-	const char *name;
-	uint32_t id;
-};
-
-struct listed_module {
-	struct buffer text;
-	ARRAY(struct listed_symbol) symbols; /* each reaches to the next */
-	uint32_t id;
-};
+#include "symbol/demangle.h"
 
 /* A module in one session, from some time on. */
 struct placement {
@@ -36,8 +25,9 @@ struct session {
 
 struct uftrace_names {
 	const char *directory;
-	bool is_relative;
+	const struct uftrace_info *info;
 	struct store_writer *writer;
+	struct uftrace_values values;
 	ARRAY(struct uftrace_task) tasks;
 	ARRAY(struct session) sessions;
 	ARRAY(struct placement) placements;
@@ -123,18 +113,87 @@ static void read_line(struct uftrace_names *names, const char *line)
 	}
 }
 
-int uftrace_names_open(const char *directory, bool is_relative, struct store_writer *writer,
+static void list_task_files(const char *directory, struct buffer *text)
+{
+	DIR *files = opendir(directory);
+	char *end;
+
+	for (const struct dirent *file; files && (file = readdir(files));) {
+		const unsigned long tid = strtoul(file->d_name, &end, 10);
+
+		if (tid && strcmp(end, ".dat") == 0)
+			buffer_printf(text, "TASK tid=%lu pid=%lu\n", tid, tid);
+	}
+	if (files)
+		closedir(files);
+}
+
+/* Old versions have a binary file, "task", of the messages that task.txt now spells out. */
+static int load_old_tasks(const struct uftrace_info *info, struct buffer *text)
+{
+	enum {
+		MAGIC = 0xface,
+		MESSAGE_TASK = 3,
+		MESSAGE_FORK = 5,
+		MESSAGE_SESSION = 6,
+		SESSION_ID_BYTES = 16
+	};
+	const bool is_big = info->is_big_endian;
+	struct buffer bytes = { 0 };
+	const int result = file_load(&bytes, "%s/task", info->directory);
+
+	for (struct cursor rest = cursor_over(bytes.data, bytes.size);
+	     cursor_ordered(&rest, 2, is_big) == MAGIC;) {
+		const uint64_t type = cursor_ordered(&rest, 2, is_big);
+
+		cursor_take(&rest, 4);
+
+		const uint64_t time_ns = cursor_ordered(&rest, 8, is_big),
+			       pid = cursor_ordered(&rest, 4, is_big),
+			       tid = cursor_ordered(&rest, 4, is_big);
+
+		buffer_printf(text,
+			      "\n%s timestamp=%" PRIu64 "ns pid=%" PRIu64 " tid=%" PRIu64
+			      " ppid=%" PRIu64,
+			      rest.failed		? ""
+			      : type == MESSAGE_TASK	? "TASK"
+			      : type == MESSAGE_FORK	? "FORK"
+			      : type == MESSAGE_SESSION ? "SESS"
+							: "",
+			      time_ns, type == MESSAGE_FORK ? tid : pid, tid, pid);
+		if (type != MESSAGE_SESSION)
+			continue;
+
+		const struct cursor id = cursor_take(&rest, SESSION_ID_BYTES + 4);
+		const uint64_t length = cursor_ordered(&rest, 4, is_big);
+		const struct cursor name = cursor_take(&rest, ROUND_UP(length, 8));
+
+		if (!rest.failed)
+			buffer_printf(text, " sid=%.*s exename=\"%.*s\"", SESSION_ID_BYTES, id.at,
+				      (int)length, name.at);
+	}
+	buffer_free(&bytes);
+	return result;
+}
+
+int uftrace_names_open(const struct uftrace_info *info, struct store_writer *writer,
 		       struct uftrace_names **out, struct error *error)
 {
+	const char *directory = info->directory;
 	struct buffer text = { 0 };
-	const int result = file_load(&text, "%s/task.txt", directory);
+	int result = file_load(&text, "%s/task.txt", directory);
 
-	if (result < 0) {
+	if (result == -ENOENT)
+		result = load_old_tasks(info, &text);
+	if (result == -ENOENT) {
+		notice("%s has no task.txt, so its functions have no names", directory);
+		list_task_files(directory, &text);
+	} else if (result < 0) {
 		buffer_free(&text);
 		return error_system(error, -result, "cannot read %s/task.txt", directory);
 	}
-	*out = memory_copy(&(struct uftrace_names){ directory, is_relative, writer },
-			   sizeof(**out));
+	*out = memory_copy(&(struct uftrace_names){ directory, info, writer }, sizeof(**out));
+	uftrace_values_init(&(*out)->values, info);
 	for (char *rest = buffer_string(&text), *line; (line = strsep(&rest, "\r\n"));)
 		read_line(*out, line);
 	buffer_free(&text);
@@ -185,88 +244,118 @@ uint64_t uftrace_names_next_change(const struct uftrace_names *names, uint64_t t
 	return next_ns;
 }
 
-static struct listed_module *module_of(struct uftrace_names *names, const char *path)
+static struct uftrace_module *module_of(struct uftrace_names *names, const char *path)
 {
 	const uint64_t key = XXH3_64bits(path, strlen(path));
-	struct listed_module *module = map_get(&names->modules, key);
 
-	if (module)
-		return module;
-	map_put(&names->modules, key, module = memory_zeroed(1, sizeof(*module)));
-	module->id = store_writer_module(names->writer, &(struct module){ path, "" });
-	if (file_load(&module->text, "%s/%s.sym", names->directory, path_base(path)) < 0)
-		notice("%s has no symbols for %s", names->directory, path);
-	for (char *rest = buffer_string(&module->text), *line, *end;
-	     (line = strsep(&rest, "\r\n"));) {
-		const uint64_t address = strtoull(line, &end, 16);
-
-		/* Later versions put the size here. */
-		if (end > line && strcspn(end + (*end == ' '), " ") > 1)
-			end += 1 + strcspn(end + 1, " ");
-		if (end > line && strlen(end) > 3)
-			ARRAY_PUSH(module->symbols,
-				   (struct listed_symbol){ address, end[1], end + 3, 0 });
-	}
-	return module;
+	if (!map_get(&names->modules, key))
+		map_put(&names->modules, key,
+			uftrace_module_read(names->directory, path, &names->values));
+	return map_get(&names->modules, key);
 }
 
-static struct uftrace_function find_in(struct uftrace_names *names,
-				       const struct placement *placement, uint64_t address)
-{
-	static const char *const forkers[] = { "fork", "vfork", "daemon", NULL };
-	struct listed_module *module = module_of(names, placement->path);
-	const bool is_whole = placement->is_executable && !names->is_relative;
-	size_t after;
+struct found {
+	const struct placement *placement;
+	struct uftrace_module *module;
+	struct uftrace_symbol *symbol;
+	uint64_t address; /* as the module's symbols give it */
+};
 
-	ARRAY_FIND_AFTER(after, module->symbols, address,
-			 is_whole ? address : address - placement->start);
-
-	struct listed_symbol *symbol =
-		after && after < module->symbols.count ? &module->symbols.items[after - 1] : NULL;
-
-	if (!symbol || symbol->type == '?')
-		return (struct uftrace_function){ 0 };
-	if (!symbol->id)
-		symbol->id = store_writer_function(
-			names->writer,
-			&(struct function){ symbol->name, symbol->address, module->id,
-					    symbol->type == 'P' ? FUNCTION_IMPORT : 0,
-					    symbol[1].address - symbol->address });
-	return (struct uftrace_function){ symbol->id, text_is_one_of(symbol->name, forkers) };
-}
-
-struct uftrace_function uftrace_names_find(struct uftrace_names *names, uint32_t pid,
-					   uint64_t time_ns, uint64_t address)
+/* A library from dlopen has no known end, so several may have to be tried. */
+static struct found find(struct uftrace_names *names, uint32_t pid, uint64_t time_ns,
+			 uint64_t address)
 {
 	const struct session *session = session_at(names, pid, time_ns);
-	struct uftrace_function function = { 0 };
+	struct found found = { 0 };
 
-	for (size_t i = names->placements.count; session && !function.id && i-- > 0;) {
+	for (size_t i = names->placements.count; session && !found.symbol && i-- > 0;) {
 		const struct placement *placement = &names->placements.items[i];
+		const bool is_whole = placement->is_executable &&
+				      !(names->info->features & FEATURE_RELATIVE_SYMBOLS);
 
-		if (placement->session == session->id && placement->since_ns <= time_ns &&
-		    address >= placement->start && address < placement->end)
-			function = find_in(names, placement, address);
+		if (placement->session != session->id || placement->since_ns > time_ns ||
+		    address < placement->start || address >= placement->end)
+			continue;
+		found = (struct found){ placement, module_of(names, placement->path), NULL,
+					is_whole ? address : address - placement->start };
+		found.symbol = uftrace_module_find(found.module, found.address);
 	}
-	if (!function.id &&
-	    !(function.id = (uint32_t)(uintptr_t)map_get(&names->unnamed, address))) {
-		char *name = string_format("<%" PRIx64 ">", address);
-
-		function.id = store_writer_function(
-			names->writer, &(struct function){ .name = name, .address = address });
-		map_put(&names->unnamed, address, (void *)(uintptr_t)function.id);
-		free(name);
-	}
-	return function;
+	return found;
 }
 
-static void free_module(void *pointer)
+/* The loader takes the first that it loaded, and loads from the top down. */
+static const char *definer_of(struct uftrace_names *names, uint64_t session, const char *name)
 {
-	struct listed_module *module = pointer;
+	for (size_t i = names->placements.count; i-- > 0;) {
+		const struct placement *placement = &names->placements.items[i];
+		const char *base = path_base(placement->path);
 
-	buffer_free(&module->text);
-	free(module->symbols.items);
-	free(module);
+		if (placement->session == session && !placement->since_ns &&
+		    !placement->is_executable && !text_starts_with(base, "libmcount") &&
+		    !text_starts_with(base, "ld-") &&
+		    uftrace_module_defines(module_of(names, placement->path), name))
+			return base;
+	}
+	return NULL;
+}
+
+static void name_function(struct uftrace_names *names, const struct found *found)
+{
+	static const char *const forkers[] = { "fork", "vfork", "daemon", NULL };
+	struct uftrace_symbol *symbol = found->symbol;
+	struct function function = { symbol->name, symbol->address, found->module->id,
+				     symbol->type == 'P' ? FUNCTION_IMPORT : 0,
+				     symbol[1].address - symbol->address };
+	char *shown = demangle_function(symbol->name, "", 0, NAME_SIMPLE), *file = NULL;
+
+	if (symbol->location)
+		function.line = (uint32_t)strtoul(symbol->location, &file, 10);
+	function.file = file && *file ? file + 1 : NULL;
+	function.library = symbol->type == 'P'
+				   ? definer_of(names, found->placement->session, symbol->name)
+				   : NULL;
+	symbol->id = store_writer_function(names->writer, &function);
+	symbol->forks = text_is_one_of(symbol->name, forkers);
+	uftrace_values_signature(&names->values,
+				 &(struct candidate){ &function, shown, found->module->path },
+				 symbol->declared, &symbol->signature);
+	free(shown);
+}
+
+const struct uftrace_symbol *uftrace_names_function(struct uftrace_names *names, uint32_t pid,
+						    uint64_t time_ns, uint64_t address)
+{
+	const struct found found = find(names, pid, time_ns, address);
+
+	if (found.module && !found.module->id) {
+		found.module->id = store_writer_module(names->writer,
+						       &(struct module){ found.module->path, "" });
+		if (!found.module->symbols.count)
+			notice("%s has no symbols for %s", names->directory, found.module->path);
+	}
+	if (found.symbol && !found.symbol->id)
+		name_function(names, &found);
+	if (found.symbol)
+		return found.symbol;
+	if (!map_get(&names->unnamed, address)) {
+		char *name = string_format("<%" PRIx64 ">", address);
+		const struct uftrace_symbol unnamed = {
+			.id = store_writer_function(names->writer,
+						    &(struct function){ name, address })
+		};
+
+		map_put(&names->unnamed, address, memory_copy(&unnamed, sizeof(unnamed)));
+		free(name);
+	}
+	return map_get(&names->unnamed, address);
+}
+
+const char *uftrace_names_pointee(struct uftrace_names *names, uint32_t pid, uint64_t time_ns,
+				  uint64_t address)
+{
+	const struct found found = find(names, pid, time_ns, address);
+
+	return found.symbol && found.symbol->address == found.address ? found.symbol->name : NULL;
 }
 
 void uftrace_names_close(struct uftrace_names *names)
@@ -277,8 +366,9 @@ void uftrace_names_close(struct uftrace_names *names)
 		free(session->program);
 	ARRAY_EACH(placement, names->placements)
 		free(placement->path);
-	map_free(&names->modules, free_module);
-	map_free(&names->unnamed, NULL);
+	map_free(&names->modules, uftrace_module_destroy);
+	map_free(&names->unnamed, free);
+	uftrace_values_free(&names->values);
 	free(names->tasks.items);
 	free(names->sessions.items);
 	free(names->placements.items);

@@ -2,6 +2,7 @@
  * files. */
 #pragma once
 
+#include "import/uftrace_modules.h"
 #include "store/writer.h"
 
 struct uftrace_task {
@@ -11,8 +12,7 @@ struct uftrace_task {
 
 struct uftrace_names;
 
-/* Without `is_relative`, the executable's symbols hold whole addresses. */
-int uftrace_names_open(const char *directory, bool is_relative, struct store_writer *writer,
+int uftrace_names_open(const struct uftrace_info *info, struct store_writer *writer,
 		       struct uftrace_names **names, struct error *error);
 void uftrace_names_close(struct uftrace_names *names);
 
@@ -25,10 +25,9 @@ const char *uftrace_names_program(const struct uftrace_names *names, uint32_t pi
 /* The first time after this one at which an address may change its meaning. */
 uint64_t uftrace_names_next_change(const struct uftrace_names *names, uint64_t time_ns);
 
-struct uftrace_function {
-	uint32_t id; /* in the store */
-	bool forks;
-};
-
-struct uftrace_function uftrace_names_find(struct uftrace_names *names, uint32_t pid,
-					   uint64_t time_ns, uint64_t address);
+/* The function at an address, which then has an id in the store. It lasts as long as the names. */
+const struct uftrace_symbol *uftrace_names_function(struct uftrace_names *names, uint32_t pid,
+						    uint64_t time_ns, uint64_t address);
+/* The name of what starts at an address, or NULL. */
+const char *uftrace_names_pointee(struct uftrace_names *names, uint32_t pid, uint64_t time_ns,
+				  uint64_t address);

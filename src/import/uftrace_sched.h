@@ -1,6 +1,8 @@
 /* The context switches in a uftrace.data, which are perf_event records in a file for each CPU. */
 #pragma once
 
+#include "base/map.h"
+#include "import/uftrace_info.h"
 #include "store/writer.h"
 
 struct uftrace_switch {
@@ -12,9 +14,12 @@ struct uftrace_switch {
 
 struct uftrace_switches {
 	ARRAY(struct uftrace_switch) switches; /* by thread, then time */
+	struct map names;		       /* the last that each thread took */
+	uint64_t shortest_ns;
 };
 
-void uftrace_switches_read(struct uftrace_switches *all, const char *directory);
+void uftrace_switches_read(struct uftrace_switches *all, const struct uftrace_info *info);
+void uftrace_switches_free(struct uftrace_switches *all);
 
 /* The index of a thread's first switch, or of a later thread's. */
 size_t uftrace_switches_first(const struct uftrace_switches *all, uint32_t tid);
@@ -22,3 +27,5 @@ size_t uftrace_switches_first(const struct uftrace_switches *all, uint32_t tid);
 /* Writes the stay off the CPU that the switch at `index` begins, if it begins one. */
 void uftrace_switches_write(const struct uftrace_switches *all, size_t index,
 			    struct store_writer *writer);
+/* NULL if the thread never took a name. */
+const char *uftrace_switches_name(const struct uftrace_switches *all, uint32_t tid);

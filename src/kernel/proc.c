@@ -229,3 +229,13 @@ uint64_t proc_auxiliary(pid_t pid, uint64_t type)
 	buffer_free(&bytes);
 	return found;
 }
+
+uint32_t proc_own_pid_namespace(void)
+{
+	const uint32_t initial = 0xeffffffc;
+	struct stat file;
+
+	return stat("/proc/self/ns/pid", &file) == 0 && file.st_ino != initial
+		       ? (uint32_t)file.st_ino
+		       : 0;
+}

@@ -48,6 +48,8 @@ struct proc_task {
 int proc_task_read(pid_t tid, struct proc_task *task);
 
 bool proc_is_in_other_pid_namespace(pid_t pid);
+/* The inode of this process's pid namespace, or 0 for the initial one. */
+uint32_t proc_own_pid_namespace(void);
 
 /* The path of the executable, for the caller to free. */
 char *proc_executable(pid_t pid);

@@ -1,55 +1,229 @@
 #include "select/function_rules.h"
 
 #include <errno.h>
-#include <string.h>
+#include <strings.h>
 
-int function_rules_add(struct function_rules *rules, const char *text, enum function_rule rule,
-		       bool is_glob, struct error *error)
+#include "base/file.h"
+#include "base/text.h"
+#include "select/value_specs.h"
+
+/* What a call into a library counts as, for -Z. */
+enum {
+	LINKAGE_ENTRY_BYTES = 16
+};
+
+bool pattern_rule_is_for_kernel(const struct pattern_rule *rule)
+{
+	return rule->module && strcasecmp(rule->module, "kernel") == 0;
+}
+
+static const char *parse_spec(struct pattern_rule *rule, char *word)
+{
+	struct value_spec spec;
+	const char *fault = value_spec_parse(word, &spec);
+
+	if (!fault && rule->option == (spec.place == PLACE_RESULT ? 'A' : 'R'))
+		return rule->option == 'A' ? "belongs in -R" : "belongs in -A";
+	if (!fault && rule->specs.count == CALL_VALUE_LIMIT)
+		return "is one too many: a function can have 32 values";
+	ARRAY_PUSH(rule->specs, spec);
+	rule->marks.rules |= RULE_SPECS;
+	return fault;
+}
+
+/* Returns what is wrong with the word, or NULL. */
+static const char *parse_word(struct pattern_rule *rule, char *word, bool is_alone)
+{
+	const bool wants_values = rule->option == 'A' || rule->option == 'R';
+	const char *fault = NULL;
+
+	if (rule->option == 'L') {
+		rule->marks.rules |= RULE_HIDE;
+		return strcmp(word, "hide") == 0 ? NULL : "must be hide";
+	}
+	if (value_spec_is_meant(word))
+		return parse_spec(rule, word);
+	if (!wants_values && action_parse(word, &rule->marks, &fault))
+		return fault;
+	/* Any other word names a module, unless it is more likely a slip. */
+	if (!word[0] || rule->module || strpbrk(word, "=/% ") ||
+	    (is_alone && rule->option == 'T') ||
+	    (wants_values && !strchr(word, '.') && !text_starts_with(word, "lib") &&
+	     strchr("0123456789", word[strlen(word) - 1])))
+		return wants_values ? "is not argN, fpargN or retval" : "is not an action";
+	rule->module = word;
+	return NULL;
+}
+
+static uint32_t rule_of(const struct pattern_rule *rule)
+{
+	switch (rule->option) {
+	case 'F':
+		return RULE_FILTER;
+	case 'N':
+		return RULE_NOTRACE;
+	case 'H':
+		return RULE_HIDE;
+	case 'C':
+		return RULE_CALLER;
+	case 'L':
+		return rule->marks.rules ? 0 : RULE_LOCATION;
+	case 'A':
+		return rule->specs.count ? 0 : RULE_ARGUMENTS;
+	case 'R':
+		return rule->specs.count ? 0 : RULE_RESULT;
+	default:
+		return 0;
+	}
+}
+
+static char *trimmed(char *text)
+{
+	text += strspn(text, " \t");
+	for (size_t length = strlen(text); length && strchr(" \t", text[length - 1]);)
+		text[--length] = 0;
+	return text;
+}
+
+static int parse_rule(struct pattern_rule *rule, bool is_glob, struct error *error)
+{
+	char *words = rule->words;
+	const char *pattern = trimmed(strsep(&words, "@"));
+	const bool is_alone = words && !strchr(words, ',');
+	int result = name_pattern_init(&rule->pattern, pattern, is_glob, error);
+
+	if (result == 0 && (!pattern[0] || (!words && rule->option == 'T')))
+		return error_set(error, EINVAL, "cannot use -%c '%s': %s", rule->option,
+				 rule->typed,
+				 pattern[0] ? "it has no action (write FUNCTION@ACTION)"
+					    : "a pattern is empty");
+	for (char *word; result == 0 && (word = strsep(&words, ","));) {
+		char *whole = string_copy(word = trimmed(word));
+		const char *fault = parse_word(rule, word, is_alone);
+
+		if (fault)
+			result = error_set(error, EINVAL, "cannot use -%c '%s': '%s' %s",
+					   rule->option, rule->typed, whole, fault);
+		free(whole);
+	}
+	rule->marks.rules |= rule_of(rule);
+	if (!pattern_rule_is_for_kernel(rule) || result < 0)
+		return result;
+	if (rule->marks.rules & RULE_FILTER)
+		rule->marks.rules ^= RULE_FILTER | RULE_KERNEL_FILTER;
+	return rule->marks.rules & (RULES_FOR_VALUES | RULE_READ)
+		       ? error_set(error, EINVAL,
+				   "cannot use -%c '%s': the kernel's functions have no values or "
+				   "readings",
+				   rule->option, rule->typed)
+		       : 0;
+}
+
+int function_rules_add(struct function_rules *rules, char option, const char *text, bool is_glob,
+		       struct error *error)
 {
 	char *copy = string_copy(text), *rest = copy;
 	int result = 0;
 
-	rules->given |= (uint8_t)rule;
 	for (const char *part; result == 0 && (part = strsep(&rest, ";"));) {
-		struct pattern_rule added = { .rule = rule };
+		struct pattern_rule rule = { .typed = string_copy(part),
+					     .words = string_copy(part),
+					     .option = option };
 
-		result = name_pattern_init(&added.pattern, part, is_glob, error);
-		ARRAY_PUSH(rules->rules, added);
-		if (result == 0 && (!part[0] || strchr(part, '@')))
-			result = error_set(error, ENOTSUP, "cannot use the filter '%s': %s", text,
-					   part[0] ? "'@' is not supported yet in a filter"
-						   : "a pattern is empty");
+		/* A list may end with a semicolon. */
+		if (rest && !rest[0])
+			rest = NULL;
+		result = parse_rule(&rule, is_glob, error);
+		rules->given |= rule.marks.rules;
+		rules->readings |= rule.marks.readings;
+		rules->has_locations |= option == 'L';
+		ARRAY_PUSH(rules->rules, rule);
 	}
 	free(copy);
 	return result;
 }
 
-uint8_t function_rules_match(struct function_rules *rules, const char *shown_name,
-			     const char *symbol)
+/* A plain pattern names the file, or any run of the directories above it. */
+static bool matches_location(const struct name_pattern *pattern, const char *path)
 {
-	const unsigned rivals = RULE_FILTER | RULE_NOTRACE;
-	unsigned marks = 0;
+	const char *text = pattern->text + (text_starts_with(pattern->text, "./") ? 2 : 0);
+	const size_t length = strlen(text) - text_ends_with(text, "/");
+
+	for (const char *at = path; *at; at += strcspn(at, "/"), at += *at == '/')
+		if ((strncmp(at, text, length) == 0 && (!at[length] || at[length] == '/')) ||
+		    (pattern->kind == PATTERN_GLOB && name_pattern_matches(pattern, at)))
+			return true;
+	return path[0] && strpbrk(text, "?*+^$|()[]{}\\") && name_pattern_matches(pattern, path);
+}
+
+static bool matches_module(const struct pattern_rule *rule, const struct candidate *candidate)
+{
+	const struct function *function = candidate->function;
+
+	if (pattern_rule_is_for_kernel(rule) || (function->flags & FUNCTION_KERNEL))
+		return pattern_rule_is_for_kernel(rule) && (function->flags & FUNCTION_KERNEL);
+	if (rule->module && strcasecmp(rule->module, "plt") == 0)
+		return function->flags & FUNCTION_IMPORT;
+	return !rule->module || text_starts_with(path_base(candidate->module_path), rule->module);
+}
+
+static bool matches(const struct pattern_rule *rule, const struct candidate *candidate)
+{
+	const struct function *function = candidate->function;
+
+	if (rule->option == 'L')
+		return function->file && matches_location(&rule->pattern, function->file);
+	return matches_module(rule, candidate) &&
+	       (name_pattern_matches(&rule->pattern, candidate->shown_name) ||
+		(function->name && strcmp(function->name, rule->pattern.text) == 0));
+}
+
+struct marks function_rules_match(struct function_rules *rules, const struct candidate *candidate,
+				  struct signature *signature)
+{
+	const struct function *function = candidate->function;
+	struct marks marks = {
+		.rules = function->flags & FUNCTION_KERNEL ? RULE_KERNEL : 0,
+		.own_bytes = function->flags & FUNCTION_IMPORT ? LINKAGE_ENTRY_BYTES
+							       : (uint32_t)function->size,
+	};
+	bool was_named = false;
 
 	ARRAY_EACH(rule, rules->rules) {
-		if (name_pattern_matches(&rule->pattern, shown_name) ||
-		    (symbol && strcmp(symbol, rule->pattern.text) == 0)) {
-			marks = (rule->rule & rivals ? marks & ~rivals : marks) | rule->rule;
-			rule->has_matched = true;
-		}
+		if (!matches(rule, candidate))
+			continue;
+		rule->has_matched = true;
+		marks_merge(&marks, &rule->marks);
+
+		/* A pattern does not override the specs that were given by name. */
+		const bool is_named = rule->pattern.kind == PATTERN_EXACT;
+
+		for (size_t i = 0; signature && i < rule->specs.count; i++)
+			signature_add(signature, &rule->specs.items[i], is_named || !was_named);
+		was_named |= is_named && rule->specs.count;
 	}
-	return (uint8_t)marks;
+	if (rules->given & ~marks.rules & RULE_LOCATION && !(marks.rules & RULE_KERNEL))
+		marks.rules |= RULE_HIDE;
+	return marks;
 }
 
 void function_rules_warn_unmatched(const struct function_rules *rules)
 {
 	ARRAY_EACH(rule, rules->rules)
 		if (!rule->has_matched)
-			notice("the filter %s matched no traced function", rule->pattern.text);
+			notice("-%c %s matched no traced function%s", rule->option, rule->typed,
+			       rule->option == 'L' ? " (it needs debug information, and --srcline "
+						     "when recording)"
+						   : "");
 }
 
 void function_rules_free(struct function_rules *rules)
 {
-	ARRAY_EACH(rule, rules->rules)
+	ARRAY_EACH(rule, rules->rules) {
 		name_pattern_free(&rule->pattern);
+		free(rule->typed);
+		free(rule->words);
+		free(rule->specs.items);
+	}
 	free(rules->rules.items);
 }

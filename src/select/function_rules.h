@@ -1,35 +1,39 @@
-/* The patterns of -F, -N, -H and -C. All zeroes is none. */
+/* The patterns of -F, -N, -H, -C, -L, -T, -A and -R, each with what it asks. All zeroes is none. */
 #pragma once
 
-#include <stdint.h>
-
-#include "base/memory.h"
+#include "event/catalog.h"
+#include "select/actions.h"
 #include "select/name_pattern.h"
-
-enum function_rule {
-	RULE_FILTER = 1,  /* -F: show it and what it calls */
-	RULE_NOTRACE = 2, /* -N: show neither */
-	RULE_HIDE = 4,	  /* -H: show only what it calls */
-	RULE_CALLER = 8,  /* -C: show it and its callers */
-};
 
 struct pattern_rule {
 	struct name_pattern pattern;
-	enum function_rule rule;
+	char *typed, *words;
+	const char *module; /* the start of its name, "plt" or "kernel"; or NULL */
+	struct marks marks;
+	ARRAY(struct value_spec) specs;
+	char option; /* its letter */
 	bool has_matched;
 };
 
 struct function_rules {
 	ARRAY(struct pattern_rule) rules;
-	uint8_t given; /* all of their rules together */
+	uint32_t given; /* all of their rules together */
+	uint8_t readings;
+	bool has_locations;
 };
 
-/* Takes a pattern, or several with semicolons between them. */
-int function_rules_add(struct function_rules *rules, const char *text, enum function_rule rule,
-		       bool is_glob, struct error *error);
+/* A function, and its name as it is shown. Its strings may be NULL. */
+struct candidate {
+	const struct function *function;
+	const char *shown_name, *module_path;
+};
 
-/* The rules that apply to a function. Of -F and -N, the later one wins. `symbol` may be NULL. */
-uint8_t function_rules_match(struct function_rules *rules, const char *shown_name,
-			     const char *symbol);
+/* Takes the value of an option: PATTERN[@WORD,...], or several with semicolons between them. */
+int function_rules_add(struct function_rules *rules, char option, const char *text, bool is_glob,
+		       struct error *error);
+/* With a signature, also adds the specs to it. They point into the rules. */
+struct marks function_rules_match(struct function_rules *rules, const struct candidate *candidate,
+				  struct signature *signature);
+bool pattern_rule_is_for_kernel(const struct pattern_rule *rule);
 void function_rules_warn_unmatched(const struct function_rules *rules);
 void function_rules_free(struct function_rules *rules);

@@ -12,9 +12,9 @@ int name_pattern_init(struct name_pattern *pattern, const char *text, bool is_gl
 	*pattern = (struct name_pattern){ .text = string_copy(text) };
 	if (strcmp(text, is_glob ? "*" : ".") == 0)
 		pattern->kind = PATTERN_ANY;
-	else if (is_glob)
+	else if (is_glob && strpbrk(text, "*?[\\"))
 		pattern->kind = PATTERN_GLOB;
-	if (pattern->kind != PATTERN_EXACT || !strpbrk(text, ".?*+-^$|()[]{}"))
+	if (is_glob || pattern->kind != PATTERN_EXACT || !strpbrk(text, ".?*+-^$|()[]{}"))
 		return 0;
 
 	const int status = regcomp(&pattern->regex, text, REG_EXTENDED | REG_NOSUB);

@@ -6,32 +6,45 @@
 
 /* What holds for the frames directly inside one. */
 struct scope {
-	uint32_t levels_left;
-	bool is_selected; /* by a RULE_FILTER, or because there is none */
-	bool is_excluded; /* by a RULE_NOTRACE */
+	uint64_t shortest_ns;
+	uint32_t levels_left, smallest_bytes;
+	bool is_selected, is_kernel_selected; /* by a filter, or because there is none */
+	bool is_excluded;		      /* by a RULE_NOTRACE */
+	bool admits_kernel, admits_events;
 };
 
 struct frame {
 	struct step opening;
 	struct scope inside;
+	uint32_t values_start;	/* in held_values */
 	bool hidden, is_sought; /* by a RULE_CALLER, or because there is none */
+	bool is_forced, is_off;
 };
 
 struct step_filter {
 	struct step_rules rules;
 	ARRAY(struct frame) frames; /* spans too */
-	size_t released;	    /* frames below this have been passed on, unless hidden */
-	uint32_t level;		    /* frames that are not hidden */
+	struct buffer held_values;
+	size_t released; /* frames below this have been passed on, unless hidden */
+	uint32_t level;	 /* frames that are not hidden */
 	struct scope outermost;
 	ARRAY(struct step) out;
+	ARRAY(uint32_t) out_ends;
+	struct buffer out_values;
 	struct step event_step; /* follows `out` if `event` is set */
 	const struct event *event;
 };
 
+bool step_rules_need_filter(const struct step_rules *rules)
+{
+	return (rules->given & ~(uint32_t)(RULES_FOR_VALUES | RULE_READ | RULE_COLOR)) ||
+	       rules->depth || rules->shortest_ns || rules->smallest_bytes || rules->from_ns ||
+	       rules->to_ns || rules->switches;
+}
+
 struct step_filter *step_filter_create(const struct step_rules *rules)
 {
-	if (!rules->given && !rules->depth && !rules->shortest_ns && !rules->from_ns &&
-	    !rules->to_ns)
+	if (!step_rules_need_filter(rules))
 		return NULL;
 
 	struct step_filter *filter = memory_zeroed(1, sizeof(*filter));
@@ -40,14 +53,22 @@ struct step_filter *step_filter_create(const struct step_rules *rules)
 	filter->rules.to_ns = rules->to_ns ? rules->to_ns : UINT64_MAX;
 	filter->rules.depth = rules->depth ? rules->depth : UINT32_MAX;
 	filter->outermost =
-		(struct scope){ filter->rules.depth, !(rules->given & RULE_FILTER), false };
+		(struct scope){ .shortest_ns = rules->shortest_ns,
+				.levels_left = filter->rules.depth,
+				.smallest_bytes = rules->smallest_bytes,
+				.is_selected = !(rules->given & RULE_FILTER),
+				.is_kernel_selected = !(rules->given & RULE_KERNEL_FILTER),
+				.admits_kernel = rules->shows_all_of_kernel,
+				.admits_events = step_rules_event_floor(rules) != NO_EVENT_PASSES };
 	return filter;
 }
 
-static struct step clipped(const struct step_filter *filter, struct step step)
+static inline struct step clipped(const struct step_filter *filter, struct step step)
 {
 	const struct step_rules *rules = &filter->rules;
 
+	if (LIKELY(step.start_ns >= rules->from_ns && step.time_ns <= rules->to_ns))
+		return step;
 	if (step_opens_frame(&step) && step.time_ns < rules->from_ns)
 		step.kind = STEP_RESUME;
 	if (step_closes_frame(&step) && step.time_ns > rules->to_ns)
@@ -57,124 +78,240 @@ static struct step clipped(const struct step_filter *filter, struct step step)
 	return step;
 }
 
-static void release_held(struct step_filter *filter)
+static inline void pass_on(struct step_filter *filter, const struct step *step,
+			   const uint8_t *values, size_t size)
+{
+	ARRAY_PUSH(filter->out, clipped(filter, *step));
+	buffer_put(&filter->out_values, values, size);
+	ARRAY_PUSH(filter->out_ends, (uint32_t)filter->out_values.size);
+}
+
+static inline void release_held(struct step_filter *filter)
 {
 	for (; filter->released < filter->frames.count; filter->released++) {
 		const struct frame *frame = &filter->frames.items[filter->released];
+		const size_t end = filter->released + 1 < filter->frames.count
+					   ? frame[1].values_start
+					   : filter->held_values.size;
 
 		if (!frame->hidden && frame->opening.kind != STEP_BEGIN)
-			ARRAY_PUSH(filter->out, clipped(filter, frame->opening));
+			pass_on(filter, &frame->opening,
+				end ? filter->held_values.data + frame->values_start : NULL,
+				end - frame->values_start);
 	}
 }
 
-static bool passes(const struct step_filter *filter, uint64_t start_ns, uint64_t end_ns)
+static inline bool is_on(const struct step_filter *filter, uint64_t time_ns)
 {
-	return end_ns - start_ns >= filter->rules.shortest_ns && end_ns >= filter->rules.from_ns &&
+	return !filter->rules.switches || trace_switches_are_on(filter->rules.switches, time_ns);
+}
+
+static inline bool passes(const struct step_filter *filter, uint64_t start_ns, uint64_t end_ns,
+			  uint64_t shortest_ns)
+{
+	return end_ns - start_ns >= shortest_ns && end_ns >= filter->rules.from_ns &&
 	       start_ns <= filter->rules.to_ns;
 }
 
-static struct scope scope_of(const struct step_filter *filter)
+static inline const struct scope *scope_of(const struct step_filter *filter)
 {
-	return filter->frames.count ? filter->frames.items[filter->frames.count - 1].inside
-				    : filter->outermost;
+	return filter->frames.count ? &filter->frames.items[filter->frames.count - 1].inside
+				    : &filter->outermost;
 }
 
-static void push(struct step_filter *filter, struct frame frame)
+/* A hidden frame, with the scope around it. */
+static inline struct frame *push(struct step_filter *filter, const struct step *step)
 {
-	frame.opening.depth = (uint16_t)MIN(filter->level, STEP_DEPTH_LIMIT);
-	ARRAY_PUSH(filter->frames, frame);
-	filter->level += !frame.hidden;
+	if (UNLIKELY(filter->frames.count == filter->frames.capacity))
+		ARRAY_RESERVE(filter->frames, filter->frames.count + 1);
+
+	struct frame *frame = &filter->frames.items[filter->frames.count];
+
+	*frame = (struct frame){ *step, *scope_of(filter), (uint32_t)filter->held_values.size,
+				 true };
+	frame->opening.depth = (uint16_t)MIN(filter->level, STEP_DEPTH_LIMIT);
+	filter->frames.count++;
+	return frame;
 }
 
-static void open_frame(struct step_filter *filter, const struct step *step, uint8_t marks)
+static void apply_marks(const struct step_filter *filter, struct frame *frame,
+			const struct marks *marks)
 {
 	const struct step_rules *rules = &filter->rules;
-	struct frame frame = { *step, scope_of(filter), true,
-			       !(rules->given & RULE_CALLER) || (marks & RULE_CALLER) };
-	struct scope *scope = &frame.inside;
+	struct scope *scope = &frame->inside;
 
-	scope->is_excluded |= (marks & RULE_NOTRACE) != 0;
-	if (marks & RULE_FILTER) {
+	scope->is_excluded |= (marks->rules & RULE_NOTRACE) != 0;
+	scope->is_kernel_selected |= (marks->rules & RULE_KERNEL_FILTER) != 0;
+	frame->is_sought |= (marks->rules & RULE_CALLER) != 0;
+	frame->is_forced = marks->rules & RULE_TRACE;
+	if (marks->rules & RULE_FILTER) {
 		scope->is_selected = true;
 		scope->levels_left = rules->depth;
 	}
-	if (scope->is_selected && !scope->is_excluded && scope->levels_left &&
-	    !(marks & RULE_HIDE) && step->time_ns <= rules->to_ns) {
-		frame.hidden = false;
-		scope->levels_left--;
+	if (marks->rules & RULE_DEPTH)
+		scope->levels_left = marks->depth;
+	if (marks->rules & RULE_TIME)
+		scope->shortest_ns = marks->shortest_ns;
+	if (marks->rules & RULE_SIZE)
+		scope->smallest_bytes = marks->smallest_bytes;
+	if (rules->adds_switches && scope->is_selected && !scope->is_excluded &&
+	    frame->opening.kind == STEP_ENTER)
+		trace_switches_add(rules->switches, marks->rules, frame->opening.time_ns);
+}
+
+static void hold_callers(struct step_filter *filter)
+{
+	for (size_t i = 0; i + 1 < filter->frames.count; i++) {
+		const struct step *opening = &filter->frames.items[i].opening;
+
+		if (opening->kind != STEP_BEGIN)
+			call_value_put(&filter->held_values,
+				       &(struct call_value){ VALUE_CALLER, 4, opening->function });
 	}
-	push(filter, frame);
+}
+
+static inline void open_frame(struct step_filter *filter, const struct step *step,
+			      const struct marks *marks, struct cursor values)
+{
+	struct frame *frame = push(filter, step);
+	struct scope *scope = &frame->inside;
+	const bool is_kernel = marks->rules & RULE_KERNEL;
+
+	frame->is_sought = !(filter->rules.given & RULE_CALLER);
+	scope->admits_kernel |= !is_kernel;
+	if (marks->rules)
+		apply_marks(filter, frame, marks);
+
+	const bool is_wanted = scope->is_selected && !scope->is_excluded;
+	const bool is_skipped = (marks->rules & RULE_HIDE) ||
+				(is_kernel ? !scope->admits_kernel || !scope->is_kernel_selected
+					   : marks->own_bytes < scope->smallest_bytes);
+
+	/* An event is shown where its function could be. One that need not be patched changes
+	 * nothing. */
+	if (!is_wanted || (!is_skipped && !is_kernel) ||
+	    (marks->rules & (RULE_FILTER | RULE_CALLER)))
+		scope->admits_events = is_wanted && scope->levels_left && frame->is_sought;
+	if (!is_wanted || is_skipped || !scope->levels_left || step->time_ns > filter->rules.to_ns)
+		return;
+	frame->hidden = false;
+	filter->level++;
+	frame->is_off = !is_on(filter, step->time_ns);
+	if (frame->is_off) {
+		frame->opening.kind = step->kind == STEP_ENTER ? STEP_UNSEEN : step->kind;
+		return;
+	}
+	scope->levels_left--;
+	if (marks->rules & RULE_BACKTRACE)
+		hold_callers(filter);
+	buffer_put(&filter->held_values, values.at, cursor_left(&values));
 }
 
 /* Returns whether the closing step is shown, and gives it its depth. */
-static bool close_frame(struct step_filter *filter, struct step *step)
+static inline bool close_frame(struct step_filter *filter, struct step *step)
 {
 	const struct frame *frame = &filter->frames.items[filter->frames.count - 1];
 	const bool is_kept = filter->released == filter->frames.count ||
-			     (frame->is_sought && passes(filter, step->start_ns, step->time_ns));
+			     ((frame->is_sought || frame->is_forced) &&
+			      passes(filter, step->start_ns, step->time_ns,
+				     frame->is_forced ? 0 : frame->inside.shortest_ns) &&
+			      (is_on(filter, step->time_ns) || (!frame->hidden && !frame->is_off)));
 
 	/* Even a hidden frame keeps its callers. */
 	if (is_kept)
 		release_held(filter);
 	step->depth = frame->opening.depth;
 	filter->level -= !frame->hidden;
+	filter->held_values.size = frame->values_start;
 	filter->frames.count--;
 	filter->released = MIN(filter->released, filter->frames.count);
 	return is_kept && !frame->hidden;
 }
 
-static void take_step(struct step_filter *filter, struct step step, uint8_t marks)
+static inline void take_step(struct step_filter *filter, struct step step,
+			     const struct marks *marks, struct cursor values)
 {
 	if (step_opens_frame(&step))
-		open_frame(filter, &step, marks);
+		open_frame(filter, &step, marks, values);
 	else if (close_frame(filter, &step))
-		ARRAY_PUSH(filter->out, clipped(filter, step));
+		pass_on(filter, &step, values.at,
+			step.time_ns > filter->rules.to_ns ? 0 : cursor_left(&values));
 }
 
 static void take_frames(struct step_filter *filter, const struct batch *batch)
 {
+	static const struct marks none;
+	const struct marks *functions = filter->rules.functions;
+
 	for (const struct step *step = batch->steps; step < batch->steps + batch->count; step++)
-		take_step(filter, *step,
-			  filter->rules.given ? filter->rules.functions[step->function] : 0);
+		take_step(filter, *step, functions ? &functions[step->function] : &none,
+			  batch_values(batch, step));
 }
 
-struct batch step_filter_put(struct step_filter *filter, struct step step, uint8_t marks)
+static void clear_out(struct step_filter *filter)
 {
-	filter->out.count = 0;
-	take_step(filter, step, marks);
-	return (struct batch){ filter->out.items, filter->out.count, NULL };
+	filter->out.count = filter->out_ends.count = filter->out_values.size = 0;
 }
 
-/* An event is shown where the function that it happened in could be. */
-static bool admits_events(const struct step_filter *filter)
+static struct batch batch_out(const struct step_filter *filter)
 {
-	const struct scope scope = scope_of(filter);
-	const struct frame *frame =
-		filter->frames.count ? &filter->frames.items[filter->frames.count - 1] : NULL;
+	return (struct batch){ filter->out.items, filter->out.count, NULL,
+			       filter->out_values.size ? filter->out_ends.items : NULL,
+			       filter->out_values.data };
+}
 
-	return scope.is_selected && !scope.is_excluded &&
-	       (scope.levels_left || (frame && !frame->hidden)) &&
-	       (!(filter->rules.given & RULE_CALLER) || (frame && frame->is_sought));
+struct batch step_filter_put(struct step_filter *filter, struct step step,
+			     const struct marks *marks, struct cursor values)
+{
+	clear_out(filter);
+	take_step(filter, step, marks, values);
+	return batch_out(filter);
+}
+
+uint64_t step_rules_event_floor(const struct step_rules *rules)
+{
+	return rules->given & (RULE_FILTER | RULE_CALLER) ? NO_EVENT_PASSES : rules->shortest_ns;
+}
+
+uint64_t step_filter_event_floor(const struct step_filter *filter)
+{
+	return scope_of(filter)->admits_events ? scope_of(filter)->shortest_ns : NO_EVENT_PASSES;
+}
+
+bool step_filter_put_instant(struct step_filter *filter, uint64_t time_ns, struct batch *batch)
+{
+	const bool is_shown =
+		step_filter_event_floor(filter) != NO_EVENT_PASSES && is_on(filter, time_ns);
+
+	clear_out(filter);
+	if (is_shown)
+		release_held(filter);
+	*batch = batch_out(filter);
+	return is_shown;
 }
 
 static void take_event(struct step_filter *filter, const struct batch *batch)
 {
 	const struct event *event = batch->event;
 	struct step step = batch->steps[0];
-	const bool in_range =
-		step.time_ns >= filter->rules.from_ns && step.time_ns <= filter->rules.to_ns;
-	bool shown;
+	const uint64_t floor_ns = step_filter_event_floor(filter);
+	bool shown = floor_ns != NO_EVENT_PASSES && is_on(filter, step.time_ns);
 
 	if (step.kind == STEP_END) {
 		shown = close_frame(filter, &step);
 	} else if (step.kind == STEP_INSTANT) {
 		step.depth = (uint16_t)MIN(filter->level, STEP_DEPTH_LIMIT);
-		shown = in_range && (event->schema->class <= EVENT_NOTE || admits_events(filter));
+		shown = passes(filter, step.time_ns, step.time_ns, 0) &&
+			(shown || event->schema->class <= EVENT_NOTE);
 	} else {
-		shown = admits_events(filter) &&
-			passes(filter, event->time_ns, event->time_ns + event->duration_ns);
-		push(filter, (struct frame){ step, scope_of(filter), !shown, shown });
-		step = filter->frames.items[filter->frames.count - 1].opening;
+		struct frame *frame = push(filter, &step);
+
+		shown = shown && passes(filter, event->time_ns, event->time_ns + event->duration_ns,
+					floor_ns);
+		frame->hidden = !shown;
+		frame->is_sought = shown;
+		filter->level += shown;
+		step = frame->opening;
 	}
 	if (!shown)
 		return;
@@ -187,7 +324,7 @@ static void take_event(struct step_filter *filter, const struct batch *batch)
 bool step_filter_next(struct step_filter *filter, bool (*source)(void *, struct batch *),
 		      void *context, struct batch *batch)
 {
-	filter->out.count = 0;
+	clear_out(filter);
 	while (!filter->out.count && !filter->event) {
 		if (!source(context, batch))
 			return false;
@@ -197,7 +334,7 @@ bool step_filter_next(struct step_filter *filter, bool (*source)(void *, struct 
 			take_frames(filter, batch);
 	}
 	if (filter->out.count) {
-		*batch = (struct batch){ filter->out.items, filter->out.count, NULL };
+		*batch = batch_out(filter);
 	} else {
 		*batch = (struct batch){ &filter->event_step, 1, filter->event };
 		filter->event = NULL;
@@ -211,5 +348,8 @@ void step_filter_destroy(struct step_filter *filter)
 		return;
 	free(filter->frames.items);
 	free(filter->out.items);
+	free(filter->out_ends.items);
+	buffer_free(&filter->held_values);
+	buffer_free(&filter->out_values);
 	free(filter);
 }

@@ -2,26 +2,39 @@
 #pragma once
 
 #include "event/step.h"
-#include "select/function_rules.h"
+#include "select/switches.h"
 
-/* All zeroes lets everything through. */
+#define NO_EVENT_PASSES UINT64_MAX
+
+/* All zeroes lets every step through. */
 struct step_rules {
-	bool hide_events, hide_sched, hide_calls;
-	uint32_t depth;	      /* levels of frames to keep, counted anew inside each RULE_FILTER */
-	uint64_t shortest_ns; /* of a frame or span */
-	uint64_t from_ns, to_ns;  /* frames and spans that cross these are clipped */
-	const uint8_t *functions; /* enum function_rule by function; or NULL */
-	uint8_t given;		  /* the rules that the user gave, whether or not they match */
+	uint32_t hidden_classes; /* of events, with a bit for each */
+	bool hide_preemption, hide_calls, keeps_values;
+	bool shows_all_of_kernel; /* also its functions outside any of the program's */
+	uint32_t depth; /* levels of frames to keep, counted anew inside each RULE_FILTER */
+	uint32_t smallest_bytes;       /* of a function */
+	uint64_t shortest_ns;	       /* of a frame or span */
+	uint64_t from_ns, to_ns;       /* frames and spans that cross these are clipped */
+	const struct marks *functions; /* by function; or NULL */
+	uint32_t given;		       /* the rules that the user gave, whether or not they match */
+	struct trace_switches *switches; /* or NULL */
+	bool adds_switches;		 /* as their triggers are met */
 };
 
 struct step_filter;
 
+bool step_rules_need_filter(const struct step_rules *rules);
 /* Returns NULL if the rules need no filter. */
 struct step_filter *step_filter_create(const struct step_rules *rules);
-
 /* Takes batches from `source` until some steps pass. Returns false at the end. */
 bool step_filter_next(struct step_filter *filter, bool (*source)(void *, struct batch *),
 		      void *context, struct batch *batch);
-/* Or gives it one step of a frame, with its function's rules. Returns the steps that now pass. */
-struct batch step_filter_put(struct step_filter *filter, struct step step, uint8_t marks);
+/* Or gives it one step of a frame. Returns the steps that now pass. */
+struct batch step_filter_put(struct step_filter *filter, struct step step,
+			     const struct marks *marks, struct cursor values);
+/* Or an event with no duration. Returns whether it passes, after the steps in `batch`. */
+bool step_filter_put_instant(struct step_filter *filter, uint64_t time_ns, struct batch *batch);
+/* How long a span must last to pass in the innermost frame, or outside all; or NO_EVENT_PASSES. */
+uint64_t step_filter_event_floor(const struct step_filter *filter);
+uint64_t step_rules_event_floor(const struct step_rules *rules);
 void step_filter_destroy(struct step_filter *filter);

@@ -63,7 +63,7 @@ static void write_syscall(struct task_records *records, const struct tasks_sysca
 			event.values[i].number = arg;
 	}
 	event.values[count].number = event.flags & EVENT_UNFINISHED ? 0 : (uint64_t)call->result;
-	store_writer_event(records->writer, &event);
+	event_sink_put(records->sink, &event);
 }
 
 static void write_off_cpu(const struct task_records *records, const struct tasks_off_cpu *off)
@@ -81,7 +81,7 @@ static void write_off_cpu(const struct task_records *records, const struct tasks
 	event.values[SCHED_WAKER_NAME] = value_of_name(off->waker_name);
 	event.values[SCHED_CPU_AFTER].number = off->cpu_after;
 	event.values[SCHED_PRIORITY].number = (uint64_t)off->priority;
-	store_writer_event(records->writer, &event);
+	event_sink_put(records->sink, &event);
 }
 
 static void write_life(const struct task_records *records, const struct tasks_life *life)
@@ -90,19 +90,32 @@ static void write_life(const struct task_records *records, const struct tasks_li
 	char name[TASKS_NAME_BYTES + 1] = { 0 };
 
 	memcpy(name, life->name, TASKS_NAME_BYTES);
-	store_writer_task(records->writer,
+	store_writer_task(records->sink->writer,
 			  &(struct task){ life->head.tid, life->pid, life->parent_pid, name });
 	if (life->head.kind == TASKS_EXEC) {
 		event.values[0] = value_of_text(name);
-		store_writer_event(records->writer, &event);
+		event_sink_put(records->sink, &event);
 	} else if (life->head.kind == TASKS_EXIT) {
 		event.schema = &schema_killed;
 		event.values[0].number = life->exit_code & EXIT_SIGNAL_MASK;
 		if (event.values[0].number && life->head.tid == life->pid)
-			store_writer_event(records->writer, &event);
+			event_sink_put(records->sink, &event);
 		event.schema = &schema_task_exit;
-		store_writer_event(records->writer, &event);
+		event_sink_put(records->sink, &event);
 	}
+}
+
+static void write_tracepoint(const struct task_records *records, const struct tasks_head *head,
+			     size_t size)
+{
+	const struct cursor record = cursor_over(head + 1, size - sizeof(*head));
+	const struct tracepoint *tracepoint = tracepoints_of_record(records->formats, record);
+	struct event event = event_of(records, head, NULL);
+
+	if (!tracepoint)
+		return;
+	tracepoints_decode(records->formats, tracepoint, record, &event);
+	event_sink_put(records->sink, &event);
 }
 
 void task_records_write(struct task_records *records, const void *record, size_t size)
@@ -113,6 +126,8 @@ void task_records_write(struct task_records *records, const void *record, size_t
 		write_syscall(records, record, size);
 	else if (head->kind == TASKS_OFF_CPU)
 		write_off_cpu(records, record);
+	else if (head->kind == TASKS_TRACEPOINT)
+		write_tracepoint(records, head, size);
 	else
 		write_life(records, record);
 }

@@ -3,10 +3,13 @@
 
 #include "bpf/tasks.h"
 #include "decode/syscall_table.h"
+#include "decode/tracepoint.h"
+#include "source/sink.h"
 #include "store/writer.h"
 
 struct task_records {
-	struct store_writer *writer;
+	const struct event_sink *sink;
+	struct tracepoints *formats;
 	struct syscall_table syscalls;
 	int64_t clock_offset_ns; /* of the recorder's time namespace */
 };

@@ -3,19 +3,20 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <sched.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "embedded.h"
 #include "event/clock.h"
+#include "kernel/perf_event.h"
 #include "runtime/abi.h"
 #include "runtime/embed.h"
 #include "source/task_records.h"
 
 EMBED(tasks_object, "tasks.bpf.o");
-
-#define INITIAL_PID_NAMESPACE 0xeffffffcU
 
 enum {
 	RING_BYTES = 8 << 20,
@@ -25,6 +26,7 @@ enum {
 };
 
 struct tasks {
+	struct tasks_options options;
 	struct task_records records;
 	struct bpf_object *object;
 	ARRAY(struct bpf_link *) links;
@@ -43,13 +45,10 @@ static int take_record(void *context, void *data, size_t size)
 	return --tasks->budget ? 0 : -EAGAIN;
 }
 
-static void fill_config(struct tasks_config *config)
+static void fill_config(const struct tasks *tasks, struct tasks_config *config)
 {
-	struct stat namespace;
-
-	*config = (struct tasks_config){ .hidden_mark = RT_SYSCALL_MARK };
-	if (stat("/proc/self/ns/pid", &namespace) == 0 && namespace.st_ino != INITIAL_PID_NAMESPACE)
-		config->pid_namespace = (uint32_t) namespace.st_ino;
+	*config = (struct tasks_config){ RT_SYSCALL_MARK, proc_own_pid_namespace(),
+					 tasks->options.skips_syscalls };
 	for (enum syscall_abi abi = 0; abi < SYSCALL_ABI_COUNT; abi++) {
 		for (uint32_t number = 0; number < TASKS_SYSCALL_LIMIT; number++) {
 			const char *name = syscall_name(abi, number);
@@ -60,6 +59,15 @@ static void fill_config(struct tasks_config *config)
 	}
 }
 
+static bool is_needed(const struct tasks *tasks, const char *program)
+{
+	if (strcmp(program, "on_tracepoint") == 0)
+		return tasks->options.tracepoints && tasks->options.tracepoints->chosen.count;
+	if (strcmp(program, "on_sys_exit") == 0)
+		return !tasks->options.skips_syscalls;
+	return !tasks->options.skips_scheduling || !text_starts_with(program, "on_sched_");
+}
+
 static int load(struct tasks *tasks, uint32_t ring_bytes)
 {
 	struct tasks_config config;
@@ -68,7 +76,10 @@ static int load(struct tasks *tasks, uint32_t ring_bytes)
 	tasks->object = bpf_object__open_mem(tasks_object, tasks_object_size, NULL);
 	if (!tasks->object)
 		return -errno;
-	fill_config(&config);
+	fill_config(tasks, &config);
+	for (struct bpf_program *program = NULL;
+	     (program = bpf_object__next_program(tasks->object, program));)
+		bpf_program__set_autoload(program, is_needed(tasks, bpf_program__name(program)));
 
 	int result = bpf_map__set_initial_value(
 		bpf_object__find_map_by_name(tasks->object, ".rodata"), &config, sizeof(config));
@@ -77,6 +88,46 @@ static int load(struct tasks *tasks, uint32_t ring_bytes)
 		result = bpf_map__set_max_entries(
 			bpf_object__find_map_by_name(tasks->object, "records"), ring_bytes);
 	return result < 0 ? result : bpf_object__load(tasks->object);
+}
+
+static int keep_link(struct tasks *tasks, struct bpf_link *link)
+{
+	if (!link)
+		return -errno;
+	ARRAY_PUSH(tasks->links, link);
+	return 0;
+}
+
+/* The event is opened on one CPU, but its program runs on all. */
+static int attach_tracepoints(struct tasks *tasks, struct error *error)
+{
+	struct bpf_program *program =
+		bpf_object__find_program_by_name(tasks->object, "on_tracepoint");
+
+	ARRAY_EACH(chosen, tasks->options.tracepoints->chosen) {
+		const struct tracepoint *tracepoint = *chosen;
+		const union tasks_cookie cookie = { .id = (uint16_t)tracepoint->id,
+						    tracepoint->fixed_bytes,
+						    tracepoint->last_dynamic,
+						    tracepoint->is_relative };
+		const struct bpf_perf_event_opts options = { .sz = sizeof(options),
+							     .bpf_cookie = cookie.whole };
+		const int fd =
+			perf_event_open((struct perf_event_attr){ .type = PERF_TYPE_TRACEPOINT,
+								  .config = tracepoint->id },
+					-1, sched_getcpu(), -1);
+		const int result = fd < 0 ? fd
+					  : keep_link(tasks, bpf_program__attach_perf_event_opts(
+								     program, fd, &options));
+
+		if (result < 0) {
+			file_close(fd);
+			return error_system(error, -result,
+					    "cannot listen to the kernel's event %s",
+					    tracepoint->schema.name);
+		}
+	}
+	return 0;
 }
 
 static int start(struct tasks *tasks)
@@ -99,30 +150,35 @@ static int start(struct tasks *tasks)
 	if (!tasks->ring)
 		return -errno;
 	for (program = NULL; (program = bpf_object__next_program(tasks->object, program));) {
-		struct bpf_link *link = bpf_program__attach(program);
-
-		if (!link)
-			return -errno;
-		ARRAY_PUSH(tasks->links, link);
+		if (bpf_program__autoload(program) &&
+		    bpf_program__type(program) == BPF_PROG_TYPE_TRACING &&
+		    (result = keep_link(tasks, bpf_program__attach(program))) < 0)
+			return result;
 	}
 	return 0;
 }
 
-int tasks_create(struct store_writer *writer, struct tasks **out, struct error *error)
+int tasks_create(const struct tasks_options *options, const struct event_sink *sink,
+		 struct tasks **out, struct error *error)
 {
 	static const char action[] = "cannot record syscalls and scheduling";
 	struct tasks *tasks = memory_zeroed(1, sizeof(*tasks));
 
 	if (!getenv("WEFT_DEBUG_BPF"))
 		libbpf_set_print(NULL);
-	tasks->records = (struct task_records){ .writer = writer,
+	tasks->records = (struct task_records){ .sink = sink,
+						.formats = options->tracepoints
+								   ? &options->tracepoints->formats
+								   : NULL,
 						.clock_offset_ns = clock_namespace_offset_ns(0) };
+
+	tasks->options = *options;
 
 	const int result = start(tasks);
 
 	if (result == 0) {
 		*out = tasks;
-		return 0;
+		return options->tracepoints ? attach_tracepoints(tasks, error) : 0;
 	}
 	tasks_destroy(tasks);
 	if (result == -EPERM)
@@ -170,7 +226,7 @@ static bool follow_thread(struct tasks *tasks, pid_t tid, const struct tracee *h
 	if (proc_task_read(tid, &task) < 0 || task.is_zombie ||
 	    bpf_map_update_elem(tasks->followed_fd, &tid, &state, BPF_NOEXIST) < 0)
 		return false;
-	store_writer_task(tasks->records.writer,
+	store_writer_task(tasks->records.sink->writer,
 			  &(struct task){ (uint32_t)tid, (uint32_t)task.pid,
 					  (uint32_t)task.parent_pid, task.name });
 	return true;
@@ -201,13 +257,14 @@ static void tell_loss(const struct tasks *tasks, uint64_t count, const char *wha
 			   clock_now_ns() - tasks->checked_ns, count, what, reason);
 
 	if (count)
-		store_writer_event(tasks->records.writer, &loss);
+		store_writer_event(tasks->records.sink->writer, &loss);
 }
 
 static void tell_ring_losses(struct tasks *tasks)
 {
-	static const char *const what[TASKS_KIND_COUNT] = { "syscalls", "scheduling events",
-							    "task starts", "execs", "task exits" };
+	static const char *const what[TASKS_KIND_COUNT] = { "syscalls",	   "scheduling events",
+							    "task starts", "execs",
+							    "task exits",  "kernel events" };
 
 	for (uint32_t kind = 0; kind < TASKS_KIND_COUNT; kind++) {
 		uint64_t count = tasks->lost_told[kind];

@@ -1,9 +1,5 @@
 #include "store/call_decoder.h"
 
-enum {
-	ANY_STEP_RUN = 16
-};
-
 static uint32_t known_function(const struct call_decoder *decoder, uint64_t id)
 {
 	return id < store_reader_catalog(decoder->reader)->functions.count ? (uint32_t)id : 0;
@@ -148,9 +144,10 @@ decode_plain(struct call_decoder *decoder, struct step *steps, size_t room, uint
 static size_t decode(struct call_decoder *decoder, struct step *steps, size_t room,
 		     uint64_t floor_ns, uint64_t until_ns)
 {
-	static const uint8_t kinds[] = {
-		[OP_RESUME] = STEP_RESUME, [OP_INHERIT] = STEP_INHERIT, [OP_FOUND] = STEP_FOUND
-	};
+	static const uint8_t kinds[] = { [OP_RESUME] = STEP_RESUME,
+					 [OP_INHERIT] = STEP_INHERIT,
+					 [OP_FOUND] = STEP_FOUND,
+					 [OP_UNSEEN] = STEP_UNSEEN };
 	const uint64_t functions = store_reader_catalog(decoder->reader)->functions.count;
 	struct open_frame *stack = ARRAY_RESERVE(decoder->stack, decoder->stack.count + room);
 	struct cursor ops = decoder->ops, times = decoder->times;
@@ -167,7 +164,16 @@ static size_t decode(struct call_decoder *decoder, struct step *steps, size_t ro
 			break;
 		}
 
-		const uint64_t op = cursor_varint(&ops);
+		uint64_t op = cursor_varint(&ops);
+
+		if (op == OP_VALUES) {
+			const struct cursor values = cursor_sized(&ops);
+
+			if (decoder->keeps_values)
+				buffer_put(&decoder->values, values.at, cursor_left(&values));
+			op = cursor_varint(&ops);
+		}
+		decoder->value_ends[count] = (uint32_t)decoder->values.size;
 
 		time_ns = next_ns;
 		floor_ns = MAX(floor_ns, time_ns);
@@ -182,7 +188,7 @@ static size_t decode(struct call_decoder *decoder, struct step *steps, size_t ro
 		const bool is_call = op >= OP_ENTER;
 
 		if (UNLIKELY(depth == STEP_DEPTH_LIMIT ||
-			     (!is_call && (op < OP_RESUME || op > OP_FOUND)))) {
+			     (!is_call && (op < OP_RESUME || op > OP_UNSEEN)))) {
 			damaged = true;
 			break;
 		}
@@ -207,6 +213,7 @@ size_t call_decoder_read(struct call_decoder *decoder, struct step *steps, size_
 			 uint64_t floor_ns, uint64_t until_ns)
 {
 	for (;;) {
+		decoder->values.size = 0;
 		if (decoder->reconciling && reconcile(decoder, steps, floor_ns))
 			return 1;
 		if (cursor_left(&decoder->ops)) {
@@ -215,8 +222,8 @@ size_t call_decoder_read(struct call_decoder *decoder, struct step *steps, size_
 					       : 0;
 
 			if (!count)
-				count = decode(decoder, steps, MIN(room, ANY_STEP_RUN), floor_ns,
-					       until_ns);
+				count = decode(decoder, steps, MIN(room, CALL_DECODER_RUN),
+					       floor_ns, until_ns);
 
 			if (count || cursor_left(&decoder->ops))
 				return count;
@@ -241,6 +248,7 @@ size_t call_decoder_finish(struct call_decoder *decoder, struct step *steps, siz
 void call_decoder_free(struct call_decoder *decoder)
 {
 	buffer_free(&decoder->payload);
+	buffer_free(&decoder->values);
 	free(decoder->stack.items);
 	free(decoder->wanted.items);
 }

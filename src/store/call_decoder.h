@@ -5,6 +5,10 @@
 #include "event/step.h"
 #include "store/reader.h"
 
+enum {
+	CALL_DECODER_RUN = 64
+};
+
 struct open_frame {
 	uint64_t start_ns;
 	uint32_t function;
@@ -21,6 +25,10 @@ struct call_decoder {
 	ARRAY(struct open_frame) wanted;
 	size_t agreed;
 	bool reconciling;
+	bool keeps_values;
+	/* Of the steps last read, as in a batch. Empty if they have none. */
+	struct buffer values;
+	uint32_t value_ends[CALL_DECODER_RUN];
 };
 
 /*

@@ -17,6 +17,7 @@ void call_encoder_flush(struct call_encoder *encoder, struct store_writer *write
 {
 	const struct chunk_header header = {
 		.kind = CHUNK_CALLS,
+		.class = (uint16_t)encoder->class,
 		.tid = encoder->tid,
 		.count = encoder->steps,
 		.first_ns = encoder->first_ns,

@@ -30,7 +30,7 @@ enum chunk_kind {
 struct chunk_header {
 	uint32_t magic;
 	uint16_t kind;
-	uint16_t class; /* of the events */
+	uint16_t class; /* of the events; or an enum call_class */
 	uint32_t tid;
 	uint32_t stored_bytes, raw_bytes;
 	uint32_t count; /* of steps or events */
@@ -59,12 +59,19 @@ enum name_record {
 	RECORD_PATCH_SKIP,
 };
 
+enum call_class {
+	CALLS_OF_PROGRAM,
+	CALLS_OF_KERNEL
+};
+
 enum call_op {
 	OP_RETURN,
 	OP_LEAVE,
-	OP_RESUME, /* this and the next two are followed by a function */
+	OP_RESUME, /* this and the next three are followed by a function */
 	OP_INHERIT,
 	OP_FOUND,
+	OP_UNSEEN,
+	OP_VALUES,    /* a string of values, for the next operation; it takes no time delta */
 	OP_ENTER = 8, /* plus the function */
 };
 

@@ -1,5 +1,7 @@
 #include "store/labels.h"
 
+#include <inttypes.h>
+
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -49,6 +51,14 @@ void labels_init(struct labels *labels, struct catalog *catalog, const char *sym
 				   style };
 }
 
+static char *escaped_and_freed(char *raw)
+{
+	char *text = text_escaped(raw);
+
+	free(raw);
+	return text;
+}
+
 char *labels_program(const struct labels *labels)
 {
 	const char *path = catalog_property(labels->catalog, "process.path");
@@ -59,32 +69,34 @@ char *labels_program(const struct labels *labels)
 char *labels_describe(const struct labels *labels, const struct function *function)
 {
 	const struct catalog *catalog = labels->catalog;
-	/* The chunk that named it may have been damaged. */
-	if (!function->name)
-		function = &catalog->functions.items[0];
 
-	char *name =
-		demangle_function(function->name, catalog_module(catalog, function->module)->path,
-				  function->address, labels->style);
-	char *text = text_escaped(name);
-
-	free(name);
-	return text;
+	return escaped_and_freed(demangle_function(function->name,
+						   catalog_module(catalog, function->module)->path,
+						   function->address, labels->style));
 }
 
 const struct label *labels_make(const struct labels *labels, uint32_t function)
 {
+	const struct function *named = &labels->catalog->functions.items[function];
 	struct label *label = &labels->functions[function];
 
-	label->text = labels_describe(labels, &labels->catalog->functions.items[function]);
+	label->text = labels_describe(labels, named);
 	label->size = strlen(label->text);
+	label->library = escaped_and_freed(
+		string_format("%s%s", named->library[0] ? "@" : "", named->library));
+	label->source = escaped_and_freed(
+		named->file[0] ? string_format("%s:%" PRIu32, named->file, named->line)
+			       : string_copy(""));
 	label->has_parameters = labels->style == NAME_FULL && strchr(label->text, '(');
 	return label;
 }
 
 void labels_free(struct labels *labels)
 {
-	for (size_t i = 0; labels->functions && i < labels->catalog->functions.count; i++)
+	for (size_t i = 0; labels->functions && i < labels->catalog->functions.count; i++) {
 		free(labels->functions[i].text);
+		free(labels->functions[i].library);
+		free(labels->functions[i].source);
+	}
 	free(labels->functions);
 }

@@ -8,6 +8,8 @@ struct label {
 	char *text;
 	size_t size;
 	bool has_parameters;
+	char *library; /* "@" and where a call into one leads; or empty */
+	char *source;  /* "FILE:LINE"; or empty */
 };
 
 struct labels {

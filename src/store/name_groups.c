@@ -1,5 +1,6 @@
 #include "store/name_groups.h"
 
+#include "base/color.h"
 #include "base/text.h"
 
 struct named_id {
@@ -49,6 +50,19 @@ void name_groups_init(struct name_groups *names, const struct labels *labels)
 		names->by_id[ids[i].id] = (uint32_t)names->groups.count - 1;
 	}
 	free(ids);
+}
+
+void name_group_put_source(struct buffer *out, const struct name_group *group,
+			   const struct labels *labels, bool has_color)
+{
+	if (!group->function || !group->function->file[0])
+		return;
+	color_begin(out, has_color ? COLOR_GRAY : COLOR_NONE);
+	buffer_printf(out, " [%s]",
+		      labels_function(labels, (uint32_t)(group->function -
+							 labels->catalog->functions.items))
+			      ->source);
+	color_end(out, has_color ? COLOR_GRAY : COLOR_NONE);
 }
 
 void name_groups_free(struct name_groups *names)

@@ -1,6 +1,7 @@
 /* Numbers the distinct names of a recording's functions and events, for views that sum by name. */
 #pragma once
 
+#include "base/buffer.h"
 #include "event/step.h"
 #include "store/labels.h"
 
@@ -17,6 +18,10 @@ struct name_groups {
 
 void name_groups_init(struct name_groups *names, const struct labels *labels);
 void name_groups_free(struct name_groups *names);
+
+/* " [FILE:LINE]", or nothing if that is not known. */
+void name_group_put_source(struct buffer *out, const struct name_group *group,
+			   const struct labels *labels, bool has_color);
 
 /* Index the result with a step's function. Returns NULL for a batch that has no time to sum. */
 static inline const uint32_t *name_groups_for(const struct name_groups *names,

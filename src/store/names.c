@@ -47,6 +47,11 @@ void names_put_function(struct buffer *out, uint32_t id, const struct function *
 
 	buffer_put_varint(&body, id);
 	put_function_fields(&body, function);
+	if (function->library || function->file) {
+		buffer_put_string(&body, function->library);
+		buffer_put_string(&body, function->file);
+		buffer_put_varint(&body, function->line);
+	}
 	put_record(out, RECORD_FUNCTION, &body);
 }
 
@@ -121,7 +126,7 @@ static size_t read_id(struct cursor *body, uint64_t limit)
 
 static struct function read_function_fields(struct cursor *body, struct catalog *catalog)
 {
-	struct function function;
+	struct function function = { .library = "", .file = "" };
 
 	function.module = (uint32_t)cursor_varint(body);
 	function.address = cursor_varint(body);
@@ -151,8 +156,13 @@ static void read_module(struct cursor *body, struct catalog *catalog)
 static void read_function(struct cursor *body, struct catalog *catalog)
 {
 	const size_t id = read_id(body, CATALOG_ID_LIMIT);
-	const struct function function = read_function_fields(body, catalog);
+	struct function function = read_function_fields(body, catalog);
 
+	if (cursor_left(body)) {
+		function.library = read_string(body, catalog);
+		function.file = read_string(body, catalog);
+		function.line = (uint32_t)cursor_varint(body);
+	}
 	if (!body->failed)
 		SET_AT(catalog->functions, id, function);
 }

@@ -62,6 +62,13 @@ bool store_reader_load(struct store_reader *reader, uint64_t offset, struct chun
 	return loaded;
 }
 
+uint64_t store_reader_chunk_bytes(const struct store_reader *reader, uint64_t offset)
+{
+	struct chunk_header header;
+
+	return read_header(reader, offset, &header) ? sizeof(header) + header.stored_bytes : 0;
+}
+
 void store_reader_count_damage(struct store_reader *reader)
 {
 	reader->damaged_chunks++;
@@ -142,7 +149,7 @@ static void read_names(struct store_reader *reader)
 	size_t kept = 0;
 
 	ARRAY_EACH(entry, reader->index) {
-		if (entry->kind == CHUNK_CALLS ||
+		if ((entry->kind == CHUNK_CALLS && entry->class <= CALLS_OF_KERNEL) ||
 		    (entry->kind == CHUNK_EVENTS && entry->class < EVENT_CLASS_LIMIT))
 			reader->index.items[kept++] = *entry;
 		else if (entry->kind == CHUNK_NAMES &&
@@ -152,6 +159,10 @@ static void read_names(struct store_reader *reader)
 	}
 	reader->index.count = kept;
 	buffer_free(&payload);
+	/* The chunk that named a function may have been damaged. */
+	ARRAY_EACH(function, reader->catalog.functions)
+		if (!function->name)
+			*function = reader->catalog.functions.items[0];
 }
 
 static int by_task_then_time(const void *left, const void *right)

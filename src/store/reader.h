@@ -37,5 +37,7 @@ uint64_t store_reader_start_ns(const struct store_reader *reader);
 bool store_reader_load(struct store_reader *reader, uint64_t offset, struct chunk_header *header,
 		       struct buffer *payload);
 
+/* How much of the file a chunk takes. */
+uint64_t store_reader_chunk_bytes(const struct store_reader *reader, uint64_t offset);
 /* Counts a chunk that unpacked, but whose contents make no sense. */
 void store_reader_count_damage(struct store_reader *reader);

@@ -1,15 +1,18 @@
 #include "store/step_writer.h"
 
-void step_writer_put(struct step_writer *steps, struct store_writer *writer,
-		     const struct step *items, size_t count)
+static void begin_if_needed(struct step_writer *steps, struct store_writer *writer,
+			    uint64_t time_ns)
+{
+	if (!call_encoder_needs_chunk(&steps->encoder))
+		return;
+	call_encoder_begin(&steps->encoder, writer, time_ns);
+	ARRAY_EACH(frame, steps->stack)
+		call_encoder_open_frame(&steps->encoder, frame->function, frame->start_ns);
+}
+
+static void put_steps(struct step_writer *steps, const struct step *items, size_t count)
 {
 	struct call_encoder *encoder = &steps->encoder;
-
-	if (count && call_encoder_needs_chunk(encoder)) {
-		call_encoder_begin(encoder, writer, items[0].time_ns);
-		ARRAY_EACH(frame, steps->stack)
-			call_encoder_open_frame(encoder, frame->function, frame->start_ns);
-	}
 
 	/* On copies, which the compiler can keep in registers. */
 	struct written_frame *const base = ARRAY_RESERVE(steps->stack, steps->stack.count + count);
@@ -36,6 +39,23 @@ void step_writer_put(struct step_writer *steps, struct store_writer *writer,
 	encoder->last_ns = last_ns;
 	encoder->steps += (uint32_t)count;
 	steps->stack.count = (size_t)(next - base);
+}
+
+void step_writer_put(struct step_writer *steps, struct store_writer *writer,
+		     const struct step *items, size_t count)
+{
+	if (count) {
+		begin_if_needed(steps, writer, items[0].time_ns);
+		put_steps(steps, items, count);
+	}
+}
+
+void step_writer_put_one(struct step_writer *steps, struct store_writer *writer,
+			 const struct step *step, struct cursor values)
+{
+	begin_if_needed(steps, writer, step->time_ns);
+	call_encoder_put_values(&steps->encoder, values);
+	put_steps(steps, step, 1);
 }
 
 void step_writer_finish(struct step_writer *steps, struct store_writer *writer)

@@ -21,3 +21,5 @@ void step_writer_finish(struct step_writer *steps, struct store_writer *writer);
 /* Only a step's time, kind and, if it opens a frame, function are read. Time must not go back. */
 void step_writer_put(struct step_writer *steps, struct store_writer *writer,
 		     const struct step *items, size_t count);
+void step_writer_put_one(struct step_writer *steps, struct store_writer *writer,
+			 const struct step *step, struct cursor values);

@@ -1,6 +1,7 @@
 /*
  * A task makes no call while it is in a syscall or off the CPU. So a span holds only other events,
- * and a call that the clocks place inside one is moved to its end.
+ * and a call that the clocks place inside one is moved to its end. The kernel's functions
+ * and the spans hold each other, and both lie inside the program's frames.
  */
 #include "store/track.h"
 
@@ -17,8 +18,13 @@ struct lane {
 	struct buffer payload;
 	struct cursor chunk;
 	struct event event;
-	uint64_t start_ns, end_ns;
 	bool ready, is_open, is_spent;
+};
+
+/* A span, or one of the kernel's frames. */
+struct inner {
+	struct lane *span;
+	uint64_t start_ns, end_ns;
 };
 
 struct track {
@@ -27,8 +33,10 @@ struct track {
 	struct loss_totals *losses;
 	struct call_decoder calls;
 	ARRAY(struct lane) lanes;
-	struct lane *spans[EVENT_CLASS_LIMIT];
-	size_t span_count;
+	struct call_decoder kernel;
+	struct step kernel_step; /* its next one */
+	bool has_kernel, hides_preemption;
+	ARRAY(struct inner) inners;
 	uint32_t tid;
 	uint64_t now_ns, end_ns;
 	struct step steps[BATCH_STEPS];
@@ -47,6 +55,10 @@ static void advance(struct track *track, struct lane *lane)
 				store_reader_count_damage(track->reader);
 				cursor_fail(&lane->chunk);
 			}
+			if (lane->ready && track->hides_preemption &&
+			    event_is(&lane->event, &schema_preempted))
+				lane->ready = lane->event.values[SCHED_STATE].number !=
+					      SCHED_STATE_RUNNABLE;
 		} else if (lane->next_chunk == lane->end_chunk) {
 			return;
 		} else if (store_reader_load(track->reader, lane->next_chunk++->offset, &header,
@@ -58,13 +70,22 @@ static void advance(struct track *track, struct lane *lane)
 	lane->event.tid = track->tid;
 }
 
+static void advance_kernel(struct track *track)
+{
+	track->has_kernel =
+		call_decoder_read(&track->kernel, &track->kernel_step, 1, 0, UINT64_MAX) ||
+		call_decoder_finish(&track->kernel, &track->kernel_step, 1, track->end_ns);
+}
+
 struct track *track_open(struct store_reader *reader, const struct task_chunks *chunks,
 			 const struct step_rules *rules, struct loss_totals *losses)
 {
 	struct track *track = memory_zeroed(1, sizeof(*track));
 	const struct index_entry *end = chunks->entries + chunks->count;
 
-	track->reader = track->calls.reader = reader;
+	track->reader = track->calls.reader = track->kernel.reader = reader;
+	track->calls.keeps_values = rules->keeps_values;
+	track->hides_preemption = rules->hide_preemption;
 	track->losses = losses;
 	track->tid = chunks->task->tid;
 	track->end_ns = chunks->last_ns;
@@ -74,16 +95,19 @@ struct track *track_open(struct store_reader *reader, const struct task_chunks *
 		     last < end && last->kind == first->kind && last->class == first->class;)
 			last++;
 		if (first->kind == CHUNK_CALLS && !rules->hide_calls) {
-			track->calls.next_chunk = first;
-			track->calls.end_chunk = last;
+			struct call_decoder *decoder =
+				first->class == CALLS_OF_KERNEL ? &track->kernel : &track->calls;
+
+			decoder->next_chunk = first;
+			decoder->end_chunk = last;
 		} else if (first->kind == CHUNK_EVENTS &&
-			   (!rules->hide_events || first->class <= EVENT_NOTE) &&
-			   (!rules->hide_sched || first->class != EVENT_SCHED)) {
+			   !(rules->hidden_classes >> first->class & 1)) {
 			ARRAY_PUSH(track->lanes, (struct lane){ .next_chunk = first,
 								.end_chunk = last,
 								.is_spent = true });
 		}
 	}
+	advance_kernel(track);
 	return track;
 }
 
@@ -101,62 +125,107 @@ static struct lane *earliest_lane(struct track *track)
 	return earliest;
 }
 
-static void emit_event(struct track *track, struct lane *lane, enum step_kind kind,
-		       struct batch *batch)
+static void emit(struct track *track, uint32_t function, enum step_kind kind, uint64_t start_ns,
+		 struct batch *batch)
 {
-	const size_t depth = track->calls.stack.count + track->span_count;
+	const size_t depth = track->calls.stack.count + track->inners.count;
 
-	track->steps[0] = (struct step){ track->now_ns, lane->start_ns, lane->event.schema->id,
+	track->steps[0] = (struct step){ track->now_ns, start_ns, function,
 					 (uint16_t)MIN(depth, STEP_DEPTH_LIMIT), (uint8_t)kind };
-	*batch = (struct batch){ track->steps, 1, &lane->event };
+	*batch = (struct batch){ track->steps, 1 };
+}
+
+static void emit_event(struct track *track, struct lane *lane, enum step_kind kind,
+		       uint64_t start_ns, struct batch *batch)
+{
+	emit(track, lane->event.schema->id, kind, start_ns, batch);
+	batch->event = &lane->event;
 	lane->is_open = kind == STEP_BEGIN;
 	lane->is_spent = kind != STEP_BEGIN;
+}
+
+static uint64_t inner_end_ns(const struct track *track)
+{
+	return track->inners.count ? track->inners.items[track->inners.count - 1].end_ns
+				   : UINT64_MAX;
 }
 
 static void begin_event(struct track *track, struct lane *lane, struct batch *batch)
 {
 	const struct event *event = &lane->event;
 
-	lane->start_ns = track->now_ns = MAX(track->now_ns, event->time_ns);
-	if (!event->schema->is_span) {
+	track->now_ns = MAX(track->now_ns, event->time_ns);
+	emit_event(track, lane, event->schema->is_span ? STEP_BEGIN : STEP_INSTANT, track->now_ns,
+		   batch);
+	if (event->schema->is_span)
+		ARRAY_PUSH(track->inners, (struct inner){ lane, track->now_ns,
+							  MIN(event->time_ns + event->duration_ns,
+							      inner_end_ns(track)) });
+	else
 		loss_totals_add(track->losses, event);
-		emit_event(track, lane, STEP_INSTANT, batch);
-		return;
-	}
-	lane->end_ns = event->time_ns + event->duration_ns;
-	if (track->span_count)
-		lane->end_ns = MIN(lane->end_ns, track->spans[track->span_count - 1]->end_ns);
-	emit_event(track, lane, STEP_BEGIN, batch);
-	track->spans[track->span_count++] = lane;
+}
+
+static void take_kernel_step(struct track *track, struct batch *batch)
+{
+	const struct step *step = &track->kernel_step;
+	const bool opens = step_opens_frame(step);
+
+	track->now_ns = MAX(track->now_ns, step->time_ns);
+
+	const uint64_t start_ns =
+		opens ? track->now_ns : track->inners.items[--track->inners.count].start_ns;
+
+	emit(track, step->function, step->kind, start_ns, batch);
+	if (opens)
+		ARRAY_PUSH(track->inners, (struct inner){ NULL, start_ns, UINT64_MAX });
+	advance_kernel(track);
+}
+
+/* A span ends no later than the kernel's frame around it. */
+static bool end_span(struct track *track, uint64_t next_ns, struct batch *batch)
+{
+	const struct inner inner = track->inners.items[track->inners.count - 1];
+	const bool is_cut = track->has_kernel && track->kernel_step.time_ns == next_ns &&
+			    step_closes_frame(&track->kernel_step);
+
+	if (!inner.span || (next_ns < inner.end_ns && !is_cut))
+		return false;
+	track->now_ns = MAX(track->now_ns, MIN(inner.end_ns, next_ns));
+	track->inners.count--;
+	emit_event(track, inner.span, STEP_END, inner.start_ns, batch);
+	return true;
 }
 
 static bool next_unfiltered(void *context, struct batch *batch)
 {
 	struct track *track = context;
 	struct lane *lane = earliest_lane(track);
-	struct lane *span = track->span_count ? track->spans[track->span_count - 1] : NULL;
+	const uint64_t event_ns = lane ? lane->event.time_ns : UINT64_MAX;
+	const uint64_t next_ns =
+		track->has_kernel ? MIN(event_ns, track->kernel_step.time_ns) : event_ns;
 	size_t count = 0;
 
-	if (span && (!lane || lane->event.time_ns >= span->end_ns)) {
-		track->now_ns = MAX(track->now_ns, span->end_ns);
-		track->span_count--;
-		emit_event(track, span, STEP_END, batch);
-		return true;
-	}
-	if (!span)
+	if (!track->inners.count)
 		count = call_decoder_read(&track->calls, track->steps, BATCH_STEPS, track->now_ns,
-					  lane ? lane->event.time_ns : UINT64_MAX);
-	if (!count && lane) {
-		begin_event(track, lane, batch);
+					  next_ns);
+	else if (end_span(track, next_ns, batch))
 		return true;
-	}
-	if (!count)
-		count = call_decoder_finish(&track->calls, track->steps, BATCH_STEPS,
-					    MAX(track->now_ns, track->end_ns));
-	if (count)
+	if (count) {
+		*batch = (struct batch){ track->steps, count, NULL,
+					 track->calls.values.size ? track->calls.value_ends : NULL,
+					 track->calls.values.data };
 		track->now_ns = track->steps[count - 1].time_ns;
-	*batch = (struct batch){ track->steps, count, NULL };
-	return count > 0;
+	} else if (track->has_kernel && track->kernel_step.time_ns == next_ns) {
+		take_kernel_step(track, batch);
+	} else if (lane) {
+		begin_event(track, lane, batch);
+	} else {
+		*batch = (struct batch){
+			track->steps, call_decoder_finish(&track->calls, track->steps, BATCH_STEPS,
+							  MAX(track->now_ns, track->end_ns))
+		};
+	}
+	return batch->count > 0;
 }
 
 bool track_next(struct track *track, struct batch *batch)
@@ -173,6 +242,8 @@ void track_close(struct track *track)
 		buffer_free(&lane->payload);
 	free(track->lanes.items);
 	call_decoder_free(&track->calls);
+	call_decoder_free(&track->kernel);
+	free(track->inners.items);
 	step_filter_destroy(track->filter);
 	free(track);
 }

@@ -35,7 +35,7 @@ struct store_writer {
 	struct buffer names, stored;
 	uint32_t module_count, function_count;
 	struct map schema_ids, lanes;
-	struct catalog told; /* only its tasks */
+	struct catalog told; /* only its tasks and strings */
 	struct loss_totals losses;
 	ARRAY(struct index_entry) index;
 };
@@ -296,6 +296,25 @@ void store_writer_tally(struct store_writer *writer, const struct patch_tally *t
 void store_writer_skip(struct store_writer *writer, const struct patch_skip *skip)
 {
 	names_put_skip(names_of(writer), skip);
+}
+
+static const char *keep_text(struct store_writer *writer, const char *text)
+{
+	return catalog_keep(&writer->told, string_copy(text ? text : ""));
+}
+
+const struct schema *store_writer_keep_schema(struct store_writer *writer,
+					      const struct schema *schema)
+{
+	struct schema *copy = memory_copy(schema, sizeof(*schema));
+
+	catalog_keep(&writer->told, (char *)copy);
+	copy->name = keep_text(writer, schema->name);
+	for (uint32_t i = 0; i < copy->field_count; i++) {
+		copy->fields[i].name = keep_text(writer, schema->fields[i].name);
+		copy->fields[i].format = keep_text(writer, schema->fields[i].format);
+	}
+	return copy;
 }
 
 static uint32_t schema_id(struct store_writer *writer, const struct schema *schema)

@@ -35,6 +35,9 @@ void store_writer_task(struct store_writer *writer, const struct task *task);
 void store_writer_tally(struct store_writer *writer, const struct patch_tally *tally);
 void store_writer_skip(struct store_writer *writer, const struct patch_skip *skip);
 
+/* A copy of a schema, with its strings, that lasts as long as the writer. */
+const struct schema *store_writer_keep_schema(struct store_writer *writer,
+					      const struct schema *schema);
 /* The event's schema must outlive the writer. */
 void store_writer_event(struct store_writer *writer, const struct event *event);
 

@@ -99,12 +99,13 @@ static struct elf_file *embedded(const struct elf_file *file)
 	return found;
 }
 
-struct elf_file *debug_file_find(const struct elf_file *file, const char *path, const char *root)
+struct elf_file *debug_file_find(const struct elf_file *file, const char *path, const char *root,
+				 const char *section)
 {
 	const char *build_id = elf_file_build_id(file);
 	struct elf_file *found = NULL;
 
-	if (!elf_file_section(file, ".symtab", NULL).failed)
+	if (!elf_file_section(file, section, NULL).failed)
 		return NULL;
 	found = by_build_id(root, DEBUG_ROOT, build_id);
 	if (!found)

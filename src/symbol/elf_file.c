@@ -152,6 +152,11 @@ struct cursor elf_file_image(const struct elf_file *file)
 	return file->image;
 }
 
+struct Elf *elf_file_handle(const struct elf_file *file)
+{
+	return file->elf;
+}
+
 const char *elf_file_build_id(const struct elf_file *file)
 {
 	return (const char *)file->build_id.data;
@@ -248,6 +253,7 @@ void elf_file_each_symbol(const struct elf_file *file,
 				.address = raw.st_value,
 				.size = raw.st_size,
 				.is_function = ELF64_ST_TYPE(raw.st_info) == STT_FUNC,
+				.is_object = ELF64_ST_TYPE(raw.st_info) == STT_OBJECT,
 				.is_defined = raw.st_shndx != SHN_UNDEF,
 				.rank = binding == STB_LOCAL  ? 0
 					: binding == STB_WEAK ? 1

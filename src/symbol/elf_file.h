@@ -28,7 +28,7 @@ struct elf_layout {
 struct elf_symbol {
 	const char *name;
 	uint64_t address, size;
-	bool is_function, is_defined;
+	bool is_function, is_object, is_defined;
 	int rank; /* global over weak over local */
 };
 
@@ -47,6 +47,8 @@ void elf_file_close(struct elf_file *file);
 
 const struct elf_layout *elf_file_layout(const struct elf_file *file);
 struct cursor elf_file_image(const struct elf_file *file);
+/* For libdw. */
+struct Elf *elf_file_handle(const struct elf_file *file);
 
 /* From an address to the end of its segment. A failed cursor if the file does not hold it. */
 struct cursor elf_file_at(const struct elf_file *file, uint64_t address);

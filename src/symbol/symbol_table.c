@@ -24,6 +24,17 @@ void symbol_table_add_elf(struct symbol_table *table, const struct elf_file *fil
 	elf_file_each_symbol(file, add_elf_symbol, table);
 }
 
+static void add_elf_variable(void *table, const struct elf_symbol *symbol)
+{
+	if (symbol->is_object && symbol->is_defined)
+		add(table, symbol->address, symbol->size, symbol->name, symbol->rank);
+}
+
+void symbol_table_add_variables(struct symbol_table *table, const struct elf_file *file)
+{
+	elf_file_each_symbol(file, add_elf_variable, table);
+}
+
 /* Lines are "ADDRESS [SIZE] TYPE NAME". A comment may give the build id. */
 static bool add_listing(struct symbol_table *table, char *text, const char *build_id)
 {
@@ -71,6 +82,18 @@ bool symbol_table_add_directory(struct symbol_table *table, const char *director
 	return found;
 }
 
+void symbol_table_add_kernel(struct symbol_table *table, const char *path)
+{
+	struct buffer listing = { 0 };
+
+	file_load(&listing, "%s", path);
+	/* A tab leads to the name of a module. */
+	for (char *at = buffer_string(&listing); (at = strchr(at, '\t')); at++)
+		*at = '\n';
+	add_listing(table, buffer_string(&listing), "");
+	buffer_free(&listing);
+}
+
 /* Of a function's aliases, the one that a programmer would have typed comes first. */
 static int by_address_then_merit(const void *left, const void *right)
 {
@@ -106,14 +129,19 @@ void symbol_table_sort(struct symbol_table *table)
 	table->symbols.count = kept ? (size_t)(kept - table->symbols.items) + 1 : 0;
 }
 
-const struct symbol *symbol_table_at(const struct symbol_table *table, uint64_t address)
+const struct symbol *symbol_table_before(const struct symbol_table *table, uint64_t address)
 {
 	size_t after;
 
 	ARRAY_FIND_AFTER(after, table->symbols, address, address);
-	return after && table->symbols.items[after - 1].address == address
-		       ? &table->symbols.items[after - 1]
-		       : NULL;
+	return after ? &table->symbols.items[after - 1] : NULL;
+}
+
+const struct symbol *symbol_table_at(const struct symbol_table *table, uint64_t address)
+{
+	const struct symbol *symbol = symbol_table_before(table, address);
+
+	return symbol && symbol->address == address ? symbol : NULL;
 }
 
 void symbol_table_free(struct symbol_table *table)

@@ -15,6 +15,7 @@ struct symbol_table {
 
 /* Add to the table, then call symbol_table_sort(). */
 void symbol_table_add_elf(struct symbol_table *table, const struct elf_file *file);
+void symbol_table_add_variables(struct symbol_table *table, const struct elf_file *file);
 
 /*
  * Adds what a directory holds for a module: an ELF file with symbols, or NAME.sym in the layout of
@@ -23,8 +24,12 @@ void symbol_table_add_elf(struct symbol_table *table, const struct elf_file *fil
 bool symbol_table_add_directory(struct symbol_table *table, const char *directory, const char *path,
 				const char *build_id);
 
+/* The kernel's functions, from a file in the layout of /proc/kallsyms. */
+void symbol_table_add_kernel(struct symbol_table *table, const char *path);
 void symbol_table_sort(struct symbol_table *table);
 
 /* The function that starts exactly here, or NULL. */
 const struct symbol *symbol_table_at(const struct symbol_table *table, uint64_t address);
+/* The last that starts here or before, or NULL. */
+const struct symbol *symbol_table_before(const struct symbol_table *table, uint64_t address);
 void symbol_table_free(struct symbol_table *table);

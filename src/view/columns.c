@@ -55,7 +55,7 @@ int columns_parse_fields(const char *text, const char *const *names, struct colu
 
 	if (text[0] != '+')
 		list->count = 0;
-	for (size_t i = 0; is_all && names[i]; i++)
+	for (size_t i = 0; is_all && names[i] && strcmp(names[i], "p50") != 0; i++)
 		add(list, i);
 	if (is_all || strcmp(text, "none") == 0)
 		return 0;

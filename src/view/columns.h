@@ -20,6 +20,7 @@ struct column_list {
 int columns_parse_keys(const char *text, const char *const *names, const char *what,
 		       struct column_list *list, struct error *error);
 
-/* In the order of `names`. Also takes "all", "none", and a "+" to keep those already listed. */
+/* In the order of `names`. Also takes "all", which ends before a percentile, "none", and a "+" to
+ * keep those already listed. */
 int columns_parse_fields(const char *text, const char *const *names, struct column_list *list,
 			 struct error *error);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/color.h"
 #include "base/text.h"
 #include "decode/field_text.h"
 #include "event/loss_totals.h"
@@ -13,7 +14,7 @@ static void put_fields(struct buffer *out, const struct event *event, uint32_t c
 	for (uint32_t i = 0; i < count; i++) {
 		const struct field *field = &event->schema->fields[i];
 
-		buffer_put_text(out, i ? ", " : "");
+		buffer_put_text(out, !i ? "" : with_names ? " " : ", ");
 		if (with_names) {
 			text_escape(out, field->name, strlen(field->name));
 			buffer_put_byte(out, '=');
@@ -38,16 +39,18 @@ static void put_syscall(struct buffer *out, const struct event *event)
 		buffer_put_text(out, " /* under way at attach */");
 }
 
-void event_line(struct buffer *out, const struct event *event)
+static bool event_is_like_call(const struct event *event)
+{
+	return event->schema->class == EVENT_SYSCALL && event->schema->field_count;
+}
+
+void event_describe(struct buffer *out, const struct event *event)
 {
 	const struct schema *schema = event->schema;
 
-	if (schema->class == EVENT_SYSCALL && schema->field_count) {
+	if (event_is_like_call(event)) {
 		put_syscall(out, event);
-		return;
-	}
-	buffer_put_text(out, "/* ");
-	if (event_is(event, &schema_loss)) {
+	} else if (event_is(event, &schema_loss)) {
 		char *text = loss_describe(event);
 
 		buffer_put_text(out, "LOST ");
@@ -62,5 +65,17 @@ void event_line(struct buffer *out, const struct event *event)
 			put_fields(out, event, schema->field_count, true);
 		}
 	}
-	buffer_put_text(out, " */");
+}
+
+void event_line(struct buffer *out, const struct event *event, bool has_color)
+{
+	const enum color color = !has_color || event_is_like_call(event) ? COLOR_NONE
+				 : event->schema->class <= EVENT_NOTE	 ? COLOR_RED
+									 : COLOR_GREEN;
+
+	color_begin(out, color);
+	buffer_put_text(out, event_is_like_call(event) ? "" : "/* ");
+	event_describe(out, event);
+	buffer_put_text(out, event_is_like_call(event) ? "" : " */");
+	color_end(out, color);
 }

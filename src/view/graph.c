@@ -1,6 +1,7 @@
 /* The call graph of a program, or of one function with its backtraces, in uftrace's layout. */
 #include <inttypes.h>
 
+#include "base/color.h"
 #include "base/duration.h"
 #include "store/call_tree.h"
 #include "view/views.h"
@@ -13,6 +14,7 @@ struct graph {
 	struct call_tree tree;
 	const struct column_list *fields;
 	struct output *output;
+	const struct labels *sources; /* NULL unless they are shown */
 };
 
 static uint64_t address_of(const struct graph *graph, uint32_t node)
@@ -21,11 +23,6 @@ static uint64_t address_of(const struct graph *graph, uint32_t node)
 		node ? call_tree_name(&graph->tree, node)->function : NULL;
 
 	return function ? function->address : 0;
-}
-
-static void put_duration(struct buffer *text, uint64_t ns)
-{
-	buffer_commit(text, duration_write(buffer_reserve(text, DURATION_WIDTH), ns));
 }
 
 static void put_fields(const struct graph *graph, uint32_t index, bool is_blank)
@@ -46,7 +43,7 @@ static void put_fields(const struct graph *graph, uint32_t index, bool is_blank)
 		else if (field == GRAPH_ADDRESS)
 			buffer_printf(text, "%12" PRIx64, value);
 		else
-			put_duration(text, value);
+			color_put_duration(text, value, graph->output->has_color);
 	}
 	if (graph->fields->count)
 		buffer_put_text(text, " : ");
@@ -63,7 +60,13 @@ static void put_tree(const struct graph *graph, uint32_t top, const char *top_na
 	buffer_put_text(text, "========== FUNCTION CALL GRAPH ==========\n");
 	for (size_t i = 0; i < graph->fields->count; i++)
 		buffer_printf(text, "%s%s", i ? "  " : "# ", titles[graph->fields->items[i]]);
-	buffer_put_text(text, graph->fields->count ? "   FUNCTION\n" : "");
+	if (graph->fields->count) {
+		buffer_put_text(text, "   FUNCTION");
+		if (graph->sources)
+			color_put(text, graph->output->has_color ? COLOR_GRAY : COLOR_NONE,
+				  " [SOURCE]");
+		buffer_put_byte(text, '\n');
+	}
 	do {
 		const struct call_node *parent = &nodes[nodes[at].parent];
 		const bool branches = at != top && parent->first_child != parent->last_child;
@@ -75,8 +78,12 @@ static void put_tree(const struct graph *graph, uint32_t top, const char *top_na
 		}
 		put_fields(graph, at, false);
 		buffer_put_text(text, buffer_string(&indent));
-		buffer_printf(text, "%s(%" PRIu64 ") %s\n", branches ? " +-" : "", nodes[at].calls,
+		buffer_printf(text, "%s(%" PRIu64 ") %s", branches ? " +-" : "", nodes[at].calls,
 			      at == top ? top_name : call_tree_name(&graph->tree, at)->name);
+		if (at && graph->sources)
+			name_group_put_source(text, call_tree_name(&graph->tree, at),
+					      graph->sources, graph->output->has_color);
+		buffer_put_byte(text, '\n');
 		if (branches)
 			buffer_put_text(&indent, nodes[at].next_sibling ? " | " : "   ");
 		indent_sizes[at] = indent.size;
@@ -96,7 +103,7 @@ static void put_backtrace(const struct graph *graph, size_t number, uint32_t las
 	for (uint32_t at = last; at; at = nodes[at].parent)
 		ARRAY_PUSH(path, at);
 	buffer_printf(text, " backtrace #%zu: hit %" PRIu64 ", time ", number, nodes[last].calls);
-	put_duration(text, nodes[last].total_ns);
+	color_put_duration(text, nodes[last].total_ns, graph->output->has_color);
 	for (size_t i = path.count; i-- > 0;)
 		buffer_printf(text, "\n   [%zu] %s (%#" PRIx64 ")", path.count - 1 - i,
 			      call_tree_name(&graph->tree, path.items[i])->name,
@@ -149,7 +156,9 @@ static void put_function(struct graph *graph, const struct reading *reading, con
 void view_graph(struct reading *reading, const void *view_options)
 {
 	const struct graph_options *options = view_options;
-	struct graph graph = { .fields = &options->fields, .output = reading->output };
+	struct graph graph = { .fields = &options->fields,
+			       .output = reading->output,
+			       .sources = options->shows_source ? &reading->labels : NULL };
 	char *program = labels_program(&reading->labels);
 
 	call_tree_build(&graph.tree, reading, 1);

@@ -56,16 +56,15 @@ static void put_pair(const struct info *info, const char *title, const char *fir
 
 static void put_system(const struct info *info)
 {
-	const time_t seconds = (time_t)(ratio_of(info, "start_ns", NS_PER_S) +
-					ratio_of(info, "clock.wall_offset_ns", NS_PER_S));
-	char date[64] = "?";
-	struct tm parts;
+	char *date = catalog_date(info->catalog);
 
-	if (localtime_r(&seconds, &parts))
-		strftime(date, sizeof(date), "%a %b %e %H:%M:%S %Y", &parts);
 	buffer_put_text(info->text, "# system information\n# ==================\n");
-	put_formatted(info, "program version", "weft %s", text_of(info, "weft.version"));
+	if (catalog_property(info->catalog, "uftrace.version"))
+		put_line(info, "program version", text_of(info, "uftrace.version"));
+	else
+		put_formatted(info, "program version", "weft %s", text_of(info, "weft.version"));
 	put_line(info, "recorded on", date);
+	free(date);
 	put_line(info, "cmdline", text_of(info, "command_line"));
 	put_line(info, "cpu info", text_of(info, "cpu.model"));
 	put_pair(info, "number of cpus", "cpu.online", "cpu.possible", "online / possible");
@@ -129,8 +128,12 @@ void view_info(struct reading *reading, const void *options)
 	put_tasks(&info);
 	put_line(&info, "exe image", text_of(&info, "process.path"));
 	put_line(&info, "build id", catalog_property(info.catalog, "process.build_id"));
+	put_line(&info, "arguments", catalog_property(info.catalog, "values.arguments"));
+	put_line(&info, "return values", catalog_property(info.catalog, "values.results"));
+	put_line(&info, "auto-args", catalog_property(info.catalog, "values.all"));
 	put_line(&info, "pattern", catalog_property(info.catalog, "pattern"));
 	put_ending(&info);
+	put_line(&info, "timestamps", catalog_property(info.catalog, "clock.shown"));
 	put_line(&info, "call clock", catalog_property(info.catalog, "calls.clock"));
 	reading_count_losses(reading);
 	if (!reading->losses.totals.count)
@@ -144,4 +147,5 @@ void view_info(struct reading *reading, const void *options)
 		free(line);
 	}
 	buffer_put_byte(info.text, '\n');
+	loss_totals_free(&reading->losses);
 }

@@ -2,8 +2,13 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/color.h"
+#include "base/duration.h"
+#include "decode/value_text.h"
+#include "store/timeline.h"
 #include "view/event_line.h"
 #include "view/replay_columns.h"
+#include "view/views.h"
 
 enum {
 	TID_COLUMN_BYTES = 24,
@@ -11,9 +16,6 @@ enum {
 };
 
 struct lane {
-	struct track *track;
-	struct batch batch;
-	size_t next;
 	const struct task *task;
 	uint64_t line_ns;	/* the time of its latest line */
 	uint32_t column;	/* one more than its number, once it has one */
@@ -25,24 +27,20 @@ struct lane {
 struct replay {
 	struct reading *reading;
 	const struct replay_options *options;
-	bool is_plain; /* the default columns, which have a faster way */
+	bool is_plain; /* the default columns and no decoration, which have a faster way */
+	bool has_color;
 	uint32_t columns_used, line_tid;
 	struct buffer *text;
-	ARRAY(struct lane *) heap; /* by the time of the next step */
 	/* A line that waits to see whether the next step closes it. */
 	struct lane *pending_lane;
 	struct step pending;
+	struct buffer arguments;
 	struct buffer remaining;
 	uint32_t remaining_tid;
 };
 
-static uint64_t time_of(const struct lane *lane)
-{
-	return lane->batch.steps[lane->next].time_ns;
-}
-
 static uint8_t *begin_any_line(struct replay *replay, struct lane *lane, const struct step *step,
-			       uint64_t duration_ns, size_t extra)
+			       uint64_t duration_ns, bool is_backtrace, size_t extra)
 {
 	const struct replay_options *options = replay->options;
 	const struct catalog *catalog = replay->reading->labels.catalog;
@@ -51,10 +49,12 @@ static uint8_t *begin_any_line(struct replay *replay, struct lane *lane, const s
 		.task = lane->task,
 		.function =
 			step->kind < STEP_BEGIN ? &catalog->functions.items[step->function] : NULL,
-		.time_ns = step->time_ns,
+		.time_ns = shown_clock_ns(&replay->reading->clock, step->time_ns),
 		.duration_ns = duration_ns,
 		.delta_ns = lane->line_ns ? step->time_ns - lane->line_ns : NO_DURATION,
 		.elapsed_ns = elapsed_ns ? elapsed_ns : NO_DURATION,
+		.has_color = replay->has_color,
+		.is_backtrace = is_backtrace,
 	};
 
 	if (options->separates_tasks && replay->line_tid && replay->line_tid != lane->task->tid) {
@@ -78,7 +78,7 @@ static inline uint8_t *begin_line(struct replay *replay, struct lane *lane, cons
 				  uint64_t duration_ns, size_t extra)
 {
 	if (UNLIKELY(!replay->is_plain))
-		return begin_any_line(replay, lane, step, duration_ns, extra);
+		return begin_any_line(replay, lane, step, duration_ns, false, extra);
 
 	const size_t depth = step->depth;
 	uint8_t *at = buffer_reserve(replay->text, 1 + DURATION_WIDTH + TID_COLUMN_BYTES +
@@ -95,8 +95,8 @@ static inline uint8_t *begin_line(struct replay *replay, struct lane *lane, cons
 	return at + 2 * depth;
 }
 
-static inline void put_call(struct replay *replay, struct lane *lane, const struct step *step,
-			    uint64_t duration_ns, const char *before, const char *after)
+static inline void put_plain(struct replay *replay, struct lane *lane, const struct step *step,
+			     uint64_t duration_ns, const char *before, const char *after)
 {
 	const struct label *label = labels_function(&replay->reading->labels, step->function);
 	uint8_t *at = begin_line(replay, lane, step, duration_ns,
@@ -104,25 +104,92 @@ static inline void put_call(struct replay *replay, struct lane *lane, const stru
 
 	at = mempcpy(at, before, strlen(before));
 	at = mempcpy(at, label->text, label->size);
-	if (UNLIKELY(label->has_parameters) && after[0] == '(')
-		after += strlen("()");
 	buffer_commit(replay->text, mempcpy(at, after, strlen(after)));
 }
 
-static void put_comment(struct replay *replay, struct lane *lane, const struct step *step,
-			uint64_t duration_ns, const char *text)
+static void put_text(struct replay *replay, struct lane *lane, const struct step *step,
+		     uint64_t duration_ns, const char *text)
 {
 	buffer_commit(replay->text, begin_line(replay, lane, step, duration_ns, 0));
 	buffer_put_text(replay->text, text);
 }
 
+static void put_remark(const struct replay *replay, enum color color, const char *space,
+		       const char *first, const char *second)
+{
+	color_begin(replay->text, replay->has_color ? color : COLOR_NONE);
+	buffer_printf(replay->text, "%s/* %s%s */", space, first, second);
+	color_end(replay->text, replay->has_color ? color : COLOR_NONE);
+}
+
+static void put_result(const struct replay *replay, struct cursor result)
+{
+	buffer_put_text(replay->text, cursor_left(&result) ? " = " : "");
+	values_text(replay->text, result, replay->has_color);
+}
+
+/* With a duration it is a leaf, and has returned too. */
+static void put_opening(struct replay *replay, struct lane *lane, const struct step *step,
+			uint64_t duration_ns, struct cursor result)
+{
+	const struct label *label = labels_function(&replay->reading->labels, step->function);
+	const struct marks *marks = replay->reading->rules.functions;
+	const bool has_parentheses = !label->has_parameters || replay->arguments.size;
+	struct buffer *text = replay->text;
+
+	put_text(replay, lane, step, duration_ns, "");
+	color_put(text, replay->has_color && marks ? marks[step->function].color : COLOR_NONE,
+		  label->text);
+	buffer_put_text(text, replay->options->shows_libraries ? label->library : "");
+	buffer_put_text(text, has_parentheses ? "(" : "");
+	values_text(text, cursor_over(replay->arguments.data, replay->arguments.size),
+		    replay->has_color);
+	buffer_put_text(text, has_parentheses ? ")" : "");
+	put_result(replay, result);
+	buffer_put_text(text, duration_ns == NO_DURATION ? " {" : ";");
+	if (replay->options->shows_source && label->source[0] && !replay->options->hides_comments)
+		put_remark(replay, COLOR_GRAY, " ", label->source, "");
+	if (step->kind != STEP_ENTER)
+		put_remark(replay, COLOR_GRAY, " ",
+			   step->kind == STEP_RESUME ? "resumed" : "open at attach", "");
+	buffer_put_byte(text, '\n');
+	replay->arguments.size = 0;
+}
+
+static void put_closing(struct replay *replay, struct lane *lane, const struct step *step,
+			uint64_t duration_ns, struct cursor result)
+{
+	const struct label *label = labels_function(&replay->reading->labels, step->function);
+
+	put_text(replay, lane, step, duration_ns, "}");
+	put_result(replay, result);
+	buffer_put_text(replay->text, cursor_left(&result) ? ";" : "");
+	if (!replay->options->hides_comments)
+		put_remark(replay, COLOR_GRAY, " ", label->text,
+			   replay->options->shows_libraries ? label->library : "");
+	buffer_put_byte(replay->text, '\n');
+}
+
+static void put_scheduling(struct replay *replay, struct lane *lane, const struct step *step,
+			   uint64_t duration_ns, const char *name)
+{
+	put_text(replay, lane, step, duration_ns, "");
+	put_remark(replay, COLOR_GREEN, "", name, "");
+	buffer_put_byte(replay->text, '\n');
+}
+
 static inline void put_pending(struct replay *replay)
 {
-	if (replay->pending_lane && replay->pending.kind == STEP_ENTER)
-		put_call(replay, replay->pending_lane, &replay->pending, NO_DURATION, "", "() {\n");
-	else if (replay->pending_lane)
-		put_comment(replay, replay->pending_lane, &replay->pending, NO_DURATION,
-			    "/* linux:sched-out */\n");
+	struct lane *lane = replay->pending_lane;
+
+	if (!lane)
+		return;
+	if (replay->pending.kind != STEP_ENTER)
+		put_scheduling(replay, lane, &replay->pending, NO_DURATION, "linux:sched-out");
+	else if (LIKELY(replay->is_plain && !replay->arguments.size))
+		put_plain(replay, lane, &replay->pending, NO_DURATION, "", "() {\n");
+	else
+		put_opening(replay, lane, &replay->pending, NO_DURATION, (struct cursor){ 0 });
 	replay->pending_lane = NULL;
 }
 
@@ -143,10 +210,10 @@ static void put_event(struct replay *replay, struct lane *lane, const struct ste
 		replay->pending_lane = lane;
 		replay->pending = *step;
 	} else if (step->kind == STEP_END && !closes_pending && is_timed) {
-		put_comment(replay, lane, step, event->duration_ns, "/* linux:sched-in */\n");
+		put_scheduling(replay, lane, step, event->duration_ns, "linux:sched-in");
 	} else if (step->kind != STEP_END || is_timed) {
-		put_comment(replay, lane, step, is_timed ? event->duration_ns : NO_DURATION, "");
-		event_line(replay->text, event);
+		put_text(replay, lane, step, is_timed ? event->duration_ns : NO_DURATION, "");
+		event_line(replay->text, event, replay->has_color);
 		buffer_put_byte(replay->text, '\n');
 	}
 }
@@ -166,149 +233,125 @@ static void put_other_frame(struct replay *replay, struct lane *lane, const stru
 	put_pending(replay);
 	if (step->kind == STEP_STILL_OPEN)
 		note_remaining(replay, lane, step);
-	else if (step->kind == STEP_RESUME)
-		put_call(replay, lane, step, NO_DURATION, "", "() { /* resumed */\n");
-	else
+	if (step->kind == STEP_INHERIT || step->kind == STEP_FOUND)
 		lane->untimed_depth = step->depth + 1U;
-	if (step->kind == STEP_FOUND)
-		put_call(replay, lane, step, NO_DURATION, "", "() { /* open at attach */\n");
+	if (step->kind == STEP_RESUME || step->kind == STEP_FOUND)
+		put_opening(replay, lane, step, NO_DURATION, (struct cursor){ 0 });
 }
 
-static inline void put_frame(struct replay *replay, struct lane *lane, const struct step *step)
+/* Shows the callers that a backtrace trigger put before the arguments, and keeps the rest. */
+static void take_arguments(struct replay *replay, struct lane *lane, const struct step *step,
+			   struct cursor values)
+{
+	const struct labels *labels = &replay->reading->labels;
+	struct call_value value;
+	size_t number = 0;
+
+	for (struct cursor rest = values;
+	     call_value_next(&rest, &value) && value.kind == VALUE_CALLER; values = rest) {
+		const uint32_t function = call_value_bits(&value) < labels->catalog->functions.count
+						  ? (uint32_t)value.number
+						  : 0;
+		const struct step caller = { step->time_ns, 0, function };
+		char *place = string_format("[%2zu] ", number++);
+
+		buffer_commit(replay->text,
+			      begin_any_line(replay, lane, &caller, NO_DURATION, true, 0));
+		put_remark(replay, COLOR_GRAY, "", place, labels_function(labels, function)->text);
+		buffer_put_byte(replay->text, '\n');
+		free(place);
+	}
+	buffer_put(&replay->arguments, values.at, cursor_left(&values));
+}
+
+static inline __attribute__((always_inline)) void
+put_frame(struct replay *replay, struct lane *lane, const struct step *step, struct cursor values)
 {
 	const uint64_t duration_ns = step->time_ns - step->start_ns;
+	const bool is_plain = LIKELY(replay->is_plain && !cursor_left(&values));
 
 	if (step->kind == STEP_ENTER) {
 		put_pending(replay);
 		replay->pending_lane = lane;
 		replay->pending = *step;
+		if (cursor_left(&values))
+			take_arguments(replay, lane, step, values);
 	} else if (step->kind != STEP_RETURN && step->kind != STEP_LEAVE) {
 		put_other_frame(replay, lane, step);
 	} else if (replay->pending_lane == lane && replay->pending.kind == STEP_ENTER &&
 		   !replay->options->splits_leaves) {
 		replay->pending_lane = NULL;
-		put_call(replay, lane, &replay->pending, duration_ns, "", "();\n");
+		if (is_plain && !replay->arguments.size)
+			put_plain(replay, lane, &replay->pending, duration_ns, "", "();\n");
+		else
+			put_opening(replay, lane, &replay->pending, duration_ns, values);
 	} else {
 		const uint64_t shown_ns =
 			step->depth < lane->untimed_depth ? NO_DURATION : duration_ns;
 
 		put_pending(replay);
-		if (replay->options->hides_comments)
-			put_comment(replay, lane, step, shown_ns, "}\n");
+		if (is_plain)
+			put_plain(replay, lane, step, shown_ns, "} /* ", " */\n");
 		else
-			put_call(replay, lane, step, shown_ns, "} /* ", " */\n");
+			put_closing(replay, lane, step, shown_ns, values);
 		lane->untimed_depth = MIN(lane->untimed_depth, step->depth);
 	}
 }
 
-/* Shows a lane's steps up to a time. Returns false when it has no more. */
-static bool run_lane(struct replay *replay, struct lane *lane, uint64_t until_ns)
+static void put_run(struct replay *replay, struct lane *lane, const struct run *run)
 {
-	do {
-		for (; lane->next < lane->batch.count; lane->next++) {
-			const struct step *step = &lane->batch.steps[lane->next];
-
-			if (step->time_ns > until_ns)
-				return true;
-			if (lane->batch.event)
-				put_event(replay, lane, step, lane->batch.event);
-			else
-				put_frame(replay, lane, step);
-		}
-		lane->next = 0;
-		output_step(replay->reading->output);
-	} while (!replay->reading->output->failure && track_next(lane->track, &lane->batch));
-	return false;
-}
-
-static void close_lane(struct replay *replay, struct lane *lane)
-{
-	if (replay->pending_lane == lane)
-		put_pending(replay);
-	track_close(lane->track);
-	free(lane);
-}
-
-static void heap_push(struct replay *replay, struct lane *lane)
-{
-	size_t at = replay->heap.count;
-
-	ARRAY_PUSH(replay->heap, lane);
-	for (struct lane **heap = replay->heap.items;
-	     at && time_of(heap[(at - 1) / 2]) > time_of(lane); at = (at - 1) / 2) {
-		heap[at] = heap[(at - 1) / 2];
-		heap[(at - 1) / 2] = lane;
+	if (!lane->task) {
+		lane->task = run->task;
+		lane->tid_column_size = (size_t)snprintf(lane->tid_column, sizeof(lane->tid_column),
+							 " [%6" PRIu32 "] | ", lane->task->tid);
 	}
-}
-
-static struct lane *heap_pop(struct replay *replay)
-{
-	struct lane **heap = replay->heap.items, *first = heap[0],
-		    *moved = heap[--replay->heap.count];
-	size_t at = 0;
-
-	for (size_t child; (child = 2 * at + 1) < replay->heap.count; at = child) {
-		child += child + 1 < replay->heap.count &&
-			 time_of(heap[child + 1]) < time_of(heap[child]);
-		if (time_of(heap[child]) >= time_of(moved))
-			break;
-		heap[at] = heap[child];
-	}
-	heap[at] = moved;
-	return first;
-}
-
-static void open_lane(struct replay *replay, const struct task_chunks *chunks)
-{
-	struct lane *lane = memory_zeroed(1, sizeof(*lane));
-
-	lane->track = reading_track(replay->reading, chunks);
-	lane->task = chunks->task;
-	lane->tid_column_size = (size_t)snprintf(lane->tid_column, sizeof(lane->tid_column),
-						 " [%6" PRIu32 "] | ", lane->task->tid);
-	if (track_next(lane->track, &lane->batch))
-		heap_push(replay, lane);
+	if (run->batch->event)
+		put_event(replay, lane, run->first, run->batch->event);
+	else if (run->batch->value_ends)
+		for (const struct step *step = run->first; step < run->end; step++)
+			put_frame(replay, lane, step, batch_values(run->batch, step));
 	else
-		close_lane(replay, lane);
+		for (const struct step *step = run->first, *end = run->end; step < end; step++)
+			put_frame(replay, lane, step, (struct cursor){ 0 });
+}
+
+static bool is_plain(const struct reading *reading, const struct replay_options *options)
+{
+	const struct column_list *fields = &options->fields;
+
+	return fields->count == 2 && fields->items[0] == REPLAY_DURATION &&
+	       fields->items[1] == REPLAY_TID && !options->column_offset &&
+	       !options->separates_tasks && !options->hides_comments && !options->shows_libraries &&
+	       !options->shows_source && !reading->output->has_color &&
+	       reading->labels.style != NAME_FULL;
 }
 
 void view_replay(struct reading *reading, const void *view_options)
 {
 	const struct replay_options *options = view_options;
-	const struct column_list *fields = &options->fields;
-	struct replay replay = { .reading = reading,
-				 .options = options,
-				 .text = &reading->output->text };
-	size_t count, opened = 0;
-	const struct task_chunks *tasks = store_reader_tasks(reading->reader, &count);
+	struct replay replay = { reading, options, is_plain(reading, options),
+				 reading->output->has_color, .text = &reading->output->text };
+	struct timeline *timeline = timeline_open(reading);
+	struct run run;
+	size_t count;
 
-	replay.is_plain = fields->count == 2 && fields->items[0] == REPLAY_DURATION &&
-			  fields->items[1] == REPLAY_TID && !options->column_offset &&
-			  !options->separates_tasks;
-	replay_columns_titles(replay.text, fields);
-	while (replay.heap.count || opened < count) {
-		const uint64_t unopened_ns = opened < count ? tasks[opened].first_ns : UINT64_MAX;
+	store_reader_tasks(reading->reader, &count);
 
-		if (opened < count &&
-		    (!replay.heap.count || unopened_ns <= time_of(replay.heap.items[0]))) {
-			open_lane(&replay, &tasks[opened++]);
-			continue;
-		}
+	struct lane *lanes = memory_zeroed(count, sizeof(*lanes));
 
-		struct lane *lane = heap_pop(&replay);
-		const uint64_t other_ns =
-			replay.heap.count ? time_of(replay.heap.items[0]) : UINT64_MAX;
-
-		if (run_lane(&replay, lane, MIN(other_ns, unopened_ns)))
-			heap_push(&replay, lane);
-		else
-			close_lane(&replay, lane);
+	replay_columns_titles(replay.text, &options->fields, options->shows_source);
+	while (!reading->output->failure && timeline_next(timeline, &run)) {
+		put_run(&replay, &lanes[run.task_index], &run);
+		output_step(reading->output);
 	}
+	put_pending(&replay);
 	if (replay.remaining.size)
 		buffer_printf(replay.text,
 			      "\nweft stopped tracing with remaining functions\n"
 			      "=============================================\n%s\n",
 			      buffer_string(&replay.remaining));
+	timeline_close(timeline);
 	buffer_free(&replay.remaining);
-	free(replay.heap.items);
+	buffer_free(&replay.arguments);
+	free(lanes);
 }

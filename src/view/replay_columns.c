@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/color.h"
 #include "base/file.h"
 #include "base/text.h"
 
@@ -12,11 +13,13 @@ static const char *const titles[] = { " DURATION ",	    "   TID  ",	       "   A
 				      "     TIMESTAMP    ", " TIMEDELTA",      "  ELAPSED ",
 				      "      TASK NAME",    "     MODULE NAME" };
 
-void replay_columns_titles(struct buffer *text, const struct column_list *fields)
+void replay_columns_titles(struct buffer *text, const struct column_list *fields, bool shows_source)
 {
 	for (size_t i = 0; i < fields->count; i++)
 		buffer_printf(text, "%c%s", i ? ' ' : '#', titles[fields->items[i]]);
-	buffer_put_text(text, fields->count ? "   FUNCTION\n" : "");
+	buffer_put_text(text, !fields->count ? ""
+			      : shows_source ? "   FUNCTION [SOURCE]\n"
+					     : "   FUNCTION\n");
 }
 
 static void put_name(struct buffer *text, const char *name, int width)
@@ -37,7 +40,9 @@ static bool put_field(struct buffer *text, enum replay_field field, const struct
 						     : line->elapsed_ns;
 	const int width = (int)strlen(titles[field]);
 
-	if (field == REPLAY_TID)
+	if (field == REPLAY_DURATION && line->is_backtrace)
+		buffer_put_text(text, " backtrace");
+	else if (field == REPLAY_TID)
 		buffer_printf(text, "[%6" PRIu32 "]", line->task->tid);
 	else if (field == REPLAY_TIME)
 		buffer_printf(text, "%8" PRIu64 ".%09" PRIu64, line->time_ns / NS_PER_S,
@@ -55,7 +60,7 @@ static bool put_field(struct buffer *text, enum replay_field field, const struct
 	else if (field == REPLAY_ADDRESS)
 		buffer_printf(text, "%12" PRIx64, line->function->address);
 	else
-		buffer_commit(text, duration_write(buffer_reserve(text, DURATION_WIDTH), ns));
+		color_put_duration(text, ns, line->has_color);
 	return true;
 }
 

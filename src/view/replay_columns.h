@@ -10,9 +10,11 @@ struct replay_line {
 	const struct task *task;
 	const struct function *function; /* NULL for an event */
 	uint64_t time_ns, duration_ns, delta_ns, elapsed_ns;
+	bool has_color, is_backtrace;
 };
 
-void replay_columns_titles(struct buffer *text, const struct column_list *fields);
+void replay_columns_titles(struct buffer *text, const struct column_list *fields,
+			   bool shows_source);
 
 /* With no line, the columns are blank. */
 void replay_columns_put(struct buffer *text, const struct column_list *fields,

@@ -20,6 +20,7 @@ struct replay_options {
 	struct column_list fields;
 	uint32_t column_offset; /* in levels, between tasks; 0 for one column */
 	bool splits_leaves, hides_comments, separates_tasks;
+	bool shows_libraries, shows_source, is_flat;
 };
 
 #define REPLAY_DEFAULTS                                                                            \
@@ -36,13 +37,33 @@ enum report_field {
 	REPORT_SELF_MAX,
 	REPORT_CALLS,
 	REPORT_SIZE,
+	REPORT_P50, /* this and the next are not in "all" */
+	REPORT_P99,
 	REPORT_NAME, /* only a key */
 };
 extern const char *const report_field_names[], *const report_key_names[];
 
 struct report_options {
 	struct column_list fields, keys;
+	bool shows_source;
 };
+
+struct diff_options {
+	struct report_options report;
+	struct reading *other;
+	uint32_t sort_column; /* 0 for the base, 1 for the other and 2 for their difference */
+	bool is_full, in_percent, keeps_sign;
+};
+
+enum task_field {
+	TASK_TOTAL,
+	TASK_SELF,
+	TASK_TID,
+	TASK_CALLS,
+	TASK_NAME
+};
+extern const char *const task_field_names[], *const task_key_names[],
+						     *const task_graph_field_names[];
 
 #define REPORT_DEFAULTS                                                                            \
 	((struct report_options){ { { REPORT_TOTAL, REPORT_SELF, REPORT_CALLS }, 3 },              \
@@ -58,6 +79,7 @@ extern const char *const graph_field_names[];
 struct graph_options {
 	struct column_list fields;
 	const char *function; /* or NULL for the whole program */
+	bool shows_source;
 };
 
 #define GRAPH_DEFAULTS ((struct graph_options){ .fields = { { GRAPH_TOTAL }, 1 } })
@@ -68,3 +90,12 @@ void view_report(struct reading *reading, const void *options);
 void view_graph(struct reading *reading, const void *options);
 void view_info(struct reading *reading, const void *options);
 void view_patches(struct reading *reading, const void *options);
+void view_flat(struct reading *reading, const void *options);
+void view_raw(struct reading *reading, const void *options);
+void view_report_diff(struct reading *reading, const void *options);
+/* These take the options of report and of graph, with task fields. */
+void view_task_report(struct reading *reading, const void *options);
+void view_task_graph(struct reading *reading, const void *options);
+void view_task_info(struct reading *reading, const void *options);
+/* `program` is a path to use in place of the recorded one, or NULL. */
+void view_symbols(struct reading *reading, const void *program);

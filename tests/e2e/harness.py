@@ -202,3 +202,10 @@ def perfetto(trace, *queries):
     results = [[row.split("\t") for row in part.splitlines()] for part in text.split("--\n")[:-1]]
     assert results[0] == []
     return results[1:]
+
+
+def masked(text):
+    text = re.sub(r"[ \d]{7}\d\.\d{9}", "<time>", text)
+    text = re.sub(r"[ \d]{3}\.\d{3} (us|ms| s)", "#" * 10, text)
+    text = re.sub(r"\(0x\w+\)|session: \w+", "<id>", text)
+    return re.sub(r"\[ *\d+\] ([^\w])", r"[tid] \1", text)

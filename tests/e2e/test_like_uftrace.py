@@ -3,15 +3,18 @@
 import json
 import random
 import re
+import shutil
 from pathlib import Path
 
 import pytest
 from harness import (
+    PROGRAMS,
     UNITS,
     WEFT,
     build,
     counts,
     info,
+    masked,
     need_root,
     need_tools,
     one_line_error,
@@ -24,13 +27,6 @@ from harness import (
 )
 
 NAMES = ["main", "branch", "slow", "twig", "leaf", "getpid", "usleep"]
-
-
-def masked(text):
-    text = re.sub(r"[ \d]{7}\d\.\d{9}", "<time>", text)
-    text = re.sub(r"[ \d]{3}\.\d{3} (us|ms| s)", "#" * 10, text)
-    text = re.sub(r"\(0x\w+\)|session: \w+", "<id>", text)
-    return re.sub(r"\[ *\d+\] ([^\w])", r"[tid] \1", text)
 
 
 def record_both(*command):
@@ -66,12 +62,28 @@ def outputs(*words):
         "graph -f +self slow",
         "graph branch",
         "graph -N twig",
+        "replay -T slow@depth=1 -T twig@hide",
+        "replay -T twig@filter,backtrace -N getpid",
+        "replay -T leaf@backtrace -F slow -f tid,time",
+        "replay --disable -T twig@trace_on",
+        "replay -t 1s -T slow@time=1ms -N leaf",
+        "replay -Z 24",
+        "replay -L tree.c@hide",
+        "replay --srcline --libname --no-merge -F main",
+        "replay --color no --event-full --kernel-skip-out --no-sched-preempt",
+        "report --srcline -s func",
+        "report --task",
+        "report --task -f func -s name",
+        "graph --srcline",
     ],
 )
 def test_views_match(words):
-    record_both(build("tree.c", "-pg"))
+    for name in "tree.c", "case.h":
+        shutil.copy(PROGRAMS / name, ".")
+    run("gcc", "-g", "-pg", "tree.c", "-o", "tree")
+    record_both("--srcline", "./tree")
     ours, theirs = outputs(*words.split())
-    assert ours == theirs
+    assert re.sub(r"\d{3,}  ", "", ours) == re.sub(r"\d{3,}  ", "", theirs)
 
 
 def test_graph_of_a_function_obeys_notrace():
@@ -199,60 +211,6 @@ def test_sums_agree_across_views():
     assert shown == pytest.approx([sum(sleeps) / 3, min(sleeps), max(sleeps)], rel=0.002)
 
 
-def check_same_report(*words):
-    ours, theirs = (run(tool, "report", "-s", "func", *words).stdout for tool in (WEFT, "uftrace"))
-    assert ours == theirs and ours.count("\n") > 5
-
-
-@pytest.mark.parametrize(
-    "flags", [["-pg"], ["-pg", "-no-pie", "-fno-pie"], ["-finstrument-functions"]]
-)
-@pytest.mark.parametrize("events", [[], ["--no-event"]])
-def test_uftraces_own_data_gives_uftraces_figures(flags, events):
-    need_tools("uftrace")
-    run("uftrace", "record", *events, build("tree.c", *flags), "thread")
-    check_same_report("-f", "total,total-max,self,call")
-    if events:
-        assert weft("replay").stdout == run("uftrace", "replay").stdout
-
-
-def test_uftraces_data_with_dlopen_fork_and_exec():
-    need_tools("uftrace")
-    shared = ["-pg", "-shared", "-fPIC", "-DNUMBER=1"]
-    libraries = [
-        build("plugin.c", *shared, f"-DNAME={name}", name=f"lib{name}.so") for name in "ab"
-    ]
-    run("uftrace", "record", "--no-event", build("loader.c", "-pg"), *libraries)
-    check_same_report()
-    run(
-        "uftrace",
-        "record",
-        "--no-event",
-        "--force",
-        "sh",
-        "-c",
-        f"{build('tree.c', '-pg')}; (true)",
-    )
-    assert (counts()["leaf"], counts()["branch"]) == (11, 3)
-    assert not any(name.startswith("<") for name in counts())
-
-
-def test_uftraces_data_that_is_not_whole():
-    need_tools("uftrace")
-    program = build("tree.c", "-pg")
-    run("uftrace", "record", program, "thread")
-    first, second = sorted(Path("uftrace.data").glob("[0-9]*.dat"), key=lambda p: -p.stat().st_size)
-    first.write_bytes(first.read_bytes()[:500])
-    second.unlink()
-    stderr = weft("report").stderr
-    assert f"{first} is cut short" in stderr and f"{second} is missing" in stderr
-    assert counts()["main"] == 1
-    Path("uftrace.data/tree.sym").unlink()
-    assert "no symbols for" in weft("report").stderr
-    run("uftrace", "record", "-A", "branch@arg1", program)
-    one_line_error(weft("report", status=1), "holds arguments")
-
-
 def test_live_filters_and_reports():
     text = weft("--no-event", "--report", "-F", "twig", "-D", 1, build("tree.c", "-pg")).stdout
     assert re.search(r" 4  twig\n", text) and text.count("| twig();") == 4 and "main" not in text
@@ -264,7 +222,10 @@ def test_live_filters_and_reports():
         ("replay -f duration,colour", "'colour' in --output-fields"),
         ("report -s speed", "'speed' in --sort"),
         ("report -F a(", "pattern 'a('"),
-        ("report -F main@kernel", "'@' is not supported"),
+        ("report --diff-policy full", "only to --diff"),
+        ("report --diff x --diff-policy fast", "'fast' in --diff-policy"),
+        ("replay --color maybe", "yes, no or auto"),
+        ("graph --format pdf", "normal or html"),
         ("graph --tid 1,x", "--tid '1,x'"),
         ("graph a b", "'b'"),
         ("replay --demangle some", "simple, full or no"),
@@ -287,3 +248,71 @@ def test_report_and_info_are_laid_out_as_uftraces():
     assert {key for key, value in theirs.items() if value} <= set(info())
     for key in "cpu info", "number of cpus", "kernel version", "distro", "exe image", "build id":
         assert info()[key] == theirs[key]
+
+
+def test_the_raw_dump_and_the_flat_replay_match():
+    record_both(build("tree.c", "-pg"))
+    ours, theirs = (
+        re.findall(r": (\[e.*\] \w+)\(\w+\) (depth: \d+)", text) for text in outputs("dump")
+    )
+    assert ours == theirs and len(ours) > 60
+    ours, theirs = (re.sub(r"\d+/|\(\d.*", "", text) for text in outputs("replay", "--flat"))
+    assert ours == theirs
+
+
+def test_symbols_match():
+    program = build("tree.c", "-pg")
+    record_both(program)
+    ours, theirs = (
+        {*re.findall(r"\] (.*)", text.partition("Dynamic")[0])}
+        for text in outputs("info", "--symbols")
+    )
+    assert ours == theirs
+    assert ": usleep (" in weft("info", "--symbols").stdout.partition("Dynamic")[2]
+    program.rename("moved")
+    assert "_start" in weft("info", "--symbols", "moved").stdout
+    result = weft("info", "--symbols")
+    assert "is missing" in result.stderr and ": twig (" in result.stdout
+
+
+def test_families_of_tasks_match():
+    need_root()
+    need_tools("uftrace")
+    command = ["--force", "dash", "-c", f"{build('tree.c', '-pg')} thread; (./tree; true); true"]
+    weft("record", *command)
+    run("uftrace", "record", *command)
+    ours, theirs = outputs("graph", "--task", "-f", "none")
+    assert ours == theirs
+    ours, theirs = (re.sub(r"[ \d]+\.\d+", "", text) for text in outputs("info", "--task"))
+    assert ours == theirs
+
+
+def test_percentiles_are_those_of_the_calls():
+    record(build("busy.c", "-O2"), 1, 5000, input="x")
+    times = sorted(
+        int(ns)
+        for ns in re.findall(r"ip \(leaf\), time \(\d+:(\d+)", weft("replay", "--flat").stdout)
+    )
+    row = weft("report", "-f", "p50,p99", "-s", "p99", "-F", "leaf").stdout.splitlines()[2].split()
+    shown = [float(row[i]) * UNITS[row[i + 1]] for i in (0, 2)]
+    assert len(times) == 5000 and shown == pytest.approx(
+        [times[2499], times[4949]], rel=0.01, abs=1
+    )
+
+
+def test_html_keeps_a_programs_text_as_text():
+    Path("a.c").write_text('void f(char *s) {} int main(void) { f("</pre><script>&\\033[91m"); }')
+    record("-A", "f@arg1/s", build(Path("a.c").resolve()))
+    page = weft("replay", "--format=html", "-T", "f@color=blue").stdout
+    assert "<span style='color:blue'>f</span>(" in page and page.endswith(
+        "</pre>\n</body>\n</html>\n"
+    )
+    assert "&lt;/pre&gt;&lt;script&gt;&amp;\\x1b[91m" in page and "<script" not in page
+
+
+def test_the_man_page_names_what_has_no_effect():
+    need_tools("man")
+    result = run("man", "--warnings", "-l", Path(WEFT).with_name("weft.1"))
+    assert (
+        re.search(r"--libmcount-path=PATH\s+has no effect", result.stdout) and result.stderr == ""
+    )

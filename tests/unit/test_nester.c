@@ -80,7 +80,7 @@ static char *rig_finish(struct rig *rig)
 				buffer_put_text(&text, store_reader_catalog(reader)
 							       ->functions.items[step->function]
 							       .name);
-			buffer_put_byte(&text, (uint8_t) "([[[)]."[step->kind]);
+			buffer_put_byte(&text, (uint8_t) "([[[[)]."[step->kind]);
 		}
 	}
 	track_close(track);

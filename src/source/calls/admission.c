@@ -9,7 +9,7 @@
 #include "runtime/sandbox.h"
 #include "source/calls/plan.h"
 
-static const char *judge_sandbox(pid_t tid, bool is_forced)
+static const char *judge_sandbox(pid_t tid, const struct choice *choice)
 {
 	static const char forbids[] = "its seccomp filter forbids the runtime's syscalls";
 	struct sock_filter filter[BPF_MAXINSNS];
@@ -26,11 +26,11 @@ static const char *judge_sandbox(pid_t tid, bool is_forced)
 			return NULL;
 		if (length < 0)
 			break;
-		if (!sandbox_admits_weft(filter, (size_t)length))
+		if (!sandbox_admits_weft(filter, (size_t)length, choice_wants_values(choice)))
 			return forbids;
 	}
 	/* In one container, both have the container's filter. */
-	if (is_forced ||
+	if (choice->is_forced ||
 	    (proc_task_read(getpid(), &self) == 0 && self.seccomp_filters == task.seccomp_filters))
 		return NULL;
 	return "it has a seccomp filter, which only root can check; --force takes the risk";
@@ -53,7 +53,8 @@ static bool will_use_shadow_stack(pid_t pid)
 	return is_asked;
 }
 
-const char *admission_refusal(const struct tracee *tracee, bool is_attach, bool is_forced)
+const char *admission_refusal(const struct tracee *tracee, bool is_attach,
+			      const struct choice *choice)
 {
 	const pid_t pid = tracee->remote.pid;
 	struct elf_file *file = NULL;
@@ -77,6 +78,6 @@ const char *admission_refusal(const struct tracee *tracee, bool is_attach, bool 
 	/* The runtime has judged each filter that a launched program installed. */
 	ARRAY_EACH(thread, tracee->threads)
 		if (!reason && is_attach)
-			reason = judge_sandbox(thread->tid, is_forced);
+			reason = judge_sandbox(thread->tid, choice);
 	return reason;
 }

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "kernel/tracee.h"
+#include "source/calls/choice.h"
 
-/* Returns the reason, or NULL. With `is_forced`, a seccomp filter that cannot be read is risked. */
-const char *admission_refusal(const struct tracee *tracee, bool is_attach, bool is_forced);
+/* Returns the reason, or NULL. With --force, a seccomp filter that cannot be read is risked. */
+const char *admission_refusal(const struct tracee *tracee, bool is_attach,
+			      const struct choice *choice);

@@ -99,6 +99,7 @@ static struct nester *create_nester(struct arena *arena, pid_t pid, pid_t tid, u
 		map_put(&arena->families, (uint64_t)pid,
 			family = memory_zeroed(1, sizeof(*family)));
 	nester_init(nester, &arena->nesting, family, (uint32_t)tid, fork_token);
+	nester->pid = pid;
 	return nester;
 }
 
@@ -148,7 +149,7 @@ static void adopt_ring(struct arena *arena, uint32_t index)
 	ARRAY_PUSH(arena->rings, ring);
 }
 
-static void adopt_new_rings(struct arena *arena)
+void arena_adopt_rings(struct arena *arena)
 {
 	const uint32_t used = LOAD(arena->control->rings_used);
 
@@ -161,13 +162,13 @@ static void catch_up(void *context, uint64_t until_ns)
 {
 	struct arena *arena = context;
 
-	adopt_new_rings(arena);
+	arena_adopt_rings(arena);
 	for (size_t i = 0; i < arena->rings.count; i++)
 		ring_drain(arena, arena->rings.items[i], until_ns, false);
 }
 
-int arena_create(int fd, pid_t pid, struct library *library, struct tick_clock *clock,
-		 uint32_t max_depth, struct arena **out)
+int arena_create(int fd, pid_t pid, const struct nest_context *nesting, struct tick_clock *clock,
+		 struct arena **out)
 {
 	/* The robust list's entry lies in a private page just before, out of the process's reach.
 	 */
@@ -196,12 +197,9 @@ int arena_create(int fd, pid_t pid, struct library *library, struct tick_clock *
 	arena->control->ring_count = arena->ring_count;
 	arena->clock = clock;
 	arena->first_pid = pid;
-	arena->nesting = (struct nest_context){ .library = library,
-						.clock = clock,
-						.rules = &library->choice->steps,
-						.max_depth = max_depth,
-						.catch_up = catch_up,
-						.context = arena };
+	arena->nesting = *nesting;
+	arena->nesting.catch_up = catch_up;
+	arena->nesting.context = arena;
 	if (!clock->is_tsc)
 		arena->nesting.clock_offset_ns =
 			clock_namespace_offset_ns(pid) - clock_namespace_offset_ns(0);
@@ -213,14 +211,13 @@ void **arena_robust_entry(const struct arena *arena)
 	return (void **)arena->control - 1;
 }
 
-uint64_t arena_drain(struct arena *arena)
+uint64_t arena_drain(struct arena *arena, uint64_t until_ns)
 {
 	uint64_t most = 0;
 
-	arena->doorbell_seen = LOAD(arena->control->doorbell);
-	adopt_new_rings(arena);
+	arena_adopt_rings(arena);
 	for (size_t i = 0; i < arena->rings.count; i++) {
-		const uint64_t bytes = ring_drain(arena, arena->rings.items[i], UINT64_MAX, false);
+		const uint64_t bytes = ring_drain(arena, arena->rings.items[i], until_ns, false);
 
 		most = MAX(most, bytes);
 	}
@@ -304,7 +301,7 @@ bool arena_wants_sweep(const struct arena *arena)
 
 void arena_end_process(struct arena *arena, pid_t pid, uint64_t time_ns)
 {
-	adopt_new_rings(arena);
+	arena_adopt_rings(arena);
 	for (size_t i = arena->rings.count; i-- > 0;)
 		if (arena->rings.items[i]->pid == pid)
 			release_ring(arena, i, time_ns);
@@ -334,7 +331,7 @@ void arena_destroy(struct arena *arena)
 		return;
 	__atomic_store_n(&arena->control->owner, 0, __ATOMIC_SEQ_CST);
 	tick_clock_update(arena->clock);
-	adopt_new_rings(arena);
+	arena_adopt_rings(arena);
 	/* All at once first: a child's frames come from its parent's ring. */
 	catch_up(arena, UINT64_MAX - 1);
 	while (arena->rings.count) {
@@ -350,5 +347,6 @@ void arena_destroy(struct arena *arena)
 	munmap((uint8_t *)arena->control - RT_PAGE_BYTES, RT_PAGE_BYTES + RT_CONTROL_BYTES);
 	close(arena->fd);
 	free(arena->rings.items);
+	free(arena->nesting.placements.list.items);
 	free(arena);
 }

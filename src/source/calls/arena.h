@@ -42,14 +42,16 @@ struct arena {
 int arena_size_file(int fd);
 
 /* Takes the descriptor. */
-int arena_create(int fd, pid_t pid, struct library *library, struct tick_clock *clock,
-		 uint32_t max_depth, struct arena **arena);
+int arena_create(int fd, pid_t pid, const struct nest_context *nesting, struct tick_clock *clock,
+		 struct arena **arena);
 
 /* Tells the runtime to stop, reads what is left, and frees the arena. */
 void arena_destroy(struct arena *arena);
 
-/* Reads what has been written. Returns the greatest number of bytes that one ring gave. */
-uint64_t arena_drain(struct arena *arena);
+/* Finds the rings of new threads. */
+void arena_adopt_rings(struct arena *arena);
+/* Reads what was written up to a time. Returns the greatest number of bytes that one ring gave. */
+uint64_t arena_drain(struct arena *arena, uint64_t until_ns);
 
 /* Frees the rings of threads that have ended. With `flush`, also writes out what is buffered. */
 void arena_sweep(struct arena *arena, bool flush);

@@ -9,6 +9,7 @@
 #include "source/calls/admission.h"
 #include "source/calls/mailbox.h"
 #include "source/calls/open_frames.h"
+#include "source/calls/ring.h"
 
 enum {
 	HOLD_TRIES = 200,
@@ -19,21 +20,34 @@ struct calls {
 	struct library library;
 	struct resident_options resident;
 	struct tick_clock clock;
-	uint32_t max_depth;
+	struct nest_context nesting; /* what each arena starts with */
+	uint64_t caught_up_ns;
 	ARRAY(struct arena *) arenas;
 	struct robust_list_head robust;
 };
 
-struct calls *calls_create(const struct calls_options *options, struct store_writer *writer)
+struct calls *calls_create(const struct calls_options *options, struct store_writer *writer,
+			   struct event_gate *gate)
 {
+	const struct choice *choice = options->choice;
 	struct calls *calls = memory_zeroed(1, sizeof(*calls));
 	const bool uses_tsc = !options->avoids_tsc && clock_tsc_is_reliable();
 
 	calls->library = (struct library){ .writer = writer,
 					   .choice = options->choice,
 					   .symbol_directory = options->symbol_directory };
-	calls->resident = (struct resident_options){ options->drops_when_full, !uses_tsc };
-	calls->max_depth = options->max_depth;
+	calls->resident =
+		(struct resident_options){ options->drops_when_full, !uses_tsc, choice->watches_cpu,
+					   choice_wants_values(choice) };
+	for (size_t number = 1; options->handles_signals && number < NSIG; number++)
+		calls->resident.trigger_signals |= (uint64_t)(choice->signal_rules[number] != 0)
+						   << (number - 1);
+	calls->nesting = (struct nest_context){ .estimates_returns = choice->estimates_returns,
+						.library = &calls->library,
+						.clock = &calls->clock,
+						.rules = &choice->steps,
+						.gate = gate,
+						.max_depth = options->max_depth };
 	tick_clock_init(&calls->clock, uses_tsc);
 	store_writer_property(writer, "calls.clock", "%s", uses_tsc ? "tsc" : "vdso");
 	store_writer_property(writer, "pattern", "%s", options->choice->is_glob ? "glob" : "regex");
@@ -48,9 +62,7 @@ struct calls *calls_create(const struct calls_options *options, struct store_wri
 /* Takes the descriptor. */
 static int add_arena(struct calls *calls, int fd, pid_t pid, struct arena **out)
 {
-	const int result = fd < 0 ? fd
-				  : arena_create(fd, pid, &calls->library, &calls->clock,
-						 calls->max_depth, out);
+	const int result = fd < 0 ? fd : arena_create(fd, pid, &calls->nesting, &calls->clock, out);
 
 	if (result < 0)
 		return result;
@@ -129,6 +141,8 @@ static int connect_runtime(struct calls *calls, struct tracee *tracee, pid_t pid
 		return result;
 	}
 	(*arena)->is_configured = true;
+	target->placements = &(*arena)->nesting.placements;
+	target->pid = pid;
 	/* The hot path reads the thread pointer, which a new program has yet to set. */
 	ARRAY_EACH(thread, tracee->threads)
 		if (!thread->registers.fs_base)
@@ -142,13 +156,13 @@ void calls_enter_program(struct calls *calls, struct tracee *tracee)
 	const uint64_t now_ns = clock_now_ns();
 	const char *refusal = tracee->remote.memory_fd < 0
 				      ? "its memory cannot be reached"
-				      : admission_refusal(tracee, false, false);
+				      : admission_refusal(tracee, false, calls->library.choice);
 	struct patch_target target = { .remote = &tracee->remote };
 	struct proc_maps maps = { 0 };
 	struct arena *arena = NULL;
 	struct error error;
 
-	tick_clock_update(&calls->clock);
+	calls_catch_up(calls, now_ns);
 	ARRAY_EACH(old, calls->arenas)
 		arena_end_process(*old, pid, now_ns);
 
@@ -247,8 +261,7 @@ int calls_attach(struct calls *calls, pid_t pid, struct tracee *tracee, struct e
 	struct unwind_tables *tables = unwind_tables_read(&calls->library, pid, &maps);
 	int result = hold_clean(tracee, pid, &maps, &target, error);
 	const char *refusal =
-		result == 0 ? admission_refusal(tracee, true, calls->library.choice->is_forced)
-			    : NULL;
+		result == 0 ? admission_refusal(tracee, true, calls->library.choice) : NULL;
 
 	if (refusal) {
 		char *path = proc_executable(pid);
@@ -304,7 +317,7 @@ void calls_detach(struct calls *calls)
 
 		if (!arena_has_writers(*arena))
 			continue;
-		arena_drain(*arena);
+		calls_catch_up(calls, clock_now_ns());
 		(*arena)->stopped_ns = clock_now_ns();
 		/* First, so that no thread waits for an answer while its parent, in vfork, is
 		 * waited for. */
@@ -318,13 +331,63 @@ void calls_detach(struct calls *calls)
 	}
 }
 
-bool calls_drain(struct calls *calls)
+/* One thread's trigger switches tracing for all, so their cells are then taken in time order. */
+static uint64_t drain_in_order(struct calls *calls, uint64_t until_ns)
+{
+	for (uint64_t total = 0, bytes = 0;; total += bytes) {
+		uint64_t first_ns = UINT64_MAX, second_ns = until_ns;
+		struct arena *first_arena = NULL;
+		struct ring *first = NULL;
+
+		ARRAY_EACH(arena, calls->arenas) {
+			arena_adopt_rings(*arena);
+			ARRAY_EACH(ring, (*arena)->rings) {
+				const uint64_t next_ns = ring_next_ns(*arena, *ring);
+
+				if ((*arena)->stopped_ns && next_ns > (*arena)->stopped_ns)
+					continue;
+				second_ns = MIN(second_ns, MAX(first_ns, next_ns));
+				if (next_ns < first_ns)
+					first_ns = next_ns, first_arena = *arena, first = *ring;
+			}
+		}
+		if (!first || !(bytes = ring_drain(first_arena, first, second_ns, false)))
+			return total;
+	}
+}
+
+/* Returns whether more is likely to be waiting. */
+static bool drain_until(struct calls *calls, uint64_t until_ns)
 {
 	bool is_busy = false;
 
 	tick_clock_update(&calls->clock);
+	if (calls->nesting.rules->switches) {
+		until_ns = MIN(until_ns, calls->clock.latest.ns);
+		is_busy = drain_in_order(calls, until_ns) >= BUSY_BYTES;
+	}
+	ARRAY_EACH(arena, calls->arenas)
+		is_busy |= arena_drain(*arena, until_ns) >= BUSY_BYTES;
+	return is_busy;
+}
+
+void calls_catch_up(struct calls *calls, uint64_t time_ns)
+{
+	if (time_ns <= calls->caught_up_ns)
+		return;
+	calls->caught_up_ns = clock_now_ns();
+	drain_until(calls, calls->caught_up_ns);
+}
+
+bool calls_drain(struct calls *calls)
+{
+	ARRAY_EACH(arena, calls->arenas)
+		(*arena)->doorbell_seen =
+			__atomic_load_n(&(*arena)->control->doorbell, __ATOMIC_ACQUIRE);
+
+	const bool is_busy = drain_until(calls, UINT64_MAX);
+
 	ARRAY_EACH(arena, calls->arenas) {
-		is_busy |= arena_drain(*arena) >= BUSY_BYTES;
 		mailbox_serve(*arena, &calls->resident);
 		if (arena_wants_sweep(*arena))
 			arena_sweep(*arena, false);
@@ -335,8 +398,10 @@ bool calls_drain(struct calls *calls)
 bool calls_have_writers(struct calls *calls)
 {
 	for (size_t i = calls->arenas.count; i-- > 0;)
-		if (!arena_has_writers(calls->arenas.items[i]))
+		if (!arena_has_writers(calls->arenas.items[i])) {
+			calls_catch_up(calls, clock_now_ns());
 			remove_arena(calls, i);
+		}
 	return calls->arenas.count > 0;
 }
 

@@ -3,6 +3,7 @@
 
 #include "kernel/futex.h"
 #include "kernel/tracee.h"
+#include "select/event_gate.h"
 #include "source/calls/choice.h"
 #include "store/writer.h"
 
@@ -12,11 +13,14 @@ struct calls_options {
 	uint32_t max_depth;
 	bool drops_when_full;
 	bool avoids_tsc;
+	bool handles_signals; /* of --signal, in the program */
 };
 
 struct calls;
 
-struct calls *calls_create(const struct calls_options *options, struct store_writer *writer);
+/* The gate, if any, learns what the filters admit. */
+struct calls *calls_create(const struct calls_options *options, struct store_writer *writer,
+			   struct event_gate *gate);
 
 /* Reads what is left, and stops listening. Processes that are still patched run on unharmed. */
 void calls_destroy(struct calls *calls);
@@ -39,6 +43,8 @@ void calls_detach(struct calls *calls);
 /* Reads the rings and answers requests. Returns whether more is likely to be waiting. */
 bool calls_drain(struct calls *calls);
 
+/* Reads the rings at least up to a time that has passed. */
+void calls_catch_up(struct calls *calls, uint64_t time_ns);
 /* Writes out what is buffered, and frees what ended tasks held. */
 void calls_flush(struct calls *calls);
 

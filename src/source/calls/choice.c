@@ -88,25 +88,68 @@ bool choice_wants_function(struct choice *choice, const struct plan *plan, bool 
 		}
 	}
 	free(name);
-	return wanted && function->size >= choice->smallest_bytes;
+	return wanted;
 }
 
-uint8_t choice_marks(struct choice *choice, const struct plan *plan, const char *name,
-		     uint64_t address)
+int choice_add_probe(struct choice *choice, const char *text, struct error *error)
 {
-	if (!choice->filters.given)
-		return 0;
+	char *copy = string_copy(text), *name = copy;
+	const char *provider = strsep(&name, ":");
+	struct probe_rule rule = { .typed = string_copy(text) };
+	int result = name_pattern_init(&rule.provider, provider, choice->is_glob, error);
 
-	char *shown = demangle_function(name, plan->path, address, NAME_SIMPLE);
-	const uint8_t marks = function_rules_match(&choice->filters, shown, name);
+	if (result == 0)
+		result = name_pattern_init(&rule.name, name ? name : "*", choice->is_glob || !name,
+					   error);
+	if (result == 0 && (!provider[0] || (name && !name[0])))
+		result = error_set(error, EINVAL,
+				   "cannot use -E '%s': write PROVIDER:NAME, or SYSTEM:NAME@kernel",
+				   text);
+	ARRAY_PUSH(choice->probes, rule);
+	free(copy);
+	return result;
+}
 
-	free(shown);
-	return marks;
+bool choice_wants_probe(void *context, const char *provider, const char *name)
+{
+	struct choice *choice = context;
+	bool is_wanted = false;
+
+	ARRAY_EACH(rule, choice->probes)
+		if (name_pattern_matches(&rule->provider, provider) &&
+		    name_pattern_matches(&rule->name, name))
+			is_wanted = rule->has_matched = true;
+	return is_wanted;
+}
+
+bool choice_wants_values(const struct choice *choice)
+{
+	return choice->wants_all_values || (choice->filters.given & RULES_FOR_VALUES);
+}
+
+bool choice_needs_patch(const struct choice *choice, const struct marks *marks)
+{
+	const uint32_t given = choice->filters.given;
+	const uint32_t passive = RULE_HIDE | RULE_LOCATION | RULE_COLOR | RULE_BACKTRACE |
+				 RULE_READ | RULES_FOR_VALUES;
+
+	if (marks->rules & ~passive)
+		return true;
+	if ((marks->rules & RULE_HIDE) ||
+	    (marks->own_bytes < choice->smallest_bytes && !(given & RULE_SIZE)))
+		return false;
+	return choice->steps.depth != 1 || !(given & RULE_FILTER) || (given & RULE_DEPTH) ||
+	       choice->has_events;
 }
 
 void choice_warn_unmatched(const struct choice *choice)
 {
 	function_rules_warn_unmatched(&choice->filters);
+	ARRAY_EACH(rule, choice->probes)
+		if (!rule->has_matched)
+			notice("-E %s matched no SDT probe (see --list-event; a kernel event needs "
+			       "@kernel)",
+			       rule->typed);
 	ARRAY_EACH(rule, choice->rules)
 		if (!rule->has_matched)
 			notice("-%c %s matched no function", rule->is_patch ? 'P' : 'U',
@@ -121,5 +164,12 @@ void choice_free(struct choice *choice)
 		free(rule->typed);
 	}
 	free(choice->rules.items);
+	ARRAY_EACH(rule, choice->probes) {
+		name_pattern_free(&rule->provider);
+		name_pattern_free(&rule->name);
+		free(rule->typed);
+	}
+	free(choice->probes.items);
 	function_rules_free(&choice->filters);
+	trace_switches_destroy(choice->steps.switches);
 }

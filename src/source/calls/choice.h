@@ -1,8 +1,12 @@
 /* Which functions the user wants patched (-P, -U, -Z and --force), and which calls kept. */
 #pragma once
 
+#include <signal.h>
+
+#include "select/function_rules.h"
 #include "select/step_filter.h"
 #include "source/calls/plan.h"
+#include "symbol/demangle.h"
 
 struct patch_rule {
 	struct name_pattern pattern;
@@ -11,25 +15,38 @@ struct patch_rule {
 	bool is_patch, has_matched;
 };
 
+struct probe_rule {
+	struct name_pattern provider, name;
+	char *typed;
+	bool has_matched;
+};
+
 struct choice {
 	ARRAY(struct patch_rule) rules; /* a later rule overrides an earlier one */
-	uint64_t smallest_bytes;
+	ARRAY(struct probe_rule) probes;
+	uint32_t smallest_bytes;
 	struct function_rules filters; /* with `steps`, which of the calls are kept */
 	struct step_rules steps;
-	bool is_glob, is_forced, skips_imports;
+	uint32_t signal_rules[NSIG]; /* what each signal of --signal does */
+	enum name_style style;	     /* in which filters name functions */
+	bool is_glob, is_forced, skips_imports, skips_all, nests_imports;
+	bool wants_all_values, wants_source, estimates_returns, watches_cpu;
+	bool has_events; /* from the kernel, which are placed among the calls */
 };
 
 /* Takes "PATTERN[@MODULE]", or several with semicolons between them. */
 int choice_add_rule(struct choice *choice, const char *text, bool is_patch, struct error *error);
 
+/* Takes "PROVIDER:NAME", or just a provider. */
+int choice_add_probe(struct choice *choice, const char *text, struct error *error);
+bool choice_wants_probe(void *choice, const char *provider, const char *name);
+bool choice_wants_values(const struct choice *choice);
+/* Whether a function with these marks can change what is recorded. */
+bool choice_needs_patch(const struct choice *choice, const struct marks *marks);
 /* Whether a -P names this library. */
 bool choice_wants_module(const struct choice *choice, const char *path, const char *soname);
 bool choice_wants_function(struct choice *choice, const struct plan *plan, bool is_executable,
 			   const struct planned_function *function);
-
-/* The enum function_rule that apply to a function or a library call. */
-uint8_t choice_marks(struct choice *choice, const struct plan *plan, const char *name,
-		     uint64_t address);
 
 void choice_warn_unmatched(const struct choice *choice);
 void choice_free(struct choice *choice);

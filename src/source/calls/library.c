@@ -1,6 +1,7 @@
 #include "source/calls/library.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -8,6 +9,7 @@
 
 #include "base/text.h"
 #include "event/clock.h"
+#include "source/calls/stub.h"
 
 #define DELETED " (deleted)"
 
@@ -20,7 +22,7 @@ static uint32_t store_id_of(struct library *library, struct known_module *module
 	return module->store_id;
 }
 
-uint32_t library_name_callee(struct library *library, struct callee *callee)
+uint32_t library_name_callee(struct library *library, struct callee *callee, const char *target)
 {
 	if (!callee->store_id)
 		callee->store_id = store_writer_function(
@@ -29,6 +31,9 @@ uint32_t library_name_callee(struct library *library, struct callee *callee)
 				.name = callee->name,
 				.address = callee->address,
 				.size = callee->size,
+				.library = target,
+				.file = callee->detail ? callee->detail->file : NULL,
+				.line = callee->detail ? callee->detail->line : 0,
 				.module = store_id_of(library, callee->module),
 				.flags = callee->traits & TRAIT_IMPORT ? FUNCTION_IMPORT : 0,
 			});
@@ -53,27 +58,50 @@ static uint32_t add_callee(struct library *library, struct callee callee)
 {
 	if (!library->callees.count)
 		ARRAY_PUSH(library->callees, (struct callee){ 0 });
-	if (library->callees.count >= RT_FUNCTION_MASK)
+	if (library->callees.count >= RT_FUNCTION_MASK) {
+		detail_destroy(callee.detail);
 		return 0;
+	}
+	if (callee.detail) {
+		callee.module->probe_bytes +=
+			callee.detail->is_probed
+				? callee.detail->probe.size + sizeof(struct rt_probe)
+				: 0;
+		if (callee.detail->signature.arguments.count || callee.detail->signature.has_result)
+			callee.traits |= TRAIT_HAS_VALUES;
+	}
 	ARRAY_PUSH(library->callees, callee);
 	callee.module->callee_count++;
 	return (uint32_t)library->callees.count - 1;
 }
 
-/* Sets the callee's rules, and returns whether it must be patched for them. */
-static bool mark(struct library *library, struct callee *callee)
+/* Gives the callee its detail, if it must be patched. */
+static bool is_needed(struct library *library, struct callee *callee, struct debug_info *debug)
 {
-	callee->marks =
-		choice_marks(library->choice, callee->module->plan, callee->name, callee->address);
-	return callee->marks != RULE_HIDE || (callee->traits & ~TRAIT_IMPORT);
+	const struct detail_request request = {
+		.choice = library->choice,
+		.function = { .name = callee->name,
+			      .address = callee->address,
+			      .size = callee->size,
+			      .flags = callee->traits & TRAIT_IMPORT ? FUNCTION_IMPORT : 0 },
+		.module_path = callee->module->plan->path,
+		.debug = debug,
+		.type_names = &library->type_names,
+	};
+
+	callee->detail = detail_create(&request);
+	if (!callee->detail || (callee->traits & TRAIT_SWITCHES_STACK) ||
+	    choice_needs_patch(library->choice, &callee->detail->marks))
+		return true;
+	detail_destroy(callee->detail);
+	return false;
 }
 
 static void choose_functions(struct library *library, struct known_module *module,
-			     struct patch_tally *tally)
+			     struct debug_info *debug, struct patch_tally *tally)
 {
 	const struct plan *plan = module->plan;
 
-	module->function_callees = memory_zeroed(plan->functions.count, sizeof(uint32_t));
 	for (size_t i = 0; i < plan->functions.count; i++) {
 		const struct planned_function *function = &plan->functions.items[i];
 		struct callee callee = {
@@ -85,9 +113,11 @@ static void choose_functions(struct library *library, struct known_module *modul
 		if (function->is_fragment ||
 		    !choice_wants_function(library->choice, plan, module->is_executable,
 					   function) ||
-		    !mark(library, &callee))
+		    !is_needed(library, &callee, debug))
 			continue;
 		tally->selected++;
+		if (function->refusal)
+			detail_destroy(callee.detail);
 		module->function_callees[i] = function->refusal ? 0 : add_callee(library, callee);
 		if (!module->function_callees[i])
 			library_skip(library, module, function,
@@ -101,8 +131,10 @@ static void choose_imports(struct library *library, struct known_module *module,
 {
 	const struct plan *plan = module->plan;
 
-	module->import_callees = memory_zeroed(plan->imports.count, sizeof(uint32_t));
-	for (size_t i = 0; i < plan->imports.count && module->is_executable; i++) {
+	const bool is_traced =
+		module->is_executable || (library->choice->nests_imports && !plan->loader_state);
+
+	for (size_t i = 0; i < plan->imports.count && is_traced; i++) {
 		const struct planned_import *import = &plan->imports.items[i];
 		struct callee callee = { 0, import->traits, import->name, import->slot, module };
 
@@ -112,17 +144,70 @@ static void choose_imports(struct library *library, struct known_module *module,
 			map_put(&library->imported, plan_name_key(import->name), module);
 		if (import->is_called &&
 		    (!library->choice->skips_imports || (import->traits & TRAIT_SWITCHES_STACK)) &&
-		    mark(library, &callee))
+		    is_needed(library, &callee, NULL))
 			module->import_callees[i] = add_callee(library, callee);
 		tally->imports += module->import_callees[i] != 0;
 	}
 }
 
-static void choose(struct library *library, struct known_module *module)
+static void choose_probes(struct library *library, pid_t pid, struct known_module *module)
 {
+	module->first_probe = (uint32_t)library->probes.count;
+	ARRAY_EACH(probe, module->plan->probes) {
+		char *what =
+			string_format("the events of %s at %#" PRIx64, probe->name, probe->address);
+		const struct event loss = event_loss((uint32_t)pid, clock_now_ns(), 0, 0, what,
+						     "there is no room for a patch");
+
+		ARRAY_PUSH(library->probes,
+			   store_writer_keep_schema(library->writer,
+						    &(struct schema){ .name = probe->name,
+								      .class = EVENT_PROGRAM }));
+		module->probe_bytes += STUB_EVENT_BYTES;
+		if (!probe->is_placed)
+			store_writer_event(library->writer, &loss);
+		free(what);
+	}
+}
+
+static void note_export(void *context, const struct elf_symbol *symbol)
+{
+	struct known_module *module = context;
+
+	if (symbol->is_defined && symbol->rank && !symbol->is_object)
+		ARRAY_PUSH(module->exports, plan_name_key(symbol->name));
+}
+
+static void read_symbols(const struct library *library, struct known_module *module,
+			 const struct elf_file *file)
+{
+	if (!module->is_executable && !library->choice->skips_imports)
+		elf_file_each_symbol(file, note_export, module);
+	if (!choice_wants_values(library->choice))
+		return;
+	symbol_table_add_elf(&module->symbols, file);
+	symbol_table_add_variables(&module->symbols, file);
+	symbol_table_sort(&module->symbols);
+}
+
+static void choose(struct library *library, struct known_module *module,
+		   const struct elf_file *file, const char *root)
+{
+	const struct plan *plan = module->plan;
 	struct patch_tally tally = { 0 };
 
-	choose_functions(library, module, &tally);
+	module->function_callees = memory_zeroed(plan->functions.count, sizeof(uint32_t));
+	module->import_callees = memory_zeroed(plan->imports.count, sizeof(uint32_t));
+	if (library->choice->skips_all)
+		return;
+
+	struct debug_info *debug =
+		library->choice->wants_source && plan->functions.count
+			? debug_info_open(file, plan->path, root, library->symbol_directory)
+			: NULL;
+
+	choose_functions(library, module, debug, &tally);
+	debug_info_close(debug);
 	choose_imports(library, module, &tally);
 	if (tally.selected || tally.imports) {
 		tally.module = store_id_of(library, module);
@@ -158,7 +243,10 @@ static struct known_module *read_module(struct library *library, pid_t pid, cons
 		.symbol_directory = library->symbol_directory,
 		.imported = &library->imported,
 		.is_executable = is_executable,
+		.wants_probe = library->choice->probes.count ? choice_wants_probe : NULL,
+		.context = library->choice,
 		.wants_functions =
+			library->choice->nests_imports ||
 			choice_wants_module(library->choice, path, elf_file_layout(file)->soname),
 	};
 
@@ -168,7 +256,9 @@ static struct known_module *read_module(struct library *library, pid_t pid, cons
 	module->plan = plan_create(file, &request);
 	if (module->plan->refusal && (is_executable || request.wants_functions))
 		library_tell_untraced(library, pid, path, module->plan->refusal);
-	choose(library, module);
+	choose(library, module, file, root);
+	choose_probes(library, pid, module);
+	read_symbols(library, module, file);
 	elf_file_close(file);
 	free(path);
 	return module;
@@ -226,6 +316,8 @@ static void free_module(void *pointer)
 
 	plan_destroy(module->plan);
 	free(module->function_callees);
+	free(module->exports.items);
+	symbol_table_free(&module->symbols);
 	free(module->import_callees);
 	free(module);
 }
@@ -235,5 +327,9 @@ void library_free(struct library *library)
 	map_free(&library->modules, free_module);
 	map_free(&library->skipped, NULL);
 	map_free(&library->imported, NULL);
+	ARRAY_EACH(callee, library->callees)
+		detail_destroy(callee->detail);
 	free(library->callees.items);
+	free(library->probes.items);
+	type_names_free(&library->type_names);
 }

@@ -6,12 +6,18 @@
 
 #include "kernel/proc.h"
 #include "source/calls/choice.h"
+#include "source/calls/detail.h"
 #include "store/writer.h"
+#include "symbol/symbol_table.h"
 
 struct known_module {
 	struct plan *plan;
 	uint32_t *function_callees, *import_callees; /* by index in the plan; 0 if not traced */
 	size_t callee_count, imported_count;
+	size_t probe_bytes;	     /* that its stubs need for their probes */
+	uint32_t first_probe;	     /* the number of its first SDT probe */
+	ARRAY(uint64_t) exports;     /* by plan_name_key() */
+	struct symbol_table symbols; /* for pointers; empty unless values are recorded */
 	uint32_t store_id;
 	bool is_executable;
 };
@@ -23,7 +29,7 @@ struct callee {
 	uint64_t address;
 	struct known_module *module;
 	uint64_t size;
-	uint8_t marks; /* enum function_rule */
+	struct callee_detail *detail; /* or NULL */
 };
 
 struct library {
@@ -33,7 +39,9 @@ struct library {
 	struct map modules;
 	struct map imported;	      /* see struct plan_request */
 	ARRAY(struct callee) callees; /* number 0 is not used */
-	struct map skipped;	      /* by the address of the planned function */
+	ARRAY(const struct schema *) probes;
+	struct type_names type_names;
+	struct map skipped; /* by the address of the planned function */
 };
 
 /* Returns NULL if the mapping is not an ELF file that can be read. */
@@ -43,7 +51,8 @@ struct known_module *library_find(struct library *library, pid_t pid,
 /* Where the module's addresses start, if this mapping is the one that holds its code. */
 bool library_bias(const struct known_module *module, const struct mapping *mapping, uint64_t *bias);
 
-uint32_t library_name_callee(struct library *library, struct callee *callee);
+/* `target` is the library that a call into one leads to, or NULL. */
+uint32_t library_name_callee(struct library *library, struct callee *callee, const char *target);
 
 /* Records that a function which was chosen is not patched. */
 void library_skip(struct library *library, struct known_module *module,

@@ -6,6 +6,8 @@
 #include "base/duration.h"
 #include "base/file.h"
 #include "kernel/futex.h"
+#include "source/calls/outlet.h"
+#include "source/calls/ring.h"
 
 /* A thread that is stopped must not hold up the recording for ever. */
 #define ERRAND_PATIENCE_NS (10 * NS_PER_S)
@@ -76,10 +78,12 @@ static void tell_unfollowed(const struct arena *arena, const struct ring *ring, 
 			      reason);
 }
 
-static bool sync_modules(struct arena *arena, const struct remote *remote, uint64_t base,
+static bool sync_modules(struct arena *arena, pid_t pid, const struct remote *remote, uint64_t base,
 			 const struct proc_maps *maps, const struct resident_options *options)
 {
-	struct patch_target target = { remote, base, arena->silences_profiling, NULL, NULL };
+	struct patch_target target = { remote, base, arena->silences_profiling,
+				       NULL,   NULL, &arena->nesting.placements,
+				       pid };
 
 	if (!arena->is_configured && resident_configure(remote, base, maps, options) < 0)
 		return false;
@@ -112,9 +116,9 @@ static bool serve_in_process(struct arena *arena, struct ring *ring, enum rt_req
 					? "a debugger traces it"
 					: "following an exec takes ptrace, which was denied");
 	} else if (base && request == RT_REQUEST_MODULES) {
-		answer = sync_modules(arena, &remote, base, &maps, options);
+		answer = sync_modules(arena, ring->pid, &remote, base, &maps, options);
 	} else if (base) {
-		answer = resident_add_thunks(&remote, base);
+		answer = resident_add_thunks(&remote, base, request == RT_REQUEST_PROBED_THUNKS);
 	} else if (request == RT_REQUEST_MODULES) {
 		library_tell_untraced(arena->nesting.library, ring->tid, "libraries loaded late",
 				      "the process hides its memory");
@@ -124,6 +128,15 @@ static bool serve_in_process(struct arena *arena, struct ring *ring, enum rt_req
 	return answer;
 }
 
+static void serve_reading(struct arena *arena, struct ring *ring)
+{
+	uint64_t words[2];
+
+	memcpy(words, ring->shared->data, sizeof(words));
+	ring_drain(arena, ring, UINT64_MAX - 1, false);
+	outlet_put_readings(ring->nester, words[0], words[1]);
+}
+
 static bool serve(struct arena *arena, struct ring *ring, const struct resident_options *options)
 {
 	const uint64_t request = __atomic_load_n(&ring->shared->words[0], __ATOMIC_RELAXED);
@@ -131,8 +144,12 @@ static bool serve(struct arena *arena, struct ring *ring, const struct resident_
 	switch (request) {
 	case RT_REQUEST_MODULES:
 	case RT_REQUEST_THUNKS:
+	case RT_REQUEST_PROBED_THUNKS:
 	case RT_REQUEST_EXEC:
 		return serve_in_process(arena, ring, (enum rt_request)request, options);
+	case RT_REQUEST_READING:
+		serve_reading(arena, ring);
+		return true;
 	case RT_REQUEST_EXEC_FAILED:
 		tracee_unwatch(ring->tid);
 		return true;
@@ -151,12 +168,13 @@ static bool serve(struct arena *arena, struct ring *ring, const struct resident_
 
 void mailbox_serve(struct arena *arena, const struct resident_options *options)
 {
-	ARRAY_EACH(ring, arena->rings) {
-		struct rt_ring *shared = (*ring)->shared;
+	/* Serving one may adopt more. */
+	for (size_t i = 0; i < arena->rings.count; i++) {
+		struct rt_ring *shared = arena->rings.items[i]->shared;
 
 		if (__atomic_load_n(&shared->mail, __ATOMIC_ACQUIRE) != RT_MAIL_REQUEST)
 			continue;
-		shared->words[0] = serve(arena, *ring, options);
+		shared->words[0] = serve(arena, arena->rings.items[i], options);
 		post(shared, RT_MAIL_ANSWER);
 	}
 }

@@ -1,4 +1,5 @@
 #include "source/calls/nester.h"
+#include "source/calls/outlet.h"
 
 enum {
 	BATCH_CELLS = 2048,
@@ -19,80 +20,17 @@ static struct frame *top_of(const struct nester *nester)
 		       : NULL;
 }
 
-static uint32_t function_of(const struct nester *nester, uint32_t callee)
-{
-	struct library *library = nester->shared->library;
-
-	return library_name_callee(library, &library->callees.items[callee]);
-}
-
-static void tell_loss(const struct nester *nester, uint64_t count, uint64_t from_ns,
-		      uint64_t until_ns, const char *reason)
-{
-	const struct event loss =
-		event_loss(nester->out.encoder.tid, from_ns, until_ns - MIN(from_ns, until_ns),
-			   count, "calls", reason);
-
-	store_writer_event(nester->shared->library->writer, &loss);
-}
-
-static void tell_too_deep(struct nester *nester)
-{
-	if (nester->too_deep)
-		tell_loss(nester, nester->too_deep, nester->too_deep_since_ns, nester->now_ns,
-			  "deeper than --max-stack");
-	nester->too_deep = 0;
-}
-
 void nester_lose(struct nester *nester, uint64_t count, uint64_t until_ns, const char *reason)
 {
-	tell_too_deep(nester);
-	tell_loss(nester, count, nester->now_ns ? nester->now_ns : until_ns, until_ns, reason);
-}
-
-/* The steps name callees here, so that a function that never passes gets no name in the file. */
-static void emit_filtered(struct nester *nester, enum step_kind kind, const struct frame *frame)
-{
-	struct library *library = nester->shared->library;
-	const struct step given = { nester->now_ns, frame->start_ns, frame->callee, 0,
-				    (uint8_t)kind };
-	const struct batch passed =
-		step_filter_put(nester->filter, given, library->callees.items[frame->callee].marks);
-
-	for (size_t i = 0; i < passed.count && passed.steps[i].kind != STEP_STILL_OPEN; i++) {
-		struct step step = passed.steps[i];
-
-		step.function = function_of(nester, step.function);
-		step_writer_put(&nester->out, library->writer, &step, 1);
-	}
-}
-
-/* Call this before the stack changes. */
-static void emit(struct nester *nester, enum step_kind kind, const struct frame *frame)
-{
-	struct call_encoder *encoder = &nester->out.encoder;
-
-	tell_too_deep(nester);
-	if (nester->filter) {
-		emit_filtered(nester, kind, frame);
-		return;
-	}
-	if (call_encoder_needs_chunk(encoder)) {
-		call_encoder_begin(encoder, nester->shared->library->writer, nester->now_ns);
-		ARRAY_EACH(open, nester->stack.frames)
-			call_encoder_open_frame(encoder, function_of(nester, open->callee),
-						open->start_ns);
-	}
-
-	const uint32_t function = function_of(nester, frame->callee);
-
-	call_encoder_put(encoder, call_op_of(kind, function), function, nester->now_ns);
+	outlet_put_counted_losses(nester);
+	outlet_put_loss(nester, count, nester->now_ns ? nester->now_ns : until_ns, until_ns,
+			"calls", reason);
 }
 
 static void push(struct nester *nester, struct frame frame, enum step_kind kind)
 {
 	frame.start_ns = nester->now_ns;
-	emit(nester, kind, &frame);
+	outlet_put_step(nester, kind, &frame);
 	nester->signal_depth += frame.is_signal_handler;
 	ARRAY_PUSH(nester->stack.frames, frame);
 }
@@ -101,7 +39,7 @@ static void pop(struct nester *nester, enum step_kind kind)
 {
 	const struct frame *frame = top_of(nester);
 
-	emit(nester, kind, frame);
+	outlet_put_step(nester, kind, frame);
 	nester->signal_depth -= frame->is_signal_handler;
 	if (--nester->stack.frames.count && (frame->traits & TRAIT_RETURNS_TWICE))
 		top_of(nester)->jump_slot = frame->slot;
@@ -201,9 +139,12 @@ static void take_entry(struct nester *nester, uint32_t callee, uint64_t slot, bo
 		nester_lose(nester, 1, nester->now_ns, "the program overwrote its ring");
 		return;
 	}
+	if (library->callees.items[callee].detail &&
+	    library->callees.items[callee].detail->probe.size)
+		nester->taken = data_cells_pop(&nester->data);
 	if (is_tail && !place_tail_call(nester, callee, slot))
 		return;
-	if (!is_tail && !is_signal_handler)
+	if (!is_tail && !is_signal_handler && !nester->shared->estimates_returns)
 		place_entry(nester, slot);
 	if (nester->stack.frames.count < nester->shared->max_depth)
 		push(nester,
@@ -302,23 +243,62 @@ static uint64_t slot_of(uint64_t low, uint64_t high)
 	return low >> 48 | (uint64_t)(uint32_t)high << 16;
 }
 
+/* With no returns to go by, a call is taken to end half way to the next that it does not hold. */
+static void estimate_returns(struct nester *nester, uint64_t slot, uint64_t time_ns)
+{
+	size_t enclosing = count_enclosing(nester, slot);
+
+	/* Most calls into a library call nothing back, whatever the slots suggest. */
+	while (enclosing && (nester->stack.frames.items[enclosing - 1].traits & TRAIT_IMPORT) &&
+	       !nester->shared->library->choice->nests_imports)
+		enclosing--;
+	if (time_ns > nester->now_ns)
+		nester->now_ns += (time_ns - nester->now_ns) / 2;
+	while (nester->stack.frames.count > enclosing)
+		pop(nester, STEP_RETURN);
+}
+
+static void take_note(struct nester *nester, uint32_t note, uint64_t value)
+{
+	const struct library *library = nester->shared->library;
+
+	if (note == RT_NOTE_FORK)
+		note_fork(nester, value);
+	else if (note == RT_NOTE_SIGNAL)
+		nester->expects_signal_handler = true;
+	else if (note == RT_NOTE_CPU)
+		outlet_put_event(nester, &schema_watch_cpu, &value);
+	else if (note == RT_NOTE_EVENT && value < library->probes.count)
+		outlet_put_event(nester, library->probes.items[value], &value);
+	else if (note == RT_NOTE_TRIGGER && value < NSIG && nester->filter &&
+		 nester->shared->rules->switches)
+		trace_switches_add(nester->shared->rules->switches,
+				   library->choice->signal_rules[value], nester->now_ns);
+}
+
 static void take_cell(struct nester *nester, uint32_t tag, uint64_t slot, uint64_t time_ns)
 {
 	const uint32_t kind = tag & RT_KIND_MASK, number = tag & RT_FUNCTION_MASK;
 
 	if (kind == RT_KIND_NOTE && number == RT_NOTE_LOST)
 		nester_lose(nester, slot, time_ns, "the ring was full");
+	if (kind == RT_KIND_ENTER && nester->shared->estimates_returns &&
+	    !nester->expects_signal_handler)
+		estimate_returns(nester, slot, time_ns);
 	nester->now_ns = MAX(nester->now_ns, time_ns);
 	if (nester->fork_token)
 		inherit_frames(nester);
-	if (kind == RT_KIND_EXIT)
+	if (kind == RT_KIND_EXIT) {
+		nester->exit = number;
+		nester->taken = number ? data_cells_pop(&nester->data) : (struct cursor){ 0 };
+		nester->is_exiting = true;
 		take_exit(nester, slot);
-	else if (kind != RT_KIND_NOTE)
+		nester->is_exiting = false;
+	} else if (kind == RT_KIND_NOTE) {
+		take_note(nester, number, slot);
+	} else {
 		take_entry(nester, number, slot, kind == RT_KIND_TAIL);
-	else if (number == RT_NOTE_FORK)
-		note_fork(nester, slot);
-	else if (number == RT_NOTE_SIGNAL)
-		nester->expects_signal_handler = true;
+	}
 }
 
 /* Whether the frames with the top one's slot can just be dropped, and leave some below. */
@@ -327,7 +307,8 @@ static inline bool is_plain_return(const struct frame *base, const struct frame 
 	const uint64_t slot = top->slot;
 
 	do {
-		if (top == base || (top->traits & TRAIT_RETURNS_TWICE) || top->is_signal_handler)
+		if (top == base || (top->traits & (TRAIT_RETURNS_TWICE | TRAIT_HAS_VALUES)) ||
+		    top->is_signal_handler)
 			return false;
 	} while ((--top)->slot == slot);
 	return true;
@@ -360,7 +341,7 @@ static __attribute__((noinline)) size_t take_plain_cells(struct nester *nester,
 		     depth = nester->stack.frames.count;
 
 	if (!count || !depth || nester->filter || call_encoder_needs_chunk(encoder) ||
-	    nester->too_deep || nester->expects_signal_handler ||
+	    nester->too_deep || nester->expects_signal_handler || shared->estimates_returns ||
 	    !cell_is_written(__atomic_load_n(&cells->high, __ATOMIC_ACQUIRE), lap))
 		return 0;
 	count = MIN(count, BATCH_CELLS);
@@ -368,6 +349,10 @@ static __attribute__((noinline)) size_t take_plain_cells(struct nester *nester,
 	const uint64_t first_ticks = __atomic_load_n(&cells->low, __ATOMIC_RELAXED);
 	const uint64_t first_ns = nest_time_ns(shared, first_ticks),
 		       ns_per_tick = shared->clock->ns_per_tick;
+
+	if (first_ns < nester->now_ns)
+		return 0;
+
 	struct frame *const base =
 		ARRAY_RESERVE(nester->stack.frames, MIN(depth + count, shared->max_depth));
 	const struct frame *const deepest = base + shared->max_depth - 1;
@@ -400,7 +385,7 @@ static __attribute__((noinline)) size_t take_plain_cells(struct nester *nester,
 			const uint32_t callee = tag & ~(uint32_t)RT_KIND_TAIL;
 
 			if (UNLIKELY(callee >= callee_count || !callees[callee].store_id ||
-				     top >= deepest))
+				     (callees[callee].traits & TRAIT_HAS_VALUES) || top >= deepest))
 				break;
 			if (LIKELY(tag == callee) ? top->slot - slot - 1 >= NEAR_BYTES ||
 							    (top->traits & TRAIT_SWITCHES_STACK)
@@ -427,16 +412,31 @@ size_t nester_take(struct nester *nester, const struct cell *cells, size_t count
 {
 	size_t taken = 0;
 
-	while ((taken += take_plain_cells(nester, cells + taken, count - taken, lap, until_ns)) <
-	       count) {
+	for (bool has_values = false; taken < count; taken++) {
+		if (!has_values && (taken += take_plain_cells(nester, cells + taken, count - taken,
+							      lap, until_ns)) == count)
+			break;
+
 		const uint64_t high = __atomic_load_n(&cells[taken].high, __ATOMIC_ACQUIRE);
 		const uint64_t low = __atomic_load_n(&cells[taken].low, __ATOMIC_RELAXED);
+
+		if (!cell_is_written(high, lap))
+			break;
+		if (cell_is_data(high)) {
+			data_cells_push(&nester->data, high >> 32 & (RT_NOTE_DATA - 1), low,
+					(uint32_t)high);
+			has_values = true;
+			continue;
+		}
+
 		const uint64_t time_ns = nest_time_ns(nester->shared, low);
 
-		if (!cell_is_written(high, lap) || time_ns > until_ns)
+		if (time_ns > until_ns)
 			break;
-		take_cell(nester, (uint32_t)(high >> 32), slot_of(low, high), time_ns);
-		taken++;
+		/* Where one call has values, the next is likely to. */
+		has_values = nester->data.places.count > 0;
+		if (!nester_is_finished(nester, time_ns))
+			take_cell(nester, (uint32_t)(high >> 32), slot_of(low, high), time_ns);
 	}
 	return taken;
 }
@@ -448,6 +448,7 @@ void nester_init(struct nester *nester, struct nest_context *shared, struct fami
 		.shared = shared, .family = family, .out.encoder.tid = tid, .fork_token = fork_token
 	};
 	nester->filter = shared->rules ? step_filter_create(shared->rules) : NULL;
+	nester->event_floor_ns = shared->rules ? step_rules_event_floor(shared->rules) : 0;
 	ARRAY_PUSH(family->nesters, nester);
 }
 
@@ -474,7 +475,9 @@ void nester_finish(struct nester *nester)
 {
 	struct family *family = nester->family;
 
-	tell_too_deep(nester);
+	outlet_put_counted_losses(nester);
+	while (nester->shared->estimates_returns && nester->stack.frames.count)
+		pop(nester, STEP_RETURN);
 	/* A frame that is still open has lasted until now, which a time filter must see. */
 	if (nester->filter)
 		nester->now_ns = MAX(nester->now_ns, nester->shared->clock->latest.ns);
@@ -482,6 +485,9 @@ void nester_finish(struct nester *nester)
 		pop(nester, STEP_STILL_OPEN);
 	step_writer_finish(&nester->out, nester->shared->library->writer);
 	step_filter_destroy(nester->filter);
+	data_cells_free(&nester->data);
+	buffer_free(&nester->values);
+	gauges_free(&nester->gauges);
 	free(nester->stack.frames.items);
 	for (size_t i = family->nesters.count; i-- > 0;)
 		if (family->nesters.items[i] == nester)

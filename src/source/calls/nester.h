@@ -9,8 +9,11 @@
 #pragma once
 
 #include "event/clock.h"
+#include "select/event_gate.h"
+#include "source/calls/gauges.h"
 #include "source/calls/library.h"
 #include "source/calls/parking.h"
+#include "source/calls/values.h"
 #include "store/step_writer.h"
 
 struct cell {
@@ -19,10 +22,13 @@ struct cell {
 
 /* What the nesters of one arena share. */
 struct nest_context {
+	bool estimates_returns; /* the runtime tells none */
 	struct library *library;
 	const struct tick_clock *clock;
 	int64_t clock_offset_ns; /* of the process's time namespace, when cells hold nanoseconds */
 	const struct step_rules *rules; /* or NULL */
+	struct event_gate *gate;	/* or NULL */
+	struct placements placements;
 	uint32_t max_depth;
 	struct map forks; /* struct frames by token */
 	/* Has the other threads' cells read, up to a time. */
@@ -40,7 +46,16 @@ struct nester {
 	uint64_t too_deep, too_deep_since_ns;
 	uint32_t signal_depth; /* handlers on the stack */
 	uint32_t fork_token;
+	pid_t pid;
 	bool expects_signal_handler;
+	/* The values that came with the cell in hand. */
+	struct data_cells data;
+	struct cursor taken;
+	uint32_t exit; /* enum rt_exit_probe */
+	bool is_exiting;
+	struct buffer values;
+	uint64_t lost_values, event_floor_ns;
+	struct gauges gauges;
 };
 
 void nester_init(struct nester *nester, struct nest_context *shared, struct family *family,
@@ -65,6 +80,20 @@ void nester_finish(struct nester *nester);
 static inline bool cell_is_written(uint64_t high, uint8_t lap)
 {
 	return high >> 56 == lap && high >> 32 != 0;
+}
+
+/* Such a cell has no time. */
+static inline bool cell_is_data(uint64_t high)
+{
+	return (high >> 32 & (RT_KIND_MASK | RT_NOTE_DATA)) == (RT_KIND_NOTE | RT_NOTE_DATA);
+}
+
+static inline bool nester_is_finished(const struct nester *nester, uint64_t time_ns)
+{
+	const struct trace_switches *switches =
+		nester->filter ? nester->shared->rules->switches : NULL;
+
+	return switches && switches->finished_ns && time_ns > switches->finished_ns;
 }
 
 static inline uint64_t nest_time_ns(const struct nest_context *shared, uint64_t low)

@@ -83,6 +83,13 @@ static struct moved lift(struct patching *patching, const struct window *window)
 
 	stage_read(&patching->stage, moved.address, moved.bytes, moved.size);
 	patching->stubs.is_out_of_reach = false;
+	for (size_t i = 0; i < patching->module->plan->probes.count; i++) {
+		const struct planned_probe *probe = &patching->module->plan->probes.items[i];
+
+		if (probe->is_placed && probe->address - window->address < window->size)
+			moved.probes[probe->address - window->address] =
+				patching->module->first_probe + (uint32_t)i + 1;
+	}
 	return moved;
 }
 
@@ -126,7 +133,9 @@ static void apply_edit(struct patching *patching, const struct edit *edit, uint6
 			patching->bias + patching->module->plan->imports.items[edit->import].slot;
 
 		if (callee && !import_stubs[edit->import])
-			import_stubs[edit->import] = stub_import(&patching->stubs, callee, slot);
+			import_stubs[edit->import] =
+				stub_import(&patching->stubs, callee,
+					    patching->library->callees.items[callee].detail, slot);
 		if (!callee || !stub_encode_transfer(bytes, size, edit->kind == EDIT_CALL_IMPORT,
 						     address, import_stubs[edit->import]))
 			return;
@@ -150,12 +159,30 @@ static const char *apply_window(struct patching *patching, const struct window *
 		return reason;
 
 	struct moved moved = lift(patching, window);
-	const uint64_t stub = callee ? stub_function(&patching->stubs, callee, &moved)
-				     : stub_plain(&patching->stubs, &moved);
+	const uint64_t stub =
+		callee ? stub_function(&patching->stubs, callee,
+				       patching->library->callees.items[callee].detail, &moved)
+		       : stub_plain(&patching->stubs, &moved);
 
 	return divert(patching, window, &moved, stub)
 		       ? NULL
 		       : "its first instructions refer to something out of reach";
+}
+
+/* A program may skip a probe unless its semaphore counts a listener. */
+static void stage_semaphores(struct patching *patching)
+{
+	ARRAY_EACH(probe, patching->module->plan->probes) {
+		uint8_t count[sizeof(uint16_t)];
+
+		if (!probe->semaphore || !probe->is_placed)
+			continue;
+		stage_read(&patching->stage, patching->bias + probe->semaphore, count,
+			   sizeof(count));
+		count[0] |= 1;
+		stage_write(&patching->stage, patching->bias + probe->semaphore, count,
+			    sizeof(count));
+	}
 }
 
 /* Edits go first: a window that covers one then moves the edited instruction. */
@@ -181,12 +208,13 @@ static void stage_all(struct patching *patching)
 
 		divert(patching, &hook->window, &moved, stub_hook(&patching->stubs, hook, &moved));
 	}
+	stage_semaphores(patching);
 	ARRAY_EACH(window, plan->reads)
 		apply_window(patching, window, 0);
 	for (size_t i = 0; i < plan->functions.count; i++) {
 		const struct planned_function *function = &plan->functions.items[i];
 		const uint32_t callee = module->function_callees[i];
-		const char *reason = callee || function->entry.reads
+		const char *reason = callee || function->entry.reads || function->entry.holds_probe
 					     ? apply_window(patching, &function->entry, callee)
 					     : NULL;
 
@@ -200,7 +228,7 @@ static size_t count_stubs(const struct known_module *module)
 	size_t count = module->callee_count + module->plan->reads.count + module->plan->hooks.count;
 
 	ARRAY_EACH(function, module->plan->functions)
-		count += function->entry.reads != 0;
+		count += function->entry.reads || function->entry.holds_probe;
 	return count;
 }
 
@@ -209,10 +237,11 @@ static int ensure_region(const struct known_module *module, uint64_t bias,
 {
 	const struct plan *plan = module->plan;
 	const size_t stubs = count_stubs(module);
-	const size_t undo = 2 * stubs + plan->edits.count;
-	const uint64_t size = ROUND_UP(STUB_GATES_BYTES + stubs * STUB_LIMIT_BYTES +
-					       undo * sizeof(struct undo_record),
-				       PAGE_SIZE);
+	const size_t undo = 2 * stubs + plan->edits.count + plan->probes.count;
+	const uint64_t size =
+		ROUND_UP(STUB_GATES_BYTES + stubs * STUB_LIMIT_BYTES + module->probe_bytes +
+				 undo * sizeof(struct undo_record),
+			 PAGE_SIZE);
 
 	if (region->size >= size)
 		return 0;

@@ -3,6 +3,7 @@
 
 #include "kernel/tracee.h"
 #include "source/calls/library.h"
+#include "source/calls/placements.h"
 
 struct address_list {
 	ARRAY(uint64_t) addresses;
@@ -15,6 +16,8 @@ struct patch_target {
 	/* Only for a process that was running this code. */
 	struct tracee *held;		   /* threads inside a window move to its stub */
 	const struct address_list *pinned; /* sorted; a window that holds one is left alone */
+	struct placements *placements;	   /* learns where the modules are */
+	pid_t pid;
 };
 
 /* Maps the region if it is too small, and fills it in. */

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "source/calls/survey.h"
 #include "symbol/debug_file.h"
+#include "symbol/sdt.h"
 #include "symbol/symbol_table.h"
 
 #define VALGRIND_ADDRESS 0x58000000
@@ -137,7 +138,8 @@ static void add_function(struct survey *survey, uint64_t address, uint64_t size,
 
 static void list_functions(struct survey *survey, const struct plan_request *request)
 {
-	struct elf_file *debug = debug_file_find(survey->file, request->path, request->root);
+	struct elf_file *debug =
+		debug_file_find(survey->file, request->path, request->root, ".symtab");
 	struct plan *plan = survey->plan;
 	struct symbol_table table = { 0 };
 
@@ -266,6 +268,22 @@ static void plan_functions(struct survey *survey, bool has_nop_marks)
 	}
 }
 
+struct probe_search {
+	struct plan *plan;
+	const struct plan_request *request;
+};
+
+static void note_probe(void *context, const struct sdt_probe *probe)
+{
+	const struct probe_search *search = context;
+
+	if (search->request->wants_probe(search->request->context, probe->provider, probe->name))
+		ARRAY_PUSH(search->plan->probes,
+			   (struct planned_probe){
+				   string_format("%s:%s", probe->provider, probe->name),
+				   probe->address, probe->semaphore });
+}
+
 static void survey_file(struct survey *survey, const struct plan_request *request)
 {
 	static const char *const linkage_sections[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
@@ -282,8 +300,11 @@ static void survey_file(struct survey *survey, const struct plan_request *reques
 	elf_file_each_import(survey->file, note_import, survey);
 	ARRAY_SORT(plan->imports, by_slot);
 
-	bool is_wanted = request->is_executable || request->wants_functions || plan->has_marks ||
-			 has_nop_marks;
+	if (request->wants_probe)
+		sdt_each_probe(survey->file, note_probe, &(struct probe_search){ plan, request });
+
+	bool is_wanted = plan->probes.count || request->is_executable || request->wants_functions ||
+			 plan->has_marks || has_nop_marks;
 
 	if (is_wanted)
 		elf_file_each_symbol(survey->file, note_symbol, survey);
@@ -302,6 +323,8 @@ static void survey_file(struct survey *survey, const struct plan_request *reques
 			plan->edits.items[kept++] = *edit;
 	plan->edits.count = kept;
 	plan_functions(survey, has_nop_marks);
+	ARRAY_EACH(probe, plan->probes)
+		probe->is_placed = window_for_probe(survey, probe->address);
 }
 
 struct plan *plan_create(const struct elf_file *file, const struct plan_request *request)
@@ -359,6 +382,9 @@ void plan_destroy(struct plan *plan)
 		free(function->name);
 	ARRAY_EACH(import, plan->imports)
 		free(import->name);
+	ARRAY_EACH(probe, plan->probes)
+		free(probe->name);
+	free(plan->probes.items);
 	free(plan->functions.items);
 	free(plan->reads.items);
 	free(plan->imports.items);

@@ -20,7 +20,8 @@ struct window {
 	uint64_t island; /* padding that holds the jump, when there is room only for a short one; or
 			    0 */
 	uint32_t reads;	 /* a bit for each offset where an instruction loads the return address */
-	uint8_t size;	 /* of the instructions, which padding may follow */
+	bool holds_probe;
+	uint8_t size; /* of the instructions, which padding may follow */
 	uint8_t original[WINDOW_LIMIT_BYTES];
 };
 
@@ -41,6 +42,7 @@ enum traits {
 	TRAIT_IMPORT = 1,
 	TRAIT_RETURNS_TWICE = 2,
 	TRAIT_SWITCHES_STACK = 4,
+	TRAIT_HAS_VALUES = 8,
 };
 
 struct planned_function {
@@ -85,6 +87,12 @@ struct planned_hook {
 	bool rehooks_at_return;
 };
 
+struct planned_probe {
+	char *name;
+	uint64_t address, semaphore;
+	bool is_placed; /* in a window */
+};
+
 struct plan {
 	char *path, *soname, *build_id;
 	struct elf_range loaded, code;
@@ -94,11 +102,12 @@ struct plan {
 	uint64_t loader_state, restorer;	  /* see struct rt_state */
 	ARRAY(struct planned_function) functions; /* by address; empty unless they were asked for */
 	ARRAY(struct window)
-	reads; /* patched whatever is traced, since a tail call may bring a thunk */
+	reads; /* patched whatever is traced, for a thunk that a tail call brings or for a probe */
 	ARRAY(struct planned_import) imports; /* by slot */
 	ARRAY(struct edit) edits;
 	ARRAY(struct planned_hook) hooks;
 	ARRAY(struct edit) profiling_switches;
+	ARRAY(struct planned_probe) probes;
 };
 
 struct plan_request {
@@ -106,6 +115,8 @@ struct plan_request {
 	const char *root;	      /* of the process, for debug files */
 	const char *symbol_directory; /* or NULL */
 	const struct map *imported;   /* by plan_name_key(): the names that traced programs call */
+	bool (*wants_probe)(void *context, const char *provider, const char *name); /* or NULL */
+	void *context;
 	bool is_executable;
 	bool wants_functions; /* even if the compiler marked none */
 };

@@ -150,6 +150,23 @@ static int close_hot_paths(const struct remote *remote, uint64_t base)
 	return result;
 }
 
+static int handle_signals(const struct remote *remote, uint64_t base, uint64_t signals)
+{
+	enum {
+		HAS_RESTORER = 0x04000000
+	};
+	const uint64_t action[] = { base + image_header()->on_trigger, SA_RESTART | HAS_RESTORER,
+				    base + image_header()->leave_trigger, 0 };
+	int result =
+		signals ? remote_write(remote, STATE_AT(base, scratch), action, sizeof(action)) : 0;
+
+	for (; signals && result == 0; signals &= signals - 1)
+		result = (int)REMOTE_SYSCALL(remote, rt_sigaction,
+					     (uint64_t)__builtin_ctzll(signals) + 1,
+					     STATE_AT(base, scratch), 0, sizeof(signals));
+	return result;
+}
+
 int resident_configure(const struct remote *remote, uint64_t base, const struct proc_maps *maps,
 		       const struct resident_options *options)
 {
@@ -169,41 +186,44 @@ int resident_configure(const struct remote *remote, uint64_t base, const struct 
 		.foreign = proc_is_in_other_pid_namespace(remote->pid),
 		.generation = settings.generation + is_used,
 		.recorder_pid = (uint32_t)getpid(),
+		.watches_cpu = options->watches_cpu,
+		.copies_memory = options->copies_memory,
 	};
 	if (options->uses_vdso_clock && !settings.vdso_clock)
 		return -ENOSYS;
 	if (is_used)
 		result = close_hot_paths(remote, base);
-	else if (!resident_add_thunks(remote, base))
+	else if (!resident_add_thunks(remote, base, false))
 		result = -EFAULT;
+	if (result == 0)
+		result = handle_signals(remote, base, options->trigger_signals);
 	return result < 0 ? result
 			  : remote_write(remote, STATE_AT(base, settings), &settings,
 					 sizeof(settings));
 }
 
-bool resident_add_thunks(const struct remote *remote, uint64_t base)
+bool resident_add_thunks(const struct remote *remote, uint64_t base, bool is_probed)
 {
-	struct {
-		uint32_t ready, used;
-	} thunks;
+	const uint32_t first = is_probed ? RT_PLAIN_THUNK_COUNT : 0;
+	const uint32_t most = (is_probed ? RT_THUNK_COUNT : RT_PLAIN_THUNK_COUNT) - first;
+	struct rt_thunk_supply thunks;
+	const uint64_t supply = STATE_AT(base, thunks) + is_probed * sizeof(thunks);
 	struct buffer code = { 0 };
 
-	if (remote_read(remote, STATE_AT(base, thunks_ready), &thunks, sizeof(thunks)) < 0 ||
-	    thunks.ready > RT_THUNK_COUNT)
+	if (remote_read(remote, supply, &thunks, sizeof(thunks)) < 0 || thunks.ready > most)
 		return false;
 	if (thunks.used < thunks.ready / 2)
 		return true; /* another thread asked first */
 
-	const uint32_t wanted = MIN(MAX(2 * thunks.ready, FIRST_THUNKS), RT_THUNK_COUNT);
+	const uint32_t wanted = MIN(MAX(2 * thunks.ready, FIRST_THUNKS), most);
+	const uint64_t address =
+		base + RT_THUNKS_OFFSET + (uint64_t)(first + thunks.ready) * RT_THUNK_BYTES;
 
-	stub_thunks(&code, thunks.ready, wanted, image_header());
+	stub_thunks(&code, first + thunks.ready, first + wanted, image_header());
 
-	const bool added =
-		code.size &&
-		remote_write_code(remote,
-				  base + RT_THUNKS_OFFSET + (uint64_t)thunks.ready * RT_THUNK_BYTES,
-				  code.data, code.size) == 0 &&
-		remote_write(remote, STATE_AT(base, thunks_ready), &wanted, sizeof(wanted)) == 0;
+	const bool added = code.size &&
+			   remote_write_code(remote, address, code.data, code.size) == 0 &&
+			   remote_write(remote, supply, &wanted, sizeof(wanted)) == 0;
 
 	buffer_free(&code);
 	return added;
@@ -276,6 +296,7 @@ static int patch_module(struct library *library, struct patch_target *target,
 
 	const struct plan *plan = module->plan;
 
+	placements_add(target->placements, target->pid, module, bias);
 	target->silences_profiling |= module->is_executable && plan->has_marks && !target->pinned;
 	if (plan->loader_state)
 		remote_write(remote, STATE_AT(target->runtime_base, loader_state),
@@ -300,6 +321,7 @@ int resident_sync(struct library *library, struct patch_target *target,
 	int result = read_regions(remote, target->runtime_base, table);
 
 	forget_unloaded(remote, table, maps);
+	target->placements->now_ns = clock_now_ns();
 	ARRAY_EACH(mapping, maps->mappings) {
 		if (result < 0 || !mapping->is_private_code || !mapping->inode)
 			continue;

@@ -4,7 +4,8 @@
 #include "source/calls/patch.h"
 
 struct resident_options {
-	bool drops_when_full, uses_vdso_clock;
+	bool drops_when_full, uses_vdso_clock, watches_cpu, copies_memory;
+	uint64_t trigger_signals; /* the runtime handles these; bit 0 is signal 1 */
 };
 
 /* The base of the runtime whose arena has this inode, or of any runtime for inode 0; or 0. */
@@ -25,7 +26,7 @@ int resident_configure(const struct remote *remote, uint64_t base, const struct 
 		       const struct resident_options *options);
 
 /* Returns whether there are now more thunks than before. */
-bool resident_add_thunks(const struct remote *remote, uint64_t base);
+bool resident_add_thunks(const struct remote *remote, uint64_t base, bool is_probed);
 
 /* Patches the modules that are new, and forgets those that are gone. */
 int resident_sync(struct library *library, struct patch_target *target,

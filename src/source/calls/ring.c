@@ -43,6 +43,19 @@ static bool is_written(const struct ring *ring, uint64_t position)
 			       lap_at(position));
 }
 
+static uint64_t time_at(const struct arena *arena, const struct ring *ring, uint64_t position)
+{
+	const struct cell *cell = cell_at(ring, position);
+
+	return cell_is_data(cell->high) ? ring->nester->now_ns
+					: nest_time_ns(&arena->nesting, cell->low);
+}
+
+uint64_t ring_next_ns(const struct arena *arena, const struct ring *ring)
+{
+	return is_written(ring, ring->position) ? time_at(arena, ring, ring->position) : UINT64_MAX;
+}
+
 /*
  * A hole is a cell that a hook reserved just before a signal arrived. It is filled when the handler
  * returns, and never if the handler jumps away.
@@ -56,7 +69,7 @@ static bool pass_hole(struct arena *arena, struct ring *ring, bool is_final)
 		    ring->position + (uint64_t)HOLE_RUN_LIMIT * RT_CELL_BYTES)
 			return false;
 
-	const uint64_t since_ns = nest_time_ns(&arena->nesting, cell_at(ring, next)->low);
+	const uint64_t since_ns = time_at(arena, ring, next);
 	const bool is_pressed = __atomic_load_n(&ring->shared->waiting, __ATOMIC_RELAXED) ||
 				__atomic_load_n(&ring->shared->lost_calls, __ATOMIC_RELAXED);
 

@@ -6,6 +6,7 @@ enum {
 	STUB_ALIGNMENT = 16,
 	OPCODE_CALL = 0xe8,
 	OPCODE_JUMP = 0xe9,
+	OPCODE_RETURN = 0xc3,
 	OPCODE_TRAP = 0xcc,
 	PREFIX_IGNORED = 0x2e,
 	MODRM_REG_MASK = 0x38,
@@ -65,23 +66,34 @@ void stubs_begin(struct stubs *stubs, uint64_t address, uint64_t runtime_base,
 	*stubs = (struct stubs){
 		.address = address,
 		.gates = { runtime_base + image->enter, runtime_base + image->translate,
-			   runtime_base + image->hook },
+			   runtime_base + image->hook, runtime_base + image->enter_probed },
 	};
 	buffer_put(&stubs->code, stubs->gates, sizeof(stubs->gates));
 }
 
-static void emit_entry(struct stubs *stubs, uint32_t callee)
+static void emit_entry(struct stubs *stubs, uint32_t callee, const struct callee_detail *detail)
 {
-	EMIT(&stubs->code, 0x48, 0x89, 0x44, 0x24, 0xf0);     /* mov %rax, -16(%rsp) */
-	EMIT(&stubs->code, 0x48, 0x8d, 0x05, 6 + 4, 0, 0, 0); /* lea body(%rip), %rax */
-	emit_to_gate(stubs, GATE_ENTER, false);
+	const bool is_probed = detail && detail->is_probed;
+
+	EMIT(&stubs->code, 0x48, 0x89, 0x44, 0x24, 0xf0); /* mov %rax, -16(%rsp) */
+	EMIT(&stubs->code, 0x48, 0x8d, 0x05);		  /* lea body(%rip), %rax */
+	buffer_put_u32(&stubs->code,
+		       6 + (uint32_t)(is_probed ? detail->probe.size + sizeof(struct rt_probe)
+						: sizeof(callee)));
+	emit_to_gate(stubs, is_probed ? GATE_ENTER_PROBED : GATE_ENTER, false);
+	if (is_probed) {
+		buffer_put(&stubs->code, detail->probe.data, detail->probe.size);
+		EMIT(&stubs->code, (uint8_t)(detail->probe.size / sizeof(struct rt_argument)),
+		     detail->exit, detail->skips_exit, 0);
+	}
 	buffer_put_u32(&stubs->code, callee);
 }
 
-static void emit_hook(struct stubs *stubs, enum rt_hook hook)
+static void emit_hook(struct stubs *stubs, uint32_t hook)
 {
 	EMIT(&stubs->code, 0x48, 0x8d, 0x64, 0x24, 0x80); /* lea -128(%rsp), %rsp */
-	EMIT(&stubs->code, 0x6a, (uint8_t)hook);	  /* push $hook */
+	EMIT(&stubs->code, 0x68);			  /* push $hook */
+	buffer_put_u32(&stubs->code, hook);
 	emit_to_gate(stubs, GATE_HOOK, true);
 	EMIT(&stubs->code, 0x48, 0x8d, 0xa4, 0x24, 0x88, 0, 0, 0); /* lea 136(%rsp), %rsp */
 }
@@ -166,6 +178,8 @@ static bool emit_moved(struct stubs *stubs, struct moved *moved, bool rehooks)
 			return false;
 		}
 		moved->landed[offset] = here(stubs);
+		if (moved->probes[offset])
+			emit_hook(stubs, RT_HOOK_EVENT + moved->probes[offset] - 1);
 		emit_moved_insn(stubs, &insn, moved->bytes + offset, rehooks);
 		if (moved->reads >> offset & 1)
 			emit_translation(stubs, &insn, moved->bytes + offset);
@@ -181,11 +195,12 @@ static void emit_moved_and_resume(struct stubs *stubs, struct moved *moved, bool
 		emit_jump(stubs, moved->address + moved->size);
 }
 
-uint64_t stub_function(struct stubs *stubs, uint32_t callee, struct moved *moved)
+uint64_t stub_function(struct stubs *stubs, uint32_t callee, const struct callee_detail *detail,
+		       struct moved *moved)
 {
 	const uint64_t start = begin_stub(stubs);
 
-	emit_entry(stubs, callee);
+	emit_entry(stubs, callee, detail);
 	emit_moved_and_resume(stubs, moved, false);
 	return start;
 }
@@ -198,11 +213,12 @@ uint64_t stub_plain(struct stubs *stubs, struct moved *moved)
 	return start;
 }
 
-uint64_t stub_import(struct stubs *stubs, uint32_t callee, uint64_t slot)
+uint64_t stub_import(struct stubs *stubs, uint32_t callee, const struct callee_detail *detail,
+		     uint64_t slot)
 {
 	const uint64_t start = begin_stub(stubs);
 
-	emit_entry(stubs, callee);
+	emit_entry(stubs, callee, detail);
 	EMIT(&stubs->code, 0xff, 0x25); /* jmp *slot(%rip) */
 	emit_offset(stubs, slot);
 	return start;
@@ -231,13 +247,14 @@ void stub_thunks(struct buffer *code, uint32_t first, uint32_t end, const struct
 {
 	for (uint32_t i = first; i < end; i++) {
 		const uint32_t offset = RT_THUNKS_OFFSET + i * RT_THUNK_BYTES;
+		const bool is_plain = i < RT_PLAIN_THUNK_COUNT;
 
 		EMIT(code, 0xff, 0x54, 0x24, 0xf0); /* call *-16(%rsp) */
 		EMIT(code, 0xff, 0x35);		    /* push real(%rip) */
 		buffer_put_u32(code, RT_REALS_OFFSET + i * 8 - (offset + 10));
-		EMIT(code, OPCODE_JUMP);
-		buffer_put_u32(code, image->exit - (offset + 15));
-		EMIT(code, OPCODE_TRAP);
+		EMIT(code, is_plain ? OPCODE_JUMP : OPCODE_CALL);
+		buffer_put_u32(code, (is_plain ? image->exit : image->exit_probed) - (offset + 15));
+		EMIT(code, is_plain ? OPCODE_TRAP : OPCODE_RETURN);
 	}
 }
 

@@ -3,18 +3,21 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "source/calls/detail.h"
 #include "source/calls/plan.h"
 
-/* No stub is longer. */
+/* No stub is longer, but for its probes. */
 enum {
 	STUB_LIMIT_BYTES = 192,
-	STUB_GATES_BYTES = 64
+	STUB_GATES_BYTES = 64,
+	STUB_EVENT_BYTES = 32
 };
 
 enum gate {
 	GATE_ENTER,
 	GATE_TRANSLATE,
 	GATE_HOOK,
+	GATE_ENTER_PROBED,
 	GATE_COUNT
 };
 
@@ -31,16 +34,20 @@ struct moved {
 	size_t size;
 	uint32_t reads; /* as in struct window */
 	uint8_t bytes[WINDOW_LIMIT_BYTES];
+	uint32_t probes[WINDOW_LIMIT_BYTES]; /* at each offset, one more than the number of an SDT
+						probe */
 	uint64_t landed[WINDOW_LIMIT_BYTES]; /* where the instruction at each offset went */
 };
 
 void stubs_begin(struct stubs *stubs, uint64_t address, uint64_t runtime_base,
 		 const struct rt_image *image);
 
-/* Each returns the address of its stub. */
-uint64_t stub_function(struct stubs *stubs, uint32_t callee, struct moved *moved);
+/* Each returns the address of its stub. A detail may be NULL. */
+uint64_t stub_function(struct stubs *stubs, uint32_t callee, const struct callee_detail *detail,
+		       struct moved *moved);
 uint64_t stub_plain(struct stubs *stubs, struct moved *moved);
-uint64_t stub_import(struct stubs *stubs, uint32_t callee, uint64_t slot);
+uint64_t stub_import(struct stubs *stubs, uint32_t callee, const struct callee_detail *detail,
+		     uint64_t slot);
 uint64_t stub_hook(struct stubs *stubs, const struct planned_hook *hook, struct moved *moved);
 
 /* Appends the thunks from `first` up to `end`. */

@@ -65,6 +65,9 @@ const char *window_each_return(struct survey *survey, struct elf_range function,
 			       const struct window *entry,
 			       void (*visit)(struct plan *plan, const struct window *window));
 
+/* Sees that some window holds the nop of an SDT probe. */
+bool window_for_probe(struct survey *survey, uint64_t address);
+
 /* flow.c: whether the value that a load puts in a register has no use but the one given. */
 enum flow_use {
 	FLOW_CALLED,

@@ -225,3 +225,28 @@ const char *window_each_return(struct survey *survey, struct elf_range function,
 	}
 	return NULL;
 }
+
+bool window_for_probe(struct survey *survey, uint64_t address)
+{
+	struct planned_function *function = plan_function_at(survey->plan, address);
+	struct recent recent = { 0 };
+	struct window window;
+
+	if (!function || survey->facts[function - survey->plan->functions.items].is_undecodable)
+		return false;
+
+	struct insn insn = { .address = function->address };
+
+	while (insn_end(&insn) <= address && survey_decode(survey, insn_end(&insn), &insn))
+		remember(&recent, insn.address);
+	if (insn.address != address || insn.kind != INSN_NOP)
+		return false;
+	function->entry.holds_probe |= holds(&function->entry, address);
+	if (survey_any(survey, BYTE_TAKEN, address, 1))
+		return true;
+	if (window_at(survey, address, &window) &&
+	    !take_ending_at(survey, &recent, insn_end(&insn), &window))
+		return false;
+	ARRAY_PUSH(survey->plan->reads, window);
+	return true;
+}

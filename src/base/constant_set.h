@@ -1,0 +1,25 @@
+/* The names of a number's values or bits, such as an enum's or the flags of open(). */
+#pragma once
+
+#include "base/buffer.h"
+
+struct constant {
+	const char *name;
+	uint64_t value;
+};
+
+struct constant_set {
+	const char *name;
+	uint64_t field; /* the bits that together hold one value; each of the others is a flag */
+	const struct constant *items;
+	size_t count;
+};
+
+enum constant_order {
+	CONSTANTS_AS_LISTED,	 /* O_RDONLY|O_CREAT|0x4, as in strace */
+	CONSTANTS_HIGHEST_FIRST, /* O_CREAT+0x4, as in uftrace */
+};
+
+/* Returns false, and writes nothing, if no part of the value has a name. */
+bool constant_set_text(struct buffer *out, const struct constant_set *set, uint64_t value,
+		       enum constant_order order);

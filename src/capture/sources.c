@@ -1,0 +1,126 @@
+#include "capture/sources.h"
+
+#include "capture/signals.h"
+#include "event/clock.h"
+#include "kernel/tracefs_journal.h"
+#include "source/calls/gauges.h"
+
+static void catch_up(void *context, uint64_t time_ns)
+{
+	const struct sources *sources = context;
+
+	if (sources->calls)
+		calls_catch_up(sources->calls, time_ns);
+}
+
+/* A source that is only a default may be missing. */
+static int start_tasks(struct sources *sources, const struct sources_options *options,
+		       struct error *error)
+{
+	const bool is_asked_for = options->tasks.tracepoints->chosen.count;
+
+	if (options->tasks.skips_syscalls && !is_asked_for)
+		return 0;
+
+	const int result = tasks_create(&options->tasks, &sources->sink, &sources->tasks, error);
+
+	if (result < 0 && !is_asked_for && (!options->skips_calls || options->kernel.depth)) {
+		notice("%s; recording calls only", error->text);
+		return 0;
+	}
+	return result;
+}
+
+int sources_start(struct sources *sources, const struct sources_options *options,
+		  struct store_writer *writer, pid_t pid, struct error *error)
+{
+	struct choice *choice = sources->choice = options->calls.choice;
+	struct kernel_graph_options kernel = options->kernel;
+	int result;
+
+	sources->sink = (struct event_sink){ writer, .hidden_classes = choice->steps.hidden_classes,
+					     .hides_preemption = choice->steps.hide_preemption,
+					     .catch_up = catch_up, .context = sources };
+	tracefs_journal_repair();
+	if ((result = gauges_check(choice->filters.readings, error)) < 0 ||
+	    (result = start_tasks(sources, options, error)) < 0)
+		return result;
+	kernel.hides_own_work = sources->tasks;
+	if (kernel.depth && (result = kernel_graph_create(&kernel, &sources->sink, pid,
+							  &sources->kernel, error)) < 0)
+		return result;
+	choice->has_events = sources->tasks || sources->kernel;
+	if (choice->has_events && step_rules_need_filter(&choice->steps))
+		sources->sink.gate.rules = &choice->steps;
+	if (!options->skips_calls)
+		sources->calls =
+			calls_create(&options->calls, writer,
+				     sources->sink.gate.rules ? &sources->sink.gate : NULL);
+	for (int number = 1; number < NSIG && (!options->calls.handles_signals || !sources->calls);
+	     number++)
+		if (choice->signal_rules[number])
+			signals_add_trigger(number);
+	return 0;
+}
+
+static void take_signals(const struct sources *sources, uint64_t now_ns)
+{
+	for (uint64_t signals = signals_take_triggers(); signals; signals &= signals - 1) {
+		catch_up((void *)sources, now_ns);
+		trace_switches_add(sources->choice->steps.switches,
+				   sources->choice->signal_rules[__builtin_ctzll(signals) + 1],
+				   clock_now_ns());
+	}
+}
+
+bool sources_drain(struct sources *sources)
+{
+	const uint64_t now_ns = clock_now_ns();
+
+	take_signals(sources, now_ns);
+
+	const bool calls_busy = sources->calls && calls_drain(sources->calls);
+	const bool tasks_busy = sources->tasks && tasks_drain(sources->tasks);
+	const uint64_t settled_ns =
+		sources->kernel ? kernel_graph_drain(sources->kernel, now_ns) : now_ns;
+
+	if (!tasks_busy && sources->sink.gate.rules)
+		event_gate_forget(&sources->sink.gate, settled_ns);
+	if (!tasks_busy && sources->choice->steps.switches)
+		trace_switches_forget(sources->choice->steps.switches, settled_ns);
+	return calls_busy || tasks_busy || settled_ns < now_ns;
+}
+
+void sources_flush(struct sources *sources)
+{
+	if (sources->calls)
+		calls_flush(sources->calls);
+	if (sources->kernel)
+		kernel_graph_flush(sources->kernel);
+	store_writer_flush(sources->sink.writer);
+}
+
+bool sources_are_finished(const struct sources *sources)
+{
+	return sources->choice->steps.switches && sources->choice->steps.switches->finished_ns;
+}
+
+void sources_stop_kernel(struct sources *sources)
+{
+	if (sources->tasks)
+		tasks_stop(sources->tasks);
+	kernel_graph_destroy(sources->kernel);
+	sources->kernel = NULL;
+}
+
+void sources_stop_calls(struct sources *sources)
+{
+	calls_destroy(sources->calls);
+	sources->calls = NULL;
+}
+
+void sources_free(struct sources *sources)
+{
+	tasks_destroy(sources->tasks);
+	event_gate_free(&sources->sink.gate);
+}

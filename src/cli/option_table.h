@@ -1,0 +1,24 @@
+/* Every option, with the commands that take it. */
+#pragma once
+
+#include "cli/options.h"
+
+enum {
+	RECORDERS = FOR_RECORD | FOR_LIVE,
+	TIMELINES = FOR_LIVE | FOR_REPLAY | FOR_REPORT | FOR_GRAPH | FOR_DUMP,
+	REPLAYS = FOR_LIVE | FOR_REPLAY,
+	EVERY_FILE = RECORDERS | TIMELINES | FOR_INFO,
+	EVERY = EVERY_FILE | FOR_DOCTOR,
+};
+
+struct option {
+	const char *name;
+	char letter;
+	unsigned commands;
+	const char *value, *help;
+};
+
+extern const struct option options[OPTION_COUNT];
+
+/* Whether "-x" or "--name" is one that uftrace has and weft lacks. */
+bool option_is_unsupported(const char *typed);

@@ -1,0 +1,55 @@
+#include "event/call_value.h"
+
+void call_value_put_bits(struct buffer *out, const struct value_spec *spec, uint64_t bits)
+{
+	const bool is_narrow = spec->size == 1 || spec->size == 2 || spec->size == 4;
+	struct call_value value = { spec->kind, is_narrow ? (uint8_t)spec->size : 8,
+				    (int64_t)bits };
+	struct buffer name = { 0 };
+
+	if (LIKELY(spec->kind < VALUE_ENUM)) {
+		call_value_put(out, &value);
+		return;
+	}
+	if (spec->kind == VALUE_STRUCT) {
+		value.number = 0;
+		buffer_put_text(&name, spec->type_name ? spec->type_name : "");
+	} else if (!spec->names || !constant_set_text(&name, spec->names, call_value_bits(&value),
+						      CONSTANTS_HIGHEST_FIRST)) {
+		value.kind = VALUE_NUMBER;
+	}
+	value.text = value.kind == VALUE_NUMBER ? NULL : buffer_string(&name);
+	value.text_size = name.size;
+	call_value_put(out, &value);
+	buffer_free(&name);
+}
+
+void call_value_put_string(struct buffer *out, enum call_value_kind kind, const char *text,
+			   size_t size)
+{
+	char cut[CALL_STRING_LIMIT];
+
+	if (size > sizeof(cut)) {
+		memset(mempcpy(cut, text, sizeof(cut) - 3), '.', 3);
+		text = cut;
+	}
+	call_value_put(out, &(struct call_value){ kind, 8, 0, text, MIN(size, sizeof(cut)) });
+}
+
+bool call_value_next(struct cursor *values, struct call_value *value)
+{
+	if (!cursor_left(values))
+		return false;
+
+	const uint8_t tag = cursor_byte(values);
+
+	*value = (struct call_value){ tag & 0x1f, (uint8_t)(1 << (tag >> 5 & 3)),
+				      cursor_zigzag(values) };
+	if (tag & 0x80) {
+		const struct cursor text = cursor_sized(values);
+
+		value->text = (const char *)text.at;
+		value->text_size = cursor_left(&text);
+	}
+	return !values->failed;
+}

@@ -1,0 +1,91 @@
+/* The arguments and return value of a call. Each value says how it is shown. */
+#pragma once
+
+#include "base/constant_set.h"
+#include "base/cursor.h"
+
+enum {
+	CALL_VALUE_LIMIT = 32,
+	CALL_STRING_LIMIT = 98,
+	LONG_DOUBLE_BYTES = 10
+};
+
+/* These numbers are part of the file format. */
+enum call_value_kind {
+	VALUE_UNKNOWN, /* the compiler dropped it, or it was lost */
+	VALUE_NUMBER,  /* in decimal if it is small, and otherwise in hex */
+	VALUE_SIGNED,
+	VALUE_UNSIGNED,
+	VALUE_HEX,
+	VALUE_CHARACTER,
+	VALUE_FLOAT,	  /* the number holds its bits; or the text does, for a long double */
+	VALUE_POINTER,	  /* the text names what it points to */
+	VALUE_STRING,	  /* with no text, the number is an address that could not be read */
+	VALUE_STD_STRING, /* the same */
+	VALUE_OCTAL,
+	VALUE_ENUM,   /* the text names the number */
+	VALUE_STRUCT, /* the text is the type's name */
+	VALUE_CALLER, /* a function around the call; only a filter adds these */
+};
+
+struct call_value {
+	enum call_value_kind kind;
+	uint8_t size; /* of the number: 1, 2, 4 or 8 bytes */
+	int64_t number;
+	const char *text; /* or NULL */
+	size_t text_size;
+};
+
+enum value_place {
+	PLACE_ARGUMENT,	      /* argN: `at` is N */
+	PLACE_FLOAT_ARGUMENT, /* fpargN */
+	PLACE_REGISTER,	      /* `at` counts the six registers for arguments, from 0 */
+	PLACE_VECTOR,	      /* xmm0 to xmm7 */
+	PLACE_STACK,	      /* `at` words above the return address */
+	PLACE_RESULT,
+	PLACE_NOWHERE, /* the value is `constant`, or needs none */
+};
+
+/* Where a value is found, and what it is. */
+struct value_spec {
+	enum call_value_kind kind;
+	enum value_place place;
+	uint16_t at;
+	uint16_t size; /* in bytes; 0 for a machine word */
+	int64_t constant;
+	const char *type_name;		  /* of an enum or a struct */
+	const struct constant_set *names; /* of an enum */
+};
+
+struct signature {
+	ARRAY(struct value_spec) arguments;
+	struct value_spec result;
+	bool has_result;
+};
+
+static inline void call_value_put(struct buffer *out, const struct call_value *value)
+{
+	const unsigned spare = 64 - 8U * value->size;
+	const int64_t number = (int64_t)((uint64_t)value->number << spare) >> spare;
+	uint8_t *at = buffer_reserve(out, 1 + VARINT_MAX_BYTES);
+
+	*at++ = (uint8_t)(value->kind | (unsigned)__builtin_ctz(value->size) << 5 |
+			  (value->text ? 0x80U : 0));
+	buffer_commit(out, varint_write(at, ((uint64_t)number << 1) ^ (uint64_t)(number >> 63)));
+	if (value->text)
+		buffer_put_sized(out, value->text, value->text_size);
+}
+
+/* A value from the bits that were found where a spec says. Not for strings and long doubles. */
+void call_value_put_bits(struct buffer *out, const struct value_spec *spec, uint64_t bits);
+/* A longer string is cut, and ends with "...". */
+void call_value_put_string(struct buffer *out, enum call_value_kind kind, const char *text,
+			   size_t size);
+/* Returns false at the end. The text points into the bytes. */
+bool call_value_next(struct cursor *values, struct call_value *value);
+
+/* The number with no sign extension. */
+static inline uint64_t call_value_bits(const struct call_value *value)
+{
+	return (uint64_t)value->number & (UINT64_MAX >> (64 - 8 * value->size));
+}

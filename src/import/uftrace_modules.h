@@ -1,0 +1,29 @@
+/* What a uftrace.data knows about each module: its symbols, from NAME.sym and NAME.dbg. */
+#pragma once
+
+#include "import/uftrace_values.h"
+
+struct uftrace_symbol {
+	uint64_t address;
+	char type;
+	const char *name;
+	const char *declared[2], *location; /* from the .dbg; or NULL */
+	/* Once it has been called. */
+	uint32_t id;
+	bool forks;
+	struct signature signature;
+};
+
+struct uftrace_module {
+	char *path;
+	struct buffer symbol_text, debug_text;
+	ARRAY(struct uftrace_symbol) symbols; /* each reaches to the next */
+	uint32_t id;			      /* in the store; 0 until a function of it is called */
+};
+
+struct uftrace_module *uftrace_module_read(const char *directory, const char *path,
+					   struct uftrace_values *values);
+/* The symbol that holds an address, or NULL. */
+struct uftrace_symbol *uftrace_module_find(const struct uftrace_module *module, uint64_t address);
+bool uftrace_module_defines(const struct uftrace_module *module, const char *name);
+void uftrace_module_destroy(void *module);

@@ -1,0 +1,104 @@
+#include "select/actions.h"
+
+#include <ctype.h>
+#include <strings.h>
+
+#include "base/color.h"
+#include "base/duration.h"
+#include "event/step.h"
+
+static const struct {
+	const char *name;
+	uint32_t rule;
+} actions[] = {
+	{ "filter", RULE_FILTER },
+	{ "notrace", RULE_NOTRACE },
+	{ "hide", RULE_HIDE },
+	{ "caller", RULE_CALLER },
+	{ "trace", RULE_TRACE },
+	{ "trace_on", RULE_TRACE_ON },
+	{ "traceon", RULE_TRACE_ON },
+	{ "trace-on", RULE_TRACE_ON },
+	{ "trace_off", RULE_TRACE_OFF },
+	{ "traceoff", RULE_TRACE_OFF },
+	{ "trace-off", RULE_TRACE_OFF },
+	{ "finish", RULE_FINISH },
+	{ "backtrace", RULE_BACKTRACE },
+	{ "depth=", RULE_DEPTH },
+	{ "time=", RULE_TIME },
+	{ "size=", RULE_SIZE },
+	{ "color=", RULE_COLOR },
+	{ "read=", RULE_READ },
+	{ "auto-args", RULE_ARGUMENTS | RULE_RESULT },
+	/* Whatever reads a return address gets the real one anyway. */
+	{ "recover", 0 },
+};
+
+static bool parse_count(const char *text, uint32_t highest, uint32_t *count)
+{
+	char *end;
+	const unsigned long value = strtoul(text, &end, 10);
+
+	*count = (uint32_t)value;
+	return isdigit((unsigned char)*text) && !*end && value <= highest;
+}
+
+static const char *parse_reading(const char *text, struct marks *marks)
+{
+	for (size_t i = 0; i < READING_COUNT; i++) {
+		if (strcmp(text, schema_readings[i][0].name + strlen("read:")) == 0) {
+			marks->readings |= (uint8_t)(1 << i);
+			return NULL;
+		}
+	}
+	return "needs one of proc/statm, page-fault, pmu-cycle, pmu-cache and pmu-branch";
+}
+
+static const char *parse_value(uint32_t rule, const char *text, struct marks *marks)
+{
+	if (rule == RULE_DEPTH && !parse_count(text, STEP_DEPTH_LIMIT, &marks->depth))
+		return "needs a number from 0 to 65535";
+	if (rule == RULE_SIZE && !parse_count(text, INT32_MAX, &marks->smallest_bytes))
+		return "needs a number of bytes";
+	if (rule == RULE_TIME && !duration_parse(text, strlen(text), 1, &marks->shortest_ns))
+		return "needs a time, such as 500us";
+	if (rule == RULE_COLOR && !(marks->color = (uint8_t)color_named(text)))
+		return "needs one of red, green, blue, yellow, magenta, cyan, bold and gray";
+	return rule == RULE_READ ? parse_reading(text, marks) : NULL;
+}
+
+bool action_parse(const char *word, struct marks *marks, const char **fault)
+{
+	for (size_t i = 0; i < COUNT_OF(actions); i++) {
+		const size_t length = strcspn(actions[i].name, "=");
+		const bool takes_value = actions[i].name[length];
+
+		if (strncasecmp(word, actions[i].name, length) != 0 ||
+		    (word[length] && (!takes_value || word[length] != '=')))
+			continue;
+		marks->rules |= actions[i].rule;
+		*fault = parse_value(actions[i].rule, word + length + (word[length] != 0), marks);
+		return true;
+	}
+	return false;
+}
+
+void marks_merge(struct marks *marks, const struct marks *later)
+{
+	static const uint32_t rivals[] = { RULE_FILTER | RULE_KERNEL_FILTER | RULE_NOTRACE,
+					   RULE_TRACE_ON | RULE_TRACE_OFF };
+
+	for (size_t i = 0; i < COUNT_OF(rivals); i++)
+		if (later->rules & rivals[i])
+			marks->rules &= ~rivals[i];
+	marks->rules |= later->rules;
+	marks->readings |= later->readings;
+	if (later->rules & RULE_DEPTH)
+		marks->depth = later->depth;
+	if (later->rules & RULE_TIME)
+		marks->shortest_ns = later->shortest_ns;
+	if (later->rules & RULE_SIZE)
+		marks->smallest_bytes = later->smallest_bytes;
+	if (later->rules & RULE_COLOR)
+		marks->color = later->color;
+}

@@ -1,0 +1,45 @@
+/* What the filters and triggers ask of a function, and the words for it after an '@'. */
+#pragma once
+
+#include "event/call_value.h"
+#include "event/readings.h"
+
+enum function_rule {
+	RULE_FILTER = 1 << 0,  /* -F: show it and what it calls */
+	RULE_NOTRACE = 1 << 1, /* -N: show neither */
+	RULE_HIDE = 1 << 2,    /* -H: show only what it calls */
+	RULE_CALLER = 1 << 3,  /* -C: show it and its callers */
+	RULE_TRACE = 1 << 4,   /* show it however short it is */
+	RULE_TRACE_ON = 1 << 5,
+	RULE_TRACE_OFF = 1 << 6,
+	RULE_FINISH = 1 << 7,
+	RULE_BACKTRACE = 1 << 8,
+	RULE_DEPTH = 1 << 9,
+	RULE_TIME = 1 << 10,
+	RULE_SIZE = 1 << 11,
+	RULE_COLOR = 1 << 12,
+	RULE_READ = 1 << 13,
+	RULE_LOCATION = 1 << 14,      /* -L: show only the functions of some source files */
+	RULE_KERNEL = 1 << 15,	      /* it is one of the kernel's functions */
+	RULE_KERNEL_FILTER = 1 << 16, /* -F among those */
+	RULE_ARGUMENTS = 1 << 17,     /* record them, by their declared types */
+	RULE_RESULT = 1 << 18,
+	RULE_SPECS = 1 << 19, /* record values as specs say */
+
+	RULES_THAT_SWITCH = RULE_TRACE_ON | RULE_TRACE_OFF | RULE_FINISH,
+	RULES_FOR_VALUES = RULE_ARGUMENTS | RULE_RESULT | RULE_SPECS,
+};
+
+struct marks {
+	uint32_t rules; /* enum function_rule */
+	uint32_t depth;
+	uint64_t shortest_ns;
+	uint32_t smallest_bytes, own_bytes;
+	uint8_t color;	  /* an enum color */
+	uint8_t readings; /* a bit for each enum reading_kind */
+};
+
+/* Returns false if the word is no action. Otherwise sets `fault` to what is wrong, or to NULL. */
+bool action_parse(const char *word, struct marks *marks, const char **fault);
+/* Of two values, or of -F and -N, the later one wins. */
+void marks_merge(struct marks *marks, const struct marks *later);

@@ -1,0 +1,57 @@
+#include "select/switches.h"
+
+enum {
+	REMEMBERED = 4096
+};
+
+void trace_switches_add(struct trace_switches *switches, uint32_t rules, uint64_t time_ns)
+{
+	if (rules & RULE_FINISH)
+		switches->finished_ns =
+			switches->finished_ns ? MIN(switches->finished_ns, time_ns) : time_ns;
+	if (rules & (RULE_TRACE_ON | RULE_TRACE_OFF))
+		ARRAY_PUSH(switches->list, (struct trace_switch){ time_ns, rules & RULE_TRACE_ON });
+}
+
+static int by_time(const void *a, const void *b)
+{
+	return COMPARE(((const struct trace_switch *)a)->time_ns,
+		       ((const struct trace_switch *)b)->time_ns);
+}
+
+void trace_switches_sort(struct trace_switches *switches)
+{
+	ARRAY_SORT(switches->list, by_time);
+}
+
+bool trace_switches_are_on(const struct trace_switches *switches, uint64_t time_ns)
+{
+	size_t after;
+
+	if (switches->finished_ns && time_ns > switches->finished_ns)
+		return false;
+	ARRAY_FIND_AFTER(after, switches->list, time_ns, time_ns);
+	return after ? switches->list.items[after - 1].is_on : !switches->starts_off;
+}
+
+/* Some are kept, for a long syscall that began among them. */
+void trace_switches_forget(struct trace_switches *switches, uint64_t before_ns)
+{
+	size_t old;
+
+	ARRAY_FIND_AFTER(old, switches->list, time_ns, before_ns);
+	if (old < 2 * REMEMBERED)
+		return;
+	old -= REMEMBERED;
+	switches->starts_off = !switches->list.items[old - 1].is_on;
+	switches->list.count -= old;
+	memmove(switches->list.items, switches->list.items + old,
+		switches->list.count * sizeof(struct trace_switch));
+}
+
+void trace_switches_destroy(struct trace_switches *switches)
+{
+	if (switches)
+		free(switches->list.items);
+	free(switches);
+}

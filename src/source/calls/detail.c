@@ -1,0 +1,135 @@
+#include "source/calls/detail.h"
+
+#include "runtime/abi.h"
+#include "select/known_functions.h"
+
+enum {
+	INTEGER_REGISTERS = 6,
+	VECTOR_REGISTERS = 8
+};
+
+uint8_t detail_take_of(const struct value_spec *spec)
+{
+	return spec->kind == VALUE_STRING				      ? RT_TAKE_STRING
+	       : spec->kind == VALUE_STD_STRING				      ? RT_TAKE_STD_STRING
+	       : spec->kind == VALUE_FLOAT && spec->size == LONG_DOUBLE_BYTES ? RT_TAKE_LONG_DOUBLE
+									      : RT_TAKE_WORD;
+}
+
+uint8_t detail_exit_of(const struct value_spec *result)
+{
+	const uint8_t take = detail_take_of(result);
+
+	if (!detail_is_taken(result))
+		return 0;
+	return result->kind == VALUE_FLOAT && take == RT_TAKE_WORD ? RT_EXIT_VECTOR
+								   : (uint8_t)(1 << take);
+}
+
+static struct rt_argument argument_of(const struct value_spec *spec)
+{
+	const uint8_t take = detail_take_of(spec);
+	const bool is_numbered =
+		spec->place == PLACE_ARGUMENT || spec->place == PLACE_FLOAT_ARGUMENT;
+	const bool is_vector = spec->place == PLACE_FLOAT_ARGUMENT || spec->place == PLACE_VECTOR;
+	const uint16_t registers = is_vector ? VECTOR_REGISTERS : INTEGER_REGISTERS;
+
+	if (spec->place == PLACE_STACK)
+		return (struct rt_argument){ take, RT_FROM_STACK, spec->at };
+	if (is_numbered && spec->at > registers)
+		return (struct rt_argument){ take, RT_FROM_STACK,
+					     (uint16_t)(spec->at - registers) };
+	/* No register holds a long double, so with no other place given it is the first on the
+	 * stack. */
+	if (take == RT_TAKE_LONG_DOUBLE)
+		return (struct rt_argument){ take, RT_FROM_STACK, 1 };
+	return (struct rt_argument){ take, is_vector ? RT_FROM_VECTOR : RT_FROM_REGISTER,
+				     (uint16_t)(spec->at - is_numbered) };
+}
+
+/* Specs that were given win over the declared types. */
+static void add_declared(struct callee_detail *detail, const struct detail_request *request)
+{
+	const struct function *function = &request->function;
+	const uint32_t rules = request->choice->wants_all_values ? RULE_ARGUMENTS | RULE_RESULT
+								 : detail->marks.rules;
+	struct signature *signature = &detail->signature, declared = { 0 };
+
+	if (!(rules & (RULE_ARGUMENTS | RULE_RESULT)))
+		return;
+	if (((function->flags & FUNCTION_IMPORT) ||
+	     !debug_info_signature(request->debug, function->address, function->name,
+				   request->type_names, &declared)) &&
+	    function->name)
+		known_function_signature(function->name, &declared);
+
+	const bool takes_arguments = (rules & RULE_ARGUMENTS) && !signature->arguments.count;
+
+	for (size_t i = 0; takes_arguments && i < declared.arguments.count; i++)
+		ARRAY_PUSH(signature->arguments, declared.arguments.items[i]);
+	if ((rules & RULE_RESULT) && !signature->has_result) {
+		signature->result = declared.result;
+		signature->has_result = declared.has_result;
+	}
+	free(declared.arguments.items);
+}
+
+static void plan_probe(struct callee_detail *detail, const struct choice *choice)
+{
+	struct signature *signature = &detail->signature;
+
+	if (signature->arguments.count > CALL_VALUE_LIMIT) {
+		signature->arguments.count = CALL_VALUE_LIMIT + 1;
+		signature->arguments.items[CALL_VALUE_LIMIT] = (struct value_spec){ VALUE_UNKNOWN };
+	}
+	ARRAY_EACH(spec, signature->arguments) {
+		const struct rt_argument argument = argument_of(spec);
+
+		if (detail_is_taken(spec))
+			buffer_put(&detail->probe, &argument, sizeof(argument));
+	}
+	detail->skips_exit = choice->estimates_returns;
+	signature->has_result &= !detail->skips_exit;
+	detail->exit = (uint8_t)((signature->has_result ? detail_exit_of(&signature->result) : 0) |
+				 (detail->marks.readings ? RT_EXIT_READING : 0));
+	detail->is_probed = detail->probe.size || detail->exit || detail->skips_exit;
+}
+
+struct callee_detail *detail_create(const struct detail_request *request)
+{
+	struct choice *choice = request->choice;
+	struct function function = request->function;
+
+	if (!choice->filters.rules.count && !choice->smallest_bytes && !choice->wants_source &&
+	    !choice->estimates_returns)
+		return NULL;
+
+	struct callee_detail *detail = memory_zeroed(1, sizeof(*detail));
+	char *shown = choice->filters.rules.count
+			      ? demangle_function(function.name, request->module_path,
+						  function.address, choice->style)
+			      : NULL;
+
+	if (!(function.flags & FUNCTION_IMPORT))
+		function.file =
+			debug_info_location(request->debug, function.address, &detail->line);
+	detail->file = function.file ? string_copy(function.file) : NULL;
+	detail->marks = function_rules_match(
+		&choice->filters, &(struct candidate){ &function, shown, request->module_path },
+		&detail->signature);
+	detail->marks.rules &= ~(uint32_t)RULE_BACKTRACE;
+	free(shown);
+	add_declared(detail, request);
+	plan_probe(detail, choice);
+	return detail;
+}
+
+void detail_destroy(struct callee_detail *detail)
+{
+	if (!detail)
+		return;
+	free(detail->signature.arguments.items);
+	free(detail->file);
+	buffer_free(&detail->probe);
+	free(detail);
+}

@@ -1,0 +1,36 @@
+/* What the options ask of one traced function, beyond its calls. */
+#pragma once
+
+#include "source/calls/choice.h"
+#include "symbol/debug_info.h"
+
+struct callee_detail {
+	struct marks marks;
+	struct signature signature;
+	char *file; /* or NULL */
+	uint32_t line;
+	struct buffer probe; /* struct rt_argument for each value that the runtime takes at entry */
+	uint8_t exit;	     /* enum rt_exit_probe */
+	bool is_probed, skips_exit;
+};
+
+struct detail_request {
+	struct choice *choice;
+	struct function function;
+	const char *module_path;
+	struct debug_info *debug; /* or NULL */
+	struct type_names *type_names;
+};
+
+/* Returns NULL if the options ask nothing of any function. */
+struct callee_detail *detail_create(const struct detail_request *request);
+void detail_destroy(struct callee_detail *detail);
+/* The enum rt_take for a value, and the enum rt_exit_probe that has it if it is a result; or 0. */
+uint8_t detail_take_of(const struct value_spec *spec);
+uint8_t detail_exit_of(const struct value_spec *result);
+
+static inline bool detail_is_taken(const struct value_spec *spec)
+{
+	return spec->place != PLACE_NOWHERE && spec->kind != VALUE_STRUCT &&
+	       spec->kind != VALUE_UNKNOWN;
+}

@@ -1,0 +1,101 @@
+#include "source/calls/gauges.h"
+
+#include <sys/user.h>
+
+#include "base/file.h"
+#include "kernel/perf_event.h"
+
+static const uint64_t counters[READING_COUNT][2] = {
+	[READING_CYCLES] = { PERF_COUNT_HW_CPU_CYCLES, PERF_COUNT_HW_INSTRUCTIONS },
+	[READING_CACHE] = { PERF_COUNT_HW_CACHE_REFERENCES, PERF_COUNT_HW_CACHE_MISSES },
+	[READING_BRANCHES] = { PERF_COUNT_HW_BRANCH_INSTRUCTIONS, PERF_COUNT_HW_BRANCH_MISSES },
+};
+
+static uint64_t number_at(const char *words, size_t index)
+{
+	for (; index; index--) {
+		words += strspn(words, " ");
+		words += strcspn(words, " ");
+	}
+	return strtoull(words, NULL, 10);
+}
+
+static bool read_proc(pid_t pid, struct gauge_reading *reading)
+{
+	enum {
+		MINOR_FAULTS = 7,
+		MAJOR_FAULTS = 9
+	}; /* counted from the end of the name */
+	const bool is_memory = reading->kind == READING_MEMORY;
+	struct buffer text = { 0 };
+	const bool is_read =
+		file_load(&text, "/proc/%d/%s", pid, is_memory ? "statm" : "stat") == 0;
+	const char *name_end = strrchr(buffer_string(&text), ')');
+
+	for (size_t i = 0; is_memory && i < READING_FIELD_LIMIT; i++)
+		reading->values[i] = number_at(buffer_string(&text), i) * (PAGE_SIZE / 1024);
+	if (name_end) {
+		reading->values[0] = number_at(name_end + 1, MAJOR_FAULTS);
+		reading->values[1] = number_at(name_end + 1, MINOR_FAULTS);
+	}
+	buffer_free(&text);
+	return is_read;
+}
+
+/* Pinned, a counter is either exact or unreadable; it is never shared out over time. */
+static int read_counters(struct gauges *gauges, pid_t tid, struct gauge_reading *reading)
+{
+	for (size_t i = 0; i < 2; i++) {
+		int *fd = &gauges->counters[reading->kind][i];
+
+		if (!*fd)
+			*fd = perf_event_open(
+				(struct perf_event_attr){ .type = PERF_TYPE_HARDWARE,
+							  .config = counters[reading->kind][i],
+							  .pinned = 1,
+							  .exclude_kernel = 1,
+							  .exclude_hv = 1 },
+				tid, -1, -1);
+		if (*fd < 0)
+			return *fd;
+		if (read(*fd, &reading->values[i], sizeof(uint64_t)) != sizeof(uint64_t))
+			return -EBUSY;
+	}
+	return 0;
+}
+
+bool gauges_read(struct gauges *gauges, pid_t pid, pid_t tid, struct gauge_reading *reading)
+{
+	return reading->kind < READING_CYCLES ? read_proc(pid, reading)
+					      : read_counters(gauges, tid, reading) == 0;
+}
+
+void gauges_free(struct gauges *gauges)
+{
+	for (size_t kind = 0; kind < READING_COUNT; kind++)
+		for (size_t i = 0; i < 2; i++)
+			if (gauges->counters[kind][i] > 0)
+				close(gauges->counters[kind][i]);
+	free(gauges->at_entry.items);
+}
+
+int gauges_check(uint8_t kinds, struct error *error)
+{
+	struct gauges gauges = { 0 };
+	int result = 0;
+
+	for (enum reading_kind kind = READING_CYCLES; kind < READING_COUNT && result == 0; kind++)
+		if ((kinds >> kind & 1) &&
+		    (result = read_counters(&gauges, 0, &(struct gauge_reading){ .kind = kind })) <
+			    0)
+			error_set(error, -result, "cannot use read=%s: %s",
+				  schema_readings[kind][0].name + strlen("read:"),
+				  result == -EACCES || result == -EPERM
+					  ? "permission denied (run as root, or set "
+					    "kernel.perf_event_paranoid to 2)"
+				  : result == -EBUSY ? "the processor has too few counters"
+						     : "this machine has no such hardware counters "
+						       "(a VM needs a virtual PMU)");
+	gauges_free(&gauges);
+	return result;
+}

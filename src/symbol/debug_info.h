@@ -1,0 +1,27 @@
+/* A module's functions as DWARF describes them. */
+#pragma once
+
+#include "event/call_value.h"
+#include "symbol/elf_file.h"
+
+struct debug_info;
+
+/* What a signature points to: the names of types and of enums' values. All zeroes is empty. */
+struct type_names {
+	ARRAY(void *) allocations;
+};
+
+/*
+ * Also looks for a separate file, as debug_file_find() does, and in `directory` if given. Returns
+ * NULL if there is no DWARF. The file must stay open.
+ */
+struct debug_info *debug_info_open(const struct elf_file *file, const char *path, const char *root,
+				   const char *directory);
+void debug_info_close(struct debug_info *info);
+
+/* The file, relative to where it was compiled if it lies there, or NULL. `info` may be NULL. */
+const char *debug_info_location(struct debug_info *info, uint64_t address, uint32_t *line);
+/* Fills in an empty signature for the function that starts at an address, if it is described. */
+bool debug_info_signature(struct debug_info *info, uint64_t address, const char *symbol,
+			  struct type_names *names, struct signature *signature);
+void type_names_free(struct type_names *names);

@@ -1,0 +1,29 @@
+/* The figures of a report: a row for each name that was called. Tasks need no merging. */
+#pragma once
+
+#include "store/name_groups.h"
+#include "view/views.h"
+
+struct report_row {
+	uint64_t values[REPORT_NAME];
+	uint64_t open; /* frames of it on the stack; only the outermost counts towards the total */
+	struct histogram *totals;
+	const struct name_group *group;
+	bool is_seen;
+};
+
+struct report_table {
+	struct name_groups names;
+	ARRAY(struct report_row) rows; /* by name */
+};
+
+extern const char *const report_titles[];
+
+void report_table_build(struct report_table *table, struct reading *reading,
+			const struct report_options *options);
+void report_table_free(struct report_table *table);
+
+static inline bool report_field_is_time(enum report_field field)
+{
+	return field != REPORT_CALLS && field != REPORT_SIZE;
+}

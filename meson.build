@@ -212,6 +212,7 @@ engine = static_library(
   'src/source/calls/parking.c',
   'src/source/calls/patch.c',
   'src/source/calls/placements.c',
+  'src/source/calls/plain_cells.c',
   'src/source/calls/plan.c',
   'src/source/calls/resident.c',
   'src/source/calls/ring.c',

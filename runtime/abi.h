@@ -89,7 +89,8 @@ enum rt_note {
 	RT_NOTE_TRIGGER, /* the value is a signal of --signal */
 	/*
 	 * Plus the cell's place in a run. Its time and slot are RT_DATA_BYTES of the values of the
-	 * next entry or exit. A signal handler's cells may come between them.
+	 * next entry or exit. Each value starts a cell. A signal handler's cells may come between
+	 * them.
 	 */
 	RT_NOTE_DATA = 0x100000,
 };

@@ -6,44 +6,27 @@
  */
 #include "runtime.h"
 
-/* Values go into the ring as they are taken, since the stack may be small. */
-struct stream {
-	struct rt_thread *thread;
-	uint32_t cells, size;
-	union {
-		uint8_t bytes[RT_DATA_BYTES];
-		struct {
-			uint64_t low;
-			uint32_t high;
-		};
-	};
-};
-
-static inline void flush(struct stream *stream)
+/*
+ * Values go into the ring as they are taken, since the stack may be small. Each function that puts
+ * one takes the place of its first cell in the run, and returns the next.
+ */
+static inline uint32_t put_word(struct rt_thread *thread, uint32_t place, uint64_t word)
 {
-	if (stream->size)
-		ring_put_cell(stream->thread, RT_KIND_NOTE | RT_NOTE_DATA | stream->cells++,
-			      stream->low, stream->high);
-	stream->size = 0;
+	ring_put_cell(thread, RT_KIND_NOTE | RT_NOTE_DATA | place, word, 0);
+	return place + 1;
 }
 
-static void put_bytes(struct stream *stream, const void *data, uint64_t size)
+static uint32_t put_bytes(struct rt_thread *thread, uint32_t place, const void *data, uint64_t size)
 {
-	for (uint64_t i = 0; i < size; i++) {
-		if (stream->size == RT_DATA_BYTES)
-			flush(stream);
-		stream->bytes[stream->size++] = ((const uint8_t *)data)[i];
-	}
-}
+	for (uint64_t done = 0; done < size; done += RT_DATA_BYTES) {
+		uint64_t words[2] = { 0, 0 };
 
-static inline void put_word(struct stream *stream, uint64_t word)
-{
-	if (stream->size) {
-		put_bytes(stream, &word, sizeof(word));
-		return;
+		for (uint64_t i = 0; i < RT_DATA_BYTES && done + i < size; i++)
+			words[i / 8] |= (uint64_t)((const uint8_t *)data)[done + i] << i % 8 * 8;
+		ring_put_cell(thread, RT_KIND_NOTE | RT_NOTE_DATA | place++, words[0],
+			      (uint32_t)words[1]);
 	}
-	stream->low = word;
-	stream->size = sizeof(word);
+	return place;
 }
 
 /* The kernel copies, so a bad pointer cannot fault. Returns how many bytes could be read. */
@@ -61,51 +44,59 @@ static uint64_t copy_safely(const struct rt_thread *thread, void *to, uint64_t f
 	return result < 0 ? 0 : (uint64_t)result;
 }
 
-static __attribute__((noinline)) void put_string(struct stream *stream, uint64_t address,
-						 bool is_std)
+static __attribute__((noinline)) uint32_t put_string(struct rt_thread *thread, uint32_t place,
+						     uint64_t address, bool is_std)
 {
 	uint64_t text_at[2] = { address, RT_STRING_BYTES };
-	bool is_whole = !is_std || copy_safely(stream->thread, text_at, address, sizeof(text_at)) ==
-					   sizeof(text_at);
+	const bool is_found = !is_std || copy_safely(thread, text_at, address, sizeof(text_at)) ==
+						 sizeof(text_at);
 	const uint64_t wanted = text_at[1] < RT_STRING_BYTES ? text_at[1] : RT_STRING_BYTES;
-	uint8_t text[RT_STRING_BYTES], length = 0;
-	const uint64_t size = is_whole ? copy_safely(stream->thread, text, text_at[0], wanted) : 0;
+	uint8_t bytes[1 + RT_STRING_BYTES], length = 0;
+	const uint64_t size = is_found ? copy_safely(thread, bytes + 1, text_at[0], wanted) : 0;
 
 	/* NOLINTNEXTLINE(clang-analyzer-core.*): the kernel wrote the text */
-	while (length < size && (is_std || text[length]))
+	while (length < size && (is_std || bytes[1 + length]))
 		length++;
-	is_whole &= length < size || size == wanted;
-	put_bytes(stream, is_whole ? &length : &(uint8_t){ RT_UNREADABLE }, 1);
-	put_bytes(stream, is_whole ? text : (const void *)&address,
-		  is_whole ? length : sizeof(address));
+	bytes[0] = is_found && (length < size || size == wanted) ? length : RT_UNREADABLE;
+	if (bytes[0] == RT_UNREADABLE)
+		machine_copy(bytes + 1, &address, length = sizeof(address));
+	return put_bytes(thread, place, bytes, 1U + length);
 }
 
-static __attribute__((noinline)) void read_stack(const struct stream *stream, const uint64_t *slot,
-						 uint16_t at, uint64_t words[2])
+static __attribute__((noinline)) uint32_t put_any_argument(struct rt_thread *thread, uint32_t place,
+							   struct rt_argument argument,
+							   const uint64_t *slot)
 {
-	if ((uint64_t)(slot + at + 1) / RT_PAGE_BYTES == (uint64_t)slot / RT_PAGE_BYTES)
-		machine_copy(words, slot + at, 2 * sizeof(*words));
-	else
-		copy_safely(stream->thread, words, (uint64_t)(slot + at), 2 * sizeof(*words));
-}
-
-static inline void put_argument(struct stream *stream, struct rt_argument argument,
-				const uint64_t *slot)
-{
+	const uint64_t *on_stack = slot + argument.at;
 	uint64_t words[2] = { 0, 0 };
 
 	if (argument.from == RT_FROM_REGISTER)
 		words[0] = machine_saved_argument(slot, argument.at);
 	else if (argument.from == RT_FROM_VECTOR)
 		words[0] = machine_vector(argument.at);
+	else if ((uint64_t)(on_stack + 1) / RT_PAGE_BYTES == (uint64_t)slot / RT_PAGE_BYTES)
+		words[0] = on_stack[0], words[1] = on_stack[1];
 	else
-		read_stack(stream, slot, argument.at, words);
+		copy_safely(thread, words, (uint64_t)on_stack, sizeof(words));
 	if (argument.take == RT_TAKE_WORD)
-		put_word(stream, words[0]);
-	else if (argument.take == RT_TAKE_LONG_DOUBLE)
-		put_bytes(stream, words, MACHINE_LONG_DOUBLE_BYTES);
-	else
-		put_string(stream, words[0], argument.take == RT_TAKE_STD_STRING);
+		return put_word(thread, place, words[0]);
+	return argument.take == RT_TAKE_LONG_DOUBLE
+		       ? put_bytes(thread, place, words, MACHINE_LONG_DOUBLE_BYTES)
+		       : put_string(thread, place, words[0], argument.take == RT_TAKE_STD_STRING);
+}
+
+static inline void put_arguments(struct rt_thread *thread, const struct rt_probe *probe,
+				 const uint64_t *slot)
+{
+	const struct rt_argument *end = (const struct rt_argument *)probe;
+	uint32_t place = 0;
+
+	for (const struct rt_argument *argument = end - probe->argument_count; argument < end;
+	     argument++)
+		place = argument->take == RT_TAKE_WORD && argument->from == RT_FROM_REGISTER
+				? put_word(thread, place,
+					   machine_saved_argument(slot, argument->at))
+				: put_any_argument(thread, place, *argument, slot);
 }
 
 static __attribute__((noinline)) void ask_for_reading(const struct rt_thread *thread,
@@ -130,66 +121,87 @@ static void widen_thunk(const struct rt_thread *thread, uint64_t *slot, uint8_t 
 		*slot = thunk + RT_THUNK_RETURN;
 }
 
-/* Returns the thunk to call the body through, or 0 to leave the return address alone. */
-uint64_t rt_probe_entry(uint32_t unused, uint64_t *slot, const struct rt_probe *end)
+static __attribute__((noinline)) uint64_t enter_slowly(uint64_t *slot, const struct rt_probe *probe)
 {
-	const struct rt_probe probe = end[-1];
-	const struct rt_argument *arguments =
-		(const struct rt_argument *)(end - 1) - probe.argument_count;
-	struct stream stream = { thread_current_quickly() };
-	const bool is_tail = thunk_is_return(*slot), needs_thunk = !is_tail && !probe.skips_exit;
-	const uint64_t thunk =
-		stream.thread && needs_thunk ? thunk_for(stream.thread, *slot, probe.exit) : 0;
+	struct rt_thread *thread = thread_current();
+	const bool is_tail = thunk_is_return(*slot), needs_thunk = !is_tail && !probe->skips_exit;
+	const uint64_t thunk = thread && needs_thunk ? thunk_for(thread, *slot, probe->exit) : 0;
 
-	(void)unused;
-	if ((needs_thunk && !thunk) || !ring_has_room(stream.thread)) {
-		ring_count_lost_call(stream.thread);
+	if ((needs_thunk && !thunk) || !ring_has_room(thread)) {
+		ring_count_lost_call(thread);
 		return 0;
 	}
 	if (is_tail)
-		widen_thunk(stream.thread, slot, probe.exit);
-	for (uint32_t i = 0; i < probe.argument_count; i++)
-		put_argument(&stream, arguments[i], slot);
-	flush(&stream);
-	ring_put_entry(stream.thread, probe.function | (is_tail ? RT_KIND_TAIL : RT_KIND_ENTER),
-		       slot);
-	if (probe.exit & RT_EXIT_READING)
-		ask_for_reading(stream.thread, slot, false);
+		widen_thunk(thread, slot, probe->exit);
+	put_arguments(thread, probe, slot);
+	ring_put_entry(thread, probe->function | (is_tail ? RT_KIND_TAIL : RT_KIND_ENTER), slot);
+	if (probe->exit & RT_EXIT_READING)
+		ask_for_reading(thread, slot, false);
 	return thunk;
 }
 
-static __attribute__((noinline)) void put_long_double(struct stream *stream)
+/* Returns the thunk to call the body through, or 0 to leave the return address alone. */
+uint64_t rt_probe_entry(uint32_t unused, uint64_t *slot, const struct rt_probe *end)
+{
+	const struct rt_probe *probe = end - 1;
+	struct rt_thread *thread = thread_on_hot_path();
+	const uint64_t real = *slot;
+	const uint32_t index = (probe->exit ? rt_probed_sites[real / 2 % RT_PROBED_SITE_COUNT]
+					    : rt_sites[real / 2 % RT_SITE_COUNT]) /
+			       8;
+
+	(void)unused;
+	if (!thread || rt_reals[index] != real || rt_exit_probes[index] != probe->exit ||
+	    real == rt_state.restorer || probe->skips_exit || (probe->exit & RT_EXIT_READING))
+		return enter_slowly(slot, probe);
+	put_arguments(thread, probe, slot);
+	ring_put_timed(thread, probe->function, machine_ticks(), (uint64_t)slot);
+	return thunk_address(index);
+}
+
+static __attribute__((noinline)) uint32_t put_long_double(struct rt_thread *thread, uint32_t place)
 {
 	struct machine_x87 state;
 
-	put_bytes(stream, machine_long_double(&state), MACHINE_LONG_DOUBLE_BYTES);
+	return put_bytes(thread, place, machine_long_double(&state), MACHINE_LONG_DOUBLE_BYTES);
+}
+
+static __attribute__((noinline)) void exit_slowly(uint8_t exit, uint64_t result,
+						  const uint64_t *slot)
+{
+	struct rt_thread *thread = thread_current();
+	uint32_t place = 0;
+
+	if (thread && (exit & RT_EXIT_READING))
+		ask_for_reading(thread, slot, true);
+	if (!ring_has_room(thread)) {
+		rt_exit_slowly(RT_KIND_EXIT, slot);
+		return;
+	}
+	if (exit & RT_EXIT_WORD)
+		place = put_word(thread, place, result);
+	if (exit & RT_EXIT_LONG_DOUBLE)
+		place = put_long_double(thread, place);
+	if (exit & RT_EXIT_STRING)
+		place = put_string(thread, place, result, false);
+	if (exit & RT_EXIT_STD_STRING)
+		place = put_string(thread, place, result, true);
+	if (exit & RT_EXIT_VECTOR)
+		put_word(thread, place, machine_vector(0));
+	ring_put(thread, RT_KIND_EXIT | (exit & ~(uint32_t)RT_EXIT_READING), (uint64_t)slot);
 }
 
 /* The stack holds the end of the thunk, and then the real return address. */
 void rt_probe_exit(uint32_t unused, const uint64_t *stack)
 {
-	const uint64_t result = machine_saved_result(stack);
-	struct stream stream = { thread_current_quickly() };
+	struct rt_thread *thread = thread_on_hot_path();
 	const uint8_t exit = thunk_exit_probe(stack[0]);
 
 	(void)unused;
-	if (stream.thread && (exit & RT_EXIT_READING))
-		ask_for_reading(stream.thread, stack + 1, true);
-	if (!ring_has_room(stream.thread)) {
-		rt_exit_slowly(RT_KIND_EXIT, stack + 1);
+	if (!thread || exit != RT_EXIT_WORD) {
+		exit_slowly(exit, machine_saved_result(stack), stack + 1);
 		return;
 	}
-	if (exit & RT_EXIT_WORD)
-		put_word(&stream, result);
-	if (exit & RT_EXIT_LONG_DOUBLE)
-		put_long_double(&stream);
-	if (exit & RT_EXIT_STRING)
-		put_string(&stream, result, false);
-	if (exit & RT_EXIT_STD_STRING)
-		put_string(&stream, result, true);
-	if (exit & RT_EXIT_VECTOR)
-		put_word(&stream, machine_vector(0));
-	flush(&stream);
-	ring_put(stream.thread, RT_KIND_EXIT | (exit & ~(uint32_t)RT_EXIT_READING),
-		 (uint64_t)(stack + 1));
+	put_word(thread, 0, machine_saved_result(stack));
+	ring_put_timed(thread, RT_KIND_EXIT | RT_EXIT_WORD, machine_ticks(), (uint64_t)(stack + 1));
 }

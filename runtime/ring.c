@@ -47,8 +47,7 @@ static bool make_room(const struct rt_thread *thread, uint64_t spare_bytes)
 
 static void put_cell(struct rt_thread *thread, uint32_t tag, uint64_t slot)
 {
-	ring_put_cell(thread, tag, (read_clock() & UINT64_MAX >> 16) | slot << 48,
-		      (uint32_t)(slot >> 16));
+	ring_put_timed(thread, tag, read_clock(), slot);
 }
 
 static void open_hot_path(struct rt_thread *thread)
@@ -78,10 +77,6 @@ void ring_put(struct rt_thread *thread, uint32_t tag, uint64_t slot)
 {
 	const uint32_t kind = tag & RT_KIND_MASK;
 
-	if (thread->head < thread->limit) {
-		put_cell(thread, tag, slot);
-		return;
-	}
 	if (thread->ring->lost_calls)
 		put_cell(thread, RT_KIND_NOTE | RT_NOTE_LOST,
 			 __atomic_exchange_n(&thread->ring->lost_calls, 0, __ATOMIC_SEQ_CST));

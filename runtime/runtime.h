@@ -57,6 +57,7 @@ _Static_assert(offsetof(struct rt_thread, cells) == RT_THREAD_CELLS, "the hot pa
 
 #pragma GCC visibility push(hidden)
 
+#pragma GCC visibility push(hidden)
 extern const char rt_base[];
 extern uint64_t rt_reals[RT_THUNK_COUNT];
 extern uint32_t rt_sites[RT_SITE_COUNT], rt_probed_sites[RT_PROBED_SITE_COUNT];
@@ -65,6 +66,7 @@ extern struct rt_state rt_state;
 extern struct rt_thread rt_threads[RT_THREAD_COUNT];
 extern struct rt_process rt_process;
 extern struct rt_control rt_control;
+#pragma GCC visibility pop
 
 /* mailbox.c */
 bool recorder_listens(void);
@@ -83,13 +85,13 @@ static inline uint32_t thread_home(uint64_t key)
 }
 
 struct rt_thread *thread_current(void);
-/* The same, and quick if the thread's hot path is open. */
-static inline struct rt_thread *thread_current_quickly(void)
+/* The same if the thread's hot path is open, and otherwise NULL. */
+static inline struct rt_thread *thread_on_hot_path(void)
 {
 	const uint64_t pointer = machine_thread_pointer();
 	struct rt_thread *thread = &rt_threads[thread_home(pointer)];
 
-	return thread->key == pointer && thread->head < thread->limit ? thread : thread_current();
+	return thread->key == pointer && thread->head < thread->limit ? thread : NULL;
 }
 
 void thread_forget(uint64_t pointer);
@@ -117,6 +119,12 @@ static inline void ring_put_cell(struct rt_thread *thread, uint32_t tag, uint64_
 	STORE(cell[1], (uint64_t)tag << 32 | high);
 }
 
+static inline void ring_put_timed(struct rt_thread *thread, uint32_t tag, uint64_t time,
+				  uint64_t slot)
+{
+	ring_put_cell(thread, tag, (time & UINT64_MAX >> 16) | slot << 48, (uint32_t)(slot >> 16));
+}
+
 /* probe.c */
 uint64_t rt_probe_entry(uint32_t unused, uint64_t *slot, const struct rt_probe *end);
 void rt_probe_exit(uint32_t unused, const uint64_t *stack);
@@ -124,7 +132,17 @@ void rt_probe_exit(uint32_t unused, const uint64_t *stack);
 /* thunk.c */
 /* `exit` is the enum rt_exit_probe that the thunk takes. */
 uint64_t thunk_for(const struct rt_thread *thread, uint64_t return_address, uint8_t exit);
-uint8_t thunk_exit_probe(uint64_t address);
+
+static inline uint64_t thunk_address(uint32_t index)
+{
+	return (uint64_t)rt_base + RT_THUNKS_OFFSET + (uint64_t)index * RT_THUNK_BYTES;
+}
+
+static inline uint8_t thunk_exit_probe(uint64_t address)
+{
+	return rt_exit_probes[(address - thunk_address(0)) / RT_THUNK_BYTES];
+}
+
 bool thunk_is_return(uint64_t address);
 uint64_t thunk_real(uint64_t address);
 

@@ -12,14 +12,9 @@ enum {
 	SIGNAL_THUNK = 1
 };
 
-static uint64_t address_of(uint32_t index)
-{
-	return (uint64_t)rt_base + RT_THUNKS_OFFSET + (uint64_t)index * RT_THUNK_BYTES;
-}
-
 bool thunk_is_return(uint64_t address)
 {
-	const uint64_t offset = address - address_of(0);
+	const uint64_t offset = address - thunk_address(0);
 
 	return offset < (uint64_t)RT_THUNK_COUNT * RT_THUNK_BYTES &&
 	       offset % RT_THUNK_BYTES == RT_THUNK_RETURN;
@@ -27,13 +22,8 @@ bool thunk_is_return(uint64_t address)
 
 uint64_t thunk_real(uint64_t address)
 {
-	return thunk_is_return(address) ? rt_reals[(address - address_of(0)) / RT_THUNK_BYTES]
+	return thunk_is_return(address) ? rt_reals[(address - thunk_address(0)) / RT_THUNK_BYTES]
 					: address;
-}
-
-uint8_t thunk_exit_probe(uint64_t address)
-{
-	return rt_exit_probes[(address - address_of(0)) / RT_THUNK_BYTES];
 }
 
 static uint32_t allocate(const struct rt_thread *thread, bool is_probed)
@@ -61,10 +51,10 @@ uint64_t thunk_for(const struct rt_thread *thread, uint64_t return_address, uint
 	uint32_t fresh = 0;
 
 	if (!return_address)
-		return address_of(0);
+		return thunk_address(0);
 	if (return_address == rt_state.restorer && !exit) {
 		rt_reals[SIGNAL_THUNK] = return_address;
-		return address_of(SIGNAL_THUNK);
+		return thunk_address(SIGNAL_THUNK);
 	}
 	for (uint64_t at = return_address / 2;; at++) {
 		uint32_t *site = exit ? &rt_probed_sites[at % RT_PROBED_SITE_COUNT]
@@ -82,6 +72,6 @@ uint64_t thunk_for(const struct rt_thread *thread, uint64_t return_address, uint
 		const uint32_t index = LOAD(*site) / 8;
 
 		if (rt_reals[index] == return_address && (!exit || rt_exit_probes[index] == exit))
-			return address_of(index);
+			return thunk_address(index);
 	}
 }

@@ -2,9 +2,7 @@
 
 void call_value_put_bits(struct buffer *out, const struct value_spec *spec, uint64_t bits)
 {
-	const bool is_narrow = spec->size == 1 || spec->size == 2 || spec->size == 4;
-	struct call_value value = { spec->kind, is_narrow ? (uint8_t)spec->size : 8,
-				    (int64_t)bits };
+	struct call_value value = { spec->kind, call_value_size_of(spec), (int64_t)bits };
 	struct buffer name = { 0 };
 
 	if (LIKELY(spec->kind < VALUE_ENUM)) {

@@ -7,7 +7,8 @@
 enum {
 	CALL_VALUE_LIMIT = 32,
 	CALL_STRING_LIMIT = 98,
-	LONG_DOUBLE_BYTES = 10
+	LONG_DOUBLE_BYTES = 10,
+	CALL_NUMBER_BYTES = 1 + VARINT_MAX_BYTES
 };
 
 /* These numbers are part of the file format. */
@@ -63,15 +64,33 @@ struct signature {
 	bool has_result;
 };
 
+/* A value's first byte. */
+static inline uint8_t call_value_tag(enum call_value_kind kind, unsigned size)
+{
+	return (uint8_t)(kind | (unsigned)__builtin_ctz(size) << 5);
+}
+
+static inline uint8_t call_value_size_of(const struct value_spec *spec)
+{
+	return spec->size == 1 || spec->size == 2 || spec->size == 4 ? (uint8_t)spec->size : 8;
+}
+
+/* Writes up to CALL_NUMBER_BYTES, and returns their end. */
+static inline uint8_t *call_value_write_number(uint8_t *at, uint8_t tag, uint64_t bits)
+{
+	const unsigned spare = 64 - (8U << (tag >> 5 & 3));
+	const int64_t number = (int64_t)(bits << spare) >> spare;
+
+	*at++ = tag;
+	return varint_write(at, ((uint64_t)number << 1) ^ (uint64_t)(number >> 63));
+}
+
 static inline void call_value_put(struct buffer *out, const struct call_value *value)
 {
-	const unsigned spare = 64 - 8U * value->size;
-	const int64_t number = (int64_t)((uint64_t)value->number << spare) >> spare;
-	uint8_t *at = buffer_reserve(out, 1 + VARINT_MAX_BYTES);
+	const uint8_t tag = call_value_tag(value->kind, value->size) | (value->text ? 0x80U : 0);
 
-	*at++ = (uint8_t)(value->kind | (unsigned)__builtin_ctz(value->size) << 5 |
-			  (value->text ? 0x80U : 0));
-	buffer_commit(out, varint_write(at, ((uint64_t)number << 1) ^ (uint64_t)(number >> 63)));
+	buffer_commit(out, call_value_write_number(buffer_reserve(out, CALL_NUMBER_BYTES), tag,
+						   (uint64_t)value->number));
 	if (value->text)
 		buffer_put_sized(out, value->text, value->text_size);
 }

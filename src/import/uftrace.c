@@ -1,7 +1,11 @@
 #include "import/uftrace.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/user.h>
 
 #include "base/cursor.h"
 #include "base/duration.h"
@@ -13,9 +17,11 @@
 #include "store/step_writer.h"
 
 enum {
-	BLOCK_BYTES = 192 * 1024,
+	WINDOW_BYTES = 4 << 20,
 	RECORD_LIMIT_BYTES = 65 * 1024, /* with its data */
+
 	BATCH_STEPS = 512,
+	PREFETCH_WORDS = 512,
 	RECENT_ADDRESSES = 1024
 };
 
@@ -277,6 +283,8 @@ static size_t take_plain_records(struct import *import, const uint64_t *words, s
 	count = MIN(count, BATCH_STEPS - import->batch_count);
 	for (struct step *step = import->batch + import->batch_count; taken < count && next > base;
 	     taken++, step++) {
+		__builtin_prefetch(&words[2 * taken + PREFETCH_WORDS]);
+
 		const uint64_t time_ns = words[2 * taken], word = words[2 * taken + 1],
 			       address = word >> 16;
 		const uint32_t depth = word >> 6 & (UFTRACE_DEPTH_LIMIT - 1), start = word & 0x3f;
@@ -328,21 +336,29 @@ static bool take_records(struct import *import, struct cursor *records, size_t s
 	return !records->failed;
 }
 
-static bool read_records(struct import *import, FILE *file)
+/* Mapping a window at a time saves a copy, and keeps the memory flat. */
+static bool read_records(struct import *import, int fd)
 {
-	uint8_t *block = memory_resize(NULL, BLOCK_BYTES, 1);
-	bool is_whole = true;
+	struct stat file;
+	bool is_whole = fstat(fd, &file) == 0 && S_ISREG(file.st_mode);
 
-	for (size_t kept = 0, size = BLOCK_BYTES; is_whole && size == BLOCK_BYTES;) {
-		size = kept + fread(block + kept, 1, BLOCK_BYTES - kept, file);
+	for (size_t done = 0; is_whole && done < (size_t)file.st_size;) {
+		const size_t start = done & PAGE_MASK,
+			     size = MIN(WINDOW_BYTES, (size_t)file.st_size - start);
+		uint8_t *window =
+			mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, fd, (off_t)start);
 
-		struct cursor records = cursor_over(block, size);
+		if (window == MAP_FAILED)
+			return false;
 
-		is_whole = take_records(import, &records,
-					size == BLOCK_BYTES ? RECORD_LIMIT_BYTES : 0);
-		memmove(block, records.at, kept = cursor_left(&records));
+		struct cursor records = cursor_over(window + done - start, start + size - done);
+
+		is_whole =
+			take_records(import, &records,
+				     start + size < (size_t)file.st_size ? RECORD_LIMIT_BYTES : 0);
+		done = start + size - cursor_left(&records);
+		munmap(window, size);
 	}
-	free(block);
 	return is_whole;
 }
 
@@ -352,7 +368,7 @@ static void import_task(struct import *import, const struct uftrace_task *task)
 	const char *taken = uftrace_switches_name(&import->sched, task->tid);
 	const char *name =
 		taken ? taken : path_base(uftrace_names_program(import->names, task->pid));
-	FILE *file = fopen(path, "re");
+	const int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 
 	store_writer_task(import->writer,
 			  &(struct task){ task->tid, task->pid, task->parent_pid, name });
@@ -360,14 +376,13 @@ static void import_task(struct import *import, const struct uftrace_task *task)
 	import->steps.encoder.tid = task->tid;
 	import->stack.count = import->now_ns = import->next_change_ns = import->next_switch_ns = 0;
 	import->next_switch = uftrace_switches_first(&import->sched, task->tid);
-	if (!file || !read_records(import, file))
+	if (fd < 0 || !read_records(import, fd))
 		notice("%s is %s, and the rest is shown", path,
-		       file ? "cut short or damaged" : "missing or unreadable");
+		       fd >= 0 ? "cut short or damaged" : "missing or unreadable");
 	flush_steps(import);
 	step_writer_finish(&import->steps, import->writer);
 	store_writer_flush(import->writer);
-	if (file)
-		fclose(file);
+	file_close(fd);
 	free(path);
 }
 

@@ -28,12 +28,22 @@ void call_encoder_flush(struct call_encoder *encoder, struct store_writer *write
 	if (encoder->steps) {
 		buffer_put_varint(&payload, encoder->frame_count);
 		buffer_put(&payload, encoder->frames.data, encoder->frames.size);
-		buffer_put_sized(&payload, encoder->ops.data, encoder->ops.size);
-		store_writer_chunk(writer, header, &payload, &encoder->times);
+		buffer_put_varint(&payload, encoder->ops.size);
+
+		/* Looking for repeats among numbers takes longer than the calls that they came
+		 * with. */
+		const bool is_noise = encoder->numbers > encoder->steps / 2;
+
+		if (is_noise)
+			buffer_put(&encoder->ops, encoder->times.data, encoder->times.size);
+		else
+			buffer_put(&payload, encoder->ops.data, encoder->ops.size);
+		store_writer_chunk(writer, header, &payload,
+				   is_noise ? &encoder->ops : &encoder->times);
 		buffer_free(&payload);
 	}
 	encoder->frames.size = encoder->ops.size = encoder->times.size = 0;
-	encoder->steps = encoder->frame_count = 0;
+	encoder->steps = encoder->frame_count = encoder->numbers = 0;
 }
 
 void call_encoder_free(struct call_encoder *encoder)

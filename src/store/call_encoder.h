@@ -16,6 +16,7 @@ struct call_encoder {
 	struct buffer frames, ops, times;
 	uint64_t first_ns, last_ns;
 	uint32_t steps, frame_count;
+	uint32_t numbers; /* among the values, as far as the producer counts them */
 	uint32_t tid;
 	enum call_class class;
 };

@@ -16,40 +16,50 @@ static uint32_t find_child(struct call_tree *tree, uint32_t parent, uint32_t nam
 }
 
 /* Until the tree is linked, a node's sibling is the child that was entered after it last time. */
-static uint32_t add_batch(struct call_tree *tree, uint32_t at, const struct batch *batch,
-			  uint64_t sample_ns)
+static inline __attribute__((always_inline)) uint32_t
+add_batch(struct call_tree *tree, uint32_t at, const struct batch *batch, uint64_t sample_ns)
 {
 	const uint32_t *names = name_groups_for(&tree->names, batch);
-	struct call_node *nodes = tree->nodes.items;
+	struct call_node *nodes = tree->nodes.items, *node = &nodes[at];
 
 	for (const struct step *step = batch->steps, *end = step + batch->count;
 	     names && step < end; step++) {
-		if (!step_opens(step)) {
-			const uint64_t duration_ns = step->time_ns - step->start_ns;
+		struct call_node *child = node;
 
-			nodes[at].total_ns += duration_ns;
-			at = nodes[at].parent;
-			nodes[at].children_ns += LIKELY(sample_ns == 1)
-							 ? duration_ns
-							 : duration_ns - duration_ns % sample_ns;
-			continue;
+		if (step_opens(step)) {
+			const uint32_t name = names[step->function], latest = node->latest_child;
+			uint32_t index = latest && nodes[latest].name != name
+						 ? nodes[latest].next_sibling
+						 : latest;
+
+			if (UNLIKELY(!index || nodes[index].name != name)) {
+				at = (uint32_t)(node - nodes);
+				index = find_child(tree, at, name);
+				nodes = tree->nodes.items;
+				node = &nodes[at];
+				nodes[latest].next_sibling = index;
+			}
+			node->latest_child = index;
+			child = &nodes[index];
+			child->calls += step_is_call(step);
+			if (UNLIKELY(step->time_ns < child->first_ns))
+				child->first_ns = step->time_ns;
+			/* A leaf closes at once, and the walk stays where it is. */
+			if (step + 1 == end || step_opens(step + 1)) {
+				node = child;
+				continue;
+			}
+			step++;
+		} else {
+			node = &nodes[node->parent];
 		}
 
-		const uint32_t name = names[step->function], latest = nodes[at].latest_child;
-		uint32_t child =
-			latest && nodes[latest].name != name ? nodes[latest].next_sibling : latest;
+		const uint64_t duration_ns = step->time_ns - step->start_ns;
 
-		if (UNLIKELY(!child || nodes[child].name != name)) {
-			child = find_child(tree, at, name);
-			nodes = tree->nodes.items;
-			nodes[latest].next_sibling = child;
-		}
-		at = nodes[at].latest_child = child;
-		nodes[at].calls += step_is_call(step);
-		if (UNLIKELY(step->time_ns < nodes[at].first_ns))
-			nodes[at].first_ns = step->time_ns;
+		child->total_ns += duration_ns;
+		node->children_ns += duration_ns - duration_ns % sample_ns;
 	}
-	return at;
+	return (uint32_t)(node - nodes);
 }
 
 struct birth {
@@ -100,7 +110,8 @@ void call_tree_build(struct call_tree *tree, struct reading *reading, uint64_t s
 		struct track *track = reading_track(reading, &tasks[i]);
 
 		for (uint32_t at = 0; track_next(track, &batch);)
-			at = add_batch(tree, at, &batch, sample_ns);
+			at = sample_ns == 1 ? add_batch(tree, at, &batch, 1)
+					    : add_batch(tree, at, &batch, sample_ns);
 		track_close(track);
 	}
 	tree->nodes.items[0].total_ns = tree->nodes.items[0].children_ns;

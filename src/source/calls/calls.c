@@ -42,7 +42,8 @@ struct calls *calls_create(const struct calls_options *options, struct store_wri
 	for (size_t number = 1; options->handles_signals && number < NSIG; number++)
 		calls->resident.trigger_signals |= (uint64_t)(choice->signal_rules[number] != 0)
 						   << (number - 1);
-	calls->nesting = (struct nest_context){ .estimates_returns = choice->estimates_returns,
+	calls->nesting = (struct nest_context){ .has_values = choice_wants_values(choice),
+						.estimates_returns = choice->estimates_returns,
 						.library = &calls->library,
 						.clock = &calls->clock,
 						.rules = &choice->steps,

@@ -74,6 +74,20 @@ static void add_declared(struct callee_detail *detail, const struct detail_reque
 	free(declared.arguments.items);
 }
 
+static struct quick_words quick_words_of(const struct value_spec *specs, size_t count)
+{
+	struct quick_words words = { (uint8_t)count };
+
+	for (size_t i = 0; i < count; i++) {
+		if (i == QUICK_WORD_LIMIT || !detail_is_taken(&specs[i]) ||
+		    detail_take_of(&specs[i]) != RT_TAKE_WORD || specs[i].kind == VALUE_ENUM)
+			return (struct quick_words){ NOT_QUICK };
+		words.has_pointer |= specs[i].kind == VALUE_POINTER;
+		words.tags[i] = call_value_tag(specs[i].kind, call_value_size_of(&specs[i]));
+	}
+	return words;
+}
+
 static void plan_probe(struct callee_detail *detail, const struct choice *choice)
 {
 	struct signature *signature = &detail->signature;
@@ -92,6 +106,9 @@ static void plan_probe(struct callee_detail *detail, const struct choice *choice
 	signature->has_result &= !detail->skips_exit;
 	detail->exit = (uint8_t)((signature->has_result ? detail_exit_of(&signature->result) : 0) |
 				 (detail->marks.readings ? RT_EXIT_READING : 0));
+	detail->quick_arguments =
+		quick_words_of(signature->arguments.items, signature->arguments.count);
+	detail->quick_result = quick_words_of(&signature->result, signature->has_result);
 	detail->is_probed = detail->probe.size || detail->exit || detail->skips_exit;
 }
 

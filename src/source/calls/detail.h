@@ -4,7 +4,20 @@
 #include "source/calls/choice.h"
 #include "symbol/debug_info.h"
 
+enum {
+	QUICK_WORD_LIMIT = 8,
+	NOT_QUICK = UINT8_MAX
+};
+
+/* Values that are each one word, and are stored as they come. */
+struct quick_words {
+	uint8_t count; /* or NOT_QUICK */
+	bool has_pointer;
+	uint8_t tags[QUICK_WORD_LIMIT];
+};
+
 struct callee_detail {
+	struct quick_words quick_arguments, quick_result;
 	struct marks marks;
 	struct signature signature;
 	char *file; /* or NULL */

@@ -1,17 +1,15 @@
 #include "source/calls/nester.h"
 #include "source/calls/outlet.h"
+#include "source/calls/plain_cells.h"
 
 enum {
-	BATCH_CELLS = 2048,
+
 	FORK_LIMIT = 4096,
 	/* Slots closer than this are taken to be on one stack, with no further thought. */
 	NEAR_BYTES = PARKING_NEAR_BYTES,
 	/* No frame is this big. */
 	FAR_BYTES = 64 << 20,
 };
-
-/* The bits of a difference between cells' times that would overflow the short multiplication. */
-#define LONG_TICKS_MASK UINT64_C(0xfffff0000000)
 
 static struct frame *top_of(const struct nester *nester)
 {
@@ -238,11 +236,6 @@ static void inherit_frames(struct nester *nester)
 		switch_to(nester, frames, STEP_INHERIT);
 }
 
-static uint64_t slot_of(uint64_t low, uint64_t high)
-{
-	return low >> 48 | (uint64_t)(uint32_t)high << 16;
-}
-
 /* With no returns to go by, a call is taken to end half way to the next that it does not hold. */
 static void estimate_returns(struct nester *nester, uint64_t slot, uint64_t time_ns)
 {
@@ -301,120 +294,14 @@ static void take_cell(struct nester *nester, uint32_t tag, uint64_t slot, uint64
 	}
 }
 
-/* Whether the frames with the top one's slot can just be dropped, and leave some below. */
-static inline bool is_plain_return(const struct frame *base, const struct frame *top)
-{
-	const uint64_t slot = top->slot;
-
-	do {
-		if (top == base || (top->traits & (TRAIT_RETURNS_TWICE | TRAIT_HAS_VALUES)) ||
-		    top->is_signal_handler)
-			return false;
-	} while ((--top)->slot == slot);
-	return true;
-}
-
-/* Whether a jump to the callee just nests, as it does unless place_tail_call() has more to do. */
-static inline bool is_plain_tail_call(const struct frame *base, const struct frame *top,
-				      uint32_t callee, uint64_t slot)
-{
-	if (top->slot != slot || top->traits)
-		return false;
-	for (; top->slot == slot; top--)
-		if (top->callee == callee || top == base)
-			return false;
-	return true;
-}
-
-/*
- * The recorder's hot loop: plain calls and returns, inside a chunk that has begun. Times are taken
- * from the first cell's, so that each needs only a short multiplication.
- */
-static __attribute__((noinline)) size_t take_plain_cells(struct nester *nester,
-							 const struct cell *cells, size_t count,
-							 uint8_t lap, uint64_t until_ns)
-{
-	struct call_encoder *encoder = &nester->out.encoder;
-	const struct nest_context *shared = nester->shared;
-	const struct callee *callees = shared->library->callees.items;
-	const size_t callee_count = shared->library->callees.count,
-		     depth = nester->stack.frames.count;
-
-	if (!count || !depth || nester->filter || call_encoder_needs_chunk(encoder) ||
-	    nester->too_deep || nester->expects_signal_handler || shared->estimates_returns ||
-	    !cell_is_written(__atomic_load_n(&cells->high, __ATOMIC_ACQUIRE), lap))
-		return 0;
-	count = MIN(count, BATCH_CELLS);
-
-	const uint64_t first_ticks = __atomic_load_n(&cells->low, __ATOMIC_RELAXED);
-	const uint64_t first_ns = nest_time_ns(shared, first_ticks),
-		       ns_per_tick = shared->clock->ns_per_tick;
-
-	if (first_ns < nester->now_ns)
-		return 0;
-
-	struct frame *const base =
-		ARRAY_RESERVE(nester->stack.frames, MIN(depth + count, shared->max_depth));
-	const struct frame *const deepest = base + shared->max_depth - 1;
-	struct frame *top = base + depth - 1;
-	uint8_t *ops = buffer_reserve(&encoder->ops, depth + count * VARINT_MAX_BYTES);
-	uint8_t *times = buffer_reserve(&encoder->times, depth + count * (VARINT_MAX_BYTES + 1));
-	const struct cell *cell = cells, *const end = cells + count;
-	uint64_t now_ns = encoder->last_ns;
-
-	for (; cell < end; cell++) {
-		const uint64_t high = __atomic_load_n(&cell->high, __ATOMIC_ACQUIRE);
-		const uint64_t low = __atomic_load_n(&cell->low, __ATOMIC_RELAXED);
-		const uint32_t tag = (uint32_t)(high >> 32) ^ (uint32_t)lap << RT_LAP_SHIFT;
-		const uint64_t slot = slot_of(low, high), ticks = low - first_ticks;
-		const uint64_t cell_ns = first_ns + ((uint32_t)ticks * ns_per_tick >> 32),
-			       time_ns = MAX(now_ns, cell_ns);
-
-		if (UNLIKELY((ticks & LONG_TICKS_MASK) || time_ns > until_ns))
-			break;
-		if (tag == RT_KIND_EXIT) {
-			if (UNLIKELY(top->slot != slot || !is_plain_return(base, top)))
-				break;
-			times = varint_write(times, time_ns - now_ns);
-			/* A function that was jumped to returns for those that jumped, too. */
-			for (*ops++ = OP_RETURN; (--top)->slot == slot; encoder->steps++) {
-				*ops++ = OP_RETURN;
-				*times++ = 0;
-			}
-		} else {
-			const uint32_t callee = tag & ~(uint32_t)RT_KIND_TAIL;
-
-			if (UNLIKELY(callee >= callee_count || !callees[callee].store_id ||
-				     (callees[callee].traits & TRAIT_HAS_VALUES) || top >= deepest))
-				break;
-			if (LIKELY(tag == callee) ? top->slot - slot - 1 >= NEAR_BYTES ||
-							    (top->traits & TRAIT_SWITCHES_STACK)
-						  : !is_plain_tail_call(base, top, callee, slot))
-				break;
-			*++top = (struct frame){ slot, 0, time_ns, callee, callees[callee].traits,
-						 false };
-			ops = varint_write(ops, OP_ENTER + callees[callee].store_id);
-			times = varint_write(times, time_ns - now_ns);
-		}
-		now_ns = time_ns;
-	}
-	buffer_commit(&encoder->ops, ops);
-	buffer_commit(&encoder->times, times);
-	encoder->steps += (uint32_t)(cell - cells);
-	encoder->last_ns = now_ns;
-	nester->now_ns = MAX(nester->now_ns, now_ns);
-	nester->stack.frames.count = (size_t)(top - base) + 1;
-	return (size_t)(cell - cells);
-}
-
 size_t nester_take(struct nester *nester, const struct cell *cells, size_t count, uint8_t lap,
 		   uint64_t until_ns)
 {
 	size_t taken = 0;
 
-	for (bool has_values = false; taken < count; taken++) {
-		if (!has_values && (taken += take_plain_cells(nester, cells + taken, count - taken,
-							      lap, until_ns)) == count)
+	for (bool is_in_run = false; taken < count; taken++) {
+		if (!is_in_run && (taken += plain_cells_take(nester, cells + taken, count - taken,
+							     lap, until_ns)) == count)
 			break;
 
 		const uint64_t high = __atomic_load_n(&cells[taken].high, __ATOMIC_ACQUIRE);
@@ -425,7 +312,7 @@ size_t nester_take(struct nester *nester, const struct cell *cells, size_t count
 		if (cell_is_data(high)) {
 			data_cells_push(&nester->data, high >> 32 & (RT_NOTE_DATA - 1), low,
 					(uint32_t)high);
-			has_values = true;
+			is_in_run = true;
 			continue;
 		}
 
@@ -433,10 +320,9 @@ size_t nester_take(struct nester *nester, const struct cell *cells, size_t count
 
 		if (time_ns > until_ns)
 			break;
-		/* Where one call has values, the next is likely to. */
-		has_values = nester->data.places.count > 0;
+		is_in_run = false;
 		if (!nester_is_finished(nester, time_ns))
-			take_cell(nester, (uint32_t)(high >> 32), slot_of(low, high), time_ns);
+			take_cell(nester, (uint32_t)(high >> 32), cell_slot(low, high), time_ns);
 	}
 	return taken;
 }

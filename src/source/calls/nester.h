@@ -22,6 +22,7 @@ struct cell {
 
 /* What the nesters of one arena share. */
 struct nest_context {
+	bool has_values;
 	bool estimates_returns; /* the runtime tells none */
 	struct library *library;
 	const struct tick_clock *clock;
@@ -80,6 +81,11 @@ void nester_finish(struct nester *nester);
 static inline bool cell_is_written(uint64_t high, uint8_t lap)
 {
 	return high >> 56 == lap && high >> 32 != 0;
+}
+
+static inline uint64_t cell_slot(uint64_t low, uint64_t high)
+{
+	return low >> 48 | (uint64_t)(uint32_t)high << 16;
 }
 
 /* Such a cell has no time. */

@@ -41,16 +41,19 @@ struct taken {
 	struct cursor text; /* failed for a string that could not be read */
 };
 
-static inline struct taken take(struct cursor *from, uint8_t how)
+static struct taken take(struct cursor *from, uint8_t how)
 {
-	if (LIKELY(how == RT_TAKE_WORD))
-		return (struct taken){ cursor_unsigned(from, 8) };
+	const uint8_t size = how == RT_TAKE_WORD	  ? RT_UNREADABLE
+			     : how == RT_TAKE_LONG_DOUBLE ? LONG_DOUBLE_BYTES
+							  : cursor_byte(from);
+	const struct taken taken =
+		size == RT_UNREADABLE
+			? (struct taken){ cursor_unsigned(from, 8), { .failed = true } }
+			: (struct taken){ 0, cursor_take(from, size) };
 
-	const uint8_t size = how == RT_TAKE_LONG_DOUBLE ? LONG_DOUBLE_BYTES : cursor_byte(from);
-
-	return size == RT_UNREADABLE
-		       ? (struct taken){ cursor_unsigned(from, 8), { .failed = true } }
-		       : (struct taken){ 0, cursor_take(from, size) };
+	if (!from->failed)
+		cursor_take(from, cursor_left(from) % RT_DATA_BYTES);
+	return taken;
 }
 
 static inline bool put(struct buffer *out, const struct value_spec *spec,

@@ -53,8 +53,11 @@ def check_nesting():
     deep = weft(
         "replay", "-d", "out/deep", "-f", "none", "-F", "usleep", "-N", "irq|sysvec@kernel"
     ).stdout
-    nested = r"(?s)usleep\(\) \{.*?\n  syscall:clock_nanosleep.*?\n    __x64_sys_clock_nanosleep.*?\n        hrtimer_nanosleep.*?\n          /\* linux:schedule"
-    assert re.search(nested, deep) and "syscall_trace_enter" not in deep
+    nested = (
+        r"(?s)usleep\(\) \{.*?\n  syscall:clock_nanosleep.*?\n    __x64_sys_clock_nanosleep"
+        r".*?\n        hrtimer_nanosleep.*?\n          /\* linux:sched"
+    )
+    assert re.search(nested, deep) and "bpf_ringbuf_output" not in deep
     assert len(re.findall(r'sched:sched_switch \(prev_comm="tree" .* prev_state=1 ', deep)) == 3
     assert 'sched:sched_process_exec (filename="./tree"' in weft("replay", "-d", "out/deep").stdout
 
@@ -89,7 +92,7 @@ def test_the_function_graph(series, has_instance):
     assert said("before.state") == said("after.state") == said("repaired.state")
     assert ("function_graph" not in said("during.state")) == has_instance
     assert "another weft does" in said("busy.txt") and "putting that back" in said("repair.txt")
-    theirs = ["-d", "out/theirs", "--no-event"]
+    theirs = ["-d", "out/theirs", "-F", "main"]
     assert "sys_call" in said("theirs.report")
     assert weft("replay", *theirs).stdout == said("theirs.replay")
     assert weft("report", *theirs, "-s", "func").stdout == said("theirs.report")

@@ -42,7 +42,7 @@ exec 3>&-
 
 # uftrace finds tracefs only on a shared mount. It leaves its own settings behind.
 mount --make-rshared /
-timeout -s KILL 120 uftrace record -k -d theirs ./tree
-uftrace replay -d theirs --no-event >"$OUT/theirs.replay"
-uftrace report -d theirs --no-event -s func >"$OUT/theirs.report"
+timeout -s KILL 120 uftrace record -k --no-event -d theirs ./tree
+uftrace replay -d theirs -F main >"$OUT/theirs.replay"
+uftrace report -d theirs -F main -s func >"$OUT/theirs.report"
 cp -r theirs "$OUT/"

@@ -55,9 +55,10 @@ struct kernel_frames *kernel_frames_create(const struct kernel_frames_options *o
 
 static bool is_own_work(const char *name)
 {
-	static const char *const prefixes[] = { "syscall_trace_enter", "syscall_exit_work",
-						"__bpf_trace_", "bpf_trace_run",
-						"perf_trace_run_bpf_submit" };
+	static const char *const prefixes[] = {
+		"syscall_trace_enter", "syscall_exit_work", "syscall_exit_to_user_mode_prepare",
+		"__bpf_trace_",	       "bpf_trace_run",	    "perf_trace_run_bpf_submit"
+	};
 
 	for (size_t i = 0; i < COUNT_OF(prefixes); i++)
 		if (text_starts_with(name, prefixes[i]))

@@ -6,16 +6,22 @@
 #define KERNEL_TYPE __attribute__((preserve_access_index))
 
 #define TS_COMPAT 2
+#define PF_EXITING 4
 
 struct pt_regs {
-	unsigned long r12, bp, bx, r10, r9, r8, cx, dx, si, di, orig_ax;
+	unsigned long r12, bp, bx, r10, r9, r8, cx, dx, si, di, orig_ax, ip, sp;
 } KERNEL_TYPE;
 
 struct thread_info {
 	__u32 status;
 } KERNEL_TYPE;
 
+struct proc_ns_operations {
+	const char *name;
+} KERNEL_TYPE;
+
 struct ns_common {
+	const struct proc_ns_operations *ops;
 	unsigned int inum;
 } KERNEL_TYPE;
 
@@ -33,14 +39,89 @@ struct pid {
 	struct upid numbers[1];
 } KERNEL_TYPE;
 
+struct qstr {
+	__u32 len;
+	const unsigned char *name;
+} KERNEL_TYPE;
+
+struct hlist_bl_node {
+	struct hlist_bl_node **pprev;
+} KERNEL_TYPE;
+
+struct super_block {
+	unsigned long s_magic;
+} KERNEL_TYPE;
+
+struct inode {
+	struct super_block *i_sb;
+	unsigned long i_ino;
+	void *i_private;
+} KERNEL_TYPE;
+
+struct dentry {
+	struct hlist_bl_node d_hash;
+	struct dentry *d_parent;
+	struct qstr d_name;
+	struct inode *d_inode;
+} KERNEL_TYPE;
+
+struct vfsmount {
+	struct dentry *mnt_root;
+} KERNEL_TYPE;
+
+struct mount {
+	struct mount *mnt_parent;
+	struct dentry *mnt_mountpoint;
+	struct vfsmount mnt;
+} KERNEL_TYPE;
+
+struct path {
+	struct vfsmount *mnt;
+	struct dentry *dentry;
+} KERNEL_TYPE;
+
+struct file {
+	struct path f_path;
+} KERNEL_TYPE;
+
+struct fdtable {
+	unsigned int max_fds;
+	struct file **fd;
+} KERNEL_TYPE;
+
+struct files_struct {
+	struct fdtable *fdt;
+} KERNEL_TYPE;
+
+struct fs_struct {
+	struct path root;
+} KERNEL_TYPE;
+
+struct mm_struct {
+	unsigned long start_stack, arg_start, arg_end;
+} KERNEL_TYPE;
+
+typedef struct {
+	__u32 val;
+} KERNEL_TYPE kuid_t;
+
+struct cred {
+	kuid_t uid, euid;
+} KERNEL_TYPE;
+
 struct task_struct {
 	struct thread_info thread_info;
+	unsigned int flags;
 	int pid, exit_code, prio;
 	struct task_struct *real_parent, *group_leader;
 	struct pid *thread_pid;
+	const struct cred *real_cred;
+	struct mm_struct *mm;
+	struct fs_struct *fs;
+	struct files_struct *files;
 	char comm[16];
 } KERNEL_TYPE;
 
 struct linux_binprm {
-	const char *filename;
+	const char *filename, *interp;
 } KERNEL_TYPE;

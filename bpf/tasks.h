@@ -1,86 +1,119 @@
-/* What the kernel side of the task source shares with the recorder. */
+/* How the recorder sets up the BPF programs of the task source, and what else they share. */
 #pragma once
 
-#include <linux/types.h>
+#include "plan.h"
 
-#define TASKS_NAME_BYTES 16
-#define TASKS_PATH_BYTES 4096
-#define TASKS_PATH_LIMIT 3
-#define TASKS_SYSCALL_LIMIT 512
+#define TASKS_CPU_LIMIT 8192
+#define TASKS_CGROUP_LIMIT 32
+#define TASKS_TEST_LIMIT 250
+#define TASKS_PATTERN_BYTES 128
 
-enum tasks_abi {
-	TASKS_ABI_64,
-	TASKS_ABI_32,
-	TASKS_ABI_COUNT
+/* What to do with one kind of event. */
+struct tasks_rule {
+	__u8 is_shown : 1, switches_on : 1, switches_off : 1;
+	__u8 is_watched : 1; /* the programs must look at it, for any of those reasons or their own
+			      */
+	__u8 cgroup;	     /* 1 + its index in the map; or 0 */
+	__u8 first_test;     /* 1 + its index; or 0 */
+};
+
+enum tasks_comparison {
+	TEST_EQUAL,
+	TEST_LESS,
+	TEST_GREATER,
+	TEST_ANY_BITS,
+	TEST_GLOB,
+};
+
+enum tasks_place {
+	PLACE_UNSIGNED,
+	PLACE_SIGNED,
+	PLACE_ARRAY,	/* of characters */
+	PLACE_DYNAMIC,	/* a tracepoint's __data_loc */
+	PLACE_RELATIVE, /* or its __rel_loc */
+	PLACE_PIECE,	/* the offset is an argument's index */
+};
+
+#define TEST_REJECT 0xfe
+#define TEST_ACCEPT 0xff
+
+/* One comparison of a filter. It leads only to later ones. */
+struct tasks_test {
+	__u64 value;
+	__u16 offset, size; /* in the record */
+	__u8 comparison, place;
+	__u8 next[2]; /* if false, and if true */
+	char pattern[TASKS_PATTERN_BYTES];
+};
+
+enum tasks_stacks {
+	STACKS_NONE,
+	STACKS_FRAME_POINTER,
+	STACKS_DWARF,
+	STACKS_BRANCHES,
 };
 
 struct tasks_config {
-	__u64 hidden_mark;   /* a syscall with this in r12 is weft's own */
+	__u64 hidden_mark; /* a syscall with this in r12 is weft's own */
+	__u64 shortest_ns;
 	__u32 pid_namespace; /* its inode, or 0 for the initial one */
-	__u32 skips_syscalls;
-	__u8 path_args[TASKS_ABI_COUNT][TASKS_SYSCALL_LIMIT]; /* a bit for each argument */
-	__u8 is_exec[TASKS_ABI_COUNT][TASKS_SYSCALL_LIMIT];
+	__u32 uid, stack_bytes;
+	__u8 follows_all, follows_children, has_uid, has_cpus, has_left_out;
+	__u8 has_cgroups, has_tests, has_switches, shows_switches;
+	__u8 only_failures, tallies, only_tallies, tells_entries, tells_off_cpu;
+	__u8 stacks, kernel_syscall_stacks;
+	struct tasks_rule faults, signals;
+	/* The last of each is for all greater numbers. */
+	struct tasks_rule rules[TASKS_ABI_COUNT][TASKS_SYSCALL_LIMIT];
+	struct tasks_plan plans[TASKS_ABI_COUNT][TASKS_SYSCALL_LIMIT];
+	struct tasks_test tests[TASKS_TEST_LIMIT];
+	__u8 cpus[TASKS_CPU_LIMIT / 8];
 };
 
-enum tasks_kind {
-	TASKS_SYSCALL,
-	TASKS_OFF_CPU,
-	TASKS_FORK,
-	TASKS_EXEC,
-	TASKS_EXIT,
-	TASKS_TRACEPOINT,
-	TASKS_KIND_COUNT,
+/* Mapped into the recorder. */
+struct tasks_control {
+	__u64 start_ns; /* nothing counts before this; 0 until the recorder is ready */
+	__u64 first_ns; /* of the first event */
+	__u64 is_off;
+	__u64 is_losing; /* there is a loss that no record has told of */
+	__u64 lost[TASKS_KIND_COUNT];
 };
 
-/* As enum event_flags. */
-#define TASKS_UNFINISHED 1
-#define TASKS_UNSTARTED 2
-
-struct tasks_head {
-	__u64 start_ns, end_ns;
-	__u32 tid;
-	__u16 cpu;
-	__u8 kind, flags;
-};
-
-/* Followed by a string for each path argument: empty if it could not be read, else '"' and the
- * path. */
-struct tasks_syscall {
-	struct tasks_head head;
-	__u64 args[6];
-	__s64 result;
-	__u32 number, abi;
-};
-
-struct tasks_off_cpu {
-	struct tasks_head head;
-	__u64 woken_ns;
-	__u32 state, next_tid, waker_tid;
-	__u16 cpu_after;
-	__s16 priority;
-	char next_name[TASKS_NAME_BYTES], waker_name[TASKS_NAME_BYTES];
-};
-
-struct tasks_life {
-	struct tasks_head head;
-	__u32 pid, parent_pid, exit_code, unused;
-	char name[TASKS_NAME_BYTES];
-};
-
-/* What the recorder attaches a tracepoint with. Its record follows a head. */
+/* What the recorder attaches a tracepoint with. */
 union tasks_cookie {
 	__u64 whole;
 	struct {
-		__u16 id, fixed_bytes;
-		__u16 last_dynamic, is_relative; /* as in struct tracepoint */
+		__u16 id;
+		__u16 fixed_bytes;
+		__u16 last_dynamic : 15, is_relative : 1; /* as in struct tracepoint */
+		__u16 rule;				  /* its index in the map */
 	};
 };
 
-/* A task is followed if it has one of these. A record that is under way has a start time. */
+enum tasks_phase {
+	PHASE_OUTSIDE,
+	PHASE_INSIDE,  /* of a syscall that counts */
+	PHASE_IGNORED, /* the next exit is not to be told */
+	PHASE_LAUNCH,  /* nothing counts until it calls exec */
+};
+
+/* A task is followed if it has one of these. */
 struct tasks_state {
 	struct tasks_syscall syscall;
-	struct tasks_off_cpu off_cpu;
+	struct tasks_off_cpu off_cpu; /* under way if it has a start time */
 	__u64 followed_ns; /* set until the first syscall, if one may have been under way */
 	__u32 restarts;	   /* the next syscall is one that the attach interrupted */
-	__u32 unused;
+	__u32 phase;
+};
+
+#define TALLY_RUNTIME 0xff /* in place of an ABI */
+
+struct tasks_tally_key {
+	__u32 tid, number;
+	__u16 abi, error;
+};
+
+struct tasks_tally {
+	__u64 count, total_ns, least_ns, most_ns;
+	__u64 squares_low, squares_high;
 };

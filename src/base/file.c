@@ -1,10 +1,13 @@
 #include "base/file.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 int file_write_all(int fd, const void *data, size_t size)
@@ -103,4 +106,31 @@ const char *path_base(const char *path)
 	const char *slash = strrchr(path, '/');
 
 	return slash ? slash + 1 : path;
+}
+
+bool file_gains_privileges(const char *path)
+{
+	struct stat file;
+
+	return stat(path, &file) == 0 && ((file.st_mode & (S_ISUID | S_ISGID)) ||
+					  getxattr(path, "security.capability", NULL, 0) > 0);
+}
+
+int file_load_text(struct buffer *contents, const char *path)
+{
+	static const char mark[] = "\xef\xbb\xbf";
+	const int result = file_load(contents, "%s", path);
+
+	if (text_starts_with(buffer_string(contents), mark)) {
+		contents->size -= strlen(mark);
+		memmove(contents->data, contents->data + strlen(mark), contents->size);
+	}
+	return result == 0 && strlen(buffer_string(contents)) != contents->size ? -EILSEQ : result;
+}
+
+int file_text_error(struct error *error, int result, const char *action, const char *path)
+{
+	return result == -EILSEQ
+		       ? error_set(error, EILSEQ, "%s %s: it is not UTF-8 text", action, path)
+		       : error_system(error, -result, "%s %s", action, path);
 }

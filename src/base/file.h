@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/error.h"
 
 int file_write_all(int fd, const void *data, size_t size);
 
@@ -13,11 +14,19 @@ int file_write_at(int fd, const void *data, size_t size, uint64_t offset);
 int file_load(struct buffer *contents, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 
+/* A file that someone typed, without its byte order mark. One with a zero byte gives -EILSEQ. */
+int file_load_text(struct buffer *contents, const char *path);
+/* Sets the error for that function's result, and returns it. */
+int file_text_error(struct error *error, int result, const char *action, const char *path);
+
 /* A file with no name, in TMPDIR. Returns its descriptor. */
 int file_create_temporary(void);
 
 /* Closes a descriptor unless it is negative. */
 void file_close(int fd);
+
+/* Whether running it changes user, group or capabilities, which being traced would prevent. */
+bool file_gains_privileges(const char *path);
 
 /* The part of a path after its last slash. */
 const char *path_base(const char *path);

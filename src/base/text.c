@@ -30,23 +30,33 @@ static size_t printable_length(const uint8_t *at, size_t left)
 
 static void escape(struct buffer *out, const uint8_t *text, size_t size, bool quoted)
 {
+	static const uint8_t digits[] = "0123456789abcdef";
+	uint8_t *at = buffer_reserve(out, 4 * size);
+
 	for (size_t i = 0; i < size; i++) {
 		const uint8_t byte = text[i];
+		const bool is_plain = byte >= ' ' && byte < 0x7f;
+
+		if (LIKELY(is_plain && !(quoted && (byte == '"' || byte == '\\')))) {
+			*at++ = byte;
+			continue;
+		}
+
 		const size_t length = byte > 0x7f ? printable_length(text + i, size - i) : 0;
 
 		if (length) {
-			buffer_put(out, text + i, length);
+			at = mempcpy(at, text + i, length);
 			i += length - 1;
-		} else if (quoted && (byte == '"' || byte == '\\')) {
-			buffer_printf(out, "\\%c", byte);
-		} else if (byte >= ' ' && byte < 0x7f) {
-			buffer_put_byte(out, byte);
-		} else if (byte == '\n' || byte == '\t') {
-			buffer_put_text(out, byte == '\n' ? "\\n" : "\\t");
+		} else if (is_plain || byte == '\n' || byte == '\t') {
+			*at++ = '\\';
+			*at++ = is_plain ? byte : byte == '\n' ? 'n' : 't';
 		} else {
-			buffer_printf(out, "\\x%02x", byte);
+			at = mempcpy(at,
+				     (uint8_t[]){ '\\', 'x', digits[byte >> 4], digits[byte & 15] },
+				     4);
 		}
 	}
+	buffer_commit(out, at);
 }
 
 void text_escape(struct buffer *out, const char *text, size_t size)
@@ -59,6 +69,57 @@ void text_quote(struct buffer *out, const char *text, size_t size)
 	buffer_put_byte(out, '"');
 	escape(out, (const uint8_t *)text, size, true);
 	buffer_put_byte(out, '"');
+}
+
+/* Escaped text has no control character and is valid UTF-8, so quoting it makes it JSON. */
+void text_json(struct buffer *out, const char *text, size_t size)
+{
+	struct buffer escaped = { 0 };
+
+	buffer_put_byte(out, '"');
+	for (size_t start = 0, end; start < size; start = end + 1) {
+		for (end = start; end < size && text[end] != '\n' && text[end] != '\t';)
+			end++;
+		escaped.size = 0;
+		text_escape(&escaped, text + start, end - start);
+		escape(out, escaped.data, escaped.size, true);
+		escape(out, (const uint8_t *)text + end, end < size, true);
+	}
+	buffer_put_byte(out, '"');
+	buffer_free(&escaped);
+}
+
+/* How many characters must be added, removed or changed to make one from the other. */
+static size_t distance_between(const char *a, const char *b)
+{
+	const size_t length = strlen(b);
+	size_t *row = memory_zeroed(length + 1, sizeof(*row));
+
+	for (size_t j = 0; j <= length; j++)
+		row[j] = j;
+	for (; *a; a++) {
+		size_t diagonal = row[0]++;
+
+		for (size_t j = 1; j <= length; j++) {
+			const size_t changed = diagonal + (*a != b[j - 1]),
+				     moved = MIN(row[j], row[j - 1]) + 1;
+
+			diagonal = row[j];
+			row[j] = MIN(changed, moved);
+		}
+	}
+
+	const size_t distance = row[length];
+
+	free(row);
+	return distance;
+}
+
+const char *text_nearer(const char *wanted, const char *best, const char *other)
+{
+	return other && (!best || distance_between(wanted, other) < distance_between(wanted, best))
+		       ? other
+		       : best;
 }
 
 char *text_escaped(const char *text)

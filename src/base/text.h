@@ -11,6 +11,12 @@ void text_escape(struct buffer *out, const char *text, size_t size);
 /* The same in double quotes, with quotes and backslashes escaped too. */
 void text_quote(struct buffer *out, const char *text, size_t size);
 
+/* A JSON string. Newlines and tabs stay what they are; the other escapes become text. */
+void text_json(struct buffer *out, const char *text, size_t size);
+
+/* Whichever of the two is more like the wanted text. Either may be NULL. */
+const char *text_nearer(const char *wanted, const char *best, const char *other);
+
 /* An escaped copy that the caller frees. */
 char *text_escaped(const char *text);
 

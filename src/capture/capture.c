@@ -36,13 +36,10 @@ struct capture {
 static int start_sources(struct capture *capture, struct error *error)
 {
 	const struct capture_options *options = capture->options;
-	struct rlimit files;
 
 	signals_install();
 	capture->has_signals = true;
-	/* Each traced program that is running holds a descriptor. */
-	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+	proc_allow_all_descriptors();
 	if (options->realtime_priority &&
 	    sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK,
 			       &(struct sched_param){ options->realtime_priority }) < 0)
@@ -121,7 +118,7 @@ static bool has_tracees(void)
 static int launch_program(struct capture *capture, struct error *error)
 {
 	struct launch *launch = &capture->launch;
-	const bool is_privileged = launch_gains_privileges(launch);
+	const bool is_privileged = file_gains_privileges(launch->path);
 	int result = launch_fork(launch, false, error);
 	const bool is_watched = result == 0 && !is_privileged && tracee_watch(launch->pid) == 0;
 	const bool preloads = !is_watched && !is_privileged &&

@@ -10,7 +10,9 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
-#include <sys/xattr.h>
+
+#include <linux/seccomp.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -84,15 +86,6 @@ int launch_init(struct launch *launch, char *const *argv, struct error *error)
 	return result < 0 ? error_system(error, -result, "cannot run %s", name) : 0;
 }
 
-bool launch_gains_privileges(const struct launch *launch)
-{
-	struct stat file;
-
-	return stat(launch->path, &file) == 0 &&
-	       ((file.st_mode & (S_ISUID | S_ISGID)) ||
-		getxattr(launch->path, "security.capability", NULL, 0) > 0);
-}
-
 bool launch_can_preload(const struct launch *launch)
 {
 	const int fd = open(launch->path, O_RDONLY | O_CLOEXEC);
@@ -137,13 +130,20 @@ static int prepare_preload(int arena_fd)
 static _Noreturn void run_child(const struct launch *launch, int go_fd, int failure_fd,
 				int arena_fd)
 {
-	char go;
+	char go = 0;
 
+	if (launch->invites_tracer) {
+		prctl(PR_SET_PTRACER, getppid());
+		file_write_all(failure_fd, &go, 1);
+	}
 	if (read(go_fd, &go, 1) != 1)
 		_exit(EXIT_FAILURE);
 	if ((!launch->fixes_addresses ||
 	     personality((unsigned long)personality(UINT32_MAX) | ADDR_NO_RANDOMIZE) >= 0) &&
-	    (arena_fd < 0 || prepare_preload(arena_fd) == 0))
+	    (arena_fd < 0 || prepare_preload(arena_fd) == 0) &&
+	    (!launch->filter || (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+				 syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
+					 SECCOMP_FILTER_FLAG_SPEC_ALLOW, launch->filter) == 0)))
 		execvp(launch->path, launch->argv);
 
 	const int code = errno;
@@ -209,6 +209,9 @@ int launch_fork(struct launch *launch, bool preloads, struct error *error)
 	file_close(go[0]);
 	file_close(failure[1]);
 	file_close(arena_fd);
+	while (result == 0 && launch->invites_tracer && read(failure[0], &(char){ 0 }, 1) < 0 &&
+	       errno == EINTR)
+		continue;
 	return result;
 }
 

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include <linux/filter.h>
 #include <stdbool.h>
 #include <sys/types.h>
 
@@ -12,6 +13,8 @@ struct launch {
 	char *const *argv;
 	/* Set these before forking. With the second, the caller goes on in a new process. */
 	bool fixes_addresses, keeps_pid;
+	bool invites_tracer;		 /* so that another child of this process may trace it */
+	const struct sock_fprog *filter; /* of seccomp, for it to install; or NULL */
 	pid_t pid;
 	int go_fd, failure_fd;
 	int arena_fd; /* the recorder's, if the runtime is preloaded */
@@ -19,9 +22,6 @@ struct launch {
 
 /* Finds the program as a shell would, and checks that it can be run. */
 int launch_init(struct launch *launch, char *const *argv, struct error *error);
-
-/* Whether running it changes user, group or capabilities, which being traced would prevent. */
-bool launch_gains_privileges(const struct launch *launch);
 
 /* Whether the dynamic loader will run in it. */
 bool launch_can_preload(const struct launch *launch);

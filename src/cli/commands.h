@@ -12,7 +12,8 @@ struct invocation {
 	struct error error;
 	int wait_status;
 	bool is_usage_error;
-	bool has_recorded; /* so the filters have been applied */
+	bool prints_tracepoints; /* for a file that still has their raw records */
+	bool has_recorded;	 /* so the filters have been applied */
 };
 
 int command_record(struct invocation *invocation);
@@ -23,11 +24,16 @@ int command_graph(struct invocation *invocation);
 int command_info(struct invocation *invocation);
 int command_dump(struct invocation *invocation);
 int command_doctor(struct invocation *invocation);
+int command_trace(struct invocation *invocation);
 
 /* read.c: what the commands that read a recording share. */
 typedef void view_function(struct reading *reading, const void *options);
 
 int read_check_options(struct invocation *invocation);
+/* Refuses to write over the recording. Returns the descriptor. */
+int read_open_output(const char *path, const char *recording, struct error *error);
+/* Whether to use colour on a descriptor. Check the options first. */
+bool read_wants_color(const struct arguments *arguments, int fd);
 /* Close the reading even if this fails. With no path, it is that of -d or the default. */
 int reading_open(struct invocation *invocation, const char *path, struct reading *reading);
 void reading_close(struct reading *reading);

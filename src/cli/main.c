@@ -31,13 +31,15 @@ static const struct command {
 	{ "info", FOR_INFO, command_info, " [PROGRAM]",
 	  "show the machine, the process and what was patched" },
 	{ "dump", FOR_DUMP, command_dump, "", "print a recording raw, or export it" },
+	{ "trace", FOR_TRACE, command_trace, " [record] [PROGRAM [ARGUMENT...]]",
+	  "print syscalls, page faults and tracepoints as they happen" },
 	{ "doctor", FOR_DOCTOR, command_doctor, "", "check what this machine and user can trace" },
 };
 
 /* Command names win over program names, so these must not run a program today. */
-static const char *const reserved[] = { "recv",	       "script", "tui", "trace",    "collect",
-					"profile",     "stat",	 "top", "kmemleak", "num-dist",
-					"multi-trace", "why",	 "sql", "merge",    NULL };
+static const char *const reserved[] = { "recv", "script", "tui",      "collect",  "profile",
+					"stat", "top",	  "kmemleak", "num-dist", "multi-trace",
+					"why",	"sql",	  "merge",    NULL };
 
 static void print_help(FILE *file, const struct command *named)
 {
@@ -61,7 +63,8 @@ static void print_manual(FILE *file)
 	fputs(".TH WEFT 1 \"\" \"weft " WEFT_VERSION
 	      "\"\n.SH NAME\nweft \\- record a program's calls, syscalls and scheduling on one "
 	      "timeline\n"
-	      ".SH DESCRIPTION\nThe commands and options follow\n.BR uftrace (1).\n"
+	      ".SH DESCRIPTION\nThe commands and options follow\n.BR uftrace (1),\nand those of "
+	      "trace follow\n.BR perf\\-trace (1).\n"
 	      "Those that only tune uftrace's internals are accepted, and have no effect.\n"
 	      "With no command, weft records a program and then replays it.\n.SH COMMANDS\n",
 	      file);

@@ -4,7 +4,6 @@
 #include <errno.h>
 
 #include "base/file.h"
-#include "base/text.h"
 
 /* Copies one word, and returns what follows it; or NULL if a quote is left open. */
 static const char *copy_word(const char *at, char **out)
@@ -44,18 +43,13 @@ static int split(const char *at, const char *path, char ***words, struct error *
 int option_file_read(const char *path, char ***words, struct error *error)
 {
 	struct buffer text = { 0 };
-	int result = file_load(&text, "%s", path);
-	const char *start = buffer_string(&text);
+	int result = file_load_text(&text, path);
 
 	*words = NULL;
 	if (result < 0)
-		error_system(error, -result, "cannot read the options in %s", path);
-	else if (strlen(start) != text.size)
-		result = error_set(error, EINVAL,
-				   "cannot read the options in %s: it is not UTF-8 text", path);
+		file_text_error(error, result, "cannot read the options in", path);
 	else
-		result = split(start + (text_starts_with(start, "\xef\xbb\xbf") ? 3 : 0), path,
-			       words, error);
+		result = split(buffer_string(&text), path, words, error);
 	buffer_free(&text);
 	return result;
 }

@@ -8,14 +8,15 @@ enum {
 	TIMELINES = FOR_LIVE | FOR_REPLAY | FOR_REPORT | FOR_GRAPH | FOR_DUMP,
 	REPLAYS = FOR_LIVE | FOR_REPLAY,
 	EVERY_FILE = RECORDERS | TIMELINES | FOR_INFO,
-	EVERY = EVERY_FILE | FOR_DOCTOR,
+	EVERY = EVERY_FILE | FOR_DOCTOR | FOR_TRACE,
 };
 
 struct option {
 	const char *name;
 	char letter;
 	unsigned commands;
-	const char *value, *help;
+	const char *value; /* in brackets, it is optional and one of those words */
+	const char *help;
 };
 
 extern const struct option options[OPTION_COUNT];

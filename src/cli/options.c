@@ -23,21 +23,40 @@ struct parser {
 
 static int take_file(const struct parser *parser, const char *path);
 
+/* Commands that follow different tools have different options of one name. */
+static enum option_id find_option(const char *typed, enum command_bit bit)
+{
+	/* As `uftrace --help` spells it. */
+	const char *name = strcmp(typed, "--Event") == 0 ? "event" : typed + 2;
+	enum option_id found = OPTION_COUNT;
+
+	for (enum option_id id = 0; id < OPTION_COUNT; id++)
+		if ((typed[1] == '-' ? strcmp(options[id].name, name) == 0
+				     : options[id].letter == typed[1]) &&
+		    (found == OPTION_COUNT || (options[id].commands & bit)))
+			found = id;
+	return found;
+}
+
+static bool is_listed(const char *word, const char *list)
+{
+	const char *found = word && word[0] ? strstr(list, word) : NULL;
+
+	return found && found > list && strchr("[|", found[-1]) &&
+	       strchr("|]", found[strlen(word)]);
+}
+
 /* `typed` is "-x" or "--name". `attached` is the value that came in the same word, if any. */
 static int take_option(struct parser *parser, const char *typed, const char *attached)
 {
 	const bool is_long = typed[1] == '-';
-	/* As `uftrace --help` spells it. */
-	const char *name = strcmp(typed, "--Event") == 0 ? "event" : typed + 2;
-	enum option_id id = 0;
+	const enum option_id id = find_option(typed, parser->bit);
 
-	while (id < OPTION_COUNT &&
-	       (is_long ? strcmp(options[id].name, name) != 0 : options[id].letter != typed[1]))
-		id++;
-	if (id == OPTION_COUNT) {
+	if (id == OPTION_COUNT || (!(options[id].commands & parser->bit) &&
+				   parser->bit != FOR_TRACE && option_is_unsupported(typed))) {
 		return error_set(
 			parser->error, EINVAL,
-			option_is_unsupported(typed)
+			parser->bit != FOR_TRACE && option_is_unsupported(typed)
 				? "uftrace's option %s is not supported yet (see `weft %s --help`)"
 				: "unknown option %s (see `weft %s --help`)",
 			typed, parser->command);
@@ -51,6 +70,11 @@ static int take_option(struct parser *parser, const char *typed, const char *att
 				 parser->command, typed, parser->command);
 	if (!option->value && attached && is_long)
 		return error_set(parser->error, EINVAL, "the option %s takes no value", typed);
+	if (option->value && option->value[0] == '[' && !attached &&
+	    !is_listed(*parser->next, option->value))
+		attached = "";
+	if (option->value && option->value[0] == '[' && attached && attached[0] == '=')
+		attached++;
 	if (option->value && !attached && !*parser->next)
 		return error_set(parser->error, EINVAL, "the option %s needs a value: %s", typed,
 				 option->value);
@@ -124,8 +148,10 @@ int arguments_parse(struct arguments *arguments, char *const *words, const char 
 	while (*parser.next) {
 		const char *word = *parser.next;
 		const bool is_option = word[0] == '-' && word[1];
+		const bool takes_operand = (bit & (FOR_GRAPH | FOR_INFO)) ||
+					   (bit == FOR_TRACE && strcmp(word, "record") == 0);
 
-		if (!is_option && (!(bit & (FOR_GRAPH | FOR_INFO)) || arguments->operand))
+		if (!is_option && (!takes_operand || arguments->operand))
 			break;
 		parser.next++;
 		if (!is_option) {
@@ -142,7 +168,7 @@ int arguments_parse(struct arguments *arguments, char *const *words, const char 
 			return result;
 	}
 	arguments->rest = parser.next;
-	if (*parser.next && !(bit & RECORDERS))
+	if (*parser.next && !(bit & (RECORDERS | FOR_TRACE)))
 		return error_set(error, EINVAL, "`weft %s` takes no argument such as '%s'%s",
 				 command, *parser.next,
 				 bit & EVERY_FILE ? " (name a recording with -d)" : "");

@@ -17,6 +17,7 @@ enum command_bit {
 	FOR_DUMP = 1 << 5,
 	FOR_DOCTOR = 1 << 6,
 	FOR_GRAPH = 1 << 7,
+	FOR_TRACE = 1 << 8,
 };
 
 enum option_id {
@@ -106,6 +107,52 @@ enum option_id {
 	OPTION_SYMBOLS,
 	OPTION_UFTRACE,
 	OPTION_BUFFER,
+	TRACE_EVENT,
+	TRACE_EXPR,
+	TRACE_FILTER,
+	TRACE_SYSCALLS,
+	TRACE_NO_SYSCALLS,
+	TRACE_PAGE_FAULTS,
+	TRACE_DURATION,
+	TRACE_FAILURE,
+	TRACE_MAX_EVENTS,
+	TRACE_SWITCH_ON,
+	TRACE_SWITCH_OFF,
+	TRACE_SHOW_SWITCHES,
+	TRACE_PID,
+	TRACE_TID,
+	TRACE_ALL,
+	TRACE_CPU,
+	TRACE_UID,
+	TRACE_CGROUP,
+	TRACE_NO_INHERIT,
+	TRACE_INHERIT,
+	TRACE_FILTER_PIDS,
+	TRACE_DELAY,
+	TRACE_CALL_GRAPH,
+	TRACE_FRAME_POINTERS,
+	TRACE_MIN_STACK,
+	TRACE_MAX_STACK,
+	TRACE_KERNEL_STACKS,
+	TRACE_SUMMARY,
+	TRACE_WITH_SUMMARY,
+	TRACE_ERRNO_SUMMARY,
+	TRACE_SCHED,
+	TRACE_INPUT,
+	TRACE_OUTPUT,
+	TRACE_JSON,
+	TRACE_TIME,
+	TRACE_COMM,
+	TRACE_NO_COMM,
+	TRACE_SORT,
+	TRACE_PRINT_SAMPLE,
+	TRACE_STATS,
+	TRACE_PRINT_FORMAT,
+	TRACE_RING,
+	TRACE_VERBOSE,
+	TRACE_FORCE,
+	TRACE_MAP_TIMEOUT,
+	TRACE_MAP_DUMP,
 	OPTION_LOGFILE,
 	OPTION_MAN,
 	OPTION_OPT_FILE,
@@ -124,7 +171,7 @@ struct arguments {
 	char *const *all;		  /* weft's whole command line */
 	char *const *rest;		  /* what follows the options */
 	ARRAY(char **) files;		  /* the words of each --opt-file */
-	const char *operand;		  /* graph's function, or info's program */
+	const char *operand;		  /* graph's function, info's program or trace's "record" */
 	ARRAY(struct given_option) given; /* in order */
 	const char *last[OPTION_COUNT];	  /* NULL if not given, and "" for a flag */
 };

@@ -9,10 +9,11 @@
 #include "cli/commands.h"
 #include "cli/filters.h"
 #include "cli/pager.h"
+#include "import/perf.h"
 #include "import/uftrace.h"
 #include "view/views.h"
 
-static int open_output(const char *path, const char *recording, struct error *error)
+int read_open_output(const char *path, const char *recording, struct error *error)
 {
 	struct stat ours, theirs;
 
@@ -49,19 +50,24 @@ static int parse_style(const struct arguments *arguments, enum coloring *colorin
 	return arguments_either(arguments, OPTION_FORMAT, "normal", "html", is_html, error);
 }
 
-static void apply_style(struct invocation *invocation, struct output *output, bool to_file)
+bool read_wants_color(const struct arguments *arguments, int fd)
 {
 	const char *terminal = getenv("TERM");
 	enum coloring coloring;
+	struct error error;
 	bool is_html;
 
-	parse_style(&invocation->arguments, &coloring, &is_html, &invocation->error);
-	output->has_color =
-		coloring != COLOR_AUTO
-			? coloring == COLOR_ALWAYS
-			: is_html || (!to_file && isatty(STDOUT_FILENO) && !getenv("NO_COLOR") &&
-				      terminal && strcmp(terminal, "dumb") != 0);
-	if (is_html)
+	parse_style(arguments, &coloring, &is_html, &error);
+	if (coloring != COLOR_AUTO)
+		return coloring == COLOR_ALWAYS;
+	return is_html ||
+	       (isatty(fd) && !getenv("NO_COLOR") && terminal && strcmp(terminal, "dumb") != 0);
+}
+
+static void apply_style(const struct arguments *arguments, struct output *output, bool to_file)
+{
+	output->has_color = read_wants_color(arguments, to_file ? -1 : STDOUT_FILENO);
+	if (arguments->last[OPTION_FORMAT] && strcmp(arguments->last[OPTION_FORMAT], "html") == 0)
 		output_begin_html(output);
 }
 
@@ -71,13 +77,14 @@ static int show(struct invocation *invocation, struct reading *reading, const ch
 	const char *path = invocation->arguments.last[OPTION_OUTPUT];
 	const bool to_file = path && strcmp(path, "-") != 0;
 	FILE *pager = to_file || invocation->arguments.last[OPTION_NO_PAGER] ? NULL : pager_open();
-	struct output output = { .fd = to_file ? open_output(path, recording, &invocation->error)
+	struct output output = { .fd = to_file ? read_open_output(path, recording,
+								  &invocation->error)
 				       : pager ? fileno(pager)
 					       : STDOUT_FILENO };
 
 	if (output.fd < 0)
 		return output.fd;
-	apply_style(invocation, &output, to_file);
+	apply_style(&invocation->arguments, &output, to_file);
 	reading->output = &output;
 	view(reading, options);
 
@@ -106,22 +113,26 @@ static const char *default_path(void)
 		return DEFAULT_RECORDING;
 	return is_directory("uftrace.data") ? "uftrace.data"
 	       : is_directory("ftrace.dir") ? "ftrace.dir"
+	       : perf_is_data("perf.data")  ? "perf.data"
 					    : DEFAULT_RECORDING;
 }
 
-static int open_imported(const char *directory, struct store_reader **reader, struct error *error)
+static int open_imported(const char *source, bool prints_tracepoints, struct store_reader **reader,
+			 struct error *error)
 {
 	const int fd = file_create_temporary();
 	struct store_writer *writer = NULL;
 
 	if (fd < 0)
 		return error_system(error, -fd, "cannot make a temporary copy of %s (set TMPDIR)",
-				    directory);
+				    source);
 
 	char *path = string_format("/proc/self/fd/%d", fd);
 	int result = store_writer_create(path, &writer, error);
 
-	if (result == 0 && (result = uftrace_import(directory, writer, error)) < 0)
+	if (result == 0 && (result = is_directory(source) ? uftrace_import(source, writer, error)
+							  : perf_import(source, prints_tracepoints,
+									writer, error)) < 0)
 		store_writer_discard(writer);
 	if (result == 0 && (result = store_writer_finish(writer, error)) == 0)
 		result = store_reader_open(path, reader, error);
@@ -151,8 +162,9 @@ int reading_open(struct invocation *invocation, const char *path, struct reading
 	path = path ? path : data ? data : default_path();
 	*reading = (struct reading){ .path = path };
 	if (result == 0)
-		result = is_directory(path)
-				 ? open_imported(path, &reading->reader, &invocation->error)
+		result = is_directory(path) || perf_is_data(path)
+				 ? open_imported(path, invocation->prints_tracepoints,
+						 &reading->reader, &invocation->error)
 				 : store_reader_open(path, &reading->reader, &invocation->error);
 	if (result == 0 &&
 	    (result = filters_apply(&invocation->arguments, reading, invocation->has_recorded,

@@ -5,3 +5,21 @@
 
 /* NULL if there is no such set. */
 const struct constant_set *constants_find(const char *name);
+/* By its whole name, in any set. */
+bool constants_value(const char *name, uint64_t *value);
+
+enum {
+	ERRNO_FIRST_RESTART = 512,
+	ERRNO_LAST_RESTART = 516,
+	ERRNO_LIMIT = 4095
+};
+
+/* NULL and 0 if there is none. */
+const char *errno_name(uint64_t code);
+unsigned errno_named(const char *name);
+
+/* Of a syscall's result; 0 for success. */
+static inline unsigned errno_of_result(uint64_t result)
+{
+	return -result <= ERRNO_LIMIT ? (unsigned)-result : 0;
+}

@@ -1,68 +1,216 @@
 #include "decode/field_text.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
 
+#include "base/number.h"
 #include "base/text.h"
+#include "decode/constants.h"
 
-enum {
-	ERRNO_LIMIT = 4095,
-	FIRST_RESTART_CODE = 512
+static const struct {
+	const char *format;
+	enum field_look look;
+} looks[] = {
+	{ "", LOOK_DECIMAL },
+	{ "hex", LOOK_HEX },
+	{ "fd", LOOK_FD },
+	{ "raw", LOOK_RAW },
+	{ "octal", LOOK_OCTAL },
+	{ "dirfd", LOOK_DIRFD },
+	{ "pid", LOOK_PID },
+	{ "result", LOOK_DECIMAL },
+	{ "address_result", LOOK_HEX },
+	{ "pid_result", LOOK_PID },
+	{ "ready_result", LOOK_READY },
+	{ "octal_result", LOOK_OCTAL },
+	{ "signal_set", LOOK_SIGNAL_SET },
+	{ "wait_status", LOOK_WAIT_STATUS },
+	{ "file_mode", LOOK_FILE_MODE },
+	{ "change", LOOK_CHANGE },
+	{ "kib", LOOK_KIB },
+	{ "change_kib", LOOK_CHANGE_KIB },
+	{ "bare", LOOK_BARE },
+	{ "path", LOOK_STRING },
+	{ "data", LOOK_STRING },
+	{ "referent", LOOK_REFERENT },
 };
 
-static void put_signal(struct buffer *out, uint64_t number)
+struct field_style field_style_of(const struct field *field)
 {
-	const char *name = number < 32 ? sigabbrev_np((int)number) : NULL;
+	static const char output[] = "out_";
+	const bool is_text = field->type == FIELD_TEXT;
+	struct field_style style = { is_text ? LOOK_QUOTED : LOOK_DECIMAL,
+				     .is_signed = field->type == FIELD_SIGNED,
+				     .is_output = text_starts_with(field->format, output) };
+	const char *format = field->format + (style.is_output ? strlen(output) : 0);
 
-	if (name && number)
-		buffer_printf(out, "SIG%s", name);
-	else
-		buffer_printf(out, "%" PRIu64, number);
+	for (size_t i = 0; i < COUNT_OF(looks); i++) {
+		if (strcmp(format, looks[i].format) == 0 &&
+		    is_text == (looks[i].look >= LOOK_QUOTED)) {
+			style.look = looks[i].look;
+			style.is_result = text_ends_with(format, "result");
+			return style;
+		}
+	}
+	if (!is_text && (style.set = constants_find(format)))
+		style.look = LOOK_CONSTANTS;
+	return style;
 }
 
-static void put_failure(struct buffer *out, int code)
+static void put_failure(struct buffer *out, unsigned code, bool explains)
 {
-	/* The program never sees these: the syscall starts again, or fails with EINTR. */
-	static const char *const restarts[] = { "ERESTARTSYS", "ERESTARTNOINTR", "ERESTARTNOHAND",
-						NULL, "ERESTART_RESTARTBLOCK" };
-	const size_t restart = (size_t)code - FIRST_RESTART_CODE;
-	const char *name = strerrorname_np(code);
+	const char *name = errno_name(code);
+	const bool restarts = code >= ERRNO_FIRST_RESTART && code <= ERRNO_LAST_RESTART;
+	const char *meaning = restarts	 ? "interrupted"
+			      : explains ? strerrordesc_np((int)code)
+					 : NULL;
 
-	if (restart < COUNT_OF(restarts) && restarts[restart])
-		buffer_printf(out, "? %s (interrupted)", restarts[restart]);
-	else if (name)
-		buffer_printf(out, "-1 %s", name);
+	buffer_put_text(out, restarts ? "? " : "-1 ");
+	if (name)
+		buffer_put_text(out, name);
 	else
-		buffer_printf(out, "-1 (errno %d)", code);
+		buffer_printf(out, "(errno %u)", code);
+	if (meaning) {
+		buffer_put_text(out, " (");
+		buffer_put_text(out, meaning);
+		buffer_put_byte(out, ')');
+	}
+}
+
+static void put_constants(struct buffer *out, const struct constant_set *set, uint64_t value,
+			  bool is_terse)
+{
+	if (constant_set_text(out, set, value, is_terse ? CONSTANTS_SHORT : CONSTANTS_AS_LISTED))
+		return;
+	if (set->field == UINT64_MAX && (value >> 12 == 0 || strcmp(set->name, "rlimit") == 0))
+		number_put(out, value);
+	else
+		number_put_hex(out, value);
+}
+
+/* As in strace, a set that has most signals is shown by those that it lacks. */
+static void put_signal_set(struct buffer *out, uint64_t bits)
+{
+	const struct constant_set *signals = constants_find("signal");
+	const bool is_mostly_full = __builtin_popcountll(bits) > 42;
+
+	buffer_put_text(out, is_mostly_full ? "~[" : "[");
+	for (bits = is_mostly_full ? ~bits : bits; bits; bits &= bits - 1) {
+		put_constants(out, signals, (uint64_t)__builtin_ctzll(bits) + 1, true);
+		buffer_put_text(out, bits & (bits - 1) ? " " : "");
+	}
+	buffer_put_byte(out, ']');
+}
+
+static void put_wait_status(struct buffer *out, int status)
+{
+	if (WIFEXITED(status)) {
+		buffer_printf(out, "exited with %d", WEXITSTATUS(status));
+	} else if (WIFCONTINUED(status)) {
+		buffer_put_text(out, "continued");
+	} else {
+		buffer_put_text(out, WIFSTOPPED(status) ? "stopped by " : "killed by ");
+		put_constants(out, constants_find("signal"),
+			      (uint64_t)(WIFSTOPPED(status) ? WSTOPSIG(status) : WTERMSIG(status)),
+			      false);
+		buffer_put_text(out,
+				WIFSIGNALED(status) && WCOREDUMP(status) ? " (core dumped)" : "");
+	}
+}
+
+static void put_file_mode(struct buffer *out, const struct field_style *style, uint64_t mode)
+{
+	static const char *const types[16] = {
+		[1] = "S_IFIFO|", [2] = "S_IFCHR|",  [4] = "S_IFDIR|",	[6] = "S_IFBLK|",
+		[8] = "S_IFREG|", [10] = "S_IFLNK|", [12] = "S_IFSOCK|"
+	};
+	const char *type = types[(mode & S_IFMT) >> 12];
+
+	if (type)
+		buffer_put_text(out, type + (style->is_terse ? strlen("S_") : 0));
+	number_put_octal(out, type ? mode & ~(uint64_t)S_IFMT : mode);
+}
+
+enum string_tag field_untag(struct value *value)
+{
+	if (!value->number || (uint8_t)value->text[0] > STRING_CUT)
+		return STRING_WHOLE;
+	value->number--;
+	return (enum string_tag) * value->text++;
+}
+
+static void put_text(struct buffer *out, enum field_look look, struct value value)
+{
+	const enum string_tag tag = look == LOOK_STRING ? field_untag(&value) : STRING_WHOLE;
+
+	if (look == LOOK_REFERENT && value.number)
+		buffer_put_byte(out, '<');
+	if (look == LOOK_BARE || look == LOOK_REFERENT || tag == STRING_ADDRESS)
+		text_escape(out, value.text, value.number);
+	else
+		text_quote(out, value.text, value.number);
+	if (look == LOOK_REFERENT && value.number)
+		buffer_put_byte(out, '>');
+	if (tag == STRING_CUT)
+		buffer_put_text(out, "...");
+}
+
+void field_style_text(struct buffer *out, const struct field_style *style,
+		      const struct value *value)
+{
+	const enum field_look look = style->look;
+	const int64_t number = (int64_t)value->number;
+
+	if (look >= LOOK_QUOTED) {
+		put_text(out, look, *value);
+	} else if (style->is_result && errno_of_result(value->number)) {
+		put_failure(out, errno_of_result(value->number), style->is_terse);
+	} else if (look == LOOK_HEX || look == LOOK_RAW) {
+		number_put_hex(out, value->number);
+	} else if (look == LOOK_OCTAL) {
+		number_put_octal(out, value->number);
+	} else if (look == LOOK_CONSTANTS) {
+		put_constants(out, style->set, style->is_signed ? (uint32_t)number : value->number,
+			      style->is_terse);
+	} else if (look == LOOK_DIRFD && number == AT_FDCWD) {
+		buffer_put_text(out, style->is_terse ? "CWD" : "AT_FDCWD");
+	} else if (look == LOOK_SIGNAL_SET) {
+		put_signal_set(out, value->number);
+	} else if (look == LOOK_WAIT_STATUS) {
+		put_wait_status(out, (int)number);
+	} else if (look == LOOK_FILE_MODE) {
+		put_file_mode(out, style, value->number);
+	} else if (look >= LOOK_CHANGE) {
+		buffer_put_text(out, look != LOOK_KIB && number >= 0 ? "+" : "");
+		number_put_signed(out, number);
+		buffer_put_text(out, look != LOOK_CHANGE ? "KB" : "");
+	} else if (style->is_signed) {
+		number_put_signed(out, number);
+	} else {
+		number_put(out, value->number);
+	}
 }
 
 void field_text(struct buffer *out, const struct field *field, const struct value *value)
 {
-	const char *format = field->format;
-	const int64_t number = (int64_t)value->number;
+	const struct field_style style = field_style_of(field);
 
-	if (field->type == FIELD_TEXT && value->number && !value->text[0] &&
-	    strcmp(format, "path") == 0)
-		text_escape(out, value->text + 1, value->number - 1);
-	else if (field->type == FIELD_TEXT && strcmp(format, "bare") == 0)
-		text_escape(out, value->text, value->number);
-	else if (field->type == FIELD_TEXT)
-		text_quote(out, value->text, value->number);
-	else if (text_ends_with(format, "result") && number < 0 && number >= -ERRNO_LIMIT)
-		put_failure(out, (int)-number);
-	else if (strcmp(format, "hex") == 0 || strcmp(format, "address_result") == 0)
-		buffer_printf(out, "%#" PRIx64, value->number);
-	else if (strcmp(format, "octal") == 0)
-		buffer_printf(out, "%#" PRIo64, value->number);
-	else if (strcmp(format, "signal") == 0)
-		put_signal(out, value->number);
-	else if (strcmp(format, "dirfd") == 0 && number == AT_FDCWD)
-		buffer_put_text(out, "AT_FDCWD");
-	else if (text_starts_with(format, "change") || strcmp(format, "kib") == 0)
-		buffer_printf(out, "%s%" PRId64 "%s", format[0] == 'c' && number >= 0 ? "+" : "",
-			      number, text_ends_with(format, "kib") ? "KB" : "");
-	else if (field->type == FIELD_SIGNED)
-		buffer_printf(out, "%" PRId64, number);
-	else
-		buffer_printf(out, "%" PRIu64, value->number);
+	field_style_text(out, &style, value);
+}
+
+void field_plain_text(struct buffer *out, const struct field *field, const struct value *value)
+{
+	const struct field_style style = field_style_of(field);
+	struct value text = *value;
+
+	if (style.look < LOOK_QUOTED) {
+		field_style_text(out, &style, value);
+		return;
+	}
+
+	const bool is_cut = style.look == LOOK_STRING && field_untag(&text) == STRING_CUT;
+
+	text_escape(out, text.text, text.number);
+	buffer_put_text(out, is_cut ? "..." : "");
 }

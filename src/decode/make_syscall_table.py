@@ -16,14 +16,31 @@ listmount lsm_get_self_attr lsm_set_self_attr lsm_list_modules mseal setxattrat 
 listxattrat removexattrat open_tree_attr file_getattr file_setattr""".split()
 
 
-def read_signatures(path: Path) -> dict[str, str]:
-    signatures = {}
+def read_signatures(path: Path) -> tuple[dict[str, str], dict[str, set[str]]]:
+    """Returns the arguments of each syscall, and the listed members of each class."""
+    signatures: dict[str, str] = {}
+    classes: dict[str, set[str]] = {}
+    names: list[str] = []
     for line in path.read_text().splitlines():
-        if line and not line.startswith("#"):
-            names, _, arguments = line.partition("|" if "|" in line else " ")
-            for name in names.split():
-                signatures[name] = arguments.strip()
-    return signatures
+        head, _, tail = (part.strip() for part in line.partition("|" if "|" in line else " "))
+        if line.startswith("%"):
+            classes.setdefault(head, set()).update(tail.split())
+        elif variant := re.fullmatch(r"if (\d)(?:&(\w+))? = (.*)", head):
+            index, mask, values = variant.groups("0xffffffff")
+            for name in names:
+                signatures[name] += f"\\n{index} {mask} {values}|{tail}"
+        elif line and not line.startswith("#"):
+            names = head.split()
+            signatures.update(dict.fromkeys(names, tail))
+    return signatures, classes
+
+
+def is_member(name: str, arguments: str, title: str, classes: dict[str, set[str]]) -> bool:
+    if title == "%file" and re.search(r":path\b", arguments):
+        return True
+    if title == "%desc" and re.search(r":(dir)?fd\b", arguments) and name not in classes["%net"]:
+        return True
+    return name in classes[title]
 
 
 def read_numbers(compiler: list[str], header: str) -> dict[int, str]:
@@ -35,19 +52,29 @@ def read_numbers(compiler: list[str], header: str) -> dict[int, str]:
         check=True,
     ).stdout
     numbers = dict(enumerate(NEWER, FIRST_NEWER))
+    if header == "unistd_64.h":
+        numbers.update({335: "uretprobe", 336: "uprobe"})
     numbers.update({int(n): name for name, n in re.findall(r"__NR_(\w+) (\d+)", macros)})
     return numbers
 
 
 def main() -> None:
-    signatures = read_signatures(Path(sys.argv[1]))
-    lines = []
+    signatures, classes = read_signatures(Path(sys.argv[1]))
+    titles = "".join(f'"{title}", ' for title in classes)
+    lines = [
+        f"const char *const syscall_classes[] = {{ {titles}NULL }};",
+        "static const struct signature signatures[TASKS_ABI_COUNT][TASKS_SYSCALL_LIMIT] = {",
+    ]
     for abi, prefix, header in (("64", "", "unistd_64.h"), ("32", "i386:", "unistd_32.h")):
         for number, name in sorted(read_numbers(sys.argv[3:], header).items()):
             arguments = signatures.get(prefix + name, signatures.get(name))
             text = "NULL" if arguments is None else f'"{arguments}"'
-            lines.append(f'[SYSCALL_ABI_{abi}][{number}] = {{ "{name}", {text} }},\n')
-    Path(sys.argv[2]).write_text("".join(lines))
+            bits = sum(
+                is_member(name, arguments or "", title, classes) << bit
+                for bit, title in enumerate(classes)
+            )
+            lines.append(f'[TASKS_ABI_{abi}][{number}] = {{ "{name}", {text}, {bits} }},')
+    Path(sys.argv[2]).write_text("\n".join(lines) + "\n};\n")
 
 
 if __name__ == "__main__":

@@ -2,96 +2,188 @@
 
 #include <inttypes.h>
 
-#include "base/buffer.h"
+#include "base/text.h"
+#include "decode/constants.h"
 
-#define RAW_ARGUMENTS "arg1 arg2 arg3 arg4 arg5 arg6"
+#define RAW_ARGUMENTS "arg0:raw arg1:raw arg2:raw arg3:raw arg4:raw arg5:raw"
 
 /* Past this many types, all unknown numbers share one. */
 enum {
 	TYPE_LIMIT = 4096
 };
 
-static const struct signature {
-	const char *name, *arguments;
-} signatures[SYSCALL_ABI_COUNT][SYSCALL_NUMBER_LIMIT] = {
+struct signature {
+	const char *name;
+	const char *arguments; /* each variant follows on a line of its own */
+	uint32_t classes;      /* a bit for each */
+};
+
 #include "syscall_table.inc"
+
+/* One word of a signature. */
+struct parameter {
+	const char *name, *type_name;
+	const struct argument_type *type; /* NULL for a set of constants */
+	enum tasks_when when;
 };
 
-static const struct argument_type {
-	char letter;
-	bool is_narrow;
-	enum field_type type;
-	const char *format;
-} argument_types[] = {
-	{ 0, false, FIELD_UNSIGNED, "hex" },	 { 'd', true, FIELD_SIGNED, "" },
-	{ 'u', true, FIELD_UNSIGNED, "" },	 { 'l', false, FIELD_SIGNED, "" },
-	{ 'z', false, FIELD_UNSIGNED, "" },	 { 'o', true, FIELD_UNSIGNED, "octal" },
-	{ 'f', true, FIELD_SIGNED, "dirfd" },	 { 'p', false, FIELD_TEXT, "path" },
-	{ 's', true, FIELD_UNSIGNED, "signal" },
-};
-
-const char *syscall_name(enum syscall_abi abi, uint32_t number)
+const char *syscall_name(enum tasks_abi abi, uint32_t number)
 {
-	return number < SYSCALL_NUMBER_LIMIT ? signatures[abi][number].name : NULL;
+	return number < TASKS_SYSCALL_LIMIT ? signatures[abi][number].name : NULL;
 }
 
-static const char *arguments_of(enum syscall_abi abi, uint32_t number)
+int syscall_number(enum tasks_abi abi, const char *name)
+{
+	for (int number = 0; number < TASKS_SYSCALL_LIMIT; number++)
+		if (signatures[abi][number].name && strcmp(signatures[abi][number].name, name) == 0)
+			return number;
+	return -1;
+}
+
+bool syscall_is_in_class(enum tasks_abi abi, uint32_t number, size_t class)
+{
+	return signatures[abi][number].classes >> class & 1;
+}
+
+static const char *arguments_of(enum tasks_abi abi, uint32_t number)
 {
 	return syscall_name(abi, number) && signatures[abi][number].arguments
 		       ? signatures[abi][number].arguments
 		       : RAW_ARGUMENTS;
 }
 
-uint8_t syscall_path_args(enum syscall_abi abi, uint32_t number)
+static struct parameter parse_parameter(char *word, enum tasks_abi abi)
 {
-	unsigned index = 0, mask = 0;
+	char *mark = strpbrk(word, "<>");
+	struct parameter parameter = { .when = !mark	      ? WHEN_ANY
+					       : *mark == '<' ? WHEN_EARLY
+							      : WHEN_SUCCESS };
 
-	for (const char *at = arguments_of(abi, number); *at; at++) {
-		index += *at == ' ';
-		mask |= (unsigned)(at[0] == ':' && at[1] == 'p') << index;
+	if (mark)
+		*mark = 0;
+	parameter.name = strsep(&word, ":");
+	parameter.type_name = word ? word : "x";
+	parameter.type = argument_type_find(parameter.type_name, abi);
+	return parameter;
+}
+
+static struct tasks_copy copy_for(const struct parameter *parameter)
+{
+	struct tasks_copy copy = parameter->type->copy;
+
+	copy.when = parameter->when & 3;
+	if (copy.when == WHEN_SUCCESS && copy.how == COPY_COUNTED)
+		copy.how = parameter->type->shape == SHAPE_ADDRESS ||
+					   parameter->type->shape == SHAPE_OPTION
+				   ? COPY_POINTED
+				   : COPY_RETURNED;
+	return copy;
+}
+
+struct tasks_plan syscall_plan(enum tasks_abi abi, uint32_t number)
+{
+	const char *name = syscall_name(abi, number);
+	struct tasks_plan plan = { .is_exec = name && text_starts_with(name, "execve") };
+	char *text = string_copy(arguments_of(abi, number)), *lines = text,
+	     *rest = strsep(&lines, "\n");
+
+	for (size_t i = 0; i < TASKS_ARG_LIMIT && rest && rest[0] && rest[0] != '='; i++) {
+		const struct parameter parameter = parse_parameter(strsep(&rest, " "), abi);
+
+		if (!parameter.type || parameter.type->copy.how == COPY_NOTHING)
+			continue;
+		plan.args[i] = copy_for(&parameter);
+		plan.copies = true;
+		plan.copies_early |= parameter.when == WHEN_EARLY;
 	}
-	return (uint8_t)mask;
+	free(text);
+	return plan;
 }
 
-static void add_argument(struct syscall_type *type, char *word, enum syscall_abi abi)
+static char *keep(struct syscall_type *type, char *text)
 {
-	const struct argument_type *found = &argument_types[0];
-	const char *name = strsep(&word, ":");
-
-	for (size_t i = 1; word && i < COUNT_OF(argument_types); i++)
-		if (argument_types[i].letter == word[0])
-			found = &argument_types[i];
-	type->is_narrow[type->schema.field_count] = found->is_narrow || abi == SYSCALL_ABI_32;
-	type->schema.fields[type->schema.field_count++] =
-		(struct field){ name, found->type, found->format };
+	ARRAY_PUSH(type->strings, text);
+	return text;
 }
 
-static struct syscall_type *create_type(enum syscall_abi abi, uint32_t number)
+static void add_field(struct syscall_type *type, const char *name, enum field_type field_type,
+		      const char *format)
+{
+	type->schema.fields[type->schema.field_count++] =
+		(struct field){ name, field_type, format };
+}
+
+static void add_argument(struct syscall_type *type, struct syscall_argument *argument, char *word,
+			 enum tasks_abi abi)
+{
+	const struct parameter given = parse_parameter(word, abi);
+	const struct argument_type *found = given.type ? given.type : argument_type_find("u", abi);
+	const char *format = given.type ? found->field.format : given.type_name;
+
+	*argument = (struct syscall_argument){ found, type->schema.field_count,
+					       found->is_narrow || abi == TASKS_ABI_32,
+					       given.when == WHEN_SUCCESS };
+	add_field(type, given.name, found->field.type,
+		  argument->is_output ? keep(type, string_format("out_%s", format)) : format);
+	if (found->shape == SHAPE_FILE)
+		add_field(type, keep(type, string_format("%s_path", given.name)), FIELD_TEXT,
+			  "referent");
+	for (size_t i = 0; i < MEMBER_LIMIT && found->members[i].size; i++)
+		argument->members[i] = field_style_of(&found->members[i].field);
+}
+
+/* The type points into the two strings. */
+static struct syscall_type *create_type(const char *name, char *words, enum tasks_abi abi)
 {
 	struct syscall_type *type = memory_zeroed(1, sizeof(*type));
-	const char *name = syscall_name(abi, number), *result_format = "result";
+	const char *result_format = "result";
+	size_t index = 0;
 
-	type->strings = name ? string_format("syscall:%s %s", name, arguments_of(abi, number))
-			     : string_format("syscall:number_%" PRId32 " %s", (int32_t)number,
-					     RAW_ARGUMENTS);
-
-	char *rest = type->strings;
-
-	type->schema = (struct schema){ .name = strsep(&rest, " "),
-					.class = EVENT_SYSCALL,
-					.is_span = true };
-	for (char *word; (word = strsep(&rest, " ")) && word[0];) {
+	type->schema = (struct schema){ .name = name, .class = EVENT_SYSCALL, .is_span = true };
+	for (char *word; (word = strsep(&words, " ")) && word[0]; index++) {
 		if (word[0] == '=')
-			result_format = "address_result";
-		else
-			add_argument(type, word, abi);
+			result_format = keep(type, string_format("%s_result", word + 1));
+		else if (strcmp(word, "_") != 0)
+			add_argument(type, &type->arguments[index], word, abi);
 	}
-	type->schema.fields[type->schema.field_count++] =
-		(struct field){ "result", FIELD_SIGNED, result_format };
+	add_field(type, "result", FIELD_SIGNED, result_format);
 	return type;
 }
 
-const struct syscall_type *syscall_table_find(struct syscall_table *table, enum syscall_abi abi,
+/* Takes "ARGUMENT MASK VALUE...|WORDS". */
+static void add_variants(struct syscall_type *base, char *line, enum tasks_abi abi)
+{
+	char *condition = strsep(&line, "|");
+	struct syscall_variant variant = { (uint32_t)strtoul(condition, &condition, 0) };
+
+	variant.mask = (uint32_t)strtoul(condition, &condition, 0);
+	variant.type = create_type(base->schema.name, line, abi);
+	condition++;
+	for (const char *word; (word = strsep(&condition, " "));) {
+		uint64_t value = 0;
+
+		constants_value(word, &value);
+		variant.value = (uint32_t)value;
+		ARRAY_PUSH(base->variants, variant);
+	}
+}
+
+static struct syscall_type *create_with_variants(enum tasks_abi abi, uint32_t number)
+{
+	const char *known = syscall_name(abi, number);
+	char *name = known ? string_format("syscall:%s", known)
+			   : string_format("syscall:syscall_%" PRId32, (int32_t)number);
+	char *text = string_copy(arguments_of(abi, number)), *lines = text;
+	struct syscall_type *type = create_type(name, strsep(&lines, "\n"), abi);
+
+	keep(type, name);
+	keep(type, text);
+	while (lines)
+		add_variants(type, strsep(&lines, "\n"), abi);
+	return type;
+}
+
+const struct syscall_type *syscall_table_find(struct syscall_table *table, enum tasks_abi abi,
 					      uint32_t number)
 {
 	struct syscall_type *type = map_get(&table->types, (uint64_t)abi << 32 | number);
@@ -104,16 +196,36 @@ const struct syscall_type *syscall_table_find(struct syscall_table *table, enum 
 	const uint64_t key = (uint64_t)abi << 32 | number;
 
 	if (!map_get(&table->types, key))
-		map_put(&table->types, key, create_type(abi, number));
+		map_put(&table->types, key, create_with_variants(abi, number));
 	return map_get(&table->types, key);
+}
+
+const struct syscall_type *syscall_type_for(const struct syscall_type *type, const __u64 *args)
+{
+	ARRAY_EACH(variant, type->variants)
+		if ((args[variant->argument] & variant->mask) == variant->value)
+			return variant->type;
+	return type;
+}
+
+static void free_one(struct syscall_type *type)
+{
+	ARRAY_EACH(text, type->strings)
+		free(*text);
+	free(type->strings.items);
+	free(type->variants.items);
+	free(type);
 }
 
 static void free_type(void *pointer)
 {
 	struct syscall_type *type = pointer;
 
-	free(type->strings);
-	free(type);
+	for (size_t i = 0; i < type->variants.count; i++)
+		if (i + 1 == type->variants.count ||
+		    type->variants.items[i + 1].type != type->variants.items[i].type)
+			free_one(type->variants.items[i].type);
+	free_one(type);
 }
 
 void syscall_table_free(struct syscall_table *table)

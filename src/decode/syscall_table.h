@@ -1,23 +1,29 @@
-/* The name and arguments of each syscall, as an event schema. */
+/* The name and arguments of each syscall: as an event schema, and as a plan of what to copy. */
 #pragma once
 
 #include "base/map.h"
-#include "event/event.h"
+#include "base/memory.h"
+#include "decode/argument_types.h"
+#include "decode/field_text.h"
 
-enum syscall_abi {
-	SYSCALL_ABI_64,
-	SYSCALL_ABI_32,
-	SYSCALL_ABI_COUNT
+struct syscall_argument {
+	const struct argument_type *type; /* NULL if this variant has no use for it */
+	uint32_t field;			  /* a descriptor's referent is in the next */
+	bool is_narrow, is_output;
+	struct field_style members[MEMBER_LIMIT];
 };
-enum {
-	SYSCALL_NUMBER_LIMIT = 512,
-	SYSCALL_ARG_LIMIT = 6
+
+/* Another signature, for when some bits of an argument have a value. */
+struct syscall_variant {
+	uint32_t argument, mask, value;
+	struct syscall_type *type;
 };
 
 struct syscall_type {
 	struct schema schema;
-	bool is_narrow[SYSCALL_ARG_LIMIT]; /* only the low 32 bits of the register count */
-	char *strings;
+	struct syscall_argument arguments[TASKS_ARG_LIMIT];
+	ARRAY(struct syscall_variant) variants;
+	ARRAY(char *) strings;
 };
 
 /* Types are made when first asked for. All zeroes is an empty table. */
@@ -25,12 +31,19 @@ struct syscall_table {
 	struct map types;
 };
 
-const struct syscall_type *syscall_table_find(struct syscall_table *table, enum syscall_abi abi,
+const struct syscall_type *syscall_table_find(struct syscall_table *table, enum tasks_abi abi,
 					      uint32_t number);
 void syscall_table_free(struct syscall_table *table);
 
-/* NULL if the number is unknown. */
-const char *syscall_name(enum syscall_abi abi, uint32_t number);
+/* The type itself, or the variant that the arguments call for. */
+const struct syscall_type *syscall_type_for(const struct syscall_type *type, const __u64 *args);
 
-/* A bit for each argument that is a path or a name. */
-uint8_t syscall_path_args(enum syscall_abi abi, uint32_t number);
+/* NULL if the number is unknown. */
+const char *syscall_name(enum tasks_abi abi, uint32_t number);
+/* -1 if the name is. */
+int syscall_number(enum tasks_abi abi, const char *name);
+struct tasks_plan syscall_plan(enum tasks_abi abi, uint32_t number);
+
+/* strace's classes, such as "%file". The list ends with NULL. */
+extern const char *const syscall_classes[];
+bool syscall_is_in_class(enum tasks_abi abi, uint32_t number, size_t class);

@@ -1,4 +1,6 @@
 #include "decode/tracepoint.h"
+#include "base/text.h"
+#include "decode/syscall_table.h"
 
 #include <inttypes.h>
 #include <traceevent/event-parse.h>
@@ -36,11 +38,40 @@ static struct field field_of(const struct tep_format_field *field)
 	if (!is_number(field))
 		return (struct field){ field->name, FIELD_TEXT,
 				       field->flags & TEP_FIELD_IS_STRING ? "" : "bare" };
+	if (strcmp(field->type, "pid_t") == 0)
+		return (struct field){ field->name, FIELD_SIGNED, "pid" };
+	if (strcmp(field->name, "sig") == 0 || strcmp(field->name, "msr") == 0)
+		return (struct field){ field->name, FIELD_UNSIGNED,
+				       field->name[0] == 's' ? "signal" : "msr" };
+	if (strcmp(field->name, "ret") == 0 && field->size == 8)
+		return (struct field){ field->name, FIELD_SIGNED, "" };
 	if (is_address)
 		return (struct field){ field->name, FIELD_UNSIGNED, "hex" };
 	return (struct field){ field->name,
 			       field->flags & TEP_FIELD_IS_SIGNED ? FIELD_SIGNED : FIELD_UNSIGNED,
 			       "" };
+}
+
+/* Its fields are the registers, whole, so it takes their types from the syscall's own signature. */
+static void type_as_syscall(struct tracepoints *all, struct tracepoint *tracepoint,
+			    const char *name)
+{
+	const int number = syscall_number(TASKS_ABI_64, name);
+	const struct syscall_type *type =
+		number < 0 ? NULL
+			   : syscall_table_find(&all->syscalls, TASKS_ABI_64, (uint32_t)number);
+
+	for (uint32_t i = 0; type && i < tracepoint->schema.field_count && i < TASKS_ARG_LIMIT;
+	     i++) {
+		const struct syscall_argument *argument = &type->arguments[i];
+
+		if (!argument->type || argument->type->shape > SHAPE_FILE)
+			continue;
+		tracepoint->schema.fields[i].type = type->schema.fields[argument->field].type;
+		tracepoint->schema.fields[i].format = type->schema.fields[argument->field].format;
+		if (argument->is_narrow && !all->is_big_endian)
+			tracepoint->sizes[i] = sizeof(uint32_t);
+	}
 }
 
 const struct tracepoint *tracepoints_add(struct tracepoints *all, const char *system,
@@ -60,11 +91,15 @@ const struct tracepoint *tracepoints_add(struct tracepoints *all, const char *sy
 
 	*added = (struct tracepoint){ { .name = string_format("%s:%s", system, parsed->name),
 					.class = EVENT_TRACEPOINT },
-				      parsed,
+				      .format = parsed,
 				      .id = (uint32_t)parsed->id,
 				      .fixed_bytes = TID_OFFSET + TID_BYTES };
 	for (const struct tep_format_field *field = parsed->format.fields; field;
 	     field = field->next) {
+		/* A syscall's number, and the strings that newer kernels add, which BPF does not
+		 * get. */
+		if (strcmp(system, "syscalls") == 0 && text_starts_with(field->name, "__"))
+			continue;
 		added->fixed_bytes = (uint16_t)MAX(added->fixed_bytes, field->offset + field->size);
 		if (field->flags & TEP_FIELD_IS_DYNAMIC) {
 			added->last_dynamic = (uint16_t)field->offset;
@@ -72,9 +107,16 @@ const struct tracepoint *tracepoints_add(struct tracepoints *all, const char *sy
 		}
 		if (added->schema.field_count < EVENT_FIELD_LIMIT) {
 			added->fields[added->schema.field_count] = field;
+			added->sizes[added->schema.field_count] = (uint16_t)field->size;
 			added->schema.fields[added->schema.field_count++] = field_of(field);
 		}
 	}
+	if (text_starts_with(added->schema.name, "syscalls:sys_enter_"))
+		type_as_syscall(all, added, parsed->name + strlen("sys_enter_"));
+	added->printed = (struct schema){ .name = added->schema.name,
+					  .class = EVENT_TRACEPOINT,
+					  .field_count = 1,
+					  .fields = { { "", FIELD_TEXT, "bare" } } };
 	map_put(&all->by_id, added->id, added);
 	return added;
 }
@@ -128,9 +170,38 @@ static struct value array_of(const struct tracepoints *all, const struct tep_for
 	return (struct value){ text->size, buffer_string(text) };
 }
 
+/* libtraceevent trusts the record, so it gets a copy that no offset in it can lead out of. */
+static void print(struct tracepoints *all, struct cursor record, struct event *event)
+{
+	enum {
+		ROOM_BYTES = 2 * UINT16_MAX
+	};
+	struct buffer *copy = &all->texts[1], *text = &all->texts[0];
+	struct trace_seq line;
+
+	if (!copy->data)
+		memset(buffer_reserve(copy, ROOM_BYTES), 0, ROOM_BYTES);
+	copy->size = text->size = 0;
+	buffer_put(copy, record.at, cursor_left(&record));
+	trace_seq_init(&line);
+	tep_print_event(
+		all->parser, &line,
+		&(struct tep_record){ .data = buffer_string(copy), .size = (int)copy->size }, "%s",
+		TEP_PRINT_INFO);
+	buffer_put(text, line.buffer, (size_t)line.len);
+	trace_seq_destroy(&line);
+	event->values[0] = (struct value){ text->size, (const char *)text->data };
+}
+
 void tracepoints_decode(struct tracepoints *all, const struct tracepoint *tracepoint,
 			struct cursor record, struct event *event)
 {
+	if (all->prints && !((unsigned)tracepoint->format->flags & TEP_EVENT_FL_FAILED) &&
+	    !text_starts_with(tracepoint->schema.name, "syscalls:")) {
+		event->schema = &tracepoint->printed;
+		print(all, record, event);
+		return;
+	}
 	event->schema = &tracepoint->schema;
 	for (uint32_t i = 0; i < tracepoint->schema.field_count; i++) {
 		const struct tep_format_field *field = tracepoint->fields[i];
@@ -138,10 +209,10 @@ void tracepoints_decode(struct tracepoints *all, const struct tracepoint *tracep
 
 		if (is_number(field)) {
 			const unsigned spare = tracepoint->schema.fields[i].type == FIELD_SIGNED
-						       ? 64 - 8 * (unsigned)field->size
+						       ? 64U - 8U * (unsigned)tracepoint->sizes[i]
 						       : 0;
 			const uint64_t bits =
-				cursor_ordered(&bytes, (size_t)field->size, all->is_big_endian);
+				cursor_ordered(&bytes, tracepoint->sizes[i], all->is_big_endian);
 
 			event->values[i] =
 				(struct value){ (uint64_t)((int64_t)(bits << spare) >> spare) };
@@ -155,6 +226,47 @@ void tracepoints_decode(struct tracepoints *all, const struct tracepoint *tracep
 	}
 }
 
+static bool uses_field(const struct tep_print_arg *arg, const char *name)
+{
+	if (arg && arg->type == TEP_PRINT_OP)
+		return uses_field(arg->op.left, name) || uses_field(arg->op.right, name);
+	if (arg && arg->type == TEP_PRINT_TYPE)
+		return uses_field(arg->typecast.item, name);
+	return arg && arg->type == TEP_PRINT_FIELD && strcmp(arg->field.name, name) == 0;
+}
+
+static const char *find_named(const struct tep_print_arg *arg, const char *field, const char *name)
+{
+	const struct tep_print_flag_sym *item = NULL;
+
+	if (arg && arg->type == TEP_PRINT_OP) {
+		const char *found = find_named(arg->op.left, field, name);
+
+		return found ? found : find_named(arg->op.right, field, name);
+	}
+	if (arg && arg->type == TEP_PRINT_FLAGS && uses_field(arg->flags.field, field))
+		item = arg->flags.flags;
+	if (arg && arg->type == TEP_PRINT_SYMBOL && uses_field(arg->symbol.field, field))
+		item = arg->symbol.symbols;
+	while (item && !(item->str && strcmp(item->str, name) == 0))
+		item = item->next;
+	return item ? item->value : NULL;
+}
+
+bool tracepoint_value_named(const struct tracepoint *tracepoint, uint32_t field, const char *name,
+			    uint64_t *value)
+{
+	const char *text = NULL;
+	char *end = NULL;
+
+	for (const struct tep_print_arg *arg = tracepoint->format->print_fmt.args; arg && !text;
+	     arg = arg->next)
+		text = find_named(arg, tracepoint->fields[field]->name, name);
+	if (text)
+		*value = strtoull(text, &end, 0);
+	return end != text;
+}
+
 static void free_tracepoint(void *tracepoint)
 {
 	free((void *)((struct tracepoint *)tracepoint)->schema.name);
@@ -166,5 +278,6 @@ void tracepoints_free(struct tracepoints *all)
 	map_free(&all->by_id, free_tracepoint);
 	for (size_t i = 0; i < EVENT_FIELD_LIMIT; i++)
 		buffer_free(&all->texts[i]);
+	syscall_table_free(&all->syscalls);
 	tep_free(all->parser);
 }

@@ -4,6 +4,7 @@
 #include "base/buffer.h"
 #include "base/cursor.h"
 #include "base/map.h"
+#include "decode/syscall_table.h"
 #include "event/event.h"
 
 struct tep_event;
@@ -11,8 +12,10 @@ struct tep_format_field;
 
 struct tracepoint {
 	struct schema schema; /* its first EVENT_FIELD_LIMIT fields */
+	struct schema printed;
 	struct tep_event *format;
 	const struct tep_format_field *fields[EVENT_FIELD_LIMIT];
+	uint16_t sizes[EVENT_FIELD_LIMIT]; /* the bytes of each that count */
 	uint32_t id;
 	uint16_t fixed_bytes;
 	uint16_t last_dynamic; /* the offset of the field that locates the last of the rest; or 0 */
@@ -22,8 +25,10 @@ struct tracepoint {
 struct tracepoints {
 	struct tep_handle *parser;
 	struct map by_id;
+	struct syscall_table syscalls;
 	struct buffer texts[EVENT_FIELD_LIMIT];
 	bool is_big_endian;
+	bool prints; /* set first: an event has one field, with the text of its print format */
 };
 
 void tracepoints_init(struct tracepoints *all, bool is_big_endian, unsigned long_bytes);
@@ -36,4 +41,7 @@ uint32_t tracepoints_tid_of_record(const struct tracepoints *all, struct cursor 
 /* Sets the event's schema and values, which last until the next call. */
 void tracepoints_decode(struct tracepoints *all, const struct tracepoint *tracepoint,
 			struct cursor record, struct event *event);
+/* The value of a name that the print format gives to a field's numbers or bits. */
+bool tracepoint_value_named(const struct tracepoint *tracepoint, uint32_t field, const char *name,
+			    uint64_t *value);
 void tracepoints_free(struct tracepoints *all);

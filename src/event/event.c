@@ -46,6 +46,49 @@ const struct schema schema_task_exec = {
 const struct schema schema_schedule = OFF_CPU_SCHEMA("linux:schedule");
 const struct schema schema_preempted = OFF_CPU_SCHEMA("linux:schedule (pre-empted)");
 
+#define FAULT_SCHEMA(title)                                                                        \
+	{                                                                                          \
+		.name = (title), .class = EVENT_FAULT, .field_count = FAULT_FIELD_COUNT,           \
+		.fields = {                                                                        \
+			{ "ip", FIELD_UNSIGNED, "hex" }, { "function", FIELD_TEXT, "bare" },       \
+			{ "module", FIELD_TEXT, "" },	 { "address", FIELD_UNSIGNED, "hex" },     \
+			{ "mapping", FIELD_TEXT, "" },	 { "place", FIELD_TEXT, "bare" },          \
+			{ "kind", FIELD_TEXT, "bare" },                                            \
+		},                                                                                 \
+	}
+
+const struct schema schema_major_fault = FAULT_SCHEMA("linux:major-fault");
+const struct schema schema_minor_fault = FAULT_SCHEMA("linux:minor-fault");
+
+const struct schema schema_exit = {
+	.name = "linux:exit",
+	.class = EVENT_SIGNAL,
+	.field_count = 1,
+	.fields = { { "status", FIELD_UNSIGNED, "wait_status" } },
+};
+
+/* Each kind of sample has a copy, with its own name. */
+const struct schema schema_sample = {
+	.name = "sample",
+	.class = EVENT_SAMPLE,
+	.field_count = 2,
+	.fields = { { "period", FIELD_UNSIGNED, "" }, { "weight_ns", FIELD_UNSIGNED, "" } },
+};
+
+const struct schema schema_tally = {
+	.name = "weft:tally",
+	.class = EVENT_TALLY,
+	.field_count = TALLY_FIELD_COUNT,
+	.fields = { { "name", FIELD_TEXT, "" },
+		    { "errno", FIELD_UNSIGNED, "" },
+		    { "count", FIELD_UNSIGNED, "" },
+		    { "total_ns", FIELD_UNSIGNED, "" },
+		    { "least_ns", FIELD_UNSIGNED, "" },
+		    { "most_ns", FIELD_UNSIGNED, "" },
+		    { "squares_low", FIELD_UNSIGNED, "" },
+		    { "squares_high", FIELD_UNSIGNED, "" } },
+};
+
 struct value value_of_text(const char *text)
 {
 	return (struct value){ .number = strlen(text), .text = text };

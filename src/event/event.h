@@ -21,6 +21,10 @@ enum event_class {
 	EVENT_SCHED,   /* time off the CPU */
 	EVENT_PROGRAM, /* an SDT probe, or a reading that a trigger took */
 	EVENT_TRACEPOINT,
+	EVENT_FAULT,
+	EVENT_SIGNAL, /* one was delivered, or the task ended */
+	EVENT_SAMPLE, /* of a stack */
+	EVENT_TALLY,  /* sums for a summary */
 	EVENT_CLASS_LIMIT = 32,
 };
 
@@ -56,6 +60,7 @@ struct value {
 enum event_flags {
 	EVENT_UNFINISHED = 1, /* it had not ended when the task or the recording did */
 	EVENT_UNSTARTED = 2,  /* it was under way when the recording began */
+	EVENT_UNDER_WAY = 4,  /* it has only begun, and will be told again; this is never stored */
 };
 
 struct event {
@@ -65,6 +70,7 @@ struct event {
 	int32_t cpu;
 	uint32_t flags;
 	struct value values[EVENT_FIELD_LIMIT];
+	struct value stack; /* see event/stack.h; or empty */
 };
 
 /* The fields of the events that views understand, in order. */
@@ -87,6 +93,32 @@ enum {
 	SCHED_FIELD_COUNT,
 };
 
+enum {
+	FAULT_IP,
+	FAULT_FUNCTION, /* "NAME+0xOFFSET"; or empty */
+	FAULT_MODULE,
+	FAULT_ADDRESS,
+	FAULT_MAPPING, /* empty if nothing is known to be mapped there */
+	FAULT_PLACE,   /* in the mapping: a symbol, or an offset in its file */
+	FAULT_KIND, /* d or x for data or code, or ?; then k or . for the kernel or the program */
+	FAULT_FIELD_COUNT,
+};
+enum {
+	SAMPLE_PERIOD,
+	SAMPLE_WEIGHT_NS /* the time that it stands for; 0 if that is not known */
+};
+enum {
+	TALLY_NAME, /* of the events' schema; empty for time on the CPU */
+	TALLY_ERRNO,
+	TALLY_COUNT,
+	TALLY_TOTAL_NS,
+	TALLY_LEAST_NS,
+	TALLY_MOST_NS,
+	TALLY_SQUARES_LOW, /* the sum of the squares, in two words */
+	TALLY_SQUARES_HIGH,
+	TALLY_FIELD_COUNT,
+};
+
 /* SCHED_STATE of a task that was still runnable, and of one that had not run yet. */
 enum {
 	SCHED_STATE_RUNNABLE = 0,
@@ -94,7 +126,8 @@ enum {
 };
 
 extern const struct schema schema_loss, schema_killed, schema_task_exit, schema_task_exec,
-	schema_schedule, schema_preempted;
+	schema_schedule, schema_preempted, schema_major_fault, schema_minor_fault, schema_exit,
+	schema_sample, schema_tally;
 
 struct value value_of_text(const char *text);
 

@@ -7,12 +7,11 @@
 #include "decode/value_text.h"
 #include "export/exports.h"
 
-/* Escaped text has no control character and is valid UTF-8, so quoting it makes it JSON. */
 static void put_string(struct buffer *text, const char *raw)
 {
 	char *escaped = text_escaped(raw);
 
-	text_quote(text, escaped, strlen(escaped));
+	text_json(text, escaped, strlen(escaped));
 	free(escaped);
 }
 
@@ -29,7 +28,8 @@ static void put_task(struct buffer *text, const struct task *task, const char *k
 	free(name);
 }
 
-static void put_arguments(struct buffer *text, const struct event *event)
+static void put_arguments(struct buffer *text, const struct labels *labels,
+			  const struct event *event)
 {
 	const bool has_no_result =
 		event->schema->class == EVENT_SYSCALL && (event->flags & EVENT_UNFINISHED);
@@ -38,10 +38,17 @@ static void put_arguments(struct buffer *text, const struct event *event)
 	buffer_put_text(text, ",\"args\":{");
 	for (uint32_t i = 0; i + has_no_result < event->schema->field_count; i++) {
 		value.size = 0;
-		field_text(&value, &event->schema->fields[i], &event->values[i]);
+		field_plain_text(&value, &event->schema->fields[i], &event->values[i]);
 		buffer_put_text(text, i ? "," : "");
 		put_string(text, event->schema->fields[i].name);
 		buffer_put_byte(text, ':');
+		put_string(text, buffer_string(&value));
+	}
+	if (event->stack.number) {
+		value.size = 0;
+		labels_put_stack(labels, event, &value);
+		buffer_put_text(text, event->schema->field_count > has_no_result ? ",\"stack\":"
+										 : "\"stack\":");
 		put_string(text, buffer_string(&value));
 	}
 	buffer_put_byte(text, '}');
@@ -84,7 +91,7 @@ static void put_batch(struct reading *reading, const struct task *task, const st
 					 ? batch->event->schema->name
 					 : labels_function(&reading->labels, step->function)->text);
 		if (batch->event && step->kind != STEP_END)
-			put_arguments(text, batch->event);
+			put_arguments(text, &reading->labels, batch->event);
 		if (batch->value_ends)
 			put_values(text, step, batch_values(batch, step));
 		buffer_put_byte(text, '}');

@@ -45,7 +45,10 @@ void flame_export(struct reading *reading, const void *options)
 
 	for (uint32_t at = 0; (at = call_tree_next(&tree, 0, at, &depth));) {
 		const struct call_node *node = &tree.nodes.items[at];
-		const uint64_t samples = (node->total_ns - node->children_ns) / sample_ns;
+		const uint64_t self_ns = node->total_ns - node->children_ns;
+		const uint64_t samples =
+			given_ns ? self_ns / sample_ns
+				 : node->samples + (self_ns - node->sampled_ns) / sample_ns;
 
 		path.size = path_sizes[node->parent];
 		buffer_put_text(&path, node->parent ? ";" : "");

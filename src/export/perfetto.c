@@ -184,8 +184,10 @@ static void put_annotation(struct export *export, const struct field *field,
 {
 	struct buffer *out = export->out, *text = &export->scratch;
 	const size_t annotation = proto_open(out, TRACK_EVENT_ANNOTATION);
-	const bool is_plain = !field->format[0] ||
-			      (strcmp(field->format, "result") == 0 && (int64_t)value->number >= 0);
+	const struct field_style style = field_style_of(field);
+	const bool is_plain = (style.look == LOOK_DECIMAL || style.look == LOOK_FD ||
+			       style.look == LOOK_PID || style.look == LOOK_READY) &&
+			      !(style.is_result && (int64_t)value->number < 0);
 
 	put_escaped(export, ANNOTATION_NAME, field->name);
 	text->size = 0;
@@ -196,13 +198,20 @@ static void put_annotation(struct export *export, const struct field *field,
 	} else if (field->type != FIELD_TEXT && strcmp(field->format, "hex") == 0) {
 		proto_number(out, ANNOTATION_POINTER, value->number);
 	} else {
-		if (field->type == FIELD_TEXT && value->number && value->text[0])
-			text_escape(text, value->text, value->number);
-		else if (field->type != FIELD_TEXT || value->number)
-			field_text(text, field, value);
+		field_plain_text(text, field, value);
 		proto_bytes(out, ANNOTATION_STRING, text->data, text->size);
 	}
 	proto_close(out, annotation);
+}
+
+static void put_stack(struct export *export, const struct event *event)
+{
+	struct buffer names = { 0 };
+
+	labels_put_stack(&export->reading->labels, event, &names);
+	put_annotation(export, &(struct field){ "stack", FIELD_TEXT, "" },
+		       &(struct value){ names.size, (const char *)names.data });
+	buffer_free(&names);
 }
 
 /* Opens a slice or an instant, for annotations to follow. */
@@ -301,6 +310,8 @@ static void put_event(struct export *export, const struct step *step, const stru
 
 	for (uint32_t i = 0; i < schema->field_count - has_no_result; i++)
 		put_annotation(export, &schema->fields[i], &event->values[i]);
+	if (event->stack.number)
+		put_stack(export, event);
 	close_annotated(export, marks,
 			event->flags & EVENT_UNFINISHED ? "never returned"
 			: event->flags			? "under way at attach"

@@ -8,7 +8,7 @@
 #include "source/kernel_graph/pages.h"
 
 enum {
-	CPU_LIMIT = 1024,
+	UFTRACE_CPU_LIMIT = 1024,
 	PAGE_LIMIT_BYTES = 1 << 20
 };
 
@@ -40,7 +40,7 @@ static void read_formats(struct tracepoints *formats, const char *header)
 
 static void open_cpus(struct ftrace_pages *pages, const char *directory)
 {
-	for (uint32_t cpu = 0; cpu < CPU_LIMIT; cpu++) {
+	for (uint32_t cpu = 0; cpu < UFTRACE_CPU_LIMIT; cpu++) {
 		char *path = string_format("%s/kernel-cpu%" PRIu32 ".dat", directory, cpu);
 		const int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 

@@ -6,11 +6,13 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/cursor.h"
 #include "base/file.h"
+#include "event/clock.h"
 
 static struct mapping parse_mapping(char *line)
 {
@@ -31,15 +33,43 @@ static struct mapping parse_mapping(char *line)
 	return mapping;
 }
 
-int proc_maps_read(struct proc_maps *maps, pid_t pid)
+void proc_maps_parse(struct proc_maps *maps)
 {
-	const int result = file_load(&maps->text, "/proc/%d/maps", pid);
 	char *rest = buffer_string(&maps->text);
 
 	maps->mappings.count = 0;
-	for (char *line; result == 0 && (line = strsep(&rest, "\n")) && rest;)
+	for (char *line; (line = strsep(&rest, "\n")) && rest;)
 		ARRAY_PUSH(maps->mappings, parse_mapping(line));
+}
+
+int proc_maps_read_within(struct proc_maps *maps, pid_t pid, uint64_t timeout_ns)
+{
+	enum {
+		STEP_BYTES = 4096
+	};
+	const uint64_t start_ns = clock_now_ns();
+	char *path = string_format("/proc/%d/maps", pid);
+	const int fd = open(path, O_RDONLY | O_CLOEXEC);
+	int result = fd < 0 ? -errno : 0;
+
+	maps->text.size = 0;
+	for (ssize_t size; result == 0 && (size = read(fd, buffer_reserve(&maps->text, STEP_BYTES),
+						       STEP_BYTES));) {
+		if (size < 0 && errno != EINTR)
+			result = -errno;
+		else if (maps->text.size && clock_now_ns() - start_ns > timeout_ns)
+			result = -ETIMEDOUT;
+		maps->text.size += (size_t)MAX(size, 0);
+	}
+	file_close(fd);
+	free(path);
+	proc_maps_parse(maps);
 	return result;
+}
+
+int proc_maps_read(struct proc_maps *maps, pid_t pid)
+{
+	return proc_maps_read_within(maps, pid, UINT64_MAX);
 }
 
 const struct mapping *proc_maps_at(const struct proc_maps *maps, uint64_t address)
@@ -238,4 +268,12 @@ uint32_t proc_own_pid_namespace(void)
 	return stat("/proc/self/ns/pid", &file) == 0 && file.st_ino != initial
 		       ? (uint32_t)file.st_ino
 		       : 0;
+}
+
+void proc_allow_all_descriptors(void)
+{
+	struct rlimit files;
+
+	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
 }

@@ -22,6 +22,10 @@ struct pid_list {
 };
 
 int proc_maps_read(struct proc_maps *maps, pid_t pid);
+/* Gives -ETIMEDOUT, and the mappings read so far, if it takes too long. */
+int proc_maps_read_within(struct proc_maps *maps, pid_t pid, uint64_t timeout_ns);
+/* From the text that it already has. */
+void proc_maps_parse(struct proc_maps *maps);
 const struct mapping *proc_maps_at(const struct proc_maps *maps, uint64_t address);
 const struct mapping *proc_maps_named(const struct proc_maps *maps, const char *path);
 void proc_maps_free(struct proc_maps *maps);
@@ -46,6 +50,10 @@ struct proc_task {
 };
 
 int proc_task_read(pid_t tid, struct proc_task *task);
+
+/* Raises the limit on this process's, for those that it holds for each task. Fork the program
+ * first. */
+void proc_allow_all_descriptors(void);
 
 bool proc_is_in_other_pid_namespace(pid_t pid);
 /* The inode of this process's pid namespace, or 0 for the initial one. */

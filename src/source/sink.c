@@ -8,12 +8,13 @@ bool event_sink_admits(const struct event_sink *sink, uint32_t tid, uint64_t tim
 	return !sink->gate.rules || event_gate_admits(&sink->gate, tid, time_ns, duration_ns);
 }
 
-void event_sink_put(const struct event_sink *sink, const struct event *event)
+void event_sink_put(const struct event_sink *sink, struct event *event)
 {
 	const struct schema *schema = event->schema;
 
 	if ((sink->hidden_classes >> schema->class & 1) ||
-	    (sink->hides_preemption && schema == &schema_preempted))
+	    (sink->hides_preemption && schema == &schema_preempted) ||
+	    (sink->trace_gate && !trace_gate_admits(sink->trace_gate, event)))
 		return;
 	if (schema->class <= EVENT_NOTE ||
 	    event_sink_admits(sink, event->tid, event->time_ns,

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "select/event_gate.h"
+#include "select/trace_gate.h"
 #include "store/writer.h"
 
 struct event_sink {
 	struct store_writer *writer;
-	struct event_gate gate; /* with no rules, it is open */
+	struct event_gate gate;	       /* with no rules, it is open */
+	struct trace_gate *trace_gate; /* of `weft trace`; or NULL */
 	uint32_t hidden_classes;
 	bool hides_preemption;
 	/* Has the calls read up to a time, so that the gate knows about it. May be NULL. */
@@ -16,4 +18,5 @@ struct event_sink {
 
 bool event_sink_admits(const struct event_sink *sink, uint32_t tid, uint64_t time_ns,
 		       uint64_t duration_ns);
-void event_sink_put(const struct event_sink *sink, const struct event *event);
+/* It may shorten the event's stack. */
+void event_sink_put(const struct event_sink *sink, struct event *event);

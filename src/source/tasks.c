@@ -1,205 +1,129 @@
 #include "source/tasks.h"
 
 #include <bpf/bpf.h>
-#include <bpf/libbpf.h>
-#include <errno.h>
-#include <sched.h>
-#include <sys/stat.h>
-#include <unistd.h>
+#include <inttypes.h>
 
-#include "base/file.h"
-#include "base/text.h"
-#include "embedded.h"
+#include "base/duration.h"
 #include "event/clock.h"
-#include "kernel/perf_event.h"
-#include "runtime/abi.h"
-#include "runtime/embed.h"
+#include "source/task_programs.h"
 #include "source/task_records.h"
 
-EMBED(tasks_object, "tasks.bpf.o");
+/* How long after its time a record may still be on its way into the ring. */
+#define SETTLING_NS (20 * NS_PER_MS)
 
 enum {
-	RING_BYTES = 8 << 20,
-	SMALLEST_RING_BYTES = 256 << 10,
 	DRAIN_RECORDS = 16384,
 	STATE_SLEEPING = 1
 };
 
 struct tasks {
 	struct tasks_options options;
+	struct task_config *config;
+	struct task_programs programs;
 	struct task_records records;
-	struct bpf_object *object;
-	ARRAY(struct bpf_link *) links;
 	struct ring_buffer *ring;
-	int followed_fd, lost_fd;
+	struct reorder unsorted;
+	struct pid_list threads; /* those that were followed from outside */
+	int followed_fd;
 	size_t budget;
-	uint64_t lost_told[TASKS_KIND_COUNT], checked_ns;
+	uint64_t lost_told[TASKS_KIND_COUNT];
+	uint64_t latest_ns; /* of the kernel's clock: up to when all is known */
 	pid_t first_pid;
+	bool has_told_start;
 };
+
+static uint64_t kernel_now_ns(const struct tasks *tasks)
+{
+	return clock_now_ns() - (uint64_t)tasks->records.clock_offset_ns;
+}
+
+static void tell_loss(struct tasks *tasks, uint64_t until_ns, uint64_t count, const char *what,
+		      const char *reason)
+{
+	struct event loss =
+		event_loss((uint32_t)tasks->first_pid,
+			   tasks->latest_ns + (uint64_t)tasks->records.clock_offset_ns,
+			   until_ns - MIN(until_ns, tasks->latest_ns), count, what, reason);
+
+	task_records_flush(&tasks->records);
+	if (count)
+		event_sink_put(tasks->records.sink, &loss);
+}
+
+static void tell_ring_losses(struct tasks *tasks, const struct tasks_loss *loss)
+{
+	static const char *const what[TASKS_KIND_COUNT] = {
+		"syscalls",   "scheduling events", "task starts", "execs",  "task exits",
+		"task names", "kernel events",	   "page faults", "signals"
+	};
+
+	for (uint32_t kind = 0; kind <= TASKS_SIGNAL; kind++) {
+		if (loss->counts[kind] <= tasks->lost_told[kind])
+			continue;
+		tell_loss(tasks, loss->head.start_ns, loss->counts[kind] - tasks->lost_told[kind],
+			  what[kind], "the kernel's ring was full");
+		tasks->lost_told[kind] = loss->counts[kind];
+	}
+}
+
+static void write_record(void *context, uint64_t time_ns, uint32_t cpu, struct cursor record)
+{
+	struct tasks *tasks = context;
+
+	(void)cpu;
+	if (UNLIKELY(!tasks->has_told_start) && tasks->options.choice &&
+	    tasks->programs.control->first_ns) {
+		store_writer_property(tasks->records.sink->writer, "first_event_ns", "%" PRIu64,
+				      (uint64_t)tasks->programs.control->first_ns +
+					      (uint64_t)tasks->records.clock_offset_ns);
+		tasks->has_told_start = true;
+	}
+	if (((const struct tasks_head *)record.at)->kind == TASKS_LOSS)
+		tell_ring_losses(tasks, (const struct tasks_loss *)record.at);
+	else
+		task_records_write(&tasks->records, record.at, cursor_left(&record));
+	tasks->latest_ns = MAX(tasks->latest_ns, time_ns);
+}
 
 static int take_record(void *context, void *data, size_t size)
 {
 	struct tasks *tasks = context;
+	const struct tasks_head *head = data;
+	const uint64_t time_ns =
+		head->flags & TASKS_UNDER_WAY ? head->start_ns : MAX(head->start_ns, head->end_ns);
 
-	task_records_write(&tasks->records, data, size);
+	if (tasks->options.sorts)
+		reorder_add(&tasks->unsorted, time_ns, 0, data, size);
+	else
+		write_record(tasks, time_ns, 0, cursor_over(data, size));
 	return --tasks->budget ? 0 : -EAGAIN;
-}
-
-static void fill_config(const struct tasks *tasks, struct tasks_config *config)
-{
-	*config = (struct tasks_config){ RT_SYSCALL_MARK, proc_own_pid_namespace(),
-					 tasks->options.skips_syscalls };
-	for (enum syscall_abi abi = 0; abi < SYSCALL_ABI_COUNT; abi++) {
-		for (uint32_t number = 0; number < TASKS_SYSCALL_LIMIT; number++) {
-			const char *name = syscall_name(abi, number);
-
-			config->path_args[abi][number] = syscall_path_args(abi, number);
-			config->is_exec[abi][number] = name && text_starts_with(name, "execve");
-		}
-	}
-}
-
-static bool is_needed(const struct tasks *tasks, const char *program)
-{
-	if (strcmp(program, "on_tracepoint") == 0)
-		return tasks->options.tracepoints && tasks->options.tracepoints->chosen.count;
-	if (strcmp(program, "on_sys_exit") == 0)
-		return !tasks->options.skips_syscalls;
-	return !tasks->options.skips_scheduling || !text_starts_with(program, "on_sched_");
-}
-
-static int load(struct tasks *tasks, uint32_t ring_bytes)
-{
-	struct tasks_config config;
-
-	bpf_object__close(tasks->object);
-	tasks->object = bpf_object__open_mem(tasks_object, tasks_object_size, NULL);
-	if (!tasks->object)
-		return -errno;
-	fill_config(tasks, &config);
-	for (struct bpf_program *program = NULL;
-	     (program = bpf_object__next_program(tasks->object, program));)
-		bpf_program__set_autoload(program, is_needed(tasks, bpf_program__name(program)));
-
-	int result = bpf_map__set_initial_value(
-		bpf_object__find_map_by_name(tasks->object, ".rodata"), &config, sizeof(config));
-
-	if (result == 0)
-		result = bpf_map__set_max_entries(
-			bpf_object__find_map_by_name(tasks->object, "records"), ring_bytes);
-	return result < 0 ? result : bpf_object__load(tasks->object);
-}
-
-static int keep_link(struct tasks *tasks, struct bpf_link *link)
-{
-	if (!link)
-		return -errno;
-	ARRAY_PUSH(tasks->links, link);
-	return 0;
-}
-
-/* The event is opened on one CPU, but its program runs on all. */
-static int attach_tracepoints(struct tasks *tasks, struct error *error)
-{
-	struct bpf_program *program =
-		bpf_object__find_program_by_name(tasks->object, "on_tracepoint");
-
-	ARRAY_EACH(chosen, tasks->options.tracepoints->chosen) {
-		const struct tracepoint *tracepoint = *chosen;
-		const union tasks_cookie cookie = { .id = (uint16_t)tracepoint->id,
-						    tracepoint->fixed_bytes,
-						    tracepoint->last_dynamic,
-						    tracepoint->is_relative };
-		const struct bpf_perf_event_opts options = { .sz = sizeof(options),
-							     .bpf_cookie = cookie.whole };
-		const int fd =
-			perf_event_open((struct perf_event_attr){ .type = PERF_TYPE_TRACEPOINT,
-								  .config = tracepoint->id },
-					-1, sched_getcpu(), -1);
-		const int result = fd < 0 ? fd
-					  : keep_link(tasks, bpf_program__attach_perf_event_opts(
-								     program, fd, &options));
-
-		if (result < 0) {
-			file_close(fd);
-			return error_system(error, -result,
-					    "cannot listen to the kernel's event %s",
-					    tracepoint->schema.name);
-		}
-	}
-	return 0;
-}
-
-static int start(struct tasks *tasks)
-{
-	struct bpf_program *program;
-	uint32_t ring_bytes = RING_BYTES;
-	int result;
-
-	while ((result = load(tasks, ring_bytes)) == -ENOMEM && ring_bytes > SMALLEST_RING_BYTES)
-		ring_bytes /= 2;
-	if (result < 0)
-		return result;
-	if (ring_bytes < RING_BYTES)
-		notice("memory is short, so the ring for kernel events has only %u KiB",
-		       ring_bytes >> 10);
-	tasks->followed_fd = bpf_object__find_map_fd_by_name(tasks->object, "followed");
-	tasks->lost_fd = bpf_object__find_map_fd_by_name(tasks->object, "lost");
-	tasks->ring = ring_buffer__new(bpf_object__find_map_fd_by_name(tasks->object, "records"),
-				       take_record, tasks, NULL);
-	if (!tasks->ring)
-		return -errno;
-	for (program = NULL; (program = bpf_object__next_program(tasks->object, program));) {
-		if (bpf_program__autoload(program) &&
-		    bpf_program__type(program) == BPF_PROG_TYPE_TRACING &&
-		    (result = keep_link(tasks, bpf_program__attach(program))) < 0)
-			return result;
-	}
-	return 0;
 }
 
 int tasks_create(const struct tasks_options *options, const struct event_sink *sink,
 		 struct tasks **out, struct error *error)
 {
-	static const char action[] = "cannot record syscalls and scheduling";
 	struct tasks *tasks = memory_zeroed(1, sizeof(*tasks));
-
-	if (!getenv("WEFT_DEBUG_BPF"))
-		libbpf_set_print(NULL);
-	tasks->records = (struct task_records){ .sink = sink,
-						.formats = options->tracepoints
-								   ? &options->tracepoints->formats
-								   : NULL,
-						.clock_offset_ns = clock_namespace_offset_ns(0) };
+	int result = task_config_make(options, &tasks->config, error);
 
 	tasks->options = *options;
-
-	const int result = start(tasks);
-
-	if (result == 0) {
-		*out = tasks;
-		return options->tracepoints ? attach_tracepoints(tasks, error) : 0;
+	task_records_init(&tasks->records, &tasks->options, sink);
+	if (result == 0)
+		result = task_programs_start(&tasks->programs, options, tasks->config, error);
+	if (result == 0 &&
+	    !(tasks->ring = ring_buffer__new(task_programs_map(&tasks->programs, "records"),
+					     take_record, tasks, NULL)))
+		result = error_system(error, errno,
+				      "cannot map the ring for kernel events: it is too large");
+	if (result < 0) {
+		tasks_destroy(tasks);
+		return result;
 	}
-	tasks_destroy(tasks);
-	if (result == -EPERM)
-		return error_set(
-			error, EPERM,
-			"%s: permission denied (run as root, or grant CAP_PERFMON and CAP_BPF)",
-			action);
-	if (access("/sys/kernel/btf/vmlinux", R_OK) < 0)
-		return error_set(
-			error, -result,
-			"%s: the kernel has no BTF (use one built with CONFIG_DEBUG_INFO_BTF)",
-			action);
-	return error_set(error, -result,
-			 "%s: the kernel refused the BPF programs (it must be 6.1 or later; "
-			 "WEFT_DEBUG_BPF=1 shows why)",
-			 action);
-}
-
-static uint64_t kernel_now_ns(const struct tasks *tasks)
-{
-	return clock_now_ns() - (uint64_t)tasks->records.clock_offset_ns;
+	tasks->followed_fd = task_programs_map(&tasks->programs, "followed");
+	tasks->latest_ns = kernel_now_ns(tasks);
+	if (!options->targets)
+		tasks->programs.control->start_ns = tasks->latest_ns;
+	*out = tasks;
+	return 0;
 }
 
 static bool will_restart(const struct tracee *held, pid_t tid)
@@ -211,8 +135,10 @@ static bool will_restart(const struct tracee *held, pid_t tid)
 }
 
 /* Returns whether the thread was new. */
-static bool follow_thread(struct tasks *tasks, pid_t tid, const struct tracee *held)
+static bool follow_thread(struct tasks *tasks, pid_t tid, const struct tracee *held,
+			  enum tasks_phase phase)
 {
+	const struct trace_targets *targets = tasks->options.targets;
 	const uint64_t now_ns = kernel_now_ns(tasks);
 	const struct tasks_state state = {
 		.off_cpu = { .head = { now_ns, 0, (uint32_t)tid, 0, TASKS_OFF_CPU,
@@ -220,15 +146,20 @@ static bool follow_thread(struct tasks *tasks, pid_t tid, const struct tracee *h
 			     .state = STATE_SLEEPING },
 		.followed_ns = held ? 0 : now_ns,
 		.restarts = held && will_restart(held, tid),
+		.phase = phase,
 	};
 	struct proc_task task;
 
 	if (proc_task_read(tid, &task) < 0 || task.is_zombie ||
+	    (targets && (pid_list_holds(&targets->left_out, tid) ||
+			 pid_list_holds(&targets->left_out, task.pid))) ||
 	    bpf_map_update_elem(tasks->followed_fd, &tid, &state, BPF_NOEXIST) < 0)
 		return false;
 	store_writer_task(tasks->records.sink->writer,
 			  &(struct task){ (uint32_t)tid, (uint32_t)task.pid,
 					  (uint32_t)task.parent_pid, task.name });
+	ARRAY_PUSH(tasks->threads.pids, tid);
+	tasks->first_pid = tasks->first_pid ? tasks->first_pid : task.pid;
 	return true;
 }
 
@@ -236,63 +167,114 @@ void tasks_follow(struct tasks *tasks, pid_t pid, const struct tracee *held)
 {
 	struct pid_list threads = { 0 };
 
-	tasks->first_pid = pid;
-	tasks->checked_ns = clock_now_ns();
+	tasks->latest_ns = kernel_now_ns(tasks);
 	/* A thread that is not followed yet may start another. */
 	for (bool found_new = true; found_new;) {
 		found_new = false;
 		threads.pids.count = 0;
 		proc_list_tasks(pid, &threads);
 		ARRAY_EACH(tid, threads.pids)
-			found_new |= follow_thread(tasks, *tid, held);
+			found_new |= follow_thread(tasks, *tid, held, PHASE_OUTSIDE);
 	}
 	free(threads.pids.items);
 }
 
-static void tell_loss(const struct tasks *tasks, uint64_t count, const char *what,
-		      const char *reason)
+static int open_counters(struct tasks *tasks, struct error *error)
 {
-	const struct event loss =
-		event_loss((uint32_t)tasks->first_pid, tasks->checked_ns,
-			   clock_now_ns() - tasks->checked_ns, count, what, reason);
+	const struct tasks_options *options = &tasks->options;
+	const struct counter_scope scope = { options->targets->is_machine ? NULL : &tasks->threads,
+					     !options->targets->skips_children };
+	struct task_records *records = &tasks->records;
 
-	if (count)
-		store_writer_event(tasks->records.sink->writer, &loss);
+	if (!options->choice->faults && options->stacks == STACKS_NONE)
+		return 0;
+
+	int result = mappings_open(&records->mappings, records->stacks.spaces, scope,
+				   options->choice->faults);
+
+	if (result < 0)
+		return error_system(
+			error, -result,
+			"cannot listen to what the programs map, which names their addresses");
+	ARRAY_EACH(tid, tasks->threads.pids)
+		address_spaces_adopt(
+			records->stacks.spaces,
+			catalog_task(store_writer_catalog(records->sink->writer), (uint32_t)*tid)
+				->pid);
+	if (options->stacks == STACKS_BRANCHES)
+		result = task_programs_keep_branches(&tasks->programs, scope, error);
+	return result < 0 ? result
+			  : task_programs_watch_faults(&tasks->programs, options->choice->faults,
+						       scope, error);
 }
 
-static void tell_ring_losses(struct tasks *tasks)
+int tasks_follow_targets(struct tasks *tasks, pid_t launched, struct error *error)
 {
-	static const char *const what[TASKS_KIND_COUNT] = { "syscalls",	   "scheduling events",
-							    "task starts", "execs",
-							    "task exits",  "kernel events" };
+	const struct trace_targets *targets = tasks->options.targets;
+	volatile struct tasks_control *control = tasks->programs.control;
 
-	for (uint32_t kind = 0; kind < TASKS_KIND_COUNT; kind++) {
-		uint64_t count = tasks->lost_told[kind];
+	control->is_off = tasks->options.choice->switch_on.pattern != NULL;
+	if (launched)
+		follow_thread(tasks, launched, NULL, PHASE_LAUNCH);
+	control->start_ns = kernel_now_ns(tasks) + targets->delay_ns;
+	ARRAY_EACH(pid, targets->processes.pids)
+		tasks_follow(tasks, *pid, NULL);
+	ARRAY_EACH(tid, targets->threads.pids)
+		follow_thread(tasks, *tid, NULL, PHASE_OUTSIDE);
+	return open_counters(tasks, error);
+}
 
-		bpf_map_lookup_elem(tasks->lost_fd, &kind, &count);
-		tell_loss(tasks, count - tasks->lost_told[kind], what[kind],
-			  "the kernel's ring was full");
-		tasks->lost_told[kind] = count;
-	}
-	tasks->checked_ns = clock_now_ns();
+bool tasks_follow_any(const struct tasks *tasks)
+{
+	uint32_t tid;
+
+	return bpf_map_get_next_key(tasks->followed_fd, NULL, &tid) == 0;
+}
+
+const char *const tasks_map_names[] = { "syscalls", "followed", "pids_filtered", NULL };
+
+void tasks_print_map(const struct tasks *tasks, const char *name, struct buffer *out)
+{
+	const int fd = task_programs_map(&tasks->programs, name);
+	uint32_t id;
+
+	for (const uint32_t *key = NULL; fd >= 0 && bpf_map_get_next_key(fd, key, &id) == 0;
+	     key = &id)
+		buffer_printf(out, "[%" PRIu32 "] = 1,\n", id);
+	for (id = 0; fd < 0 && id < TASKS_SYSCALL_LIMIT; id++)
+		if (tasks->config->kernel.rules[TASKS_ABI_64][id].is_shown &&
+		    syscall_name(TASKS_ABI_64, id))
+			buffer_printf(out, "[%" PRIu32 "] = 1, /* %s */\n", id,
+				      syscall_name(TASKS_ABI_64, id));
 }
 
 bool tasks_drain(struct tasks *tasks)
 {
+	struct tasks_loss loss = { .head = { kernel_now_ns(tasks), .kind = TASKS_LOSS } };
+	const uint64_t settled_ns =
+		tasks->programs.links.count ? loss.head.start_ns - SETTLING_NS : UINT64_MAX;
+
+	for (size_t kind = 0; kind < TASKS_KIND_COUNT; kind++)
+		loss.counts[kind] = tasks->programs.control->lost[kind];
 	tasks->budget = DRAIN_RECORDS;
 	ring_buffer__consume(tasks->ring);
-	/* Only a ring that held something can have been full. */
-	if (tasks->budget < DRAIN_RECORDS)
-		tell_ring_losses(tasks);
-	else
-		tasks->checked_ns = clock_now_ns();
-	return tasks->budget == 0;
-}
 
-static void detach(struct tasks *tasks)
-{
-	while (tasks->links.count)
-		bpf_link__destroy(tasks->links.items[--tasks->links.count]);
+	const bool is_empty = tasks->budget > 0;
+
+	/* No record may come to tell of the last loss. It was after all that are in the ring. */
+	if (is_empty)
+		take_record(tasks, &loss, sizeof(loss));
+	if (tasks->options.sorts) {
+		const struct waiting_record *last =
+			&tasks->unsorted.records.items[tasks->unsorted.records.count - 1];
+
+		reorder_release(&tasks->unsorted,
+				is_empty ? settled_ns : last->time_ns - SETTLING_NS, write_record,
+				tasks);
+	}
+	task_records_flush(&tasks->records);
+	mappings_advance(&tasks->records.mappings, tasks->latest_ns - SETTLING_NS);
+	return !is_empty;
 }
 
 static void write_unfinished(struct tasks *tasks, struct tasks_head *record, size_t size,
@@ -304,21 +286,25 @@ static void write_unfinished(struct tasks *tasks, struct tasks_head *record, siz
 		task_records_write(&tasks->records, record, size);
 }
 
-/* The kernel skips a program that is already running on the CPU. It does not say for which task. */
-static void tell_skipped_runs(struct tasks *tasks)
+static bool shows_unfinished(const struct tasks *tasks, const struct tasks_syscall *call)
 {
-	uint64_t count = 0;
+	const struct tasks_config *config = &tasks->config->kernel;
+	const struct tasks_rule rule =
+		config->rules[call->abi & 1][MIN(call->number, TASKS_SYSCALL_LIMIT - 1)];
 
-	for (struct bpf_program *program = NULL;
-	     (program = bpf_object__next_program(tasks->object, program));) {
-		struct bpf_prog_info info = { 0 };
-		uint32_t size = sizeof(info);
+	return rule.is_shown && !rule.first_test && !tasks->programs.control->is_off &&
+	       !config->only_tallies && !config->only_failures && !config->shortest_ns;
+}
 
-		if (bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
-			count += info.recursion_misses;
-	}
-	tell_loss(tasks, count, "kernel events, perhaps of other processes",
-		  "their BPF program was already running");
+static void write_tallies(struct tasks *tasks)
+{
+	const int fd = task_programs_map(&tasks->programs, "tallies");
+	struct tasks_tally_key key;
+	struct tasks_tally tally;
+
+	for (const void *last = NULL; bpf_map_get_next_key(fd, last, &key) == 0; last = &key)
+		if (bpf_map_lookup_elem(fd, &key, &tally) == 0 && tally.count)
+			task_records_write_tally(&tasks->records, key, &tally);
 }
 
 void tasks_stop(struct tasks *tasks)
@@ -326,9 +312,12 @@ void tasks_stop(struct tasks *tasks)
 	struct tasks_state state;
 	uint32_t tid;
 
-	if (!tasks->links.count)
+	if (!tasks->programs.links.count)
 		return;
-	detach(tasks);
+	/* The programs cannot all go at once, and without its exit a syscall would look unfinished.
+	 */
+	tasks->programs.control->start_ns = 0;
+	task_programs_detach(&tasks->programs);
 	while (tasks_drain(tasks))
 		continue;
 
@@ -338,22 +327,29 @@ void tasks_stop(struct tasks *tasks)
 	     key = &tid) {
 		if (bpf_map_lookup_elem(tasks->followed_fd, &tid, &state) < 0)
 			continue;
-		write_unfinished(tasks, &state.syscall.head, sizeof(state.syscall), now_ns);
+		if (state.phase == PHASE_INSIDE && shows_unfinished(tasks, &state.syscall))
+			write_unfinished(tasks, &state.syscall.head, sizeof(state.syscall), now_ns);
 		if (!state.off_cpu.head.flags)
 			write_unfinished(tasks, &state.off_cpu.head, sizeof(state.off_cpu), now_ns);
 	}
-	tell_ring_losses(tasks);
-	tell_skipped_runs(tasks);
+	write_tallies(tasks);
+	tell_loss(tasks, now_ns, tasks->records.mappings.lost,
+		  "changes of mappings, so some addresses may have wrong names",
+		  "their ring was full");
+	tell_loss(tasks, now_ns, task_programs_skipped_runs(&tasks->programs),
+		  "kernel events, perhaps of other processes",
+		  "their BPF program was already running");
 }
 
 void tasks_destroy(struct tasks *tasks)
 {
 	if (!tasks)
 		return;
-	detach(tasks);
 	ring_buffer__free(tasks->ring);
-	bpf_object__close(tasks->object);
-	syscall_table_free(&tasks->records.syscalls);
-	free(tasks->links.items);
+	task_programs_free(&tasks->programs);
+	task_records_free(&tasks->records);
+	task_config_free(tasks->config);
+	reorder_free(&tasks->unsorted);
+	free(tasks->threads.pids.items);
 	free(tasks);
 }

@@ -1,17 +1,11 @@
-/* The source of syscalls and scheduling for chosen processes and their descendants. */
+/* The source of syscalls, scheduling, tracepoints, faults and signals, through BPF. */
 #pragma once
 
 #include "kernel/tracee.h"
 #include "source/sink.h"
-#include "source/tracepoint_set.h"
-#include "store/writer.h"
+#include "source/task_options.h"
 
 struct tasks;
-
-struct tasks_options {
-	bool skips_syscalls, skips_scheduling;
-	struct tracepoint_set *tracepoints; /* or NULL */
-};
 
 /* Loads and attaches the BPF programs. With no sink, this only tests that it can be done. */
 int tasks_create(const struct tasks_options *options, const struct event_sink *sink,
@@ -19,6 +13,13 @@ int tasks_create(const struct tasks_options *options, const struct event_sink *s
 
 /* Follows every thread of a process. Give the tracee if the process is held. */
 void tasks_follow(struct tasks *tasks, pid_t pid, const struct tracee *held);
+/* Follows the targets of the options; and from its exec on, a child that waits for that, or 0. */
+int tasks_follow_targets(struct tasks *tasks, pid_t launched, struct error *error);
+bool tasks_follow_any(const struct tasks *tasks);
+
+/* The names of the maps that can be printed, up to a NULL. */
+extern const char *const tasks_map_names[];
+void tasks_print_map(const struct tasks *tasks, const char *name, struct buffer *out);
 
 /* Returns whether more is likely to be waiting. */
 bool tasks_drain(struct tasks *tasks);

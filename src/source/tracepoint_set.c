@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "kernel/tracefs.h"
 #include "select/name_pattern.h"
 
@@ -11,6 +12,8 @@ struct search {
 	struct tracepoint_set *set;
 	struct name_pattern system, name;
 	size_t matches;
+	const char *pattern;
+	char *nearest;
 };
 
 static int open_root(struct tracepoint_set *set, struct error *error)
@@ -50,6 +53,16 @@ static void consider(void *context, const char *system, const char *name)
 		choose(search, system, name);
 }
 
+static void weigh(void *context, const char *system, const char *name)
+{
+	struct search *search = context;
+	char *whole = string_format("%s:%s", system, name);
+	const bool is_nearer = text_nearer(search->pattern, search->nearest, whole) == whole;
+
+	free(is_nearer ? search->nearest : whole);
+	search->nearest = is_nearer ? whole : search->nearest;
+}
+
 static int init_part(struct name_pattern *pattern, const char *text, bool is_glob,
 		     struct error *error)
 {
@@ -62,7 +75,7 @@ int tracepoint_set_add(struct tracepoint_set *set, const char *pattern, bool is_
 {
 	char *copy = string_copy(pattern), *name = copy;
 	const char *system = strsep(&name, ":");
-	struct search search = { set };
+	struct search search = { set, .pattern = pattern };
 	int result;
 
 	if ((result = open_root(set, error)) == 0 &&
@@ -73,13 +86,17 @@ int tracepoint_set_add(struct tracepoint_set *set, const char *pattern, bool is_
 			choose(&search, system, name);
 		else
 			tracefs_each_event(set->root, consider, &search);
-		if (!search.matches)
+		if (!search.matches) {
+			tracefs_each_event(set->root, weigh, &search);
 			result = error_set(error, ENOENT,
-					   "the kernel has no event %s (see `weft --list-event`)",
-					   pattern);
+					   "the kernel has no event %s (the nearest is %s; see "
+					   "`weft --list-event`)",
+					   pattern, search.nearest ? search.nearest : "none");
+		}
 	}
 	name_pattern_free(&search.system);
 	name_pattern_free(&search.name);
+	free(search.nearest);
 	free(copy);
 	return result;
 }

@@ -62,6 +62,26 @@ add_batch(struct call_tree *tree, uint32_t at, const struct batch *batch, uint64
 	return (uint32_t)(node - nodes);
 }
 
+static void add_stack_sample(struct call_tree *tree, const struct batch *batch)
+{
+	uint32_t groups[STACK_FRAME_LIMIT], at = 0;
+
+	for (size_t left = name_groups_of_sample(&tree->names, batch, groups); left > 0; left--) {
+		const uint64_t weight_ns = batch->event->values[SAMPLE_WEIGHT_NS].number;
+
+		tree->nodes.items[at].children_ns += weight_ns;
+		at = find_child(tree, at, groups[left - 1]);
+
+		struct call_node *node = &tree->nodes.items[at];
+
+		node->calls++;
+		node->total_ns += weight_ns;
+		node->first_ns = MIN(node->first_ns, batch->event->time_ns);
+		node->samples += left == 1;
+		node->sampled_ns += left == 1 ? weight_ns : 0;
+	}
+}
+
 struct birth {
 	uint64_t first_ns;
 	uint32_t node;
@@ -110,8 +130,11 @@ void call_tree_build(struct call_tree *tree, struct reading *reading, uint64_t s
 		struct track *track = reading_track(reading, &tasks[i]);
 
 		for (uint32_t at = 0; track_next(track, &batch);)
-			at = sample_ns == 1 ? add_batch(tree, at, &batch, 1)
-					    : add_batch(tree, at, &batch, sample_ns);
+			if (batch.event && batch.event->schema->class == EVENT_SAMPLE)
+				add_stack_sample(tree, &batch);
+			else
+				at = sample_ns == 1 ? add_batch(tree, at, &batch, 1)
+						    : add_batch(tree, at, &batch, sample_ns);
 		track_close(track);
 	}
 	tree->nodes.items[0].total_ns = tree->nodes.items[0].children_ns;

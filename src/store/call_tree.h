@@ -11,6 +11,8 @@ struct call_node {
 	uint32_t latest_child;
 	uint64_t calls, total_ns, children_ns;
 	uint64_t first_ns;
+	uint64_t samples,
+		sampled_ns; /* of the stack samples that end here, which count as calls too */
 };
 
 struct call_tree {

@@ -1,5 +1,9 @@
 #include "store/event_codec.h"
 
+enum {
+	HAS_STACK = 8
+};
+
 void event_encode(struct buffer *out, const struct event *event, uint32_t schema_id,
 		  uint64_t previous_ns)
 {
@@ -7,7 +11,7 @@ void event_encode(struct buffer *out, const struct event *event, uint32_t schema
 
 	buffer_put_varint(out, schema_id);
 	buffer_put_zigzag(out, (int64_t)(event->time_ns - previous_ns));
-	buffer_put_varint(out, event->flags);
+	buffer_put_varint(out, event->flags | (event->stack.number ? HAS_STACK : 0));
 	buffer_put_zigzag(out, event->cpu);
 	if (schema->is_span)
 		buffer_put_varint(out, event->duration_ns);
@@ -21,6 +25,8 @@ void event_encode(struct buffer *out, const struct event *event, uint32_t schema
 		else
 			buffer_put_varint(out, value->number);
 	}
+	if (event->stack.number)
+		buffer_put_sized(out, event->stack.text, event->stack.number);
 }
 
 bool event_decode(struct cursor *chunk, const struct catalog *catalog, struct event *event)
@@ -50,5 +56,11 @@ bool event_decode(struct cursor *chunk, const struct catalog *catalog, struct ev
 			*value = (struct value){ cursor_varint(chunk), NULL };
 		}
 	}
+
+	const struct cursor stack =
+		event->flags & HAS_STACK ? cursor_sized(chunk) : (struct cursor){ 0 };
+
+	event->stack = (struct value){ cursor_left(&stack), (const char *)stack.at };
+	event->flags &= EVENT_UNFINISHED | EVENT_UNSTARTED;
 	return !chunk->failed;
 }

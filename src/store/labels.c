@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "event/stack.h"
 #include "symbol/symbol_table.h"
 
 static void name_function(struct catalog *catalog, struct function *function, uint32_t module,
@@ -99,4 +100,16 @@ void labels_free(struct labels *labels)
 		free(labels->functions[i].source);
 	}
 	free(labels->functions);
+}
+
+void labels_put_stack(const struct labels *labels, const struct event *event, struct buffer *out)
+{
+	struct cursor stack = stack_of(event);
+	struct stack_frame frame;
+
+	for (bool is_first = true; stack_next_frame(&stack, labels->catalog, &frame);
+	     is_first = false) {
+		buffer_put_text(out, is_first ? "" : " < ");
+		buffer_put_text(out, labels_function(labels, frame.function)->text);
+	}
 }

@@ -1,6 +1,7 @@
 /* The names of a recording's functions as they are shown: demangled, escaped and made only once. */
 #pragma once
 
+#include "base/buffer.h"
 #include "event/catalog.h"
 #include "symbol/demangle.h"
 
@@ -26,6 +27,8 @@ void labels_free(struct labels *labels);
 /* The caller frees these two. */
 char *labels_program(const struct labels *labels);
 char *labels_describe(const struct labels *labels, const struct function *function);
+/* "leaf < caller < main" */
+void labels_put_stack(const struct labels *labels, const struct event *event, struct buffer *out);
 const struct label *labels_make(const struct labels *labels, uint32_t function);
 
 static inline const struct label *labels_function(const struct labels *labels, uint32_t function)

@@ -25,7 +25,8 @@ void name_groups_init(struct name_groups *names, const struct labels *labels)
 	const char *latest = NULL;
 
 	*names = (struct name_groups){ .by_id = memory_zeroed(count, sizeof(uint32_t)),
-				       .function_count = functions };
+				       .function_count = functions,
+				       .catalog = catalog };
 	for (size_t id = 0; id < functions; id++)
 		ids[id] = (struct named_id){ labels_describe(labels, &catalog->functions.items[id]),
 					     id };
@@ -50,6 +51,20 @@ void name_groups_init(struct name_groups *names, const struct labels *labels)
 		names->by_id[ids[i].id] = (uint32_t)names->groups.count - 1;
 	}
 	free(ids);
+}
+
+size_t name_groups_of_sample(const struct name_groups *names, const struct batch *batch,
+			     uint32_t groups[STACK_FRAME_LIMIT])
+{
+	struct stack_frame frame;
+	size_t count = 0;
+
+	if (!batch->event || !event_is(batch->event, &schema_sample))
+		return 0;
+	for (struct cursor stack = stack_of(batch->event);
+	     count < STACK_FRAME_LIMIT && stack_next_frame(&stack, names->catalog, &frame);)
+		groups[count++] = names->by_id[frame.function];
+	return count;
 }
 
 void name_group_put_source(struct buffer *out, const struct name_group *group,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "event/stack.h"
 #include "event/step.h"
 #include "store/labels.h"
 
@@ -14,6 +15,7 @@ struct name_groups {
 	ARRAY(struct name_group) groups;
 	uint32_t *by_id; /* functions first, then event schemas */
 	size_t function_count;
+	const struct catalog *catalog;
 };
 
 void name_groups_init(struct name_groups *names, const struct labels *labels);
@@ -22,6 +24,10 @@ void name_groups_free(struct name_groups *names);
 /* " [FILE:LINE]", or nothing if that is not known. */
 void name_group_put_source(struct buffer *out, const struct name_group *group,
 			   const struct labels *labels, bool has_color);
+
+/* The groups of a sample's frames, innermost first. Returns their count; 0 for any other batch. */
+size_t name_groups_of_sample(const struct name_groups *names, const struct batch *batch,
+			     uint32_t groups[STACK_FRAME_LIMIT]);
 
 /* Index the result with a step's function. Returns NULL for a batch that has no time to sum. */
 static inline const uint32_t *name_groups_for(const struct name_groups *names,

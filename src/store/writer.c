@@ -35,10 +35,17 @@ struct store_writer {
 	struct buffer names, stored;
 	uint32_t module_count, function_count;
 	struct map schema_ids, lanes;
-	struct catalog told; /* only its tasks and strings */
+	struct catalog told;
+	event_listener *listener;
+	void *context;
 	struct loss_totals losses;
 	ARRAY(struct index_entry) index;
 };
+
+static const char *keep_text(struct store_writer *writer, const char *text)
+{
+	return catalog_keep(&writer->told, string_copy(text ? text : ""));
+}
 
 static void append(struct store_writer *writer, const void *data, size_t size)
 {
@@ -196,6 +203,7 @@ int store_writer_create(const char *path, struct store_writer **out, struct erro
 	struct file_header header = { .version = FORMAT_VERSION, .header_bytes = sizeof(header) };
 
 	memcpy(header.magic, FILE_MAGIC, sizeof(header.magic));
+	catalog_init(&writer->told);
 	writer->path = string_copy(path);
 	writer->fd = -1;
 	if (!create_compressors(writer))
@@ -213,9 +221,28 @@ int store_writer_create(const char *path, struct store_writer **out, struct erro
 	return 0;
 }
 
+struct store_writer *store_writer_listen(event_listener *listener, void *context)
+{
+	struct store_writer *writer = memory_zeroed(1, sizeof(*writer));
+
+	*writer = (struct store_writer){ .fd = -1, .listener = listener, .context = context };
+	catalog_init(&writer->told);
+	return writer;
+}
+
+struct catalog *store_writer_catalog(struct store_writer *writer)
+{
+	return &writer->told;
+}
+
 int store_writer_finish(struct store_writer *writer, struct error *error)
 {
 	int result = 0;
+
+	if (writer->listener) {
+		destroy(writer);
+		return 0;
+	}
 
 	store_writer_flush(writer);
 
@@ -253,7 +280,12 @@ void store_writer_property(struct store_writer *writer, const char *key, const c
 
 	va_start(args, format);
 	if (vasprintf(&value, format, args) >= 0) {
-		names_put_property(names_of(writer), &(struct property){ key, value });
+		if (writer->listener)
+			ARRAY_PUSH(writer->told.properties,
+				   (struct property){ keep_text(writer, key),
+						      keep_text(writer, value) });
+		else
+			names_put_property(names_of(writer), &(struct property){ key, value });
 		free(value);
 	}
 	va_end(args);
@@ -261,13 +293,26 @@ void store_writer_property(struct store_writer *writer, const char *key, const c
 
 uint32_t store_writer_module(struct store_writer *writer, const struct module *module)
 {
-	names_put_module(names_of(writer), ++writer->module_count, module);
+	writer->module_count++;
+	if (writer->listener)
+		ARRAY_PUSH(writer->told.modules,
+			   (struct module){ keep_text(writer, module->path),
+					    keep_text(writer, module->build_id) });
+	else
+		names_put_module(names_of(writer), writer->module_count, module);
 	return writer->module_count;
 }
 
 uint32_t store_writer_function(struct store_writer *writer, const struct function *function)
 {
-	names_put_function(names_of(writer), ++writer->function_count, function);
+	writer->function_count++;
+	if (writer->listener)
+		ARRAY_PUSH(writer->told.functions,
+			   (struct function){ keep_text(writer, function->name), function->address,
+					      function->module, function->flags, function->size, "",
+					      "" });
+	else
+		names_put_function(names_of(writer), writer->function_count, function);
 	return writer->function_count;
 }
 
@@ -285,7 +330,8 @@ void store_writer_task(struct store_writer *writer, const struct task *task)
 	told->parent_pid = parent_pid;
 	if (renamed)
 		told->name = catalog_keep(&writer->told, string_copy(task->name));
-	names_put_task(names_of(writer), told);
+	if (!writer->listener)
+		names_put_task(names_of(writer), told);
 }
 
 void store_writer_tally(struct store_writer *writer, const struct patch_tally *tally)
@@ -296,11 +342,6 @@ void store_writer_tally(struct store_writer *writer, const struct patch_tally *t
 void store_writer_skip(struct store_writer *writer, const struct patch_skip *skip)
 {
 	names_put_skip(names_of(writer), skip);
-}
-
-static const char *keep_text(struct store_writer *writer, const char *text)
-{
-	return catalog_keep(&writer->told, string_copy(text ? text : ""));
 }
 
 const struct schema *store_writer_keep_schema(struct store_writer *writer,
@@ -337,7 +378,7 @@ static void flush_lane(struct store_writer *writer, struct lane *lane)
 	lane->bytes.size = 0;
 }
 
-void store_writer_event(struct store_writer *writer, const struct event *event)
+static void append_event(struct store_writer *writer, const struct event *event)
 {
 	const uint64_t key = (uint64_t)event->schema->class << 32 | event->tid;
 	struct lane *lane = map_get(&writer->lanes, key);
@@ -356,7 +397,16 @@ void store_writer_event(struct store_writer *writer, const struct event *event)
 	lane->header.last_ns = MAX(lane->header.last_ns, event->time_ns + event->duration_ns);
 	if (lane->bytes.size >= EVENTS_CHUNK_BYTES)
 		flush_lane(writer, lane);
-	loss_totals_add(&writer->losses, event);
+}
+
+void store_writer_event(struct store_writer *writer, const struct event *event)
+{
+	if (writer->listener)
+		writer->listener(writer->context, event);
+	else
+		append_event(writer, event);
+	if (event->schema->class == EVENT_LOSS)
+		loss_totals_add(&writer->losses, event);
 }
 
 void store_writer_flush(struct store_writer *writer)

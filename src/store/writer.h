@@ -15,6 +15,12 @@ struct store_writer;
 /* A file that is already at `path` moves to `path`.old. The path "-" is standard output. */
 int store_writer_create(const char *path, struct store_writer **writer, struct error *error);
 
+/* A writer with no file, for a live view. It passes each event on, and keeps the names. */
+typedef void event_listener(void *context, const struct event *event);
+struct store_writer *store_writer_listen(event_listener *listener, void *context);
+/* The tasks told so far; with a listener, also the properties, modules and functions. */
+struct catalog *store_writer_catalog(struct store_writer *writer);
+
 /* Writes the index and closes. Returns the first failure. */
 int store_writer_finish(struct store_writer *writer, struct error *error);
 

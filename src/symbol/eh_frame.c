@@ -147,13 +147,18 @@ const struct fde *fde_table_find(const struct fde_table *table, uint64_t address
 	return fde && address - fde->start < fde->size ? fde : NULL;
 }
 
-static void set_rule(struct cfi_walk *walk, uint64_t number, enum cfi_rule rule, uint64_t factored)
+static void set_plain_rule(struct cfi_walk *walk, uint64_t number, enum cfi_rule rule,
+			   uint64_t offset)
 {
 	if (number < CFI_REGISTERS) {
 		walk->row.registers[number].rule = rule;
-		walk->row.registers[number].offset =
-			(int32_t)(factored * (uint64_t)walk->fde->data_alignment);
+		walk->row.registers[number].offset = (int32_t)offset;
 	}
+}
+
+static void set_rule(struct cfi_walk *walk, uint64_t number, enum cfi_rule rule, uint64_t factored)
+{
+	set_plain_rule(walk, number, rule, factored * (uint64_t)walk->fde->data_alignment);
 }
 
 static void run_register_instruction(struct cfi_walk *walk, uint8_t op, uint64_t number)
@@ -179,10 +184,14 @@ static void run_register_instruction(struct cfi_walk *walk, uint8_t op, uint64_t
 		break;
 	case DW_CFA_expression:
 	case DW_CFA_val_expression:
+		set_plain_rule(walk, number,
+			       op == DW_CFA_expression ? CFI_AT_EXPRESSION : CFI_IS_EXPRESSION,
+			       (uint64_t)(program->at - walk->fde->program.at));
 		cursor_sized(program);
-		set_rule(walk, number, CFI_OTHER, 0);
 		break;
 	case DW_CFA_register:
+		set_plain_rule(walk, number, CFI_IN_REGISTER, cursor_varint(program));
+		break;
 	case DW_CFA_val_offset:
 	case DW_CFA_val_offset_sf:
 	case DW_CFA_GNU_negative_offset_extended:
@@ -231,7 +240,7 @@ static void run_instruction(struct cfi_walk *walk)
 		row->cfa_offset = read_cfa_offset(walk, op == DW_CFA_def_cfa_offset_sf);
 		break;
 	case DW_CFA_def_cfa_expression:
-		cursor_sized(program);
+		row->cfa_expression = cursor_sized(program);
 		row->cfa_register = CFI_UNKNOWN;
 		break;
 	case DW_CFA_remember_state:
@@ -268,6 +277,15 @@ const struct cfi_row *cfi_walk_to(struct cfi_walk *walk, uint64_t address)
 	while (walk->next_address <= address && cursor_left(&walk->program))
 		run_instruction(walk);
 	return &walk->row;
+}
+
+/* The offset is from the function's own program, and that of its CIE lies before it. */
+struct cursor cfi_expression(const struct fde *fde, int32_t offset)
+{
+	struct cursor rest = { fde->program.at + offset,
+			       offset < 0 ? fde->cie_program.end : fde->program.end };
+
+	return rest.at < rest.end ? cursor_sized(&rest) : (struct cursor){ 0 };
 }
 
 bool fde_each_landing_pad(const struct fde *fde, const struct elf_file *file,

@@ -29,6 +29,9 @@ enum cfi_rule {
 	CFI_SAME,
 	CFI_SAVED,
 	CFI_UNDEFINED,
+	CFI_IN_REGISTER,
+	CFI_AT_EXPRESSION,
+	CFI_IS_EXPRESSION,
 	CFI_OTHER
 };
 
@@ -36,9 +39,10 @@ enum cfi_rule {
 struct cfi_row {
 	uint32_t cfa_register; /* CFI_UNKNOWN if it is given by an expression */
 	int64_t cfa_offset;
+	struct cursor cfa_expression;
 	struct {
 		enum cfi_rule rule;
-		int32_t offset; /* from the CFA, for CFI_SAVED */
+		int32_t offset; /* from the CFA; or a register; or for cfi_expression() */
 	} registers[CFI_REGISTERS];
 };
 
@@ -58,6 +62,8 @@ void cfi_walk_begin(struct cfi_walk *walk, const struct fde *fde);
 
 /* The row in force at an address, which is no lower than the last one asked for. */
 const struct cfi_row *cfi_walk_to(struct cfi_walk *walk, uint64_t address);
+
+struct cursor cfi_expression(const struct fde *fde, int32_t offset);
 
 /* Returns false if the table cannot be read to its end. */
 bool fde_each_landing_pad(const struct fde *fde, const struct elf_file *file,

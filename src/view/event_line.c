@@ -13,9 +13,10 @@ static void put_fields(struct buffer *out, const struct event *event, uint32_t c
 	buffer_put_byte(out, '(');
 	for (uint32_t i = 0; i < count; i++) {
 		const struct field *field = &event->schema->fields[i];
+		const bool is_referent = strcmp(field->format, "referent") == 0;
 
-		buffer_put_text(out, !i ? "" : with_names ? " " : ", ");
-		if (with_names) {
+		buffer_put_text(out, !i || is_referent ? "" : with_names ? " " : ", ");
+		if (with_names && field->name[0] && !is_referent) {
 			text_escape(out, field->name, strlen(field->name));
 			buffer_put_byte(out, '=');
 		}

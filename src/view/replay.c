@@ -214,6 +214,11 @@ static void put_event(struct replay *replay, struct lane *lane, const struct ste
 	} else if (step->kind != STEP_END || is_timed) {
 		put_text(replay, lane, step, is_timed ? event->duration_ns : NO_DURATION, "");
 		event_line(replay->text, event, replay->has_color);
+		if (event->stack.number) {
+			buffer_put_text(replay->text, " /* in ");
+			labels_put_stack(&replay->reading->labels, event, replay->text);
+			buffer_put_text(replay->text, " */");
+		}
 		buffer_put_byte(replay->text, '\n');
 	}
 }

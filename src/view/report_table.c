@@ -68,6 +68,29 @@ static inline __attribute__((always_inline)) void add_batch(const struct report_
 	}
 }
 
+/* A sample counts as one call of each function on its stack, however often it is there. */
+static void add_stack_sample(const struct report_table *table, const struct batch *batch)
+{
+	uint32_t groups[STACK_FRAME_LIMIT];
+	const size_t count = name_groups_of_sample(&table->names, batch, groups);
+
+	for (size_t i = 0; i < count; i++)
+		table->rows.items[groups[i]].is_in_sample = false;
+	for (size_t i = 0; i < count; i++) {
+		struct report_row *row = &table->rows.items[groups[i]];
+		const uint64_t weight_ns = batch->event->values[SAMPLE_WEIGHT_NS].number;
+
+		if (row->is_in_sample)
+			continue;
+		row->values[REPORT_CALLS]++;
+		row->values[REPORT_TOTAL] += weight_ns;
+		row->values[REPORT_SELF] += i ? 0 : weight_ns;
+		add_sample(row->values + REPORT_TOTAL, weight_ns, !row->is_seen);
+		add_sample(row->values + REPORT_SELF, i ? 0 : weight_ns, !row->is_seen);
+		row->is_seen = row->is_in_sample = true;
+	}
+}
+
 static enum detail detail_for(const struct column_list *list)
 {
 	enum detail detail = DETAIL_SUMS;
@@ -114,7 +137,9 @@ void report_table_build(struct report_table *table, struct reading *reading,
 		struct track *track = reading_track(reading, &tasks[i]);
 
 		while (track_next(track, &batch))
-			if (detail == DETAIL_SUMS)
+			if (batch.event && batch.event->schema->class == EVENT_SAMPLE)
+				add_stack_sample(table, &batch);
+			else if (detail == DETAIL_SUMS)
 				add_batch(table, children_ns, &batch, DETAIL_SUMS);
 			else
 				add_batch(table, children_ns, &batch, detail);

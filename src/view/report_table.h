@@ -9,7 +9,7 @@ struct report_row {
 	uint64_t open; /* frames of it on the stack; only the outermost counts towards the total */
 	struct histogram *totals;
 	const struct name_group *group;
-	bool is_seen;
+	bool is_seen, is_in_sample;
 };
 
 struct report_table {

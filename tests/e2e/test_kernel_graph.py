@@ -59,7 +59,7 @@ def check_nesting():
     )
     assert re.search(nested, deep) and "bpf_ringbuf_output" not in deep
     assert len(re.findall(r'sched:sched_switch \(prev_comm="tree" .* prev_state=1 ', deep)) == 3
-    assert 'sched:sched_process_exec (filename="./tree"' in weft("replay", "-d", "out/deep").stdout
+    assert 'sched:sched_process_exit (comm="tree"' in weft("replay", "-d", "out/deep").stdout
 
     filtered = counts("-d", "out/filtered")
     assert filtered["__x64_sys_getpid"] == 8 and not {"__task_pid_nr_ns", "__x64_sys_openat"} & set(

@@ -3,7 +3,7 @@
 #include <stddef.h>
 #include <ucontext.h>
 
-#include "symbol/eh_frame.h"
+#include "symbol/unwind.h"
 
 enum {
 	FRAME_LIMIT = 4096,
@@ -77,34 +77,22 @@ static uint32_t callee_at(const struct unwind_module *module, uint64_t address)
 	return function ? module->known->function_callees[function - plan->functions.items] : 0;
 }
 
+static bool read_word(const void *remote, uint64_t address, uint64_t *word)
+{
+	return remote_read(remote, address, word, sizeof(*word)) == 0;
+}
+
 /* Replaces the registers with the caller's, and returns the slot; or returns 0. */
 static uint64_t step_out(const struct unwind_module *module, const struct remote *remote,
-			 uint64_t address, uint64_t registers[CFI_REGISTERS])
+			 uint64_t address, struct unwind_registers *registers)
 {
 	const struct fde *fde = fde_table_find(&module->fdes, address - module->bias);
-	struct cfi_walk walk;
 
-	if (!fde)
+	if (!fde || fde->is_signal_frame ||
+	    !unwind_step(fde, address - module->bias, &(struct unwind_memory){ read_word, remote },
+			 registers))
 		return 0;
-	cfi_walk_begin(&walk, fde);
-
-	const struct cfi_row *row = cfi_walk_to(&walk, address - module->bias);
-
-	if (row->cfa_register >= CFI_REGISTERS ||
-	    row->registers[CFI_RETURN_ADDRESS].rule != CFI_SAVED)
-		return 0;
-
-	const uint64_t cfa = registers[row->cfa_register] + (uint64_t)row->cfa_offset;
-
-	for (size_t i = 0; i < CFI_REGISTERS; i++)
-		if (row->registers[i].rule == CFI_SAVED &&
-		    remote_read(remote, cfa + (uint64_t)row->registers[i].offset, &registers[i],
-				sizeof(uint64_t)) < 0)
-			return 0;
-	if (cfa <= registers[CFI_RSP])
-		return 0;
-	registers[CFI_RSP] = cfa;
-	return cfa - sizeof(uint64_t);
+	return registers->values[CFI_RSP] - sizeof(uint64_t);
 }
 
 /* An earlier recording may have left a thunk in the slot. */
@@ -121,21 +109,19 @@ static size_t unwind(const struct unwind_tables *tables, const struct remote *re
 		     uint64_t runtime_base, const struct user_regs_struct *r,
 		     struct found_frame *found)
 {
-	uint64_t registers[CFI_REGISTERS] = { r->rax, r->rdx, r->rcx, r->rbx, r->rsi, r->rdi,
-					      r->rbp, r->rsp, r->r8,  r->r9,  r->r10, r->r11,
-					      r->r12, r->r13, r->r14, r->r15, r->rip };
+	struct unwind_registers registers = unwind_registers_of(r);
 	size_t count = 0;
 
 	for (size_t depth = 0; depth < FRAME_LIMIT; depth++) {
-		const uint64_t address = registers[CFI_RETURN_ADDRESS] - (depth > 0);
+		const uint64_t address = registers.values[CFI_RETURN_ADDRESS] - (depth > 0);
 		const struct unwind_module *module = module_at(tables, address);
-		const uint64_t slot = module ? step_out(module, remote, address, registers) : 0;
+		const uint64_t slot = module ? step_out(module, remote, address, &registers) : 0;
 
 		if (!slot)
 			break;
 		if ((found[count].callee = callee_at(module, address)))
 			found[count++].slot = slot;
-		see_through_thunk(remote, runtime_base, &registers[CFI_RETURN_ADDRESS]);
+		see_through_thunk(remote, runtime_base, &registers.values[CFI_RETURN_ADDRESS]);
 	}
 	return count;
 }

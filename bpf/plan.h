@@ -1,0 +1,48 @@
+/* What to copy for each argument of a syscall. The decoder's tables give the plans. */
+#pragma once
+
+#include "records.h"
+
+#define TASKS_SYSCALL_LIMIT 512
+#define TASKS_DATA_BYTES 32
+#define TASKS_ADDRESS_BYTES 128
+#define TASKS_VECTOR_LIMIT 8
+#define TASKS_STRING_LIMIT 64
+#define TASKS_STRING_BYTES 256
+
+enum tasks_abi {
+	TASKS_ABI_64,
+	TASKS_ABI_32,
+	TASKS_ABI_COUNT
+};
+
+enum tasks_how {
+	COPY_NOTHING,
+	COPY_FILE, /* the path of a descriptor */
+	COPY_STRING,
+	COPY_FIXED,
+	COPY_COUNTED,  /* the next argument counts the units */
+	COPY_RETURNED, /* the result does */
+	COPY_POINTED,  /* the int that the next argument points to does */
+	COPY_BITS,     /* the first argument counts its bits */
+	COPY_STRINGS,  /* a piece for each; an empty one that is cut ends a longer list */
+	COPY_VECTOR,   /* the array of struct iovec, then a piece for each */
+	COPY_MESSAGE,  /* the struct msghdr, its address, then its vector */
+};
+
+enum tasks_when {
+	WHEN_ANY,     /* at the exit, by when the kernel has faulted its pages in */
+	WHEN_SUCCESS, /* the kernel writes it */
+	WHEN_EARLY,   /* the syscall destroys it, so it needs a record at the entry */
+};
+
+struct tasks_copy {
+	__u8 how : 4, when : 4;
+	__u8 unit;
+	__u16 limit; /* in bytes */
+} __attribute__((aligned(4), may_alias));
+
+struct tasks_plan {
+	struct tasks_copy args[TASKS_ARG_LIMIT];
+	__u8 copies, copies_early, is_exec, unused;
+};

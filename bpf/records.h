@@ -1,0 +1,131 @@
+/* The records of the task source. The BPF programs write them, and so does the ptrace helper. */
+#pragma once
+
+#include <linux/types.h>
+
+#define TASKS_NAME_BYTES 16
+#define TASKS_ARG_LIMIT 6
+#define TASKS_TEXT_BYTES 4096
+/* No piece starts past this offset in a record, and none is longer than TASKS_TEXT_BYTES. */
+#define TASKS_PIECES_END (24 << 10)
+#define TASKS_NO_CPU 0xffff
+#define TASKS_FRAME_LIMIT 127
+#define TASKS_REGISTER_WORDS 21
+
+enum tasks_kind {
+	TASKS_SYSCALL,
+	TASKS_OFF_CPU,
+	TASKS_FORK,
+	TASKS_EXEC,
+	TASKS_EXIT,
+	TASKS_NAME,
+	TASKS_TRACEPOINT,
+	TASKS_FAULT,
+	TASKS_SIGNAL,
+	TASKS_LOSS,
+	TASKS_MAPS, /* the text of /proc/PID/maps follows the head; only ptrace sends it */
+	TASKS_KIND_COUNT,
+};
+
+/* The first three are as in enum event_flags. */
+#define TASKS_UNFINISHED 1
+#define TASKS_UNSTARTED 2
+#define TASKS_UNDER_WAY 4
+#define TASKS_HAS_ENTRY 8  /* an earlier record, with TASKS_UNDER_WAY, holds more pieces */
+#define TASKS_UNTALLIED 16 /* the summary's map had no room for it */
+#define TASKS_HIDDEN 32	   /* it is sent only for its pieces, for the tally or to name a task */
+
+struct tasks_head {
+	__u64 start_ns, end_ns;
+	__u32 tid;
+	__u16 cpu;
+	__u8 kind, flags;
+};
+
+/* Pieces follow the fixed part of a syscall, tracepoint or fault. They are not aligned. */
+struct tasks_piece {
+	__u8 subject; /* an argument's index, or an enum tasks_subject */
+	__u8 status;
+	__u16 size; /* of the bytes that follow */
+} __attribute__((packed));
+
+enum tasks_subject {
+	SUBJECT_KERNEL_FRAMES = TASKS_ARG_LIMIT,
+	SUBJECT_USER_FRAMES,
+	SUBJECT_REGISTERS, /* as in struct user_regs_struct */
+	SUBJECT_STACK,	   /* from the stack pointer up, a page to a piece */
+	SUBJECT_BRANCHES,  /* each a struct perf_branch_entry */
+	SUBJECT_COUNT,
+};
+
+enum tasks_piece_status {
+	PIECE_WHOLE,
+	PIECE_CUT,
+	PIECE_UNREADABLE,
+	PIECE_BLOCK,   /* a list of strings, each with its zero */
+	PIECE_DELETED, /* the path that a file had */
+	PIECE_PSEUDO,  /* a struct tasks_pseudo_file */
+};
+
+struct tasks_pseudo_file {
+	__u64 magic, inode;
+	char name[48];
+};
+
+struct tasks_syscall {
+	struct tasks_head head;
+	__u64 args[TASKS_ARG_LIMIT];
+	__s64 result;
+	__u32 number, abi;
+};
+
+struct tasks_off_cpu {
+	struct tasks_head head;
+	__u64 woken_ns;
+	__u32 state, next_tid, waker_tid;
+	__u16 cpu_after;
+	__s16 priority;
+	char next_name[TASKS_NAME_BYTES], waker_name[TASKS_NAME_BYTES];
+};
+
+struct tasks_life {
+	struct tasks_head head;
+	__u32 pid, parent_pid, exit_code, unused;
+	__u64 runtime_ns; /* only ptrace sets it */
+	char name[TASKS_NAME_BYTES];
+};
+
+/* The kernel's record follows, and then the pieces. */
+struct tasks_tracepoint {
+	struct tasks_head head;
+	__u32 id, size;
+};
+
+struct tasks_fault {
+	struct tasks_head head;
+	__u64 ip, address, is_major;
+};
+
+struct tasks_signal {
+	struct tasks_head head;
+	__s32 number, code;
+	__u64 detail[2]; /* the start of siginfo's union */
+};
+
+struct tasks_loss {
+	struct tasks_head head;
+	__u64 counts[TASKS_KIND_COUNT]; /* since the start */
+};
+
+/* Where a record is put together. */
+struct tasks_draft {
+	__u32 used;
+	__u16 starts[TASKS_ARG_LIMIT]; /* of the latest piece of each argument; 0 for none */
+	union {
+		struct tasks_head head;
+		struct tasks_syscall syscall;
+		struct tasks_tracepoint tracepoint;
+		struct tasks_fault fault;
+		char bytes[TASKS_PIECES_END + sizeof(struct tasks_piece) + TASKS_TEXT_BYTES];
+	};
+};

@@ -1,0 +1,284 @@
+/*
+ * A syscall is one record, written when it ends. Only one that destroys its arguments, or that
+ * blocks while someone watches, has another before that.
+ */
+#pragma once
+
+#include "file_path.h"
+#include "filter.h"
+#include "stack.h"
+#include "tally.h"
+#include "targets.h"
+
+#define ERRNO_LIMIT 4095
+
+/* A thread that execs takes its leader's id. This maps that id to its old one. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 1024);
+	__type(key, __u32);
+	__type(value, __u32);
+} execs SEC(".maps");
+
+static __always_inline __u32 abi_of(const struct task_struct *task)
+{
+	return (task->thread_info.status & TS_COMPAT) / TS_COMPAT;
+}
+
+static __always_inline __u64 slot_of(__u32 number)
+{
+	__u64 slot = number;
+
+	BOUND(slot);
+	return slot < TASKS_SYSCALL_LIMIT ? slot : TASKS_SYSCALL_LIMIT - 1;
+}
+
+static __always_inline struct tasks_rule rule_of(__u32 abi, __u32 number)
+{
+	return *(const struct tasks_rule *)&config.rules[abi & 1][slot_of(number)];
+}
+
+static __always_inline const volatile struct tasks_plan *plan_of(const struct tasks_syscall *call)
+{
+	return &config.plans[call->abi & 1][slot_of(call->number)];
+}
+
+static __always_inline void read_args(struct tasks_syscall *call, struct task_struct *task,
+				      struct pt_regs *regs, __u32 number)
+{
+	call->number = number;
+	call->abi = abi_of(task);
+	call->args[0] = regs->di;
+	call->args[1] = regs->si;
+	call->args[2] = regs->dx;
+	call->args[3] = regs->r10;
+	call->args[4] = regs->r8;
+	call->args[5] = regs->r9;
+	/* Keeps the compiler from merging the loads, which the verifier could not follow. */
+	asm volatile("" : : : "memory");
+	if (call->abi == TASKS_ABI_64)
+		return;
+	call->args[0] = (__u32)regs->bx;
+	call->args[1] = (__u32)regs->cx;
+	call->args[2] = (__u32)regs->dx;
+	call->args[3] = (__u32)regs->si;
+	call->args[4] = (__u32)regs->di;
+	call->args[5] = (__u32)regs->bp;
+}
+
+ROUTINE int put_planned(struct tasks_draft *draft)
+{
+	if (draft)
+		put_arguments(draft, plan_of(&draft->syscall));
+	return 0;
+}
+
+static __always_inline struct tasks_draft *draft_syscall(const struct tasks_syscall *call,
+							 __u32 user)
+{
+	struct tasks_draft *draft = draft_for(user, sizeof(*call));
+
+	if (draft)
+		draft->syscall = *call;
+	return draft;
+}
+
+/* Whether it is known before the end of a syscall that it will be shown. */
+static __always_inline int is_sure_to_show(struct tasks_rule rule)
+{
+	return config.tells_entries && rule.is_shown && !rule.first_test && !rule.switches_on &&
+	       !rule.switches_off && !control.is_off;
+}
+
+static __always_inline int tell_entry(struct tasks_syscall *call, __u32 user)
+{
+	struct tasks_draft *draft = draft_syscall(call, user);
+
+	if (!draft)
+		return -1;
+	draft->head.flags |= TASKS_UNDER_WAY;
+	if (!is_sure_to_show(rule_of(call->abi, call->number)))
+		draft->head.flags |= TASKS_HIDDEN;
+	put_planned(draft);
+	if (offer_draft(draft))
+		return -1;
+	call->head.flags |= TASKS_HAS_ENTRY;
+	return 0;
+}
+
+/* Returns whether a syscall that has passed its filter needs a record. */
+ROUTINE int settle(struct tasks_syscall *call)
+{
+	if (!call || !passes_switches(rule_of(call->abi, call->number), call->head.start_ns))
+		return 0;
+
+	const int is_timed = !(call->head.flags & (TASKS_UNSTARTED | TASKS_UNFINISHED));
+	const __u64 ns = call->head.end_ns - call->head.start_ns;
+	const __u32 error = call->result < 0 && call->result >= -ERRNO_LIMIT ? -call->result : 0;
+
+	if (config.tallies && is_timed && tally(call->head.tid, call->number, call->abi, error, ns))
+		call->head.flags |= TASKS_UNTALLIED;
+	if (config.only_tallies || (config.only_failures && !error) ||
+	    (config.shortest_ns && (!is_timed || ns < config.shortest_ns)))
+		call->head.flags |= TASKS_HIDDEN;
+	return (call->head.flags & (TASKS_HIDDEN | TASKS_UNTALLIED)) != TASKS_HIDDEN;
+}
+
+/* With no filter to feed, nothing is copied for a syscall that is not shown. */
+static __always_inline void finish_syscall(void *context, struct tasks_syscall *call)
+{
+	const struct tasks_rule rule = rule_of(call->abi, call->number);
+	const int has_filter = config.has_tests && rule.first_test;
+
+	if (!has_filter && !settle(call))
+		return;
+	if (!has_filter && !config.stacks && !plan_of(call)->copies) {
+		submit(call, sizeof(*call), TASKS_SYSCALL);
+		return;
+	}
+
+	struct tasks_draft *draft = draft_syscall(call, FOR_EXIT);
+
+	if (!draft)
+		return;
+	put_planned(draft);
+	if (has_filter && (!passes_filter(draft, rule) || !settle(&draft->syscall)))
+		return;
+	put_stack(context, draft, config.kernel_syscall_stacks);
+	submit_draft(draft);
+}
+
+SEC("tp_btf/sys_enter")
+int on_sys_enter(const __u64 *args)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct pt_regs *regs = (struct pt_regs *)args[0];
+	const struct tasks_rule rule = rule_of(abi_of(task), args[1]);
+
+	if (!rule.is_watched)
+		return 0;
+
+	__u32 tid = id_of(task);
+	struct tasks_state *state = state_of_running(tid);
+
+	if (!state)
+		return 0;
+
+	struct tasks_syscall *call = &state->syscall;
+
+	read_args(call, task, regs, args[1]);
+
+	const volatile struct tasks_plan *plan = plan_of(call);
+
+	if (plan->is_exec) {
+		__u32 pid = id_of(task->group_leader);
+
+		bpf_map_update_elem(&execs, &pid, &tid, BPF_ANY);
+	} else if (state->phase == PHASE_LAUNCH) {
+		return 0;
+	}
+	state->followed_ns = 0;
+	state->phase = PHASE_IGNORED;
+	if (regs->r12 == config.hidden_mark ||
+	    !(rule.is_shown || rule.switches_on || rule.switches_off))
+		return 0;
+	begin(&call->head, TASKS_SYSCALL, tid, bpf_ktime_get_ns());
+	call->head.flags = state->restarts ? TASKS_UNSTARTED : 0;
+	state->restarts = 0;
+	if (!is_in_scope(rule.cgroup, call->head.start_ns))
+		return 0;
+	if (!control.first_ns && !control.is_off)
+		control.first_ns = call->head.start_ns;
+	state->phase = PHASE_INSIDE;
+	/* If this finds no room, the syscall goes without what only its entry knew. */
+	if (plan->copies_early && !config.only_tallies && !control.is_off)
+		tell_entry(call, FOR_ENTER);
+	return 0;
+}
+
+/* It was under way when the task was first followed, or seccomp answered it before its entry. */
+static __always_inline int recover_entry(struct tasks_state *state, struct task_struct *task,
+					 struct pt_regs *regs, __u32 tid, __u64 now_ns)
+{
+	const struct tasks_rule rule = rule_of(abi_of(task), regs->orig_ax);
+
+	if ((__s32)regs->orig_ax < 0 || regs->r12 == config.hidden_mark || !rule.is_shown ||
+	    !is_in_scope(rule.cgroup, now_ns))
+		return 0;
+	begin(&state->syscall.head, TASKS_SYSCALL, tid,
+	      state->followed_ns ? state->followed_ns : now_ns);
+	state->syscall.head.flags = state->followed_ns ? TASKS_UNSTARTED : 0;
+	read_args(&state->syscall, task, regs, regs->orig_ax);
+	return 1;
+}
+
+SEC("tp_btf/sys_exit")
+int on_sys_exit(__u64 *args)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct pt_regs *regs = (struct pt_regs *)args[0];
+	const __s32 number = regs->orig_ax;
+
+	/* rt_sigreturn leaves -1 there. */
+	if (number != -1 && !rule_of(abi_of(task), number).is_watched)
+		return 0;
+
+	const __u32 tid = id_of(task);
+	struct tasks_state *state = state_of_running(tid);
+
+	if (!state || state->phase == PHASE_LAUNCH)
+		return 0;
+
+	const __u64 now_ns = bpf_ktime_get_ns();
+	const int counts =
+		state->phase == PHASE_INSIDE ||
+		(state->phase == PHASE_OUTSIDE && recover_entry(state, task, regs, tid, now_ns));
+
+	state->phase = PHASE_OUTSIDE;
+	state->followed_ns = 0;
+	state->syscall.head.end_ns = now_ns;
+	state->syscall.result = (__s64)args[1];
+	if (counts)
+		finish_syscall(args, &state->syscall);
+	return 0;
+}
+
+/* It can no longer fail. Its old memory is gone, but the kernel has the path and the arguments. */
+static __always_inline void finish_exec(struct tasks_syscall *call, struct task_struct *task,
+					const struct linux_binprm *program)
+{
+	struct tasks_draft *draft = draft_syscall(call, FOR_EXEC);
+	struct tasks_piece *piece = draft ? piece_open(draft) : NULL;
+	const __u32 path = plan_of(call)->args[0].how == COPY_FILE;
+	const __u64 start = task->mm->arg_start, end = task->mm->arg_end;
+
+	if (!piece)
+		return;
+
+	const long size = bpf_probe_read_kernel_str(piece + 1, TASKS_TEXT_BYTES, program->filename);
+
+	/* execveat's path has "/dev/fd/N/" before it. */
+	if (size > 0 && !path)
+		piece_close(draft, piece, path, PIECE_WHOLE, size - 1);
+	piece = piece_open(draft);
+	/* An interpreter has changed them. */
+	if (piece && BPF_CORE_READ(program, interp) == BPF_CORE_READ(program, filename) &&
+	    put_bytes(draft, path + 1, start, end - start, TASKS_TEXT_BYTES) == 0)
+		piece->status = PIECE_BLOCK;
+	if (passes_filter(draft, rule_of(call->abi, call->number)) && settle(&draft->syscall))
+		submit_draft(draft);
+}
+
+/* The task is ending inside it. */
+static __always_inline void abandon_syscall(struct tasks_syscall *call, __u64 now_ns)
+{
+	struct tasks_draft *draft = draft_syscall(call, FOR_LAST);
+
+	if (!draft)
+		return;
+	draft->head.end_ns = now_ns;
+	draft->head.flags |= TASKS_UNFINISHED;
+	draft->syscall.result = 0;
+	if (passes_filter(draft, rule_of(call->abi, call->number)) && settle(&draft->syscall))
+		submit_draft(draft);
+}

@@ -1,0 +1,212 @@
+/* `weft trace`: live, into a recording, or from a file. */
+#include <errno.h>
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/duration.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "capture/properties.h"
+#include "cli/commands.h"
+#include "cli/trace_plan.h"
+#include "kernel/readers.h"
+
+#define FLUSH_NS (200 * NS_PER_MS)
+
+struct session {
+	struct trace_plan plan;
+	struct store_writer *writer;
+	struct trace_view *view;
+	struct output output;
+	uint64_t flushed_ns;
+	bool is_terminal;
+};
+
+/* As in perf, a file that has something in it moves to .old. */
+static int open_output(struct session *session, struct invocation *invocation)
+{
+	const char *path = session->plan.records ? NULL : session->plan.output,
+		   *input = session->plan.input;
+	struct stat file, source;
+
+	session->output.fd = path ? STDOUT_FILENO : STDERR_FILENO;
+	if (path && strcmp(path, "-") != 0) {
+		char *old = string_format("%s.old", path);
+
+		if (lstat(path, &file) == 0 && S_ISREG(file.st_mode) && file.st_size &&
+		    !(input && stat(input, &source) == 0 && source.st_dev == file.st_dev &&
+		      source.st_ino == file.st_ino))
+			rename(path, old);
+		free(old);
+		session->output.fd = read_open_output(path, input ? input : "", &invocation->error);
+	}
+	session->is_terminal = isatty(session->output.fd);
+	session->output.has_color = read_wants_color(&invocation->arguments, session->output.fd);
+	return MIN(session->output.fd, 0);
+}
+
+static int close_output(struct session *session, int result, struct error *error)
+{
+	int failure = output_finish(&session->output);
+
+	if (session->output.fd > STDERR_FILENO && close(session->output.fd) < 0 && !failure)
+		failure = -errno;
+	if (result < 0 || !failure || failure == -EPIPE)
+		return result;
+	return error_system(error, -failure, "cannot write %s",
+			    session->plan.output ? session->plan.output : "the trace");
+}
+
+static void leave_out_own(struct session *session)
+{
+	const struct trace_plan *plan = &session->plan;
+	struct pid_list *left_out = &session->plan.targets.left_out, readers = { 0 };
+	struct proc_task task;
+
+	ARRAY_PUSH(left_out->pids, getpid());
+	if (!plan->records || strcmp(plan->output, "-") == 0)
+		readers_find(plan->records ? STDOUT_FILENO : session->output.fd, &readers);
+	ARRAY_EACH(pid, readers.pids) {
+		if (!pid_list_holds(left_out, *pid) && proc_task_read(*pid, &task) == 0)
+			notice("leaving out %s/%d, which carries this output", task.name, *pid);
+		ARRAY_PUSH(left_out->pids, *pid);
+	}
+	free(readers.pids.items);
+}
+
+static void show_event(void *context, const struct event *event)
+{
+	trace_view_put(((struct session *)context)->view, event);
+}
+
+static bool after_events(void *context, bool is_idle)
+{
+	struct session *session = context;
+	const uint64_t now_ns = clock_now_ns();
+
+	if (session->view && session->is_terminal)
+		trace_view_show_waiting(session->view, now_ns - NS_PER_S);
+	if (is_idle)
+		output_flush(&session->output);
+	if (!session->view && now_ns - session->flushed_ns > FLUSH_NS) {
+		store_writer_flush(session->writer);
+		session->flushed_ns = now_ns;
+	}
+	return session->view ? !trace_view_is_full(session->view)
+			     : !store_writer_failed(session->writer);
+}
+
+static int open_writer(struct session *session, struct invocation *invocation)
+{
+	if (!session->plan.records) {
+		session->writer = store_writer_listen(show_event, session);
+		session->view =
+			trace_view_create(&session->plan.view,
+					  store_writer_catalog(session->writer), &session->output);
+		return 0;
+	}
+
+	const int result =
+		store_writer_create(session->plan.output, &session->writer, &invocation->error);
+
+	if (result == 0)
+		properties_write_machine(session->writer, invocation->arguments.all);
+	return result;
+}
+
+static int trace_live(struct session *session, struct invocation *invocation)
+{
+	struct tracing_options *options = &session->plan.tracing;
+	struct tracing *tracing = NULL;
+	int result = open_writer(session, invocation);
+
+	if (result < 0)
+		return result;
+	options->after_events = after_events;
+	options->context = session;
+	options->map_text = &session->output.text;
+	if (session->plan.targets.is_machine)
+		leave_out_own(session);
+	if ((result = tracing_start(options, session->writer, &tracing, &invocation->error)) < 0) {
+		store_writer_discard(session->writer);
+	} else {
+		tracing_run(tracing);
+		if (session->view)
+			trace_view_finish(session->view, tracing_uses_ptrace(tracing));
+		output_flush(&session->output);
+		loss_totals_warn(store_writer_losses(session->writer));
+		store_writer_property(session->writer, "end_ns", "%" PRIu64, clock_now_ns());
+		result = store_writer_finish(session->writer, &invocation->error);
+	}
+	trace_view_destroy(session->view);
+	invocation->wait_status = tracing_destroy(tracing);
+	return result;
+}
+
+static int check_against_file(const struct trace_choice *choice, const struct reading *reading,
+			      struct error *error)
+{
+	ARRAY(const struct schema *) schemas = { 0 };
+	int result = 0;
+
+	ARRAY_EACH(schema, reading->labels.catalog->schemas)
+		if (schema->name && schema->class >= EVENT_PROGRAM)
+			ARRAY_PUSH(schemas, schema);
+	ARRAY_EACH(item, choice->items) {
+		const char *nearest = NULL;
+		bool is_found = item->kind != CHOSEN_TRACEPOINTS;
+
+		ARRAY_EACH(schema, schemas) {
+			is_found |= fnmatch(item->pattern, (*schema)->name, 0) == 0;
+			nearest = text_nearer(item->pattern, nearest, (*schema)->name);
+		}
+		if (!is_found && result == 0)
+			result = error_set(error, ENOENT, "%s has no event %s (%s%s)",
+					   reading->path, item->pattern,
+					   nearest ? "the nearest is " : "it has no tracepoints",
+					   nearest ? nearest : "");
+	}
+	if (result == 0)
+		result = trace_gate_check(choice, schemas.items, NULL, schemas.count, error);
+	free(schemas.items);
+	return result;
+}
+
+static int trace_file(struct session *session, struct invocation *invocation)
+{
+	struct reading reading;
+
+	invocation->prints_tracepoints = session->plan.prints_tracepoints;
+
+	int result = reading_open(invocation, session->plan.input, &reading);
+
+	if (result == 0 &&
+	    (result = check_against_file(&session->plan.choice, &reading, &invocation->error)) ==
+		    0 &&
+	    (result = open_output(session, invocation)) == 0) {
+		reading.output = &session->output;
+		view_trace(&reading, &session->plan.view);
+		output_flush(&session->output);
+	}
+	reading_close(&reading);
+	return result;
+}
+
+int command_trace(struct invocation *invocation)
+{
+	struct session session = { .output.fd = STDERR_FILENO };
+	int result = trace_plan_make(&session.plan, &invocation->arguments, &invocation->error);
+
+	if (result == 0)
+		result = read_check_options(invocation);
+	invocation->is_usage_error = result == -EINVAL || result == -ENOENT;
+	if (result == 0 && session.plan.input)
+		result = trace_file(&session, invocation);
+	else if (result == 0 && (result = open_output(&session, invocation)) == 0)
+		result = trace_live(&session, invocation);
+	result = close_output(&session, result, &invocation->error);
+	trace_plan_free(&session.plan);
+	return result;
+}

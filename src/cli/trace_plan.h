@@ -1,0 +1,25 @@
+/* The options of `weft trace`, checked and turned into those of its parts. */
+#pragma once
+
+#include "capture/tracing.h"
+#include "cli/options.h"
+#include "view/trace.h"
+
+struct trace_plan {
+	struct trace_choice choice;
+	struct trace_targets targets;
+	struct tracepoint_set tracepoints;
+	struct tracing_options tracing;
+	struct trace_options view;
+	const char *input, *output; /* each may be NULL */
+	bool records, prints_tracepoints;
+};
+
+/* The plan must not move. Free it even if this fails. */
+int trace_plan_make(struct trace_plan *plan, const struct arguments *arguments,
+		    struct error *error);
+void trace_plan_free(struct trace_plan *plan);
+
+/* trace_targets.c */
+int trace_targets_parse(struct trace_targets *targets, const struct arguments *arguments,
+			bool is_live, struct error *error);

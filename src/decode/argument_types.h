@@ -1,0 +1,42 @@
+/* The types that signatures.txt gives to the arguments of syscalls. */
+#pragma once
+
+#include "bpf/plan.h"
+#include "event/event.h"
+
+enum {
+	MEMBER_LIMIT = 5
+};
+
+enum argument_shape {
+	SHAPE_NUMBER,
+	SHAPE_FILE,
+	SHAPE_STRING,
+	SHAPE_TEXT, /* a string with a length; a last zero is dropped */
+	SHAPE_DATA,
+	SHAPE_STRUCT,
+	SHAPE_ARRAY,  /* of structs; or of numbers, if its member has no name */
+	SHAPE_OPTION, /* an int, if it has that size */
+	SHAPE_ADDRESS,
+	SHAPE_STRINGS,
+	SHAPE_VECTOR,
+	SHAPE_MESSAGE,
+	SHAPE_FD_SET,
+};
+
+struct member {
+	struct field field;
+	uint8_t offset, size;
+};
+
+struct argument_type {
+	const char *name;
+	enum argument_shape shape;
+	struct field field; /* with no name */
+	bool is_narrow;	    /* only the low 32 bits of the register count */
+	struct tasks_copy copy;
+	struct member members[MEMBER_LIMIT];
+};
+
+/* For i386, a type with "32" after the name comes first. NULL if there is none. */
+const struct argument_type *argument_type_find(const char *name, enum tasks_abi abi);

@@ -1,0 +1,42 @@
+/* The constants of memory and of System V IPC. */
+#include <dlfcn.h>
+#include <sys/ipc.h>
+#include <sys/mman.h>
+#include <sys/sem.h>
+#include <sys/shm.h>
+
+#include "decode/constant_tables.h"
+
+const struct constant_set constants_of_memory[] = {
+	SET("dlopen", "RTLD_", 0, C(RTLD_LOCAL), C(RTLD_LAZY), C(RTLD_NOW), C(RTLD_NOLOAD),
+	    C(RTLD_DEEPBIND), C(RTLD_GLOBAL), C(RTLD_NODELETE)),
+	SET("madvise", "MADV_", WHOLE, C(MADV_NORMAL), C(MADV_RANDOM), C(MADV_SEQUENTIAL),
+	    C(MADV_WILLNEED), C(MADV_DONTNEED), C(MADV_FREE), C(MADV_REMOVE), C(MADV_DONTFORK),
+	    C(MADV_DOFORK), C(MADV_MERGEABLE), C(MADV_UNMERGEABLE), C(MADV_HUGEPAGE),
+	    C(MADV_NOHUGEPAGE), C(MADV_DONTDUMP), C(MADV_DODUMP), C(MADV_WIPEONFORK),
+	    C(MADV_KEEPONFORK), C(MADV_COLD), C(MADV_PAGEOUT), C(MADV_POPULATE_READ),
+	    C(MADV_POPULATE_WRITE), { "MADV_DONTNEED_LOCKED", 24 }, { "MADV_COLLAPSE", 25 },
+	    { "MADV_GUARD_INSTALL", 102 }, { "MADV_GUARD_REMOVE", 103 }),
+	SET("map", "MAP_", MAP_TYPE, C(MAP_SHARED), C(MAP_PRIVATE), C(MAP_SHARED_VALIDATE),
+	    C(MAP_FIXED), C(MAP_ANONYMOUS), C(MAP_32BIT), C(MAP_NORESERVE), C(MAP_POPULATE),
+	    C(MAP_NONBLOCK), C(MAP_GROWSDOWN), C(MAP_DENYWRITE), C(MAP_EXECUTABLE), C(MAP_LOCKED),
+	    C(MAP_STACK), C(MAP_HUGETLB), C(MAP_SYNC), C(MAP_FIXED_NOREPLACE)),
+	SET("ipc", "", WHOLE, { "SEMOP", 1 }, { "SEMGET", 2 }, { "SEMCTL", 3 }, { "SEMTIMEDOP", 4 },
+	    { "MSGSND", 11 }, { "MSGRCV", 12 }, { "MSGGET", 13 }, { "MSGCTL", 14 }, { "SHMAT", 21 },
+	    { "SHMDT", 22 }, { "SHMGET", 23 }, { "SHMCTL", 24 }),
+	SET("ipc_command", "", WHOLE, C(IPC_RMID), C(IPC_SET), C(IPC_STAT), C(IPC_INFO)),
+	SET("semctl", "", WHOLE, C(IPC_RMID), C(IPC_SET), C(IPC_STAT), C(IPC_INFO), C(GETPID),
+	    C(GETVAL), C(GETALL), C(GETNCNT), C(GETZCNT), C(SETVAL), C(SETALL)),
+	SET("memfd", "MFD_", 0, C(MFD_CLOEXEC), C(MFD_ALLOW_SEALING), C(MFD_HUGETLB),
+	    { "MFD_NOEXEC_SEAL", 8 }, { "MFD_EXEC", 16 }),
+	SET("mempolicy", "MPOL_", WHOLE, { "MPOL_DEFAULT", 0 }, { "MPOL_PREFERRED", 1 },
+	    { "MPOL_BIND", 2 }, { "MPOL_INTERLEAVE", 3 }, { "MPOL_LOCAL", 4 },
+	    { "MPOL_PREFERRED_MANY", 5 }),
+	SET("mlockall", "MCL_", 0, C(MCL_CURRENT), C(MCL_FUTURE), C(MCL_ONFAULT)),
+	SET("mremap", "MREMAP_", 0, C(MREMAP_MAYMOVE), C(MREMAP_FIXED), C(MREMAP_DONTUNMAP)),
+	SET("msync", "MS_", 0, C(MS_ASYNC), C(MS_INVALIDATE), C(MS_SYNC)),
+	SET("prot", "PROT_", 0, C(PROT_NONE), C(PROT_READ), C(PROT_WRITE), C(PROT_EXEC),
+	    C(PROT_GROWSDOWN), C(PROT_GROWSUP)),
+	SET("shmat", "SHM_", 0, C(SHM_RDONLY), C(SHM_RND), C(SHM_REMAP), C(SHM_EXEC)),
+	{ 0 },
+};

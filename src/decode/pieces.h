@@ -1,0 +1,44 @@
+/* The pieces of a record, by their subject. See bpf/records.h. */
+#pragma once
+
+#include "base/cursor.h"
+#include "bpf/records.h"
+
+struct piece {
+	struct cursor bytes;
+	enum tasks_piece_status status;
+};
+
+/* A subject's pieces lie together. */
+struct pieces {
+	struct cursor of[SUBJECT_COUNT];
+};
+
+static inline void pieces_find(struct pieces *pieces, struct cursor all)
+{
+	for (size_t i = 0; i < SUBJECT_COUNT; i++)
+		pieces->of[i].at = pieces->of[i].end = NULL;
+	while (cursor_left(&all) >= sizeof(struct tasks_piece)) {
+		const uint8_t *start = all.at, subject = cursor_byte(&all);
+
+		cursor_byte(&all);
+		if (cursor_take(&all, cursor_unsigned(&all, sizeof(uint16_t))).failed ||
+		    subject >= SUBJECT_COUNT)
+			return;
+		pieces->of[subject] =
+			(struct cursor){ pieces->of[subject].at ? pieces->of[subject].at : start,
+					 all.at };
+	}
+}
+
+/* After the last, it gives ones that are unreadable. */
+static inline struct piece piece_next(struct cursor *list)
+{
+	if (!cursor_left(list))
+		return (struct piece){ .status = PIECE_UNREADABLE };
+	cursor_byte(list);
+
+	const uint8_t status = cursor_byte(list);
+
+	return (struct piece){ cursor_take(list, cursor_unsigned(list, sizeof(uint16_t))), status };
+}

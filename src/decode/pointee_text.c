@@ -1,0 +1,221 @@
+#include "decode/pointee_text.h"
+
+#include <inttypes.h>
+#include <linux/magic.h>
+
+#include "base/number.h"
+#include "base/text.h"
+#include "decode/socket_address.h"
+
+#define PID_FS_MAGIC_NUMBER 0x50494446
+
+static void put_member(struct buffer *out, const struct member *member,
+		       const struct field_style *style, struct cursor bytes)
+{
+	struct value value = { 0 };
+
+	cursor_take(&bytes, member->offset);
+	if (member->field.type == FIELD_TEXT)
+		value = (struct value){ strnlen((const char *)bytes.at, member->size),
+					(const char *)bytes.at };
+	else if (member->field.type == FIELD_SIGNED)
+		value.number = (uint64_t)cursor_signed(&bytes, member->size);
+	else
+		value.number = cursor_unsigned(&bytes, member->size);
+	field_style_text(out, style, &value);
+}
+
+static void put_struct(struct buffer *out, const struct syscall_argument *argument,
+		       struct cursor bytes)
+{
+	const struct member *members = argument->type->members;
+	const bool has_names = members[0].field.name[0];
+
+	for (size_t i = 0; i < MEMBER_LIMIT && members[i].size; i++) {
+		if (has_names) {
+			buffer_put_text(out, i ? ", ." : "{ .");
+			buffer_put_text(out, members[i].field.name);
+			buffer_put_text(out, ": ");
+		}
+		put_member(out, &members[i], &argument->members[i], bytes);
+	}
+	if (has_names)
+		buffer_put_text(out, " }");
+}
+
+static void close_list(struct buffer *out, bool is_cut)
+{
+	buffer_put_text(out, is_cut ? ", ...]" : "]");
+}
+
+static void put_array(struct buffer *out, const struct syscall_argument *argument,
+		      struct piece piece)
+{
+	const struct tasks_copy copy = argument->type->copy;
+
+	buffer_put_byte(out, '[');
+	for (size_t done = 0; done < copy.limit && cursor_left(&piece.bytes) >= copy.unit;
+	     done += copy.unit) {
+		buffer_put_text(out, done ? ", " : "");
+		put_struct(out, argument, cursor_take(&piece.bytes, copy.unit));
+	}
+	close_list(out, piece.status == PIECE_CUT);
+}
+
+static void put_data(struct buffer *out, struct piece piece)
+{
+	text_quote(out, (const char *)piece.bytes.at, cursor_left(&piece.bytes));
+	buffer_put_text(out, piece.status == PIECE_CUT ? "..." : "");
+}
+
+static void put_block(struct buffer *out, struct cursor block)
+{
+	size_t count = 0;
+
+	buffer_put_byte(out, '[');
+	for (; cursor_left(&block) && count < TASKS_STRING_LIMIT; count++) {
+		const size_t length = strnlen((const char *)block.at, cursor_left(&block));
+		const bool is_cut = length >= TASKS_STRING_BYTES || length == cursor_left(&block);
+
+		buffer_put_text(out, count ? ", " : "");
+		put_data(out,
+			 (struct piece){ cursor_over(block.at, MIN(length, TASKS_STRING_BYTES - 1)),
+					 is_cut ? PIECE_CUT : PIECE_WHOLE });
+		cursor_take(&block, length + 1);
+	}
+	close_list(out, cursor_left(&block) || block.failed);
+}
+
+static void put_strings(struct buffer *out, struct piece piece, struct cursor rest)
+{
+	const size_t start = out->size + 1;
+
+	buffer_put_byte(out, '[');
+	for (; cursor_left(&rest); piece = piece_next(&rest)) {
+		buffer_put_text(out, out->size > start ? ", " : "");
+		if (piece.status == PIECE_UNREADABLE)
+			buffer_put_byte(out, '?');
+		else
+			put_data(out, piece);
+	}
+	close_list(out, piece.status != PIECE_WHOLE || cursor_left(&piece.bytes));
+}
+
+static void put_vector(struct buffer *out, struct piece spans, struct cursor *rest, size_t word)
+{
+	buffer_put_byte(out, '[');
+	for (size_t i = 0; cursor_left(&spans.bytes) >= 2 * word; i++) {
+		const uint64_t address = cursor_unsigned(&spans.bytes, word);
+		const struct piece data = piece_next(rest);
+
+		buffer_put_text(out, i ? ", { .iov_base: " : "{ .iov_base: ");
+		if (data.status == PIECE_UNREADABLE)
+			number_put_hex(out, address);
+		else
+			put_data(out, data);
+		buffer_put_text(out, ", .iov_len: ");
+		number_put(out, cursor_unsigned(&spans.bytes, word));
+		buffer_put_text(out, " }");
+	}
+	close_list(out, spans.status == PIECE_CUT);
+}
+
+static void put_message(struct buffer *out, struct cursor header, struct cursor rest, size_t word)
+{
+	const struct piece name = piece_next(&rest), spans = piece_next(&rest);
+
+	buffer_put_text(out, "{ ");
+	if (cursor_left(&name.bytes) >= sizeof(uint16_t)) {
+		buffer_put_text(out, ".msg_name: ");
+		socket_address_text(out, name.bytes);
+		buffer_put_text(out, ", ");
+	}
+	buffer_put_text(out, ".msg_iov: ");
+	put_vector(out, spans, &rest, word);
+	cursor_take(&header, 5 * word);
+	buffer_put_text(out, ", .msg_controllen: ");
+	number_put(out, cursor_unsigned(&header, word));
+	buffer_put_text(out, " }");
+}
+
+static void put_fd_set(struct buffer *out, struct piece piece)
+{
+	const size_t start = out->size + 1;
+
+	buffer_put_byte(out, '[');
+	for (size_t fd = 0; fd < 8 * cursor_left(&piece.bytes); fd++) {
+		if (piece.bytes.at[fd / 8] >> fd % 8 & 1) {
+			buffer_put_text(out, out->size > start ? " " : "");
+			number_put(out, fd);
+		}
+	}
+	close_list(out, piece.status == PIECE_CUT);
+}
+
+bool pointee_text(struct buffer *out, const struct syscall_argument *argument, enum tasks_abi abi,
+		  struct cursor pieces)
+{
+	const enum argument_shape shape = argument->type->shape;
+	const size_t word = abi == TASKS_ABI_32 ? 4 : 8;
+	struct piece first = piece_next(&pieces);
+	const size_t size = cursor_left(&first.bytes);
+
+	if ((first.status == PIECE_UNREADABLE &&
+	     !(shape == SHAPE_STRINGS && cursor_left(&pieces))) ||
+	    (shape == SHAPE_STRUCT && size < argument->type->copy.limit) ||
+	    (shape == SHAPE_ADDRESS && size < sizeof(uint16_t)))
+		return false;
+	if (shape == SHAPE_STRUCT)
+		put_struct(out, argument, first.bytes);
+	else if (shape == SHAPE_ARRAY)
+		put_array(out, argument, first);
+	else if (shape == SHAPE_ADDRESS)
+		socket_address_text(out, first.bytes);
+	else if (shape == SHAPE_STRINGS && first.status == PIECE_BLOCK)
+		put_block(out, first.bytes);
+	else if (shape == SHAPE_STRINGS)
+		put_strings(out, first, pieces);
+	else if (shape == SHAPE_VECTOR)
+		put_vector(out, first, &pieces, word);
+	else if (shape == SHAPE_MESSAGE)
+		put_message(out, first.bytes, pieces, word);
+	else if (shape == SHAPE_FD_SET)
+		put_fd_set(out, first);
+	else if (size == sizeof(int32_t))
+		buffer_printf(out, "[%" PRId64 "]", cursor_signed(&first.bytes, size));
+	else
+		put_data(out, first);
+	return true;
+}
+
+static void put_pseudo_file(struct buffer *out, struct cursor bytes)
+{
+	const uint64_t magic = cursor_unsigned(&bytes, sizeof(magic)),
+		       inode = cursor_unsigned(&bytes, sizeof(inode));
+	const char *name = cursor_terminated(&bytes);
+
+	if (magic == SOCKFS_MAGIC || magic == PIPEFS_MAGIC || magic == NSFS_MAGIC) {
+		buffer_put_text(out, magic == SOCKFS_MAGIC   ? "socket"
+				     : magic == PIPEFS_MAGIC ? "pipe"
+							     : name);
+		buffer_put_text(out, ":[");
+		number_put(out, inode);
+		buffer_put_byte(out, ']');
+	} else if (magic == ANON_INODE_FS_MAGIC || magic == PID_FS_MAGIC_NUMBER) {
+		buffer_put_text(out, "anon_inode:");
+		buffer_put_text(out, magic == ANON_INODE_FS_MAGIC ? name : "[pidfd]");
+	} else {
+		buffer_printf(out, "/%s (deleted)", name);
+	}
+}
+
+void referent_text(struct buffer *out, struct piece piece)
+{
+	if (piece.status == PIECE_PSEUDO) {
+		put_pseudo_file(out, piece.bytes);
+		return;
+	}
+	buffer_put_text(out, piece.status == PIECE_CUT ? "..." : "");
+	buffer_put(out, piece.bytes.at, cursor_left(&piece.bytes));
+	buffer_put_text(out, piece.status == PIECE_DELETED ? " (deleted)" : "");
+}

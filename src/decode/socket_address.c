@@ -1,0 +1,57 @@
+#include "decode/socket_address.h"
+
+#include <arpa/inet.h>
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "decode/field_text.h"
+
+static void put_internet(struct buffer *out, int family, struct cursor bytes)
+{
+	const uint64_t port = cursor_ordered(&bytes, sizeof(uint16_t), true);
+	char text[INET6_ADDRSTRLEN];
+
+	if (family == AF_INET6)
+		cursor_take(&bytes, sizeof(uint32_t));
+
+	const struct cursor address = cursor_take(
+		&bytes, family == AF_INET ? sizeof(struct in_addr) : sizeof(struct in6_addr));
+
+	if (!address.failed && inet_ntop(family, address.at, text, sizeof(text)))
+		buffer_printf(out, ", .port: %" PRIu64 ", .addr: %s", port, text);
+}
+
+/* An abstract name starts with a zero, and has no end but the address's. */
+static void put_local(struct buffer *out, struct cursor bytes)
+{
+	const char *path = (const char *)bytes.at;
+	const size_t size = cursor_left(&bytes);
+
+	buffer_put_text(out, path[0] ? ", .path: " : ", .path: @");
+	if (path[0])
+		text_quote(out, path, strnlen(path, size));
+	else
+		text_quote(out, path + 1, size - 1);
+}
+
+void socket_address_text(struct buffer *out, struct cursor bytes)
+{
+	const struct value family = { cursor_unsigned(&bytes, sizeof(sa_family_t)) };
+
+	buffer_put_text(out, "{ .family: ");
+	field_text(out, &(struct field){ "", FIELD_UNSIGNED, "family" }, &family);
+	if (family.number == AF_INET || family.number == AF_INET6) {
+		put_internet(out, (int)family.number, bytes);
+	} else if (family.number == AF_UNIX && cursor_left(&bytes)) {
+		put_local(out, bytes);
+	} else if (family.number == AF_NETLINK) {
+		cursor_take(&bytes, sizeof(uint16_t));
+		buffer_printf(out, ", .pid: %" PRIu64, cursor_unsigned(&bytes, sizeof(uint32_t)));
+		buffer_printf(out, ", .groups: %#" PRIx64,
+			      cursor_unsigned(&bytes, sizeof(uint32_t)));
+	} else if (family.number != AF_UNSPEC && cursor_left(&bytes)) {
+		buffer_put_text(out, ", .data: ");
+		text_quote(out, (const char *)bytes.at, cursor_left(&bytes));
+	}
+	buffer_put_text(out, " }");
+}

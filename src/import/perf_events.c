@@ -1,0 +1,315 @@
+#include "import/perf_events.h"
+
+#include <inttypes.h>
+
+#include "base/duration.h"
+#include "base/text.h"
+#include "source/mappings.h"
+
+enum {
+	COMMON_FIELDS_BYTES = 8,
+	ENTER_BYTES = 68,
+	EXIT_BYTES = 28
+};
+
+/* The decoders do not last as long as the writer. */
+static void put(struct perf_events *events, struct event *event)
+{
+	const struct schema *kept = map_get(&events->kept_schemas, (uintptr_t)event->schema);
+
+	if (!kept)
+		map_put(&events->kept_schemas, (uintptr_t)event->schema,
+			(void *)(kept = store_writer_keep_schema(events->writer, event->schema)));
+	event->schema = kept;
+	store_writer_event(events->writer, event);
+}
+
+static void put_with_stack(struct perf_events *events, const struct perf_sample *sample,
+			   struct event *event)
+{
+	stacks_add_to(&events->stacks, sample->pid, &sample->stack, event);
+	put(events, event);
+}
+
+/* The sample is that of its exit, or NULL. */
+static void put_syscall(struct perf_events *events, const struct tasks_syscall *call,
+			struct perf_sample *sample)
+{
+	const struct tasks_head *head = &call->head;
+	struct event event = { NULL,
+			       head->start_ns,
+			       head->end_ns - MIN(head->start_ns, head->end_ns),
+			       head->tid,
+			       head->cpu == TASKS_NO_CPU ? EVENT_NO_CPU : head->cpu,
+			       head->flags };
+
+	syscall_decode(&events->syscalls, call, &(struct pieces){ 0 }, NULL, &event);
+	if (sample) {
+		sample->stack.kernel_frames = (struct cursor){ 0 };
+		stacks_add_to(&events->stacks, sample->pid, &sample->stack, &event);
+	}
+	put(events, &event);
+}
+
+static void abandon(struct perf_events *events, struct tasks_syscall *call)
+{
+	if (!call)
+		return;
+	call->head.end_ns = events->latest_ns;
+	call->head.flags = TASKS_UNFINISHED;
+	put_syscall(events, call, NULL);
+	free(call);
+}
+
+static struct tasks_syscall syscall_of(const struct perf_sample *sample, struct cursor *raw)
+{
+	cursor_take(raw, COMMON_FIELDS_BYTES);
+	return (struct tasks_syscall){ { sample->time_ns, sample->time_ns, sample->tid,
+					 (uint16_t)sample->cpu },
+				       .number = (uint32_t)cursor_unsigned(raw, 8) };
+}
+
+static void enter_syscall(struct perf_events *events, const struct perf_sample *sample)
+{
+	struct cursor raw = sample->raw;
+	struct tasks_syscall call = syscall_of(sample, &raw);
+
+	for (size_t i = 0; i < TASKS_ARG_LIMIT; i++)
+		call.args[i] = cursor_unsigned(&raw, 8);
+	abandon(events, map_remove(&events->open_syscalls, sample->tid));
+	map_put(&events->open_syscalls, sample->tid, memory_copy(&call, sizeof(call)));
+}
+
+/* rt_sigreturn ends with the number -1. A new task starts by ending its parent's syscall. */
+static void leave_syscall(struct perf_events *events, struct perf_sample *sample)
+{
+	static const char *const forks[] = { "clone", "clone3", "fork", "vfork", NULL };
+	struct cursor raw = sample->raw;
+	struct tasks_syscall seen = syscall_of(sample, &raw),
+			     *open = map_remove(&events->open_syscalls, sample->tid);
+	const char *name = syscall_name(TASKS_ABI_64, seen.number);
+
+	seen.result = cursor_signed(&raw, 8);
+	seen.head.flags = TASKS_UNSTARTED;
+	if (open && (open->number == seen.number || seen.number == UINT32_MAX)) {
+		open->head.end_ns = sample->time_ns;
+		open->result = seen.result;
+		put_syscall(events, open, sample);
+		free(open);
+		return;
+	}
+	abandon(events, open);
+	if (name && !seen.result && text_is_one_of(name, forks))
+		return;
+
+	/* Its arguments are not known, so it has none. */
+	const struct schema *whole =
+		&syscall_table_find(&events->syscalls.table, TASKS_ABI_64, seen.number)->schema;
+	const struct schema bare = { 0,	   whole->name, EVENT_SYSCALL,
+				     true, 1,		{ whole->fields[whole->field_count - 1] } };
+	const uint64_t key = (uintptr_t)whole + 1;
+
+	if (!map_get(&events->kept_schemas, key))
+		map_put(&events->kept_schemas, key,
+			(void *)store_writer_keep_schema(events->writer, &bare));
+	store_writer_event(events->writer, &(struct event){ map_get(&events->kept_schemas, key),
+							    sample->time_ns,
+							    0,
+							    sample->tid,
+							    sample->cpu,
+							    EVENT_UNSTARTED,
+							    { { (uint64_t)seen.result } } });
+}
+
+static bool has_tracepoint(const struct perf_header *header, uint64_t id)
+{
+	ARRAY_EACH(kind, header->kinds)
+		if ((*kind)->attributes.type == PERF_TYPE_TRACEPOINT &&
+		    (*kind)->attributes.config == id)
+			return true;
+	return false;
+}
+
+/* With no format, the two of raw_syscalls still show by their sizes, and by ids that are
+ * neighbours. */
+static const char *name_of_tracepoint(const struct perf_header *header,
+				      const struct tracepoint *known,
+				      const struct perf_sample *sample)
+{
+	const uint64_t id = sample->kind->attributes.config;
+
+	if (known)
+		return known->schema.name;
+	if (cursor_left(&sample->raw) == ENTER_BYTES && has_tracepoint(header, id - 1))
+		return "raw_syscalls:sys_enter";
+	return cursor_left(&sample->raw) == EXIT_BYTES && has_tracepoint(header, id + 1)
+		       ? "raw_syscalls:sys_exit"
+		       : "";
+}
+
+static const struct schema *schema_of_kind(struct perf_events *events, struct perf_kind *kind)
+{
+	const struct perf_event_attr *attributes = &kind->attributes;
+	const bool is_tracepoint = attributes->type == PERF_TYPE_TRACEPOINT;
+	struct schema schema =
+		is_tracepoint ? (struct schema){ .class = EVENT_TRACEPOINT } : schema_sample;
+
+	if (!kind->name)
+		kind->name = is_tracepoint ? string_format("tracepoint:%llu", attributes->config)
+					   : string_copy(schema_sample.name);
+	schema.name = kind->name;
+	if (!kind->schema)
+		kind->schema = store_writer_keep_schema(events->writer, &schema);
+	return kind->schema;
+}
+
+static void take_tracepoint(struct perf_events *events, struct perf_sample *sample,
+			    struct event *event)
+{
+	struct tracepoints *formats = &events->header->formats;
+	const struct tracepoint *known = map_get(&formats->by_id, sample->kind->attributes.config);
+	const char *name = name_of_tracepoint(events->header, known, sample);
+
+	if (strcmp(name, "raw_syscalls:sys_enter") == 0) {
+		enter_syscall(events, sample);
+	} else if (strcmp(name, "raw_syscalls:sys_exit") == 0) {
+		leave_syscall(events, sample);
+	} else {
+		event->schema = schema_of_kind(events, sample->kind);
+		if (known && cursor_left(&sample->raw))
+			tracepoints_decode(formats, known, sample->raw, event);
+		put_with_stack(events, sample, event);
+	}
+}
+
+static uint64_t weight_of(const struct perf_sample *sample)
+{
+	const struct perf_event_attr *attributes = &sample->kind->attributes;
+
+	if (attributes->type == PERF_TYPE_SOFTWARE)
+		return attributes->config <= PERF_COUNT_SW_TASK_CLOCK ? sample->period : 0;
+	return attributes->freq && attributes->sample_freq ? NS_PER_S / attributes->sample_freq : 0;
+}
+
+static void take_sample(struct perf_events *events, struct perf_sample *sample)
+{
+	const struct perf_event_attr *attributes = &sample->kind->attributes;
+	const bool is_major = attributes->config == PERF_COUNT_SW_PAGE_FAULTS_MAJ;
+	struct event event = { NULL, sample->time_ns, 0, sample->tid, sample->cpu };
+	struct stack_sample *stack = &sample->stack;
+
+	store_writer_task(events->writer, &(struct task){ sample->tid, sample->pid, 0,
+							  sample->tid ? "" : "swapper" });
+	if (attributes->type == PERF_TYPE_TRACEPOINT) {
+		take_tracepoint(events, sample, &event);
+	} else if (attributes->type == PERF_TYPE_SOFTWARE &&
+		   (attributes->sample_type & PERF_SAMPLE_ADDR) &&
+		   (is_major || attributes->config == PERF_COUNT_SW_PAGE_FAULTS_MIN)) {
+		event.schema = is_major ? &schema_major_fault : &schema_minor_fault;
+		stacks_describe_fault(&events->stacks, sample->pid, sample->ip, sample->address,
+				      &event);
+		put_with_stack(events, sample, &event);
+	} else {
+		event.schema = schema_of_kind(events, sample->kind);
+		event.values[SAMPLE_PERIOD].number = sample->period;
+		event.values[SAMPLE_WEIGHT_NS].number = weight_of(sample);
+		if (!cursor_left(&stack->kernel_frames) && !cursor_left(&stack->user_frames) &&
+		    !stack->has_registers)
+			stack->user_frames = cursor_over(&sample->ip, sizeof(sample->ip));
+		put_with_stack(events, sample, &event);
+	}
+}
+
+static void tell_loss(struct perf_events *events, uint64_t count)
+{
+	const struct event loss = event_loss(events->first_pid, events->latest_ns, 0, count,
+					     "events", "perf's ring was full");
+
+	events->lost += count;
+	if (count)
+		store_writer_event(events->writer, &loss);
+}
+
+static void take_task(struct perf_events *events, uint32_t type, struct cursor body)
+{
+	const uint32_t pid = (uint32_t)cursor_unsigned(&body, 4),
+		       second = (uint32_t)cursor_unsigned(&body, 4);
+
+	if (type == PERF_RECORD_COMM) {
+		store_writer_task(events->writer,
+				  &(struct task){ second, pid, 0, cursor_terminated(&body) });
+		return;
+	}
+
+	const uint32_t tid = (uint32_t)cursor_unsigned(&body, 4);
+	const struct task *parent = map_get(&store_writer_catalog(events->writer)->tasks_by_tid,
+					    cursor_unsigned(&body, 4));
+
+	if (type == PERF_RECORD_FORK)
+		store_writer_task(events->writer,
+				  &(struct task){ tid, pid, pid == second ? 0 : second,
+						  parent ? parent->name : "" });
+	else
+		abandon(events, map_remove(&events->open_syscalls, tid));
+}
+
+/* perf's mapping of the kernel has the address of _text as its offset. */
+static void note_kernel(struct perf_events *events, uint32_t type, struct cursor body)
+{
+	cursor_take(&body, 24);
+
+	const uint64_t text = cursor_unsigned(&body, 8);
+
+	cursor_take(&body, type == PERF_RECORD_MMAP2 ? 32 : 0);
+	if (strcmp(cursor_terminated(&body), "[kernel.kallsyms]_text") == 0)
+		events->header->space_options.kernel_text = text;
+}
+
+void perf_events_take(struct perf_events *events, struct cursor record)
+{
+	struct cursor body = record;
+	const uint32_t type = perf_record_header(&body).type;
+	struct perf_sample sample;
+
+	if (!perf_sample_read(&sample, events->header, type, body) && type == PERF_RECORD_SAMPLE) {
+		events->header->is_damaged = true;
+		return;
+	}
+	events->latest_ns = MAX(events->latest_ns, sample.time_ns);
+	mappings_apply(events->stacks.spaces, record);
+	if (type == PERF_RECORD_SAMPLE) {
+		events->first_pid = events->first_pid ? events->first_pid : sample.pid;
+		events->first_ns = events->first_ns ? events->first_ns : sample.time_ns;
+		take_sample(events, &sample);
+	} else if (type == PERF_RECORD_COMM || type == PERF_RECORD_FORK ||
+		   type == PERF_RECORD_EXIT) {
+		take_task(events, type, body);
+	} else if (type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2) {
+		note_kernel(events, type, body);
+	} else if (type == PERF_RECORD_LOST && !cursor_take(&body, 8).failed) {
+		tell_loss(events, cursor_unsigned(&body, 8));
+	} else if (type == PERF_RECORD_LOST_SAMPLES) {
+		events->lost_in_total += cursor_unsigned(&body, 8);
+	}
+}
+
+void perf_events_finish(struct perf_events *events)
+{
+	const struct task *first =
+		map_get(&store_writer_catalog(events->writer)->tasks_by_tid, events->first_pid);
+	struct tasks_syscall *call;
+
+	for (size_t at = 0; (call = map_next(&events->open_syscalls, &at));)
+		abandon(events, call);
+	/* At its end, perf counts again what the ring has told of, and adds what it has not. */
+	tell_loss(events, events->lost_in_total - MIN(events->lost, events->lost_in_total));
+	store_writer_property(events->writer, "start_ns", "%" PRIu64, events->first_ns);
+	store_writer_property(events->writer, "end_ns", "%" PRIu64, events->latest_ns);
+	store_writer_property(events->writer, "process.pid", "%" PRIu32, events->first_pid);
+	if (first)
+		store_writer_property(events->writer, "process.path", "%s", first->name);
+	map_free(&events->open_syscalls, NULL);
+	map_free(&events->kept_schemas, NULL);
+	syscall_decoder_free(&events->syscalls);
+	stacks_free(&events->stacks);
+}

@@ -1,0 +1,34 @@
+/* What a perf.data says about its events and its machine. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "decode/tracepoint.h"
+#include "store/writer.h"
+#include "symbol/address_space.h"
+
+struct perf_kind {
+	struct perf_event_attr attributes;
+	char *name;		     /* or NULL */
+	const struct schema *schema; /* the importer's, for its samples */
+};
+
+struct perf_header {
+	struct store_writer *writer; /* gets the properties */
+	ARRAY(struct perf_kind *) kinds;
+	struct map kinds_by_id, build_ids;
+	struct tracepoints formats;
+	struct address_spaces_options space_options;
+	struct cursor data;
+	bool is_damaged;
+};
+
+/* Returns false if there is no sound header. Free it in any case. */
+bool perf_header_read(struct perf_header *header, struct cursor file, struct store_writer *writer);
+/* Takes those records of a piped file that stand for parts of a header. `rest` follows the record.
+ */
+void perf_header_take(struct perf_header *header, uint32_t type, struct cursor body,
+		      struct cursor *rest);
+/* For a file that has lost its formats: takes this kernel's, if it has them. */
+void perf_header_borrow_formats(struct perf_header *header);
+void perf_header_free(struct perf_header *header);

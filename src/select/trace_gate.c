@@ -1,0 +1,167 @@
+#include "select/trace_gate.h"
+
+#include <errno.h>
+
+#include "event/stack.h"
+
+struct kind {
+	struct event_rule rule;
+	uint64_t count;
+	struct binding bindings[];
+};
+
+static size_t comparisons_of(const struct event_rule *rule)
+{
+	return rule->item ? rule->item->filter.comparisons.count : 0;
+}
+
+static struct kind *kind_of(struct trace_gate *gate, const struct schema *schema)
+{
+	struct kind *kind = map_get(&gate->kinds, (uintptr_t)schema);
+	struct error error;
+
+	if (kind)
+		return kind;
+
+	const struct event_rule rule = trace_choice_of(gate->choice, schema);
+
+	kind = memory_zeroed(1, sizeof(*kind) + comparisons_of(&rule) * sizeof(struct binding));
+	kind->rule = rule;
+	/* A variant of a syscall may have another type for a field. */
+	if (comparisons_of(&rule) && !gate->follows_kernel &&
+	    field_filter_bind(&rule.item->filter, schema, NULL, kind->bindings, &error) < 0)
+		kind->rule = (struct event_rule){ 0 };
+	map_put(&gate->kinds, (uintptr_t)schema, kind);
+	return kind;
+}
+
+static bool is_target(const struct trace_gate *gate, const struct event *event)
+{
+	const struct trace_targets *targets = gate->targets;
+	const struct task *task = map_get(&gate->catalog->tasks_by_tid, event->tid);
+	const pid_t tid = (pid_t)event->tid, pid = task ? (pid_t)task->pid : tid;
+
+	if (pid_list_holds(&targets->left_out, pid) || pid_list_holds(&targets->left_out, tid))
+		return false;
+	return !(targets->processes.pids.count || targets->threads.pids.count) ||
+	       pid_list_holds(&targets->processes, pid) || pid_list_holds(&targets->threads, tid);
+}
+
+static bool passes_as_in_kernel(struct trace_gate *gate, const struct kind *kind,
+				const struct event *event)
+{
+	const struct event_rule *rule = &kind->rule;
+
+	if (!is_target(gate, event) || event->time_ns < gate->start_ns ||
+	    (gate->targets->has_cpus && !cpus_hold(&gate->targets->cpus, event->cpu)))
+		return false;
+	if (event->flags & EVENT_UNDER_WAY)
+		return rule->is_shown && !comparisons_of(rule) && !rule->switches_on &&
+		       !rule->switches_off && !gate->is_off &&
+		       trace_choice_shows_entries(gate->choice);
+	if (comparisons_of(rule) &&
+	    !field_filter_passes(&rule->item->filter, kind->bindings, event))
+		return false;
+	if (gate->is_off ? rule->switches_on : rule->switches_off) {
+		gate->is_off = !gate->is_off;
+		return gate->choice->shows_switches;
+	}
+	return rule->is_shown && !gate->is_off &&
+	       (gate->keeps_hidden || !trace_choice_hides(gate->choice, event));
+}
+
+bool trace_gate_admits(struct trace_gate *gate, struct event *event)
+{
+	const struct trace_choice *choice = gate->choice;
+	const uint32_t class = event->schema->class;
+
+	if (class == EVENT_LOSS || class == EVENT_TALLY)
+		return class == EVENT_LOSS || gate->follows_kernel || is_target(gate, event);
+	if (class < EVENT_SYSCALL || !gate->room)
+		return false;
+
+	struct kind *kind = kind_of(gate, event->schema);
+	const struct chosen *item = kind->rule.item;
+	const uint64_t max_stack = item && item->max_stack ? item->max_stack : choice->max_stack;
+
+	if ((!gate->follows_kernel && !passes_as_in_kernel(gate, kind, event)) ||
+	    stack_trim(&event->stack, max_stack) < choice->min_stack ||
+	    (item && item->limit && kind->count == item->limit))
+		return false;
+	if (!(event->flags & EVENT_UNDER_WAY)) {
+		kind->count++;
+		gate->room--;
+	}
+	return true;
+}
+
+void trace_gate_free(struct trace_gate *gate)
+{
+	map_free(&gate->kinds, free);
+}
+
+/* `found` gets a bit for each comparison of the item that has its field in the schema. */
+static int check_kind(const struct chosen *item, struct event_rule rule,
+		      const struct schema *schema, const struct tracepoint *tracepoint,
+		      uint64_t *found, struct error *error)
+{
+	struct binding bindings[TASKS_TEST_LIMIT];
+
+	if (!rule.item || rule.item->filter.comparisons.count != item->filter.comparisons.count ||
+	    rule.item->kind != item->kind)
+		return 0;
+
+	const int result =
+		field_filter_bind(&rule.item->filter, schema, tracepoint, bindings, error);
+
+	for (size_t i = 0; result == 0 && i < item->filter.comparisons.count; i++)
+		if (strcmp(rule.item->filter.comparisons.items[i].field,
+			   item->filter.comparisons.items[i].field) == 0)
+			*found |= (uint64_t)(bindings[i].field != FIELD_MISSING) << i;
+	return result;
+}
+
+static int check_syscalls(const struct trace_choice *choice, const struct chosen *item,
+			  uint64_t *found, struct error *error)
+{
+	struct syscall_table table = { 0 };
+	int result = 0;
+
+	for (uint32_t i = 0; result == 0 && i < TASKS_ABI_COUNT * TASKS_SYSCALL_LIMIT; i++) {
+		const uint32_t abi = i / TASKS_SYSCALL_LIMIT, number = i % TASKS_SYSCALL_LIMIT;
+		const struct event_rule rule = trace_choice_of_syscall(choice, abi, number);
+
+		if (rule.item)
+			result = check_kind(item, rule,
+					    &syscall_table_find(&table, abi, number)->schema, NULL,
+					    found, error);
+	}
+	syscall_table_free(&table);
+	return result;
+}
+
+int trace_gate_check(const struct trace_choice *choice, const struct schema *const *schemas,
+		     const struct tracepoint *const *tracepoints, size_t count, struct error *error)
+{
+	ARRAY_EACH(item, choice->items) {
+		const bool is_for_syscalls = item->kind == CHOSEN_SYSCALLS;
+		uint64_t found = 0;
+		int result = 0;
+
+		if (!item->filter.comparisons.count)
+			continue;
+		if (is_for_syscalls)
+			result = check_syscalls(choice, item, &found, error);
+		for (size_t i = 0; result == 0 && !is_for_syscalls && i < count; i++)
+			result = check_kind(item, trace_choice_of(choice, schemas[i]), schemas[i],
+					    tracepoints ? tracepoints[i] : NULL, &found, error);
+		for (size_t i = 0; result == 0 && i < item->filter.comparisons.count; i++)
+			if (!(found >> i & 1))
+				result = error_set(
+					error, EINVAL, "cannot filter %s: it has no field %s",
+					item->pattern, item->filter.comparisons.items[i].field);
+		if (result < 0)
+			return result;
+	}
+	return 0;
+}

@@ -1,0 +1,136 @@
+#include "source/mappings.h"
+
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <time.h>
+
+enum {
+	RING_BYTES = 512 << 10,
+	SMALLEST_RING_BYTES = 16 << 10
+};
+
+static void apply_mmap(struct address_spaces *spaces, struct perf_event_header header, uint32_t pid,
+		       struct cursor body)
+{
+	struct mapping mapping = { .start = cursor_unsigned(&body, 8),
+				   .is_private_code = !(header.misc & PERF_RECORD_MISC_MMAP_DATA) };
+
+	mapping.end = mapping.start + cursor_unsigned(&body, 8);
+	mapping.offset = cursor_unsigned(&body, 8);
+	if (header.type == PERF_RECORD_MMAP2) {
+		struct cursor identity = cursor_take(&body, 24);
+
+		if (!(header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID)) {
+			mapping.device = cursor_unsigned(&identity, 4) << 32;
+			mapping.device |= cursor_unsigned(&identity, 4);
+			mapping.inode = cursor_unsigned(&identity, 8);
+		}
+		mapping.is_private_code = cursor_unsigned(&body, 8) & PROT_EXEC;
+	}
+	mapping.path = cursor_terminated(&body);
+	if (!body.failed)
+		address_spaces_map(spaces, pid, &mapping);
+}
+
+void mappings_apply(struct address_spaces *spaces, struct cursor record)
+{
+	const struct perf_event_header header = perf_record_header(&record);
+	const uint32_t pid = (uint32_t)cursor_unsigned(&record, 4),
+		       other = (uint32_t)cursor_unsigned(&record, 4);
+
+	if (header.type == PERF_RECORD_MMAP || header.type == PERF_RECORD_MMAP2)
+		apply_mmap(spaces, header, pid, record);
+	else if (header.type == PERF_RECORD_COMM && (header.misc & PERF_RECORD_MISC_COMM_EXEC))
+		address_spaces_clear(spaces, pid);
+	else if (header.type == PERF_RECORD_FORK)
+		address_spaces_fork(spaces, other, pid);
+	else if (header.type == PERF_RECORD_EXIT)
+		address_spaces_end_thread(spaces, pid);
+}
+
+static int map_ring(struct mappings *mappings, int fd)
+{
+	struct perf_ring ring;
+	int result;
+
+	for (size_t bytes = RING_BYTES;
+	     (result = perf_ring_map(&ring, fd, bytes)) < 0 && bytes > SMALLEST_RING_BYTES;)
+		bytes /= 2;
+	if (result == 0)
+		ARRAY_PUSH(mappings->rings, ring);
+	return result;
+}
+
+int mappings_open(struct mappings *mappings, struct address_spaces *spaces,
+		  struct counter_scope scope, bool wants_data)
+{
+	const struct perf_event_attr attributes = {
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_DUMMY,
+		.sample_type = PERF_SAMPLE_TIME,
+		.sample_id_all = 1,
+		.mmap = 1,
+		.mmap2 = 1,
+		.mmap_data = wants_data,
+		.comm = 1,
+		.comm_exec = 1,
+		.task = 1,
+		.use_clockid = 1,
+		.clockid = CLOCK_MONOTONIC,
+	};
+	int result = counters_open(&mappings->counters, attributes, scope, true);
+	const struct counter *owner = NULL;
+
+	mappings->spaces = spaces;
+	ARRAY_EACH(counter, mappings->counters.opened) {
+		if (result == 0 && owner && owner->cpu == counter->cpu)
+			result = ioctl(counter->fd, PERF_EVENT_IOC_SET_OUTPUT, owner->fd) < 0
+					 ? -errno
+					 : 0;
+		else if (result == 0)
+			result = map_ring(mappings, (owner = counter)->fd);
+	}
+	return result;
+}
+
+static void take(void *context, uint64_t time_ns, uint32_t cpu, struct cursor record)
+{
+	struct mappings *mappings = context;
+	struct cursor body = record;
+
+	(void)time_ns, (void)cpu;
+	if (perf_record_header(&body).type == PERF_RECORD_LOST && !cursor_take(&body, 8).failed)
+		mappings->lost += cursor_unsigned(&body, 8);
+	else
+		mappings_apply(mappings->spaces, record);
+}
+
+void mappings_advance(struct mappings *mappings, uint64_t until_ns)
+{
+	struct cursor record;
+	uint64_t time_ns;
+
+	ARRAY_EACH(ring, mappings->rings) {
+		while (perf_ring_next(ring, &record)) {
+			memcpy(&time_ns, record.end - sizeof(time_ns), sizeof(time_ns));
+			reorder_add(&mappings->queue, time_ns, 0, record.at, cursor_left(&record));
+			mappings->earliest_ns = mappings->earliest_ns
+							? MIN(mappings->earliest_ns, time_ns)
+							: time_ns;
+		}
+	}
+	if (!mappings->earliest_ns || mappings->earliest_ns > until_ns)
+		return;
+	reorder_release(&mappings->queue, until_ns, take, mappings);
+	mappings->earliest_ns =
+		mappings->queue.records.count ? mappings->queue.records.items[0].time_ns : 0;
+}
+
+void mappings_close(struct mappings *mappings)
+{
+	ARRAY_EACH(ring, mappings->rings)
+		perf_ring_unmap(ring);
+	free(mappings->rings.items);
+	counters_close(&mappings->counters);
+	reorder_free(&mappings->queue);
+}

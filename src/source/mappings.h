@@ -1,0 +1,26 @@
+/* Keeps address spaces up to date from perf's records of mmap, exec, fork and exit. */
+#pragma once
+
+#include "event/reorder.h"
+#include "kernel/perf_ring.h"
+#include "source/task_counters.h"
+#include "symbol/address_space.h"
+
+/* All zeroes is closed. */
+struct mappings {
+	struct address_spaces *spaces;
+	struct counters counters;
+	ARRAY(struct perf_ring) rings;
+	struct reorder queue;
+	uint64_t earliest_ns; /* in the queue; or 0 */
+	uint64_t lost;
+};
+
+int mappings_open(struct mappings *mappings, struct address_spaces *spaces,
+		  struct counter_scope scope, bool wants_data);
+/* Applies what happened up to a time of the kernel's clock, and no more. */
+void mappings_advance(struct mappings *mappings, uint64_t until_ns);
+void mappings_close(struct mappings *mappings);
+
+/* Takes a record with its header, from anywhere. It ignores the other types. */
+void mappings_apply(struct address_spaces *spaces, struct cursor record);

@@ -1,0 +1,205 @@
+#include "source/stacks.h"
+
+#include <inttypes.h>
+#include <linux/perf_event.h>
+
+#include "base/number.h"
+#include "base/text.h"
+#include "event/stack.h"
+#include "symbol/demangle.h"
+
+struct snapshot {
+	uint64_t start;
+	struct cursor bytes;
+};
+
+static uint64_t start_of(const struct place *place)
+{
+	return place->symbol ? place->symbol->address
+	       : place->fde  ? place->fde->start
+			     : place->address;
+}
+
+static uint32_t function_id(struct stacks *stacks, const struct place *place)
+{
+	struct mapped_file *file = place->file ? place->file : &stacks->unknown;
+	const uint64_t start = start_of(place);
+	uint32_t id = (uint32_t)(uintptr_t)map_get(&file->function_ids, start);
+
+	if (id)
+		return id;
+	if (!file->module_id && place->file)
+		file->module_id = store_writer_module(
+			stacks->writer,
+			&(struct module){ file->path,
+					  file->elf ? elf_file_build_id(file->elf) : "" });
+	id = store_writer_function(stacks->writer,
+				   &(struct function){ place->symbol ? place->symbol->name : "",
+						       start, file->module_id,
+						       place->is_kernel ? FUNCTION_KERNEL : 0,
+						       place->symbol ? place->symbol->size : 0 });
+	map_put(&file->function_ids, start, (void *)(uintptr_t)id);
+	return id;
+}
+
+/* A return address may lie just past the function that made the call. */
+static struct place add_frame(struct stacks *stacks, uint32_t pid, uint64_t address, bool is_return)
+{
+	const struct place place = address_spaces_find(stacks->spaces, pid, address - is_return);
+
+	stack_put_frame(&stacks->frames,
+			(struct stack_frame){ function_id(stacks, &place),
+					      place.address + is_return - start_of(&place) });
+	return place;
+}
+
+static bool is_tracing_code(const struct place *place)
+{
+	static const char *const prefixes[] = { "bpf_prog_",	"bpf_trace_run", "__bpf_trace_",
+						"__traceiter_", "perf_trace_",	 "trace_call_bpf",
+						"bpf_get_stack" };
+
+	for (size_t i = 0; place->symbol && i < COUNT_OF(prefixes); i++)
+		if (text_starts_with(place->symbol->name, prefixes[i]))
+			return true;
+	return false;
+}
+
+static void add_kernel_frames(struct stacks *stacks, uint32_t pid, struct cursor frames,
+			      bool is_sample)
+{
+	for (bool is_first = true; cursor_left(&frames) >= sizeof(uint64_t); is_first = false) {
+		const uint64_t address = cursor_unsigned(&frames, sizeof(address));
+		const struct place place = address_spaces_find(stacks->spaces, pid, address);
+
+		if (is_sample || !is_tracing_code(&place))
+			add_frame(stacks, pid, address, !is_first);
+		else
+			stacks->frames.size = 0;
+	}
+}
+
+/* Code with no frame pointer leaves other things in the chain. */
+static void add_user_frames(struct stacks *stacks, uint32_t pid, struct cursor frames)
+{
+	for (bool is_first = true; cursor_left(&frames) >= sizeof(uint64_t); is_first = false) {
+		const uint64_t address = cursor_unsigned(&frames, sizeof(address));
+		const struct place place =
+			address_spaces_find(stacks->spaces, pid, address - !is_first);
+
+		if (!is_first && (!place.is_code || place.is_kernel))
+			return;
+		add_frame(stacks, pid, address, !is_first);
+	}
+}
+
+static bool read_word(const void *context, uint64_t address, uint64_t *word)
+{
+	const struct snapshot *snapshot = context;
+	struct cursor bytes = snapshot->bytes;
+
+	cursor_take(&bytes, address - snapshot->start);
+
+	const uint64_t found = cursor_unsigned(&bytes, sizeof(found));
+
+	if (!bytes.failed)
+		*word = found;
+	return !bytes.failed;
+}
+
+/* For code with no tables, such as a JIT's. */
+static bool follow_frame_pointer(const struct snapshot *snapshot,
+				 struct unwind_registers *registers)
+{
+	uint64_t *values = registers->values;
+	const uint64_t frame = values[CFI_RBP];
+	const bool is_above = frame >= values[CFI_RSP];
+
+	values[CFI_RSP] = frame + 2 * sizeof(frame);
+	return is_above && read_word(snapshot, frame, &values[CFI_RBP]) &&
+	       read_word(snapshot, frame + sizeof(frame), &values[CFI_RETURN_ADDRESS]);
+}
+
+static void unwind(struct stacks *stacks, uint32_t pid, const struct stack_sample *sample)
+{
+	struct unwind_registers registers = sample->registers;
+	const struct snapshot snapshot = { registers.values[CFI_RSP], sample->memory };
+	const uint64_t *address = &registers.values[CFI_RETURN_ADDRESS];
+	bool is_return = false;
+
+	for (size_t depth = 0; depth < STACK_FRAME_LIMIT; depth++) {
+		const struct place place = add_frame(stacks, pid, *address, is_return);
+
+		if (place.fde ? !unwind_step(place.fde, place.address,
+					     &(struct unwind_memory){ read_word, &snapshot },
+					     &registers)
+			      : !follow_frame_pointer(&snapshot, &registers))
+			return;
+		is_return = !place.fde || !place.fde->is_signal_frame;
+
+		const struct place caller =
+			address_spaces_find(stacks->spaces, pid, *address - is_return);
+
+		if (!caller.is_code || caller.is_kernel)
+			return;
+	}
+}
+
+void stacks_add_to(struct stacks *stacks, uint32_t pid, const struct stack_sample *sample,
+		   struct event *event)
+{
+	stacks->frames.size = 0;
+	add_kernel_frames(stacks, pid, sample->kernel_frames, event->schema->class == EVENT_SAMPLE);
+	if (sample->has_registers && !cursor_left(&sample->user_frames))
+		unwind(stacks, pid, sample);
+	add_user_frames(stacks, pid, sample->user_frames);
+	for (struct cursor rest = sample->branches;
+	     cursor_left(&rest) >= sizeof(struct perf_branch_entry);) {
+		struct cursor entry = cursor_take(&rest, sizeof(struct perf_branch_entry));
+		const uint64_t from = cursor_unsigned(&entry, sizeof(from));
+
+		if (from)
+			add_frame(stacks, pid, from, false);
+	}
+	event->stack = (struct value){ stacks->frames.size, (const char *)stacks->frames.data };
+}
+
+static struct value symbol_text(struct buffer *text, const struct place *place)
+{
+	text->size = 0;
+	if (place->symbol) {
+		char *name = demangle_function(place->symbol->name, "", 0, NAME_SIMPLE);
+
+		buffer_printf(text, "%s+0x%" PRIx64, name, place->address - place->symbol->address);
+		free(name);
+	}
+	return value_of_text(buffer_string(text));
+}
+
+void stacks_describe_fault(struct stacks *stacks, uint32_t pid, uint64_t ip, uint64_t address,
+			   struct event *event)
+{
+	static const char kinds[][2][3] = { { "?.", "?k" }, { "d.", "dk" }, { "x.", "xk" } };
+	const struct place code = address_spaces_find(stacks->spaces, pid, ip),
+			   data = address_spaces_find(stacks->spaces, pid, address);
+	struct value *values = event->values;
+
+	values[FAULT_IP].number = ip;
+	values[FAULT_FUNCTION] = symbol_text(&stacks->function, &code);
+	values[FAULT_MODULE] = value_of_text(code.file ? code.file->path : "");
+	values[FAULT_ADDRESS].number = address;
+	values[FAULT_MAPPING] = value_of_text(data.file ? data.file->path : "");
+	if (!symbol_text(&stacks->place, &data).number)
+		number_put_hex(&stacks->place, data.offset);
+	values[FAULT_PLACE] = value_of_text(buffer_string(&stacks->place));
+	values[FAULT_KIND] = value_of_text(kinds[data.file ? 1 + data.is_code : 0]
+						[data.file ? data.is_kernel : code.is_kernel]);
+}
+
+void stacks_free(struct stacks *stacks)
+{
+	map_free(&stacks->unknown.function_ids, NULL);
+	buffer_free(&stacks->frames);
+	buffer_free(&stacks->function);
+	buffer_free(&stacks->place);
+}

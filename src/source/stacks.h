@@ -1,0 +1,30 @@
+/* Unwinds and names the stacks and page faults of tasks. The names go to the writer. */
+#pragma once
+
+#include "store/writer.h"
+#include "symbol/address_space.h"
+#include "symbol/unwind.h"
+
+/* Whatever was taken of a stack. Frames are 64-bit addresses, innermost first. */
+struct stack_sample {
+	struct cursor kernel_frames, user_frames;
+	bool has_registers;
+	struct unwind_registers registers;
+	struct cursor memory;	/* from the stack pointer up */
+	struct cursor branches; /* each a struct perf_branch_entry */
+};
+
+/* Set the first two, and leave the rest zero. */
+struct stacks {
+	struct store_writer *writer;
+	struct address_spaces *spaces;
+	struct mapped_file unknown;
+	struct buffer frames, function, place;
+};
+
+/* What these set in the event lasts until their next call. */
+void stacks_add_to(struct stacks *stacks, uint32_t pid, const struct stack_sample *sample,
+		   struct event *event);
+void stacks_describe_fault(struct stacks *stacks, uint32_t pid, uint64_t ip, uint64_t address,
+			   struct event *event);
+void stacks_free(struct stacks *stacks);

@@ -1,0 +1,324 @@
+#include "symbol/address_space.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
+#include <xxhash.h>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "symbol/debug_file.h"
+
+#define KERNEL_START (UINT64_C(0xffff8) << 44)
+#define VSYSCALL_START UINT64_C(0xffffffffff600000)
+
+struct range {
+	uint64_t start, end, offset;
+	struct mapped_file *file;
+	bool is_code;
+};
+
+struct space {
+	ARRAY(struct range) ranges; /* by address */
+	uint64_t threads;	    /* 0 if they were not counted from the start */
+};
+
+struct address_spaces {
+	const struct address_spaces_options *options;
+	struct map spaces, files;
+	struct mapped_file kernel;
+	uint64_t kernel_shift;
+};
+
+struct address_spaces *address_spaces_create(const struct address_spaces_options *options)
+{
+	struct address_spaces *spaces = memory_zeroed(1, sizeof(*spaces));
+
+	spaces->options = options;
+	spaces->kernel.path = string_copy("[kernel.kallsyms]");
+	return spaces;
+}
+
+static void free_space(void *space)
+{
+	if (space)
+		free(((struct space *)space)->ranges.items);
+	free(space);
+}
+
+static void release_file(struct mapped_file *file)
+{
+	symbol_table_free(&file->symbols);
+	map_free(&file->function_ids, NULL);
+	free(file->fdes.fdes.items);
+	elf_file_close(file->elf);
+	free(file->path);
+}
+
+static void free_files(void *first)
+{
+	for (struct mapped_file *file = first, *next; file; file = next) {
+		next = file->next;
+		release_file(file);
+		free(file);
+	}
+}
+
+void address_spaces_destroy(struct address_spaces *spaces)
+{
+	if (!spaces)
+		return;
+	map_free(&spaces->spaces, free_space);
+	map_free(&spaces->files, free_files);
+	release_file(&spaces->kernel);
+	free(spaces);
+}
+
+uint64_t address_spaces_path_key(const char *path)
+{
+	return XXH3_64bits(path, strlen(path));
+}
+
+static struct mapped_file *file_of(struct address_spaces *spaces, const struct mapping *mapping)
+{
+	const char *path = mapping->path[0] ? mapping->path : "//anon";
+	const uint64_t key = address_spaces_path_key(path);
+	struct mapped_file *file = map_get(&spaces->files, key);
+
+	while (file && (file->inode != mapping->inode || file->device != mapping->device ||
+			strcmp(file->path, path) != 0))
+		file = file->next;
+	if (!file) {
+		file = memory_copy(&(struct mapped_file){ string_copy(path), mapping->device,
+							  mapping->inode,
+							  .next = map_get(&spaces->files, key) },
+				   sizeof(*file));
+		map_put(&spaces->files, key, file);
+	}
+	return file;
+}
+
+/* It takes the place of whatever it overlaps. */
+static void insert(struct space *space, struct range added)
+{
+	struct range parts[3];
+	size_t first, end, count = 0;
+
+	ARRAY_FIND_AFTER(first, space->ranges, end, added.start);
+	ARRAY_FIND_AFTER(end, space->ranges, start, added.end - 1);
+	if (first < end && space->ranges.items[first].start < added.start) {
+		parts[count] = space->ranges.items[first];
+		parts[count++].end = added.start;
+	}
+	parts[count++] = added;
+	if (first < end && space->ranges.items[end - 1].end > added.end) {
+		parts[count] = space->ranges.items[end - 1];
+		parts[count].offset += added.end - parts[count].start;
+		parts[count++].start = added.end;
+	}
+	ARRAY_RESERVE(space->ranges, space->ranges.count + count);
+	memmove(space->ranges.items + first + count, space->ranges.items + end,
+		(space->ranges.count - end) * sizeof(added));
+	memcpy(space->ranges.items + first, parts, count * sizeof(added));
+	space->ranges.count += count - (end - first);
+}
+
+static void add_mapping(struct address_spaces *spaces, struct space *space,
+			const struct mapping *mapping)
+{
+	if (mapping->start < mapping->end)
+		insert(space, (struct range){ mapping->start, mapping->end, mapping->offset,
+					      file_of(spaces, mapping), mapping->is_private_code });
+}
+
+static struct space *replace_space(struct address_spaces *spaces, uint32_t pid, uint64_t threads)
+{
+	struct space *space = memory_zeroed(1, sizeof(*space));
+
+	space->threads = threads;
+	free_space(map_get(&spaces->spaces, pid));
+	map_put(&spaces->spaces, pid, space);
+	return space;
+}
+
+static struct space *space_of(struct address_spaces *spaces, uint32_t pid)
+{
+	struct space *space = map_get(&spaces->spaces, pid);
+	struct proc_maps maps = { 0 };
+
+	if (space)
+		return space;
+	space = replace_space(spaces, pid, 0);
+	if (spaces->options->is_live &&
+	    proc_maps_read_within(&maps, (pid_t)pid, spaces->options->timeout_ns) == -ETIMEDOUT)
+		notice("process %u has more mappings than could be read in time, so some of its "
+		       "addresses have no names (see --proc-map-timeout)",
+		       pid);
+	ARRAY_EACH(mapping, maps.mappings)
+		add_mapping(spaces, space, mapping);
+	proc_maps_free(&maps);
+	return space;
+}
+
+void address_spaces_adopt(struct address_spaces *spaces, uint32_t pid)
+{
+	space_of(spaces, pid);
+}
+
+void address_spaces_map(struct address_spaces *spaces, uint32_t pid, const struct mapping *mapping)
+{
+	add_mapping(spaces, space_of(spaces, pid), mapping);
+}
+
+void address_spaces_clear(struct address_spaces *spaces, uint32_t pid)
+{
+	replace_space(spaces, pid, 1);
+}
+
+void address_spaces_fork(struct address_spaces *spaces, uint32_t parent_pid, uint32_t pid)
+{
+	struct space *parent = space_of(spaces, parent_pid);
+
+	if (pid == parent_pid) {
+		parent->threads += parent->threads > 0;
+		return;
+	}
+
+	struct space *child = replace_space(spaces, pid, 1);
+
+	ARRAY_EACH(range, parent->ranges)
+		ARRAY_PUSH(child->ranges, *range);
+}
+
+void address_spaces_end_thread(struct address_spaces *spaces, uint32_t pid)
+{
+	struct space *space = map_get(&spaces->spaces, pid);
+
+	if (space && space->threads && --space->threads == 0)
+		free_space(map_remove(&spaces->spaces, pid));
+}
+
+static void open_vdso(struct mapped_file *file)
+{
+	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+	const size_t size = header ? header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr) : 0;
+
+	if (header)
+		elf_file_open_memory(memory_copy(header, size), size, &file->elf);
+}
+
+/* Another file may have the path by now, or have had it all along outside a container. */
+static void open_file(const struct address_spaces *spaces, uint32_t pid, const struct range *range)
+{
+	const struct address_spaces_options *options = spaces->options;
+	struct mapped_file *file = range->file;
+	const char *build_id = options->build_ids ? map_get(options->build_ids,
+							    address_spaces_path_key(file->path))
+						  : NULL;
+	const int fd =
+		proc_open_mapped(options->is_live ? (pid_t)pid : 0,
+				 &(struct mapping){ range->start, range->end, .path = file->path });
+	struct stat found;
+
+	if (fd < 0 || fstat(fd, &found) < 0 ||
+	    (!build_id && file->inode && found.st_ino != file->inode)) {
+		file_close(fd);
+	} else if (elf_file_open(fd, &file->elf) == 0 && build_id &&
+		   strcmp(build_id, elf_file_build_id(file->elf)) != 0) {
+		notice("%s has changed since it was recorded, so its functions have no names",
+		       file->path);
+		elf_file_close(file->elf);
+		file->elf = NULL;
+	}
+}
+
+static void read_file(const struct address_spaces *spaces, uint32_t pid, const struct range *range)
+{
+	struct mapped_file *file = range->file;
+
+	file->is_read = true;
+	if (strcmp(file->path, "[vdso]") == 0 && spaces->options->is_this_kernel &&
+	    range->start >> 32)
+		open_vdso(file);
+	else if (file->path[0] == '/' && file->path[1] != '/')
+		open_file(spaces, pid, range);
+	if (!file->elf)
+		return;
+
+	char *root =
+		spaces->options->is_live ? string_format("/proc/%u/root", pid) : string_copy("");
+	struct elf_file *debug = debug_file_find(file->elf, file->path, root, ".symtab");
+
+	symbol_table_add_elf(&file->symbols, file->elf);
+	if (debug)
+		symbol_table_add_elf(&file->symbols, debug);
+	symbol_table_sort(&file->symbols);
+	fde_table_read(&file->fdes, file->elf);
+	elf_file_close(debug);
+	free(root);
+}
+
+static struct place place_in_kernel(struct address_spaces *spaces, uint64_t address)
+{
+	struct mapped_file *kernel = &spaces->kernel;
+
+	if (!kernel->is_read && spaces->options->is_this_kernel) {
+		symbol_table_add_kernel(&kernel->symbols, "/proc/kallsyms");
+		ARRAY_EACH(symbol, kernel->symbols.symbols)
+			if (spaces->options->kernel_text && strcmp(symbol->name, "_text") == 0)
+				spaces->kernel_shift =
+					symbol->address - spaces->options->kernel_text;
+		symbol_table_sort(&kernel->symbols);
+	}
+	kernel->is_read = true;
+	address += spaces->kernel_shift;
+	return (struct place){ kernel,	address,
+			       address, symbol_table_before(&kernel->symbols, address),
+			       NULL,	true,
+			       true };
+}
+
+/* A symbol with no size, as in assembly, reaches to the next function that has unwind tables. */
+static void find_in_code(struct place *place)
+{
+	const struct mapped_file *file = place->file;
+
+	ARRAY_EACH(segment, elf_file_layout(file->elf)->segments)
+		if (place->offset - segment->offset < cursor_left(&segment->bytes))
+			place->address = segment->address + place->offset - segment->offset;
+
+	const struct symbol *symbol = symbol_table_before(&file->symbols, place->address);
+
+	place->fde = fde_table_find(&file->fdes, place->address);
+	if (symbol && (symbol->size ? place->address - symbol->address < symbol->size
+				    : !place->fde || place->fde->start <= symbol->address))
+		place->symbol = symbol;
+}
+
+struct place address_spaces_find(struct address_spaces *spaces, uint32_t pid, uint64_t address)
+{
+	if (address >= KERNEL_START && address < VSYSCALL_START)
+		return place_in_kernel(spaces, address);
+
+	const struct space *space = space_of(spaces, pid);
+	size_t after;
+
+	ARRAY_FIND_AFTER(after, space->ranges, start, address);
+	if (!after || address >= space->ranges.items[after - 1].end)
+		return (struct place){ .address = address, .offset = address };
+
+	const struct range *range = &space->ranges.items[after - 1];
+	const char *path = range->file->path;
+	const bool has_offsets = (path[0] == '/' && path[1] != '/') || strcmp(path, "[vdso]") == 0;
+	const uint64_t offset =
+		has_offsets ? address - range->start + (path[0] == '/' ? range->offset : 0)
+			    : address;
+	struct place place = { range->file, offset, offset, .is_code = range->is_code };
+
+	if (range->is_code && !range->file->is_read)
+		read_file(spaces, pid, range);
+	if (range->is_code && range->file->elf)
+		find_in_code(&place);
+	return place;
+}

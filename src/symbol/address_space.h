@@ -1,0 +1,57 @@
+/* What each process has mapped, as time goes on, and what an address in it means. */
+#pragma once
+
+#include "base/map.h"
+#include "kernel/proc.h"
+#include "symbol/eh_frame.h"
+#include "symbol/symbol_table.h"
+
+/* A file, or a named area such as the stack. Its tables are read when first needed. */
+struct mapped_file {
+	char *path;
+	uint64_t device, inode;
+	struct elf_file *elf; /* or NULL */
+	struct symbol_table symbols;
+	struct fde_table fdes;
+	bool is_read;
+	uint32_t module_id;	 /* these two are for the user of this module */
+	struct map function_ids; /* by address */
+	struct mapped_file *next;
+};
+
+struct place {
+	struct mapped_file *file;    /* NULL if nothing is known to be mapped there */
+	uint64_t address;	     /* the file's own, if it is an ELF file */
+	uint64_t offset;	     /* in the file; or the address, if there is no file */
+	const struct symbol *symbol; /* each of these two may be NULL */
+	const struct fde *fde;
+	bool is_code, is_kernel;
+};
+
+struct address_spaces_options {
+	bool is_live;		     /* so /proc tells of a process that has not been seen before */
+	uint64_t timeout_ns;	     /* for reading that */
+	bool is_this_kernel;	     /* so its symbols and its vDSO apply */
+	uint64_t kernel_text;	     /* where its _text was then; 0 for where it is now */
+	const struct map *build_ids; /* strings, by address_spaces_path_key(); or NULL */
+};
+
+struct address_spaces;
+
+/* The options must last, and may be filled in until the first address is looked up. */
+struct address_spaces *address_spaces_create(const struct address_spaces_options *options);
+void address_spaces_destroy(struct address_spaces *spaces);
+
+uint64_t address_spaces_path_key(const char *path);
+
+void address_spaces_map(struct address_spaces *spaces, uint32_t pid, const struct mapping *mapping);
+/* Forgets all of its mappings, as an exec does. */
+void address_spaces_clear(struct address_spaces *spaces, uint32_t pid);
+/* A new thread has the pid of its parent. */
+void address_spaces_fork(struct address_spaces *spaces, uint32_t parent_pid, uint32_t pid);
+void address_spaces_end_thread(struct address_spaces *spaces, uint32_t pid);
+/* Reads a running process's mappings now, in case it ends before they are needed. */
+void address_spaces_adopt(struct address_spaces *spaces, uint32_t pid);
+
+/* Symbols are looked up only in code. */
+struct place address_spaces_find(struct address_spaces *spaces, uint32_t pid, uint64_t address);

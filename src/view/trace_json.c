@@ -1,0 +1,136 @@
+#include "view/trace_json.h"
+
+#include "base/number.h"
+#include "base/text.h"
+#include "decode/constants.h"
+#include "event/stack.h"
+
+static void put_string(struct buffer *out, const char *key, const char *text)
+{
+	buffer_put_text(out, key);
+	text_json(out, text, strlen(text));
+}
+
+static void put_number(struct buffer *out, const char *key, uint64_t number)
+{
+	buffer_put_text(out, key);
+	number_put(out, number);
+}
+
+void trace_json_task(struct buffer *out, const struct catalog *catalog, uint32_t tid)
+{
+	const struct task *task = map_get(&catalog->tasks_by_tid, tid);
+
+	put_number(out, ",\"pid\":", task ? task->pid : tid);
+	put_number(out, ",\"tid\":", tid);
+	put_string(out, ",\"comm\":", task ? task->name : "");
+}
+
+static void put_value(struct trace_printer *printer, struct buffer *out, struct field_style style,
+		      struct value value)
+{
+	struct buffer *text = &printer->scratch;
+
+	style.is_terse = false;
+	text->size = 0;
+	if (style.look == LOOK_DECIMAL || style.look == LOOK_FD || style.look == LOOK_DIRFD ||
+	    style.look == LOOK_PID) {
+		style.look = LOOK_DECIMAL;
+		field_style_text(out, &style, &value);
+		return;
+	}
+	if (style.look < LOOK_QUOTED) {
+		field_style_text(text, &style, &value);
+	} else {
+		const bool is_cut = style.look == LOOK_STRING && field_untag(&value) == STRING_CUT;
+
+		buffer_put(text, value.text, value.number);
+		buffer_put_text(text, is_cut ? "..." : "");
+	}
+	text_json(out, (const char *)text->data, text->size);
+}
+
+static void put_arguments(struct trace_printer *printer, struct buffer *out,
+			  const struct trace_kind *kind, const struct event *event, uint32_t count)
+{
+	const char *separator = "";
+
+	buffer_put_text(out, ",\"args\":{");
+	for (uint32_t i = 0; i < count; i++) {
+		const char *name = event->schema->fields[i].name;
+
+		if (kind->fields[i].style.look == LOOK_REFERENT && !event->values[i].number)
+			continue;
+		printer->referents += kind->fields[i].style.look == LOOK_REFERENT;
+		put_string(out, separator, name[0] ? name : "text");
+		buffer_put_byte(out, ':');
+		put_value(printer, out, kind->fields[i].style, event->values[i]);
+		separator = ",";
+	}
+	buffer_put_byte(out, '}');
+}
+
+static void put_ending(struct buffer *out, const struct event *event, uint64_t result)
+{
+	const unsigned code = errno_of_result(result);
+
+	if (!event->flags && event->duration_ns)
+		put_number(out, ",\"duration_ns\":", event->duration_ns);
+	if (event->flags & EVENT_UNSTARTED)
+		buffer_put_text(out, ",\"unstarted\":true");
+	if (event->flags & EVENT_UNFINISHED) {
+		buffer_put_text(out, ",\"unfinished\":true");
+		return;
+	}
+	buffer_put_text(out, ",\"result\":");
+	number_put_signed(out, (int64_t)result);
+	if (errno_name(code))
+		put_string(out, ",\"errno\":", errno_name(code));
+}
+
+static void put_stack(struct trace_printer *printer, struct buffer *out, const struct event *event)
+{
+	const struct catalog *catalog = printer->labels.catalog;
+	const char *opening = ",\"stack\":[{\"function\":";
+	struct stack_frame frame;
+
+	for (struct cursor stack = stack_of(event); stack_next_frame(&stack, catalog, &frame);
+	     opening = ",{\"function\":") {
+		put_string(out, opening, trace_printer_function(printer, frame.function));
+		put_number(out, ",\"offset\":", frame.offset);
+		put_string(out, ",\"module\":",
+			   catalog_module(catalog, catalog->functions.items[frame.function].module)
+				   ->path);
+		buffer_put_byte(out, '}');
+	}
+	buffer_put_text(out, opening[1] == '{' ? "]" : "");
+}
+
+void trace_json(struct trace_printer *printer, struct buffer *out, const struct event *event)
+{
+	static const char *const types[] = { [EVENT_LOSS] = "loss",
+					     [EVENT_SYSCALL] = "syscall",
+					     [EVENT_TRACEPOINT] = "tracepoint",
+					     [EVENT_FAULT] = "fault",
+					     [EVENT_SIGNAL] = "signal",
+					     [EVENT_SAMPLE] = "sample" };
+	const struct schema *schema = event->schema;
+	const struct trace_kind *kind = trace_printer_kind(printer, schema);
+	const bool is_syscall = schema->class == EVENT_SYSCALL && schema->field_count;
+	const char *type = schema->class < COUNT_OF(types) && types[schema->class]
+				   ? types[schema->class]
+				   : "event";
+
+	put_string(out, "{\"type\":",
+		   schema->class == EVENT_SIGNAL && schema->field_count == 1 ? "exit" : type);
+	put_string(out, ",\"name\":", kind->name);
+	put_number(out, ",\"time_ns\":", event->time_ns);
+	trace_json_task(out, printer->labels.catalog, event->tid);
+	if (event->cpu >= 0)
+		put_number(out, ",\"cpu\":", (uint64_t)event->cpu);
+	put_arguments(printer, out, kind, event, schema->field_count - is_syscall);
+	if (is_syscall)
+		put_ending(out, event, event->values[schema->field_count - 1].number);
+	put_stack(printer, out, event);
+	buffer_put_text(out, "}\n");
+}

@@ -176,13 +176,15 @@ static __always_inline void put_message(struct tasks_draft *draft, __u32 argumen
 		   read_word(draft, address, MESSAGE_VECTOR_COUNT), left);
 }
 
-ROUTINE int put_argument(struct tasks_draft *draft, __u64 index, __u32 packed_copy)
+/* A function that is verified alone takes no struct by value. */
+union packed_copy {
+	__u32 packed;
+	struct tasks_copy copy;
+};
+
+ROUTINE int put_argument(struct tasks_draft *draft, __u64 index, __u32 packed)
 {
-	const union {
-		__u32 packed;
-		struct tasks_copy copy;
-	} given = { packed_copy };
-	const struct tasks_copy copy = given.copy;
+	const struct tasks_copy copy = (union packed_copy){ packed }.copy;
 
 	BOUND(index);
 	if (!draft || index >= TASKS_ARG_LIMIT)
@@ -243,25 +245,13 @@ static __always_inline int is_due(const struct tasks_syscall *call, struct tasks
 	return copy.when != WHEN_EARLY || (call->head.flags & TASKS_UNDER_WAY);
 }
 
-ROUTINE int put_argument_if_due(struct tasks_draft *draft, __u64 index, __u32 packed_copy)
-{
-	const union {
-		__u32 packed;
-		struct tasks_copy copy;
-	} given = { packed_copy };
-
-	return draft && is_due(&draft->syscall, given.copy)
-		       ? put_argument(draft, index, packed_copy)
-		       : 0;
-}
-
 static __always_inline void put_arguments(struct tasks_draft *draft,
 					  const volatile struct tasks_plan *plan)
 {
 	for (__u64 i = 0; i < TASKS_ARG_LIMIT; i++) {
-		const __u32 packed = ((const volatile __u32 *)plan->args)[i];
+		const union packed_copy given = { ((const volatile __u32 *)plan->args)[i] };
 
-		if (packed)
-			put_argument_if_due(draft, i, packed);
+		if (given.packed && is_due(&draft->syscall, given.copy))
+			put_argument(draft, i, given.packed);
 	}
 }

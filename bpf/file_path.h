@@ -1,6 +1,10 @@
 /*
- * What a descriptor refers to, from the kernel's own tables. Nothing is remembered between
- * syscalls, so no filter, loss or late attach can make it wrong.
+ * What a descriptor refers to, from the kernel's own tables. So no filter, loss or late attach
+ * can make it wrong.
+ *
+ * Walking up to the root costs about 150 ns for each directory, so recent paths are kept. One is
+ * used again only for the same name in the same place, and only until any process has renamed,
+ * removed or mounted something. It also expires, for changes that take no syscall on this machine.
  */
 #pragma once
 
@@ -8,6 +12,28 @@
 
 #define NSFS_MAGIC 0x6e736673
 #define NAME_BYTES_MASK 0xff
+
+#define KNOWN_PATHS 32
+#define KNOWN_PATH_BYTES 256
+#define PATH_LIFE_BITS 25 /* 34 ms */
+
+/* It starts as a struct path does. */
+struct path_key {
+	__u64 mount, dentry, name, root_mount, root_dentry, age;
+};
+
+struct known_path {
+	struct path_key key;
+	struct tasks_piece piece;
+	char text[KNOWN_PATH_BYTES];
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, (FOR_SWITCH + 1) * KNOWN_PATHS);
+	__type(key, __u32);
+	__type(value, struct known_path);
+} known_paths SEC(".maps");
 
 /* The path grows backwards from the end of the piece's room. Kernel addresses are plain numbers. */
 struct path_walk {
@@ -97,37 +123,26 @@ static __always_inline void put_pseudo_file(struct tasks_draft *draft, struct ta
 	piece_close(draft, piece, argument, PIECE_PSEUDO, sizeof(file));
 }
 
-ROUTINE int put_file(struct tasks_draft *draft, __u32 argument, __u32 fd)
+/* Adds the piece, and returns whether it is a path. */
+ROUTINE int put_path(struct tasks_draft *draft, __u32 argument, struct path_key *key)
 {
-	struct tasks_piece *piece = draft ? piece_open(draft) : NULL;
-	struct task_struct *task = bpf_get_current_task_btf();
-	const struct fdtable *table = task->files->fdt;
-	const struct file *file = NULL;
-	struct {
-		const struct vfsmount *mount;
-		const struct dentry *dentry;
-	} path;
+	struct tasks_piece *piece = draft && key ? piece_open(draft) : NULL;
 
-	if (!piece || fd >= table->max_fds)
-		return 0;
-	bpf_probe_read_kernel(&file, sizeof(void *), table->fd + fd);
-	if (!file || bpf_core_read(&path, sizeof(path), &file->f_path))
+	if (!piece)
 		return 0;
 
-	const struct vfsmount *mount = path.mount;
-	const struct dentry *dentry = path.dentry, *top = BPF_CORE_READ(mount, mnt_root);
+	const struct vfsmount *mount = (struct vfsmount *)key->mount;
+	const struct dentry *dentry = (struct dentry *)key->dentry,
+			    *top = BPF_CORE_READ(mount, mnt_root);
 	const __u64 end = TASKS_TEXT_BYTES - NAME_BYTES_MASK - 1;
-	struct path_context context = {
-		draft, { (__u64)dentry, mount_of((__u64)path.mount), (__u64)top, 0, 0, end }
-	};
+	struct path_context context = { draft,
+					{ key->dentry, mount_of(key->mount), (__u64)top,
+					  key->root_dentry, mount_of(key->root_mount), end } };
 
 	if (dentry != top && BPF_CORE_READ(dentry, d_parent) == dentry) {
 		put_pseudo_file(draft, piece, argument, dentry);
 		return 0;
 	}
-	bpf_core_read(&path, sizeof(path), &task->fs->root);
-	context.walk.root_dentry = (__u64)path.dentry;
-	context.walk.root_mount = mount_of((__u64)path.mount);
 	bpf_loop(TASKS_TEXT_BYTES, path_loop, &context, 0);
 
 	__u64 start = context.walk.start;
@@ -154,5 +169,50 @@ ROUTINE int put_file(struct tasks_draft *draft, __u32 argument, __u32 fd)
 		    : is_deleted	  ? PIECE_DELETED
 					  : PIECE_WHOLE,
 		    size);
+	return 1;
+}
+
+static __always_inline int is_same_key(const struct path_key *a, const struct path_key *b)
+{
+	return !((a->mount ^ b->mount) | (a->dentry ^ b->dentry) | (a->name ^ b->name) |
+		 (a->root_mount ^ b->root_mount) | (a->root_dentry ^ b->root_dentry) |
+		 (a->age ^ b->age));
+}
+
+ROUTINE int put_file(struct tasks_draft *draft, __u32 argument, __u32 fd)
+{
+	struct tasks_piece *piece = draft ? piece_open(draft) : NULL;
+	struct task_struct *task = bpf_get_current_task_btf();
+	const struct fdtable *table = task->files->fdt;
+	const struct file *file = NULL;
+	struct path_key key;
+
+	if (!piece || fd >= table->max_fds)
+		return 0;
+	bpf_probe_read_kernel(&file, sizeof(void *), table->fd + fd);
+	if (!file || bpf_core_read(&key, 2 * sizeof(void *), &file->f_path))
+		return 0;
+
+	const struct dentry *dentry = (struct dentry *)key.dentry;
+	__u32 index =
+		draft->user * KNOWN_PATHS + (key.dentry * 0x9e3779b97f4a7c15 >> 32) % KNOWN_PATHS;
+	struct known_path *known = bpf_map_lookup_elem(&known_paths, &index);
+
+	bpf_core_read(&key.name, sizeof(key.name), &dentry->d_name);
+	key.root_mount = (__u64)task->fs->root.mnt;
+	key.root_dentry = (__u64)task->fs->root.dentry;
+	key.age = control.path_changes +
+		  ((draft->head.end_ns ? draft->head.end_ns : draft->head.start_ns) >>
+		   PATH_LIFE_BITS << 32);
+	if (known && is_same_key(&known->key, &key)) {
+		const __u64 size = known->piece.size % KNOWN_PATH_BYTES;
+
+		bpf_probe_read_kernel(piece + 1, size, known->text);
+		piece_close(draft, piece, argument, known->piece.status, size);
+	} else if (put_path(draft, argument, &key) && known && piece->size < KNOWN_PATH_BYTES) {
+		bpf_probe_read_kernel(&known->piece,
+				      sizeof(*piece) + piece->size % KNOWN_PATH_BYTES, piece);
+		known->key = key;
+	}
 	return 0;
 }

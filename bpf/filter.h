@@ -19,7 +19,10 @@ struct filter_context {
 static __always_inline const volatile struct tasks_test *test_at(__u64 index)
 {
 	BOUND(index);
-	return index < TASKS_TEST_LIMIT ? &config.tests[index] : NULL;
+	if (index >= TASKS_TEST_LIMIT)
+		return NULL;
+	BOUND(index);
+	return &config.tests[index];
 }
 
 /* Returns whether to go on. */

@@ -119,7 +119,7 @@ struct tasks_loss {
 
 /* Where a record is put together. */
 struct tasks_draft {
-	__u32 used;
+	__u32 used, user;
 	__u16 starts[TASKS_ARG_LIMIT]; /* of the latest piece of each argument; 0 for none */
 	union {
 		struct tasks_head head;

@@ -19,6 +19,17 @@
 const volatile struct tasks_config config;
 struct tasks_control control;
 
+/* A plain read of the settings would be folded into the zeroes that the compiler sees. */
+static __always_inline struct tasks_rule read_rule(const volatile struct tasks_rule *rule)
+{
+	const union {
+		__u32 packed;
+		struct tasks_rule rule;
+	} copy = { *(const volatile __u32 *)rule };
+
+	return copy.rule;
+}
+
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 } records SEC(".maps");
@@ -46,8 +57,10 @@ static __always_inline struct tasks_draft *draft_for(__u32 user, __u32 fixed_byt
 {
 	struct tasks_draft *draft = bpf_map_lookup_elem(&drafts, &user);
 
-	if (draft)
-		draft_begin(draft, fixed_bytes);
+	if (!draft)
+		return NULL;
+	draft_begin(draft, fixed_bytes);
+	draft->user = user;
 	return draft;
 }
 
@@ -95,12 +108,12 @@ static __always_inline int submit(void *record, __u64 size, __u32 kind)
 	return offer(record, size) ? count_lost(kind) : 0;
 }
 
-ROUTINE int offer_draft(struct tasks_draft *draft)
+static __always_inline int offer_draft(struct tasks_draft *draft)
 {
-	__u64 size = draft ? draft->used : 0;
+	__u64 size = draft->used;
 
 	BOUND(size);
-	return draft && size <= sizeof(draft->bytes) ? offer(draft->bytes, size) : -1;
+	return size <= sizeof(draft->bytes) ? offer(draft->bytes, size) : -1;
 }
 
 static __always_inline int submit_draft(struct tasks_draft *draft)

@@ -35,7 +35,7 @@ static __always_inline __u64 slot_of(__u32 number)
 
 static __always_inline struct tasks_rule rule_of(__u32 abi, __u32 number)
 {
-	return *(const struct tasks_rule *)&config.rules[abi & 1][slot_of(number)];
+	return read_rule(&config.rules[abi & 1][slot_of(number)]);
 }
 
 static __always_inline const volatile struct tasks_plan *plan_of(const struct tasks_syscall *call)
@@ -218,9 +218,12 @@ int on_sys_exit(__u64 *args)
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct pt_regs *regs = (struct pt_regs *)args[0];
 	const __s32 number = regs->orig_ax;
+	const struct tasks_rule rule = rule_of(abi_of(task), number);
 
+	if (rule.changes_paths)
+		__sync_fetch_and_add(&control.path_changes, 1);
 	/* rt_sigreturn leaves -1 there. */
-	if (number != -1 && !rule_of(abi_of(task), number).is_watched)
+	if (number != -1 && !rule.is_watched)
 		return 0;
 
 	const __u32 tid = id_of(task);

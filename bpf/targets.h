@@ -141,12 +141,12 @@ static __always_inline int is_running_followed(struct task_struct *task, __u32 t
 }
 
 /* Whether an event of the running task is in the chosen time and place. */
-ROUTINE int is_in_scope(__u32 cgroup, __u64 now_ns)
+static __always_inline int is_in_scope(__u32 cgroup, __u64 now_ns)
 {
-	const __u32 cpu = bpf_get_smp_processor_id() % TASKS_CPU_LIMIT;
+	const __u32 cpu = config.has_cpus ? bpf_get_smp_processor_id() % TASKS_CPU_LIMIT : 0;
 
 	return control.start_ns && now_ns >= control.start_ns &&
-	       has_uid(bpf_get_current_task_btf()) &&
+	       (!config.has_uid || has_uid(bpf_get_current_task_btf())) &&
 	       (!config.has_cpus || (config.cpus[cpu / 8] >> cpu % 8 & 1)) &&
 	       (!config.has_cgroups || !cgroup ||
 		bpf_current_task_under_cgroup(&cgroups, cgroup - 1) == 1);

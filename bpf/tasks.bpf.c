@@ -170,7 +170,7 @@ int on_exec(const __u64 *args)
 
 static __always_inline int shows_signals(__u64 now_ns)
 {
-	const struct tasks_rule rule = *(const struct tasks_rule *)&config.signals;
+	const struct tasks_rule rule = read_rule(&config.signals);
 
 	return rule.is_shown && is_in_scope(rule.cgroup, now_ns) && passes_switches(rule, now_ns);
 }
@@ -234,7 +234,7 @@ SEC("perf_event")
 int on_fault(struct fault_context *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	const struct tasks_rule rule = *(const struct tasks_rule *)&config.faults;
+	const struct tasks_rule rule = read_rule(&config.faults);
 	const __u32 tid = id_of(task);
 	const __u64 now_ns = bpf_ktime_get_ns();
 

@@ -13,9 +13,10 @@ struct tasks_rule {
 	__u8 is_shown : 1, switches_on : 1, switches_off : 1;
 	__u8 is_watched : 1; /* the programs must look at it, for any of those reasons or their own
 			      */
-	__u8 cgroup;	     /* 1 + its index in the map; or 0 */
-	__u8 first_test;     /* 1 + its index; or 0 */
-};
+	__u8 changes_paths : 1; /* a syscall that can, whoever makes it */
+	__u8 cgroup;		/* 1 + its index in the map; or 0 */
+	__u8 first_test;	/* 1 + its index; or 0 */
+} __attribute__((aligned(4)));
 
 enum tasks_comparison {
 	TEST_EQUAL,
@@ -77,6 +78,7 @@ struct tasks_control {
 	__u64 is_off;
 	__u64 is_losing; /* there is a loss that no record has told of */
 	__u64 lost[TASKS_KIND_COUNT];
+	__u64 path_changes __attribute__((aligned(64)));
 };
 
 /* What the recorder attaches a tracepoint with. */

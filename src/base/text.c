@@ -28,12 +28,27 @@ static size_t printable_length(const uint8_t *at, size_t left)
 	return code < smallest[length] || code > 0x10ffff || surrogate || reorders ? 0 : length;
 }
 
+/* Whether eight bytes are all printable ASCII, and none is a quote or a backslash. */
+static bool are_plain(const uint8_t *text)
+{
+	const uint64_t ones = UINT64_MAX / 0xff;
+	uint64_t word;
+
+	memcpy(&word, text, sizeof(word));
+	return !((word | (word + ones) | (word - ' ' * ones) | ((word ^ '"' * ones) - ones) |
+		  ((word ^ '\\' * ones) - ones)) &
+		 0x80 * ones);
+}
+
 static void escape(struct buffer *out, const uint8_t *text, size_t size, bool quoted)
 {
 	static const uint8_t digits[] = "0123456789abcdef";
 	uint8_t *at = buffer_reserve(out, 4 * size);
 
 	for (size_t i = 0; i < size; i++) {
+		for (; size - i > sizeof(uint64_t) && are_plain(text + i); i += sizeof(uint64_t))
+			at = mempcpy(at, text + i, sizeof(uint64_t));
+
 		const uint8_t byte = text[i];
 		const bool is_plain = byte >= ' ' && byte < 0x7f;
 

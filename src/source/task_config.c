@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <traceevent/event-parse.h>
 
+#include "base/text.h"
 #include "runtime/abi.h"
 
 static void place_in_syscall(struct tasks_test *test, const struct syscall_type *type,
@@ -130,12 +131,22 @@ static struct tasks_rule rule_for(struct task_config *config, struct event_rule 
 		ARRAY_PUSH(config->cgroups, rule.cgroup);
 	return (struct tasks_rule){ rule.is_shown, rule.switches_on, rule.switches_off,
 				    rule.is_shown || rule.switches_on || rule.switches_off,
-				    rule.cgroup ? (uint8_t)(cgroup + 1) : 0 };
+				    .cgroup = rule.cgroup ? (uint8_t)(cgroup + 1) : 0 };
 }
 
 static bool has_filter(struct event_rule rule)
 {
 	return rule.item && rule.item->filter.comparisons.count;
+}
+
+static bool changes_paths(const char *name)
+{
+	static const char *const names[] = { "rename",	 "renameat",   "renameat2",  "unlink",
+					     "unlinkat", "rmdir",      "mount",	     "umount",
+					     "umount2",	 "move_mount", "pivot_root", "mq_unlink",
+					     NULL };
+
+	return name && text_is_one_of(name, names);
 }
 
 static int add_syscalls(struct task_config *config, const struct tasks_options *options,
@@ -152,6 +163,7 @@ static int add_syscalls(struct task_config *config, const struct tasks_options *
 		struct tasks_rule *rule = &config->kernel.rules[abi][number];
 
 		*rule = rule_for(config, chosen);
+		rule->changes_paths = changes_paths(syscall_name(abi, number));
 		config->kernel.plans[abi][number] = syscall_plan(abi, number);
 		if (config->kernel.plans[abi][number].is_exec)
 			rule->is_watched = true;

@@ -233,6 +233,19 @@ static void open_file(const struct address_spaces *spaces, uint32_t pid, const s
 	}
 }
 
+/* Assembly may give a function's symbol no type, as the loader does for _start. */
+static void add_symbol(void *context, const struct elf_symbol *symbol)
+{
+	struct mapped_file *file = context;
+	const bool is_label = !symbol->is_function && !symbol->is_object &&
+			      elf_range_holds(elf_file_layout(file->elf)->code, symbol->address);
+	const struct fde *fde = is_label ? fde_table_find(&file->fdes, symbol->address) : NULL;
+
+	if (symbol->is_defined &&
+	    (symbol->is_function || (is_label && (!fde || fde->start == symbol->address))))
+		symbol_table_add_one(&file->symbols, symbol);
+}
+
 static void read_file(const struct address_spaces *spaces, uint32_t pid, const struct range *range)
 {
 	struct mapped_file *file = range->file;
@@ -250,11 +263,11 @@ static void read_file(const struct address_spaces *spaces, uint32_t pid, const s
 		spaces->options->is_live ? string_format("/proc/%u/root", pid) : string_copy("");
 	struct elf_file *debug = debug_file_find(file->elf, file->path, root, ".symtab");
 
-	symbol_table_add_elf(&file->symbols, file->elf);
-	if (debug)
-		symbol_table_add_elf(&file->symbols, debug);
-	symbol_table_sort(&file->symbols);
 	fde_table_read(&file->fdes, file->elf);
+	elf_file_each_symbol(file->elf, add_symbol, file);
+	if (debug)
+		elf_file_each_symbol(debug, add_symbol, file);
+	symbol_table_sort(&file->symbols);
 	elf_file_close(debug);
 	free(root);
 }

@@ -13,10 +13,15 @@ static void add(struct symbol_table *table, uint64_t address, uint64_t size, con
 	ARRAY_PUSH(table->symbols, (struct symbol){ address, size, copy, rank });
 }
 
+void symbol_table_add_one(struct symbol_table *table, const struct elf_symbol *symbol)
+{
+	add(table, symbol->address, symbol->size, symbol->name, symbol->rank);
+}
+
 static void add_elf_symbol(void *table, const struct elf_symbol *symbol)
 {
 	if (symbol->is_function && symbol->is_defined)
-		add(table, symbol->address, symbol->size, symbol->name, symbol->rank);
+		symbol_table_add_one(table, symbol);
 }
 
 void symbol_table_add_elf(struct symbol_table *table, const struct elf_file *file)
@@ -27,7 +32,7 @@ void symbol_table_add_elf(struct symbol_table *table, const struct elf_file *fil
 static void add_elf_variable(void *table, const struct elf_symbol *symbol)
 {
 	if (symbol->is_object && symbol->is_defined)
-		add(table, symbol->address, symbol->size, symbol->name, symbol->rank);
+		symbol_table_add_one(table, symbol);
 }
 
 void symbol_table_add_variables(struct symbol_table *table, const struct elf_file *file)

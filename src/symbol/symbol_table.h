@@ -15,6 +15,7 @@ struct symbol_table {
 
 /* Add to the table, then call symbol_table_sort(). */
 void symbol_table_add_elf(struct symbol_table *table, const struct elf_file *file);
+void symbol_table_add_one(struct symbol_table *table, const struct elf_symbol *symbol);
 void symbol_table_add_variables(struct symbol_table *table, const struct elf_file *file);
 
 /*

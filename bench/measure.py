@@ -1,0 +1,79 @@
+"""Runs commands in turn, and states their costs as the rows of a table."""
+
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+BENCH = Path(__file__).resolve().parent
+WEFT = str(BENCH.parent / "build" / "weft")
+ROUNDS = 5
+
+Command = list[str]
+
+
+@dataclass
+class Usage:
+    wall_s: float
+    cpu_s: float
+    peak_bytes: int
+
+
+@dataclass
+class Row:
+    what: str
+    weft: str
+    beside: str
+    ratio: str
+    target: str
+    holds: bool
+
+
+def run(command: Command) -> Usage:
+    # Not measured: moving an old output aside, and deleting the one before.
+    if command[:2] == ["uftrace", "record"]:
+        shutil.rmtree("uftrace.data", ignore_errors=True)
+    if command[:2] == [WEFT, "record"]:
+        Path("weft.data").unlink(missing_ok=True)
+    if "-o" in command and command[command.index("-o") + 1].endswith(".trace"):
+        Path(command[command.index("-o") + 1]).unlink(missing_ok=True)
+    start = time.perf_counter()
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    wall_s = time.perf_counter() - start
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        sys.exit(f"bench: {' '.join(command)} failed with status {process.returncode}")
+    return Usage(wall_s, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
+
+
+def medians(*commands: Command, rounds: int = ROUNDS) -> list[Usage]:
+    """The commands take turns, so that drift in the machine reaches them all."""
+    samples = [[run(command) for command in commands] for _ in range(rounds)]
+    return [
+        Usage(
+            statistics.median(usage.wall_s for usage in column),
+            statistics.median(usage.cpu_s for usage in column),
+            max(usage.peak_bytes for usage in column),
+        )
+        for column in zip(*samples)
+    ]
+
+
+def output_of(command: Command) -> str:
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
+def at_most(what: str, ours: float, theirs: float, unit: str, peer: str, limit: float) -> Row:
+    ratio = ours / theirs
+    beside = f"{peer}: {theirs:.1f} {unit}"
+    shown = f"{ratio:.3f}" if ratio < 0.1 else f"{ratio:.2f}"
+    return Row(what, f"{ours:.1f} {unit}", beside, shown, f"≤ {limit:.2f}", ratio <= limit)
+
+
+def under(what: str, ours: float, unit: str, limit: float, beside: str = "") -> Row:
+    return Row(what, f"{ours:.1f} {unit}", beside, "", f"≤ {limit:g} {unit}", ours <= limit)

@@ -29,7 +29,10 @@ static __always_inline struct tasks_piece *piece_open(struct tasks_draft *draft)
 	__u64 used = draft->used;
 
 	BOUND(used);
-	return used <= TASKS_PIECES_END ? (struct tasks_piece *)(draft->bytes + used) : NULL;
+	if (used > TASKS_PIECES_END)
+		return NULL;
+	BOUND(used);
+	return (struct tasks_piece *)(draft->bytes + used);
 }
 
 static __always_inline void piece_close(struct tasks_draft *draft, struct tasks_piece *piece,

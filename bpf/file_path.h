@@ -174,9 +174,9 @@ ROUTINE int put_path(struct tasks_draft *draft, __u32 argument, struct path_key 
 
 static __always_inline int is_same_key(const struct path_key *a, const struct path_key *b)
 {
-	return !((a->mount ^ b->mount) | (a->dentry ^ b->dentry) | (a->name ^ b->name) |
-		 (a->root_mount ^ b->root_mount) | (a->root_dentry ^ b->root_dentry) |
-		 (a->age ^ b->age));
+	return a->mount == b->mount && a->dentry == b->dentry && a->name == b->name &&
+	       a->root_mount == b->root_mount && a->root_dentry == b->root_dentry &&
+	       a->age == b->age;
 }
 
 ROUTINE int put_file(struct tasks_draft *draft, __u32 argument, __u32 fd)

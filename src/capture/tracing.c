@@ -81,7 +81,7 @@ static int create_source(struct tracing *tracing, struct error *error)
 		tasks_create(&tracing->options->tasks, &tracing->sink, &tracing->tasks, error);
 
 	setrlimit(RLIMIT_NOFILE, &files);
-	return result == -EPERM || result == -ENOSYS || result == -ESRCH
+	return result == -EPERM || result == -EACCES || result == -ENOSYS || result == -ESRCH
 		       ? fall_back(tracing, result, error)
 		       : result;
 }

@@ -272,7 +272,7 @@ int arguments_directory(const struct arguments *arguments, enum option_id id, st
 
 char option_letter(enum option_id id)
 {
-	return options[id].letter;
+	return options[id].commands == FOR_TRACE ? (char)0 : options[id].letter;
 }
 
 void options_print_help(FILE *file, enum command_bit bit)

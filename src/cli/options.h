@@ -199,6 +199,7 @@ int arguments_size(const struct arguments *arguments, enum option_id id, uint64_
 		   struct error *error);
 int arguments_directory(const struct arguments *arguments, enum option_id id, struct error *error);
 
+/* Its letter in uftrace, or 0. */
 char option_letter(enum option_id id);
 void options_print_help(FILE *file, enum command_bit bit);
 void options_print_roff(FILE *file, enum command_bit bit);

@@ -5,7 +5,7 @@ import tempfile
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "trace_harness", "guest_trace")
 
 
 @pytest.fixture(autouse=True)

@@ -7,6 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from guest_trace import check_guest_trace, said
 from harness import (
     PROGRAMS,
     TOOLS,
@@ -36,8 +37,8 @@ def check_syscalls_program(count, *words):
     assert callers["syscall:getppid", "ask_parent"] == count
     assert callers["syscall:getpid", "ask_in_32_bits"] == 1
     assert f"syscall:getpid() = {pid}\n" in texts
-    assert 'syscall:access("/untouched/page", 0) = -1 ENOENT' in texts
-    assert "syscall:access(0x10, 0) = -1 EFAULT" in texts
+    assert 'syscall:access("/untouched/page", F_OK) = -1 ENOENT' in texts
+    assert "syscall:access(0x10, F_OK) = -1 EFAULT" in texts
     assert r'syscall:rename("/no/\"such\"\n\x1b[31m<file>;\xff", "/no/other") = -1 ENOENT' in texts
     assert re.search(r"syscall:read\(.*\) = \? ERESTARTSYS \(interrupted\)", texts)
     assert [line.duration_ns for line, _ in found if "exit_group(0) = ?" in line.text] == [None]
@@ -140,10 +141,11 @@ def test_debians_kernels(series, options):
     """One boot runs all of programs/guest.sh."""
     need_root()
     need_tools("qemu-system-x86_64")
-    for source in "syscalls.c", "cases/children.c", "simple.c", "busy.c":
+    for source in "syscalls.c", "cases/children.c", "simple.c", "busy.c", "decoded.c", "stacks.c":
         build(source, "-O2")
     shutil.copy(WEFT, "weft")
-    shutil.copy(PROGRAMS / "guest.sh", ".")
+    for script in "guest.sh", "guest_trace.sh":
+        shutil.copy(PROGRAMS / script, ".")
     run(
         TOOLS / "in-guest",
         "-k",
@@ -157,8 +159,7 @@ def test_debians_kernels(series, options):
         timeout=900,
     )
 
-    def said(name):
-        return Path(f"out/{name}.txt").read_text()
+    check_guest_trace()
 
     assert info("-d", "out/syscalls")["kernel version"].startswith(f"Linux {series}.")
     assert info("-d", "out/syscalls")["call clock"] == ("vdso" if options else "tsc")

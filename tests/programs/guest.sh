@@ -14,6 +14,7 @@ record() {
 prefix=()
 record syscalls ./syscalls 200
 record children ./children
+bash guest_trace.sh
 
 mkfifo input output notices
 "${nobody[@]}" ./busy 2 100 <input >output &
@@ -33,6 +34,7 @@ wait "$recorder"
 prefix=("${nobody[@]}")
 echo 1 >/proc/sys/kernel/yama/ptrace_scope
 record yama1 ./children
+"${nobody[@]}" ./weft trace -e write sh -c '/bin/echo child; :' 2>"$OUT/yama1-trace.txt"
 if "${nobody[@]}" ./weft record -p "$busy" 2>"$OUT/yama1-attach.txt"; then exit 1; fi
 exec 3>&-
 wait "$busy"
@@ -41,8 +43,10 @@ wait "$busy"
 echo 0 >/sys/devices/system/cpu/cpu1/online
 prefix=(prlimit --memlock=0 setpriv "--bounding-set=-sys_resource,-ipc_lock")
 record starved ./syscalls 200
+"${prefix[@]}" ./weft trace -o "$OUT/starved-trace.txt" -e getppid --max-stack 2 ./stacks
 
 prefix=("${nobody[@]}")
 echo 3 >/proc/sys/kernel/yama/ptrace_scope
 record yama3 ./simple
+if "${nobody[@]}" ./weft trace true 2>"$OUT/yama3-trace.txt"; then exit 1; fi
 "${nobody[@]}" ./weft doctor >"$OUT/yama3-doctor.txt"

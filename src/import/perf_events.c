@@ -191,6 +191,25 @@ static uint64_t weight_of(const struct perf_sample *sample)
 	return attributes->freq && attributes->sample_freq ? NS_PER_S / attributes->sample_freq : 0;
 }
 
+static void tell_name(struct perf_events *events, const struct perf_sample *sample)
+{
+	store_writer_task(events->writer, &(struct task){ sample->tid, sample->pid, 0,
+							  sample->tid ? "" : "swapper" });
+
+	const char *name = catalog_task(store_writer_catalog(events->writer), sample->tid)->name;
+
+	if (map_get(&events->told_names, sample->tid) == name)
+		return;
+	map_put(&events->told_names, sample->tid, (void *)name);
+	store_writer_event(events->writer, &(struct event){ &schema_task_exec,
+							    sample->time_ns,
+							    0,
+							    sample->tid,
+							    sample->cpu,
+							    0,
+							    { value_of_text(name) } });
+}
+
 static void take_sample(struct perf_events *events, struct perf_sample *sample)
 {
 	const struct perf_event_attr *attributes = &sample->kind->attributes;
@@ -198,8 +217,7 @@ static void take_sample(struct perf_events *events, struct perf_sample *sample)
 	struct event event = { NULL, sample->time_ns, 0, sample->tid, sample->cpu };
 	struct stack_sample *stack = &sample->stack;
 
-	store_writer_task(events->writer, &(struct task){ sample->tid, sample->pid, 0,
-							  sample->tid ? "" : "swapper" });
+	tell_name(events, sample);
 	if (attributes->type == PERF_TYPE_TRACEPOINT) {
 		take_tracepoint(events, sample, &event);
 	} else if (attributes->type == PERF_TYPE_SOFTWARE &&
@@ -310,6 +328,7 @@ void perf_events_finish(struct perf_events *events)
 		store_writer_property(events->writer, "process.path", "%s", first->name);
 	map_free(&events->open_syscalls, NULL);
 	map_free(&events->kept_schemas, NULL);
+	map_free(&events->told_names, NULL);
 	syscall_decoder_free(&events->syscalls);
 	stacks_free(&events->stacks);
 }

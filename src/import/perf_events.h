@@ -11,6 +11,7 @@ struct perf_events {
 	struct stacks stacks;
 	struct syscall_decoder syscalls;
 	struct map open_syscalls, kept_schemas;
+	struct map told_names; /* by task: the name that its timeline has last */
 	uint64_t first_ns, latest_ns, lost, lost_in_total;
 	uint32_t first_pid;
 };

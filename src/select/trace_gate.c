@@ -75,8 +75,8 @@ bool trace_gate_admits(struct trace_gate *gate, struct event *event)
 	const struct trace_choice *choice = gate->choice;
 	const uint32_t class = event->schema->class;
 
-	if (class == EVENT_LOSS || class == EVENT_TALLY)
-		return class == EVENT_LOSS || gate->follows_kernel || is_target(gate, event);
+	if (class == EVENT_LOSS || class == EVENT_TASK || class == EVENT_TALLY)
+		return class != EVENT_TALLY || gate->follows_kernel || is_target(gate, event);
 	if (class < EVENT_SYSCALL || !gate->room)
 		return false;
 

@@ -1,6 +1,7 @@
 #include "source/ptraced.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <linux/audit.h>
 #include <linux/seccomp.h>
 #include <poll.h>
@@ -23,7 +24,7 @@ struct ptraced {
 	struct buffer unread;
 	pid_t child, helper;
 	int fd;
-	bool has_told_end;
+	bool has_begun, has_told_end;
 };
 
 static void add_return(struct ptraced *ptraced, bool stops)
@@ -126,6 +127,11 @@ static void take(struct ptraced *ptraced, const struct tasks_head *head, size_t 
 		event_loss(head->tid, head->start_ns, 0, 0, "the events of a program",
 			   "it is setuid or has capabilities, which ptrace would take away");
 
+	if (!ptraced->has_begun && head->kind == TASKS_SYSCALL) {
+		store_writer_property(ptraced->records.sink->writer, "first_event_ns", "%" PRIu64,
+				      (uint64_t)head->start_ns);
+		ptraced->has_begun = true;
+	}
 	ptraced->has_told_end |= (head->kind == TASKS_EXIT || head->kind == TASKS_LOSS) &&
 				 head->tid == (uint32_t)ptraced->child;
 	if (head->kind == TASKS_LOSS)

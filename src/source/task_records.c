@@ -251,7 +251,9 @@ static void write_life(struct task_records *records, const struct tasks_life *li
 			  &(struct task){ life->head.tid, life->pid, life->parent_pid,
 					  life->head.tid ? name : "swapper" });
 	event.values[0] = value_of_text(name);
-	if (life->head.kind == TASKS_EXEC)
+	/* A trace that is read later gives each line the name that its task had then. */
+	if (life->head.kind == TASKS_EXEC ||
+	    (records->options->choice && life->head.kind != TASKS_EXIT))
 		event_sink_put(records->sink, &event);
 	else if (life->head.kind == TASKS_EXIT)
 		write_exit(records, life);

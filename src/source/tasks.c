@@ -155,9 +155,13 @@ static bool follow_thread(struct tasks *tasks, pid_t tid, const struct tracee *h
 			 pid_list_holds(&targets->left_out, task.pid))) ||
 	    bpf_map_update_elem(tasks->followed_fd, &tid, &state, BPF_NOEXIST) < 0)
 		return false;
-	store_writer_task(tasks->records.sink->writer,
-			  &(struct task){ (uint32_t)tid, (uint32_t)task.pid,
-					  (uint32_t)task.parent_pid, task.name });
+
+	struct tasks_life life = { { now_ns, 0, (uint32_t)tid, TASKS_NO_CPU, TASKS_NAME },
+				   (uint32_t)task.pid,
+				   (uint32_t)task.parent_pid };
+
+	memcpy(life.name, task.name, sizeof(life.name));
+	task_records_write(&tasks->records, &life, sizeof(life));
 	ARRAY_PUSH(tasks->threads.pids, tid);
 	tasks->first_pid = tasks->first_pid ? tasks->first_pid : task.pid;
 	return true;

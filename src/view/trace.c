@@ -77,6 +77,8 @@ void trace_view_put(struct trace_view *view, const struct event *event)
 	const struct trace_options *options = view->options;
 	const bool is_entry = event->flags & EVENT_UNDER_WAY;
 
+	if (event->schema->class == EVENT_TASK)
+		return;
 	if (options->has_summary && !is_entry)
 		trace_summary_add(&view->summary, event);
 	if (options->hides_events || event->schema->class == EVENT_TALLY ||
@@ -138,7 +140,9 @@ static void put_step(struct trace_view *view, struct trace_gate *gate, const str
 void view_trace(struct reading *reading, const void *view_options)
 {
 	const struct trace_options *options = view_options;
-	const struct catalog *catalog = reading->labels.catalog;
+	struct catalog *catalog = store_reader_catalog(reading->reader);
+	const uint64_t start_ns = (uint64_t)catalog_number(
+		catalog, "first_event_ns", (int64_t)store_reader_start_ns(reading->reader));
 	struct trace_view *view = trace_view_create(options, catalog, reading->output);
 	struct trace_gate gate = { options->choice,
 				   options->targets,
@@ -147,21 +151,27 @@ void view_trace(struct reading *reading, const void *view_options)
 				   true,
 				   options->choice->switch_on.pattern,
 				   options->targets->delay_ns
-					   ? store_reader_start_ns(reading->reader) +
-						     options->targets->delay_ns
+					   ? start_ns + options->targets->delay_ns
 					   : 0,
 				   UINT64_MAX };
 	struct run run;
 
 	reading->rules.hide_calls = true;
-	reading->rules.hidden_classes |= 1U << EVENT_SCHED | 1U << EVENT_TASK;
-	view->printer.start_ns = store_reader_start_ns(reading->reader);
+	reading->rules.hidden_classes |= 1U << EVENT_SCHED;
+	view->printer.start_ns = start_ns;
 
 	struct timeline *timeline = timeline_open(reading);
 
-	while (!trace_view_is_full(view) && timeline_next(timeline, &run))
-		if (run.batch->event)
-			put_step(view, &gate, run.first, *run.batch->event);
+	while (!trace_view_is_full(view) && timeline_next(timeline, &run)) {
+		const struct event *event = run.batch->event;
+
+		if (event && event_is(event, &schema_task_exec))
+			catalog_task(catalog, event->tid)->name = catalog_keep(
+				catalog, string_format("%.*s", (int)event->values[0].number,
+						       event->values[0].text));
+		else if (event)
+			put_step(view, &gate, run.first, *event);
+	}
 	trace_view_finish(view, false);
 	timeline_close(timeline);
 	trace_gate_free(&gate);

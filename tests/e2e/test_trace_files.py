@@ -33,7 +33,8 @@ def test_a_recording_reads_as_the_live_run_would(backend):
         {"close": 2},
         {"close": 1},
     )
-    assert {line.comm for line in parse(read("-t", line.tid, path="weft.data"))} == {"renamed"}
+    own = parse(read("-t", line.tid, path="weft.data"))
+    assert (own[0].time_ms, own[0].comm, own[-1].comm) == (0, "decoded", "renamed")
 
 
 def test_a_recording_keeps_stacks_faults_and_sums():
@@ -75,7 +76,7 @@ def test_the_syscalls_of_perf_trace_record(flags):
     assert sum((Counter(theirs) - Counter(ours)).values()) == 1 == len(theirs) - len(ours)
     assert len(ours) > 100
     text = read()
-    assert re.match(r" +\? \( +\): \S+  \.\.\. \[continued\]: execve\(\)\) += 0\n", text)
+    assert re.match(r" +\? \( +\): sh/\d+  \.\.\. \[continued\]: execve\(\)\) += 0\n", text)
     assert re.search(
         r"cat/\d+ openat\(dfd: CWD, filename: 0x\w+, flags: RDONLY\) += -1 ENOENT", text
     )
@@ -110,7 +111,9 @@ def test_samples_are_in_every_view(mode, flag):
     assert "/* in spin < outer < main" in weft("replay").stdout
     assert "spin < outer < main" in json.dumps(json.loads(weft("dump", "--chrome").stdout))
     weft("dump", "--perfetto", "-o", "trace")
-    assert perfetto("trace", "select count(*) from slice") == [[[str(len(leaves))]]]
+    assert perfetto("trace", "select count(*) from slice where name = 'cpu-clock'") == [
+        [[str(len(leaves))]]
+    ]
 
 
 def test_a_program_that_has_changed_gives_no_wrong_names():
@@ -118,7 +121,7 @@ def test_a_program_that_has_changed_gives_no_wrong_names():
     assert "spin" in counts()
     build("stacks.c", "-O0")
     said = weft("report")
-    assert "spin" not in said.stdout and "has changed since it was recorded" in said.stderr
+    assert " spin\n" not in said.stdout and "has changed since it was recorded" in said.stderr
 
 
 def test_a_damaged_file_gives_what_is_intact():

@@ -42,3 +42,11 @@ static inline struct piece piece_next(struct cursor *list)
 
 	return (struct piece){ cursor_take(list, cursor_unsigned(list, sizeof(uint16_t))), status };
 }
+
+static inline bool pieces_are_all_read(struct cursor list)
+{
+	while (cursor_left(&list))
+		if (piece_next(&list).status == PIECE_UNREADABLE)
+			return false;
+	return true;
+}

@@ -3,16 +3,6 @@
 #include "base/number.h"
 #include "decode/pointee_text.h"
 
-static bool is_all_read(struct cursor list)
-{
-	if (!cursor_left(&list))
-		return false;
-	while (cursor_left(&list))
-		if (piece_next(&list).status == PIECE_UNREADABLE)
-			return false;
-	return true;
-}
-
 /* The later copy is the better, except of a list that the syscall replaces. */
 static struct cursor choose(const struct syscall_argument *argument, struct cursor late,
 			    struct cursor early)
@@ -20,8 +10,8 @@ static struct cursor choose(const struct syscall_argument *argument, struct curs
 	if (!cursor_left(&late) || !cursor_left(&early))
 		return cursor_left(&late) ? late : early;
 	if (argument->type->shape == SHAPE_STRINGS)
-		return is_all_read(early) ? early : late;
-	return is_all_read(early) && !is_all_read(late) ? early : late;
+		return pieces_are_all_read(early) ? early : late;
+	return pieces_are_all_read(early) && !pieces_are_all_read(late) ? early : late;
 }
 
 static struct value value_of(const struct buffer *text)

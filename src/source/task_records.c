@@ -193,7 +193,9 @@ static void write_syscall(struct task_records *records, const struct tasks_sysca
 		map_put(&records->entries, head->tid, entry = memory_zeroed(1, sizeof(*entry)));
 	entry->size = 0;
 	buffer_put(entry, call, size);
-	if (!(head->flags & (TASKS_HIDDEN | TASKS_UNSTARTED)))
+	/* What could not be read yet would be missing from both halves of the line. */
+	if (!(head->flags & (TASKS_HIDDEN | TASKS_UNSTARTED)) &&
+	    pieces_are_all_read(cursor_over(call + 1, size - sizeof(*call))))
 		records->untold = entry;
 }
 

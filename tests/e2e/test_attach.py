@@ -183,7 +183,7 @@ def test_a_syscall_under_way_gets_no_duration(start, flags):
     run_round(process)
     wait_until(lambda: is_waiting(process.pid), "it reads again")
     stop(recorder)
-    first, last = [line for line in replay() if line.text.startswith("syscall:read(0<")]
+    first, last = [line for line in replay() if line.text.startswith("syscall:read(0")]
     assert first.text.endswith("= 1 /* under way at attach */") and first.duration_ns is None
     assert last.text.endswith("= ?") and last.duration_ns is None
 

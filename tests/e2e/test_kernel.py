@@ -70,7 +70,7 @@ def test_execs_show_their_paths():
     need_root()
     program = build("cases/children.c")
     check_expectations(weft("record", program).stderr)
-    execs = re.findall(r'syscall:execve\("(.*)", .*\) = (.*)', weft("replay").stdout)
+    execs = re.findall(r'syscall:execve\("(.*?)", .*\) = (.*)', weft("replay").stdout)
     assert Counter(execs) == {(str(program), "0"): 4, ("/", "-1 EACCES"): 1}
 
 
@@ -118,7 +118,7 @@ def test_perfetto_nests_100000_syscalls_and_shows_thread_states():
         """select count(*) from slice s join slice p on s.parent_id = p.id
            where s.name = 'syscall:getppid' and p.name = 'ask_parent'
            and s.ts > p.ts and s.ts + s.dur < p.ts + p.dur""",
-        """select extract_arg(arg_set_id, 'debug.path'), extract_arg(arg_set_id, 'debug.result')
+        """select extract_arg(arg_set_id, 'debug.filename'), extract_arg(arg_set_id, 'debug.result')
            from slice where name = 'syscall:access' order by ts desc limit 2""",
         """select count(*) from thread_state t join slice s on t.ts between s.ts and s.ts + s.dur
            where t.state = 'S' and t.dur > 150e6 and s.name = 'wait_for_byte'""",

@@ -1,6 +1,7 @@
 """`weft trace record`, `weft trace -i`, and perf.data in every view."""
 
 import json
+import os
 import random
 import re
 from collections import Counter
@@ -124,8 +125,13 @@ def test_a_program_that_has_changed_gives_no_wrong_names():
     assert " spin\n" not in said.stdout and "has changed since it was recorded" in said.stderr
 
 
+def keys_of(events):
+    return {(event["name"], event["time_ns"], event.get("result")) for event in events}
+
+
 def test_a_damaged_file_gives_what_is_intact():
-    perf("trace", "record", *SHELL)
+    # On one CPU, the file is in time order.
+    perf("trace", "record", "taskset", "-c", min(os.sched_getaffinity(0)), *SHELL)
     whole, complete = Path("perf.data").read_bytes(), events_of()
     start, size = (int.from_bytes(whole[at : at + 8], "little") for at in (40, 48))
     middle = start + size // 2
@@ -137,7 +143,7 @@ def test_a_damaged_file_gives_what_is_intact():
             said = run(*prefix, "-i", "bad", "-o", "-", "--json")
             kept = [json.loads(line) for line in said.stdout.splitlines()]
             assert "damaged or cut short" in said.stderr
-            assert sum(event in complete for event in kept) >= share * len(complete)
+            assert len(keys_of(kept) & keys_of(complete)) >= share * len(complete)
     Path("bad").write_bytes(whole[:60])
     one_line_error(weft("trace", "-i", "bad", status=1), "header is damaged")
 

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "ring.h"
+#include "drafts.h"
 
 #define NSFS_MAGIC 0x6e736673
 #define NAME_BYTES_MASK 0xff

@@ -1,7 +1,7 @@
 /* Runs the tests of a --filter on the record in a draft. */
 #pragma once
 
-#include "ring.h"
+#include "drafts.h"
 
 #define GLOB_STEP_LIMIT (1 << 16)
 

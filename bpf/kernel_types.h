@@ -50,6 +50,7 @@ struct hlist_bl_node {
 
 struct super_block {
 	unsigned long s_magic;
+	__u32 s_dev;
 } KERNEL_TYPE;
 
 struct inode {
@@ -82,6 +83,7 @@ struct path {
 
 struct file {
 	struct path f_path;
+	struct inode *f_inode;
 } KERNEL_TYPE;
 
 struct fdtable {
@@ -109,6 +111,18 @@ struct cred {
 	kuid_t uid, euid;
 } KERNEL_TYPE;
 
+struct sched_entity {
+	__u64 sum_exec_runtime;
+} KERNEL_TYPE;
+
+typedef struct {
+	int counter;
+} KERNEL_TYPE atomic_t;
+
+struct signal_struct {
+	atomic_t live;
+} KERNEL_TYPE;
+
 struct task_struct {
 	struct thread_info thread_info;
 	unsigned int flags;
@@ -119,9 +133,12 @@ struct task_struct {
 	struct mm_struct *mm;
 	struct fs_struct *fs;
 	struct files_struct *files;
+	struct signal_struct *signal;
+	struct sched_entity se;
 	char comm[16];
 } KERNEL_TYPE;
 
 struct linux_binprm {
 	const char *filename, *interp;
+	struct file *file;
 } KERNEL_TYPE;

@@ -22,6 +22,7 @@ enum tasks_kind {
 	TASKS_TRACEPOINT,
 	TASKS_FAULT,
 	TASKS_SIGNAL,
+	TASKS_REQUEST, /* of a disk; these are only counted here, when lost */
 	TASKS_LOSS,
 	TASKS_MAPS, /* the text of /proc/PID/maps follows the head; only ptrace sends it */
 	TASKS_KIND_COUNT,

@@ -1,7 +1,7 @@
 /* Adds the running task's stack to a draft. The recorder unwinds it and names the frames. */
 #pragma once
 
-#include "ring.h"
+#include "drafts.h"
 
 #define BRANCH_BYTES (32 * 24)
 

@@ -1,7 +1,7 @@
 /* The sums behind a summary. An entry belongs to one task, so nothing else writes to it. */
 #pragma once
 
-#include "ring.h"
+#include "drafts.h"
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);

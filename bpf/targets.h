@@ -1,9 +1,9 @@
 /* Which tasks are followed, and which of their events count. */
 #pragma once
 
-#include "ring.h"
+#include "drafts.h"
+#include "lives.h"
 
-#define PID_LEVEL_LIMIT 8
 #define TASK_LIMIT 65536
 
 struct {
@@ -27,62 +27,6 @@ struct {
 	__type(key, __u32);
 	__type(value, __u32);
 } cgroups SEC(".maps");
-
-ROUTINE __u32 id_in_namespace(__u64 address)
-{
-	const struct pid *pid = (struct pid *)address;
-	const char *numbers = (const char *)pid + bpf_core_field_offset(pid->numbers);
-	const __u32 level = config.pid_namespace ? BPF_CORE_READ(pid, level) : 0;
-
-	for (__u32 i = 0; i < PID_LEVEL_LIMIT && i <= level; i++) {
-		struct upid *upid =
-			(struct upid *)(numbers + (__u64)i * bpf_core_type_size(struct upid));
-
-		if (BPF_CORE_READ(upid, ns, ns.inum) == config.pid_namespace)
-			return BPF_CORE_READ(upid, nr);
-	}
-	return 0;
-}
-
-/* The task's id as the recorder sees it, or 0 if it cannot. */
-static __always_inline __u32 id_of(struct task_struct *task)
-{
-	return config.pid_namespace ? id_in_namespace((__u64)BPF_CORE_READ(task, thread_pid))
-				    : (__u32)task->pid;
-}
-
-static __always_inline void copy_name(char *name, struct task_struct *task)
-{
-	bpf_probe_read_kernel(name, TASKS_NAME_BYTES, task->comm);
-}
-
-static __always_inline void describe(struct tasks_life *life, struct task_struct *task, __u8 kind,
-				     __u32 tid, __u64 now_ns)
-{
-	*life = (struct tasks_life){
-		.pid = id_of(task->group_leader),
-		.parent_pid = id_of(task->real_parent->group_leader),
-		.exit_code = task->exit_code,
-	};
-	begin(&life->head, kind, tid, now_ns);
-	life->head.flags = TASKS_HIDDEN;
-	copy_name(life->name, task);
-}
-
-/* These are few, and name the tasks of later records. So they take any room that a loss leaves. */
-static __always_inline void submit_life(struct tasks_life *life)
-{
-	if (bpf_ringbuf_output(&records, life, sizeof(*life), BPF_RB_NO_WAKEUP))
-		count_lost(life->head.kind);
-}
-
-static __always_inline void tell_life(struct task_struct *task, __u8 kind, __u32 tid, __u64 now_ns)
-{
-	struct tasks_life life;
-
-	describe(&life, task, kind, tid, now_ns);
-	submit_life(&life);
-}
 
 static __always_inline int is_left_out(struct task_struct *task, __u32 tid)
 {

@@ -5,8 +5,6 @@
  */
 #include "syscalls.h"
 
-#define STATE_NEW 0x800
-
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 struct {
@@ -27,19 +25,11 @@ int on_sched_switch(const __u64 *args)
 
 	if (leaving) {
 		now_ns = bpf_ktime_get_ns();
-		leaving->off_cpu =
-			(struct tasks_off_cpu){ .state = (__u8)args[0] ? 0 : (__u32)args[3],
-						.next_tid = next_tid };
-		begin(&leaving->off_cpu.head, TASKS_OFF_CPU, previous_tid, now_ns);
-		copy_name(leaving->off_cpu.next_name, next);
+		begin_off_cpu(&leaving->off_cpu, args, previous_tid, next_tid, now_ns);
 	}
-	if (arriving && arriving->off_cpu.head.start_ns) {
-		arriving->off_cpu.head.end_ns = now_ns ? now_ns : bpf_ktime_get_ns();
-		arriving->off_cpu.priority = next->prio;
-		arriving->off_cpu.cpu_after = bpf_get_smp_processor_id();
-		submit(&arriving->off_cpu, sizeof(arriving->off_cpu), TASKS_OFF_CPU);
-		arriving->off_cpu.head.start_ns = 0;
-	}
+	if (arriving && arriving->off_cpu.head.start_ns)
+		end_off_cpu(&arriving->off_cpu, sizeof(arriving->off_cpu), next,
+			    now_ns ? now_ns : bpf_ktime_get_ns());
 	return 0;
 }
 
@@ -58,15 +48,6 @@ int on_blocking(const __u64 *args)
 	    is_sure_to_show(rule_of(state->syscall.abi, state->syscall.number)))
 		tell_entry(&state->syscall, FOR_SWITCH);
 	return 0;
-}
-
-static __always_inline void note_waker(struct tasks_off_cpu *off_cpu, __u64 now_ns)
-{
-	struct task_struct *waker = bpf_get_current_task_btf();
-
-	off_cpu->woken_ns = now_ns;
-	off_cpu->waker_tid = id_of(waker);
-	copy_name(off_cpu->waker_name, waker);
 }
 
 SEC("tp_btf/sched_waking")

@@ -4,7 +4,7 @@
 # shellcheck disable=SC2034
 build_packages=(
 	build-essential clang meson ninja-build pkg-config python3
-	libbpf-dev libdw-dev libelf-dev libiberty-dev liblzma-dev libtraceevent-dev
+	libbpf-dev libdw-dev libelf-dev libiberty-dev liblzma-dev libtomlplusplus-dev libtraceevent-dev
 	libxxhash-dev libzstd-dev libzydis-dev zlib1g-dev
 )
 

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <iconv.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -116,16 +117,40 @@ bool file_gains_privileges(const char *path)
 					  getxattr(path, "security.capability", NULL, 0) > 0);
 }
 
+static void convert_from_utf16(struct buffer *contents)
+{
+	iconv_t converter = iconv_open("UTF-8", "UTF-16");
+	struct buffer converted = { 0 };
+	size_t left = contents->size, room = 2 * left;
+	char *from = (char *)contents->data, *to = (char *)buffer_reserve(&converted, room);
+
+	if ((intptr_t)converter != -1 && iconv(converter, &from, &left, &to, &room) == 0) {
+		contents->size = 0;
+		buffer_put(contents, converted.data, (size_t)(to - (char *)converted.data));
+	}
+	if ((intptr_t)converter != -1)
+		iconv_close(converter);
+	buffer_free(&converted);
+}
+
 int file_load_text(struct buffer *contents, const char *path)
 {
 	static const char mark[] = "\xef\xbb\xbf";
 	const int result = file_load(contents, "%s", path);
 
-	if (text_starts_with(buffer_string(contents), mark)) {
-		contents->size -= strlen(mark);
-		memmove(contents->data, contents->data + strlen(mark), contents->size);
-	}
-	return result == 0 && strlen(buffer_string(contents)) != contents->size ? -EILSEQ : result;
+	if (text_starts_with(buffer_string(contents), "\xff\xfe") ||
+	    text_starts_with(buffer_string(contents), "\xfe\xff"))
+		convert_from_utf16(contents);
+
+	char *text = buffer_string(contents), *out = text;
+
+	if (result < 0 || strlen(text) != contents->size)
+		return result < 0 ? result : -EILSEQ;
+	for (const char *at = text + (text_starts_with(text, mark) ? strlen(mark) : 0); *at; at++)
+		if (*at != '\r' || at[1] != '\n')
+			*out++ = *at == '\r' ? (char)'\n' : *at;
+	contents->size = (size_t)(out - text);
+	return 0;
 }
 
 int file_text_error(struct error *error, int result, const char *action, const char *path)

@@ -14,7 +14,10 @@ int file_write_at(int fd, const void *data, size_t size, uint64_t offset);
 int file_load(struct buffer *contents, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 
-/* A file that someone typed, without its byte order mark. One with a zero byte gives -EILSEQ. */
+/*
+ * A file that someone typed, as UTF-8 with no byte order mark and with \n at the ends of lines. One
+ * that has a zero in it gives -EILSEQ.
+ */
 int file_load_text(struct buffer *contents, const char *path);
 /* Sets the error for that function's result, and returns it. */
 int file_text_error(struct error *error, int result, const char *action, const char *path);

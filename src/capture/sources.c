@@ -24,10 +24,29 @@ static int start_tasks(struct sources *sources, const struct sources_options *op
 
 	const int result = tasks_create(&options->tasks, &sources->sink, &sources->tasks, error);
 
-	if (result < 0 && !is_asked_for && (!options->skips_calls || options->kernel.depth)) {
+	if (result < 0 && !is_asked_for &&
+	    (!options->skips_calls || options->kernel.depth || options->config)) {
 		notice("%s; recording calls only", error->text);
 		return 0;
 	}
+	return result;
+}
+
+static int start_collector(struct sources *sources, const struct sources_options *options,
+			   pid_t pid, struct error *error)
+{
+	struct pid_list threads = { 0 };
+
+	proc_list_tasks(pid, &threads);
+
+	const int result =
+		collector_start(&(struct collector_options){ options->config,
+							     { &threads, true, options->is_launch },
+							     true,
+							     sources->tasks },
+				sources->sink.writer, &sources->collector, error);
+
+	free(threads.pids.items);
 	return result;
 }
 
@@ -43,7 +62,8 @@ int sources_start(struct sources *sources, const struct sources_options *options
 					     .catch_up = catch_up, .context = sources };
 	tracefs_journal_repair();
 	if ((result = gauges_check(choice->filters.readings, error)) < 0 ||
-	    (result = start_tasks(sources, options, error)) < 0)
+	    (result = start_tasks(sources, options, error)) < 0 ||
+	    (options->config && (result = start_collector(sources, options, pid, error)) < 0))
 		return result;
 	kernel.hides_own_work = sources->tasks;
 	if (kernel.depth && (result = kernel_graph_create(&kernel, &sources->sink, pid,
@@ -78,6 +98,8 @@ bool sources_drain(struct sources *sources)
 	const uint64_t now_ns = clock_now_ns();
 
 	take_signals(sources, now_ns);
+	if (sources->collector && now_ns >= sources->collector_ns)
+		sources->collector_ns = collector_step(sources->collector, now_ns);
 
 	const bool calls_busy = sources->calls && calls_drain(sources->calls);
 	const bool tasks_busy = sources->tasks && tasks_drain(sources->tasks);
@@ -109,6 +131,9 @@ void sources_stop_kernel(struct sources *sources)
 {
 	if (sources->tasks)
 		tasks_stop(sources->tasks);
+	collector_stop(sources->collector);
+	collector_destroy(sources->collector);
+	sources->collector = NULL;
 	kernel_graph_destroy(sources->kernel);
 	sources->kernel = NULL;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "source/calls/calls.h"
+#include "source/collect/collector.h"
 #include "source/kernel_graph/kernel_graph.h"
 #include "source/tasks.h"
 
@@ -10,6 +11,8 @@ struct sources_options {
 	struct calls_options calls;
 	struct tasks_options tasks;
 	struct kernel_graph_options kernel;
+	struct collect_config *config; /* or NULL */
+	bool is_launch;
 };
 
 struct sources {
@@ -17,6 +20,8 @@ struct sources {
 	struct calls *calls; /* each may be NULL */
 	struct tasks *tasks;
 	struct kernel_graph *kernel;
+	struct collector *collector;
+	uint64_t collector_ns; /* when it is next due */
 	struct choice *choice;
 };
 

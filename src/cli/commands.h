@@ -25,6 +25,9 @@ int command_info(struct invocation *invocation);
 int command_dump(struct invocation *invocation);
 int command_doctor(struct invocation *invocation);
 int command_trace(struct invocation *invocation);
+int command_profile(struct invocation *invocation);
+int command_stat(struct invocation *invocation);
+int command_collect(struct invocation *invocation);
 
 /* read.c: what the commands that read a recording share. */
 typedef void view_function(struct reading *reading, const void *options);
@@ -45,6 +48,7 @@ struct record_plan {
 	struct capture_options options;
 	struct choice choice;
 	struct tracepoint_set tracepoints;
+	struct collect_config config;
 	struct buffer arguments, results; /* the specs, for info */
 	struct property properties[4];
 };

@@ -33,13 +33,19 @@ static const struct command {
 	{ "dump", FOR_DUMP, command_dump, "", "print a recording raw, or export it" },
 	{ "trace", FOR_TRACE, command_trace, " [record] [PROGRAM [ARGUMENT...]]",
 	  "print syscalls, page faults and tracepoints as they happen" },
+	{ "collect", FOR_COLLECT, command_collect, " CONFIG [-- PROGRAM [ARGUMENT...]]",
+	  "run the sources that a TOML file names, for Perfetto" },
+	{ "profile", FOR_PROFILE, command_profile, " [PROGRAM [ARGUMENT...]]",
+	  "sample stacks, and write a recording" },
+	{ "stat", FOR_STAT, command_stat, " [PROGRAM [ARGUMENT...]]",
+	  "count events of the CPU and the kernel" },
 	{ "doctor", FOR_DOCTOR, command_doctor, "", "check what this machine and user can trace" },
 };
 
 /* Command names win over program names, so these must not run a program today. */
-static const char *const reserved[] = { "recv", "script", "tui",      "collect",  "profile",
-					"stat", "top",	  "kmemleak", "num-dist", "multi-trace",
-					"why",	"sql",	  "merge",    NULL };
+static const char *const reserved[] = { "recv",	    "script",	"tui",	       "top",
+					"kmemleak", "num-dist", "multi-trace", "why",
+					"sql",	    "merge",	NULL };
 
 static void print_help(FILE *file, const struct command *named)
 {

@@ -53,10 +53,10 @@ static int take_option(struct parser *parser, const char *typed, const char *att
 	const enum option_id id = find_option(typed, parser->bit);
 
 	if (id == OPTION_COUNT || (!(options[id].commands & parser->bit) &&
-				   parser->bit != FOR_TRACE && option_is_unsupported(typed))) {
+				   !(parser->bit & WATCHERS) && option_is_unsupported(typed))) {
 		return error_set(
 			parser->error, EINVAL,
-			parser->bit != FOR_TRACE && option_is_unsupported(typed)
+			!(parser->bit & WATCHERS) && option_is_unsupported(typed)
 				? "uftrace's option %s is not supported yet (see `weft %s --help`)"
 				: "unknown option %s (see `weft %s --help`)",
 			typed, parser->command);
@@ -148,7 +148,7 @@ int arguments_parse(struct arguments *arguments, char *const *words, const char 
 	while (*parser.next) {
 		const char *word = *parser.next;
 		const bool is_option = word[0] == '-' && word[1];
-		const bool takes_operand = (bit & (FOR_GRAPH | FOR_INFO)) ||
+		const bool takes_operand = (bit & (FOR_GRAPH | FOR_INFO | FOR_COLLECT)) ||
 					   (bit == FOR_TRACE && strcmp(word, "record") == 0);
 
 		if (!is_option && (!takes_operand || arguments->operand))
@@ -168,7 +168,7 @@ int arguments_parse(struct arguments *arguments, char *const *words, const char 
 			return result;
 	}
 	arguments->rest = parser.next;
-	if (*parser.next && !(bit & (RECORDERS | FOR_TRACE)))
+	if (*parser.next && !(bit & (RECORDERS | WATCHERS)))
 		return error_set(error, EINVAL, "`weft %s` takes no argument such as '%s'%s",
 				 command, *parser.next,
 				 bit & EVERY_FILE ? " (name a recording with -d)" : "");
@@ -272,7 +272,7 @@ int arguments_directory(const struct arguments *arguments, enum option_id id, st
 
 char option_letter(enum option_id id)
 {
-	return options[id].commands == FOR_TRACE ? (char)0 : options[id].letter;
+	return options[id].commands & EVERY_FILE ? options[id].letter : (char)0;
 }
 
 void options_print_help(FILE *file, enum command_bit bit)

@@ -18,6 +18,9 @@ enum command_bit {
 	FOR_DOCTOR = 1 << 6,
 	FOR_GRAPH = 1 << 7,
 	FOR_TRACE = 1 << 8,
+	FOR_PROFILE = 1 << 9,
+	FOR_STAT = 1 << 10,
+	FOR_COLLECT = 1 << 11,
 };
 
 enum option_id {
@@ -153,6 +156,29 @@ enum option_id {
 	TRACE_FORCE,
 	TRACE_MAP_TIMEOUT,
 	TRACE_MAP_DUMP,
+	PERF_EVENT,
+	PERF_FREQUENCY,
+	PERF_PERIOD,
+	PERF_OFF_CPU,
+	PERF_CALL_GRAPH,
+	PERF_STACKS,
+	PERF_CLOCK,
+	PERF_BRANCHES,
+	PERF_BRANCH_FILTER,
+	PERF_RING,
+	PERF_DURATION,
+	PERF_VERBOSE,
+	STAT_INTERVAL,
+	STAT_SEPARATOR,
+	STAT_JSON,
+	STAT_OUTPUT,
+	COLLECT_DURATION,
+	COLLECT_DATA,
+	COLLECT_OUTPUT,
+	COLLECT_PRINT,
+	OPTION_CONFIG,
+	OPTION_SVG,
+	OPTION_PPROF,
 	OPTION_LOGFILE,
 	OPTION_MAN,
 	OPTION_OPT_FILE,
@@ -168,10 +194,11 @@ struct given_option {
 };
 
 struct arguments {
-	char *const *all;		  /* weft's whole command line */
-	char *const *rest;		  /* what follows the options */
-	ARRAY(char **) files;		  /* the words of each --opt-file */
-	const char *operand;		  /* graph's function, info's program or trace's "record" */
+	char *const *all;     /* weft's whole command line */
+	char *const *rest;    /* what follows the options */
+	ARRAY(char **) files; /* the words of each --opt-file */
+	const char
+		*operand; /* graph's function, info's program, collect's file or trace's "record" */
 	ARRAY(struct given_option) given; /* in order */
 	const char *last[OPTION_COUNT];	  /* NULL if not given, and "" for a flag */
 };

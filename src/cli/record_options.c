@@ -162,6 +162,7 @@ static int make_sources(struct record_plan *plan, const struct arguments *argume
 
 	*sources = (struct sources_options){
 		.skips_calls = given[OPTION_NO_CALLS],
+		.is_launch = plan->options.program,
 		.calls = { .choice = &plan->choice,
 			   .symbol_directory = given[OPTION_WITH_SYMS],
 			   .avoids_tsc = given[OPTION_NO_TSC],
@@ -181,6 +182,10 @@ static int make_sources(struct record_plan *plan, const struct arguments *argume
 				       &kernel_depth, error)) < 0 ||
 	    (result = arguments_size(arguments, OPTION_BUFFER, &(uint64_t){ 0 }, error)) < 0)
 		return result;
+	if (given[OPTION_CONFIG] && (result = collect_config_read(sources->config = &plan->config,
+								  given[OPTION_CONFIG], error)) < 0)
+		return result;
+	sources->tasks.skips_scheduling |= plan->config.modules[MODULE_SCHED].is_on;
 	sources->calls.max_depth = (uint32_t)max_stack;
 	sources->kernel.depth = (uint32_t)kernel_depth;
 	return arguments_size(arguments, OPTION_KERNEL_BUFFER, &sources->kernel.buffer_bytes,
@@ -205,7 +210,7 @@ static const char *find_conflict(const struct record_plan *plan, const struct ar
 	if (options->pid && options->keeps_pid)
 		return "cannot use --keep-pid with -p: the process has its pid already";
 	if (given[OPTION_NO_CALLS] && given[OPTION_NO_EVENT] && !plan->tracepoints.chosen.count &&
-	    !options->sources.kernel.depth)
+	    !given[OPTION_CONFIG] && !options->sources.kernel.depth)
 		return "--no-calls and --no-event together leave nothing to record";
 	if (given[OPTION_DURATION] && !options->duration_ns)
 		return "cannot use a --duration of 0: leave it out to record until the end";
@@ -268,6 +273,7 @@ int record_plan_make(struct record_plan *plan, const struct arguments *arguments
 void record_plan_free(struct record_plan *plan)
 {
 	choice_free(&plan->choice);
+	collect_config_free(&plan->config);
 	tracepoint_set_free(&plan->tracepoints);
 	buffer_free(&plan->arguments);
 	buffer_free(&plan->results);

@@ -163,27 +163,26 @@ static int parse_events(struct trace_plan *plan, const struct arguments *argumen
 	return 0;
 }
 
-static int parse_call_graph(struct tasks_options *tasks, const char *text, struct error *error)
+int trace_plan_parse_stacks(const char *text, uint32_t most_bytes, enum tasks_stacks *stacks,
+			    uint32_t *bytes, struct error *error)
 {
 	static const char *const modes[] = { [STACKS_NONE] = "no", "fp", "dwarf", "lbr" };
 	const size_t length = strcspn(text, ",");
 	char *end = NULL;
 	const unsigned long number = text[length] ? strtoul(text + length + 1, &end, 10) : 0;
 
-	for (tasks->stacks = 0; tasks->stacks < COUNT_OF(modes); tasks->stacks++)
-		if (strncmp(text, modes[tasks->stacks], length) == 0 &&
-		    !modes[tasks->stacks][length])
+	for (*stacks = 0; *stacks < COUNT_OF(modes); ++*stacks)
+		if (strncmp(text, modes[*stacks], length) == 0 && !modes[*stacks][length])
 			break;
-	if (tasks->stacks == COUNT_OF(modes) ||
-	    (end && (*end || !number || tasks->stacks != STACKS_DWARF)))
+	if (*stacks == COUNT_OF(modes) || (end && (*end || !number || *stacks != STACKS_DWARF)))
 		return error_set(
 			error, EINVAL,
 			"cannot use --call-graph '%s': it must be fp, dwarf, dwarf,BYTES or lbr",
 			text);
-	if (number > TASKS_PIECES_END)
-		notice("weft copies at most %d bytes of a stack", TASKS_PIECES_END);
+	if (number > most_bytes)
+		notice("weft copies at most %u bytes of a stack", most_bytes);
 	if (number)
-		tasks->stack_bytes = (uint32_t)MIN(number, TASKS_PIECES_END);
+		*bytes = (uint32_t)MIN(number, most_bytes);
 	return 0;
 }
 
@@ -203,9 +202,11 @@ static int parse_stacks(struct trace_plan *plan, const struct arguments *argumen
 	tasks->stack_bytes = STACK_BYTES;
 	tasks->kernel_syscall_stacks = given[TRACE_KERNEL_STACKS];
 
-	const int result = given[TRACE_CALL_GRAPH]
-				   ? parse_call_graph(tasks, given[TRACE_CALL_GRAPH], error)
-				   : 0;
+	const int result =
+		given[TRACE_CALL_GRAPH]
+			? trace_plan_parse_stacks(given[TRACE_CALL_GRAPH], TASKS_PIECES_END,
+						  &tasks->stacks, &tasks->stack_bytes, error)
+			: 0;
 
 	/* If only an event's own term asks for stacks, the others get none. */
 	if (needs_stacks && !given[TRACE_MIN_STACK] && !given[TRACE_MAX_STACK] &&
@@ -216,15 +217,13 @@ static int parse_stacks(struct trace_plan *plan, const struct arguments *argumen
 	return result;
 }
 
-static int parse_ring(struct tasks_options *tasks, const struct arguments *arguments,
-		      struct error *error)
+int trace_plan_parse_ring(const struct arguments *arguments, enum option_id id,
+			  uint64_t *ring_bytes, struct error *error)
 {
-	const char *text = arguments->last[TRACE_RING];
-	uint64_t bytes = tasks->stacks == STACKS_DWARF ? STACK_RING_BYTES
-			 : tasks->only_tallies	       ? RING_BYTES / 4
-						       : RING_BYTES;
+	const char *text = arguments->last[id];
+	uint64_t bytes = *ring_bytes;
 
-	if (arguments_size(arguments, TRACE_RING, &bytes, error) < 0)
+	if (arguments_size(arguments, id, &bytes, error) < 0)
 		return -EINVAL;
 	if (text && isdigit((unsigned char)text[strlen(text) - 1]))
 		bytes *= PAGE_BYTES;
@@ -232,8 +231,8 @@ static int parse_ring(struct tasks_options *tasks, const struct arguments *argum
 		return error_set(error, EINVAL,
 				 "cannot use --mmap-pages '%s': the ring can have at most 1G",
 				 text);
-	for (tasks->ring_bytes = SMALLEST_RING_BYTES; tasks->ring_bytes < bytes;)
-		tasks->ring_bytes *= 2;
+	for (*ring_bytes = SMALLEST_RING_BYTES; *ring_bytes < bytes;)
+		*ring_bytes *= 2;
 	return 0;
 }
 
@@ -313,6 +312,9 @@ static int parse_source(struct trace_plan *plan, const struct arguments *argumen
 	tasks->accrues_runtime = plan->view.has_runtime;
 	tasks->tells_entries = !plan->records && !plan->view.is_json && !plan->view.hides_events &&
 			       trace_choice_shows_entries(choice);
+	tasks->ring_bytes = tasks->stacks == STACKS_DWARF ? STACK_RING_BYTES
+			    : tasks->only_tallies	  ? RING_BYTES / 4
+							  : RING_BYTES;
 	tasks->sorts = arguments->last[TRACE_SORT];
 	tasks->maps_timeout_ns = MAPS_TIMEOUT_MS * NS_PER_MS;
 	plan->tracing.max_events = plan->records ? plan->view.max_lines : UINT64_MAX;
@@ -321,7 +323,7 @@ static int parse_source(struct trace_plan *plan, const struct arguments *argumen
 					 &tasks->maps_timeout_ns, error)) < 0 ||
 	    (result = arguments_choice(arguments, TRACE_MAP_DUMP, tasks_map_names, &map, error)) <
 		    0 ||
-	    (result = parse_ring(tasks, arguments, error)) < 0)
+	    (result = trace_plan_parse_ring(arguments, TRACE_RING, &tasks->ring_bytes, error)) < 0)
 		return result;
 	return find_tracepoints(plan, error);
 }
@@ -349,7 +351,5 @@ void trace_plan_free(struct trace_plan *plan)
 {
 	trace_choice_free(&plan->choice);
 	tracepoint_set_free(&plan->tracepoints);
-	free(plan->targets.processes.pids.items);
-	free(plan->targets.threads.pids.items);
-	free(plan->targets.left_out.pids.items);
+	trace_targets_free(&plan->targets);
 }

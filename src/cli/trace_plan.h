@@ -20,6 +20,14 @@ int trace_plan_make(struct trace_plan *plan, const struct arguments *arguments,
 		    struct error *error);
 void trace_plan_free(struct trace_plan *plan);
 
+/* Of --call-graph. The bytes change only if it gives some. */
+int trace_plan_parse_stacks(const char *text, uint32_t most_bytes, enum tasks_stacks *stacks,
+			    uint32_t *bytes, struct error *error);
+/* Of --mmap-pages, rounded up to a power of two. Set the default first. */
+int trace_plan_parse_ring(const struct arguments *arguments, enum option_id id, uint64_t *bytes,
+			  struct error *error);
+
 /* trace_targets.c */
 int trace_targets_parse(struct trace_targets *targets, const struct arguments *arguments,
 			bool is_live, struct error *error);
+void trace_targets_free(struct trace_targets *targets);

@@ -136,3 +136,10 @@ int trace_targets_parse(struct trace_targets *targets, const struct arguments *a
 	result = check_running(&targets->processes, true, error);
 	return result < 0 ? result : check_running(&targets->threads, false, error);
 }
+
+void trace_targets_free(struct trace_targets *targets)
+{
+	free(targets->processes.pids.items);
+	free(targets->threads.pids.items);
+	free(targets->left_out.pids.items);
+}

@@ -230,6 +230,8 @@ int command_dump(struct invocation *invocation)
 						  { OPTION_CHROME, chrome_export },
 						  { OPTION_FLAME_GRAPH, flame_export },
 						  { OPTION_GRAPHVIZ, graphviz_export },
+						  { OPTION_SVG, svg_export },
+						  { OPTION_PPROF, pprof_export },
 						  { OPTION_UFTRACE, NULL } };
 	const struct arguments *arguments = &invocation->arguments;
 	const char *path = arguments->last[OPTION_OUTPUT];
@@ -241,11 +243,13 @@ int command_dump(struct invocation *invocation)
 	if (!choose_variant(arguments, formats, COUNT_OF(formats), &export))
 		result = error_set(error, EINVAL,
 				   "`weft dump` takes one format: --perfetto, --chrome, "
-				   "--flame-graph, --graphviz or --uftrace");
-	else if (arguments->last[OPTION_SAMPLE_TIME] && export != flame_export)
-		result = error_set(error, EINVAL, "--sample-time applies only to --flame-graph");
-	else if (export == perfetto_export && (!path || strcmp(path, "-") == 0) &&
-		 isatty(STDOUT_FILENO))
+				   "--flame-graph, --svg, --pprof, --graphviz or --uftrace");
+	else if (arguments->last[OPTION_SAMPLE_TIME] && export != flame_export &&
+		 export != svg_export)
+		result = error_set(error, EINVAL,
+				   "--sample-time applies only to --flame-graph and --svg");
+	else if ((export == perfetto_export || export == pprof_export) &&
+		 (!path || strcmp(path, "-") == 0) && isatty(STDOUT_FILENO))
 		result = error_set(
 			error, EINVAL,
 			"will not write a binary trace to the terminal (name a file with -o)");

@@ -27,6 +27,7 @@ static const struct {
 	{ "signal_set", LOOK_SIGNAL_SET },
 	{ "wait_status", LOOK_WAIT_STATUS },
 	{ "file_mode", LOOK_FILE_MODE },
+	{ "thousandths", LOOK_THOUSANDTHS },
 	{ "change", LOOK_CHANGE },
 	{ "kib", LOOK_KIB },
 	{ "change_kib", LOOK_CHANGE_KIB },
@@ -181,6 +182,10 @@ void field_style_text(struct buffer *out, const struct field_style *style,
 		put_wait_status(out, (int)number);
 	} else if (look == LOOK_FILE_MODE) {
 		put_file_mode(out, style, value->number);
+	} else if (look == LOOK_THOUSANDTHS && number % 1000) {
+		number_put_thousandths(out, value->number, 0);
+	} else if (look == LOOK_THOUSANDTHS) {
+		number_put_signed(out, number / 1000);
 	} else if (look >= LOOK_CHANGE) {
 		buffer_put_text(out, look != LOOK_KIB && number >= 0 ? "+" : "");
 		number_put_signed(out, number);

@@ -17,6 +17,7 @@ struct module {
 enum function_flags {
 	FUNCTION_IMPORT = 1, /* a call from the module into a shared library */
 	FUNCTION_KERNEL = 2,
+	FUNCTION_INLINED = 4,
 };
 
 struct function {

@@ -31,20 +31,22 @@ const struct schema schema_task_exec = {
 	.fields = { { "comm", FIELD_TEXT, "" } },
 };
 
-#define OFF_CPU_SCHEMA(title)                                                                      \
+#define OFF_CPU_SCHEMA(title, count)                                                               \
 	{                                                                                          \
-		.name = (title), .class = EVENT_SCHED, .is_span = true,                            \
-		.field_count = SCHED_FIELD_COUNT,                                                  \
+		.name = (title), .class = EVENT_SCHED, .is_span = true, .field_count = (count),    \
 		.fields = {                                                                        \
 			{ "state", FIELD_UNSIGNED, "hex" },  { "next_tid", FIELD_UNSIGNED, "" },   \
 			{ "next_name", FIELD_TEXT, "" },     { "woken_ns", FIELD_UNSIGNED, "" },   \
 			{ "waker_tid", FIELD_UNSIGNED, "" }, { "waker_name", FIELD_TEXT, "" },     \
 			{ "cpu_after", FIELD_UNSIGNED, "" }, { "priority", FIELD_SIGNED, "" },     \
+			{ "function", FIELD_TEXT, "" },                                            \
 		},                                                                                 \
 	}
 
-const struct schema schema_schedule = OFF_CPU_SCHEMA("linux:schedule");
-const struct schema schema_preempted = OFF_CPU_SCHEMA("linux:schedule (pre-empted)");
+const struct schema schema_schedule = OFF_CPU_SCHEMA("linux:schedule", SCHED_FIELD_COUNT);
+const struct schema schema_blocked = OFF_CPU_SCHEMA("linux:schedule", SCHED_FIELD_COUNT + 1);
+const struct schema schema_preempted =
+	OFF_CPU_SCHEMA("linux:schedule (pre-empted)", SCHED_FIELD_COUNT);
 
 #define FAULT_SCHEMA(title)                                                                        \
 	{                                                                                          \
@@ -87,6 +89,41 @@ const struct schema schema_tally = {
 		    { "most_ns", FIELD_UNSIGNED, "" },
 		    { "squares_low", FIELD_UNSIGNED, "" },
 		    { "squares_high", FIELD_UNSIGNED, "" } },
+};
+
+const struct schema schema_branches = {
+	.name = "linux:branches",
+	.class = EVENT_BRANCHES,
+	.field_count = 1,
+	.fields = { { "mispredicted", FIELD_UNSIGNED, "hex" } },
+};
+
+/* Each counter has a copy, named "SOURCE:NAME". */
+const struct schema schema_counter = {
+	.name = "counter",
+	.class = EVENT_COUNTER,
+	.field_count = COUNTER_FIELD_COUNT,
+	.fields = { { "value", FIELD_SIGNED, "thousandths" },
+		    { "unit", FIELD_TEXT, "bare" },
+		    { "scope", FIELD_TEXT, "bare" },
+		    { "group", FIELD_TEXT, "" },
+		    { "instance", FIELD_UNSIGNED, "" },
+		    { "kind", FIELD_TEXT, "bare" } },
+};
+
+const struct schema schema_request = {
+	.name = "block_io:request",
+	.class = EVENT_REQUEST,
+	.field_count = REQUEST_FIELD_COUNT,
+	.fields = { { "disk", FIELD_TEXT, "" },
+		    { "operation", FIELD_TEXT, "bare" },
+		    { "bytes", FIELD_UNSIGNED, "" },
+		    { "sector", FIELD_UNSIGNED, "" },
+		    { "error", FIELD_TEXT, "" },
+		    { "queue_latency_ns", FIELD_UNSIGNED, "" },
+		    { "service_latency_ns", FIELD_UNSIGNED, "" },
+		    { "total_latency_ns", FIELD_UNSIGNED, "" },
+		    { "attempt_ns", FIELD_UNSIGNED, "" } },
 };
 
 struct value value_of_text(const char *text)

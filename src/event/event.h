@@ -22,9 +22,12 @@ enum event_class {
 	EVENT_PROGRAM, /* an SDT probe, or a reading that a trigger took */
 	EVENT_TRACEPOINT,
 	EVENT_FAULT,
-	EVENT_SIGNAL, /* one was delivered, or the task ended */
-	EVENT_SAMPLE, /* of a stack */
-	EVENT_TALLY,  /* sums for a summary */
+	EVENT_SIGNAL,	/* one was delivered, or the task ended */
+	EVENT_SAMPLE,	/* of a stack */
+	EVENT_TALLY,	/* sums for a summary */
+	EVENT_BRANCHES, /* its stack holds the two ends of each */
+	EVENT_COUNTER,
+	EVENT_REQUEST, /* of a disk, at its end; these overlap, so they are not spans */
 	EVENT_CLASS_LIMIT = 32,
 };
 
@@ -91,6 +94,8 @@ enum {
 	SCHED_CPU_AFTER,
 	SCHED_PRIORITY,
 	SCHED_FIELD_COUNT,
+	SCHED_FUNCTION = SCHED_FIELD_COUNT, /* of the kernel, in which it waits; only schema_blocked
+					       has it */
 };
 
 enum {
@@ -104,8 +109,29 @@ enum {
 	FAULT_FIELD_COUNT,
 };
 enum {
-	SAMPLE_PERIOD,
+	SAMPLE_PERIOD,	 /* 0 for a wait, which counts by its time alone */
 	SAMPLE_WEIGHT_NS /* the time that it stands for; 0 if that is not known */
+};
+enum {
+	COUNTER_VALUE, /* in thousandths */
+	COUNTER_UNIT,
+	COUNTER_SCOPE,	  /* host, process or thread; the event's task says which */
+	COUNTER_GROUP,	  /* what it belongs to there, such as a disk; or empty */
+	COUNTER_INSTANCE, /* tells groups of one name apart */
+	COUNTER_KIND,	  /* level, total (since the start) or change (since the last) */
+	COUNTER_FIELD_COUNT,
+};
+enum {
+	REQUEST_DISK,
+	REQUEST_OPERATION,
+	REQUEST_BYTES,
+	REQUEST_SECTOR,
+	REQUEST_ERROR,
+	REQUEST_QUEUE_NS,
+	REQUEST_SERVICE_NS,
+	REQUEST_TOTAL_NS,
+	REQUEST_ATTEMPT_NS, /* since it was last issued */
+	REQUEST_FIELD_COUNT,
 };
 enum {
 	TALLY_NAME, /* of the events' schema; empty for time on the CPU */
@@ -127,7 +153,8 @@ enum {
 
 extern const struct schema schema_loss, schema_killed, schema_task_exit, schema_task_exec,
 	schema_schedule, schema_preempted, schema_major_fault, schema_minor_fault, schema_exit,
-	schema_sample, schema_tally;
+	schema_sample, schema_tally, schema_branches, schema_counter, schema_request,
+	schema_blocked;
 
 struct value value_of_text(const char *text);
 

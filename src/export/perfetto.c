@@ -10,6 +10,7 @@
 #include "export/exports.h"
 #include "export/perfetto_fields.h"
 #include "export/perfetto_sched.h"
+#include "export/perfetto_tracks.h"
 #include "export/protobuf.h"
 
 enum {
@@ -81,25 +82,21 @@ static void put_machine(struct export *export)
 	proto_close(out, packet);
 }
 
-static uint64_t uuid_of(const struct task *task, bool is_process)
-{
-	return (uint64_t)(is_process ? task->pid : task->tid) * 2 + is_process + 2;
-}
-
 static void put_descriptor(struct export *export, const struct task *task, bool is_process)
 {
 	struct buffer *out = export->out;
 	const size_t packet = proto_open(out, TRACE_PACKET),
 		     descriptor = proto_open(out, PACKET_TRACK_DESCRIPTOR);
 
-	proto_number(out, DESCRIPTOR_UUID, uuid_of(task, is_process));
+	proto_number(out, DESCRIPTOR_UUID, perfetto_uuid_of(task, is_process));
 
 	const size_t ids = proto_open(out, is_process ? DESCRIPTOR_PROCESS : DESCRIPTOR_THREAD);
 
 	proto_number(out, is_process ? PROCESS_PID : THREAD_PID, task->pid);
 	if (!is_process)
 		proto_number(out, THREAD_TID, task->tid);
-	put_escaped(export, is_process ? PROCESS_NAME : THREAD_NAME, task->name);
+	put_escaped(export, is_process ? PROCESS_NAME : THREAD_NAME,
+		    task->tid ? task->name : "swapper");
 	proto_close(out, ids);
 	proto_close(out, descriptor);
 	proto_close(out, packet);
@@ -119,7 +116,7 @@ static void begin_sequence(struct export *export, const struct task *task)
 
 	const size_t events = proto_open(out, DEFAULTS_TRACK_EVENT);
 
-	proto_number(out, TRACK_EVENT_DEFAULTS_TRACK, uuid_of(task, false));
+	proto_number(out, TRACK_EVENT_DEFAULTS_TRACK, perfetto_uuid_of(task, false));
 	proto_close(out, events);
 	proto_close(out, defaults);
 
@@ -295,7 +292,8 @@ static void put_event(struct export *export, const struct step *step, const stru
 	const bool has_no_result = schema->class == EVENT_SYSCALL &&
 				   (event->flags & EVENT_UNFINISHED) && schema->field_count;
 
-	if (schema->class == EVENT_SCHED)
+	if (schema->class == EVENT_SCHED || schema->class == EVENT_BRANCHES ||
+	    perfetto_has_own_track(event))
 		return;
 	if (step->kind == STEP_END) {
 		put_slice_edge(export, step->time_ns, 0);
@@ -356,12 +354,14 @@ void perfetto_export(struct reading *reading, const void *options)
 	(void)options;
 	put_machine(&export);
 	ARRAY_EACH(task, catalog->tasks) {
-		if ((*task)->tid == (*task)->pid)
+		if ((*task)->tid == (*task)->pid && (*task)->tid)
 			put_descriptor(&export, *task, true);
 		put_descriptor(&export, *task, false);
 	}
 	for (size_t i = 0; i < count; i++)
 		put_thread(&export, &tasks[i]);
+	perfetto_put_tracks(reading, export.boot_offset_ns);
+	perfetto_put_samples(reading, export.boot_offset_ns);
 	if (export.too_deep)
 		notice("left out %" PRIu64
 		       " calls that lie more than %d deep, which Perfetto cannot show",

@@ -78,6 +78,33 @@ static void end_run(struct states *states, uint64_t time_ns, uint64_t state)
 	states->is_running = false;
 }
 
+/* The name is interned for this packet alone. */
+static void put_function(const struct states *states, uint64_t time_ns, struct value function)
+{
+	struct buffer *out = states->out, name = { 0 };
+	const struct opened marks =
+		open_event(states, states->cpu, time_ns, states->tid, FTRACE_SCHED_BLOCKED_REASON);
+
+	proto_number(out, BLOCKED_TID, states->tid);
+	proto_number(out, BLOCKED_CALLER, 1);
+	proto_close(out, marks.body);
+	proto_close(out, marks.event);
+	proto_close(out, marks.bundle);
+	proto_number(out, PACKET_SEQUENCE, SEQUENCE_OF_WAITS);
+	proto_number(out, PACKET_FLAGS, FLAG_STATE_CLEARED);
+
+	const size_t interned = proto_open(out, PACKET_INTERNED_DATA),
+		     symbol = proto_open(out, INTERNED_KERNEL_SYMBOL);
+
+	text_escape(&name, function.text, function.number);
+	proto_number(out, INTERNED_ID, 1);
+	proto_bytes(out, INTERNED_TEXT, name.data, name.size);
+	proto_close(out, symbol);
+	proto_close(out, interned);
+	proto_close(out, marks.packet);
+	buffer_free(&name);
+}
+
 static void put_off_cpu(struct states *states, const struct event *event)
 {
 	const struct value *values = event->values;
@@ -87,6 +114,9 @@ static void put_off_cpu(struct states *states, const struct event *event)
 	/* A frozen or idle task has no reported bit, and is asleep. */
 	end_run(states, event->time_ns,
 		state == SCHED_STATE_RUNNABLE ? STATE_PREEMPTED : MAX(state & STATE_REPORTED, 1));
+	if (event_is(event, &schema_blocked) && event->time_ns >= states->from_ns &&
+	    event->time_ns <= states->to_ns)
+		put_function(states, event->time_ns + 1, values[SCHED_FUNCTION]);
 	if (values[SCHED_WOKEN_NS].number && woken_ns >= states->from_ns &&
 	    woken_ns <= states->to_ns) {
 		const struct opened marks =
@@ -132,6 +162,10 @@ void perfetto_put_thread_states(struct reading *reading, const struct task_chunk
 			end_run(&states, event->time_ns, STATE_DEAD);
 		output_step(reading->output);
 	}
+	/* The collector saw every switch up to its end. */
+	if (catalog_property(reading->labels.catalog, "collect.modules"))
+		last_ns = MAX(last_ns,
+			      (uint64_t)catalog_number(reading->labels.catalog, "end_ns", 0));
 	end_run(&states, last_ns, 0);
 	track_close(track);
 	loss_totals_free(&counted_already);

@@ -5,6 +5,7 @@
 
 enum {
 	WIRE_VARINT = 0,
+	WIRE_FIXED = 1,
 	WIRE_SIZED = 2,
 	PROTO_LENGTH_BYTES = 4
 };
@@ -13,6 +14,12 @@ static inline void proto_number(struct buffer *out, uint32_t field, uint64_t val
 {
 	buffer_put_varint(out, field << 3 | WIRE_VARINT);
 	buffer_put_varint(out, value);
+}
+
+static inline void proto_double(struct buffer *out, uint32_t field, double value)
+{
+	buffer_put_varint(out, field << 3 | WIRE_FIXED);
+	buffer_put(out, &value, sizeof(value));
 }
 
 static inline void proto_bytes(struct buffer *out, uint32_t field, const void *data, size_t size)

@@ -2,14 +2,16 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <zstd.h>
 
 #include "base/file.h"
 #include "event/reorder.h"
-#include "import/perf_events.h"
+#include "import/perf_header.h"
 #include "kernel/perf_ring.h"
+#include "source/perf/events.h"
 
 #define MAGIC "PERFILE2"
 #define SWAPPED_MAGIC "2ELIFREP"
@@ -70,7 +72,7 @@ static void queue_record(struct import *import, struct cursor record)
 		finish_round(import);
 	if (type >= FIRST_OWN_RECORD)
 		return;
-	perf_sample_read(&sample, &import->header, type, body);
+	perf_sample_read(&sample, &import->header.session, type, body);
 	import->newest_ns = MAX(import->newest_ns, sample.time_ns);
 	reorder_add(&import->queue, sample.time_ns, 0, record.at, cursor_left(&record));
 }
@@ -112,7 +114,7 @@ static void unpack(struct import *import, struct cursor packed)
 		memmove(unpacked->data, rest.at, unpacked->size);
 		is_full = out.pos == out.size;
 		if (has_failed || unpacked->size > UINT16_MAX) {
-			import->header.is_damaged = true;
+			import->header.session.is_damaged = true;
 			unpacked->size = 0;
 			return;
 		}
@@ -135,7 +137,7 @@ static void read_records(struct import *import)
 
 	while (cursor_left(&data)) {
 		if (!take_record(&data, &record)) {
-			import->header.is_damaged = true;
+			import->header.session.is_damaged = true;
 			skip_damage(&data);
 			continue;
 		}
@@ -153,6 +155,18 @@ static void read_records(struct import *import)
 	reorder_release(&import->queue, UINT64_MAX, pass_on, &import->events);
 }
 
+static void write_properties(const struct perf_events *events)
+{
+	const struct task *first =
+		map_get(&store_writer_catalog(events->writer)->tasks_by_tid, events->first_pid);
+
+	store_writer_property(events->writer, "start_ns", "%" PRIu64, events->first_ns);
+	store_writer_property(events->writer, "end_ns", "%" PRIu64, events->latest_ns);
+	store_writer_property(events->writer, "process.pid", "%" PRIu32, events->first_pid);
+	if (first)
+		store_writer_property(events->writer, "process.path", "%s", first->name);
+}
+
 static int import_mapped(struct cursor file, const char *path, bool prints_tracepoints,
 			 struct store_writer *writer, struct error *error)
 {
@@ -167,15 +181,17 @@ static int import_mapped(struct cursor file, const char *path, bool prints_trace
 				 "cannot read %s: its header is damaged or cut short", path);
 	}
 	perf_header_borrow_formats(&import.header);
-	import.header.formats.prints = prints_tracepoints;
+	import.header.session.formats.prints = prints_tracepoints;
 	import.events =
-		(struct perf_events){ &import.header,
+		(struct perf_events){ &import.header.session,
 				      writer,
 				      { writer,
-					address_spaces_create(&import.header.space_options) } };
+					address_spaces_create(&import.header.session.space_options)
+				      } };
 	read_records(&import);
 	perf_events_finish(&import.events);
-	if (import.header.is_damaged || import.unpacked.size)
+	write_properties(&import.events);
+	if (import.header.session.is_damaged || import.unpacked.size)
 		notice("%s is damaged or cut short; showing what is intact", path);
 	address_spaces_destroy(import.events.stacks.spaces);
 	perf_header_free(&import.header);

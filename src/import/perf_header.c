@@ -39,7 +39,7 @@ static struct cursor section_of(struct perf_header *header, struct cursor file,
 	const uint64_t offset = cursor_unsigned(table, 8), size = cursor_unsigned(table, 8);
 
 	cursor_take(&file, offset);
-	header->is_damaged |= table->failed || file.failed || size > cursor_left(&file);
+	header->session.is_damaged |= table->failed || file.failed || size > cursor_left(&file);
 	return cursor_take(&file, MIN(size, cursor_left(&file)));
 }
 
@@ -50,9 +50,9 @@ static void add_kind(struct perf_header *header, struct cursor attributes, struc
 	if (cursor_left(&attributes))
 		memcpy(&kind->attributes, attributes.at,
 		       MIN(cursor_left(&attributes), sizeof(kind->attributes)));
-	ARRAY_PUSH(header->kinds, kind);
+	ARRAY_PUSH(header->session.kinds, kind);
 	while (cursor_left(&ids) >= 8)
-		map_put(&header->kinds_by_id, cursor_unsigned(&ids, 8), kind);
+		map_put(&header->session.kinds_by_id, cursor_unsigned(&ids, 8), kind);
 }
 
 static const char *string_of(struct cursor *bytes)
@@ -68,7 +68,7 @@ static void read_formats(struct perf_header *header, struct cursor *bytes, const
 		const struct cursor format = cursor_take(bytes, cursor_unsigned(bytes, 8));
 
 		if (!format.failed)
-			tracepoints_add(&header->formats, system, format);
+			tracepoints_add(&header->session.formats, system, format);
 	}
 }
 
@@ -87,7 +87,7 @@ static void read_tracing_data(struct perf_header *header, struct cursor bytes)
 
 		read_formats(header, &bytes, system);
 	}
-	header->is_damaged |= bytes.failed;
+	header->session.is_damaged |= bytes.failed;
 }
 
 static void read_build_id(struct perf_header *header, uint16_t misc, struct cursor body)
@@ -124,15 +124,15 @@ static void read_event_names(struct perf_header *header, struct cursor bytes)
 	const uint64_t count = cursor_unsigned(&bytes, 4),
 		       attribute_bytes = cursor_unsigned(&bytes, 4);
 
-	for (size_t i = 0; i < count && i < header->kinds.count; i++) {
+	for (size_t i = 0; i < count && i < header->session.kinds.count; i++) {
 		cursor_take(&bytes, attribute_bytes);
 
 		const uint64_t ids = cursor_unsigned(&bytes, 4);
 		const char *name = string_of(&bytes);
 
 		cursor_take(&bytes, 8 * ids);
-		if (name[0] && !header->kinds.items[i]->name)
-			header->kinds.items[i]->name = string_copy(name);
+		if (name[0] && !header->session.kinds.items[i]->name)
+			header->session.kinds.items[i]->name = string_copy(name);
 	}
 }
 
@@ -162,7 +162,7 @@ static void read_feature(struct perf_header *header, uint64_t feature, struct cu
 		const char *release = string_of(&bytes);
 
 		store_writer_property(header->writer, "kernel.release", "%s", release);
-		header->space_options.is_this_kernel =
+		header->session.space_options.is_this_kernel =
 			uname(&names) == 0 && strcmp(names.release, release) == 0;
 	} else if (feature == FEATURE_COMMAND_LINE) {
 		read_command_line(header, bytes);
@@ -175,8 +175,9 @@ bool perf_header_read(struct perf_header *header, struct cursor file, struct sto
 {
 	struct cursor fixed = file, rest = file;
 
-	*header = (struct perf_header){ writer, .space_options.build_ids = &header->build_ids };
-	tracepoints_init(&header->formats, false, sizeof(long));
+	*header = (struct perf_header){ writer,
+					.session.space_options.build_ids = &header->build_ids };
+	tracepoints_init(&header->session.formats, false, sizeof(long));
 	cursor_take(&fixed, 8);
 	if (cursor_unsigned(&fixed, 8) == PIPE_HEADER_BYTES) {
 		header->data = fixed;
@@ -196,12 +197,12 @@ bool perf_header_read(struct perf_header *header, struct cursor file, struct sto
 
 	const struct cursor bits = cursor_take(&fixed, FEATURE_BITS / 8);
 
-	if (fixed.failed || !header->kinds.count)
+	if (fixed.failed || !header->session.kinds.count)
 		return false;
 	/* perf sets the size, and writes the features, only when it ends well. */
 	if (!cursor_left(&header->data)) {
 		header->data.end = file.end;
-		header->is_damaged = true;
+		header->session.is_damaged = true;
 		return true;
 	}
 	rest.at = header->data.end;
@@ -251,7 +252,7 @@ static void borrow(void *context, const char *system, const char *name)
 	if (tracefs_read(borrowing->root, id, text) == 0 &&
 	    map_get(&borrowing->wanted, strtoull(buffer_string(text), NULL, 10)) &&
 	    tracefs_read(borrowing->root, format, text) == 0)
-		tracepoints_add(&borrowing->header->formats, system,
+		tracepoints_add(&borrowing->header->session.formats, system,
 				cursor_over(text->data, text->size));
 	free(id);
 	free(format);
@@ -260,18 +261,18 @@ static void borrow(void *context, const char *system, const char *name)
 void perf_header_borrow_formats(struct perf_header *header)
 {
 	struct borrowing borrowing = { header };
-	const size_t known = header->formats.by_id.count;
+	const size_t known = header->session.formats.by_id.count;
 	struct error error;
 
-	ARRAY_EACH(kind, header->kinds)
+	ARRAY_EACH(kind, header->session.kinds)
 		if ((*kind)->attributes.type == PERF_TYPE_TRACEPOINT &&
-		    !map_get(&header->formats.by_id, (*kind)->attributes.config))
+		    !map_get(&header->session.formats.by_id, (*kind)->attributes.config))
 			map_put(&borrowing.wanted, (*kind)->attributes.config, *kind);
 	if (borrowing.wanted.count && (borrowing.root = tracefs_open(&error)) >= 0) {
 		tracefs_each_event(borrowing.root, borrow, &borrowing);
 		close(borrowing.root);
 	}
-	if (header->formats.by_id.count > known)
+	if (header->session.formats.by_id.count > known)
 		notice("the file has lost the formats of its tracepoints; using this kernel's, "
 		       "which are right only if it made the file");
 	map_free(&borrowing.wanted, NULL);
@@ -280,12 +281,6 @@ void perf_header_borrow_formats(struct perf_header *header)
 
 void perf_header_free(struct perf_header *header)
 {
-	ARRAY_EACH(kind, header->kinds) {
-		free((*kind)->name);
-		free(*kind);
-	}
-	free(header->kinds.items);
-	map_free(&header->kinds_by_id, NULL);
+	perf_session_free(&header->session);
 	map_free(&header->build_ids, free);
-	tracepoints_free(&header->formats);
 }

@@ -1,26 +1,14 @@
 /* What a perf.data says about its events and its machine. */
 #pragma once
 
-#include <linux/perf_event.h>
-
-#include "decode/tracepoint.h"
+#include "source/perf/session.h"
 #include "store/writer.h"
-#include "symbol/address_space.h"
-
-struct perf_kind {
-	struct perf_event_attr attributes;
-	char *name;		     /* or NULL */
-	const struct schema *schema; /* the importer's, for its samples */
-};
 
 struct perf_header {
 	struct store_writer *writer; /* gets the properties */
-	ARRAY(struct perf_kind *) kinds;
-	struct map kinds_by_id, build_ids;
-	struct tracepoints formats;
-	struct address_spaces_options space_options;
+	struct perf_session session;
+	struct map build_ids;
 	struct cursor data;
-	bool is_damaged;
 };
 
 /* Returns false if there is no sound header. Free it in any case. */

@@ -18,7 +18,7 @@ bool cpus_parse(struct cpus *cpus, const char *list)
 		if (!isdigit((unsigned char)*list) || last < first || last >= CPU_LIMIT)
 			return false;
 		for (unsigned long cpu = first; cpu <= last; cpu++)
-			cpus->bits[cpu / 8] |= (uint8_t)(1 << cpu % 8);
+			cpus_add(cpus, (int)cpu);
 		end += strspn(end, " \n");
 		if (*end != ',')
 			return !*end;

@@ -16,6 +16,11 @@ struct cpus {
 bool cpus_parse(struct cpus *cpus, const char *list);
 struct cpus cpus_online(void);
 
+static inline void cpus_add(struct cpus *cpus, int cpu)
+{
+	cpus->bits[cpu / 8] |= (uint8_t)(1 << cpu % 8);
+}
+
 static inline bool cpus_hold(const struct cpus *cpus, int64_t cpu)
 {
 	return cpu >= 0 && cpu < CPU_LIMIT && (cpus->bits[cpu / 8] >> cpu % 8 & 1);

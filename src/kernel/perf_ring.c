@@ -14,7 +14,7 @@ int perf_ring_map(struct perf_ring *ring, int fd, size_t bytes)
 	return 0;
 }
 
-bool perf_ring_next(struct perf_ring *ring, struct cursor *record)
+bool perf_ring_peek(struct perf_ring *ring, struct cursor *record)
 {
 	if (!ring->page ||
 	    ring->page->data_tail == __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE))
@@ -25,12 +25,20 @@ bool perf_ring_next(struct perf_ring *ring, struct cursor *record)
 	const size_t size = ((const struct perf_event_header *)(data + at))->size;
 	const size_t first = MIN(size, ring->bytes - at);
 
+	*record = cursor_over(data + at, size);
+	if (first == size)
+		return true;
 	ring->record.size = 0;
 	buffer_put(&ring->record, data + at, first);
 	buffer_put(&ring->record, data, size - first);
-	__atomic_store_n(&ring->page->data_tail, ring->page->data_tail + size, __ATOMIC_RELEASE);
 	*record = cursor_over(ring->record.data, size);
 	return true;
+}
+
+void perf_ring_drop(struct perf_ring *ring, struct cursor record)
+{
+	__atomic_store_n(&ring->page->data_tail, ring->page->data_tail + cursor_left(&record),
+			 __ATOMIC_RELEASE);
 }
 
 void perf_ring_unmap(struct perf_ring *ring)

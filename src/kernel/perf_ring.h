@@ -14,8 +14,9 @@ struct perf_ring {
 
 /* `bytes` is a power of two. */
 int perf_ring_map(struct perf_ring *ring, int fd, size_t bytes);
-/* Takes the next record, with its header. It lasts until the next call. */
-bool perf_ring_next(struct perf_ring *ring, struct cursor *record);
+/* Gives the next record, with its header. It lasts until it is dropped. */
+bool perf_ring_peek(struct perf_ring *ring, struct cursor *record);
+void perf_ring_drop(struct perf_ring *ring, struct cursor record);
 void perf_ring_unmap(struct perf_ring *ring);
 
 static inline struct perf_event_header perf_record_header(struct cursor *record)

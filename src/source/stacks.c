@@ -42,14 +42,38 @@ static uint32_t function_id(struct stacks *stacks, const struct place *place)
 	return id;
 }
 
+static void add_inlined(struct stacks *stacks, const struct place *place)
+{
+	const char *const *names = place_inlined(place);
+	size_t count = 0;
+
+	while (names[count])
+		count++;
+	while (count-- > 0) {
+		uint32_t id =
+			(uint32_t)(uintptr_t)map_get(&stacks->inlined_ids, (uintptr_t)names[count]);
+
+		if (!id) {
+			id = store_writer_function(stacks->writer,
+						   &(struct function){ names[count], place->address,
+								       place->file->module_id,
+								       FUNCTION_INLINED });
+			map_put(&stacks->inlined_ids, (uintptr_t)names[count],
+				(void *)(uintptr_t)id);
+		}
+		stack_put_frame(&stacks->frames, (struct stack_frame){ id });
+	}
+}
+
 /* A return address may lie just past the function that made the call. */
 static struct place add_frame(struct stacks *stacks, uint32_t pid, uint64_t address, bool is_return)
 {
 	const struct place place = address_spaces_find(stacks->spaces, pid, address - is_return);
+	const struct stack_frame frame = { function_id(stacks, &place),
+					   place.address + is_return - start_of(&place) };
 
-	stack_put_frame(&stacks->frames,
-			(struct stack_frame){ function_id(stacks, &place),
-					      place.address + is_return - start_of(&place) });
+	add_inlined(stacks, &place);
+	stack_put_frame(&stacks->frames, frame);
 	return place;
 }
 
@@ -196,8 +220,28 @@ void stacks_describe_fault(struct stacks *stacks, uint32_t pid, uint64_t ip, uin
 						[data.file ? data.is_kernel : code.is_kernel]);
 }
 
+void stacks_describe_branches(struct stacks *stacks, uint32_t pid, struct cursor branches,
+			      struct event *event)
+{
+	stacks->frames.size = event->values[0].number = 0;
+	for (unsigned i = 0; i < 64 && cursor_left(&branches) >= sizeof(struct perf_branch_entry);
+	     i++) {
+		for (int end = 0; end < 2; end++) {
+			const struct place place = address_spaces_find(
+				stacks->spaces, pid, cursor_unsigned(&branches, sizeof(uint64_t)));
+
+			stack_put_frame(&stacks->frames,
+					(struct stack_frame){ function_id(stacks, &place),
+							      place.address - start_of(&place) });
+		}
+		event->values[0].number |= (cursor_unsigned(&branches, sizeof(uint64_t)) & 1) << i;
+	}
+	event->stack = (struct value){ stacks->frames.size, (const char *)stacks->frames.data };
+}
+
 void stacks_free(struct stacks *stacks)
 {
+	map_free(&stacks->inlined_ids, NULL);
 	map_free(&stacks->unknown.function_ids, NULL);
 	buffer_free(&stacks->frames);
 	buffer_free(&stacks->function);

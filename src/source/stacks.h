@@ -19,6 +19,7 @@ struct stacks {
 	struct store_writer *writer;
 	struct address_spaces *spaces;
 	struct mapped_file unknown;
+	struct map inlined_ids; /* by the address of the name */
 	struct buffer frames, function, place;
 };
 
@@ -27,4 +28,7 @@ void stacks_add_to(struct stacks *stacks, uint32_t pid, const struct stack_sampl
 		   struct event *event);
 void stacks_describe_fault(struct stacks *stacks, uint32_t pid, uint64_t ip, uint64_t address,
 			   struct event *event);
+/* Each is a struct perf_branch_entry. */
+void stacks_describe_branches(struct stacks *stacks, uint32_t pid, struct cursor branches,
+			      struct event *event);
 void stacks_free(struct stacks *stacks);

@@ -229,6 +229,7 @@ int task_config_make(const struct tasks_options *options, struct task_config **o
 	struct task_config *config = *out = memory_zeroed(1, sizeof(*config));
 	int result;
 
+	config->options = options;
 	config->kernel.hidden_mark = RT_SYSCALL_MARK;
 	config->kernel.pid_namespace = proc_own_pid_namespace();
 	config->kernel.tells_off_cpu = !options->skips_scheduling;

@@ -5,6 +5,7 @@
 
 struct task_config {
 	struct tasks_config kernel;
+	const struct tasks_options *options;
 	ARRAY(struct tasks_rule) tracepoint_rules; /* in the order of the chosen tracepoints */
 	ARRAY(const char *) cgroups;
 	size_t test_count;

@@ -2,7 +2,6 @@
 
 #include <bpf/bpf.h>
 #include <sched.h>
-#include <sys/mman.h>
 
 #include "base/file.h"
 #include "embedded.h"
@@ -17,9 +16,10 @@ enum {
 	TALLY_LIMIT = 1 << 17
 };
 
-static bool is_needed(const struct tasks_options *options, const struct task_config *config,
-		      const char *name)
+static bool is_needed(const void *context, const char *name)
 {
+	const struct task_config *config = context;
+	const struct tasks_options *options = config->options;
 	const struct {
 		const char *name;
 		bool is_needed;
@@ -40,61 +40,24 @@ static bool is_needed(const struct tasks_options *options, const struct task_con
 	return true;
 }
 
-static void size_map(const struct task_programs *programs, const char *name, size_t entries)
-{
-	bpf_map__set_max_entries(bpf_object__find_map_by_name(programs->object, name),
-				 (uint32_t)MAX(entries, 1));
-}
-
-static int load(struct task_programs *programs, const struct tasks_options *options,
+static int load(struct bpf_programs *programs, const struct tasks_options *options,
 		const struct task_config *config, uint64_t ring_bytes)
 {
-	bpf_object__close(programs->object);
-	programs->object = bpf_object__open_mem(tasks_object, tasks_object_size, NULL);
-	if (!programs->object)
-		return -errno;
-	for (struct bpf_program *program = NULL;
-	     (program = bpf_object__next_program(programs->object, program));)
-		bpf_program__set_autoload(program,
-					  is_needed(options, config, bpf_program__name(program)));
-	size_map(programs, "records", ring_bytes);
-	size_map(programs, "tallies", config->kernel.tallies ? TALLY_LIMIT : 0);
-	size_map(programs, "tracepoint_rules", config->tracepoint_rules.count);
-	size_map(programs, "pids_filtered",
-		 options->targets ? options->targets->left_out.pids.count : 0);
+	const int result = bpf_programs_open(programs, cursor_over(tasks_object, tasks_object_size),
+					     is_needed, config);
 
-	const int result = bpf_map__set_initial_value(
-		bpf_object__find_map_by_name(programs->object, ".rodata"), &config->kernel,
-		sizeof(config->kernel));
+	if (result < 0)
+		return result;
+	bpf_programs_size_map(programs, "records", ring_bytes);
+	bpf_programs_size_map(programs, "tallies", config->kernel.tallies ? TALLY_LIMIT : 0);
+	bpf_programs_size_map(programs, "tracepoint_rules", config->tracepoint_rules.count);
+	bpf_programs_size_map(programs, "pids_filtered",
+			      options->targets ? options->targets->left_out.pids.count : 0);
 
-	return result < 0 ? result : bpf_object__load(programs->object);
+	return bpf_programs_load(programs, &config->kernel, sizeof(config->kernel));
 }
 
-static int explain(int result, const struct tasks_options *options, struct error *error)
-{
-	const char *action = options->choice ? "cannot trace through BPF"
-					     : "cannot record syscalls and scheduling";
-
-	if (result == -EPERM)
-		return error_set(
-			error, EPERM,
-			"%s: permission denied (run as root, or grant CAP_PERFMON and CAP_BPF)",
-			action);
-	if (result == -ENOMEM)
-		return error_set(error, ENOMEM, "%s: the kernel has no memory for the ring",
-				 action);
-	if (access("/sys/kernel/btf/vmlinux", R_OK) < 0)
-		return error_set(
-			error, -result,
-			"%s: the kernel has no BTF (use one built with CONFIG_DEBUG_INFO_BTF)",
-			action);
-	return error_set(error, -result,
-			 "%s: the kernel refused the BPF programs (it must be 6.1 or later; "
-			 "WEFT_DEBUG_BPF=1 shows why)",
-			 action);
-}
-
-static int load_to_fit(struct task_programs *programs, const struct tasks_options *options,
+static int load_to_fit(struct bpf_programs *programs, const struct tasks_options *options,
 		       const struct task_config *config)
 {
 	const uint64_t wanted = options->ring_bytes ? options->ring_bytes : RING_BYTES;
@@ -104,35 +67,29 @@ static int load_to_fit(struct task_programs *programs, const struct tasks_option
 	while ((result = load(programs, options, config, ring_bytes)) == -ENOMEM &&
 	       ring_bytes > SMALLEST_RING_BYTES)
 		ring_bytes /= 2;
-	if (result < 0)
-		return result;
-	if (ring_bytes < wanted)
+	if (result == 0 && ring_bytes < wanted)
 		notice("memory is short, so the ring for kernel events has only %u KiB",
 		       (unsigned)(ring_bytes >> 10));
 
-	void *control = mmap(NULL, sizeof(*programs->control), PROT_READ | PROT_WRITE, MAP_SHARED,
-			     task_programs_map(programs, ".bss"), 0);
-
-	programs->control = control == MAP_FAILED ? NULL : control;
-	return programs->control ? 0 : -errno;
+	return result;
 }
 
-static int fill_maps(const struct task_programs *programs, const struct tasks_options *options,
+static int fill_maps(const struct bpf_programs *programs, const struct tasks_options *options,
 		     const struct task_config *config, struct error *error)
 {
 	for (uint32_t i = 0; i < config->tracepoint_rules.count; i++)
-		bpf_map_update_elem(task_programs_map(programs, "tracepoint_rules"), &i,
+		bpf_map_update_elem(bpf_programs_map(programs, "tracepoint_rules"), &i,
 				    &config->tracepoint_rules.items[i], BPF_ANY);
 	for (size_t i = 0; options->targets && i < options->targets->left_out.pids.count; i++)
-		bpf_map_update_elem(task_programs_map(programs, "pids_filtered"),
+		bpf_map_update_elem(bpf_programs_map(programs, "pids_filtered"),
 				    &options->targets->left_out.pids.items[i], &(uint8_t){ 1 },
 				    BPF_ANY);
 	for (uint32_t i = 0; i < config->cgroups.count; i++) {
 		const int fd = cgroup_open(config->cgroups.items[i], error);
 		const int result =
 			fd < 0 ? 0
-			       : bpf_map_update_elem(task_programs_map(programs, "cgroups"), &i,
-						     &fd, BPF_ANY);
+			       : bpf_map_update_elem(bpf_programs_map(programs, "cgroups"), &i, &fd,
+						     BPF_ANY);
 
 		file_close(fd);
 		if (fd < 0 || result < 0)
@@ -143,33 +100,8 @@ static int fill_maps(const struct task_programs *programs, const struct tasks_op
 	return 0;
 }
 
-static int keep_link(struct task_programs *programs, struct bpf_link *link)
-{
-	if (!link)
-		return -errno;
-	ARRAY_PUSH(programs->links, link);
-	return 0;
-}
-
-/* Takes the descriptor, or its error. */
-static int attach_to_event(struct task_programs *programs, const char *name, int fd,
-			   uint64_t cookie)
-{
-	const struct bpf_perf_event_opts options = { .sz = sizeof(options), .bpf_cookie = cookie };
-	const int result =
-		fd < 0 ? fd
-		       : keep_link(programs,
-				   bpf_program__attach_perf_event_opts(
-					   bpf_object__find_program_by_name(programs->object, name),
-					   fd, &options));
-
-	if (result < 0)
-		file_close(fd);
-	return result;
-}
-
 /* The event is opened on one CPU, but its program runs on all. */
-static int attach_tracepoints(struct task_programs *programs, const struct tracepoint_set *set,
+static int attach_tracepoints(struct bpf_programs *programs, const struct tracepoint_set *set,
 			      struct error *error)
 {
 	for (size_t i = 0; set && i < set->chosen.count; i++) {
@@ -181,7 +113,7 @@ static int attach_tracepoints(struct task_programs *programs, const struct trace
 						    (uint16_t)i };
 		const struct perf_event_attr attributes = { .type = PERF_TYPE_TRACEPOINT,
 							    .config = tracepoint->id };
-		const int result = attach_to_event(
+		const int result = bpf_programs_attach_to(
 			programs, "on_tracepoint",
 			perf_event_open(attributes, -1, sched_getcpu(), -1), cookie.whole);
 
@@ -194,29 +126,23 @@ static int attach_tracepoints(struct task_programs *programs, const struct trace
 }
 
 /* The tracepoints come first, so that they see a task before its exit ends the following. */
-int task_programs_start(struct task_programs *programs, const struct tasks_options *options,
+int task_programs_start(struct bpf_programs *programs, const struct tasks_options *options,
 			const struct task_config *config, struct error *error)
 {
-	if (!getenv("WEFT_DEBUG_BPF"))
-		libbpf_set_print(NULL);
-
+	const char *action = options->choice ? "cannot trace through BPF"
+					     : "cannot record syscalls and scheduling";
 	int result = load_to_fit(programs, options, config);
 
 	if (result < 0)
-		return explain(result, options, error);
+		return bpf_programs_explain(result, action, error);
 	if ((result = fill_maps(programs, options, config, error)) < 0 ||
 	    (result = attach_tracepoints(programs, options->tracepoints, error)) < 0)
 		return result;
-	for (struct bpf_program *program = NULL;
-	     (program = bpf_object__next_program(programs->object, program));)
-		if (bpf_program__autoload(program) &&
-		    bpf_program__type(program) == BPF_PROG_TYPE_TRACING &&
-		    (result = keep_link(programs, bpf_program__attach(program))) < 0)
-			return explain(result, options, error);
-	return 0;
+	result = bpf_programs_attach(programs);
+	return result < 0 ? bpf_programs_explain(result, action, error) : 0;
 }
 
-int task_programs_watch_faults(struct task_programs *programs, unsigned faults,
+int task_programs_watch_faults(struct bpf_programs *programs, unsigned faults,
 			       struct counter_scope scope, struct error *error)
 {
 	int result = 0;
@@ -232,17 +158,18 @@ int task_programs_watch_faults(struct task_programs *programs, unsigned faults,
 		struct counters counters = { 0 };
 
 		if (faults & bit)
-			result = counters_open(&counters, attributes, scope, false);
+			result = counters_open(&counters, attributes, scope, false, NULL);
 		while (result == 0 && counters.opened.count)
-			result = attach_to_event(programs, "on_fault",
-						 counters.opened.items[--counters.opened.count].fd,
-						 bit == FAULTS_MAJOR);
+			result = bpf_programs_attach_to(
+				programs, "on_fault",
+				counters.opened.items[--counters.opened.count].fd,
+				bit == FAULTS_MAJOR);
 		counters_close(&counters);
 	}
 	return result < 0 ? error_system(error, -result, "cannot listen to page faults") : 0;
 }
 
-int task_programs_keep_branches(struct task_programs *programs, struct counter_scope scope,
+int task_programs_keep_branches(struct counters *counters, struct counter_scope scope,
 				struct error *error)
 {
 	const struct perf_event_attr attributes = {
@@ -253,45 +180,9 @@ int task_programs_keep_branches(struct task_programs *programs, struct counter_s
 		.branch_sample_type = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK
 	};
 
-	if (counters_open(&programs->counters, attributes, scope, false) < 0)
+	if (counters_open(counters, attributes, scope, false, NULL) < 0)
 		return error_set(error, ENOTSUP,
 				 "cannot use --call-graph lbr: this CPU gives no last branch "
 				 "records of calls (use dwarf)");
 	return 0;
-}
-
-int task_programs_map(const struct task_programs *programs, const char *name)
-{
-	return bpf_object__find_map_fd_by_name(programs->object, name);
-}
-
-uint64_t task_programs_skipped_runs(const struct task_programs *programs)
-{
-	uint64_t count = 0;
-
-	for (struct bpf_program *program = NULL;
-	     (program = bpf_object__next_program(programs->object, program));) {
-		struct bpf_prog_info info = { 0 };
-		uint32_t size = sizeof(info);
-
-		if (bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
-			count += info.recursion_misses;
-	}
-	return count;
-}
-
-void task_programs_detach(struct task_programs *programs)
-{
-	while (programs->links.count)
-		bpf_link__destroy(programs->links.items[--programs->links.count]);
-	counters_close(&programs->counters);
-}
-
-void task_programs_free(struct task_programs *programs)
-{
-	task_programs_detach(programs);
-	if (programs->control)
-		munmap((void *)programs->control, sizeof(*programs->control));
-	bpf_object__close(programs->object);
-	free(programs->links.items);
 }

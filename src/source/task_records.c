@@ -199,12 +199,38 @@ static void write_syscall(struct task_records *records, const struct tasks_sysca
 		records->untold = entry;
 }
 
-static void write_off_cpu(const struct task_records *records, const struct tasks_off_cpu *off)
+/* The first frame below the scheduler's own, as in /proc/PID/wchan. */
+static const char *waiting_function(const struct task_records *records, struct cursor frames)
+{
+	for (bool is_below = false; cursor_left(&frames) >= sizeof(uint64_t);) {
+		const uint64_t address = cursor_unsigned(&frames, sizeof(address));
+
+		if (!address)
+			break;
+
+		const struct place place =
+			address_spaces_find(records->stacks.spaces, 0, address - 1);
+
+		if (is_below && !place.is_scheduler && place.symbol)
+			return place.symbol->name;
+		is_below |= place.is_scheduler;
+	}
+	return NULL;
+}
+
+/* The kernel's frames may follow the record. */
+static void write_off_cpu(const struct task_records *records, const struct tasks_off_cpu *off,
+			  size_t size)
 {
 	struct event event =
 		event_of(records, &off->head,
 			 off->state == SCHED_STATE_RUNNABLE ? &schema_preempted : &schema_schedule);
+	const char *function = waiting_function(records, cursor_over(off + 1, size - sizeof(*off)));
 
+	if (function) {
+		event.schema = &schema_blocked;
+		event.values[SCHED_FUNCTION] = value_of_text(function);
+	}
 	event.values[SCHED_STATE].number = off->state;
 	event.values[SCHED_NEXT_TID].number = off->next_tid;
 	event.values[SCHED_NEXT_NAME] = value_of_name(off->next_name);
@@ -342,7 +368,7 @@ void task_records_write(struct task_records *records, const void *record, size_t
 	if (head->kind == TASKS_SYSCALL)
 		write_syscall(records, record, size);
 	else if (head->kind == TASKS_OFF_CPU)
-		write_off_cpu(records, record);
+		write_off_cpu(records, record, size);
 	else if (head->kind == TASKS_TRACEPOINT)
 		write_tracepoint(records, record, size);
 	else if (head->kind == TASKS_FAULT)

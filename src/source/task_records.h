@@ -2,7 +2,7 @@
 #pragma once
 
 #include "decode/syscall_event.h"
-#include "source/mappings.h"
+#include "source/perf/mappings.h"
 #include "source/sink.h"
 #include "source/stacks.h"
 #include "source/task_options.h"

@@ -5,6 +5,7 @@
 
 #include "base/duration.h"
 #include "event/clock.h"
+#include "source/ring_losses.h"
 #include "source/task_programs.h"
 #include "source/task_records.h"
 
@@ -19,51 +20,22 @@ enum {
 struct tasks {
 	struct tasks_options options;
 	struct task_config *config;
-	struct task_programs programs;
+	struct bpf_programs programs;
+	struct counters branch_counters;
+	struct ring_losses losses;
 	struct task_records records;
 	struct ring_buffer *ring;
 	struct reorder unsorted;
 	struct pid_list threads; /* those that were followed from outside */
 	int followed_fd;
 	size_t budget;
-	uint64_t lost_told[TASKS_KIND_COUNT];
-	uint64_t latest_ns; /* of the kernel's clock: up to when all is known */
-	pid_t first_pid;
+
 	bool has_told_start;
 };
 
 static uint64_t kernel_now_ns(const struct tasks *tasks)
 {
 	return clock_now_ns() - (uint64_t)tasks->records.clock_offset_ns;
-}
-
-static void tell_loss(struct tasks *tasks, uint64_t until_ns, uint64_t count, const char *what,
-		      const char *reason)
-{
-	struct event loss =
-		event_loss((uint32_t)tasks->first_pid,
-			   tasks->latest_ns + (uint64_t)tasks->records.clock_offset_ns,
-			   until_ns - MIN(until_ns, tasks->latest_ns), count, what, reason);
-
-	task_records_flush(&tasks->records);
-	if (count)
-		event_sink_put(tasks->records.sink, &loss);
-}
-
-static void tell_ring_losses(struct tasks *tasks, const struct tasks_loss *loss)
-{
-	static const char *const what[TASKS_KIND_COUNT] = {
-		"syscalls",   "scheduling events", "task starts", "execs",  "task exits",
-		"task names", "kernel events",	   "page faults", "signals"
-	};
-
-	for (uint32_t kind = 0; kind <= TASKS_SIGNAL; kind++) {
-		if (loss->counts[kind] <= tasks->lost_told[kind])
-			continue;
-		tell_loss(tasks, loss->head.start_ns, loss->counts[kind] - tasks->lost_told[kind],
-			  what[kind], "the kernel's ring was full");
-		tasks->lost_told[kind] = loss->counts[kind];
-	}
 }
 
 static void write_record(void *context, uint64_t time_ns, uint32_t cpu, struct cursor record)
@@ -79,10 +51,10 @@ static void write_record(void *context, uint64_t time_ns, uint32_t cpu, struct c
 		tasks->has_told_start = true;
 	}
 	if (((const struct tasks_head *)record.at)->kind == TASKS_LOSS)
-		tell_ring_losses(tasks, (const struct tasks_loss *)record.at);
+		ring_losses_tell(&tasks->losses, (const struct tasks_loss *)record.at);
 	else
 		task_records_write(&tasks->records, record.at, cursor_left(&record));
-	tasks->latest_ns = MAX(tasks->latest_ns, time_ns);
+	tasks->losses.latest_ns = MAX(tasks->losses.latest_ns, time_ns);
 }
 
 static int take_record(void *context, void *data, size_t size)
@@ -106,11 +78,12 @@ int tasks_create(const struct tasks_options *options, const struct event_sink *s
 	int result = task_config_make(options, &tasks->config, error);
 
 	tasks->options = *options;
+	tasks->losses.records = &tasks->records;
 	task_records_init(&tasks->records, &tasks->options, sink);
 	if (result == 0)
 		result = task_programs_start(&tasks->programs, options, tasks->config, error);
 	if (result == 0 &&
-	    !(tasks->ring = ring_buffer__new(task_programs_map(&tasks->programs, "records"),
+	    !(tasks->ring = ring_buffer__new(bpf_programs_map(&tasks->programs, "records"),
 					     take_record, tasks, NULL)))
 		result = error_system(error, errno,
 				      "cannot map the ring for kernel events: it is too large");
@@ -118,10 +91,10 @@ int tasks_create(const struct tasks_options *options, const struct event_sink *s
 		tasks_destroy(tasks);
 		return result;
 	}
-	tasks->followed_fd = task_programs_map(&tasks->programs, "followed");
-	tasks->latest_ns = kernel_now_ns(tasks);
+	tasks->followed_fd = bpf_programs_map(&tasks->programs, "followed");
+	tasks->losses.latest_ns = kernel_now_ns(tasks);
 	if (!options->targets)
-		tasks->programs.control->start_ns = tasks->latest_ns;
+		tasks->programs.control->start_ns = tasks->losses.latest_ns;
 	*out = tasks;
 	return 0;
 }
@@ -163,7 +136,7 @@ static bool follow_thread(struct tasks *tasks, pid_t tid, const struct tracee *h
 	memcpy(life.name, task.name, sizeof(life.name));
 	task_records_write(&tasks->records, &life, sizeof(life));
 	ARRAY_PUSH(tasks->threads.pids, tid);
-	tasks->first_pid = tasks->first_pid ? tasks->first_pid : task.pid;
+	tasks->losses.tid = tasks->losses.tid ? tasks->losses.tid : (uint32_t)task.pid;
 	return true;
 }
 
@@ -171,7 +144,7 @@ void tasks_follow(struct tasks *tasks, pid_t pid, const struct tracee *held)
 {
 	struct pid_list threads = { 0 };
 
-	tasks->latest_ns = kernel_now_ns(tasks);
+	tasks->losses.latest_ns = kernel_now_ns(tasks);
 	/* A thread that is not followed yet may start another. */
 	for (bool found_new = true; found_new;) {
 		found_new = false;
@@ -206,7 +179,7 @@ static int open_counters(struct tasks *tasks, struct error *error)
 			catalog_task(store_writer_catalog(records->sink->writer), (uint32_t)*tid)
 				->pid);
 	if (options->stacks == STACKS_BRANCHES)
-		result = task_programs_keep_branches(&tasks->programs, scope, error);
+		result = task_programs_keep_branches(&tasks->branch_counters, scope, error);
 	return result < 0 ? result
 			  : task_programs_watch_faults(&tasks->programs, options->choice->faults,
 						       scope, error);
@@ -239,7 +212,7 @@ const char *const tasks_map_names[] = { "syscalls", "followed", "pids_filtered",
 
 void tasks_print_map(const struct tasks *tasks, const char *name, struct buffer *out)
 {
-	const int fd = task_programs_map(&tasks->programs, name);
+	const int fd = bpf_programs_map(&tasks->programs, name);
 	uint32_t id;
 
 	for (const uint32_t *key = NULL; fd >= 0 && bpf_map_get_next_key(fd, key, &id) == 0;
@@ -254,18 +227,15 @@ void tasks_print_map(const struct tasks *tasks, const char *name, struct buffer 
 
 bool tasks_drain(struct tasks *tasks)
 {
-	struct tasks_loss loss = { .head = { kernel_now_ns(tasks), .kind = TASKS_LOSS } };
+	struct tasks_loss loss = ring_losses_now(&tasks->losses, &tasks->programs);
 	const uint64_t settled_ns =
 		tasks->programs.links.count ? loss.head.start_ns - SETTLING_NS : UINT64_MAX;
 
-	for (size_t kind = 0; kind < TASKS_KIND_COUNT; kind++)
-		loss.counts[kind] = tasks->programs.control->lost[kind];
 	tasks->budget = DRAIN_RECORDS;
 	ring_buffer__consume(tasks->ring);
 
 	const bool is_empty = tasks->budget > 0;
 
-	/* No record may come to tell of the last loss. It was after all that are in the ring. */
 	if (is_empty)
 		take_record(tasks, &loss, sizeof(loss));
 	if (tasks->options.sorts) {
@@ -277,7 +247,7 @@ bool tasks_drain(struct tasks *tasks)
 				tasks);
 	}
 	task_records_flush(&tasks->records);
-	mappings_advance(&tasks->records.mappings, tasks->latest_ns - SETTLING_NS);
+	mappings_advance(&tasks->records.mappings, tasks->losses.latest_ns - SETTLING_NS);
 	return !is_empty;
 }
 
@@ -300,15 +270,11 @@ static bool shows_unfinished(const struct tasks *tasks, const struct tasks_sysca
 	       !config->only_tallies && !config->only_failures && !config->shortest_ns;
 }
 
-static void write_tallies(struct tasks *tasks)
+static bool write_tally(void *records, const void *key, const void *tally)
 {
-	const int fd = task_programs_map(&tasks->programs, "tallies");
-	struct tasks_tally_key key;
-	struct tasks_tally tally;
-
-	for (const void *last = NULL; bpf_map_get_next_key(fd, last, &key) == 0; last = &key)
-		if (bpf_map_lookup_elem(fd, &key, &tally) == 0 && tally.count)
-			task_records_write_tally(&tasks->records, key, &tally);
+	if (((const struct tasks_tally *)tally)->count)
+		task_records_write_tally(records, *(const struct tasks_tally_key *)key, tally);
+	return false;
 }
 
 void tasks_stop(struct tasks *tasks)
@@ -321,7 +287,7 @@ void tasks_stop(struct tasks *tasks)
 	/* The programs cannot all go at once, and without its exit a syscall would look unfinished.
 	 */
 	tasks->programs.control->start_ns = 0;
-	task_programs_detach(&tasks->programs);
+	bpf_programs_detach(&tasks->programs);
 	while (tasks_drain(tasks))
 		continue;
 
@@ -336,13 +302,11 @@ void tasks_stop(struct tasks *tasks)
 		if (!state.off_cpu.head.flags)
 			write_unfinished(tasks, &state.off_cpu.head, sizeof(state.off_cpu), now_ns);
 	}
-	write_tallies(tasks);
-	tell_loss(tasks, now_ns, tasks->records.mappings.lost,
-		  "changes of mappings, so some addresses may have wrong names",
-		  "their ring was full");
-	tell_loss(tasks, now_ns, task_programs_skipped_runs(&tasks->programs),
-		  "kernel events, perhaps of other processes",
-		  "their BPF program was already running");
+	bpf_programs_each(&tasks->programs, "tallies", write_tally, &tasks->records);
+	ring_losses_tell_other(&tasks->losses, tasks->records.mappings.lost,
+			       "changes of mappings, so some addresses may have wrong names",
+			       "their ring was full");
+	ring_losses_tell_skipped(&tasks->losses, &tasks->programs);
 }
 
 void tasks_destroy(struct tasks *tasks)
@@ -350,7 +314,8 @@ void tasks_destroy(struct tasks *tasks)
 	if (!tasks)
 		return;
 	ring_buffer__free(tasks->ring);
-	task_programs_free(&tasks->programs);
+	bpf_programs_free(&tasks->programs);
+	counters_close(&tasks->branch_counters);
 	task_records_free(&tasks->records);
 	task_config_free(tasks->config);
 	reorder_free(&tasks->unsorted);

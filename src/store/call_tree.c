@@ -78,7 +78,7 @@ static void add_stack_sample(struct call_tree *tree, const struct batch *batch)
 		node->total_ns += weight_ns;
 		node->first_ns = MIN(node->first_ns, batch->event->time_ns);
 		node->samples += left == 1;
-		node->sampled_ns += left == 1 ? weight_ns : 0;
+		tree->has_waits |= !batch->event->values[SAMPLE_PERIOD].number;
 	}
 }
 

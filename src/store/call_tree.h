@@ -11,14 +11,14 @@ struct call_node {
 	uint32_t latest_child;
 	uint64_t calls, total_ns, children_ns;
 	uint64_t first_ns;
-	uint64_t samples,
-		sampled_ns; /* of the stack samples that end here, which count as calls too */
+	uint64_t samples; /* of the stack samples that end here, which count as calls too */
 };
 
 struct call_tree {
 	struct name_groups names;
 	ARRAY(struct call_node) nodes; /* a parent comes before its children */
 	struct map by_parent_and_name;
+	bool has_waits; /* samples that count by their time alone */
 };
 
 /*

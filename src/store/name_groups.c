@@ -26,7 +26,8 @@ void name_groups_init(struct name_groups *names, const struct labels *labels)
 
 	*names = (struct name_groups){ .by_id = memory_zeroed(count, sizeof(uint32_t)),
 				       .function_count = functions,
-				       .catalog = catalog };
+				       .catalog = catalog,
+				       .has_calls = catalog_property(catalog, "calls.clock") };
 	for (size_t id = 0; id < functions; id++)
 		ids[id] = (struct named_id){ labels_describe(labels, &catalog->functions.items[id]),
 					     id };
@@ -59,7 +60,7 @@ size_t name_groups_of_sample(const struct name_groups *names, const struct batch
 	struct stack_frame frame;
 	size_t count = 0;
 
-	if (!batch->event || !event_is(batch->event, &schema_sample))
+	if (names->has_calls || !batch->event || !event_is(batch->event, &schema_sample))
 		return 0;
 	for (struct cursor stack = stack_of(batch->event);
 	     count < STACK_FRAME_LIMIT && stack_next_frame(&stack, names->catalog, &frame);)

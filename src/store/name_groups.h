@@ -16,6 +16,7 @@ struct name_groups {
 	uint32_t *by_id; /* functions first, then event schemas */
 	size_t function_count;
 	const struct catalog *catalog;
+	bool has_calls; /* which samples would count a second time */
 };
 
 void name_groups_init(struct name_groups *names, const struct labels *labels);

@@ -30,7 +30,7 @@ struct store_writer {
 	char *path;
 	int fd, failure;
 	bool is_ours, replaced_old;
-	uint64_t offset;
+	uint64_t offset, event_count;
 	ZSTD_CCtx *compressor, *noise_compressor;
 	struct buffer names, stored;
 	uint32_t module_count, function_count;
@@ -401,6 +401,7 @@ static void append_event(struct store_writer *writer, const struct event *event)
 
 void store_writer_event(struct store_writer *writer, const struct event *event)
 {
+	writer->event_count++;
 	if (writer->listener)
 		writer->listener(writer->context, event);
 	else
@@ -422,4 +423,14 @@ void store_writer_flush(struct store_writer *writer)
 const struct loss_totals *store_writer_losses(const struct store_writer *writer)
 {
 	return &writer->losses;
+}
+
+uint64_t store_writer_event_count(const struct store_writer *writer)
+{
+	return writer->event_count;
+}
+
+uint64_t store_writer_bytes(const struct store_writer *writer)
+{
+	return writer->offset;
 }

@@ -54,5 +54,9 @@ void store_writer_flush(struct store_writer *writer);
 void store_writer_chunk(struct store_writer *writer, struct chunk_header header,
 			const struct buffer *payload, const struct buffer *noise);
 
+/* How many events and bytes it has had. */
+uint64_t store_writer_event_count(const struct store_writer *writer);
+uint64_t store_writer_bytes(const struct store_writer *writer);
+
 /* The losses written so far, for a notice at the end. */
 const struct loss_totals *store_writer_losses(const struct store_writer *writer);

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
+#include <unistd.h>
 #include <xxhash.h>
 
 #include "base/error.h"
@@ -22,6 +23,8 @@ struct range {
 struct space {
 	ARRAY(struct range) ranges; /* by address */
 	uint64_t threads;	    /* 0 if they were not counted from the start */
+	struct mapped_file *jit;    /* or NULL */
+	struct jit_map jit_map;
 };
 
 struct address_spaces {
@@ -29,6 +32,7 @@ struct address_spaces {
 	struct map spaces, files;
 	struct mapped_file kernel;
 	uint64_t kernel_shift;
+	struct elf_range scheduler;
 };
 
 struct address_spaces *address_spaces_create(const struct address_spaces_options *options)
@@ -40,20 +44,30 @@ struct address_spaces *address_spaces_create(const struct address_spaces_options
 	return spaces;
 }
 
-static void free_space(void *space)
-{
-	if (space)
-		free(((struct space *)space)->ranges.items);
-	free(space);
-}
-
 static void release_file(struct mapped_file *file)
 {
 	symbol_table_free(&file->symbols);
 	map_free(&file->function_ids, NULL);
 	free(file->fdes.fdes.items);
+	map_free(&file->inlined, free);
+	debug_info_close(file->debug);
+	file_close(file->fd ? file->fd : -1);
 	elf_file_close(file->elf);
 	free(file->path);
+}
+
+static void free_space(void *pointer)
+{
+	struct space *space = pointer;
+
+	if (space && space->jit) {
+		release_file(space->jit);
+		file_close(space->jit_map.fd);
+		free(space->jit);
+	}
+	if (space)
+		free(space->ranges.items);
+	free(space);
 }
 
 static void free_files(void *first)
@@ -124,12 +138,40 @@ static void insert(struct space *space, struct range added)
 	space->ranges.count += count - (end - first);
 }
 
-static void add_mapping(struct address_spaces *spaces, struct space *space,
+/* Another file may have the path by now, or have had it all along outside a container. */
+static int open_file(const struct address_spaces *spaces, uint32_t pid, const struct range *range,
+		     bool checks_inode)
+{
+	const struct address_spaces_options *options = spaces->options;
+	const int fd = proc_open_mapped(
+		options->is_live && !options->skips_proc_files ? (pid_t)pid : 0,
+		&(struct mapping){ range->start, range->end, .path = range->file->path });
+	struct stat found;
+
+	if (fd >= 0 && fstat(fd, &found) == 0 &&
+	    (!checks_inode || !range->file->inode || found.st_ino == range->file->inode))
+		return fd;
+	file_close(fd);
+	return 0;
+}
+
+static bool is_file(const char *path)
+{
+	return path[0] == '/' && path[1] != '/';
+}
+
+/* Code is opened at once, since a container's files go with its last process. */
+static void add_mapping(struct address_spaces *spaces, uint32_t pid, struct space *space,
 			const struct mapping *mapping)
 {
-	if (mapping->start < mapping->end)
-		insert(space, (struct range){ mapping->start, mapping->end, mapping->offset,
-					      file_of(spaces, mapping), mapping->is_private_code });
+	const struct range range = { mapping->start, mapping->end, mapping->offset,
+				     file_of(spaces, mapping), mapping->is_private_code };
+
+	if (range.is_code && spaces->options->is_live && !range.file->elf && !range.file->fd &&
+	    is_file(range.file->path) && !range.file->is_read)
+		range.file->fd = open_file(spaces, pid, &range, true);
+	if (range.start < range.end)
+		insert(space, range);
 }
 
 static struct space *replace_space(struct address_spaces *spaces, uint32_t pid, uint64_t threads)
@@ -156,7 +198,7 @@ static struct space *space_of(struct address_spaces *spaces, uint32_t pid)
 		       "addresses have no names (see --proc-map-timeout)",
 		       pid);
 	ARRAY_EACH(mapping, maps.mappings)
-		add_mapping(spaces, space, mapping);
+		add_mapping(spaces, pid, space, mapping);
 	proc_maps_free(&maps);
 	return space;
 }
@@ -168,7 +210,7 @@ void address_spaces_adopt(struct address_spaces *spaces, uint32_t pid)
 
 void address_spaces_map(struct address_spaces *spaces, uint32_t pid, const struct mapping *mapping)
 {
-	add_mapping(spaces, space_of(spaces, pid), mapping);
+	add_mapping(spaces, pid, space_of(spaces, pid), mapping);
 }
 
 void address_spaces_clear(struct address_spaces *spaces, uint32_t pid)
@@ -208,24 +250,17 @@ static void open_vdso(struct mapped_file *file)
 		elf_file_open_memory(memory_copy(header, size), size, &file->elf);
 }
 
-/* Another file may have the path by now, or have had it all along outside a container. */
-static void open_file(const struct address_spaces *spaces, uint32_t pid, const struct range *range)
+static void open_elf(const struct address_spaces *spaces, uint32_t pid, const struct range *range)
 {
-	const struct address_spaces_options *options = spaces->options;
+	const struct map *build_ids = spaces->options->build_ids;
 	struct mapped_file *file = range->file;
-	const char *build_id = options->build_ids ? map_get(options->build_ids,
-							    address_spaces_path_key(file->path))
-						  : NULL;
-	const int fd =
-		proc_open_mapped(options->is_live ? (pid_t)pid : 0,
-				 &(struct mapping){ range->start, range->end, .path = file->path });
-	struct stat found;
+	const char *build_id =
+		build_ids ? map_get(build_ids, address_spaces_path_key(file->path)) : NULL;
+	const int fd = file->fd ? file->fd : open_file(spaces, pid, range, !build_id);
 
-	if (fd < 0 || fstat(fd, &found) < 0 ||
-	    (!build_id && file->inode && found.st_ino != file->inode)) {
-		file_close(fd);
-	} else if (elf_file_open(fd, &file->elf) == 0 && build_id &&
-		   strcmp(build_id, elf_file_build_id(file->elf)) != 0) {
+	file->fd = 0;
+	if (fd && elf_file_open(fd, &file->elf) == 0 && build_id &&
+	    strcmp(build_id, elf_file_build_id(file->elf)) != 0) {
 		notice("%s has changed since it was recorded, so its functions have no names",
 		       file->path);
 		elf_file_close(file->elf);
@@ -254,20 +289,27 @@ static void read_file(const struct address_spaces *spaces, uint32_t pid, const s
 	if (strcmp(file->path, "[vdso]") == 0 && spaces->options->is_this_kernel &&
 	    range->start >> 32)
 		open_vdso(file);
-	else if (file->path[0] == '/' && file->path[1] != '/')
-		open_file(spaces, pid, range);
+	else if (is_file(file->path))
+		open_elf(spaces, pid, range);
 	if (!file->elf)
 		return;
 
-	char *root =
-		spaces->options->is_live ? string_format("/proc/%u/root", pid) : string_copy("");
-	struct elf_file *debug = debug_file_find(file->elf, file->path, root, ".symtab");
+	char *root = string_format("/proc/%u/root", pid);
+
+	if (!spaces->options->is_live || access(root, X_OK) < 0)
+		root[0] = 0;
+
+	struct elf_file *debug = spaces->options->skips_debug_files
+					 ? NULL
+					 : debug_file_find(file->elf, file->path, root, ".symtab");
 
 	fde_table_read(&file->fdes, file->elf);
 	elf_file_each_symbol(file->elf, add_symbol, file);
 	if (debug)
 		elf_file_each_symbol(debug, add_symbol, file);
 	symbol_table_sort(&file->symbols);
+	if (spaces->options->finds_inlined)
+		file->debug = debug_info_open(file->elf, file->path, root, NULL);
 	elf_file_close(debug);
 	free(root);
 }
@@ -278,10 +320,15 @@ static struct place place_in_kernel(struct address_spaces *spaces, uint64_t addr
 
 	if (!kernel->is_read && spaces->options->is_this_kernel) {
 		symbol_table_add_kernel(&kernel->symbols, "/proc/kallsyms");
-		ARRAY_EACH(symbol, kernel->symbols.symbols)
+		ARRAY_EACH(symbol, kernel->symbols.symbols) {
 			if (spaces->options->kernel_text && strcmp(symbol->name, "_text") == 0)
 				spaces->kernel_shift =
 					symbol->address - spaces->options->kernel_text;
+			if (strcmp(symbol->name, "__sched_text_start") == 0)
+				spaces->scheduler.start = symbol->address;
+			if (strcmp(symbol->name, "__sched_text_end") == 0)
+				spaces->scheduler.end = symbol->address;
+		}
 		symbol_table_sort(&kernel->symbols);
 	}
 	kernel->is_read = true;
@@ -289,7 +336,7 @@ static struct place place_in_kernel(struct address_spaces *spaces, uint64_t addr
 	return (struct place){ kernel,	address,
 			       address, symbol_table_before(&kernel->symbols, address),
 			       NULL,	true,
-			       true };
+			       true,	elf_range_holds(spaces->scheduler, address) };
 }
 
 /* A symbol with no size, as in assembly, reaches to the next function that has unwind tables. */
@@ -309,12 +356,61 @@ static void find_in_code(struct place *place)
 		place->symbol = symbol;
 }
 
+static const struct symbol *symbol_around(const struct symbol_table *table, uint64_t address)
+{
+	const struct symbol *symbol = symbol_table_before(table, address);
+
+	return symbol && address - symbol->address < symbol->size ? symbol : NULL;
+}
+
+static void find_in_jit(struct space *space, uint32_t pid, uint64_t address, struct place *place)
+{
+	if (!space->jit) {
+		space->jit =
+			memory_copy(&(struct mapped_file){ string_format("/tmp/perf-%u.map", pid) },
+				    sizeof(*space->jit));
+		space->jit_map.fd = -1;
+	}
+	if (!symbol_around(&space->jit->symbols, address) &&
+	    jit_map_update(&space->jit_map, pid, &space->jit->symbols))
+		map_free(&space->jit->function_ids, NULL);
+
+	const struct symbol *symbol = symbol_around(&space->jit->symbols, address);
+
+	if (symbol)
+		*place = (struct place){ space->jit, address, address, symbol, .is_code = true };
+}
+
+const char *const *place_inlined(const struct place *place)
+{
+	enum {
+		INLINED_LIMIT = 32
+	};
+	static const char *const none[] = { NULL };
+
+	if (!place->file || !place->file->debug)
+		return none;
+
+	const char **names = map_get(&place->file->inlined, place->address),
+		   *found[INLINED_LIMIT + 1];
+
+	if (!names) {
+		const size_t count = debug_info_inlined(place->file->debug, place->address, found,
+							INLINED_LIMIT);
+
+		found[count] = NULL;
+		map_put(&place->file->inlined, place->address,
+			names = memory_copy(found, (count + 1) * sizeof(char *)));
+	}
+	return names;
+}
+
 struct place address_spaces_find(struct address_spaces *spaces, uint32_t pid, uint64_t address)
 {
 	if (address >= KERNEL_START && address < VSYSCALL_START)
 		return place_in_kernel(spaces, address);
 
-	const struct space *space = space_of(spaces, pid);
+	struct space *space = space_of(spaces, pid);
 	size_t after;
 
 	ARRAY_FIND_AFTER(after, space->ranges, start, address);
@@ -323,7 +419,7 @@ struct place address_spaces_find(struct address_spaces *spaces, uint32_t pid, ui
 
 	const struct range *range = &space->ranges.items[after - 1];
 	const char *path = range->file->path;
-	const bool has_offsets = (path[0] == '/' && path[1] != '/') || strcmp(path, "[vdso]") == 0;
+	const bool has_offsets = is_file(path) || strcmp(path, "[vdso]") == 0;
 	const uint64_t offset =
 		has_offsets ? address - range->start + (path[0] == '/' ? range->offset : 0)
 			    : address;
@@ -333,5 +429,7 @@ struct place address_spaces_find(struct address_spaces *spaces, uint32_t pid, ui
 		read_file(spaces, pid, range);
 	if (range->is_code && range->file->elf)
 		find_in_code(&place);
+	else if (range->is_code && spaces->options->reads_jit_maps)
+		find_in_jit(space, pid, address, &place);
 	return place;
 }

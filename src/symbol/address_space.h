@@ -3,7 +3,9 @@
 
 #include "base/map.h"
 #include "kernel/proc.h"
+#include "symbol/debug_info.h"
 #include "symbol/eh_frame.h"
+#include "symbol/jit_map.h"
 #include "symbol/symbol_table.h"
 
 /* A file, or a named area such as the stack. Its tables are read when first needed. */
@@ -13,6 +15,9 @@ struct mapped_file {
 	struct elf_file *elf; /* or NULL */
 	struct symbol_table symbols;
 	struct fde_table fdes;
+	struct debug_info *debug; /* or NULL */
+	struct map inlined;	  /* lists of names, by address */
+	int fd;			  /* held from when it was mapped until it is read; or 0 */
 	bool is_read;
 	uint32_t module_id;	 /* these two are for the user of this module */
 	struct map function_ids; /* by address */
@@ -25,7 +30,7 @@ struct place {
 	uint64_t offset;	     /* in the file; or the address, if there is no file */
 	const struct symbol *symbol; /* each of these two may be NULL */
 	const struct fde *fde;
-	bool is_code, is_kernel;
+	bool is_code, is_kernel, is_scheduler;
 };
 
 struct address_spaces_options {
@@ -34,6 +39,9 @@ struct address_spaces_options {
 	bool is_this_kernel;	     /* so its symbols and its vDSO apply */
 	uint64_t kernel_text;	     /* where its _text was then; 0 for where it is now */
 	const struct map *build_ids; /* strings, by address_spaces_path_key(); or NULL */
+	bool finds_inlined, reads_jit_maps;
+	bool skips_debug_files;
+	bool skips_proc_files; /* and so knows a file only by its path here */
 };
 
 struct address_spaces;
@@ -53,5 +61,7 @@ void address_spaces_end_thread(struct address_spaces *spaces, uint32_t pid);
 /* Reads a running process's mappings now, in case it ends before they are needed. */
 void address_spaces_adopt(struct address_spaces *spaces, uint32_t pid);
 
+/* The functions that are inlined at a place, outermost first, up to a NULL. */
+const char *const *place_inlined(const struct place *place);
 /* Symbols are looked up only in code. */
 struct place address_spaces_find(struct address_spaces *spaces, uint32_t pid, uint64_t address);

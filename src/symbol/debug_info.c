@@ -147,6 +147,38 @@ bool debug_info_signature(struct debug_info *info, uint64_t address, const char 
 	return die != NULL;
 }
 
+static const char *name_of(Dwarf_Die *die)
+{
+	Dwarf_Attribute attribute;
+	const char *linkage =
+		dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute));
+
+	return linkage && text_starts_with(linkage, "_Z")
+		       ? linkage
+		       : dwarf_formstring(dwarf_attr_integrate(die, DW_AT_name, &attribute));
+}
+
+size_t debug_info_inlined(struct debug_info *info, uint64_t address, const char **names,
+			  size_t limit)
+{
+	size_t after, count = 0;
+	Dwarf_Die die;
+
+	ARRAY_FIND_AFTER(after, info->functions, address, address);
+	for (int status = after ? dwarf_child(&info->functions.items[after - 1].die, &die) : 1;
+	     status == 0 && count < limit;) {
+		const int tag = dwarf_tag(&die);
+		const bool holds =
+			(tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block) &&
+			dwarf_haspc(&die, address) == 1;
+
+		if (holds && tag == DW_TAG_inlined_subroutine && name_of(&die))
+			names[count++] = name_of(&die);
+		status = holds ? dwarf_child(&die, &die) : dwarf_siblingof(&die, &die);
+	}
+	return count;
+}
+
 void type_names_free(struct type_names *names)
 {
 	ARRAY_EACH(allocation, names->allocations)

@@ -24,4 +24,8 @@ const char *debug_info_location(struct debug_info *info, uint64_t address, uint3
 /* Fills in an empty signature for the function that starts at an address, if it is described. */
 bool debug_info_signature(struct debug_info *info, uint64_t address, const char *symbol,
 			  struct type_names *names, struct signature *signature);
+/* The functions that are inlined at an address, outermost first. The names last as long as `info`.
+ */
+size_t debug_info_inlined(struct debug_info *info, uint64_t address, const char **names,
+			  size_t limit);
 void type_names_free(struct type_names *names);

@@ -65,4 +65,5 @@ void view_report(struct reading *reading, const void *view_options)
 		output_step(reading->output);
 	}
 	report_table_free(&table);
+	view_sources(reading, NULL);
 }

@@ -2,15 +2,15 @@
 #pragma once
 
 #include "event/reorder.h"
-#include "kernel/perf_ring.h"
-#include "source/task_counters.h"
+
+#include "source/perf/counters.h"
 #include "symbol/address_space.h"
 
 /* All zeroes is closed. */
 struct mappings {
 	struct address_spaces *spaces;
 	struct counters counters;
-	ARRAY(struct perf_ring) rings;
+	struct counter_rings rings;
 	struct reorder queue;
 	uint64_t earliest_ns; /* in the queue; or 0 */
 	uint64_t lost;

@@ -1,15 +1,19 @@
-#include "import/perf_events.h"
-
-#include <inttypes.h>
+#include "source/perf/events.h"
 
 #include "base/duration.h"
 #include "base/text.h"
-#include "source/mappings.h"
+#include "source/perf/mappings.h"
+#include "source/task_names.h"
 
 enum {
 	COMMON_FIELDS_BYTES = 8,
 	ENTER_BYTES = 68,
 	EXIT_BYTES = 28
+};
+
+struct wait {
+	struct event event;
+	char stack[];
 };
 
 /* The decoders do not last as long as the writer. */
@@ -121,9 +125,9 @@ static void leave_syscall(struct perf_events *events, struct perf_sample *sample
 							    { { (uint64_t)seen.result } } });
 }
 
-static bool has_tracepoint(const struct perf_header *header, uint64_t id)
+static bool has_tracepoint(const struct perf_session *session, uint64_t id)
 {
-	ARRAY_EACH(kind, header->kinds)
+	ARRAY_EACH(kind, session->kinds)
 		if ((*kind)->attributes.type == PERF_TYPE_TRACEPOINT &&
 		    (*kind)->attributes.config == id)
 			return true;
@@ -132,7 +136,7 @@ static bool has_tracepoint(const struct perf_header *header, uint64_t id)
 
 /* With no format, the two of raw_syscalls still show by their sizes, and by ids that are
  * neighbours. */
-static const char *name_of_tracepoint(const struct perf_header *header,
+static const char *name_of_tracepoint(const struct perf_session *session,
 				      const struct tracepoint *known,
 				      const struct perf_sample *sample)
 {
@@ -140,9 +144,9 @@ static const char *name_of_tracepoint(const struct perf_header *header,
 
 	if (known)
 		return known->schema.name;
-	if (cursor_left(&sample->raw) == ENTER_BYTES && has_tracepoint(header, id - 1))
+	if (cursor_left(&sample->raw) == ENTER_BYTES && has_tracepoint(session, id - 1))
 		return "raw_syscalls:sys_enter";
-	return cursor_left(&sample->raw) == EXIT_BYTES && has_tracepoint(header, id + 1)
+	return cursor_left(&sample->raw) == EXIT_BYTES && has_tracepoint(session, id + 1)
 		       ? "raw_syscalls:sys_exit"
 		       : "";
 }
@@ -150,7 +154,8 @@ static const char *name_of_tracepoint(const struct perf_header *header,
 static const struct schema *schema_of_kind(struct perf_events *events, struct perf_kind *kind)
 {
 	const struct perf_event_attr *attributes = &kind->attributes;
-	const bool is_tracepoint = attributes->type == PERF_TYPE_TRACEPOINT;
+	const bool is_tracepoint =
+		attributes->type == PERF_TYPE_TRACEPOINT && kind->role == ROLE_BY_TYPE;
 	struct schema schema =
 		is_tracepoint ? (struct schema){ .class = EVENT_TRACEPOINT } : schema_sample;
 
@@ -166,9 +171,9 @@ static const struct schema *schema_of_kind(struct perf_events *events, struct pe
 static void take_tracepoint(struct perf_events *events, struct perf_sample *sample,
 			    struct event *event)
 {
-	struct tracepoints *formats = &events->header->formats;
+	struct tracepoints *formats = &events->session->formats;
 	const struct tracepoint *known = map_get(&formats->by_id, sample->kind->attributes.config);
-	const char *name = name_of_tracepoint(events->header, known, sample);
+	const char *name = name_of_tracepoint(events->session, known, sample);
 
 	if (strcmp(name, "raw_syscalls:sys_enter") == 0) {
 		enter_syscall(events, sample);
@@ -188,26 +193,89 @@ static uint64_t weight_of(const struct perf_sample *sample)
 
 	if (attributes->type == PERF_TYPE_SOFTWARE)
 		return attributes->config <= PERF_COUNT_SW_TASK_CLOCK ? sample->period : 0;
-	return attributes->freq && attributes->sample_freq ? NS_PER_S / attributes->sample_freq : 0;
+	return attributes->freq && attributes->sample_freq &&
+			       attributes->type != PERF_TYPE_TRACEPOINT
+		       ? NS_PER_S / attributes->sample_freq
+		       : 0;
 }
 
+/* A live session shares its writer with sources that tell when names change. */
 static void tell_name(struct perf_events *events, const struct perf_sample *sample)
 {
+	struct catalog *catalog = store_writer_catalog(events->writer);
+	const bool is_live = events->session->space_options.is_live;
+
 	store_writer_task(events->writer, &(struct task){ sample->tid, sample->pid, 0,
 							  sample->tid ? "" : "swapper" });
+	if (is_live && !map_get(&events->told_names, sample->tid))
+		task_names_complete(events->writer, sample->tid);
 
-	const char *name = catalog_task(store_writer_catalog(events->writer), sample->tid)->name;
+	const char *name = catalog_task(catalog, sample->tid)->name;
 
 	if (map_get(&events->told_names, sample->tid) == name)
 		return;
 	map_put(&events->told_names, sample->tid, (void *)name);
-	store_writer_event(events->writer, &(struct event){ &schema_task_exec,
-							    sample->time_ns,
-							    0,
-							    sample->tid,
-							    sample->cpu,
-							    0,
-							    { value_of_text(name) } });
+	if (!is_live)
+		store_writer_event(events->writer, &(struct event){ &schema_task_exec,
+								    sample->time_ns,
+								    0,
+								    sample->tid,
+								    sample->cpu,
+								    0,
+								    { value_of_text(name) } });
+}
+
+/* Takes the wait. With no end, it was not one. */
+static void end_wait(struct perf_events *events, struct wait *wait, uint64_t end_ns)
+{
+	if (wait && end_ns > wait->event.time_ns) {
+		wait->event.values[SAMPLE_WEIGHT_NS].number = end_ns - wait->event.time_ns;
+		store_writer_event(events->writer, &wait->event);
+	}
+	free(wait);
+}
+
+static void begin_wait(struct perf_events *events, const struct event *event)
+{
+	struct wait *wait = memory_zeroed(1, sizeof(*wait) + event->stack.number);
+
+	wait->event = *event;
+	wait->event.values[SAMPLE_PERIOD].number = 0;
+	wait->event.stack.text = memcpy(wait->stack, event->stack.text, event->stack.number);
+	free(map_get(&events->waits, event->tid));
+	map_put(&events->waits, event->tid, wait);
+}
+
+static void take_switch(struct perf_events *events, uint16_t misc, const struct perf_sample *sample)
+{
+	if (!(misc & PERF_RECORD_MISC_SWITCH_OUT) || (misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT))
+		end_wait(events, map_remove(&events->waits, sample->tid),
+			 misc & PERF_RECORD_MISC_SWITCH_OUT ? 0 : sample->time_ns);
+}
+
+static void take_stack_sample(struct perf_events *events, struct perf_sample *sample,
+			      struct event *event)
+{
+	struct stack_sample *stack = &sample->stack;
+
+	event->schema = schema_of_kind(events, sample->kind);
+	event->values[SAMPLE_PERIOD].number = MAX(sample->period, 1);
+	event->values[SAMPLE_WEIGHT_NS].number = weight_of(sample);
+	if (!cursor_left(&stack->kernel_frames) && !cursor_left(&stack->user_frames) &&
+	    !stack->has_registers &&
+	    (sample->kind->role == ROLE_BY_TYPE ||
+	     !(sample->kind->attributes.sample_type & PERF_SAMPLE_CALLCHAIN)))
+		stack->user_frames = cursor_over(&sample->ip, sizeof(sample->ip));
+	stacks_add_to(&events->stacks, sample->pid, stack, event);
+	if (event->stack.number && sample->kind->role == ROLE_OFF_CPU)
+		begin_wait(events, event);
+	else if (event->stack.number)
+		store_writer_event(events->writer, event);
+	if (!cursor_left(&sample->branches))
+		return;
+	event->schema = &schema_branches;
+	stacks_describe_branches(&events->stacks, sample->pid, sample->branches, event);
+	store_writer_event(events->writer, event);
 }
 
 static void take_sample(struct perf_events *events, struct perf_sample *sample)
@@ -215,10 +283,11 @@ static void take_sample(struct perf_events *events, struct perf_sample *sample)
 	const struct perf_event_attr *attributes = &sample->kind->attributes;
 	const bool is_major = attributes->config == PERF_COUNT_SW_PAGE_FAULTS_MAJ;
 	struct event event = { NULL, sample->time_ns, 0, sample->tid, sample->cpu };
-	struct stack_sample *stack = &sample->stack;
 
+	if (sample->kind->role != ROLE_BY_TYPE && !sample->tid)
+		return;
 	tell_name(events, sample);
-	if (attributes->type == PERF_TYPE_TRACEPOINT) {
+	if (sample->kind->role == ROLE_BY_TYPE && attributes->type == PERF_TYPE_TRACEPOINT) {
 		take_tracepoint(events, sample, &event);
 	} else if (attributes->type == PERF_TYPE_SOFTWARE &&
 		   (attributes->sample_type & PERF_SAMPLE_ADDR) &&
@@ -228,13 +297,7 @@ static void take_sample(struct perf_events *events, struct perf_sample *sample)
 				      &event);
 		put_with_stack(events, sample, &event);
 	} else {
-		event.schema = schema_of_kind(events, sample->kind);
-		event.values[SAMPLE_PERIOD].number = sample->period;
-		event.values[SAMPLE_WEIGHT_NS].number = weight_of(sample);
-		if (!cursor_left(&stack->kernel_frames) && !cursor_left(&stack->user_frames) &&
-		    !stack->has_registers)
-			stack->user_frames = cursor_over(&sample->ip, sizeof(sample->ip));
-		put_with_stack(events, sample, &event);
+		take_stack_sample(events, sample, &event);
 	}
 }
 
@@ -253,6 +316,13 @@ static void take_task(struct perf_events *events, uint32_t type, struct cursor b
 	const uint32_t pid = (uint32_t)cursor_unsigned(&body, 4),
 		       second = (uint32_t)cursor_unsigned(&body, 4);
 
+	const struct catalog *catalog = store_writer_catalog(events->writer);
+
+	/* Of the whole machine's tasks, only those that are sampled belong in a filtered recording.
+	 */
+	if (events->is_filtered &&
+	    !map_get(&catalog->tasks_by_tid, type == PERF_RECORD_COMM ? second : pid))
+		return;
 	if (type == PERF_RECORD_COMM) {
 		store_writer_task(events->writer,
 				  &(struct task){ second, pid, 0, cursor_terminated(&body) });
@@ -260,8 +330,7 @@ static void take_task(struct perf_events *events, uint32_t type, struct cursor b
 	}
 
 	const uint32_t tid = (uint32_t)cursor_unsigned(&body, 4);
-	const struct task *parent = map_get(&store_writer_catalog(events->writer)->tasks_by_tid,
-					    cursor_unsigned(&body, 4));
+	const struct task *parent = map_get(&catalog->tasks_by_tid, cursor_unsigned(&body, 4));
 
 	if (type == PERF_RECORD_FORK)
 		store_writer_task(events->writer,
@@ -280,19 +349,21 @@ static void note_kernel(struct perf_events *events, uint32_t type, struct cursor
 
 	cursor_take(&body, type == PERF_RECORD_MMAP2 ? 32 : 0);
 	if (strcmp(cursor_terminated(&body), "[kernel.kallsyms]_text") == 0)
-		events->header->space_options.kernel_text = text;
+		events->session->space_options.kernel_text = text;
 }
 
 void perf_events_take(struct perf_events *events, struct cursor record)
 {
 	struct cursor body = record;
-	const uint32_t type = perf_record_header(&body).type;
+	const struct perf_event_header header = perf_record_header(&body);
+	const uint32_t type = header.type;
 	struct perf_sample sample;
 
-	if (!perf_sample_read(&sample, events->header, type, body) && type == PERF_RECORD_SAMPLE) {
-		events->header->is_damaged = true;
+	if (!perf_sample_read(&sample, events->session, type, body) && type == PERF_RECORD_SAMPLE) {
+		events->session->is_damaged = true;
 		return;
 	}
+	sample.time_ns += (uint64_t)events->clock_offset_ns;
 	events->latest_ns = MAX(events->latest_ns, sample.time_ns);
 	mappings_apply(events->stacks.spaces, record);
 	if (type == PERF_RECORD_SAMPLE) {
@@ -306,6 +377,10 @@ void perf_events_take(struct perf_events *events, struct cursor record)
 		note_kernel(events, type, body);
 	} else if (type == PERF_RECORD_LOST && !cursor_take(&body, 8).failed) {
 		tell_loss(events, cursor_unsigned(&body, 8));
+	} else if (type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE) {
+		take_switch(events, header.misc, &sample);
+	} else if (type == PERF_RECORD_THROTTLE) {
+		events->throttles++;
 	} else if (type == PERF_RECORD_LOST_SAMPLES) {
 		events->lost_in_total += cursor_unsigned(&body, 8);
 	}
@@ -313,22 +388,23 @@ void perf_events_take(struct perf_events *events, struct cursor record)
 
 void perf_events_finish(struct perf_events *events)
 {
-	const struct task *first =
-		map_get(&store_writer_catalog(events->writer)->tasks_by_tid, events->first_pid);
 	struct tasks_syscall *call;
+	struct wait *wait;
+	const struct event throttled = event_loss(events->first_pid, events->latest_ns, 0, 0,
+						  "samples", "the kernel throttled their rate");
 
 	for (size_t at = 0; (call = map_next(&events->open_syscalls, &at));)
 		abandon(events, call);
 	/* At its end, perf counts again what the ring has told of, and adds what it has not. */
 	tell_loss(events, events->lost_in_total - MIN(events->lost, events->lost_in_total));
-	store_writer_property(events->writer, "start_ns", "%" PRIu64, events->first_ns);
-	store_writer_property(events->writer, "end_ns", "%" PRIu64, events->latest_ns);
-	store_writer_property(events->writer, "process.pid", "%" PRIu32, events->first_pid);
-	if (first)
-		store_writer_property(events->writer, "process.path", "%s", first->name);
+	for (size_t at = 0; (wait = map_next(&events->waits, &at));)
+		end_wait(events, wait, events->latest_ns);
+	map_free(&events->waits, NULL);
 	map_free(&events->open_syscalls, NULL);
 	map_free(&events->kept_schemas, NULL);
 	map_free(&events->told_names, NULL);
+	if (events->throttles)
+		store_writer_event(events->writer, &throttled);
 	syscall_decoder_free(&events->syscalls);
 	stacks_free(&events->stacks);
 }

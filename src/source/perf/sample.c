@@ -1,4 +1,5 @@
-#include "import/perf_sample.h"
+#include "source/perf/sample.h"
+#include "kernel/perf_counts.h"
 
 #include <asm/perf_regs.h>
 
@@ -22,14 +23,14 @@ static struct cursor take_words(struct cursor *body, uint64_t count, uint64_t ea
 }
 
 /* Every kind has its id in the same place. perf's own records have the id 0. */
-static struct perf_kind *kind_of(const struct perf_header *header, bool is_sample,
+static struct perf_kind *kind_of(const struct perf_session *session, bool is_sample,
 				 struct cursor body)
 {
-	struct perf_kind *first = header->kinds.items[0];
+	struct perf_kind *first = session->kinds.items[0];
 	const uint64_t fields = first->attributes.sample_type;
 	const bool is_at_edge = fields & PERF_SAMPLE_IDENTIFIER;
 
-	if (header->kinds.count == 1 || !(is_at_edge || (fields & PERF_SAMPLE_ID)))
+	if (session->kinds.count == 1 || !(is_at_edge || (fields & PERF_SAMPLE_ID)))
 		return first;
 	if (is_sample)
 		take_words(&body, is_at_edge ? 0 : words_of(fields & BEFORE_ID), 1);
@@ -37,20 +38,9 @@ static struct perf_kind *kind_of(const struct perf_header *header, bool is_sampl
 		cursor_take(&body,
 			    cursor_left(&body) - 8 * (is_at_edge ? 1 : words_of(fields & FROM_ID)));
 
-	struct perf_kind *found = map_get(&header->kinds_by_id, cursor_unsigned(&body, 8));
+	struct perf_kind *found = map_get(&session->kinds_by_id, cursor_unsigned(&body, 8));
 
 	return found || is_sample ? found : first;
-}
-
-static void skip_counts(struct cursor *body, uint64_t format)
-{
-	const uint64_t count = format & PERF_FORMAT_GROUP ? cursor_unsigned(body, 8) : 1;
-
-	take_words(body,
-		   words_of(format &
-			    (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)),
-		   1);
-	take_words(body, count, 1 + words_of(format & (PERF_FORMAT_ID | PERF_FORMAT_LOST)));
 }
 
 static void read_chain(struct stack_sample *stack, struct cursor chain)
@@ -99,7 +89,7 @@ static void read_rest(struct perf_sample *sample, const struct perf_event_attr *
 	sample->period =
 		fields & PERF_SAMPLE_PERIOD ? cursor_unsigned(body, 8) : attributes->sample_period;
 	if (fields & PERF_SAMPLE_READ)
-		skip_counts(body, attributes->read_format);
+		perf_counts_parse(&(struct perf_counts){ 0 }, body, attributes->read_format);
 	if (fields & PERF_SAMPLE_CALLCHAIN)
 		read_chain(&sample->stack, take_words(body, cursor_unsigned(body, 8), 1));
 	if (fields & PERF_SAMPLE_RAW)
@@ -114,6 +104,8 @@ static void read_rest(struct perf_sample *sample, const struct perf_event_attr *
 
 		if (attributes->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK)
 			sample->stack.branches = branches;
+		else
+			sample->branches = branches;
 	}
 	if (fields & PERF_SAMPLE_REGS_USER)
 		read_registers(&sample->stack, body, attributes->sample_regs_user);
@@ -124,13 +116,13 @@ static void read_rest(struct perf_sample *sample, const struct perf_event_attr *
 	}
 }
 
-bool perf_sample_read(struct perf_sample *sample, const struct perf_header *header, uint32_t type,
+bool perf_sample_read(struct perf_sample *sample, const struct perf_session *session, uint32_t type,
 		      struct cursor body)
 {
 	const bool is_sample = type == PERF_RECORD_SAMPLE;
 
-	*sample = (struct perf_sample){ header->kinds.count ? kind_of(header, is_sample, body)
-							    : NULL };
+	*sample = (struct perf_sample){ session->kinds.count ? kind_of(session, is_sample, body)
+							     : NULL };
 	if (!sample->kind)
 		return false;
 

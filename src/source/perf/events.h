@@ -1,18 +1,21 @@
-/* Turns the records of a perf.data, in time order, into events. */
+/* Turns the records of perf events, in time order, into events. */
 #pragma once
 
 #include "decode/syscall_event.h"
-#include "import/perf_sample.h"
+#include "source/perf/sample.h"
 
 /* Set the first three, and leave the rest zero. */
 struct perf_events {
-	struct perf_header *header;
+	struct perf_session *session;
 	struct store_writer *writer;
 	struct stacks stacks;
 	struct syscall_decoder syscalls;
 	struct map open_syscalls, kept_schemas;
-	struct map told_names; /* by task: the name that its timeline has last */
-	uint64_t first_ns, latest_ns, lost, lost_in_total;
+	struct map told_names;	 /* by task: the name that its timeline has last */
+	struct map waits;	 /* by task: the sample of a switch after which it has not run */
+	int64_t clock_offset_ns; /* to add to the records' times */
+	uint64_t first_ns, latest_ns, lost, lost_in_total, throttles;
+	bool is_filtered;
 	uint32_t first_pid;
 };
 

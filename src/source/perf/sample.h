@@ -1,7 +1,7 @@
-/* The fields of a record in a perf.data, which its event's attributes choose. */
+/* The fields of a record of a perf event, which its attributes choose. */
 #pragma once
 
-#include "import/perf_header.h"
+#include "source/perf/session.h"
 #include "source/stacks.h"
 
 struct perf_sample {
@@ -9,11 +9,11 @@ struct perf_sample {
 	uint64_t ip, time_ns, address, period;
 	uint32_t pid, tid;
 	int32_t cpu;
-	struct cursor raw;
+	struct cursor raw, branches; /* each of the second is a struct perf_branch_entry */
 	struct stack_sample stack;
 };
 
 /* Of a record that is not a sample, it reads the ids at the end. Returns false if it is malformed.
  */
-bool perf_sample_read(struct perf_sample *sample, const struct perf_header *header, uint32_t type,
+bool perf_sample_read(struct perf_sample *sample, const struct perf_session *session, uint32_t type,
 		      struct cursor body);

@@ -1,12 +1,10 @@
-#include "source/mappings.h"
+#include "source/perf/mappings.h"
 
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <time.h>
 
 enum {
-	RING_BYTES = 512 << 10,
-	SMALLEST_RING_BYTES = 16 << 10
+	RING_BYTES = 512 << 10
 };
 
 static void apply_mmap(struct address_spaces *spaces, struct perf_event_header header, uint32_t pid,
@@ -48,19 +46,6 @@ void mappings_apply(struct address_spaces *spaces, struct cursor record)
 		address_spaces_end_thread(spaces, pid);
 }
 
-static int map_ring(struct mappings *mappings, int fd)
-{
-	struct perf_ring ring;
-	int result;
-
-	for (size_t bytes = RING_BYTES;
-	     (result = perf_ring_map(&ring, fd, bytes)) < 0 && bytes > SMALLEST_RING_BYTES;)
-		bytes /= 2;
-	if (result == 0)
-		ARRAY_PUSH(mappings->rings, ring);
-	return result;
-}
-
 int mappings_open(struct mappings *mappings, struct address_spaces *spaces,
 		  struct counter_scope scope, bool wants_data)
 {
@@ -78,19 +63,11 @@ int mappings_open(struct mappings *mappings, struct address_spaces *spaces,
 		.use_clockid = 1,
 		.clockid = CLOCK_MONOTONIC,
 	};
-	int result = counters_open(&mappings->counters, attributes, scope, true);
-	const struct counter *owner = NULL;
+	const int result = counters_open(&mappings->counters, attributes, scope, true, NULL);
 
 	mappings->spaces = spaces;
-	ARRAY_EACH(counter, mappings->counters.opened) {
-		if (result == 0 && owner && owner->cpu == counter->cpu)
-			result = ioctl(counter->fd, PERF_EVENT_IOC_SET_OUTPUT, owner->fd) < 0
-					 ? -errno
-					 : 0;
-		else if (result == 0)
-			result = map_ring(mappings, (owner = counter)->fd);
-	}
-	return result;
+	return result < 0 ? result
+			  : counter_rings_add(&mappings->rings, &mappings->counters, RING_BYTES);
 }
 
 static void take(void *context, uint64_t time_ns, uint32_t cpu, struct cursor record)
@@ -110,8 +87,8 @@ void mappings_advance(struct mappings *mappings, uint64_t until_ns)
 	struct cursor record;
 	uint64_t time_ns;
 
-	ARRAY_EACH(ring, mappings->rings) {
-		while (perf_ring_next(ring, &record)) {
+	ARRAY_EACH(ring, mappings->rings.mapped) {
+		for (; perf_ring_peek(&ring->ring, &record); perf_ring_drop(&ring->ring, record)) {
 			memcpy(&time_ns, record.end - sizeof(time_ns), sizeof(time_ns));
 			reorder_add(&mappings->queue, time_ns, 0, record.at, cursor_left(&record));
 			mappings->earliest_ns = mappings->earliest_ns
@@ -128,9 +105,7 @@ void mappings_advance(struct mappings *mappings, uint64_t until_ns)
 
 void mappings_close(struct mappings *mappings)
 {
-	ARRAY_EACH(ring, mappings->rings)
-		perf_ring_unmap(ring);
-	free(mappings->rings.items);
+	counter_rings_free(&mappings->rings);
 	counters_close(&mappings->counters);
 	reorder_free(&mappings->queue);
 }

@@ -1,0 +1,65 @@
+/* The settings of the task source, and the drafts of its records. */
+#pragma once
+
+#include "ring.h"
+
+#define read_memory(draft, to, size, address) bpf_probe_read_user(to, size, (void *)(address))
+#define read_string(draft, to, size, address) bpf_probe_read_user_str(to, size, (void *)(address))
+
+#include "arguments.h"
+
+const volatile struct tasks_config config;
+
+/* A plain read of the settings would be folded into the zeroes that the compiler sees. */
+static __always_inline struct tasks_rule read_rule(const volatile struct tasks_rule *rule)
+{
+	const union {
+		__u32 packed;
+		struct tasks_rule rule;
+	} copy = { *(const volatile __u32 *)rule };
+
+	return copy.rule;
+}
+
+/* A program never runs inside itself, but it may inside another. So each has its own. */
+enum draft_user {
+	FOR_ENTER,
+	FOR_EXIT,
+	FOR_SWITCH,
+	FOR_EXEC,
+	FOR_LAST,
+	FOR_TRACEPOINT,
+	FOR_FAULT,
+	DRAFT_USERS
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, DRAFT_USERS);
+	__type(key, __u32);
+	__type(value, struct tasks_draft);
+} drafts SEC(".maps");
+
+static __always_inline struct tasks_draft *draft_for(__u32 user, __u32 fixed_bytes)
+{
+	struct tasks_draft *draft = bpf_map_lookup_elem(&drafts, &user);
+
+	if (!draft)
+		return NULL;
+	draft_begin(draft, fixed_bytes);
+	draft->user = user;
+	return draft;
+}
+
+static __always_inline int offer_draft(struct tasks_draft *draft)
+{
+	__u64 size = draft->used;
+
+	BOUND(size);
+	return size <= sizeof(draft->bytes) ? offer(draft->bytes, size) : -1;
+}
+
+static __always_inline int submit_draft(struct tasks_draft *draft)
+{
+	return offer_draft(draft) ? count_lost(draft->head.kind) : 0;
+}

@@ -1,0 +1,93 @@
+/* The ids, names and lives of tasks. Define `config`, with its pid_namespace, before this. */
+#pragma once
+
+#include "ring.h"
+
+#define PID_LEVEL_LIMIT 8
+#define STATE_NEW 0x800
+
+ROUTINE __u32 id_in_namespace(__u64 address)
+{
+	const struct pid *pid = (struct pid *)address;
+	const char *numbers = (const char *)pid + bpf_core_field_offset(pid->numbers);
+	const __u32 level = config.pid_namespace ? BPF_CORE_READ(pid, level) : 0;
+
+	for (__u32 i = 0; i < PID_LEVEL_LIMIT && i <= level; i++) {
+		struct upid *upid =
+			(struct upid *)(numbers + (__u64)i * bpf_core_type_size(struct upid));
+
+		if (BPF_CORE_READ(upid, ns, ns.inum) == config.pid_namespace)
+			return BPF_CORE_READ(upid, nr);
+	}
+	return 0;
+}
+
+/* The task's id as the recorder sees it, or 0 if it cannot. */
+static __always_inline __u32 id_of(struct task_struct *task)
+{
+	return config.pid_namespace ? id_in_namespace((__u64)BPF_CORE_READ(task, thread_pid))
+				    : (__u32)task->pid;
+}
+
+static __always_inline void copy_name(char *name, struct task_struct *task)
+{
+	bpf_probe_read_kernel(name, TASKS_NAME_BYTES, task->comm);
+}
+
+static __always_inline void describe(struct tasks_life *life, struct task_struct *task, __u8 kind,
+				     __u32 tid, __u64 now_ns)
+{
+	*life = (struct tasks_life){
+		.pid = id_of(task->group_leader),
+		.parent_pid = id_of(task->real_parent->group_leader),
+		.exit_code = task->exit_code,
+	};
+	begin(&life->head, kind, tid, now_ns);
+	life->head.flags = TASKS_HIDDEN;
+	copy_name(life->name, task);
+}
+
+/* These are few, and name the tasks of later records. So they take any room that a loss leaves. */
+static __always_inline void submit_life(struct tasks_life *life)
+{
+	if (bpf_ringbuf_output(&records, life, sizeof(*life), BPF_RB_NO_WAKEUP))
+		count_lost(life->head.kind);
+}
+
+static __always_inline void tell_life(struct task_struct *task, __u8 kind, __u32 tid, __u64 now_ns)
+{
+	struct tasks_life life;
+
+	describe(&life, task, kind, tid, now_ns);
+	submit_life(&life);
+}
+
+static __always_inline void note_waker(struct tasks_off_cpu *off_cpu, __u64 now_ns)
+{
+	struct task_struct *waker = bpf_get_current_task_btf();
+
+	off_cpu->woken_ns = now_ns;
+	off_cpu->waker_tid = id_of(waker);
+	copy_name(off_cpu->waker_name, waker);
+}
+
+static __always_inline void begin_off_cpu(struct tasks_off_cpu *off_cpu, const __u64 *switch_args,
+					  __u32 tid, __u32 next_tid, __u64 now_ns)
+{
+	*off_cpu =
+		(struct tasks_off_cpu){ .state = (__u8)switch_args[0] ? 0 : (__u32)switch_args[3],
+					.next_tid = next_tid };
+	begin(&off_cpu->head, TASKS_OFF_CPU, tid, now_ns);
+	copy_name(off_cpu->next_name, (struct task_struct *)switch_args[2]);
+}
+
+/* More may follow the record, up to `size`. */
+static __always_inline void end_off_cpu(struct tasks_off_cpu *off_cpu, __u64 size,
+					const struct task_struct *task, __u64 now_ns)
+{
+	off_cpu->head.end_ns = now_ns;
+	off_cpu->priority = task->prio;
+	off_cpu->cpu_after = bpf_get_smp_processor_id();
+	submit(off_cpu, size, TASKS_OFF_CPU);
+	off_cpu->head.start_ns = 0;
+}

@@ -1,0 +1,159 @@
+#include "capture/watch.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/wait.h>
+
+#include "base/duration.h"
+#include "capture/launch.h"
+#include "capture/properties.h"
+#include "capture/signals.h"
+#include "event/clock.h"
+
+#define FLUSH_NS (500 * NS_PER_MS)
+#define CHECK_NS (20 * NS_PER_MS)
+
+struct watch {
+	const struct watch_options *options;
+	struct launch launch;
+	struct pid_list threads;
+	uint64_t start_ns;
+	int wait_status;
+	bool is_running;
+};
+
+static struct counter_scope scope_of(struct watch *watch)
+{
+	const struct trace_targets *targets = watch->options->targets;
+	const bool is_program = !targets->is_machine && !targets->processes.pids.count &&
+				!targets->threads.pids.count;
+
+	ARRAY_EACH(pid, targets->processes.pids)
+		proc_list_tasks(*pid, &watch->threads);
+	ARRAY_EACH(tid, targets->threads.pids)
+		if (!pid_list_holds(&watch->threads, *tid))
+			ARRAY_PUSH(watch->threads.pids, *tid);
+	if (is_program)
+		ARRAY_PUSH(watch->threads.pids, watch->launch.pid);
+	return (struct counter_scope){ targets->is_machine ? NULL : &watch->threads,
+				       !targets->skips_children, is_program,
+				       targets->has_cpus ? &targets->cpus : NULL };
+}
+
+static bool any_runs(const struct pid_list *ids)
+{
+	struct proc_task task;
+
+	ARRAY_EACH(id, ids->pids)
+		if (proc_task_read(*id, &task) == 0 && !task.is_zombie)
+			return true;
+	return false;
+}
+
+static bool is_over(struct watch *watch)
+{
+	const struct watch_options *options = watch->options;
+	struct rusage usage;
+
+	if (!options->program)
+		return signals_ask_to_stop() ||
+		       (!options->targets->is_machine && !any_runs(&watch->threads));
+	if (wait4(watch->launch.pid, &watch->wait_status, WNOHANG, &usage) <= 0)
+		return false;
+	signals_pass_to(0);
+	watch->is_running = false;
+	if (options->writer)
+		properties_write_ending(options->writer, watch->wait_status, &usage);
+	return true;
+}
+
+static void show_status(const struct watch *watch, uint64_t now_ns)
+{
+	const struct store_writer *writer = watch->options->writer;
+	uint64_t lost = 0;
+
+	ARRAY_EACH(total, store_writer_losses(writer)->totals)
+		lost += total->count;
+	fprintf(stderr, "\r\033[K%.0f s, %" PRIu64 " events, %.1f MB, %" PRIu64 " lost",
+		(double)(now_ns - watch->start_ns) / (double)NS_PER_S,
+		store_writer_event_count(writer), (double)store_writer_bytes(writer) / 1e6, lost);
+}
+
+static void run_until_over(struct watch *watch)
+{
+	const struct watch_options *options = watch->options;
+	const uint64_t end_ns =
+		options->duration_ns ? watch->start_ns + options->duration_ns : UINT64_MAX;
+
+	for (uint64_t flush_ns = watch->start_ns + FLUSH_NS;;) {
+		const struct futex_watch signals = signals_watch();
+		uint64_t now_ns = clock_now_ns(), next_ns;
+
+		if (now_ns >= end_ns || is_over(watch) ||
+		    !(next_ns = options->step(options->context, now_ns)) ||
+		    (options->writer && store_writer_failed(options->writer)))
+			return;
+		if (options->writer && now_ns >= flush_ns) {
+			store_writer_flush(options->writer);
+			flush_ns = now_ns + FLUSH_NS;
+			if (options->shows_status)
+				show_status(watch, now_ns);
+		}
+		now_ns = clock_now_ns();
+		next_ns = MIN(next_ns, end_ns);
+		if (next_ns > now_ns)
+			futex_wait_any(&signals, 1, MIN(next_ns - now_ns, CHECK_NS));
+	}
+}
+
+static int start(struct watch *watch, struct error *error)
+{
+	const struct watch_options *options = watch->options;
+	struct launch *launch = &watch->launch;
+	int result;
+
+	proc_allow_all_descriptors();
+	if ((result = options->start(options->context, scope_of(watch), error)) < 0 &&
+	    options->program)
+		launch_cancel(launch);
+	watch->start_ns = clock_now_ns();
+	if (result == 0 && options->writer && watch->threads.pids.count) {
+		char *path = string_format("/proc/%d/exe", watch->threads.pids.items[0]);
+
+		properties_write_process(options->writer, watch->threads.pids.items[0],
+					 watch->threads.pids.items[0] == launch->pid ? launch->path
+										     : path);
+		free(path);
+	}
+	if (result == 0 && !options->program)
+		notice("recording");
+	if (result < 0 || !options->program)
+		return result;
+	launch_go(launch);
+	watch->is_running = true;
+	return launch_check(launch, error);
+}
+
+int watch_run(const struct watch_options *options, int *wait_status, struct error *error)
+{
+	struct watch watch = { options };
+	int result = options->program ? launch_init(&watch.launch, options->program, error) : 0;
+
+	if (result == 0 && options->program)
+		result = launch_fork(&watch.launch, false, error);
+	signals_pass_to(MAX(watch.launch.pid, 0));
+	signals_install();
+	if (result == 0 && (result = start(&watch, error)) == 0)
+		run_until_over(&watch);
+	if (options->shows_status)
+		fputs("\r\033[K", stderr);
+	result = options->finish(options->context, result, error);
+	while (watch.is_running && waitpid(watch.launch.pid, &watch.wait_status, 0) < 0 &&
+	       errno == EINTR)
+		continue;
+	*wait_status = watch.wait_status;
+	signals_uninstall();
+	launch_free(&watch.launch);
+	free(watch.threads.pids.items);
+	return result;
+}

@@ -1,0 +1,46 @@
+#include "cli/watched.h"
+
+#include <inttypes.h>
+
+#include "base/duration.h"
+#include "capture/properties.h"
+#include "cli/trace_plan.h"
+
+int watched_parse(struct watch_options *options, struct trace_targets *targets,
+		  const struct arguments *arguments, struct error *error)
+{
+	const char *const *given = arguments->last;
+	const enum option_id duration = given[COLLECT_DURATION] ? COLLECT_DURATION : PERF_DURATION;
+	int result = trace_targets_parse(targets, arguments, true, error);
+
+	options->program = *arguments->rest ? arguments->rest : NULL;
+	options->targets = targets;
+	if (result == 0)
+		result = arguments_duration(arguments, duration, NS_PER_S, &options->duration_ns,
+					    error);
+	if (result == 0 && given[duration] && !options->duration_ns)
+		return error_set(error, EINVAL,
+				 "cannot use a --duration of 0: leave it out to run until the end");
+	return result;
+}
+
+int watched_begin_recording(struct watch_options *options, const char *path,
+			    const struct arguments *arguments, struct error *error)
+{
+	const int result = store_writer_create(path, &options->writer, error);
+
+	if (result == 0)
+		properties_write_machine(options->writer, arguments->all);
+	return result;
+}
+
+int watched_end_recording(const struct watch_options *options, int result, struct error *error)
+{
+	if (result < 0 || !options->writer) {
+		store_writer_discard(options->writer);
+		return result;
+	}
+	store_writer_property(options->writer, "end_ns", "%" PRIu64, clock_now_ns());
+	loss_totals_warn(store_writer_losses(options->writer));
+	return store_writer_finish(options->writer, error);
+}

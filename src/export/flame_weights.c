@@ -1,0 +1,45 @@
+#include "export/flame_weights.h"
+
+#include "base/duration.h"
+
+enum {
+	SAMPLE_LIMIT = 1000000
+};
+
+static uint64_t pick_sample_ns(const struct reading *reading)
+{
+	size_t count;
+	const struct task_chunks *tasks = store_reader_tasks(reading->reader, &count);
+	uint64_t sample_ns = NS_PER_US;
+
+	for (size_t i = 0; i < count; i++)
+		while ((tasks[i].last_ns - tasks[0].first_ns) / sample_ns > SAMPLE_LIMIT &&
+		       sample_ns < NS_PER_S)
+			sample_ns *= 10;
+	return sample_ns;
+}
+
+/* A profile's samples are counted, unless their times differ or a time for each is given. */
+void flame_weights_build(struct flame_weights *weights, struct reading *reading,
+			 const struct flame_options *options)
+{
+	const uint64_t sample_ns =
+		options->sample_ns ? options->sample_ns : pick_sample_ns(reading);
+	struct call_tree *tree = &weights->tree;
+	bool counts = false;
+
+	call_tree_build(tree, reading, sample_ns);
+	ARRAY_EACH(node, tree->nodes)
+		counts |= node->samples && !options->sample_ns && !tree->has_waits;
+	weights->sample_ns = counts ? 0 : sample_ns;
+	weights->own = memory_zeroed(tree->nodes.count, sizeof(uint64_t));
+	ARRAY_EACH(node, tree->nodes)
+		weights->own[node - tree->nodes.items] =
+			counts ? node->samples : (node->total_ns - node->children_ns) / sample_ns;
+}
+
+void flame_weights_free(struct flame_weights *weights)
+{
+	call_tree_free(&weights->tree);
+	free(weights->own);
+}

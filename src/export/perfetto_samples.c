@@ -1,0 +1,137 @@
+/* Stack samples. A function is one frame, and each id is one more than that in the recording. */
+#include <xxhash.h>
+
+#include "base/text.h"
+#include "event/stack.h"
+#include "export/perfetto_fields.h"
+#include "export/perfetto_tracks.h"
+#include "export/protobuf.h"
+#include "store/event_walk.h"
+
+struct samples {
+	struct reading *reading;
+	struct buffer *out;
+	uint64_t boot_offset_ns, path_parts;
+	struct map modules, functions, stacks;
+};
+
+static void intern_text(struct buffer *out, uint32_t field, uint64_t id, const char *text)
+{
+	const size_t mark = proto_open(out, field);
+
+	proto_number(out, INTERNED_ID, id);
+	proto_string(out, INTERNED_TEXT, text);
+	proto_close(out, mark);
+}
+
+static void intern_module(struct samples *samples, uint64_t id)
+{
+	char *path = text_escaped(catalog_module(samples->reading->labels.catalog, id)->path),
+	     *rest = path;
+	const uint64_t first = samples->path_parts + 1;
+
+	for (const char *part; (part = strsep(&rest, "/"));)
+		if (part[0])
+			intern_text(samples->out, INTERNED_PATH_PART, ++samples->path_parts, part);
+
+	const size_t mark = proto_open(samples->out, INTERNED_MAPPING);
+
+	proto_number(samples->out, INTERNED_ID, id + 1);
+	for (uint64_t part = first; part <= samples->path_parts; part++)
+		proto_number(samples->out, MAPPING_PATH_PART, part);
+	proto_close(samples->out, mark);
+	map_put(&samples->modules, id, samples);
+	free(path);
+}
+
+static void intern_function(struct samples *samples, uint32_t id)
+{
+	const struct function *function = &samples->reading->labels.catalog->functions.items[id];
+
+	if (!map_get(&samples->modules, function->module))
+		intern_module(samples, function->module);
+	intern_text(samples->out, INTERNED_FUNCTION_NAME, id + 1,
+		    labels_function(&samples->reading->labels, id)->text);
+
+	const size_t mark = proto_open(samples->out, INTERNED_FRAME);
+
+	proto_number(samples->out, INTERNED_ID, id + 1);
+	proto_number(samples->out, FRAME_NAME, id + 1);
+	proto_number(samples->out, FRAME_MAPPING, (uint64_t)function->module + 1);
+	proto_number(samples->out, FRAME_ADDRESS, function->address);
+	proto_close(samples->out, mark);
+	map_put(&samples->functions, id, samples);
+}
+
+static uint64_t intern_stack(struct samples *samples, const uint32_t *ids, size_t count)
+{
+	const uint64_t hash = XXH3_64bits(ids, count * sizeof(*ids));
+	uint64_t id = (uintptr_t)map_get(&samples->stacks, hash);
+
+	if (id)
+		return id;
+	id = samples->stacks.count + 1;
+	map_put(&samples->stacks, hash, (void *)(uintptr_t)id);
+
+	const size_t interned = proto_open(samples->out, PACKET_INTERNED_DATA);
+
+	for (size_t i = 0; i < count; i++)
+		if (!map_get(&samples->functions, ids[i]))
+			intern_function(samples, ids[i]);
+
+	const size_t mark = proto_open(samples->out, INTERNED_CALLSTACK);
+
+	proto_number(samples->out, INTERNED_ID, id);
+	while (count-- > 0)
+		proto_number(samples->out, CALLSTACK_FRAME, ids[count] + 1);
+	proto_close(samples->out, mark);
+	proto_close(samples->out, interned);
+	return id;
+}
+
+static void visit(void *context, const struct task *task, const struct event *event)
+{
+	struct samples *samples = context;
+	const struct catalog *catalog = samples->reading->labels.catalog;
+	struct buffer *out = samples->out;
+	uint32_t ids[STACK_FRAME_LIMIT];
+	struct stack_frame frame;
+	size_t count = 0;
+
+	for (struct cursor stack = stack_of(event);
+	     count < STACK_FRAME_LIMIT && stack_next_frame(&stack, catalog, &frame);)
+		ids[count++] = frame.function;
+	if (!count || !perfetto_has_own_track(event))
+		return;
+
+	const size_t packet = proto_open(out, TRACE_PACKET);
+
+	proto_number(out, PACKET_TIMESTAMP, event->time_ns + samples->boot_offset_ns);
+	proto_number(out, PACKET_SEQUENCE, SEQUENCE_OF_SAMPLES);
+	proto_number(out, PACKET_FLAGS,
+		     FLAG_NEEDS_STATE | (samples->stacks.count ? 0 : FLAG_STATE_CLEARED));
+
+	const uint64_t stack = intern_stack(samples, ids, count);
+	const size_t sample = proto_open(out, PACKET_PERF_SAMPLE);
+
+	proto_number(out, SAMPLE_CPU, (uint64_t)MAX(event->cpu, 0));
+	proto_number(out, SAMPLE_PID, task->pid);
+	proto_number(out, SAMPLE_TID, task->tid);
+	proto_number(out, SAMPLE_CALLSTACK, stack);
+	proto_number(out, SAMPLE_MODE,
+		     catalog->functions.items[ids[0]].flags & FUNCTION_KERNEL ? MODE_KERNEL
+									      : MODE_USER);
+	proto_close(out, sample);
+	proto_close(out, packet);
+	output_step(samples->reading->output);
+}
+
+void perfetto_put_samples(struct reading *reading, uint64_t boot_offset_ns)
+{
+	struct samples samples = { reading, &reading->output->text, boot_offset_ns };
+
+	event_walk(reading, 1U << EVENT_SAMPLE, visit, &samples);
+	map_free(&samples.modules, NULL);
+	map_free(&samples.functions, NULL);
+	map_free(&samples.stacks, NULL);
+}

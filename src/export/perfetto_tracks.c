@@ -1,0 +1,209 @@
+#include "export/perfetto_tracks.h"
+
+#include <inttypes.h>
+#include <xxhash.h>
+
+#include "base/text.h"
+#include "export/perfetto_fields.h"
+#include "export/protobuf.h"
+#include "store/event_walk.h"
+
+/* When each of a disk's rows of slices is free again. */
+struct rows {
+	ARRAY(uint64_t) ends_ns;
+};
+
+struct tracks {
+	struct reading *reading;
+	struct buffer *out, scratch;
+	uint64_t boot_offset_ns;
+	struct map described, rows;
+};
+
+static bool is_text(struct value value, const char *text)
+{
+	return value.number == strlen(text) && memcmp(value.text, text, value.number) == 0;
+}
+
+static void put_escaped(struct tracks *tracks, uint32_t field, struct value text)
+{
+	tracks->scratch.size = 0;
+	text_escape(&tracks->scratch, text.text, text.number);
+	proto_bytes(tracks->out, field, tracks->scratch.data, tracks->scratch.size);
+}
+
+static void put_unit(struct tracks *tracks, struct value unit)
+{
+	static const char *const known[] = { "ns", "count", "bytes" };
+	const size_t counter = proto_open(tracks->out, DESCRIPTOR_COUNTER);
+	size_t index = 0;
+
+	while (index < COUNT_OF(known) && !is_text(unit, known[index]))
+		index++;
+	if (index < COUNT_OF(known))
+		proto_number(tracks->out, COUNTER_KNOWN_UNIT, index + 1);
+	else
+		put_escaped(tracks, COUNTER_UNIT_NAME, unit);
+	proto_close(tracks->out, counter);
+}
+
+/* Describes the track, the first time. With a unit, it is a counter's. */
+static uint64_t track_for(struct tracks *tracks, uint64_t parent, struct value name,
+			  uint64_t instance, const struct value *unit)
+{
+	const uint64_t uuid = XXH3_64bits_withSeed(name.text, name.number,
+						   parent * 0x9e3779b97f4a7c15 + instance) |
+			      UINT64_C(1) << 62;
+
+	if (map_get(&tracks->described, uuid))
+		return uuid;
+	map_put(&tracks->described, uuid, tracks);
+
+	const size_t packet = proto_open(tracks->out, TRACE_PACKET),
+		     descriptor = proto_open(tracks->out, PACKET_TRACK_DESCRIPTOR);
+
+	proto_number(tracks->out, DESCRIPTOR_UUID, uuid);
+	if (parent)
+		proto_number(tracks->out, DESCRIPTOR_PARENT, parent);
+	put_escaped(tracks, DESCRIPTOR_NAME, name);
+	if (unit)
+		put_unit(tracks, *unit);
+	proto_close(tracks->out, descriptor);
+	proto_close(tracks->out, packet);
+	return uuid;
+}
+
+struct opened {
+	size_t packet, body;
+};
+
+static struct opened open_event(const struct tracks *tracks, uint64_t uuid, uint64_t time_ns,
+				uint32_t type)
+{
+	struct opened marks = { proto_open(tracks->out, TRACE_PACKET) };
+
+	proto_number(tracks->out, PACKET_TIMESTAMP, time_ns + tracks->boot_offset_ns);
+	proto_number(tracks->out, PACKET_SEQUENCE, SEQUENCE_OF_TRACKS);
+	marks.body = proto_open(tracks->out, PACKET_TRACK_EVENT);
+	proto_number(tracks->out, TRACK_EVENT_TYPE, type);
+	proto_number(tracks->out, TRACK_EVENT_TRACK, uuid);
+	return marks;
+}
+
+static void close_event(const struct tracks *tracks, struct opened marks)
+{
+	proto_close(tracks->out, marks.body);
+	proto_close(tracks->out, marks.packet);
+}
+
+static void put_counter(struct tracks *tracks, const struct task *task, const struct event *event)
+{
+	const struct value *values = event->values;
+	const char *colon = strchr(event->schema->name, ':');
+	const int64_t thousandths = (int64_t)values[COUNTER_VALUE].number;
+	uint64_t parent =
+		is_text(values[COUNTER_SCOPE], "host")
+			? 0
+			: perfetto_uuid_of(task, is_text(values[COUNTER_SCOPE], "process"));
+
+	if (values[COUNTER_GROUP].number)
+		parent = track_for(tracks, parent, values[COUNTER_GROUP],
+				   values[COUNTER_INSTANCE].number, NULL);
+
+	const uint64_t uuid =
+		track_for(tracks, parent, value_of_text(colon ? colon + 1 : event->schema->name), 0,
+			  &values[COUNTER_UNIT]);
+	const struct opened marks = open_event(tracks, uuid, event->time_ns, TYPE_COUNTER);
+
+	if (thousandths % 1000)
+		proto_double(tracks->out, TRACK_EVENT_DOUBLE_COUNTER, (double)thousandths / 1000);
+	else
+		proto_number(tracks->out, TRACK_EVENT_COUNTER, (uint64_t)(thousandths / 1000));
+	close_event(tracks, marks);
+}
+
+static void annotate(struct tracks *tracks, const char *name, enum field_type type,
+		     struct value value)
+{
+	const size_t annotation = proto_open(tracks->out, TRACK_EVENT_ANNOTATION);
+
+	put_escaped(tracks, ANNOTATION_NAME, value_of_text(name));
+	if (type == FIELD_TEXT)
+		put_escaped(tracks, ANNOTATION_STRING, value);
+	else
+		proto_number(tracks->out, ANNOTATION_UNSIGNED, value.number);
+	proto_close(tracks->out, annotation);
+}
+
+/* Slices of one track must not overlap, so each takes the first row that is free. */
+static uint64_t row_for(struct tracks *tracks, uint64_t disk, uint64_t start_ns, uint64_t end_ns)
+{
+	struct rows *rows = map_get(&tracks->rows, disk);
+	size_t row = 0;
+
+	if (!rows)
+		map_put(&tracks->rows, disk, rows = memory_zeroed(1, sizeof(*rows)));
+	while (row < rows->ends_ns.count && rows->ends_ns.items[row] >= start_ns)
+		row++;
+	if (row == rows->ends_ns.count)
+		ARRAY_PUSH(rows->ends_ns, 0);
+	rows->ends_ns.items[row] = end_ns;
+	return track_for(tracks, disk, value_of_text("requests"), row, NULL);
+}
+
+static void put_request(struct tracks *tracks, const struct task *task, const struct event *event)
+{
+	static const char *const units[] = { "B", "KiB", "MiB" };
+	const struct value *values = event->values;
+	const uint64_t start_ns = event->time_ns -
+				  MIN(values[REQUEST_ATTEMPT_NS].number, event->time_ns),
+		       bytes = values[REQUEST_BYTES].number;
+	const uint64_t uuid = row_for(tracks, track_for(tracks, 0, values[REQUEST_DISK], 0, NULL),
+				      start_ns, event->time_ns);
+	const size_t unit = bytes % (1 << 10) ? 0 : bytes % (1 << 20) ? 1 : 2;
+	const int length = (int)values[REQUEST_OPERATION].number;
+	char *name =
+		bytes ? string_format("%.*s %" PRIu64 " %s", length, values[REQUEST_OPERATION].text,
+				      bytes >> 10 * unit, units[unit])
+		      : string_format("%.*s", length, values[REQUEST_OPERATION].text);
+	const struct opened marks = open_event(tracks, uuid, start_ns, TYPE_BEGIN);
+
+	put_escaped(tracks, TRACK_EVENT_NAME, value_of_text(name));
+	for (uint32_t i = REQUEST_BYTES; i < REQUEST_ATTEMPT_NS; i++)
+		annotate(tracks, event->schema->fields[i].name, event->schema->fields[i].type,
+			 values[i]);
+	annotate(tracks, "task", FIELD_TEXT, value_of_text(task->name));
+	annotate(tracks, "pid", FIELD_UNSIGNED, (struct value){ task->pid });
+	annotate(tracks, "tid", FIELD_UNSIGNED, (struct value){ task->tid });
+	close_event(tracks, marks);
+	close_event(tracks, open_event(tracks, uuid, event->time_ns, TYPE_END));
+	free(name);
+}
+
+static void visit(void *context, const struct task *task, const struct event *event)
+{
+	struct tracks *tracks = context;
+
+	if (event_is(event, &schema_counter))
+		put_counter(tracks, task, event);
+	else if (event_is(event, &schema_request))
+		put_request(tracks, task, event);
+	output_step(tracks->reading->output);
+}
+
+static void free_rows(void *rows)
+{
+	free(((struct rows *)rows)->ends_ns.items);
+	free(rows);
+}
+
+void perfetto_put_tracks(struct reading *reading, uint64_t boot_offset_ns)
+{
+	struct tracks tracks = { reading, &reading->output->text,
+				 .boot_offset_ns = boot_offset_ns };
+
+	event_walk(reading, 1U << EVENT_COUNTER | 1U << EVENT_REQUEST, visit, &tracks);
+	map_free(&tracks.described, NULL);
+	map_free(&tracks.rows, free_rows);
+	buffer_free(&tracks.scratch);
+}

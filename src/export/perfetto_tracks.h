@@ -1,0 +1,21 @@
+/* What a Perfetto trace has beside the threads' slices and states. */
+#pragma once
+
+#include "store/reading.h"
+
+static inline uint64_t perfetto_uuid_of(const struct task *task, bool is_process)
+{
+	return (uint64_t)(is_process ? task->pid : task->tid) * 2 + is_process + 2;
+}
+
+/* Whether it is for one of the two functions below. A wait has a length, which a sample cannot
+ * show. */
+static inline bool perfetto_has_own_track(const struct event *event)
+{
+	return event_is(event, &schema_counter) || event_is(event, &schema_request) ||
+	       (event_is(event, &schema_sample) && event->values[SAMPLE_PERIOD].number);
+}
+
+/* Counters, and the requests of disks. */
+void perfetto_put_tracks(struct reading *reading, uint64_t boot_offset_ns);
+void perfetto_put_samples(struct reading *reading, uint64_t boot_offset_ns);

@@ -1,0 +1,145 @@
+/* pprof's profile.proto, gzipped. Each name is a function and a location, with the same id. */
+#include <zlib.h>
+
+#include "export/exports.h"
+#include "export/protobuf.h"
+#include "store/call_tree.h"
+
+enum {
+	PROFILE_SAMPLE_TYPE = 1,
+	PROFILE_SAMPLE,
+	PROFILE_MAPPING,
+	PROFILE_LOCATION,
+	PROFILE_FUNCTION,
+	PROFILE_STRING,
+	PROFILE_TIME = 9,
+	PROFILE_DURATION,
+	TYPE_NAME = 1,
+	TYPE_UNIT,
+	SAMPLE_LOCATION = 1,
+	SAMPLE_VALUE,
+	MAPPING_ID = 1,
+	MAPPING_FILE = 5,
+	MAPPING_BUILD_ID,
+	MAPPING_HAS_FUNCTIONS,
+	LOCATION_ID = 1,
+	LOCATION_MAPPING,
+	LOCATION_LINE = 4,
+	LINE_FUNCTION = 1,
+	FUNCTION_ID = 1,
+	FUNCTION_NAME,
+	GZIP_WINDOW = 15 + 16,
+};
+
+struct profile {
+	struct buffer bytes;
+	uint64_t strings;
+};
+
+/* The table may come in parts, between the other fields. */
+static uint64_t add_string(struct profile *profile, const char *text)
+{
+	proto_string(&profile->bytes, PROFILE_STRING, text);
+	return profile->strings++;
+}
+
+static void put_type(struct profile *profile, const char *name, const char *unit)
+{
+	const uint64_t name_index = add_string(profile, name),
+		       unit_index = add_string(profile, unit);
+	const size_t mark = proto_open(&profile->bytes, PROFILE_SAMPLE_TYPE);
+
+	proto_number(&profile->bytes, TYPE_NAME, name_index);
+	proto_number(&profile->bytes, TYPE_UNIT, unit_index);
+	proto_close(&profile->bytes, mark);
+}
+
+static void put_mapping(struct profile *profile, const struct labels *labels)
+{
+	char *program = labels_program(labels);
+	const uint64_t file = add_string(profile, program);
+	const size_t mark = proto_open(&profile->bytes, PROFILE_MAPPING);
+
+	proto_number(&profile->bytes, MAPPING_ID, 1);
+	proto_number(&profile->bytes, MAPPING_FILE, file);
+	proto_number(&profile->bytes, MAPPING_HAS_FUNCTIONS, 1);
+	proto_close(&profile->bytes, mark);
+	free(program);
+}
+
+static void put_function(struct profile *profile, uint64_t id, const char *name)
+{
+	struct buffer *out = &profile->bytes;
+	const uint64_t index = add_string(profile, name);
+	size_t mark = proto_open(out, PROFILE_FUNCTION);
+
+	proto_number(out, FUNCTION_ID, id);
+	proto_number(out, FUNCTION_NAME, index);
+	proto_close(out, mark);
+	mark = proto_open(out, PROFILE_LOCATION);
+	proto_number(out, LOCATION_ID, id);
+	proto_number(out, LOCATION_MAPPING, 1);
+
+	const size_t line = proto_open(out, LOCATION_LINE);
+
+	proto_number(out, LINE_FUNCTION, id);
+	proto_close(out, line);
+	proto_close(out, mark);
+}
+
+static void put_sample(struct buffer *out, const struct call_tree *tree,
+		       const struct call_node *node, bool is_sampled)
+{
+	const size_t mark = proto_open(out, PROFILE_SAMPLE);
+
+	for (const struct call_node *frame = node; frame > tree->nodes.items;
+	     frame = &tree->nodes.items[frame->parent])
+		proto_number(out, SAMPLE_LOCATION, frame->name + 1);
+	proto_number(out, SAMPLE_VALUE, is_sampled ? node->samples : node->calls);
+	proto_number(out, SAMPLE_VALUE, node->total_ns - node->children_ns);
+	proto_close(out, mark);
+}
+
+static void put_gzipped(struct buffer *out, const struct buffer *bytes)
+{
+	z_stream stream = { .next_in = bytes->data, .avail_in = (uInt)bytes->size };
+
+	if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW, MAX_MEM_LEVEL,
+			 Z_DEFAULT_STRATEGY) != Z_OK)
+		abort();
+	stream.avail_out = (uInt)deflateBound(&stream, bytes->size);
+	stream.next_out = buffer_reserve(out, stream.avail_out);
+	deflate(&stream, Z_FINISH);
+	out->size += stream.total_out;
+	deflateEnd(&stream);
+}
+
+void pprof_export(struct reading *reading, const void *options)
+{
+	const struct catalog *catalog = reading->labels.catalog;
+	const int64_t start_ns = catalog_number(catalog, "start_ns", 0);
+	struct profile profile = { 0 };
+	struct call_tree tree;
+	bool is_sampled = false;
+
+	(void)options;
+	call_tree_build(&tree, reading, 1);
+	ARRAY_EACH(node, tree.nodes)
+		is_sampled |= node->samples > 0;
+	add_string(&profile, "");
+	put_type(&profile, is_sampled ? "samples" : "calls", "count");
+	put_type(&profile, !is_sampled ? "wall" : tree.has_waits ? "delay" : "cpu", "nanoseconds");
+	put_mapping(&profile, &reading->labels);
+	for (size_t i = 0; i < tree.names.groups.count; i++)
+		put_function(&profile, i + 1, tree.names.groups.items[i].name);
+	for (size_t i = 1; i < tree.nodes.count; i++)
+		if (!is_sampled || tree.nodes.items[i].samples)
+			put_sample(&profile.bytes, &tree, &tree.nodes.items[i], is_sampled);
+	proto_number(&profile.bytes, PROFILE_TIME,
+		     (uint64_t)(start_ns + catalog_number(catalog, "clock.wall_offset_ns", 0)));
+	proto_number(&profile.bytes, PROFILE_DURATION,
+		     (uint64_t)(catalog_number(catalog, "end_ns", start_ns) - start_ns));
+	put_gzipped(&reading->output->text, &profile.bytes);
+	buffer_free(&profile.bytes);
+	call_tree_free(&tree);
+}

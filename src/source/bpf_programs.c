@@ -1,0 +1,164 @@
+#include "source/bpf_programs.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+int bpf_programs_open(struct bpf_programs *programs, struct cursor image,
+		      bool (*is_needed)(const void *context, const char *name), const void *context)
+{
+	if (!getenv("WEFT_DEBUG_BPF"))
+		libbpf_set_print(NULL);
+	bpf_programs_free(programs);
+	programs->object = bpf_object__open_mem(image.at, cursor_left(&image), NULL);
+	if (!programs->object)
+		return -errno;
+	for (struct bpf_program *program = NULL;
+	     (program = bpf_object__next_program(programs->object, program));)
+		bpf_program__set_autoload(program, is_needed(context, bpf_program__name(program)));
+	return 0;
+}
+
+void bpf_programs_size_map(const struct bpf_programs *programs, const char *name, size_t entries)
+{
+	bpf_map__set_max_entries(bpf_object__find_map_by_name(programs->object, name),
+				 (uint32_t)MAX(entries, 1));
+}
+
+int bpf_programs_load(struct bpf_programs *programs, const void *settings, size_t size)
+{
+	int result = bpf_map__set_initial_value(
+		bpf_object__find_map_by_name(programs->object, ".rodata"), settings, size);
+
+	if (result < 0 || (result = bpf_object__load(programs->object)) < 0)
+		return result;
+
+	void *control = mmap(NULL, sizeof(*programs->control), PROT_READ | PROT_WRITE, MAP_SHARED,
+			     bpf_programs_map(programs, ".bss"), 0);
+
+	programs->control = control == MAP_FAILED ? NULL : control;
+	return programs->control ? 0 : -errno;
+}
+
+static int keep_link(struct bpf_programs *programs, struct bpf_link *link)
+{
+	if (!link)
+		return -errno;
+	ARRAY_PUSH(programs->links, link);
+	return 0;
+}
+
+int bpf_programs_attach_to(struct bpf_programs *programs, const char *name, int event_fd,
+			   uint64_t cookie)
+{
+	const struct bpf_perf_event_opts options = { .sz = sizeof(options), .bpf_cookie = cookie };
+	const int result = event_fd < 0
+				   ? event_fd
+				   : keep_link(programs, bpf_program__attach_perf_event_opts(
+								 bpf_object__find_program_by_name(
+									 programs->object, name),
+								 event_fd, &options));
+
+	if (result < 0)
+		file_close(event_fd);
+	return result;
+}
+
+int bpf_programs_attach(struct bpf_programs *programs)
+{
+	int result = 0;
+
+	for (struct bpf_program *program = NULL;
+	     result == 0 && (program = bpf_object__next_program(programs->object, program));)
+		if (bpf_program__autoload(program) &&
+		    bpf_program__type(program) == BPF_PROG_TYPE_TRACING)
+			result = keep_link(programs, bpf_program__attach(program));
+	return result;
+}
+
+int bpf_programs_explain(int result, const char *action, struct error *error)
+{
+	if (result == -EPERM)
+		return error_set(
+			error, EPERM,
+			"%s: permission denied (run as root, or grant CAP_PERFMON and CAP_BPF)",
+			action);
+	if (result == -ENOMEM)
+		return error_set(error, ENOMEM, "%s: the kernel has no memory for the ring",
+				 action);
+	if (access("/sys/kernel/btf/vmlinux", R_OK) < 0)
+		return error_set(
+			error, -result,
+			"%s: the kernel has no BTF (use one built with CONFIG_DEBUG_INFO_BTF)",
+			action);
+	return error_set(error, -result,
+			 "%s: the kernel refused the BPF programs (it must be 6.1 or later; "
+			 "WEFT_DEBUG_BPF=1 shows why)",
+			 action);
+}
+
+/* Batches go by buckets, so entries may come and go meanwhile. */
+void bpf_programs_each(const struct bpf_programs *programs, const char *name,
+		       bool (*visit)(void *context, const void *key, const void *value),
+		       void *context)
+{
+	enum {
+		BATCH = 512
+	};
+	const struct bpf_map *map = bpf_object__find_map_by_name(programs->object, name);
+	const size_t key_bytes = bpf_map__key_size(map), value_bytes = bpf_map__value_size(map);
+	uint8_t *keys = memory_zeroed(BATCH, key_bytes),
+		*values = memory_zeroed(BATCH, value_bytes);
+	uint32_t position, *from = NULL;
+
+	for (int result = 0; result == 0; from = &position) {
+		uint32_t count = BATCH;
+
+		result = bpf_map_lookup_batch(bpf_map__fd(map), from, &position, keys, values,
+					      &count, NULL);
+		for (size_t i = 0; i < count && (result == 0 || result == -ENOENT); i++)
+			if (visit(context, keys + i * key_bytes, values + i * value_bytes))
+				bpf_map_delete_elem(bpf_map__fd(map), keys + i * key_bytes);
+	}
+	free(keys);
+	free(values);
+}
+
+int bpf_programs_map(const struct bpf_programs *programs, const char *name)
+{
+	return bpf_object__find_map_fd_by_name(programs->object, name);
+}
+
+uint64_t bpf_programs_skipped_runs(const struct bpf_programs *programs)
+{
+	uint64_t count = 0;
+
+	for (struct bpf_program *program = NULL;
+	     (program = bpf_object__next_program(programs->object, program));) {
+		struct bpf_prog_info info = { 0 };
+		uint32_t size = sizeof(info);
+
+		if (bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
+			count += info.recursion_misses;
+	}
+	return count;
+}
+
+void bpf_programs_detach(struct bpf_programs *programs)
+{
+	while (programs->links.count)
+		bpf_link__destroy(programs->links.items[--programs->links.count]);
+}
+
+void bpf_programs_free(struct bpf_programs *programs)
+{
+	bpf_programs_detach(programs);
+	if (programs->control)
+		munmap((void *)programs->control, sizeof(*programs->control));
+	bpf_object__close(programs->object);
+	free(programs->links.items);
+	*programs = (struct bpf_programs){ 0 };
+}

@@ -1,0 +1,39 @@
+/* One BPF object: loading it, attaching its programs, and reading its maps. */
+#pragma once
+
+#include <bpf/libbpf.h>
+
+#include "base/cursor.h"
+#include "base/error.h"
+#include "bpf/tasks.h"
+
+/* All zeroes has nothing loaded. */
+struct bpf_programs {
+	struct bpf_object *object;
+	ARRAY(struct bpf_link *) links;
+	volatile struct tasks_control *control;
+};
+
+/* Replaces an object that failed to load. */
+int bpf_programs_open(struct bpf_programs *programs, struct cursor image,
+		      bool (*is_needed)(const void *context, const char *name),
+		      const void *context);
+void bpf_programs_size_map(const struct bpf_programs *programs, const char *name, size_t entries);
+int bpf_programs_load(struct bpf_programs *programs, const void *settings, size_t size);
+/* All that need no perf event. */
+int bpf_programs_attach(struct bpf_programs *programs);
+/* Takes the descriptor, or its error. */
+int bpf_programs_attach_to(struct bpf_programs *programs, const char *name, int event_fd,
+			   uint64_t cookie);
+/* Says why loading or attaching failed, and what would help. */
+int bpf_programs_explain(int result, const char *action, struct error *error);
+
+int bpf_programs_map(const struct bpf_programs *programs, const char *name);
+/* Visits the entries of a hash map. One that the visitor returns true for is removed. */
+void bpf_programs_each(const struct bpf_programs *programs, const char *name,
+		       bool (*visit)(void *context, const void *key, const void *value),
+		       void *context);
+/* How often the kernel did not run one, because it was running on that CPU already. */
+uint64_t bpf_programs_skipped_runs(const struct bpf_programs *programs);
+void bpf_programs_detach(struct bpf_programs *programs);
+void bpf_programs_free(struct bpf_programs *programs);

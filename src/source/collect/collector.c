@@ -1,0 +1,382 @@
+#include "source/collect/collector.h"
+
+#include <sched.h>
+
+#include "base/duration.h"
+#include "event/clock.h"
+#include "source/collect/module.h"
+#include "source/collect/programs.h"
+#include "source/perf/sampler.h"
+#include "source/ring_losses.h"
+
+#define POLL_NS (20 * NS_PER_MS)
+#define BIT(module) (1U << (module))
+
+enum {
+	DRAIN_RECORDS = 16384,
+	SAMPLE_UNIT_BYTES = 256,
+	SMALLEST_SAMPLE_RING_BYTES = 128 << 10,
+	LARGEST_SAMPLE_RING_BYTES = 1 << 30
+};
+
+static const struct module_type *const types[] = { &cpu_util_module, &nettrack_module,
+						   &block_io_module, &perfcounter_module };
+
+struct collector {
+	struct collector_options options;
+	uint32_t modules; /* those that are on */
+	struct event_sink sink;
+	struct tasks_options task_options;
+	struct task_records records;
+	struct ring_losses losses;
+	struct bpf_programs programs;
+	struct ring_buffer *ring;
+	size_t budget;
+	struct perf_specs sampled;
+	struct sampler *sampler;
+	struct polled polled[COUNT_OF(types)];
+	uint64_t tick_ns[COUNT_OF(types)]; /* the latest at which each was due */
+	bool is_running;
+};
+
+static int drop(struct collector *collector, uint32_t modules, int result, struct error *error)
+{
+	const struct error cause = *error;
+	struct buffer names = { 0 };
+
+	for (unsigned module = 0; module < MODULE_COUNT; module++)
+		if (modules & collector->modules & BIT(module))
+			buffer_printf(&names, "%s%s", names.size ? ", " : "", module_names[module]);
+	collector->modules &= ~modules;
+	error_set(error, -result, "cannot run %s: %s", buffer_string(&names), cause.text);
+	buffer_free(&names);
+	if (collector->options.needs_all || !collector->modules)
+		return result;
+	notice("%s", error->text);
+	return 0;
+}
+
+static pid_t scope_process(const struct collector *collector)
+{
+	const struct pid_list *threads = collector->options.scope.threads;
+
+	return threads && threads->pids.count ? threads->pids.items[0] : 0;
+}
+
+/* With pids alone, the profiler follows those processes itself. */
+static bool profiler_needs_filter(const struct collector *collector)
+{
+	const struct collect_config *config = collector->options.config;
+
+	return collect_config_names(config, MODULE_PROFILER)->names.count ||
+	       (scope_process(collector) && collect_is_filtered(config, MODULE_PROFILER));
+}
+
+static uint32_t modules_of_bpf(const struct collector *collector)
+{
+	return collector->modules & ~BIT(MODULE_COUNTERS) &
+	       ~(profiler_needs_filter(collector) ? 0 : BIT(MODULE_PROFILER));
+}
+
+static int take_record(void *context, void *data, size_t size)
+{
+	struct collector *collector = context;
+	const struct tasks_head *head = data;
+	struct tasks_life life;
+
+	if (head->kind == TASKS_LOSS) {
+		ring_losses_tell(&collector->losses, data);
+	} else if (head->kind != TASKS_OFF_CPU && collector->options.skips_lives) {
+		life = *(const struct tasks_life *)data;
+		life.head.kind = TASKS_NAME;
+		task_records_write(&collector->records, &life, sizeof(life));
+	} else {
+		task_records_write(&collector->records, data, size);
+	}
+	collector->losses.latest_ns =
+		MAX(collector->losses.latest_ns, MAX(head->start_ns, head->end_ns));
+	return --collector->budget ? 0 : -EAGAIN;
+}
+
+static int load(struct collector *collector, uint32_t modules)
+{
+	const int result = collect_programs_load(&collector->programs, collector->options.config,
+						 modules, scope_process(collector));
+
+	return result < 0 ? result : bpf_programs_attach(&collector->programs);
+}
+
+/* If the kernel refuses them together, each is tried alone to find which it refuses. */
+static int start_programs(struct collector *collector, struct error *error)
+{
+	int result = load(collector, modules_of_bpf(collector)), alone;
+
+	for (unsigned module = 0; result < 0 && result != -EPERM && module < MODULE_COUNT; module++)
+		if ((modules_of_bpf(collector) & BIT(module)) &&
+		    (alone = load(collector, BIT(module))) < 0 &&
+		    drop(collector, BIT(module), bpf_programs_explain(alone, "BPF failed", error),
+			 error) < 0)
+			return alone;
+	if (result < 0 && result != -EPERM && modules_of_bpf(collector))
+		result = load(collector, modules_of_bpf(collector));
+	if (result == 0 &&
+	    !(collector->ring = ring_buffer__new(bpf_programs_map(&collector->programs, "records"),
+						 take_record, collector, NULL)))
+		result = -errno;
+	if (result == 0)
+		return 0;
+	bpf_programs_free(&collector->programs);
+	return modules_of_bpf(collector)
+		       ? drop(collector, modules_of_bpf(collector),
+			      bpf_programs_explain(result, "BPF failed", error), error)
+		       : 0;
+}
+
+static int start_profiler(struct collector *collector, struct error *error)
+{
+	const struct collect_config *config = collector->options.config;
+	const struct module_config *own = &config->modules[MODULE_PROFILER];
+	struct counter_scope scope = collector->options.scope;
+	struct pid_list threads = { 0 };
+	struct sampler_options options = { &collector->sampled,
+					   own->frequency,
+					   .clock = CLOCK_MONOTONIC,
+					   .stacks = STACKS_DWARF,
+					   .stack_bytes = SAMPLER_STACK_LIMIT,
+					   .ring_bytes = SMALLEST_SAMPLE_RING_BYTES,
+					   .skips_kernel_frames = !config->profiler.kernel_samples,
+					   .skips_user_frames = !config->profiler.user_samples,
+					   .skips_debug_files = !config->profiler.debug_syms,
+					   .skips_proc_files = !config->profiler.map_files,
+					   .reads_jit_maps = config->profiler.perf_map };
+
+	while (options.ring_bytes <
+	       MIN(own->ringbuf * SAMPLE_UNIT_BYTES, LARGEST_SAMPLE_RING_BYTES))
+		options.ring_bytes *= 2;
+	if (profiler_needs_filter(collector)) {
+		options.filter_fd = bpf_program__fd(
+			bpf_object__find_program_by_name(collector->programs.object, "on_sample"));
+	} else if (own->pids.pids.count) {
+		ARRAY_EACH(pid, own->pids.pids)
+			proc_list_tasks(*pid, &threads);
+		scope = (struct counter_scope){ &threads, true };
+	}
+	perf_specs_add(&collector->sampled, "cpu-clock", error);
+	collector->sampled.events.items[0].attributes.exclude_idle = true;
+
+	const int result =
+		sampler_start(&options, scope, collector->sink.writer, &collector->sampler, error);
+
+	free(threads.pids.items);
+	if (result == 0)
+		return 0;
+	sampler_destroy(collector->sampler);
+	collector->sampler = NULL;
+	return drop(collector, BIT(MODULE_PROFILER), result, error);
+}
+
+static int start_polled(struct collector *collector, size_t index, struct error *error)
+{
+	const struct module_type *type = types[index];
+	struct polled *module = &collector->polled[index];
+
+	*module = (struct polled){ collector->options.config,
+				   &collector->programs,
+				   collector->options.scope,
+				   { collector->sink.writer, module_names[type->id] },
+				   .clock_offset_ns = collector->records.clock_offset_ns };
+
+	const int result = type->start(module, error);
+
+	return result < 0 ? drop(collector, BIT(type->id), result, error) : 0;
+}
+
+/* A thread is first seen at a context switch, so weft causes one on each CPU. */
+static void visit_cpus(void)
+{
+	cpu_set_t own, one;
+
+	if (sched_getaffinity(0, sizeof(own), &own) < 0)
+		return;
+	for (size_t cpu = 0; cpu < CPU_SETSIZE; cpu++) {
+		CPU_ZERO(&one);
+		CPU_SET(cpu, &one);
+		if (CPU_ISSET(cpu, &own))
+			sched_setaffinity(0, sizeof(one), &one);
+	}
+	sched_setaffinity(0, sizeof(own), &own);
+}
+
+static void warn_of_config(const struct collect_config *config)
+{
+	struct proc_task task;
+
+	ARRAY_EACH(user, config->users)
+		notice("applications are not supported yet, so the [[user]] of %s is left out",
+		       user->socket);
+	for (unsigned module = 0; module < MODULE_COUNT; module++)
+		ARRAY_EACH(pid, config->modules[module].pids.pids)
+			if (proc_task_read(*pid, &task) < 0 || task.pid != *pid)
+				notice("%s: there is no process %d", module_names[module], *pid);
+}
+
+static void begin(struct collector *collector)
+{
+	const uint64_t now_ns = clock_now_ns();
+	struct buffer names = { 0 };
+
+	for (unsigned module = 0; module < MODULE_COUNT; module++)
+		if (collector->modules & BIT(module))
+			buffer_printf(&names, "%s%s", names.size ? "," : "", module_names[module]);
+	store_writer_property(collector->sink.writer, "collect.modules", "%s",
+			      buffer_string(&names));
+	buffer_free(&names);
+	for (size_t i = 0; i < COUNT_OF(types); i++)
+		collector->polled[i].read_ns = collector->tick_ns[i] = now_ns;
+	collector->losses.latest_ns = now_ns - (uint64_t)collector->records.clock_offset_ns;
+	if (collector->programs.control)
+		collector->programs.control->start_ns = collector->losses.latest_ns;
+	if ((collector->modules & (BIT(MODULE_CPU) | BIT(MODULE_SCHED))) &&
+	    !collector->options.scope.waits_for_exec)
+		visit_cpus();
+	collector->is_running = true;
+}
+
+int collector_start(const struct collector_options *options, struct store_writer *writer,
+		    struct collector **out, struct error *error)
+{
+	struct collector *collector = *out = memory_zeroed(1, sizeof(*collector));
+	int result = 0;
+
+	collector->options = *options;
+	collector->sink.writer = writer;
+	task_records_init(&collector->records, &collector->task_options, &collector->sink);
+	collector->losses =
+		(struct ring_losses){ &collector->records, (uint32_t)scope_process(collector) };
+	for (unsigned module = 0; module < MODULE_COUNT; module++)
+		collector->modules |= options->config->modules[module].is_on ? BIT(module) : 0;
+	warn_of_config(options->config);
+	if (!collector->modules)
+		return error_set(
+			error, EINVAL,
+			"the configuration turns no module on (see `weft collect --print-config`)");
+	if (modules_of_bpf(collector) && (result = start_programs(collector, error)) == 0 &&
+	    collector->ring)
+		collect_programs_select(&collector->programs, options->config,
+					scope_process(collector),
+					collector->modules & BIT(MODULE_TRACKER) ? writer : NULL);
+	if (result == 0 && (collector->modules & BIT(MODULE_PROFILER)))
+		result = start_profiler(collector, error);
+	for (size_t i = 0; result == 0 && i < COUNT_OF(types); i++)
+		if (collector->modules & BIT(types[i]->id))
+			result = start_polled(collector, i, error);
+	if (result == 0)
+		begin(collector);
+	return result;
+}
+
+/* Returns whether more is likely to be waiting. */
+static bool drain_records(struct collector *collector)
+{
+	struct tasks_loss loss = ring_losses_now(&collector->losses, &collector->programs);
+
+	collector->budget = DRAIN_RECORDS;
+	ring_buffer__consume(collector->ring);
+	if (!collector->budget)
+		return true;
+	take_record(collector, &loss, sizeof(loss));
+	return false;
+}
+
+static uint64_t interval_of(const struct collector *collector, enum collect_module module)
+{
+	const struct collect_config *config = collector->options.config;
+	const bool has_peers = module == MODULE_NET && (config->net.scopes >> NET_PEER & 1);
+
+	return NS_PER_S /
+	       MAX(config->modules[module].frequency, has_peers ? config->net.peer_frequency : 0);
+}
+
+/* Returns when the next is due. */
+static uint64_t read_modules(struct collector *collector, bool is_last)
+{
+	uint64_t due_ns = UINT64_MAX;
+
+	for (size_t i = 0; i < COUNT_OF(types); i++) {
+		struct polled *module = &collector->polled[i];
+		const uint64_t interval_ns = interval_of(collector, types[i]->id);
+
+		if (!(collector->modules & BIT(types[i]->id)))
+			continue;
+		if (types[i]->drain)
+			types[i]->drain(module);
+
+		const uint64_t now_ns = clock_now_ns();
+
+		if (is_last || now_ns >= collector->tick_ns[i] + interval_ns) {
+			types[i]->read(module, now_ns, is_last);
+			module->read_ns = now_ns;
+			collector->tick_ns[i] =
+				now_ns - (now_ns - collector->tick_ns[i]) % interval_ns;
+		}
+		due_ns = MIN(due_ns, collector->tick_ns[i] + interval_ns);
+	}
+	return due_ns;
+}
+
+uint64_t collector_step(struct collector *collector, uint64_t now_ns)
+{
+	const uint64_t due_ns = read_modules(collector, false);
+	const bool has_records = collector->ring && drain_records(collector),
+		   has_samples = collector->sampler && sampler_drain(collector->sampler);
+
+	return has_records || has_samples ? now_ns : MIN(due_ns, now_ns + POLL_NS);
+}
+
+static bool write_unfinished(void *context, const void *key, const void *value)
+{
+	struct collector *collector = context;
+	struct collect_wait wait = *(const struct collect_wait *)value;
+
+	(void)key;
+	wait.off_cpu.head.end_ns = collector->losses.latest_ns;
+	if (wait.off_cpu.head.start_ns && !wait.off_cpu.head.flags) {
+		wait.off_cpu.head.flags = TASKS_UNFINISHED;
+		task_records_write(&collector->records, &wait, sizeof(wait));
+	}
+	return false;
+}
+
+void collector_stop(struct collector *collector)
+{
+	if (!collector || !collector->is_running)
+		return;
+	collector->is_running = false;
+	read_modules(collector, true);
+	bpf_programs_detach(&collector->programs);
+	sampler_stop(collector->sampler);
+	if (!collector->ring)
+		return;
+	while (drain_records(collector))
+		continue;
+	bpf_programs_each(&collector->programs, "waits", write_unfinished, collector);
+	ring_losses_tell_skipped(&collector->losses, &collector->programs);
+}
+
+void collector_destroy(struct collector *collector)
+{
+	if (!collector)
+		return;
+	sampler_destroy(collector->sampler);
+	for (size_t i = 0; i < COUNT_OF(types); i++) {
+		if (collector->polled[i].state)
+			types[i]->destroy(&collector->polled[i]);
+		free(collector->polled[i].state);
+		series_free(&collector->polled[i].series);
+	}
+	ring_buffer__free(collector->ring);
+	bpf_programs_free(&collector->programs);
+	task_records_free(&collector->records);
+	perf_specs_free(&collector->sampled);
+	free(collector);
+}

@@ -1,0 +1,104 @@
+/* Each thread's time on the CPU, and inside syscalls, as a share of each interval. */
+#include "source/collect/module.h"
+#include "source/task_names.h"
+
+struct thread {
+	uint64_t base_ns, cpu_ns, kernel_ns; /* the last two have been told */
+	uint64_t told_ns;
+	bool was_busy;
+};
+
+struct cpu_util {
+	struct map threads;
+	struct polled *module;
+	uint64_t now_ns;
+};
+
+static int start(struct polled *module, struct error *error)
+{
+	(void)error;
+	module->state =
+		memory_copy(&(struct cpu_util){ .module = module }, sizeof(struct cpu_util));
+	return 0;
+}
+
+static void put_shares(struct polled *module, uint32_t tid, uint64_t time_ns, double cpu,
+		       double kernel)
+{
+	const struct series_owner owner = { "thread", tid, "" };
+
+	series_put(&module->series, owner, time_ns,
+		   (struct series_point){ "cpu_time", "%", "level", 100 * cpu });
+	series_put(&module->series, owner, time_ns,
+		   (struct series_point){ "kernel_time", "%", "level", 100 * kernel });
+}
+
+/* A running thread's time is an estimate, and what was too much or too little goes to the next
+ * interval. */
+static uint64_t take(uint64_t *told_ns, uint64_t total_ns, uint64_t since_ns, uint64_t now_ns,
+		     uint64_t most_ns)
+{
+	total_ns += since_ns && since_ns < now_ns ? now_ns - since_ns : 0;
+
+	const uint64_t taken_ns = MIN(total_ns - MIN(total_ns, *told_ns), most_ns);
+
+	*told_ns += taken_ns;
+	return taken_ns;
+}
+
+static bool visit(void *context, const void *key, const void *value)
+{
+	struct cpu_util *state = context;
+	struct polled *module = state->module;
+	const struct collect_usage *usage = value;
+	const uint64_t id = *(const uint32_t *)key,
+		       span_ns = MAX(state->now_ns - module->read_ns, 1);
+	const uint64_t kernel_now_ns = state->now_ns - (uint64_t)module->clock_offset_ns;
+	struct thread *thread = map_get(&state->threads, id);
+	char name[TASKS_NAME_BYTES + 1] = { 0 };
+
+	if (!thread)
+		map_put(&state->threads, id, thread = memory_zeroed(1, sizeof(*thread)));
+	if (thread->base_ns != usage->base_ns)
+		*thread = (struct thread){ usage->base_ns };
+
+	const uint64_t cpu_ns =
+		take(&thread->cpu_ns, usage->runtime_ns, usage->running_ns, kernel_now_ns, span_ns);
+	const uint64_t kernel_ns = take(&thread->kernel_ns, usage->kernel_ns, usage->in_kernel_ns,
+					kernel_now_ns, cpu_ns);
+
+	if (cpu_ns) {
+		memcpy(name, usage->name, TASKS_NAME_BYTES);
+		store_writer_task(module->series.writer,
+				  &(struct task){ usage->tid, usage->pid, 0, name });
+		task_names_complete(module->series.writer, usage->tid);
+	}
+	if (cpu_ns && thread->told_ns != module->read_ns)
+		put_shares(module, usage->tid, module->read_ns, 0, 0);
+	if (cpu_ns || thread->was_busy) {
+		put_shares(module, usage->tid, state->now_ns, (double)cpu_ns / (double)span_ns,
+			   (double)kernel_ns / (double)span_ns);
+		thread->told_ns = state->now_ns;
+	}
+	thread->was_busy = cpu_ns;
+	if (!usage->has_ended || cpu_ns)
+		return false;
+	free(map_remove(&state->threads, id));
+	return true;
+}
+
+static void read_all(struct polled *module, uint64_t now_ns, bool is_last)
+{
+	struct cpu_util *state = module->state;
+
+	(void)is_last;
+	state->now_ns = now_ns;
+	bpf_programs_each(module->programs, "usages", visit, state);
+}
+
+static void destroy(struct polled *module)
+{
+	map_free(&((struct cpu_util *)module->state)->threads, free);
+}
+
+const struct module_type cpu_util_module = { MODULE_CPU, start, read_all, NULL, destroy };

@@ -1,0 +1,31 @@
+/* A module of the collector whose counters are read at a steady rate. */
+#pragma once
+
+#include "select/collect_config.h"
+#include "source/bpf_programs.h"
+#include "source/perf/counters.h"
+#include "source/series.h"
+
+/* What it is given, and keeps. */
+struct polled {
+	struct collect_config *config;
+	const struct bpf_programs *programs;
+	struct counter_scope scope;
+	struct series_writer series;
+	uint64_t read_ns;	 /* when it was last read, or else started */
+	int64_t clock_offset_ns; /* from the kernel's clock */
+	void *state;
+};
+
+struct module_type {
+	enum collect_module id;
+	/* It sets the state, which is freed after it is destroyed. */
+	int (*start)(struct polled *module, struct error *error);
+	void (*read)(struct polled *module, uint64_t now_ns, bool is_last);
+	/* Takes what waits in a ring. It may be NULL. */
+	void (*drain)(struct polled *module);
+	void (*destroy)(struct polled *module);
+};
+
+extern const struct module_type cpu_util_module, nettrack_module, block_io_module,
+	perfcounter_module;

@@ -1,0 +1,18 @@
+/* The collector's BPF programs, set up for a configuration. */
+#pragma once
+
+#include "select/collect_config.h"
+#include "source/bpf_programs.h"
+#include "store/writer.h"
+
+/* Whether the module takes only some processes, by pid or by name. */
+bool collect_is_filtered(const struct collect_config *config, enum collect_module module);
+
+/* `modules` has a bit for each. With a scope, only one process and its new children count. */
+int collect_programs_load(struct bpf_programs *programs, const struct collect_config *config,
+			  uint32_t modules, bool has_scope);
+/* Marks the processes that run already. With a writer, tells it of the tasks that the tracker
+ * takes. */
+void collect_programs_select(const struct bpf_programs *programs,
+			     const struct collect_config *config, pid_t scope,
+			     struct store_writer *writer);

@@ -1,0 +1,279 @@
+#include "source/perf/sampler.h"
+
+#include <asm/perf_regs.h>
+#include <inttypes.h>
+#include <sys/ioctl.h>
+
+#include "base/duration.h"
+#include "base/file.h"
+#include "event/clock.h"
+#include "kernel/perf_counts.h"
+#include "source/perf/events.h"
+
+/* How long after its time a record may still be on its way into a ring. */
+#define SETTLING_NS NS_PER_MS
+#define SEGMENT_REGISTERS (UINT64_C(0x3f) << PERF_REG_X86_CS)
+#define REGISTERS (((UINT64_C(1) << PERF_REG_X86_64_MAX) - 1) & ~SEGMENT_REGISTERS)
+#define READ_FORMAT (PERF_FORMAT_ID | PERF_FORMAT_LOST)
+
+enum {
+	DRAIN_RECORDS = 1024,
+	MAPS_TIMEOUT_MS = 500
+};
+
+struct sampler {
+	struct sampler_options options;
+	struct perf_session session;
+	struct perf_events events;
+	ARRAY(struct counters) counters; /* of each kind */
+	struct counter_rings rings;
+	int64_t namespace_offset_ns;
+	bool is_running;
+};
+
+static void ask_for_stacks(struct perf_event_attr *attributes,
+			   const struct sampler_options *options)
+{
+	const enum tasks_stacks user = options->skips_user_frames ? STACKS_NONE : options->stacks;
+
+	if (options->stacks != STACKS_NONE)
+		attributes->sample_type |= PERF_SAMPLE_CALLCHAIN;
+	attributes->exclude_callchain_kernel = options->skips_kernel_frames;
+	attributes->exclude_callchain_user = user == STACKS_DWARF || options->skips_user_frames;
+	if (user == STACKS_DWARF) {
+		attributes->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+		attributes->sample_regs_user = REGISTERS;
+		attributes->sample_stack_user = options->stack_bytes & ~7U;
+	}
+}
+
+/* Only the first tells of mappings and tasks. */
+static void complete(struct perf_event_attr *attributes, const struct sampler_options *options,
+		     bool is_first, bool is_off_cpu)
+{
+	const bool counts_each =
+		is_off_cpu || (attributes->type == PERF_TYPE_TRACEPOINT && !options->period);
+
+	attributes->sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
+				  PERF_SAMPLE_TIME | PERF_SAMPLE_CPU;
+	attributes->freq = !counts_each && !options->period;
+	attributes->sample_period = counts_each	      ? 1
+				    : options->period ? options->period
+						      : options->frequency;
+	/* With a fixed period, asking for it would make a software event fire each time. */
+	if (attributes->freq)
+		attributes->sample_type |= PERF_SAMPLE_PERIOD;
+	attributes->read_format = READ_FORMAT;
+	attributes->sample_id_all = attributes->use_clockid = true;
+	attributes->clockid = options->clock;
+	attributes->mmap = attributes->mmap2 = attributes->comm = attributes->comm_exec =
+		attributes->task = is_first;
+	attributes->context_switch = is_off_cpu;
+	if (options->branch_filter && !is_off_cpu) {
+		attributes->sample_type |= PERF_SAMPLE_BRANCH_STACK;
+		attributes->branch_sample_type = options->branch_filter;
+	}
+	ask_for_stacks(attributes, options);
+}
+
+static int open_kind(struct sampler *sampler, const struct perf_spec *spec,
+		     struct counter_scope scope, enum perf_role role)
+{
+	struct perf_kind *kind =
+		memory_copy(&(struct perf_kind){ spec->attributes, string_copy(spec->name), role },
+			    sizeof(*kind));
+	const struct counters *leaders = NULL;
+	struct counters counters = { 0 };
+
+	for (size_t i = sampler->counters.count; spec->follows && !leaders && i-- > 0;)
+		leaders = sampler->options.specs->events.items[i].follows
+				  ? NULL
+				  : &sampler->counters.items[i];
+
+	int result = counters_open(&counters, spec->attributes, scope, true, leaders);
+
+	ARRAY_PUSH(sampler->session.kinds, kind);
+	ARRAY_PUSH(sampler->counters, counters);
+	ARRAY_EACH(counter, counters.opened) {
+		uint64_t id;
+
+		if (ioctl(counter->fd, PERF_EVENT_IOC_ID, &id) < 0 ||
+		    (sampler->options.filter_fd &&
+		     ioctl(counter->fd, PERF_EVENT_IOC_SET_BPF, sampler->options.filter_fd) < 0))
+			return -errno;
+		map_put(&sampler->session.kinds_by_id, id, kind);
+	}
+	return result < 0
+		       ? result
+		       : counter_rings_add(&sampler->rings, &counters, sampler->options.ring_bytes);
+}
+
+static int add_kind(struct sampler *sampler, struct perf_spec *spec, struct counter_scope scope,
+		    enum perf_role role, struct error *error)
+{
+	const bool had_levels = spec->has_levels;
+
+	complete(&spec->attributes, &sampler->options, !sampler->session.kinds.count,
+		 role == ROLE_OFF_CPU);
+	if (sampler->options.is_verbose)
+		perf_spec_print(spec);
+
+	int result = perf_spec_settle(spec, !scope.threads, error);
+
+	if (result == 0 && spec->has_levels && !had_levels)
+		notice("sampling only outside the kernel, which is all that this user may (see "
+		       "kernel.perf_event_paranoid)");
+	if (result == 0 && (result = open_kind(sampler, spec, scope, role)) < 0)
+		error_system(error, -result, "cannot sample %s", spec->name);
+	return result;
+}
+
+static void limit_frequency(struct sampler_options *options)
+{
+	struct buffer text = { 0 };
+	const uint64_t most = file_load(&text, "/proc/sys/kernel/perf_event_max_sample_rate") == 0
+				      ? strtoull(buffer_string(&text), NULL, 10)
+				      : UINT64_MAX;
+
+	if (options->frequency > most)
+		notice("sampling at %" PRIu64 " Hz, which is kernel.perf_event_max_sample_rate",
+		       most);
+	options->frequency = MIN(options->frequency, most);
+	buffer_free(&text);
+}
+
+int sampler_start(const struct sampler_options *options, struct counter_scope scope,
+		  struct store_writer *writer, struct sampler **out, struct error *error)
+{
+	struct sampler *sampler = *out = memory_zeroed(1, sizeof(*sampler));
+	char name[] = "off-cpu";
+	struct perf_spec switches = { name,
+				      { .type = PERF_TYPE_SOFTWARE,
+					.config = PERF_COUNT_SW_CONTEXT_SWITCHES },
+				      .has_levels = true };
+	struct proc_task task;
+	int result = 0;
+
+	sampler->options = *options;
+	limit_frequency(&sampler->options);
+	sampler->namespace_offset_ns =
+		options->clock == CLOCK_MONOTONIC || options->clock == CLOCK_MONOTONIC_RAW
+			? clock_namespace_offset_ns(0)
+			: 0;
+	sampler->session.space_options =
+		(struct address_spaces_options){ true,
+						 MAPS_TIMEOUT_MS * NS_PER_MS,
+						 true,
+						 .finds_inlined = !options->skips_debug_files,
+						 options->reads_jit_maps,
+						 options->skips_debug_files,
+						 options->skips_proc_files };
+	sampler->events =
+		(struct perf_events){ &sampler->session,
+				      writer,
+				      { writer,
+					address_spaces_create(&sampler->session.space_options) },
+				      .is_filtered = options->filter_fd };
+	sampler->is_running = true;
+	ARRAY_EACH(spec, options->specs->events)
+		if (result == 0)
+			result = add_kind(sampler, spec, scope, ROLE_SAMPLE, error);
+	if (result == 0 && options->off_cpu)
+		result = add_kind(sampler, &switches, scope, ROLE_OFF_CPU, error);
+	for (size_t i = 0; scope.threads && i < scope.threads->pids.count; i++)
+		if (proc_task_read(scope.threads->pids.items[i], &task) == 0)
+			address_spaces_adopt(sampler->events.stacks.spaces, (uint32_t)task.pid);
+	return result;
+}
+
+/* It follows the id, the address and the task in a sample. Other records end with it, a CPU and an
+ * id. */
+static uint64_t time_of(struct cursor record)
+{
+	const size_t word = sizeof(uint64_t), size = cursor_left(&record);
+	const bool is_sample = perf_record_header(&record).type == PERF_RECORD_SAMPLE;
+
+	cursor_take(&record, is_sample ? 3 * word : size - 4 * word);
+	return cursor_unsigned(&record, word);
+}
+
+/* Takes the rings in time order, since a sample needs the mappings that other CPUs told of. */
+static bool drain_until(struct sampler *sampler, uint64_t until_ns)
+{
+	for (size_t taken = 0; taken < DRAIN_RECORDS; taken++) {
+		struct perf_ring *earliest = NULL;
+		struct cursor record, first = { 0 };
+
+		ARRAY_EACH(ring, sampler->rings.mapped) {
+			if (perf_ring_peek(&ring->ring, &record) &&
+			    (!earliest || time_of(record) < time_of(first))) {
+				earliest = &ring->ring;
+				first = record;
+			}
+		}
+		if (!earliest ||
+		    time_of(first) + (uint64_t)sampler->events.clock_offset_ns > until_ns)
+			return false;
+		perf_events_take(&sampler->events, first);
+		perf_ring_drop(earliest, first);
+	}
+	return true;
+}
+
+/* The other clocks drift or are set, so the offset is measured each time. A long measurement is
+ * poor. */
+static uint64_t measure_clock(struct sampler *sampler)
+{
+	const uint64_t before_ns = clock_now_ns(), other_ns = clock_read_ns(sampler->options.clock),
+		       after_ns = clock_now_ns();
+
+	if (sampler->options.clock == CLOCK_MONOTONIC)
+		sampler->events.clock_offset_ns = sampler->namespace_offset_ns;
+	else if (after_ns - before_ns < 20 * NS_PER_US || !sampler->events.clock_offset_ns)
+		sampler->events.clock_offset_ns =
+			(int64_t)(before_ns / 2 + after_ns / 2 - other_ns) +
+			sampler->namespace_offset_ns;
+	return after_ns;
+}
+
+bool sampler_drain(struct sampler *sampler)
+{
+	return drain_until(sampler, measure_clock(sampler) - SETTLING_NS);
+}
+
+void sampler_stop(struct sampler *sampler)
+{
+	struct perf_counts counts;
+
+	if (!sampler || !sampler->is_running)
+		return;
+	ARRAY_EACH(counters, sampler->counters) {
+		ARRAY_EACH(counter, counters->opened) {
+			ioctl(counter->fd, PERF_EVENT_IOC_DISABLE, 0);
+			if (perf_counts_read(&counts, counter->fd, READ_FORMAT) == 0)
+				sampler->events.lost_in_total += counts.members[0].lost;
+		}
+	}
+
+	const uint64_t now_ns = measure_clock(sampler);
+
+	while (drain_until(sampler, UINT64_MAX))
+		continue;
+	sampler->events.latest_ns = MAX(sampler->events.latest_ns, now_ns);
+	perf_events_finish(&sampler->events);
+	sampler->is_running = false;
+}
+
+void sampler_destroy(struct sampler *sampler)
+{
+	if (!sampler)
+		return;
+	sampler_stop(sampler);
+	counter_rings_free(&sampler->rings);
+	ARRAY_EACH(counters, sampler->counters)
+		counters_close(counters);
+	free(sampler->counters.items);
+	address_spaces_destroy(sampler->events.stacks.spaces);
+	perf_session_free(&sampler->session);
+	free(sampler);
+}

@@ -1,0 +1,21 @@
+/* Names the tasks that were there before a source began to listen. */
+#pragma once
+
+#include "kernel/proc.h"
+#include "store/writer.h"
+
+/* Tells the writer of the task and of its process, from /proc, unless it knows their names. */
+static inline void task_names_complete(struct store_writer *writer, uint32_t tid)
+{
+	for (int i = 0; i < 2; i++) {
+		const struct task *known =
+			map_get(&store_writer_catalog(writer)->tasks_by_tid, tid);
+		struct proc_task task = { known ? (pid_t)known->pid : (pid_t)tid };
+
+		if ((!known || !known->name[0]) && proc_task_read((pid_t)tid, &task) == 0)
+			store_writer_task(writer,
+					  &(struct task){ tid, (uint32_t)task.pid,
+							  (uint32_t)task.parent_pid, task.name });
+		tid = known ? known->pid : (uint32_t)task.pid;
+	}
+}

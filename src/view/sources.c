@@ -1,0 +1,277 @@
+/* The end of a report: a summary of each source that the table of functions does not cover. */
+#include <inttypes.h>
+#include <xxhash.h>
+
+#include "base/duration.h"
+#include "base/text.h"
+#include "event/stack.h"
+#include "store/event_walk.h"
+#include "view/views.h"
+
+struct series {
+	char *source, *owner, *name, *unit;
+	bool is_level, is_total;
+	uint64_t count, first_ns, last_ns;
+	double sum, area, most, last;
+};
+
+struct branch {
+	struct stack_frame from, to;
+	uint64_t count, mispredicted;
+};
+
+struct summary {
+	struct reading *reading;
+	struct map series_by_key, branches_by_key;
+	ARRAY(struct series *) series;
+	ARRAY(struct branch *) branches;
+	uint64_t counts[EVENT_CLASS_LIMIT], exits, blocked_ns, runnable_ns;
+};
+
+static char *escaped(struct value text)
+{
+	struct buffer out = { 0 };
+
+	text_escape(&out, text.text, text.number);
+	return buffer_string(&out);
+}
+
+static struct series *new_series(const struct task *task, const struct event *event)
+{
+	const char *name = event->schema->name, *colon = strchr(name, ':');
+	char *group = escaped(event->values[COUNTER_GROUP]), *task_name = text_escaped(task->name),
+	     *kind = escaped(event->values[COUNTER_KIND]);
+	const struct series series = {
+		escaped((struct value){ colon ? (size_t)(colon - name) : 0, name }),
+		task->tid ? string_format("%s/%" PRIu32 "%s%s", task_name, task->tid,
+					  group[0] ? " " : "", group)
+			  : string_copy(group),
+		text_escaped(colon ? colon + 1 : name),
+		escaped(event->values[COUNTER_UNIT]),
+		strcmp(kind, "level") == 0,
+		strcmp(kind, "total") == 0,
+		0,
+		event->time_ns,
+		event->time_ns
+	};
+
+	free(group);
+	free(task_name);
+	free(kind);
+	return memory_copy(&series, sizeof(series));
+}
+
+static void add_counter(struct summary *summary, const struct task *task, const struct event *event)
+{
+	const struct value *values = event->values;
+	const uint64_t ids[] = { event->schema->id, task->tid, values[COUNTER_INSTANCE].number };
+	const uint64_t key =
+		XXH3_64bits_withSeed(values[COUNTER_GROUP].text, values[COUNTER_GROUP].number,
+				     XXH3_64bits(ids, sizeof(ids)));
+	const double value = (double)(int64_t)values[COUNTER_VALUE].number / 1000;
+	struct series *series = map_get(&summary->series_by_key, key);
+
+	if (!series) {
+		map_put(&summary->series_by_key, key, series = new_series(task, event));
+		ARRAY_PUSH(summary->series, series);
+	}
+	series->count++;
+	series->sum += value;
+	series->area += value * (double)(event->time_ns - MIN(series->last_ns, event->time_ns));
+	series->most = MAX(series->most, value);
+	series->last = value;
+	series->last_ns = event->time_ns;
+}
+
+static void add_branches(struct summary *summary, const struct event *event)
+{
+	const struct catalog *catalog = summary->reading->labels.catalog;
+	struct cursor stack = stack_of(event);
+	struct stack_frame from, to;
+
+	for (unsigned i = 0;
+	     stack_next_frame(&stack, catalog, &from) && stack_next_frame(&stack, catalog, &to);
+	     i++) {
+		const uint64_t ends[] = { from.function, from.offset, to.function, to.offset },
+			       key = XXH3_64bits(ends, sizeof(ends));
+		struct branch *branch = map_get(&summary->branches_by_key, key);
+
+		if (!branch) {
+			map_put(&summary->branches_by_key, key,
+				branch =
+					memory_copy(&(struct branch){ from, to }, sizeof(*branch)));
+			ARRAY_PUSH(summary->branches, branch);
+		}
+		branch->count++;
+		branch->mispredicted += event->values[0].number >> i % 64 & 1;
+	}
+}
+
+static void visit(void *context, const struct task *task, const struct event *event)
+{
+	struct summary *summary = context;
+
+	summary->counts[event->schema->class % EVENT_CLASS_LIMIT] += !event_is_wait_for_weft(event);
+	summary->exits += strcmp(event->schema->name, schema_task_exit.name) == 0;
+	if (event_is(event, &schema_counter)) {
+		add_counter(summary, task, event);
+	} else if (event_is(event, &schema_branches)) {
+		add_branches(summary, event);
+	} else if (event_is(event, &schema_schedule) && !event_is_wait_for_weft(event)) {
+		const uint64_t woken_ns = event->values[SCHED_WOKEN_NS].number;
+		const uint64_t blocked_ns =
+			event->values[SCHED_STATE].number == SCHED_STATE_RUNNABLE ? 0
+			: woken_ns ? MIN(woken_ns, event->duration_ns)
+				   : event->duration_ns;
+
+		summary->blocked_ns += blocked_ns;
+		summary->runnable_ns += event->duration_ns - blocked_ns;
+	}
+}
+
+static int by_names(const void *left, const void *right)
+{
+	const struct series *a = *(struct series *const *)left, *b = *(struct series *const *)right;
+	const int order = strcmp(a->source, b->source) ? strcmp(a->source, b->source)
+						       : strverscmp(a->owner, b->owner);
+
+	return order ? order : strverscmp(a->name, b->name);
+}
+
+/* A level is of the interval before it. A latency has points only where there were requests. */
+static void put_series(struct buffer *out, const struct series *series)
+{
+	const bool is_steady = series->is_level && series->last_ns > series->first_ns &&
+			       strcmp(series->unit, "us") != 0;
+
+	if (series->is_total)
+		buffer_printf(out, "  %14s  %14s", "", "");
+	else
+		buffer_printf(out, "  %14.2f  %14.2f",
+			      is_steady
+				      ? series->area / (double)(series->last_ns - series->first_ns)
+				      : series->sum / (double)series->count,
+			      series->most);
+	if (series->is_level)
+		buffer_printf(out, "  %14s", "");
+	else
+		buffer_printf(out, "  %14.0f", series->is_total ? series->last : series->sum);
+	buffer_printf(out, "  %-8s  %s: %s\n", series->unit, series->owner, series->name);
+}
+
+static void put_counters(const struct summary *summary, const char *source)
+{
+	struct buffer *out = &summary->reading->output->text;
+	bool has_titles = false;
+
+	buffer_printf(out, "\n# %s\n", source);
+	ARRAY_EACH(series, summary->series) {
+		if (strcmp((*series)->source, source) != 0 || (*series)->most <= 0)
+			continue;
+		if (!has_titles)
+			buffer_printf(out, "  %14s  %14s  %14s  %-8s  Counter\n", "Mean", "Max",
+				      "Total", "Unit");
+		has_titles = true;
+		put_series(out, *series);
+		output_step(summary->reading->output);
+	}
+	buffer_put_text(out, has_titles ? "" : "  nothing was counted\n");
+}
+
+static void put_source(const struct summary *summary, const char *source)
+{
+	const struct catalog *catalog = summary->reading->labels.catalog;
+	struct buffer *out = &summary->reading->output->text;
+	size_t processes = 0, threads = 0;
+
+	ARRAY_EACH(task, catalog->tasks) {
+		threads += (*task)->tid != 0;
+		processes += (*task)->tid && (*task)->tid == (*task)->pid;
+	}
+	if (strcmp(source, "thread_tracker") == 0)
+		buffer_printf(out,
+			      "\n# %s\n  %zu processes with %zu threads, of which %" PRIu64
+			      " ended\n",
+			      source, processes, threads, summary->exits);
+	else if (strcmp(source, "profiler") == 0)
+		buffer_printf(out, "\n# %s\n  %" PRIu64 " samples\n", source,
+			      summary->counts[EVENT_SAMPLE]);
+	else if (strcmp(source, "schedtrace") == 0)
+		buffer_printf(out,
+			      "\n# %s\n  %" PRIu64 " waits: %.3f s blocked, and %.3f s runnable\n",
+			      source, summary->counts[EVENT_SCHED],
+			      (double)summary->blocked_ns / (double)NS_PER_S,
+			      (double)summary->runnable_ns / (double)NS_PER_S);
+	else
+		put_counters(summary, source);
+	if (strcmp(source, "block_io") == 0 && summary->counts[EVENT_REQUEST])
+		buffer_printf(out, "  %" PRIu64 " requests on the timeline\n",
+			      summary->counts[EVENT_REQUEST]);
+}
+
+static int by_count(const void *left, const void *right)
+{
+	const struct branch *a = *(struct branch *const *)left, *b = *(struct branch *const *)right;
+
+	return a->count != b->count		      ? COMPARE(b->count, a->count)
+	       : a->from.function != b->from.function ? COMPARE(a->from.function, b->from.function)
+						      : COMPARE(a->from.offset, b->from.offset);
+}
+
+static void put_branches(struct summary *summary)
+{
+	struct reading *reading = summary->reading;
+
+	ARRAY_SORT(summary->branches, by_count);
+	if (summary->branches.count)
+		buffer_printf(&reading->output->text, "\n# branches\n  %10s  %12s  From -> To\n",
+			      "Count", "Mispredicted");
+	ARRAY_EACH(item, summary->branches) {
+		const struct branch *branch = *item;
+
+		buffer_printf(&reading->output->text,
+			      "  %10" PRIu64 "  %12" PRIu64 "  %s+0x%" PRIx64 " -> %s+0x%" PRIx64
+			      "\n",
+			      branch->count, branch->mispredicted,
+			      labels_function(&reading->labels, branch->from.function)->text,
+			      branch->from.offset,
+			      labels_function(&reading->labels, branch->to.function)->text,
+			      branch->to.offset);
+		output_step(reading->output);
+	}
+}
+
+static void free_series(void *pointer)
+{
+	struct series *series = pointer;
+
+	free(series->source);
+	free(series->owner);
+	free(series->name);
+	free(series->unit);
+	free(series);
+}
+
+void view_sources(struct reading *reading, const void *options)
+{
+	const char *modules = catalog_property(reading->labels.catalog, "collect.modules");
+	struct summary summary = { reading };
+	char *list = text_escaped(modules ? modules : ""), *rest = list;
+
+	(void)options;
+	event_walk(reading,
+		   modules ? EVENT_CLASSES_HIDEABLE & ~(1U << EVENT_SYSCALL)
+			   : 1U << EVENT_COUNTER | 1U << EVENT_BRANCHES,
+		   visit, &summary);
+	ARRAY_SORT(summary.series, by_names);
+	for (const char *source; modules && (source = strsep(&rest, ","));)
+		put_source(&summary, source);
+	if (!modules && summary.series.count)
+		put_counters(&summary, summary.series.items[0]->source);
+	put_branches(&summary);
+	map_free(&summary.series_by_key, free_series);
+	map_free(&summary.branches_by_key, free);
+	free(summary.series.items);
+	free(summary.branches.items);
+	free(list);
+}

@@ -380,7 +380,7 @@ custom_target(
 )
 
 cmocka = dependency('cmocka', required: false)
-foreach name : cmocka.found() ? ['base', 'demangle', 'nester', 'store'] : []
+foreach name : cmocka.found() ? ['base', 'demangle', 'nester', 'perf', 'store'] : []
   unit = executable(
     'test_' + name,
     'tests/unit/test_@0@.c'.format(name),

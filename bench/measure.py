@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import socket
 import statistics
 import subprocess
 import sys
@@ -77,3 +78,18 @@ def at_most(what: str, ours: float, theirs: float, unit: str, peer: str, limit: 
 
 def under(what: str, ours: float, unit: str, limit: float, beside: str = "") -> Row:
     return Row(what, f"{ours:.1f} {unit}", beside, "", f"≤ {limit:g} {unit}", ours <= limit)
+
+
+def start_redis(prefix: Command) -> tuple["subprocess.Popen[bytes]", str]:
+    """Returns the server and its port on loopback."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = str(probe.getsockname()[1])
+    server = subprocess.Popen(
+        [*prefix, "redis-server", "--bind", "127.0.0.1", "--port", port, "--save", ""],
+        stdout=subprocess.DEVNULL,
+    )
+    ping = ["redis-cli", "-p", port, "ping"]
+    while subprocess.run(ping, capture_output=True, check=False).returncode:
+        time.sleep(0.05)
+    return server, port

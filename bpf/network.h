@@ -110,7 +110,10 @@ static __always_inline struct net_counts *counts_in(void *table, const struct ne
 
 	if (counts)
 		return counts;
-	bpf_map_update_elem(table, key, &(struct net_counts){ 0 }, BPF_NOEXIST);
+	/* The process may be gone before the table is read. */
+	if (!bpf_map_update_elem(table, key, &(struct net_counts){ 0 }, BPF_NOEXIST))
+		tell_life(bpf_get_current_task_btf()->group_leader, TASKS_NAME, key->pid,
+			  bpf_ktime_get_ns());
 	counts = bpf_map_lookup_elem(table, key);
 	return counts ? counts : bpf_map_lookup_elem(table, &(struct net_key){ 0 });
 }

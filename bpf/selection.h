@@ -77,13 +77,24 @@ static __always_inline void add_bits(struct task_struct *task, __u64 bits)
 		count_lost(TASKS_FORK);
 }
 
+/* The stack has no room for it. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct name);
+} name_in_hand SEC(".maps");
+
 ROUTINE __u32 bits_of_name(__u64 address)
 {
-	struct name name = { 0 };
+	struct name *name = bpf_map_lookup_elem(&name_in_hand, &(__u32){ 0 });
 
-	bpf_probe_read_kernel_str(name.text, sizeof(name.text), (const char *)address);
+	if (!name)
+		return 0;
+	*name = (struct name){ 0 };
+	bpf_probe_read_kernel_str(name->text, sizeof(name->text), (const char *)address);
 
-	const __u32 *bits = bpf_map_lookup_elem(&names, &name);
+	const __u32 *bits = bpf_map_lookup_elem(&names, name);
 
 	return bits ? *bits : 0;
 }

@@ -73,12 +73,12 @@ struct tasks_config {
 
 /* Mapped into the recorder. */
 struct tasks_control {
+	__u64 path_changes, apart[7]; /* it has a cache line to itself */
 	__u64 start_ns; /* nothing counts before this; 0 until the recorder is ready */
 	__u64 first_ns; /* of the first event */
 	__u64 is_off;
 	__u64 is_losing; /* there is a loss that no record has told of */
 	__u64 lost[TASKS_KIND_COUNT];
-	__u64 path_changes __attribute__((aligned(64)));
 };
 
 /* What the recorder attaches a tracepoint with. */

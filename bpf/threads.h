@@ -89,16 +89,17 @@ int on_usage_switch(const __u64 *args)
 	struct task_struct *previous = (struct task_struct *)args[1];
 	struct collect_usage *leaving = usage_of(previous, 0),
 			     *arriving = usage_of((struct task_struct *)args[2], 0);
-	const __u64 now_ns = leaving || arriving ? bpf_ktime_get_ns() : 0;
+	__u64 now_ns = 0;
 
 	if (leaving) {
+		now_ns = bpf_ktime_get_ns();
 		leaving->running_ns = 0;
 		leaving->runtime_ns = previous->se.sum_exec_runtime - leaving->base_ns;
 		stop_kernel_time(leaving, now_ns);
 		leaving->has_ended = !(__u8)args[0] && (args[3] & STATE_DEAD);
 	}
 	if (arriving) {
-		arriving->running_ns = now_ns;
+		arriving->running_ns = now_ns = now_ns ? now_ns : bpf_ktime_get_ns();
 		arriving->in_kernel_ns = arriving->is_in_syscall ? now_ns : 0;
 	}
 	return 0;
@@ -145,16 +146,18 @@ int on_wait_switch(__u64 *args)
 	struct task_struct *previous = (struct task_struct *)args[1],
 			   *next = (struct task_struct *)args[2];
 	struct collect_wait *leaving = wait_of_running(previous), *arriving = wait_of(next);
-	const __u64 now_ns = leaving || arriving ? bpf_ktime_get_ns() : 0;
+	__u64 now_ns = 0;
 
 	if (leaving) {
+		now_ns = bpf_ktime_get_ns();
 		begin_off_cpu(&leaving->off_cpu, args, id_of(previous), id_of(next), now_ns);
 		leaving->frames[0] = 0;
 		if (leaving->off_cpu.state)
 			bpf_get_stack(args, leaving->frames, sizeof(leaving->frames), 0);
 	}
 	if (arriving && arriving->off_cpu.head.start_ns)
-		end_off_cpu(&arriving->off_cpu, sizeof(*arriving), next, now_ns);
+		end_off_cpu(&arriving->off_cpu, sizeof(*arriving), next,
+			    now_ns ? now_ns : bpf_ktime_get_ns());
 	return 0;
 }
 

@@ -39,7 +39,7 @@ static inline void buffer_commit(struct buffer *buffer, const uint8_t *end)
 
 static inline void buffer_put(struct buffer *buffer, const void *data, size_t size)
 {
-	if (size)
+	if (size && data)
 		memcpy(buffer_reserve(buffer, size), data, size);
 	buffer->size += size;
 }

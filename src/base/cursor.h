@@ -24,7 +24,11 @@ static inline struct cursor cursor_over(const void *data, size_t size)
 
 static inline size_t cursor_left(const struct cursor *cursor)
 {
-	return (size_t)(cursor->end - cursor->at);
+	const size_t left = (size_t)(cursor->end - cursor->at);
+
+	if (left && !cursor->at)
+		__builtin_unreachable();
+	return left;
 }
 
 static inline void cursor_fail(struct cursor *cursor)

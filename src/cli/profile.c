@@ -41,7 +41,8 @@ static int parse_events(struct profile *profile, const struct arguments *argumen
 			"cannot use --call-graph lbr with -b or -j: they need the same hardware");
 	if (options->stacks == STACKS_BRANCHES)
 		options->branch_filter = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK |
-					 PERF_SAMPLE_BRANCH_NO_FLAGS | PERF_SAMPLE_BRANCH_NO_CYCLES;
+					 PERF_SAMPLE_BRANCH_NO_FLAGS |
+					 PERF_SAMPLE_BRANCH_NO_CYCLES | PERF_SAMPLE_BRANCH_HW_INDEX;
 	if (result == 0 && !given[PERF_EVENT] &&
 	    (!options->off_cpu || given[PERF_FREQUENCY] || given[PERF_PERIOD] ||
 	     options->branch_filter))

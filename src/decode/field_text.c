@@ -84,7 +84,8 @@ static void put_constants(struct buffer *out, const struct constant_set *set, ui
 {
 	if (constant_set_text(out, set, value, is_terse ? CONSTANTS_SHORT : CONSTANTS_AS_LISTED))
 		return;
-	if (set->field == UINT64_MAX && (value >> 12 == 0 || strcmp(set->name, "rlimit") == 0))
+	if (set && set->field == UINT64_MAX &&
+	    (value >> 12 == 0 || strcmp(set->name, "rlimit") == 0))
 		number_put(out, value);
 	else
 		number_put_hex(out, value);

@@ -208,18 +208,20 @@ void tracepoints_decode(struct tracepoints *all, const struct tracepoint *tracep
 		struct cursor bytes = bytes_of(all, field, record);
 
 		if (is_number(field)) {
-			const unsigned spare = tracepoint->schema.fields[i].type == FIELD_SIGNED
-						       ? 64U - 8U * (unsigned)tracepoint->sizes[i]
-						       : 0;
+			const unsigned spare =
+				tracepoint->schema.fields[i].type == FIELD_SIGNED
+					? (64U - 8U * (unsigned)tracepoint->sizes[i]) % 64
+					: 0;
 			const uint64_t bits =
 				cursor_ordered(&bytes, tracepoint->sizes[i], all->is_big_endian);
 
 			event->values[i] =
 				(struct value){ (uint64_t)((int64_t)(bits << spare) >> spare) };
 		} else if (field->flags & TEP_FIELD_IS_STRING) {
-			event->values[i] = (struct value){ strnlen((const char *)bytes.at,
-								   cursor_left(&bytes)),
-							   (const char *)bytes.at };
+			const char *text = bytes.at ? (const char *)bytes.at : "";
+
+			event->values[i] =
+				(struct value){ strnlen(text, cursor_left(&bytes)), text };
 		} else {
 			event->values[i] = array_of(all, field, bytes, &all->texts[i]);
 		}

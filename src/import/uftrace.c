@@ -424,7 +424,7 @@ int uftrace_import(const char *directory, struct store_writer *writer, struct er
 
 	for (size_t i = 0; tasks && i < count; i++)
 		import_task(import, &tasks[i]);
-	if (count && (import->info.features & FEATURE_KERNEL))
+	if (tasks && count && (import->info.features & FEATURE_KERNEL))
 		uftrace_kernel_import(&import->info, tasks[0].tid, writer);
 	ARRAY_EACH(point, import->forks)
 		free(point->calls);

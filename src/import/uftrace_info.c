@@ -104,7 +104,7 @@ static void write_numbers(const struct uftrace_info *info, struct store_writer *
 
 	for (size_t i = 0; i < COUNT_OF(numbers); i++) {
 		char *value = uftrace_info_value(info, numbers[i].prefix), *at = value;
-		const double unit = numbers[i].unit ? numbers[i].unit : unit_of_size(value);
+		const double unit = numbers[i].unit > 0 ? numbers[i].unit : unit_of_size(value);
 
 		for (size_t k = 0; k < 2 && numbers[i].keys[k] && *at; k++, at += strspn(at, " /"))
 			store_writer_property(writer, numbers[i].keys[k], "%.0f",

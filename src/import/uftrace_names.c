@@ -303,7 +303,8 @@ static void name_function(struct uftrace_names *names, const struct found *found
 {
 	static const char *const forkers[] = { "fork", "vfork", "daemon", NULL };
 	struct uftrace_symbol *symbol = found->symbol;
-	struct function function = { symbol->name, symbol->address, found->module->id,
+	struct function function = { symbol->name, symbol->address,
+				     found->module ? found->module->id : 0,
 				     symbol->type == 'P' ? FUNCTION_IMPORT : 0,
 				     symbol[1].address - symbol->address };
 	char *shown = demangle_function(symbol->name, "", 0, NAME_SIMPLE), *file = NULL;

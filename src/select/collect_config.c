@@ -291,6 +291,26 @@ static int read_root(const struct parser *parser, const struct toml_node *root)
 	return result == 0 && users ? read_users(parser, users) : result;
 }
 
+/* TOML is UTF-8, but some editors save Latin-1. An error is told as it was in the first reading. */
+static void parse_text(struct toml_node *root, const char *text)
+{
+	struct buffer converted = { 0 };
+	struct toml_node again;
+
+	toml_parse(root, text);
+	if (root->kind != TOML_ERROR)
+		return;
+	for (const uint8_t *at = (const uint8_t *)text; *at; at++) {
+		if (*at >= 0x80)
+			buffer_put_byte(&converted, 0xc0 | *at >> 6);
+		buffer_put_byte(&converted, *at >= 0x80 ? *at & 0xbf : *at);
+	}
+	toml_parse(&again, buffer_string(&converted));
+	toml_free(again.kind == TOML_ERROR ? &again : root);
+	*root = again.kind == TOML_ERROR ? *root : again;
+	buffer_free(&converted);
+}
+
 int collect_config_read(struct collect_config *config, const char *path, struct error *error)
 {
 	const struct parser parser = { config, path, error };
@@ -302,7 +322,7 @@ int collect_config_read(struct collect_config *config, const char *path, struct 
 	if (result < 0) {
 		file_text_error(error, result, "cannot read the configuration", path);
 	} else {
-		toml_parse(&root, buffer_string(&text));
+		parse_text(&root, buffer_string(&text));
 		result = root.kind == TOML_ERROR ? fail(&parser, &root, "%s", root.text)
 						 : read_root(&parser, &root);
 	}

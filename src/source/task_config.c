@@ -62,7 +62,7 @@ static void make_test(struct tasks_test *test, const struct comparison *comparis
 									: passes];
 	if (binding.field >= 0 && type)
 		place_in_syscall(test, type, (uint32_t)binding.field);
-	else if (binding.field >= 0)
+	else if (binding.field >= 0 && tracepoint)
 		place_in_tracepoint(test, tracepoint, (uint32_t)binding.field);
 }
 

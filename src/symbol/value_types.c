@@ -55,8 +55,8 @@ static void *keep(const struct type_store *store, void *allocation)
 static const struct constant_set *read_enum(Dwarf_Die *type, const struct type_store *store)
 {
 	struct constant_set *set = map_get(store->enums, (uintptr_t)type->addr);
-	const uint64_t mask =
-		size_of(type) - 1 < 7 ? (UINT64_C(1) << 8 * size_of(type)) - 1 : UINT64_MAX;
+	const uint64_t size = size_of(type),
+		       mask = size && size < 8 ? (UINT64_C(1) << 8 * size) - 1 : UINT64_MAX;
 	ARRAY(struct constant) items = { 0 };
 	bool is_flags = true;
 	Dwarf_Die die;

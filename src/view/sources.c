@@ -189,9 +189,7 @@ static void put_source(const struct summary *summary, const char *source)
 		processes += (*task)->tid && (*task)->tid == (*task)->pid;
 	}
 	if (strcmp(source, "thread_tracker") == 0)
-		buffer_printf(out,
-			      "\n# %s\n  %zu processes with %zu threads, of which %" PRIu64
-			      " ended\n",
+		buffer_printf(out, "\n# %s\n  processes: %zu, threads: %zu, ended: %" PRIu64 "\n",
 			      source, processes, threads, summary->exits);
 	else if (strcmp(source, "profiler") == 0)
 		buffer_printf(out, "\n# %s\n  %" PRIu64 " samples\n", source,

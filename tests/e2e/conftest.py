@@ -5,7 +5,9 @@ import tempfile
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "trace_harness", "guest_trace")
+pytest.register_assert_rewrite(
+    "harness", "trace_harness", "guest_trace", "collect_harness", "guest_collect"
+)
 
 
 @pytest.fixture(autouse=True)

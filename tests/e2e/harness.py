@@ -88,7 +88,7 @@ def replay(*words):
 
 def parse_report(text):
     rows = {}
-    for line in text.splitlines()[2:]:
+    for line in text.split("\n\n#")[0].splitlines()[2:]:
         total, total_unit, own, own_unit, calls, name = line.split(None, 5)
         rows[name] = Row(float(total) * UNITS[total_unit], float(own) * UNITS[own_unit], int(calls))
     return rows

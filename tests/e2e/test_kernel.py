@@ -7,6 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from guest_collect import check_guest_collect, prepare_guest_collect
 from guest_trace import check_guest_trace, said
 from harness import (
     PROGRAMS,
@@ -143,8 +144,9 @@ def test_debians_kernels(series, options):
     need_tools("qemu-system-x86_64")
     for source in "syscalls.c", "cases/children.c", "simple.c", "busy.c", "decoded.c", "stacks.c":
         build(source, "-O2")
+    prepare_guest_collect()
     shutil.copy(WEFT, "weft")
-    for script in "guest.sh", "guest_trace.sh":
+    for script in "guest.sh", "guest_trace.sh", "guest_collect.sh":
         shutil.copy(PROGRAMS / script, ".")
     run(
         TOOLS / "in-guest",
@@ -159,6 +161,7 @@ def test_debians_kernels(series, options):
         timeout=900,
     )
 
+    check_guest_collect()
     check_guest_trace()
 
     assert info("-d", "out/syscalls")["kernel version"].startswith(f"Linux {series}.")

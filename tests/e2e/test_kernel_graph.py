@@ -10,6 +10,8 @@ from harness import (
     TOOLS,
     WEFT,
     build,
+    parse_report,
+    report,
     counts,
     info,
     need_root,
@@ -96,4 +98,9 @@ def test_the_function_graph(series, has_instance):
     assert "sys_call" in said("theirs.report")
     # uftrace goes on to list the kernel's last frame, which it does not show.
     assert weft("replay", *theirs).stdout.strip() == said("theirs.replay").split("\n\n")[0].strip()
-    assert weft("report", *theirs, "-s", "func").stdout == said("theirs.report")
+    # Its report counts that frame too, though it is outside main.
+    outside = re.findall(r"^\[\d+\] (\w+)", said("theirs.replay"), re.MULTILINE)
+    rows = report(*theirs, "-s", "func"), parse_report(said("theirs.report"))
+    assert list(rows[0]) == list(rows[1])
+    for name, row in rows[0].items():
+        assert row == rows[1][name]._replace(calls=rows[1][name].calls - outside.count(name))

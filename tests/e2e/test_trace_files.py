@@ -112,9 +112,7 @@ def test_samples_are_in_every_view(mode, flag):
     assert "/* in spin < outer < main" in weft("replay").stdout
     assert "spin < outer < main" in json.dumps(json.loads(weft("dump", "--chrome").stdout))
     weft("dump", "--perfetto", "-o", "trace")
-    assert perfetto("trace", "select count(*) from slice where name = 'cpu-clock'") == [
-        [[str(len(leaves))]]
-    ]
+    assert perfetto("trace", "select count(*) from perf_sample") == [[[str(len(leaves))]]]
 
 
 def test_a_program_that_has_changed_gives_no_wrong_names():

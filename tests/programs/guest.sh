@@ -15,6 +15,7 @@ prefix=()
 record syscalls ./syscalls 200
 record children ./children
 bash guest_trace.sh
+bash guest_collect.sh
 
 mkfifo input output notices
 "${nobody[@]}" ./busy 2 100 <input >output &

@@ -144,11 +144,11 @@ static const char *name_of_tracepoint(const struct perf_session *session,
 
 	if (known)
 		return known->schema.name;
-	if (cursor_left(&sample->raw) == ENTER_BYTES && has_tracepoint(session, id - 1))
+	if (!has_tracepoint(session, id - 1) && !has_tracepoint(session, id + 1))
+		return "";
+	if (cursor_left(&sample->raw) == ENTER_BYTES)
 		return "raw_syscalls:sys_enter";
-	return cursor_left(&sample->raw) == EXIT_BYTES && has_tracepoint(session, id + 1)
-		       ? "raw_syscalls:sys_exit"
-		       : "";
+	return cursor_left(&sample->raw) == EXIT_BYTES ? "raw_syscalls:sys_exit" : "";
 }
 
 static const struct schema *schema_of_kind(struct perf_events *events, struct perf_kind *kind)

@@ -1,0 +1,206 @@
+"""`weft collect` over a command. What needs the whole machine is in guest_collect.py."""
+
+import os
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+from collect_harness import EVERY_NET_METRIC, check_network, collect, folded, load, share
+from harness import (
+    NOBODY,
+    ROOT,
+    WEFT,
+    build,
+    counts,
+    need_root,
+    one_line_error,
+    run,
+    wait_until,
+    weft,
+)
+
+STATES = """select state, sum(dur), count(blocked_function), max(blocked_function), count(waker_utid)
+    from thread_state join thread using (utid) where name = 'split' and dur > 0 group by state"""
+SAMPLES = """with recursive frames(sample, site) as (select id, callsite_id from perf_sample
+      union all select sample, parent_id from frames join stack_profile_callsite on id = site)
+    select f.name, count(distinct sample) from frames join stack_profile_callsite c on c.id = site
+    join stack_profile_frame f on f.id = c.frame_id group by f.name"""
+
+
+def has_unit_name(unit):
+    """This importer knows only three units, so the rest are looked for in the descriptor."""
+    field = b"\x32" + bytes([len(unit)]) + unit.encode()
+    return field in Path("trace.perfetto").read_bytes()
+
+
+def test_network_bytes_in_each_scope():
+    need_root()
+    printed = collect(EVERY_NET_METRIC, "--data", "weft.data", "--", build("network.c")).stdout
+    check_network(load(), printed)
+    assert " 17666  bytes     network: tcp_send\n" in weft("report").stdout
+
+
+def test_network_limits_choices_and_rates():
+    need_root()
+    more = 'max_peer_tracks = 1\nprotocols = ["TCP"]\ndirections = ["send"]\nscaled = true\n'
+    collect(EVERY_NET_METRIC + more, "--", build("network.c"))
+    counters = load()
+    assert not [name for name in counters.units if "udp" in name or "recv" in name]
+    assert has_unit_name("bits/s")
+    assert counters.area("", "network", "tcp_send_rate") == pytest.approx(8 * 17666, rel=1e-3)
+    other = counters.area("", "other", "tcp_send_rate") / 8
+    assert other in (pytest.approx(10333, rel=1e-3), pytest.approx(7333, rel=1e-3))
+
+
+def test_cpu_time_stacks_and_states_agree_with_the_kernel():
+    need_root()
+    config = "[bpf.cpu_util]\n[bpf.schedtrace]\n[bpf.profiler]\nfrequency = 999\n"
+    config += '[bpf.perfcounter]\ncounters = ["task-clock", "Page-Faults"]\n'
+    printed = collect(config, "--", build("split.c", "-O2", "-g"), 1500, "naps").stdout
+    cpu_ns = int(printed.split()[1])
+    counters, states, samples = load("trace.perfetto", STATES, SAMPLES)
+    states, samples = {row[0]: row[1:] for row in states}, {name: int(n) for name, n in samples}
+
+    assert counters.area("split", "", "cpu_time") / 100 == pytest.approx(cpu_ns / 1e9, rel=0.03)
+    assert counters.area("split", "", "kernel_time") < counters.area("split", "", "cpu_time") / 4
+    assert has_unit_name("%")
+    assert samples["seventy"] / samples["main"] == pytest.approx(0.7, abs=0.05)
+    assert samples["thirty"] / samples["main"] == pytest.approx(0.3, abs=0.05)
+    assert samples["inlined_spin"] > 0.95 * samples["main"]
+    # The kernel's count leaves out the time that the host gave to others.
+    assert int(states["Running"][0]) > 0.97 * cpu_ns
+    assert int(states["S"][0]) > 399e6 and int(states["S"][1]) >= 2
+    assert "nanosleep" in states["S"][2]
+    clocks = [key for key in counters.tracks if key[2].startswith("task-clock #")]
+    on_cpu_ns = sum(sum(counters.values(*key)) for key in clocks)
+    assert on_cpu_ns == pytest.approx(int(states["Running"][0]), rel=0.03)
+    assert counters.units["task-clock #0"] == "ns" and "page-faults #0" in counters.units
+
+
+def test_kernel_time_is_that_inside_syscalls():
+    need_root()
+    collect("[bpf.cpu_util]\nfrequency = 50\n", "--", build("split.c", "-O2"), 400, "kernel")
+    counters = load()
+    assert counters.area("split", "", "kernel_time") > 0.9 * counters.area("split", "", "cpu_time")
+    assert len(counters.values("split", "", "cpu_time")) > 8
+
+
+def test_a_name_filter_matches_past_15_characters_and_follows_children():
+    need_root()
+    build("network.c", name="a-name-of-more-than-15-characters")
+    build("network.c", name="a-name-of-more-than-15-other")
+    config = '[bpf]\nfilter_process = ["a-name-of-more-than-15-characters"]\n[bpf.nettrack]\n'
+    config += '[bpf.cpu_util]\nfilter_process = ["split"]\n'
+    build("split.c")
+    collect(config, "--", "sh", "-c", 'for p in ./a-name*; do "$p"; done; ./split 100; :')
+    counters = load()
+    assert counters.total("", "network", "tcp_send") == 17666
+    assert {key[0] for key in counters.tracks if key[2] == "cpu_time"} == {"split"}
+
+
+def test_sources_join_a_recording_of_calls():
+    need_root()
+    Path("config.toml").write_text(EVERY_NET_METRIC + "[bpf.schedtrace]\n[bpf.thread_tracker]\n")
+    printed = weft("record", "--config", "config.toml", build("network.c")).stdout
+    assert (counts()["receive"], counts()["syscall:sendto"]) == (4, 10)
+    assert "nettrack:tcp_send" in weft("replay").stdout
+    weft("dump", "--perfetto", "-o", "trace")
+    check_network(load("trace"), printed)
+
+
+def test_the_profiler_follows_its_keys():
+    need_root()
+    program = build("split.c", "-O2", "-g")
+
+    def stacks(keys, *words):
+        config = f"[bpf.profiler]\nfrequency = 999\n{keys}"
+        pid = collect(config, "--data", "weft.data", "--", program, 150, *words).stdout.split()[0]
+        Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
+        return folded()
+
+    assert share(stacks("", "kernel"), "vfs_read") == 0
+    assert share(stacks("kernel_samples = true", "kernel"), "read_zeroes", "vfs_read") > 0.8
+    assert share(stacks("kernel_samples = true\nuser_samples = false", "kernel"), "main") == 0
+    assert share(stacks("debug_syms = false"), "inlined_spin") == 0
+    assert share(stacks("", "jit"), "JS:generated loop") == 0
+    assert share(stacks("perf_map = true", "jit"), "JS:generated loop") > 0.8
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_leaves_a_whole_trace(start, number):
+    need_root()
+    Path("config.toml").write_text(EVERY_NET_METRIC)
+    script = f"{build('network.c')} > printed; touch done; exec sleep 100"
+    collector = start(WEFT, "collect", "config.toml", "--", "sh", "-c", script)
+    wait_until(Path("done").exists, "the program has sent")
+    collector.send_signal(number)
+    assert collector.wait() == -number
+    check_network(load(), Path("printed").read_text())
+
+
+def test_what_is_missing_is_named_and_the_rest_runs():
+    need_root()
+    config = '[bpf.perfcounter]\ncounters = ["cs", { name = "odd", type = 1, config = -2 }]\n'
+    said = collect(config + '[bpf.block_io]\ndevices = ["no-such-disk"]\n', "--", "true").stderr
+    assert "odd: this machine has no such counter" in said and "no-such-disk" in said
+    assert {name.split()[0] for name in load().units} == {"cs"}
+
+    shutil.copy(WEFT, "weft")
+    os.unlink("trace.perfetto")
+    Path("config.toml").write_text("[bpf.nettrack]\n")
+    refused = run(*NOBODY, "./weft", "collect", "config.toml", "--", "touch", "ran", status=1)
+    one_line_error(refused, "nettrack", "CAP_BPF")
+    assert sorted(os.listdir()) == ["config.toml", "weft"]
+
+
+def test_the_printed_defaults_and_the_examples_run():
+    need_root()
+    examples = [path.read_text() for path in (ROOT / "examples" / "collect").iterdir()]
+    for config in weft("collect", "--print-config").stdout, *examples:
+        collect(config, "--data", "weft.data", "--", "true")
+        assert "\n# " in weft("report").stdout
+
+
+CLEAN = '[global]\nbuffer_size = 4096\n# é\n[bpf.nettrack]\nprotocols = ["udp"]\n'
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.replace("\n", "\r\n").encode("utf-16"),
+        CLEAN.replace("\n", "\r").encode(),
+        CLEAN.replace("udp", "UDP").replace(" = ", "\t=").rstrip().encode(),
+        CLEAN.encode("cp1252"),
+    ],
+)
+def test_a_configuration_reads_the_same_however_it_was_saved(saved):
+    need_root()
+    Path("config.toml").write_bytes(saved)
+    weft("collect", "config.toml", "--data", "weft.data", "--", build("network.c"))
+    report = weft("report").stdout
+    assert " 4100  bytes     network: udp_send" in report and "tcp" not in report
+
+
+@pytest.mark.parametrize(
+    "config, phrases",
+    [
+        ("[bpf.cpu_util]\n\nfrequncy = 9", ["line 3", "frequncy", "nearest is frequency"]),
+        ("[bpf.netrack]", ["line 1", "nearest is nettrack"]),
+        ("[nettrack]", ["bpf.nettrack"]),
+        ('[bpf.cpu_util]\nfrequency = "9"', ["line 2", "whole number"]),
+        ("[bpf.cpu_util]\nfrequency = 0", ["line 2", "from 1 to 1000"]),
+        ("[bpf.cpu_util]\npid_filters = [-1]", ["pid_filters"]),
+        ("[bpf.block_io]\nringbuf = 5000", ["power of two"]),
+        ('[bpf.nettrack]\nscopes = ["peers"]', ["line 2", 'nearest is "peer"']),
+        ('[bpf.perfcounter]\ncounters = ["cpu-cycels"]', ["line 2", "cpu-cycles"]),
+        ("[[user]]\nlog_filter = 'info'", ["socket is missing"]),
+        ("reference.toml\n[bpf]", ["line 1"]),
+        ("", ["no module"]),
+    ],
+)
+def test_a_bad_configuration_is_refused_with_its_line(config, phrases):
+    Path("trace.perfetto").write_text("earlier")
+    one_line_error(collect(config, "--", "touch", "ran", status=None), *phrases)
+    assert Path("trace.perfetto").read_text() == "earlier" and not Path("ran").exists()

@@ -1,0 +1,42 @@
+#!/usr/bin/env bash
+# Runs the collector on the whole machine. guest_collect.py checks what it leaves in $OUT.
+set -euo pipefail
+
+# usage: begin NAME WEFT_ARGUMENT...
+begin() {
+	name=$1
+	shift
+	./weft "$@" 2>"$name.txt" &
+	watcher=$!
+	until grep -qs 'weft: recording' "$name.txt"; do
+		kill -0 "$watcher" || { cat "$name.txt"; exit 1; }
+		sleep 0.1
+	done
+}
+
+finish() {
+	kill -TERM "$watcher"
+	wait "$watcher"
+	cp "$name".* "$OUT"
+}
+
+disk_load() {
+	fio --name=job --thread --direct=1 --output-format=json --output="$OUT/$1.json" "${@:2}"
+}
+
+modprobe null_blk irqmode=2 completion_nsec=20000000 queue_mode=2 gb=1
+begin everything collect everything.toml -o everything.perfetto --data everything.data
+./split 500 naps >"$OUT/split.txt"
+disk_load vda --filename=/dev/vda --rw=randrw --bs=16k --io_size=2m --ioengine=libaio --iodepth=4
+finish
+
+begin filtered collect filtered.toml -o filtered.perfetto
+./network >"$OUT/network.txt"
+cp network unwanted
+./unwanted >/dev/null
+disk_load null --filename=/dev/nullb0 --rw=read --bs=4k --io_size=160k
+dd if=/dev/vda of=/dev/null iflag=direct count=1 status=none
+finish
+
+./weft profile -a -F 199 -d "$OUT/machine.data" ./split 500 >/dev/null
+./weft stat -a -x, -e syscalls:sys_enter_getppid -o "$OUT/stat.txt" ./syscalls 77

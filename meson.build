@@ -46,9 +46,11 @@ freestanding = strict + [
 ]
 runtime_headers = files(
   'runtime/abi.h',
+  'runtime/cells.h',
   'runtime/embed.h',
   'runtime/runtime.h',
   'runtime/sandbox.h',
+  'runtime/spans.h',
   'runtime/x86_64/machine.h',
 )
 
@@ -123,6 +125,8 @@ syscall_table = custom_target(
   command: [find_program('python3'), '@INPUT@', '@OUTPUT@', cc.cmd_array()],
 )
 
+subdir('libweft')
+
 dependencies = [
   dependency('libbpf'),
   dependency('libdw'),
@@ -136,7 +140,7 @@ dependencies = [
   cc.find_library('m'),
   cc.find_library('Zydis'),
 ]
-includes = include_directories('.', 'src')
+includes = include_directories('.', 'src', 'libweft/include')
 
 # Only its header is used, and libstdc++ is linked in, so that no command starts slower for it.
 toml = static_library(
@@ -148,6 +152,8 @@ toml = static_library(
 )
 engine = static_library(
   'engine',
+  'libweft/filter.c',
+  'libweft/pattern.c',
   embedded_stamp,
   syscall_table,
   'src/base/buffer.c',
@@ -186,6 +192,7 @@ engine = static_library(
   'src/event/catalog.c',
   'src/event/clock.c',
   'src/event/event.c',
+  'src/event/labels.c',
   'src/event/loss_totals.c',
   'src/event/readings.c',
   'src/event/reorder.c',
@@ -194,6 +201,7 @@ engine = static_library(
   'src/export/flame_weights.c',
   'src/export/graphviz.c',
   'src/export/perfetto.c',
+  'src/export/perfetto_annotations.c',
   'src/export/perfetto_samples.c',
   'src/export/perfetto_sched.c',
   'src/export/perfetto_tracks.c',
@@ -262,11 +270,14 @@ engine = static_library(
   'src/source/calls/resident.c',
   'src/source/calls/ring.c',
   'src/source/calls/scan.c',
+  'src/source/calls/spans.c',
   'src/source/calls/stage.c',
   'src/source/calls/stub.c',
   'src/source/calls/survey.c',
   'src/source/calls/values.c',
   'src/source/calls/window.c',
+  'src/source/collect/app_rings.c',
+  'src/source/collect/apps.c',
   'src/source/collect/block_io.c',
   'src/source/collect/collector.c',
   'src/source/collect/cpu_util.c',
@@ -294,6 +305,7 @@ engine = static_library(
   'src/source/task_records.c',
   'src/source/tasks.c',
   'src/source/tracepoint_set.c',
+  'src/store/aliases.c',
   'src/store/call_decoder.c',
   'src/store/call_encoder.c',
   'src/store/call_tree.c',
@@ -391,3 +403,23 @@ foreach name : cmocka.found() ? ['base', 'demangle', 'nester', 'perf', 'store'] 
   )
   test(name, unit, timeout: 300)
 endforeach
+
+# Both ends of the ring are compiled again, under ThreadSanitizer unless the build has another. It
+# cannot cope with the newest kernels' randomised addresses.
+if cmocka.found()
+  sanitizer = get_option('b_sanitize') == 'none' ? ['-fsanitize=thread'] : []
+  rings = executable(
+    'test_span_rings',
+    files('libweft/session.c', 'libweft/sites.c', 'libweft/spans.c'),
+    files('src/source/calls/nester.c', 'src/source/calls/plain_cells.c'),
+    files('src/source/calls/ring.c', 'src/source/calls/spans.c'),
+    files('src/source/collect/app_rings.c', 'tests/unit/test_span_rings.c'),
+    c_args: libweft_flags + sanitizer,
+    link_args: sanitizer,
+    dependencies: dependencies + [cmocka],
+    include_directories: includes,
+    link_with: engine,
+    build_by_default: false,
+  )
+  test('span_rings', find_program('setarch'), args: ['-R', rings], timeout: 300)
+endif

@@ -21,6 +21,11 @@ SQL = """with recursive c(x) as (select 1 union all select x + 1 from c where x 
     select count(distinct x * x % 9973) from c"""
 
 
+PYTHON = """import json
+def walk(n): return n if n < 2 else sum(map(walk, (n - 1, n - 2)))
+for i in range(100): json.loads(json.dumps([{str(k): walk(k % 9)} for k in range(1500)]))"""
+
+
 def requests_per_second(prefix: Command) -> float:
     server, port = start_redis(prefix)
     try:
@@ -50,16 +55,13 @@ def bench_collect() -> Iterator[Row]:
 
 
 def bench_profile() -> Iterator[Row]:
-    """Both sample at the same rate. The program's own time is part of neither's cost."""
-    load = ["sqlite3", ":memory:", SQL]
-    ours = f'{WEFT} profile -F 999 "$@" && {WEFT} dump --svg -o flames.svg'
-    perf = 'perf record -q -e cpu-clock -F 999 --call-graph dwarf "$@" && perf script >script'
-    plain, weft, theirs = (
-        usage.wall_s * 1e3
-        for usage in medians(load, *(["sh", "-c", line, "sh", *load] for line in (ours, perf)))
-    )
-    what = "profile to a flame graph"
-    yield at_most(f"{what}, whole", weft, theirs, "ms", "`perf record` and `script`", 1 / 5)
-    yield at_most(f"{what}, less the program", weft - plain, theirs - plain, "ms", "perf", 1 / 5)
-    ours_kb, perf_kb = (os.path.getsize(name) / 1e3 for name in ("weft.data", "perf.data"))
-    yield at_most("disk for that profile", ours_kb, perf_kb, "KB", "perf", 1 / 20)
+    """Both sample at perf's default rate. The times include the program's own."""
+    ours = f'{WEFT} profile -F 4000 "$@" && {WEFT} dump --svg -o flames.svg'
+    perf = 'perf record -q -e cpu-clock --call-graph dwarf "$@" && perf script >script'
+    for load in ["sqlite3", ":memory:", SQL], ["/usr/bin/python3", "-c", PYTHON]:
+        usages = medians(*(["sh", "-c", line, "sh", *load] for line in (ours, perf)), rounds=3)
+        weft, theirs = (usage.wall_s for usage in usages)
+        name = Path(load[0]).name
+        yield at_most(f"{name} to a flame graph", weft, theirs, "s", "perf", 1 / 5)
+        ours_kb, perf_kb = (os.path.getsize(file) / 1e3 for file in ("weft.data", "perf.data"))
+        yield at_most(f"disk for the profile of {name}", ours_kb, perf_kb, "KB", "perf", 1 / 20)

@@ -40,7 +40,7 @@
 #define RT_STATE_OFFSET (RT_EXIT_PROBES_OFFSET + RT_THUNK_COUNT)
 #define RT_THREADS_OFFSET (RT_STATE_OFFSET + 0x80000)
 #define RT_CONTROL_OFFSET (RT_THREADS_OFFSET + RT_THREAD_COUNT * RT_THREAD_BYTES + RT_PAGE_BYTES)
-#define RT_CONTROL_BYTES (2 * RT_PAGE_BYTES + RT_RING_COUNT * 1024)
+#define RT_CONTROL_BYTES (2 * RT_PAGE_BYTES + RT_RING_COUNT * 1024 + 0x200000)
 #define RT_TOTAL_BYTES (RT_CONTROL_OFFSET + RT_CONTROL_BYTES)
 
 /* A thread's home in the table is ((pointer * FACTOR) >> SHIFT) & MASK, in bytes. */
@@ -76,6 +76,8 @@
 #ifndef __ASSEMBLER__
 
 #include <stdint.h>
+
+#include "spans.h"
 
 #define RT_OWNER_GONE 0x40000000U		    /* FUTEX_OWNER_DIED */
 #define RT_FIRST_POSITION ((uint64_t)RT_RING_BYTES) /* lap 0 would match untouched cells */
@@ -153,7 +155,7 @@ enum rt_hook {
 /* The start of the code. Entry points are offsets from there. */
 struct rt_image {
 	uint32_t enter, translate, exit, hook, start;
-	uint32_t enter_probed, exit_probed, on_trigger, leave_trigger;
+	uint32_t enter_probed, exit_probed, on_trigger, leave_trigger, write_span;
 };
 
 /* Code that the recorder wrote near a module, with a log of the bytes that it replaced. */
@@ -226,6 +228,7 @@ enum rt_ring_state {
 	RT_RING_LIVE,
 };
 
+/* Up to the tail, this is part of libweft's protocol, as are the cells. */
 struct rt_ring {
 	uint32_t state;
 	uint32_t serial; /* new for each owner */
@@ -235,7 +238,7 @@ struct rt_ring {
 	uint32_t waiting; /* a futex: the owner sleeps until there is room */
 	char name[16];
 	uint64_t lost_calls; /* dropped, and not yet told in a note */
-	uint64_t unused;
+	uint64_t lost_spans;
 	uint64_t tail; /* the recorder has read up to here */
 	uint32_t mail; /* a futex: enum rt_mail */
 	uint32_t padding;
@@ -252,10 +255,14 @@ struct rt_control {
 	uint32_t ring_count;	 /* how many the arena has room for */
 	uint8_t padding[RT_PAGE_BYTES - 28];
 	struct rt_ring rings[RT_RING_COUNT];
+	uint64_t board[SPAN_BOARD_BYTES / 8];
 	uint8_t last_page[RT_PAGE_BYTES]; /* rings are mapped by extending a copy of this page */
 };
 
 _Static_assert(sizeof(struct rt_control) == RT_CONTROL_BYTES, "the control block's size");
+_Static_assert(sizeof(struct rt_ring) == SPAN_RING_HEADER_BYTES &&
+		       __builtin_offsetof(struct rt_ring, tail) == 64,
+	       "libweft's protocol");
 _Static_assert(sizeof(struct rt_state) <= RT_THREADS_OFFSET - RT_STATE_OFFSET, "the state's size");
 
 #endif

@@ -1,5 +1,5 @@
 /* Talking to the recorder. Every wait ends when the recorder stops listening or dies. */
-#include <asm/signal.h>
+
 #include <linux/futex.h>
 #include <linux/time_types.h>
 
@@ -23,22 +23,6 @@ void futex_nap(uint32_t *word, uint32_t expected)
 	const struct __kernel_timespec timeout = { .tv_nsec = 20000000 };
 
 	SYSCALL(futex, (uint64_t)word, FUTEX_WAIT, expected, (uint64_t)&timeout);
-}
-
-uint64_t signals_block(void)
-{
-	/* Blocking a fault's signal would turn the fault into a kill that no handler sees. */
-	const uint64_t faults = 1U << (SIGSEGV - 1) | 1U << (SIGBUS - 1) | 1U << (SIGSYS - 1);
-	const uint64_t blocked = ~faults;
-	uint64_t old = 0;
-
-	SYSCALL(rt_sigprocmask, SIG_BLOCK, (uint64_t)&blocked, (uint64_t)&old, sizeof(old));
-	return old;
-}
-
-void signals_restore(uint64_t mask)
-{
-	SYSCALL(rt_sigprocmask, SIG_SETMASK, (uint64_t)&mask, 0, sizeof(mask));
 }
 
 static void post(struct rt_ring *ring, enum rt_mail mail, uint64_t word)

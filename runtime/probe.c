@@ -6,28 +6,7 @@
  */
 #include "runtime.h"
 
-/*
- * Values go into the ring as they are taken, since the stack may be small. Each function that puts
- * one takes the place of its first cell in the run, and returns the next.
- */
-static inline uint32_t put_word(struct rt_thread *thread, uint32_t place, uint64_t word)
-{
-	ring_put_cell(thread, RT_KIND_NOTE | RT_NOTE_DATA | place, word, 0);
-	return place + 1;
-}
-
-static uint32_t put_bytes(struct rt_thread *thread, uint32_t place, const void *data, uint64_t size)
-{
-	for (uint64_t done = 0; done < size; done += RT_DATA_BYTES) {
-		uint64_t words[2] = { 0, 0 };
-
-		for (uint64_t i = 0; i < RT_DATA_BYTES && done + i < size; i++)
-			words[i / 8] |= (uint64_t)((const uint8_t *)data)[done + i] << i % 8 * 8;
-		ring_put_cell(thread, RT_KIND_NOTE | RT_NOTE_DATA | place++, words[0],
-			      (uint32_t)words[1]);
-	}
-	return place;
-}
+/* Values go into the ring as they are taken, since the stack may be small. */
 
 /* The kernel copies, so a bad pointer cannot fault. Returns how many bytes could be read. */
 static uint64_t copy_safely(const struct rt_thread *thread, void *to, uint64_t from, uint64_t size)
@@ -60,7 +39,7 @@ static __attribute__((noinline)) uint32_t put_string(struct rt_thread *thread, u
 	bytes[0] = is_found && (length < size || size == wanted) ? length : RT_UNREADABLE;
 	if (bytes[0] == RT_UNREADABLE)
 		machine_copy(bytes + 1, &address, length = sizeof(address));
-	return put_bytes(thread, place, bytes, 1U + length);
+	return cells_put_bytes(cells_of(thread), place, bytes, 1U + length);
 }
 
 static __attribute__((noinline)) uint32_t put_any_argument(struct rt_thread *thread, uint32_t place,
@@ -79,9 +58,9 @@ static __attribute__((noinline)) uint32_t put_any_argument(struct rt_thread *thr
 	else
 		copy_safely(thread, words, (uint64_t)on_stack, sizeof(words));
 	if (argument.take == RT_TAKE_WORD)
-		return put_word(thread, place, words[0]);
+		return cells_put_word(cells_of(thread), place, words[0]);
 	return argument.take == RT_TAKE_LONG_DOUBLE
-		       ? put_bytes(thread, place, words, MACHINE_LONG_DOUBLE_BYTES)
+		       ? cells_put_bytes(cells_of(thread), place, words, MACHINE_LONG_DOUBLE_BYTES)
 		       : put_string(thread, place, words[0], argument.take == RT_TAKE_STD_STRING);
 }
 
@@ -94,8 +73,8 @@ static inline void put_arguments(struct rt_thread *thread, const struct rt_probe
 	for (const struct rt_argument *argument = end - probe->argument_count; argument < end;
 	     argument++)
 		place = argument->take == RT_TAKE_WORD && argument->from == RT_FROM_REGISTER
-				? put_word(thread, place,
-					   machine_saved_argument(slot, argument->at))
+				? cells_put_word(cells_of(thread), place,
+						 machine_saved_argument(slot, argument->at))
 				: put_any_argument(thread, place, *argument, slot);
 }
 
@@ -155,7 +134,7 @@ uint64_t rt_probe_entry(uint32_t unused, uint64_t *slot, const struct rt_probe *
 	    real == rt_state.restorer || probe->skips_exit || (probe->exit & RT_EXIT_READING))
 		return enter_slowly(slot, probe);
 	put_arguments(thread, probe, slot);
-	ring_put_timed(thread, probe->function, machine_ticks(), (uint64_t)slot);
+	cells_put_timed(cells_of(thread), probe->function, machine_ticks(), (uint64_t)slot);
 	return thunk_address(index);
 }
 
@@ -163,7 +142,8 @@ static __attribute__((noinline)) uint32_t put_long_double(struct rt_thread *thre
 {
 	struct machine_x87 state;
 
-	return put_bytes(thread, place, machine_long_double(&state), MACHINE_LONG_DOUBLE_BYTES);
+	return cells_put_bytes(cells_of(thread), place, machine_long_double(&state),
+			       MACHINE_LONG_DOUBLE_BYTES);
 }
 
 static __attribute__((noinline)) void exit_slowly(uint8_t exit, uint64_t result,
@@ -179,7 +159,7 @@ static __attribute__((noinline)) void exit_slowly(uint8_t exit, uint64_t result,
 		return;
 	}
 	if (exit & RT_EXIT_WORD)
-		place = put_word(thread, place, result);
+		place = cells_put_word(cells_of(thread), place, result);
 	if (exit & RT_EXIT_LONG_DOUBLE)
 		place = put_long_double(thread, place);
 	if (exit & RT_EXIT_STRING)
@@ -187,7 +167,7 @@ static __attribute__((noinline)) void exit_slowly(uint8_t exit, uint64_t result,
 	if (exit & RT_EXIT_STD_STRING)
 		place = put_string(thread, place, result, true);
 	if (exit & RT_EXIT_VECTOR)
-		put_word(thread, place, machine_vector(0));
+		cells_put_word(cells_of(thread), place, machine_vector(0));
 	ring_put(thread, RT_KIND_EXIT | (exit & ~(uint32_t)RT_EXIT_READING), (uint64_t)slot);
 }
 
@@ -202,6 +182,7 @@ void rt_probe_exit(uint32_t unused, const uint64_t *stack)
 		exit_slowly(exit, machine_saved_result(stack), stack + 1);
 		return;
 	}
-	put_word(thread, 0, machine_saved_result(stack));
-	ring_put_timed(thread, RT_KIND_EXIT | RT_EXIT_WORD, machine_ticks(), (uint64_t)(stack + 1));
+	cells_put_word(cells_of(thread), 0, machine_saved_result(stack));
+	cells_put_timed(cells_of(thread), RT_KIND_EXIT | RT_EXIT_WORD, machine_ticks(),
+			(uint64_t)(stack + 1));
 }

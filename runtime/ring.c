@@ -47,7 +47,7 @@ static bool make_room(const struct rt_thread *thread, uint64_t spare_bytes)
 
 static void put_cell(struct rt_thread *thread, uint32_t tag, uint64_t slot)
 {
-	ring_put_timed(thread, tag, read_clock(), slot);
+	cells_put_timed(cells_of(thread), tag, read_clock(), slot);
 }
 
 static void open_hot_path(struct rt_thread *thread)
@@ -157,4 +157,43 @@ void rt_exit_slowly(uint32_t tag, const uint64_t *slot)
 
 	if (thread)
 		ring_write(thread, tag, (uint64_t)slot);
+}
+
+static __attribute__((noinline)) enum span_outcome
+write_span_slowly(uint32_t tag, uint64_t value, const struct span_labels *labels)
+{
+	if (!tag || !recorder_listens())
+		return recorder_listens() ? SPAN_DROPPED : SPAN_NOBODY_LISTENS;
+
+	struct rt_thread *thread = thread_current();
+
+	if (!thread) {
+		ADD(((struct span_board *)rt_control.board)->unplaced, !(tag & SPAN_ENDS));
+		return SPAN_DROPPED;
+	}
+	if (!make_room(thread, tag & SPAN_ENDS ? SIGNAL_ROOM_BYTES : EXIT_ROOM_BYTES)) {
+		cells_count_lost_span(thread->ring, tag);
+		return SPAN_DROPPED;
+	}
+	if (labels)
+		cells_put_labels(cells_of(thread), labels);
+	ring_put(thread, tag, value);
+	return SPAN_WRITTEN;
+}
+
+/* libweft calls this; see struct span_host. A slot that holds a thunk is that of a frame still
+ * open. */
+enum span_outcome rt_write_span(uint32_t tag, uint64_t value, const struct span_labels *labels)
+{
+	struct rt_thread *thread = thread_on_hot_path();
+
+	if (tag && !(tag & SPAN_ASYNC))
+		value -= *(const uint64_t *)value - thunk_address(0) <
+			 (uint64_t)RT_THUNK_COUNT * RT_THUNK_BYTES;
+	if (!thread || !tag)
+		return write_span_slowly(tag, value, labels);
+	if (labels)
+		cells_put_labels(cells_of(thread), labels);
+	cells_put_timed(cells_of(thread), tag, machine_ticks(), value);
+	return SPAN_WRITTEN;
 }

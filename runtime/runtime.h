@@ -8,12 +8,8 @@
 #include <stddef.h>
 
 #include "abi.h"
+#include "cells.h"
 #include "x86_64/machine.h"
-
-#define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
-#define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
-#define ADD(place, amount) __atomic_fetch_add(&(place), amount, __ATOMIC_SEQ_CST)
-#define SWAP_IF(place, expected, value) __sync_bool_compare_and_swap(&(place), expected, value)
 
 /* A stack slot whose thunk was replaced by the real return address while an unwinder runs. */
 struct unhooked_slot {
@@ -73,8 +69,6 @@ bool recorder_listens(void);
 void recorder_wake(void);
 uint64_t recorder_ask(const struct rt_thread *thread, enum rt_request request);
 void futex_nap(uint32_t *word, uint32_t expected);
-uint64_t signals_block(void);
-void signals_restore(uint64_t mask);
 
 /* thread.c */
 static inline uint32_t thread_home(uint64_t key)
@@ -108,21 +102,11 @@ void ring_count_lost_call(struct rt_thread *thread);
 uint64_t rt_enter_slowly(uint32_t tag, uint64_t *slot);
 void rt_exit_slowly(uint32_t tag, const uint64_t *slot);
 
-static inline void ring_put_cell(struct rt_thread *thread, uint32_t tag, uint64_t low,
-				 uint32_t high)
-{
-	const uint64_t position = machine_add(&thread->head, RT_CELL_BYTES);
-	uint64_t *cell = (uint64_t *)(thread->cells + position % RT_RING_BYTES);
+enum span_outcome rt_write_span(uint32_t tag, uint64_t value, const struct span_labels *labels);
 
-	tag |= (uint32_t)(position >> RT_RING_SHIFT) << RT_LAP_SHIFT;
-	cell[0] = low;
-	STORE(cell[1], (uint64_t)tag << 32 | high);
-}
-
-static inline void ring_put_timed(struct rt_thread *thread, uint32_t tag, uint64_t time,
-				  uint64_t slot)
+static inline struct cell_ring cells_of(struct rt_thread *thread)
 {
-	ring_put_cell(thread, tag, (time & UINT64_MAX >> 16) | slot << 48, (uint32_t)(slot >> 16));
+	return (struct cell_ring){ &thread->head, thread->cells, RT_RING_SHIFT };
 }
 
 /* probe.c */

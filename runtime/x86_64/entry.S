@@ -102,7 +102,7 @@ header:
 	.long rt_enter - header, rt_translate - header, rt_exit - header
 	.long rt_hook - header, rt_start - header
 	.long rt_enter_probed - header, rt_exit_probed - header
-	.long rt_on_trigger - header, rt_leave_trigger - header
+	.long rt_on_trigger - header, rt_leave_trigger - header, rt_write_span - header
 	.asciz RT_ARENA_NAME /* for memfd_create */
 
 	.balign 64

@@ -133,6 +133,11 @@ static void mark_functions(const struct arguments *arguments, struct reading *re
 	const struct catalog *catalog = reading->labels.catalog;
 	const uint32_t kept = was_filtered ? RULE_COLOR | RULE_BACKTRACE | RULE_KERNEL : UINT32_MAX;
 	struct marks *marks = memory_zeroed(catalog->functions.count, sizeof(*marks));
+	bool keeps_spans = false;
+
+	ARRAY_EACH(function, catalog->functions)
+		keeps_spans |= reading->rules.hide_calls && (function->flags & FUNCTION_SPAN);
+	reading->rules.hide_calls &= !keeps_spans;
 
 	for (uint32_t id = 0; id < catalog->functions.count; id++) {
 		const struct function *function = &catalog->functions.items[id];
@@ -144,7 +149,8 @@ static void mark_functions(const struct arguments *arguments, struct reading *re
 
 		marks[id] = function_rules_match(patterns, &candidate, NULL);
 		marks[id].rules &= kept;
-		if ((arguments->last[OPTION_NO_LIBCALL] && (function->flags & FUNCTION_IMPORT)) ||
+		if ((keeps_spans && !(function->flags & FUNCTION_SPAN)) ||
+		    (arguments->last[OPTION_NO_LIBCALL] && (function->flags & FUNCTION_IMPORT)) ||
 		    (arguments->last[OPTION_KERNEL_ONLY] && !(function->flags & FUNCTION_KERNEL)))
 			marks[id].rules |= RULE_HIDE;
 		reading->rules.given |= marks[id].rules & (RULE_HIDE | RULE_KERNEL);

@@ -269,6 +269,8 @@ const struct option options[OPTION_COUNT] = {
 			    "print a configuration with every default" },
 	[OPTION_CONFIG] = { "config", 0, RECORDERS, "FILE",
 			    "add the sources that a configuration names" },
+	[OPTION_LOG_FILTER] = { "log-filter", 0, RECORDERS, "FILTER",
+				"the spans of libweft to take, such as info,db=trace" },
 	[OPTION_SVG] = { "svg", 0, FOR_DUMP, NULL, "draw a flame graph" },
 	[OPTION_PPROF] = { "pprof", 0, FOR_DUMP, NULL, "write pprof's format" },
 	[OPTION_LOGFILE] = { "logfile", 0, EVERY_FILE | WATCHERS, "FILE", "write notices to FILE" },

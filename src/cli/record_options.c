@@ -5,8 +5,11 @@
 
 #include "base/duration.h"
 #include "base/text.h"
+#include "capture/launch.h"
 #include "cli/commands.h"
 #include "cli/filters.h"
+#include "libweft/filter.h"
+#include "source/calls/plan.h"
 
 enum {
 	DEFAULT_MAX_STACK = 1024,
@@ -138,7 +141,11 @@ static int make_choice(struct record_plan *plan, const struct arguments *argumen
 	choice->nests_imports = given[OPTION_NEST_LIBCALL];
 	choice->is_forced = given[OPTION_FORCE] || choice->nests_imports;
 	choice->skips_imports = given[OPTION_NO_LIBCALL];
-	choice->skips_all = given[OPTION_NOP];
+	choice->skips_all = given[OPTION_NOP] || given[OPTION_NO_CALLS];
+	choice->log_filter = given[OPTION_LOG_FILTER];
+	if (choice->log_filter && log_filter_check(choice->log_filter))
+		return error_set(error, EINVAL, "cannot use --log-filter '%s': %s",
+				 choice->log_filter, log_filter_check(choice->log_filter));
 	choice->wants_all_values = given[OPTION_AUTO_ARGS];
 	choice->wants_source = given[OPTION_SRCLINE] || choice->filters.has_locations ||
 			       choice_wants_values(choice);
@@ -148,6 +155,25 @@ static int make_choice(struct record_plan *plan, const struct arguments *argumen
 		if (result == 0)
 			result = take_repeated(plan, option, error);
 	return result;
+}
+
+/* Spans come through the runtime, so a program that has them gets it even with --no-calls. */
+static bool has_spans(const struct record_plan *plan, const struct arguments *arguments)
+{
+	char *running = string_format(
+		"/proc/%s/exe", arguments->last[OPTION_PID] ? arguments->last[OPTION_PID] : "0");
+	struct launch launch = { 0 };
+	struct error ignored;
+	const bool found = arguments->last[OPTION_LOG_FILTER] ||
+			   (plan->options.program
+				    ? launch_init(&launch, plan->options.program, &ignored) == 0 &&
+					      plan_links_libweft(launch.path)
+				    : plan_links_libweft(running));
+
+	if (launch.path)
+		launch_free(&launch);
+	free(running);
+	return found;
 }
 
 static int make_sources(struct record_plan *plan, const struct arguments *arguments,
@@ -161,7 +187,7 @@ static int make_sources(struct record_plan *plan, const struct arguments *argume
 	int result;
 
 	*sources = (struct sources_options){
-		.skips_calls = given[OPTION_NO_CALLS],
+		.skips_calls = given[OPTION_NO_CALLS] && !has_spans(plan, arguments),
 		.is_launch = plan->options.program,
 		.calls = { .choice = &plan->choice,
 			   .symbol_directory = given[OPTION_WITH_SYMS],
@@ -209,8 +235,9 @@ static const char *find_conflict(const struct record_plan *plan, const struct ar
 		       "its times";
 	if (options->pid && options->keeps_pid)
 		return "cannot use --keep-pid with -p: the process has its pid already";
-	if (given[OPTION_NO_CALLS] && given[OPTION_NO_EVENT] && !plan->tracepoints.chosen.count &&
-	    !given[OPTION_CONFIG] && !options->sources.kernel.depth)
+	if (options->sources.skips_calls && given[OPTION_NO_EVENT] &&
+	    !plan->tracepoints.chosen.count && !given[OPTION_CONFIG] &&
+	    !options->sources.kernel.depth)
 		return "--no-calls and --no-event together leave nothing to record";
 	if (given[OPTION_DURATION] && !options->duration_ns)
 		return "cannot use a --duration of 0: leave it out to record until the end";

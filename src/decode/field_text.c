@@ -1,6 +1,7 @@
 #include "decode/field_text.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -28,6 +29,8 @@ static const struct {
 	{ "wait_status", LOOK_WAIT_STATUS },
 	{ "file_mode", LOOK_FILE_MODE },
 	{ "thousandths", LOOK_THOUSANDTHS },
+	{ "double", LOOK_DOUBLE },
+	{ "boolean", LOOK_BOOLEAN },
 	{ "change", LOOK_CHANGE },
 	{ "kib", LOOK_KIB },
 	{ "change_kib", LOOK_CHANGE_KIB },
@@ -134,6 +137,16 @@ static void put_file_mode(struct buffer *out, const struct field_style *style, u
 	number_put_octal(out, type ? mode & ~(uint64_t)S_IFMT : mode);
 }
 
+static void put_double(struct buffer *out, uint64_t bits)
+{
+	char brief[32];
+	double value;
+
+	memcpy(&value, &bits, sizeof(value));
+	snprintf(brief, sizeof(brief), "%.15g", value);
+	buffer_printf(out, "%.*g", strtod(brief, NULL) == value ? 15 : 17, value);
+}
+
 enum string_tag field_untag(struct value *value)
 {
 	if (!value->number || (uint8_t)value->text[0] > STRING_CUT)
@@ -184,7 +197,12 @@ void field_style_text(struct buffer *out, const struct field_style *style,
 	} else if (look == LOOK_FILE_MODE) {
 		put_file_mode(out, style, value->number);
 	} else if (look == LOOK_THOUSANDTHS && number % 1000) {
-		number_put_thousandths(out, value->number, 0);
+		buffer_put_text(out, number < 0 ? "-" : "");
+		number_put_thousandths(out, number < 0 ? -value->number : value->number, 0);
+	} else if (look == LOOK_DOUBLE) {
+		put_double(out, value->number);
+	} else if (look == LOOK_BOOLEAN) {
+		buffer_put_text(out, number ? "true" : "false");
 	} else if (look == LOOK_THOUSANDTHS) {
 		number_put_signed(out, number / 1000);
 	} else if (look >= LOOK_CHANGE) {

@@ -4,6 +4,8 @@
 
 #include "base/color.h"
 #include "base/text.h"
+#include "decode/field_text.h"
+#include "event/labels.h"
 #include "symbol/demangle.h"
 
 enum {
@@ -108,13 +110,21 @@ void value_text(struct buffer *out, const struct call_value *value, bool has_col
 size_t values_text(struct buffer *out, struct cursor values, bool has_color)
 {
 	struct call_value value;
+	struct field field;
+	struct value label;
 	size_t count = 0;
 
 	while (call_value_next(&values, &value)) {
 		if (value.kind == VALUE_CALLER)
 			continue;
 		buffer_put_text(out, count++ ? ", " : "");
-		value_text(out, &value, has_color);
+		if (label_take(&values, &value, &field, &label)) {
+			text_escape(out, field.name, strlen(field.name));
+			buffer_put_byte(out, '=');
+			field_text(out, &field, &label);
+		} else {
+			value_text(out, &value, has_color);
+		}
 	}
 	return count;
 }

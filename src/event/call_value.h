@@ -27,6 +27,7 @@ enum call_value_kind {
 	VALUE_ENUM,   /* the text names the number */
 	VALUE_STRUCT, /* the text is the type's name */
 	VALUE_CALLER, /* a function around the call; only a filter adds these */
+	VALUE_KEY,    /* of a span's label, which is the next value; see event/labels.h */
 };
 
 struct call_value {

@@ -18,6 +18,7 @@ void catalog_free(struct catalog *catalog)
 	ARRAY_EACH(text, catalog->strings)
 		free(*text);
 	map_free(&catalog->tasks_by_tid, free);
+	map_free(&catalog->aliases, NULL);
 	free(catalog->modules.items);
 	free(catalog->functions.items);
 	free(catalog->schemas.items);

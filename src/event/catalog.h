@@ -18,6 +18,8 @@ enum function_flags {
 	FUNCTION_IMPORT = 1, /* a call from the module into a shared library */
 	FUNCTION_KERNEL = 2,
 	FUNCTION_INLINED = 4,
+	FUNCTION_SPAN =
+		8, /* an application's; its module is its target, and its address its level */
 };
 
 struct function {
@@ -61,6 +63,7 @@ struct catalog {
 	ARRAY(struct property) properties;
 	ARRAY(char *) strings;
 	struct map tasks_by_tid;
+	struct map aliases; /* see store/aliases.h */
 };
 
 void catalog_init(struct catalog *catalog);

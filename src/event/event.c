@@ -126,9 +126,22 @@ const struct schema schema_request = {
 		    { "attempt_ns", FIELD_UNSIGNED, "" } },
 };
 
+const struct schema schema_async_end = {
+	.name = "weft:span-end",
+	.class = EVENT_ASYNC,
+	.field_count = 1,
+	.fields = { { "span", FIELD_UNSIGNED, "hex" } },
+};
+
 struct value value_of_text(const char *text)
 {
 	return (struct value){ .number = strlen(text), .text = text };
+}
+
+bool value_is(struct value value, const char *text)
+{
+	return value.number == strlen(text) &&
+	       (!value.number || memcmp(value.text, text, value.number) == 0);
 }
 
 struct event event_loss(uint32_t tid, uint64_t time_ns, uint64_t spread_ns, uint64_t count,

@@ -28,6 +28,9 @@ enum event_class {
 	EVENT_BRANCHES, /* its stack holds the two ends of each */
 	EVENT_COUNTER,
 	EVENT_REQUEST, /* of a disk, at its end; these overlap, so they are not spans */
+	EVENT_MARK,    /* an application's instant */
+	EVENT_ASYNC,   /* either end of an application's span that does not nest; the first field
+			  pairs them */
 	EVENT_CLASS_LIMIT = 32,
 };
 
@@ -118,7 +121,8 @@ enum {
 	COUNTER_SCOPE,	  /* host, process or thread; the event's task says which */
 	COUNTER_GROUP,	  /* what it belongs to there, such as a disk; or empty */
 	COUNTER_INSTANCE, /* tells groups of one name apart */
-	COUNTER_KIND,	  /* level, total (since the start) or change (since the last) */
+	COUNTER_KIND, /* level (of the interval before), sample, total (since the start) or change
+			 (since the last) */
 	COUNTER_FIELD_COUNT,
 };
 enum {
@@ -154,9 +158,10 @@ enum {
 extern const struct schema schema_loss, schema_killed, schema_task_exit, schema_task_exec,
 	schema_schedule, schema_preempted, schema_major_fault, schema_minor_fault, schema_exit,
 	schema_sample, schema_tally, schema_branches, schema_counter, schema_request,
-	schema_blocked;
+	schema_blocked, schema_async_end;
 
 struct value value_of_text(const char *text);
+bool value_is(struct value value, const char *text);
 
 /*
  * `what` is a plural, such as "calls". They were lost in the `spread_ns` from `time_ns`. A count of
@@ -172,4 +177,9 @@ bool event_is(const struct event *event, const struct schema *known);
 static inline bool event_is_wait_for_weft(const struct event *event)
 {
 	return event->schema->class == EVENT_SCHED && (event->flags & EVENT_UNSTARTED);
+}
+
+static inline bool event_ends_async(const struct event *event)
+{
+	return event_is(event, &schema_async_end) && event->schema->field_count == 1;
 }

@@ -7,7 +7,9 @@
 #include "base/text.h"
 #include "decode/field_text.h"
 #include "decode/value_text.h"
+#include "event/labels.h"
 #include "export/exports.h"
+#include "export/perfetto_annotations.h"
 #include "export/perfetto_fields.h"
 #include "export/perfetto_sched.h"
 #include "export/perfetto_tracks.h"
@@ -25,7 +27,7 @@ struct export
 {
 	struct reading *reading;
 	const struct catalog *catalog;
-	struct buffer *out, scratch;
+	struct buffer *out;
 	uint64_t boot_offset_ns, start_ns, now_ns;
 	uint32_t sequence;
 	uint32_t *interned_in; /* by name id: the last sequence that was told the name */
@@ -47,13 +49,6 @@ static void put_clock(struct buffer *out, uint32_t id, uint64_t time_ns)
 	proto_close(out, clock);
 }
 
-static void put_escaped(struct export *export, uint32_t field, const char *text)
-{
-	export->scratch.size = 0;
-	text_escape(&export->scratch, text, strlen(text));
-	proto_bytes(export->out, field, export->scratch.data, export->scratch.size);
-}
-
 /* The importer needs the kernel's release to read the states of tasks. */
 static void put_machine(struct export *export)
 {
@@ -64,7 +59,7 @@ static void put_machine(struct export *export)
 		     names = proto_open(out, SYSTEM_UTSNAME);
 
 	proto_string(out, UTSNAME_SYSNAME, "Linux");
-	put_escaped(export, UTSNAME_RELEASE, release ? release : "6.1");
+	perfetto_put_text(export->out, UTSNAME_RELEASE, value_of_text(release ? release : "6.1"));
 	proto_string(out, UTSNAME_MACHINE, "x86_64");
 	proto_close(out, names);
 	proto_close(out, system);
@@ -95,8 +90,8 @@ static void put_descriptor(struct export *export, const struct task *task, bool 
 	proto_number(out, is_process ? PROCESS_PID : THREAD_PID, task->pid);
 	if (!is_process)
 		proto_number(out, THREAD_TID, task->tid);
-	put_escaped(export, is_process ? PROCESS_NAME : THREAD_NAME,
-		    task->tid ? task->name : "swapper");
+	perfetto_put_text(export->out, is_process ? PROCESS_NAME : THREAD_NAME,
+			  value_of_text(task->tid ? task->name : "swapper"));
 	proto_close(out, ids);
 	proto_close(out, descriptor);
 	proto_close(out, packet);
@@ -140,7 +135,7 @@ static void intern(struct export *export, uint32_t name_id, const char *name)
 		     entry = proto_open(out, INTERNED_EVENT_NAME);
 
 	proto_number(out, EVENT_NAME_ID, name_id);
-	put_escaped(export, EVENT_NAME_TEXT, name);
+	perfetto_put_text(export->out, EVENT_NAME_TEXT, value_of_text(perfetto_name_of(name)));
 	proto_close(out, entry);
 	proto_close(out, interned);
 	proto_close(out, packet);
@@ -176,38 +171,13 @@ static inline void put_slice_edge(struct export *export, uint64_t time_ns, uint3
 	export->now_ns = time_ns;
 }
 
-static void put_annotation(struct export *export, const struct field *field,
-			   const struct value *value)
-{
-	struct buffer *out = export->out, *text = &export->scratch;
-	const size_t annotation = proto_open(out, TRACK_EVENT_ANNOTATION);
-	const struct field_style style = field_style_of(field);
-	const bool is_plain = (style.look == LOOK_DECIMAL || style.look == LOOK_FD ||
-			       style.look == LOOK_PID || style.look == LOOK_READY) &&
-			      !(style.is_result && (int64_t)value->number < 0);
-
-	put_escaped(export, ANNOTATION_NAME, field->name);
-	text->size = 0;
-	if (field->type != FIELD_TEXT && is_plain) {
-		proto_number(out,
-			     field->type == FIELD_SIGNED ? ANNOTATION_SIGNED : ANNOTATION_UNSIGNED,
-			     value->number);
-	} else if (field->type != FIELD_TEXT && strcmp(field->format, "hex") == 0) {
-		proto_number(out, ANNOTATION_POINTER, value->number);
-	} else {
-		field_plain_text(text, field, value);
-		proto_bytes(out, ANNOTATION_STRING, text->data, text->size);
-	}
-	proto_close(out, annotation);
-}
-
 static void put_stack(struct export *export, const struct event *event)
 {
 	struct buffer names = { 0 };
 
 	labels_put_stack(&export->reading->labels, event, &names);
-	put_annotation(export, &(struct field){ "stack", FIELD_TEXT, "" },
-		       &(struct value){ names.size, (const char *)names.data });
+	perfetto_put_field(export->out, &(struct field){ "stack", FIELD_TEXT, "" },
+			   &(struct value){ names.size, (const char *)names.data });
 	buffer_free(&names);
 }
 
@@ -232,8 +202,8 @@ static struct opened open_annotated(struct export *export, uint64_t time_ns, uin
 static void close_annotated(struct export *export, struct opened marks, const char *note)
 {
 	if (note)
-		put_annotation(export, &(struct field){ "note", FIELD_TEXT, "" },
-			       &(struct value){ strlen(note), note });
+		perfetto_put_field(export->out, &(struct field){ "note", FIELD_TEXT, "" },
+				   &(struct value){ strlen(note), note });
 	proto_close(export->out, marks.body);
 	proto_close(export->out, marks.packet);
 }
@@ -246,11 +216,27 @@ static void put_edge_with_values(struct export *export, const struct step *step,
 	struct buffer shown = { 0 };
 
 	if (values_text(&shown, values, false))
-		put_annotation(export,
-			       &(struct field){ name_id ? "arguments" : "retval", FIELD_TEXT, "" },
-			       &(struct value){ shown.size, buffer_string(&shown) });
+		perfetto_put_field(
+			export->out,
+			&(struct field){ name_id ? "arguments" : "retval", FIELD_TEXT, "" },
+			&(struct value){ shown.size, buffer_string(&shown) });
 	close_annotated(export, marks, NULL);
 	buffer_free(&shown);
+}
+
+static void put_span(struct export *export, const struct step *step, uint32_t name_id,
+		     struct cursor values, const char *note)
+{
+	const struct function *span = &export->catalog->functions.items[step->function];
+	const struct opened marks = open_annotated(export, step->time_ns, TYPE_BEGIN, name_id);
+	struct field field;
+	struct value value;
+
+	perfetto_put_text(export->out, TRACK_EVENT_CATEGORY,
+			  value_of_text(catalog_module(export->catalog, span->module)->path));
+	while (label_next(&values, &field, &value))
+		perfetto_put_field(export->out, &field, &value);
+	close_annotated(export, marks, note);
 }
 
 static void put_frames(struct export *export, const struct batch *batch)
@@ -274,7 +260,10 @@ static void put_frames(struct export *export, const struct batch *batch)
 
 		const struct cursor values = batch_values(batch, step);
 
-		if (UNLIKELY(cursor_left(&values)))
+		if (name_id && UNLIKELY(export->catalog->functions.items[step->function].flags &
+					FUNCTION_SPAN))
+			put_span(export, step, name_id, values, notes[step->kind]);
+		else if (UNLIKELY(cursor_left(&values)))
 			put_edge_with_values(export, step, name_id, values);
 		else if (LIKELY(step->kind == STEP_ENTER || !name_id))
 			put_slice_edge(export, step->time_ns, name_id);
@@ -302,12 +291,15 @@ static void put_event(struct export *export, const struct step *step, const stru
 	if (export->interned_in[name_id] != export->sequence)
 		intern(export, name_id, schema->name);
 
-	const struct opened marks =
-		open_annotated(export, step->time_ns,
-			       step->kind == STEP_BEGIN ? TYPE_BEGIN : TYPE_INSTANT, name_id);
+	const struct opened marks = open_annotated(
+		export, step->time_ns, step->kind == STEP_BEGIN ? TYPE_BEGIN : TYPE_INSTANT,
+		schema->class == EVENT_MARK ? 0 : name_id);
+
+	if (schema->class == EVENT_MARK)
+		perfetto_put_text(export->out, TRACK_EVENT_NAME, perfetto_title_of(event));
 
 	for (uint32_t i = 0; i < schema->field_count - has_no_result; i++)
-		put_annotation(export, &schema->fields[i], &event->values[i]);
+		perfetto_put_field(export->out, &schema->fields[i], &event->values[i]);
 	if (event->stack.number)
 		put_stack(export, event);
 	close_annotated(export, marks,
@@ -371,6 +363,6 @@ void perfetto_export(struct reading *reading, const void *options)
 		       " slices, and Perfetto's viewer holds about %d; cut it down by time with "
 		       "-r (-r 1s~2s), by duration with -t (-t 1us) or by depth with -D (-D 8)",
 		       export.slices, COMFORTABLE_SLICES);
-	buffer_free(&export.scratch);
+
 	free(export.interned_in);
 }

@@ -13,6 +13,7 @@ struct samples {
 	struct buffer *out;
 	uint64_t boot_offset_ns, path_parts;
 	struct map modules, functions, stacks;
+	struct map totals; /* of the periods so far, by CPU */
 };
 
 static void intern_text(struct buffer *out, uint32_t field, uint64_t id, const char *text)
@@ -112,17 +113,21 @@ static void visit(void *context, const struct task *task, const struct event *ev
 		     FLAG_NEEDS_STATE | (samples->stacks.count ? 0 : FLAG_STATE_CLEARED));
 
 	const uint64_t stack = intern_stack(samples, ids, count);
+	const uint64_t total = (uintptr_t)map_get(&samples->totals, (uint32_t)event->cpu) +
+			       event->values[SAMPLE_PERIOD].number;
 	const size_t sample = proto_open(out, PACKET_PERF_SAMPLE);
 
 	proto_number(out, SAMPLE_CPU, (uint64_t)MAX(event->cpu, 0));
 	proto_number(out, SAMPLE_PID, task->pid);
 	proto_number(out, SAMPLE_TID, task->tid);
 	proto_number(out, SAMPLE_CALLSTACK, stack);
+	proto_number(out, SAMPLE_TOTAL, total);
 	proto_number(out, SAMPLE_MODE,
 		     catalog->functions.items[ids[0]].flags & FUNCTION_KERNEL ? MODE_KERNEL
 									      : MODE_USER);
 	proto_close(out, sample);
 	proto_close(out, packet);
+	map_put(&samples->totals, (uint32_t)event->cpu, (void *)(uintptr_t)MAX(total, 1));
 	output_step(samples->reading->output);
 }
 
@@ -134,4 +139,5 @@ void perfetto_put_samples(struct reading *reading, uint64_t boot_offset_ns)
 	map_free(&samples.modules, NULL);
 	map_free(&samples.functions, NULL);
 	map_free(&samples.stacks, NULL);
+	map_free(&samples.totals, NULL);
 }

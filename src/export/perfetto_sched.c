@@ -163,9 +163,8 @@ void perfetto_put_thread_states(struct reading *reading, const struct task_chunk
 		output_step(reading->output);
 	}
 	/* The collector saw every switch up to its end. */
-	if (catalog_property(reading->labels.catalog, "collect.modules"))
-		last_ns = MAX(last_ns,
-			      (uint64_t)catalog_number(reading->labels.catalog, "end_ns", 0));
+	last_ns = MAX(last_ns,
+		      (uint64_t)catalog_number(reading->labels.catalog, "collect.end_ns", 0));
 	end_run(&states, last_ns, 0);
 	track_close(track);
 	loss_totals_free(&counted_already);

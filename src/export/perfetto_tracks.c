@@ -8,29 +8,23 @@
 #include "export/protobuf.h"
 #include "store/event_walk.h"
 
-/* When each of a disk's rows of slices is free again. */
+/* When each of a track's rows of slices is free again. */
 struct rows {
 	ARRAY(uint64_t) ends_ns;
 };
 
-struct tracks {
-	struct reading *reading;
-	struct buffer *out, scratch;
-	uint64_t boot_offset_ns;
-	struct map described, rows;
+struct row {
+	struct rows *rows;
+	size_t index;
+	uint64_t uuid;
 };
 
-static bool is_text(struct value value, const char *text)
-{
-	return value.number == strlen(text) && memcmp(value.text, text, value.number) == 0;
-}
-
-static void put_escaped(struct tracks *tracks, uint32_t field, struct value text)
-{
-	tracks->scratch.size = 0;
-	text_escape(&tracks->scratch, text.text, text.number);
-	proto_bytes(tracks->out, field, tracks->scratch.data, tracks->scratch.size);
-}
+struct tracks {
+	struct reading *reading;
+	struct buffer *out;
+	uint64_t boot_offset_ns;
+	struct map described, rows, open_spans;
+};
 
 static void put_unit(struct tracks *tracks, struct value unit)
 {
@@ -38,12 +32,12 @@ static void put_unit(struct tracks *tracks, struct value unit)
 	const size_t counter = proto_open(tracks->out, DESCRIPTOR_COUNTER);
 	size_t index = 0;
 
-	while (index < COUNT_OF(known) && !is_text(unit, known[index]))
+	while (index < COUNT_OF(known) && !value_is(unit, known[index]))
 		index++;
 	if (index < COUNT_OF(known))
 		proto_number(tracks->out, COUNTER_KNOWN_UNIT, index + 1);
 	else
-		put_escaped(tracks, COUNTER_UNIT_NAME, unit);
+		perfetto_put_text(tracks->out, COUNTER_UNIT_NAME, unit);
 	proto_close(tracks->out, counter);
 }
 
@@ -65,7 +59,7 @@ static uint64_t track_for(struct tracks *tracks, uint64_t parent, struct value n
 	proto_number(tracks->out, DESCRIPTOR_UUID, uuid);
 	if (parent)
 		proto_number(tracks->out, DESCRIPTOR_PARENT, parent);
-	put_escaped(tracks, DESCRIPTOR_NAME, name);
+	perfetto_put_text(tracks->out, DESCRIPTOR_NAME, name);
 	if (unit)
 		put_unit(tracks, *unit);
 	proto_close(tracks->out, descriptor);
@@ -102,9 +96,9 @@ static void put_counter(struct tracks *tracks, const struct task *task, const st
 	const char *colon = strchr(event->schema->name, ':');
 	const int64_t thousandths = (int64_t)values[COUNTER_VALUE].number;
 	uint64_t parent =
-		is_text(values[COUNTER_SCOPE], "host")
+		value_is(values[COUNTER_SCOPE], "host")
 			? 0
-			: perfetto_uuid_of(task, is_text(values[COUNTER_SCOPE], "process"));
+			: perfetto_uuid_of(task, value_is(values[COUNTER_SCOPE], "process"));
 
 	if (values[COUNTER_GROUP].number)
 		parent = track_for(tracks, parent, values[COUNTER_GROUP],
@@ -122,33 +116,28 @@ static void put_counter(struct tracks *tracks, const struct task *task, const st
 	close_event(tracks, marks);
 }
 
-static void annotate(struct tracks *tracks, const char *name, enum field_type type,
+static void annotate(const struct tracks *tracks, const char *name, enum field_type type,
 		     struct value value)
 {
-	const size_t annotation = proto_open(tracks->out, TRACK_EVENT_ANNOTATION);
-
-	put_escaped(tracks, ANNOTATION_NAME, value_of_text(name));
-	if (type == FIELD_TEXT)
-		put_escaped(tracks, ANNOTATION_STRING, value);
-	else
-		proto_number(tracks->out, ANNOTATION_UNSIGNED, value.number);
-	proto_close(tracks->out, annotation);
+	perfetto_put_field(tracks->out, &(struct field){ name, type, "" }, &value);
 }
 
 /* Slices of one track must not overlap, so each takes the first row that is free. */
-static uint64_t row_for(struct tracks *tracks, uint64_t disk, uint64_t start_ns, uint64_t end_ns)
+static struct row row_for(struct tracks *tracks, uint64_t parent, struct value name,
+			  uint64_t start_ns, uint64_t end_ns)
 {
-	struct rows *rows = map_get(&tracks->rows, disk);
+	const uint64_t first = track_for(tracks, parent, name, 0, NULL);
+	struct rows *rows = map_get(&tracks->rows, first);
 	size_t row = 0;
 
 	if (!rows)
-		map_put(&tracks->rows, disk, rows = memory_zeroed(1, sizeof(*rows)));
+		map_put(&tracks->rows, first, rows = memory_zeroed(1, sizeof(*rows)));
 	while (row < rows->ends_ns.count && rows->ends_ns.items[row] >= start_ns)
 		row++;
 	if (row == rows->ends_ns.count)
 		ARRAY_PUSH(rows->ends_ns, 0);
 	rows->ends_ns.items[row] = end_ns;
-	return track_for(tracks, disk, value_of_text("requests"), row, NULL);
+	return (struct row){ rows, row, track_for(tracks, parent, name, row, NULL) };
 }
 
 static void put_request(struct tracks *tracks, const struct task *task, const struct event *event)
@@ -159,7 +148,8 @@ static void put_request(struct tracks *tracks, const struct task *task, const st
 				  MIN(values[REQUEST_ATTEMPT_NS].number, event->time_ns),
 		       bytes = values[REQUEST_BYTES].number;
 	const uint64_t uuid = row_for(tracks, track_for(tracks, 0, values[REQUEST_DISK], 0, NULL),
-				      start_ns, event->time_ns);
+				      value_of_text("requests"), start_ns, event->time_ns)
+				      .uuid;
 	const size_t unit = bytes % (1 << 10) ? 0 : bytes % (1 << 20) ? 1 : 2;
 	const int length = (int)values[REQUEST_OPERATION].number;
 	char *name =
@@ -168,7 +158,7 @@ static void put_request(struct tracks *tracks, const struct task *task, const st
 		      : string_format("%.*s", length, values[REQUEST_OPERATION].text);
 	const struct opened marks = open_event(tracks, uuid, start_ns, TYPE_BEGIN);
 
-	put_escaped(tracks, TRACK_EVENT_NAME, value_of_text(name));
+	perfetto_put_text(tracks->out, TRACK_EVENT_NAME, value_of_text(name));
 	for (uint32_t i = REQUEST_BYTES; i < REQUEST_ATTEMPT_NS; i++)
 		annotate(tracks, event->schema->fields[i].name, event->schema->fields[i].type,
 			 values[i]);
@@ -180,6 +170,38 @@ static void put_request(struct tracks *tracks, const struct task *task, const st
 	free(name);
 }
 
+/* An application's span that does not nest, or an instant on a named track. */
+static void put_apart(struct tracks *tracks, const struct task *task, const struct event *event)
+{
+	const bool is_span = event->schema->class == EVENT_ASYNC;
+	const struct value title = perfetto_title_of(event), *name = perfetto_track_of(event);
+	struct row *ended =
+		is_span ? map_remove(&tracks->open_spans, event->values[0].number) : NULL;
+
+	if (ended) {
+		ended->rows->ends_ns.items[ended->index] = event->time_ns;
+		close_event(tracks, open_event(tracks, ended->uuid, event->time_ns, TYPE_END));
+		free(ended);
+	}
+	if (event_ends_async(event))
+		return;
+
+	const struct row row = row_for(tracks, perfetto_uuid_of(task, true), name ? *name : title,
+				       event->time_ns, is_span ? UINT64_MAX : 0);
+	const struct opened marks =
+		open_event(tracks, row.uuid, event->time_ns, is_span ? TYPE_BEGIN : TYPE_INSTANT);
+
+	perfetto_put_text(tracks->out, TRACK_EVENT_NAME, title);
+	for (uint32_t i = is_span; i < event->schema->field_count; i++)
+		if (&event->values[i] != name)
+			perfetto_put_field(tracks->out, &event->schema->fields[i],
+					   &event->values[i]);
+	close_event(tracks, marks);
+	if (is_span)
+		map_put(&tracks->open_spans, event->values[0].number,
+			memory_copy(&row, sizeof(row)));
+}
+
 static void visit(void *context, const struct task *task, const struct event *event)
 {
 	struct tracks *tracks = context;
@@ -188,6 +210,8 @@ static void visit(void *context, const struct task *task, const struct event *ev
 		put_counter(tracks, task, event);
 	else if (event_is(event, &schema_request))
 		put_request(tracks, task, event);
+	else if (perfetto_has_own_track(event))
+		put_apart(tracks, task, event);
 	output_step(tracks->reading->output);
 }
 
@@ -202,8 +226,10 @@ void perfetto_put_tracks(struct reading *reading, uint64_t boot_offset_ns)
 	struct tracks tracks = { reading, &reading->output->text,
 				 .boot_offset_ns = boot_offset_ns };
 
-	event_walk(reading, 1U << EVENT_COUNTER | 1U << EVENT_REQUEST, visit, &tracks);
+	event_walk(reading,
+		   1U << EVENT_COUNTER | 1U << EVENT_REQUEST | 1U << EVENT_MARK | 1U << EVENT_ASYNC,
+		   visit, &tracks);
 	map_free(&tracks.described, NULL);
 	map_free(&tracks.rows, free_rows);
-	buffer_free(&tracks.scratch);
+	map_free(&tracks.open_spans, free);
 }

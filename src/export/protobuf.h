@@ -22,6 +22,12 @@ static inline void proto_double(struct buffer *out, uint32_t field, double value
 	buffer_put(out, &value, sizeof(value));
 }
 
+static inline void proto_fixed(struct buffer *out, uint32_t field, uint64_t bits)
+{
+	buffer_put_varint(out, field << 3 | WIRE_FIXED);
+	buffer_put(out, &bits, sizeof(bits));
+}
+
 static inline void proto_bytes(struct buffer *out, uint32_t field, const void *data, size_t size)
 {
 	buffer_put_varint(out, field << 3 | WIRE_SIZED);

@@ -80,7 +80,7 @@ static void declare(struct exported_function *function, struct cursor values, bo
 	struct call_value value;
 
 	while (call_value_next(&values, &value)) {
-		if (value.kind != VALUE_CALLER && is_entry)
+		if (value.kind < VALUE_CALLER && is_entry)
 			ARRAY_PUSH(function->signature.arguments,
 				   spec_for(&value, function->signature.arguments.count + 1,
 					    &declared));
@@ -96,7 +96,7 @@ static void put_value(struct export *export, struct buffer *records, const struc
 	struct call_value value = { VALUE_UNKNOWN, 1 };
 	uint8_t bytes[16] = { 0 };
 
-	while (call_value_next(values, &value) && value.kind == VALUE_CALLER)
+	while (call_value_next(values, &value) && value.kind >= VALUE_CALLER)
 		continue;
 	export->text.size = 0;
 	if (spec->kind != VALUE_STRING) {

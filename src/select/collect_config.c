@@ -4,10 +4,12 @@
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/un.h>
 
 #include "base/file.h"
 #include "base/text.h"
 #include "base/toml.h"
+#include "libweft/filter.h"
 #include "select/collect_keys.h"
 
 struct parser {
@@ -244,6 +246,20 @@ static int read_table(const struct parser *parser, unsigned id, const struct tom
 	return result;
 }
 
+static int check_user(const struct parser *parser, const struct toml_node *table,
+		      const struct user_config *user)
+{
+	const char *fault = log_filter_check(user->log_filter);
+	const size_t room = sizeof(((struct sockaddr_un *)NULL)->sun_path);
+
+	if (!user->socket[0] || strlen(user->socket) >= room)
+		return fail(parser, child_named(table, "socket"),
+			    "socket must have from 1 to %zu bytes", room - 1);
+	return fault ? fail(parser, child_named(table, "log_filter"),
+			    "cannot use the log_filter \"%s\": %s", user->log_filter, fault)
+		     : 0;
+}
+
 static int read_users(const struct parser *parser, const struct toml_node *users)
 {
 	struct collect_config *config = parser->config;
@@ -256,6 +272,8 @@ static int read_users(const struct parser *parser, const struct toml_node *users
 		ARRAY_PUSH(config->users, (struct user_config){ 0 });
 		result = read_table(parser, TABLE_USER, &users->children[i], NULL,
 				    &config->users.items[i]);
+		if (result == 0)
+			result = check_user(parser, &users->children[i], &config->users.items[i]);
 	}
 	return result;
 }

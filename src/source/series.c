@@ -20,7 +20,10 @@ void series_put(struct series_writer *series, struct series_owner owner, uint64_
 	}
 
 	const long double thousandths =
-		MIN(roundl((long double)point.value * 1000), (long double)INT64_MAX);
+		fmaxl(fminl(roundl((long double)point.value * 1000), INT64_MAX), -INT64_MAX);
+
+	if (isnan(point.value))
+		return;
 
 	store_writer_event(series->writer, &(struct event){ schema,
 							    time_ns,

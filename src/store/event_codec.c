@@ -1,4 +1,5 @@
 #include "store/event_codec.h"
+#include "store/aliases.h"
 
 enum {
 	HAS_STACK = 8
@@ -62,5 +63,7 @@ bool event_decode(struct cursor *chunk, const struct catalog *catalog, struct ev
 
 	event->stack = (struct value){ cursor_left(&stack), (const char *)stack.at };
 	event->flags &= EVENT_UNFINISHED | EVENT_UNSTARTED;
+	if (catalog->aliases.count)
+		aliases_apply(catalog, event);
 	return !chunk->failed;
 }

@@ -9,6 +9,7 @@
 #include <zstd.h>
 
 #include "base/file.h"
+#include "store/aliases.h"
 #include "store/names.h"
 
 enum {
@@ -191,6 +192,9 @@ static void group_by_task(struct store_reader *reader)
 {
 	struct task_chunks *group = NULL;
 
+	aliases_load(&reader->catalog);
+	ARRAY_EACH(entry, reader->index)
+		entry->tid = alias_of(&reader->catalog, entry->tid);
 	ARRAY_SORT(reader->index, by_task_then_time);
 	ARRAY_EACH(entry, reader->index) {
 		if (!group || group->task->tid != entry->tid) {

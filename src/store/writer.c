@@ -33,7 +33,7 @@ struct store_writer {
 	uint64_t offset, event_count;
 	ZSTD_CCtx *compressor, *noise_compressor;
 	struct buffer names, stored;
-	uint32_t module_count, function_count;
+	uint32_t module_count, function_count, serial;
 	struct map schema_ids, lanes;
 	struct catalog told;
 	event_listener *listener;
@@ -423,6 +423,11 @@ void store_writer_flush(struct store_writer *writer)
 const struct loss_totals *store_writer_losses(const struct store_writer *writer)
 {
 	return &writer->losses;
+}
+
+uint32_t store_writer_serial(struct store_writer *writer)
+{
+	return writer->serial++;
 }
 
 uint64_t store_writer_event_count(const struct store_writer *writer)

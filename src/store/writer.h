@@ -54,6 +54,8 @@ void store_writer_flush(struct store_writer *writer);
 void store_writer_chunk(struct store_writer *writer, struct chunk_header header,
 			const struct buffer *payload, const struct buffer *noise);
 
+/* A number from 0 that it has not given before. */
+uint32_t store_writer_serial(struct store_writer *writer);
 /* How many events and bytes it has had. */
 uint64_t store_writer_event_count(const struct store_writer *writer);
 uint64_t store_writer_bytes(const struct store_writer *writer);

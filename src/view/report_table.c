@@ -1,6 +1,7 @@
 #include "view/report_table.h"
 
 #include "base/histogram.h"
+#include "store/event_walk.h"
 
 #define FIELD_NAMES                                                                                \
 	"total", "total-avg", "total-min", "total-max", "self", "self-avg", "self-min",            \
@@ -91,6 +92,69 @@ static void add_stack_sample(const struct report_table *table, const struct batc
 	}
 }
 
+struct async_walk {
+	const struct report_table *table;
+	struct map open;
+	uint64_t end_ns;
+};
+
+struct open_span {
+	struct report_row *row;
+	uint64_t start_ns;
+};
+
+/* Takes the span. It holds no thread, so it has no self time. */
+static void add_async(struct open_span *span, uint64_t end_ns)
+{
+	struct report_row *row = span->row;
+	const uint64_t total_ns = end_ns - MIN(end_ns, span->start_ns);
+
+	row->values[REPORT_CALLS]++;
+	row->values[REPORT_TOTAL] += total_ns;
+	add_sample(row->values + REPORT_TOTAL, total_ns, !row->is_seen);
+	row->totals = row->totals ? row->totals : memory_zeroed(1, sizeof(*row->totals));
+	histogram_add(row->totals, total_ns);
+	row->is_seen = true;
+	free(span);
+}
+
+static void take_async(void *context, const struct task *task, const struct event *event)
+{
+	struct async_walk *walk = context;
+	const struct name_groups *names = &walk->table->names;
+	struct open_span *span = event_is(event, &schema_async_end)
+					 ? map_remove(&walk->open, event->values[0].number)
+					 : NULL;
+
+	(void)task;
+	walk->end_ns = event->time_ns;
+	if (span)
+		add_async(span, event->time_ns);
+	if (event_is(event, &schema_async_end) && !event_ends_async(event))
+		map_put(&walk->open, event->values[0].number,
+			memory_copy(
+				&(struct open_span){
+					&walk->table->rows
+						 .items[names->by_id[names->function_count +
+								     event->schema->id]],
+					event->time_ns },
+				sizeof(*span)));
+}
+
+static void add_async_spans(const struct report_table *table, struct reading *reading)
+{
+	struct async_walk walk = { table };
+	struct open_span *span;
+
+	event_walk(reading, 1U << EVENT_ASYNC, take_async, &walk);
+	for (size_t at = 0; (span = map_next(&walk.open, &at));)
+		add_async(span, reading->rules.to_ns
+					? reading->rules.to_ns
+					: (uint64_t)catalog_number(table->names.catalog, "end_ns",
+								   (int64_t)walk.end_ns));
+	map_free(&walk.open, NULL);
+}
+
 static enum detail detail_for(const struct column_list *list)
 {
 	enum detail detail = DETAIL_SUMS;
@@ -145,6 +209,7 @@ void report_table_build(struct report_table *table, struct reading *reading,
 				add_batch(table, children_ns, &batch, detail);
 		track_close(track);
 	}
+	add_async_spans(table, reading);
 	for (size_t i = 0; i < table->names.groups.count; i++) {
 		finish_row(&table->rows.items[i], &table->names.groups.items[i]);
 		if (table->rows.items[i].is_seen)

@@ -10,7 +10,7 @@
 
 struct series {
 	char *source, *owner, *name, *unit;
-	bool is_level, is_total;
+	bool is_level, is_total, is_sample;
 	uint64_t count, first_ns, last_ns;
 	double sum, area, most, last;
 };
@@ -36,6 +36,11 @@ static char *escaped(struct value text)
 	return buffer_string(&out);
 }
 
+static bool is_of_process(const struct event *event)
+{
+	return value_is(event->values[COUNTER_SCOPE], "process");
+}
+
 static struct series *new_series(const struct task *task, const struct event *event)
 {
 	const char *name = event->schema->name, *colon = strchr(name, ':');
@@ -43,13 +48,15 @@ static struct series *new_series(const struct task *task, const struct event *ev
 	     *kind = escaped(event->values[COUNTER_KIND]);
 	const struct series series = {
 		escaped((struct value){ colon ? (size_t)(colon - name) : 0, name }),
-		task->tid ? string_format("%s/%" PRIu32 "%s%s", task_name, task->tid,
+		task->tid ? string_format("%s/%" PRIu32 "%s%s", task_name,
+					  is_of_process(event) ? task->pid : task->tid,
 					  group[0] ? " " : "", group)
 			  : string_copy(group),
 		text_escaped(colon ? colon + 1 : name),
 		escaped(event->values[COUNTER_UNIT]),
 		strcmp(kind, "level") == 0,
 		strcmp(kind, "total") == 0,
+		strcmp(kind, "sample") == 0,
 		0,
 		event->time_ns,
 		event->time_ns
@@ -64,7 +71,8 @@ static struct series *new_series(const struct task *task, const struct event *ev
 static void add_counter(struct summary *summary, const struct task *task, const struct event *event)
 {
 	const struct value *values = event->values;
-	const uint64_t ids[] = { event->schema->id, task->tid, values[COUNTER_INSTANCE].number };
+	const uint64_t ids[] = { event->schema->id, is_of_process(event) ? task->pid : task->tid,
+				 values[COUNTER_INSTANCE].number };
 	const uint64_t key =
 		XXH3_64bits_withSeed(values[COUNTER_GROUP].text, values[COUNTER_GROUP].number,
 				     XXH3_64bits(ids, sizeof(ids)));
@@ -152,7 +160,7 @@ static void put_series(struct buffer *out, const struct series *series)
 				      ? series->area / (double)(series->last_ns - series->first_ns)
 				      : series->sum / (double)series->count,
 			      series->most);
-	if (series->is_level)
+	if (series->is_level || series->is_sample)
 		buffer_printf(out, "  %14s", "");
 	else
 		buffer_printf(out, "  %14.0f", series->is_total ? series->last : series->sum);
@@ -262,10 +270,13 @@ void view_sources(struct reading *reading, const void *options)
 			   : 1U << EVENT_COUNTER | 1U << EVENT_BRANCHES,
 		   visit, &summary);
 	ARRAY_SORT(summary.series, by_names);
-	for (const char *source; modules && (source = strsep(&rest, ","));)
+	for (const char *source; (source = strsep(&rest, ",")) && source[0];)
 		put_source(&summary, source);
-	if (!modules && summary.series.count)
-		put_counters(&summary, summary.series.items[0]->source);
+	ARRAY_EACH(series, summary.series)
+		if (!(modules && strstr(modules, (*series)->source)) &&
+		    (series == summary.series.items ||
+		     strcmp(series[-1]->source, (*series)->source) != 0))
+			put_counters(&summary, (*series)->source);
 	put_branches(&summary);
 	map_free(&summary.series_by_key, free_series);
 	map_free(&summary.branches_by_key, free);

@@ -6,7 +6,7 @@ import tempfile
 import pytest
 
 pytest.register_assert_rewrite(
-    "harness", "trace_harness", "guest_trace", "collect_harness", "guest_collect"
+    "harness", "trace_harness", "guest_trace", "collect_harness", "guest_collect", "span_harness"
 )
 
 

@@ -13,8 +13,14 @@
 #include "kernel/futex.h"
 #include "source/calls/resident.h"
 #include "source/calls/ring.h"
+#include "source/calls/spans.h"
 
 #define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
+
+static uint64_t ring_file_offset(uint32_t index)
+{
+	return RT_CONTROL_BYTES + (uint64_t)index * RT_RING_BYTES;
+}
 
 int arena_size_file(int fd)
 {
@@ -138,6 +144,9 @@ static void adopt_ring(struct arena *arena, uint32_t index)
 		.shared = shared,
 		.cells = cells,
 		.index = index,
+		.shift = RT_RING_SHIFT,
+		.fd = arena->fd,
+		.file_offset = ring_file_offset(index),
 		.pid = (pid_t)ids.pid,
 		.tid = (pid_t)ids.tid,
 		.position = RT_FIRST_POSITION,
@@ -164,7 +173,7 @@ static void catch_up(void *context, uint64_t until_ns)
 
 	arena_adopt_rings(arena);
 	for (size_t i = 0; i < arena->rings.count; i++)
-		ring_drain(arena, arena->rings.items[i], until_ns, false);
+		ring_drain(arena->rings.items[i], until_ns, false);
 }
 
 int arena_create(int fd, pid_t pid, const struct nest_context *nesting, struct tick_clock *clock,
@@ -200,6 +209,7 @@ int arena_create(int fd, pid_t pid, const struct nest_context *nesting, struct t
 	arena->nesting = *nesting;
 	arena->nesting.catch_up = catch_up;
 	arena->nesting.context = arena;
+	spans_open(&arena->nesting, arena->control->board, SPAN_BOARD_BYTES);
 	if (!clock->is_tsc)
 		arena->nesting.clock_offset_ns =
 			clock_namespace_offset_ns(pid) - clock_namespace_offset_ns(0);
@@ -217,7 +227,7 @@ uint64_t arena_drain(struct arena *arena, uint64_t until_ns)
 
 	arena_adopt_rings(arena);
 	for (size_t i = 0; i < arena->rings.count; i++) {
-		const uint64_t bytes = ring_drain(arena, arena->rings.items[i], until_ns, false);
+		const uint64_t bytes = ring_drain(arena->rings.items[i], until_ns, false);
 
 		most = MAX(most, bytes);
 	}
@@ -228,7 +238,7 @@ static void release_ring(struct arena *arena, size_t at, uint64_t exec_ns)
 {
 	struct ring *ring = arena->rings.items[at];
 
-	ring_drain(arena, ring, UINT64_MAX, true);
+	ring_drain(ring, UINT64_MAX, true);
 
 	const uint64_t lost = __atomic_exchange_n(&ring->shared->lost_calls, 0, __ATOMIC_SEQ_CST);
 	const struct family *family = ring->nester->family;
@@ -241,7 +251,7 @@ static void release_ring(struct arena *arena, size_t at, uint64_t exec_ns)
 	if (!family->nesters.count)
 		family_free(map_remove(&arena->families, (uint64_t)ring->pid));
 	munmap(ring->cells, RT_RING_BYTES);
-	ring_discard(arena, ring->index, 0, RT_RING_BYTES);
+	ring_discard(ring, 0, RT_RING_BYTES);
 	arena->by_index[ring->index] = NULL;
 	arena->rings.items[at] = arena->rings.items[--arena->rings.count];
 	ring->shared->serial = 0;
@@ -260,6 +270,8 @@ static void tell_ringless(const struct arena *arena)
 
 	if (count)
 		store_writer_event(arena->nesting.library->writer, &loss);
+	spans_tell_unplaced(&arena->nesting, (uint32_t)arena->first_pid,
+			    "their thread could get no ring, or their name no room");
 }
 
 static void refresh_name(const struct arena *arena, const struct ring *ring)
@@ -348,5 +360,6 @@ void arena_destroy(struct arena *arena)
 	close(arena->fd);
 	free(arena->rings.items);
 	free(arena->nesting.placements.list.items);
+	free(arena->nesting.sites.items);
 	free(arena);
 }

@@ -2,23 +2,7 @@
 #pragma once
 
 #include "source/calls/nester.h"
-
-enum {
-	RING_HOLE_LIMIT = 16
-};
-
-/* A ring that a thread owns. The ids are as the recorder sees them. */
-struct ring {
-	struct rt_ring *shared;
-	struct cell *cells;
-	uint32_t index;
-	pid_t pid, tid;
-	uint64_t position, granule_started_ns;
-	uint64_t holes[RING_HOLE_LIMIT]; /* cells that were passed over while unwritten */
-	size_t hole_count;
-	bool is_draining, was_active;
-	struct nester *nester;
-};
+#include "source/calls/ring.h"
 
 struct arena {
 	int fd;
@@ -32,8 +16,7 @@ struct arena {
 	struct map early_nesters; /* by tid: they hold the frames found at attach */
 	pid_t first_pid;
 	size_t rings_after_sweep;
-	uint64_t stopped_ns; /* if set, later cells are ignored, since the runtime has stopped
-				counting losses */
+
 	uint32_t ring_count, doorbell_seen;
 	bool is_configured, silences_profiling;
 };

@@ -319,7 +319,7 @@ void calls_detach(struct calls *calls)
 		if (!arena_has_writers(*arena))
 			continue;
 		calls_catch_up(calls, clock_now_ns());
-		(*arena)->stopped_ns = clock_now_ns();
+		(*arena)->nesting.stopped_ns = clock_now_ns();
 		/* First, so that no thread waits for an answer while its parent, in vfork, is
 		 * waited for. */
 		__atomic_store_n(&(*arena)->control->owner, 0, __ATOMIC_SEQ_CST);
@@ -337,22 +337,23 @@ static uint64_t drain_in_order(struct calls *calls, uint64_t until_ns)
 {
 	for (uint64_t total = 0, bytes = 0;; total += bytes) {
 		uint64_t first_ns = UINT64_MAX, second_ns = until_ns;
-		struct arena *first_arena = NULL;
+
 		struct ring *first = NULL;
 
 		ARRAY_EACH(arena, calls->arenas) {
 			arena_adopt_rings(*arena);
 			ARRAY_EACH(ring, (*arena)->rings) {
-				const uint64_t next_ns = ring_next_ns(*arena, *ring);
+				const uint64_t next_ns = ring_next_ns(*ring);
 
-				if ((*arena)->stopped_ns && next_ns > (*arena)->stopped_ns)
+				if ((*arena)->nesting.stopped_ns &&
+				    next_ns > (*arena)->nesting.stopped_ns)
 					continue;
 				second_ns = MIN(second_ns, MAX(first_ns, next_ns));
 				if (next_ns < first_ns)
-					first_ns = next_ns, first_arena = *arena, first = *ring;
+					first_ns = next_ns, first = *ring;
 			}
 		}
-		if (!first || !(bytes = ring_drain(first_arena, first, second_ns, false)))
+		if (!first || !(bytes = ring_drain(first, second_ns, false)))
 			return total;
 	}
 }

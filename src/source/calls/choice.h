@@ -24,6 +24,7 @@ struct probe_rule {
 struct choice {
 	ARRAY(struct patch_rule) rules; /* a later rule overrides an earlier one */
 	ARRAY(struct probe_rule) probes;
+	const char *log_filter; /* of the spans; or NULL for all */
 	uint32_t smallest_bytes;
 	struct function_rules filters; /* with `steps`, which of the calls are kept */
 	struct step_rules steps;

@@ -127,7 +127,7 @@ struct callee_detail *detail_create(const struct detail_request *request)
 						  function.address, choice->style)
 			      : NULL;
 
-	if (!(function.flags & FUNCTION_IMPORT))
+	if (!(function.flags & (FUNCTION_IMPORT | FUNCTION_SPAN)))
 		function.file =
 			debug_info_location(request->debug, function.address, &detail->line);
 	detail->file = function.file ? string_copy(function.file) : NULL;
@@ -136,6 +136,8 @@ struct callee_detail *detail_create(const struct detail_request *request)
 		&detail->signature);
 	detail->marks.rules &= ~(uint32_t)RULE_BACKTRACE;
 	free(shown);
+	if (function.flags & FUNCTION_SPAN)
+		return detail;
 	add_declared(detail, request);
 	plan_probe(detail, choice);
 	return detail;

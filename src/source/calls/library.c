@@ -75,6 +75,29 @@ static uint32_t add_callee(struct library *library, struct callee callee)
 	return (uint32_t)library->callees.count - 1;
 }
 
+uint32_t library_add_span(struct library *library, const struct function *function,
+			  const char *target, uint8_t traits)
+{
+	const uint64_t key = plan_name_key(target);
+	const struct detail_request request = { library->choice, *function, target, NULL,
+						&library->type_names };
+	struct function named = *function;
+
+	if (!library->callees.count)
+		ARRAY_PUSH(library->callees, (struct callee){ 0 });
+	if (library->callees.count >= RT_FUNCTION_MASK)
+		return 0;
+	if (!map_get(&library->span_targets, key))
+		map_put(&library->span_targets, key,
+			(void *)(uintptr_t)store_writer_module(library->writer,
+							       &(struct module){ target, "" }));
+	named.module = (uint32_t)(uintptr_t)map_get(&library->span_targets, key);
+	ARRAY_PUSH(library->callees,
+		   (struct callee){ store_writer_function(library->writer, &named), traits, "",
+				    .detail = detail_create(&request) });
+	return (uint32_t)library->callees.count - 1;
+}
+
 /* Gives the callee its detail, if it must be patched. */
 static bool is_needed(struct library *library, struct callee *callee, struct debug_info *debug)
 {
@@ -326,6 +349,9 @@ void library_free(struct library *library)
 {
 	map_free(&library->modules, free_module);
 	map_free(&library->skipped, NULL);
+	map_free(&library->span_sites, free);
+	map_free(&library->span_targets, NULL);
+	series_free(&library->counters);
 	map_free(&library->imported, NULL);
 	ARRAY_EACH(callee, library->callees)
 		detail_destroy(callee->detail);

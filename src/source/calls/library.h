@@ -7,6 +7,7 @@
 #include "kernel/proc.h"
 #include "source/calls/choice.h"
 #include "source/calls/detail.h"
+#include "source/series.h"
 #include "store/writer.h"
 #include "symbol/symbol_table.h"
 
@@ -41,6 +42,8 @@ struct library {
 	ARRAY(struct callee) callees; /* number 0 is not used */
 	ARRAY(const struct schema *) probes;
 	struct type_names type_names;
+	struct map span_sites, span_targets; /* by the hashes of their descriptions and names */
+	struct series_writer counters;
 	struct map skipped; /* by the address of the planned function */
 };
 
@@ -54,6 +57,9 @@ bool library_bias(const struct known_module *module, const struct mapping *mappi
 /* `target` is the library that a call into one leads to, or NULL. */
 uint32_t library_name_callee(struct library *library, struct callee *callee, const char *target);
 
+/* Returns its number, or 0 if there are too many. */
+uint32_t library_add_span(struct library *library, const struct function *function,
+			  const char *target, uint8_t traits);
 /* Records that a function which was chosen is not patched. */
 void library_skip(struct library *library, struct known_module *module,
 		  const struct planned_function *function, const char *reason);

@@ -128,12 +128,12 @@ static bool serve_in_process(struct arena *arena, struct ring *ring, enum rt_req
 	return answer;
 }
 
-static void serve_reading(struct arena *arena, struct ring *ring)
+static void serve_reading(struct ring *ring)
 {
 	uint64_t words[2];
 
 	memcpy(words, ring->shared->data, sizeof(words));
-	ring_drain(arena, ring, UINT64_MAX - 1, false);
+	ring_drain(ring, UINT64_MAX - 1, false);
 	outlet_put_readings(ring->nester, words[0], words[1]);
 }
 
@@ -148,7 +148,7 @@ static bool serve(struct arena *arena, struct ring *ring, const struct resident_
 	case RT_REQUEST_EXEC:
 		return serve_in_process(arena, ring, (enum rt_request)request, options);
 	case RT_REQUEST_READING:
-		serve_reading(arena, ring);
+		serve_reading(ring);
 		return true;
 	case RT_REQUEST_EXEC_FAILED:
 		tracee_unwatch(ring->tid);

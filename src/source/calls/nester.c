@@ -1,6 +1,7 @@
 #include "source/calls/nester.h"
 #include "source/calls/outlet.h"
 #include "source/calls/plain_cells.h"
+#include "source/calls/spans.h"
 
 enum {
 
@@ -10,6 +11,9 @@ enum {
 	/* No frame is this big. */
 	FAR_BYTES = 64 << 20,
 };
+
+/* Of a span outside any traced function, which no call or return closes. */
+#define ROOT_SLOT (UINT64_MAX >> 16)
 
 static struct frame *top_of(const struct nester *nester)
 {
@@ -43,9 +47,42 @@ static void pop(struct nester *nester, enum step_kind kind)
 		top_of(nester)->jump_slot = frame->slot;
 }
 
+static void carry(struct nester *nester)
+{
+	ARRAY_PUSH(nester->carried.frames, *top_of(nester));
+	pop(nester, STEP_LEAVE);
+}
+
+/* A span outlives the function that began it. */
+static void pop_returned(struct nester *nester)
+{
+	if (top_of(nester)->traits & TRAIT_SPAN)
+		carry(nester);
+	else
+		pop(nester, STEP_RETURN);
+}
+
+static uint64_t slot_for_span(const struct nester *nester)
+{
+	return top_of(nester) ? top_of(nester)->slot : ROOT_SLOT;
+}
+
+static void resume_carried(struct nester *nester)
+{
+	while (nester->carried.frames.count) {
+		struct frame frame = nester->carried.frames.items[--nester->carried.frames.count];
+
+		frame.slot = frame.traits & TRAIT_SPAN ? slot_for_span(nester) : frame.slot;
+		push(nester, frame, STEP_RESUME);
+	}
+}
+
 static void leave_above(struct nester *nester, size_t kept, bool is_switch)
 {
 	const size_t count = nester->stack.frames.count;
+
+	while (kept < count && nester->stack.frames.items[kept].slot == ROOT_SLOT)
+		kept++;
 
 	if (kept < count)
 		parking_add(nester->family, nester->stack.frames.items + kept, count - kept,
@@ -85,8 +122,7 @@ static void leave_for(struct nester *nester, uint64_t slot, size_t enclosing)
 	leave_above(nester, enclosing, !enclosing && base && slot - base->slot > NEAR_BYTES);
 }
 
-/* Makes the stack hold just the frames that enclose a new one at `slot`. */
-static void place_entry(struct nester *nester, uint64_t slot)
+void nester_settle(struct nester *nester, uint64_t slot)
 {
 	const struct frame *top = top_of(nester);
 	const size_t enclosing = count_enclosing(nester, slot);
@@ -110,7 +146,7 @@ static bool place_tail_call(struct nester *nester, uint32_t callee, uint64_t slo
 {
 	const struct callee *callees = nester->shared->library->callees.items;
 
-	place_entry(nester, slot - 1);
+	nester_settle(nester, slot - 1);
 
 	const struct frame *top = top_of(nester), *frames = nester->stack.frames.items;
 
@@ -123,7 +159,7 @@ static bool place_tail_call(struct nester *nester, uint32_t callee, uint64_t slo
 	/* Functions that jump to each other in a cycle would nest without end. */
 	for (size_t i = nester->stack.frames.count; i-- > 0 && frames[i].slot == slot;)
 		while (frames[i].callee == callee && nester->stack.frames.count > i)
-			pop(nester, STEP_RETURN);
+			pop_returned(nester);
 	return true;
 }
 
@@ -143,7 +179,7 @@ static void take_entry(struct nester *nester, uint32_t callee, uint64_t slot, bo
 	if (is_tail && !place_tail_call(nester, callee, slot))
 		return;
 	if (!is_tail && !is_signal_handler && !nester->shared->estimates_returns)
-		place_entry(nester, slot);
+		nester_settle(nester, slot);
 	if (nester->stack.frames.count < nester->shared->max_depth)
 		push(nester,
 		     (struct frame){ slot, 0, 0, callee, library->callees.items[callee].traits,
@@ -166,7 +202,7 @@ static bool return_from(struct nester *nester, uint64_t slot)
 		if (frames[i].jump_slot == slot || (frames[i].slot == slot && !is_jump)) {
 			leave_above(nester, i + 1, false);
 			while (nester->stack.frames.count && top_of(nester)->slot == slot)
-				pop(nester, STEP_RETURN);
+				pop_returned(nester);
 			return true;
 		}
 		if (frames[i].slot > slot && !nester->signal_depth)
@@ -248,6 +284,35 @@ static void estimate_returns(struct nester *nester, uint64_t slot, uint64_t time
 	if (time_ns > nester->now_ns)
 		nester->now_ns += (time_ns - nester->now_ns) / 2;
 	while (nester->stack.frames.count > enclosing)
+		pop_returned(nester);
+}
+
+void nester_begin_span(struct nester *nester, uint32_t callee)
+{
+	if (nester->stack.frames.count < nester->shared->max_depth)
+		push(nester,
+		     (struct frame){ slot_for_span(nester), 0, 0, callee,
+				     nester->shared->library->callees.items[callee].traits },
+		     STEP_ENTER);
+	else if (nester->spans_too_deep++, nester->too_deep++ == 0)
+		nester->too_deep_since_ns = nester->now_ns;
+}
+
+/* A block that is still open when the one around it ends was jumped out of. */
+void nester_end_span(struct nester *nester, uint32_t callee)
+{
+	const struct frame *frames = nester->stack.frames.items;
+	size_t depth = nester->spans_too_deep ? 0 : nester->stack.frames.count;
+
+	nester->spans_too_deep -= nester->spans_too_deep > 0;
+	while (depth && frames[depth - 1].callee != callee)
+		depth--;
+	while (depth && nester->stack.frames.count > depth)
+		if (top_of(nester)->traits & frames[depth - 1].traits & TRAIT_SCOPE)
+			pop(nester, STEP_LEAVE);
+		else
+			carry(nester);
+	if (depth)
 		pop(nester, STEP_RETURN);
 }
 
@@ -255,7 +320,9 @@ static void take_note(struct nester *nester, uint32_t note, uint64_t value)
 {
 	const struct library *library = nester->shared->library;
 
-	if (note == RT_NOTE_FORK)
+	if (note & SPAN_NOTE)
+		spans_take(nester, note, value);
+	else if (note == RT_NOTE_FORK)
 		note_fork(nester, value);
 	else if (note == RT_NOTE_SIGNAL)
 		nester->expects_signal_handler = true;
@@ -273,6 +340,10 @@ static void take_cell(struct nester *nester, uint32_t tag, uint64_t slot, uint64
 {
 	const uint32_t kind = tag & RT_KIND_MASK, number = tag & RT_FUNCTION_MASK;
 
+	if (nester->shared->has_only_spans && (kind != RT_KIND_NOTE || !(number & SPAN_NOTE))) {
+		nester->garbled++;
+		return;
+	}
 	if (kind == RT_KIND_NOTE && number == RT_NOTE_LOST)
 		nester_lose(nester, slot, time_ns, "the ring was full");
 	if (kind == RT_KIND_ENTER && nester->shared->estimates_returns &&
@@ -292,6 +363,7 @@ static void take_cell(struct nester *nester, uint32_t tag, uint64_t slot, uint64
 	} else {
 		take_entry(nester, number, slot, kind == RT_KIND_TAIL);
 	}
+	resume_carried(nester);
 }
 
 size_t nester_take(struct nester *nester, const struct cell *cells, size_t count, uint8_t lap,
@@ -375,6 +447,7 @@ void nester_finish(struct nester *nester)
 	buffer_free(&nester->values);
 	gauges_free(&nester->gauges);
 	free(nester->stack.frames.items);
+	free(nester->carried.frames.items);
 	for (size_t i = family->nesters.count; i-- > 0;)
 		if (family->nesters.items[i] == nester)
 			family->nesters.items[i] = family->nesters.items[--family->nesters.count];

@@ -25,13 +25,19 @@ struct nest_context {
 	bool has_values;
 	bool estimates_returns; /* the runtime tells none */
 	struct library *library;
-	const struct tick_clock *clock;
+	struct tick_clock *clock;
+	uint64_t stopped_ns;	 /* if set, later cells are ignored, since the runtime has stopped
+				    counting losses */
 	int64_t clock_offset_ns; /* of the process's time namespace, when cells hold nanoseconds */
 	const struct step_rules *rules; /* or NULL */
 	struct event_gate *gate;	/* or NULL */
 	struct placements placements;
 	uint32_t max_depth;
 	struct map forks; /* struct frames by token */
+	struct span_board *board;
+	uint32_t board_bytes, serial;
+	ARRAY(const struct span_site *) sites; /* by number; each is read when it is first met */
+	bool has_only_spans;
 	/* Has the other threads' cells read, up to a time. */
 	void (*catch_up)(void *context, uint64_t until_ns);
 	void *context;
@@ -43,9 +49,12 @@ struct nester {
 	struct step_writer out; /* with no filter, only its encoder is used */
 	struct step_filter *filter;
 	struct frames stack;
+	struct frames
+		carried; /* they were closed to let one below them end, and are about to resume */
 	uint64_t now_ns;
 	uint64_t too_deep, too_deep_since_ns;
 	uint32_t signal_depth; /* handlers on the stack */
+	uint32_t spans_too_deep;
 	uint32_t fork_token;
 	pid_t pid;
 	bool expects_signal_handler;
@@ -55,7 +64,7 @@ struct nester {
 	uint32_t exit; /* enum rt_exit_probe */
 	bool is_exiting;
 	struct buffer values;
-	uint64_t lost_values, event_floor_ns;
+	uint64_t lost_values, garbled, event_floor_ns;
 	struct gauges gauges;
 };
 
@@ -68,6 +77,13 @@ void nester_add_found(struct nester *nester, uint32_t callee, uint64_t slot, uin
 /* Takes cells until one is not written yet or is later than `until_ns`. Returns how many. */
 size_t nester_take(struct nester *nester, const struct cell *cells, size_t count, uint8_t lap,
 		   uint64_t until_ns);
+
+/* Makes the stack hold just the frames that enclose a new one at `slot`. */
+void nester_settle(struct nester *nester, uint64_t slot);
+/* A span is a frame with the slot of the function that holds it. Its labels are the nester's
+ * values. */
+void nester_begin_span(struct nester *nester, uint32_t callee);
+void nester_end_span(struct nester *nester, uint32_t callee);
 
 void nester_lose(struct nester *nester, uint64_t count, uint64_t until_ns, const char *reason);
 

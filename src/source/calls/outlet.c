@@ -32,7 +32,10 @@ void outlet_put_counted_losses(struct nester *nester)
 	if (nester->lost_values)
 		outlet_put_loss(nester, nester->lost_values, nester->now_ns, nester->now_ns,
 				"values of calls", "the ring was full");
-	nester->too_deep = nester->lost_values = 0;
+	if (nester->garbled)
+		outlet_put_loss(nester, nester->garbled, nester->now_ns, nester->now_ns, "spans",
+				"the program overwrote its ring");
+	nester->too_deep = nester->lost_values = nester->garbled = 0;
 }
 
 static struct cursor make_values(struct nester *nester, enum step_kind kind,
@@ -92,6 +95,8 @@ void outlet_put_step(struct nester *nester, enum step_kind kind, const struct fr
 	struct call_encoder *encoder = &nester->out.encoder;
 	const struct cursor values = frame->traits & TRAIT_HAS_VALUES
 					     ? make_values(nester, kind, frame)
+				     : (frame->traits & TRAIT_SPAN) && kind == STEP_ENTER
+					     ? cursor_over(nester->values.data, nester->values.size)
 					     : (struct cursor){ 0 };
 
 	if (UNLIKELY(nester->too_deep | nester->lost_values))
@@ -113,19 +118,25 @@ void outlet_put_step(struct nester *nester, enum step_kind kind, const struct fr
 	call_encoder_put(encoder, call_op_of(kind, function), function, nester->now_ns);
 }
 
+void outlet_put_instant(struct nester *nester, const struct event *event)
+{
+	struct batch passed = { 0 };
+
+	if (nester->filter && !step_filter_put_instant(nester->filter, event->time_ns, &passed))
+		return;
+	write_passed(nester, &passed);
+	store_writer_event(nester->shared->library->writer, event);
+	/* A reader puts a step before an event of the same time. */
+	nester->now_ns++;
+}
+
 void outlet_put_event(struct nester *nester, const struct schema *schema, const uint64_t *numbers)
 {
 	struct event event = { schema, nester->now_ns, 0, nester->out.encoder.tid, EVENT_NO_CPU };
-	struct batch passed = { 0 };
 
-	if (nester->filter && !step_filter_put_instant(nester->filter, event.time_ns, &passed))
-		return;
-	write_passed(nester, &passed);
 	for (uint32_t i = 0; i < schema->field_count; i++)
 		event.values[i].number = numbers[i];
-	store_writer_event(nester->shared->library->writer, &event);
-	/* A reader puts a step before an event of the same time. */
-	nester->now_ns++;
+	outlet_put_instant(nester, &event);
 }
 
 static bool take_reading(struct nester *nester, struct gauge_reading *reading)

@@ -5,7 +5,8 @@
 
 /* Call this before the stack changes. */
 void outlet_put_step(struct nester *nester, enum step_kind kind, const struct frame *frame);
-/* An event at the nester's present time. */
+/* These two put an event at the nester's present time. */
+void outlet_put_instant(struct nester *nester, const struct event *event);
 void outlet_put_event(struct nester *nester, const struct schema *schema, const uint64_t *numbers);
 /* Takes the readings of the innermost frame, or of those that return through a slot. */
 void outlet_put_readings(struct nester *nester, uint64_t slot, bool is_exit);

@@ -13,7 +13,8 @@ static inline bool is_plain_return(const struct frame *base, const struct frame 
 	const uint64_t slot = top->slot;
 
 	do {
-		if (top == base || (top->traits & (TRAIT_RETURNS_TWICE | TRAIT_HAS_VALUES)) ||
+		if (top == base ||
+		    (top->traits & (TRAIT_RETURNS_TWICE | TRAIT_HAS_VALUES | TRAIT_SPAN)) ||
 		    top->is_signal_handler)
 			return false;
 	} while ((--top)->slot == slot);

@@ -1,5 +1,6 @@
 #include "source/calls/plan.h"
 
+#include <fcntl.h>
 #include <xxhash.h>
 
 #include "base/text.h"
@@ -27,6 +28,10 @@ static const char *const hidden_imports[] = { "__libc_start_main",
 					      "_ITM_registerTMCloneTable",
 					      "_ITM_deregisterTMCloneTable",
 					      NULL };
+static const char *const libweft_imports[] = {
+	"weft_site_emit", "weft_site_log", "weft_begin",   "weft_begin_async", "weft_end",
+	"weft_instant",	  "weft_log",	   "weft_counter", "weft_is_enabled",  NULL
+};
 static const char *const helper_prefixes[] = { "__x86_indirect_thunk",
 					       "__x86_return_thunk",
 					       "__llvm_retpoline",
@@ -106,7 +111,8 @@ static void note_import(void *context, const struct elf_import *import)
 			   .traits = TRAIT_IMPORT | traits_of(import->name),
 			   /* Only libc's profile functions, which do nothing, have a version. */
 			   .is_removable = counts || import->is_versioned,
-			   .is_hidden = text_is_one_of(import->name, hidden_imports),
+			   .is_hidden = text_is_one_of(import->name, hidden_imports) ||
+					text_is_one_of(import->name, libweft_imports),
 		   });
 }
 
@@ -210,7 +216,8 @@ static bool starts_like_function(const struct planned_function *function, const 
 static bool is_fragment(const struct survey *survey, const struct planned_function *function,
 			const struct function_facts *facts)
 {
-	if (function->address == elf_file_layout(survey->file)->entry || !function->size ||
+	if (function->address == elf_file_layout(survey->file)->entry ||
+	    elf_range_holds(survey->plan->libweft, function->address) || !function->size ||
 	    !starts_like_function(function, facts->fde))
 		return true;
 	if (function->name)
@@ -332,6 +339,7 @@ struct plan *plan_create(const struct elf_file *file, const struct plan_request 
 	const struct elf_layout *layout = elf_file_layout(file);
 	struct plan *plan = memory_zeroed(1, sizeof(*plan));
 	struct survey survey = { .file = file, .plan = plan };
+	struct elf_range link;
 
 	plan->path = string_copy(request->path);
 	plan->soname = string_copy(layout->soname);
@@ -343,6 +351,8 @@ struct plan *plan_create(const struct elf_file *file, const struct plan_request 
 	ARRAY_EACH(segment, layout->segments)
 		if (segment->address == layout->code.start)
 			plan->code_offset = segment->offset;
+	elf_file_section(file, SPAN_CODE_SECTION, &plan->libweft);
+	plan->span_link = elf_file_section(file, SPAN_LINK_SECTION, &link).failed ? 0 : link.start;
 	plan->refusal = plan_refuses_runtime(file);
 	if (layout->has_text_relocations)
 		plan->refusal = "the loader relocates its code";
@@ -356,6 +366,26 @@ struct plan *plan_create(const struct elf_file *file, const struct plan_request 
 	free(survey.facts);
 	free(survey.reads.items);
 	return plan;
+}
+
+static void note_libweft(void *found, const struct elf_import *import)
+{
+	*(bool *)found |= text_is_one_of(import->name, libweft_imports);
+}
+
+bool plan_links_libweft(const char *path)
+{
+	const int fd = open(path, O_RDONLY | O_CLOEXEC);
+	struct elf_file *file = NULL;
+
+	if (fd < 0 || elf_file_open(fd, &file) < 0)
+		return false;
+
+	bool found = !elf_file_section(file, SPAN_LINK_SECTION, NULL).failed;
+
+	elf_file_each_import(file, note_libweft, &found);
+	elf_file_close(file);
+	return found;
 }
 
 uint64_t plan_name_key(const char *name)

@@ -43,6 +43,8 @@ enum traits {
 	TRAIT_RETURNS_TWICE = 2,
 	TRAIT_SWITCHES_STACK = 4,
 	TRAIT_HAS_VALUES = 8,
+	TRAIT_SPAN = 16,
+	TRAIT_SCOPE = 32, /* a span that ends with its block */
 };
 
 struct planned_function {
@@ -96,8 +98,10 @@ struct planned_probe {
 struct plan {
 	char *path, *soname, *build_id;
 	struct elf_range loaded, code;
-	uint64_t code_offset; /* in the file, of code.start */
-	const char *refusal;  /* why no call can be traced, or NULL */
+	uint64_t code_offset;	  /* in the file, of code.start */
+	const char *refusal;	  /* why no call can be traced, or NULL */
+	struct elf_range libweft; /* its code */
+	uint64_t span_link;	  /* or 0 */
 	bool has_marks, is_static_executable, is_libc;
 	uint64_t loader_state, restorer;	  /* see struct rt_state */
 	ARRAY(struct planned_function) functions; /* by address; empty unless they were asked for */
@@ -129,5 +133,6 @@ uint64_t plan_name_key(const char *name);
 /* The function that holds an address, or NULL. */
 struct planned_function *plan_function_at(const struct plan *plan, uint64_t address);
 
+bool plan_links_libweft(const char *path);
 /* Why a program made of this file cannot have weft's runtime in it, or NULL. */
 const char *plan_refuses_runtime(const struct elf_file *file);

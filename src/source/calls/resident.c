@@ -284,6 +284,42 @@ static struct rt_region *region_for(struct region_table *table, const struct map
 	return &table->regions[table->count++];
 }
 
+/* Its constructor takes the epoch from the link, unless it has run already. */
+static void link_libweft(struct library *library, const struct patch_target *target,
+			 const char *path, uint64_t address)
+{
+	const struct remote *remote = target->remote;
+	const char *filter = library->choice->log_filter;
+	struct span_link link = { 0 };
+	uint32_t epoch = 0;
+
+	if (remote_read(remote, address, &link, offsetof(struct span_link, host.filter)) == 0 &&
+	    link.epoch)
+		remote_read(remote, (uintptr_t)link.epoch, &epoch, sizeof(epoch));
+	if (link.magic != SPAN_MAGIC || link.version != SPAN_VERSION || (epoch && epoch % 2 == 0)) {
+		char *what = string_format("the spans of %s", path);
+		const struct event loss = event_loss(
+			(uint32_t)target->pid, clock_now_ns(), 0, 0, what,
+			link.version == SPAN_VERSION ? "a collector has them"
+						     : "its libweft is of another version");
+
+		store_writer_event(library->writer, &loss);
+		free(what);
+		return;
+	}
+	link.host = (struct span_host){
+		(__typeof__(link.host.write))(target->runtime_base + image_header()->write_span),
+		(struct span_board *)(target->runtime_base + RT_CONTROL_OFFSET +
+				      offsetof(struct rt_control, board)),
+		SPAN_BOARD_BYTES, (link.host.epoch + 1) | 1
+	};
+	snprintf(link.host.filter, sizeof(link.host.filter), "%s", filter ? filter : "");
+	if (remote_write(remote, address + offsetof(struct span_link, host), &link.host,
+			 sizeof(link.host)) == 0 &&
+	    link.epoch)
+		remote_write(remote, (uintptr_t)link.epoch, &link.host.epoch, sizeof(epoch));
+}
+
 static int patch_module(struct library *library, struct patch_target *target,
 			const struct mapping *mapping, struct rt_region *region)
 {
@@ -298,6 +334,8 @@ static int patch_module(struct library *library, struct patch_target *target,
 
 	placements_add(target->placements, target->pid, module, bias);
 	target->silences_profiling |= module->is_executable && plan->has_marks && !target->pinned;
+	if (plan->span_link)
+		link_libweft(library, target, plan->path, bias + plan->span_link);
 	if (plan->loader_state)
 		remote_write(remote, STATE_AT(target->runtime_base, loader_state),
 			     &(uint64_t){ bias + plan->loader_state }, sizeof(uint64_t));

@@ -4,6 +4,7 @@
 
 #include "base/duration.h"
 #include "kernel/futex.h"
+#include "source/calls/outlet.h"
 
 enum {
 	/* The tail is published in these steps, after any discarding of what lies behind it. */
@@ -16,51 +17,57 @@ enum {
 #define SLOW_GRANULE_NS (50 * NS_PER_MS)
 #define HOLE_PATIENCE_NS (100 * NS_PER_MS)
 
-uint64_t ring_file_offset(uint32_t index)
+static uint64_t bytes_of(const struct ring *ring)
 {
-	return RT_CONTROL_BYTES + (uint64_t)index * RT_RING_BYTES;
+	return UINT64_C(1) << ring->shift;
 }
 
-void ring_discard(const struct arena *arena, uint32_t index, uint64_t offset, uint64_t size)
+static uint64_t granule_of(const struct ring *ring)
 {
-	fallocate(arena->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-		  (off_t)(ring_file_offset(index) + offset), (off_t)size);
+	return MIN(GRANULE_BYTES, bytes_of(ring) / 8);
+}
+
+void ring_discard(const struct ring *ring, uint64_t offset, uint64_t size)
+{
+	if (ring->fd >= 0)
+		fallocate(ring->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+			  (off_t)(ring->file_offset + offset), (off_t)size);
 }
 
 static const struct cell *cell_at(const struct ring *ring, uint64_t position)
 {
-	return &ring->cells[position % RT_RING_BYTES / RT_CELL_BYTES];
+	return &ring->cells[(position & (bytes_of(ring) - 1)) / RT_CELL_BYTES];
 }
 
-static uint8_t lap_at(uint64_t position)
+static uint8_t lap_at(const struct ring *ring, uint64_t position)
 {
-	return (uint8_t)(position >> RT_RING_SHIFT);
+	return (uint8_t)(position >> ring->shift);
 }
 
 static bool is_written(const struct ring *ring, uint64_t position)
 {
 	return cell_is_written(__atomic_load_n(&cell_at(ring, position)->high, __ATOMIC_ACQUIRE),
-			       lap_at(position));
+			       lap_at(ring, position));
 }
 
-static uint64_t time_at(const struct arena *arena, const struct ring *ring, uint64_t position)
+static uint64_t time_at(const struct ring *ring, uint64_t position)
 {
 	const struct cell *cell = cell_at(ring, position);
 
 	return cell_is_data(cell->high) ? ring->nester->now_ns
-					: nest_time_ns(&arena->nesting, cell->low);
+					: nest_time_ns(ring->nester->shared, cell->low);
 }
 
-uint64_t ring_next_ns(const struct arena *arena, const struct ring *ring)
+uint64_t ring_next_ns(const struct ring *ring)
 {
-	return is_written(ring, ring->position) ? time_at(arena, ring, ring->position) : UINT64_MAX;
+	return is_written(ring, ring->position) ? time_at(ring, ring->position) : UINT64_MAX;
 }
 
 /*
  * A hole is a cell that a hook reserved just before a signal arrived. It is filled when the handler
  * returns, and never if the handler jumps away.
  */
-static bool pass_hole(struct arena *arena, struct ring *ring, bool is_final)
+static bool pass_hole(struct ring *ring, bool is_final)
 {
 	uint64_t next = ring->position + RT_CELL_BYTES;
 
@@ -69,12 +76,13 @@ static bool pass_hole(struct arena *arena, struct ring *ring, bool is_final)
 		    ring->position + (uint64_t)HOLE_RUN_LIMIT * RT_CELL_BYTES)
 			return false;
 
-	const uint64_t since_ns = time_at(arena, ring, next);
+	const uint64_t since_ns = time_at(ring, next);
 	const bool is_pressed = __atomic_load_n(&ring->shared->waiting, __ATOMIC_RELAXED) ||
 				__atomic_load_n(&ring->shared->lost_calls, __ATOMIC_RELAXED);
 
 	if (is_written(ring, ring->position) ||
-	    !(is_final || is_pressed || since_ns + HOLE_PATIENCE_NS < arena->clock->latest.ns))
+	    !(is_final || is_pressed ||
+	      since_ns + HOLE_PATIENCE_NS < ring->nester->shared->clock->latest.ns))
 		return false;
 	ring->holes[ring->hole_count++ % RING_HOLE_LIMIT] = ring->position;
 	ring->position += RT_CELL_BYTES;
@@ -93,17 +101,34 @@ static void count_late_entries(struct ring *ring)
 	}
 }
 
-static void finish_granule(struct arena *arena, struct ring *ring)
+static void finish_granule(struct ring *ring)
 {
 	const uint64_t now_ns = ring->nester->now_ns;
 
 	if (now_ns - ring->granule_started_ns > SLOW_GRANULE_NS && ring->granule_started_ns &&
 	    !ring->hole_count)
-		ring_discard(arena, ring->index, (ring->position - GRANULE_BYTES) % RT_RING_BYTES,
-			     GRANULE_BYTES);
+		ring_discard(ring, (ring->position - granule_of(ring)) % bytes_of(ring),
+			     granule_of(ring));
 	ring->granule_started_ns = now_ns;
 	__atomic_store_n(&ring->shared->tail, ring->position, __ATOMIC_SEQ_CST);
-	tick_clock_update(arena->clock);
+	tick_clock_update(ring->nester->shared->clock);
+}
+
+static void count_lost_spans(const struct ring *ring)
+{
+	const struct nester *nester = ring->nester;
+	uint64_t *shared = &ring->shared->lost_spans;
+	const uint64_t lost = __atomic_load_n(shared, __ATOMIC_RELAXED)
+				      ? __atomic_exchange_n(shared, 0, __ATOMIC_SEQ_CST)
+				      : 0;
+	const uint64_t counts[] = { lost % SPAN_LOST_END, lost / SPAN_LOST_END },
+		       until_ns = nester->shared->clock->latest.ns;
+
+	for (size_t i = 0; i < COUNT_OF(counts); i++)
+		if (counts[i])
+			outlet_put_loss(nester, counts[i],
+					nester->now_ns ? nester->now_ns : until_ns, until_ns,
+					i ? "ends of spans" : "spans", "the ring was full");
 }
 
 static void wake_owner(const struct ring *ring)
@@ -112,35 +137,36 @@ static void wake_owner(const struct ring *ring)
 		futex_wake(&ring->shared->waiting);
 }
 
-uint64_t ring_drain(struct arena *arena, struct ring *ring, uint64_t until_ns, bool is_final)
+uint64_t ring_drain(struct ring *ring, uint64_t until_ns, bool is_final)
 {
 	const uint64_t start = ring->position;
 	/* A share at a time, so that one busy thread cannot starve the others. */
 	const uint64_t share =
-		is_final || until_ns != UINT64_MAX ? RT_RING_BYTES : RT_RING_BYTES / 4;
+		is_final || until_ns != UINT64_MAX ? bytes_of(ring) : bytes_of(ring) / 4;
 
 	if (ring->is_draining)
 		return 0;
 	ring->is_draining = true;
-	if (arena->stopped_ns)
-		until_ns = MIN(until_ns, arena->stopped_ns);
+	if (ring->nester->shared->stopped_ns)
+		until_ns = MIN(until_ns, ring->nester->shared->stopped_ns);
 	count_late_entries(ring);
 	while (ring->position - start < share) {
 		const size_t room =
-			(GRANULE_BYTES - ring->position % GRANULE_BYTES) / RT_CELL_BYTES;
+			(granule_of(ring) - ring->position % granule_of(ring)) / RT_CELL_BYTES;
 		const size_t taken = nester_take(ring->nester, cell_at(ring, ring->position), room,
-						 lap_at(ring->position), until_ns);
+						 lap_at(ring, ring->position), until_ns);
 
 		ring->position += taken * RT_CELL_BYTES;
-		if (taken < room && !pass_hole(arena, ring, is_final))
+		if (taken < room && !pass_hole(ring, is_final))
 			break;
-		if (ring->position % GRANULE_BYTES == 0)
-			finish_granule(arena, ring);
+		if (ring->position % granule_of(ring) == 0)
+			finish_granule(ring);
 	}
 	if (ring->position != start) {
 		ring->was_active = true;
 		wake_owner(ring);
 	}
+	count_lost_spans(ring);
 	ring->is_draining = false;
 	return ring->position - start;
 }

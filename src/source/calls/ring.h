@@ -1,14 +1,30 @@
 /* Reads one thread's ring. */
 #pragma once
 
-#include "source/calls/arena.h"
+#include "source/calls/nester.h"
+
+enum {
+	RING_HOLE_LIMIT = 16
+};
+
+/* A ring that a thread owns. The ids are as the recorder sees them. */
+struct ring {
+	struct rt_ring *shared;
+	struct cell *cells;
+	uint32_t index, shift; /* it has 1 << shift bytes */
+	int fd;		       /* through which its pages are given back; or -1 */
+	uint64_t file_offset;
+	pid_t pid, tid;
+	uint64_t position, granule_started_ns;
+	uint64_t holes[RING_HOLE_LIMIT]; /* cells that were passed over while unwritten */
+	size_t hole_count;
+	bool is_draining, was_active;
+	struct nester *nester;
+};
 
 /* Returns how many bytes were read. With `is_final`, the thread will write no more. */
-uint64_t ring_drain(struct arena *arena, struct ring *ring, uint64_t until_ns, bool is_final);
-
+uint64_t ring_drain(struct ring *ring, uint64_t until_ns, bool is_final);
 /* The time of the next cell, or UINT64_MAX if there is none yet. */
-uint64_t ring_next_ns(const struct arena *arena, const struct ring *ring);
+uint64_t ring_next_ns(const struct ring *ring);
 /* Gives the pages of a range of the ring back to the system. */
-void ring_discard(const struct arena *arena, uint32_t index, uint64_t offset, uint64_t size);
-
-uint64_t ring_file_offset(uint32_t index);
+void ring_discard(const struct ring *ring, uint64_t offset, uint64_t size);

@@ -1,9 +1,11 @@
 #include "source/collect/collector.h"
 
+#include <inttypes.h>
 #include <sched.h>
 
 #include "base/duration.h"
 #include "event/clock.h"
+#include "source/collect/apps.h"
 #include "source/collect/module.h"
 #include "source/collect/programs.h"
 #include "source/perf/sampler.h"
@@ -34,6 +36,7 @@ struct collector {
 	size_t budget;
 	struct perf_specs sampled;
 	struct sampler *sampler;
+	struct apps *apps; /* or NULL */
 	struct polled polled[COUNT_OF(types)];
 	uint64_t tick_ns[COUNT_OF(types)]; /* the latest at which each was due */
 	bool is_running;
@@ -50,7 +53,8 @@ static int drop(struct collector *collector, uint32_t modules, int result, struc
 	collector->modules &= ~modules;
 	error_set(error, -result, "cannot run %s: %s", buffer_string(&names), cause.text);
 	buffer_free(&names);
-	if (collector->options.needs_all || !collector->modules)
+	if (collector->options.needs_all ||
+	    (!collector->modules && !collector->options.config->users.count))
 		return result;
 	notice("%s", error->text);
 	return 0;
@@ -211,9 +215,6 @@ static void warn_of_config(const struct collect_config *config)
 {
 	struct proc_task task;
 
-	ARRAY_EACH(user, config->users)
-		notice("applications are not supported yet, so the [[user]] of %s is left out",
-		       user->socket);
 	for (unsigned module = 0; module < MODULE_COUNT; module++)
 		ARRAY_EACH(pid, config->modules[module].pids.pids)
 			if (proc_task_read(*pid, &task) < 0 || task.pid != *pid)
@@ -256,7 +257,7 @@ int collector_start(const struct collector_options *options, struct store_writer
 	for (unsigned module = 0; module < MODULE_COUNT; module++)
 		collector->modules |= options->config->modules[module].is_on ? BIT(module) : 0;
 	warn_of_config(options->config);
-	if (!collector->modules)
+	if (!collector->modules && !options->config->users.count)
 		return error_set(
 			error, EINVAL,
 			"the configuration turns no module on (see `weft collect --print-config`)");
@@ -270,6 +271,11 @@ int collector_start(const struct collector_options *options, struct store_writer
 	for (size_t i = 0; result == 0 && i < COUNT_OF(types); i++)
 		if (collector->modules & BIT(types[i]->id))
 			result = start_polled(collector, i, error);
+	if (result == 0 && options->config->users.count)
+		collector->apps = apps_start(options->config, writer);
+	if (collector->apps && !collector->modules && !options->needs_all &&
+	    apps_all_refuse(collector->apps))
+		return error_set(error, ECONNREFUSED, "there is nothing to collect");
 	if (result == 0)
 		begin(collector);
 	return result;
@@ -326,7 +332,9 @@ static uint64_t read_modules(struct collector *collector, bool is_last)
 
 uint64_t collector_step(struct collector *collector, uint64_t now_ns)
 {
-	const uint64_t due_ns = read_modules(collector, false);
+	const uint64_t apps_ns = collector->apps ? apps_step(collector->apps, now_ns) : UINT64_MAX;
+	const uint64_t modules_ns = read_modules(collector, false),
+		       due_ns = MIN(apps_ns, modules_ns);
 	const bool has_records = collector->ring && drain_records(collector),
 		   has_samples = collector->sampler && sampler_drain(collector->sampler);
 
@@ -352,7 +360,10 @@ void collector_stop(struct collector *collector)
 	if (!collector || !collector->is_running)
 		return;
 	collector->is_running = false;
+	apps_destroy(collector->apps);
+	collector->apps = NULL;
 	read_modules(collector, true);
+	store_writer_property(collector->sink.writer, "collect.end_ns", "%" PRIu64, clock_now_ns());
 	bpf_programs_detach(&collector->programs);
 	sampler_stop(collector->sampler);
 	if (!collector->ring)
@@ -367,6 +378,7 @@ void collector_destroy(struct collector *collector)
 {
 	if (!collector)
 		return;
+	apps_destroy(collector->apps);
 	sampler_destroy(collector->sampler);
 	for (size_t i = 0; i < COUNT_OF(types); i++) {
 		if (collector->polled[i].state)

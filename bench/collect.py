@@ -55,13 +55,15 @@ def bench_collect() -> Iterator[Row]:
 
 
 def bench_profile() -> Iterator[Row]:
-    """Both sample at perf's default rate. The times include the program's own."""
+    """Both sample at perf's default rate. No tool can shorten the program's own time."""
     ours = f'{WEFT} profile -F 4000 "$@" && {WEFT} dump --svg -o flames.svg'
     perf = 'perf record -q -e cpu-clock --call-graph dwarf "$@" && perf script >script'
     for load in ["sqlite3", ":memory:", SQL], ["/usr/bin/python3", "-c", PYTHON]:
-        usages = medians(*(["sh", "-c", line, "sh", *load] for line in (ours, perf)), rounds=3)
-        weft, theirs = (usage.wall_s for usage in usages)
-        name = Path(load[0]).name
-        yield at_most(f"{name} to a flame graph", weft, theirs, "s", "perf", 1 / 5)
+        plain, *both = medians(load, *(["sh", "-c", line, "sh", *load] for line in (ours, perf)))
+        weft, theirs = (usage.wall_s * 1e3 for usage in both)
+        name, alone = Path(load[0]).name, plain.wall_s * 1e3
+        what = f"{name} to a flame graph"
+        yield at_most(f"{what}, whole", weft, theirs, "ms", "perf", 1 / 5)
+        yield at_most(f"{what}, added time", weft - alone, theirs - alone, "ms", "perf", 1 / 5)
         ours_kb, perf_kb = (os.path.getsize(file) / 1e3 for file in ("weft.data", "perf.data"))
         yield at_most(f"disk for the profile of {name}", ours_kb, perf_kb, "KB", "perf", 1 / 20)

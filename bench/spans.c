@@ -1,4 +1,5 @@
-/* usage: spans COUNT [wait]. Prints the nanoseconds that one empty span adds to a loop. */
+/* usage: spans COUNT [wait]. Prints the nanoseconds of one turn of a loop that holds an empty span.
+ */
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -28,11 +29,6 @@ int main(int argc, char **argv)
 
 	const double start_ns = now_ns();
 
-	for (long i = 0; i < count; i++)
-		__asm__ volatile("" ::: "memory");
-
-	const double middle_ns = now_ns();
-
 	for (long i = 0; i < count; i++) {
 #ifdef LTTNG
 		lttng_ust_tracepoint(bench, begin);
@@ -42,6 +38,6 @@ int main(int argc, char **argv)
 		__asm__ volatile("" ::: "memory");
 #endif
 	}
-	printf("%f\n", (now_ns() - middle_ns - (middle_ns - start_ns)) / (double)count);
+	printf("%f\n", (now_ns() - start_ns) / (double)count);
 	return 0;
 }

@@ -22,7 +22,7 @@ enum {
 };
 
 struct thread {
-	uint64_t head, cells;
+	struct span_writer writer;
 	uint64_t promised; /* to records that a signal handler has interrupted */
 	struct rt_ring *ring;
 	uint32_t epoch;
@@ -39,17 +39,18 @@ static __thread struct thread own __attribute__((tls_model("initial-exec")));
 static void take_ring(const struct session *session, uint32_t index, uint32_t epoch,
 		      struct rt_ring *ring)
 {
-	own = (struct thread){ UINT64_C(1) << session->layout.ring_shift,
-			       (uint64_t)session->host.board +
-				       span_ring_offset(&session->layout, index),
-			       0,
-			       ring,
-			       epoch,
-			       (uint8_t)session->layout.ring_shift,
-			       session->layout.uses_tsc != 0 };
+	own = (struct thread){
+		{ machine_thread_pointer(), UINT64_C(1) << session->layout.ring_shift, 0,
+		  (uint64_t)session->host.board + span_ring_offset(&session->layout, index) },
+		0,
+		ring,
+		epoch,
+		(uint8_t)session->layout.ring_shift,
+		session->layout.uses_tsc != 0
+	};
 	ring->tid = (uint32_t)SYSCALL(gettid, 0);
 	ring->pid = (uint32_t)SYSCALL(getpid, 0);
-	STORE(ring->tail, own.head);
+	STORE(ring->tail, own.writer.head);
 	SYSCALL(prctl, PR_GET_NAME, (uint64_t)ring->name);
 	STORE(ring->state, RT_RING_LIVE);
 }
@@ -84,43 +85,35 @@ static __attribute__((noinline)) uint64_t monotonic_ns(void)
 }
 
 /* A beginning leaves room, so that a span that was kept keeps its end. */
-static inline enum span_outcome put(uint32_t tag, uint64_t value, const struct span_labels *labels)
+static enum span_outcome write_span(uint32_t tag, uint64_t value, const struct span_labels *labels,
+				    uint32_t epoch, struct span_lane *lane)
 {
-	const struct cell_ring cells = { &own.head, own.cells, own.shift };
-	const uint64_t bytes = UINT64_C(1) << own.shift,
-		       spare = tag & SPAN_ENDS ? SIGNAL_ROOM_BYTES : bytes / END_ROOM_SHARE;
-
-	if (own.head + own.promised - LOAD(own.ring->tail) >= bytes - spare) {
-		cells_count_lost_span(own.ring, tag);
-		return SPAN_DROPPED;
-	}
-	if (labels)
-		cells_put_labels(cells, labels);
-	cells_put_timed(cells, tag, own.uses_tsc ? machine_ticks() : monotonic_ns(), value);
-	return SPAN_WRITTEN;
-}
-
-static __attribute__((noinline)) enum span_outcome
-write_slowly(uint32_t tag, uint64_t value, const struct span_labels *labels, uint32_t epoch)
-{
-	const uint64_t bytes = labels ? labels->cell_bytes : 0;
-
 	if (!tag || (own.epoch != epoch && !find_ring(epoch, tag)))
 		return SPAN_DROPPED;
 
-	const uint64_t before = machine_add(&own.promised, bytes);
-	const enum span_outcome outcome = put(tag, value, labels);
+	const struct cell_ring cells = { &own.writer.head, own.writer.cells, own.shift };
+	const uint64_t bytes = UINT64_C(1) << own.shift, tail = LOAD(own.ring->tail);
+	const uint64_t promised = machine_add(&own.promised, labels ? labels->cell_bytes : 0);
 
-	own.promised = before;
-	return outcome;
-}
+	STORE(own.writer.limit, 0);
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 
-static enum span_outcome write_span(uint32_t tag, uint64_t value, const struct span_labels *labels,
-				    uint32_t epoch)
-{
-	return own.epoch == epoch && own.uses_tsc && tag && !labels
-		       ? put(tag, value, NULL)
-		       : write_slowly(tag, value, labels, epoch);
+	const bool has_room =
+		own.writer.head + own.promised - tail <
+		bytes - (tag & SPAN_ENDS ? SIGNAL_ROOM_BYTES : bytes / END_ROOM_SHARE);
+
+	if (has_room && labels)
+		cells_put_labels(cells, labels);
+	if (has_room)
+		cells_put_timed(cells, tag, own.uses_tsc ? machine_ticks() : monotonic_ns(), value);
+	else
+		cells_count_lost_span(own.ring, tag);
+	STORE(own.promised, promised);
+	STORE(own.writer.limit,
+	      own.uses_tsc && has_room ? tail + bytes - bytes / END_ROOM_SHARE - promised : 0);
+	if (lane->epoch != epoch)
+		cells_open_lane(lane, (struct span_lane){ &own.writer, 0, 0, own.shift, epoch });
+	return has_room ? SPAN_WRITTEN : SPAN_DROPPED;
 }
 
 /* Unsealed, the collector could shrink it, and a span would then fault. */
@@ -155,7 +148,7 @@ const char *session_start(int memory_fd, const struct span_layout *layout, const
 
 	if (fault)
 		return fault;
-	if (running && host_of(running)->write(0, 0, NULL, running) != SPAN_NOBODY_LISTENS)
+	if (running && host_of(running)->write(0, 0, NULL, running, NULL) != SPAN_NOBODY_LISTENS)
 		return "`weft record` is recording it";
 
 	const int64_t place = bytes > mapped_bytes[turn] ? map_blank(NULL, 2 * bytes)

@@ -16,12 +16,30 @@ enum {
 };
 
 uint32_t weft_epoch;
+static struct span_writer closed;
+static __thread struct span_lane lane __attribute__((tls_model("initial-exec"))) = { &closed };
 
-static inline bool send(uint32_t epoch, uint32_t number, uint64_t value,
-			const struct span_labels *labels)
+/* The hot path, for a span that nests and has no labels. */
+static inline __attribute__((always_inline)) bool send_directly(uint32_t epoch, uint32_t number,
+								uint64_t slot)
 {
-	const enum span_outcome outcome =
-		host_of(epoch)->write(RT_KIND_NOTE | SPAN_NOTE | number, value, labels, epoch);
+	struct span_writer *writer = lane.writer;
+
+	if (__builtin_expect(lane.epoch != epoch || writer->key != machine_thread_pointer() ||
+				     writer->head >= writer->limit,
+			     0))
+		return false;
+	cells_put_timed((struct cell_ring){ &writer->head, writer->cells, lane.shift },
+			RT_KIND_NOTE | SPAN_NOTE | number, machine_ticks(),
+			cells_span_slot(&lane, slot));
+	return true;
+}
+
+static __attribute__((noinline)) bool send(uint32_t epoch, uint32_t number, uint64_t value,
+					   const struct span_labels *labels)
+{
+	const enum span_outcome outcome = host_of(epoch)->write(RT_KIND_NOTE | SPAN_NOTE | number,
+								value, labels, epoch, &lane);
 
 	if (outcome == SPAN_NOBODY_LISTENS)
 		(void)SWAP_IF(weft_epoch, epoch, 0);
@@ -88,9 +106,11 @@ weft_span weft_site_emit(struct weft_site *site, const struct weft_label *labels
 	const uint32_t epoch = LOAD(weft_epoch);
 	const uint64_t known = LOAD(site->known);
 
-	return known >> 32 == epoch && epoch && !count
-		       ? begin(epoch, (uint32_t)known, OWN_SLOT(), NULL)
-		       : emit_slowly(site, OWN_SLOT(), labels, count);
+	if (__builtin_expect((known & ~(uint64_t)SPAN_SITE_MASK) == (uint64_t)epoch << 32 &&
+				     !count && send_directly(epoch, (uint32_t)known, OWN_SLOT()),
+			     1))
+		return (uint64_t)epoch << EPOCH_SHIFT | known << SITE_SHIFT;
+	return emit_slowly(site, OWN_SLOT(), labels, count);
 }
 
 void weft_end(weft_span span)
@@ -98,7 +118,10 @@ void weft_end(weft_span span)
 	const uint32_t epoch = LOAD(weft_epoch),
 		       number = span >> SITE_SHIFT & (SPAN_ASYNC | SPAN_SITE_MASK);
 
-	if (span && epoch && (span ^ (uint64_t)epoch << EPOCH_SHIFT) >> EPOCH_SHIFT == 0)
+	if (span && epoch && (span ^ (uint64_t)epoch << EPOCH_SHIFT) >> EPOCH_SHIFT == 0 &&
+	    __builtin_expect((number & SPAN_ASYNC) ||
+				     !send_directly(epoch, number | SPAN_ENDS, OWN_SLOT()),
+			     0))
 		send(epoch, number | SPAN_ENDS, number & SPAN_ASYNC ? (uint32_t)span : OWN_SLOT(),
 		     NULL);
 }
@@ -163,6 +186,6 @@ int weft_is_enabled(int level, const char *target, const char *name)
 	const uint32_t epoch = LOAD(weft_epoch);
 	const struct span_host *host = host_of(epoch);
 
-	return epoch && host->write(0, 0, NULL, epoch) != SPAN_NOBODY_LISTENS &&
+	return epoch && host->write(0, 0, NULL, epoch, NULL) != SPAN_NOBODY_LISTENS &&
 	       log_filter_admits(host->filter, level, target ? target : "", name ? name : "");
 }

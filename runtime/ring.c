@@ -159,15 +159,16 @@ void rt_exit_slowly(uint32_t tag, const uint64_t *slot)
 		ring_write(thread, tag, (uint64_t)slot);
 }
 
-static __attribute__((noinline)) enum span_outcome
-write_span_slowly(uint32_t tag, uint64_t value, const struct span_labels *labels)
+/* libweft calls this; see struct span_host. A struct rt_thread starts like a struct span_writer. */
+enum span_outcome rt_write_span(uint32_t tag, uint64_t value, const struct span_labels *labels,
+				uint32_t epoch, struct span_lane *lane)
 {
 	if (!tag || !recorder_listens())
 		return recorder_listens() ? SPAN_DROPPED : SPAN_NOBODY_LISTENS;
 
-	struct rt_thread *thread = thread_current();
+	struct rt_thread *thread = thread_on_hot_path();
 
-	if (!thread) {
+	if (!thread && !(thread = thread_current())) {
 		ADD(((struct span_board *)rt_control.board)->unplaced, !(tag & SPAN_ENDS));
 		return SPAN_DROPPED;
 	}
@@ -175,25 +176,11 @@ write_span_slowly(uint32_t tag, uint64_t value, const struct span_labels *labels
 		cells_count_lost_span(thread->ring, tag);
 		return SPAN_DROPPED;
 	}
+	cells_open_lane(lane, (struct span_lane){ (struct span_writer *)thread, thunk_address(0),
+						  (uint64_t)RT_THUNK_COUNT * RT_THUNK_BYTES,
+						  RT_RING_SHIFT, epoch });
 	if (labels)
 		cells_put_labels(cells_of(thread), labels);
-	ring_put(thread, tag, value);
-	return SPAN_WRITTEN;
-}
-
-/* libweft calls this; see struct span_host. A slot that holds a thunk is that of a frame still
- * open. */
-enum span_outcome rt_write_span(uint32_t tag, uint64_t value, const struct span_labels *labels)
-{
-	struct rt_thread *thread = thread_on_hot_path();
-
-	if (tag && !(tag & SPAN_ASYNC))
-		value -= *(const uint64_t *)value - thunk_address(0) <
-			 (uint64_t)RT_THUNK_COUNT * RT_THUNK_BYTES;
-	if (!thread || !tag)
-		return write_span_slowly(tag, value, labels);
-	if (labels)
-		cells_put_labels(cells_of(thread), labels);
-	cells_put_timed(cells_of(thread), tag, machine_ticks(), value);
+	ring_put(thread, tag, tag & SPAN_ASYNC ? value : cells_span_slot(lane, value));
 	return SPAN_WRITTEN;
 }

@@ -102,7 +102,8 @@ void ring_count_lost_call(struct rt_thread *thread);
 uint64_t rt_enter_slowly(uint32_t tag, uint64_t *slot);
 void rt_exit_slowly(uint32_t tag, const uint64_t *slot);
 
-enum span_outcome rt_write_span(uint32_t tag, uint64_t value, const struct span_labels *labels);
+enum span_outcome rt_write_span(uint32_t tag, uint64_t value, const struct span_labels *labels,
+				uint32_t epoch, struct span_lane *lane);
 
 static inline struct cell_ring cells_of(struct rt_thread *thread)
 {

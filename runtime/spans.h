@@ -56,11 +56,26 @@ enum span_outcome {
 	SPAN_NOBODY_LISTENS
 };
 
+/* While the key is the thread pointer and the head is below the limit, a thread may put a cell
+ * stamped with the TSC. */
+struct span_writer {
+	uint64_t key, head, limit, cells;
+};
+
+/* Where a thread can write its next cells itself. A slot that holds a thunk is that of a frame that
+ * is still open. */
+struct span_lane {
+	struct span_writer *writer;
+	uint64_t thunks, thunk_bytes;
+	uint32_t shift, epoch;
+};
+
 /* What records the spans of one epoch. */
 struct span_host {
-	/* The labels may be NULL. The tag 0 only asks whether anybody listens. */
+	/* The labels may be NULL. It fills in the lane if it writes. The tag 0 only asks whether
+	 * anybody listens. */
 	enum span_outcome (*write)(uint32_t tag, uint64_t value, const struct span_labels *labels,
-				   uint32_t epoch);
+				   uint32_t epoch, struct span_lane *lane);
 	struct span_board *board;
 	uint32_t board_bytes, epoch;
 	char filter[SPAN_FILTER_BYTES];

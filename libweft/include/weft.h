@@ -77,7 +77,12 @@ struct weft_site {
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 #else
+#ifdef __clang__
 #define WEFT_FUNCTION_(declaration, result) __attribute__((visibility("default"))) declaration;
+#else
+#define WEFT_FUNCTION_(declaration, result)                                                        \
+	__attribute__((visibility("default"), noplt)) declaration;
+#endif
 /* Each recording has its own; 0 while there is none. */
 __attribute__((visibility("default"))) extern uint32_t weft_epoch;
 #endif

@@ -12,9 +12,6 @@ enum {
 	FAR_BYTES = 64 << 20,
 };
 
-/* Of a span outside any traced function, which no call or return closes. */
-#define ROOT_SLOT (UINT64_MAX >> 16)
-
 static struct frame *top_of(const struct nester *nester)
 {
 	return nester->stack.frames.count
@@ -366,14 +363,24 @@ static void take_cell(struct nester *nester, uint32_t tag, uint64_t slot, uint64
 	resume_carried(nester);
 }
 
+static size_t take_plain(struct nester *nester, const struct cell *cells, size_t count, uint8_t lap,
+			 uint64_t until_ns)
+{
+	const uint32_t tag = (uint32_t)(__atomic_load_n(&cells->high, __ATOMIC_RELAXED) >> 32),
+		       span = RT_KIND_NOTE | SPAN_NOTE;
+
+	return (tag & span) == span ? spans_take_plain(nester, cells, count, lap, until_ns)
+				    : plain_cells_take(nester, cells, count, lap, until_ns);
+}
+
 size_t nester_take(struct nester *nester, const struct cell *cells, size_t count, uint8_t lap,
 		   uint64_t until_ns)
 {
 	size_t taken = 0;
 
 	for (bool is_in_run = false; taken < count; taken++) {
-		if (!is_in_run && (taken += plain_cells_take(nester, cells + taken, count - taken,
-							     lap, until_ns)) == count)
+		if (!is_in_run && (taken += take_plain(nester, cells + taken, count - taken, lap,
+						       until_ns)) == count)
 			break;
 
 		const uint64_t high = __atomic_load_n(&cells[taken].high, __ATOMIC_ACQUIRE);

@@ -16,6 +16,9 @@
 #include "source/calls/values.h"
 #include "store/step_writer.h"
 
+/* Of a span outside any traced function, which no call or return closes. */
+#define ROOT_SLOT (UINT64_MAX >> 16)
+
 struct cell {
 	uint64_t low, high;
 };

@@ -6,9 +6,15 @@
 #include "event/labels.h"
 #include "source/calls/outlet.h"
 
+enum {
+	BATCH_CELLS = 2048
+};
+
 struct span_site {
 	enum weft_kind kind;
-	uint32_t callee;	     /* of a span that nests */
+	uint32_t callee;   /* of a span that nests */
+	uint32_t plain_op; /* that begins it, if it has no labels; or 0 */
+	uint8_t traits;
 	const struct schema *schema; /* of one that does not, or of an instant */
 	uint32_t level, count;
 	const char *target, *name;
@@ -77,6 +83,10 @@ static bool parse(struct library *library, struct span_site *site, struct span_d
 			TRAIT_SPAN | (head.kind == WEFT_KIND_SCOPE ? TRAIT_SCOPE : 0));
 	else if (head.kind != WEFT_KIND_COUNTER)
 		site->schema = schema_for(library->writer, site, name);
+	if (site->callee && !site->count) {
+		site->plain_op = OP_ENTER + library->callees.items[site->callee].store_id;
+		site->traits = library->callees.items[site->callee].traits;
+	}
 	free(name);
 	return head.kind >= WEFT_KIND_ASYNC || site->callee;
 }
@@ -220,6 +230,69 @@ void spans_take(struct nester *nester, uint32_t number, uint64_t value)
 						    EVENT_NO_CPU,
 						    0,
 						    { { id } } });
+}
+
+size_t spans_take_plain(struct nester *nester, const struct cell *cells, size_t count, uint8_t lap,
+			uint64_t until_ns)
+{
+	struct call_encoder *encoder = &nester->out.encoder;
+	const struct nest_context *context = nester->shared;
+	size_t depth = nester->stack.frames.count;
+
+	if (nester->filter || call_encoder_needs_chunk(encoder) || nester->too_deep ||
+	    nester->spans_too_deep || nester->signal_depth)
+		return 0;
+	count = MIN(count, BATCH_CELLS);
+
+	struct frame *const frames =
+		ARRAY_RESERVE(nester->stack.frames, MIN(depth + count, context->max_depth));
+	const uint64_t holder = depth ? frames[depth - 1].slot : ROOT_SLOT;
+	/* How far below its holder a span's slot may lie, for nester_settle() to have nothing to
+	 * do. */
+	const uint64_t reach = depth && (frames[depth - 1].traits & TRAIT_SWITCHES_STACK) ? 0
+			       : holder == ROOT_SLOT && !nester->family->parked_by_area.count
+				       ? UINT64_MAX
+				       : PARKING_NEAR_BYTES;
+	const struct tick_clock clock = *context->clock;
+	const struct span_site *const *const sites = context->sites.items;
+	const uint64_t site_count = context->sites.capacity,
+		       offset_ns = (uint64_t)context->clock_offset_ns, deepest = context->max_depth;
+	uint8_t *ops = buffer_reserve(&encoder->ops, count * VARINT_MAX_BYTES),
+		*times = buffer_reserve(&encoder->times, count * VARINT_MAX_BYTES);
+	uint64_t last_ns = encoder->last_ns, now_ns = nester->now_ns;
+	size_t taken = 0;
+
+	for (; taken < count; taken++) {
+		const uint64_t high = __atomic_load_n(&cells[taken].high, __ATOMIC_ACQUIRE),
+			       low = __atomic_load_n(&cells[taken].low, __ATOMIC_RELAXED);
+		const uint32_t number = (uint32_t)(high >> 32) ^
+					((uint32_t)lap << RT_LAP_SHIFT | RT_KIND_NOTE | SPAN_NOTE),
+			       index = number & ~(uint32_t)SPAN_ENDS;
+		const struct span_site *site = index < site_count ? sites[index] : NULL;
+		const uint64_t time_ns = tick_clock_to_ns(&clock, low - offset_ns);
+
+		if (!site || !site->plain_op || time_ns > until_ns ||
+		    holder - cell_slot(low, high) - 1 >= reach ||
+		    (number & SPAN_ENDS ? !depth || frames[depth - 1].callee != site->callee
+					: depth >= deepest))
+			break;
+		now_ns = MAX(now_ns, time_ns);
+		if (number & SPAN_ENDS)
+			depth--;
+		else
+			frames[depth++] =
+				(struct frame){ holder, 0, now_ns, site->callee, site->traits };
+		ops = varint_write(ops, number & SPAN_ENDS ? OP_RETURN : site->plain_op);
+		times = varint_write(times, now_ns - last_ns);
+		last_ns = now_ns;
+	}
+	buffer_commit(&encoder->ops, ops);
+	buffer_commit(&encoder->times, times);
+	encoder->steps += (uint32_t)taken;
+	encoder->last_ns = last_ns;
+	nester->now_ns = now_ns;
+	nester->stack.frames.count = depth;
+	return taken;
 }
 
 void spans_tell_unplaced(const struct nest_context *context, uint32_t tid, const char *reason)

@@ -20,8 +20,9 @@
 #define RETRY_NS (20 * NS_PER_MS)
 #define KEEP_ALIVE_NS NS_PER_S
 #define STOP_NS (200 * NS_PER_MS)
-#define BUSY_NS (100 * NS_PER_MS) /* for this long after a record, the rings are read more often   \
-				   */
+#define BUSY_NS                                                                                    \
+	(100 * NS_PER_MS) /* for this long after a record, the rings are read more often           \
+			   */
 #define BUSY_POLL_NS (NS_PER_MS / 2)
 #define POLL_NS (4 * NS_PER_MS)
 

@@ -9,9 +9,8 @@
 #include "event/clock.h"
 #include "kernel/perf_counts.h"
 #include "source/perf/events.h"
+#include "source/perf/pump.h"
 
-/* How long after its time a record may still be on its way into a ring. */
-#define SETTLING_NS NS_PER_MS
 #define SEGMENT_REGISTERS (UINT64_C(0x3f) << PERF_REG_X86_CS)
 #define REGISTERS (((UINT64_C(1) << PERF_REG_X86_64_MAX) - 1) & ~SEGMENT_REGISTERS)
 #define READ_FORMAT (PERF_FORMAT_ID | PERF_FORMAT_LOST)
@@ -27,6 +26,7 @@ struct sampler {
 	struct perf_events events;
 	ARRAY(struct counters) counters; /* of each kind */
 	struct counter_rings rings;
+	struct pump *pump;
 	int64_t namespace_offset_ns;
 	bool is_running;
 };
@@ -183,41 +183,10 @@ int sampler_start(const struct sampler_options *options, struct counter_scope sc
 	for (size_t i = 0; scope.threads && i < scope.threads->pids.count; i++)
 		if (proc_task_read(scope.threads->pids.items[i], &task) == 0)
 			address_spaces_adopt(sampler->events.stacks.spaces, (uint32_t)task.pid);
+	if (result == 0 && (result = pump_start(&sampler->rings, &sampler->session, options->clock,
+						sampler->namespace_offset_ns, &sampler->pump)) < 0)
+		error_system(error, -result, "cannot start a thread");
 	return result;
-}
-
-/* It follows the id, the address and the task in a sample. Other records end with it, a CPU and an
- * id. */
-static uint64_t time_of(struct cursor record)
-{
-	const size_t word = sizeof(uint64_t), size = cursor_left(&record);
-	const bool is_sample = perf_record_header(&record).type == PERF_RECORD_SAMPLE;
-
-	cursor_take(&record, is_sample ? 3 * word : size - 4 * word);
-	return cursor_unsigned(&record, word);
-}
-
-/* Takes the rings in time order, since a sample needs the mappings that other CPUs told of. */
-static bool drain_until(struct sampler *sampler, uint64_t until_ns)
-{
-	for (size_t taken = 0; taken < DRAIN_RECORDS; taken++) {
-		struct perf_ring *earliest = NULL;
-		struct cursor record, first = { 0 };
-
-		ARRAY_EACH(ring, sampler->rings.mapped) {
-			if (perf_ring_peek(&ring->ring, &record) &&
-			    (!earliest || time_of(record) < time_of(first))) {
-				earliest = &ring->ring;
-				first = record;
-			}
-		}
-		if (!earliest ||
-		    time_of(first) + (uint64_t)sampler->events.clock_offset_ns > until_ns)
-			return false;
-		perf_events_take(&sampler->events, first);
-		perf_ring_drop(earliest, first);
-	}
-	return true;
 }
 
 /* The other clocks drift or are set, so the offset is measured each time. A long measurement is
@@ -238,7 +207,13 @@ static uint64_t measure_clock(struct sampler *sampler)
 
 bool sampler_drain(struct sampler *sampler)
 {
-	return drain_until(sampler, measure_clock(sampler) - SETTLING_NS);
+	struct cursor record;
+	size_t left = DRAIN_RECORDS;
+
+	measure_clock(sampler);
+	for (; left && pump_next(sampler->pump, &record); left--)
+		perf_events_take(&sampler->events, record);
+	return !left;
 }
 
 void sampler_stop(struct sampler *sampler)
@@ -257,7 +232,9 @@ void sampler_stop(struct sampler *sampler)
 
 	const uint64_t now_ns = measure_clock(sampler);
 
-	while (drain_until(sampler, UINT64_MAX))
+	if (sampler->pump)
+		pump_stop(sampler->pump);
+	while (sampler->pump && sampler_drain(sampler))
 		continue;
 	sampler->events.latest_ns = MAX(sampler->events.latest_ns, now_ns);
 	perf_events_finish(&sampler->events);
@@ -269,6 +246,7 @@ void sampler_destroy(struct sampler *sampler)
 	if (!sampler)
 		return;
 	sampler_stop(sampler);
+	pump_destroy(sampler->pump);
 	counter_rings_free(&sampler->rings);
 	ARRAY_EACH(counters, sampler->counters)
 		counters_close(counters);

@@ -130,6 +130,9 @@ static int open_imported(const char *source, bool prints_tracepoints, struct sto
 	char *path = string_format("/proc/self/fd/%d", fd);
 	int result = store_writer_create(path, &writer, error);
 
+	if (result == 0)
+		store_writer_spare_time(writer);
+
 	if (result == 0 && (result = is_directory(source) ? uftrace_import(source, writer, error)
 							  : perf_import(source, prints_tracepoints,
 									writer, error)) < 0)

@@ -230,6 +230,12 @@ struct store_writer *store_writer_listen(event_listener *listener, void *context
 	return writer;
 }
 
+void store_writer_spare_time(struct store_writer *writer)
+{
+	ZSTD_CCtx_reset(writer->noise_compressor, ZSTD_reset_parameters);
+	ZSTD_CCtx_setParameter(writer->noise_compressor, ZSTD_c_compressionLevel, ZSTD_minCLevel());
+}
+
 struct catalog *store_writer_catalog(struct store_writer *writer)
 {
 	return &writer->told;

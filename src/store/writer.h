@@ -18,6 +18,8 @@ int store_writer_create(const char *path, struct store_writer **writer, struct e
 /* A writer with no file, for a live view. It passes each event on, and keeps the names. */
 typedef void event_listener(void *context, const struct event *event);
 struct store_writer *store_writer_listen(event_listener *listener, void *context);
+/* For a file that is read once and removed: it is larger, and faster at both ends. */
+void store_writer_spare_time(struct store_writer *writer);
 /* The tasks told so far; with a listener, also the properties, modules and functions. */
 struct catalog *store_writer_catalog(struct store_writer *writer);
 

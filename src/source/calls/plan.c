@@ -238,6 +238,9 @@ static const char *plan_function(struct survey *survey, struct planned_function 
 {
 	const struct elf_range range = { function->address, function->address + function->size };
 
+	/* It must see a thunk where it reads its return address. */
+	if (elf_range_holds(survey->plan->libweft, function->address))
+		return "it is part of libweft";
 	if (is_helper(survey, function))
 		return "it is a helper of the compiler, with its own calling convention";
 	if (facts->is_undecodable)

@@ -40,7 +40,10 @@ def requests_per_second(prefix: Command) -> float:
 def bench_collect() -> Iterator[Row]:
     Path("most.toml").write_text(CONFIG)
     Path("all.toml").write_text(CONFIG + "[bpf.schedtrace]\n")
-    prefixes = [[], *([WEFT, "collect", name, "--"] for name in ("most.toml", "all.toml"))]
+    prefixes: list[Command] = [
+        [],
+        *([WEFT, "collect", name, "--"] for name in ("most.toml", "all.toml")),
+    ]
     samples = [[requests_per_second(prefix) for prefix in prefixes] for _ in range(11)]
     plain, most, every = (statistics.median(column) for column in zip(*samples))
     for what, ours, target in ("but schedtrace", most, "≥ 0.90"), ("with schedtrace", every, ""):

@@ -30,6 +30,7 @@ enum draft_user {
 	FOR_LAST,
 	FOR_TRACEPOINT,
 	FOR_FAULT,
+	FOR_PROBE,
 	DRAFT_USERS
 };
 

@@ -9,7 +9,7 @@
 #define PF_EXITING 4
 
 struct pt_regs {
-	unsigned long r12, bp, bx, r10, r9, r8, cx, dx, si, di, orig_ax, ip, sp;
+	unsigned long r12, bp, bx, r10, r9, r8, ax, cx, dx, si, di, orig_ax, ip, sp;
 } KERNEL_TYPE;
 
 struct thread_info {

@@ -144,7 +144,8 @@ static __always_inline void finish_syscall(void *context, struct tasks_syscall *
 	put_planned(draft);
 	if (has_filter && (!passes_filter(draft, rule) || !settle(&draft->syscall)))
 		return;
-	put_stack(context, draft, config.kernel_syscall_stacks);
+	if (!rule.skips_stack)
+		put_stack(context, draft, config.kernel_syscall_stacks);
 	submit_draft(draft);
 }
 

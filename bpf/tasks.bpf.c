@@ -270,7 +270,49 @@ int on_tracepoint(void *record)
 	*(__u64 *)(&draft->tracepoint + 1) = cookie.id | (__u64)tid << 32;
 	if (!passes_filter(draft, *rule) || !passes_switches(*rule, now_ns))
 		return 1;
-	put_stack(record, draft, 1);
+	if (!rule->skips_stack)
+		put_stack(record, draft, 1);
 	submit_draft(draft);
 	return 1;
+}
+
+/* Writes the record of a tracepoint that has six arguments, or a return value. Returns 0, so perf
+ * writes none. */
+SEC("kprobe")
+int on_probe(struct pt_regs *regs)
+{
+	const union tasks_cookie cookie = { bpf_get_attach_cookie(regs) };
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u32 tid = id_of(task), index = cookie.rule;
+
+	if (!is_running_followed(task, tid))
+		return 0;
+
+	const struct tasks_rule *rule = bpf_map_lookup_elem(&tracepoint_rules, &index);
+	struct tasks_draft *draft =
+		draft_for(FOR_PROBE, sizeof(struct tasks_tracepoint) + cookie.fixed_bytes);
+	const __u64 now_ns = bpf_ktime_get_ns();
+
+	if (!rule || !draft || !is_in_scope(rule->cgroup, now_ns))
+		return 0;
+
+	__u64 *words = (__u64 *)(&draft->tracepoint + 1);
+
+	begin(&draft->head, TASKS_TRACEPOINT, tid, now_ns);
+	draft->tracepoint.id = cookie.id;
+	draft->tracepoint.size = cookie.fixed_bytes;
+	words[0] = cookie.id | (__u64)tid << 32;
+	words[1] = cookie.fixed_bytes == 2 * sizeof(__u64) ? BPF_CORE_READ(regs, ax)
+							   : BPF_CORE_READ(regs, di);
+	words[2] = regs->si;
+	words[3] = regs->dx;
+	words[4] = regs->cx;
+	words[5] = regs->r8;
+	words[6] = regs->r9;
+	if (!passes_filter(draft, *rule) || !passes_switches(*rule, now_ns))
+		return 0;
+	if (!rule->skips_stack)
+		put_stack(regs, draft, regs->ip >> 63);
+	submit_draft(draft);
+	return 0;
 }

@@ -14,8 +14,9 @@ struct tasks_rule {
 	__u8 is_watched : 1; /* the programs must look at it, for any of those reasons or their own
 			      */
 	__u8 changes_paths : 1; /* a syscall that can, whoever makes it */
-	__u8 cgroup;		/* 1 + its index in the map; or 0 */
-	__u8 first_test;	/* 1 + its index; or 0 */
+	__u8 skips_stack : 1;
+	__u8 cgroup;	 /* 1 + its index in the map; or 0 */
+	__u8 first_test; /* 1 + its index; or 0 */
 } __attribute__((aligned(4)));
 
 enum tasks_comparison {

@@ -106,7 +106,7 @@ static __attribute__((noinline)) uint64_t enter_slowly(uint64_t *slot, const str
 	const bool is_tail = thunk_is_return(*slot), needs_thunk = !is_tail && !probe->skips_exit;
 	const uint64_t thunk = thread && needs_thunk ? thunk_for(thread, *slot, probe->exit) : 0;
 
-	if ((needs_thunk && !thunk) || !ring_has_room(thread)) {
+	if (!thread || (needs_thunk && !thunk) || !ring_has_room(thread)) {
 		ring_count_lost_call(thread);
 		return 0;
 	}
@@ -154,7 +154,7 @@ static __attribute__((noinline)) void exit_slowly(uint8_t exit, uint64_t result,
 
 	if (thread && (exit & RT_EXIT_READING))
 		ask_for_reading(thread, slot, true);
-	if (!ring_has_room(thread)) {
+	if (!thread || !ring_has_room(thread)) {
 		rt_exit_slowly(RT_KIND_EXIT, slot);
 		return;
 	}

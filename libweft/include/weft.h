@@ -78,6 +78,7 @@ struct weft_site {
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 #else
 #ifdef __clang__
+/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
 #define WEFT_FUNCTION_(declaration, result) __attribute__((visibility("default"))) declaration;
 #else
 #define WEFT_FUNCTION_(declaration, result)                                                        \

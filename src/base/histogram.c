@@ -19,7 +19,11 @@ void histogram_add(struct histogram *histogram, uint64_t value)
 
 uint64_t histogram_percentile(const struct histogram *histogram, unsigned percent)
 {
-	const uint64_t rank = (histogram->count * percent + 99) / 100;
+	return histogram_at_rank(histogram, (histogram->count * percent + 99) / 100);
+}
+
+uint64_t histogram_at_rank(const struct histogram *histogram, uint64_t rank)
+{
 	uint64_t seen = 0;
 
 	for (unsigned octave = 0; octave < HISTOGRAM_OCTAVES && rank < histogram->count; octave++) {

@@ -17,4 +17,6 @@ struct histogram {
 void histogram_add(struct histogram *histogram, uint64_t value);
 /* The least value that this share of the values does not exceed. */
 uint64_t histogram_percentile(const struct histogram *histogram, unsigned percent);
+/* The value that is this far from the least, which has the rank 1. */
+uint64_t histogram_at_rank(const struct histogram *histogram, uint64_t rank);
 void histogram_free(struct histogram *histogram);

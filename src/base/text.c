@@ -163,3 +163,48 @@ bool text_is_one_of(const char *text, const char *const *list)
 		list++;
 	return *list != NULL;
 }
+
+/* Takes one part of a glob that is not a star, and moves past it. */
+static bool takes_letter(const char **at, const char *end, char letter)
+{
+	const char *first = *at + 1;
+	const bool is_negated = first < end && (*first == '!' || *first == '^');
+	const char *close = **at == '[' && end - first > is_negated + 1
+				    ? memchr(first + is_negated + 1, ']',
+					     (size_t)(end - first - is_negated - 1))
+				    : NULL;
+	bool is_in_set = false;
+
+	if (!close)
+		return *(*at)++ == letter || first[-1] == '?';
+	for (const char *item = first + is_negated; item < close; item++) {
+		const char *last = close - item > 2 && item[1] == '-' ? item + 2 : item;
+
+		is_in_set |= (uint8_t)letter >= (uint8_t)*item && (uint8_t)letter <= (uint8_t)*last;
+		item = last;
+	}
+	*at = close + 1;
+	return is_in_set != is_negated;
+}
+
+/* After a mismatch, the last star takes one more letter. */
+bool text_matches_glob(const char *text, size_t size, const char *glob, size_t glob_size)
+{
+	const char *const end = glob + glob_size, *star = NULL;
+
+	for (size_t at = 0, star_at = 0;;) {
+		if (glob < end && *glob == '*') {
+			star = ++glob;
+			star_at = at;
+		} else if (at == size) {
+			return glob == end;
+		} else if (glob < end && takes_letter(&glob, end, text[at])) {
+			at++;
+		} else if (star) {
+			glob = star;
+			at = ++star_at;
+		} else {
+			return false;
+		}
+	}
+}

@@ -20,6 +20,8 @@ const char *text_nearer(const char *wanted, const char *best, const char *other)
 /* An escaped copy that the caller frees. */
 char *text_escaped(const char *text);
 
+/* With *, ? and [sets]. Neither needs a zero at its end. */
+bool text_matches_glob(const char *text, size_t size, const char *glob, size_t glob_size);
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 

@@ -19,6 +19,7 @@
 
 /* How much a killed recorder can lose, and how long the kernel's ring must last. */
 #define FLUSH_NS (200 * NS_PER_MS)
+#define LISTENER_FLUSH_NS (20 * NS_PER_MS)
 #define POLL_NS (5 * NS_PER_MS)
 
 struct capture {
@@ -29,7 +30,7 @@ struct capture {
 	struct launch launch;
 	pid_t pid;
 	int pidfd;
-	bool has_signals, has_started, has_ended;
+	bool has_signals, has_started, has_ended, has_had_enough;
 	uint64_t started_ns, ended_ns;
 };
 
@@ -52,12 +53,20 @@ static int start_sources(struct capture *capture, struct error *error)
 static void begin_following(struct capture *capture, const struct tracee *held)
 {
 	char *path = string_format("/proc/%d/exe", capture->pid);
+	struct error error;
 
 	properties_write_process(capture->writer, capture->pid,
 				 capture->launch.path ? capture->launch.path : path);
 	free(path);
 	if (capture->sources.tasks)
 		tasks_follow(capture->sources.tasks, capture->pid, held);
+	if (capture->sources.tasks && capture->options->sources.tasks.targets &&
+	    tasks_follow_targets(capture->sources.tasks, 0, &error) < 0) {
+		const struct event loss = event_loss((uint32_t)capture->pid, clock_now_ns(), 0, 0,
+						     "some of the selected events", error.text);
+
+		store_writer_event(capture->writer, &loss);
+	}
 	capture->has_started = true;
 }
 
@@ -200,9 +209,12 @@ static bool is_over(struct capture *capture)
 	       !has_tracees();
 }
 
-static void flush(struct capture *capture, uint64_t now_ns)
+static void flush(struct capture *capture, uint64_t now_ns, bool is_idle)
 {
+	const struct capture_listener *listener = capture->options->listener;
+
 	sources_flush(&capture->sources);
+	capture->has_had_enough |= listener && !listener->after_events(listener->context, is_idle);
 	if (capture->ended_ns && now_ns > capture->ended_ns + NS_PER_S) {
 		notice("the program has ended, but processes that it started run on; press Ctrl-C "
 		       "to stop recording them");
@@ -224,7 +236,8 @@ static void drain_until_over(struct capture *capture)
 		const bool is_busy = sources_drain(&capture->sources);
 		const uint64_t now_ns = clock_now_ns();
 
-		if (!stop_ns && (signals_ask_to_stop() || sources_are_finished(&capture->sources) ||
+		if (!stop_ns && (signals_ask_to_stop() || capture->has_had_enough ||
+				 sources_are_finished(&capture->sources) ||
 				 store_writer_failed(capture->writer) ||
 				 (duration_ns && now_ns - start_ns >= duration_ns)))
 			stop_ns = now_ns;
@@ -232,8 +245,9 @@ static void drain_until_over(struct capture *capture)
 		    (stop_ns && (!has_tracees() || now_ns > stop_ns + NS_PER_S)))
 			return;
 		if (now_ns >= flush_ns) {
-			flush(capture, now_ns);
-			flush_ns = now_ns + FLUSH_NS;
+			flush(capture, now_ns, !is_busy);
+			flush_ns = now_ns +
+				   (capture->options->listener ? LISTENER_FLUSH_NS : FLUSH_NS);
 		}
 		if (!is_busy && capture->sources.calls)
 			calls_wait(capture->sources.calls, signals, POLL_NS);
@@ -274,16 +288,19 @@ static void write_properties(const struct capture *capture)
 static int record(struct capture *capture, struct error *error)
 {
 	const struct capture_options *options = capture->options;
-	int result = store_writer_create(options->path, &capture->writer, error);
+	const struct capture_listener *listener = options->listener;
+	int result = listener ? 0 : store_writer_create(options->path, &capture->writer, error);
 
 	if (result < 0)
 		return result;
+	if (listener)
+		capture->writer = listener->writer;
 	write_properties(capture);
 	result = options->program ? launch_program(capture, error) : attach_process(capture, error);
 	if (result < 0) {
 		sources_stop_kernel(&capture->sources);
 		sources_stop_calls(&capture->sources);
-		store_writer_discard(capture->writer);
+		store_writer_discard(listener ? NULL : capture->writer);
 		return result;
 	}
 	drain_until_over(capture);
@@ -291,12 +308,14 @@ static int record(struct capture *capture, struct error *error)
 	if (options->program && !capture->has_ended && store_writer_failed(capture->writer))
 		notice("cannot write to %s any more; the program runs on untraced", options->path);
 	store_writer_flush(capture->writer);
+	if (listener)
+		listener->after_all(listener->context);
 	while (options->program && !options->keeps_pid && !capture->has_ended)
 		reap(capture, 0);
 	if (!options->hides_losses)
 		loss_totals_warn(store_writer_losses(capture->writer));
 
-	return store_writer_finish(capture->writer, error);
+	return listener ? 0 : store_writer_finish(capture->writer, error);
 }
 
 int capture_run(const struct capture_options *options, struct capture_ending *ending,

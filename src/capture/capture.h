@@ -6,6 +6,15 @@
 #include "capture/sources.h"
 #include "source/calls/calls.h"
 
+/* In place of a file. The caller finishes the writer. */
+struct capture_listener {
+	struct store_writer *writer;
+	/* Called after the sources have been flushed. Returns whether to go on. */
+	bool (*after_events)(void *context, bool is_idle);
+	void (*after_all)(void *context);
+	void *context;
+};
+
 struct capture_options {
 	const char *path;	   /* of the recording */
 	char *const *command_line; /* weft's own, to be stored */
@@ -19,6 +28,7 @@ struct capture_options {
 	bool fixes_addresses, keeps_pid;
 	bool hides_losses; /* because a view is about to show them */
 	struct sources_options sources;
+	const struct capture_listener *listener; /* or NULL */
 };
 
 /* Of a launched program, if it ran. */

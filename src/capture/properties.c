@@ -81,6 +81,8 @@ void properties_write_machine(struct store_writer *writer, char *const *command_
 		write_line(writer, "kernel.release", names.release);
 		write_line(writer, "hostname", names.nodename);
 	}
+	if (file_load(&text, "/proc/sys/kernel/random/boot_id") == 0)
+		write_line(writer, "kernel.boot_id", buffer_string(&text));
 	file_load(&text, "/etc/os-release");
 
 	const char *distro = strstr(buffer_string(&text), distro_key);

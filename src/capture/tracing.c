@@ -41,6 +41,7 @@ static const char *needs_kernel(const struct tracing_options *options)
 	return !traces_program(options) || tasks->targets->is_machine
 		       ? "a target other than a command"
 	       : tasks->tracepoints->chosen.count ? "a tracepoint"
+	       : tasks->sampler			  ? "a profile"
 	       : tasks->choice->faults		  ? "-F"
 	       : tasks->kernel_syscall_stacks	  ? "--kernel-syscall-graph"
 	       : tasks->stacks == STACKS_BRANCHES ? "--call-graph lbr"

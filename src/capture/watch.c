@@ -125,6 +125,8 @@ static int start(struct watch *watch, struct error *error)
 										     : path);
 		free(path);
 	}
+	if (result == 0 && options->writer && options->targets->is_machine)
+		store_writer_property(options->writer, "is_machine", "true");
 	if (result == 0 && !options->program)
 		notice("recording");
 	if (result < 0 || !options->program)

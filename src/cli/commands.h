@@ -3,6 +3,8 @@
 
 #include "capture/capture.h"
 #include "cli/options.h"
+#include "select/binding.h"
+#include "source/perf/sampler.h"
 #include "view/views.h"
 
 #define DEFAULT_RECORDING "weft.data"
@@ -28,6 +30,15 @@ int command_trace(struct invocation *invocation);
 int command_profile(struct invocation *invocation);
 int command_stat(struct invocation *invocation);
 int command_collect(struct invocation *invocation);
+int command_top(struct invocation *invocation);
+int command_kmemleak(struct invocation *invocation);
+int command_num_dist(struct invocation *invocation);
+int command_multi_trace(struct invocation *invocation);
+int command_list(struct invocation *invocation);
+
+/* profile.c: the options that say what to sample. */
+int profile_options_parse(struct sampler_options *options, struct perf_specs *specs,
+			  const struct arguments *arguments, struct error *error);
 
 /* read.c: what the commands that read a recording share. */
 typedef void view_function(struct reading *reading, const void *options);
@@ -35,6 +46,8 @@ typedef void view_function(struct reading *reading, const void *options);
 int read_check_options(struct invocation *invocation);
 /* Refuses to write over the recording. Returns the descriptor. */
 int read_open_output(const char *path, const char *recording, struct error *error);
+/* Returns the result so far, or else a failure to write. A reader that has gone is none. */
+int read_close_output(struct output *output, const char *path, int result, struct error *error);
 /* Whether to use colour on a descriptor. Check the options first. */
 bool read_wants_color(const struct arguments *arguments, int fd);
 /* Close the reading even if this fails. With no path, it is that of -d or the default. */
@@ -51,6 +64,12 @@ struct record_plan {
 	struct collect_config config;
 	struct buffer arguments, results; /* the specs, for info */
 	struct property properties[4];
+	/* For the selectors of -E. */
+	struct selector_list selectors;
+	struct selection selection;
+	struct selector_plan *selected; /* or NULL */
+	struct trace_choice chosen;
+	struct trace_targets targets;
 };
 
 int record_plan_make(struct record_plan *plan, const struct arguments *arguments,
@@ -61,9 +80,9 @@ void record_plan_free(struct record_plan *plan);
 int command_list_events(struct invocation *invocation);
 
 /* views.c */
-static inline view_function *replay_view_for(const struct replay_options *options)
+static inline view_function *replay_view_for(const struct replay_options *chosen)
 {
-	return options->is_flat ? view_flat : view_replay;
+	return chosen->is_flat ? view_flat : view_replay;
 }
 
 int replay_options_parse(const struct arguments *arguments, struct replay_options *options,

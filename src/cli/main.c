@@ -39,13 +39,20 @@ static const struct command {
 	  "sample stacks, and write a recording" },
 	{ "stat", FOR_STAT, command_stat, " [PROGRAM [ARGUMENT...]]",
 	  "count events of the CPU and the kernel" },
+	{ "top", FOR_TOP, command_top, " [PROGRAM [ARGUMENT...]]", "count and sum events by key" },
+	{ "kmemleak", FOR_KMEMLEAK, command_kmemleak, " [PROGRAM [ARGUMENT...]]",
+	  "list what was allocated and never freed" },
+	{ "num-dist", FOR_NUM_DIST, command_num_dist, " [PROGRAM [ARGUMENT...]]",
+	  "show how a number of some events is distributed" },
+	{ "multi-trace", FOR_MULTI_TRACE, command_multi_trace, " [PROGRAM [ARGUMENT...]]",
+	  "measure from one event to another, and show what came between" },
+	{ "list", FOR_LIST, command_list, " [PATTERN]",
+	  "list the events that selectors can name, with their fields" },
 	{ "doctor", FOR_DOCTOR, command_doctor, "", "check what this machine and user can trace" },
 };
 
 /* Command names win over program names, so these must not run a program today. */
-static const char *const reserved[] = { "recv",	    "script",	"tui",	       "top",
-					"kmemleak", "num-dist", "multi-trace", "why",
-					"sql",	    "merge",	NULL };
+static const char *const reserved[] = { "recv", "script", "tui", "why", "sql", "merge", NULL };
 
 static void print_help(FILE *file, const struct command *named)
 {
@@ -60,7 +67,7 @@ static void print_help(FILE *file, const struct command *named)
 	      "Records a program's calls, syscalls and scheduling on one timeline.\n\n",
 	      file);
 	for (size_t i = 0; i < COUNT_OF(commands); i++)
-		fprintf(file, "  %-8s %s\n", commands[i].name, commands[i].summary);
+		fprintf(file, "  %-12s %s\n", commands[i].name, commands[i].summary);
 	fputs("\n`weft COMMAND --help` lists a command's options.\n", file);
 }
 

@@ -9,16 +9,18 @@ enum {
 	REPLAYS = FOR_LIVE | FOR_REPLAY,
 	EVERY_FILE = RECORDERS | TIMELINES | FOR_INFO,
 	SAMPLERS = FOR_PROFILE | FOR_STAT,
-	PERF_LIKE = SAMPLERS | FOR_TRACE,
+	ANALYSERS = FOR_TOP | FOR_KMEMLEAK | FOR_NUM_DIST | FOR_MULTI_TRACE,
+	PERF_LIKE = SAMPLERS | FOR_TRACE | ANALYSERS,
 	WATCHERS = PERF_LIKE | FOR_COLLECT,
-	EVERY = EVERY_FILE | FOR_DOCTOR | WATCHERS,
+	EVERY = EVERY_FILE | FOR_DOCTOR | FOR_LIST | WATCHERS,
 };
 
 struct option {
 	const char *name;
 	char letter;
 	unsigned commands;
-	const char *value; /* in brackets, it is optional and one of those words */
+	const char *value; /* in brackets, it is optional and one of those words, or else follows an
+			      = */
 	const char *help;
 };
 

@@ -148,8 +148,9 @@ int arguments_parse(struct arguments *arguments, char *const *words, const char 
 	while (*parser.next) {
 		const char *word = *parser.next;
 		const bool is_option = word[0] == '-' && word[1];
-		const bool takes_operand = (bit & (FOR_GRAPH | FOR_INFO | FOR_COLLECT)) ||
-					   (bit == FOR_TRACE && strcmp(word, "record") == 0);
+		const bool takes_operand =
+			(bit & (FOR_GRAPH | FOR_INFO | FOR_COLLECT | FOR_LIST)) ||
+			(bit == FOR_TRACE && strcmp(word, "record") == 0);
 
 		if (!is_option && (!takes_operand || arguments->operand))
 			break;

@@ -19,16 +19,15 @@ struct profile {
 	struct sampler *sampler;
 };
 
-static int parse_events(struct profile *profile, const struct arguments *arguments,
+static int parse_events(struct sampler_options *options, const struct arguments *arguments,
 			struct error *error)
 {
 	const char *const *given = arguments->last;
-	struct sampler_options *options = &profile->options;
 	int result = 0;
 
 	ARRAY_EACH(option, arguments->given) {
 		if (result == 0 && option->id == PERF_EVENT)
-			result = perf_specs_add(&profile->specs, option->value, error);
+			result = perf_specs_add(options->specs, option->value, error);
 		if (result == 0 &&
 		    (option->id == PERF_BRANCHES || option->id == PERF_BRANCH_FILTER))
 			result = perf_branch_filter_parse(
@@ -46,19 +45,19 @@ static int parse_events(struct profile *profile, const struct arguments *argumen
 	if (result == 0 && !given[PERF_EVENT] &&
 	    (!options->off_cpu || given[PERF_FREQUENCY] || given[PERF_PERIOD] ||
 	     options->branch_filter))
-		result = perf_specs_add(&profile->specs,
+		result = perf_specs_add(options->specs,
 					options->branch_filter ? "cycles" : "cpu-clock", error);
 	return result;
 }
 
-static int parse(struct profile *profile, const struct arguments *arguments, struct error *error)
+int profile_options_parse(struct sampler_options *options, struct perf_specs *specs,
+			  const struct arguments *arguments, struct error *error)
 {
 	const char *const *given = arguments->last;
-	struct sampler_options *options = &profile->options;
 	uint64_t ring_bytes = RING_BYTES;
 	int result;
 
-	*options = (struct sampler_options){ &profile->specs,
+	*options = (struct sampler_options){ specs,
 					     given[PERF_PERIOD] ? 0 : FREQUENCY,
 					     .clock = CLOCK_MONOTONIC,
 					     .stacks = STACKS_DWARF,
@@ -68,12 +67,8 @@ static int parse(struct profile *profile, const struct arguments *arguments, str
 					     .reads_jit_maps = true };
 	if (given[PERF_FREQUENCY] && given[PERF_PERIOD])
 		return error_set(error, EINVAL, "give -F or -c, but not both");
-	if (!*arguments->rest && !given[TRACE_PID] && !given[TRACE_TID] && !given[TRACE_ALL] &&
-	    !given[TRACE_CPU])
-		return error_set(error, EINVAL,
-				 "give a program to run, -p PID, or -a for the whole machine");
-	if ((result = watched_parse(&profile->watch, &profile->targets, arguments, error)) < 0 ||
-	    (result = arguments_number(arguments, PERF_FREQUENCY, 1, INT32_MAX, &options->frequency,
+
+	if ((result = arguments_number(arguments, PERF_FREQUENCY, 1, INT32_MAX, &options->frequency,
 				       error)) < 0 ||
 	    (result = arguments_number(arguments, PERF_PERIOD, 1, INT64_MAX, &options->period,
 				       error)) < 0 ||
@@ -86,7 +81,23 @@ static int parse(struct profile *profile, const struct arguments *arguments, str
 		     0))
 		return result;
 	options->ring_bytes = ring_bytes;
-	return parse_events(profile, arguments, error);
+	return parse_events(options, arguments, error);
+}
+
+static int parse(struct profile *profile, const struct arguments *arguments, struct error *error)
+{
+	const char *const *given = arguments->last;
+
+	if (!*arguments->rest && !given[TRACE_PID] && !given[TRACE_TID] && !given[TRACE_ALL] &&
+	    !given[TRACE_CPU])
+		return error_set(error, EINVAL,
+				 "give a program to run, -p PID, or -a for the whole machine");
+
+	const int result = watched_parse(&profile->watch, &profile->targets, arguments, error);
+
+	return result < 0 ? result
+			  : profile_options_parse(&profile->options, &profile->specs, arguments,
+						  error);
 }
 
 static int start(void *context, struct counter_scope scope, struct error *error)

@@ -27,6 +27,17 @@ int read_open_output(const char *path, const char *recording, struct error *erro
 	return fd < 0 ? error_system(error, errno, "cannot write %s", path) : fd;
 }
 
+int read_close_output(struct output *output, const char *path, int result, struct error *error)
+{
+	int failure = output_finish(output);
+
+	if (output->fd > STDERR_FILENO && close(output->fd) < 0 && !failure)
+		failure = -errno;
+	if (result < 0 || !failure || failure == -EPIPE)
+		return result;
+	return error_system(error, -failure, "cannot write %s", path ? path : "the output");
+}
+
 enum coloring {
 	COLOR_AUTO,
 	COLOR_ALWAYS,

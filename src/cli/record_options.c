@@ -8,6 +8,7 @@
 #include "capture/launch.h"
 #include "cli/commands.h"
 #include "cli/filters.h"
+#include "cli/selector_plan.h"
 #include "libweft/filter.h"
 #include "source/calls/plan.h"
 
@@ -104,6 +105,10 @@ static int take_repeated(struct record_plan *plan, const struct given_option *gi
 	if (given->id == OPTION_PATCH || given->id == OPTION_UNPATCH)
 		return choice_add_rule(&plan->choice, given->value, given->id == OPTION_PATCH,
 				       error);
+	if (given->id == OPTION_EVENT && !strstr(given->value, "@kernel") &&
+	    (selector_is_meant(given->value) || strpbrk(given->value, ",/") ||
+	     text_starts_with(given->value, "syscall:")))
+		return selector_list_add(&plan->selectors, "-E", given->value, error);
 	return given->id == OPTION_SIGNAL || given->id == OPTION_EVENT
 		       ? add_listed(plan, given, error)
 		       : 0;
@@ -218,6 +223,47 @@ static int make_sources(struct record_plan *plan, const struct arguments *argume
 			      error);
 }
 
+/* Without the default sources, a selector still gets its own. */
+static int add_selected(struct record_plan *plan, const struct arguments *arguments,
+			struct error *error)
+{
+	struct sources_options *sources = &plan->options.sources;
+	bool needs_kernel = false;
+	int result = selector_plan_calls(&plan->selectors, plan, error);
+
+	if (arguments->last[OPTION_NO_CALLS] && selectors_need_frames(&plan->selectors)) {
+		sources->skips_calls = plan->choice.skips_all = false;
+		plan->choice.takes_only_named = true;
+	}
+	ARRAY_EACH(selector, plan->selectors.items)
+		needs_kernel |= !selector_needs_frames(selector);
+	if (result < 0 || !needs_kernel)
+		return result;
+	plan->selection = (struct selection){ &plan->selectors, &plan->tracepoints.formats };
+	plan->selected = memory_copy(
+		&(struct selector_plan){ &plan->selectors, &plan->chosen, &sources->tasks },
+		sizeof(*plan->selected));
+	plan->chosen = (struct trace_choice){ .shows_signals = !sources->tasks.skips_syscalls,
+					      .shows_rest = true };
+	sources->tasks.targets = &plan->targets;
+	sources->tasks.selection = &plan->selection;
+	if ((result = selector_plan_kernel(plan->selected, &plan->selection, error)) < 0 ||
+	    arguments->last[OPTION_NO_EVENT])
+		return result;
+	ARRAY_EACH(item, plan->chosen.items) {
+		if (item->kind == CHOSEN_SYSCALLS) {
+			field_filter_free(&item->filter);
+			item->filter = (struct field_filter){ 0 };
+		}
+	}
+	ARRAY_PUSH(plan->chosen.items, (struct chosen){ 0 });
+	memmove(plan->chosen.items.items + 1, plan->chosen.items.items,
+		(plan->chosen.items.count - 1) * sizeof(struct chosen));
+	plan->chosen.items.items[0] = (struct chosen){ CHOSEN_SYSCALLS, string_copy("*"), -1 };
+	plan->chosen.shows_syscalls = true;
+	return 0;
+}
+
 static const char *find_conflict(const struct record_plan *plan, const struct arguments *arguments)
 {
 	const struct capture_options *options = &plan->options;
@@ -236,7 +282,7 @@ static const char *find_conflict(const struct record_plan *plan, const struct ar
 	if (options->pid && options->keeps_pid)
 		return "cannot use --keep-pid with -p: the process has its pid already";
 	if (options->sources.skips_calls && given[OPTION_NO_EVENT] &&
-	    !plan->tracepoints.chosen.count && !given[OPTION_CONFIG] &&
+	    !plan->tracepoints.chosen.count && !plan->selectors.stages && !given[OPTION_CONFIG] &&
 	    !options->sources.kernel.depth)
 		return "--no-calls and --no-event together leave nothing to record";
 	if (given[OPTION_DURATION] && !options->duration_ns)
@@ -280,7 +326,8 @@ int record_plan_make(struct record_plan *plan, const struct arguments *arguments
 				       error)) < 0 ||
 	    (result = arguments_choice(arguments, OPTION_CLOCK, clock_names, &clock, error)) < 0 ||
 	    (result = make_choice(plan, arguments, error)) < 0 ||
-	    (result = make_sources(plan, arguments, error)) < 0)
+	    (result = make_sources(plan, arguments, error)) < 0 ||
+	    (result = add_selected(plan, arguments, error)) < 0)
 		return result;
 	options->pid = (pid_t)pid;
 	options->realtime_priority = (int)priority;
@@ -304,4 +351,10 @@ void record_plan_free(struct record_plan *plan)
 	tracepoint_set_free(&plan->tracepoints);
 	buffer_free(&plan->arguments);
 	buffer_free(&plan->results);
+	if (plan->selected)
+		selector_plan_free(plan->selected);
+	free(plan->selected);
+	selection_free(&plan->selection);
+	trace_choice_free(&plan->chosen);
+	selector_list_free(&plan->selectors);
 }

@@ -10,8 +10,11 @@
 #include "base/text.h"
 #include "capture/properties.h"
 #include "cli/commands.h"
+#include "cli/selected_run.h"
+#include "cli/selector_plan.h"
 #include "cli/trace_plan.h"
 #include "kernel/readers.h"
+#include "view/selected_trace.h"
 
 #define FLUSH_NS (200 * NS_PER_MS)
 
@@ -45,18 +48,6 @@ static int open_output(struct session *session, struct invocation *invocation)
 	session->is_terminal = isatty(session->output.fd);
 	session->output.has_color = read_wants_color(&invocation->arguments, session->output.fd);
 	return MIN(session->output.fd, 0);
-}
-
-static int close_output(struct session *session, int result, struct error *error)
-{
-	int failure = output_finish(&session->output);
-
-	if (session->output.fd > STDERR_FILENO && close(session->output.fd) < 0 && !failure)
-		failure = -errno;
-	if (result < 0 || !failure || failure == -EPIPE)
-		return result;
-	return error_system(error, -failure, "cannot write %s",
-			    session->plan.output ? session->plan.output : "the trace");
 }
 
 static void leave_out_own(struct session *session)
@@ -194,6 +185,55 @@ static int trace_file(struct session *session, struct invocation *invocation)
 	return result;
 }
 
+static void advance(void *context, uint64_t now_ns, bool is_last)
+{
+	(void)now_ns;
+	if (is_last)
+		selected_trace_finish(context);
+}
+
+static int trace_selected(struct session *session, struct invocation *invocation)
+{
+	struct trace_plan *plan = &session->plan;
+	const char *path = invocation->arguments.last[TRACE_FLAME_GRAPH];
+	struct output folded = { .fd = path ? read_open_output(path, plan->input ? plan->input : "",
+							       &invocation->error)
+					    : 0 };
+	struct selected_trace trace = { { &plan->selectors, &plan->tracepoints.formats },
+					&plan->view,
+					&session->output,
+					path ? &folded : NULL,
+					plan->input };
+	int result = folded.fd < 0 ? folded.fd : open_output(session, invocation);
+
+	selected_trace_init(&trace);
+	if (result == 0 && plan->targets.is_machine)
+		leave_out_own(session);
+	if (result == 0)
+		result = selected_run(&(struct selected_run){ plan, &trace.selection, trace.feed,
+							      &session->output, NULL, advance,
+							      &trace },
+				      invocation);
+	selected_trace_free(&trace);
+	return read_close_output(&folded, path, result, &invocation->error);
+}
+
+static int record_selected(struct session *session, struct invocation *invocation)
+{
+	struct trace_plan *plan = &session->plan;
+	struct selection selection = { &plan->selectors, &plan->tracepoints.formats };
+	struct selector_plan sources = { &plan->selectors, &plan->choice, &plan->tracing.tasks };
+	int result = selector_plan_kernel(&sources, &selection, &invocation->error);
+
+	plan->tracing.tasks.selection = &selection;
+	invocation->is_usage_error = result == -EINVAL || result == -ENOENT;
+	if (result == 0)
+		result = trace_live(session, invocation);
+	selection_free(&selection);
+	selector_plan_free(&sources);
+	return result;
+}
+
 int command_trace(struct invocation *invocation)
 {
 	struct session session = { .output.fd = STDERR_FILENO };
@@ -202,11 +242,16 @@ int command_trace(struct invocation *invocation)
 	if (result == 0)
 		result = read_check_options(invocation);
 	invocation->is_usage_error = result == -EINVAL || result == -ENOENT;
-	if (result == 0 && session.plan.input)
+	if (result == 0 && session.plan.uses_feed)
+		result = (session.plan.records ? record_selected : trace_selected)(&session,
+										   invocation);
+	else if (result == 0 && session.plan.input)
 		result = trace_file(&session, invocation);
 	else if (result == 0 && (result = open_output(&session, invocation)) == 0)
 		result = trace_live(&session, invocation);
-	result = close_output(&session, result, &invocation->error);
+	result = read_close_output(&session.output,
+				   session.plan.output ? session.plan.output : "the trace", result,
+				   &invocation->error);
 	trace_plan_free(&session.plan);
 	return result;
 }

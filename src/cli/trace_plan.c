@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "cli/option_table.h"
 #include "cli/perf_config.h"
+#include "cli/selector_plan.h"
 #include "event/stack.h"
 #include "source/tasks.h"
 
@@ -35,8 +36,10 @@ static int refuse_any(const struct arguments *arguments, const enum option_id *i
 static int parse_mode(struct trace_plan *plan, const struct arguments *arguments,
 		      struct error *error)
 {
-	static const enum option_id of_view[] = { TRACE_INPUT,	      TRACE_JSON,  TRACE_NO_COMM,
-						  TRACE_PRINT_SAMPLE, TRACE_STATS, OPTION_COUNT },
+	static const enum option_id of_view[] = { TRACE_INPUT,	 TRACE_JSON,
+						  TRACE_NO_COMM, TRACE_PRINT_SAMPLE,
+						  TRACE_STATS,	 TRACE_FLAME_GRAPH,
+						  OPTION_COUNT },
 				    of_source[] = { TRACE_UID,	    TRACE_CGROUP, TRACE_NO_INHERIT,
 						    TRACE_MAP_DUMP, TRACE_RING,	  OPTION_COUNT };
 	const char *const *given = arguments->last;
@@ -82,13 +85,16 @@ static int add_configured_events(struct trace_choice *choice, char *list, struct
 	return result;
 }
 
-static int parse_event_option(struct trace_choice *choice, const struct given_option *given,
+static int parse_event_option(struct trace_plan *plan, const struct given_option *given,
 			      struct error *error)
 {
+	struct trace_choice *choice = &plan->choice;
 	const char *value = given->value;
 
 	if (given->id == TRACE_EVENT || given->id == TRACE_EXPR)
-		return trace_choice_add_events(choice, value, error);
+		return selector_is_meant(value)
+			       ? selector_list_add(&plan->selectors, "-e", value, error)
+			       : trace_choice_add_events(choice, value, error);
 	if (given->id == TRACE_FILTER)
 		return trace_choice_add_filter(choice, value, error);
 	if (given->id == TRACE_CGROUP)
@@ -107,7 +113,7 @@ static int parse_event_option(struct trace_choice *choice, const struct given_op
 static void choose_defaults(struct trace_plan *plan, const char *const *given)
 {
 	struct trace_choice *choice = &plan->choice;
-	const bool is_plain = !choice->items.count && !choice->faults;
+	const bool is_plain = !choice->items.count && !choice->faults && !plan->selectors.stages;
 	bool drops_signals = false, wants_signals = false;
 
 	ARRAY_EACH(item, choice->items)
@@ -118,9 +124,10 @@ static void choose_defaults(struct trace_plan *plan, const char *const *given)
 	choice->shows_syscalls =
 		!given[TRACE_NO_SYSCALLS] && (is_plain || drops_signals || given[TRACE_SYSCALLS] ||
 					      trace_choice_has(choice, CHOSEN_SYSCALLS));
-	choice->shows_signals = !drops_signals &&
-				(wants_signals || (!choice->items.count && choice->shows_syscalls &&
-						   trace_choice_shows_entries(choice)));
+	choice->shows_signals =
+		!drops_signals &&
+		(wants_signals || (!choice->items.count && !plan->selectors.stages &&
+				   choice->shows_syscalls && trace_choice_shows_entries(choice)));
 	choice->shows_rest = is_plain && plan->input;
 }
 
@@ -134,7 +141,7 @@ static int parse_events(struct trace_plan *plan, const struct arguments *argumen
 	choice->max_stack = TASKS_FRAME_LIMIT;
 	ARRAY_EACH(option, arguments->given)
 		if (result == 0)
-			result = parse_event_option(choice, option, error);
+			result = parse_event_option(plan, option, error);
 	if (result < 0 ||
 	    (result = trace_choice_parse_switch(&choice->switch_on, given[TRACE_SWITCH_ON],
 						error)) < 0 ||
@@ -156,8 +163,9 @@ static int parse_events(struct trace_plan *plan, const struct arguments *argumen
 	for (size_t i = own; i < choice->items.count; i++)
 		choice->shows_syscalls |=
 			choice->items.items[i].kind == CHOSEN_SYSCALLS && !given[TRACE_NO_SYSCALLS];
-	if (!choice->shows_syscalls && !choice->shows_signals && !choice->shows_rest &&
-	    !choice->faults && !trace_choice_has(choice, CHOSEN_TRACEPOINTS) && !given[TRACE_SCHED])
+	if (!plan->selectors.stages && !choice->shows_syscalls && !choice->shows_signals &&
+	    !choice->shows_rest && !choice->faults &&
+	    !trace_choice_has(choice, CHOSEN_TRACEPOINTS) && !given[TRACE_SCHED])
 		return error_set(error, EINVAL,
 				 "there is nothing to trace with --no-syscalls (add -e or -F)");
 	return 0;
@@ -196,9 +204,10 @@ static int parse_stacks(struct trace_plan *plan, const struct arguments *argumen
 
 	ARRAY_EACH(item, plan->choice.items)
 		needs_stacks |= item->max_stack > 0;
-	tasks->stacks = given[TRACE_FRAME_POINTERS] ? STACKS_FRAME_POINTER
-			: needs_stacks		    ? STACKS_DWARF
-						    : STACKS_NONE;
+	tasks->stacks = given[TRACE_FRAME_POINTERS] || (given[TRACE_FLAME_GRAPH] && !needs_stacks)
+				? STACKS_FRAME_POINTER
+			: needs_stacks ? STACKS_DWARF
+				       : STACKS_NONE;
 	tasks->stack_bytes = STACK_BYTES;
 	tasks->kernel_syscall_stacks = given[TRACE_KERNEL_STACKS];
 
@@ -212,6 +221,11 @@ static int parse_stacks(struct trace_plan *plan, const struct arguments *argumen
 	if (needs_stacks && !given[TRACE_MIN_STACK] && !given[TRACE_MAX_STACK] &&
 	    !given[TRACE_KERNEL_STACKS] && !given[TRACE_CALL_GRAPH] && !given[TRACE_FRAME_POINTERS])
 		plan->choice.max_stack = 0;
+	if (plan->selectors.stages && tasks->stacks == STACKS_NONE)
+		plan->choice.max_stack = 0;
+	ARRAY_EACH(selector, plan->selectors.items)
+		selector->max_stack =
+			selector->max_stack ? selector->max_stack : plan->choice.max_stack;
 	if (tasks->stacks == STACKS_BRANCHES)
 		tasks->stack_bytes = 0;
 	return result;
@@ -254,6 +268,10 @@ static int parse_view(struct trace_plan *plan, const struct arguments *arguments
 	view->has_summary = view->hides_events || given[TRACE_WITH_SUMMARY] || given[TRACE_SCHED];
 	view->layout.has_full_time = given[TRACE_TIME];
 	view->layout.has_syscalls = plan->choice.shows_syscalls;
+	ARRAY_EACH(selector, plan->selectors.items)
+		view->layout.has_syscalls |= selector->kind == SELECT_SYSCALL ||
+					     selector->kind == SELECT_SPAN ||
+					     selector->kind == SELECT_CALL;
 	view->layout.is_verbose = given[TRACE_VERBOSE];
 	view->layout.prints_samples = given[TRACE_PRINT_SAMPLE];
 	view->layout.shows_task = plan->input || !targets->skips_children || targets->is_machine ||
@@ -310,12 +328,13 @@ static int parse_source(struct trace_plan *plan, const struct arguments *argumen
 	tasks->tallies = plan->view.has_summary;
 	tasks->only_tallies = plan->view.hides_events;
 	tasks->accrues_runtime = plan->view.has_runtime;
-	tasks->tells_entries = !plan->records && !plan->view.is_json && !plan->view.hides_events &&
-			       trace_choice_shows_entries(choice);
+	tasks->tells_entries = !plan->uses_feed && !plan->records && !plan->view.is_json &&
+			       !plan->view.hides_events && trace_choice_shows_entries(choice);
 	tasks->ring_bytes = tasks->stacks == STACKS_DWARF ? STACK_RING_BYTES
 			    : tasks->only_tallies	  ? RING_BYTES / 4
 							  : RING_BYTES;
-	tasks->sorts = arguments->last[TRACE_SORT];
+	tasks->sorts =
+		!plan->uses_feed && (arguments->last[TRACE_SORT] || arguments->last[ANALYSE_ORDER]);
 	tasks->maps_timeout_ns = MAPS_TIMEOUT_MS * NS_PER_MS;
 	plan->tracing.max_events = plan->records ? plan->view.max_lines : UINT64_MAX;
 	plan->tracing.map_name = arguments->last[TRACE_MAP_DUMP];
@@ -326,6 +345,30 @@ static int parse_source(struct trace_plan *plan, const struct arguments *argumen
 	    (result = trace_plan_parse_ring(arguments, TRACE_RING, &tasks->ring_bytes, error)) < 0)
 		return result;
 	return find_tracepoints(plan, error);
+}
+
+static int check_feed(struct trace_plan *plan, const struct arguments *arguments,
+		      struct error *error)
+{
+	static const enum option_id of_kernel[] = { TRACE_SUMMARY,	 TRACE_WITH_SUMMARY,
+						    TRACE_ERRNO_SUMMARY, TRACE_SCHED,
+						    TRACE_SWITCH_ON,	 TRACE_SWITCH_OFF,
+						    TRACE_PRINT_FORMAT,	 TRACE_MIN_STACK,
+						    OPTION_COUNT };
+
+	plan->uses_feed = plan->selectors.stages || arguments->last[TRACE_FLAME_GRAPH];
+	if (plan->uses_feed)
+		plan->prints_tracepoints = false;
+	if (plan->records && selectors_need_frames(&plan->selectors))
+		return error_set(error, EINVAL,
+				 "to record func: and span: events, use `weft record -E`");
+	/* Every syscall stays chosen, though a selector then names some. */
+	if (plan->selectors.stages && plan->choice.shows_syscalls &&
+	    !trace_choice_has(&plan->choice, CHOSEN_SYSCALLS))
+		trace_choice_add_events(&plan->choice, "all", error);
+	return plan->uses_feed
+		       ? refuse_any(arguments, of_kernel, "with selectors or --flame-graph", error)
+		       : 0;
 }
 
 int trace_plan_make(struct trace_plan *plan, const struct arguments *arguments, struct error *error)
@@ -340,6 +383,7 @@ int trace_plan_make(struct trace_plan *plan, const struct arguments *arguments, 
 	if (result == 0 && (result = parse_mode(plan, arguments, error)) == 0 &&
 	    (result = trace_targets_parse(&plan->targets, arguments, !plan->input, error)) == 0 &&
 	    (result = parse_events(plan, arguments, config.events, error)) == 0 &&
+	    (result = check_feed(plan, arguments, error)) == 0 &&
 	    (result = parse_stacks(plan, arguments, error)) == 0 &&
 	    (result = parse_view(plan, arguments, error)) == 0 && !plan->input)
 		result = parse_source(plan, arguments, error);
@@ -352,4 +396,5 @@ void trace_plan_free(struct trace_plan *plan)
 	trace_choice_free(&plan->choice);
 	tracepoint_set_free(&plan->tracepoints);
 	trace_targets_free(&plan->targets);
+	selector_list_free(&plan->selectors);
 }

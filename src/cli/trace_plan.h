@@ -3,12 +3,15 @@
 
 #include "capture/tracing.h"
 #include "cli/options.h"
+#include "select/selector.h"
 #include "view/trace.h"
 
 struct trace_plan {
 	struct trace_choice choice;
 	struct trace_targets targets;
 	struct tracepoint_set tracepoints;
+	struct selector_list selectors;
+	bool uses_feed; /* for selectors, or for --flame-graph */
 	struct tracing_options tracing;
 	struct trace_options view;
 	const char *input, *output; /* each may be NULL */

@@ -17,6 +17,7 @@ static const struct {
 	{ "hex", LOOK_HEX },
 	{ "fd", LOOK_FD },
 	{ "raw", LOOK_RAW },
+	{ "word", LOOK_WORD },
 	{ "octal", LOOK_OCTAL },
 	{ "dirfd", LOOK_DIRFD },
 	{ "pid", LOOK_PID },
@@ -181,7 +182,8 @@ void field_style_text(struct buffer *out, const struct field_style *style,
 		put_text(out, look, *value);
 	} else if (style->is_result && errno_of_result(value->number)) {
 		put_failure(out, errno_of_result(value->number), style->is_terse);
-	} else if (look == LOOK_HEX || look == LOOK_RAW) {
+	} else if (look == LOOK_HEX || look == LOOK_RAW ||
+		   (look == LOOK_WORD && number != (int32_t)number)) {
 		number_put_hex(out, value->number);
 	} else if (look == LOOK_OCTAL) {
 		number_put_octal(out, value->number);

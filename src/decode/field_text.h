@@ -7,7 +7,8 @@
 enum field_look {
 	LOOK_DECIMAL,
 	LOOK_HEX,
-	LOOK_RAW, /* in hex, and of unknown meaning */
+	LOOK_RAW,  /* in hex, and of unknown meaning */
+	LOOK_WORD, /* in decimal if it is small, and otherwise in hex */
 	LOOK_OCTAL,
 	LOOK_FD,
 	LOOK_DIRFD,

@@ -3,6 +3,7 @@
 #include "decode/syscall_table.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <traceevent/event-parse.h>
 
 enum {
@@ -74,6 +75,21 @@ static void type_as_syscall(struct tracepoints *all, struct tracepoint *tracepoi
 	}
 }
 
+/* A string's place is known only while no array comes before it. */
+static void mark_dynamic(struct tracepoint *tracepoint)
+{
+	snprintf(tracepoint->dynamic_format, sizeof(tracepoint->dynamic_format),
+		 DYNAMIC_FORMAT "%u", tracepoint->fixed_bytes);
+	for (uint32_t i = 0; i < tracepoint->schema.field_count; i++) {
+		const unsigned long flags = tracepoint->fields[i]->flags;
+
+		if ((flags & TEP_FIELD_IS_DYNAMIC) && !(flags & TEP_FIELD_IS_STRING))
+			return;
+		if (flags & TEP_FIELD_IS_DYNAMIC)
+			tracepoint->schema.fields[i].format = tracepoint->dynamic_format;
+	}
+}
+
 const struct tracepoint *tracepoints_add(struct tracepoints *all, const char *system,
 					 struct cursor format)
 {
@@ -111,6 +127,7 @@ const struct tracepoint *tracepoints_add(struct tracepoints *all, const char *sy
 			added->schema.fields[added->schema.field_count++] = field_of(field);
 		}
 	}
+	mark_dynamic(added);
 	if (text_starts_with(added->schema.name, "syscalls:sys_enter_"))
 		type_as_syscall(all, added, parsed->name + strlen("sys_enter_"));
 	added->printed = (struct schema){ .name = added->schema.name,
@@ -119,6 +136,41 @@ const struct tracepoint *tracepoints_add(struct tracepoints *all, const char *sy
 					  .fields = { { "", FIELD_TEXT, "bare" } } };
 	map_put(&all->by_id, added->id, added);
 	return added;
+}
+
+const struct tracepoint *tracepoints_add_probe(struct tracepoints *all, const char *name,
+					       bool is_return)
+{
+	struct buffer text = { 0 };
+
+	buffer_printf(&text,
+		      "name: probe\nID: %zu\nformat:\n\tfield:unsigned short "
+		      "common_type;\toffset:0;\tsize:2;\tsigned:0;\n\n",
+		      FIRST_PROBE_ID + all->by_id.count);
+	for (int i = 1; i <= (is_return ? 1 : TASKS_ARG_LIMIT); i++)
+		buffer_printf(
+			&text,
+			is_return ? "\tfield:long retval;\toffset:%2$d;\tsize:%3$d;\tsigned:%1$d;\n"
+				  : "\tfield:long arg%d;\toffset:%d;\tsize:%d;\tsigned:1;\n",
+			i, 8 * i, 8);
+	buffer_put_text(&text, "\nprint fmt: \"\"\n");
+
+	struct tracepoint *added = (struct tracepoint *)tracepoints_add(
+		all, "syscalls", cursor_over(text.data, text.size));
+
+	buffer_free(&text);
+	if (!added)
+		abort();
+	free((void *)added->schema.name);
+	added->schema.name = added->printed.name = string_copy(name);
+	for (uint32_t i = 0; i < added->schema.field_count; i++)
+		added->schema.fields[i].format = "word";
+	return added;
+}
+
+const char *tracepoint_type_of(const struct tracepoint *tracepoint, uint32_t field)
+{
+	return tracepoint->fields[field]->type;
 }
 
 static uint64_t number_at(const struct tracepoints *all, struct cursor record, uint64_t offset,
@@ -196,7 +248,8 @@ static void print(struct tracepoints *all, struct cursor record, struct event *e
 void tracepoints_decode(struct tracepoints *all, const struct tracepoint *tracepoint,
 			struct cursor record, struct event *event)
 {
-	if (all->prints && !((unsigned)tracepoint->format->flags & TEP_EVENT_FL_FAILED) &&
+	if (all->prints && tracepoint->id < FIRST_PROBE_ID &&
+	    !((unsigned)tracepoint->format->flags & TEP_EVENT_FL_FAILED) &&
 	    !text_starts_with(tracepoint->schema.name, "syscalls:")) {
 		event->schema = &tracepoint->printed;
 		print(all, record, event);

@@ -7,6 +7,14 @@
 #include "decode/syscall_table.h"
 #include "event/event.h"
 
+/* The format of a string that follows a record's fixed part. The size of that part comes after it.
+ */
+#define DYNAMIC_FORMAT "dynamic@"
+
+enum {
+	FIRST_PROBE_ID = 0xf000
+};
+
 struct tep_event;
 struct tep_format_field;
 
@@ -16,6 +24,7 @@ struct tracepoint {
 	struct tep_event *format;
 	const struct tep_format_field *fields[EVENT_FIELD_LIMIT];
 	uint16_t sizes[EVENT_FIELD_LIMIT]; /* the bytes of each that count */
+	char dynamic_format[16];
 	uint32_t id;
 	uint16_t fixed_bytes;
 	uint16_t last_dynamic; /* the offset of the field that locates the last of the rest; or 0 */
@@ -35,6 +44,11 @@ void tracepoints_init(struct tracepoints *all, bool is_big_endian, unsigned long
 /* Takes the text of a format file. Returns NULL if it has no fields that can be read. */
 const struct tracepoint *tracepoints_add(struct tracepoints *all, const char *system,
 					 struct cursor format);
+/* Its record has the common fields, and then six arguments or a return value. */
+const struct tracepoint *tracepoints_add_probe(struct tracepoints *all, const char *name,
+					       bool is_return);
+/* The C type of a field. */
+const char *tracepoint_type_of(const struct tracepoint *tracepoint, uint32_t field);
 /* By the id at the start of a record; or NULL. */
 const struct tracepoint *tracepoints_of_record(const struct tracepoints *all, struct cursor record);
 uint32_t tracepoints_tid_of_record(const struct tracepoints *all, struct cursor record);

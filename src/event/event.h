@@ -31,6 +31,7 @@ enum event_class {
 	EVENT_MARK,    /* an application's instant */
 	EVENT_ASYNC,   /* either end of an application's span that does not nest; the first field
 			  pairs them */
+	EVENT_CALL,    /* made from a frame, for a selector; this is never stored */
 	EVENT_CLASS_LIMIT = 32,
 };
 

@@ -18,12 +18,21 @@ static int by_time(const void *left, const void *right)
 					: COMPARE(a->offset, b->offset);
 }
 
+static bool is_sorted(const struct reorder *queue)
+{
+	for (size_t i = 1; i < queue->records.count; i++)
+		if (queue->records.items[i].time_ns < queue->records.items[i - 1].time_ns)
+			return false;
+	return true;
+}
+
 void reorder_release(struct reorder *queue, uint64_t until_ns, record_function *take, void *context)
 {
 	const struct buffer bytes = queue->bytes;
 	const size_t count = queue->records.count;
 
-	ARRAY_SORT(queue->records, by_time);
+	if (!is_sorted(queue))
+		ARRAY_SORT(queue->records, by_time);
 	queue->bytes = queue->spare;
 	queue->spare = bytes;
 	queue->bytes.size = queue->records.count = 0;

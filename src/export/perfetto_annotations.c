@@ -18,9 +18,10 @@ static void put_annotation(struct buffer *out, const struct field *field, const 
 {
 	const size_t annotation = proto_open(out, TRACK_EVENT_ANNOTATION);
 	const struct field_style style = field_style_of(field);
-	const bool is_plain = (style.look == LOOK_DECIMAL || style.look == LOOK_FD ||
-			       style.look == LOOK_PID || style.look == LOOK_READY) &&
-			      !(style.is_result && (int64_t)value->number < 0);
+	const bool is_plain =
+		(style.look == LOOK_DECIMAL || style.look == LOOK_WORD || style.look == LOOK_FD ||
+		 style.look == LOOK_PID || style.look == LOOK_READY) &&
+		!(style.is_result && (int64_t)value->number < 0);
 
 	perfetto_put_text(out, ANNOTATION_NAME, value_of_text(field->name));
 	if (is_plain) {

@@ -301,10 +301,12 @@ static const char *definer_of(struct uftrace_names *names, uint64_t session, con
 
 static void name_function(struct uftrace_names *names, const struct found *found)
 {
+	if (!found->module)
+		abort();
+
 	static const char *const forkers[] = { "fork", "vfork", "daemon", NULL };
 	struct uftrace_symbol *symbol = found->symbol;
-	struct function function = { symbol->name, symbol->address,
-				     found->module ? found->module->id : 0,
+	struct function function = { symbol->name, symbol->address, found->module->id,
 				     symbol->type == 'P' ? FUNCTION_IMPORT : 0,
 				     symbol[1].address - symbol->address };
 	char *shown = demangle_function(symbol->name, "", 0, NAME_SIMPLE), *file = NULL;

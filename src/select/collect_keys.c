@@ -118,7 +118,7 @@ const struct config_key config_keys[] = {
 	{ 0 },
 };
 
-static void print_title(struct buffer *out, unsigned table)
+static void print_title(struct buffer *out, size_t table)
 {
 	static const char *const jobs[MODULE_COUNT] = {
 		"Processes and threads, through fork, exec, rename and exit.",

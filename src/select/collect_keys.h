@@ -22,7 +22,7 @@ enum key_type {
 };
 
 struct config_key {
-	unsigned table;
+	size_t table;
 	const char *name;
 	enum key_type type;
 	size_t offset;	      /* in struct collect_config, or in struct user_config */

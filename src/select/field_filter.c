@@ -266,27 +266,14 @@ int field_filter_bind(const struct field_filter *filter, const struct schema *sc
 static bool text_passes(const struct comparison *comparison, const struct field *field,
 			struct value value)
 {
-	const bool is_glob = comparison->kind == TEST_GLOB;
-	const char *wanted = comparison->value, *star = NULL;
 
 	if (field_style_of(field).look == LOOK_STRING && field_untag(&value) == STRING_ADDRESS)
 		return false;
-	for (size_t at = 0, star_at = 0;;) {
-		if (is_glob && *wanted == '*') {
-			star = ++wanted;
-			star_at = at;
-		} else if (at == value.number || !value.text[at]) {
-			return !*wanted;
-		} else if (*wanted == value.text[at] || (is_glob && *wanted == '?')) {
-			wanted++;
-			at++;
-		} else if (star) {
-			wanted = star;
-			at = ++star_at;
-		} else {
-			return false;
-		}
-	}
+	value.number = value.number ? strnlen(value.text, value.number) : 0;
+	return comparison->kind == TEST_GLOB
+		       ? text_matches_glob(value.text, value.number, comparison->value,
+					   strlen(comparison->value))
+		       : value_is(value, comparison->value);
 }
 
 static bool compare(const struct comparison *comparison, struct binding binding,

@@ -218,7 +218,8 @@ struct event_rule trace_choice_of_syscall(const struct trace_choice *choice, enu
 
 static bool names_tracepoint(const struct chosen *item, const char *name)
 {
-	return item->kind == CHOSEN_TRACEPOINTS && fnmatch(item->pattern, name, 0) == 0;
+	return item->kind == CHOSEN_TRACEPOINTS &&
+	       (strcmp(item->pattern, name) == 0 || fnmatch(item->pattern, name, 0) == 0);
 }
 
 struct event_rule trace_choice_of(const struct trace_choice *choice, const struct schema *schema)

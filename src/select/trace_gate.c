@@ -37,14 +37,7 @@ static struct kind *kind_of(struct trace_gate *gate, const struct schema *schema
 
 static bool is_target(const struct trace_gate *gate, const struct event *event)
 {
-	const struct trace_targets *targets = gate->targets;
-	const struct task *task = map_get(&gate->catalog->tasks_by_tid, event->tid);
-	const pid_t tid = (pid_t)event->tid, pid = task ? (pid_t)task->pid : tid;
-
-	if (pid_list_holds(&targets->left_out, pid) || pid_list_holds(&targets->left_out, tid))
-		return false;
-	return !(targets->processes.pids.count || targets->threads.pids.count) ||
-	       pid_list_holds(&targets->processes, pid) || pid_list_holds(&targets->threads, tid);
+	return trace_targets_hold(gate->targets, gate->catalog, event->tid);
 }
 
 static bool passes_as_in_kernel(struct trace_gate *gate, const struct kind *kind,
@@ -79,6 +72,8 @@ bool trace_gate_admits(struct trace_gate *gate, struct event *event)
 		return class != EVENT_TALLY || gate->follows_kernel || is_target(gate, event);
 	if (class < EVENT_SYSCALL || !gate->room)
 		return false;
+	if (class == EVENT_SAMPLE && gate->follows_kernel)
+		return true;
 
 	struct kind *kind = kind_of(gate, event->schema);
 	const struct chosen *item = kind->rule.item;

@@ -55,3 +55,13 @@ void ring_losses_tell_skipped(const struct ring_losses *losses, const struct bpf
 	tell(losses, 0, bpf_programs_skipped_runs(programs),
 	     "kernel events, perhaps of other processes", "their BPF program was already running");
 }
+
+void ring_losses_tell_uncounted(const struct ring_losses *losses, const char *what,
+				const char *reason)
+{
+	const struct event loss = event_loss(
+		losses->tid, losses->latest_ns + (uint64_t)losses->records->clock_offset_ns, 0, 0,
+		what, reason);
+
+	store_writer_event(losses->records->sink->writer, &loss);
+}

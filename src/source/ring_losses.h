@@ -20,5 +20,7 @@ void ring_losses_tell(struct ring_losses *losses, const struct tasks_loss *loss)
 /* It tells nothing for a count of 0. */
 void ring_losses_tell_other(const struct ring_losses *losses, uint64_t count, const char *what,
 			    const char *reason);
+void ring_losses_tell_uncounted(const struct ring_losses *losses, const char *what,
+				const char *reason);
 void ring_losses_tell_skipped(const struct ring_losses *losses,
 			      const struct bpf_programs *programs);

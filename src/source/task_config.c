@@ -122,6 +122,7 @@ static int add_filter(struct task_config *config, const struct field_filter *fil
 
 static struct tasks_rule rule_for(struct task_config *config, struct event_rule rule)
 {
+	const struct trace_choice *choice = config->options->choice;
 	size_t cgroup = 0;
 
 	while (rule.cgroup && cgroup < config->cgroups.count &&
@@ -129,8 +130,12 @@ static struct tasks_rule rule_for(struct task_config *config, struct event_rule 
 		cgroup++;
 	if (rule.cgroup && cgroup == config->cgroups.count)
 		ARRAY_PUSH(config->cgroups, rule.cgroup);
-	return (struct tasks_rule){ rule.is_shown, rule.switches_on, rule.switches_off,
+	return (struct tasks_rule){ rule.is_shown,
+				    rule.switches_on,
+				    rule.switches_off,
 				    rule.is_shown || rule.switches_on || rule.switches_off,
+				    .skips_stack = choice && !choice->max_stack &&
+						   !(rule.item && rule.item->max_stack),
 				    .cgroup = rule.cgroup ? (uint8_t)(cgroup + 1) : 0 };
 }
 

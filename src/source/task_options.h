@@ -6,6 +6,9 @@
 #include "select/trace_targets.h"
 #include "source/tracepoint_set.h"
 
+struct sampler_options;
+struct selection;
+
 struct tasks_options {
 	bool skips_syscalls, skips_scheduling;
 	struct tracepoint_set *tracepoints; /* or NULL */
@@ -19,4 +22,6 @@ struct tasks_options {
 	bool kernel_syscall_stacks, tallies, only_tallies, accrues_runtime;
 	bool tells_entries; /* of syscalls that block, as events with EVENT_UNDER_WAY */
 	bool sorts;
+	struct selection *selection; /* whose filters apply to tracepoints and probes; or NULL */
+	const struct sampler_options *sampler; /* of a profile that is merged in; or NULL */
 };

@@ -7,6 +7,7 @@
 #include "embedded.h"
 #include "kernel/cgroup.h"
 #include "runtime/embed.h"
+#include "source/probes.h"
 
 EMBED(tasks_object, "tasks.bpf.o");
 
@@ -32,6 +33,7 @@ static bool is_needed(const void *context, const char *name)
 		{ "on_signal", config->kernel.signals.is_shown },
 		{ "on_fault", config->kernel.faults.is_shown },
 		{ "on_tracepoint", config->tracepoint_rules.count },
+		{ "on_probe", options->tracepoints && options->tracepoints->probes.count },
 	};
 
 	for (size_t i = 0; i < COUNT_OF(optional); i++)
@@ -113,16 +115,20 @@ static int attach_tracepoints(struct bpf_programs *programs, const struct tracep
 						    (uint16_t)i };
 		const struct perf_event_attr attributes = { .type = PERF_TYPE_TRACEPOINT,
 							    .config = tracepoint->id };
-		const int result = bpf_programs_attach_to(
-			programs, "on_tracepoint",
-			perf_event_open(attributes, -1, sched_getcpu(), -1), cookie.whole);
+		const int result =
+			tracepoint->id >= FIRST_PROBE_ID
+				? 0
+				: bpf_programs_attach_to(
+					  programs, "on_tracepoint",
+					  perf_event_open(attributes, -1, sched_getcpu(), -1),
+					  cookie.whole);
 
 		if (result < 0)
 			return error_system(error, -result,
 					    "cannot listen to the kernel's event %s",
 					    tracepoint->schema.name);
 	}
-	return 0;
+	return probes_attach(programs, set, 0, error);
 }
 
 /* The tracepoints come first, so that they see a task before its exit ends the following. */

@@ -5,6 +5,7 @@
 
 #include "decode/constants.h"
 #include "event/clock.h"
+#include "select/binding.h"
 
 enum {
 	EXIT_SIGNAL_MASK = 0x7f,
@@ -287,6 +288,22 @@ static void write_life(struct task_records *records, const struct tasks_life *li
 		write_exit(records, life);
 }
 
+/* A filter that calls ksymbol() or prints is left to the reader. */
+static bool is_selected(const struct task_records *records, const struct event *event)
+{
+	const struct selected *selected =
+		records->options->selection
+			? selection_for(records->options->selection, event->schema)
+			: NULL;
+	const struct expression_world world = { store_writer_catalog(records->sink->writer) };
+
+	for (const struct selected *next = selected; next; next = next->next)
+		if (expression_needs_reader(next->of[ATTRIBUTE_FILTER]) ||
+		    selected_passes(next, event, &world))
+			return true;
+	return !selected;
+}
+
 static void write_tracepoint(struct task_records *records, const struct tasks_tracepoint *fixed,
 			     size_t size)
 {
@@ -300,6 +317,8 @@ static void write_tracepoint(struct task_records *records, const struct tasks_tr
 		return;
 	find_pieces(&pieces, fixed, sizeof(*fixed) + fixed->size, size);
 	tracepoints_decode(formats, tracepoint, record, &event);
+	if (!is_selected(records, &event))
+		return;
 	add_stack(records, &fixed->head, &pieces, &event);
 	event_sink_put(records->sink, &event);
 }

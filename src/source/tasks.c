@@ -5,6 +5,8 @@
 
 #include "base/duration.h"
 #include "event/clock.h"
+#include "source/perf/sampler.h"
+#include "source/probes.h"
 #include "source/ring_losses.h"
 #include "source/task_programs.h"
 #include "source/task_records.h"
@@ -25,6 +27,7 @@ struct tasks {
 	struct ring_losses losses;
 	struct task_records records;
 	struct ring_buffer *ring;
+	struct sampler *sampler; /* or NULL */
 	struct reorder unsorted;
 	struct pid_list threads; /* those that were followed from outside */
 	int followed_fd;
@@ -36,6 +39,22 @@ struct tasks {
 static uint64_t kernel_now_ns(const struct tasks *tasks)
 {
 	return clock_now_ns() - (uint64_t)tasks->records.clock_offset_ns;
+}
+
+static void probe_child(struct tasks *tasks, const struct tasks_life *life)
+{
+	const struct tracepoint_set *set = tasks->options.tracepoints;
+	const size_t before = tasks->programs.links.count;
+	struct error error;
+
+	if (!set || !set->probes.count || life->pid != life->head.tid ||
+	    tasks->config->kernel.follows_all)
+		return;
+	if ((before && probes_attach(&tasks->programs, set, (pid_t)life->pid, &error) < 0) ||
+	    tasks->programs.links.count > before)
+		ring_losses_tell_uncounted(&tasks->losses,
+					   "any hits of uprobes in a child's first milliseconds",
+					   "each process is probed by itself");
 }
 
 static void write_record(void *context, uint64_t time_ns, uint32_t cpu, struct cursor record)
@@ -55,6 +74,8 @@ static void write_record(void *context, uint64_t time_ns, uint32_t cpu, struct c
 	else
 		task_records_write(&tasks->records, record.at, cursor_left(&record));
 	tasks->losses.latest_ns = MAX(tasks->losses.latest_ns, time_ns);
+	if (((const struct tasks_head *)record.at)->kind == TASKS_FORK)
+		probe_child(tasks, (const struct tasks_life *)record.at);
 }
 
 static int take_record(void *context, void *data, size_t size)
@@ -185,11 +206,50 @@ static int open_counters(struct tasks *tasks, struct error *error)
 						       scope, error);
 }
 
+static int set_uprobes(struct tasks *tasks, struct error *error)
+{
+	struct catalog *catalog = store_writer_catalog(tasks->records.sink->writer);
+	const bool is_machine = tasks->options.targets->is_machine;
+	int result =
+		is_machine ? probes_attach(&tasks->programs, tasks->options.tracepoints, -1, error)
+			   : 0;
+	struct pid_list done = { 0 };
+
+	ARRAY_EACH(tid, tasks->threads.pids) {
+		const pid_t pid = (pid_t)catalog_task(catalog, (uint32_t)*tid)->pid;
+
+		if (result < 0 || is_machine || pid_list_holds(&done, pid))
+			continue;
+		ARRAY_PUSH(done.pids, pid);
+		result = probes_attach(&tasks->programs, tasks->options.tracepoints, pid, error);
+	}
+	free(done.pids.items);
+	return result;
+}
+
+static void tell_listened(const struct tasks *tasks)
+{
+	struct store_writer *writer = tasks->records.sink->writer;
+	struct buffer names = { 0 };
+
+	ARRAY_EACH(item, tasks->options.choice->items)
+		if (item->kind == CHOSEN_SYSCALLS && !item->is_negated)
+			buffer_printf(&names, "syscall:%s\n", item->pattern);
+	ARRAY_EACH(tracepoint, tasks->options.tracepoints->chosen)
+		buffer_printf(&names, "%s\n", (*tracepoint)->schema.name);
+	if (names.size)
+		store_writer_property(writer, "events.listened", "%s", buffer_string(&names));
+	if (tasks->options.targets->is_machine)
+		store_writer_property(writer, "is_machine", "true");
+	buffer_free(&names);
+}
+
 int tasks_follow_targets(struct tasks *tasks, pid_t launched, struct error *error)
 {
 	const struct trace_targets *targets = tasks->options.targets;
 	volatile struct tasks_control *control = tasks->programs.control;
 
+	tell_listened(tasks);
 	control->is_off = tasks->options.choice->switch_on.pattern != NULL;
 	if (launched)
 		follow_thread(tasks, launched, NULL, PHASE_LAUNCH);
@@ -198,7 +258,22 @@ int tasks_follow_targets(struct tasks *tasks, pid_t launched, struct error *erro
 		tasks_follow(tasks, *pid, NULL);
 	ARRAY_EACH(tid, targets->threads.pids)
 		follow_thread(tasks, *tid, NULL, PHASE_OUTSIDE);
-	return open_counters(tasks, error);
+
+	const struct counter_scope scope = { targets->is_machine ? NULL : &tasks->threads,
+					     !targets->skips_children, launched,
+					     targets->has_cpus ? &targets->cpus : NULL };
+	int result = set_uprobes(tasks, error);
+
+	if (result == 0 && tasks->options.sampler)
+		result = sampler_start(tasks->options.sampler, scope, tasks->records.sink->writer,
+				       &tasks->sampler, error);
+	if (result == 0)
+		result = open_counters(tasks, error);
+	if (result < 0) {
+		sampler_destroy(tasks->sampler);
+		tasks->sampler = NULL;
+	}
+	return result;
 }
 
 bool tasks_follow_any(const struct tasks *tasks)
@@ -248,7 +323,7 @@ bool tasks_drain(struct tasks *tasks)
 	}
 	task_records_flush(&tasks->records);
 	mappings_advance(&tasks->records.mappings, tasks->losses.latest_ns - SETTLING_NS);
-	return !is_empty;
+	return (tasks->sampler && sampler_drain(tasks->sampler)) || !is_empty;
 }
 
 static void write_unfinished(struct tasks *tasks, struct tasks_head *record, size_t size,
@@ -288,6 +363,8 @@ void tasks_stop(struct tasks *tasks)
 	 */
 	tasks->programs.control->start_ns = 0;
 	bpf_programs_detach(&tasks->programs);
+	sampler_destroy(tasks->sampler);
+	tasks->sampler = NULL;
 	while (tasks_drain(tasks))
 		continue;
 

@@ -16,14 +16,19 @@ struct search {
 	char *nearest;
 };
 
+void tracepoint_set_prepare(struct tracepoint_set *set)
+{
+	if (!set->formats.parser)
+		tracepoints_init(&set->formats, false, sizeof(long));
+}
+
 static int open_root(struct tracepoint_set *set, struct error *error)
 {
-	if (set->formats.parser)
-		return 0;
-	if ((set->root = tracefs_open(error)) < 0)
-		return set->root;
-	tracepoints_init(&set->formats, false, sizeof(long));
-	return 0;
+	const int root = set->root ? set->root : tracefs_open(error);
+
+	tracepoint_set_prepare(set);
+	set->root = MAX(root, 0);
+	return MIN(root, 0);
 }
 
 static void choose(struct search *search, const char *system, const char *name)
@@ -90,7 +95,7 @@ int tracepoint_set_add(struct tracepoint_set *set, const char *pattern, bool is_
 			tracefs_each_event(set->root, weigh, &search);
 			result = error_set(error, ENOENT,
 					   "the kernel has no event %s (the nearest is %s; see "
-					   "`weft --list-event`)",
+					   "`weft list`)",
 					   pattern, search.nearest ? search.nearest : "none");
 		}
 	}
@@ -114,9 +119,12 @@ bool tracepoint_set_has_system(struct tracepoint_set *set, const char *pattern)
 
 void tracepoint_set_free(struct tracepoint_set *set)
 {
-	if (set->formats.parser) {
+	if (set->root)
 		close(set->root);
+	if (set->formats.parser)
 		tracepoints_free(&set->formats);
-	}
+	ARRAY_EACH(probe, set->probes)
+		free(probe->place);
+	free(set->probes.items);
 	free(set->chosen.items);
 }

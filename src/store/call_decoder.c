@@ -2,7 +2,7 @@
 
 static uint32_t known_function(const struct call_decoder *decoder, uint64_t id)
 {
-	return id < store_reader_catalog(decoder->reader)->functions.count ? (uint32_t)id : 0;
+	return id < decoder->catalog->functions.count ? (uint32_t)id : 0;
 }
 
 static struct step pop(struct call_decoder *decoder, enum step_kind kind, uint64_t time_ns)
@@ -15,19 +15,14 @@ static struct step pop(struct call_decoder *decoder, enum step_kind kind, uint64
 
 static void give_up_chunk(struct call_decoder *decoder)
 {
-	store_reader_count_damage(decoder->reader);
+	if (decoder->reader)
+		store_reader_count_damage(decoder->reader);
 	cursor_fail(&decoder->ops);
 	decoder->reconciling = false;
 }
 
-static void load_chunk(struct call_decoder *decoder)
+static void begin_chunk(struct call_decoder *decoder, struct chunk_header header)
 {
-	struct chunk_header header;
-
-	if (!store_reader_load(decoder->reader, decoder->next_chunk++->offset, &header,
-			       &decoder->payload))
-		return;
-
 	struct cursor chunk = cursor_over(decoder->payload.data, decoder->payload.size);
 	const uint64_t depth = cursor_varint(&chunk);
 
@@ -54,6 +49,24 @@ static void load_chunk(struct call_decoder *decoder)
 	decoder->reconciling = true;
 	if (chunk.failed || depth > STEP_DEPTH_LIMIT)
 		give_up_chunk(decoder);
+}
+
+static void load_chunk(struct call_decoder *decoder)
+{
+	struct chunk_header header;
+
+	if (store_reader_load(decoder->reader, decoder->next_chunk++->offset, &header,
+			      &decoder->payload))
+		begin_chunk(decoder, header);
+}
+
+void call_decoder_give(struct call_decoder *decoder, const struct chunk_header *header,
+		       const struct buffer *payload, const struct buffer *noise)
+{
+	decoder->payload.size = 0;
+	buffer_put(&decoder->payload, payload->data, payload->size);
+	buffer_put(&decoder->payload, noise->data, noise->size);
+	begin_chunk(decoder, *header);
 }
 
 /* One step from the stack that is open to the one that the chunk starts with, if any is needed. */
@@ -100,7 +113,7 @@ static inline bool read_short(const uint8_t **at, uint32_t *value)
 static __attribute__((noinline)) size_t
 decode_plain(struct call_decoder *decoder, struct step *steps, size_t room, uint64_t until_ns)
 {
-	const uint32_t functions = (uint32_t)store_reader_catalog(decoder->reader)->functions.count;
+	const uint32_t functions = (uint32_t)decoder->catalog->functions.count;
 	struct open_frame *const stack = ARRAY_RESERVE(decoder->stack, decoder->stack.count + room);
 	const size_t there = MIN(cursor_left(&decoder->ops), cursor_left(&decoder->times)) / 2;
 	const uint8_t *ops = decoder->ops.at, *times = decoder->times.at;
@@ -148,7 +161,7 @@ static size_t decode(struct call_decoder *decoder, struct step *steps, size_t ro
 					 [OP_INHERIT] = STEP_INHERIT,
 					 [OP_FOUND] = STEP_FOUND,
 					 [OP_UNSEEN] = STEP_UNSEEN };
-	const uint64_t functions = store_reader_catalog(decoder->reader)->functions.count;
+	const uint64_t functions = decoder->catalog->functions.count;
 	struct open_frame *stack = ARRAY_RESERVE(decoder->stack, decoder->stack.count + room);
 	struct cursor ops = decoder->ops, times = decoder->times;
 	size_t depth = decoder->stack.count, count = 0;

@@ -15,7 +15,8 @@ struct open_frame {
 };
 
 struct call_decoder {
-	struct store_reader *reader;
+	struct store_reader *reader; /* or NULL, if it is given its chunks */
+	const struct catalog *catalog;
 	const struct index_entry *next_chunk, *end_chunk;
 	struct buffer payload;
 	struct cursor ops, times;
@@ -38,6 +39,9 @@ struct call_decoder {
 size_t call_decoder_read(struct call_decoder *decoder, struct step *steps, size_t room,
 			 uint64_t floor_ns, uint64_t until_ns);
 
+/* Gives it the next chunk, once it has decoded the last. */
+void call_decoder_give(struct call_decoder *decoder, const struct chunk_header *header,
+		       const struct buffer *payload, const struct buffer *noise);
 /* Closes up to `room` of the frames that are still open. */
 size_t call_decoder_finish(struct call_decoder *decoder, struct step *steps, size_t room,
 			   uint64_t time_ns);

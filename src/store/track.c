@@ -84,6 +84,7 @@ struct track *track_open(struct store_reader *reader, const struct task_chunks *
 	const struct index_entry *end = chunks->entries + chunks->count;
 
 	track->reader = track->calls.reader = track->kernel.reader = reader;
+	track->calls.catalog = track->kernel.catalog = store_reader_catalog(reader);
 	track->calls.keeps_values = rules->keeps_values;
 	track->hides_preemption = rules->hide_preemption;
 	track->losses = losses;

@@ -37,6 +37,7 @@ struct store_writer {
 	struct map schema_ids, lanes;
 	struct catalog told;
 	event_listener *listener;
+	chunk_listener *chunk_listener;
 	void *context;
 	struct loss_totals losses;
 	ARRAY(struct index_entry) index;
@@ -73,6 +74,10 @@ static void compress_part(struct store_writer *writer, ZSTD_CCtx *compressor,
 static void write_chunk(struct store_writer *writer, struct chunk_header header,
 			const struct buffer *payload, const struct buffer *noise)
 {
+	if (writer->chunk_listener && header.kind == CHUNK_CALLS)
+		writer->chunk_listener(writer->context, &header, payload, noise);
+	if (writer->listener)
+		return;
 	writer->stored.size = 0;
 	buffer_put(&writer->stored, &header, sizeof(header));
 	compress_part(writer, writer->compressor, payload);
@@ -228,6 +233,11 @@ struct store_writer *store_writer_listen(event_listener *listener, void *context
 	*writer = (struct store_writer){ .fd = -1, .listener = listener, .context = context };
 	catalog_init(&writer->told);
 	return writer;
+}
+
+void store_writer_listen_to_calls(struct store_writer *writer, chunk_listener *listener)
+{
+	writer->chunk_listener = listener;
 }
 
 void store_writer_spare_time(struct store_writer *writer)

@@ -18,6 +18,10 @@ int store_writer_create(const char *path, struct store_writer **writer, struct e
 /* A writer with no file, for a live view. It passes each event on, and keeps the names. */
 typedef void event_listener(void *context, const struct event *event);
 struct store_writer *store_writer_listen(event_listener *listener, void *context);
+/* Has it pass on the chunks of calls too. The payload is in two parts. */
+typedef void chunk_listener(void *context, const struct chunk_header *header,
+			    const struct buffer *payload, const struct buffer *noise);
+void store_writer_listen_to_calls(struct store_writer *writer, chunk_listener *listener);
 /* For a file that is read once and removed: it is larger, and faster at both ends. */
 void store_writer_spare_time(struct store_writer *writer);
 /* The tasks told so far; with a listener, also the properties, modules and functions. */

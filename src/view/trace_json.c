@@ -33,8 +33,8 @@ static void put_value(struct trace_printer *printer, struct buffer *out, struct 
 
 	style.is_terse = false;
 	text->size = 0;
-	if (style.look == LOOK_DECIMAL || style.look == LOOK_FD || style.look == LOOK_DIRFD ||
-	    style.look == LOOK_PID) {
+	if (style.look == LOOK_DECIMAL || style.look == LOOK_WORD || style.look == LOOK_FD ||
+	    style.look == LOOK_DIRFD || style.look == LOOK_PID) {
 		style.look = LOOK_DECIMAL;
 		field_style_text(out, &style, &value);
 		return;
@@ -113,7 +113,8 @@ void trace_json(struct trace_printer *printer, struct buffer *out, const struct 
 					     [EVENT_TRACEPOINT] = "tracepoint",
 					     [EVENT_FAULT] = "fault",
 					     [EVENT_SIGNAL] = "signal",
-					     [EVENT_SAMPLE] = "sample" };
+					     [EVENT_SAMPLE] = "sample",
+					     [EVENT_CALL] = "call" };
 	const struct schema *schema = event->schema;
 	const struct trace_kind *kind = trace_printer_kind(printer, schema);
 	const bool is_syscall = schema->class == EVENT_SYSCALL && schema->field_count;
@@ -131,6 +132,8 @@ void trace_json(struct trace_printer *printer, struct buffer *out, const struct 
 	put_arguments(printer, out, kind, event, schema->field_count - is_syscall);
 	if (is_syscall)
 		put_ending(out, event, event->values[schema->field_count - 1].number);
+	else if (schema->is_span)
+		put_number(out, ",\"duration_ns\":", event->duration_ns);
 	put_stack(printer, out, event);
 	buffer_put_text(out, "}\n");
 }

@@ -197,7 +197,8 @@ static bool is_zero(const struct field_style *style, const struct value *value)
 	for (size_t i = 0; style->look == LOOK_CONSTANTS && i < style->set->count; i++)
 		if (!style->set->items[i].value)
 			return false;
-	return style->look != LOOK_FD && style->look != LOOK_DIRFD && style->look != LOOK_RAW;
+	return style->look != LOOK_FD && style->look != LOOK_DIRFD && style->look != LOOK_RAW &&
+	       style->look != LOOK_WORD;
 }
 
 static void put_fields(struct trace_printer *printer, struct buffer *out, struct trace_kind *kind,

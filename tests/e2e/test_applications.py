@@ -252,7 +252,8 @@ def test_a_random_pid_still_lines_up_with_the_kernels_events(start):
         "select pid from process union select tid from thread",
         """select pid, tid from slice s join thread_track t on t.id = s.track_id
            join thread using (utid) join process using (upid) join thread_state r using (utid)
-           where s.name = 'labelled' and state = 'Running' and s.ts between r.ts and r.ts + r.dur""",
+           where s.name = 'labelled' and state = 'Running'
+           and s.ts between r.ts and r.ts + r.dur""",
     )
     ((shown, main_thread),) = running
     assert [pid] not in ids and shown == main_thread and int(shown) > 1 << 22

@@ -20,7 +20,8 @@ from harness import (
     weft,
 )
 
-STATES = """select state, sum(dur), count(blocked_function), max(blocked_function), count(waker_utid)
+STATES = """select state, sum(dur), count(blocked_function), max(blocked_function),
+    count(waker_utid)
     from thread_state join thread using (utid) where name = 'split' and dur > 0 group by state"""
 SAMPLES = """with recursive frames(sample, site) as (select id, callsite_id from perf_sample
       union all select sample, parent_id from frames join stack_profile_callsite on id = site)

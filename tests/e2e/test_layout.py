@@ -19,6 +19,6 @@ def test_a_folder_includes_only_from_folders_below_it():
 
 def test_the_manual_lists_every_option():
     manual = "".join(path.read_text() for path in (ROOT / "docs").iterdir())
-    for command in re.findall(r"^  (\w+) ", weft("--help").stdout, re.MULTILINE):
+    for command in re.findall(r"^  ([\w-]+) ", weft("--help").stdout, re.MULTILINE):
         for option in re.findall(r"--[a-z-]+", weft(command, "--help").stdout):
             assert option in manual

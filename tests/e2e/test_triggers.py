@@ -183,7 +183,8 @@ def test_estimated_returns_leave_the_stack_alone():
         """int main(void); void *found;
            void walk(void) { found = ((void **)*(void **)__builtin_frame_address(0))[1]; }
            void inner(void) { walk(); }
-           int main(void) { inner(); return (unsigned long)((char *)found - (char *)main) > 100; }"""
+           int main(void) {
+                inner(); return (unsigned long)((char *)found - (char *)main) > 100; }"""
     )
     record("-e", build(Path("walk.c").resolve()))
     assert texts("-F", "main") == [

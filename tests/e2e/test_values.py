@@ -105,7 +105,8 @@ def test_a_specialised_function_shows_nothing_false(compiler):
     Path("clone.c").write_text(
         """static __attribute__((noinline)) int scale(int unused, int fixed, int varied)
            { asm volatile("nop; nop; nop; nop; nop"); return fixed * varied; }
-           int main(int argc, char **argv) { return scale(argc + 4, 3, argc + 6) + scale(argc + 4, 3, argc + 6) * 0
+           int main(int argc, char **argv) {
+                return scale(argc + 4, 3, argc + 6) + scale(argc + 4, 3, argc + 6) * 0
                                                     - scale(argc + 4, 3, 7); }"""
     )
     record("-a", build(Path("clone.c").resolve(), "-g", "-O3", compiler=compiler))
@@ -116,9 +117,11 @@ def test_a_specialised_function_shows_nothing_false(compiler):
 
 
 SPECS = [
-    "-A integers@arg1,arg2/i16,arg3/i32,arg4/u,arg5/x,arg6/d32,arg1/c%rdi,arg8/x8,arg9/u8 -R integers@retval/x32",
+    "-A integers@arg1,arg2/i16,arg3/i32,arg4/u,arg5/x,arg6/d32,arg1/c%rdi,arg8/x8,arg9/u8"
+    " -R integers@retval/x32",
     "-A integers@arg3,arg4/d,arg3/i32%rsi,arg1/u8%stack+1,arg2/i8%stack2 -R integers@retval",
-    "-A reals@fparg1/32,fparg2,fparg3/80%stack+1,arg1 -R reals@retval/f32 -R widen@retval/f80 -A half@fparg1%xmm0",
+    "-A reals@fparg1/32,fparg2,fparg3/80%stack+1,arg1"
+    " -R reals@retval/f32 -R widen@retval/f80 -A half@fparg1%xmm0",
     "-A many@arg2 -A ^ma.y@arg1,arg2/x -A many@arg8 -T many@arg3,retval",
     "-A point@arg1/p,arg2/p -R point@retval/p -A as_text@arg1/s -R as_text@retval/s",
     "-A integers -R integers -A paint -R paint -A reals -A access -R access -A kill -R kill",
@@ -192,5 +195,6 @@ def test_values_reach_the_exports():
         and '  retval str: "plain"\n' in weft("dump").stdout
     )
     weft("dump", "--perfetto", "-o", "trace")
-    query = "select extract_arg(arg_set_id, 'debug.arguments'), extract_arg(arg_set_id, 'debug.retval') from slice where name = 'paint'"
+    query = """select extract_arg(arg_set_id, 'debug.arguments'),
+        extract_arg(arg_set_id, 'debug.retval') from slice where name = 'paint'"""
     assert perfetto("trace", query) == [[["GREEN"] * 2, ["BLUE|GREEN"] * 2]]

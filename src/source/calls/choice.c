@@ -52,13 +52,15 @@ bool choice_wants_module(const struct choice *choice, const char *path, const ch
 	ARRAY_EACH(rule, choice->rules)
 		if (rule->is_patch && names_module(rule, path, soname))
 			return true;
-	return false;
+	return choice->named.count;
 }
 
 static bool is_wanted_by_default(const struct choice *choice, const struct plan *plan,
 				 bool is_executable, const struct planned_function *function)
 {
 	/* Without its switches, the calls on different stacks could not be told apart. */
+	if (choice->takes_only_named)
+		return false;
 	if (function->mark == MARK_CALL ||
 	    (function->traits & TRAIT_SWITCHES_STACK && !plan->is_libc))
 		return true;
@@ -67,6 +69,32 @@ static bool is_wanted_by_default(const struct choice *choice, const struct plan 
 			return false;
 	return function->mark == MARK_NOPS ||
 	       (is_executable && !plan->has_marks && !choice->is_forced);
+}
+
+static bool is_named(struct choice *choice, const char *symbol, const char *path, uint64_t address)
+{
+	char *name =
+		choice->named.count ? demangle_function(symbol, path, address, NAME_SIMPLE) : NULL;
+	bool found = false;
+
+	for (struct named_function *named = choice->named.items;
+	     name && named < choice->named.items + choice->named.count; named++) {
+		if (text_matches_glob(name, strlen(name), named->glob, strlen(named->glob))) {
+			found = named->has_matched = true;
+		} else if (!named->has_matched && symbol &&
+			   text_nearer(named->glob, named->nearest, name) == name) {
+			free(named->nearest);
+			named->nearest = string_copy(name);
+		}
+	}
+	free(name);
+	return found;
+}
+
+bool choice_wants_import(struct choice *choice, const char *name)
+{
+	return is_named(choice, name, "", 0) ||
+	       (!choice->skips_imports && !choice->takes_only_named);
 }
 
 bool choice_wants_function(struct choice *choice, const struct plan *plan, bool is_executable,
@@ -88,7 +116,7 @@ bool choice_wants_function(struct choice *choice, const struct plan *plan, bool 
 		}
 	}
 	free(name);
-	return wanted;
+	return is_named(choice, function->name, plan->path, function->address) || wanted;
 }
 
 int choice_add_probe(struct choice *choice, const char *text, struct error *error)
@@ -145,6 +173,10 @@ bool choice_needs_patch(const struct choice *choice, const struct marks *marks)
 void choice_warn_unmatched(const struct choice *choice)
 {
 	function_rules_warn_unmatched(&choice->filters);
+	ARRAY_EACH(named, choice->named)
+		if (!named->has_matched)
+			notice("there is no function %s (the nearest is %s)", named->glob,
+			       named->nearest ? named->nearest : "none");
 	ARRAY_EACH(rule, choice->probes)
 		if (!rule->has_matched)
 			notice("-E %s matched no SDT probe (see --list-event; a kernel event needs "
@@ -170,6 +202,9 @@ void choice_free(struct choice *choice)
 		free(rule->typed);
 	}
 	free(choice->probes.items);
+	ARRAY_EACH(named, choice->named)
+		free(named->nearest);
+	free(choice->named.items);
 	function_rules_free(&choice->filters);
 	trace_switches_destroy(choice->steps.switches);
 }

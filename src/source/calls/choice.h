@@ -21,9 +21,17 @@ struct probe_rule {
 	bool has_matched;
 };
 
+/* One that a selector needs, in any module. */
+struct named_function {
+	const char *glob;
+	char *nearest;
+	bool has_matched;
+};
+
 struct choice {
 	ARRAY(struct patch_rule) rules; /* a later rule overrides an earlier one */
 	ARRAY(struct probe_rule) probes;
+	ARRAY(struct named_function) named;
 	const char *log_filter; /* of the spans; or NULL for all */
 	uint32_t smallest_bytes;
 	struct function_rules filters; /* with `steps`, which of the calls are kept */
@@ -32,6 +40,7 @@ struct choice {
 	enum name_style style;	     /* in which filters name functions */
 	bool is_glob, is_forced, skips_imports, skips_all, nests_imports;
 	bool wants_all_values, wants_source, estimates_returns, watches_cpu;
+	bool takes_only_named;
 	bool has_events; /* from the kernel, which are placed among the calls */
 };
 
@@ -49,5 +58,6 @@ bool choice_wants_module(const struct choice *choice, const char *path, const ch
 bool choice_wants_function(struct choice *choice, const struct plan *plan, bool is_executable,
 			   const struct planned_function *function);
 
+bool choice_wants_import(struct choice *choice, const char *name);
 void choice_warn_unmatched(const struct choice *choice);
 void choice_free(struct choice *choice);

@@ -166,7 +166,8 @@ static void choose_imports(struct library *library, struct known_module *module,
 		if (import->is_called && import->traits == TRAIT_IMPORT)
 			map_put(&library->imported, plan_name_key(import->name), module);
 		if (import->is_called &&
-		    (!library->choice->skips_imports || (import->traits & TRAIT_SWITCHES_STACK)) &&
+		    (choice_wants_import(library->choice, import->name) ||
+		     (import->traits & TRAIT_SWITCHES_STACK)) &&
 		    is_needed(library, &callee, NULL))
 			module->import_callees[i] = add_callee(library, callee);
 		tally->imports += module->import_callees[i] != 0;

@@ -299,8 +299,8 @@ static uint64_t interval_of(const struct collector *collector, enum collect_modu
 	const struct collect_config *config = collector->options.config;
 	const bool has_peers = module == MODULE_NET && (config->net.scopes >> NET_PEER & 1);
 
-	return NS_PER_S /
-	       MAX(config->modules[module].frequency, has_peers ? config->net.peer_frequency : 0);
+	return NS_PER_S / MAX(config->modules[module].frequency,
+			      has_peers ? MAX(config->net.peer_frequency, 1) : 1);
 }
 
 /* Returns when the next is due. */

@@ -160,7 +160,7 @@ static void add_name(const struct bpf_programs *programs, const char *name, unsi
 	char key[COLLECT_NAME_BYTES] = { 0 };
 	struct stat file;
 
-	memcpy(key, name, strlen(name));
+	memcpy(key, name, strlen(name) + 1);
 	add_bit(bpf_programs_map(programs, "names"), key, module);
 	if (name[0] == '/' && stat(name, &file) == 0)
 		add_bit(bpf_programs_map(programs, "files"),

@@ -1,0 +1,11 @@
+/* An event with its texts, for keeping past the call that gave it. Its schema must last. */
+#pragma once
+
+#include "base/buffer.h"
+#include "event/event.h"
+
+void event_pack(struct buffer *out, const struct event *event);
+/* The texts point into the bytes. */
+void event_unpack(struct event *event, const uint8_t *bytes);
+/* For the caller to free. */
+struct event *event_copy(const struct event *event);

@@ -1,0 +1,245 @@
+#include "select/binding.h"
+
+#include <errno.h>
+
+#include "base/text.h"
+
+static void selected_free(void *first)
+{
+	for (struct selected *selected = first, *next; selected; selected = next) {
+		next = selected->next;
+		for (size_t i = 0; i < ATTRIBUTE_COUNT; i++)
+			expression_free(selected->of[i]);
+		ARRAY_EACH(sum, selected->sums)
+			expression_free(*sum);
+		free(selected->sums.items);
+		field_filter_free(&selected->kernel_filter);
+		free(selected->kernel_bindings);
+		free(selected);
+	}
+}
+
+static const struct tracepoint *tracepoint_named(const struct tracepoints *formats,
+						 const char *name)
+{
+	const struct tracepoint *tracepoint = NULL;
+
+	for (size_t at = 0; formats && (tracepoint = map_next(&formats->by_id, &at)) &&
+			    strcmp(tracepoint->schema.name, name) != 0;)
+		continue;
+	return tracepoint;
+}
+
+static bool binds_as_kernels(struct selected *selected, const struct tracepoint *tracepoint)
+{
+	struct field_filter *filter = &selected->kernel_filter;
+	struct error ignored;
+	bool binds = field_filter_add(filter, selected->selector->of[ATTRIBUTE_FILTER].text,
+				      &ignored) == 0;
+
+	selected->kernel_bindings =
+		memory_zeroed(filter->comparisons.count + 1, sizeof(struct binding));
+	binds = binds && field_filter_bind(filter, selected->schema, tracepoint,
+					   selected->kernel_bindings, &ignored) == 0;
+	for (size_t i = 0; binds && i < filter->comparisons.count; i++)
+		binds = selected->kernel_bindings[i].field != FIELD_MISSING;
+	return binds;
+}
+
+static int compile(const struct selected *selected, struct typed_text source, bool is_number,
+		   struct expression **expression, struct error *error)
+{
+	const int result =
+		source.text ? expression_compile(source, selected->schema, expression, error) : 0;
+
+	if (result == 0 && source.text && is_number && expression_is_text(*expression))
+		return error_set(error, EINVAL,
+				 "column %zu: this is a string, where a number is needed",
+				 source.column);
+	return result;
+}
+
+static bool is_numeric(enum attribute attribute)
+{
+	return attribute != ATTRIBUTE_KEY && attribute != ATTRIBUTE_COMM &&
+	       attribute != ATTRIBUTE_EXEC;
+}
+
+static int compile_all(const struct selection *selection, struct selected *selected,
+		       struct error *error)
+{
+	const struct selector *selector = selected->selector;
+	int result = 0;
+
+	for (enum attribute i = 0; result == 0 && i < ATTRIBUTE_COUNT; i++) {
+		result = compile(selected, selector->of[i], is_numeric(i), &selected->of[i], error);
+		if (result < 0 && i == ATTRIBUTE_FILTER && !selected->of[i] &&
+		    binds_as_kernels(selected,
+				     tracepoint_named(selection->formats, selected->schema->name)))
+			result = 0;
+	}
+	if (result == 0 && selected->of[ATTRIBUTE_COMM] &&
+	    !expression_is_text(selected->of[ATTRIBUTE_COMM]))
+		return error_set(error, EINVAL, "column %zu: comm must be a string",
+				 selector->of[ATTRIBUTE_COMM].column);
+	for (size_t i = 0; result == 0 && i < selector->sums.count; i++) {
+		ARRAY_PUSH(selected->sums, NULL);
+		result = compile(selected, selector->sums.items[i].source, true,
+				 &selected->sums.items[i], error);
+	}
+	return result;
+}
+
+static struct selected *bind(const struct selection *selection, const struct selector *selector,
+			     const struct schema *schema, struct error *error)
+{
+	struct selected *selected =
+		memory_copy(&(struct selected){ selector, schema, *schema }, sizeof(*selected));
+	struct error cause;
+
+	selected->shown.name = selector->alias ? selector->alias : schema->name;
+	if (compile_all(selection, selected, &cause) == 0 &&
+	    (!selection->complete || selector->is_untraced ||
+	     selection->complete(selection->context, selected, &cause) == 0))
+		return selected;
+	error_set(error, EINVAL, "cannot use '%.200s': %s", selector->typed, cause.text);
+	selected_free(selected);
+	return NULL;
+}
+
+int selection_check(const struct selection *selection, const struct selector *selector,
+		    const struct schema *schema, struct error *error)
+{
+	struct selected *selected = bind(selection, selector, schema, error);
+	const int result = selected ? 0 : -EINVAL;
+
+	selected_free(selected);
+	return result;
+}
+
+static struct selected_kind *kind_for(struct selection *selection, const struct selector *selector,
+				      const char *name)
+{
+	ARRAY_EACH(kind, selection->kinds)
+		if (kind->selector == selector &&
+		    (selector->alias || strcmp(kind->name, name) == 0))
+			return kind;
+	ARRAY_PUSH(selection->kinds,
+		   (struct selected_kind){ selector, string_copy(name),
+					   string_copy(selector->alias ? selector->alias : name) });
+	return &selection->kinds.items[selection->kinds.count - 1];
+}
+
+struct selected *selection_for(struct selection *selection, const struct schema *schema)
+{
+	struct selected *first = map_get(&selection->by_schema, (uintptr_t)schema), **end = &first;
+	struct error error;
+
+	if (LIKELY(first))
+		return (void *)first == selection ? NULL : first;
+	for (uint32_t stage = selection->list->stages; stage-- > 0;) {
+		ARRAY_EACH(selector, selection->list->items) {
+			if (selector->stage != stage ||
+			    !selector_matches(selector, schema->name, schema->class))
+				continue;
+
+			struct selected_kind *kind = kind_for(selection, selector, schema->name);
+
+			if ((*end = bind(selection, selector, schema, &error))) {
+				(*end)->kind = (uint32_t)(kind - selection->kinds.items);
+				end = &(*end)->next;
+			} else if (!kind->has_failed) {
+				notice("%s; such events are left out", error.text);
+				kind->has_failed = true;
+			}
+		}
+	}
+	map_put(&selection->by_schema, (uintptr_t)schema, first ? (void *)first : selection);
+	return first;
+}
+
+void selection_free(struct selection *selection)
+{
+	void *first;
+
+	for (size_t at = 0; (first = map_next(&selection->by_schema, &at));)
+		if (first != selection)
+			selected_free(first);
+	ARRAY_EACH(kind, selection->kinds) {
+		free(kind->name);
+		free(kind->label);
+	}
+	map_free(&selection->by_schema, NULL);
+	free(selection->kinds.items);
+}
+
+int selected_default(struct selected *selected, enum attribute attribute, const char *text,
+		     const char *option, struct error *error)
+{
+	struct error cause;
+
+	if (selected->of[attribute] || !text ||
+	    compile(selected, (struct typed_text){ (char *)text, 1 }, is_numeric(attribute),
+		    &selected->of[attribute], &cause) == 0)
+		return 0;
+	expression_free(selected->of[attribute]);
+	selected->of[attribute] = NULL;
+	return option ? error_set(error, EINVAL, "in %s '%s', %s", option, text, cause.text) : 0;
+}
+
+bool selected_passes(const struct selected *selected, const struct event *event,
+		     const struct expression_world *world)
+{
+	if (selected->selector->cpus && !cpus_hold(selected->selector->cpus, event->cpu))
+		return false;
+	if (selected->of[ATTRIBUTE_FILTER])
+		return expression_run(selected->of[ATTRIBUTE_FILTER], event, world).number;
+	return !selected->kernel_bindings ||
+	       field_filter_passes(&selected->kernel_filter, selected->kernel_bindings, event);
+}
+
+/* The two grammars differ in the reach of ! and |, in escapes, and in the types of large numbers.
+ */
+bool selector_suits_kernel(const struct selector *selector, const struct schema *schema,
+			   const struct tracepoint *tracepoint)
+{
+	const struct typed_text filter = selector->of[ATTRIBUTE_FILTER];
+	struct selected *selected =
+		memory_copy(&(struct selected){ selector, schema }, sizeof(*selected));
+	struct error ignored;
+	bool suits = filter.text && binds_as_kernels(selected, tracepoint);
+
+	if (suits &&
+	    expression_compile(filter, schema, &selected->of[ATTRIBUTE_FILTER], &ignored) == 0) {
+		for (const char *at = filter.text; *at; at++)
+			suits &= !strchr("\\'", *at) && (*at != '!' || at[1] == '=');
+		for (size_t i = 0; i < selected->kernel_filter.comparisons.count; i++) {
+			const struct comparison *comparison =
+				&selected->kernel_filter.comparisons.items[i];
+			const struct binding binding = selected->kernel_bindings[i];
+			const bool is_text = binding.field >= 0 &&
+					     schema->fields[binding.field].type == FIELD_TEXT;
+			char *quoted = string_format("\"%s\"", comparison->value);
+
+			/* What cannot be read is empty to an expression, and the kernel has only
+			 * the start of long data. */
+			suits &=
+				is_text ? strstr(filter.text, quoted) &&
+						  comparison
+							  ->value[strspn(comparison->value, "*")] &&
+						  strcmp(schema->fields[binding.field].format,
+							 "data") != 0
+					: !strchr(comparison->value, '|') &&
+						  strchr("-0123456789", comparison->value[0]) &&
+						  (int64_t)binding.value ==
+							  (int32_t)binding.value &&
+						  !(comparison->value[0] == '-' &&
+						    binding.field < 0) &&
+						  (comparison->value[0] == '-') ==
+							  ((int64_t)binding.value < 0);
+			free(quoted);
+		}
+	}
+	selected_free(selected);
+	return suits;
+}

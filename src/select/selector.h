@@ -1,0 +1,81 @@
+/* "SYSTEM:NAME/FILTER/ATTRIBUTE/.../", as it was typed. docs/selectors.md has the grammar. */
+#pragma once
+
+#include "kernel/cpus.h"
+#include "select/expression.h"
+
+enum selector_kind {
+	SELECT_EVENT,
+	SELECT_SYSCALL,
+	SELECT_PROBE,
+	SELECT_PROFILE,
+	SELECT_SPAN,
+	SELECT_CALL,
+	SELECT_ENTRY,
+	SELECT_EXIT
+};
+
+enum attribute {
+	ATTRIBUTE_FILTER,
+	ATTRIBUTE_KEY,
+	ATTRIBUTE_COMM,
+	ATTRIBUTE_PTR,
+	ATTRIBUTE_SIZE,
+	ATTRIBUTE_NUM,
+	ATTRIBUTE_ROLE,
+	ATTRIBUTE_EXEC,
+	ATTRIBUTE_COUNT
+};
+
+enum {
+	SELECTOR_ARGUMENT_LIMIT = 12
+};
+
+struct summed {
+	struct typed_text source;
+	bool sorts;
+};
+
+struct selector {
+	enum selector_kind kind;
+	const char *typed;     /* the whole list that it is in */
+	char *pattern;	       /* a glob, with no quotes */
+	char *alias, *command; /* each may be NULL; the second has the options of a profile */
+	struct typed_text of[ATTRIBUTE_COUNT];
+	ARRAY(struct summed) sums;
+	struct cpus *cpus;	   /* or NULL */
+	uint64_t max_stack, limit; /* or 0 */
+	uint32_t stage;
+	/* The values of a function that it names: bit 0 is the return value, and bit N argN. */
+	uint32_t values, strings;
+	bool is_untraced, is_trigger;
+};
+
+struct selector_list {
+	ARRAY(struct selector) items;
+	uint32_t stages;
+};
+
+/* Adds a stage. The text must last. Errors name the option. */
+int selector_list_add(struct selector_list *list, const char *option, const char *text,
+		      struct error *error);
+void selector_list_free(struct selector_list *list);
+/* Notes the values of a function that an expression names. */
+void selector_note_values(struct selector *selector, const char *expression);
+/* Whether a list of events has anything that only a selector can say. */
+bool selector_is_meant(const char *text);
+/* Whether it is for events of this name and class. */
+bool selector_matches(const struct selector *selector, const char *name, uint32_t class);
+
+/* What follows "func:" and the like. */
+static inline const char *selector_name(const struct selector *selector)
+{
+	const char *colon = strchr(selector->pattern, ':');
+
+	return colon ? colon + 1 : selector->pattern;
+}
+
+static inline bool selector_needs_frames(const struct selector *selector)
+{
+	return selector->kind >= SELECT_SPAN;
+}

@@ -1,0 +1,43 @@
+/*
+ * The events that selectors choose, in the order in which they were complete. They come from a
+ * recording or from a writer that has no file, and the reader cannot tell which.
+ */
+#pragma once
+
+#include "select/binding.h"
+#include "select/trace_targets.h"
+#include "store/reading.h"
+#include "store/writer.h"
+
+struct hit {
+	const struct event *event;
+	const struct selected *selected; /* NULL for a loss, or an event that no selector names */
+	uint64_t time_ns;
+	uint64_t serial; /* the same for each selector that one event passes */
+};
+
+struct feed_options {
+	struct selection *selection;
+	const struct trace_targets *targets; /* to apply to a file */
+	struct buffer *out;		     /* of printf */
+	bool takes_rest; /* also events that no selector names, and syscalls that are not whole */
+	/* Returns whether to go on. */
+	bool (*take)(void *context, const struct hit *hit);
+	void *context;
+};
+
+struct feed;
+
+struct feed *feed_create(const struct feed_options *options);
+const struct expression_world *feed_world(const struct feed *feed);
+void feed_destroy(struct feed *feed);
+
+/* Returns the time of the end. */
+uint64_t feed_read(struct feed *feed, struct reading *reading);
+
+/* The sources write to this. The caller finishes it, once all is released. */
+struct store_writer *feed_listen(struct feed *feed);
+/* Call it after each round of reading. Returns the time up to which events were given; or 0 for a
+ * reader that has had enough. */
+uint64_t feed_release(struct feed *feed, bool is_idle);
+uint64_t feed_release_all(struct feed *feed);

@@ -137,7 +137,7 @@ def attributes_in(text):
 
 
 BRANCH_BITS = """USER KERNEL HV ANY ANY_CALL ANY_RETURN IND_CALL ABORT_TX IN_TX NO_TX COND
-    CALL_STACK    IND_JUMP CALL NO_FLAGS NO_CYCLES TYPE_SAVE HW_INDEX""".split()
+    CALL_STACK IND_JUMP CALL NO_FLAGS NO_CYCLES TYPE_SAVE HW_INDEX""".split()
 FILTERS = """any any_call any_ret ind_call call abort_tx in_tx no_tx cond ind_jmp stack
     any,u any,k any,hv""".split()
 

@@ -6,7 +6,13 @@ import tempfile
 import pytest
 
 pytest.register_assert_rewrite(
-    "harness", "trace_harness", "guest_trace", "collect_harness", "guest_collect", "span_harness"
+    "harness",
+    "trace_harness",
+    "guest_trace",
+    "collect_harness",
+    "guest_collect",
+    "span_harness",
+    "analyser_harness",
 )
 
 

@@ -7,6 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from analyser_harness import check_guest_analyse, prepare_guest_analyse
 from guest_collect import check_guest_collect, prepare_guest_collect
 from guest_trace import check_guest_trace, said
 from harness import (
@@ -145,8 +146,9 @@ def test_debians_kernels(series, options):
     for source in "syscalls.c", "cases/children.c", "simple.c", "busy.c", "decoded.c", "stacks.c":
         build(source, "-O2")
     prepare_guest_collect()
+    prepare_guest_analyse(series)
     shutil.copy(WEFT, "weft")
-    for script in "guest.sh", "guest_trace.sh", "guest_collect.sh":
+    for script in "guest.sh", "guest_trace.sh", "guest_collect.sh", "guest_analyse.sh":
         shutil.copy(PROGRAMS / script, ".")
     run(
         TOOLS / "in-guest",
@@ -163,6 +165,7 @@ def test_debians_kernels(series, options):
 
     check_guest_collect()
     check_guest_trace()
+    check_guest_analyse(series)
 
     assert info("-d", "out/syscalls")["kernel version"].startswith(f"Linux {series}.")
     assert info("-d", "out/syscalls")["call clock"] == ("vdso" if options else "tsc")

@@ -16,6 +16,7 @@ record syscalls ./syscalls 200
 record children ./children
 bash guest_trace.sh
 bash guest_collect.sh
+bash guest_analyse.sh
 
 mkfifo input output notices
 "${nobody[@]}" ./busy 2 100 <input >output &

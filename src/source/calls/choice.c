@@ -116,7 +116,11 @@ bool choice_wants_function(struct choice *choice, const struct plan *plan, bool 
 		}
 	}
 	free(name);
-	return is_named(choice, function->name, plan->path, function->address) || wanted;
+	/* The loader has its own copies of some of libc's functions. */
+	const bool is_loader = plan->loader_state && !is_executable;
+
+	return (!is_loader && is_named(choice, function->name, plan->path, function->address)) ||
+	       wanted;
 }
 
 int choice_add_probe(struct choice *choice, const char *text, struct error *error)

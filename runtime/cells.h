@@ -52,8 +52,7 @@ static inline uint32_t cells_put_bytes(struct cell_ring ring, uint32_t place, co
 			__builtin_memcpy(&high, at + sizeof(low), sizeof(high));
 		}
 		for (int i = 0; end - at < RT_DATA_BYTES && i < end - at; i++) {
-			/* NOLINTNEXTLINE(clang-analyzer-core.*): the kernel may have written them
-			 */
+			/* NOLINTNEXTLINE(clang-analyzer-core.*): the kernel wrote them */
 			low |= i < 8 ? (uint64_t)at[i] << 8 * i : 0;
 			high |= i < 8 ? 0 : (uint32_t)at[i] << 8 * (i - 8);
 		}

@@ -229,6 +229,7 @@ static int record_selected(struct session *session, struct invocation *invocatio
 	invocation->is_usage_error = result == -EINVAL || result == -ENOENT;
 	if (result == 0)
 		result = trace_live(session, invocation);
+	plan->tracing.tasks.selection = NULL;
 	selection_free(&selection);
 	selector_plan_free(&sources);
 	return result;

@@ -63,6 +63,7 @@ static uint64_t calculate(enum operation operation, enum type type, uint64_t a, 
 }
 
 /* An array is kept as it is shown: "[0x1, 0x2]". */
+/* NOLINTBEGIN(clang-analyzer-core.*): the compiler has checked the use of the stack */
 static uint64_t element_of(struct value array, uint64_t index)
 {
 	uint64_t element = 0, commas = 0;
@@ -167,7 +168,6 @@ static uint64_t change(const struct instruction *instruction, uint64_t number)
 					     instruction->type);
 }
 
-/* NOLINTBEGIN(clang-analyzer-core.*): the compiler has checked the use of the stack */
 struct value expression_run(const struct expression *expression, const struct event *event,
 			    const struct expression_world *world)
 {

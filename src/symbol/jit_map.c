@@ -13,14 +13,19 @@ enum {
 /* Anyone can write to /tmp, so it must be no link, and belong to the process's user or to root. */
 static int open_map(uint32_t pid)
 {
-	struct proc_task task;
-	const bool is_running = proc_task_read((pid_t)pid, &task) == 0;
-	char *process = string_format("/proc/%u", pid);
-	char *path = is_running ? string_format("%s/root/tmp/perf-%d.map", process, task.inner_tid)
-				: string_format("/tmp/perf-%u.map", pid);
-	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
+	const int flags = O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY;
+	struct proc_task task = { .inner_tid = (pid_t)pid };
+	char *process = string_format("/proc/%u", pid), *root = string_format("%s/root", process);
 	struct stat file, owner;
 
+	proc_task_read((pid_t)pid, &task);
+
+	char *path = string_format("%s/tmp/perf-%d.map", root, task.inner_tid);
+	int fd = open(path, flags);
+
+	/* A process that is ending has no root any more. */
+	if (fd < 0 && task.inner_tid == (pid_t)pid && stat(root, &file) < 0)
+		fd = open(path + strlen(root), flags);
 	if (fd >= 0 && (fstat(fd, &file) < 0 || !S_ISREG(file.st_mode) ||
 			(file.st_uid && stat(process, &owner) == 0 && owner.st_uid &&
 			 file.st_uid != owner.st_uid))) {
@@ -28,6 +33,7 @@ static int open_map(uint32_t pid)
 		fd = -1;
 	}
 	free(path);
+	free(root);
 	free(process);
 	return fd;
 }

@@ -66,7 +66,8 @@ def check_guest_analyse(series):
     check_hog(said("hog"))
 
     # A pipe has two allocations: itself, and 16 buffers of 40 bytes.
-    leaks = [row for row in objects(said("leak")) if "alloc_pipe_info" in row.get("stack", [])]
+    leaks = [row for row in objects(said("leak")) if "create_pipe_files" in row.get("stack", [])]
+    leaks = [row for row in leaks if "alloc_pipe_info" in row["stack"]]
     assert sorted((row["objects"], row["bytes"]) for row in leaks) == [
         (25, 25 * 192),
         (25, 25 * 1024),

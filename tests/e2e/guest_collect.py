@@ -39,7 +39,7 @@ def check_everything():
     assert "cannot run" not in said("everything").replace("cannot run perfcounter", "")
     counters, threads = load("out/everything.perfetto", "select name from thread")
     assert ["kthreadd"] in threads and ["split"] in threads
-    cpu_s = int(said("split").split()[1]) / 1e9
+    cpu_s = sum(float(part) + 0.005 for part in said("split").split())  # time(1) rounds down
     assert counters.area("split", "", "cpu_time") / 100 == pytest.approx(cpu_s, rel=0.03, abs=0.05)
     disk, job = only_disk(counters, "vda ("), fio_job("vda")
     for way in "read", "write":

@@ -31,7 +31,8 @@ SAMPLES = """with recursive frames(sample, site) as (select id, callsite_id from
 
 def has_unit_name(unit):
     """This importer knows only three units, so the rest are looked for in the descriptor."""
-    field = b"\x32" + bytes([len(unit)]) + unit.encode()
+    padded_length = bytes([0x80 | len(unit), 0x80, 0x80, 0])
+    field = b"\x32" + padded_length + unit.encode()
     return field in Path("trace.perfetto").read_bytes()
 
 

@@ -27,7 +27,6 @@ load() {
 	cat /no/such 2>/dev/null || true
 }
 
-ip link set lo up 2>/dev/null || busybox ip link set lo up
 number=0
 while read -r command; do
 	begin $((number++)) "$command"

@@ -123,6 +123,13 @@ struct nester *arena_early_nester(struct arena *arena, pid_t pid, pid_t tid)
 	return nester;
 }
 
+static const char *known_name(struct store_writer *writer, uint32_t tid, const char *otherwise)
+{
+	const struct task *task = map_get(&store_writer_catalog(writer)->tasks_by_tid, tid);
+
+	return task && task->name[0] ? task->name : otherwise;
+}
+
 static void adopt_ring(struct arena *arena, uint32_t index)
 {
 	struct rt_ring *shared = &arena->control->rings[index];
@@ -136,6 +143,9 @@ static void adopt_ring(struct arena *arena, uint32_t index)
 	memcpy(name, shared->name, sizeof(shared->name));
 	if (LOAD(shared->foreign))
 		translate_ids(arena, &ids);
+	/* The kernel may have told of a newer name already. */
+	if (arena->nesting.library->choice->has_events)
+		ids.name = known_name(arena->nesting.library->writer, ids.tid, name);
 	store_writer_task(arena->nesting.library->writer, &ids);
 
 	struct ring *ring = memory_zeroed(1, sizeof(*ring));

@@ -86,7 +86,7 @@ static int open_kind(struct sampler *sampler, const struct perf_spec *spec,
 	struct counters counters = { 0 };
 
 	for (size_t i = sampler->counters.count;
-	     spec->follows && !leaders && sampler->counters.items && i-- > 0;)
+	     spec->follows && !leaders && i-- > 0;)
 		leaders = sampler->options.specs->events.items[i].follows
 				  ? NULL
 				  : &sampler->counters.items[i];

@@ -1,34 +1,8 @@
 /* Follows each request of the block layer from its first sight to its end. */
 #pragma once
 
+#include "request_types.h"
 #include "selection.h"
-
-#define OPERATION_MASK 0xff
-#define MINOR_BITS 20
-
-enum req_op {
-	REQ_OP_READ,
-	REQ_OP_WRITE,
-	REQ_OP_FLUSH,
-	REQ_OP_DISCARD,
-	REQ_OP_SECURE_ERASE = 5,
-	REQ_OP_WRITE_ZEROES = 9,
-	REQ_OP_ZONE_APPEND = 13, /* it differs between kernels */
-};
-
-struct gendisk {
-	int major, first_minor;
-} KERNEL_TYPE;
-
-struct request_queue {
-	struct gendisk *disk;
-} KERNEL_TYPE;
-
-struct request {
-	struct request_queue *q;
-	unsigned int cmd_flags, __data_len;
-	__u64 __sector;
-} KERNEL_TYPE;
 
 enum request_state {
 	REQUEST_NEW,
@@ -69,18 +43,6 @@ static long try_slot(__u32 slot, struct disk_search *search)
 	if (disk && disk->device == search->device)
 		search->slot = slot;
 	return !disk || !disk->device || disk->device == search->device;
-}
-
-static __always_inline __u32 operation_of(const struct request *request)
-{
-	const __u32 operation = request->cmd_flags & OPERATION_MASK;
-
-	if (operation <= REQ_OP_DISCARD)
-		return operation;
-	if (operation == REQ_OP_WRITE_ZEROES ||
-	    operation == bpf_core_enum_value(enum req_op, REQ_OP_ZONE_APPEND))
-		return BLOCK_WRITE;
-	return operation == REQ_OP_SECURE_ERASE ? BLOCK_DISCARD : BLOCK_OTHER;
 }
 
 ROUTINE int move_gauge(struct block_gauge *gauge, __s64 step, __u64 now_ns)
@@ -124,9 +86,8 @@ static __always_inline struct block_request *first_sight(const struct request *r
 							 __u64 now_ns)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	const struct gendisk *disk = request->q->disk;
 	const __u64 key = (__u64)request;
-	struct disk_search search = { (__u64)disk->major << MINOR_BITS | disk->first_minor, ~0U };
+	struct disk_search search = { device_of(request), ~0U };
 	struct block_request blank = { now_ns, .operation = operation_of(request) };
 
 	if (!search.device || !control.start_ns ||
@@ -137,7 +98,7 @@ static __always_inline struct block_request *first_sight(const struct request *r
 	struct block_disk *sums = bpf_map_lookup_elem(&disks, &search.slot);
 
 	if (!sums && config.block_adds_devices)
-		count_lost(TASKS_REQUEST);
+		count_lost(TASKS_UNSLOTTED);
 	if (!sums)
 		return NULL;
 	blank.slot = search.slot;

@@ -89,15 +89,6 @@ struct net_key {
 	__u32 address[4];
 };
 
-enum block_operation {
-	BLOCK_READ,
-	BLOCK_WRITE,
-	BLOCK_FLUSH,
-	BLOCK_DISCARD,
-	BLOCK_OTHER,
-	BLOCK_OPERATIONS
-};
-
 /* Sixteen buckets for each power of two, of units of 64 ns. */
 #define BLOCK_UNIT_BITS 6
 #define BLOCK_STEP_BITS 4
@@ -125,8 +116,6 @@ struct block_disk {
 	struct block_gauge issued, queued;
 	struct block_sums of[BLOCK_OPERATIONS];
 };
-
-#define BLOCK_REQUEUED 0xff /* in place of a status */
 
 /* It is also the record of the timeline. */
 struct block_request {

@@ -11,6 +11,7 @@
 #include "drafts.h"
 
 #define NSFS_MAGIC 0x6e736673
+#define SOCKFS_MAGIC 0x534f434b
 #define NAME_BYTES_MASK 0xff
 
 #define KNOWN_PATHS 32
@@ -105,6 +106,22 @@ static long path_loop(__u32 index, struct path_context *context)
 	return !path_step(context->draft, &context->walk);
 }
 
+static __always_inline void note_peer(struct tasks_pseudo_file *file, const struct inode *inode)
+{
+	const struct socket_alloc *whole =
+		(void *)((__u64)inode - bpf_core_field_offset(struct socket_alloc, vfs_inode));
+	const struct sock_common *sock = (void *)BPF_CORE_READ(whole, socket.sk);
+
+	file->family = BPF_CORE_READ(sock, skc_family);
+	if (file->family == AF_INET)
+		file->address[0] = BPF_CORE_READ(sock, skc_daddr);
+	else if (file->family == AF_INET6 && bpf_core_field_exists(sock->skc_v6_daddr))
+		bpf_core_read(file->address, sizeof(struct in6_addr), &sock->skc_v6_daddr);
+	else
+		return;
+	file->port = BPF_CORE_READ(sock, skc_dport);
+}
+
 static __always_inline void put_pseudo_file(struct tasks_draft *draft, struct tasks_piece *piece,
 					    __u32 argument, const struct dentry *dentry)
 {
@@ -118,6 +135,8 @@ static __always_inline void put_pseudo_file(struct tasks_draft *draft, struct ta
 
 		name = BPF_CORE_READ(space, ops, name);
 	}
+	if (config.tells_peers && file.magic == SOCKFS_MAGIC)
+		note_peer(&file, inode);
 	bpf_probe_read_kernel_str(file.name, sizeof(file.name), name);
 	bpf_probe_read_kernel(piece + 1, sizeof(file), &file);
 	piece_close(draft, piece, argument, PIECE_PSEUDO, sizeof(file));

@@ -3,8 +3,6 @@
 
 #include "selection.h"
 
-#define AF_INET 2
-#define AF_INET6 10
 #define SOCK_STREAM 1
 #define SOCK_DGRAM 2
 #define PROTOCOL_TCP 6
@@ -24,25 +22,6 @@ enum {
 	SYSCALL_RECVMSG,
 	USER_MESSAGE_FLAGS_OFFSET = 48
 };
-
-struct in6_addr {
-	__u32 words[4];
-};
-
-struct sock_common {
-	__u32 skc_daddr;
-	__u16 skc_dport, skc_num, skc_family;
-	struct in6_addr skc_v6_daddr;
-} KERNEL_TYPE;
-
-struct sock {
-	struct sock_common __sk_common;
-	__u16 sk_type, sk_protocol;
-} KERNEL_TYPE;
-
-struct socket {
-	struct sock *sk;
-} KERNEL_TYPE;
 
 struct msghdr {
 	void *msg_name;

@@ -22,7 +22,8 @@ enum tasks_kind {
 	TASKS_TRACEPOINT,
 	TASKS_FAULT,
 	TASKS_SIGNAL,
-	TASKS_REQUEST, /* of a disk; these are only counted here, when lost */
+	TASKS_REQUEST,	 /* of a disk */
+	TASKS_UNSLOTTED, /* a request that the collector has no sums for; these are only counted */
 	TASKS_LOSS,
 	TASKS_MAPS, /* the text of /proc/PID/maps follows the head; only ptrace sends it */
 	TASKS_KIND_COUNT,
@@ -71,6 +72,8 @@ enum tasks_piece_status {
 struct tasks_pseudo_file {
 	__u64 magic, inode;
 	char name[48];
+	__u16 family, port; /* of the peer of a socket; the port is 0 if there is none */
+	__u32 address[5];
 };
 
 struct tasks_syscall {
@@ -83,10 +86,12 @@ struct tasks_syscall {
 struct tasks_off_cpu {
 	struct tasks_head head;
 	__u64 woken_ns;
-	__u32 state, next_tid, waker_tid;
+	__u64 held_ns; /* how long the holder had the CPU while the task was ready for it */
+	__u32 state, next_tid, waker_tid, holder_tid;
 	__u16 cpu_after;
 	__s16 priority;
-	char next_name[TASKS_NAME_BYTES], waker_name[TASKS_NAME_BYTES];
+	char next_name[TASKS_NAME_BYTES], waker_name[TASKS_NAME_BYTES],
+		holder_name[TASKS_NAME_BYTES];
 };
 
 struct tasks_life {
@@ -111,6 +116,25 @@ struct tasks_signal {
 	struct tasks_head head;
 	__s32 number, code;
 	__u64 detail[2]; /* the start of siginfo's union */
+};
+
+enum block_operation {
+	BLOCK_READ,
+	BLOCK_WRITE,
+	BLOCK_FLUSH,
+	BLOCK_DISCARD,
+	BLOCK_OTHER,
+	BLOCK_OPERATIONS
+};
+
+#define BLOCK_REQUEUED 0xff /* in place of a status */
+
+struct tasks_request {
+	struct tasks_head head;
+	__u64 issued_ns; /* or 0 */
+	__u64 device, sector;
+	__u32 bytes;
+	__u8 operation, status;
 };
 
 struct tasks_loss {

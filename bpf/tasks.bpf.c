@@ -3,6 +3,8 @@
  * The recorder loads only the programs that it needs, and the verifier drops what the settings
  * turn off.
  */
+#include "holders.h"
+#include "own_requests.h"
 #include "syscalls.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
@@ -21,15 +23,15 @@ int on_sched_switch(const __u64 *args)
 	__u32 previous_tid = id_of((struct task_struct *)args[1]), next_tid = id_of(next);
 	struct tasks_state *leaving = bpf_map_lookup_elem(&followed, &previous_tid);
 	struct tasks_state *arriving = bpf_map_lookup_elem(&followed, &next_tid);
-	__u64 now_ns = 0;
+	const __u64 now_ns = bpf_ktime_get_ns();
 
-	if (leaving) {
-		now_ns = bpf_ktime_get_ns();
+	note_run((struct task_struct *)args[1], previous_tid, now_ns);
+	if (leaving)
 		begin_off_cpu(&leaving->off_cpu, args, previous_tid, next_tid, now_ns);
+	if (arriving && arriving->off_cpu.head.start_ns) {
+		note_holder(&arriving->off_cpu, now_ns);
+		end_off_cpu(&arriving->off_cpu, sizeof(arriving->off_cpu), next, now_ns);
 	}
-	if (arriving && arriving->off_cpu.head.start_ns)
-		end_off_cpu(&arriving->off_cpu, sizeof(arriving->off_cpu), next,
-			    now_ns ? now_ns : bpf_ktime_get_ns());
 	return 0;
 }
 

@@ -63,7 +63,7 @@ struct tasks_config {
 	__u8 follows_all, follows_children, has_uid, has_cpus, has_left_out;
 	__u8 has_cgroups, has_tests, has_switches, shows_switches;
 	__u8 only_failures, tallies, only_tallies, tells_entries, tells_off_cpu;
-	__u8 stacks, kernel_syscall_stacks;
+	__u8 stacks, kernel_syscall_stacks, tells_peers;
 	struct tasks_rule faults, signals;
 	/* The last of each is for all greater numbers. */
 	struct tasks_rule rules[TASKS_ABI_COUNT][TASKS_SYSCALL_LIMIT];

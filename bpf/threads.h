@@ -1,6 +1,7 @@
 /* The collector's modules that follow threads: their waits, and their time on the CPU. */
 #pragma once
 
+#include "holders.h"
 #include "selection.h"
 
 #define STATE_DEAD 0x80
@@ -146,18 +147,20 @@ int on_wait_switch(__u64 *args)
 	struct task_struct *previous = (struct task_struct *)args[1],
 			   *next = (struct task_struct *)args[2];
 	struct collect_wait *leaving = wait_of_running(previous), *arriving = wait_of(next);
-	__u64 now_ns = 0;
+	const __u32 previous_tid = id_of(previous);
+	const __u64 now_ns = bpf_ktime_get_ns();
 
+	note_run(previous, previous_tid, now_ns);
 	if (leaving) {
-		now_ns = bpf_ktime_get_ns();
-		begin_off_cpu(&leaving->off_cpu, args, id_of(previous), id_of(next), now_ns);
+		begin_off_cpu(&leaving->off_cpu, args, previous_tid, id_of(next), now_ns);
 		leaving->frames[0] = 0;
 		if (leaving->off_cpu.state)
 			bpf_get_stack(args, leaving->frames, sizeof(leaving->frames), 0);
 	}
-	if (arriving && arriving->off_cpu.head.start_ns)
-		end_off_cpu(&arriving->off_cpu, sizeof(*arriving), next,
-			    now_ns ? now_ns : bpf_ktime_get_ns());
+	if (arriving && arriving->off_cpu.head.start_ns) {
+		note_holder(&arriving->off_cpu, now_ns);
+		end_off_cpu(&arriving->off_cpu, sizeof(*arriving), next, now_ns);
+	}
 	return 0;
 }
 

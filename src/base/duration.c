@@ -87,3 +87,13 @@ uint8_t *duration_write(uint8_t *at, uint64_t ns)
 		at[7 + i] = (uint8_t)unit[i];
 	return at + DURATION_WIDTH;
 }
+
+void duration_put(struct buffer *out, uint64_t ns)
+{
+	uint8_t text[DURATION_WIDTH];
+
+	duration_write(text, ns);
+	for (size_t i = 0; i < DURATION_WIDTH; i++)
+		if (text[i] != ' ' || (i && text[i - 1] != ' '))
+			buffer_put_byte(out, text[i]);
+}

@@ -1,6 +1,7 @@
 /* Durations as users type and read them. */
 #pragma once
 
+#include "base/buffer.h"
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -15,5 +16,7 @@ enum {
 /* Parses "1.5ms" and the like, in the first `size` bytes. A bare number counts `bare_unit_ns`. */
 bool duration_parse(const char *text, uint64_t size, uint64_t bare_unit_ns, uint64_t *ns);
 
+/* Such as "2.069 ms". */
+void duration_put(struct buffer *out, uint64_t ns);
 /* Writes DURATION_WIDTH characters, such as "  2.069 ms", and returns their end. */
 uint8_t *duration_write(uint8_t *at, uint64_t ns);

@@ -1,6 +1,7 @@
 #include "base/histogram.h"
 
 #include "base/memory.h"
+#include <string.h>
 
 enum {
 	STEPS = 1 << HISTOGRAM_STEP_BITS
@@ -36,6 +37,16 @@ uint64_t histogram_at_rank(const struct histogram *histogram, uint64_t rank)
 		}
 	}
 	return histogram->most;
+}
+
+void histogram_by_bits(const struct histogram *histogram, uint64_t counts[65])
+{
+	memset(counts, 0, 65 * sizeof(*counts));
+	for (unsigned octave = 0; octave < HISTOGRAM_OCTAVES; octave++)
+		for (unsigned step = 0; histogram->octaves[octave] && step < STEPS; step++)
+			counts[octave ? octave + HISTOGRAM_STEP_BITS
+			       : step ? 32 - (unsigned)__builtin_clz(step)
+				      : 0] += histogram->octaves[octave][step];
 }
 
 void histogram_free(struct histogram *histogram)

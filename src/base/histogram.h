@@ -19,4 +19,6 @@ void histogram_add(struct histogram *histogram, uint64_t value);
 uint64_t histogram_percentile(const struct histogram *histogram, unsigned percent);
 /* The value that is this far from the least, which has the rank 1. */
 uint64_t histogram_at_rank(const struct histogram *histogram, uint64_t rank);
+/* Counts the values by how many bits they have. */
+void histogram_by_bits(const struct histogram *histogram, uint64_t counts[65]);
 void histogram_free(struct histogram *histogram);

@@ -25,6 +25,8 @@ int command_report(struct invocation *invocation);
 int command_graph(struct invocation *invocation);
 int command_info(struct invocation *invocation);
 int command_dump(struct invocation *invocation);
+int command_why(struct invocation *invocation);
+int command_sql(struct invocation *invocation);
 int command_doctor(struct invocation *invocation);
 int command_trace(struct invocation *invocation);
 int command_profile(struct invocation *invocation);
@@ -43,6 +45,9 @@ int profile_options_parse(struct sampler_options *options, struct perf_specs *sp
 /* read.c: what the commands that read a recording share. */
 typedef void view_function(struct reading *reading, const void *options);
 
+/* A view that can fail. */
+typedef int answer_function(struct reading *reading, const void *options, struct error *error);
+
 int read_check_options(struct invocation *invocation);
 /* Refuses to write over the recording. Returns the descriptor. */
 int read_open_output(const char *path, const char *recording, struct error *error);
@@ -55,6 +60,8 @@ int reading_open(struct invocation *invocation, const char *path, struct reading
 void reading_close(struct reading *reading);
 int read_recording(struct invocation *invocation, const char *path, view_function *view,
 		   const void *options);
+
+int read_for_answer(struct invocation *invocation, answer_function *answer, const void *options);
 
 /* record_options.c: free the plan even if this fails. */
 struct record_plan {

@@ -4,8 +4,9 @@
 #include <inttypes.h>
 
 #include "base/duration.h"
-/* As in uftrace: a time with a unit counts from the start, and a bare number is a timestamp. */
-static bool parse_moment(const char *text, size_t size, const struct reading *reading, uint64_t *ns)
+
+bool filters_parse_moment(const char *text, size_t size, const struct reading *reading,
+			  uint64_t *ns)
 {
 	const uint64_t start_ns = reading->reader ? store_reader_start_ns(reading->reader) : 0;
 
@@ -29,8 +30,9 @@ static int parse_range(const char *text, struct reading *reading, struct error *
 	struct step_rules *rules = &reading->rules;
 
 	if (text &&
-	    (!tilde || !parse_moment(text, (size_t)(tilde - text), reading, &rules->from_ns) ||
-	     !parse_moment(tilde + 1, strlen(tilde + 1), reading, &rules->to_ns)))
+	    (!tilde ||
+	     !filters_parse_moment(text, (size_t)(tilde - text), reading, &rules->from_ns) ||
+	     !filters_parse_moment(tilde + 1, strlen(tilde + 1), reading, &rules->to_ns)))
 		return error_set(error, EINVAL,
 				 "cannot use --time-range '%s': write FROM~TO, such as 10ms~20ms, "
 				 "1s~ or ~500us",
@@ -198,17 +200,24 @@ static int parse_tids(const char *text, struct store_reader *reader, struct map 
 	}
 }
 
-/* With no reader, only checks the ids. */
+int filters_parse_tids(const struct arguments *arguments, enum option_id id,
+		       struct store_reader *reader, struct map *chosen, struct error *error)
+{
+	int result = 0;
+
+	ARRAY_EACH(given, arguments->given) {
+		if (given->id == id && result == 0)
+			result = parse_tids(given->value, reader, chosen, error);
+	}
+	return result;
+}
+
 static int choose_tasks(const struct arguments *arguments, struct store_reader *reader,
 			struct error *error)
 {
 	struct map chosen = { 0 };
-	int result = 0;
+	const int result = filters_parse_tids(arguments, OPTION_TID, reader, &chosen, error);
 
-	ARRAY_EACH(given, arguments->given) {
-		if (given->id == OPTION_TID && result == 0)
-			result = parse_tids(given->value, reader, &chosen, error);
-	}
 	if (reader && chosen.count)
 		store_reader_keep_tasks(reader, &chosen);
 	map_free(&chosen, NULL);

@@ -17,3 +17,9 @@ int filters_check(const struct arguments *arguments, struct error *error);
 int filters_apply(const struct arguments *arguments, struct reading *reading, bool was_filtered,
 		  struct error *error);
 void filters_free(struct reading *reading);
+/* As in uftrace: a time with a unit counts from the start, and a bare number is a timestamp. */
+bool filters_parse_moment(const char *text, size_t size, const struct reading *reading,
+			  uint64_t *ns);
+/* Adds the ids of --tid as keys. With no reader, does not check that they are known. */
+int filters_parse_tids(const struct arguments *arguments, enum option_id id,
+		       struct store_reader *reader, struct map *chosen, struct error *error);

@@ -31,6 +31,9 @@ static const struct command {
 	{ "info", FOR_INFO, command_info, " [PROGRAM]",
 	  "show the machine, the process and what was patched" },
 	{ "dump", FOR_DUMP, command_dump, "", "print a recording raw, or export it" },
+	{ "why", FOR_WHY, command_why, " [NAME]",
+	  "explain where the time of the slowest calls or spans went" },
+	{ "sql", FOR_SQL, command_sql, " QUERY", "query a recording" },
 	{ "trace", FOR_TRACE, command_trace, " [record] [PROGRAM [ARGUMENT...]]",
 	  "print syscalls, page faults and tracepoints as they happen" },
 	{ "collect", FOR_COLLECT, command_collect, " CONFIG [-- PROGRAM [ARGUMENT...]]",
@@ -52,7 +55,7 @@ static const struct command {
 };
 
 /* Command names win over program names, so these must not run a program today. */
-static const char *const reserved[] = { "recv", "script", "tui", "why", "sql", "merge", NULL };
+static const char *const reserved[] = { "recv", "script", "tui", "merge", NULL };
 
 static void print_help(FILE *file, const struct command *named)
 {

@@ -148,9 +148,9 @@ int arguments_parse(struct arguments *arguments, char *const *words, const char 
 	while (*parser.next) {
 		const char *word = *parser.next;
 		const bool is_option = word[0] == '-' && word[1];
-		const bool takes_operand =
-			(bit & (FOR_GRAPH | FOR_INFO | FOR_COLLECT | FOR_LIST)) ||
-			(bit == FOR_TRACE && strcmp(word, "record") == 0);
+		const bool takes_operand = (bit & (FOR_GRAPH | FOR_INFO | FOR_COLLECT | FOR_LIST |
+						   FOR_WHY | FOR_SQL)) ||
+					   (bit == FOR_TRACE && strcmp(word, "record") == 0);
 
 		if (!is_option && (!takes_operand || arguments->operand))
 			break;
@@ -160,6 +160,9 @@ int arguments_parse(struct arguments *arguments, char *const *words, const char 
 			continue;
 		}
 
+		if (strcmp(word, "--") == 0 && (bit & (FOR_WHY | FOR_SQL)) && *parser.next &&
+		    !arguments->operand)
+			arguments->operand = *parser.next++;
 		if (strcmp(word, "--") == 0)
 			break;
 
@@ -172,7 +175,9 @@ int arguments_parse(struct arguments *arguments, char *const *words, const char 
 	if (*parser.next && !(bit & (RECORDERS | WATCHERS)))
 		return error_set(error, EINVAL, "`weft %s` takes no argument such as '%s'%s",
 				 command, *parser.next,
-				 bit & EVERY_FILE ? " (name a recording with -d)" : "");
+				 bit == FOR_SQL	    ? " (put the query in quotes)"
+				 : bit & EVERY_FILE ? " (name a recording with -d)"
+						    : "");
 	return 0;
 }
 
@@ -269,6 +274,16 @@ int arguments_directory(const struct arguments *arguments, enum option_id id, st
 						 : ENOTDIR;
 
 	return code ? error_system(error, code, "cannot use --%s '%s'", options[id].name, path) : 0;
+}
+
+const char *option_name(enum option_id id)
+{
+	return options[id].name;
+}
+
+unsigned option_commands(enum option_id id)
+{
+	return options[id].commands;
 }
 
 char option_letter(enum option_id id)

@@ -26,6 +26,10 @@ enum command_bit {
 	FOR_NUM_DIST = 1 << 14,
 	FOR_MULTI_TRACE = 1 << 15,
 	FOR_LIST = 1 << 16,
+	FOR_WHY = 1 << 17,
+	FOR_SQL = 1 << 18,
+	FOR_RECV = 1 << 19,
+	FOR_MERGE = 1 << 20,
 };
 
 enum option_id {
@@ -203,6 +207,20 @@ enum option_id {
 	OPTION_LOG_FILTER,
 	OPTION_SVG,
 	OPTION_PPROF,
+	OPTION_JSON,
+	OPTION_HTML,
+	OPTION_FLIGHT,
+	OPTION_SAVE_ON,
+	OPTION_MAX_SAVES,
+	OPTION_ROTATE,
+	OPTION_KEEP,
+	OPTION_OVERHEAD,
+	WHY_SLOWEST,
+	WHY_AT,
+	WHY_TID,
+	WHY_JSON,
+	SQL_FORMAT,
+	SQL_SCHEMA,
 	OPTION_LOGFILE,
 	OPTION_MAN,
 	OPTION_OPT_FILE,
@@ -221,8 +239,7 @@ struct arguments {
 	char *const *all;     /* weft's whole command line */
 	char *const *rest;    /* what follows the options */
 	ARRAY(char **) files; /* the words of each --opt-file */
-	const char
-		*operand; /* graph's function, info's program, collect's file or trace's "record" */
+	const char *operand;  /* such as graph's function, collect's file or trace's "record" */
 	ARRAY(struct given_option) given; /* in order */
 	const char *last[OPTION_COUNT];	  /* NULL if not given, and "" for a flag */
 };
@@ -250,6 +267,9 @@ int arguments_size(const struct arguments *arguments, enum option_id id, uint64_
 		   struct error *error);
 int arguments_directory(const struct arguments *arguments, enum option_id id, struct error *error);
 
+const char *option_name(enum option_id id);
+/* A bit for each that takes it. */
+unsigned option_commands(enum option_id id);
 /* Its letter in uftrace, or 0. */
 char option_letter(enum option_id id);
 void options_print_help(FILE *file, enum command_bit bit);

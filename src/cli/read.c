@@ -85,7 +85,8 @@ static void apply_style(const struct arguments *arguments, struct output *output
 static int show(struct invocation *invocation, struct reading *reading, const char *recording,
 		view_function *view, const void *options)
 {
-	const char *path = invocation->arguments.last[OPTION_OUTPUT];
+	const char *const *given = invocation->arguments.last;
+	const char *path = given[OPTION_HTML] ? given[OPTION_HTML] : given[OPTION_OUTPUT];
 	const bool to_file = path && strcmp(path, "-") != 0;
 	FILE *pager = to_file || invocation->arguments.last[OPTION_NO_PAGER] ? NULL : pager_open();
 	struct output output = { .fd = to_file ? read_open_output(path, recording,
@@ -215,4 +216,28 @@ int read_recording(struct invocation *invocation, const char *path, view_functio
 		result = show(invocation, &reading, reading.path, view, options);
 	reading_close(&reading);
 	return result;
+}
+
+struct question {
+	answer_function *answer;
+	const void *options;
+	struct error *error;
+	int *result;
+};
+
+static void ask(struct reading *reading, const void *options)
+{
+	const struct question *question = options;
+
+	*question->result = question->answer(reading, question->options, question->error);
+}
+
+int read_for_answer(struct invocation *invocation, answer_function *answer, const void *options)
+{
+	int answered = 0;
+	const int result = read_recording(
+		invocation, NULL, ask,
+		&(struct question){ answer, options, &invocation->error, &answered });
+
+	return result < 0 ? result : answered;
 }

@@ -217,6 +217,10 @@ static int make_sources(struct record_plan *plan, const struct arguments *argume
 								  given[OPTION_CONFIG], error)) < 0)
 		return result;
 	sources->tasks.skips_scheduling |= plan->config.modules[MODULE_SCHED].is_on;
+	sources->tasks.tells_peers = !given[OPTION_NO_EVENT];
+	sources->tasks.tells_requests =
+		!given[OPTION_NO_EVENT] &&
+		!(plan->config.modules[MODULE_BLOCK].is_on && plan->config.block.timeline);
 	sources->calls.max_depth = (uint32_t)max_stack;
 	sources->kernel.depth = (uint32_t)kernel_depth;
 	return arguments_size(arguments, OPTION_KERNEL_BUFFER, &sources->kernel.buffer_bytes,

@@ -138,6 +138,14 @@ int command_report(struct invocation *invocation)
 	struct reading other;
 	struct diff_options options = { .other = &other };
 
+	if (invocation->arguments.last[OPTION_HTML])
+		return run(invocation,
+			   other_path || invocation->arguments.last[OPTION_TASK] ||
+					   invocation->arguments.last[OPTION_FORMAT]
+				   ? error_set(&invocation->error, EINVAL,
+					       "cannot use --html with --diff, --task or --format")
+				   : 0,
+			   view_page, NULL);
 	if (invocation->arguments.last[OPTION_TASK])
 		return report_tasks(invocation);
 
@@ -224,15 +232,36 @@ static int dump_uftrace(struct invocation *invocation)
 	return result;
 }
 
+/* The tables hold whole calls, which only a time range and a choice of tasks can narrow. */
+static int refuse_filters(const struct arguments *arguments, const char *format,
+			  struct error *error)
+{
+	static const enum option_id taken[] = { OPTION_TIME_RANGE, OPTION_TID, OPTION_NO_EVENT,
+						OPTION_NO_SCHED };
+
+	ARRAY_EACH(given, arguments->given) {
+		bool is_taken =
+			(option_commands(given->id) & (FOR_REPLAY | FOR_INFO)) != FOR_REPLAY;
+
+		for (size_t i = 0; i < COUNT_OF(taken); i++)
+			is_taken |= given->id == taken[i];
+		if (!is_taken)
+			return error_set(error, EINVAL,
+					 "cannot use --%s with %s (of the filters, it takes -r, "
+					 "--tid, --no-event and --no-sched)",
+					 option_name(given->id), format);
+	}
+	return 0;
+}
+
 int command_dump(struct invocation *invocation)
 {
-	static const struct variant formats[] = { { OPTION_PERFETTO, perfetto_export },
-						  { OPTION_CHROME, chrome_export },
-						  { OPTION_FLAME_GRAPH, flame_export },
-						  { OPTION_GRAPHVIZ, graphviz_export },
-						  { OPTION_SVG, svg_export },
-						  { OPTION_PPROF, pprof_export },
-						  { OPTION_UFTRACE, NULL } };
+	static const struct variant formats[] = {
+		{ OPTION_PERFETTO, perfetto_export }, { OPTION_CHROME, chrome_export },
+		{ OPTION_FLAME_GRAPH, flame_export }, { OPTION_GRAPHVIZ, graphviz_export },
+		{ OPTION_SVG, svg_export },	      { OPTION_JSON, json_export },
+		{ OPTION_PPROF, pprof_export },	      { OPTION_UFTRACE, NULL }
+	};
 	const struct arguments *arguments = &invocation->arguments;
 	const char *path = arguments->last[OPTION_OUTPUT];
 	struct error *error = &invocation->error;
@@ -242,7 +271,7 @@ int command_dump(struct invocation *invocation)
 
 	if (!choose_variant(arguments, formats, COUNT_OF(formats), &export))
 		result = error_set(error, EINVAL,
-				   "`weft dump` takes one format: --perfetto, --chrome, "
+				   "`weft dump` takes one format: --perfetto, --chrome, --json, "
 				   "--flame-graph, --svg, --pprof, --graphviz or --uftrace");
 	else if (arguments->last[OPTION_SAMPLE_TIME] && export != flame_export &&
 		 export != svg_export)
@@ -253,6 +282,8 @@ int command_dump(struct invocation *invocation)
 		result = error_set(
 			error, EINVAL,
 			"will not write a binary trace to the terminal (name a file with -o)");
+	if (result == 0 && export == json_export)
+		result = refuse_filters(arguments, "--json", error);
 	return result == 0 && !export ? dump_uftrace(invocation)
 				      : run(invocation, result, export, &flame);
 }

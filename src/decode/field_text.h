@@ -55,5 +55,9 @@ void field_text(struct buffer *out, const struct field *field, const struct valu
 /* For where the value stands alone: text has no quotes or brackets. */
 void field_plain_text(struct buffer *out, const struct field *field, const struct value *value);
 
+/* A number, if it is one that no name stands for; or else a string. */
+void field_json(struct buffer *out, struct field_style style, struct value value);
+/* An object of the fields from `first` up to `end`. */
+void fields_json(struct buffer *out, const struct event *event, uint32_t first, uint32_t end);
 /* Takes the tag off a value of LOOK_STRING. */
 enum string_tag field_untag(struct value *value);

@@ -192,7 +192,8 @@ static void put_pseudo_file(struct buffer *out, struct cursor bytes)
 {
 	const uint64_t magic = cursor_unsigned(&bytes, sizeof(magic)),
 		       inode = cursor_unsigned(&bytes, sizeof(inode));
-	const char *name = cursor_terminated(&bytes);
+	struct cursor named = cursor_take(&bytes, sizeof(((struct tasks_pseudo_file *)NULL)->name));
+	const char *name = cursor_terminated(&named);
 
 	if (magic == SOCKFS_MAGIC || magic == PIPEFS_MAGIC || magic == NSFS_MAGIC) {
 		buffer_put_text(out, magic == SOCKFS_MAGIC   ? "socket"
@@ -201,6 +202,7 @@ static void put_pseudo_file(struct buffer *out, struct cursor bytes)
 		buffer_put_text(out, ":[");
 		number_put(out, inode);
 		buffer_put_byte(out, ']');
+		socket_peer_text(out, bytes);
 	} else if (magic == ANON_INODE_FS_MAGIC || magic == PID_FS_MAGIC_NUMBER) {
 		buffer_put_text(out, "anon_inode:");
 		buffer_put_text(out, magic == ANON_INODE_FS_MAGIC ? name : "[pidfd]");

@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <inttypes.h>
 
+#include "base/number.h"
 #include "base/text.h"
 #include "decode/field_text.h"
 
@@ -54,4 +55,25 @@ void socket_address_text(struct buffer *out, struct cursor bytes)
 		text_quote(out, (const char *)bytes.at, cursor_left(&bytes));
 	}
 	buffer_put_text(out, " }");
+}
+
+void socket_peer_text(struct buffer *out, struct cursor bytes)
+{
+	const uint64_t family = cursor_unsigned(&bytes, sizeof(uint16_t)),
+		       port = cursor_ordered(&bytes, sizeof(uint16_t), true);
+	const struct cursor address = cursor_take(&bytes, sizeof(struct in6_addr));
+	char text[INET6_ADDRSTRLEN];
+
+	if (!port || address.failed)
+		return;
+	buffer_put_text(out, " to ");
+	/* inet_ntop() would take longer than the rest of the syscall's decoding. */
+	for (size_t i = 0; family == AF_INET && i < sizeof(struct in_addr); i++) {
+		buffer_put_text(out, i ? "." : "");
+		number_put(out, address.at[i]);
+	}
+	if (family == AF_INET6 && inet_ntop(AF_INET6, address.at, text, sizeof(text)))
+		buffer_printf(out, "[%s]", text);
+	buffer_put_byte(out, ':');
+	number_put(out, port);
 }

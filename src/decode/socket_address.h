@@ -5,3 +5,8 @@
 #include "base/cursor.h"
 
 void socket_address_text(struct buffer *out, struct cursor bytes);
+
+#define PEER_MARK "] to "
+
+/* Takes the end of a struct tasks_pseudo_file. Writes " to ADDRESS:PORT", if it has a peer. */
+void socket_peer_text(struct buffer *out, struct cursor bytes);

@@ -1,6 +1,7 @@
 #include "decode/syscall_event.h"
 
 #include "base/number.h"
+#include "decode/field_text.h"
 #include "decode/pointee_text.h"
 
 /* The later copy is the better, except of a list that the syscall replaces. */
@@ -103,4 +104,23 @@ void syscall_decoder_free(struct syscall_decoder *decoder)
 	syscall_table_free(&decoder->table);
 	for (size_t i = 0; i < TASKS_ARG_LIMIT; i++)
 		buffer_free(&decoder->texts[i]);
+}
+
+struct value syscall_subject(const struct event *syscall, bool takes_paths)
+{
+	for (uint32_t i = 0; i < syscall->schema->field_count; i++) {
+		const struct field *field = &syscall->schema->fields[i];
+		struct value value = syscall->values[i];
+		const bool is_directory =
+			i && takes_paths && strcmp(field[-1].format, "dirfd") == 0;
+
+		if (field->type != FIELD_TEXT || !value.number)
+			continue;
+		if ((strcmp(field->format, "referent") == 0 && !is_directory &&
+		     !value_is(value, "anon_inode:[eventpoll]")) ||
+		    (takes_paths && strcmp(field->format, "path") == 0 &&
+		     field_untag(&value) != STRING_ADDRESS))
+			return value;
+	}
+	return (struct value){ 0 };
 }

@@ -17,3 +17,6 @@ struct syscall_decoder {
 void syscall_decode(struct syscall_decoder *decoder, const struct tasks_syscall *call,
 		    const struct pieces *pieces, const struct pieces *early, struct event *event);
 void syscall_decoder_free(struct syscall_decoder *decoder);
+
+/* The first descriptor's referent, or else the first path. It is empty if there is none. */
+struct value syscall_subject(const struct event *syscall, bool takes_paths);

@@ -20,6 +20,8 @@ void catalog_free(struct catalog *catalog)
 	map_free(&catalog->tasks_by_tid, free);
 	map_free(&catalog->aliases, NULL);
 	free(catalog->modules.items);
+	free(catalog->hosts.items);
+	free(catalog->windows.items);
 	free(catalog->functions.items);
 	free(catalog->schemas.items);
 	free(catalog->tasks.items);
@@ -68,6 +70,15 @@ int64_t catalog_number(const struct catalog *catalog, const char *key, int64_t o
 	const char *value = catalog_property(catalog, key);
 
 	return value ? strtoll(value, NULL, 10) : otherwise;
+}
+
+const char *catalog_host(const struct catalog *catalog, uint32_t tid)
+{
+	const char *name = tid / HOST_ID_STEP < catalog->hosts.count
+				   ? catalog->hosts.items[tid / HOST_ID_STEP].name
+				   : catalog_property(catalog, "hostname");
+
+	return name ? name : "";
 }
 
 char *catalog_date(const struct catalog *catalog)

@@ -6,7 +6,9 @@
 #include "event/event.h"
 
 enum {
-	CATALOG_ID_LIMIT = 1 << 22
+	CATALOG_ID_LIMIT = 1 << 22,
+	HOST_ID_STEP = 10000000,
+	HOST_LIMIT = 200,
 };
 
 struct module {
@@ -31,6 +33,7 @@ struct function {
 	const char *library; /* that a call into a library leads to; empty if not known */
 	const char *file;    /* of its source; empty if not known */
 	uint32_t line;
+	uint64_t dropped_ns; /* when --overhead stopped tracing it; or 0 */
 };
 
 struct task {
@@ -53,6 +56,22 @@ struct property {
 	const char *key, *value;
 };
 
+/* One of the recordings that were merged. Its tasks' ids have its index times HOST_ID_STEP added.
+ */
+struct host {
+	const char *name;
+	uint32_t first_function, first_schema;
+	int64_t offset_ns;	 /* that was added to its times */
+	uint64_t uncertainty_ns; /* or 0 if that is not known */
+	const char *alignment;	 /* how the offset was found */
+};
+
+/* A span of time in which everything was kept. */
+struct kept_span {
+	uint64_t from_ns, to_ns;
+	const char *reason;
+};
+
 struct catalog {
 	ARRAY(struct module) modules;
 	ARRAY(struct function) functions;
@@ -64,6 +83,9 @@ struct catalog {
 	ARRAY(char *) strings;
 	struct map tasks_by_tid;
 	struct map aliases; /* see store/aliases.h */
+	/* See store/extent.h. Each is empty for most recordings. */
+	ARRAY(struct host) hosts;
+	ARRAY(struct kept_span) windows;
 };
 
 void catalog_init(struct catalog *catalog);
@@ -80,5 +102,7 @@ const struct module *catalog_module(const struct catalog *catalog, uint64_t id);
 /* The latest value, or NULL. */
 const char *catalog_property(const struct catalog *catalog, const char *key);
 int64_t catalog_number(const struct catalog *catalog, const char *key, int64_t otherwise);
+/* The name of the machine that a task ran on. */
+const char *catalog_host(const struct catalog *catalog, uint32_t tid);
 /* When the recording began, in local time. The caller frees it. */
 char *catalog_date(const struct catalog *catalog);

@@ -19,6 +19,23 @@ const struct schema schema_killed = {
 	.fields = { { "signal", FIELD_UNSIGNED, "signal" } },
 };
 
+const struct schema schema_dropped = {
+	.name = "weft:dropped",
+	.class = EVENT_NOTE,
+	.field_count = 1,
+	.fields = { { "function", FIELD_TEXT, "" } },
+};
+
+const struct schema schema_saved = {
+	.name = "weft:saved",
+	.class = EVENT_NOTE,
+	.field_count = 4,
+	.fields = { { "reason", FIELD_TEXT, "" },
+		    { "event", FIELD_TEXT, "" },
+		    { "start_ns", FIELD_UNSIGNED, "" },
+		    { "duration_ns", FIELD_UNSIGNED, "" } },
+};
+
 const struct schema schema_task_exit = {
 	.name = "linux:task-exit",
 	.class = EVENT_TASK,
@@ -35,11 +52,12 @@ const struct schema schema_task_exec = {
 	{                                                                                          \
 		.name = (title), .class = EVENT_SCHED, .is_span = true, .field_count = (count),    \
 		.fields = {                                                                        \
-			{ "state", FIELD_UNSIGNED, "hex" },  { "next_tid", FIELD_UNSIGNED, "" },   \
-			{ "next_name", FIELD_TEXT, "" },     { "woken_ns", FIELD_UNSIGNED, "" },   \
-			{ "waker_tid", FIELD_UNSIGNED, "" }, { "waker_name", FIELD_TEXT, "" },     \
-			{ "cpu_after", FIELD_UNSIGNED, "" }, { "priority", FIELD_SIGNED, "" },     \
-			{ "function", FIELD_TEXT, "" },                                            \
+			{ "state", FIELD_UNSIGNED, "hex" },   { "next_tid", FIELD_UNSIGNED, "" },  \
+			{ "next_name", FIELD_TEXT, "" },      { "woken_ns", FIELD_UNSIGNED, "" },  \
+			{ "waker_tid", FIELD_UNSIGNED, "" },  { "waker_name", FIELD_TEXT, "" },    \
+			{ "cpu_after", FIELD_UNSIGNED, "" },  { "priority", FIELD_SIGNED, "" },    \
+			{ "holder_tid", FIELD_UNSIGNED, "" }, { "holder_name", FIELD_TEXT, "" },   \
+			{ "held_ns", FIELD_UNSIGNED, "" },    { "function", FIELD_TEXT, "" },      \
 		},                                                                                 \
 	}
 

@@ -97,6 +97,9 @@ enum {
 	SCHED_WAKER_NAME,
 	SCHED_CPU_AFTER,
 	SCHED_PRIORITY,
+	SCHED_HOLDER_TID, /* of the task that had its CPU longest while it was ready */
+	SCHED_HOLDER_NAME,
+	SCHED_HELD_NS,
 	SCHED_FIELD_COUNT,
 	SCHED_FUNCTION = SCHED_FIELD_COUNT, /* of the kernel, in which it waits; only schema_blocked
 					       has it */
@@ -139,6 +142,17 @@ enum {
 	REQUEST_FIELD_COUNT,
 };
 enum {
+	DROPPED_FUNCTION
+};
+
+enum {
+	SAVED_REASON,
+	SAVED_NAME, /* of the event that matched; or empty */
+	SAVED_START_NS,
+	SAVED_DURATION_NS,
+};
+
+enum {
 	TALLY_NAME, /* of the events' schema; empty for time on the CPU */
 	TALLY_ERRNO,
 	TALLY_COUNT,
@@ -150,16 +164,18 @@ enum {
 	TALLY_FIELD_COUNT,
 };
 
-/* SCHED_STATE of a task that was still runnable, and of one that had not run yet. */
+/* Bits of SCHED_STATE, as the kernel has them. A new task has not run yet. */
 enum {
 	SCHED_STATE_RUNNABLE = 0,
+	SCHED_STATE_UNINTERRUPTIBLE = 2,
+	SCHED_STATE_STOPPED = 4 | 8,
 	SCHED_STATE_NEW = 0x800
 };
 
 extern const struct schema schema_loss, schema_killed, schema_task_exit, schema_task_exec,
 	schema_schedule, schema_preempted, schema_major_fault, schema_minor_fault, schema_exit,
 	schema_sample, schema_tally, schema_branches, schema_counter, schema_request,
-	schema_blocked, schema_async_end;
+	schema_blocked, schema_async_end, schema_dropped, schema_saved;
 
 struct value value_of_text(const char *text);
 bool value_is(struct value value, const char *text);

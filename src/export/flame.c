@@ -29,7 +29,7 @@ void flame_export(struct reading *reading, const void *options)
 
 		path.size = path_sizes[node->parent];
 		buffer_put_text(&path, node->parent ? ";" : "");
-		put_frame_name(&path, call_tree_name(&tree, at)->name);
+		put_frame_name(&path, call_tree_name(&tree, at)->shown);
 		path_sizes[at] = path.size;
 		if (samples)
 			buffer_printf(&reading->output->text, "%s %" PRIu64 "\n",

@@ -29,9 +29,9 @@ void graphviz_export(struct reading *reading, const void *options)
 		const struct call_node *node = &tree.nodes.items[at];
 
 		buffer_put_text(text, "    ");
-		put_name(text, node->parent ? call_tree_name(&tree, node->parent)->name : program);
+		put_name(text, node->parent ? call_tree_name(&tree, node->parent)->shown : program);
 		buffer_put_text(text, " -> ");
-		put_name(text, call_tree_name(&tree, at)->name);
+		put_name(text, call_tree_name(&tree, at)->shown);
 		buffer_printf(text, " [xlabel = \"%" PRIu64 "\"]\n", node->calls);
 		output_step(reading->output);
 	}

@@ -131,7 +131,7 @@ void pprof_export(struct reading *reading, const void *options)
 	put_type(&profile, !is_sampled ? "wall" : tree.has_waits ? "delay" : "cpu", "nanoseconds");
 	put_mapping(&profile, &reading->labels);
 	for (size_t i = 0; i < tree.names.groups.count; i++)
-		put_function(&profile, i + 1, tree.names.groups.items[i].name);
+		put_function(&profile, i + 1, tree.names.groups.items[i].shown);
 	for (size_t i = 1; i < tree.nodes.count; i++)
 		if (!is_sampled || tree.nodes.items[i].samples)
 			put_sample(&profile.bytes, &tree, &tree.nodes.items[i], is_sampled);

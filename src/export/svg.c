@@ -42,8 +42,9 @@ static const char script[] =
 	"for (const frame of frames) frame.element.onclick = () => zoom(frame);\n"
 	"document.getElementById('reset').onclick = () => { zoom(frames[0]); search(''); };\n"
 	"document.getElementById('search').onclick = ask;\n"
-	"onkeydown = key => { if (key.ctrlKey && key.key == 'f') { key.preventDefault(); ask(); } "
-	"};\n"
+	"if (document.documentElement.tagName == 'svg')\n"
+	"  onkeydown = key => { if (key.ctrlKey && key.key == 'f') { key.preventDefault(); ask(); "
+	"} };\n"
 	"search(new URLSearchParams(location.search).get('s') || '');\n";
 
 struct box {
@@ -73,7 +74,7 @@ static void put_frame(struct buffer *out, const struct flame_weights *weights,
 		      const struct box *box, uint64_t whole, size_t deepest,
 		      const struct name_group *group)
 {
-	const char *name = group ? group->name : "all";
+	const char *name = group ? group->shown : "all";
 	const unsigned tint = (unsigned)(XXH3_64bits(name, strlen(name)) % 25);
 	const unsigned hue = !group || !group->function			? 200
 			     : group->function->flags & FUNCTION_KERNEL ? 90
@@ -130,7 +131,7 @@ static void put_start(struct reading *reading, size_t deepest)
 	char *program = labels_program(&reading->labels);
 
 	buffer_printf(out,
-		      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<svg "
+		      "<svg "
 		      "xmlns=\"http://www.w3.org/2000/svg\" width=\"100%%\" height=\"%zu\">\n"
 		      "<style>text { font: 12px sans-serif } .f, #reset, #search { cursor: pointer "
 		      "} .f rect { stroke: white }\n"
@@ -145,7 +146,7 @@ static void put_start(struct reading *reading, size_t deepest)
 	free(program);
 }
 
-void svg_export(struct reading *reading, const void *options)
+void svg_put_flame(struct reading *reading, const struct flame_options *options)
 {
 	struct flame_weights weights;
 	size_t depth = 0;
@@ -164,8 +165,14 @@ void svg_export(struct reading *reading, const void *options)
 				  call_tree_name(&weights.tree, at));
 		output_step(reading->output);
 	}
-	buffer_printf(&reading->output->text, "<script><![CDATA[\n%s]]></script>\n</svg>\n",
+	buffer_printf(&reading->output->text, "<script><![CDATA[\n{\n%s}\n]]></script>\n</svg>\n",
 		      script);
 	free(boxes);
 	flame_weights_free(&weights);
+}
+
+void svg_export(struct reading *reading, const void *options)
+{
+	buffer_put_text(&reading->output->text, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n");
+	svg_put_flame(reading, options);
 }

@@ -29,8 +29,9 @@ static void tell(const struct ring_losses *losses, uint64_t until_ns, uint64_t c
 void ring_losses_tell(struct ring_losses *losses, const struct tasks_loss *loss)
 {
 	static const char *const what[TASKS_LOSS] = {
-		"syscalls",	    "scheduling events", "task starts", "execs",   "task exits",
-		"updates of tasks", "kernel events",	 "page faults", "signals", "block requests"
+		"syscalls",   "scheduling events", "task starts",   "execs",
+		"task exits", "updates of tasks",  "kernel events", "page faults",
+		"signals",    "block requests",	   "block requests"
 	};
 
 	for (uint32_t kind = 0; kind < TASKS_LOSS; kind++) {
@@ -38,8 +39,8 @@ void ring_losses_tell(struct ring_losses *losses, const struct tasks_loss *loss)
 			continue;
 		tell(losses, loss->head.start_ns, loss->counts[kind] - losses->told[kind],
 		     what[kind],
-		     kind == TASKS_REQUEST ? "there are more disks than max_devices"
-					   : "the kernel's ring was full");
+		     kind == TASKS_UNSLOTTED ? "there are more disks than max_devices"
+					     : "the kernel's ring was full");
 		losses->told[kind] = loss->counts[kind];
 	}
 }

@@ -238,6 +238,7 @@ int task_config_make(const struct tasks_options *options, struct task_config **o
 	config->kernel.hidden_mark = RT_SYSCALL_MARK;
 	config->kernel.pid_namespace = proc_own_pid_namespace();
 	config->kernel.tells_off_cpu = !options->skips_scheduling;
+	config->kernel.tells_peers = options->tells_peers;
 	config->kernel.follows_children = true;
 	config->kernel.signals.is_shown = !options->skips_syscalls;
 	if (options->choice)

@@ -24,4 +24,7 @@ struct tasks_options {
 	bool sorts;
 	struct selection *selection; /* whose filters apply to tracepoints and probes; or NULL */
 	const struct sampler_options *sampler; /* of a profile that is merged in; or NULL */
+
+	/* For `weft record`. */
+	bool tells_requests, tells_peers; /* of disks, and of sockets */
 };

@@ -4,6 +4,7 @@
 #include <sched.h>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "embedded.h"
 #include "kernel/cgroup.h"
 #include "runtime/embed.h"
@@ -28,6 +29,7 @@ static bool is_needed(const void *context, const char *name)
 		{ "on_sys_exit", !options->skips_syscalls },
 		{ "on_sched_switch", !options->skips_scheduling },
 		{ "on_sched_waking", !options->skips_scheduling },
+		{ "on_request_", options->tells_requests },
 		{ "on_blocking", options->tells_entries && !options->skips_syscalls },
 		{ "on_runtime", options->accrues_runtime },
 		{ "on_signal", config->kernel.signals.is_shown },
@@ -37,7 +39,7 @@ static bool is_needed(const void *context, const char *name)
 	};
 
 	for (size_t i = 0; i < COUNT_OF(optional); i++)
-		if (strcmp(name, optional[i].name) == 0)
+		if (text_starts_with(name, optional[i].name))
 			return optional[i].is_needed;
 	return true;
 }
@@ -51,6 +53,8 @@ static int load(struct bpf_programs *programs, const struct tasks_options *optio
 	if (result < 0)
 		return result;
 	bpf_programs_size_map(programs, "records", ring_bytes);
+	if (!options->tells_requests)
+		bpf_programs_size_map(programs, "own_requests", 0);
 	bpf_programs_size_map(programs, "tallies", config->kernel.tallies ? TALLY_LIMIT : 0);
 	bpf_programs_size_map(programs, "tracepoint_rules", config->tracepoint_rules.count);
 	bpf_programs_size_map(programs, "pids_filtered",

@@ -5,7 +5,9 @@
 
 #include "decode/constants.h"
 #include "event/clock.h"
+#include "kernel/disks.h"
 #include "select/binding.h"
+#include "source/request_event.h"
 
 enum {
 	EXIT_SIGNAL_MASK = 0x7f,
@@ -241,6 +243,27 @@ static void write_off_cpu(const struct task_records *records, const struct tasks
 	event.values[SCHED_WAKER_NAME] = value_of_name(off->waker_name);
 	event.values[SCHED_CPU_AFTER].number = off->cpu_after;
 	event.values[SCHED_PRIORITY].number = (uint64_t)off->priority;
+	event.values[SCHED_HOLDER_TID].number = off->holder_tid;
+	event.values[SCHED_HOLDER_NAME] = value_of_name(off->holder_name);
+	event.values[SCHED_HELD_NS].number = off->held_ns;
+	event_sink_put(records->sink, &event);
+}
+
+static void write_request(struct task_records *records, const struct tasks_request *own)
+{
+	const struct tasks_head *head = &own->head;
+	const uint64_t issued_ns = own->issued_ns ? own->issued_ns : head->start_ns;
+	char *disk = map_get(&records->disks, own->device);
+
+	if (!disk)
+		map_put(&records->disks, own->device, disk = disk_describe(own->device));
+
+	struct event event = request_event(
+		&(struct block_request){ head->start_ns, issued_ns, head->end_ns - issued_ns,
+					 head->end_ns, own->sector, head->tid, .bytes = own->bytes,
+					 .operation = own->operation, .status = own->status },
+		disk, records->clock_offset_ns);
+
 	event_sink_put(records->sink, &event);
 }
 
@@ -394,6 +417,8 @@ void task_records_write(struct task_records *records, const void *record, size_t
 		write_fault(records, record, size);
 	else if (head->kind == TASKS_SIGNAL)
 		write_signal(records, record);
+	else if (head->kind == TASKS_REQUEST)
+		write_request(records, record);
 	else if (head->kind == TASKS_MAPS)
 		take_maps(records, record, size);
 	else
@@ -404,6 +429,7 @@ void task_records_free(struct task_records *records)
 {
 	syscall_decoder_free(&records->syscalls);
 	map_free(&records->entries, free_entry);
+	map_free(&records->disks, free);
 	mappings_close(&records->mappings);
 	address_spaces_destroy(records->stacks.spaces);
 	stacks_free(&records->stacks);

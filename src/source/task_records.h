@@ -14,6 +14,7 @@ struct task_records {
 	struct syscall_decoder syscalls;
 	struct map entries;    /* the latest record of each task's entry to a syscall */
 	struct buffer *untold; /* one of them, in case its exit comes next */
+	struct map disks;      /* their names */
 	struct address_spaces_options space_options;
 	struct mappings mappings;
 	struct stacks stacks;

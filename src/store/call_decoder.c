@@ -51,13 +51,15 @@ static void begin_chunk(struct call_decoder *decoder, struct chunk_header header
 		give_up_chunk(decoder);
 }
 
-static void load_chunk(struct call_decoder *decoder)
+bool call_decoder_load(struct call_decoder *decoder, const struct index_entry *entry)
 {
 	struct chunk_header header;
 
-	if (store_reader_load(decoder->reader, decoder->next_chunk++->offset, &header,
-			      &decoder->payload))
+	decoder->ops = (struct cursor){ 0 };
+	decoder->reconciling = false;
+	if (store_reader_load(decoder->reader, entry->offset, &header, &decoder->payload))
 		begin_chunk(decoder, header);
+	return decoder->reconciling;
 }
 
 void call_decoder_give(struct call_decoder *decoder, const struct chunk_header *header,
@@ -83,11 +85,12 @@ static size_t reconcile(struct call_decoder *decoder, struct step *step, uint64_
 		return 0;
 	}
 
-	const uint32_t function = decoder->wanted.items[decoder->agreed++].function;
+	struct open_frame frame = decoder->wanted.items[decoder->agreed++];
 
-	*step = (struct step){ time_ns, time_ns, function, (uint16_t)decoder->stack.count,
-			       STEP_RESUME };
-	ARRAY_PUSH(decoder->stack, (struct open_frame){ time_ns, function });
+	frame.start_ns = decoder->keeps_starts ? MIN(frame.start_ns, time_ns) : time_ns;
+	*step = (struct step){ time_ns, frame.start_ns, frame.function,
+			       (uint16_t)decoder->stack.count, STEP_RESUME };
+	ARRAY_PUSH(decoder->stack, frame);
 	return 1;
 }
 
@@ -244,7 +247,7 @@ size_t call_decoder_read(struct call_decoder *decoder, struct step *steps, size_
 		if (decoder->next_chunk == decoder->end_chunk ||
 		    decoder->next_chunk->first_ns > until_ns)
 			return 0;
-		load_chunk(decoder);
+		call_decoder_load(decoder, decoder->next_chunk++);
 	}
 }
 

@@ -27,6 +27,8 @@ struct call_decoder {
 	size_t agreed;
 	bool reconciling;
 	bool keeps_values;
+	bool keeps_starts; /* a frame that only a chunk lists gets its true start, and not the
+			      chunk's */
 	/* Of the steps last read, as in a batch. Empty if they have none. */
 	struct buffer values;
 	uint32_t value_ends[CALL_DECODER_RUN];
@@ -39,6 +41,8 @@ struct call_decoder {
 size_t call_decoder_read(struct call_decoder *decoder, struct step *steps, size_t room,
 			 uint64_t floor_ns, uint64_t until_ns);
 
+/* Loads any chunk in place of the one that it has. Returns false if that is damaged. */
+bool call_decoder_load(struct call_decoder *decoder, const struct index_entry *entry);
 /* Gives it the next chunk, once it has decoded the last. */
 void call_decoder_give(struct call_decoder *decoder, const struct chunk_header *header,
 		       const struct buffer *payload, const struct buffer *noise);

@@ -1,12 +1,61 @@
 #include "store/name_groups.h"
 
 #include "base/color.h"
+#include "base/duration.h"
 #include "base/text.h"
 
 struct named_id {
 	char *name;
 	size_t id;
+	const struct host *host;
 };
+
+static const struct host *host_of(const struct catalog *catalog, size_t id, bool is_schema)
+{
+	const struct host *found = NULL;
+
+	ARRAY_EACH(host, catalog->hosts)
+		found = id >= (is_schema ? host->first_schema : host->first_function) ? host
+										      : found;
+	return found;
+}
+
+static char *shown_name(const struct catalog *catalog, const struct name_group *group,
+			uint64_t dropped_ns)
+{
+	const uint64_t start_ns =
+		(uint64_t)(dropped_ns ? catalog_number(catalog, "start_ns", 0) : 0);
+	struct buffer text = { 0 };
+
+	buffer_put_text(&text, group->name);
+	if (group->host) {
+		buffer_put_text(&text, " [");
+		text_escape(&text, group->host->name, strlen(group->host->name));
+		buffer_put_byte(&text, ']');
+	}
+	if (dropped_ns) {
+		buffer_put_text(&text, " [dropped at ");
+		duration_put(&text, dropped_ns - MIN(dropped_ns, start_ns));
+		buffer_put_byte(&text, ']');
+	}
+	return buffer_string(&text);
+}
+
+static void show_names(struct name_groups *names)
+{
+	const struct catalog *catalog = names->catalog;
+
+	for (size_t id = 0; id < names->function_count; id++) {
+		struct name_group *group = &names->groups.items[names->by_id[id]];
+
+		if (catalog->functions.items[id].dropped_ns && group->shown == group->name)
+			group->shown =
+				shown_name(catalog, group, catalog->functions.items[id].dropped_ns);
+	}
+	ARRAY_EACH(group, names->groups)
+		if (group->host && group->shown == group->name)
+			group->shown = shown_name(catalog, group, 0);
+}
 
 static int by_name(const void *left, const void *right)
 {
@@ -30,28 +79,31 @@ void name_groups_init(struct name_groups *names, const struct labels *labels)
 				       .has_calls = catalog_property(catalog, "calls.clock") };
 	for (size_t id = 0; id < functions; id++)
 		ids[id] = (struct named_id){ labels_describe(labels, &catalog->functions.items[id]),
-					     id };
+					     id, host_of(catalog, id, false) };
 	for (size_t id = functions; id < count; id++) {
 		const char *name = catalog->schemas.items[id - functions].name;
 
-		ids[id] = (struct named_id){ text_escaped(name ? name : ""), id };
+		ids[id] = (struct named_id){ text_escaped(name ? name : ""), id,
+					     host_of(catalog, id - functions, true) };
 	}
 	qsort(ids, count, sizeof(*ids), by_name);
 	for (size_t i = 0; i < count; i++) {
-		if (latest && strcmp(latest, ids[i].name) == 0) {
+		if (latest && strcmp(latest, ids[i].name) == 0 && ids[i].host == ids[i - 1].host) {
 			free(ids[i].name);
 		} else {
 			latest = ids[i].name;
 			ARRAY_PUSH(
 				names->groups,
-				(struct name_group){ ids[i].name,
+				(struct name_group){ ids[i].name, ids[i].name,
 						     ids[i].id < functions
 							     ? &catalog->functions.items[ids[i].id]
-							     : NULL });
+							     : NULL,
+						     ids[i].host });
 		}
 		names->by_id[ids[i].id] = (uint32_t)names->groups.count - 1;
 	}
 	free(ids);
+	show_names(names);
 }
 
 size_t name_groups_of_sample(const struct name_groups *names, const struct batch *batch,
@@ -83,8 +135,11 @@ void name_group_put_source(struct buffer *out, const struct name_group *group,
 
 void name_groups_free(struct name_groups *names)
 {
-	ARRAY_EACH(group, names->groups)
+	ARRAY_EACH(group, names->groups) {
+		if (group->shown != group->name)
+			free(group->shown);
 		free(group->name);
+	}
 	free(names->groups.items);
 	free(names->by_id);
 }

@@ -8,7 +8,9 @@
 
 struct name_group {
 	char *name;
+	char *shown; /* the same, with its host in a merged recording, and when it was dropped */
 	const struct function *function; /* the first with the name; NULL for an event */
+	const struct host *host;	 /* or NULL */
 };
 
 struct name_groups {

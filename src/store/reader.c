@@ -10,6 +10,7 @@
 
 #include "base/file.h"
 #include "store/aliases.h"
+#include "store/extent.h"
 #include "store/names.h"
 
 enum {
@@ -68,6 +69,13 @@ uint64_t store_reader_chunk_bytes(const struct store_reader *reader, uint64_t of
 	struct chunk_header header;
 
 	return read_header(reader, offset, &header) ? sizeof(header) + header.stored_bytes : 0;
+}
+
+uint32_t store_reader_chunk_count(const struct store_reader *reader, uint64_t offset)
+{
+	struct chunk_header header;
+
+	return read_header(reader, offset, &header) ? header.count : 0;
 }
 
 void store_reader_count_damage(struct store_reader *reader)
@@ -280,6 +288,7 @@ static int open_recording(struct store_reader *reader, struct error *error)
 	if (!read_index(reader))
 		rebuild_index(reader, header.header_bytes);
 	read_names(reader);
+	extent_load(&reader->catalog);
 	group_by_task(reader);
 	return 0;
 }
@@ -329,6 +338,14 @@ const struct task_chunks *store_reader_tasks(const struct store_reader *reader, 
 {
 	*count = reader->tasks.count;
 	return reader->tasks.items;
+}
+
+const struct task_chunks *store_reader_task(const struct store_reader *reader, uint32_t tid)
+{
+	ARRAY_EACH(chunks, reader->tasks)
+		if (chunks->task->tid == tid)
+			return chunks;
+	return NULL;
 }
 
 uint64_t store_reader_start_ns(const struct store_reader *reader)

@@ -27,6 +27,8 @@ struct catalog *store_reader_catalog(struct store_reader *reader);
 /* The tasks that have chunks, in the order in which they first did something. */
 const struct task_chunks *store_reader_tasks(const struct store_reader *reader, size_t *count);
 
+/* Or NULL. */
+const struct task_chunks *store_reader_task(const struct store_reader *reader, uint32_t tid);
 /* Forgets the tasks whose ids are not keys of the map. */
 void store_reader_keep_tasks(struct store_reader *reader, const struct map *tids);
 
@@ -39,5 +41,7 @@ bool store_reader_load(struct store_reader *reader, uint64_t offset, struct chun
 
 /* How much of the file a chunk takes. */
 uint64_t store_reader_chunk_bytes(const struct store_reader *reader, uint64_t offset);
+/* How many steps or events it holds. */
+uint32_t store_reader_chunk_count(const struct store_reader *reader, uint64_t offset);
 /* Counts a chunk that unpacked, but whose contents make no sense. */
 void store_reader_count_damage(struct store_reader *reader);

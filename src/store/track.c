@@ -6,18 +6,15 @@
 #include "store/track.h"
 
 #include "store/call_decoder.h"
-#include "store/event_codec.h"
+#include "store/event_scan.h"
 
 enum {
 	BATCH_STEPS = 512
 };
 
-/* The events of one class. `event` is the next one, or the span that is open. */
+/* The events of one class. That of the scan is the next one, or the span that is open. */
 struct lane {
-	const struct index_entry *next_chunk, *end_chunk;
-	struct buffer payload;
-	struct cursor chunk;
-	struct event event;
+	struct event_scan scan;
 	bool ready, is_open, is_spent;
 };
 
@@ -37,37 +34,19 @@ struct track {
 	struct step kernel_step; /* its next one */
 	bool has_kernel, hides_preemption;
 	ARRAY(struct inner) inners;
-	uint32_t tid;
 	uint64_t now_ns, end_ns;
 	struct step steps[BATCH_STEPS];
 };
 
 static void advance(struct track *track, struct lane *lane)
 {
-	struct chunk_header header;
+	const struct event *event = &lane->scan.event;
 
-	lane->is_spent = lane->ready = false;
-	while (!lane->ready) {
-		if (cursor_left(&lane->chunk)) {
-			lane->ready = event_decode(
-				&lane->chunk, store_reader_catalog(track->reader), &lane->event);
-			if (!lane->ready) {
-				store_reader_count_damage(track->reader);
-				cursor_fail(&lane->chunk);
-			}
-			if (lane->ready && track->hides_preemption &&
-			    event_is(&lane->event, &schema_preempted))
-				lane->ready = lane->event.values[SCHED_STATE].number !=
-					      SCHED_STATE_RUNNABLE;
-		} else if (lane->next_chunk == lane->end_chunk) {
-			return;
-		} else if (store_reader_load(track->reader, lane->next_chunk++->offset, &header,
-					     &lane->payload)) {
-			lane->chunk = cursor_over(lane->payload.data, lane->payload.size);
-			lane->event.time_ns = header.first_ns;
-		}
-	}
-	lane->event.tid = track->tid;
+	lane->is_spent = false;
+	do
+		lane->ready = event_scan_next(&lane->scan, track->reader);
+	while (lane->ready && track->hides_preemption && event_is(event, &schema_preempted) &&
+	       event->values[SCHED_STATE].number == SCHED_STATE_RUNNABLE);
 }
 
 static void advance_kernel(struct track *track)
@@ -88,7 +67,6 @@ struct track *track_open(struct store_reader *reader, const struct task_chunks *
 	track->calls.keeps_values = rules->keeps_values;
 	track->hides_preemption = rules->hide_preemption;
 	track->losses = losses;
-	track->tid = chunks->task->tid;
 	track->end_ns = chunks->last_ns;
 	track->filter = step_filter_create(rules);
 	for (const struct index_entry *first = chunks->entries, *last; first < end; first = last) {
@@ -103,8 +81,7 @@ struct track *track_open(struct store_reader *reader, const struct task_chunks *
 			decoder->end_chunk = last;
 		} else if (first->kind == CHUNK_EVENTS &&
 			   !(rules->hidden_classes >> first->class & 1)) {
-			ARRAY_PUSH(track->lanes, (struct lane){ .next_chunk = first,
-								.end_chunk = last,
+			ARRAY_PUSH(track->lanes, (struct lane){ .scan.chunks = { first, last },
 								.is_spent = true });
 		}
 	}
@@ -120,7 +97,7 @@ static struct lane *earliest_lane(struct track *track)
 		if (lane->is_spent)
 			advance(track, lane);
 		if (lane->ready && !lane->is_open &&
-		    (!earliest || lane->event.time_ns < earliest->event.time_ns))
+		    (!earliest || lane->scan.event.time_ns < earliest->scan.event.time_ns))
 			earliest = lane;
 	}
 	return earliest;
@@ -139,8 +116,8 @@ static void emit(struct track *track, uint32_t function, enum step_kind kind, ui
 static void emit_event(struct track *track, struct lane *lane, enum step_kind kind,
 		       uint64_t start_ns, struct batch *batch)
 {
-	emit(track, lane->event.schema->id, kind, start_ns, batch);
-	batch->event = &lane->event;
+	emit(track, lane->scan.event.schema->id, kind, start_ns, batch);
+	batch->event = &lane->scan.event;
 	lane->is_open = kind == STEP_BEGIN;
 	lane->is_spent = kind != STEP_BEGIN;
 }
@@ -153,7 +130,7 @@ static uint64_t inner_end_ns(const struct track *track)
 
 static void begin_event(struct track *track, struct lane *lane, struct batch *batch)
 {
-	const struct event *event = &lane->event;
+	const struct event *event = &lane->scan.event;
 
 	track->now_ns = MAX(track->now_ns, event->time_ns);
 	emit_event(track, lane, event->schema->is_span ? STEP_BEGIN : STEP_INSTANT, track->now_ns,
@@ -201,7 +178,7 @@ static bool next_unfiltered(void *context, struct batch *batch)
 {
 	struct track *track = context;
 	struct lane *lane = earliest_lane(track);
-	const uint64_t event_ns = lane ? lane->event.time_ns : UINT64_MAX;
+	const uint64_t event_ns = lane ? lane->scan.event.time_ns : UINT64_MAX;
 	const uint64_t next_ns =
 		track->has_kernel ? MIN(event_ns, track->kernel_step.time_ns) : event_ns;
 	size_t count = 0;
@@ -240,7 +217,7 @@ void track_close(struct track *track)
 	if (!track)
 		return;
 	ARRAY_EACH(lane, track->lanes)
-		buffer_free(&lane->payload);
+		event_scan_free(&lane->scan);
 	free(track->lanes.items);
 	call_decoder_free(&track->calls);
 	call_decoder_free(&track->kernel);

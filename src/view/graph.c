@@ -79,7 +79,7 @@ static void put_tree(const struct graph *graph, uint32_t top, const char *top_na
 		put_fields(graph, at, false);
 		buffer_put_text(text, buffer_string(&indent));
 		buffer_printf(text, "%s(%" PRIu64 ") %s", branches ? " +-" : "", nodes[at].calls,
-			      at == top ? top_name : call_tree_name(&graph->tree, at)->name);
+			      at == top ? top_name : call_tree_name(&graph->tree, at)->shown);
 		if (at && graph->sources)
 			name_group_put_source(text, call_tree_name(&graph->tree, at),
 					      graph->sources, graph->output->has_color);
@@ -106,7 +106,7 @@ static void put_backtrace(const struct graph *graph, size_t number, uint32_t las
 	color_put_duration(text, nodes[last].total_ns, graph->output->has_color);
 	for (size_t i = path.count; i-- > 0;)
 		buffer_printf(text, "\n   [%zu] %s (%#" PRIx64 ")", path.count - 1 - i,
-			      call_tree_name(&graph->tree, path.items[i])->name,
+			      call_tree_name(&graph->tree, path.items[i])->shown,
 			      address_of(graph, path.items[i]));
 	buffer_put_text(text, "\n\n");
 	output_step(graph->output);
@@ -127,30 +127,44 @@ static void put_header(const struct graph *graph, const struct reading *reading,
 		      store_reader_start_ns(reading->reader));
 }
 
-static void put_function(struct graph *graph, const struct reading *reading, const char *name)
+/* Only the first `count` nodes are the recording's own. Returns whether it has such a call. */
+static bool put_group(struct graph *graph, const struct reading *reading, uint32_t name,
+		      size_t count)
 {
 	struct call_node *nodes = graph->tree.nodes.items;
-	bool *is_inside = memory_zeroed(graph->tree.nodes.count, sizeof(bool));
+	const char *shown = graph->tree.names.groups.items[name].shown;
+	bool *is_inside = memory_zeroed(count, sizeof(bool));
 	ARRAY(uint32_t) outermost = { 0 };
 
-	for (uint32_t at = 1; at < graph->tree.nodes.count; at++) {
-		is_inside[at] = is_inside[nodes[at].parent] ||
-				strcmp(call_tree_name(&graph->tree, at)->name, name) == 0;
+	for (uint32_t at = 1; at < count; at++) {
+		is_inside[at] = is_inside[nodes[at].parent] || nodes[at].name == name;
 		if (is_inside[at] && !is_inside[nodes[at].parent])
 			ARRAY_PUSH(outermost, at);
 	}
 	free(is_inside);
-	if (!outermost.count) {
-		notice("the recording has no call of %s (`weft report` lists the names)", name);
-		return;
-	}
+	if (!outermost.count)
+		return false;
 	qsort_r(outermost.items, outermost.count, sizeof(uint32_t), latest_first, nodes);
-	put_header(graph, reading, name);
+	put_header(graph, reading, shown);
 	buffer_put_text(&graph->output->text, "=============== BACKTRACE ===============\n");
 	for (size_t i = 0; i < outermost.count; i++)
 		put_backtrace(graph, i, outermost.items[i]);
-	put_tree(graph, call_tree_merge(&graph->tree, outermost.items, outermost.count), name);
+	put_tree(graph, call_tree_merge(&graph->tree, outermost.items, outermost.count), shown);
 	free(outermost.items);
+	return true;
+}
+
+/* In a merged recording, each host has a group of that name. */
+static void put_function(struct graph *graph, const struct reading *reading, const char *name)
+{
+	const size_t count = graph->tree.nodes.count;
+	bool is_found = false;
+
+	for (uint32_t i = 0; i < graph->tree.names.groups.count; i++)
+		if (strcmp(graph->tree.names.groups.items[i].name, name) == 0)
+			is_found |= put_group(graph, reading, i, count);
+	if (!is_found)
+		notice("the recording has no call of %s (`weft report` lists the names)", name);
 }
 
 void view_graph(struct reading *reading, const void *view_options)

@@ -7,6 +7,8 @@
 
 #include "base/duration.h"
 #include "base/text.h"
+#include "store/extent.h"
+#include "view/overhead.h"
 #include "view/views.h"
 
 struct info {
@@ -118,6 +120,52 @@ static void put_ending(const struct info *info)
 	put_pair(info, "disk iops", "usage.blocks_read", "usage.blocks_written", "read / write");
 }
 
+static void put_moment(struct buffer *line, const struct info *info, const char *before,
+		       uint64_t time_ns)
+{
+	buffer_put_text(line, before);
+	duration_put(line, time_ns - MIN(time_ns,
+					 (uint64_t)catalog_number(info->catalog, "start_ns", 0)));
+}
+
+static void put_host(const struct info *info, const struct host *host)
+{
+	const size_t index = (size_t)(host - info->catalog->hosts.items);
+	struct buffer line = { 0 };
+
+	buffer_printf(&line, "%s, ids from %zu, ", host->name, index * HOST_ID_STEP);
+	host_put_alignment(&line, host);
+	put_line(info, "host", buffer_string(&line));
+	buffer_free(&line);
+}
+
+static void put_extent(const struct info *info, const struct reading *reading)
+{
+	char *overhead = overhead_describe(reading);
+	struct buffer line = { 0 };
+
+	put_line(info, "estimated overhead", overhead);
+	ARRAY_EACH(host, info->catalog->hosts)
+		put_host(info, host);
+	ARRAY_EACH(window, info->catalog->windows) {
+		line.size = 0;
+		put_moment(&line, info, "", window->from_ns);
+		put_moment(&line, info, " to ", window->to_ns);
+		buffer_printf(&line, " (%s)", window->reason);
+		put_line(info, "window", buffer_string(&line));
+	}
+	for (uint32_t id = 0; id < info->catalog->functions.count; id++) {
+		if (!info->catalog->functions.items[id].dropped_ns)
+			continue;
+		line.size = 0;
+		buffer_put_text(&line, labels_function(&reading->labels, id)->text);
+		put_moment(&line, info, ", at ", info->catalog->functions.items[id].dropped_ns);
+		put_line(info, "dropped", buffer_string(&line));
+	}
+	buffer_free(&line);
+	free(overhead);
+}
+
 void view_info(struct reading *reading, const void *options)
 {
 	const struct info info = { store_reader_catalog(reading->reader), &reading->output->text };
@@ -135,6 +183,7 @@ void view_info(struct reading *reading, const void *options)
 	put_ending(&info);
 	put_line(&info, "timestamps", catalog_property(info.catalog, "clock.shown"));
 	put_line(&info, "call clock", catalog_property(info.catalog, "calls.clock"));
+	put_extent(&info, reading);
 	reading_count_losses(reading);
 	if (!reading->losses.totals.count)
 		put_line(&info, "lost", "nothing");

@@ -44,7 +44,7 @@ static void put_row(const struct reading *reading, const struct report_row *row,
 		else
 			buffer_printf(text, "%10" PRIu64, value);
 	}
-	buffer_printf(text, "  %s", row->group->name);
+	buffer_printf(text, "  %s", row->group->shown);
 	if (options->shows_source)
 		name_group_put_source(text, row->group, &reading->labels,
 				      reading->output->has_color);

@@ -196,7 +196,7 @@ void view_report_diff(struct reading *reading, const void *view_options)
 		for (size_t i = 0; i < options.report.fields.count; i++)
 			put_cell(reading->output, text, pair, options.report.fields.items[i],
 				 &options);
-		buffer_printf(text, "   %s", pair->group->name);
+		buffer_printf(text, "   %s", pair->group->shown);
 		if (options.report.shows_source)
 			name_group_put_source(text, pair->group, pair->labels,
 					      reading->output->has_color);

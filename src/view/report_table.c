@@ -1,7 +1,7 @@
 #include "view/report_table.h"
 
 #include "base/histogram.h"
-#include "store/event_walk.h"
+#include "store/async_spans.h"
 
 #define FIELD_NAMES                                                                                \
 	"total", "total-avg", "total-min", "total-max", "self", "self-avg", "self-min",            \
@@ -92,67 +92,25 @@ static void add_stack_sample(const struct report_table *table, const struct batc
 	}
 }
 
-struct async_walk {
-	const struct report_table *table;
-	struct map open;
-	uint64_t end_ns;
-};
-
-struct open_span {
-	struct report_row *row;
-	uint64_t start_ns;
-};
-
-/* Takes the span. It holds no thread, so it has no self time. */
-static void add_async(struct open_span *span, uint64_t end_ns)
-{
-	struct report_row *row = span->row;
-	const uint64_t total_ns = end_ns - MIN(end_ns, span->start_ns);
-
-	row->values[REPORT_CALLS]++;
-	row->values[REPORT_TOTAL] += total_ns;
-	add_sample(row->values + REPORT_TOTAL, total_ns, !row->is_seen);
-	row->totals = row->totals ? row->totals : memory_zeroed(1, sizeof(*row->totals));
-	histogram_add(row->totals, total_ns);
-	row->is_seen = true;
-	free(span);
-}
-
-static void take_async(void *context, const struct task *task, const struct event *event)
-{
-	struct async_walk *walk = context;
-	const struct name_groups *names = &walk->table->names;
-	struct open_span *span = event_is(event, &schema_async_end)
-					 ? map_remove(&walk->open, event->values[0].number)
-					 : NULL;
-
-	(void)task;
-	walk->end_ns = event->time_ns;
-	if (span)
-		add_async(span, event->time_ns);
-	if (event_is(event, &schema_async_end) && !event_ends_async(event))
-		map_put(&walk->open, event->values[0].number,
-			memory_copy(
-				&(struct open_span){
-					&walk->table->rows
-						 .items[names->by_id[names->function_count +
-								     event->schema->id]],
-					event->time_ns },
-				sizeof(*span)));
-}
-
+/* They hold no thread, so they have no self time. */
 static void add_async_spans(const struct report_table *table, struct reading *reading)
 {
-	struct async_walk walk = { table };
-	struct open_span *span;
+	struct async_spans *spans = async_spans_open(reading);
 
-	event_walk(reading, 1U << EVENT_ASYNC, take_async, &walk);
-	for (size_t at = 0; (span = map_next(&walk.open, &at));)
-		add_async(span, reading->rules.to_ns
-					? reading->rules.to_ns
-					: (uint64_t)catalog_number(table->names.catalog, "end_ns",
-								   (int64_t)walk.end_ns));
-	map_free(&walk.open, NULL);
+	for (const struct async_span *span; (span = async_spans_next(spans));) {
+		struct report_row *row =
+			&table->rows.items[table->names.by_id[table->names.function_count +
+							      span->begin->schema->id]];
+		const uint64_t total_ns = span->end_ns - span->begin->time_ns;
+
+		row->values[REPORT_CALLS]++;
+		row->values[REPORT_TOTAL] += total_ns;
+		add_sample(row->values + REPORT_TOTAL, total_ns, !row->is_seen);
+		row->totals = row->totals ? row->totals : memory_zeroed(1, sizeof(*row->totals));
+		histogram_add(row->totals, total_ns);
+		row->is_seen = true;
+	}
+	async_spans_close(spans);
 }
 
 static enum detail detail_for(const struct column_list *list)
@@ -180,8 +138,6 @@ static void finish_row(struct report_row *row, const struct name_group *group)
 	if (row->totals) {
 		values[REPORT_P50] = histogram_percentile(row->totals, 50);
 		values[REPORT_P99] = histogram_percentile(row->totals, 99);
-		histogram_free(row->totals);
-		free(row->totals);
 	}
 }
 
@@ -220,6 +176,11 @@ void report_table_build(struct report_table *table, struct reading *reading,
 
 void report_table_free(struct report_table *table)
 {
+	ARRAY_EACH(row, table->rows) {
+		if (row->totals)
+			histogram_free(row->totals);
+		free(row->totals);
+	}
 	name_groups_free(&table->names);
 	free(table->rows.items);
 }

@@ -26,30 +26,6 @@ void trace_json_task(struct buffer *out, const struct catalog *catalog, uint32_t
 	put_string(out, ",\"comm\":", task ? task->name : "");
 }
 
-static void put_value(struct trace_printer *printer, struct buffer *out, struct field_style style,
-		      struct value value)
-{
-	struct buffer *text = &printer->scratch;
-
-	style.is_terse = false;
-	text->size = 0;
-	if (style.look == LOOK_DECIMAL || style.look == LOOK_WORD || style.look == LOOK_FD ||
-	    style.look == LOOK_DIRFD || style.look == LOOK_PID) {
-		style.look = LOOK_DECIMAL;
-		field_style_text(out, &style, &value);
-		return;
-	}
-	if (style.look < LOOK_QUOTED) {
-		field_style_text(text, &style, &value);
-	} else {
-		const bool is_cut = style.look == LOOK_STRING && field_untag(&value) == STRING_CUT;
-
-		buffer_put(text, value.text, value.number);
-		buffer_put_text(text, is_cut ? "..." : "");
-	}
-	text_json(out, (const char *)text->data, text->size);
-}
-
 static void put_arguments(struct trace_printer *printer, struct buffer *out,
 			  const struct trace_kind *kind, const struct event *event, uint32_t count)
 {
@@ -64,7 +40,7 @@ static void put_arguments(struct trace_printer *printer, struct buffer *out,
 		printer->referents += kind->fields[i].style.look == LOOK_REFERENT;
 		put_string(out, separator, name[0] ? name : "text");
 		buffer_put_byte(out, ':');
-		put_value(printer, out, kind->fields[i].style, event->values[i]);
+		field_json(out, kind->fields[i].style, event->values[i]);
 		separator = ",";
 	}
 	buffer_put_byte(out, '}');

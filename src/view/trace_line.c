@@ -77,7 +77,6 @@ void trace_printer_free(struct trace_printer *printer)
 	map_free(&printer->kinds, free_kind);
 	map_free(&printer->function_names, free);
 	buffer_free(&printer->task_text);
-	buffer_free(&printer->scratch);
 }
 
 static const struct task *task_of(const struct trace_printer *printer, uint64_t tid)

@@ -26,7 +26,6 @@ struct trace_printer {
 	const struct task *task; /* these three are of the last line */
 	const char *task_name;
 	struct buffer task_text;
-	struct buffer scratch;
 };
 
 struct trace_kind *trace_printer_kind(struct trace_printer *printer, const struct schema *schema);

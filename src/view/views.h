@@ -87,6 +87,7 @@ struct graph_options {
 /* `options` is the view's own struct, if it has one. */
 void view_replay(struct reading *reading, const void *options);
 void view_report(struct reading *reading, const void *options);
+void view_page(struct reading *reading, const void *options);
 void view_sources(struct reading *reading, const void *options);
 void view_graph(struct reading *reading, const void *options);
 void view_info(struct reading *reading, const void *options);

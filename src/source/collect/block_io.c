@@ -5,6 +5,7 @@
 #include "base/duration.h"
 #include "kernel/disks.h"
 #include "source/collect/module.h"
+#include "source/request_event.h"
 #include "source/task_names.h"
 
 #define LEVEL_MASK ((UINT64_C(1) << BLOCK_LEVEL_BITS) - 1)
@@ -41,46 +42,20 @@ static struct disk *disk_at(const struct block_io *state, size_t slot)
 	return state->disks[slot];
 }
 
-/* By the kernel's blk_status_t. Those after these differ between its versions. */
-static const char *error_of(uint8_t status)
-{
-	static const char *const errors[] = { "",	    "not supported", "timeout",	 "no space",
-					      "transport",  "target",	     "nexus",	 "medium",
-					      "protection", "resource",	     "I/O error" };
-
-	return status == BLOCK_REQUEUED	   ? "requeued"
-	       : status < COUNT_OF(errors) ? errors[status]
-					   : "other";
-}
-
 static int take_request(void *context, void *data, size_t size)
 {
 	const struct block_io *state = context;
 	const struct block_request *request = data;
 	struct store_writer *writer = state->module->series.writer;
-	const uint64_t total_ns = request->end_ns - request->first_ns;
+	const struct event event = request_event(request, disk_at(state, request->slot)->name,
+						 state->module->clock_offset_ns);
 	char name[TASKS_NAME_BYTES + 1] = { 0 };
 
 	(void)size;
 	memcpy(name, request->name, TASKS_NAME_BYTES);
 	store_writer_task(writer, &(struct task){ request->tid, request->pid, 0, name });
 	task_names_complete(writer, request->tid);
-	store_writer_event(
-		writer, &(struct event){ &schema_request,
-					 request->end_ns + (uint64_t)state->module->clock_offset_ns,
-					 0,
-					 request->tid,
-					 EVENT_NO_CPU,
-					 0,
-					 { value_of_text(disk_at(state, request->slot)->name),
-					   value_of_text(block_operation_names[request->operation]),
-					   { request->bytes },
-					   { request->bytes ? request->sector : 0 },
-					   value_of_text(error_of(request->status)),
-					   { total_ns - request->service_ns },
-					   { request->service_ns },
-					   { total_ns },
-					   { request->end_ns - request->issued_ns } } });
+	store_writer_event(writer, &event);
 	return 0;
 }
 

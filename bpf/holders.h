@@ -1,0 +1,85 @@
+/* Which task had a CPU while another was ready for it. Each CPU remembers its last few runs. */
+#pragma once
+
+#include "ring.h"
+
+#define KEPT_RUNS 8
+#define SHORTEST_HOLD_NS 10000
+
+struct run {
+	__u64 start_ns, end_ns;
+	__u32 pid, tid; /* the kernel's own id, and the recorder's */
+	char name[TASKS_NAME_BYTES];
+};
+
+struct runs {
+	__u64 count, since_ns;
+	struct run last[KEPT_RUNS];
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct runs);
+} recent_runs SEC(".maps");
+
+/* Call it at every switch. */
+static __always_inline void note_run(const struct task_struct *leaving, __u32 tid, __u64 now_ns)
+{
+	struct runs *runs = bpf_map_lookup_elem(&recent_runs, &(__u32){ 0 });
+
+	if (!runs)
+		return;
+	if (leaving->pid) {
+		struct run *run = &runs->last[runs->count++ % KEPT_RUNS];
+
+		run->start_ns = runs->since_ns;
+		run->end_ns = now_ns;
+		run->pid = leaving->pid;
+		run->tid = tid;
+		__builtin_memcpy(run->name, leaving->comm, TASKS_NAME_BYTES);
+	}
+	runs->since_ns = now_ns;
+}
+
+ROUTINE __u64 run_after(const struct run *run, __u64 ready_ns)
+{
+	if (!run || run->end_ns <= ready_ns)
+		return 0;
+	return run->end_ns - (run->start_ns > ready_ns ? run->start_ns : ready_ns);
+}
+
+/* The holder is the task with the longest run in the wait that ends now. */
+ROUTINE int note_holder(struct tasks_off_cpu *off_cpu, __u64 now_ns)
+{
+	const __u64 ready_ns = !off_cpu		? 0
+			       : off_cpu->state ? off_cpu->woken_ns
+						: off_cpu->head.start_ns;
+	const struct runs *runs = ready_ns && now_ns - ready_ns >= SHORTEST_HOLD_NS
+					  ? bpf_map_lookup_elem(&recent_runs, &(__u32){ 0 })
+					  : NULL;
+	__u64 longest_ns = 0, holder = 0;
+
+	if (!runs || !off_cpu)
+		return 0;
+	for (__u64 i = 0; i < KEPT_RUNS; i++) {
+		const __u64 ns = run_after(&runs->last[i], ready_ns);
+
+		if (ns > longest_ns) {
+			longest_ns = ns;
+			holder = i;
+		}
+	}
+	if (!longest_ns)
+		return 0;
+
+	const struct run *run = &runs->last[holder % KEPT_RUNS];
+
+	for (__u64 i = 0; i < KEPT_RUNS; i++)
+		off_cpu->held_ns +=
+			run_after(runs->last[i].pid == run->pid ? &runs->last[i] : NULL, ready_ns);
+	off_cpu->holder_tid = run->tid;
+	__builtin_memcpy(off_cpu->holder_name, run->name, TASKS_NAME_BYTES);
+	return 0;
+}

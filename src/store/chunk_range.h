@@ -1,0 +1,19 @@
+/* Finds some of a task's chunks. */
+#pragma once
+
+#include "store/reader.h"
+
+/* Chunks of one kind and class, in time order. */
+struct chunk_range {
+	const struct index_entry *first, *end;
+};
+
+struct chunk_range chunk_range_of(const struct task_chunks *chunks, enum chunk_kind kind,
+				  uint32_t class);
+/* Those that reach into a span of time. */
+struct chunk_range chunk_range_within(struct chunk_range range, uint64_t from_ns, uint64_t to_ns);
+/* The same, with the one before and the one after. */
+struct chunk_range chunk_range_around(struct chunk_range range, uint64_t from_ns, uint64_t to_ns);
+/* What a track needs to show a span of time. The caller frees the entries. */
+struct task_chunks task_chunks_around(const struct task_chunks *chunks, uint64_t from_ns,
+				      uint64_t to_ns);

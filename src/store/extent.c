@@ -1,0 +1,112 @@
+#include "store/extent.h"
+
+#include "base/duration.h"
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#define HOST_PREFIX "host."
+#define WINDOW_PREFIX "window."
+#define DROPPED_PREFIX "dropped."
+
+enum {
+	KEY_BYTES = 32
+};
+
+static const char *key_of(char key[KEY_BYTES], const char *prefix, size_t index)
+{
+	snprintf(key, KEY_BYTES, "%s%zu", prefix, index);
+	return key;
+}
+
+void extent_write_host(struct store_writer *writer, size_t index, const struct host *host)
+{
+	store_writer_property(writer, key_of((char[KEY_BYTES]){ 0 }, HOST_PREFIX, index),
+			      "%" PRIu32 " %" PRIu32 " %" PRId64 " %" PRIu64 " %s %s",
+			      host->first_function, host->first_schema, host->offset_ns,
+			      host->uncertainty_ns, host->alignment, host->name);
+}
+
+void extent_write_window(struct store_writer *writer, size_t index, const struct kept_span *window)
+{
+	store_writer_property(writer, key_of((char[KEY_BYTES]){ 0 }, WINDOW_PREFIX, index),
+			      "%" PRIu64 " %" PRIu64 " %s", window->from_ns, window->to_ns,
+			      window->reason);
+}
+
+void extent_write_dropped(struct store_writer *writer, uint32_t function, uint64_t time_ns)
+{
+	store_writer_property(writer, key_of((char[KEY_BYTES]){ 0 }, DROPPED_PREFIX, function),
+			      "%" PRIu64, time_ns);
+}
+
+static uint64_t take_number(const char **text)
+{
+	char *end;
+	const uint64_t number = strtoull(*text, &end, 10);
+
+	*text = end + (*end == ' ');
+	return number;
+}
+
+static void load_host(struct catalog *catalog, const char *text)
+{
+	struct host host;
+
+	host.first_function = (uint32_t)take_number(&text);
+	host.first_schema = (uint32_t)take_number(&text);
+	host.offset_ns = (int64_t)take_number(&text);
+	host.uncertainty_ns = take_number(&text);
+
+	const size_t length = strcspn(text, " ");
+
+	host.alignment = catalog_keep(catalog, string_format("%.*s", (int)length, text));
+	host.name = text + length + (text[length] != 0);
+	ARRAY_PUSH(catalog->hosts, host);
+}
+
+static void load_window(struct catalog *catalog, const char *text)
+{
+	const uint64_t from_ns = take_number(&text), to_ns = take_number(&text);
+
+	ARRAY_PUSH(catalog->windows, (struct kept_span){ from_ns, MAX(from_ns, to_ns), text });
+}
+
+void extent_load(struct catalog *catalog)
+{
+	ARRAY_EACH(property, catalog->properties) {
+		const uint64_t index = extent_owns(property->key)
+					       ? strtoull(strchr(property->key, '.') + 1, NULL, 10)
+					       : UINT64_MAX;
+
+		if (index == catalog->hosts.count && text_starts_with(property->key, HOST_PREFIX))
+			load_host(catalog, property->value);
+		else if (index == catalog->windows.count &&
+			 text_starts_with(property->key, WINDOW_PREFIX))
+			load_window(catalog, property->value);
+		else if (index < catalog->functions.count &&
+			 text_starts_with(property->key, DROPPED_PREFIX))
+			catalog->functions.items[index].dropped_ns =
+				strtoull(property->value, NULL, 10);
+	}
+}
+
+bool extent_owns(const char *key)
+{
+	return text_starts_with(key, HOST_PREFIX) || text_starts_with(key, WINDOW_PREFIX) ||
+	       text_starts_with(key, DROPPED_PREFIX);
+}
+
+void host_put_alignment(struct buffer *out, const struct host *host)
+{
+	if (strcmp(host->alignment, ALIGNED_AS_BASE) == 0) {
+		buffer_put_text(out, "whose clock is the timeline's");
+	} else if (strcmp(host->alignment, ALIGNED_BY_LINK) == 0) {
+		buffer_put_text(out, "aligned over the link to within ");
+		duration_put(out, host->uncertainty_ns);
+	} else {
+		buffer_put_text(out, "aligned by the wall clocks, so no better than those agree "
+				     "(about 1 ms under NTP on one network)");
+	}
+}

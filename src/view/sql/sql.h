@@ -1,0 +1,17 @@
+/* `weft sql`: queries on the tables of a recording. */
+#pragma once
+
+#include "base/error.h"
+#include "store/reading.h"
+
+enum sql_format {
+	SQL_TABLE,
+	SQL_TSV,
+	SQL_CSV,
+	SQL_JSON
+};
+
+/* Runs each statement, and writes the rows of those that have columns. */
+int sql_run(struct reading *reading, const char *statements, enum sql_format format,
+	    struct error *error);
+void sql_put_schema(struct buffer *out);

@@ -1,0 +1,28 @@
+/* All that `weft why` has to say about one call, and the two ways to write it. */
+#pragma once
+
+#include "view/why/explanation.h"
+#include "view/why/suspects.h"
+
+/* A function that the call ran more often than the median one did. */
+struct extra_calls {
+	const char *function;
+	uint64_t count, usual_count;
+};
+
+struct answer {
+	const struct labels *labels;
+	const struct suspect *suspect;
+	struct explanation *own, *usual; /* the second is of the median call; NULL if this is it */
+	ARRAY(struct extra_calls) extra;
+	ARRAY(char *) doubts;
+	uint64_t start_ns; /* of the recording */
+};
+
+/* The time that the median call gave to the same thing. */
+uint64_t answer_usual_ns(const struct answer *answer, const struct evidence *evidence);
+
+void answer_text(struct buffer *out, const struct answer *answer, bool is_brief);
+/* One sentence, from the longest part down its chain of wakers. */
+void answer_cause(struct buffer *out, const struct answer *answer);
+void answer_json(struct buffer *out, const struct answer *answer);

@@ -1,0 +1,117 @@
+/* An answer as a line of JSON. docs/why.md gives the keys. */
+#include "base/text.h"
+#include "view/trace_json.h"
+#include "view/why/answer.h"
+
+#include <inttypes.h>
+
+enum {
+	EVIDENCE_PER_PART = 8
+};
+
+static void put_text(struct buffer *out, const char *before, const char *text)
+{
+	if (!text)
+		return;
+	buffer_put_text(out, before);
+	text_json(out, text, strlen(text));
+}
+
+static void put_stack(struct buffer *out, const struct labels *labels, const char *key,
+		      const struct shown_stack *stack)
+{
+	buffer_printf(out, ",\"%s\":[", key);
+	for (uint32_t i = 0; i < stack->count; i++)
+		put_text(out, i ? "," : "", labels_function(labels, stack->functions[i])->text);
+	buffer_put_byte(out, ']');
+}
+
+static void put_parts(struct buffer *out, const struct explanation *explanation)
+{
+	buffer_printf(out,
+		      "\"ts\":%" PRIu64 ",\"dur\":%" PRIu64 ",\"parts\":", explanation->from_ns,
+		      explanation->to_ns - explanation->from_ns);
+	for (enum part part = 0; part < PART_COUNT; part++)
+		buffer_printf(out, "%c\"%s\":%" PRIu64, part ? ',' : '{', part_names[part],
+			      explanation->parts[part]);
+	buffer_put_byte(out, '}');
+}
+
+static void put_facts(struct buffer *out, const struct answer *answer,
+		      const struct evidence *evidence)
+{
+	buffer_printf(out, "{\"part\":\"%s\",\"dur\":%" PRIu64 ",\"waits\":%" PRIu64,
+		      part_names[evidence->part], evidence->ns, evidence->waits);
+	put_text(out, ",\"function\":", evidence->function);
+	put_text(out, ",\"syscall\":", evidence->syscall);
+	put_text(out, ",\"remark\":", evidence->remark);
+	put_text(out, ",\"file\":", evidence->file);
+	put_text(out, ",\"peer\":", evidence->peer);
+	put_text(out, ",\"device\":", evidence->device);
+	if (evidence->device)
+		buffer_printf(out, ",\"requests\":%" PRIu64 ",\"bytes\":%" PRIu64,
+			      evidence->requests, evidence->request_bytes);
+	if (evidence->stack.count)
+		put_stack(out, answer->labels, "stack", &evidence->stack);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): CHAIN_LIMIT bounds it. */
+static void put_evidence(struct buffer *out, const struct answer *answer,
+			 const struct explanation *explanation)
+{
+	size_t counts[PART_COUNT] = { 0 };
+
+	buffer_put_text(out, ",\"evidence\":[");
+	ARRAY_EACH(evidence, explanation->evidence) {
+		if (counts[evidence->part]++ >= EVIDENCE_PER_PART)
+			continue;
+		buffer_put_text(out, evidence == explanation->evidence.items ? "" : ",");
+		put_facts(out, answer, evidence);
+		if (explanation == answer->own && answer->usual)
+			buffer_printf(out, ",\"median_dur\":%" PRIu64,
+				      answer_usual_ns(answer, evidence));
+		if (evidence->task_name)
+			buffer_printf(out, ",\"%s\":{\"tid\":%" PRIu32,
+				      evidence->part == PART_RUNQUEUE ? "holder" : "waker",
+				      evidence->tid);
+		put_text(out, ",\"comm\":", evidence->task_name);
+		if (evidence->waker) {
+			put_text(out, ",\"syscall\":", evidence->waker->last_syscall);
+			put_stack(out, answer->labels, "stack", &evidence->waker->last_stack);
+			buffer_put_byte(out, ',');
+			put_parts(out, evidence->waker);
+			put_evidence(out, answer, evidence->waker);
+		}
+		buffer_put_text(out, evidence->task_name ? "}}" : "}");
+	}
+	buffer_put_byte(out, ']');
+}
+
+void answer_json(struct buffer *out, const struct answer *answer)
+{
+	struct buffer cause = { 0 };
+
+	answer_cause(&cause, answer);
+	put_text(out, "{\"name\":", answer->suspect->name->name);
+	trace_json_task(out, answer->labels->catalog, answer->own->task->tid);
+	put_text(out, ",\"host\":", catalog_host(answer->labels->catalog, answer->own->task->tid));
+	buffer_put_byte(out, ',');
+	put_parts(out, answer->own);
+	put_text(out, ",\"cause\":", buffer_string(&cause));
+	put_stack(out, answer->labels, "callers", &answer->own->callers);
+	put_evidence(out, answer, answer->own);
+	buffer_printf(out, ",\"calls\":%" PRIu64 ",\"median\":{", answer->suspect->count);
+	put_parts(out, answer->usual ? answer->usual : answer->own);
+	buffer_put_text(out, "},\"extra_calls\":[");
+	ARRAY_EACH(extra, answer->extra) {
+		put_text(out, extra == answer->extra.items ? "{\"function\":" : ",{\"function\":",
+			 extra->function);
+		buffer_printf(out, ",\"calls\":%" PRIu64 ",\"median_calls\":%" PRIu64 "}",
+			      extra->count, extra->usual_count);
+	}
+	buffer_put_text(out, "],\"uncertain\":[");
+	ARRAY_EACH(doubt, answer->doubts)
+		put_text(out, doubt == answer->doubts.items ? "" : ",", *doubt);
+	buffer_put_text(out, "]}\n");
+	buffer_free(&cause);
+}

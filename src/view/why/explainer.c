@@ -1,0 +1,146 @@
+/* What a recording lacks, and the chain from a wait to its waker. */
+#include "base/text.h"
+#include "store/event_walk.h"
+#include "view/why/explanation.h"
+
+enum {
+	FOLLOWED_WAITS = 2,
+	LEAST_FOLLOWED_PERCENT = 10
+};
+
+const char *const part_names[PART_COUNT] = { "cpu",  "runqueue", "disk", "network",
+					     "lock", "sleep",	 "other" };
+
+static void add_loss(void *context, const struct task *task, const struct event *event)
+{
+	struct explainer *explainer = context;
+
+	if (!event_is(event, &schema_loss))
+		return;
+
+	const struct value what = event->values[LOSS_WHAT];
+	const uint64_t count = event->values[LOSS_COUNT].number;
+	const bool is_of_thread = count && (value_is(what, "calls") || value_is(what, "spans"));
+
+	loss_totals_add(&explainer->reading->losses, event);
+	ARRAY_PUSH(
+		explainer->blind_spots,
+		(struct blind_spot){ event->time_ns,
+				     count ? event->time_ns + event->values[LOSS_SPREAD_NS].number
+					   : UINT64_MAX,
+				     loss_describe(event), count, is_of_thread ? task->tid : 0,
+				     value_is(what, "scheduling events") });
+}
+
+void explainer_init(struct explainer *explainer, struct reading *reading)
+{
+	const struct catalog *catalog = reading->labels.catalog;
+	uint64_t kept_ns = 0;
+
+	*explainer = (struct explainer){ reading, .schema_names = memory_zeroed(
+							  catalog->schemas.count, sizeof(char *)) };
+	for (size_t id = 0; id < catalog->schemas.count; id++) {
+		const char *name =
+			catalog->schemas.items[id].name ? catalog->schemas.items[id].name : "";
+
+		explainer->schema_names[id] = text_escaped(
+			name + (text_starts_with(name, "syscall:") ? strlen("syscall:") : 0));
+	}
+	event_walk(reading, 1U << EVENT_LOSS, add_loss, explainer);
+	ARRAY_EACH(window, catalog->windows) {
+		if (window->from_ns > kept_ns)
+			ARRAY_PUSH(explainer->blind_spots,
+				   (struct blind_spot){ kept_ns, window->from_ns,
+							.hides_waits = true });
+		kept_ns = MAX(kept_ns, window->to_ns);
+	}
+	if (kept_ns)
+		ARRAY_PUSH(explainer->blind_spots,
+			   (struct blind_spot){ kept_ns, UINT64_MAX, .hides_waits = true });
+}
+
+void explainer_free(struct explainer *explainer)
+{
+	for (size_t id = 0; id < explainer->reading->labels.catalog->schemas.count; id++)
+		free(explainer->schema_names[id]);
+	ARRAY_EACH(spot, explainer->blind_spots)
+		free(spot->text);
+	free(explainer->blind_spots.items);
+	free(explainer->schema_names);
+}
+
+bool explainer_has(const struct explainer *explainer, uint32_t tid, enum event_class class)
+{
+	const struct catalog *catalog = explainer->reading->labels.catalog;
+	const size_t host = tid / HOST_ID_STEP;
+	const size_t end = host + 1 < catalog->hosts.count
+				   ? catalog->hosts.items[host + 1].first_schema
+				   : SIZE_MAX;
+
+	for (size_t id = host < catalog->hosts.count ? catalog->hosts.items[host].first_schema : 0;
+	     id < MIN(end, catalog->schemas.count); id++)
+		if (catalog->schemas.items[id].class == class)
+			return true;
+	return false;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): `links` limits it. */
+static void follow(const struct explainer *explainer, struct explanation *explanation,
+		   unsigned links)
+{
+	const uint64_t least_ns =
+		(explanation->to_ns - explanation->from_ns) / 100 * LEAST_FOLLOWED_PERCENT;
+	size_t followed = 0;
+
+	ARRAY_EACH(wait, explanation->evidence) {
+		if ((wait->part != PART_LOCK && wait->part != PART_NETWORK) || !wait->task_name ||
+		    (followed && wait->ns < least_ns) || followed++ >= FOLLOWED_WAITS)
+			continue;
+
+		const struct task_chunks *chunks =
+			wait->tid ? store_reader_task(explainer->reading->reader, wait->tid) : NULL;
+
+		wait->waker = chunks && links
+				      ? explain(explainer, chunks, wait->from_ns, wait->to_ns, 0)
+				      : NULL;
+		/* A packet may be delivered by an interrupt, in whichever task was running. */
+		if (wait->waker && wait->part == PART_NETWORK && !wait->waker->ends_on_socket) {
+			explanation_destroy(wait->waker);
+			free(wait->task_name);
+			wait->waker = NULL;
+			wait->task_name = NULL;
+		}
+		if (wait->waker)
+			follow(explainer, wait->waker, links - 1);
+		explanation->doubts |= wait->waker			 ? wait->waker->doubts
+				       : !chunks && wait->ns >= least_ns ? DOUBT_UNTRACED_WAKER
+									 : 0;
+	}
+}
+
+void explanation_follow_wakers(const struct explainer *explainer, struct explanation *explanation)
+{
+	follow(explainer, explanation, CHAIN_LIMIT);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion) */
+void evidence_free(struct evidence *evidence)
+{
+	free(evidence->file);
+	free(evidence->peer);
+	free(evidence->device);
+	free(evidence->task_name);
+	explanation_destroy(evidence->waker);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion) */
+void explanation_destroy(struct explanation *explanation)
+{
+	if (!explanation)
+		return;
+	ARRAY_EACH(evidence, explanation->evidence)
+		evidence_free(evidence);
+	free(explanation->evidence.items);
+	free(explanation->calls);
+	free(explanation);
+}

@@ -16,6 +16,7 @@
 #include "capture/signals.h"
 #include "event/clock.h"
 #include "source/tasks.h"
+#include "store/extent.h"
 
 /* How much a killed recorder can lose, and how long the kernel's ring must last. */
 #define FLUSH_NS (200 * NS_PER_MS)
@@ -27,6 +28,8 @@ struct capture {
 	struct store_writer *writer;
 	struct sources sources;
 	struct capture_ending *ending;
+	struct flight *flight;			/* or NULL */
+	uint64_t file_from_ns, file_base_bytes; /* of a rotated file */
 	struct launch launch;
 	pid_t pid;
 	int pidfd;
@@ -40,6 +43,8 @@ static int start_sources(struct capture *capture, struct error *error)
 
 	signals_install();
 	capture->has_signals = true;
+	if (capture->flight)
+		signals_add_trigger(SIGUSR2);
 	proc_allow_all_descriptors();
 	if (options->realtime_priority &&
 	    sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK,
@@ -209,12 +214,54 @@ static bool is_over(struct capture *capture)
 	       !has_tracees();
 }
 
+static void write_end(struct capture *capture, uint64_t now_ns, bool is_last)
+{
+	store_writer_repeat_names(capture->writer, false);
+	store_writer_property(capture->writer, "end_ns", "%" PRIu64, now_ns);
+	if (capture->file_base_bytes || !is_last)
+		extent_write_window(capture->writer, 0,
+				    &(struct kept_span){ capture->file_from_ns, now_ns,
+							 "one file of --rotate" });
+}
+
+/* Each file starts with all the names, so a small size must not be spent on those alone. */
+static void rotate_if_full(struct capture *capture, uint64_t now_ns)
+{
+	const struct capture_options *options = capture->options;
+
+	if (!options->rotate_bytes ||
+	    store_writer_bytes(capture->writer) <
+		    MAX(options->rotate_bytes, 2 * capture->file_base_bytes))
+		return;
+	sources_flush(&capture->sources);
+	write_end(capture, now_ns, false);
+	store_writer_rotate(capture->writer, options->kept_files);
+	store_writer_repeat_names(capture->writer, true);
+	capture->file_from_ns = now_ns;
+	capture->file_base_bytes = store_writer_bytes(capture->writer);
+}
+
+static uint64_t flush_interval_ns(const struct capture *capture)
+{
+	if (capture->flight)
+		return MIN(FLUSH_NS, flight_flush_ns(capture->flight));
+	return capture->options->listener ? LISTENER_FLUSH_NS : FLUSH_NS;
+}
+
+static void heed_signal(struct capture *capture)
+{
+	if (capture->flight && signals_take_triggers(UINT64_C(1) << (SIGUSR2 - 1)))
+		flight_ask(capture->flight, "SIGUSR2", clock_now_ns());
+}
+
 static void flush(struct capture *capture, uint64_t now_ns, bool is_idle)
 {
 	const struct capture_listener *listener = capture->options->listener;
 
 	sources_flush(&capture->sources);
 	capture->has_had_enough |= listener && !listener->after_events(listener->context, is_idle);
+	if (capture->flight && !flight_after_flush(capture->flight, now_ns, is_idle))
+		capture->has_had_enough = true;
 	if (capture->ended_ns && now_ns > capture->ended_ns + NS_PER_S) {
 		notice("the program has ended, but processes that it started run on; press Ctrl-C "
 		       "to stop recording them");
@@ -233,8 +280,10 @@ static void drain_until_over(struct capture *capture)
 		while (reap(capture, WNOHANG))
 			continue;
 
-		const bool is_busy = sources_drain(&capture->sources);
+		heed_signal(capture);
+
 		const uint64_t now_ns = clock_now_ns();
+		const bool is_busy = sources_drain(&capture->sources);
 
 		if (!stop_ns && (signals_ask_to_stop() || capture->has_had_enough ||
 				 sources_are_finished(&capture->sources) ||
@@ -246,9 +295,9 @@ static void drain_until_over(struct capture *capture)
 			return;
 		if (now_ns >= flush_ns) {
 			flush(capture, now_ns, !is_busy);
-			flush_ns = now_ns +
-				   (capture->options->listener ? LISTENER_FLUSH_NS : FLUSH_NS);
+			flush_ns = now_ns + flush_interval_ns(capture);
 		}
+		rotate_if_full(capture, now_ns);
 		if (!is_busy && capture->sources.calls)
 			calls_wait(capture->sources.calls, signals, POLL_NS);
 		else if (!is_busy)
@@ -259,7 +308,7 @@ static void drain_until_over(struct capture *capture)
 static void stop_sources(struct capture *capture)
 {
 	sources_stop_kernel(&capture->sources);
-	store_writer_property(capture->writer, "end_ns", "%" PRIu64, clock_now_ns());
+	write_end(capture, clock_now_ns(), true);
 	if (capture->options->clock_name)
 		properties_write_offset(capture->writer, "clock.shown_end_offset_ns",
 					capture->options->shown_clock);
@@ -295,11 +344,22 @@ static int record(struct capture *capture, struct error *error)
 		return result;
 	if (listener)
 		capture->writer = listener->writer;
+	if (options->flight.window_ns)
+		capture->flight = flight_create(&options->flight, capture->writer);
+	store_writer_repeat_names(capture->writer, options->rotate_bytes != 0);
 	write_properties(capture);
-	result = options->program ? launch_program(capture, error) : attach_process(capture, error);
+	capture->file_from_ns = clock_now_ns();
+	if (options->rotate_bytes && !store_writer_can_rotate(capture->writer))
+		result = error_set(error, EINVAL,
+				   "--rotate needs an ordinary file, and %s is not one",
+				   options->path);
+	else
+		result = options->program ? launch_program(capture, error)
+					  : attach_process(capture, error);
 	if (result < 0) {
 		sources_stop_kernel(&capture->sources);
 		sources_stop_calls(&capture->sources);
+		flight_destroy(capture->flight);
 		store_writer_discard(listener ? NULL : capture->writer);
 		return result;
 	}
@@ -310,8 +370,12 @@ static int record(struct capture *capture, struct error *error)
 	store_writer_flush(capture->writer);
 	if (listener)
 		listener->after_all(listener->context);
+	heed_signal(capture);
+	if (capture->flight)
+		flight_finish(capture->flight);
 	while (options->program && !options->keeps_pid && !capture->has_ended)
 		reap(capture, 0);
+	flight_destroy(capture->flight);
 	if (!options->hides_losses)
 		loss_totals_warn(store_writer_losses(capture->writer));
 

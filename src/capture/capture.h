@@ -3,6 +3,7 @@
 
 #include <sys/resource.h>
 
+#include "capture/flight.h"
 #include "capture/sources.h"
 #include "source/calls/calls.h"
 
@@ -28,6 +29,9 @@ struct capture_options {
 	bool fixes_addresses, keeps_pid;
 	bool hides_losses; /* because a view is about to show them */
 	struct sources_options sources;
+	struct flight_options flight;
+	uint64_t rotate_bytes; /* or 0 */
+	uint32_t kept_files;
 	const struct capture_listener *listener; /* or NULL */
 };
 

@@ -78,7 +78,7 @@ void signals_add_trigger(int number)
 	sigaction(number, &(struct sigaction){ .sa_handler = on_trigger }, NULL);
 }
 
-uint64_t signals_take_triggers(void)
+uint64_t signals_take_triggers(uint64_t wanted)
 {
-	return __atomic_exchange_n(&triggers, 0, __ATOMIC_SEQ_CST);
+	return __atomic_fetch_and(&triggers, ~wanted, __ATOMIC_SEQ_CST) & wanted;
 }

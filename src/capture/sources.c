@@ -4,6 +4,7 @@
 #include "event/clock.h"
 #include "kernel/tracefs_journal.h"
 #include "source/calls/gauges.h"
+#include <signal.h>
 
 static void catch_up(void *context, uint64_t time_ns)
 {
@@ -85,7 +86,11 @@ int sources_start(struct sources *sources, const struct sources_options *options
 
 static void take_signals(const struct sources *sources, uint64_t now_ns)
 {
-	for (uint64_t signals = signals_take_triggers(); signals; signals &= signals - 1) {
+	const bool has_usr2 = sources->choice && sources->choice->signal_rules[SIGUSR2];
+
+	/* SIGUSR2 is otherwise the flight recorder's. */
+	for (uint64_t signals = signals_take_triggers(~((uint64_t)!has_usr2 << (SIGUSR2 - 1)));
+	     signals; signals &= signals - 1) {
 		catch_up((void *)sources, now_ns);
 		trace_switches_add(sources->choice->steps.switches,
 				   sources->choice->signal_rules[__builtin_ctzll(signals) + 1],

@@ -70,13 +70,16 @@ struct record_plan {
 	struct tracepoint_set tracepoints;
 	struct collect_config config;
 	struct buffer arguments, results; /* the specs, for info */
-	struct property properties[4];
+	struct property properties[5];
 	/* For the selectors of -E. */
 	struct selector_list selectors;
 	struct selection selection;
 	struct selector_plan *selected; /* or NULL */
 	struct trace_choice chosen;
 	struct trace_targets targets;
+	/* Those of --save-on, which are among the others too. */
+	struct selector_list saving_selectors;
+	struct selection save_on;
 };
 
 int record_plan_make(struct record_plan *plan, const struct arguments *arguments,

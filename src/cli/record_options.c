@@ -1,6 +1,7 @@
 /* Turns the options of record and live into what the capture needs. */
 #include <errno.h>
 #include <limits.h>
+#include <signal.h>
 #include <strings.h>
 
 #include "base/duration.h"
@@ -15,6 +16,9 @@
 enum {
 	DEFAULT_MAX_STACK = 1024,
 	HIGHEST_PRIORITY = 99,
+	DEFAULT_SAVES = 10,
+	DEFAULT_KEPT_FILES = 2,
+	MOST_KEPT_FILES = 1000,
 	KERNEL_DEPTH_LIMIT = 50
 };
 
@@ -105,6 +109,14 @@ static int take_repeated(struct record_plan *plan, const struct given_option *gi
 	if (given->id == OPTION_PATCH || given->id == OPTION_UNPATCH)
 		return choice_add_rule(&plan->choice, given->value, given->id == OPTION_PATCH,
 				       error);
+	if (given->id == OPTION_SAVE_ON) {
+		const int result = selector_list_add(&plan->saving_selectors, "--save-on",
+						     given->value, error);
+
+		return result < 0 ? result
+				  : selector_list_add(&plan->selectors, "--save-on", given->value,
+						      error);
+	}
 	if (given->id == OPTION_EVENT && !strstr(given->value, "@kernel") &&
 	    (selector_is_meant(given->value) || strpbrk(given->value, ",/") ||
 	     text_starts_with(given->value, "syscall:")))
@@ -306,6 +318,43 @@ static const char *find_conflict(const struct record_plan *plan, const struct ar
 	return NULL;
 }
 
+/* The flight recorder and rotation. */
+static int plan_retention(struct record_plan *plan, const struct arguments *arguments,
+			  struct error *error)
+{
+	struct capture_options *options = &plan->options;
+	const bool flies = arguments->last[OPTION_FLIGHT], rotates = arguments->last[OPTION_ROTATE];
+	uint64_t keep = DEFAULT_KEPT_FILES;
+	const char *conflict = NULL;
+	int result;
+
+	options->flight.most_saves = DEFAULT_SAVES;
+	if ((result = arguments_duration(arguments, OPTION_FLIGHT, NS_PER_S,
+					 &options->flight.window_ns, error)) < 0 ||
+	    (result = arguments_number(arguments, OPTION_MAX_SAVES, 1, INT_MAX,
+				       &options->flight.most_saves, error)) < 0 ||
+	    (result = arguments_size(arguments, OPTION_ROTATE, &options->rotate_bytes, error)) <
+		    0 ||
+	    (result = arguments_number(arguments, OPTION_KEEP, 1, MOST_KEPT_FILES, &keep, error)) <
+		    0)
+		return result;
+	options->kept_files = (uint32_t)keep;
+	plan->save_on = (struct selection){ &plan->saving_selectors, &plan->tracepoints.formats };
+	options->flight.save_on = arguments->last[OPTION_SAVE_ON] ? &plan->save_on : NULL;
+	if (!flies && (arguments->last[OPTION_SAVE_ON] || arguments->last[OPTION_MAX_SAVES]))
+		conflict = "--save-on and --max-saves need --flight, as in --flight 2s";
+	else if (!rotates && arguments->last[OPTION_KEEP])
+		conflict = "--keep needs --rotate, as in --rotate 100M";
+	else if (flies && rotates)
+		conflict = "give --flight or --rotate, not both";
+	else if (flies ? !options->flight.window_ns : rotates && !options->rotate_bytes)
+		conflict =
+			flies ? "--flight needs a time above 0" : "--rotate needs a size above 0";
+	else if (flies && plan->choice.signal_rules[SIGUSR2])
+		conflict = "--flight saves at SIGUSR2, so give --signal another signal";
+	return conflict ? error_set(error, EINVAL, "%s", conflict) : 0;
+}
+
 int record_plan_make(struct record_plan *plan, const struct arguments *arguments,
 		     struct error *error)
 {
@@ -331,7 +380,8 @@ int record_plan_make(struct record_plan *plan, const struct arguments *arguments
 	    (result = arguments_choice(arguments, OPTION_CLOCK, clock_names, &clock, error)) < 0 ||
 	    (result = make_choice(plan, arguments, error)) < 0 ||
 	    (result = make_sources(plan, arguments, error)) < 0 ||
-	    (result = add_selected(plan, arguments, error)) < 0)
+	    (result = add_selected(plan, arguments, error)) < 0 ||
+	    (result = plan_retention(plan, arguments, error)) < 0)
 		return result;
 	options->pid = (pid_t)pid;
 	options->realtime_priority = (int)priority;
@@ -361,4 +411,6 @@ void record_plan_free(struct record_plan *plan)
 	selection_free(&plan->selection);
 	trace_choice_free(&plan->chosen);
 	selector_list_free(&plan->selectors);
+	selection_free(&plan->save_on);
+	selector_list_free(&plan->saving_selectors);
 }

@@ -238,7 +238,7 @@ static void enqueue(void *context, const struct event *event, uint64_t time_ns)
 	feed->latest_ns = MAX(feed->latest_ns, time_ns);
 }
 
-static void hear_event(void *context, const struct event *event)
+void feed_hear_event(void *context, const struct event *event)
 {
 	struct feed *feed = context;
 	const uint32_t class = event->schema->class;
@@ -250,13 +250,15 @@ static void hear_event(void *context, const struct event *event)
 			event->time_ns + (event->schema->is_span ? event->duration_ns : 0));
 }
 
-static void hear_calls(void *context, const struct chunk_header *header,
-		       const struct buffer *payload, const struct buffer *noise)
+void feed_hear_calls(void *context, const struct chunk_header *header, const struct buffer *payload,
+		     const struct buffer *noise)
 {
 	struct feed *feed = context;
 	struct call_decoder *decoder = map_get(&feed->decoders, header->tid);
 	struct step steps[DECODED_STEPS];
 
+	if (header->class != CALLS_OF_PROGRAM)
+		return;
 	if (!decoder)
 		map_put(&feed->decoders, header->tid,
 			decoder = memory_copy(&(struct call_decoder){ .catalog = feed->catalog,
@@ -274,17 +276,30 @@ static void hear_calls(void *context, const struct chunk_header *header,
 	buffer_free(&decoder->payload);
 }
 
-struct store_writer *feed_listen(struct feed *feed)
+void feed_overhear(struct feed *feed, struct store_writer *writer)
 {
-	struct store_writer *writer = store_writer_listen(hear_event, feed);
-
-	store_writer_listen_to_calls(writer, hear_calls);
 	feed->is_live = true;
 	feed->world.catalog = feed->catalog = store_writer_catalog(writer);
 	feed->calls =
 		call_events_create(feed->options.selection->list, feed->catalog, enqueue, feed);
 	feed->round_ns = feed->released_ns = clock_now_ns();
+}
+
+struct store_writer *feed_listen(struct feed *feed)
+{
+	struct store_writer *writer = store_writer_listen(feed_hear_event, feed);
+
+	store_writer_listen_to_calls(writer, feed_hear_calls);
+	feed_overhear(feed, writer);
 	return writer;
+}
+
+static void free_decoder(void *decoder)
+{
+	if (!decoder)
+		return;
+	call_decoder_free(decoder);
+	free(decoder);
 }
 
 static void dequeue(void *context, uint64_t time_ns, uint32_t cpu, struct cursor record)
@@ -295,6 +310,8 @@ static void dequeue(void *context, uint64_t time_ns, uint32_t cpu, struct cursor
 	event_unpack(&event, record.at);
 	if (!((struct feed *)context)->is_full)
 		dispatch(context, &event, time_ns);
+	if (event.schema == &schema_task_exit)
+		free_decoder(map_remove(&((struct feed *)context)->decoders, event.tid));
 }
 
 /* Sources that are idle have given all that happened before their round began. */
@@ -314,12 +331,6 @@ uint64_t feed_release_all(struct feed *feed)
 {
 	reorder_release(&feed->queue, UINT64_MAX, dequeue, feed);
 	return feed->round_ns;
-}
-
-static void free_decoder(void *decoder)
-{
-	call_decoder_free(decoder);
-	free(decoder);
 }
 
 void feed_destroy(struct feed *feed)

@@ -37,6 +37,11 @@ uint64_t feed_read(struct feed *feed, struct reading *reading);
 
 /* The sources write to this. The caller finishes it, once all is released. */
 struct store_writer *feed_listen(struct feed *feed);
+/* Or the caller has a writer, and passes on what that hears. */
+void feed_overhear(struct feed *feed, struct store_writer *writer);
+void feed_hear_event(void *context, const struct event *event);
+void feed_hear_calls(void *context, const struct chunk_header *header, const struct buffer *payload,
+		     const struct buffer *noise);
 /* Call it after each round of reading. Returns the time up to which events were given; or 0 for a
  * reader that has had enough. */
 uint64_t feed_release(struct feed *feed, bool is_idle);

@@ -12,11 +12,13 @@
 #include "base/text.h"
 #include "store/event_codec.h"
 #include "store/names.h"
+#include "store/output.h"
 
 enum {
 	EVENTS_CHUNK_BYTES = 64 * 1024,
 	NAMES_CHUNK_BYTES = 1024 * 1024,
 	INDEX_CHUNK_ENTRIES = 32 * 1024,
+	LASTING_LOSSES_BYTES = 256 * 1024,
 };
 
 /* The buffered events of one task and class. */
@@ -27,10 +29,8 @@ struct lane {
 };
 
 struct store_writer {
-	char *path;
-	int fd, failure;
-	bool is_ours, replaced_old;
-	uint64_t offset, event_count;
+	struct store_output output; /* with no path, if there is only a listener */
+	uint64_t event_count;
 	ZSTD_CCtx *compressor, *noise_compressor;
 	struct buffer names, stored;
 	uint32_t module_count, function_count, serial;
@@ -39,20 +39,16 @@ struct store_writer {
 	event_listener *listener;
 	chunk_listener *chunk_listener;
 	void *context;
+	chunk_holder *holder;
 	struct loss_totals losses;
-	ARRAY(struct index_entry) index;
+	/* What each rotated file starts with: sealed chunks of names, and packed losses. */
+	struct buffer lasting_names, lasting_losses;
+	bool repeats_names;
 };
 
 static const char *keep_text(struct store_writer *writer, const char *text)
 {
 	return catalog_keep(&writer->told, string_copy(text ? text : ""));
-}
-
-static void append(struct store_writer *writer, const void *data, size_t size)
-{
-	if (!writer->failure)
-		writer->failure = file_write_all(writer->fd, data, size);
-	writer->offset += size;
 }
 
 static void compress_part(struct store_writer *writer, ZSTD_CCtx *compressor,
@@ -67,8 +63,8 @@ static void compress_part(struct store_writer *writer, ZSTD_CCtx *compressor,
 
 	if (!ZSTD_isError(size))
 		writer->stored.size += size;
-	else if (!writer->failure)
-		writer->failure = -ENOMEM;
+	else if (!writer->output.failure)
+		writer->output.failure = -ENOMEM;
 }
 
 static void write_chunk(struct store_writer *writer, struct chunk_header header,
@@ -76,7 +72,7 @@ static void write_chunk(struct store_writer *writer, struct chunk_header header,
 {
 	if (writer->chunk_listener && header.kind == CHUNK_CALLS)
 		writer->chunk_listener(writer->context, &header, payload, noise);
-	if (writer->listener)
+	if (!writer->output.path)
 		return;
 	writer->stored.size = 0;
 	buffer_put(&writer->stored, &header, sizeof(header));
@@ -88,9 +84,10 @@ static void write_chunk(struct store_writer *writer, struct chunk_header header,
 		chunk_hash_payload(writer->stored.data + sizeof(header), header.stored_bytes);
 	chunk_header_seal(&header);
 	memcpy(writer->stored.data, &header, sizeof(header));
-	if (header.kind != CHUNK_INDEX && header.kind != CHUNK_END)
-		ARRAY_PUSH(writer->index, chunk_index_entry(&header, writer->offset));
-	append(writer, writer->stored.data, writer->stored.size);
+	if (writer->repeats_names && header.kind == CHUNK_NAMES)
+		buffer_put(&writer->lasting_names, writer->stored.data, writer->stored.size);
+	if (!writer->holder || !writer->holder(writer->context, &header, &writer->stored))
+		store_output_put(&writer->output, writer->stored.data);
 }
 
 static void flush_names(struct store_writer *writer)
@@ -115,42 +112,6 @@ void store_writer_chunk(struct store_writer *writer, struct chunk_header header,
 	write_chunk(writer, header, payload, noise);
 }
 
-static int rename_with_old(const char *path, bool to_old)
-{
-	char *old = string_format("%s.old", path);
-	const int result = rename(to_old ? path : old, to_old ? old : path) < 0 ? -errno : 0;
-
-	free(old);
-	return result;
-}
-
-static bool names_descriptor(const char *path)
-{
-	return text_starts_with(path, "/proc/") || text_starts_with(path, "/dev/fd/") ||
-	       text_starts_with(path, "/dev/std");
-}
-
-static int open_output(struct store_writer *writer)
-{
-	struct stat target;
-
-	if (strcmp(writer->path, "-") == 0)
-		return writer->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
-	/* A device, a pipe, or a name for a descriptor that is already open. */
-	if (stat(writer->path, &target) == 0 &&
-	    (!S_ISREG(target.st_mode) || names_descriptor(writer->path)))
-		return writer->fd = open(writer->path, O_WRONLY | O_TRUNC | O_CLOEXEC);
-
-	const int moved = rename_with_old(writer->path, true);
-
-	if (moved < 0 && moved != -ENOENT)
-		return -1;
-	writer->replaced_old = moved == 0;
-	writer->fd = open(writer->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	writer->is_ours = writer->fd >= 0;
-	return writer->fd;
-}
-
 static void free_lane(void *pointer)
 {
 	struct lane *lane = pointer;
@@ -169,8 +130,9 @@ static void destroy(struct store_writer *writer)
 	map_free(&writer->lanes, free_lane);
 	catalog_free(&writer->told);
 	loss_totals_free(&writer->losses);
-	free(writer->index.items);
-	free(writer->path);
+	buffer_free(&writer->lasting_names);
+	buffer_free(&writer->lasting_losses);
+	store_output_free(&writer->output);
 	free(writer);
 }
 
@@ -178,11 +140,7 @@ void store_writer_discard(struct store_writer *writer)
 {
 	if (!writer)
 		return;
-	file_close(writer->fd);
-	if (writer->is_ours)
-		unlink(writer->path);
-	if (writer->replaced_old)
-		rename_with_old(writer->path, false);
+	store_output_discard(&writer->output);
 	destroy(writer);
 }
 
@@ -205,19 +163,14 @@ static bool create_compressors(struct store_writer *writer)
 int store_writer_create(const char *path, struct store_writer **out, struct error *error)
 {
 	struct store_writer *writer = memory_zeroed(1, sizeof(*writer));
-	struct file_header header = { .version = FORMAT_VERSION, .header_bytes = sizeof(header) };
 
-	memcpy(header.magic, FILE_MAGIC, sizeof(header.magic));
 	catalog_init(&writer->told);
-	writer->path = string_copy(path);
-	writer->fd = -1;
+	store_output_open(&writer->output, path);
 	if (!create_compressors(writer))
-		writer->failure = -ENOMEM;
-	else if (open_output(writer) < 0)
-		writer->failure = -errno;
-	append(writer, &header, sizeof(header));
-	if (writer->failure) {
-		const int result = error_system(error, -writer->failure, "cannot write %s", path);
+		writer->output.failure = -ENOMEM;
+	if (writer->output.failure) {
+		const int result =
+			error_system(error, -writer->output.failure, "cannot write %s", path);
 
 		store_writer_discard(writer);
 		return result;
@@ -230,7 +183,8 @@ struct store_writer *store_writer_listen(event_listener *listener, void *context
 {
 	struct store_writer *writer = memory_zeroed(1, sizeof(*writer));
 
-	*writer = (struct store_writer){ .fd = -1, .listener = listener, .context = context };
+	*writer =
+		(struct store_writer){ .output.fd = -1, .listener = listener, .context = context };
 	catalog_init(&writer->told);
 	return writer;
 }
@@ -238,6 +192,19 @@ struct store_writer *store_writer_listen(event_listener *listener, void *context
 void store_writer_listen_to_calls(struct store_writer *writer, chunk_listener *listener)
 {
 	writer->chunk_listener = listener;
+}
+
+void store_writer_overhear(struct store_writer *writer, event_listener *listener,
+			   chunk_holder *holder, void *context)
+{
+	writer->listener = listener;
+	writer->holder = holder;
+	writer->context = context;
+}
+
+void store_writer_put_held(struct store_writer *writer, const void *chunk)
+{
+	store_output_put(&writer->output, chunk);
 }
 
 void store_writer_spare_time(struct store_writer *writer)
@@ -251,22 +218,16 @@ struct catalog *store_writer_catalog(struct store_writer *writer)
 	return &writer->told;
 }
 
-int store_writer_finish(struct store_writer *writer, struct error *error)
+static void close_output(struct store_writer *writer)
 {
-	int result = 0;
-
-	if (writer->listener) {
-		destroy(writer);
-		return 0;
-	}
-
 	store_writer_flush(writer);
 
-	const uint64_t index_offset = writer->offset;
+	const uint64_t index_offset = writer->output.offset;
 
-	for (size_t done = 0; done < writer->index.count; done += INDEX_CHUNK_ENTRIES) {
-		const size_t count = MIN(writer->index.count - done, INDEX_CHUNK_ENTRIES);
-		const struct buffer entries = { .data = (uint8_t *)(writer->index.items + done),
+	for (size_t done = 0; done < writer->output.index.count; done += INDEX_CHUNK_ENTRIES) {
+		const size_t count = MIN(writer->output.index.count - done, INDEX_CHUNK_ENTRIES);
+		const struct buffer entries = { .data = (uint8_t *)(writer->output.index.items +
+								    done),
 						.size = count * sizeof(struct index_entry) };
 
 		write_chunk(writer,
@@ -275,18 +236,36 @@ int store_writer_finish(struct store_writer *writer, struct error *error)
 	}
 	write_chunk(writer, (struct chunk_header){ .kind = CHUNK_END, .first_ns = index_offset },
 		    NULL, NULL);
-	if (close(writer->fd) < 0 && !writer->failure)
-		writer->failure = -errno;
-	if (writer->failure)
-		result = error_system(error, -writer->failure, "cannot write all of %s",
-				      writer->path);
+	store_output_close(&writer->output);
+}
+
+int store_writer_finish(struct store_writer *writer, struct error *error)
+{
+	int result = 0;
+
+	if (writer->output.path)
+		close_output(writer);
+	if (writer->output.failure)
+		result = error_system(error, -writer->output.failure, "cannot write all of %s",
+				      writer->output.path);
 	destroy(writer);
 	return result;
 }
 
+bool store_writer_can_rotate(const struct store_writer *writer)
+{
+	return writer->output.is_ours;
+}
+
+void store_writer_repeat_names(struct store_writer *writer, bool repeats)
+{
+	flush_names(writer);
+	writer->repeats_names = repeats;
+}
+
 bool store_writer_failed(const struct store_writer *writer)
 {
-	return writer->failure != 0;
+	return writer->output.failure != 0;
 }
 
 void store_writer_property(struct store_writer *writer, const char *key, const char *format, ...)
@@ -300,7 +279,7 @@ void store_writer_property(struct store_writer *writer, const char *key, const c
 			ARRAY_PUSH(writer->told.properties,
 				   (struct property){ keep_text(writer, key),
 						      keep_text(writer, value) });
-		else
+		if (writer->output.path)
 			names_put_property(names_of(writer), &(struct property){ key, value });
 		free(value);
 	}
@@ -314,7 +293,7 @@ uint32_t store_writer_module(struct store_writer *writer, const struct module *m
 		ARRAY_PUSH(writer->told.modules,
 			   (struct module){ keep_text(writer, module->path),
 					    keep_text(writer, module->build_id) });
-	else
+	if (writer->output.path)
 		names_put_module(names_of(writer), writer->module_count, module);
 	return writer->module_count;
 }
@@ -327,7 +306,7 @@ uint32_t store_writer_function(struct store_writer *writer, const struct functio
 			   (struct function){ keep_text(writer, function->name), function->address,
 					      function->module, function->flags, function->size, "",
 					      "" });
-	else
+	if (writer->output.path)
 		names_put_function(names_of(writer), writer->function_count, function);
 	return writer->function_count;
 }
@@ -346,7 +325,7 @@ void store_writer_task(struct store_writer *writer, const struct task *task)
 	told->parent_pid = parent_pid;
 	if (renamed)
 		told->name = catalog_keep(&writer->told, string_copy(task->name));
-	if (!writer->listener)
+	if (writer->output.path)
 		names_put_task(names_of(writer), told);
 }
 
@@ -420,10 +399,40 @@ void store_writer_event(struct store_writer *writer, const struct event *event)
 	writer->event_count++;
 	if (writer->listener)
 		writer->listener(writer->context, event);
-	else
+	if (writer->output.path)
 		append_event(writer, event);
-	if (event->schema->class == EVENT_LOSS)
-		loss_totals_add(&writer->losses, event);
+	if (event->schema->class != EVENT_LOSS)
+		return;
+	loss_totals_add(&writer->losses, event);
+	/* One that cannot be counted, such as an untraced process, may still go on. */
+	if (writer->repeats_names && !event->values[LOSS_COUNT].number &&
+	    writer->lasting_losses.size < LASTING_LOSSES_BYTES) {
+		struct buffer packed = { 0 };
+
+		event_pack(&packed, event);
+		buffer_put_sized(&writer->lasting_losses, packed.data, packed.size);
+		buffer_free(&packed);
+	}
+}
+
+void store_writer_rotate(struct store_writer *writer, uint32_t keep)
+{
+	const struct buffer *names = &writer->lasting_names;
+	struct cursor losses = { writer->lasting_losses.data,
+				 writer->lasting_losses.data + writer->lasting_losses.size };
+	struct chunk_header header;
+	struct event loss;
+
+	close_output(writer);
+	store_output_rotate(&writer->output, keep);
+	for (size_t at = 0; at < names->size; at += sizeof(header) + header.stored_bytes) {
+		memcpy(&header, names->data + at, sizeof(header));
+		store_output_put(&writer->output, names->data + at);
+	}
+	while (cursor_left(&losses)) {
+		event_unpack(&loss, cursor_sized(&losses).at);
+		append_event(writer, &loss);
+	}
 }
 
 void store_writer_flush(struct store_writer *writer)
@@ -453,5 +462,5 @@ uint64_t store_writer_event_count(const struct store_writer *writer)
 
 uint64_t store_writer_bytes(const struct store_writer *writer)
 {
-	return writer->offset;
+	return writer->output.offset;
 }

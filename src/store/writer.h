@@ -22,6 +22,20 @@ struct store_writer *store_writer_listen(event_listener *listener, void *context
 typedef void chunk_listener(void *context, const struct chunk_header *header,
 			    const struct buffer *payload, const struct buffer *noise);
 void store_writer_listen_to_calls(struct store_writer *writer, chunk_listener *listener);
+/*
+ * Has a writer with a file pass its events on too. The holder is offered each sealed chunk, and
+ * returns whether it took a copy, which it may put in the file later.
+ */
+typedef bool chunk_holder(void *context, const struct chunk_header *header,
+			  const struct buffer *chunk);
+void store_writer_overhear(struct store_writer *writer, event_listener *listener,
+			   chunk_holder *holder, void *context);
+void store_writer_put_held(struct store_writer *writer, const void *chunk);
+/* Whether the names and properties from now on are written again in each later file. */
+void store_writer_repeat_names(struct store_writer *writer, bool repeats);
+bool store_writer_can_rotate(const struct store_writer *writer);
+/* Finishes the file and starts another, as store_output_rotate() tells. */
+void store_writer_rotate(struct store_writer *writer, uint32_t keep);
 /* For a file that is read once and removed: it is larger, and faster at both ends. */
 void store_writer_spare_time(struct store_writer *writer);
 /* The tasks told so far; with a listener, also the properties, modules and functions. */

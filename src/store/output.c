@@ -1,0 +1,129 @@
+#include "store/output.h"
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static void append(struct store_output *output, const void *data, size_t size)
+{
+	if (!output->failure)
+		output->failure = file_write_all(output->fd, data, size);
+	output->offset += size;
+}
+
+static int rename_with_old(const char *path, bool to_old)
+{
+	char *old = string_format("%s.old", path);
+	const int result = rename(to_old ? path : old, to_old ? old : path) < 0 ? -errno : 0;
+
+	free(old);
+	return result;
+}
+
+static bool names_descriptor(const char *path)
+{
+	return text_starts_with(path, "/proc/") || text_starts_with(path, "/dev/fd/") ||
+	       text_starts_with(path, "/dev/std");
+}
+
+static int open_path(struct store_output *output)
+{
+	struct stat target;
+
+	if (strcmp(output->path, "-") == 0)
+		return fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
+	/* A device, a pipe, or a name for a descriptor that is already open. */
+	if (stat(output->path, &target) == 0 &&
+	    (!S_ISREG(target.st_mode) || names_descriptor(output->path)))
+		return open(output->path, O_WRONLY | O_TRUNC | O_CLOEXEC);
+
+	const int moved = rename_with_old(output->path, true);
+
+	if (moved < 0 && moved != -ENOENT)
+		return -1;
+	output->replaced_old = moved == 0;
+
+	const int fd = open(output->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+	output->is_ours = fd >= 0;
+	return fd;
+}
+
+static void begin(struct store_output *output)
+{
+	struct file_header header = { .version = FORMAT_VERSION, .header_bytes = sizeof(header) };
+
+	memcpy(header.magic, FILE_MAGIC, sizeof(header.magic));
+	output->offset = output->index.count = 0;
+	output->fd = open_path(output);
+	if (output->fd < 0)
+		output->failure = -errno;
+	append(output, &header, sizeof(header));
+}
+
+void store_output_open(struct store_output *output, const char *path)
+{
+	*output = (struct store_output){ .path = string_copy(path) };
+	begin(output);
+}
+
+void store_output_put(struct store_output *output, const void *chunk)
+{
+	struct chunk_header header;
+
+	memcpy(&header, chunk, sizeof(header));
+	if (header.kind != CHUNK_INDEX && header.kind != CHUNK_END)
+		ARRAY_PUSH(output->index, chunk_index_entry(&header, output->offset));
+	append(output, chunk, sizeof(header) + header.stored_bytes);
+}
+
+void store_output_close(struct store_output *output)
+{
+	if (output->fd >= 0 && close(output->fd) < 0 && !output->failure)
+		output->failure = -errno;
+	output->fd = -1;
+}
+
+static char *numbered(const char *path, uint32_t number)
+{
+	return number ? string_format("%s.%" PRIu32, path, number) : string_copy(path);
+}
+
+void store_output_rotate(struct store_output *output, uint32_t keep)
+{
+	for (uint32_t number = keep; number-- && !output->failure;) {
+		char *from = numbered(output->path, number),
+		     *to = numbered(output->path, number + 1);
+
+		if ((number + 1 == keep ? unlink(from) : rename(from, to)) < 0 && errno != ENOENT)
+			output->failure = -errno;
+		free(from);
+		free(to);
+	}
+	if (!output->failure)
+		begin(output);
+}
+
+void store_output_discard(struct store_output *output)
+{
+	store_output_close(output);
+	if (output->is_ours)
+		unlink(output->path);
+	if (output->replaced_old)
+		rename_with_old(output->path, false);
+}
+
+void store_output_free(struct store_output *output)
+{
+	free(output->index.items);
+	free(output->path);
+}

@@ -375,6 +375,8 @@ static int record(struct capture *capture, struct error *error)
 		flight_finish(capture->flight);
 	while (options->program && !options->keeps_pid && !capture->has_ended)
 		reap(capture, 0);
+	if (capture->flight || options->rotate_bytes)
+		store_writer_tell_counts(capture->writer);
 	flight_destroy(capture->flight);
 	if (!options->hides_losses)
 		loss_totals_warn(store_writer_losses(capture->writer));

@@ -1,9 +1,10 @@
 #include "capture/flight.h"
 
-#include "base/clock.h"
+#include "base/duration.h"
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "event/clock.h"
 #include "store/backlog.h"
 #include "store/extent.h"
 #include "store/feed.h"

@@ -70,7 +70,7 @@ struct record_plan {
 	struct tracepoint_set tracepoints;
 	struct collect_config config;
 	struct buffer arguments, results; /* the specs, for info */
-	struct property properties[5];
+	struct property properties[4];
 	/* For the selectors of -E. */
 	struct selector_list selectors;
 	struct selection selection;

@@ -19,6 +19,7 @@ enum {
 	DEFAULT_SAVES = 10,
 	DEFAULT_KEPT_FILES = 2,
 	MOST_KEPT_FILES = 1000,
+	MOST_OVERHEAD_PERCENT = 10000,
 	KERNEL_DEPTH_LIMIT = 50
 };
 
@@ -318,6 +319,27 @@ static const char *find_conflict(const struct record_plan *plan, const struct ar
 	return NULL;
 }
 
+static int plan_overhead(struct record_plan *plan, const struct arguments *arguments,
+			 struct error *error)
+{
+	const char *text = arguments->last[OPTION_OVERHEAD];
+	char *end;
+
+	if (!text)
+		return 0;
+
+	const double percent = strtod(text, &end);
+
+	end += strspn(end, " ");
+	if (!(percent > 0 && percent <= MOST_OVERHEAD_PERCENT) ||
+	    strcmp(end + (*end == '%'), "") != 0)
+		return error_set(error, EINVAL,
+				 "--overhead takes a percentage above 0, such as 5%%, not \"%s\"",
+				 text);
+	plan->options.sources.calls.overhead = percent / 100;
+	return 0;
+}
+
 /* The flight recorder and rotation. */
 static int plan_retention(struct record_plan *plan, const struct arguments *arguments,
 			  struct error *error)
@@ -381,7 +403,8 @@ int record_plan_make(struct record_plan *plan, const struct arguments *arguments
 	    (result = make_choice(plan, arguments, error)) < 0 ||
 	    (result = make_sources(plan, arguments, error)) < 0 ||
 	    (result = add_selected(plan, arguments, error)) < 0 ||
-	    (result = plan_retention(plan, arguments, error)) < 0)
+	    (result = plan_retention(plan, arguments, error)) < 0 ||
+	    (result = plan_overhead(plan, arguments, error)) < 0)
 		return result;
 	options->pid = (pid_t)pid;
 	options->realtime_priority = (int)priority;

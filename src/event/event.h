@@ -200,3 +200,10 @@ static inline bool event_ends_async(const struct event *event)
 {
 	return event_is(event, &schema_async_end) && event->schema->field_count == 1;
 }
+
+/* Whether the kernel writes a record for each. */
+static inline bool event_class_is_kernels(uint32_t class)
+{
+	return class == EVENT_SYSCALL || class == EVENT_SCHED || class == EVENT_TRACEPOINT ||
+	       class == EVENT_FAULT || class == EVENT_REQUEST;
+}

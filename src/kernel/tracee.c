@@ -7,6 +7,7 @@
 #include "kernel/tracee.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
@@ -107,6 +108,10 @@ static int64_t run_syscall(void *context, uint64_t number, const uint64_t args[6
 	return result < 0 ? result : (int64_t)registers.rax;
 }
 
+enum {
+	QUICK_ROUNDS = 200
+};
+
 static void begin(struct tracee *tracee, pid_t pid)
 {
 	*tracee = (struct tracee){
@@ -202,7 +207,31 @@ static int seize(pid_t pid, pid_t tid, struct error *error)
 			 tracee_remedy());
 }
 
+static void serve_until_stopped(pid_t tid, void (*serve)(void *context), void *context)
+{
+	for (int round = 0; serve; round++) {
+		siginfo_t info = { 0 };
+
+		if (waitid(P_PID, (id_t)tid, &info,
+			   WEXITED | WSTOPPED | __WALL | WNOWAIT | WNOHANG) < 0 ||
+		    info.si_pid)
+			return;
+		if (round < QUICK_ROUNDS) {
+			sched_yield();
+		} else {
+			serve(context);
+			usleep(100);
+		}
+	}
+}
+
 int tracee_hold(struct tracee *tracee, pid_t pid, struct error *error)
+{
+	return tracee_hold_serving(tracee, pid, NULL, NULL, error);
+}
+
+int tracee_hold_serving(struct tracee *tracee, pid_t pid, void (*serve)(void *context),
+			void *context, struct error *error)
 {
 	struct pid_list tried = { 0 }, listed = { 0 }, seized = { 0 };
 	int result = 0;
@@ -225,9 +254,11 @@ int tracee_hold(struct tracee *tracee, pid_t pid, struct error *error)
 			else if (status != -ESRCH)
 				result = status;
 		}
-		ARRAY_EACH(tid, seized.pids)
+		ARRAY_EACH(tid, seized.pids) {
+			serve_until_stopped(*tid, serve, context);
 			if (wait_for_interrupt(*tid) == 0)
 				add_thread(tracee, *tid);
+		}
 	}
 	free(tried.pids.items);
 	free(listed.pids.items);

@@ -30,6 +30,9 @@ bool tracee_saw_exec(pid_t tid, int status);
 /* These fill in the tracee, which must not move. Release it even if they fail. */
 int tracee_hold_after_exec(struct tracee *tracee, pid_t pid);
 int tracee_hold(struct tracee *tracee, pid_t pid, struct error *error);
+/* The same, and it calls `serve` for as long as a thread is slow to stop. */
+int tracee_hold_serving(struct tracee *tracee, pid_t pid, void (*serve)(void *context),
+			void *context, struct error *error);
 
 /* Makes a held thread go on from another address. */
 void tracee_move(struct held_thread *thread, uint64_t address);

@@ -1,7 +1,7 @@
 /* The file of a recording that is being written, and the index of its chunks. */
 #pragma once
 
-#include "base/array.h"
+#include "base/memory.h"
 #include "store/format.h"
 
 struct store_output {

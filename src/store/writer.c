@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -10,6 +11,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "event/packed.h"
 #include "store/event_codec.h"
 #include "store/names.h"
 #include "store/output.h"
@@ -30,7 +32,7 @@ struct lane {
 
 struct store_writer {
 	struct store_output output; /* with no path, if there is only a listener */
-	uint64_t event_count;
+	uint64_t event_count, kernel_count, sample_count;
 	ZSTD_CCtx *compressor, *noise_compressor;
 	struct buffer names, stored;
 	uint32_t module_count, function_count, serial;
@@ -397,6 +399,8 @@ static void append_event(struct store_writer *writer, const struct event *event)
 void store_writer_event(struct store_writer *writer, const struct event *event)
 {
 	writer->event_count++;
+	writer->kernel_count += event_class_is_kernels(event->schema->class);
+	writer->sample_count += event->schema->class == EVENT_SAMPLE;
 	if (writer->listener)
 		writer->listener(writer->context, event);
 	if (writer->output.path)
@@ -443,6 +447,12 @@ void store_writer_flush(struct store_writer *writer)
 	for (size_t at = 0; (lane = map_next(&writer->lanes, &at));)
 		flush_lane(writer, lane);
 	map_free(&writer->lanes, free_lane);
+}
+
+void store_writer_tell_counts(struct store_writer *writer)
+{
+	store_writer_property(writer, "kernel.count", "%" PRIu64, writer->kernel_count);
+	store_writer_property(writer, "samples.count", "%" PRIu64, writer->sample_count);
 }
 
 const struct loss_totals *store_writer_losses(const struct store_writer *writer)

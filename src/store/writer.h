@@ -76,6 +76,8 @@ void store_writer_chunk(struct store_writer *writer, struct chunk_header header,
 
 /* A number from 0 that it has not given before. */
 uint32_t store_writer_serial(struct store_writer *writer);
+/* For a file that does not keep all events: records how many there were. */
+void store_writer_tell_counts(struct store_writer *writer);
 /* How many events and bytes it has had. */
 uint64_t store_writer_event_count(const struct store_writer *writer);
 uint64_t store_writer_bytes(const struct store_writer *writer);

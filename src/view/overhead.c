@@ -26,8 +26,7 @@ uint64_t overhead_of_calls_ns(const struct catalog *catalog, uint64_t calls)
 
 char *overhead_describe(const struct reading *reading)
 {
-	const uint32_t kernels = 1U << EVENT_SYSCALL | 1U << EVENT_SCHED | 1U << EVENT_TRACEPOINT |
-				 1U << EVENT_FAULT | 1U << EVENT_REQUEST;
+
 	const struct catalog *catalog = reading->labels.catalog;
 	uint64_t steps = 0, events = 0, samples = 0, first_ns = UINT64_MAX, last_ns = 0;
 	size_t count;
@@ -39,10 +38,10 @@ char *overhead_describe(const struct reading *reading)
 		last_ns = MAX(last_ns, task->last_ns);
 		for (const struct index_entry *entry = task->entries;
 		     entry < task->entries + task->count; entry++) {
-			uint64_t *sum = entry->kind == CHUNK_CALLS     ? &steps
-					: entry->class == EVENT_SAMPLE ? &samples
-					: kernels >> entry->class & 1  ? &events
-								       : NULL;
+			uint64_t *sum = entry->kind == CHUNK_CALLS	       ? &steps
+					: entry->class == EVENT_SAMPLE	       ? &samples
+					: event_class_is_kernels(entry->class) ? &events
+									       : NULL;
 
 			if (sum)
 				*sum += store_reader_chunk_count(reading->reader, entry->offset);
@@ -58,6 +57,7 @@ char *overhead_describe(const struct reading *reading)
 		(uint64_t)catalog_number(catalog, "start_ns", (int64_t)MIN(first_ns, last_ns));
 
 	events = (uint64_t)catalog_number(catalog, "kernel.count", (int64_t)events);
+	samples = (uint64_t)catalog_number(catalog, "samples.count", (int64_t)samples);
 
 	const uint64_t cost_ns = overhead_of_calls_ns(catalog, calls) + events * KERNEL_EVENT_NS +
 				 samples * SAMPLE_NS;

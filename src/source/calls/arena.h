@@ -1,6 +1,7 @@
 /* The recorder's side of an arena: finds the rings of new threads, reads them, and frees them. */
 #pragma once
 
+#include "source/calls/diversions.h"
 #include "source/calls/nester.h"
 #include "source/calls/ring.h"
 
@@ -14,11 +15,12 @@ struct arena {
 	ARRAY(struct ring *) rings;
 	struct map families;	  /* by pid */
 	struct map early_nesters; /* by tid: they hold the frames found at attach */
+	struct diversions diversions;
 	pid_t first_pid;
 	size_t rings_after_sweep;
 
 	uint32_t ring_count, doorbell_seen;
-	bool is_configured, silences_profiling;
+	bool has_budget, is_configured, silences_profiling;
 };
 
 /* Sizes and seals a new memfd. */

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "source/calls/admission.h"
+#include "source/calls/budget.h"
 #include "source/calls/mailbox.h"
 #include "source/calls/open_frames.h"
 #include "source/calls/ring.h"
@@ -24,6 +25,9 @@ struct calls {
 	uint64_t caught_up_ns;
 	ARRAY(struct arena *) arenas;
 	struct robust_list_head robust;
+	struct budget budget;
+	pid_t stopping_pid; /* the process that is being held, to be unpatched */
+	bool has_told_refusal;
 };
 
 struct calls *calls_create(const struct calls_options *options, struct store_writer *writer,
@@ -50,6 +54,9 @@ struct calls *calls_create(const struct calls_options *options, struct store_wri
 						.gate = gate,
 						.max_depth = options->max_depth };
 	tick_clock_init(&calls->clock, uses_tsc);
+	budget_init(&calls->budget, options->overhead, uses_tsc);
+	if (gate)
+		store_writer_property(writer, "is_filtered", "true");
 	store_writer_property(writer, "calls.clock", "%s", uses_tsc ? "tsc" : "vdso");
 	store_writer_property(writer, "pattern", "%s", options->choice->is_glob ? "glob" : "regex");
 	/* When this thread dies, the kernel marks each arena on the list, and no process waits for
@@ -73,6 +80,7 @@ static int add_arena(struct calls *calls, int fd, pid_t pid, struct arena **out)
 	entry->next = calls->robust.list.next;
 	__atomic_store_n(&calls->robust.list.next, entry, __ATOMIC_RELEASE);
 	__atomic_store_n(&(*out)->control->owner, (uint32_t)gettid(), __ATOMIC_RELEASE);
+	(*out)->has_budget = calls->budget.share > 0;
 	ARRAY_PUSH(calls->arenas, *out);
 	return 0;
 }
@@ -98,6 +106,7 @@ void calls_destroy(struct calls *calls)
 	while (calls->arenas.count)
 		remove_arena(calls, calls->arenas.count - 1);
 	syscall(SYS_set_robust_list, NULL, sizeof(calls->robust));
+	budget_finish(&calls->budget, &calls->library);
 	if (calls->library.modules.count)
 		choice_warn_unmatched(calls->library.choice);
 	if (calls->library.skipped.count)
@@ -144,6 +153,7 @@ static int connect_runtime(struct calls *calls, struct tracee *tracee, pid_t pid
 	(*arena)->is_configured = true;
 	target->placements = &(*arena)->nesting.placements;
 	target->pid = pid;
+	target->diversions = (*arena)->has_budget ? &(*arena)->diversions : NULL;
 	/* The hot path reads the thread pointer, which a new program has yet to set. */
 	ARRAY_EACH(thread, tracee->threads)
 		if (!thread->registers.fs_base)
@@ -283,19 +293,31 @@ int calls_attach(struct calls *calls, pid_t pid, struct tracee *tracee, struct e
 	return result;
 }
 
-static void restore_process(const struct arena *arena, pid_t pid)
+static bool maps_arena(const struct arena *arena, pid_t pid)
 {
-	struct tracee tracee;
-	struct patch_target target = { .remote = &tracee.remote, .held = &tracee };
 	struct proc_maps maps = { 0 };
 	struct pid_list threads = { 0 };
-	struct error error;
 
 	/* Any thread will do, and the first may have ended. */
 	proc_list_tasks(pid, &threads);
 	if (threads.pids.count && proc_maps_read(&maps, pid) == 0 && !maps.mappings.count)
 		proc_maps_read(&maps, threads.pids.items[threads.pids.count - 1]);
-	if (resident_locate(&maps, arena->inode)) {
+
+	const bool is_mapped = resident_locate(&maps, arena->inode) != 0;
+
+	proc_maps_free(&maps);
+	free(threads.pids.items);
+	return is_mapped;
+}
+
+static void restore_process(const struct arena *arena, pid_t pid)
+{
+	struct tracee tracee;
+	struct patch_target target = { .remote = &tracee.remote, .held = &tracee };
+	struct proc_maps maps = { 0 };
+	struct error error;
+
+	if (maps_arena(arena, pid)) {
 		int result = tracee_hold(&tracee, pid, &error);
 
 		tracee.syscall_mark = RT_SYSCALL_MARK;
@@ -308,7 +330,6 @@ static void restore_process(const struct arena *arena, pid_t pid)
 			notice("the patches stay in, switched off: %s", error.text);
 	}
 	proc_maps_free(&maps);
-	free(threads.pids.items);
 }
 
 void calls_detach(struct calls *calls)
@@ -381,6 +402,55 @@ void calls_catch_up(struct calls *calls, uint64_t time_ns)
 	drain_until(calls, calls->caught_up_ns);
 }
 
+/* A parent in vfork stops only once its child, which may be waiting for the recorder, goes on. */
+static void serve_others(void *context)
+{
+	struct calls *calls = context;
+
+	drain_until(calls, UINT64_MAX);
+	ARRAY_EACH(arena, calls->arenas)
+		mailbox_serve(*arena, &calls->resident, calls->stopping_pid);
+}
+
+static void unpatch_dropped(struct calls *calls, const struct arena *arena, pid_t pid)
+{
+	struct tracee tracee;
+	struct error error;
+
+	calls->stopping_pid = pid;
+
+	int result = tracee_hold_serving(&tracee, pid, serve_others, calls, &error);
+
+	if (result == 0 && (result = diversions_undo_dropped(&arena->diversions, &calls->library,
+							     &tracee.remote)) < 0)
+		error_system(&error, -result, "cannot write to process %d", pid);
+	tracee_release(&tracee);
+	if (result < 0 && result != -ESRCH && !calls->has_told_refusal) {
+		notice("--overhead may not hold: %s", error.text);
+		calls->has_told_refusal = true;
+	}
+}
+
+static void keep_budget(struct calls *calls, uint64_t now_ns)
+{
+	struct pid_list processes = { 0 };
+
+	ARRAY_EACH(arena, calls->arenas)
+		arena_list_processes(*arena, &processes);
+	if (budget_check(&calls->budget, &calls->library, &processes, now_ns)) {
+		ARRAY_EACH(arena, calls->arenas) {
+			processes.pids.count = 0;
+			arena_list_processes(*arena, &processes);
+			ARRAY_EACH(pid, processes.pids)
+				if (maps_arena(*arena, *pid))
+					unpatch_dropped(calls, *arena, *pid);
+		}
+		calls_catch_up(calls, clock_now_ns());
+		budget_settle(&calls->budget, &calls->library);
+	}
+	free(processes.pids.items);
+}
+
 bool calls_drain(struct calls *calls)
 {
 	ARRAY_EACH(arena, calls->arenas)
@@ -390,10 +460,12 @@ bool calls_drain(struct calls *calls)
 	const bool is_busy = drain_until(calls, UINT64_MAX);
 
 	ARRAY_EACH(arena, calls->arenas) {
-		mailbox_serve(*arena, &calls->resident);
+		mailbox_serve(*arena, &calls->resident, 0);
 		if (arena_wants_sweep(*arena))
 			arena_sweep(*arena, false);
 	}
+	if (budget_is_due(&calls->budget, clock_now_ns()))
+		keep_budget(calls, clock_now_ns());
 	return is_busy;
 }
 

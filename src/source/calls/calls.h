@@ -14,6 +14,7 @@ struct calls_options {
 	bool drops_when_full;
 	bool avoids_tsc;
 	bool handles_signals; /* of --signal, in the program */
+	double overhead; /* the share of their time that tracing may add to the processes; or 0 */
 };
 
 struct calls;

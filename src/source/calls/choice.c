@@ -71,7 +71,7 @@ static bool is_wanted_by_default(const struct choice *choice, const struct plan 
 	       (is_executable && !plan->has_marks && !choice->is_forced);
 }
 
-static bool is_named(struct choice *choice, const char *symbol, const char *path, uint64_t address)
+bool choice_names(struct choice *choice, const char *symbol, const char *path, uint64_t address)
 {
 	char *name =
 		choice->named.count ? demangle_function(symbol, path, address, NAME_SIMPLE) : NULL;
@@ -93,7 +93,7 @@ static bool is_named(struct choice *choice, const char *symbol, const char *path
 
 bool choice_wants_import(struct choice *choice, const char *name)
 {
-	return is_named(choice, name, "", 0) ||
+	return choice_names(choice, name, "", 0) ||
 	       (!choice->skips_imports && !choice->takes_only_named);
 }
 
@@ -119,7 +119,8 @@ bool choice_wants_function(struct choice *choice, const struct plan *plan, bool 
 	/* The loader has its own copies of some of libc's functions. */
 	const bool is_loader = plan->loader_state && !is_executable;
 
-	return (!is_loader && is_named(choice, function->name, plan->path, function->address)) ||
+	return (!is_loader &&
+		choice_names(choice, function->name, plan->path, function->address)) ||
 	       wanted;
 }
 

@@ -58,6 +58,8 @@ bool choice_wants_module(const struct choice *choice, const char *path, const ch
 bool choice_wants_function(struct choice *choice, const struct plan *plan, bool is_executable,
 			   const struct planned_function *function);
 
+/* Whether a selector names this function. */
+bool choice_names(struct choice *choice, const char *symbol, const char *path, uint64_t address);
 bool choice_wants_import(struct choice *choice, const char *name);
 void choice_warn_unmatched(const struct choice *choice);
 void choice_free(struct choice *choice);

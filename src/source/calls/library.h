@@ -31,6 +31,9 @@ struct callee {
 	struct known_module *module;
 	uint64_t size;
 	struct callee_detail *detail; /* or NULL */
+	uint64_t calls;		      /* whether or not they were kept */
+	uint64_t judged_calls;	      /* how many of them --overhead has accounted for */
+	bool must_stay, is_dropped;   /* for --overhead */
 };
 
 struct library {

@@ -81,9 +81,14 @@ static void tell_unfollowed(const struct arena *arena, const struct ring *ring, 
 static bool sync_modules(struct arena *arena, pid_t pid, const struct remote *remote, uint64_t base,
 			 const struct proc_maps *maps, const struct resident_options *options)
 {
-	struct patch_target target = { remote, base, arena->silences_profiling,
-				       NULL,   NULL, &arena->nesting.placements,
-				       pid };
+	struct patch_target target = { remote,
+				       base,
+				       arena->silences_profiling,
+				       NULL,
+				       NULL,
+				       &arena->nesting.placements,
+				       pid,
+				       arena->has_budget ? &arena->diversions : NULL };
 
 	if (!arena->is_configured && resident_configure(remote, base, maps, options) < 0)
 		return false;
@@ -166,13 +171,14 @@ static bool serve(struct arena *arena, struct ring *ring, const struct resident_
 	}
 }
 
-void mailbox_serve(struct arena *arena, const struct resident_options *options)
+void mailbox_serve(struct arena *arena, const struct resident_options *options, pid_t except)
 {
 	/* Serving one may adopt more. */
 	for (size_t i = 0; i < arena->rings.count; i++) {
 		struct rt_ring *shared = arena->rings.items[i]->shared;
 
-		if (__atomic_load_n(&shared->mail, __ATOMIC_ACQUIRE) != RT_MAIL_REQUEST)
+		if (__atomic_load_n(&shared->mail, __ATOMIC_ACQUIRE) != RT_MAIL_REQUEST ||
+		    (except && arena->rings.items[i]->nester->pid == except))
 			continue;
 		shared->words[0] = serve(arena, arena->rings.items[i], options);
 		post(shared, RT_MAIL_ANSWER);

@@ -4,4 +4,4 @@
 #include "source/calls/arena.h"
 #include "source/calls/resident.h"
 
-void mailbox_serve(struct arena *arena, const struct resident_options *options);
+void mailbox_serve(struct arena *arena, const struct resident_options *options, pid_t except);

@@ -170,6 +170,7 @@ static void take_entry(struct nester *nester, uint32_t callee, uint64_t slot, bo
 		nester_lose(nester, 1, nester->now_ns, "the program overwrote its ring");
 		return;
 	}
+	library->callees.items[callee].calls++;
 	if (library->callees.items[callee].detail &&
 	    library->callees.items[callee].detail->probe.size)
 		nester->taken = data_cells_pop(&nester->data);

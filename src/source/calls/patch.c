@@ -94,7 +94,7 @@ static struct moved lift(struct patching *patching, const struct window *window)
 }
 
 static bool divert(struct patching *patching, const struct window *window,
-		   const struct moved *moved, uint64_t stub)
+		   const struct moved *moved, uint64_t stub, uint32_t callee)
 {
 	const uint64_t from = window->island ? patching->bias + window->island : moved->address;
 	const uint8_t short_jump[] = { OPCODE_SHORT_JUMP,
@@ -104,14 +104,23 @@ static bool divert(struct patching *patching, const struct window *window,
 	if (patching->stubs.is_out_of_reach ||
 	    !stub_encode_transfer(jump, sizeof(jump), false, from, stub))
 		return false;
-	stage_write(&patching->stage, from, jump, sizeof(jump));
+	/* A thread may stand on an island, so that stays when its function is unpatched alone. */
 	if (window->island)
-		stage_write(&patching->stage, moved->address, short_jump, sizeof(short_jump));
+		stage_write(&patching->stage, from, jump, sizeof(jump));
+	diversions_write(patching->target->diversions, &patching->stage,
+			 (struct diversion){ moved->address, callee,
+					     window->island ? sizeof(short_jump) : sizeof(jump) },
+			 window->island ? short_jump : jump);
 	for (size_t i = 1; patching->target->held && i < moved->size; i++)
 		if (moved->landed[i])
 			ARRAY_PUSH(patching->moves,
 				   (struct address_move){ moved->address + i, moved->landed[i] });
 	return true;
+}
+
+static uint32_t unless_dropped(const struct patching *patching, uint32_t callee)
+{
+	return callee && !patching->library->callees.items[callee].is_dropped ? callee : 0;
 }
 
 static void apply_edit(struct patching *patching, const struct edit *edit, uint64_t *import_stubs)
@@ -122,15 +131,17 @@ static void apply_edit(struct patching *patching, const struct edit *edit, uint6
 	const uint64_t address = patching->bias + edit->address;
 	uint8_t bytes[sizeof(edit->original)] = { OPCODE_RETURN };
 	size_t size = edit->size;
+	uint32_t callee = 0;
 
 	if (edit->kind == EDIT_REMOVE_CALL) {
 		memcpy(bytes, nops[size - JUMP_BYTES], size);
 	} else if (edit->kind == EDIT_RETURN) {
 		size = 1;
 	} else {
-		const uint32_t callee = patching->module->import_callees[edit->import];
 		const uint64_t slot =
 			patching->bias + patching->module->plan->imports.items[edit->import].slot;
+
+		callee = unless_dropped(patching, patching->module->import_callees[edit->import]);
 
 		if (callee && !import_stubs[edit->import])
 			import_stubs[edit->import] =
@@ -146,7 +157,8 @@ static void apply_edit(struct patching *patching, const struct edit *edit, uint6
 			       3);
 	}
 	if (stage_holds(&patching->stage, address, edit->original, edit->size))
-		stage_write(&patching->stage, address, bytes, size);
+		diversions_write(patching->target->diversions, &patching->stage,
+				 (struct diversion){ address, callee, (uint8_t)size, true }, bytes);
 }
 
 /* With a callee of 0, the stub only translates return addresses. */
@@ -164,7 +176,7 @@ static const char *apply_window(struct patching *patching, const struct window *
 				       patching->library->callees.items[callee].detail, &moved)
 		       : stub_plain(&patching->stubs, &moved);
 
-	return divert(patching, window, &moved, stub)
+	return divert(patching, window, &moved, stub, callee)
 		       ? NULL
 		       : "its first instructions refer to something out of reach";
 }
@@ -206,18 +218,21 @@ static void stage_all(struct patching *patching)
 
 		struct moved moved = lift(patching, &hook->window);
 
-		divert(patching, &hook->window, &moved, stub_hook(&patching->stubs, hook, &moved));
+		divert(patching, &hook->window, &moved, stub_hook(&patching->stubs, hook, &moved),
+		       0);
 	}
 	stage_semaphores(patching);
 	ARRAY_EACH(window, plan->reads)
 		apply_window(patching, window, 0);
 	for (size_t i = 0; i < plan->functions.count; i++) {
 		const struct planned_function *function = &plan->functions.items[i];
-		const uint32_t callee = module->function_callees[i];
+		const uint32_t callee = unless_dropped(patching, module->function_callees[i]);
 		const char *reason = callee || function->entry.reads || function->entry.holds_probe
 					     ? apply_window(patching, &function->entry, callee)
 					     : NULL;
 
+		if (callee && (function->entry.reads || function->entry.holds_probe))
+			patching->library->callees.items[callee].must_stay = true;
 		if (reason && callee)
 			library_skip(patching->library, module, function, reason);
 	}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernel/tracee.h"
+#include "source/calls/diversions.h"
 #include "source/calls/library.h"
 #include "source/calls/placements.h"
 
@@ -18,6 +19,7 @@ struct patch_target {
 	const struct address_list *pinned; /* sorted; a window that holds one is left alone */
 	struct placements *placements;	   /* learns where the modules are */
 	pid_t pid;
+	struct diversions *diversions; /* learns where the callees are; or NULL */
 };
 
 /* Maps the region if it is too small, and fills it in. */

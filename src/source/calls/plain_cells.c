@@ -86,7 +86,7 @@ static inline __attribute__((always_inline)) size_t take(struct nester *nester,
 {
 	struct call_encoder *encoder = &nester->out.encoder;
 	const struct nest_context *shared = nester->shared;
-	const struct callee *callees = shared->library->callees.items;
+	struct callee *callees = shared->library->callees.items;
 	const size_t callee_count = shared->library->callees.count,
 		     depth = nester->stack.frames.count;
 
@@ -168,6 +168,7 @@ static inline __attribute__((always_inline)) size_t take(struct nester *nester,
 				    : own != cell)
 				break;
 			ops = after_values;
+			callees[callee].calls++;
 			*++top = (struct frame){ slot, 0, time_ns, callee, callees[callee].traits,
 						 false };
 			ops = varint_write(ops, OP_ENTER + callees[callee].store_id);

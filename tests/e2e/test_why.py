@@ -1,0 +1,90 @@
+"""weft why, on delays that the programs plant."""
+
+import re
+from pathlib import Path
+
+import pytest
+from harness import build, need_root, one_line_error, record, weft
+from why_harness import check_planted, sql, why
+
+
+def plant(cause, *flags):
+    need_root()
+    return weft("record", "-P", ".", *flags, build("delays.c", "-O1", "-pthread"), cause).stdout
+
+
+def test_computing_names_the_function():
+    assert check_planted(plant("cpu"), "cpu")["function"] == "crunch"
+    assert "computing: crunch" in weft("why", "handle").stdout
+
+
+def test_a_busy_neighbour_is_named():
+    check_planted(plant("neighbour"), "runqueue")
+    assert re.search(r"waits: neighbour \[\d+\] had the CPU", weft("why", "handle").stdout)
+
+
+def test_a_sleep_shows_its_stack():
+    evidence = check_planted(plant("sleep"), "sleep")
+    assert evidence["syscall"] == "clock_nanosleep"
+    assert evidence["stack"] == ["usleep", "nap", "suffer", "handle"]
+
+
+def test_a_slow_peer_is_named_by_its_address():
+    printed = plant("peer")
+    evidence = check_planted(printed, "network")
+    assert evidence["peer"] == re.search(r"peer (\S+)", printed)[1]
+    assert "nap" in evidence["waker"]["evidence"][0]["stack"]
+
+
+def test_a_mutex_leads_to_its_holder():
+    waker = check_planted(plant("mutex"), "lock")["waker"]
+    assert (waker["comm"], waker["stack"]) == ("holder", ["pthread_mutex_unlock", "hold_mutex"])
+
+
+def test_a_chain_is_followed_through_two_threads_and_a_pipe():
+    relay = check_planted(plant("chain"), "lock")["waker"]
+    wait = relay["evidence"][0]
+    assert relay["comm"] == "relay" and wait["file"].startswith("pipe:")
+    assert wait["waker"]["comm"] == "producer"
+    assert wait["waker"]["evidence"][0]["stack"] == ["usleep", "nap", "produce"]
+
+    lines = weft("why", "handle").stdout.splitlines()
+    assert len(lines) <= 24 and re.search("lock.*relay.*producer.*sleeping", lines[0])
+
+
+def test_calls_are_chosen_by_rank_by_time_or_by_weft():
+    plant("sleep")
+    calls = sql("select ts, dur from calls where name = 'handle' order by dur desc")
+    assert [(one["ts"], one["dur"]) for one in why("--slowest", 3, "handle")] == calls[:3]
+    ts, dur = calls[5]
+    assert why("--at", f"{(ts + dur // 2) / 1e9:.9f}", "handle")[0]["ts"] == ts
+    worst = why()[0]
+    assert (worst["name"], worst["ts"]) == ("handle", calls[0][0])
+    assert worst["median"]["dur"] == calls[20][1]
+
+
+def test_an_unknown_name_lists_the_nearest():
+    record("-P", ".", build("delays.c", "-O1", "-pthread"), "cpu")
+    one_line_error(weft("why", "handel", status=1), "handel", "handle")
+
+
+def test_without_scheduling_it_says_what_is_uncertain():
+    record("-P", ".", build("delays.c", "-O1", "-pthread"), "sleep")
+    (answer,) = why("handle")
+    assert answer["parts"]["cpu"] < answer["dur"] / 2
+    assert any("schedul" in doubt for doubt in answer["uncertain"])
+    assert "schedul" in weft("why", "handle").stdout
+
+
+def test_a_loss_inside_the_call_is_told():
+    plant("cpu", "--max-stack", 4)
+    assert any("lost" in doubt for doubt in why("handle")[0]["uncertain"])
+
+
+@pytest.mark.parametrize("size", [0.3, 0.7])
+def test_a_recording_that_is_cut_short_gets_an_answer_or_an_error(size):
+    plant("chain")
+    whole = Path("weft.data").read_bytes()
+    Path("weft.data").write_bytes(whole[: int(len(whole) * size)])
+    result = weft("why", status=None)
+    assert result.returncode in (0, 1) and "weft.data" in result.stderr

@@ -21,6 +21,7 @@ struct strand {
 	struct held *last_dropped; /* since the last save; it knows the frames that stay open */
 	uint64_t saved_until_ns;   /* 0 unless the file leaves its frames open */
 	uint64_t exit_ns;	   /* or 0 */
+	uint64_t held_from_ns;	   /* during a save: the task's earliest event, or 0 */
 };
 
 struct backlog {
@@ -190,6 +191,9 @@ static void reopen(struct backlog *backlog, struct strand *strand, uint64_t time
 	struct step steps[CALL_DECODER_RUN];
 	struct buffer raw = { 0 };
 
+	if (strand->held_from_ns)
+		time_ns = MIN(time_ns, strand->held_from_ns);
+	strand->held_from_ns = 0;
 	raw.size = ZSTD_decompress(buffer_reserve(&raw, header->raw_bytes), header->raw_bytes,
 				   strand->last_dropped->stored, header->stored_bytes);
 	if (raw.size == header->raw_bytes) {
@@ -212,6 +216,13 @@ uint64_t backlog_save(struct backlog *backlog, uint64_t from_ns, uint64_t now_ns
 
 	backlog_forget(backlog, from_ns);
 	from_ns = MAX(from_ns, backlog->whole_from_ns);
+	/* A wait that began before the window belongs inside its callers. */
+	for (const struct held *held = backlog->oldest; held; held = held->next)
+		if ((strand = map_get(&backlog->strands,
+				      key_of(CALLS_OF_PROGRAM, held->header.tid))) &&
+		    strand->last_dropped &&
+		    (!strand->held_from_ns || held->header.first_ns < strand->held_from_ns))
+			strand->held_from_ns = held->header.first_ns;
 	while (backlog->oldest) {
 		struct held *held = take_oldest(backlog);
 

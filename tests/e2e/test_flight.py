@@ -55,7 +55,8 @@ def test_each_signal_saves_a_window_with_its_outer_frames(start):
     assert first + second == starts
     assert min(first) < moments[0] - 0.1e9 and min(second) < moments[2] - 0.1e9
     stacks = {(line.text.partition("(")[0], *stack) for line, stack in with_stacks()}
-    assert ("add", "main", "serve", "handle") in stacks and ("pause", "park") in stacks
+    assert ("add", "main", "serve", "handle") in stacks
+    assert sql("select caller, ending from calls where name = 'pause'") == [("park", "open")]
     assert sql("select count(*) from calls where name = 'handle' and dur > 1e9") == [(0,)]
     assert weft("info").stdout.count("SIGUSR2") == 2 and sql("select * from losses") == []
 
@@ -127,18 +128,19 @@ def test_one_slow_command_in_a_million_is_caught_in_redis(start):
 
     answer = why()[0]
     assert answer["name"] == "call" and abs(answer["parts"]["sleep"] - 0.7e9) < 0.035e9
-    assert answer["evidence"][0]["stack"][:2] == ["nanosleep", "call"] and answer["calls"] > 1000
+    assert answer["evidence"][0]["stack"][:3] == ["nanosleep", "debugCommand", "call"]
+    assert answer["calls"] > 1000
     assert run("redis-cli", "-s", "socket", "ping").stdout == "PONG\n"
 
 
 def test_rotation_bounds_the_files_and_loses_nothing_between_them():
     program = build("hot.c", "-O1", "-pthread")
-    flags = ["--no-event", "-P", ".", "--rotate", "1M", "--keep"]
+    flags = ["--no-event", "-P", ".", "--rotate", "200K", "--keep"]
     weft("record", *flags, 1000, "-d", "all", program, 20, status=3)
     files = sorted(Path().glob("all*"))
     entered = "select count(*) from calls where name = 'mix' and ending = 'returned'"
     assert len(files) > 3 and sum(sql(entered, "-d", file)[0][0] for file in files) == 2000000
-    assert max(file.stat().st_size for file in files) < 3e6
+    assert max(file.stat().st_size for file in files) < 600e3
 
     weft("record", *flags, 3, "-d", "few", program, 20, status=3)
     assert sorted(map(str, Path().glob("few*"))) == ["few", "few.1", "few.2"]

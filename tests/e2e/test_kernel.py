@@ -28,6 +28,7 @@ from harness import (
     weft,
     with_stacks,
 )
+from why_harness import check_planted, why
 
 
 def check_syscalls_program(count, *words):
@@ -138,6 +139,16 @@ def test_perfetto_nests_100000_syscalls_and_shows_thread_states():
     assert sleeps == [["1"]] and int(woken[0][0]) >= 1 and running == [["0"]]
 
 
+def check_slow_disk():
+    """The write reads its page first, and then fsync writes it."""
+    check_planted(Path("out/disk-planted.txt").read_text(), "disk", "-d", "out/disk")
+    (answer,) = why("-d", "out/disk", "handle")
+    (synced,) = [one for one in answer["evidence"][:2] if one["syscall"] == "fsync"]
+    assert synced["file"] == "/dev/nullb0" and synced["stack"] == ["fsync", "suffer", "handle"]
+    text = weft("why", "-d", "out/disk").stdout
+    assert re.search(r"fsync on .*: 1 request, 4 KiB, to nullb0", text)
+
+
 @pytest.mark.parametrize("series, options", [("6.1", ""), ("6.12", "tsc=unstable")])
 def test_debians_kernels(series, options):
     """One boot runs all of programs/guest.sh."""
@@ -145,6 +156,7 @@ def test_debians_kernels(series, options):
     need_tools("qemu-system-x86_64")
     for source in "syscalls.c", "cases/children.c", "simple.c", "busy.c", "decoded.c", "stacks.c":
         build(source, "-O2")
+    build("delays.c", "-O1", "-pthread")
     prepare_guest_collect()
     prepare_guest_analyse(series)
     shutil.copy(WEFT, "weft")
@@ -166,6 +178,7 @@ def test_debians_kernels(series, options):
     check_guest_collect()
     check_guest_trace()
     check_guest_analyse(series)
+    check_slow_disk()
 
     assert info("-d", "out/syscalls")["kernel version"].startswith(f"Linux {series}.")
     assert info("-d", "out/syscalls")["call clock"] == ("vdso" if options else "tsc")

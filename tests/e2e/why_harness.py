@@ -17,8 +17,8 @@ def why(*words):
 
 def sql(query, *words):
     """Returns the rows, as tuples."""
-    lines = weft("sql", "--format", "json", *words, query).stdout.splitlines()
-    return [tuple(json.loads(line).values()) for line in lines]
+    rows = json.loads(weft("sql", "--format", "json", *words, query).stdout)
+    return [tuple(row.values()) for row in rows]
 
 
 def check_planted(printed, part, *words):

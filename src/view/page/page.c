@@ -20,7 +20,7 @@ static const char head[] =
 	"body { font: 14px sans-serif; color: #222; background: white; max-width: 78em;\n"
 	"  margin: 1.5em auto; padding: 0 1em }\n"
 	"h2 { border-bottom: 1px solid #ccc; margin-top: 1.6em }\n"
-	"pre { background: #f6f6f6; padding: 1em; overflow-x: auto }\n"
+	"pre { background: #f6f6f6; padding: 1em; white-space:pre-wrap }\n"
 	"#losses { background: #fff1d6; padding: 1em 2em }\n"
 	".rows { max-height: 40em; overflow-y: auto }\n"
 	"table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums }\n"

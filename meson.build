@@ -129,14 +129,12 @@ subdir('libweft')
 
 dependencies = [
   dependency('libbpf'),
-  dependency('libcurl').partial_dependency(compile_args: true, includes: true),
   dependency('libdw'),
   dependency('libelf'),
   dependency('liblzma'),
   dependency('libtraceevent'),
   dependency('libxxhash'),
   dependency('libzstd'),
-  dependency('nettle'),
   dependency('sqlite3'),
   dependency('threads'),
   dependency('zlib'),

@@ -43,9 +43,10 @@ static __always_inline void note_run(const struct task_struct *leaving, __u32 ti
 	runs->since_ns = now_ns;
 }
 
-ROUTINE __u64 run_after(const struct run *run, __u64 ready_ns)
+/* Inline: Linux 6.1 charges each nested call to the 512 bytes of stack. */
+static __always_inline __u64 run_after(const struct run *run, __u64 ready_ns)
 {
-	if (!run || run->end_ns <= ready_ns)
+	if (run->end_ns <= ready_ns)
 		return 0;
 	return run->end_ns - (run->start_ns > ready_ns ? run->start_ns : ready_ns);
 }
@@ -77,8 +78,8 @@ ROUTINE int note_holder(struct tasks_off_cpu *off_cpu, __u64 now_ns)
 	const struct run *run = &runs->last[holder % KEPT_RUNS];
 
 	for (__u64 i = 0; i < KEPT_RUNS; i++)
-		off_cpu->held_ns +=
-			run_after(runs->last[i].pid == run->pid ? &runs->last[i] : NULL, ready_ns);
+		if (runs->last[i].pid == run->pid)
+			off_cpu->held_ns += run_after(&runs->last[i], ready_ns);
 	off_cpu->holder_tid = run->tid;
 	__builtin_memcpy(off_cpu->holder_name, run->name, TASKS_NAME_BYTES);
 	return 0;

@@ -33,7 +33,7 @@ ROUTINE int end_loss(void)
 	    bpf_ringbuf_query(&records, BPF_RB_RING_SIZE) / 2)
 		return -1;
 	control.is_losing = 0;
-	begin(&loss.head, TASKS_LOSS, 0, bpf_ktime_get_ns());
+	begin(&loss.head, TASKS_LOSS, 0, control.lost_ns);
 	for (int i = 0; i < TASKS_KIND_COUNT; i++)
 		loss.counts[i] = control.lost[i];
 	return bpf_ringbuf_output(&records, &loss, sizeof(loss), BPF_RB_NO_WAKEUP) ? -1 : 0;
@@ -52,6 +52,7 @@ ROUTINE int count_lost(__u64 kind)
 	BOUND(kind);
 	if (kind < TASKS_KIND_COUNT)
 		__sync_fetch_and_add(&control.lost[kind], 1);
+	control.lost_ns = bpf_ktime_get_ns();
 	control.is_losing = 1;
 	return -1;
 }

@@ -80,6 +80,7 @@ struct tasks_control {
 	__u64 is_off;
 	__u64 is_losing; /* there is a loss that no record has told of */
 	__u64 lost[TASKS_KIND_COUNT];
+	__u64 lost_ns; /* when the last was lost, which is before the next record began */
 };
 
 /* What the recorder attaches a tracepoint with. */

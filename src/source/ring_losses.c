@@ -5,12 +5,12 @@
 struct tasks_loss ring_losses_now(const struct ring_losses *losses,
 				  const struct bpf_programs *programs)
 {
-	struct tasks_loss loss = { .head = { clock_now_ns() -
-						     (uint64_t)losses->records->clock_offset_ns,
-					     .kind = TASKS_LOSS } };
+	struct tasks_loss loss = { .head.kind = TASKS_LOSS };
 
 	for (size_t kind = 0; kind < TASKS_KIND_COUNT; kind++)
 		loss.counts[kind] = programs->control->lost[kind];
+	/* Last, so that it is no earlier than any of them. */
+	loss.head.start_ns = clock_now_ns() - (uint64_t)losses->records->clock_offset_ns;
 	return loss;
 }
 

@@ -114,7 +114,7 @@ def test_one_slow_command_in_a_million_is_caught_in_redis(start):
     server = start("redis-server", "--port", 0, "--unixsocket", "socket", "--save", "",
                    "--enable-debug-command", "yes", "--logfile", "log")
     wait_until(Path("socket").exists, "redis to listen")
-    recorder = start(WEFT, "record", "-p", server.pid, "--flight", "2s",
+    recorder = start(WEFT, "record", "-p", server.pid, "--flight", "2s", "--overhead", "5%",
                      "--save-on", "func:call/duration>500ms/")
     assert "recording" in recorder.stderr.readline()
     load = ["redis-benchmark", "-s", "socket", "-t", "set", "-P", 50, "-q", "-n"]

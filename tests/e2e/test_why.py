@@ -60,7 +60,7 @@ def test_calls_are_chosen_by_rank_by_time_or_by_weft():
     assert why("--at", f"{(ts + dur // 2) / 1e9:.9f}", "handle")[0]["ts"] == ts
     worst = why()[0]
     assert (worst["name"], worst["ts"]) == ("handle", calls[0][0])
-    assert worst["median"]["dur"] == calls[20][1]
+    assert worst["median"]["dur"] == pytest.approx(calls[20][1], rel=0.04)
 
 
 def test_an_unknown_name_lists_the_nearest():

@@ -38,7 +38,8 @@ def bench_budget() -> Iterator[Row]:
         ("python3", ["-P", "."], python),
     ]:
         load = sized(command)
-        plain, ours = medians(load, [*QUIET, WEFT, "record", *flags, "--overhead", "5%", *load])
+        traced = [*QUIET, WEFT, "record", *flags, "--overhead", "5%", *load]
+        plain, ours = medians(load, traced, rounds=11)
         if "# dropped" not in output_of([WEFT, "info"]):
             sys.exit(f"bench: nothing was dropped from {name}")
         what = f"{name} under `-P . --overhead 5%`"
@@ -80,8 +81,10 @@ def bench_questions() -> Iterator[Row]:
         yield at_most(f"{what}, 100 million calls", usage.wall_s, report.wall_s, "s", "`report`", 2)
 
     middle = int(output_of([*ask, "select ts + dur / 2 from threads"]).split()[-1])
-    query = f"""select name, count(*), percentile(dur, 99) from calls
-        where ts between {middle} and {middle + 10_000_000} group by 1"""
-    rows = sum(int(line.split()[1]) for line in output_of([*ask, query]).splitlines()[1:])
-    (usage,) = medians([*ask, query])
-    yield under("`sql` on 10 ms of 100 million calls", usage.wall_s * 1e3, "ms", 100, f"{rows} rows")
+    calls = f"from calls where ts between {middle} and {middle + 10_000_000}"
+    summed = [*ask, f"select count(*), avg(dur), max(dur) {calls}"]
+    grouped = [*ask, f"select name, count(*), percentile(dur, 99) {calls} group by 1"]
+    rows = f"{output_of(summed).splitlines()[1].split()[0]} rows"
+    plain, sorting = medians(summed, grouped)
+    yield under("`sql` on 10 ms of 100 million calls", plain.wall_s * 1e3, "ms", 100, rows)
+    yield under("the same, with `group by` and a percentile", sorting.wall_s * 1e3, "ms", 100, rows)

@@ -130,6 +130,17 @@ static inline void close_frame(struct call_scan *scan, const struct batch *batch
 		call[-1].callees_ns += step->time_ns - step->start_ns;
 	if (!call->is_wanted && LIKELY(step->kind != STEP_LEAVE))
 		return;
+	/* Field by field: a wide copy of what was just stored in pieces stalls the CPU. */
+	if (LIKELY(step->kind != STEP_LEAVE && !batch->value_ends)) {
+		const volatile struct whole_call *from = call;
+
+		ARRAY_PUSH(scan->ended,
+			   (struct whole_call){ from->start_ns, step->time_ns, from->callees_ns,
+						from->function, from->caller, from->depth,
+						from->opening, step->kind, true, from->values });
+		scan->wanted_count--;
+		return;
+	}
 	call->end_ns = step->time_ns;
 	call->closing = step->kind;
 	if (batch->value_ends)

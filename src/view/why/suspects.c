@@ -65,21 +65,23 @@ static __attribute__((noinline)) void keep_if_slowest(const struct search *searc
 				  : 0;
 }
 
-static inline void count_call(const struct search *search, struct tally *tally,
-			      struct instance call)
+static inline struct bucket *bucket_of(struct tally *tally, uint64_t ns)
 {
-	const int octave = call.ns < STEPS ? 0 : 64 - STEP_BITS - __builtin_clzll(call.ns);
+	const int octave = ns < STEPS ? 0 : 64 - STEP_BITS - __builtin_clzll(ns);
 
 	if (UNLIKELY(!tally->octaves[octave]))
 		tally->octaves[octave] = memory_zeroed(STEPS, sizeof(struct bucket));
+	return &tally->octaves[octave][(octave ? ns >> (octave - 1) : ns) % STEPS];
+}
 
-	struct bucket *bucket =
-		&tally->octaves[octave][(octave ? call.ns >> (octave - 1) : call.ns) % STEPS];
+static void count_call(const struct search *search, struct tally *tally, struct instance call)
+{
+	struct bucket *bucket = bucket_of(tally, call.ns);
 
-	if (UNLIKELY(bucket->count++ == 0))
+	if (bucket->count++ == 0)
 		bucket->example = call;
 	tally->count++;
-	if (UNLIKELY(call.ns >= tally->floor_ns))
+	if (call.ns >= tally->floor_ns)
 		keep_if_slowest(search, tally, call);
 }
 
@@ -92,10 +94,20 @@ static void count_frames(const struct search *search, const struct task_chunks *
 	const struct whole_call *calls;
 
 	for (size_t count; (count = call_scan_next(scan, &calls));)
-		for (const struct whole_call *call = calls; call < calls + count; call++)
-			count_call(search, search->tallies[names[call->function]],
-				   (struct instance){ call->start_ns, call->end_ns - call->start_ns,
-						      chunks, call->depth, call->closing });
+		for (const struct whole_call *call = calls; call < calls + count; call++) {
+			struct tally *tally = search->tallies[names[call->function]];
+			const uint64_t ns = call->end_ns - call->start_ns;
+			struct bucket *bucket = bucket_of(tally, ns);
+
+			if (LIKELY(bucket->count && ns < tally->floor_ns)) {
+				bucket->count++;
+				tally->count++;
+			} else {
+				count_call(search, tally,
+					   (struct instance){ call->start_ns, ns, chunks,
+							      call->depth, call->closing });
+			}
+		}
 	call_scan_close(scan);
 }
 

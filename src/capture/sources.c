@@ -86,7 +86,7 @@ int sources_start(struct sources *sources, const struct sources_options *options
 
 static void take_signals(const struct sources *sources, uint64_t now_ns)
 {
-	const bool has_usr2 = sources->choice && sources->choice->signal_rules[SIGUSR2];
+	const bool has_usr2 = sources->choice->signal_rules[SIGUSR2];
 
 	/* SIGUSR2 is otherwise the flight recorder's. */
 	for (uint64_t signals = signals_take_triggers(~((uint64_t)!has_usr2 << (SIGUSR2 - 1)));

@@ -37,6 +37,13 @@ def test_threads_forks_and_vforks_run_as_they_do_untraced():
     assert calls["one_round"] == 1500 and calls["mix"] < 1500 * 100000 / 4
 
 
+def test_calls_that_a_filter_hides_are_dropped_too():
+    program = build("hot.c", "-O1", "-pthread")
+    result = record("-P", ".", "--overhead", "5%", "-D", 3, program, 500, status=3)
+    assert "dropped 3" in result.stderr and "did not hold" not in result.stderr
+    assert sql("select count(*) from calls where name = 'one_round'") == [(500,)]
+
+
 def test_a_function_that_a_selector_names_stays():
     program = build("hot.c", "-O1", "-pthread")
     result = record("-P", ".", "--overhead", "5%", "-E", "func:mix", program, 30, status=3)

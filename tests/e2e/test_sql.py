@@ -138,6 +138,14 @@ PROBE = """<script>addEventListener("load", () => {
 })</script>"""
 
 
+def test_the_page_plots_each_counter():
+    weft("record", spans_program(), "kinds")
+    weft("report", "--html", "page.html")
+    figures = re.findall(r"<figure.*?</figure>", Path("page.html").read_text(), re.DOTALL)
+    names = sql("select distinct name from counters")
+    assert names and all(any(name in figure for figure in figures) for name, in names)
+
+
 def test_the_page_works_in_chromium():
     need_root()
     need_tools("chromium")

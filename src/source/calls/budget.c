@@ -117,8 +117,7 @@ static bool may_drop(struct library *library, const struct callee *callee)
 {
 	const struct callee_detail *detail = callee->detail;
 
-	return callee->store_id && !callee->must_stay &&
-	       !(callee->traits & ~(TRAIT_IMPORT | TRAIT_HAS_VALUES)) &&
+	return !callee->must_stay && !(callee->traits & ~(TRAIT_IMPORT | TRAIT_HAS_VALUES)) &&
 	       !(detail && (detail->marks.rules || detail->probe.size)) &&
 	       !choice_names(library->choice, callee->name, callee->module->plan->path,
 			     callee->address);
@@ -146,7 +145,8 @@ static void drop(struct library *library, struct callee *callee, pid_t pid, uint
 	};
 
 	callee->is_dropped = true;
-	extent_write_dropped(library->writer, callee->store_id, now_ns);
+	/* A filter may have hidden all its calls so far. */
+	extent_write_dropped(library->writer, library_name_callee(library, callee, NULL), now_ns);
 	store_writer_event(library->writer, &note);
 }
 

@@ -85,8 +85,7 @@ static int open_kind(struct sampler *sampler, const struct perf_spec *spec,
 	const struct counters *leaders = NULL;
 	struct counters counters = { 0 };
 
-	for (size_t i = sampler->counters.count;
-	     spec->follows && !leaders && i-- > 0;)
+	for (size_t i = sampler->counters.count; spec->follows && !leaders && i-- > 0;)
 		leaders = sampler->options.specs->events.items[i].follows
 				  ? NULL
 				  : &sampler->counters.items[i];

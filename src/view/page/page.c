@@ -20,6 +20,10 @@ static const char head[] =
 	"body { font: 14px sans-serif; color: #222; background: white; max-width: 78em;\n"
 	"  margin: 1.5em auto; padding: 0 1em }\n"
 	"h2 { border-bottom: 1px solid #ccc; margin-top: 1.6em }\n"
+	/* A tall one starts at its root. */
+	".flame { max-height: 40em; overflow: auto; display: flex; flex-direction: column-reverse "
+	"}\n"
+	".flame > * { flex: none }\n"
 	"pre { background: #f6f6f6; padding: 1em; white-space:pre-wrap }\n"
 	"#losses { background: #fff1d6; padding: 1em 2em }\n"
 	".rows { max-height: 40em; overflow-y: auto }\n"
@@ -94,8 +98,9 @@ void view_page(struct reading *reading, const void *options)
 	put_heading(reading);
 	put_losses(&reading->output->text, &losses);
 	put_outliers(reading);
-	buffer_put_text(&reading->output->text, "<h2>Flame graph</h2>\n");
+	buffer_put_text(&reading->output->text, "<h2>Flame graph</h2>\n<div class=\"flame\">\n");
 	svg_put_flame(reading, &(struct flame_options){ 0 });
+	buffer_put_text(&reading->output->text, "</div>\n");
 	page_put_functions(reading);
 	page_put_counters(reading);
 	buffer_put_text(&reading->output->text, "</html>\n");

@@ -1,4 +1,5 @@
 #include "decode/tracepoint.h"
+#include "base/number.h"
 #include "base/text.h"
 #include "decode/syscall_table.h"
 
@@ -215,9 +216,12 @@ static struct value array_of(const struct tracepoints *all, const struct tep_for
 
 	text->size = 0;
 	buffer_put_byte(text, '[');
-	while (cursor_left(&bytes) >= size)
-		buffer_printf(text, "%s%#" PRIx64, text->size > 1 ? ", " : "",
-			      cursor_ordered(&bytes, size, all->is_big_endian));
+	while (cursor_left(&bytes) >= size) {
+
+		if (text->size > 1)
+			buffer_put_text(text, ", ");
+		number_put_hex(text, cursor_ordered(&bytes, size, all->is_big_endian));
+	}
 	buffer_put_byte(text, ']');
 	return (struct value){ text->size, buffer_string(text) };
 }

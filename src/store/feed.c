@@ -322,7 +322,8 @@ uint64_t feed_release(struct feed *feed, bool is_idle)
 			: feed->latest_ns - MIN(feed->latest_ns, BUSY_SETTLING_NS);
 
 	feed->round_ns = clock_now_ns();
-	if (until_ns >= feed->released_ns + RELEASE_NS)
+	/* Each release copies what stays, which is much while the sources are behind. */
+	if (until_ns >= feed->released_ns + (is_idle ? RELEASE_NS : BUSY_SETTLING_NS / 4))
 		reorder_release(&feed->queue, feed->released_ns = until_ns, dequeue, feed);
 	return feed->is_full ? 0 : feed->released_ns;
 }

@@ -16,7 +16,7 @@ enum {
 	SPARE_SUSPECTS = 12
 };
 
-/* The calls of about one duration, and the first of them. */
+/* The calls of about one duration, and one of them. */
 struct bucket {
 	uint64_t count;
 	struct instance example;
@@ -74,12 +74,19 @@ static inline struct bucket *bucket_of(struct tally *tally, uint64_t ns)
 	return &tally->octaves[octave][(octave ? ns >> (octave - 1) : ns) % STEPS];
 }
 
+/* At each power of two. The very first may lie before a saved window, or in the start-up. */
+static inline bool wants_example(const struct bucket *bucket)
+{
+	return (bucket->count & (bucket->count + 1)) == 0;
+}
+
 static void count_call(const struct search *search, struct tally *tally, struct instance call)
 {
 	struct bucket *bucket = bucket_of(tally, call.ns);
 
-	if (bucket->count++ == 0)
+	if (wants_example(bucket))
 		bucket->example = call;
+	bucket->count++;
 	tally->count++;
 	if (call.ns >= tally->floor_ns)
 		keep_if_slowest(search, tally, call);
@@ -99,7 +106,7 @@ static void count_frames(const struct search *search, const struct task_chunks *
 			const uint64_t ns = call->end_ns - call->start_ns;
 			struct bucket *bucket = bucket_of(tally, ns);
 
-			if (LIKELY(bucket->count && ns < tally->floor_ns)) {
+			if (LIKELY(!wants_example(bucket) && ns < tally->floor_ns)) {
 				bucket->count++;
 				tally->count++;
 			} else {

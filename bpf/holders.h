@@ -43,6 +43,13 @@ static __always_inline void note_run(const struct task_struct *leaving, __u32 ti
 	runs->since_ns = now_ns;
 }
 
+static __always_inline __u64 last_switch_ns(void)
+{
+	const struct runs *runs = bpf_map_lookup_elem(&recent_runs, &(__u32){ 0 });
+
+	return runs ? runs->since_ns : 0;
+}
+
 /* Inline: Linux 6.1 charges each nested call to the 512 bytes of stack. */
 static __always_inline __u64 run_after(const struct run *run, __u64 ready_ns)
 {

@@ -39,11 +39,13 @@ static __always_inline struct collect_wait *wait_of(struct task_struct *task)
 
 	begin(&blank.off_cpu.head, TASKS_OFF_CPU, tid, since_ns);
 	blank.off_cpu.head.flags = TASKS_UNSTARTED;
-	if (bpf_map_update_elem(&waits, &key, &blank, BPF_NOEXIST))
-		count_lost(TASKS_OFF_CPU);
-	else
+	if (!bpf_map_update_elem(&waits, &key, &blank, BPF_NOEXIST))
 		tell_life(task, TASKS_NAME, tid, since_ns);
-	return bpf_map_lookup_elem(&waits, &key);
+	/* Another CPU may have been first. */
+	wait = bpf_map_lookup_elem(&waits, &key);
+	if (!wait)
+		count_lost(TASKS_OFF_CPU);
+	return wait;
 }
 
 /* A task that was running when it was first taken has a wait of no length, which marks its run. */
@@ -51,9 +53,14 @@ static __always_inline struct collect_wait *wait_of_running(struct task_struct *
 {
 	struct collect_wait *wait = wait_of(task);
 
-	if (wait && wait->off_cpu.head.start_ns && wait->off_cpu.head.flags)
-		end_off_cpu(&wait->off_cpu, sizeof(wait->off_cpu), task,
-			    wait->off_cpu.head.start_ns);
+	if (!wait || !wait->off_cpu.head.start_ns || !wait->off_cpu.head.flags)
+		return wait;
+
+	const __u64 switch_ns = last_switch_ns();
+
+	if (wait->off_cpu.head.start_ns < switch_ns)
+		wait->off_cpu.head.start_ns = switch_ns;
+	end_off_cpu(&wait->off_cpu, sizeof(wait->off_cpu), task, wait->off_cpu.head.start_ns);
 	return wait;
 }
 

@@ -37,6 +37,7 @@ def only_disk(counters, prefix):
 
 def check_everything():
     assert "cannot run" not in said("everything").replace("cannot run perfcounter", "")
+    assert "scheduling events" not in said("everything")
     counters, threads = load("out/everything.perfetto", "select name from thread")
     assert ["kthreadd"] in threads and ["split"] in threads
     cpu_s = sum(float(part) + 0.005 for part in said("split").split())  # time(1) rounds down

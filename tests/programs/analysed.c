@@ -118,7 +118,7 @@ int main(int argc, char **argv)
 		starve();
 	} else if (strcmp(mode, "pipes") == 0) {
 		/* Every other one stays open. */
-		for (int i = 0, fds[2]; i < 2 * atoi(argv[2]) && pipe(fds) == 0; i++)
+		for (int i = 0, fds[2]; i < 2 * strtol(argv[2], NULL, 10) && pipe(fds) == 0; i++)
 			if (i % 2 && (close(fds[0]) || close(fds[1])))
 				abort();
 		puts("made");

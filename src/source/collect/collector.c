@@ -1,5 +1,6 @@
 #include "source/collect/collector.h"
 
+#include <bpf/bpf.h>
 #include <inttypes.h>
 #include <sched.h>
 
@@ -195,8 +196,21 @@ static int start_polled(struct collector *collector, size_t index, struct error 
 	return result < 0 ? drop(collector, BIT(type->id), result, error) : 0;
 }
 
-/* A thread is first seen at a context switch, so weft causes one on each CPU. */
-static void visit_cpus(void)
+/*
+ * At first each CPU has one spare entry for the map, and it gets more only after it has used that.
+ * A context switch may need two, and cannot wait.
+ */
+static void stock_waits(const struct collector *collector)
+{
+	const int waits = bpf_programs_map(&collector->programs, "waits");
+	const uint32_t no_task = UINT32_MAX;
+
+	if (bpf_map_update_elem(waits, &no_task, &(struct collect_wait){ 0 }, BPF_ANY) == 0)
+		bpf_map_delete_elem(waits, &no_task);
+}
+
+/* `visit` may be NULL. */
+static void visit_cpus(const struct collector *collector, void (*visit)(const struct collector *))
 {
 	cpu_set_t own, one;
 
@@ -205,8 +219,8 @@ static void visit_cpus(void)
 	for (size_t cpu = 0; cpu < CPU_SETSIZE; cpu++) {
 		CPU_ZERO(&one);
 		CPU_SET(cpu, &one);
-		if (CPU_ISSET(cpu, &own))
-			sched_setaffinity(0, sizeof(one), &one);
+		if (CPU_ISSET(cpu, &own) && sched_setaffinity(0, sizeof(one), &one) == 0 && visit)
+			visit(collector);
 	}
 	sched_setaffinity(0, sizeof(own), &own);
 }
@@ -223,6 +237,11 @@ static void warn_of_config(const struct collect_config *config)
 
 static void begin(struct collector *collector)
 {
+	const bool finds_running = !collector->options.scope.waits_for_exec;
+
+	if ((collector->modules & BIT(MODULE_SCHED)) && finds_running)
+		visit_cpus(collector, stock_waits);
+
 	const uint64_t now_ns = clock_now_ns();
 	struct buffer names = { 0 };
 
@@ -237,9 +256,9 @@ static void begin(struct collector *collector)
 	collector->losses.latest_ns = now_ns - (uint64_t)collector->records.clock_offset_ns;
 	if (collector->programs.control)
 		collector->programs.control->start_ns = collector->losses.latest_ns;
-	if ((collector->modules & (BIT(MODULE_CPU) | BIT(MODULE_SCHED))) &&
-	    !collector->options.scope.waits_for_exec)
-		visit_cpus();
+	/* A thread is first seen at a context switch, so weft causes one on each CPU. */
+	if ((collector->modules & (BIT(MODULE_CPU) | BIT(MODULE_SCHED))) && finds_running)
+		visit_cpus(collector, NULL);
 	collector->is_running = true;
 }
 

@@ -330,6 +330,7 @@ def test_redis_works_with_nearly_all_functions_patched(start):
     assert (counts()["incrCommand"], lost()) == (2000, 0)
 
 
+@pytest.mark.slow
 def test_200_attaches_to_a_loaded_redis(start):
     server, port, client = start_redis(start)
     with open("load", "w") as log:

@@ -144,7 +144,8 @@ def test_rotation_bounds_the_files_and_loses_nothing_between_them():
 
     weft("record", *flags, 3, "-d", "few", program, 20, status=3)
     assert sorted(map(str, Path().glob("few*"))) == ["few", "few.1", "few.2"]
-    assert sql("select distinct caller from calls where name = 'work'", "-d", "few.1") == [("main",)]
+    callers = sql("select distinct caller from calls where name = 'work'", "-d", "few.1")
+    assert callers == [("main",)]
     assert "3" in info("-d", "few")["exit status"]
 
 

@@ -149,6 +149,7 @@ def check_slow_disk():
     assert re.search(r"fsync on .*: 1 request, 4 KiB, to nullb0", text)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("series, options", [("6.1", ""), ("6.12", "tsc=unstable")])
 def test_debians_kernels(series, options):
     """One boot runs all of programs/guest.sh."""

@@ -129,6 +129,7 @@ def test_names_of_another_build_are_not_used():
     assert "no symbols for this recording" in result.stderr and "leaf" not in result.stdout
 
 
+@pytest.mark.slow
 def test_a_malformed_file_never_crashes_the_recorder():
     image = build("cases/exceptions.cc", "-O2").read_bytes()
     sections = run("readelf", "-SW", "exceptions").stdout

@@ -2,11 +2,10 @@
 
 import json
 import statistics
-import subprocess
 import sys
 from collections.abc import Iterator
 
-from measure import BENCH, WEFT, Command, Row, medians, output_of, run
+from measure import BENCH, ROUNDS, WEFT, Row, lossless, medians, output_of, run
 from syscalls import MOUNT
 
 PAIRS = 2_000_000
@@ -18,17 +17,12 @@ tracepoint:raw_syscalls:sys_exit /pid == cpid && args->id == 110/ {
 }"""
 
 
-def check_pairs(text: str) -> None:
-    pairs = sum(json.loads(line)["calls"] for line in text.splitlines() if line.startswith("{"))
-    if pairs != PAIRS:
-        sys.exit(f"bench: multi-trace found {pairs} of {PAIRS} pairs")
+def pairs_in(text: str) -> int:
+    return sum(json.loads(line)["calls"] for line in text.splitlines() if line.startswith("{"))
 
 
-def cost_ns(command: Command) -> float:
+def cost_ns(text: str) -> float:
     """What the program says that each syscall took."""
-    text = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
-    if command[0] == WEFT:
-        check_pairs(text)
     return next(float(line) for line in text.splitlines() if line.replace(".", "").isdigit())
 
 
@@ -36,8 +30,10 @@ def bench_analysers() -> Iterator[Row]:
     run(["gcc", "-O2", str(BENCH / "syscalls.c"), "-o", "syscalls"])
     load = ["./syscalls", str(PAIRS), "getppid"]
     analyse = [WEFT, "multi-trace", "--json", *STAGES]
-    run([WEFT, "record", "--no-calls", "--no-event", "-E", f"{STAGES[1]},{STAGES[3]}", *load])
-    check_pairs(output_of([*analyse, "-d", "weft.data"]))
+    flags = ["--no-calls", "--no-event", "--kernel-buffer", "512M"]
+    run([WEFT, "record", *flags, "-E", f"{STAGES[1]},{STAGES[3]}", *load])
+    if pairs_in(output_of([*analyse, "-d", "weft.data"])) != PAIRS:
+        sys.exit("bench: the recording lacks some pairs")
     (usage,) = medians(["taskset", "-c", "0", *analyse, "-d", "weft.data"])
     rate = 2 * PAIRS / usage.wall_s / 1e6
     what = "`multi-trace` on a recording, one core"
@@ -49,9 +45,11 @@ def bench_analysers() -> Iterator[Row]:
         [*analyse, *load],
         [*mounted, "bpftrace", "-e", HISTOGRAM, "-c", " ".join(load)],
     ]
-    samples = [[cost_ns(command) for command in commands] for _ in range(5)]
-    plain, ours, theirs = (statistics.median(column) for column in zip(*samples))
+    outputs = list(zip(*([output_of(command) for command in commands] for _ in range(ROUNDS))))
+    plain, ours, theirs = (statistics.median(map(cost_ns, texts)) for texts in outputs)
     what = "time added per `getppid` by `multi-trace`, live"
     beside = f"bpftrace: {theirs - plain:.1f} ns"
     ratio = f"{(ours - plain) / (theirs - plain):.2f}"
-    yield Row(what, f"{ours - plain:.1f} ns", beside, ratio, "nothing lost", True)
+    yield Row(what, f"{ours - plain:.1f} ns", beside, ratio, "", True)
+    lossy = sum(pairs_in(text) != PAIRS for text in outputs[1])
+    yield lossless("runs of that which lost a pair", lossy)

@@ -76,6 +76,10 @@ def at_most(what: str, ours: float, theirs: float, unit: str, peer: str, limit: 
     return Row(what, f"{ours:.1f} {unit}", beside, shown, f"≤ {limit:.2f}", ratio <= limit)
 
 
+def lossless(what: str, lossy_runs: int) -> Row:
+    return Row(what, f"{lossy_runs} of {ROUNDS}", "", "", "none", not lossy_runs)
+
+
 def under(what: str, ours: float, unit: str, limit: float, beside: str = "") -> Row:
     return Row(what, f"{ours:.1f} {unit}", beside, "", f"≤ {limit:g} {unit}", ours <= limit)
 

@@ -1,16 +1,18 @@
 """`weft trace` beside perf trace and strace."""
 
 import os
+import re
 import statistics
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from measure import BENCH, WEFT, Command, Row, at_most, medians, output_of, run
+from measure import BENCH, WEFT, Command, Row, at_most, lossless, medians, output_of, run
 
-# perf needs tracefs, which is mounted for it alone. Its ring is made large enough to lose nothing.
+# perf needs tracefs, which is mounted for it alone.
 MOUNT = 'mount -t tracefs none /sys/kernel/tracing 2>/dev/null; exec "$@" 2>/dev/null'
 PERF = ["unshare", "-m", "sh", "-c", MOUNT, "sh", "perf", "trace"]
+RING = ["-m", "64M"]
 STRACE = ["strace", "-f"]
 TRACE = [WEFT, "trace"]
 
@@ -29,14 +31,17 @@ def check_lines(name: str, syscall: str, count: int) -> None:
 
 def printed(syscall: str) -> Iterator[Row]:
     """The time to the last line of output, less that of a run with one syscall."""
-    tracers = {"weft": TRACE, "perf": [*PERF, "-m", "64M"], "strace": STRACE}
+    notices = Path(f"{syscall}.notices")
+    noted = ["sh", "-c", f'exec "$@" 2>>{notices}', "sh", *TRACE]
+    tracers = {"weft": [*noted, *RING], "perf": [*PERF, *RING], "strace": STRACE}
     counts = {"plain": 2_000_000, "weft": 2_000_000, "perf": 200_000, "strace": 50_000}
     commands = []
     for name, count in counts.items():
         tracer = to_file(tracers[name], name) if name in tracers else []
         commands += [[*tracer, "./syscalls", str(n), syscall] for n in (1, count)]
     walls = [usage.wall_s for usage in medians(*commands)]
-    for name in tracers:
+    lossy = len(re.findall(r"lost \d+ syscalls", notices.read_text()))
+    for name in tracers.keys() - (["weft"] if lossy else []):
         check_lines(name, syscall, counts[name])
     plain, ours, perf, strace = (
         (long - short) / count * 1e9
@@ -45,6 +50,7 @@ def printed(syscall: str) -> Iterator[Row]:
     what = f"time added per printed `{syscall}`"
     yield at_most(what, ours - plain, perf - plain, "ns", "`perf trace`", 1 / 10)
     yield at_most(what, ours - plain, strace - plain, "ns", "strace", 1 / 25)
+    yield lossless(f"runs that lost a `{syscall}`", lossy)
 
 
 def find() -> Iterator[Row]:

@@ -54,7 +54,14 @@ static inline uint64_t cursor_unsigned(struct cursor *cursor, size_t size)
 	const struct cursor bytes = cursor_take(cursor, size);
 	uint64_t value = 0;
 
-	if (!bytes.failed)
+	if (bytes.failed)
+		return 0;
+	/* The usual sizes need no call, even where the size is not a constant. */
+	if (size == sizeof(uint64_t))
+		memcpy(&value, bytes.at, sizeof(uint64_t));
+	else if (size == sizeof(uint32_t))
+		memcpy(&value, bytes.at, sizeof(uint32_t));
+	else
 		memcpy(&value, bytes.at, size);
 	return value;
 }

@@ -1,30 +1,46 @@
 #include "base/number.h"
 
+/* Digits are written in their place: a copy of what was just stored byte by byte would stall. */
 enum {
-	ROOM = 32
+	THOUSANDTHS_BYTES = sizeof(".000") - 1
 };
 
-/* Writes backwards, and returns the start. */
-static inline char *digits_before(char *end, uint64_t value, unsigned base)
+static inline size_t bit_count(uint64_t value)
 {
-	do
-		*--end = "0123456789abcdef"[value % base];
-	while (value /= base);
-	return end;
+	return 64 - (size_t)__builtin_clzll(value | 1);
 }
 
-/* A copy of a fixed size needs no call. `text` has twice ROOM bytes, and ends in their middle. */
-static inline void put(struct buffer *out, const char *text, const char *start)
+static inline size_t decimal_count(uint64_t value)
 {
-	memcpy(buffer_reserve(out, ROOM), start, ROOM);
-	out->size += (size_t)(text + ROOM - start);
+	size_t count = 1;
+
+	for (; value >= 10000; value /= 10000)
+		count += 4;
+	return count + (value >= 10) + (value >= 100) + (value >= 1000);
+}
+
+static inline uint8_t *extend(struct buffer *out, size_t size)
+{
+	uint8_t *start = buffer_reserve(out, size);
+
+	out->size += size;
+	return start;
+}
+
+static inline void write_digits(uint8_t *start, size_t count, uint64_t value, unsigned base)
+{
+	for (; count; value /= base)
+		start[--count] = (uint8_t) "0123456789abcdef"[value % base];
+}
+
+static inline void put(struct buffer *out, size_t count, uint64_t value, unsigned base)
+{
+	write_digits(extend(out, count), count, value, base);
 }
 
 void number_put(struct buffer *out, uint64_t value)
 {
-	char text[2 * ROOM] = { 0 };
-
-	put(out, text, digits_before(text + ROOM, value, 10));
+	put(out, decimal_count(value), value, 10);
 }
 
 void number_put_signed(struct buffer *out, int64_t value)
@@ -36,33 +52,27 @@ void number_put_signed(struct buffer *out, int64_t value)
 
 void number_put_hex(struct buffer *out, uint64_t value)
 {
-	char text[2 * ROOM] = { 0 };
-
 	if (value)
 		buffer_put_text(out, "0x");
-	put(out, text, digits_before(text + ROOM, value, 16));
+	put(out, (bit_count(value) + 3) / 4, value, 16);
 }
 
 void number_put_octal(struct buffer *out, uint64_t value)
 {
-	char text[2 * ROOM] = { 0 };
-
 	if (value)
 		buffer_put_byte(out, '0');
-	put(out, text, digits_before(text + ROOM, value, 8));
+	put(out, (bit_count(value) + 2) / 3, value, 8);
 }
 
 void number_put_thousandths(struct buffer *out, uint64_t thousandths, size_t width)
 {
-	char text[2 * ROOM];
+	const size_t count = decimal_count(thousandths / 1000),
+		     size = MAX(count + THOUSANDTHS_BYTES, width);
+	uint8_t *start = extend(out, size), *point = start + size - THOUSANDTHS_BYTES;
 
-	memset(text, ' ', sizeof(text));
-
-	char *point = digits_before(text + ROOM, 1000 + thousandths % 1000, 10);
-
+	while (start < point - count)
+		*start++ = ' ';
+	write_digits(start, count, thousandths / 1000, 10);
 	*point = '.';
-
-	const char *start = digits_before(point, thousandths / 1000, 10);
-
-	put(out, text, MIN(start, text + ROOM - MIN(width, ROOM)));
+	write_digits(point + 1, THOUSANDTHS_BYTES - 1, thousandths % 1000, 10);
 }

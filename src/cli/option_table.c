@@ -124,7 +124,7 @@ const struct option options[OPTION_COUNT] = {
 	[OPTION_KERNEL_DEPTH] = { "kernel-depth", 'K', RECORDERS, "DEPTH",
 				  "trace this many levels of them (default: 1)" },
 	[OPTION_KERNEL_BUFFER] = { "kernel-buffer", 0, RECORDERS, "SIZE",
-				   "the size of their ring on each CPU, such as 16M" },
+				   "the size of the kernel's rings, such as 64M" },
 	[OPTION_KERNEL_FULL] = { "kernel-full", 0, TIMELINES, NULL,
 				 "show them outside the program's functions too" },
 	[OPTION_KERNEL_SKIP_OUT] = { "kernel-skip-out", 0, TIMELINES, NULL,

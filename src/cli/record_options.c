@@ -236,8 +236,10 @@ static int make_sources(struct record_plan *plan, const struct arguments *argume
 		!(plan->config.modules[MODULE_BLOCK].is_on && plan->config.block.timeline);
 	sources->calls.max_depth = (uint32_t)max_stack;
 	sources->kernel.depth = (uint32_t)kernel_depth;
-	return arguments_size(arguments, OPTION_KERNEL_BUFFER, &sources->kernel.buffer_bytes,
-			      error);
+	result = arguments_size(arguments, OPTION_KERNEL_BUFFER, &sources->kernel.buffer_bytes,
+				error);
+	sources->tasks.least_ring_bytes = sources->kernel.buffer_bytes;
+	return result;
 }
 
 /* Without the default sources, a selector still gets its own. */

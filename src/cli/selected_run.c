@@ -119,9 +119,10 @@ static int run_live(struct selected_run *run, struct invocation *invocation)
 
 	invocation->is_usage_error = result == -EINVAL || result == -ENOENT;
 	if (result == 0) {
-		run->writer = feed_listen(run->feed);
-		result = selectors_need_frames(&plan->selectors) ? run_capture(run, invocation)
-								 : run_tasks(run, invocation);
+		const bool needs_frames = selectors_need_frames(&plan->selectors);
+
+		run->writer = feed_listen(run->feed, !needs_frames && !plan->tracing.tasks.sampler);
+		result = needs_frames ? run_capture(run, invocation) : run_tasks(run, invocation);
 	}
 	selector_plan_free(&sources);
 	return result;

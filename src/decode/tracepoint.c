@@ -217,7 +217,6 @@ static struct value array_of(const struct tracepoints *all, const struct tep_for
 	text->size = 0;
 	buffer_put_byte(text, '[');
 	while (cursor_left(&bytes) >= size) {
-
 		if (text->size > 1)
 			buffer_put_text(text, ", ");
 		number_put_hex(text, cursor_ordered(&bytes, size, all->is_big_endian));

@@ -68,7 +68,8 @@ static void queue_record(struct import *import, struct cursor record)
 	const uint32_t type = perf_record_header(&body).type;
 	struct perf_sample sample;
 
-	if (type == RECORD_FINISHED_ROUND || import->queue.bytes.size > QUEUE_LIMIT_BYTES)
+	if (type == RECORD_FINISHED_ROUND ||
+	    reorder_waiting_bytes(&import->queue) > QUEUE_LIMIT_BYTES)
 		finish_round(import);
 	if (type >= FIRST_OWN_RECORD)
 		return;

@@ -3,9 +3,21 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "source/bpf_types.h"
+
+/* A limit on the size of files holds for those in memory too. */
+static int create_types_file(void)
+{
+	struct rlimit size;
+
+	return getrlimit(RLIMIT_FSIZE, &size) == 0 && size.rlim_cur == RLIM_INFINITY
+		       ? memfd_create("weft-types", MFD_CLOEXEC)
+		       : -1;
+}
 
 int bpf_programs_open(struct bpf_programs *programs, struct cursor image,
 		      bool (*is_needed)(const void *context, const char *name), const void *context)
@@ -13,9 +25,22 @@ int bpf_programs_open(struct bpf_programs *programs, struct cursor image,
 	if (!getenv("WEFT_DEBUG_BPF"))
 		libbpf_set_print(NULL);
 	bpf_programs_free(programs);
-	programs->object = bpf_object__open_mem(image.at, cursor_left(&image), NULL);
-	if (!programs->object)
-		return -errno;
+	programs->types_fd = create_types_file();
+
+	char *types_path = string_format("/proc/self/fd/%d", programs->types_fd);
+	const struct bpf_object_open_opts options = {
+		.sz = sizeof(options), .btf_custom_path = programs->types_fd < 0 ? NULL : types_path
+	};
+
+	programs->object = bpf_object__open_mem(image.at, cursor_left(&image), &options);
+
+	const int result = programs->object ? 0 : -errno;
+
+	free(types_path);
+	if (result < 0) {
+		file_close(programs->types_fd);
+		return result;
+	}
 	for (struct bpf_program *program = NULL;
 	     (program = bpf_object__next_program(programs->object, program));)
 		bpf_program__set_autoload(program, is_needed(context, bpf_program__name(program)));
@@ -33,6 +58,8 @@ int bpf_programs_load(struct bpf_programs *programs, const void *settings, size_
 	int result = bpf_map__set_initial_value(
 		bpf_object__find_map_by_name(programs->object, ".rodata"), settings, size);
 
+	if (result == 0 && programs->types_fd >= 0)
+		result = bpf_types_write(bpf_object__btf(programs->object), programs->types_fd);
 	if (result < 0 || (result = bpf_object__load(programs->object)) < 0)
 		return result;
 
@@ -158,6 +185,8 @@ void bpf_programs_free(struct bpf_programs *programs)
 	bpf_programs_detach(programs);
 	if (programs->control)
 		munmap((void *)programs->control, sizeof(*programs->control));
+	if (programs->object)
+		file_close(programs->types_fd);
 	bpf_object__close(programs->object);
 	free(programs->links.items);
 	*programs = (struct bpf_programs){ 0 };

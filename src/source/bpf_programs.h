@@ -12,6 +12,7 @@ struct bpf_programs {
 	struct bpf_object *object;
 	ARRAY(struct bpf_link *) links;
 	volatile struct tasks_control *control;
+	int types_fd; /* of an open object: the kernel's types that it needs, or -1 for all */
 };
 
 /* Replaces an object that failed to load. */

@@ -17,7 +17,8 @@ struct tasks_options {
 	const struct trace_targets *targets;
 	enum tasks_stacks stacks;
 	uint32_t stack_bytes;
-	uint64_t ring_bytes; /* a power of two; or 0 */
+	uint64_t ring_bytes;	   /* a power of two; or 0 */
+	uint64_t least_ring_bytes; /* if that is 0, the default grows to this */
 	uint64_t maps_timeout_ns;
 	bool kernel_syscall_stacks, tallies, only_tallies, accrues_runtime;
 	bool tells_entries; /* of syscalls that block, as events with EVENT_UNDER_WAY */

@@ -15,6 +15,7 @@ EMBED(tasks_object, "tasks.bpf.o");
 enum {
 	RING_BYTES = 8 << 20,
 	SMALLEST_RING_BYTES = 256 << 10,
+	LARGEST_RING_BYTES = 1 << 30,
 	TALLY_LIMIT = 1 << 17
 };
 
@@ -66,7 +67,11 @@ static int load(struct bpf_programs *programs, const struct tasks_options *optio
 static int load_to_fit(struct bpf_programs *programs, const struct tasks_options *options,
 		       const struct task_config *config)
 {
-	const uint64_t wanted = options->ring_bytes ? options->ring_bytes : RING_BYTES;
+	uint64_t wanted = options->ring_bytes ? options->ring_bytes : RING_BYTES;
+
+	while (wanted < MIN(options->least_ring_bytes, LARGEST_RING_BYTES))
+		wanted *= 2;
+
 	uint64_t ring_bytes = wanted;
 	int result;
 

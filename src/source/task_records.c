@@ -333,11 +333,12 @@ static void write_tracepoint(struct task_records *records, const struct tasks_tr
 	struct tracepoints *formats = &records->options->tracepoints->formats;
 	const struct cursor record = cursor_over(fixed + 1, fixed->size);
 	const struct tracepoint *tracepoint = tracepoints_of_record(formats, record);
-	struct event event = event_of(records, &fixed->head, NULL);
+	struct event event;
 	struct pieces pieces;
 
 	if (!tracepoint)
 		return;
+	begin_event(&event, records, &fixed->head, NULL);
 	find_pieces(&pieces, fixed, sizeof(*fixed) + fixed->size, size);
 	tracepoints_decode(formats, tracepoint, record, &event);
 	if (!is_selected(records, &event))

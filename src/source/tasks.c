@@ -5,6 +5,7 @@
 
 #include "base/duration.h"
 #include "event/clock.h"
+#include "kernel/bpf_ring.h"
 #include "source/perf/sampler.h"
 #include "source/probes.h"
 #include "source/ring_losses.h"
@@ -26,13 +27,12 @@ struct tasks {
 	struct counters branch_counters;
 	struct ring_losses losses;
 	struct task_records records;
-	struct ring_buffer *ring;
+	struct bpf_ring ring;
 	struct sampler *sampler; /* or NULL */
 	struct reorder unsorted;
+	uint64_t taken_ns;	 /* the time of the record that was read last */
 	struct pid_list threads; /* those that were followed from outside */
 	int followed_fd;
-	size_t budget;
-
 	bool has_told_start;
 };
 
@@ -57,11 +57,9 @@ static void probe_child(struct tasks *tasks, const struct tasks_life *life)
 					   "each process is probed by itself");
 }
 
-static void write_record(void *context, uint64_t time_ns, uint32_t cpu, struct cursor record)
+static void write_record(struct tasks *tasks, uint64_t time_ns, const struct tasks_head *head,
+			 size_t size)
 {
-	struct tasks *tasks = context;
-
-	(void)cpu;
 	if (UNLIKELY(!tasks->has_told_start) && tasks->options.choice &&
 	    tasks->programs.control->first_ns) {
 		store_writer_property(tasks->records.sink->writer, "first_event_ns", "%" PRIu64,
@@ -69,27 +67,33 @@ static void write_record(void *context, uint64_t time_ns, uint32_t cpu, struct c
 					      (uint64_t)tasks->records.clock_offset_ns);
 		tasks->has_told_start = true;
 	}
-	if (((const struct tasks_head *)record.at)->kind == TASKS_LOSS)
-		ring_losses_tell(&tasks->losses, (const struct tasks_loss *)record.at);
+	if (head->kind == TASKS_LOSS)
+		ring_losses_tell(&tasks->losses, (const struct tasks_loss *)head);
 	else
-		task_records_write(&tasks->records, record.at, cursor_left(&record));
+		task_records_write(&tasks->records, head, size);
 	tasks->losses.latest_ns = MAX(tasks->losses.latest_ns, time_ns);
-	if (((const struct tasks_head *)record.at)->kind == TASKS_FORK)
-		probe_child(tasks, (const struct tasks_life *)record.at);
+	if (head->kind == TASKS_FORK)
+		probe_child(tasks, (const struct tasks_life *)head);
 }
 
-static int take_record(void *context, void *data, size_t size)
+static void write_sorted(void *tasks, uint64_t time_ns, uint32_t cpu, struct cursor record)
+{
+	(void)cpu;
+	write_record(tasks, time_ns, (const struct tasks_head *)record.at, cursor_left(&record));
+}
+
+static void take_record(void *context, const void *data, size_t size)
 {
 	struct tasks *tasks = context;
 	const struct tasks_head *head = data;
 	const uint64_t time_ns =
 		head->flags & TASKS_UNDER_WAY ? head->start_ns : MAX(head->start_ns, head->end_ns);
 
+	tasks->taken_ns = time_ns;
 	if (tasks->options.sorts)
 		reorder_add(&tasks->unsorted, time_ns, 0, data, size);
 	else
-		write_record(tasks, time_ns, 0, cursor_over(data, size));
-	return --tasks->budget ? 0 : -EAGAIN;
+		write_record(tasks, time_ns, head, size);
 }
 
 int tasks_create(const struct tasks_options *options, const struct event_sink *sink,
@@ -103,10 +107,9 @@ int tasks_create(const struct tasks_options *options, const struct event_sink *s
 	task_records_init(&tasks->records, &tasks->options, sink);
 	if (result == 0)
 		result = task_programs_start(&tasks->programs, options, tasks->config, error);
-	if (result == 0 &&
-	    !(tasks->ring = ring_buffer__new(bpf_programs_map(&tasks->programs, "records"),
-					     take_record, tasks, NULL)))
-		result = error_system(error, errno,
+	if (result == 0 && (result = bpf_ring_map(&tasks->ring, bpf_programs_map(&tasks->programs,
+										 "records"))) < 0)
+		result = error_system(error, -result,
 				      "cannot map the ring for kernel events: it is too large");
 	if (result < 0) {
 		tasks_destroy(tasks);
@@ -306,21 +309,14 @@ bool tasks_drain(struct tasks *tasks)
 	const uint64_t settled_ns =
 		tasks->programs.links.count ? loss.head.start_ns - SETTLING_NS : UINT64_MAX;
 
-	tasks->budget = DRAIN_RECORDS;
-	ring_buffer__consume(tasks->ring);
-
-	const bool is_empty = tasks->budget > 0;
+	const bool is_empty = !bpf_ring_read(&tasks->ring, DRAIN_RECORDS, take_record, tasks);
 
 	if (is_empty)
 		take_record(tasks, &loss, sizeof(loss));
-	if (tasks->options.sorts) {
-		const struct waiting_record *last =
-			&tasks->unsorted.records.items[tasks->unsorted.records.count - 1];
-
+	if (tasks->options.sorts)
 		reorder_release(&tasks->unsorted,
-				is_empty ? settled_ns : last->time_ns - SETTLING_NS, write_record,
+				is_empty ? settled_ns : tasks->taken_ns - SETTLING_NS, write_sorted,
 				tasks);
-	}
 	task_records_flush(&tasks->records);
 	mappings_advance(&tasks->records.mappings, tasks->losses.latest_ns - SETTLING_NS);
 	return (tasks->sampler && sampler_drain(tasks->sampler)) || !is_empty;
@@ -390,7 +386,7 @@ void tasks_destroy(struct tasks *tasks)
 {
 	if (!tasks)
 		return;
-	ring_buffer__free(tasks->ring);
+	bpf_ring_unmap(&tasks->ring);
 	bpf_programs_free(&tasks->programs);
 	counters_close(&tasks->branch_counters);
 	task_records_free(&tasks->records);

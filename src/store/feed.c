@@ -17,7 +17,9 @@
  * have not. */
 #define SETTLING_NS (30 * NS_PER_MS)
 #define BUSY_SETTLING_NS (500 * NS_PER_MS)
-#define RELEASE_NS (50 * NS_PER_MS)
+/* A release sorts all that waits, if that is out of order. So it comes after this part of the wait.
+ */
+#define RELEASES_PER_SETTLING 4
 
 enum {
 	OPEN_SPAN_LIMIT = 1 << 20,
@@ -35,7 +37,7 @@ struct feed {
 	struct symbol_table kernel;
 	struct map unknown_symbols;
 	uint64_t serial;
-	bool has_read_kernel, is_live, is_full, wants_spans;
+	bool has_read_kernel, is_live, is_full, wants_spans, has_one_ring;
 	/* Of a live one. */
 	struct reorder queue;
 	struct buffer packed;
@@ -285,11 +287,12 @@ void feed_overhear(struct feed *feed, struct store_writer *writer)
 	feed->round_ns = feed->released_ns = clock_now_ns();
 }
 
-struct store_writer *feed_listen(struct feed *feed)
+struct store_writer *feed_listen(struct feed *feed, bool has_one_ring)
 {
 	struct store_writer *writer = store_writer_listen(feed_hear_event, feed);
 
 	store_writer_listen_to_calls(writer, feed_hear_calls);
+	feed->has_one_ring = has_one_ring;
 	feed_overhear(feed, writer);
 	return writer;
 }
@@ -317,13 +320,12 @@ static void dequeue(void *context, uint64_t time_ns, uint32_t cpu, struct cursor
 /* Sources that are idle have given all that happened before their round began. */
 uint64_t feed_release(struct feed *feed, bool is_idle)
 {
-	const uint64_t until_ns =
-		is_idle ? feed->round_ns - SETTLING_NS
-			: feed->latest_ns - MIN(feed->latest_ns, BUSY_SETTLING_NS);
+	const uint64_t settling_ns = is_idle || feed->has_one_ring ? SETTLING_NS : BUSY_SETTLING_NS,
+		       read_ns = is_idle ? feed->round_ns : feed->latest_ns,
+		       until_ns = read_ns - MIN(read_ns, settling_ns);
 
 	feed->round_ns = clock_now_ns();
-	/* Each release copies what stays, which is much while the sources are behind. */
-	if (until_ns >= feed->released_ns + (is_idle ? RELEASE_NS : BUSY_SETTLING_NS / 4))
+	if (until_ns >= feed->released_ns + settling_ns / RELEASES_PER_SETTLING)
 		reorder_release(&feed->queue, feed->released_ns = until_ns, dequeue, feed);
 	return feed->is_full ? 0 : feed->released_ns;
 }

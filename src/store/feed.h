@@ -35,8 +35,11 @@ void feed_destroy(struct feed *feed);
 /* Returns the time of the end. */
 uint64_t feed_read(struct feed *feed, struct reading *reading);
 
-/* The sources write to this. The caller finishes it, once all is released. */
-struct store_writer *feed_listen(struct feed *feed);
+/*
+ * The sources write to this. The caller finishes it, once all is released. Events that all come
+ * through one ring need not wait for a source that is further behind.
+ */
+struct store_writer *feed_listen(struct feed *feed, bool has_one_ring);
 /* Or the caller has a writer, and passes on what that hears. */
 void feed_overhear(struct feed *feed, struct store_writer *writer);
 void feed_hear_event(void *context, const struct event *event);

@@ -89,8 +89,8 @@ def test_kept_plus_lost_syscalls_equal_made(start):
     need_root()
     script = "echo ready; read x; exec dd if=/dev/zero of=/dev/null bs=1 count=150000 status=noxfer"
     made = []
-    for stops in False, True:
-        recorder = start(WEFT, "record", "--no-calls", "sh", "-c", script)
+    for stops, flags in (True, ["--kernel-buffer", "100M"]), (False, []), (True, []):
+        recorder = start(WEFT, "record", *flags, "--no-calls", "sh", "-c", script)
         assert recorder.stdout.readline() == "ready\n"
         recorder.send_signal(signal.SIGSTOP if stops else signal.SIGCONT)
         recorder.stdin.write("\n")
@@ -99,8 +99,9 @@ def test_kept_plus_lost_syscalls_equal_made(start):
         recorder.wait()
         kept = sum(calls for name, calls in counts().items() if name.startswith("syscall:"))
         made.append(kept + lost("syscalls"))
+        assert not (flags and lost("syscalls"))
     assert lost("syscalls") > 100_000
-    assert made[0] == made[1]
+    assert made[0] == made[1] == made[2]
 
 
 @pytest.mark.parametrize("flags", [[], ["--no-tsc"]])

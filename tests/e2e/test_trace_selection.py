@@ -422,3 +422,9 @@ def test_ptrace_lets_a_setuid_program_go():
 def test_a_full_disk_is_reported_and_the_program_runs_on():
     said = run(*tracer(), "-o", "/dev/full", build("simple.c"), status=1)
     assert "cannot write /dev/full" in said.stderr
+
+
+def test_bpf_loads_under_a_limit_on_the_size_of_files():
+    need_root()
+    said = run("prlimit", "--fsize=0", WEFT, "trace", "-e", "exit_group", "true").stderr
+    assert "exit_group()" in said and "weft:" not in said

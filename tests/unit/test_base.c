@@ -1,9 +1,13 @@
 #include "unit.h"
 
+#include <inttypes.h>
+
 #include "base/cursor.h"
 #include "base/duration.h"
 #include "base/map.h"
+#include "base/number.h"
 #include "base/text.h"
+#include "event/reorder.h"
 
 TEST(varints_match_the_dwarf_examples)
 {
@@ -115,6 +119,72 @@ TEST(only_printable_utf8_is_left_as_it_is)
 	}
 }
 
+TEST(numbers_are_written_as_printf_writes_them)
+{
+	struct buffer ours = { 0 }, theirs = { 0 };
+
+	/* Around each power of two and of ten. */
+	for (uint64_t base = 2; base <= 10; base += 8) {
+		for (uint64_t power = 1, i = 0; i <= 64; i++, power *= base) {
+			for (uint64_t value = power - 1; value != power + 2; value++) {
+				number_put(&ours, value);
+				number_put_signed(&ours, (int64_t)-value);
+				number_put_hex(&ours, value);
+				number_put_octal(&ours, value);
+				number_put_thousandths(&ours, value, 10);
+				buffer_printf(&theirs,
+					      "%" PRIu64 "%" PRId64 "%#" PRIx64 "%#" PRIo64
+					      "%6" PRIu64 ".%03" PRIu64,
+					      value, (int64_t)-value, value, value, value / 1000,
+					      value % 1000);
+			}
+		}
+	}
+	assert_string_equal(buffer_string(&ours), buffer_string(&theirs));
+	buffer_free(&ours);
+	buffer_free(&theirs);
+}
+
+struct released {
+	uint64_t count, time_ns, serial;
+};
+
+static void check_order(void *context, uint64_t time_ns, uint32_t cpu, struct cursor record)
+{
+	struct released *last = context;
+	const uint64_t serial = cursor_unsigned(&record, sizeof(serial));
+
+	assert_int_equal(cpu, serial);
+	assert_int_equal(cursor_left(&record), serial % 9);
+	assert_true(time_ns > last->time_ns || (time_ns == last->time_ns && serial > last->serial));
+	*last = (struct released){ last->count + 1, time_ns, serial };
+}
+
+TEST(late_records_come_out_in_order_and_the_queue_stays_small)
+{
+	enum {
+		COUNT = 100000
+	};
+
+	for (uint64_t lateness = 1, seed = 1; lateness <= 1000; lateness *= 10) {
+		struct reorder queue = { 0 };
+		struct released last = { 0 };
+
+		for (uint32_t i = 1; i <= COUNT; i++) {
+			reorder_add(&queue, i + next_random(&seed) % lateness, i,
+				    (uint64_t[2]){ i }, 8 + i % 9);
+			if (i % 50)
+				continue;
+			reorder_release(&queue, i, check_order, &last);
+			assert_true(reorder_next_ns(&queue) > i || !reorder_waiting_bytes(&queue));
+			assert_in_range(queue.records.count, 0, 3 * lateness);
+		}
+		reorder_release(&queue, UINT64_MAX, check_order, &last);
+		assert_int_equal(last.count, COUNT);
+		reorder_free(&queue);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -124,6 +194,8 @@ int main(void)
 		cmocka_unit_test(durations_are_read_as_typed),
 		cmocka_unit_test(durations_are_written_in_ten_columns),
 		cmocka_unit_test(only_printable_utf8_is_left_as_it_is),
+		cmocka_unit_test(numbers_are_written_as_printf_writes_them),
+		cmocka_unit_test(late_records_come_out_in_order_and_the_queue_stays_small),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "base/duration.h"
+#include "kernel/bpf_ring.h"
 #include "kernel/disks.h"
 #include "source/collect/module.h"
 #include "source/request_event.h"
@@ -21,7 +22,7 @@ struct block_io {
 	struct block_disk *kernels;
 	struct disk **disks; /* by slot; each is made when it is first busy */
 	struct block_disk now;
-	struct ring_buffer *timeline;
+	struct bpf_ring timeline;
 	size_t slots;
 };
 
@@ -42,7 +43,7 @@ static struct disk *disk_at(const struct block_io *state, size_t slot)
 	return state->disks[slot];
 }
 
-static int take_request(void *context, void *data, size_t size)
+static void take_request(void *context, const void *data, size_t size)
 {
 	const struct block_io *state = context;
 	const struct block_request *request = data;
@@ -56,7 +57,6 @@ static int take_request(void *context, void *data, size_t size)
 	store_writer_task(writer, &(struct task){ request->tid, request->pid, 0, name });
 	task_names_complete(writer, request->tid);
 	store_writer_event(writer, &event);
-	return 0;
 }
 
 static int start(struct polled *module, struct error *error)
@@ -71,10 +71,12 @@ static int start(struct polled *module, struct error *error)
 		return error_system(error, errno, "cannot map the disks' sums");
 	*state = (struct block_io){ module, mapped, memory_zeroed(slots, sizeof(struct disk *)),
 				    .slots = slots };
-	state->timeline = ring_buffer__new(bpf_programs_map(module->programs, "timeline"),
-					   take_request, state, NULL);
-	if (!state->timeline)
-		return error_system(error, errno, "cannot map the timeline's ring");
+
+	const int result =
+		bpf_ring_map(&state->timeline, bpf_programs_map(module->programs, "timeline"));
+
+	if (result < 0)
+		return error_system(error, -result, "cannot map the timeline's ring");
 	ARRAY_EACH(name, module->config->block.devices.names) {
 		const uint64_t device = disk_find(*name);
 		size_t slot = 0;
@@ -271,7 +273,9 @@ static void read_disk(struct block_io *state, size_t slot, uint64_t now_ns)
 
 static void drain(struct polled *module)
 {
-	ring_buffer__consume(((struct block_io *)module->state)->timeline);
+	struct block_io *state = module->state;
+
+	bpf_ring_read(&state->timeline, SIZE_MAX, take_request, state);
 }
 
 static void read_all(struct polled *module, uint64_t now_ns, bool is_last)
@@ -294,7 +298,7 @@ static void destroy(struct polled *module)
 	}
 	if (state->kernels)
 		munmap(state->kernels, state->slots * sizeof(struct block_disk));
-	ring_buffer__free(state->timeline);
+	bpf_ring_unmap(&state->timeline);
 	free(state->disks);
 }
 

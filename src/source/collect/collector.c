@@ -6,6 +6,7 @@
 
 #include "base/duration.h"
 #include "event/clock.h"
+#include "kernel/bpf_ring.h"
 #include "source/collect/apps.h"
 #include "source/collect/module.h"
 #include "source/collect/programs.h"
@@ -33,8 +34,7 @@ struct collector {
 	struct task_records records;
 	struct ring_losses losses;
 	struct bpf_programs programs;
-	struct ring_buffer *ring;
-	size_t budget;
+	struct bpf_ring ring;
 	struct perf_specs sampled;
 	struct sampler *sampler;
 	struct apps *apps; /* or NULL */
@@ -83,7 +83,7 @@ static uint32_t modules_of_bpf(const struct collector *collector)
 	       ~(profiler_needs_filter(collector) ? 0 : BIT(MODULE_PROFILER));
 }
 
-static int take_record(void *context, void *data, size_t size)
+static void take_record(void *context, const void *data, size_t size)
 {
 	struct collector *collector = context;
 	const struct tasks_head *head = data;
@@ -100,7 +100,6 @@ static int take_record(void *context, void *data, size_t size)
 	}
 	collector->losses.latest_ns =
 		MAX(collector->losses.latest_ns, MAX(head->start_ns, head->end_ns));
-	return --collector->budget ? 0 : -EAGAIN;
 }
 
 static int load(struct collector *collector, uint32_t modules)
@@ -124,10 +123,9 @@ static int start_programs(struct collector *collector, struct error *error)
 			return alone;
 	if (result < 0 && result != -EPERM && modules_of_bpf(collector))
 		result = load(collector, modules_of_bpf(collector));
-	if (result == 0 &&
-	    !(collector->ring = ring_buffer__new(bpf_programs_map(&collector->programs, "records"),
-						 take_record, collector, NULL)))
-		result = -errno;
+	if (result == 0)
+		result = bpf_ring_map(&collector->ring,
+				      bpf_programs_map(&collector->programs, "records"));
 	if (result == 0)
 		return 0;
 	bpf_programs_free(&collector->programs);
@@ -281,7 +279,7 @@ int collector_start(const struct collector_options *options, struct store_writer
 			error, EINVAL,
 			"the configuration turns no module on (see `weft collect --print-config`)");
 	if (modules_of_bpf(collector) && (result = start_programs(collector, error)) == 0 &&
-	    collector->ring)
+	    collector->ring.read)
 		collect_programs_select(&collector->programs, options->config,
 					scope_process(collector),
 					collector->modules & BIT(MODULE_TRACKER) ? writer : NULL);
@@ -305,9 +303,7 @@ static bool drain_records(struct collector *collector)
 {
 	struct tasks_loss loss = ring_losses_now(&collector->losses, &collector->programs);
 
-	collector->budget = DRAIN_RECORDS;
-	ring_buffer__consume(collector->ring);
-	if (!collector->budget)
+	if (bpf_ring_read(&collector->ring, DRAIN_RECORDS, take_record, collector))
 		return true;
 	take_record(collector, &loss, sizeof(loss));
 	return false;
@@ -354,7 +350,7 @@ uint64_t collector_step(struct collector *collector, uint64_t now_ns)
 	const uint64_t apps_ns = collector->apps ? apps_step(collector->apps, now_ns) : UINT64_MAX;
 	const uint64_t modules_ns = read_modules(collector, false),
 		       due_ns = MIN(apps_ns, modules_ns);
-	const bool has_records = collector->ring && drain_records(collector),
+	const bool has_records = collector->ring.read && drain_records(collector),
 		   has_samples = collector->sampler && sampler_drain(collector->sampler);
 
 	return has_records || has_samples ? now_ns : MIN(due_ns, now_ns + POLL_NS);
@@ -385,7 +381,7 @@ void collector_stop(struct collector *collector)
 	store_writer_property(collector->sink.writer, "collect.end_ns", "%" PRIu64, clock_now_ns());
 	bpf_programs_detach(&collector->programs);
 	sampler_stop(collector->sampler);
-	if (!collector->ring)
+	if (!collector->ring.read)
 		return;
 	while (drain_records(collector))
 		continue;
@@ -405,7 +401,7 @@ void collector_destroy(struct collector *collector)
 		free(collector->polled[i].state);
 		series_free(&collector->polled[i].series);
 	}
-	ring_buffer__free(collector->ring);
+	bpf_ring_unmap(&collector->ring);
 	bpf_programs_free(&collector->programs);
 	task_records_free(&collector->records);
 	perf_specs_free(&collector->sampled);

@@ -99,8 +99,7 @@ void mappings_advance(struct mappings *mappings, uint64_t until_ns)
 	if (!mappings->earliest_ns || mappings->earliest_ns > until_ns)
 		return;
 	reorder_release(&mappings->queue, until_ns, take, mappings);
-	mappings->earliest_ns =
-		mappings->queue.records.count ? mappings->queue.records.items[0].time_ns : 0;
+	mappings->earliest_ns = reorder_next_ns(&mappings->queue);
 }
 
 void mappings_close(struct mappings *mappings)

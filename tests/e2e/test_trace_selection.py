@@ -206,23 +206,29 @@ def test_in_a_pid_and_time_namespace():
     assert 0 <= line.time_ms / 1e3 - float(seconds) < 30
 
 
+@pytest.mark.parametrize("ends_in_the_gap", [False, True])
 @pytest.mark.parametrize("flags", [[], ["--sort-events"]])
-def test_a_loss_is_counted_exactly_and_shown_in_its_place(start, flags):
+def test_a_loss_is_counted_exactly_and_shown_in_its_place(start, flags, ends_in_the_gap):
     need_root()
-    script = "import os\nf = os.open('/', 0)\n"
+    script = "import os\nf = os.open('/', 0)\nprint(os.getpid())\n"
     script += "for i in range(40000): i % 20000 or input('go\\n'); os.lseek(f, i + 1, 0)"
     words = ["-o", "out.txt", "-m", "64K", "-e", "lseek", "--filter", "fd == 3 && whence == SET"]
     tracing = start(WEFT, "trace", *words, *flags, sys.executable, "-c", script)
-    for stops in True, False:
+    status = Path(f"/proc/{int(tracing.stdout.readline())}/status")
+    for stops in True, ends_in_the_gap:
         assert tracing.stdout.readline() == "go\n"
         tracing.send_signal(signal.SIGSTOP if stops else signal.SIGCONT)
         tracing.stdin.write("\n")
+    if ends_in_the_gap:
+        wait_until(lambda: "State:\tZ" in status.read_text(), "it ends")
+        tracing.send_signal(signal.SIGCONT)
     assert re.search(r"weft: lost \d+ syscalls", tracing.communicate()[1])
-    position = 0
-    for lost, offset in re.findall(r"LOST (\d+)|3</>, offset: (\d+)", Path("out.txt").read_text()):
+    position, text = 0, Path("out.txt").read_text()
+    for lost, offset in re.findall(r"LOST (\d+) syscalls|3</>, offset: (\d+)", text):
         position += int(lost or 1)
         assert lost or position == int(offset)
     assert position == 40000
+    assert "LOST 1 task exits" in text or not ends_in_the_gap
 
 
 def test_the_layout_is_perfs():

@@ -68,7 +68,7 @@ def test_recording_with_triggers_is_as_in_uftrace(words):
     [
         "-T slow@depth=1 -T leaf@hide",
         "-T slow@trace_off -T twig@trace_on",
-        "--disable -T second@traceon",
+        "--disable -T pthread_create@traceon",
         "-T twig@filter,depth=1 -T branch@size=30",
         "-Z 24 -C leaf",
         "-L tree.c -N slow",
@@ -87,6 +87,17 @@ def test_triggers_and_syscalls_are_the_same_when_recording_and_reading(words):
     for rows in early, late:
         del rows["syscall:futex"]  # pthread_join needs none if the thread was quick
     assert early == late
+
+
+@pytest.mark.parametrize("is_read", [False, True])
+def test_a_switch_in_a_thread_reaches_the_main_thread(is_read):
+    """Where the main thread is at that moment differs from run to run, but it has not yet exited."""
+    need_root()
+    switch = ["--disable", "-T", "second@traceon"]
+    weft("record", "--no-sched", *([] if is_read else switch), build("tree.c", "-pg"), "thread")
+    rows = counts(*(switch if is_read else []))
+    names = "branch", "second", "twig", "leaf", "syscall:getpid", "syscall:exit_group"
+    assert [rows[name] for name in names] == [0, 1, 1, 2, 2, 1]
 
 
 def test_a_switch_holds_for_every_thread():

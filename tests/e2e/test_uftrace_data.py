@@ -1,5 +1,6 @@
 """Reading and writing uftrace.data, with uftrace itself as the judge."""
 
+import os
 import random
 import re
 import struct
@@ -155,6 +156,17 @@ def test_values_and_events():
     check_same("replay", "-N", "rank|getenv")
 
 
+def plant_times(generator):
+    """Gives each record of uftrace.data a time that is the same in every run."""
+    for path in sorted(Path("uftrace.data").glob("[0-9]*.dat"), key=os.path.getsize):
+        records = list(struct.iter_unpack("<QQ", path.read_bytes()))
+        time_ns, planted = records[0][0], b""
+        for _, word in records:
+            planted += struct.pack("<QQ", time_ns, word)
+            time_ns += generator.randrange(500, 1500)
+        path.write_bytes(planted)
+
+
 @pytest.mark.parametrize(
     "policy",
     [
@@ -169,6 +181,7 @@ def test_values_and_events():
 def test_a_diff_is_uftraces_with_the_right_sign(policy):
     for extra in [], ["thread"]:
         run("uftrace", "record", "--no-event", build("tree.c", "-pg"), *extra)
+        plant_times(random.Random(len(extra)))
     words = ["report", "--diff", "uftrace.data.old", "--diff-policy", *policy.split()]
     # Without colour, uftrace turns the sign of a time round.
     theirs = re.sub("\033\\[\\d+m", "", run("uftrace", *words, "--color=yes").stdout).replace(

@@ -83,11 +83,16 @@ int file_load(struct buffer *contents, const char *format, ...)
 	return result;
 }
 
-int file_create_temporary(void)
+const char *file_temporary_directory(void)
 {
 	const char *directory = getenv("TMPDIR");
-	char *path =
-		string_format("%s/weft-XXXXXX", directory && directory[0] ? directory : "/tmp");
+
+	return directory && directory[0] ? directory : "/tmp";
+}
+
+int file_create_temporary(void)
+{
+	char *path = string_format("%s/weft-XXXXXX", file_temporary_directory());
 	const int fd = mkostemp(path, O_CLOEXEC), result = fd < 0 ? -errno : fd;
 
 	if (fd >= 0)

@@ -22,7 +22,9 @@ int file_load_text(struct buffer *contents, const char *path);
 /* Sets the error for that function's result, and returns it. */
 int file_text_error(struct error *error, int result, const char *action, const char *path);
 
-/* A file with no name, in TMPDIR. Returns its descriptor. */
+/* TMPDIR, or its default. */
+const char *file_temporary_directory(void);
+/* A file with no name, in there. Returns its descriptor. */
 int file_create_temporary(void);
 
 /* Closes a descriptor unless it is negative. */

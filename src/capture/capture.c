@@ -363,6 +363,8 @@ static int record(struct capture *capture, struct error *error)
 		store_writer_discard(listener ? NULL : capture->writer);
 		return result;
 	}
+	if (options->follower)
+		options->follower->begin(options->follower->context, capture->writer);
 	drain_until_over(capture);
 	stop_sources(capture);
 	if (options->program && !capture->has_ended && store_writer_failed(capture->writer))
@@ -380,7 +382,8 @@ static int record(struct capture *capture, struct error *error)
 	flight_destroy(capture->flight);
 	if (!options->hides_losses)
 		loss_totals_warn(store_writer_losses(capture->writer));
-
+	if (options->follower)
+		options->follower->end(options->follower->context, capture->writer);
 	return listener ? 0 : store_writer_finish(capture->writer, error);
 }
 

@@ -16,6 +16,14 @@ struct capture_listener {
 	void *context;
 };
 
+/* For one that sends the file on. The first call comes after the last fork, and the second before
+ * the file is finished. */
+struct capture_follower {
+	void (*begin)(void *context, struct store_writer *writer);
+	void (*end)(void *context, struct store_writer *writer);
+	void *context;
+};
+
 struct capture_options {
 	const char *path;	   /* of the recording */
 	char *const *command_line; /* weft's own, to be stored */
@@ -33,6 +41,7 @@ struct capture_options {
 	uint64_t rotate_bytes; /* or 0 */
 	uint32_t kept_files;
 	const struct capture_listener *listener; /* or NULL */
+	const struct capture_follower *follower; /* or NULL */
 };
 
 /* Of a launched program, if it ran. */

@@ -40,24 +40,22 @@ static void write_cpu_model(struct store_writer *writer)
 
 void properties_write_offset(struct store_writer *writer, const char *key, clockid_t clock)
 {
-	/* The first reading faults the vDSO in. */
-	clock_read_ns(clock);
-
-	const uint64_t before_ns = clock_now_ns(), other_ns = clock_read_ns(clock);
-
-	write_number(writer, key, (int64_t)(other_ns - before_ns / 2 - clock_now_ns() / 2));
+	write_number(writer, key, clock_offset_ns(clock));
 }
 
 void properties_write_machine(struct store_writer *writer, char *const *command_line)
 {
 	static const char distro_key[] = "PRETTY_NAME=";
 	const uint64_t now_ns = clock_now_ns();
+	char *clock = clock_identity();
 	struct buffer text = { 0 };
 	struct utsname names;
 	struct sysinfo system;
 
 	properties_write_offset(writer, "clock.boot_offset_ns", CLOCK_BOOTTIME);
 	properties_write_offset(writer, "clock.wall_offset_ns", CLOCK_REALTIME);
+	write_line(writer, "clock.id", clock);
+	free(clock);
 	write_number(writer, "start_ns", (int64_t)now_ns);
 	store_writer_property(writer, "weft.version", "%s", WEFT_VERSION);
 	for (char *const *word = command_line; *word; word++)

@@ -3,6 +3,7 @@
 
 #include "capture/capture.h"
 #include "cli/options.h"
+#include "remote/socket.h"
 #include "select/binding.h"
 #include "source/perf/sampler.h"
 #include "view/views.h"
@@ -37,6 +38,12 @@ int command_kmemleak(struct invocation *invocation);
 int command_num_dist(struct invocation *invocation);
 int command_multi_trace(struct invocation *invocation);
 int command_list(struct invocation *invocation);
+int command_recv(struct invocation *invocation);
+int command_merge(struct invocation *invocation);
+
+/* remote.c: the address that an option gives, with --port. */
+int remote_parse_endpoint(const struct arguments *arguments, enum option_id id,
+			  struct endpoint *endpoint, struct error *error);
 
 /* profile.c: the options that say what to sample. */
 int profile_options_parse(struct sampler_options *options, struct perf_specs *specs,

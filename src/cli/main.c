@@ -34,6 +34,9 @@ static const struct command {
 	{ "why", FOR_WHY, command_why, " [NAME]",
 	  "explain where the time of the slowest calls or spans went" },
 	{ "sql", FOR_SQL, command_sql, " QUERY", "query a recording" },
+	{ "recv", FOR_RECV, command_recv, "", "take recordings from other machines" },
+	{ "merge", FOR_MERGE, command_merge, " RECORDING RECORDING...",
+	  "put the recordings of several hosts on one timeline" },
 	{ "trace", FOR_TRACE, command_trace, " [record] [PROGRAM [ARGUMENT...]]",
 	  "print syscalls, page faults and tracepoints as they happen" },
 	{ "collect", FOR_COLLECT, command_collect, " CONFIG [-- PROGRAM [ARGUMENT...]]",
@@ -55,7 +58,7 @@ static const struct command {
 };
 
 /* Command names win over program names, so these must not run a program today. */
-static const char *const reserved[] = { "recv", "script", "tui", "merge", NULL };
+static const char *const reserved[] = { "script", "tui", NULL };
 
 static void print_help(FILE *file, const struct command *named)
 {

@@ -330,9 +330,29 @@ const struct option options[OPTION_COUNT] = {
 	[SQL_FORMAT] = { "format", 0, FOR_SQL, "table|tsv|csv|json",
 			 "how to print the rows (default: table)" },
 	[SQL_SCHEMA] = { "schema", 0, FOR_SQL, NULL, "print the tables and their columns" },
-	[OPTION_LOGFILE] = { "logfile", 0, EVERY_FILE | WATCHERS, "FILE", "write notices to FILE" },
+	[OPTION_HOST] = { "host", 0, FOR_RECORD, "HOST",
+			  "send the recording to `weft recv` there" },
+	[OPTION_PORT] = { "port", 0, FOR_RECORD | FOR_RECV, "PORT",
+			  "the port of `weft recv` (default: 8090)" },
+	[OPTION_TOKEN_FILE] = { "token-file", 0, FOR_RECORD | FOR_RECV, "FILE",
+				"holds a secret that a sender must prove" },
+	[RECV_DIRECTORY] = { "data", 'd', FOR_RECV, "DIR",
+			     "where to store recordings (default: here)" },
+	[RECV_LISTEN] = { "listen", 0, FOR_RECV, "ADDRESS",
+			  "such as 0.0.0.0 or :: (default: 127.0.0.1)" },
+	[RECV_COMMAND] = { "run-cmd", 0, FOR_RECV, "COMMAND",
+			   "run this in DIR for each whole recording, whose path is $1" },
+	[MERGE_OUTPUT] = { "output", 'o', FOR_MERGE, "FILE", "the recording to write" },
+	[OPTION_CLOCK_OFFSET] = { "clock-offset", 0, FOR_TRACE | ANALYSERS, "TIME",
+				  "add this to the times of pulled events, such as -2.5s" },
+	[OPTION_CLICKHOUSE] = { "clickhouse", 0, FOR_DUMP, "URL",
+				"load the tables into ClickHouse" },
+	[OPTION_DATABASE] = { "database", 0, FOR_DUMP, "NAME",
+			      "the database to load them into (default: weft)" },
+	[OPTION_LOGFILE] = { "logfile", 0, EVERY_FILE | WATCHERS | FOR_RECV | FOR_MERGE, "FILE",
+			     "write notices to FILE" },
 	[OPTION_MAN] = { "man", 0, EVERY, NULL, "print the man page" },
-	[OPTION_OPT_FILE] = { "opt-file", 0, EVERY_FILE | FOR_TRACE, "FILE",
+	[OPTION_OPT_FILE] = { "opt-file", 0, EVERY_FILE | FOR_TRACE | FOR_RECV, "FILE",
 			      "take more options from FILE" },
 	[OPTION_NO_PAGER] = { "no-pager", 0, EVERY, NULL, "do not use a pager" },
 	[OPTION_HELP] = { "help", 'h', EVERY, NULL, "show this help" },
@@ -342,9 +362,8 @@ const struct option options[OPTION_COUNT] = {
 /* They are refused by name, never ignored. */
 bool option_is_unsupported(const char *typed)
 {
-	static const char *const names[] = { "agent", "debug",	 "debug-domain", "host",  "mermaid",
-					     "port",  "run-cmd", "script",	 "usage", "verbose",
-					     NULL };
+	static const char *const names[] = { "agent",  "debug", "debug-domain", "mermaid",
+					     "script", "usage", "verbose",	NULL };
 
 	return typed[1] == '-' ? text_is_one_of(typed + 2, names) : !!strchr("gSv", typed[1]);
 }

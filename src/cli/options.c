@@ -137,6 +137,7 @@ void arguments_free(struct arguments *arguments)
 	ARRAY_EACH(words, arguments->files)
 		free(*words);
 	free(arguments->files.items);
+	free(arguments->operands.items);
 	free(arguments->given.items);
 }
 
@@ -152,6 +153,10 @@ int arguments_parse(struct arguments *arguments, char *const *words, const char 
 						   FOR_WHY | FOR_SQL)) ||
 					   (bit == FOR_TRACE && strcmp(word, "record") == 0);
 
+		if (!is_option && bit == FOR_MERGE) {
+			ARRAY_PUSH(arguments->operands, *parser.next++);
+			continue;
+		}
 		if (!is_option && (!takes_operand || arguments->operand))
 			break;
 		parser.next++;
@@ -171,6 +176,8 @@ int arguments_parse(struct arguments *arguments, char *const *words, const char 
 		if (result < 0)
 			return result;
 	}
+	while (bit == FOR_MERGE && *parser.next)
+		ARRAY_PUSH(arguments->operands, *parser.next++);
 	arguments->rest = parser.next;
 	if (*parser.next && !(bit & (RECORDERS | WATCHERS)))
 		return error_set(error, EINVAL, "`weft %s` takes no argument such as '%s'%s",

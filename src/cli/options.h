@@ -221,6 +221,16 @@ enum option_id {
 	WHY_JSON,
 	SQL_FORMAT,
 	SQL_SCHEMA,
+	OPTION_HOST,
+	OPTION_PORT,
+	OPTION_TOKEN_FILE,
+	RECV_DIRECTORY,
+	RECV_LISTEN,
+	RECV_COMMAND,
+	MERGE_OUTPUT,
+	OPTION_CLOCK_OFFSET,
+	OPTION_CLICKHOUSE,
+	OPTION_DATABASE,
 	OPTION_LOGFILE,
 	OPTION_MAN,
 	OPTION_OPT_FILE,
@@ -240,6 +250,7 @@ struct arguments {
 	char *const *rest;    /* what follows the options */
 	ARRAY(char **) files; /* the words of each --opt-file */
 	const char *operand;  /* such as graph's function, collect's file or trace's "record" */
+	ARRAY(const char *) operands;	  /* of merge */
 	ARRAY(struct given_option) given; /* in order */
 	const char *last[OPTION_COUNT];	  /* NULL if not given, and "" for a flag */
 };

@@ -9,36 +9,64 @@
 #include "capture/capture.h"
 #include "cli/commands.h"
 #include "cli/filters.h"
+#include "remote/sender.h"
 #include "view/views.h"
 
-static void print_time(FILE *file, const char *title, uint64_t seconds, uint64_t ns)
+static void print_time(const char *title, uint64_t seconds, uint64_t ns)
 {
-	fprintf(file, "%7s time: %6" PRIu64 ".%09" PRIu64 " sec\n", title, seconds, ns);
+	printf("%7s time: %6" PRIu64 ".%09" PRIu64 " sec\n", title, seconds, ns);
 }
 
-static void print_times(FILE *file, const struct capture_ending *ending)
+static void print_times(const struct capture_ending *ending)
 {
 	const struct timeval system = ending->usage.ru_stime, user = ending->usage.ru_utime;
 
-	print_time(file, "elapsed", ending->elapsed_ns / NS_PER_S, ending->elapsed_ns % NS_PER_S);
-	print_time(file, "system", (uint64_t)system.tv_sec, (uint64_t)system.tv_usec * NS_PER_US);
-	print_time(file, "user", (uint64_t)user.tv_sec, (uint64_t)user.tv_usec * NS_PER_US);
-	fflush(file);
+	print_time("elapsed", ending->elapsed_ns / NS_PER_S, ending->elapsed_ns % NS_PER_S);
+	print_time("system", (uint64_t)system.tv_sec, (uint64_t)system.tv_usec * NS_PER_US);
+	print_time("user", (uint64_t)user.tv_sec, (uint64_t)user.tv_usec * NS_PER_US);
+	fflush(stdout);
+}
+
+static int open_sender(struct invocation *invocation, const char *path, struct sender **sender)
+{
+	const char *const *given = invocation->arguments.last;
+	struct sender_options options = { .name = path, .token_path = given[OPTION_TOKEN_FILE] };
+	const char *conflict = !given[OPTION_HOST]	? "--port and --token-file need --host"
+			       : given[OPTION_ROTATE]	? "give --host or --rotate, not both"
+			       : strcmp(path, "-") == 0 ? "give --host or -d -, not both"
+							: NULL;
+	const int result = conflict ? error_set(&invocation->error, EINVAL, "%s", conflict)
+				    : remote_parse_endpoint(&invocation->arguments, OPTION_HOST,
+							    &options.receiver, &invocation->error);
+
+	invocation->is_usage_error = result < 0;
+	return result < 0 ? result : sender_open(&options, sender, &invocation->error);
 }
 
 static int record(struct invocation *invocation, const char *path, bool is_read_next)
 {
+	const char *const *given = invocation->arguments.last;
 	struct capture_ending ending = { 0 };
+	struct sender *sender = NULL;
 	struct record_plan plan;
 	int result = record_plan_make(&plan, &invocation->arguments, &invocation->error);
 
-	plan.options.path = path;
-	plan.options.hides_losses = is_read_next;
 	invocation->is_usage_error = result < 0;
+	if (result == 0 && (given[OPTION_HOST] || given[OPTION_PORT] || given[OPTION_TOKEN_FILE]))
+		result = open_sender(invocation, path, &sender);
+
+	const struct capture_follower follower = { sender_begin, sender_end, sender };
+
+	plan.options.path = sender ? sender_spill_path(sender) : path;
+	plan.options.follower = sender ? &follower : NULL;
+	plan.options.hides_losses = is_read_next;
 	if (result == 0)
 		result = capture_run(&plan.options, &ending, &invocation->error);
-	if (result == 0 && invocation->arguments.last[OPTION_TIME])
-		print_times(strcmp(path, "-") == 0 ? stderr : stdout, &ending);
+	if (result == 0 && given[OPTION_TIME])
+		print_times(&ending);
+	if (sender)
+		sender_finish(sender);
+	sender_destroy(sender);
 	invocation->wait_status = ending.wait_status;
 	invocation->has_recorded = true;
 	record_plan_free(&plan);

@@ -248,8 +248,10 @@ static int add_selected(struct record_plan *plan, const struct arguments *argume
 {
 	struct sources_options *sources = &plan->options.sources;
 	bool needs_kernel = false;
-	int result = selector_plan_calls(&plan->selectors, plan, error);
+	int result = selector_list_check_local(&plan->selectors, error);
 
+	if (result == 0)
+		result = selector_plan_calls(&plan->selectors, plan, error);
 	if (arguments->last[OPTION_NO_CALLS] && selectors_need_frames(&plan->selectors)) {
 		sources->skips_calls = plan->choice.skips_all = false;
 		plan->choice.takes_only_named = true;

@@ -2,29 +2,107 @@
 
 #include <errno.h>
 
+#include "base/duration.h"
+#include "capture/watch.h"
 #include "cli/selector_plan.h"
+#include "event/clock.h"
+
+#define PULL_POLL_NS (5 * NS_PER_MS)
 
 enum {
 	DEPTH_LIMIT = 1024
 };
 
-static bool after_events(void *context, bool is_idle)
+static bool release(struct selected_run *run, bool is_idle)
 {
-	struct selected_run *run = context;
 	const uint64_t now_ns = feed_release(run->feed, is_idle);
 
-	if (now_ns)
+	if (now_ns) {
 		run->advance(run->context, now_ns, false);
+		spreading_mark(run->spreading, now_ns);
+	}
 	if (is_idle)
 		output_flush(run->output);
 	return now_ns && !run->output->failure;
+}
+
+static bool after_events(void *context, bool is_idle)
+{
+	struct selected_run *run = context;
+
+	spreading_pull(run->spreading);
+	return release(run, is_idle);
 }
 
 static void after_all(void *context)
 {
 	struct selected_run *run = context;
 
+	spreading_catch_up(run->spreading);
 	run->advance(run->context, feed_release_all(run->feed), true);
+}
+
+static int start_nothing(void *context, struct counter_scope scope, struct error *error)
+{
+	(void)context, (void)scope, (void)error;
+	return 0;
+}
+
+static uint64_t step_pulls(void *context, uint64_t now_ns)
+{
+	struct selected_run *run = context;
+	const bool is_busy = spreading_pull(run->spreading);
+
+	if (spreading_pulls_have_ended(run->spreading) || !release(run, true))
+		return 0;
+	return is_busy ? now_ns : now_ns + PULL_POLL_NS;
+}
+
+static int finish_pulls(void *context, int result, struct error *error)
+{
+	struct selected_run *run = context;
+
+	if (result < 0)
+		return result;
+
+	const uint64_t end_ns = spreading_catch_up(run->spreading);
+
+	feed_release_all(run->feed);
+	run->advance(run->context, end_ns, true);
+	loss_totals_warn(store_writer_losses(run->writer));
+	return spreading_finish(run->spreading, error);
+}
+
+/* This needs no privileges. */
+static int run_pulls(struct selected_run *run, struct invocation *invocation)
+{
+	return watch_run(&(struct watch_options){ run->plan->tracing.program, &run->plan->targets,
+						  .start = start_nothing, step_pulls, finish_pulls,
+						  run },
+			 &invocation->wait_status, &invocation->error);
+}
+
+static int open_spreading(struct selected_run *run, struct invocation *invocation)
+{
+	const char *text = invocation->arguments.last[OPTION_CLOCK_OFFSET],
+		   *amount = text ? text + (text[0] == '-' || text[0] == '+') : "0";
+	uint64_t offset_ns;
+	const int result =
+		duration_parse(amount, strlen(amount), 1, &offset_ns)
+			? spreading_open(
+				  &(struct spreading_options){
+					  &run->plan->selectors, run->feed, run->writer, text,
+					  (int64_t)(text && text[0] == '-' ? -offset_ns
+									   : offset_ns) },
+				  &run->spreading, &invocation->error)
+			: error_set(
+				  &invocation->error, EINVAL,
+				  "cannot use --clock-offset '%s': it must be a time, such as 20us "
+				  "or -2.5s",
+				  text);
+
+	invocation->is_usage_error = result == -EINVAL;
+	return result;
 }
 
 static int run_tasks(struct selected_run *run, struct invocation *invocation)
@@ -36,14 +114,14 @@ static int run_tasks(struct selected_run *run, struct invocation *invocation)
 	options->context = run;
 	options->map_text = &run->output->text;
 
-	const int result = tracing_start(options, run->writer, &tracing, &invocation->error);
+	int result = tracing_start(options, run->writer, &tracing, &invocation->error);
 
 	if (result == 0) {
 		tracing_run(tracing);
 		after_all(run);
 		loss_totals_warn(store_writer_losses(run->writer));
+		result = spreading_finish(run->spreading, &invocation->error);
 	}
-	store_writer_discard(run->writer);
 	invocation->wait_status = tracing_destroy(tracing);
 	return result;
 }
@@ -61,7 +139,7 @@ static int plan_capture(const struct selected_run *run, struct record_plan *reco
 
 	ARRAY_EACH(selector, plan->selectors.items) {
 		needs_stacks |= selector_needs_frames(selector) && selector->max_stack;
-		has_spans |= selector->kind == SELECT_SPAN;
+		has_spans |= selector->kind == SELECT_SPAN && !selector->pull;
 	}
 	record->choice.is_glob = true;
 	record->choice.takes_only_named = !needs_stacks;
@@ -105,7 +183,8 @@ static int run_capture(struct selected_run *run, struct invocation *invocation)
 	invocation->is_usage_error = result < 0;
 	if (result == 0)
 		result = capture_run(&record.options, &ending, &invocation->error);
-	store_writer_discard(run->writer);
+	if (result == 0)
+		result = spreading_finish(run->spreading, &invocation->error);
 	invocation->wait_status = ending.wait_status;
 	record_plan_free(&record);
 	return result;
@@ -122,7 +201,12 @@ static int run_live(struct selected_run *run, struct invocation *invocation)
 		const bool needs_frames = selectors_need_frames(&plan->selectors);
 
 		run->writer = feed_listen(run->feed, !needs_frames && !plan->tracing.tasks.sampler);
-		result = needs_frames ? run_capture(run, invocation) : run_tasks(run, invocation);
+		if ((result = open_spreading(run, invocation)) == 0)
+			result = (needs_frames			? run_capture
+				  : trace_plan_only_pulls(plan) ? run_pulls
+								: run_tasks)(run, invocation);
+		spreading_close(run->spreading);
+		store_writer_discard(run->writer);
 	}
 	selector_plan_free(&sources);
 	return result;
@@ -141,10 +225,15 @@ static int run_file(struct selected_run *run, struct invocation *invocation)
 			selector->max_stack = selector->command && strstr(selector->command, "-g")
 						      ? TASKS_FRAME_LIMIT
 						      : 1;
+	if (result == 0)
+		result = open_spreading(run, invocation);
 	if (result == 0 && run->begin)
 		run->begin(run->context, reading.labels.catalog);
-	if (result == 0)
+	if (result == 0) {
 		run->advance(run->context, feed_read(run->feed, &reading), true);
+		result = spreading_finish(run->spreading, &invocation->error);
+	}
+	spreading_close(run->spreading);
 	reading_close(&reading);
 	return result;
 }

@@ -4,6 +4,7 @@
 
 #include "cli/commands.h"
 #include "cli/trace_plan.h"
+#include "remote/spreading.h"
 #include "store/feed.h"
 
 struct selected_run {
@@ -17,6 +18,7 @@ struct selected_run {
 	void (*advance)(void *context, uint64_t now_ns, bool is_last);
 	void *context;
 	struct store_writer *writer;
+	struct spreading *spreading;
 };
 
 int selected_run(struct selected_run *run, struct invocation *invocation);

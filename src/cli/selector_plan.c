@@ -77,8 +77,9 @@ static int add_syscalls(struct selector_plan *plan, const struct selection *sele
 		struct verdict verdict = { 0 };
 		const char *nearest = NULL;
 
-		for (uint32_t number = 0;
-		     selector->kind == SELECT_SYSCALL && number < TASKS_SYSCALL_LIMIT; number++) {
+		if (selector->kind != SELECT_SYSCALL || selector->pull)
+			continue;
+		for (uint32_t number = 0; number < TASKS_SYSCALL_LIMIT; number++) {
 			const struct syscall_type *type =
 				syscall_name(TASKS_ABI_64, number)
 					? syscall_table_find(table, TASKS_ABI_64, number)
@@ -90,10 +91,10 @@ static int add_syscalls(struct selector_plan *plan, const struct selection *sele
 									 type->schema.name)
 							   : nearest;
 		}
-		if (selector->kind == SELECT_SYSCALL && !verdict.matched)
+		if (!verdict.matched)
 			return error_set(error, ENOENT, "there is no event %s (the nearest is %s)",
 					 selector->pattern, nearest);
-		if (selector->kind == SELECT_SYSCALL && conclude(&verdict, error) < 0)
+		if (conclude(&verdict, error) < 0)
 			return -EINVAL;
 	}
 	for (uint32_t number = 0; number < TASKS_SYSCALL_LIMIT; number++)
@@ -165,6 +166,8 @@ int selector_plan_kernel(struct selector_plan *plan, const struct selection *sel
 	int result = add_syscalls(plan, selection, &table, error);
 
 	ARRAY_EACH(selector, plan->selectors->items) {
+		if (selector->pull)
+			continue;
 		if (result == 0 &&
 		    (selector->kind == SELECT_EVENT || selector->kind == SELECT_PROBE))
 			result = add_tracepoints(plan, selection, selector, error);
@@ -241,7 +244,7 @@ int selector_plan_calls(const struct selector_list *selectors, struct record_pla
 	int result = 0;
 
 	ARRAY_EACH(selector, selectors->items) {
-		if (selector->kind < SELECT_CALL)
+		if (selector->kind < SELECT_CALL || selector->pull)
 			continue;
 		ARRAY_PUSH(plan->choice.named, (struct named_function){ selector_name(selector) });
 		for (unsigned number = 0; result == 0 && number <= SELECTOR_ARGUMENT_LIMIT;
@@ -323,7 +326,7 @@ int selectors_check_file(const struct selection *selection, const struct reading
 	int result = 0;
 
 	ARRAY_EACH(selector, selection->list->items)
-		if (result == 0)
+		if (result == 0 && !selector->pull)
 			result = check_in_file(selection, selector, reading, error);
 	return result;
 }

@@ -207,7 +207,7 @@ static int trace_selected(struct session *session, struct invocation *invocation
 	int result = folded.fd < 0 ? folded.fd : open_output(session, invocation);
 
 	selected_trace_init(&trace);
-	if (result == 0 && plan->targets.is_machine)
+	if (result == 0 && plan->targets.is_machine && !trace_plan_only_pulls(plan))
 		leave_out_own(session);
 	if (result == 0)
 		result = selected_run(&(struct selected_run){ plan, &trace.selection, trace.feed,

@@ -359,6 +359,10 @@ static int check_feed(struct trace_plan *plan, const struct arguments *arguments
 	plan->uses_feed = plan->selectors.stages || arguments->last[TRACE_FLAME_GRAPH];
 	if (plan->uses_feed)
 		plan->prints_tracepoints = false;
+	if (plan->records && selector_list_check_local(&plan->selectors, error) < 0)
+		return -EINVAL;
+	if (!plan->selectors.stages && arguments->last[OPTION_CLOCK_OFFSET])
+		return error_set(error, EINVAL, "--clock-offset applies only to events with pull=");
 	if (plan->records && selectors_need_frames(&plan->selectors))
 		return error_set(error, EINVAL,
 				 "to record func: and span: events, use `weft record -E`");
@@ -389,6 +393,15 @@ int trace_plan_make(struct trace_plan *plan, const struct arguments *arguments, 
 		result = parse_source(plan, arguments, error);
 	free(config.events);
 	return result;
+}
+
+bool trace_plan_only_pulls(const struct trace_plan *plan)
+{
+	ARRAY_EACH(selector, plan->selectors.items)
+		if (!selector->pull)
+			return false;
+	return plan->selectors.items.count && !plan->choice.items.count && !plan->choice.faults &&
+	       !plan->choice.shows_syscalls;
 }
 
 void trace_plan_free(struct trace_plan *plan)

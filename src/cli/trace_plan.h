@@ -21,6 +21,8 @@ struct trace_plan {
 /* The plan must not move. Free it even if this fails. */
 int trace_plan_make(struct trace_plan *plan, const struct arguments *arguments,
 		    struct error *error);
+/* Whether it needs no source on this machine. */
+bool trace_plan_only_pulls(const struct trace_plan *plan);
 void trace_plan_free(struct trace_plan *plan);
 
 /* Of --call-graph. The bytes change only if it gives some. */

@@ -254,13 +254,42 @@ static int refuse_filters(const struct arguments *arguments, const char *format,
 	return 0;
 }
 
+/* A part of a recording would be loaded again with the whole. */
+static int dump_clickhouse(struct invocation *invocation)
+{
+	const char *const *given = invocation->arguments.last;
+	const struct clickhouse_options options = { given[OPTION_CLICKHOUSE],
+						    given[OPTION_DATABASE] ? given[OPTION_DATABASE]
+									   : "weft" };
+	struct reading reading;
+
+	ARRAY_EACH(option, invocation->arguments.given) {
+		invocation->is_usage_error =
+			option->id == OPTION_OUTPUT ||
+			(option_commands(option->id) & (FOR_REPLAY | FOR_INFO)) == FOR_REPLAY;
+		if (invocation->is_usage_error)
+			return error_set(&invocation->error, EINVAL,
+					 "cannot use --%s with --clickhouse, which loads a whole "
+					 "recording",
+					 option_name(option->id));
+	}
+
+	int result = reading_open(invocation, NULL, &reading);
+
+	if (result == 0)
+		result = clickhouse_export(&reading, &options, &invocation->error);
+	reading_close(&reading);
+	return result;
+}
+
 int command_dump(struct invocation *invocation)
 {
 	static const struct variant formats[] = {
 		{ OPTION_PERFETTO, perfetto_export }, { OPTION_CHROME, chrome_export },
 		{ OPTION_FLAME_GRAPH, flame_export }, { OPTION_GRAPHVIZ, graphviz_export },
 		{ OPTION_SVG, svg_export },	      { OPTION_JSON, json_export },
-		{ OPTION_PPROF, pprof_export },	      { OPTION_UFTRACE, NULL }
+		{ OPTION_PPROF, pprof_export },	      { OPTION_UFTRACE, NULL },
+		{ OPTION_CLICKHOUSE, NULL }
 	};
 	const struct arguments *arguments = &invocation->arguments;
 	const char *path = arguments->last[OPTION_OUTPUT];
@@ -270,9 +299,12 @@ int command_dump(struct invocation *invocation)
 	int result = arguments_duration(arguments, OPTION_SAMPLE_TIME, 1, &flame.sample_ns, error);
 
 	if (!choose_variant(arguments, formats, COUNT_OF(formats), &export))
-		result = error_set(error, EINVAL,
-				   "`weft dump` takes one format: --perfetto, --chrome, --json, "
-				   "--flame-graph, --svg, --pprof, --graphviz or --uftrace");
+		result = error_set(
+			error, EINVAL,
+			"`weft dump` takes one format: --perfetto, --chrome, --json, "
+			"--flame-graph, --svg, --pprof, --graphviz, --uftrace or --clickhouse");
+	else if (arguments->last[OPTION_DATABASE] && !arguments->last[OPTION_CLICKHOUSE])
+		result = error_set(error, EINVAL, "--database applies only to --clickhouse");
 	else if (arguments->last[OPTION_SAMPLE_TIME] && export != flame_export &&
 		 export != svg_export)
 		result = error_set(error, EINVAL,
@@ -284,6 +316,8 @@ int command_dump(struct invocation *invocation)
 			"will not write a binary trace to the terminal (name a file with -o)");
 	if (result == 0 && export == json_export)
 		result = refuse_filters(arguments, "--json", error);
-	return result == 0 && !export ? dump_uftrace(invocation)
-				      : run(invocation, result, export, &flame);
+	if (result == 0 && !export)
+		return (arguments->last[OPTION_UFTRACE] ? dump_uftrace
+							: dump_clickhouse)(invocation);
+	return run(invocation, result, export, &flame);
 }

@@ -72,11 +72,33 @@ int64_t catalog_number(const struct catalog *catalog, const char *key, int64_t o
 	return value ? strtoll(value, NULL, 10) : otherwise;
 }
 
+const struct host *catalog_merged_host(const struct catalog *catalog, uint32_t tid)
+{
+	return tid / HOST_ID_STEP < catalog->hosts.count ? &catalog->hosts.items[tid / HOST_ID_STEP]
+							 : NULL;
+}
+
+uint64_t catalog_cpu(const struct catalog *catalog, uint32_t tid, uint64_t cpu)
+{
+	const struct host *host = catalog_merged_host(catalog, tid);
+
+	return host ? host->first_cpu + cpu : cpu;
+}
+
+struct kept_spans catalog_windows(const struct catalog *catalog, uint32_t tid)
+{
+	const struct host *host = catalog_merged_host(catalog, tid),
+			  *next = host ? catalog_merged_host(catalog, tid + HOST_ID_STEP) : NULL;
+	const size_t end = MIN(next ? next->first_window : SIZE_MAX, catalog->windows.count),
+		     first = MIN(host ? host->first_window : 0, end);
+
+	return (struct kept_spans){ end ? catalog->windows.items + first : NULL, end - first };
+}
+
 const char *catalog_host(const struct catalog *catalog, uint32_t tid)
 {
-	const char *name = tid / HOST_ID_STEP < catalog->hosts.count
-				   ? catalog->hosts.items[tid / HOST_ID_STEP].name
-				   : catalog_property(catalog, "hostname");
+	const struct host *host = catalog_merged_host(catalog, tid);
+	const char *name = host ? host->name : catalog_property(catalog, "hostname");
 
 	return name ? name : "";
 }

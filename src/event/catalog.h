@@ -7,6 +7,7 @@
 
 enum {
 	CATALOG_ID_LIMIT = 1 << 22,
+	CATALOG_SCHEMA_LIMIT = 1 << 14,
 	HOST_ID_STEP = 10000000,
 	HOST_LIMIT = 200,
 };
@@ -60,7 +61,7 @@ struct property {
  */
 struct host {
 	const char *name;
-	uint32_t first_function, first_schema;
+	uint32_t first_function, first_schema, first_window, first_cpu;
 	int64_t offset_ns;	 /* that was added to its times */
 	uint64_t uncertainty_ns; /* or 0 if that is not known */
 	const char *alignment;	 /* how the offset was found */
@@ -70,6 +71,11 @@ struct host {
 struct kept_span {
 	uint64_t from_ns, to_ns;
 	const char *reason;
+};
+
+struct kept_spans {
+	const struct kept_span *items;
+	size_t count;
 };
 
 struct catalog {
@@ -104,5 +110,23 @@ const char *catalog_property(const struct catalog *catalog, const char *key);
 int64_t catalog_number(const struct catalog *catalog, const char *key, int64_t otherwise);
 /* The name of the machine that a task ran on. */
 const char *catalog_host(const struct catalog *catalog, uint32_t tid);
+/* In a merged recording, the task's host; otherwise NULL. */
+const struct host *catalog_merged_host(const struct catalog *catalog, uint32_t tid);
+/* A number for a task's CPU that no other host's has. */
+uint64_t catalog_cpu(const struct catalog *catalog, uint32_t tid, uint64_t cpu);
+/* Those of the task's host. */
+struct kept_spans catalog_windows(const struct catalog *catalog, uint32_t tid);
 /* When the recording began, in local time. The caller frees it. */
 char *catalog_date(const struct catalog *catalog);
+
+/* Each host has a task that stands for the machine. */
+static inline bool task_is_machine(uint32_t tid)
+{
+	return tid % HOST_ID_STEP == 0;
+}
+
+/* A pulled event pairs with ours by the id that its task has at home. */
+static inline uint32_t event_own_id(const struct event *event, uint32_t id)
+{
+	return event->schema->pulled_from ? id % HOST_ID_STEP : id;
+}

@@ -1,5 +1,6 @@
 #include "event/clock.h"
 
+#include <inttypes.h>
 #include <x86intrin.h>
 
 #include "base/duration.h"
@@ -52,6 +53,32 @@ int64_t clock_namespace_offset_ns(int pid)
 	}
 	buffer_free(&text);
 	return offset;
+}
+
+int64_t clock_offset_ns(clockid_t clock)
+{
+	uint64_t tightest_ns = UINT64_MAX, offset_ns = 0;
+
+	/* The first reading faults the vDSO in, and any may be pre-empted. */
+	for (int tries = 0; tries < 4; tries++) {
+		const uint64_t before_ns = clock_now_ns(), other_ns = clock_read_ns(clock),
+			       took_ns = clock_now_ns() - before_ns;
+
+		if (took_ns < tightest_ns)
+			offset_ns = other_ns - before_ns - (tightest_ns = took_ns) / 2;
+	}
+	return (int64_t)offset_ns;
+}
+
+char *clock_identity(void)
+{
+	struct buffer text = { 0 };
+
+	if (file_load(&text, "/proc/sys/kernel/random/boot_id") < 0 || !text.size)
+		buffer_printf(&text, "unknown-%" PRIu64, clock_read_ns(CLOCK_REALTIME));
+	text.size = strcspn(buffer_string(&text), "\n");
+	buffer_printf(&text, " %" PRId64, clock_namespace_offset_ns(0));
+	return buffer_string(&text);
 }
 
 static uint64_t ordered_ticks(void)

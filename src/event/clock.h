@@ -8,6 +8,11 @@
 uint64_t clock_read_ns(clockid_t clock);
 uint64_t clock_now_ns(void);
 
+/* How far another clock is ahead of the stored one now. */
+int64_t clock_offset_ns(clockid_t clock);
+/* The boot, and the time namespace's offset: equal where the clock is one. The caller frees it. */
+char *clock_identity(void);
+
 /* Whether the kernel itself trusts the TSC to be steady and the same on every CPU. */
 bool clock_tsc_is_reliable(void);
 

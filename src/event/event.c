@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/text.h"
+
 const struct schema schema_loss = {
 	.name = "weft:lost",
 	.class = EVENT_LOSS,
@@ -175,6 +177,13 @@ struct event event_loss(uint32_t tid, uint64_t time_ns, uint64_t spread_ns, uint
 			    value_of_text(reason),
 			    { spread_ns, NULL } },
 	};
+}
+
+bool field_names_task(const struct field *field)
+{
+	return field->type != FIELD_TEXT &&
+	       (strstr(field->format, "pid") || text_ends_with(field->name, "pid") ||
+		text_ends_with(field->name, "tid") || text_ends_with(field->name, "tgid"));
 }
 
 bool event_is(const struct event *event, const struct schema *known)

@@ -57,6 +57,8 @@ struct schema {
 	bool is_span;
 	uint32_t field_count;
 	struct field fields[EVENT_FIELD_LIMIT];
+	/* For pull=: where its events come from, and the host's name. Neither is stored. */
+	const char *pulled_from, *origin;
 };
 
 struct value {
@@ -177,6 +179,8 @@ extern const struct schema schema_loss, schema_killed, schema_task_exit, schema_
 	schema_sample, schema_tally, schema_branches, schema_counter, schema_request,
 	schema_blocked, schema_async_end, schema_dropped, schema_saved;
 
+/* Whether it holds the id of a thread or a process. */
+bool field_names_task(const struct field *field);
 struct value value_of_text(const char *text);
 bool value_is(struct value value, const char *text);
 

@@ -15,9 +15,12 @@ static void put_string(struct buffer *text, const char *raw)
 	free(escaped);
 }
 
-static void put_task(struct buffer *text, const struct task *task, const char *kind, bool is_first)
+static void put_task(struct reading *reading, const struct task *task, const char *kind,
+		     bool is_first)
 {
-	char *name = string_format("[%" PRIu32 "] %s", task->tid, task->name);
+	struct buffer *text = &reading->output->text;
+	char *own = labels_with_host(reading->labels.catalog, task->name, task->tid),
+	     *name = string_format("[%" PRIu32 "] %s", task->tid, own);
 
 	buffer_printf(text,
 		      "%s\n{\"ts\":0,\"ph\":\"M\",\"pid\":%" PRIu32 ",\"tid\":%" PRIu32
@@ -26,6 +29,7 @@ static void put_task(struct buffer *text, const struct task *task, const char *k
 	put_string(text, name);
 	buffer_put_text(text, "}}");
 	free(name);
+	free(own);
 }
 
 static void put_arguments(struct buffer *text, const struct labels *labels,
@@ -111,9 +115,9 @@ void chrome_export(struct reading *reading, const void *options)
 	for (size_t i = 0; i < count; i++) {
 		struct track *track = reading_track(reading, &tasks[i]);
 
-		put_task(text, tasks[i].task, "thread", i == 0);
+		put_task(reading, tasks[i].task, "thread", i == 0);
 		if (tasks[i].task->tid == tasks[i].task->pid)
-			put_task(text, tasks[i].task, "process", false);
+			put_task(reading, tasks[i].task, "process", false);
 		while (!reading->output->failure && track_next(track, &batch)) {
 			put_batch(reading, tasks[i].task, &batch);
 			output_step(reading->output);

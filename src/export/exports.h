@@ -19,3 +19,9 @@ void graphviz_export(struct reading *reading, const void *options);
 void svg_put_flame(struct reading *reading, const struct flame_options *options);
 /* The directory must be new, empty or a uftrace.data, which moves to its name with ".old". */
 int uftrace_export(struct reading *reading, const char *directory, struct error *error);
+
+struct clickhouse_options {
+	const char *url, *database;
+};
+
+int clickhouse_export(struct reading *reading, const void *options, struct error *error);

@@ -79,6 +79,8 @@ static void put_machine(struct export *export)
 
 static void put_descriptor(struct export *export, const struct task *task, bool is_process)
 {
+	const char *name = task_is_machine(task->tid) ? "swapper" : task->name;
+	char *with_host = labels_with_host(export->catalog, name, task->tid);
 	struct buffer *out = export->out;
 	const size_t packet = proto_open(out, TRACE_PACKET),
 		     descriptor = proto_open(out, PACKET_TRACK_DESCRIPTOR);
@@ -91,7 +93,8 @@ static void put_descriptor(struct export *export, const struct task *task, bool 
 	if (!is_process)
 		proto_number(out, THREAD_TID, task->tid);
 	perfetto_put_text(export->out, is_process ? PROCESS_NAME : THREAD_NAME,
-			  value_of_text(task->tid ? task->name : "swapper"));
+			  value_of_text(is_process ? with_host : name));
+	free(with_host);
 	proto_close(out, ids);
 	proto_close(out, descriptor);
 	proto_close(out, packet);

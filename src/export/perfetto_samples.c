@@ -113,11 +113,12 @@ static void visit(void *context, const struct task *task, const struct event *ev
 		     FLAG_NEEDS_STATE | (samples->stacks.count ? 0 : FLAG_STATE_CLEARED));
 
 	const uint64_t stack = intern_stack(samples, ids, count);
-	const uint64_t total = (uintptr_t)map_get(&samples->totals, (uint32_t)event->cpu) +
-			       event->values[SAMPLE_PERIOD].number;
+	const uint64_t cpu = catalog_cpu(catalog, task->tid, (uint64_t)MAX(event->cpu, 0));
+	const uint64_t total =
+		(uintptr_t)map_get(&samples->totals, cpu) + event->values[SAMPLE_PERIOD].number;
 	const size_t sample = proto_open(out, PACKET_PERF_SAMPLE);
 
-	proto_number(out, SAMPLE_CPU, (uint64_t)MAX(event->cpu, 0));
+	proto_number(out, SAMPLE_CPU, cpu);
 	proto_number(out, SAMPLE_PID, task->pid);
 	proto_number(out, SAMPLE_TID, task->tid);
 	proto_number(out, SAMPLE_CALLSTACK, stack);
@@ -127,7 +128,7 @@ static void visit(void *context, const struct task *task, const struct event *ev
 									      : MODE_USER);
 	proto_close(out, sample);
 	proto_close(out, packet);
-	map_put(&samples->totals, (uint32_t)event->cpu, (void *)(uintptr_t)MAX(total, 1));
+	map_put(&samples->totals, cpu, (void *)(uintptr_t)MAX(total, 1));
 	output_step(samples->reading->output);
 }
 

@@ -18,7 +18,7 @@ struct states {
 	struct buffer *out;
 	char *name;
 	uint32_t tid;
-	uint64_t boot_offset_ns, from_ns, to_ns;
+	uint64_t first_cpu, boot_offset_ns, from_ns, to_ns;
 	bool is_running;
 	uint64_t running_since_ns, cpu, priority;
 };
@@ -34,7 +34,7 @@ static struct opened open_event(const struct states *states, uint64_t cpu, uint6
 
 	marks.packet = proto_open(states->out, TRACE_PACKET);
 	marks.bundle = proto_open(states->out, PACKET_FTRACE_EVENTS);
-	proto_number(states->out, BUNDLE_CPU, cpu);
+	proto_number(states->out, BUNDLE_CPU, states->first_cpu + cpu);
 	marks.event = proto_open(states->out, BUNDLE_EVENT);
 	proto_number(states->out, FTRACE_TIMESTAMP, time_ns + states->boot_offset_ns);
 	proto_number(states->out, FTRACE_TID, tid);
@@ -125,7 +125,8 @@ static void put_off_cpu(struct states *states, const struct event *event)
 
 		proto_string(states->out, WAKING_NAME, states->name);
 		proto_number(states->out, WAKING_TID, states->tid);
-		proto_number(states->out, WAKING_TARGET_CPU, values[SCHED_CPU_AFTER].number);
+		proto_number(states->out, WAKING_TARGET_CPU,
+			     states->first_cpu + values[SCHED_CPU_AFTER].number);
 		close_event(states, marks);
 	}
 	states->is_running = !(event->flags & EVENT_UNFINISHED);
@@ -144,6 +145,7 @@ void perfetto_put_thread_states(struct reading *reading, const struct task_chunk
 		.out = &reading->output->text,
 		.name = text_escaped(chunks->task->name),
 		.tid = chunks->task->tid,
+		.first_cpu = catalog_cpu(reading->labels.catalog, chunks->task->tid, 0),
 		.boot_offset_ns = boot_offset_ns,
 		.from_ns = reading->rules.from_ns,
 		.to_ns = reading->rules.to_ns ? reading->rules.to_ns : UINT64_MAX,

@@ -67,6 +67,14 @@ static uint64_t track_for(struct tracks *tracks, uint64_t parent, struct value n
 	return uuid;
 }
 
+/* In a merged recording, what belongs to a machine goes under a track with its name. */
+static uint64_t host_track(struct tracks *tracks, const struct task *task)
+{
+	const struct host *host = catalog_merged_host(tracks->reading->labels.catalog, task->tid);
+
+	return host ? track_for(tracks, 0, value_of_text(host->name), 0, NULL) : 0;
+}
+
 struct opened {
 	size_t packet, body;
 };
@@ -97,7 +105,7 @@ static void put_counter(struct tracks *tracks, const struct task *task, const st
 	const int64_t thousandths = (int64_t)values[COUNTER_VALUE].number;
 	uint64_t parent =
 		value_is(values[COUNTER_SCOPE], "host")
-			? 0
+			? host_track(tracks, task)
 			: perfetto_uuid_of(task, value_is(values[COUNTER_SCOPE], "process"));
 
 	if (values[COUNTER_GROUP].number)
@@ -147,9 +155,11 @@ static void put_request(struct tracks *tracks, const struct task *task, const st
 	const uint64_t start_ns = event->time_ns -
 				  MIN(values[REQUEST_ATTEMPT_NS].number, event->time_ns),
 		       bytes = values[REQUEST_BYTES].number;
-	const uint64_t uuid = row_for(tracks, track_for(tracks, 0, values[REQUEST_DISK], 0, NULL),
-				      value_of_text("requests"), start_ns, event->time_ns)
-				      .uuid;
+	const uint64_t uuid =
+		row_for(tracks,
+			track_for(tracks, host_track(tracks, task), values[REQUEST_DISK], 0, NULL),
+			value_of_text("requests"), start_ns, event->time_ns)
+			.uuid;
 	const size_t unit = bytes % (1 << 10) ? 0 : bytes % (1 << 20) ? 1 : 2;
 	const int length = (int)values[REQUEST_OPERATION].number;
 	char *name =

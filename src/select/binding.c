@@ -139,8 +139,7 @@ struct selected *selection_for(struct selection *selection, const struct schema 
 		return (void *)first == selection ? NULL : first;
 	for (uint32_t stage = selection->list->stages; stage-- > 0;) {
 		ARRAY_EACH(selector, selection->list->items) {
-			if (selector->stage != stage ||
-			    !selector_matches(selector, schema->name, schema->class))
+			if (selector->stage != stage || !selector_matches_schema(selector, schema))
 				continue;
 
 			struct selected_kind *kind = kind_for(selection, selector, schema->name);

@@ -14,6 +14,7 @@ struct expression_world {
 	const char *(*kernel_symbol)(void *context, uint64_t address);
 	void *context;
 	struct buffer *out; /* of printf */
+	uint32_t id_base;   /* takes a pulled event's ids to those of the catalog */
 };
 
 /* A part of what the user typed, and the column at which it starts there. */

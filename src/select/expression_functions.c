@@ -184,7 +184,8 @@ static struct value call_strncmp(const struct value *arguments,
 static struct value call_comm_get(const struct value *arguments,
 				  const struct expression_world *world)
 {
-	const struct task *task = map_get(&world->catalog->tasks_by_tid, arguments->number);
+	const struct task *task =
+		map_get(&world->catalog->tasks_by_tid, world->id_base + arguments->number);
 
 	return value_of_text(task && task->name[0] ? task->name : "<...>");
 }

@@ -146,9 +146,9 @@ static struct value load(const struct expression *expression, const struct instr
 		return (struct value){ (uint64_t)(int64_t)event->cpu };
 	case DO_PID:
 		task = map_get(&world->catalog->tasks_by_tid, event->tid);
-		return (struct value){ task ? task->pid : event->tid };
+		return (struct value){ event_own_id(event, task ? task->pid : event->tid) };
 	case DO_TID:
-		return (struct value){ event->tid };
+		return (struct value){ event_own_id(event, event->tid) };
 	case DO_TIME:
 		return (struct value){ event->time_ns };
 	default:

@@ -110,10 +110,18 @@ static void set_value(struct scanner *scanner, struct selector *selector, const 
 {
 	char *end, *bare = unquoted(value);
 	const uint64_t number = strtoull(value, &end, 10);
+	char **text = strcmp(name, "alias") == 0  ? &selector->alias
+		      : strcmp(name, "push") == 0 ? &selector->push
+		      : strcmp(name, "pull") == 0 ? &selector->pull
+		      : strcmp(name, "vm") == 0	  ? &selector->vm
+						  : NULL;
 
-	if (strcmp(name, "alias") == 0) {
-		free(selector->alias);
-		selector->alias = string_copy(bare);
+	if (text) {
+		free(*text);
+		*text = string_copy(bare);
+		if (!bare[0] && text != &selector->alias)
+			scan_fail(scanner, place, "%s needs a value (a path needs double quotes)",
+				  name);
 	} else if (strcmp(name, "cpus") == 0) {
 		selector->cpus =
 			selector->cpus ? selector->cpus : memory_zeroed(1, sizeof(struct cpus));
@@ -152,8 +160,6 @@ static void take_attribute(struct scanner *scanner, struct selector *selector, c
 		text_is_one_of(name, (const char *const[]){ "stack", "untraced", "trigger", NULL });
 
 	scanner->at += length;
-	if (text_is_one_of(name, (const char *const[]){ "push", "pull", "vm", NULL }))
-		scan_fail(scanner, place, "%s= is not supported yet", name);
 	if (is_flag == (*scan_place(scanner) == '='))
 		scan_fail(scanner, place, is_flag ? "%s takes no value" : "%s needs = and a value",
 			  name);
@@ -255,6 +261,11 @@ int selector_list_add(struct selector_list *list, const char *option, const char
 		while (take_slash(&scanner))
 			if (*scanner.at != '/')
 				take_attribute(&scanner, &selector, "/");
+		if (selector.vm && !selector.pull)
+			scan_fail(&scanner, scanner.at, "vm= applies only to events with pull=");
+		/* The pusher decides whether there is a stack. */
+		if (selector.pull && selector.kind == SELECT_PROFILE && !selector.max_stack)
+			selector.max_stack = DEFAULT_STACK_DEPTH;
 		selector.max_stack = MIN(selector.max_stack, STACK_FRAME_LIMIT);
 		ARRAY_PUSH(list->items, selector);
 	} while (scan_take(&scanner, ",") && *scan_place(&scanner));
@@ -277,6 +288,9 @@ void selector_list_free(struct selector_list *list)
 		free(selector->pattern);
 		free(selector->alias);
 		free(selector->command);
+		free(selector->push);
+		free(selector->pull);
+		free(selector->vm);
 		free(selector->cpus);
 	}
 	free(list->items.items);
@@ -302,7 +316,7 @@ bool selector_is_meant(const char *text)
 }
 
 /* A probe with no path stands for those of every file. */
-bool selector_matches(const struct selector *selector, const char *name, uint32_t class)
+static bool matches_name(const struct selector *selector, const char *name, uint32_t class)
 {
 	const bool skips_path = selector->kind == SELECT_PROBE && !strchr(selector->pattern, '@');
 
@@ -311,4 +325,27 @@ bool selector_matches(const struct selector *selector, const char *name, uint32_
 	return class != EVENT_LOSS &&
 	       text_matches_glob(name, skips_path ? strcspn(name, "@") : strlen(name),
 				 selector->pattern, strlen(selector->pattern));
+}
+
+bool selector_matches(const struct selector *selector, const char *name, uint32_t class)
+{
+	return !selector->pull && matches_name(selector, name, class);
+}
+
+bool selector_matches_schema(const struct selector *selector, const struct schema *schema)
+{
+	return strcmp(selector->pull ? selector->pull : "",
+		      schema->pulled_from ? schema->pulled_from : "") == 0 &&
+	       matches_name(selector, schema->name, schema->class);
+}
+
+int selector_list_check_local(const struct selector_list *list, struct error *error)
+{
+	ARRAY_EACH(selector, list->items)
+		if (selector->push || selector->pull)
+			return error_set(
+				error, EINVAL,
+				"cannot use push= or pull= when recording (use `weft record "
+				"--host`, and `weft merge`)");
+	return 0;
 }

@@ -38,9 +38,10 @@ struct summed {
 
 struct selector {
 	enum selector_kind kind;
-	const char *typed;     /* the whole list that it is in */
-	char *pattern;	       /* a glob, with no quotes */
-	char *alias, *command; /* each may be NULL; the second has the options of a profile */
+	const char *typed;	/* the whole list that it is in */
+	char *pattern;		/* a glob, with no quotes */
+	char *alias, *command;	/* each may be NULL; the second has the options of a profile */
+	char *push, *pull, *vm; /* each may be NULL */
 	struct typed_text of[ATTRIBUTE_COUNT];
 	ARRAY(struct summed) sums;
 	struct cpus *cpus;	   /* or NULL */
@@ -64,8 +65,12 @@ void selector_list_free(struct selector_list *list);
 void selector_note_values(struct selector *selector, const char *expression);
 /* Whether a list of events has anything that only a selector can say. */
 bool selector_is_meant(const char *text);
-/* Whether it is for events of this name and class. */
+/* Whether it is for this machine's events of this name and class. */
 bool selector_matches(const struct selector *selector, const char *name, uint32_t class);
+/* The same, for pulled events too. */
+bool selector_matches_schema(const struct selector *selector, const struct schema *schema);
+/* Refuses push= and pull=, for a command that stores events. */
+int selector_list_check_local(const struct selector_list *list, struct error *error);
 
 /* What follows "func:" and the like. */
 static inline const char *selector_name(const struct selector *selector)
@@ -77,5 +82,5 @@ static inline const char *selector_name(const struct selector *selector)
 
 static inline bool selector_needs_frames(const struct selector *selector)
 {
-	return selector->kind >= SELECT_SPAN;
+	return selector->kind >= SELECT_SPAN && !selector->pull;
 }

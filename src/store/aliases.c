@@ -40,12 +40,9 @@ void aliases_load(struct catalog *catalog)
 void aliases_apply(const struct catalog *catalog, struct event *event)
 {
 	for (uint32_t i = 0; i < event->schema->field_count; i++) {
-		const struct field *field = &event->schema->fields[i];
 		uint64_t *number = &event->values[i].number;
 
-		if (field->type != FIELD_TEXT && *number <= UINT32_MAX &&
-		    (strstr(field->format, "pid") || text_ends_with(field->name, "pid") ||
-		     text_ends_with(field->name, "tid") || text_ends_with(field->name, "tgid")))
+		if (*number <= UINT32_MAX && field_names_task(&event->schema->fields[i]))
 			*number = alias_of(catalog, (uint32_t)*number);
 	}
 }

@@ -178,7 +178,9 @@ static const struct schema *keep_schema(struct call_events *events, const struct
 
 	if (kept)
 		return kept;
-	map_put(&events->schemas, key, kept = memory_copy(schema, sizeof(*schema)));
+	map_put(&events->schemas, key, kept = memory_zeroed(1, sizeof(*schema)));
+	memcpy(kept, schema,
+	       offsetof(struct schema, fields) + schema->field_count * sizeof(struct field));
 	for (uint32_t i = 0; i < kept->field_count; i++)
 		kept->fields[i].name =
 			catalog_keep(&events->kept, string_copy(schema->fields[i].name));

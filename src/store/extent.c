@@ -22,10 +22,11 @@ static const char *key_of(char key[KEY_BYTES], const char *prefix, size_t index)
 
 void extent_write_host(struct store_writer *writer, size_t index, const struct host *host)
 {
-	store_writer_property(writer, key_of((char[KEY_BYTES]){ 0 }, HOST_PREFIX, index),
-			      "%" PRIu32 " %" PRIu32 " %" PRId64 " %" PRIu64 " %s %s",
-			      host->first_function, host->first_schema, host->offset_ns,
-			      host->uncertainty_ns, host->alignment, host->name);
+	store_writer_property(
+		writer, key_of((char[KEY_BYTES]){ 0 }, HOST_PREFIX, index),
+		"%" PRIu32 " %" PRIu32 " %" PRIu32 " %" PRIu32 " %" PRId64 " %" PRIu64 " %s %s",
+		host->first_function, host->first_schema, host->first_window, host->first_cpu,
+		host->offset_ns, host->uncertainty_ns, host->alignment, host->name);
 }
 
 void extent_write_window(struct store_writer *writer, size_t index, const struct kept_span *window)
@@ -56,13 +57,15 @@ static void load_host(struct catalog *catalog, const char *text)
 
 	host.first_function = (uint32_t)take_number(&text);
 	host.first_schema = (uint32_t)take_number(&text);
+	host.first_window = (uint32_t)take_number(&text);
+	host.first_cpu = (uint32_t)take_number(&text);
 	host.offset_ns = (int64_t)take_number(&text);
 	host.uncertainty_ns = take_number(&text);
 
 	const size_t length = strcspn(text, " ");
 
 	host.alignment = catalog_keep(catalog, string_format("%.*s", (int)length, text));
-	host.name = text + length + (text[length] != 0);
+	host.name = catalog_keep(catalog, text_escaped(text + length + (text[length] != 0)));
 	ARRAY_PUSH(catalog->hosts, host);
 }
 
@@ -98,6 +101,12 @@ bool extent_owns(const char *key)
 	       text_starts_with(key, DROPPED_PREFIX);
 }
 
+bool host_is_measured(const struct host *host)
+{
+	return strcmp(host->alignment, ALIGNED_AS_BASE) == 0 ||
+	       strcmp(host->alignment, ALIGNED_BY_LINK) == 0;
+}
+
 void host_put_alignment(struct buffer *out, const struct host *host)
 {
 	if (strcmp(host->alignment, ALIGNED_AS_BASE) == 0) {
@@ -105,6 +114,8 @@ void host_put_alignment(struct buffer *out, const struct host *host)
 	} else if (strcmp(host->alignment, ALIGNED_BY_LINK) == 0) {
 		buffer_put_text(out, "aligned over the link to within ");
 		duration_put(out, host->uncertainty_ns);
+	} else if (strcmp(host->alignment, ALIGNED_BY_WALL) != 0) {
+		buffer_put_text(out, "not aligned, for want of a wall clock");
 	} else {
 		buffer_put_text(out, "aligned by the wall clocks, so no better than those agree "
 				     "(about 1 ms under NTP on one network)");

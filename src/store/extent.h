@@ -7,6 +7,7 @@
 #define ALIGNED_AS_BASE "base"
 #define ALIGNED_BY_LINK "link"
 #define ALIGNED_BY_WALL "wall"
+#define ALIGNED_NOT "none"
 
 /* Each counts from 0. */
 void extent_write_host(struct store_writer *writer, size_t index, const struct host *host);
@@ -17,5 +18,7 @@ void extent_write_dropped(struct store_writer *writer, uint32_t function, uint64
 void extent_load(struct catalog *catalog);
 /* Whether a property is one of these. */
 bool extent_owns(const char *key);
+/* Whether its uncertainty is known. */
+bool host_is_measured(const struct host *host);
 /* How its clock was aligned, and how well. */
 void host_put_alignment(struct buffer *out, const struct host *host);

@@ -36,13 +36,15 @@ struct feed {
 	struct map open_spans, span_schemas;
 	struct symbol_table kernel;
 	struct map unknown_symbols;
+	hit_listener *tap;
+	void *tap_context;
 	uint64_t serial;
 	bool has_read_kernel, is_live, is_full, wants_spans, has_one_ring;
 	/* Of a live one. */
 	struct reorder queue;
 	struct buffer packed;
 	struct map decoders;
-	uint64_t latest_ns, round_ns, released_ns;
+	uint64_t latest_ns, round_ns, released_ns, held_ns;
 };
 
 /* An address of another boot has no name here. */
@@ -76,6 +78,7 @@ struct feed *feed_create(const struct feed_options *options)
 	struct feed *feed = memory_zeroed(1, sizeof(*feed));
 
 	feed->options = *options;
+	feed->held_ns = UINT64_MAX;
 	feed->world = (struct expression_world){ NULL, kernel_symbol, feed, options->out };
 	ARRAY_EACH(selector, options->selection->list->items)
 		feed->wants_spans |= selector->kind == SELECT_SPAN;
@@ -87,8 +90,16 @@ const struct expression_world *feed_world(const struct feed *feed)
 	return &feed->world;
 }
 
+void feed_tap(struct feed *feed, hit_listener *tap, void *context)
+{
+	feed->tap = tap;
+	feed->tap_context = context;
+}
+
 static void give(struct feed *feed, const struct hit *hit)
 {
+	if (UNLIKELY(feed->tap) && !feed->is_full)
+		feed->tap(feed->tap_context, hit);
 	feed->is_full = feed->is_full || !feed->options.take(feed->options.context, hit);
 }
 
@@ -98,6 +109,7 @@ static void give_selected(struct feed *feed, const struct selected *selected,
 	struct selected_kind *kinds = feed->options.selection->kinds.items;
 	struct event trimmed;
 
+	feed->world.id_base = event->tid - event_own_id(event, event->tid);
 	for (feed->serial++; selected && !feed->is_full; selected = selected->next) {
 		const struct selector *selector = selected->selector;
 
@@ -237,7 +249,8 @@ static void enqueue(void *context, const struct event *event, uint64_t time_ns)
 	feed->packed.size = 0;
 	event_pack(&feed->packed, event);
 	reorder_add(&feed->queue, time_ns, 0, feed->packed.data, feed->packed.size);
-	feed->latest_ns = MAX(feed->latest_ns, time_ns);
+	if (!event->schema->pulled_from)
+		feed->latest_ns = MAX(feed->latest_ns, time_ns);
 }
 
 void feed_hear_event(void *context, const struct event *event)
@@ -245,9 +258,9 @@ void feed_hear_event(void *context, const struct event *event)
 	struct feed *feed = context;
 	const uint32_t class = event->schema->class;
 
-	if (!feed->is_full &&
-	    (class <= EVENT_TASK || class == EVENT_ASYNC || feed->options.takes_rest ||
-	     selection_for(feed->options.selection, event->schema)))
+	if (!feed->is_full && (class <= EVENT_TASK || class == EVENT_ASYNC ||
+			       (feed->options.takes_rest && !event->schema->pulled_from) ||
+			       selection_for(feed->options.selection, event->schema)))
 		enqueue(feed, event,
 			event->time_ns + (event->schema->is_span ? event->duration_ns : 0));
 }
@@ -317,12 +330,20 @@ static void dequeue(void *context, uint64_t time_ns, uint32_t cpu, struct cursor
 		free_decoder(map_remove(&((struct feed *)context)->decoders, event.tid));
 }
 
+void feed_hold(struct feed *feed, uint64_t until_ns)
+{
+	feed->held_ns = until_ns;
+	/* A file that is pulled may be from long ago. */
+	if (!feed->serial)
+		feed->released_ns = MIN(feed->released_ns, MAX(until_ns, 1));
+}
+
 /* Sources that are idle have given all that happened before their round began. */
 uint64_t feed_release(struct feed *feed, bool is_idle)
 {
 	const uint64_t settling_ns = is_idle || feed->has_one_ring ? SETTLING_NS : BUSY_SETTLING_NS,
 		       read_ns = is_idle ? feed->round_ns : feed->latest_ns,
-		       until_ns = read_ns - MIN(read_ns, settling_ns);
+		       until_ns = MIN(read_ns - MIN(read_ns, settling_ns), feed->held_ns);
 
 	feed->round_ns = clock_now_ns();
 	if (until_ns >= feed->released_ns + settling_ns / RELEASES_PER_SETTLING)

@@ -30,6 +30,9 @@ struct feed;
 
 struct feed *feed_create(const struct feed_options *options);
 const struct expression_world *feed_world(const struct feed *feed);
+/* Shows it each hit before the reader takes it. */
+typedef void hit_listener(void *context, const struct hit *hit);
+void feed_tap(struct feed *feed, hit_listener *tap, void *context);
 void feed_destroy(struct feed *feed);
 
 /* Returns the time of the end. */
@@ -45,6 +48,8 @@ void feed_overhear(struct feed *feed, struct store_writer *writer);
 void feed_hear_event(void *context, const struct event *event);
 void feed_hear_calls(void *context, const struct chunk_header *header, const struct buffer *payload,
 		     const struct buffer *noise);
+/* Gives no event that ended after this time, until it is told another. */
+void feed_hold(struct feed *feed, uint64_t until_ns);
 /* Call it after each round of reading. Returns the time up to which events were given; or 0 for a
  * reader that has had enough. */
 uint64_t feed_release(struct feed *feed, bool is_idle);

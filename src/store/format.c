@@ -1,6 +1,15 @@
 #include "store/format.h"
 
+#include <string.h>
 #include <xxhash.h>
+
+struct file_header file_header_make(void)
+{
+	struct file_header header = { .version = FORMAT_VERSION, .header_bytes = sizeof(header) };
+
+	memcpy(header.magic, FILE_MAGIC, sizeof(header.magic));
+	return header;
+}
 
 uint64_t chunk_hash_payload(const void *payload, size_t size)
 {

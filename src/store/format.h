@@ -75,6 +75,7 @@ enum call_op {
 	OP_ENTER = 8, /* plus the function */
 };
 
+struct file_header file_header_make(void);
 uint64_t chunk_hash_payload(const void *payload, size_t size);
 void chunk_header_seal(struct chunk_header *header);
 bool chunk_header_is_valid(const struct chunk_header *header);

@@ -60,6 +60,13 @@ static char *escaped_and_freed(char *raw)
 	return text;
 }
 
+char *labels_with_host(const struct catalog *catalog, const char *name, uint32_t tid)
+{
+	const struct host *host = catalog_merged_host(catalog, tid);
+
+	return host ? string_format("%s [%s]", name, host->name) : string_copy(name);
+}
+
 char *labels_program(const struct labels *labels)
 {
 	const char *path = catalog_property(labels->catalog, "process.path");

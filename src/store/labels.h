@@ -24,7 +24,8 @@ void labels_init(struct labels *labels, struct catalog *catalog, const char *sym
 		 enum name_style style);
 void labels_free(struct labels *labels);
 
-/* The caller frees these two. */
+/* The caller frees these three. The first adds the task's host, in a merged recording. */
+char *labels_with_host(const struct catalog *catalog, const char *name, uint32_t tid);
 char *labels_program(const struct labels *labels);
 char *labels_describe(const struct labels *labels, const struct function *function);
 /* "leaf < caller < main" */

@@ -2,10 +2,6 @@
 
 #include "store/format.h"
 
-enum {
-	SCHEMA_ID_LIMIT = 1 << 14
-};
-
 static void put_record(struct buffer *out, enum name_record type, struct buffer *body)
 {
 	buffer_put_varint(out, type);
@@ -169,7 +165,7 @@ static void read_function(struct cursor *body, struct catalog *catalog)
 
 static void read_schema(struct cursor *body, struct catalog *catalog)
 {
-	const size_t id = read_id(body, SCHEMA_ID_LIMIT);
+	const size_t id = read_id(body, CATALOG_SCHEMA_LIMIT);
 	struct schema schema = { .id = (uint32_t)id };
 
 	schema.name = read_string(body, catalog);

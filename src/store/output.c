@@ -35,12 +35,22 @@ static bool names_descriptor(const char *path)
 	       text_starts_with(path, "/dev/std");
 }
 
+/* Whatever else would go there, as a program's output, then goes to standard error. */
+static int take_standard_output(void)
+{
+	const int fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
+
+	if (fd >= 0)
+		dup2(STDERR_FILENO, STDOUT_FILENO);
+	return fd;
+}
+
 static int open_path(struct store_output *output)
 {
 	struct stat target;
 
 	if (strcmp(output->path, "-") == 0)
-		return fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
+		return take_standard_output();
 	/* A device, a pipe, or a name for a descriptor that is already open. */
 	if (stat(output->path, &target) == 0 &&
 	    (!S_ISREG(target.st_mode) || names_descriptor(output->path)))
@@ -60,9 +70,8 @@ static int open_path(struct store_output *output)
 
 static void begin(struct store_output *output)
 {
-	struct file_header header = { .version = FORMAT_VERSION, .header_bytes = sizeof(header) };
+	const struct file_header header = file_header_make();
 
-	memcpy(header.magic, FILE_MAGIC, sizeof(header.magic));
 	output->offset = output->index.count = 0;
 	output->fd = open_path(output);
 	if (output->fd < 0)

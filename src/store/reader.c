@@ -78,6 +78,11 @@ uint32_t store_reader_chunk_count(const struct store_reader *reader, uint64_t of
 	return read_header(reader, offset, &header) ? header.count : 0;
 }
 
+bool store_reader_is_whole(const struct store_reader *reader)
+{
+	return !reader->is_cut && !reader->damaged_chunks;
+}
+
 void store_reader_count_damage(struct store_reader *reader)
 {
 	reader->damaged_chunks++;
@@ -252,6 +257,9 @@ static int open_input(struct store_reader *reader, struct error *error)
 	if (S_ISDIR(file.st_mode))
 		return error_set(error, EISDIR,
 				 "cannot read %s: it is a directory, not a weft recording", path);
+	if (isatty(reader->fd))
+		return error_set(error, EINVAL,
+				 "cannot read %s: it is a terminal (pipe a recording in)", path);
 	if (S_ISFIFO(file.st_mode) || S_ISSOCK(file.st_mode)) {
 		const int copy = spool(reader->fd);
 

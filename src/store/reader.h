@@ -45,3 +45,5 @@ uint64_t store_reader_chunk_bytes(const struct store_reader *reader, uint64_t of
 uint32_t store_reader_chunk_count(const struct store_reader *reader, uint64_t offset);
 /* Counts a chunk that unpacked, but whose contents make no sense. */
 void store_reader_count_damage(struct store_reader *reader);
+/* Whether it has its end, and no damage has been met so far. */
+bool store_reader_is_whole(const struct store_reader *reader);

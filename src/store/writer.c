@@ -164,6 +164,11 @@ static bool create_compressors(struct store_writer *writer)
 
 int store_writer_create(const char *path, struct store_writer **out, struct error *error)
 {
+	if (strcmp(path, "-") == 0 && isatty(STDOUT_FILENO))
+		return error_set(
+			error, EINVAL,
+			"will not write a recording to the terminal (pipe it, or name a file)");
+
 	struct store_writer *writer = memory_zeroed(1, sizeof(*writer));
 
 	catalog_init(&writer->told);
@@ -341,8 +346,7 @@ void store_writer_skip(struct store_writer *writer, const struct patch_skip *ski
 	names_put_skip(names_of(writer), skip);
 }
 
-const struct schema *store_writer_keep_schema(struct store_writer *writer,
-					      const struct schema *schema)
+struct schema *store_writer_keep_schema(struct store_writer *writer, const struct schema *schema)
 {
 	struct schema *copy = memory_copy(schema, sizeof(*schema));
 
@@ -463,6 +467,11 @@ const struct loss_totals *store_writer_losses(const struct store_writer *writer)
 uint32_t store_writer_serial(struct store_writer *writer)
 {
 	return writer->serial++;
+}
+
+uint32_t store_writer_schema_count(const struct store_writer *writer)
+{
+	return (uint32_t)writer->schema_ids.count;
 }
 
 uint64_t store_writer_event_count(const struct store_writer *writer)

@@ -62,8 +62,7 @@ void store_writer_tally(struct store_writer *writer, const struct patch_tally *t
 void store_writer_skip(struct store_writer *writer, const struct patch_skip *skip);
 
 /* A copy of a schema, with its strings, that lasts as long as the writer. */
-const struct schema *store_writer_keep_schema(struct store_writer *writer,
-					      const struct schema *schema);
+struct schema *store_writer_keep_schema(struct store_writer *writer, const struct schema *schema);
 /* The event's schema must outlive the writer. */
 void store_writer_event(struct store_writer *writer, const struct event *event);
 
@@ -78,7 +77,8 @@ void store_writer_chunk(struct store_writer *writer, struct chunk_header header,
 uint32_t store_writer_serial(struct store_writer *writer);
 /* For a file that does not keep all events: records how many there were. */
 void store_writer_tell_counts(struct store_writer *writer);
-/* How many events and bytes it has had. */
+/* How many schemas, events and bytes it has had. */
+uint32_t store_writer_schema_count(const struct store_writer *writer);
 uint64_t store_writer_event_count(const struct store_writer *writer);
 uint64_t store_writer_bytes(const struct store_writer *writer);
 

@@ -119,7 +119,11 @@ struct value analysis_value(const struct analysis *analysis, const struct hit *h
 
 uint32_t analysis_instance(const struct analysis *analysis, const struct event *event)
 {
-	return analysis->options->is_by_cpu && event->cpu >= 0 ? (uint32_t)event->cpu : event->tid;
+	const uint32_t tid = event_own_id(event, event->tid);
+
+	return analysis->options->is_by_cpu && event->cpu >= 0
+		       ? tid - tid % HOST_ID_STEP + (uint32_t)event->cpu
+		       : tid;
 }
 
 struct key analysis_key(const struct analysis *analysis, const struct hit *hit)

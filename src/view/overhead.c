@@ -26,8 +26,11 @@ uint64_t overhead_of_calls_ns(const struct catalog *catalog, uint64_t calls)
 
 char *overhead_describe(const struct reading *reading)
 {
-
 	const struct catalog *catalog = reading->labels.catalog;
+
+	if (catalog->hosts.count)
+		return string_copy("not known for a merged recording");
+
 	uint64_t steps = 0, events = 0, samples = 0, first_ns = UINT64_MAX, last_ns = 0;
 	size_t count;
 	const struct task_chunks *tasks = store_reader_tasks(reading->reader, &count);

@@ -331,9 +331,19 @@ static bool is_plain(const struct reading *reading, const struct replay_options 
 	       reading->labels.style != NAME_FULL;
 }
 
+static struct replay_options with_host(const struct reading *reading,
+				       const struct replay_options *given)
+{
+	struct replay_options options = *given;
+
+	if (reading->labels.catalog->hosts.count && options.fields.count)
+		options.fields.items[options.fields.count++] = REPLAY_HOST;
+	return options;
+}
+
 void view_replay(struct reading *reading, const void *view_options)
 {
-	const struct replay_options *options = view_options;
+	const struct replay_options chosen = with_host(reading, view_options), *options = &chosen;
 	struct replay replay = { reading, options, is_plain(reading, options),
 				 reading->output->has_color, .text = &reading->output->text };
 	struct timeline *timeline = timeline_open(reading);
@@ -344,7 +354,8 @@ void view_replay(struct reading *reading, const void *view_options)
 
 	struct lane *lanes = memory_zeroed(count, sizeof(*lanes));
 
-	replay_columns_titles(replay.text, &options->fields, options->shows_source);
+	replay_columns_titles(replay.text, &options->fields, reading->labels.catalog,
+			      options->shows_source);
 	while (!reading->output->failure && timeline_next(timeline, &run)) {
 		put_run(&replay, &lanes[run.task_index], &run);
 		output_step(reading->output);

@@ -9,14 +9,23 @@
 const char *const replay_field_names[] = { "duration", "tid",  "addr",	 "time", "delta",
 					   "elapsed",  "task", "module", NULL };
 
-static const char *const titles[] = { " DURATION ",	    "   TID  ",	       "   ADDRESS  ",
-				      "     TIMESTAMP    ", " TIMEDELTA",      "  ELAPSED ",
-				      "      TASK NAME",    "     MODULE NAME" };
+static const char *const titles[] = {
+	" DURATION ", "   TID  ",	 "   ADDRESS  ",     "     TIMESTAMP    ",  " TIMEDELTA",
+	"  ELAPSED ", "      TASK NAME", "     MODULE NAME", "                HOST"
+};
 
-void replay_columns_titles(struct buffer *text, const struct column_list *fields, bool shows_source)
+/* The ids of a merged recording are two digits longer. */
+static int width_of(const struct catalog *catalog, enum replay_field field)
+{
+	return (int)strlen(titles[field]) + (field == REPLAY_TID && catalog->hosts.count ? 2 : 0);
+}
+
+void replay_columns_titles(struct buffer *text, const struct column_list *fields,
+			   const struct catalog *catalog, bool shows_source)
 {
 	for (size_t i = 0; i < fields->count; i++)
-		buffer_printf(text, "%c%s", i ? ' ' : '#', titles[fields->items[i]]);
+		buffer_printf(text, "%c%*s", i ? ' ' : '#', width_of(catalog, fields->items[i]),
+			      titles[fields->items[i]]);
 	buffer_put_text(text, !fields->count ? ""
 			      : shows_source ? "   FUNCTION [SOURCE]\n"
 					     : "   FUNCTION\n");
@@ -38,12 +47,14 @@ static bool put_field(struct buffer *text, enum replay_field field, const struct
 	const uint64_t ns = field == REPLAY_DURATION ? line->duration_ns
 			    : field == REPLAY_DELTA  ? line->delta_ns
 						     : line->elapsed_ns;
-	const int width = (int)strlen(titles[field]);
+	const int width = width_of(catalog, field);
 
 	if (field == REPLAY_DURATION && line->is_backtrace)
 		buffer_put_text(text, " backtrace");
+	else if (field == REPLAY_HOST)
+		put_name(text, catalog_host(catalog, line->task->tid), width);
 	else if (field == REPLAY_TID)
-		buffer_printf(text, "[%6" PRIu32 "]", line->task->tid);
+		buffer_printf(text, "[%*" PRIu32 "]", width - 2, line->task->tid);
 	else if (field == REPLAY_TIME)
 		buffer_printf(text, "%8" PRIu64 ".%09" PRIu64, line->time_ns / NS_PER_S,
 			      line->time_ns % NS_PER_S);
@@ -70,7 +81,7 @@ void replay_columns_put(struct buffer *text, const struct column_list *fields,
 	for (size_t i = 0; i < fields->count; i++) {
 		buffer_put_byte(text, ' ');
 		if (!line || !put_field(text, fields->items[i], catalog, line))
-			buffer_printf(text, "%*s", (int)strlen(titles[fields->items[i]]), "");
+			buffer_printf(text, "%*s", width_of(catalog, fields->items[i]), "");
 	}
 	buffer_put_text(text, fields->count ? " | " : "");
 }

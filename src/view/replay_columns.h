@@ -14,7 +14,7 @@ struct replay_line {
 };
 
 void replay_columns_titles(struct buffer *text, const struct column_list *fields,
-			   bool shows_source);
+			   const struct catalog *catalog, bool shows_source);
 
 /* With no line, the columns are blank. */
 void replay_columns_put(struct buffer *text, const struct column_list *fields,

@@ -41,27 +41,31 @@ static bool is_of_process(const struct event *event)
 	return value_is(event->values[COUNTER_SCOPE], "process");
 }
 
-static struct series *new_series(const struct task *task, const struct event *event)
+static struct series *new_series(const struct catalog *catalog, const struct task *task,
+				 const struct event *event)
 {
 	const char *name = event->schema->name, *colon = strchr(name, ':');
 	char *group = escaped(event->values[COUNTER_GROUP]), *task_name = text_escaped(task->name),
 	     *kind = escaped(event->values[COUNTER_KIND]);
-	const struct series series = {
-		escaped((struct value){ colon ? (size_t)(colon - name) : 0, name }),
-		task->tid ? string_format("%s/%" PRIu32 "%s%s", task_name,
-					  is_of_process(event) ? task->pid : task->tid,
-					  group[0] ? " " : "", group)
-			  : string_copy(group),
-		text_escaped(colon ? colon + 1 : name),
-		escaped(event->values[COUNTER_UNIT]),
-		strcmp(kind, "level") == 0,
-		strcmp(kind, "total") == 0,
-		strcmp(kind, "sample") == 0,
-		0,
-		event->time_ns,
-		event->time_ns
-	};
+	char *own = !task_is_machine(task->tid)
+			    ? string_format("%s/%" PRIu32 "%s%s", task_name,
+					    is_of_process(event) ? task->pid : task->tid,
+					    group[0] ? " " : "", group)
+			    : string_copy(group),
+	     *owner = labels_with_host(catalog, own, task->tid);
+	const struct series series = { escaped((struct value){ colon ? (size_t)(colon - name) : 0,
+							       name }),
+				       owner,
+				       text_escaped(colon ? colon + 1 : name),
+				       escaped(event->values[COUNTER_UNIT]),
+				       strcmp(kind, "level") == 0,
+				       strcmp(kind, "total") == 0,
+				       strcmp(kind, "sample") == 0,
+				       0,
+				       event->time_ns,
+				       event->time_ns };
 
+	free(own);
 	free(group);
 	free(task_name);
 	free(kind);
@@ -80,7 +84,8 @@ static void add_counter(struct summary *summary, const struct task *task, const 
 	struct series *series = map_get(&summary->series_by_key, key);
 
 	if (!series) {
-		map_put(&summary->series_by_key, key, series = new_series(task, event));
+		map_put(&summary->series_by_key, key,
+			series = new_series(summary->reading->labels.catalog, task, event));
 		ARRAY_PUSH(summary->series, series);
 	}
 	series->count++;
@@ -193,8 +198,8 @@ static void put_source(const struct summary *summary, const char *source)
 	size_t processes = 0, threads = 0;
 
 	ARRAY_EACH(task, catalog->tasks) {
-		threads += (*task)->tid != 0;
-		processes += (*task)->tid && (*task)->tid == (*task)->pid;
+		threads += !task_is_machine((*task)->tid);
+		processes += !task_is_machine((*task)->tid) && (*task)->tid == (*task)->pid;
 	}
 	if (strcmp(source, "thread_tracker") == 0)
 		buffer_printf(out, "\n# %s\n  processes: %zu, threads: %zu, ended: %" PRIu64 "\n",

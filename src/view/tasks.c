@@ -12,6 +12,7 @@ const char *const task_graph_field_names[] = { "total", "self", "tid", NULL };
 
 struct summary {
 	const struct task_chunks *chunks;
+	const struct catalog *catalog;
 	uint64_t values[TASK_NAME];
 	uint64_t life_ns, idle_ns;
 	bool has_exec;
@@ -43,6 +44,7 @@ static struct summary summarise(struct reading *reading, const struct task_chunk
 	struct track *track = reading_track(reading, chunks);
 	struct batch batch;
 
+	summary.catalog = reading->labels.catalog;
 	summary.values[TASK_TID] = chunks->task->tid;
 	for (bool is_in_frame = false; track_next(track, &batch);) {
 		const uint64_t idle_ns = summary.idle_ns;
@@ -87,10 +89,13 @@ static int by_keys(const void *left, const void *right, void *context)
 
 static void put_name(struct buffer *text, const struct summary *summary, int width)
 {
-	char *name = text_escaped(summary->chunks->task->name);
+	const struct task *task = summary->chunks->task;
+	char *raw = labels_with_host(summary->catalog, task->name, task->tid),
+	     *name = text_escaped(raw);
 
 	buffer_printf(text, "%-*s", width, name);
 	free(name);
+	free(raw);
 }
 
 void view_task_report(struct reading *reading, const void *view_options)

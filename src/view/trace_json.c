@@ -17,13 +17,19 @@ static void put_number(struct buffer *out, const char *key, uint64_t number)
 	number_put(out, number);
 }
 
-void trace_json_task(struct buffer *out, const struct catalog *catalog, uint32_t tid)
+static void put_task(struct buffer *out, const struct catalog *catalog, uint32_t tid,
+		     uint32_t id_base)
 {
 	const struct task *task = map_get(&catalog->tasks_by_tid, tid);
 
-	put_number(out, ",\"pid\":", task ? task->pid : tid);
-	put_number(out, ",\"tid\":", tid);
+	put_number(out, ",\"pid\":", (task ? task->pid : tid) - id_base);
+	put_number(out, ",\"tid\":", tid - id_base);
 	put_string(out, ",\"comm\":", task ? task->name : "");
+}
+
+void trace_json_task(struct buffer *out, const struct catalog *catalog, uint32_t tid)
+{
+	put_task(out, catalog, tid, 0);
 }
 
 static void put_arguments(struct trace_printer *printer, struct buffer *out,
@@ -102,7 +108,10 @@ void trace_json(struct trace_printer *printer, struct buffer *out, const struct 
 		   schema->class == EVENT_SIGNAL && schema->field_count == 1 ? "exit" : type);
 	put_string(out, ",\"name\":", kind->name);
 	put_number(out, ",\"time_ns\":", event->time_ns);
-	trace_json_task(out, printer->labels.catalog, event->tid);
+	put_task(out, printer->labels.catalog, event->tid,
+		 event->tid - event_own_id(event, event->tid));
+	if (trace_origin(printer->labels.catalog, event))
+		put_string(out, ",\"host\":", trace_origin(printer->labels.catalog, event));
 	if (event->cpu >= 0)
 		put_number(out, ",\"cpu\":", (uint64_t)event->cpu);
 	put_arguments(printer, out, kind, event, schema->field_count - is_syscall);

@@ -115,8 +115,9 @@ static void put_duration(const struct trace_printer *printer, struct buffer *out
 	buffer_put_text(out, "): ");
 }
 
-static void put_task(struct trace_printer *printer, struct buffer *out, uint32_t tid)
+static void put_task(struct trace_printer *printer, struct buffer *out, const struct event *event)
 {
+	const uint32_t tid = event->tid, shown = event_own_id(event, tid);
 	struct buffer *text = &printer->task_text;
 
 	if (!printer->task || printer->task->tid != tid ||
@@ -127,8 +128,8 @@ static void put_task(struct trace_printer *printer, struct buffer *out, uint32_t
 		if (printer->layout->shows_comm && printer->task_name[0])
 			text_escape(text, printer->task_name, strlen(printer->task_name));
 		else if (printer->layout->shows_comm)
-			buffer_printf(text, ":%" PRIu32, tid);
-		buffer_printf(text, "%s%" PRIu32 " ", text->size ? "/" : "", tid);
+			buffer_printf(text, ":%" PRIu32, shown);
+		buffer_printf(text, "%s%" PRIu32 " ", text->size ? "/" : "", shown);
 	}
 	buffer_put(out, text->data, text->size);
 }
@@ -153,8 +154,16 @@ static void put_head(struct trace_printer *printer, struct buffer *out, const st
 	    (layout->has_syscalls || event->schema->class == EVENT_FAULT ||
 	     event->schema->class == EVENT_SYSCALL))
 		put_duration(printer, out, event);
+
+	const char *origin = trace_origin(printer->labels.catalog, event);
+
+	if (UNLIKELY(origin)) {
+		buffer_put_byte(out, '[');
+		text_escape(out, origin, strlen(origin));
+		buffer_put_text(out, "] ");
+	}
 	if (layout->shows_task)
-		put_task(printer, out, event->tid);
+		put_task(printer, out, event);
 }
 
 static void put_value(struct trace_printer *printer, struct buffer *out, struct trace_field *field,

@@ -36,3 +36,9 @@ void trace_printer_free(struct trace_printer *printer);
 /* With `continues`, a line for the syscall's entry has been shown. */
 void trace_line(struct trace_printer *printer, struct buffer *out, const struct event *event,
 		bool continues);
+
+/* The host of an event that was pulled or merged; or NULL. */
+static inline const char *trace_origin(const struct catalog *catalog, const struct event *event)
+{
+	return catalog->hosts.count ? catalog_host(catalog, event->tid) : event->schema->origin;
+}

@@ -12,7 +12,8 @@ enum replay_field {
 	REPLAY_DELTA,
 	REPLAY_ELAPSED,
 	REPLAY_TASK,
-	REPLAY_MODULE
+	REPLAY_MODULE,
+	REPLAY_HOST /* a merged recording has it, unasked */
 };
 extern const char *const replay_field_names[];
 

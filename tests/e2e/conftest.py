@@ -12,6 +12,8 @@ pytest.register_assert_rewrite(
     "guest_trace",
     "collect_harness",
     "guest_collect",
+    "guest_push",
+    "remote_harness",
     "span_harness",
     "analyser_harness",
 )

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from analyser_harness import check_guest_analyse, prepare_guest_analyse
 from guest_collect import check_guest_collect, prepare_guest_collect
+from guest_push import check_pulled, pull_from_guest
 from guest_trace import check_guest_trace, said
 from harness import (
     PROGRAMS,
@@ -152,7 +153,7 @@ def check_slow_disk():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("series, options", [("6.1", ""), ("6.12", "tsc=unstable")])
-def test_debians_kernels(series, options):
+def test_debians_kernels(series, options, start):
     """One boot runs all of programs/guest.sh."""
     need_root()
     need_tools("qemu-system-x86_64")
@@ -162,21 +163,19 @@ def test_debians_kernels(series, options):
     prepare_guest_collect()
     prepare_guest_analyse(series)
     shutil.copy(WEFT, "weft")
-    for script in "guest.sh", "guest_trace.sh", "guest_collect.sh", "guest_analyse.sh":
-        shutil.copy(PROGRAMS / script, ".")
-    run(
-        TOOLS / "in-guest",
-        "-k",
-        series,
-        "-a",
-        options,
-        "-o",
-        "out",
-        "bash",
-        "guest.sh",
-        timeout=900,
-    )
+    for script in PROGRAMS.glob("guest*.sh"):
+        shutil.copy(script, ".")
+    port = Path("port").resolve()
+    flags = ["-k", series, "-a", options, "-o", "out", "-s", port]
+    with open("guest.log", "w") as log:
+        guest = start(TOOLS / "in-guest", *flags, "bash", "guest.sh", stdout=log, stderr=log)
+    try:
+        pulled = pull_from_guest(port, guest)
+    finally:
+        status = guest.wait(900)
+    assert status == 0, Path("guest.log").read_text()[-2000:]
 
+    check_pulled(*pulled)
     check_guest_collect()
     check_guest_trace()
     check_guest_analyse(series)

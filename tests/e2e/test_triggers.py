@@ -91,7 +91,7 @@ def test_triggers_and_syscalls_are_the_same_when_recording_and_reading(words):
 
 @pytest.mark.parametrize("is_read", [False, True])
 def test_a_switch_in_a_thread_reaches_the_main_thread(is_read):
-    """Where the main thread is at that moment differs from run to run, but it has not yet exited."""
+    """Where the main thread is then differs from run to run, but it has not yet exited."""
     need_root()
     switch = ["--disable", "-T", "second@traceon"]
     weft("record", "--no-sched", *([] if is_read else switch), build("tree.c", "-pg"), "thread")

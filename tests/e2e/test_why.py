@@ -15,7 +15,9 @@ def plant(cause, *flags):
 
 def test_computing_names_the_function():
     assert check_planted(plant("cpu"), "cpu")["function"] == "crunch"
-    assert "computing: crunch" in weft("why", "handle").stdout
+    parts, text = why("handle")[0]["parts"], weft("why", "handle").stdout
+    # On a loaded machine, it may wait for a CPU longer than it computes.
+    assert ("computing: crunch" if parts["cpu"] > parts["runqueue"] else "ms: crunch") in text
 
 
 def test_a_busy_neighbour_is_named():

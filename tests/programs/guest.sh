@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Runs in the guest, beside weft and the test programs. test_kernel.py checks what it leaves in $OUT.
 set -euo pipefail
+bash guest_push.sh
 
 nobody=(setpriv --reuid=65534 --regid=65534 --clear-groups)
 

@@ -67,12 +67,12 @@ static void open_states(struct table_cursor *cursor)
 		memory_copy(&(struct states){ .phase = PHASE_RUNNABLE }, sizeof(struct states));
 }
 
-static bool spans_gap(const struct catalog *catalog, uint64_t from_ns, uint64_t to_ns)
+static bool spans_gap(struct kept_spans windows, uint64_t from_ns, uint64_t to_ns)
 {
-	ARRAY_EACH(window, catalog->windows)
-		if (window->from_ns <= from_ns && to_ns <= window->to_ns)
+	for (size_t i = 0; i < windows.count; i++)
+		if (windows.items[i].from_ns <= from_ns && to_ns <= windows.items[i].to_ns)
 			return false;
-	return catalog->windows.count;
+	return windows.count;
 }
 
 static bool set_row(struct table_cursor *cursor, const char *state, uint64_t from_ns,
@@ -87,7 +87,8 @@ static bool set_row(struct table_cursor *cursor, const char *state, uint64_t fro
 static bool set_running(struct table_cursor *cursor, uint64_t from_ns, uint64_t to_ns)
 {
 	return set_row(cursor, "running", from_ns, to_ns) &&
-	       !spans_gap(cursor->reading->labels.catalog, from_ns, to_ns);
+	       !spans_gap(catalog_windows(cursor->reading->labels.catalog, cursor->task->tid),
+			  from_ns, to_ns);
 }
 
 static bool set_waiting(struct table_cursor *cursor, struct states *states)

@@ -6,13 +6,13 @@
 #include <poll.h>
 #include <stdio.h>
 #include <sys/mman.h>
-#include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
 
 #include "base/duration.h"
 #include "base/file.h"
+#include "base/random.h"
 #include "event/clock.h"
 #include "source/collect/app_rings.h"
 #include "store/aliases.h"
@@ -27,8 +27,8 @@
 #define POLL_NS (4 * NS_PER_MS)
 
 enum {
-	FIRST_ALIAS = 1 << 24,
-	ALIASES = 1 << 29
+	FIRST_ALIAS = 1 << 22, /* above every pid */
+	ALIASES = HOST_ID_STEP - FIRST_ALIAS
 };
 
 struct app {
@@ -139,8 +139,7 @@ static void hide_pid(struct app *app)
 	char *key = string_format(ALIAS_PREFIX "%d", app->pid);
 	uint32_t random = 0;
 
-	while (getrandom(&random, sizeof(random), 0) < 0 && errno == EINTR)
-		continue;
+	random_fill(&random, sizeof(random));
 	store_writer_property(app->library.writer, key, "%" PRIu32, FIRST_ALIAS + random % ALIASES);
 	app->aliased_pid = app->pid;
 	free(key);

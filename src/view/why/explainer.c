@@ -25,17 +25,34 @@ static void add_loss(void *context, const struct task *task, const struct event 
 	loss_totals_add(&explainer->reading->losses, event);
 	ARRAY_PUSH(
 		explainer->blind_spots,
-		(struct blind_spot){ event->time_ns,
-				     count ? event->time_ns + event->values[LOSS_SPREAD_NS].number
-					   : UINT64_MAX,
-				     loss_describe(event), count, is_of_thread ? task->tid : 0,
-				     value_is(what, "scheduling events") });
+		(struct blind_spot){
+			event->time_ns,
+			count ? event->time_ns + event->values[LOSS_SPREAD_NS].number : UINT64_MAX,
+			loss_describe(event), count, is_of_thread ? task->tid : 0,
+			value_is(what, "scheduling events"), task->tid / HOST_ID_STEP });
+}
+
+static void add_gaps(struct explainer *explainer, uint32_t host)
+{
+	const struct kept_spans windows =
+		catalog_windows(explainer->reading->labels.catalog, host * HOST_ID_STEP);
+	uint64_t kept_ns = 0;
+
+	for (size_t i = 0; i < windows.count; i++) {
+		if (windows.items[i].from_ns > kept_ns)
+			ARRAY_PUSH(explainer->blind_spots,
+				   (struct blind_spot){ kept_ns, windows.items[i].from_ns,
+							.hides_waits = true, host });
+		kept_ns = MAX(kept_ns, windows.items[i].to_ns);
+	}
+	if (kept_ns)
+		ARRAY_PUSH(explainer->blind_spots,
+			   (struct blind_spot){ kept_ns, UINT64_MAX, .hides_waits = true, host });
 }
 
 void explainer_init(struct explainer *explainer, struct reading *reading)
 {
 	const struct catalog *catalog = reading->labels.catalog;
-	uint64_t kept_ns = 0;
 
 	*explainer = (struct explainer){ reading, .schema_names = memory_zeroed(
 							  catalog->schemas.count, sizeof(char *)) };
@@ -47,16 +64,8 @@ void explainer_init(struct explainer *explainer, struct reading *reading)
 			name + (text_starts_with(name, "syscall:") ? strlen("syscall:") : 0));
 	}
 	event_walk(reading, 1U << EVENT_LOSS, add_loss, explainer);
-	ARRAY_EACH(window, catalog->windows) {
-		if (window->from_ns > kept_ns)
-			ARRAY_PUSH(explainer->blind_spots,
-				   (struct blind_spot){ kept_ns, window->from_ns,
-							.hides_waits = true });
-		kept_ns = MAX(kept_ns, window->to_ns);
-	}
-	if (kept_ns)
-		ARRAY_PUSH(explainer->blind_spots,
-			   (struct blind_spot){ kept_ns, UINT64_MAX, .hides_waits = true });
+	for (uint32_t host = 0; host < MAX(catalog->hosts.count, 1); host++)
+		add_gaps(explainer, host);
 }
 
 void explainer_free(struct explainer *explainer)

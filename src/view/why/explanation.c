@@ -363,13 +363,14 @@ struct explanation *explain(const struct explainer *explainer, const struct task
 	struct batch batch;
 
 	ARRAY_EACH(spot, explainer->blind_spots) {
-		if (!spot->hides_waits || !overlap_ns(from_ns, to_ns, spot->from_ns, spot->to_ns))
+		if (!spot->hides_waits || spot->host != chunks->task->tid / HOST_ID_STEP ||
+		    !overlap_ns(from_ns, to_ns, spot->from_ns, spot->to_ns))
 			continue;
 		ARRAY_PUSH(walk.blind, *spot);
 		out->doubts |= spot->text ? 0 : DOUBT_NOT_KEPT;
 	}
 	/* A waker may be younger than the wait. */
-	if (from_ns < chunks->first_ns && !catalog->windows.count)
+	if (from_ns < chunks->first_ns && !catalog_windows(catalog, chunks->task->tid).count)
 		ARRAY_PUSH(walk.blind, (struct blind_spot){ 0, chunks->first_ns });
 	while ((!walk.is_over || walk.off_cpu || walk.polls.count) && track_next(track, &batch)) {
 		if (batch.event)

@@ -73,6 +73,7 @@ struct blind_spot {
 	uint64_t count;
 	uint32_t tid; /* or 0 for any */
 	bool hides_waits;
+	uint32_t host; /* its index */
 };
 
 struct explainer {

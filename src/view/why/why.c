@@ -46,7 +46,8 @@ static void add_losses(struct answer *answer, const struct explainer *explainer)
 	ARRAY_EACH(spot, explainer->blind_spots) {
 		size_t at = 0;
 
-		if (!spot->text || spot->to_ns < own->from_ns || spot->from_ns > own->to_ns ||
+		if (!spot->text || spot->host != own->task->tid / HOST_ID_STEP ||
+		    spot->to_ns < own->from_ns || spot->from_ns > own->to_ns ||
 		    (spot->tid && spot->tid != own->task->tid))
 			continue;
 		while (at < totals.count && strcmp(totals.items[at].text, spot->text) != 0)

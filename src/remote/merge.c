@@ -1,0 +1,357 @@
+/*
+ * Each host gets its own range of task ids, functions and schemas, so that a view which knows
+ * nothing of hosts still keeps them apart.
+ */
+#include "remote/merge.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "remote/alignment.h"
+#include "store/aliases.h"
+#include "store/event_codec.h"
+#include "store/extent.h"
+#include "store/graft.h"
+
+enum {
+	ASYNC_HOST_SHIFT = 56
+};
+
+struct merge {
+	struct store_writer *writer;
+	struct store_reader **readers;
+	struct host *hosts;
+	size_t count, windows;
+	struct buffer chunk, ops, payload;
+	/* Of the host in hand. */
+	struct store_reader *reader;
+	struct graft graft;
+	uint32_t function_base;
+};
+
+static uint64_t moved_function(const struct merge *merge, uint64_t id)
+{
+	return id && id < merge->graft.from->functions.count ? id + merge->function_base : 0;
+}
+
+static void move_operations(struct merge *merge, struct cursor *ops)
+{
+	struct buffer *out = &merge->ops;
+
+	for (out->size = 0; cursor_left(ops);) {
+		const uint64_t op = cursor_varint(ops);
+
+		buffer_put_varint(
+			out, op < OP_ENTER ? op : OP_ENTER + moved_function(merge, op - OP_ENTER));
+		if (op >= OP_RESUME && op <= OP_UNSEEN) {
+			buffer_put_varint(out, moved_function(merge, cursor_varint(ops)));
+		} else if (op == OP_VALUES) {
+			const struct cursor values = cursor_sized(ops);
+
+			buffer_put_sized(out, values.at, cursor_left(&values));
+		}
+	}
+}
+
+/* The times are deltas, so they stay as they are. */
+static bool copy_calls(struct merge *merge, struct chunk_header header, struct cursor chunk)
+{
+	struct buffer *payload = &merge->payload;
+	const uint64_t depth = cursor_varint(&chunk);
+
+	payload->size = 0;
+	buffer_put_varint(payload, depth);
+	for (uint64_t i = 0; i < depth && !chunk.failed; i++) {
+		buffer_put_varint(payload, moved_function(merge, cursor_varint(&chunk)));
+		buffer_put_varint(payload, cursor_varint(&chunk));
+	}
+
+	struct cursor ops = cursor_sized(&chunk);
+
+	move_operations(merge, &ops);
+	buffer_put_sized(payload, merge->ops.data, merge->ops.size);
+	header.first_ns += (uint64_t)merge->graft.offset_ns;
+	header.last_ns += (uint64_t)merge->graft.offset_ns;
+	header.tid += merge->graft.id_base;
+	if (!ops.failed)
+		store_writer_chunk(merge->writer, header, payload,
+				   &(struct buffer){ (uint8_t *)chunk.at, cursor_left(&chunk) });
+	return !ops.failed;
+}
+
+/* What a syscall or a signal was given stays as the program saw it. */
+static void move_fields(const struct merge *merge, struct event *event)
+{
+	const uint32_t class = event->schema->class, base = merge->graft.id_base;
+
+	for (uint32_t i = 0; i < event->schema->field_count; i++)
+		if ((class == EVENT_SCHED || class == EVENT_TRACEPOINT) &&
+		    field_names_task(&event->schema->fields[i]) && event->values[i].number &&
+		    event->values[i].number < HOST_ID_STEP)
+			event->values[i].number += base;
+	if (class == EVENT_ASYNC && event_is(event, &schema_async_end))
+		event->values[0].number ^= (uint64_t)(base / HOST_ID_STEP) << ASYNC_HOST_SHIFT;
+	if (strcmp(event->schema->name, schema_saved.name) == 0 && event_is(event, &schema_saved) &&
+	    event->values[SAVED_START_NS].number)
+		event->values[SAVED_START_NS].number += (uint64_t)merge->graft.offset_ns;
+}
+
+static bool copy_events(struct merge *merge, struct chunk_header header, struct cursor chunk)
+{
+	struct event event = { .time_ns = header.first_ns, .tid = header.tid };
+
+	while (cursor_left(&chunk)) {
+		if (!event_decode(&chunk, merge->graft.from, &event))
+			return false;
+
+		struct event moved = event;
+
+		moved.schema = graft_schema(&merge->graft, event.schema->id, event.schema, NULL);
+		graft_event(&merge->graft, &moved);
+		move_fields(merge, &moved);
+		store_writer_event(merge->writer, &moved);
+	}
+	return true;
+}
+
+static void copy_task(struct merge *merge, const struct task_chunks *chunks)
+{
+	struct chunk_header header;
+
+	for (size_t i = 0; i < chunks->count && !store_writer_failed(merge->writer); i++) {
+		if (!store_reader_load(merge->reader, chunks->entries[i].offset, &header,
+				       &merge->chunk))
+			continue;
+		header.tid = chunks->task->tid;
+		if (!(header.kind == CHUNK_CALLS ? copy_calls : copy_events)(
+			    merge, header, cursor_over(merge->chunk.data, merge->chunk.size)))
+			store_reader_count_damage(merge->reader);
+	}
+	store_writer_flush(merge->writer);
+}
+
+static void copy_names(struct merge *merge)
+{
+	struct graft *graft = &merge->graft;
+	const struct catalog *from = graft->from;
+	const uint64_t offset_ns = (uint64_t)graft->offset_ns;
+
+	for (uint32_t id = 1; id < from->functions.count; id++) {
+		const uint32_t moved = graft_function(graft, id);
+
+		if (from->functions.items[id].dropped_ns)
+			extent_write_dropped(merge->writer, moved,
+					     from->functions.items[id].dropped_ns + offset_ns);
+	}
+	ARRAY_EACH(task, from->tasks)
+		graft_task(graft, (*task)->tid);
+	ARRAY_EACH(tally, from->tallies)
+		store_writer_tally(merge->writer,
+				   &(struct patch_tally){ graft_module(graft, tally->module),
+							  tally->functions, tally->selected,
+							  tally->imports });
+	ARRAY_EACH(skip, from->skips) {
+		struct patch_skip moved = *skip;
+
+		moved.function.module = graft_module(graft, skip->function.module);
+		store_writer_skip(merge->writer, &moved);
+	}
+	ARRAY_EACH(window, from->windows)
+		extent_write_window(merge->writer, merge->windows++,
+				    &(struct kept_span){ window->from_ns + offset_ns,
+							 window->to_ns + offset_ns,
+							 window->reason });
+}
+
+static void copy_host(struct merge *merge, size_t index)
+{
+	struct host *host = &merge->hosts[index];
+	const struct catalog *from = store_reader_catalog(merge->reader = merge->readers[index]);
+	uint64_t last_ns = store_reader_start_ns(merge->reader);
+	size_t count;
+	const struct task_chunks *tasks = store_reader_tasks(merge->reader, &count);
+
+	merge->graft = (struct graft){ from, merge->writer, (uint32_t)index * HOST_ID_STEP,
+				       host->offset_ns };
+	host->first_function = merge->function_base + 1;
+	host->first_schema = store_writer_schema_count(merge->writer) + 1;
+	host->first_window = (uint32_t)merge->windows;
+	extent_write_host(merge->writer, index, host);
+	copy_names(merge);
+	for (size_t i = 0; i < count; i++) {
+		copy_task(merge, &tasks[i]);
+		last_ns = MAX(last_ns, tasks[i].last_ns);
+	}
+	if (!store_reader_is_whole(merge->reader)) {
+		struct event loss =
+			event_loss(count ? tasks->task->tid : 0, last_ns, 0, 0, "calls and events",
+				   "a recording that was merged was cut short or damaged");
+
+		loss.schema = graft_schema(&merge->graft, 0, loss.schema, NULL);
+		graft_event(&merge->graft, &loss);
+		store_writer_event(merge->writer, &loss);
+	}
+	merge->function_base += (uint32_t)from->functions.count - 1;
+	graft_free(&merge->graft);
+}
+
+/* The earliest or the latest of a time that the recordings may have. */
+static void write_time(const struct merge *merge, const char *key, bool is_earliest)
+{
+	uint64_t found_ns = 0;
+
+	for (size_t i = 0; i < merge->count; i++) {
+		const int64_t own_ns =
+			catalog_number(store_reader_catalog(merge->readers[i]), key, 0);
+		const uint64_t time_ns = (uint64_t)own_ns + (uint64_t)merge->hosts[i].offset_ns;
+
+		if (own_ns && (!found_ns || (time_ns < found_ns) == is_earliest))
+			found_ns = time_ns;
+	}
+	if (found_ns)
+		store_writer_property(merge->writer, key, "%" PRIu64, found_ns);
+}
+
+/* The items of a list that the recordings may have, each once. */
+static void write_joined(const struct merge *merge, const char *key, const char *separator)
+{
+	struct buffer text = { 0 };
+
+	for (size_t i = 0; i < merge->count; i++) {
+		const char *value = catalog_property(store_reader_catalog(merge->readers[i]), key);
+		char *copy = string_copy(value ? value : ""), *rest = copy;
+
+		for (const char *item; (item = strsep(&rest, separator));) {
+			char *wanted = string_format("%s%s%s", separator, item, separator);
+
+			if (item[0] && !strstr(buffer_string(&text), wanted))
+				buffer_put_text(&text, wanted + !!text.size);
+			free(wanted);
+		}
+		free(copy);
+	}
+	if (text.size)
+		store_writer_property(merge->writer, key, "%.*s", (int)text.size - 2,
+				      buffer_string(&text) + 1);
+	buffer_free(&text);
+}
+
+/* The first host's stand for all, but for those that say what a view may find. */
+static void write_properties(const struct merge *merge)
+{
+	static const char *const of_any[] = { "calls.clock", "is_filtered", "is_machine", NULL };
+	const struct catalog *first = store_reader_catalog(merge->readers[0]);
+	const char *boot = catalog_property(first, "kernel.boot_id");
+
+	for (size_t i = merge->count; i-- > 0;) {
+		ARRAY_EACH(property, store_reader_catalog(merge->readers[i])->properties) {
+			const char *key = property->key;
+
+			if (i == 0 && text_starts_with(key, "clock.") && text_ends_with(key, "_ns"))
+				store_writer_property(
+					merge->writer, key, "%" PRId64,
+					(int64_t)(strtoull(property->value, NULL, 10) -
+						  (uint64_t)merge->hosts->offset_ns));
+			else if (i ? text_is_one_of(key, of_any)
+				   : !extent_owns(key) && !text_starts_with(key, ALIAS_PREFIX))
+				store_writer_property(merge->writer, key, "%s", property->value);
+			if (boot && strcmp(key, "kernel.boot_id") == 0 &&
+			    strcmp(boot, property->value) != 0)
+				boot = NULL;
+		}
+	}
+	store_writer_property(merge->writer, "kernel.boot_id", "%s", boot ? boot : "several");
+	write_time(merge, "start_ns", true);
+	write_time(merge, "first_event_ns", true);
+	write_time(merge, "end_ns", false);
+	write_time(merge, "collect.end_ns", false);
+	write_joined(merge, "events.listened", "\n");
+	write_joined(merge, "collect.modules", ",");
+	write_joined(merge, "values.arguments", ";");
+	write_joined(merge, "values.results", ";");
+}
+
+static const char *hostname_of(const struct merge_input *input)
+{
+	return catalog_host(store_reader_catalog(input->reader), 0);
+}
+
+/* Its hostname; or, where that does not tell it apart, its file's name too, or its place. */
+static char *name_host(const struct merge_input *inputs, size_t count, size_t index)
+{
+	const char *name = hostname_of(&inputs[index]), *file = path_base(inputs[index].path);
+	size_t namesakes = 0, twins = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		const bool is_namesake = strcmp(hostname_of(&inputs[i]), name) == 0;
+
+		namesakes += is_namesake;
+		twins += is_namesake && strcmp(path_base(inputs[i].path), file) == 0;
+	}
+	return twins > 1		 ? string_format("%s:%zu", name, index + 1)
+	       : namesakes > 1 || !*name ? string_format("%s:%s", name, file)
+					 : string_copy(name);
+}
+
+static int check_inputs(const struct merge_input *inputs, size_t count, struct error *error)
+{
+	size_t functions = 0, schemas = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		const struct catalog *catalog = store_reader_catalog(inputs[i].reader);
+
+		if (catalog->hosts.count)
+			return error_set(error, EINVAL,
+					 "cannot merge %s: it is itself merged (give all the "
+					 "originals at once)",
+					 inputs[i].path);
+		ARRAY_EACH(task, catalog->tasks)
+			if (MAX((*task)->tid, (*task)->pid) >= HOST_ID_STEP)
+				return error_set(error, EINVAL,
+						 "cannot merge %s: it has a task id of %d or more",
+						 inputs[i].path, HOST_ID_STEP);
+		functions += catalog->functions.count;
+		schemas += catalog->schemas.count;
+	}
+	if (functions >= CATALOG_ID_LIMIT || schemas >= CATALOG_SCHEMA_LIMIT)
+		return error_set(error, E2BIG,
+				 "cannot merge: together they have %zu functions and %zu kinds of "
+				 "event, and a recording holds %d and %d",
+				 functions, schemas, CATALOG_ID_LIMIT, CATALOG_SCHEMA_LIMIT);
+	return 0;
+}
+
+int merge_recordings(const struct merge_input *inputs, size_t count, const char *path,
+		     struct error *error)
+{
+	struct store_reader *readers[HOST_LIMIT];
+	struct host hosts[HOST_LIMIT] = { 0 };
+	struct merge merge = { NULL, readers, hosts, count };
+	uint32_t cpus = 0;
+	int result = check_inputs(inputs, count, error);
+
+	if (result < 0 || !count || (result = store_writer_create(path, &merge.writer, error)) < 0)
+		return result;
+	for (size_t i = 0; i < count; i++) {
+		readers[i] = inputs[i].reader;
+		hosts[i] = (struct host){ name_host(inputs, count, i), .first_cpu = cpus };
+		cpus += (uint32_t)catalog_number(store_reader_catalog(readers[i]), "cpu.possible",
+						 1);
+	}
+	align_hosts(readers, hosts, count);
+	write_properties(&merge);
+	for (size_t i = 0; i < count; i++) {
+		copy_host(&merge, i);
+		merge.payload.size = 0;
+		host_put_alignment(&merge.payload, &hosts[i]);
+		notice("%s is %s, %s", inputs[i].path, hosts[i].name,
+		       buffer_string(&merge.payload));
+		free((char *)hosts[i].name);
+	}
+	buffer_free(&merge.chunk);
+	buffer_free(&merge.ops);
+	buffer_free(&merge.payload);
+	return store_writer_finish(merge.writer, error);
+}

@@ -1,0 +1,48 @@
+#include "remote/token.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <nettle/hmac.h>
+#include <nettle/memops.h>
+
+#include "base/file.h"
+
+int token_read(struct buffer *token, const char *path, struct error *error)
+{
+	const int result = file_load_text(token, path);
+	size_t start = 0;
+
+	if (result < 0)
+		return file_text_error(error, result, "cannot read the token in", path);
+	while (token->size && isspace(token->data[token->size - 1]))
+		token->size--;
+	while (start < token->size && isspace(token->data[start]))
+		start++;
+	memmove(token->data, token->data + start, token->size -= start);
+	return token->size
+		       ? 0
+		       : error_set(error, EINVAL, "cannot read the token in %s: it is empty", path);
+}
+
+void token_prove(const struct buffer *token, struct cursor challenge, struct buffer *proof)
+{
+	struct hmac_sha256_ctx context;
+
+	hmac_sha256_set_key(&context, token->size, token->data);
+	hmac_sha256_update(&context, cursor_left(&challenge), challenge.at);
+	hmac_sha256_digest(&context, SHA256_DIGEST_SIZE, buffer_reserve(proof, SHA256_DIGEST_SIZE));
+	proof->size += SHA256_DIGEST_SIZE;
+}
+
+bool token_is_proved(const struct buffer *token, struct cursor challenge, struct cursor proof)
+{
+	struct buffer wanted = { 0 };
+
+	token_prove(token, challenge, &wanted);
+
+	const bool is_proved = cursor_left(&proof) == wanted.size &&
+			       memeql_sec(proof.at, wanted.data, wanted.size);
+
+	buffer_free(&wanted);
+	return is_proved;
+}

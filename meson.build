@@ -25,9 +25,13 @@ add_project_arguments(
   warnings,
   build_directory,
   '-D_GNU_SOURCE',
+  '-DWEFT_DOCUMENTS="@0@"'.format(get_option('prefix') / get_option('datadir') / 'doc/weft'),
   '-DWEFT_VERSION="@0@"'.format(meson.project_version()),
   language: 'c',
 )
+if get_option('fuzz')
+  add_project_arguments('-fsanitize=fuzzer-no-link', '-fno-sanitize-recover=all', language: 'c')
+endif
 
 # The runtime and the BPF programs are built by hand-written commands, so that no sanitizer or
 # optimisation level of the recorder's build reaches them.
@@ -434,15 +438,17 @@ engine = static_library(
   dependencies: dependencies,
   include_directories: includes,
 )
-weft = executable(
-  'weft',
+cli = static_library(
+  'cli',
   'src/cli/analyse.c',
   'src/cli/collect.c',
+  'src/cli/command_table.c',
+  'src/cli/completions.c',
   'src/cli/doctor.c',
   'src/cli/filters.c',
+  'src/cli/help.c',
   'src/cli/list.c',
   'src/cli/list_events.c',
-  'src/cli/main.c',
   'src/cli/option_file.c',
   'src/cli/option_table.c',
   'src/cli/options.c',
@@ -464,17 +470,60 @@ weft = executable(
   'src/cli/watched.c',
   dependencies: dependencies,
   include_directories: includes,
-  link_with: [engine, toml],
+)
+weft = executable(
+  'weft',
+  'src/cli/main.c',
+  dependencies: dependencies,
+  include_directories: includes,
+  link_with: [cli, engine, toml],
   link_args: ['-static-libstdc++', '-static-libgcc'],
   install: true,
 )
-custom_target(
-  output: 'weft.1',
-  command: [weft, '--man'],
-  capture: true,
-  install: true,
-  install_dir: get_option('mandir') / 'man1',
-)
+
+# Each is a file's name, its directory, and the arguments that print it.
+printed = [
+  ['weft.1', get_option('mandir') / 'man1', ['--man']],
+  ['weft.bash', get_option('datadir') / 'bash-completion/completions', ['--completions=bash']],
+  ['_weft', get_option('zsh_completions'), ['--completions=zsh']],
+]
+foreach name : [
+  'collect', 'doctor', 'dump', 'graph', 'info', 'kmemleak', 'list', 'live', 'merge', 'multi-trace',
+  'num-dist', 'profile', 'record', 'recv', 'replay', 'report', 'sql', 'stat', 'top', 'trace', 'why',
+]
+  printed += [['weft-@0@.1'.format(name), get_option('mandir') / 'man1', [name, '--man']]]
+endforeach
+foreach file : printed
+  custom_target(
+    output: file[0],
+    command: [weft, file[2]],
+    capture: true,
+    install: true,
+    install_dir: file[1],
+  )
+endforeach
+foreach name : ['docs', 'examples']
+  install_subdir(name, install_dir: get_option('datadir') / 'doc/weft')
+endforeach
+install_data('README.md', install_dir: get_option('datadir') / 'doc/weft')
+
+if get_option('fuzz')
+  executable(
+    'weft-fuzz',
+    files(
+      'tests/fuzz/files.c',
+      'tests/fuzz/fuzz.c',
+      'tests/fuzz/languages.c',
+      'tests/fuzz/ring.c',
+      'tests/fuzz/unwind.c',
+      'tests/fuzz/wire.c',
+    ),
+    dependencies: dependencies,
+    include_directories: includes,
+    link_with: [cli, engine, toml],
+    link_args: '-fsanitize=fuzzer',
+  )
+endif
 
 cmocka = dependency('cmocka', required: false)
 foreach name : cmocka.found() ? ['base', 'demangle', 'nester', 'perf', 'store'] : []

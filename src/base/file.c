@@ -11,6 +11,12 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+enum {
+	STEP_BYTES = 8192,
+	TYPED_LIMIT_BYTES = 16 << 20,
+	FILE_LIMIT_BYTES = 1 << 30
+};
+
 int file_write_all(int fd, const void *data, size_t size)
 {
 	for (size_t done = 0; done < size;) {
@@ -53,34 +59,36 @@ int file_write_at(int fd, const void *data, size_t size, uint64_t offset)
 	return 0;
 }
 
-int file_load(struct buffer *contents, const char *format, ...)
+static int load(struct buffer *contents, const char *path, size_t limit_bytes)
 {
-	enum {
-		STEP_BYTES = 8192
-	};
-	char path[PATH_MAX];
-	va_list args;
-	ssize_t step;
-
-	va_start(args, format);
-	vsnprintf(path, sizeof(path), format, args);
-	va_end(args);
-	contents->size = 0;
-
 	const int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t step = 0;
 
+	contents->size = 0;
 	if (fd < 0)
 		return -errno;
-	while ((step = read(fd, buffer_reserve(contents, STEP_BYTES), STEP_BYTES)) != 0) {
+	while (contents->size <= limit_bytes &&
+	       (step = read(fd, buffer_reserve(contents, STEP_BYTES), STEP_BYTES)) != 0) {
 		if (step < 0 && errno != EINTR)
 			break;
 		contents->size += step > 0 ? (size_t)step : 0;
 	}
 
-	const int result = step < 0 ? -errno : 0;
+	const int result = step < 0 ? -errno : step ? -EFBIG : 0;
 
 	close(fd);
 	return result;
+}
+
+int file_load(struct buffer *contents, const char *format, ...)
+{
+	char path[PATH_MAX];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(path, sizeof(path), format, args);
+	va_end(args);
+	return load(contents, path, FILE_LIMIT_BYTES);
 }
 
 const char *file_temporary_directory(void)
@@ -141,7 +149,7 @@ static void convert_from_utf16(struct buffer *contents)
 int file_load_text(struct buffer *contents, const char *path)
 {
 	static const char mark[] = "\xef\xbb\xbf";
-	const int result = file_load(contents, "%s", path);
+	const int result = load(contents, path, TYPED_LIMIT_BYTES);
 
 	if (text_starts_with(buffer_string(contents), "\xff\xfe") ||
 	    text_starts_with(buffer_string(contents), "\xfe\xff"))
@@ -160,6 +168,8 @@ int file_load_text(struct buffer *contents, const char *path)
 
 int file_text_error(struct error *error, int result, const char *action, const char *path)
 {
+	if (result == -EFBIG)
+		return error_set(error, EFBIG, "%s %s: it is larger than 16 MB", action, path);
 	return result == -EILSEQ
 		       ? error_set(error, EILSEQ, "%s %s: it is not UTF-8 text", action, path)
 		       : error_system(error, -result, "%s %s", action, path);

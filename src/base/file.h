@@ -10,13 +10,13 @@ int file_write_all(int fd, const void *data, size_t size);
 int file_read_at(int fd, void *data, size_t size, uint64_t offset);
 int file_write_at(int fd, const void *data, size_t size, uint64_t offset);
 
-/* Replaces the buffer's contents with the file whose path the format gives. */
+/* Replaces the buffer's contents with the file whose path the format gives, up to 1 GB. */
 int file_load(struct buffer *contents, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 
 /*
  * A file that someone typed, as UTF-8 with no byte order mark and with \n at the ends of lines. One
- * that has a zero in it gives -EILSEQ.
+ * that has a zero in it gives -EILSEQ, and one of more than 16 MB -EFBIG.
  */
 int file_load_text(struct buffer *contents, const char *path);
 /* Sets the error for that function's result, and returns it. */

@@ -352,6 +352,8 @@ const struct option options[OPTION_COUNT] = {
 	[OPTION_LOGFILE] = { "logfile", 0, EVERY_FILE | WATCHERS | FOR_RECV | FOR_MERGE, "FILE",
 			     "write notices to FILE" },
 	[OPTION_MAN] = { "man", 0, EVERY, NULL, "print the man page" },
+	[OPTION_COMPLETIONS] = { "completions", 0, FOR_LIVE, "bash|zsh",
+				 "print that shell's completions" },
 	[OPTION_OPT_FILE] = { "opt-file", 0, EVERY_FILE | FOR_TRACE | FOR_RECV, "FILE",
 			      "take more options from FILE" },
 	[OPTION_NO_PAGER] = { "no-pager", 0, EVERY, NULL, "do not use a pager" },

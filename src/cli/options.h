@@ -233,6 +233,7 @@ enum option_id {
 	OPTION_DATABASE,
 	OPTION_LOGFILE,
 	OPTION_MAN,
+	OPTION_COMPLETIONS,
 	OPTION_OPT_FILE,
 	OPTION_NO_PAGER,
 	OPTION_HELP,
@@ -283,5 +284,3 @@ const char *option_name(enum option_id id);
 unsigned option_commands(enum option_id id);
 /* Its letter in uftrace, or 0. */
 char option_letter(enum option_id id);
-void options_print_help(FILE *file, enum command_bit bit);
-void options_print_roff(FILE *file, enum command_bit bit);

@@ -2,9 +2,34 @@
 
 #include <errno.h>
 #include <fnmatch.h>
+#include <stdint.h>
 #include <string.h>
 
 #include "base/memory.h"
+
+enum {
+	NESTING_LIMIT = 64,
+	COPY_LIMIT = 1024
+};
+
+/* regcomp() recurses into each group, and makes a copy for each count in braces. */
+static bool is_too_complex(const char *text)
+{
+	uint64_t depth = 0, copies = 1;
+
+	for (const char *at = text; *at && depth <= NESTING_LIMIT && copies <= COPY_LIMIT; at++) {
+		char *end;
+		const uint64_t least = *at == '{' ? strtoul(at + 1, &end, 10) : 0,
+			       most = *at == '{' && *end == ',' ? strtoul(end + 1, NULL, 10)
+								: least;
+
+		copies *= MIN(MAX(MAX(least, most), 1), COPY_LIMIT + 1);
+		depth += *at == '(';
+		depth -= *at == ')' && depth;
+		at += *at == '\\' && at[1];
+	}
+	return depth > NESTING_LIMIT || copies > COPY_LIMIT;
+}
 
 int name_pattern_init(struct name_pattern *pattern, const char *text, bool is_glob,
 		      struct error *error)
@@ -16,6 +41,12 @@ int name_pattern_init(struct name_pattern *pattern, const char *text, bool is_gl
 		pattern->kind = PATTERN_GLOB;
 	if (is_glob || pattern->kind != PATTERN_EXACT || !strpbrk(text, ".?*+-^$|()[]{}"))
 		return 0;
+	if (is_too_complex(text))
+		return error_set(
+			error, EINVAL,
+			"cannot use the pattern '%.100s': its groups may nest %d deep, and "
+			"its counts in braces may multiply to %d",
+			text, NESTING_LIMIT, COPY_LIMIT);
 
 	const int status = regcomp(&pattern->regex, text, REG_EXTENDED | REG_NOSUB);
 	char reason[128];

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -45,38 +46,64 @@ static int take_standard_output(void)
 	return fd;
 }
 
+static int with_header(int fd)
+{
+	const struct file_header header = file_header_make();
+	const int result = fd < 0 ? -errno : file_write_all(fd, &header, sizeof(header));
+
+	if (result < 0)
+		file_close(fd);
+	return result < 0 ? result : fd;
+}
+
+/* The file gets its name only once it has a header, so that a kill cannot leave it empty. */
+static int create_whole(const char *path)
+{
+	char *copy = string_copy(path);
+	const int fd = with_header(open(dirname(copy), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0600));
+	char *nameless = string_format("/proc/self/fd/%d", fd);
+	const bool is_linked =
+		fd >= 0 && linkat(AT_FDCWD, nameless, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
+
+	free(nameless);
+	free(copy);
+	if (!is_linked)
+		file_close(fd);
+	return is_linked ? fd : -1;
+}
+
 static int open_path(struct store_output *output)
 {
 	struct stat target;
 
 	if (strcmp(output->path, "-") == 0)
-		return take_standard_output();
+		return with_header(take_standard_output());
 	/* A device, a pipe, or a name for a descriptor that is already open. */
 	if (stat(output->path, &target) == 0 &&
 	    (!S_ISREG(target.st_mode) || names_descriptor(output->path)))
-		return open(output->path, O_WRONLY | O_TRUNC | O_CLOEXEC);
+		return with_header(open(output->path, O_WRONLY | O_TRUNC | O_CLOEXEC));
 
 	const int moved = rename_with_old(output->path, true);
 
 	if (moved < 0 && moved != -ENOENT)
-		return -1;
+		return moved;
 	output->replaced_old = moved == 0;
 
-	const int fd = open(output->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	const int whole = create_whole(output->path),
+		  fd = whole >= 0
+			       ? whole
+			       : open(output->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 
 	output->is_ours = fd >= 0;
-	return fd;
+	return whole >= 0 ? whole : with_header(fd);
 }
 
 static void begin(struct store_output *output)
 {
-	const struct file_header header = file_header_make();
-
-	output->offset = output->index.count = 0;
+	output->offset = sizeof(struct file_header);
+	output->index.count = 0;
 	output->fd = open_path(output);
-	if (output->fd < 0)
-		output->failure = -errno;
-	append(output, &header, sizeof(header));
+	output->failure = MIN(output->fd, 0);
 }
 
 void store_output_open(struct store_output *output, const char *path)

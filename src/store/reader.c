@@ -205,6 +205,8 @@ static void group_by_task(struct store_reader *reader)
 {
 	struct task_chunks *group = NULL;
 
+	/* So that the list is never a null pointer. */
+	ARRAY_RESERVE(reader->tasks, 1);
 	aliases_load(&reader->catalog);
 	ARRAY_EACH(entry, reader->index)
 		entry->tid = alias_of(&reader->catalog, entry->tid);

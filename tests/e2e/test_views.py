@@ -180,6 +180,15 @@ def test_a_recording_goes_down_a_pipe():
     assert re.search(r" 6  leaf\n", run("sh", "-c", script).stdout)
 
 
+@pytest.mark.parametrize("view", ["replay -f all --kernel-full", "report", "dump", "dump --json"])
+def test_every_kind_of_event_of_format_1_still_reads(view):
+    saved = ROOT / "tests" / "recordings"
+    result = weft(*view.split(), "-d", saved / "every-kind.weft")
+    name = "json" if "--json" in view else view.split()[0]
+    assert result.stdout == (saved / f"every-kind.{name}").read_text()
+    assert "damaged" not in result.stderr and "deeper than --max-stack" in result.stderr
+
+
 def test_a_format_1_recording_still_opens():
     saved = ROOT / "tests" / "recordings"
     for view in "replay", "report":

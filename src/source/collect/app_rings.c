@@ -16,7 +16,7 @@ enum {
 	FEWEST_RINGS = 24,
 	SMALLEST_RING_SHIFT = 14,
 	DEPTH_LIMIT = 1024,
-	MADE_UP_IDS = 1 << 30, /* for tasks that cannot be found; no real id is as high */
+	MADE_UP_IDS = 1 << 23, /* for tasks that cannot be found; above every pid and alias */
 };
 
 struct app_rings {
@@ -46,6 +46,11 @@ struct span_layout app_rings_layout(uint64_t bytes, size_t threads)
 	return layout;
 }
 
+static uint32_t made_up_id(struct store_writer *writer)
+{
+	return MADE_UP_IDS + store_writer_serial(writer) % (HOST_ID_STEP - MADE_UP_IDS);
+}
+
 struct app_rings *app_rings_create(struct library *library, void *memory, struct span_layout layout,
 				   pid_t pid)
 {
@@ -60,8 +65,7 @@ struct app_rings *app_rings_create(struct library *library, void *memory, struct
 				     .has_only_spans = true },
 				   .family = memory_zeroed(1, sizeof(struct family)),
 				   .start_ns = clock_now_ns(),
-				   .pid = pid ? (uint32_t)pid
-					      : MADE_UP_IDS + store_writer_serial(library->writer),
+				   .pid = pid ? (uint32_t)pid : made_up_id(library->writer),
 				   .is_foreign = !pid || proc_is_in_other_pid_namespace(pid) };
 	tick_clock_init(&app->clock, layout.uses_tsc);
 	if (!layout.uses_tsc && pid)
@@ -100,7 +104,7 @@ static uint32_t identify(const struct app_rings *app, uint32_t claimed)
 
 	ARRAY_EACH(nester, app->family->nesters)
 		is_own &= (*nester)->out.encoder.tid != tid;
-	return is_own ? tid : MADE_UP_IDS + store_writer_serial(writer);
+	return is_own ? tid : made_up_id(writer);
 }
 
 static void adopt(struct app_rings *app, uint32_t index)

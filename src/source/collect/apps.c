@@ -28,7 +28,7 @@
 
 enum {
 	FIRST_ALIAS = 1 << 22, /* above every pid */
-	ALIASES = HOST_ID_STEP - FIRST_ALIAS
+	ALIASES = 1 << 22
 };
 
 struct app {

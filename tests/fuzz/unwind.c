@@ -1,0 +1,47 @@
+/* An ELF file's unwind tables and landing pads, and the plan that is made from them and its code.
+ */
+#include "symbol/unwind.h"
+
+#include "fuzz.h"
+#include "source/calls/plan.h"
+
+enum {
+	FUNCTION_LIMIT = 64
+};
+
+static bool read_word(const void *context, uint64_t address, uint64_t *word)
+{
+	(void)context;
+	*word = address * 3;
+	return address % 5;
+}
+
+static void take_pad(void *context, uint64_t address)
+{
+	(void)context, (void)address;
+}
+
+void fuzz_unwind(struct cursor input)
+{
+	const size_t size = cursor_left(&input);
+	struct fde_table table = { 0 };
+	struct elf_file *file;
+
+	if (!size || elf_file_open_memory(memory_copy(input.at, size), size, &file) < 0)
+		return;
+	fde_table_read(&table, file);
+	for (size_t i = 0; i < MIN(table.fdes.count, FUNCTION_LIMIT); i++) {
+		const struct fde *fde = &table.fdes.items[i];
+		struct unwind_registers registers = { { [CFI_RSP] = 4096 } };
+
+		fde_each_landing_pad(fde, file, take_pad, NULL);
+		for (uint64_t part = 0; part < 3; part++)
+			unwind_step(fde, fde->start + fde->size / 2 * part,
+				    &(struct unwind_memory){ read_word }, &registers);
+	}
+	free(table.fdes.items);
+	plan_destroy(plan_create(
+		file, &(struct plan_request){ "absent", "/absent", NULL, &(struct map){ 0 },
+					      .is_executable = true, .wants_functions = true }));
+	elf_file_close(file);
+}

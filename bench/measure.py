@@ -65,6 +65,12 @@ def medians(*commands: Command, rounds: int = ROUNDS) -> list[Usage]:
     ]
 
 
+def peak_mb(command: Command) -> float:
+    """GNU time is small, where a child of this process would start at Python's size."""
+    run(["sh", "-c", 'exec /usr/bin/time -f %M -o peak "$@" 2>/dev/null', "sh", *command])
+    return int(Path("peak").read_text()) * 1024 / 1e6
+
+
 def output_of(command: Command) -> str:
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 

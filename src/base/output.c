@@ -1,7 +1,11 @@
 #include "base/output.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include "base/color.h"
 #include "base/file.h"
+#include "base/progress.h"
 
 void output_begin_html(struct output *output)
 {
@@ -12,8 +16,17 @@ void output_begin_html(struct output *output)
 	output->is_html = true;
 }
 
+static bool may_reach_terminal(int fd)
+{
+	struct stat file;
+
+	return isatty(fd) || (fstat(fd, &file) == 0 && S_ISFIFO(file.st_mode));
+}
+
 void output_flush(struct output *output)
 {
+	if (!output->written_bytes && output->text.size && may_reach_terminal(output->fd))
+		progress_end();
 	if (output->is_html) {
 		struct buffer html = { 0 };
 

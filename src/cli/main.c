@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/progress.h"
 #include "cli/help.h"
 
 enum {
@@ -47,6 +48,7 @@ int main(int argc, char **argv)
 	const int result = command_dispatch(&invocation, argv + 1), status = invocation.wait_status;
 
 	arguments_free(&invocation.arguments);
+	progress_end();
 	notice_redirect(STDERR_FILENO);
 	if (result < 0)
 		notice("%s", invocation.error.text);

@@ -8,6 +8,7 @@
 #include <zstd.h>
 
 #include "base/file.h"
+#include "base/progress.h"
 #include "event/reorder.h"
 #include "import/perf_header.h"
 #include "kernel/perf_ring.h"
@@ -132,7 +133,7 @@ static void skip_damage(struct cursor *data)
 	}
 }
 
-static void read_records(struct import *import)
+static void read_records(struct import *import, const char *path)
 {
 	struct cursor data = import->header.data, record;
 
@@ -152,6 +153,7 @@ static void read_records(struct import *import)
 					       : cursor_take(&body, cursor_unsigned(&body, 8)));
 		perf_header_take(&import->header, type, body, &data);
 		queue_record(import, record);
+		progress_show("converting", path, size - cursor_left(&data), size + 1);
 	}
 	reorder_release(&import->queue, UINT64_MAX, pass_on, &import->events);
 }
@@ -189,7 +191,7 @@ static int import_mapped(struct cursor file, const char *path, bool prints_trace
 				      { writer,
 					address_spaces_create(&import.header.session.space_options)
 				      } };
-	read_records(&import);
+	read_records(&import, path);
 	perf_events_finish(&import.events);
 	write_properties(&import.events);
 	if (import.header.session.is_damaged || import.unpacked.size)

@@ -10,6 +10,7 @@
 #include "base/cursor.h"
 #include "base/duration.h"
 #include "base/file.h"
+#include "base/progress.h"
 #include "base/text.h"
 #include "import/uftrace_kernel.h"
 #include "import/uftrace_names.h"
@@ -337,7 +338,7 @@ static bool take_records(struct import *import, struct cursor *records, size_t s
 }
 
 /* Mapping a window at a time saves a copy, and keeps the memory flat. */
-static bool read_records(struct import *import, int fd)
+static bool read_records(struct import *import, int fd, const char *path)
 {
 	struct stat file;
 	bool is_whole = fstat(fd, &file) == 0 && S_ISREG(file.st_mode);
@@ -358,6 +359,7 @@ static bool read_records(struct import *import, int fd)
 				     start + size < (size_t)file.st_size ? RECORD_LIMIT_BYTES : 0);
 		done = start + size - cursor_left(&records);
 		munmap(window, size);
+		progress_show("converting", path, done, (size_t)file.st_size + 1);
 	}
 	return is_whole;
 }
@@ -376,7 +378,7 @@ static void import_task(struct import *import, const struct uftrace_task *task)
 	import->steps.encoder.tid = task->tid;
 	import->stack.count = import->now_ns = import->next_change_ns = import->next_switch_ns = 0;
 	import->next_switch = uftrace_switches_first(&import->sched, task->tid);
-	if (fd < 0 || !read_records(import, fd))
+	if (fd < 0 || !read_records(import, fd, path))
 		notice("%s is %s, and the rest is shown", path,
 		       fd >= 0 ? "cut short or damaged" : "missing or unreadable");
 	flush_steps(import);

@@ -160,7 +160,7 @@ int field_filter_add(struct field_filter *filter, const char *text, struct error
 		fail(&parser, "&& or || is missing");
 	if (!parser.problem)
 		return 0;
-	return error_set(error, EINVAL, "cannot use --filter '%s': %s at %s%s%s", text,
+	return error_set(error, EINVAL, "cannot use --filter '%s': %s at %s%.40s%s", text,
 			 parser.problem, *parser.at ? "'" : "the end", parser.at,
 			 *parser.at ? "'" : "");
 }

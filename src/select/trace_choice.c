@@ -121,7 +121,7 @@ int trace_choice_add_events(struct trace_choice *choice, const char *list, struc
 
 	ARRAY_EACH(item, choice->items)
 		item->is_in_last_list = false;
-	for (size_t length; result == 0 && *(at += strspn(at, ", \t")); at += length) {
+	for (size_t length; result == 0 && *(at += strspn(at, ", \t\n\v\f\r")); at += length) {
 		is_negated |= *at == '!';
 		at += *at == '!';
 		length = item_length(at);

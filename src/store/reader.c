@@ -9,6 +9,8 @@
 #include <zstd.h>
 
 #include "base/file.h"
+#include "base/progress.h"
+#include "base/text.h"
 #include "store/aliases.h"
 #include "store/extent.h"
 #include "store/names.h"
@@ -20,7 +22,7 @@ enum {
 struct store_reader {
 	char *path;
 	int fd;
-	uint64_t size, damaged_chunks, start_ns;
+	uint64_t size, loaded_bytes, damaged_chunks, start_ns;
 	bool is_cut;
 	ZSTD_DCtx *decompressor;
 	struct buffer stored;
@@ -61,6 +63,10 @@ bool store_reader_load(struct store_reader *reader, uint64_t offset, struct chun
 	const bool loaded = load(reader, offset, header, payload);
 
 	reader->damaged_chunks += !loaded;
+	reader->loaded_bytes += loaded ? sizeof(*header) + header->stored_bytes : 0;
+	progress_show("reading",
+		      text_starts_with(reader->path, "/proc/") ? "the recording" : reader->path,
+		      reader->loaded_bytes, reader->size);
 	return loaded;
 }
 

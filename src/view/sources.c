@@ -91,7 +91,7 @@ static void add_counter(struct summary *summary, const struct task *task, const 
 	series->count++;
 	series->sum += value;
 	series->area += value * (double)(event->time_ns - MIN(series->last_ns, event->time_ns));
-	series->most = MAX(series->most, value);
+	series->most = series->count == 1 ? value : MAX(series->most, value);
 	series->last = value;
 	series->last_ns = event->time_ns;
 }
@@ -179,7 +179,8 @@ static void put_counters(const struct summary *summary, const char *source)
 
 	buffer_printf(out, "\n# %s\n", source);
 	ARRAY_EACH(series, summary->series) {
-		if (strcmp((*series)->source, source) != 0 || (*series)->most <= 0)
+		if (strcmp((*series)->source, source) != 0 ||
+		    ((*series)->most == 0 && (*series)->sum == 0))
 			continue;
 		if (!has_titles)
 			buffer_printf(out, "  %14s  %14s  %14s  %-8s  Counter\n", "Mean", "Max",

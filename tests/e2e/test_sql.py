@@ -8,12 +8,24 @@ from pathlib import Path
 from urllib.parse import unquote
 
 import pytest
-from harness import build, counts, need_root, need_tools, one_line_error, record, report, run, weft
+from harness import (
+    ROOT,
+    build,
+    counts,
+    need_root,
+    need_tools,
+    one_line_error,
+    record,
+    report,
+    run,
+    weft,
+)
 from span_harness import spans_program
 from why_harness import sql
 
 TABLES = "calls spans syscalls thread_states samples counters block_requests events threads losses"
 NASTY = '=1+2,"</script><img src=x onerror=document.title=1>'
+OPERATORS = "<", "<=", "=", ">=", ">"
 
 
 def delays():
@@ -60,12 +72,15 @@ def test_conditions_that_skip_chunks_change_no_answer(table):
 
 def test_tables_join_on_time_and_thread():
     delays()
-    assert sql(
-        """select s.name, t.state, t.dur >= 300e6 from calls c
+    assert (
+        sql(
+            """select s.name, t.state, t.dur >= 300e6 from calls c
         join syscalls s on s.tid = c.tid and s.ts between c.ts and c.ts + c.dur
         join thread_states t on t.tid = c.tid and t.ts between s.ts and s.ts + s.dur
         where c.name = 'nap' order by t.dur desc limit 1"""
-    ) == [("clock_nanosleep", "sleeping", 1)]
+        )
+        == [("clock_nanosleep", "sleeping", 1)]
+    )
 
 
 def test_every_table_is_in_the_schema_and_can_be_read():
@@ -153,9 +168,17 @@ def test_the_page_works_in_chromium():
     weft("report", "--html", "page.html")
     page = Path("page.html").read_text()
     Path("probed.html").write_text(re.sub("<meta[^>]*Security-Policy[^>]*>", "", page) + PROBE)
-    dom = run("chromium", "--headless", "--no-sandbox", "--disable-gpu", "--user-data-dir=profile",
-              "--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND",
-              "--dump-dom", Path("probed.html").resolve().as_uri()).stdout
+    dom = run(
+        "chromium",
+        "--headless",
+        "--no-sandbox",
+        "--disable-gpu",
+        "--user-data-dir=profile",
+        "--disable-background-networking",
+        "--host-resolver-rules=MAP * ~NOTFOUND",
+        "--dump-dom",
+        Path("probed.html").resolve().as_uri(),
+    ).stdout
     seen = json.loads(unquote(re.search(r"<body>(%7B.*%7D)", dom)[1]))
 
     assert seen["before"][0] == "main" and name in seen["before"]
@@ -163,3 +186,29 @@ def test_the_page_works_in_chromium():
     assert [calls[one] for one in seen["after"]] == sorted(map(calls.get, seen["before"]))[::-1]
     assert name in seen["why"] and "sleeping" in seen["why"] and seen["flames"] > 5
     assert seen["images"] == seen["loaded"] == 0 and not any("&" in b for b in seen["bold"])
+
+
+@pytest.mark.parametrize("table", ["calls", "syscalls", "counters", "events", "samples", "losses"])
+def test_rows_in_the_order_of_names_are_those_of_sqlites_own_sort(table):
+    """A unary plus hides a column from the planner."""
+    saved = ["-d", ROOT / "tests" / "recordings" / "every-kind.weft"]
+    query = f"select *, rowid from {table} order by {{}}name"
+    assert sql(query.format(""), *saved) == sql(query.format("+"), *saved) != []
+    query = f"select name, count(*), median(dur) from {table} group by {{}}name"
+    assert sql(query.format(""), *saved) == sql(query.format("+"), *saved)
+
+
+def test_names_whose_rows_do_not_fit_in_memory_are_scanned_again():
+    record(build("busy.c", "-O2"), 2, 4_000_000, input="x")
+    query = "select name, count(*), max(depth) from calls group by 1"
+    rows = sql(query)
+    assert {name: count for name, count, _ in rows} == counts() and rows == sorted(rows)
+
+
+def test_bounds_on_time_compare_as_in_sql():
+    record(build("tree.c", "-pg"))
+    ts = sql("select ts from calls where name = 'slow'")[1][0]
+    for bound in ts, f"{ts}.5", f"'{ts}'", "'x'", "null", -1, 0, 1e30, "x'00'", 2**63 - 1:
+        counted = [f"select count(*) from calls where {{0}} {op} {bound}" for op in OPERATORS]
+        query = " union all ".join(counted)
+        assert sql(query.format("ts")) == sql(query.format("cast(ts + 0 as integer)"))

@@ -6,6 +6,7 @@ import pty
 import random
 import re
 import struct
+import select
 import subprocess
 from pathlib import Path
 
@@ -196,6 +197,21 @@ def test_a_format_1_recording_still_opens():
             weft(view, "-d", saved / "format-1.weft").stdout
             == (saved / f"format-1.{view}").read_text()
         )
+
+
+def test_long_work_shows_its_progress_on_a_terminal(start):
+    record(build("busy.c", "-O2"), 1, 2_000_000, input="x")
+    ours, theirs = pty.openpty()
+    words = ["setsid", "-c", WEFT, "sql", "select count(*) from calls a, calls b"]
+    query = start(*words, stdin=theirs, stderr=theirs)
+    shown = b""
+    while not re.search(rb"\r\x1b\[Kweft: reading weft.data: \d+% of pass \d+", shown):
+        assert select.select([ours], [], [], 60)[0]
+        shown += os.read(ours, 4096)
+    query.kill()
+    os.close(ours)
+    os.close(theirs)
+    assert weft("report").stderr == ""
 
 
 @pytest.mark.parametrize("flags, is_paged", [([], True), (["--no-pager"], False)])

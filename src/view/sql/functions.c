@@ -30,9 +30,30 @@ static void gather(sqlite3_context *context, int count, sqlite3_value **argument
 		sqlite3_result_error(context, "a percentile can be taken only of numbers", -1);
 }
 
-static int compare_doubles(const void *a, const void *b)
+/* Moves the value of that rank to its place, with none greater before it and none less after it. */
+static void select_rank(double *values, size_t count, size_t rank)
 {
-	return COMPARE(*(const double *)a, *(const double *)b);
+	uint64_t random = count;
+
+	for (size_t first = 0, end = count; end - first > 1;) {
+		random = random * 6364136223846793005U + 1442695040888963407U;
+
+		const double pivot = values[first + (random >> 32) % (end - first)];
+		size_t less = first, more = end;
+
+		/* In three parts, since durations repeat. */
+		for (size_t at = first; at < more;) {
+			const double value = values[at];
+			const size_t other = value < pivot ? less++ : value > pivot ? --more : at;
+
+			values[at] = values[other];
+			values[other] = value;
+			at += !(value > pivot);
+		}
+		if (rank >= less && rank < more)
+			return;
+		*(rank < less ? &end : &first) = rank < less ? less : more;
+	}
 }
 
 static void give_percentile(sqlite3_context *context)
@@ -42,11 +63,12 @@ static void give_percentile(sqlite3_context *context)
 	if (gathered && gathered->values.count && gathered->percent >= 0 &&
 	    gathered->percent <= 100) {
 		const size_t last = gathered->values.count - 1;
-		const double place = gathered->percent * (double)last / 100,
-			     *values = gathered->values.items;
+		const double place = gathered->percent * (double)last / 100;
 		const size_t below = (size_t)place;
+		double *values = gathered->values.items;
 
-		ARRAY_SORT(gathered->values, compare_doubles);
+		select_rank(values, last + 1, below);
+		select_rank(values + below + 1, last - below, 0);
 		sqlite3_result_double(
 			context, values[below] + (values[MIN(below + 1, last)] - values[below]) *
 							 (place - (double)below));

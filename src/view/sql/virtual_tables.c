@@ -1,7 +1,11 @@
-/* The tables of a recording as SQLite sees them. SQLite checks every condition again. */
+/* The tables of a recording as SQLite sees them. SQLite checks every condition again,
+ * but for the bounds on `ts`. */
+#include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <xxhash.h>
 
+#include "export/tables/by_name.h"
 #include "view/sql/parts.h"
 
 struct virtual_table {
@@ -12,14 +16,15 @@ struct virtual_table {
 
 struct virtual_cursor {
 	sqlite3_vtab_cursor base;
-	struct table_cursor *rows;
-
-	bool has_ended;
+	struct table_cursor *scan; /* one of these two */
+	struct by_name *sorted;
+	const struct table_cursor *row; /* NULL at the end */
 };
 
 enum {
 	WANTS_CALLEES = 1,
 	WANTS_VALUES = 2,
+	WANTS_ORDER = 4,
 	HELP_COLUMN = 26
 };
 
@@ -89,9 +94,11 @@ static char letter_of(sqlite3_index_info *info, int index)
 							  : 0;
 	if (condition->iColumn != COLUMN_TS)
 		return 0;
-	return op == SQLITE_INDEX_CONSTRAINT_GT || op == SQLITE_INDEX_CONSTRAINT_GE   ? '>'
-	       : op == SQLITE_INDEX_CONSTRAINT_LT || op == SQLITE_INDEX_CONSTRAINT_LE ? '<'
-										      : 0;
+	return op == SQLITE_INDEX_CONSTRAINT_GT	  ? '>'
+	       : op == SQLITE_INDEX_CONSTRAINT_GE ? '['
+	       : op == SQLITE_INDEX_CONSTRAINT_LT ? '<'
+	       : op == SQLITE_INDEX_CONSTRAINT_LE ? ']'
+						  : 0;
 }
 
 static int plan(sqlite3_vtab *base, sqlite3_index_info *info)
@@ -108,6 +115,7 @@ static int plan(sqlite3_vtab *base, sqlite3_index_info *info)
 			continue;
 		buffer_put_byte(&letters, (uint8_t)letter);
 		info->aConstraintUsage[i].argvIndex = (int)letters.size;
+		info->aConstraintUsage[i].omit = strchr("[]<>", letter) != NULL;
 		rows /= letter == 't' || letter == 'p' ? 4 : 100;
 	}
 	for (size_t i = 0; (column = table_column(table, i)); i++)
@@ -117,6 +125,10 @@ static int plan(sqlite3_vtab *base, sqlite3_index_info *info)
 							strcmp(column->name, "retval") == 0
 						? WANTS_VALUES
 						: 0;
+	info->orderByConsumed = info->nOrderBy == 1 && info->aOrderBy->iColumn == COLUMN_NAME &&
+				!info->aOrderBy->desc;
+	info->idxNum |= info->orderByConsumed ? WANTS_ORDER : 0;
+	buffer_printf(&letters, " %" PRIx64, (uint64_t)info->colUsed);
 	info->idxStr = sqlite3_mprintf("%s", buffer_string(&letters));
 	info->needToFreeIdxStr = true;
 	info->estimatedCost = rows + 1;
@@ -132,9 +144,16 @@ static int open_cursor(sqlite3_vtab *table, sqlite3_vtab_cursor **cursor)
 	return SQLITE_OK;
 }
 
+static void end_scan(struct virtual_cursor *cursor)
+{
+	table_close(cursor->scan);
+	by_name_close(cursor->sorted);
+	*cursor = (struct virtual_cursor){ cursor->base };
+}
+
 static int close_cursor(sqlite3_vtab_cursor *cursor)
 {
-	table_close(((struct virtual_cursor *)cursor)->rows);
+	end_scan((struct virtual_cursor *)cursor);
 	free(cursor);
 	return SQLITE_OK;
 }
@@ -143,9 +162,33 @@ static int advance(sqlite3_vtab_cursor *base)
 {
 	struct virtual_cursor *cursor = (struct virtual_cursor *)base;
 
-	cursor->has_ended = !table_next(cursor->rows);
-
+	cursor->row = cursor->sorted		 ? by_name_next(cursor->sorted)
+		      : table_next(cursor->scan) ? cursor->scan
+						 : NULL;
 	return SQLITE_OK;
+}
+
+/* As SQL compares: nothing with a null, and every number below a text that is no number. */
+static void bound_time(struct table_query *query, char letter, sqlite3_value *value)
+{
+	const int type = sqlite3_value_numeric_type(value);
+	const bool is_lower = letter == '>' || letter == '[',
+		   rounds_down = letter == '>' || letter == ']';
+	/* It holds every integer exactly. */
+	const long double given = type == SQLITE_INTEGER ? (long double)sqlite3_value_int64(value)
+				  : type == SQLITE_FLOAT ? sqlite3_value_double(value)
+							 : INFINITY;
+	const long double edge =
+		(rounds_down ? floorl(given) : ceill(given)) + (letter == '>') - (letter == '<');
+
+	if (type == SQLITE_NULL || (is_lower ? edge > INT64_MAX : edge < 0)) {
+		query->from_ns = UINT64_MAX;
+		query->to_ns = 0;
+	} else if (is_lower && edge > 0) {
+		query->from_ns = MAX(query->from_ns, (uint64_t)edge);
+	} else if (!is_lower && edge < INT64_MAX) {
+		query->to_ns = MIN(query->to_ns, (uint64_t)edge);
+	}
 }
 
 static void narrow(struct table_query *query, char letter, sqlite3_value *value)
@@ -159,10 +202,10 @@ static void narrow(struct table_query *query, char letter, sqlite3_value *value)
 		return;
 	if (letter == 't' || letter == 'p')
 		*(letter == 't' ? &query->tid : &query->pid) = (int64_t)number;
-	if (letter == '>' || letter == '=')
-		query->from_ns = MAX(query->from_ns, number);
-	if (letter == '<' || letter == '=')
-		query->to_ns = MIN(query->to_ns, number);
+	if (letter == '=') {
+		bound_time(query, '[', value);
+		bound_time(query, ']', value);
+	}
 }
 
 static int start(sqlite3_vtab_cursor *base, int wants, const char *letters, int count,
@@ -175,22 +218,38 @@ static int start(sqlite3_vtab_cursor *base, int wants, const char *letters, int 
 	query.wants_callees = wants & WANTS_CALLEES;
 	query.wants_values = wants & WANTS_VALUES;
 	for (int i = 0; i < count; i++)
-		narrow(&query, letters[i], values[i]);
-	table_close(cursor->rows);
-	cursor->rows = table_open(table->table, table->reading, &query);
+		(strchr("[]<>", letters[i]) ? bound_time : narrow)(&query, letters[i], values[i]);
+	end_scan(cursor);
+	if (query.from_ns > query.to_ns)
+		return SQLITE_OK;
+	if (wants & WANTS_ORDER)
+		cursor->sorted = by_name_open(table->table, table->reading, &query,
+					      strtoull(letters + count, NULL, 16), BY_NAME_BYTES);
+	else
+		cursor->scan = table_open(table->table, table->reading, &query);
 	return advance(base);
 }
 
 static int has_ended(sqlite3_vtab_cursor *cursor)
 {
-	return ((const struct virtual_cursor *)cursor)->has_ended;
+	return !((const struct virtual_cursor *)cursor)->row;
 }
 
 static int give_cell(sqlite3_vtab_cursor *base, sqlite3_context *context, int index)
 {
-	struct table_cursor *rows = ((struct virtual_cursor *)base)->rows;
-	const struct cell cell = table_cell(rows, (size_t)index);
-	const enum column_type type = table_column(rows->table, (size_t)index)->type;
+	const struct virtual_cursor *cursor = (const struct virtual_cursor *)base;
+
+	/* These are nearly all the cells that a large query reads. */
+	if (index == COLUMN_TS || index == COLUMN_DUR) {
+		sqlite3_result_int64(
+			context,
+			(sqlite3_int64)(index == COLUMN_TS ? cursor->row->ts : cursor->row->dur));
+		return SQLITE_OK;
+	}
+
+	const struct cell cell = cursor->sorted ? by_name_cell(cursor->sorted, (size_t)index)
+						: table_cell(cursor->scan, (size_t)index);
+	const enum column_type type = table_column(cursor->row->table, (size_t)index)->type;
 
 	if (cell.is_null)
 		sqlite3_result_null(context);
@@ -210,7 +269,7 @@ static int give_cell(sqlite3_vtab_cursor *base, sqlite3_context *context, int in
  */
 static int give_id(sqlite3_vtab_cursor *base, sqlite3_int64 *id)
 {
-	const struct table_cursor *rows = ((const struct virtual_cursor *)base)->rows;
+	const struct table_cursor *rows = ((const struct virtual_cursor *)base)->row;
 	const uint64_t parts[] = { rows->ts, rows->dur, rows->task->tid, rows->twin };
 
 	*id = (sqlite3_int64)(XXH3_64bits_withSeed(rows->name, strlen(rows->name),

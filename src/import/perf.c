@@ -136,6 +136,7 @@ static void skip_damage(struct cursor *data)
 static void read_records(struct import *import, const char *path)
 {
 	struct cursor data = import->header.data, record;
+	const size_t size = cursor_left(&data);
 
 	while (cursor_left(&data)) {
 		if (!take_record(&data, &record)) {

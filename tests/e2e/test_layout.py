@@ -17,7 +17,19 @@ def test_a_folder_includes_only_from_folders_below_it():
 
 
 def test_the_manual_lists_every_option():
-    manual = "".join(path.read_text() for path in (ROOT / "docs").iterdir())
+    manual = "".join(path.read_text() for path in (ROOT / "docs").glob("*.md"))
     for command in re.findall(r"^  ([\w-]+) ", weft("--help").stdout, re.MULTILINE):
         for option in re.findall(r"--[a-z-]+", weft(command, "--help").stdout):
             assert option in manual
+
+
+def test_the_manuals_links_and_paths_lead_somewhere():
+    for page in [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]:
+        text = page.read_text()
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+            target = page.parent / path if path else page
+            assert target.exists(), (page, path)
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else [""]
+            assert anchor in [line.lower().replace(" ", "-") for line in headings], (page, anchor)
+        for path in re.findall(r"`((?:src|bpf|tests|bench|runtime|scripts)/[a-z_/.-]*)`", text):
+            assert (ROOT / path).exists(), (page, path)

@@ -79,7 +79,10 @@
 
 #include "spans.h"
 
-#define RT_OWNER_GONE 0x40000000U		    /* FUTEX_OWNER_DIED */
+#define RT_OWNER_GONE 0x40000000U /* FUTEX_OWNER_DIED */
+/* Past this, threads that may wait do. Else thousands could starve the recorder, and each fill a
+ * ring. */
+#define RT_GRANT_BYTES (64U << 20)
 #define RT_FIRST_POSITION ((uint64_t)RT_RING_BYTES) /* lap 0 would match untouched cells */
 
 enum rt_note {
@@ -253,7 +256,8 @@ struct rt_control {
 	uint32_t serials;
 	uint64_t ringless_calls; /* made by threads that could get no ring */
 	uint32_t ring_count;	 /* how many the arena has room for */
-	uint8_t padding[RT_PAGE_BYTES - 28];
+	uint32_t granted_bytes;	 /* to hot paths, since the recorder last went round the rings */
+	uint8_t padding[RT_PAGE_BYTES - 32];
 	struct rt_ring rings[RT_RING_COUNT];
 	uint64_t board[SPAN_BOARD_BYTES / 8];
 	uint8_t last_page[RT_PAGE_BYTES]; /* rings are mapped by extending a copy of this page */

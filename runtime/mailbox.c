@@ -18,9 +18,9 @@ void recorder_wake(void)
 	SYSCALL(futex, (uint64_t)&rt_control.doorbell, FUTEX_WAKE, 1);
 }
 
-void futex_nap(uint32_t *word, uint32_t expected)
+void futex_nap(uint32_t *word, uint32_t expected, uint32_t naps)
 {
-	const struct __kernel_timespec timeout = { .tv_nsec = 20000000 };
+	const struct __kernel_timespec timeout = { .tv_nsec = 20000000L * naps };
 
 	SYSCALL(futex, (uint64_t)word, FUTEX_WAIT, expected, (uint64_t)&timeout);
 }
@@ -64,7 +64,7 @@ uint64_t recorder_ask(const struct rt_thread *thread, enum rt_request request)
 		if (!recorder_listens() || mail == RT_MAIL_IDLE)
 			break;
 		if (mail == RT_MAIL_REQUEST || mail == RT_MAIL_RESULT)
-			futex_nap(&ring->mail, mail);
+			futex_nap(&ring->mail, mail, 1);
 		else
 			post(ring, RT_MAIL_RESULT, run_errand(ring, mail));
 	}

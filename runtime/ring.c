@@ -6,6 +6,8 @@
 enum {
 	/* The hot path stops this often, to wake the recorder if it is behind. */
 	STRIDE_BYTES = RT_RING_BYTES / 8,
+	/* It grows from this, so that a quiet thread takes little of the grant. */
+	FIRST_STRIDE_BYTES = 16 * 1024,
 	/* Room that entries leave, so that a call whose entry was kept keeps its exit. */
 	EXIT_ROOM_BYTES = RT_RING_BYTES / 16,
 	/* Room for hooks that passed the check and were then interrupted by a signal. */
@@ -30,17 +32,32 @@ static uint64_t backlog_of(const struct rt_thread *thread)
 	return thread->head - LOAD(thread->ring->tail);
 }
 
+static bool lacks_room(const struct rt_thread *thread, uint64_t spare_bytes)
+{
+	return backlog_of(thread) >= RT_RING_BYTES - spare_bytes ||
+	       (spare_bytes == EXIT_ROOM_BYTES && !rt_state.settings.drop &&
+		LOAD(rt_control.granted_bytes) > RT_GRANT_BYTES);
+}
+
+/* Thousands of threads that each woke every 20 ms would starve the recorder. */
+static uint32_t naps_in_crowd(void)
+{
+	const uint32_t crowd = LOAD(rt_control.rings_used) / 64;
+
+	return 1 + (crowd < 32 ? crowd : 32);
+}
+
 static bool make_room(const struct rt_thread *thread, uint64_t spare_bytes)
 {
 	struct rt_ring *ring = thread->ring;
 
-	while (backlog_of(thread) >= RT_RING_BYTES - spare_bytes) {
+	while (lacks_room(thread, spare_bytes)) {
 		if (rt_state.settings.drop || !recorder_listens())
 			return false;
 		__atomic_store_n(&ring->waiting, 1, __ATOMIC_SEQ_CST);
 		recorder_wake();
-		if (backlog_of(thread) >= RT_RING_BYTES - spare_bytes)
-			futex_nap(&ring->waiting, 1);
+		if (lacks_room(thread, spare_bytes))
+			futex_nap(&ring->waiting, 1, naps_in_crowd());
 	}
 	return true;
 }
@@ -53,7 +70,8 @@ static void put_cell(struct rt_thread *thread, uint32_t tag, uint64_t slot)
 static void open_hot_path(struct rt_thread *thread)
 {
 	const uint64_t full = LOAD(thread->ring->tail) + RT_RING_BYTES - EXIT_ROOM_BYTES;
-	const uint64_t stride = thread->head + STRIDE_BYTES;
+	const uint64_t grown = FIRST_STRIDE_BYTES + (thread->head - RT_FIRST_POSITION) / 8;
+	const uint64_t stride = grown < STRIDE_BYTES ? grown : STRIDE_BYTES;
 
 	if (thread->head < thread->limit || rt_state.settings.vdso_clock ||
 	    rt_state.settings.watches_cpu || thread->sharing != SHARING_NONE ||
@@ -61,7 +79,9 @@ static void open_hot_path(struct rt_thread *thread)
 		return;
 	if (thread->limit && backlog_of(thread) >= STRIDE_BYTES)
 		recorder_wake();
-	thread->limit = stride < full ? stride : full;
+	thread->limit = thread->head + stride < full ? thread->head + stride : full;
+	if (thread->limit > thread->head)
+		ADD(rt_control.granted_bytes, (uint32_t)(thread->limit - thread->head));
 }
 
 static void watch_cpu(struct rt_thread *thread)

@@ -68,7 +68,8 @@ extern struct rt_control rt_control;
 bool recorder_listens(void);
 void recorder_wake(void);
 uint64_t recorder_ask(const struct rt_thread *thread, enum rt_request request);
-void futex_nap(uint32_t *word, uint32_t expected);
+/* Waits for at most `naps` times 20 ms, which must stay under a second. */
+void futex_nap(uint32_t *word, uint32_t expected, uint32_t naps);
 
 /* thread.c */
 static inline uint32_t thread_home(uint64_t key)

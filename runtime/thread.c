@@ -116,7 +116,7 @@ static struct rt_ring *claim_ring(void)
 		if (rt_state.settings.drop)
 			break;
 		recorder_wake();
-		futex_nap(&rt_control.rings[0].state, RT_RING_LIVE);
+		futex_nap(&rt_control.rings[0].state, RT_RING_LIVE, 1);
 	}
 	return NULL;
 }

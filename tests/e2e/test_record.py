@@ -234,6 +234,13 @@ def test_many_threads_reuse_rings(start):
     assert len({line.tid for line in replay() if line.text == "} /* worker */"}) > 300
 
 
+def test_a_crowd_of_threads_waits_for_the_recorder_and_loses_nothing(start):
+    recorder = start_busy(start, threads=100, calls=200_000)
+    run_round(recorder)
+    recorder.communicate()
+    assert (counts()["worker"], counts()["leaf"], lost()) == (100, 20_000_000, 0)
+
+
 def test_killing_the_recorder_does_not_harm_the_program(start):
     recorder = start_busy(start)
     run_round(recorder)

@@ -17,6 +17,10 @@
 
 #define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
 
+enum {
+	CROWD_RINGS = 32
+};
+
 static uint64_t ring_file_offset(uint32_t index)
 {
 	return RT_CONTROL_BYTES + (uint64_t)index * RT_RING_BYTES;
@@ -231,16 +235,27 @@ void **arena_robust_entry(const struct arena *arena)
 	return (void **)arena->control - 1;
 }
 
+static void renew_grant(const struct arena *arena)
+{
+	if (__atomic_exchange_n(&arena->control->granted_bytes, 0, __ATOMIC_SEQ_CST) >
+	    RT_GRANT_BYTES)
+		ARRAY_EACH(ring, arena->rings)
+			ring_wake_owner(*ring);
+}
+
 uint64_t arena_drain(struct arena *arena, uint64_t until_ns)
 {
 	uint64_t most = 0;
 
 	arena_adopt_rings(arena);
 	for (size_t i = 0; i < arena->rings.count; i++) {
+		arena->rings.items[i]->is_in_crowd = arena->rings.count > CROWD_RINGS;
+
 		const uint64_t bytes = ring_drain(arena->rings.items[i], until_ns, false);
 
 		most = MAX(most, bytes);
 	}
+	renew_grant(arena);
 	return most;
 }
 

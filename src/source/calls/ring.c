@@ -15,6 +15,7 @@ enum {
 
 /* A ring that takes longer to fill a granule is not worth its memory. */
 #define SLOW_GRANULE_NS (50 * NS_PER_MS)
+#define SLOW_LAP_NS (100 * NS_PER_MS)
 #define HOLE_PATIENCE_NS (100 * NS_PER_MS)
 
 static uint64_t bytes_of(const struct ring *ring)
@@ -104,9 +105,14 @@ static void count_late_entries(struct ring *ring)
 static void finish_granule(struct ring *ring)
 {
 	const uint64_t now_ns = ring->nester->now_ns;
+	const bool is_slow =
+		ring->granule_started_ns && now_ns - ring->granule_started_ns > SLOW_GRANULE_NS;
 
-	if (now_ns - ring->granule_started_ns > SLOW_GRANULE_NS && ring->granule_started_ns &&
-	    !ring->hole_count)
+	if (ring->position % bytes_of(ring) == 0) {
+		ring->laps_quickly = now_ns - ring->lap_started_ns < SLOW_LAP_NS;
+		ring->lap_started_ns = now_ns;
+	}
+	if ((is_slow || (ring->is_in_crowd && !ring->laps_quickly)) && !ring->hole_count)
 		ring_discard(ring, (ring->position - granule_of(ring)) % bytes_of(ring),
 			     granule_of(ring));
 	ring->granule_started_ns = now_ns;
@@ -131,7 +137,7 @@ static void count_lost_spans(const struct ring *ring)
 					i ? "ends of spans" : "spans", "the ring was full");
 }
 
-static void wake_owner(const struct ring *ring)
+void ring_wake_owner(const struct ring *ring)
 {
 	if (__atomic_exchange_n(&ring->shared->waiting, 0, __ATOMIC_SEQ_CST))
 		futex_wake(&ring->shared->waiting);
@@ -164,7 +170,7 @@ uint64_t ring_drain(struct ring *ring, uint64_t until_ns, bool is_final)
 	}
 	if (ring->position != start) {
 		ring->was_active = true;
-		wake_owner(ring);
+		ring_wake_owner(ring);
 	}
 	count_lost_spans(ring);
 	ring->is_draining = false;

@@ -298,6 +298,7 @@ engine = static_library(
   'src/source/calls/choice.c',
   'src/source/calls/detail.c',
   'src/source/calls/diversions.c',
+  'src/source/calls/entry.c',
   'src/source/calls/flow.c',
   'src/source/calls/gauges.c',
   'src/source/calls/hooks.c',

@@ -349,6 +349,23 @@ bool arena_has_writers(const struct arena *arena)
 	return flock(arena->fd, LOCK_EX | LOCK_NB) < 0;
 }
 
+bool arena_is_mapped_by(const struct arena *arena, pid_t pid)
+{
+	struct proc_maps maps = { 0 };
+	struct pid_list threads = { 0 };
+
+	/* Any thread will do, and the first may have ended. */
+	proc_list_tasks(pid, &threads);
+	if (threads.pids.count && proc_maps_read(&maps, pid) == 0 && !maps.mappings.count)
+		proc_maps_read(&maps, threads.pids.items[threads.pids.count - 1]);
+
+	const bool is_mapped = resident_locate(&maps, arena->inode) != 0;
+
+	proc_maps_free(&maps);
+	free(threads.pids.items);
+	return is_mapped;
+}
+
 void arena_list_processes(const struct arena *arena, struct pid_list *list)
 {
 	const size_t first = list->pids.count;

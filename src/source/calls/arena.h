@@ -42,6 +42,7 @@ uint64_t arena_drain(struct arena *arena, uint64_t until_ns);
 void arena_sweep(struct arena *arena, bool flush);
 bool arena_wants_sweep(const struct arena *arena);
 
+bool arena_is_mapped_by(const struct arena *arena, pid_t pid);
 /* The process has left this arena by an exec. */
 void arena_end_process(struct arena *arena, pid_t pid, uint64_t time_ns);
 

@@ -6,28 +6,12 @@
 #include <stddef.h>
 #include <unistd.h>
 
-#include "source/calls/admission.h"
-#include "source/calls/budget.h"
+#include "source/calls/calls_state.h"
 #include "source/calls/mailbox.h"
-#include "source/calls/open_frames.h"
 #include "source/calls/ring.h"
 
 enum {
-	HOLD_TRIES = 200,
 	BUSY_BYTES = RT_RING_BYTES / 8
-};
-
-struct calls {
-	struct library library;
-	struct resident_options resident;
-	struct tick_clock clock;
-	struct nest_context nesting; /* what each arena starts with */
-	uint64_t caught_up_ns;
-	ARRAY(struct arena *) arenas;
-	struct robust_list_head robust;
-	struct budget budget;
-	pid_t stopping_pid; /* the process that is being held, to be unpatched */
-	bool has_told_refusal;
 };
 
 struct calls *calls_create(const struct calls_options *options, struct store_writer *writer,
@@ -67,8 +51,7 @@ struct calls *calls_create(const struct calls_options *options, struct store_wri
 	return calls;
 }
 
-/* Takes the descriptor. */
-static int add_arena(struct calls *calls, int fd, pid_t pid, struct arena **out)
+int calls_add_arena(struct calls *calls, int fd, pid_t pid, struct arena **out)
 {
 	const int result = fd < 0 ? fd : arena_create(fd, pid, &calls->nesting, &calls->clock, out);
 
@@ -116,241 +99,6 @@ void calls_destroy(struct calls *calls)
 	library_free(&calls->library);
 	free(calls->arenas.items);
 	free(calls);
-}
-
-void calls_tell_untraced(struct calls *calls, pid_t pid, const char *path, const char *reason)
-{
-	library_tell_untraced(&calls->library, pid, path, reason);
-}
-
-/* Installs the runtime unless the target has one, and gives it a new arena. */
-static int connect_runtime(struct calls *calls, struct tracee *tracee, pid_t pid,
-			   const struct proc_maps *maps, struct patch_target *target,
-			   struct arena **arena)
-{
-	const bool is_new = !target->runtime_base;
-
-	tracee->syscall_mark = RT_SYSCALL_MARK;
-
-	const int64_t base =
-		is_new ? resident_install(tracee, maps) : (int64_t)target->runtime_base;
-
-	if (base < 0)
-		return (int)base;
-	target->runtime_base = (uint64_t)base;
-
-	int result =
-		resident_configure(&tracee->remote, target->runtime_base, maps, &calls->resident);
-
-	if (result == 0)
-		result = add_arena(calls, resident_map_arena(tracee, target->runtime_base), pid,
-				   arena);
-	if (!*arena) {
-		if (is_new)
-			resident_uninstall(&tracee->remote, target->runtime_base);
-		return result;
-	}
-	(*arena)->is_configured = true;
-	target->placements = &(*arena)->nesting.placements;
-	target->pid = pid;
-	target->diversions = (*arena)->has_budget ? &(*arena)->diversions : NULL;
-	/* The hot path reads the thread pointer, which a new program has yet to set. */
-	ARRAY_EACH(thread, tracee->threads)
-		if (!thread->registers.fs_base)
-			tracee_set_thread_pointer(thread, target->runtime_base + RT_STATE_OFFSET);
-	return 0;
-}
-
-void calls_enter_program(struct calls *calls, struct tracee *tracee)
-{
-	const pid_t pid = tracee->remote.pid;
-	const uint64_t now_ns = clock_now_ns();
-	const char *refusal = tracee->remote.memory_fd < 0
-				      ? "its memory cannot be reached"
-				      : admission_refusal(tracee, false, calls->library.choice);
-	struct patch_target target = { .remote = &tracee->remote };
-	struct proc_maps maps = { 0 };
-	struct arena *arena = NULL;
-	struct error error;
-
-	calls_catch_up(calls, now_ns);
-	ARRAY_EACH(old, calls->arenas)
-		arena_end_process(*old, pid, now_ns);
-
-	int result = refusal ? 0 : proc_maps_read(&maps, pid);
-
-	if (!refusal && result == 0)
-		result = connect_runtime(calls, tracee, pid, &maps, &target, &arena);
-	if (arena) {
-		resident_sync(&calls->library, &target, &maps);
-		arena->silences_profiling = target.silences_profiling;
-	}
-	if (result < 0 && result != -ESRCH) {
-		error_system(&error, -result, "the runtime could not be put in");
-		refusal = error.text;
-	}
-	if (refusal) {
-		char *path = proc_executable(pid);
-
-		calls_tell_untraced(calls, pid, path, refusal);
-		free(path);
-	}
-	proc_maps_free(&maps);
-}
-
-int calls_expect_preload(struct calls *calls, pid_t pid, int arena_fd)
-{
-	struct arena *arena;
-
-	return add_arena(calls, arena_fd, pid, &arena);
-}
-
-static int check_resident(const struct tracee *tracee, pid_t pid, uint64_t base,
-			  struct error *error)
-{
-	uint32_t owner = 0;
-
-	if (!resident_is_ours(&tracee->remote, base))
-		return error_set(error, EBUSY,
-				 "cannot attach to process %d: it holds the runtime of another "
-				 "build of weft "
-				 "(use that build, or restart the process)",
-				 pid);
-	remote_read(&tracee->remote, base + RT_CONTROL_OFFSET + offsetof(struct rt_control, owner),
-		    &owner, sizeof(owner));
-	if (owner && !(owner & RT_OWNER_GONE))
-		return error_set(error, EBUSY,
-				 "cannot attach to process %d: it is already traced by weft, "
-				 "process %" PRIu32 " (stop that first)",
-				 pid, owner & FUTEX_TID_MASK);
-	return 0;
-}
-
-/* Holds the process with its code as in its files, and with no thread in what will be rewritten. */
-static int hold_clean(struct tracee *tracee, pid_t pid, struct proc_maps *maps,
-		      struct patch_target *target, struct error *error)
-{
-	for (int try = 0; try < HOLD_TRIES; try++) {
-		int result = tracee_hold(tracee, pid, error);
-
-		if (result < 0)
-			return result;
-		if ((result = proc_maps_read(maps, tracee->remote.pid)) < 0)
-			return error_system(error, -result,
-					    "cannot read the mappings of process %d", pid);
-		target->runtime_base = resident_locate(maps, 0);
-		if (!target->runtime_base)
-			return 0;
-		if ((result = check_resident(tracee, pid, target->runtime_base, error)) < 0)
-			return result;
-		tracee->syscall_mark = RT_SYSCALL_MARK;
-		if ((result = resident_unpatch(target, maps)) < 0)
-			return error_system(error, -result,
-					    "cannot remove old patches from process %d", pid);
-		if (!resident_is_running(tracee, target->runtime_base))
-			return 0;
-		tracee_release(tracee);
-		usleep(2000);
-	}
-	return error_set(error, EBUSY,
-			 "cannot attach to process %d: a thread is stopped inside an earlier patch "
-			 "(let the process run, and try again)",
-			 pid);
-}
-
-int calls_attach(struct calls *calls, pid_t pid, struct tracee *tracee, struct error *error)
-{
-	struct address_list pinned = { 0 };
-	struct patch_target target = { .remote = &tracee->remote,
-				       .held = tracee,
-				       .pinned = &pinned };
-	struct proc_maps maps = { 0 };
-	struct arena *arena = NULL;
-
-	proc_maps_read(&maps, pid);
-
-	struct unwind_tables *tables = unwind_tables_read(&calls->library, pid, &maps);
-	int result = hold_clean(tracee, pid, &maps, &target, error);
-	const char *refusal =
-		result == 0 ? admission_refusal(tracee, true, calls->library.choice) : NULL;
-
-	if (refusal) {
-		char *path = proc_executable(pid);
-
-		notice("cannot trace the calls of process %d: %s", pid, refusal);
-		calls_tell_untraced(calls, pid, path, refusal);
-		free(path);
-	} else if (result == 0 &&
-		   (result = connect_runtime(calls, tracee, pid, &maps, &target, &arena)) < 0) {
-		error_system(error, -result, "cannot put the runtime into process %d", pid);
-	} else if (arena) {
-		open_frames_find(tables, tracee, pid, target.runtime_base, arena, &pinned);
-		resident_sync(&calls->library, &target, &maps);
-	}
-	unwind_tables_destroy(tables);
-	proc_maps_free(&maps);
-	free(pinned.addresses.items);
-	return result;
-}
-
-static bool maps_arena(const struct arena *arena, pid_t pid)
-{
-	struct proc_maps maps = { 0 };
-	struct pid_list threads = { 0 };
-
-	/* Any thread will do, and the first may have ended. */
-	proc_list_tasks(pid, &threads);
-	if (threads.pids.count && proc_maps_read(&maps, pid) == 0 && !maps.mappings.count)
-		proc_maps_read(&maps, threads.pids.items[threads.pids.count - 1]);
-
-	const bool is_mapped = resident_locate(&maps, arena->inode) != 0;
-
-	proc_maps_free(&maps);
-	free(threads.pids.items);
-	return is_mapped;
-}
-
-static void restore_process(const struct arena *arena, pid_t pid)
-{
-	struct tracee tracee;
-	struct patch_target target = { .remote = &tracee.remote, .held = &tracee };
-	struct proc_maps maps = { 0 };
-	struct error error;
-
-	if (maps_arena(arena, pid)) {
-		int result = tracee_hold(&tracee, pid, &error);
-
-		tracee.syscall_mark = RT_SYSCALL_MARK;
-		if (result == 0 && proc_maps_read(&maps, tracee.remote.pid) == 0 &&
-		    (target.runtime_base = resident_locate(&maps, arena->inode)) &&
-		    (result = resident_unpatch(&target, &maps)) < 0)
-			error_system(&error, -result, "cannot write to process %d", pid);
-		tracee_release(&tracee);
-		if (result < 0 && result != -ESRCH)
-			notice("the patches stay in, switched off: %s", error.text);
-	}
-	proc_maps_free(&maps);
-}
-
-void calls_detach(struct calls *calls)
-{
-	ARRAY_EACH(arena, calls->arenas) {
-		struct pid_list processes = { 0 };
-
-		if (!arena_has_writers(*arena))
-			continue;
-		calls_catch_up(calls, clock_now_ns());
-		(*arena)->nesting.stopped_ns = clock_now_ns();
-		/* First, so that no thread waits for an answer while its parent, in vfork, is
-		 * waited for. */
-		__atomic_store_n(&(*arena)->control->owner, 0, __ATOMIC_SEQ_CST);
-		arena_list_processes(*arena, &processes);
-		for (size_t i = 0; i < processes.pids.count; i++) {
-			restore_process(*arena, processes.pids.items[i]);
-			proc_list_children(processes.pids.items[i], &processes);
-		}
-		free(processes.pids.items);
-	}
 }
 
 /* One thread's trigger switches tracing for all, so their cells are then taken in time order. */
@@ -442,7 +190,7 @@ static void keep_budget(struct calls *calls, uint64_t now_ns)
 			processes.pids.count = 0;
 			arena_list_processes(*arena, &processes);
 			ARRAY_EACH(pid, processes.pids)
-				if (maps_arena(*arena, *pid))
+				if (arena_is_mapped_by(*arena, *pid))
 					unpatch_dropped(calls, *arena, *pid);
 		}
 		calls_catch_up(calls, clock_now_ns());

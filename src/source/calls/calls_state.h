@@ -1,0 +1,24 @@
+/* What calls.c, which reads the arenas, shares with entry.c, which adds them. */
+#pragma once
+
+#include <linux/futex.h>
+
+#include "source/calls/budget.h"
+#include "source/calls/calls.h"
+#include "source/calls/mailbox.h"
+
+struct calls {
+	struct library library;
+	struct resident_options resident;
+	struct tick_clock clock;
+	struct nest_context nesting; /* what each arena starts with */
+	uint64_t caught_up_ns;
+	ARRAY(struct arena *) arenas;
+	struct robust_list_head robust;
+	struct budget budget;
+	pid_t stopping_pid; /* the process that is being held, to be unpatched */
+	bool has_told_refusal;
+};
+
+/* Takes the descriptor. */
+int calls_add_arena(struct calls *calls, int fd, pid_t pid, struct arena **out);

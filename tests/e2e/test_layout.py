@@ -23,13 +23,17 @@ def test_the_manual_lists_every_option():
             assert option in manual
 
 
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", line).lower().replace(" ", "-") for line in headings]
+
+
 def test_the_manuals_links_and_paths_lead_somewhere():
     for page in [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]:
         text = page.read_text()
         for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
             target = page.parent / path if path else page
             assert target.exists(), (page, path)
-            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else [""]
-            assert anchor in [line.lower().replace(" ", "-") for line in headings], (page, anchor)
+            assert not anchor or anchor in anchors_of(target), (page, anchor)
         for path in re.findall(r"`((?:src|bpf|tests|bench|runtime|scripts)/[a-z_/.-]*)`", text):
             assert (ROOT / path).exists(), (page, path)

@@ -312,7 +312,7 @@ def test_html_keeps_a_programs_text_as_text():
 
 def test_the_man_page_names_what_has_no_effect():
     need_tools("man")
-    result = run("man", "--warnings", "-l", Path(WEFT).with_name("weft.1"))
+    result = run("man", "--warnings", "-l", Path(WEFT).with_name("weft-record.1"))
     assert (
         re.search(r"--libmcount-path=PATH\s+has no effect", result.stdout) and result.stderr == ""
     )

@@ -129,12 +129,21 @@ static bool has_tracees(void)
 	return waitid(P_ALL, 0, &info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | (int)__WCLONE) == 0;
 }
 
+static bool has_died(pid_t child)
+{
+	siginfo_t info = { 0 };
+
+	return waitid(P_PID, (id_t)child, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && info.si_pid;
+}
+
 static int launch_program(struct capture *capture, struct error *error)
 {
 	struct launch *launch = &capture->launch;
 	const bool is_privileged = file_gains_privileges(launch->path);
 	int result = launch_fork(launch, false, error);
-	const bool is_watched = result == 0 && !is_privileged && tracee_watch(launch->pid) == 0;
+	/* ptrace also refuses a child that was killed, which must not be started again. */
+	const bool is_watched = result == 0 && !is_privileged &&
+				(tracee_watch(launch->pid) == 0 || has_died(launch->pid));
 	const bool preloads = !is_watched && !is_privileged &&
 			      !capture->options->sources.skips_calls && !launch->keeps_pid &&
 			      launch_can_preload(launch);

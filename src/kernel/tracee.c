@@ -30,15 +30,19 @@ static int request(int what, pid_t tid, uintptr_t address, uintptr_t data)
  */
 static int wait_for_stop(pid_t tid)
 {
-	siginfo_t info = { 0 };
-	int status;
+	for (;;) {
+		siginfo_t seen = { 0 }, taken = { 0 };
 
-	while (waitid(P_PID, (id_t)tid, &info, WEXITED | WSTOPPED | __WALL | WNOWAIT) < 0)
-		if (errno != EINTR)
+		while (waitid(P_PID, (id_t)tid, &seen, WEXITED | WSTOPPED | __WALL | WNOWAIT) < 0)
+			if (errno != EINTR)
+				return -ESRCH;
+		if (seen.si_code != CLD_TRAPPED && seen.si_code != CLD_STOPPED)
 			return -ESRCH;
-	if (info.si_code != CLD_TRAPPED && info.si_code != CLD_STOPPED)
-		return -ESRCH;
-	return waitpid(tid, &status, __WALL) == tid && WIFSTOPPED(status) ? status >> 8 : -ESRCH;
+		/* Without WEXITED, because SIGKILL may have ended the thread since that look. */
+		if (waitid(P_PID, (id_t)tid, &taken, WSTOPPED | __WALL | WNOHANG) == 0 &&
+		    taken.si_pid)
+			return taken.si_status;
+	}
 }
 
 /* Signals that arrive first are delivered. */

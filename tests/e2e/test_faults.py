@@ -80,6 +80,14 @@ def test_a_hundred_kills_leave_files_that_open_and_nothing_else(start, victim):
     assert not probes.exists() or "busy" not in probes.read_text()
 
 
+def test_a_program_that_is_killed_as_it_starts_ends_the_recording(start):
+    """Within these first milliseconds weft forks, seizes and enters the program."""
+    build("busy.c", "-O2")
+    generator = random.Random(0)
+    for _ in range(400):
+        kill_once(start, "launch", "program", generator.random() * 0.006)
+
+
 def on_small_disk(size_kb):
     """The prefix that runs a command where `small` is a disk of that size."""
     need_root()

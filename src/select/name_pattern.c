@@ -18,12 +18,13 @@ static bool is_too_complex(const char *text)
 	uint64_t depth = 0, copies = 1;
 
 	for (const char *at = text; *at && depth <= NESTING_LIMIT && copies <= COPY_LIMIT; at++) {
-		char *end;
-		const uint64_t least = *at == '{' ? strtoul(at + 1, &end, 10) : 0,
-			       most = *at == '{' && *end == ',' ? strtoul(end + 1, NULL, 10)
-								: least;
+		if (*at == '{') {
+			char *end;
+			const uint64_t least = strtoul(at + 1, &end, 10),
+				       most = *end == ',' ? strtoul(end + 1, NULL, 10) : least;
 
-		copies *= MIN(MAX(MAX(least, most), 1), COPY_LIMIT + 1);
+			copies *= MIN(MAX(MAX(least, most), 1), COPY_LIMIT + 1);
+		}
 		depth += *at == '(';
 		depth -= *at == ')' && depth;
 		at += *at == '\\' && at[1];

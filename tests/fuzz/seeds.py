@@ -1,4 +1,4 @@
-"""usage: seeds.py DIRECTORY. Makes a corpus for each fuzz target, mostly by running real programs."""
+"""usage: seeds.py DIRECTORY. Makes a corpus for each fuzz target, mostly from real programs."""
 
 import os
 import struct

@@ -38,7 +38,8 @@ def calls_of(tracer: str = WEFT) -> dict[str, int]:
 def bench_programs() -> Iterator[Row]:
     """uftrace patches fewer of sqlite3's functions, so each row says how many calls were kept."""
     source = ["-I/usr/share/duktape", str(BENCH.parent / "examples/duktape/run.c")]
-    for name, flags in {"duktape": [], "duktape-pg": ["-pg"]}.items():
+    builds: dict[str, Command] = {"duktape": [], "duktape-pg": ["-pg"]}
+    for name, flags in builds.items():
         run(["gcc", "-O1", *flags, *source, "/usr/share/duktape/duktape.c", "-lm", "-o", name])
     Path("loop.js").write_text(LOOP, "utf-8")
     script = ["loop.js", "/etc/passwd"]

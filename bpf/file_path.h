@@ -25,8 +25,8 @@ struct path_key {
 
 struct known_path {
 	struct path_key key;
-	struct tasks_piece piece;
 	char text[KNOWN_PATH_BYTES];
+	struct tasks_piece piece;
 };
 
 struct {
@@ -198,6 +198,18 @@ static __always_inline int is_same_key(const struct path_key *a, const struct pa
 	       a->age == b->age;
 }
 
+/* A helper would copy only what is used, but takes longer over it. */
+static __always_inline void copy_path(void *to, const void *from, __u64 size)
+{
+	struct block {
+		__u64 words[8];
+	};
+
+	for (__u64 i = 0; i < KNOWN_PATH_BYTES / sizeof(struct block); i++)
+		if (i * sizeof(struct block) < size)
+			((struct block *)to)[i] = ((const struct block *)from)[i];
+}
+
 ROUTINE int put_file(struct tasks_draft *draft, __u32 argument, __u32 fd)
 {
 	struct tasks_piece *piece = draft ? piece_open(draft) : NULL;
@@ -226,11 +238,11 @@ ROUTINE int put_file(struct tasks_draft *draft, __u32 argument, __u32 fd)
 	if (known && is_same_key(&known->key, &key)) {
 		const __u64 size = known->piece.size % KNOWN_PATH_BYTES;
 
-		bpf_probe_read_kernel(piece + 1, size, known->text);
+		copy_path(piece + 1, known->text, size);
 		piece_close(draft, piece, argument, known->piece.status, size);
 	} else if (put_path(draft, argument, &key) && known && piece->size < KNOWN_PATH_BYTES) {
-		bpf_probe_read_kernel(&known->piece,
-				      sizeof(*piece) + piece->size % KNOWN_PATH_BYTES, piece);
+		copy_path(known->text, piece + 1, piece->size);
+		known->piece = *piece;
 		known->key = key;
 	}
 	return 0;

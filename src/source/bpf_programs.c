@@ -116,7 +116,7 @@ int bpf_programs_explain(int result, const char *action, struct error *error)
 	if (result == -ENOMEM)
 		return error_set(error, ENOMEM, "%s: the kernel has no memory for the ring",
 				 action);
-	if (access("/sys/kernel/btf/vmlinux", R_OK) < 0)
+	if (access(BPF_TYPES_PATH, R_OK) < 0)
 		return error_set(
 			error, -result,
 			"%s: the kernel has no BTF (use one built with CONFIG_DEBUG_INFO_BTF)",

@@ -1,6 +1,9 @@
 #include "source/bpf_types.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 #include <xxhash.h>
 
 #include "base/file.h"
@@ -92,9 +95,28 @@ static int write_excerpt(struct excerpt *excerpt, const struct btf *object, int 
 	return bytes ? file_write_all(fd, bytes, size) : -ENOMEM;
 }
 
+/* The file gives one page to each read(). Since Linux 6.16 it can be mapped. */
+static struct btf *load_kernel_types(void)
+{
+	const int fd = open(BPF_TYPES_PATH, O_RDONLY | O_CLOEXEC);
+	struct stat status;
+	void *bytes = fd < 0 || fstat(fd, &status) < 0
+			      ? MAP_FAILED
+			      : mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+
+	file_close(fd);
+	if (bytes == MAP_FAILED)
+		return btf__load_vmlinux_btf();
+
+	struct btf *types = btf__new(bytes, (uint32_t)status.st_size);
+
+	munmap(bytes, (size_t)status.st_size);
+	return types;
+}
+
 int bpf_types_write(const struct btf *object, int fd)
 {
-	struct btf *kernel = btf__load_vmlinux_btf();
+	struct btf *kernel = load_kernel_types();
 	struct excerpt excerpt = { kernel, kernel ? btf__new_empty() : NULL };
 	const int result = excerpt.types ? write_excerpt(&excerpt, object, fd) : -errno;
 

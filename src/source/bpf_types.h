@@ -6,5 +6,7 @@
 
 #include <bpf/btf.h>
 
+#define BPF_TYPES_PATH "/sys/kernel/btf/vmlinux"
+
 /* Writes them as raw BTF. Pointers lead nowhere in it, since a relocation follows none. */
 int bpf_types_write(const struct btf *object, int fd);

@@ -7,16 +7,16 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from measure import WEFT, Command, Row, at_most, medians, output_of, start_redis
+from measure import WEFT, Command, Row, at_most, build_empty_hooks, medians, output_of, start_redis
 
 CONFIG = """[bpf.thread_tracker]
-[bpf.cpu_util]
 [bpf.profiler]
 [bpf.nettrack]
 [bpf.block_io]
 [bpf.perfcounter]
 counters = ["context-switches", "page-faults"]
 """
+CPU_UTIL, SCHEDTRACE = "[bpf.cpu_util]\n", "[bpf.schedtrace]\n"
 SQL = """with recursive c(x) as (select 1 union all select x + 1 from c where x < 2000000)
     select count(distinct x * x % 9973) from c"""
 
@@ -38,17 +38,22 @@ def requests_per_second(prefix: Command) -> float:
 
 
 def bench_collect() -> Iterator[Row]:
-    Path("most.toml").write_text(CONFIG)
-    Path("all.toml").write_text(CONFIG + "[bpf.schedtrace]\n")
-    prefixes: list[Command] = [
-        [],
-        *([WEFT, "collect", name, "--"] for name in ("most.toml", "all.toml")),
+    def collector(name: str, config: str) -> Command:
+        Path(name).write_text(config)
+        return [WEFT, "collect", name, "--"]
+
+    cases = [
+        ("all modules, but schedtrace", collector("most.toml", CONFIG + CPU_UTIL), "≥ 0.90"),
+        ("all modules, with schedtrace", collector("all.toml", CONFIG + CPU_UTIL + SCHEDTRACE), ""),
+        ("all modules, but schedtrace and cpu_util", collector("some.toml", CONFIG), ""),
+        ("empty programs on the syscall hooks", [build_empty_hooks()], ""),
     ]
+    prefixes: list[Command] = [[], *(prefix for _, prefix, _ in cases)]
     samples = [[requests_per_second(prefix) for prefix in prefixes] for _ in range(11)]
-    plain, most, every = (statistics.median(column) for column in zip(*samples))
-    for what, ours, target in ("but schedtrace", most, "≥ 0.90"), ("with schedtrace", every, ""):
+    plain, *rates = (statistics.median(column) for column in zip(*samples))
+    for (what, _, target), ours in zip(cases, rates):
         yield Row(
-            f"redis-server under all modules, {what}",
+            f"redis-server under {what}",
             f"{ours:,.0f} requests/s",
             f"alone: {plain:,.0f} requests/s",
             f"{ours / plain:.2f}",

@@ -25,7 +25,7 @@ int main(int argc, char **argv)
 	if (argc < 2 || hook("sys_enter") < 0 || hook("sys_exit") < 0)
 		return 1;
 	if (fork() == 0)
-		return execv(argv[1], argv + 1);
+		return execvp(argv[1], argv + 1);
 	wait(&status);
 	return status != 0;
 }

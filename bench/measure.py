@@ -90,6 +90,12 @@ def under(what: str, ours: float, unit: str, limit: float, beside: str = "") -> 
     return Row(what, f"{ours:.1f} {unit}", beside, "", f"≤ {limit:g} {unit}", ours <= limit)
 
 
+def build_empty_hooks() -> str:
+    """Returns a program that runs a command with empty BPF programs on the syscall hooks."""
+    run(["gcc", "-O2", str(BENCH / "empty_hooks.c"), "-o", "empty_hooks", "-lbpf"])
+    return "./empty_hooks"
+
+
 def start_redis(prefix: Command) -> tuple["subprocess.Popen[bytes]", str]:
     """Returns the server and its port on loopback."""
     with socket.socket() as probe:
@@ -101,5 +107,7 @@ def start_redis(prefix: Command) -> tuple["subprocess.Popen[bytes]", str]:
     )
     ping = ["redis-cli", "-p", port, "ping"]
     while subprocess.run(ping, capture_output=True, check=False).returncode:
+        if server.poll() is not None:
+            sys.exit("bench: redis-server did not start")
         time.sleep(0.05)
     return server, port

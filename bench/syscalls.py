@@ -7,7 +7,18 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from measure import BENCH, WEFT, Command, Row, at_most, lossless, medians, output_of, run
+from measure import (
+    BENCH,
+    WEFT,
+    Command,
+    Row,
+    at_most,
+    build_empty_hooks,
+    lossless,
+    medians,
+    output_of,
+    run,
+)
 
 # perf needs tracefs, which is mounted for it alone.
 MOUNT = 'mount -t tracefs none /sys/kernel/tracing 2>/dev/null; exec "$@" 2>/dev/null'
@@ -66,7 +77,7 @@ def not_printed() -> Iterator[Row]:
     load = ["./syscalls", "2000000", "getppid"]
     commands = [
         load,
-        ["./empty_hooks", *load],
+        [build_empty_hooks(), *load],
         to_file(TRACE, "weft", "-e", "openat", *load),
         # The shell is traced, but its children are not.
         to_file(TRACE, "weft", "--no-inherit", "sh", "-c", '"$@"; :', "sh", *load),
@@ -83,7 +94,6 @@ def bench_syscalls() -> Iterator[Row]:
     if os.geteuid():
         sys.exit("bench: the group syscalls needs root")
     run(["gcc", "-O2", str(BENCH / "syscalls.c"), "-o", "syscalls"])
-    run(["gcc", "-O2", str(BENCH / "empty_hooks.c"), "-o", "empty_hooks", "-lbpf"])
     yield from printed("getppid")
     yield from printed("read")
     yield from find()

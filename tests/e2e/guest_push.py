@@ -23,6 +23,7 @@ def descendants(pid):
 def pull_from_guest(port, guest):
     """Returns weft's run, and the thread of QEMU that runs the guest's CPUs."""
     wait_until(lambda: port.exists() or guest.poll() is not None, "QEMU has started")
+    assert guest.poll() is None, Path("guest.log").read_text()
     threads = Path(f"/proc/{descendants(guest.pid)[-1]}/task")
 
     def vcpus():

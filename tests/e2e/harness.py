@@ -19,6 +19,7 @@ TIMEOUT_S = 120
 
 UNITS = {"us": 1e3, "ms": 1e6, "s": 1e9}
 LINE = re.compile(r" (?: *([\d.]+) +(us|ms|s)| {10}) \[ *(\d+)\] \| ( *)(.*)")
+OUTSIDE_DEBIAN = {"micromamba": "see https://mamba.readthedocs.io, and put it on PATH"}
 
 Line = namedtuple("Line", "duration_ns tid depth text")
 Row = namedtuple("Row", "total_ns self_ns calls")
@@ -36,7 +37,8 @@ def need_root():
 
 def need_tools(*names):
     for name in names:
-        need(shutil.which(name), f"needs {name}")
+        source = OUTSIDE_DEBIAN.get(name, "scripts/test installs it")
+        need(shutil.which(name), f"needs {name} ({source})")
 
 
 def run(*command, status=0, **options):

@@ -60,8 +60,8 @@ def check_nesting():
         r".*?\n        hrtimer_nanosleep.*?\n          /\* linux:sched"
     )
     assert re.search(nested, deep) and "bpf_ringbuf_output" not in deep
-    assert len(re.findall(r'sched:sched_switch \(prev_comm="tree" .* prev_state=1 ', deep)) == 3
-    assert 'sched:sched_process_exit (comm="tree"' in weft("replay", "-d", "out/deep").stdout
+    assert len(re.findall(r'sched:sched_switch \(prev_comm="sleeper" .* prev_state=1 ', deep)) == 3
+    assert 'sched:sched_process_exit (comm="sleeper"' in weft("replay", "-d", "out/deep").stdout
 
     filtered = counts("-d", "out/filtered")
     assert filtered["__x64_sys_getpid"] == 8 and not {"__task_pid_nr_ns", "__x64_sys_openat"} & set(
@@ -77,6 +77,8 @@ def test_the_function_graph(series, has_instance):
     need_root()
     need_tools("qemu-system-x86_64", "uftrace")
     build("tree.c", "-pg")
+    # Under emulation, a short timer can fire before its task has left the CPU.
+    build("tree.c", "-pg", "-DDELAY_US=500000", name="sleeper")
     shutil.copy(WEFT, "weft")
     shutil.copy(PROGRAMS / "guest_ftrace.sh", ".")
     run(

@@ -21,7 +21,7 @@ echo global >$tracing/trace_clock
 state before
 
 record one -k --no-event ./tree thread
-record deep -K 3 -E sched:sched_switch -E 'sched:sched_process_e*@kernel' ./tree
+record deep -K 3 -E sched:sched_switch -E 'sched:sched_process_e*@kernel' ./sleeper
 record filtered -K 2 -F '^__x64_sys_getpi.$@kernel' -N __task_pid_nr_ns@kernel -N slow ./tree
 record overflow -K 20 --no-event --kernel-buffer 4K sh -c "kill -STOP \$PPID; echo /usr/*/* >/dev/null; kill -CONT \$PPID"
 ./weft --list-event >"$OUT/events.txt"

@@ -4,6 +4,10 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#ifndef DELAY_US
+#define DELAY_US 2000
+#endif
+
 TRACED void leaf(void)
 {
 	getpid();
@@ -12,7 +16,7 @@ TRACED void leaf(void)
 TRACED void slow(void)
 {
 	leaf();
-	usleep(2000);
+	usleep(DELAY_US);
 }
 
 TRACED void twig(void)

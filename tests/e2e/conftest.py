@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import signal
@@ -21,6 +22,9 @@ pytest.register_assert_rewrite(
 # A job in the background ignores these, and the programs under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+
+# A parsed replay is millions of small objects, which the collector would walk again and again.
+gc.set_threshold(200_000)
 
 
 def pytest_collection_modifyitems(items):

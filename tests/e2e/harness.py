@@ -19,10 +19,13 @@ TIMEOUT_S = 120
 
 UNITS = {"us": 1e3, "ms": 1e6, "s": 1e9}
 LINE = re.compile(r" (?: *([\d.]+) +(us|ms|s)| {10}) \[ *(\d+)\] \| ( *)(.*)")
+NO_FILE = re.compile(r"-(?!gsplit-dwarf)[^./]+")
 OUTSIDE_DEBIAN = {"micromamba": "see https://mamba.readthedocs.io, and put it on PATH"}
 
 Line = namedtuple("Line", "duration_ns tid depth text")
 Row = namedtuple("Row", "total_ns self_ns calls")
+
+built = {}
 
 
 def need(condition, reason):
@@ -60,11 +63,21 @@ def record(*words, **options):
 
 
 def build(source, *flags, compiler="gcc", name=None):
+    """Compiles each of tests/programs once for each set of flags, unless a flag involves a file."""
+    key = source, compiler, *flags
+    is_fixed = isinstance(source, str) and all(NO_FILE.fullmatch(str(flag)) for flag in flags)
     source = PROGRAMS / source
     if source.suffix == ".cc":
         compiler = {"gcc": "g++", "clang": "clang++"}[compiler]
     output = Path(name or source.stem).resolve()
+    if key in built:
+        output.unlink(missing_ok=True)
+        output.write_bytes(built[key])
+        output.chmod(0o755)
+        return output
     run(compiler, source, "-o", output, "-w", *flags)
+    if is_fixed:
+        built[key] = output.read_bytes()
     return output
 
 
@@ -161,9 +174,10 @@ def check_expectations(stderr, *words):
     named = {name for path in expected for name in path.split("/")}
     paths, calls = Counter(), Counter()
     for line, stack in with_stacks(*words):
-        calls[name_of(line)] += 1
-        if name_of(line) in named:
-            paths["/".join(name for name in [*stack, name_of(line)] if name in named)] += 1
+        called = name_of(line)
+        calls[called] += 1
+        if called in named:
+            paths["/".join(name for name in [*stack, called] if name in named)] += 1
     ancestors = {path[:at] for path in expected for at in range(len(path)) if path[at] == "/"}
     found = {path: n for path, n in paths.items() if path in expected or path not in ancestors}
     assert expected and found == expected

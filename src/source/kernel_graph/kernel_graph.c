@@ -217,15 +217,17 @@ int kernel_graph_create(const struct kernel_graph_options *options, const struct
 		(struct ftrace_pages){ sink, .page_bytes = PAGE_SIZE, .long_bytes = sizeof(long),
 				       .first_tid = (uint32_t)pid };
 	tracepoints_init(&graph->pages.formats, false, sizeof(long));
-	if ((result = tracefs_journal_open(&graph->journal, error)) < 0 ||
-	    (result = choose_instance(graph)) < 0 ||
-	    (result = configure(graph, options, pid)) < 0 || (result = open_pages(graph)) < 0) {
+	/* The symbols come first, since the tracer slows the whole kernel. */
+	if ((result = tracefs_journal_open(&graph->journal, error)) == 0 &&
+	    (result = choose_instance(graph)) == 0)
+		graph->pages.frames = kernel_frames_create(&(struct kernel_frames_options){
+			sink, "/proc/kallsyms", options->rules, options->shortest_ns,
+			options->hides_own_work });
+	if (result < 0 || (result = configure(graph, options, pid)) < 0 ||
+	    (result = open_pages(graph)) < 0) {
 		kernel_graph_destroy(graph);
 		return result;
 	}
-	graph->pages.frames = kernel_frames_create(
-		&(struct kernel_frames_options){ sink, "/proc/kallsyms", options->rules,
-						 options->shortest_ns, options->hides_own_work });
 	*out = graph;
 	return set(graph, graph->instance, "tracing_on", "1");
 }
@@ -247,7 +249,7 @@ void kernel_graph_destroy(struct kernel_graph *graph)
 	if (!graph)
 		return;
 	graph->error = &error;
-	if (graph->pages.frames && set(graph, graph->instance, "tracing_on", "0") == 0)
+	if (graph->pages.cpus.count && set(graph, graph->instance, "tracing_on", "0") == 0)
 		while (ftrace_pages_read(&graph->pages, UINT64_MAX) != UINT64_MAX)
 			continue;
 	/* First, since the tracer cannot change while its rings are open. */

@@ -44,8 +44,8 @@ def test_a_clone_gives_a_package_and_an_install_that_outlive_it():
     need_tools("git", "dh")
     need((ROOT / ".git").exists(), "needs a git checkout")
     run("git", "-c", f"safe.directory={ROOT}/.git", "clone", "-q", f"file://{ROOT}", "clone")
-    # Debug information and the unit tests would double the time.
-    options = {"DEB_BUILD_OPTIONS": "nocheck parallel=2", "DEB_CFLAGS_APPEND": "-g0"}
+    # Debug information, -O2 and the unit tests would triple the time.
+    options = {"DEB_BUILD_OPTIONS": "nocheck parallel=2", "DEB_CFLAGS_APPEND": "-g0 -O1"}
     run("clone/scripts/package", env={**os.environ, **options}, timeout=900)
     (package,) = Path("clone/build").glob("weft_*.deb")
     depends = run("dpkg-deb", "-f", package, "Depends").stdout

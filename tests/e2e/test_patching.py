@@ -147,7 +147,7 @@ def test_a_malformed_file_never_crashes_the_recorder():
             )
         Path(f"broken{attempt}").write_bytes(broken)
         os.chmod(f"broken{attempt}", 0o755)
-        record("timeout", "--signal=KILL", "5", f"./broken{attempt}", status=None)
+        record("timeout", "--signal=KILL", "2", f"./broken{attempt}", status=None)
         assert "cut short" not in weft("info").stderr
 
 

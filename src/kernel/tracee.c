@@ -26,23 +26,25 @@ static int request(int what, pid_t tid, uintptr_t address, uintptr_t data)
 	return syscall(SYS_ptrace, what, tid, address, data) < 0 ? -errno : 0;
 }
 
-/* Returns the stop's signal and event. A thread that has ended is left for the main loop to reap.
+/*
+ * Fails once the thread has ended, and leaves it for the main loop to reap. With WEXITED it would
+ * wait for ever on a first thread, whose end is not reported while the others are held.
  */
+static int wait_on(pid_t tid, int flags, siginfo_t *info)
+{
+	while (waitid(P_PID, (id_t)tid, info, WSTOPPED | __WALL | flags) < 0)
+		if (errno != EINTR)
+			return -ESRCH;
+	return 0;
+}
+
+/* Returns the stop's signal and event. */
 static int wait_for_stop(pid_t tid)
 {
-	for (;;) {
-		siginfo_t seen = { 0 }, taken = { 0 };
+	siginfo_t info = { 0 };
+	const int result = wait_on(tid, 0, &info);
 
-		while (waitid(P_PID, (id_t)tid, &seen, WEXITED | WSTOPPED | __WALL | WNOWAIT) < 0)
-			if (errno != EINTR)
-				return -ESRCH;
-		if (seen.si_code != CLD_TRAPPED && seen.si_code != CLD_STOPPED)
-			return -ESRCH;
-		/* Without WEXITED, because SIGKILL may have ended the thread since that look. */
-		if (waitid(P_PID, (id_t)tid, &taken, WSTOPPED | __WALL | WNOHANG) == 0 &&
-		    taken.si_pid)
-			return taken.si_status;
-	}
+	return result < 0 ? result : info.si_status;
 }
 
 /* Signals that arrive first are delivered. */
@@ -216,9 +218,7 @@ static void serve_until_stopped(pid_t tid, void (*serve)(void *context), void *c
 	for (int round = 0; serve; round++) {
 		siginfo_t info = { 0 };
 
-		if (waitid(P_PID, (id_t)tid, &info,
-			   WEXITED | WSTOPPED | __WALL | WNOWAIT | WNOHANG) < 0 ||
-		    info.si_pid)
+		if (wait_on(tid, WNOWAIT | WNOHANG, &info) < 0 || info.si_pid)
 			return;
 		if (round < QUICK_ROUNDS) {
 			sched_yield();

@@ -88,6 +88,24 @@ def test_a_program_that_is_killed_as_it_starts_ends_the_recording(start):
         kill_once(start, "launch", "program", generator.random() * 0.006)
 
 
+def test_a_program_that_is_killed_while_its_threads_are_held_ends_the_recording(start):
+    """The kernel does not report the first thread's end while the others are held."""
+    build("busy.c", "-O2")
+    generator = random.Random(0)
+    for _ in range(40):
+        busy = start("./busy", 2, 0)
+        busy.stdin.write("x")
+        busy.stdin.flush()
+        assert [busy.stdout.readline(), busy.stdout.readline()] == ["ready\n", "done\n"]
+        recorder = start(WEFT, *WAYS["attach"], busy.pid)
+        deadline = time.monotonic() + 1
+        while state_of(busy.pid) != "t" and time.monotonic() < deadline:
+            pass
+        time.sleep(generator.random() * 0.002)
+        busy.kill()
+        assert recorder.wait(60) in (0, 1) and busy.wait(60) == -signal.SIGKILL
+
+
 def on_small_disk(size_kb):
     """The prefix that runs a command where `small` is a disk of that size."""
     need_root()

@@ -101,9 +101,14 @@ def test_the_function_graph(series, has_instance):
     assert "sys_call" in said("theirs.report")
     # uftrace goes on to list the kernel's last frame, which it does not show.
     assert weft("replay", *theirs).stdout.strip() == said("theirs.replay").split("\n\n")[0].strip()
-    # Its report counts that frame too, though it is outside main.
+    # Its report counts that frame too, though it is outside main. That can be the row's only call.
     outside = re.findall(r"^\[\d+\] (\w+)", said("theirs.replay"), re.MULTILINE)
-    rows = report(*theirs, "-s", "func"), parse_report(said("theirs.report"))
-    assert list(rows[0]) == list(rows[1])
-    for name, row in rows[0].items():
-        assert row == rows[1][name]._replace(calls=rows[1][name].calls - outside.count(name))
+    inside = [
+        (name, row._replace(calls=row.calls - outside.count(name)))
+        for name, row in parse_report(said("theirs.report")).items()
+        if row.calls != outside.count(name)
+    ]
+    assert list(report(*theirs, "-s", "func").items()) == inside
+    stacks = stacks_of("x64_sys_call(", "-d", "out/roaming", "-F", "main")
+    callers = sorted(stack[-2:] for stack in stacks)
+    assert callers == [["leaf", "getpid"]] * 11 + [["slow", "usleep"]] * 3

@@ -42,7 +42,9 @@ exec 3>&-
 
 # uftrace finds tracefs only on a shared mount. It leaves its own settings behind.
 mount --make-rshared /
-timeout -s KILL 120 uftrace record -k --no-event -d theirs ./tree
+timeout -s KILL 120 uftrace record -k --no-event -d roaming ./tree
+# uftrace's own views can nest wrongly once a task changes CPU, so the run they judge stays on one.
+timeout -s KILL 120 taskset -c 0 uftrace record -k --no-event -d theirs ./tree
 uftrace replay -d theirs -F main >"$OUT/theirs.replay"
 uftrace report -d theirs -F main -s func >"$OUT/theirs.report"
-cp -r theirs "$OUT/"
+cp -r theirs roaming "$OUT/"

@@ -42,10 +42,11 @@ def bench_collect() -> Iterator[Row]:
         Path(name).write_text(config)
         return [WEFT, "collect", name, "--"]
 
+    exact = CONFIG + CPU_UTIL + "exact_kernel_time = true\n"
     cases = [
         ("all modules, but schedtrace", collector("most.toml", CONFIG + CPU_UTIL), "≥ 0.90"),
         ("all modules, with schedtrace", collector("all.toml", CONFIG + CPU_UTIL + SCHEDTRACE), ""),
-        ("all modules, but schedtrace and cpu_util", collector("some.toml", CONFIG), ""),
+        ("all but schedtrace, with `exact_kernel_time`", collector("exact.toml", exact), ""),
         ("empty programs on the syscall hooks", [build_empty_hooks()], ""),
     ]
     prefixes: list[Command] = [[], *(prefix for _, prefix, _ in cases)]

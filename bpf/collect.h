@@ -49,6 +49,7 @@ struct collect_usage {
 	__u64 base_ns, runtime_ns;     /* by the scheduler's count: when first seen, and since */
 	__u64 running_ns;	       /* since when; or 0 */
 	__u64 kernel_ns, in_kernel_ns; /* the second is since when, if it runs in a syscall */
+	__u64 samples, kernel_samples; /* in place of those two, where syscalls are not timed */
 	__u32 tid, pid;
 	__u32 is_in_syscall, has_ended;
 	char name[TASKS_NAME_BYTES];

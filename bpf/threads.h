@@ -120,8 +120,27 @@ static __always_inline struct collect_usage *usage_of_running(void)
 	return bpf_map_lookup_elem(&usages, &key);
 }
 
+/*
+ * The registers are those of the task's last entry from user mode. An interrupt or a fault puts -1
+ * in the place of the syscall's number, and a thread of the kernel has no user address.
+ */
+SEC("perf_event")
+int on_usage_sample(void *context)
+{
+	(void)context;
+
+	const struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf());
+	struct collect_usage *usage = usage_of_running();
+
+	if (usage) {
+		usage->samples++;
+		usage->kernel_samples += regs->ip && (__s32)regs->orig_ax >= 0;
+	}
+	return 0;
+}
+
 SEC("tp_btf/sys_enter")
-int on_usage_enter(const __u64 *args)
+int on_usage_syscall_enter(const __u64 *args)
 {
 	(void)args;
 
@@ -135,7 +154,7 @@ int on_usage_enter(const __u64 *args)
 }
 
 SEC("tp_btf/sys_exit")
-int on_usage_exit(const __u64 *args)
+int on_usage_syscall_exit(const __u64 *args)
 {
 	(void)args;
 

@@ -42,6 +42,7 @@ struct collect_config {
 	uint64_t buffer_size;
 	struct name_list names;
 	struct module_config modules[MODULE_COUNT];
+	bool exact_kernel_time;
 	struct {
 		bool kernel_samples, user_samples, debug_syms, perf_map, map_files;
 	} profiler;

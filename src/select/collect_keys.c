@@ -24,6 +24,8 @@ const struct config_key config_keys[] = {
 	  "How many events may wait for weft.", 1, 1 << 24 },
 	{ MODULE_CPU, "frequency", KEY_NUMBER, AT(modules[MODULE_CPU].frequency), "9",
 	  "How often it is read, in Hz.", 1, 1000 },
+	{ MODULE_CPU, "exact_kernel_time", KEY_BOOLEAN, AT(exact_kernel_time), "false",
+	  "Time each syscall, and do not sample. That slows every syscall on the machine." },
 	{ MODULE_CPU, "pid_filters", KEY_PIDS, AT(modules[MODULE_CPU].pids), "[]",
 	  "Only these processes, those of filter_process, and their new children." },
 	{ MODULE_CPU, "filter_process", KEY_NAMES, AT(modules[MODULE_CPU].names), "[]",

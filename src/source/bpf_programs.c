@@ -94,6 +94,25 @@ int bpf_programs_attach_to(struct bpf_programs *programs, const char *name, int 
 	return result;
 }
 
+int bpf_programs_attach_across(struct bpf_programs *programs, const char *name,
+			       struct perf_event_attr attributes, struct counter_scope scope,
+			       uint64_t cookie)
+{
+	struct counters counters = { 0 };
+	int result = counters_open(&counters, attributes, scope, false, NULL);
+
+	while (result == 0 && counters.opened.count)
+		result = bpf_programs_attach_to(
+			programs, name, counters.opened.items[--counters.opened.count].fd, cookie);
+	counters_close(&counters);
+	return result;
+}
+
+bool bpf_programs_has(const struct bpf_programs *programs, const char *name)
+{
+	return bpf_program__autoload(bpf_object__find_program_by_name(programs->object, name));
+}
+
 int bpf_programs_attach(struct bpf_programs *programs)
 {
 	int result = 0;

@@ -6,6 +6,7 @@
 #include "base/cursor.h"
 #include "base/error.h"
 #include "bpf/tasks.h"
+#include "source/perf/counters.h"
 
 /* All zeroes has nothing loaded. */
 struct bpf_programs {
@@ -26,6 +27,11 @@ int bpf_programs_attach(struct bpf_programs *programs);
 /* Takes the descriptor, or its error. */
 int bpf_programs_attach_to(struct bpf_programs *programs, const char *name, int event_fd,
 			   uint64_t cookie);
+/* To that perf event, on each thread or CPU of the scope. */
+int bpf_programs_attach_across(struct bpf_programs *programs, const char *name,
+			       struct perf_event_attr attributes, struct counter_scope scope,
+			       uint64_t cookie);
+bool bpf_programs_has(const struct bpf_programs *programs, const char *name);
 /* Says why loading or attaching failed, and what would help. */
 int bpf_programs_explain(int result, const char *action, struct error *error);
 

@@ -170,16 +170,10 @@ int task_programs_watch_faults(struct bpf_programs *programs, unsigned faults,
 			.sample_period = 1,
 			.sample_type = PERF_SAMPLE_ADDR
 		};
-		struct counters counters = { 0 };
 
 		if (faults & bit)
-			result = counters_open(&counters, attributes, scope, false, NULL);
-		while (result == 0 && counters.opened.count)
-			result = bpf_programs_attach_to(
-				programs, "on_fault",
-				counters.opened.items[--counters.opened.count].fd,
-				bit == FAULTS_MAJOR);
-		counters_close(&counters);
+			result = bpf_programs_attach_across(programs, "on_fault", attributes, scope,
+							    bit == FAULTS_MAJOR);
 	}
 	return result < 0 ? error_system(error, -result, "cannot listen to page faults") : 0;
 }

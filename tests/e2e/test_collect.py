@@ -80,12 +80,22 @@ def test_cpu_time_stacks_and_states_agree_with_the_kernel():
     assert counters.units["task-clock #0"] == "ns" and "page-faults #0" in counters.units
 
 
-def test_kernel_time_is_that_inside_syscalls():
+@pytest.mark.parametrize("way", ["sampled", "exact", "without perf events"])
+def test_kernel_time_is_that_inside_syscalls(way):
     need_root()
-    collect("[bpf.cpu_util]\nfrequency = 50\n", "--", build("split.c", "-O2"), 400, "kernel")
+    exact = "exact_kernel_time = true\n" if way == "exact" else ""
+    Path("config.toml").write_text("[bpf.cpu_util]\nfrequency = 50\n" + exact)
+    prefix = [build("sandbox.c"), "perf_event_open"] if way == "without perf events" else []
+    shares = {"kernel": (0.9, 1.001), "mixed": (0.2, 0.5), "faults": (0, 0.5)}
+    for mode in shares:
+        build("split.c", "-O2", name=mode)
+    script = "./kernel 400 kernel; ./mixed 1000 mixed; ./faults 300 faults"
+    said = run(*prefix, WEFT, "collect", "config.toml", "--", "sh", "-c", script).stderr
     counters = load()
-    assert counters.area("split", "", "kernel_time") > 0.9 * counters.area("split", "", "cpu_time")
-    assert len(counters.values("split", "", "cpu_time")) > 8
+    for mode, (least, most) in shares.items():
+        cpu, kernel = (counters.area(mode, "", name) for name in ("cpu_time", "kernel_time"))
+        assert least <= kernel / cpu < most, mode
+    assert len(counters.values("kernel", "", "cpu_time")) > 8 and "cannot" not in said
 
 
 def test_a_name_filter_matches_past_15_characters_and_follows_children():

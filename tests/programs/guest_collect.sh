@@ -27,6 +27,7 @@ disk_load() {
 modprobe null_blk irqmode=2 completion_nsec=20000000 queue_mode=2 gb=1
 begin everything collect everything.toml -o everything.perfetto --data everything.data
 /usr/bin/time -f '%U %S' -o "$OUT/split.txt" ./split 500 naps >/dev/null
+dd if=/dev/urandom of=/dev/null bs=1M count=32 status=none
 disk_load vda --filename=/dev/vda --rw=randrw --bs=16k --io_size=2m --ioengine=libaio --iodepth=4
 finish
 

@@ -1,6 +1,6 @@
 /*
- * usage: sandbox ptrace|mremap COMMAND... Runs the command under a seccomp filter. With the first,
- * ptrace fails, as it does in some containers. With the second, mremap kills.
+ * usage: sandbox ptrace|perf_event_open|mremap COMMAND... Runs the command under a seccomp filter.
+ * The first two fail, as they do in some containers. The last one kills.
  */
 #include "case.h"
 
@@ -16,9 +16,10 @@ int main(int argc, char **argv)
 	CHECK(argc > 2);
 
 	const int kills = argv[1][0] == 'm';
+	const unsigned denied = argv[1][1] == 't' ? SYS_ptrace : SYS_perf_event_open;
 	struct sock_filter filter[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, kills ? SYS_mremap : SYS_ptrace, 0, 1),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, kills ? SYS_mremap : denied, 0, 1),
 		BPF_STMT(BPF_RET | BPF_K,
 			 kills ? SECCOMP_RET_KILL_PROCESS : SECCOMP_RET_ERRNO | EPERM),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),

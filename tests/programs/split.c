@@ -1,5 +1,5 @@
 /*
- * usage: split CPU_MS [naps|kernel|jit]
+ * usage: split CPU_MS [naps|kernel|mixed|faults|jit]
  * Gives 70% of that much CPU time to one function and 30% to another. Prints its pid, the CPU time
  * that the kernel counted, and the monotonic clock at its start and its end.
  */
@@ -53,9 +53,34 @@ SEPARATE void short_nap(void)
 
 SEPARATE void read_zeroes(long until_ns)
 {
-	for (const int fd = open("/dev/zero", O_RDONLY);
-	     now_ns(CLOCK_THREAD_CPUTIME_ID) < until_ns;)
+	const int fd = open("/dev/zero", O_RDONLY);
+
+	while (now_ns(CLOCK_THREAD_CPUTIME_ID) < until_ns)
 		sink += read(fd, zeroes, sizeof(zeroes));
+	sink += close(fd);
+}
+
+/* Gives 30% of every 5 ms to syscalls. */
+SEPARATE void mix(long until_ns)
+{
+	while (now_ns(CLOCK_THREAD_CPUTIME_ID) < until_ns) {
+		seventy(5000000);
+		read_zeroes(now_ns(CLOCK_THREAD_CPUTIME_ID) + 1500000);
+	}
+}
+
+/* Its time is the kernel's, but hardly any is inside a syscall. */
+SEPARATE void touch_pages(long until_ns)
+{
+	const long size = 1L << 36;
+	volatile char *pages =
+		mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+	madvise((void *)pages, size, MADV_NOHUGEPAGE);
+	for (long at = 0;
+	     at < size && (at % (1 << 20) || now_ns(CLOCK_THREAD_CPUTIME_ID) < until_ns);
+	     at += 4096)
+		sink += pages[at];
 }
 
 SEPARATE void run_generated(long until_ns)
@@ -84,6 +109,10 @@ int main(int argc, char **argv)
 
 	if (strcmp(mode, "kernel") == 0) {
 		read_zeroes(ns);
+	} else if (strcmp(mode, "mixed") == 0) {
+		mix(ns);
+	} else if (strcmp(mode, "faults") == 0) {
+		touch_pages(ns);
 	} else if (strcmp(mode, "jit") == 0) {
 		run_generated(ns);
 	} else {

@@ -1,9 +1,11 @@
 /* Each thread's time on the CPU, and inside syscalls, as a share of each interval. */
 #include "source/collect/module.h"
+#include "source/collect/programs.h"
 #include "source/task_names.h"
 
 struct thread {
 	uint64_t base_ns, cpu_ns, kernel_ns; /* the last two have been told */
+	uint64_t samples, kernel_samples;    /* and so have these */
 	uint64_t told_ns;
 	bool was_busy;
 };
@@ -16,10 +18,11 @@ struct cpu_util {
 
 static int start(struct polled *module, struct error *error)
 {
-	(void)error;
+	const int result = collect_programs_sample_usage(module->programs, module->scope);
+
 	module->state =
 		memory_copy(&(struct cpu_util){ .module = module }, sizeof(struct cpu_util));
-	return 0;
+	return result < 0 ? error_system(error, -result, "cannot start its timer") : 0;
 }
 
 static void put_shares(struct polled *module, uint32_t tid, uint64_t time_ns, double cpu,
@@ -46,6 +49,20 @@ static uint64_t take(uint64_t *told_ns, uint64_t total_ns, uint64_t since_ns, ui
 	return taken_ns;
 }
 
+/* An interval with no sample takes the share of the thread's life so far. */
+static uint64_t estimate_kernel_ns(struct thread *thread, const struct collect_usage *usage,
+				   uint64_t cpu_ns)
+{
+	const uint64_t samples = usage->samples - thread->samples,
+		       kernel_samples = usage->kernel_samples - thread->kernel_samples;
+	const double share = samples ? (double)kernel_samples / (double)samples
+				     : (double)usage->kernel_samples / (double)usage->samples;
+
+	thread->samples = usage->samples;
+	thread->kernel_samples = usage->kernel_samples;
+	return (uint64_t)(MIN(share, 1) * (double)cpu_ns);
+}
+
 static bool visit(void *context, const void *key, const void *value)
 {
 	struct cpu_util *state = context;
@@ -64,8 +81,10 @@ static bool visit(void *context, const void *key, const void *value)
 
 	const uint64_t cpu_ns =
 		take(&thread->cpu_ns, usage->runtime_ns, usage->running_ns, kernel_now_ns, span_ns);
-	const uint64_t kernel_ns = take(&thread->kernel_ns, usage->kernel_ns, usage->in_kernel_ns,
-					kernel_now_ns, cpu_ns);
+	const uint64_t kernel_ns = usage->samples
+					   ? estimate_kernel_ns(thread, usage, cpu_ns)
+					   : take(&thread->kernel_ns, usage->kernel_ns,
+						  usage->in_kernel_ns, kernel_now_ns, cpu_ns);
 
 	if (cpu_ns) {
 		memcpy(name, usage->name, TASKS_NAME_BYTES);

@@ -9,7 +9,7 @@
 /* What it is given, and keeps. */
 struct polled {
 	struct collect_config *config;
-	const struct bpf_programs *programs;
+	struct bpf_programs *programs;
 	struct counter_scope scope;
 	struct series_writer series;
 	uint64_t read_ns;	 /* when it was last read, or else started */

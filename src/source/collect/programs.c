@@ -1,6 +1,7 @@
 #include "source/collect/programs.h"
 
 #include <bpf/bpf.h>
+#include <sched.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
@@ -22,9 +23,14 @@ enum {
 	MINOR_BITS = 20
 };
 
+/* Its rate is a prime, so that it keeps step with no timer of a program's. */
+static const struct perf_event_attr usage_timer = { .type = PERF_TYPE_SOFTWARE,
+						    .config = PERF_COUNT_SW_CPU_CLOCK,
+						    .sample_period = NS_PER_S / 997 };
+
 struct needs {
 	const struct collect_settings *settings;
-	bool has_socket_tracepoints;
+	bool has_socket_tracepoints, samples_usage;
 };
 
 bool collect_is_filtered(const struct collect_config *config, enum collect_module module)
@@ -36,6 +42,14 @@ bool collect_is_filtered(const struct collect_config *config, enum collect_modul
 static bool has_function(const char *name)
 {
 	return libbpf_find_vmlinux_btf_id(name, BPF_TRACE_FEXIT) > 0;
+}
+
+static bool has_usage_timer(bool has_scope)
+{
+	const int fd = perf_event_open(usage_timer, has_scope ? 0 : -1, sched_getcpu(), -1);
+
+	file_close(fd);
+	return fd >= 0;
 }
 
 static bool is_needed(const void *context, const char *name)
@@ -52,6 +66,10 @@ static bool is_needed(const void *context, const char *name)
 		if (text_starts_with(name, owners[i].prefix) &&
 		    !(needs->settings->modules >> owners[i].module & 1))
 			return false;
+	if (strcmp(name, "on_usage_sample") == 0)
+		return needs->samples_usage;
+	if (text_starts_with(name, "on_usage_syscall_"))
+		return !needs->samples_usage;
 	if (strcmp(name, "on_net_result") == 0)
 		return needs->settings->net_reads_results;
 	if (text_starts_with(name, "on_net_"))
@@ -131,7 +149,9 @@ int collect_programs_load(struct bpf_programs *programs, const struct collect_co
 	const struct needs needs = { &settings,
 				     (modules >> MODULE_NET & 1) &&
 					     libbpf_find_vmlinux_btf_id("sock_recv_length",
-									BPF_TRACE_RAW_TP) > 0 };
+									BPF_TRACE_RAW_TP) > 0,
+				     (modules >> MODULE_CPU & 1) && !config->exact_kernel_time &&
+					     has_usage_timer(has_scope) };
 
 	libbpf_set_print(printer);
 	settings.net_reads_results =
@@ -145,6 +165,14 @@ int collect_programs_load(struct bpf_programs *programs, const struct collect_co
 		return result;
 	size_maps(programs, config, &settings);
 	return bpf_programs_load(programs, &settings, sizeof(settings));
+}
+
+int collect_programs_sample_usage(struct bpf_programs *programs, struct counter_scope scope)
+{
+	return bpf_programs_has(programs, "on_usage_sample")
+		       ? bpf_programs_attach_across(programs, "on_usage_sample", usage_timer, scope,
+						    0)
+		       : 0;
 }
 
 static void add_bit(int map_fd, const void *key, unsigned module)

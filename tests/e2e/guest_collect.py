@@ -44,8 +44,9 @@ def check_everything():
     assert counters.area("split", "", "cpu_time") / 100 == pytest.approx(cpu_s, rel=0.03, abs=0.05)
     assert counters.area("split", "", "kernel_time") / 100 < cpu_s / 2
     assert counters.area("dd", "", "kernel_time") > counters.area("dd", "", "cpu_time") / 2
-    of_kernel = [key for key in counters.tracks if key[0].startswith(("kworker", "rcu_"))]
-    assert {max(counters.values(key[0], "", "kernel_time")) for key in of_kernel} == {0}
+    sampled = {key[0] for key in counters.tracks if key[-1] == "kernel_time"}
+    of_kernel = [name for name in sampled if name.startswith(("kworker", "rcu_"))]
+    assert not any(max(counters.values(name, "", "kernel_time")) for name in of_kernel)
     disk, job = only_disk(counters, "vda ("), fio_job("vda")
     for way in "read", "write":
         assert round(counters.area(*disk, f"{way}_iops")) == job[way]["total_ios"] > 0

@@ -98,6 +98,19 @@ def test_kernel_time_is_that_inside_syscalls(way):
     assert len(counters.values("kernel", "", "cpu_time")) > 8 and "cannot" not in said
 
 
+def test_kernel_time_is_left_out_where_the_timer_does_not_reach():
+    """The kernel takes its perf events from a program that is setuid to another user."""
+    need_root()
+    program = shutil.copy(build("split.c", "-O2"), "setuid")
+    shutil.chown(program, "nobody")
+    os.chmod(program, 0o4755)
+    collect("[bpf.cpu_util]\nfrequency = 50\n", "--", "./setuid", 400, "kernel")
+    counters = load()
+    told = [counters.values(*key) for key in counters.tracks if key[-1] == "kernel_time"]
+    # A sample from before the exec may stand for its first 20 ms.
+    assert sum(map(len, told)) < len(counters.values("setuid", "", "cpu_time")) / 2
+
+
 def test_a_name_filter_matches_past_15_characters_and_follows_children():
     need_root()
     build("network.c", name="a-name-of-more-than-15-characters")

@@ -1,12 +1,17 @@
 /* Each thread's time on the CPU, and inside syscalls, as a share of each interval. */
+#include "base/duration.h"
 #include "source/collect/module.h"
 #include "source/collect/programs.h"
 #include "source/task_names.h"
 
+/* A thread that runs this long with no sample has lost its timer, as a setuid program does. */
+#define MAX_UNSAMPLED_NS (20 * NS_PER_MS)
+
 struct thread {
 	uint64_t base_ns, cpu_ns, kernel_ns; /* the last two have been told */
 	uint64_t samples, kernel_samples;    /* and so have these */
-	uint64_t told_ns;
+	uint64_t unsampled_ns;
+	uint64_t cpu_point_ns, kernel_point_ns; /* when each track had its last point */
 	bool was_busy;
 };
 
@@ -14,26 +19,30 @@ struct cpu_util {
 	struct map threads;
 	struct polled *module;
 	uint64_t now_ns;
+	bool is_sampled;
 };
 
 static int start(struct polled *module, struct error *error)
 {
 	const int result = collect_programs_sample_usage(module->programs, module->scope);
+	const struct cpu_util state = { .module = module, .is_sampled = result > 0 };
 
-	module->state =
-		memory_copy(&(struct cpu_util){ .module = module }, sizeof(struct cpu_util));
+	module->state = memory_copy(&state, sizeof(state));
 	return result < 0 ? error_system(error, -result, "cannot start its timer") : 0;
 }
 
-static void put_shares(struct polled *module, uint32_t tid, uint64_t time_ns, double cpu,
-		       double kernel)
+/* A track that was idle gets a zero first, to mark where the interval starts. */
+static void put_share(struct cpu_util *state, uint32_t tid, const char *name, uint64_t *point_ns,
+		      uint64_t busy_ns)
 {
+	struct polled *module = state->module;
 	const struct series_owner owner = { "thread", tid, "" };
+	struct series_point point = { name, "%", "level", 0 };
 
-	series_put(&module->series, owner, time_ns,
-		   (struct series_point){ "cpu_time", "%", "level", 100 * cpu });
-	series_put(&module->series, owner, time_ns,
-		   (struct series_point){ "kernel_time", "%", "level", 100 * kernel });
+	if (*point_ns != module->read_ns)
+		series_put(&module->series, owner, module->read_ns, point);
+	point.value = 100 * (double)busy_ns / (double)MAX(state->now_ns - module->read_ns, 1);
+	series_put(&module->series, owner, *point_ns = state->now_ns, point);
 }
 
 /* A running thread's time is an estimate, and what was too much or too little goes to the next
@@ -49,18 +58,27 @@ static uint64_t take(uint64_t *told_ns, uint64_t total_ns, uint64_t since_ns, ui
 	return taken_ns;
 }
 
-/* An interval with no sample takes the share of the thread's life so far. */
-static uint64_t estimate_kernel_ns(struct thread *thread, const struct collect_usage *usage,
-				   uint64_t cpu_ns)
+/*
+ * An interval with no sample takes the share of the thread's life so far. Returns false if there is
+ * nothing to go by.
+ */
+static bool estimate_kernel_ns(struct thread *thread, const struct collect_usage *usage,
+			       uint64_t cpu_ns, uint64_t *kernel_ns)
 {
 	const uint64_t samples = usage->samples - thread->samples,
 		       kernel_samples = usage->kernel_samples - thread->kernel_samples;
-	const double share = samples ? (double)kernel_samples / (double)samples
-				     : (double)usage->kernel_samples / (double)usage->samples;
 
 	thread->samples = usage->samples;
 	thread->kernel_samples = usage->kernel_samples;
-	return (uint64_t)(MIN(share, 1) * (double)cpu_ns);
+	thread->unsampled_ns = samples ? 0 : thread->unsampled_ns + cpu_ns;
+	if (!usage->samples || thread->unsampled_ns > MAX_UNSAMPLED_NS)
+		return false;
+
+	const double share = samples ? (double)kernel_samples / (double)samples
+				     : (double)usage->kernel_samples / (double)usage->samples;
+
+	*kernel_ns = (uint64_t)(MIN(share, 1) * (double)cpu_ns);
+	return true;
 }
 
 static bool visit(void *context, const void *key, const void *value)
@@ -81,10 +99,10 @@ static bool visit(void *context, const void *key, const void *value)
 
 	const uint64_t cpu_ns =
 		take(&thread->cpu_ns, usage->runtime_ns, usage->running_ns, kernel_now_ns, span_ns);
-	const uint64_t kernel_ns = usage->samples
-					   ? estimate_kernel_ns(thread, usage, cpu_ns)
-					   : take(&thread->kernel_ns, usage->kernel_ns,
-						  usage->in_kernel_ns, kernel_now_ns, cpu_ns);
+	uint64_t kernel_ns = take(&thread->kernel_ns, usage->kernel_ns, usage->in_kernel_ns,
+				  kernel_now_ns, cpu_ns);
+	const bool has_kernel_ns =
+		!state->is_sampled || estimate_kernel_ns(thread, usage, cpu_ns, &kernel_ns);
 
 	if (cpu_ns) {
 		memcpy(name, usage->name, TASKS_NAME_BYTES);
@@ -92,12 +110,11 @@ static bool visit(void *context, const void *key, const void *value)
 				  &(struct task){ usage->tid, usage->pid, 0, name });
 		task_names_complete(module->series.writer, usage->tid);
 	}
-	if (cpu_ns && thread->told_ns != module->read_ns)
-		put_shares(module, usage->tid, module->read_ns, 0, 0);
 	if (cpu_ns || thread->was_busy) {
-		put_shares(module, usage->tid, state->now_ns, (double)cpu_ns / (double)span_ns,
-			   (double)kernel_ns / (double)span_ns);
-		thread->told_ns = state->now_ns;
+		put_share(state, usage->tid, "cpu_time", &thread->cpu_point_ns, cpu_ns);
+		if (has_kernel_ns)
+			put_share(state, usage->tid, "kernel_time", &thread->kernel_point_ns,
+				  kernel_ns);
 	}
 	thread->was_busy = cpu_ns;
 	if (!usage->has_ended || cpu_ns)

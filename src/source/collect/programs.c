@@ -169,10 +169,13 @@ int collect_programs_load(struct bpf_programs *programs, const struct collect_co
 
 int collect_programs_sample_usage(struct bpf_programs *programs, struct counter_scope scope)
 {
-	return bpf_programs_has(programs, "on_usage_sample")
-		       ? bpf_programs_attach_across(programs, "on_usage_sample", usage_timer, scope,
-						    0)
-		       : 0;
+	if (!bpf_programs_has(programs, "on_usage_sample"))
+		return 0;
+
+	const int result =
+		bpf_programs_attach_across(programs, "on_usage_sample", usage_timer, scope, 0);
+
+	return result < 0 ? result : 1;
 }
 
 static void add_bit(int map_fd, const void *key, unsigned module)

@@ -32,11 +32,15 @@ static uint64_t backlog_of(const struct rt_thread *thread)
 	return thread->head - LOAD(thread->ring->tail);
 }
 
+static bool is_grant_spent(void)
+{
+	return !rt_state.settings.drop && LOAD(rt_control.granted_bytes) > RT_GRANT_BYTES;
+}
+
 static bool lacks_room(const struct rt_thread *thread, uint64_t spare_bytes)
 {
 	return backlog_of(thread) >= RT_RING_BYTES - spare_bytes ||
-	       (spare_bytes == EXIT_ROOM_BYTES && !rt_state.settings.drop &&
-		LOAD(rt_control.granted_bytes) > RT_GRANT_BYTES);
+	       (spare_bytes == EXIT_ROOM_BYTES && is_grant_spent());
 }
 
 /* Thousands of threads that each woke every 20 ms would starve the recorder. */
@@ -75,7 +79,7 @@ static void open_hot_path(struct rt_thread *thread)
 
 	if (thread->head < thread->limit || rt_state.settings.vdso_clock ||
 	    rt_state.settings.watches_cpu || thread->sharing != SHARING_NONE ||
-	    thread->ring->lost_calls)
+	    thread->ring->lost_calls || is_grant_spent())
 		return;
 	if (thread->limit && backlog_of(thread) >= STRIDE_BYTES)
 		recorder_wake();

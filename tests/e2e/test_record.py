@@ -26,6 +26,7 @@ from harness import (
     wait_until,
     weft,
 )
+from why_harness import sql
 
 
 def plugin(name, number, *flags):
@@ -239,6 +240,14 @@ def test_a_crowd_of_threads_waits_for_the_recorder_and_loses_nothing(start):
     run_round(recorder)
     recorder.communicate()
     assert (counts()["worker"], counts()["leaf"], lost()) == (100, 20_000_000, 0)
+
+
+def test_a_crowd_that_rests_between_bursts_keeps_every_call_in_its_place():
+    """The recorder takes back a resting thread's pages, and ends its chunk."""
+    record(build("bursts.c", "-O2"))
+    leaves = "select count(*) n, min(depth), max(depth) from calls where name = 'leaf' group by tid"
+    assert sql(leaves + " order by n") == [(8 * (1000 + i), 101, 101) for i in range(200)]
+    assert (counts()["descend"], lost()) == (200 * 100, 0)
 
 
 def test_killing_the_recorder_does_not_harm_the_program(start):

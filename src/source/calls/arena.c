@@ -18,7 +18,9 @@
 #define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
 
 enum {
-	CROWD_RINGS = 32
+	CROWD_RINGS = 32,
+	/* In a crowd, this many busy rings may keep a chunk open from one round to the next. */
+	UNTRIMMED_RINGS = 128,
 };
 
 static uint64_t ring_file_offset(uint32_t index)
@@ -164,6 +166,7 @@ static void adopt_ring(struct arena *arena, uint32_t index)
 		.pid = (pid_t)ids.pid,
 		.tid = (pid_t)ids.tid,
 		.position = RT_FIRST_POSITION,
+		.trimmed_position = RT_FIRST_POSITION,
 		.nester = map_remove(&arena->early_nesters, ids.tid),
 	};
 	if (!ring->nester)
@@ -246,13 +249,18 @@ static void renew_grant(const struct arena *arena)
 uint64_t arena_drain(struct arena *arena, uint64_t until_ns)
 {
 	uint64_t most = 0;
+	size_t busy = 0;
 
 	arena_adopt_rings(arena);
 	for (size_t i = 0; i < arena->rings.count; i++) {
-		arena->rings.items[i]->is_in_crowd = arena->rings.count > CROWD_RINGS;
+		struct ring *ring = arena->rings.items[i];
 
-		const uint64_t bytes = ring_drain(arena->rings.items[i], until_ns, false);
+		ring->is_in_crowd = arena->rings.count > CROWD_RINGS;
 
+		const uint64_t bytes = ring_drain(ring, until_ns, false);
+
+		if (ring->is_in_crowd && (!bytes || ++busy > UNTRIMMED_RINGS))
+			ring_trim(ring);
 		most = MAX(most, bytes);
 	}
 	renew_grant(arena);
@@ -387,7 +395,7 @@ void arena_destroy(struct arena *arena)
 	tick_clock_update(arena->clock);
 	arena_adopt_rings(arena);
 	/* All at once first: a child's frames come from its parent's ring. */
-	catch_up(arena, UINT64_MAX - 1);
+	arena_drain(arena, UINT64_MAX - 1);
 	while (arena->rings.count) {
 		struct rt_ring *shared = arena->rings.items[arena->rings.count - 1]->shared;
 

@@ -105,9 +105,9 @@ static inline __attribute__((always_inline)) size_t take(struct nester *nester,
 	    first_ns < nester->now_ns)
 		return 0;
 
-	struct frame *const base =
-		ARRAY_RESERVE(nester->stack.frames, MIN(depth + count, shared->max_depth));
-	const struct frame *const deepest = base + shared->max_depth - 1;
+	struct frame *const base = nester->stack.frames.items;
+	const struct frame *const deepest =
+		base + MIN(nester->stack.frames.capacity, shared->max_depth) - 1;
 	struct frame *top = base + depth - 1;
 	uint8_t *ops = buffer_reserve(&encoder->ops, depth + count * CALL_NUMBER_BYTES);
 	uint8_t *times = buffer_reserve(&encoder->times, depth + count * (VARINT_MAX_BYTES + 1));

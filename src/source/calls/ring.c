@@ -9,6 +9,8 @@
 enum {
 	/* The tail is published in these steps, after any discarding of what lies behind it. */
 	GRANULE_BYTES = 128 * 1024,
+	/* Trimming more often would make the chunks too small. */
+	TRIM_BYTES = 32 * 1024,
 	/* Signal handlers can interrupt hooks this many deep. */
 	HOLE_RUN_LIMIT = 8,
 };
@@ -118,6 +120,22 @@ static void finish_granule(struct ring *ring)
 	ring->granule_started_ns = now_ns;
 	__atomic_store_n(&ring->shared->tail, ring->position, __ATOMIC_SEQ_CST);
 	tick_clock_update(ring->nester->shared->clock);
+}
+
+/* The pages lie between the tail and the position, where the thread cannot write. */
+void ring_trim(struct ring *ring)
+{
+	const uint64_t passed = ring->position % granule_of(ring);
+
+	if (ring->is_draining || ring->laps_quickly ||
+	    ring->position - ring->trimmed_position < TRIM_BYTES)
+		return;
+	ring->trimmed_position = ring->position;
+	if (passed >= RT_PAGE_BYTES && !ring->hole_count)
+		ring_discard(ring, (ring->position - passed) % bytes_of(ring),
+			     passed - passed % RT_PAGE_BYTES);
+	nester_flush(ring->nester);
+	call_encoder_free(&ring->nester->out.encoder);
 }
 
 static void count_lost_spans(const struct ring *ring)

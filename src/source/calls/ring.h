@@ -15,7 +15,7 @@ struct ring {
 	int fd;		       /* through which its pages are given back; or -1 */
 	uint64_t file_offset;
 	pid_t pid, tid;
-	uint64_t position, granule_started_ns, lap_started_ns;
+	uint64_t position, trimmed_position, granule_started_ns, lap_started_ns;
 	uint64_t holes[RING_HOLE_LIMIT]; /* cells that were passed over while unwritten */
 	size_t hole_count;
 	bool is_draining, was_active, laps_quickly;
@@ -25,6 +25,8 @@ struct ring {
 
 /* Returns how many bytes were read. With `is_final`, the thread will write no more. */
 uint64_t ring_drain(struct ring *ring, uint64_t until_ns, bool is_final);
+/* Gives back the pages that were read last, and the memory of the open chunk, which ends. */
+void ring_trim(struct ring *ring);
 void ring_wake_owner(const struct ring *ring);
 /* The time of the next cell, or UINT64_MAX if there is none yet. */
 uint64_t ring_next_ns(const struct ring *ring);

@@ -317,6 +317,7 @@ engine = static_library(
   'src/source/calls/resident.c',
   'src/source/calls/ring.c',
   'src/source/calls/scan.c',
+  'src/source/calls/scrub.c',
   'src/source/calls/spans.c',
   'src/source/calls/stage.c',
   'src/source/calls/stub.c',

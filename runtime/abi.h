@@ -194,7 +194,8 @@ struct rt_state {
 		uint32_t ready, used;
 	} thunks[2];	     /* plain, and probed */
 	uint64_t scratch[4]; /* for the recorder's syscalls */
-	uint32_t region_count, unused;
+	uint32_t region_count;
+	uint32_t has_hidden_thunks; /* so the unwinders' hooks stay after a detach */
 	struct rt_region regions[RT_REGION_COUNT];
 	struct {
 		uint64_t address, generation;
@@ -211,6 +212,7 @@ enum rt_request {
 	RT_REQUEST_EXEC,     /* take hold of this thread; answers 1 if the recorder did */
 	RT_REQUEST_EXEC_FAILED,
 	RT_REQUEST_SANDBOXED,
+	RT_REQUEST_CLOCKLESS,
 	RT_REQUEST_EXEC_PRIVILEGED, /* the data holds the path of a program that is not followed */
 };
 

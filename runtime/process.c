@@ -80,21 +80,24 @@ static void before_clone3(const struct clone_args *args, uint64_t size)
 		before_clone(args->flags, args->tls);
 }
 
-static void before_seccomp(bool is_strict, const struct sock_fprog *program)
+static void fall_silent(enum rt_request reason)
 {
-	if (!is_strict &&
-	    (!is_readable(program) || !program->len || !is_readable(program->filter) ||
-	     sandbox_admits_weft(program->filter, program->len, rt_state.settings.copies_memory)))
-		return;
-
 	const struct rt_thread *thread = thread_current();
 
 	if (thread)
-		recorder_ask(thread, RT_REQUEST_SANDBOXED);
+		recorder_ask(thread, reason);
 	rt_state.settings.is_sandboxed = 1;
 	for (size_t i = 0; i < RT_THREAD_COUNT; i++)
 		if (rt_threads[i].limit)
 			rt_threads[i].limit = 0;
+}
+
+static void before_seccomp(bool is_strict, const struct sock_fprog *program)
+{
+	if (is_strict ||
+	    (is_readable(program) && program->len && is_readable(program->filter) &&
+	     !sandbox_admits_weft(program->filter, program->len, rt_state.settings.copies_memory)))
+		fall_silent(RT_REQUEST_SANDBOXED);
 }
 
 /* The stub runs the program's syscall instruction unless rcx, which that would clobber, is 0. */
@@ -107,6 +110,8 @@ void process_before_syscall(struct hook_frame *frame)
 		if ((uint32_t)frame->rdi == PR_SET_SECCOMP)
 			before_seccomp(frame->rsi == SECCOMP_MODE_STRICT,
 				       (const struct sock_fprog *)frame->rdx);
+		if ((uint32_t)frame->rdi == PR_SET_TSC && (uint32_t)frame->rsi == PR_TSC_SIGSEGV)
+			fall_silent(RT_REQUEST_CLOCKLESS);
 		break;
 	case __NR_seccomp:
 		/* Strict mode takes no flags, and libseccomp probes with one. */

@@ -87,6 +87,10 @@ void unwind_rehook(const uint64_t *stack, bool all)
 	const struct rt_thread *thread = thread_current();
 	struct unhooked_slots *slots = thread ? thread->unhooked : NULL;
 
+	/* A detach may have taken the other thunks off this stack, and be about to remove the
+	 * hooks. */
+	if (slots && !recorder_listens())
+		slots->count = 0;
 	if (!slots || !slots->count)
 		return;
 

@@ -42,13 +42,39 @@ void proc_maps_parse(struct proc_maps *maps)
 		ARRAY_PUSH(maps->mappings, parse_mapping(line));
 }
 
+static ssize_t read_executable(pid_t tid, char path[PATH_MAX])
+{
+	char link[32];
+
+	snprintf(link, sizeof(link), "/proc/%d/exe", tid);
+	return readlink(link, path, PATH_MAX);
+}
+
+pid_t proc_living_thread(pid_t pid)
+{
+	struct pid_list threads = { 0 };
+	char path[PATH_MAX];
+
+	if (read_executable(pid, path) >= 0)
+		return pid;
+	proc_list_tasks(pid, &threads);
+	ARRAY_EACH(tid, threads.pids) {
+		if (read_executable(*tid, path) >= 0) {
+			pid = *tid;
+			break;
+		}
+	}
+	free(threads.pids.items);
+	return pid;
+}
+
 int proc_maps_read_within(struct proc_maps *maps, pid_t pid, uint64_t timeout_ns)
 {
 	enum {
 		STEP_BYTES = 4096
 	};
 	const uint64_t start_ns = clock_now_ns();
-	char *path = string_format("/proc/%d/maps", pid);
+	char *path = string_format("/proc/%d/maps", proc_living_thread(pid));
 	const int fd = open(path, O_RDONLY | O_CLOEXEC);
 	int result = fd < 0 ? -errno : 0;
 
@@ -113,6 +139,8 @@ static int open_regular(char *path)
 
 int proc_open_mapped(pid_t pid, const struct mapping *mapping)
 {
+	pid = proc_living_thread(pid);
+
 	int fd = open_regular(string_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid,
 					    mapping->start, mapping->end));
 
@@ -210,6 +238,21 @@ int proc_task_read(pid_t tid, struct proc_task *task)
 	return result == -ENOENT ? -ESRCH : result;
 }
 
+int proc_blocked_at(pid_t tid, uint64_t *stack_pointer, uint64_t *address)
+{
+	struct buffer text = { 0 };
+	const int result = file_load(&text, "/proc/%d/syscall", tid);
+
+	*stack_pointer = *address = 0;
+	/* They are the last two words. A thread that runs has one word, and a zombie has zeroes. */
+	for (char *at = buffer_string(&text); (at = strchr(at, ' '));) {
+		*stack_pointer = *address;
+		*address = strtoull(at + 1, &at, 16);
+	}
+	buffer_free(&text);
+	return result < 0 ? result : *address != 0;
+}
+
 bool proc_is_in_other_pid_namespace(pid_t pid)
 {
 	struct stat ours, theirs;
@@ -222,26 +265,11 @@ bool proc_is_in_other_pid_namespace(pid_t pid)
 	return stat(path, &theirs) < 0 || theirs.st_ino != ours.st_ino;
 }
 
-static ssize_t read_executable(pid_t tid, char path[PATH_MAX])
-{
-	char link[32];
-
-	snprintf(link, sizeof(link), "/proc/%d/exe", tid);
-	return readlink(link, path, PATH_MAX);
-}
-
 char *proc_executable(pid_t pid)
 {
-	struct pid_list threads = { 0 };
 	char path[PATH_MAX];
-	ssize_t size = read_executable(pid, path);
+	const ssize_t size = read_executable(proc_living_thread(pid), path);
 
-	/* The first thread may have ended. */
-	if (size < 0)
-		proc_list_tasks(pid, &threads);
-	for (size_t i = 0; size < 0 && i < threads.pids.count; i++)
-		size = read_executable(threads.pids.items[i], path);
-	free(threads.pids.items);
 	return string_format("%.*s", (int)MAX(size, 0), size > 0 ? path : "");
 }
 

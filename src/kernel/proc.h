@@ -36,6 +36,8 @@ int proc_open_mapped(pid_t pid, const struct mapping *mapping);
 /* These append. Pid 0 lists every process. */
 void proc_list_tasks(pid_t pid, struct pid_list *list);
 void proc_list_children(pid_t pid, struct pid_list *list);
+/* One through which /proc shows the process's memory: the first, unless that has ended. */
+pid_t proc_living_thread(pid_t pid);
 bool pid_list_holds(const struct pid_list *list, pid_t pid);
 
 /* The value on the line "Key: value" of a file such as status, in place; or "". */
@@ -50,6 +52,8 @@ struct proc_task {
 };
 
 int proc_task_read(pid_t tid, struct proc_task *task);
+/* Returns 1 and these two registers if the thread is blocked, 0 if it is not, or an error. */
+int proc_blocked_at(pid_t tid, uint64_t *stack_pointer, uint64_t *address);
 
 /* Raises the limit on this process's, for those that it holds for each task. Fork the program
  * first. */

@@ -294,7 +294,8 @@ static void read_file(const struct address_spaces *spaces, uint32_t pid, const s
 	if (!file->elf)
 		return;
 
-	char *root = string_format("/proc/%u/root", pid);
+	char *root = string_format("/proc/%d/root",
+				   spaces->options->is_live ? proc_living_thread((pid_t)pid) : 0);
 
 	if (!spaces->options->is_live || access(root, X_OK) < 0)
 		root[0] = 0;

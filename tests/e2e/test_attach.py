@@ -120,6 +120,33 @@ def test_threads_inside_stubs_survive_many_cycles(start):
     assert process.returncode == 0
 
 
+@pytest.mark.parametrize("flags", ["-O2", "-O2 -static", "-O2 -l:libunwind.so.1"])
+def test_threads_that_are_throwing_survive_many_cycles(start, flags):
+    process = start_ready(start, build("throwers.cc", "-pthread", *flags.split()), "always")
+    for _ in range(12):
+        record("-p", process.pid, "--duration", "10ms")
+    run_round(process)
+    process.communicate()
+    assert process.returncode == 0
+
+
+@pytest.mark.parametrize("mode", ["later", "parked", "fiber"])
+def test_an_exception_passes_through_frames_that_outlive_the_recording(start, mode):
+    process = start_ready(start, build("throwers.cc", "-pthread", "-O2"), mode)
+    before = code_of(process.pid)
+    recorder = attach(start, process.pid)
+    run_round(process)
+    stop(recorder)
+    assert counts()["inner"] == 1
+    record("-p", process.pid, "--duration", "1ms")
+    names = {first: path for first, *_, path in mappings(process.pid)}
+    changed = [names[at] for at, code in code_of(process.pid).items() if code != before[at]]
+    assert ["libgcc_s" in path for path in changed] == [True] * (mode == "fiber")
+    run_round(process)
+    process.communicate()
+    assert process.returncode == 0
+
+
 def test_perfetto_marks_the_frames_that_were_open(start):
     process = start_ready(start, build("busy.c"), 1, 10)
     record("-p", process.pid, "--duration", "10ms")

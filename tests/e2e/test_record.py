@@ -170,6 +170,16 @@ def test_preloading_leaves_the_environment_and_tells_what_it_misses():
     assert "cannot preload" in run(*denied, build("simple.c", "-static")).stderr
 
 
+def test_a_program_survives_forbidding_the_clock():
+    Path("clockless.c").write_text(
+        """#include <sys/prctl.h>
+           #include <unistd.h>
+           int main(void) { return prctl(PR_SET_TSC, PR_TSC_SIGSEGV) + write(1, "alive", 5); }"""
+    )
+    traced = check_unchanged([build(Path("clockless.c").resolve())])
+    assert traced.stdout == "alive" and "reading the clock would kill it" in traced.stderr
+
+
 def test_a_program_survives_its_own_seccomp_filter():
     traced = check_unchanged([build("sandbox.c"), "mremap", build("cases/children.c")])
     assert "its seccomp filter forbids" in traced.stderr

@@ -44,15 +44,6 @@ int arena_size_file(int fd)
 	return 0;
 }
 
-static bool maps_arena(const struct arena *arena, pid_t pid)
-{
-	struct proc_maps maps = { 0 };
-	const bool found = proc_maps_read(&maps, pid) == 0 && resident_locate(&maps, arena->inode);
-
-	proc_maps_free(&maps);
-	return found;
-}
-
 static bool has_ring(const struct arena *arena, pid_t tid)
 {
 	ARRAY_EACH(ring, arena->rings)
@@ -70,7 +61,7 @@ static bool find_among(const struct arena *arena, const struct pid_list *process
 
 	ARRAY_EACH(pid, processes->pids) {
 		if (found || proc_task_read(*pid, &task) < 0 ||
-		    (uint32_t)task.inner_tid != ids->pid || !maps_arena(arena, *pid))
+		    (uint32_t)task.inner_tid != ids->pid || !arena_is_mapped_by(arena, *pid))
 			continue;
 		threads.pids.count = 0;
 		proc_list_tasks(*pid, &threads);
@@ -360,18 +351,10 @@ bool arena_has_writers(const struct arena *arena)
 bool arena_is_mapped_by(const struct arena *arena, pid_t pid)
 {
 	struct proc_maps maps = { 0 };
-	struct pid_list threads = { 0 };
-
-	/* Any thread will do, and the first may have ended. */
-	proc_list_tasks(pid, &threads);
-	if (threads.pids.count && proc_maps_read(&maps, pid) == 0 && !maps.mappings.count)
-		proc_maps_read(&maps, threads.pids.items[threads.pids.count - 1]);
-
-	const bool is_mapped = resident_locate(&maps, arena->inode) != 0;
+	const bool found = proc_maps_read(&maps, pid) == 0 && resident_locate(&maps, arena->inode);
 
 	proc_maps_free(&maps);
-	free(threads.pids.items);
-	return is_mapped;
+	return found;
 }
 
 void arena_list_processes(const struct arena *arena, struct pid_list *list)

@@ -6,9 +6,11 @@
 #include "source/calls/admission.h"
 #include "source/calls/calls_state.h"
 #include "source/calls/open_frames.h"
+#include "source/calls/scrub.h"
 
 enum {
-	HOLD_TRIES = 200
+	HOLD_TRIES = 200,
+	RESTORE_TRIES = 25
 };
 
 void calls_tell_untraced(struct calls *calls, pid_t pid, const char *path, const char *reason)
@@ -137,10 +139,15 @@ static int hold_clean(struct tracee *tracee, pid_t pid, struct proc_maps *maps,
 		if ((result = check_resident(tracee, pid, target->runtime_base, error)) < 0)
 			return result;
 		tracee->syscall_mark = RT_SYSCALL_MARK;
-		if ((result = resident_unpatch(target, maps)) < 0)
+		result = resident_unpatch(target, maps, UNDO_ALL_BUT_UNWINDERS);
+
+		const bool is_clear = !resident_is_running(tracee, target->runtime_base);
+
+		if (result < 0 ||
+		    (is_clear && (result = resident_unpatch(target, maps, UNDO_ALL)) < 0))
 			return error_system(error, -result,
 					    "cannot remove old patches from process %d", pid);
-		if (!resident_is_running(tracee, target->runtime_base))
+		if (is_clear)
 			return 0;
 		tracee_release(tracee);
 		usleep(2000);
@@ -186,26 +193,47 @@ int calls_attach(struct calls *calls, pid_t pid, struct tracee *tracee, struct e
 	return result;
 }
 
-static void restore_process(const struct arena *arena, pid_t pid)
+/* Returns 1 if the process must run for a moment before the rest can be done. */
+static int restore_held(struct scrub *scrub, struct tracee *tracee)
 {
-	struct tracee tracee;
-	struct patch_target target = { .remote = &tracee.remote, .held = &tracee };
+	struct patch_target target = { .remote = &tracee->remote, .held = tracee };
 	struct proc_maps maps = { 0 };
-	struct error error;
+	int result = 0;
 
-	if (arena_is_mapped_by(arena, pid)) {
-		int result = tracee_hold(&tracee, pid, &error);
-
-		tracee.syscall_mark = RT_SYSCALL_MARK;
-		if (result == 0 && proc_maps_read(&maps, tracee.remote.pid) == 0 &&
-		    (target.runtime_base = resident_locate(&maps, arena->inode)) &&
-		    (result = resident_unpatch(&target, &maps)) < 0)
-			error_system(&error, -result, "cannot write to process %d", pid);
-		tracee_release(&tracee);
-		if (result < 0 && result != -ESRCH)
-			notice("the patches stay in, switched off: %s", error.text);
+	tracee->syscall_mark = RT_SYSCALL_MARK;
+	if (proc_maps_read(&maps, tracee->remote.pid) == 0 &&
+	    (target.runtime_base = resident_locate(&maps, scrub->arena->inode)) &&
+	    (result = resident_unpatch(&target, &maps, UNDO_ALL_BUT_UNWINDERS)) == 0) {
+		result = !scrub_process(scrub, &target, &maps);
+		if (!resident_has_hidden_thunks(target.remote, target.runtime_base,
+						scrub->may_miss_some) &&
+		    !result)
+			result = resident_unpatch(&target, &maps, UNDO_ALL);
 	}
 	proc_maps_free(&maps);
+	return result;
+}
+
+/* If a thread never leaves weft's code, as in a stopped process, the unwinders' hooks stay. */
+static void restore_process(const struct arena *arena, pid_t pid)
+{
+	struct scrub scrub = { arena };
+	struct error error;
+	int result = 1;
+
+	for (unsigned try = 0; try < RESTORE_TRIES && result > 0 && arena_is_mapped_by(arena, pid);
+	     try++) {
+		struct tracee tracee;
+
+		usleep(try * 1000);
+		if ((result = tracee_hold(&tracee, pid, &error)) == 0 &&
+		    (result = restore_held(&scrub, &tracee)) < 0)
+			error_system(&error, -result, "cannot write to process %d", pid);
+		tracee_release(&tracee);
+	}
+	if (result < 0 && result != -ESRCH)
+		notice("the patches stay in, switched off: %s", error.text);
+	scrub_free(&scrub);
 }
 
 void calls_detach(struct calls *calls)
@@ -220,6 +248,8 @@ void calls_detach(struct calls *calls)
 		/* First, so that no thread waits for an answer while its parent, in vfork, is
 		 * waited for. */
 		__atomic_store_n(&(*arena)->control->owner, 0, __ATOMIC_SEQ_CST);
+		ARRAY_EACH(ring, (*arena)->rings)
+			ring_wake_owner(*ring);
 		arena_list_processes(*arena, &processes);
 		for (size_t i = 0; i < processes.pids.count; i++) {
 			restore_process(*arena, processes.pids.items[i]);

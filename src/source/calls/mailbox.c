@@ -163,6 +163,11 @@ static bool serve(struct arena *arena, struct ring *ring, const struct resident_
 				      "a process after it entered its sandbox",
 				      "its seccomp filter forbids the runtime's syscalls");
 		return true;
+	case RT_REQUEST_CLOCKLESS:
+		library_tell_untraced(arena->nesting.library, ring->tid,
+				      "a process after its prctl(PR_SET_TSC)",
+				      "reading the clock would kill it");
+		return true;
 	case RT_REQUEST_EXEC_PRIVILEGED:
 		tell_unfollowed(arena, ring, "it is setuid or has capabilities");
 		return true;

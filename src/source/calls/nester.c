@@ -91,6 +91,7 @@ static void leave_above(struct nester *nester, size_t kept, bool is_switch)
 /* Takes the frames. */
 static void switch_to(struct nester *nester, struct frames *frames, enum step_kind kind)
 {
+	nester->shared->has_resumed_stack |= kind == STEP_RESUME;
 	leave_above(nester, 0, true);
 	ARRAY_EACH(frame, frames->frames)
 		push(nester, *frame, kind);

@@ -40,7 +40,7 @@ struct nest_context {
 	struct span_board *board;
 	uint32_t board_bytes, serial;
 	ARRAY(const struct span_site *) sites; /* by number; each is read when it is first met */
-	bool has_only_spans;
+	bool has_only_spans, has_resumed_stack;
 	/* Has the other threads' cells read, up to a time. */
 	void (*catch_up)(void *context, uint64_t until_ns);
 	void *context;

@@ -3,6 +3,7 @@
 #include <stddef.h>
 #include <ucontext.h>
 
+#include "source/calls/resident.h"
 #include "symbol/unwind.h"
 
 enum {
@@ -95,16 +96,6 @@ static uint64_t step_out(const struct unwind_module *module, const struct remote
 	return registers->values[CFI_RSP] - sizeof(uint64_t);
 }
 
-/* An earlier recording may have left a thunk in the slot. */
-static void see_through_thunk(const struct remote *remote, uint64_t runtime_base, uint64_t *address)
-{
-	const uint64_t index = (*address - runtime_base - RT_THUNKS_OFFSET) / RT_THUNK_BYTES;
-
-	if (index < RT_THUNK_COUNT)
-		remote_read(remote, runtime_base + RT_REALS_OFFSET + index * sizeof(uint64_t),
-			    address, sizeof(*address));
-}
-
 static size_t unwind(const struct unwind_tables *tables, const struct remote *remote,
 		     uint64_t runtime_base, const struct user_regs_struct *r,
 		     struct found_frame *found)
@@ -121,14 +112,19 @@ static size_t unwind(const struct unwind_tables *tables, const struct remote *re
 			break;
 		if ((found[count].callee = callee_at(module, address)))
 			found[count++].slot = slot;
-		see_through_thunk(remote, runtime_base, &registers.values[CFI_RETURN_ADDRESS]);
+
+		/* An earlier recording may have left a thunk in the slot. */
+		uint64_t *caller = &registers.values[CFI_RETURN_ADDRESS];
+		const uint64_t real = resident_behind_thunk(remote, runtime_base, *caller);
+
+		*caller = real ? real : *caller;
 	}
 	return count;
 }
 
 /* A signal frame holds the interrupted address, and soon after it the user code segment. */
-static void find_interrupted(const struct remote *remote, uint64_t stack_pointer,
-			     struct address_list *pinned)
+void open_frames_find_interrupted(const struct remote *remote, uint64_t stack_pointer,
+				  struct address_list *pinned)
 {
 	enum {
 		USER_CODE_SEGMENT = 0x33,
@@ -161,7 +157,7 @@ void open_frames_find(const struct unwind_tables *tables, const struct tracee *t
 
 		while (count-- > 0)
 			nester_add_found(nester, found[count].callee, found[count].slot, now_ns);
-		find_interrupted(&tracee->remote, thread->registers.rsp, pinned);
+		open_frames_find_interrupted(&tracee->remote, thread->registers.rsp, pinned);
 	}
 	ARRAY_SORT(pinned->addresses, compare_u64);
 	free(found);

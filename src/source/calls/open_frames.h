@@ -18,3 +18,6 @@ void unwind_tables_destroy(struct unwind_tables *tables);
  */
 void open_frames_find(const struct unwind_tables *tables, const struct tracee *tracee, pid_t pid,
 		      uint64_t runtime_base, struct arena *arena, struct address_list *pinned);
+/* Adds only the second, for one thread. */
+void open_frames_find_interrupted(const struct remote *remote, uint64_t stack_pointer,
+				  struct address_list *pinned);

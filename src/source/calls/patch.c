@@ -217,9 +217,13 @@ static void stage_all(struct patching *patching)
 			continue;
 
 		struct moved moved = lift(patching, &hook->window);
+		const size_t first = patching->stage.undo.count;
 
 		divert(patching, &hook->window, &moved, stub_hook(&patching->stubs, hook, &moved),
 		       0);
+		for (size_t i = first; i < patching->stage.undo.count; i++)
+			patching->stage.undo.items[i].serves_unwinder =
+				hook->hook >= RT_HOOK_FIND_FDE && hook->hook <= RT_HOOK_LAND;
 	}
 	stage_semaphores(patching);
 	ARRAY_EACH(window, plan->reads)
@@ -336,23 +340,51 @@ static void move_off_islands(const struct patch_target *target, const struct rt_
 	}
 }
 
-int patch_undo(const struct patch_target *target, struct rt_region *region)
+/* A hook's jump may cover a part of an edited instruction. */
+static bool touches_any(const struct undo_record *record, const struct undo_record *others,
+			size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (record->address < others[i].address + others[i].size &&
+		    others[i].address < record->address + record->size)
+			return true;
+	return false;
+}
+
+int patch_undo(const struct patch_target *target, struct rt_region *region, enum undo_extent extent)
 {
 	const size_t count = MIN(region->undo_count, RT_FUNCTION_MASK);
 	struct undo_record *records = memory_zeroed(count, sizeof(*records));
 	struct stage stage = { .remote = target->remote };
+	ARRAY(struct undo_record) kept = { 0 };
 	int result = remote_read(target->remote, region->undo_address, records,
 				 count * sizeof(*records));
+
+	for (size_t i = 0; extent == UNDO_ALL_BUT_UNWINDERS && i < count; i++)
+		if (records[i].serves_unwinder)
+			ARRAY_PUSH(kept, records[i]);
+
+	const size_t hooks = kept.count;
 
 	if (result == 0 && count) {
 		move_off_islands(target, region);
 		for (size_t i = 0; i < count; i++)
-			stage_write(&stage, records[i].address, records[i].bytes, records[i].size);
+			if (!touches_any(&records[i], kept.items, hooks))
+				stage_write(&stage, records[i].address, records[i].bytes,
+					    records[i].size);
+			else if (!records[i].serves_unwinder)
+				ARRAY_PUSH(kept, records[i]);
 		result = stage_commit(&stage);
 	}
-	if (result == 0)
-		region->undo_count = region->is_applied = 0;
+	if (result == 0 && kept.count)
+		result = remote_write_code(target->remote, region->undo_address, kept.items,
+					   kept.count * sizeof(*records));
+	if (result == 0) {
+		region->undo_count = (uint32_t)kept.count;
+		region->is_applied = 0;
+	}
 	stage_free(&stage);
+	free(kept.items);
 	free(records);
 	return result;
 }

@@ -26,8 +26,14 @@ struct patch_target {
 int patch_apply(struct library *library, struct known_module *module, uint64_t bias,
 		const struct patch_target *target, struct rt_region *region);
 
+enum undo_extent {
+	UNDO_ALL,
+	UNDO_ALL_BUT_UNWINDERS /* whose hooks are needed while a stack holds a thunk */
+};
+
 /* The stubs stay, since a thread may be in one. */
-int patch_undo(const struct patch_target *target, struct rt_region *region);
+int patch_undo(const struct patch_target *target, struct rt_region *region,
+	       enum undo_extent extent);
 
 /* Maps `size` bytes of code within reach of a range. Returns the address or a negative errno. */
 int64_t patch_map_near(const struct remote *remote, struct elf_range range, uint64_t size);

@@ -26,7 +26,7 @@ enum {
 };
 
 struct region_table {
-	uint32_t count, unused;
+	uint32_t count, has_hidden_thunks;
 	struct rt_region regions[RT_REGION_COUNT];
 };
 
@@ -379,7 +379,8 @@ int resident_sync(struct library *library, struct patch_target *target,
 	return result;
 }
 
-int resident_unpatch(const struct patch_target *target, const struct proc_maps *maps)
+int resident_unpatch(const struct patch_target *target, const struct proc_maps *maps,
+		     enum undo_extent extent)
 {
 	struct region_table *table = memory_resize(NULL, 1, sizeof(*table));
 	int result = read_regions(target->remote, target->runtime_base, table);
@@ -387,7 +388,7 @@ int resident_unpatch(const struct patch_target *target, const struct proc_maps *
 	if (result == 0) {
 		forget_unloaded(target->remote, table, maps);
 		for (uint32_t i = 0; i < table->count; i++) {
-			const int undone = patch_undo(target, &table->regions[i]);
+			const int undone = patch_undo(target, &table->regions[i], extent);
 
 			result = MIN(result, undone);
 		}
@@ -397,18 +398,53 @@ int resident_unpatch(const struct patch_target *target, const struct proc_maps *
 	return result;
 }
 
-bool resident_is_running(const struct tracee *tracee, uint64_t base)
+uint64_t resident_behind_thunk(const struct remote *remote, uint64_t base, uint64_t address)
+{
+	const uint64_t index = (address - base - RT_THUNKS_OFFSET) / RT_THUNK_BYTES;
+	uint64_t real = 0;
+
+	if (index < RT_THUNK_COUNT)
+		remote_read(remote, base + RT_REALS_OFFSET + index * sizeof(real), &real,
+			    sizeof(real));
+	return real;
+}
+
+bool resident_has_hidden_thunks(const struct remote *remote, uint64_t base, bool has)
+{
+	uint32_t noted = has;
+
+	if (has)
+		remote_write(remote, STATE_AT(base, has_hidden_thunks), &noted, sizeof(noted));
+	else
+		remote_read(remote, STATE_AT(base, has_hidden_thunks), &noted, sizeof(noted));
+	return noted;
+}
+
+bool resident_holds_any(const struct remote *remote, uint64_t base,
+			const struct address_list *places)
 {
 	struct region_table *table = memory_resize(NULL, 1, sizeof(*table));
-	bool is_running = false;
+	bool holds = false;
 
-	read_regions(&tracee->remote, base, table);
-	ARRAY_EACH(thread, tracee->threads) {
-		is_running |= thread->registers.rip - base < RT_REALS_OFFSET;
+	read_regions(remote, base, table);
+	ARRAY_EACH(address, places->addresses) {
+		holds |= *address - base < RT_REALS_OFFSET;
 		for (uint32_t i = 0; i < table->count; i++)
-			is_running |= thread->registers.rip - table->regions[i].address <
-				      table->regions[i].size;
+			holds |= *address - table->regions[i].address < table->regions[i].size;
 	}
 	free(table);
+	return holds;
+}
+
+bool resident_is_running(const struct tracee *tracee, uint64_t base)
+{
+	struct address_list places = { 0 };
+
+	ARRAY_EACH(thread, tracee->threads)
+		ARRAY_PUSH(places.addresses, thread->registers.rip);
+
+	const bool is_running = resident_holds_any(&tracee->remote, base, &places);
+
+	free(places.addresses.items);
 	return is_running;
 }

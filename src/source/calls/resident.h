@@ -33,7 +33,16 @@ int resident_sync(struct library *library, struct patch_target *target,
 		  const struct proc_maps *maps);
 
 /* Puts the code of every module back as it was. */
-int resident_unpatch(const struct patch_target *target, const struct proc_maps *maps);
+int resident_unpatch(const struct patch_target *target, const struct proc_maps *maps,
+		     enum undo_extent extent);
 
+/* The return address that a thunk stands for, or 0 if the address lies in none. */
+uint64_t resident_behind_thunk(const struct remote *remote, uint64_t base, uint64_t address);
+/* With `has`, notes that some cannot be found. Returns whether any recording has noted that. */
+bool resident_has_hidden_thunks(const struct remote *remote, uint64_t base, bool has);
+
+/* Whether any of the addresses lies in the runtime or a stub. */
+bool resident_holds_any(const struct remote *remote, uint64_t base,
+			const struct address_list *places);
 /* Whether a held thread is running the runtime or a stub. */
 bool resident_is_running(const struct tracee *tracee, uint64_t base);

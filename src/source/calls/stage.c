@@ -44,8 +44,7 @@ void stage_read(struct stage *stage, uint64_t address, uint8_t *bytes, size_t si
 
 void stage_write(struct stage *stage, uint64_t address, const uint8_t *bytes, size_t size)
 {
-	struct undo_record undo = { .address = address,
-				    .size = (uint8_t)MIN(size, sizeof(undo.bytes)) };
+	struct undo_record undo = { .address = address, .size = MIN(size, sizeof(undo.bytes)) & 7 };
 
 	for (size_t i = 0; i < undo.size; i++) {
 		struct page *page = page_of(stage, address + i);

@@ -8,7 +8,7 @@
 /* Bytes that a patch replaced. The log is kept in the process, so forked children have it too. */
 struct undo_record {
 	uint64_t address;
-	uint8_t size;
+	uint8_t size : 7, serves_unwinder : 1;
 	uint8_t bytes[7];
 };
 

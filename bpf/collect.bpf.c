@@ -50,8 +50,10 @@ int on_exec(const __u64 *args)
 
 		bpf_map_delete_elem(&waits, &old_key);
 		bpf_map_delete_elem(&usages, &key);
-		if (old)
+		if (old) {
+			stop_running(old, task, now_ns);
 			old->has_ended = 1;
+		}
 	}
 	tell_if_tracked(task, TASKS_EXEC, now_ns);
 	wait_of_running(task);

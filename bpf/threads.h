@@ -91,6 +91,14 @@ static __always_inline void stop_kernel_time(struct collect_usage *usage, __u64 
 		usage->kernel_ns += now_ns - since_ns;
 }
 
+static __always_inline void stop_running(struct collect_usage *usage,
+					 const struct task_struct *task, __u64 now_ns)
+{
+	usage->running_ns = 0;
+	usage->runtime_ns = task->se.sum_exec_runtime - usage->base_ns;
+	stop_kernel_time(usage, now_ns);
+}
+
 SEC("tp_btf/sched_switch")
 int on_usage_switch(const __u64 *args)
 {
@@ -101,9 +109,7 @@ int on_usage_switch(const __u64 *args)
 
 	if (leaving) {
 		now_ns = bpf_ktime_get_ns();
-		leaving->running_ns = 0;
-		leaving->runtime_ns = previous->se.sum_exec_runtime - leaving->base_ns;
-		stop_kernel_time(leaving, now_ns);
+		stop_running(leaving, previous, now_ns);
 		leaving->has_ended = !(__u8)args[0] && (args[3] & STATE_DEAD);
 	}
 	if (arriving) {

@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -109,6 +110,28 @@ def test_kernel_time_is_left_out_where_the_timer_does_not_reach():
     told = [counters.values(*key) for key in counters.tracks if key[-1] == "kernel_time"]
     # A sample from before the exec may stand for its first 20 ms.
     assert sum(map(len, told)) < len(counters.values("setuid", "", "cpu_time")) / 2
+
+
+def test_threads_with_too_few_samples_have_no_kernel_time():
+    """Each would be sampled at the same point of its life."""
+    need_root()
+    script = f"for i in $(seq 100); do {build('split.c', '-O2')} 3 mixed; done"
+    said = collect("[bpf.cpu_util]\n", "--", "sh", "-c", script).stderr
+    assert "set exact_kernel_time = true" in said
+    counters = load()
+    assert len(counters.each("split", "", "cpu_time")) == 100
+    assert len(counters.tracks.get(("split", "", "kernel_time"), [])) < 20
+
+
+def test_a_thread_that_execs_stops_counting_under_its_old_id():
+    need_root()
+    program = build("split.c", "-O2")
+    script = f"import os, threading as t; t.Thread(target=os.execv, args=({str(program)!r}, "
+    script += "['split', '600'])).start()"
+    collect("[bpf.cpu_util]\n", "--", sys.executable, "-S", "-c", script)
+    counters = load()
+    used_s = sum(counters.area(*key) for key in counters.tracks if key[-1] == "cpu_time") / 100
+    assert 0.5 < used_s < 1
 
 
 def test_a_name_filter_matches_past_15_characters_and_follows_children():

@@ -4,6 +4,11 @@
 #include "source/collect/programs.h"
 #include "source/task_names.h"
 
+/*
+ * A new thread's timer always starts with a whole period, so its first few samples find the same
+ * places in every thread that does the same job. They are no fair draw.
+ */
+#define FEWEST_SAMPLES 10
 /* A thread that runs this long with no sample has lost its timer, as a setuid program does. */
 #define MAX_UNSAMPLED_NS (20 * NS_PER_MS)
 
@@ -19,6 +24,7 @@ struct cpu_util {
 	struct map threads;
 	struct polled *module;
 	uint64_t now_ns;
+	uint64_t cpu_ns, unsplit_ns; /* of all threads; the second has no kernel_time */
 	bool is_sampled;
 };
 
@@ -71,7 +77,7 @@ static bool estimate_kernel_ns(struct thread *thread, const struct collect_usage
 	thread->samples = usage->samples;
 	thread->kernel_samples = usage->kernel_samples;
 	thread->unsampled_ns = samples ? 0 : thread->unsampled_ns + cpu_ns;
-	if (!usage->samples || thread->unsampled_ns > MAX_UNSAMPLED_NS)
+	if (usage->samples < FEWEST_SAMPLES || thread->unsampled_ns > MAX_UNSAMPLED_NS)
 		return false;
 
 	const double share = samples ? (double)kernel_samples / (double)samples
@@ -104,6 +110,8 @@ static bool visit(void *context, const void *key, const void *value)
 	const bool has_kernel_ns =
 		!state->is_sampled || estimate_kernel_ns(thread, usage, cpu_ns, &kernel_ns);
 
+	state->cpu_ns += cpu_ns;
+	state->unsplit_ns += has_kernel_ns ? 0 : cpu_ns;
 	if (cpu_ns) {
 		memcpy(name, usage->name, TASKS_NAME_BYTES);
 		store_writer_task(module->series.writer,
@@ -127,9 +135,12 @@ static void read_all(struct polled *module, uint64_t now_ns, bool is_last)
 {
 	struct cpu_util *state = module->state;
 
-	(void)is_last;
 	state->now_ns = now_ns;
 	bpf_programs_each(module->programs, "usages", visit, state);
+	if (is_last && state->unsplit_ns > MAX(state->cpu_ns / 10, NS_PER_S / 10))
+		notice("cpu_util has no kernel_time for %.0f%% of the CPU time, whose threads had "
+		       "too few samples; set exact_kernel_time = true to get it",
+		       100 * (double)state->unsplit_ns / (double)state->cpu_ns);
 }
 
 static void destroy(struct polled *module)

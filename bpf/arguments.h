@@ -248,12 +248,28 @@ static __always_inline int is_due(const struct tasks_syscall *call, struct tasks
 	return copy.when != WHEN_EARLY || (call->head.flags & TASKS_UNDER_WAY);
 }
 
+/* Whether the syscall writes over an input, as sigprocmask(how, &set, &set) does. */
+static __always_inline int has_shared_place(const struct tasks_syscall *call,
+					    const volatile struct tasks_plan *plan)
+{
+	const __u8 twin = plan->twin;
+
+#pragma GCC unroll 3
+	for (int i = 1; i <= TASKS_LAST_TWIN; i++)
+		if (twin == i)
+			return call->args[i] && call->args[i] == call->args[i - 1];
+	return 0;
+}
+
 static __always_inline void put_arguments(struct tasks_draft *draft,
 					  const volatile struct tasks_plan *plan)
 {
 	for (__u64 i = 0; i < TASKS_ARG_LIMIT; i++) {
-		const union packed_copy given = { ((const volatile __u32 *)plan->args)[i] };
+		union packed_copy given = { ((const volatile __u32 *)plan->args)[i] };
 
+		if (i + 1 == plan->twin && (draft->head.flags & TASKS_HAS_ENTRY) &&
+		    has_shared_place(&draft->syscall, plan))
+			given.copy.when = WHEN_EARLY;
 		if (given.packed && is_due(&draft->syscall, given.copy))
 			put_argument(draft, i, given.packed);
 	}

@@ -9,6 +9,7 @@
 #define TASKS_VECTOR_LIMIT 8
 #define TASKS_STRING_LIMIT 64
 #define TASKS_STRING_BYTES 256
+#define TASKS_LAST_TWIN 3
 
 enum tasks_abi {
 	TASKS_ABI_64,
@@ -44,5 +45,6 @@ struct tasks_copy {
 
 struct tasks_plan {
 	struct tasks_copy args[TASKS_ARG_LIMIT];
-	__u8 copies, copies_early, is_exec, unused;
+	__u8 copies, copies_early, is_exec;
+	__u8 twin; /* an output that may be in the same place as the input before it; or 0 */
 };

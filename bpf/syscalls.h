@@ -192,7 +192,8 @@ int on_sys_enter(const __u64 *args)
 		control.first_ns = call->head.start_ns;
 	state->phase = PHASE_INSIDE;
 	/* If this finds no room, the syscall goes without what only its entry knew. */
-	if (plan->copies_early && !config.only_tallies && !control.is_off)
+	if ((plan->copies_early || has_shared_place(call, plan)) && !config.only_tallies &&
+	    !control.is_off)
 		tell_entry(call, FOR_ENTER);
 	return 0;
 }

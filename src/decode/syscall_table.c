@@ -95,6 +95,9 @@ struct tasks_plan syscall_plan(enum tasks_abi abi, uint32_t number)
 		plan.args[i] = copy_for(&parameter);
 		plan.copies = true;
 		plan.copies_early |= parameter.when == WHEN_EARLY;
+		if (i && i <= TASKS_LAST_TWIN && parameter.when == WHEN_SUCCESS &&
+		    plan.args[i - 1].when == WHEN_ANY && plan.args[i - 1].how > COPY_FILE)
+			plan.twin = (uint8_t)i;
 	}
 	free(text);
 	return plan;

@@ -162,6 +162,10 @@ static void use_processes(void)
 	SHOWS("rt_sigaction(sig: USR1, act: { .sa_handler: %p, .sa_mask: [INT], .sa_flags: "
 	      "SA_RESTORER|SA_RESTART }, sigsetsize: 8) = 0",
 	      (void *)on_signal);
+	sigset_t both = { { 1 << (SIGUSR2 - 1) } };
+
+	sigprocmask(SIG_UNBLOCK, &both, &both);
+	SHOWS("rt_sigprocmask(how: UNBLOCK, nset: [USR2], oset: [*], sigsetsize: 8) = 0");
 	kill(getpid(), SIGUSR1);
 	SHOWS("kill(pid: %d (renamed), sig: USR1) = 0", getpid());
 	SHOWS("--- SIGUSR1 (code: SI_USER, pid: %d (renamed), uid: %d) ---", getpid(), getuid());

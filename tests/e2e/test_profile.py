@@ -24,6 +24,7 @@ from harness import (
     wait_until,
     weft,
 )
+from why_harness import sql
 
 SQL = """with recursive c(x) as (select 1 union all select x + 1 from c where x < 400000)
     select count(distinct printf('%x', x * x % 9973)) from (select x from c order by -x)"""
@@ -80,6 +81,24 @@ def test_blocked_time_by_stack(split):
     rows = report()
     assert 299e6 < rows["long_nap"].total_ns < rows["main"].total_ns - 99e6
     assert 99e6 < rows["short_nap"].total_ns and "do_nanosleep" in rows and "seventy" not in rows
+
+
+def test_a_wait_that_is_under_way_counts_though_the_first_thread_has_ended(start):
+    need_root()
+    process = start(build("headless.c", "-O2"))
+    assert process.stdout.readline() == "ready\n"
+    tasks = list(Path(f"/proc/{process.pid}/task").glob("*/stat"))
+    wait_until(lambda: sorted(path.read_text().split()[2] for path in tasks) == ["S", "Z"], "rest")
+    weft("profile", "--off-cpu", "-p", process.pid, "--duration", "200ms")
+    rows = report()
+    assert rows["serve"].total_ns == rows["start_thread"].total_ns >= 200e6
+
+
+@pytest.mark.parametrize("flags", ["-e cpu-clock,task-clock", "-c 1000 --call-graph no"])
+def test_samples_stand_for_the_time_once(split, flags):
+    weft("profile", *flags.split(), split, 50)
+    weights = sql("select distinct dur from samples order by 1")
+    assert weights == ([(10000,)] if "-c " in flags else [(0,), (10**9 // 999,)])
 
 
 def test_generated_code_has_names_and_callers(split):

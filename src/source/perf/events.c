@@ -8,7 +8,8 @@
 enum {
 	COMMON_FIELDS_BYTES = 8,
 	ENTER_BYTES = 68,
-	EXIT_BYTES = 28
+	EXIT_BYTES = 28,
+	SHORTEST_TIMER_NS = 10000 /* the kernel stretches a shorter period, and does not say so */
 };
 
 struct wait {
@@ -187,16 +188,27 @@ static void take_tracepoint(struct perf_events *events, struct perf_sample *samp
 	}
 }
 
-static uint64_t weight_of(const struct perf_sample *sample)
+static uint64_t time_of_sample(const struct perf_event_attr *attributes, uint64_t period)
 {
-	const struct perf_event_attr *attributes = &sample->kind->attributes;
-
 	if (attributes->type == PERF_TYPE_SOFTWARE)
-		return attributes->config <= PERF_COUNT_SW_TASK_CLOCK ? sample->period : 0;
+		return attributes->config <= PERF_COUNT_SW_TASK_CLOCK
+			       ? MAX(period, SHORTEST_TIMER_NS)
+			       : 0;
 	return attributes->freq && attributes->sample_freq &&
 			       attributes->type != PERF_TYPE_TRACEPOINT
 		       ? NS_PER_S / attributes->sample_freq
 		       : 0;
+}
+
+/* Several events would each count the same time, so only the first that can does. */
+static uint64_t weight_of(const struct perf_session *session, const struct perf_sample *sample)
+{
+	ARRAY_EACH(kind, session->kinds)
+		if (*kind == sample->kind || time_of_sample(&(*kind)->attributes, 0))
+			return *kind == sample->kind
+				       ? time_of_sample(&(*kind)->attributes, sample->period)
+				       : 0;
+	return 0;
 }
 
 /* A live session shares its writer with sources that tell when names change. */
@@ -260,7 +272,7 @@ static void take_stack_sample(struct perf_events *events, struct perf_sample *sa
 
 	event->schema = schema_of_kind(events, sample->kind);
 	event->values[SAMPLE_PERIOD].number = MAX(sample->period, 1);
-	event->values[SAMPLE_WEIGHT_NS].number = weight_of(sample);
+	event->values[SAMPLE_WEIGHT_NS].number = weight_of(events->session, sample);
 	if (!cursor_left(&stack->kernel_frames) && !cursor_left(&stack->user_frames) &&
 	    !stack->has_registers &&
 	    (sample->kind->role == ROLE_BY_TYPE ||
@@ -278,7 +290,7 @@ static void take_stack_sample(struct perf_events *events, struct perf_sample *sa
 	store_writer_event(events->writer, event);
 }
 
-static void take_sample(struct perf_events *events, struct perf_sample *sample)
+void perf_events_take_sample(struct perf_events *events, struct perf_sample *sample)
 {
 	const struct perf_event_attr *attributes = &sample->kind->attributes;
 	const bool is_major = attributes->config == PERF_COUNT_SW_PAGE_FAULTS_MAJ;
@@ -369,7 +381,7 @@ void perf_events_take(struct perf_events *events, struct cursor record)
 	if (type == PERF_RECORD_SAMPLE) {
 		events->first_pid = events->first_pid ? events->first_pid : sample.pid;
 		events->first_ns = events->first_ns ? events->first_ns : sample.time_ns;
-		take_sample(events, &sample);
+		perf_events_take_sample(events, &sample);
 	} else if (type == PERF_RECORD_COMM || type == PERF_RECORD_FORK ||
 		   type == PERF_RECORD_EXIT) {
 		take_task(events, type, body);

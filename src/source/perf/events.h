@@ -21,5 +21,7 @@ struct perf_events {
 
 /* Takes a record with its header. */
 void perf_events_take(struct perf_events *events, struct cursor record);
+/* Takes a sample that came from no record. Its time is the timeline's. */
+void perf_events_take_sample(struct perf_events *events, struct perf_sample *sample);
 /* Ends the syscalls that are open, and frees the rest. */
 void perf_events_finish(struct perf_events *events);

@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "event/clock.h"
 #include "kernel/perf_counts.h"
+#include "kernel/remote.h"
 #include "source/perf/events.h"
 #include "source/perf/pump.h"
 
@@ -28,6 +29,7 @@ struct sampler {
 	struct counter_rings rings;
 	struct pump *pump;
 	int64_t namespace_offset_ns;
+	size_t unseen_waits;
 	bool is_running;
 };
 
@@ -128,6 +130,51 @@ static int add_kind(struct sampler *sampler, struct perf_spec *spec, struct coun
 	return result;
 }
 
+/* No switch will tell of a wait that is under way. Its stack has no frames of the kernel's. */
+static void begin_found_wait(struct sampler *sampler, pid_t pid, pid_t tid)
+{
+	struct perf_sample sample = {
+		sampler->session.kinds.items[sampler->session.kinds.count - 1],
+		.pid = (uint32_t)pid, (uint32_t)tid, EVENT_NO_CPU
+	};
+	uint64_t *registers = sample.stack.registers.values;
+	const int result =
+		proc_blocked_at(tid, &registers[CFI_RSP], &registers[CFI_RETURN_ADDRESS]);
+
+	sampler->unseen_waits += result == -EPERM || result == -EACCES;
+	if (result <= 0)
+		return;
+
+	const size_t wanted = sampler->options.stacks == STACKS_NONE ? 0 : SAMPLER_STACK_LIMIT;
+	const int fd = remote_open_memory(tid);
+	void *stack = memory_resize(NULL, wanted, 1);
+	const ssize_t size = pread(fd, stack, wanted, (off_t)registers[CFI_RSP]);
+
+	sample.time_ns = clock_now_ns();
+	sample.stack.has_registers = true;
+	sample.stack.memory = cursor_over(stack, (size_t)MAX(size, 0));
+	perf_events_take_sample(&sampler->events, &sample);
+	free(stack);
+	file_close(fd);
+}
+
+static void adopt_threads(struct sampler *sampler, struct counter_scope scope)
+{
+	struct proc_task task;
+
+	ARRAY_EACH(tid, scope.threads->pids) {
+		if (proc_task_read(*tid, &task) < 0)
+			continue;
+		address_spaces_adopt(sampler->events.stacks.spaces, (uint32_t)task.pid);
+		if (sampler->options.off_cpu && !scope.waits_for_exec && !scope.cpus)
+			begin_found_wait(sampler, task.pid, *tid);
+	}
+	if (sampler->unseen_waits)
+		notice("waits that are under way are left out for %zu threads, which this user may "
+		       "not inspect",
+		       sampler->unseen_waits);
+}
+
 static void limit_frequency(struct sampler_options *options)
 {
 	struct buffer text = { 0 };
@@ -151,7 +198,6 @@ int sampler_start(const struct sampler_options *options, struct counter_scope sc
 				      { .type = PERF_TYPE_SOFTWARE,
 					.config = PERF_COUNT_SW_CONTEXT_SWITCHES },
 				      .has_levels = true };
-	struct proc_task task;
 	int result = 0;
 
 	sampler->options = *options;
@@ -180,9 +226,8 @@ int sampler_start(const struct sampler_options *options, struct counter_scope sc
 			result = add_kind(sampler, spec, scope, ROLE_SAMPLE, error);
 	if (result == 0 && options->off_cpu)
 		result = add_kind(sampler, &switches, scope, ROLE_OFF_CPU, error);
-	for (size_t i = 0; scope.threads && i < scope.threads->pids.count; i++)
-		if (proc_task_read(scope.threads->pids.items[i], &task) == 0)
-			address_spaces_adopt(sampler->events.stacks.spaces, (uint32_t)task.pid);
+	if (result == 0 && scope.threads)
+		adopt_threads(sampler, scope);
 	if (result == 0 && (result = pump_start(&sampler->rings, &sampler->session, options->clock,
 						sampler->namespace_offset_ns, &sampler->pump)) < 0)
 		error_system(error, -result, "cannot start a thread");

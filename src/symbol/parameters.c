@@ -27,7 +27,7 @@ static void place_by_abi(struct value_spec *spec, struct passing passing, struct
 		used->vectors += passing.vectors;
 		return;
 	}
-	used->stack_words = ROUND_UP(used->stack_words, passing.is_wide ? 2U : 1U);
+	used->stack_words = ROUND_UP(used->stack_words, (unsigned)MAX(passing.alignment / 8, 1));
 	spec->place = used->stack_words < UINT16_MAX ? PLACE_STACK : PLACE_NOWHERE;
 	spec->kind = spec->place == PLACE_STACK ? spec->kind : VALUE_UNKNOWN;
 	spec->at = (uint16_t)(used->stack_words + 1);

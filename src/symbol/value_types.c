@@ -23,8 +23,12 @@ bool value_type_of(Dwarf_Die *die, Dwarf_Die *type)
 {
 	Dwarf_Attribute attribute;
 
-	return dwarf_formref_die(dwarf_attr_integrate(die, DW_AT_type, &attribute), type) &&
-	       dwarf_peel_type(type, type) == 0;
+	if (!dwarf_formref_die(dwarf_attr_integrate(die, DW_AT_type, &attribute), type) ||
+	    dwarf_peel_type(type, type) != 0)
+		return false;
+	/* With -fdebug-types-section, this is a stub for a type in a unit of its own. */
+	return !dwarf_attr(type, DW_AT_signature, &attribute) ||
+	       dwarf_formref_die(&attribute, type);
 }
 
 static bool is_aggregate(int tag)
@@ -35,7 +39,11 @@ static bool is_aggregate(int tag)
 static uint64_t size_of(Dwarf_Die *type)
 {
 	Dwarf_Word size;
+	Dwarf_Die target;
 
+	if (dwarf_tag(type) == DW_TAG_ptr_to_member_type && value_type_of(type, &target) &&
+	    dwarf_tag(&target) == DW_TAG_subroutine_type)
+		return REGISTER_PAIR_BYTES;
 	return dwarf_aggregate_size(type, &size) == 0 ? size : WORD_BYTES;
 }
 
@@ -146,7 +154,8 @@ struct value_spec value_type_spec(Dwarf_Die *type, const struct type_store *stor
 /* What the members of a type put in each of its first two words. */
 struct classes {
 	bool has_integer[2], has_float[2];
-	bool has_x87, is_unaligned, is_wide, is_nontrivial, is_one_vector;
+	bool has_x87, is_unaligned, is_nontrivial, is_one_vector;
+	uint64_t alignment;
 };
 
 /* A destructor, or a constructor that copies or moves, which the programmer wrote. */
@@ -180,8 +189,12 @@ static void classify_scalar(Dwarf_Die *type, uint64_t offset, struct classes *cl
 	const uint64_t alignment =
 		is_complex || dwarf_tag(type) == DW_TAG_ptr_to_member_type ? size / 2 : size;
 
-	classes->has_x87 |= is_float && strstr(name_of(type), "long double");
-	classes->is_wide |= alignment >= REGISTER_PAIR_BYTES;
+	/* clang calls every complex type just that. */
+	classes->has_x87 |=
+		is_float &&
+		(strstr(name_of(type), "long double") ||
+		 (alignment == REGISTER_PAIR_BYTES && strcmp(name_of(type), "complex") == 0));
+	classes->alignment = MAX(classes->alignment, alignment);
 	classes->is_one_vector |= is_float && alignment >= REGISTER_PAIR_BYTES;
 	classes->is_unaligned |= alignment && offset % alignment;
 	for (uint64_t at = offset; at < MIN(offset + size, REGISTER_PAIR_BYTES); at++)
@@ -196,6 +209,7 @@ static void classify(Dwarf_Die *type, uint64_t offset, unsigned depth, struct cl
 
 	if (depth == NESTING_LIMIT)
 		return;
+	classes->alignment = MAX(classes->alignment, die_number(type, DW_AT_alignment));
 	if (tag == DW_TAG_array_type && !dwarf_hasattr(type, DW_AT_GNU_vector)) {
 		for (uint64_t at = 0;
 		     at < MIN(size_of(type), REGISTER_PAIR_BYTES) && value_type_of(type, &inner);
@@ -233,7 +247,7 @@ struct passing value_type_passing(Dwarf_Die *type)
 	struct classes classes = { 0 };
 
 	classify(type, 0, 0, &classes);
-	passing.is_wide = classes.is_wide;
+	passing.alignment = MIN(classes.alignment, UINT16_MAX);
 	if (convention ? convention == DW_CC_pass_by_reference : classes.is_nontrivial)
 		return (struct passing){ PASS_REFERENCE, 1, 0, WORD_BYTES };
 	if (classes.has_x87 &&

@@ -20,8 +20,7 @@ struct passing {
 		PASS_REFERENCE
 	} way;
 	unsigned integers, vectors; /* registers */
-	uint64_t size;
-	bool is_wide; /* aligned to 16 bytes */
+	uint64_t size, alignment;
 };
 
 /* The DIE's type, under any typedef or qualifier. Returns false for void. */

@@ -100,6 +100,18 @@ def test_cpp_values(compiler):
     ]
 
 
+@pytest.mark.parametrize("flags", ["-g", "-gdwarf-4 -fdebug-types-section"])
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_arguments_beside_unusual_types(compiler, flags):
+    record("-a", build("layouts.cc", *flags.split(), compiler=compiler))
+    assert [line.partition(" = ")[0] for line in shown(WEFT, "-F", "^(after|around|to)_")] == [
+        "after_method({...}, 42)",
+        "after_aligned(1, 2, 3, 4, 5, 6, 7, Aligned{...}, 42)",
+        "around_big(42, Big{...}, 43)",
+        "to_complex(42)",
+    ]
+
+
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_a_specialised_function_shows_nothing_false(compiler):
     Path("clone.c").write_text(

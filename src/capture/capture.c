@@ -60,6 +60,7 @@ static void begin_following(struct capture *capture, const struct tracee *held)
 	char *path = string_format("/proc/%d/exe", capture->pid);
 	struct error error;
 
+	store_writer_property(capture->writer, "following_ns", "%" PRIu64, clock_now_ns());
 	properties_write_process(capture->writer, capture->pid,
 				 capture->launch.path ? capture->launch.path : path);
 	free(path);

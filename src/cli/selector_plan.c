@@ -230,7 +230,14 @@ static int add_value(struct record_plan *plan, const struct selector *selector, 
 	const int result = function_rules_add(&plan->choice.filters, number ? 'A' : 'R', spec,
 					      plan->choice.is_glob, error);
 
-	plan->choice.filters.rules.items[plan->choice.filters.rules.count - 1].has_matched = true;
+	if (result == 0) {
+		struct pattern_rule *rule =
+			&plan->choice.filters.rules.items[plan->choice.filters.rules.count - 1];
+
+		rule->has_matched = plan->choice.wants_source = true;
+		ARRAY_EACH(added, rule->specs)
+			added->wants_declared_type = added->kind == VALUE_NUMBER;
+	}
 	buffer_printf(specs, "%s%s", specs->size ? ";" : "", spec);
 	free(pattern);
 	free(name);

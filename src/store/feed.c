@@ -137,6 +137,10 @@ static void dispatch_whole(struct feed *feed, const struct event *event, uint64_
 	    (!trace_targets_hold(targets, feed->catalog, event->tid) ||
 	     (targets->has_cpus && !cpus_hold(&targets->cpus, event->cpu))))
 		return;
+	if (event->schema->class == EVENT_CALL && targets && targets->delay_ns &&
+	    event->time_ns <
+		    (uint64_t)catalog_number(feed->catalog, "following_ns", 0) + targets->delay_ns)
+		return;
 	if (!selected && (event->schema->class == EVENT_LOSS || feed->options.takes_rest))
 		give(feed, &(struct hit){ event, NULL, time_ns, ++feed->serial });
 	if (!selected || (event->flags && !feed->options.takes_rest))

@@ -10,7 +10,18 @@ from xml.etree import ElementTree
 
 import pytest
 from analyser_harness import WAITS, check_hog, manual_commands, objects, rows, server
-from harness import NOBODY, WEFT, need_root, one_line_error, perfetto, replay, run, wait_until, weft
+from harness import (
+    NOBODY,
+    WEFT,
+    build,
+    need_root,
+    one_line_error,
+    perfetto,
+    replay,
+    run,
+    wait_until,
+    weft,
+)
 
 ALLOC, FREE = "func:malloc//ptr=retval/size=arg1/", "func_entry:free//ptr=arg1/"
 LEAKS = ["--alloc", ALLOC, "--free", FREE]
@@ -191,6 +202,20 @@ def test_a_filter_gives_the_same_in_the_kernel_and_in_weft():
     pinned = ["taskset", "-c", 0, program]
     selectors = "syscall:access//cpus=0/alias=zero/,syscall:access//cpus=1/alias=one/"
     assert Counter(row["name"] for row in traced("-e", selectors, *pinned))["one"] <= 1
+
+
+def test_integers_have_their_declared_types_and_a_delay_holds_for_calls():
+    Path("signs.c").write_text(
+        """#include <unistd.h>
+           __attribute__((noipa)) int negate(int value) { return -value; }
+           int main(void) { negate(-1); negate(2); sleep(2); negate(3); return close(-1) + 1; }"""
+    )
+    program = build(Path("signs.c").resolve(), "-g")
+    found = traced("-e", "func:negate/retval<0||arg1<0/,func:close/retval==-1/", program)
+    values = [list(event["args"].values()) for event in found]
+    assert values == [[-1, 1], [2, -2], [3, -3], [-1]]
+    (late,) = traced("-D", 1900, "-e", "func:negate/arg1/", program)
+    assert late["args"] == {"arg1": 3}
 
 
 def test_functions_with_strings_stacks_and_flames():

@@ -5,7 +5,9 @@
 
 enum {
 	INTEGER_REGISTERS = 6,
-	VECTOR_REGISTERS = 8
+	VECTOR_REGISTERS = 8,
+	INTEGER_KINDS = 1 << VALUE_NUMBER | 1 << VALUE_SIGNED | 1 << VALUE_UNSIGNED |
+			1 << VALUE_HEX | 1 << VALUE_CHARACTER | 1 << VALUE_OCTAL | 1 << VALUE_ENUM
 };
 
 uint8_t detail_take_of(const struct value_spec *spec)
@@ -47,6 +49,35 @@ static struct rt_argument argument_of(const struct value_spec *spec)
 				     (uint16_t)(spec->at - is_numbered) };
 }
 
+static bool is_same_place(const struct value_spec *a, const struct value_spec *b)
+{
+	const struct rt_argument left = argument_of(a), right = argument_of(b);
+
+	return left.from == right.from && left.at == right.at;
+}
+
+/* Only the type says how much of a register is the value, and whether it has a sign. */
+static void take_declared_type(struct value_spec *spec, const struct value_spec *declared)
+{
+	if (!spec->wants_declared_type || declared->place == PLACE_NOWHERE ||
+	    !(1U << declared->kind & INTEGER_KINDS) ||
+	    (spec->place != PLACE_RESULT && !is_same_place(spec, declared)))
+		return;
+	spec->kind = declared->kind;
+	spec->size = declared->size;
+	spec->type_name = declared->type_name;
+	spec->names = declared->names;
+}
+
+static bool wants_declared_types(const struct signature *signature)
+{
+	bool wants = signature->result.wants_declared_type;
+
+	ARRAY_EACH(spec, signature->arguments)
+		wants |= spec->wants_declared_type;
+	return wants;
+}
+
 /* Specs that were given win over the declared types. */
 static void add_declared(struct callee_detail *detail, const struct detail_request *request)
 {
@@ -55,13 +86,19 @@ static void add_declared(struct callee_detail *detail, const struct detail_reque
 								 : detail->marks.rules;
 	struct signature *signature = &detail->signature, declared = { 0 };
 
-	if (!(rules & (RULE_ARGUMENTS | RULE_RESULT)))
+	if (!(rules & (RULE_ARGUMENTS | RULE_RESULT)) && !wants_declared_types(signature))
 		return;
 	if (((function->flags & FUNCTION_IMPORT) ||
 	     !debug_info_signature(request->debug, function->address, function->name,
 				   request->type_names, &declared)) &&
 	    function->name)
 		known_function_signature(function->name, &declared);
+
+	ARRAY_EACH(spec, signature->arguments)
+		ARRAY_EACH(argument, declared.arguments)
+			take_declared_type(spec, argument);
+	if (declared.has_result)
+		take_declared_type(&signature->result, &declared.result);
 
 	const bool takes_arguments = (rules & RULE_ARGUMENTS) && !signature->arguments.count;
 

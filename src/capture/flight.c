@@ -180,7 +180,11 @@ void flight_finish(struct flight *flight)
 		save(flight, clock_now_ns());
 	if (!flight->saves)
 		notice("nothing was saved: there was no crash, no SIGUSR2 and no match of "
-		       "--save-on");
+		       "--save-on%s",
+		       flight->feed && catalog_property(store_writer_catalog(flight->writer),
+							"is_filtered")
+			       ? ", which sees only what the filters keep"
+			       : "");
 }
 
 void flight_destroy(struct flight *flight)

@@ -65,6 +65,7 @@ struct host {
 	int64_t offset_ns;	 /* that was added to its times */
 	uint64_t uncertainty_ns; /* or 0 if that is not known */
 	const char *alignment;	 /* how the offset was found */
+	bool lacks_calls;
 };
 
 /* A span of time in which everything was kept. */
@@ -92,6 +93,7 @@ struct catalog {
 	/* See store/extent.h. Each is empty for most recordings. */
 	ARRAY(struct host) hosts;
 	ARRAY(struct kept_span) windows;
+	uint64_t origin_ns; /* the first event of a file, from which views count elapsed time */
 };
 
 void catalog_init(struct catalog *catalog);

@@ -178,6 +178,7 @@ static void copy_host(struct merge *merge, size_t index)
 	host->first_function = merge->function_base + 1;
 	host->first_schema = store_writer_schema_count(merge->writer) + 1;
 	host->first_window = (uint32_t)merge->windows;
+	host->lacks_calls = !catalog_property(from, "calls.clock");
 	extent_write_host(merge->writer, index, host);
 	copy_names(merge);
 	for (size_t i = 0; i < count; i++) {

@@ -60,7 +60,13 @@ const struct async_span *async_spans_next(struct async_spans *spans)
 	}
 	spans->current =
 		(struct async_span){ map_next(&spans->open, &spans->position), spans->end_ns };
-	return spans->current.begin ? &spans->current : NULL;
+	if (!spans->current.begin)
+		return NULL;
+	/* It may have ended in the gap after its window. */
+	ARRAY_EACH(window, store_reader_catalog(spans->narrowed.reader)->windows)
+		if (window->to_ns >= spans->current.begin->time_ns)
+			spans->current.end_ns = MIN(spans->current.end_ns, window->to_ns);
+	return &spans->current;
 }
 
 void async_spans_close(struct async_spans *spans)

@@ -1,6 +1,7 @@
 /*
  * A frame that is left and resumed at one instant, to let a span around or inside it end, is still
- * one call. So a frame that is left waits until time has moved on.
+ * one call. So a frame that is left waits until time has moved on. The same holds for one that is
+ * left at the end of a saved window, and found again in the next.
  *
  * A chunk lists the frames that are open at its start. So the end of a long frame is found by a
  * binary search, without the calls inside it.
@@ -78,12 +79,13 @@ static void release_left(struct call_scan *scan)
 	scan->left.count = 0;
 }
 
-static bool rejoin(struct call_scan *scan, uint32_t function)
+static bool rejoin(struct call_scan *scan, const struct step *step, enum call_opening opening)
 {
 	for (size_t i = scan->left.count; i-- > 0;) {
 		struct whole_call *call = &scan->left.items[i];
 
-		if (call->function != function)
+		if (call->function != step->function ||
+		    (opening == OPENING_EARLIER && call->start_ns != step->start_ns))
 			continue;
 		ARRAY_PUSH(scan->open, *call);
 		memmove(call, call + 1, (--scan->left.count - i) * sizeof(*call));
@@ -107,7 +109,8 @@ static inline void open_frame(struct call_scan *scan, const struct batch *batch,
 	const enum call_opening opening =
 		LIKELY(step->kind == STEP_ENTER) ? OPENING_CALL : opening_of(step);
 
-	if (UNLIKELY(opening == OPENING_RESUMED) && rejoin(scan, step->function))
+	if (UNLIKELY(opening == OPENING_RESUMED || opening == OPENING_EARLIER) &&
+	    rejoin(scan, step, opening))
 		return;
 	ARRAY_PUSH(scan->open,
 		   (struct whole_call){
@@ -161,7 +164,8 @@ static void take_steps(struct call_scan *scan, const struct step *steps, size_t 
 				     decoder->values.data };
 
 	for (const struct step *step = steps; step < steps + count; step++) {
-		if (UNLIKELY(scan->left.count) && step->time_ns > scan->left.items[0].end_ns)
+		if (UNLIKELY(scan->left.count) && step->time_ns > scan->left.items[0].end_ns &&
+		    (step->kind != STEP_RESUME || opening_of(step) != OPENING_EARLIER))
 			release_left(scan);
 		if (step_opens_frame(step))
 			open_frame(scan, &batch, step);
@@ -215,7 +219,8 @@ static bool load_next(struct call_scan *scan)
 	while (scan->chunks.first < scan->chunks.end) {
 		const bool is_past = scan->chunks.first->first_ns > query->to_ns;
 
-		if (scan->chunks.first->first_ns > scan->now_ns)
+		if (scan->chunks.first->first_ns > scan->now_ns &&
+		    !scan->decoder.catalog->windows.count)
 			release_left(scan);
 		if (is_past && !scan->wanted_count && !(query->openings >> OPENING_EARLIER & 1))
 			break;

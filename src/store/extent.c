@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 #define HOST_PREFIX "host."
+#define NO_CALLS_PREFIX "no_calls."
 #define WINDOW_PREFIX "window."
 #define DROPPED_PREFIX "dropped."
 
@@ -27,6 +28,9 @@ void extent_write_host(struct store_writer *writer, size_t index, const struct h
 		"%" PRIu32 " %" PRIu32 " %" PRIu32 " %" PRIu32 " %" PRId64 " %" PRIu64 " %s %s",
 		host->first_function, host->first_schema, host->first_window, host->first_cpu,
 		host->offset_ns, host->uncertainty_ns, host->alignment, host->name);
+	if (host->lacks_calls)
+		store_writer_property(
+			writer, key_of((char[KEY_BYTES]){ 0 }, NO_CALLS_PREFIX, index), "true");
 }
 
 void extent_write_window(struct store_writer *writer, size_t index, const struct kept_span *window)
@@ -53,7 +57,7 @@ static uint64_t take_number(const char **text)
 
 static void load_host(struct catalog *catalog, const char *text)
 {
-	struct host host;
+	struct host host = { 0 };
 
 	host.first_function = (uint32_t)take_number(&text);
 	host.first_schema = (uint32_t)take_number(&text);
@@ -85,6 +89,9 @@ void extent_load(struct catalog *catalog)
 
 		if (index == catalog->hosts.count && text_starts_with(property->key, HOST_PREFIX))
 			load_host(catalog, property->value);
+		else if (index < catalog->hosts.count &&
+			 text_starts_with(property->key, NO_CALLS_PREFIX))
+			catalog->hosts.items[index].lacks_calls = true;
 		else if (index == catalog->windows.count &&
 			 text_starts_with(property->key, WINDOW_PREFIX))
 			load_window(catalog, property->value);
@@ -98,7 +105,7 @@ void extent_load(struct catalog *catalog)
 bool extent_owns(const char *key)
 {
 	return text_starts_with(key, HOST_PREFIX) || text_starts_with(key, WINDOW_PREFIX) ||
-	       text_starts_with(key, DROPPED_PREFIX);
+	       text_starts_with(key, DROPPED_PREFIX) || text_starts_with(key, NO_CALLS_PREFIX);
 }
 
 bool host_is_measured(const struct host *host)

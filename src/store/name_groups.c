@@ -23,8 +23,6 @@ static const struct host *host_of(const struct catalog *catalog, size_t id, bool
 static char *shown_name(const struct catalog *catalog, const struct name_group *group,
 			uint64_t dropped_ns)
 {
-	const uint64_t start_ns =
-		(uint64_t)(dropped_ns ? catalog_number(catalog, "start_ns", 0) : 0);
 	struct buffer text = { 0 };
 
 	buffer_put_text(&text, group->name);
@@ -35,7 +33,7 @@ static char *shown_name(const struct catalog *catalog, const struct name_group *
 	}
 	if (dropped_ns) {
 		buffer_put_text(&text, " [dropped at ");
-		duration_put(&text, dropped_ns - MIN(dropped_ns, start_ns));
+		duration_put(&text, dropped_ns - MIN(dropped_ns, catalog->origin_ns));
 		buffer_put_byte(&text, ']');
 	}
 	return buffer_string(&text);
@@ -106,13 +104,27 @@ void name_groups_init(struct name_groups *names, const struct labels *labels)
 	show_names(names);
 }
 
+static bool has_calls(const struct name_groups *names, const struct event *sample)
+{
+	struct cursor stack = stack_of(sample);
+	struct stack_frame frame;
+
+	if (!names->has_calls || !stack_next_frame(&stack, names->catalog, &frame))
+		return names->has_calls;
+
+	const struct host *host = host_of(names->catalog, frame.function, false);
+
+	return !host || !host->lacks_calls;
+}
+
 size_t name_groups_of_sample(const struct name_groups *names, const struct batch *batch,
 			     uint32_t groups[STACK_FRAME_LIMIT])
 {
 	struct stack_frame frame;
 	size_t count = 0;
 
-	if (names->has_calls || !batch->event || !event_is(batch->event, &schema_sample))
+	if (!batch->event || !event_is(batch->event, &schema_sample) ||
+	    has_calls(names, batch->event))
 		return 0;
 	for (struct cursor stack = stack_of(batch->event);
 	     count < STACK_FRAME_LIMIT && stack_next_frame(&stack, names->catalog, &frame);)

@@ -22,7 +22,7 @@ enum {
 struct store_reader {
 	char *path;
 	int fd;
-	uint64_t size, loaded_bytes, damaged_chunks, start_ns;
+	uint64_t size, loaded_bytes, damaged_chunks;
 	bool is_cut;
 	ZSTD_DCtx *decompressor;
 	struct buffer stored;
@@ -232,7 +232,7 @@ static void group_by_task(struct store_reader *reader)
 		group->last_ns = MAX(group->last_ns, entry->last_ns);
 	}
 	ARRAY_SORT(reader->tasks, by_start);
-	reader->start_ns = reader->tasks.count ? reader->tasks.items[0].first_ns : 0;
+	reader->catalog.origin_ns = reader->tasks.count ? reader->tasks.items[0].first_ns : 0;
 }
 
 /* Views seek, so a stream is first copied to a file that has no name. */
@@ -366,7 +366,7 @@ const struct task_chunks *store_reader_task(const struct store_reader *reader, u
 
 uint64_t store_reader_start_ns(const struct store_reader *reader)
 {
-	return reader->start_ns;
+	return reader->catalog.origin_ns;
 }
 
 void store_reader_keep_tasks(struct store_reader *reader, const struct map *tids)

@@ -23,6 +23,15 @@ static int refuse(const char *word, size_t length, const char *const *names, con
 	return -EINVAL;
 }
 
+/* uftrace also takes total_avg for total-avg. */
+static bool is_name(const char *name, const char *word, size_t length)
+{
+	for (size_t i = 0; i < length; i++)
+		if (name[i] != word[i] && (name[i] != '-' || word[i] != '_'))
+			return false;
+	return !name[length];
+}
+
 int columns_parse_keys(const char *text, const char *const *names, const char *what,
 		       struct column_list *list, struct error *error)
 {
@@ -32,8 +41,7 @@ int columns_parse_keys(const char *text, const char *const *names, const char *w
 		const size_t length = strcspn(text, ", ");
 		size_t index = 0;
 
-		while (names[index] &&
-		       (strlen(names[index]) != length || strncmp(names[index], text, length) != 0))
+		while (names[index] && !is_name(names[index], text, length))
 			index++;
 		if (!names[index])
 			return refuse(text, length, names, what, error);

@@ -124,8 +124,7 @@ static void put_moment(struct buffer *line, const struct info *info, const char 
 		       uint64_t time_ns)
 {
 	buffer_put_text(line, before);
-	duration_put(line, time_ns - MIN(time_ns,
-					 (uint64_t)catalog_number(info->catalog, "start_ns", 0)));
+	duration_put(line, time_ns - MIN(time_ns, info->catalog->origin_ns));
 }
 
 static void put_host(const struct info *info, const struct host *host)

@@ -1,5 +1,6 @@
 """The flight recorder, and rotation."""
 
+import re
 import signal
 import time
 from pathlib import Path
@@ -8,6 +9,7 @@ import pytest
 from harness import (
     WEFT,
     build,
+    counts,
     info,
     need_root,
     need_tools,
@@ -16,7 +18,10 @@ from harness import (
     weft,
     with_stacks,
 )
+from span_harness import STATIC
 from why_harness import sql, why
+
+WINDOW = re.compile(r"window +: (.+?) to (.+?) \(")
 
 
 def serve(start, *flags):
@@ -58,7 +63,35 @@ def test_each_signal_saves_a_window_with_its_outer_frames(start):
     assert ("add", "main", "serve", "handle") in stacks
     assert sql("select caller, ending from calls where name = 'pause'") == [("park", "open")]
     assert sql("select count(*) from calls where name = 'handle' and dur > 1e9") == [(0,)]
+    assert sql("select count(*), dur > 2e9 from calls where name = 'serve'") == [(1, 1)]
+    # -r counts from the same moment as the list of windows.
+    for (begin, end), inside in zip(WINDOW.findall(weft("info").stdout), (first, second)):
+        found = counts("-r", f"{begin}~{end}".replace(" ", ""))["handle"]
+        assert found == pytest.approx(len(inside), rel=0.1, abs=3)
     assert weft("info").stdout.count("SIGUSR2") == 2 and sql("select * from losses") == []
+
+
+def test_a_span_that_ends_between_windows_is_not_stretched(start):
+    Path("job.c").write_text(
+        """#include <stdio.h>
+           #include <weft.h>
+           int main(void) {
+               weft_span job = WEFT_BEGIN_ASYNC(WEFT_INFO, "app", "job");
+               for (int i = 0; puts("done") && !fflush(stdout) && getchar() != EOF; i++)
+                   if (i == 0) WEFT_END(job);
+           }"""
+    )
+    program = build(Path("job.c").resolve(), *STATIC)
+    recorder = start(WEFT, "record", "--no-event", "--flight", "1s", program)
+    assert recorder.stdout.readline() == "done\n"
+    recorder.send_signal(signal.SIGUSR2)
+    saved(recorder)
+    recorder.stdin.write("\n")
+    time.sleep(3)
+    recorder.send_signal(signal.SIGUSR2)
+    saved(recorder)
+    recorder.communicate()
+    assert sql("select ending, dur < 2e9 from spans") == [("open", 1)]
 
 
 def test_a_crash_saves_its_last_calls(start):

@@ -146,7 +146,9 @@ def test_values_stacks_and_losses_survive():
     ):
         query = f"select {columns} from {table} where host like '%{{}}' order by ts"
         assert sql(query.format(f":{path}")) == sql(query.format(""), path) != []
-    assert "a recording that was merged was cut short" in weft("report", "-d", "both").stderr
+    said = weft("report", "-d", "both")
+    assert "a recording that was merged was cut short" in said.stderr
+    assert ":second]" in said.stdout and ":third]" in said.stdout
 
 
 def test_a_recording_from_before_the_first_host_booted_keeps_its_place():

@@ -32,6 +32,7 @@ from span_harness import (
     outline,
     spans_program,
 )
+from why_harness import sql
 
 EXPORTS = """weft_admit weft_begin weft_begin_async weft_counter weft_end weft_epoch weft_instant
     weft_is_enabled weft_listen weft_log weft_site_emit weft_site_log weft_stop_listening""".split()
@@ -158,6 +159,17 @@ def test_forks_signal_handlers_and_crashes():
     )
     assert (found["span:parent"], found["span:child"]) == (1, 1)
     assert re.search(r"\[\d\] span:doomed", weft("replay", "-F", "crash").stdout)
+
+
+def test_a_label_may_have_the_name_of_a_field():
+    Path("keys.c").write_text(
+        """#include <weft.h>
+           int main(void) {
+               WEFT_END(WEFT_BEGIN_ASYNC(WEFT_INFO, "app", "job", WEFT_INT("level", 9)));
+           }"""
+    )
+    record(build(Path("keys.c").resolve(), *STATIC))
+    assert sql("select args from spans") == [('{"level":9,"target":"app","weft_level":"info"}',)]
 
 
 def test_eight_threads_lose_none_of_ten_million():

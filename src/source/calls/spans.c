@@ -34,19 +34,34 @@ void spans_open(struct nest_context *context, void *board, uint32_t board_bytes)
 	context->library->counters.source = "user";
 }
 
+/* A label of the same name takes precedence. */
+static const char *own_name(const struct span_site *site, const char *prefixed)
+{
+	const char *name = prefixed + strlen("weft_");
+
+	for (uint32_t i = 0; i < site->count; i++)
+		if (strcmp(site->labels[i].key, name) == 0)
+			return prefixed;
+	return name;
+}
+
 static const struct schema *schema_for(struct store_writer *writer, const struct span_site *site,
 				       const char *name)
 {
 	struct schema schema = { 0, name,
 				 site->kind == WEFT_KIND_ASYNC ? EVENT_ASYNC : EVENT_MARK };
 
-	if (site->kind == WEFT_KIND_ASYNC)
-		schema.fields[schema.field_count++] = schema_async_end.fields[0];
+	if (site->kind == WEFT_KIND_ASYNC) {
+		schema.fields[schema.field_count] = schema_async_end.fields[0];
+		schema.fields[schema.field_count++].name = own_name(site, "weft_span");
+	}
 	for (uint32_t i = 0; i < site->count; i++)
 		schema.fields[schema.field_count++] =
 			label_field(site->labels[i].key, site->labels[i].type);
-	schema.fields[schema.field_count++] = (struct field){ "target", FIELD_TEXT, "target" };
-	schema.fields[schema.field_count++] = (struct field){ "level", FIELD_TEXT, "bare" };
+	schema.fields[schema.field_count++] =
+		(struct field){ own_name(site, "weft_target"), FIELD_TEXT, "target" };
+	schema.fields[schema.field_count++] =
+		(struct field){ own_name(site, "weft_level"), FIELD_TEXT, "bare" };
 	return store_writer_keep_schema(writer, &schema);
 }
 

@@ -32,6 +32,12 @@ struct call_query {
 	bool wants_callees, wants_values;
 };
 
+/* Those that are calls. Only a recording with gaps has calls that began in one. */
+static inline uint32_t call_openings_in(const struct catalog *catalog)
+{
+	return 1U << OPENING_CALL | (catalog->windows.count ? 1U << OPENING_EARLIER : 0);
+}
+
 struct call_scan;
 
 /* The query must last. */

@@ -43,6 +43,18 @@ def test_a_mutex_leads_to_its_holder():
     assert (waker["comm"], waker["stack"]) == ("holder", ["pthread_mutex_unlock", "hold_mutex"])
 
 
+def test_a_frame_that_a_child_inherits_is_no_second_call():
+    Path("spawn.c").write_text(
+        """#include <sys/wait.h>
+           #include <unistd.h>
+           __attribute__((noipa)) void spawn(void) { if (fork()) wait(0); else usleep(400000); }
+           int main(void) { spawn(); return getpid() < 0; }"""
+    )
+    weft("record", "--no-event", build(Path("spawn.c").resolve()))
+    assert "2 calls" not in weft("why", "spawn").stdout
+    assert sql("select count(*) from calls where name = 'spawn'") == [(1,)]
+
+
 def test_a_chain_is_followed_through_two_threads_and_a_pipe():
     relay = check_planted(plant("chain"), "lock")["waker"]
     wait = relay["evidence"][0]

@@ -55,15 +55,13 @@ static void open_frames(struct table_cursor *cursor)
 			     (!query->name || strcmp(query->name, name_of(cursor, id)) == 0);
 		frames->has_any |= wanted[id];
 	}
-	/* Only a recording with gaps has calls that began in one, and looking for those is slow. */
-	frames->query = (struct call_query){ wanted,
-					     query->from_ns,
-					     query->to_ns,
-					     variant == OF_OPEN_FRAMES ? ~calls
-					     : catalog->windows.count  ? calls
-								       : 1U << OPENING_CALL,
-					     query->wants_callees,
-					     query->wants_values };
+	frames->query =
+		(struct call_query){ wanted,
+				     query->from_ns,
+				     query->to_ns,
+				     variant == OF_OPEN_FRAMES ? ~calls : call_openings_in(catalog),
+				     query->wants_callees,
+				     query->wants_values };
 	if (variant == OF_SPANS)
 		frames->spans = async_spans_open(cursor->reading);
 }

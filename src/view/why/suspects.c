@@ -123,7 +123,7 @@ static void count_all(const struct search *search)
 	const struct name_groups *names = &search->suspects->names;
 	bool *functions = memory_zeroed(names->function_count, sizeof(bool));
 	const struct call_query query = { search->options->name ? functions : NULL, 0, UINT64_MAX,
-					  1U << OPENING_CALL | 1U << OPENING_EARLIER };
+					  call_openings_in(names->catalog) };
 	struct async_spans *spans = async_spans_open(search->reading);
 	size_t count;
 	const struct task_chunks *tasks = store_reader_tasks(search->reading->reader, &count),

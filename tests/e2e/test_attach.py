@@ -1,5 +1,6 @@
 """Attaching to running processes, all of which the tests start."""
 
+import ctypes
 import re
 import shutil
 import signal
@@ -130,6 +131,19 @@ def test_threads_that_are_throwing_survive_many_cycles(start, flags):
     assert process.returncode == 0
 
 
+def test_a_throw_that_a_handler_on_another_stack_has_interrupted_survives(start):
+    process = start_ready(start, build("throwers.cc", "-pthread", "-O2"), "always")
+    recorder = attach(start, process.pid)
+    run_round(process)
+    others = [int(path.name) for path in Path(f"/proc/{process.pid}/task").iterdir()]
+    for tid in set(others) - {process.pid}:
+        assert ctypes.CDLL(None).tgkill(process.pid, tid, signal.SIGUSR1) == 0
+        assert process.stdout.readline() == "held\n"
+    stop(recorder)
+    process.communicate()
+    assert process.returncode == 0
+
+
 @pytest.mark.parametrize("mode", ["later", "parked", "fiber"])
 def test_an_exception_passes_through_frames_that_outlive_the_recording(start, mode):
     process = start_ready(start, build("throwers.cc", "-pthread", "-O2"), mode)
@@ -141,7 +155,20 @@ def test_an_exception_passes_through_frames_that_outlive_the_recording(start, mo
     record("-p", process.pid, "--duration", "1ms")
     names = {first: path for first, *_, path in mappings(process.pid)}
     changed = [names[at] for at, code in code_of(process.pid).items() if code != before[at]]
-    assert ["libgcc_s" in path for path in changed] == [True] * (mode == "fiber")
+    assert ["libgcc_s" in path for path in changed] == [True] * (mode != "later")
+    run_round(process)
+    process.communicate()
+    assert process.returncode == 0
+
+
+@pytest.mark.parametrize("ending", ["too deep", "killed"])
+def test_an_exception_passes_through_frames_that_the_last_recorder_did_not_know(start, ending):
+    process = start_ready(start, build("throwers.cc", "-pthread", "-O2"), "fiber")
+    recorder = attach(start, process.pid, *(["--max-stack", 1] if ending == "too deep" else []))
+    run_round(process)
+    recorder.send_signal(signal.SIGKILL if ending == "killed" else signal.SIGINT)
+    recorder.wait()
+    record("-p", process.pid, "--duration", "1ms")
     run_round(process)
     process.communicate()
     assert process.returncode == 0

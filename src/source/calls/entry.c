@@ -121,10 +121,47 @@ static int check_resident(const struct tracee *tracee, pid_t pid, uint64_t base,
 	return 0;
 }
 
+/* Returns 1 if the process must run for a moment before the unwinders' hooks can go. */
+static int unpatch_safely(struct scrub *scrub, const struct patch_target *target,
+			  const struct proc_maps *maps)
+{
+	const int result = resident_unpatch(target, maps, UNDO_ALL_BUT_UNWINDERS);
+
+	if (result < 0)
+		return result;
+
+	const bool is_whole = scrub_process(scrub, target, maps);
+
+	return resident_has_hidden_thunks(target->remote, target->runtime_base,
+					  scrub->may_miss_some) ||
+			       !is_whole
+		       ? !is_whole
+		       : resident_unpatch(target, maps, UNDO_ALL);
+}
+
+/* Returns 1 if a thread is still in what will be rewritten. */
+static int remove_old_patches(struct scrub *scrub, const struct patch_target *target,
+			      const struct proc_maps *maps)
+{
+	const uint64_t base = target->runtime_base;
+
+	/* A recorder that was killed has left thunks, on stacks that only it knew. */
+	resident_has_hidden_thunks(target->remote, base, resident_is_patched(target->remote, base));
+
+	const int result = resident_unpatch(target, maps, UNDO_ALL_BUT_UNWINDERS);
+
+	if (result < 0 || !resident_is_running(target->held, base))
+		return result < 0 ? result : resident_unpatch(target, maps, UNDO_ALL);
+	/* Threads that throw all the time would never be out of those hooks at once. */
+	return unpatch_safely(scrub, target, maps) < 0 ? -EIO : 1;
+}
+
 /* Holds the process with its code as in its files, and with no thread in what will be rewritten. */
-static int hold_clean(struct tracee *tracee, pid_t pid, struct proc_maps *maps,
+static int hold_clean(struct tracee *tracee, struct scrub *scrub, struct proc_maps *maps,
 		      struct patch_target *target, struct error *error)
 {
+	const pid_t pid = scrub->pid;
+
 	for (int try = 0; try < HOLD_TRIES; try++) {
 		int result = tracee_hold(tracee, pid, error);
 
@@ -139,15 +176,10 @@ static int hold_clean(struct tracee *tracee, pid_t pid, struct proc_maps *maps,
 		if ((result = check_resident(tracee, pid, target->runtime_base, error)) < 0)
 			return result;
 		tracee->syscall_mark = RT_SYSCALL_MARK;
-		result = resident_unpatch(target, maps, UNDO_ALL_BUT_UNWINDERS);
-
-		const bool is_clear = !resident_is_running(tracee, target->runtime_base);
-
-		if (result < 0 ||
-		    (is_clear && (result = resident_unpatch(target, maps, UNDO_ALL)) < 0))
+		if ((result = remove_old_patches(scrub, target, maps)) < 0)
 			return error_system(error, -result,
 					    "cannot remove old patches from process %d", pid);
-		if (is_clear)
+		if (result == 0)
 			return 0;
 		tracee_release(tracee);
 		usleep(2000);
@@ -166,11 +198,12 @@ int calls_attach(struct calls *calls, pid_t pid, struct tracee *tracee, struct e
 				       .pinned = &pinned };
 	struct proc_maps maps = { 0 };
 	struct arena *arena = NULL;
+	struct scrub scrub = { NULL, pid };
 
 	proc_maps_read(&maps, pid);
 
 	struct unwind_tables *tables = unwind_tables_read(&calls->library, pid, &maps);
-	int result = hold_clean(tracee, pid, &maps, &target, error);
+	int result = hold_clean(tracee, &scrub, &maps, &target, error);
 	const char *refusal =
 		result == 0 ? admission_refusal(tracee, true, calls->library.choice) : NULL;
 
@@ -187,13 +220,13 @@ int calls_attach(struct calls *calls, pid_t pid, struct tracee *tracee, struct e
 		open_frames_find(tables, tracee, pid, target.runtime_base, arena, &pinned);
 		resident_sync(&calls->library, &target, &maps);
 	}
+	scrub_free(&scrub);
 	unwind_tables_destroy(tables);
 	proc_maps_free(&maps);
 	free(pinned.addresses.items);
 	return result;
 }
 
-/* Returns 1 if the process must run for a moment before the rest can be done. */
 static int restore_held(struct scrub *scrub, struct tracee *tracee)
 {
 	struct patch_target target = { .remote = &tracee->remote, .held = tracee };
@@ -202,14 +235,8 @@ static int restore_held(struct scrub *scrub, struct tracee *tracee)
 
 	tracee->syscall_mark = RT_SYSCALL_MARK;
 	if (proc_maps_read(&maps, tracee->remote.pid) == 0 &&
-	    (target.runtime_base = resident_locate(&maps, scrub->arena->inode)) &&
-	    (result = resident_unpatch(&target, &maps, UNDO_ALL_BUT_UNWINDERS)) == 0) {
-		result = !scrub_process(scrub, &target, &maps);
-		if (!resident_has_hidden_thunks(target.remote, target.runtime_base,
-						scrub->may_miss_some) &&
-		    !result)
-			result = resident_unpatch(&target, &maps, UNDO_ALL);
-	}
+	    (target.runtime_base = resident_locate(&maps, scrub->arena->inode)))
+		result = unpatch_safely(scrub, &target, &maps);
 	proc_maps_free(&maps);
 	return result;
 }
@@ -217,7 +244,7 @@ static int restore_held(struct scrub *scrub, struct tracee *tracee)
 /* If a thread never leaves weft's code, as in a stopped process, the unwinders' hooks stay. */
 static void restore_process(const struct arena *arena, pid_t pid)
 {
-	struct scrub scrub = { arena };
+	struct scrub scrub = { arena, pid };
 	struct error error;
 	int result = 1;
 

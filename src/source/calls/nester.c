@@ -91,7 +91,7 @@ static void leave_above(struct nester *nester, size_t kept, bool is_switch)
 /* Takes the frames. */
 static void switch_to(struct nester *nester, struct frames *frames, enum step_kind kind)
 {
-	nester->shared->has_resumed_stack |= kind == STEP_RESUME;
+	nester->shared->has_unknown_frames |= kind == STEP_RESUME;
 	leave_above(nester, 0, true);
 	ARRAY_EACH(frame, frames->frames)
 		push(nester, *frame, kind);
@@ -186,6 +186,7 @@ static void take_entry(struct nester *nester, uint32_t callee, uint64_t slot, bo
 		     STEP_ENTER);
 	else if (nester->too_deep++ == 0)
 		nester->too_deep_since_ns = nester->now_ns;
+	nester->shared->has_unknown_frames |= nester->too_deep != 0;
 }
 
 /* Returns false if no frame on the stack has the slot. */

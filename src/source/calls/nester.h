@@ -40,7 +40,8 @@ struct nest_context {
 	struct span_board *board;
 	uint32_t board_bytes, serial;
 	ARRAY(const struct span_site *) sites; /* by number; each is read when it is first met */
-	bool has_only_spans, has_resumed_stack;
+	bool has_only_spans;
+	bool has_unknown_frames; /* too deep, or of fibers, which may be copied away */
 	/* Has the other threads' cells read, up to a time. */
 	void (*catch_up)(void *context, uint64_t until_ns);
 	void *context;

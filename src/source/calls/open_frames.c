@@ -6,6 +6,9 @@
 #include "source/calls/resident.h"
 #include "symbol/unwind.h"
 
+/* ss, fs, gs and cs, as a signal frame has them. */
+#define USER_SEGMENTS UINT64_C(0x002b000000000033)
+
 enum {
 	FRAME_LIMIT = 4096,
 	STACK_SCAN_BYTES = 64 * 1024
@@ -122,12 +125,11 @@ static size_t unwind(const struct unwind_tables *tables, const struct remote *re
 	return count;
 }
 
-/* A signal frame holds the interrupted address, and soon after it the user code segment. */
+/* A signal frame holds the interrupted address, and soon after it the segments. */
 void open_frames_find_interrupted(const struct remote *remote, uint64_t stack_pointer,
 				  struct address_list *pinned)
 {
 	enum {
-		USER_CODE_SEGMENT = 0x33,
 		SEGMENTS_AFTER = REG_CSGSFS - REG_RIP
 	};
 	uint64_t words[STACK_SCAN_BYTES / sizeof(uint64_t)];
@@ -140,7 +142,7 @@ void open_frames_find_interrupted(const struct remote *remote, uint64_t stack_po
 	     step = PAGE_SIZE)
 		size += step;
 	for (size_t i = 0; i + SEGMENTS_AFTER < size / sizeof(uint64_t); i++)
-		if ((uint16_t)words[i + SEGMENTS_AFTER] == USER_CODE_SEGMENT)
+		if (words[i + SEGMENTS_AFTER] == USER_SEGMENTS)
 			ARRAY_PUSH(pinned->addresses, words[i]);
 }
 

@@ -379,6 +379,18 @@ int resident_sync(struct library *library, struct patch_target *target,
 	return result;
 }
 
+bool resident_is_patched(const struct remote *remote, uint64_t base)
+{
+	struct region_table *table = memory_resize(NULL, 1, sizeof(*table));
+	bool is_patched = false;
+
+	read_regions(remote, base, table);
+	for (uint32_t i = 0; i < table->count; i++)
+		is_patched |= table->regions[i].is_applied;
+	free(table);
+	return is_patched;
+}
+
 int resident_unpatch(const struct patch_target *target, const struct proc_maps *maps,
 		     enum undo_extent extent)
 {

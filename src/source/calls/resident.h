@@ -32,6 +32,7 @@ bool resident_add_thunks(const struct remote *remote, uint64_t base, bool is_pro
 int resident_sync(struct library *library, struct patch_target *target,
 		  const struct proc_maps *maps);
 
+bool resident_is_patched(const struct remote *remote, uint64_t base);
 /* Puts the code of every module back as it was. */
 int resident_unpatch(const struct patch_target *target, const struct proc_maps *maps,
 		     enum undo_extent extent);

@@ -10,7 +10,7 @@
 
 enum {
 	RED_ZONE_BYTES = 128,
-	/* A mapping that goes on for longer is a heap with a fiber in it. */
+	/* Reading more would hold the process for too long. */
 	LONGEST_STACK_BYTES = 64 << 20,
 	PART_WORDS = 8192
 };
@@ -56,13 +56,20 @@ static bool scrub_thread(struct scrub *scrub, const struct patch_target *target,
 
 	const bool is_inside = resident_holds_any(target->remote, target->runtime_base, &places);
 
+	/* libc puts a thread's control block at the top of its stack. */
+	const bool is_at_home = stack && stack->end - pointer <= LONGEST_STACK_BYTES &&
+				(stack == proc_maps_named(maps, "[stack]") ||
+				 (thread->tid != scrub->pid &&
+				  stack == proc_maps_at(maps, thread->registers.fs_base)));
+
 	free(places.addresses.items);
 	if (is_inside)
 		return false;
-	if (stack && stack->end - pointer <= LONGEST_STACK_BYTES)
+	/* A fiber or a signal handler may have left another stack, even in the middle of a throw.
+	 */
+	scrub->may_miss_some |= !is_at_home || places.addresses.count > 1;
+	if (is_at_home)
 		scrub_memory(target, MAX(stack->start, pointer - RED_ZONE_BYTES), stack->end);
-	else
-		scrub->may_miss_some = true;
 	tracee_edit_registers(thread, translate, target);
 	return true;
 }
@@ -92,8 +99,7 @@ bool scrub_process(struct scrub *scrub, const struct patch_target *target,
 {
 	bool is_whole = true;
 
-	/* Fibers may be copied away, as greenlet's are. */
-	scrub->may_miss_some |= scrub->arena->nesting.has_resumed_stack;
+	scrub->may_miss_some |= scrub->arena && scrub->arena->nesting.has_unknown_frames;
 	ARRAY_EACH(thread, target->held->threads) {
 		if (pid_list_holds(&scrub->clean_threads, thread->tid))
 			continue;
@@ -102,7 +108,7 @@ bool scrub_process(struct scrub *scrub, const struct patch_target *target,
 		else
 			is_whole = false;
 	}
-	if (is_whole && !scrub->may_miss_some)
+	if (is_whole && scrub->arena)
 		scrub_known_frames(scrub->arena, target);
 	return is_whole;
 }

@@ -4,9 +4,10 @@
 #include "source/calls/arena.h"
 #include "source/calls/patch.h"
 
-/* Set the first, and leave the rest zero. It lasts over several holds of one process. */
+/* Set the first two, and leave the rest zero. It lasts over several holds of one process. */
 struct scrub {
-	const struct arena *arena;
+	const struct arena *arena; /* or NULL */
+	pid_t pid;
 	struct pid_list clean_threads;
 	bool may_miss_some; /* the process has stacks that cannot all be found */
 };

@@ -55,6 +55,29 @@ def test_a_frame_that_a_child_inherits_is_no_second_call():
     assert sql("select count(*) from calls where name = 'spawn'") == [(1,)]
 
 
+def test_a_thread_on_which_a_timer_lands_is_no_waker():
+    need_root()
+    Path("timed.c").write_text(
+        """#include <pthread.h>
+           #include <signal.h>
+           #include <unistd.h>
+           void *spin(void *unused) { for (;;); }
+           void ring(int number) {}
+           __attribute__((noipa)) void doze(int fd) { char byte; read(fd, &byte, 1); }
+           int main(void) {
+               int ends[2];
+               pthread_t thread;
+               sigaction(SIGALRM, &(struct sigaction){ ring }, 0);
+               pthread_create(&thread, 0, spin, 0);
+               pipe(ends), ualarm(200000, 200000), doze(ends[0]);
+           }"""
+    )
+    weft("record", "-P", ".", "taskset", "-c", 0, build(Path("timed.c").resolve(), "-pthread"))
+    assert "woken by" not in weft("why", "doze").stdout
+    long_waits = "select waker_comm from thread_states where state not like 'run%' and dur > 1e8"
+    assert ("timed",) not in sql(long_waits) != []
+
+
 def test_a_chain_is_followed_through_two_threads_and_a_pipe():
     relay = check_planted(plant("chain"), "lock")["waker"]
     wait = relay["evidence"][0]

@@ -1,6 +1,7 @@
 #include "view/why/waits.h"
 
 #include "base/text.h"
+#include "decode/constants.h"
 #include "decode/field_text.h"
 #include "decode/socket_address.h"
 #include "decode/syscall_event.h"
@@ -102,6 +103,13 @@ static void take_address(struct evidence *wait, const struct event *syscall)
 	}
 }
 
+static void forget_waker(struct evidence *wait)
+{
+	free(wait->task_name);
+	wait->task_name = NULL;
+	wait->tid = 0;
+}
+
 bool wait_judge(struct evidence *wait, const struct event *syscall, uint64_t state)
 {
 	const char *name = wait->syscall ? wait->syscall : "";
@@ -112,6 +120,10 @@ bool wait_judge(struct evidence *wait, const struct event *syscall, uint64_t sta
 	const struct value subject = syscall ? syscall_subject(syscall, true) : (struct value){ 0 };
 	const bool is_poll = text_is_one_of(name, polls);
 
+	/* A timer or a signal ended it, whichever task it was that ran then. */
+	if (result == -EINTR || result == -EAGAIN || result == -ETIMEDOUT ||
+	    result <= -ERRNO_FIRST_RESTART)
+		forget_waker(wait);
 	wait->part = PART_OTHER;
 	wait->is_idle =
 		is_poll || text_starts_with(name, "accept") || text_starts_with(name, "rt_sig");
@@ -147,10 +159,9 @@ void wait_judge_waker(struct evidence *wait)
 			      text_starts_with(wait->peer, "[::1]") ||
 			      text_starts_with(wait->peer, "[::ffff:127.");
 
-	if (wait->task_name && !text_starts_with(wait->task_name, "swapper") &&
+	if (wait->task_name && wait->task_name[0] &&
+	    !text_starts_with(wait->task_name, "swapper") &&
 	    (wait->part == PART_LOCK || (wait->part == PART_NETWORK && is_local)))
 		return;
-	free(wait->task_name);
-	wait->task_name = NULL;
-	wait->tid = 0;
+	forget_waker(wait);
 }

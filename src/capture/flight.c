@@ -178,13 +178,15 @@ void flight_finish(struct flight *flight)
 		feed_release_all(flight->feed);
 	if (flight->reason)
 		save(flight, clock_now_ns());
+
+	const bool is_filtered =
+		flight->feed &&
+		catalog_property(store_writer_catalog(flight->writer), "calls.filtered");
+
 	if (!flight->saves)
 		notice("nothing was saved: there was no crash, no SIGUSR2 and no match of "
 		       "--save-on%s",
-		       flight->feed && catalog_property(store_writer_catalog(flight->writer),
-							"is_filtered")
-			       ? ", which sees only what the filters keep"
-			       : "");
+		       is_filtered ? ", which sees only what the filters keep" : "");
 }
 
 void flight_destroy(struct flight *flight)

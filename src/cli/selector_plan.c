@@ -236,7 +236,7 @@ static int add_value(struct record_plan *plan, const struct selector *selector, 
 
 		rule->has_matched = plan->choice.wants_source = true;
 		ARRAY_EACH(added, rule->specs)
-			added->wants_declared_type = added->kind == VALUE_NUMBER;
+			added->wants_declared_type = true;
 	}
 	buffer_printf(specs, "%s%s", specs->size ? ";" : "", spec);
 	free(pattern);
@@ -262,6 +262,15 @@ int selector_plan_calls(const struct selector_list *selectors, struct record_pla
 	return result;
 }
 
+/* Takes the name with its prefix. */
+static bool names_frame(const struct selector *selector, const char *name)
+{
+	const char *bare = strchr(name, ':') ? strchr(name, ':') + 1 : "";
+
+	return text_matches_glob(bare, strlen(bare), selector_name(selector),
+				 strlen(selector_name(selector)));
+}
+
 static bool has_frames(const struct selector *selector, const struct catalog *catalog,
 		       char **nearest)
 {
@@ -269,13 +278,10 @@ static bool has_frames(const struct selector *selector, const struct catalog *ca
 
 	ARRAY_EACH(function, catalog->functions) {
 		char *name = is_there ? NULL : call_event_name(catalog, function);
-		const char *bare = name && strchr(name, ':') ? strchr(name, ':') + 1 : "";
 		const bool is_of_kind = name && (selector->kind == SELECT_SPAN) ==
 							!!(function->flags & FUNCTION_SPAN);
 
-		is_there |=
-			is_of_kind && text_matches_glob(bare, strlen(bare), selector_name(selector),
-							strlen(selector_name(selector)));
+		is_there |= is_of_kind && names_frame(selector, name);
 		if (is_of_kind && text_nearer(selector->pattern, *nearest, name) == name) {
 			free(*nearest);
 			*nearest = name;
@@ -304,14 +310,17 @@ static int check_in_file(const struct selection *selection, const struct selecto
 	}
 
 	/* What the recording listened for is known to it, though it never happened. */
-	const char *listened = catalog_property(catalog, "events.listened");
+	const bool has_calls = selector_needs_frames(selector);
+	const char *listened =
+		catalog_property(catalog, has_calls ? "calls.listened" : "events.listened");
 
 	for (size_t length; !verdict.matched && listened && *listened;
 	     listened += length + (listened[length] != 0)) {
 		char *name =
 			string_format("%.*s", (int)(length = strcspn(listened, "\n")), listened);
 
-		is_there |= selector_matches(selector, name, EVENT_TRACEPOINT);
+		is_there |= has_calls ? strcmp(name, selector_name(selector)) == 0
+				      : selector_matches(selector, name, EVENT_TRACEPOINT);
 		free(name);
 	}
 
@@ -327,6 +336,25 @@ static int check_in_file(const struct selection *selection, const struct selecto
 	return result;
 }
 
+static void warn_if_incomplete(const struct selector_list *selectors, const struct catalog *catalog)
+{
+	if (catalog_property(catalog, "calls.filtered"))
+		notice("the recording was made with filters, so some events may be missing");
+	ARRAY_EACH(function, catalog->functions) {
+		char *name = function->dropped_ns ? call_event_name(catalog, function) : NULL;
+		bool is_selected = false;
+
+		ARRAY_EACH(selector, selectors->items)
+			is_selected |= name && selector_needs_frames(selector) &&
+				       names_frame(selector, name);
+		if (is_selected)
+			notice("--overhead dropped %s while recording, so its later calls are "
+			       "missing",
+			       name);
+		free(name);
+	}
+}
+
 int selectors_check_file(const struct selection *selection, const struct reading *reading,
 			 struct error *error)
 {
@@ -335,5 +363,7 @@ int selectors_check_file(const struct selection *selection, const struct reading
 	ARRAY_EACH(selector, selection->list->items)
 		if (result == 0 && !selector->pull)
 			result = check_in_file(selection, selector, reading, error);
+	if (result == 0)
+		warn_if_incomplete(selection->list, reading->labels.catalog);
 	return result;
 }

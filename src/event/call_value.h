@@ -57,7 +57,7 @@ struct value_spec {
 	int64_t constant;
 	const char *type_name;		  /* of an enum or a struct */
 	const struct constant_set *names; /* of an enum */
-	bool wants_declared_type;	  /* if that is an integer's */
+	bool wants_declared_type;	  /* and its place, where those are known */
 };
 
 struct signature {

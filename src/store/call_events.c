@@ -6,6 +6,7 @@
 #include "event/labels.h"
 #include "event/stack.h"
 #include "select/function_rules.h"
+#include "store/extent.h"
 #include "symbol/demangle.h"
 
 enum {
@@ -151,7 +152,8 @@ static void add_value(struct schema *schema, struct event *event, const char *na
 			       !value->text;
 	const bool is_narrow = value->kind == VALUE_UNSIGNED || value->kind == VALUE_HEX;
 
-	if (value->kind == VALUE_UNKNOWN || (value->kind == VALUE_FLOAT && !is_double))
+	if (value->kind == VALUE_UNKNOWN || value->kind == VALUE_STRUCT ||
+	    (value->kind == VALUE_FLOAT && !is_double))
 		return;
 	event->values[schema->field_count] =
 		is_text ? (struct value){ value->text_size, value->text ? value->text : "" }
@@ -228,12 +230,14 @@ static void emit(struct call_events *events, const struct thread *thread, uint32
 }
 
 /* A frame that was left, to let a span end or another stack run, is still the same call. */
-static void resume(struct thread *thread, struct frame *frame)
+static void resume(const struct catalog *catalog, struct thread *thread, struct frame *frame,
+		   uint64_t time_ns)
 {
 	for (size_t i = thread->left.count; i-- > 0;) {
 		struct frame *left = &thread->left.items[i];
 
-		if (left->function != frame->function)
+		if (left->function != frame->function ||
+		    extent_has_gap(catalog, left->start_ns, time_ns))
 			continue;
 		buffer_free(&frame->values);
 		*frame = *left;
@@ -274,7 +278,7 @@ static void take_step(struct call_events *events, struct thread *thread, uint32_
 		frame->values.size = 0;
 		buffer_put(&frame->values, values.at, cursor_left(&values));
 		if (wish->is_any && step->kind == STEP_RESUME)
-			resume(thread, frame);
+			resume(events->catalog, thread, frame, step->time_ns);
 		else if (wish->is_any && step_is_call(step))
 			emit(events, thread, tid, PART_ENTRY, step->time_ns, (struct cursor){ 0 });
 	} else if (thread->open.count) {

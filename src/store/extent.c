@@ -108,6 +108,17 @@ bool extent_owns(const char *key)
 	       text_starts_with(key, DROPPED_PREFIX) || text_starts_with(key, NO_CALLS_PREFIX);
 }
 
+bool extent_has_gap(const struct catalog *catalog, uint64_t from_ns, uint64_t to_ns)
+{
+	for (size_t i = 1; i < catalog->windows.count; i++) {
+		const uint64_t end_ns = catalog->windows.items[i - 1].to_ns;
+
+		if (from_ns <= end_ns && end_ns < MIN(to_ns, catalog->windows.items[i].from_ns))
+			return true;
+	}
+	return false;
+}
+
 bool host_is_measured(const struct host *host)
 {
 	return strcmp(host->alignment, ALIGNED_AS_BASE) == 0 ||

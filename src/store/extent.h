@@ -18,6 +18,8 @@ void extent_write_dropped(struct store_writer *writer, uint32_t function, uint64
 void extent_load(struct catalog *catalog);
 /* Whether a property is one of these. */
 bool extent_owns(const char *key);
+/* Whether time that was not kept begins between these two, with a saved window after it. */
+bool extent_has_gap(const struct catalog *catalog, uint64_t from_ns, uint64_t to_ns);
 /* Whether its uncertainty is known. */
 bool host_is_measured(const struct host *host);
 /* How its clock was aligned, and how well. */

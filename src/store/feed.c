@@ -10,6 +10,7 @@
 #include "event/stack.h"
 #include "store/call_decoder.h"
 #include "store/call_events.h"
+#include "store/extent.h"
 #include "store/timeline.h"
 #include "symbol/symbol_table.h"
 
@@ -218,6 +219,23 @@ static uint32_t classes_wanted(const struct feed *feed)
 	return feed->options.takes_rest ? classes | ~(1U << EVENT_SCHED) : classes;
 }
 
+/* Tells of a gap between saved windows, as a loss. One inside a run of calls splits the run. */
+static void take_gaps(struct feed *feed, struct run *run, uint64_t now_ns)
+{
+	for (const struct step *step = run->first; step < run->end; now_ns = step++->time_ns) {
+		if (!now_ns || !extent_has_gap(feed->catalog, now_ns, step->time_ns))
+			continue;
+
+		const struct event loss = event_loss(run->task->tid, now_ns, step->time_ns - now_ns,
+						     0, "events", "they lay between saved windows");
+
+		if (!run->batch->event)
+			call_events_take(feed->calls, run->task->tid, run->batch, run->first, step);
+		run->first = step;
+		dispatch(feed, &loss, step->time_ns);
+	}
+}
+
 uint64_t feed_read(struct feed *feed, struct reading *reading)
 {
 	uint64_t now_ns = 0;
@@ -234,6 +252,8 @@ uint64_t feed_read(struct feed *feed, struct reading *reading)
 	struct timeline *timeline = timeline_open(reading);
 
 	while (!feed->is_full && timeline_next(timeline, &run)) {
+		if (UNLIKELY(feed->catalog->windows.count))
+			take_gaps(feed, &run, now_ns);
 		now_ns = run.end[-1].time_ns;
 		if (!run.batch->event)
 			call_events_take(feed->calls, run.task->tid, run.batch, run.first, run.end);

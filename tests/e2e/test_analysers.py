@@ -218,6 +218,24 @@ def test_integers_have_their_declared_types_and_a_delay_holds_for_calls():
     assert late["args"] == {"arg1": 3}
 
 
+def test_arguments_are_numbered_as_they_are_declared_live_and_in_a_recording():
+    selectors = "func:after_method/arg2==42/,func:around_big/arg1==42&&arg3==43/"
+    program = build("layouts.cc", "-g")
+    weft("record", "--no-event", "-E", selectors + ",func:never", program)
+    for source in [program], ["-d", "weft.data"]:
+        found = [event["args"] for event in traced("-e", selectors, *source)]
+        assert found == [{"arg2": 42}, {"arg1": 42, "arg3": 43}]
+    said = weft("trace", "-e", "func:never", "-d", "weft.data")
+    assert said.stdout + said.stderr == ""
+
+
+def test_an_analyser_says_what_its_recording_left_out():
+    hot = build("hot.c", "-O1", "-pthread")
+    weft("record", "--no-event", "-P", ".", "--overhead", 5, "-N", "usleep", hot, 500, status=3)
+    said = weft("top", "-d", "weft.data", "-e", "func:mix").stderr
+    assert "--overhead dropped func:mix" in said and "made with filters" in said
+
+
 def test_functions_with_strings_stacks_and_flames():
     (event,) = traced("-e", 'func:handle/arg2=="/no/such"&&retval&&arg1/stack/', server())
     assert event["args"] == {"arg1": 3, "arg2": "/no/such", "retval": 5}

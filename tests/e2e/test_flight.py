@@ -1,15 +1,14 @@
 """The flight recorder, and rotation."""
 
-import re
 import signal
 import time
 from pathlib import Path
 
 import pytest
+from analyser_harness import rows
 from harness import (
     WEFT,
     build,
-    counts,
     info,
     need_root,
     need_tools,
@@ -20,8 +19,6 @@ from harness import (
 )
 from span_harness import STATIC
 from why_harness import sql, why
-
-WINDOW = re.compile(r"window +: (.+?) to (.+?) \(")
 
 
 def serve(start, *flags):
@@ -64,10 +61,10 @@ def test_each_signal_saves_a_window_with_its_outer_frames(start):
     assert sql("select caller, ending from calls where name = 'pause'") == [("park", "open")]
     assert sql("select count(*) from calls where name = 'handle' and dur > 1e9") == [(0,)]
     assert sql("select count(*), dur > 2e9 from calls where name = 'serve'") == [(1, 1)]
-    # -r counts from the same moment as the list of windows.
-    for (begin, end), inside in zip(WINDOW.findall(weft("info").stdout), (first, second)):
-        found = counts("-r", f"{begin}~{end}".replace(" ", ""))["handle"]
-        assert found == pytest.approx(len(inside), rel=0.1, abs=3)
+    spread, *_ = rows("num-dist", "-d", "weft.data", "-e", "func:poll")
+    stages = "-e", "func:handle", "-e", "func_entry:handle"
+    pair, *_ = rows("multi-trace", "-d", "weft.data", *stages)
+    assert spread["max"] < 1e9 and pair["max_ns"] < 1e9
     assert weft("info").stdout.count("SIGUSR2") == 2 and sql("select * from losses") == []
 
 
@@ -138,6 +135,8 @@ def test_a_syscall_can_be_the_reason(start):
 def test_with_no_reason_nothing_is_saved():
     result = weft("record", "--flight", "1s", build("simple.c", "-pg"))
     assert "nothing was saved" in result.stderr and sql("select * from calls") == []
+    result = weft("record", "--flight", "1s", "--save-on", "func:main", "-N", "main", "./simple")
+    assert "only what the filters keep" in result.stderr
 
 
 def test_one_slow_command_in_a_million_is_caught_in_redis(start):

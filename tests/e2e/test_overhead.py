@@ -27,6 +27,8 @@ def test_every_view_marks_what_was_dropped():
         assert re.search(r"mix.*dropped|dropped.*mix", weft(*view).stdout), view
     for view in ["replay", "-D", 3], ["dump", "--chrome", "-D", 3]:
         assert re.search(r"weft:dropped.*mix", weft(*view).stdout), view
+    moment = re.search(r"mix \[dropped at (.*)\]", weft("report").stdout)[1]
+    assert re.search(f"{moment}.*weft:dropped", weft("replay", "-D", 3, "-f", "elapsed").stdout)
 
 
 def test_threads_forks_and_vforks_run_as_they_do_untraced():

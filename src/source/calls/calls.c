@@ -14,6 +14,17 @@ enum {
 	BUSY_BYTES = RT_RING_BYTES / 8
 };
 
+static void tell_listened(const struct choice *choice, struct store_writer *writer)
+{
+	struct buffer names = { 0 };
+
+	ARRAY_EACH(named, choice->named)
+		buffer_printf(&names, "%s%s", names.size ? "\n" : "", named->glob);
+	if (names.size)
+		store_writer_property(writer, "calls.listened", "%s", buffer_string(&names));
+	buffer_free(&names);
+}
+
 struct calls *calls_create(const struct calls_options *options, struct store_writer *writer,
 			   struct event_gate *gate)
 {
@@ -42,6 +53,9 @@ struct calls *calls_create(const struct calls_options *options, struct store_wri
 	if (gate)
 		store_writer_property(writer, "is_filtered", "true");
 	store_writer_property(writer, "calls.clock", "%s", uses_tsc ? "tsc" : "vdso");
+	if (step_rules_need_filter(&choice->steps))
+		store_writer_property(writer, "calls.filtered", "true");
+	tell_listened(choice, writer);
 	store_writer_property(writer, "pattern", "%s", options->choice->is_glob ? "glob" : "regex");
 	/* When this thread dies, the kernel marks each arena on the list, and no process waits for
 	 * it. */

@@ -5,9 +5,7 @@
 
 enum {
 	INTEGER_REGISTERS = 6,
-	VECTOR_REGISTERS = 8,
-	INTEGER_KINDS = 1 << VALUE_NUMBER | 1 << VALUE_SIGNED | 1 << VALUE_UNSIGNED |
-			1 << VALUE_HEX | 1 << VALUE_CHARACTER | 1 << VALUE_OCTAL | 1 << VALUE_ENUM
+	VECTOR_REGISTERS = 8
 };
 
 uint8_t detail_take_of(const struct value_spec *spec)
@@ -49,24 +47,32 @@ static struct rt_argument argument_of(const struct value_spec *spec)
 				     (uint16_t)(spec->at - is_numbered) };
 }
 
-static bool is_same_place(const struct value_spec *a, const struct value_spec *b)
+/* DWARF lists every parameter with its place. The known functions have theirs by number. */
+static const struct value_spec *parameter_of(const struct signature *declared, uint16_t number)
 {
-	const struct rt_argument left = argument_of(a), right = argument_of(b);
-
-	return left.from == right.from && left.at == right.at;
+	ARRAY_EACH(spec, declared->arguments)
+		if (spec->place == PLACE_ARGUMENT ? spec->at == number
+						  : spec - declared->arguments.items == number - 1)
+			return spec;
+	return NULL;
 }
 
-/* Only the type says how much of a register is the value, and whether it has a sign. */
-static void take_declared_type(struct value_spec *spec, const struct value_spec *declared)
+/* A pointer stays a number, or else the string that the selector has asked for. */
+static void follow_declaration(struct value_spec *spec, const struct value_spec *declared)
 {
-	if (!spec->wants_declared_type || declared->place == PLACE_NOWHERE ||
-	    !(1U << declared->kind & INTEGER_KINDS) ||
-	    (spec->place != PLACE_RESULT && !is_same_place(spec, declared)))
+	if (!spec->wants_declared_type || !declared)
 		return;
-	spec->kind = declared->kind;
-	spec->size = declared->size;
-	spec->type_name = declared->type_name;
-	spec->names = declared->names;
+
+	const struct value_spec asked = *spec;
+	const bool keeps_kind =
+		asked.kind == VALUE_STRING
+			? declared->kind != VALUE_STD_STRING && declared->place != PLACE_NOWHERE
+			: declared->kind == VALUE_POINTER || declared->kind == VALUE_STRING ||
+				  declared->kind == VALUE_STD_STRING;
+
+	*spec = *declared;
+	spec->kind = keeps_kind ? asked.kind : spec->kind;
+	spec->size = keeps_kind ? asked.size : spec->size;
 }
 
 static bool wants_declared_types(const struct signature *signature)
@@ -95,10 +101,8 @@ static void add_declared(struct callee_detail *detail, const struct detail_reque
 		known_function_signature(function->name, &declared);
 
 	ARRAY_EACH(spec, signature->arguments)
-		ARRAY_EACH(argument, declared.arguments)
-			take_declared_type(spec, argument);
-	if (declared.has_result)
-		take_declared_type(&signature->result, &declared.result);
+		follow_declaration(spec, parameter_of(&declared, spec->at));
+	follow_declaration(&signature->result, declared.has_result ? &declared.result : NULL);
 
 	const bool takes_arguments = (rules & RULE_ARGUMENTS) && !signature->arguments.count;
 

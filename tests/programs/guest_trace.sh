@@ -51,7 +51,13 @@ wait "${tracers[@]}"
 taskset -p -c 0,1 $$ >/dev/null
 
 if ./weft trace -G absent 2>"$OUT/absent.txt"; then exit 1; fi
-./weft trace -a sleep 0.5 2>&1 | tee /dev/null | cat >"$OUT/piped.txt"
+# Once a line has passed through the readers, they have their own names.
+{
+	echo ready
+	until [[ -s piped ]]; do sleep 0.05; done
+	exec ./weft trace -a sleep 0.5 2>&1
+} | tee /dev/null | cat >piped
+cp piped "$OUT/piped.txt"
 script -qec "./weft trace --color=no -a -e write,read,sched:sched_switch sleep 0.5" /dev/null >"$OUT/terminal.txt"
 
 ./weft trace -o "$OUT/decoded.txt" ./decoded >"$OUT/expected.txt"

@@ -52,6 +52,7 @@ taskset -p -c 0,1 $$ >/dev/null
 
 if ./weft trace -G absent 2>"$OUT/absent.txt"; then exit 1; fi
 # Once a line has passed through the readers, they have their own names.
+# shellcheck disable=SC2094
 {
 	echo ready
 	until [[ -s piped ]]; do sleep 0.05; done

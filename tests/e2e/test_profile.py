@@ -90,8 +90,10 @@ def test_a_wait_that_is_under_way_counts_though_the_first_thread_has_ended(start
     tasks = list(Path(f"/proc/{process.pid}/task").glob("*/stat"))
     wait_until(lambda: sorted(path.read_text().split()[2] for path in tasks) == ["S", "Z"], "rest")
     weft("profile", "--off-cpu", "-p", process.pid, "--duration", "200ms")
-    rows = report()
-    assert rows["serve"].total_ns == rows["start_thread"].total_ns >= 200e6
+    ((stack, waited_ns),) = sql("select stack, dur from samples")
+    # libc's two frames at the base have names only with its debug symbols.
+    assert stack.split(" < ")[-3] == "serve" and waited_ns >= 200e6
+    assert report()["serve"].total_ns == pytest.approx(waited_ns, abs=1000)
 
 
 @pytest.mark.parametrize("flags", ["-e cpu-clock,task-clock", "-c 1000 --call-graph no"])

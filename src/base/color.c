@@ -60,6 +60,14 @@ void color_put_duration(struct buffer *out, uint64_t ns, bool has_color)
 		  (const char *)text + DURATION_WIDTH - UNIT_WIDTH);
 }
 
+void color_put_duration_or_blank(struct buffer *out, uint64_t ns, bool has_color)
+{
+	if (ns)
+		color_put_duration(out, ns, has_color);
+	else
+		buffer_printf(out, "%*s", DURATION_WIDTH, "");
+}
+
 /* Returns the length of the code. */
 static size_t put_code(struct buffer *out, const uint8_t *text, size_t size)
 {

@@ -23,4 +23,6 @@ void color_end(struct buffer *out, enum color color);
 void color_put(struct buffer *out, enum color color, const char *text);
 /* DURATION_WIDTH characters. With colour, the unit shows how long it is. */
 void color_put_duration(struct buffer *out, uint64_t ns, bool has_color);
+/* uftrace's columns leave a time of zero blank. */
+void color_put_duration_or_blank(struct buffer *out, uint64_t ns, bool has_color);
 void color_to_html(struct buffer *out, const uint8_t *text, size_t size);

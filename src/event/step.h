@@ -74,8 +74,41 @@ static inline bool step_opens(const struct step *step)
 	return step_opens_frame(step) || step->kind == STEP_BEGIN;
 }
 
-/* Whether it counts as one more call. */
+/* Whether it begins a call. */
 static inline bool step_is_call(const struct step *step)
 {
 	return step->kind <= STEP_UNSEEN || step->kind == STEP_BEGIN;
+}
+
+/*
+ * Follows the frames that a task did not call itself, which are its outermost. As in uftrace's
+ * reports, one that came by fork counts as a call of the child's too, if it returns there.
+ */
+struct carried_frames {
+	size_t count;
+	bool are_inherited;
+};
+
+/* Takes a step that opens, and returns whether it is a call. */
+static inline bool carried_frames_open(struct carried_frames *carried, const struct step *step)
+{
+	if (UNLIKELY(step->kind == STEP_INHERIT || step->kind == STEP_FOUND))
+		*carried = (struct carried_frames){ step->depth + 1U, step->kind == STEP_INHERIT };
+	return step_is_call(step);
+}
+
+enum closed_frame {
+	CLOSED_OWN,
+	CLOSED_LATE_CALL, /* it was carried, and counts as a call now */
+	CLOSED_NO_CALL
+};
+
+static inline enum closed_frame carried_frames_close(struct carried_frames *carried,
+						     const struct step *step)
+{
+	if (LIKELY(step->depth >= carried->count))
+		return CLOSED_OWN;
+	carried->count = step->depth;
+	return carried->are_inherited && step->kind == STEP_RETURN ? CLOSED_LATE_CALL
+								   : CLOSED_NO_CALL;
 }

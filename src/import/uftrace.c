@@ -109,27 +109,39 @@ static void inherit(struct import *import)
 	}
 }
 
-/* As in uftrace, time off the CPU counts only inside a function. */
-static void pass_time(struct import *import)
+/* As in uftrace, time off the CPU and the task's end count only inside a function. */
+static void take_switches(struct import *import, uint64_t until_ns)
 {
 	const struct uftrace_switches *sched = &import->sched;
 
-	if (import->now_ns >= import->next_change_ns) {
-		map_free(&import->functions, NULL);
-		memset(import->recent, 0, sizeof(import->recent));
-		import->next_change_ns = uftrace_names_next_change(import->names, import->now_ns);
-	}
 	for (; import->next_switch < sched->switches.count; import->next_switch++) {
 		const struct uftrace_switch *next = &sched->switches.items[import->next_switch];
 
-		import->next_switch_ns =
-			next->key == import->task->tid ? next->time_ns : UINT64_MAX;
-		if (import->next_switch_ns > import->now_ns)
+		if (next->key != import->task->tid)
+			break;
+		import->next_switch_ns = next->time_ns;
+		if (next->time_ns > until_ns)
 			return;
 		if (import->stack.count)
 			uftrace_switches_write(sched, import->next_switch, import->writer);
+		for (; next->kind == SWITCH_EXEC && import->stack.count; import->stack.count--) {
+			import->now_ns = MAX(import->now_ns, next->time_ns);
+			emit(import, STEP_LEAVE, 0);
+		}
 	}
 	import->next_switch_ns = UINT64_MAX;
+}
+
+static void pass_time(struct import *import, uint64_t time_ns)
+{
+	if (UNLIKELY(time_ns >= import->next_switch_ns))
+		take_switches(import, time_ns);
+	import->now_ns = time_ns;
+	if (UNLIKELY(time_ns >= import->next_change_ns)) {
+		map_free(&import->functions, NULL);
+		memset(import->recent, 0, sizeof(import->recent));
+		import->next_change_ns = uftrace_names_next_change(import->names, time_ns);
+	}
 }
 
 static const struct uftrace_symbol *function_at(struct import *import, uint64_t address)
@@ -245,9 +257,7 @@ static void take_record(struct import *import, uint64_t time_ns, uint64_t word,
 	struct stack *stack = &import->stack;
 	const bool is_first = !import->now_ns;
 
-	import->now_ns = MAX(import->now_ns, time_ns);
-	if (UNLIKELY(import->now_ns >= MIN(import->next_change_ns, import->next_switch_ns)))
-		pass_time(import);
+	pass_time(import, MAX(import->now_ns, time_ns));
 	if (UNLIKELY(is_first && import->task->forked_ns && import->now_ns))
 		inherit(import);
 	if (type == UFTRACE_LOST)
@@ -381,6 +391,8 @@ static void import_task(struct import *import, const struct uftrace_task *task)
 	if (fd < 0 || !read_records(import, fd, path))
 		notice("%s is %s, and the rest is shown", path,
 		       fd >= 0 ? "cut short or damaged" : "missing or unreadable");
+	else
+		take_switches(import, UINT64_MAX);
 	flush_steps(import);
 	step_writer_finish(&import->steps, import->writer);
 	store_writer_flush(import->writer);

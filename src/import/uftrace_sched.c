@@ -22,16 +22,13 @@ struct thread_name {
 	char text[17];
 };
 
-/* After the name come the ids again, and the time. */
-static void take_name(struct uftrace_switches *all, uint64_t tid, struct cursor body, bool is_big)
+static void take_name(struct uftrace_switches *all, uint64_t tid, uint64_t time_ns,
+		      struct cursor text)
 {
-	const struct cursor text = cursor_take(&body, cursor_left(&body) - 16);
 	const struct thread_name *old = map_get(&all->names, tid);
-	struct thread_name name = { 0 };
+	struct thread_name name = { time_ns };
 
-	cursor_take(&body, 8);
-	name.time_ns = cursor_ordered(&body, 8, is_big);
-	if (body.failed || (old && old->time_ns > name.time_ns))
+	if (old && old->time_ns > time_ns)
 		return;
 	memcpy(name.text, text.at, MIN(cursor_left(&text), sizeof(name.text) - 1));
 	free(map_remove(&all->names, tid));
@@ -51,30 +48,59 @@ void uftrace_switches_free(struct uftrace_switches *all)
 	map_free(&all->names, free);
 }
 
+/* Every record ends with the ids of the task that was running, and the time. */
+static void take_record(struct uftrace_switches *all, struct perf_event_header header,
+			struct cursor body, uint16_t cpu, bool is_big)
+{
+	struct cursor fields = cursor_take(&body, cursor_left(&body) - 16);
+	struct uftrace_switch found = { .cpu = cpu };
+
+	cursor_take(&body, 4);
+	found.key = cursor_ordered(&body, 4, is_big);
+	found.time_ns = cursor_ordered(&body, 8, is_big);
+	if (body.failed)
+		return;
+	if (header.type == PERF_RECORD_COMM) {
+		cursor_take(&fields, 4);
+
+		const uint64_t named = cursor_ordered(&fields, 4, is_big);
+
+		if (!fields.failed)
+			take_name(all, named, found.time_ns, fields);
+	}
+	if (header.type == PERF_RECORD_EXIT) {
+		/* After four ids comes a slightly later time, which is the one that uftrace shows.
+		 */
+		cursor_take(&fields, 16);
+
+		const uint64_t ended_ns = cursor_ordered(&fields, 8, is_big);
+
+		found.time_ns = MAX(found.time_ns, ended_ns);
+	}
+	if (header.type == PERF_RECORD_SWITCH)
+		found.kind = !(header.misc & PERF_RECORD_MISC_SWITCH_OUT)	 ? SWITCH_IN
+			     : header.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? SWITCH_PREEMPTED
+										 : SWITCH_BLOCKED;
+	else if (header.type == PERF_RECORD_COMM && (header.misc & PERF_RECORD_MISC_COMM_EXEC))
+		found.kind = SWITCH_EXEC;
+	else if (header.type == PERF_RECORD_EXIT)
+		found.kind = SWITCH_EXIT;
+	else
+		return;
+	ARRAY_PUSH(all->switches, found);
+}
+
 static bool read_records(struct uftrace_switches *all, struct cursor records, uint16_t cpu,
 			 bool is_big)
 {
 	while (cursor_left(&records)) {
-		const uint64_t type = cursor_ordered(&records, 4, is_big),
-			       misc = cursor_ordered(&records, 2, is_big);
-		struct cursor body =
-			cursor_take(&records, cursor_ordered(&records, 2, is_big) -
-						      sizeof(struct perf_event_header));
+		struct perf_event_header header;
 
-		cursor_take(&body, 4);
-
-		const uint64_t tid = cursor_ordered(&body, 4, is_big);
-
-		if (type == PERF_RECORD_COMM)
-			take_name(all, tid, body, is_big);
-
-		const uint64_t time_ns = cursor_ordered(&body, 8, is_big);
-
-		if (type == PERF_RECORD_SWITCH && !body.failed)
-			ARRAY_PUSH(all->switches,
-				   (struct uftrace_switch){
-					   tid, time_ns, cpu, misc & PERF_RECORD_MISC_SWITCH_OUT,
-					   misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT });
+		header.type = (uint32_t)cursor_ordered(&records, 4, is_big);
+		header.misc = (uint16_t)cursor_ordered(&records, 2, is_big);
+		header.size = (uint16_t)cursor_ordered(&records, 2, is_big);
+		take_record(all, header, cursor_take(&records, header.size - sizeof(header)), cpu,
+			    is_big);
 	}
 	return !records.failed;
 }
@@ -108,17 +134,20 @@ void uftrace_switches_write(const struct uftrace_switches *all, size_t index,
 			    struct store_writer *writer)
 {
 	const struct uftrace_switch *out = &all->switches.items[index], *in = out + 1;
+	const bool is_preemption = out->kind == SWITCH_PREEMPTED;
 
-	if (!out->is_out || index + 1 == all->switches.count || in->key != out->key || in->is_out ||
+	if (out->kind == SWITCH_EXIT)
+		store_writer_event(writer, &(struct event){ &schema_task_exit, out->time_ns, 0,
+							    (uint32_t)out->key, out->cpu });
+	if ((out->kind != SWITCH_BLOCKED && !is_preemption) || index + 1 == all->switches.count ||
+	    in->key != out->key || in->kind != SWITCH_IN ||
 	    in->time_ns - out->time_ns < all->shortest_ns)
 		return;
 
-	struct event event = { out->is_preemption ? &schema_preempted : &schema_schedule,
-			       out->time_ns, in->time_ns - out->time_ns, (uint32_t)out->key,
-			       out->cpu };
+	struct event event = { is_preemption ? &schema_preempted : &schema_schedule, out->time_ns,
+			       in->time_ns - out->time_ns, (uint32_t)out->key, out->cpu };
 
-	event.values[SCHED_STATE].number =
-		out->is_preemption ? SCHED_STATE_RUNNABLE : STATE_SLEEPING;
+	event.values[SCHED_STATE].number = is_preemption ? SCHED_STATE_RUNNABLE : STATE_SLEEPING;
 	event.values[SCHED_CPU_AFTER].number = in->cpu;
 	store_writer_event(writer, &event);
 }

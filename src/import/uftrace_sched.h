@@ -1,15 +1,26 @@
-/* The context switches in a uftrace.data, which are perf_event records in a file for each CPU. */
+/*
+ * The context switches, execs and exits in a uftrace.data, which are perf_event records in a file
+ * for each CPU.
+ */
 #pragma once
 
 #include "base/map.h"
 #include "import/uftrace_info.h"
 #include "store/writer.h"
 
+enum uftrace_switch_kind {
+	SWITCH_IN,
+	SWITCH_BLOCKED,
+	SWITCH_PREEMPTED,
+	SWITCH_EXEC,
+	SWITCH_EXIT
+};
+
 struct uftrace_switch {
 	uint64_t key; /* the thread */
 	uint64_t time_ns;
 	uint16_t cpu;
-	bool is_out, is_preemption;
+	enum uftrace_switch_kind kind;
 };
 
 struct uftrace_switches {
@@ -24,7 +35,7 @@ void uftrace_switches_free(struct uftrace_switches *all);
 /* The index of a thread's first switch, or of a later thread's. */
 size_t uftrace_switches_first(const struct uftrace_switches *all, uint32_t tid);
 
-/* Writes the stay off the CPU that the switch at `index` begins, if it begins one. */
+/* Writes the exit at `index`, or the stay off the CPU that begins there, if it is either. */
 void uftrace_switches_write(const struct uftrace_switches *all, size_t index,
 			    struct store_writer *writer);
 /* NULL if the thread never took a name. */

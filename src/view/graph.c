@@ -38,7 +38,7 @@ static void put_fields(const struct graph *graph, uint32_t index, bool is_blank)
 				: node->total_ns - (field == GRAPH_SELF ? node->children_ns : 0);
 
 		buffer_put_text(text, "  ");
-		if (is_blank || (!value && (field == GRAPH_ADDRESS || !index)))
+		if (is_blank || !value)
 			buffer_printf(text, "%*s", (int)strlen(titles[field]), "");
 		else if (field == GRAPH_ADDRESS)
 			buffer_printf(text, "%12" PRIx64, value);

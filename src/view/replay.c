@@ -17,9 +17,9 @@ enum {
 
 struct lane {
 	const struct task *task;
-	uint64_t line_ns;	/* the time of its latest line */
-	uint32_t column;	/* one more than its number, once it has one */
-	uint32_t untimed_depth; /* frames below this began before the task's timeline did */
+	uint64_t line_ns; /* the time of its latest line */
+	uint32_t column;  /* one more than its number, once it has one */
+	struct carried_frames carried;
 	size_t tid_column_size;
 	char tid_column[TID_COLUMN_BYTES];
 };
@@ -238,8 +238,8 @@ static void put_other_frame(struct replay *replay, struct lane *lane, const stru
 	put_pending(replay);
 	if (step->kind == STEP_STILL_OPEN)
 		note_remaining(replay, lane, step);
-	if (step->kind == STEP_INHERIT || step->kind == STEP_FOUND)
-		lane->untimed_depth = step->depth + 1U;
+	else
+		carried_frames_open(&lane->carried, step);
 	if (step->kind == STEP_RESUME || step->kind == STEP_FOUND)
 		put_opening(replay, lane, step, NO_DURATION, (struct cursor){ 0 });
 }
@@ -291,15 +291,17 @@ put_frame(struct replay *replay, struct lane *lane, const struct step *step, str
 		else
 			put_opening(replay, lane, &replay->pending, duration_ns, values);
 	} else {
+		const enum closed_frame closed = carried_frames_close(&lane->carried, step);
 		const uint64_t shown_ns =
-			step->depth < lane->untimed_depth ? NO_DURATION : duration_ns;
+			closed == CLOSED_OWN || (closed == CLOSED_LATE_CALL && duration_ns)
+				? duration_ns
+				: NO_DURATION;
 
 		put_pending(replay);
 		if (is_plain)
 			put_plain(replay, lane, step, shown_ns, "} /* ", " */\n");
 		else
 			put_closing(replay, lane, step, shown_ns, values);
-		lane->untimed_depth = MIN(lane->untimed_depth, step->depth);
 	}
 }
 

@@ -39,10 +39,12 @@ static void put_row(const struct reading *reading, const struct report_row *row,
 		const uint64_t value = row->values[options->fields.items[i]];
 
 		buffer_put_text(text, "  ");
-		if (report_field_is_time(options->fields.items[i]))
+		if (!report_field_is_time(options->fields.items[i]))
+			buffer_printf(text, "%10" PRIu64, value);
+		else if (row->shows_zeroes)
 			color_put_duration(text, value, reading->output->has_color);
 		else
-			buffer_printf(text, "%10" PRIu64, value);
+			color_put_duration_or_blank(text, value, reading->output->has_color);
 	}
 	buffer_printf(text, "  %s", row->group->shown);
 	if (options->shows_source)

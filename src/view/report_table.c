@@ -27,14 +27,21 @@ static inline void add_sample(uint64_t *values, uint64_t ns, bool is_first)
 	values[REPORT_TOTAL_MAX] = MAX(values[REPORT_TOTAL_MAX], ns);
 }
 
+static inline void add_spread(struct report_row *row, uint64_t total_ns, uint64_t self_ns)
+{
+	add_sample(row->values + REPORT_TOTAL, total_ns, !row->has_spread);
+	add_sample(row->values + REPORT_SELF, self_ns, !row->has_spread);
+	row->has_spread = true;
+}
+
 /* `children_ns` is by depth. */
-static inline __attribute__((always_inline)) void add_batch(const struct report_table *table,
-							    uint64_t *children_ns,
-							    const struct batch *batch,
-							    enum detail detail)
+static inline __attribute__((always_inline)) void
+add_batch(const struct report_table *table, uint64_t *children_ns,
+	  struct carried_frames *task_carried, const struct batch *batch, enum detail detail)
 {
 	const uint32_t *names = name_groups_for(&table->names, batch);
 	struct report_row *const rows = table->rows.items;
+	struct carried_frames carried = *task_carried;
 
 	if (!names)
 		return;
@@ -43,7 +50,7 @@ static inline __attribute__((always_inline)) void add_batch(const struct report_
 		struct report_row *row = &rows[names[step->function]];
 
 		if (step_opens(step)) {
-			row->values[REPORT_CALLS] += step_is_call(step);
+			row->values[REPORT_CALLS] += carried_frames_open(&carried, step);
 			row->open++;
 			continue;
 		}
@@ -56,17 +63,23 @@ static inline __attribute__((always_inline)) void add_batch(const struct report_
 		row->values[REPORT_SELF] += self_ns;
 		children_ns[depth + 1] = 0;
 		children_ns[depth] += total_ns;
-		if (detail >= DETAIL_SPREAD) {
-			add_sample(row->values + REPORT_TOTAL, total_ns, !row->is_seen);
-			add_sample(row->values + REPORT_SELF, self_ns, !row->is_seen);
-		}
+		row->is_seen = true;
+
+		const enum closed_frame closed = carried_frames_close(&carried, step);
+
+		if (UNLIKELY(closed == CLOSED_NO_CALL))
+			continue;
+		if (UNLIKELY(closed == CLOSED_LATE_CALL))
+			row->values[REPORT_CALLS]++;
+		if (detail >= DETAIL_SPREAD)
+			add_spread(row, total_ns, self_ns);
 		if (detail == DETAIL_PERCENTILES) {
 			row->totals =
 				row->totals ? row->totals : memory_zeroed(1, sizeof(*row->totals));
 			histogram_add(row->totals, total_ns);
 		}
-		row->is_seen = true;
 	}
+	*task_carried = carried;
 }
 
 /* A sample counts as one call of each function on its stack, however often it is there. */
@@ -86,9 +99,8 @@ static void add_stack_sample(const struct report_table *table, const struct batc
 		row->values[REPORT_CALLS]++;
 		row->values[REPORT_TOTAL] += weight_ns;
 		row->values[REPORT_SELF] += i ? 0 : weight_ns;
-		add_sample(row->values + REPORT_TOTAL, weight_ns, !row->is_seen);
-		add_sample(row->values + REPORT_SELF, i ? 0 : weight_ns, !row->is_seen);
-		row->is_seen = row->is_in_sample = true;
+		add_spread(row, weight_ns, i ? 0 : weight_ns);
+		row->is_seen = row->shows_zeroes = row->is_in_sample = true;
 	}
 }
 
@@ -105,10 +117,10 @@ static void add_async_spans(const struct report_table *table, struct reading *re
 
 		row->values[REPORT_CALLS]++;
 		row->values[REPORT_TOTAL] += total_ns;
-		add_sample(row->values + REPORT_TOTAL, total_ns, !row->is_seen);
+		add_spread(row, total_ns, 0);
 		row->totals = row->totals ? row->totals : memory_zeroed(1, sizeof(*row->totals));
 		histogram_add(row->totals, total_ns);
-		row->is_seen = true;
+		row->is_seen = row->shows_zeroes = true;
 	}
 	async_spans_close(spans);
 }
@@ -155,14 +167,15 @@ void report_table_build(struct report_table *table, struct reading *reading,
 	ARRAY_RESERVE(table->rows, table->names.groups.count);
 	for (size_t i = 0; i < count; i++) {
 		struct track *track = reading_track(reading, &tasks[i]);
+		struct carried_frames carried = { 0 };
 
 		while (track_next(track, &batch))
 			if (batch.event && batch.event->schema->class == EVENT_SAMPLE)
 				add_stack_sample(table, &batch);
 			else if (detail == DETAIL_SUMS)
-				add_batch(table, children_ns, &batch, DETAIL_SUMS);
+				add_batch(table, children_ns, &carried, &batch, DETAIL_SUMS);
 			else
-				add_batch(table, children_ns, &batch, detail);
+				add_batch(table, children_ns, &carried, &batch, detail);
 		track_close(track);
 	}
 	add_async_spans(table, reading);

@@ -9,7 +9,8 @@ struct report_row {
 	uint64_t open; /* frames of it on the stack; only the outermost counts towards the total */
 	struct histogram *totals;
 	const struct name_group *group;
-	bool is_seen, is_in_sample;
+	bool is_seen, has_spread, is_in_sample;
+	bool shows_zeroes; /* where a self time of zero is usual */
 };
 
 struct report_table {

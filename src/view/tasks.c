@@ -15,6 +15,7 @@ struct summary {
 	const struct catalog *catalog;
 	uint64_t values[TASK_NAME];
 	uint64_t life_ns, idle_ns;
+	struct carried_frames carried;
 	bool has_exec;
 	struct summary *parent, *first_child, *next_sibling;
 };
@@ -27,7 +28,11 @@ static void add_batch(struct summary *summary, const struct batch *batch)
 	for (const struct step *step = batch->steps; step < batch->steps + batch->count; step++) {
 		const uint64_t duration_ns = step->time_ns - step->start_ns;
 
-		summary->values[TASK_CALLS] += !event && step_is_call(step);
+		if (step_opens(step))
+			summary->values[TASK_CALLS] += carried_frames_open(&summary->carried, step);
+		else if (step_closes_frame(step))
+			summary->values[TASK_CALLS] +=
+				carried_frames_close(&summary->carried, step) == CLOSED_LATE_CALL;
 		if (step_closes_frame(step) && !step->depth) {
 			summary->values[TASK_TOTAL] += duration_ns;
 			summary->values[TASK_SELF] += duration_ns;
@@ -120,8 +125,8 @@ void view_task_report(struct reading *reading, const void *view_options)
 
 			buffer_put_text(text, "  ");
 			if (field <= TASK_SELF)
-				color_put_duration(text, summary->values[field],
-						   reading->output->has_color);
+				color_put_duration_or_blank(text, summary->values[field],
+							    reading->output->has_color);
 			else
 				buffer_printf(text, "%*" PRIu64, (int)strlen(titles[field]),
 					      summary->values[field]);

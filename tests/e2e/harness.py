@@ -104,8 +104,9 @@ def replay(*words):
 def parse_report(text):
     rows = {}
     for line in text.split("\n\n#")[0].splitlines()[2:]:
-        total, total_unit, own, own_unit, calls, name = line.split(None, 5)
-        rows[name] = Row(float(total) * UNITS[total_unit], float(own) * UNITS[own_unit], int(calls))
+        times = (line[2:12].split() or [0, "us"], line[14:24].split() or [0, "us"])
+        total_ns, self_ns = (float(time) * UNITS[unit] for time, unit in times)
+        rows[line[38:]] = Row(total_ns, self_ns, int(line[24:36]))
     return rows
 
 

@@ -24,6 +24,10 @@ SQL = """with recursive c(x) as (select 1 union all select x + 1 from c where x 
 PYTHON = """import json
 def walk(n): return n if n < 2 else sum(map(walk, (n - 1, n - 2)))
 for i in range(100): json.loads(json.dumps([{str(k): walk(k % 9)} for k in range(1500)]))"""
+SOURCE = """#include <map>
+#include <string>
+int count(const char *word) { std::map<std::string, int> seen; return ++seen[word]; }
+"""
 
 
 def requests_per_second(prefix: Command) -> float:
@@ -67,12 +71,20 @@ def bench_profile() -> Iterator[Row]:
     """Both sample at perf's default rate. No tool can shorten the program's own time."""
     ours = f'{WEFT} profile -F 4000 "$@" && {WEFT} dump --svg -o flames.svg'
     perf = 'perf record -q -e cpu-clock --call-graph dwarf "$@" && perf script >script'
-    for load in ["sqlite3", ":memory:", SQL], ["/usr/bin/python3", "-c", PYTHON]:
+    Path("count.cc").write_text(SOURCE)
+    loads = [
+        ["sqlite3", ":memory:", SQL],
+        ["/usr/bin/python3", "-c", PYTHON],
+        ["g++", "-O2", "-c", "count.cc"],
+    ]
+    for load in loads:
         plain, *both = medians(load, *(["sh", "-c", line, "sh", *load] for line in (ours, perf)))
         weft, theirs = (usage.wall_s * 1e3 for usage in both)
         name, alone = Path(load[0]).name, plain.wall_s * 1e3
         what = f"{name} to a flame graph"
         yield at_most(f"{what}, whole", weft, theirs, "ms", "perf", 1 / 5)
+        beside, floor = f"perf: {theirs:.1f} ms", f"{alone / theirs:.2f}"
+        yield Row(f"{name} with no profiler", f"{alone:.1f} ms", beside, floor, "", True)
         yield at_most(f"{what}, added time", weft - alone, theirs - alone, "ms", "perf", 1 / 5)
         ours_kb, perf_kb = (os.path.getsize(file) / 1e3 for file in ("weft.data", "perf.data"))
         yield at_most(f"disk for the profile of {name}", ours_kb, perf_kb, "KB", "perf", 1 / 20)

@@ -336,6 +336,7 @@ engine = static_library(
   'src/source/kernel_graph/kernel_graph.c',
   'src/source/kernel_graph/pages.c',
   'src/source/perf/counters.c',
+  'src/source/perf/escapes.c',
   'src/source/perf/events.c',
   'src/source/perf/mappings.c',
   'src/source/perf/pump.c',

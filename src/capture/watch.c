@@ -9,6 +9,7 @@
 #include "capture/properties.h"
 #include "capture/signals.h"
 #include "event/clock.h"
+#include "source/perf/escapes.h"
 
 #define FLUSH_NS (500 * NS_PER_MS)
 #define CHECK_NS (20 * NS_PER_MS)
@@ -17,6 +18,7 @@ struct watch {
 	const struct watch_options *options;
 	struct launch launch;
 	struct pid_list threads;
+	struct escapes *escapes;
 	uint64_t start_ns;
 	int wait_status;
 	bool is_running;
@@ -93,6 +95,7 @@ static void run_until_over(struct watch *watch)
 		    !(next_ns = options->step(options->context, now_ns)) ||
 		    (options->writer && store_writer_failed(options->writer)))
 			return;
+		escapes_poll(watch->escapes);
 		if (options->writer && now_ns >= flush_ns) {
 			store_writer_flush(options->writer);
 			flush_ns = now_ns + FLUSH_NS;
@@ -113,9 +116,13 @@ static int start(struct watch *watch, struct error *error)
 	int result;
 
 	proc_allow_all_descriptors();
-	if ((result = options->start(options->context, scope_of(watch), error)) < 0 &&
-	    options->program)
+
+	const struct counter_scope scope = scope_of(watch);
+
+	if ((result = options->start(options->context, scope, error)) < 0 && options->program)
 		launch_cancel(launch);
+	if (result == 0 && options->uses_scope && scope.waits_for_exec)
+		watch->escapes = escapes_open(scope);
 	watch->start_ns = clock_now_ns();
 	if (result == 0 && options->writer && watch->threads.pids.count) {
 		char *path = string_format("/proc/%d/exe", watch->threads.pids.items[0]);
@@ -149,6 +156,7 @@ int watch_run(const struct watch_options *options, int *wait_status, struct erro
 		run_until_over(&watch);
 	if (options->shows_status)
 		fputs("\r\033[K", stderr);
+	escapes_close(watch.escapes, options->writer);
 	result = options->finish(options->context, result, error);
 	while (watch.is_running && waitpid(watch.launch.pid, &watch.wait_status, 0) < 0 &&
 	       errno == EINTR)

@@ -18,6 +18,7 @@ struct watch_options {
 	int (*finish)(void *context, int result, struct error *error);
 	void *context;
 	struct store_writer *writer; /* to flush, and to describe the run to; or NULL */
+	bool uses_scope;	     /* for perf events, which a setuid program loses */
 };
 
 /* Waits for the program, and sets its wait status. */

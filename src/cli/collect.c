@@ -128,6 +128,8 @@ int command_collect(struct invocation *invocation)
 
 	invocation->is_usage_error = result == -EINVAL;
 	collect.watch.shows_status = isatty(STDERR_FILENO);
+	collect.watch.uses_scope = collect.config.modules[MODULE_PROFILER].is_on ||
+				   collect.config.modules[MODULE_COUNTERS].is_on;
 	collect.recording = data ? string_copy(data) : string_format("/proc/self/fd/%d", fd);
 	if (result == 0 && !data && fd < 0)
 		result = error_system(

@@ -126,7 +126,7 @@ int command_profile(struct invocation *invocation)
 	const struct arguments *arguments = &invocation->arguments;
 	const char *path =
 		arguments->last[OPTION_DATA] ? arguments->last[OPTION_DATA] : DEFAULT_RECORDING;
-	struct profile profile = { { .start = start, step, finish, &profile } };
+	struct profile profile = { { .start = start, step, finish, &profile, .uses_scope = true } };
 	int result = parse(&profile, arguments, &invocation->error);
 
 	invocation->is_usage_error = result == -EINVAL;

@@ -127,7 +127,7 @@ int command_stat(struct invocation *invocation)
 {
 	const struct arguments *arguments = &invocation->arguments;
 	const char *recording = arguments->last[OPTION_DATA], *path = arguments->last[STAT_OUTPUT];
-	struct stat_run run = { { .start = start, step, finish, &run },
+	struct stat_run run = { { .start = start, step, finish, &run, .uses_scope = true },
 				.output.fd = path ? STDOUT_FILENO : STDERR_FILENO };
 	struct error *error = &invocation->error;
 	int result = parse(&run, arguments, error);

@@ -238,6 +238,26 @@ int proc_task_read(pid_t tid, struct proc_task *task)
 	return result == -ENOENT ? -ESRCH : result;
 }
 
+bool proc_is_ending(pid_t tid)
+{
+	enum {
+		WORDS_TO_FLAGS = 7,
+		FLAG_EXITING = 4
+	};
+	struct buffer text = { 0 };
+	const char *at = file_load(&text, "/proc/%d/stat", tid) == 0
+				 ? strrchr(buffer_string(&text), ')')
+				 : NULL;
+
+	for (size_t i = 0; at && i < WORDS_TO_FLAGS; i++)
+		at = strchr(at + 1, ' ');
+
+	const bool is_ending = !at || (strtoul(at, NULL, 10) & FLAG_EXITING);
+
+	buffer_free(&text);
+	return is_ending;
+}
+
 int proc_blocked_at(pid_t tid, uint64_t *stack_pointer, uint64_t *address)
 {
 	struct buffer text = { 0 };

@@ -52,6 +52,8 @@ struct proc_task {
 };
 
 int proc_task_read(pid_t tid, struct proc_task *task);
+/* Whether it has begun to exit, or is gone. */
+bool proc_is_ending(pid_t tid);
 /* Returns 1 and these two registers if the thread is blocked, 0 if it is not, or an error. */
 int proc_blocked_at(pid_t tid, uint64_t *stack_pointer, uint64_t *address);
 

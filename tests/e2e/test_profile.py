@@ -240,3 +240,21 @@ def test_stat_intervals_add_up_for_a_running_process(start):
     counter.send_signal(signal.SIGINT)
     assert counter.wait() == 0 and sum(counted) == 500
     assert re.search(r" 500 +count +counts: syscalls:sys_enter_getppid", weft("report").stdout)
+
+
+@pytest.mark.parametrize("command", ["profile", "stat"])
+@pytest.mark.parametrize("through", [[], ["sh", "-c", '"$@"; true', "sh"]])
+def test_a_setuid_program_that_the_kernel_stops_following_is_a_loss(command, through):
+    need_root()
+    run("install", "-m", "4755", "-o", "nobody", shutil.which("sleep"), "setuid")
+    said = weft(command, "--", *through, "./setuid", 1).stderr
+    assert said.count("lost the perf events of setuid (it is setuid") == 1
+    assert command == "stat" or "lost the perf events of setuid" in weft("report").stderr
+
+
+def test_exits_and_the_exec_of_a_second_thread_are_no_loss():
+    script = """import os, threading, time
+for _ in range(200): os.wait() if os.fork() else os._exit(0)
+threading.Thread(target=os.execvp, args=("sleep", ["sleep", "0.2"])).start()
+time.sleep(60)"""
+    assert "lost" not in weft("stat", "/usr/bin/python3", "-c", script).stderr

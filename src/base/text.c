@@ -137,6 +137,15 @@ const char *text_nearer(const char *wanted, const char *best, const char *other)
 		       : best;
 }
 
+bool text_is_slip_of(const char *typed, const char *meant)
+{
+	for (; *typed && *typed == *meant; typed++)
+		meant++;
+	return distance_between(typed, meant) == 1 ||
+	       (typed[0] && meant[0] && typed[0] == meant[1] && typed[1] == meant[0] &&
+		strcmp(typed + 2, meant + 2) == 0);
+}
+
 char *text_escaped(const char *text)
 {
 	struct buffer out = { 0 };

@@ -16,6 +16,8 @@ void text_json(struct buffer *out, const char *text, size_t size);
 
 /* Whichever of the two is more like the wanted text. Either may be NULL. */
 const char *text_nearer(const char *wanted, const char *best, const char *other);
+/* Whether one letter is missing, added or wrong, or two neighbours have changed places. */
+bool text_is_slip_of(const char *typed, const char *meant);
 
 /* An escaped copy that the caller frees. */
 char *text_escaped(const char *text);

@@ -183,13 +183,60 @@ static int open_log(struct invocation *invocation)
 	return 0;
 }
 
+static const struct command *command_named(const char *word)
+{
+	for (const struct command *command = commands; command->name; command++)
+		if (strcmp(word, command->name) == 0)
+			return command;
+	return NULL;
+}
+
+static bool are_options_of(const struct command *command, char *const *words)
+{
+	struct arguments arguments = { 0 };
+	struct error error;
+	const bool are =
+		arguments_parse(&arguments, words, command->name, command->bit, &error) == 0 &&
+		!*arguments.rest && !arguments.operand;
+
+	arguments_free(&arguments);
+	return are;
+}
+
+/* uftrace's commands may follow their options. Returns the words with the command first. */
+static char *const *with_command_first(struct arguments *arguments, char *const *words)
+{
+	const unsigned uftraces = FOR_RECORD | FOR_LIVE | FOR_REPLAY | FOR_REPORT | FOR_INFO |
+				  FOR_DUMP | FOR_GRAPH | FOR_RECV;
+	size_t count = 0;
+
+	if (words[0][0] != '-')
+		return words;
+	while (words[count])
+		count++;
+
+	char **moved = memory_zeroed(count + 1, sizeof(*moved));
+
+	ARRAY_PUSH(arguments->files, moved);
+	for (size_t i = 0; i < count && strcmp(words[i], "--") != 0; i++) {
+		const struct command *command = command_named(words[i]);
+
+		if (command && (command->bit & uftraces) && are_options_of(command, moved + 1)) {
+			moved[0] = words[i];
+			memcpy(moved + i + 1, words + i + 1, (count - i - 1) * sizeof(*moved));
+			return moved;
+		}
+		moved[i + 1] = words[i];
+	}
+	return words;
+}
+
 int command_dispatch(struct invocation *invocation, char *const *words)
 {
-	const struct command *named = NULL;
+	words = with_command_first(&invocation->arguments, words);
 
-	for (size_t i = 0; commands[i].name; i++)
-		if (strcmp(words[0], commands[i].name) == 0)
-			named = &commands[i];
+	const struct command *named = command_named(words[0]);
+
 	invocation->is_usage_error = true;
 	if (text_is_one_of(words[0], reserved))
 		return error_set(&invocation->error, ENOTSUP,

@@ -28,11 +28,18 @@ static int run(struct invocation *invocation, int parsed, view_function *view, c
 int replay_options_parse(const struct arguments *arguments, struct replay_options *options,
 			 struct error *error)
 {
+	const char *range = arguments->last[OPTION_TIME_RANGE];
 	uint64_t offset = DEFAULT_COLUMN_OFFSET;
 	const int result = arguments_number(arguments, OPTION_COLUMN_OFFSET, 0, COLUMN_OFFSET_LIMIT,
 					    &offset, error);
 
 	*options = REPLAY_DEFAULTS;
+	if (range && !arguments->last[OPTION_OUTPUT_FIELDS])
+		options->fields = (struct column_list){
+			{ range[strspn(range, "0123456789.~ ")] ? REPLAY_ELAPSED : REPLAY_TIME,
+			  REPLAY_DURATION, REPLAY_TID },
+			3
+		};
 	options->column_offset = arguments->last[OPTION_COLUMN_VIEW] ? (uint32_t)offset : 0;
 	options->is_flat = arguments->last[OPTION_FLAT];
 	options->shows_libraries = arguments->last[OPTION_LIBNAME];

@@ -34,7 +34,7 @@ struct call {
 };
 
 struct stack {
-	struct call calls[UFTRACE_DEPTH_LIMIT];
+	struct call calls[STEP_DEPTH_LIMIT + 1];
 	size_t count;
 };
 
@@ -250,10 +250,21 @@ static void take_event(struct import *import, uint64_t word, struct cursor *reco
 	store_writer_event(import->writer, &event);
 }
 
+/* A record holds only the low bits. No call is more than one level below the innermost. */
+static uint32_t depth_of(const struct stack *stack, uint64_t word)
+{
+	const uint32_t low = word >> 6 & (UFTRACE_DEPTH_LIMIT - 1),
+		       deepest = stack->count ? MIN(stack->calls[stack->count - 1].depth + 1,
+						    STEP_DEPTH_LIMIT)
+					      : 0;
+
+	return low >= deepest ? low : deepest - (deepest - low) % UFTRACE_DEPTH_LIMIT;
+}
+
 static void take_record(struct import *import, uint64_t time_ns, uint64_t word,
 			struct cursor *records)
 {
-	const uint32_t type = word & 3, depth = word >> 6 & (UFTRACE_DEPTH_LIMIT - 1);
+	const uint32_t type = word & 3;
 	struct stack *stack = &import->stack;
 	const bool is_first = !import->now_ns;
 
@@ -266,6 +277,9 @@ static void take_record(struct import *import, uint64_t time_ns, uint64_t word,
 		take_event(import, word, records);
 	if (type >= UFTRACE_LOST)
 		return;
+
+	const uint32_t depth = depth_of(stack, word);
+
 	import->values.size = 0;
 	if (word & UFTRACE_HAS_DATA)
 		read_values(import, &function_at(import, word >> 16)->signature,
@@ -351,7 +365,7 @@ static bool take_records(struct import *import, struct cursor *records, size_t s
 static bool read_records(struct import *import, int fd, const char *path)
 {
 	struct stat file;
-	bool is_whole = fstat(fd, &file) == 0 && S_ISREG(file.st_mode);
+	bool is_whole = fstat(fd, &file) == 0 && S_ISREG(file.st_mode) && file.st_size;
 
 	for (size_t done = 0; is_whole && done < (size_t)file.st_size;) {
 		const size_t start = done & PAGE_MASK,
@@ -390,7 +404,8 @@ static void import_task(struct import *import, const struct uftrace_task *task)
 	import->next_switch = uftrace_switches_first(&import->sched, task->tid);
 	if (fd < 0 || !read_records(import, fd, path))
 		notice("%s is %s, and the rest is shown", path,
-		       fd >= 0 ? "cut short or damaged" : "missing or unreadable");
+		       fd >= 0 ? "cut short or damaged"
+			       : "missing or unreadable (or its task recorded nothing)");
 	else
 		take_switches(import, UINT64_MAX);
 	flush_steps(import);

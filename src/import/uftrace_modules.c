@@ -3,8 +3,15 @@
 #include "base/file.h"
 #include "base/text.h"
 
+/* The first line may give their number, which leaves out the marks of where a run ends. */
 static void read_symbols(struct uftrace_module *module)
 {
+	static const char heading[] = "# symbols: ";
+	const char *text = buffer_string(&module->symbol_text);
+	const uint64_t promised =
+		text_starts_with(text, heading) ? strtoull(text + strlen(heading), NULL, 10) : 0;
+	uint64_t found = 0;
+
 	for (char *rest = buffer_string(&module->symbol_text), *line, *end;
 	     (line = strsep(&rest, "\r\n"));) {
 		const uint64_t address = strtoull(line, &end, 16);
@@ -16,6 +23,9 @@ static void read_symbols(struct uftrace_module *module)
 			ARRAY_PUSH(module->symbols,
 				   (struct uftrace_symbol){ address, end[1], end + 3 });
 	}
+	ARRAY_EACH(symbol, module->symbols)
+		found += symbol->type != '?';
+	module->is_cut = found < promised;
 }
 
 static void read_debug(struct uftrace_module *module, struct uftrace_values *values)

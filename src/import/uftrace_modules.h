@@ -19,6 +19,7 @@ struct uftrace_module {
 	struct buffer symbol_text, debug_text;
 	ARRAY(struct uftrace_symbol) symbols; /* each reaches to the next */
 	uint32_t id;			      /* in the store; 0 until a function of it is called */
+	bool is_cut;
 };
 
 struct uftrace_module *uftrace_module_read(const char *directory, const char *path,

@@ -113,19 +113,25 @@ static void read_line(struct uftrace_names *names, const char *line)
 	}
 }
 
-static void list_task_files(const char *directory, struct buffer *text)
+/* Takes the tasks that only their files tell of, as threads of the first process. */
+static size_t add_unlisted_tasks(struct uftrace_names *names)
 {
-	DIR *files = opendir(directory);
+	const size_t listed = names->tasks.count;
+	DIR *files = opendir(names->directory);
 	char *end;
 
 	for (const struct dirent *file; files && (file = readdir(files));) {
-		const unsigned long tid = strtoul(file->d_name, &end, 10);
+		const uint32_t tid = (uint32_t)strtoul(file->d_name, &end, 10);
 
-		if (tid && strcmp(end, ".dat") == 0)
-			buffer_printf(text, "TASK tid=%lu pid=%lu\n", tid, tid);
+		if (tid && strcmp(end, ".dat") == 0 && !find_task(names, tid))
+			ARRAY_PUSH(names->tasks,
+				   (struct uftrace_task){
+					   tid, names->sessions.count ? names->sessions.items[0].pid
+								      : tid });
 	}
 	if (files)
 		closedir(files);
+	return names->tasks.count - listed;
 }
 
 /* Old versions have a binary file, "task", of the messages that task.txt now spells out. */
@@ -182,20 +188,32 @@ int uftrace_names_open(const struct uftrace_info *info, struct store_writer *wri
 	const char *directory = info->directory;
 	struct buffer text = { 0 };
 	int result = file_load(&text, "%s/task.txt", directory);
+	const bool is_old = result == -ENOENT;
 
-	if (result == -ENOENT)
+	if (is_old)
 		result = load_old_tasks(info, &text);
-	if (result == -ENOENT) {
-		notice("%s has no task.txt, so its functions have no names", directory);
-		list_task_files(directory, &text);
-	} else if (result < 0) {
+	if (result < 0 && result != -ENOENT) {
 		buffer_free(&text);
 		return error_system(error, -result, "cannot read %s/task.txt", directory);
 	}
 	*out = memory_copy(&(struct uftrace_names){ directory, info, writer }, sizeof(**out));
 	uftrace_values_init(&(*out)->values, info);
+
+	bool is_cut = false;
+
+	/* A last line with no end may have lost digits, unless a quote closes it. */
 	for (char *rest = buffer_string(&text), *line; (line = strsep(&rest, "\r\n"));)
-		read_line(*out, line);
+		if (rest || is_old || text_ends_with(line, "\""))
+			read_line(*out, line);
+		else
+			is_cut = line[0];
+	is_cut |= add_unlisted_tasks(*out) > 0;
+	if (result == -ENOENT)
+		notice("%s has no task.txt, so its functions have no names", directory);
+	else if (is_cut)
+		notice("%s/task.txt is cut short, so some tasks may lack their process or their "
+		       "functions' names",
+		       directory);
 	buffer_free(&text);
 	return 0;
 }
@@ -335,6 +353,9 @@ const struct uftrace_symbol *uftrace_names_function(struct uftrace_names *names,
 						       &(struct module){ found.module->path, "" });
 		if (!found.module->symbols.count)
 			notice("%s has no symbols for %s", names->directory, found.module->path);
+		else if (found.module->is_cut)
+			notice("the symbols in %s for %s are cut short", names->directory,
+			       found.module->path);
 	}
 	if (found.symbol && !found.symbol->id)
 		name_function(names, &found);

@@ -5,6 +5,7 @@
 
 #include "base/color.h"
 #include "base/duration.h"
+#include "base/text.h"
 #include "event/step.h"
 
 static const struct {
@@ -80,6 +81,14 @@ bool action_parse(const char *word, struct marks *marks, const char **fault)
 		*fault = parse_value(actions[i].rule, word + length + (word[length] != 0), marks);
 		return true;
 	}
+	return false;
+}
+
+bool action_is_near(const char *word)
+{
+	for (size_t i = 0; i < COUNT_OF(actions); i++)
+		if (text_is_slip_of(word, actions[i].name))
+			return true;
 	return false;
 }
 

@@ -41,5 +41,7 @@ struct marks {
 
 /* Returns false if the word is no action. Otherwise sets `fault` to what is wrong, or to NULL. */
 bool action_parse(const char *word, struct marks *marks, const char **fault);
+/* Whether it is an action with one slip in it. */
+bool action_is_near(const char *word);
 /* Of two values, or of -F and -N, the later one wins. */
 void marks_merge(struct marks *marks, const struct marks *later);

@@ -6,6 +6,10 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "select/value_specs.h"
+#include "symbol/demangle.h"
+
+/* uftrace shows it as a part of the name. */
+#define ABI_TAG "::cxx11"
 
 /* What a call into a library counts as, for -Z. */
 enum {
@@ -47,7 +51,7 @@ static const char *parse_word(struct pattern_rule *rule, char *word, bool is_alo
 		return fault;
 	/* Any other word names a module, unless it is more likely a slip. */
 	if (!word[0] || rule->module || strpbrk(word, "=/% ") ||
-	    (is_alone && rule->option == 'T') ||
+	    (rule->option == 'T' && (is_alone || action_is_near(word))) ||
 	    (wants_values && !strchr(word, '.') && !text_starts_with(word, "lib") &&
 	     strchr("0123456789", word[strlen(word) - 1])))
 		return wants_values ? "is not argN, fpargN or retval" : "is not an action";
@@ -92,6 +96,11 @@ static int parse_rule(struct pattern_rule *rule, bool is_glob, struct error *err
 	const bool is_alone = words && !strchr(words, ',');
 	int result = name_pattern_init(&rule->pattern, pattern, is_glob, error);
 
+	if (text_starts_with(pattern, "_Z"))
+		rule->demangled = demangle_function(pattern, "", 0, NAME_SIMPLE);
+	else if (text_ends_with(pattern, ABI_TAG))
+		rule->demangled =
+			string_format("%.*s", (int)(strlen(pattern) - strlen(ABI_TAG)), pattern);
 	if (result == 0 && (!pattern[0] || (!words && rule->option == 'T')))
 		return error_set(error, EINVAL, "cannot use -%c '%s': %s", rule->option,
 				 rule->typed,
@@ -126,9 +135,10 @@ int function_rules_add(struct function_rules *rules, char option, const char *te
 	int result = 0;
 
 	for (const char *part; result == 0 && (part = strsep(&rest, ";"));) {
-		struct pattern_rule rule = { .typed = string_copy(part),
-					     .words = string_copy(part),
-					     .option = option };
+		const bool is_negated = option == 'F' && part[0] == '!';
+		struct pattern_rule rule = { .typed = string_copy(part + is_negated),
+					     .words = string_copy(part + is_negated),
+					     .option = (char)(is_negated ? 'N' : option) };
 
 		/* A list may end with a semicolon. */
 		if (rest && !rest[0])
@@ -175,6 +185,7 @@ static bool matches(const struct pattern_rule *rule, const struct candidate *can
 		return function->file && matches_location(&rule->pattern, function->file);
 	return matches_module(rule, candidate) &&
 	       (name_pattern_matches(&rule->pattern, candidate->shown_name) ||
+		(rule->demangled && strcmp(candidate->shown_name, rule->demangled) == 0) ||
 		(function->name && strcmp(function->name, rule->pattern.text) == 0));
 }
 
@@ -221,6 +232,7 @@ void function_rules_free(struct function_rules *rules)
 {
 	ARRAY_EACH(rule, rules->rules) {
 		name_pattern_free(&rule->pattern);
+		free(rule->demangled);
 		free(rule->typed);
 		free(rule->words);
 		free(rule->specs.items);

@@ -8,6 +8,7 @@
 struct pattern_rule {
 	struct name_pattern pattern;
 	char *typed, *words;
+	char *demangled;    /* a symbol stands for every function of its name; or NULL */
 	const char *module; /* the start of its name, "plt" or "kernel"; or NULL */
 	struct marks marks;
 	ARRAY(struct value_spec) specs;

@@ -11,6 +11,7 @@ struct scope {
 	bool is_selected, is_kernel_selected; /* by a filter, or because there is none */
 	bool is_excluded;		      /* by a RULE_NOTRACE */
 	bool admits_kernel, admits_events;
+	bool is_last_level; /* of the program's frames; a span would take one more */
 };
 
 struct frame {
@@ -192,6 +193,7 @@ static inline void open_frame(struct step_filter *filter, const struct step *ste
 	if (!is_wanted || (!is_skipped && !is_kernel) ||
 	    (marks->rules & (RULE_FILTER | RULE_CALLER)))
 		scope->admits_events = is_wanted && scope->levels_left && frame->is_sought;
+	scope->is_last_level &= !scope->levels_left;
 	if (!is_wanted || is_skipped || !scope->levels_left || step->time_ns > filter->rules.to_ns)
 		return;
 	frame->hidden = false;
@@ -202,6 +204,7 @@ static inline void open_frame(struct step_filter *filter, const struct step *ste
 		return;
 	}
 	scope->levels_left--;
+	scope->is_last_level = !is_kernel && !scope->levels_left;
 	if (marks->rules & RULE_BACKTRACE)
 		hold_callers(filter);
 	buffer_put(&filter->held_values, values.at, cursor_left(&values));
@@ -275,7 +278,11 @@ uint64_t step_rules_event_floor(const struct step_rules *rules)
 
 uint64_t step_filter_event_floor(const struct step_filter *filter)
 {
-	return scope_of(filter)->admits_events ? scope_of(filter)->shortest_ns : NO_EVENT_PASSES;
+	const struct scope *scope = scope_of(filter);
+
+	return !scope->admits_events  ? NO_EVENT_PASSES
+	       : scope->is_last_level ? NO_SPAN_PASSES
+				      : scope->shortest_ns;
 }
 
 bool step_filter_put_instant(struct step_filter *filter, uint64_t time_ns, struct batch *batch)

@@ -5,6 +5,7 @@
 #include "select/switches.h"
 
 #define NO_EVENT_PASSES UINT64_MAX
+#define NO_SPAN_PASSES (UINT64_MAX - 1)
 
 /* All zeroes lets every step through. */
 struct step_rules {

@@ -30,37 +30,117 @@ static const char *skip_group(const char *at, char open, char close)
 	return at;
 }
 
-static void simplify_cxx(char *name)
+/* Copies the sign of an operator that holds a bracket, and returns what follows it. */
+static const char *put_sign(struct buffer *out, const char *at)
 {
-	char *out = name;
+	static const char *const signs[] = { "<=>", "<<=", ">>=", "->*", "<<", ">>",
+					     "<=",  ">=",  "->",  "()",	 "<",  ">" };
 
-	for (const char *at = name; *at;) {
-		if (follows_operator(name, out) && strchr("<>(-", *at)) {
-			for (size_t count = strspn(at, *at == '(' ? "()" : "<>=-*"); count > 0;
-			     count--)
-				*out++ = *at++;
-			at += at[0] == ' ' && at[1] == '<';
+	for (size_t i = 0; i < COUNT_OF(signs); i++) {
+		if (text_starts_with(at, signs[i])) {
+			buffer_put_text(out, signs[i]);
+			at += strlen(signs[i]);
+			return at + text_starts_with(at, " <");
+		}
+	}
+	return at;
+}
+
+/* Takes what follows the word "operator", and returns the rest. */
+static const char *put_operator(struct buffer *out, const char *at)
+{
+	static const char *const words[] = { " new", " delete", " co_await" };
+
+	if (text_starts_with(at, "\"\" ")) {
+		buffer_put_text(out, "\"\"");
+		return at + strcspn(at, "<(");
+	}
+	if (*at != ' ')
+		return put_sign(out, at);
+	for (size_t i = 0; i < COUNT_OF(words); i++)
+		if (text_starts_with(at, words[i]) && strchr("[<(", at[strlen(words[i])]))
+			return at;
+	buffer_put_text(out, "(cast)");
+	while (*at && *at != '(')
+		at = *at == '<' ? skip_group(at, '<', '>') : at + 1;
+	return at;
+}
+
+/* Returns what follows a part that uftrace spells in its own way, or NULL if none starts here. */
+static const char *put_respelled(struct buffer *out, const char *at)
+{
+	static const char *const spellings[][2] = {
+		{ "(anonymous namespace)", "_GLOBAL__N_1" },
+		{ "TLS wrapper function for ", "TLS_wrap::" },
+		{ "TLS init function for ", "TLS_init::" },
+		{ "non-virtual thunk to ", "" },
+		{ "virtual thunk to ", "" },
+		{ "covariant return thunk to ", "" },
+	};
+
+	for (size_t i = 0; *at != '{' && i < COUNT_OF(spellings); i++) {
+		if (*at == spellings[i][0][0] && text_starts_with(at, spellings[i][0])) {
+			buffer_put_text(out, spellings[i][1]);
+			return at + strlen(spellings[i][0]);
+		}
+	}
+	if (*at != '{')
+		return NULL;
+
+	const char *end = skip_group(at, '{', '}'), *number = memrchr(at, '#', (size_t)(end - at));
+
+	if (!number || !text_starts_with(at, "{lambda"))
+		return end + (text_starts_with(end, "::") ? 2 : 0);
+	buffer_printf(out, "$_%lu", strtoul(number + 1, NULL, 10) - 1);
+	return end;
+}
+
+/* An inherited constructor is mangled with its base's name. */
+static void name_after_class(struct buffer *name)
+{
+	const char *start = buffer_string(name), *last = memrchr(start, ':', name->size);
+
+	if (!last || last == start)
+		return;
+
+	const char *before = memrchr(start, ':', (size_t)(last - 1 - start)),
+		   *class_start = before ? before + 1 : start;
+	char *class = string_format("%.*s", (int)(last - 1 - class_start), class_start);
+
+	name->size = (size_t)(last + 1 - start);
+	buffer_put_text(name, class);
+	free(class);
+}
+
+/* The names are uftrace's, so that its filters and reports carry over. */
+static char *simplify_cxx(const char *symbol, const char *name)
+{
+	struct buffer out = { 0 };
+
+	for (const char *at = name, *next; *at;) {
+		if ((next = put_respelled(&out, at))) {
+			at = next;
 		} else if (*at == '<' && at > name) {
 			at = skip_group(at, '<', '>');
-		} else if (*at == '(' && !text_starts_with(at, "(anonymous")) {
+		} else if (*at == '(') {
 			at = skip_group(at, '(', ')');
 			at += text_starts_with(at, " const") ? strlen(" const") : 0;
 		} else if (text_starts_with(at, "[abi:")) {
 			at = skip_group(at, '[', ']');
 		} else {
-			*out++ = *at++;
+			buffer_put_byte(&out, (uint8_t)*at++);
+			if (at[-1] == 'r' && follows_operator(name, at))
+				at = put_operator(&out, at);
 		}
 	}
-	*out = 0;
+	if (strstr(symbol, "CI") && is_gnu_v3_mangled_ctor(symbol))
+		name_after_class(&out);
+	return buffer_string(&out);
 }
 
-char *demangle_function(const char *name, const char *module_path, uint64_t address,
-			enum name_style style)
+static char *demangle_symbol(const char *name, enum name_style style)
 {
-	if (!name || !name[0])
-		return string_format("%s+0x%" PRIx64, path_base(module_path), address);
-	if (style == NAME_MANGLED ||
-	    (!text_starts_with(name, "_Z") && !text_starts_with(name, "_R")))
+	if (!text_starts_with(name, "_Z") && !text_starts_with(name, "_R"))
 		return string_copy(name);
 
 	char *readable = rust_demangle(name, style == NAME_FULL ? DMGL_VERBOSE : DMGL_NO_OPTS);
@@ -68,10 +148,31 @@ char *demangle_function(const char *name, const char *module_path, uint64_t addr
 	if (readable)
 		return readable;
 	readable = cplus_demangle_v3(name,
-				     style == NAME_FULL ? DMGL_PARAMS | DMGL_ANSI : DMGL_NO_OPTS);
-	if (!readable)
+				     style == NAME_FULL ? DMGL_PARAMS | DMGL_ANSI : DMGL_VERBOSE);
+	if (!readable || style == NAME_FULL)
+		return readable ? readable : string_copy(name);
+
+	char *simple = simplify_cxx(name, readable);
+
+	free(readable);
+	return simple;
+}
+
+char *demangle_function(const char *name, const char *module_path, uint64_t address,
+			enum name_style style)
+{
+	static const char initialiser[] = "_GLOBAL__sub_I_";
+
+	if (!name || !name[0])
+		return string_format("%s+0x%" PRIx64, path_base(module_path), address);
+	if (style == NAME_MANGLED)
 		return string_copy(name);
-	if (style == NAME_SIMPLE)
-		simplify_cxx(readable);
-	return readable;
+	if (!text_starts_with(name, initialiser))
+		return demangle_symbol(name, style);
+
+	char *first = demangle_symbol(name + strlen(initialiser), style),
+	     *whole = string_format("%s%s", initialiser, first);
+
+	free(first);
+	return whole;
 }

@@ -199,7 +199,8 @@ static void put_event(struct replay *replay, struct lane *lane, const struct ste
 	const bool is_off_cpu = event->schema->class == EVENT_SCHED;
 	const bool is_timed = event->schema->is_span && !event->flags;
 	const bool closes_pending = step->kind == STEP_END && replay->pending_lane == lane &&
-				    replay->pending.kind == STEP_BEGIN;
+				    replay->pending.kind == STEP_BEGIN &&
+				    !replay->options->splits_leaves;
 
 	if ((step->kind == STEP_END && !is_off_cpu) || event_is_wait_for_weft(event))
 		return;

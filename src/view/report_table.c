@@ -45,13 +45,16 @@ add_batch(const struct report_table *table, uint64_t *children_ns,
 
 	if (!names)
 		return;
+
+	uint32_t *const open = table->open + (names - table->names.by_id);
+
 	for (const struct step *step = batch->steps, *end = step + batch->count; step < end;
 	     step++) {
 		struct report_row *row = &rows[names[step->function]];
 
 		if (step_opens(step)) {
 			row->values[REPORT_CALLS] += carried_frames_open(&carried, step);
-			row->open++;
+			open[step->function]++;
 			continue;
 		}
 
@@ -59,7 +62,7 @@ add_batch(const struct report_table *table, uint64_t *children_ns,
 		const uint64_t total_ns = step->time_ns - step->start_ns,
 			       self_ns = total_ns - children_ns[depth + 1];
 
-		row->values[REPORT_TOTAL] += --row->open ? 0 : total_ns;
+		row->values[REPORT_TOTAL] += --open[step->function] ? 0 : total_ns;
 		row->values[REPORT_SELF] += self_ns;
 		children_ns[depth + 1] = 0;
 		children_ns[depth] += total_ns;
@@ -165,6 +168,9 @@ void report_table_build(struct report_table *table, struct reading *reading,
 	*table = (struct report_table){ 0 };
 	name_groups_init(&table->names, &reading->labels);
 	ARRAY_RESERVE(table->rows, table->names.groups.count);
+	table->open =
+		memory_zeroed(table->names.function_count + reading->labels.catalog->schemas.count,
+			      sizeof(*table->open));
 	for (size_t i = 0; i < count; i++) {
 		struct track *track = reading_track(reading, &tasks[i]);
 		struct carried_frames carried = { 0 };
@@ -195,5 +201,6 @@ void report_table_free(struct report_table *table)
 		free(row->totals);
 	}
 	name_groups_free(&table->names);
+	free(table->open);
 	free(table->rows.items);
 }

@@ -6,7 +6,6 @@
 
 struct report_row {
 	uint64_t values[REPORT_NAME];
-	uint64_t open; /* frames of it on the stack; only the outermost counts towards the total */
 	struct histogram *totals;
 	const struct name_group *group;
 	bool is_seen, has_spread, is_in_sample;
@@ -16,6 +15,8 @@ struct report_row {
 struct report_table {
 	struct name_groups names;
 	ARRAY(struct report_row) rows; /* by name */
+	/* By id, as the names are: frames on the stack. Only the outermost adds to the total. */
+	uint32_t *open;
 };
 
 extern const char *const report_titles[];

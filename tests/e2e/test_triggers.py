@@ -278,6 +278,8 @@ def test_live_keeps_its_recording_if_asked():
     "option, value, phrase",
     [
         ("-T", "main", "no action"),
+        ("-T", "main@notrace,finsh", "'finsh' is not an action"),
+        ("-T", "main@depth=1,fitler", "'fitler' is not an action"),
         ("-T", "main@trace_of", "'trace_of' is not an action"),
         ("-T", "main@filter,depth=x", "'depth=x' needs a number"),
         ("-T", "main@time=soon", "'time=soon' needs a time"),

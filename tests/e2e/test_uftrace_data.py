@@ -91,12 +91,68 @@ def test_uftraces_data_that_is_not_whole():
     assert "has no task.txt" in weft("report").stderr and sum(counts("--no-event").values()) == 38
 
 
+def test_cut_lists_of_tasks_and_symbols():
+    run("uftrace", "record", "--no-event", build("tree.c", "-pg"), "thread")
+    whole, tasks = weft("report"), (DATA / "task.txt").read_text()
+    for size in tasks.rindex("TASK"), tasks.rindex(" pid=") - 1:
+        (DATA / "task.txt").write_text(tasks[:size])
+        cut = weft("report")
+        assert cut.stdout == whole.stdout and "task.txt is cut short" in cut.stderr
+    (DATA / "task.txt").write_text(tasks)
+    symbols = (DATA / "tree.sym").read_text()
+    (DATA / "tree.sym").write_text(symbols[: symbols.index(" twig")])
+    assert "are cut short" in weft("report").stderr and not whole.stderr
+    max(DATA.glob("[0-9]*.dat"), key=os.path.getsize).write_bytes(b"")
+    assert ".dat is cut short" in weft("report").stderr
+
+
+def test_calls_deeper_than_a_records_ten_bits():
+    limits = ["--max-stack", 8000, "-D", 8000]
+    run("uftrace", "record", "--no-event", *limits, build("endings.c", "-pg"), "deep")
+    check_same_report("-f", "self,call", *limits)
+    ours, theirs = report(), parse_report(run("uftrace", "report", *limits).stdout)
+    assert ours["main"] == theirs["main"] and ours["recurse"].calls == 5000
+    assert ours["recurse"].total_ns == ours["recurse"].self_ns
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_cxx_names_and_their_rows(compiler):
+    program = build("names.cc", "-pg", "-pthread", compiler=compiler)
+    run("uftrace", "record", "--no-event", "-P", ".", program)
+    theirs = run("uftrace", "report", "-s", "func").stdout.replace("::cxx11\n", "\n")
+    assert sorted(weft("report").stdout.splitlines()) == sorted(theirs.splitlines())
+    assert "Both::operator(cast)" in theirs and theirs.count("\n") > 500
+    for pattern in "_ZN4BothD1Ev", "std::__detail::_Scanner::_M_get_value::cxx11":
+        theirs = run("uftrace", "replay", "-F", pattern, "-D", 1).stdout.replace("::cxx11(", "(")
+        assert weft("replay", "-F", pattern, "-D", 1).stdout == theirs and "();" in theirs
+
+
+def test_known_values_of_cxx_operators():
+    Path("new.cc").write_text("int main() { delete new int; }")
+    run("uftrace", "record", "--no-event", "-a", build(Path("new.cc").resolve(), "-pg", "-g"))
+    check_same("replay")
+    assert "operator delete(0x" in weft("replay").stdout
+
+
+@pytest.mark.parametrize("depth", [3, 4, 5])
+def test_a_wait_takes_a_level_and_can_have_two_lines(depth):
+    run("uftrace", "record", build("tree.c", "-pg"))
+    words = ["replay", "--no-merge", "-F", "main", "-D", depth]
+    ours, theirs = (run(tool, *words).stdout for tool in (WEFT, "uftrace"))
+    assert ours == theirs.replace(" (pre-empted)", "")
+    assert depth < 5 or "linux:sched-out" in ours
+
+
 @pytest.mark.parametrize(
     "words",
     [
         "replay --color yes -T slow@color=red -F slow",
         "replay --srcline --libname -F main",
         "replay --flat",
+        "replay -r ~100s",
+        "replay -r 1~",
+        "replay -F !twig",
+        "-s call,func --no-pager report",
         "report --color yes --srcline",
         "report --task",
         "report --task -f tid,func -s func",

@@ -12,9 +12,9 @@ TEST(names_lose_parameters_templates_and_hashes)
 		{ "_ZNSt6vectorIiSaIiEE9push_backERKi", "std::vector::push_back" },
 		{ "_ZStlsISt11char_traitsIcEERSt13basic_ostreamIcT_ES5_PKc", "std::operator<<" },
 		{ "_ZNKSt10unique_ptrIiSt14default_deleteIiEEptEv", "std::unique_ptr::operator->" },
-		{ "_ZN12_GLOBAL__N_14workEv", "(anonymous namespace)::work" },
+		{ "_ZN12_GLOBAL__N_14workEv", "_GLOBAL__N_1::work" },
 		{ "_Z4nameB5cxx11v", "name" },
-		{ "_ZZ4mainENKUliE_clEi", "main::{lambda#1}::operator()" },
+		{ "_ZZ4mainENKUliE_clEi", "main::$_0::operator()" },
 		{ "_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write" },
 		{ "_RNvCs1234_7mycrate3foo", "mycrate::foo" },
 	};

@@ -177,6 +177,7 @@ engine = static_library(
   'src/base/output.c',
   'src/base/progress.c',
   'src/base/text.c',
+  'src/base/thread.c',
   'src/capture/capture.c',
   'src/capture/flight.c',
   'src/capture/launch.c',

@@ -29,6 +29,14 @@ struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 } timeline SEC(".maps");
 
+/* By device: the selected task that has asked for a flush, which a kernel thread will issue. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 256);
+	__type(key, __u64);
+	__type(value, struct block_request);
+} flush_owners SEC(".maps");
+
 struct disk_search {
 	__u64 device;
 	__u32 slot;
@@ -81,7 +89,32 @@ ROUTINE int set_state(struct block_request *request, __u32 state, __u64 now_ns)
 	return 0;
 }
 
-/* It belongs to the task that is running now, wherever it is issued or ends. */
+static __always_inline void give_to(struct block_request *request, struct task_struct *task)
+{
+	request->counts = selects(task, MODULE_BLOCK) != 0;
+	request->tid = id_of(task);
+	request->pid = id_of(task->group_leader);
+	copy_name(request->name, task);
+}
+
+SEC("tp_btf/block_getrq")
+int on_block_made(const __u64 *args)
+{
+	const struct bio *bio = (struct bio *)args[0];
+	struct block_request owner = { 0 };
+
+	if (!(bio->bi_opf >> bpf_core_enum_value(enum req_flag_bits, __REQ_PREFLUSH) & 1))
+		return 0;
+
+	const __u64 device = number_of_disk(bio->bi_bdev->bd_disk);
+
+	give_to(&owner, bpf_get_current_task_btf());
+	if (owner.counts)
+		bpf_map_update_elem(&flush_owners, &device, &owner, BPF_NOEXIST);
+	return 0;
+}
+
+/* But for a flush, it belongs to the task that is running now, wherever it is issued or ends. */
 static __always_inline struct block_request *first_sight(const struct request *request,
 							 __u64 now_ns)
 {
@@ -101,11 +134,20 @@ static __always_inline struct block_request *first_sight(const struct request *r
 		count_lost(TASKS_UNSLOTTED);
 	if (!sums)
 		return NULL;
+
+	const struct block_request *owner =
+		blank.operation == BLOCK_FLUSH ? bpf_map_lookup_elem(&flush_owners, &search.device)
+					       : NULL;
+
+	if (owner) {
+		blank = *owner;
+		blank.first_ns = now_ns;
+		blank.operation = BLOCK_FLUSH;
+		bpf_map_delete_elem(&flush_owners, &search.device);
+	} else {
+		give_to(&blank, task);
+	}
 	blank.slot = search.slot;
-	blank.counts = selects(task, MODULE_BLOCK) != 0;
-	blank.tid = id_of(task);
-	blank.pid = id_of(task->group_leader);
-	copy_name(blank.name, task);
 	if (bpf_map_update_elem(&requests, &key, &blank, BPF_NOEXIST) && blank.counts)
 		__sync_fetch_and_add(&sums->lost_requests, 1);
 	return bpf_map_lookup_elem(&requests, &key);

@@ -24,7 +24,18 @@ struct request_queue {
 	struct gendisk *disk;
 } KERNEL_TYPE;
 
-struct bio;
+struct block_device {
+	struct gendisk *bd_disk;
+} KERNEL_TYPE;
+
+struct bio {
+	struct block_device *bi_bdev;
+	unsigned int bi_opf;
+} KERNEL_TYPE;
+
+enum req_flag_bits {
+	__REQ_PREFLUSH = 18
+};
 
 struct request {
 	struct request_queue *q;
@@ -45,9 +56,12 @@ static __always_inline __u32 operation_of(const struct request *request)
 	return operation == REQ_OP_SECURE_ERASE ? BLOCK_DISCARD : BLOCK_OTHER;
 }
 
+static __always_inline __u64 number_of_disk(const struct gendisk *disk)
+{
+	return (__u64)disk->major << MINOR_BITS | disk->first_minor;
+}
+
 static __always_inline __u64 device_of(const struct request *request)
 {
-	const struct gendisk *disk = request->q->disk;
-
-	return (__u64)disk->major << MINOR_BITS | disk->first_minor;
+	return number_of_disk(request->q->disk);
 }

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/duration.h"
+#include "base/text.h"
 
 bool filters_parse_moment(const char *text, size_t size, const struct reading *reading,
 			  uint64_t *ns)
@@ -251,6 +252,48 @@ static struct shown_clock clock_of(const struct catalog *catalog)
 	};
 }
 
+static bool has_line(const char *lines, const char *wanted)
+{
+	const size_t length = strlen(wanted);
+
+	for (const char *at = lines; *at; at += strcspn(at, "\n"), at += *at == '\n')
+		if (strncmp(at, wanted, length) == 0 && at[length] == '\n')
+			return true;
+	return false;
+}
+
+/* The samples of different events do not add up. */
+static int choose_samples(const char *wanted, struct labels *labels, struct error *error)
+{
+	const struct catalog *catalog = labels->catalog;
+	const char *aside = catalog_property(catalog, "samples.aside");
+	struct buffer known = { 0 };
+	bool is_found = !wanted;
+
+	labels->hides_samples = memory_zeroed(catalog->schemas.count, sizeof(bool));
+	ARRAY_EACH(schema, catalog->schemas) {
+		if (!schema->name || schema->class != EVENT_SAMPLE)
+			continue;
+
+		const bool is_hidden = wanted ? strcmp(schema->name, wanted) != 0
+					      : aside && has_line(aside, schema->name);
+
+		labels->hides_samples[schema - catalog->schemas.items] = is_hidden;
+		is_found |= !is_hidden;
+		buffer_put_text(&known, known.size ? ", " : "");
+		text_escape(&known, schema->name, strlen(schema->name));
+	}
+
+	const int result = is_found ? 0
+				    : error_set(error, EINVAL,
+						"cannot use --sampled '%s': the recording has %s%s",
+						wanted, known.size ? "samples of " : "no samples",
+						buffer_string(&known));
+
+	buffer_free(&known);
+	return result;
+}
+
 int filters_apply(const struct arguments *arguments, struct reading *reading, bool was_filtered,
 		  struct error *error)
 {
@@ -268,6 +311,8 @@ int filters_apply(const struct arguments *arguments, struct reading *reading, bo
 		find_switches(reading);
 		result = choose_tasks(arguments, reading->reader, error);
 	}
+	if (result == 0)
+		result = choose_samples(arguments->last[OPTION_SAMPLED], &reading->labels, error);
 	function_rules_free(&patterns);
 	return result;
 }

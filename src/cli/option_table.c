@@ -75,6 +75,8 @@ const struct option options[OPTION_COUNT] = {
 				 "write folded stacks for a flame graph" },
 	[OPTION_SAMPLE_TIME] = { "sample-time", 0, FOR_DUMP, "TIME",
 				 "the time that one flame graph sample stands for" },
+	[OPTION_SAMPLED] = { "sampled", 0, FOR_REPORT | FOR_GRAPH | FOR_DUMP, "EVENT",
+			     "of a profile's events, the one whose samples to sum" },
 	[OPTION_GRAPHVIZ] = { "graphviz", 0, FOR_DUMP, NULL, "write the call graph in DOT" },
 	[OPTION_PERFETTO] = { "perfetto", 0, FOR_DUMP, NULL, "write a trace for the Perfetto UI" },
 	[OPTION_OUTPUT] = { "output", 'o', FOR_DUMP, "FILE",

@@ -64,7 +64,9 @@ int profile_options_parse(struct sampler_options *options, struct perf_specs *sp
 					     .stack_bytes = SAMPLER_STACK_LIMIT,
 					     .off_cpu = given[PERF_OFF_CPU],
 					     .is_verbose = given[PERF_VERBOSE],
-					     .reads_jit_maps = true };
+					     .reads_jit_maps = true,
+					     .has_given_rate =
+						     given[PERF_FREQUENCY] || given[PERF_PERIOD] };
 	if (given[PERF_FREQUENCY] && given[PERF_PERIOD])
 		return error_set(error, EINVAL, "give -F or -c, but not both");
 

@@ -23,7 +23,8 @@ static int parse_ids(const struct given_option *given, struct pid_list *list, st
 				error, EINVAL,
 				"cannot use --%s '%s': it must be ids, with commas between them",
 				options[given->id].name, given->value);
-		ARRAY_PUSH(list->pids, (pid_t)id);
+		if (!pid_list_holds(list, (pid_t)id))
+			ARRAY_PUSH(list->pids, (pid_t)id);
 		if (!*end)
 			return 0;
 	}

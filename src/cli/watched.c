@@ -15,6 +15,8 @@ int watched_parse(struct watch_options *options, struct trace_targets *targets,
 
 	options->program = *arguments->rest ? arguments->rest : NULL;
 	options->targets = targets;
+	/* As in perf stat and perf record, a command then only sets the length of the run. */
+	targets->is_machine |= given[TRACE_CPU] && !given[TRACE_PID] && !given[TRACE_TID];
 	if (result == 0)
 		result = arguments_duration(arguments, duration, NS_PER_S, &options->duration_ns,
 					    error);

@@ -100,6 +100,30 @@ static void put_descriptor(struct export *export, const struct task *task, bool 
 	proto_close(out, packet);
 }
 
+static void put_parent(struct export *export, const struct task *task)
+{
+	struct buffer *out = export->out;
+
+	if (!map_get(&export->catalog->tasks_by_tid, task->parent_pid))
+		return;
+
+	char *name = labels_with_host(export->catalog, task->name, task->tid);
+	const size_t packet = proto_open(out, TRACE_PACKET);
+
+	proto_number(out, PACKET_TIMESTAMP, export->start_ns + export->boot_offset_ns);
+
+	const size_t tree = proto_open(out, PACKET_PROCESS_TREE),
+		     process = proto_open(out, TREE_PROCESS);
+
+	proto_number(out, PROCESS_PID, task->pid);
+	proto_number(out, TREE_PROCESS_PARENT, task->parent_pid);
+	perfetto_put_text(out, TREE_PROCESS_COMMAND, value_of_text(name));
+	proto_close(out, process);
+	proto_close(out, tree);
+	proto_close(out, packet);
+	free(name);
+}
+
 static void begin_sequence(struct export *export, const struct task *task)
 {
 	struct buffer *out = export->out;
@@ -351,6 +375,8 @@ void perfetto_export(struct reading *reading, const void *options)
 	ARRAY_EACH(task, catalog->tasks) {
 		if ((*task)->tid == (*task)->pid && (*task)->tid)
 			put_descriptor(&export, *task, true);
+		if ((*task)->tid == (*task)->pid && (*task)->parent_pid)
+			put_parent(&export, *task);
 		put_descriptor(&export, *task, false);
 	}
 	for (size_t i = 0; i < count; i++)

@@ -14,6 +14,7 @@ enum {
 	PROFILE_STRING,
 	PROFILE_TIME = 9,
 	PROFILE_DURATION,
+	PROFILE_DEFAULT_TYPE = 14,
 	TYPE_NAME = 1,
 	TYPE_UNIT,
 	SAMPLE_LOCATION = 1,
@@ -129,6 +130,8 @@ void pprof_export(struct reading *reading, const void *options)
 	add_string(&profile, "");
 	put_type(&profile, is_sampled ? "samples" : "calls", "count");
 	put_type(&profile, !is_sampled ? "wall" : tree.has_waits ? "delay" : "cpu", "nanoseconds");
+	if (is_sampled && !tree.nodes.items[0].children_ns)
+		proto_number(&profile.bytes, PROFILE_DEFAULT_TYPE, add_string(&profile, "samples"));
 	put_mapping(&profile, &reading->labels);
 	for (size_t i = 0; i < tree.names.groups.count; i++)
 		put_function(&profile, i + 1, tree.names.groups.items[i].shown);

@@ -4,14 +4,13 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <libgen.h>
-#include <pthread.h>
-#include <signal.h>
 #include <unistd.h>
 
 #include "base/duration.h"
 #include "base/file.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "base/thread.h"
 #include "event/clock.h"
 #include "remote/clock_probe.h"
 #include "remote/token.h"
@@ -313,8 +312,6 @@ static void *run(void *context)
 void sender_begin(void *context, struct store_writer *writer)
 {
 	struct sender *sender = context;
-	sigset_t all, previous;
-
 	write_clock(sender, writer);
 	sender->spill_fd = open(sender->spill_path, O_RDONLY | O_CLOEXEC);
 	if (sender->spill_fd < 0) {
@@ -322,10 +319,7 @@ void sender_begin(void *context, struct store_writer *writer)
 		return;
 	}
 	sender->link.heard_ns = clock_now_ns();
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &previous);
-	sender->has_thread = pthread_create(&sender->thread, NULL, run, sender) == 0;
-	pthread_sigmask(SIG_SETMASK, &previous, NULL);
+	sender->has_thread = thread_start(&sender->thread, run, sender) == 0;
 }
 
 static void stop_thread(struct sender *sender)

@@ -120,6 +120,13 @@ static int read_counter(const struct parser *parser, const struct toml_node *ite
 		     list->specs.events.items[i].attributes.type <= PERF_TYPE_SOFTWARE;
 		     at++)
 			*at = (char)(*at >= 'A' && *at <= 'Z' ? *at - 'A' + 'a' : *at);
+
+	struct perf_spec *specs = list->specs.events.items;
+
+	/* Two of one name would add up on one track. */
+	for (size_t i = 0; i < before && list->specs.events.count == before + 1; i++)
+		if (strcmp(specs[i].name, specs[before].name) == 0)
+			free(specs[--list->specs.events.count].name);
 	return 0;
 }
 
@@ -132,7 +139,8 @@ static int read_item(const struct parser *parser, const struct config_key *key,
 		const int result =
 			read_number(parser, "each of pid_filters", item, 1, INT32_MAX, &pid);
 
-		ARRAY_PUSH(((struct pid_list *)target)->pids, (pid_t)pid);
+		if (result == 0 && !pid_list_holds(target, (pid_t)pid))
+			ARRAY_PUSH(((struct pid_list *)target)->pids, (pid_t)pid);
 		return result;
 	}
 	if (item->kind != TOML_STRING && !(key->type == KEY_COUNTERS && item->kind == TOML_TABLE))

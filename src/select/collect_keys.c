@@ -107,7 +107,7 @@ const struct config_key config_keys[] = {
 	{ MODULE_COUNTERS, "counters", KEY_COUNTERS, AT(counters),
 	  "[\"cpu-cycles\", \"cpu-instructions\"]",
 	  "Events as for `weft stat -e`, \"ipc\", or { name = \"custom\", type = 0, config = "
-	  "0x1234 }." },
+	  "0x1234 }. Put a config of 2^63 or more in quotes." },
 	{ MODULE_COUNTERS, "ringbuf", KEY_NUMBER, AT(modules[MODULE_COUNTERS].ringbuf), "262144",
 	  "It has no effect, since counters are read and need no ring.", 1, UINT32_MAX },
 	{ TABLE_USER, "socket", KEY_STRING, offsetof(struct user_config, socket), NULL,

@@ -11,6 +11,7 @@
 struct snapshot {
 	uint64_t start;
 	struct cursor bytes;
+	bool *was_short; /* for the latest read */
 };
 
 static uint64_t start_of(const struct place *place)
@@ -128,6 +129,7 @@ static bool read_word(const void *context, uint64_t address, uint64_t *word)
 
 	if (!bytes.failed)
 		*word = found;
+	*snapshot->was_short = bytes.failed;
 	return !bytes.failed;
 }
 
@@ -144,10 +146,12 @@ static bool follow_frame_pointer(const struct snapshot *snapshot,
 	       read_word(snapshot, frame + sizeof(frame), &values[CFI_RETURN_ADDRESS]);
 }
 
-static void unwind(struct stacks *stacks, uint32_t pid, const struct stack_sample *sample)
+/* Returns whether the stack goes on past what was taken of it. */
+static bool unwind(struct stacks *stacks, uint32_t pid, const struct stack_sample *sample)
 {
 	struct unwind_registers registers = sample->registers;
-	const struct snapshot snapshot = { registers.values[CFI_RSP], sample->memory };
+	bool was_short = false;
+	const struct snapshot snapshot = { registers.values[CFI_RSP], sample->memory, &was_short };
 	const uint64_t *address = &registers.values[CFI_RETURN_ADDRESS];
 	bool is_return = false;
 
@@ -158,15 +162,24 @@ static void unwind(struct stacks *stacks, uint32_t pid, const struct stack_sampl
 					     &(struct unwind_memory){ read_word, &snapshot },
 					     &registers)
 			      : !follow_frame_pointer(&snapshot, &registers))
-			return;
+			return place.fde && was_short;
 		is_return = !place.fde || !place.fde->is_signal_frame;
 
 		const struct place caller =
 			address_spaces_find(stacks->spaces, pid, *address - is_return);
 
 		if (!caller.is_code || caller.is_kernel)
-			return;
+			return false;
 	}
+	return true;
+}
+
+static void mark_cut(struct stacks *stacks)
+{
+	if (!stacks->cut_id)
+		stacks->cut_id =
+			store_writer_function(stacks->writer, &(struct function){ "[truncated]" });
+	stack_put_frame(&stacks->frames, (struct stack_frame){ stacks->cut_id });
 }
 
 void stacks_add_to(struct stacks *stacks, uint32_t pid, const struct stack_sample *sample,
@@ -174,8 +187,9 @@ void stacks_add_to(struct stacks *stacks, uint32_t pid, const struct stack_sampl
 {
 	stacks->frames.size = 0;
 	add_kernel_frames(stacks, pid, sample->kernel_frames, event->schema->class == EVENT_SAMPLE);
-	if (sample->has_registers && !cursor_left(&sample->user_frames))
-		unwind(stacks, pid, sample);
+	if (sample->has_registers && !cursor_left(&sample->user_frames) &&
+	    unwind(stacks, pid, sample) && event->schema->class == EVENT_SAMPLE)
+		mark_cut(stacks);
 	add_user_frames(stacks, pid, sample->user_frames);
 	for (struct cursor rest = sample->branches;
 	     cursor_left(&rest) >= sizeof(struct perf_branch_entry);) {
@@ -185,6 +199,14 @@ void stacks_add_to(struct stacks *stacks, uint32_t pid, const struct stack_sampl
 		if (from)
 			add_frame(stacks, pid, from, false);
 	}
+	event->stack = (struct value){ stacks->frames.size, (const char *)stacks->frames.data };
+}
+
+void stacks_add_kernel_to(struct stacks *stacks, struct cursor frames, struct event *event)
+{
+	stacks->frames.size = 0;
+	add_kernel_frames(stacks, 0, frames, true);
+	buffer_put(&stacks->frames, event->stack.text, event->stack.number);
 	event->stack = (struct value){ stacks->frames.size, (const char *)stacks->frames.data };
 }
 

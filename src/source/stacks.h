@@ -20,12 +20,15 @@ struct stacks {
 	struct address_spaces *spaces;
 	struct mapped_file unknown;
 	struct map inlined_ids; /* by the address of the name */
+	uint32_t cut_id; /* the frame that stands for those of a sample that were not taken */
 	struct buffer frames, function, place;
 };
 
 /* What these set in the event lasts until their next call. */
 void stacks_add_to(struct stacks *stacks, uint32_t pid, const struct stack_sample *sample,
 		   struct event *event);
+/* Puts them before the stack that a sample has, which must not be from the latest call. */
+void stacks_add_kernel_to(struct stacks *stacks, struct cursor frames, struct event *event);
 void stacks_describe_fault(struct stacks *stacks, uint32_t pid, uint64_t ip, uint64_t address,
 			   struct event *event);
 /* Each is a struct perf_branch_entry. */

@@ -107,6 +107,7 @@ void labels_free(struct labels *labels)
 		free(labels->functions[i].source);
 	}
 	free(labels->functions);
+	free(labels->hides_samples);
 }
 
 void labels_put_stack(const struct labels *labels, const struct event *event, struct buffer *out)

@@ -17,6 +17,7 @@ struct labels {
 	const struct catalog *catalog;
 	struct label *functions;
 	enum name_style style;
+	bool *hides_samples; /* by schema: views that sum stacks leave it out */
 };
 
 /* With a directory, functions that have no name take the one that its files give them. */

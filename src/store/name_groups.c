@@ -2,6 +2,7 @@
 
 #include "base/color.h"
 #include "base/duration.h"
+#include "base/error.h"
 #include "base/text.h"
 
 struct named_id {
@@ -74,6 +75,7 @@ void name_groups_init(struct name_groups *names, const struct labels *labels)
 	*names = (struct name_groups){ .by_id = memory_zeroed(count, sizeof(uint32_t)),
 				       .function_count = functions,
 				       .catalog = catalog,
+				       .hides_samples = labels->hides_samples,
 				       .has_calls = catalog_property(catalog, "calls.clock") };
 	for (size_t id = 0; id < functions; id++)
 		ids[id] = (struct named_id){ labels_describe(labels, &catalog->functions.items[id]),
@@ -83,6 +85,8 @@ void name_groups_init(struct name_groups *names, const struct labels *labels)
 
 		ids[id] = (struct named_id){ text_escaped(name ? name : ""), id,
 					     host_of(catalog, id - functions, true) };
+		if (labels->hides_samples && labels->hides_samples[id - functions])
+			notice("the samples of %s are left out (see --sampled)", ids[id].name);
 	}
 	qsort(ids, count, sizeof(*ids), by_name);
 	for (size_t i = 0; i < count; i++) {
@@ -124,6 +128,7 @@ size_t name_groups_of_sample(const struct name_groups *names, const struct batch
 	size_t count = 0;
 
 	if (!batch->event || !event_is(batch->event, &schema_sample) ||
+	    (names->hides_samples && names->hides_samples[batch->event->schema->id]) ||
 	    has_calls(names, batch->event))
 		return 0;
 	for (struct cursor stack = stack_of(batch->event);

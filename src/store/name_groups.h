@@ -18,6 +18,7 @@ struct name_groups {
 	uint32_t *by_id; /* functions first, then event schemas */
 	size_t function_count;
 	const struct catalog *catalog;
+	const bool *hides_samples;
 	bool has_calls; /* which samples would count a second time */
 };
 

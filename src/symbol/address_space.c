@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/thread.h"
 #include "symbol/debug_file.h"
 
 #define KERNEL_START (UINT64_C(0xffff8) << 44)
@@ -33,6 +34,8 @@ struct address_spaces {
 	struct mapped_file kernel;
 	uint64_t kernel_shift;
 	struct elf_range scheduler;
+	pthread_t kernel_reader; /* it has the three above until it is joined */
+	bool has_kernel_reader, is_kernel_ready;
 };
 
 struct address_spaces *address_spaces_create(const struct address_spaces_options *options)
@@ -79,10 +82,18 @@ static void free_files(void *first)
 	}
 }
 
+static void join_kernel_reader(struct address_spaces *spaces)
+{
+	if (spaces->has_kernel_reader)
+		pthread_join(spaces->kernel_reader, NULL);
+	spaces->has_kernel_reader = false;
+}
+
 void address_spaces_destroy(struct address_spaces *spaces)
 {
 	if (!spaces)
 		return;
+	join_kernel_reader(spaces);
 	map_free(&spaces->spaces, free_space);
 	map_free(&spaces->files, free_files);
 	release_file(&spaces->kernel);
@@ -94,7 +105,26 @@ uint64_t address_spaces_path_key(const char *path)
 	return XXH3_64bits(path, strlen(path));
 }
 
-static struct mapped_file *file_of(struct address_spaces *spaces, const struct mapping *mapping)
+static bool is_file(const char *path)
+{
+	return path[0] == '/' && path[1] != '/';
+}
+
+static uint64_t version_of(int fd)
+{
+	struct stat status = { 0 };
+
+	fstat(fd, &status);
+
+	const int64_t parts[] = { status.st_mtim.tv_sec, status.st_mtim.tv_nsec, status.st_size,
+				  (int64_t)status.st_dev, (int64_t)status.st_ino };
+
+	return XXH3_64bits(parts, sizeof(parts));
+}
+
+/* With a version, it is a file of that one. The latest of a path and inode hides the others. */
+static struct mapped_file *file_of(struct address_spaces *spaces, const struct mapping *mapping,
+				   uint64_t version)
 {
 	const char *path = mapping->path[0] ? mapping->path : "//anon";
 	const uint64_t key = address_spaces_path_key(path);
@@ -103,9 +133,9 @@ static struct mapped_file *file_of(struct address_spaces *spaces, const struct m
 	while (file && (file->inode != mapping->inode || file->device != mapping->device ||
 			strcmp(file->path, path) != 0))
 		file = file->next;
-	if (!file) {
+	if (!file || (version && version != file->version)) {
 		file = memory_copy(&(struct mapped_file){ string_copy(path), mapping->device,
-							  mapping->inode,
+							  mapping->inode, version,
 							  .next = map_get(&spaces->files, key) },
 				   sizeof(*file));
 		map_put(&spaces->files, key, file);
@@ -139,25 +169,49 @@ static void insert(struct space *space, struct range added)
 }
 
 /* Another file may have the path by now, or have had it all along outside a container. */
-static int open_file(const struct address_spaces *spaces, uint32_t pid, const struct range *range,
-		     bool checks_inode)
+static int open_mapped(const struct address_spaces_options *options, uint32_t pid,
+		       const struct mapping *mapping)
 {
-	const struct address_spaces_options *options = spaces->options;
 	const int fd = proc_open_mapped(
 		options->is_live && !options->skips_proc_files ? (pid_t)pid : 0,
-		&(struct mapping){ range->start, range->end, .path = range->file->path });
+		&(struct mapping){ mapping->start, mapping->end, .path = mapping->path });
 	struct stat found;
 
 	if (fd >= 0 && fstat(fd, &found) == 0 &&
-	    (!checks_inode || !range->file->inode || found.st_ino == range->file->inode))
+	    (!mapping->inode || found.st_ino == mapping->inode))
 		return fd;
 	file_close(fd);
 	return 0;
 }
 
-static bool is_file(const char *path)
+static int open_file(const struct address_spaces *spaces, uint32_t pid, const struct range *range,
+		     bool checks_inode)
 {
-	return path[0] == '/' && path[1] != '/';
+	return open_mapped(spaces->options, pid,
+			   &(struct mapping){ range->start, range->end,
+					      .inode = checks_inode ? range->file->inode : 0,
+					      .path = range->file->path });
+}
+
+struct early_file early_file_open(const struct address_spaces_options *options, uint32_t pid,
+				  const struct mapping *mapping)
+{
+	const int fd = mapping->is_private_code && is_file(mapping->path)
+			       ? open_mapped(options, pid, mapping)
+			       : 0;
+
+	return (struct early_file){ fd ? version_of(fd) : 0, fd };
+}
+
+void address_spaces_take(struct address_spaces *spaces, const struct mapping *mapping,
+			 struct early_file early)
+{
+	struct mapped_file *file = file_of(spaces, mapping, early.version);
+
+	if (!file->fd && !file->is_read)
+		file->fd = early.fd;
+	else if (early.fd)
+		close(early.fd);
 }
 
 /* Code is opened at once, since a container's files go with its last process. */
@@ -165,11 +219,12 @@ static void add_mapping(struct address_spaces *spaces, uint32_t pid, struct spac
 			const struct mapping *mapping)
 {
 	const struct range range = { mapping->start, mapping->end, mapping->offset,
-				     file_of(spaces, mapping), mapping->is_private_code };
+				     file_of(spaces, mapping, 0), mapping->is_private_code };
 
 	if (range.is_code && spaces->options->is_live && !range.file->elf && !range.file->fd &&
-	    is_file(range.file->path) && !range.file->is_read)
-		range.file->fd = open_file(spaces, pid, &range, true);
+	    is_file(range.file->path) && !range.file->is_read &&
+	    (range.file->fd = open_file(spaces, pid, &range, true)) && !range.file->version)
+		range.file->version = version_of(range.file->fd);
 	if (range.start < range.end)
 		insert(space, range);
 }
@@ -257,10 +312,12 @@ static void open_elf(const struct address_spaces *spaces, uint32_t pid, const st
 	const char *build_id =
 		build_ids ? map_get(build_ids, address_spaces_path_key(file->path)) : NULL;
 	const int fd = file->fd ? file->fd : open_file(spaces, pid, range, !build_id);
+	const bool is_written_over = fd && file->version && version_of(fd) != file->version;
 
 	file->fd = 0;
-	if (fd && elf_file_open(fd, &file->elf) == 0 && build_id &&
-	    strcmp(build_id, elf_file_build_id(file->elf)) != 0) {
+	if (fd && elf_file_open(fd, &file->elf) == 0 &&
+	    (is_written_over ||
+	     (build_id && strcmp(build_id, elf_file_build_id(file->elf)) != 0))) {
 		notice("%s has changed since it was recorded, so its functions have no names",
 		       file->path);
 		elf_file_close(file->elf);
@@ -315,23 +372,41 @@ static void read_file(const struct address_spaces *spaces, uint32_t pid, const s
 	free(root);
 }
 
+static void *read_kernel(void *context)
+{
+	struct address_spaces *spaces = context;
+	struct symbol_table *table = &spaces->kernel.symbols;
+
+	symbol_table_add_kernel(table, "/proc/kallsyms");
+	ARRAY_EACH(symbol, table->symbols) {
+		if (spaces->options->kernel_text && strcmp(symbol->name, "_text") == 0)
+			spaces->kernel_shift = symbol->address - spaces->options->kernel_text;
+		if (strcmp(symbol->name, "__sched_text_start") == 0)
+			spaces->scheduler.start = symbol->address;
+		if (strcmp(symbol->name, "__sched_text_end") == 0)
+			spaces->scheduler.end = symbol->address;
+	}
+	symbol_table_sort(table);
+	__atomic_store_n(&spaces->is_kernel_ready, true, __ATOMIC_RELEASE);
+	return NULL;
+}
+
+bool address_spaces_prepare_kernel(struct address_spaces *spaces)
+{
+	if (!spaces->kernel.is_read && spaces->options->is_this_kernel)
+		spaces->kernel.is_read = spaces->has_kernel_reader =
+			thread_start(&spaces->kernel_reader, read_kernel, spaces) == 0;
+	return !spaces->has_kernel_reader ||
+	       __atomic_load_n(&spaces->is_kernel_ready, __ATOMIC_ACQUIRE);
+}
+
 static struct place place_in_kernel(struct address_spaces *spaces, uint64_t address)
 {
 	struct mapped_file *kernel = &spaces->kernel;
 
-	if (!kernel->is_read && spaces->options->is_this_kernel) {
-		symbol_table_add_kernel(&kernel->symbols, "/proc/kallsyms");
-		ARRAY_EACH(symbol, kernel->symbols.symbols) {
-			if (spaces->options->kernel_text && strcmp(symbol->name, "_text") == 0)
-				spaces->kernel_shift =
-					symbol->address - spaces->options->kernel_text;
-			if (strcmp(symbol->name, "__sched_text_start") == 0)
-				spaces->scheduler.start = symbol->address;
-			if (strcmp(symbol->name, "__sched_text_end") == 0)
-				spaces->scheduler.end = symbol->address;
-		}
-		symbol_table_sort(&kernel->symbols);
-	}
+	join_kernel_reader(spaces);
+	if (!kernel->is_read && spaces->options->is_this_kernel)
+		read_kernel(spaces);
 	kernel->is_read = true;
 	address += spaces->kernel_shift;
 	return (struct place){ kernel,	address,

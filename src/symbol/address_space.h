@@ -12,6 +12,7 @@
 struct mapped_file {
 	char *path;
 	uint64_t device, inode;
+	uint64_t version;     /* of its time and size when a live process mapped it; or 0 */
 	struct elf_file *elf; /* or NULL */
 	struct symbol_table symbols;
 	struct fde_table fdes;
@@ -52,6 +53,19 @@ void address_spaces_destroy(struct address_spaces *spaces);
 
 uint64_t address_spaces_path_key(const char *path);
 
+/* A file of code, opened before it can be deleted. One that is written over has a new version. */
+struct early_file {
+	uint64_t version;
+	int fd; /* or 0 */
+};
+
+/* It may be called on any thread. All zeroes is none. */
+struct early_file early_file_open(const struct address_spaces_options *options, uint32_t pid,
+				  const struct mapping *mapping);
+/* Takes the file for this mapping and later ones. Call it before address_spaces_map(). */
+void address_spaces_take(struct address_spaces *spaces, const struct mapping *mapping,
+			 struct early_file early);
+
 void address_spaces_map(struct address_spaces *spaces, uint32_t pid, const struct mapping *mapping);
 /* Forgets all of its mappings, as an exec does. */
 void address_spaces_clear(struct address_spaces *spaces, uint32_t pid);
@@ -60,6 +74,12 @@ void address_spaces_fork(struct address_spaces *spaces, uint32_t parent_pid, uin
 void address_spaces_end_thread(struct address_spaces *spaces, uint32_t pid);
 /* Reads a running process's mappings now, in case it ends before they are needed. */
 void address_spaces_adopt(struct address_spaces *spaces, uint32_t pid);
+
+/*
+ * The kernel's symbols take a tenth of a second to read. The first call starts that on a thread.
+ * Returns whether a kernel address can be looked up with no wait.
+ */
+bool address_spaces_prepare_kernel(struct address_spaces *spaces);
 
 /* The functions that are inlined at a place, outermost first, up to a NULL. */
 const char *const *place_inlined(const struct place *place);

@@ -4,14 +4,25 @@
 #include "base/color.h"
 #include "view/report_table.h"
 
+/* Those of an event such as page faults. */
+static uint64_t timeless_samples(const struct report_row *row)
+{
+	return row->shows_zeroes && !row->values[REPORT_TOTAL] ? row->values[REPORT_CALLS] : 0;
+}
+
 static int by_keys(const void *left, const void *right, void *context)
 {
 	const struct report_row *a = left, *b = right;
 	const struct column_list *keys = context;
 
-	for (size_t i = 0; i < keys->count && keys->items[i] != REPORT_NAME; i++)
+	for (size_t i = 0; i < keys->count; i++) {
+		if (keys->items[i] == REPORT_NAME)
+			return COMPARE(a->group, b->group);
 		if (a->values[keys->items[i]] != b->values[keys->items[i]])
 			return COMPARE(b->values[keys->items[i]], a->values[keys->items[i]]);
+	}
+	if (timeless_samples(a) != timeless_samples(b))
+		return COMPARE(timeless_samples(b), timeless_samples(a));
 	return COMPARE(a->group, b->group);
 }
 

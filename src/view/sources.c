@@ -1,5 +1,6 @@
 /* The end of a report: a summary of each source that the table of functions does not cover. */
 #include <inttypes.h>
+#include <math.h>
 #include <xxhash.h>
 
 #include "base/duration.h"
@@ -13,6 +14,7 @@ struct series {
 	bool is_level, is_total, is_sample;
 	uint64_t count, first_ns, last_ns;
 	double sum, area, most, last;
+	double requests, weighted; /* of a latency: how many there were, and their sum */
 };
 
 struct branch {
@@ -26,6 +28,8 @@ struct summary {
 	ARRAY(struct series *) series;
 	ARRAY(struct branch *) branches;
 	uint64_t counts[EVENT_CLASS_LIMIT], exits, blocked_ns, runnable_ns;
+	double requests; /* by the latest point of iops, which comes before those of its latencies
+			  */
 };
 
 static char *escaped(struct value text)
@@ -88,9 +92,16 @@ static void add_counter(struct summary *summary, const struct task *task, const 
 			series = new_series(summary->reading->labels.catalog, task, event));
 		ARRAY_PUSH(summary->series, series);
 	}
+
+	const double area = value * (double)(event->time_ns - MIN(series->last_ns, event->time_ns));
+
+	if (strcmp(series->unit, "ops/s") == 0)
+		summary->requests = area / (double)NS_PER_S;
+	series->requests += summary->requests;
+	series->weighted += value * summary->requests;
 	series->count++;
 	series->sum += value;
-	series->area += value * (double)(event->time_ns - MIN(series->last_ns, event->time_ns));
+	series->area += area;
 	series->most = series->count == 1 ? value : MAX(series->most, value);
 	series->last = value;
 	series->last_ns = event->time_ns;
@@ -151,24 +162,42 @@ static int by_names(const void *left, const void *right)
 	return order ? order : strverscmp(a->name, b->name);
 }
 
-/* A level is of the interval before it. A latency has points only where there were requests. */
-static void put_series(struct buffer *out, const struct series *series)
+/* A level is of the interval before it. Percentiles have no mean. */
+static double mean_of(const struct series *series)
 {
-	const bool is_steady = series->is_level && series->last_ns > series->first_ns &&
-			       strcmp(series->unit, "us") != 0;
-
 	if (series->is_total)
-		buffer_printf(out, "  %14s  %14s", "", "");
-	else
-		buffer_printf(out, "  %14.2f  %14.2f",
-			      is_steady
-				      ? series->area / (double)(series->last_ns - series->first_ns)
-				      : series->sum / (double)series->count,
-			      series->most);
+		return NAN;
+	if (strcmp(series->unit, "us") == 0)
+		return text_ends_with(series->name, "_avg") && series->requests > 0
+			       ? series->weighted / series->requests
+			       : NAN;
+	return series->is_level && series->last_ns > series->first_ns
+		       ? series->area / (double)(series->last_ns - series->first_ns)
+		       : series->sum / (double)series->count;
+}
+
+static double total_of(const struct series *series)
+{
+	if (series->is_level && text_ends_with(series->unit, "/s"))
+		return series->area / (double)NS_PER_S;
 	if (series->is_level || series->is_sample)
+		return NAN;
+	return series->is_total ? series->last : series->sum;
+}
+
+static void put_figure(struct buffer *out, double figure, int decimals)
+{
+	if (isnan(figure))
 		buffer_printf(out, "  %14s", "");
 	else
-		buffer_printf(out, "  %14.0f", series->is_total ? series->last : series->sum);
+		buffer_printf(out, "  %14.*f", decimals, figure);
+}
+
+static void put_series(struct buffer *out, const struct series *series)
+{
+	put_figure(out, mean_of(series), 2);
+	put_figure(out, series->is_total ? NAN : series->most, 2);
+	put_figure(out, total_of(series), 0);
 	buffer_printf(out, "  %-8s  %s: %s\n", series->unit, series->owner, series->name);
 }
 

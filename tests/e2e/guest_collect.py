@@ -23,6 +23,7 @@ def prepare_guest_collect():
     build("network.c")
     Path("everything.toml").write_text(weft("collect", "--print-config").stdout + USERS)
     Path("filtered.toml").write_text(EVERY_NET_METRIC + FILTERED)
+    Path("flushes.toml").write_text('[bpf.block_io]\noperations = ["write", "flush"]\n')
 
 
 def fio_job(name):
@@ -69,7 +70,20 @@ def check_filtered():
     assert 40 * 0.02 * 0.98 <= counters.area(*disk, "busy_percent") / 100 <= job["runtime"] / 980
 
 
+def check_flushes():
+    """fio syncs before every write but the first. The summary has totals and weighted means."""
+    lines = weft("report", "-d", "out/flushes.data").stdout.splitlines()
+    rows = {line.split()[-1]: (line[2:16], line[34:48]) for line in lines if "vda" in line}
+    job = fio_job("flushes")["write"]
+    assert int(rows["write_iops"][1]) == job["total_ios"] == int(rows["flush_iops"][1]) + 1
+    assert int(rows["write_throughput"][1]) == pytest.approx(job["io_bytes"], abs=1)
+    assert 0 < float(rows["write_service_latency_avg"][0]) <= job["lat_ns"]["mean"] / 1e3
+    assert rows["write_service_latency_p50"][0].isspace()
+
+
 def check_guest_collect():
+    check_flushes()
+    assert float(said("whole_cpu").split(",")[0]) >= 1000
     check_everything()
     check_filtered()
     assert sum(n for frames, n in folded("-d", "out/machine.data") if "seventy" in frames) > 20

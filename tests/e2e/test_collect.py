@@ -252,3 +252,21 @@ def test_a_bad_configuration_is_refused_with_its_line(config, phrases):
     Path("trace.perfetto").write_text("earlier")
     one_line_error(collect(config, "--", "touch", "ran", status=None), *phrases)
     assert Path("trace.perfetto").read_text() == "earlier" and not Path("ran").exists()
+
+
+def test_perfetto_knows_each_processs_parent():
+    need_root()
+    collect("[bpf.thread_tracker]\n", "--", "sh", "-c", "sleep 0.01; true")
+    query = "select p.name, c.name from process c join process p on c.parent_upid = p.upid"
+    assert load("trace.perfetto", query)[1] == [["sh", "sleep"]]
+
+
+def test_a_counter_that_is_listed_twice_counts_once():
+    need_root()
+    touch = ["--", "/usr/bin/python3", "-c", "b'x' * (40 << 20)"]
+    totals = []
+    for counters in '["faults"]', '["faults", "Faults"]':
+        collect(f"[bpf.perfcounter]\ncounters = {counters}\n", "--data", "weft.data", *touch)
+        lines = weft("report").stdout.splitlines()
+        totals.append(sum(int(line[34:48]) for line in lines if "faults #" in line))
+    assert totals[1] == pytest.approx(totals[0], rel=0.3) and totals[0] > 100

@@ -70,6 +70,17 @@ def test_syscalls_equal_straces(flags):
     assert re.search(r'syscall:openat\(AT_FDCWD, "/etc/passwd", .*\) = 3\n', weft("replay").stdout)
 
 
+@pytest.mark.parametrize("depth, count", [(2, 0), (3, 10)])
+def test_a_syscall_takes_a_level_when_recording_and_when_reading(depth, count):
+    """main calls ask_parent, which makes the syscall."""
+    need_root()
+    program, filters = build("syscalls.c", "-O2", "-pg"), ["-F", "main", "-D", depth]
+    weft("record", *filters, program, 10)
+    assert counts()["syscall:getppid"] == count and counts()["ask_parent"] == 10
+    weft("record", program, 10)
+    assert counts(*filters)["syscall:getppid"] == count
+
+
 def test_execs_show_their_paths():
     need_root()
     program = build("cases/children.c")

@@ -61,6 +61,10 @@ def test_a_70_30_split_is_in_every_view(split):
     weft("dump", "--pprof", "-o", "profile.pb.gz")
     top = run("go", "tool", "pprof", "-top", "-sample_index=0", "profile.pb.gz", timeout=400).stdout
     assert int(re.search(r"(\d+) +[\d.]+% +seventy", top)[1]) == rows["seventy"].calls
+    weft("profile", "-e", "page-faults", "-c", 1, "true")
+    weft("dump", "--pprof", "-o", "profile.pb.gz")
+    top = run("go", "tool", "pprof", "-top", "profile.pb.gz", timeout=400).stdout
+    assert f"of {sum(count for _, count in folded())} total" in top
 
 
 @pytest.mark.parametrize(
@@ -258,3 +262,54 @@ for _ in range(200): os.wait() if os.fork() else os._exit(0)
 threading.Thread(target=os.execvp, args=("sleep", ["sleep", "0.2"])).start()
 time.sleep(60)"""
     assert "lost" not in weft("stat", "/usr/bin/python3", "-c", script).stderr
+
+
+def test_a_program_that_is_replaced_in_place_or_deleted_keeps_its_names():
+    for name in "first", "second":
+        build("split.c", "-O2", f"-Dseventy={name}", name=name)
+    # The first is replaced only once the recording shows that weft has read it.
+    script = f"""cp first z; ./z 100
+        until {WEFT} report 2>/dev/null | grep -qw first; do sleep 0.1; done
+        cp second z; ./z 100; rm z"""
+    weft("profile", "sh", "-c", script)
+    assert min(report()[name].total_ns for name in ("first", "second")) > 30e6
+
+
+def test_the_samples_of_two_events_are_not_added_up():
+    weft("profile", "-e", "cpu-clock,task-clock", build("split.c", "-O2"), 200)
+    taken = dict(sql("select name, count(*) from samples group by 1"))
+    assert "samples of task-clock are left out" in weft("report").stderr
+    for words, event in ([], "cpu-clock"), (["--sampled", "task-clock"], "task-clock"):
+        assert sum(count for _, count in folded(*words)) == int(taken[event])
+    one_line_error(weft("report", "--sampled", "cs", status=None), "has samples of cpu-clock")
+
+
+def test_samples_with_no_time_are_sorted_by_their_count():
+    weft("profile", "-e", "page-faults", "-c", 1, build("split.c", "-O2"), 10)
+    calls = [row.calls for row in report().values()]
+    assert calls == sorted(calls, reverse=True) and calls[0] > calls[-1]
+
+
+def test_a_tracepoint_takes_a_frequency_that_is_given():
+    need_root()
+    reads = ["dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=5000", "status=none"]
+    taken = []
+    for rate in [], ["-F", 10]:
+        weft("profile", "-e", "syscalls:sys_enter_read", "--call-graph", "fp", *rate, *reads)
+        taken.append(sum(count for _, count in folded()))
+    assert taken[0] >= 5000 > 2 * taken[1]
+
+
+def test_a_stack_that_is_cut_says_so():
+    program = build("split.c", "-O2")
+    weft("profile", "--call-graph", "dwarf,64", program, 100)
+    assert {frames[0] for frames, _ in folded() if "seventy" in frames} == {"[truncated]"}
+    weft("profile", program, 100)
+    assert {frames[0] for frames, _ in folded() if "seventy" in frames} == {"_start"}
+
+
+def test_a_pid_that_is_given_twice_counts_once(start):
+    busy = start(build("split.c", "-O2"), 60_000)
+    weft("profile", "-p", f"{busy.pid},{busy.pid}", "--duration", "500ms")
+    ((samples, span_ms),) = sql("select count(*), (max(ts) - min(ts)) / 1e6 from samples")
+    assert 0 < int(samples) <= float(span_ms) + 2

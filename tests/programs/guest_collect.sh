@@ -39,5 +39,10 @@ disk_load null --filename=/dev/nullb0 --rw=read --bs=4k --io_size=160k
 dd if=/dev/vda of=/dev/null iflag=direct count=1 status=none
 finish
 
+./weft collect flushes.toml -o flushes.perfetto --data "$OUT/flushes.data" -- \
+	fio --name=job --thread --direct=1 --output-format=json --output="$OUT/flushes.json" \
+	--filename=/dev/vda --rw=write --bs=4k --size=80k --fsync=1
+./weft stat -C 1 -x, -e cpu-clock -o "$OUT/whole_cpu.txt" taskset -c 0 sleep 1
+
 ./weft profile -a -F 199 -d "$OUT/machine.data" ./split 500 >/dev/null
 ./weft stat -a -x, -e syscalls:sys_enter_getppid -o "$OUT/stat.txt" ./syscalls 77

@@ -9,11 +9,14 @@ enum {
 	COMMON_FIELDS_BYTES = 8,
 	ENTER_BYTES = 68,
 	EXIT_BYTES = 28,
+	HELD_LIMIT = 1 << 16,
 	SHORTEST_TIMER_NS = 10000 /* the kernel stretches a shorter period, and does not say so */
 };
 
-struct wait {
+/* A sample whose user frames have their names. The kernel's addresses follow those. */
+struct held_sample {
 	struct event event;
+	size_t kernel_bytes;
 	char stack[];
 };
 
@@ -200,6 +203,25 @@ static uint64_t time_of_sample(const struct perf_event_attr *attributes, uint64_
 		       : 0;
 }
 
+void perf_events_set_aside(const struct perf_events *events)
+{
+	const struct perf_kind *shown = NULL;
+	struct buffer names = { 0 };
+
+	ARRAY_EACH(kind, events->session->kinds)
+		if ((*kind)->role == ROLE_SAMPLE &&
+		    (!shown || (!time_of_sample(&shown->attributes, 0) &&
+				time_of_sample(&(*kind)->attributes, 0))))
+			shown = *kind;
+	ARRAY_EACH(kind, events->session->kinds)
+		if (shown && (*kind)->role == ROLE_SAMPLE &&
+		    strcmp((*kind)->name, shown->name) != 0)
+			buffer_printf(&names, "%s\n", (*kind)->name);
+	if (names.size)
+		store_writer_property(events->writer, "samples.aside", "%s", buffer_string(&names));
+	buffer_free(&names);
+}
+
 /* Several events would each count the same time, so only the first that can does. */
 static uint64_t weight_of(const struct perf_session *session, const struct perf_sample *sample)
 {
@@ -237,25 +259,68 @@ static void tell_name(struct perf_events *events, const struct perf_sample *samp
 								    { value_of_text(name) } });
 }
 
-/* Takes the wait. With no end, it was not one. */
-static void end_wait(struct perf_events *events, struct wait *wait, uint64_t end_ns)
+static struct held_sample *hold_sample(const struct event *event, struct cursor kernel_frames)
 {
-	if (wait && end_ns > wait->event.time_ns) {
-		wait->event.values[SAMPLE_WEIGHT_NS].number = end_ns - wait->event.time_ns;
-		store_writer_event(events->writer, &wait->event);
-	}
-	free(wait);
+	const size_t user_bytes = event->stack.number, kernel_bytes = cursor_left(&kernel_frames);
+	struct held_sample *held = memory_zeroed(1, sizeof(*held) + user_bytes + kernel_bytes);
+
+	held->event = *event;
+	held->event.stack.text = held->stack;
+	held->kernel_bytes = kernel_bytes;
+	if (user_bytes)
+		memcpy(held->stack, event->stack.text, user_bytes);
+	if (kernel_bytes)
+		memcpy(held->stack + user_bytes, kernel_frames.at, kernel_bytes);
+	return held;
 }
 
-static void begin_wait(struct perf_events *events, const struct event *event)
+static void write_held(struct perf_events *events)
 {
-	struct wait *wait = memory_zeroed(1, sizeof(*wait) + event->stack.number);
+	ARRAY_EACH(item, events->held) {
+		struct held_sample *held = *item;
 
-	wait->event = *event;
+		stacks_add_kernel_to(
+			&events->stacks,
+			cursor_over(held->stack + held->event.stack.number, held->kernel_bytes),
+			&held->event);
+		store_writer_event(events->writer, &held->event);
+		free(held);
+	}
+	events->held.count = 0;
+	events->needs_kernel = false;
+}
+
+/* To wait for the kernel's symbols instead would miss files that are deleted meanwhile. */
+void perf_events_write_ready(struct perf_events *events)
+{
+	if (!events->needs_kernel || events->held.count >= HELD_LIMIT ||
+	    address_spaces_prepare_kernel(events->stacks.spaces))
+		write_held(events);
+}
+
+static void put_sample(struct perf_events *events, struct held_sample *held)
+{
+	ARRAY_PUSH(events->held, held);
+	events->needs_kernel |= held->kernel_bytes > 0;
+	perf_events_write_ready(events);
+}
+
+/* Takes the wait. With no end, it was not one. */
+static void end_wait(struct perf_events *events, struct held_sample *wait, uint64_t end_ns)
+{
+	if (!wait || end_ns <= wait->event.time_ns) {
+		free(wait);
+		return;
+	}
+	wait->event.values[SAMPLE_WEIGHT_NS].number = end_ns - wait->event.time_ns;
+	put_sample(events, wait);
+}
+
+static void begin_wait(struct perf_events *events, struct held_sample *wait)
+{
 	wait->event.values[SAMPLE_PERIOD].number = 0;
-	wait->event.stack.text = memcpy(wait->stack, event->stack.text, event->stack.number);
-	free(map_get(&events->waits, event->tid));
-	map_put(&events->waits, event->tid, wait);
+	free(map_get(&events->waits, wait->event.tid));
+	map_put(&events->waits, wait->event.tid, wait);
 }
 
 static void take_switch(struct perf_events *events, uint16_t misc, const struct perf_sample *sample)
@@ -278,11 +343,14 @@ static void take_stack_sample(struct perf_events *events, struct perf_sample *sa
 	    (sample->kind->role == ROLE_BY_TYPE ||
 	     !(sample->kind->attributes.sample_type & PERF_SAMPLE_CALLCHAIN)))
 		stack->user_frames = cursor_over(&sample->ip, sizeof(sample->ip));
+
+	const struct cursor kernel_frames = stack->kernel_frames;
+
+	stack->kernel_frames = (struct cursor){ 0 };
 	stacks_add_to(&events->stacks, sample->pid, stack, event);
-	if (event->stack.number && sample->kind->role == ROLE_OFF_CPU)
-		begin_wait(events, event);
-	else if (event->stack.number)
-		store_writer_event(events->writer, event);
+	if (event->stack.number || cursor_left(&kernel_frames))
+		(sample->kind->role == ROLE_OFF_CPU ? begin_wait : put_sample)(
+			events, hold_sample(event, kernel_frames));
 	if (!cursor_left(&sample->branches))
 		return;
 	event->schema = &schema_branches;
@@ -401,7 +469,7 @@ void perf_events_take(struct perf_events *events, struct cursor record)
 void perf_events_finish(struct perf_events *events)
 {
 	struct tasks_syscall *call;
-	struct wait *wait;
+	struct held_sample *wait;
 	const struct event throttled = event_loss(events->first_pid, events->latest_ns, 0, 0,
 						  "samples", "the kernel throttled their rate");
 
@@ -411,6 +479,8 @@ void perf_events_finish(struct perf_events *events)
 	tell_loss(events, events->lost_in_total - MIN(events->lost, events->lost_in_total));
 	for (size_t at = 0; (wait = map_next(&events->waits, &at));)
 		end_wait(events, wait, events->latest_ns);
+	write_held(events);
+	free(events->held.items);
 	map_free(&events->waits, NULL);
 	map_free(&events->open_syscalls, NULL);
 	map_free(&events->kept_schemas, NULL);

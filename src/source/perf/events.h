@@ -15,7 +15,8 @@ struct perf_events {
 	struct map waits;	 /* by task: the sample of a switch after which it has not run */
 	int64_t clock_offset_ns; /* to add to the records' times */
 	uint64_t first_ns, latest_ns, lost, lost_in_total, throttles;
-	bool is_filtered;
+	ARRAY(struct held_sample *) held; /* until the kernel's symbols are read */
+	bool is_filtered, needs_kernel;
 	uint32_t first_pid;
 };
 
@@ -23,5 +24,9 @@ struct perf_events {
 void perf_events_take(struct perf_events *events, struct cursor record);
 /* Takes a sample that came from no record. Its time is the timeline's. */
 void perf_events_take_sample(struct perf_events *events, struct perf_sample *sample);
+/* Writes the samples that are held, unless that would wait. */
+void perf_events_write_ready(struct perf_events *events);
+/* Notes the kinds that views leave out by default: all but the first with a time, or the first. */
+void perf_events_set_aside(const struct perf_events *events);
 /* Ends the syscalls that are open, and frees the rest. */
 void perf_events_finish(struct perf_events *events);

@@ -7,37 +7,43 @@ enum {
 	RING_BYTES = 512 << 10
 };
 
-static void apply_mmap(struct address_spaces *spaces, struct perf_event_header header, uint32_t pid,
-		       struct cursor body)
+bool mappings_read(struct cursor record, uint32_t *pid, struct mapping *mapping)
 {
-	struct mapping mapping = { .start = cursor_unsigned(&body, 8),
-				   .is_private_code = !(header.misc & PERF_RECORD_MISC_MMAP_DATA) };
+	const struct perf_event_header header = perf_record_header(&record);
 
-	mapping.end = mapping.start + cursor_unsigned(&body, 8);
-	mapping.offset = cursor_unsigned(&body, 8);
+	if (header.type != PERF_RECORD_MMAP && header.type != PERF_RECORD_MMAP2)
+		return false;
+	*pid = (uint32_t)cursor_unsigned(&record, 4);
+	cursor_take(&record, 4);
+	*mapping =
+		(struct mapping){ .start = cursor_unsigned(&record, 8),
+				  .is_private_code = !(header.misc & PERF_RECORD_MISC_MMAP_DATA) };
+	mapping->end = mapping->start + cursor_unsigned(&record, 8);
+	mapping->offset = cursor_unsigned(&record, 8);
 	if (header.type == PERF_RECORD_MMAP2) {
-		struct cursor identity = cursor_take(&body, 24);
+		struct cursor identity = cursor_take(&record, 24);
 
 		if (!(header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID)) {
-			mapping.device = cursor_unsigned(&identity, 4) << 32;
-			mapping.device |= cursor_unsigned(&identity, 4);
-			mapping.inode = cursor_unsigned(&identity, 8);
+			mapping->device = cursor_unsigned(&identity, 4) << 32;
+			mapping->device |= cursor_unsigned(&identity, 4);
+			mapping->inode = cursor_unsigned(&identity, 8);
 		}
-		mapping.is_private_code = cursor_unsigned(&body, 8) & PROT_EXEC;
+		mapping->is_private_code = cursor_unsigned(&record, 8) & PROT_EXEC;
 	}
-	mapping.path = cursor_terminated(&body);
-	if (!body.failed)
-		address_spaces_map(spaces, pid, &mapping);
+	mapping->path = cursor_terminated(&record);
+	return !record.failed;
 }
 
 void mappings_apply(struct address_spaces *spaces, struct cursor record)
 {
-	const struct perf_event_header header = perf_record_header(&record);
-	const uint32_t pid = (uint32_t)cursor_unsigned(&record, 4),
-		       other = (uint32_t)cursor_unsigned(&record, 4);
+	struct cursor body = record;
+	const struct perf_event_header header = perf_record_header(&body);
+	uint32_t pid = (uint32_t)cursor_unsigned(&body, 4);
+	const uint32_t other = (uint32_t)cursor_unsigned(&body, 4);
+	struct mapping mapping;
 
-	if (header.type == PERF_RECORD_MMAP || header.type == PERF_RECORD_MMAP2)
-		apply_mmap(spaces, header, pid, record);
+	if (mappings_read(record, &pid, &mapping))
+		address_spaces_map(spaces, pid, &mapping);
 	else if (header.type == PERF_RECORD_COMM && (header.misc & PERF_RECORD_MISC_COMM_EXEC))
 		address_spaces_clear(spaces, pid);
 	else if (header.type == PERF_RECORD_FORK)

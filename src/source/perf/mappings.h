@@ -24,3 +24,6 @@ void mappings_close(struct mappings *mappings);
 
 /* Takes a record with its header, from anywhere. It ignores the other types. */
 void mappings_apply(struct address_spaces *spaces, struct cursor record);
+
+/* Takes a record with its header. Returns false unless it tells of a mapping. */
+bool mappings_read(struct cursor record, uint32_t *pid, struct mapping *mapping);

@@ -1,12 +1,11 @@
 #include "source/perf/pump.h"
 
-#include <pthread.h>
-#include <signal.h>
-
 #include "base/duration.h"
+#include "base/thread.h"
 #include "event/clock.h"
 #include "kernel/futex.h"
 #include "kernel/perf_event.h"
+#include "source/perf/mappings.h"
 #include "source/perf/sample.h"
 
 /* How long after its time a record may still be on its way into a ring. */
@@ -26,6 +25,7 @@ struct pump {
 	pthread_mutex_t lock;
 	struct buffer queue, taken;
 	struct cursor unread; /* of those taken */
+	struct map opened;    /* the versions of files that have been passed on */
 	uint32_t is_stopped;
 };
 
@@ -63,6 +63,25 @@ static void put_trimmed(struct pump *pump, struct cursor record)
 	buffer_put(&pump->queue, &used, sizeof(used));
 }
 
+/* The reader may be busy with debug information for long enough to find a file gone. */
+static void put_file(struct pump *pump, struct cursor record)
+{
+	struct mapping mapping;
+	uint32_t pid;
+
+	if (!mappings_read(record, &pid, &mapping))
+		return;
+
+	struct early_file file = early_file_open(&pump->session->space_options, pid, &mapping);
+
+	if (file.fd && map_get(&pump->opened, file.version)) {
+		close(file.fd);
+		file.fd = 0;
+	}
+	map_put(&pump->opened, file.version, pump);
+	buffer_put(&pump->queue, &file, sizeof(file));
+}
+
 /* A sample needs the mappings that other CPUs told of. */
 static void pull(struct pump *pump, uint64_t until_ns)
 {
@@ -80,6 +99,7 @@ static void pull(struct pump *pump, uint64_t until_ns)
 		if (!earliest || time_of(first) > until_ns)
 			return;
 		put_trimmed(pump, first);
+		put_file(pump, first);
 		perf_ring_drop(earliest, first);
 	}
 }
@@ -103,14 +123,8 @@ int pump_start(struct counter_rings *rings, const struct perf_session *session, 
 	struct pump *pump = memory_copy(&(struct pump){ rings, session, clock, behind_ns,
 							.lock = PTHREAD_MUTEX_INITIALIZER },
 					sizeof(*pump));
-	sigset_t all, before;
+	const int result = thread_start(&pump->thread, run, pump);
 
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-
-	const int result = -pthread_create(&pump->thread, NULL, run, pump);
-
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	if (result < 0)
 		free(pump);
 	else
@@ -118,8 +132,12 @@ int pump_start(struct counter_rings *rings, const struct perf_session *session, 
 	return result;
 }
 
-bool pump_next(struct pump *pump, struct cursor *record)
+bool pump_next(struct pump *pump, struct address_spaces *spaces, struct cursor *record)
 {
+	struct early_file file;
+	struct mapping mapping;
+	uint32_t pid;
+
 	if (!cursor_left(&pump->unread)) {
 		const struct buffer spent = { pump->taken.data, 0, pump->taken.capacity };
 
@@ -132,6 +150,10 @@ bool pump_next(struct pump *pump, struct cursor *record)
 		pump->unread = cursor_over(pump->taken.data, pump->taken.size);
 	}
 	*record = cursor_sized(&pump->unread);
+	if (mappings_read(*record, &pid, &mapping)) {
+		memcpy(&file, cursor_take(&pump->unread, sizeof(file)).at, sizeof(file));
+		address_spaces_take(spaces, &mapping, file);
+	}
 	return cursor_left(record);
 }
 
@@ -148,5 +170,6 @@ void pump_destroy(struct pump *pump)
 		return;
 	buffer_free(&pump->queue);
 	buffer_free(&pump->taken);
+	map_free(&pump->opened, NULL);
 	free(pump);
 }

@@ -12,8 +12,11 @@ struct pump;
 /* Both must last, and not change. Records have times that are `behind_ns` behind the clock. */
 int pump_start(struct counter_rings *rings, const struct perf_session *session, clockid_t clock,
 	       int64_t behind_ns, struct pump **pump);
-/* Returns false if none is waiting. The record lasts until the next call. */
-bool pump_next(struct pump *pump, struct cursor *record);
+/*
+ * Returns false if none is waiting. The record lasts until the next call. If it maps code, its file
+ * was opened at once, and now goes to the spaces.
+ */
+bool pump_next(struct pump *pump, struct address_spaces *spaces, struct cursor *record);
 /* From now on, pump_next() gives all that is left. */
 void pump_stop(struct pump *pump);
 void pump_destroy(struct pump *pump);

@@ -53,8 +53,8 @@ static void ask_for_stacks(struct perf_event_attr *attributes,
 static void complete(struct perf_event_attr *attributes, const struct sampler_options *options,
 		     bool is_first, bool is_off_cpu)
 {
-	const bool counts_each =
-		is_off_cpu || (attributes->type == PERF_TYPE_TRACEPOINT && !options->period);
+	const bool counts_each = is_off_cpu || (attributes->type == PERF_TYPE_TRACEPOINT &&
+						!options->has_given_rate);
 
 	attributes->sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
 				  PERF_SAMPLE_TIME | PERF_SAMPLE_CPU;
@@ -226,6 +226,7 @@ int sampler_start(const struct sampler_options *options, struct counter_scope sc
 			result = add_kind(sampler, spec, scope, ROLE_SAMPLE, error);
 	if (result == 0 && options->off_cpu)
 		result = add_kind(sampler, &switches, scope, ROLE_OFF_CPU, error);
+	perf_events_set_aside(&sampler->events);
 	if (result == 0 && scope.threads)
 		adopt_threads(sampler, scope);
 	if (result == 0 && (result = pump_start(&sampler->rings, &sampler->session, options->clock,
@@ -256,8 +257,9 @@ bool sampler_drain(struct sampler *sampler)
 	size_t left = DRAIN_RECORDS;
 
 	measure_clock(sampler);
-	for (; left && pump_next(sampler->pump, &record); left--)
+	for (; left && pump_next(sampler->pump, sampler->events.stacks.spaces, &record); left--)
 		perf_events_take(&sampler->events, record);
+	perf_events_write_ready(&sampler->events);
 	return !left;
 }
 

@@ -95,7 +95,7 @@ static void read_build_id(struct perf_header *header, uint16_t misc, struct curs
 	cursor_take(&body, 4);
 
 	const struct cursor id = cursor_take(&body, 24);
-	const uint64_t key = address_spaces_path_key(cursor_terminated(&body));
+	const uint64_t key = mapped_file_path_key(cursor_terminated(&body));
 	struct buffer text = { 0 };
 
 	if (body.failed)

@@ -15,7 +15,7 @@ struct task_records {
 	struct map entries;    /* the latest record of each task's entry to a syscall */
 	struct buffer *untold; /* one of them, in case its exit comes next */
 	struct map disks;      /* their names */
-	struct address_spaces_options space_options;
+	struct symbol_options space_options;
 	struct mappings mappings;
 	struct stacks stacks;
 	struct buffer stack_memory;

@@ -359,6 +359,16 @@ struct schema *store_writer_keep_schema(struct store_writer *writer, const struc
 	return copy;
 }
 
+const struct schema *store_writer_keep_schema_once(struct store_writer *writer, struct map *kept,
+						   uint64_t key, const struct schema *schema)
+{
+	struct schema *copy = map_get(kept, key);
+
+	if (!copy)
+		map_put(kept, key, copy = store_writer_keep_schema(writer, schema));
+	return copy;
+}
+
 static uint32_t schema_id(struct store_writer *writer, const struct schema *schema)
 {
 	uintptr_t id = (uintptr_t)map_get(&writer->schema_ids, (uintptr_t)schema);

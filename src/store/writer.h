@@ -63,6 +63,9 @@ void store_writer_skip(struct store_writer *writer, const struct patch_skip *ski
 
 /* A copy of a schema, with its strings, that lasts as long as the writer. */
 struct schema *store_writer_keep_schema(struct store_writer *writer, const struct schema *schema);
+/* The same, made once for each key of the caller's map. */
+const struct schema *store_writer_keep_schema_once(struct store_writer *writer, struct map *kept,
+						   uint64_t key, const struct schema *schema);
 /* The event's schema must outlive the writer. */
 void store_writer_event(struct store_writer *writer, const struct event *event);
 

@@ -1,16 +1,11 @@
 #include "symbol/address_space.h"
 
-#include <elf.h>
 #include <errno.h>
-#include <sys/auxv.h>
-#include <sys/stat.h>
 #include <unistd.h>
-#include <xxhash.h>
 
 #include "base/error.h"
 #include "base/file.h"
 #include "base/thread.h"
-#include "symbol/debug_file.h"
 
 #define KERNEL_START (UINT64_C(0xffff8) << 44)
 #define VSYSCALL_START UINT64_C(0xffffffffff600000)
@@ -29,7 +24,7 @@ struct space {
 };
 
 struct address_spaces {
-	const struct address_spaces_options *options;
+	const struct symbol_options *options;
 	struct map spaces, files;
 	struct mapped_file kernel;
 	uint64_t kernel_shift;
@@ -38,7 +33,7 @@ struct address_spaces {
 	bool has_kernel_reader, is_kernel_ready;
 };
 
-struct address_spaces *address_spaces_create(const struct address_spaces_options *options)
+struct address_spaces *address_spaces_create(const struct symbol_options *options)
 {
 	struct address_spaces *spaces = memory_zeroed(1, sizeof(*spaces));
 
@@ -47,24 +42,12 @@ struct address_spaces *address_spaces_create(const struct address_spaces_options
 	return spaces;
 }
 
-static void release_file(struct mapped_file *file)
-{
-	symbol_table_free(&file->symbols);
-	map_free(&file->function_ids, NULL);
-	free(file->fdes.fdes.items);
-	map_free(&file->inlined, free);
-	debug_info_close(file->debug);
-	file_close(file->fd ? file->fd : -1);
-	elf_file_close(file->elf);
-	free(file->path);
-}
-
 static void free_space(void *pointer)
 {
 	struct space *space = pointer;
 
 	if (space && space->jit) {
-		release_file(space->jit);
+		mapped_file_release(space->jit);
 		file_close(space->jit_map.fd);
 		free(space->jit);
 	}
@@ -77,7 +60,7 @@ static void free_files(void *first)
 {
 	for (struct mapped_file *file = first, *next; file; file = next) {
 		next = file->next;
-		release_file(file);
+		mapped_file_release(file);
 		free(file);
 	}
 }
@@ -96,30 +79,8 @@ void address_spaces_destroy(struct address_spaces *spaces)
 	join_kernel_reader(spaces);
 	map_free(&spaces->spaces, free_space);
 	map_free(&spaces->files, free_files);
-	release_file(&spaces->kernel);
+	mapped_file_release(&spaces->kernel);
 	free(spaces);
-}
-
-uint64_t address_spaces_path_key(const char *path)
-{
-	return XXH3_64bits(path, strlen(path));
-}
-
-static bool is_file(const char *path)
-{
-	return path[0] == '/' && path[1] != '/';
-}
-
-static uint64_t version_of(int fd)
-{
-	struct stat status = { 0 };
-
-	fstat(fd, &status);
-
-	const int64_t parts[] = { status.st_mtim.tv_sec, status.st_mtim.tv_nsec, status.st_size,
-				  (int64_t)status.st_dev, (int64_t)status.st_ino };
-
-	return XXH3_64bits(parts, sizeof(parts));
 }
 
 /* With a version, it is a file of that one. The latest of a path and inode hides the others. */
@@ -127,7 +88,7 @@ static struct mapped_file *file_of(struct address_spaces *spaces, const struct m
 				   uint64_t version)
 {
 	const char *path = mapping->path[0] ? mapping->path : "//anon";
-	const uint64_t key = address_spaces_path_key(path);
+	const uint64_t key = mapped_file_path_key(path);
 	struct mapped_file *file = map_get(&spaces->files, key);
 
 	while (file && (file->inode != mapping->inode || file->device != mapping->device ||
@@ -168,41 +129,6 @@ static void insert(struct space *space, struct range added)
 	space->ranges.count += count - (end - first);
 }
 
-/* Another file may have the path by now, or have had it all along outside a container. */
-static int open_mapped(const struct address_spaces_options *options, uint32_t pid,
-		       const struct mapping *mapping)
-{
-	const int fd = proc_open_mapped(
-		options->is_live && !options->skips_proc_files ? (pid_t)pid : 0,
-		&(struct mapping){ mapping->start, mapping->end, .path = mapping->path });
-	struct stat found;
-
-	if (fd >= 0 && fstat(fd, &found) == 0 &&
-	    (!mapping->inode || found.st_ino == mapping->inode))
-		return fd;
-	file_close(fd);
-	return 0;
-}
-
-static int open_file(const struct address_spaces *spaces, uint32_t pid, const struct range *range,
-		     bool checks_inode)
-{
-	return open_mapped(spaces->options, pid,
-			   &(struct mapping){ range->start, range->end,
-					      .inode = checks_inode ? range->file->inode : 0,
-					      .path = range->file->path });
-}
-
-struct early_file early_file_open(const struct address_spaces_options *options, uint32_t pid,
-				  const struct mapping *mapping)
-{
-	const int fd = mapping->is_private_code && is_file(mapping->path)
-			       ? open_mapped(options, pid, mapping)
-			       : 0;
-
-	return (struct early_file){ fd ? version_of(fd) : 0, fd };
-}
-
 void address_spaces_take(struct address_spaces *spaces, const struct mapping *mapping,
 			 struct early_file early)
 {
@@ -221,10 +147,9 @@ static void add_mapping(struct address_spaces *spaces, uint32_t pid, struct spac
 	const struct range range = { mapping->start, mapping->end, mapping->offset,
 				     file_of(spaces, mapping, 0), mapping->is_private_code };
 
-	if (range.is_code && spaces->options->is_live && !range.file->elf && !range.file->fd &&
-	    is_file(range.file->path) && !range.file->is_read &&
-	    (range.file->fd = open_file(spaces, pid, &range, true)) && !range.file->version)
-		range.file->version = version_of(range.file->fd);
+	if (range.is_code && spaces->options->is_live)
+		mapped_file_hold(range.file, spaces->options, pid,
+				 (struct elf_range){ range.start, range.end });
 	if (range.start < range.end)
 		insert(space, range);
 }
@@ -294,82 +219,6 @@ void address_spaces_end_thread(struct address_spaces *spaces, uint32_t pid)
 
 	if (space && space->threads && --space->threads == 0)
 		free_space(map_remove(&spaces->spaces, pid));
-}
-
-static void open_vdso(struct mapped_file *file)
-{
-	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
-	const size_t size = header ? header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr) : 0;
-
-	if (header)
-		elf_file_open_memory(memory_copy(header, size), size, &file->elf);
-}
-
-static void open_elf(const struct address_spaces *spaces, uint32_t pid, const struct range *range)
-{
-	const struct map *build_ids = spaces->options->build_ids;
-	struct mapped_file *file = range->file;
-	const char *build_id =
-		build_ids ? map_get(build_ids, address_spaces_path_key(file->path)) : NULL;
-	const int fd = file->fd ? file->fd : open_file(spaces, pid, range, !build_id);
-	const bool is_written_over = fd && file->version && version_of(fd) != file->version;
-
-	file->fd = 0;
-	if (fd && elf_file_open(fd, &file->elf) == 0 &&
-	    (is_written_over ||
-	     (build_id && strcmp(build_id, elf_file_build_id(file->elf)) != 0))) {
-		notice("%s has changed since it was recorded, so its functions have no names",
-		       file->path);
-		elf_file_close(file->elf);
-		file->elf = NULL;
-	}
-}
-
-/* Assembly may give a function's symbol no type, as the loader does for _start. */
-static void add_symbol(void *context, const struct elf_symbol *symbol)
-{
-	struct mapped_file *file = context;
-	const bool is_label = !symbol->is_function && !symbol->is_object &&
-			      elf_range_holds(elf_file_layout(file->elf)->code, symbol->address);
-	const struct fde *fde = is_label ? fde_table_find(&file->fdes, symbol->address) : NULL;
-
-	if (symbol->is_defined &&
-	    (symbol->is_function || (is_label && (!fde || fde->start == symbol->address))))
-		symbol_table_add_one(&file->symbols, symbol);
-}
-
-static void read_file(const struct address_spaces *spaces, uint32_t pid, const struct range *range)
-{
-	struct mapped_file *file = range->file;
-
-	file->is_read = true;
-	if (strcmp(file->path, "[vdso]") == 0 && spaces->options->is_this_kernel &&
-	    range->start >> 32)
-		open_vdso(file);
-	else if (is_file(file->path))
-		open_elf(spaces, pid, range);
-	if (!file->elf)
-		return;
-
-	char *root = string_format("/proc/%d/root",
-				   spaces->options->is_live ? proc_living_thread((pid_t)pid) : 0);
-
-	if (!spaces->options->is_live || access(root, X_OK) < 0)
-		root[0] = 0;
-
-	struct elf_file *debug = spaces->options->skips_debug_files
-					 ? NULL
-					 : debug_file_find(file->elf, file->path, root, ".symtab");
-
-	fde_table_read(&file->fdes, file->elf);
-	elf_file_each_symbol(file->elf, add_symbol, file);
-	if (debug)
-		elf_file_each_symbol(debug, add_symbol, file);
-	symbol_table_sort(&file->symbols);
-	if (spaces->options->finds_inlined)
-		file->debug = debug_info_open(file->elf, file->path, root, NULL);
-	elf_file_close(debug);
-	free(root);
 }
 
 static void *read_kernel(void *context)
@@ -495,14 +344,15 @@ struct place address_spaces_find(struct address_spaces *spaces, uint32_t pid, ui
 
 	const struct range *range = &space->ranges.items[after - 1];
 	const char *path = range->file->path;
-	const bool has_offsets = is_file(path) || strcmp(path, "[vdso]") == 0;
+	const bool has_offsets = mapped_file_is_on_disk(path) || strcmp(path, "[vdso]") == 0;
 	const uint64_t offset =
 		has_offsets ? address - range->start + (path[0] == '/' ? range->offset : 0)
 			    : address;
 	struct place place = { range->file, offset, offset, .is_code = range->is_code };
 
 	if (range->is_code && !range->file->is_read)
-		read_file(spaces, pid, range);
+		mapped_file_read(range->file, spaces->options, pid,
+				 (struct elf_range){ range->start, range->end });
 	if (range->is_code && range->file->elf)
 		find_in_code(&place);
 	else if (range->is_code && spaces->options->reads_jit_maps)

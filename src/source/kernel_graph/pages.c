@@ -110,10 +110,8 @@ static void take_record(void *context, uint64_t time_ns, uint32_t cpu, struct cu
 				   (uint32_t)field_named(&event, "depth"));
 		return;
 	}
-	if (!map_get(&pages->schemas, tracepoint->id))
-		map_put(&pages->schemas, tracepoint->id,
-			(void *)store_writer_keep_schema(pages->sink->writer, event.schema));
-	event.schema = map_get(&pages->schemas, tracepoint->id);
+	event.schema = store_writer_keep_schema_once(pages->sink->writer, &pages->schemas,
+						     tracepoint->id, event.schema);
 	event_sink_put(pages->sink, &event);
 }
 

@@ -1,14 +1,10 @@
 #include "source/perf/events.h"
 
 #include "base/duration.h"
-#include "base/text.h"
 #include "source/perf/mappings.h"
 #include "source/task_names.h"
 
 enum {
-	COMMON_FIELDS_BYTES = 8,
-	ENTER_BYTES = 68,
-	EXIT_BYTES = 28,
 	HELD_LIMIT = 1 << 16,
 	SHORTEST_TIMER_NS = 10000 /* the kernel stretches a shorter period, and does not say so */
 };
@@ -21,138 +17,13 @@ struct held_sample {
 };
 
 /* The decoders do not last as long as the writer. */
-static void put(struct perf_events *events, struct event *event)
-{
-	const struct schema *kept = map_get(&events->kept_schemas, (uintptr_t)event->schema);
-
-	if (!kept)
-		map_put(&events->kept_schemas, (uintptr_t)event->schema,
-			(void *)(kept = store_writer_keep_schema(events->writer, event->schema)));
-	event->schema = kept;
-	store_writer_event(events->writer, event);
-}
-
 static void put_with_stack(struct perf_events *events, const struct perf_sample *sample,
 			   struct event *event)
 {
 	stacks_add_to(&events->stacks, sample->pid, &sample->stack, event);
-	put(events, event);
-}
-
-/* The sample is that of its exit, or NULL. */
-static void put_syscall(struct perf_events *events, const struct tasks_syscall *call,
-			struct perf_sample *sample)
-{
-	const struct tasks_head *head = &call->head;
-	struct event event = { NULL,
-			       head->start_ns,
-			       head->end_ns - MIN(head->start_ns, head->end_ns),
-			       head->tid,
-			       head->cpu == TASKS_NO_CPU ? EVENT_NO_CPU : head->cpu,
-			       head->flags };
-
-	syscall_decode(&events->syscalls, call, &(struct pieces){ 0 }, NULL, &event);
-	if (sample) {
-		sample->stack.kernel_frames = (struct cursor){ 0 };
-		stacks_add_to(&events->stacks, sample->pid, &sample->stack, &event);
-	}
-	put(events, &event);
-}
-
-static void abandon(struct perf_events *events, struct tasks_syscall *call)
-{
-	if (!call)
-		return;
-	call->head.end_ns = events->latest_ns;
-	call->head.flags = TASKS_UNFINISHED;
-	put_syscall(events, call, NULL);
-	free(call);
-}
-
-static struct tasks_syscall syscall_of(const struct perf_sample *sample, struct cursor *raw)
-{
-	cursor_take(raw, COMMON_FIELDS_BYTES);
-	return (struct tasks_syscall){ { sample->time_ns, sample->time_ns, sample->tid,
-					 (uint16_t)sample->cpu },
-				       .number = (uint32_t)cursor_unsigned(raw, 8) };
-}
-
-static void enter_syscall(struct perf_events *events, const struct perf_sample *sample)
-{
-	struct cursor raw = sample->raw;
-	struct tasks_syscall call = syscall_of(sample, &raw);
-
-	for (size_t i = 0; i < TASKS_ARG_LIMIT; i++)
-		call.args[i] = cursor_unsigned(&raw, 8);
-	abandon(events, map_remove(&events->open_syscalls, sample->tid));
-	map_put(&events->open_syscalls, sample->tid, memory_copy(&call, sizeof(call)));
-}
-
-/* rt_sigreturn ends with the number -1. A new task starts by ending its parent's syscall. */
-static void leave_syscall(struct perf_events *events, struct perf_sample *sample)
-{
-	static const char *const forks[] = { "clone", "clone3", "fork", "vfork", NULL };
-	struct cursor raw = sample->raw;
-	struct tasks_syscall seen = syscall_of(sample, &raw),
-			     *open = map_remove(&events->open_syscalls, sample->tid);
-	const char *name = syscall_name(TASKS_ABI_64, seen.number);
-
-	seen.result = cursor_signed(&raw, 8);
-	seen.head.flags = TASKS_UNSTARTED;
-	if (open && (open->number == seen.number || seen.number == UINT32_MAX)) {
-		open->head.end_ns = sample->time_ns;
-		open->result = seen.result;
-		put_syscall(events, open, sample);
-		free(open);
-		return;
-	}
-	abandon(events, open);
-	if (name && !seen.result && text_is_one_of(name, forks))
-		return;
-
-	/* Its arguments are not known, so it has none. */
-	const struct schema *whole =
-		&syscall_table_find(&events->syscalls.table, TASKS_ABI_64, seen.number)->schema;
-	const struct schema bare = { 0,	   whole->name, EVENT_SYSCALL,
-				     true, 1,		{ whole->fields[whole->field_count - 1] } };
-	const uint64_t key = (uintptr_t)whole + 1;
-
-	if (!map_get(&events->kept_schemas, key))
-		map_put(&events->kept_schemas, key,
-			(void *)store_writer_keep_schema(events->writer, &bare));
-	store_writer_event(events->writer, &(struct event){ map_get(&events->kept_schemas, key),
-							    sample->time_ns,
-							    0,
-							    sample->tid,
-							    sample->cpu,
-							    EVENT_UNSTARTED,
-							    { { (uint64_t)seen.result } } });
-}
-
-static bool has_tracepoint(const struct perf_session *session, uint64_t id)
-{
-	ARRAY_EACH(kind, session->kinds)
-		if ((*kind)->attributes.type == PERF_TYPE_TRACEPOINT &&
-		    (*kind)->attributes.config == id)
-			return true;
-	return false;
-}
-
-/* With no format, the two of raw_syscalls still show by their sizes, and by ids that are
- * neighbours. */
-static const char *name_of_tracepoint(const struct perf_session *session,
-				      const struct tracepoint *known,
-				      const struct perf_sample *sample)
-{
-	const uint64_t id = sample->kind->attributes.config;
-
-	if (known)
-		return known->schema.name;
-	if (!has_tracepoint(session, id - 1) && !has_tracepoint(session, id + 1))
-		return "";
-	if (cursor_left(&sample->raw) == ENTER_BYTES)
-		return "raw_syscalls:sys_enter";
-	return cursor_left(&sample->raw) == EXIT_BYTES ? "raw_syscalls:sys_exit" : "";
+	event->schema = store_writer_keep_schema_once(events->writer, &events->kept_schemas,
+						      (uintptr_t)event->schema, event->schema);
+	store_writer_event(events->writer, event);
 }
 
 static const struct schema *schema_of_kind(struct perf_events *events, struct perf_kind *kind)
@@ -177,18 +48,14 @@ static void take_tracepoint(struct perf_events *events, struct perf_sample *samp
 {
 	struct tracepoints *formats = &events->session->formats;
 	const struct tracepoint *known = map_get(&formats->by_id, sample->kind->attributes.config);
-	const char *name = name_of_tracepoint(events->session, known, sample);
 
-	if (strcmp(name, "raw_syscalls:sys_enter") == 0) {
-		enter_syscall(events, sample);
-	} else if (strcmp(name, "raw_syscalls:sys_exit") == 0) {
-		leave_syscall(events, sample);
-	} else {
-		event->schema = schema_of_kind(events, sample->kind);
-		if (known && cursor_left(&sample->raw))
-			tracepoints_decode(formats, known, sample->raw, event);
-		put_with_stack(events, sample, event);
-	}
+	if (raw_syscalls_take(&events->syscalls, &events->stacks, events->session, sample,
+			      events->latest_ns))
+		return;
+	event->schema = schema_of_kind(events, sample->kind);
+	if (known && cursor_left(&sample->raw))
+		tracepoints_decode(formats, known, sample->raw, event);
+	put_with_stack(events, sample, event);
 }
 
 static uint64_t time_of_sample(const struct perf_event_attr *attributes, uint64_t period)
@@ -417,7 +284,7 @@ static void take_task(struct perf_events *events, uint32_t type, struct cursor b
 				  &(struct task){ tid, pid, pid == second ? 0 : second,
 						  parent ? parent->name : "" });
 	else
-		abandon(events, map_remove(&events->open_syscalls, tid));
+		raw_syscalls_end_task(&events->syscalls, &events->stacks, tid, events->latest_ns);
 }
 
 /* perf's mapping of the kernel has the address of _text as its offset. */
@@ -468,13 +335,11 @@ void perf_events_take(struct perf_events *events, struct cursor record)
 
 void perf_events_finish(struct perf_events *events)
 {
-	struct tasks_syscall *call;
 	struct held_sample *wait;
 	const struct event throttled = event_loss(events->first_pid, events->latest_ns, 0, 0,
 						  "samples", "the kernel throttled their rate");
 
-	for (size_t at = 0; (call = map_next(&events->open_syscalls, &at));)
-		abandon(events, call);
+	raw_syscalls_finish(&events->syscalls, &events->stacks, events->latest_ns);
 	/* At its end, perf counts again what the ring has told of, and adds what it has not. */
 	tell_loss(events, events->lost_in_total - MIN(events->lost, events->lost_in_total));
 	for (size_t at = 0; (wait = map_next(&events->waits, &at));)
@@ -482,11 +347,9 @@ void perf_events_finish(struct perf_events *events)
 	write_held(events);
 	free(events->held.items);
 	map_free(&events->waits, NULL);
-	map_free(&events->open_syscalls, NULL);
 	map_free(&events->kept_schemas, NULL);
 	map_free(&events->told_names, NULL);
 	if (events->throttles)
 		store_writer_event(events->writer, &throttled);
-	syscall_decoder_free(&events->syscalls);
 	stacks_free(&events->stacks);
 }

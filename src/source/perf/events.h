@@ -1,16 +1,15 @@
 /* Turns the records of perf events, in time order, into events. */
 #pragma once
 
-#include "decode/syscall_event.h"
-#include "source/perf/sample.h"
+#include "source/perf/raw_syscalls.h"
 
 /* Set the first three, and leave the rest zero. */
 struct perf_events {
 	struct perf_session *session;
 	struct store_writer *writer;
 	struct stacks stacks;
-	struct syscall_decoder syscalls;
-	struct map open_syscalls, kept_schemas;
+	struct raw_syscalls syscalls;
+	struct map kept_schemas;
 	struct map told_names;	 /* by task: the name that its timeline has last */
 	struct map waits;	 /* by task: the sample of a switch after which it has not run */
 	int64_t clock_offset_ns; /* to add to the records' times */

@@ -79,7 +79,8 @@ static void put_file(struct pump *pump, struct cursor record)
 		file.fd = 0;
 	}
 	map_put(&pump->opened, file.version, pump);
-	buffer_put(&pump->queue, &file, sizeof(file));
+	buffer_put_varint(&pump->queue, file.version);
+	buffer_put_varint(&pump->queue, (uint64_t)file.fd);
 }
 
 /* A sample needs the mappings that other CPUs told of. */
@@ -134,7 +135,6 @@ int pump_start(struct counter_rings *rings, const struct perf_session *session, 
 
 bool pump_next(struct pump *pump, struct address_spaces *spaces, struct cursor *record)
 {
-	struct early_file file;
 	struct mapping mapping;
 	uint32_t pid;
 
@@ -151,8 +151,10 @@ bool pump_next(struct pump *pump, struct address_spaces *spaces, struct cursor *
 	}
 	*record = cursor_sized(&pump->unread);
 	if (mappings_read(*record, &pid, &mapping)) {
-		memcpy(&file, cursor_take(&pump->unread, sizeof(file)).at, sizeof(file));
-		address_spaces_take(spaces, &mapping, file);
+		const uint64_t version = cursor_varint(&pump->unread);
+		const int fd = (int)cursor_varint(&pump->unread);
+
+		address_spaces_take(spaces, &mapping, (struct early_file){ version, fd });
 	}
 	return cursor_left(record);
 }

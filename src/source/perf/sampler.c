@@ -207,13 +207,13 @@ int sampler_start(const struct sampler_options *options, struct counter_scope sc
 			? clock_namespace_offset_ns(0)
 			: 0;
 	sampler->session.space_options =
-		(struct address_spaces_options){ true,
-						 MAPS_TIMEOUT_MS * NS_PER_MS,
-						 true,
-						 .finds_inlined = !options->skips_debug_files,
-						 options->reads_jit_maps,
-						 options->skips_debug_files,
-						 options->skips_proc_files };
+		(struct symbol_options){ true,
+					 MAPS_TIMEOUT_MS * NS_PER_MS,
+					 true,
+					 .finds_inlined = !options->skips_debug_files,
+					 options->reads_jit_maps,
+					 options->skips_debug_files,
+					 options->skips_proc_files };
 	sampler->events =
 		(struct perf_events){ &sampler->session,
 				      writer,

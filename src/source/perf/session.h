@@ -23,7 +23,7 @@ struct perf_session {
 	ARRAY(struct perf_kind *) kinds;
 	struct map kinds_by_id;
 	struct tracepoints formats;
-	struct address_spaces_options space_options;
+	struct symbol_options space_options;
 	bool is_damaged;
 };
 

@@ -1,0 +1,164 @@
+#include "symbol/mapped_file.h"
+
+#include <elf.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "symbol/debug_file.h"
+
+uint64_t mapped_file_path_key(const char *path)
+{
+	return XXH3_64bits(path, strlen(path));
+}
+
+bool mapped_file_is_on_disk(const char *path)
+{
+	return path[0] == '/' && path[1] != '/';
+}
+
+static uint64_t version_of(int fd)
+{
+	struct stat status = { 0 };
+
+	fstat(fd, &status);
+
+	const int64_t parts[] = { status.st_mtim.tv_sec, status.st_mtim.tv_nsec, status.st_size,
+				  (int64_t)status.st_dev, (int64_t)status.st_ino };
+
+	return XXH3_64bits(parts, sizeof(parts));
+}
+
+/* Another file may have the path by now, or have had it all along outside a container. */
+static int open_mapped(const struct symbol_options *options, uint32_t pid,
+		       const struct mapping *mapping)
+{
+	const int fd = proc_open_mapped(
+		options->is_live && !options->skips_proc_files ? (pid_t)pid : 0,
+		&(struct mapping){ mapping->start, mapping->end, .path = mapping->path });
+	struct stat found;
+
+	if (fd >= 0 && fstat(fd, &found) == 0 &&
+	    (!mapping->inode || found.st_ino == mapping->inode))
+		return fd;
+	file_close(fd);
+	return 0;
+}
+
+struct early_file early_file_open(const struct symbol_options *options, uint32_t pid,
+				  const struct mapping *mapping)
+{
+	const int fd = mapping->is_private_code && mapped_file_is_on_disk(mapping->path)
+			       ? open_mapped(options, pid, mapping)
+			       : 0;
+
+	return (struct early_file){ fd ? version_of(fd) : 0, fd };
+}
+
+static int open_file(const struct mapped_file *file, const struct symbol_options *options,
+		     uint32_t pid, struct elf_range where, bool checks_inode)
+{
+	return open_mapped(options, pid,
+			   &(struct mapping){ where.start, where.end,
+					      .inode = checks_inode ? file->inode : 0,
+					      .path = file->path });
+}
+
+void mapped_file_hold(struct mapped_file *file, const struct symbol_options *options, uint32_t pid,
+		      struct elf_range where)
+{
+	if (file->elf || file->fd || file->is_read || !mapped_file_is_on_disk(file->path))
+		return;
+	file->fd = open_file(file, options, pid, where, true);
+	if (file->fd && !file->version)
+		file->version = version_of(file->fd);
+}
+
+static void open_vdso(struct mapped_file *file)
+{
+	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+	const size_t size = header ? header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr) : 0;
+
+	if (header)
+		elf_file_open_memory(memory_copy(header, size), size, &file->elf);
+}
+
+static void open_elf(struct mapped_file *file, const struct symbol_options *options, uint32_t pid,
+		     struct elf_range where)
+{
+	const struct map *build_ids = options->build_ids;
+	const char *build_id =
+		build_ids ? map_get(build_ids, mapped_file_path_key(file->path)) : NULL;
+	const int fd = file->fd ? file->fd : open_file(file, options, pid, where, !build_id);
+	const bool is_written_over = fd && file->version && version_of(fd) != file->version;
+
+	file->fd = 0;
+	if (fd && elf_file_open(fd, &file->elf) == 0 &&
+	    (is_written_over ||
+	     (build_id && strcmp(build_id, elf_file_build_id(file->elf)) != 0))) {
+		notice("%s has changed since it was recorded, so its functions have no names",
+		       file->path);
+		elf_file_close(file->elf);
+		file->elf = NULL;
+	}
+}
+
+/* Assembly may give a function's symbol no type, as the loader does for _start. */
+static void add_symbol(void *context, const struct elf_symbol *symbol)
+{
+	struct mapped_file *file = context;
+	const bool is_label = !symbol->is_function && !symbol->is_object &&
+			      elf_range_holds(elf_file_layout(file->elf)->code, symbol->address);
+	const struct fde *fde = is_label ? fde_table_find(&file->fdes, symbol->address) : NULL;
+
+	if (symbol->is_defined &&
+	    (symbol->is_function || (is_label && (!fde || fde->start == symbol->address))))
+		symbol_table_add_one(&file->symbols, symbol);
+}
+
+void mapped_file_read(struct mapped_file *file, const struct symbol_options *options, uint32_t pid,
+		      struct elf_range where)
+{
+	file->is_read = true;
+	if (strcmp(file->path, "[vdso]") == 0 && options->is_this_kernel && where.start >> 32)
+		open_vdso(file);
+	else if (mapped_file_is_on_disk(file->path))
+		open_elf(file, options, pid, where);
+	if (!file->elf)
+		return;
+
+	char *root = string_format("/proc/%d/root",
+				   options->is_live ? proc_living_thread((pid_t)pid) : 0);
+
+	if (!options->is_live || access(root, X_OK) < 0)
+		root[0] = 0;
+
+	struct elf_file *debug = options->skips_debug_files
+					 ? NULL
+					 : debug_file_find(file->elf, file->path, root, ".symtab");
+
+	fde_table_read(&file->fdes, file->elf);
+	elf_file_each_symbol(file->elf, add_symbol, file);
+	if (debug)
+		elf_file_each_symbol(debug, add_symbol, file);
+	symbol_table_sort(&file->symbols);
+	if (options->finds_inlined)
+		file->debug = debug_info_open(file->elf, file->path, root, NULL);
+	elf_file_close(debug);
+	free(root);
+}
+
+void mapped_file_release(struct mapped_file *file)
+{
+	symbol_table_free(&file->symbols);
+	map_free(&file->function_ids, NULL);
+	free(file->fdes.fdes.items);
+	map_free(&file->inlined, free);
+	debug_info_close(file->debug);
+	file_close(file->fd ? file->fd : -1);
+	elf_file_close(file->elf);
+	free(file->path);
+}

@@ -167,6 +167,7 @@ engine = static_library(
   'src/base/buffer.c',
   'src/base/color.c',
   'src/base/constant_set.c',
+  'src/base/cut_files.c',
   'src/base/duration.c',
   'src/base/error.c',
   'src/base/file.c',

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/cut_files.h"
 #include "base/progress.h"
 #include "cli/help.h"
 
@@ -44,6 +45,7 @@ int main(int argc, char **argv)
 		return EXIT_USAGE;
 	}
 	reserve_standard_descriptors();
+	cut_files_guard();
 
 	const int result = command_dispatch(&invocation, argv + 1), status = invocation.wait_status;
 

@@ -150,6 +150,7 @@ const struct option options[OPTION_COUNT] = {
 			    "write text, or a web page" },
 	[OPTION_TASK] = { "task", 0, FOR_REPORT | FOR_GRAPH | FOR_INFO, NULL,
 			  "show tasks, not functions" },
+	[OPTION_THREADS] = { "threads", 0, FOR_REPORT, NULL, "an older name for --task" },
 	[OPTION_DIFF] = { "diff", 0, FOR_REPORT, "FILE", "show how another recording differs" },
 	[OPTION_DIFF_POLICY] = { "diff-policy", 0, FOR_REPORT, "POLICY,...",
 				 "abs or no-abs, compact or full, percent or no-percent" },

@@ -142,18 +142,19 @@ static int parse_diff(const struct arguments *arguments, struct diff_options *op
 int command_report(struct invocation *invocation)
 {
 	const char *other_path = invocation->arguments.last[OPTION_DIFF];
+	const bool of_tasks = invocation->arguments.last[OPTION_TASK] ||
+			      invocation->arguments.last[OPTION_THREADS];
 	struct reading other;
 	struct diff_options options = { .other = &other };
 
 	if (invocation->arguments.last[OPTION_HTML])
 		return run(invocation,
-			   other_path || invocation->arguments.last[OPTION_TASK] ||
-					   invocation->arguments.last[OPTION_FORMAT]
+			   other_path || of_tasks || invocation->arguments.last[OPTION_FORMAT]
 				   ? error_set(&invocation->error, EINVAL,
 					       "cannot use --html with --diff, --task or --format")
 				   : 0,
 			   view_page, NULL);
-	if (invocation->arguments.last[OPTION_TASK])
+	if (of_tasks)
 		return report_tasks(invocation);
 
 	int result = parse_diff(&invocation->arguments, &options, &invocation->error);

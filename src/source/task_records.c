@@ -395,8 +395,10 @@ static void take_maps(struct task_records *records, const struct tasks_head *hea
 	buffer_put(&maps.text, head + 1, size - sizeof(*head));
 	proc_maps_parse(&maps);
 	address_spaces_clear(records->stacks.spaces, pid);
-	ARRAY_EACH(mapping, maps.mappings)
+	ARRAY_EACH(mapping, maps.mappings) {
+		address_spaces_open(records->stacks.spaces, pid, mapping, 0);
 		address_spaces_map(records->stacks.spaces, pid, mapping);
+	}
 	proc_maps_free(&maps);
 }
 

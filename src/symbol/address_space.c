@@ -26,6 +26,7 @@ struct space {
 struct address_spaces {
 	const struct symbol_options *options;
 	struct map spaces, files;
+	uint64_t copied_bytes;
 	struct mapped_file kernel;
 	uint64_t kernel_shift;
 	struct elf_range scheduler;
@@ -138,6 +139,13 @@ void address_spaces_take(struct address_spaces *spaces, const struct mapping *ma
 		file->fd = early.fd;
 	else if (early.fd)
 		close(early.fd);
+}
+
+void address_spaces_open(struct address_spaces *spaces, uint32_t pid, const struct mapping *mapping,
+			 uint64_t age_ns)
+{
+	address_spaces_take(spaces, mapping,
+			    early_file_open(spaces->options, pid, mapping, age_ns));
 }
 
 /* Code is opened at once, since a container's files go with its last process. */
@@ -313,7 +321,7 @@ const char *const *place_inlined(const struct place *place)
 	};
 	static const char *const none[] = { NULL };
 
-	if (!place->file || !place->file->debug)
+	if (!place->file || !place->file->debug || place->file->is_stale)
 		return none;
 
 	const char **names = map_get(&place->file->inlined, place->address),
@@ -352,8 +360,9 @@ struct place address_spaces_find(struct address_spaces *spaces, uint32_t pid, ui
 
 	if (range->is_code && !range->file->is_read)
 		mapped_file_read(range->file, spaces->options, pid,
-				 (struct elf_range){ range->start, range->end });
-	if (range->is_code && range->file->elf)
+				 (struct elf_range){ range->start, range->end },
+				 &spaces->copied_bytes);
+	if (range->is_code && range->file->elf && mapped_file_is_intact(range->file))
 		find_in_code(&place);
 	else if (range->is_code && spaces->options->reads_jit_maps)
 		find_in_jit(space, pid, address, &place);

@@ -22,6 +22,9 @@ void address_spaces_destroy(struct address_spaces *spaces);
 /* Takes the file for this mapping and later ones. Call it before address_spaces_map(). */
 void address_spaces_take(struct address_spaces *spaces, const struct mapping *mapping,
 			 struct early_file early);
+/* The same, with the file as it is now. */
+void address_spaces_open(struct address_spaces *spaces, uint32_t pid, const struct mapping *mapping,
+			 uint64_t age_ns);
 
 void address_spaces_map(struct address_spaces *spaces, uint32_t pid, const struct mapping *mapping);
 /* Forgets all of its mappings, as an exec does. */

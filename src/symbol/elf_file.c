@@ -18,6 +18,7 @@ struct elf_file {
 	struct cursor image;
 	struct elf_layout layout;
 	struct buffer build_id;
+	uint8_t head[1024]; /* as it was: the headers, and as a rule the build id */
 };
 
 static struct cursor slice(const struct elf_file *file, uint64_t offset, uint64_t size)
@@ -105,18 +106,32 @@ static int finish_opening(struct elf_file *file, struct elf_file **out)
 	for (ssize_t i = 0, size = dwelf_elf_gnu_build_id(file->elf, &id); i < MIN(size, 64); i++)
 		buffer_printf(&file->build_id, "%02x", ((const uint8_t *)id)[i]);
 	buffer_string(&file->build_id);
+	if (cursor_left(&file->image))
+		memcpy(file->head, file->image.at,
+		       MIN(sizeof(file->head), cursor_left(&file->image)));
 	*out = file;
 	return 0;
 }
 
-int elf_file_open(int fd, struct elf_file **out)
+static int open_descriptor(int fd, Elf_Cmd how, struct elf_file **out)
 {
 	struct elf_file *file = memory_zeroed(1, sizeof(*file));
 
 	elf_version(EV_CURRENT);
 	file->fd = fd;
-	file->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+	file->elf = elf_begin(fd, how, NULL);
 	return finish_opening(file, out);
+}
+
+int elf_file_open(int fd, struct elf_file **out)
+{
+	return open_descriptor(fd, ELF_C_READ_MMAP, out);
+}
+
+/* elf_rawfile() then reads it all. */
+int elf_file_open_copy(int fd, struct elf_file **out)
+{
+	return open_descriptor(fd, ELF_C_READ, out);
 }
 
 int elf_file_open_memory(void *image, size_t size, struct elf_file **out)
@@ -140,6 +155,13 @@ void elf_file_close(struct elf_file *file)
 	free(file->owned_image);
 	free(file->layout.segments.items);
 	free(file);
+}
+
+bool elf_file_has_changed(const struct elf_file *file)
+{
+	const size_t size = MIN(sizeof(file->head), cursor_left(&file->image));
+
+	return size && memcmp(file->head, file->image.at, size) != 0;
 }
 
 const struct elf_layout *elf_file_layout(const struct elf_file *file)

@@ -39,12 +39,15 @@ struct elf_import {
 	bool is_versioned;
 };
 
-/* Each returns -ENOEXEC for anything else. The first takes the descriptor, the second the memory.
- */
+/* Each takes the descriptor or the memory, and returns -ENOEXEC for anything else. */
 int elf_file_open(int fd, struct elf_file **file);
+/* It holds the whole file in memory, so later writes to the file change nothing. */
+int elf_file_open_copy(int fd, struct elf_file **file);
 int elf_file_open_memory(void *image, size_t size, struct elf_file **file);
 void elf_file_close(struct elf_file *file);
 
+/* Whether it was written over since it was opened. */
+bool elf_file_has_changed(const struct elf_file *file);
 const struct elf_layout *elf_file_layout(const struct elf_file *file);
 struct cursor elf_file_image(const struct elf_file *file);
 /* For libdw. */

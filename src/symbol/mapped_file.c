@@ -3,12 +3,21 @@
 #include <elf.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "base/duration.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "event/clock.h"
 #include "symbol/debug_file.h"
+
+enum {
+	FRESH_S = 24 * 3600,
+	COPY_LIMIT_BYTES = 64 << 20,
+	COPIES_LIMIT_BYTES = 256 << 20
+};
 
 uint64_t mapped_file_path_key(const char *path)
 {
@@ -48,14 +57,28 @@ static int open_mapped(const struct symbol_options *options, uint32_t pid,
 	return 0;
 }
 
-struct early_file early_file_open(const struct symbol_options *options, uint32_t pid,
-				  const struct mapping *mapping)
+static bool is_written_since(int fd, uint64_t time_ns)
 {
+	struct stat status = { 0 };
+
+	fstat(fd, &status);
+
+	const uint64_t written_ns =
+		(uint64_t)status.st_mtim.tv_sec * NS_PER_S + (uint64_t)status.st_mtim.tv_nsec;
+
+	return written_ns > time_ns && written_ns <= clock_read_ns(CLOCK_REALTIME);
+}
+
+/* One that has been written over already gets a version that the file does not have. */
+struct early_file early_file_open(const struct symbol_options *options, uint32_t pid,
+				  const struct mapping *mapping, uint64_t age_ns)
+{
+	const uint64_t mapped_ns = clock_read_ns(CLOCK_REALTIME) - age_ns;
 	const int fd = mapping->is_private_code && mapped_file_is_on_disk(mapping->path)
 			       ? open_mapped(options, pid, mapping)
 			       : 0;
 
-	return (struct early_file){ fd ? version_of(fd) : 0, fd };
+	return (struct early_file){ fd ? version_of(fd) ^ is_written_since(fd, mapped_ns) : 0, fd };
 }
 
 static int open_file(const struct mapped_file *file, const struct symbol_options *options,
@@ -86,24 +109,61 @@ static void open_vdso(struct mapped_file *file)
 		elf_file_open_memory(memory_copy(header, size), size, &file->elf);
 }
 
+/* What was built lately may well be written over, while its last samples are still on their way. */
+static bool reserve_copy(int fd, uint64_t *copied_bytes)
+{
+	struct stat status;
+
+	if (fstat(fd, &status) < 0 || status.st_mtime < time(NULL) - FRESH_S ||
+	    status.st_size > COPY_LIMIT_BYTES ||
+	    *copied_bytes + (uint64_t)status.st_size > COPIES_LIMIT_BYTES)
+		return false;
+	*copied_bytes += (uint64_t)status.st_size;
+	return true;
+}
+
+/* With no version, it is not taken for a file that is put back later, time and all. */
+static void tell_change(struct mapped_file *file)
+{
+	file->version = 0;
+	notice("%s has changed since it was recorded, so its functions have no names", file->path);
+}
+
 static void open_elf(struct mapped_file *file, const struct symbol_options *options, uint32_t pid,
-		     struct elf_range where)
+		     struct elf_range where, uint64_t *copied_bytes)
 {
 	const struct map *build_ids = options->build_ids;
 	const char *build_id =
 		build_ids ? map_get(build_ids, mapped_file_path_key(file->path)) : NULL;
 	const int fd = file->fd ? file->fd : open_file(file, options, pid, where, !build_id);
-	const bool is_written_over = fd && file->version && version_of(fd) != file->version;
 
 	file->fd = 0;
-	if (fd && elf_file_open(fd, &file->elf) == 0 &&
-	    (is_written_over ||
-	     (build_id && strcmp(build_id, elf_file_build_id(file->elf)) != 0))) {
-		notice("%s has changed since it was recorded, so its functions have no names",
-		       file->path);
+	if (!fd)
+		return;
+
+	/* What is neither ELF nor emptied may be a JIT's, which is written to all the time. */
+	const bool is_emptied = lseek(fd, 0, SEEK_END) == 0;
+
+	if (options->is_live && reserve_copy(fd, copied_bytes))
+		elf_file_open_copy(fd, &file->elf);
+	else
+		elf_file_open(fd, &file->elf);
+	if (file->elf ? (file->version && version_of(fd) != file->version) ||
+				(build_id && strcmp(build_id, elf_file_build_id(file->elf)) != 0)
+		      : is_emptied) {
+		tell_change(file);
 		elf_file_close(file->elf);
 		file->elf = NULL;
 	}
+}
+
+bool mapped_file_is_intact(struct mapped_file *file)
+{
+	if (!file->is_stale && elf_file_has_changed(file->elf)) {
+		file->is_stale = true;
+		tell_change(file);
+	}
+	return !file->is_stale;
 }
 
 /* Assembly may give a function's symbol no type, as the loader does for _start. */
@@ -120,13 +180,13 @@ static void add_symbol(void *context, const struct elf_symbol *symbol)
 }
 
 void mapped_file_read(struct mapped_file *file, const struct symbol_options *options, uint32_t pid,
-		      struct elf_range where)
+		      struct elf_range where, uint64_t *copied_bytes)
 {
 	file->is_read = true;
 	if (strcmp(file->path, "[vdso]") == 0 && options->is_this_kernel && where.start >> 32)
 		open_vdso(file);
 	else if (mapped_file_is_on_disk(file->path))
-		open_elf(file, options, pid, where);
+		open_elf(file, options, pid, where, copied_bytes);
 	if (!file->elf)
 		return;
 

@@ -18,7 +18,7 @@ struct mapped_file {
 	struct debug_info *debug; /* or NULL */
 	struct map inlined;	  /* lists of names, by address */
 	int fd;			  /* held from when it was mapped until it is read; or 0 */
-	bool is_read;
+	bool is_read, is_stale;
 	uint32_t module_id;	 /* these two are for the user of this module */
 	struct map function_ids; /* by address */
 	struct mapped_file *next;
@@ -45,15 +45,20 @@ struct early_file {
 	int fd; /* or 0 */
 };
 
-/* It may be called on any thread. All zeroes is none. */
+/* The mapping was made `age_ns` ago. It may be called on any thread. All zeroes is none. */
 struct early_file early_file_open(const struct symbol_options *options, uint32_t pid,
-				  const struct mapping *mapping);
+				  const struct mapping *mapping, uint64_t age_ns);
 
 /* Opens it for a later read. `where` is where that process has it. */
 void mapped_file_hold(struct mapped_file *file, const struct symbol_options *options, uint32_t pid,
 		      struct elf_range where);
-/* Leaves `elf` NULL if the file is gone, or is not the one that was mapped. */
+/*
+ * Leaves `elf` NULL if the file is gone, or is not the one that was mapped. It may keep a copy of
+ * the file, while the total that it adds to is small.
+ */
 void mapped_file_read(struct mapped_file *file, const struct symbol_options *options, uint32_t pid,
-		      struct elf_range where);
+		      struct elf_range where, uint64_t *copied_bytes);
+/* Of a file with an `elf`. One that has been written over gets a warning, and must not be read. */
+bool mapped_file_is_intact(struct mapped_file *file);
 /* Frees what it holds, but not the struct. */
 void mapped_file_release(struct mapped_file *file);

@@ -275,6 +275,23 @@ def test_a_program_that_is_replaced_in_place_or_deleted_keeps_its_names():
     assert min(report()[name].total_ns for name in ("first", "second")) > 30e6
 
 
+@pytest.mark.parametrize("age", ["now", "2020-01-01"])
+@pytest.mark.parametrize("overwrite", [": > z", "cp second z"])
+def test_a_program_may_be_written_over_as_soon_as_it_ends(age, overwrite):
+    """Its last samples are still on their way. Only a fresh program is copied."""
+    build("split.c", "-O0", "-g", "-Dseventy=second", name="second")
+    run("touch", "-d", age, build("split.c", "-O2", "-g", name="first"))
+    script = f"""cp -p first z; ./z 100
+        until {WEFT} report 2>/dev/null | grep -qw seventy; do sleep 0.1; done
+        for _ in 1 2 3 4; do ./z 50; {overwrite}; sleep 0.05; cp -p first z; done"""
+    warnings = weft("profile", "sh", "-c", script).stderr
+    stacks = [frames for frames, _ in folded()]
+    assert not any("second" in frames for frames in stacks)
+    assert {frames[0] for frames in stacks if "seventy" in frames} == {"_start"}
+    if age == "now":
+        assert "changed" not in warnings and "cut short" not in warnings
+
+
 def test_the_samples_of_two_events_are_not_added_up():
     weft("profile", "-e", "cpu-clock,task-clock", build("split.c", "-O2"), 200)
     taken = dict(sql("select name, count(*) from samples group by 1"))

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import build, run
+from harness import build, need_root, run
 from trace_harness import backends, objects, parse, trace, tracer
 
 CHAIN = ["getppid", "inner", "outer", "main"]
@@ -98,3 +98,27 @@ open("count", "w").write(str(count() - before))
     # A directory in memory has no major faults.
     assert places == ["0x10000", "0x80000"][: int(Path("count").read_text())]
     assert all(event["name"] == "linux:major-fault" for event in events)
+
+
+@backends
+def test_a_program_that_is_replaced_in_place_has_its_new_names(backend):
+    for name in "first", "second":
+        build("stacks.c", "-O2", f"-Douter={name}", name=name)
+    script = """cp first z; ./z
+        until grep -qs first shown; do sleep 0.1; done
+        cp second z; ./z"""
+    words = ["-e", "getppid", "--call-graph", "dwarf", "-o", "shown"]
+    run(*tracer(backend), *words, "sh", "-c", script)
+    stacks = [line.stack for line in parse(Path("shown").read_text())]
+    callers = [stack[2] for stack in stacks if "inner" in stack and "handler" not in stack]
+    assert callers == ["first", "second"]
+
+
+def test_a_program_that_was_written_over_unread_gets_no_names_of_the_next():
+    need_root()
+    for name in "first", "second":
+        build("stacks.c", "-O2", f"-Douter={name}", name=name)
+    # The shell's parent is weft.
+    script = "cp first z; kill -STOP $PPID; ./z; sleep 0.05; cp second z; kill -CONT $PPID"
+    shown = run(*tracer(), "-e", "getppid", "--call-graph", "dwarf", "sh", "-c", script).stderr
+    assert "z has changed since it was recorded" in shown and "second" not in shown

@@ -91,6 +91,11 @@ def test_uftraces_data_that_is_not_whole():
     assert "has no task.txt" in weft("report").stderr and sum(counts("--no-event").values()) == 38
 
 
+def test_threads_is_the_older_name_of_task():
+    run("uftrace", "record", "--no-event", build("tree.c", "-pg"), "thread")
+    assert weft("report", "--threads").stdout == run("uftrace", "report", "--task").stdout
+
+
 def test_cut_lists_of_tasks_and_symbols():
     run("uftrace", "record", "--no-event", build("tree.c", "-pg"), "thread")
     whole, tasks = weft("report"), (DATA / "task.txt").read_text()

@@ -3,6 +3,8 @@
 #include <sys/mman.h>
 #include <time.h>
 
+#include "event/clock.h"
+
 enum {
 	RING_BYTES = 512 << 10
 };
@@ -72,6 +74,7 @@ int mappings_open(struct mappings *mappings, struct address_spaces *spaces,
 	const int result = counters_open(&mappings->counters, attributes, scope, true, NULL);
 
 	mappings->spaces = spaces;
+	mappings->behind_ns = clock_namespace_offset_ns(0);
 	return result < 0 ? result
 			  : counter_rings_add(&mappings->rings, &mappings->counters, RING_BYTES);
 }
@@ -80,8 +83,16 @@ static void take(void *context, uint64_t time_ns, uint32_t cpu, struct cursor re
 {
 	struct mappings *mappings = context;
 	struct cursor body = record;
+	struct mapping mapping;
+	uint32_t pid;
 
-	(void)time_ns, (void)cpu;
+	(void)cpu;
+	if (mappings_read(record, &pid, &mapping)) {
+		const uint64_t now_ns =
+			clock_read_ns(CLOCK_MONOTONIC) - (uint64_t)mappings->behind_ns;
+
+		address_spaces_open(mappings->spaces, pid, &mapping, now_ns - MIN(time_ns, now_ns));
+	}
 	if (perf_record_header(&body).type == PERF_RECORD_LOST && !cursor_take(&body, 8).failed)
 		mappings->lost += cursor_unsigned(&body, 8);
 	else

@@ -9,6 +9,7 @@
 /* All zeroes is closed. */
 struct mappings {
 	struct address_spaces *spaces;
+	int64_t behind_ns; /* the records' clock, against this time namespace's */
 	struct counters counters;
 	struct counter_rings rings;
 	struct reorder queue;

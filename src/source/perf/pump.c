@@ -63,6 +63,11 @@ static void put_trimmed(struct pump *pump, struct cursor record)
 	buffer_put(&pump->queue, &used, sizeof(used));
 }
 
+static uint64_t now_of(const struct pump *pump)
+{
+	return clock_read_ns(pump->clock) - (uint64_t)pump->behind_ns;
+}
+
 /* The reader may be busy with debug information for long enough to find a file gone. */
 static void put_file(struct pump *pump, struct cursor record)
 {
@@ -72,7 +77,9 @@ static void put_file(struct pump *pump, struct cursor record)
 	if (!mappings_read(record, &pid, &mapping))
 		return;
 
-	struct early_file file = early_file_open(&pump->session->space_options, pid, &mapping);
+	const uint64_t time_ns = time_of(record), now_ns = now_of(pump);
+	struct early_file file = early_file_open(&pump->session->space_options, pid, &mapping,
+						 now_ns - MIN(time_ns, now_ns));
 
 	if (file.fd && map_get(&pump->opened, file.version)) {
 		close(file.fd);
@@ -111,7 +118,7 @@ static void *run(void *context)
 
 	while (!__atomic_load_n(&pump->is_stopped, __ATOMIC_ACQUIRE)) {
 		pthread_mutex_lock(&pump->lock);
-		pull(pump, clock_read_ns(pump->clock) - (uint64_t)pump->behind_ns - SETTLING_NS);
+		pull(pump, now_of(pump) - SETTLING_NS);
 		pthread_mutex_unlock(&pump->lock);
 		futex_wait_any(&(struct futex_watch){ &pump->is_stopped, 0 }, 1, POLL_NS);
 	}

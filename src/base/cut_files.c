@@ -1,0 +1,46 @@
+#include "base/cut_files.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/mman.h>
+#include <sys/user.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+enum {
+	FAULT_IS_WRITE = 2 /* in a page fault's error code */
+};
+
+static void on_bus_error(int number, siginfo_t *info, void *context)
+{
+	static const char warning[] = "weft: a file was cut short while it was being read, so some "
+				      "names or data may be missing\n";
+	static bool is_told;
+	const ucontext_t *state = context;
+	const int saved_errno = errno;
+
+	if (info->si_code != BUS_ADRERR || (state->uc_mcontext.gregs[REG_ERR] & FAULT_IS_WRITE) ||
+	    mmap((void *)((uintptr_t)info->si_addr & PAGE_MASK), PAGE_SIZE, PROT_READ,
+		 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED) {
+		signal(number, SIG_DFL);
+		raise(number);
+	} else if (!__atomic_exchange_n(&is_told, true, __ATOMIC_RELAXED)) {
+		file_write_all(STDERR_FILENO, warning, sizeof(warning) - 1);
+	}
+	errno = saved_errno;
+}
+
+/* A program that weft starts must inherit an ignored signal as ignored. */
+void cut_files_guard(void)
+{
+	struct sigaction action;
+
+	if (sigaction(SIGBUS, NULL, &action) < 0 || action.sa_handler != SIG_DFL)
+		return;
+	action = (struct sigaction){ .sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO };
+	sigaction(SIGBUS, &action, NULL);
+}

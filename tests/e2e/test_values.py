@@ -188,9 +188,8 @@ def test_values_stay_with_their_calls_when_the_ring_overflows():
         900_000,
         8,
     )
-    pairs = re.findall(
-        r"add\((\d+)\) = (\d+);", weft("replay", "--tid", replay("-r", "~1us", "-f", "duration,tid")[0].tid).stdout
-    )
+    first = replay("-r", "~1us", "-f", "duration,tid")[0]
+    pairs = re.findall(r"add\((\d+)\) = (\d+);", weft("replay", "--tid", first.tid).stdout)
     assert pairs and all(int(result) == int(given) + 1000 for given, result in pairs)
     assert counts()["add"] + lost() == 8 * 300_000
 

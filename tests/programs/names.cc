@@ -80,7 +80,7 @@ unsigned long long operator""_kb(unsigned long long n)
 {
 	return n << 10;
 }
-static thread_local std::string per_thread = "x";
+static thread_local std::string per_thread;
 std::map<std::string, int> seen;
 
 int main()

@@ -36,6 +36,7 @@ struct collect_settings {
 	__u32 has_names;
 	__u32 net_flows, net_scopes; /* a bit for each */
 	__u32 net_reads_results; /* of UDP's receiving syscalls, for what the tracepoint lacks */
+	__u32 net_sees_splices;
 	__u32 block_operations, block_device_limit, block_adds_devices, block_sample_every;
 	__u64 block_shortest_ns;
 };
@@ -76,6 +77,13 @@ enum net_sum {
 	NET_ERRORS,
 	NET_WOULD_BLOCK,
 	NET_SUMS
+};
+
+/* Ways of receiving whose bytes cannot be counted. */
+enum net_bypass {
+	NET_SPLICED,
+	NET_MAPPED,
+	NET_BYPASSES
 };
 
 struct net_counts {

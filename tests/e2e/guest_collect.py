@@ -21,6 +21,8 @@ REQUESTS = """select name, count(*), min(dur), min(extract_arg(arg_set_id, 'debu
 def prepare_guest_collect():
     build("split.c", "-O2")
     build("network.c")
+    build("spliced.c")
+    Path("spliced.toml").write_text(EVERY_NET_METRIC)
     Path("everything.toml").write_text(weft("collect", "--print-config").stdout + USERS)
     Path("filtered.toml").write_text(EVERY_NET_METRIC + FILTERED)
     Path("flushes.toml").write_text('[bpf.block_io]\noperations = ["write", "flush"]\n')
@@ -70,6 +72,14 @@ def check_filtered():
     assert 40 * 0.02 * 0.98 <= counters.area(*disk, "busy_percent") / 100 <= job["runtime"] / 980
 
 
+def check_spliced():
+    counters, taken = load("out/spliced.perfetto"), said("spliced").splitlines()[:2]
+    assert "lost" not in said("spliced")
+    for owner in ("", "network"), ("spliced", ""):
+        assert counters.total(*owner, "tcp_recv") == sum(map(int, taken)) > 0
+        assert counters.total(*owner, "tcp_recv_calls") == 8
+
+
 def check_flushes():
     """fio syncs before every write but the first. The summary has totals and weighted means."""
     lines = weft("report", "-d", "out/flushes.data").stdout.splitlines()
@@ -86,5 +96,6 @@ def check_guest_collect():
     assert float(said("whole_cpu").split(",")[0]) >= 1000
     check_everything()
     check_filtered()
+    check_spliced()
     assert sum(n for frames, n in folded("-d", "out/machine.data") if "seventy" in frames) > 20
     assert said("stat").startswith("77,")

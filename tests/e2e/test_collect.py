@@ -1,9 +1,12 @@
 """`weft collect` over a command. What needs the whole machine is in guest_collect.py."""
 
+import ctypes
 import os
+import re
 import shutil
 import signal
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -21,6 +24,7 @@ from harness import (
     weft,
 )
 
+PTRACE_DETACH, PTRACE_SEIZE, PTRACE_INTERRUPT = 17, 0x4206, 0x4207
 STATES = """select state, sum(dur), count(blocked_function), max(blocked_function),
     count(waker_utid)
     from thread_state join thread using (utid) where name = 'split' and dur > 0 group by state"""
@@ -42,6 +46,19 @@ def test_network_bytes_in_each_scope():
     printed = collect(EVERY_NET_METRIC, "--data", "weft.data", "--", build("network.c")).stdout
     check_network(load(), printed)
     assert " 17666  bytes     network: tcp_send\n" in weft("report").stdout
+
+
+@pytest.mark.parametrize("way", ["recv", "splice", "sendfile", "zerocopy"])
+def test_bytes_that_bypass_recv_are_counted_or_a_loss(way):
+    """Which it is depends on the kernel. The guest's must count what is spliced."""
+    need_root()
+    ran = collect("[bpf.nettrack]\n", "--", build("spliced.c"), way)
+    counters, is_lost = load(), "lost bytes of tcp_recv" in ran.stderr
+    assert counters.total("", "network", "tcp_send") == int(ran.stdout)
+    assert counters.total("", "network", "tcp_recv") == (0 if is_lost else int(ran.stdout))
+    assert is_lost == {"recv": False, "zerocopy": True}.get(way, is_lost)
+    sends_only = '[bpf.nettrack]\ndirections = ["send"]\n'
+    assert "lost" not in collect(sends_only, "--", "./spliced", way).stderr
 
 
 def test_network_limits_choices_and_rates():
@@ -270,3 +287,41 @@ def test_a_counter_that_is_listed_twice_counts_once():
         lines = weft("report").stdout.splitlines()
         totals.append(sum(int(line[34:48]) for line in lines if "faults #" in line))
     assert totals[1] == pytest.approx(totals[0], rel=0.3) and totals[0] > 100
+
+
+def stall_main_thread(pid, command):
+    """Holds it, as long work would, while the command runs. Returns when that began and ended."""
+    ptrace = ctypes.CDLL(None).ptrace
+    assert ptrace(PTRACE_SEIZE, pid, None, None) == ptrace(PTRACE_INTERRUPT, pid, None, None) == 0
+    os.waitpid(pid, 0)
+    start_ns = time.clock_gettime_ns(time.CLOCK_BOOTTIME)
+    command()
+    end_ns = time.clock_gettime_ns(time.CLOCK_BOOTTIME)
+    assert ptrace(PTRACE_DETACH, pid, None, None) == 0
+    return start_ns, end_ns
+
+
+@pytest.mark.parametrize("ringbuf", [262144, 1])
+def test_counters_tick_while_the_collector_is_busy(start, ringbuf):
+    need_root()
+    config = f'[bpf.perfcounter]\ncounters = ["task-clock"]\nfrequency = 100\nringbuf = {ringbuf}\n'
+    Path("config.toml").write_text(config)
+    script = f"echo ready; read go; {build('split.c', '-O2')} 600; read go"
+    collector = start(WEFT, "collect", "config.toml", "--", "sh", "-c", script)
+    assert collector.stdout.readline() == "ready\n"
+
+    def work():
+        collector.stdin.write("\n")
+        collector.stdout.readline()
+
+    start_ns, end_ns = stall_main_thread(collector.pid, work)
+    said = collector.communicate("\n")[1]
+    counters = load()
+    points = [point for key in list(counters.tracks) for point in counters.each(*key)[0]]
+    ticks = {time_ns for time_ns, _ in points if start_ns < time_ns < end_ns}
+    lost = re.search(r"lost (\d+) ticks of perfcounter", said)
+    assert sum(value for _, value in points) >= 600e6 * 0.97
+    if ringbuf == 1:
+        assert len(ticks) <= 1 and int(lost[1]) > 1
+    else:
+        assert len(ticks) > 1 and not lost

@@ -39,6 +39,8 @@ disk_load null --filename=/dev/nullb0 --rw=read --bs=4k --io_size=160k
 dd if=/dev/vda of=/dev/null iflag=direct count=1 status=none
 finish
 
+./weft collect spliced.toml -o "$OUT/spliced.perfetto" -- \
+	sh -c './spliced splice; ./spliced sendfile' >"$OUT/spliced.txt" 2>&1
 ./weft collect flushes.toml -o flushes.perfetto --data "$OUT/flushes.data" -- \
 	fio --name=job --thread --direct=1 --output-format=json --output="$OUT/flushes.json" \
 	--filename=/dev/vda --rw=write --bs=4k --size=80k --fsync=1

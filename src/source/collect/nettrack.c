@@ -35,6 +35,7 @@ struct table {
 struct nettrack {
 	struct track host;
 	struct table processes, peers;
+	uint64_t bypassed_ns[NET_BYPASSES]; /* as last told */
 };
 
 static const char *const names[NET_FLOWS][NET_SUMS] = {
@@ -209,6 +210,26 @@ static void read_host(struct polled *module, struct track *host, uint64_t now_ns
 	free(each);
 }
 
+static void tell_bypasses(struct polled *module, uint64_t now_ns)
+{
+	static const char *const reasons[NET_BYPASSES] = {
+		[NET_SPLICED] = "they were spliced, which only a kernel that allows fexit shows",
+		[NET_MAPPED] = "they were mapped by TCP_ZEROCOPY_RECEIVE",
+	};
+	struct nettrack *state = module->state;
+
+	for (uint32_t way = 0; way < NET_BYPASSES; way++) {
+		const struct event loss = event_loss(0, module->read_ns, now_ns - module->read_ns,
+						     0, "bytes of tcp_recv", reasons[way]);
+		const uint64_t told_ns = state->bypassed_ns[way];
+
+		bpf_map_lookup_elem(bpf_programs_map(module->programs, "net_bypassed"), &way,
+				    &state->bypassed_ns[way]);
+		if (state->bypassed_ns[way] != told_ns)
+			store_writer_event(module->series.writer, &loss);
+	}
+}
+
 static int start(struct polled *module, struct error *error)
 {
 	const struct nettrack blank = { { { "host", 0, "network" } },
@@ -235,6 +256,7 @@ static void read_all(struct polled *module, uint64_t now_ns, bool is_last)
 		state->processes.read_ns = state->peers.read_ns = module->read_ns;
 	if (is_last || now_ns + slack_ns >= state->processes.read_ns + interval_ns) {
 		module->read_ns = state->processes.read_ns;
+		tell_bypasses(module, now_ns);
 		if (has_scope(module, NET_HOST))
 			read_host(module, &state->host, now_ns);
 		read_table(&state->processes, now_ns);

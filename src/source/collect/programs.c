@@ -44,12 +44,36 @@ static bool has_function(const char *name)
 	return libbpf_find_vmlinux_btf_id(name, BPF_TRACE_FEXIT) > 0;
 }
 
+/* A kernel can have the function's type, and still refuse fexit. */
+static bool can_hook_exit_of(const char *name)
+{
+	static const struct bpf_insn return_zero[] = { { BPF_ALU64 | BPF_MOV | BPF_K },
+						       { BPF_JMP | BPF_EXIT } };
+	const int id = libbpf_find_vmlinux_btf_id(name, BPF_TRACE_FEXIT);
+	struct bpf_prog_load_opts options = { .sz = sizeof(options),
+					      .expected_attach_type = BPF_TRACE_FEXIT,
+					      .attach_btf_id = (uint32_t)id };
+	const int program = id < 0 ? id
+				   : bpf_prog_load(BPF_PROG_TYPE_TRACING, NULL, "Dual MIT/GPL",
+						   return_zero, COUNT_OF(return_zero), &options);
+	const int link = program < 0 ? program : bpf_raw_tracepoint_open(NULL, program);
+
+	file_close(link);
+	file_close(program);
+	return link >= 0;
+}
+
 static bool has_usage_timer(bool has_scope)
 {
 	const int fd = perf_event_open(usage_timer, has_scope ? 0 : -1, sched_getcpu(), -1);
 
 	file_close(fd);
 	return fd >= 0;
+}
+
+static bool counts_tcp_receives(const struct collect_settings *settings)
+{
+	return settings->modules >> MODULE_NET & settings->net_flows >> NET_TCP_RECEIVE & 1;
 }
 
 static bool is_needed(const void *context, const char *name)
@@ -72,6 +96,10 @@ static bool is_needed(const void *context, const char *name)
 		return !needs->samples_usage;
 	if (strcmp(name, "on_net_result") == 0)
 		return needs->settings->net_reads_results;
+	if (strcmp(name, "on_tcp_splice") == 0)
+		return needs->settings->net_sees_splices;
+	if (strcmp(name, "on_tcp_taken") == 0)
+		return counts_tcp_receives(needs->settings);
 	if (text_starts_with(name, "on_net_"))
 		return needs->has_socket_tracepoints;
 	if (strcmp(name, "on_inet_send_page") == 0)
@@ -153,6 +181,8 @@ int collect_programs_load(struct bpf_programs *programs, const struct collect_co
 				     (modules >> MODULE_CPU & 1) && !config->exact_kernel_time &&
 					     has_usage_timer(has_scope) };
 
+	settings.net_sees_splices =
+		counts_tcp_receives(&settings) && can_hook_exit_of("tcp_splice_read");
 	libbpf_set_print(printer);
 	settings.net_reads_results =
 		needs.has_socket_tracepoints && (settings.net_flows >> NET_UDP_RECEIVE & 1) &&

@@ -334,6 +334,8 @@ engine = static_library(
   'src/source/collect/nettrack.c',
   'src/source/collect/perfcounter.c',
   'src/source/collect/programs.c',
+  'src/source/collect/readings.c',
+  'src/source/collect/ticker.c',
   'src/source/kernel_graph/frames.c',
   'src/source/kernel_graph/kernel_graph.c',
   'src/source/kernel_graph/pages.c',

@@ -109,7 +109,7 @@ const struct config_key config_keys[] = {
 	  "Events as for `weft stat -e`, \"ipc\", or { name = \"custom\", type = 0, config = "
 	  "0x1234 }. Put a config of 2^63 or more in quotes." },
 	{ MODULE_COUNTERS, "ringbuf", KEY_NUMBER, AT(modules[MODULE_COUNTERS].ringbuf), "262144",
-	  "Bytes for readings that wait to be written: 24 for each counter on each CPU.", 1,
+	  "Bytes for readings that wait to be written: about 80 for each counter on each CPU.", 1,
 	  UINT32_MAX },
 	{ TABLE_USER, "socket", KEY_STRING, offsetof(struct user_config, socket), NULL,
 	  "Where the application listens." },

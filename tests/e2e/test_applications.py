@@ -105,6 +105,7 @@ def test_a_stopped_collector_costs_only_counted_spans(application, collector):
     assert sum(counts().values()) + lost("spans") == written + 160 + 2
     assert "the ring was full" in said and "no room for their thread" in said
     assert counts()["span:outer"] == 1 and "ends of" not in said
+    assert "lost any spans of an application (the collector stood still" in said
 
 
 def test_the_rings_of_ended_threads_are_used_again(application, collector):
@@ -176,7 +177,7 @@ def test_a_socket_that_comes_later_is_waited_for(application, collector):
         tell(program, "enabled=1", "nested")
         program.kill()
         program.wait()
-    stop(running)
+    assert "lost" not in stop(running)
     assert counts()["span:outer"] == 2
 
 

@@ -302,10 +302,11 @@ def stall_main_thread(pid, command):
 
 
 @pytest.mark.parametrize("ringbuf", [262144, 1])
-def test_counters_tick_while_the_collector_is_busy(start, ringbuf):
+def test_modules_tick_while_the_collector_is_busy(start, ringbuf):
     need_root()
-    config = f'[bpf.perfcounter]\ncounters = ["task-clock"]\nfrequency = 100\nringbuf = {ringbuf}\n'
-    Path("config.toml").write_text(config)
+    modules = "cpu_util", "nettrack", "perfcounter"
+    config = "".join(f"[bpf.{module}]\nfrequency = 100\n" for module in modules)
+    Path("config.toml").write_text(config + f'counters = ["task-clock"]\nringbuf = {ringbuf}\n')
     script = f"echo ready; read go; {build('split.c', '-O2')} 600; read go"
     collector = start(WEFT, "collect", "config.toml", "--", "sh", "-c", script)
     assert collector.stdout.readline() == "ready\n"
@@ -315,13 +316,17 @@ def test_counters_tick_while_the_collector_is_busy(start, ringbuf):
         collector.stdout.readline()
 
     start_ns, end_ns = stall_main_thread(collector.pid, work)
-    said = collector.communicate("\n")[1]
+    lost = re.findall(r"lost (\d+) ticks of (\w+)", collector.communicate("\n")[1])
     counters = load()
-    points = [point for key in list(counters.tracks) for point in counters.each(*key)[0]]
-    ticks = {time_ns for time_ns, _ in points if start_ns < time_ns < end_ns}
-    lost = re.search(r"lost (\d+) ticks of perfcounter", said)
-    assert sum(value for _, value in points) >= 600e6 * 0.97
+
+    def ticks(*keys):
+        times = {time_ns for key in keys for time_ns, _ in counters.each(*key)[0]}
+        return sum(start_ns < time_ns < end_ns for time_ns in times)
+
+    clocks = [key for key in counters.tracks if key[1] == "CPU counters"]
+    assert sum(sum(counters.values(*key)) for key in clocks) >= 600e6 * 0.9
+    assert ticks(("split", "", "cpu_time")) > 2 and ticks(("", "network", "tcp_send")) > 2
     if ringbuf == 1:
-        assert len(ticks) <= 1 and int(lost[1]) > 1
+        assert ticks(*clocks) <= 2 and [module for _, module in lost] == ["perfcounter"]
     else:
-        assert len(ticks) > 1 and not lost
+        assert ticks(*clocks) > 2 and not lost

@@ -37,8 +37,9 @@ struct app {
 	struct app_rings *rings;
 	void *memory;
 	size_t bytes;
-	uint64_t due_ns; /* of the next try, or the next keep-alive */
-	char *complaint; /* the latest, which is not made again */
+	uint64_t due_ns;   /* of the next try, or the next keep-alive */
+	uint64_t alive_ns; /* when it was last told that the collector is there */
+	char *complaint;   /* the latest, which is not made again */
 	pid_t pid, aliased_pid;
 	int fd;
 	bool is_ready, has_refused;
@@ -50,8 +51,23 @@ struct apps {
 	uint64_t buffer_bytes, busy_ns;
 };
 
+/* An application that has given up on the collector counts nothing. */
+static void tell_lapse(const struct app *app)
+{
+	const uint64_t from_ns = app->alive_ns + SPAN_PATIENCE_MS * NS_PER_MS,
+		       now_ns = clock_now_ns();
+	const struct event loss =
+		event_loss(0, from_ns, now_ns - from_ns, 0, "any spans of an application",
+			   "the collector stood still for so long that it stopped recording");
+
+	if (now_ns > from_ns)
+		store_writer_event(app->library.writer, &loss);
+}
+
 static void hang_up(struct app *app)
 {
+	if (app->is_ready)
+		tell_lapse(app);
 	file_close(app->fd);
 	app_rings_destroy(app->rings);
 	if (app->memory)
@@ -170,6 +186,7 @@ static void hear(const struct apps *apps, struct app *app)
 		app->is_ready = true;
 		app->has_refused = false;
 		app->due_ns = 0;
+		app->alive_ns = clock_now_ns();
 	} else {
 		give_up(app, "it does not speak libweft's protocol", true);
 	}
@@ -189,6 +206,7 @@ uint64_t apps_step(struct apps *apps, uint64_t now_ns)
 		if (app->is_ready && now_ns >= app->due_ns) {
 			say(app, &(struct span_message){ SPAN_MAGIC, SPAN_VERSION, SPAN_ALIVE },
 			    -1);
+			app->alive_ns = now_ns;
 			app->due_ns = now_ns + KEEP_ALIVE_NS;
 		}
 		if (app->rings && (app_rings_drain(app->rings) || !app->is_ready))

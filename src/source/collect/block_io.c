@@ -22,8 +22,11 @@ struct block_io {
 	struct block_disk *kernels;
 	struct disk **disks; /* by slot; each is made when it is first busy */
 	struct block_disk now;
-	struct bpf_ring timeline;
 	size_t slots;
+	/* The timeline has its own names, by slot, as it is drained on another thread. */
+	struct bpf_ring timeline;
+	struct store_writer *writer;
+	char **timeline_names;
 };
 
 /* Between two readings. */
@@ -47,12 +50,16 @@ static void take_request(void *context, const void *data, size_t size)
 {
 	const struct block_io *state = context;
 	const struct block_request *request = data;
-	struct store_writer *writer = state->module->series.writer;
-	const struct event event = request_event(request, disk_at(state, request->slot)->name,
-						 state->module->clock_offset_ns);
+	struct store_writer *writer = state->writer;
+	char **disk = &state->timeline_names[request->slot];
 	char name[TASKS_NAME_BYTES + 1] = { 0 };
 
 	(void)size;
+	if (!*disk)
+		*disk = disk_describe(state->kernels[request->slot].device);
+
+	const struct event event = request_event(request, *disk, state->module->clock_offset_ns);
+
 	memcpy(name, request->name, TASKS_NAME_BYTES);
 	store_writer_task(writer, &(struct task){ request->tid, request->pid, 0, name });
 	task_names_complete(writer, request->tid);
@@ -70,7 +77,8 @@ static int start(struct polled *module, struct error *error)
 	if (mapped == MAP_FAILED)
 		return error_system(error, errno, "cannot map the disks' sums");
 	*state = (struct block_io){ module, mapped, memory_zeroed(slots, sizeof(struct disk *)),
-				    .slots = slots };
+				    .slots = slots,
+				    .timeline_names = memory_zeroed(slots, sizeof(char *)) };
 
 	const int result =
 		bpf_ring_map(&state->timeline, bpf_programs_map(module->programs, "timeline"));
@@ -103,8 +111,9 @@ static void put(const struct interval *interval, const char *first, const char *
 	char *name = string_format("%s%s%s", first, second, point.name);
 
 	point.name = name;
-	series_put(&interval->module->series, (struct series_owner){ "host", 0, interval->disk },
-		   interval->to_ns, point);
+	readings_put_point(&interval->module->readings,
+			   (struct series_owner){ "host", 0, interval->disk }, interval->to_ns,
+			   point);
 	free(name);
 }
 
@@ -237,11 +246,9 @@ static void put_interval(const struct interval *interval)
 static void tell_loss(const struct interval *interval, uint64_t count, const char *what,
 		      const char *reason)
 {
-	const struct event loss = event_loss(
-		0, interval->from_ns, interval->to_ns - interval->from_ns, count, what, reason);
-
 	if (count)
-		store_writer_event(interval->module->series.writer, &loss);
+		readings_put_loss(&interval->module->readings, interval->from_ns,
+				  interval->to_ns - interval->from_ns, count, what, reason);
 }
 
 static void read_disk(struct block_io *state, size_t slot, uint64_t now_ns)
@@ -271,10 +278,11 @@ static void read_disk(struct block_io *state, size_t slot, uint64_t now_ns)
 	disk->told_ns = now_ns;
 }
 
-static void drain(struct polled *module)
+static void drain(struct polled *module, struct store_writer *writer)
 {
 	struct block_io *state = module->state;
 
+	state->writer = writer;
 	bpf_ring_read(&state->timeline, SIZE_MAX, take_request, state);
 }
 
@@ -295,11 +303,13 @@ static void destroy(struct polled *module)
 		if (state->disks[slot])
 			free(state->disks[slot]->name);
 		free(state->disks[slot]);
+		free(state->timeline_names[slot]);
 	}
 	if (state->kernels)
 		munmap(state->kernels, state->slots * sizeof(struct block_disk));
 	bpf_ring_unmap(&state->timeline);
 	free(state->disks);
+	free(state->timeline_names);
 }
 
 const struct module_type block_io_module = { MODULE_BLOCK, start, read_all, drain, destroy };

@@ -8,8 +8,8 @@
 #include "event/clock.h"
 #include "kernel/bpf_ring.h"
 #include "source/collect/apps.h"
-#include "source/collect/module.h"
 #include "source/collect/programs.h"
+#include "source/collect/ticker.h"
 #include "source/perf/sampler.h"
 #include "source/ring_losses.h"
 
@@ -38,8 +38,7 @@ struct collector {
 	struct perf_specs sampled;
 	struct sampler *sampler;
 	struct apps *apps; /* or NULL */
-	struct polled polled[COUNT_OF(types)];
-	uint64_t tick_ns[COUNT_OF(types)]; /* the latest at which each was due */
+	struct ticker *ticker;
 	bool is_running;
 };
 
@@ -178,18 +177,13 @@ static int start_profiler(struct collector *collector, struct error *error)
 	return drop(collector, BIT(MODULE_PROFILER), result, error);
 }
 
-static int start_polled(struct collector *collector, size_t index, struct error *error)
+static int start_polled(struct collector *collector, const struct module_type *type,
+			struct error *error)
 {
-	const struct module_type *type = types[index];
-	struct polled *module = &collector->polled[index];
-
-	*module = (struct polled){ collector->options.config,
-				   &collector->programs,
-				   collector->options.scope,
-				   { collector->sink.writer, module_names[type->id] },
-				   .clock_offset_ns = collector->records.clock_offset_ns };
-
-	const int result = type->start(module, error);
+	const struct polled given = { collector->options.config, &collector->programs,
+				      collector->options.scope,
+				      collector->records.clock_offset_ns };
+	const int result = ticker_add(collector->ticker, type, given, error);
 
 	return result < 0 ? drop(collector, BIT(type->id), result, error) : 0;
 }
@@ -233,7 +227,7 @@ static void warn_of_config(const struct collect_config *config)
 				notice("%s: there is no process %d", module_names[module], *pid);
 }
 
-static void begin(struct collector *collector)
+static int begin(struct collector *collector, struct error *error)
 {
 	const bool finds_running = !collector->options.scope.waits_for_exec;
 
@@ -249,8 +243,6 @@ static void begin(struct collector *collector)
 	store_writer_property(collector->sink.writer, "collect.modules", "%s",
 			      buffer_string(&names));
 	buffer_free(&names);
-	for (size_t i = 0; i < COUNT_OF(types); i++)
-		collector->polled[i].read_ns = collector->tick_ns[i] = now_ns;
 	collector->losses.latest_ns = now_ns - (uint64_t)collector->records.clock_offset_ns;
 	if (collector->programs.control)
 		collector->programs.control->start_ns = collector->losses.latest_ns;
@@ -258,6 +250,7 @@ static void begin(struct collector *collector)
 	if ((collector->modules & (BIT(MODULE_CPU) | BIT(MODULE_SCHED))) && finds_running)
 		visit_cpus(collector, NULL);
 	collector->is_running = true;
+	return ticker_start(collector->ticker, now_ns, error);
 }
 
 int collector_start(const struct collector_options *options, struct store_writer *writer,
@@ -268,6 +261,7 @@ int collector_start(const struct collector_options *options, struct store_writer
 
 	collector->options = *options;
 	collector->sink.writer = writer;
+	collector->ticker = ticker_create(writer);
 	task_records_init(&collector->records, &collector->task_options, &collector->sink);
 	collector->losses =
 		(struct ring_losses){ &collector->records, (uint32_t)scope_process(collector) };
@@ -287,15 +281,13 @@ int collector_start(const struct collector_options *options, struct store_writer
 		result = start_profiler(collector, error);
 	for (size_t i = 0; result == 0 && i < COUNT_OF(types); i++)
 		if (collector->modules & BIT(types[i]->id))
-			result = start_polled(collector, i, error);
+			result = start_polled(collector, types[i], error);
 	if (result == 0 && options->config->users.count)
 		collector->apps = apps_start(options->config, writer);
 	if (collector->apps && !collector->modules && !options->needs_all &&
 	    apps_all_refuse(collector->apps))
 		return error_set(error, ECONNREFUSED, "there is nothing to collect");
-	if (result == 0)
-		begin(collector);
-	return result;
+	return result < 0 ? result : begin(collector, error);
 }
 
 /* Returns whether more is likely to be waiting. */
@@ -309,51 +301,16 @@ static bool drain_records(struct collector *collector)
 	return false;
 }
 
-static uint64_t interval_of(const struct collector *collector, enum collect_module module)
-{
-	const struct collect_config *config = collector->options.config;
-	const bool has_peers = module == MODULE_NET && (config->net.scopes >> NET_PEER & 1);
-
-	return NS_PER_S / MAX(config->modules[module].frequency,
-			      has_peers ? MAX(config->net.peer_frequency, 1) : 1);
-}
-
-/* Returns when the next is due. */
-static uint64_t read_modules(struct collector *collector, bool is_last)
-{
-	uint64_t due_ns = UINT64_MAX;
-
-	for (size_t i = 0; i < COUNT_OF(types); i++) {
-		struct polled *module = &collector->polled[i];
-		const uint64_t interval_ns = interval_of(collector, types[i]->id);
-
-		if (!(collector->modules & BIT(types[i]->id)))
-			continue;
-		if (types[i]->drain)
-			types[i]->drain(module);
-
-		const uint64_t now_ns = clock_now_ns();
-
-		if (is_last || now_ns >= collector->tick_ns[i] + interval_ns) {
-			types[i]->read(module, now_ns, is_last);
-			module->read_ns = now_ns;
-			collector->tick_ns[i] =
-				now_ns - (now_ns - collector->tick_ns[i]) % interval_ns;
-		}
-		due_ns = MIN(due_ns, collector->tick_ns[i] + interval_ns);
-	}
-	return due_ns;
-}
-
 uint64_t collector_step(struct collector *collector, uint64_t now_ns)
 {
 	const uint64_t apps_ns = collector->apps ? apps_step(collector->apps, now_ns) : UINT64_MAX;
-	const uint64_t modules_ns = read_modules(collector, false),
-		       due_ns = MIN(apps_ns, modules_ns);
+
+	ticker_drain(collector->ticker);
+
 	const bool has_records = collector->ring.read && drain_records(collector),
 		   has_samples = collector->sampler && sampler_drain(collector->sampler);
 
-	return has_records || has_samples ? now_ns : MIN(due_ns, now_ns + POLL_NS);
+	return has_records || has_samples ? now_ns : MIN(apps_ns, now_ns + POLL_NS);
 }
 
 static bool write_unfinished(void *context, const void *key, const void *value)
@@ -377,7 +334,7 @@ void collector_stop(struct collector *collector)
 	collector->is_running = false;
 	apps_destroy(collector->apps);
 	collector->apps = NULL;
-	read_modules(collector, true);
+	ticker_stop(collector->ticker);
 	store_writer_property(collector->sink.writer, "collect.end_ns", "%" PRIu64, clock_now_ns());
 	bpf_programs_detach(&collector->programs);
 	sampler_stop(collector->sampler);
@@ -395,12 +352,7 @@ void collector_destroy(struct collector *collector)
 		return;
 	apps_destroy(collector->apps);
 	sampler_destroy(collector->sampler);
-	for (size_t i = 0; i < COUNT_OF(types); i++) {
-		if (collector->polled[i].state)
-			types[i]->destroy(&collector->polled[i]);
-		free(collector->polled[i].state);
-		series_free(&collector->polled[i].series);
-	}
+	ticker_destroy(collector->ticker);
 	bpf_ring_unmap(&collector->ring);
 	bpf_programs_free(&collector->programs);
 	task_records_free(&collector->records);

@@ -2,7 +2,6 @@
 #include "base/duration.h"
 #include "source/collect/module.h"
 #include "source/collect/programs.h"
-#include "source/task_names.h"
 
 /*
  * A new thread's timer always starts with a whole period, so its first few samples find the same
@@ -46,9 +45,9 @@ static void put_share(struct cpu_util *state, uint32_t tid, const char *name, ui
 	struct series_point point = { name, "%", "level", 0 };
 
 	if (*point_ns != module->read_ns)
-		series_put(&module->series, owner, module->read_ns, point);
+		readings_put_point(&module->readings, owner, module->read_ns, point);
 	point.value = 100 * (double)busy_ns / (double)MAX(state->now_ns - module->read_ns, 1);
-	series_put(&module->series, owner, *point_ns = state->now_ns, point);
+	readings_put_point(&module->readings, owner, *point_ns = state->now_ns, point);
 }
 
 /* A running thread's time is an estimate, and what was too much or too little goes to the next
@@ -114,9 +113,8 @@ static bool visit(void *context, const void *key, const void *value)
 	state->unsplit_ns += has_kernel_ns ? 0 : cpu_ns;
 	if (cpu_ns) {
 		memcpy(name, usage->name, TASKS_NAME_BYTES);
-		store_writer_task(module->series.writer,
+		readings_put_task(&module->readings,
 				  &(struct task){ usage->tid, usage->pid, 0, name });
-		task_names_complete(module->series.writer, usage->tid);
 	}
 	if (cpu_ns || thread->was_busy) {
 		put_share(state, usage->tid, "cpu_time", &thread->cpu_point_ns, cpu_ns);

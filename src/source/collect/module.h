@@ -3,17 +3,17 @@
 
 #include "select/collect_config.h"
 #include "source/bpf_programs.h"
+#include "source/collect/readings.h"
 #include "source/perf/counters.h"
-#include "source/series.h"
 
 /* What it is given, and keeps. */
 struct polled {
 	struct collect_config *config;
 	struct bpf_programs *programs;
 	struct counter_scope scope;
-	struct series_writer series;
-	uint64_t read_ns;	 /* when it was last read, or else started */
 	int64_t clock_offset_ns; /* from the kernel's clock */
+	uint64_t read_ns;	 /* when it was last read, or else started */
+	struct buffer readings;
 	void *state;
 };
 
@@ -21,9 +21,11 @@ struct module_type {
 	enum collect_module id;
 	/* It sets the state, which is freed after it is destroyed. */
 	int (*start)(struct polled *module, struct error *error);
+	/* It adds to the readings, on the ticker's thread. */
 	void (*read)(struct polled *module, uint64_t now_ns, bool is_last);
-	/* Takes what waits in a ring. It may be NULL. */
-	void (*drain)(struct polled *module);
+	/* Takes what waits in a ring, on the recorder's thread, so perhaps during a reading. It may
+	 * be NULL. */
+	void (*drain)(struct polled *module, struct store_writer *writer);
 	void (*destroy)(struct polled *module);
 };
 

@@ -6,7 +6,6 @@
 
 #include "base/duration.h"
 #include "source/collect/module.h"
-#include "source/task_names.h"
 
 /* Its counts are of the whole run, and of when it was last told. */
 struct track {
@@ -57,11 +56,12 @@ static void put_bytes(struct polled *module, const struct track *track, const ch
 	char *rate_name = string_format("%s_rate", name);
 	const double seconds = (double)MAX(now_ns - track->told_ns, 1) / (double)NS_PER_S;
 
-	series_put(&module->series, track->owner, now_ns,
-		   module->config->net.scaled
-			   ? (struct series_point){ rate_name, "bits/s", "level",
-						    8 * (double)(bytes - before) / seconds }
-			   : (struct series_point){ name, "bytes", "total", (double)bytes });
+	readings_put_point(
+		&module->readings, track->owner, now_ns,
+		module->config->net.scaled
+			? (struct series_point){ rate_name, "bits/s", "level",
+						 8 * (double)(bytes - before) / seconds }
+			: (struct series_point){ name, "bytes", "total", (double)bytes });
 	free(rate_name);
 }
 
@@ -86,10 +86,10 @@ static void put_counts(struct polled *module, struct track *track, const struct 
 				  now_ns);
 		for (size_t sum = NET_CALLS; sum < NET_SUMS; sum++)
 			if (names[flow][sum] && (config->metrics >> metrics[sum] & 1))
-				series_put(&module->series, track->owner, now_ns,
-					   (struct series_point){ names[flow][sum], "count",
-								  "total",
-								  (double)counts->of[flow][sum] });
+				readings_put_point(
+					&module->readings, track->owner, now_ns,
+					(struct series_point){ names[flow][sum], "count", "total",
+							       (double)counts->of[flow][sum] });
 	}
 	for (size_t way = 0; is_host && way < 2 && (config->metrics >> METRIC_BYTES & 1); way++)
 		if (config->directions >> way & 1)
@@ -123,7 +123,7 @@ static struct track *add_track(struct table *table, uint32_t pid, char *group, u
 		sizeof(*track));
 
 	if (pid)
-		task_names_complete(table->module->series.writer, pid);
+		readings_put_task(&table->module->readings, &(struct task){ pid });
 	ARRAY_PUSH(table->tracks, track);
 	return track;
 }
@@ -219,14 +219,14 @@ static void tell_bypasses(struct polled *module, uint64_t now_ns)
 	struct nettrack *state = module->state;
 
 	for (uint32_t way = 0; way < NET_BYPASSES; way++) {
-		const struct event loss = event_loss(0, module->read_ns, now_ns - module->read_ns,
-						     0, "bytes of tcp_recv", reasons[way]);
 		const uint64_t told_ns = state->bypassed_ns[way];
 
 		bpf_map_lookup_elem(bpf_programs_map(module->programs, "net_bypassed"), &way,
 				    &state->bypassed_ns[way]);
 		if (state->bypassed_ns[way] != told_ns)
-			store_writer_event(module->series.writer, &loss);
+			readings_put_loss(&module->readings, module->read_ns,
+					  now_ns - module->read_ns, 0, "bytes of tcp_recv",
+					  reasons[way]);
 	}
 }
 

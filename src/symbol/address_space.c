@@ -21,6 +21,7 @@ struct space {
 	uint64_t threads;	    /* 0 if they were not counted from the start */
 	struct mapped_file *jit;    /* or NULL */
 	struct jit_map jit_map;
+	bool is_glimpsed; /* so its files are not yet held */
 };
 
 struct address_spaces {
@@ -149,15 +150,21 @@ void address_spaces_open(struct address_spaces *spaces, uint32_t pid, const stru
 }
 
 /* Code is opened at once, since a container's files go with its last process. */
+static void hold_code(const struct address_spaces *spaces, uint32_t pid, const struct range *range)
+{
+	if (range->is_code && spaces->options->is_live)
+		mapped_file_hold(range->file, spaces->options, pid,
+				 (struct elf_range){ range->start, range->end });
+}
+
 static void add_mapping(struct address_spaces *spaces, uint32_t pid, struct space *space,
 			const struct mapping *mapping)
 {
 	const struct range range = { mapping->start, mapping->end, mapping->offset,
 				     file_of(spaces, mapping, 0), mapping->is_private_code };
 
-	if (range.is_code && spaces->options->is_live)
-		mapped_file_hold(range.file, spaces->options, pid,
-				 (struct elf_range){ range.start, range.end });
+	if (!space->is_glimpsed)
+		hold_code(spaces, pid, &range);
 	if (range.start < range.end)
 		insert(space, range);
 }
@@ -172,23 +179,43 @@ static struct space *replace_space(struct address_spaces *spaces, uint32_t pid, 
 	return space;
 }
 
-static struct space *space_of(struct address_spaces *spaces, uint32_t pid)
+static int read_space(struct address_spaces *spaces, uint32_t pid, struct space *space)
 {
-	struct space *space = map_get(&spaces->spaces, pid);
 	struct proc_maps maps = { 0 };
+	const int result =
+		spaces->options->is_live
+			? proc_maps_read_within(&maps, (pid_t)pid, spaces->options->timeout_ns)
+			: 0;
 
-	if (space)
-		return space;
-	space = replace_space(spaces, pid, 0);
-	if (spaces->options->is_live &&
-	    proc_maps_read_within(&maps, (pid_t)pid, spaces->options->timeout_ns) == -ETIMEDOUT)
-		notice("process %u has more mappings than could be read in time, so some of its "
-		       "addresses have no names (see --proc-map-timeout)",
-		       pid);
 	ARRAY_EACH(mapping, maps.mappings)
 		add_mapping(spaces, pid, space, mapping);
 	proc_maps_free(&maps);
+	return result;
+}
+
+static struct space *space_of(struct address_spaces *spaces, uint32_t pid)
+{
+	struct space *space = map_get(&spaces->spaces, pid);
+
+	if (!space && read_space(spaces, pid, space = replace_space(spaces, pid, 0)) == -ETIMEDOUT)
+		notice("process %u has more mappings than could be read in time, so some of its "
+		       "addresses have no names (see --proc-map-timeout)",
+		       pid);
+	if (space->is_glimpsed) {
+		space->is_glimpsed = false;
+		ARRAY_EACH(range, space->ranges)
+			hold_code(spaces, pid, range);
+	}
 	return space;
+}
+
+void address_spaces_glimpse(struct address_spaces *spaces, uint32_t pid)
+{
+	struct space *space = replace_space(spaces, pid, 0);
+
+	space->is_glimpsed = true;
+	if (read_space(spaces, pid, space) < 0)
+		free_space(map_remove(&spaces->spaces, pid));
 }
 
 void address_spaces_adopt(struct address_spaces *spaces, uint32_t pid)

@@ -34,6 +34,8 @@ void address_spaces_fork(struct address_spaces *spaces, uint32_t parent_pid, uin
 void address_spaces_end_thread(struct address_spaces *spaces, uint32_t pid);
 /* Reads a running process's mappings now, in case it ends before they are needed. */
 void address_spaces_adopt(struct address_spaces *spaces, uint32_t pid);
+/* The same for one that may never be needed: its files are opened only when it is. */
+void address_spaces_glimpse(struct address_spaces *spaces, uint32_t pid);
 
 /*
  * The kernel's symbols take a tenth of a second to read. The first call starts that on a thread.

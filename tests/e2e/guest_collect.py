@@ -91,7 +91,14 @@ def check_flushes():
     assert rows["write_service_latency_p50"][0].isspace()
 
 
+def check_names_of_an_early_exit():
+    pid, data = said("elder").strip(), "out/behind.data"
+    assert any("execute_command" in frames for frames, _ in folded("-d", data, "--tid", pid))
+    assert f" {pid}]  elder " in weft("info", "--task", "-d", data).stdout
+
+
 def check_guest_collect():
+    check_names_of_an_early_exit()
     check_flushes()
     assert float(said("whole_cpu").split(",")[0]) >= 1000
     check_everything()

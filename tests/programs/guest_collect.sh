@@ -47,4 +47,20 @@ finish
 ./weft stat -C 1 -x, -e cpu-clock -o "$OUT/whole_cpu.txt" taskset -c 0 sleep 1
 
 ./weft profile -a -F 199 -d "$OUT/machine.data" ./split 500 >/dev/null
+
+# It was there before weft, and it is gone before weft reads its first sample.
+mkfifo go
+cp /bin/bash elder
+./elder -c 'exec 3<go; read -ru3; for ((i = 0; i < 20000; i++)); do :; done' &
+elder=$!
+echo "$elder" >"$OUT/elder.txt"
+exec 3>go
+begin behind profile -a -F 99 -d behind.data
+kill -STOP "$watcher"
+echo >&3
+exec 3>&-
+wait "$elder"
+kill -CONT "$watcher"
+finish
+
 ./weft stat -a -x, -e syscalls:sys_enter_getppid -o "$OUT/stat.txt" ./syscalls 77

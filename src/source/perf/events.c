@@ -100,6 +100,34 @@ static uint64_t weight_of(const struct perf_session *session, const struct perf_
 	return 0;
 }
 
+void perf_events_remember(struct perf_events *events, uint32_t tid, const char *name)
+{
+	free(map_get(&events->found_names, tid));
+	map_put(&events->found_names, tid, string_copy(name));
+}
+
+/* The latest that is known, or "". */
+static const char *name_of(const struct perf_events *events, uint32_t tid)
+{
+	const struct task *known =
+		map_get(&store_writer_catalog(events->writer)->tasks_by_tid, tid);
+	const char *found = map_get(&events->found_names, tid);
+
+	return known && known->name[0] ? known->name : found ? found : "";
+}
+
+static void complete_names(struct perf_events *events, uint32_t tid, uint32_t pid)
+{
+	const uint32_t ids[] = { tid, pid };
+
+	task_names_complete(events->writer, tid);
+	for (size_t i = 0; i < COUNT_OF(ids); i++)
+		if (map_get(&events->found_names, ids[i]))
+			store_writer_task(
+				events->writer,
+				&(struct task){ ids[i], pid, 0, name_of(events, ids[i]) });
+}
+
 /* A live session shares its writer with sources that tell when names change. */
 static void tell_name(struct perf_events *events, const struct perf_sample *sample)
 {
@@ -109,7 +137,7 @@ static void tell_name(struct perf_events *events, const struct perf_sample *samp
 	store_writer_task(events->writer, &(struct task){ sample->tid, sample->pid, 0,
 							  sample->tid ? "" : "swapper" });
 	if (is_live && !map_get(&events->told_names, sample->tid))
-		task_names_complete(events->writer, sample->tid);
+		complete_names(events, sample->tid, sample->pid);
 
 	const char *name = catalog_task(catalog, sample->tid)->name;
 
@@ -277,12 +305,12 @@ static void take_task(struct perf_events *events, uint32_t type, struct cursor b
 	}
 
 	const uint32_t tid = (uint32_t)cursor_unsigned(&body, 4);
-	const struct task *parent = map_get(&catalog->tasks_by_tid, cursor_unsigned(&body, 4));
+	const uint32_t parent_tid = (uint32_t)cursor_unsigned(&body, 4);
 
 	if (type == PERF_RECORD_FORK)
 		store_writer_task(events->writer,
 				  &(struct task){ tid, pid, pid == second ? 0 : second,
-						  parent ? parent->name : "" });
+						  name_of(events, parent_tid) });
 	else
 		raw_syscalls_end_task(&events->syscalls, &events->stacks, tid, events->latest_ns);
 }
@@ -349,6 +377,7 @@ void perf_events_finish(struct perf_events *events)
 	map_free(&events->waits, NULL);
 	map_free(&events->kept_schemas, NULL);
 	map_free(&events->told_names, NULL);
+	map_free(&events->found_names, free);
 	if (events->throttles)
 		store_writer_event(events->writer, &throttled);
 	stacks_free(&events->stacks);

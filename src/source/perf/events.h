@@ -11,6 +11,7 @@ struct perf_events {
 	struct raw_syscalls syscalls;
 	struct map kept_schemas;
 	struct map told_names;	 /* by task: the name that its timeline has last */
+	struct map found_names;	 /* by task: its name at the start */
 	struct map waits;	 /* by task: the sample of a switch after which it has not run */
 	int64_t clock_offset_ns; /* to add to the records' times */
 	uint64_t first_ns, latest_ns, lost, lost_in_total, throttles;
@@ -19,6 +20,8 @@ struct perf_events {
 	uint32_t first_pid;
 };
 
+/* Keeps the name of a task that is running, in case it ends before its first sample is read. */
+void perf_events_remember(struct perf_events *events, uint32_t tid, const char *name);
 /* Takes a record with its header. */
 void perf_events_take(struct perf_events *events, struct cursor record);
 /* Takes a sample that came from no record. Its time is the timeline's. */

@@ -165,6 +165,7 @@ static void adopt_threads(struct sampler *sampler, struct counter_scope scope)
 	ARRAY_EACH(tid, scope.threads->pids) {
 		if (proc_task_read(*tid, &task) < 0)
 			continue;
+		perf_events_remember(&sampler->events, (uint32_t)*tid, task.name);
 		address_spaces_adopt(sampler->events.stacks.spaces, (uint32_t)task.pid);
 		if (sampler->options.off_cpu && !scope.waits_for_exec && !scope.cpus)
 			begin_found_wait(sampler, task.pid, *tid);
@@ -173,6 +174,25 @@ static void adopt_threads(struct sampler *sampler, struct counter_scope scope)
 		notice("waits that are under way are left out for %zu threads, which this user may "
 		       "not inspect",
 		       sampler->unseen_waits);
+}
+
+/* The reader can fall seconds behind, and by then a process may be gone. */
+static void glimpse_machine(struct sampler *sampler)
+{
+	struct pid_list processes = { 0 }, threads = { 0 };
+	struct proc_task task;
+
+	proc_list_tasks(0, &processes);
+	ARRAY_EACH(pid, processes.pids) {
+		address_spaces_glimpse(sampler->events.stacks.spaces, (uint32_t)*pid);
+		threads.pids.count = 0;
+		proc_list_tasks(*pid, &threads);
+		ARRAY_EACH(tid, threads.pids)
+			if (proc_task_read(*tid, &task) == 0)
+				perf_events_remember(&sampler->events, (uint32_t)*tid, task.name);
+	}
+	free(processes.pids.items);
+	free(threads.pids.items);
 }
 
 static void limit_frequency(struct sampler_options *options)
@@ -232,6 +252,8 @@ int sampler_start(const struct sampler_options *options, struct counter_scope sc
 	if (result == 0 && (result = pump_start(&sampler->rings, &sampler->session, options->clock,
 						sampler->namespace_offset_ns, &sampler->pump)) < 0)
 		error_system(error, -result, "cannot start a thread");
+	if (result == 0 && !scope.threads)
+		glimpse_machine(sampler);
 	return result;
 }
 

@@ -96,7 +96,10 @@ int on_exit(const __u64 *args)
 {
 	struct task_struct *task = (struct task_struct *)args[0];
 	const __u32 key = task->pid, pid = id_of(task->group_leader);
+	struct collect_wait *wait = bpf_map_lookup_elem(&waits, &key);
 
+	if (wait)
+		end_unseen_wait(&wait->off_cpu, sizeof(*wait), task);
 	tell_if_tracked(task, TASKS_EXIT, bpf_ktime_get_ns());
 	bpf_map_delete_elem(&waits, &key);
 	if (!task->signal->live.counter)

@@ -1,7 +1,7 @@
 /* The ids, names and lives of tasks. Define `config`, with its pid_namespace, before this. */
 #pragma once
 
-#include "ring.h"
+#include "holders.h"
 
 #define PID_LEVEL_LIMIT 8
 #define STATE_NEW 0x800
@@ -94,4 +94,23 @@ static __always_inline void end_off_cpu(struct tasks_off_cpu *off_cpu, __u64 siz
 	off_cpu->cpu_after = bpf_get_smp_processor_id();
 	submit(off_cpu, size, TASKS_OFF_CPU);
 	off_cpu->head.start_ns = 0;
+}
+
+/*
+ * Takes the task that is running. Some kernels leave switches out, so its last wait may still be
+ * open. That ends at the latest time when it is known not to have run. Call it before note_run().
+ */
+static __always_inline void end_unseen_wait(struct tasks_off_cpu *off_cpu, __u64 size,
+					    const struct task_struct *task)
+{
+	if (!off_cpu->head.start_ns || off_cpu->head.flags)
+		return;
+
+	__u64 end_ns = last_switch_ns();
+
+	if (end_ns < off_cpu->head.start_ns)
+		end_ns = off_cpu->head.start_ns;
+	if (end_ns < off_cpu->woken_ns)
+		end_ns = off_cpu->woken_ns;
+	end_off_cpu(off_cpu, size, task, end_ns);
 }

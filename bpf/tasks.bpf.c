@@ -25,6 +25,9 @@ int on_sched_switch(const __u64 *args)
 	struct tasks_state *arriving = bpf_map_lookup_elem(&followed, &next_tid);
 	const __u64 now_ns = bpf_ktime_get_ns();
 
+	if (leaving)
+		end_unseen_wait(&leaving->off_cpu, sizeof(leaving->off_cpu),
+				(struct task_struct *)args[1]);
 	note_run((struct task_struct *)args[1], previous_tid, now_ns);
 	if (leaving)
 		begin_off_cpu(&leaving->off_cpu, args, previous_tid, next_tid, now_ns);
@@ -171,6 +174,7 @@ int on_exit(const __u64 *args)
 
 	const __u64 now_ns = bpf_ktime_get_ns();
 
+	end_unseen_wait(&state->off_cpu, sizeof(state->off_cpu), task);
 	if (state->phase == PHASE_INSIDE)
 		abandon_syscall(&state->syscall, now_ns);
 	describe(&life, task, TASKS_EXIT, tid, now_ns);

@@ -53,7 +53,9 @@ static __always_inline struct collect_wait *wait_of_running(struct task_struct *
 {
 	struct collect_wait *wait = wait_of(task);
 
-	if (!wait || !wait->off_cpu.head.start_ns || !wait->off_cpu.head.flags)
+	if (wait)
+		end_unseen_wait(&wait->off_cpu, sizeof(*wait), task);
+	if (!wait || !wait->off_cpu.head.start_ns)
 		return wait;
 
 	const __u64 switch_ns = last_switch_ns();
@@ -121,9 +123,16 @@ int on_usage_switch(const __u64 *args)
 
 static __always_inline struct collect_usage *usage_of_running(void)
 {
-	const __u32 key = bpf_get_current_task_btf()->pid;
+	const struct task_struct *task = bpf_get_current_task_btf();
+	const __u32 key = task->pid;
+	struct collect_usage *usage = bpf_map_lookup_elem(&usages, &key);
 
-	return bpf_map_lookup_elem(&usages, &key);
+	/* The kernel left out the switch to it. */
+	if (usage && !usage->running_ns && !usage->has_ended) {
+		usage->runtime_ns = task->se.sum_exec_runtime - usage->base_ns;
+		usage->running_ns = bpf_ktime_get_ns();
+	}
+	return usage;
 }
 
 /*

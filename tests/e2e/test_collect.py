@@ -330,3 +330,12 @@ def test_modules_tick_while_the_collector_is_busy(start, ringbuf):
         assert ticks(*clocks) <= 2 and [module for _, module in lost] == ["perfcounter"]
     else:
         assert ticks(*clocks) > 2 and not lost
+
+
+@pytest.mark.parametrize("command", ["collect config.toml --data weft.data --", "record"])
+def test_every_wait_that_the_kernel_counts_is_there(command):
+    """Some kernels leave out about one switch in a thousand."""
+    need_root()
+    Path("config.toml").write_text("[bpf.schedtrace]\n")
+    switches = int(weft(*command.split(), build("naps.c")).stdout)
+    assert sum(n for name, n in counts().items() if name.startswith("linux:schedule")) >= switches

@@ -10,6 +10,9 @@
 #define FEWEST_SAMPLES 10
 /* A thread that runs this long with no sample has lost its timer, as a setuid program does. */
 #define MAX_UNSAMPLED_NS (20 * NS_PER_MS)
+/* What is left of a thread's time at its end is no loss up to this: the two clocks differ a little.
+ */
+#define MAX_UNTOLD_NS (20 * NS_PER_MS)
 
 struct thread {
 	uint64_t base_ns, cpu_ns, kernel_ns; /* the last two have been told */
@@ -24,7 +27,7 @@ struct cpu_util {
 	struct polled *module;
 	uint64_t now_ns;
 	uint64_t cpu_ns, unsplit_ns; /* of all threads; the second has no kernel_time */
-	bool is_sampled;
+	bool is_sampled, is_last;
 };
 
 static int start(struct polled *module, struct error *error)
@@ -123,6 +126,10 @@ static bool visit(void *context, const void *key, const void *value)
 				  kernel_ns);
 	}
 	thread->was_busy = cpu_ns;
+	if (state->is_last && usage->runtime_ns > thread->cpu_ns + MAX_UNTOLD_NS)
+		readings_put_loss(&module->readings, state->now_ns, 0,
+				  (usage->runtime_ns - thread->cpu_ns) / NS_PER_MS,
+				  "ms of cpu_time", "the kernel told of it too late to show");
 	if (!usage->has_ended || cpu_ns)
 		return false;
 	free(map_remove(&state->threads, id));
@@ -134,6 +141,7 @@ static void read_all(struct polled *module, uint64_t now_ns, bool is_last)
 	struct cpu_util *state = module->state;
 
 	state->now_ns = now_ns;
+	state->is_last = is_last;
 	bpf_programs_each(module->programs, "usages", visit, state);
 	if (is_last && state->unsplit_ns > MAX(state->cpu_ns / 10, NS_PER_S / 10))
 		notice("cpu_util has no kernel_time for %.0f%% of the CPU time, whose threads had "

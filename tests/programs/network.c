@@ -5,11 +5,12 @@
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/sendfile.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include "checked.h"
 
 enum {
 	MESSAGES = 10,
@@ -25,15 +26,6 @@ struct link {
 };
 
 static char bytes[4096];
-
-static long checked(long result)
-{
-	if (result < 0) {
-		perror("network");
-		exit(1);
-	}
-	return result;
-}
 
 static void listen_on(struct link *link)
 {

@@ -7,21 +7,13 @@
 #include <fcntl.h>
 #include <linux/tcp.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
 
-static char bytes[3210];
+#include "checked.h"
 
-static long checked(long result)
-{
-	if (result < 0) {
-		perror("spliced");
-		exit(1);
-	}
-	return result;
-}
+static char bytes[3210];
 
 static long take(const char *way, int from, int pipe_fd)
 {

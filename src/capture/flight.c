@@ -35,6 +35,7 @@ struct flight {
 	struct buffer printed;
 	char *reason; /* of the save that is due; or NULL */
 	uint64_t reason_ns, saves, saved_until_ns;
+	uint64_t window_end_ns; /* a little later, if some task's events were ahead */
 };
 
 void flight_ask(struct flight *flight, const char *reason, uint64_t time_ns)
@@ -146,15 +147,17 @@ static void save(struct flight *flight, uint64_t now_ns)
 
 	store_writer_flush(flight->writer);
 
-	const struct kept_span window = { backlog_save(flight->backlog, wanted_ns, now_ns), now_ns,
-					  flight->reason };
+	struct kept_span window = backlog_save(flight->backlog, wanted_ns, now_ns);
+	const bool is_short = window.from_ns > wanted_ns;
 
+	window.from_ns = MAX(window.from_ns, flight->window_end_ns);
+	window.reason = flight->reason;
 	extent_write_window(flight->writer, flight->saves++, &window);
 	store_writer_flush(flight->writer);
 	notice("saved window %" PRIu64 " (%s)%s", flight->saves, flight->reason,
-	       window.from_ns > wanted_ns ? "; it is shorter than asked, to stay within 256 MB"
-					  : "");
+	       is_short ? "; it is shorter than asked, to stay within 256 MB" : "");
 	flight->saved_until_ns = now_ns;
+	flight->window_end_ns = window.to_ns;
 	free(flight->reason);
 	flight->reason = NULL;
 }

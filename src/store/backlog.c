@@ -210,12 +210,14 @@ static void reopen(struct backlog *backlog, struct strand *strand, uint64_t time
 	strand->last_dropped = NULL;
 }
 
-uint64_t backlog_save(struct backlog *backlog, uint64_t from_ns, uint64_t now_ns)
+struct kept_span backlog_save(struct backlog *backlog, uint64_t from_ns, uint64_t now_ns)
 {
 	struct strand *strand;
 
 	backlog_forget(backlog, from_ns);
 	from_ns = MAX(from_ns, backlog->whole_from_ns);
+	for (const struct held *held = backlog->oldest; held; held = held->next)
+		now_ns = MAX(now_ns, held->header.last_ns);
 	/* A wait that began before the window belongs inside its callers. */
 	for (const struct held *held = backlog->oldest; held; held = held->next)
 		if ((strand = map_get(&backlog->strands,
@@ -244,7 +246,7 @@ uint64_t backlog_save(struct backlog *backlog, uint64_t from_ns, uint64_t now_ns
 			strand->saved_until_ns = now_ns;
 		}
 	}
-	return from_ns;
+	return (struct kept_span){ from_ns, now_ns };
 }
 
 void backlog_destroy(struct backlog *backlog)

@@ -14,7 +14,11 @@ bool backlog_is_writing(const struct backlog *backlog);
 void backlog_note_exit(struct backlog *backlog, uint32_t tid, uint64_t time_ns);
 /* Drops the chunks that end before this. */
 void backlog_forget(struct backlog *backlog, uint64_t time_ns);
-/* Writes what it has from `from_ns` on. Returns the time from which nothing is missing. */
-uint64_t backlog_save(struct backlog *backlog, uint64_t from_ns, uint64_t now_ns);
+/*
+ * Writes what it has from `from_ns` on. Returns the window, with no reason. That starts where
+ * nothing is missing, and ends at `now_ns` or its last event, since readers look for a gap only
+ * after that.
+ */
+struct kept_span backlog_save(struct backlog *backlog, uint64_t from_ns, uint64_t now_ns);
 /* Call it before the writer is finished. */
 void backlog_destroy(struct backlog *backlog);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "export/exports.h"
+#include "store/backlog.h"
 #include "store/call_encoder.h"
 #include "store/event_codec.h"
 #include "store/names.h"
@@ -161,11 +162,39 @@ TEST(no_view_fails_on_malformed_chunks)
 	close(sink);
 }
 
+static bool hold(void *backlog, const struct chunk_header *header, const struct buffer *chunk)
+{
+	return backlog_hold(backlog, header, chunk);
+}
+
+/* The recorder reads the clock first, and the rings after that. */
+static void a_saved_window_covers_calls_that_are_ahead_of_the_clock(void **state)
+{
+	const struct scratch_file file = scratch_file();
+	struct store_writer *writer = begin_recording(&file);
+	struct backlog *backlog = backlog_create(writer, SIZE_MAX);
+	struct call_encoder encoder = { 0 };
+	struct error error;
+
+	(void)state;
+	store_writer_overhear(writer, NULL, hold, backlog);
+	put_calls(&encoder);
+	call_encoder_flush(&encoder, writer);
+	assert_int_equal(backlog_save(backlog, 500, 3000).to_ns, 9000);
+	assert_int_equal(backlog_save(backlog, 20000, 30000).to_ns, 30000);
+	store_writer_overhear(writer, NULL, NULL, NULL);
+	backlog_destroy(backlog);
+	call_encoder_free(&encoder);
+	assert_int_equal(store_writer_finish(writer, &error), 0);
+	close(file.fd);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(planted_times_come_back_and_unknown_chunks_are_skipped),
 		cmocka_unit_test(no_view_fails_on_malformed_chunks),
+		cmocka_unit_test(a_saved_window_covers_calls_that_are_ahead_of_the_clock),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

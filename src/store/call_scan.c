@@ -24,6 +24,7 @@ struct call_scan {
 	ARRAY(struct whole_call) open, left, ended;
 	size_t wanted_count; /* of those that are open or left */
 	uint64_t now_ns, end_ns;
+	uint64_t cut_ns; /* when its calls start, if the recording is a part of a run; or 0 */
 };
 
 struct call_scan *call_scan_open(struct store_reader *reader, const struct task_chunks *chunks,
@@ -33,12 +34,13 @@ struct call_scan *call_scan_open(struct store_reader *reader, const struct task_
 	const struct catalog *catalog = store_reader_catalog(reader);
 	const bool can_seek = query->functions &&
 			      !(query->openings & ~(1U << OPENING_CALL | 1U << OPENING_EARLIER));
+	const struct chunk_range all = chunk_range_of(chunks, CHUNK_CALLS, class);
 
 	scan->query = query;
+	scan->cut_ns = catalog->windows.count && all.first < all.end ? all.first->first_ns : 0;
 	scan->decoder = (struct call_decoder){ reader, catalog, .keeps_values = query->wants_values,
 					       .keeps_starts = true };
-	scan->chunks = chunk_range_within(chunk_range_of(chunks, CHUNK_CALLS, class),
-					  query->from_ns, UINT64_MAX);
+	scan->chunks = chunk_range_within(all, query->from_ns, UINT64_MAX);
 	scan->end_ns = chunks->last_ns;
 	scan->sought_count =
 		can_seek && scan->chunks.first < scan->chunks.end ? 0 : SOUGHT_LIMIT + 1;
@@ -94,20 +96,23 @@ static bool rejoin(struct call_scan *scan, const struct step *step, enum call_op
 	return false;
 }
 
-static enum call_opening opening_of(const struct step *step)
+/* A frame that is open at the cut was called before it, even if the clock had not moved since. */
+static enum call_opening opening_of(const struct call_scan *scan, const struct step *step)
 {
-	return step_is_call(step)		? OPENING_CALL
-	       : step->kind == STEP_INHERIT	? OPENING_INHERITED
-	       : step->kind == STEP_FOUND	? OPENING_FOUND
-	       : step->start_ns < step->time_ns ? OPENING_EARLIER
-						: OPENING_RESUMED;
+	const bool is_earlier = step->start_ns < step->time_ns || step->time_ns == scan->cut_ns;
+
+	return step_is_call(step)	    ? OPENING_CALL
+	       : step->kind == STEP_INHERIT ? OPENING_INHERITED
+	       : step->kind == STEP_FOUND   ? OPENING_FOUND
+	       : is_earlier		    ? OPENING_EARLIER
+					    : OPENING_RESUMED;
 }
 
 static inline void open_frame(struct call_scan *scan, const struct batch *batch,
 			      const struct step *step)
 {
 	const enum call_opening opening =
-		LIKELY(step->kind == STEP_ENTER) ? OPENING_CALL : opening_of(step);
+		LIKELY(step->kind == STEP_ENTER) ? OPENING_CALL : opening_of(scan, step);
 
 	if (UNLIKELY(opening == OPENING_RESUMED || opening == OPENING_EARLIER) &&
 	    rejoin(scan, step, opening))
@@ -165,7 +170,7 @@ static void take_steps(struct call_scan *scan, const struct step *steps, size_t 
 
 	for (const struct step *step = steps; step < steps + count; step++) {
 		if (UNLIKELY(scan->left.count) && step->time_ns > scan->left.items[0].end_ns &&
-		    (step->kind != STEP_RESUME || opening_of(step) != OPENING_EARLIER))
+		    (step->kind != STEP_RESUME || opening_of(scan, step) != OPENING_EARLIER))
 			release_left(scan);
 		if (step_opens_frame(step))
 			open_frame(scan, &batch, step);

@@ -6,7 +6,9 @@
 #include "export/exports.h"
 #include "store/backlog.h"
 #include "store/call_encoder.h"
+#include "store/call_scan.h"
 #include "store/event_codec.h"
+#include "store/extent.h"
 #include "store/names.h"
 #include "view/views.h"
 
@@ -189,12 +191,46 @@ static void a_saved_window_covers_calls_that_are_ahead_of_the_clock(void **state
 	close(file.fd);
 }
 
+static void a_call_within_one_tick_of_a_rotation_counts_in_the_new_file(void **state)
+{
+	const struct scratch_file file = scratch_file();
+	struct store_writer *writer = begin_recording(&file);
+	struct call_encoder encoder = { .tid = TID };
+	struct store_reader *reader;
+	const struct whole_call *calls;
+	struct error error;
+	size_t task_count;
+
+	(void)state;
+	extent_write_window(writer, 0, &(struct kept_span){ 900, 2000, "one file of --rotate" });
+	call_encoder_begin(&encoder, NULL, 1000);
+	call_encoder_open_frame(&encoder, 1, 1000);
+	call_encoder_put(&encoder, OP_RETURN, 0, 1000);
+	call_encoder_flush(&encoder, writer);
+	call_encoder_free(&encoder);
+	assert_int_equal(store_writer_finish(writer, &error), 0);
+	assert_int_equal(store_reader_open(file.path, &reader, &error), 0);
+
+	const struct call_query query = { .to_ns = UINT64_MAX,
+					  .openings =
+						  call_openings_in(store_reader_catalog(reader)) };
+	struct call_scan *scan = call_scan_open(reader, store_reader_tasks(reader, &task_count),
+						CALLS_OF_PROGRAM, &query);
+
+	assert_int_equal(call_scan_next(scan, &calls), 1);
+	assert_int_equal(calls->closing, STEP_RETURN);
+	call_scan_close(scan);
+	store_reader_close(reader);
+	close(file.fd);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(planted_times_come_back_and_unknown_chunks_are_skipped),
 		cmocka_unit_test(no_view_fails_on_malformed_chunks),
 		cmocka_unit_test(a_saved_window_covers_calls_that_are_ahead_of_the_clock),
+		cmocka_unit_test(a_call_within_one_tick_of_a_rotation_counts_in_the_new_file),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -64,8 +64,9 @@ def test_syscalls_equal_straces(flags):
     program = build("simple.c", *flags)
     weft("record", program)
     run("strace", "-o", "log", program)
-    theirs = re.findall(r'^(\w+)\((?:[^"\n]*("/[^"]*"))?', Path("log").read_text(), re.MULTILINE)
-    ours = re.findall(r'syscall:(\w+)\((?:[^"\n]*("/[^"]*"))?', weft("replay").stdout)
+    call = r'(\w+)\((?:(?<!getrandom\()[^"\n]*("/[^"]*"))?'  # random bytes may look like a path
+    theirs = re.findall(f"^{call}", Path("log").read_text(), re.MULTILINE)
+    ours = re.findall(f"syscall:{call}", weft("replay").stdout)
     assert ours == theirs[1:]
     assert re.search(r'syscall:openat\(AT_FDCWD, "/etc/passwd", .*\) = 3\n', weft("replay").stdout)
 

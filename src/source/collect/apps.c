@@ -19,6 +19,8 @@
 
 #define RETRY_NS (20 * NS_PER_MS)
 #define KEEP_ALIVE_NS NS_PER_S
+/* A little less than an application waits, since its clock is coarser. */
+#define LAPSE_NS ((SPAN_PATIENCE_MS - 50) * NS_PER_MS)
 #define STOP_NS (200 * NS_PER_MS)
 #define BUSY_NS                                                                                    \
 	(100 * NS_PER_MS) /* for this long after a record, the rings are read more often           \
@@ -54,8 +56,7 @@ struct apps {
 /* An application that has given up on the collector counts nothing. */
 static void tell_lapse(const struct app *app)
 {
-	const uint64_t from_ns = app->alive_ns + SPAN_PATIENCE_MS * NS_PER_MS,
-		       now_ns = clock_now_ns();
+	const uint64_t from_ns = app->alive_ns + LAPSE_NS, now_ns = clock_now_ns();
 	const struct event loss =
 		event_loss(0, from_ns, now_ns - from_ns, 0, "any spans of an application",
 			   "the collector stood still for so long that it stopped recording");
@@ -206,7 +207,9 @@ uint64_t apps_step(struct apps *apps, uint64_t now_ns)
 		if (app->is_ready && now_ns >= app->due_ns) {
 			say(app, &(struct span_message){ SPAN_MAGIC, SPAN_VERSION, SPAN_ALIVE },
 			    -1);
-			app->alive_ns = now_ns;
+			/* One that is this late may meet an application that is hanging up. */
+			if (!app->due_ns || now_ns + KEEP_ALIVE_NS <= app->due_ns + LAPSE_NS)
+				app->alive_ns = now_ns;
 			app->due_ns = now_ns + KEEP_ALIVE_NS;
 		}
 		if (app->rings && (app_rings_drain(app->rings) || !app->is_ready))

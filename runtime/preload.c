@@ -9,7 +9,7 @@
 #include "embed.h"
 #include "x86_64/machine.h"
 
-EMBED(image, "runtime.bin");
+EMBED(image, "runtime/runtime.bin");
 
 static int starts_with(const char *text, const char *prefix)
 {

@@ -9,7 +9,7 @@ LAYERS = """cli view export import remote capture source store select decode sym
 
 
 def test_a_folder_includes_only_from_folders_below_it():
-    assert {path.name for path in (ROOT / "src").iterdir()} == set(LAYERS)
+    assert {path.name for path in (ROOT / "src").iterdir() if path.is_dir()} == set(LAYERS)
     for path in (ROOT / "src").rglob("*.[ch]"):
         above = LAYERS[: LAYERS.index(path.relative_to(ROOT / "src").parts[0])]
         included = re.findall(r'#include "(\w+)/', path.read_text())

@@ -3,8 +3,8 @@
 #include "embedded.h"
 #include "runtime/embed.h"
 
-EMBED(runtime_bytes, "runtime.bin");
-EMBED(preload_bytes, "preload.so");
+EMBED(runtime_bytes, "runtime/runtime.bin");
+EMBED(preload_bytes, "runtime/preload.so");
 
 struct cursor image_runtime(void)
 {

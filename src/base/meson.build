@@ -1,0 +1,17 @@
+engine_sources += files(
+  'buffer.c',
+  'color.c',
+  'constant_set.c',
+  'cut_files.c',
+  'duration.c',
+  'error.c',
+  'file.c',
+  'histogram.c',
+  'map.c',
+  'memory.c',
+  'number.c',
+  'output.c',
+  'progress.c',
+  'text.c',
+  'thread.c',
+)

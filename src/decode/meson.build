@@ -1,0 +1,16 @@
+engine_sources += files(
+  'argument_types.c',
+  'constants.c',
+  'constants_files.c',
+  'constants_memory.c',
+  'constants_network.c',
+  'constants_processes.c',
+  'field_json.c',
+  'field_text.c',
+  'pointee_text.c',
+  'socket_address.c',
+  'syscall_event.c',
+  'syscall_table.c',
+  'tracepoint.c',
+  'value_text.c',
+)

@@ -1,0 +1,11 @@
+engine_sources += files(
+  'call_value.c',
+  'catalog.c',
+  'clock.c',
+  'event.c',
+  'labels.c',
+  'loss_totals.c',
+  'packed.c',
+  'readings.c',
+  'reorder.c',
+)

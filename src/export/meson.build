@@ -1,0 +1,19 @@
+engine_sources += files(
+  'chrome.c',
+  'clickhouse.c',
+  'flame.c',
+  'flame_weights.c',
+  'graphviz.c',
+  'http.c',
+  'json.c',
+  'perfetto.c',
+  'perfetto_annotations.c',
+  'perfetto_samples.c',
+  'perfetto_sched.c',
+  'perfetto_tracks.c',
+  'pprof.c',
+  'svg.c',
+  'uftrace.c',
+  'uftrace_tables.c',
+)
+subdir('tables')

@@ -1,0 +1,7 @@
+engine_sources += files(
+  'by_name.c',
+  'events.c',
+  'frames.c',
+  'table.c',
+  'threads.c',
+)

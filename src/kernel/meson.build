@@ -1,0 +1,18 @@
+engine_sources += files(
+  'bpf_ring.c',
+  'cgroup.c',
+  'cpus.c',
+  'disks.c',
+  'futex.c',
+  'lifeline.c',
+  'perf_counts.c',
+  'perf_names.c',
+  'perf_ring.c',
+  'perf_spec.c',
+  'proc.c',
+  'readers.c',
+  'remote.c',
+  'tracee.c',
+  'tracefs.c',
+  'tracefs_journal.c',
+)

@@ -1,0 +1,16 @@
+cli_sources = []
+engine_sources = []
+subdir('base')
+subdir('capture')
+subdir('cli')
+subdir('decode')
+subdir('event')
+subdir('export')
+subdir('import')
+subdir('kernel')
+subdir('remote')
+subdir('select')
+subdir('source')
+subdir('store')
+subdir('symbol')
+subdir('view')

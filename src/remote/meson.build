@@ -1,0 +1,18 @@
+engine_sources += files(
+  'alignment.c',
+  'clock_probe.c',
+  'inbox.c',
+  'link.c',
+  'merge.c',
+  'pull.c',
+  'push.c',
+  'receiver.c',
+  'sender.c',
+  'socket.c',
+  'spreading.c',
+  'target.c',
+  'token.c',
+  'uftrace_intake.c',
+  'vm.c',
+  'weft_intake.c',
+)

@@ -1,0 +1,5 @@
+engine_sources += files(
+  'frames.c',
+  'kernel_graph.c',
+  'pages.c',
+)

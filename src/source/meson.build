@@ -1,0 +1,22 @@
+engine_sources += files(
+  'bpf_programs.c',
+  'bpf_types.c',
+  'probes.c',
+  'ptrace_copy.c',
+  'ptrace_helper.c',
+  'ptraced.c',
+  'request_event.c',
+  'ring_losses.c',
+  'series.c',
+  'sink.c',
+  'stacks.c',
+  'task_config.c',
+  'task_programs.c',
+  'task_records.c',
+  'tasks.c',
+  'tracepoint_set.c',
+)
+subdir('calls')
+subdir('collect')
+subdir('kernel_graph')
+subdir('perf')

@@ -1,0 +1,15 @@
+engine_sources += files(
+  'address_space.c',
+  'debug_file.c',
+  'debug_info.c',
+  'demangle.c',
+  'eh_frame.c',
+  'elf_file.c',
+  'jit_map.c',
+  'mapped_file.c',
+  'parameters.c',
+  'sdt.c',
+  'symbol_table.c',
+  'unwind.c',
+  'value_types.c',
+)

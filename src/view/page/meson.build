@@ -1,0 +1,5 @@
+engine_sources += files(
+  'function_table.c',
+  'page.c',
+  'plots.c',
+)

@@ -112,7 +112,7 @@ static enum span_outcome write_span(uint32_t tag, uint64_t value, const struct s
 	STORE(own.writer.limit,
 	      own.uses_tsc && has_room ? tail + bytes - bytes / END_ROOM_SHARE - promised : 0);
 	if (lane->epoch != epoch)
-		cells_open_lane(lane, (struct span_lane){ &own.writer, 0, 0, own.shift, epoch });
+		cells_open_lane(lane, (struct span_lane){ &own.writer, { 0 }, own.shift, epoch });
 	return has_room ? SPAN_WRITTEN : SPAN_DROPPED;
 }
 

@@ -30,8 +30,7 @@ static inline __attribute__((always_inline)) bool send_directly(uint32_t epoch, 
 			     0))
 		return false;
 	cells_put_timed((struct cell_ring){ &writer->head, writer->cells, lane.shift },
-			RT_KIND_NOTE | SPAN_NOTE | number, machine_ticks(),
-			cells_span_slot(&lane, slot));
+			RT_KIND_NOTE | SPAN_NOTE | number, machine_ticks(), slot);
 	return true;
 }
 

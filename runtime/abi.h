@@ -4,10 +4,7 @@
  * The runtime is one reservation in the traced process. Its parts lie at fixed offsets, so its code
  * needs no relocation:
  *
- *   code     read, execute    this folder, built as a flat image
- *   thunks   read, execute    one per call site seen; stands in for the return address
- *   reals    private          the return address that each thunk stands for
- *   sites    private          hash tables from return address to thunk, and what each thunk probes
+ *   code     read, execute    this folder, built as a flat image, and then its unwind table
  *   state    private          struct rt_state
  *   threads  wiped by fork    a hash table from thread pointer to struct rt_thread
  *   control  shared           struct rt_control, the start of the arena
@@ -20,24 +17,14 @@
 
 #define RT_PAGE_BYTES 0x1000
 
-#define RT_PLAIN_THUNK_COUNT 0x40000 /* the rest are for functions whose return is probed */
-#define RT_THUNK_COUNT 0x60000
-#define RT_THUNK_BYTES 16
-#define RT_THUNK_RETURN 4 /* where in a thunk the traced function returns to */
-#define RT_SITE_COUNT 0x100000
 #define RT_THREAD_COUNT 0x2000
 #define RT_THREAD_BYTES 64
 #define RT_RING_COUNT 4096
 #define RT_RING_SHIFT 22
 #define RT_RING_BYTES (1 << RT_RING_SHIFT)
 
-#define RT_THUNKS_OFFSET 0x10000
-#define RT_REALS_OFFSET (RT_THUNKS_OFFSET + RT_THUNK_COUNT * RT_THUNK_BYTES)
-#define RT_SITES_OFFSET (RT_REALS_OFFSET + RT_THUNK_COUNT * 8)
-#define RT_PROBED_SITE_COUNT 0x40000
-#define RT_PROBED_SITES_OFFSET (RT_SITES_OFFSET + RT_SITE_COUNT * 4)
-#define RT_EXIT_PROBES_OFFSET (RT_PROBED_SITES_OFFSET + RT_PROBED_SITE_COUNT * 4)
-#define RT_STATE_OFFSET (RT_EXIT_PROBES_OFFSET + RT_THUNK_COUNT)
+#define RT_FRAMES_OFFSET 0xf000
+#define RT_STATE_OFFSET 0x10000
 #define RT_THREADS_OFFSET (RT_STATE_OFFSET + 0x80000)
 #define RT_CONTROL_OFFSET (RT_THREADS_OFFSET + RT_THREAD_COUNT * RT_THREAD_BYTES + RT_PAGE_BYTES)
 #define RT_CONTROL_BYTES (2 * RT_PAGE_BYTES + RT_RING_COUNT * 1024 + 0x200000)
@@ -53,6 +40,19 @@
 #define RT_THREAD_HEAD 8
 #define RT_THREAD_LIMIT 16
 #define RT_THREAD_CELLS 24
+#define RT_THREAD_FLOOR 32
+/* The same in struct rt_state. */
+#define RT_STATE_RESTORER 64
+
+/* Slots that lie closer than this are taken to be on one stack. */
+#define RT_NEAR_BYTES 8192
+
+/*
+ * While the runtime's C code runs, one word above it on the stack holds its own address xor this
+ * mark. The runtime's unwind table finds the saved registers by it. See struct rt_frame.
+ */
+#define RT_FRAME_MARK 0x77656674
+#define RT_FRAME_MARK_BELOW 112 /* the return address */
 
 /*
  * A cell is 16 bytes: 48 bits of time, 48 bits of stack slot (the address of the return address),
@@ -62,11 +62,16 @@
 #define RT_CELL_BYTES 16
 #define RT_FUNCTION_MASK 0x3fffff
 #define RT_KIND_MASK 0xc00000
-#define RT_KIND_ENTER 0x000000
-#define RT_KIND_TAIL 0x400000 /* entered by a jump from a traced function */
+#define RT_KIND_ENTER 0x000000 /* with function 0: the frame at this slot jumps to untraced code   \
+				*/
+#define RT_KIND_LOOSE 0x400000 /* an entry whose return address lies in another module */
 #define RT_KIND_EXIT 0x800000
 #define RT_KIND_NOTE 0xc00000 /* an enum rt_note stands for the function, a value for the slot */
 #define RT_LAP_SHIFT 24
+/* An exit's tag holds an enum rt_exit_probe, and these. */
+#define RT_EXIT_PROBES 0x3f
+#define RT_EXIT_IF_OPEN 0x40 /* it is left out where no frame can be open at its slot */
+#define RT_EXIT_UNSURE 0x80  /* the call that it ends may not have been traced */
 
 /* In r12 during the syscalls that weft makes in a process, so that they are not recorded. */
 #define RT_SYSCALL_MARK 0x7765667477656674
@@ -124,8 +129,7 @@ struct __attribute__((packed)) rt_argument {
 	uint16_t at;
 };
 
-/* What is taken at a return, in this order. An exit's cell holds these bits in place of a function.
- */
+/* What is taken at a return, in this order. */
 enum rt_exit_probe {
 	RT_EXIT_WORD = 1 << RT_TAKE_WORD,
 	RT_EXIT_LONG_DOUBLE = 1 << RT_TAKE_LONG_DOUBLE,
@@ -135,38 +139,60 @@ enum rt_exit_probe {
 	RT_EXIT_READING = 1 << 5,
 };
 
-/* In a probed function's stub, its arguments come before this, and its body just after. */
+/* What an entry needs to know beyond its tag. It lies among the stubs. */
 struct __attribute__((packed)) rt_probe {
+	uint64_t code_start, code_bytes; /* a call from elsewhere is loose */
 	uint8_t argument_count;
 	uint8_t exit; /* enum rt_exit_probe */
-	uint8_t skips_exit;
-	uint8_t unused;
-	uint32_t function;
+	struct rt_argument arguments[];
 };
 
 /* Places in the program where the runtime must act, whatever is traced. */
 enum rt_hook {
-	RT_HOOK_SYSCALL,  /* before a syscall that may fork, exec or install a seccomp filter */
+	RT_HOOK_SYSCALL,  /* before a syscall that may fork, exec, enter a sandbox or change code */
 	RT_HOOK_LOADER,	  /* the dynamic loader changed its list of libraries */
-	RT_HOOK_FIND_FDE, /* libgcc's unwinder looks up a return address */
-	RT_HOOK_UNWIND,	  /* another unwinder is about to read the stack */
-	RT_HOOK_REHOOK,	  /* that unwinder returns */
-	RT_HOOK_LAND,	  /* that unwinder has chosen a handler to jump to */
+	RT_HOOK_FIND_FDE, /* libgcc's unwinder looks up an address */
+	RT_HOOK_MODULES,  /* dl_iterate_phdr, with which other unwinders do that */
 	RT_HOOK_EVENT,	  /* plus the number of an SDT probe */
 };
 
-/* The start of the code. Entry points are offsets from there. */
+/* What a stub can call. See x86_64/entry.S. */
+enum rt_gate {
+	RT_GATE_ENTER,
+	RT_GATE_ENTER_JUDGED, /* it tells whether the call is loose */
+	RT_GATE_ENTER_PROBED,
+	RT_GATE_EXIT,
+	RT_GATE_EXIT_IF_OPEN,
+	RT_GATE_EXIT_PROBED,
+	RT_GATE_HOOK,
+	RT_GATE_COUNT
+};
+
+/* The start of the code. Each is an offset from there. */
 struct rt_image {
-	uint32_t enter, translate, exit, hook, start;
-	uint32_t enter_probed, exit_probed, on_trigger, leave_trigger, write_span;
+	uint32_t gates[RT_GATE_COUNT];
+	uint32_t start, on_trigger, leave_trigger, write_span;
+	uint32_t marked; /* from here on, code runs below RT_FRAME_MARK; before, it has no frame */
+};
+
+/* An .eh_frame_hdr with its search table. Offsets are from its own start. */
+struct rt_frame_index {
+	uint8_t version, encodings[3];
+	int32_t frames;
+	uint32_t count;
+	struct {
+		int32_t code, fde;
+	} entries[];
 };
 
 /* Code that the recorder wrote near a module, with a log of the bytes that it replaced. */
 struct rt_region {
-	uint64_t module_base, module_key;
+	uint64_t module_base, module_end, module_key;
 	uint64_t address, size;
-	uint64_t undo_address;
-	uint32_t undo_count;
+	uint64_t frames_address; /* a struct rt_frame_index; the stubs end there */
+	uint64_t undo_address;	 /* the log of probes follows */
+	uint32_t undo_count, probe_count;
+	uint32_t padding;
 	uint32_t is_applied;
 };
 
@@ -174,7 +200,6 @@ struct rt_region {
 
 struct rt_settings {
 	uint64_t vdso_clock; /* clock_gettime, or 0 to read the TSC */
-	uint64_t stack_top;  /* of the main thread */
 	uint32_t drop;	     /* drop calls when a ring is full, instead of waiting */
 	uint32_t foreign;    /* pids here are not the recorder's pids */
 	uint32_t generation; /* counts the recordings that this runtime has served */
@@ -187,15 +212,12 @@ struct rt_settings {
 
 struct rt_state {
 	uint64_t null_thread[8]; /* the thread pointer until the program sets one */
+	uint64_t restorer;	 /* the return address of signal handlers, or 0 */
 	struct rt_settings settings;
 	uint64_t loader_state; /* the address of _r_debug.r_state, or 0 */
-	uint64_t restorer;     /* the return address of signal handlers, or 0 */
-	struct rt_thunk_supply {
-		uint32_t ready, used;
-	} thunks[2];	     /* plain, and probed */
-	uint64_t scratch[4]; /* for the recorder's syscalls */
+	uint64_t scratch[4];   /* for the recorder's syscalls */
 	uint32_t region_count;
-	uint32_t has_hidden_thunks; /* so the unwinders' hooks stay after a detach */
+	uint32_t padding;
 	struct rt_region regions[RT_REGION_COUNT];
 	struct {
 		uint64_t address, generation;
@@ -204,12 +226,12 @@ struct rt_state {
 };
 
 enum rt_request {
-	RT_REQUEST_MODULES = 1, /* plan the modules that are new */
-	RT_REQUEST_THUNKS,
-	RT_REQUEST_PROBED_THUNKS,
-	RT_REQUEST_READING,  /* the data holds a slot, and then 1 at its return */
-	RT_REQUEST_IDENTIFY, /* work out who this thread is, while it is alive */
-	RT_REQUEST_EXEC,     /* take hold of this thread; answers 1 if the recorder did */
+	RT_REQUEST_MODULES = 1,	 /* plan the modules that are new */
+	RT_REQUEST_CODE_CHANGES, /* the data holds the range that the program will drop or rewrite
+				  */
+	RT_REQUEST_READING,	 /* the data holds a slot, and then 1 at its return */
+	RT_REQUEST_IDENTIFY,	 /* work out who this thread is, while it is alive */
+	RT_REQUEST_EXEC,	 /* take hold of this thread; answers 1 if the recorder did */
 	RT_REQUEST_EXEC_FAILED,
 	RT_REQUEST_SANDBOXED,
 	RT_REQUEST_CLOCKLESS,
@@ -269,6 +291,8 @@ _Static_assert(sizeof(struct rt_control) == RT_CONTROL_BYTES, "the control block
 _Static_assert(sizeof(struct rt_ring) == SPAN_RING_HEADER_BYTES &&
 		       __builtin_offsetof(struct rt_ring, tail) == 64,
 	       "libweft's protocol");
+_Static_assert(__builtin_offsetof(struct rt_state, restorer) == RT_STATE_RESTORER,
+	       "the hot path's");
 _Static_assert(sizeof(struct rt_state) <= RT_THREADS_OFFSET - RT_STATE_OFFSET, "the state's size");
 
 #endif

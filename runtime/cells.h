@@ -71,12 +71,6 @@ static inline void cells_put_labels(struct cell_ring ring, const struct span_lab
 	}
 }
 
-/* Takes a slot of the stack, and gives what stands for it in a cell. */
-static inline uint64_t cells_span_slot(const struct span_lane *lane, uint64_t slot)
-{
-	return slot - (*(const uint64_t *)slot - lane->thunks < lane->thunk_bytes);
-}
-
 /* The epoch comes last, for a signal handler's sake. */
 static inline void cells_open_lane(struct span_lane *lane, struct span_lane with)
 {

@@ -5,10 +5,11 @@ enum {
 	LOADER_CONSISTENT = 0
 };
 
-void rt_modules_changed(void)
+void rt_modules_changed(struct rt_frame *frame)
 {
 	const struct rt_thread *thread = thread_current();
 
+	(void)frame;
 	if (thread)
 		recorder_ask(thread, RT_REQUEST_MODULES);
 }
@@ -21,35 +22,32 @@ static void note(enum rt_note kind, uint64_t value)
 		ring_count_lost_call(thread);
 }
 
-void rt_on_trigger(int signal)
+void rt_on_trigger(struct rt_frame *frame)
 {
-	note(RT_NOTE_TRIGGER, (uint64_t)signal);
+	note(RT_NOTE_TRIGGER, (uint32_t)frame->rdi);
 }
 
-void rt_hook_run(struct hook_frame *frame)
+/* Where rcx is free, 0 in it tells the stub to leave out the syscall or the function. */
+void rt_hook_run(struct rt_frame *frame)
 {
 	const int *loader_state = (const int *)rt_state.loader_state;
 
-	switch ((enum rt_hook)frame->hook) {
+	switch ((enum rt_hook)frame->word) {
 	case RT_HOOK_SYSCALL:
-		process_before_syscall(frame);
+		frame->rcx = !process_before_syscall(frame);
 		break;
 	case RT_HOOK_LOADER:
 		if (!loader_state || *loader_state == LOADER_CONSISTENT)
-			rt_modules_changed();
+			rt_modules_changed(frame);
 		break;
 	case RT_HOOK_FIND_FDE:
-		unwind_find_fde(frame);
+		frame->rcx = !unwind_find_fde(frame);
 		break;
-	case RT_HOOK_UNWIND:
-		unwind_unhook(frame->stack);
-		break;
-	case RT_HOOK_REHOOK:
-	case RT_HOOK_LAND:
-		unwind_rehook(frame->stack, frame->hook == RT_HOOK_LAND);
+	case RT_HOOK_MODULES:
+		frame->rcx = !unwind_list_modules(frame);
 		break;
 	default:
-		note(RT_NOTE_EVENT, frame->hook - RT_HOOK_EVENT);
+		note(RT_NOTE_EVENT, frame->word - RT_HOOK_EVENT);
 		break;
 	}
 }

@@ -72,3 +72,16 @@ uint64_t recorder_ask(const struct rt_thread *thread, enum rt_request request)
 	signals_restore(mask);
 	return answer;
 }
+
+uint64_t recorder_ask_about(const struct rt_thread *thread, enum rt_request request, uint64_t first,
+			    uint64_t second)
+{
+	const uint64_t mask = signals_block(), words[] = { first, second };
+
+	machine_copy(thread->ring->data, words, sizeof(words));
+
+	const uint64_t answer = recorder_ask(thread, request);
+
+	signals_restore(mask);
+	return answer;
+}

@@ -33,7 +33,6 @@ runtime_elf = custom_target(
     'process.c',
     'ring.c',
     'thread.c',
-    'thunk.c',
     'unwind.c',
     'x86_64/entry.S',
     'x86_64/string.S',

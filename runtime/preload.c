@@ -47,7 +47,7 @@ static int map_runtime(uint64_t base, uint64_t arena_fd)
 {
 	machine_copy((void *)base, image, image_size);
 	SYSCALL(madvise, base, RT_CONTROL_OFFSET, MADV_NOHUGEPAGE);
-	return SYSCALL(mprotect, base, RT_REALS_OFFSET, PROT_READ | PROT_EXEC) == 0 &&
+	return SYSCALL(mprotect, base, RT_STATE_OFFSET, PROT_READ | PROT_EXEC) == 0 &&
 	       SYSCALL(madvise, base + RT_THREADS_OFFSET, RT_CONTROL_OFFSET - RT_THREADS_OFFSET,
 		       MADV_WIPEONFORK) == 0 &&
 	       SYSCALL(mmap, base + RT_CONTROL_OFFSET, RT_CONTROL_BYTES, PROT_READ | PROT_WRITE,

@@ -1,8 +1,8 @@
 /*
  * The entry and return of a function whose values are recorded, or that has a reading trigger.
  *
- * Nothing is kept for each call here either. A return does not know its function, so its thunk says
- * which registers to take, and the recorder picks the one that each returning frame needs.
+ * Nothing is kept for each call here either. One return may end several frames, after tail calls.
+ * Its tag says which registers to take, and the recorder picks the one that each frame needs.
  */
 #include "runtime.h"
 
@@ -44,13 +44,13 @@ static __attribute__((noinline)) uint32_t put_string(struct rt_thread *thread, u
 
 static __attribute__((noinline)) uint32_t put_any_argument(struct rt_thread *thread, uint32_t place,
 							   struct rt_argument argument,
-							   const uint64_t *slot)
+							   const struct rt_frame *frame)
 {
-	const uint64_t *on_stack = slot + argument.at;
+	const uint64_t *slot = machine_slot(frame), *on_stack = slot + argument.at;
 	uint64_t words[2] = { 0, 0 };
 
 	if (argument.from == RT_FROM_REGISTER)
-		words[0] = machine_saved_argument(slot, argument.at);
+		words[0] = machine_argument(frame, argument.at);
 	else if (argument.from == RT_FROM_VECTOR)
 		words[0] = machine_vector(argument.at);
 	else if ((uint64_t)(on_stack + 1) / RT_PAGE_BYTES == (uint64_t)slot / RT_PAGE_BYTES)
@@ -64,78 +64,49 @@ static __attribute__((noinline)) uint32_t put_any_argument(struct rt_thread *thr
 		       : put_string(thread, place, words[0], argument.take == RT_TAKE_STD_STRING);
 }
 
-static inline void put_arguments(struct rt_thread *thread, const struct rt_probe *probe,
-				 const uint64_t *slot)
+static inline void put_arguments(struct rt_thread *thread, const struct rt_frame *frame)
 {
-	const struct rt_argument *end = (const struct rt_argument *)probe;
+	const struct rt_probe *probe = machine_probe(frame);
 	uint32_t place = 0;
 
-	for (const struct rt_argument *argument = end - probe->argument_count; argument < end;
-	     argument++)
+	for (const struct rt_argument *argument = probe->arguments;
+	     argument < probe->arguments + probe->argument_count; argument++)
 		place = argument->take == RT_TAKE_WORD && argument->from == RT_FROM_REGISTER
 				? cells_put_word(cells_of(thread), place,
-						 machine_saved_argument(slot, argument->at))
-				: put_any_argument(thread, place, *argument, slot);
+						 machine_argument(frame, argument->at))
+				: put_any_argument(thread, place, *argument, frame);
 }
 
-static __attribute__((noinline)) void ask_for_reading(const struct rt_thread *thread,
-						      const uint64_t *slot, bool is_exit)
-{
-	const uint64_t mask = signals_block(), words[] = { (uint64_t)slot, is_exit };
-
-	machine_copy(thread->ring->data, words, sizeof(words));
-	recorder_ask(thread, RT_REQUEST_READING);
-	signals_restore(mask);
-}
-
-/* A function that was jumped to returns for those before it, so its thunk takes what they all need.
- */
-static void widen_thunk(const struct rt_thread *thread, uint64_t *slot, uint8_t exit)
-{
-	const uint8_t taken = thunk_exit_probe(*slot);
-	const uint64_t thunk =
-		exit & ~taken ? thunk_for(thread, thunk_real(*slot), exit | taken) : 0;
-
-	if (thunk)
-		*slot = thunk + RT_THUNK_RETURN;
-}
-
-static __attribute__((noinline)) uint64_t enter_slowly(uint64_t *slot, const struct rt_probe *probe)
+static __attribute__((noinline)) void enter_slowly(const struct rt_frame *frame, uint32_t tag)
 {
 	struct rt_thread *thread = thread_current();
-	const bool is_tail = thunk_is_return(*slot), needs_thunk = !is_tail && !probe->skips_exit;
-	const uint64_t thunk = thread && needs_thunk ? thunk_for(thread, *slot, probe->exit) : 0;
 
-	if (!thread || (needs_thunk && !thunk) || !ring_has_room(thread)) {
+	if (!ring_has_room(thread)) {
 		ring_count_lost_call(thread);
-		return 0;
+		return;
 	}
-	if (is_tail)
-		widen_thunk(thread, slot, probe->exit);
-	put_arguments(thread, probe, slot);
-	ring_put_entry(thread, probe->function | (is_tail ? RT_KIND_TAIL : RT_KIND_ENTER), slot);
-	if (probe->exit & RT_EXIT_READING)
-		ask_for_reading(thread, slot, false);
-	return thunk;
+	put_arguments(thread, frame);
+	ring_put_entry(thread, tag, machine_slot(frame));
+	if (machine_probe(frame)->exit & RT_EXIT_READING)
+		recorder_ask_about(thread, RT_REQUEST_READING, (uint64_t)machine_slot(frame),
+				   false);
 }
 
-/* Returns the thunk to call the body through, or 0 to leave the return address alone. */
-uint64_t rt_probe_entry(uint32_t unused, uint64_t *slot, const struct rt_probe *end)
+void rt_probe_entry(struct rt_frame *frame)
 {
-	const struct rt_probe *probe = end - 1;
+	const struct rt_probe *probe = machine_probe(frame);
+	const uint64_t *slot = machine_slot(frame);
+	const uint32_t tag = machine_tag(frame) |
+			     (*slot - probe->code_start < probe->code_bytes ? 0 : RT_KIND_LOOSE);
 	struct rt_thread *thread = thread_on_hot_path();
-	const uint64_t real = *slot;
-	const uint32_t index = (probe->exit ? rt_probed_sites[real / 2 % RT_PROBED_SITE_COUNT]
-					    : rt_sites[real / 2 % RT_SITE_COUNT]) /
-			       8;
 
-	(void)unused;
-	if (!thread || rt_reals[index] != real || rt_exit_probes[index] != probe->exit ||
-	    real == rt_state.restorer || probe->skips_exit || (probe->exit & RT_EXIT_READING))
-		return enter_slowly(slot, probe);
-	put_arguments(thread, probe, slot);
-	cells_put_timed(cells_of(thread), probe->function, machine_ticks(), (uint64_t)slot);
-	return thunk_address(index);
+	if (!thread || *slot == rt_state.restorer || (probe->exit & RT_EXIT_READING)) {
+		enter_slowly(frame, tag);
+		return;
+	}
+	put_arguments(thread, frame);
+	thread->floor = (uint64_t)slot;
+	cells_put_timed(cells_of(thread), tag, machine_ticks(), (uint64_t)slot);
 }
 
 static __attribute__((noinline)) uint32_t put_long_double(struct rt_thread *thread, uint32_t place)
@@ -146,18 +117,17 @@ static __attribute__((noinline)) uint32_t put_long_double(struct rt_thread *thre
 			       MACHINE_LONG_DOUBLE_BYTES);
 }
 
-static __attribute__((noinline)) void exit_slowly(uint8_t exit, uint64_t result,
+static __attribute__((noinline)) void exit_slowly(uint32_t exit, uint64_t result,
 						  const uint64_t *slot)
 {
 	struct rt_thread *thread = thread_current();
 	uint32_t place = 0;
 
-	if (thread && (exit & RT_EXIT_READING))
-		ask_for_reading(thread, slot, true);
-	if (!thread || !ring_has_room(thread)) {
-		rt_exit_slowly(RT_KIND_EXIT, slot);
+	if (ring_skips_exit(thread, exit, slot))
 		return;
-	}
+	if (exit & RT_EXIT_READING)
+		recorder_ask_about(thread, RT_REQUEST_READING, (uint64_t)slot, true);
+	exit &= ~(uint32_t)(ring_has_room(thread) ? RT_EXIT_READING : RT_EXIT_PROBES);
 	if (exit & RT_EXIT_WORD)
 		place = cells_put_word(cells_of(thread), place, result);
 	if (exit & RT_EXIT_LONG_DOUBLE)
@@ -168,21 +138,20 @@ static __attribute__((noinline)) void exit_slowly(uint8_t exit, uint64_t result,
 		place = put_string(thread, place, result, true);
 	if (exit & RT_EXIT_VECTOR)
 		cells_put_word(cells_of(thread), place, machine_vector(0));
-	ring_put(thread, RT_KIND_EXIT | (exit & ~(uint32_t)RT_EXIT_READING), (uint64_t)slot);
+	ring_put_exit(thread, exit, slot);
 }
 
-/* The stack holds the end of the thunk, and then the real return address. */
-void rt_probe_exit(uint32_t unused, const uint64_t *stack)
+void rt_probe_exit(struct rt_frame *frame)
 {
 	struct rt_thread *thread = thread_on_hot_path();
-	const uint8_t exit = thunk_exit_probe(stack[0]);
+	const uint64_t *slot = machine_slot(frame);
+	const uint32_t tag = machine_tag(frame);
 
-	(void)unused;
-	if (!thread || exit != RT_EXIT_WORD) {
-		exit_slowly(exit, machine_saved_result(stack), stack + 1);
-		return;
+	if (!thread || (tag & RT_EXIT_PROBES) != RT_EXIT_WORD) {
+		exit_slowly(tag, frame->rax, slot);
+	} else if (!(tag & RT_EXIT_IF_OPEN) || !ring_skips_exit(thread, tag, slot)) {
+		cells_put_word(cells_of(thread), 0, frame->rax);
+		thread->floor = (uint64_t)(slot + 1);
+		cells_put_timed(cells_of(thread), tag, machine_ticks(), (uint64_t)slot);
 	}
-	cells_put_word(cells_of(thread), 0, machine_saved_result(stack));
-	cells_put_timed(cells_of(thread), RT_KIND_EXIT | RT_EXIT_WORD, machine_ticks(),
-			(uint64_t)(stack + 1));
 }

@@ -1,8 +1,11 @@
-/* Follows the program through clone, fork, exec and seccomp, from just before their syscall
- * instructions. */
+/*
+ * Follows the program through clone, fork, exec and seccomp, and through changes to its own code,
+ * from just before their syscall instructions.
+ */
 #include <asm/stat.h>
 #include <linux/errno.h>
 #include <linux/fcntl.h>
+#include <linux/mman.h>
 #include <linux/prctl.h>
 #include <linux/sched.h>
 #include <linux/stat.h>
@@ -40,7 +43,7 @@ static void copy_path(struct rt_ring *ring, const char *path)
 }
 
 /* Returns whether the exec was made here, and failed. */
-static bool run_exec(struct hook_frame *frame, uint64_t directory, uint64_t path, uint64_t flags)
+static bool run_exec(struct rt_frame *frame, uint64_t directory, uint64_t path, uint64_t flags)
 {
 	const uint64_t args[6] = { frame->rdi, frame->rsi, frame->rdx, frame->r10, frame->r8 };
 	struct stat file = { 0 };
@@ -100,8 +103,26 @@ static void before_seccomp(bool is_strict, const struct sock_fprog *program)
 		fall_silent(RT_REQUEST_SANDBOXED);
 }
 
-/* The stub runs the program's syscall instruction unless rcx, which that would clobber, is 0. */
-void process_before_syscall(struct hook_frame *frame)
+static void before_code_change(uint64_t start, uint64_t size)
+{
+	const uint64_t end = start + size;
+
+	for (uint32_t i = 0; i < rt_state.region_count && i < RT_REGION_COUNT; i++) {
+		const struct rt_region *region = &rt_state.regions[i];
+
+		if (!region->undo_count || start >= region->module_end ||
+		    end <= region->module_base)
+			continue;
+
+		const struct rt_thread *thread = thread_current();
+
+		if (thread)
+			recorder_ask_about(thread, RT_REQUEST_CODE_CHANGES, start, end);
+		return;
+	}
+}
+
+bool process_before_syscall(struct rt_frame *frame)
 {
 	bool done = false;
 
@@ -119,6 +140,16 @@ void process_before_syscall(struct hook_frame *frame)
 		    ((uint32_t)frame->rdi == SECCOMP_SET_MODE_STRICT && !frame->rsi))
 			before_seccomp((uint32_t)frame->rdi == SECCOMP_SET_MODE_STRICT,
 				       (const struct sock_fprog *)frame->rdx);
+		break;
+	case __NR_madvise:
+		if ((uint32_t)frame->rdx == MADV_DONTNEED ||
+		    (uint32_t)frame->rdx == MADV_DONTNEED_LOCKED)
+			before_code_change(frame->rdi, frame->rsi);
+		break;
+	case __NR_mprotect:
+	case __NR_pkey_mprotect:
+		if (frame->rdx & PROT_WRITE)
+			before_code_change(frame->rdi, frame->rsi);
 		break;
 	case __NR_fork:
 		before_clone(0, 0);
@@ -147,5 +178,5 @@ void process_before_syscall(struct hook_frame *frame)
 	default:
 		break;
 	}
-	frame->rcx = !done;
+	return done;
 }

@@ -107,7 +107,7 @@ void ring_put(struct rt_thread *thread, uint32_t tag, uint64_t slot)
 	if (kind == RT_KIND_EXIT)
 		watch_cpu(thread);
 	put_cell(thread, tag, slot);
-	if (kind <= RT_KIND_TAIL)
+	if (kind <= RT_KIND_LOOSE)
 		watch_cpu(thread);
 	open_hot_path(thread);
 }
@@ -140,52 +140,46 @@ void ring_count_lost_call(struct rt_thread *thread)
 
 void ring_put_entry(struct rt_thread *thread, uint32_t tag, const uint64_t *slot)
 {
-	if (*slot == rt_state.restorer && rt_state.restorer)
+	if (*slot == rt_state.restorer && rt_state.restorer && (tag & RT_FUNCTION_MASK))
 		ring_put(thread, RT_KIND_NOTE | RT_NOTE_SIGNAL, 0);
+	thread->floor = (uint64_t)slot;
 	ring_put(thread, tag, (uint64_t)slot);
 }
 
-static bool write_entry(struct rt_thread *thread, uint32_t tag, const uint64_t *slot)
-{
-	const bool has_room = ring_has_room(thread);
-
-	if (has_room)
-		ring_put_entry(thread, tag, slot);
-	else
-		ring_count_lost_call(thread);
-	return has_room;
-}
-
-/* Returns the thunk to call the body through, or 0 to leave the return address alone. */
-uint64_t rt_enter_slowly(uint32_t tag, uint64_t *slot)
+void rt_enter_slowly(struct rt_frame *frame)
 {
 	struct rt_thread *thread = thread_current();
 
-	if (thunk_is_return(*slot)) {
-		write_entry(thread, tag | RT_KIND_TAIL, slot);
-		return 0;
-	}
-
-	const uint64_t thunk = thread ? thunk_for(thread, *slot, 0) : 0;
-
-	if (!thunk) {
+	if (ring_has_room(thread))
+		ring_put_entry(thread, machine_tag(frame), machine_slot(frame));
+	else if (machine_tag(frame) & RT_FUNCTION_MASK)
 		ring_count_lost_call(thread);
-		return 0;
-	}
-	return write_entry(thread, tag, slot) ? thunk : 0;
 }
 
-void rt_exit_slowly(uint32_t tag, const uint64_t *slot)
+/* The exits of calls that were dropped must not use up the room of those that were kept. */
+bool ring_skips_exit(const struct rt_thread *thread, uint32_t tag, const uint64_t *slot)
+{
+	return !thread || (((tag & RT_EXIT_IF_OPEN) || thread->ring->lost_calls) &&
+			   thread->floor - (uint64_t)slot - 1 < RT_NEAR_BYTES);
+}
+
+void ring_put_exit(struct rt_thread *thread, uint32_t tag, const uint64_t *slot)
+{
+	thread->floor = (uint64_t)(slot + 1);
+	ring_write(thread, tag | (thread->ring->lost_calls ? RT_EXIT_UNSURE : 0), (uint64_t)slot);
+}
+
+void rt_exit_slowly(struct rt_frame *frame)
 {
 	struct rt_thread *thread = thread_current();
 
-	if (thread)
-		ring_write(thread, tag, (uint64_t)slot);
+	if (!ring_skips_exit(thread, machine_tag(frame), machine_slot(frame)))
+		ring_put_exit(thread, machine_tag(frame), machine_slot(frame));
 }
 
-/* libweft calls this; see struct span_host. A struct rt_thread starts like a struct span_writer. */
-enum span_outcome rt_write_span(uint32_t tag, uint64_t value, const struct span_labels *labels,
-				uint32_t epoch, struct span_lane *lane)
+/* See struct span_host. A struct rt_thread starts like a struct span_writer. */
+static enum span_outcome write_span(uint32_t tag, uint64_t value, const struct span_labels *labels,
+				    uint32_t epoch, struct span_lane *lane)
 {
 	if (!tag || !recorder_listens())
 		return recorder_listens() ? SPAN_DROPPED : SPAN_NOBODY_LISTENS;
@@ -200,11 +194,17 @@ enum span_outcome rt_write_span(uint32_t tag, uint64_t value, const struct span_
 		cells_count_lost_span(thread->ring, tag);
 		return SPAN_DROPPED;
 	}
-	cells_open_lane(lane, (struct span_lane){ (struct span_writer *)thread, thunk_address(0),
-						  (uint64_t)RT_THUNK_COUNT * RT_THUNK_BYTES,
-						  RT_RING_SHIFT, epoch });
+	cells_open_lane(lane, (struct span_lane){
+				      (struct span_writer *)thread, { 0 }, RT_RING_SHIFT, epoch });
 	if (labels)
 		cells_put_labels(cells_of(thread), labels);
-	ring_put(thread, tag, tag & SPAN_ASYNC ? value : cells_span_slot(lane, value));
+	ring_put(thread, tag, value);
 	return SPAN_WRITTEN;
+}
+
+void rt_write_span(struct rt_frame *frame)
+{
+	frame->rax =
+		write_span((uint32_t)frame->rdi, frame->rsi, (const struct span_labels *)frame->rdx,
+			   (uint32_t)frame->rcx, (struct span_lane *)frame->r8);
 }

@@ -11,18 +11,6 @@
 #include "cells.h"
 #include "x86_64/machine.h"
 
-/* A stack slot whose thunk was replaced by the real return address while an unwinder runs. */
-struct unhooked_slot {
-	uint64_t *slot;
-	uint64_t thunk_return;
-	const uint64_t *asker; /* the slot of the function that needed it */
-};
-
-struct unhooked_slots {
-	uint64_t count;
-	struct unhooked_slot items[4095];
-};
-
 enum sharing {
 	SHARING_NONE,
 	SHARING_VFORK,	/* a child has this thread pointer while its parent sleeps */
@@ -34,8 +22,8 @@ struct rt_thread {
 	uint64_t head;	/* the position of the next cell; it only grows */
 	uint64_t limit; /* the hot path writes below this position; 0 forces the slow path */
 	uint64_t cells; /* where the ring is mapped */
+	uint64_t floor; /* on the stack that it last wrote from, no frame is open below this slot */
 	struct rt_ring *ring;
-	struct unhooked_slots *unhooked;
 	uint32_t tid, serial, generation;
 	uint8_t sharing;    /* an enum sharing */
 	uint8_t is_claimed; /* by a thread that is setting it up */
@@ -50,14 +38,12 @@ _Static_assert(sizeof(struct rt_thread) == RT_THREAD_BYTES, "the hot path's stri
 _Static_assert(offsetof(struct rt_thread, head) == RT_THREAD_HEAD, "the hot path's offsets");
 _Static_assert(offsetof(struct rt_thread, limit) == RT_THREAD_LIMIT, "the hot path's offsets");
 _Static_assert(offsetof(struct rt_thread, cells) == RT_THREAD_CELLS, "the hot path's offsets");
+_Static_assert(offsetof(struct rt_thread, floor) == RT_THREAD_FLOOR, "the hot path's offsets");
 
 #pragma GCC visibility push(hidden)
 
 #pragma GCC visibility push(hidden)
 extern const char rt_base[];
-extern uint64_t rt_reals[RT_THUNK_COUNT];
-extern uint32_t rt_sites[RT_SITE_COUNT], rt_probed_sites[RT_PROBED_SITE_COUNT];
-extern uint8_t rt_exit_probes[RT_THUNK_COUNT];
 extern struct rt_state rt_state;
 extern struct rt_thread rt_threads[RT_THREAD_COUNT];
 extern struct rt_process rt_process;
@@ -68,6 +54,9 @@ extern struct rt_control rt_control;
 bool recorder_listens(void);
 void recorder_wake(void);
 uint64_t recorder_ask(const struct rt_thread *thread, enum rt_request request);
+/* The same, with two words in the ring's data. */
+uint64_t recorder_ask_about(const struct rt_thread *thread, enum rt_request request, uint64_t first,
+			    uint64_t second);
 /* Waits for at most `naps` times 20 ms, which must stay under a second. */
 void futex_nap(uint32_t *word, uint32_t expected, uint32_t naps);
 
@@ -100,11 +89,14 @@ bool ring_has_room(struct rt_thread *thread);
 void ring_put(struct rt_thread *thread, uint32_t tag, uint64_t slot);
 void ring_put_entry(struct rt_thread *thread, uint32_t tag, const uint64_t *slot);
 void ring_count_lost_call(struct rt_thread *thread);
-uint64_t rt_enter_slowly(uint32_t tag, uint64_t *slot);
-void rt_exit_slowly(uint32_t tag, const uint64_t *slot);
+/* Whether an exit with this tag needs no cell. */
+bool ring_skips_exit(const struct rt_thread *thread, uint32_t tag, const uint64_t *slot);
+void ring_put_exit(struct rt_thread *thread, uint32_t tag, const uint64_t *slot);
 
-enum span_outcome rt_write_span(uint32_t tag, uint64_t value, const struct span_labels *labels,
-				uint32_t epoch, struct span_lane *lane);
+/* entry.S calls each function that takes a struct rt_frame and is named rt_. */
+void rt_enter_slowly(struct rt_frame *frame);
+void rt_exit_slowly(struct rt_frame *frame);
+void rt_write_span(struct rt_frame *frame);
 
 static inline struct cell_ring cells_of(struct rt_thread *thread)
 {
@@ -112,37 +104,20 @@ static inline struct cell_ring cells_of(struct rt_thread *thread)
 }
 
 /* probe.c */
-uint64_t rt_probe_entry(uint32_t unused, uint64_t *slot, const struct rt_probe *end);
-void rt_probe_exit(uint32_t unused, const uint64_t *stack);
-
-/* thunk.c */
-/* `exit` is the enum rt_exit_probe that the thunk takes. */
-uint64_t thunk_for(const struct rt_thread *thread, uint64_t return_address, uint8_t exit);
-
-static inline uint64_t thunk_address(uint32_t index)
-{
-	return (uint64_t)rt_base + RT_THUNKS_OFFSET + (uint64_t)index * RT_THUNK_BYTES;
-}
-
-static inline uint8_t thunk_exit_probe(uint64_t address)
-{
-	return rt_exit_probes[(address - thunk_address(0)) / RT_THUNK_BYTES];
-}
-
-bool thunk_is_return(uint64_t address);
-uint64_t thunk_real(uint64_t address);
+void rt_probe_entry(struct rt_frame *frame);
+void rt_probe_exit(struct rt_frame *frame);
 
 /* process.c */
-void process_before_syscall(struct hook_frame *frame);
+/* Returns whether it has made the syscall itself. */
+bool process_before_syscall(struct rt_frame *frame);
 
-/* unwind.c */
-void unwind_find_fde(struct hook_frame *frame);
-void unwind_unhook(uint64_t *stack);
-void unwind_rehook(const uint64_t *stack, bool all);
+/* unwind.c: each returns whether it has answered the call itself. */
+bool unwind_find_fde(struct rt_frame *frame);
+bool unwind_list_modules(struct rt_frame *frame);
 
 /* hook.c */
-void rt_hook_run(struct hook_frame *frame);
-void rt_modules_changed(void);
-void rt_on_trigger(int signal);
+void rt_hook_run(struct rt_frame *frame);
+void rt_modules_changed(struct rt_frame *frame);
+void rt_on_trigger(struct rt_frame *frame);
 
 #pragma GCC visibility pop

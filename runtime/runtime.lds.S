@@ -10,15 +10,11 @@ SECTIONS
 		HIDDEN(rt_base = .);
 		*(.header) *(.text .text.*) *(.rodata .rodata.*)
 	} :code
-	HIDDEN(rt_reals = rt_base + RT_REALS_OFFSET);
-	HIDDEN(rt_sites = rt_base + RT_SITES_OFFSET);
-	HIDDEN(rt_probed_sites = rt_base + RT_PROBED_SITES_OFFSET);
-	HIDDEN(rt_exit_probes = rt_base + RT_EXIT_PROBES_OFFSET);
 	HIDDEN(rt_state = rt_base + RT_STATE_OFFSET);
 	HIDDEN(rt_threads = rt_base + RT_THREADS_OFFSET);
 	HIDDEN(rt_process = rt_base + RT_CONTROL_OFFSET - RT_PAGE_BYTES);
 	HIDDEN(rt_control = rt_base + RT_CONTROL_OFFSET);
-	ASSERT(. <= RT_THUNKS_OFFSET, "the runtime's code is too big")
+	ASSERT(. <= RT_FRAMES_OFFSET, "the runtime's code is too big")
 	.rela.dyn : { *(.rela.*) }
 	.data : { *(.data .data.* .bss .bss.* .got .got.plt) }
 	ASSERT(SIZEOF(.data) == 0, "the runtime must have no data of its own")

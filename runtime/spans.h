@@ -62,11 +62,10 @@ struct span_writer {
 	uint64_t key, head, limit, cells;
 };
 
-/* Where a thread can write its next cells itself. A slot that holds a thunk is that of a frame that
- * is still open. */
+/* Where a thread can write its next cells itself. */
 struct span_lane {
 	struct span_writer *writer;
-	uint64_t thunks, thunk_bytes;
+	uint64_t reserved[2]; /* 0 */
 	uint32_t shift, epoch;
 };
 

@@ -146,6 +146,7 @@ static bool give_ring(struct rt_thread *thread, bool is_child)
 	thread->head = RT_FIRST_POSITION;
 	thread->cells = cells;
 	thread->cpu = 0;
+	thread->floor = 0;
 	STORE(thread->ring, ring);
 	STORE(ring->state, RT_RING_LIVE);
 	if (ring->foreign)

@@ -1,105 +1,100 @@
 /*
- * Lets unwinders see real return addresses.
+ * Gives unwinders the tables for weft's own code, where a signal may have stopped the thread.
  *
- * libgcc's unwinder serves C++, Rust, backtrace() and thread cancellation. It looks up each return
- * address with _Unwind_Find_FDE, so the address is translated there and the stack is never touched.
- *
- * For other unwinders the thunks are taken off the stack while they run, and then put back.
+ * The loader does not know that code. libgcc's unwinder asks _Unwind_Find_FDE for each address, and
+ * the others search the modules with dl_iterate_phdr. Both are answered here, but only for an
+ * address of weft's, so a program that lists its modules finds no new one.
  */
-#include <linux/mman.h>
+#include <linux/elf.h>
 
 #include "runtime.h"
 
 enum {
-	/* In libgcc's _Unwind_Context the return address lies two words before the bases. */
-	CONTEXT_RETURN_ADDRESS = -2,
-	/* How far to look on a stack whose top is not known, such as a fiber's. */
-	UNKNOWN_STACK_BYTES = 256 * 1024,
-	KNOWN_STACK_BYTES = 1024 * 1024 * 1024,
+	PT_FRAME_INDEX = 0x6474e550, /* PT_GNU_EH_FRAME */
+	/* An unwinder's callback gets a record on the stack, with the address among its first
+	 * words. */
+	QUESTION_WORDS = 3,
+	QUESTION_REACH_BYTES = 2048,
 };
 
-/* _Unwind_Find_FDE(return address - 1, &context->bases) */
-void unwind_find_fde(struct hook_frame *frame)
+struct code {
+	uint64_t start;
+	const struct rt_frame_index *index; /* where the code ends; or NULL */
+};
+
+/* struct dl_phdr_info */
+struct module_info {
+	uint64_t bias;
+	const char *name;
+	const Elf64_Phdr *headers;
+	uint16_t header_count;
+	uint64_t loads, unloads, tls_module, tls_data;
+};
+
+static struct code code_at(uint64_t address)
 {
-	const uint64_t address = frame->rdi + 1;
+	if (address - (uint64_t)rt_base < RT_FRAMES_OFFSET)
+		return (struct code){ (uint64_t)rt_base,
+				      (const void *)(rt_base + RT_FRAMES_OFFSET) };
+	for (uint32_t i = 0; i < rt_state.region_count && i < RT_REGION_COUNT; i++) {
+		const struct rt_region *region = &rt_state.regions[i];
+
+		if (address >= region->address && address < region->frames_address)
+			return (struct code){ region->address,
+					      (const void *)region->frames_address };
+	}
+	return (struct code){ 0 };
+}
+
+/* _Unwind_Find_FDE(address, bases) */
+bool unwind_find_fde(struct rt_frame *frame)
+{
+	const struct rt_frame_index *index = code_at(frame->rdi).index;
 	uint64_t *bases = (uint64_t *)frame->rsi;
 
-	if (!thunk_is_return(address))
-		return;
-	frame->rdi = thunk_real(address) - 1;
-	if (bases[CONTEXT_RETURN_ADDRESS] == address)
-		bases[CONTEXT_RETURN_ADDRESS] = thunk_real(address);
-}
+	for (uint32_t i = index ? index->count : 0; i-- > 0;) {
+		const uint64_t start = (uint64_t)index + (uint64_t)index->entries[i].code;
 
-static bool is_readable(uint64_t address, uint64_t size)
-{
-	const uint64_t page = address & ~(uint64_t)(RT_PAGE_BYTES - 1);
-
-	return SYSCALL(madvise, page, address + size - page, MADV_POPULATE_READ) == 0;
-}
-
-static uint64_t stack_top_above(uint64_t address)
-{
-	/* libc puts a thread's control block at the top of its stack. */
-	const uint64_t known[] = { machine_thread_pointer(), rt_state.settings.stack_top };
-	uint64_t top = address & ~(uint64_t)(RT_PAGE_BYTES - 1);
-
-	for (size_t i = 0; i < 2; i++)
-		if (known[i] - address < KNOWN_STACK_BYTES &&
-		    is_readable(address, known[i] - address))
-			return known[i];
-	while (top < address + UNKNOWN_STACK_BYTES && is_readable(top, RT_PAGE_BYTES))
-		top += RT_PAGE_BYTES;
-	return top;
-}
-
-static struct unhooked_slots *slots_of(struct rt_thread *thread)
-{
-	if (thread && !thread->unhooked) {
-		const int64_t address =
-			SYSCALL(mmap, 0, sizeof(*thread->unhooked), PROT_READ | PROT_WRITE,
-				MAP_PRIVATE | MAP_ANONYMOUS, (uint64_t)-1);
-
-		if (address > 0)
-			thread->unhooked = (struct unhooked_slots *)address;
+		if (start > frame->rdi)
+			continue;
+		bases[0] = bases[1] = 0;
+		bases[2] = start;
+		frame->rax = (uint64_t)index + (uint64_t)index->entries[i].fde;
+		return true;
 	}
-	return thread ? thread->unhooked : NULL;
+	return false;
 }
 
-/* A word that looks like a thunk but is a stale copy does no harm: the real address serves too. */
-void unwind_unhook(uint64_t *stack)
+static int offer(struct code code, const struct rt_frame *frame)
 {
-	struct unhooked_slots *slots = slots_of(thread_current());
-	const uint64_t *top = (const uint64_t *)stack_top_above((uint64_t)stack);
-	const uint64_t room = sizeof(slots->items) / sizeof(slots->items[0]);
+	int (*const callback)(struct module_info *, size_t, uint64_t) =
+		(int (*)(struct module_info *, size_t, uint64_t))frame->rdi;
+	const uint64_t offset = (uint64_t)code.index - code.start;
+	const Elf64_Phdr headers[] = {
+		{ .p_type = PT_LOAD, .p_flags = PF_R | PF_X, .p_memsz = offset + RT_PAGE_BYTES },
+		{ .p_type = PT_FRAME_INDEX,
+		  .p_vaddr = offset,
+		  .p_memsz = sizeof(*code.index) +
+			     code.index->count * sizeof(code.index->entries[0]) },
+	};
+	struct module_info info = { code.start, "", headers, 2 };
 
-	for (uint64_t *slot = stack; slot < top; slot++) {
-		const uint64_t word = *slot;
-
-		if (thunk_is_return(word) && SWAP_IF(*slot, word, thunk_real(word)) && slots &&
-		    slots->count < room)
-			slots->items[slots->count++] = (struct unhooked_slot){ slot, word, stack };
-	}
+	/* With no counts of loads, libgcc keeps no pointer to the headers. */
+	return callback(&info, offsetof(struct module_info, loads), frame->rsi);
 }
 
-void unwind_rehook(const uint64_t *stack, bool all)
+/* dl_iterate_phdr(callback, data) */
+bool unwind_list_modules(struct rt_frame *frame)
 {
-	const struct rt_thread *thread = thread_current();
-	struct unhooked_slots *slots = thread ? thread->unhooked : NULL;
+	const uint64_t *question = (const uint64_t *)frame->rsi;
 
-	/* A detach may have taken the other thunks off this stack, and be about to remove the
-	 * hooks. */
-	if (slots && !recorder_listens())
-		slots->count = 0;
-	if (!slots || !slots->count)
-		return;
+	if (frame->rsi - (uint64_t)frame > QUESTION_REACH_BYTES)
+		return false;
+	for (size_t i = 0; i < QUESTION_WORDS; i++) {
+		const struct code code = code_at(question[i]);
 
-	const uint64_t *top = (const uint64_t *)stack_top_above((uint64_t)stack);
-
-	while (slots->count && (all || slots->items[slots->count - 1].asker <= stack)) {
-		const struct unhooked_slot item = slots->items[--slots->count];
-
-		if (item.slot >= stack && item.slot < top)
-			(void)SWAP_IF(*item.slot, thunk_real(item.thunk_return), item.thunk_return);
+		if (code.index)
+			return (frame->rax = (uint32_t)offer(code, frame)) != 0;
 	}
+	return false;
 }

@@ -1,19 +1,14 @@
 /*
  * The hot path.
  *
- * A patched function jumps to its stub, which saves rax, points rax at the displaced instructions
- * (the body) and jumps to rt_enter. The function's id lies just before the body. rt_enter writes a
- * cell, pops the return address and jumps to the thunk that stands for it:
+ * A stub stores a word at -16(%rsp) and calls a gate. The word holds a cell's tag, and in its top
+ * byte how many words above the gate's stack pointer the slot lies. For two of the gates, the offset
+ * of a struct rt_probe follows the word. The gate writes a cell and returns. It never writes to a
+ * slot, so whatever walks the stack finds the program's own return addresses.
  *
- *	call *-16(%rsp)		the body, so that its return is predicted
- *	push real(%rip)
- *	jmp rt_exit
- *
- * A thunk belongs to a return address, not to a frame. So nothing is kept per call, and stacks may
- * be abandoned, switched, copied or returned to twice.
- *
- * Every register but the flags is preserved. Scratch space is the red zone, which is dead on entry
- * and on return, and which signal handlers do not touch.
+ * Every register and the flags are preserved. Scratch space is the red zone, which signal handlers
+ * do not touch. Up to the label `marked` the stack pointer does not move, and after it the registers
+ * lie in a struct rt_frame. The unwind table (frame_tables.c) relies on both.
  *
  * A cell is reserved with one xadd, so a signal handler that interrupts a hook takes the next one.
  */
@@ -21,224 +16,196 @@
 
 #include "abi.h"
 
-#define BODY	-8
+#define WORD	-8
+#define PROBE	-4
 #define RAX	-16
 #define RDX	-24
 #define RCX	-32
 #define RSI	-40
 #define RDI	-48
-#define THUNK	-56
-#define SCRATCH	64
-
-/* rsi holds rt_sites, and the other tables are reached from there. */
-#define FROM_SITES(offset) ((offset) - RT_SITES_OFFSET)
+#define FLAGS	-56
+#define KEPT	-104 /* the six registers that a callee keeps */
+#define MARK	-RT_FRAME_MARK_BELOW
 
 .macro SAVE
+	mov %rax, RAX(%rsp)
+	lahf
+	seto %al
 	mov %rdx, RDX(%rsp)
 	mov %rcx, RCX(%rsp)
 	mov %rsi, RSI(%rsp)
 	mov %rdi, RDI(%rsp)
-	lea rt_sites(%rip), %rsi
+	mov %eax, FLAGS(%rsp)
 .endm
 
-.macro RESTORE
+.macro RETURN
+	mov FLAGS(%rsp), %eax
+	add $0x7f, %al
+	sahf
 	mov RAX(%rsp), %rax
 	mov RDX(%rsp), %rdx
 	mov RCX(%rsp), %rcx
 	mov RSI(%rsp), %rsi
 	mov RDI(%rsp), %rdi
+	ret
 .endm
 
-/* Writes a cell with the tag in edi, or jumps to `slow` with edi intact. */
-.macro RECORD slow
+.macro FIND_SLOT
+	movsbq WORD + 3(%rsp), %rsi
+	lea (%rsp, %rsi, 8), %rsi
+.endm
+
+/* Points rcx at the thread, or jumps to `slow` if its hot path is closed. */
+.macro FIND_THREAD slow
 	mov %fs:0, %rdx
 	imul $RT_THREAD_HASH_FACTOR, %rdx, %rcx
 	shr $RT_THREAD_HASH_SHIFT, %rcx
 	and $RT_THREAD_HASH_MASK, %ecx
-	lea FROM_SITES(RT_THREADS_OFFSET)(%rsi, %rcx), %rcx
+	lea rt_threads(%rip), %rax
+	add %rax, %rcx
 	cmp %rdx, RT_THREAD_KEY(%rcx)
 	jne \slow
-	mov RT_THREAD_CELLS(%rcx), %rsi
 	mov RT_THREAD_HEAD(%rcx), %rax
 	cmp RT_THREAD_LIMIT(%rcx), %rax
 	jae \slow
+.endm
+
+/* Writes a cell for the slot in rsi. The lap takes the place of the word's top byte. */
+.macro RECORD
+	mov WORD(%rsp), %edi
+	shl $8, %edi
 	rdtsc
 	shl $32, %rdx
 	or %rdx, %rax
 	mov $RT_CELL_BYTES, %edx
 	xadd %rdx, RT_THREAD_HEAD(%rcx)
-	lea (, %rdx, 1 << (RT_LAP_SHIFT - RT_RING_SHIFT)), %ecx
-	and $RT_RING_BYTES - 1, %edx
-	and $0xff << RT_LAP_SHIFT, %ecx
-	or %edi, %ecx
-	mov %rax, (%rsi, %rdx)
-	mov %rsp, 6(%rsi, %rdx)
-	mov %ecx, 12(%rsi, %rdx)
+	mov RT_THREAD_CELLS(%rcx), %rcx
+	ror $RT_RING_SHIFT, %rdx
+	mov %dl, %dil
+	shr $64 - RT_RING_SHIFT, %rdx
+	ror $8, %edi
+	mov %rax, (%rcx, %rdx)
+	mov %rsi, 6(%rcx, %rdx)
+	mov %edi, 12(%rcx, %rdx)
 .endm
 
-/* Calls function(edi, slot, body). The C code uses no vector or x87 register. */
-.macro CALL_C function
-	mov %rsp, %rsi
-	mov BODY(%rsp), %rdx
-	lea -SCRATCH(%rsp), %rsp
-	push %r8
-	push %r9
-	push %r10
-	push %r11
-	push %rbp
-	mov %rsp, %rbp
-	and $-16, %rsp
-	call \function
-	leave
-	pop %r11
-	pop %r10
-	pop %r9
-	pop %r8
-	lea SCRATCH(%rsp), %rsp
+.macro TO_C function
+	lea \function(%rip), %rdx
+	jmp call_c
+.endm
+
+.macro C_ENTRY name, function
+\name:
+	SAVE
+	TO_C \function
 .endm
 
 	.section .header, "ax"
 header:
-	.long rt_enter - header, rt_translate - header, rt_exit - header
-	.long rt_hook - header, rt_start - header
-	.long rt_enter_probed - header, rt_exit_probed - header
-	.long rt_on_trigger - header, rt_leave_trigger - header, rt_write_span - header
+	.long enter - header, enter_judged - header, enter_probed - header
+	.long exit - header, exit_if_open - header, exit_probed - header, hook - header
+	.long start - header, on_trigger - header, leave_trigger - header, write_span - header
+	.long marked - header
 	.asciz RT_ARENA_NAME /* for memfd_create */
 
+/* Unwinders know a signal's frame by these very bytes. */
+leave_trigger:
+	mov $__NR_rt_sigreturn, %rax
+	syscall
+
 	.balign 64
-rt_enter:
-	mov %rax, BODY(%rsp)
+enter:
 	SAVE
-	mov -4(%rax), %edi
-	mov (%rsp), %rdx
-	mov %edx, %eax
-	and $(RT_SITE_COUNT - 1) * 2, %eax
-	mov (%rsi, %rax, 2), %ecx
-	cmp %rdx, FROM_SITES(RT_REALS_OFFSET)(%rsi, %rcx)
-	jne .Lother_site
-.Lknown_site:
-	lea FROM_SITES(RT_THUNKS_OFFSET)(%rsi, %rcx, 2), %rcx
-	mov %rcx, THUNK(%rsp)
-	RECORD .Lenter_slowly
-.Lcall_body:
-	RESTORE
-	add $8, %rsp
-	jmp *THUNK - 8(%rsp)
-
-.Lother_site:
-	/* A thunk as the return address means that a traced function jumped here. */
-	lea FROM_SITES(RT_THUNKS_OFFSET)(%rsi), %rcx
-	sub %rdx, %rcx
-	cmp $-RT_THUNK_COUNT * RT_THUNK_BYTES, %rcx
-	jae .Ltail_call
-.Lprobe:
-	add $2, %eax
-	and $(RT_SITE_COUNT - 1) * 2, %eax
-	mov (%rsi, %rax, 2), %ecx
-	test %ecx, %ecx
-	jz .Lenter_slowly
-	cmp %rdx, FROM_SITES(RT_REALS_OFFSET)(%rsi, %rcx)
-	jne .Lprobe
-	jmp .Lknown_site
-
-.Ltail_call:
-	or $RT_KIND_TAIL, %edi
-	RECORD .Lenter_slowly
-.Ljump_to_body:
-	RESTORE
-	jmp *BODY(%rsp)
-
+	FIND_SLOT
+.Lenter:
+	FIND_THREAD .Lenter_slowly
+	mov rt_state + RT_STATE_RESTORER(%rip), %rax
+	cmp %rax, (%rsi)
+	je .Lenter_slowly
+	mov %rsi, RT_THREAD_FLOOR(%rcx)
+	RECORD
+	RETURN
 .Lenter_slowly:
-	CALL_C rt_enter_slowly
-.Lentered:
-	mov %rax, THUNK(%rsp)
-	test %rax, %rax
-	jnz .Lcall_body
-	jmp .Ljump_to_body
-
-/* The same for a function whose stub holds a struct rt_probe. */
-rt_enter_probed:
-	mov %rax, BODY(%rsp)
-	SAVE
-	CALL_C rt_probe_entry
-	jmp .Lentered
-
-/* Its thunk calls here, and returns by itself. */
-rt_exit_probed:
-	mov %rax, RAX(%rsp)
-	SAVE
-	CALL_C rt_probe_exit
-	jmp .Lreturn
+	TO_C rt_enter_slowly
 
 	.balign 64
-rt_exit:
-	mov %rax, RAX(%rsp)
+enter_judged:
 	SAVE
-	mov $RT_KIND_EXIT, %edi
-	RECORD .Lexit_slowly
-.Lreturn:
-	RESTORE
-	ret
+	FIND_SLOT
+	movslq PROBE(%rsp), %rcx
+	add (%rsp), %rcx
+	mov (%rsi), %rax
+	sub (%rcx), %rax
+	cmp 8(%rcx), %rax
+	jb .Lenter
+	orl $RT_KIND_LOOSE, WORD(%rsp)
+	jmp .Lenter
 
+	.balign 64
+exit:
+	SAVE
+	FIND_SLOT
+	FIND_THREAD .Lexit_slowly
+.Lexit:
+	lea 8(%rsi), %rax
+	mov %rax, RT_THREAD_FLOOR(%rcx)
+	RECORD
+	RETURN
 .Lexit_slowly:
-	CALL_C rt_exit_slowly
-	jmp .Lreturn
+	TO_C rt_exit_slowly
 
-/* For a function that reads its return address: turns the word that was pushed into the real one. */
-rt_translate:
-	pushf
-	push %rax
-	push %rdx
-	mov 32(%rsp), %rax
-	lea rt_base + RT_THUNKS_OFFSET(%rip), %rdx
-	sub %rdx, %rax
-	cmp $RT_THUNK_COUNT * RT_THUNK_BYTES, %rax
-	jae 1f
-	shr $4, %rax
-	lea rt_reals(%rip), %rdx
-	mov (%rdx, %rax, 8), %rax
-	mov %rax, 32(%rsp)
-1:	pop %rdx
-	pop %rax
-	popf
-	ret
+	.balign 64
+exit_if_open:
+	SAVE
+	FIND_SLOT
+	FIND_THREAD .Lexit_slowly
+	mov RT_THREAD_FLOOR(%rcx), %rax
+	sub %rsi, %rax
+	dec %rax
+	cmp $RT_NEAR_BYTES, %rax
+	jae .Lexit
+	RETURN
 
-/* A hook's stub steps over the red zone, pushes an enum rt_hook and calls here. */
-rt_hook:
-	pushf
-	push %rax
-	push %rcx
-	push %rdx
-	push %rsi
-	push %rdi
+	C_ENTRY enter_probed, rt_probe_entry
+	C_ENTRY exit_probed, rt_probe_exit
+	C_ENTRY hook, rt_hook_run
+	C_ENTRY start, rt_modules_changed
+	C_ENTRY on_trigger, rt_on_trigger
+	C_ENTRY write_span, rt_write_span
+
+.Lback_from_c:
+	movq $0, MARK(%rsp)
+	RETURN
+
+/* Calls the function in rdx with a struct rt_frame. The C code uses no vector or x87 register. */
+call_c:
+	mov %rbx, KEPT(%rsp)
+	mov %rbp, KEPT + 8(%rsp)
+	mov %r12, KEPT + 16(%rsp)
+	mov %r13, KEPT + 24(%rsp)
+	mov %r14, KEPT + 32(%rsp)
+	mov %r15, KEPT + 40(%rsp)
+	lea MARK(%rsp), %rax
+	xor $RT_FRAME_MARK, %rax
+	mov %rax, MARK(%rsp)
+	lea MARK(%rsp), %rsp
+marked:
 	push %r8
 	push %r9
 	push %r10
 	push %r11
 	mov %rsp, %rdi
-	push %rbp
-	mov %rsp, %rbp
+	mov %rsp, %rbx
 	and $-16, %rsp
-	call rt_hook_run
-	leave
+	call *%rdx
+	mov %rbx, %rsp
 	pop %r11
 	pop %r10
 	pop %r9
 	pop %r8
-	pop %rdi
-	pop %rsi
-	pop %rdx
-	pop %rcx
-	pop %rax
-	popf
-	ret
-
-rt_start:
-	jmp rt_modules_changed
-
-/* Unwinders know a signal's frame by these very bytes. */
-rt_leave_trigger:
-	mov $__NR_rt_sigreturn, %rax
-	syscall
+	mov 8(%rsp), %rbx
+	/* The mark stays within the red zone, and the search for it starts there. */
+	lea -MARK(%rsp), %rsp
+	jmp .Lback_from_c
 
 	.section .note.GNU-stack, "", @progbits

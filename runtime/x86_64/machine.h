@@ -6,13 +6,37 @@
 
 #include "abi.h"
 
-/* The stack as rt_hook leaves it. */
-struct hook_frame {
-	uint64_t r11, r10, r9, r8, rdi, rsi, rdx, rcx, rax, flags;
-	uint64_t stub, hook;
-	uint64_t red_zone[16];
-	uint64_t stack[]; /* at a function's entry, stack[0] is its return address */
+/* The stack as entry.S leaves it for the C code. Changes to the scratch registers take effect. */
+struct rt_frame {
+	uint64_t r11, r10, r9, r8;
+	uint64_t mark;
+	uint64_t rbx, rbp, r12, r13, r14, r15; /* only for unwinders */
+	uint64_t flags, rdi, rsi, rcx, rdx, rax;
+	uint32_t word;	      /* from the stub: a tag and the slot's depth, or an enum rt_hook */
+	int32_t probe_offset; /* from `stub` */
+	uint64_t stub;	      /* the return address */
 };
+
+_Static_assert(__builtin_offsetof(struct rt_frame, stub) -
+			       __builtin_offsetof(struct rt_frame, mark) ==
+		       RT_FRAME_MARK_BELOW,
+	       "the unwind table's offsets");
+
+static inline uint32_t machine_tag(const struct rt_frame *frame)
+{
+	return frame->word & (RT_KIND_MASK | RT_FUNCTION_MASK);
+}
+
+static inline const uint64_t *machine_slot(const struct rt_frame *frame)
+{
+	return (const uint64_t *)((uint64_t)&frame->stub +
+				  (uint64_t)((int32_t)frame->word >> RT_LAP_SHIFT) * 8);
+}
+
+static inline const struct rt_probe *machine_probe(const struct rt_frame *frame)
+{
+	return (const struct rt_probe *)(frame->stub + (uint64_t)frame->probe_offset);
+}
 
 static inline int64_t machine_syscall(uint64_t mark, uint64_t number, const uint64_t args[6])
 {
@@ -57,17 +81,11 @@ static inline void machine_copy(void *to, const void *from, uint64_t size)
 	__asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
 }
 
-/* Where entry.S keeps the registers, below the stack pointer that it was entered with. */
-static inline uint64_t machine_saved_argument(const uint64_t *stack, uint32_t index)
+static inline uint64_t machine_argument(const struct rt_frame *frame, uint32_t index)
 {
-	static const int8_t words[] = { -6, -5, -3, -4, -9, -10 };
+	static const uint8_t words[] = { 12, 13, 15, 14, 3, 2 };
 
-	return stack[words[index]];
-}
-
-static inline uint64_t machine_saved_result(const uint64_t *stack)
-{
-	return stack[-2];
+	return ((const uint64_t *)frame)[words[index]];
 }
 
 #define MACHINE_VECTOR_CASE(number)                                                                \

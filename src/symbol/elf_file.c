@@ -318,9 +318,10 @@ void elf_file_each_import(const struct elf_file *file,
 
 			cursor_take(&version, 2 * ELF64_R_SYM(info));
 			if (name[0] && ELF64_ST_TYPE(raw.st_info) != STT_OBJECT)
-				visit(context,
-				      &(struct elf_import){ name, slot,
-							    cursor_unsigned(&version, 2) > 1 });
+				visit(context, &(struct elf_import){
+						       name, slot,
+						       raw.st_shndx == SHN_UNDEF ? 0 : raw.st_value,
+						       cursor_unsigned(&version, 2) > 1 });
 		}
 	}
 }

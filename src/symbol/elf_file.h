@@ -36,6 +36,7 @@ struct elf_symbol {
 struct elf_import {
 	const char *name;
 	uint64_t slot;
+	uint64_t definition; /* where the file itself defines the function, or 0 */
 	bool is_versioned;
 };
 

@@ -7,7 +7,7 @@
 enum {
 	LAP = 1,
 	TOP = 0x7000000,
-	CALLEES = 6
+	CALLEES = 9
 };
 
 struct rig {
@@ -23,7 +23,7 @@ struct rig {
 
 static void rig_begin(struct rig *rig)
 {
-	static const char *const names[CALLEES] = { "", "a", "b", "c", "d", "e" };
+	static const char *const names[CALLEES] = { "", "a", "b", "c", "d", "e", "f", "g", "h" };
 	static char empty[] = "";
 	struct error error;
 
@@ -32,7 +32,10 @@ static void rig_begin(struct rig *rig)
 	assert_int_equal(store_writer_create(rig->file.path, &rig->library.writer, &error), 0);
 	for (size_t i = 0; i < CALLEES; i++)
 		ARRAY_PUSH(rig->library.callees,
-			   (struct callee){ .name = names[i], .module = &rig->module });
+			   (struct callee){ .traits = (i >= 6 ? TRAIT_JUMPS : 0) |
+						      (i == 8 ? TRAIT_LOOPS : 0),
+					    .name = names[i],
+					    .module = &rig->module });
 	rig->clock.ns_per_tick = UINT64_C(1) << 32;
 	rig->context = (struct nest_context){ .library = &rig->library,
 					      .clock = &rig->clock,
@@ -90,17 +93,18 @@ static char *rig_finish(struct rig *rig)
 	return buffer_string(&text);
 }
 
-/* Pairs of characters: a name to call, its capital to jump to or '-' to return, and then a depth.
- */
+/* Pairs of characters: a name to call, its capital for a loose call, '-' to return or '?' to return
+ * unsurely, and then a depth. Only f, g and h make tail calls, and only h loops. */
 static void check(const char *script, const char *expected)
 {
 	struct rig rig;
 
 	rig_begin(&rig);
 	for (const char *at = script; *at; at += 2) {
-		const uint32_t tag =
-			at[0] == '-' ? RT_KIND_EXIT
-				     : (at[0] < 'a' ? RT_KIND_TAIL : 0U) | (uint32_t)(at[0] & 0x1f);
+		const uint32_t tag = at[0] == '-'   ? RT_KIND_EXIT
+				     : at[0] == '?' ? RT_KIND_EXIT | RT_EXIT_UNSURE
+						    : (at[0] < 'a' ? RT_KIND_LOOSE : 0U) |
+							      (uint32_t)(at[0] & 0x1f);
 
 		/* Time jumps about, as an unsteady clock's would. */
 		feed(&rig, tag, TOP - 64 * (uint64_t)(at[1] - '0'),
@@ -124,9 +128,16 @@ TEST(frames_are_matched_by_their_slots)
 
 TEST(tail_calls_nest_but_cycles_do_not)
 {
-	check("a0B0C0-0", "a(b(c()))");
-	check("a0A0A0-0", "a()");
-	check("a0b1C1B1C1-1-0", "a(b(c())b(c()))");
+	check("f0g0c0-0", "f(g(c()))");
+	check("h0h0h0-0", "h()");
+	check("a0f1g1f1g1-1-0", "a(f(g())f(g()))");
+	check("a0b1c1-1-0", "a(b(]c())");
+}
+
+TEST(an_unsure_exit_ends_only_an_open_frame)
+{
+	check("a0b1?2?1?1-0", "a(b())");
+	check("a0b1c2d1-1?2-0", "a(b(c(]]d())");
 }
 
 TEST(a_ring_full_of_nonsense_gives_a_valid_recording)
@@ -155,6 +166,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(frames_are_matched_by_their_slots),
 		cmocka_unit_test(tail_calls_nest_but_cycles_do_not),
+		cmocka_unit_test(an_unsure_exit_ends_only_an_open_frame),
 		cmocka_unit_test(a_ring_full_of_nonsense_gives_a_valid_recording),
 	};
 

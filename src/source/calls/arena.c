@@ -394,6 +394,5 @@ void arena_destroy(struct arena *arena)
 	free(arena->rings.items);
 	free(arena->nesting.placements.list.items);
 	free(arena->nesting.sites.items);
-	diversions_free(&arena->diversions);
 	free(arena);
 }

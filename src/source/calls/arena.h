@@ -1,7 +1,6 @@
 /* The recorder's side of an arena: finds the rings of new threads, reads them, and frees them. */
 #pragma once
 
-#include "source/calls/diversions.h"
 #include "source/calls/nester.h"
 #include "source/calls/ring.h"
 
@@ -15,7 +14,6 @@ struct arena {
 	ARRAY(struct ring *) rings;
 	struct map families;	  /* by pid */
 	struct map early_nesters; /* by tid: they hold the frames found at attach */
-	struct diversions diversions;
 	pid_t first_pid;
 	size_t rings_after_sweep;
 

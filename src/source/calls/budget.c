@@ -117,7 +117,7 @@ static bool may_drop(struct library *library, const struct callee *callee)
 {
 	const struct callee_detail *detail = callee->detail;
 
-	return !callee->must_stay && !(callee->traits & ~(TRAIT_IMPORT | TRAIT_HAS_VALUES)) &&
+	return !(callee->traits & ~(TRAIT_IMPORT | TRAIT_HAS_VALUES | TRAIT_JUMPS | TRAIT_LOOPS)) &&
 	       !(detail && (detail->marks.rules || detail->probe.size)) &&
 	       !choice_names(library->choice, callee->name, callee->module->plan->path,
 			     callee->address);

@@ -9,6 +9,7 @@
 #include "source/calls/calls_state.h"
 #include "source/calls/mailbox.h"
 #include "source/calls/ring.h"
+#include "source/calls/thinning.h"
 
 enum {
 	BUSY_BYTES = RT_RING_BYTES / 8
@@ -141,8 +142,7 @@ static uint64_t drain_in_order(struct calls *calls, uint64_t until_ns)
 	}
 }
 
-/* Returns whether more is likely to be waiting. */
-static bool drain_until(struct calls *calls, uint64_t until_ns)
+bool calls_read_rings(struct calls *calls, uint64_t until_ns)
 {
 	bool is_busy = false;
 
@@ -161,56 +161,7 @@ void calls_catch_up(struct calls *calls, uint64_t time_ns)
 	if (time_ns <= calls->caught_up_ns)
 		return;
 	calls->caught_up_ns = clock_now_ns();
-	drain_until(calls, calls->caught_up_ns);
-}
-
-/* A parent in vfork stops only once its child, which may be waiting for the recorder, goes on. */
-static void serve_others(void *context)
-{
-	struct calls *calls = context;
-
-	drain_until(calls, UINT64_MAX);
-	ARRAY_EACH(arena, calls->arenas)
-		mailbox_serve(*arena, &calls->resident, calls->stopping_pid);
-}
-
-static void unpatch_dropped(struct calls *calls, const struct arena *arena, pid_t pid)
-{
-	struct tracee tracee;
-	struct error error;
-
-	calls->stopping_pid = pid;
-
-	int result = tracee_hold_serving(&tracee, pid, serve_others, calls, &error);
-
-	if (result == 0 && (result = diversions_undo_dropped(&arena->diversions, &calls->library,
-							     &tracee.remote)) < 0)
-		error_system(&error, -result, "cannot write to process %d", pid);
-	tracee_release(&tracee);
-	if (result < 0 && result != -ESRCH && !calls->has_told_refusal) {
-		notice("--overhead may not hold: %s", error.text);
-		calls->has_told_refusal = true;
-	}
-}
-
-static void keep_budget(struct calls *calls, uint64_t now_ns)
-{
-	struct pid_list processes = { 0 };
-
-	ARRAY_EACH(arena, calls->arenas)
-		arena_list_processes(*arena, &processes);
-	if (budget_check(&calls->budget, &calls->library, &processes, now_ns)) {
-		ARRAY_EACH(arena, calls->arenas) {
-			processes.pids.count = 0;
-			arena_list_processes(*arena, &processes);
-			ARRAY_EACH(pid, processes.pids)
-				if (arena_is_mapped_by(*arena, *pid))
-					unpatch_dropped(calls, *arena, *pid);
-		}
-		calls_catch_up(calls, clock_now_ns());
-		budget_settle(&calls->budget, &calls->library);
-	}
-	free(processes.pids.items);
+	calls_read_rings(calls, calls->caught_up_ns);
 }
 
 bool calls_drain(struct calls *calls)
@@ -219,15 +170,15 @@ bool calls_drain(struct calls *calls)
 		(*arena)->doorbell_seen =
 			__atomic_load_n(&(*arena)->control->doorbell, __ATOMIC_ACQUIRE);
 
-	const bool is_busy = drain_until(calls, UINT64_MAX);
+	const bool is_busy = calls_read_rings(calls, UINT64_MAX);
 
 	ARRAY_EACH(arena, calls->arenas) {
-		mailbox_serve(*arena, &calls->resident, 0);
+		mailbox_serve(calls, *arena, 0);
 		if (arena_wants_sweep(*arena))
 			arena_sweep(*arena, false);
 	}
 	if (budget_is_due(&calls->budget, clock_now_ns()))
-		keep_budget(calls, clock_now_ns());
+		thinning_keep_budget(calls, clock_now_ns());
 	return is_busy;
 }
 

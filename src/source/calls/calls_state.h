@@ -1,4 +1,5 @@
-/* What calls.c, which reads the arenas, shares with entry.c, which adds them. */
+/* What calls.c, which reads the arenas, shares with the parts that add them and change their
+ * processes. */
 #pragma once
 
 #include <linux/futex.h>
@@ -6,6 +7,7 @@
 #include "source/calls/budget.h"
 #include "source/calls/calls.h"
 #include "source/calls/mailbox.h"
+#include "source/calls/resident.h"
 
 struct calls {
 	struct library library;
@@ -16,9 +18,13 @@ struct calls {
 	ARRAY(struct arena *) arenas;
 	struct robust_list_head robust;
 	struct budget budget;
-	pid_t stopping_pid; /* the process that is being held, to be unpatched */
+	pid_t stopping_pid; /* the process that is being held, or 0 */
 	bool has_told_refusal;
+	bool has_lingering; /* dropped functions whose exits are still patched */
 };
+
+/* Returns whether more is likely to be waiting. */
+bool calls_read_rings(struct calls *calls, uint64_t until_ns);
 
 /* Takes the descriptor. */
 int calls_add_arena(struct calls *calls, int fd, pid_t pid, struct arena **out);

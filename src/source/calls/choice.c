@@ -55,6 +55,14 @@ bool choice_wants_module(const struct choice *choice, const char *path, const ch
 	return choice->named.count;
 }
 
+bool choice_wants_libraries(const struct choice *choice)
+{
+	ARRAY_EACH(rule, choice->rules)
+		if (rule->is_patch && rule->module)
+			return true;
+	return choice->named.count;
+}
+
 static bool is_wanted_by_default(const struct choice *choice, const struct plan *plan,
 				 bool is_executable, const struct planned_function *function)
 {

@@ -55,6 +55,8 @@ bool choice_wants_values(const struct choice *choice);
 bool choice_needs_patch(const struct choice *choice, const struct marks *marks);
 /* Whether a -P names this library. */
 bool choice_wants_module(const struct choice *choice, const char *path, const char *soname);
+/* Whether functions of any library may be chosen. */
+bool choice_wants_libraries(const struct choice *choice);
 bool choice_wants_function(struct choice *choice, const struct plan *plan, bool is_executable,
 			   const struct planned_function *function);
 

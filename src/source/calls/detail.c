@@ -143,14 +143,12 @@ static void plan_probe(struct callee_detail *detail, const struct choice *choice
 		if (detail_is_taken(spec))
 			buffer_put(&detail->probe, &argument, sizeof(argument));
 	}
-	detail->skips_exit = choice->estimates_returns;
-	signature->has_result &= !detail->skips_exit;
+	signature->has_result &= !choice->estimates_returns;
 	detail->exit = (uint8_t)((signature->has_result ? detail_exit_of(&signature->result) : 0) |
 				 (detail->marks.readings ? RT_EXIT_READING : 0));
 	detail->quick_arguments =
 		quick_words_of(signature->arguments.items, signature->arguments.count);
 	detail->quick_result = quick_words_of(&signature->result, signature->has_result);
-	detail->is_probed = detail->probe.size || detail->exit || detail->skips_exit;
 }
 
 struct callee_detail *detail_create(const struct detail_request *request)
@@ -158,8 +156,7 @@ struct callee_detail *detail_create(const struct detail_request *request)
 	struct choice *choice = request->choice;
 	struct function function = request->function;
 
-	if (!choice->filters.rules.count && !choice->smallest_bytes && !choice->wants_source &&
-	    !choice->estimates_returns)
+	if (!choice->filters.rules.count && !choice->smallest_bytes && !choice->wants_source)
 		return NULL;
 
 	struct callee_detail *detail = memory_zeroed(1, sizeof(*detail));

@@ -24,7 +24,6 @@ struct callee_detail {
 	uint32_t line;
 	struct buffer probe; /* struct rt_argument for each value that the runtime takes at entry */
 	uint8_t exit;	     /* enum rt_exit_probe */
-	bool is_probed, skips_exit;
 };
 
 struct detail_request {

@@ -6,11 +6,11 @@
 #include "source/calls/admission.h"
 #include "source/calls/calls_state.h"
 #include "source/calls/open_frames.h"
-#include "source/calls/scrub.h"
+#include "source/calls/regions.h"
+#include "source/calls/visit.h"
 
 enum {
-	HOLD_TRIES = 200,
-	RESTORE_TRIES = 25
+	HOLD_TRIES = 200
 };
 
 void calls_tell_untraced(struct calls *calls, pid_t pid, const char *path, const char *reason)
@@ -48,7 +48,7 @@ static int connect_runtime(struct calls *calls, struct tracee *tracee, pid_t pid
 	(*arena)->is_configured = true;
 	target->placements = &(*arena)->nesting.placements;
 	target->pid = pid;
-	target->diversions = (*arena)->has_budget ? &(*arena)->diversions : NULL;
+	target->may_thin = (*arena)->has_budget;
 	/* The hot path reads the thread pointer, which a new program has yet to set. */
 	ARRAY_EACH(thread, tracee->threads)
 		if (!thread->registers.fs_base)
@@ -77,7 +77,7 @@ void calls_enter_program(struct calls *calls, struct tracee *tracee)
 	if (!refusal && result == 0)
 		result = connect_runtime(calls, tracee, pid, &maps, &target, &arena);
 	if (arena) {
-		resident_sync(&calls->library, &target, &maps);
+		regions_sync(&calls->library, &target, &maps);
 		arena->silences_profiling = target.silences_profiling;
 	}
 	if (result < 0 && result != -ESRCH) {
@@ -121,47 +121,10 @@ static int check_resident(const struct tracee *tracee, pid_t pid, uint64_t base,
 	return 0;
 }
 
-/* Returns 1 if the process must run for a moment before the unwinders' hooks can go. */
-static int unpatch_safely(struct scrub *scrub, const struct patch_target *target,
-			  const struct proc_maps *maps)
-{
-	const int result = resident_unpatch(target, maps, UNDO_ALL_BUT_UNWINDERS);
-
-	if (result < 0)
-		return result;
-
-	const bool is_whole = scrub_process(scrub, target, maps);
-
-	return resident_has_hidden_thunks(target->remote, target->runtime_base,
-					  scrub->may_miss_some) ||
-			       !is_whole
-		       ? !is_whole
-		       : resident_unpatch(target, maps, UNDO_ALL);
-}
-
-/* Returns 1 if a thread is still in what will be rewritten. */
-static int remove_old_patches(struct scrub *scrub, const struct patch_target *target,
-			      const struct proc_maps *maps)
-{
-	const uint64_t base = target->runtime_base;
-
-	/* A recorder that was killed has left thunks, on stacks that only it knew. */
-	resident_has_hidden_thunks(target->remote, base, resident_is_patched(target->remote, base));
-
-	const int result = resident_unpatch(target, maps, UNDO_ALL_BUT_UNWINDERS);
-
-	if (result < 0 || !resident_is_running(target->held, base))
-		return result < 0 ? result : resident_unpatch(target, maps, UNDO_ALL);
-	/* Threads that throw all the time would never be out of those hooks at once. */
-	return unpatch_safely(scrub, target, maps) < 0 ? -EIO : 1;
-}
-
 /* Holds the process with its code as in its files, and with no thread in what will be rewritten. */
-static int hold_clean(struct tracee *tracee, struct scrub *scrub, struct proc_maps *maps,
-		      struct patch_target *target, struct error *error)
+static int hold_clean(struct tracee *tracee, pid_t pid, struct resume_points *points,
+		      struct proc_maps *maps, struct patch_target *target, struct error *error)
 {
-	const pid_t pid = scrub->pid;
-
 	for (int try = 0; try < HOLD_TRIES; try++) {
 		int result = tracee_hold(tracee, pid, error);
 
@@ -170,16 +133,18 @@ static int hold_clean(struct tracee *tracee, struct scrub *scrub, struct proc_ma
 		if ((result = proc_maps_read(maps, tracee->remote.pid)) < 0)
 			return error_system(error, -result,
 					    "cannot read the mappings of process %d", pid);
+		resume_points_of_held(points, tracee);
 		target->runtime_base = resident_locate(maps, 0);
 		if (!target->runtime_base)
 			return 0;
 		if ((result = check_resident(tracee, pid, target->runtime_base, error)) < 0)
 			return result;
 		tracee->syscall_mark = RT_SYSCALL_MARK;
-		if ((result = remove_old_patches(scrub, target, maps)) < 0)
+		if ((result = regions_restore(target, maps)) < 0)
 			return error_system(error, -result,
 					    "cannot remove old patches from process %d", pid);
-		if (result == 0)
+		resume_points_of_held(points, tracee);
+		if (!regions_are_in_use(target))
 			return 0;
 		tracee_release(tracee);
 		usleep(2000);
@@ -192,18 +157,15 @@ static int hold_clean(struct tracee *tracee, struct scrub *scrub, struct proc_ma
 
 int calls_attach(struct calls *calls, pid_t pid, struct tracee *tracee, struct error *error)
 {
-	struct address_list pinned = { 0 };
-	struct patch_target target = { .remote = &tracee->remote,
-				       .held = tracee,
-				       .pinned = &pinned };
+	struct resume_points points = { 0 };
+	struct patch_target target = { .remote = &tracee->remote, .points = &points };
 	struct proc_maps maps = { 0 };
 	struct arena *arena = NULL;
-	struct scrub scrub = { NULL, pid };
 
 	proc_maps_read(&maps, pid);
 
 	struct unwind_tables *tables = unwind_tables_read(&calls->library, pid, &maps);
-	int result = hold_clean(tracee, &scrub, &maps, &target, error);
+	int result = hold_clean(tracee, pid, &points, &maps, &target, error);
 	const char *refusal =
 		result == 0 ? admission_refusal(tracee, true, calls->library.choice) : NULL;
 
@@ -217,50 +179,26 @@ int calls_attach(struct calls *calls, pid_t pid, struct tracee *tracee, struct e
 		   (result = connect_runtime(calls, tracee, pid, &maps, &target, &arena)) < 0) {
 		error_system(error, -result, "cannot put the runtime into process %d", pid);
 	} else if (arena) {
-		open_frames_find(tables, tracee, pid, target.runtime_base, arena, &pinned);
-		resident_sync(&calls->library, &target, &maps);
+		open_frames_find(tables, tracee, pid, arena);
+		regions_sync(&calls->library, &target, &maps);
 	}
-	scrub_free(&scrub);
 	unwind_tables_destroy(tables);
 	proc_maps_free(&maps);
-	free(pinned.addresses.items);
+	resume_points_free(&points);
 	return result;
 }
 
-static int restore_held(struct scrub *scrub, struct tracee *tracee)
+static void restore_process(struct calls *calls, struct arena *arena, pid_t pid)
 {
-	struct patch_target target = { .remote = &tracee->remote, .held = tracee };
-	struct proc_maps maps = { 0 };
-	int result = 0;
-
-	tracee->syscall_mark = RT_SYSCALL_MARK;
-	if (proc_maps_read(&maps, tracee->remote.pid) == 0 &&
-	    (target.runtime_base = resident_locate(&maps, scrub->arena->inode)))
-		result = unpatch_safely(scrub, &target, &maps);
-	proc_maps_free(&maps);
-	return result;
-}
-
-/* If a thread never leaves weft's code, as in a stopped process, the unwinders' hooks stay. */
-static void restore_process(const struct arena *arena, pid_t pid)
-{
-	struct scrub scrub = { arena, pid };
+	struct visit visit;
 	struct error error;
-	int result = 1;
+	int result = visit_begin(&visit, calls, arena, pid, &error);
 
-	for (unsigned try = 0; try < RESTORE_TRIES && result > 0 && arena_is_mapped_by(arena, pid);
-	     try++) {
-		struct tracee tracee;
-
-		usleep(try * 1000);
-		if ((result = tracee_hold(&tracee, pid, &error)) == 0 &&
-		    (result = restore_held(&scrub, &tracee)) < 0)
-			error_system(&error, -result, "cannot write to process %d", pid);
-		tracee_release(&tracee);
-	}
+	if (result == 0 && (result = regions_restore(&visit.target, &visit.maps)) < 0)
+		error_system(&error, -result, "cannot write to process %d", pid);
+	visit_end(&visit);
 	if (result < 0 && result != -ESRCH)
 		notice("the patches stay in, switched off: %s", error.text);
-	scrub_free(&scrub);
 }
 
 void calls_detach(struct calls *calls)
@@ -279,7 +217,7 @@ void calls_detach(struct calls *calls)
 			ring_wake_owner(*ring);
 		arena_list_processes(*arena, &processes);
 		for (size_t i = 0; i < processes.pids.count; i++) {
-			restore_process(*arena, processes.pids.items[i]);
+			restore_process(calls, *arena, processes.pids.items[i]);
 			proc_list_children(processes.pids.items[i], &processes);
 		}
 		free(processes.pids.items);

@@ -3,11 +3,7 @@
 #include "source/calls/survey.h"
 
 enum {
-	STEP_LIMIT = 20000,
-	/* By the numbers that instructions encode: rax is bit 0, and rdi bit 7. */
-	RESULT_REGISTERS = 0x0005,
-	ARGUMENT_REGISTERS = 0x03c6,
-	PRESERVED_REGISTERS = 0xf028,
+	STEP_LIMIT = 20000
 };
 
 struct path {
@@ -18,7 +14,6 @@ struct path {
 struct flow {
 	const struct survey *survey;
 	const struct planned_function *function;
-	enum flow_use allowed;
 	ARRAY(struct path) paths;
 };
 
@@ -44,16 +39,14 @@ static bool step(struct flow *flow, struct path path)
 	const bool is_copy = use.is_whole_operand && !is_target;
 	const bool is_read = path.holders & use.read;
 
-	if (is_read && !is_copy && !(is_target && flow->allowed == FLOW_CALLED))
+	if (is_read && !is_copy && !is_target)
 		return false;
 	if (leaves_function(flow, &insn)) {
-		const bool is_mark = flow->allowed == FLOW_GIVEN_TO_MARK &&
-				     survey_any(flow->survey, BYTE_REMOVED, insn.address, 1);
 		const bool is_jump_table =
 			insn.kind == INSN_JUMP_INDIRECT && insn.base != BASE_RIP && !is_read;
 
 		if (is_jump_table ||
-		    (!is_mark && (path.holders & ARGUMENT_REGISTERS & ~(is_target ? use.read : 0))))
+		    (path.holders & ARGUMENT_REGISTERS & ~(is_target ? use.read : 0)))
 			return false;
 		path.holders &= insn_is_call(&insn) ? PRESERVED_REGISTERS : UINT32_MAX;
 	} else if (insn_is_direct_jump(&insn)) {
@@ -69,10 +62,10 @@ static bool step(struct flow *flow, struct path path)
 	return true;
 }
 
-bool flow_is_only(const struct survey *survey, const struct planned_function *function,
-		  const struct insn *load, enum flow_use allowed)
+bool flow_is_only_called(const struct survey *survey, const struct planned_function *function,
+			 const struct insn *load)
 {
-	struct flow flow = { survey, function, allowed };
+	struct flow flow = { survey, function };
 	struct register_use use;
 	struct map seen = { 0 };
 	bool holds = load->is_load &&

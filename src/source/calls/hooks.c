@@ -6,41 +6,30 @@
 
 enum {
 	SYSCALL_LOOK_BACK_BYTES = 64,
+	OPCODE_RETURN = 0xc3,
 	R_STATE_OFFSET = 24, /* in struct r_debug */
 };
 
-static const struct named_hook {
-	const char *name;
-	enum rt_hook hook;
-	bool is_itanium; /* libgcc has these too, and needs no hook on them */
-} named_hooks[] = {
-	{ "_dl_debug_state", RT_HOOK_LOADER, false },
-	{ "_Unwind_Find_FDE", RT_HOOK_FIND_FDE, false },
-	{ "_ULx86_64_step", RT_HOOK_UNWIND, false },
-	{ "_Ux86_64_step", RT_HOOK_UNWIND, false },
-	{ "unw_step", RT_HOOK_UNWIND, false },
-	{ "unw_backtrace", RT_HOOK_UNWIND, false },
-	{ "_Unwind_Backtrace", RT_HOOK_UNWIND, true },
-	{ "_Unwind_RaiseException", RT_HOOK_UNWIND, true },
-	{ "_Unwind_ForcedUnwind", RT_HOOK_UNWIND, true },
-	{ "_Unwind_Resume", RT_HOOK_UNWIND, true },
-	{ "_Unwind_Resume_or_Rethrow", RT_HOOK_UNWIND, true },
-	{ "_Unwind_SetIP", RT_HOOK_LAND, true },
+enum {
+	NAMED_LOADER,
+	NAMED_FIND_FDE,
+	NAMED_MODULES,
+	NAMED_COUNT
 };
 
-/* They act on who their caller is. Any library may reach them by a tail call. */
-static const char *const caller_readers[] = { "dlopen",		 "dlmopen",
-					      "dlsym",		 "dlvsym",
-					      "dl_iterate_phdr", "_Ux86_64_getcontext",
-					      "unw_getcontext",	 NULL };
+static const struct {
+	const char *name;
+	enum rt_hook hook;
+} named_hooks[NAMED_COUNT] = {
+	{ "_dl_debug_state", RT_HOOK_LOADER },
+	{ "_Unwind_Find_FDE", RT_HOOK_FIND_FDE },
+	{ "dl_iterate_phdr", RT_HOOK_MODULES },
+};
 
 struct finds {
 	struct survey *survey;
-	const struct plan_request *request;
-	bool is_scanned;
-	ARRAY(struct elf_range)
-	called; /* functions that may be given a thunk, in a file that is not scanned */
-	struct elf_range named[COUNT_OF(named_hooks)];
+	struct elf_range named[NAMED_COUNT];
+	struct elf_range any_syscall; /* syscall(3) */
 	uint64_t profiling_switches[2];
 	bool is_libc, finds_unwind_tables;
 };
@@ -48,17 +37,11 @@ struct finds {
 static void note_symbol(void *context, const struct elf_symbol *symbol)
 {
 	static const char *const table_finders[] = { "dl_iterate_phdr", "_dl_find_object", NULL };
+	const struct elf_range range = { symbol->address, symbol->address + MAX(symbol->size, 1) };
 	struct finds *finds = context;
 	const char *name = symbol->name;
 
-	if (!finds->is_scanned && symbol->is_defined && symbol->is_function && symbol->rank &&
-	    symbol->size &&
-	    (text_is_one_of(name, caller_readers) ||
-	     (!finds->survey->plan->is_libc &&
-	      map_get(finds->request->imported, plan_name_key(name)))))
-		ARRAY_PUSH(finds->called,
-			   (struct elf_range){ symbol->address, symbol->address + symbol->size });
-	if (!strchr("_deu", name[0]) || name[1] == 'Z')
+	if (!strchr("_des", name[0]) || name[1] == 'Z')
 		return;
 	finds->finds_unwind_tables |= text_is_one_of(name, table_finders);
 	if (!symbol->is_defined)
@@ -68,13 +51,13 @@ static void note_symbol(void *context, const struct elf_symbol *symbol)
 	if (!symbol->is_function)
 		return;
 	finds->is_libc |= strcmp(name, "execve") == 0;
+	if (strcmp(name, "syscall") == 0)
+		finds->any_syscall = range;
 	if (strcmp(name, "__monstartup") == 0 || strcmp(name, "_mcleanup") == 0)
 		finds->profiling_switches[name[1] == 'm'] = symbol->address;
-	for (size_t i = 0; i < COUNT_OF(named_hooks); i++)
+	for (size_t i = 0; i < NAMED_COUNT; i++)
 		if (strcmp(name, named_hooks[i].name) == 0)
-			finds->named[i] =
-				(struct elf_range){ symbol->address,
-						    symbol->address + MAX(symbol->size, 1) };
+			finds->named[i] = range;
 }
 
 static void read_fdes(struct survey *survey)
@@ -97,41 +80,40 @@ static struct elf_range function_around(struct survey *survey, uint64_t address)
 		   : (struct elf_range){ 0 };
 }
 
-static void scan_if_needed(const struct finds *finds, struct elf_range range,
-			   struct function_facts *facts)
+/*
+ * musl has neither unwind tables nor, once stripped, symbols for its inner functions. Its code
+ * holds no data, so all that lies between the known functions can be decoded as one.
+ */
+static struct elf_range gap_around(const struct survey *survey, uint64_t address)
 {
-	struct planned_function function = { .address = range.start,
-					     .size = range.end - range.start };
+	struct elf_range gap;
+	size_t after;
 
-	*facts = (struct function_facts){ 0 };
-	if (finds->is_scanned || !elf_range_holds(finds->survey->plan->code, range.start))
-		return;
-	read_fdes(finds->survey);
-	scan_alone(finds->survey, &function, facts);
-	if (function.traits || facts->is_undecodable)
-		facts->read_count = 0;
+	elf_file_section(survey->file, ".text", &gap);
+	if (!elf_range_holds(gap, address))
+		return (struct elf_range){ 0 };
+	ARRAY_FIND_AFTER(after, survey->fdes.fdes, start, address);
+	if (after)
+		gap.start = MAX(gap.start, survey->fdes.fdes.items[after - 1].start +
+						   survey->fdes.fdes.items[after - 1].size);
+	if (after < survey->fdes.fdes.count)
+		gap.end = MIN(gap.end, survey->fdes.fdes.items[after].start);
+	ARRAY_FIND_AFTER(after, survey->plan->functions, address, address);
+	if (after)
+		gap.start = MAX(gap.start, survey->plan->functions.items[after - 1].address +
+						   survey->plan->functions.items[after - 1].size);
+	if (after < survey->plan->functions.count)
+		gap.end = MIN(gap.end, survey->plan->functions.items[after].address);
+	return gap;
 }
 
-static void add_rehook(struct plan *plan, const struct window *window)
+static void scan_if_needed(struct survey *survey, struct elf_range range)
 {
-	ARRAY_PUSH(plan->hooks, (struct planned_hook){ *window, RT_HOOK_REHOOK, false, true });
-}
-
-static void hook_function(struct finds *finds, struct elf_range function, enum rt_hook hook)
-{
-	struct survey *survey = finds->survey;
-	const bool unhooks = hook == RT_HOOK_UNWIND;
-	struct function_facts facts;
-	struct planned_hook planned = { .hook = hook,
-					.at_entry = true,
-					.rehooks_at_return = unhooks };
-
-	scan_if_needed(finds, function, &facts);
-	if (window_at(survey, function.start, &planned.window))
+	if (!elf_range_holds(survey->plan->code, range.start) || range.end <= range.start ||
+	    plan_function_at(survey->plan, range.start) || survey_shape(survey, range.start).length)
 		return;
-	ARRAY_PUSH(survey->plan->hooks, planned);
-	if (unhooks)
-		window_each_return(survey, function, &planned.window, add_rehook);
+	read_fdes(survey);
+	scan_alone(survey, range);
 }
 
 /*
@@ -162,9 +144,10 @@ static struct elf_range find_fde_by_signature(struct survey *survey,
 
 static bool loads_wanted_number(const uint8_t *start, const uint8_t *syscall)
 {
-	static const uint32_t wanted[] = { SYS_clone,	 SYS_fork,   SYS_vfork,	  SYS_execve,
-					   SYS_execveat, SYS_clone3, SYS_unshare, SYS_setns,
-					   SYS_prctl,	 SYS_seccomp };
+	static const uint32_t wanted[] = { SYS_clone,	     SYS_fork,	  SYS_vfork,   SYS_execve,
+					   SYS_execveat,     SYS_clone3,  SYS_unshare, SYS_setns,
+					   SYS_prctl,	     SYS_seccomp, SYS_madvise, SYS_mprotect,
+					   SYS_pkey_mprotect };
 	/* The end of syscall(3), which may be asked for any of them: mov 8(%rsp), %r9. */
 	static const uint8_t generic[] = { 0x4c, 0x8b, 0x4c, 0x24, 0x08 };
 
@@ -189,16 +172,43 @@ static bool loads_wanted_number(const uint8_t *start, const uint8_t *syscall)
 	return false;
 }
 
+static void hook_syscall(struct finds *finds, uint64_t address, bool decodes_gaps)
+{
+	struct survey *survey = finds->survey;
+	const struct elf_range function = function_around(survey, address - 1);
+	struct insn insn;
+
+	scan_if_needed(survey,
+		       function.end || !decodes_gaps ? function : gap_around(survey, address));
+
+	const uint64_t last = survey_before(survey, address);
+
+	if (!last || !survey_decode(survey, last, &insn) || insn.kind != INSN_PLAIN)
+		return;
+	for (unsigned try = 0; try < 2 * REACH_COUNT; try++) {
+		const struct window_rules rules = { .reach = try % REACH_COUNT,
+						    .moves_wild = true,
+						    .takes_start = try >= REACH_COUNT,
+						    .ends_there = true };
+
+		if (rules.reach == REACH_HOSTED || !window_cover(survey, last, rules))
+			continue;
+		ARRAY_PUSH(survey->plan->sites, (struct site){ last, RT_HOOK_SYSCALL, SITE_SYSCALL,
+							       .spares_red_zone = true });
+		return;
+	}
+}
+
 static void hook_syscalls(struct finds *finds, const struct elf_segment *segment)
 {
 	static const uint8_t load_sigreturn[] = { 0x48, 0xc7, 0xc0, SYS_rt_sigreturn, 0, 0, 0 };
 	struct survey *survey = finds->survey;
 	const uint8_t *start = segment->bytes.at, *end = segment->bytes.end;
+	const bool decodes_gaps = finds->is_libc || survey->plan->is_static_executable;
 
 	for (const uint8_t *five = start; (five = memchr(five, 0x05, (size_t)(end - five)));
 	     five++) {
 		const size_t offset = (size_t)(five - start) - 1;
-		struct planned_hook planned = { .hook = RT_HOOK_SYSCALL };
 
 		if (five - start <= (ptrdiff_t)sizeof(load_sigreturn) || five[-1] != 0x0f)
 			continue;
@@ -209,16 +219,9 @@ static void hook_syscalls(struct finds *finds, const struct elf_segment *segment
 		if (memcmp(syscall - sizeof(load_sigreturn), load_sigreturn,
 			   sizeof(load_sigreturn)) == 0)
 			survey->plan->restorer = address - sizeof(load_sigreturn);
-		if (!loads_wanted_number(syscall - MIN(offset, SYSCALL_LOOK_BACK_BYTES), syscall))
-			continue;
-
-		const struct elf_range function = function_around(survey, address - 1);
-
-		if (!function.end)
-			continue;
-		scan_if_needed(finds, function, &(struct function_facts){ 0 });
-		if (!window_before_syscall(survey, function, address, &planned.window))
-			ARRAY_PUSH(survey->plan->hooks, planned);
+		if (elf_range_holds(finds->any_syscall, address) ||
+		    loads_wanted_number(syscall - MIN(offset, SYSCALL_LOOK_BACK_BYTES), syscall))
+			hook_syscall(finds, address, decodes_gaps);
 	}
 }
 
@@ -233,54 +236,35 @@ static void plan_profiling_switches(struct finds *finds)
 		if (address && elf_range_holds(finds->survey->plan->code, address) &&
 		    !bytes.failed) {
 			ARRAY_PUSH(finds->survey->plan->profiling_switches,
-				   (struct edit){
-					   address, EDIT_RETURN, 0, 1, { cursor_byte(&bytes) } });
+				   (struct edit){ address, cursor_byte(&bytes), OPCODE_RETURN });
 			survey_set(finds->survey, BYTE_TAKEN, address, 1);
 		}
 	}
 }
 
-static void plan_reads(const struct finds *finds)
+void hooks_plan(struct survey *survey, const struct plan_request *request)
 {
-	struct function_facts facts;
-
-	ARRAY_EACH(function, finds->called) {
-		scan_if_needed(finds, *function, &facts);
-		window_reads(finds->survey, *function, &facts, &(struct window){ 0 });
-	}
-}
-
-void hooks_plan(struct survey *survey, const struct plan_request *request, bool is_scanned)
-{
-	enum {
-		FIND_FDE = 1
-	};
 	const struct elf_layout *layout = elf_file_layout(survey->file);
 	const bool is_static = survey->plan->is_static_executable;
-	struct finds finds = { .survey = survey, .request = request, .is_scanned = is_scanned };
-	struct elf_range libgcc = { 0 };
+	struct finds finds = { .survey = survey };
+	struct elf_range *find_fde = &finds.named[NAMED_FIND_FDE];
 
 	elf_file_each_symbol(survey->file, note_symbol, &finds);
+	survey->plan->is_libc |= finds.is_libc && finds.named[NAMED_LOADER].end && !is_static;
+	plan_profiling_switches(&finds);
 	ARRAY_EACH(segment, layout->segments) {
 		if (!segment->is_code || !cursor_left(&segment->bytes))
 			continue;
 		if (finds.is_libc || request->is_executable)
 			hook_syscalls(&finds, segment);
-		if (!libgcc.end && (is_static || (finds.finds_unwind_tables && !finds.is_libc)))
-			libgcc = find_fde_by_signature(survey, segment);
+		if (!find_fde->end && (is_static || (finds.finds_unwind_tables && !finds.is_libc)))
+			*find_fde = find_fde_by_signature(survey, segment);
 	}
-
-	/* LLVM's unwinder exports an _Unwind_Find_FDE too, which it does not use. */
-	const bool is_libgcc = libgcc.end || text_starts_with(layout->soname, "libgcc_s");
-
-	if (!finds.named[FIND_FDE].end)
-		finds.named[FIND_FDE] = libgcc;
-	for (size_t i = 0; i < COUNT_OF(named_hooks); i++)
-		if (finds.named[i].end && !(named_hooks[i].is_itanium && is_libgcc))
-			hook_function(&finds, finds.named[i], named_hooks[i].hook);
-	if (!finds.named[0].end)
+	for (size_t i = 0; i < NAMED_COUNT; i++) {
+		scan_if_needed(survey, finds.named[i]);
+		if (finds.named[i].end)
+			sites_place_hook(survey, finds.named[i].start, named_hooks[i].hook);
+	}
+	if (!finds.named[NAMED_LOADER].end)
 		survey->plan->loader_state = 0;
-	plan_profiling_switches(&finds);
-	plan_reads(&finds);
-	free(finds.called.items);
 }

@@ -38,6 +38,13 @@ static enum insn_kind kind_of(const ZydisDecodedInstruction *raw)
 	}
 }
 
+/* Zydis keeps the other encodings' prefixes in the same union. */
+static bool has_rex(const ZydisDecodedInstruction *raw)
+{
+	return raw->encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY;
+}
+
+/* Outside the legacy encoding, r12 and r13 are taken for the stack's registers. */
 static void read_memory_operand(const ZydisDecodedInstruction *raw, struct insn *insn)
 {
 	const ZydisDecodedInstructionRaw *parts = &raw->raw;
@@ -46,15 +53,64 @@ static void read_memory_operand(const ZydisDecodedInstruction *raw, struct insn 
 
 	insn->displacement = parts->disp.value;
 	insn->displacement_offset = parts->disp.offset;
-	insn->is_indexed = has_sib && (parts->sib.index != RSP || parts->rex.X);
+	insn->is_indexed = has_sib && (parts->sib.index != RSP || !has_rex(raw) || parts->rex.X);
 	if (parts->modrm.mod == 0 && base == RBP) {
 		insn->base = has_sib ? BASE_OTHER : BASE_RIP;
 		insn->target = has_sib ? 0 : insn_end(insn) + (uint64_t)parts->disp.value;
-	} else if (raw->encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY
-			   ? !parts->rex.B
-			   : raw->encoding == ZYDIS_INSTRUCTION_ENCODING_VEX && parts->vex.B) {
+	} else if (!has_rex(raw) || !parts->rex.B) {
 		insn->base = base == RSP ? BASE_RSP : base == RBP ? BASE_RBP : BASE_OTHER;
 	}
+}
+
+/* Whether the operation itself is safe on every processor, whatever its operands hold. */
+static bool is_tame_operation(const ZydisDecodedInstruction *raw)
+{
+	const bool has_fixed_address =
+		raw->opcode_map == ZYDIS_OPCODE_MAP_DEFAULT && (raw->opcode & 0xfc) == 0xa0;
+
+	switch (raw->meta.category) {
+	case ZYDIS_CATEGORY_BINARY:
+		return raw->mnemonic != ZYDIS_MNEMONIC_DIV && raw->mnemonic != ZYDIS_MNEMONIC_IDIV;
+	case ZYDIS_CATEGORY_CONVERT:
+		return raw->opcode_map == ZYDIS_OPCODE_MAP_DEFAULT;
+	case ZYDIS_CATEGORY_DATAXFER:
+		return !has_fixed_address && raw->opcode != 0xf7; /* maskmov */
+	case ZYDIS_CATEGORY_BITBYTE:
+	case ZYDIS_CATEGORY_CMOV:
+	case ZYDIS_CATEGORY_COND_BR:
+	case ZYDIS_CATEGORY_LOGICAL:
+	case ZYDIS_CATEGORY_LOGICAL_FP:
+	case ZYDIS_CATEGORY_NOP:
+	case ZYDIS_CATEGORY_POP:
+	case ZYDIS_CATEGORY_PUSH:
+	case ZYDIS_CATEGORY_ROTATE:
+	case ZYDIS_CATEGORY_SETCC:
+	case ZYDIS_CATEGORY_SHIFT:
+	case ZYDIS_CATEGORY_UNCOND_BR:
+	case ZYDIS_CATEGORY_WIDENOP:
+		return true;
+	default:
+		return raw->mnemonic == ZYDIS_MNEMONIC_LEA ||
+		       raw->mnemonic == ZYDIS_MNEMONIC_LEAVE ||
+		       raw->mnemonic == ZYDIS_MNEMONIC_ENDBR64;
+	}
+}
+
+static void judge(const ZydisDecodedInstruction *raw, bool has_memory, struct insn *insn)
+{
+	const bool is_safe_place =
+		!has_memory || insn->is_lea || (!insn->is_indexed && insn->base != BASE_OTHER);
+
+	if (!has_rex(raw)) {
+		insn->is_tame = raw->mnemonic == ZYDIS_MNEMONIC_VZEROUPPER;
+		return;
+	}
+	insn->is_tame = is_safe_place && is_tame_operation(raw);
+	insn->compares_memory = has_memory && raw->mnemonic == ZYDIS_MNEMONIC_CMP &&
+				(raw->opcode | 2) == 0x3b && raw->raw.rex.W;
+	insn->compares_stack =
+		insn->compares_memory && raw->raw.modrm.reg == RSP && !raw->raw.rex.R;
+	insn->loads_table_entry = raw->mnemonic == ZYDIS_MNEMONIC_MOVSXD && insn->is_indexed;
 }
 
 static enum stack_effect effect_of(const ZydisDecodedInstruction *raw, struct insn *insn)
@@ -110,17 +166,19 @@ bool insn_decode(struct cursor bytes, uint64_t address, struct insn *insn)
 		.kind = kind_of(&raw),
 		.length = raw.length,
 		.opcode = raw.opcode,
-		.modrm_offset = raw.raw.modrm.offset,
 		.is_lea = raw.mnemonic == ZYDIS_MNEMONIC_LEA,
-		.is_locked = bytes.at[0] == 0xf0,
 		.is_load = raw.mnemonic == ZYDIS_MNEMONIC_MOV && raw.opcode == 0x8b &&
 			   raw.raw.rex.W && raw.raw.modrm.mod != REGISTER_OPERAND,
 	};
+
+	const bool has_memory = (raw.attributes & ZYDIS_ATTRIB_HAS_MODRM) &&
+				raw.raw.modrm.mod != REGISTER_OPERAND && insn->kind != INSN_NOP;
+
 	if (raw.raw.imm[0].is_relative)
 		insn->target = insn_end(insn) + (uint64_t)insn->immediate;
-	else if ((raw.attributes & ZYDIS_ATTRIB_HAS_MODRM) &&
-		 raw.raw.modrm.mod != REGISTER_OPERAND && insn->kind != INSN_NOP)
+	else if (has_memory)
 		read_memory_operand(&raw, insn);
+	judge(&raw, has_memory, insn);
 	insn->effect = effect_of(&raw, insn);
 	return true;
 }
@@ -166,6 +224,14 @@ bool insn_register_use(struct cursor bytes, struct register_use *use)
 		if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
 		    (operand->actions & ZYDIS_OPERAND_ACTION_WRITE))
 			use->overwritten |= bit_of(operand->reg.value);
+		use->writes_others |=
+			operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+			(operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) &&
+			!bit_of(operand->reg.value) &&
+			ZydisRegisterGetClass(operand->reg.value) != ZYDIS_REGCLASS_FLAGS;
+		if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+		    (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
+			use->changed |= bit_of(operand->reg.value);
 	}
 	if (raw.mnemonic == ZYDIS_MNEMONIC_XOR && operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
 	    operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER &&

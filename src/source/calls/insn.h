@@ -43,14 +43,27 @@ struct insn {
 	enum insn_kind kind;
 	enum stack_effect effect;
 	enum base_register base; /* of the memory operand */
-	uint8_t length, opcode, modrm_offset, displacement_offset;
-	bool is_lea, is_locked, is_indexed;
-	bool is_load; /* a mov of 64 bits from memory to a register */
+	uint8_t length, opcode, displacement_offset;
+	bool is_lea, is_indexed;
+	bool is_tame;		/* it raises no signal, unless the stack overflows */
+	bool compares_stack;	/* the stack pointer, with a limit in memory */
+	bool compares_memory;	/* with a register */
+	bool loads_table_entry; /* a signed 32-bit one, by index */
+	bool is_load;		/* a mov of 64 bits from memory to a register */
 };
 
 /* Sets of general registers, with a bit for each by its number in instructions. */
+enum {
+	STACK_POINTER_REGISTER = 0x0010,
+	RESULT_REGISTERS = 0x0005,
+	ARGUMENT_REGISTERS = 0x03c6,
+	PRESERVED_REGISTERS = 0xf028,
+};
+
 struct register_use {
 	uint32_t read, overwritten;
+	uint32_t changed;      /* also those that only may be */
+	bool writes_others;    /* a vector or an x87 register */
 	bool is_whole_operand; /* it copies one whole register to another, or calls or jumps to one
 				*/
 };

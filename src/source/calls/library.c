@@ -9,7 +9,6 @@
 
 #include "base/text.h"
 #include "event/clock.h"
-#include "source/calls/stub.h"
 
 #define DELETED " (deleted)"
 
@@ -62,14 +61,9 @@ static uint32_t add_callee(struct library *library, struct callee callee)
 		detail_destroy(callee.detail);
 		return 0;
 	}
-	if (callee.detail) {
-		callee.module->probe_bytes +=
-			callee.detail->is_probed
-				? callee.detail->probe.size + sizeof(struct rt_probe)
-				: 0;
-		if (callee.detail->signature.arguments.count || callee.detail->signature.has_result)
-			callee.traits |= TRAIT_HAS_VALUES;
-	}
+	if (callee.detail &&
+	    (callee.detail->signature.arguments.count || callee.detail->signature.has_result))
+		callee.traits |= TRAIT_HAS_VALUES;
 	ARRAY_PUSH(library->callees, callee);
 	callee.module->callee_count++;
 	return (uint32_t)library->callees.count - 1;
@@ -161,10 +155,6 @@ static void choose_imports(struct library *library, struct known_module *module,
 		const struct planned_import *import = &plan->imports.items[i];
 		struct callee callee = { 0, import->traits, import->name, import->slot, module };
 
-		/* A traced function may jump to it, and bring a thunk, even if it is not traced
-		 * itself. */
-		if (import->is_called && import->traits == TRAIT_IMPORT)
-			map_put(&library->imported, plan_name_key(import->name), module);
 		if (import->is_called &&
 		    (choice_wants_import(library->choice, import->name) ||
 		     (import->traits & TRAIT_SWITCHES_STACK)) &&
@@ -187,7 +177,6 @@ static void choose_probes(struct library *library, pid_t pid, struct known_modul
 			   store_writer_keep_schema(library->writer,
 						    &(struct schema){ .name = probe->name,
 								      .class = EVENT_PROGRAM }));
-		module->probe_bytes += STUB_EVENT_BYTES;
 		if (!probe->is_placed)
 			store_writer_event(library->writer, &loss);
 		free(what);
@@ -265,7 +254,7 @@ static struct known_module *read_module(struct library *library, pid_t pid, cons
 		.path = path,
 		.root = root,
 		.symbol_directory = library->symbol_directory,
-		.imported = &library->imported,
+		.takes_values = choice_wants_values(library->choice),
 		.is_executable = is_executable,
 		.wants_probe = library->choice->probes.count ? choice_wants_probe : NULL,
 		.context = library->choice,
@@ -276,7 +265,6 @@ static struct known_module *read_module(struct library *library, pid_t pid, cons
 
 	snprintf(root, sizeof(root), "/proc/%d/root", pid);
 	module->is_executable = is_executable;
-	module->imported_count = library->imported.count;
 	module->plan = plan_create(file, &request);
 	if (module->plan->refusal && (is_executable || request.wants_functions))
 		library_tell_untraced(library, pid, path, module->plan->refusal);
@@ -311,13 +299,9 @@ struct known_module *library_find(struct library *library, pid_t pid, const stru
 				      (uint64_t)file.st_mtim.tv_sec,
 				      (uint64_t)file.st_mtim.tv_nsec,
 				      is_executable };
-	uint64_t key = XXH3_64bits(identity, sizeof(identity));
+	const uint64_t key = XXH3_64bits(identity, sizeof(identity));
 	struct known_module *module = map_get(&library->modules, key);
 
-	/* A program that came later may call other functions of this library. */
-	if (module && module->plan && !module->plan->functions.count && !module->plan->is_libc &&
-	    module->imported_count != library->imported.count)
-		module = map_get(&library->modules, key += library->imported.count);
 	if (module)
 		close(fd);
 	else
@@ -353,7 +337,6 @@ void library_free(struct library *library)
 	map_free(&library->span_sites, free);
 	map_free(&library->span_targets, NULL);
 	series_free(&library->counters);
-	map_free(&library->imported, NULL);
 	ARRAY_EACH(callee, library->callees)
 		detail_destroy(callee->detail);
 	free(library->callees.items);

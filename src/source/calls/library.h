@@ -14,8 +14,7 @@
 struct known_module {
 	struct plan *plan;
 	uint32_t *function_callees, *import_callees; /* by index in the plan; 0 if not traced */
-	size_t callee_count, imported_count;
-	size_t probe_bytes;	     /* that its stubs need for their probes */
+	size_t callee_count;
 	uint32_t first_probe;	     /* the number of its first SDT probe */
 	ARRAY(uint64_t) exports;     /* by plan_name_key() */
 	struct symbol_table symbols; /* for pointers; empty unless values are recorded */
@@ -33,7 +32,8 @@ struct callee {
 	struct callee_detail *detail; /* or NULL */
 	uint64_t calls;		      /* whether or not they were kept */
 	uint64_t judged_calls;	      /* how many of them --overhead has accounted for */
-	bool must_stay, is_dropped;   /* for --overhead */
+	bool is_dropped;	      /* by --overhead */
+	bool is_closed;		      /* it is dropped, and none of its frames is open any more */
 };
 
 struct library {
@@ -41,7 +41,6 @@ struct library {
 	struct choice *choice;
 	const char *symbol_directory;
 	struct map modules;
-	struct map imported;	      /* see struct plan_request */
 	ARRAY(struct callee) callees; /* number 0 is not used */
 	ARRAY(const struct schema *) probes;
 	struct type_names type_names;

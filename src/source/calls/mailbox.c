@@ -6,8 +6,11 @@
 #include "base/duration.h"
 #include "base/file.h"
 #include "kernel/futex.h"
+#include "source/calls/calls_state.h"
 #include "source/calls/outlet.h"
+#include "source/calls/regions.h"
 #include "source/calls/ring.h"
+#include "source/calls/sharing.h"
 
 /* A thread that is stopped must not hold up the recording for ever. */
 #define ERRAND_PATIENCE_NS (10 * NS_PER_S)
@@ -81,28 +84,26 @@ static void tell_unfollowed(const struct arena *arena, const struct ring *ring, 
 static bool sync_modules(struct arena *arena, pid_t pid, const struct remote *remote, uint64_t base,
 			 const struct proc_maps *maps, const struct resident_options *options)
 {
-	struct patch_target target = { remote,
-				       base,
-				       arena->silences_profiling,
-				       NULL,
-				       NULL,
-				       &arena->nesting.placements,
-				       pid,
-				       arena->has_budget ? &arena->diversions : NULL };
+	struct patch_target target = { .remote = remote,
+				       .runtime_base = base,
+				       .silences_profiling = arena->silences_profiling,
+				       .may_thin = arena->has_budget,
+				       .placements = &arena->nesting.placements,
+				       .pid = pid };
 
 	if (!arena->is_configured && resident_configure(remote, base, maps, options) < 0)
 		return false;
 	arena->is_configured = true;
 
-	const int result = resident_sync(arena->nesting.library, &target, maps);
+	const int result = regions_sync(arena->nesting.library, &target, maps);
 
 	arena->silences_profiling = target.silences_profiling;
 	return result == 0;
 }
 
 /* The ids in a ring are the process's own word, so they count only if that task maps the arena. */
-static bool serve_in_process(struct arena *arena, struct ring *ring, enum rt_request request,
-			     const struct resident_options *options)
+static bool serve_in_process(struct calls *calls, struct arena *arena, struct ring *ring,
+			     enum rt_request request)
 {
 	const struct remote remote = { ring->tid, remote_open_memory(ring->tid), ring,
 				       errand_syscall, errand_copy };
@@ -121,9 +122,16 @@ static bool serve_in_process(struct arena *arena, struct ring *ring, enum rt_req
 					? "a debugger traces it"
 					: "following an exec takes ptrace, which was denied");
 	} else if (base && request == RT_REQUEST_MODULES) {
-		answer = sync_modules(arena, ring->pid, &remote, base, &maps, options);
+		answer = sync_modules(arena, ring->pid, &remote, base, &maps, &calls->resident);
 	} else if (base) {
-		answer = resident_add_thunks(&remote, base, request == RT_REQUEST_PROBED_THUNKS);
+		struct elf_range range;
+
+		memcpy(&range, ring->shared->data, sizeof(range));
+		sharing_give_way(calls, arena,
+				 &(struct patch_target){ .remote = &remote,
+							 .runtime_base = base,
+							 .pid = ring->pid },
+				 range);
 	} else if (request == RT_REQUEST_MODULES) {
 		library_tell_untraced(arena->nesting.library, ring->tid, "libraries loaded late",
 				      "the process hides its memory");
@@ -142,16 +150,15 @@ static void serve_reading(struct ring *ring)
 	outlet_put_readings(ring->nester, words[0], words[1]);
 }
 
-static bool serve(struct arena *arena, struct ring *ring, const struct resident_options *options)
+static bool serve(struct calls *calls, struct arena *arena, struct ring *ring)
 {
 	const uint64_t request = __atomic_load_n(&ring->shared->words[0], __ATOMIC_RELAXED);
 
 	switch (request) {
 	case RT_REQUEST_MODULES:
-	case RT_REQUEST_THUNKS:
-	case RT_REQUEST_PROBED_THUNKS:
+	case RT_REQUEST_CODE_CHANGES:
 	case RT_REQUEST_EXEC:
-		return serve_in_process(arena, ring, (enum rt_request)request, options);
+		return serve_in_process(calls, arena, ring, (enum rt_request)request);
 	case RT_REQUEST_READING:
 		serve_reading(ring);
 		return true;
@@ -176,7 +183,7 @@ static bool serve(struct arena *arena, struct ring *ring, const struct resident_
 	}
 }
 
-void mailbox_serve(struct arena *arena, const struct resident_options *options, pid_t except)
+void mailbox_serve(struct calls *calls, struct arena *arena, pid_t except)
 {
 	/* Serving one may adopt more. */
 	for (size_t i = 0; i < arena->rings.count; i++) {
@@ -185,7 +192,7 @@ void mailbox_serve(struct arena *arena, const struct resident_options *options, 
 		if (__atomic_load_n(&shared->mail, __ATOMIC_ACQUIRE) != RT_MAIL_REQUEST ||
 		    (except && arena->rings.items[i]->nester->pid == except))
 			continue;
-		shared->words[0] = serve(arena, arena->rings.items[i], options);
+		shared->words[0] = serve(calls, arena, arena->rings.items[i]);
 		post(shared, RT_MAIL_ANSWER);
 	}
 }

@@ -1,7 +1,9 @@
-/* Answers the requests that the runtime leaves in its rings' headers. */
+/* Answers what the runtime asks through the rings' mailboxes. */
 #pragma once
 
 #include "source/calls/arena.h"
-#include "source/calls/resident.h"
 
-void mailbox_serve(struct arena *arena, const struct resident_options *options, pid_t except);
+struct calls;
+
+/* Leaves the requests of one process waiting, unless `except` is 0. */
+void mailbox_serve(struct calls *calls, struct arena *arena, pid_t except);

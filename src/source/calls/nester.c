@@ -91,7 +91,6 @@ static void leave_above(struct nester *nester, size_t kept, bool is_switch)
 /* Takes the frames. */
 static void switch_to(struct nester *nester, struct frames *frames, enum step_kind kind)
 {
-	nester->shared->has_unknown_frames |= kind == STEP_RESUME;
 	leave_above(nester, 0, true);
 	ARRAY_EACH(frame, frames->frames)
 		push(nester, *frame, kind);
@@ -120,7 +119,7 @@ static void leave_for(struct nester *nester, uint64_t slot, size_t enclosing)
 	leave_above(nester, enclosing, !enclosing && base && slot - base->slot > NEAR_BYTES);
 }
 
-void nester_settle(struct nester *nester, uint64_t slot)
+static void settle(struct nester *nester, uint64_t slot)
 {
 	const struct frame *top = top_of(nester);
 	const size_t enclosing = count_enclosing(nester, slot);
@@ -139,21 +138,55 @@ void nester_settle(struct nester *nester, uint64_t slot)
 		leave_for(nester, slot, enclosing);
 }
 
+/* The innermost frame of a function, or NULL. */
+static struct frame *holder_of(const struct nester *nester)
+{
+	struct frame *frame = top_of(nester);
+
+	while (frame && (frame->traits & TRAIT_SPAN))
+		frame = frame > nester->stack.frames.items ? frame - 1 : NULL;
+	return frame;
+}
+
+void nester_settle_for_span(struct nester *nester, uint64_t slot)
+{
+	const struct frame *holder = holder_of(nester);
+
+	settle(nester, slot - (holder && holder->slot == slot && (holder->traits & TRAIT_JUMPS)));
+}
+
+static bool is_tail_call(const struct nester *nester, uint32_t callee, uint64_t slot)
+{
+	const struct callee *callees = nester->shared->library->callees.items;
+	const struct frame *holder = holder_of(nester);
+
+	if (!holder || holder->slot != slot || nester->shared->estimates_returns)
+		return false;
+	if (holder->traits & TRAIT_IMPORT)
+		return !(callees[callee].traits & TRAIT_IMPORT)
+			       ? callees[callee].module != callees[holder->callee].module ||
+					 (callees[callee].name &&
+					  strcmp(callees[holder->callee].name,
+						 callees[callee].name) == 0)
+			       : callees[callee].module != callees[holder->callee].module;
+	return holder->traits & (holder->callee == callee ? TRAIT_LOOPS : TRAIT_JUMPS);
+}
+
 /* Returns false if the jump is no new call. */
 static bool place_tail_call(struct nester *nester, uint32_t callee, uint64_t slot)
 {
 	const struct callee *callees = nester->shared->library->callees.items;
+	const struct frame *frames = nester->stack.frames.items;
+	struct frame *holder = holder_of(nester);
 
-	nester_settle(nester, slot - 1);
-
-	const struct frame *top = top_of(nester), *frames = nester->stack.frames.items;
-
-	if (!top || top->slot != slot)
-		return true;
 	/* A loop whose head is the function's entry, or the library's side of a call into it. */
-	if (top->callee == callee || ((top->traits & TRAIT_IMPORT) && callees[callee].name &&
-				      strcmp(callees[top->callee].name, callees[callee].name) == 0))
+	if (holder->callee == callee ||
+	    ((holder->traits & TRAIT_IMPORT) && callees[callee].name &&
+	     strcmp(callees[holder->callee].name, callees[callee].name) == 0)) {
+		holder->traits |= callees[callee].traits & TRAIT_JUMPS;
+		holder->ending = MIN(holder->ending, ENDING_LOOSE);
 		return false;
+	}
 	/* Functions that jump to each other in a cycle would nest without end. */
 	for (size_t i = nester->stack.frames.count; i-- > 0 && frames[i].slot == slot;)
 		while (frames[i].callee == callee && nester->stack.frames.count > i)
@@ -161,13 +194,39 @@ static bool place_tail_call(struct nester *nester, uint32_t callee, uint64_t slo
 	return true;
 }
 
-static void take_entry(struct nester *nester, uint32_t callee, uint64_t slot, bool is_tail)
+/*
+ * A loose frame may have ended with no cell. If the next cell shows that it has, it closes when it
+ * was last seen, so that it is not blamed for what its caller did since.
+ */
+static void close_loose(struct nester *nester, uint64_t slot, bool is_entry)
+{
+	for (const struct frame *top; (top = top_of(nester)) && top->ending != ENDING_SEEN;) {
+		const uint64_t ended = top->slot;
+
+		if (top->ending == ENDING_GONE && is_entry ? false : slot < ended + !is_entry)
+			return;
+		nester->lost_ends++;
+		while (top_of(nester) && top_of(nester)->slot == ended)
+			pop(nester, STEP_LEAVE);
+	}
+}
+
+static void take_jump(struct nester *nester, uint64_t slot)
+{
+	struct frame *top = top_of(nester);
+
+	if (top && top->slot == slot && top->ending == ENDING_LOOSE)
+		top->ending = ENDING_GONE;
+}
+
+static void take_entry(struct nester *nester, uint32_t callee, uint64_t slot, bool is_tail,
+		       bool is_loose)
 {
 	const struct library *library = nester->shared->library;
-	const bool is_signal_handler = nester->expects_signal_handler;
+	const bool is_signal_handler = nester->expects_signal_handler && !is_tail;
 
 	nester->expects_signal_handler = false;
-	if (callee == 0 || callee >= library->callees.count) {
+	if (callee >= library->callees.count) {
 		nester_lose(nester, 1, nester->now_ns, "the program overwrote its ring");
 		return;
 	}
@@ -175,18 +234,23 @@ static void take_entry(struct nester *nester, uint32_t callee, uint64_t slot, bo
 	if (library->callees.items[callee].detail &&
 	    library->callees.items[callee].detail->probe.size)
 		nester->taken = data_cells_pop(&nester->data);
+	if (is_tail)
+		is_loose = holder_of(nester)->ending != ENDING_SEEN;
 	if (is_tail && !place_tail_call(nester, callee, slot))
 		return;
 	if (!is_tail && !is_signal_handler && !nester->shared->estimates_returns)
-		nester_settle(nester, slot);
+		settle(nester, slot);
 	if (nester->stack.frames.count < nester->shared->max_depth)
 		push(nester,
 		     (struct frame){ slot, 0, 0, callee, library->callees.items[callee].traits,
-				     is_signal_handler },
+				     is_signal_handler,
+				     !is_loose || nester->shared->estimates_returns ? ENDING_SEEN
+				     : library->callees.items[callee].traits & TRAIT_IMPORT
+					     ? ENDING_GONE
+					     : ENDING_LOOSE },
 		     STEP_ENTER);
 	else if (nester->too_deep++ == 0)
 		nester->too_deep_since_ns = nester->now_ns;
-	nester->shared->has_unknown_frames |= nester->too_deep != 0;
 }
 
 /* Returns false if no frame on the stack has the slot. */
@@ -226,11 +290,16 @@ static struct frames *find_suspended(struct nester *nester, uint64_t slot)
 	return parking_take(family, slot);
 }
 
-static void take_exit(struct nester *nester, uint64_t slot)
+/* An unsure exit that ends no frame is that of an untraced call, unless a stack has been switched.
+ */
+static void take_exit(struct nester *nester, uint64_t slot, bool is_unsure)
 {
 	const struct frame *top = top_of(nester);
 
 	if (return_from(nester, slot) || (nester->too_deep && top && slot < top->slot))
+		return;
+	if (is_unsure && !parking_has_stack(nester->family, slot) &&
+	    !(top && (top->traits & TRAIT_SWITCHES_STACK)))
 		return;
 
 	struct frames *suspended = find_suspended(nester, slot);
@@ -339,6 +408,8 @@ static void take_note(struct nester *nester, uint32_t note, uint64_t value)
 static void take_cell(struct nester *nester, uint32_t tag, uint64_t slot, uint64_t time_ns)
 {
 	const uint32_t kind = tag & RT_KIND_MASK, number = tag & RT_FUNCTION_MASK;
+	const bool is_entry =
+		kind <= RT_KIND_LOOSE && number && number < nester->shared->library->callees.count;
 
 	if (nester->shared->has_only_spans && (kind != RT_KIND_NOTE || !(number & SPAN_NOTE))) {
 		nester->garbled++;
@@ -346,22 +417,27 @@ static void take_cell(struct nester *nester, uint32_t tag, uint64_t slot, uint64
 	}
 	if (kind == RT_KIND_NOTE && number == RT_NOTE_LOST)
 		nester_lose(nester, slot, time_ns, "the ring was full");
-	if (kind == RT_KIND_ENTER && nester->shared->estimates_returns &&
-	    !nester->expects_signal_handler)
+	if (is_entry && nester->shared->estimates_returns && !nester->expects_signal_handler)
 		estimate_returns(nester, slot, time_ns);
+	if (kind == RT_KIND_EXIT ||
+	    (is_entry && !nester->expects_signal_handler && !is_tail_call(nester, number, slot)))
+		close_loose(nester, slot, is_entry);
 	nester->now_ns = MAX(nester->now_ns, time_ns);
 	if (nester->fork_token)
 		inherit_frames(nester);
 	if (kind == RT_KIND_EXIT) {
-		nester->exit = number;
-		nester->taken = number ? data_cells_pop(&nester->data) : (struct cursor){ 0 };
+		nester->exit = number & RT_EXIT_PROBES;
+		nester->taken = nester->exit ? data_cells_pop(&nester->data) : (struct cursor){ 0 };
 		nester->is_exiting = true;
-		take_exit(nester, slot);
+		take_exit(nester, slot, number & RT_EXIT_UNSURE);
 		nester->is_exiting = false;
 	} else if (kind == RT_KIND_NOTE) {
 		take_note(nester, number, slot);
+	} else if (!number) {
+		take_jump(nester, slot);
 	} else {
-		take_entry(nester, number, slot, kind == RT_KIND_TAIL);
+		take_entry(nester, number, slot, is_entry && is_tail_call(nester, number, slot),
+			   kind == RT_KIND_LOOSE);
 	}
 	resume_carried(nester);
 }
@@ -424,7 +500,13 @@ void nester_add_found(struct nester *nester, uint32_t callee, uint64_t slot, uin
 {
 	nester->now_ns = time_ns;
 	if (nester->stack.frames.count < nester->shared->max_depth)
-		push(nester, (struct frame){ .slot = slot, .callee = callee }, STEP_FOUND);
+		push(nester,
+		     (struct frame){ .slot = slot,
+				     .callee = callee,
+				     .traits =
+					     nester->shared->library->callees.items[callee].traits &
+					     (TRAIT_JUMPS | TRAIT_LOOPS) },
+		     STEP_FOUND);
 }
 
 void nester_leave_all(struct nester *nester, uint64_t time_ns)
@@ -443,6 +525,7 @@ void nester_finish(struct nester *nester)
 {
 	struct family *family = nester->family;
 
+	close_loose(nester, 0, true);
 	outlet_put_counted_losses(nester);
 	while (nester->shared->estimates_returns && nester->stack.frames.count)
 		pop(nester, STEP_RETURN);

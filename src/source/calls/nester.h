@@ -5,6 +5,8 @@
  * address. A frame that an exception, a jump or a switch of stacks leaves behind is closed and
  * parked. If a later cell returns from a parked frame, that stack was only suspended, and it
  * resumes, on whichever thread that happens.
+ *
+ * A call at the slot of the innermost frame is a tail call if that frame's function can make one.
  */
 #pragma once
 
@@ -41,7 +43,6 @@ struct nest_context {
 	uint32_t board_bytes, serial;
 	ARRAY(const struct span_site *) sites; /* by number; each is read when it is first met */
 	bool has_only_spans;
-	bool has_unknown_frames; /* too deep, or of fibers, which may be copied away */
 	/* Has the other threads' cells read, up to a time. */
 	void (*catch_up)(void *context, uint64_t until_ns);
 	void *context;
@@ -68,7 +69,7 @@ struct nester {
 	uint32_t exit; /* enum rt_exit_probe */
 	bool is_exiting;
 	struct buffer values;
-	uint64_t lost_values, garbled, event_floor_ns;
+	uint64_t lost_values, lost_ends, garbled, event_floor_ns;
 	struct gauges gauges;
 };
 
@@ -82,8 +83,8 @@ void nester_add_found(struct nester *nester, uint32_t callee, uint64_t slot, uin
 size_t nester_take(struct nester *nester, const struct cell *cells, size_t count, uint8_t lap,
 		   uint64_t until_ns);
 
-/* Makes the stack hold just the frames that enclose a new one at `slot`. */
-void nester_settle(struct nester *nester, uint64_t slot);
+/* Makes the stack hold just the frames that enclose a record that libweft wrote from `slot`. */
+void nester_settle_for_span(struct nester *nester, uint64_t slot);
 /* A span is a frame with the slot of the function that holds it. Its labels are the nester's
  * values. */
 void nester_begin_span(struct nester *nester, uint32_t callee);

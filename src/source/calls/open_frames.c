@@ -1,17 +1,9 @@
 #include "source/calls/open_frames.h"
 
-#include <stddef.h>
-#include <ucontext.h>
-
-#include "source/calls/resident.h"
 #include "symbol/unwind.h"
 
-/* ss, fs, gs and cs, as a signal frame has them. */
-#define USER_SEGMENTS UINT64_C(0x002b000000000033)
-
 enum {
-	FRAME_LIMIT = 4096,
-	STACK_SCAN_BYTES = 64 * 1024
+	FRAME_LIMIT = 4096
 };
 
 struct unwind_module {
@@ -100,8 +92,7 @@ static uint64_t step_out(const struct unwind_module *module, const struct remote
 }
 
 static size_t unwind(const struct unwind_tables *tables, const struct remote *remote,
-		     uint64_t runtime_base, const struct user_regs_struct *r,
-		     struct found_frame *found)
+		     const struct user_regs_struct *r, struct found_frame *found)
 {
 	struct unwind_registers registers = unwind_registers_of(r);
 	size_t count = 0;
@@ -115,52 +106,22 @@ static size_t unwind(const struct unwind_tables *tables, const struct remote *re
 			break;
 		if ((found[count].callee = callee_at(module, address)))
 			found[count++].slot = slot;
-
-		/* An earlier recording may have left a thunk in the slot. */
-		uint64_t *caller = &registers.values[CFI_RETURN_ADDRESS];
-		const uint64_t real = resident_behind_thunk(remote, runtime_base, *caller);
-
-		*caller = real ? real : *caller;
 	}
 	return count;
 }
 
-/* A signal frame holds the interrupted address, and soon after it the segments. */
-void open_frames_find_interrupted(const struct remote *remote, uint64_t stack_pointer,
-				  struct address_list *pinned)
-{
-	enum {
-		SEGMENTS_AFTER = REG_CSGSFS - REG_RIP
-	};
-	uint64_t words[STACK_SCAN_BYTES / sizeof(uint64_t)];
-	size_t size = 0;
-
-	stack_pointer &= ~(uint64_t)7;
-	for (size_t step = PAGE_SIZE - stack_pointer % PAGE_SIZE;
-	     size + step <= sizeof(words) &&
-	     remote_read(remote, stack_pointer + size, (uint8_t *)words + size, step) == 0;
-	     step = PAGE_SIZE)
-		size += step;
-	for (size_t i = 0; i + SEGMENTS_AFTER < size / sizeof(uint64_t); i++)
-		if (words[i + SEGMENTS_AFTER] == USER_SEGMENTS)
-			ARRAY_PUSH(pinned->addresses, words[i]);
-}
-
 void open_frames_find(const struct unwind_tables *tables, const struct tracee *tracee, pid_t pid,
-		      uint64_t runtime_base, struct arena *arena, struct address_list *pinned)
+		      struct arena *arena)
 {
 	struct found_frame *found = memory_zeroed(FRAME_LIMIT, sizeof(*found));
 	const uint64_t now_ns = clock_now_ns();
 
 	ARRAY_EACH(thread, tracee->threads) {
-		size_t count =
-			unwind(tables, &tracee->remote, runtime_base, &thread->registers, found);
+		size_t count = unwind(tables, &tracee->remote, &thread->registers, found);
 		struct nester *nester = count ? arena_early_nester(arena, pid, thread->tid) : NULL;
 
 		while (count-- > 0)
 			nester_add_found(nester, found[count].callee, found[count].slot, now_ns);
-		open_frames_find_interrupted(&tracee->remote, thread->registers.rsp, pinned);
 	}
-	ARRAY_SORT(pinned->addresses, compare_u64);
 	free(found);
 }

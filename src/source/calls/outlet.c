@@ -32,10 +32,13 @@ void outlet_put_counted_losses(struct nester *nester)
 	if (nester->lost_values)
 		outlet_put_loss(nester, nester->lost_values, nester->now_ns, nester->now_ns,
 				"values of calls", "the ring was full");
+	if (nester->lost_ends)
+		outlet_put_loss(nester, nester->lost_ends, nester->now_ns, nester->now_ns,
+				"ends of calls", "a callback left by a tail call");
 	if (nester->garbled)
 		outlet_put_loss(nester, nester->garbled, nester->now_ns, nester->now_ns, "spans",
 				"the program overwrote its ring");
-	nester->too_deep = nester->lost_values = nester->garbled = 0;
+	nester->too_deep = nester->lost_values = nester->lost_ends = nester->garbled = 0;
 }
 
 static struct cursor make_values(struct nester *nester, enum step_kind kind,

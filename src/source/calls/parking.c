@@ -47,6 +47,13 @@ struct frames *parking_take(struct family *family, uint64_t slot)
 	return frames;
 }
 
+bool parking_has_stack(const struct family *family, uint64_t slot)
+{
+	const struct frames *frames = map_get(&family->parked_by_slot, slot);
+
+	return frames && map_get(&family->parked_by_area, slot / PARKING_NEAR_BYTES) == frames;
+}
+
 void parking_add(struct family *family, const struct frame *frames, size_t count, bool is_switch)
 {
 	const uint64_t slot = frames[count - 1].slot;

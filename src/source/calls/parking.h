@@ -8,7 +8,14 @@
 #include "source/calls/plan.h"
 
 enum {
-	PARKING_NEAR_BYTES = 8192
+	PARKING_NEAR_BYTES = RT_NEAR_BYTES
+};
+
+/* Whether a frame's end will be seen. */
+enum frame_ending {
+	ENDING_SEEN,
+	ENDING_LOOSE, /* its caller is in another module, so only at one of its own returns */
+	ENDING_GONE,  /* it is loose, and has left for code that is not traced */
 };
 
 struct frame {
@@ -18,6 +25,7 @@ struct frame {
 	uint32_t callee;
 	uint8_t traits;
 	bool is_signal_handler; /* so the frames below may be on another stack */
+	uint8_t ending;		/* an enum frame_ending */
 };
 
 struct frames {
@@ -41,6 +49,9 @@ void parking_add(struct family *family, const struct frame *frames, size_t count
 
 /* Takes the frames whose innermost one has this slot, or returns NULL. */
 struct frames *parking_take(struct family *family, uint64_t slot);
+
+/* Whether those were surely a whole stack. */
+bool parking_has_stack(const struct family *family, uint64_t slot);
 
 /* Takes the stack that a new frame at this slot would continue, or returns NULL. */
 struct frames *parking_take_near(struct family *family, uint64_t slot);

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <sys/mman.h>
 
-#include "source/calls/image.h"
 #include "source/calls/stage.h"
 #include "source/calls/stub.h"
 
@@ -12,9 +11,14 @@
 
 enum {
 	OPCODE_SHORT_JUMP = 0xeb,
-	OPCODE_RETURN = 0xc3,
-	OPCODE_LEA = 0x8d,
+	OPCODE_JUMP = 0xe9,
 	LOWEST_ADDRESS = 0x10000
+};
+
+enum window_state {
+	WINDOW_IDLE,
+	WINDOW_WANTED,
+	WINDOW_ALTERED, /* its code in memory is not that of the file */
 };
 
 struct address_move {
@@ -24,14 +28,19 @@ struct address_move {
 struct patching {
 	struct library *library;
 	struct known_module *module;
+	const struct plan *plan;
 	const struct patch_target *target;
 	uint64_t bias;
+	struct needs needs;
+	bool *blocked;	 /* by function */
+	uint8_t *states; /* an enum window_state for each window */
 	struct stage stage;
 	struct stubs stubs;
+	ARRAY(struct undo_record) log;
 	ARRAY(struct address_move) moves;
 };
 
-int64_t patch_map_near(const struct remote *remote, struct elf_range range, uint64_t size)
+static int64_t map_near(const struct remote *remote, struct elf_range range, uint64_t size)
 {
 	const uint64_t below = (range.start & PAGE_MASK) - size - PAGE_SIZE,
 		       above = ROUND_UP(range.end, PAGE_SIZE);
@@ -60,331 +69,307 @@ int64_t patch_map_near(const struct remote *remote, struct elf_range range, uint
 	return address;
 }
 
-static const char *check_window(struct patching *patching, const struct window *window)
+static bool is_hook(const struct site *site)
 {
-	const uint64_t address = patching->bias + window->address;
-	const struct address_list *pinned = patching->target->pinned;
-
-	if (!stage_holds(&patching->stage, address, window->original,
-			 MAX(window->size, window_jump_size(window))))
-		return "its code in memory is not that of the file";
-	for (size_t i = 1; pinned && pinned->addresses.count && i < window_jump_size(window); i++)
-		if (bsearch(&(uint64_t){ address + i }, pinned->addresses.items,
-			    pinned->addresses.count, sizeof(uint64_t), compare_u64))
-			return "a signal handler will return into its first bytes";
-	return NULL;
+	return site->kind == SITE_HOOK || site->kind == SITE_SYSCALL;
 }
 
-static struct moved lift(struct patching *patching, const struct window *window)
+static bool is_wanted(const struct patching *patching, const struct window *window, bool only_hooks)
 {
-	struct moved moved = { .address = patching->bias + window->address,
-			       .size = window->size,
-			       .reads = window->reads };
+	const struct site *sites = patching->plan->sites.items + window->first_site;
+	struct action action;
 
-	stage_read(&patching->stage, moved.address, moved.bytes, moved.size);
-	patching->stubs.is_out_of_reach = false;
-	for (size_t i = 0; i < patching->module->plan->probes.count; i++) {
-		const struct planned_probe *probe = &patching->module->plan->probes.items[i];
+	for (size_t i = 0; i < window->site_count; i++)
+		if (only_hooks ? is_hook(&sites[i])
+			       : needs_action(&patching->needs, &sites[i], &action))
+			return true;
+	return false;
+}
 
-		if (probe->is_placed && probe->address - window->address < window->size)
-			moved.probes[probe->address - window->address] =
-				patching->module->first_probe + (uint32_t)i + 1;
+static bool is_intact(struct patching *patching, const struct window *window)
+{
+	const struct window *host =
+		window->island ? plan_window_at(patching->plan, window->island) : NULL;
+	const size_t size = window->kind == WINDOW_MOVED
+				    ? MAX(window->size, window_jump_size(window))
+				    : window->size;
+
+	return stage_holds(&patching->stage, patching->bias + window->address, window->original,
+			   size) &&
+	       (!host || stage_holds(&patching->stage, patching->bias + host->address,
+				     host->original, host->size));
+}
+
+/* Returns whether it has blocked a function, which is traced with all its sites or with none. */
+static bool block_users(struct patching *patching, const struct window *window)
+{
+	const struct site *sites = patching->plan->sites.items + window->first_site;
+	bool has_blocked = false;
+
+	for (const struct site *site = sites; site < sites + window->site_count; site++) {
+		if ((site->kind != SITE_ENTRY && site->kind != SITE_EXIT) ||
+		    !patching->module->function_callees[site->subject] ||
+		    patching->blocked[site->subject])
+			continue;
+		patching->blocked[site->subject] = has_blocked = true;
+		library_skip(patching->library, patching->module,
+			     &patching->plan->functions.items[site->subject],
+			     "its code in memory is not that of the file");
 	}
-	return moved;
+	return has_blocked;
 }
 
-static bool divert(struct patching *patching, const struct window *window,
-		   const struct moved *moved, uint64_t stub, uint32_t callee)
+static void choose_windows(struct patching *patching)
 {
-	const uint64_t from = window->island ? patching->bias + window->island : moved->address;
-	const uint8_t short_jump[] = { OPCODE_SHORT_JUMP,
-				       (uint8_t)(from - moved->address - SHORT_JUMP_BYTES) };
-	uint8_t jump[JUMP_BYTES];
+	const struct plan *plan = patching->plan;
 
-	if (patching->stubs.is_out_of_reach ||
-	    !stub_encode_transfer(jump, sizeof(jump), false, from, stub))
-		return false;
-	/* A thread may stand on an island, so that stays when its function is unpatched alone. */
-	if (window->island)
-		stage_write(&patching->stage, from, jump, sizeof(jump));
-	diversions_write(patching->target->diversions, &patching->stage,
-			 (struct diversion){ moved->address, callee,
-					     window->island ? sizeof(short_jump) : sizeof(jump) },
-			 window->island ? short_jump : jump);
-	for (size_t i = 1; patching->target->held && i < moved->size; i++)
-		if (moved->landed[i])
-			ARRAY_PUSH(patching->moves,
-				   (struct address_move){ moved->address + i, moved->landed[i] });
-	return true;
-}
+	for (bool has_blocked = true; has_blocked;) {
+		has_blocked = false;
+		needs_free(&patching->needs);
+		patching->needs =
+			(struct needs){ patching->library, patching->module, patching->blocked };
+		needs_work_out(&patching->needs);
+		for (size_t i = 0; i < plan->windows.count; i++) {
+			const struct window *window = &plan->windows.items[i];
 
-static uint32_t unless_dropped(const struct patching *patching, uint32_t callee)
-{
-	return callee && !patching->library->callees.items[callee].is_dropped ? callee : 0;
-}
-
-static void apply_edit(struct patching *patching, const struct edit *edit, uint64_t *import_stubs)
-{
-	static const uint8_t nops[][7] = { { 0x0f, 0x1f, 0x44, 0, 0 },
-					   { 0x66, 0x0f, 0x1f, 0x44, 0, 0 },
-					   { 0x0f, 0x1f, 0x80, 0, 0, 0, 0 } };
-	const uint64_t address = patching->bias + edit->address;
-	uint8_t bytes[sizeof(edit->original)] = { OPCODE_RETURN };
-	size_t size = edit->size;
-	uint32_t callee = 0;
-
-	if (edit->kind == EDIT_REMOVE_CALL) {
-		memcpy(bytes, nops[size - JUMP_BYTES], size);
-	} else if (edit->kind == EDIT_RETURN) {
-		size = 1;
-	} else {
-		const uint64_t slot =
-			patching->bias + patching->module->plan->imports.items[edit->import].slot;
-
-		callee = unless_dropped(patching, patching->module->import_callees[edit->import]);
-
-		if (callee && !import_stubs[edit->import])
-			import_stubs[edit->import] =
-				stub_import(&patching->stubs, callee,
-					    patching->library->callees.items[callee].detail, slot);
-		if (!callee || !stub_encode_transfer(bytes, size, edit->kind == EDIT_CALL_IMPORT,
-						     address, import_stubs[edit->import]))
-			return;
-		if (edit->kind == EDIT_LOAD_IMPORT)
-			memcpy(bytes,
-			       (const uint8_t[]){ edit->original[0], OPCODE_LEA,
-						  edit->original[2] },
-			       3);
+			patching->states[i] =
+				!is_wanted(patching, window, patching->target->takes_only_hooks)
+					? WINDOW_IDLE
+				: is_intact(patching, window) ? WINDOW_WANTED
+							      : WINDOW_ALTERED;
+			if (patching->states[i] == WINDOW_ALTERED)
+				has_blocked |= block_users(patching, window);
+		}
 	}
-	if (stage_holds(&patching->stage, address, edit->original, edit->size))
-		diversions_write(patching->target->diversions, &patching->stage,
-				 (struct diversion){ address, callee, (uint8_t)size, true }, bytes);
+	for (size_t i = 0; i < plan->windows.count; i++) {
+		const struct window *host =
+			patching->states[i] == WINDOW_WANTED && plan->windows.items[i].island
+				? plan_window_at(plan, plan->windows.items[i].island)
+				: NULL;
+
+		if (host)
+			patching->states[host - plan->windows.items] = WINDOW_WANTED;
+	}
 }
 
-/* With a callee of 0, the stub only translates return addresses. */
-static const char *apply_window(struct patching *patching, const struct window *window,
-				uint32_t callee)
+static void change(struct patching *patching, uint64_t address, const uint8_t *bytes, uint8_t size,
+		   unsigned flags)
 {
-	const char *reason = check_window(patching, window);
+	struct undo_record record = { (int32_t)(address - patching->stubs.address), size,
+				      (uint8_t)flags };
 
-	if (reason)
-		return reason;
+	stage_read(&patching->stage, address, record.plain, size);
+	memcpy(record.patched, bytes, size);
+	stage_write(&patching->stage, address, bytes, size);
+	ARRAY_PUSH(patching->log, record);
+}
 
-	struct moved moved = lift(patching, window);
-	const uint64_t stub =
-		callee ? stub_function(&patching->stubs, callee,
-				       patching->library->callees.items[callee].detail, &moved)
-		       : stub_plain(&patching->stubs, &moved);
+static void divert(struct patching *patching, const struct window *window, uint64_t stub)
+{
+	const uint64_t address = patching->bias + window->address,
+		       island = patching->bias + window->island;
+	const struct planned_function *function = plan_function_at(patching->plan, window->address);
+	const unsigned hook = is_wanted(patching, window, true) ? UNDO_HOOK : 0;
+	const unsigned flags =
+		hook |
+		(hook || (function && function->address == window->address && window->size > 1)
+			 ? UNDO_EXPOSED
+			 : 0);
+	uint8_t jump[JUMP_BYTES] = { OPCODE_JUMP };
 
-	return divert(patching, window, &moved, stub, callee)
-		       ? NULL
-		       : "its first instructions refer to something out of reach";
+	if (window->kind != WINDOW_MOVED) {
+		stub_encode_offset(jump, address + window->size, stub);
+		change(patching, address + window->size - sizeof(int32_t), jump, sizeof(int32_t),
+		       hook);
+		return;
+	}
+	stub_encode_offset(jump + 1, (window->island ? island : address) + JUMP_BYTES, stub);
+	if (!window->island) {
+		change(patching, address, jump, JUMP_BYTES, flags);
+		return;
+	}
+	change(patching, island, jump, JUMP_BYTES, hook | UNDO_ISLAND);
+	change(patching, address,
+	       (const uint8_t[]){ OPCODE_SHORT_JUMP,
+				  (uint8_t)(island - address - SHORT_JUMP_BYTES) },
+	       SHORT_JUMP_BYTES, flags);
+}
+
+/* A host's instructions are lifted before an island takes their place. Returns false if one is out
+ * of reach. */
+static bool stage_windows(struct patching *patching)
+{
+	const struct plan *plan = patching->plan;
+	uint64_t *stubs = memory_zeroed(plan->windows.count, sizeof(*stubs));
+
+	for (size_t i = 0; i < plan->windows.count; i++) {
+		const struct window *window = &plan->windows.items[i];
+		const uint64_t address = patching->bias + window->address;
+
+		if (patching->states[i] != WINDOW_WANTED)
+			continue;
+
+		struct moved moved = { 0 };
+
+		stage_read(&patching->stage, address, moved.bytes, window->size);
+		stubs[i] = stub_write(&patching->stubs, &patching->needs, window, &moved);
+		for (size_t at = 1; patching->target->points && at < window->size; at++)
+			if (moved.landed[at] &&
+			    resume_points_in(patching->target->points, address + at, 1))
+				ARRAY_PUSH(patching->moves,
+					   (struct address_move){ address + at, moved.landed[at] });
+	}
+	for (size_t i = 0; i < plan->windows.count; i++)
+		if (stubs[i])
+			divert(patching, &plan->windows.items[i], stubs[i]);
+	free(stubs);
+	return !patching->stubs.is_out_of_reach;
+}
+
+static bool holds_original(struct patching *patching, const struct edit *edit)
+{
+	return stage_holds(&patching->stage, patching->bias + edit->address, &edit->original, 1);
+}
+
+/* Edits go first: a window that covers one then moves the edited instruction. */
+static void stage_edits(struct patching *patching)
+{
+	/* These are never undone: profiling that did not start must not be written out. */
+	ARRAY_EACH(edit, patching->plan->profiling_switches)
+		if (patching->target->silences_profiling && holds_original(patching, edit))
+			stage_write(&patching->stage, patching->bias + edit->address, &edit->edited,
+				    1);
+	ARRAY_EACH(edit, patching->plan->edits)
+		if (holds_original(patching, edit))
+			change(patching, patching->bias + edit->address, &edit->edited, 1, 0);
 }
 
 /* A program may skip a probe unless its semaphore counts a listener. */
 static void stage_semaphores(struct patching *patching)
 {
-	ARRAY_EACH(probe, patching->module->plan->probes) {
-		uint8_t count[sizeof(uint16_t)];
+	ARRAY_EACH(probe, patching->plan->probes) {
+		uint8_t count = 0;
 
-		if (!probe->semaphore || !probe->is_placed)
-			continue;
-		stage_read(&patching->stage, patching->bias + probe->semaphore, count,
-			   sizeof(count));
-		count[0] |= 1;
-		stage_write(&patching->stage, patching->bias + probe->semaphore, count,
-			    sizeof(count));
+		if (probe->semaphore && probe->is_placed &&
+		    stage_read(&patching->stage, patching->bias + probe->semaphore, &count, 1) &&
+		    !count)
+			change(patching, patching->bias + probe->semaphore, &(uint8_t){ 1 }, 1, 0);
 	}
 }
 
-/* Edits go first: a window that covers one then moves the edited instruction. */
-static void stage_all(struct patching *patching)
+static size_t bytes_needed(const struct patching *patching)
 {
-	struct known_module *module = patching->module;
-	const struct plan *plan = module->plan;
-	uint64_t *import_stubs = memory_zeroed(plan->imports.count, sizeof(*import_stubs));
+	const struct plan *plan = patching->plan;
+	size_t bytes = (plan->edits.count + plan->probes.count) * sizeof(struct undo_record);
 
-	ARRAY_EACH(edit, plan->profiling_switches)
-		if (patching->target->silences_profiling)
-			apply_edit(patching, edit, import_stubs);
-	/* Those are never undone: profiling that did not start must not be written out. */
-	patching->stage.undo.count = 0;
-	ARRAY_EACH(edit, plan->edits)
-		apply_edit(patching, edit, import_stubs);
-	free(import_stubs);
-	ARRAY_EACH(hook, plan->hooks) {
-		if (check_window(patching, &hook->window))
-			continue;
-
-		struct moved moved = lift(patching, &hook->window);
-		const size_t first = patching->stage.undo.count;
-
-		divert(patching, &hook->window, &moved, stub_hook(&patching->stubs, hook, &moved),
-		       0);
-		for (size_t i = first; i < patching->stage.undo.count; i++)
-			patching->stage.undo.items[i].serves_unwinder =
-				hook->hook >= RT_HOOK_FIND_FDE && hook->hook <= RT_HOOK_LAND;
-	}
-	stage_semaphores(patching);
-	ARRAY_EACH(window, plan->reads)
-		apply_window(patching, window, 0);
-	for (size_t i = 0; i < plan->functions.count; i++) {
-		const struct planned_function *function = &plan->functions.items[i];
-		const uint32_t callee = unless_dropped(patching, module->function_callees[i]);
-		const char *reason = callee || function->entry.reads || function->entry.holds_probe
-					     ? apply_window(patching, &function->entry, callee)
-					     : NULL;
-
-		if (callee && (function->entry.reads || function->entry.holds_probe))
-			patching->library->callees.items[callee].must_stay = true;
-		if (reason && callee)
-			library_skip(patching->library, module, function, reason);
-	}
+	for (size_t i = 0; i < plan->windows.count; i++)
+		if (patching->states[i] == WINDOW_WANTED)
+			bytes += stub_limit_bytes(&patching->needs, &plan->windows.items[i]) +
+				 2 * sizeof(struct undo_record);
+	return bytes ? ROUND_UP(bytes + FRAME_TABLE_LIMIT_BYTES, PAGE_SIZE) : 0;
 }
 
-static size_t count_stubs(const struct known_module *module)
+static int ensure_region(const struct patching *patching, uint64_t size, struct rt_region *region)
 {
-	size_t count = module->callee_count + module->plan->reads.count + module->plan->hooks.count;
-
-	ARRAY_EACH(function, module->plan->functions)
-		count += function->entry.reads || function->entry.holds_probe;
-	return count;
-}
-
-static int ensure_region(const struct known_module *module, uint64_t bias,
-			 const struct remote *remote, struct rt_region *region)
-{
-	const struct plan *plan = module->plan;
-	const size_t stubs = count_stubs(module);
-	const size_t undo = 2 * stubs + plan->edits.count + plan->probes.count;
-	const uint64_t size =
-		ROUND_UP(STUB_GATES_BYTES + stubs * STUB_LIMIT_BYTES + module->probe_bytes +
-				 undo * sizeof(struct undo_record),
-			 PAGE_SIZE);
+	const struct remote *remote = patching->target->remote;
+	const struct elf_range loaded = patching->plan->loaded;
 
 	if (region->size >= size)
 		return 0;
 	if (region->size)
 		REMOTE_SYSCALL(remote, munmap, region->address, region->size);
 
-	const int64_t address = patch_map_near(
-		remote, (struct elf_range){ bias + plan->loaded.start, bias + plan->loaded.end },
+	const int64_t address = map_near(
+		remote,
+		(struct elf_range){ patching->bias + loaded.start, patching->bias + loaded.end },
 		size);
 
 	region->address = address < 0 ? 0 : (uint64_t)address;
 	region->size = address < 0 ? 0 : size;
+	region->frames_address = 0;
 	return (int)MIN(address, 0);
 }
 
-static void move_threads(const struct patching *patching)
+static int write_region(struct patching *patching, struct rt_region *region)
 {
-	ARRAY_EACH(move, patching->moves)
-		ARRAY_EACH(thread, patching->target->held->threads)
-			if (thread->registers.rip == move->from)
-				tracee_move(thread, move->to);
-}
+	struct stubs *stubs = &patching->stubs;
+	struct buffer *code = &stubs->code;
+	struct rt_region written = *region;
 
-int patch_apply(struct library *library, struct known_module *module, uint64_t bias,
-		const struct patch_target *target, struct rt_region *region)
-{
-	const struct plan *plan = module->plan;
-	struct patching patching = { library, module, target, bias,
-				     .stage = { .remote = target->remote } };
+	while (code->size % sizeof(uint64_t))
+		buffer_put_byte(code, 0);
+	if (code->size >= FRAME_CODE_LIMIT_BYTES)
+		return -ENOSPC;
+	written.frames_address = region->address + code->size;
+	frame_tables_put_stubs(code, (struct elf_range){ region->address, written.frames_address },
+			       stubs->module.start, &stubs->rows);
+	written.undo_address = region->address + code->size;
+	written.undo_count = (uint32_t)patching->log.count;
+	written.probe_count = patching->target->may_thin ? (uint32_t)stubs->probes.count : 0;
+	buffer_put(code, patching->log.items, written.undo_count * sizeof(struct undo_record));
+	buffer_put(code, stubs->probes.items, written.probe_count * sizeof(struct probe_record));
 
-	if (!count_stubs(module) && !plan->edits.count)
-		return 0;
+	const int result = code->size > region->size
+				   ? -ENOSPC
+				   : remote_write_code(patching->target->remote, region->address,
+						       code->data, code->size);
 
-	int result = ensure_region(module, bias, target->remote, region);
-
-	if (result < 0)
-		return result;
-	stubs_begin(&patching.stubs, region->address, target->runtime_base, image_header());
-	stage_all(&patching);
-	region->undo_address = region->address + patching.stubs.code.size;
-	region->undo_count = (uint32_t)patching.stage.undo.count;
-	buffer_put(&patching.stubs.code, patching.stage.undo.items,
-		   region->undo_count * sizeof(struct undo_record));
-	result = patching.stubs.code.size > region->size
-			 ? -ENOSPC
-			 : remote_write_code(target->remote, region->address,
-					     patching.stubs.code.data, patching.stubs.code.size);
 	if (result == 0)
-		result = stage_commit(&patching.stage);
-	if (result == 0)
-		move_threads(&patching);
-	else
-		region->undo_count = 0;
-	buffer_free(&patching.stubs.code);
-	stage_free(&patching.stage);
-	free(patching.moves.items);
+		*region = written;
 	return result;
 }
 
-/* A thread that has taken a short jump stands on an island, which is about to be padding again. */
-static void move_off_islands(const struct patch_target *target, const struct rt_region *region)
+static int write_stubs(struct patching *patching, uint64_t size, struct rt_region *region)
 {
-	ARRAY_EACH(thread, target->held->threads) {
-		uint8_t bytes[JUMP_BYTES];
-		int32_t offset;
+	const struct elf_range code = patching->plan->code;
+	const int result = ensure_region(patching, size, region);
 
-		if (remote_read(target->remote, thread->registers.rip, bytes, sizeof(bytes)) < 0 ||
-		    bytes[0] != 0xe9)
-			continue;
-		memcpy(&offset, bytes + 1, sizeof(offset));
-
-		const uint64_t stub =
-			(uint64_t)thread->registers.rip + JUMP_BYTES + (uint64_t)(int64_t)offset;
-
-		if (stub - region->address < region->size)
-			tracee_move(thread, stub);
-	}
+	if (result < 0)
+		return result;
+	patching->stubs = (struct stubs){ .address = region->address,
+					  .runtime_base = patching->target->runtime_base,
+					  .bias = patching->bias,
+					  .module = { patching->bias + code.start,
+						      patching->bias + code.end } };
+	stubs_begin(&patching->stubs);
+	stage_edits(patching);
+	stage_semaphores(patching);
+	return stage_windows(patching) ? write_region(patching, region) : -ERANGE;
 }
 
-/* A hook's jump may cover a part of an edited instruction. */
-static bool touches_any(const struct undo_record *record, const struct undo_record *others,
-			size_t count)
+int patch_apply(struct library *library, struct known_module *module, uint64_t bias,
+		const struct patch_target *target, struct rt_region *region,
+		int (*publish)(void *context), void *context)
 {
-	for (size_t i = 0; i < count; i++)
-		if (record->address < others[i].address + others[i].size &&
-		    others[i].address < record->address + record->size)
-			return true;
-	return false;
-}
+	const struct plan *plan = module->plan;
+	struct patching patching = { library,
+				     module,
+				     plan,
+				     target,
+				     bias,
+				     .blocked = memory_zeroed(plan->functions.count, sizeof(bool)),
+				     .states = memory_zeroed(plan->windows.count, 1),
+				     .stage = { .remote = target->remote } };
 
-int patch_undo(const struct patch_target *target, struct rt_region *region, enum undo_extent extent)
-{
-	const size_t count = MIN(region->undo_count, RT_FUNCTION_MASK);
-	struct undo_record *records = memory_zeroed(count, sizeof(*records));
-	struct stage stage = { .remote = target->remote };
-	ARRAY(struct undo_record) kept = { 0 };
-	int result = remote_read(target->remote, region->undo_address, records,
-				 count * sizeof(*records));
+	choose_windows(&patching);
 
-	for (size_t i = 0; extent == UNDO_ALL_BUT_UNWINDERS && i < count; i++)
-		if (records[i].serves_unwinder)
-			ARRAY_PUSH(kept, records[i]);
+	const size_t size = bytes_needed(&patching);
+	int result = size ? write_stubs(&patching, size, region) : 0;
 
-	const size_t hooks = kept.count;
-
-	if (result == 0 && count) {
-		move_off_islands(target, region);
-		for (size_t i = 0; i < count; i++)
-			if (!touches_any(&records[i], kept.items, hooks))
-				stage_write(&stage, records[i].address, records[i].bytes,
-					    records[i].size);
-			else if (!records[i].serves_unwinder)
-				ARRAY_PUSH(kept, records[i]);
-		result = stage_commit(&stage);
-	}
-	if (result == 0 && kept.count)
-		result = remote_write_code(target->remote, region->undo_address, kept.items,
-					   kept.count * sizeof(*records));
-	if (result == 0) {
-		region->undo_count = (uint32_t)kept.count;
-		region->is_applied = 0;
-	}
-	stage_free(&stage);
-	free(kept.items);
-	free(records);
+	if (size && result == 0)
+		result = publish(context);
+	/* In this order, the process may go on after any write. */
+	ARRAY_EACH(move, patching.moves)
+		if (result == 0)
+			resume_points_move(target->points, move->from, move->to);
+	if (result == 0)
+		result = stage_commit(&patching.stage);
+	stubs_free(&patching.stubs);
+	stage_free(&patching.stage);
+	needs_free(&patching.needs);
+	free(patching.blocked);
+	free(patching.states);
+	free(patching.log.items);
+	free(patching.moves.items);
 	return result;
 }

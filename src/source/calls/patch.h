@@ -1,39 +1,44 @@
-/* Applies one module's plan to one process, and takes it out again. */
+/* Applies one module's plan to one process. unpatch.h takes it out again. */
 #pragma once
 
-#include "kernel/tracee.h"
-#include "source/calls/diversions.h"
 #include "source/calls/library.h"
 #include "source/calls/placements.h"
+#include "source/calls/resume_points.h"
 
-struct address_list {
-	ARRAY(uint64_t) addresses;
+enum undo_flags {
+	UNDO_ISLAND = 1,
+	UNDO_HOOK = 2,	  /* the runtime needs it, whatever is traced */
+	UNDO_EXPOSED = 4, /* it changes a function's first byte, where a uprobe may come and go */
 };
+
+/* Bytes that a patch replaced. The log is kept in the process, so forked children have it too. */
+struct undo_record {
+	int32_t offset; /* from the region */
+	uint8_t size, flags;
+	uint8_t plain[JUMP_BYTES], patched[JUMP_BYTES];
+};
+
+static inline uint64_t undo_address(const struct rt_region *region,
+				    const struct undo_record *record)
+{
+	return region->address + (uint64_t)record->offset;
+}
 
 struct patch_target {
 	const struct remote *remote;
 	uint64_t runtime_base;
 	bool silences_profiling;
-	/* Only for a process that was running this code. */
-	struct tracee *held;		   /* threads inside a window move to its stub */
-	const struct address_list *pinned; /* sorted; a window that holds one is left alone */
-	struct placements *placements;	   /* learns where the modules are */
+	bool takes_only_hooks;		    /* a debugger has the process */
+	bool may_thin;			    /* --overhead may drop functions later */
+	const struct resume_points *points; /* only for a process that was running this code */
+	struct placements *placements;	    /* learns where the modules are */
 	pid_t pid;
-	struct diversions *diversions; /* learns where the callees are; or NULL */
 };
 
-/* Maps the region if it is too small, and fills it in. */
+/*
+ * Maps the region if it is too small, and fills it in. `publish` must then store it in the process,
+ * so that its log can be found from the first change of the module on.
+ */
 int patch_apply(struct library *library, struct known_module *module, uint64_t bias,
-		const struct patch_target *target, struct rt_region *region);
-
-enum undo_extent {
-	UNDO_ALL,
-	UNDO_ALL_BUT_UNWINDERS /* whose hooks are needed while a stack holds a thunk */
-};
-
-/* The stubs stay, since a thread may be in one. */
-int patch_undo(const struct patch_target *target, struct rt_region *region,
-	       enum undo_extent extent);
-
-/* Maps `size` bytes of code within reach of a range. Returns the address or a negative errno. */
-int64_t patch_map_near(const struct remote *remote, struct elf_range range, uint64_t size);
+		const struct patch_target *target, struct rt_region *region,
+		int (*publish)(void *context), void *context);

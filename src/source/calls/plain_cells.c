@@ -25,7 +25,7 @@ static inline bool is_plain_return(const struct frame *base, const struct frame 
 static inline bool is_plain_tail_call(const struct frame *base, const struct frame *top,
 				      uint32_t callee, uint64_t slot)
 {
-	if (top->slot != slot || top->traits)
+	if ((top->traits & ~TRAIT_LOOPS) != TRAIT_JUMPS || top->ending != ENDING_SEEN)
 		return false;
 	for (; top->slot == slot; top--)
 		if (top->callee == callee || top == base)
@@ -119,7 +119,11 @@ static inline __attribute__((always_inline)) size_t take(struct nester *nester,
 		const struct cell *const own = has_values ? skip_words(cell, end, lap) : cell;
 		const uint64_t high = __atomic_load_n(&own->high, __ATOMIC_ACQUIRE);
 		const uint64_t low = __atomic_load_n(&own->low, __ATOMIC_RELAXED);
-		const uint32_t tag = tag_of(high, lap);
+		const uint32_t given = tag_of(high, lap);
+		/* How sure an exit is matters only if it ends no frame. */
+		const uint32_t tag = given >= RT_KIND_EXIT
+					     ? given & ~(uint32_t)(RT_EXIT_IF_OPEN | RT_EXIT_UNSURE)
+					     : given;
 		uint8_t *after_values = ops;
 		const uint64_t slot = cell_slot(low, high), ticks = low - first_ticks;
 		const uint64_t cell_ns = first_ns + ((uint32_t)ticks * ns_per_tick >> 32),
@@ -151,14 +155,16 @@ static inline __attribute__((always_inline)) size_t take(struct nester *nester,
 				*times++ = 0;
 			}
 		} else {
-			const uint32_t callee = tag & ~(uint32_t)RT_KIND_TAIL;
+			const uint32_t callee = tag & ~(uint32_t)RT_KIND_LOOSE;
 
 			if (UNLIKELY(callee >= callee_count || !callees[callee].store_id ||
 				     top >= deepest))
 				break;
-			if (LIKELY(tag == callee) ? top->slot - slot - 1 >= PARKING_NEAR_BYTES ||
-							    (top->traits & TRAIT_SWITCHES_STACK)
-						  : !is_plain_tail_call(base, top, callee, slot))
+			if (LIKELY(top->slot != slot)
+				    ? top->slot - slot - 1 >= PARKING_NEAR_BYTES ||
+					      (top->traits & TRAIT_SWITCHES_STACK) ||
+					      top->ending == ENDING_GONE
+				    : !is_plain_tail_call(base, top, callee, slot))
 				break;
 			if (has_values && (callees[callee].traits & TRAIT_HAS_VALUES)
 				    ? !(after_values =
@@ -169,8 +175,18 @@ static inline __attribute__((always_inline)) size_t take(struct nester *nester,
 				break;
 			ops = after_values;
 			callees[callee].calls++;
-			*++top = (struct frame){ slot, 0, time_ns, callee, callees[callee].traits,
-						 false };
+			top[1] = (struct frame){ slot,
+						 0,
+						 time_ns,
+						 callee,
+						 callees[callee].traits,
+						 false,
+						 LIKELY(tag == callee) || top->slot == slot
+							 ? ENDING_SEEN
+						 : callees[callee].traits & TRAIT_IMPORT
+							 ? ENDING_GONE
+							 : ENDING_LOOSE };
+			top++;
 			ops = varint_write(ops, OP_ENTER + callees[callee].store_id);
 			times = varint_write(times, time_ns - now_ns);
 		}

@@ -11,6 +11,9 @@
 
 #define VALGRIND_ADDRESS 0x58000000
 
+/* Compilers of C check no limit of the stack, but a few instructions may look as if they did. */
+#define STACK_CHECK_LIMIT 8
+
 /* A stub must reach the whole module with 32-bit offsets. */
 #define MODULE_LIMIT_BYTES (UINT64_C(3) << 29)
 
@@ -28,6 +31,15 @@ static const char *const hidden_imports[] = { "__libc_start_main",
 					      "_ITM_registerTMCloneTable",
 					      "_ITM_deregisterTMCloneTable",
 					      NULL };
+static const char *const never_return[] = { "abort",
+					    "exit",
+					    "_exit",
+					    "__assert_fail",
+					    "__stack_chk_fail",
+					    "__cxa_throw",
+					    "__cxa_rethrow",
+					    "_Unwind_Resume",
+					    NULL };
 static const char *const libweft_imports[] = {
 	"weft_site_emit", "weft_site_log", "weft_begin",   "weft_begin_async", "weft_end",
 	"weft_instant",	  "weft_log",	   "weft_counter", "weft_is_enabled",  NULL
@@ -41,18 +53,6 @@ static const char *const helper_prefixes[] = { "__x86_indirect_thunk",
 					       NULL };
 static const char *const nop_mark_sections[] = { "__patchable_function_entries", "__mcount_loc",
 						 "xray_instr_map", NULL };
-
-/* Runtimes that look their own return addresses up in tables, and die on one that is not there. */
-static const struct {
-	const char *symbol, *reason;
-} stack_scanners[] = {
-	{ "caml_call_gc", "OCaml's collector reads return addresses" },
-	{ "stg_returnToStackTop", "GHC's code does not use the machine's calls" },
-	{ "_ZN2v87Isolate10GetCurrentEv", "V8's collector reads return addresses" },
-	{ "JNI_CreateJavaVM", "the JVM reads return addresses" },
-	{ "mono_jit_init", "Mono reads return addresses" },
-	{ "coreclr_initialize", "the .NET runtime reads return addresses" },
-};
 
 const char *plan_refuses_runtime(const struct elf_file *file)
 {
@@ -79,10 +79,6 @@ static void note_symbol(void *context, const struct elf_symbol *symbol)
 	if (!symbol->is_defined || !elf_range_holds(survey->plan->code, symbol->address) ||
 	    elf_file_at(survey->file, symbol->address).failed)
 		return;
-	for (size_t i = 0; i < COUNT_OF(stack_scanners); i++)
-		if (symbol->name[0] == stack_scanners[i].symbol[0] &&
-		    strcmp(symbol->name, stack_scanners[i].symbol) == 0)
-			survey->plan->refusal = stack_scanners[i].reason;
 	if (symbol->name[0] != '_' || symbol->name[1] == 'Z')
 		return;
 	if (strcmp(symbol->name, "_mcount") == 0)
@@ -107,6 +103,8 @@ static void note_import(void *context, const struct elf_import *import)
 		   (struct planned_import){
 			   .name = string_copy(import->name),
 			   .slot = import->slot,
+			   .definition = import->definition,
+			   .never_returns = text_is_one_of(import->name, never_return),
 			   .mark = counts || profiles ? MARK_CALL : MARK_NONE,
 			   .traits = TRAIT_IMPORT | traits_of(import->name),
 			   /* Only libc's profile functions, which do nothing, have a version. */
@@ -233,35 +231,21 @@ static bool is_helper(const struct survey *survey, const struct planned_function
 	return function->address == survey->mcount || function->address == survey->fentry;
 }
 
-static const char *plan_function(struct survey *survey, struct planned_function *function,
-				 const struct function_facts *facts)
+static const char *judge_function(const struct survey *survey,
+				  const struct planned_function *function,
+				  const struct function_facts *facts)
 {
-	const struct elf_range range = { function->address, function->address + function->size };
-
-	/* It must see a thunk where it reads its return address. */
+	/* A span that it writes must not have a frame of its own around it. */
 	if (elf_range_holds(survey->plan->libweft, function->address))
 		return "it is part of libweft";
 	if (is_helper(survey, function))
 		return "it is a helper of the compiler, with its own calling convention";
-	if (facts->is_undecodable)
-		return "it has an instruction that cannot be decoded";
-
-	/* setjmp and its kin only keep the address to jump to later, and a thunk serves for that.
-	 */
-	if (function->traits)
-		return window_at(survey, function->address, &function->entry);
-
-	const char *reason = function->is_fragment
-				     ? NULL
-				     : window_at(survey, function->address, &function->entry);
-	const char *unread = window_reads(survey, range, facts, &function->entry);
-
-	if (facts->needs_return_address)
-		return "it works on its return address in place";
-	return reason ? reason : unread;
+	if (facts->has_sequence)
+		return "it holds a restartable sequence";
+	return facts->is_undecodable ? "it has an instruction that cannot be decoded" : NULL;
 }
 
-static void plan_functions(struct survey *survey, bool has_nop_marks)
+static void judge_functions(struct survey *survey, bool has_nop_marks)
 {
 	struct plan *plan = survey->plan;
 
@@ -274,24 +258,38 @@ static void plan_functions(struct survey *survey, bool has_nop_marks)
 		    starts_with_room(survey, function->address))
 			function->mark = MARK_NOPS;
 		plan->has_marks |= function->mark != MARK_NONE;
-		function->refusal = plan_function(survey, function, &survey->facts[i]);
+		function->refusal = judge_function(survey, function, &survey->facts[i]);
 	}
 }
 
 struct probe_search {
-	struct plan *plan;
+	struct survey *survey;
 	const struct plan_request *request;
 };
 
 static void note_probe(void *context, const struct sdt_probe *probe)
 {
 	const struct probe_search *search = context;
+	const struct plan_request *request = search->request;
 
-	if (search->request->wants_probe(search->request->context, probe->provider, probe->name))
-		ARRAY_PUSH(search->plan->probes,
+	if (request->wants_probe &&
+	    request->wants_probe(request->context, probe->provider, probe->name))
+		ARRAY_PUSH(search->survey->plan->probes,
 			   (struct planned_probe){
 				   string_format("%s:%s", probe->provider, probe->name),
 				   probe->address, probe->semaphore });
+	else
+		survey_set(search->survey, BYTE_PINNED, probe->address, 1);
+}
+
+static void drop_functions(struct plan *plan)
+{
+	ARRAY_EACH(function, plan->functions)
+		free(function->name);
+	ARRAY_EACH(import, plan->imports)
+		import->is_called = false;
+	plan->functions.count = plan->edits.count = 0;
+	plan->has_marks = false;
 }
 
 static void survey_file(struct survey *survey, const struct plan_request *request)
@@ -303,45 +301,43 @@ static void survey_file(struct survey *survey, const struct plan_request *reques
 	for (size_t i = 0; i < BYTE_FACT_COUNT; i++)
 		survey->bytes[i] = memory_zeroed((plan->code.end - plan->code.start) / 64 + 1,
 						 sizeof(uint64_t));
+	survey->shapes = memory_zeroed(plan->code.end - plan->code.start, sizeof(*survey->shapes));
 	for (size_t i = 0; i < COUNT_OF(linkage_sections); i++)
 		elf_file_section(survey->file, linkage_sections[i], &survey->linkage_tables[i]);
 	for (const char *const *name = nop_mark_sections; *name; name++)
 		has_nop_marks |= !elf_file_section(survey->file, *name, NULL).failed;
 	elf_file_each_import(survey->file, note_import, survey);
 	ARRAY_SORT(plan->imports, by_slot);
+	sdt_each_probe(survey->file, note_probe, &(struct probe_search){ survey, request });
 
-	if (request->wants_probe)
-		sdt_each_probe(survey->file, note_probe, &(struct probe_search){ plan, request });
+	const bool is_wanted = plan->probes.count || request->is_executable ||
+			       request->wants_functions || plan->has_marks || has_nop_marks;
 
-	bool is_wanted = plan->probes.count || request->is_executable || request->wants_functions ||
-			 plan->has_marks || has_nop_marks;
-
-	if (is_wanted)
-		elf_file_each_symbol(survey->file, note_symbol, survey);
-	is_wanted &= !plan->refusal;
 	if (is_wanted) {
+		elf_file_each_symbol(survey->file, note_symbol, survey);
 		list_functions(survey, request);
 		scan_module(survey);
 	}
-	hooks_plan(survey, request, is_wanted);
-
-	/* A hook has moved any instruction that it covers. */
-	size_t kept = 0;
-
-	ARRAY_EACH(edit, plan->edits)
-		if (!survey_any(survey, BYTE_TAKEN, edit->address, edit->size))
-			plan->edits.items[kept++] = *edit;
-	plan->edits.count = kept;
-	plan_functions(survey, has_nop_marks);
-	ARRAY_EACH(probe, plan->probes)
-		probe->is_placed = window_for_probe(survey, probe->address);
+	hooks_plan(survey, request);
+	/* The runtime would run on stacks that have room for a few words only, and V8 also copies
+	 * such code. */
+	if (survey->stack_checks >= STACK_CHECK_LIMIT) {
+		plan->refusal = "its code manages stacks of its own";
+		drop_functions(plan);
+	} else if (is_wanted) {
+		judge_functions(survey, has_nop_marks);
+		sites_plan(survey);
+	}
+	sites_assign(plan);
 }
 
 struct plan *plan_create(const struct elf_file *file, const struct plan_request *request)
 {
 	const struct elf_layout *layout = elf_file_layout(file);
 	struct plan *plan = memory_zeroed(1, sizeof(*plan));
-	struct survey survey = { .file = file, .plan = plan };
+	struct survey survey = { .file = file,
+				 .plan = plan,
+				 .takes_values = request->takes_values };
 	struct elf_range link;
 
 	plan->path = string_copy(request->path);
@@ -367,7 +363,8 @@ struct plan *plan_create(const struct elf_file *file, const struct plan_request 
 		free(survey.bytes[i]);
 	free(survey.fdes.fdes.items);
 	free(survey.facts);
-	free(survey.reads.items);
+	free(survey.shapes);
+	free(survey.spots.items);
 	return plan;
 }
 
@@ -407,6 +404,17 @@ struct planned_function *plan_function_at(const struct plan *plan, uint64_t addr
 	return function && address - function->address < function->size ? function : NULL;
 }
 
+const struct window *plan_window_at(const struct plan *plan, uint64_t address)
+{
+	size_t after;
+
+	ARRAY_FIND_AFTER(after, plan->windows, address, address);
+
+	const struct window *window = after ? &plan->windows.items[after - 1] : NULL;
+
+	return window && address - window->address < window->size ? window : NULL;
+}
+
 void plan_destroy(struct plan *plan)
 {
 	if (!plan)
@@ -419,10 +427,11 @@ void plan_destroy(struct plan *plan)
 		free(probe->name);
 	free(plan->probes.items);
 	free(plan->functions.items);
-	free(plan->reads.items);
+	free(plan->windows.items);
+	free(plan->sites.items);
 	free(plan->imports.items);
 	free(plan->edits.items);
-	free(plan->hooks.items);
+	free(plan->tail_jumps.items);
 	free(plan->profiling_switches.items);
 	free(plan->path);
 	free(plan->soname);

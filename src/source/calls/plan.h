@@ -1,6 +1,10 @@
 /*
  * Everything that could be patched in one ELF file, worked out once and applied to each process
  * that maps it. A plan keeps no reference to the file. Its addresses are the file's own.
+ *
+ * A site is a place where a stub can call the runtime. A window is the code that is changed to
+ * reach that stub. Any set of windows may be patched, since each leaves the program's state as it
+ * was.
  */
 #pragma once
 
@@ -14,14 +18,24 @@ enum {
 	WINDOW_LIMIT_BYTES = 22
 };
 
-/* Instructions that move to a stub, so that a jump to it can take their place. */
+enum window_kind {
+	WINDOW_MOVED, /* its instructions move to the stub, and a jump takes their place */
+	/* These hold one instruction, of which only the last four bytes change. */
+	WINDOW_JUMP,
+	WINDOW_CALL,
+	WINDOW_LOAD, /* of an import that is then called through the register */
+};
+
 struct window {
 	uint64_t address;
-	uint64_t island; /* padding that holds the jump, when there is room only for a short one; or
-			    0 */
-	uint32_t reads;	 /* a bit for each offset where an instruction loads the return address */
-	bool holds_probe;
+	/* Where there is room only for a short jump: what holds the long one; or 0. It is padding,
+	 * or the spare bytes of another window. */
+	uint64_t island;
+	uint32_t first_site;
+	uint8_t site_count;
+	uint8_t kind; /* an enum window_kind */
 	uint8_t size; /* of the instructions, which padding may follow */
+	bool is_host; /* of another's island */
 	uint8_t original[WINDOW_LIMIT_BYTES];
 };
 
@@ -29,6 +43,43 @@ static inline size_t window_jump_size(const struct window *window)
 {
 	return window->island ? SHORT_JUMP_BYTES : JUMP_BYTES;
 }
+
+/* Sites at one address act in this order. The comments say what the subject is. */
+enum site_kind {
+	SITE_AFTER_FUNCTION, /* the function that was called */
+	SITE_AFTER_IMPORT,   /* the import */
+	SITE_AFTER_POINTER,
+	SITE_HOOK,    /* an enum rt_hook */
+	SITE_ENTRY,   /* the function */
+	SITE_PROBE,   /* the SDT probe */
+	SITE_JUMP,    /* the function, which leaves for code that may not be traced */
+	SITE_IMPORT,  /* the import */
+	SITE_EXIT,    /* the function */
+	SITE_SYSCALL, /* the only kind that follows its instruction, which is the window's last */
+};
+
+struct site {
+	uint64_t address;
+	uint32_t subject;
+	uint8_t kind; /* an enum site_kind */
+	int8_t depth; /* the slot lies this many words above the stack pointer */
+	bool spares_red_zone;
+	bool is_shared;	 /* after a call: other paths lead here too */
+	uint32_t import; /* of a jump: one more than the import that it leads to; or 0 */
+};
+
+/* Where a call or a jump out of a function leads. */
+enum route_kind {
+	ROUTE_FUNCTION,
+	ROUTE_IMPORT,
+	ROUTE_POINTER
+};
+
+/* The callee's return ends the function too. */
+struct tail_jump {
+	uint32_t from, to;
+	enum route_kind kind;
+};
 
 /* What the compiler did to ask for a function to be traced. */
 enum mark {
@@ -44,55 +95,43 @@ enum traits {
 	TRAIT_SWITCHES_STACK = 4,
 	TRAIT_HAS_VALUES = 8,
 	TRAIT_SPAN = 16,
-	TRAIT_SCOPE = 32, /* a span that ends with its block */
+	TRAIT_SCOPE = 32,  /* a span that ends with its block */
+	TRAIT_JUMPS = 64,  /* it may make a tail call */
+	TRAIT_LOOPS = 128, /* it may jump back to its own entry */
 };
 
 struct planned_function {
 	uint64_t address, size;
 	char *name;	     /* or NULL */
 	const char *refusal; /* why it cannot be patched, or NULL */
-	struct window entry;
 	enum mark mark;
 	uint8_t traits;
-	bool is_fragment; /* a part of another function, or code that is never called */
+	bool is_fragment;     /* a part of another function, or code that is never called */
+	bool is_taken;	      /* a pointer, or another module, may lead to it */
+	bool has_hidden_exit; /* one with no site, or a jump to another module or by a pointer */
+	bool may_end_unseen;  /* it has, or jumps to a function that has */
 };
 
 struct planned_import {
 	char *name;
 	uint64_t slot;
-	enum mark mark; /* MARK_CALL if calling it marks the caller */
+	uint64_t definition; /* as in struct elf_import */
+	enum mark mark;	     /* MARK_CALL if calling it marks the caller */
 	uint8_t traits;
-	bool is_removable, is_hidden, is_called;
+	bool is_removable, is_hidden, is_called, never_returns;
+	bool is_taken; /* it may be called through a pointer */
 };
 
-enum edit_kind {
-	EDIT_REMOVE_CALL,
-	EDIT_RETURN,
-	EDIT_CALL_IMPORT,
-	EDIT_JUMP_IMPORT,
-	EDIT_LOAD_IMPORT,
-};
-
-/* One instruction that is rewritten where it stands, at the same length. */
+/* One byte that turns a call into a harmless test, or a jump or a function into a return. */
 struct edit {
 	uint64_t address;
-	enum edit_kind kind;
-	uint32_t import;
-	uint8_t size;
-	uint8_t original[7];
-};
-
-struct planned_hook {
-	struct window window;
-	enum rt_hook hook;
-	bool at_entry; /* otherwise the window only leads to a syscall or a return */
-	bool rehooks_at_return;
+	uint8_t original, edited;
 };
 
 struct planned_probe {
 	char *name;
 	uint64_t address, semaphore;
-	bool is_placed; /* in a window */
+	bool is_placed; /* it has a site */
 };
 
 struct plan {
@@ -105,11 +144,11 @@ struct plan {
 	bool has_marks, is_static_executable, is_libc;
 	uint64_t loader_state, restorer;	  /* see struct rt_state */
 	ARRAY(struct planned_function) functions; /* by address; empty unless they were asked for */
-	ARRAY(struct window)
-	reads; /* patched whatever is traced, for a thunk that a tail call brings or for a probe */
-	ARRAY(struct planned_import) imports; /* by slot */
+	ARRAY(struct planned_import) imports;	  /* by slot */
+	ARRAY(struct window) windows;		  /* by address */
+	ARRAY(struct site) sites;		  /* by address and kind */
+	ARRAY(struct tail_jump) tail_jumps;
 	ARRAY(struct edit) edits;
-	ARRAY(struct planned_hook) hooks;
 	ARRAY(struct edit) profiling_switches;
 	ARRAY(struct planned_probe) probes;
 };
@@ -118,11 +157,11 @@ struct plan_request {
 	const char *path;
 	const char *root;	      /* of the process, for debug files */
 	const char *symbol_directory; /* or NULL */
-	const struct map *imported;   /* by plan_name_key(): the names that traced programs call */
 	bool (*wants_probe)(void *context, const char *provider, const char *name); /* or NULL */
 	void *context;
 	bool is_executable;
 	bool wants_functions; /* even if the compiler marked none */
+	bool takes_values;    /* so a site must find the arguments or the result in place */
 };
 
 struct plan *plan_create(const struct elf_file *file, const struct plan_request *request);
@@ -132,6 +171,9 @@ uint64_t plan_name_key(const char *name);
 
 /* The function that holds an address, or NULL. */
 struct planned_function *plan_function_at(const struct plan *plan, uint64_t address);
+
+/* The window that holds an address, or NULL. */
+const struct window *plan_window_at(const struct plan *plan, uint64_t address);
 
 bool plan_links_libweft(const char *path);
 /* Why a program made of this file cannot have weft's runtime in it, or NULL. */

@@ -97,7 +97,7 @@ static void count_late_entries(struct ring *ring)
 	for (size_t i = 0; i < MIN(ring->hole_count, RING_HOLE_LIMIT); i++) {
 		if (!ring->holes[i] || !is_written(ring, ring->holes[i]))
 			continue;
-		if ((cell_at(ring, ring->holes[i])->high >> 32 & RT_KIND_MASK) <= RT_KIND_TAIL)
+		if ((cell_at(ring, ring->holes[i])->high >> 32 & RT_KIND_MASK) <= RT_KIND_LOOSE)
 			nester_lose(ring->nester, 1, ring->nester->now_ns,
 				    "a signal handler held up their hook");
 		ring->holes[i] = 0;

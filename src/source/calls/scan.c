@@ -1,51 +1,52 @@
 /*
  * One pass over a file's code.
  *
- * A patch is safe only if nothing can jump into the middle of it, so the pass collects every
- * address that control can reach by a jump: direct targets, addresses that code or data hold, the
- * entries of jump tables, and landing pads. Where it must guess, it guesses that an address is a
- * target.
+ * A patch is safe only if nothing can jump into the middle of it, so the pass marks every address
+ * that an instruction names, and targets.c those that data does. Where they must guess, they guess
+ * that an address is a target.
  */
 #include "source/calls/survey.h"
 
 enum {
 	FUNCTION_ALIGNMENT = 16,
-	SLOT_BYTES = 8,
-	LOAD_BYTES = 7
-};
-
-/* Something that may be a jump table: 32-bit offsets from itself, or from a label. */
-struct table {
-	uint64_t address;
-	uint64_t label; /* or 0 */
+	LOAD_BYTES = 7,
+	OPCODE_CALL = 0xe8,
+	OPCODE_RETURN = 0xc3,
+	OPCODE_TEST_IMMEDIATE = 0xa9,
+	OPCODE_TEST_MEMORY = 0x85,
+	/* From the load of a jump table's entry to the jump, in instructions. */
+	TABLE_JUMP_DISTANCE = 6
 };
 
 struct scan {
 	struct survey *survey;
 	struct plan *plan;
-	bool has_marking_imports;
-	struct function_facts *lone_facts; /* set when one function is scanned alone */
-	ARRAY(struct table) tables;
-	ARRAY(struct insn) slot_reads; /* in this function, of its return address */
+	bool is_alone;
+	struct jump_tables tables;
+	/* Of the function in hand. */
+	struct planned_function *function;
+	struct function_facts *facts;
+	struct cfi_walk walk;
+	struct insn previous;
+	uint64_t label;
+	size_t since_table_entry;
 };
 
-/* Where the return address is, at some point in a function. */
-struct frame {
-	enum base_register base;
-	int64_t offset;
-	int64_t deepest; /* for code with no unwind information */
-};
-
-static struct function_facts *facts_of(const struct scan *scan,
-				       const struct planned_function *function)
+static uint32_t index_of(const struct scan *scan, const struct planned_function *function)
 {
-	return scan->lone_facts ? scan->lone_facts
-				: &scan->survey->facts[function - scan->plan->functions.items];
+	return (uint32_t)(function - scan->plan->functions.items);
 }
 
 static void mark_target(void *survey, uint64_t address)
 {
 	survey_set(survey, BYTE_TARGET, address, 1);
+}
+
+static void set_shape(const struct scan *scan, const struct insn *insn, enum shape_kind kind)
+{
+	if (elf_range_holds(scan->plan->code, insn->address))
+		scan->survey->shapes[insn->address - scan->plan->code.start] =
+			(struct shape){ insn->length & 15U, kind & 15U };
 }
 
 static struct planned_import *import_in_slot(const struct plan *plan, uint64_t slot)
@@ -62,7 +63,7 @@ static struct planned_import *import_behind_stub(const struct scan *scan, uint64
 {
 	struct insn insn;
 
-	if (!scan->has_marking_imports || !survey_in_linkage_table(scan->survey, address))
+	if (!survey_in_linkage_table(scan->survey, address))
 		return NULL;
 	for (int i = 0; i < 3 && survey_decode(scan->survey, address, &insn);
 	     i++, address = insn_end(&insn))
@@ -71,152 +72,263 @@ static struct planned_import *import_behind_stub(const struct scan *scan, uint64
 	return NULL;
 }
 
-static void add_edit(struct scan *scan, const struct insn *insn, enum edit_kind kind, size_t import)
+static void add_spot(struct scan *scan, const struct insn *insn, struct spot spot)
 {
-	struct edit edit = { insn->address, kind, (uint32_t)import, insn->length, { 0 } };
-
-	if (insn->length < JUMP_BYTES || insn->length > sizeof(edit.original) ||
-	    survey_any(scan->survey, BYTE_TAKEN, insn->address, insn->length))
+	if (scan->is_alone)
 		return;
-	memcpy(edit.original, elf_file_at(scan->survey->file, insn->address).at, insn->length);
-	ARRAY_PUSH(scan->plan->edits, edit);
+	spot.address = insn->address;
+	spot.function = scan->function ? index_of(scan, scan->function) : UINT32_MAX;
+	ARRAY_PUSH(scan->survey->spots, spot);
 }
 
-static void note_marking_call(struct scan *scan, struct planned_function *function,
-			      const struct insn *insn, bool is_removable)
+static void add_route(struct scan *scan, const struct insn *insn, enum route_kind route,
+		      uint32_t to)
 {
-	function->mark = MARK_CALL;
-	if (!is_removable || insn->kind == INSN_BRANCH || insn->length < JUMP_BYTES)
+	if (scan->function)
+		scan->facts->calls_others |= insn_is_call(insn);
+	add_spot(scan, insn,
+		 (struct spot){ .to = to,
+				.kind = insn_is_call(insn) ? SPOT_CALL : SPOT_JUMP,
+				.route = route,
+				.reads_slot = route == ROUTE_IMPORT && insn->base == BASE_RIP });
+}
+
+/* Only one byte changes, so a uprobe that comes and goes leaves a whole instruction. */
+static void note_marking_call(struct scan *scan, const struct insn *insn, bool is_removable)
+{
+	scan->function->mark = MARK_CALL;
+	if (!is_removable || scan->is_alone || insn->kind == INSN_BRANCH ||
+	    insn->length < JUMP_BYTES) {
+		add_route(scan, insn, ROUTE_POINTER, 0);
 		return;
-	add_edit(scan, insn, insn_is_call(insn) ? EDIT_REMOVE_CALL : EDIT_RETURN, 0);
-	survey_set(scan->survey, BYTE_REMOVED, insn->address, 1);
+	}
+
+	const bool is_call = insn_is_call(insn);
+	const uint64_t opcode =
+		is_call ? insn_end(insn) - JUMP_BYTES - (insn->opcode != OPCODE_CALL)
+			: insn->address;
+
+	ARRAY_PUSH(scan->plan->edits,
+		   (struct edit){ opcode, *elf_file_at(scan->survey->file, opcode).at,
+				  !is_call			? OPCODE_RETURN
+				  : insn->opcode == OPCODE_CALL ? OPCODE_TEST_IMMEDIATE
+								: OPCODE_TEST_MEMORY });
+	set_shape(scan, insn, is_call ? SHAPE_TAME : SHAPE_TAME_END);
+	if (!is_call)
+		add_spot(scan, insn, (struct spot){ .kind = SPOT_RETURN });
 }
 
 /* Without a PLT, clang and rustc may load an import once and call it through the register. */
-static void note_load(struct scan *scan, const struct planned_function *function,
-		      const struct insn *insn)
+static void note_load(struct scan *scan, const struct insn *insn)
 {
 	struct planned_import *import =
-		scan->lone_facts ? NULL : import_in_slot(scan->plan, insn->target);
+		scan->is_alone ? NULL : import_in_slot(scan->plan, insn->target);
 
 	if (import && !import->mark && !import->is_hidden && insn->length == LOAD_BYTES &&
-	    flow_is_only(scan->survey, function, insn, FLOW_CALLED)) {
-		import->is_called = true;
-		add_edit(scan, insn, EDIT_LOAD_IMPORT,
-			 (size_t)(import - scan->plan->imports.items));
+	    flow_is_only_called(scan->survey, scan->function, insn)) {
+		import->is_called = import->is_taken = true;
+		add_spot(scan, insn,
+			 (struct spot){ .to = (uint32_t)(import - scan->plan->imports.items),
+					.kind = SPOT_LOAD,
+					.route = ROUTE_IMPORT,
+					.reads_slot = true });
 	}
 }
 
-static void note_import(struct scan *scan, struct planned_function *function,
-			const struct insn *insn)
+static void note_import(struct scan *scan, const struct insn *insn, struct planned_import *import)
 {
-	struct planned_import *import =
-		scan->lone_facts ? NULL : import_in_slot(scan->plan, insn->target);
-
-	if (import && import->mark && function) {
-		note_marking_call(scan, function, insn, import->is_removable);
-	} else if (import && !import->mark && !import->is_hidden) {
-		import->is_called = true;
-		add_edit(scan, insn, insn_is_call(insn) ? EDIT_CALL_IMPORT : EDIT_JUMP_IMPORT,
-			 (size_t)(import - scan->plan->imports.items));
-	}
-}
-
-static void note_direct_transfer(struct scan *scan, struct planned_function *function,
-				 const struct insn *insn)
-{
-	const struct survey *survey = scan->survey;
-	const uint64_t target = insn->target;
-
-	mark_target(scan->survey, target);
-	if (target - function->address < function->size) {
-		/* call 1f; 1: pop is how old code finds itself. The frame no longer adds up. */
-		facts_of(scan, function)->needs_return_address |=
-			insn->kind == INSN_CALL && target != function->address;
+	if (import->mark && scan->function) {
+		note_marking_call(scan, insn, import->is_removable);
 		return;
 	}
+	import->is_called |= !import->mark && !import->is_hidden && !scan->is_alone;
+	add_route(scan, insn, ROUTE_IMPORT, (uint32_t)(import - scan->plan->imports.items));
+}
 
-	const struct planned_import *import = import_behind_stub(scan, target);
-	const struct planned_function *other = plan_function_at(scan->plan, target);
+static void note_other_function(struct scan *scan, const struct insn *insn)
+{
+	const struct planned_function *other =
+		scan->is_alone ? NULL : plan_function_at(scan->plan, insn->target);
+	struct function_facts *facts = other ? &scan->survey->facts[index_of(scan, other)] : NULL;
 
-	if (import && import->mark)
-		note_marking_call(scan, function, insn, import->is_removable);
-	else if (target && (target == survey->mcount || target == survey->fentry))
-		note_marking_call(scan, function, insn, true);
-	else if (target && (target == survey->profile_enter || target == survey->profile_exit))
-		note_marking_call(scan, function, insn,
-				  *elf_file_at(survey->file, target).at == 0xc3);
+	add_route(scan, insn, other ? ROUTE_FUNCTION : ROUTE_POINTER,
+		  other ? index_of(scan, other) : 0);
 	if (!other)
 		return;
 	if (insn->kind == INSN_CALL)
-		facts_of(scan, other)->is_called |= target == other->address;
-	else if (target != other->address)
-		facts_of(scan, function)->jumps_into_another = true;
+		facts->is_called |= insn->target == other->address;
+	else if (insn->target != other->address)
+		scan->facts->jumps_into_another = true;
 	else
-		facts_of(scan, other)->is_branched_to |=
-			insn->kind != INSN_JUMP || facts_of(scan, function)->uses_red_zone;
+		facts->is_branched_to |= insn->kind != INSN_JUMP || scan->facts->uses_red_zone;
 }
 
-static void frame_from_row(struct frame *frame, const struct cfi_row *row)
+static void note_direct_transfer(struct scan *scan, const struct insn *insn)
 {
-	/* A function that realigns its stack keeps a copy of the return address above rbp. */
-	const bool is_expression = row->cfa_register == CFI_UNKNOWN;
+	const struct survey *survey = scan->survey;
+	struct planned_function *function = scan->function;
+	const uint64_t target = insn->target;
+	const bool is_call = insn->kind == INSN_CALL;
 
-	frame->base = row->cfa_register == CFI_RSP		      ? BASE_RSP
-		      : row->cfa_register == CFI_RBP || is_expression ? BASE_RBP
-								      : BASE_OTHER;
-	frame->offset =
-		is_expression ? SLOT_BYTES : (int64_t)((uint64_t)row->cfa_offset - SLOT_BYTES);
-}
-
-static void frame_after(struct frame *frame, const struct insn *insn)
-{
-	if (frame->base != BASE_RSP)
+	mark_target(scan->survey, target);
+	if (target - function->address < function->size &&
+	    !(is_call && target == function->address)) {
+		function->traits |= target == function->address ? TRAIT_LOOPS : 0;
+		scan->facts->calls_inside |= is_call;
 		return;
-	if (insn->effect == STACK_TO_RBP)
-		frame->base = BASE_RBP;
-	else if (insn->effect == STACK_ADJUST)
-		frame->offset -= insn->immediate;
-	else if (insn->effect == STACK_PUSH || insn->effect == STACK_POP)
-		frame->offset += insn->effect == STACK_PUSH ? SLOT_BYTES : -SLOT_BYTES;
-	frame->deepest = MAX(frame->deepest, frame->offset);
-	if (insn_ends_flow(insn))
-		frame->offset = frame->deepest;
+	}
+
+	struct planned_import *import = import_behind_stub(scan, target);
+
+	if (import)
+		note_import(scan, insn, import);
+	else if (target && (target == survey->mcount || target == survey->fentry))
+		note_marking_call(scan, insn, true);
+	else if (target && (target == survey->profile_enter || target == survey->profile_exit))
+		note_marking_call(scan, insn,
+				  *elf_file_at(survey->file, target).at == OPCODE_RETURN);
+	else
+		note_other_function(scan, insn);
 }
 
-static void note_stack_use(struct scan *scan, struct function_facts *facts, const struct insn *insn,
-			   const struct frame *frame)
+static const struct cfi_row *row_at(struct scan *scan, const struct insn *insn)
 {
-	/* lock or $0, (%rsp) is a fence. */
-	const bool addresses_slot = frame->base != BASE_OTHER && insn->base == frame->base &&
-				    insn->displacement == frame->offset && !insn->is_indexed &&
-				    !insn->is_locked && !(insn->is_lea && frame->base == BASE_RSP);
-	const bool pops_slot = frame->base == BASE_RSP && frame->offset <= 0 &&
-			       insn->effect == STACK_POP && !facts->loads_stack;
+	return scan->facts->fde ? cfi_walk_to(&scan->walk, insn->address) : NULL;
+}
 
-	if (addresses_slot || pops_slot)
-		ARRAY_PUSH(scan->slot_reads, *insn);
+/* Some compilers describe no epilogue, so their rows say that the frame is still there. */
+static bool may_be_tail_call(struct scan *scan, const struct insn *jump)
+{
+	const struct cfi_row *row = row_at(scan, jump);
+	const struct insn *before = &scan->previous;
+
+	if (scan->since_table_entry <= TABLE_JUMP_DISTANCE && before->effect == STACK_UNTOUCHED &&
+	    before->opcode <= 3)
+		return false;
+	return !row || (row->cfa_register == CFI_RSP && row->cfa_offset <= 8) ||
+	       before->effect == STACK_POP ||
+	       (before->effect == STACK_ADJUST && before->immediate > 0);
+}
+
+static void note_indirect_transfer(struct scan *scan, const struct insn *insn)
+{
+	struct planned_import *import =
+		insn->base == BASE_RIP ? import_in_slot(scan->plan, insn->target) : NULL;
+
+	scan->facts->has_indirect_jump |=
+		insn->kind == INSN_JUMP_INDIRECT && insn->base != BASE_RIP;
+	if (import)
+		note_import(scan, insn, import);
+	else if (insn_is_call(insn) || may_be_tail_call(scan, insn))
+		add_route(scan, insn, ROUTE_POINTER, 0);
+}
+
+static void note_address(struct scan *scan, uint64_t address)
+{
+	struct planned_function *function = elf_range_holds(scan->plan->code, address)
+						    ? plan_function_at(scan->plan, address)
+						    : NULL;
+	struct planned_import *import = function ? NULL : import_behind_stub(scan, address);
+
+	if (function && function->address == address)
+		function->is_taken = true;
+	if (import)
+		import->is_taken = true;
+	survey_set(scan->survey, BYTE_NAMED, address, 1);
+}
+
+static void note_operand(struct scan *scan, const struct insn *insn)
+{
+	if (insn->base == BASE_RIP) {
+		note_address(scan, insn->target);
+		if (insn->is_load)
+			note_load(scan, insn);
+		if (insn->is_lea &&
+		    insn->target - scan->function->address - 1 < scan->function->size - 1)
+			scan->label = insn->target;
+		if (insn->is_lea)
+			ARRAY_PUSH(scan->tables.tables, (struct jump_table){ insn->target });
+	} else if (insn->kind == INSN_IMMOVABLE) {
+		mark_target(scan->survey, insn->target);
+	}
+	/* Only code that is linked at a fixed address holds addresses as immediates. */
+	if (scan->plan->loaded.start && insn->immediate > 0) {
+		const struct planned_function *function =
+			elf_range_holds(scan->plan->code, (uint64_t)insn->immediate)
+				? plan_function_at(scan->plan, (uint64_t)insn->immediate)
+				: NULL;
+
+		mark_target(scan->survey, (uint64_t)insn->immediate);
+		if (!function || function->address == (uint64_t)insn->immediate)
+			note_address(scan, (uint64_t)insn->immediate);
+	}
+}
+
+/* Go's prologue compares the stack pointer itself, and OCaml's an address just below it. */
+static void note_stack_use(struct scan *scan, const struct insn *insn)
+{
+	struct function_facts *facts = scan->facts;
+	const struct insn *before = &scan->previous;
+	const bool is_second = before->address == scan->function->address;
+
+	scan->survey->stack_checks +=
+		insn->compares_stack || (insn->compares_memory && is_second && before->is_lea &&
+					 before->base == BASE_RSP && before->displacement < 0);
 	facts->uses_red_zone |= insn->base == BASE_RSP && insn->displacement < 0;
-	facts->loads_stack |= insn->effect == STACK_LOAD && frame->base == BASE_RSP;
 	facts->saves_stack |=
 		insn->effect == STACK_SAVE || (insn->is_lea && insn->base == BASE_RSP);
+	if (insn->effect == STACK_LOAD)
+		facts->loads_stack |= row_at(scan, insn)
+					      ? row_at(scan, insn)->cfa_register == CFI_RSP
+					      : !facts->has_frame_pointer;
+	facts->has_frame_pointer |= insn->effect == STACK_TO_RBP;
 }
 
-static void judge_stack_use(struct scan *scan, struct planned_function *function,
-			    struct function_facts *facts)
+static enum shape_kind shape_of(struct scan *scan, const struct insn *insn)
 {
-	facts->first_read = (uint32_t)scan->survey->reads.count;
-	ARRAY_EACH(read, scan->slot_reads) {
-		facts->needs_return_address |= !read->is_load;
-		/* -finstrument-functions reads it for each of its calls. */
-		if (read->is_load && !(function->mark && flow_is_only(scan->survey, function, read,
-								      FLOW_GIVEN_TO_MARK)))
-			ARRAY_PUSH(scan->survey->reads, read->address);
+	const bool is_near =
+		insn->length >= JUMP_BYTES &&
+		(insn->base == BASE_RIP || insn->kind == INSN_CALL || insn->kind == INSN_JUMP);
+	/* rbp is an ordinary register in most functions. */
+	const bool is_tame =
+		insn->is_tame && (insn->base != BASE_RBP || insn->is_lea ||
+				  (row_at(scan, insn) ? row_at(scan, insn)->cfa_register != CFI_RSP
+						      : scan->facts->has_frame_pointer));
+
+	switch (insn->kind) {
+	case INSN_PLAIN:
+		return is_tame ? SHAPE_TAME : SHAPE_WILD;
+	case INSN_NOP:
+		return SHAPE_FILLER;
+	case INSN_BRANCH:
+	case INSN_SHORT_BRANCH:
+		return SHAPE_BRANCH;
+	case INSN_CALL:
+	case INSN_CALL_INDIRECT:
+		return is_near ? SHAPE_NEAR_CALL : SHAPE_BARRIER;
+	case INSN_JUMP:
+	case INSN_JUMP_INDIRECT:
+		return is_near ? SHAPE_NEAR_JUMP : is_tame ? SHAPE_TAME_END : SHAPE_WILD_END;
+	case INSN_RETURN:
+		return SHAPE_TAME_END;
+	default:
+		return SHAPE_BARRIER;
 	}
-	facts->read_count = (uint32_t)scan->survey->reads.count - facts->first_read;
-	scan->slot_reads.count = 0;
-	if (facts->loads_stack && facts->saves_stack && !facts->calls_others)
-		function->traits |= TRAIT_SWITCHES_STACK;
+}
+
+static void scan_insn(struct scan *scan, const struct insn *insn)
+{
+	note_stack_use(scan, insn);
+	set_shape(scan, insn, shape_of(scan, insn));
+	scan->since_table_entry = insn->loads_table_entry ? 0 : scan->since_table_entry + 1;
+	if (insn->kind == INSN_CALL || insn_is_direct_jump(insn))
+		note_direct_transfer(scan, insn);
+	else if (insn->kind == INSN_CALL_INDIRECT || insn->kind == INSN_JUMP_INDIRECT)
+		note_indirect_transfer(scan, insn);
+	else if (insn->kind == INSN_RETURN)
+		add_spot(scan, insn, (struct spot){ .kind = SPOT_RETURN });
+	else
+		note_operand(scan, insn);
 }
 
 /* Filler after a function is padding if it ends where the next one could begin. */
@@ -233,133 +345,58 @@ static void find_padding(struct survey *survey, uint64_t start, uint64_t next_fu
 	survey_set(survey, BYTE_PADDING, start, end - start);
 }
 
-static bool never_falls_through(const struct insn *last)
+static void finish_function(struct scan *scan, uint64_t next_function)
 {
-	return insn_ends_flow(last) || last->kind == INSN_TRAP;
+	struct function_facts *facts = scan->facts;
+	const struct insn *last = &scan->previous;
+	const uint64_t end = scan->function->address + scan->function->size;
+
+	if (facts->loads_stack && facts->saves_stack && !facts->calls_others)
+		scan->function->traits |= TRAIT_SWITCHES_STACK;
+	/* Only a compiler ends a function with a call, and then it is one that does not return. */
+	if (!facts->is_undecodable && (insn_ends_flow(last) || last->kind == INSN_TRAP ||
+				       (facts->fde && insn_is_call(last)))) {
+		find_padding(scan->survey, insn_end(last), next_function);
+	} else if (end == next_function && !scan->is_alone && plan_function_at(scan->plan, end)) {
+		facts[1].is_branched_to = true;
+		add_spot(scan, last,
+			 (struct spot){ .to = index_of(scan, scan->function) + 1,
+					.kind = SPOT_JUMP });
+	} else {
+		add_spot(scan, last, (struct spot){ .kind = SPOT_JUMP, .route = ROUTE_POINTER });
+	}
 }
 
 static void scan_function(struct scan *scan, struct planned_function *function,
-			  uint64_t next_function)
+			  struct function_facts *facts, uint64_t next_function)
 {
-	struct survey *survey = scan->survey;
-	struct function_facts *facts = facts_of(scan, function);
-	struct cursor bytes = elf_file_at(survey->file, function->address);
-	const uint64_t end = function->address + function->size;
-	const size_t first_table = scan->tables.count;
-	struct frame frame = { .base = BASE_RSP };
-	struct insn insn = { 0 };
-	struct cfi_walk walk;
-	uint64_t label = 0;
+	struct cursor bytes = elf_file_at(scan->survey->file, function->address);
+	const struct elf_range range = { function->address, function->address + function->size };
+	const size_t first_table = scan->tables.tables.count;
+	struct insn insn;
 
+	scan->function = function;
+	scan->facts = facts;
+	scan->previous = (struct insn){ 0 };
+	scan->label = 0;
+	scan->since_table_entry = SIZE_MAX / 2;
+	mark_target(scan->survey, range.start);
+	survey_set(scan->survey, BYTE_START, range.start, 1);
 	if (facts->fde)
-		cfi_walk_begin(&walk, facts->fde);
-	for (uint64_t at = function->address; at < end; at = insn_end(&insn)) {
+		cfi_walk_begin(&scan->walk, facts->fde);
+	for (uint64_t at = range.start; at < range.end; at = insn_end(&insn)) {
 		if (!insn_decode(bytes, at, &insn)) {
 			facts->is_undecodable = true;
 			break;
 		}
 		cursor_take(&bytes, insn.length);
-		if (facts->fde)
-			frame_from_row(&frame, cfi_walk_to(&walk, at));
-		note_stack_use(scan, facts, &insn, &frame);
-		if (!facts->fde)
-			frame_after(&frame, &insn);
-		if (insn.kind == INSN_CALL || insn_is_direct_jump(&insn)) {
-			note_direct_transfer(scan, function, &insn);
-		} else if (insn.kind == INSN_CALL_INDIRECT || insn.kind == INSN_JUMP_INDIRECT) {
-			if (insn.base == BASE_RIP)
-				note_import(scan, function, &insn);
-			else
-				facts->has_indirect_jump |= insn.kind == INSN_JUMP_INDIRECT;
-		} else if (insn.is_load && insn.base == BASE_RIP) {
-			note_load(scan, function, &insn);
-		} else if (insn.is_lea && insn.base == BASE_RIP) {
-			mark_target(survey, insn.target);
-			if (insn.target > function->address && insn.target < end)
-				label = insn.target;
-			ARRAY_PUSH(scan->tables, (struct table){ insn.target, 0 });
-		} else if (insn.kind == INSN_IMMOVABLE) {
-			mark_target(survey, insn.target);
-		} else if (scan->plan->loaded.start && insn.immediate > 0) {
-			/* Only code that is linked at a fixed address holds addresses as
-			 * immediates. */
-			mark_target(survey, (uint64_t)insn.immediate);
-		}
-		facts->calls_others |=
-			insn_is_call(&insn) && !survey_any(survey, BYTE_REMOVED, at, 1);
+		scan_insn(scan, &insn);
+		scan->previous = insn;
 	}
-	judge_stack_use(scan, function, facts);
-	if (!facts->has_indirect_jump)
-		scan->tables.count = first_table;
-	for (size_t i = first_table; i < scan->tables.count; i++)
-		scan->tables.items[i].label = label;
-	/* Only a compiler ends a function with a call, and then it is one that does not return. */
-	if (!facts->is_undecodable &&
-	    (never_falls_through(&insn) || (facts->fde && insn_is_call(&insn))))
-		find_padding(survey, insn_end(&insn), next_function);
-	else if (end == next_function && !scan->lone_facts && plan_function_at(scan->plan, end))
-		facts[1].is_branched_to = true;
-}
-
-static int by_address(const void *a, const void *b)
-{
-	return COMPARE(((const struct table *)a)->address, ((const struct table *)b)->address);
-}
-
-static void read_table(struct scan *scan, uint64_t address, uint64_t end, uint64_t base)
-{
-	struct cursor entries = elf_file_at(scan->survey->file, address);
-
-	for (; address + 4 <= end; address += 4) {
-		const uint64_t target = base + (uint64_t)cursor_signed(&entries, 4);
-		const struct planned_function *function = plan_function_at(scan->plan, target);
-
-		if (entries.failed || !elf_range_holds(scan->plan->code, target))
-			return;
-		mark_target(scan->survey, target);
-		/* A case that cannot happen points just past its function, which may be at the
-		 * next. */
-		if (function && target == function->address &&
-		    !plan_function_at(scan->plan, target - 1))
-			facts_of(scan, function)->is_branched_to = true;
-	}
-}
-
-static void read_jump_tables(struct scan *scan)
-{
-	ARRAY_SORT(scan->tables, by_address);
-	ARRAY_EACH(table, scan->tables) {
-		size_t after;
-
-		ARRAY_FIND_AFTER(after, scan->tables, address, table->address);
-
-		const uint64_t end =
-			after < scan->tables.count ? scan->tables.items[after].address : UINT64_MAX;
-
-		read_table(scan, table->address, end, table->address);
-		if (table->label)
-			read_table(scan, table->address, end, table->label);
-	}
-}
-
-/* Absolute jump tables and computed gotos. Relocations are loaded data too, so they are covered. */
-static void read_data_pointers(struct scan *scan)
-{
-	ARRAY_EACH(segment, elf_file_layout(scan->survey->file)->segments) {
-		struct cursor words = segment->bytes;
-
-		cursor_take(&words, -segment->address % SLOT_BYTES);
-		while (cursor_left(&words) >= SLOT_BYTES) {
-			const uint64_t word = cursor_unsigned(&words, SLOT_BYTES);
-			const struct planned_function *function =
-				elf_range_holds(scan->plan->code, word)
-					? plan_function_at(scan->plan, word)
-					: NULL;
-
-			if (function && (facts_of(scan, function)->has_indirect_jump ||
-					 facts_of(scan, function)->jumps_into_another))
-				mark_target(scan->survey, word);
-		}
+	finish_function(scan, next_function);
+	for (size_t i = first_table; i < scan->tables.tables.count; i++) {
+		scan->tables.tables.items[i].label = scan->label;
+		scan->tables.tables.items[i].user = range;
 	}
 }
 
@@ -367,10 +404,17 @@ static void scan_linkage_table(struct scan *scan, struct elf_range table)
 {
 	struct insn insn;
 
+	scan->function = NULL;
 	for (uint64_t at = table.start; at < table.end && survey_decode(scan->survey, at, &insn);
-	     at = insn_end(&insn))
-		if (insn.kind == INSN_JUMP_INDIRECT && insn.base == BASE_RIP)
-			note_import(scan, NULL, &insn);
+	     at = insn_end(&insn)) {
+		struct planned_import *import =
+			insn.kind == INSN_JUMP_INDIRECT && insn.base == BASE_RIP
+				? import_in_slot(scan->plan, insn.target)
+				: NULL;
+
+		if (import)
+			note_import(scan, &insn, import);
+	}
 }
 
 void scan_module(struct survey *survey)
@@ -378,40 +422,45 @@ void scan_module(struct survey *survey)
 	struct plan *plan = survey->plan;
 	struct scan scan = { .survey = survey, .plan = plan };
 
-	ARRAY_EACH(import, plan->imports)
-		scan.has_marking_imports |= import->mark != MARK_NONE;
 	for (size_t i = 0; i < plan->functions.count; i++) {
 		struct planned_function *function = &plan->functions.items[i];
 
-		mark_target(survey, function->address);
-		scan_function(&scan, function,
+		scan_function(&scan, function, &survey->facts[i],
 			      i + 1 < plan->functions.count ? function[1].address : plan->code.end);
 	}
 	ARRAY_EACH(fde, survey->fdes.fdes) {
 		const struct planned_function *function = plan_function_at(plan, fde->start);
 
 		if (!fde_each_landing_pad(fde, survey->file, mark_target, survey) && function)
-			facts_of(&scan, function)->is_undecodable = true;
+			survey->facts[index_of(&scan, function)].is_undecodable = true;
 	}
+	ARRAY_EACH(spot, survey->spots)
+		if (spot->kind == SPOT_JUMP && spot->route == ROUTE_FUNCTION &&
+		    !survey->facts[spot->to].is_called)
+			survey->facts[spot->function].has_part_that_jumps |=
+				survey->facts[spot->to].has_indirect_jump;
 	for (size_t i = 0; i < COUNT_OF(survey->linkage_tables); i++)
 		scan_linkage_table(&scan, survey->linkage_tables[i]);
-	read_jump_tables(&scan);
-	read_data_pointers(&scan);
-	free(scan.tables.items);
-	free(scan.slot_reads.items);
+	targets_from_tables(survey, &scan.tables);
+	targets_from_data(survey);
+	targets_from_gaps(survey);
+	for (size_t i = 0; i < plan->functions.count; i++)
+		targets_settle(survey, &plan->functions.items[i], &survey->facts[i]);
+	free(scan.tables.tables.items);
 }
 
-void scan_alone(struct survey *survey, struct planned_function *function,
-		struct function_facts *facts)
+void scan_alone(struct survey *survey, struct elf_range code)
 {
-	struct scan scan = { .survey = survey, .plan = survey->plan, .lone_facts = facts };
+	struct scan scan = { .survey = survey, .plan = survey->plan, .is_alone = true };
+	struct planned_function function = { .address = code.start, .size = code.end - code.start };
+	struct function_facts facts = { .fde = fde_table_find(&survey->fdes, code.start) };
 
-	*facts = (struct function_facts){ .fde = fde_table_find(&survey->fdes, function->address) };
-	scan_function(&scan, function,
-		      ROUND_UP(function->address + function->size, FUNCTION_ALIGNMENT));
-	if (facts->fde)
-		fde_each_landing_pad(facts->fde, survey->file, mark_target, survey);
-	read_jump_tables(&scan);
-	free(scan.tables.items);
-	free(scan.slot_reads.items);
+	scan_function(&scan, &function, &facts, ROUND_UP(code.end, FUNCTION_ALIGNMENT));
+	if (facts.fde)
+		fde_each_landing_pad(facts.fde, survey->file, mark_target, survey);
+	targets_from_tables(survey, &scan.tables);
+	for (uint64_t at = code.start; at < code.end; at++)
+		if (survey_any(survey, BYTE_NAMED, at, 1))
+			mark_target(survey, at);
+	free(scan.tables.tables.items);
 }

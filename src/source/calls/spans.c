@@ -229,7 +229,7 @@ void spans_take(struct nester *nester, uint32_t number, uint64_t value)
 	const uint64_t id = (uint64_t)context->serial << 32 | (uint32_t)value;
 
 	if (site && !(number & SPAN_ASYNC) && !context->has_only_spans)
-		nester_settle(nester, value);
+		nester_settle_for_span(nester, value);
 	if (!site)
 		nester->garbled++;
 	else if (!(number & SPAN_ENDS))
@@ -262,8 +262,8 @@ size_t spans_take_plain(struct nester *nester, const struct cell *cells, size_t 
 	struct frame *const frames =
 		ARRAY_RESERVE(nester->stack.frames, MIN(depth + count, context->max_depth));
 	const uint64_t holder = depth ? frames[depth - 1].slot : ROOT_SLOT;
-	/* How far below its holder a span's slot may lie, for nester_settle() to have nothing to
-	 * do. */
+	/* How far below its holder a span's slot may lie, for nester_settle_for_span() to have
+	 * nothing to do. */
 	const uint64_t reach = depth && (frames[depth - 1].traits & TRAIT_SWITCHES_STACK) ? 0
 			       : holder == ROOT_SLOT && !nester->family->parked_by_area.count
 				       ? UINT64_MAX

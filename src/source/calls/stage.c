@@ -27,41 +27,50 @@ static struct page *page_of(struct stage *stage, uint64_t address)
 
 bool stage_holds(struct stage *stage, uint64_t address, const uint8_t *bytes, size_t size)
 {
-	for (size_t i = 0; i < size; i++) {
-		const struct page *page = page_of(stage, address + i);
+	for (size_t done = 0, step; done < size; done += step) {
+		const struct page *page = page_of(stage, address + done);
+		const size_t offset = (address + done) % PAGE_SIZE;
 
-		if (!page->is_readable || page->before[(address + i) % PAGE_SIZE] != bytes[i])
+		step = MIN(size - done, PAGE_SIZE - offset);
+		if (!page->is_readable || memcmp(page->before + offset, bytes + done, step) != 0)
 			return false;
 	}
 	return true;
 }
 
-void stage_read(struct stage *stage, uint64_t address, uint8_t *bytes, size_t size)
+bool stage_read(struct stage *stage, uint64_t address, uint8_t *bytes, size_t size)
 {
-	for (size_t i = 0; i < size; i++)
-		bytes[i] = page_of(stage, address + i)->after[(address + i) % PAGE_SIZE];
+	bool is_readable = true;
+
+	for (size_t done = 0, step; done < size; done += step) {
+		const struct page *page = page_of(stage, address + done);
+		const size_t offset = (address + done) % PAGE_SIZE;
+
+		step = MIN(size - done, PAGE_SIZE - offset);
+		memcpy(bytes + done, page->after + offset, step);
+		is_readable &= page->is_readable;
+	}
+	return is_readable;
 }
 
 void stage_write(struct stage *stage, uint64_t address, const uint8_t *bytes, size_t size)
 {
-	struct undo_record undo = { .address = address, .size = MIN(size, sizeof(undo.bytes)) & 7 };
+	for (size_t done = 0, step; done < size; done += step) {
+		struct page *page = page_of(stage, address + done);
+		const size_t offset = (address + done) % PAGE_SIZE;
 
-	for (size_t i = 0; i < undo.size; i++) {
-		struct page *page = page_of(stage, address + i);
-		const size_t offset = (address + i) % PAGE_SIZE;
-
-		undo.bytes[i] = page->before[offset];
-		page->after[offset] = bytes[i];
+		step = MIN(size - done, PAGE_SIZE - offset);
+		memcpy(page->after + offset, bytes + done, step);
 		page->dirty_start = MIN(page->dirty_start, offset);
-		page->dirty_end = MAX(page->dirty_end, offset + 1);
+		page->dirty_end = MAX(page->dirty_end, offset + step);
 	}
-	ARRAY_PUSH(stage->undo, undo);
 }
 
-/* In order, so that a jump that lies across two pages is torn for as short a time as can be. */
-static int write_pages(const struct stage *stage, bool is_rollback)
+/* Neighbouring pages go in one write, since a call of an import may lie across two. */
+int stage_commit(struct stage *stage)
 {
 	ARRAY(uint64_t) dirty = { 0 };
+	struct buffer run = { 0 };
 	const struct page *page;
 	int result = 0;
 
@@ -69,29 +78,27 @@ static int write_pages(const struct stage *stage, bool is_rollback)
 		if (page->is_readable && page->dirty_end)
 			ARRAY_PUSH(dirty, page->address);
 	ARRAY_SORT(dirty, compare_u64);
-	for (size_t i = 0; i < dirty.count && (result == 0 || is_rollback); i++) {
+	for (size_t i = 0; i < dirty.count && result == 0; i++) {
 		page = map_get(&stage->pages, dirty.items[i]);
-		result = remote_write_code(stage->remote, page->address + page->dirty_start,
-					   (is_rollback ? page->before : page->after) +
-						   page->dirty_start,
-					   page->dirty_end - page->dirty_start);
+
+		const struct page *next = map_get(&stage->pages, page->address + PAGE_SIZE);
+
+		buffer_put(&run, page->after + page->dirty_start,
+			   page->dirty_end - page->dirty_start);
+		if (page->dirty_end == PAGE_SIZE && next && next->is_readable &&
+		    next->dirty_start == 0)
+			continue;
+		result =
+			remote_write_code(stage->remote, page->address + page->dirty_end - run.size,
+					  run.data, run.size);
+		run.size = 0;
 	}
 	free(dirty.items);
-	return result;
-}
-
-int stage_commit(struct stage *stage)
-{
-	const int result = write_pages(stage, false);
-
-	/* A jump may lie across two pages, so half a commit is worse than none. */
-	if (result < 0)
-		write_pages(stage, true);
+	buffer_free(&run);
 	return result;
 }
 
 void stage_free(struct stage *stage)
 {
 	map_free(&stage->pages, free);
-	free(stage->undo.items);
 }

@@ -1,38 +1,54 @@
 #include "source/calls/stub.h"
 
+#include "source/calls/image.h"
 #include "source/calls/insn.h"
 
 enum {
-	STUB_ALIGNMENT = 16,
+	STUB_ALIGNMENT = 8,
 	OPCODE_CALL = 0xe8,
 	OPCODE_JUMP = 0xe9,
 	OPCODE_RETURN = 0xc3,
 	OPCODE_TRAP = 0xcc,
 	PREFIX_IGNORED = 0x2e,
-	MODRM_REG_MASK = 0x38,
-	MODRM_REG_JUMP = 0x20,
+	STORE_BYTES = 8,
+	RED_ZONE_WORDS = 16,
+	/* The gates' addresses come first, and then the probe of the entries that take no value. */
+	PLAIN_PROBE_OFFSET = RT_GATE_COUNT * sizeof(uint64_t),
 };
 
 #define EMIT(code, ...)                                                                            \
 	buffer_put(code, (const uint8_t[]){ __VA_ARGS__ }, sizeof((const uint8_t[]){ __VA_ARGS__ }))
+
+/* One stub as it is written. */
+struct writing {
+	struct stubs *stubs;
+	const struct needs *needs;
+	const struct site *site, *end_site;
+	uint64_t original; /* the instruction in hand, in the process */
+	int pushed;	   /* words that the stack has here, and does not have there */
+	uint64_t probe;	   /* where the entry's struct rt_probe lies */
+};
 
 static uint64_t here(const struct stubs *stubs)
 {
 	return stubs->address + stubs->code.size;
 }
 
-static bool reaches(uint64_t from, uint64_t target)
+bool stub_encode_offset(uint8_t bytes[sizeof(int32_t)], uint64_t end, uint64_t target)
 {
-	return (int64_t)(target - from) == (int32_t)(target - from);
+	const int32_t offset = (int32_t)(target - end);
+
+	memcpy(bytes, &offset, sizeof(offset));
+	return offset == (int64_t)(target - end);
 }
 
 /* Ends an instruction with the offset to `target`. */
 static void emit_offset(struct stubs *stubs, uint64_t target)
 {
-	const uint64_t end = here(stubs) + sizeof(uint32_t);
+	uint8_t bytes[sizeof(int32_t)];
 
-	stubs->is_out_of_reach |= !reaches(end, target);
-	buffer_put_u32(&stubs->code, (uint32_t)(target - end));
+	stubs->is_out_of_reach |= !stub_encode_offset(bytes, here(stubs) + sizeof(bytes), target);
+	buffer_put(&stubs->code, bytes, sizeof(bytes));
 }
 
 static void emit_jump(struct stubs *stubs, uint64_t target)
@@ -41,102 +57,152 @@ static void emit_jump(struct stubs *stubs, uint64_t target)
 	emit_offset(stubs, target);
 }
 
-/* Six bytes either way, so that what follows lies at a fixed offset. */
-static void emit_to_gate(struct stubs *stubs, enum gate gate, bool is_call)
-{
-	if (reaches(here(stubs) + 6, stubs->gates[gate])) {
-		EMIT(&stubs->code, PREFIX_IGNORED, is_call ? OPCODE_CALL : OPCODE_JUMP);
-		emit_offset(stubs, stubs->gates[gate]);
-	} else {
-		EMIT(&stubs->code, 0xff, is_call ? 0x15 : 0x25);
-		emit_offset(stubs, stubs->address + gate * sizeof(uint64_t));
-	}
-}
-
-static uint64_t begin_stub(struct stubs *stubs)
+static void align(struct stubs *stubs)
 {
 	while (stubs->code.size % STUB_ALIGNMENT)
 		EMIT(&stubs->code, OPCODE_TRAP);
-	return here(stubs);
 }
 
-void stubs_begin(struct stubs *stubs, uint64_t address, uint64_t runtime_base,
-		 const struct rt_image *image)
+static void add_row(const struct writing *writing, int more)
 {
-	*stubs = (struct stubs){
-		.address = address,
-		.gates = { runtime_base + image->enter, runtime_base + image->translate,
-			   runtime_base + image->hook, runtime_base + image->enter_probed },
+	struct stubs *stubs = writing->stubs;
+
+	frame_rows_add(&stubs->rows, stubs->code.size, writing->original - stubs->module.start,
+		       (unsigned)(writing->pushed + more));
+}
+
+static uint64_t emit_probe(struct stubs *stubs, const struct callee_detail *detail)
+{
+	const uint64_t address = here(stubs);
+	const struct rt_probe probe = {
+		stubs->module.start, stubs->module.end - stubs->module.start,
+		detail ? (uint8_t)(detail->probe.size / sizeof(struct rt_argument)) : 0,
+		detail ? detail->exit : 0
 	};
-	buffer_put(&stubs->code, stubs->gates, sizeof(stubs->gates));
-}
 
-static void emit_entry(struct stubs *stubs, uint32_t callee, const struct callee_detail *detail)
-{
-	const bool is_probed = detail && detail->is_probed;
-
-	EMIT(&stubs->code, 0x48, 0x89, 0x44, 0x24, 0xf0); /* mov %rax, -16(%rsp) */
-	EMIT(&stubs->code, 0x48, 0x8d, 0x05);		  /* lea body(%rip), %rax */
-	buffer_put_u32(&stubs->code,
-		       6 + (uint32_t)(is_probed ? detail->probe.size + sizeof(struct rt_probe)
-						: sizeof(callee)));
-	emit_to_gate(stubs, is_probed ? GATE_ENTER_PROBED : GATE_ENTER, false);
-	if (is_probed) {
+	buffer_put(&stubs->code, &probe, sizeof(probe));
+	if (detail)
 		buffer_put(&stubs->code, detail->probe.data, detail->probe.size);
-		EMIT(&stubs->code, (uint8_t)(detail->probe.size / sizeof(struct rt_argument)),
-		     detail->exit, detail->skips_exit, 0);
-	}
-	buffer_put_u32(&stubs->code, callee);
+	return address;
 }
 
-static void emit_hook(struct stubs *stubs, uint32_t hook)
+void stubs_begin(struct stubs *stubs)
 {
-	EMIT(&stubs->code, 0x48, 0x8d, 0x64, 0x24, 0x80); /* lea -128(%rsp), %rsp */
-	EMIT(&stubs->code, 0x68);			  /* push $hook */
-	buffer_put_u32(&stubs->code, hook);
-	emit_to_gate(stubs, GATE_HOOK, true);
-	EMIT(&stubs->code, 0x48, 0x8d, 0xa4, 0x24, 0x88, 0, 0, 0); /* lea 136(%rsp), %rsp */
+	for (size_t gate = 0; gate < RT_GATE_COUNT; gate++)
+		buffer_put(&stubs->code,
+			   &(uint64_t){ stubs->runtime_base + image_header()->gates[gate] },
+			   sizeof(uint64_t));
+	emit_probe(stubs, NULL);
 }
 
-static void emit_copy(struct stubs *stubs, const struct insn *insn, const uint8_t *bytes)
+void stubs_free(struct stubs *stubs)
 {
-	buffer_put(&stubs->code, bytes, insn->length);
-	if (insn->base != BASE_RIP)
+	buffer_free(&stubs->code);
+	free(stubs->rows.rows.items);
+	free(stubs->probes.items);
+}
+
+/* Six bytes either way. */
+void stub_encode_call(const struct stubs *stubs, uint64_t address, const struct action *action,
+		      uint8_t bytes[STUB_CALL_BYTES])
+{
+	const uint64_t end = address + STUB_CALL_BYTES;
+
+	memcpy(bytes, (const uint8_t[]){ 0x66, 0x0f, 0x1f, 0x44, 0, 0 }, STUB_CALL_BYTES);
+	if (!action)
 		return;
-
-	const uint32_t offset = (uint32_t)(insn->target - here(stubs));
-
-	stubs->is_out_of_reach |= !reaches(here(stubs), insn->target);
-	memcpy(stubs->code.data + stubs->code.size - insn->length + insn->displacement_offset,
-	       &offset, sizeof(offset));
+	memcpy(bytes, (const uint8_t[]){ PREFIX_IGNORED, OPCODE_CALL }, 2);
+	if (stub_encode_offset(bytes + 2, end,
+			       stubs->runtime_base + image_header()->gates[action->gate]))
+		return;
+	memcpy(bytes, (const uint8_t[]){ 0xff, 0x15 }, 2);
+	stub_encode_offset(bytes + 2, end, stubs->address + action->gate * sizeof(uint64_t));
 }
 
-/* A push and a jump, so that the callee and any unwinder see the original return address. */
-static void emit_call(struct stubs *stubs, const struct insn *insn, const uint8_t *bytes)
+static bool is_entry(const struct site *site)
 {
-	const uint64_t return_address = insn_end(insn);
+	return site->kind == SITE_ENTRY || site->kind == SITE_IMPORT;
+}
 
-	EMIT(&stubs->code, 0xff, 0x35); /* push literal(%rip) */
-	buffer_put_u32(&stubs->code, insn->kind == INSN_CALL ? JUMP_BYTES : insn->length);
-	if (insn->kind == INSN_CALL) {
-		emit_jump(stubs, insn->target);
-	} else {
-		emit_copy(stubs, insn, bytes);
+size_t stub_call_offset(const struct site *site)
+{
+	return is_entry(site) ? 2 * STORE_BYTES : STORE_BYTES;
+}
 
-		uint8_t *modrm =
-			stubs->code.data + stubs->code.size - insn->length + insn->modrm_offset;
+static void emit_gate_call(struct writing *writing, const struct site *site,
+			   const struct action *action)
+{
+	struct stubs *stubs = writing->stubs;
+	const int spared = site->spares_red_zone ? RED_ZONE_WORDS : 0;
+	const uint32_t depth = action->gate == RT_GATE_HOOK
+				       ? 0
+				       : (uint32_t)(site->depth + writing->pushed + spared + 1);
+	uint8_t call[STUB_CALL_BYTES];
 
-		*modrm = (uint8_t)((*modrm & ~MODRM_REG_MASK) | MODRM_REG_JUMP);
+	if (spared) {
+		EMIT(&stubs->code, 0x48, 0x8d, 0x64, 0x24, 0x80); /* lea -128(%rsp), %rsp */
+		add_row(writing, spared);
 	}
-	buffer_put(&stubs->code, &return_address, sizeof(return_address));
+	if (action->gate != RT_GATE_HOOK)
+		ARRAY_PUSH(stubs->probes,
+			   (struct probe_record){
+				   (uint32_t)(site - writing->needs->module->plan->sites.items),
+				   (uint32_t)stubs->code.size, action->word | 1U << RT_LAP_SHIFT });
+	EMIT(&stubs->code, 0xc7, 0x44, 0x24, 0xf0); /* movl $word, -16(%rsp) */
+	buffer_put_u32(&stubs->code, action->word | depth << RT_LAP_SHIFT);
+	if (is_entry(site)) {
+		const uint64_t probe =
+			action->detail ? writing->probe : stubs->address + PLAIN_PROBE_OFFSET;
+		const uint64_t end = here(stubs) + STORE_BYTES + STUB_CALL_BYTES;
+
+		if (action->gate == RT_GATE_ENTER) {
+			EMIT(&stubs->code, 0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0);
+		} else {
+			EMIT(&stubs->code, 0xc7, 0x44, 0x24, 0xf4); /* movl $probe, -12(%rsp) */
+			buffer_put_u32(&stubs->code, (uint32_t)(probe - end));
+		}
+		writing->probe +=
+			action->detail ? sizeof(struct rt_probe) + action->detail->probe.size : 0;
+	}
+	stub_encode_call(stubs, here(stubs), action, call);
+	buffer_put(&stubs->code, call, sizeof(call));
+	if (spared) {
+		EMIT(&stubs->code, 0x48, 0x8d, 0xa4, 0x24, 0x80, 0, 0, 0); /* lea 128(%rsp), %rsp */
+		add_row(writing, 0);
+	}
 }
 
-static void emit_moved_insn(struct stubs *stubs, const struct insn *insn, const uint8_t *bytes,
-			    bool rehooks)
+/* Returns from the function if the runtime has answered for it. It has only pushed so far. */
+static void emit_early_return(struct writing *writing, const struct site *site)
 {
-	if (insn_is_call(insn)) {
-		emit_call(stubs, insn, bytes);
-	} else if (insn->kind == INSN_JUMP) {
+	struct stubs *stubs = writing->stubs;
+
+	EMIT(&stubs->code, 0xe3, 2, 0xeb, 9);	    /* jrcxz 1f; jmp 2f; 1: */
+	EMIT(&stubs->code, 0x48, 0x8d, 0xa4, 0x24); /* lea depth(%rsp), %rsp */
+	buffer_put_u32(&stubs->code, (uint32_t)(site->depth + writing->pushed) * sizeof(uint64_t));
+	EMIT(&stubs->code, OPCODE_RETURN);
+}
+
+static void emit_sites(struct writing *writing)
+{
+	struct action action;
+
+	add_row(writing, 0);
+	for (; writing->site < writing->end_site &&
+	       writing->stubs->bias + writing->site->address == writing->original &&
+	       writing->site->kind != SITE_SYSCALL;
+	     writing->site++) {
+		if (!needs_action(writing->needs, writing->site, &action))
+			continue;
+		emit_gate_call(writing, writing->site, &action);
+		if (writing->site->kind == SITE_HOOK && action.word != RT_HOOK_LOADER)
+			emit_early_return(writing, writing->site);
+	}
+}
+
+static void emit_moved(struct stubs *stubs, const struct insn *insn, const uint8_t *bytes)
+{
+	if (insn->kind == INSN_JUMP) {
 		emit_jump(stubs, insn->target);
 	} else if (insn->kind == INSN_BRANCH) {
 		EMIT(&stubs->code, 0x0f, 0x80 | (insn->opcode & 0x0f));
@@ -147,124 +213,112 @@ static void emit_moved_insn(struct stubs *stubs, const struct insn *insn, const 
 		     JUMP_BYTES); /* taken: over the short jump, to the long one */
 		emit_jump(stubs, insn->target);
 	} else if (insn->kind != INSN_NOP) {
-		if (insn->kind == INSN_RETURN && rehooks)
-			emit_hook(stubs, RT_HOOK_REHOOK);
-		emit_copy(stubs, insn, bytes);
+		buffer_put(&stubs->code, bytes, insn->length);
+		if (insn->base == BASE_RIP)
+			stubs->is_out_of_reach |= !stub_encode_offset(
+				stubs->code.data + stubs->code.size - insn->length +
+					insn->displacement_offset,
+				here(stubs), insn->target);
 	}
 }
 
-/* Follows a load of the return address, which has a REX prefix just before its opcode. */
-static void emit_translation(struct stubs *stubs, const struct insn *load, const uint8_t *bytes)
+static void write_moved(struct writing *writing, const struct window *window, struct moved *moved)
 {
-	const uint8_t rex = 0x40 | (bytes[load->modrm_offset - 2] >> 2 & 1),
-		      number = bytes[load->modrm_offset] >> 3 & 7;
-
-	EMIT(&stubs->code, 0x48, 0x8d, 0x64, 0x24, 0x80); /* lea -128(%rsp), %rsp */
-	EMIT(&stubs->code, rex, 0x50 | number);		  /* push */
-	emit_to_gate(stubs, GATE_TRANSLATE, true);
-	EMIT(&stubs->code, rex, 0x58 | number);			   /* pop */
-	EMIT(&stubs->code, 0x48, 0x8d, 0xa4, 0x24, 0x80, 0, 0, 0); /* lea 128(%rsp), %rsp */
-}
-
-/* Returns whether control goes on to the instruction after them. */
-static bool emit_moved(struct stubs *stubs, struct moved *moved, bool rehooks)
-{
+	struct stubs *stubs = writing->stubs;
+	struct action action;
 	struct insn insn;
 
-	for (size_t offset = 0; offset < moved->size; offset += insn.length) {
-		if (!insn_decode(cursor_over(moved->bytes + offset, moved->size - offset),
-				 moved->address + offset, &insn)) {
-			stubs->is_out_of_reach = true;
-			return false;
-		}
+	for (size_t offset = 0; offset < window->size; offset += insn.length) {
 		moved->landed[offset] = here(stubs);
-		if (moved->probes[offset])
-			emit_hook(stubs, RT_HOOK_EVENT + moved->probes[offset] - 1);
-		emit_moved_insn(stubs, &insn, moved->bytes + offset, rehooks);
-		if (moved->reads >> offset & 1)
-			emit_translation(stubs, &insn, moved->bytes + offset);
-		if (insn_ends_flow(&insn) || insn_is_call(&insn))
-			return false;
+		emit_sites(writing);
+		if (!insn_decode(cursor_over(moved->bytes + offset, window->size - offset),
+				 writing->original, &insn)) {
+			stubs->is_out_of_reach = true;
+			return;
+		}
+		emit_moved(stubs, &insn, moved->bytes + offset);
+		if (insn_ends_flow(&insn))
+			return;
+		writing->original += insn.length;
 	}
-	return true;
-}
-
-static void emit_moved_and_resume(struct stubs *stubs, struct moved *moved, bool rehooks)
-{
-	if (emit_moved(stubs, moved, rehooks))
-		emit_jump(stubs, moved->address + moved->size);
-}
-
-uint64_t stub_function(struct stubs *stubs, uint32_t callee, const struct callee_detail *detail,
-		       struct moved *moved)
-{
-	const uint64_t start = begin_stub(stubs);
-
-	emit_entry(stubs, callee, detail);
-	emit_moved_and_resume(stubs, moved, false);
-	return start;
-}
-
-uint64_t stub_plain(struct stubs *stubs, struct moved *moved)
-{
-	const uint64_t start = begin_stub(stubs);
-
-	emit_moved_and_resume(stubs, moved, false);
-	return start;
-}
-
-uint64_t stub_import(struct stubs *stubs, uint32_t callee, const struct callee_detail *detail,
-		     uint64_t slot)
-{
-	const uint64_t start = begin_stub(stubs);
-
-	emit_entry(stubs, callee, detail);
-	EMIT(&stubs->code, 0xff, 0x25); /* jmp *slot(%rip) */
-	emit_offset(stubs, slot);
-	return start;
-}
-
-uint64_t stub_hook(struct stubs *stubs, const struct planned_hook *hook, struct moved *moved)
-{
-	const uint64_t start = begin_stub(stubs), resume = moved->address + moved->size;
-
-	if (hook->hook == RT_HOOK_SYSCALL) {
-		emit_moved(stubs, moved, false);
-		emit_hook(stubs, RT_HOOK_SYSCALL);
+	add_row(writing, 0);
+	if (writing->site < writing->end_site &&
+	    needs_action(writing->needs, writing->site, &action)) {
+		emit_gate_call(writing, writing->site, &action);
 		EMIT(&stubs->code, 0xe3,
 		     JUMP_BYTES); /* jrcxz: the runtime has made the syscall itself */
-		emit_jump(stubs, resume);
-		emit_jump(stubs, resume + 2);
+		emit_jump(stubs, writing->original);
+		writing->original += 2;
+	}
+	emit_jump(stubs, writing->original);
+}
+
+/* The stub of a load runs when the import is called, as if at the start of the load's function. */
+static uint64_t write_redirected(struct writing *writing, const struct window *window,
+				 const struct moved *moved)
+{
+	const struct plan *plan = writing->needs->module->plan;
+	struct stubs *stubs = writing->stubs;
+	const uint64_t start = here(stubs);
+	struct insn insn = { 0 };
+
+	stubs->is_out_of_reach |=
+		!insn_decode(cursor_over(moved->bytes, window->size), writing->original, &insn);
+	writing->pushed = window->kind == WINDOW_CALL;
+	emit_sites(writing);
+	if (window->kind == WINDOW_LOAD)
+		stubs->rows.rows.items[stubs->rows.rows.count - 1].original =
+			(uint32_t)(plan_function_at(plan, window->address)->address -
+				   plan->code.start);
+	if (insn.base != BASE_RIP) {
+		emit_jump(stubs, insn.target);
 		return start;
 	}
-	if (hook->at_entry)
-		emit_hook(stubs, hook->hook);
-	emit_moved_and_resume(stubs, moved, hook->rehooks_at_return);
+	EMIT(&stubs->code, 0xff, 0x25); /* jmp *slot(%rip) */
+	emit_offset(stubs, insn.target);
+	align(stubs);
+	buffer_put(&stubs->code, &start, sizeof(start));
+	return here(stubs) - sizeof(start);
+}
+
+uint64_t stub_write(struct stubs *stubs, const struct needs *needs, const struct window *window,
+		    struct moved *moved)
+{
+	const struct site *first = needs->module->plan->sites.items + window->first_site;
+	struct writing writing = { stubs,
+				   needs,
+				   first,
+				   first + window->site_count,
+				   stubs->bias + window->address,
+				   .probe = here(stubs) };
+	struct action action;
+
+	for (const struct site *site = first; site < writing.end_site; site++)
+		if (is_entry(site) && needs_action(needs, site, &action) && action.detail)
+			emit_probe(stubs, action.detail);
+	align(stubs);
+
+	const uint64_t start = here(stubs);
+
+	if (window->kind != WINDOW_MOVED)
+		return write_redirected(&writing, window, moved);
+	write_moved(&writing, window, moved);
 	return start;
 }
 
-void stub_thunks(struct buffer *code, uint32_t first, uint32_t end, const struct rt_image *image)
+size_t stub_limit_bytes(const struct needs *needs, const struct window *window)
 {
-	for (uint32_t i = first; i < end; i++) {
-		const uint32_t offset = RT_THUNKS_OFFSET + i * RT_THUNK_BYTES;
-		const bool is_plain = i < RT_PLAIN_THUNK_COUNT;
+	enum {
+		PER_WINDOW = 56,
+		PER_BYTE = 10, /* an instruction of one byte, and its row */
+		PER_SITE = 80 + sizeof(struct rt_probe)
+	};
+	size_t bytes = PER_WINDOW + (size_t)window->size * PER_BYTE;
+	struct action action;
 
-		EMIT(code, 0xff, 0x54, 0x24, 0xf0); /* call *-16(%rsp) */
-		EMIT(code, 0xff, 0x35);		    /* push real(%rip) */
-		buffer_put_u32(code, RT_REALS_OFFSET + i * 8 - (offset + 10));
-		EMIT(code, is_plain ? OPCODE_JUMP : OPCODE_CALL);
-		buffer_put_u32(code, (is_plain ? image->exit : image->exit_probed) - (offset + 15));
-		EMIT(code, is_plain ? OPCODE_TRAP : OPCODE_RETURN);
-	}
-}
-
-bool stub_encode_transfer(uint8_t *bytes, size_t size, bool is_call, uint64_t address,
-			  uint64_t target)
-{
-	const uint32_t offset = (uint32_t)(target - (address + size));
-
-	memset(bytes, PREFIX_IGNORED, size - JUMP_BYTES);
-	bytes[size - JUMP_BYTES] = is_call ? OPCODE_CALL : OPCODE_JUMP;
-	memcpy(bytes + size - sizeof(offset), &offset, sizeof(offset));
-	return reaches(address + size, target);
+	for (uint32_t i = 0; i < window->site_count; i++)
+		if (needs_action(needs, &needs->module->plan->sites.items[window->first_site + i],
+				 &action))
+			bytes += PER_SITE + (action.detail ? action.detail->probe.size : 0);
+	return bytes;
 }

@@ -3,57 +3,53 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "source/calls/detail.h"
-#include "source/calls/plan.h"
+#include "source/calls/frame_tables.h"
+#include "source/calls/needs.h"
 
-/* No stub is longer, but for its probes. */
 enum {
-	STUB_LIMIT_BYTES = 192,
-	STUB_GATES_BYTES = 64,
-	STUB_EVENT_BYTES = 32
+	STUB_CALL_BYTES = 6,
+	STUB_WORD_OFFSET = 4 /* in the instruction that stores it */
 };
 
-enum gate {
-	GATE_ENTER,
-	GATE_TRANSLATE,
-	GATE_HOOK,
-	GATE_ENTER_PROBED,
-	GATE_COUNT
+/* A site's call of the runtime, so that it can be changed later. The log is kept in the process. */
+struct probe_record {
+	uint32_t site;
+	uint32_t offset; /* of the instruction that stores its word, from the first stub */
+	uint32_t word;	 /* with 1 for the depth; 0 once it is switched off */
 };
 
 struct stubs {
 	struct buffer code;
 	uint64_t address; /* of the code, in the process */
-	uint64_t gates[GATE_COUNT];
+	uint64_t runtime_base;
+	uint64_t bias;
+	struct elf_range module; /* its code, in the process */
+	struct frame_rows rows;
+	ARRAY(struct probe_record) probes;
 	bool is_out_of_reach; /* some 32-bit offset did not fit; the caller resets it */
 };
 
-/* Instructions to move, as they stand in the process. */
+/* A window's instructions as they stand in the process, and where each went. */
 struct moved {
-	uint64_t address;
-	size_t size;
-	uint32_t reads; /* as in struct window */
 	uint8_t bytes[WINDOW_LIMIT_BYTES];
-	uint32_t probes[WINDOW_LIMIT_BYTES]; /* at each offset, one more than the number of an SDT
-						probe */
-	uint64_t landed[WINDOW_LIMIT_BYTES]; /* where the instruction at each offset went */
+	uint64_t landed[WINDOW_LIMIT_BYTES];
 };
 
-void stubs_begin(struct stubs *stubs, uint64_t address, uint64_t runtime_base,
-		 const struct rt_image *image);
+/* Set the addresses first. */
+void stubs_begin(struct stubs *stubs);
+void stubs_free(struct stubs *stubs);
+/* No stub takes more, with its rows and its log. */
+size_t stub_limit_bytes(const struct needs *needs, const struct window *window);
 
-/* Each returns the address of its stub. A detail may be NULL. */
-uint64_t stub_function(struct stubs *stubs, uint32_t callee, const struct callee_detail *detail,
-		       struct moved *moved);
-uint64_t stub_plain(struct stubs *stubs, struct moved *moved);
-uint64_t stub_import(struct stubs *stubs, uint32_t callee, const struct callee_detail *detail,
-		     uint64_t slot);
-uint64_t stub_hook(struct stubs *stubs, const struct planned_hook *hook, struct moved *moved);
+/* Returns what the window must lead to: the stub, or for an operand in memory a pointer to it. */
+uint64_t stub_write(struct stubs *stubs, const struct needs *needs, const struct window *window,
+		    struct moved *moved);
 
-/* Appends the thunks from `first` up to `end`. */
-void stub_thunks(struct buffer *code, uint32_t first, uint32_t end, const struct rt_image *image);
+/* Encodes the call that lies at `address`, or a nop if there is no action. */
+void stub_encode_call(const struct stubs *stubs, uint64_t address, const struct action *action,
+		      uint8_t bytes[STUB_CALL_BYTES]);
+/* How far the call lies from the instruction that stores the word. */
+size_t stub_call_offset(const struct site *site);
 
-/* A jump or call that fills `size` bytes at `address`. Returns false if the target is out of reach.
- */
-bool stub_encode_transfer(uint8_t *bytes, size_t size, bool is_call, uint64_t address,
-			  uint64_t target);
+/* The offset that an instruction ending at `end` needs. Returns false if it does not fit. */
+bool stub_encode_offset(uint8_t bytes[sizeof(int32_t)], uint64_t end, uint64_t target);

@@ -2,251 +2,198 @@
  * Chooses the instructions that make way for a jump.
  *
  * The jump takes five bytes. Where those cannot be had, a two-byte jump leads to an island: five
- * bytes of nearby padding that hold the long jump.
+ * bytes nearby that hold the long jump. An island is padding, or else the spare bytes of a window
+ * that is made to host it.
+ *
+ * A window lies within one page with its island, so that a page can lose its patches alone.
  */
+#include <sys/user.h>
+
 #include "source/calls/survey.h"
 
 enum {
 	SHORT_REACH = 127,
-	LOOK_BACK = 6
+	LOOK_BACK = 4,
+	HOST_BYTES = 2 * JUMP_BYTES
 };
 
-static const char *why_immovable(const struct insn *insn, uint64_t jump_end)
+static bool is_movable(const struct survey *survey, uint64_t address, struct window_rules rules)
 {
-	if (insn->kind == INSN_SYSCALL || insn->kind == INSN_IMMOVABLE || insn->kind == INSN_TRAP ||
-	    (insn->kind == INSN_CALL_INDIRECT && insn->base == BASE_RSP))
-		return "it starts with an instruction that cannot be moved";
-	if (insn_is_call(insn) && insn_end(insn) < jump_end)
-		return "a call returns into its first bytes";
-	return NULL;
+	const struct shape shape = survey_shape(survey, address);
+
+	if (!shape.length || shape.kind == SHAPE_BARRIER || shape.kind == SHAPE_NEAR_CALL ||
+	    survey_any(survey, BYTE_PINNED, address, 1))
+		return false;
+	return rules.moves_wild || (shape.kind != SHAPE_WILD && shape.kind != SHAPE_WILD_END);
 }
 
-static bool is_all_padding(const struct survey *survey, uint64_t address, uint64_t size)
+static bool is_all_padding(const struct survey *survey, uint64_t address, uint64_t end)
 {
-	for (uint64_t at = address; at < address + size; at++)
-		if (!survey_any(survey, BYTE_PADDING, at, 1))
+	for (; address < end; address++)
+		if (!survey_any(survey, BYTE_PADDING, address, 1))
 			return false;
 	return true;
 }
 
-/* Filler that aligns a label inside a function. */
-static bool is_dead_filler(const struct survey *survey, uint64_t address, uint64_t end)
+static bool share_page(uint64_t a, uint64_t b)
 {
-	struct insn insn;
-
-	for (; address < end; address = insn_end(&insn))
-		if (!survey_decode(survey, address, &insn) || insn.kind != INSN_NOP)
-			return false;
-	return true;
+	return a / PAGE_SIZE == b / PAGE_SIZE;
 }
 
-/* Sets the window's address and size. It must reach at least to `through`. */
-static const char *measure(const struct survey *survey, uint64_t address, uint64_t jump_bytes,
-			   uint64_t through, struct window *window)
+/* The size of a window at `start` that holds the instruction at `last`, and `room` bytes; or 0. */
+static uint8_t measure(const struct survey *survey, uint64_t start, uint64_t last, uint64_t room,
+		       struct window_rules rules)
 {
-	const uint64_t jump_end = address + jump_bytes;
-	struct insn insn = { .address = address };
+	uint64_t end = start, count = 0;
+	bool has_ended = false;
 
-	while (insn_end(&insn) < MAX(jump_end, through) && !insn_ends_flow(&insn)) {
-		if (insn_is_call(&insn) || !survey_decode(survey, insn_end(&insn), &insn))
-			return "it has an instruction that cannot be decoded";
-
-		const char *reason = why_immovable(&insn, jump_end);
-
-		if (reason)
-			return reason;
+	for (; !has_ended && (end <= last || end < start + room); count++) {
+		if (!is_movable(survey, end, rules) || (rules.ends_there && end > last))
+			return 0;
+		has_ended = survey_shape(survey, end).kind >= SHAPE_NEAR_JUMP;
+		end += survey_shape(survey, end).length;
 	}
 
-	const uint64_t end = insn_end(&insn), taken = MAX(end, jump_end) - address;
+	const uint64_t taken = MAX(end - start, room);
+	/* A uprobe runs the file's own first instruction, goes on after it, and at last puts its
+	 * first byte back. So a lone return is safe, and other lone instructions are until then. */
+	const bool may_start = !survey_any(survey, BYTE_START, start, 1) ||
+			       (has_ended && end == start + 1) || (rules.takes_start && count == 1);
 
-	if (end < through || taken > WINDOW_LIMIT_BYTES ||
-	    (end < jump_end && !is_all_padding(survey, end, jump_end - end) &&
-	     !is_dead_filler(survey, end, jump_end)))
-		return "it is too short, and has no padding nearby";
-	if (survey_any(survey, BYTE_TARGET, address + 1, taken - 1))
-		return plan_function_at(survey->plan, jump_end - 1) ==
-				       plan_function_at(survey->plan, address)
-			       ? "a jump leads into its first bytes"
-			       : "it is too short, and has no padding nearby";
-	if (survey_any(survey, BYTE_TAKEN, address, taken))
-		return "weft hooks it for its own work";
-	*window = (struct window){ .address = address, .size = (uint8_t)(end - address) };
-	return NULL;
+	return may_start && end > last && taken <= WINDOW_LIMIT_BYTES &&
+			       share_page(start, start + room - 1) &&
+			       is_all_padding(survey, end, start + room) &&
+			       !survey_any(survey, BYTE_TARGET, start + 1, taken - 1) &&
+			       !survey_any(survey, BYTE_TAKEN, start, taken)
+		       ? (uint8_t)(end - start)
+		       : 0;
 }
 
-static bool is_free_island(const struct survey *survey, uint64_t address)
+static void take(struct survey *survey, struct window window)
 {
-	if (!is_all_padding(survey, address, JUMP_BYTES) ||
+	const size_t size = window.kind == WINDOW_MOVED
+				    ? MAX(window.size, window_jump_size(&window))
+				    : window.size;
+	const struct cursor bytes = elf_file_at(survey->file, window.address);
+
+	memcpy(window.original, bytes.at, MIN(size, cursor_left(&bytes)));
+	survey_set(survey, BYTE_TAKEN, window.address, size);
+	if (window.kind != WINDOW_LOAD)
+		survey_set(survey, BYTE_COVERED, window.address, window.size);
+	if (window.island)
+		survey_set(survey, BYTE_TAKEN, window.island, JUMP_BYTES);
+	ARRAY_PUSH(survey->plan->windows, window);
+}
+
+/* A return needs the padding just after it for its own jump. */
+static bool is_free_island(const struct survey *survey, uint64_t address, bool takes_any)
+{
+	if (!is_all_padding(survey, address, address + JUMP_BYTES) ||
 	    survey_any(survey, BYTE_TAKEN, address, JUMP_BYTES) ||
 	    survey_any(survey, BYTE_TARGET, address, JUMP_BYTES))
 		return false;
-
-	/* A function of a few bytes needs the padding after it for its own jump. */
-	const struct planned_function *before = NULL;
-
-	for (uint64_t back = 1; back < JUMP_BYTES && !before; back++)
-		before = plan_function_at(survey->plan, address - back);
-	return !before || address >= before->address + JUMP_BYTES;
+	return takes_any || survey_any(survey, BYTE_PADDING, address - 1, 1) ||
+	       survey_any(survey, BYTE_TAKEN, address - 1, 1);
 }
 
-static uint64_t find_island(const struct survey *survey, const struct window *window)
+/* The lowest and the highest address that a short jump can use for an island. */
+static struct elf_range reach_of(const struct window *window)
 {
-	const uint64_t from = window->address + SHORT_JUMP_BYTES;
-	const uint64_t own_end = window->address + MAX(window->size, SHORT_JUMP_BYTES);
+	const uint64_t from = window->address + SHORT_JUMP_BYTES,
+		       page = window->address & PAGE_MASK;
 
-	for (uint64_t at = from - MIN(from, SHORT_REACH); at <= from + SHORT_REACH; at++)
-		if ((at + JUMP_BYTES <= window->address || at >= own_end) &&
-		    is_free_island(survey, at))
+	return (struct elf_range){ MAX(from - MIN(from, SHORT_REACH), page),
+				   MIN(from + SHORT_REACH, page + PAGE_SIZE - JUMP_BYTES) };
+}
+
+static bool overlaps(const struct window *window, uint64_t address, uint64_t size)
+{
+	return address < window->address + MAX(window->size, SHORT_JUMP_BYTES) &&
+	       window->address < address + size;
+}
+
+static uint64_t find_island(const struct survey *survey, const struct window *window,
+			    bool takes_any)
+{
+	const struct elf_range reach = reach_of(window);
+
+	for (uint64_t at = reach.end + 1; at-- > reach.start;)
+		if (is_free_island(survey, at, takes_any) && !overlaps(window, at, JUMP_BYTES))
 			return at;
 	return 0;
 }
 
-static void take(struct survey *survey, struct window *window)
+static uint64_t make_host(struct survey *survey, const struct window *guest)
 {
-	const size_t size = MAX(window->size, window_jump_size(window));
-	const struct cursor bytes = elf_file_at(survey->file, window->address);
+	const struct elf_range reach = reach_of(guest);
 
-	memcpy(window->original, bytes.at, MIN(size, cursor_left(&bytes)));
-	survey_set(survey, BYTE_TAKEN, window->address, size);
-	if (window->island)
-		survey_set(survey, BYTE_TAKEN, window->island, JUMP_BYTES);
-}
+	for (uint64_t island = reach.start; island <= reach.end; island++) {
+		const uint64_t start = island - JUMP_BYTES;
+		const uint8_t size = survey_shape(survey, start).length
+					     ? measure(survey, start, start, HOST_BYTES,
+						       (struct window_rules){ 0 })
+					     : 0;
 
-static bool measure_short(const struct survey *survey, uint64_t address, uint64_t through,
-			  struct window *window)
-{
-	return !measure(survey, address, SHORT_JUMP_BYTES, through, window) &&
-	       (window->island = find_island(survey, window)) != 0;
-}
-
-const char *window_at(struct survey *survey, uint64_t address, struct window *window)
-{
-	const char *reason = measure(survey, address, JUMP_BYTES, address, window);
-
-	if (reason && !measure_short(survey, address, address, window))
-		return reason;
-	take(survey, window);
-	return NULL;
-}
-
-/* The starts of the last few instructions, latest first. */
-struct recent {
-	uint64_t starts[LOOK_BACK];
-};
-
-static void remember(struct recent *recent, uint64_t address)
-{
-	memmove(recent->starts + 1, recent->starts,
-		sizeof(recent->starts) - sizeof(recent->starts[0]));
-	recent->starts[0] = address;
-}
-
-/* Takes a window that ends with the latest instruction, which ends at `end`. */
-static bool take_ending_at(struct survey *survey, const struct recent *recent, uint64_t end,
-			   struct window *window)
-{
-	for (int is_short = 0; is_short < 2; is_short++) {
-		for (size_t i = 0; i < LOOK_BACK && recent->starts[i]; i++) {
-			const bool fits =
-				is_short ? measure_short(survey, recent->starts[i], end, window)
-					 : !measure(survey, recent->starts[i], JUMP_BYTES, end,
-						    window);
-
-			if (fits && window->address + window->size == end) {
-				take(survey, window);
-				return true;
-			}
+		if (size >= HOST_BYTES && !overlaps(guest, start, size)) {
+			take(survey,
+			     (struct window){ .address = start, .size = size, .is_host = true });
+			return island;
 		}
+	}
+	return 0;
+}
+
+bool window_redirect(struct survey *survey, const struct insn *insn, enum window_kind kind)
+{
+	if (survey_any(survey, BYTE_TAKEN, insn->address, insn->length) ||
+	    survey_any(survey, BYTE_TARGET, insn->address + 1, insn->length - 1U))
+		return false;
+	take(survey, (struct window){ .address = insn->address,
+				      .kind = (uint8_t)kind,
+				      .size = insn->length });
+	return true;
+}
+
+static bool cover_from(struct survey *survey, uint64_t start, uint64_t address,
+		       struct window_rules rules)
+{
+	struct window window = {
+		.address = start,
+		.size = measure(survey, start, address,
+				rules.reach == REACH_LONG ? JUMP_BYTES : SHORT_JUMP_BYTES, rules),
+	};
+
+	if (!window.size)
+		return false;
+	if (rules.reach != REACH_LONG)
+		window.island = find_island(survey, &window, rules.reach == REACH_HOSTED);
+	if (rules.reach == REACH_HOSTED && !window.island)
+		window.island = make_host(survey, &window);
+	if (rules.reach != REACH_LONG && !window.island)
+		return false;
+	take(survey, window);
+	return true;
+}
+
+bool window_cover(struct survey *survey, uint64_t address, struct window_rules rules)
+{
+	const struct shape shape = survey_shape(survey, address);
+	const uint64_t end = address + shape.length;
+
+	if (!shape.length)
+		return false;
+	if (survey_any(survey, BYTE_COVERED, address, 1))
+		return !rules.ends_there;
+	if ((shape.kind == SHAPE_NEAR_CALL || shape.kind == SHAPE_NEAR_JUMP) &&
+	    share_page(end - sizeof(uint32_t), end - 1))
+		return window_redirect(survey,
+				       &(struct insn){ .address = address, .length = shape.length },
+				       shape.kind == SHAPE_NEAR_CALL ? WINDOW_CALL : WINDOW_JUMP);
+	for (uint64_t start = address, i = 0; start && i <= LOOK_BACK; i++) {
+		if (cover_from(survey, start, address, rules))
+			return true;
+		start = survey_any(survey, BYTE_TARGET, start, 1) ? 0
+								  : survey_before(survey, start);
 	}
 	return false;
-}
-
-const char *window_before_syscall(struct survey *survey, struct elf_range function,
-				  uint64_t syscall, struct window *window)
-{
-	struct recent recent = { 0 };
-	struct insn insn = { .address = function.start };
-
-	while (insn_end(&insn) < syscall && survey_decode(survey, insn_end(&insn), &insn))
-		remember(&recent, insn.address);
-	if (insn_end(&insn) != syscall || insn.kind != INSN_PLAIN)
-		return "it is not a syscall";
-	return take_ending_at(survey, &recent, syscall, window) ? NULL
-								: "there is no room before it";
-}
-
-static bool holds(const struct window *window, uint64_t address)
-{
-	return address - window->address < window->size;
-}
-
-const char *window_reads(struct survey *survey, struct elf_range function,
-			 const struct function_facts *facts, struct window *entry)
-{
-	struct plan *plan = survey->plan;
-	struct recent recent = { 0 };
-	struct insn insn = { .address = function.start };
-	struct window *latest = entry, window;
-
-	for (uint32_t i = 0; i < facts->read_count; i++) {
-		const uint64_t read = survey->reads.items[facts->first_read + i];
-
-		while (insn_end(&insn) <= read && survey_decode(survey, insn_end(&insn), &insn))
-			remember(&recent, insn.address);
-		if (!holds(latest, read)) {
-			if (window_at(survey, read, &window) &&
-			    !take_ending_at(survey, &recent, insn_end(&insn), &window))
-				return "it reads its return address where there is no room for a "
-				       "patch";
-			ARRAY_PUSH(plan->reads, window);
-			latest = &plan->reads.items[plan->reads.count - 1];
-		}
-		latest->reads |= 1U << (read - latest->address);
-	}
-	return NULL;
-}
-
-const char *window_each_return(struct survey *survey, struct elf_range function,
-			       const struct window *entry,
-			       void (*visit)(struct plan *plan, const struct window *window))
-{
-	struct recent recent = { 0 };
-	struct window window;
-	struct insn insn;
-
-	for (uint64_t at = entry->address + entry->size;
-	     at < function.end && survey_decode(survey, at, &insn); at = insn_end(&insn)) {
-		remember(&recent, at);
-		if (insn.kind != INSN_RETURN)
-			continue;
-		if (!take_ending_at(survey, &recent, insn_end(&insn), &window))
-			return "one of its returns has no room for a patch";
-		visit(survey->plan, &window);
-	}
-	return NULL;
-}
-
-bool window_for_probe(struct survey *survey, uint64_t address)
-{
-	struct planned_function *function = plan_function_at(survey->plan, address);
-	struct recent recent = { 0 };
-	struct window window;
-
-	if (!function || survey->facts[function - survey->plan->functions.items].is_undecodable)
-		return false;
-
-	struct insn insn = { .address = function->address };
-
-	while (insn_end(&insn) <= address && survey_decode(survey, insn_end(&insn), &insn))
-		remember(&recent, insn.address);
-	if (insn.address != address || insn.kind != INSN_NOP)
-		return false;
-	function->entry.holds_probe |= holds(&function->entry, address);
-	if (survey_any(survey, BYTE_TAKEN, address, 1))
-		return true;
-	if (window_at(survey, address, &window) &&
-	    !take_ending_at(survey, &recent, insn_end(&insn), &window))
-		return false;
-	ARRAY_PUSH(survey->plan->reads, window);
-	return true;
 }

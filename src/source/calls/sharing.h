@@ -1,0 +1,10 @@
+/* Gives way to others who change a traced process's code: the program itself, a debugger or a
+ * uprobe. */
+#pragma once
+
+#include "source/calls/calls_state.h"
+#include "source/calls/patch.h"
+
+/* The program is about to drop or rewrite these pages. */
+void sharing_give_way(struct calls *calls, struct arena *arena, const struct patch_target *asker,
+		      struct elf_range range);

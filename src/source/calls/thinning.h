@@ -1,0 +1,6 @@
+/* Takes the functions that --overhead drops out of the processes. */
+#pragma once
+
+#include "source/calls/calls_state.h"
+
+void thinning_keep_budget(struct calls *calls, uint64_t now_ns);

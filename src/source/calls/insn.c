@@ -101,6 +101,9 @@ static void judge(const ZydisDecodedInstruction *raw, bool has_memory, struct in
 	const bool is_safe_place =
 		!has_memory || insn->is_lea || (!insn->is_indexed && insn->base != BASE_OTHER);
 
+	insn->may_fault = !is_safe_place || raw->mnemonic == ZYDIS_MNEMONIC_DIV ||
+			  raw->mnemonic == ZYDIS_MNEMONIC_IDIV ||
+			  raw->meta.category == ZYDIS_CATEGORY_STRINGOP;
 	if (!has_rex(raw)) {
 		insn->is_tame = raw->mnemonic == ZYDIS_MNEMONIC_VZEROUPPER;
 		return;

@@ -46,6 +46,7 @@ struct insn {
 	uint8_t length, opcode, displacement_offset;
 	bool is_lea, is_indexed;
 	bool is_tame;		/* it raises no signal, unless the stack overflows */
+	bool may_fault;		/* it divides, or uses memory that may not be there */
 	bool compares_stack;	/* the stack pointer, with a limit in memory */
 	bool compares_memory;	/* with a register */
 	bool loads_table_entry; /* a signed 32-bit one, by index */

@@ -319,6 +319,7 @@ static enum shape_kind shape_of(struct scan *scan, const struct insn *insn)
 static void scan_insn(struct scan *scan, const struct insn *insn)
 {
 	note_stack_use(scan, insn);
+	scan->facts->may_fault |= insn->may_fault;
 	set_shape(scan, insn, shape_of(scan, insn));
 	scan->since_table_entry = insn->loads_table_entry ? 0 : scan->since_table_entry + 1;
 	if (insn->kind == INSN_CALL || insn_is_direct_jump(insn))

@@ -9,7 +9,7 @@
 #include "source/calls/survey.h"
 
 enum {
-	SLIDE_LIMIT = 8,
+	SLIDE_LIMIT = 24,
 	WORD_BYTES = 8,
 	DEPTH_LIMIT = 100, /* in words; a stub adds a few */
 };
@@ -93,15 +93,28 @@ static bool place_within(struct survey *survey, struct placing placing, size_t s
 	return false;
 }
 
-/* Values are asked for, and worth a wild instruction: the unwinders get a table for it. */
+/*
+ * A handler may know a fault by its address, and a crash report should name it. Neither is at stake
+ * in a compiler's code that only computes, or that only passes a call on, and unwinders get a table
+ * for it.
+ */
+static bool may_move_wild(const struct survey *survey, const struct site *site)
+{
+	const struct function_facts *facts = site->kind == SITE_ENTRY || site->kind == SITE_EXIT
+						     ? &survey->facts[site->subject]
+						     : NULL;
+
+	return survey->takes_values || site->kind == SITE_HOOK || site->kind == SITE_PROBE ||
+	       (facts && facts->fde &&
+		(!facts->may_fault || (site->kind == SITE_ENTRY && facts->has_indirect_jump)));
+}
+
 static bool place(struct survey *survey, struct placing placing, size_t slides)
 {
 	if (place_within(survey, placing, slides))
 		return true;
 	placing.rules.moves_wild = true;
-	return (survey->takes_values || placing.site.kind == SITE_HOOK ||
-		placing.site.kind == SITE_PROBE) &&
-	       place_within(survey, placing, slides);
+	return may_move_wild(survey, &placing.site) && place_within(survey, placing, slides);
 }
 
 static bool place_at_start(struct survey *survey, struct placing placing)

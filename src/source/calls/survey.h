@@ -55,7 +55,7 @@ struct spot {
 struct function_facts {
 	const struct fde *fde;
 	bool calls_others, calls_inside, loads_stack, saves_stack, has_frame_pointer;
-	bool is_undecodable, has_indirect_jump, uses_red_zone;
+	bool is_undecodable, has_indirect_jump, uses_red_zone, may_fault;
 	bool is_called, is_branched_to, jumps_into_another;
 	bool has_table;		  /* data holds addresses inside it */
 	bool has_sequence;	  /* a restartable one, which the kernel knows by its addresses */

@@ -155,4 +155,5 @@ class Run:
 
 def run_to_end(program: Program, folder: Path, launcher: Sequence[str] = ()) -> Outcome:
     with ExitStack() as stack:
-        return Run(stack, program, folder, launcher).finish()
+        outcome = Run(stack, program, folder, launcher).finish()
+    return outcome

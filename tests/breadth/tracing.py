@@ -13,9 +13,10 @@ from pathlib import Path
 from running import POLL_S, TIMEOUT_S, Failure, Outcome, Run, last_line, process_group, run_to_end
 from table import Program
 
-LAUNCH_OPTIONS = {"default": [], "all": ["-P", ".@*"]}
+LAUNCH_OPTIONS: dict[str, list[str]] = {"default": [], "all": ["-P", ".@*"]}
 MODES = [*LAUNCH_OPTIONS, "attach"]
-ATTACHES = 3
+# The options of each attach to one process. The last one stays until the process ends.
+ATTACHES = [LAUNCH_OPTIONS["default"], LAUNCH_OPTIONS["all"], LAUNCH_OPTIONS["default"]]
 
 # How many functions were patched in each module.
 Patches = dict[str, int]
@@ -47,7 +48,7 @@ def info(weft: str, recording: Path, *options: str) -> str:
 
 def count_events(weft: str, recording: Path) -> int:
     counts = re.search(r"for (\d+) calls?, (\d+) kernel event", info(weft, recording))
-    return sum(map(int, counts.groups())) if counts else 0
+    return int(counts[1]) + int(counts[2]) if counts else 0
 
 
 def count_patches(weft: str, recording: Path) -> Patches:
@@ -70,7 +71,7 @@ def advance(run: Run, untraced: Outcome, is_drained: bool = True) -> None:
 
     A step is a share of its untraced CPU time, so a busy machine does not change where it stops.
     """
-    goal_s = run.cpu_s() + untraced.cpu_s / (3 * ATTACHES)
+    goal_s = run.cpu_s() + untraced.cpu_s / (3 * len(ATTACHES))
     deadline = time.monotonic() + untraced.elapsed_s
     os.kill(run.pid, signal.SIGCONT)
     while not run.has_ended() and run.cpu_s() < goal_s and time.monotonic() < deadline:
@@ -91,21 +92,21 @@ def await_recording(recorder: subprocess.Popen[bytes], log: Path) -> bool:
         time.sleep(0.005)
 
 
-def attach_once(weft: str, run: Run, folder: Path, untraced: Outcome, stays: bool) -> int | None:
+def attach_once(weft: str, run: Run, folder: Path, untraced: Outcome, turn: int) -> int | None:
     """Attaches to the stopped program, and returns the number of events that were recorded.
 
     Returns None if weft asks for the program to run on first.
     """
     log = folder / "weft.log"
     with recording_in(folder) as recording, log.open("wb") as notices:
-        command = [weft, "record", "-d", str(recording), "-p", str(run.pid)]
+        command = [weft, "record", "-d", str(recording), "-p", str(run.pid), *ATTACHES[turn]]
         with process_group(command, stdout=notices, stderr=notices) as recorder:
             if not await_recording(recorder, log):
                 if b"let the process run, and try again" in log.read_bytes():
                     return None
                 raise Failure(f"weft did not attach: {last_line(log.read_bytes())}")
             advance(run, untraced)
-            while stays and not run.has_ended():
+            while turn + 1 == len(ATTACHES) and not run.has_ended():
                 run.drain(0.005)
             # Once the program has ended, weft ends by itself, and a signal might kill it.
             if run.stop():
@@ -119,7 +120,7 @@ def attach_once(weft: str, run: Run, folder: Path, untraced: Outcome, stays: boo
 
 
 def attach(weft: str, program: Program, folder: Path, untraced: Outcome) -> Traced:
-    """Attaches and detaches in turn while the program works. The last attach stays to the end.
+    """Attaches and detaches in turn while the program works.
 
     weft takes longer to start and to end than many workloads take to run, so the program runs in
     steps and is stopped between them. A detach meets it running, or stopped where its step ended.
@@ -131,9 +132,10 @@ def attach(weft: str, program: Program, folder: Path, untraced: Outcome) -> Trac
         while not run.has_ended():
             advance(run, untraced, is_drained=bool(counts))
             if run.stop():
-                count = attach_once(weft, run, folder, untraced, len(counts) + 1 == ATTACHES)
+                count = attach_once(weft, run, folder, untraced, len(counts))
                 counts += [] if count is None else [count]
-        return Traced(run.finish(), sum(counts), {})
+        outcome = run.finish()
+    return Traced(outcome, sum(counts), {})
 
 
 def trace(weft: str, program: Program, folder: Path, mode: str, untraced: Outcome) -> Traced:

@@ -50,8 +50,8 @@ def test_a_weft_that_records_nothing_is_no_pass() -> None:
 
 def test_a_build_that_patches_less_keeps_a_smaller_share() -> None:
     fewer = Path("fewer")
-    fewer.write_text(f'#!/bin/sh\n[ "$1" != record ] || {{ shift; set -- record -Z 200 "$@"; }}\n'
-                     f'exec "{WEFT}" "$@"\n')
+    only_large = '[ "$1" != record ] || { shift; set -- record -Z 200 "$@"; }'
+    fewer.write_text(f'#!/bin/sh\n{only_large}\nexec "{WEFT}" "$@"\n')
     fewer.chmod(0o755)
     output = breadth("steady", "-m", "default", "--against", WEFT, weft="./fewer", status=0)
     [total] = [line.split() for line in output.splitlines() if line.startswith("total")]

@@ -22,7 +22,7 @@ static void *churn(void *total)
 {
 	unsigned char *slots[SLOTS] = { 0 };
 
-	for (unsigned i = 0; i < 40000; i++) {
+	for (unsigned i = 0; i < 100000; i++) {
 		unsigned char **slot = &slots[i * 31 % SLOTS];
 
 		*(long *)total += *slot ? **slot : 0;

@@ -6,8 +6,8 @@ function size(node) { return node ? 1 + size(node.left) + size(node.right) : 0; 
 function add(a, b) { return a + b; }
 function fail(depth) { if (!depth) throw new Error("bottom"); return 1 + fail(depth - 1); }
 var sum = 0, caught = 0, frames = 0;
-for (var round = 0; round < 4 * scale; round++) {
-  sum += size(tree(scale > 1 ? 14 : 10));
+for (var round = 0; round < 24; round++) {
+  sum += size(tree(scale > 1 ? 15 : 10));
   for (var i = 0; i < 1000 * scale; i++) sum = add(sum, i) % 1000003;
   try { fail(8); } catch (e) { caught++; frames = String(e.stack).split("\n").length; }
 }

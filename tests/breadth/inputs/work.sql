@@ -1,4 +1,4 @@
-create temp table t as with recursive c(n) as (select 1 union all select n + 1 from c where n < 5000)
+create temp table t as with recursive c(n) as (select 1 union all select n + 1 from c where n < 20000)
   select n, n * 7919 % 101 as k, 'row ' || n as name from c;
 create index by_k on t(k);
 begin;

@@ -62,7 +62,8 @@
 #define RT_CELL_BYTES 16
 #define RT_FUNCTION_MASK 0x3fffff
 #define RT_KIND_MASK 0xc00000
-#define RT_KIND_ENTER 0x000000 /* with function 0: the frame at this slot jumps to untraced code   \
+#define RT_KIND_ENTER                                                                              \
+	0x000000	       /* with function 0: the frame at this slot jumps to untraced code   \
 				*/
 #define RT_KIND_LOOSE 0x400000 /* an entry whose return address lies in another module */
 #define RT_KIND_EXIT 0x800000
@@ -185,6 +186,12 @@ struct rt_frame_index {
 	} entries[];
 };
 
+/* One of a list, in the form that debuggers know for a JIT's code. */
+struct rt_debugger_entry {
+	uint64_t next, previous;
+	uint64_t object, object_bytes;
+};
+
 /* Code that the recorder wrote near a module, with a log of the bytes that it replaced. */
 struct rt_region {
 	uint64_t module_base, module_end, module_key;
@@ -192,8 +199,9 @@ struct rt_region {
 	uint64_t frames_address; /* a struct rt_frame_index; the stubs end there */
 	uint64_t undo_address;	 /* the log of probes follows */
 	uint32_t undo_count, probe_count;
-	uint32_t padding;
+	uint32_t exposed_count; /* the last of the log */
 	uint32_t is_applied;
+	struct rt_debugger_entry debugger_entry;
 };
 
 #define RT_REGION_COUNT 1024
@@ -216,6 +224,11 @@ struct rt_state {
 	struct rt_settings settings;
 	uint64_t loader_state; /* the address of _r_debug.r_state, or 0 */
 	uint64_t scratch[4];   /* for the recorder's syscalls */
+	struct rt_debugger_list {
+		uint32_t version, action;
+		uint64_t changed, first;
+		struct rt_debugger_entry own; /* the regions' follow it */
+	} debugger_list;
 	uint32_t region_count;
 	uint32_t padding;
 	struct rt_region regions[RT_REGION_COUNT];

@@ -89,6 +89,7 @@ static inline void cells_count_lost_span(struct rt_ring *ring, uint32_t tag)
 
 /* The kernel's headers for these clash with libc's. */
 enum {
+	SIGNAL_TRAP = 5,
 	SIGNAL_BUS = 7,
 	SIGNAL_SEGV = 11,
 	SIGNAL_SYS = 31,
@@ -100,8 +101,8 @@ enum {
 static inline uint64_t signals_block(void)
 {
 	/* Blocking a fault's signal would turn the fault into a kill that no handler sees. */
-	const uint64_t faults =
-		1U << (SIGNAL_SEGV - 1) | 1U << (SIGNAL_BUS - 1) | 1U << (SIGNAL_SYS - 1);
+	const uint64_t faults = 1U << (SIGNAL_TRAP - 1) | 1U << (SIGNAL_SEGV - 1) |
+				1U << (SIGNAL_BUS - 1) | 1U << (SIGNAL_SYS - 1);
 	const uint64_t blocked = ~faults;
 	uint64_t old = 0;
 

@@ -9,6 +9,7 @@
 #include "source/calls/calls_state.h"
 #include "source/calls/mailbox.h"
 #include "source/calls/ring.h"
+#include "source/calls/sharing.h"
 #include "source/calls/thinning.h"
 
 enum {
@@ -111,6 +112,7 @@ void calls_destroy(struct calls *calls)
 		notice("%zu of the chosen functions could not be patched safely (see `weft info "
 		       "--patches`)",
 		       calls->library.skipped.count);
+	map_free(&calls->sharing.stopped, free);
 	library_free(&calls->library);
 	free(calls->arenas.items);
 	free(calls);
@@ -177,6 +179,7 @@ bool calls_drain(struct calls *calls)
 		if (arena_wants_sweep(*arena))
 			arena_sweep(*arena, false);
 	}
+	sharing_watch(calls);
 	if (budget_is_due(&calls->budget, clock_now_ns()))
 		thinning_keep_budget(calls, clock_now_ns());
 	return is_busy;

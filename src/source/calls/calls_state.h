@@ -18,6 +18,10 @@ struct calls {
 	ARRAY(struct arena *) arenas;
 	struct robust_list_head robust;
 	struct budget budget;
+	struct {
+		struct map stopped; /* by pid: the processes that another tracer has */
+		uint64_t due_ns, turn;
+	} sharing;
 	pid_t stopping_pid; /* the process that is being held, or 0 */
 	bool has_told_refusal;
 	bool has_lingering; /* dropped functions whose exits are still patched */

@@ -20,7 +20,7 @@
 enum {
 	WORD_BYTES = 8,
 	JUMP_OP_BYTES = 3,
-	STUB_TABLE_BYTES = 256,
+	STUB_TABLE_BYTES = 224,
 };
 
 struct writer {
@@ -166,7 +166,9 @@ void frame_tables_put_stubs(struct buffer *out, struct elf_range stubs, uint64_t
 
 static void put_marked_program(struct buffer *program)
 {
-	static const uint8_t kept[] = { 3, CFI_RBP, 12, 13, 14, 15 }; /* as in struct rt_frame */
+	/* The words of struct rt_frame from its mark on, by DWARF's numbers. */
+	static const uint8_t saved[] = { CFI_UNKNOWN, 3, CFI_RBP, 12, 13, 14, 15,
+					 CFI_UNKNOWN, 5, 4,	  2,  1,  0 };
 	struct buffer expression = { 0 };
 
 	PUT(&expression, DW_OP_breg7);
@@ -185,9 +187,12 @@ static void put_marked_program(struct buffer *program)
 	PUT(&expression, DW_OP_plus_uconst, RT_FRAME_MARK_BELOW + WORD_BYTES);
 	PUT(program, DW_CFA_def_cfa_expression);
 	buffer_put_sized(program, expression.data, expression.size);
-	for (size_t i = 0; i < COUNT_OF(kept); i++)
-		PUT(program, DW_CFA_offset | kept[i],
-		    (uint8_t)(RT_FRAME_MARK_BELOW / WORD_BYTES - i));
+	for (size_t i = 0; i < COUNT_OF(saved); i++)
+		if (saved[i] != CFI_UNKNOWN)
+			PUT(program, DW_CFA_offset | saved[i],
+			    (uint8_t)(RT_FRAME_MARK_BELOW / WORD_BYTES + 1 - i));
+	for (uint8_t number = 8; number <= 11; number++)
+		PUT(program, DW_CFA_undefined, number);
 	buffer_free(&expression);
 }
 
@@ -197,8 +202,12 @@ void frame_tables_put_runtime(struct buffer *out, uint64_t address, uint64_t run
 	struct writer writer = begin(out, address, 2);
 	struct buffer program = { 0 };
 
+	/* A gate may have saved these, or not yet. */
+	PUT(&program, DW_CFA_undefined, 0, DW_CFA_undefined, 1, DW_CFA_undefined, 2,
+	    DW_CFA_undefined, 4, DW_CFA_undefined, 5);
 	put_fde(&writer, (struct elf_range){ runtime_base + image_header()->gates[0], marked },
 		&program);
+	program.size = 0;
 	put_marked_program(&program);
 	put_fde(&writer, (struct elf_range){ marked, runtime_base + RT_FRAMES_OFFSET }, &program);
 	buffer_put_u32(out, 0);

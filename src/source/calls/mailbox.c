@@ -81,17 +81,18 @@ static void tell_unfollowed(const struct arena *arena, const struct ring *ring, 
 			      reason);
 }
 
-static bool sync_modules(struct arena *arena, pid_t pid, const struct remote *remote, uint64_t base,
-			 const struct proc_maps *maps, const struct resident_options *options)
+static bool sync_modules(const struct calls *calls, struct arena *arena, pid_t pid,
+			 const struct remote *remote, uint64_t base, const struct proc_maps *maps)
 {
 	struct patch_target target = { .remote = remote,
 				       .runtime_base = base,
 				       .silences_profiling = arena->silences_profiling,
+				       .takes_only_hooks = sharing_is_debugged(calls, pid),
 				       .may_thin = arena->has_budget,
 				       .placements = &arena->nesting.placements,
 				       .pid = pid };
 
-	if (!arena->is_configured && resident_configure(remote, base, maps, options) < 0)
+	if (!arena->is_configured && resident_configure(remote, base, maps, &calls->resident) < 0)
 		return false;
 	arena->is_configured = true;
 
@@ -122,7 +123,7 @@ static bool serve_in_process(struct calls *calls, struct arena *arena, struct ri
 					? "a debugger traces it"
 					: "following an exec takes ptrace, which was denied");
 	} else if (base && request == RT_REQUEST_MODULES) {
-		answer = sync_modules(arena, ring->pid, &remote, base, &maps, &calls->resident);
+		answer = sync_modules(calls, arena, ring->pid, &remote, base, &maps);
 	} else if (base) {
 		struct elf_range range;
 

@@ -4,6 +4,7 @@ engine_sources += files(
   'budget.c',
   'calls.c',
   'choice.c',
+  'debugger_view.c',
   'detail.c',
   'entry.c',
   'flow.c',

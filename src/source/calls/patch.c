@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sys/mman.h>
 
+#include "source/calls/debugger_view.h"
 #include "source/calls/stage.h"
 #include "source/calls/stub.h"
 
@@ -36,7 +37,7 @@ struct patching {
 	uint8_t *states; /* an enum window_state for each window */
 	struct stage stage;
 	struct stubs stubs;
-	ARRAY(struct undo_record) log;
+	ARRAY(struct undo_record) log, exposed;
 	ARRAY(struct address_move) moves;
 };
 
@@ -161,20 +162,18 @@ static void change(struct patching *patching, uint64_t address, const uint8_t *b
 	stage_read(&patching->stage, address, record.plain, size);
 	memcpy(record.patched, bytes, size);
 	stage_write(&patching->stage, address, bytes, size);
-	ARRAY_PUSH(patching->log, record);
+	if (flags & UNDO_EXPOSED)
+		ARRAY_PUSH(patching->exposed, record);
+	else
+		ARRAY_PUSH(patching->log, record);
 }
 
 static void divert(struct patching *patching, const struct window *window, uint64_t stub)
 {
 	const uint64_t address = patching->bias + window->address,
 		       island = patching->bias + window->island;
-	const struct planned_function *function = plan_function_at(patching->plan, window->address);
 	const unsigned hook = is_wanted(patching, window, true) ? UNDO_HOOK : 0;
-	const unsigned flags =
-		hook |
-		(hook || (function && function->address == window->address && window->size > 1)
-			 ? UNDO_EXPOSED
-			 : 0);
+	const unsigned flags = hook | (window->is_exposed ? UNDO_EXPOSED : 0);
 	uint8_t jump[JUMP_BYTES] = { OPCODE_JUMP };
 
 	if (window->kind != WINDOW_MOVED) {
@@ -266,7 +265,8 @@ static size_t bytes_needed(const struct patching *patching)
 		if (patching->states[i] == WINDOW_WANTED)
 			bytes += stub_limit_bytes(&patching->needs, &plan->windows.items[i]) +
 				 2 * sizeof(struct undo_record);
-	return bytes ? ROUND_UP(bytes + FRAME_TABLE_LIMIT_BYTES, PAGE_SIZE) : 0;
+	return bytes ? ROUND_UP(bytes + FRAME_TABLE_LIMIT_BYTES + DEBUGGER_VIEW_BYTES, PAGE_SIZE)
+		     : 0;
 }
 
 static int ensure_region(const struct patching *patching, uint64_t size, struct rt_region *region)
@@ -286,7 +286,7 @@ static int ensure_region(const struct patching *patching, uint64_t size, struct 
 
 	region->address = address < 0 ? 0 : (uint64_t)address;
 	region->size = address < 0 ? 0 : size;
-	region->frames_address = 0;
+	region->frames_address = region->debugger_entry.object = 0;
 	return (int)MIN(address, 0);
 }
 
@@ -303,6 +303,12 @@ static int write_region(struct patching *patching, struct rt_region *region)
 	written.frames_address = region->address + code->size;
 	frame_tables_put_stubs(code, (struct elf_range){ region->address, written.frames_address },
 			       stubs->module.start, &stubs->rows);
+	written.debugger_entry = debugger_view_put(
+		code, region->address, written.frames_address - region->address,
+		(struct elf_range){ region->address, written.frames_address }, "weft_stub");
+	ARRAY_EACH(record, patching->exposed)
+		ARRAY_PUSH(patching->log, *record);
+	written.exposed_count = (uint32_t)patching->exposed.count;
 	written.undo_address = region->address + code->size;
 	written.undo_count = (uint32_t)patching->log.count;
 	written.probe_count = patching->target->may_thin ? (uint32_t)stubs->probes.count : 0;
@@ -370,6 +376,7 @@ int patch_apply(struct library *library, struct known_module *module, uint64_t b
 	free(patching.blocked);
 	free(patching.states);
 	free(patching.log.items);
+	free(patching.exposed.items);
 	free(patching.moves.items);
 	return result;
 }

@@ -8,7 +8,8 @@
 enum undo_flags {
 	UNDO_ISLAND = 1,
 	UNDO_HOOK = 2,	  /* the runtime needs it, whatever is traced */
-	UNDO_EXPOSED = 4, /* it changes a function's first byte, where a uprobe may come and go */
+	UNDO_EXPOSED = 4, /* as in struct window */
+	UNDO_REMOVED = 8, /* it is known to be gone, though the program may have kept a copy */
 };
 
 /* Bytes that a patch replaced. The log is kept in the process, so forked children have it too. */

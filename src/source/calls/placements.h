@@ -12,6 +12,7 @@ struct placement {
 
 struct placements {
 	ARRAY(struct placement) list;
+	uint64_t runtime_base;
 	uint64_t now_ns; /* for those that are added next */
 };
 

@@ -33,9 +33,11 @@ struct window {
 	uint64_t island;
 	uint32_t first_site;
 	uint8_t site_count;
-	uint8_t kind; /* an enum window_kind */
-	uint8_t size; /* of the instructions, which padding may follow */
-	bool is_host; /* of another's island */
+	uint8_t kind;	 /* an enum window_kind */
+	uint8_t size;	 /* of the instructions, which padding may follow */
+	bool is_exposed; /* it changes a function's first instruction, where a uprobe may come and
+			    go */
+	bool is_host;	 /* of another's island */
 	uint8_t original[WINDOW_LIMIT_BYTES];
 };
 

@@ -36,10 +36,19 @@ static struct region_table *read_table(const struct patch_target *target)
 
 static int write_table(void *context)
 {
-	const struct region_table *table = context;
+	struct region_table *table = context;
+	const uint64_t base = table->target->runtime_base;
+	uint64_t next = 0;
 
-	return remote_write(table->target->remote,
-			    STATE_AT(table->target->runtime_base, region_count), &table->count,
+	for (uint32_t i = table->count; i-- > 0;) {
+		table->regions[i].debugger_entry.next = next;
+		if (table->regions[i].debugger_entry.object)
+			next = STATE_AT(base, regions) + i * sizeof(struct rt_region) +
+			       offsetof(struct rt_region, debugger_entry);
+	}
+	remote_write(table->target->remote, STATE_AT(base, debugger_list.own.next), &next,
+		     sizeof(next));
+	return remote_write(table->target->remote, STATE_AT(base, region_count), &table->count,
 			    2 * sizeof(uint32_t) + table->count * sizeof(struct rt_region));
 }
 
@@ -159,6 +168,7 @@ int regions_sync(struct library *library, struct patch_target *target, const str
 	int result = 0;
 
 	forget_unloaded(table, maps);
+	target->placements->runtime_base = target->runtime_base;
 	target->placements->now_ns = clock_now_ns();
 	ARRAY_EACH(mapping, maps->mappings) {
 		if (result < 0 || !mapping->is_private_code || !mapping->inode)
@@ -242,6 +252,17 @@ int regions_thin(struct library *library, const struct patch_target *target,
 	}
 	free(table);
 	return result;
+}
+
+size_t regions_check(const struct patch_target *target, uint64_t turn)
+{
+	struct region_table *table = read_table(target);
+	size_t missing = 0;
+
+	for (uint32_t i = 0; i < table->count; i++)
+		missing += unpatch_check(target->remote, &table->regions[i], turn);
+	free(table);
+	return missing;
 }
 
 bool regions_are_in_use(const struct patch_target *target)

@@ -16,5 +16,8 @@ int regions_restore(const struct patch_target *target, const struct proc_maps *m
 int regions_thin(struct library *library, const struct patch_target *target,
 		 const struct proc_maps *maps);
 
+/* As unpatch_check(). */
+size_t regions_check(const struct patch_target *target, uint64_t turn);
+
 /* Whether a thread will go on in the runtime or a stub. */
 bool regions_are_in_use(const struct patch_target *target);

@@ -12,6 +12,7 @@
 
 #include "base/file.h"
 #include "source/calls/arena.h"
+#include "source/calls/debugger_view.h"
 #include "source/calls/frame_tables.h"
 #include "source/calls/image.h"
 
@@ -152,15 +153,27 @@ static int handle_signals(const struct remote *remote, uint64_t base, uint64_t s
 	return result;
 }
 
-static int write_frame_tables(const struct remote *remote, uint64_t base)
+static int describe_code(const struct remote *remote, uint64_t base, const struct proc_maps *maps)
 {
+	const uint64_t address = base + RT_FRAMES_OFFSET;
 	struct buffer tables = { 0 };
 
-	frame_tables_put_runtime(&tables, base + RT_FRAMES_OFFSET, base);
+	frame_tables_put_runtime(&tables, address, base);
 
-	const int result =
-		remote_write_code(remote, base + RT_FRAMES_OFFSET, tables.data, tables.size);
+	const struct rt_debugger_list list = {
+		.version = 1,
+		.first = STATE_AT(base, debugger_list.own),
+		.own = debugger_view_put(
+			&tables, address, 0,
+			(struct elf_range){ base + image_header()->gates[0], address - 1 },
+			"weft_runtime")
+	};
+	int result = remote_write_code(remote, address, tables.data, tables.size);
 
+	if (result == 0)
+		result = remote_write(remote, STATE_AT(base, debugger_list), &list, sizeof(list));
+	if (result == 0)
+		debugger_view_announce(remote, base, maps);
 	buffer_free(&tables);
 	return result;
 }
@@ -187,7 +200,7 @@ int resident_configure(const struct remote *remote, uint64_t base, const struct 
 	};
 	if (options->uses_vdso_clock && !settings.vdso_clock)
 		return -ENOSYS;
-	result = is_used ? close_hot_paths(remote, base) : write_frame_tables(remote, base);
+	result = is_used ? close_hot_paths(remote, base) : describe_code(remote, base, maps);
 	if (result == 0)
 		result = handle_signals(remote, base, options->trigger_signals);
 	return result < 0 ? result

@@ -6,7 +6,9 @@
 enum {
 	OPCODE_TRAP = 0xcc,
 	LOG_LIMIT = 1 << 24,
-	SAMPLED_RECORDS = 16
+	SAMPLED_RECORDS = 16,
+	CHECKED_RECORDS = 4,
+	CHECK_STRIDE = 104729 /* a prime, so that the turns come to every page soon */
 };
 
 struct log {
@@ -27,30 +29,45 @@ static struct log read_log(const struct remote *remote, const struct rt_region *
 	return log;
 }
 
-/* Strikes a record out, for a patch that is gone. */
-static void strike(struct stage *stage, const struct rt_region *region, size_t index)
+static void note_removed(struct stage *stage, const struct rt_region *region, size_t index,
+			 const struct undo_record *record)
 {
 	stage_write(stage,
-		    region->undo_address + index * sizeof(struct undo_record) +
-			    offsetof(struct undo_record, size),
-		    &(uint8_t){ 0 }, 1);
+		    region->undo_address + index * sizeof(*record) +
+			    offsetof(struct undo_record, flags),
+		    &(uint8_t){ record->flags | UNDO_REMOVED }, 1);
 }
 
-/* Another tool's breakpoints stay. Returns false if the code is no longer the patch. */
-static bool restore(struct stage *stage, uint64_t address, const struct undo_record *record)
+static bool has_breakpoint(struct stage *stage, uint64_t address, const struct undo_record *record)
 {
 	uint8_t bytes[JUMP_BYTES];
 
-	if (!record->size || !stage_read(stage, address, bytes, record->size))
+	stage_read(stage, address, bytes, record->size);
+	for (size_t i = 0; i < record->size; i++)
+		if (bytes[i] == OPCODE_TRAP && record->patched[i] != OPCODE_TRAP &&
+		    record->plain[i] != OPCODE_TRAP)
+			return true;
+	return false;
+}
+
+/* A uprobe's breakpoint stays. Returns false if the code is no longer the patch. */
+static bool restore(struct stage *stage, uint64_t address, const struct undo_record *record)
+{
+	uint8_t bytes[JUMP_BYTES];
+	bool is_patched = false;
+
+	if (!stage_read(stage, address, bytes, record->size))
 		return false;
 	for (size_t i = 0; i < record->size; i++) {
 		if (bytes[i] != record->patched[i] && bytes[i] != OPCODE_TRAP &&
 		    bytes[i] != record->plain[i])
 			return false;
+		is_patched |= bytes[i] == record->patched[i] && bytes[i] != record->plain[i];
 		bytes[i] = bytes[i] == record->patched[i] ? record->plain[i] : bytes[i];
 	}
-	stage_write(stage, address, bytes, record->size);
-	return true;
+	if (is_patched)
+		stage_write(stage, address, bytes, record->size);
+	return is_patched;
 }
 
 /* A thread that has taken a short jump stands on an island. Returns false if it must stay there. */
@@ -67,48 +84,59 @@ static bool clear_island(const struct patch_target *target, uint64_t address,
 static bool is_chosen(struct unpatching how, uint64_t address, const struct undo_record *record)
 {
 	return address < how.range.end && address + record->size > how.range.start &&
-	       !(how.keeps_hooks && (record->flags & UNDO_HOOK));
+	       !(how.is_for_debugger && (record->flags & UNDO_HOOK));
+}
+
+static void keep_island(struct map *kept, uint64_t address)
+{
+	map_put(kept, address, kept);
+	map_put(kept, address - JUMP_BYTES, kept); /* its host */
 }
 
 int unpatch_region(const struct patch_target *target, struct rt_region *region,
 		   struct unpatching how)
 {
 	const struct log log = read_log(target->remote, region);
-	struct stage stage = { .remote = target->remote }, strikes = stage;
-	struct map occupied = { 0 };
+	struct stage stage = { .remote = target->remote }, notes = stage;
+	struct map kept = { 0 };
 	size_t found = 0, left = 0;
 
 	for (size_t i = 0; i < log.count && !how.is_trial; i++) {
-		const uint64_t address = undo_address(region, &log.records[i]);
+		const struct undo_record *record = &log.records[i];
+		const uint64_t address = undo_address(region, record);
 
-		if (!(log.records[i].flags & UNDO_ISLAND) ||
-		    !is_chosen(how, address, &log.records[i]) ||
-		    clear_island(target, address, &log.records[i]))
+		if (!is_chosen(how, address, record))
 			continue;
-		map_put(&occupied, address, region);
-		map_put(&occupied, address - JUMP_BYTES, region); /* its host */
+		if ((record->flags & UNDO_ISLAND) && !clear_island(target, address, record))
+			keep_island(&kept, address);
+		if (!how.is_for_debugger || !has_breakpoint(&stage, address, record))
+			continue;
+		map_put(&kept, address, &kept);
+		if (record->size == SHORT_JUMP_BYTES)
+			keep_island(&kept, address + SHORT_JUMP_BYTES +
+						   (uint64_t)(int8_t)record->patched[1]);
 	}
 	/* Backwards, since a window may cover an edit. */
 	for (size_t i = log.count; i-- > 0;) {
 		const uint64_t address = undo_address(region, &log.records[i]);
 
-		if (!is_chosen(how, address, &log.records[i]) || map_get(&occupied, address)) {
-			left += log.records[i].size != 0;
+		if (!is_chosen(how, address, &log.records[i]) || map_get(&kept, address)) {
+			left++;
 			continue;
 		}
 		found += restore(&stage, address, &log.records[i]);
-		strike(&strikes, region, i);
+		note_removed(&notes, region, i, &log.records[i]);
 	}
 
 	int result = how.is_trial ? 0 : stage_commit(&stage);
 
-	if (result == 0 && left && !how.is_trial)
-		result = stage_commit(&strikes);
+	if (result == 0 && (left || how.range.end != UINT64_MAX) && !how.is_trial)
+		result = stage_commit(&notes);
 	else if (result == 0 && !how.is_trial)
-		region->undo_count = region->probe_count = 0;
+		region->undo_count = region->probe_count = region->exposed_count = 0;
 	stage_free(&stage);
-	stage_free(&strikes);
-	map_free(&occupied, NULL);
+	stage_free(&notes);
+	map_free(&kept, NULL);
 	free(log.records);
 	return result < 0 ? result : (int)found;
 }
@@ -181,7 +209,7 @@ int unpatch_dropped(const struct library *library, const struct known_module *mo
 				: NULL;
 
 		if (window && is_idle(&needs, window) && restore(&stage, address, &log.records[i]))
-			strike(&stage, region, i);
+			note_removed(&stage, region, i, &log.records[i]);
 	}
 
 	const int result = stage_commit(&stage);
@@ -208,4 +236,50 @@ bool unpatch_is_needed(const struct remote *remote, const struct rt_region *regi
 	}
 	free(log.records);
 	return is_needed;
+}
+
+static bool is_newly_gone(struct stage *stage, const struct rt_region *region, size_t index,
+			  const struct undo_record *record)
+{
+	const uint64_t address = undo_address(region, record);
+	uint8_t bytes[JUMP_BYTES];
+
+	/* An edit may lie under a window, and a semaphore may count others. */
+	if ((record->flags & UNDO_REMOVED) || record->size < SHORT_JUMP_BYTES ||
+	    record->size > JUMP_BYTES ||
+	    remote_read(stage->remote, address, bytes, record->size) < 0 ||
+	    memcmp(bytes, record->patched, record->size) == 0)
+		return false;
+	if ((record->flags & UNDO_EXPOSED) && bytes[0] == OPCODE_TRAP &&
+	    memcmp(bytes + 1, record->patched + 1, record->size - 1U) == 0)
+		stage_write(stage, address + 1, record->plain + 1, record->size - 1U);
+	note_removed(stage, region, index, record);
+	return true;
+}
+
+size_t unpatch_check(const struct remote *remote, const struct rt_region *region, uint64_t turn)
+{
+	const size_t count = MIN(region->undo_count, LOG_LIMIT),
+		     first = count - MIN(region->exposed_count, count);
+	const struct log exposed = read_log(
+		remote, &(struct rt_region){ .undo_address = region->undo_address +
+							     first * sizeof(struct undo_record),
+					     .undo_count = (uint32_t)(count - first) });
+	struct stage stage = { .remote = remote };
+	size_t gone = 0;
+
+	for (size_t i = 0; i < exposed.count; i++)
+		gone += is_newly_gone(&stage, region, first + i, &exposed.records[i]);
+	for (size_t i = 0; i < MIN(first, CHECKED_RECORDS); i++) {
+		const size_t index = (turn * CHECKED_RECORDS + i) * CHECK_STRIDE % first;
+		struct undo_record record;
+
+		if (remote_read(remote, region->undo_address + index * sizeof(record), &record,
+				sizeof(record)) == 0)
+			gone += is_newly_gone(&stage, region, index, &record);
+	}
+	stage_commit(&stage);
+	stage_free(&stage);
+	free(exposed.records);
+	return gone;
 }

@@ -5,8 +5,8 @@
 
 struct unpatching {
 	struct elf_range range; /* of the code that is restored */
-	bool keeps_hooks;
-	bool is_trial; /* nothing is written */
+	bool is_for_debugger; /* the hooks stay, and so does a patch that has a breakpoint on it */
+	bool is_trial;	      /* nothing is written */
 };
 
 /* Returns how many patches it found there, or a negative errno. */
@@ -19,3 +19,10 @@ int unpatch_dropped(const struct library *library, const struct known_module *mo
 
 /* Whether the module still holds some of the patches, though it may be a copy of its file now. */
 bool unpatch_is_needed(const struct remote *remote, const struct rt_region *region);
+
+/*
+ * Looks at the exposed patches, and at a few others that depend on the turn. Where a uprobe has
+ * landed on an exposed one, restores the rest of the instruction, before the kernel puts its first
+ * byte back. Returns how many it has newly found to be gone.
+ */
+size_t unpatch_check(const struct remote *remote, const struct rt_region *region, uint64_t turn);

@@ -76,6 +76,8 @@ static void take(struct survey *survey, struct window window)
 				    : window.size;
 	const struct cursor bytes = elf_file_at(survey->file, window.address);
 
+	window.is_exposed = window.kind == WINDOW_MOVED && window.size > 1 &&
+			    survey_any(survey, BYTE_START, window.address, 1);
 	memcpy(window.original, bytes.at, MIN(size, cursor_left(&bytes)));
 	survey_set(survey, BYTE_TAKEN, window.address, size);
 	if (window.kind != WINDOW_LOAD)

@@ -4,7 +4,7 @@
 #include "records.h"
 
 #define TASKS_SYSCALL_LIMIT 512
-#define TASKS_DATA_BYTES 32
+#define TASKS_DATA_BYTES 32 /* of a payload that is printed, unless --strsize says otherwise */
 #define TASKS_ADDRESS_BYTES 128
 #define TASKS_VECTOR_LIMIT 8
 #define TASKS_STRING_LIMIT 64

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <iconv.h>
 #include <limits.h>
+#include <pwd.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -12,6 +13,7 @@
 #include <unistd.h>
 
 enum {
+	PRIVATE_MODE = 0600,
 	STEP_BYTES = 8192,
 	TYPED_LIMIT_BYTES = 16 << 20,
 	FILE_LIMIT_BYTES = 1 << 30
@@ -91,6 +93,72 @@ int file_load(struct buffer *contents, const char *format, ...)
 	return load(contents, path, FILE_LIMIT_BYTES);
 }
 
+int file_make_private(int fd)
+{
+	struct stat file;
+
+	if (fstat(fd, &file) < 0)
+		return -errno;
+	if (!S_ISREG(file.st_mode) || (file.st_mode & ALLPERMS) == PRIVATE_MODE)
+		return 0;
+	return fchmod(fd, PRIVATE_MODE) < 0 ? -errno : 0;
+}
+
+int file_create_private(int directory_fd, const char *path, int flags)
+{
+	const bool is_old = faccessat(directory_fd, path, F_OK, AT_EACCESS) == 0;
+	const int fd = openat(directory_fd, path,
+			      O_WRONLY | O_CREAT | O_CLOEXEC | (flags & ~O_TRUNC), PRIVATE_MODE);
+	struct stat file;
+
+	if (fd < 0)
+		return -errno;
+
+	/* A new file fails here only on a file system that has no modes, such as FAT. */
+	int result = file_make_private(fd) == -EPERM && is_old && (flags & O_TRUNC) ? -EPERM : 0;
+
+	if (result == 0 && (flags & O_TRUNC) && fstat(fd, &file) == 0 && S_ISREG(file.st_mode) &&
+	    ftruncate(fd, 0) < 0)
+		result = -errno;
+	if (result < 0)
+		close(fd);
+	return result < 0 ? result : fd;
+}
+
+int file_create_private_directory(int directory_fd, const char *path)
+{
+	struct stat made;
+
+	if (mkdirat(directory_fd, path, S_IRWXU) < 0)
+		return -errno;
+	if (fstatat(directory_fd, path, &made, AT_SYMLINK_NOFOLLOW) == 0 &&
+	    (made.st_mode & S_IRWXU) != S_IRWXU)
+		fchmodat(directory_fd, path, S_IRWXU, AT_SYMLINK_NOFOLLOW);
+	return 0;
+}
+
+int file_read_error(struct error *error, int code, const char *path)
+{
+	struct stat file;
+
+	if (code != EACCES || stat(path, &file) < 0 || file.st_uid == geteuid())
+		return error_system(error, code, "cannot read %s", path);
+
+	const struct passwd *owner = getpwuid(file.st_uid);
+
+	return error_set(error, EACCES,
+			 "cannot read %s: permission denied, only its owner, %s, can read a "
+			 "recording (use sudo, or take it with `sudo chown %s%u %s`)",
+			 path, owner ? owner->pw_name : "another user",
+			 S_ISDIR(file.st_mode) ? "-R " : "", geteuid(), path);
+}
+
+bool path_names_descriptor(const char *path)
+{
+	return text_starts_with(path, "/proc/") || text_starts_with(path, "/dev/fd/") ||
+	       text_starts_with(path, "/dev/std");
+}
+
 const char *file_temporary_directory(void)
 {
 	const char *directory = getenv("TMPDIR");
@@ -103,8 +171,10 @@ int file_create_temporary(void)
 	char *path = string_format("%s/weft-XXXXXX", file_temporary_directory());
 	const int fd = mkostemp(path, O_CLOEXEC), result = fd < 0 ? -errno : fd;
 
-	if (fd >= 0)
+	if (fd >= 0) {
 		unlink(path);
+		file_make_private(fd);
+	}
 	free(path);
 	return result;
 }

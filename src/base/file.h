@@ -22,6 +22,25 @@ int file_load_text(struct buffer *contents, const char *path);
 /* Sets the error for that function's result, and returns it. */
 int file_text_error(struct error *error, int result, const char *action, const char *path);
 
+/*
+ * What holds a recording, or its contents, is for its owner alone. These set the mode whatever the
+ * umask, and whatever it was. `directory_fd` may be AT_FDCWD.
+ */
+/* Leaves alone what is not a regular file. */
+int file_make_private(int fd);
+/*
+ * Opens it for writing with more flags, such as O_EXCL or O_TRUNC, and creates it if need be.
+ * Returns its descriptor. With O_TRUNC, a file whose mode only another user can change gives
+ * -EPERM, and is left as it is.
+ */
+int file_create_private(int directory_fd, const char *path, int flags);
+int file_create_private_directory(int directory_fd, const char *path);
+/* Sets the error for a recording that did not open, with the remedy if it is another user's. */
+int file_read_error(struct error *error, int code, const char *path);
+
+/* Whether it is a name for a descriptor that is already open, such as /dev/stdout. */
+bool path_names_descriptor(const char *path);
+
 /* TMPDIR, or its default. */
 const char *file_temporary_directory(void);
 /* A file with no name, in there. Returns its descriptor. */

@@ -189,9 +189,14 @@ static int parse_sources(struct session *session, const struct arguments *argume
 			error, EINVAL,
 			"cannot both read %s and run %s (to record events, use `weft record -E`)",
 			plan->input, *arguments->rest);
+	if (plan->input && arguments->last[OPTION_STRSIZE])
+		return error_set(error, EINVAL, "cannot use --strsize when reading a file");
 
 	int result = trace_targets_parse(&plan->targets, arguments, !plan->input, error);
 
+	tasks->data_bytes = trace_plan_default_data_bytes(plan);
+	if (result == 0)
+		result = trace_plan_parse_strsize(arguments, &tasks->data_bytes, error);
 	session->options.is_by_cpu =
 		plan->targets.is_machine || (plan->targets.has_cpus && plan->input);
 	if (result == 0 && arguments->last[TRACE_CALL_GRAPH])

@@ -302,6 +302,8 @@ const struct option options[OPTION_COUNT] = {
 			      "draw the values over time, as SVG" },
 	[ANALYSE_OUTPUT] = { "output", 'o', ANALYSERS, "FILE",
 			     "where to write (default: standard output)" },
+	[OPTION_STRSIZE] = { "strsize", 0, RECORDERS | FOR_TRACE | ANALYSERS, "BYTES",
+			     "how much of a syscall's data to take (default: 32; to record, 0)" },
 	[OPTION_CONFIG] = { "config", 0, RECORDERS, "FILE",
 			    "add the sources that a configuration names" },
 	[OPTION_LOG_FILTER] = { "log-filter", 0, RECORDERS, "FILTER",

@@ -22,9 +22,21 @@ int read_open_output(const char *path, const char *recording, struct error *erro
 		return error_set(error, EINVAL, "cannot write %s: it is the recording itself",
 				 path);
 
-	const int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+	/* As with standard output, the mode is then for whoever opened it to choose. */
+	if (path_names_descriptor(path)) {
+		const int fd = open(path, O_WRONLY | O_TRUNC | O_CLOEXEC);
 
-	return fd < 0 ? error_system(error, errno, "cannot write %s", path) : fd;
+		return fd < 0 ? error_system(error, errno, "cannot write %s", path) : fd;
+	}
+
+	const int fd = file_create_private(AT_FDCWD, path, O_TRUNC);
+
+	if (fd == -EPERM && stat(path, &ours) == 0 && ours.st_uid != geteuid())
+		return error_set(error, EPERM,
+				 "cannot write %s: it is another user's, so it cannot be made "
+				 "private (remove it, or name another file)",
+				 path);
+	return fd < 0 ? error_system(error, -fd, "cannot write %s", path) : fd;
 }
 
 int read_close_output(struct output *output, const char *path, int result, struct error *error)

@@ -10,6 +10,7 @@
 #include "cli/commands.h"
 #include "cli/filters.h"
 #include "cli/selector_plan.h"
+#include "cli/trace_plan.h"
 #include "libweft/filter.h"
 #include "source/calls/plan.h"
 
@@ -224,6 +225,7 @@ static int make_sources(struct record_plan *plan, const struct arguments *argume
 				       &sources->calls.drops_when_full, error)) < 0 ||
 	    (result = arguments_number(arguments, OPTION_KERNEL_DEPTH, 1, KERNEL_DEPTH_LIMIT,
 				       &kernel_depth, error)) < 0 ||
+	    (result = trace_plan_parse_strsize(arguments, &sources->tasks.data_bytes, error)) < 0 ||
 	    (result = arguments_size(arguments, OPTION_BUFFER, &(uint64_t){ 0 }, error)) < 0)
 		return result;
 	if (given[OPTION_CONFIG] && (result = collect_config_read(sources->config = &plan->config,

@@ -162,7 +162,7 @@ int selector_plan_kernel(struct selector_plan *plan, const struct selection *sel
 			 struct error *error)
 {
 	struct tasks_options *tasks = plan->tasks;
-	struct syscall_table table = { 0 };
+	struct syscall_table table = { tasks->data_bytes };
 	int result = add_syscalls(plan, selection, &table, error);
 
 	ARRAY_EACH(selector, plan->selectors->items) {

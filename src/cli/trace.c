@@ -136,6 +136,15 @@ static int trace_live(struct session *session, struct invocation *invocation)
 	return result;
 }
 
+static bool withholds_data(const struct catalog *catalog)
+{
+	ARRAY_EACH(schema, catalog->schemas)
+		for (uint32_t i = 0; schema->name && i < schema->field_count; i++)
+			if (field_is_withheld(&schema->fields[i]))
+				return true;
+	return false;
+}
+
 static int check_against_file(const struct trace_choice *choice, const struct reading *reading,
 			      struct error *error)
 {
@@ -160,7 +169,9 @@ static int check_against_file(const struct trace_choice *choice, const struct re
 					   nearest ? nearest : "");
 	}
 	if (result == 0)
-		result = trace_gate_check(choice, schemas.items, NULL, schemas.count, error);
+		result = trace_gate_check(
+			choice, schemas.items, NULL, schemas.count,
+			withholds_data(reading->labels.catalog) ? 0 : TASKS_DATA_BYTES, error);
 	free(schemas.items);
 	return result;
 }

@@ -41,7 +41,8 @@ static int parse_mode(struct trace_plan *plan, const struct arguments *arguments
 						  TRACE_STATS,	 TRACE_FLAME_GRAPH,
 						  OPTION_COUNT },
 				    of_source[] = { TRACE_UID,	    TRACE_CGROUP, TRACE_NO_INHERIT,
-						    TRACE_MAP_DUMP, TRACE_RING,	  OPTION_COUNT };
+						    TRACE_MAP_DUMP, TRACE_RING,	  OPTION_STRSIZE,
+						    OPTION_COUNT };
 	const char *const *given = arguments->last;
 
 	plan->records = arguments->operand;
@@ -250,6 +251,29 @@ int trace_plan_parse_ring(const struct arguments *arguments, enum option_id id,
 	return 0;
 }
 
+int trace_plan_parse_strsize(const struct arguments *arguments, uint32_t *data_bytes,
+			     struct error *error)
+{
+	uint64_t bytes = *data_bytes;
+	const int result =
+		arguments_number(arguments, OPTION_STRSIZE, 0, UINT32_MAX, &bytes, error);
+
+	if (result == 0 && bytes > TASKS_TEXT_BYTES)
+		notice("weft copies at most %d bytes of a syscall's data", TASKS_TEXT_BYTES);
+	*data_bytes = (uint32_t)MIN(bytes, TASKS_TEXT_BYTES);
+	return result;
+}
+
+uint32_t trace_plan_default_data_bytes(const struct trace_plan *plan)
+{
+	ARRAY_EACH(selector, plan->selectors.items)
+		if (selector->push && !selector->pull &&
+		    text_matches_glob("syscall", strlen("syscall"), selector->pattern,
+				      strcspn(selector->pattern, ":")))
+			return 0;
+	return plan->records ? 0 : TASKS_DATA_BYTES;
+}
+
 static int parse_view(struct trace_plan *plan, const struct arguments *arguments,
 		      struct error *error)
 {
@@ -304,7 +328,7 @@ static int find_tracepoints(struct trace_plan *plan, struct error *error)
 		ARRAY_PUSH(schemas, &(*tracepoint)->schema);
 	if (result == 0)
 		result = trace_gate_check(choice, schemas.items, set->chosen.items, schemas.count,
-					  error);
+					  plan->tracing.tasks.data_bytes, error);
 	free(schemas.items);
 	return result;
 }
@@ -338,7 +362,9 @@ static int parse_source(struct trace_plan *plan, const struct arguments *argumen
 	tasks->maps_timeout_ns = MAPS_TIMEOUT_MS * NS_PER_MS;
 	plan->tracing.max_events = plan->records ? plan->view.max_lines : UINT64_MAX;
 	plan->tracing.map_name = arguments->last[TRACE_MAP_DUMP];
-	if ((result = arguments_duration(arguments, TRACE_MAP_TIMEOUT, NS_PER_MS,
+	tasks->data_bytes = trace_plan_default_data_bytes(plan);
+	if ((result = trace_plan_parse_strsize(arguments, &tasks->data_bytes, error)) < 0 ||
+	    (result = arguments_duration(arguments, TRACE_MAP_TIMEOUT, NS_PER_MS,
 					 &tasks->maps_timeout_ns, error)) < 0 ||
 	    (result = arguments_choice(arguments, TRACE_MAP_DUMP, tasks_map_names, &map, error)) <
 		    0 ||

@@ -32,6 +32,12 @@ int trace_plan_parse_stacks(const char *text, uint32_t most_bytes, enum tasks_st
 int trace_plan_parse_ring(const struct arguments *arguments, enum option_id id, uint64_t *bytes,
 			  struct error *error);
 
+/* Of --strsize. Set the default first. */
+int trace_plan_parse_strsize(const struct arguments *arguments, uint32_t *data_bytes,
+			     struct error *error);
+/* Syscalls that are only printed have data. Those that are recorded or pushed have none. */
+uint32_t trace_plan_default_data_bytes(const struct trace_plan *plan);
+
 /* trace_targets.c */
 int trace_targets_parse(struct trace_targets *targets, const struct arguments *arguments,
 			bool is_live, struct error *error);

@@ -8,6 +8,9 @@
 #define NUMBER(name, type, format, is_narrow) { name, SHAPE_NUMBER, { "", type, format }, is_narrow }
 #define POINTER(name, shape, format, how, unit, limit, ...) \
 	{ name, shape, { "", FIELD_TEXT, format }, false, { how, WHEN_ANY, unit, limit }, __VA_ARGS__ }
+/* The plan gives it its limit. */
+#define PAYLOAD(name, shape, format, how) \
+	POINTER(name, shape, format, how, 1, 0, .is_payload = true)
 #define STRUCT(name, size, ...) \
 	POINTER(name, SHAPE_STRUCT, "bare", COPY_FIXED, size, size, { __VA_ARGS__ })
 #define ARRAY_OF(name, how, unit, count, ...) \
@@ -36,13 +39,16 @@ static const struct argument_type types[] = {
 	POINTER("path", SHAPE_STRING, "path", COPY_STRING, 1, TASKS_TEXT_BYTES),
 	POINTER("name", SHAPE_STRING, "path", COPY_STRING, 1, TASKS_TEXT_BYTES),
 	POINTER("text", SHAPE_TEXT, "path", COPY_COUNTED, 1, TASKS_TEXT_BYTES),
-	POINTER("data", SHAPE_DATA, "data", COPY_COUNTED, 1, TASKS_DATA_BYTES),
-	POINTER("option", SHAPE_OPTION, "bare", COPY_COUNTED, 1, TASKS_DATA_BYTES),
+	POINTER("option", SHAPE_OPTION, "bare", COPY_COUNTED, 1, sizeof(int32_t)),
 	POINTER("sockaddr", SHAPE_ADDRESS, "bare", COPY_COUNTED, 1, TASKS_ADDRESS_BYTES),
 	POINTER("argv", SHAPE_STRINGS, "bare", COPY_STRINGS, 0, 0),
-	POINTER("iovec", SHAPE_VECTOR, "bare", COPY_VECTOR, 0, 0),
-	POINTER("msghdr", SHAPE_MESSAGE, "bare", COPY_MESSAGE, 0, 0),
 	POINTER("fd_set", SHAPE_FD_SET, "bare", COPY_BITS, 1, 128),
+
+	PAYLOAD("data", SHAPE_DATA, "data", COPY_COUNTED),
+	PAYLOAD("data_string", SHAPE_STRING, "data", COPY_STRING),
+	PAYLOAD("iovec", SHAPE_VECTOR, "bare", COPY_VECTOR),
+	PAYLOAD("msghdr", SHAPE_MESSAGE, "bare", COPY_MESSAGE),
+	{ "data_word", SHAPE_NUMBER, { "", FIELD_UNSIGNED, "hex" }, .is_payload = true },
 
 	ARRAY_OF("int", COPY_FIXED, 4, 1, S("", 0, 4)),
 	ARRAY_OF("offset", COPY_FIXED, 8, 1, S("", 0, 8)),

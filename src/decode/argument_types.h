@@ -16,7 +16,7 @@ enum argument_shape {
 	SHAPE_DATA,
 	SHAPE_STRUCT,
 	SHAPE_ARRAY,  /* of structs; or of numbers, if its member has no name */
-	SHAPE_OPTION, /* an int, if it has that size */
+	SHAPE_OPTION, /* an int, if it has that size; otherwise a payload */
 	SHAPE_ADDRESS,
 	SHAPE_STRINGS,
 	SHAPE_VECTOR,
@@ -36,6 +36,7 @@ struct argument_type {
 	bool is_narrow;	    /* only the low 32 bits of the register count */
 	struct tasks_copy copy;
 	struct member members[MEMBER_LIMIT];
+	bool is_payload; /* it is, or leads to, the program's data: see docs/privacy.md */
 };
 
 /* For i386, a type with "32" after the name comes first. NULL if there is none. */

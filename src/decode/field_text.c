@@ -36,6 +36,7 @@ static const struct {
 	{ "kib", LOOK_KIB },
 	{ "change_kib", LOOK_CHANGE_KIB },
 	{ "bare", LOOK_BARE },
+	{ WITHHELD_FORMAT, LOOK_BARE },
 	{ "path", LOOK_STRING },
 	{ "data", LOOK_STRING },
 	{ "referent", LOOK_REFERENT },
@@ -61,6 +62,11 @@ struct field_style field_style_of(const struct field *field)
 	if (!is_text && (style.set = constants_find(format)))
 		style.look = LOOK_CONSTANTS;
 	return style;
+}
+
+bool field_is_withheld(const struct field *field)
+{
+	return text_ends_with(field->format, WITHHELD_FORMAT);
 }
 
 static void put_failure(struct buffer *out, unsigned code, bool explains)

@@ -4,6 +4,13 @@
 #include "base/constant_set.h"
 #include "event/event.h"
 
+/* The format of a payload that was not kept. The text has its address, or a vector's addresses. */
+#define WITHHELD_FORMAT "withheld"
+/* Ends an error that begins with the name of such a field. */
+#define WITHHELD_REMEDY                                                                            \
+	"holds only an address, since its data is not kept (add --strsize N where the events are " \
+	"taken)"
+
 enum field_look {
 	LOOK_DECIMAL,
 	LOOK_HEX,
@@ -48,6 +55,7 @@ struct field_style {
 };
 
 struct field_style field_style_of(const struct field *field);
+bool field_is_withheld(const struct field *field);
 void field_style_text(struct buffer *out, const struct field_style *style,
 		      const struct value *value);
 void field_text(struct buffer *out, const struct field *field, const struct value *value);

@@ -43,6 +43,13 @@ static inline struct piece piece_next(struct cursor *list)
 	return (struct piece){ cursor_take(list, cursor_unsigned(list, sizeof(uint16_t))), status };
 }
 
+static inline struct piece piece_cut(struct piece piece, size_t limit_bytes)
+{
+	if (cursor_left(&piece.bytes) <= limit_bytes)
+		return piece;
+	return (struct piece){ cursor_take(&piece.bytes, limit_bytes), PIECE_CUT };
+}
+
 static inline bool pieces_are_all_read(struct cursor list)
 {
 	while (cursor_left(&list))

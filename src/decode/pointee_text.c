@@ -101,7 +101,8 @@ static void put_strings(struct buffer *out, struct piece piece, struct cursor re
 	close_list(out, piece.status != PIECE_WHOLE || cursor_left(&piece.bytes));
 }
 
-static void put_vector(struct buffer *out, struct piece spans, struct cursor *rest, size_t word)
+static void put_vector(struct buffer *out, struct piece spans, struct cursor *rest, size_t word,
+		       uint32_t data_bytes)
 {
 	buffer_put_byte(out, '[');
 	for (size_t i = 0; cursor_left(&spans.bytes) >= 2 * word; i++) {
@@ -109,10 +110,10 @@ static void put_vector(struct buffer *out, struct piece spans, struct cursor *re
 		const struct piece data = piece_next(rest);
 
 		buffer_put_text(out, i ? ", { .iov_base: " : "{ .iov_base: ");
-		if (data.status == PIECE_UNREADABLE)
+		if (data.status == PIECE_UNREADABLE || !data_bytes)
 			number_put_hex(out, address);
 		else
-			put_data(out, data);
+			put_data(out, piece_cut(data, data_bytes));
 		buffer_put_text(out, ", .iov_len: ");
 		number_put(out, cursor_unsigned(&spans.bytes, word));
 		buffer_put_text(out, " }");
@@ -120,7 +121,8 @@ static void put_vector(struct buffer *out, struct piece spans, struct cursor *re
 	close_list(out, spans.status == PIECE_CUT);
 }
 
-static void put_message(struct buffer *out, struct cursor header, struct cursor rest, size_t word)
+static void put_message(struct buffer *out, struct cursor header, struct cursor rest, size_t word,
+			uint32_t data_bytes)
 {
 	const struct piece name = piece_next(&rest), spans = piece_next(&rest);
 
@@ -131,7 +133,7 @@ static void put_message(struct buffer *out, struct cursor header, struct cursor 
 		buffer_put_text(out, ", ");
 	}
 	buffer_put_text(out, ".msg_iov: ");
-	put_vector(out, spans, &rest, word);
+	put_vector(out, spans, &rest, word, data_bytes);
 	cursor_take(&header, 5 * word);
 	buffer_put_text(out, ", .msg_controllen: ");
 	number_put(out, cursor_unsigned(&header, word));
@@ -176,15 +178,17 @@ bool pointee_text(struct buffer *out, const struct syscall_argument *argument, e
 	else if (shape == SHAPE_STRINGS)
 		put_strings(out, first, pieces);
 	else if (shape == SHAPE_VECTOR)
-		put_vector(out, first, &pieces, word);
+		put_vector(out, first, &pieces, word, argument->data_bytes);
 	else if (shape == SHAPE_MESSAGE)
-		put_message(out, first.bytes, pieces, word);
+		put_message(out, first.bytes, pieces, word, argument->data_bytes);
 	else if (shape == SHAPE_FD_SET)
 		put_fd_set(out, first);
-	else if (size == sizeof(int32_t))
+	else if (size == sizeof(int32_t) && first.status == PIECE_WHOLE)
 		buffer_printf(out, "[%" PRId64 "]", cursor_signed(&first.bytes, size));
+	else if (argument->data_bytes)
+		put_data(out, piece_cut(first, argument->data_bytes));
 	else
-		put_data(out, first);
+		return false;
 	return true;
 }
 

@@ -7,6 +7,11 @@
 #include "base/text.h"
 #include "decode/field_text.h"
 
+/* No family comes near this. Bytes that start with a greater number are something else. */
+enum {
+	FAMILY_LIMIT = 64
+};
+
 static void put_internet(struct buffer *out, int family, struct cursor bytes)
 {
 	const uint64_t port = cursor_ordered(&bytes, sizeof(uint16_t), true);
@@ -50,7 +55,8 @@ void socket_address_text(struct buffer *out, struct cursor bytes)
 		buffer_printf(out, ", .pid: %" PRIu64, cursor_unsigned(&bytes, sizeof(uint32_t)));
 		buffer_printf(out, ", .groups: %#" PRIx64,
 			      cursor_unsigned(&bytes, sizeof(uint32_t)));
-	} else if (family.number != AF_UNSPEC && cursor_left(&bytes)) {
+	} else if (family.number != AF_UNSPEC && family.number < FAMILY_LIMIT &&
+		   cursor_left(&bytes)) {
 		buffer_put_text(out, ", .data: ");
 		text_quote(out, (const char *)bytes.at, cursor_left(&bytes));
 	}

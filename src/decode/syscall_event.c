@@ -47,6 +47,16 @@ static struct value string_value(struct buffer *text, enum argument_shape shape,
 	return value_of(text);
 }
 
+static struct value payload_value(struct buffer *text, const struct syscall_argument *argument,
+				  struct piece piece, uint64_t address)
+{
+	if (argument->data_bytes)
+		return string_value(text, argument->type->shape,
+				    piece_cut(piece, argument->data_bytes), address);
+	put_address(text, address);
+	return value_of(text);
+}
+
 static struct value referent_value(struct buffer *text, struct piece piece)
 {
 	if (piece.status == PIECE_WHOLE)
@@ -93,6 +103,8 @@ void syscall_decode(struct syscall_decoder *decoder, const struct tasks_syscall 
 			if (!pointee_text(text, argument, abi, list))
 				put_address(text, arg);
 			*value = value_of(text);
+		} else if (shape != SHAPE_NUMBER && argument->type->is_payload) {
+			*value = payload_value(text, argument, piece_next(&list), arg);
 		} else if (shape != SHAPE_NUMBER) {
 			*value = string_value(text, shape, piece_next(&list), arg);
 		}

@@ -67,20 +67,26 @@ static struct parameter parse_parameter(char *word, enum tasks_abi abi)
 	return parameter;
 }
 
-static struct tasks_copy copy_for(const struct parameter *parameter)
+static struct tasks_copy copy_for(const struct parameter *parameter, uint32_t data_bytes)
 {
-	struct tasks_copy copy = parameter->type->copy;
+	const struct argument_type *type = parameter->type;
+	struct tasks_copy copy = type->copy;
 
+	/* A vector is still copied, for its addresses and lengths. */
+	if (type->is_payload && !data_bytes && type->shape <= SHAPE_DATA)
+		return (struct tasks_copy){ COPY_NOTHING };
+	if (type->is_payload || type->shape == SHAPE_OPTION)
+		copy.limit = (uint16_t)MIN(MAX(copy.limit, data_bytes + (copy.how == COPY_STRING)),
+					   TASKS_TEXT_BYTES);
 	copy.when = parameter->when & 3;
 	if (copy.when == WHEN_SUCCESS && copy.how == COPY_COUNTED)
-		copy.how = parameter->type->shape == SHAPE_ADDRESS ||
-					   parameter->type->shape == SHAPE_OPTION
+		copy.how = type->shape == SHAPE_ADDRESS || type->shape == SHAPE_OPTION
 				   ? COPY_POINTED
 				   : COPY_RETURNED;
 	return copy;
 }
 
-struct tasks_plan syscall_plan(enum tasks_abi abi, uint32_t number)
+struct tasks_plan syscall_plan(enum tasks_abi abi, uint32_t number, uint32_t data_bytes)
 {
 	const char *name = syscall_name(abi, number);
 	struct tasks_plan plan = { .is_exec = name && text_starts_with(name, "execve") };
@@ -92,7 +98,9 @@ struct tasks_plan syscall_plan(enum tasks_abi abi, uint32_t number)
 
 		if (!parameter.type || parameter.type->copy.how == COPY_NOTHING)
 			continue;
-		plan.args[i] = copy_for(&parameter);
+		plan.args[i] = copy_for(&parameter, data_bytes);
+		if (plan.args[i].how == COPY_NOTHING)
+			continue;
 		plan.copies = true;
 		plan.copies_early |= parameter.when == WHEN_EARLY;
 		if (i && i <= TASKS_LAST_TWIN && parameter.when == WHEN_SUCCESS &&
@@ -117,15 +125,20 @@ static void add_field(struct syscall_type *type, const char *name, enum field_ty
 }
 
 static void add_argument(struct syscall_type *type, struct syscall_argument *argument, char *word,
-			 enum tasks_abi abi)
+			 enum tasks_abi abi, uint32_t data_bytes)
 {
 	const struct parameter given = parse_parameter(word, abi);
 	const struct argument_type *found = given.type ? given.type : argument_type_find("u", abi);
-	const char *format = given.type ? found->field.format : given.type_name;
+	const bool is_withheld = found->is_payload && !data_bytes;
+	const char *format = is_withheld  ? WITHHELD_FORMAT
+			     : given.type ? found->field.format
+					  : given.type_name;
 
+	if (is_withheld && found->shape == SHAPE_NUMBER)
+		return;
 	*argument = (struct syscall_argument){ found, type->schema.field_count,
 					       found->is_narrow || abi == TASKS_ABI_32,
-					       given.when == WHEN_SUCCESS };
+					       given.when == WHEN_SUCCESS, data_bytes };
 	add_field(type, given.name, found->field.type,
 		  argument->is_output ? keep(type, string_format("out_%s", format)) : format);
 	if (found->shape == SHAPE_FILE)
@@ -136,7 +149,8 @@ static void add_argument(struct syscall_type *type, struct syscall_argument *arg
 }
 
 /* The type points into the two strings. */
-static struct syscall_type *create_type(const char *name, char *words, enum tasks_abi abi)
+static struct syscall_type *create_type(const char *name, char *words, enum tasks_abi abi,
+					uint32_t data_bytes)
 {
 	struct syscall_type *type = memory_zeroed(1, sizeof(*type));
 	const char *result_format = "result";
@@ -147,20 +161,21 @@ static struct syscall_type *create_type(const char *name, char *words, enum task
 		if (word[0] == '=')
 			result_format = keep(type, string_format("%s_result", word + 1));
 		else if (strcmp(word, "_") != 0)
-			add_argument(type, &type->arguments[index], word, abi);
+			add_argument(type, &type->arguments[index], word, abi, data_bytes);
 	}
 	add_field(type, "result", FIELD_SIGNED, result_format);
 	return type;
 }
 
 /* Takes "ARGUMENT MASK VALUE...|WORDS". */
-static void add_variants(struct syscall_type *base, char *line, enum tasks_abi abi)
+static void add_variants(struct syscall_type *base, char *line, enum tasks_abi abi,
+			 uint32_t data_bytes)
 {
 	char *condition = strsep(&line, "|");
 	struct syscall_variant variant = { (uint32_t)strtoul(condition, &condition, 0) };
 
 	variant.mask = (uint32_t)strtoul(condition, &condition, 0);
-	variant.type = create_type(base->schema.name, line, abi);
+	variant.type = create_type(base->schema.name, line, abi, data_bytes);
 	condition++;
 	for (const char *word; (word = strsep(&condition, " "));) {
 		uint64_t value = 0;
@@ -171,18 +186,19 @@ static void add_variants(struct syscall_type *base, char *line, enum tasks_abi a
 	}
 }
 
-static struct syscall_type *create_with_variants(enum tasks_abi abi, uint32_t number)
+static struct syscall_type *create_with_variants(enum tasks_abi abi, uint32_t number,
+						 uint32_t data_bytes)
 {
 	const char *known = syscall_name(abi, number);
 	char *name = known ? string_format("syscall:%s", known)
 			   : string_format("syscall:syscall_%" PRId32, (int32_t)number);
 	char *text = string_copy(arguments_of(abi, number)), *lines = text;
-	struct syscall_type *type = create_type(name, strsep(&lines, "\n"), abi);
+	struct syscall_type *type = create_type(name, strsep(&lines, "\n"), abi, data_bytes);
 
 	keep(type, name);
 	keep(type, text);
 	while (lines)
-		add_variants(type, strsep(&lines, "\n"), abi);
+		add_variants(type, strsep(&lines, "\n"), abi, data_bytes);
 	return type;
 }
 
@@ -199,7 +215,7 @@ const struct syscall_type *syscall_table_find(struct syscall_table *table, enum 
 	const uint64_t key = (uint64_t)abi << 32 | number;
 
 	if (!map_get(&table->types, key))
-		map_put(&table->types, key, create_with_variants(abi, number));
+		map_put(&table->types, key, create_with_variants(abi, number, table->data_bytes));
 	return map_get(&table->types, key);
 }
 

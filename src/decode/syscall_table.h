@@ -10,6 +10,7 @@ struct syscall_argument {
 	const struct argument_type *type; /* NULL if this variant has no use for it */
 	uint32_t field;			  /* a descriptor's referent is in the next */
 	bool is_narrow, is_output;
+	uint32_t data_bytes; /* the table's */
 	struct field_style members[MEMBER_LIMIT];
 };
 
@@ -26,8 +27,10 @@ struct syscall_type {
 	ARRAY(char *) strings;
 };
 
-/* Types are made when first asked for. All zeroes is an empty table. */
+/* Types are made when first asked for. All zeroes is an empty table that withholds payloads. */
 struct syscall_table {
+	uint32_t data_bytes; /* how much of each payload to keep, up to TASKS_TEXT_BYTES; set it
+				first */
 	struct map types;
 };
 
@@ -42,7 +45,7 @@ const struct syscall_type *syscall_type_for(const struct syscall_type *type, con
 const char *syscall_name(enum tasks_abi abi, uint32_t number);
 /* -1 if the name is. */
 int syscall_number(enum tasks_abi abi, const char *name);
-struct tasks_plan syscall_plan(enum tasks_abi abi, uint32_t number);
+struct tasks_plan syscall_plan(enum tasks_abi abi, uint32_t number, uint32_t data_bytes);
 
 /* strace's classes, such as "%file". The list ends with NULL. */
 extern const char *const syscall_classes[];

@@ -1,6 +1,7 @@
 /* Writes a uftrace.data. Syscalls and the kernel's functions become ordinary functions there. */
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 
 #include <inttypes.h>
 #include <linux/perf_event.h>
@@ -8,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "decode/value_text.h"
 #include "export/exports.h"
@@ -282,8 +284,10 @@ static int make_directory(const char *given, struct error *error)
 		remove_files(old);
 	if (replaces && rename(given, old) < 0)
 		result = error_system(error, errno, "cannot move %s to %s", given, old);
-	else if ((rmdir(given) < 0 && errno != ENOENT) || mkdir(given, 0700) < 0)
-		result = error_system(error, errno, "cannot write a uftrace.data at %s", given);
+	else if ((result = rmdir(given) < 0 && errno != ENOENT
+				   ? -errno
+				   : file_create_private_directory(AT_FDCWD, given)) < 0)
+		error_system(error, -result, "cannot write a uftrace.data at %s", given);
 	free(old);
 	return result;
 }

@@ -81,8 +81,8 @@ void uftrace_tables_append(struct uftrace_tables *tables, struct buffer *bytes, 
 	va_end(args);
 
 	char *path = string_format("%s/%s", tables->directory, name);
-	const int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0600);
-	int result = fd < 0 ? -errno : file_write_all(fd, bytes->data, bytes->size);
+	const int fd = file_create_private(AT_FDCWD, path, O_APPEND | O_NOFOLLOW);
+	int result = fd < 0 ? fd : file_write_all(fd, bytes->data, bytes->size);
 
 	if (fd >= 0 && close(fd) < 0)
 		result = -errno;

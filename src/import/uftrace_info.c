@@ -32,7 +32,8 @@ static void read_default_options(struct uftrace_info *info)
 int uftrace_info_read(struct uftrace_info *info, const char *directory, struct error *error)
 {
 	*info = (struct uftrace_info){ directory };
-	file_load(&info->lines, "%s/info", directory);
+	if (file_load(&info->lines, "%s/info", directory) == -EACCES)
+		return file_read_error(error, EACCES, directory);
 
 	struct cursor header = cursor_over(info->lines.data, info->lines.size);
 

@@ -20,7 +20,12 @@ enum {
 int inbox_open(struct inbox *inbox, const char *path, const char *command, struct error *error)
 {
 	*inbox = (struct inbox){ .fd = -1, .command = command };
-	if ((mkdir(path, 0777) < 0 && errno != EEXIST) || !(inbox->path = realpath(path, NULL)) ||
+
+	const int made = file_create_private_directory(AT_FDCWD, path);
+
+	if (made < 0 && made != -EEXIST)
+		return error_system(error, -made, "cannot store recordings in %s", path);
+	if (!(inbox->path = realpath(path, NULL)) ||
 	    (inbox->fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0 ||
 	    eaccess(path, W_OK | X_OK) < 0)
 		return error_system(error, errno, "cannot store recordings in %s", path);
@@ -38,10 +43,16 @@ bool inbox_name_is_plain(const char *name)
 static int create(const struct inbox *inbox, const char *name, bool is_directory)
 {
 	if (!is_directory)
-		return openat(inbox->fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	return mkdirat(inbox->fd, name, 0700) < 0
-		       ? -1
-		       : openat(inbox->fd, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+		return file_create_private(inbox->fd, name, O_EXCL);
+
+	const int made = file_create_private_directory(inbox->fd, name);
+
+	if (made < 0)
+		return made;
+
+	const int fd = openat(inbox->fd, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+
+	return fd < 0 ? -errno : fd;
 }
 
 int inbox_create(const struct inbox *inbox, const char *wanted, bool is_directory, char **name,
@@ -60,7 +71,7 @@ int inbox_create(const struct inbox *inbox, const char *wanted, bool is_director
 		free(*name);
 		*name = number ? string_format("%s.%u", base, number) : string_copy(base);
 		if ((fd = create(inbox, *name, is_directory)) < 0)
-			fd = error_system(error, errno, "cannot create %s", *name);
+			error_system(error, -fd, "cannot create %s", *name);
 	}
 	free(copy);
 	return fd;

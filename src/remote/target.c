@@ -5,6 +5,8 @@
 #include <sys/stat.h>
 #include <termios.h>
 
+#include "base/file.h"
+
 int target_open_stream(const char *path, bool writes, struct error *error)
 {
 	struct termios modes;
@@ -23,6 +25,8 @@ int target_open_stream(const char *path, bool writes, struct error *error)
 	const int fd = open(path, (S_ISREG(file.st_mode) && !writes ? O_RDONLY : O_RDWR) |
 					  O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 
+	if (fd < 0 && S_ISREG(file.st_mode) && !writes)
+		return file_read_error(error, errno, path);
 	if (fd < 0)
 		return error_system(error, errno, "cannot open %s", path);
 	if (tcgetattr(fd, &modes) == 0) {

@@ -108,10 +108,9 @@ static int open_file(struct intake *intake, uint64_t type, uint64_t size, struct
 
 	if (bytes.failed || !inbox_name_is_plain(name))
 		result = error_set(error, EPROTO, "it sent a file with the name '%.100s'", name);
-	else if ((state->fd =
-			  openat(state->directory_fd, name,
-				 O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0600)) < 0)
-		result = error_system(error, errno, "cannot write %s/%s", state->name, name);
+	else if ((state->fd = file_create_private(state->directory_fd, name,
+						  O_APPEND | O_NOFOLLOW)) < 0)
+		result = error_system(error, -state->fd, "cannot write %s/%s", state->name, name);
 	else if ((result = file_write_all(state->fd, start.data, start.size)) < 0)
 		error_system(error, -result, "cannot write %s/%s", state->name, name);
 	if (result < 0 || !left_bytes)
@@ -189,8 +188,7 @@ static void supply_info(const struct state *state)
 	static const uint8_t header[INFO_HEADER_BYTES] = {
 		'F', 't', 'r', 'a', 'c', 'e', '!', 0, 4, 0, 0, 0, INFO_HEADER_BYTES, 0, 1, 2
 	};
-	const int fd =
-		openat(state->directory_fd, "info", O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	const int fd = file_create_private(state->directory_fd, "info", O_EXCL);
 
 	if (fd >= 0)
 		file_write_all(fd, header, sizeof(header));

@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "base/text.h"
+#include "decode/field_text.h"
 #include "select/expression_scan.h"
 
 enum {
@@ -141,6 +142,9 @@ static struct operand parse_variable(struct parser *parser, const char *place, c
 
 	if (parser->schema && !scan_variable(parser->schema, name, &load, &wants_size))
 		scan_fail_for_name(&parser->scanner, place, parser->schema, name);
+	else if (parser->schema && load.operation == DO_TEXT_FIELD &&
+		 field_is_withheld(&parser->schema->fields[load.operand]))
+		scan_fail(&parser->scanner, place, "%s " WITHHELD_REMEDY, name);
 	put(parser, load);
 	if (wants_size)
 		put_plain(parser, DO_SIZE, TYPE_U64, 0);

@@ -243,7 +243,8 @@ int field_filter_bind(const struct field_filter *filter, const struct schema *sc
 			index < 0 ? LOOK_DECIMAL : field_style_of(&schema->fields[index]).look;
 		const bool is_text = look >= LOOK_QUOTED;
 		const char *problem =
-			look == LOOK_BARE || look == LOOK_REFERENT
+			index >= 0 && field_is_withheld(&schema->fields[index]) ? WITHHELD_REMEDY
+			: look == LOOK_BARE || look == LOOK_REFERENT
 				? "is neither a number nor a string"
 			: is_text && comparison->kind != TEST_EQUAL && comparison->kind != TEST_GLOB
 				? "is a string, which takes only ==, != and ~"

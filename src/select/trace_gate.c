@@ -117,9 +117,9 @@ static int check_kind(const struct chosen *item, struct event_rule rule,
 }
 
 static int check_syscalls(const struct trace_choice *choice, const struct chosen *item,
-			  uint64_t *found, struct error *error)
+			  uint32_t data_bytes, uint64_t *found, struct error *error)
 {
-	struct syscall_table table = { 0 };
+	struct syscall_table table = { data_bytes };
 	int result = 0;
 
 	for (uint32_t i = 0; result == 0 && i < TASKS_ABI_COUNT * TASKS_SYSCALL_LIMIT; i++) {
@@ -136,7 +136,8 @@ static int check_syscalls(const struct trace_choice *choice, const struct chosen
 }
 
 int trace_gate_check(const struct trace_choice *choice, const struct schema *const *schemas,
-		     const struct tracepoint *const *tracepoints, size_t count, struct error *error)
+		     const struct tracepoint *const *tracepoints, size_t count, uint32_t data_bytes,
+		     struct error *error)
 {
 	ARRAY_EACH(item, choice->items) {
 		const bool is_for_syscalls = item->kind == CHOSEN_SYSCALLS;
@@ -146,7 +147,7 @@ int trace_gate_check(const struct trace_choice *choice, const struct schema *con
 		if (!item->filter.comparisons.count)
 			continue;
 		if (is_for_syscalls)
-			result = check_syscalls(choice, item, &found, error);
+			result = check_syscalls(choice, item, data_bytes, &found, error);
 		for (size_t i = 0; result == 0 && !is_for_syscalls && i < count; i++)
 			result = check_kind(item, trace_choice_of(choice, schemas[i]), schemas[i],
 					    tracepoints ? tracepoints[i] : NULL, &found, error);

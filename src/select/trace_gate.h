@@ -26,8 +26,8 @@ void trace_gate_free(struct trace_gate *gate);
 
 /*
  * Checks that each filter suits the events that it is for, among the syscalls and these schemas.
- * `tracepoints` is NULL, or has the tracepoint of each.
+ * `tracepoints` is NULL, or has the tracepoint of each. `data_bytes` is 0 if syscalls have no data.
  */
 int trace_gate_check(const struct trace_choice *choice, const struct schema *const *schemas,
-		     const struct tracepoint *const *tracepoints, size_t count,
+		     const struct tracepoint *const *tracepoints, size_t count, uint32_t data_bytes,
 		     struct error *error);

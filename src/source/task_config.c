@@ -157,7 +157,7 @@ static bool changes_paths(const char *name)
 static int add_syscalls(struct task_config *config, const struct tasks_options *options,
 			struct error *error)
 {
-	struct syscall_table table = { 0 };
+	struct syscall_table table = { options->data_bytes };
 	int result = 0;
 
 	for (uint32_t i = 0; result == 0 && i < TASKS_ABI_COUNT * TASKS_SYSCALL_LIMIT; i++) {
@@ -169,7 +169,7 @@ static int add_syscalls(struct task_config *config, const struct tasks_options *
 
 		*rule = rule_for(config, chosen);
 		rule->changes_paths = changes_paths(syscall_name(abi, number));
-		config->kernel.plans[abi][number] = syscall_plan(abi, number);
+		config->kernel.plans[abi][number] = syscall_plan(abi, number, options->data_bytes);
 		if (config->kernel.plans[abi][number].is_exec)
 			rule->is_watched = true;
 		if (has_filter(chosen))

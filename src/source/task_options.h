@@ -28,4 +28,6 @@ struct tasks_options {
 
 	/* For `weft record`. */
 	bool tells_requests, tells_peers; /* of disks, and of sockets */
+
+	uint32_t data_bytes; /* how much to keep of each payload of a syscall */
 };

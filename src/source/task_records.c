@@ -33,6 +33,7 @@ void task_records_init(struct task_records *records, const struct tasks_options 
 	*records =
 		(struct task_records){ sink, options, clock_namespace_offset_ns(0),
 				       .space_options = { true, options->maps_timeout_ns, true } };
+	records->syscalls.table.data_bytes = options->data_bytes;
 	records->stacks.writer = sink ? sink->writer : NULL;
 	records->stacks.spaces = address_spaces_create(&records->space_options);
 }

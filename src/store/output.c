@@ -30,12 +30,6 @@ static int rename_with_old(const char *path, bool to_old)
 	return result;
 }
 
-static bool names_descriptor(const char *path)
-{
-	return text_starts_with(path, "/proc/") || text_starts_with(path, "/dev/fd/") ||
-	       text_starts_with(path, "/dev/std");
-}
-
 /* Whatever else would go there, as a program's output, then goes to standard error. */
 static int take_standard_output(void)
 {
@@ -49,7 +43,14 @@ static int take_standard_output(void)
 static int with_header(int fd)
 {
 	const struct file_header header = file_header_make();
-	const int result = fd < 0 ? -errno : file_write_all(fd, &header, sizeof(header));
+
+	if (fd < 0)
+		return -errno;
+	/* It may be one that the shell opened, or the umask may have taken the owner's rights. */
+	if (file_make_private(fd) < 0)
+		notice("cannot make the recording private, so others may be able to read it");
+
+	const int result = file_write_all(fd, &header, sizeof(header));
 
 	if (result < 0)
 		file_close(fd);
@@ -80,7 +81,7 @@ static int open_path(struct store_output *output)
 		return with_header(take_standard_output());
 	/* A device, a pipe, or a name for a descriptor that is already open. */
 	if (stat(output->path, &target) == 0 &&
-	    (!S_ISREG(target.st_mode) || names_descriptor(output->path)))
+	    (!S_ISREG(target.st_mode) || path_names_descriptor(output->path)))
 		return with_header(open(output->path, O_WRONLY | O_TRUNC | O_CLOEXEC));
 
 	const int moved = rename_with_old(output->path, true);

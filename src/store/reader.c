@@ -261,7 +261,7 @@ static int open_input(struct store_reader *reader, struct error *error)
 				 "name one with -d)",
 				 path);
 	if (reader->fd < 0 || fstat(reader->fd, &file) < 0)
-		return error_system(error, errno, "cannot read %s", path);
+		return file_read_error(error, errno, path);
 	if (S_ISDIR(file.st_mode))
 		return error_set(error, EISDIR,
 				 "cannot read %s: it is a directory, not a weft recording", path);

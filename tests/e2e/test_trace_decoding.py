@@ -49,7 +49,7 @@ def test_planted_arguments(backend):
 
 def test_replay_has_the_same_detail():
     need_root()
-    weft("record", "--no-calls", build("decoded.c"))
+    weft("record", "--no-calls", "--strsize", 32, build("decoded.c"))
     text = weft("replay").stdout
     assert 'syscall:openat(AT_FDCWD, "d/../d/f", O_RDWR|O_CREAT|O_CLOEXEC, 0640) = 3' in text
     assert f'syscall:pread64(20<{Path.cwd()}/d/f>, "yz", 3, 34) = 2' in text

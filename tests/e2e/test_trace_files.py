@@ -24,7 +24,7 @@ def events_of(*words, **options):
 
 @backends
 def test_a_recording_reads_as_the_live_run_would(backend):
-    said = run(*tracer(backend), "record", build("decoded.c"))
+    said = run(*tracer(backend), "record", "--strsize", 32, build("decoded.c"))
     check_decoded(said.stdout, read(path="weft.data"))
     assert counts()["syscall:sendmsg"] == 1 and info()["exit status"] == "exited with code: 0"
     words = ["-e", "close", "--filter", "fd == 20", "--failure"]

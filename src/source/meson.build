@@ -6,6 +6,7 @@ engine_sources += files(
   'ptrace_helper.c',
   'ptraced.c',
   'request_event.c',
+  'return_probes.c',
   'ring_losses.c',
   'series.c',
   'sink.c',

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "bpf/tasks.h"
 #include "kernel/perf_event.h"
+#include "source/return_probes.h"
 #include "symbol/debug_file.h"
 #include "symbol/symbol_table.h"
 
@@ -24,7 +25,22 @@ struct request {
 	const struct elf_file *file;
 	uint64_t offset;
 	size_t matches;
+	struct return_sites *return_sites; /* for a uretprobe; or NULL */
+	size_t refusals;		   /* among the matches */
+	struct error first_refusal;
 };
+
+static bool is_refused(struct request *request, const char *name, uint64_t offset)
+{
+	struct error cause;
+
+	if (!request->return_sites ||
+	    return_sites_check(request->return_sites, offset, name, &cause) == 0)
+		return false;
+	if (!request->refusals++)
+		request->first_refusal = cause;
+	return true;
+}
 
 static void add_one(struct request *request, const char *function, uint64_t offset)
 {
@@ -35,7 +51,7 @@ static void add_one(struct request *request, const char *function, uint64_t offs
 	char *whole = request->path ? string_format("%s@%s", name, request->typed_path)
 				    : string_copy(name);
 	const bool is_return = strstr(request->kind, "ret");
-	bool is_new = set->probes.count < PROBE_LIMIT;
+	bool is_new = !is_refused(request, whole, offset) && set->probes.count < PROBE_LIMIT;
 
 	ARRAY_EACH(known, set->chosen)
 		is_new &= strcmp((*known)->schema.name, whole) != 0;
@@ -134,12 +150,19 @@ int probes_add(struct tracepoint_set *set, const char *pattern, struct error *er
 				   pattern);
 	else if (path && !(request.path = realpath(path, NULL)))
 		result = error_system(error, errno, "cannot probe %s", path);
-	else if (end && !offset)
+	else if (path && strstr(request.kind, "ret"))
+		result = return_sites_open(request.path, pattern, &request.return_sites, error);
+	if (result == 0 && end && !offset)
 		add_one(&request, request.function, request.offset);
-	else if (path)
+	else if (result == 0 && path)
 		result = search_file(&request, error);
-	else
+	else if (result == 0)
 		search_kernel(&request);
+	if (result == 0 && request.refusals && request.refusals == request.matches)
+		result = error_set(error, EINVAL, "%s", request.first_refusal.text);
+	else if (result == 0 && request.refusals)
+		notice("leaving out some functions of %s; for one, %s", pattern,
+		       request.first_refusal.text);
 	if (result == 0 && !request.matches)
 		result = error_set(error, ENOENT, "%s has no function %s (the nearest is %s)",
 				   path ? path : "the kernel", request.function,
@@ -148,6 +171,7 @@ int probes_add(struct tracepoint_set *set, const char *pattern, struct error *er
 		result =
 			error_set(error, E2BIG, "cannot use %s: there must be fewer than %d probes",
 				  pattern, PROBE_LIMIT);
+	return_sites_close(request.return_sites);
 	free(request.path);
 	free(request.nearest);
 	free(copy);

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "kernel/tracefs.h"
 #include "select/name_pattern.h"
+#include "source/return_probes.h"
 
 struct search {
 	struct tracepoint_set *set;
@@ -75,12 +76,19 @@ static int init_part(struct name_pattern *pattern, const char *text, bool is_glo
 				 is_glob || (strchr(text, '*') && !strstr(text, ".*")), error);
 }
 
+static bool is_return_probe(const struct tracepoint *tracepoint)
+{
+	return tracepoint->schema.field_count &&
+	       strcmp(tracepoint->schema.fields[0].name, "__probe_func") == 0;
+}
+
 int tracepoint_set_add(struct tracepoint_set *set, const char *pattern, bool is_glob,
 		       struct error *error)
 {
 	char *copy = string_copy(pattern), *name = copy;
 	const char *system = strsep(&name, ":");
 	struct search search = { set, .pattern = pattern };
+	const size_t known = set->chosen.count;
 	int result;
 
 	if ((result = open_root(set, error)) == 0 &&
@@ -99,6 +107,9 @@ int tracepoint_set_add(struct tracepoint_set *set, const char *pattern, bool is_
 					   pattern, search.nearest ? search.nearest : "none");
 		}
 	}
+	for (size_t i = known; result == 0 && i < set->chosen.count; i++)
+		if (is_return_probe(set->chosen.items[i]))
+			result = return_probes_check_tracepoint(set->chosen.items[i]->id, error);
 	name_pattern_free(&search.system);
 	name_pattern_free(&search.name);
 	free(search.nearest);

@@ -5,6 +5,7 @@ engine_sources += files(
   'demangle.c',
   'eh_frame.c',
   'elf_file.c',
+  'go_file.c',
   'jit_map.c',
   'mapped_file.c',
   'parameters.c',

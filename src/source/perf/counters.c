@@ -2,9 +2,20 @@
 
 #include <sys/ioctl.h>
 
+#include "source/return_probes.h"
+
 enum {
 	SMALLEST_RING_BYTES = 128 << 10
 };
+
+int counters_settle(struct perf_spec *spec, bool is_for_machine, struct error *error)
+{
+	const int result = spec->attributes.type == PERF_TYPE_TRACEPOINT
+				   ? return_probes_check_tracepoint(spec->attributes.config, error)
+				   : 0;
+
+	return result < 0 ? result : perf_spec_settle(spec, is_for_machine, error);
+}
 
 static int leader_of(const struct counters *leaders, pid_t tid, int cpu)
 {

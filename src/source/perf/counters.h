@@ -4,6 +4,7 @@
 #include "kernel/cpus.h"
 #include "kernel/perf_event.h"
 #include "kernel/perf_ring.h"
+#include "kernel/perf_spec.h"
 #include "kernel/proc.h"
 
 struct counter_scope {
@@ -30,6 +31,9 @@ struct counter_ring {
 struct counter_rings {
 	ARRAY(struct counter_ring) mapped;
 };
+
+/* As perf_spec_settle(), but first refuses an event that would harm the program. */
+int counters_settle(struct perf_spec *spec, bool is_for_machine, struct error *error);
 
 /*
  * Adds one for each thread and CPU. Unless `is_per_cpu`, one serves a thread on all of them. With

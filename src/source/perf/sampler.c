@@ -120,7 +120,7 @@ static int add_kind(struct sampler *sampler, struct perf_spec *spec, struct coun
 	if (sampler->options.is_verbose)
 		perf_spec_print(spec);
 
-	int result = perf_spec_settle(spec, !scope.threads, error);
+	int result = counters_settle(spec, !scope.threads, error);
 
 	if (result == 0 && spec->has_levels && !had_levels)
 		notice("sampling only outside the kernel, which is all that this user may (see "

@@ -21,7 +21,7 @@ int tallies_open(struct tallies *tallies, struct perf_specs *specs, struct count
 			TIMES | (is_grouped ? PERF_FORMAT_GROUP | PERF_FORMAT_ID : 0);
 		leaders = spec->follows ? leaders : NULL;
 
-		int result = perf_spec_settle(spec, !scope.threads, &event->problem);
+		int result = counters_settle(spec, !scope.threads, &event->problem);
 
 		if (result == -ENOTSUP)
 			continue;

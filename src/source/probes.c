@@ -130,6 +130,31 @@ static int search_file(struct request *request, struct error *error)
 	return 0;
 }
 
+static int add_matches(struct request *request, const char *pattern, bool is_address,
+		       struct error *error)
+{
+	int result =
+		request->path && strstr(request->kind, "ret")
+			? return_sites_open(request->path, pattern, &request->return_sites, error)
+			: 0;
+
+	if (result < 0)
+		return result;
+	if (is_address)
+		add_one(request, request->function, request->offset);
+	else if (request->path)
+		result = search_file(request, error);
+	else
+		search_kernel(request);
+	if (result < 0 || !request->refusals)
+		return result;
+	if (request->refusals == request->matches)
+		return error_set(error, EINVAL, "%s", request->first_refusal.text);
+	notice("leaving out some matches of %s, such as this: %s", pattern,
+	       request->first_refusal.text);
+	return 0;
+}
+
 int probes_add(struct tracepoint_set *set, const char *pattern, struct error *error)
 {
 	char *copy = string_copy(pattern), *path = copy, *offset = strsep(&path, "@"), *end = NULL;
@@ -150,19 +175,8 @@ int probes_add(struct tracepoint_set *set, const char *pattern, struct error *er
 				   pattern);
 	else if (path && !(request.path = realpath(path, NULL)))
 		result = error_system(error, errno, "cannot probe %s", path);
-	else if (path && strstr(request.kind, "ret"))
-		result = return_sites_open(request.path, pattern, &request.return_sites, error);
-	if (result == 0 && end && !offset)
-		add_one(&request, request.function, request.offset);
-	else if (result == 0 && path)
-		result = search_file(&request, error);
-	else if (result == 0)
-		search_kernel(&request);
-	if (result == 0 && request.refusals && request.refusals == request.matches)
-		result = error_set(error, EINVAL, "%s", request.first_refusal.text);
-	else if (result == 0 && request.refusals)
-		notice("leaving out some functions of %s; for one, %s", pattern,
-		       request.first_refusal.text);
+	else
+		result = add_matches(&request, pattern, end && !offset, error);
 	if (result == 0 && !request.matches)
 		result = error_set(error, ENOENT, "%s has no function %s (the nearest is %s)",
 				   path ? path : "the kernel", request.function,

@@ -16,8 +16,8 @@ from remote_harness import Receiver
 from trace_harness import backends, texts, trace_text, tracer
 
 READS = ["read", "pread", "readv", "preadv", "preadv2"]
-WRITES = """write pwrite writev pwritev pwritev2 vmsplice setxattr fsetxattr sendto sendmsg setsockopt
-    mq_timedsend request_key""".split()
+WRITES = """write pwrite writev pwritev pwritev2 vmsplice setxattr fsetxattr sendto sendmsg
+    setsockopt mq_timedsend request_key""".split()
 ENVIRONMENT = {**os.environ, "TOKEN": "hush-environment"}
 EXPORTS = "json chrome perfetto flame-graph graphviz svg pprof".split()
 OLD = ROOT / "tests" / "recordings" / "format-1.weft"

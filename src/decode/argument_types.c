@@ -7,7 +7,7 @@
 /* clang-format off */
 #define NUMBER(name, type, format, is_narrow) { name, SHAPE_NUMBER, { "", type, format }, is_narrow }
 #define POINTER(name, shape, format, how, unit, limit, ...) \
-	{ name, shape, { "", FIELD_TEXT, format }, false, { how, WHEN_ANY, unit, limit }, __VA_ARGS__ }
+	{ name, shape, { "", FIELD_TEXT, format }, .copy = { how, WHEN_ANY, unit, limit }, __VA_ARGS__ }
 /* The plan gives it its limit. */
 #define PAYLOAD(name, shape, format, how) \
 	POINTER(name, shape, format, how, 1, 0, .is_payload = true)
@@ -31,10 +31,10 @@ static const struct argument_type types[] = {
 	NUMBER("pid", FIELD_SIGNED, "pid", true),
 	NUMBER("raw", FIELD_UNSIGNED, "raw", false),
 	NUMBER("file_mode", FIELD_UNSIGNED, "file_mode", true),
-	{ "fd", SHAPE_FILE, { "", FIELD_SIGNED, "fd" }, true, { COPY_FILE } },
-	{ "dirfd", SHAPE_FILE, { "", FIELD_SIGNED, "dirfd" }, true, { COPY_FILE } },
+	{ "fd", SHAPE_FILE, { "", FIELD_SIGNED, "fd" }, true, .copy = { COPY_FILE } },
+	{ "dirfd", SHAPE_FILE, { "", FIELD_SIGNED, "dirfd" }, true, .copy = { COPY_FILE } },
 	/* Its bytes are copied for the variants that know what they are. */
-	{ "any", SHAPE_NUMBER, { "", FIELD_UNSIGNED, "hex" }, false, { COPY_FIXED, WHEN_ANY, 0, 32 } },
+	{ "any", SHAPE_NUMBER, { "", FIELD_UNSIGNED, "hex" }, .copy = { COPY_FIXED, WHEN_ANY, 0, 32 } },
 
 	POINTER("path", SHAPE_STRING, "path", COPY_STRING, 1, TASKS_TEXT_BYTES),
 	POINTER("name", SHAPE_STRING, "path", COPY_STRING, 1, TASKS_TEXT_BYTES),

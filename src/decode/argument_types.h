@@ -34,9 +34,9 @@ struct argument_type {
 	enum argument_shape shape;
 	struct field field; /* with no name */
 	bool is_narrow;	    /* only the low 32 bits of the register count */
+	bool is_payload;    /* it is, or leads to, the program's data: see docs/privacy.md */
 	struct tasks_copy copy;
 	struct member members[MEMBER_LIMIT];
-	bool is_payload; /* it is, or leads to, the program's data: see docs/privacy.md */
 };
 
 /* For i386, a type with "32" after the name comes first. NULL if there is none. */

@@ -9,6 +9,7 @@ import pytest
 
 pytest.register_assert_rewrite(
     "harness",
+    "attach_harness",
     "trace_harness",
     "guest_trace",
     "collect_harness",

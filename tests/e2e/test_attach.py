@@ -8,6 +8,7 @@ import socket
 from pathlib import Path
 
 import pytest
+from attach_harness import attach, code_of, is_waiting, mappings, run_round, start_ready, stop
 from harness import (
     NOBODY,
     WEFT,
@@ -36,53 +37,9 @@ def may_attach():
         need_root()
 
 
-def start_ready(start, *command):
-    process = start(*command)
-    assert process.stdout.readline() == "ready\n"
-    return process
-
-
-def attach(start, pid, *flags):
-    recorder = start(WEFT, "record", "-p", pid, *flags)
-    while (line := recorder.stderr.readline()) != "weft: recording\n":
-        assert "calls only" in line
-    return recorder
-
-
-def stop(recorder):
-    recorder.send_signal(signal.SIGINT)
-    assert recorder.wait() == 0
-
-
-def run_round(process):
-    process.stdin.write("x")
-    process.stdin.flush()
-    assert process.stdout.readline() == "done\n"
-
-
-def mappings(pid):
-    for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
-        span, mode, _, _, inode, *path = line.split(None, 5)
-        yield *(int(end, 16) for end in span.split("-")), mode, inode != "0", "".join(path)
-
-
-def code_of(pid):
-    code = {}
-    with open(f"/proc/{pid}/mem", "rb") as memory:
-        for first, end, mode, has_file, _ in mappings(pid):
-            if "x" in mode and has_file:
-                memory.seek(first)
-                code[first] = memory.read(end - first)
-    return code
-
-
 def size_of_weft_in(pid):
     ours = [m for m in mappings(pid) if "weft" in m[4] or ("x" in m[2] and not m[4])]
     return sum(end - first for first, end, *_ in ours)
-
-
-def is_waiting(pid):
-    return "\nState:\tS" in Path(f"/proc/{pid}/status").read_text()
 
 
 @pytest.mark.parametrize("flags", ["-O0", "-O2", "-O2 -static", "-O2 -pg"])
@@ -153,9 +110,7 @@ def test_an_exception_passes_through_frames_that_outlive_the_recording(start, mo
     stop(recorder)
     assert counts()["inner"] == 1
     record("-p", process.pid, "--duration", "1ms")
-    names = {first: path for first, *_, path in mappings(process.pid)}
-    changed = [names[at] for at, code in code_of(process.pid).items() if code != before[at]]
-    assert ["libgcc_s" in path for path in changed] == [True] * (mode != "later")
+    assert code_of(process.pid) == before
     run_round(process)
     process.communicate()
     assert process.returncode == 0

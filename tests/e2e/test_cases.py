@@ -123,9 +123,8 @@ def test_every_register_is_kept(flags):
 def test_awkward_prologues_are_moved_or_skipped(flags):
     check_program(build("prologues.c", *flags))
     assert patches()[1] == {
-        "crowded_short": "it is too short, and has no padding nearby",
-        "crowded_loop": "a jump leads into its first bytes",
-        "crowded_pad": "a jump leads into its first bytes",
+        "walled_short": "it is too short, and has no padding nearby",
+        "walled_loop": "a jump leads into its first bytes",
     }
 
 

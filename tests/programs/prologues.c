@@ -6,6 +6,9 @@
 #define FUNCTION(name, body) ".balign 32\n" PACKED(name, body)
 /* Code with no padding in it, which puts all padding out of a short jump's reach. */
 #define WALL(name) PACKED(name, ".rept 50\nadd $1, %rax\n.endr\nret")
+/* The same, of instructions that cannot make room for an island either. */
+#define FIXED_WALL(name)                                                                           \
+	PACKED(name, "push %rbx; mov $1000, %ebx\n.rept 50\nadd (%rdi), %rax\n.endr\nud2")
 
 long constant = 42;
 
@@ -33,7 +36,16 @@ __asm__(".text\n"
 	PACKED(crowded_pad, ".cfi_startproc; .cfi_lsda 0x1b, pads; xor %eax, %eax; inc %eax; inc %eax; ret; .cfi_endproc\n"
 	       ".pushsection .gcc_except_table, \"a\"; pads: .byte 0xff, 0xff, 1, 4, 0, 2, 2, 0; .popsection")
 	PACKED(crowded_plain, ".cfi_startproc; xor %eax, %eax; inc %eax; inc %eax; ret; .cfi_endproc")
-	WALL(wall_after));
+	WALL(wall_after)
+	FIXED_WALL(fixed_before)
+	PACKED(walled_short, "mov %edi, %eax; ret")
+	PACKED(walled_loop, "xor %eax, %eax; 1: add %edi, %eax; dec %edi; jne 1b; ret")
+	FIXED_WALL(fixed_after)
+	FUNCTION(with_data, "nop; mov 1f(%rip), %rax; ret; 1: .fill 8, 1, 0xc3")
+	FUNCTION(computed_jump, "push %rbx; xor %eax, %eax; lea 1f(%rip), %rcx; lea (%rcx, %rdi, 2), %rcx; pop %rbx; jmp *%rcx\n"
+		 "1: .rept 7; inc %eax; .endr; ret")
+	FUNCTION(flags_first, "sub $0x7fffffff, %edi; seto %al; setc %ah; sets %cl; add %cl, %al; movzwl %ax, %eax; ret")
+	FUNCTION(red_zone_first, "mov %rdi, -24(%rsp); nop; mov -24(%rsp), %rax; ret"));
 /* clang-format on */
 
 #define CALL(name)                                                                                 \
@@ -61,9 +73,15 @@ int main(void)
 	CALL_TRACED(loop_to_entry);
 	CALL_TRACED(table_into_first);
 	CALL_TRACED(pointer_into_first);
-	CALL(crowded_short);
-	CALL(crowded_loop);
-	CALL(crowded_pad); /* an exception could land two bytes into it */
+	CALL_TRACED(crowded_short);
+	CALL_TRACED(crowded_loop);
+	CALL_TRACED(crowded_pad); /* an exception could land two bytes into it */
 	CALL_TRACED(crowded_plain);
+	CALL(walled_short);
+	CALL(walled_loop);
+	CALL_TRACED(with_data);
+	CALL_TRACED(computed_jump);
+	CALL_TRACED(flags_first);
+	CALL_TRACED(red_zone_first);
 	return 0;
 }

@@ -202,10 +202,11 @@ void frame_tables_put_runtime(struct buffer *out, uint64_t address, uint64_t run
 	struct writer writer = begin(out, address, 2);
 	struct buffer program = { 0 };
 
-	/* A gate may have saved these, or not yet. */
+	/* A gate may have saved these, or not yet. LLVM's unwinder looks one byte before a signal's
+	 * address. */
 	PUT(&program, DW_CFA_undefined, 0, DW_CFA_undefined, 1, DW_CFA_undefined, 2,
 	    DW_CFA_undefined, 4, DW_CFA_undefined, 5);
-	put_fde(&writer, (struct elf_range){ runtime_base + image_header()->gates[0], marked },
+	put_fde(&writer, (struct elf_range){ runtime_base + image_header()->gates[0] - 1, marked },
 		&program);
 	program.size = 0;
 	put_marked_program(&program);

@@ -108,6 +108,7 @@ static void judge(const ZydisDecodedInstruction *raw, bool has_memory, struct in
 		insn->is_tame = raw->mnemonic == ZYDIS_MNEMONIC_VZEROUPPER;
 		return;
 	}
+	insn->named_register = (uint8_t)(raw->raw.modrm.reg | raw->raw.rex.R << 3);
 	insn->is_tame = is_safe_place && is_tame_operation(raw);
 	insn->compares_memory = has_memory && raw->mnemonic == ZYDIS_MNEMONIC_CMP &&
 				(raw->opcode | 2) == 0x3b && raw->raw.rex.W;

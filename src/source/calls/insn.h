@@ -43,6 +43,7 @@ struct insn {
 	enum insn_kind kind;
 	enum stack_effect effect;
 	enum base_register base; /* of the memory operand */
+	uint8_t named_register;	 /* by its number, in the legacy encoding */
 	uint8_t length, opcode, displacement_offset;
 	bool is_lea, is_indexed;
 	bool is_tame;		/* it raises no signal, unless the stack overflows */

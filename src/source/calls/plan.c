@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "source/calls/survey.h"
 #include "symbol/debug_file.h"
+#include "symbol/go_file.h"
 #include "symbol/sdt.h"
 #include "symbol/symbol_table.h"
 
@@ -40,6 +41,8 @@ static const char *const never_return[] = { "abort",
 					    "__cxa_rethrow",
 					    "_Unwind_Resume",
 					    NULL };
+static const char *const memory_readers[] = { "memcpy",	      "memmove",       "memcmp",
+					      "__memcpy_chk", "__memmove_chk", NULL };
 static const char *const libweft_imports[] = {
 	"weft_site_emit", "weft_site_log", "weft_begin",   "weft_begin_async", "weft_end",
 	"weft_instant",	  "weft_log",	   "weft_counter", "weft_is_enabled",  NULL
@@ -56,14 +59,11 @@ static const char *const nop_mark_sections[] = { "__patchable_function_entries",
 
 const char *plan_refuses_runtime(const struct elf_file *file)
 {
-	const bool is_go = !elf_file_section(file, ".go.buildinfo", NULL).failed ||
-			   !elf_file_section(file, ".note.go.buildid", NULL).failed;
-
 	const struct elf_layout *layout = elf_file_layout(file);
 
 	if (layout->loaded.start == VALGRIND_ADDRESS && !layout->has_interpreter)
 		return "Valgrind runs parts of its own code in its simulator";
-	return is_go ? "Go moves and scans its stacks" : NULL;
+	return elf_file_has_go(file) ? "Go moves and scans its stacks" : NULL;
 }
 
 static uint8_t traits_of(const char *name)
@@ -79,6 +79,7 @@ static void note_symbol(void *context, const struct elf_symbol *symbol)
 	if (!symbol->is_defined || !elf_range_holds(survey->plan->code, symbol->address) ||
 	    elf_file_at(survey->file, symbol->address).failed)
 		return;
+	survey->exports_functions |= symbol->is_function && symbol->rank;
 	if (symbol->name[0] != '_' || symbol->name[1] == 'Z')
 		return;
 	if (strcmp(symbol->name, "_mcount") == 0)
@@ -104,6 +105,7 @@ static void note_import(void *context, const struct elf_import *import)
 			   .name = string_copy(import->name),
 			   .slot = import->slot,
 			   .definition = import->definition,
+			   .reads_memory = text_is_one_of(import->name, memory_readers),
 			   .never_returns = text_is_one_of(import->name, never_return),
 			   .mark = counts || profiles ? MARK_CALL : MARK_NONE,
 			   .traits = TRAIT_IMPORT | traits_of(import->name),
@@ -240,6 +242,8 @@ static const char *judge_function(const struct survey *survey,
 		return "it is part of libweft";
 	if (is_helper(survey, function))
 		return "it is a helper of the compiler, with its own calling convention";
+	if (facts->is_read)
+		return "the program reads its code, perhaps to copy it";
 	if (facts->has_sequence)
 		return "it holds a restartable sequence";
 	return facts->is_undecodable ? "it has an instruction that cannot be decoded" : NULL;
@@ -282,6 +286,20 @@ static void note_probe(void *context, const struct sdt_probe *probe)
 		survey_set(search->survey, BYTE_PINNED, probe->address, 1);
 }
 
+/* Code that another runtime has made, known by what it does. */
+static const char *judge_module(const struct survey *survey, const struct plan_request *request)
+{
+	/* weft's runtime would overflow such stacks, and V8 also copies such code. */
+	if (survey->stack_checks >= STACK_CHECK_LIMIT)
+		return "its code manages stacks of its own";
+	/* Nothing can call into it as into a library, so its loader reads its code, as Mono does.
+	 */
+	if (!request->is_executable && survey->plan->functions.count &&
+	    !survey->exports_functions && !survey->fdes.fdes.count)
+		return "it holds another runtime's compiled code";
+	return NULL;
+}
+
 static void drop_functions(struct plan *plan)
 {
 	ARRAY_EACH(function, plan->functions)
@@ -319,10 +337,8 @@ static void survey_file(struct survey *survey, const struct plan_request *reques
 		scan_module(survey);
 	}
 	hooks_plan(survey, request);
-	/* The runtime would run on stacks that have room for a few words only, and V8 also copies
-	 * such code. */
-	if (survey->stack_checks >= STACK_CHECK_LIMIT) {
-		plan->refusal = "its code manages stacks of its own";
+	plan->refusal = is_wanted ? judge_module(survey, request) : NULL;
+	if (plan->refusal) {
 		drop_functions(plan);
 	} else if (is_wanted) {
 		judge_functions(survey, has_nop_marks);
@@ -352,7 +368,8 @@ struct plan *plan_create(const struct elf_file *file, const struct plan_request 
 			plan->code_offset = segment->offset;
 	elf_file_section(file, SPAN_CODE_SECTION, &plan->libweft);
 	plan->span_link = elf_file_section(file, SPAN_LINK_SECTION, &link).failed ? 0 : link.start;
-	plan->refusal = plan_refuses_runtime(file);
+	if (request->is_executable || request->wants_functions)
+		plan->refusal = plan_refuses_runtime(file);
 	if (layout->has_text_relocations)
 		plan->refusal = "the loader relocates its code";
 	if (layout->loaded.end - layout->loaded.start > MODULE_LIMIT_BYTES)

@@ -120,7 +120,7 @@ struct planned_import {
 	uint64_t definition; /* as in struct elf_import */
 	enum mark mark;	     /* MARK_CALL if calling it marks the caller */
 	uint8_t traits;
-	bool is_removable, is_hidden, is_called, never_returns;
+	bool is_removable, is_hidden, is_called, never_returns, reads_memory;
 	bool is_taken; /* it may be called through a pointer */
 };
 

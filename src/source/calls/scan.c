@@ -10,6 +10,8 @@
 enum {
 	FUNCTION_ALIGNMENT = 16,
 	LOAD_BYTES = 7,
+	RSI = 6,
+	OPCODE_LEAVE = 0xc9,
 	OPCODE_CALL = 0xe8,
 	OPCODE_RETURN = 0xc3,
 	OPCODE_TEST_IMMEDIATE = 0xa9,
@@ -29,6 +31,7 @@ struct scan {
 	struct cfi_walk walk;
 	struct insn previous;
 	uint64_t label;
+	uint64_t source; /* the address that was last put in rsi, since a call */
 	size_t since_table_entry;
 };
 
@@ -135,12 +138,25 @@ static void note_load(struct scan *scan, const struct insn *insn)
 	}
 }
 
+static void note_read(struct scan *scan, uint64_t address)
+{
+	const struct planned_function *function =
+		!scan->is_alone && elf_range_holds(scan->plan->code, address)
+			? plan_function_at(scan->plan, address)
+			: NULL;
+
+	if (function && function != scan->function)
+		scan->survey->facts[index_of(scan, function)].is_read = true;
+}
+
 static void note_import(struct scan *scan, const struct insn *insn, struct planned_import *import)
 {
 	if (import->mark && scan->function) {
 		note_marking_call(scan, insn, import->is_removable);
 		return;
 	}
+	if (import->reads_memory)
+		note_read(scan, scan->source);
 	import->is_called |= !import->mark && !import->is_hidden && !scan->is_alone;
 	add_route(scan, insn, ROUTE_IMPORT, (uint32_t)(import - scan->plan->imports.items));
 }
@@ -241,6 +257,10 @@ static void note_operand(struct scan *scan, const struct insn *insn)
 {
 	if (insn->base == BASE_RIP) {
 		note_address(scan, insn->target);
+		if (!insn->is_lea)
+			note_read(scan, insn->target);
+		else if (insn->named_register == RSI)
+			scan->source = insn->target;
 		if (insn->is_load)
 			note_load(scan, insn);
 		if (insn->is_lea &&
@@ -281,6 +301,7 @@ static void note_stack_use(struct scan *scan, const struct insn *insn)
 		facts->loads_stack |= row_at(scan, insn)
 					      ? row_at(scan, insn)->cfa_register == CFI_RSP
 					      : !facts->has_frame_pointer;
+	facts->pops |= insn->effect == STACK_POP || insn->opcode == OPCODE_LEAVE;
 	facts->has_frame_pointer |= insn->effect == STACK_TO_RBP;
 }
 
@@ -330,6 +351,8 @@ static void scan_insn(struct scan *scan, const struct insn *insn)
 		add_spot(scan, insn, (struct spot){ .kind = SPOT_RETURN });
 	else
 		note_operand(scan, insn);
+	if (insn->kind != INSN_PLAIN && insn->kind != INSN_NOP)
+		scan->source = 0;
 }
 
 /* Filler after a function is padding if it ends where the next one could begin. */
@@ -460,8 +483,7 @@ void scan_alone(struct survey *survey, struct elf_range code)
 	if (facts.fde)
 		fde_each_landing_pad(facts.fde, survey->file, mark_target, survey);
 	targets_from_tables(survey, &scan.tables);
-	for (uint64_t at = code.start; at < code.end; at++)
-		if (survey_any(survey, BYTE_NAMED, at, 1))
-			mark_target(survey, at);
+	facts.is_all_code = !facts.fde;
+	targets_settle(survey, &function, &facts);
 	free(scan.tables.tables.items);
 }

@@ -72,7 +72,7 @@ static bool slide(const struct survey *survey, const struct placing *placing, st
 	site->depth = (int8_t)depth;
 	site->is_shared |= meets_target;
 	site->spares_red_zone |=
-		placing->goes_back ||
+		placing->goes_back || pushed < 0 ||
 		(insn.base == BASE_RSP ? insn.displacement < 0
 				       : insn.base == BASE_RBP && site->kind >= SITE_HOOK);
 	return true;
@@ -157,9 +157,17 @@ static void place_entry(struct survey *survey, uint32_t index)
 		function->refusal = why_no_entry(survey, function);
 }
 
+/* Unwind tables go on naming the place of a saved register after it has been popped. */
+static bool leaves_registers(const struct survey *survey, const struct spot *exit)
+{
+	return survey->facts[exit->function].pops || survey->facts[exit->function].uses_red_zone;
+}
+
 static void place_exit(struct survey *survey, const struct spot *spot)
 {
-	const struct placing placing = { .site = { spot->address, spot->function, SITE_EXIT },
+	const struct placing placing = { .site = { spot->address, spot->function, SITE_EXIT,
+						   .spares_red_zone =
+							   leaves_registers(survey, spot) },
 					 .goes_back = true,
 					 .kept = survey->takes_values ? RESULT_REGISTERS : 0 };
 	struct planned_function *function = &survey->plan->functions.items[spot->function];
@@ -237,7 +245,8 @@ static void follow_tail_jumps(struct survey *survey)
 		const struct function_facts *facts = &survey->facts[i];
 
 		function->has_hidden_exit |=
-			facts->is_undecodable || facts->has_sequence || facts->calls_inside ||
+			facts->is_undecodable || facts->has_sequence || facts->is_read ||
+			facts->calls_inside ||
 			(function->traits & (TRAIT_RETURNS_TWICE | TRAIT_SWITCHES_STACK));
 		function->may_end_unseen = function->has_hidden_exit;
 	}
@@ -281,11 +290,11 @@ static void place_jump(struct survey *survey, const struct spot *jump)
 	    resolve(survey->plan, *jump).route != ROUTE_FUNCTION &&
 	    survey_shape(survey, jump->address).kind >= SHAPE_NEAR_JUMP)
 		place_within(survey,
-			     (struct placing){
-				     .site = { jump->address, jump->function, SITE_JUMP,
-					       .spares_red_zone = jump->route == ROUTE_POINTER,
-					       .import = jump->route == ROUTE_IMPORT ? jump->to + 1
-										     : 0 } },
+			     (struct placing){ .site = { jump->address, jump->function, SITE_JUMP,
+							 .spares_red_zone = true,
+							 .import = jump->route == ROUTE_IMPORT
+									   ? jump->to + 1
+									   : 0 } },
 			     0);
 }
 

@@ -54,9 +54,11 @@ struct spot {
 /* Facts about the function of the same index. */
 struct function_facts {
 	const struct fde *fde;
-	bool calls_others, calls_inside, loads_stack, saves_stack, has_frame_pointer;
+	bool calls_others, calls_inside, pops, loads_stack, saves_stack, has_frame_pointer;
 	bool is_undecodable, has_indirect_jump, uses_red_zone, may_fault;
 	bool is_called, is_branched_to, jumps_into_another;
+	bool is_read;		  /* the program takes its bytes for data, perhaps to copy it */
+	bool is_all_code;	  /* it stands for several functions of a libc */
 	bool has_table;		  /* data holds addresses inside it */
 	bool has_sequence;	  /* a restartable one, which the kernel knows by its addresses */
 	bool has_part_that_jumps; /* by a pointer, perhaps through a table that this one has found
@@ -75,6 +77,7 @@ struct survey {
 	/* Where the file itself defines the functions that mark their callers, or 0. */
 	uint64_t mcount, fentry, profile_enter, profile_exit;
 	ARRAY(struct spot) spots;
+	bool exports_functions;
 	size_t stack_checks; /* instructions that compare the stack pointer with a limit */
 };
 
@@ -110,7 +113,7 @@ void targets_from_data(struct survey *survey);
 void targets_from_gaps(struct survey *survey);
 /* Once all are known: finds a function's padding, and forgets what may not be its code. */
 void targets_settle(struct survey *survey, const struct planned_function *function,
-		    const struct function_facts *facts);
+		    struct function_facts *facts);
 
 /* window.c */
 enum window_reach {

@@ -143,6 +143,19 @@ void targets_from_gaps(struct survey *survey)
 	read_gap(survey, start, survey->plan->code.end);
 }
 
+/* A JIT finds a template by its start and its end, and never calls it where it lies. */
+static bool is_template(const struct survey *survey, const struct planned_function *function,
+			const struct function_facts *facts)
+{
+	const uint64_t end = function->address + function->size, last = survey_before(survey, end);
+	const bool ends_in_filler = last && survey_shape(survey, last).kind == SHAPE_FILLER;
+
+	return function->is_taken && !facts->is_called && !facts->has_table &&
+	       ((survey_any(survey, BYTE_NAMED, end, 1) &&
+		 !survey_any(survey, BYTE_START, end, 1)) ||
+		(ends_in_filler && survey_any(survey, BYTE_NAMED, last, 1)));
+}
+
 /*
  * Code that takes an address inside a function reads data there, or computes jumps from there. Data
  * follows an end of the flow, so from such an address on nothing is trusted unless the function
@@ -150,13 +163,18 @@ void targets_from_gaps(struct survey *survey)
  * target.
  */
 void targets_settle(struct survey *survey, const struct planned_function *function,
-		    const struct function_facts *facts)
+		    struct function_facts *facts)
 {
 	const uint64_t end = function->address + function->size;
 	const bool is_named =
 		function->size &&
 		survey_any(survey, BYTE_NAMED, function->address + 1, function->size - 1);
-	bool is_reached = true, is_trusted = !facts->is_undecodable && !facts->has_sequence,
+
+	facts->is_read |= is_template(survey, function, facts);
+
+	bool is_reached = true,
+	     is_trusted = (!facts->is_undecodable || facts->is_all_code) && !facts->has_sequence &&
+			  !facts->is_read,
 	     is_prologue = true;
 	struct shape shape;
 
@@ -165,9 +183,10 @@ void targets_settle(struct survey *survey, const struct planned_function *functi
 		const bool names_it = is_named && at > function->address &&
 				      survey_any(survey, BYTE_NAMED, at, shape.length);
 
-		is_trusted &= !names_it || is_reached || (facts->has_indirect_jump && facts->fde);
-		if (names_it ||
-		    (is_named && facts->has_indirect_jump && !facts->has_table && !is_prologue))
+		is_trusted &= !names_it || facts->is_all_code || is_reached ||
+			      (facts->has_indirect_jump && facts->fde);
+		if (names_it || (is_named && facts->has_indirect_jump && !facts->has_table &&
+				 !facts->is_all_code && !is_prologue))
 			survey_set(survey, BYTE_TARGET, at, 1);
 		is_reached |= survey_any(survey, BYTE_TARGET, at, 1);
 		if (is_trusted && !is_reached && shape.kind == SHAPE_FILLER) {

@@ -1,0 +1,132 @@
+"""Others change a traced program's code too: the program itself, debuggers and uprobes."""
+
+import signal
+from pathlib import Path
+
+import pytest
+from attach_harness import attach, code_of, is_waiting, run_round, start_ready, stop
+from harness import (
+    PROGRAMS,
+    WEFT,
+    build,
+    check_unchanged,
+    counts,
+    need_root,
+    need_tools,
+    patches,
+    record,
+    run,
+    wait_until,
+    weft,
+)
+
+LEVELS = ["-O0", "-O2", "-O2 -fcf-protection", "-O2 -pg -mfentry"]
+
+
+@pytest.mark.parametrize("threads", [[], ["threaded"]])
+@pytest.mark.parametrize("how", ["drop", "rewrite"])
+def test_pages_that_the_program_changes_lose_their_patches(how, threads):
+    traced = check_unchanged([build("own_code.c", "-O2"), how, *threads])
+    assert "lost calls in some pages (the program dropped or rewrote them)" in traced.stderr
+    assert (counts()["leaf"], counts()["looping"]) == (500, 1000)
+
+
+def test_code_that_moves_to_other_pages_keeps_its_patches():
+    check_unchanged([build("own_code.c", "-O2"), "remap"])
+    assert counts()["leaf"] == 1000
+
+
+def test_code_that_the_program_copies_is_left_alone():
+    assert "1001 12351" in check_unchanged([build("own_code.c", "-O2"), "copy"]).stdout
+    assert set(patches()[1]) == {"template", "copied"} and counts()["leaf"] == 1000
+
+
+def finish_once_noticed(start, how):
+    recorder = start(WEFT, "record", "--no-event", build("own_code.c", "-O2"), how)
+    assert recorder.stdout.readline() == "changed\n"
+    wait_until(lambda: "something else changed" in weft("info", status=None).stdout, "it is told")
+    output = recorder.communicate()[0]
+    assert recorder.returncode == 0
+    return output
+
+
+def test_a_page_that_is_mapped_again_is_a_loss(start):
+    assert finish_once_noticed(start, "reload") == "499500\n"
+
+
+def test_a_uprobe_on_a_patched_first_instruction_comes_and_goes(start):
+    need_root()
+    assert finish_once_noticed(start, "exposed") == "251 hits\n499500\n"
+
+
+@pytest.mark.parametrize("flags", LEVELS)
+def test_a_uprobe_that_comes_later_sees_every_call_and_so_does_weft(flags):
+    need_root()
+    traced = check_unchanged([build("own_code.c", *flags.split()), "uprobe"])
+    assert traced.stdout.count("250 hits") == 2 and counts()["leaf"] == 1000
+
+
+@pytest.mark.parametrize("flags", LEVELS)
+def test_a_uprobe_that_came_first_goes_while_weft_stays(start, flags):
+    need_root()
+    process = start_ready(start, build("own_code.c", *flags.split()), "uprobe first")
+    recorder = attach(start, process.pid)
+    assert process.communicate()[0] == "750 hits\n499500\n"
+    assert recorder.wait() == 0 and counts()["leaf"] == 1000
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_a_debugger_gets_the_files_code_and_weft_takes_it_back(start, level):
+    need_root()
+    need_tools("gdb")
+    process = start_ready(start, build("busy.c", level, "-g"), 1, 10)
+    before = next(iter(code_of(process.pid).values()))
+    recorder = attach(start, process.pid)
+    run_round(process)
+    debugger = start("gdb", "-nx", "-q", "-p", process.pid)
+    wait_until(lambda: before in code_of(process.pid).values(), "the patches are out")
+    lines = range(1, len((PROGRAMS / "busy.c").read_text().splitlines()))
+    debugger.stdin.write("".join(f"tbreak busy.c:{line}\n" for line in lines) + "break leaf\n")
+    debugger.stdin.write("set confirm off\n" + "continue\n" * 12 + "bt\ndelete\ndetach\n")
+    process.stdin.write("x")
+    process.stdin.flush()
+    assert "leaf (" in debugger.communicate()[0] and process.stdout.readline() == "done\n"
+    wait_until(lambda: before not in code_of(process.pid).values(), "the patches are back")
+    run_round(process)
+    stop(recorder)
+    assert counts()["leaf"] >= 20 and before in code_of(process.pid).values()
+    assert "a debugger had the process" in recorder.stderr.read()
+
+
+def test_strace_takes_no_patch_out(start):
+    need_root()
+    need_tools("strace")
+    process = start_ready(start, build("busy.c", "-O2"), 1, 10)
+    recorder = attach(start, process.pid)
+    strace = start("strace", "-f", "-o", "/dev/null", "-p", process.pid)
+    assert "attached" in strace.stderr.readline()
+    for _ in range(20):
+        run_round(process)
+    strace.send_signal(signal.SIGINT)
+    strace.wait()
+    stop(recorder)
+    assert counts()["round_of"] > 0
+
+
+@pytest.mark.parametrize("flags", ["-O0", "-O2 -pg"])
+def test_after_a_kill_at_any_write_the_next_attach_restores_the_code(start, flags):
+    need_root()
+    need_tools("strace")
+    process = start_ready(start, build("busy.c", *flags.split()), 2, 1000)
+    wait_until(lambda: is_waiting(process.pid), "it reads")
+    before = code_of(process.pid)
+    command = [WEFT, "record", "--no-event", "-p", process.pid, "--duration", "1ms"]
+    for step in range(1, 500):
+        killer = ["strace", "-o", "/dev/null", "-e", f"inject=pwrite64:signal=KILL:when={step}"]
+        survived = run(*killer, *command, status=None).returncode == 0
+        run_round(process)
+        assert run(*command).stderr == "weft: recording\n"
+        assert code_of(process.pid) == before
+        if survived:
+            break
+    assert survived and step > 20

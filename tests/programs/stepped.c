@@ -1,0 +1,111 @@
+/*
+ * Takes a signal after every instruction of some calls, and unwinds from its handler. Each
+ * backtrace must hold the same callers. With -DLIBUNWIND, GNU's libunwind takes them.
+ */
+#include "case.h"
+
+#include <signal.h>
+#include <string.h>
+#include <ucontext.h>
+#include <unwind.h>
+#ifdef LIBUNWIND
+#define UNW_LOCAL_ONLY
+#include <libunwind.h>
+#endif
+
+enum {
+	TRAP_FLAG = 0x100
+};
+
+static void *volatile callers[2];
+static volatile int steps, whole, foreign;
+static char text[] = "some text";
+
+struct walk {
+	int found;
+};
+
+static void note(struct walk *walk, void *address)
+{
+	walk->found += walk->found < 2 && address == callers[walk->found];
+}
+
+static _Unwind_Reason_Code visit(struct _Unwind_Context *context, void *walk)
+{
+	note(walk, (void *)_Unwind_GetIP(context));
+	return _URC_NO_REASON;
+}
+
+static void on_step(int signal, siginfo_t *info, void *context)
+{
+	extern const char __executable_start[], etext[];
+	const char *at = (const char *)((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
+	struct walk walk = { 0 };
+
+#ifdef LIBUNWIND
+	unw_context_t here;
+	unw_cursor_t cursor;
+	unw_word_t address;
+
+	/* Its cache takes a return address and a signal's address for the same place. */
+	unw_set_caching_policy(unw_local_addr_space, UNW_CACHE_NONE);
+	unw_getcontext(&here);
+	unw_init_local(&cursor, &here);
+	while (unw_step(&cursor) > 0 && unw_get_reg(&cursor, UNW_REG_IP, &address) == 0)
+		note(&walk, (void *)address);
+#else
+	_Unwind_Backtrace(visit, &walk);
+#endif
+	steps++;
+	whole += walk.found == 2;
+	if (at < __executable_start || at >= etext)
+		foreign++;
+}
+
+TRACED long leaf(long x)
+{
+	return x < 0 ? -x : x * 3;
+}
+
+TRACED long jumps_on(long x)
+{
+	return x ? (long)strlen(text + x) : leaf(x);
+}
+
+TRACED long saves_registers(long x)
+{
+	const long a = leaf(x), b = jumps_on(a - 2), c = jumps_on(0);
+
+	return a * b + c + (long)strnlen(text, (size_t)b);
+}
+
+/* Its frame can be found only through rbp, which the runtime must give back. */
+TRACED long stepped(int size, long flag)
+{
+	volatile char room[size];
+
+	callers[0] = __builtin_return_address(0);
+	__builtin_ia32_writeeflags_u64(__builtin_ia32_readeflags_u64() | flag);
+	room[0] = (char)saves_registers(1);
+	__builtin_ia32_writeeflags_u64(__builtin_ia32_readeflags_u64() & ~TRAP_FLAG);
+	return room[0];
+}
+
+TRACED long outer(long flag)
+{
+	callers[1] = __builtin_return_address(0);
+	return stepped(100, flag) + 1;
+}
+
+int main(void)
+{
+	sigaction(SIGTRAP, &(struct sigaction){ .sa_sigaction = on_step, .sa_flags = SA_SIGINFO },
+		  NULL);
+	printf("%ld\n", outer(0));
+	raise(SIGTRAP);
+	steps = 0;
+	printf("%ld\n", outer(TRAP_FLAG));
+	printf("%d backtraces were cut\n", steps - whole);
+	fprintf(stderr, "steps elsewhere: %d\n", foreign);
+	return 0;
+}

@@ -65,7 +65,7 @@
 #define RT_KIND_ENTER                                                                              \
 	0x000000	       /* with function 0: the frame at this slot jumps to untraced code   \
 				*/
-#define RT_KIND_LOOSE 0x400000 /* an entry whose return address lies in another module */
+#define RT_KIND_LOOSE 0x400000 /* an entry whose return address no stub watches */
 #define RT_KIND_EXIT 0x800000
 #define RT_KIND_NOTE 0xc00000 /* an enum rt_note stands for the function, a value for the slot */
 #define RT_LAP_SHIFT 24
@@ -140,9 +140,15 @@ enum rt_exit_probe {
 	RT_EXIT_READING = 1 << 5,
 };
 
+/* A bit for each two bytes of a module's code: whether a stub sees a return to there. */
+struct rt_watched {
+	uint64_t code_start, code_bytes;
+	uint64_t bits; /* their address */
+};
+
 /* What an entry needs to know beyond its tag. It lies among the stubs. */
 struct __attribute__((packed)) rt_probe {
-	uint64_t code_start, code_bytes; /* a call from elsewhere is loose */
+	struct rt_watched watched;
 	uint8_t argument_count;
 	uint8_t exit; /* enum rt_exit_probe */
 	struct rt_argument arguments[];
@@ -201,6 +207,7 @@ struct rt_region {
 	uint32_t undo_count, probe_count;
 	uint32_t exposed_count; /* the last of the log */
 	uint32_t is_applied;
+	struct rt_watched watched;
 	struct rt_debugger_entry debugger_entry;
 };
 

@@ -92,12 +92,26 @@ static __attribute__((noinline)) void enter_slowly(const struct rt_frame *frame,
 				   false);
 }
 
+static inline bool is_watched(struct rt_watched watched, uint64_t address)
+{
+	for (uint32_t i = 0; address - watched.code_start >= watched.code_bytes; i++) {
+		if (i >= rt_state.region_count || i >= RT_REGION_COUNT)
+			return false;
+		watched = rt_state.regions[i].watched;
+	}
+
+	const uint64_t bit = (address - watched.code_start) / 2;
+
+	return ((const uint8_t *)watched.bits)[bit / 8] >> bit % 8 & 1;
+}
+
+/* It also serves an entry with no values whose caller is in another module. */
 void rt_probe_entry(struct rt_frame *frame)
 {
 	const struct rt_probe *probe = machine_probe(frame);
 	const uint64_t *slot = machine_slot(frame);
-	const uint32_t tag = machine_tag(frame) |
-			     (*slot - probe->code_start < probe->code_bytes ? 0 : RT_KIND_LOOSE);
+	const uint32_t tag =
+		machine_tag(frame) | (is_watched(probe->watched, *slot) ? 0 : RT_KIND_LOOSE);
 	struct rt_thread *thread = thread_on_hot_path();
 
 	if (!thread || *slot == rt_state.restorer || (probe->exit & RT_EXIT_READING)) {

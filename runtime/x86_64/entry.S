@@ -137,7 +137,14 @@ enter_judged:
 	mov (%rsi), %rax
 	sub (%rcx), %rax
 	cmp 8(%rcx), %rax
-	jb .Lenter
+	jae .Lenter_probed
+	mov 16(%rcx), %rcx
+	shr $1, %rax
+	mov %rax, %rdx
+	shr $6, %rdx
+	mov (%rcx, %rdx, 8), %rdx
+	bt %rax, %rdx
+	jc .Lenter
 	orl $RT_KIND_LOOSE, WORD(%rsp)
 	jmp .Lenter
 
@@ -166,7 +173,11 @@ exit_if_open:
 	jae .Lexit
 	RETURN
 
-	C_ENTRY enter_probed, rt_probe_entry
+enter_probed:
+	SAVE
+.Lenter_probed:
+	TO_C rt_probe_entry
+
 	C_ENTRY exit_probed, rt_probe_exit
 	C_ENTRY hook, rt_hook_run
 	C_ENTRY start, rt_modules_changed

@@ -86,19 +86,20 @@ static void rewrite(void)
 {
 	static const unsigned char return_7[] = { 0xb8, 7, 0, 0, 0, 0xc3 };
 	unsigned char saved[sizeof(return_7)];
+	void *volatile target = leaf;
 
 	CHECK(mprotect(leaf, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC) == 0);
-	memcpy(saved, leaf, sizeof(saved));
-	memcpy(leaf, return_7, sizeof(saved));
+	memcpy(saved, target, sizeof(saved));
+	memcpy(target, return_7, sizeof(saved));
 	CHECK(leaf(0) == 7);
-	memcpy(leaf, saved, sizeof(saved));
+	memcpy(target, saved, sizeof(saved));
 }
 
 /* As a program that moves its code to huge pages does. The loader's hook then looks at the modules.
  */
 static void remap(void)
 {
-	char *start = (char *)__executable_start + PAGE, *end = (char *)after_leaf + PAGE;
+	char *volatile start = (char *)__executable_start + PAGE, *end = (char *)after_leaf + PAGE;
 	void *copy =
 		mmap(NULL, end - start, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 

@@ -2,6 +2,7 @@ engine_sources += files(
   'admission.c',
   'arena.c',
   'budget.c',
+  'callers.c',
   'calls.c',
   'choice.c',
   'debugger_view.c',

@@ -86,6 +86,7 @@ static bool follow_pointers(struct needs *needs)
 
 void needs_work_out(struct needs *needs)
 {
+	const struct choice *choice = needs->library->choice;
 	const struct plan *plan = needs->module->plan;
 
 	needs->at_exits = memory_zeroed(plan->functions.count, 1);
@@ -95,6 +96,10 @@ void needs_work_out(struct needs *needs)
 	for (uint32_t i = 0; i < plan->imports.count; i++)
 		if (plan->imports.items[i].is_taken)
 			needs->after_pointers |= need_of(needs, needs->module->import_callees[i]);
+	/* It calls main(), the routines of threads, and other functions of the program. */
+	if (plan->is_libc && !choice->estimates_returns && !choice->skips_all)
+		needs->after_pointers |=
+			NEED_CELL | (choice_wants_values(choice) ? RT_EXIT_WORD : 0);
 	for (bool grows = true; grows;) {
 		grows = follow_pointers(needs);
 		for (size_t i = 0, count = plan->tail_jumps.count; i < count; i++) {
@@ -176,9 +181,7 @@ bool needs_action(const struct needs *needs, const struct site *site, struct act
 		return act_on_exit(needs->after_pointers, unsure, action);
 	case SITE_ENTRY:
 		return act_on_entry(needs, function_number(needs, subject),
-				    module->plan->functions.items[subject].is_taken &&
-					    module->plan->functions.items[subject].may_end_unseen,
-				    action);
+				    module->plan->functions.items[subject].may_end_unseen, action);
 	case SITE_JUMP:
 		return act_on_jump(needs, site, action);
 	case SITE_IMPORT:

@@ -34,7 +34,7 @@ void outlet_put_counted_losses(struct nester *nester)
 				"values of calls", "the ring was full");
 	if (nester->lost_ends)
 		outlet_put_loss(nester, nester->lost_ends, nester->now_ns, nester->now_ns,
-				"ends of calls", "a callback left by a tail call");
+				"ends of calls", "they returned unseen to untraced code");
 	if (nester->garbled)
 		outlet_put_loss(nester, nester->garbled, nester->now_ns, nester->now_ns, "spans",
 				"the program overwrote its ring");

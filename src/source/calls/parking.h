@@ -14,7 +14,7 @@ enum {
 /* Whether a frame's end will be seen. */
 enum frame_ending {
 	ENDING_SEEN,
-	ENDING_LOOSE, /* its caller is in another module, so only at one of its own returns */
+	ENDING_LOOSE, /* no stub watches its return address, so only at one of its own returns */
 	ENDING_GONE,  /* it is loose, and has left for code that is not traced */
 };
 

@@ -256,6 +256,31 @@ static void stage_semaphores(struct patching *patching)
 	}
 }
 
+static size_t watched_bytes(const struct plan *plan)
+{
+	return ROUND_UP((plan->code.end - plan->code.start) / 16 + 1, sizeof(uint64_t));
+}
+
+static int write_watched(const struct patching *patching)
+{
+	const struct plan *plan = patching->plan;
+	uint8_t *bits = memory_zeroed(watched_bytes(plan), 1);
+
+	ARRAY_EACH(probe, patching->stubs.probes) {
+		const struct site *site = &plan->sites.items[probe->site];
+		const uint64_t bit = (site->address - site->slid_bytes - plan->code.start) / 2;
+
+		if (site->kind <= SITE_AFTER_POINTER)
+			bits[bit / 8] |= (uint8_t)(1U << bit % 8);
+	}
+
+	const int result = remote_write_code(patching->target->remote, patching->stubs.watched_bits,
+					     bits, watched_bytes(plan));
+
+	free(bits);
+	return result;
+}
+
 static size_t bytes_needed(const struct patching *patching)
 {
 	const struct plan *plan = patching->plan;
@@ -265,7 +290,9 @@ static size_t bytes_needed(const struct patching *patching)
 		if (patching->states[i] == WINDOW_WANTED)
 			bytes += stub_limit_bytes(&patching->needs, &plan->windows.items[i]) +
 				 2 * sizeof(struct undo_record);
-	return bytes ? ROUND_UP(bytes + FRAME_TABLE_LIMIT_BYTES + DEBUGGER_VIEW_BYTES, PAGE_SIZE)
+	return bytes ? ROUND_UP(bytes + watched_bytes(plan) + FRAME_TABLE_LIMIT_BYTES +
+					DEBUGGER_VIEW_BYTES,
+				PAGE_SIZE)
 		     : 0;
 }
 
@@ -286,7 +313,7 @@ static int ensure_region(const struct patching *patching, uint64_t size, struct 
 
 	region->address = address < 0 ? 0 : (uint64_t)address;
 	region->size = address < 0 ? 0 : size;
-	region->frames_address = region->debugger_entry.object = 0;
+	region->frames_address = region->debugger_entry.object = region->watched.code_bytes = 0;
 	return (int)MIN(address, 0);
 }
 
@@ -315,10 +342,19 @@ static int write_region(struct patching *patching, struct rt_region *region)
 	buffer_put(code, patching->log.items, written.undo_count * sizeof(struct undo_record));
 	buffer_put(code, stubs->probes.items, written.probe_count * sizeof(struct probe_record));
 
-	const int result = code->size > region->size
-				   ? -ENOSPC
-				   : remote_write_code(patching->target->remote, region->address,
-						       code->data, code->size);
+	written.watched =
+		(struct rt_watched){ stubs->module.start,
+				     stubs->probes.count ? stubs->module.end - stubs->module.start
+							 : 0,
+				     stubs->watched_bits };
+
+	int result = region->address + code->size > stubs->watched_bits
+			     ? -ENOSPC
+			     : remote_write_code(patching->target->remote, region->address,
+						 code->data, code->size);
+
+	if (result == 0 && stubs->probes.count)
+		result = write_watched(patching);
 
 	if (result == 0)
 		*region = written;
@@ -332,11 +368,13 @@ static int write_stubs(struct patching *patching, uint64_t size, struct rt_regio
 
 	if (result < 0)
 		return result;
-	patching->stubs = (struct stubs){ .address = region->address,
-					  .runtime_base = patching->target->runtime_base,
-					  .bias = patching->bias,
-					  .module = { patching->bias + code.start,
-						      patching->bias + code.end } };
+	patching->stubs = (struct stubs){
+		.address = region->address,
+		.runtime_base = patching->target->runtime_base,
+		.bias = patching->bias,
+		.watched_bits = region->address + region->size - watched_bytes(patching->plan),
+		.module = { patching->bias + code.start, patching->bias + code.end }
+	};
 	stubs_begin(&patching->stubs);
 	stage_edits(patching);
 	stage_semaphores(patching);

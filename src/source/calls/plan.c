@@ -142,6 +142,23 @@ static void add_function(struct survey *survey, uint64_t address, uint64_t size,
 						    });
 }
 
+/* The code in .init has no unwind table and no size, and calls functions by pointers. */
+static void add_init_section(struct survey *survey)
+{
+	struct plan *plan = survey->plan;
+	struct elf_range range;
+	size_t count = 0;
+
+	elf_file_section(survey->file, ".init", &range);
+	ARRAY_EACH(function, plan->functions)
+		count += elf_range_holds(range, function->address);
+	if (!count)
+		add_function(survey, range.start, range.end - range.start, NULL);
+	if (!count && plan->functions.count &&
+	    plan->functions.items[plan->functions.count - 1].address == range.start)
+		plan->functions.items[plan->functions.count - 1].is_fragment = true;
+}
+
 static void list_functions(struct survey *survey, const struct plan_request *request)
 {
 	struct elf_file *debug =
@@ -168,6 +185,7 @@ static void list_functions(struct survey *survey, const struct plan_request *req
 	ARRAY_EACH(fde, survey->fdes.fdes)
 		if (!symbol_table_at(&table, fde->start))
 			add_function(survey, fde->start, fde->size, NULL);
+	add_init_section(survey);
 	symbol_table_free(&table);
 	elf_file_close(debug);
 	ARRAY_SORT(plan->functions, by_address);
@@ -257,7 +275,7 @@ static void judge_functions(struct survey *survey, bool has_nop_marks)
 	for (size_t i = 0; i < plan->functions.count; i++) {
 		struct planned_function *function = &plan->functions.items[i];
 
-		function->is_fragment = is_fragment(survey, function, &survey->facts[i]);
+		function->is_fragment |= is_fragment(survey, function, &survey->facts[i]);
 		if (has_nop_marks && !function->mark && !function->is_fragment &&
 		    starts_with_room(survey, function->address))
 			function->mark = MARK_NOPS;
@@ -337,6 +355,8 @@ static void survey_file(struct survey *survey, const struct plan_request *reques
 		scan_module(survey);
 	}
 	hooks_plan(survey, request);
+	if (!is_wanted && plan->is_libc)
+		callers_plan(survey);
 	plan->refusal = is_wanted ? judge_module(survey, request) : NULL;
 	if (plan->refusal) {
 		drop_functions(plan);

@@ -66,8 +66,11 @@ struct site {
 	uint8_t kind; /* an enum site_kind */
 	int8_t depth; /* the slot lies this many words above the stack pointer */
 	bool spares_red_zone;
-	bool is_shared;	 /* after a call: other paths lead here too */
-	uint32_t import; /* of a jump: one more than the import that it leads to; or 0 */
+	bool is_shared; /* after a call: other paths lead here too */
+	union {
+		uint32_t import; /* of a jump: one more than the import that it leads to; or 0 */
+		uint32_t slid_bytes; /* after a call: from its return address */
+	};
 };
 
 /* Where a call or a jump out of a function leads. */

@@ -77,10 +77,9 @@ static struct planned_import *import_behind_stub(const struct scan *scan, uint64
 
 static void add_spot(struct scan *scan, const struct insn *insn, struct spot spot)
 {
-	if (scan->is_alone)
-		return;
 	spot.address = insn->address;
-	spot.function = scan->function ? index_of(scan, scan->function) : UINT32_MAX;
+	spot.function =
+		scan->function && !scan->is_alone ? index_of(scan, scan->function) : UINT32_MAX;
 	ARRAY_PUSH(scan->survey->spots, spot);
 }
 
@@ -167,8 +166,9 @@ static void note_other_function(struct scan *scan, const struct insn *insn)
 		scan->is_alone ? NULL : plan_function_at(scan->plan, insn->target);
 	struct function_facts *facts = other ? &scan->survey->facts[index_of(scan, other)] : NULL;
 
-	add_route(scan, insn, other ? ROUTE_FUNCTION : ROUTE_POINTER,
-		  other ? index_of(scan, other) : 0);
+	if (!scan->is_alone)
+		add_route(scan, insn, other ? ROUTE_FUNCTION : ROUTE_POINTER,
+			  other ? index_of(scan, other) : 0);
 	if (!other)
 		return;
 	if (insn->kind == INSN_CALL)

@@ -86,6 +86,8 @@ static bool place_within(struct survey *survey, struct placing placing, size_t s
 		for (size_t i = 0; i <= slides && (!i || slide(survey, &placing, &site)); i++) {
 			if (!window_cover(survey, site.address, placing.rules))
 				continue;
+			if (site.kind <= SITE_AFTER_POINTER)
+				site.slid_bytes = (uint32_t)(site.address - placing.site.address);
 			ARRAY_PUSH(survey->plan->sites, site);
 			return true;
 		}
@@ -279,6 +281,13 @@ static void place_after_call(struct survey *survey, const struct spot *call)
 		return;
 	placing.passes_targets = true;
 	place(survey, placing, SLIDE_LIMIT);
+}
+
+void sites_place_after_pointers(struct survey *survey)
+{
+	ARRAY_EACH(spot, survey->spots)
+		if (spot->kind == SPOT_CALL && spot->route == ROUTE_POINTER)
+			place_after_call(survey, spot);
 }
 
 /* If its caller is in another module, this is the last that is seen of the function. */

@@ -24,6 +24,7 @@ struct stubs {
 	uint64_t runtime_base;
 	uint64_t bias;
 	struct elf_range module; /* its code, in the process */
+	uint64_t watched_bits;
 	struct frame_rows rows;
 	ARRAY(struct probe_record) probes;
 	bool is_out_of_reach; /* some 32-bit offset did not fit; the caller resets it */

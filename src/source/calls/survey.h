@@ -139,12 +139,17 @@ bool window_redirect(struct survey *survey, const struct insn *insn, enum window
 void sites_plan(struct survey *survey);
 /* Places a site where a function still has its arguments and its caller's registers. */
 bool sites_place_hook(struct survey *survey, uint64_t function, enum rt_hook hook);
+/* For a module of which only some functions were scanned, alone. */
+void sites_place_after_pointers(struct survey *survey);
 /* Sorts the windows and the sites, and gives each window its own. */
 void sites_assign(struct plan *plan);
 
 /* flow.c: whether the value that a load puts in a register has no use but to be called. */
 bool flow_is_only_called(const struct survey *survey, const struct planned_function *function,
 			 const struct insn *load);
+
+/* callers.c: for a libc that is not scanned whole. */
+void callers_plan(struct survey *survey);
 
 /* hooks.c */
 void hooks_plan(struct survey *survey, const struct plan_request *request);

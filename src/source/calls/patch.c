@@ -261,6 +261,11 @@ static size_t watched_bytes(const struct plan *plan)
 	return ROUND_UP((plan->code.end - plan->code.start) / 16 + 1, sizeof(uint64_t));
 }
 
+static void watch(uint8_t *bits, uint64_t offset)
+{
+	bits[offset / 16] |= (uint8_t)(1U << offset / 2 % 8);
+}
+
 static int write_watched(const struct patching *patching)
 {
 	const struct plan *plan = patching->plan;
@@ -268,11 +273,12 @@ static int write_watched(const struct patching *patching)
 
 	ARRAY_EACH(probe, patching->stubs.probes) {
 		const struct site *site = &plan->sites.items[probe->site];
-		const uint64_t bit = (site->address - site->slid_bytes - plan->code.start) / 2;
 
 		if (site->kind <= SITE_AFTER_POINTER)
-			bits[bit / 8] |= (uint8_t)(1U << bit % 8);
+			watch(bits, site->address - site->slid_bytes - plan->code.start);
 	}
+	ARRAY_EACH(address, plan->dead_ends)
+		watch(bits, *address - plan->code.start);
 
 	const int result = remote_write_code(patching->target->remote, patching->stubs.watched_bits,
 					     bits, watched_bytes(plan));

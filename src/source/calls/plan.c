@@ -40,6 +40,9 @@ static const char *const never_return[] = { "abort",
 					    "__cxa_throw",
 					    "__cxa_rethrow",
 					    "_Unwind_Resume",
+					    "longjmp",
+					    "siglongjmp",
+					    "__longjmp_chk",
 					    NULL };
 static const char *const memory_readers[] = { "memcpy",	      "memmove",       "memcmp",
 					      "__memcpy_chk", "__memmove_chk", NULL };
@@ -469,6 +472,7 @@ void plan_destroy(struct plan *plan)
 	free(plan->imports.items);
 	free(plan->edits.items);
 	free(plan->tail_jumps.items);
+	free(plan->dead_ends.items);
 	free(plan->profiling_switches.items);
 	free(plan->path);
 	free(plan->soname);

@@ -153,6 +153,7 @@ struct plan {
 	ARRAY(struct window) windows;		  /* by address */
 	ARRAY(struct site) sites;		  /* by address and kind */
 	ARRAY(struct tail_jump) tail_jumps;
+	ARRAY(uint64_t) dead_ends; /* the return addresses of calls that never return */
 	ARRAY(struct edit) edits;
 	ARRAY(struct edit) profiling_switches;
 	ARRAY(struct planned_probe) probes;

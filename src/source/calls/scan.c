@@ -278,7 +278,7 @@ static void note_operand(struct scan *scan, const struct insn *insn)
 				? plan_function_at(scan->plan, (uint64_t)insn->immediate)
 				: NULL;
 
-		mark_target(scan->survey, (uint64_t)insn->immediate);
+		survey_set(scan->survey, BYTE_GUESSED, (uint64_t)insn->immediate, 1);
 		if (!function || function->address == (uint64_t)insn->immediate)
 			note_address(scan, (uint64_t)insn->immediate);
 	}

@@ -264,20 +264,26 @@ static void follow_tail_jumps(struct survey *survey)
 
 static void place_after_call(struct survey *survey, const struct spot *call)
 {
-	const struct plan *plan = survey->plan;
+	struct plan *plan = survey->plan;
 	const uint64_t address = call->address + survey_shape(survey, call->address).length;
 	struct placing placing = {
 		.site = { address, call->to, (uint8_t)(SITE_AFTER_FUNCTION + call->route), -1,
 			  .is_shared = survey_any(survey, BYTE_TARGET, address, 1) },
 		.kept = survey->takes_values ? RESULT_REGISTERS : 0,
 	};
+	const struct planned_import *import =
+		call->route == ROUTE_IMPORT ? &plan->imports.items[call->to] : NULL;
 
-	if (address == call->address || survey_any(survey, BYTE_START, address, 1) ||
-	    elf_range_holds(plan->libweft, address) ||
-	    (call->route == ROUTE_FUNCTION && !plan->functions.items[call->to].may_end_unseen) ||
-	    (call->route == ROUTE_IMPORT && (plan->imports.items[call->to].never_returns ||
-					     !plan->imports.items[call->to].is_called)) ||
-	    place(survey, placing, SLIDE_LIMIT))
+	if (address == call->address || elf_range_holds(plan->libweft, address) ||
+	    (import && !import->is_called) ||
+	    (call->route == ROUTE_FUNCTION && !plan->functions.items[call->to].may_end_unseen))
+		return;
+	if ((import && import->never_returns) || survey_any(survey, BYTE_START, address, 1) ||
+	    survey_any(survey, BYTE_PADDING, address, 1) || !survey_shape(survey, address).length) {
+		ARRAY_PUSH(plan->dead_ends, address);
+		return;
+	}
+	if (place(survey, placing, SLIDE_LIMIT))
 		return;
 	placing.passes_targets = true;
 	place(survey, placing, SLIDE_LIMIT);

@@ -8,6 +8,8 @@
 /* Facts about one byte of code. */
 enum byte_fact {
 	BYTE_TARGET,  /* control can arrive here other than from the instruction before */
+	BYTE_GUESSED, /* a constant equals its address, so it is a target if an instruction starts
+			 here */
 	BYTE_NAMED,   /* an instruction holds its address, so it may be data */
 	BYTE_PADDING, /* it is never run */
 	BYTE_START,   /* of a function, where other tools put their probes */

@@ -41,7 +41,8 @@ static void read_table(struct survey *survey, const struct jump_table *table, ui
 
 		const struct planned_function *function = plan_function_at(survey->plan, target);
 
-		survey_set(survey, BYTE_TARGET, target, 1);
+		if (survey_shape(survey, target).length || !function)
+			survey_set(survey, BYTE_TARGET, target, 1);
 		if (function && target > function->address && elf_range_holds(table->user, target))
 			facts_of(survey, function)->has_table = true;
 		/* A case that cannot happen points just past its function, which may be at the
@@ -185,8 +186,9 @@ void targets_settle(struct survey *survey, const struct planned_function *functi
 
 		is_trusted &= !names_it || facts->is_all_code || is_reached ||
 			      (facts->has_indirect_jump && facts->fde);
-		if (names_it || (is_named && facts->has_indirect_jump && !facts->has_table &&
-				 !facts->is_all_code && !is_prologue))
+		if (names_it || survey_any(survey, BYTE_GUESSED, at, 1) ||
+		    (is_named && facts->has_indirect_jump && !facts->has_table &&
+		     !facts->is_all_code && !is_prologue))
 			survey_set(survey, BYTE_TARGET, at, 1);
 		is_reached |= survey_any(survey, BYTE_TARGET, at, 1);
 		if (is_trusted && !is_reached && shape.kind == SHAPE_FILLER) {

@@ -321,7 +321,8 @@ void elf_file_each_import(const struct elf_file *file,
 				visit(context, &(struct elf_import){
 						       name, slot,
 						       raw.st_shndx == SHN_UNDEF ? 0 : raw.st_value,
-						       cursor_unsigned(&version, 2) > 1 });
+						       cursor_unsigned(&version, 2) > 1,
+						       raw.st_shndx == SHN_UNDEF && raw.st_value });
 		}
 	}
 }

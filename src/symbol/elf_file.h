@@ -38,6 +38,7 @@ struct elf_import {
 	uint64_t slot;
 	uint64_t definition; /* where the file itself defines the function, or 0 */
 	bool is_versioned;
+	bool is_canonical; /* every module takes this file's PLT entry for the function's address */
 };
 
 /* Each takes the descriptor or the memory, and returns -ENOEXEC for anything else. */

@@ -153,7 +153,12 @@ static void choose_imports(struct library *library, struct known_module *module,
 
 	for (size_t i = 0; i < plan->imports.count && is_traced; i++) {
 		const struct planned_import *import = &plan->imports.items[i];
-		struct callee callee = { 0, import->traits, import->name, import->slot, module };
+		struct callee callee = { 0,
+					 import->traits,
+					 import->name,
+					 import->slot,
+					 module,
+					 .serves_others = import->serves_others };
 
 		if (import->is_called &&
 		    (choice_wants_import(library->choice, import->name) ||

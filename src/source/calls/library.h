@@ -33,6 +33,7 @@ struct callee {
 	uint64_t calls;		      /* whether or not they were kept */
 	uint64_t judged_calls;	      /* how many of them --overhead has accounted for */
 	bool is_dropped;	      /* by --overhead */
+	bool serves_others;	      /* as in struct planned_import */
 	bool is_closed;		      /* it is dropped, and none of its frames is open any more */
 };
 

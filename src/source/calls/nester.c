@@ -234,6 +234,9 @@ static void take_entry(struct nester *nester, uint32_t callee, uint64_t slot, bo
 	if (library->callees.items[callee].detail &&
 	    library->callees.items[callee].detail->probe.size)
 		nester->taken = data_cells_pop(&nester->data);
+	/* A library has called it, through the program's PLT. */
+	if (is_loose && !is_tail && library->callees.items[callee].serves_others)
+		return;
 	if (is_tail)
 		is_loose = holder_of(nester)->ending != ENDING_SEEN;
 	if (is_tail && !place_tail_call(nester, callee, slot))

@@ -275,7 +275,7 @@ static int write_watched(const struct patching *patching)
 		const struct site *site = &plan->sites.items[probe->site];
 
 		if (site->kind <= SITE_AFTER_POINTER)
-			watch(bits, site->address - site->slid_bytes - plan->code.start);
+			watch(bits, site->address - (uint64_t)site->slid_bytes - plan->code.start);
 	}
 	ARRAY_EACH(address, plan->dead_ends)
 		watch(bits, *address - plan->code.start);

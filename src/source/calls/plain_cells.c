@@ -158,7 +158,8 @@ static inline __attribute__((always_inline)) size_t take(struct nester *nester,
 			const uint32_t callee = tag & ~(uint32_t)RT_KIND_LOOSE;
 
 			if (UNLIKELY(callee >= callee_count || !callees[callee].store_id ||
-				     top >= deepest))
+				     top >= deepest ||
+				     (tag != callee && callees[callee].serves_others)))
 				break;
 			if (LIKELY(top->slot != slot)
 				    ? top->slot - slot - 1 >= PARKING_NEAR_BYTES ||

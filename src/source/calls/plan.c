@@ -108,6 +108,8 @@ static void note_import(void *context, const struct elf_import *import)
 			   .name = string_copy(import->name),
 			   .slot = import->slot,
 			   .definition = import->definition,
+			   .serves_others = import->is_canonical,
+			   .is_taken = import->is_canonical,
 			   .reads_memory = text_is_one_of(import->name, memory_readers),
 			   .never_returns = text_is_one_of(import->name, never_return),
 			   .mark = counts || profiles ? MARK_CALL : MARK_NONE,

@@ -68,8 +68,8 @@ struct site {
 	bool spares_red_zone;
 	bool is_shared; /* after a call: other paths lead here too */
 	union {
-		uint32_t import; /* of a jump: one more than the import that it leads to; or 0 */
-		uint32_t slid_bytes; /* after a call: from its return address */
+		uint32_t import;    /* of a jump: one more than the import that it leads to; or 0 */
+		int32_t slid_bytes; /* after a call: from its return address */
 	};
 };
 
@@ -124,7 +124,8 @@ struct planned_import {
 	enum mark mark;	     /* MARK_CALL if calling it marks the caller */
 	uint8_t traits;
 	bool is_removable, is_hidden, is_called, never_returns, reads_memory;
-	bool is_taken; /* it may be called through a pointer */
+	bool is_taken;	    /* it may be called through a pointer */
+	bool serves_others; /* its PLT entry is the function's address for every module */
 };
 
 /* One byte that turns a call into a harmless test, or a jump or a function into a return. */

@@ -10,12 +10,14 @@
 
 enum {
 	SLIDE_LIMIT = 24,
+	JUMP_LIMIT = 3,
 	WORD_BYTES = 8,
 	DEPTH_LIMIT = 100, /* in words; a stub adds a few */
 };
 
 struct placing {
 	struct site site;
+	uint64_t return_address; /* of the call that it follows */
 	bool goes_back;
 	bool passes_targets;
 	uint32_t
@@ -87,7 +89,7 @@ static bool place_within(struct survey *survey, struct placing placing, size_t s
 			if (!window_cover(survey, site.address, placing.rules))
 				continue;
 			if (site.kind <= SITE_AFTER_POINTER)
-				site.slid_bytes = (uint32_t)(site.address - placing.site.address);
+				site.slid_bytes = (int32_t)(site.address - placing.return_address);
 			ARRAY_PUSH(survey->plan->sites, site);
 			return true;
 		}
@@ -262,6 +264,26 @@ static void follow_tail_jumps(struct survey *survey)
 	}
 }
 
+static bool place_on_every_path(struct survey *survey, struct placing placing, int jumps)
+{
+	struct insn insn;
+
+	if (place(survey, placing, SLIDE_LIMIT))
+		return true;
+	for (size_t i = 0; i < SLIDE_LIMIT && slide(survey, &placing, &placing.site); i++)
+		continue;
+	if (!jumps || !survey_shape(survey, placing.site.address).length ||
+	    !survey_decode(survey, placing.site.address, &insn) || !insn_is_direct_jump(&insn) ||
+	    survey_any(survey, BYTE_START, insn.target, 1))
+		return false;
+	placing.site.is_shared = true;
+	placing.site.address = insn.target;
+	if (!place_on_every_path(survey, placing, jumps - 1))
+		return false;
+	placing.site.address = insn_end(&insn);
+	return insn.kind == INSN_JUMP || place_on_every_path(survey, placing, jumps - 1);
+}
+
 static void place_after_call(struct survey *survey, const struct spot *call)
 {
 	struct plan *plan = survey->plan;
@@ -271,7 +293,7 @@ static void place_after_call(struct survey *survey, const struct spot *call)
 			  .is_shared = survey_any(survey, BYTE_TARGET, address, 1) },
 		.kept = survey->takes_values ? RESULT_REGISTERS : 0,
 	};
-	const struct planned_import *import =
+	struct planned_import *import =
 		call->route == ROUTE_IMPORT ? &plan->imports.items[call->to] : NULL;
 
 	if (address == call->address || elf_range_holds(plan->libweft, address) ||
@@ -283,10 +305,18 @@ static void place_after_call(struct survey *survey, const struct spot *call)
 		ARRAY_PUSH(plan->dead_ends, address);
 		return;
 	}
+	placing.return_address = address;
 	if (place(survey, placing, SLIDE_LIMIT))
 		return;
 	placing.passes_targets = true;
-	place(survey, placing, SLIDE_LIMIT);
+
+	const size_t count = plan->sites.count;
+
+	if (place_on_every_path(survey, placing, JUMP_LIMIT))
+		return;
+	plan->sites.count = count;
+	if (import)
+		import->serves_others = false; /* a loose call of it may then be the module's own */
 }
 
 void sites_place_after_pointers(struct survey *survey)

@@ -147,4 +147,4 @@ def test_a_tail_call_into_a_library_has_its_own_time_and_no_more(options):
     table = weft("sql", "--format", "tsv", calls).stdout.splitlines()[1:]
     (_, _, quick_end), (_, start, end) = (line.split("\t") for line in table)
     assert int(start) - int(quick_end) > 20e6 and int(end) - int(start) < 20e6
-    assert "lost 1 ends of calls" in traced.stderr
+    assert "lost" not in traced.stderr

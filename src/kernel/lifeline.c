@@ -8,7 +8,6 @@
 
 enum {
 	RED_ZONE_BYTES = 128,
-	SLACK_BYTES = 128,
 	SEARCH_BYTES = 8192,
 	ERESTARTSYS = 512,
 	ERESTART_RESTARTBLOCK = 516
@@ -30,7 +29,7 @@ static const uint8_t code[] = {
 };
 /* clang-format on */
 
-static const uint8_t zeroes[SLACK_BYTES];
+static const uint8_t zeroes[LIFELINE_BYTES];
 
 bool registers_show_restart(const struct user_regs_struct *registers)
 {
@@ -59,7 +58,7 @@ static uint64_t find_in(const struct remote *remote, const struct mapping *mappi
 static void place(struct lifeline *lifeline, const struct remote *remote)
 {
 	struct proc_maps maps = { 0 };
-	uint8_t end[SLACK_BYTES];
+	uint8_t end[LIFELINE_BYTES];
 
 	proc_maps_read(&maps, remote->pid);
 

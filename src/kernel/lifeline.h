@@ -9,6 +9,12 @@
 
 #include "kernel/remote.h"
 
+enum {
+	LIFELINE_BYTES = 128, /* that it may take at the end of the vDSO */
+	ERESTARTNOHAND = 514, /* restarts a syscall, unless a signal's handler runs first */
+	CODE_SEGMENT_64 = 0x33
+};
+
 struct lifeline {
 	uint64_t address; /* of a syscall instruction; 0 until it is found */
 	bool is_planted;  /* otherwise it is one of the program's own, and nothing restores */

@@ -238,24 +238,48 @@ int proc_task_read(pid_t tid, struct proc_task *task)
 	return result == -ENOENT ? -ESRCH : result;
 }
 
-bool proc_is_ending(pid_t tid)
+int proc_stat_read(pid_t tid, struct proc_stat *stat)
 {
 	enum {
-		WORDS_TO_FLAGS = 7,
-		FLAG_EXITING = 4
+		/* Numbered as in proc(5). */
+		FIELD_STATE = 3,
+		FIELD_FLAGS = 9,
+		FIELD_USER_TICKS = 14,
+		FIELD_SYSTEM_TICKS = 15,
+		FIELD_CPU = 39,
+		FLAG_EXITING = 0x4,
+		FLAG_IO_WORKER = 0x10,
+		FLAG_USER_WORKER = 0x4000
 	};
 	struct buffer text = { 0 };
-	const char *at = file_load(&text, "/proc/%d/stat", tid) == 0
+	uint64_t fields[FIELD_CPU + 1] = { 0 };
+	/* /proc/TID/stat would sum over all the threads of the process. */
+	const char *at = file_load(&text, "/proc/%d/task/%d/stat", tid, tid) == 0
 				 ? strrchr(buffer_string(&text), ')')
 				 : NULL;
 
-	for (size_t i = 0; at && i < WORDS_TO_FLAGS; i++)
-		at = strchr(at + 1, ' ');
+	for (size_t i = FIELD_STATE; at && i <= FIELD_CPU; i++)
+		if ((at = strchr(at + 1, ' ')))
+			fields[i] = i == FIELD_STATE ? (uint8_t)at[1] : strtoull(at, NULL, 10);
+	*stat = (struct proc_stat){
+		.state = (char)fields[FIELD_STATE],
+		.cpu = (uint32_t)fields[FIELD_CPU],
+		.cpu_ticks = fields[FIELD_USER_TICKS] + fields[FIELD_SYSTEM_TICKS],
+		.is_ending = fields[FIELD_FLAGS] & FLAG_EXITING,
+		.is_worker = fields[FIELD_FLAGS] & (FLAG_IO_WORKER | FLAG_USER_WORKER),
+	};
 
-	const bool is_ending = !at || (strtoul(at, NULL, 10) & FLAG_EXITING);
+	const int result = at ? 0 : -ESRCH;
 
 	buffer_free(&text);
-	return is_ending;
+	return result;
+}
+
+bool proc_is_ending(pid_t tid)
+{
+	struct proc_stat stat;
+
+	return proc_stat_read(tid, &stat) < 0 || stat.is_ending;
 }
 
 int proc_blocked_at(pid_t tid, uint64_t *stack_pointer, uint64_t *address)

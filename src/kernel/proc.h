@@ -52,6 +52,16 @@ struct proc_task {
 };
 
 int proc_task_read(pid_t tid, struct proc_task *task);
+
+struct proc_stat {
+	char state; /* as ps shows it */
+	uint32_t cpu;
+	uint64_t cpu_ticks;
+	bool is_ending;
+	bool is_worker; /* of io_uring or vhost: it is in the process, but never runs its code */
+};
+
+int proc_stat_read(pid_t tid, struct proc_stat *stat);
 /* Whether it has begun to exit, or is gone. */
 bool proc_is_ending(pid_t tid);
 /* Returns 1 and these two registers if the thread is blocked, 0 if it is not, or an error. */

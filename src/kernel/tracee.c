@@ -20,7 +20,7 @@
 enum {
 	SYSCALL_STOP = SIGTRAP | 0x80,
 	COMPAT_CODE_SEGMENT = 0x23,
-	ERESTARTNOHAND = 514,
+	FINISHER_TRIES = 1000,
 	REGISTER_SET_WORDS = 4096,
 };
 
@@ -50,14 +50,14 @@ static int wait_for_stop(pid_t tid)
 	return result < 0 ? result : info.si_status;
 }
 
-/* Signals that arrive first are delivered. */
+/* Signals that arrive first are delivered. Returns SIGTRAP, or the signal of a stopped job. */
 static int wait_for_interrupt(pid_t tid)
 {
 	for (;;) {
 		const int stop = wait_for_stop(tid);
 
 		if (stop < 0 || stop >> 8 == PTRACE_EVENT_STOP)
-			return MIN(stop, 0);
+			return stop < 0 ? stop : stop & 0xff;
 		if (stop >> 8 == PTRACE_EVENT_EXIT) {
 			request(PTRACE_DETACH, tid, 0, 0);
 			return -ESRCH;
@@ -128,20 +128,47 @@ static void begin(struct tracee *tracee, pid_t pid)
 	};
 }
 
-static int add_thread(struct tracee *tracee, pid_t tid)
+/* As wait_for_interrupt(). The registers are the program's, even if it was in the finisher. */
+static int stop_in_program(struct tracee *tracee, struct cut_thread *thread)
 {
-	struct held_thread thread = { .tid = tid };
-	const int result = request(PTRACE_GETREGS, tid, 0, (uintptr_t)&thread.registers);
-	const int64_t number = (int64_t)thread.registers.orig_rax;
+	const pid_t tid = thread->tid;
 
-	/* The stop made epoll_wait and its kin fail. The program must not see that. */
-	if (number >= 0 && number != SYS_close && (int64_t)thread.registers.rax == -EINTR)
-		thread.registers.rax = (uint64_t)-ERESTARTNOHAND;
-	if (result == 0) {
-		request(PTRACE_SETREGS, tid, 0, (uintptr_t)&thread.registers);
-		ARRAY_PUSH(tracee->threads, thread);
+	for (int try = 0;; try++) {
+		const int stop = wait_for_interrupt(tid);
+
+		if (stop < 0 || request(PTRACE_GETREGS, tid, 0, (uintptr_t)thread->registers) < 0)
+			return -ESRCH;
+		/* The process's first thread may have ended, and /proc shows no memory for it then.
+		 */
+		if (!tracee->threads.count) {
+			file_close(tracee->remote.memory_fd);
+			tracee->remote.pid = tid;
+			tracee->remote.memory_fd = remote_open_memory(tid);
+		}
+		if (finisher_leave(&tracee->remote, thread->registers, &thread->earlier) >= 0 ||
+		    try == FINISHER_TRIES)
+			return stop;
+		request(PTRACE_CONT, tid, 0, 0);
+		usleep(100);
+		request(PTRACE_INTERRUPT, tid, 0, 0);
 	}
-	return result;
+}
+
+static void add_thread(struct tracee *tracee, struct cut_thread seized)
+{
+	struct held_thread thread = { .tid = seized.tid };
+
+	seized.registers = &thread.registers;
+
+	const int stop = stop_in_program(tracee, &seized);
+
+	if (stop < 0)
+		return;
+	/* In a stopped job it was a signal that cut the call, as it does without weft. */
+	if (stop == SIGTRAP)
+		cut_call_examine(&thread.cut_call, &seized);
+	request(PTRACE_SETREGS, thread.tid, 0, (uintptr_t)&thread.registers);
+	ARRAY_PUSH(tracee->threads, thread);
 }
 
 int tracee_watch(pid_t tid)
@@ -151,7 +178,7 @@ int tracee_watch(pid_t tid)
 
 void tracee_unwatch(pid_t tid)
 {
-	if (request(PTRACE_INTERRUPT, tid, 0, 0) == 0 && wait_for_interrupt(tid) == 0)
+	if (request(PTRACE_INTERRUPT, tid, 0, 0) == 0 && wait_for_interrupt(tid) >= 0)
 		request(PTRACE_DETACH, tid, 0, 0);
 }
 
@@ -168,15 +195,17 @@ bool tracee_saw_exec(pid_t tid, int status)
 
 int tracee_hold_after_exec(struct tracee *tracee, pid_t pid)
 {
+	struct held_thread thread = { .tid = pid };
 	int result = run_to_syscall_stop(pid);
 
 	begin(tracee, pid);
 	if (result == 0)
-		result = add_thread(tracee, pid);
+		result = request(PTRACE_GETREGS, pid, 0, (uintptr_t)&thread.registers);
 	if (result < 0) {
 		request(PTRACE_DETACH, pid, 0, 0);
 		return result;
 	}
+	ARRAY_PUSH(tracee->threads, thread);
 	tracee->remote.memory_fd = remote_open_memory(pid);
 	return MIN(tracee->remote.memory_fd, 0);
 }
@@ -197,8 +226,15 @@ const char *tracee_remedy(void)
 		       : "run as root, grant CAP_SYS_PTRACE, or set kernel.yama.ptrace_scope to 0";
 }
 
-static int seize(pid_t pid, pid_t tid, struct error *error)
+/* A worker of the kernel's would take the stop for a signal, and give up its request. */
+static int seize(pid_t pid, pid_t tid, struct sleep_note *note, struct error *error)
 {
+	struct proc_stat stat;
+
+	if (proc_stat_read(tid, &stat) == 0 && stat.is_worker)
+		return -ESRCH;
+	*note = sleep_note_take(tid);
+
 	const int result =
 		request(PTRACE_SEIZE, tid, 0, PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXIT);
 	struct proc_task task;
@@ -240,43 +276,46 @@ int tracee_hold(struct tracee *tracee, pid_t pid, struct error *error)
 int tracee_hold_serving(struct tracee *tracee, pid_t pid, void (*serve)(void *context),
 			void *context, struct error *error)
 {
-	struct pid_list tried = { 0 }, listed = { 0 }, seized = { 0 };
+	struct pid_list tried = { 0 }, listed = { 0 };
+	struct sleep_clocks clocks = { 0 };
+	ARRAY(struct cut_thread) seized = { 0 };
 	int result = 0;
 
 	begin(tracee, pid);
 	/* Until a listing shows no new thread: one that was running may have started another. */
 	for (size_t known = SIZE_MAX; result == 0 && known != tried.pids.count;) {
 		known = tried.pids.count;
-		listed.pids.count = seized.pids.count = 0;
+		listed.pids.count = seized.count = 0;
 		proc_list_tasks(pid, &listed);
 		ARRAY_EACH(tid, listed.pids) {
 			if (result < 0 || (known && pid_list_holds(&tried, *tid)))
 				continue;
 			ARRAY_PUSH(tried.pids, *tid);
 
-			const int status = seize(pid, *tid, error);
+			struct cut_thread thread = { .remote = &tracee->remote,
+						     .pid = pid,
+						     .tid = *tid,
+						     .clocks = &clocks };
+			const int status = seize(pid, *tid, &thread.note, error);
 
 			if (status == 0)
-				ARRAY_PUSH(seized.pids, *tid);
+				ARRAY_PUSH(seized, thread);
 			else if (status != -ESRCH)
 				result = status;
 		}
-		ARRAY_EACH(tid, seized.pids) {
-			serve_until_stopped(*tid, serve, context);
-			if (wait_for_interrupt(*tid) == 0)
-				add_thread(tracee, *tid);
+		ARRAY_EACH(thread, seized) {
+			serve_until_stopped(thread->tid, serve, context);
+			add_thread(tracee, *thread);
 		}
 	}
 	free(tried.pids.items);
 	free(listed.pids.items);
-	free(seized.pids.items);
+	free(seized.items);
+	sleep_clocks_free(&clocks);
 	if (result < 0)
 		return result;
 	if (!tracee->threads.count)
 		return error_set(error, ESRCH, "cannot attach to process %d: it has ended", pid);
-	/* The first thread may have ended, and /proc shows no memory for it then. */
-	tracee->remote.pid = tracee->threads.items[0].tid;
-	tracee->remote.memory_fd = remote_open_memory(tracee->remote.pid);
 	if (tracee->remote.memory_fd < 0)
 		return error_system(error, -tracee->remote.memory_fd,
 				    "cannot reach the memory of process %d", pid);
@@ -331,10 +370,16 @@ bool tracee_is_32_bit(const struct tracee *tracee)
 
 void tracee_release(struct tracee *tracee)
 {
+	struct proc_maps maps = { 0 };
+
 	lifeline_remove(&tracee->lifeline, &tracee->remote);
 	/* Detaching wakes a thread as a signal would, so an interrupted syscall restarts. */
-	ARRAY_EACH(thread, tracee->threads)
+	ARRAY_EACH(thread, tracee->threads) {
+		if (cut_call_resume(&thread->cut_call, &tracee->remote, &maps, &thread->registers))
+			request(PTRACE_SETREGS, thread->tid, 0, (uintptr_t)&thread->registers);
 		request(PTRACE_DETACH, thread->tid, 0, 0);
+	}
+	proc_maps_free(&maps);
 	file_close(tracee->remote.memory_fd);
 	free(tracee->threads.items);
 	begin(tracee, 0);

@@ -4,6 +4,7 @@
 #include <sys/user.h>
 
 #include "base/error.h"
+#include "kernel/cut_call.h"
 #include "kernel/lifeline.h"
 #include "kernel/proc.h"
 #include "kernel/remote.h"
@@ -11,12 +12,14 @@
 struct held_thread {
 	pid_t tid;
 	struct user_regs_struct registers; /* what it resumes with */
+	struct cut_call cut_call;
 };
 
 struct tracee {
 	struct remote remote;
-	ARRAY(struct held_thread) threads; /* the first makes the remote syscalls */
-	uint64_t syscall_mark;		   /* goes in r12 during them */
+	/* The first makes the remote syscalls. The kernel's workers are left out. */
+	ARRAY(struct held_thread) threads;
+	uint64_t syscall_mark; /* goes in r12 during them */
 	struct lifeline lifeline;
 };
 

@@ -1,0 +1,262 @@
+#include "kernel/cut_call.h"
+
+#include <errno.h>
+#include <linux/aio_abi.h>
+#include <linux/io_uring.h>
+#include <sys/ptrace.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/duration.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "event/clock.h"
+#include "kernel/cut_transfer.h"
+#include "kernel/lifeline.h"
+#include "runtime/sandbox.h"
+
+enum {
+	/* With these, io_uring_enter's timeout is a time of day, or lies where it cannot be
+	 * changed. */
+	URING_ABSOLUTE_TIMER = 1 << 5,
+	URING_REGISTERED_ARGUMENT = 1 << 6
+};
+
+/* The calls that would start their timeout again. */
+static const struct timed_wait {
+	uint16_t number;
+	uint8_t arg;
+	enum timeout_form form;
+} timed_waits[] = {
+	{ SYS_epoll_wait, 3, TIMEOUT_MILLISECONDS }, { SYS_epoll_pwait, 3, TIMEOUT_MILLISECONDS },
+	{ SYS_epoll_pwait2, 3, TIMEOUT_TIMESPEC },   { SYS_rt_sigtimedwait, 2, TIMEOUT_TIMESPEC },
+	{ SYS_semtimedop, 3, TIMEOUT_TIMESPEC },     { SYS_io_getevents, 4, TIMEOUT_TIMESPEC },
+	{ SYS_io_pgetevents, 4, TIMEOUT_TIMESPEC },  { SYS_io_uring_enter, 4, TIMEOUT_URING },
+};
+
+/* A timespec, or a timeval with a unit of a microsecond. Returns 0 for none, or for centuries. */
+static uint64_t read_time_ns(const struct remote *remote, uint64_t address, uint64_t unit_ns)
+{
+	uint64_t time[2];
+
+	if (!address || remote_read(remote, address, time, sizeof(time)) < 0 ||
+	    time[0] > UINT32_MAX)
+		return 0;
+	return time[0] * NS_PER_S + time[1] * unit_ns;
+}
+
+static uint64_t read_timeout_ns(struct finisher_job *job, const struct remote *remote)
+{
+	const uint64_t arg = job->args[job->timeout_arg], kinds = IORING_ENTER_EXT_ARG |
+								  URING_ABSOLUTE_TIMER |
+								  URING_REGISTERED_ARGUMENT;
+
+	if (job->timeout_form == TIMEOUT_MILLISECONDS)
+		return (uint64_t)MAX((int32_t)arg, 0) * NS_PER_MS;
+	if (job->timeout_form == TIMEOUT_TIMESPEC)
+		return read_time_ns(remote, arg, 1);
+	if ((job->args[3] & kinds) != IORING_ENTER_EXT_ARG ||
+	    remote_read(remote, arg, job->uring, sizeof(job->uring)) < 0)
+		return 0;
+	return read_time_ns(remote, job->uring[2], 1);
+}
+
+/*
+ * It returns the number that it submitted, or 0 if there is any completion at all, whether or not
+ * the wait was over. Waiting again for one completion is harmless. A wait for more may have been
+ * ended by a timeout request, so it is taken up only if the thread was seen asleep in it.
+ */
+static bool plan_uring(struct finisher_job *job, const struct cut_thread *thread, bool has_failed)
+{
+	const uint32_t submitted = (uint32_t)job->args[1], wanted = (uint32_t)job->args[2];
+
+	if (!(job->args[3] & IORING_ENTER_GETEVENTS) || !wanted ||
+	    (job->done && job->done != submitted))
+		return false;
+	job->args[1] = 0;
+	return has_failed || (wanted == 1 && job->done) || thread->earlier.was_waiting ||
+	       sleep_began_ns(thread->clocks, thread->tid, &thread->note);
+}
+
+/* Returns whether the wait was cut. One that has results so far is changed to wait for the rest. */
+static bool plan_wait(struct finisher_job *job, const struct cut_thread *thread, bool has_failed)
+{
+	if (job->number == SYS_io_uring_enter)
+		return plan_uring(job, thread, has_failed);
+	if (has_failed || (job->number != SYS_io_getevents && job->number != SYS_io_pgetevents) ||
+	    !job->done || job->done >= job->args[1])
+		return has_failed;
+	job->args[1] -= job->done;
+	job->args[2] -= job->done;
+	job->args[3] += job->done * sizeof(struct io_event);
+	return true;
+}
+
+static bool plan_job(struct finisher_job *job, const struct cut_thread *thread,
+		     uint64_t *timeout_ns)
+{
+	const int64_t result = (int64_t)thread->registers->rax;
+	const bool has_failed = result == -ERESTARTNOHAND;
+
+	if (result < 0 && !has_failed)
+		return false;
+	job->done = (uint64_t)MAX(result, 0);
+	for (size_t i = 0; i < COUNT_OF(timed_waits); i++) {
+		if (timed_waits[i].number != job->number)
+			continue;
+		job->timeout_form = timed_waits[i].form;
+		job->timeout_arg = timed_waits[i].arg;
+		*timeout_ns = read_timeout_ns(job, thread->remote);
+		return plan_wait(job, thread, has_failed) && (*timeout_ns || !has_failed);
+	}
+	if (job->number == SYS_getrandom && job->done && job->done < job->args[1]) {
+		job->args[0] += job->done;
+		job->args[1] -= job->done;
+		return true;
+	}
+	return result && cut_transfer_plan(job, thread, timeout_ns);
+}
+
+static bool filters_allow(pid_t tid, const struct proc_task *task, uint64_t number,
+			  const uint64_t args[6])
+{
+	uint32_t data[16] = { (uint32_t)number, AUDIT_ARCH_X86_64 };
+	struct sock_filter filter[BPF_MAXINSNS];
+	struct proc_task self;
+	long length;
+
+	memcpy(&data[4], args, 6 * sizeof(*args));
+	for (long index = 0; (length = ptrace(PTRACE_SECCOMP_GET_FILTER, tid, index, filter)) >= 0;
+	     index++) {
+		const uint32_t action =
+			sandbox_verdict(filter, (size_t)length, data) & SECCOMP_RET_ACTION_FULL;
+
+		if (action != SECCOMP_RET_ALLOW && action != SECCOMP_RET_LOG)
+			return false;
+	}
+	/* Only root can read a filter. In one container, both have the container's. */
+	return errno == ENOENT ||
+	       (task->seccomp_mode == SECCOMP_MODE_FILTER && proc_task_read(getpid(), &self) == 0 &&
+		self.seccomp_filters == task->seccomp_filters);
+}
+
+/* A job that polls makes syscalls which the program itself may never make. */
+static bool can_do_job(const struct finisher_job *job, const struct cut_thread *thread)
+{
+	const bool polls = job->poll.events;
+	struct proc_task task;
+	struct rlimit files;
+
+	if (proc_task_read(thread->tid, &task) < 0 || task.has_shadow_stack ||
+	    (polls && prlimit(thread->tid, RLIMIT_NOFILE, NULL, &files) == 0 && !files.rlim_cur))
+		return false;
+	return task.seccomp_mode == SECCOMP_MODE_DISABLED ||
+	       ((!polls || filters_allow(thread->tid, &task, SYS_ppoll, (uint64_t[6]){ 0, 1 })) &&
+		(job->number == thread->registers->orig_rax ||
+		 filters_allow(thread->tid, &task, job->number, job->args)));
+}
+
+/* Not `int $0x80`, whose numbers are others. */
+static bool is_after_syscall(const struct cut_thread *thread)
+{
+	uint8_t bytes[2];
+
+	return thread->registers->cs == CODE_SEGMENT_64 &&
+	       remote_read(thread->remote, thread->registers->rip - 2, bytes, sizeof(bytes)) == 0 &&
+	       bytes[0] == 0x0f && bytes[1] == 0x05;
+}
+
+static uint64_t unit_ns_of(const struct cut_call *call)
+{
+	return call->remedy == REMEDY_TIMEVAL ? NS_PER_US : 1;
+}
+
+static void examine_select(struct cut_call *call, const struct remote *remote)
+{
+	struct finisher_job *job = &call->job;
+
+	call->remedy = job->number == SYS_select ? REMEDY_TIMEVAL : REMEDY_TIMESPEC;
+	job->timeout_arg = job->number == SYS_ppoll ? 2 : 4;
+
+	const uint64_t left_ns =
+		read_time_ns(remote, job->args[job->timeout_arg], unit_ns_of(call));
+
+	job->deadline_ns = clock_now_ns() + left_ns;
+	if (!left_ns)
+		call->remedy = REMEDY_NONE;
+}
+
+void cut_call_examine(struct cut_call *call, const struct cut_thread *thread)
+{
+	struct user_regs_struct *registers = thread->registers;
+	struct finisher_job *job = &call->job;
+	const uint64_t number = registers->orig_rax;
+	const bool has_stored_time =
+		(int64_t)registers->rax == -ERESTARTNOHAND &&
+		(number == SYS_select || number == SYS_pselect6 || number == SYS_ppoll);
+	uint64_t timeout_ns = 0;
+
+	*call = (struct cut_call){ .job.number = number };
+	if ((int64_t)number < 0 || number == SYS_close)
+		return;
+	if ((int64_t)registers->rax == -EINTR)
+		registers->rax = (uint64_t)-ERESTARTNOHAND;
+	if (!is_after_syscall(thread))
+		return;
+	registers_get_arguments(registers, job->args);
+	if (has_stored_time) {
+		examine_select(call, thread->remote);
+		return;
+	}
+	if (!plan_job(job, thread, &timeout_ns) || !can_do_job(job, thread))
+		return;
+	call->remedy = REMEDY_JOB;
+	job->deadline_ns = timeout_ns ? thread->earlier.deadline_ns : 0;
+	if (timeout_ns && !job->deadline_ns) {
+		const uint64_t began_ns =
+			sleep_began_ns(thread->clocks, thread->tid, &thread->note);
+
+		job->deadline_ns = (began_ns ? began_ns : clock_now_ns()) + timeout_ns;
+	}
+}
+
+static void store_time_left(const struct cut_call *call, const struct remote *remote)
+{
+	const uint64_t now_ns = clock_now_ns(), unit_ns = unit_ns_of(call),
+		       left_ns = ROUND_UP(MAX(call->job.deadline_ns, now_ns) - now_ns, unit_ns);
+	const uint64_t time[] = { left_ns / NS_PER_S, left_ns % NS_PER_S / unit_ns };
+
+	remote_write(remote, call->job.args[call->job.timeout_arg], time, sizeof(time));
+}
+
+/* There a syscall has a function to itself, which does not use the arguments again. */
+static bool is_in_libc(const struct proc_maps *maps, uint64_t address)
+{
+	const struct mapping *mapping = proc_maps_at(maps, address);
+	const char *name = mapping ? path_base(mapping->path) : "";
+
+	return text_starts_with(name, "libc.so") || text_starts_with(name, "libc-2.") ||
+	       text_starts_with(name, "ld-musl-");
+}
+
+bool cut_call_resume(const struct cut_call *call, const struct remote *remote,
+		     struct proc_maps *maps, struct user_regs_struct *registers)
+{
+	if (call->remedy != REMEDY_JOB) {
+		if (call->remedy != REMEDY_NONE)
+			store_time_left(call, remote);
+		return false;
+	}
+	if (!maps->mappings.count)
+		proc_maps_read(maps, remote->pid);
+	/* Most servers wait here. They stay in their own code, where any unwinder can follow them.
+	 */
+	if (call->job.timeout_form == TIMEOUT_MILLISECONDS && is_in_libc(maps, registers->rip)) {
+		registers->r10 = milliseconds_until(call->job.deadline_ns);
+		return true;
+	}
+
+	const uint64_t code = finisher_plant(remote, maps);
+
+	return code && finisher_enter(remote, code, &call->job, registers) == 0;
+}

@@ -1,0 +1,40 @@
+/*
+ * A stop wakes a sleeping thread as a signal would. The kernel takes most syscalls up again where
+ * they were. Others would start their timeout again or return their count so far, and these are
+ * made to end as they would have ended without the stop.
+ */
+#pragma once
+
+#include "kernel/finisher.h"
+#include "kernel/sleeps.h"
+
+struct cut_call {
+	enum {
+		REMEDY_NONE,
+		REMEDY_JOB,
+		/* The kernel has stored the time that is left, but does not count the hold. */
+		REMEDY_TIMESPEC,
+		REMEDY_TIMEVAL,
+	} remedy;
+	struct finisher_job job;
+};
+
+/* A thread that has just stopped. */
+struct cut_thread {
+	const struct remote *remote;
+	pid_t pid, tid;
+	struct user_regs_struct *registers;
+	struct finisher_progress earlier; /* zeroes unless it has come out of the finisher */
+	struct sleep_note note;
+	struct sleep_clocks *clocks;
+};
+
+/* Also changes the registers so that, with no remedy at all, the program sees no EINTR. */
+void cut_call_examine(struct cut_call *call, const struct cut_thread *thread);
+
+/*
+ * Call it last before the thread goes on. Returns whether it has changed the registers. It reads
+ * `maps` if it needs them and they are empty.
+ */
+bool cut_call_resume(const struct cut_call *call, const struct remote *remote,
+		     struct proc_maps *maps, struct user_regs_struct *registers);

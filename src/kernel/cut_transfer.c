@@ -1,0 +1,256 @@
+/*
+ * The finisher waits in ppoll, because that can be given the time that is left, and because any
+ * signal's handler ends it, as it ends a transfer that is partly done.
+ *
+ * A short count that the stop did not cause needs no telling apart: the end of the file, the error
+ * or the deadline that caused it ends the job too.
+ */
+#include "kernel/cut_transfer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/major.h>
+#include <sys/pidfd.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "base/duration.h"
+#include "base/file.h"
+#include "kernel/lifeline.h"
+
+enum {
+	LONGEST_TRANSFER_BYTES = 0x7ffff000, /* the kernel's limit for one call */
+	MINOR_ZERO = 5,
+	MINOR_RANDOM = 8,
+	MINOR_URANDOM = 9
+};
+
+static const struct transfer {
+	uint16_t number;
+	bool is_write;
+	enum {
+		SHAPE_OTHER,
+		SHAPE_BUFFER,
+		SHAPE_VECTOR,
+		SHAPE_MESSAGE,
+		SHAPE_FILE
+	} shape;
+	uint8_t flags_arg; /* or 0 */
+} transfers[] = {
+	{ SYS_read, false, SHAPE_BUFFER },	  { SYS_readv, false, SHAPE_VECTOR },
+	{ SYS_preadv2, false, SHAPE_VECTOR },	  { SYS_recvfrom, false, SHAPE_BUFFER, 3 },
+	{ SYS_recvmsg, false, SHAPE_MESSAGE, 2 }, { SYS_recvmmsg, false, SHAPE_OTHER, 3 },
+	{ SYS_accept, false, SHAPE_OTHER },	  { SYS_accept4, false, SHAPE_OTHER },
+	{ SYS_write, true, SHAPE_BUFFER },	  { SYS_writev, true, SHAPE_VECTOR },
+	{ SYS_pwritev2, true, SHAPE_VECTOR },	  { SYS_sendto, true, SHAPE_BUFFER, 3 },
+	{ SYS_sendmsg, true, SHAPE_MESSAGE, 2 },  { SYS_sendmmsg, true, SHAPE_OTHER, 3 },
+	{ SYS_sendfile, true, SHAPE_FILE },	  { SYS_connect, true, SHAPE_OTHER },
+};
+
+struct channel {
+	enum {
+		CHANNEL_OTHER,
+		CHANNEL_STREAM,	 /* a socket */
+		CHANNEL_PACKETS, /* any other socket */
+		CHANNEL_PIPE,	 /* or a terminal */
+		CHANNEL_ENDLESS, /* such as /dev/zero */
+	} kind;
+	bool is_local;
+	uint64_t low_water_bytes, timeout_ns;
+};
+
+static int socket_option(int fd, int name)
+{
+	int value = 0;
+
+	getsockopt(fd, SOL_SOCKET, name, &value, &(socklen_t){ sizeof(value) });
+	return value;
+}
+
+static struct channel describe_socket(int fd, bool is_write)
+{
+	struct timeval timeout = { 0 };
+
+	getsockopt(fd, SOL_SOCKET, is_write ? SO_SNDTIMEO : SO_RCVTIMEO, &timeout,
+		   &(socklen_t){ sizeof(timeout) });
+	return (struct channel){
+		.kind = socket_option(fd, SO_TYPE) == SOCK_STREAM ? CHANNEL_STREAM
+								  : CHANNEL_PACKETS,
+		.is_local = socket_option(fd, SO_DOMAIN) == AF_UNIX,
+		.low_water_bytes = (uint64_t)socket_option(fd, SO_RCVLOWAT),
+		.timeout_ns = MIN((uint64_t)timeout.tv_sec, UINT32_MAX) * NS_PER_S +
+			      (uint64_t)timeout.tv_usec * NS_PER_US,
+	};
+}
+
+/* Returns a copy of the descriptor, if it is one that blocks. */
+static int borrow_blocking(pid_t pid, int number, uint64_t inode)
+{
+	const int process = pidfd_open(pid, 0);
+	const int fd = process < 0 ? -1 : pidfd_getfd(process, number, 0);
+	struct stat file;
+
+	file_close(process);
+	if (fd >= 0 && fstat(fd, &file) == 0 && file.st_ino == inode &&
+	    !(fcntl(fd, F_GETFL) & O_NONBLOCK))
+		return fd;
+	file_close(fd);
+	return -1;
+}
+
+/* An ordinary file is not touched, since one on a dead mount would block. */
+static struct channel describe(const struct cut_thread *thread, int number, bool is_write)
+{
+	char *path = string_format("/proc/%d/fd/%d", thread->tid, number);
+	struct statx file = { 0 };
+	struct channel channel = { CHANNEL_OTHER };
+
+	statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO, &file);
+	free(path);
+
+	const bool is_device = S_ISCHR(file.stx_mode);
+	const uint32_t minor = file.stx_rdev_minor;
+
+	if (is_device && file.stx_rdev_major == MEM_MAJOR && !is_write &&
+	    (minor == MINOR_ZERO || minor == MINOR_RANDOM || minor == MINOR_URANDOM))
+		return (struct channel){ CHANNEL_ENDLESS };
+
+	const int fd =
+		S_ISSOCK(file.stx_mode) || (is_write && (is_device || S_ISFIFO(file.stx_mode)))
+			? borrow_blocking(thread->pid, number, file.stx_ino)
+			: -1;
+
+	if (fd >= 0 && S_ISSOCK(file.stx_mode))
+		channel = describe_socket(fd, is_write);
+	else if (fd >= 0 && (!is_device || isatty(fd)))
+		channel.kind = CHANNEL_PIPE;
+	file_close(fd);
+	return channel;
+}
+
+/* Points the job at the first byte that is not done. Returns the size of the whole, or 0. */
+static uint64_t skip_done_parts(struct finisher_job *job, const struct remote *remote,
+				uint64_t address, uint64_t count)
+{
+	struct iovec parts[IOV_MAX];
+	uint64_t total = 0;
+
+	if (count > IOV_MAX || remote_read(remote, address, parts, count * sizeof(*parts)) < 0)
+		return 0;
+	for (size_t i = 0; i < count; total += parts[i++].iov_len) {
+		if (job->done < total || job->done - total >= parts[i].iov_len)
+			continue;
+		job->args[1] = (uintptr_t)parts[i].iov_base + (job->done - total);
+		job->args[2] = parts[i].iov_len - (job->done - total);
+		job->next_part = address + (i + 1) * sizeof(*parts);
+		job->parts_left = (int32_t)(count - i - 1);
+	}
+	return total;
+}
+
+static uint64_t skip_done(struct finisher_job *job, const struct transfer *transfer,
+			  const struct channel *channel, const struct remote *remote)
+{
+	const uint64_t size = job->args[2];
+	struct msghdr message;
+
+	switch (transfer->shape) {
+	case SHAPE_BUFFER:
+		job->args[1] += job->done;
+		job->args[2] -= job->done;
+		/* Only the program's own call takes or gives an address. */
+		return !job->done && transfer->flags_arg && job->args[4] ? 0 : size;
+	case SHAPE_VECTOR:
+		if ((job->number == SYS_preadv2 || job->number == SYS_pwritev2) &&
+		    (uint32_t)job->args[5])
+			return 0;
+		return skip_done_parts(job, remote, job->args[1], size);
+	case SHAPE_MESSAGE:
+		/* A plain read would throw away any descriptors that come with the rest. */
+		if (!job->done ||
+		    remote_read(remote, job->args[1], &message, sizeof(message)) < 0 ||
+		    (!transfer->is_write && channel->is_local && message.msg_control))
+			return 0;
+		return skip_done_parts(job, remote, (uintptr_t)message.msg_iov, message.msg_iovlen);
+	default:
+		return 0;
+	}
+}
+
+/* Makes the job move the rest of the bytes with plain calls, if the call would wait for more. */
+static bool plan_rest(struct finisher_job *job, const struct transfer *transfer,
+		      const struct channel *channel, const struct remote *remote, uint32_t flags)
+{
+	const uint64_t total = skip_done(job, transfer, channel, remote);
+	const bool is_write = transfer->is_write;
+
+	job->goal = is_write || (flags & MSG_WAITALL) || channel->kind == CHANNEL_ENDLESS
+			    ? total
+			    : MIN(total, channel->low_water_bytes);
+	if (total > LONGEST_TRANSFER_BYTES || job->goal <= MAX(job->done, 1) ||
+	    (flags & (MSG_OOB | MSG_PEEK | MSG_ERRQUEUE | MSG_ZEROCOPY)))
+		return false;
+	if (channel->kind != CHANNEL_STREAM) {
+		job->number = is_write ? SYS_write : SYS_read;
+		return true;
+	}
+	/* A local socket gives each part of a write the whole timeout. */
+	job->repeats = !(is_write && channel->is_local);
+	job->number = is_write ? SYS_sendto : SYS_recvfrom;
+	job->args[3] = (flags & ~(uint32_t)(MSG_WAITALL | MSG_FASTOPEN)) |
+		       (job->repeats ? MSG_DONTWAIT : 0) |
+		       (is_write && job->done ? MSG_NOSIGNAL : 0);
+	job->args[4] = job->args[5] = 0;
+	return true;
+}
+
+static const struct transfer *transfer_of(uint64_t number)
+{
+	for (size_t i = 0; i < COUNT_OF(transfers); i++)
+		if (transfers[i].number == number)
+			return &transfers[i];
+	return NULL;
+}
+
+bool cut_transfer_plan(struct finisher_job *job, const struct cut_thread *thread,
+		       uint64_t *timeout_ns)
+{
+	const struct transfer *transfer = transfer_of(job->number);
+
+	if (!transfer || (job->done && transfer->shape == SHAPE_OTHER))
+		return false;
+
+	const uint32_t flags = transfer->flags_arg ? (uint32_t)job->args[transfer->flags_arg] : 0;
+	const struct channel channel = describe(thread, (int)job->args[0], transfer->is_write);
+
+	if (channel.kind == CHANNEL_OTHER || (flags & MSG_DONTWAIT) ||
+	    (job->done ? channel.kind == CHANNEL_PACKETS : !channel.timeout_ns))
+		return false;
+	*timeout_ns = channel.timeout_ns;
+	job->expired = job->number == SYS_connect && !channel.is_local ? -EINPROGRESS : -EAGAIN;
+	if (channel.kind != CHANNEL_ENDLESS)
+		job->poll =
+			(struct pollfd){ (int)job->args[0], transfer->is_write ? POLLOUT : POLLIN };
+	/* A socket keeps its error for the next call, if this one has a count to return. */
+	if (job->done && channel.kind == CHANNEL_STREAM)
+		job->ending_events = POLLERR;
+
+	struct finisher_job rest = *job;
+
+	if (channel.kind != CHANNEL_PACKETS &&
+	    plan_rest(&rest, transfer, &channel, thread->remote, flags)) {
+		*job = rest;
+		return true;
+	}
+	if (job->done && transfer->shape == SHAPE_FILE && channel.kind == CHANNEL_STREAM) {
+		job->args[3] = MIN(job->args[3], LONGEST_TRANSFER_BYTES) - job->done;
+		return job->args[3];
+	}
+	/* Nothing has been taken, so the call can simply be made again. */
+	if (job->done && (flags & MSG_PEEK) && job->done < rest.goal)
+		thread->registers->rax = (uint64_t)-ERESTARTNOHAND;
+	return !job->done;
+}

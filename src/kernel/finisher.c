@@ -1,0 +1,193 @@
+#include "kernel/finisher.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <stddef.h>
+
+#include "base/duration.h"
+#include "base/file.h"
+#include "event/clock.h"
+#include "kernel/finisher_layout.h"
+#include "kernel/lifeline.h"
+
+enum {
+	/* The code starts this far before the end of the vDSO. The lifeline comes after it. */
+	PLACE_BYTES = LIFELINE_BYTES + 384,
+	/* What lies before it must be zeroes too, since the vDSO's own last fields may be. */
+	MARGIN_BYTES = 64
+};
+
+extern const uint8_t finisher_code[], finisher_polled[], finisher_called[], finisher_end[];
+
+struct frame {
+	uint64_t flags, rip, args[6], number; /* the program's */
+	uint64_t poll_timeout;		      /* the address of `left`, or 0 */
+	struct finisher_job job;
+	struct timespec left;
+};
+
+#define CHECK_OFFSET(member, offset) static_assert(offsetof(struct frame, member) == (offset), "")
+
+CHECK_OFFSET(flags, FRAME_FLAGS);
+CHECK_OFFSET(rip, FRAME_RIP);
+CHECK_OFFSET(args, FRAME_SAVED_ARGS);
+CHECK_OFFSET(poll_timeout, FRAME_POLL_TIMEOUT);
+CHECK_OFFSET(job.number, FRAME_NUMBER);
+CHECK_OFFSET(job.args, FRAME_ARGS);
+CHECK_OFFSET(job.done, FRAME_DONE);
+CHECK_OFFSET(job.goal, FRAME_GOAL);
+CHECK_OFFSET(job.next_part, FRAME_NEXT_PART);
+CHECK_OFFSET(job.parts_left, FRAME_PARTS_LEFT);
+CHECK_OFFSET(job.expired, FRAME_EXPIRED);
+CHECK_OFFSET(job.poll, FRAME_POLL);
+CHECK_OFFSET(job.ending_events, FRAME_ENDING_EVENTS);
+CHECK_OFFSET(job.repeats, FRAME_REPEATS);
+static_assert(sizeof(struct frame) == FRAME_BYTES, "");
+
+static uint64_t offset_of(const uint8_t *label)
+{
+	return (uintptr_t)label - (uintptr_t)finisher_code;
+}
+
+static bool is_planted_at(const struct remote *remote, uint64_t address)
+{
+	uint8_t found[PLACE_BYTES];
+
+	return remote_read(remote, address, found, offset_of(finisher_end)) == 0 &&
+	       memcmp(found, finisher_code, offset_of(finisher_end)) == 0;
+}
+
+uint64_t finisher_plant(const struct remote *remote, const struct proc_maps *maps)
+{
+	static const uint8_t zeroes[MARGIN_BYTES + PLACE_BYTES - LIFELINE_BYTES];
+	const struct mapping *vdso = proc_maps_named(maps, "[vdso]");
+	uint8_t found[sizeof(zeroes)];
+
+	if (!vdso)
+		return 0;
+
+	const uint64_t address = vdso->end - PLACE_BYTES;
+
+	if (is_planted_at(remote, address))
+		return address;
+	if (remote_read(remote, address - MARGIN_BYTES, found, sizeof(found)) < 0 ||
+	    memcmp(found, zeroes, sizeof(found)) != 0 ||
+	    remote_write(remote, address, finisher_code, offset_of(finisher_end)) < 0)
+		return 0;
+	return address;
+}
+
+void registers_get_arguments(const struct user_regs_struct *registers, uint64_t args[6])
+{
+	const uint64_t values[] = { registers->rdi, registers->rsi, registers->rdx,
+				    registers->r10, registers->r8,  registers->r9 };
+
+	memcpy(args, values, sizeof(values));
+}
+
+static void set_syscall(struct user_regs_struct *registers, uint64_t number, const uint64_t args[6])
+{
+	registers->orig_rax = number;
+	registers->rdi = args[0];
+	registers->rsi = args[1];
+	registers->rdx = args[2];
+	registers->r10 = args[3];
+	registers->r8 = args[4];
+	registers->r9 = args[5];
+}
+
+static uint64_t ns_until(uint64_t deadline_ns)
+{
+	const uint64_t now_ns = clock_now_ns();
+
+	return deadline_ns > now_ns ? deadline_ns - now_ns : 0;
+}
+
+uint64_t milliseconds_until(uint64_t deadline_ns)
+{
+	return ROUND_UP(ns_until(deadline_ns), NS_PER_MS) / NS_PER_MS;
+}
+
+static void set_timeout(struct frame *frame, uint64_t address)
+{
+	struct finisher_job *job = &frame->job;
+	const uint64_t left_ns = ns_until(job->deadline_ns),
+		       left = address + offsetof(struct frame, left);
+
+	frame->left = (struct timespec){ (time_t)(left_ns / NS_PER_S), (long)(left_ns % NS_PER_S) };
+	switch (job->timeout_form) {
+	case TIMEOUT_IN_POLL:
+		frame->poll_timeout = left;
+		break;
+	case TIMEOUT_MILLISECONDS:
+		job->args[job->timeout_arg] = milliseconds_until(job->deadline_ns);
+		break;
+	case TIMEOUT_TIMESPEC:
+		job->args[job->timeout_arg] = left;
+		break;
+	case TIMEOUT_URING:
+		job->uring[2] = left;
+		job->args[job->timeout_arg] = address + offsetof(struct frame, job.uring);
+		break;
+	}
+}
+
+int finisher_enter(const struct remote *remote, uint64_t code, const struct finisher_job *job,
+		   struct user_regs_struct *registers)
+{
+	const uint64_t address = registers->rsp - FRAME_RED_ZONE_BYTES - FRAME_BYTES;
+	struct frame frame = { .flags = registers->eflags,
+			       .rip = registers->rip,
+			       .number = registers->orig_rax,
+			       .job = *job };
+
+	registers_get_arguments(registers, frame.args);
+	if (job->deadline_ns)
+		set_timeout(&frame, address);
+
+	const int result = remote_write(remote, address, &frame, sizeof(frame));
+
+	if (result < 0)
+		return result;
+	if (job->poll.events)
+		set_syscall(registers, SYS_ppoll,
+			    (const uint64_t[6]){ address + FRAME_POLL, 1, frame.poll_timeout });
+	else
+		set_syscall(registers, job->number, frame.job.args);
+	registers->rip = code + offset_of(job->poll.events ? finisher_polled : finisher_called);
+	registers->rsp = address;
+	/* So a signal that came meanwhile ends the call, as it would have ended the program's. */
+	registers->rax = (uint64_t)-ERESTARTNOHAND;
+	return 0;
+}
+
+int finisher_leave(const struct remote *remote, struct user_regs_struct *registers,
+		   struct finisher_progress *progress)
+{
+	const uint64_t code = (registers->rip & PAGE_MASK) + PAGE_SIZE - PLACE_BYTES,
+		       offset = registers->rip - code;
+	const bool has_called = offset == offset_of(finisher_called);
+	const int64_t result = (int64_t)registers->rax;
+	struct frame frame;
+
+	if (offset >= offset_of(finisher_end) || !is_planted_at(remote, code))
+		return 0;
+	if ((int64_t)registers->orig_rax < 0 ||
+	    !(has_called || offset == offset_of(finisher_polled)))
+		return -EAGAIN;
+	if (remote_read(remote, registers->rsp, &frame, sizeof(frame)) < 0)
+		return 0;
+
+	const uint64_t done = frame.job.done + (has_called && result > 0 ? (uint64_t)result : 0);
+
+	progress->deadline_ns = frame.job.deadline_ns;
+	progress->was_waiting = !has_called || result == -EINTR ||
+				registers_show_restart(registers) ||
+				(result == -EAGAIN && frame.job.repeats);
+	set_syscall(registers, frame.number, frame.args);
+	registers->rax = done ? done : (uint64_t)(progress->was_waiting ? -EINTR : result);
+	registers->rip = frame.rip;
+	registers->rsp += FRAME_BYTES + FRAME_RED_ZONE_BYTES;
+	registers->eflags = frame.flags;
+	return 1;
+}

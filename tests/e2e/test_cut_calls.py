@@ -1,0 +1,137 @@
+"""An attach or a detach does not change how a blocked syscall ends."""
+
+import errno
+import signal
+import time
+from pathlib import Path
+
+import pytest
+from harness import TIMEOUT_S, WEFT, build, run, wait_until
+from test_attach import attach, may_attach, start_ready, stop  # noqa: F401
+
+TIMEOUT_MS = 2000
+TICK_MS = 10
+TIMED_OUT = {
+    **dict.fromkeys(["epoll_in_libc", "epoll_inline", "epoll_timespec", "aio_none"], 0),
+    **dict.fromkeys(["in_select", "in_ppoll"], 0),
+    **dict.fromkeys(["signal_wait", "semaphore", "tcp_none", "datagram"], -errno.EAGAIN),
+    **dict.fromkeys(["full_socket", "no_client"], -errno.EAGAIN),
+    "aio_some": 1,
+    "uring_wait": -errno.ETIME,
+    "uring_submit": 1,
+    "tcp_some": 3,
+    "full_backlog": -errno.EINPROGRESS,
+}
+WRITES = [
+    *[(channel, call) for channel in ("pipe", "pty", "unix", "tcp") for call in ("write", "writev")],
+    *[(channel, call) for channel in ("unix", "tcp") for call in ("sendmsg", "sendfile")],
+]
+READS = [
+    *[(c, call) for c in ("unix", "tcp") for call in ("recv", "recvmsg", "read_low", "readv_low")],
+    ("tcp", "recv_peek"),
+]
+
+
+def states(pid):
+    stats = [path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/stat")]
+    return {stat.rpartition(") ")[2][0] for stat in stats}
+
+
+def wait_until_blocked(process):
+    wait_until(lambda: states(process.pid) == {"S"}, "it blocks")
+
+
+def visit(pid, status=0):
+    run(WEFT, "record", "--no-event", "-p", pid, "--duration", "1ms", status=status)
+
+
+def tell(process, text):
+    process.stdin.write(text)
+    process.stdin.flush()
+
+
+def start_transfer(start, channel, call):
+    process = start_ready(start, build("transfers.c", "-O2"), channel, call)
+    wait_until_blocked(process)
+    return process
+
+
+@pytest.mark.parametrize("only", [[], ["epoll_in_libc"], ["tcp_none"]])
+def test_timeouts_expire_however_often_weft_comes_and_goes(start, only):
+    """A timeout that started again at each visit would never expire."""
+    process = start_ready(start, build("timeouts.c", "-O2"), TIMEOUT_MS, *only)
+    deadline = time.monotonic() + TIMEOUT_S / 2
+    while process.poll() is None:
+        assert time.monotonic() < deadline
+        visit(process.pid, status=None)
+    rows = [line.split() for line in process.stdout]
+    assert process.returncode == 0
+    assert {name: int(result) for name, result, _ in rows} == {
+        name: TIMED_OUT[name] for name in only or TIMED_OUT
+    }
+    assert [row for row in rows if int(row[2]) < (TIMEOUT_MS - TICK_MS) * 1000] == []
+
+
+@pytest.mark.parametrize("channel, call", WRITES + READS)
+def test_a_transfer_that_is_partly_done_is_finished(start, channel, call):
+    process = start_transfer(start, channel, call)
+    reads = (channel, call) in READS
+    for _ in range(2):
+        visit(process.pid)
+        tell(process, "m" * reads)
+    assert process.communicate("a")[0] == f"{100 if reads else 1000000} 0\n"
+    assert process.returncode == 0
+
+
+def test_a_transfer_is_finished_while_weft_records(start):
+    process = start_transfer(start, "unix", "recv")
+    recorder = attach(start, process.pid)
+    assert process.communicate("a")[0] == "100 0\n"
+    assert (process.returncode, recorder.wait()) == (0, 0)
+
+
+def test_a_read_ends_at_its_low_water_mark(start):
+    process = start_transfer(start, "unix", "read_low")
+    visit(process.pid)
+    tell(process, "m" * 20)
+    assert process.stdout.readline() == "30 0\n"
+
+
+@pytest.mark.parametrize("ending", ["signal", "close", "stop"])
+@pytest.mark.parametrize("channel, call", [("pipe", "write"), ("unix", "write"), ("tcp", "recv")])
+def test_what_ends_a_transfer_early_still_does(start, channel, call, ending):
+    def outcome(is_visited):
+        process = start_transfer(start, channel, call)
+        if ending == "stop":
+            process.send_signal(signal.SIGSTOP)
+            wait_until(lambda: states(process.pid) == {"T"}, "it stops")
+        if is_visited:
+            visit(process.pid)
+        if ending == "close":
+            tell(process, "c")
+        else:
+            process.send_signal(signal.SIGCONT if ending == "stop" else signal.SIGUSR1)
+        count, signals = process.stdout.readline().split()
+        # A local socket raises SIGPIPE or not by where in the write the close finds it.
+        return count, signals if (channel, ending) != ("unix", "close") else None
+
+    assert outcome(True) == outcome(False)
+
+
+def test_a_sandbox_that_forbids_waiting_for_the_rest_does_not_kill(start):
+    process = start_transfer(start, "pipe", "write_sandboxed")
+    visit(process.pid, status=None)
+    assert int(process.communicate("c")[0].split()[0]) > 0
+    assert process.returncode == 0
+
+
+@pytest.mark.parametrize("kind, threads", [("worker", 2), ("sqpoll", 3), ("pending", 1)])
+def test_requests_of_io_uring_go_on(start, kind, threads):
+    process = start_ready(start, build("uring_workers.c", "-O2"), kind)
+    tasks = Path(f"/proc/{process.pid}/task")
+    wait_until(lambda: len(list(tasks.iterdir())) >= threads, "its workers start")
+    wait_until_blocked(process)
+    recorder = attach(start, process.pid)
+    wait_until_blocked(process)
+    stop(recorder)
+    assert process.communicate("hello")[0] == "2 5\n"

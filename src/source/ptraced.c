@@ -5,6 +5,7 @@
 #include <linux/audit.h>
 #include <linux/seccomp.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/wait.h>
 
 #include "base/file.h"
@@ -163,6 +164,14 @@ bool ptraced_drain(struct ptraced *ptraced)
 	memmove(unread->data, rest.at, unread->size);
 	task_records_flush(&ptraced->records);
 	return size > PIPE_BYTES / 32;
+}
+
+bool ptraced_is_filling(const struct ptraced *ptraced)
+{
+	int bytes;
+
+	return ioctl(ptraced->fd, FIONREAD, &bytes) == 0 &&
+	       bytes > fcntl(ptraced->fd, F_GETPIPE_SZ) / 4;
 }
 
 void ptraced_stop(struct ptraced *ptraced, bool has_ended)

@@ -20,6 +20,8 @@ const struct sock_fprog *ptraced_filter(const struct ptraced *ptraced);
 int ptraced_follow(struct ptraced *ptraced, pid_t child, struct error *error);
 /* Returns whether more is likely to be waiting. */
 bool ptraced_drain(struct ptraced *ptraced);
+/* Whether the helper will soon have to wait for a drain, and the traced tasks with it. */
+bool ptraced_is_filling(const struct ptraced *ptraced);
 /* If the child has ended, reads on up to that. The helper then lets the rest go as soon as it can.
  */
 void ptraced_stop(struct ptraced *ptraced, bool has_ended);

@@ -202,6 +202,15 @@ void calls_flush(struct calls *calls)
 		arena_sweep(*arena, true);
 }
 
+bool calls_are_asked_for(const struct calls *calls)
+{
+	ARRAY_EACH(arena, calls->arenas)
+		if (__atomic_load_n(&(*arena)->control->doorbell, __ATOMIC_ACQUIRE) !=
+		    (*arena)->doorbell_seen)
+			return true;
+	return false;
+}
+
 void calls_wait(const struct calls *calls, struct futex_watch extra, uint64_t timeout_ns)
 {
 	struct futex_watch *watches = memory_zeroed(calls->arenas.count + 1, sizeof(*watches));

@@ -43,6 +43,8 @@ void calls_detach(struct calls *calls);
 
 /* Reads the rings and answers requests. Returns whether more is likely to be waiting. */
 bool calls_drain(struct calls *calls);
+/* Whether a thread has asked for room or for an answer since the last drain. */
+bool calls_are_asked_for(const struct calls *calls);
 
 /* Reads the rings at least up to a time that has passed. */
 void calls_catch_up(struct calls *calls, uint64_t time_ns);

@@ -16,6 +16,11 @@
 static uint64_t due_ns;
 static bool is_shown;
 
+static bool is_in_foreground(void)
+{
+	return tcgetpgrp(STDERR_FILENO) == getpgrp();
+}
+
 void progress_show(const char *action, const char *name, uint64_t done, uint64_t total)
 {
 	struct buffer line = { 0 };
@@ -26,10 +31,12 @@ void progress_show(const char *action, const char *name, uint64_t done, uint64_t
 	const uint64_t now_ns = (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
 
 	if (!due_ns)
-		due_ns = tcgetpgrp(STDERR_FILENO) == getpgrp() ? now_ns + QUIET_NS : UINT64_MAX;
+		due_ns = now_ns + QUIET_NS;
 	if (now_ns < due_ns || !total)
 		return;
 	due_ns = now_ns + REDRAW_NS;
+	if (!is_in_foreground())
+		return;
 	buffer_printf(&line, ERASE "weft: %s ", action);
 	text_escape(&line, path_base(name), strnlen(path_base(name), 40));
 	buffer_printf(&line, ": %.0f%%", 100 * (double)(done % total) / (double)total);
@@ -42,7 +49,8 @@ void progress_show(const char *action, const char *name, uint64_t done, uint64_t
 void progress_clear(void)
 {
 	if (is_shown)
-		is_shown = file_write_all(STDERR_FILENO, ERASE, strlen(ERASE)) < 0;
+		is_shown = is_in_foreground() &&
+			   file_write_all(STDERR_FILENO, ERASE, strlen(ERASE)) < 0;
 }
 
 void progress_end(void)

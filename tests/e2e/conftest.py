@@ -18,6 +18,7 @@ pytest.register_assert_rewrite(
     "remote_harness",
     "span_harness",
     "analyser_harness",
+    "launch_harness",
 )
 
 # A job in the background ignores these, and the programs under test would inherit that.

@@ -31,9 +31,10 @@ struct capture {
 	struct flight *flight;			/* or NULL */
 	uint64_t file_from_ns, file_base_bytes; /* of a rotated file */
 	struct launch launch;
+	struct job *job; /* or NULL */
 	pid_t pid;
 	int pidfd;
-	bool has_signals, has_started, has_ended, has_had_enough;
+	bool has_signals, has_started, has_ended, has_had_enough, is_outlived;
 	uint64_t started_ns, ended_ns;
 };
 
@@ -98,7 +99,7 @@ static void note_ending(struct capture *capture, int status, const struct rusage
 				      0,
 				      { { (uint64_t)WTERMSIG(status), NULL } } };
 
-	signals_pass_to(0);
+	launch_note_end(&capture->launch);
 	capture->has_ended = true;
 	capture->ended_ns = killed.time_ns;
 	*capture->ending =
@@ -115,6 +116,8 @@ static bool reap(struct capture *capture, int flags)
 	int status;
 	const pid_t pid = wait4(-1, &status, flags | __WALL, &usage);
 
+	if (pid == capture->pid && capture->options->program && tracee_job_stop(status))
+		job_note_stop(capture->job, tracee_job_stop(status));
 	if (pid > 0 && WIFSTOPPED(status) && tracee_saw_exec(pid, status))
 		enter_program(capture, pid);
 	else if (pid == capture->pid && !WIFSTOPPED(status) && capture->options->program)
@@ -135,6 +138,32 @@ static bool has_died(pid_t child)
 	siginfo_t info = { 0 };
 
 	return waitid(P_PID, (id_t)child, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && info.si_pid;
+}
+
+static bool is_needed(const void *context)
+{
+	const struct capture *capture = context;
+
+	return has_tracees() ||
+	       (capture->sources.calls && calls_are_asked_for(capture->sources.calls));
+}
+
+static void start_job(struct capture *capture, pid_t program)
+{
+	capture->job = job_start(&(struct job_options){
+		.program = program, .is_needed = is_needed, .context = capture });
+}
+
+static void wait_until(struct capture *capture, const bool *condition)
+{
+	while (!*condition && !capture->has_ended) {
+		const struct futex_watch signals = signals_watch();
+
+		if (reap(capture, WNOHANG))
+			continue;
+		launch_tend(&capture->launch);
+		futex_wait_any(&signals, 1, LISTENER_FLUSH_NS);
+	}
 }
 
 static int launch_program(struct capture *capture, struct error *error)
@@ -175,9 +204,9 @@ static int launch_program(struct capture *capture, struct error *error)
 					    ? "it is setuid or has capabilities"
 					    : "ptrace is denied, and it cannot preload a library");
 	capture->started_ns = clock_now_ns();
-	launch_go(launch);
-	while (!capture->has_started && !capture->has_ended)
-		reap(capture, 0);
+	start_job(capture, launch->keeps_pid ? 0 : launch->pid);
+	launch_go(launch, capture->job, capture->options->result_streams);
+	wait_until(capture, &capture->has_started);
 	return launch_check(launch, error);
 }
 
@@ -202,6 +231,7 @@ static int attach_process(struct capture *capture, struct error *error)
 
 	int result = start_sources(capture, error);
 
+	start_job(capture, 0);
 	if (result == 0 && capture->sources.calls)
 		result = calls_attach(capture->sources.calls, pid, &tracee, error);
 	if (result == 0)
@@ -276,6 +306,7 @@ static void flush(struct capture *capture, uint64_t now_ns, bool is_idle)
 		notice("the program has ended, but processes that it started run on; press Ctrl-C "
 		       "to stop recording them");
 		capture->ended_ns = 0;
+		capture->is_outlived = true;
 	}
 }
 
@@ -308,6 +339,10 @@ static void drain_until_over(struct capture *capture)
 			flush_ns = now_ns + flush_interval_ns(capture);
 		}
 		rotate_if_full(capture, now_ns);
+		job_tend(capture->job);
+		if (!capture->has_ended || capture->is_outlived)
+			descriptors_tend(&capture->launch.descriptors,
+					 capture->has_ended ? 0 : capture->pid);
 		if (!is_busy && capture->sources.calls)
 			calls_wait(capture->sources.calls, signals, POLL_NS);
 		else if (!is_busy)
@@ -385,8 +420,8 @@ static int record(struct capture *capture, struct error *error)
 	heed_signal(capture);
 	if (capture->flight)
 		flight_finish(capture->flight);
-	while (options->program && !options->keeps_pid && !capture->has_ended)
-		reap(capture, 0);
+	if (options->program && !options->keeps_pid)
+		wait_until(capture, &capture->has_ended);
 	if (capture->flight || options->rotate_bytes)
 		store_writer_tell_counts(capture->writer);
 	flight_destroy(capture->flight);
@@ -407,6 +442,7 @@ int capture_run(const struct capture_options *options, struct capture_ending *en
 	capture.launch.keeps_pid = options->keeps_pid;
 	if (result == 0)
 		result = record(&capture, error);
+	job_destroy(capture.job);
 	if (capture.has_signals)
 		signals_uninstall();
 	sources_free(&capture.sources);

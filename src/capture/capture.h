@@ -3,6 +3,7 @@
 
 #include <sys/resource.h>
 
+#include "capture/descriptors.h"
 #include "capture/flight.h"
 #include "capture/sources.h"
 #include "source/calls/calls.h"
@@ -36,6 +37,7 @@ struct capture_options {
 	const struct property *properties; /* more to store, up to one with no key */
 	bool fixes_addresses, keeps_pid;
 	bool hides_losses; /* because a view is about to show them */
+	struct result_streams result_streams;
 	struct sources_options sources;
 	struct flight_options flight;
 	uint64_t rotate_bytes; /* or 0 */

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/file.h>
@@ -15,9 +16,13 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/duration.h"
 #include "base/file.h"
+#include "capture/signals.h"
 #include "source/calls/arena.h"
 #include "source/calls/image.h"
+
+#define WAIT_NS (20 * NS_PER_MS)
 
 enum {
 	EXIT_CANNOT_RUN = 127,
@@ -70,6 +75,7 @@ int launch_init(struct launch *launch, char *const *argv, struct error *error)
 				   .go_fd = -1,
 				   .failure_fd = -1,
 				   .arena_fd = -1 };
+	descriptors_list(&launch->descriptors);
 
 	const int result = is_path ? check_runnable(name) : search(launch, name);
 
@@ -215,11 +221,47 @@ int launch_fork(struct launch *launch, bool preloads, struct error *error)
 	return result;
 }
 
-void launch_go(struct launch *launch)
+void launch_go(struct launch *launch, struct job *job, struct result_streams kept)
 {
+	launch->job = job;
+	descriptors_release(&launch->descriptors, kept);
+	/* The shell sees the program itself, and what it sends to the job is not for the recorder.
+	 */
+	if (launch->keeps_pid)
+		setpgid(0, 0);
 	file_write_all(launch->go_fd, "", 1);
 	close(launch->go_fd);
 	launch->go_fd = -1;
+}
+
+void launch_tend(struct launch *launch)
+{
+	job_tend(launch->job);
+	if (!launch->has_ended)
+		descriptors_tend(&launch->descriptors, launch->pid);
+}
+
+void launch_note_end(struct launch *launch)
+{
+	launch->has_ended = true;
+	signals_pass_to(0);
+	job_note_end(launch->job);
+}
+
+bool launch_reap(struct launch *launch, bool waits, int *wait_status, struct rusage *usage)
+{
+	for (;;) {
+		const struct futex_watch signals = signals_watch();
+
+		if (wait4(launch->pid, wait_status, WNOHANG, usage) != 0) {
+			launch_note_end(launch);
+			return true;
+		}
+		launch_tend(launch);
+		if (!waits)
+			return false;
+		futex_wait_any(&signals, 1, WAIT_NS);
+	}
 }
 
 int launch_check(struct launch *launch, struct error *error)
@@ -227,6 +269,8 @@ int launch_check(struct launch *launch, struct error *error)
 	ssize_t size;
 	int code;
 
+	while (poll(&(struct pollfd){ launch->failure_fd, POLLIN, 0 }, 1, WAIT_NS / NS_PER_MS) <= 0)
+		job_tend(launch->job);
 	while ((size = read(launch->failure_fd, &code, sizeof(code))) < 0 && errno == EINTR)
 		continue;
 	if (size != sizeof(code))
@@ -259,5 +303,6 @@ void launch_free(struct launch *launch)
 		return;
 	file_close(launch->go_fd);
 	file_close(launch->failure_fd);
+	descriptors_free(&launch->descriptors);
 	free(launch->path);
 }

@@ -4,9 +4,12 @@
 
 #include <linux/filter.h>
 #include <stdbool.h>
+#include <sys/resource.h>
 #include <sys/types.h>
 
 #include "base/error.h"
+#include "capture/descriptors.h"
+#include "capture/job.h"
 
 struct launch {
 	char *path;
@@ -18,6 +21,9 @@ struct launch {
 	pid_t pid;
 	int go_fd, failure_fd;
 	int arena_fd; /* the recorder's, if the runtime is preloaded */
+	struct descriptors descriptors;
+	struct job *job; /* the caller's, from launch_go() on; or NULL */
+	bool has_ended;
 };
 
 /* Finds the program as a shell would, and checks that it can be run. */
@@ -28,7 +34,15 @@ bool launch_can_preload(const struct launch *launch);
 
 /* Forks a child that waits for launch_go(). */
 int launch_fork(struct launch *launch, bool preloads, struct error *error);
-void launch_go(struct launch *launch);
+/* Lets it go, and with it the descriptors that weft shares with it. */
+void launch_go(struct launch *launch, struct job *job, struct result_streams kept);
+
+/* Call it often from then on, for job control and for standard error. */
+void launch_tend(struct launch *launch);
+/* Returns whether the program has ended, and reaps it. */
+bool launch_reap(struct launch *launch, bool waits, int *wait_status, struct rusage *usage);
+/* For a caller that has reaped it. */
+void launch_note_end(struct launch *launch);
 
 /* Blocks until the child has run exec. Returns an error if that failed. */
 int launch_check(struct launch *launch, struct error *error);

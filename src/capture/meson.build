@@ -1,6 +1,8 @@
 engine_sources += files(
   'capture.c',
+  'descriptors.c',
   'flight.c',
+  'job.c',
   'launch.c',
   'properties.c',
   'signals.c',

@@ -2,17 +2,37 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <unistd.h>
 
 #include "base/memory.h"
 
 static const int handled[] = { SIGINT,	SIGTERM, SIGHUP,  SIGQUIT, SIGUSR1,
 			       SIGUSR2, SIGCHLD, SIGPIPE, SIGXFSZ };
 
-static struct sigaction previous[COUNT_OF(handled)];
+static const int stops[] = { SIGTSTP, SIGTTIN, SIGTTOU };
+
+static struct sigaction previous[COUNT_OF(handled)], previous_stops[COUNT_OF(stops)];
 static sigset_t previous_mask;
 static uint32_t signal_count;
 static uint64_t triggers;
+static int stop_signal;
 static volatile sig_atomic_t program_pid, stop_asked;
+
+bool signals_has_own_group(pid_t program)
+{
+	return getpgrp() == getpid() && getpgid(program) == program && getsid(program) == getsid(0);
+}
+
+static void pass_on(int signal, const siginfo_t *info, pid_t program)
+{
+	const bool is_from_terminal = info->si_code > 0;
+
+	/* When a terminal hangs up, it tells only the leader of its session. */
+	if (is_from_terminal ? signal == SIGHUP && getsid(0) == getpid() : info->si_pid != program)
+		kill(program, signal);
+	else if (is_from_terminal && signals_has_own_group(program))
+		kill(-program, signal);
+}
 
 static void on_signal(int signal, siginfo_t *info, void *context)
 {
@@ -20,10 +40,12 @@ static void on_signal(int signal, siginfo_t *info, void *context)
 	const bool is_ours = signal == SIGCHLD || signal == SIGPIPE || signal == SIGXFSZ;
 
 	(void)context;
-	if (!is_ours && !program_pid)
+	if (!is_ours && program_pid)
+		pass_on(signal, info, program_pid);
+	else if (signal == SIGTSTP || signal == SIGTTIN)
+		__atomic_store_n(&stop_signal, signal, __ATOMIC_SEQ_CST);
+	else if (!is_ours)
 		stop_asked = 1;
-	else if (!is_ours && info->si_code <= 0 && info->si_pid != program_pid)
-		kill(program_pid, signal);
 	__atomic_fetch_add(&signal_count, 1, __ATOMIC_SEQ_CST);
 	errno = saved;
 }
@@ -41,13 +63,37 @@ void signals_install(void)
 			sigaction(SIGHUP, &previous[i], NULL);
 		sigaddset(&set, handled[i]);
 	}
+	for (size_t i = 0; i < COUNT_OF(stops); i++)
+		sigaction(stops[i], NULL, &previous_stops[i]);
 	sigprocmask(SIG_UNBLOCK, &set, &previous_mask);
+}
+
+/* With a handler for SIGTTOU, weft's writes from the background would still stop the program. */
+void signals_catch_stops(void)
+{
+	const struct sigaction caught = { .sa_sigaction = on_signal,
+					  .sa_flags = SA_SIGINFO | SA_RESTART },
+			       ignored = { .sa_handler = SIG_IGN };
+
+	for (size_t i = 0; i < COUNT_OF(stops); i++) {
+		struct sigaction now;
+
+		if (sigaction(stops[i], NULL, &now) == 0 && now.sa_handler == SIG_DFL)
+			sigaction(stops[i], stops[i] == SIGTTOU ? &ignored : &caught, NULL);
+	}
+}
+
+int signals_take_stop(void)
+{
+	return __atomic_exchange_n(&stop_signal, 0, __ATOMIC_SEQ_CST);
 }
 
 void signals_uninstall(void)
 {
 	for (size_t i = 0; i < COUNT_OF(handled); i++)
 		sigaction(handled[i], &previous[i], NULL);
+	for (size_t i = 0; i < COUNT_OF(stops); i++)
+		sigaction(stops[i], &previous_stops[i], NULL);
 	sigprocmask(SIG_SETMASK, &previous_mask, NULL);
 }
 

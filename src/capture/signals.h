@@ -16,6 +16,17 @@ void signals_uninstall(void);
  */
 void signals_pass_to(pid_t pid);
 
+/* Whether the program has left the process group that it would lead without weft. */
+bool signals_has_own_group(pid_t program);
+
+/*
+ * Until signals_uninstall(), the terminal does not stop the recorder. With no program to pass them
+ * to, the signals show in signals_take_stop().
+ */
+void signals_catch_stops(void);
+/* Returns the signal, or 0. */
+int signals_take_stop(void);
+
 /* Changes with every signal. */
 struct futex_watch signals_watch(void);
 bool signals_ask_to_stop(void);

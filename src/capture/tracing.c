@@ -1,7 +1,6 @@
 #include "capture/tracing.h"
 
 #include <errno.h>
-#include <sys/wait.h>
 
 #include "base/duration.h"
 #include "base/file.h"
@@ -22,6 +21,7 @@ struct tracing {
 	struct tasks *tasks; /* one of these two */
 	struct ptraced *ptraced;
 	struct launch launch;
+	struct job *job;
 	int wait_status;
 	bool has_signals, is_running;
 };
@@ -105,17 +105,23 @@ static int follow(struct tracing *tracing, struct error *error)
 	return result;
 }
 
-static void reap(struct tracing *tracing, int flags)
+static void reap(struct tracing *tracing, bool waits)
 {
 	struct rusage usage;
 
 	if (!tracing->is_running ||
-	    wait4(tracing->launch.pid, &tracing->wait_status, flags, &usage) <= 0)
+	    !launch_reap(&tracing->launch, waits, &tracing->wait_status, &usage))
 		return;
-	signals_pass_to(0);
 	tracing->is_running = false;
 	if (tracing->sink.writer)
 		properties_write_ending(tracing->sink.writer, tracing->wait_status, &usage);
+}
+
+static bool is_needed(const void *context)
+{
+	const struct tracing *tracing = context;
+
+	return tracing->ptraced && ptraced_is_filling(tracing->ptraced);
 }
 
 int tracing_start(const struct tracing_options *options, struct store_writer *writer,
@@ -148,7 +154,9 @@ int tracing_start(const struct tracing_options *options, struct store_writer *wr
 	if (result < 0 || !options->program)
 		return result;
 	properties_write_process(writer, launch->pid, launch->path);
-	launch_go(launch);
+	tracing->job = job_start(&(struct job_options){
+		.program = launch->pid, .is_needed = is_needed, .context = tracing });
+	launch_go(launch, tracing->job, options->result_streams);
 	tracing->is_running = true;
 	return launch_check(launch, error);
 }
@@ -160,7 +168,7 @@ bool tracing_uses_ptrace(const struct tracing *tracing)
 
 static bool is_over(struct tracing *tracing)
 {
-	reap(tracing, WNOHANG);
+	reap(tracing, false);
 	if (tracing->options->program)
 		return !tracing->is_running;
 	return signals_ask_to_stop() ||
@@ -200,8 +208,9 @@ int tracing_destroy(struct tracing *tracing)
 	tracing->sink.writer = NULL;
 	tasks_destroy(tracing->tasks);
 	ptraced_destroy(tracing->ptraced);
-	while (tracing->is_running)
-		reap(tracing, 0);
+	tracing->ptraced = NULL;
+	reap(tracing, true);
+	job_destroy(tracing->job);
 
 	const int wait_status = tracing->wait_status;
 

@@ -1,6 +1,7 @@
 /* A live run of `weft trace`: the task source alone, feeding a writer, with no code injected. */
 #pragma once
 
+#include "capture/descriptors.h"
 #include "source/task_options.h"
 #include "store/writer.h"
 
@@ -13,6 +14,7 @@ struct tracing_options {
 	/* Called after each round of events. Returns whether to go on. */
 	bool (*after_events)(void *context, bool is_idle);
 	void *context;
+	struct result_streams result_streams;
 };
 
 struct tracing;

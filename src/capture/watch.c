@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/wait.h>
+#include <unistd.h>
 
 #include "base/duration.h"
 #include "capture/launch.h"
@@ -17,6 +17,7 @@
 struct watch {
 	const struct watch_options *options;
 	struct launch launch;
+	struct job *job;
 	struct pid_list threads;
 	struct escapes *escapes;
 	uint64_t start_ns;
@@ -60,13 +61,19 @@ static bool is_over(struct watch *watch)
 	if (!options->program)
 		return signals_ask_to_stop() ||
 		       (!options->targets->is_machine && !any_runs(&watch->threads));
-	if (wait4(watch->launch.pid, &watch->wait_status, WNOHANG, &usage) <= 0)
+	if (!launch_reap(&watch->launch, false, &watch->wait_status, &usage))
 		return false;
-	signals_pass_to(0);
 	watch->is_running = false;
 	if (options->writer)
 		properties_write_ending(options->writer, watch->wait_status, &usage);
 	return true;
+}
+
+static bool may_show_status(const struct watch_options *options)
+{
+	const pid_t foreground = tcgetpgrp(STDERR_FILENO);
+
+	return options->shows_status && (foreground < 0 || foreground == getpgrp());
 }
 
 static void show_status(const struct watch *watch, uint64_t now_ns)
@@ -99,7 +106,7 @@ static void run_until_over(struct watch *watch)
 		if (options->writer && now_ns >= flush_ns) {
 			store_writer_flush(options->writer);
 			flush_ns = now_ns + FLUSH_NS;
-			if (options->shows_status)
+			if (may_show_status(options))
 				show_status(watch, now_ns);
 		}
 		now_ns = clock_now_ns();
@@ -138,7 +145,8 @@ static int start(struct watch *watch, struct error *error)
 		notice("recording");
 	if (result < 0 || !options->program)
 		return result;
-	launch_go(launch);
+	watch->job = job_start(&(struct job_options){ .program = launch->pid });
+	launch_go(launch, watch->job, options->result_streams);
 	watch->is_running = true;
 	return launch_check(launch, error);
 }
@@ -154,13 +162,13 @@ int watch_run(const struct watch_options *options, int *wait_status, struct erro
 	signals_install();
 	if (result == 0 && (result = start(&watch, error)) == 0)
 		run_until_over(&watch);
-	if (options->shows_status)
+	if (may_show_status(options))
 		fputs("\r\033[K", stderr);
 	escapes_close(watch.escapes, options->writer);
 	result = options->finish(options->context, result, error);
-	while (watch.is_running && waitpid(watch.launch.pid, &watch.wait_status, 0) < 0 &&
-	       errno == EINTR)
-		continue;
+	if (watch.is_running)
+		launch_reap(&watch.launch, true, &watch.wait_status, NULL);
+	job_destroy(watch.job);
 	*wait_status = watch.wait_status;
 	signals_uninstall();
 	launch_free(&watch.launch);

@@ -1,6 +1,7 @@
 /* Runs sources that only watch: over a command, over running processes, or over the machine. */
 #pragma once
 
+#include "capture/descriptors.h"
 #include "select/trace_targets.h"
 #include "source/perf/counters.h"
 #include "store/writer.h"
@@ -19,6 +20,7 @@ struct watch_options {
 	void *context;
 	struct store_writer *writer; /* to flush, and to describe the run to; or NULL */
 	bool uses_scope;	     /* for perf events, which a setuid program loses */
+	struct result_streams result_streams;
 };
 
 /* Waits for the program, and sets its wait status. */

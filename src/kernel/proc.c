@@ -246,6 +246,7 @@ int proc_stat_read(pid_t tid, struct proc_stat *stat)
 		FIELD_FLAGS = 9,
 		FIELD_USER_TICKS = 14,
 		FIELD_SYSTEM_TICKS = 15,
+		FIELD_START_TICKS = 22,
 		FIELD_CPU = 39,
 		FLAG_EXITING = 0x4,
 		FLAG_IO_WORKER = 0x10,
@@ -265,6 +266,7 @@ int proc_stat_read(pid_t tid, struct proc_stat *stat)
 		.state = (char)fields[FIELD_STATE],
 		.cpu = (uint32_t)fields[FIELD_CPU],
 		.cpu_ticks = fields[FIELD_USER_TICKS] + fields[FIELD_SYSTEM_TICKS],
+		.start_ticks = fields[FIELD_START_TICKS],
 		.is_ending = fields[FIELD_FLAGS] & FLAG_EXITING,
 		.is_worker = fields[FIELD_FLAGS] & (FLAG_IO_WORKER | FLAG_USER_WORKER),
 	};

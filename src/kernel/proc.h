@@ -56,7 +56,7 @@ int proc_task_read(pid_t tid, struct proc_task *task);
 struct proc_stat {
 	char state; /* as ps shows it */
 	uint32_t cpu;
-	uint64_t cpu_ticks;
+	uint64_t cpu_ticks, start_ticks;
 	bool is_ending;
 	bool is_worker; /* of io_uring or vhost: it is in the process, but never runs its code */
 };

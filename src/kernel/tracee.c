@@ -182,11 +182,17 @@ void tracee_unwatch(pid_t tid)
 		request(PTRACE_DETACH, tid, 0, 0);
 }
 
+int tracee_job_stop(int status)
+{
+	return status >> 16 == PTRACE_EVENT_STOP && WSTOPSIG(status) != SIGTRAP ? WSTOPSIG(status)
+										: 0;
+}
+
 bool tracee_saw_exec(pid_t tid, int status)
 {
 	const int event = status >> 16, signal = WSTOPSIG(status);
 
-	if (event == PTRACE_EVENT_STOP && signal != SIGTRAP)
+	if (tracee_job_stop(status))
 		request(PTRACE_LISTEN, tid, 0, 0);
 	else if (event != PTRACE_EVENT_EXEC)
 		request(PTRACE_CONT, tid, 0, event ? 0 : (uintptr_t)signal);

@@ -30,6 +30,9 @@ void tracee_unwatch(pid_t tid);
 /* Takes a status from waitpid. Unless it is the exec, lets the thread go on. */
 bool tracee_saw_exec(pid_t tid, int status);
 
+/* The signal, if the status is that of a watched thread whose process has stopped; or 0. */
+int tracee_job_stop(int status);
+
 /* These fill in the tracee, which must not move. Release it even if they fail. */
 int tracee_hold_after_exec(struct tracee *tracee, pid_t pid);
 int tracee_hold(struct tracee *tracee, pid_t pid, struct error *error);

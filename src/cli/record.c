@@ -60,6 +60,7 @@ static int record(struct invocation *invocation, const char *path, bool is_read_
 	plan.options.path = sender ? sender_spill_path(sender) : path;
 	plan.options.follower = sender ? &follower : NULL;
 	plan.options.hides_losses = is_read_next;
+	plan.options.result_streams.output = is_read_next || given[OPTION_TIME];
 	if (result == 0)
 		result = capture_run(&plan.options, &ending, &invocation->error);
 	if (result == 0 && given[OPTION_TIME])

@@ -42,6 +42,15 @@ static void after_all(void *context)
 	run->advance(run->context, feed_release_all(run->feed), true);
 }
 
+/* A command that an expression runs may write to either. */
+static struct result_streams result_streams_for(const struct selected_run *run)
+{
+	ARRAY_EACH(selector, run->plan->selectors.items)
+		if (strstr(selector->typed, "system"))
+			return (struct result_streams){ .output = true, .errors = true };
+	return result_streams_of(run->output->fd);
+}
+
 static int start_nothing(void *context, struct counter_scope scope, struct error *error)
 {
 	(void)context, (void)scope, (void)error;
@@ -78,7 +87,7 @@ static int run_pulls(struct selected_run *run, struct invocation *invocation)
 {
 	return watch_run(&(struct watch_options){ run->plan->tracing.program, &run->plan->targets,
 						  .start = start_nothing, step_pulls, finish_pulls,
-						  run },
+						  run, .result_streams = result_streams_for(run) },
 			 &invocation->wait_status, &invocation->error);
 }
 
@@ -113,6 +122,7 @@ static int run_tasks(struct selected_run *run, struct invocation *invocation)
 	options->after_events = after_events;
 	options->context = run;
 	options->map_text = &run->output->text;
+	options->result_streams = result_streams_for(run);
 
 	int result = tracing_start(options, run->writer, &tracing, &invocation->error);
 
@@ -178,6 +188,7 @@ static int run_capture(struct selected_run *run, struct invocation *invocation)
 	int result = plan_capture(run, &record, &invocation->error);
 
 	record.options.command_line = invocation->arguments.all;
+	record.options.result_streams = result_streams_for(run);
 	record.options.listener =
 		&(struct capture_listener){ run->writer, after_events, after_all, run };
 	invocation->is_usage_error = result < 0;

@@ -136,6 +136,7 @@ int command_stat(struct invocation *invocation)
 	if (result == 0 && path && strcmp(path, "-") != 0 &&
 	    (run.output.fd = read_open_output(path, "", error)) < 0)
 		result = run.output.fd;
+	run.watch.result_streams = result_streams_of(run.output.fd);
 	if (result == 0 && (!recording || (result = watched_begin_recording(
 						   &run.watch, recording, arguments, error)) == 0))
 		result = watch_run(&run.watch, &invocation->wait_status, error);

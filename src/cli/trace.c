@@ -118,6 +118,8 @@ static int trace_live(struct session *session, struct invocation *invocation)
 	options->after_events = after_events;
 	options->context = session;
 	options->map_text = &session->output.text;
+	if (session->view || options->map_name)
+		options->result_streams = result_streams_of(session->output.fd);
 	if (session->plan.targets.is_machine)
 		leave_out_own(session);
 	if ((result = tracing_start(options, session->writer, &tracing, &invocation->error)) < 0) {

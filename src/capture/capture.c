@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <malloc.h>
 #include <poll.h>
 #include <sched.h>
 #include <stdio.h>
@@ -11,6 +12,7 @@
 
 #include "base/duration.h"
 #include "base/file.h"
+#include "capture/headroom.h"
 #include "capture/launch.h"
 #include "capture/properties.h"
 #include "capture/signals.h"
@@ -31,6 +33,7 @@ struct capture {
 	struct flight *flight;			/* or NULL */
 	uint64_t file_from_ns, file_base_bytes; /* of a rotated file */
 	struct launch launch;
+	struct headroom headroom;
 	struct job *job; /* or NULL */
 	pid_t pid;
 	int pidfd;
@@ -229,6 +232,8 @@ static int attach_process(struct capture *capture, struct error *error)
 	if (capture->pidfd < 0)
 		return error_system(error, errno, "cannot attach to process %d", pid);
 
+	headroom_volunteer(pid);
+
 	int result = start_sources(capture, error);
 
 	start_job(capture, 0);
@@ -310,6 +315,20 @@ static void flush(struct capture *capture, uint64_t now_ns, bool is_idle)
 	}
 }
 
+static void heed_memory(struct capture *capture, uint64_t now_ns)
+{
+	if (capture->has_had_enough || capture->has_ended ||
+	    !headroom_is_gone(&capture->headroom, store_writer_bytes(capture->writer), now_ns))
+		return;
+
+	const struct event loss =
+		event_loss((uint32_t)capture->pid, now_ns, 0, 0, "the rest of the run",
+			   "weft left the last of their cgroup's memory to the program");
+
+	store_writer_event(capture->writer, &loss);
+	capture->has_had_enough = true;
+}
+
 static void drain_until_over(struct capture *capture)
 {
 	const uint64_t start_ns = clock_now_ns(), duration_ns = capture->options->duration_ns;
@@ -326,6 +345,7 @@ static void drain_until_over(struct capture *capture)
 		const uint64_t now_ns = clock_now_ns();
 		const bool is_busy = sources_drain(&capture->sources);
 
+		heed_memory(capture, now_ns);
 		if (!stop_ns && (signals_ask_to_stop() || capture->has_had_enough ||
 				 sources_are_finished(&capture->sources) ||
 				 store_writer_failed(capture->writer) ||
@@ -410,7 +430,9 @@ static int record(struct capture *capture, struct error *error)
 	}
 	if (options->follower)
 		options->follower->begin(options->follower->context, capture->writer);
+	headroom_init(&capture->headroom, capture->pid, listener ? NULL : options->path);
 	drain_until_over(capture);
+	headroom_free(&capture->headroom);
 	stop_sources(capture);
 	if (options->program && !capture->has_ended && store_writer_failed(capture->writer))
 		notice("cannot write to %s any more; the program runs on untraced", options->path);
@@ -420,6 +442,9 @@ static int record(struct capture *capture, struct error *error)
 	heed_signal(capture);
 	if (capture->flight)
 		flight_finish(capture->flight);
+	/* The program may run on for long, and need the memory. */
+	if (options->program && !capture->has_ended)
+		malloc_trim(0);
 	if (options->program && !options->keeps_pid)
 		wait_until(capture, &capture->has_ended);
 	if (capture->flight || options->rotate_bytes)

@@ -18,6 +18,7 @@
 
 #include "base/duration.h"
 #include "base/file.h"
+#include "capture/headroom.h"
 #include "capture/signals.h"
 #include "source/calls/arena.h"
 #include "source/calls/image.h"
@@ -224,6 +225,7 @@ int launch_fork(struct launch *launch, bool preloads, struct error *error)
 void launch_go(struct launch *launch, struct job *job, struct result_streams kept)
 {
 	launch->job = job;
+	headroom_volunteer(launch->pid);
 	descriptors_release(&launch->descriptors, kept);
 	/* The shell sees the program itself, and what it sends to the job is not for the recorder.
 	 */

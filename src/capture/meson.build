@@ -2,6 +2,7 @@ engine_sources += files(
   'capture.c',
   'descriptors.c',
   'flight.c',
+  'headroom.c',
   'job.c',
   'launch.c',
   'properties.c',

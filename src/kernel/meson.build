@@ -9,6 +9,7 @@ engine_sources += files(
   'finisher_code.S',
   'futex.c',
   'lifeline.c',
+  'memory_limits.c',
   'perf_counts.c',
   'perf_names.c',
   'perf_ring.c',

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "embedded.h"
 #include "kernel/cgroup.h"
+#include "kernel/memory_limits.h"
 #include "runtime/embed.h"
 #include "source/probes.h"
 
@@ -15,6 +16,7 @@ EMBED(tasks_object, "tasks.bpf.o");
 enum {
 	RING_BYTES = 8 << 20,
 	SMALLEST_RING_BYTES = 256 << 10,
+	LARGEST_DEFAULT_RING_BYTES = 64 << 20,
 	LARGEST_RING_BYTES = 1 << 30,
 	TALLY_LIMIT = 1 << 17
 };
@@ -72,9 +74,14 @@ static int load_to_fit(struct bpf_programs *programs, const struct tasks_options
 	while (wanted < MIN(options->least_ring_bytes, LARGEST_RING_BYTES))
 		wanted *= 2;
 
+	/* The ring is charged to weft's cgroup, which may be the program's too. */
+	const uint64_t share_bytes =
+		wanted > LARGEST_DEFAULT_RING_BYTES ? wanted : 2 * memory_own_share_bytes();
 	uint64_t ring_bytes = wanted;
 	int result;
 
+	while (ring_bytes > MAX(share_bytes, SMALLEST_RING_BYTES))
+		ring_bytes /= 2;
 	while ((result = load(programs, options, config, ring_bytes)) == -ENOMEM &&
 	       ring_bytes > SMALLEST_RING_BYTES)
 		ring_bytes /= 2;

@@ -290,7 +290,8 @@ struct rt_ring {
 	uint32_t mail; /* a futex: enum rt_mail */
 	uint32_t padding;
 	uint64_t words[7];
-	uint8_t data[888];
+	uint64_t bound; /* under a memory limit, no call is entered past this position; or 0 */
+	uint8_t data[880];
 };
 
 struct rt_control {
@@ -301,7 +302,8 @@ struct rt_control {
 	uint64_t ringless_calls; /* made by threads that could get no ring */
 	uint32_t ring_count;	 /* how many the arena has room for */
 	uint32_t granted_bytes;	 /* to hot paths, since the recorder last went round the rings */
-	uint8_t padding[RT_PAGE_BYTES - 32];
+	uint32_t first_bytes;	 /* how far on a new ring's bound is; or 0 */
+	uint8_t padding[RT_PAGE_BYTES - 36];
 	struct rt_ring rings[RT_RING_COUNT];
 	uint64_t board[SPAN_BOARD_BYTES / 8];
 	uint8_t last_page[RT_PAGE_BYTES]; /* rings are mapped by extending a copy of this page */

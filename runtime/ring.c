@@ -37,10 +37,17 @@ static bool is_grant_spent(void)
 	return !rt_state.settings.drop && LOAD(rt_control.granted_bytes) > RT_GRANT_BYTES;
 }
 
+static uint64_t bytes_to_bound(const struct rt_thread *thread)
+{
+	const uint64_t bound = LOAD(thread->ring->bound);
+
+	return !bound ? UINT64_MAX : bound > thread->head ? bound - thread->head : 0;
+}
+
 static bool lacks_room(const struct rt_thread *thread, uint64_t spare_bytes)
 {
 	return backlog_of(thread) >= RT_RING_BYTES - spare_bytes ||
-	       (spare_bytes == EXIT_ROOM_BYTES && is_grant_spent());
+	       (spare_bytes == EXIT_ROOM_BYTES && (is_grant_spent() || !bytes_to_bound(thread)));
 }
 
 /* Thousands of threads that each woke every 20 ms would starve the recorder. */
@@ -75,14 +82,19 @@ static void open_hot_path(struct rt_thread *thread)
 {
 	const uint64_t full = LOAD(thread->ring->tail) + RT_RING_BYTES - EXIT_ROOM_BYTES;
 	const uint64_t grown = FIRST_STRIDE_BYTES + (thread->head - RT_FIRST_POSITION) / 8;
-	const uint64_t stride = grown < STRIDE_BYTES ? grown : STRIDE_BYTES;
+	uint64_t stride = grown < STRIDE_BYTES ? grown : STRIDE_BYTES;
 
 	if (thread->head < thread->limit || rt_state.settings.vdso_clock ||
 	    rt_state.settings.watches_cpu || thread->sharing != SHARING_NONE ||
 	    thread->ring->lost_calls || is_grant_spent())
 		return;
-	if (thread->limit && backlog_of(thread) >= STRIDE_BYTES)
+
+	/* It stops halfway to a bound, so that the recorder can move that in time. */
+	const uint64_t left = bytes_to_bound(thread), near = left > RT_PAGE_BYTES ? left / 2 : left;
+
+	if (thread->limit && left && (backlog_of(thread) >= STRIDE_BYTES || near < stride))
 		recorder_wake();
+	stride = near < stride ? near : stride;
 	thread->limit = thread->head + stride < full ? thread->head + stride : full;
 	if (thread->limit > thread->head)
 		ADD(rt_control.granted_bytes, (uint32_t)(thread->limit - thread->head));

@@ -125,6 +125,7 @@ static bool give_ring(struct rt_thread *thread, bool is_child)
 {
 	struct rt_ring *ring = claim_ring();
 	const uint64_t cells = ring ? map_ring((uint32_t)(ring - rt_control.rings)) : 0;
+	const uint32_t first_bytes = LOAD(rt_control.first_bytes);
 
 	if (!cells) {
 		if (ring)
@@ -139,6 +140,7 @@ static bool give_ring(struct rt_thread *thread, bool is_child)
 		is_child ? rt_state.fork_tokens[thread_home(machine_thread_pointer())] : 0;
 	ring->lost_calls = 0;
 	ring->tail = RT_FIRST_POSITION;
+	ring->bound = first_bytes ? RT_FIRST_POSITION + first_bytes : 0;
 	ring->mail = RT_MAIL_IDLE;
 	SYSCALL(prctl, PR_GET_NAME, (uint64_t)ring->name);
 	thread->serial = ring->serial = ADD(rt_control.serials, 1) + 1;

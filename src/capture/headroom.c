@@ -56,7 +56,8 @@ bool headroom_is_gone(struct headroom *headroom, uint64_t recorded_bytes, uint64
 	if (!headroom->limits.levels.count || now_ns < headroom->check_ns)
 		return false;
 	headroom->check_ns = now_ns + CHECK_NS;
-	/* A file in tmpfs stays charged after the recorder has gone, so it gets half of the room. */
+	/* A file in tmpfs stays charged after the recorder has gone, so it gets half of the room.
+	 */
 	return memory_limits_room(&headroom->limits).free_bytes <
 	       MAX(LEAST_FREE_BYTES, headroom->writes_to_memory ? recorded_bytes : 0);
 }

@@ -9,7 +9,8 @@ struct headroom {
 	bool writes_to_memory;
 };
 
-/* Makes the recorder the OOM killer's first choice, if the two share a limit. Fork the program first. */
+/* Makes the recorder the OOM killer's first choice, if the two share a limit. Fork the program
+ * first. */
 void headroom_volunteer(pid_t program);
 
 /* The path is that of the recording, or NULL. */

@@ -59,7 +59,8 @@ static char *find_directory(const char *group, bool is_version_1, size_t *mount_
 	char *directory = NULL;
 
 	file_load(&text, "/proc/self/mountinfo");
-	for (char *rest = buffer_string(&text), *line; !directory && (line = strsep(&rest, "\n"));) {
+	for (char *rest = buffer_string(&text), *line;
+	     !directory && (line = strsep(&rest, "\n"));) {
 		char *kind = strstr(line, is_version_1 ? " - cgroup " : " - cgroup2 ");
 		const char *fields[FIELD_MOUNT + 1];
 
@@ -71,7 +72,8 @@ static char *find_directory(const char *group, bool is_version_1, size_t *mount_
 		const char *root = strcmp(fields[FIELD_ROOT], "/") == 0 ? "" : fields[FIELD_ROOT];
 
 		if (text_starts_with(group, root) && !text_starts_with(group, "/..")) {
-			directory = string_format("%s%s", fields[FIELD_MOUNT], group + strlen(root));
+			directory =
+				string_format("%s%s", fields[FIELD_MOUNT], group + strlen(root));
 			*mount_length = strlen(fields[FIELD_MOUNT]);
 		}
 	}
@@ -81,8 +83,9 @@ static char *find_directory(const char *group, bool is_version_1, size_t *mount_
 
 static uint64_t read_number(struct buffer *text, const char *directory, const char *name)
 {
-	return file_load(text, "%s/%s", directory, name) == 0 ? strtoull(buffer_string(text), NULL, 10)
-							      : 0;
+	return file_load(text, "%s/%s", directory, name) == 0
+		       ? strtoull(buffer_string(text), NULL, 10)
+		       : 0;
 }
 
 void memory_limits_find(struct memory_limits *limits, pid_t pid)

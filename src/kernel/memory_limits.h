@@ -29,7 +29,8 @@ struct memory_room memory_limits_room(const struct memory_limits *limits);
 bool memory_limits_overlap(const struct memory_limits *a, const struct memory_limits *b);
 void memory_limits_free(struct memory_limits *limits);
 
-/* What one kind of weft's buffers may take. It is little, since the program may be about to grow. */
+/* What one kind of weft's buffers may take. It is little, since the program may be about to grow.
+ */
 uint64_t memory_room_share_bytes(struct memory_room room);
 /* The same, under this process's own limits. */
 uint64_t memory_own_share_bytes(void);

@@ -158,6 +158,7 @@ static void adopt_ring(struct arena *arena, uint32_t index)
 		.tid = (pid_t)ids.tid,
 		.position = RT_FIRST_POSITION,
 		.trimmed_position = RT_FIRST_POSITION,
+		.bound = LOAD(shared->bound),
 		.nester = map_remove(&arena->early_nesters, ids.tid),
 	};
 	if (!ring->nester)
@@ -182,6 +183,17 @@ static void catch_up(void *context, uint64_t until_ns)
 	arena_adopt_rings(arena);
 	for (size_t i = 0; i < arena->rings.count; i++)
 		ring_drain(arena->rings.items[i], until_ns, false);
+}
+
+static void renew_allowance(struct arena *arena)
+{
+	/* A daemon's first process has ended. */
+	const pid_t pid = arena->rings.count ? arena->rings.items[arena->rings.count - 1]->pid
+					     : arena->first_pid;
+
+	allowance_update(&arena->allowance, pid, clock_now_ns());
+	arena->control->first_bytes = allowance_first_bytes(&arena->allowance, arena->rings.count);
+	allowance_grant(&arena->allowance, arena->rings.items, arena->rings.count);
 }
 
 int arena_create(int fd, pid_t pid, const struct nest_context *nesting, struct tick_clock *clock,
@@ -218,6 +230,7 @@ int arena_create(int fd, pid_t pid, const struct nest_context *nesting, struct t
 	arena->nesting.catch_up = catch_up;
 	arena->nesting.context = arena;
 	spans_open(&arena->nesting, arena->control->board, SPAN_BOARD_BYTES);
+	renew_allowance(arena);
 	if (!clock->is_tsc)
 		arena->nesting.clock_offset_ns =
 			clock_namespace_offset_ns(pid) - clock_namespace_offset_ns(0);
@@ -255,6 +268,7 @@ uint64_t arena_drain(struct arena *arena, uint64_t until_ns)
 		most = MAX(most, bytes);
 	}
 	renew_grant(arena);
+	renew_allowance(arena);
 	return most;
 }
 
@@ -394,5 +408,6 @@ void arena_destroy(struct arena *arena)
 	free(arena->rings.items);
 	free(arena->nesting.placements.list.items);
 	free(arena->nesting.sites.items);
+	allowance_free(&arena->allowance);
 	free(arena);
 }

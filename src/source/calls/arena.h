@@ -1,6 +1,7 @@
 /* The recorder's side of an arena: finds the rings of new threads, reads them, and frees them. */
 #pragma once
 
+#include "source/calls/allowance.h"
 #include "source/calls/nester.h"
 #include "source/calls/ring.h"
 
@@ -14,6 +15,7 @@ struct arena {
 	ARRAY(struct ring *) rings;
 	struct map families;	  /* by pid */
 	struct map early_nesters; /* by tid: they hold the frames found at attach */
+	struct allowance allowance;
 	pid_t first_pid;
 	size_t rings_after_sweep;
 

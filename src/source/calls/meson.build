@@ -1,5 +1,6 @@
 engine_sources += files(
   'admission.c',
+  'allowance.c',
   'arena.c',
   'budget.c',
   'callers.c',

@@ -114,7 +114,8 @@ static void finish_granule(struct ring *ring)
 		ring->laps_quickly = now_ns - ring->lap_started_ns < SLOW_LAP_NS;
 		ring->lap_started_ns = now_ns;
 	}
-	if ((is_slow || (ring->is_in_crowd && !ring->laps_quickly)) && !ring->hole_count)
+	if (ring->bound ||
+	    ((is_slow || (ring->is_in_crowd && !ring->laps_quickly)) && !ring->hole_count))
 		ring_discard(ring, (ring->position - granule_of(ring)) % bytes_of(ring),
 			     granule_of(ring));
 	ring->granule_started_ns = now_ns;
@@ -136,6 +137,45 @@ void ring_trim(struct ring *ring)
 			     passed - passed % RT_PAGE_BYTES);
 	nester_flush(ring->nester);
 	call_encoder_free(&ring->nester->out.encoder);
+}
+
+/* As in ring_trim(), these lie where the thread cannot write. */
+static void free_read_pages(struct ring *ring)
+{
+	const uint64_t tail = ring->position - ring->position % granule_of(ring),
+		       start = MAX(ring->freed_position, tail),
+		       end = ring->position - ring->position % RT_PAGE_BYTES;
+
+	if (start < end)
+		ring_discard(ring, start % bytes_of(ring), end - start);
+	ring->freed_position = end;
+}
+
+static void allocate_until(struct ring *ring, uint64_t end)
+{
+	for (uint64_t at = MAX(ring->paid_position, ring->position), size; at < end; at += size) {
+		const uint64_t offset = at % bytes_of(ring);
+
+		size = MIN(end - at, bytes_of(ring) - offset);
+		fallocate(ring->fd, FALLOC_FL_KEEP_SIZE, (off_t)(ring->file_offset + offset),
+			  (off_t)size);
+		ring->paid_position = end;
+	}
+}
+
+void ring_set_window(struct ring *ring, uint64_t bytes, bool pays)
+{
+	const uint64_t bound = bytes ? ROUND_UP(ring->position + bytes, RT_PAGE_BYTES) : 0;
+
+	if (ring->is_draining || bound == ring->bound)
+		return;
+	if (bound)
+		free_read_pages(ring);
+	if (pays)
+		allocate_until(ring, bound);
+	ring->bound = bound;
+	__atomic_store_n(&ring->shared->bound, bound, __ATOMIC_SEQ_CST);
+	ring_wake_owner(ring);
 }
 
 static void count_lost_spans(const struct ring *ring)

@@ -21,12 +21,20 @@ struct ring {
 	bool is_draining, was_active, laps_quickly;
 	bool is_in_crowd; /* of so many that only the quickest keep their pages */
 	struct nester *nester;
+	/* Under a memory limit. See allowance.c. */
+	uint64_t bound, freed_position, paid_position, demand_bytes, demand_position;
+	bool is_exempt;
 };
 
 /* Returns how many bytes were read. With `is_final`, the thread will write no more. */
 uint64_t ring_drain(struct ring *ring, uint64_t until_ns, bool is_final);
 /* Gives back the pages that were read last, and the memory of the open chunk, which ends. */
 void ring_trim(struct ring *ring);
+/*
+ * Lets the thread write this far ahead of what has been read, and gives back the pages behind; or,
+ * with 0, lets it use the whole ring. With `pays`, the pages ahead are charged to the recorder.
+ */
+void ring_set_window(struct ring *ring, uint64_t bytes, bool pays);
 void ring_wake_owner(const struct ring *ring);
 /* The time of the next cell, or UINT64_MAX if there is none yet. */
 uint64_t ring_next_ns(const struct ring *ring);

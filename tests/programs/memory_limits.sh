@@ -1,0 +1,48 @@
+#!/usr/bin/env bash
+# Runs in the guest, for test_memory_limits.py. Each case leaves its results in $OUT/NAME.*.
+set -u
+echo +memory >/sys/fs/cgroup/cgroup.subtree_control
+
+# usage: limited NAME   The limit is on the parent of the cgroup that the processes are in.
+limited() {
+	group=/sys/fs/cgroup/$1
+	mkdir -p "$group/inner"
+	echo 96M >"$group/memory.max"
+}
+
+inside() {
+	echo "$BASHPID" >"$group/inner/cgroup.procs"
+	exec "$@"
+}
+
+note_kills() {
+	grep '^oom_kill ' "$group/memory.events" >"$OUT/$1.kills"
+}
+
+limited attach
+mkfifo go said notices
+inside ./near_limit "$group" 4 <go >said &
+program=$!
+exec 3>go 4<said
+read -r <&4
+./weft record --no-event --on-full wait -d "$OUT/attach.data" -p "$program" 2>notices &
+exec 5<notices
+read -r <&5
+echo >&3
+cat <&4 >"$OUT/attach.out"
+wait
+note_kills attach
+
+limited launch
+(inside ./weft record -d "$OUT/launch.data" ./near_limit "$group" 12) >"$OUT/launch.out"
+note_kills launch
+
+# The recording goes to the guest's own memory, and would take all that is spare.
+limited tmpfs
+(inside ./weft record --no-event -d /dev/shm/data ./near_limit "$group" 4) >"$OUT/tmpfs.out" 2>"$OUT/tmpfs.err"
+note_kills tmpfs
+
+# The program needs what the recorder has.
+limited greedy
+(inside ./weft record -d "$OUT/greedy.data" ./near_limit "$group" -2) | cat >"$OUT/greedy.out"
+note_kills greedy

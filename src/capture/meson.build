@@ -10,4 +10,5 @@ engine_sources += files(
   'sources.c',
   'tracing.c',
   'watch.c',
+  'witness.c',
 )

@@ -4,7 +4,8 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "base/memory.h"
+#include "base/file.h"
+#include "capture/witness.h"
 
 static const int handled[] = { SIGINT,	SIGTERM, SIGHUP,  SIGQUIT, SIGUSR1,
 			       SIGUSR2, SIGCHLD, SIGPIPE, SIGXFSZ };
@@ -16,7 +17,7 @@ static sigset_t previous_mask;
 static uint32_t signal_count;
 static uint64_t triggers;
 static int stop_signal;
-static volatile sig_atomic_t program_pid, stop_asked;
+static volatile sig_atomic_t program_pid, stop_asked, witness_fd = -1;
 
 bool signals_has_own_group(pid_t program)
 {
@@ -26,11 +27,16 @@ bool signals_has_own_group(pid_t program)
 static void pass_on(int signal, const siginfo_t *info, pid_t program)
 {
 	const bool is_from_terminal = info->si_code > 0;
-
 	/* When a terminal hangs up, it tells only the leader of its session. */
-	if (is_from_terminal ? signal == SIGHUP && getsid(0) == getpid() : info->si_pid != program)
+	const bool is_for_group =
+		witness_got(witness_fd, signal, info->si_pid) ||
+		(is_from_terminal && !(signal == SIGHUP && getsid(0) == getpid()));
+
+	if (info->si_pid == program)
+		return;
+	if (!is_for_group)
 		kill(program, signal);
-	else if (is_from_terminal && signals_has_own_group(program))
+	else if (signals_has_own_group(program))
 		kill(-program, signal);
 }
 
@@ -52,9 +58,10 @@ static void on_signal(int signal, siginfo_t *info, void *context)
 
 void signals_install(void)
 {
-	const struct sigaction action = { .sa_sigaction = on_signal, .sa_flags = SA_SIGINFO };
+	struct sigaction action = { .sa_sigaction = on_signal, .sa_flags = SA_SIGINFO };
 	sigset_t set;
 
+	sigfillset(&action.sa_mask);
 	sigemptyset(&set);
 	for (size_t i = 0; i < COUNT_OF(handled); i++) {
 		sigaction(handled[i], &action, &previous[i]);
@@ -71,16 +78,22 @@ void signals_install(void)
 /* With a handler for SIGTTOU, weft's writes from the background would still stop the program. */
 void signals_catch_stops(void)
 {
-	const struct sigaction caught = { .sa_sigaction = on_signal,
-					  .sa_flags = SA_SIGINFO | SA_RESTART },
-			       ignored = { .sa_handler = SIG_IGN };
+	struct sigaction caught = { .sa_sigaction = on_signal,
+				    .sa_flags = SA_SIGINFO | SA_RESTART };
+	const struct sigaction ignored = { .sa_handler = SIG_IGN };
 
+	sigfillset(&caught.sa_mask);
 	for (size_t i = 0; i < COUNT_OF(stops); i++) {
 		struct sigaction now;
 
 		if (sigaction(stops[i], NULL, &now) == 0 && now.sa_handler == SIG_DFL)
 			sigaction(stops[i], stops[i] == SIGTTOU ? &ignored : &caught, NULL);
 	}
+}
+
+void signals_start_witness(void)
+{
+	witness_fd = witness_start();
 }
 
 int signals_take_stop(void)
@@ -95,6 +108,8 @@ void signals_uninstall(void)
 	for (size_t i = 0; i < COUNT_OF(stops); i++)
 		sigaction(stops[i], &previous_stops[i], NULL);
 	sigprocmask(SIG_SETMASK, &previous_mask, NULL);
+	file_close(witness_fd);
+	witness_fd = -1;
 }
 
 void signals_pass_to(pid_t pid)

@@ -16,6 +16,9 @@ void signals_uninstall(void);
  */
 void signals_pass_to(pid_t pid);
 
+/* From now on, what was sent to the whole group is not passed on, since the program has it. */
+void signals_start_witness(void);
+
 /* Whether the program has left the process group that it would lead without weft. */
 bool signals_has_own_group(pid_t program);
 

@@ -164,6 +164,20 @@ def test_kill_stops_and_continues_the_job(shell, program, name, stop, go_on):
 
 
 @every_loop
+@pytest.mark.parametrize("orders", ["hu", "hug"])
+def test_a_signal_for_the_job_arrives_once(shell, program, name, orders):
+    shell.launch(name, program, " &")
+    assert shell.status() == 0
+    program.do(orders)
+    for line in ["kill -USR1 %1", "kill -USR1 $!", "kill -TSTP %1", "kill -TSTP $!"] * 3:
+        assert shell.run(line) == 0
+        assert program.answer() == "handled"
+        program.do("w" if name == "record" else ".")
+    shell.foreground()
+    finish(shell, program)
+
+
+@every_loop
 @pytest.mark.parametrize("number", [signal.SIGCONT, signal.SIGKILL])
 def test_a_signal_for_the_stopped_program_alone_moves_the_job(shell, program, name, number):
     shell.launch(name, program)

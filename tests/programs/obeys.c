@@ -56,6 +56,8 @@ int main(void)
 			puts("printed");
 		else if (order == 'i' || order == 'h')
 			signal(SIGTSTP, order == 'i' ? SIG_IGN : on_signal);
+		else if (order == 'u')
+			signal(SIGUSR1, on_signal);
 		else if (order == 'T' || order == 'S')
 			raise(order == 'T' ? SIGTSTP : SIGSTOP);
 		else if (order == 'G')

@@ -256,6 +256,19 @@ enum rt_request {
 	RT_REQUEST_SANDBOXED,
 	RT_REQUEST_CLOCKLESS,
 	RT_REQUEST_EXEC_PRIVILEGED, /* the data holds the path of a program that is not followed */
+	/*
+	 * The data holds an address, and then the struct rt_mappings from there on. Answers 0 if
+	 * the program could not lock them all.
+	 */
+	RT_REQUEST_OWN_MAPPINGS,
+};
+
+/* The next of the program's mappings, with none of weft's. */
+struct rt_mappings {
+	uint64_t count;
+	struct {
+		uint64_t start, end;
+	} ranges[48];
 };
 
 /* While it serves a request, the recorder may have the asking thread do work for it. */
@@ -315,6 +328,7 @@ _Static_assert(sizeof(struct rt_ring) == SPAN_RING_HEADER_BYTES &&
 	       "libweft's protocol");
 _Static_assert(__builtin_offsetof(struct rt_state, restorer) == RT_STATE_RESTORER,
 	       "the hot path's");
+_Static_assert(sizeof(struct rt_mappings) <= sizeof(((struct rt_ring *)0)->data), "an answer");
 _Static_assert(sizeof(struct rt_state) <= RT_THREADS_OFFSET - RT_STATE_OFFSET, "the state's size");
 
 #endif

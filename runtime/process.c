@@ -122,6 +122,52 @@ static void before_code_change(uint64_t start, uint64_t size)
 	}
 }
 
+/* These are the program's own doing, so they are recorded. */
+static int64_t lock_as_program(uint64_t number, uint64_t first, uint64_t second, uint64_t third)
+{
+	return machine_syscall(0, number, (const uint64_t[6]){ first, second, third });
+}
+
+static bool ask_for_mappings(const struct rt_thread *thread, uint64_t from)
+{
+	return recorder_ask_about(thread, RT_REQUEST_OWN_MAPPINGS, from, 0);
+}
+
+/*
+ * MCL_CURRENT would pin the rings, and fail if they take the process past its limit. So the
+ * program's mappings are locked one by one. As in the kernel's mlockall, one that cannot be filled
+ * is no error.
+ */
+static bool run_mlockall(struct rt_frame *frame)
+{
+	const uint32_t flags = (uint32_t)frame->rdi;
+	const struct rt_thread *thread = thread_current();
+
+	if (!thread || !(flags & MCL_CURRENT) ||
+	    (flags & ~(uint32_t)(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT)))
+		return false;
+
+	const struct rt_mappings *found = (const void *)thread->ring->data;
+	const uint64_t mask = signals_block();
+	bool is_listed = ask_for_mappings(thread, 0) &&
+			 (flags & MCL_FUTURE ? lock_as_program(__NR_mlockall,
+							       flags & ~(uint32_t)MCL_CURRENT, 0, 0)
+					     : lock_as_program(__NR_munlockall, 0, 0, 0)) == 0;
+
+	while (is_listed && found->count) {
+		for (uint64_t i = 0; i < found->count; i++)
+			lock_as_program(flags & MCL_ONFAULT ? __NR_mlock2 : __NR_mlock,
+					found->ranges[i].start,
+					found->ranges[i].end - found->ranges[i].start,
+					MLOCK_ONFAULT);
+		is_listed = ask_for_mappings(thread, found->ranges[found->count - 1].end);
+	}
+	signals_restore(mask);
+	if (is_listed)
+		frame->rax = 0;
+	return is_listed;
+}
+
 bool process_before_syscall(struct rt_frame *frame)
 {
 	bool done = false;
@@ -150,6 +196,9 @@ bool process_before_syscall(struct rt_frame *frame)
 	case __NR_pkey_mprotect:
 		if (frame->rdx & PROT_WRITE)
 			before_code_change(frame->rdi, frame->rsi);
+		break;
+	case __NR_mlockall:
+		done = run_mlockall(frame);
 		break;
 	case __NR_fork:
 		before_clone(0, 0);

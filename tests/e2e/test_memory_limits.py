@@ -1,10 +1,41 @@
-"""A program near its cgroup's memory limit. Making cgroups takes the guest."""
+"""A program near a limit on its memory. Making cgroups takes the guest."""
 
+import os
 import shutil
 from pathlib import Path
 
 import pytest
-from harness import PROGRAMS, TOOLS, WEFT, build, counts, lost, need_root, need_tools, run
+from harness import NOBODY, PROGRAMS, TOOLS, WEFT, build, counts, lost, need_root, need_tools, run
+from test_attach import attach, may_attach, start_ready  # noqa: F401
+
+MCL_CURRENT, MCL_FUTURE, MCL_ONFAULT = 1, 2, 4
+
+
+def limited(kilobytes):
+    user = NOBODY if os.geteuid() == 0 else []
+    return ["prlimit", f"--memlock={kilobytes << 10}", *user]
+
+
+@pytest.mark.parametrize("kilobytes", [None, 6144, 64])
+@pytest.mark.parametrize(
+    "flags", [MCL_CURRENT, MCL_CURRENT | MCL_FUTURE, MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT]
+)
+def test_mlockall_locks_what_it_locks_untraced(flags, kilobytes):
+    command = [build("locks_memory.c", "-O1"), flags]
+    prefix = limited(kilobytes) if kilobytes else []
+    plain = run(*prefix, *command).stdout
+    assert ("failed" in plain) == (kilobytes == 64)
+    assert run(*prefix, shutil.copy(WEFT, "./weft"), "record", *command).stdout == plain
+    assert counts()["step"] == 3
+
+
+def test_an_attach_to_a_locked_process_locks_no_more(start):
+    command = [*limited(6144), build("locks_memory.c", "-O1"), MCL_CURRENT | MCL_FUTURE]
+    plain = run(*command).stdout
+    process = start_ready(start, *command)
+    recorder = attach(start, process.pid)
+    assert "ready\n" + process.communicate()[0] == plain
+    assert (recorder.wait(), counts()["step"]) == (0, 2)
 
 
 @pytest.mark.slow

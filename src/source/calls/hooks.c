@@ -144,10 +144,11 @@ static struct elf_range find_fde_by_signature(struct survey *survey,
 
 static bool loads_wanted_number(const uint8_t *start, const uint8_t *syscall)
 {
-	static const uint32_t wanted[] = { SYS_clone,	     SYS_fork,	  SYS_vfork,   SYS_execve,
-					   SYS_execveat,     SYS_clone3,  SYS_unshare, SYS_setns,
-					   SYS_prctl,	     SYS_seccomp, SYS_madvise, SYS_mprotect,
-					   SYS_pkey_mprotect };
+	static const uint32_t wanted[] = { SYS_clone,	      SYS_fork,	    SYS_vfork,
+					   SYS_execve,	      SYS_execveat, SYS_clone3,
+					   SYS_unshare,	      SYS_setns,    SYS_prctl,
+					   SYS_seccomp,	      SYS_madvise,  SYS_mprotect,
+					   SYS_pkey_mprotect, SYS_mlockall };
 	/* The end of syscall(3), which may be asked for any of them: mov 8(%rsp), %r9. */
 	static const uint8_t generic[] = { 0x4c, 0x8b, 0x4c, 0x24, 0x08 };
 

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "kernel/futex.h"
 #include "source/calls/calls_state.h"
+#include "source/calls/locked_memory.h"
 #include "source/calls/outlet.h"
 #include "source/calls/regions.h"
 #include "source/calls/ring.h"
@@ -124,6 +125,10 @@ static bool serve_in_process(struct calls *calls, struct arena *arena, struct ri
 					: "following an exec takes ptrace, which was denied");
 	} else if (base && request == RT_REQUEST_MODULES) {
 		answer = sync_modules(calls, arena, ring->pid, &remote, base, &maps);
+	} else if (base && request == RT_REQUEST_OWN_MAPPINGS) {
+		answer = locked_memory_list(
+			&(struct patch_target){ .remote = &remote, .runtime_base = base }, &maps,
+			ring->shared);
 	} else if (base) {
 		struct elf_range range;
 
@@ -158,6 +163,7 @@ static bool serve(struct calls *calls, struct arena *arena, struct ring *ring)
 	switch (request) {
 	case RT_REQUEST_MODULES:
 	case RT_REQUEST_CODE_CHANGES:
+	case RT_REQUEST_OWN_MAPPINGS:
 	case RT_REQUEST_EXEC:
 		return serve_in_process(calls, arena, ring, (enum rt_request)request);
 	case RT_REQUEST_READING:

@@ -16,6 +16,7 @@ engine_sources += files(
   'image.c',
   'insn.c',
   'library.c',
+  'locked_memory.c',
   'mailbox.c',
   'needs.c',
   'nester.c',

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "source/calls/debugger_view.h"
+#include "source/calls/locked_memory.h"
 #include "source/calls/stage.h"
 #include "source/calls/stub.h"
 
@@ -58,8 +59,9 @@ static int64_t map_near(const struct remote *remote, struct elf_range range, uin
 	for (size_t i = 0; i < COUNT_OF(hints); i++) {
 		if ((int64_t)hints[i] < LOWEST_ADDRESS)
 			continue;
-		address = REMOTE_SYSCALL(remote, mmap, hints[i], size, PROT_READ | PROT_EXEC,
-					 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, UINT64_MAX);
+		address = locked_memory_map_apart(remote, hints[i], size, PROT_READ | PROT_EXEC,
+						  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
+						  UINT64_MAX);
 		if (address < 0 ||
 		    MAX(range.end, (uint64_t)address + size) - MIN(range.start, (uint64_t)address) <
 			    REACH_BYTES)

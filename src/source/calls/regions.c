@@ -265,6 +265,15 @@ size_t regions_check(const struct patch_target *target, uint64_t turn)
 	return missing;
 }
 
+void regions_list(const struct patch_target *target, struct address_ranges *list)
+{
+	struct region_table *table = read_table(target);
+
+	for (const struct rt_region *at = table->regions; at < table->regions + table->count; at++)
+		ARRAY_PUSH(list->ranges, (struct elf_range){ at->address, at->address + at->size });
+	free(table);
+}
+
 bool regions_are_in_use(const struct patch_target *target)
 {
 	struct region_table *table = read_table(target);

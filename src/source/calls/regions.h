@@ -19,5 +19,12 @@ int regions_thin(struct library *library, const struct patch_target *target,
 /* As unpatch_check(). */
 size_t regions_check(const struct patch_target *target, uint64_t turn);
 
+struct address_ranges {
+	ARRAY(struct elf_range) ranges;
+};
+
+/* Appends where the regions lie. */
+void regions_list(const struct patch_target *target, struct address_ranges *list);
+
 /* Whether a thread will go on in the runtime or a stub. */
 bool regions_are_in_use(const struct patch_target *target);

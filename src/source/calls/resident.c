@@ -15,6 +15,7 @@
 #include "source/calls/debugger_view.h"
 #include "source/calls/frame_tables.h"
 #include "source/calls/image.h"
+#include "source/calls/locked_memory.h"
 
 uint64_t resident_locate(const struct proc_maps *maps, uint64_t arena_inode)
 {
@@ -38,8 +39,8 @@ int64_t resident_install(struct tracee *tracee, const struct proc_maps *maps)
 	const uint64_t lowest = maps->mappings.count ? maps->mappings.items[0].start : 0;
 	const uint64_t hint = lowest > UINT32_MAX ? lowest - 4 * (uint64_t)RT_TOTAL_BYTES : 0;
 	const int64_t address =
-		REMOTE_SYSCALL(remote, mmap, hint, RT_TOTAL_BYTES, PROT_READ | PROT_EXEC,
-			       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, UINT64_MAX);
+		locked_memory_map_apart(remote, hint, RT_TOTAL_BYTES, PROT_READ | PROT_EXEC,
+					MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, UINT64_MAX);
 	const uint64_t base = (uint64_t)address, null_thread = STATE_AT(base, null_thread);
 
 	if (address < 0)
@@ -100,9 +101,9 @@ int resident_map_arena(struct tracee *tracee, uint64_t base)
 	if (result == 0)
 		result = REMOTE_SYSCALL(remote, flock, (uint64_t)theirs, LOCK_SH);
 	if (result == 0)
-		result = REMOTE_SYSCALL(remote, mmap, base + RT_CONTROL_OFFSET, RT_CONTROL_BYTES,
-					PROT_READ | PROT_WRITE,
-					MAP_SHARED | MAP_FIXED | MAP_NORESERVE, (uint64_t)theirs);
+		result = locked_memory_map_apart(
+			remote, base + RT_CONTROL_OFFSET, RT_CONTROL_BYTES, PROT_READ | PROT_WRITE,
+			MAP_SHARED | MAP_FIXED | MAP_NORESERVE, (uint64_t)theirs);
 	REMOTE_SYSCALL(remote, close, (uint64_t)theirs);
 	if (result < 0)
 		file_close(fd);

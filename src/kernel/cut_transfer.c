@@ -15,6 +15,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include "base/duration.h"
@@ -23,6 +24,7 @@
 
 enum {
 	LONGEST_TRANSFER_BYTES = 0x7ffff000, /* the kernel's limit for one call */
+	MINOR_PTMX = 2,
 	MINOR_ZERO = 5,
 	MINOR_RANDOM = 8,
 	MINOR_URANDOM = 9
@@ -38,7 +40,7 @@ static const struct transfer {
 		SHAPE_MESSAGE,
 		SHAPE_FILE
 	} shape;
-	uint8_t flags_arg; /* or 0 */
+	uint32_t flags_arg; /* or 0 */
 } transfers[] = {
 	{ SYS_read, false, SHAPE_BUFFER },	  { SYS_readv, false, SHAPE_VECTOR },
 	{ SYS_preadv2, false, SHAPE_VECTOR },	  { SYS_recvfrom, false, SHAPE_BUFFER, 3 },
@@ -53,10 +55,11 @@ static const struct transfer {
 struct channel {
 	enum {
 		CHANNEL_OTHER,
-		CHANNEL_STREAM,	 /* a socket */
-		CHANNEL_PACKETS, /* any other socket */
-		CHANNEL_PIPE,	 /* or a terminal */
-		CHANNEL_ENDLESS, /* such as /dev/zero */
+		CHANNEL_STREAM,	  /* a socket */
+		CHANNEL_PACKETS,  /* any other socket */
+		CHANNEL_PIPE,	  /* or a terminal, to write to */
+		CHANNEL_TERMINAL, /* to read from, with a least count */
+		CHANNEL_ENDLESS,  /* such as /dev/zero */
 	} kind;
 	bool is_local;
 	uint64_t low_water_bytes, timeout_ns;
@@ -84,6 +87,17 @@ static struct channel describe_socket(int fd, bool is_write)
 		.timeout_ns = MIN((uint64_t)timeout.tv_sec, UINT32_MAX) * NS_PER_S +
 			      (uint64_t)timeout.tv_usec * NS_PER_US,
 	};
+}
+
+static struct channel describe_terminal(int fd)
+{
+	struct termios modes;
+
+	if (tcgetattr(fd, &modes) < 0 || (modes.c_lflag & ICANON))
+		return (struct channel){ CHANNEL_OTHER };
+	return (struct channel){ .kind = CHANNEL_TERMINAL,
+				 .low_water_bytes = modes.c_cc[VMIN],
+				 .timeout_ns = modes.c_cc[VTIME] * NS_PER_S / 10 };
 }
 
 /* Returns a copy of the descriptor, if it is one that blocks. */
@@ -114,17 +128,21 @@ static struct channel describe(const struct cut_thread *thread, int number, bool
 	const bool is_device = S_ISCHR(file.stx_mode);
 	const uint32_t minor = file.stx_rdev_minor;
 
+	/* The master of a pseudo-terminal shows modes that are its slave's. */
+	if (is_device && file.stx_rdev_major == TTYAUX_MAJOR && minor == MINOR_PTMX && !is_write)
+		return channel;
 	if (is_device && file.stx_rdev_major == MEM_MAJOR && !is_write &&
 	    (minor == MINOR_ZERO || minor == MINOR_RANDOM || minor == MINOR_URANDOM))
 		return (struct channel){ CHANNEL_ENDLESS };
 
-	const int fd =
-		S_ISSOCK(file.stx_mode) || (is_write && (is_device || S_ISFIFO(file.stx_mode)))
-			? borrow_blocking(thread->pid, number, file.stx_ino)
-			: -1;
+	const int fd = S_ISSOCK(file.stx_mode) || is_device || (is_write && S_ISFIFO(file.stx_mode))
+			       ? borrow_blocking(thread->pid, number, file.stx_ino)
+			       : -1;
 
 	if (fd >= 0 && S_ISSOCK(file.stx_mode))
 		channel = describe_socket(fd, is_write);
+	else if (fd >= 0 && !is_write)
+		channel = describe_terminal(fd);
 	else if (fd >= 0 && (!is_device || isatty(fd)))
 		channel.kind = CHANNEL_PIPE;
 	file_close(fd);
@@ -193,6 +211,13 @@ static bool plan_rest(struct finisher_job *job, const struct transfer *transfer,
 	if (total > LONGEST_TRANSFER_BYTES || job->goal <= MAX(job->done, 1) ||
 	    (flags & (MSG_OOB | MSG_PEEK | MSG_ERRQUEUE | MSG_ZEROCOPY)))
 		return false;
+	/* A terminal would wait for its least count all over again, unless the buffer is smaller.
+	 */
+	if (channel->kind == CHANNEL_TERMINAL) {
+		if (transfer->shape != SHAPE_BUFFER)
+			return false;
+		job->args[2] = job->goal - job->done;
+	}
 	if (channel->kind != CHANNEL_STREAM) {
 		job->number = is_write ? SYS_write : SYS_read;
 		return true;
@@ -227,11 +252,14 @@ bool cut_transfer_plan(struct finisher_job *job, const struct cut_thread *thread
 	const struct channel channel = describe(thread, (int)job->args[0], transfer->is_write);
 
 	if (channel.kind == CHANNEL_OTHER || (flags & MSG_DONTWAIT) ||
-	    (job->done ? channel.kind == CHANNEL_PACKETS : !channel.timeout_ns))
+	    (job->done ? channel.kind == CHANNEL_PACKETS
+		       : !channel.timeout_ns || channel.kind == CHANNEL_TERMINAL))
 		return false;
 	*timeout_ns = channel.timeout_ns;
 	job->expired = job->number == SYS_connect && !channel.is_local ? -EINPROGRESS : -EAGAIN;
-	if (channel.kind != CHANNEL_ENDLESS)
+	/* With no timeout, a terminal is ready only once it has its whole least count. */
+	if (channel.kind != CHANNEL_ENDLESS &&
+	    (channel.kind != CHANNEL_TERMINAL || channel.timeout_ns))
 		job->poll =
 			(struct pollfd){ (int)job->args[0], transfer->is_write ? POLLOUT : POLLIN };
 	/* A socket keeps its error for the next call, if this one has a count to return. */

@@ -23,7 +23,7 @@ TIMED_OUT = {
     "full_backlog": -errno.EINPROGRESS,
 }
 WRITES = [
-    *[(channel, call) for channel in ("pipe", "pty", "unix", "tcp") for call in ("write", "writev")],
+    *[(c, call) for c in ("pipe", "pty", "unix", "tcp") for call in ("write", "writev")],
     *[(channel, call) for channel in ("unix", "tcp") for call in ("sendmsg", "sendfile")],
 ]
 READS = [
@@ -90,11 +90,21 @@ def test_a_transfer_is_finished_while_weft_records(start):
     assert (process.returncode, recorder.wait()) == (0, 0)
 
 
-def test_a_read_ends_at_its_low_water_mark(start):
-    process = start_transfer(start, "unix", "read_low")
+@pytest.mark.parametrize("channel", ["unix", "pty"])
+def test_a_read_ends_at_its_low_water_mark(start, channel):
+    process = start_transfer(start, channel, "read_low")
+    visit(process.pid)
     visit(process.pid)
     tell(process, "m" * 20)
     assert process.stdout.readline() == "30 0\n"
+
+
+def test_calls_that_are_busy_at_each_visit_are_whole(start):
+    process = start_ready(start, build("whole_reads.c", "-O2"))
+    for _ in range(10):
+        visit(process.pid)
+    assert process.communicate() == ("", "")
+    assert process.returncode == 0
 
 
 @pytest.mark.parametrize("ending", ["signal", "close", "stop"])

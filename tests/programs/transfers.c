@@ -8,12 +8,12 @@
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
-#include <poll.h>
 #include <pty.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -43,6 +43,7 @@ static void open_channel(const char *kind, int ends[2])
 	struct termios raw = { 0 };
 
 	cfmakeraw(&raw);
+	raw.c_cc[VMIN] = LOW_WATER_BYTES;
 	if (strcmp(kind, "tcp") == 0)
 		tcp_pair(ends);
 	else if (strcmp(kind, "pipe") == 0)
@@ -88,7 +89,7 @@ static long transfer(const char *call, int fd, char *bytes, long size)
 	const int file = memfd_create("pattern", 0), low_water = LOW_WATER_BYTES;
 
 	checked(write(file, pattern, WRITE_BYTES));
-	if (strstr(call, "low"))
+	if (strstr(call, "low") && !isatty(fd))
 		checked(setsockopt(fd, SOL_SOCKET, SO_RCVLOWAT, &low_water, sizeof(low_water)));
 	if (strstr(call, "sandboxed"))
 		forbid_ppoll();
@@ -122,7 +123,8 @@ int main(int argc, char **argv)
 	open_channel(argv[1], ends);
 	if (reads) {
 		checked(write(ends[0], pattern, FIRST_BYTES));
-		checked(poll(&(struct pollfd){ ends[1], POLLIN }, 1, -1));
+		for (int bytes = 0; bytes < FIRST_BYTES;)
+			checked(ioctl(ends[1], FIONREAD, &bytes));
 	}
 	if (checked(fork()) == 0)
 		return close(ends[1]) || serve(ends[0], !reads);

@@ -19,7 +19,9 @@ enum {
 	/* With these, io_uring_enter's timeout is a time of day, or lies where it cannot be
 	 * changed. */
 	URING_ABSOLUTE_TIMER = 1 << 5,
-	URING_REGISTERED_ARGUMENT = 1 << 6
+	URING_REGISTERED_ARGUMENT = 1 << 6,
+	/* A CPU's clock is taken to have left out no more than one part in this many. */
+	STOLEN_PARTS = 4
 };
 
 /* The calls that would start their timeout again. */
@@ -33,6 +35,28 @@ static const struct timed_wait {
 	{ SYS_semtimedop, 3, TIMEOUT_TIMESPEC },     { SYS_io_getevents, 4, TIMEOUT_TIMESPEC },
 	{ SYS_io_pgetevents, 4, TIMEOUT_TIMESPEC },  { SYS_io_uring_enter, 4, TIMEOUT_URING },
 };
+
+static const struct timed_wait *timed_wait_of(uint64_t number)
+{
+	for (size_t i = 0; i < COUNT_OF(timed_waits); i++)
+		if (timed_waits[i].number == number)
+			return &timed_waits[i];
+	return NULL;
+}
+
+void cut_call_prepare(struct cut_thread *thread)
+{
+	struct buffer text = { 0 };
+
+	thread->note = sleep_note_take(thread->tid);
+	if (thread->note.task_clock_ns && !thread->timers->read_ns &&
+	    file_load(&text, "/proc/%d/syscall", thread->tid) == 0 &&
+	    timed_wait_of(strtoull(buffer_string(&text), NULL, 10))) {
+		timers_read(thread->timers);
+		thread->note = sleep_note_take(thread->tid);
+	}
+	buffer_free(&text);
+}
 
 /* A timespec, or a timeval with a unit of a microsecond. Returns 0 for none, or for centuries. */
 static uint64_t read_time_ns(const struct remote *remote, uint64_t address, uint64_t unit_ns)
@@ -97,15 +121,14 @@ static bool plan_job(struct finisher_job *job, const struct cut_thread *thread,
 {
 	const int64_t result = (int64_t)thread->registers->rax;
 	const bool has_failed = result == -ERESTARTNOHAND;
+	const struct timed_wait *wait = timed_wait_of(job->number);
 
 	if (result < 0 && !has_failed)
 		return false;
 	job->done = (uint64_t)MAX(result, 0);
-	for (size_t i = 0; i < COUNT_OF(timed_waits); i++) {
-		if (timed_waits[i].number != job->number)
-			continue;
-		job->timeout_form = timed_waits[i].form;
-		job->timeout_arg = timed_waits[i].arg;
+	if (wait) {
+		job->timeout_form = wait->form;
+		job->timeout_arg = wait->arg;
 		*timeout_ns = read_timeout_ns(job, thread->remote);
 		return plan_wait(job, thread, has_failed) && (*timeout_ns || !has_failed);
 	}
@@ -186,6 +209,27 @@ static void examine_select(struct cut_call *call, const struct remote *remote)
 		call->remedy = REMEDY_NONE;
 }
 
+/*
+ * The scheduler's record gives a time that may be late. The kernel's list of timers names no
+ * threads, but if it has this one's, its last timer up to that time is either the true one or
+ * between the two.
+ */
+static uint64_t find_deadline_ns(const struct finisher_job *job, const struct cut_thread *thread,
+				 uint64_t timeout_ns)
+{
+	const uint64_t began_ns = sleep_began_ns(thread->clocks, thread->tid, &thread->note),
+		       now_ns = clock_now_ns(),
+		       deadline_ns = (began_ns ? began_ns : now_ns) + timeout_ns;
+	/* A socket's timer is of another kind, and io_uring's least wait comes before its own. */
+	const bool is_listed = began_ns && began_ns < thread->timers->read_ns &&
+			       job->timeout_form != TIMEOUT_IN_POLL && !(job->uring[1] >> 32);
+
+	return is_listed ? timers_last_between(thread->timers,
+					       deadline_ns - (now_ns - began_ns) / STOLEN_PARTS,
+					       deadline_ns)
+			 : deadline_ns;
+}
+
 void cut_call_examine(struct cut_call *call, const struct cut_thread *thread)
 {
 	struct user_regs_struct *registers = thread->registers;
@@ -211,13 +255,10 @@ void cut_call_examine(struct cut_call *call, const struct cut_thread *thread)
 	if (!plan_job(job, thread, &timeout_ns) || !can_do_job(job, thread))
 		return;
 	call->remedy = REMEDY_JOB;
-	job->deadline_ns = timeout_ns ? thread->earlier.deadline_ns : 0;
-	if (timeout_ns && !job->deadline_ns) {
-		const uint64_t began_ns =
-			sleep_began_ns(thread->clocks, thread->tid, &thread->note);
-
-		job->deadline_ns = (began_ns ? began_ns : clock_now_ns()) + timeout_ns;
-	}
+	if (timeout_ns)
+		job->deadline_ns = thread->earlier.deadline_ns
+					   ? thread->earlier.deadline_ns
+					   : find_deadline_ns(job, thread, timeout_ns);
 }
 
 static void store_time_left(const struct cut_call *call, const struct remote *remote)

@@ -7,6 +7,7 @@
 
 #include "kernel/finisher.h"
 #include "kernel/sleeps.h"
+#include "kernel/timers.h"
 
 struct cut_call {
 	enum {
@@ -19,15 +20,19 @@ struct cut_call {
 	struct finisher_job job;
 };
 
-/* A thread that has just stopped. */
+/* A thread that is being stopped. */
 struct cut_thread {
 	const struct remote *remote;
 	pid_t pid, tid;
 	struct user_regs_struct *registers;
 	struct finisher_progress earlier; /* zeroes unless it has come out of the finisher */
 	struct sleep_note note;
-	struct sleep_clocks *clocks;
+	struct sleep_clocks *clocks; /* these two serve the whole hold */
+	struct timers *timers;
 };
+
+/* Notes what the stop is about to destroy. */
+void cut_call_prepare(struct cut_thread *thread);
 
 /* Also changes the registers so that, with no remedy at all, the program sees no EINTR. */
 void cut_call_examine(struct cut_call *call, const struct cut_thread *thread);

@@ -18,6 +18,7 @@ engine_sources += files(
   'readers.c',
   'remote.c',
   'sleeps.c',
+  'timers.c',
   'tracee.c',
   'tracefs.c',
   'tracefs_journal.c',

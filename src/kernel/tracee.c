@@ -233,13 +233,14 @@ const char *tracee_remedy(void)
 }
 
 /* A worker of the kernel's would take the stop for a signal, and give up its request. */
-static int seize(pid_t pid, pid_t tid, struct sleep_note *note, struct error *error)
+static int seize(struct cut_thread *thread, struct error *error)
 {
+	const pid_t pid = thread->pid, tid = thread->tid;
 	struct proc_stat stat;
 
 	if (proc_stat_read(tid, &stat) == 0 && stat.is_worker)
 		return -ESRCH;
-	*note = sleep_note_take(tid);
+	cut_call_prepare(thread);
 
 	const int result =
 		request(PTRACE_SEIZE, tid, 0, PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXIT);
@@ -284,6 +285,7 @@ int tracee_hold_serving(struct tracee *tracee, pid_t pid, void (*serve)(void *co
 {
 	struct pid_list tried = { 0 }, listed = { 0 };
 	struct sleep_clocks clocks = { 0 };
+	struct timers timers = { 0 };
 	ARRAY(struct cut_thread) seized = { 0 };
 	int result = 0;
 
@@ -301,8 +303,9 @@ int tracee_hold_serving(struct tracee *tracee, pid_t pid, void (*serve)(void *co
 			struct cut_thread thread = { .remote = &tracee->remote,
 						     .pid = pid,
 						     .tid = *tid,
-						     .clocks = &clocks };
-			const int status = seize(pid, *tid, &thread.note, error);
+						     .clocks = &clocks,
+						     .timers = &timers };
+			const int status = seize(&thread, error);
 
 			if (status == 0)
 				ARRAY_PUSH(seized, thread);
@@ -318,6 +321,7 @@ int tracee_hold_serving(struct tracee *tracee, pid_t pid, void (*serve)(void *co
 	free(listed.pids.items);
 	free(seized.items);
 	sleep_clocks_free(&clocks);
+	timers_free(&timers);
 	if (result < 0)
 		return result;
 	if (!tracee->threads.count)

@@ -169,9 +169,13 @@ def test_a_signal_for_the_job_arrives_once(shell, program, name, orders):
     shell.launch(name, program, " &")
     assert shell.status() == 0
     program.do(orders)
+    assert shell.run("echo leader $!") == 0
+    leader = Path("/proc", shell.before.split()[-1], "status")
     for line in ["kill -USR1 %1", "kill -USR1 $!", "kill -TSTP %1", "kill -TSTP $!"] * 3:
         assert shell.run(line) == 0
         assert program.answer() == "handled"
+        # Two signals of one kind that are pending together are one.
+        wait_until(lambda: re.search(r"ShdPnd:\t0+\n", leader.read_text()), "it has been taken")
         program.do("w" if name == "record" else ".")
     shell.foreground()
     finish(shell, program)

@@ -279,8 +279,9 @@ static int write_watched(const struct patching *patching)
 		if (site->kind <= SITE_AFTER_POINTER)
 			watch(bits, site->address - (uint64_t)site->slid_bytes - plan->code.start);
 	}
-	ARRAY_EACH(address, plan->dead_ends)
-		watch(bits, *address - plan->code.start);
+	ARRAY_EACH(bare, plan->bare_returns)
+		if (!bare->holder || patching->needs.at_exits[bare->holder - 1])
+			watch(bits, bare->address - plan->code.start);
 
 	const int result = remote_write_code(patching->target->remote, patching->stubs.watched_bits,
 					     bits, watched_bytes(plan));

@@ -15,6 +15,9 @@
 /* Compilers of C check no limit of the stack, but a few instructions may look as if they did. */
 #define STACK_CHECK_LIMIT 8
 
+#define START_ALIGNMENT 16
+#define START_FILES_LIMIT_BYTES 256
+
 /* A stub must reach the whole module with 32-bit offsets. */
 #define MODULE_LIMIT_BYTES (UINT64_C(3) << 29)
 
@@ -147,21 +150,37 @@ static void add_function(struct survey *survey, uint64_t address, uint64_t size,
 						    });
 }
 
-/* The code in .init has no unwind table and no size, and calls functions by pointers. */
-static void add_init_section(struct survey *survey)
+static void add_unnamed_part(struct survey *survey, struct elf_range range)
 {
 	struct plan *plan = survey->plan;
+	const size_t count = plan->functions.count;
+
+	ARRAY_EACH(function, plan->functions)
+		if (elf_range_holds(range, function->address))
+			return;
+	add_function(survey, range.start, range.end - range.start, NULL);
+	if (plan->functions.count > count)
+		plan->functions.items[count].is_fragment = true;
+}
+
+/*
+ * The start files' code has no unwind tables and no sizes. That in .init calls functions by
+ * pointers, and that after the entry point may hold a small program's only padding.
+ */
+static void add_start_files(struct survey *survey)
+{
+	const struct fde *entry =
+		fde_table_find(&survey->fdes, elf_file_layout(survey->file)->entry);
 	struct elf_range range;
-	size_t count = 0;
 
 	elf_file_section(survey->file, ".init", &range);
-	ARRAY_EACH(function, plan->functions)
-		count += elf_range_holds(range, function->address);
-	if (!count)
-		add_function(survey, range.start, range.end - range.start, NULL);
-	if (!count && plan->functions.count &&
-	    plan->functions.items[plan->functions.count - 1].address == range.start)
-		plan->functions.items[plan->functions.count - 1].is_fragment = true;
+	add_unnamed_part(survey, range);
+	if (!entry || entry + 1 == survey->fdes.fdes.items + survey->fdes.fdes.count)
+		return;
+	range = (struct elf_range){ ROUND_UP(entry->start + entry->size, START_ALIGNMENT),
+				    entry[1].start };
+	if (range.end - range.start <= START_FILES_LIMIT_BYTES)
+		add_unnamed_part(survey, range);
 }
 
 static void list_functions(struct survey *survey, const struct plan_request *request)
@@ -190,7 +209,7 @@ static void list_functions(struct survey *survey, const struct plan_request *req
 	ARRAY_EACH(fde, survey->fdes.fdes)
 		if (!symbol_table_at(&table, fde->start))
 			add_function(survey, fde->start, fde->size, NULL);
-	add_init_section(survey);
+	add_start_files(survey);
 	symbol_table_free(&table);
 	elf_file_close(debug);
 	ARRAY_SORT(plan->functions, by_address);
@@ -474,7 +493,7 @@ void plan_destroy(struct plan *plan)
 	free(plan->imports.items);
 	free(plan->edits.items);
 	free(plan->tail_jumps.items);
-	free(plan->dead_ends.items);
+	free(plan->bare_returns.items);
 	free(plan->profiling_switches.items);
 	free(plan->path);
 	free(plan->soname);

@@ -80,6 +80,14 @@ enum route_kind {
 	ROUTE_POINTER
 };
 
+/* A return address with no site after it. */
+struct bare_return {
+	uint64_t address;
+	/* One more than the function that holds it, whose next call or return is near; or 0 if the
+	 * call never returns. */
+	uint32_t holder;
+};
+
 /* The callee's return ends the function too. */
 struct tail_jump {
 	uint32_t from, to;
@@ -154,7 +162,7 @@ struct plan {
 	ARRAY(struct window) windows;		  /* by address */
 	ARRAY(struct site) sites;		  /* by address and kind */
 	ARRAY(struct tail_jump) tail_jumps;
-	ARRAY(uint64_t) dead_ends; /* the return addresses of calls that never return */
+	ARRAY(struct bare_return) bare_returns;
 	ARRAY(struct edit) edits;
 	ARRAY(struct edit) profiling_switches;
 	ARRAY(struct planned_probe) probes;

@@ -302,7 +302,7 @@ static void place_after_call(struct survey *survey, const struct spot *call)
 		return;
 	if ((import && import->never_returns) || survey_any(survey, BYTE_START, address, 1) ||
 	    survey_any(survey, BYTE_PADDING, address, 1) || !survey_shape(survey, address).length) {
-		ARRAY_PUSH(plan->dead_ends, address);
+		ARRAY_PUSH(plan->bare_returns, (struct bare_return){ address });
 		return;
 	}
 	placing.return_address = address;
@@ -315,6 +315,8 @@ static void place_after_call(struct survey *survey, const struct spot *call)
 	if (place_on_every_path(survey, placing, JUMP_LIMIT))
 		return;
 	plan->sites.count = count;
+	if (call->function != UINT32_MAX)
+		ARRAY_PUSH(plan->bare_returns, (struct bare_return){ address, call->function + 1 });
 	if (import)
 		import->serves_others = false; /* a loose call of it may then be the module's own */
 }

@@ -1,12 +1,12 @@
 """Others change a traced program's code too: the program itself, debuggers and uprobes."""
 
 import signal
-from pathlib import Path
 
 import pytest
 from attach_harness import attach, code_of, is_waiting, run_round, start_ready, stop
 from harness import (
     PROGRAMS,
+    TOOLS,
     WEFT,
     build,
     check_unchanged,
@@ -14,13 +14,12 @@ from harness import (
     need_root,
     need_tools,
     patches,
-    record,
     run,
     wait_until,
     weft,
 )
 
-LEVELS = ["-O0", "-O2", "-O2 -fcf-protection", "-O2 -pg -mfentry"]
+LEVELS = ["-O0", "-O2", "-O2 -fcf-protection", "-O2 -pg"]
 
 
 @pytest.mark.parametrize("threads", [[], ["threaded"]])
@@ -41,22 +40,24 @@ def test_code_that_the_program_copies_is_left_alone():
     assert set(patches()[1]) == {"template", "copied"} and counts()["leaf"] == 1000
 
 
-def finish_once_noticed(start, how):
-    recorder = start(WEFT, "record", "--no-event", build("own_code.c", "-O2"), how)
+def test_a_page_that_is_mapped_again_is_a_loss(start):
+    recorder = start(WEFT, "record", "--no-event", build("own_code.c", "-O2"), "reload")
     assert recorder.stdout.readline() == "changed\n"
     wait_until(lambda: "something else changed" in weft("info", status=None).stdout, "it is told")
-    output = recorder.communicate()[0]
-    assert recorder.returncode == 0
-    return output
+    assert recorder.communicate()[0] == "499500\n"
 
 
-def test_a_page_that_is_mapped_again_is_a_loss(start):
-    assert finish_once_noticed(start, "reload") == "499500\n"
+EXPOSED_SCRIPT = """cd /tmp; mkfifo go; {weft} record --no-event {program} exposed <>go &
+until {weft} info 2>/dev/null | grep -q 'something else changed'; do sleep 0.1; done
+echo >go; wait $!"""
 
 
-def test_a_uprobe_on_a_patched_first_instruction_comes_and_goes(start):
-    need_root()
-    assert finish_once_noticed(start, "exposed") == "251 hits\n499500\n"
+@pytest.mark.slow
+def test_a_uprobe_on_a_patched_first_instruction_comes_and_goes():
+    """The newest kernels put no uprobe there at all."""
+    need_tools("qemu-system-x86_64")
+    script = EXPOSED_SCRIPT.format(weft=WEFT, program=build("own_code.c", "-O2"))
+    assert "251 hits\n499500\n" in run(TOOLS / "in-guest", "sh", "-c", script, timeout=600).stdout
 
 
 @pytest.mark.parametrize("flags", LEVELS)

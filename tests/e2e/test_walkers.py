@@ -1,9 +1,7 @@
 """Whatever reads a traced program's stack finds what it finds untraced."""
 
 import re
-import resource
 import shutil
-import signal
 from pathlib import Path
 
 import pytest
@@ -14,17 +12,12 @@ from harness import (
     build,
     check_unchanged,
     counts,
-    need,
     need_tools,
-    patches,
     record,
     report,
     run,
-    wait_until,
     weft,
 )
-
-LLVM_UNWINDER = "-Wl,--whole-archive -l:libunwind.a -Wl,--no-whole-archive"
 
 
 @pytest.mark.parametrize("fault", ["load", "divide", "result"])

@@ -123,7 +123,7 @@ static void copy(void)
 	const char *volatile start = template, *volatile end = template_end;
 
 	memcpy(page, start, end - start);
-	memcpy(page + 64, copied, 32);
+	memcpy(page + 64, copied, 16);
 	printf("%d %d\n", ((int (*)(int))page)(1), ((int (*)(int))(page + 64))(1));
 }
 

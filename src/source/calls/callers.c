@@ -88,3 +88,15 @@ void callers_plan(struct survey *survey)
 	sites_place_after_pointers(survey);
 	map_free(&search.seen, NULL);
 }
+
+void callers_plan_init(struct survey *survey)
+{
+	struct elf_range range;
+
+	if (elf_file_section(survey->file, ".init", &range).failed ||
+	    !elf_range_holds(survey->plan->code, range.start) || range.end > survey->plan->code.end)
+		return;
+	survey->spots.count = 0;
+	scan_alone(survey, range);
+	sites_place_after_pointers(survey);
+}

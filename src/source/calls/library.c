@@ -259,6 +259,7 @@ static struct known_module *read_module(struct library *library, pid_t pid, cons
 		.path = path,
 		.root = root,
 		.symbol_directory = library->symbol_directory,
+		.starts_profiling = library->has_marked_program,
 		.takes_values = choice_wants_values(library->choice),
 		.is_executable = is_executable,
 		.wants_probe = library->choice->probes.count ? choice_wants_probe : NULL,
@@ -271,6 +272,7 @@ static struct known_module *read_module(struct library *library, pid_t pid, cons
 	snprintf(root, sizeof(root), "/proc/%d/root", pid);
 	module->is_executable = is_executable;
 	module->plan = plan_create(file, &request);
+	library->has_marked_program |= is_executable && module->plan->has_marks;
 	if (module->plan->refusal && (is_executable || request.wants_functions))
 		library_tell_untraced(library, pid, path, module->plan->refusal);
 	choose(library, module, file, root);

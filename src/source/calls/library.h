@@ -46,6 +46,7 @@ struct library {
 	ARRAY(const struct schema *) probes;
 	struct type_names type_names;
 	struct map span_sites, span_targets; /* by the hashes of their descriptions and names */
+	bool has_marked_program;
 	struct series_writer counters;
 	struct map skipped; /* by the address of the planned function */
 };

@@ -96,8 +96,10 @@ void needs_work_out(struct needs *needs)
 	for (uint32_t i = 0; i < plan->imports.count; i++)
 		if (plan->imports.items[i].is_taken)
 			needs->after_pointers |= need_of(needs, needs->module->import_callees[i]);
-	/* It calls main(), the routines of threads, and other functions of the program. */
-	if (plan->is_libc && !choice->estimates_returns && !choice->skips_all)
+	/* libc calls main() and other functions of the program. A module with no functions has
+	 * sites only for that. */
+	if ((plan->is_libc || !plan->functions.count) && !choice->estimates_returns &&
+	    !choice->skips_all)
 		needs->after_pointers |=
 			NEED_CELL | (choice_wants_values(choice) ? RT_EXIT_WORD : 0);
 	for (bool grows = true; grows;) {

@@ -381,6 +381,8 @@ static void survey_file(struct survey *survey, const struct plan_request *reques
 	hooks_plan(survey, request);
 	if (!is_wanted && plan->is_libc)
 		callers_plan(survey);
+	else if (!is_wanted && request->starts_profiling)
+		callers_plan_init(survey);
 	plan->refusal = is_wanted ? judge_module(survey, request) : NULL;
 	if (plan->refusal) {
 		drop_functions(plan);

@@ -175,8 +175,10 @@ struct plan_request {
 	bool (*wants_probe)(void *context, const char *provider, const char *name); /* or NULL */
 	void *context;
 	bool is_executable;
-	bool wants_functions; /* even if the compiler marked none */
-	bool takes_values;    /* so a site must find the arguments or the result in place */
+	bool wants_functions;  /* even if the compiler marked none */
+	bool starts_profiling; /* the program has -pg's start file, which each library's .init calls
+				*/
+	bool takes_values;     /* so a site must find the arguments or the result in place */
 };
 
 struct plan *plan_create(const struct elf_file *file, const struct plan_request *request);

@@ -150,8 +150,9 @@ void sites_assign(struct plan *plan);
 bool flow_is_only_called(const struct survey *survey, const struct planned_function *function,
 			 const struct insn *load);
 
-/* callers.c: for a libc that is not scanned whole. */
+/* callers.c: for a libc that is not scanned whole, and for another library's .init. */
 void callers_plan(struct survey *survey);
+void callers_plan_init(struct survey *survey);
 
 /* hooks.c */
 void hooks_plan(struct survey *survey, const struct plan_request *request);

@@ -142,8 +142,9 @@ enum rt_exit_probe {
 
 /* A bit for each two bytes of a module's code: whether a stub sees a return to there. */
 struct rt_watched {
-	uint64_t code_start, code_bytes;
-	uint64_t bits; /* their address */
+	uint64_t code_start;
+	uint64_t bits;	     /* their address */
+	uint64_t code_bytes; /* last, since threads read it while the recorder writes */
 };
 
 /* What an entry needs to know beyond its tag. It lies among the stubs. */

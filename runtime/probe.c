@@ -97,7 +97,9 @@ static inline bool is_watched(struct rt_watched watched, uint64_t address)
 	for (uint32_t i = 0; address - watched.code_start >= watched.code_bytes; i++) {
 		if (i >= rt_state.region_count || i >= RT_REGION_COUNT)
 			return false;
-		watched = rt_state.regions[i].watched;
+		watched.code_bytes = LOAD(rt_state.regions[i].watched.code_bytes);
+		watched.code_start = rt_state.regions[i].watched.code_start;
+		watched.bits = rt_state.regions[i].watched.bits;
 	}
 
 	const uint64_t bit = (address - watched.code_start) / 2;

@@ -136,9 +136,9 @@ enter_judged:
 	add (%rsp), %rcx
 	mov (%rsi), %rax
 	sub (%rcx), %rax
-	cmp 8(%rcx), %rax
+	cmp 16(%rcx), %rax
 	jae .Lenter_probed
-	mov 16(%rcx), %rcx
+	mov 8(%rcx), %rcx
 	shr $1, %rax
 	mov %rax, %rdx
 	shr $6, %rdx

@@ -110,7 +110,7 @@ const struct option options[OPTION_COUNT] = {
 	[OPTION_NEST_LIBCALL] = { "nest-libcall", 'l', RECORDERS, NULL,
 				  "also trace calls between libraries" },
 	[OPTION_ESTIMATE_RETURN] = { "estimate-return", 'e', RECORDERS, NULL,
-				     "leave return addresses alone, and estimate the returns" },
+				     "patch only entries, and estimate the returns" },
 	[OPTION_EVENT] = { "event", 'E', RECORDERS, "EVENT[@kernel]",
 			   "record an SDT probe or a kernel event" },
 	[OPTION_LIST_EVENT] = { "list-event", 0, RECORDERS, NULL,

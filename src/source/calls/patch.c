@@ -33,6 +33,8 @@ struct patching {
 	const struct plan *plan;
 	const struct patch_target *target;
 	uint64_t bias;
+	int (*publish)(void *context);
+	void *context;
 	struct needs needs;
 	bool *blocked;	 /* by function */
 	uint8_t *states; /* an enum window_state for each window */
@@ -312,8 +314,12 @@ static int ensure_region(const struct patching *patching, uint64_t size, struct 
 
 	if (region->size >= size)
 		return 0;
-	if (region->size)
-		REMOTE_SYSCALL(remote, munmap, region->address, region->size);
+
+	const struct rt_region old = *region;
+
+	region->address = region->size = region->frames_address = region->debugger_entry.object = 0;
+	if (old.size && patching->publish(patching->context) == 0)
+		REMOTE_SYSCALL(remote, munmap, old.address, old.size);
 
 	const int64_t address = map_near(
 		remote,
@@ -322,7 +328,6 @@ static int ensure_region(const struct patching *patching, uint64_t size, struct 
 
 	region->address = address < 0 ? 0 : (uint64_t)address;
 	region->size = address < 0 ? 0 : size;
-	region->frames_address = region->debugger_entry.object = region->watched.code_bytes = 0;
 	return (int)MIN(address, 0);
 }
 
@@ -352,10 +357,9 @@ static int write_region(struct patching *patching, struct rt_region *region)
 	buffer_put(code, stubs->probes.items, written.probe_count * sizeof(struct probe_record));
 
 	written.watched =
-		(struct rt_watched){ stubs->module.start,
+		(struct rt_watched){ stubs->module.start, stubs->watched_bits,
 				     stubs->probes.count ? stubs->module.end - stubs->module.start
-							 : 0,
-				     stubs->watched_bits };
+							 : 0 };
 
 	int result = region->address + code->size > stubs->watched_bits
 			     ? -ENOSPC
@@ -400,6 +404,8 @@ int patch_apply(struct library *library, struct known_module *module, uint64_t b
 				     plan,
 				     target,
 				     bias,
+				     publish,
+				     context,
 				     .blocked = memory_zeroed(plan->functions.count, sizeof(bool)),
 				     .states = memory_zeroed(plan->windows.count, 1),
 				     .stage = { .remote = target->remote } };

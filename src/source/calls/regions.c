@@ -66,10 +66,12 @@ static void forget_unloaded(struct region_table *table, const struct proc_maps *
 		const struct rt_region region = table->regions[i];
 		const struct mapping *mapping = proc_maps_at(maps, region.module_base);
 
-		if ((mapping && key_of(mapping) == region.module_key) ||
+		if (!region.module_end || (mapping && key_of(mapping) == region.module_key) ||
 		    unpatch_is_needed(remote, &region))
 			continue;
-		table->regions[i] = table->regions[--table->count];
+		/* No entry moves, since running threads read the table. */
+		table->regions[i] = (struct rt_region){ .watched = { region.watched.code_start,
+								     region.watched.bits } };
 		if (region.size && write_table(table) == 0)
 			REMOTE_SYSCALL(remote, munmap, region.address, region.size);
 	}
@@ -77,16 +79,21 @@ static void forget_unloaded(struct region_table *table, const struct proc_maps *
 
 static struct rt_region *region_for(struct region_table *table, const struct mapping *mapping)
 {
-	for (uint32_t i = 0; i < table->count; i++)
-		if (mapping->start - table->regions[i].module_base <
-		    table->regions[i].module_end - table->regions[i].module_base)
-			return &table->regions[i];
-	if (table->count == RT_REGION_COUNT)
+	struct rt_region *const end = table->regions + table->count, *unused = NULL;
+
+	for (struct rt_region *region = table->regions; region < end; region++) {
+		if (mapping->start >= region->module_base && mapping->start < region->module_end)
+			return region;
+		unused = region->module_end ? unused : region;
+	}
+	if (!unused && table->count == RT_REGION_COUNT)
 		return NULL;
-	table->regions[table->count] = (struct rt_region){ .module_base = mapping->start,
-							   .module_end = mapping->end,
-							   .module_key = key_of(mapping) };
-	return &table->regions[table->count++];
+	if (!unused)
+		*(unused = &table->regions[table->count++]) = (struct rt_region){ 0 };
+	unused->module_base = mapping->start;
+	unused->module_end = mapping->end;
+	unused->module_key = key_of(mapping);
+	return unused;
 }
 
 /* Its constructor takes the epoch from the link, unless it has run already. */

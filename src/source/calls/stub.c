@@ -75,8 +75,8 @@ static uint64_t emit_probe(struct stubs *stubs, const struct callee_detail *deta
 {
 	const uint64_t address = here(stubs);
 	const struct rt_probe probe = {
-		{ stubs->module.start, stubs->module.end - stubs->module.start,
-		  stubs->watched_bits },
+		{ stubs->module.start, stubs->watched_bits,
+		  stubs->module.end - stubs->module.start },
 		detail ? (uint8_t)(detail->probe.size / sizeof(struct rt_argument)) : 0,
 		detail ? detail->exit : 0
 	};

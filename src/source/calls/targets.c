@@ -99,8 +99,10 @@ void targets_from_data(struct survey *survey)
 
 			if (function && word == function->address) {
 				function->is_taken = true;
-			} else if (function && (facts->has_indirect_jump ||
-						facts->jumps_into_another || has_sequences)) {
+			} else if (function &&
+				   (facts->has_indirect_jump || facts->has_part_that_jumps ||
+				    facts->jumps_into_another || !facts->is_called ||
+				    has_sequences)) {
 				survey_set(survey, BYTE_TARGET, word, 1);
 				facts->has_table = true;
 				facts->has_sequence |= has_sequences && !facts->has_indirect_jump;
@@ -157,52 +159,85 @@ static bool is_template(const struct survey *survey, const struct planned_functi
 		(ends_in_filler && survey_any(survey, BYTE_NAMED, last, 1)));
 }
 
+/* Whether nothing that is known leads to some instruction. */
+static bool has_stray_code(const struct survey *survey, const struct planned_function *function)
+{
+	bool is_reached = true;
+	struct shape shape;
+
+	for (uint64_t at = function->address;
+	     at < function->address + function->size && (shape = survey_shape(survey, at)).length;
+	     at += shape.length) {
+		is_reached |= survey_any(survey, BYTE_TARGET, at, 1);
+		if (!is_reached && shape.kind != SHAPE_FILLER && shape.kind != SHAPE_BARRIER)
+			return true;
+		is_reached &= shape.kind < SHAPE_NEAR_JUMP;
+	}
+	return false;
+}
+
+/* Marks the instructions that code has named. Returns whether it named any but the first. */
+static bool mark_named(struct survey *survey, const struct planned_function *function)
+{
+	bool is_named = false;
+	struct shape shape;
+
+	for (uint64_t at = function->address;
+	     at < function->address + function->size && (shape = survey_shape(survey, at)).length;
+	     at += shape.length) {
+		const bool names_it =
+			at > function->address && survey_any(survey, BYTE_NAMED, at, shape.length);
+
+		if (names_it || survey_any(survey, BYTE_GUESSED, at, 1))
+			survey_set(survey, BYTE_TARGET, at, 1);
+		is_named |= names_it;
+	}
+	return is_named;
+}
+
 /*
- * Code that takes an address inside a function reads data there, or computes jumps from there. Data
- * follows an end of the flow, so from such an address on nothing is trusted unless the function
- * jumps by a pointer. If it does, and has no table, any instruction past its prologue may be a
- * target.
+ * A function that jumps by a pointer computes its targets if it names a label and has no table, or
+ * if it has code that no table leads to. Any instruction past its prologue may then be a target.
+ *
+ * In another function, a named address that follows an end of the flow is that of data. From there
+ * on, nothing is trusted.
  */
 void targets_settle(struct survey *survey, const struct planned_function *function,
 		    struct function_facts *facts)
 {
-	const uint64_t end = function->address + function->size;
-	const bool is_named =
-		function->size &&
-		survey_any(survey, BYTE_NAMED, function->address + 1, function->size - 1);
+	const bool is_named = mark_named(survey, function);
+	const bool computes_jumps =
+		facts->has_indirect_jump && !facts->is_all_code &&
+		((is_named && !facts->has_table) || has_stray_code(survey, function));
+	const bool may_hold_data =
+		is_named && !facts->is_all_code && !(facts->has_indirect_jump && facts->fde);
 
 	facts->is_read |= is_template(survey, function, facts);
 
-	bool is_reached = true,
-	     is_trusted = (!facts->is_undecodable || facts->is_all_code) && !facts->has_sequence &&
-			  !facts->is_read,
-	     is_prologue = true;
+	bool is_trusted = (!facts->is_undecodable || facts->is_all_code) && !facts->has_sequence &&
+			  !facts->is_read;
+	bool is_reached = true, is_prologue = true;
 	struct shape shape;
 
-	for (uint64_t at = function->address; at < end && (shape = survey_shape(survey, at)).length;
+	for (uint64_t at = function->address;
+	     at < function->address + function->size && (shape = survey_shape(survey, at)).length;
 	     at += shape.length) {
-		const bool names_it = is_named && at > function->address &&
-				      survey_any(survey, BYTE_NAMED, at, shape.length);
-
-		is_trusted &= !names_it || facts->is_all_code || is_reached ||
-			      (facts->has_indirect_jump && facts->fde);
-		if (names_it || survey_any(survey, BYTE_GUESSED, at, 1) ||
-		    (is_named && facts->has_indirect_jump && !facts->has_table &&
-		     !facts->is_all_code && !is_prologue))
+		is_trusted &= is_reached || !may_hold_data ||
+			      !survey_any(survey, BYTE_NAMED, at, shape.length);
+		is_prologue &= at == function->address || !survey_any(survey, BYTE_TARGET, at, 1);
+		if (computes_jumps && !is_prologue)
 			survey_set(survey, BYTE_TARGET, at, 1);
 		is_reached |= survey_any(survey, BYTE_TARGET, at, 1);
-		if (is_trusted && !is_reached && shape.kind == SHAPE_FILLER) {
+
+		const bool is_padding = !is_reached && shape.kind == SHAPE_FILLER;
+
+		if (is_padding && is_trusted)
 			survey_set(survey, BYTE_PADDING, at, shape.length);
-			survey->shapes[at - survey->plan->code.start] = (struct shape){ 0 };
-			continue;
-		}
-		/* Nothing is known to lead here, so something else does. */
-		if (!is_reached)
+		else if (!is_reached)
 			survey_set(survey, BYTE_TARGET, at, 1);
-		if (!is_trusted)
+		if (is_padding || !is_trusted)
 			survey->shapes[at - survey->plan->code.start] = (struct shape){ 0 };
-		is_prologue &=
-			!names_it && shape.kind != SHAPE_BARRIER && shape.kind <= SHAPE_FILLER;
-		is_reached = shape.kind < SHAPE_NEAR_JUMP;
+		is_prologue &= shape.kind != SHAPE_BARRIER && shape.kind <= SHAPE_FILLER;
+		is_reached = !is_padding && shape.kind < SHAPE_NEAR_JUMP;
 	}
 }

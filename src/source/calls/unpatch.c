@@ -133,7 +133,8 @@ int unpatch_region(const struct patch_target *target, struct rt_region *region,
 	if (result == 0 && (left || how.range.end != UINT64_MAX) && !how.is_trial)
 		result = stage_commit(&notes);
 	else if (result == 0 && !how.is_trial)
-		region->undo_count = region->probe_count = region->exposed_count = 0;
+		region->watched.code_bytes = region->undo_count = region->probe_count =
+			region->exposed_count = 0;
 	stage_free(&stage);
 	stage_free(&notes);
 	map_free(&kept, NULL);

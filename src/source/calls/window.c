@@ -125,6 +125,18 @@ static uint64_t find_island(const struct survey *survey, const struct window *wi
 	return 0;
 }
 
+/* At an attach, a thread may be about to return from the call of a mark. */
+static bool holds_mark(const struct survey *survey, uint64_t start, uint64_t size)
+{
+	struct insn insn;
+
+	for (uint64_t at = start; at < start + size && survey_decode(survey, at, &insn);
+	     at = insn_end(&insn))
+		if (insn_is_call(&insn))
+			return true;
+	return false;
+}
+
 static uint64_t make_host(struct survey *survey, const struct window *guest)
 {
 	const struct elf_range reach = reach_of(guest);
@@ -136,7 +148,8 @@ static uint64_t make_host(struct survey *survey, const struct window *guest)
 						       (struct window_rules){ 0 })
 					     : 0;
 
-		if (size >= HOST_BYTES && !overlaps(guest, start, size)) {
+		if (size >= HOST_BYTES && !overlaps(guest, start, size) &&
+		    !holds_mark(survey, start, size)) {
 			take(survey,
 			     (struct window){ .address = start, .size = size, .is_host = true });
 			return island;

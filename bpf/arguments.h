@@ -154,8 +154,12 @@ ROUTINE int put_vector(struct tasks_draft *draft, __u32 argument, __u64 address,
 	if (put_bytes(draft, argument, address, (__u32)count * span_bytes,
 		      TASKS_VECTOR_LIMIT * span_bytes) < 0)
 		return 0;
-	for (__u64 i = 0; i < TASKS_VECTOR_LIMIT && i < (__u32)count; i++)
+	for (__u64 i = 0; i < TASKS_VECTOR_LIMIT; i++) {
+		BOUND(count);
+		if (i >= (__u32)count)
+			break;
 		left = put_span(draft, argument, address + i * span_bytes, left);
+	}
 	return 0;
 }
 

@@ -10,9 +10,13 @@ ROUTINE __u32 id_in_namespace(__u64 address)
 {
 	const struct pid *pid = (struct pid *)address;
 	const char *numbers = (const char *)pid + bpf_core_field_offset(pid->numbers);
-	const __u32 level = config.pid_namespace ? BPF_CORE_READ(pid, level) : 0;
+	__u32 level = config.pid_namespace ? BPF_CORE_READ(pid, level) : 0;
 
-	for (__u32 i = 0; i < PID_LEVEL_LIMIT && i <= level; i++) {
+	for (__u32 i = 0; i < PID_LEVEL_LIMIT; i++) {
+		BOUND(level);
+		if (i > level)
+			break;
+
 		struct upid *upid =
 			(struct upid *)(numbers + (__u64)i * bpf_core_type_size(struct upid));
 

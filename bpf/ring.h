@@ -9,8 +9,20 @@
 #include "kernel_types.h"
 #include "tasks.h"
 
-#define ROUTINE __attribute__((noinline))
+/*
+ * The verifier checks a routine alone, and knows nothing of its result. A weak function could be
+ * replaced at link time, so the compiler must assume as little. Otherwise it drops checks that the
+ * verifier needs: clang 19 learns that a result is 0 or 1, and makes `!result` an xor.
+ */
+#define ROUTINE __attribute__((noinline, weak))
+
+/*
+ * Hides what the compiler knows of a value, so that the check after it stays as written. A loop
+ * with two limits needs one in its body, or they are merged into a minimum that Linux 6.1 cannot
+ * bound.
+ */
 #define BOUND(value) barrier_var(value)
+
 struct tasks_control control;
 
 struct {

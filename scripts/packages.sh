@@ -1,9 +1,9 @@
 # shellcheck shell=bash
-# The Debian 12 packages that each script needs, and the way to install those that are missing.
+# The Debian packages that each script needs, and the way to install those that are missing.
 
 # shellcheck disable=SC2034
 build_packages=(
-	build-essential clang meson ninja-build pkg-config python3
+	build-essential clang meson ninja-build pkgconf python3
 	libbpf-dev libdw-dev libelf-dev libiberty-dev liblzma-dev libtomlplusplus-dev libtraceevent-dev
 	libxxhash-dev libzstd-dev libzydis-dev zlib1g-dev libsqlite3-dev libcurl4-openssl-dev nettle-dev
 )

@@ -10,7 +10,8 @@ import threading
 from pathlib import Path
 
 import pytest
-from harness import ROOT, build, need_tools, one_line_error, record, wait_until, weft
+from harness import ROOT, build, one_line_error, record, wait_until, weft
+from releases import need_debian_12_tool
 
 SERVER = "/usr/sbin/clickhouse-server"
 CONFIG = """<yandex>
@@ -49,7 +50,7 @@ def ask(host, query):
 
 
 def start_servers(start, count):
-    need_tools(SERVER)
+    need_debian_12_tool(SERVER)
     network = f"127.{random.SystemRandom().randrange(1, 255)}.{os.getpid() % 256}"
     hosts = [f"{network}.{number + 1}" for number in range(count)]
     shard = "<shard><replica><host>{}</host><port>{}</port></replica></shard>"

@@ -23,6 +23,8 @@ warnings = [
 build_directory = '-DBUILD_DIRECTORY="@0@"'.format(meson.project_build_root())
 add_project_arguments(
   warnings,
+  # Constants are enums here, and newer clangs count their use beside a double under -Wconversion.
+  cc.get_supported_arguments('-Wno-enum-float-conversion'),
   build_directory,
   '-D_GNU_SOURCE',
   '-DWEFT_DOCUMENTS="@0@"'.format(get_option('prefix') / get_option('datadir') / 'doc/weft'),

@@ -25,6 +25,7 @@ from harness import (
     run,
     weft,
 )
+from uftrace_layout import is_newer
 
 NAMES = ["main", "branch", "slow", "twig", "leaf", "getpid", "usleep"]
 
@@ -176,7 +177,8 @@ def test_demangling_styles(style):
         "namespace n { int f(int x) { return x; } } int main() { return n::f(0); }"
     )
     record_both(build(Path("names.cc").resolve(), "-pg"))
-    ours, theirs = outputs("replay", "--demangle", style)
+    # uftrace 0.17 misses this program's two library calls before main.
+    ours, theirs = outputs("replay", "--demangle", style, *(["-F", "main"] if is_newer() else []))
     assert ours == theirs
 
 

@@ -21,6 +21,7 @@ from harness import (
     run,
     weft,
 )
+from releases import IS_DEBIAN_12
 
 DATA = Path("uftrace.data")
 
@@ -126,7 +127,8 @@ def test_cxx_names_and_their_rows(compiler):
     run("uftrace", "record", "--no-event", "-P", ".", program)
     theirs = run("uftrace", "report", "-s", "func").stdout.replace("::cxx11\n", "\n")
     assert sorted(weft("report").stdout.splitlines()) == sorted(theirs.splitlines())
-    assert "Both::operator(cast)" in theirs and theirs.count("\n") > 500
+    # Nearly all are libstdc++'s, and version 14 makes do with fewer.
+    assert "Both::operator(cast)" in theirs and theirs.count("\n") > (500 if IS_DEBIAN_12 else 450)
     for pattern in "_ZN4BothD1Ev", "std::__detail::_Scanner::_M_get_value::cxx11":
         theirs = run("uftrace", "replay", "-F", pattern, "-D", 1).stdout.replace("::cxx11(", "(")
         assert weft("replay", "-F", pattern, "-D", 1).stdout == theirs and "();" in theirs

@@ -137,9 +137,12 @@ ROUTINE int put_strings(struct tasks_draft *draft, __u32 argument, __u64 list)
 /* Returns how many of the `left` bytes are still left. */
 ROUTINE __u64 put_span(struct tasks_draft *draft, __u32 argument, __u64 span, __u64 left)
 {
+	if (!draft)
+		return 0;
+
 	const __u64 length = read_word(draft, span, 1), size = length < left ? length : left;
 
-	put_bytes(draft, argument, read_word(draft, span, 0), size, TASKS_DATA_BYTES);
+	put_bytes(draft, argument, read_word(draft, span, 0), size, draft->span_limit);
 	return left - size;
 }
 
@@ -209,6 +212,7 @@ ROUTINE int put_argument(struct tasks_draft *draft, __u64 index, __u32 packed)
 		return (__s32)value < 0 ? 0 : put_file(draft, argument, (__u32)value);
 	if (value < LOWEST_ADDRESS)
 		return 0;
+	draft->span_limit = copy.limit;
 	switch (copy.how) {
 	case COPY_STRING:
 		return put_string(draft, argument, value, copy.limit);

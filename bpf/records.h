@@ -146,6 +146,7 @@ struct tasks_loss {
 struct tasks_draft {
 	__u32 used, user;
 	__u16 starts[TASKS_ARG_LIMIT]; /* of the latest piece of each argument; 0 for none */
+	__u32 span_limit; /* in bytes, for each part of the vector that is being copied */
 	union {
 		struct tasks_head head;
 		struct tasks_syscall syscall;

@@ -147,6 +147,14 @@ def test_strsize_is_where_data_is_cut(backend):
     assert not re.search(r"hush-\w{3}", shown) and '"kept-path"' in shown
 
 
+@backends
+def test_strsize_holds_for_each_part_of_a_vector(backend):
+    script = "import os; os.writev(1, [b'a' * 5000, b'b' * 90, b'c' * 200])"
+    words = ["-e", "writev", "--strsize", 100, "/usr/bin/python3", "-c", script]
+    parts = re.findall(r'iov_base: "(\w+)"(\.*)', texts(*words, backend=backend)[0])
+    assert parts == [("a" * 100, "..."), ("b" * 90, ""), ("c" * 100, "...")]
+
+
 def test_no_export_or_merge_has_data():
     need_root()
     printed = weft("record", planted(), env=ENVIRONMENT).stdout

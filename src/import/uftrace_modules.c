@@ -10,19 +10,23 @@ static void read_symbols(struct uftrace_module *module)
 	const char *text = buffer_string(&module->symbol_text);
 	const uint64_t promised =
 		text_starts_with(text, heading) ? strtoull(text + strlen(heading), NULL, 10) : 0;
-	uint64_t found = 0;
+	uint64_t found = 0, last_end = 0;
 
 	for (char *rest = buffer_string(&module->symbol_text), *line, *end;
 	     (line = strsep(&rest, "\r\n"));) {
 		const uint64_t address = strtoull(line, &end, 16);
 
-		/* Later versions put the size here. */
-		if (end > line && *end && strcspn(end + 1, " ") > 1)
+		/* Later versions put the size here, and write no marks. */
+		if (end > line && *end && strcspn(end + 1, " ") > 1) {
+			last_end = address + strtoull(end + 1, NULL, 16);
 			end += 1 + strcspn(end + 1, " ");
+		}
 		if (end > line && strlen(end) > 3)
 			ARRAY_PUSH(module->symbols,
 				   (struct uftrace_symbol){ address, end[1], end + 3 });
 	}
+	if (last_end)
+		ARRAY_PUSH(module->symbols, (struct uftrace_symbol){ last_end, '?', "" });
 	ARRAY_EACH(symbol, module->symbols)
 		found += symbol->type != '?';
 	module->is_cut = found < promised;

@@ -159,7 +159,10 @@ uint64_t analysis_pointer(const struct analysis *analysis, const struct event *e
 	const bool is_of_process =
 		task && (event->schema->class != EVENT_TRACEPOINT || event->schema->name[0] == 'u');
 
-	return is_of_process ? pointer ^ task->pid * UINT64_C(0x9e3779b97f4a7c15) : pointer;
+	/* Written with ?:, GCC 14.2 reads task->pid even if there is no task. */
+	if (!is_of_process)
+		return pointer;
+	return pointer ^ task->pid * UINT64_C(0x9e3779b97f4a7c15);
 }
 
 bool analysis_has_room(struct analysis *analysis, size_t count, const char *table)

@@ -9,6 +9,7 @@ from collections import Counter, defaultdict, namedtuple
 from pathlib import Path
 
 import pytest
+from uftrace_layout import as_in_0_13
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = ROOT / "tests" / "programs"
@@ -51,6 +52,8 @@ def run(*command, status=0, **options):
     words = [str(word) for word in command]
     result = subprocess.run(words, capture_output=True, errors="surrogateescape", **options)
     assert status is None or result.returncode == status, (words, result.stderr[-2000:])
+    if words[0] == "uftrace":
+        result.stdout = as_in_0_13(result.stdout)
     return result
 
 

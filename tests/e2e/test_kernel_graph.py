@@ -20,6 +20,7 @@ from harness import (
     weft,
     with_stacks,
 )
+from uftrace_layout import as_in_0_13
 
 
 def said(name):
@@ -100,7 +101,8 @@ def test_the_function_graph(series, has_instance):
     theirs = ["-d", "out/theirs", "-F", "main"]
     assert "sys_call" in said("theirs.report")
     # uftrace goes on to list the kernel's last frame, which it does not show.
-    assert weft("replay", *theirs).stdout.strip() == said("theirs.replay").split("\n\n")[0].strip()
+    replayed = as_in_0_13(said("theirs.replay")).split("\n\n")[0]
+    assert weft("replay", *theirs).stdout.strip() == replayed.strip()
     # Its report counts that frame too, though it is outside main. That can be the row's only call.
     outside = re.findall(r"^\[\d+\] (\w+)", said("theirs.replay"), re.MULTILINE)
     inside = [

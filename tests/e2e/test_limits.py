@@ -1,5 +1,6 @@
 """Input past each limit of docs/limits.md is refused, with little memory and time."""
 
+import sqlite3
 from pathlib import Path
 
 import pytest
@@ -20,7 +21,7 @@ CASES = {
     "nested filter": (["trace", "-e", "read", "--filter", DEEP, "true"], "deep"),
     "long filter": (["trace", "-e", "read", "--filter", "||".join(["fd==1"] * 65), "true"], "64"),
     "nested log filter": (["record", "--log-filter", "info/(((((a)))))", "true"], "4 deep"),
-    "nested query": (["sql", f"select {DEEP}"], "overflow"),
+    "long query": (["sql", "select 1" + "+1" * 30000], "too large"),
     "depth": (["record", "--max-stack", 65536, "true"], "from 1 to 65535"),
     "kernel depth": (["record", "-K", 51, "true"], "from 1 to 50"),
     "ring": (["trace", "-m", "2G", "true"], "at most 1G"),
@@ -29,6 +30,9 @@ CASES = {
     "explained calls": (["why", "--slowest", 10001, "main"], "from 1 to 10000"),
     "hosts": (["merge", *["weft.data"] * 201, "-o", "out"], "from 2 to 200"),
 }
+# Later versions grow their parser's stack, and answer it.
+if sqlite3.sqlite_version_info < (3, 46):
+    CASES["nested query"] = ["sql", f"select {DEEP}"], "overflow"
 
 
 @pytest.mark.parametrize("case", CASES)

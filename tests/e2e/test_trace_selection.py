@@ -57,7 +57,7 @@ def test_names_globs_and_negation(backend):
             "(ret >= 3 && ret <= 3) && filename != /dev/null && filename ~ /???/??????",
             ["/etc/passwd"],
         ),
-        ("flags == RDONLY|CLOEXEC && filename ~ *.cache", ["/etc/ld.so.cache"] * 2),
+        ("flags == RDONLY|CLOEXEC && filename ~ /etc/*", ["/etc/ld.so.cache"] * 2),
     ],
 )
 def test_filters(text, paths, backend):

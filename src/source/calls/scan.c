@@ -77,6 +77,8 @@ static struct planned_import *import_behind_stub(const struct scan *scan, uint64
 
 static void add_spot(struct scan *scan, const struct insn *insn, struct spot spot)
 {
+	if (scan->is_alone && (spot.kind != SPOT_CALL || spot.route != ROUTE_POINTER))
+		return;
 	spot.address = insn->address;
 	spot.function =
 		scan->function && !scan->is_alone ? index_of(scan, scan->function) : UINT32_MAX;

@@ -296,7 +296,7 @@ static void place_after_call(struct survey *survey, const struct spot *call)
 	struct planned_import *import =
 		call->route == ROUTE_IMPORT ? &plan->imports.items[call->to] : NULL;
 
-	if (address == call->address || elf_range_holds(plan->libweft, address) ||
+	if (address == call->address || (!import && elf_range_holds(plan->libweft, address)) ||
 	    (import && !import->is_called) ||
 	    (call->route == ROUTE_FUNCTION && !plan->functions.items[call->to].may_end_unseen))
 		return;

@@ -203,8 +203,9 @@ struct rt_debugger_entry {
 struct rt_region {
 	uint64_t module_base, module_end, module_key;
 	uint64_t address, size;
-	uint64_t frames_address; /* a struct rt_frame_index; the stubs end there */
-	uint64_t undo_address;	 /* the log of probes follows */
+	uint64_t frames_address;  /* a struct rt_frame_index; the stubs end there */
+	uint64_t islands_address; /* another, for the islands in the module */
+	uint64_t undo_address;	  /* the log of probes follows */
 	uint32_t undo_count, probe_count;
 	uint32_t exposed_count; /* the last of the log */
 	uint32_t is_applied;

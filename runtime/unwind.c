@@ -10,6 +10,8 @@
 #include "runtime.h"
 
 enum {
+	OPCODE_JUMP = 0xe9,
+	ISLAND_BYTES = 5,
 	PT_FRAME_INDEX = 0x6474e550, /* PT_GNU_EH_FRAME */
 	/* An unwinder's callback gets a record on the stack, with the address among its first
 	 * words. */
@@ -18,8 +20,8 @@ enum {
 };
 
 struct code {
-	uint64_t start;
-	const struct rt_frame_index *index; /* where the code ends; or NULL */
+	uint64_t start, size;
+	const struct rt_frame_index *index; /* or NULL */
 };
 
 /* struct dl_phdr_info */
@@ -31,17 +33,59 @@ struct module_info {
 	uint64_t loads, unloads, tls_module, tls_data;
 };
 
+static uint64_t address_in(const struct rt_frame_index *index, int32_t offset)
+{
+	return (uint64_t)index + (uint64_t)offset;
+}
+
+/* How many entries start at or before the address. */
+static uint32_t count_until(const struct rt_frame_index *index, uint64_t address)
+{
+	uint32_t low = 0;
+
+	for (uint32_t high = index->count; low < high;) {
+		const uint32_t middle = low + (high - low) / 2;
+
+		if (address_in(index, index->entries[middle].code) <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* An island lies in the module, whose own table describes other code there. It may have been
+ * restored. */
+static bool is_island(const struct rt_region *region, uint64_t address)
+{
+	const struct rt_frame_index *index = (const void *)region->islands_address;
+	const uint32_t count = count_until(index, address);
+	int32_t offset;
+
+	if (!count || address_in(index, index->entries[count - 1].code) != address ||
+	    *(const uint8_t *)address != OPCODE_JUMP)
+		return false;
+	machine_copy(&offset, (const void *)(address + 1), sizeof(offset));
+	/* NOLINTNEXTLINE(clang-analyzer-core.*): it was just copied */
+	return address + ISLAND_BYTES + (uint64_t)offset - region->address < region->size;
+}
+
 static struct code code_at(uint64_t address)
 {
 	if (address - (uint64_t)rt_base < RT_FRAMES_OFFSET)
-		return (struct code){ (uint64_t)rt_base,
+		return (struct code){ (uint64_t)rt_base, RT_FRAMES_OFFSET,
 				      (const void *)(rt_base + RT_FRAMES_OFFSET) };
 	for (uint32_t i = 0; i < rt_state.region_count && i < RT_REGION_COUNT; i++) {
 		const struct rt_region *region = &rt_state.regions[i];
 
 		if (address >= region->address && address < region->frames_address)
 			return (struct code){ region->address,
+					      region->frames_address - region->address,
 					      (const void *)region->frames_address };
+		if (address >= region->module_base && address < region->module_end &&
+		    region->undo_count && region->islands_address && is_island(region, address))
+			return (struct code){ address, ISLAND_BYTES,
+					      (const void *)region->islands_address };
 	}
 	return (struct code){ 0 };
 }
@@ -50,19 +94,15 @@ static struct code code_at(uint64_t address)
 bool unwind_find_fde(struct rt_frame *frame)
 {
 	const struct rt_frame_index *index = code_at(frame->rdi).index;
+	const uint32_t count = index ? count_until(index, frame->rdi) : 0;
 	uint64_t *bases = (uint64_t *)frame->rsi;
 
-	for (uint32_t i = index ? index->count : 0; i-- > 0;) {
-		const uint64_t start = (uint64_t)index + (uint64_t)index->entries[i].code;
-
-		if (start > frame->rdi)
-			continue;
-		bases[0] = bases[1] = 0;
-		bases[2] = start;
-		frame->rax = (uint64_t)index + (uint64_t)index->entries[i].fde;
-		return true;
-	}
-	return false;
+	if (!count)
+		return false;
+	bases[0] = bases[1] = 0;
+	bases[2] = address_in(index, index->entries[count - 1].code);
+	frame->rax = address_in(index, index->entries[count - 1].fde);
+	return true;
 }
 
 static int offer(struct code code, const struct rt_frame *frame)
@@ -71,7 +111,7 @@ static int offer(struct code code, const struct rt_frame *frame)
 		(int (*)(struct module_info *, size_t, uint64_t))frame->rdi;
 	const uint64_t offset = (uint64_t)code.index - code.start;
 	const Elf64_Phdr headers[] = {
-		{ .p_type = PT_LOAD, .p_flags = PF_R | PF_X, .p_memsz = offset + RT_PAGE_BYTES },
+		{ .p_type = PT_LOAD, .p_flags = PF_R | PF_X, .p_memsz = code.size },
 		{ .p_type = PT_FRAME_INDEX,
 		  .p_vaddr = offset,
 		  .p_memsz = sizeof(*code.index) +

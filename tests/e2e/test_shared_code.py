@@ -19,7 +19,7 @@ from harness import (
     weft,
 )
 
-LEVELS = ["-O0", "-O2", "-O2 -fcf-protection", "-O2 -pg"]
+LEVELS = ["-O0", "-O2", "-O2 -fcf-protection", "-O2 -pg -mno-fentry"]
 
 
 @pytest.mark.parametrize("threads", [[], ["threaded"]])

@@ -31,9 +31,9 @@ def test_frame_pointers_and_faults_lead_to_the_programs_own_code(flags, fault):
 
 
 @pytest.mark.parametrize("options", ["", "--no-tsc", "-a", "-P .@*"])
-@pytest.mark.parametrize("flags", ["", "-static -s", "-DLIBUNWIND -lunwind"])
+@pytest.mark.parametrize("flags", ["-O2", "-Os", "-O2 -static -s", "-O0 -DLIBUNWIND -lunwind"])
 def test_a_backtrace_is_whole_from_every_instruction(flags, options):
-    program = build("stepped.c", "-O2", "-fno-plt", *flags.split())
+    program = build("stepped.c", "-fno-plt", *flags.split())
     traced = check_unchanged([program], *options.split())
     assert "\n0 backtraces were cut" in traced.stdout
     assert int(re.search(r"steps elsewhere: (\d+)", traced.stderr)[1]) > 500

@@ -67,6 +67,17 @@ TRACED long leaf(long x)
 	return x < 0 ? -x : x * 3;
 }
 
+/* Its return has room only for a short jump, and the island can lie only in its own code, with a
+ * deeper frame. */
+__asm__(".text; .balign 4096; .type crowded, @function; crowded: .cfi_startproc\n"
+	"push %rbx; .cfi_adjust_cfa_offset 8; .rept 60; add $1, %rdi; .endr; pop %rbx; "
+	".cfi_adjust_cfa_offset -8\n"
+	"test %rdi, %rdi; jne 1f; inc %edi; 1: mov %edi, %eax; ret; .cfi_endproc; .size crowded, . "
+	"- crowded\n"
+	".type after, @function; after: .cfi_startproc; .rept 60; add $1, %rdi; .endr; ret; "
+	".cfi_endproc; .size after, . - after");
+long crowded(long x);
+
 TRACED long jumps_on(long x)
 {
 	return x ? (long)strlen(text + x) : leaf(x);
@@ -74,7 +85,7 @@ TRACED long jumps_on(long x)
 
 TRACED long saves_registers(long x)
 {
-	const long a = leaf(x), b = jumps_on(a - 2), c = jumps_on(0);
+	const long a = leaf(x), b = jumps_on(a - 2), c = jumps_on(0) + crowded(1);
 
 	return a * b + c + (long)strnlen(text, (size_t)b);
 }

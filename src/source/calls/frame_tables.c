@@ -164,6 +164,29 @@ void frame_tables_put_stubs(struct buffer *out, struct elf_range stubs, uint64_t
 	buffer_free(&program);
 }
 
+static int by_island(const void *a, const void *b)
+{
+	return COMPARE(((const struct island_frame *)a)->island,
+		       ((const struct island_frame *)b)->island);
+}
+
+void frame_tables_put_islands(struct buffer *out, uint64_t address, struct island_frames *frames)
+{
+	struct writer writer = begin(out, address, (uint32_t)frames->islands.count);
+	struct buffer program = { 0 };
+
+	ARRAY_SORT(frames->islands, by_island);
+	ARRAY_EACH(frame, frames->islands) {
+		program.size = 0;
+		PUT(&program, DW_CFA_def_cfa_offset, 0, DW_CFA_val_expression, CFI_RETURN_ADDRESS,
+		    1 + sizeof(uint64_t));
+		put_constant(&program, frame->window + 1);
+		put_fde(&writer, (struct elf_range){ frame->island, frame->island + 1 }, &program);
+	}
+	buffer_put_u32(out, 0);
+	buffer_free(&program);
+}
+
 static void put_marked_program(struct buffer *program)
 {
 	/* The words of struct rt_frame from its mark on, by DWARF's numbers. */

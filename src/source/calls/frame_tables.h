@@ -6,6 +6,7 @@
 
 enum {
 	FRAME_TABLE_LIMIT_BYTES = 512, /* without the rows */
+	FRAME_ISLAND_BYTES = 56,
 	FRAME_PUSHED_BITS = 5,
 	FRAME_CODE_LIMIT_BYTES = 1 << (32 - FRAME_PUSHED_BITS)
 };
@@ -27,6 +28,15 @@ struct stub_frames {
 	uint64_t module_start, rows_address, row_count;
 };
 
+/* A thread on an island is about to run its window. Both are addresses in the process. */
+struct island_frame {
+	uint64_t island, window;
+};
+
+struct island_frames {
+	ARRAY(struct island_frame) islands;
+};
+
 void frame_rows_add(struct frame_rows *rows, size_t offset, uint64_t original, unsigned pushed);
 
 /* Each appends a struct rt_frame_index and its tables, for a buffer whose end will lie at
@@ -35,3 +45,5 @@ void frame_tables_put_runtime(struct buffer *out, uint64_t address, uint64_t run
 /* The rows follow the tables. */
 void frame_tables_put_stubs(struct buffer *out, struct elf_range stubs, uint64_t module_start,
 			    const struct frame_rows *rows);
+/* Sorts them. */
+void frame_tables_put_islands(struct buffer *out, uint64_t address, struct island_frames *frames);

@@ -40,6 +40,7 @@ struct patching {
 	uint8_t *states; /* an enum window_state for each window */
 	struct stage stage;
 	struct stubs stubs;
+	struct island_frames islands;
 	ARRAY(struct undo_record) log, exposed;
 	ARRAY(struct address_move) moves;
 };
@@ -191,6 +192,7 @@ static void divert(struct patching *patching, const struct window *window, uint6
 		change(patching, address, jump, JUMP_BYTES, flags);
 		return;
 	}
+	ARRAY_PUSH(patching->islands.islands, (struct island_frame){ island, address });
 	change(patching, island, jump, JUMP_BYTES, hook | UNDO_ISLAND);
 	change(patching, address,
 	       (const uint8_t[]){ OPCODE_SHORT_JUMP,
@@ -300,7 +302,8 @@ static size_t bytes_needed(const struct patching *patching)
 	for (size_t i = 0; i < plan->windows.count; i++)
 		if (patching->states[i] == WINDOW_WANTED)
 			bytes += stub_limit_bytes(&patching->needs, &plan->windows.items[i]) +
-				 2 * sizeof(struct undo_record);
+				 2 * sizeof(struct undo_record) +
+				 (plan->windows.items[i].island ? FRAME_ISLAND_BYTES : 0);
 	return bytes ? ROUND_UP(bytes + watched_bytes(plan) + FRAME_TABLE_LIMIT_BYTES +
 					DEBUGGER_VIEW_BYTES,
 				PAGE_SIZE)
@@ -344,6 +347,8 @@ static int write_region(struct patching *patching, struct rt_region *region)
 	written.frames_address = region->address + code->size;
 	frame_tables_put_stubs(code, (struct elf_range){ region->address, written.frames_address },
 			       stubs->module.start, &stubs->rows);
+	written.islands_address = region->address + code->size;
+	frame_tables_put_islands(code, written.islands_address, &patching->islands);
 	written.debugger_entry = debugger_view_put(
 		code, region->address, written.frames_address - region->address,
 		(struct elf_range){ region->address, written.frames_address }, "weft_stub");
@@ -430,6 +435,7 @@ int patch_apply(struct library *library, struct known_module *module, uint64_t b
 	free(patching.states);
 	free(patching.log.items);
 	free(patching.exposed.items);
+	free(patching.islands.islands.items);
 	free(patching.moves.items);
 	return result;
 }

@@ -6,12 +6,10 @@
  */
 #include "kernel/tracee.h"
 
-#include <elf.h>
 #include <errno.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/ptrace.h>
-#include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -21,7 +19,6 @@ enum {
 	SYSCALL_STOP = SIGTRAP | 0x80,
 	COMPAT_CODE_SEGMENT = 0x23,
 	FINISHER_TRIES = 1000,
-	REGISTER_SET_WORDS = 4096,
 };
 
 static int request(int what, pid_t tid, uintptr_t address, uintptr_t data)
@@ -342,28 +339,6 @@ void tracee_set_thread_pointer(struct held_thread *thread, uint64_t pointer)
 {
 	thread->registers.fs_base = pointer;
 	request(PTRACE_SETREGS, thread->tid, 0, (uintptr_t)&thread->registers);
-}
-
-void tracee_edit_registers(struct held_thread *thread,
-			   bool (*edit)(const void *context, uint64_t *word), const void *context)
-{
-	static const int sets[] = { NT_PRSTATUS, NT_X86_XSTATE };
-	uint64_t words[REGISTER_SET_WORDS];
-
-	for (size_t set = 0; set < COUNT_OF(sets); set++) {
-		struct iovec span = { words, sizeof(words) };
-		bool is_changed = false;
-
-		if (request(PTRACE_GETREGSET, thread->tid, (uintptr_t)sets[set], (uintptr_t)&span) <
-		    0)
-			continue;
-		for (size_t i = 0; i < span.iov_len / sizeof(*words); i++)
-			is_changed |= edit(context, &words[i]);
-		if (is_changed)
-			request(PTRACE_SETREGSET, thread->tid, (uintptr_t)sets[set],
-				(uintptr_t)&span);
-	}
-	request(PTRACE_GETREGS, thread->tid, 0, (uintptr_t)&thread->registers);
 }
 
 long tracee_read_filter(pid_t tid, long index, void *instructions)

@@ -43,9 +43,6 @@ int tracee_hold_serving(struct tracee *tracee, pid_t pid, void (*serve)(void *co
 /* Makes a held thread go on from another address. */
 void tracee_move(struct held_thread *thread, uint64_t address);
 void tracee_set_thread_pointer(struct held_thread *thread, uint64_t pointer);
-/* Offers each word of the general and vector registers. `edit` returns whether it changed it. */
-void tracee_edit_registers(struct held_thread *thread,
-			   bool (*edit)(const void *context, uint64_t *word), const void *context);
 
 /* One of a held thread's seccomp filters. Returns its length, or -ENOENT after the last. */
 long tracee_read_filter(pid_t tid, long index, void *instructions);

@@ -290,14 +290,14 @@ bool cut_call_resume(const struct cut_call *call, const struct remote *remote,
 	}
 	if (!maps->mappings.count)
 		proc_maps_read(maps, remote->pid);
-	/* Most servers wait here. They stay in their own code, where any unwinder can follow them.
-	 */
+	/* Most servers wait here. They stay in their own code, which weft can unwind too. */
 	if (call->job.timeout_form == TIMEOUT_MILLISECONDS && is_in_libc(maps, registers->rip)) {
 		registers->r10 = milliseconds_until(call->job.deadline_ns);
 		return true;
 	}
 
-	const uint64_t code = finisher_plant(remote, maps);
+	struct finisher finisher;
 
-	return code && finisher_enter(remote, code, &call->job, registers) == 0;
+	return finisher_plant(&finisher, remote, maps) &&
+	       finisher_enter(&finisher, remote, &call->job, registers) == 0;
 }

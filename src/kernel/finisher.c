@@ -1,6 +1,7 @@
 #include "kernel/finisher.h"
 
 #include <assert.h>
+#include <dwarf.h>
 #include <errno.h>
 #include <stddef.h>
 
@@ -9,21 +10,27 @@
 #include "event/clock.h"
 #include "kernel/finisher_layout.h"
 #include "kernel/lifeline.h"
+#include "kernel/vdso_frames.h"
 
 enum {
 	/* The code starts this far before the end of the vDSO. The lifeline comes after it. */
 	PLACE_BYTES = LIFELINE_BYTES + 384,
 	/* What lies before it must be zeroes too, since the vDSO's own last fields may be. */
-	MARGIN_BYTES = 64
+	MARGIN_BYTES = 64,
+	SYSCALL_BYTES = 2,
+	/* From the frame up to the program's stack pointer. */
+	DEPTH_BYTES = FRAME_BYTES + FRAME_RED_ZONE_BYTES
 };
 
-extern const uint8_t finisher_code[], finisher_polled[], finisher_called[], finisher_end[];
+extern const uint8_t finisher_code[], finisher_polled[], finisher_called[], finisher_gate[],
+	finisher_end[];
 
 struct frame {
 	uint64_t flags, rip, args[6], number; /* the program's */
 	uint64_t poll_timeout;		      /* the address of `left`, or 0 */
 	struct finisher_job job;
 	struct timespec left;
+	uint64_t gate, resume; /* where syscalls are made, and where the present one goes on */
 };
 
 #define CHECK_OFFSET(member, offset) static_assert(offsetof(struct frame, member) == (offset), "")
@@ -42,7 +49,24 @@ CHECK_OFFSET(job.expired, FRAME_EXPIRED);
 CHECK_OFFSET(job.poll, FRAME_POLL);
 CHECK_OFFSET(job.ending_events, FRAME_ENDING_EVENTS);
 CHECK_OFFSET(job.repeats, FRAME_REPEATS);
+CHECK_OFFSET(gate, FRAME_GATE);
+CHECK_OFFSET(resume, FRAME_RESUME);
 static_assert(sizeof(struct frame) == FRAME_BYTES, "");
+
+#define SAVED(number, member)                                                                      \
+	DW_CFA_offset | (number), (DEPTH_BYTES - offsetof(struct frame, member)) / 8
+
+/* How to unwind from the gate to the program's syscall. The registers have DWARF's numbers. */
+/* clang-format off */
+static const uint8_t gate_rules[] = {
+	DW_CFA_def_cfa, 7, DEPTH_BYTES % 128 + 128, DEPTH_BYTES / 128,
+	SAVED(16, rip),
+	SAVED(5, args[0]), SAVED(4, args[1]), SAVED(1, args[2]),
+	SAVED(10, args[3]), SAVED(8, args[4]), SAVED(9, args[5]),
+	DW_CFA_restore | 3, DW_CFA_restore | 6, DW_CFA_restore | 12,
+	DW_CFA_restore | 13, DW_CFA_restore | 14, DW_CFA_restore | 15,
+};
+/* clang-format on */
 
 static uint64_t offset_of(const uint8_t *label)
 {
@@ -57,24 +81,33 @@ static bool is_planted_at(const struct remote *remote, uint64_t address)
 	       memcmp(found, finisher_code, offset_of(finisher_end)) == 0;
 }
 
-uint64_t finisher_plant(const struct remote *remote, const struct proc_maps *maps)
+static bool plant_at(const struct remote *remote, uint64_t address)
 {
 	static const uint8_t zeroes[MARGIN_BYTES + PLACE_BYTES - LIFELINE_BYTES];
-	const struct mapping *vdso = proc_maps_named(maps, "[vdso]");
 	uint8_t found[sizeof(zeroes)];
 
+	return remote_read(remote, address - MARGIN_BYTES, found, sizeof(found)) == 0 &&
+	       memcmp(found, zeroes, sizeof(found)) == 0 &&
+	       remote_write(remote, address, finisher_code, offset_of(finisher_end)) == 0;
+}
+
+bool finisher_plant(struct finisher *finisher, const struct remote *remote,
+		    const struct proc_maps *maps)
+{
+	const struct mapping *vdso = proc_maps_named(maps, "[vdso]");
+
 	if (!vdso)
-		return 0;
-
-	const uint64_t address = vdso->end - PLACE_BYTES;
-
-	if (is_planted_at(remote, address))
-		return address;
-	if (remote_read(remote, address - MARGIN_BYTES, found, sizeof(found)) < 0 ||
-	    memcmp(found, zeroes, sizeof(found)) != 0 ||
-	    remote_write(remote, address, finisher_code, offset_of(finisher_end)) < 0)
-		return 0;
-	return address;
+		return false;
+	finisher->code = vdso->end - PLACE_BYTES;
+	if (!is_planted_at(remote, finisher->code) && !plant_at(remote, finisher->code))
+		return false;
+	finisher->gate = vdso_frames_plant(
+		remote, vdso,
+		cursor_over(finisher_gate, offset_of(finisher_end) - offset_of(finisher_gate)),
+		cursor_over(gate_rules, sizeof(gate_rules)));
+	if (!finisher->gate)
+		finisher->gate = finisher->code + offset_of(finisher_gate);
+	return true;
 }
 
 void registers_get_arguments(const struct user_regs_struct *registers, uint64_t args[6])
@@ -132,14 +165,18 @@ static void set_timeout(struct frame *frame, uint64_t address)
 	}
 }
 
-int finisher_enter(const struct remote *remote, uint64_t code, const struct finisher_job *job,
-		   struct user_regs_struct *registers)
+int finisher_enter(const struct finisher *finisher, const struct remote *remote,
+		   const struct finisher_job *job, struct user_regs_struct *registers)
 {
-	const uint64_t address = registers->rsp - FRAME_RED_ZONE_BYTES - FRAME_BYTES;
+	const uint64_t address = registers->rsp - DEPTH_BYTES;
 	struct frame frame = { .flags = registers->eflags,
 			       .rip = registers->rip,
 			       .number = registers->orig_rax,
-			       .job = *job };
+			       .job = *job,
+			       .gate = finisher->gate,
+			       .resume = finisher->code + offset_of(job->poll.events
+									    ? finisher_polled
+									    : finisher_called) };
 
 	registers_get_arguments(registers, frame.args);
 	if (job->deadline_ns)
@@ -154,7 +191,7 @@ int finisher_enter(const struct remote *remote, uint64_t code, const struct fini
 			    (const uint64_t[6]){ address + FRAME_POLL, 1, frame.poll_timeout });
 	else
 		set_syscall(registers, job->number, frame.job.args);
-	registers->rip = code + offset_of(job->poll.events ? finisher_polled : finisher_called);
+	registers->rip = frame.gate + SYSCALL_BYTES;
 	registers->rsp = address;
 	/* So a signal that came meanwhile ends the call, as it would have ended the program's. */
 	registers->rax = (uint64_t)-ERESTARTNOHAND;
@@ -164,19 +201,21 @@ int finisher_enter(const struct remote *remote, uint64_t code, const struct fini
 int finisher_leave(const struct remote *remote, struct user_regs_struct *registers,
 		   struct finisher_progress *progress)
 {
-	const uint64_t code = (registers->rip & PAGE_MASK) + PAGE_SIZE - PLACE_BYTES,
-		       offset = registers->rip - code;
-	const bool has_called = offset == offset_of(finisher_called);
-	const int64_t result = (int64_t)registers->rax;
 	struct frame frame;
 
-	if (offset >= offset_of(finisher_end) || !is_planted_at(remote, code))
-		return 0;
-	if ((int64_t)registers->orig_rax < 0 ||
-	    !(has_called || offset == offset_of(finisher_polled)))
-		return -EAGAIN;
 	if (remote_read(remote, registers->rsp, &frame, sizeof(frame)) < 0)
 		return 0;
+
+	const uint64_t place = registers->rip - frame.gate <= SYSCALL_BYTES ? frame.resume
+									    : registers->rip,
+		       code = (place & PAGE_MASK) + PAGE_SIZE - PLACE_BYTES;
+	const bool has_called = place - code == offset_of(finisher_called);
+	const int64_t result = (int64_t)registers->rax;
+
+	if (place - code >= offset_of(finisher_end) || !is_planted_at(remote, code))
+		return 0;
+	if ((int64_t)registers->orig_rax < 0 || registers->rip != frame.gate + SYSCALL_BYTES)
+		return -EAGAIN;
 
 	const uint64_t done = frame.job.done + (has_called && result > 0 ? (uint64_t)result : 0);
 
@@ -187,7 +226,7 @@ int finisher_leave(const struct remote *remote, struct user_regs_struct *registe
 	set_syscall(registers, frame.number, frame.args);
 	registers->rax = done ? done : (uint64_t)(progress->was_waiting ? -EINTR : result);
 	registers->rip = frame.rip;
-	registers->rsp += FRAME_BYTES + FRAME_RED_ZONE_BYTES;
+	registers->rsp += DEPTH_BYTES;
 	registers->eflags = frame.flags;
 	return 1;
 }

@@ -41,12 +41,18 @@ struct finisher_progress {
 	bool was_waiting;
 };
 
-/* Returns the code's address, after putting it there if need be; or 0 if there is no room. */
-uint64_t finisher_plant(const struct remote *remote, const struct proc_maps *maps);
+/* Where the finisher lies in one process. */
+struct finisher {
+	uint64_t code, gate;
+};
+
+/* Finds it, after putting it there if need be. Returns false if there is no room. */
+bool finisher_plant(struct finisher *finisher, const struct remote *remote,
+		    const struct proc_maps *maps);
 
 /* Turns the registers of a thread that is about to leave its syscall into those that do the job. */
-int finisher_enter(const struct remote *remote, uint64_t code, const struct finisher_job *job,
-		   struct user_regs_struct *registers);
+int finisher_enter(const struct finisher *finisher, const struct remote *remote,
+		   const struct finisher_job *job, struct user_regs_struct *registers);
 
 /*
  * The reverse: gives the registers of the program's own syscall, cut short. Returns 1 if it did, 0

@@ -1,6 +1,9 @@
 /*
  * Copied into the process. rsp points at the frame throughout, until the last instruction. A thread
- * is put in at finisher_polled or finisher_called, as if that syscall had been interrupted.
+ * is put in at the gate, as if its syscall had been interrupted.
+ *
+ * Every syscall is made at the gate, so that is where a thread sleeps and where signals find it. The
+ * frame names the gate to use: a copy that has an unwind table, or else the one here.
  */
 #include <asm/errno.h>
 #include <asm/unistd.h>
@@ -16,9 +19,16 @@
 	mov	\at+40(%rsp), %r9
 .endm
 
+.macro syscall_then label
+	lea	\label(%rip), %rcx
+	mov	%rcx, FRAME_RESUME(%rsp)
+	jmp	*FRAME_GATE(%rsp)
+\label:
+.endm
+
 	.section .rodata
-	.globl	finisher_code, finisher_polled, finisher_called, finisher_end
-	.hidden	finisher_code, finisher_polled, finisher_called, finisher_end
+	.globl	finisher_code, finisher_polled, finisher_called, finisher_gate, finisher_end
+	.hidden	finisher_code, finisher_polled, finisher_called, finisher_gate, finisher_end
 finisher_code:
 .Lpoll_if_short:
 	mov	FRAME_DONE(%rsp), %rcx
@@ -29,7 +39,7 @@ finisher_code:
 	mov	$1, %esi
 	mov	FRAME_POLL_TIMEOUT(%rsp), %rdx
 	xor	%r10d, %r10d
-	syscall
+	syscall_then .Lpolled
 finisher_polled:
 	test	%rax, %rax
 	js	.Lreturn
@@ -45,7 +55,7 @@ finisher_polled:
 .Lcall:
 	mov	FRAME_NUMBER(%rsp), %rax
 	load_arguments FRAME_ARGS
-	syscall
+	syscall_then .Lcalled
 finisher_called:
 	cmp	$-EAGAIN, %rax
 	je	.Lshort
@@ -77,6 +87,9 @@ finisher_called:
 	load_arguments FRAME_SAVED_ARGS
 	popfq
 	ret	$FRAME_BYTES + FRAME_RED_ZONE_BYTES - 16
+finisher_gate:
+	syscall
+	jmp	*FRAME_RESUME(%rsp)
 finisher_end:
 
 	.section .note.GNU-stack, "", @progbits

@@ -22,4 +22,5 @@ engine_sources += files(
   'tracee.c',
   'tracefs.c',
   'tracefs_journal.c',
+  'vdso_frames.c',
 )

@@ -1,12 +1,14 @@
 """An attach or a detach does not change how a blocked syscall ends."""
 
 import errno
+import re
 import signal
+import sys
 import time
 from pathlib import Path
 
 import pytest
-from harness import TIMEOUT_S, WEFT, build, run, wait_until
+from harness import TIMEOUT_S, TOOLS, WEFT, build, need_tools, run, wait_until
 from test_attach import attach, may_attach, start_ready, stop  # noqa: F401
 
 TIMEOUT_MS = 2000
@@ -126,6 +128,65 @@ def test_what_ends_a_transfer_early_still_does(start, channel, call, ending):
         return count, signals if (channel, ending) != ("unix", "close") else None
 
     assert outcome(True) == outcome(False)
+
+
+def start_sleeper(start, call, *flags):
+    process = start_ready(start, build("sleeps_in_call.cc", "-O1", "-pthread", *flags), call)
+    for _ in range(2):
+        wait_until_blocked(process)
+        visit(process.pid)
+    wait_until_blocked(process)
+    return process
+
+
+@pytest.mark.parametrize("flags", [[], ["-static"]])
+@pytest.mark.parametrize("call", ["write", "sigtimedwait"])
+def test_a_thread_unwinds_out_of_a_call_that_was_cut(start, call, flags):
+    process = start_sleeper(start, call, *flags)
+    assert process.communicate("c")[0] == "destroyed 42\n"
+    assert process.returncode == 0
+
+
+def test_a_handler_unwinds_out_of_a_call_that_was_cut(start):
+    process = start_sleeper(start, "write")
+    assert process.communicate("s")[0] == "found the caller\ndestroyed 42\n"
+
+
+def test_gdb_unwinds_out_of_a_call_that_was_cut(start):
+    need_tools("gdb")
+    process = start_sleeper(start, "write")
+    orders = ["thread apply all bt", "info symbol __vdso_time", "gcore core"]
+    gdb = ["gdb", "-nx", "-batch"]
+    live = run(*gdb, "-p", process.pid, *(f"-ex={order}" for order in orders)).stdout
+    dead = run(*gdb, process.args[0], "core", f"-ex={orders[0]}").stdout
+    for text in live, dead:
+        assert re.search(r"#1 .*write.*\n(#2 .*write.*\n)?#. .* sleeper.*\n#. .* run_thread", text)
+    assert "time in section .text" in live
+
+
+def test_what_weft_puts_in_the_vdso_all_fits(start):
+    """The symbols that lead a debugger to weft's code, the finisher, and the lifeline."""
+    process = start_sleeper(start, "write")
+    maps = Path(f"/proc/{process.pid}/maps").read_text()
+    first, end = (int(word, 16) for word in re.search(r"(\w+)-(\w+) .*\[vdso", maps).groups())
+    with open(f"/proc/{process.pid}/mem", "rb", buffering=0) as memory:
+        memory.seek(first)
+        vdso = memory.read(end - first)
+    assert b"__jit_debug_descriptor" in vdso
+    sleeps_at = [
+        int(path.read_text().split()[-1], 16)
+        for path in Path(f"/proc/{process.pid}/task").glob("*/syscall")
+    ]
+    assert any(first <= address < end for address in sleeps_at)
+    assert vdso[-128:] == bytes(128)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kernel", ["6.1", "6.12"])
+def test_other_kernels_have_room_for_the_unwind_table(kernel):
+    need_tools("gdb", "qemu-system-x86_64")
+    tests = [sys.executable, "-m", "pytest", "-q", __file__, "-k", "unwinds_out or all_fits"]
+    run(TOOLS / "in-guest", "-k", kernel, "--", *tests, timeout=600)
 
 
 def test_a_sandbox_that_forbids_waiting_for_the_rest_does_not_kill(start):

@@ -279,7 +279,7 @@ struct job *job_start(const struct job_options *options)
 	sigaddset(&set, SIGCONT);
 	pthread_sigmask(SIG_BLOCK, &set, &job->previous_mask);
 	signals_catch_stops();
-	if (options->program && job->terminal_fd >= 0)
+	if (options->program)
 		signals_start_witness();
 	job->has_deputy = job->terminal_fd >= 0 && thread_start(&job->deputy, run_deputy, job) == 0;
 	return job;

@@ -38,6 +38,9 @@ static void pass_on(int signal, const siginfo_t *info, pid_t program)
 		kill(program, signal);
 	else if (signals_has_own_group(program))
 		kill(-program, signal);
+	/* Without weft it would lead the group, and a leader cannot leave. */
+	else if (getpgrp() == getpid() && getpgid(program) != getpgrp())
+		kill(program, signal);
 }
 
 static void on_signal(int signal, siginfo_t *info, void *context)

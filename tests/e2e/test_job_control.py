@@ -182,6 +182,22 @@ def test_a_signal_for_the_job_arrives_once(shell, program, name, orders):
 
 
 @every_loop
+@pytest.mark.parametrize("orders", ["u", "ug", "us"])
+def test_with_no_terminal_a_signal_for_the_group_arrives_once(start, program, name, orders):
+    leader = start(*launcher(name), program.path, start_new_session=True)
+    program.wait_for_start()
+    program.do(orders)
+    for send in [os.killpg, os.kill] * 3:
+        send(leader.pid, signal.SIGUSR1)
+        assert program.answer() == "handled"
+        status = Path(f"/proc/{leader.pid}/status")
+        wait_until(lambda: re.search(r"ShdPnd:\t0+\n", status.read_text()), "it has been taken")
+        program.do(".")
+    program.order("q")
+    assert leader.wait() == 7
+
+
+@every_loop
 @pytest.mark.parametrize("number", [signal.SIGCONT, signal.SIGKILL])
 def test_a_signal_for_the_stopped_program_alone_moves_the_job(shell, program, name, number):
     shell.launch(name, program)

@@ -64,6 +64,8 @@ int main(void)
 			kill(0, SIGTSTP);
 		else if (order == 'g')
 			setpgid(0, 0);
+		else if (order == 's')
+			setsid();
 		else if (order == 'c')
 			hand_over();
 		else if (order >= '0' && order <= '9')

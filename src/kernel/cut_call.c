@@ -140,8 +140,8 @@ static bool plan_job(struct finisher_job *job, const struct cut_thread *thread,
 	return result && cut_transfer_plan(job, thread, timeout_ns);
 }
 
-static bool filters_allow(pid_t tid, const struct proc_task *task, uint64_t number,
-			  const uint64_t args[6])
+static bool filters_allow(const struct cut_thread *thread, const struct proc_task *task,
+			  uint64_t number, const uint64_t args[6])
 {
 	uint32_t data[16] = { (uint32_t)number, AUDIT_ARCH_X86_64 };
 	struct sock_filter filter[BPF_MAXINSNS];
@@ -149,7 +149,8 @@ static bool filters_allow(pid_t tid, const struct proc_task *task, uint64_t numb
 	long length;
 
 	memcpy(&data[4], args, 6 * sizeof(*args));
-	for (long index = 0; (length = ptrace(PTRACE_SECCOMP_GET_FILTER, tid, index, filter)) >= 0;
+	for (long index = 0;
+	     (length = ptrace(PTRACE_SECCOMP_GET_FILTER, thread->tid, index, filter)) >= 0;
 	     index++) {
 		const uint32_t action =
 			sandbox_verdict(filter, (size_t)length, data) & SECCOMP_RET_ACTION_FULL;
@@ -160,7 +161,7 @@ static bool filters_allow(pid_t tid, const struct proc_task *task, uint64_t numb
 	/* Only root can read a filter. In one container, both have the container's. */
 	return errno == ENOENT ||
 	       (task->seccomp_mode == SECCOMP_MODE_FILTER && proc_task_read(getpid(), &self) == 0 &&
-		self.seccomp_filters == task->seccomp_filters);
+		self.seccomp_filters + thread->has_tracers_filter == task->seccomp_filters);
 }
 
 /* A job that polls makes syscalls which the program itself may never make. */
@@ -174,9 +175,9 @@ static bool can_do_job(const struct finisher_job *job, const struct cut_thread *
 	    (polls && prlimit(thread->tid, RLIMIT_NOFILE, NULL, &files) == 0 && !files.rlim_cur))
 		return false;
 	return task.seccomp_mode == SECCOMP_MODE_DISABLED ||
-	       ((!polls || filters_allow(thread->tid, &task, SYS_ppoll, (uint64_t[6]){ 0, 1 })) &&
+	       ((!polls || filters_allow(thread, &task, SYS_ppoll, (uint64_t[6]){ 0, 1 })) &&
 		(job->number == thread->registers->orig_rax ||
-		 filters_allow(thread->tid, &task, job->number, job->args)));
+		 filters_allow(thread, &task, job->number, job->args)));
 }
 
 /* Not `int $0x80`, whose numbers are others. */
@@ -217,6 +218,9 @@ static void examine_select(struct cut_call *call, const struct remote *remote)
 static uint64_t find_deadline_ns(const struct finisher_job *job, const struct cut_thread *thread,
 				 uint64_t timeout_ns)
 {
+	if (thread->began_ns)
+		return thread->began_ns + timeout_ns;
+
 	const uint64_t began_ns = sleep_began_ns(thread->clocks, thread->tid, &thread->note),
 		       now_ns = clock_now_ns(),
 		       deadline_ns = (began_ns ? began_ns : now_ns) + timeout_ns;

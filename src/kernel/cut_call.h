@@ -29,6 +29,9 @@ struct cut_thread {
 	struct sleep_note note;
 	struct sleep_clocks *clocks; /* these two serve the whole hold */
 	struct timers *timers;
+	/* A tracer that was there all along has these in place of the last three. */
+	uint64_t began_ns;	 /* or 0 */
+	bool has_tracers_filter; /* for seccomp, which forbids nothing */
 };
 
 /* Notes what the stop is about to destroy. */

@@ -38,17 +38,18 @@ static const struct transfer {
 		SHAPE_BUFFER,
 		SHAPE_VECTOR,
 		SHAPE_MESSAGE,
+		SHAPE_BATCH, /* of messages */
 		SHAPE_FILE
 	} shape;
 	uint32_t flags_arg; /* or 0 */
 } transfers[] = {
 	{ SYS_read, false, SHAPE_BUFFER },	  { SYS_readv, false, SHAPE_VECTOR },
 	{ SYS_preadv2, false, SHAPE_VECTOR },	  { SYS_recvfrom, false, SHAPE_BUFFER, 3 },
-	{ SYS_recvmsg, false, SHAPE_MESSAGE, 2 }, { SYS_recvmmsg, false, SHAPE_OTHER, 3 },
+	{ SYS_recvmsg, false, SHAPE_MESSAGE, 2 }, { SYS_recvmmsg, false, SHAPE_BATCH, 3 },
 	{ SYS_accept, false, SHAPE_OTHER },	  { SYS_accept4, false, SHAPE_OTHER },
 	{ SYS_write, true, SHAPE_BUFFER },	  { SYS_writev, true, SHAPE_VECTOR },
 	{ SYS_pwritev2, true, SHAPE_VECTOR },	  { SYS_sendto, true, SHAPE_BUFFER, 3 },
-	{ SYS_sendmsg, true, SHAPE_MESSAGE, 2 },  { SYS_sendmmsg, true, SHAPE_OTHER, 3 },
+	{ SYS_sendmsg, true, SHAPE_MESSAGE, 2 },  { SYS_sendmmsg, true, SHAPE_BATCH, 3 },
 	{ SYS_sendfile, true, SHAPE_FILE },	  { SYS_connect, true, SHAPE_OTHER },
 };
 
@@ -62,6 +63,7 @@ struct channel {
 		CHANNEL_ENDLESS,  /* such as /dev/zero */
 	} kind;
 	bool is_local;
+	bool has_failed; /* is known only if its error was taken */
 	uint64_t low_water_bytes, timeout_ns;
 };
 
@@ -116,7 +118,8 @@ static int borrow_blocking(pid_t pid, int number, uint64_t inode)
 }
 
 /* An ordinary file is not touched, since one on a dead mount would block. */
-static struct channel describe(const struct cut_thread *thread, int number, bool is_write)
+static struct channel describe(const struct cut_thread *thread, int number, bool is_write,
+			       bool takes_error)
 {
 	char *path = string_format("/proc/%d/fd/%d", thread->tid, number);
 	struct statx file = { 0 };
@@ -145,6 +148,11 @@ static struct channel describe(const struct cut_thread *thread, int number, bool
 		channel = describe_terminal(fd);
 	else if (fd >= 0 && (!is_device || isatty(fd)))
 		channel.kind = CHANNEL_PIPE;
+	if (fd >= 0 && takes_error) {
+		const int error = socket_option(fd, SO_ERROR);
+
+		channel.has_failed = error && error != ERESTARTSYS && error != EINTR;
+	}
 	file_close(fd);
 	return channel;
 }
@@ -232,6 +240,17 @@ static bool plan_rest(struct finisher_job *job, const struct transfer *transfer,
 	return true;
 }
 
+/* Whether a batch that is partly done has messages left that the call would wait for. */
+static bool wants_more_messages(const struct finisher_job *job, const struct transfer *transfer,
+				uint32_t flags)
+{
+	const uint32_t count = (uint32_t)job->args[2];
+
+	return transfer->shape == SHAPE_BATCH && job->done &&
+	       job->done < (transfer->is_write ? MIN(count, IOV_MAX) : count) &&
+	       !(flags & (MSG_DONTWAIT | MSG_WAITFORONE));
+}
+
 static const struct transfer *transfer_of(uint64_t number)
 {
 	for (size_t i = 0; i < COUNT_OF(transfers); i++)
@@ -249,10 +268,13 @@ bool cut_transfer_plan(struct finisher_job *job, const struct cut_thread *thread
 		return false;
 
 	const uint32_t flags = transfer->flags_arg ? (uint32_t)job->args[transfer->flags_arg] : 0;
-	const struct channel channel = describe(thread, (int)job->args[0], transfer->is_write);
+	const bool is_batch = wants_more_messages(job, transfer, flags);
+	/* recvmmsg may leave the interruption in the socket, to fail the next call with. */
+	const struct channel channel = describe(thread, (int)job->args[0], transfer->is_write,
+						is_batch && !transfer->is_write);
 
 	if (channel.kind == CHANNEL_OTHER || (flags & MSG_DONTWAIT) ||
-	    (job->done ? channel.kind == CHANNEL_PACKETS
+	    (job->done ? channel.kind == CHANNEL_PACKETS && !is_batch
 		       : !channel.timeout_ns || channel.kind == CHANNEL_TERMINAL))
 		return false;
 	*timeout_ns = channel.timeout_ns;
@@ -265,6 +287,14 @@ bool cut_transfer_plan(struct finisher_job *job, const struct cut_thread *thread
 	/* A socket keeps its error for the next call, if this one has a count to return. */
 	if (job->done && channel.kind == CHANNEL_STREAM)
 		job->ending_events = POLLERR;
+
+	if (is_batch) {
+		job->args[1] += job->done * sizeof(struct mmsghdr);
+		job->args[2] -= job->done;
+		/* A stream's last message may be partly done, and recvmmsg's time may be up. */
+		return channel.kind == CHANNEL_PACKETS && !channel.has_failed &&
+		       (transfer->is_write || !job->args[4]);
+	}
 
 	struct finisher_job rest = *job;
 

@@ -11,6 +11,7 @@
 
 enum {
 	LIFELINE_BYTES = 128, /* that it may take at the end of the vDSO */
+	ERESTARTSYS = 512,
 	ERESTARTNOHAND = 514, /* restarts a syscall, unless a signal's handler runs first */
 	CODE_SEGMENT_64 = 0x33
 };

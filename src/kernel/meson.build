@@ -8,6 +8,7 @@ engine_sources += files(
   'finisher.c',
   'finisher_code.S',
   'futex.c',
+  'ignored_signals.c',
   'lifeline.c',
   'memory_limits.c',
   'perf_counts.c',

@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "decode/pieces.h"
 #include "event/clock.h"
+#include "kernel/ignored_signals.h"
 #include "source/ptrace_copy.h"
 
 #define SYSCALL_STOP (SIGTRAP | 0x80)
@@ -259,6 +260,17 @@ static void let_go(struct helper *helper, pid_t tid)
 	ptrace(PTRACE_DETACH, tid, 0, 0);
 }
 
+static void mend_call(const struct helper *helper, const struct traced *task, pid_t tid, int signal)
+{
+	ignored_signals_mend(&(struct signalled_thread){
+		.pid = (pid_t)task->life.pid,
+		.tid = tid,
+		.signal = signal,
+		.number = task->call.number,
+		.began_ns = helper->is_alone ? 0 : task->call.head.start_ns,
+		.has_tracers_filter = helper->options.has_filter });
+}
+
 static void take_stop(struct helper *helper, pid_t tid, int status)
 {
 	const int event = status >> 16, number = WSTOPSIG(status);
@@ -268,15 +280,20 @@ static void take_stop(struct helper *helper, pid_t tid, int status)
 	struct __ptrace_syscall_info info = { 0 };
 
 	if (event == PTRACE_EVENT_STOP && number != SIGTRAP) {
+		ignored_signals_keep_cut(tid);
 		ptrace(PTRACE_LISTEN, tid, 0, 0);
 		return;
 	}
+	if (is_signal || event == PTRACE_EVENT_STOP)
+		mend_call(helper, task, tid, is_signal ? number : 0);
 	if (!helper->is_alone && is_signal)
 		tell_signal(helper, tid, number);
 	else if (!helper->is_alone && (!event || event == PTRACE_EVENT_SECCOMP))
 		ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof(info), &info);
 	if (info.op == PTRACE_SYSCALL_INFO_EXIT) {
 		leave(helper, task, info.exit.rval, 0);
+		if (info.exit.rval == -EINTR)
+			ignored_signals_expect(tid);
 	} else if (info.op != PTRACE_SYSCALL_INFO_NONE && !enter(helper, task, tid, &info)) {
 		let_go(helper, tid);
 		return;

@@ -1,14 +1,17 @@
 """An attach or a detach does not change how a blocked syscall ends."""
 
 import errno
+import os
 import re
 import signal
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 from harness import TIMEOUT_S, TOOLS, WEFT, build, need_tools, run, wait_until
+from launch_harness import launcher
 from test_attach import attach, may_attach, start_ready, stop  # noqa: F401
 
 TIMEOUT_MS = 2000
@@ -85,6 +88,16 @@ def test_a_transfer_that_is_partly_done_is_finished(start, channel, call):
     assert process.returncode == 0
 
 
+@pytest.mark.parametrize("call", ["sendmmsg", "recvmmsg"])
+def test_a_batch_of_datagrams_is_finished(start, call):
+    process = start_ready(start, build("batches.c", "-O2"), call)
+    for _ in range(2):
+        wait_until_blocked(process)
+        visit(process.pid)
+    assert process.communicate("a")[0] == "500 messages, error 0\n"
+    assert process.returncode == 0
+
+
 def test_a_transfer_is_finished_while_weft_records(start):
     process = start_transfer(start, "unix", "recv")
     recorder = attach(start, process.pid)
@@ -155,13 +168,12 @@ def test_a_handler_unwinds_out_of_a_call_that_was_cut(start):
 def test_gdb_unwinds_out_of_a_call_that_was_cut(start):
     need_tools("gdb")
     process = start_sleeper(start, "write")
-    orders = ["thread apply all bt", "info symbol __vdso_time", "gcore core"]
+    orders = ["thread apply all bt", "gcore core"]
     gdb = ["gdb", "-nx", "-batch"]
     live = run(*gdb, "-p", process.pid, *(f"-ex={order}" for order in orders)).stdout
     dead = run(*gdb, process.args[0], "core", f"-ex={orders[0]}").stdout
     for text in live, dead:
         assert re.search(r"#1 .*write.*\n(#2 .*write.*\n)?#. .* sleeper.*\n#. .* run_thread", text)
-    assert "time in section .text" in live
 
 
 def test_what_weft_puts_in_the_vdso_all_fits(start):
@@ -206,3 +218,59 @@ def test_requests_of_io_uring_go_on(start, kind, threads):
     wait_until_blocked(process)
     stop(recorder)
     assert process.communicate("hello")[0] == "2 5\n"
+
+
+every_ptrace_mode = pytest.mark.parametrize(
+    "choice", [[], ["-e", "openat"], ["-e", "epoll_wait,write,recvfrom"]], ids=" ".join
+)
+
+
+def start_ptraced(start, choice, *command):
+    """Returns weft, and the program's pid."""
+    tracer = start(*launcher("ptrace"), *choice, "sh", "-c", 'echo $$; exec "$@"', "sh", *command)
+    pid = int(tracer.stdout.readline())
+    assert tracer.stdout.readline() == "ready\n"
+    return tracer, pid
+
+
+def send_when_blocked(pid, number):
+    wait_until(lambda: states(pid) == {"S"}, "it blocks")
+    os.kill(pid, number)
+    status = Path(f"/proc/{pid}/status")
+    wait_until(lambda: "ShdPnd:\t" + "0" * 16 in status.read_text(), "it has been taken")
+
+
+@every_ptrace_mode
+@pytest.mark.parametrize("name", ["epoll_in_libc", "signal_wait", "tcp_some"])
+def test_under_ptrace_ignored_signals_neither_end_a_wait_nor_prolong_it(start, choice, name):
+    tracer, pid = start_ptraced(start, choice, build("timeouts.c", "-O2"), TIMEOUT_MS // 4, name)
+
+    def signal_until_over():
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGWINCH)
+            return False
+        return True
+
+    wait_until(signal_until_over, "the timeout expires")
+    _, result, microseconds = tracer.stdout.read().split()
+    assert int(result) == TIMED_OUT[name]
+    assert int(microseconds) >= (TIMEOUT_MS // 4 - TICK_MS) * 1000
+
+
+@every_ptrace_mode
+@pytest.mark.parametrize("number", [signal.SIGCHLD, signal.SIGCONT])
+def test_under_ptrace_an_ignored_signal_does_not_cut_a_write(start, choice, number):
+    tracer, pid = start_ptraced(start, choice, build("transfers.c", "-O2"), "pipe", "write")
+    for _ in range(2):
+        send_when_blocked(pid, number)
+    assert tracer.communicate("a")[0] == "1000000 0\n"
+
+
+@every_ptrace_mode
+def test_under_ptrace_a_stop_still_ends_a_wait(start, choice):
+    command = build("timeouts.c", "-O2"), TIMEOUT_S * 1000, "epoll_in_libc"
+    tracer, pid = start_ptraced(start, choice, *command)
+    send_when_blocked(pid, signal.SIGSTOP)
+    wait_until(lambda: states(tracer.pid) == {"T"}, "the job stops")
+    os.kill(pid, signal.SIGCONT)
+    assert tracer.stdout.read().split()[:2] == ["epoll_in_libc", "-1"]

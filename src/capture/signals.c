@@ -31,15 +31,14 @@ static void pass_on(int signal, const siginfo_t *info, pid_t program)
 	const bool is_for_group =
 		witness_got(witness_fd, signal, info->si_pid) ||
 		(is_from_terminal && !(signal == SIGHUP && getsid(0) == getpid()));
+	/* Without weft it would lead the group, and a leader cannot leave. */
+	const bool has_left_group = getpgrp() == getpid() && getpgid(program) != getpgrp();
 
 	if (info->si_pid == program)
 		return;
-	if (!is_for_group)
-		kill(program, signal);
-	else if (signals_has_own_group(program))
+	if (is_for_group && signals_has_own_group(program))
 		kill(-program, signal);
-	/* Without weft it would lead the group, and a leader cannot leave. */
-	else if (getpgrp() == getpid() && getpgid(program) != getpgrp())
+	else if (!is_for_group || has_left_group)
 		kill(program, signal);
 }
 

@@ -33,7 +33,6 @@ static _Noreturn void testify(int fd)
 {
 	close_range(0, (unsigned)fd - 1, 0);
 	close_range((unsigned)fd + 1, ~0U, 0);
-	change_name();
 	for (int signal; read(fd, &signal, sizeof(signal)) == sizeof(signal);) {
 		siginfo_t info;
 		sigset_t set;
@@ -62,6 +61,8 @@ int witness_start(void)
 	/* An orphan, so that the program is still weft's only child. */
 	const pid_t middle = fork();
 
+	if (middle == 0)
+		change_name();
 	if (middle == 0 && fork() == 0)
 		testify(ends[1]);
 	if (middle == 0)

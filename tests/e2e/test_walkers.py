@@ -47,8 +47,7 @@ def test_a_handler_throws_from_a_functions_first_instruction(flags, options):
 
 
 def test_a_linked_in_unwinder_needs_no_symbols():
-    [archive] = sorted(Path("/usr/lib").glob("llvm-*/lib/libunwind.so.1"))[:1]
-    shutil.copy(archive.resolve(), "libunwind.so.1")
+    shutil.copy(next(Path("/usr/lib").glob("llvm-*/lib/libunwind.so.1")), "libunwind.so.1")
     run("objcopy", "--strip-all", "libunwind.so.1")
     flags = ["-O2", "-s", "-static-libstdc++", "./libunwind.so.1", "-Wl,-rpath,$ORIGIN"]
     check_unchanged([build("cases/exceptions.cc", *flags)])

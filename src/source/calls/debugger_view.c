@@ -110,17 +110,18 @@ void debugger_view_announce(const struct remote *remote, uint64_t runtime_base,
 	const uint64_t offset = header.e_shoff + header.e_shnum * sizeof(*sections);
 	const uint16_t symbols = find_section(sections, header.e_shnum, SHT_HASH, 0),
 		       names = find_section(sections, header.e_shnum, SHT_GNU_HASH, 0),
-		       text = find_section(sections, header.e_shnum, SHT_PROGBITS, SHF_EXECINSTR);
+		       text = find_section(sections, header.e_shnum, SHT_PROGBITS, SHF_EXECINSTR),
+		       data = find_section(sections, header.e_shnum, SHT_DYNAMIC, 0);
 	/* The debugger puts a breakpoint on the first. That byte is never run. */
 	const struct vdso_symbols added = {
 		.symbols = {
 			[1] = { .st_name = 1, .st_info = ELF64_ST_INFO(STB_GLOBAL, STT_FUNC), .st_shndx = text, .st_value = runtime_base + RT_FRAMES_OFFSET - 1 - vdso->start },
-			[2] = { .st_name = 1 + sizeof(REGISTER_NAME), .st_info = ELF64_ST_INFO(STB_GLOBAL, STT_OBJECT), .st_shndx = text, .st_value = STATE_AT(runtime_base, debugger_list) - vdso->start },
+			[2] = { .st_name = 1 + sizeof(REGISTER_NAME), .st_info = ELF64_ST_INFO(STB_GLOBAL, STT_OBJECT), .st_shndx = data, .st_value = STATE_AT(runtime_base, debugger_list) - vdso->start },
 		},
 		.names = "\0" REGISTER_NAME "\0" DESCRIPTOR_NAME,
 	};
 
-	if (!symbols || !names || !text ||
+	if (!symbols || !names || !text || !data ||
 	    offset + sizeof(added) + VDSO_SPARED_BYTES > vdso->end - vdso->start)
 		return;
 	sections[symbols] = (Elf64_Shdr){ .sh_name = sections[symbols].sh_name,

@@ -303,7 +303,7 @@ static void note_stack_use(struct scan *scan, const struct insn *insn)
 		facts->loads_stack |= row_at(scan, insn)
 					      ? row_at(scan, insn)->cfa_register == CFI_RSP
 					      : !facts->has_frame_pointer;
-	facts->pops |= insn->effect == STACK_POP || insn->opcode == OPCODE_LEAVE;
+	facts->has_frame |= insn->effect != STACK_UNTOUCHED || insn->opcode == OPCODE_LEAVE;
 	facts->has_frame_pointer |= insn->effect == STACK_TO_RBP;
 }
 

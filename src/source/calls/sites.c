@@ -161,10 +161,11 @@ static void place_entry(struct survey *survey, uint32_t index)
 		function->refusal = why_no_entry(survey, function);
 }
 
-/* Unwind tables go on naming the place of a saved register after it has been popped. */
+/* Unwind tables go on naming the place of a saved register after its frame is gone. */
 static bool leaves_registers(const struct survey *survey, const struct spot *exit)
 {
-	return survey->facts[exit->function].pops || survey->facts[exit->function].uses_red_zone;
+	return survey->facts[exit->function].has_frame ||
+	       survey->facts[exit->function].uses_red_zone;
 }
 
 static void place_exit(struct survey *survey, const struct spot *spot)

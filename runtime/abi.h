@@ -150,6 +150,7 @@ struct rt_watched {
 /* What an entry needs to know beyond its tag. It lies among the stubs. */
 struct __attribute__((packed)) rt_probe {
 	struct rt_watched watched;
+	uint8_t may_be_loose;
 	uint8_t argument_count;
 	uint8_t exit; /* enum rt_exit_probe */
 	struct rt_argument arguments[];

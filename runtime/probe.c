@@ -113,7 +113,8 @@ void rt_probe_entry(struct rt_frame *frame)
 	const struct rt_probe *probe = machine_probe(frame);
 	const uint64_t *slot = machine_slot(frame);
 	const uint32_t tag =
-		machine_tag(frame) | (is_watched(probe->watched, *slot) ? 0 : RT_KIND_LOOSE);
+		machine_tag(frame) |
+		(!probe->may_be_loose || is_watched(probe->watched, *slot) ? 0 : RT_KIND_LOOSE);
 	struct rt_thread *thread = thread_on_hot_path();
 
 	if (!thread || *slot == rt_state.restorer || (probe->exit & RT_EXIT_READING)) {

@@ -1,10 +1,11 @@
 /*
  * The hot path.
  *
- * A stub stores a word at -16(%rsp) and calls a gate. The word holds a cell's tag, and in its top
- * byte how many words above the gate's stack pointer the slot lies. For two of the gates, the offset
- * of a struct rt_probe follows the word. The gate writes a cell and returns. It never writes to a
- * slot, so whatever walks the stack finds the program's own return addresses.
+ * A stub stores a word at -16(%rsp) and calls a gate. At a return it stores the word at -8(%rsp) and
+ * jumps, and the gate returns for the function. The word holds a cell's tag, and in its top byte how
+ * many words above the gate's stack pointer the slot lies. For two of the gates, the offset of a
+ * struct rt_probe follows the word. A gate never writes to a slot, so whatever walks the stack finds
+ * the program's own return addresses.
  *
  * Every register and the flags are preserved. Scratch space is the red zone, which signal handlers
  * do not touch. Up to the label `marked` the stack pointer does not move, and after it the registers

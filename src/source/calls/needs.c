@@ -139,7 +139,7 @@ static bool act_on_entry(const struct needs *needs, uint32_t number, bool may_be
 				   is_probed	  ? RT_GATE_ENTER_PROBED
 				   : may_be_loose ? RT_GATE_ENTER_JUDGED
 						  : RT_GATE_ENTER,
-				   is_probed ? detail : NULL };
+				   may_be_loose, is_probed ? detail : NULL };
 	return true;
 }
 

@@ -6,6 +6,7 @@
 struct action {
 	uint32_t word; /* a cell's tag, or an enum rt_hook */
 	enum rt_gate gate;
+	bool may_be_loose;
 	const struct callee_detail *detail; /* of an entry; or NULL */
 };
 

@@ -119,11 +119,9 @@ static inline __attribute__((always_inline)) size_t take(struct nester *nester,
 		const struct cell *const own = has_values ? skip_words(cell, end, lap) : cell;
 		const uint64_t high = __atomic_load_n(&own->high, __ATOMIC_ACQUIRE);
 		const uint64_t low = __atomic_load_n(&own->low, __ATOMIC_RELAXED);
-		const uint32_t given = tag_of(high, lap);
+		const uint32_t tag = tag_of(high, lap);
 		/* How sure an exit is matters only if it ends no frame. */
-		const uint32_t tag = given >= RT_KIND_EXIT
-					     ? given & ~(uint32_t)(RT_EXIT_IF_OPEN | RT_EXIT_UNSURE)
-					     : given;
+		const uint32_t exit = tag & ~(uint32_t)(RT_EXIT_IF_OPEN | RT_EXIT_UNSURE);
 		uint8_t *after_values = ops;
 		const uint64_t slot = cell_slot(low, high), ticks = low - first_ticks;
 		const uint64_t cell_ns = first_ns + ((uint32_t)ticks * ns_per_tick >> 32),
@@ -134,7 +132,7 @@ static inline __attribute__((always_inline)) size_t take(struct nester *nester,
 		if (has_values && (top->traits & TRAIT_HAS_VALUES) && tag >= RT_KIND_EXIT) {
 			const struct callee_detail *detail = callees[top->callee].detail;
 
-			if (tag != (RT_KIND_EXIT | detail->exit) || top->slot != slot ||
+			if (exit != (RT_KIND_EXIT | detail->exit) || top->slot != slot ||
 			    top == base || top[-1].slot == slot ||
 			    (top->traits & TRAIT_RETURNS_TWICE) || top->is_signal_handler ||
 			    !(after_values =
@@ -144,7 +142,7 @@ static inline __attribute__((always_inline)) size_t take(struct nester *nester,
 			*ops++ = OP_RETURN;
 			times = varint_write(times, time_ns - now_ns);
 			top--;
-		} else if (tag == RT_KIND_EXIT) {
+		} else if (exit == RT_KIND_EXIT) {
 			if (UNLIKELY(own != cell || top->slot != slot ||
 				     !is_plain_return(base, top)))
 				break;
@@ -155,11 +153,10 @@ static inline __attribute__((always_inline)) size_t take(struct nester *nester,
 				*times++ = 0;
 			}
 		} else {
-			const uint32_t callee = tag & ~(uint32_t)RT_KIND_LOOSE;
+			const uint32_t callee = tag;
 
 			if (UNLIKELY(callee >= callee_count || !callees[callee].store_id ||
-				     top >= deepest ||
-				     (tag != callee && callees[callee].serves_others)))
+				     top >= deepest))
 				break;
 			if (LIKELY(top->slot != slot)
 				    ? top->slot - slot - 1 >= PARKING_NEAR_BYTES ||
@@ -176,18 +173,7 @@ static inline __attribute__((always_inline)) size_t take(struct nester *nester,
 				break;
 			ops = after_values;
 			callees[callee].calls++;
-			top[1] = (struct frame){ slot,
-						 0,
-						 time_ns,
-						 callee,
-						 callees[callee].traits,
-						 false,
-						 LIKELY(tag == callee) || top->slot == slot
-							 ? ENDING_SEEN
-						 : callees[callee].traits & TRAIT_IMPORT
-							 ? ENDING_GONE
-							 : ENDING_LOOSE };
-			top++;
+			*++top = (struct frame){ slot, 0, time_ns, callee, callees[callee].traits };
 			ops = varint_write(ops, OP_ENTER + callees[callee].store_id);
 			times = varint_write(times, time_ns - now_ns);
 		}

@@ -66,7 +66,8 @@ struct site {
 	uint8_t kind; /* an enum site_kind */
 	int8_t depth; /* the slot lies this many words above the stack pointer */
 	bool spares_red_zone;
-	bool is_shared; /* after a call: other paths lead here too */
+	bool is_shared : 1; /* after a call: other paths lead here too */
+	bool is_last : 1;   /* an exit just before the `ret` of a whole function */
 	union {
 		uint32_t import;    /* of a jump: one more than the import that it leads to; or 0 */
 		int32_t slid_bytes; /* after a call: from its return address */

@@ -11,7 +11,6 @@ enum {
 	FUNCTION_ALIGNMENT = 16,
 	LOAD_BYTES = 7,
 	RSI = 6,
-	OPCODE_LEAVE = 0xc9,
 	OPCODE_CALL = 0xe8,
 	OPCODE_RETURN = 0xc3,
 	OPCODE_TEST_IMMEDIATE = 0xa9,
@@ -303,7 +302,6 @@ static void note_stack_use(struct scan *scan, const struct insn *insn)
 		facts->loads_stack |= row_at(scan, insn)
 					      ? row_at(scan, insn)->cfa_register == CFI_RSP
 					      : !facts->has_frame_pointer;
-	facts->has_frame |= insn->effect != STACK_UNTOUCHED || insn->opcode == OPCODE_LEAVE;
 	facts->has_frame_pointer |= insn->effect == STACK_TO_RBP;
 }
 

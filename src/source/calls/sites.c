@@ -88,6 +88,7 @@ static bool place_within(struct survey *survey, struct placing placing, size_t s
 		for (size_t i = 0; i <= slides && (!i || slide(survey, &placing, &site)); i++) {
 			if (!window_cover(survey, site.address, placing.rules))
 				continue;
+			site.is_last &= !i;
 			if (site.kind <= SITE_AFTER_POINTER)
 				site.slid_bytes = (int32_t)(site.address - placing.return_address);
 			ARRAY_PUSH(survey->plan->sites, site);
@@ -161,20 +162,16 @@ static void place_entry(struct survey *survey, uint32_t index)
 		function->refusal = why_no_entry(survey, function);
 }
 
-/* Unwind tables go on naming the place of a saved register after its frame is gone. */
-static bool leaves_registers(const struct survey *survey, const struct spot *exit)
-{
-	return survey->facts[exit->function].has_frame ||
-	       survey->facts[exit->function].uses_red_zone;
-}
-
+/* Unwind tables go on naming the place of a saved register after its frame is gone, so that is
+ * spared. */
 static void place_exit(struct survey *survey, const struct spot *spot)
 {
-	const struct placing placing = { .site = { spot->address, spot->function, SITE_EXIT,
-						   .spares_red_zone =
-							   leaves_registers(survey, spot) },
-					 .goes_back = true,
-					 .kept = survey->takes_values ? RESULT_REGISTERS : 0 };
+	const struct placing placing = {
+		.site = { spot->address, spot->function, SITE_EXIT, .spares_red_zone = true,
+			  .is_last = !survey->plan->functions.items[spot->function].is_fragment },
+		.goes_back = true,
+		.kept = survey->takes_values ? RESULT_REGISTERS : 0
+	};
 	struct planned_function *function = &survey->plan->functions.items[spot->function];
 
 	if (elf_range_holds(survey->plan->libweft, spot->address) ||

@@ -71,12 +71,14 @@ static void add_row(const struct writing *writing, int more)
 		       (unsigned)(writing->pushed + more));
 }
 
-static uint64_t emit_probe(struct stubs *stubs, const struct callee_detail *detail)
+static uint64_t emit_probe(struct stubs *stubs, bool may_be_loose,
+			   const struct callee_detail *detail)
 {
 	const uint64_t address = here(stubs);
 	const struct rt_probe probe = {
 		{ stubs->module.start, stubs->watched_bits,
 		  stubs->module.end - stubs->module.start },
+		may_be_loose,
 		detail ? (uint8_t)(detail->probe.size / sizeof(struct rt_argument)) : 0,
 		detail ? detail->exit : 0
 	};
@@ -93,7 +95,7 @@ void stubs_begin(struct stubs *stubs)
 		buffer_put(&stubs->code,
 			   &(uint64_t){ stubs->runtime_base + image_header()->gates[gate] },
 			   sizeof(uint64_t));
-	emit_probe(stubs, NULL);
+	emit_probe(stubs, true, NULL);
 }
 
 void stubs_free(struct stubs *stubs)
@@ -105,18 +107,18 @@ void stubs_free(struct stubs *stubs)
 
 /* Six bytes either way. */
 void stub_encode_call(const struct stubs *stubs, uint64_t address, const struct action *action,
-		      uint8_t bytes[STUB_CALL_BYTES])
+		      bool jumps, uint8_t bytes[STUB_CALL_BYTES])
 {
 	const uint64_t end = address + STUB_CALL_BYTES;
 
 	memcpy(bytes, (const uint8_t[]){ 0x66, 0x0f, 0x1f, 0x44, 0, 0 }, STUB_CALL_BYTES);
 	if (!action)
 		return;
-	memcpy(bytes, (const uint8_t[]){ PREFIX_IGNORED, OPCODE_CALL }, 2);
+	memcpy(bytes, (const uint8_t[]){ PREFIX_IGNORED, jumps ? OPCODE_JUMP : OPCODE_CALL }, 2);
 	if (stub_encode_offset(bytes + 2, end,
 			       stubs->runtime_base + image_header()->gates[action->gate]))
 		return;
-	memcpy(bytes, (const uint8_t[]){ 0xff, 0x15 }, 2);
+	memcpy(bytes, (const uint8_t[]){ 0xff, jumps ? 0x25 : 0x15 }, 2);
 	stub_encode_offset(bytes + 2, end, stubs->address + action->gate * sizeof(uint64_t));
 }
 
@@ -125,9 +127,28 @@ static bool is_entry(const struct site *site)
 	return site->kind == SITE_ENTRY || site->kind == SITE_IMPORT;
 }
 
-size_t stub_call_offset(const struct site *site)
+static void emit_store(struct stubs *stubs, int8_t offset, uint32_t value)
 {
-	return is_entry(site) ? 2 * STORE_BYTES : STORE_BYTES;
+	EMIT(&stubs->code, 0xc7, 0x44, 0x24, (uint8_t)offset); /* movl $value, offset(%rsp) */
+	buffer_put_u32(&stubs->code, value);
+}
+
+/* Logs the store of the word, which began at `start`, and the call that follows. */
+static void emit_call(struct writing *writing, const struct site *site, const struct action *action,
+		      size_t start, bool jumps)
+{
+	struct stubs *stubs = writing->stubs;
+	uint8_t call[STUB_CALL_BYTES];
+
+	if (action->gate != RT_GATE_HOOK)
+		ARRAY_PUSH(stubs->probes,
+			   (struct probe_record){
+				   (uint32_t)(site - writing->needs->module->plan->sites.items),
+				   (uint32_t)start,
+				   action->word & (RT_KIND_MASK | RT_FUNCTION_MASK),
+				   (stubs->code.size - start) & 63, jumps });
+	stub_encode_call(stubs, here(stubs), action, jumps, call);
+	buffer_put(&stubs->code, call, sizeof(call));
 }
 
 static void emit_gate_call(struct writing *writing, const struct site *site,
@@ -138,39 +159,43 @@ static void emit_gate_call(struct writing *writing, const struct site *site,
 	const uint32_t depth = action->gate == RT_GATE_HOOK
 				       ? 0
 				       : (uint32_t)(site->depth + writing->pushed + spared + 1);
-	uint8_t call[STUB_CALL_BYTES];
 
 	if (spared) {
 		EMIT(&stubs->code, 0x48, 0x8d, 0x64, 0x24, 0x80); /* lea -128(%rsp), %rsp */
 		add_row(writing, spared);
 	}
-	if (action->gate != RT_GATE_HOOK)
-		ARRAY_PUSH(stubs->probes,
-			   (struct probe_record){
-				   (uint32_t)(site - writing->needs->module->plan->sites.items),
-				   (uint32_t)stubs->code.size, action->word | 1U << RT_LAP_SHIFT });
-	EMIT(&stubs->code, 0xc7, 0x44, 0x24, 0xf0); /* movl $word, -16(%rsp) */
-	buffer_put_u32(&stubs->code, action->word | depth << RT_LAP_SHIFT);
-	if (is_entry(site)) {
+
+	const size_t start = stubs->code.size;
+
+	emit_store(stubs, -16, action->word | depth << RT_LAP_SHIFT);
+	if (is_entry(site) && action->gate != RT_GATE_ENTER) {
 		const uint64_t probe =
 			action->detail ? writing->probe : stubs->address + PLAIN_PROBE_OFFSET;
-		const uint64_t end = here(stubs) + STORE_BYTES + STUB_CALL_BYTES;
 
-		if (action->gate == RT_GATE_ENTER) {
-			EMIT(&stubs->code, 0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0);
-		} else {
-			EMIT(&stubs->code, 0xc7, 0x44, 0x24, 0xf4); /* movl $probe, -12(%rsp) */
-			buffer_put_u32(&stubs->code, (uint32_t)(probe - end));
-		}
+		emit_store(stubs, -12,
+			   (uint32_t)(probe - (here(stubs) + STORE_BYTES + STUB_CALL_BYTES)));
 		writing->probe +=
 			action->detail ? sizeof(struct rt_probe) + action->detail->probe.size : 0;
 	}
-	stub_encode_call(stubs, here(stubs), action, call);
-	buffer_put(&stubs->code, call, sizeof(call));
+	emit_call(writing, site, action, start, false);
 	if (spared) {
 		EMIT(&stubs->code, 0x48, 0x8d, 0xa4, 0x24, 0x80, 0, 0, 0); /* lea 128(%rsp), %rsp */
 		add_row(writing, 0);
 	}
+}
+
+/* The frame is gone, so unwinders are told of the function's entry, where it has none yet. */
+static void emit_last_exit(struct writing *writing, const struct site *site,
+			   const struct action *action)
+{
+	struct stubs *stubs = writing->stubs;
+	const struct plan *plan = writing->needs->module->plan;
+	const size_t start = stubs->code.size;
+
+	frame_rows_add(&stubs->rows, start,
+		       plan->functions.items[site->subject].address - plan->code.start, 0);
+	emit_store(stubs, -8, action->word);
+	emit_call(writing, site, action, start, true);
 }
 
 /* Returns from the function if the runtime has answered for it. It has only pushed so far. */
@@ -195,7 +220,10 @@ static void emit_sites(struct writing *writing)
 	     writing->site++) {
 		if (!needs_action(writing->needs, writing->site, &action))
 			continue;
-		emit_gate_call(writing, writing->site, &action);
+		if (writing->site->is_last)
+			emit_last_exit(writing, writing->site, &action);
+		else
+			emit_gate_call(writing, writing->site, &action);
 		if (writing->site->kind == SITE_HOOK && action.word != RT_HOOK_LOADER)
 			emit_early_return(writing, writing->site);
 	}
@@ -296,7 +324,7 @@ uint64_t stub_write(struct stubs *stubs, const struct needs *needs, const struct
 
 	for (const struct site *site = first; site < writing.end_site; site++)
 		if (is_entry(site) && needs_action(needs, site, &action) && action.detail)
-			emit_probe(stubs, action.detail);
+			emit_probe(stubs, action.may_be_loose, action.detail);
 	align(stubs);
 
 	const uint64_t start = here(stubs);
@@ -310,7 +338,7 @@ uint64_t stub_write(struct stubs *stubs, const struct needs *needs, const struct
 size_t stub_limit_bytes(const struct needs *needs, const struct window *window)
 {
 	enum {
-		PER_WINDOW = 56,
+		PER_WINDOW = 72,
 		PER_BYTE = 10, /* an instruction of one byte, and its row */
 		PER_SITE = 80 + sizeof(struct rt_probe)
 	};

@@ -14,8 +14,10 @@ enum {
 /* A site's call of the runtime, so that it can be changed later. The log is kept in the process. */
 struct probe_record {
 	uint32_t site;
-	uint32_t offset; /* of the instruction that stores its word, from the first stub */
-	uint32_t word;	 /* with 1 for the depth; 0 once it is switched off */
+	uint32_t offset;	  /* of the instruction that stores its word, from the first stub */
+	uint32_t word : 24;	  /* without the depth */
+	uint32_t call_offset : 6; /* from that instruction; 0 once it is switched off */
+	uint32_t jumps : 1;	  /* to the gate, which then returns for the function */
 };
 
 struct stubs {
@@ -46,11 +48,9 @@ size_t stub_limit_bytes(const struct needs *needs, const struct window *window);
 uint64_t stub_write(struct stubs *stubs, const struct needs *needs, const struct window *window,
 		    struct moved *moved);
 
-/* Encodes the call that lies at `address`, or a nop if there is no action. */
+/* Encodes the call or the jump that lies at `address`, or a nop if there is no action. */
 void stub_encode_call(const struct stubs *stubs, uint64_t address, const struct action *action,
-		      uint8_t bytes[STUB_CALL_BYTES]);
-/* How far the call lies from the instruction that stores the word. */
-size_t stub_call_offset(const struct site *site);
+		      bool jumps, uint8_t bytes[STUB_CALL_BYTES]);
 
 /* The offset that an instruction ending at `end` needs. Returns false if it does not fit. */
 bool stub_encode_offset(uint8_t bytes[sizeof(int32_t)], uint64_t end, uint64_t target);

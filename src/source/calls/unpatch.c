@@ -156,23 +156,25 @@ static void thin_probes(struct stage *stage, const struct needs *needs, const st
 
 		if (!stage_read(stage, address + i * sizeof(record), (uint8_t *)&record,
 				sizeof(record)) ||
-		    record.site >= plan->sites.count || !record.word)
+		    record.site >= plan->sites.count || !record.call_offset)
 			continue;
 
 		const struct site *site = &plan->sites.items[record.site];
 		const bool acts = needs_action(needs, site, &action);
-		const uint32_t word = acts ? action.word | 1U << RT_LAP_SHIFT : 0;
-		const uint64_t store = region->address + record.offset;
+		const uint64_t store = region->address + record.offset,
+			       at = store + record.call_offset;
 
-		if (word == record.word)
+		if (acts && action.word == record.word)
 			continue;
-		record.word = word;
-		stub_encode_call(stubs, store + stub_call_offset(site), acts ? &action : NULL,
-				 call);
-		stage_write(stage, store + stub_call_offset(site), call, sizeof(call));
-		if (acts)
-			stage_write(stage, store + STUB_WORD_OFFSET, (const uint8_t *)&word,
+		stub_encode_call(stubs, at, acts ? &action : NULL, record.jumps, call);
+		stage_write(stage, at, call, sizeof(call));
+		if (acts) {
+			stage_write(stage, store + STUB_WORD_OFFSET, (const uint8_t *)&action.word,
 				    RT_LAP_SHIFT / 8);
+			record.word = action.word & (RT_KIND_MASK | RT_FUNCTION_MASK);
+		} else {
+			record.call_offset = 0;
+		}
 		stage_write(stage, address + i * sizeof(record), (const uint8_t *)&record,
 			    sizeof(record));
 	}

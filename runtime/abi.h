@@ -73,6 +73,9 @@
 #define RT_EXIT_PROBES 0x3f
 #define RT_EXIT_IF_OPEN 0x40 /* it is left out where no frame can be open at its slot */
 #define RT_EXIT_UNSURE 0x80  /* the call that it ends may not have been traced */
+/* For the assembly: RT_EXIT_WORD, and the tag of a run's first RT_NOTE_DATA. */
+#define RT_EXIT_ONE_WORD 1
+#define RT_FIRST_DATA_TAG 0xd00000
 
 /* In r12 during the syscalls that weft makes in a process, so that they are not recorded. */
 #define RT_SYSCALL_MARK 0x7765667477656674
@@ -330,6 +333,9 @@ _Static_assert(sizeof(struct rt_ring) == SPAN_RING_HEADER_BYTES &&
 		       __builtin_offsetof(struct rt_ring, tail) == 64,
 	       "libweft's protocol");
 _Static_assert(__builtin_offsetof(struct rt_state, restorer) == RT_STATE_RESTORER,
+	       "the hot path's");
+_Static_assert(RT_EXIT_ONE_WORD == RT_EXIT_WORD &&
+		       RT_FIRST_DATA_TAG == (RT_KIND_NOTE | RT_NOTE_DATA),
 	       "the hot path's");
 _Static_assert(sizeof(struct rt_mappings) <= sizeof(((struct rt_ring *)0)->data), "an answer");
 _Static_assert(sizeof(struct rt_state) <= RT_THREADS_OFFSET - RT_STATE_OFFSET, "the state's size");

@@ -134,11 +134,11 @@ static __attribute__((noinline)) uint32_t put_long_double(struct rt_thread *thre
 			       MACHINE_LONG_DOUBLE_BYTES);
 }
 
-static __attribute__((noinline)) void exit_slowly(uint32_t exit, uint64_t result,
-						  const uint64_t *slot)
+void rt_probe_exit(struct rt_frame *frame)
 {
-	struct rt_thread *thread = thread_current();
-	uint32_t place = 0;
+	struct rt_thread *hot = thread_on_hot_path(), *thread = hot ? hot : thread_current();
+	const uint64_t *slot = machine_slot(frame), result = frame->rax;
+	uint32_t exit = machine_tag(frame), place = 0;
 
 	if (ring_skips_exit(thread, exit, slot))
 		return;
@@ -156,19 +156,4 @@ static __attribute__((noinline)) void exit_slowly(uint32_t exit, uint64_t result
 	if (exit & RT_EXIT_VECTOR)
 		cells_put_word(cells_of(thread), place, machine_vector(0));
 	ring_put_exit(thread, exit, slot);
-}
-
-void rt_probe_exit(struct rt_frame *frame)
-{
-	struct rt_thread *thread = thread_on_hot_path();
-	const uint64_t *slot = machine_slot(frame);
-	const uint32_t tag = machine_tag(frame);
-
-	if (!thread || (tag & RT_EXIT_PROBES) != RT_EXIT_WORD) {
-		exit_slowly(tag, frame->rax, slot);
-	} else if (!(tag & RT_EXIT_IF_OPEN) || !ring_skips_exit(thread, tag, slot)) {
-		cells_put_word(cells_of(thread), 0, frame->rax);
-		thread->floor = (uint64_t)(slot + 1);
-		cells_put_timed(cells_of(thread), tag, machine_ticks(), (uint64_t)slot);
-	}
 }

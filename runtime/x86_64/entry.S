@@ -51,8 +51,10 @@
 	ret
 .endm
 
+/* Loading only the top byte of a word that was just stored costs a tenth of a call. */
 .macro FIND_SLOT
-	movsbq WORD + 3(%rsp), %rsi
+	movslq WORD(%rsp), %rsi
+	sar $RT_LAP_SHIFT, %rsi
 	lea (%rsp, %rsi, 8), %rsi
 .endm
 
@@ -174,12 +176,37 @@ exit_if_open:
 	jae .Lexit
 	RETURN
 
+/* The most common value, one word that is sure to be wanted, needs no C. */
+	.balign 64
+exit_probed:
+	SAVE
+	mov WORD(%rsp), %eax
+	and $RT_FUNCTION_MASK, %eax
+	cmp $RT_EXIT_ONE_WORD, %eax
+	jne .Lexit_probed
+	FIND_SLOT
+	FIND_THREAD .Lexit_probed
+	mov $RT_CELL_BYTES, %edi
+	xadd %rdi, RT_THREAD_HEAD(%rcx)
+	ror $RT_RING_SHIFT, %rdi
+	mov %edi, %eax
+	shr $64 - RT_RING_SHIFT, %rdi
+	add RT_THREAD_CELLS(%rcx), %rdi
+	shl $RT_LAP_SHIFT, %eax
+	or $RT_FIRST_DATA_TAG, %eax
+	shl $32, %rax
+	mov RAX(%rsp), %rdx
+	mov %rdx, (%rdi)
+	mov %rax, 8(%rdi)
+	jmp .Lexit
+.Lexit_probed:
+	TO_C rt_probe_exit
+
 enter_probed:
 	SAVE
 .Lenter_probed:
 	TO_C rt_probe_entry
 
-	C_ENTRY exit_probed, rt_probe_exit
 	C_ENTRY hook, rt_hook_run
 	C_ENTRY start, rt_modules_changed
 	C_ENTRY on_trigger, rt_on_trigger

@@ -27,10 +27,12 @@ static inline uint32_t machine_tag(const struct rt_frame *frame)
 	return frame->word & (RT_KIND_MASK | RT_FUNCTION_MASK);
 }
 
+/* It loads the whole word, for the reason that entry.S gives. */
 static inline const uint64_t *machine_slot(const struct rt_frame *frame)
 {
-	return (const uint64_t *)((uint64_t)&frame->stub +
-				  (uint64_t)((int32_t)frame->word >> RT_LAP_SHIFT) * 8);
+	const int32_t word = (int32_t)__atomic_load_n(&frame->word, __ATOMIC_RELAXED);
+
+	return (const uint64_t *)((uint64_t)&frame->stub + (uint64_t)(word >> RT_LAP_SHIFT) * 8);
 }
 
 static inline const struct rt_probe *machine_probe(const struct rt_frame *frame)

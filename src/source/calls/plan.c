@@ -358,10 +358,7 @@ static void survey_file(struct survey *survey, const struct plan_request *reques
 	struct plan *plan = survey->plan;
 	bool has_nop_marks = false;
 
-	for (size_t i = 0; i < BYTE_FACT_COUNT; i++)
-		survey->bytes[i] = memory_zeroed((plan->code.end - plan->code.start) / 64 + 1,
-						 sizeof(uint64_t));
-	survey->shapes = memory_zeroed(plan->code.end - plan->code.start, sizeof(*survey->shapes));
+	survey->bytes = memory_zeroed(plan->code.end - plan->code.start, sizeof(*survey->bytes));
 	for (size_t i = 0; i < COUNT_OF(linkage_sections); i++)
 		elf_file_section(survey->file, linkage_sections[i], &survey->linkage_tables[i]);
 	for (const char *const *name = nop_mark_sections; *name; name++)
@@ -422,11 +419,9 @@ struct plan *plan_create(const struct elf_file *file, const struct plan_request 
 		plan->refusal = "it is too big for a 32-bit jump to cross";
 	if (!plan->refusal && layout->code.end > layout->code.start)
 		survey_file(&survey, request);
-	for (size_t i = 0; i < BYTE_FACT_COUNT; i++)
-		free(survey.bytes[i]);
 	free(survey.fdes.fdes.items);
 	free(survey.facts);
-	free(survey.shapes);
+	free(survey.bytes);
 	free(survey.spots.items);
 	return plan;
 }

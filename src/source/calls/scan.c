@@ -47,7 +47,7 @@ static void mark_target(void *survey, uint64_t address)
 static void set_shape(const struct scan *scan, const struct insn *insn, enum shape_kind kind)
 {
 	if (elf_range_holds(scan->plan->code, insn->address))
-		scan->survey->shapes[insn->address - scan->plan->code.start] =
+		scan->survey->bytes[insn->address - scan->plan->code.start].shape =
 			(struct shape){ insn->length & 15U, kind & 15U };
 }
 

@@ -16,7 +16,6 @@ enum byte_fact {
 	BYTE_PINNED,  /* an SDT probe that is left to other tools */
 	BYTE_TAKEN,   /* a window or an island has it */
 	BYTE_COVERED, /* a window has it, and can take more sites */
-	BYTE_FACT_COUNT,
 };
 
 /* What may be done with an instruction. */
@@ -73,8 +72,10 @@ struct survey {
 	bool takes_values;
 	struct fde_table fdes;
 	struct function_facts *facts;
-	uint64_t *bytes[BYTE_FACT_COUNT];
-	struct shape *shapes;
+	struct {
+		uint8_t facts; /* a bit for each enum byte_fact */
+		struct shape shape;
+	} * bytes;
 	struct elf_range linkage_tables[4];
 	/* Where the file itself defines the functions that mark their callers, or 0. */
 	uint64_t mcount, fentry, profile_enter, profile_exit;
@@ -83,11 +84,35 @@ struct survey {
 	size_t stack_checks; /* instructions that compare the stack pointer with a limit */
 };
 
-void survey_set(struct survey *survey, enum byte_fact fact, uint64_t address, uint64_t size);
+static inline void survey_set(struct survey *survey, enum byte_fact fact, uint64_t address,
+			      uint64_t size)
+{
+	const struct elf_range code = survey->plan->code;
+
+	for (uint64_t at = address; at < address + size && elf_range_holds(code, at); at++)
+		survey->bytes[at - code.start].facts |= (uint8_t)(1U << fact);
+}
 
 /* Whether any byte of the range has the fact. */
-bool survey_any(const struct survey *survey, enum byte_fact fact, uint64_t address, uint64_t size);
-struct shape survey_shape(const struct survey *survey, uint64_t address);
+static inline bool survey_any(const struct survey *survey, enum byte_fact fact, uint64_t address,
+			      uint64_t size)
+{
+	const struct elf_range code = survey->plan->code;
+
+	for (uint64_t at = address; at < address + size && elf_range_holds(code, at); at++)
+		if (survey->bytes[at - code.start].facts >> fact & 1)
+			return true;
+	return false;
+}
+
+static inline struct shape survey_shape(const struct survey *survey, uint64_t address)
+{
+	const struct elf_range code = survey->plan->code;
+
+	return elf_range_holds(code, address) ? survey->bytes[address - code.start].shape
+					      : (struct shape){ 0 };
+}
+
 /* The instruction that ends at an address, or 0. */
 uint64_t survey_before(const struct survey *survey, uint64_t address);
 bool survey_decode(const struct survey *survey, uint64_t address, struct insn *insn);

@@ -236,7 +236,7 @@ void targets_settle(struct survey *survey, const struct planned_function *functi
 		else if (!is_reached)
 			survey_set(survey, BYTE_TARGET, at, 1);
 		if (is_padding || !is_trusted)
-			survey->shapes[at - survey->plan->code.start] = (struct shape){ 0 };
+			survey->bytes[at - survey->plan->code.start].shape = (struct shape){ 0 };
 		is_prologue &= shape.kind != SHAPE_BARRIER && shape.kind <= SHAPE_FILLER;
 		is_reached = !is_padding && shape.kind < SHAPE_NEAR_JUMP;
 	}

@@ -173,7 +173,10 @@ static inline __attribute__((always_inline)) size_t take(struct nester *nester,
 				break;
 			ops = after_values;
 			callees[callee].calls++;
-			*++top = (struct frame){ slot, 0, time_ns, callee, callees[callee].traits };
+			/* With a member left out, gcc clears the whole frame first, and slowly. */
+			*++top = (struct frame){
+				slot, 0, time_ns, callee, callees[callee].traits, false, ENDING_SEEN
+			};
 			ops = varint_write(ops, OP_ENTER + callees[callee].store_id);
 			times = varint_write(times, time_ns - now_ns);
 		}

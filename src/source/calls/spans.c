@@ -296,7 +296,8 @@ size_t spans_take_plain(struct nester *nester, const struct cell *cells, size_t 
 			depth--;
 		else
 			frames[depth++] =
-				(struct frame){ holder, 0, now_ns, site->callee, site->traits };
+				(struct frame){ holder,	      0,     now_ns,	 site->callee,
+						site->traits, false, ENDING_SEEN };
 		ops = varint_write(ops, number & SPAN_ENDS ? OP_RETURN : site->plain_op);
 		times = varint_write(times, now_ns - last_ns);
 		last_ns = now_ns;

@@ -147,7 +147,7 @@ endforeach
 foreach name : ['docs', 'examples']
   install_subdir(name, install_dir: get_option('datadir') / 'doc/weft')
 endforeach
-install_data('README.md', 'CONTRIBUTING.md', install_dir: get_option('datadir') / 'doc/weft')
+install_data('README.md', 'CHANGELOG.md', 'CONTRIBUTING.md', install_dir: get_option('datadir') / 'doc/weft')
 
 if get_option('fuzz')
   executable(

@@ -31,7 +31,7 @@ static const struct {
 	{ "color=", RULE_COLOR },
 	{ "read=", RULE_READ },
 	{ "auto-args", RULE_ARGUMENTS | RULE_RESULT },
-	/* Whatever reads a return address gets the real one anyway. */
+	/* weft changes no return address anyway. */
 	{ "recover", 0 },
 };
 

@@ -40,8 +40,10 @@ void fuzz_unwind(struct cursor input)
 				    &(struct unwind_memory){ read_word }, &registers);
 	}
 	free(table.fdes.items);
-	plan_destroy(plan_create(
-		file, &(struct plan_request){ "absent", "/absent", NULL, &(struct map){ 0 },
-					      .is_executable = true, .wants_functions = true }));
+	plan_destroy(plan_create(file, &(struct plan_request){ "absent", "/absent",
+							       .is_executable = size % 4 != 0,
+							       .wants_functions = size % 8 != 0,
+							       .starts_profiling = true,
+							       .takes_values = size % 2 }));
 	elf_file_close(file);
 }

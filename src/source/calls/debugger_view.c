@@ -7,6 +7,7 @@
 #include "source/calls/debugger_view.h"
 
 #include <elf.h>
+#include <stdio.h>
 
 #include "base/file.h"
 #include "source/calls/resident.h"
@@ -76,8 +77,7 @@ struct rt_debugger_entry debugger_view_put(struct buffer *out, uint64_t address,
 	};
 
 	memcpy(object.names, names, sizeof(names));
-	memcpy(object.names + sizeof(names), name,
-	       MIN(strlen(name), sizeof(object.names) - sizeof(names) - 1));
+	snprintf(object.names + sizeof(names), sizeof(object.names) - sizeof(names), "%s", name);
 	buffer_put(out, &object, sizeof(object));
 	buffer_put(out, frames.at, cursor_left(&frames));
 	return (struct rt_debugger_entry){ .object = address + start,
@@ -88,9 +88,9 @@ struct rt_debugger_entry debugger_view_put(struct buffer *out, uint64_t address,
 static uint16_t find_section(const Elf64_Shdr *sections, size_t count, uint32_t type,
 			     uint64_t flags)
 {
-	for (uint16_t i = 1; i < count; i++)
+	for (size_t i = 1; i < count; i++)
 		if (sections[i].sh_type == type && (sections[i].sh_flags & flags) == flags)
-			return i;
+			return (uint16_t)i;
 	return 0;
 }
 

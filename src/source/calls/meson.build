@@ -11,6 +11,7 @@ engine_sources += files(
   'entry.c',
   'flow.c',
   'frame_tables.c',
+  'functions.c',
   'gauges.c',
   'hooks.c',
   'image.c',

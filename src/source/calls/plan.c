@@ -5,18 +5,13 @@
 
 #include "base/text.h"
 #include "source/calls/survey.h"
-#include "symbol/debug_file.h"
 #include "symbol/go_file.h"
 #include "symbol/sdt.h"
-#include "symbol/symbol_table.h"
 
 #define VALGRIND_ADDRESS 0x58000000
 
 /* Compilers of C check no limit of the stack, but a few instructions may look as if they did. */
 #define STACK_CHECK_LIMIT 8
-
-#define START_ALIGNMENT 16
-#define START_FILES_LIMIT_BYTES 256
 
 /* A stub must reach the whole module with 32-bit offsets. */
 #define MODULE_LIMIT_BYTES (UINT64_C(3) << 29)
@@ -24,9 +19,6 @@
 static const char *const counting_marks[] = { "mcount", "_mcount", "__fentry__", NULL };
 static const char *const profile_marks[] = { "__cyg_profile_func_enter", "__cyg_profile_func_exit",
 					     NULL };
-static const char *const returns_twice[] = { "setjmp",	   "_setjmp", "sigsetjmp", "__sigsetjmp",
-					     "getcontext", "vfork",   "__vfork",   NULL };
-static const char *const switches_stack[] = { "swapcontext", "setcontext", "jump_fcontext", NULL };
 /* Calls that the start files and the compiler add. */
 static const char *const hidden_imports[] = { "__libc_start_main",
 					      "__cxa_finalize",
@@ -53,13 +45,6 @@ static const char *const libweft_imports[] = {
 	"weft_site_emit", "weft_site_log", "weft_begin",   "weft_begin_async", "weft_end",
 	"weft_instant",	  "weft_log",	   "weft_counter", "weft_is_enabled",  NULL
 };
-static const char *const helper_prefixes[] = { "__x86_indirect_thunk",
-					       "__x86_return_thunk",
-					       "__llvm_retpoline",
-					       "__morestack",
-					       "__cyg_profile_func_",
-					       "__rust_probestack",
-					       NULL };
 static const char *const nop_mark_sections[] = { "__patchable_function_entries", "__mcount_loc",
 						 "xray_instr_map", NULL };
 
@@ -70,12 +55,6 @@ const char *plan_refuses_runtime(const struct elf_file *file)
 	if (layout->loaded.start == VALGRIND_ADDRESS && !layout->has_interpreter)
 		return "Valgrind runs parts of its own code in its simulator";
 	return elf_file_has_go(file) ? "Go moves and scans its stacks" : NULL;
-}
-
-static uint8_t traits_of(const char *name)
-{
-	return (uint8_t)((text_is_one_of(name, returns_twice) ? TRAIT_RETURNS_TWICE : 0) |
-			 (text_is_one_of(name, switches_stack) ? TRAIT_SWITCHES_STACK : 0));
 }
 
 static void note_symbol(void *context, const struct elf_symbol *symbol)
@@ -116,7 +95,7 @@ static void note_import(void *context, const struct elf_import *import)
 			   .reads_memory = text_is_one_of(import->name, memory_readers),
 			   .never_returns = text_is_one_of(import->name, never_return),
 			   .mark = counts || profiles ? MARK_CALL : MARK_NONE,
-			   .traits = TRAIT_IMPORT | traits_of(import->name),
+			   .traits = TRAIT_IMPORT | functions_traits_of(import->name),
 			   /* Only libc's profile functions, which do nothing, have a version. */
 			   .is_removable = counts || import->is_versioned,
 			   .is_hidden = text_is_one_of(import->name, hidden_imports) ||
@@ -128,184 +107,6 @@ static int by_slot(const void *a, const void *b)
 {
 	return COMPARE(((const struct planned_import *)a)->slot,
 		       ((const struct planned_import *)b)->slot);
-}
-
-static int by_address(const void *a, const void *b)
-{
-	return COMPARE(((const struct planned_function *)a)->address,
-		       ((const struct planned_function *)b)->address);
-}
-
-static void add_function(struct survey *survey, uint64_t address, uint64_t size, const char *name)
-{
-	const struct cursor bytes = elf_file_at(survey->file, address);
-
-	if (size && size <= cursor_left(&bytes) && elf_range_holds(survey->plan->code, address) &&
-	    !survey_in_linkage_table(survey, address))
-		ARRAY_PUSH(survey->plan->functions, (struct planned_function){
-							    .address = address,
-							    .size = size,
-							    .name = name ? string_copy(name) : NULL,
-							    .traits = name ? traits_of(name) : 0,
-						    });
-}
-
-static void add_unnamed_part(struct survey *survey, struct elf_range range)
-{
-	struct plan *plan = survey->plan;
-	const size_t count = plan->functions.count;
-
-	ARRAY_EACH(function, plan->functions)
-		if (elf_range_holds(range, function->address))
-			return;
-	add_function(survey, range.start, range.end - range.start, NULL);
-	if (plan->functions.count > count)
-		plan->functions.items[count].is_fragment = true;
-}
-
-/*
- * The start files' code has no unwind tables and no sizes. That in .init calls functions by
- * pointers, and that after the entry point may hold a small program's only padding.
- */
-static void add_start_files(struct survey *survey)
-{
-	const struct fde *entry =
-		fde_table_find(&survey->fdes, elf_file_layout(survey->file)->entry);
-	struct elf_range range;
-
-	elf_file_section(survey->file, ".init", &range);
-	add_unnamed_part(survey, range);
-	if (!entry || entry + 1 == survey->fdes.fdes.items + survey->fdes.fdes.count)
-		return;
-	range = (struct elf_range){ ROUND_UP(entry->start + entry->size, START_ALIGNMENT),
-				    entry[1].start };
-	if (range.end - range.start <= START_FILES_LIMIT_BYTES)
-		add_unnamed_part(survey, range);
-}
-
-static void list_functions(struct survey *survey, const struct plan_request *request)
-{
-	struct elf_file *debug =
-		debug_file_find(survey->file, request->path, request->root, ".symtab");
-	struct plan *plan = survey->plan;
-	struct symbol_table table = { 0 };
-
-	symbol_table_add_elf(&table, survey->file);
-	if (debug)
-		symbol_table_add_elf(&table, debug);
-	if (request->symbol_directory)
-		symbol_table_add_directory(&table, request->symbol_directory, request->path,
-					   plan->build_id);
-	symbol_table_sort(&table);
-	fde_table_read(&survey->fdes, survey->file);
-	ARRAY_EACH(symbol, table.symbols) {
-		const struct fde *fde = fde_table_find(&survey->fdes, symbol->address);
-		const bool has_own_fde = fde && fde->start == symbol->address;
-
-		add_function(survey, symbol->address,
-			     has_own_fde ? MAX(fde->size, symbol->size) : symbol->size,
-			     symbol->name);
-	}
-	ARRAY_EACH(fde, survey->fdes.fdes)
-		if (!symbol_table_at(&table, fde->start))
-			add_function(survey, fde->start, fde->size, NULL);
-	add_start_files(survey);
-	symbol_table_free(&table);
-	elf_file_close(debug);
-	ARRAY_SORT(plan->functions, by_address);
-	survey->facts = memory_zeroed(plan->functions.count, sizeof(*survey->facts));
-	for (size_t i = 0; i < plan->functions.count; i++) {
-		struct planned_function *function = &plan->functions.items[i];
-
-		if (i + 1 < plan->functions.count)
-			function->size =
-				MIN(function->size, function[1].address - function->address);
-		survey->facts[i].fde = fde_table_find(&survey->fdes, function->address);
-	}
-}
-
-static bool starts_with_room(const struct survey *survey, uint64_t address)
-{
-	static const uint8_t endbr64[] = { 0xf3, 0x0f, 0x1e, 0xfa }, xray_sled[] = { 0xeb, 0x09 };
-	const struct cursor bytes = elf_file_at(survey->file, address);
-	struct insn insn;
-
-	if (cursor_left(&bytes) < sizeof(endbr64) + sizeof(xray_sled))
-		return false;
-
-	const size_t skipped =
-		memcmp(bytes.at, endbr64, sizeof(endbr64)) == 0 ? sizeof(endbr64) : 0;
-
-	return memcmp(bytes.at + skipped, xray_sled, sizeof(xray_sled)) == 0 ||
-	       (survey_decode(survey, address + skipped, &insn) && insn.kind == INSN_NOP);
-}
-
-/* At a function's entry, the return address is on top of the stack. */
-static bool starts_like_function(const struct planned_function *function, const struct fde *fde)
-{
-	struct cfi_walk walk;
-
-	if (!fde)
-		return true;
-	cfi_walk_begin(&walk, fde);
-
-	const struct cfi_row *row = cfi_walk_to(&walk, function->address);
-
-	return !fde->is_signal_frame && row->cfa_register == CFI_RSP && row->cfa_offset == 8 &&
-	       row->registers[CFI_RETURN_ADDRESS].rule == CFI_SAVED;
-}
-
-static bool is_fragment(const struct survey *survey, const struct planned_function *function,
-			const struct function_facts *facts)
-{
-	if (function->address == elf_file_layout(survey->file)->entry ||
-	    elf_range_holds(survey->plan->libweft, function->address) || !function->size ||
-	    !starts_like_function(function, facts->fde))
-		return true;
-	if (function->name)
-		return text_ends_with(function->name, ".cold") || strstr(function->name, ".cold.");
-	return !facts->is_called && (facts->is_branched_to || facts->jumps_into_another);
-}
-
-static bool is_helper(const struct survey *survey, const struct planned_function *function)
-{
-	for (const char *const *prefix = helper_prefixes; function->name && *prefix; prefix++)
-		if (text_starts_with(function->name, *prefix))
-			return true;
-	return function->address == survey->mcount || function->address == survey->fentry;
-}
-
-static const char *judge_function(const struct survey *survey,
-				  const struct planned_function *function,
-				  const struct function_facts *facts)
-{
-	/* A span that it writes must not have a frame of its own around it. */
-	if (elf_range_holds(survey->plan->libweft, function->address))
-		return "it is part of libweft";
-	if (is_helper(survey, function))
-		return "it is a helper of the compiler, with its own calling convention";
-	if (facts->is_read)
-		return "the program reads its code, perhaps to copy it";
-	if (facts->has_sequence)
-		return "it holds a restartable sequence";
-	return facts->is_undecodable ? "it has an instruction that cannot be decoded" : NULL;
-}
-
-static void judge_functions(struct survey *survey, bool has_nop_marks)
-{
-	struct plan *plan = survey->plan;
-
-	plan->has_marks = false;
-	for (size_t i = 0; i < plan->functions.count; i++) {
-		struct planned_function *function = &plan->functions.items[i];
-
-		function->is_fragment |= is_fragment(survey, function, &survey->facts[i]);
-		if (has_nop_marks && !function->mark && !function->is_fragment &&
-		    starts_with_room(survey, function->address))
-			function->mark = MARK_NOPS;
-		plan->has_marks |= function->mark != MARK_NONE;
-		function->refusal = judge_function(survey, function, &survey->facts[i]);
-	}
 }
 
 struct probe_search {
@@ -372,7 +173,7 @@ static void survey_file(struct survey *survey, const struct plan_request *reques
 
 	if (is_wanted) {
 		elf_file_each_symbol(survey->file, note_symbol, survey);
-		list_functions(survey, request);
+		functions_list(survey, request);
 		scan_module(survey);
 	}
 	hooks_plan(survey, request);
@@ -384,7 +185,7 @@ static void survey_file(struct survey *survey, const struct plan_request *reques
 	if (plan->refusal) {
 		drop_functions(plan);
 	} else if (is_wanted) {
-		judge_functions(survey, has_nop_marks);
+		functions_judge(survey, has_nop_marks);
 		sites_plan(survey);
 	}
 	sites_assign(plan);

@@ -11,6 +11,7 @@ enum {
 	FUNCTION_ALIGNMENT = 16,
 	LOAD_BYTES = 7,
 	RSI = 6,
+	PROLOGUE_CHECK_WEIGHT = 4, /* one that starts a function is hardly there by chance */
 	OPCODE_CALL = 0xe8,
 	OPCODE_RETURN = 0xc3,
 	OPCODE_TEST_IMMEDIATE = 0xa9,
@@ -292,9 +293,10 @@ static void note_stack_use(struct scan *scan, const struct insn *insn)
 	const struct insn *before = &scan->previous;
 	const bool is_second = before->address == scan->function->address;
 
-	scan->survey->stack_checks +=
-		insn->compares_stack || (insn->compares_memory && is_second && before->is_lea &&
-					 before->base == BASE_RSP && before->displacement < 0);
+	if (insn->compares_stack || (insn->compares_memory && is_second && before->is_lea &&
+				     before->base == BASE_RSP && before->displacement < 0))
+		scan->survey->stack_checks +=
+			is_second || !before->length ? PROLOGUE_CHECK_WEIGHT : 1;
 	facts->uses_red_zone |= insn->base == BASE_RSP && insn->displacement < 0;
 	facts->saves_stack |=
 		insn->effect == STACK_SAVE || (insn->is_lea && insn->base == BASE_RSP);

@@ -81,7 +81,8 @@ struct survey {
 	uint64_t mcount, fentry, profile_enter, profile_exit;
 	ARRAY(struct spot) spots;
 	bool exports_functions;
-	size_t stack_checks; /* instructions that compare the stack pointer with a limit */
+	size_t stack_checks; /* comparisons of the stack pointer with a limit; see
+				PROLOGUE_CHECK_WEIGHT */
 };
 
 static inline void survey_set(struct survey *survey, enum byte_fact fact, uint64_t address,
@@ -117,6 +118,12 @@ static inline struct shape survey_shape(const struct survey *survey, uint64_t ad
 uint64_t survey_before(const struct survey *survey, uint64_t address);
 bool survey_decode(const struct survey *survey, uint64_t address, struct insn *insn);
 bool survey_in_linkage_table(const struct survey *survey, uint64_t address);
+
+/* functions.c: the first comes before the scan, and the second after it. */
+void functions_list(struct survey *survey, const struct plan_request *request);
+void functions_judge(struct survey *survey, bool has_nop_marks);
+/* The enum traits that a name implies. */
+uint8_t functions_traits_of(const char *name);
 
 /* scan.c: reads all the code, for shapes, targets, spots and the facts about functions. */
 void scan_module(struct survey *survey);

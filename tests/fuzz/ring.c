@@ -29,7 +29,7 @@ static const struct {
 } callees[] = {
 	{ "" },
 	{ "plain" },
-	{ "other" },
+	{ "other", TRAIT_JUMPS | TRAIT_LOOPS },
 	{ "plain", TRAIT_IMPORT },
 	{ "setjmp", TRAIT_RETURNS_TWICE },
 	{ "swapcontext", TRAIT_SWITCHES_STACK },

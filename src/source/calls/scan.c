@@ -235,6 +235,13 @@ static void note_indirect_transfer(struct scan *scan, const struct insn *insn)
 
 	scan->facts->has_indirect_jump |=
 		insn->kind == INSN_JUMP_INDIRECT && insn->base != BASE_RIP;
+	/* No pointer lies in code. The operand is meant for a copy, which will have data at that
+	 * distance. */
+	scan->facts->is_template |=
+		insn->base == BASE_RIP &&
+		insn->target - scan->function->address >= scan->function->size &&
+		elf_range_holds(scan->plan->code, insn->target) &&
+		plan_function_at(scan->plan, insn->target);
 	if (import)
 		note_import(scan, insn, import);
 	else if (insn_is_call(insn) || may_be_tail_call(scan, insn))
@@ -470,6 +477,7 @@ void scan_module(struct survey *survey)
 	targets_from_tables(survey, &scan.tables);
 	targets_from_data(survey);
 	targets_from_gaps(survey);
+	targets_find_templates(survey);
 	for (size_t i = 0; i < plan->functions.count; i++)
 		targets_settle(survey, &plan->functions.items[i], &survey->facts[i]);
 	free(scan.tables.tables.items);

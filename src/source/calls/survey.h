@@ -59,6 +59,7 @@ struct function_facts {
 	bool is_undecodable, has_indirect_jump, uses_red_zone, may_fault;
 	bool is_called, is_branched_to, jumps_into_another;
 	bool is_read;		  /* the program takes its bytes for data, perhaps to copy it */
+	bool is_template;	  /* of a JIT */
 	bool is_all_code;	  /* it stands for several functions of a libc */
 	bool has_table;		  /* data holds addresses inside it */
 	bool has_sequence;	  /* a restartable one, which the kernel knows by its addresses */
@@ -145,9 +146,10 @@ struct jump_tables {
 void targets_from_tables(struct survey *survey, struct jump_tables *tables);
 void targets_from_data(struct survey *survey);
 void targets_from_gaps(struct survey *survey);
+void targets_find_templates(struct survey *survey);
 /* Once all are known: finds a function's padding, and forgets what may not be its code. */
 void targets_settle(struct survey *survey, const struct planned_function *function,
-		    struct function_facts *facts);
+		    const struct function_facts *facts);
 
 /* window.c */
 enum window_reach {

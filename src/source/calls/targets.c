@@ -146,17 +146,42 @@ void targets_from_gaps(struct survey *survey)
 	read_gap(survey, start, survey->plan->code.end);
 }
 
-/* A JIT finds a template by its start and its end, and never calls it where it lies. */
-static bool is_template(const struct survey *survey, const struct planned_function *function,
-			const struct function_facts *facts)
+static bool may_be_template(const struct survey *survey, size_t index)
+{
+	const struct function_facts *facts = &survey->facts[index];
+
+	return survey->plan->functions.items[index].is_taken && !facts->is_called &&
+	       !facts->has_table;
+}
+
+static bool has_named_end(const struct survey *survey, const struct planned_function *function)
 {
 	const uint64_t end = function->address + function->size, last = survey_before(survey, end);
-	const bool ends_in_filler = last && survey_shape(survey, last).kind == SHAPE_FILLER;
 
-	return function->is_taken && !facts->is_called && !facts->has_table &&
-	       ((survey_any(survey, BYTE_NAMED, end, 1) &&
-		 !survey_any(survey, BYTE_START, end, 1)) ||
-		(ends_in_filler && survey_any(survey, BYTE_NAMED, last, 1)));
+	return (survey_any(survey, BYTE_NAMED, end, 1) &&
+		!survey_any(survey, BYTE_START, end, 1)) ||
+	       (last && survey_shape(survey, last).kind == SHAPE_FILLER &&
+		survey_any(survey, BYTE_NAMED, last, 1));
+}
+
+/*
+ * A JIT finds a template by its start and its end, and never calls it where it lies. It may copy
+ * several at once, so a whole run of such functions is left alone if one of them is a template.
+ */
+void targets_find_templates(struct survey *survey)
+{
+	const struct plan *plan = survey->plan;
+
+	for (size_t first = 0, end; first < plan->functions.count; first = end + 1) {
+		bool has_template = false;
+
+		for (end = first; end < plan->functions.count && may_be_template(survey, end);
+		     end++)
+			has_template |= survey->facts[end].is_template ||
+					has_named_end(survey, &plan->functions.items[end]);
+		for (size_t i = first; has_template && i < end; i++)
+			survey->facts[i].is_read = true;
+	}
 }
 
 /* Whether nothing that is known leads to some instruction. */
@@ -203,7 +228,7 @@ static bool mark_named(struct survey *survey, const struct planned_function *fun
  * on, nothing is trusted.
  */
 void targets_settle(struct survey *survey, const struct planned_function *function,
-		    struct function_facts *facts)
+		    const struct function_facts *facts)
 {
 	const bool is_named = mark_named(survey, function);
 	const bool computes_jumps =
@@ -211,8 +236,6 @@ void targets_settle(struct survey *survey, const struct planned_function *functi
 		((is_named && !facts->has_table) || has_stray_code(survey, function));
 	const bool may_hold_data =
 		is_named && !facts->is_all_code && !(facts->has_indirect_jump && facts->fde);
-
-	facts->is_read |= is_template(survey, function, facts);
 
 	bool is_trusted = (!facts->is_undecodable || facts->is_all_code) && !facts->has_sequence &&
 			  !facts->is_read;

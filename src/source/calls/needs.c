@@ -44,7 +44,7 @@ static uint8_t need_after_import(const struct needs *needs, uint32_t index)
 	const struct planned_function *own =
 		plan_function_at(plan, plan->imports.items[index].definition);
 
-	return need_of(needs, needs->module->import_callees[index]) |
+	return needs->after_imports | need_of(needs, needs->module->import_callees[index]) |
 	       (own ? needs->after_calls[own - plan->functions.items] : 0);
 }
 
@@ -84,6 +84,15 @@ static bool follow_pointers(struct needs *needs)
 	return grows;
 }
 
+/* Whether its calls by a pointer or an import may lead to a traced function of another module. */
+static bool watches_other_modules(const struct needs *needs)
+{
+	const struct choice *choice = needs->library->choice;
+
+	return (needs->module->is_executable || needs->module->callee_count) &&
+	       choice_wants_libraries(choice) && !choice->estimates_returns;
+}
+
 void needs_work_out(struct needs *needs)
 {
 	const struct choice *choice = needs->library->choice;
@@ -102,6 +111,8 @@ void needs_work_out(struct needs *needs)
 	    !choice->skips_all)
 		needs->after_pointers |=
 			NEED_CELL | (choice_wants_values(choice) ? RT_EXIT_WORD : 0);
+	needs->after_imports = watches_other_modules(needs) ? NEED_CELL : 0;
+	needs->after_pointers |= needs->after_imports;
 	for (bool grows = true; grows;) {
 		grows = follow_pointers(needs);
 		for (size_t i = 0, count = plan->tail_jumps.count; i < count; i++) {
@@ -156,14 +167,10 @@ static bool act_on_jump(const struct needs *needs, const struct site *site, stru
 static bool act_after_import(const struct needs *needs, const struct site *site,
 			     struct action *action)
 {
-	const struct choice *choice = needs->library->choice;
 	const uint32_t number = needs->module->import_callees[site->subject];
-	/* A function of the library may be traced without the import. */
-	const bool watches = !number && needs->module->is_executable &&
-			     choice_wants_libraries(choice) && !choice->estimates_returns;
 
 	return act_on_exit(
-		need_after_import(needs, site->subject) | (watches ? NEED_CELL : 0),
+		need_after_import(needs, site->subject),
 		RT_EXIT_IF_OPEN |
 			(site->is_shared || !is_entered(needs, number) ? RT_EXIT_UNSURE : 0),
 		action);

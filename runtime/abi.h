@@ -73,6 +73,9 @@
 #define RT_EXIT_PROBES 0x3f
 #define RT_EXIT_IF_OPEN 0x40 /* it is left out where no frame can be open at its slot */
 #define RT_EXIT_UNSURE 0x80  /* the call that it ends may not have been traced */
+#define RT_EXIT_LANDING                                                                            \
+	0x100 /* no return: an exception or a jump has left the frames up to here                  \
+	       */
 /* For the assembly: RT_EXIT_WORD, and the tag of a run's first RT_NOTE_DATA. */
 #define RT_EXIT_ONE_WORD 1
 #define RT_FIRST_DATA_TAG 0xd00000

@@ -140,3 +140,35 @@ def test_a_tail_call_into_a_library_has_its_own_time_and_no_more(options):
     (_, _, quick_end), (_, start, end) = (line.split("\t") for line in table)
     assert int(start) - int(quick_end) > 20e6 and int(end) - int(start) < 20e6
     assert "lost" not in traced.stderr
+
+
+def rows_of(query):
+    return [line.split("\t") for line in weft("sql", "--format", "tsv", query).stdout.splitlines()[1:]]
+
+
+@pytest.mark.parametrize("options", ["", "--no-libcall"])
+def test_hidden_ends_are_told_apart(options):
+    traced = record(*options.split(), "-R", "passes_on", build("hidden_ends.cc", "-O2", "-pthread"))
+    endings = rows_of("select ending from calls where name = 'passes_on' order by ts")
+    assert endings == [["left"]] * 4 + [["returned"]]
+    rows = report()
+    assert rows["in_thread"].total_ns > 30e6 and rows["at_the_end"].total_ns > 30e6
+    assert "lost" not in traced.stderr
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "musl-gcc"])
+def test_callbacks_of_libc_have_their_ends_with_or_without_symbols(compiler):
+    need_tools(compiler)
+    found = []
+    for flags in ([], ["-s"]):
+        traced = record(build("callbacks.c", "-O2", "-fasynchronous-unwind-tables", *flags, compiler=compiler))
+        assert "lost" not in traced.stderr
+        found.append(rows_of("select count(*) from calls where dur > 30e6 and ending = 'returned'"))
+    assert found == [[["2"]]] * 2
+
+
+def test_a_copy_that_ends_unseen_adopts_no_call():
+    need_tools("sqlite3")
+    record("--no-event", "-P", ".@libc.so", "sqlite3", ":memory:", ".tables")
+    replay = weft("replay").stdout
+    assert "malloc" in replay and not re.search(r"__mem(cpy|move|set)_\w+_erms\(\) \{", replay)

@@ -131,7 +131,8 @@ enum {
 	{ "self_dur", COLUMN_INTEGER, "without the calls and spans inside it" },                   \
 		{ "depth", COLUMN_INTEGER, "the frames around it" },                               \
 		{ "caller", COLUMN_TEXT, "the innermost of those" },                               \
-		{ "ending", COLUMN_TEXT, "returned; left, as by an exception; or open" },          \
+		{ "ending", COLUMN_TEXT,                                                           \
+		  "returned; left with no return seen, as by an exception; or open" },             \
 	{                                                                                          \
 		module, COLUMN_TEXT, help                                                          \
 	}

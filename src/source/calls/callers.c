@@ -1,7 +1,8 @@
 /*
- * libc calls main(), the routines of threads, comparisons and exit handlers. One of those may end
- * in a tail call, whose return only its caller sees. Scanning all of libc would slow every start,
- * so only the code near a few of its functions is scanned, for its calls through pointers.
+ * libc, libstdc++ and the loader call main(), constructors, the routines of threads, comparisons
+ * and exit handlers. One of those may end in a tail call, whose return only its caller sees.
+ * Scanning those libraries whole would slow every start, so only the code near a few of their
+ * functions is scanned, for its calls through pointers.
  */
 #include "source/calls/survey.h"
 
@@ -10,8 +11,13 @@ static const struct {
 	int steps; /* from it to the code that makes the call */
 	bool follows_addresses;
 } roots[] = {
-	{ "__libc_start_main", 1 },    { "exit", 1 }, { "pthread_once", 1 }, { "qsort_r", 2 },
+	{ "__libc_start_main", 1 },
+	{ "exit", 1 },
+	{ "pthread_once", 1 },
+	{ "qsort_r", 2 },
 	{ "pthread_create", 2, true },
+	{ "_ZNSt6thread15_M_start_threadESt10unique_ptrINS_6_StateESt14default_deleteIS1_EEPFvvE",
+	  1, true },
 };
 
 struct search {
@@ -75,6 +81,23 @@ static void visit(struct search *search, uint64_t address, int steps, bool follo
 		scan_with_parts(search, fde);
 }
 
+/* glibc's loader relocates itself, calls _dl_init, and hands the address of _dl_fini to the
+ * program. */
+static void visit_loader(struct search *search)
+{
+	bool is_relocated = false;
+	struct insn insn;
+
+	for (uint64_t at = elf_file_layout(search->survey->file)->entry;
+	     survey_decode(search->survey, at, &insn) && !insn_ends_flow(&insn);
+	     at = insn_end(&insn)) {
+		if (is_relocated &&
+		    (insn.kind == INSN_CALL || (insn.is_lea && insn.base == BASE_RIP)))
+			visit(search, insn.target, 1, false);
+		is_relocated |= insn.kind == INSN_CALL;
+	}
+}
+
 void callers_plan(struct survey *survey)
 {
 	struct search search = { survey };
@@ -82,7 +105,11 @@ void callers_plan(struct survey *survey)
 	if (!survey->fdes.fdes.count)
 		fde_table_read(&survey->fdes, survey->file);
 	elf_file_each_symbol(survey->file, note_root, &search);
-	survey->spots.count = 0;
+	/* musl has no unwind tables, so the search for its syscalls has scanned all of it. */
+	if (!survey->plan->is_libc || fde_table_find(&survey->fdes, search.addresses[0]))
+		survey->spots.count = 0;
+	if (survey->plan->loader_state && !survey->plan->is_libc)
+		visit_loader(&search);
 	for (size_t i = 0; i < COUNT_OF(roots); i++)
 		visit(&search, search.addresses[i], roots[i].steps, roots[i].follows_addresses);
 	sites_place_after_pointers(survey);

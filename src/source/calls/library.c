@@ -121,10 +121,13 @@ static void choose_functions(struct library *library, struct known_module *modul
 
 	for (size_t i = 0; i < plan->functions.count; i++) {
 		const struct planned_function *function = &plan->functions.items[i];
-		struct callee callee = {
-			0,	function->traits, function->name, function->address,
-			module, function->size
-		};
+		struct callee callee = { 0,
+					 function->traits,
+					 function->name,
+					 function->address,
+					 module,
+					 function->size,
+					 function->is_leaf && function->may_end_unseen };
 
 		tally->functions += !function->is_fragment;
 		if (function->is_fragment ||

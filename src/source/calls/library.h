@@ -29,6 +29,7 @@ struct callee {
 	uint64_t address;
 	struct known_module *module;
 	uint64_t size;
+	bool is_hidden_leaf; /* it may end unseen, and any call that follows shows that it has */
 	struct callee_detail *detail; /* or NULL */
 	uint64_t calls;		      /* whether or not they were kept */
 	uint64_t judged_calls;	      /* how many of them --overhead has accounted for */

@@ -97,6 +97,7 @@ void needs_work_out(struct needs *needs)
 {
 	const struct choice *choice = needs->library->choice;
 	const struct plan *plan = needs->module->plan;
+	const uint8_t for_others = NEED_CELL | (choice_wants_values(choice) ? RT_EXIT_WORD : 0);
 
 	needs->at_exits = memory_zeroed(plan->functions.count, 1);
 	needs->after_calls = memory_zeroed(plan->functions.count, 1);
@@ -109,9 +110,8 @@ void needs_work_out(struct needs *needs)
 	 * sites only for that. */
 	if ((plan->is_libc || !plan->functions.count) && !choice->estimates_returns &&
 	    !choice->skips_all)
-		needs->after_pointers |=
-			NEED_CELL | (choice_wants_values(choice) ? RT_EXIT_WORD : 0);
-	needs->after_imports = watches_other_modules(needs) ? NEED_CELL : 0;
+		needs->after_pointers |= for_others;
+	needs->after_imports = watches_other_modules(needs) ? for_others : 0;
 	needs->after_pointers |= needs->after_imports;
 	for (bool grows = true; grows;) {
 		grows = follow_pointers(needs);
@@ -120,6 +120,11 @@ void needs_work_out(struct needs *needs)
 			grows |= follow(needs, &plan->tail_jumps.items[count - 1 - i]);
 		}
 	}
+	needs->at_landings = needs->after_pointers;
+	for (size_t i = 0; i < plan->functions.count; i++)
+		needs->at_landings |= needs->after_calls[i];
+	for (uint32_t i = 0; i < plan->imports.count; i++)
+		needs->at_landings |= need_after_import(needs, i);
 }
 
 static bool act_on_exit(uint8_t need, uint32_t flags, struct action *action)
@@ -157,11 +162,17 @@ static bool act_on_entry(const struct needs *needs, uint32_t number, bool may_be
 /* The entry of a traced import tells as much. */
 static bool act_on_jump(const struct needs *needs, const struct site *site, struct action *action)
 {
-	*action = (struct action){ RT_KIND_ENTER, RT_GATE_ENTER };
+	*action = (struct action){ site->import ? RT_KIND_LOOSE : RT_KIND_ENTER, RT_GATE_ENTER };
 	return is_entered(needs, function_number(needs, site->subject)) &&
 	       needs->at_exits[site->subject] &&
 	       (!site->import ||
 		!is_entered(needs, needs->module->import_callees[site->import - 1]));
+}
+
+static bool act_on_landing(const struct needs *needs, struct action *action)
+{
+	return act_on_exit(needs->at_landings & NEED_CELL, RT_EXIT_IF_OPEN | RT_EXIT_LANDING,
+			   action);
 }
 
 static bool act_after_import(const struct needs *needs, const struct site *site,
@@ -169,6 +180,9 @@ static bool act_after_import(const struct needs *needs, const struct site *site,
 {
 	const uint32_t number = needs->module->import_callees[site->subject];
 
+	if (!is_entered(needs, number) &&
+	    (needs->module->plan->imports.items[site->subject].traits & TRAIT_RETURNS_TWICE))
+		return act_on_landing(needs, action);
 	return act_on_exit(
 		need_after_import(needs, site->subject),
 		RT_EXIT_IF_OPEN |
@@ -188,6 +202,8 @@ bool needs_action(const struct needs *needs, const struct site *site, struct act
 		return act_after_import(needs, site, action);
 	case SITE_AFTER_POINTER:
 		return act_on_exit(needs->after_pointers, unsure, action);
+	case SITE_LANDING:
+		return act_on_landing(needs, action);
 	case SITE_ENTRY:
 		return act_on_entry(needs, function_number(needs, subject),
 				    module->plan->functions.items[subject].may_end_unseen, action);

@@ -17,7 +17,7 @@ struct needs {
 	const bool *blocked; /* by function: it cannot be patched in this process; or NULL */
 	/* These hold NEED_CELL and an enum rt_exit_probe. The arrays are by function. */
 	uint8_t *at_exits, *after_calls;
-	uint8_t after_pointers, after_imports;
+	uint8_t after_pointers, after_imports, at_landings;
 };
 
 void needs_work_out(struct needs *needs);

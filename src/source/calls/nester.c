@@ -162,6 +162,8 @@ static bool is_tail_call(const struct nester *nester, uint32_t callee, uint64_t 
 
 	if (!holder || holder->slot != slot || nester->shared->estimates_returns)
 		return false;
+	if (holder->ending == ENDING_ABROAD)
+		return callees[callee].module != callees[holder->callee].module;
 	if (holder->traits & TRAIT_IMPORT)
 		return !(callees[callee].traits & TRAIT_IMPORT)
 			       ? callees[callee].module != callees[holder->callee].module ||
@@ -203,7 +205,7 @@ static void close_loose(struct nester *nester, uint64_t slot, bool is_entry)
 	for (const struct frame *top; (top = top_of(nester)) && top->ending != ENDING_SEEN;) {
 		const uint64_t ended = top->slot;
 
-		if (top->ending == ENDING_GONE && is_entry ? false : slot < ended + !is_entry)
+		if (top->ending >= ENDING_GONE && is_entry ? false : slot < ended + !is_entry)
 			return;
 		nester->lost_ends++;
 		while (top_of(nester) && top_of(nester)->slot == ended)
@@ -211,12 +213,12 @@ static void close_loose(struct nester *nester, uint64_t slot, bool is_entry)
 	}
 }
 
-static void take_jump(struct nester *nester, uint64_t slot)
+static void take_jump(struct nester *nester, uint64_t slot, bool is_to_import)
 {
 	struct frame *top = top_of(nester);
 
 	if (top && top->slot == slot && top->ending == ENDING_LOOSE)
-		top->ending = ENDING_GONE;
+		top->ending = is_to_import ? ENDING_ABROAD : ENDING_GONE;
 }
 
 static void take_entry(struct nester *nester, uint32_t callee, uint64_t slot, bool is_tail,
@@ -248,7 +250,8 @@ static void take_entry(struct nester *nester, uint32_t callee, uint64_t slot, bo
 		     (struct frame){ slot, 0, 0, callee, library->callees.items[callee].traits,
 				     is_signal_handler,
 				     !is_loose || nester->shared->estimates_returns ? ENDING_SEEN
-				     : library->callees.items[callee].traits & TRAIT_IMPORT
+				     : (library->callees.items[callee].traits & TRAIT_IMPORT) ||
+						     library->callees.items[callee].is_hidden_leaf
 					     ? ENDING_GONE
 					     : ENDING_LOOSE },
 		     STEP_ENTER);
@@ -263,8 +266,13 @@ static bool return_from(struct nester *nester, uint64_t slot)
 	const size_t count = nester->stack.frames.count;
 
 	for (size_t i = count; i-- > 0;) {
-		const bool is_jump = frames[i].slot == slot && i + 1 < count && i > 0 &&
-				     frames[i - 1].jump_slot == slot;
+		size_t first = i; /* of the tail calls that share the slot */
+
+		while (first && frames[first - 1].slot == slot)
+			first--;
+
+		const bool is_jump = frames[i].slot == slot && i + 1 < count && first &&
+				     frames[first - 1].jump_slot == slot;
 
 		if (frames[i].jump_slot == slot || (frames[i].slot == slot && !is_jump)) {
 			leave_above(nester, i + 1, false);
@@ -422,13 +430,16 @@ static void take_cell(struct nester *nester, uint32_t tag, uint64_t slot, uint64
 		nester_lose(nester, slot, time_ns, "the ring was full");
 	if (is_entry && nester->shared->estimates_returns && !nester->expects_signal_handler)
 		estimate_returns(nester, slot, time_ns);
-	if (kind == RT_KIND_EXIT ||
+	if ((kind == RT_KIND_EXIT && !(number & RT_EXIT_LANDING)) ||
 	    (is_entry && !nester->expects_signal_handler && !is_tail_call(nester, number, slot)))
 		close_loose(nester, slot, is_entry);
 	nester->now_ns = MAX(nester->now_ns, time_ns);
 	if (nester->fork_token)
 		inherit_frames(nester);
-	if (kind == RT_KIND_EXIT) {
+	if (kind == RT_KIND_EXIT && (number & RT_EXIT_LANDING)) {
+		if (top_of(nester) && top_of(nester)->slot <= slot)
+			settle(nester, slot);
+	} else if (kind == RT_KIND_EXIT) {
 		nester->exit = number & RT_EXIT_PROBES;
 		nester->taken = nester->exit ? data_cells_pop(&nester->data) : (struct cursor){ 0 };
 		nester->is_exiting = true;
@@ -437,7 +448,7 @@ static void take_cell(struct nester *nester, uint32_t tag, uint64_t slot, uint64
 	} else if (kind == RT_KIND_NOTE) {
 		take_note(nester, number, slot);
 	} else if (!number) {
-		take_jump(nester, slot);
+		take_jump(nester, slot, kind == RT_KIND_LOOSE);
 	} else {
 		take_entry(nester, number, slot, is_entry && is_tail_call(nester, number, slot),
 			   kind == RT_KIND_LOOSE);

@@ -31,7 +31,8 @@ void outlet_put_counted_losses(struct nester *nester)
 				"calls", "deeper than --max-stack");
 	if (nester->lost_values)
 		outlet_put_loss(nester, nester->lost_values, nester->now_ns, nester->now_ns,
-				"values of calls", "the ring was full");
+				"values of calls",
+				"the ring was full, or the return was seen without them");
 	if (nester->lost_ends)
 		outlet_put_loss(nester, nester->lost_ends, nester->now_ns, nester->now_ns,
 				"ends of calls", "they returned unseen to untraced code");

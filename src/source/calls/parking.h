@@ -14,8 +14,9 @@ enum {
 /* Whether a frame's end will be seen. */
 enum frame_ending {
 	ENDING_SEEN,
-	ENDING_LOOSE, /* no stub watches its return address, so only at one of its own returns */
-	ENDING_GONE,  /* it is loose, and has left for code that is not traced */
+	ENDING_LOOSE,  /* no stub watches its return address, so only at one of its own returns */
+	ENDING_GONE,   /* it is loose, and has left for code that is not traced */
+	ENDING_ABROAD, /* and that code is in another module */
 };
 
 struct frame {

@@ -161,7 +161,7 @@ static inline __attribute__((always_inline)) size_t take(struct nester *nester,
 			if (LIKELY(top->slot != slot)
 				    ? top->slot - slot - 1 >= PARKING_NEAR_BYTES ||
 					      (top->traits & TRAIT_SWITCHES_STACK) ||
-					      top->ending == ENDING_GONE
+					      top->ending >= ENDING_GONE
 				    : !is_plain_tail_call(base, top, callee, slot))
 				break;
 			if (has_values && (callees[callee].traits & TRAIT_HAS_VALUES)

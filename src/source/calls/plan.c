@@ -177,7 +177,8 @@ static void survey_file(struct survey *survey, const struct plan_request *reques
 		scan_module(survey);
 	}
 	hooks_plan(survey, request);
-	if (!is_wanted && plan->is_libc)
+	if (!is_wanted &&
+	    (plan->is_libc || plan->loader_state || text_starts_with(plan->soname, "libstdc++.")))
 		callers_plan(survey);
 	else if (!is_wanted && request->starts_profiling)
 		callers_plan_init(survey);

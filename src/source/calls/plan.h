@@ -51,6 +51,7 @@ enum site_kind {
 	SITE_AFTER_FUNCTION, /* the function that was called */
 	SITE_AFTER_IMPORT,   /* the import */
 	SITE_AFTER_POINTER,
+	SITE_LANDING, /* where an exception arrives */
 	SITE_HOOK,    /* an enum rt_hook */
 	SITE_ENTRY,   /* the function */
 	SITE_PROBE,   /* the SDT probe */
@@ -123,6 +124,7 @@ struct planned_function {
 	bool is_fragment;     /* a part of another function, or code that is never called */
 	bool is_taken;	      /* a pointer, or another module, may lead to it */
 	bool has_hidden_exit; /* one with no site, or a jump to another module or by a pointer */
+	bool is_leaf;	      /* neither it nor one that it jumps to makes a call */
 	bool may_end_unseen;  /* it has, or jumps to a function that has */
 };
 

@@ -30,6 +30,7 @@ struct scan {
 	struct function_facts *facts;
 	struct cfi_walk walk;
 	struct insn previous;
+	bool has_ended; /* the flow, with only filler since */
 	uint64_t label;
 	uint64_t source; /* the address that was last put in rsi, since a call */
 	size_t since_table_entry;
@@ -387,8 +388,8 @@ static void finish_function(struct scan *scan, uint64_t next_function)
 	if (facts->loads_stack && facts->saves_stack && !facts->calls_others)
 		scan->function->traits |= TRAIT_SWITCHES_STACK;
 	/* Only a compiler ends a function with a call, and then it is one that does not return. */
-	if (!facts->is_undecodable && (insn_ends_flow(last) || last->kind == INSN_TRAP ||
-				       (facts->fde && insn_is_call(last)))) {
+	if (!facts->is_undecodable &&
+	    (scan->has_ended || last->kind == INSN_TRAP || (facts->fde && insn_is_call(last)))) {
 		find_padding(scan->survey, insn_end(last), next_function);
 	} else if (end == next_function && !scan->is_alone && plan_function_at(scan->plan, end)) {
 		facts[1].is_branched_to = true;
@@ -411,6 +412,7 @@ static void scan_function(struct scan *scan, struct planned_function *function,
 	scan->function = function;
 	scan->facts = facts;
 	scan->previous = (struct insn){ 0 };
+	scan->has_ended = false;
 	scan->label = 0;
 	scan->since_table_entry = SIZE_MAX / 2;
 	mark_target(scan->survey, range.start);
@@ -425,6 +427,7 @@ static void scan_function(struct scan *scan, struct planned_function *function,
 		cursor_take(&bytes, insn.length);
 		scan_insn(scan, &insn);
 		scan->previous = insn;
+		scan->has_ended = insn.kind == INSN_NOP ? scan->has_ended : insn_ends_flow(&insn);
 	}
 	finish_function(scan, next_function);
 	for (size_t i = first_table; i < scan->tables.tables.count; i++) {

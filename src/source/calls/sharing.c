@@ -108,6 +108,18 @@ static uint64_t count_switches(pid_t pid, struct buffer *status)
 	return switches;
 }
 
+/* The calls under way may end unseen, and must not be blamed for the debugger's time. */
+static void close_frames(struct calls *calls, const struct arena *arena, pid_t pid,
+			 uint64_t time_ns)
+{
+	calls_read_rings(calls, UINT64_MAX);
+
+	const struct family *family = map_get(&arena->families, (uint64_t)pid);
+
+	for (size_t i = 0; family && i < family->nesters.count; i++)
+		nester_leave_all(family->nesters.items[i], time_ns);
+}
+
 static void leave_to_debugger(struct calls *calls, const struct arena *arena, pid_t pid, pid_t tid,
 			      struct stopped *stopped)
 {
@@ -124,8 +136,10 @@ static void leave_to_debugger(struct calls *calls, const struct arena *arena, pi
 	if (target.runtime_base && resume_points_of_stopped(&points, &remote)) {
 		stopped->unpatched_ns = clock_now_ns();
 		if (regions_unpatch(&target, (struct unpatching){ .range = { 0, UINT64_MAX },
-								  .is_for_debugger = true }) > 0)
+								  .is_for_debugger = true }) > 0) {
+			close_frames(calls, arena, pid, stopped->unpatched_ns);
 			tell_lost(calls, pid, stopped->unpatched_ns, "calls", DEBUGGER_REASON);
+		}
 	}
 	resume_points_free(&points);
 	proc_maps_free(&maps);

@@ -230,12 +230,14 @@ static bool follow_tail_jump(struct plan *plan, const struct tail_jump *jump)
 			   (!to || !to->is_fragment || (to->traits & TRAIT_JUMPS));
 	const bool ends_unseen = !from->may_end_unseen && (!to || to->may_end_unseen);
 	const bool takes = to && from->is_taken && !to->is_taken;
+	const bool calls = from->is_leaf && !(to && to->is_leaf);
 
 	from->traits |= jumps ? TRAIT_JUMPS : 0;
 	from->may_end_unseen |= ends_unseen;
+	from->is_leaf &= !calls;
 	if (takes)
 		to->is_taken = true;
-	return jumps || ends_unseen || takes;
+	return jumps || ends_unseen || takes || calls;
 }
 
 static void follow_tail_jumps(struct survey *survey)
@@ -251,6 +253,7 @@ static void follow_tail_jumps(struct survey *survey)
 			facts->calls_inside ||
 			(function->traits & (TRAIT_RETURNS_TWICE | TRAIT_SWITCHES_STACK));
 		function->may_end_unseen = function->has_hidden_exit;
+		function->is_leaf = !facts->calls_others && !facts->is_undecodable;
 	}
 	for (bool has_changed = true; has_changed;) {
 		has_changed = false;
@@ -319,6 +322,40 @@ static void place_after_call(struct survey *survey, const struct spot *call)
 		import->serves_others = false; /* a loose call of it may then be the module's own */
 }
 
+struct landings {
+	struct survey *survey;
+	struct map seen; /* many calls may have one pad */
+};
+
+static void place_landing(void *context, uint64_t pad)
+{
+	struct landings *landings = context;
+
+	if (!map_get(&landings->seen, pad))
+		place(landings->survey, (struct placing){ .site = { pad, 0, SITE_LANDING, -1 } },
+		      SLIDE_LIMIT);
+	map_put(&landings->seen, pad, landings);
+}
+
+/* A catch block may rejoin the code after a call, whose site would take that for its return. */
+static void place_landings(struct survey *survey, size_t first_site)
+{
+	const struct plan *plan = survey->plan;
+	struct landings landings = { survey };
+	const struct fde *last = NULL;
+
+	for (size_t i = first_site, count = plan->sites.count; i < count; i++) {
+		const struct fde *fde =
+			plan->sites.items[i].is_shared
+				? fde_table_find(&survey->fdes, plan->sites.items[i].address)
+				: NULL;
+
+		if (fde && fde != last)
+			fde_each_landing_pad(last = fde, survey->file, place_landing, &landings);
+	}
+	map_free(&landings.seen, NULL);
+}
+
 void sites_place_after_pointers(struct survey *survey)
 {
 	ARRAY_EACH(spot, survey->spots)
@@ -375,12 +412,16 @@ void sites_plan(struct survey *survey)
 			add_tail_jump(plan, spot);
 	}
 	follow_tail_jumps(survey);
+
+	const size_t first_after_call = plan->sites.count;
+
 	ARRAY_EACH(spot, survey->spots) {
 		if (spot->kind == SPOT_CALL)
 			place_after_call(survey, spot);
 		else if (spot->kind == SPOT_JUMP && spot->function != UINT32_MAX)
 			place_jump(survey, spot);
 	}
+	place_landings(survey, first_after_call);
 }
 
 static int compare_windows(const void *a, const void *b)

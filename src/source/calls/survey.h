@@ -184,7 +184,8 @@ void sites_assign(struct plan *plan);
 bool flow_is_only_called(const struct survey *survey, const struct planned_function *function,
 			 const struct insn *load);
 
-/* callers.c: for a libc that is not scanned whole, and for another library's .init. */
+/* callers.c: for the system's libraries, when they are not scanned whole, and for another's .init.
+ */
 void callers_plan(struct survey *survey);
 void callers_plan_init(struct survey *survey);
 

@@ -2,7 +2,7 @@
 
 import pytest
 from attach_harness import attach, code_of, run_round, start_ready, stop
-from harness import PROGRAMS, build, check_unchanged, counts, info, need_tools, run
+from harness import build, check_unchanged, counts, info, need_tools, run
 
 MARKS = {
     "in_thread": 3,

@@ -136,14 +136,14 @@ def test_a_tail_call_into_a_library_has_its_own_time_and_no_more(options):
     assert rows["sleeps_last"].total_ns > 60e6 and rows["passes_on"].total_ns > 30e6
     # Each is followed by a long loop that calls nothing, and then by the next call.
     calls = "select name, ts, ts + dur from calls where name in ('quick', 'compare') order by ts"
-    table = weft("sql", "--format", "tsv", calls).stdout.splitlines()[1:]
-    (_, _, quick_end), (_, start, end) = (line.split("\t") for line in table)
+    (_, _, quick_end), (_, start, end) = rows_of(calls)
     assert int(start) - int(quick_end) > 20e6 and int(end) - int(start) < 20e6
     assert "lost" not in traced.stderr
 
 
 def rows_of(query):
-    return [line.split("\t") for line in weft("sql", "--format", "tsv", query).stdout.splitlines()[1:]]
+    table = weft("sql", "--format", "tsv", query).stdout.splitlines()[1:]
+    return [line.split("\t") for line in table]
 
 
 @pytest.mark.parametrize("options", ["", "--no-libcall"])
@@ -161,7 +161,7 @@ def test_callbacks_of_libc_have_their_ends_with_or_without_symbols(compiler):
     need_tools(compiler)
     found = []
     for flags in ([], ["-s"]):
-        traced = record(build("callbacks.c", "-O2", "-fasynchronous-unwind-tables", *flags, compiler=compiler))
+        traced = record(build("callbacks.c", "-O2", *flags, compiler=compiler))
         assert "lost" not in traced.stderr
         found.append(rows_of("select count(*) from calls where dur > 30e6 and ending = 'returned'"))
     assert found == [[["2"]]] * 2

@@ -20,6 +20,7 @@ TRACED void *worker(void *unused)
 
 TRACED int crash(const int *address)
 {
+	/* NOLINTNEXTLINE(clang-analyzer-core.*): the fault is the case under test */
 	return *address;
 }
 

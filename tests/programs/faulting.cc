@@ -17,6 +17,7 @@ TRACED int divide(int a, int b)
 
 TRACED int load(const int *address)
 {
+	/* NOLINTNEXTLINE(clang-analyzer-core.*): the fault is the case under test */
 	return *address;
 }
 

@@ -11,6 +11,7 @@ extern "C" __attribute__((noipa)) int leaves(int how)
 	if (how == 1)
 		throw 1;
 	if (how == 2)
+		/* NOLINTNEXTLINE(cert-err52-cpp): the case under test */
 		longjmp(back, 1);
 	return 7;
 }
@@ -45,6 +46,7 @@ __attribute__((noipa)) static void catches(int count)
 
 __attribute__((noipa)) static void jumps()
 {
+	/* NOLINTNEXTLINE(cert-err52-cpp): the case under test */
 	if (!setjmp(back))
 		passes_on(2);
 	pointer = leaves;

@@ -8,8 +8,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-extern char **environ;
-
 #define MARK(name)                                                                                 \
 	TRACED void name(void)                                                                     \
 	{                                                                                          \
@@ -57,6 +55,7 @@ int main(int argc, char **argv)
 	}
 	wait(NULL);
 	if (!vfork()) {
+		/* NOLINTNEXTLINE(clang-analyzer-unix.Vfork): programs do it */
 		in_vfork();
 		_exit(0);
 	}

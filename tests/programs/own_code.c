@@ -57,6 +57,7 @@ static int add_uprobe(const void *function, int is_return)
 					.config2 = (const char *)function - __executable_start };
 	FILE *type = fopen("/sys/bus/event_source/devices/uprobe/type", "r");
 
+	/* NOLINTNEXTLINE(cert-err34-c): the kernel writes the numbers */
 	CHECK(type && fscanf(type, "%u", &attr.type) == 1);
 
 	const int fd = syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0);

@@ -14,6 +14,7 @@ TRACED char *allocate(void)
 
 TRACED int touch(volatile char *byte)
 {
+	/* NOLINTNEXTLINE(clang-analyzer-core.*): the fault is the case under test */
 	return *byte;
 }
 

@@ -27,6 +27,7 @@ TRACED int passes_on(int count)
 
 TRACED int quick(const char *text)
 {
+	/* NOLINTNEXTLINE(cert-err34-c): any function of libc will do */
 	return atoi(text + sink % 1) + 0 * sink ? 0 : puts(text);
 }
 

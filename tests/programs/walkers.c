@@ -65,6 +65,7 @@ static void on_fault(int signal, siginfo_t *info, void *context)
 
 TRACED int load(const int *address)
 {
+	/* NOLINTNEXTLINE(clang-analyzer-core.*): the fault is the case under test */
 	return *address;
 }
 
@@ -84,5 +85,6 @@ int main(int argc, char **argv)
 		return load(NULL);
 	if (strcmp(argv[1], "divide") == 0)
 		return divide(1, argc - 2);
+	/* NOLINTNEXTLINE(clang-analyzer-core.*): the fault is the case under test */
 	return *getenv("NO_SUCH_VARIABLE");
 }

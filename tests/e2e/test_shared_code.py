@@ -1,6 +1,7 @@
 """Others change a traced program's code too: the program itself, debuggers and uprobes."""
 
 import signal
+from pathlib import Path
 
 import pytest
 from attach_harness import attach, code_of, is_waiting, run_round, start_ready, stop
@@ -97,6 +98,27 @@ def test_a_debugger_gets_the_files_code_and_weft_takes_it_back(start, level):
     stop(recorder)
     assert counts()["leaf"] >= 20 and before in code_of(process.pid).values()
     assert "a debugger had the process" in recorder.stderr.read()
+
+
+def test_an_attach_spares_a_process_that_forbids_the_clock(start):
+    need_root()
+    Path("clockless.c").write_text(
+        """#include <sys/prctl.h>
+           #include <unistd.h>
+           int main(void) {
+               char byte;
+               prctl(PR_SET_TSC, PR_TSC_SIGSEGV);
+               write(1, "ready\\n", 6);
+               while (read(0, &byte, 1) == 1)
+                   write(1, "done\\n", 5);
+           }"""
+    )
+    process = start_ready(start, build(Path("clockless.c").resolve()))
+    recorder = start(WEFT, "record", "-p", process.pid)
+    told = "".join(iter(recorder.stderr.readline, "weft: recording\n"))
+    run_round(process)
+    stop(recorder)
+    assert "reading the clock would kill it" in told
 
 
 def test_strace_takes_no_patch_out(start):

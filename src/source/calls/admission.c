@@ -3,11 +3,15 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/auxv.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "runtime/sandbox.h"
 #include "source/calls/plan.h"
+
+/* Past the red zone, and the registers that the lifeline saves there. */
+#define FREE_STACK_BELOW_BYTES 256
 
 static const char *judge_sandbox(pid_t tid, const struct choice *choice)
 {
@@ -34,6 +38,20 @@ static const char *judge_sandbox(pid_t tid, const struct choice *choice)
 	    (proc_task_read(getpid(), &self) == 0 && self.seccomp_filters == task.seccomp_filters))
 		return NULL;
 	return "it has a seccomp filter, which only root can check; --force takes the risk";
+}
+
+/* Only the thread itself can tell. A seccomp filter might kill it for the question. */
+static bool forbids_clock(const struct tracee *tracee)
+{
+	const uint64_t answer = tracee->threads.items[0].registers.rsp - FREE_STACK_BELOW_BYTES;
+	struct proc_task task;
+	int mode = PR_TSC_ENABLE;
+
+	if (proc_task_read(tracee->remote.pid, &task) == 0 &&
+	    task.seccomp_mode == SECCOMP_MODE_DISABLED &&
+	    REMOTE_SYSCALL(&tracee->remote, prctl, PR_GET_TSC, answer) == 0)
+		remote_read(&tracee->remote, answer, &mode, sizeof(mode));
+	return mode == PR_TSC_SIGSEGV;
 }
 
 /* glibc turns shadow stacks on at start-up, and only when a tunable asks for them. */
@@ -79,5 +97,7 @@ const char *admission_refusal(const struct tracee *tracee, bool is_attach,
 	ARRAY_EACH(thread, tracee->threads)
 		if (!reason && is_attach)
 			reason = judge_sandbox(thread->tid, choice);
-	return reason;
+	return !reason && is_attach && forbids_clock(tracee)
+		       ? "after its prctl(PR_SET_TSC), reading the clock would kill it"
+		       : reason;
 }

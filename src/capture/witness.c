@@ -31,8 +31,6 @@ static void change_name(void)
 
 static _Noreturn void testify(int fd)
 {
-	close_range(0, (unsigned)fd - 1, 0);
-	close_range((unsigned)fd + 1, ~0U, 0);
 	for (int signal; read(fd, &signal, sizeof(signal)) == sizeof(signal);) {
 		siginfo_t info;
 		sigset_t set;
@@ -61,8 +59,12 @@ int witness_start(void)
 	/* An orphan, so that the program is still weft's only child. */
 	const pid_t middle = fork();
 
-	if (middle == 0)
+	/* The middle one is waited for, so this is done before the program starts. */
+	if (middle == 0) {
 		change_name();
+		close_range(0, (unsigned)ends[1] - 1, 0);
+		close_range((unsigned)ends[1] + 1, ~0U, 0);
+	}
 	if (middle == 0 && fork() == 0)
 		testify(ends[1]);
 	if (middle == 0)

@@ -298,7 +298,7 @@ def test_the_samples_of_two_events_are_not_added_up():
     assert "samples of task-clock are left out" in weft("report").stderr
     for words, event in ([], "cpu-clock"), (["--sampled", "task-clock"], "task-clock"):
         assert sum(count for _, count in folded(*words)) == int(taken[event])
-    one_line_error(weft("report", "--sampled", "cs", status=None), "has samples of cpu-clock")
+    one_line_error(weft("report", "--sampled", "cs", status=None), "has samples of", *taken)
 
 
 def test_samples_with_no_time_are_sorted_by_their_count():

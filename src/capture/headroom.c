@@ -26,19 +26,23 @@ static void find_shared(struct memory_limits *own, pid_t program)
 	memory_limits_free(&theirs);
 }
 
-void headroom_volunteer(pid_t program)
+void headroom_be_first_victim(void)
 {
 	static const char highest[] = "1000";
-	struct memory_limits shared = { 0 };
-
-	find_shared(&shared, program);
-
-	const int fd =
-		shared.levels.count ? open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC) : -1;
+	const int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
 
 	if (fd >= 0)
 		file_write_all(fd, highest, strlen(highest));
 	file_close(fd);
+}
+
+void headroom_volunteer(pid_t program)
+{
+	struct memory_limits shared = { 0 };
+
+	find_shared(&shared, program);
+	if (shared.levels.count)
+		headroom_be_first_victim();
 	memory_limits_free(&shared);
 }
 

@@ -12,6 +12,8 @@ struct headroom {
 /* Makes the recorder the OOM killer's first choice, if the two share a limit. Fork the program
  * first. */
 void headroom_volunteer(pid_t program);
+/* The same, under any limit. */
+void headroom_be_first_victim(void);
 
 /* The path is that of the recording, or NULL. */
 void headroom_init(struct headroom *headroom, pid_t program, const char *path);

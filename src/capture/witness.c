@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "capture/headroom.h"
 
 enum {
 	/* It does not answer if SIGSTOP has stopped it. */
@@ -62,6 +63,7 @@ int witness_start(void)
 	/* The middle one is waited for, so this is done before the program starts. */
 	if (middle == 0) {
 		change_name();
+		headroom_be_first_victim();
 		close_range(0, (unsigned)ends[1] - 1, 0);
 		close_range((unsigned)ends[1] + 1, ~0U, 0);
 	}

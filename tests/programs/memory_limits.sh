@@ -42,7 +42,7 @@ limited tmpfs
 (inside ./weft record --no-event -d /dev/shm/data ./near_limit "$group" 4) >"$OUT/tmpfs.out" 2>"$OUT/tmpfs.err"
 note_kills tmpfs
 
-# The program needs what the recorder has.
+# The program needs what the recorder has, and what the kernel frees as soon as that is killed.
 limited greedy
-(inside ./weft record -d "$OUT/greedy.data" ./near_limit "$group" -2) | cat >"$OUT/greedy.out"
+(inside ./weft record -d "$OUT/greedy.data" ./near_limit "$group" -1) | cat >"$OUT/greedy.out"
 note_kills greedy

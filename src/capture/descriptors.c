@@ -205,6 +205,9 @@ void descriptors_tend(struct descriptors *descriptors, pid_t program)
 	descriptors->holder = 0;
 	if (program)
 		proc_stat_read(program = proc_living_thread(program), &stat);
+	/* The grace must count from a moment when the program did not have it. */
+	if (!descriptors->alone_ns && program && holds(descriptors, program))
+		return;
 	if (!descriptors->alone_ns) {
 		descriptors->alone_ns = now_ns;
 		descriptors->alone_ticks = stat.cpu_ticks;

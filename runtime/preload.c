@@ -3,6 +3,7 @@
  * the first entry of LD_PRELOAD, as "/proc/self/fd/N", and with the arena as descriptor N + 1. The
  * library closes both and takes itself out of the environment.
  */
+#include <linux/fcntl.h>
 #include <linux/mman.h>
 #include <stddef.h>
 
@@ -43,11 +44,25 @@ static uint64_t leave_environment(char **environment)
 	return fd;
 }
 
+/* Under PR_SET_MDWE nothing may become executable, so the code goes into pages that already are. */
+static int write_code(uint64_t base)
+{
+	const int64_t fd = SYSCALL(open, (uint64_t) "/proc/self/mem", O_WRONLY | O_CLOEXEC);
+	const int is_written =
+		SYSCALL(mmap, base, RT_STATE_OFFSET, PROT_READ | PROT_EXEC,
+			MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, UINT64_MAX) > 0 &&
+		SYSCALL(pwrite64, (uint64_t)fd, (uint64_t)image, image_size, base) > 0;
+
+	SYSCALL(close, (uint64_t)fd);
+	return is_written;
+}
+
 static int map_runtime(uint64_t base, uint64_t arena_fd)
 {
 	machine_copy((void *)base, image, image_size);
 	SYSCALL(madvise, base, RT_CONTROL_OFFSET, MADV_NOHUGEPAGE);
-	return SYSCALL(mprotect, base, RT_STATE_OFFSET, PROT_READ | PROT_EXEC) == 0 &&
+	return (SYSCALL(mprotect, base, RT_STATE_OFFSET, PROT_READ | PROT_EXEC) == 0 ||
+		write_code(base)) &&
 	       SYSCALL(madvise, base + RT_THREADS_OFFSET, RT_CONTROL_OFFSET - RT_THREADS_OFFSET,
 		       MADV_WIPEONFORK) == 0 &&
 	       SYSCALL(mmap, base + RT_CONTROL_OFFSET, RT_CONTROL_BYTES, PROT_READ | PROT_WRITE,

@@ -112,6 +112,7 @@ static inline bool sandbox_admits_weft(const struct sock_filter *filter, size_t 
 		{ __NR_munmap, true },
 		{ __NR_newfstatat, true },
 		{ __NR_prctl, true, { PR_GET_NAME } },
+		{ __NR_prctl, true, { PR_GET_TSC } },
 		{ __NR_prctl, true, { PR_SET_PTRACER } },
 		{ __NR_process_vm_readv, true }, /* last, since only values need it */
 	};

@@ -16,10 +16,6 @@
 #include "runtime/sandbox.h"
 
 enum {
-	/* With these, io_uring_enter's timeout is a time of day, or lies where it cannot be
-	 * changed. */
-	URING_ABSOLUTE_TIMER = 1 << 5,
-	URING_REGISTERED_ARGUMENT = 1 << 6,
 	/* A CPU's clock is taken to have left out no more than one part in this many. */
 	STOLEN_PARTS = 4
 };

@@ -9,6 +9,12 @@
 #include "kernel/sleeps.h"
 #include "kernel/timers.h"
 
+/* With these, io_uring_enter's timeout is a time of day, or lies where it cannot be changed. */
+enum {
+	URING_ABSOLUTE_TIMER = 1 << 5,
+	URING_REGISTERED_ARGUMENT = 1 << 6
+};
+
 struct cut_call {
 	enum {
 		REMEDY_NONE,

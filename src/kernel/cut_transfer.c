@@ -11,6 +11,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/major.h>
+#include <linux/seccomp.h>
 #include <sys/pidfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -259,11 +260,22 @@ static const struct transfer *transfer_of(uint64_t number)
 	return NULL;
 }
 
+/* From a pipe to a socket. Once it has moved anything, it does not wait for the pipe. */
+static bool plan_splice(struct finisher_job *job, const struct cut_thread *thread)
+{
+	job->args[4] -= job->done;
+	job->args[5] |= SPLICE_F_NONBLOCK;
+	return job->done && job->args[4] &&
+	       describe(thread, (int)job->args[2], true, false).kind == CHANNEL_STREAM;
+}
+
 bool cut_transfer_plan(struct finisher_job *job, const struct cut_thread *thread,
 		       uint64_t *timeout_ns)
 {
 	const struct transfer *transfer = transfer_of(job->number);
 
+	if (job->number == SYS_splice)
+		return plan_splice(job, thread);
 	if (!transfer || (job->done && transfer->shape == SHAPE_OTHER))
 		return false;
 
@@ -311,4 +323,86 @@ bool cut_transfer_plan(struct finisher_job *job, const struct cut_thread *thread
 	if (job->done && (flags & MSG_PEEK) && job->done < rest.goal)
 		thread->registers->rax = (uint64_t)-ERESTARTNOHAND;
 	return !job->done;
+}
+
+static bool takes_descriptors(const struct finisher_job *call, pid_t tid)
+{
+	const struct remote remote = { .pid = tid, .memory_fd = remote_open_memory(tid) };
+	struct msghdr message = { 0 };
+
+	remote_read(&remote, call->args[1], &message, sizeof(message));
+	file_close(remote.memory_fd);
+	return message.msg_control;
+}
+
+/* Until it is stopped, its filter cannot be read. In one container, both have the container's. */
+static bool may_forbid_finisher(pid_t tid)
+{
+	struct proc_task task, self;
+
+	return proc_task_read(tid, &task) == 0 && task.seccomp_mode != SECCOMP_MODE_DISABLED &&
+	       (task.seccomp_mode == SECCOMP_MODE_STRICT || proc_task_read(getpid(), &self) < 0 ||
+		self.seccomp_filters != task.seccomp_filters);
+}
+
+static const char *fragile_count(const struct finisher_job *call, const struct transfer *transfer,
+				 const struct channel *channel, pid_t tid)
+{
+	const uint32_t flags = transfer->flags_arg ? (uint32_t)call->args[transfer->flags_arg] : 0;
+	const bool is_stream = channel->kind == CHANNEL_STREAM,
+		   is_batch = transfer->shape == SHAPE_BATCH && !(flags & MSG_WAITFORONE),
+		   waits_for_more = transfer->shape != SHAPE_OTHER &&
+				    channel->kind != CHANNEL_PACKETS &&
+				    (transfer->is_write || (flags & MSG_WAITALL) ||
+				     channel->low_water_bytes > 1);
+
+	if (is_batch && (is_stream || (!transfer->is_write && call->args[4])))
+		return transfer->is_write ? "sendmmsg" : "recvmmsg";
+	if ((is_batch || waits_for_more) && may_forbid_finisher(tid))
+		return "a transfer under a seccomp filter";
+	if (!waits_for_more)
+		return NULL;
+	if (is_stream && (flags & MSG_ZEROCOPY))
+		return "a send with MSG_ZEROCOPY";
+	if (call->number == SYS_recvmsg && channel->is_local && takes_descriptors(call, tid))
+		return "recvmsg with a control buffer";
+	if (call->number == SYS_pwritev2 && (uint32_t)call->args[5])
+		return "pwritev2 with flags";
+	return channel->kind == CHANNEL_TERMINAL && transfer->shape != SHAPE_BUFFER
+		       ? "readv on a terminal"
+		       : NULL;
+}
+
+static const char *fragile_time(const struct finisher_job *call, const struct channel *channel,
+				pid_t tid)
+{
+	if (!channel->timeout_ns)
+		return NULL;
+	if (channel->kind == CHANNEL_TERMINAL && !channel->low_water_bytes)
+		return "a terminal's read with VTIME";
+	if (call->number == SYS_connect && channel->is_local)
+		return "connect with a timeout";
+	return may_forbid_finisher(tid) ? "a timed call under a seccomp filter" : NULL;
+}
+
+struct fragility cut_transfer_fragility(const struct finisher_job *call,
+					const struct cut_thread *thread)
+{
+	const struct transfer *transfer = transfer_of(call->number);
+
+	if (call->number == SYS_splice &&
+	    (describe(thread, (int)call->args[0], false, false).timeout_ns ||
+	     describe(thread, (int)call->args[2], true, false).timeout_ns))
+		return (struct fragility){ "splice with a timeout", true };
+	if (!transfer)
+		return (struct fragility){ 0 };
+
+	const struct channel channel =
+		describe(thread, (int)call->args[0], transfer->is_write, false);
+	const char *counted = channel.kind == CHANNEL_OTHER
+				      ? NULL
+				      : fragile_count(call, transfer, &channel, thread->tid);
+
+	return counted ? (struct fragility){ counted }
+		       : (struct fragility){ fragile_time(call, &channel, thread->tid), true };
 }

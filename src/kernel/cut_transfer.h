@@ -10,3 +10,12 @@
  */
 bool cut_transfer_plan(struct finisher_job *job, const struct cut_thread *thread,
 		       uint64_t *timeout_ns);
+
+struct fragility {
+	const char *call; /* in words; or NULL if a stop does it no harm */
+	bool is_of_time;  /* a stop would only start its timeout again */
+};
+
+/* Judges a thread that is blocked in `call` and has not been stopped. It needs only its ids. */
+struct fragility cut_transfer_fragility(const struct finisher_job *call,
+					const struct cut_thread *thread);

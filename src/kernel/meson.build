@@ -7,6 +7,7 @@ engine_sources += files(
   'disks.c',
   'finisher.c',
   'finisher_code.S',
+  'fragile_calls.c',
   'futex.c',
   'ignored_signals.c',
   'lifeline.c',

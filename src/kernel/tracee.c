@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "kernel/fragile_calls.h"
 
 enum {
 	SYSCALL_STOP = SIGTRAP | 0x80,
@@ -80,7 +81,7 @@ static int run_to_syscall_stop(pid_t tid)
 static int64_t run_syscall(void *context, uint64_t number, const uint64_t args[6])
 {
 	struct tracee *tracee = context;
-	const struct held_thread *thread = &tracee->threads.items[0];
+	const struct held_thread *thread = &tracee->threads.items[tracee->borrowed];
 	struct user_regs_struct registers = thread->registers;
 	const uint64_t all_signals = UINT64_MAX;
 	uint64_t mask;
@@ -284,7 +285,7 @@ int tracee_hold_serving(struct tracee *tracee, pid_t pid, void (*serve)(void *co
 	struct sleep_clocks clocks = { 0 };
 	struct timers timers = { 0 };
 	ARRAY(struct cut_thread) seized = { 0 };
-	int result = 0;
+	int result = fragile_calls_await(pid, serve, context, error);
 
 	begin(tracee, pid);
 	/* Until a listing shows no new thread: one that was running may have started another. */

@@ -17,9 +17,9 @@ struct held_thread {
 
 struct tracee {
 	struct remote remote;
-	/* The first makes the remote syscalls. The kernel's workers are left out. */
-	ARRAY(struct held_thread) threads;
-	uint64_t syscall_mark; /* goes in r12 during them */
+	ARRAY(struct held_thread) threads; /* but for the kernel's workers */
+	size_t borrowed;		   /* the one that makes the remote syscalls */
+	uint64_t syscall_mark;		   /* goes in r12 during them */
 	struct lifeline lifeline;
 };
 
@@ -33,7 +33,10 @@ bool tracee_saw_exec(pid_t tid, int status);
 /* The signal, if the status is that of a watched thread whose process has stopped; or 0. */
 int tracee_job_stop(int status);
 
-/* These fill in the tracee, which must not move. Release it even if they fail. */
+/*
+ * These fill in the tracee, which must not move. Release it even if they fail. A process that a
+ * stop would harm is left running, with -EWOULDBLOCK.
+ */
 int tracee_hold_after_exec(struct tracee *tracee, pid_t pid);
 int tracee_hold(struct tracee *tracee, pid_t pid, struct error *error);
 /* The same, and it calls `serve` for as long as a thread is slow to stop. */

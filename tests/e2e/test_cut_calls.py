@@ -29,7 +29,7 @@ TIMED_OUT = {
 }
 WRITES = [
     *[(c, call) for c in ("pipe", "pty", "unix", "tcp") for call in ("write", "writev")],
-    *[(channel, call) for channel in ("unix", "tcp") for call in ("sendmsg", "sendfile")],
+    *[(channel, call) for channel in ("unix", "tcp") for call in ("sendmsg", "sendfile", "splice")],
 ]
 READS = [
     *[(c, call) for c in ("unix", "tcp") for call in ("recv", "recvmsg", "read_low", "readv_low")],
@@ -201,11 +201,62 @@ def test_other_kernels_have_room_for_the_unwind_table(kernel):
     run(TOOLS / "in-guest", "-k", kernel, "--", *tests, timeout=600)
 
 
-def test_a_sandbox_that_forbids_waiting_for_the_rest_does_not_kill(start):
-    process = start_transfer(start, "pipe", "write_sandboxed")
-    visit(process.pid, status=None)
-    assert int(process.communicate("c")[0].split()[0]) > 0
-    assert process.returncode == 0
+@pytest.mark.parametrize(
+    "channel, call, words",
+    [
+        ("pipe", "write_sandboxed", "a transfer under a seccomp filter"),
+        ("tcp", "send_zerocopy", "a send with MSG_ZEROCOPY"),
+        ("tcp", "sendmmsg", "sendmmsg"),
+        ("unix", "recvmsg_control", "recvmsg with a control buffer"),
+        ("pty", "readv_low", "readv on a terminal"),
+    ],
+)
+def test_a_process_in_a_call_that_cannot_be_resumed_is_not_stopped(start, channel, call, words):
+    process = start_transfer(start, channel, call)
+    told = run(WEFT, "record", "-p", process.pid, "--duration", "1ms").stderr
+    assert f"thread {process.pid} is blocked in {words}, which a stop would cut short" in told
+    tell(process, "m" * 20 if channel == "pty" else "a")
+    whole = 30 if channel == "pty" else 100 if call.startswith("re") else 1000000
+    assert process.stdout.readline() == f"{whole} 0\n"
+
+
+def start_terminal_reader(start, tenths):
+    """After a byte of input, it reads a silent terminal for ever."""
+    program = f"""if True:
+        import os, sys, termios, time, tty
+        master, slave = os.openpty()
+        tty.setraw(slave)
+        modes = termios.tcgetattr(slave)
+        modes[6][termios.VMIN], modes[6][termios.VTIME] = 0, {tenths}
+        termios.tcsetattr(slave, termios.TCSANOW, modes)
+        print("ready", flush=True)
+        sys.stdin.read(1)
+        print("reading", flush=True)
+        while not os.read(slave, 1):
+            pass"""
+    return start_ready(start, sys.executable, "-c", program)
+
+
+def begin_reading(process):
+    tell(process, "x")
+    assert process.stdout.readline() == "reading\n"
+    wait_until_blocked(process)
+
+
+def test_a_detach_leaves_its_patches_rather_than_restart_a_timeout(start):
+    process = start_terminal_reader(start, 250)
+    recorder = attach(start, process.pid)
+    begin_reading(process)
+    stop(recorder)
+    assert re.search(r"patches stay in, switched off: .* VTIME", recorder.stderr.read())
+
+
+def test_an_attach_waits_for_a_short_timeout_to_start_again(start):
+    process = start_terminal_reader(start, 1)
+    begin_reading(process)
+    recorder = attach(start, process.pid)
+    stop(recorder)
+    assert "patches stay in" not in recorder.stderr.read()
 
 
 @pytest.mark.parametrize("kind, threads", [("worker", 2), ("sqpoll", 3), ("pending", 1)])

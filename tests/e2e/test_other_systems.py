@@ -2,7 +2,7 @@
 
 import pytest
 from attach_harness import attach, code_of, run_round, start_ready, stop
-from harness import build, check_unchanged, counts, info, need_tools, run
+from harness import WEFT, build, check_unchanged, counts, info, need_tools, run
 
 MARKS = {
     "in_thread": 3,
@@ -65,6 +65,12 @@ def restricted():
 def test_a_program_under_mdwe(restricted):
     check_unchanged([restricted, build("libc_neutral.c", "-O2")], "-P", ".@*")
     assert {name: counts()[name] for name in MARKS} == MARKS
+
+
+def test_preloading_under_mdwe(restricted):
+    denied = [restricted, build("sandbox.c"), "ptrace"]
+    run(*denied, WEFT, "record", "--no-event", build("libc_neutral.c", "-O2"))
+    assert counts()["in_thread"] == MARKS["in_thread"]
 
 
 def test_attach_under_mdwe(start, restricted):

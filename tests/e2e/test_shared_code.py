@@ -100,20 +100,28 @@ def test_a_debugger_gets_the_files_code_and_weft_takes_it_back(start, level):
     assert "a debugger had the process" in recorder.stderr.read()
 
 
-def test_an_attach_spares_a_process_that_forbids_the_clock(start):
+@pytest.mark.parametrize("is_sandboxed", [False, True])
+def test_an_attach_spares_a_process_with_a_thread_that_forbids_the_clock(start, is_sandboxed):
     need_root()
     Path("clockless.c").write_text(
-        """#include <sys/prctl.h>
+        """#include <pthread.h>
+           #include <sys/prctl.h>
            #include <unistd.h>
-           int main(void) {
+           static void *serve(void *unused) {
                char byte;
                prctl(PR_SET_TSC, PR_TSC_SIGSEGV);
                write(1, "ready\\n", 6);
                while (read(0, &byte, 1) == 1)
                    write(1, "done\\n", 5);
+               return 0;
+           }
+           int main(void) {
+               pthread_t thread;
+               return pthread_create(&thread, 0, serve, 0) || pthread_join(thread, 0);
            }"""
     )
-    process = start_ready(start, build(Path("clockless.c").resolve()))
+    wrapper = [build("sandbox.c"), "ptrace"] if is_sandboxed else []
+    process = start_ready(start, *wrapper, build(Path("clockless.c").resolve()))
     recorder = start(WEFT, "record", "-p", process.pid)
     told = "".join(iter(recorder.stderr.readline, "weft: recording\n"))
     run_round(process)

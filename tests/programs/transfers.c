@@ -79,6 +79,16 @@ static void forbid_ppoll(void)
 	checked(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 4, filter }));
 }
 
+static int filled_pipe(void)
+{
+	int ends[2];
+
+	checked(pipe(ends));
+	checked(fcntl(ends[1], F_SETPIPE_SZ, WRITE_BYTES));
+	checked(write(ends[1], pattern, WRITE_BYTES));
+	return ends[0];
+}
+
 static long transfer(const char *call, int fd, char *bytes, long size)
 {
 	struct iovec parts[] = { { bytes, 5 },
@@ -86,6 +96,11 @@ static long transfer(const char *call, int fd, char *bytes, long size)
 				 { NULL, 0 },
 				 { bytes + size / 2, size / 2 } };
 	struct msghdr message = { .msg_iov = parts, .msg_iovlen = 4 };
+	struct mmsghdr batch = { message };
+	struct msghdr with_control = { .msg_iov = parts,
+				       .msg_iovlen = 4,
+				       .msg_control = (char[64]){ 0 },
+				       .msg_controllen = 64 };
 	const int file = memfd_create("pattern", 0), low_water = LOW_WATER_BYTES;
 
 	checked(write(file, pattern, WRITE_BYTES));
@@ -100,6 +115,14 @@ static long transfer(const char *call, int fd, char *bytes, long size)
 		return RAW(sendmsg, fd, (long)&message);
 	if (strcmp(call, "sendfile") == 0)
 		return RAW(sendfile, fd, file, (long)&(long){ 0 }, size);
+	if (strcmp(call, "splice") == 0)
+		return RAW(splice, filled_pipe(), 0, fd, 0, size);
+	if (strcmp(call, "send_zerocopy") == 0)
+		return RAW(sendto, fd, (long)bytes, size, MSG_ZEROCOPY);
+	if (strcmp(call, "sendmmsg") == 0)
+		return RAW(sendmmsg, fd, (long)&batch, 1) == 1 ? (long)batch.msg_len : -1;
+	if (strcmp(call, "recvmsg_control") == 0)
+		return RAW(recvmsg, fd, (long)&with_control, MSG_WAITALL);
 	if (strcmp(call, "recv") == 0)
 		return RAW(recvfrom, fd, (long)bytes, size, MSG_WAITALL);
 	if (strcmp(call, "recvmsg") == 0)

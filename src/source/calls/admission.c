@@ -40,17 +40,20 @@ static const char *judge_sandbox(pid_t tid, const struct choice *choice)
 	return "it has a seccomp filter, which only root can check; --force takes the risk";
 }
 
-/* Only the thread itself can tell. A seccomp filter might kill it for the question. */
-static bool forbids_clock(const struct tracee *tracee)
+/* Only each thread itself can tell. */
+static bool forbids_clock(struct tracee *tracee)
 {
-	const uint64_t answer = tracee->threads.items[0].registers.rsp - FREE_STACK_BELOW_BYTES;
-	struct proc_task task;
 	int mode = PR_TSC_ENABLE;
 
-	if (proc_task_read(tracee->remote.pid, &task) == 0 &&
-	    task.seccomp_mode == SECCOMP_MODE_DISABLED &&
-	    REMOTE_SYSCALL(&tracee->remote, prctl, PR_GET_TSC, answer) == 0)
-		remote_read(&tracee->remote, answer, &mode, sizeof(mode));
+	for (size_t i = 0; i < tracee->threads.count && mode != PR_TSC_SIGSEGV; i++) {
+		const uint64_t answer =
+			tracee->threads.items[i].registers.rsp - FREE_STACK_BELOW_BYTES;
+
+		tracee->borrowed = i;
+		if (REMOTE_SYSCALL(&tracee->remote, prctl, PR_GET_TSC, answer) == 0)
+			remote_read(&tracee->remote, answer, &mode, sizeof(mode));
+	}
+	tracee->borrowed = 0;
 	return mode == PR_TSC_SIGSEGV;
 }
 
@@ -71,8 +74,7 @@ static bool will_use_shadow_stack(pid_t pid)
 	return is_asked;
 }
 
-const char *admission_refusal(const struct tracee *tracee, bool is_attach,
-			      const struct choice *choice)
+const char *admission_refusal(struct tracee *tracee, bool is_attach, const struct choice *choice)
 {
 	const pid_t pid = tracee->remote.pid;
 	struct elf_file *file = NULL;

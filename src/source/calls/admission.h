@@ -5,5 +5,4 @@
 #include "source/calls/choice.h"
 
 /* Returns the reason, or NULL. With --force, a seccomp filter that cannot be read is risked. */
-const char *admission_refusal(const struct tracee *tracee, bool is_attach,
-			      const struct choice *choice);
+const char *admission_refusal(struct tracee *tracee, bool is_attach, const struct choice *choice);

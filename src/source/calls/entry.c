@@ -166,12 +166,14 @@ int calls_attach(struct calls *calls, pid_t pid, struct tracee *tracee, struct e
 
 	struct unwind_tables *tables = unwind_tables_read(&calls->library, pid, &maps);
 	int result = hold_clean(tracee, pid, &points, &maps, &target, error);
-	const char *refusal =
-		result == 0 ? admission_refusal(tracee, true, calls->library.choice) : NULL;
+	const char *refusal = result == 0 ? admission_refusal(tracee, true, calls->library.choice)
+			      : result == -EWOULDBLOCK ? error->text
+						       : NULL;
 
 	if (refusal) {
 		char *path = proc_executable(pid);
 
+		result = 0;
 		notice("cannot trace the calls of process %d: %s", pid, refusal);
 		calls_tell_untraced(calls, pid, path, refusal);
 		free(path);

@@ -1,0 +1,76 @@
+#include "kernel/fragile_calls.h"
+
+#include <errno.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/duration.h"
+#include "base/file.h"
+#include "base/map.h"
+#include "event/clock.h"
+#include "kernel/cut_transfer.h"
+
+#define PATIENCE_NS (2 * NS_PER_S)
+
+enum {
+	LOOK_INTERVAL_US = 500
+};
+
+static struct fragility judge(pid_t pid, pid_t tid, struct buffer *text)
+{
+	struct finisher_job call = { 0 };
+	char *at;
+
+	/* A thread that runs shows a word, and one that is blocked elsewhere shows -1. */
+	if (file_load(text, "/proc/%d/syscall", tid) < 0 ||
+	    (call.number = strtoull(buffer_string(text), &at, 10), *at != ' '))
+		return (struct fragility){ 0 };
+	for (size_t i = 0; i < COUNT_OF(call.args); i++)
+		call.args[i] = strtoull(at, &at, 16);
+	if (call.number == SYS_io_uring_enter && (call.args[3] & URING_REGISTERED_ARGUMENT))
+		return (struct fragility){ "io_uring_enter with a registered timeout", true };
+	return cut_transfer_fragility(&call, &(struct cut_thread){ .pid = pid, .tid = tid });
+}
+
+/* A timeout that has only just started loses nothing by starting again. */
+static bool has_woken(struct map *switches_by_tid, pid_t tid)
+{
+	const uintptr_t before = (uintptr_t)map_get(switches_by_tid, (uint64_t)tid),
+			now = sleep_note_take(tid).switches + 1;
+
+	map_put(switches_by_tid, (uint64_t)tid, (void *)now);
+	return before && before != now;
+}
+
+int fragile_calls_await(pid_t pid, void (*serve)(void *context), void *context, struct error *error)
+{
+	const uint64_t deadline_ns = clock_now_ns() + PATIENCE_NS;
+	struct map switches_by_tid = { 0 };
+	struct pid_list threads = { 0 };
+	struct buffer text = { 0 };
+	int result;
+
+	for (;;) {
+		result = 0;
+		threads.pids.count = 0;
+		proc_list_tasks(pid, &threads);
+		ARRAY_EACH(tid, threads.pids) {
+			const struct fragility found = judge(pid, *tid, &text);
+
+			if (found.call && !(found.is_of_time && has_woken(&switches_by_tid, *tid)))
+				result = error_set(
+					error, EWOULDBLOCK,
+					"thread %d is blocked in %s, which a stop would %s", *tid,
+					found.call, found.is_of_time ? "prolong" : "cut short");
+		}
+		if (result == 0 || clock_now_ns() > deadline_ns)
+			break;
+		if (serve)
+			serve(context);
+		usleep(LOOK_INTERVAL_US);
+	}
+	map_free(&switches_by_tid, NULL);
+	free(threads.pids.items);
+	buffer_free(&text);
+	return result;
+}

@@ -21,19 +21,6 @@ static __always_inline struct tasks_rule read_rule(const volatile struct tasks_r
 	return copy.rule;
 }
 
-/* A program never runs inside itself, but it may inside another. So each has its own. */
-enum draft_user {
-	FOR_ENTER,
-	FOR_EXIT,
-	FOR_SWITCH,
-	FOR_EXEC,
-	FOR_LAST,
-	FOR_TRACEPOINT,
-	FOR_FAULT,
-	FOR_PROBE,
-	DRAFT_USERS
-};
-
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
 	__uint(max_entries, DRAFT_USERS);

@@ -4,12 +4,10 @@
 #include "drafts.h"
 #include "lives.h"
 
-#define TASK_LIMIT 65536
-
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__uint(max_entries, TASK_LIMIT);
+	__uint(max_entries, TASKS_FOLLOWED_LIMIT);
 	__type(key, __u32);
 	__type(value, struct tasks_state);
 } followed SEC(".maps");

@@ -147,7 +147,8 @@ int on_exec(const __u64 *args)
 	if (old_tid != tid) {
 		state->off_cpu.head.start_ns = 0;
 		tell_life(task, TASKS_EXIT, old_tid, now_ns);
-		bpf_map_update_elem(&followed, &tid, state, BPF_ANY);
+		if (bpf_map_update_elem(&followed, &tid, state, BPF_ANY))
+			count_lost(TASKS_FORK);
 		bpf_map_delete_elem(&followed, &old_tid);
 	}
 	tell_life(task, TASKS_EXEC, tid, now_ns);

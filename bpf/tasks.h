@@ -3,6 +3,7 @@
 
 #include "plan.h"
 
+#define TASKS_FOLLOWED_LIMIT 65536
 #define TASKS_CPU_LIMIT 8192
 #define TASKS_CGROUP_LIMIT 32
 #define TASKS_TEST_LIMIT 250
@@ -92,6 +93,19 @@ union tasks_cookie {
 		__u16 last_dynamic : 15, is_relative : 1; /* as in struct tracepoint */
 		__u16 rule;				  /* its index in the map */
 	};
+};
+
+/* A program never runs inside itself, but it may inside another. So each has its own draft. */
+enum draft_user {
+	FOR_ENTER,
+	FOR_EXIT,
+	FOR_SWITCH,
+	FOR_EXEC,
+	FOR_LAST,
+	FOR_TRACEPOINT,
+	FOR_FAULT,
+	FOR_PROBE,
+	DRAFT_USERS
 };
 
 enum tasks_phase {

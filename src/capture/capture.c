@@ -108,7 +108,7 @@ static void note_ending(struct capture *capture, int status, const struct rusage
 	*capture->ending =
 		(struct capture_ending){ status, *usage, capture->ended_ns - capture->started_ns };
 	properties_write_ending(capture->writer, status, usage);
-	if (WIFSIGNALED(status) && !capture->sources.tasks)
+	if (WIFSIGNALED(status) && !tasks_are_loaded(capture->sources.tasks))
 		store_writer_event(capture->writer, &killed);
 }
 
@@ -315,18 +315,32 @@ static void flush(struct capture *capture, uint64_t now_ns, bool is_idle)
 	}
 }
 
-static void heed_memory(struct capture *capture, uint64_t now_ns)
+static void tell_memory_left(struct capture *capture, uint64_t now_ns, const char *lost)
 {
-	if (capture->has_had_enough || capture->has_ended ||
-	    !headroom_is_gone(&capture->headroom, store_writer_bytes(capture->writer), now_ns))
-		return;
-
 	const struct event loss =
-		event_loss((uint32_t)capture->pid, now_ns, 0, 0, "the rest of the run",
+		event_loss((uint32_t)capture->pid, now_ns, 0, 0, lost,
 			   "weft left the last of their cgroup's memory to the program");
 
 	store_writer_event(capture->writer, &loss);
-	capture->has_had_enough = true;
+}
+
+static void heed_memory(struct capture *capture, uint64_t now_ns)
+{
+	if (capture->has_had_enough || capture->has_ended)
+		return;
+
+	const enum headroom_state state =
+		headroom_check(&capture->headroom, store_writer_bytes(capture->writer), now_ns);
+
+	if (state == HEADROOM_GONE) {
+		tell_memory_left(capture, now_ns, "the rest of the run");
+		capture->has_had_enough = true;
+	} else if (state == HEADROOM_SHORT && tasks_are_loaded(capture->sources.tasks)) {
+		tasks_unload(capture->sources.tasks);
+		tell_memory_left(capture, now_ns, "the kernel events of the rest of the run");
+		/* The OOM killer may come before the next flush. */
+		sources_flush(&capture->sources);
+	}
 }
 
 static void drain_until_over(struct capture *capture)

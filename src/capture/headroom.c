@@ -9,9 +9,13 @@
 #include "base/file.h"
 
 #define CHECK_NS (10 * NS_PER_MS)
+/* The kernel frees a closed map after several RCU grace periods. This allows for them. */
+#define BPF_FREEING_NS (250 * NS_PER_MS)
 
 enum {
-	LEAST_FREE_BYTES = 1 << 20
+	LEAST_FREE_BYTES = 1 << 20,
+	LEAST_FREE_FOR_BPF_BYTES = 8 << 20,
+	PARTS_OF_LIMIT = 4
 };
 
 static void find_shared(struct memory_limits *own, pid_t program)
@@ -46,6 +50,18 @@ void headroom_volunteer(pid_t program)
 	memory_limits_free(&shared);
 }
 
+bool headroom_admits_bpf(pid_t program)
+{
+	struct memory_limits shared = { 0 };
+
+	find_shared(&shared, program);
+
+	const uint64_t free_bytes = memory_limits_room(&shared).free_bytes;
+
+	memory_limits_free(&shared);
+	return free_bytes >= LEAST_FREE_FOR_BPF_BYTES;
+}
+
 void headroom_init(struct headroom *headroom, pid_t program, const char *path)
 {
 	struct statfs kind;
@@ -55,15 +71,35 @@ void headroom_init(struct headroom *headroom, pid_t program, const char *path)
 	find_shared(&headroom->limits, program);
 }
 
-bool headroom_is_gone(struct headroom *headroom, uint64_t recorded_bytes, uint64_t now_ns)
+/* Programs often grow in bursts that end well below the limit, so only the last part counts. */
+static bool is_filling_fast(struct memory_room room, uint64_t earlier_free_bytes, uint64_t since_ns)
 {
-	if (!headroom->limits.levels.count || now_ns < headroom->check_ns)
-		return false;
-	headroom->check_ns = now_ns + CHECK_NS;
+	return room.free_bytes < MIN(earlier_free_bytes, room.limit_bytes / PARTS_OF_LIMIT) &&
+	       room.free_bytes / (earlier_free_bytes - room.free_bytes) < BPF_FREEING_NS / since_ns;
+}
+
+enum headroom_state headroom_check(struct headroom *headroom, uint64_t recorded_bytes,
+				   uint64_t now_ns)
+{
+	const uint64_t since_ns = now_ns - headroom->checked_ns,
+		       earlier_free_bytes = headroom->free_bytes;
+
+	if (!headroom->limits.levels.count || since_ns < CHECK_NS)
+		return HEADROOM_ENOUGH;
+
+	const struct memory_room room = memory_limits_room(&headroom->limits);
+
+	headroom->checked_ns = now_ns;
+	headroom->free_bytes = room.free_bytes;
 	/* A file in tmpfs stays charged after the recorder has gone, so it gets half of the room.
 	 */
-	return memory_limits_room(&headroom->limits).free_bytes <
-	       MAX(LEAST_FREE_BYTES, headroom->writes_to_memory ? recorded_bytes : 0);
+	if (room.free_bytes <
+	    MAX(LEAST_FREE_BYTES, headroom->writes_to_memory ? recorded_bytes : 0))
+		return HEADROOM_GONE;
+	return room.free_bytes < LEAST_FREE_FOR_BPF_BYTES ||
+			       is_filling_fast(room, earlier_free_bytes, since_ns)
+		       ? HEADROOM_SHORT
+		       : HEADROOM_ENOUGH;
 }
 
 void headroom_free(struct headroom *headroom)

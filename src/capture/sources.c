@@ -1,5 +1,6 @@
 #include "capture/sources.h"
 
+#include "capture/headroom.h"
 #include "capture/signals.h"
 #include "event/clock.h"
 #include "kernel/tracefs_journal.h"
@@ -15,7 +16,7 @@ static void catch_up(void *context, uint64_t time_ns)
 }
 
 /* A source that is only a default may be missing. */
-static int start_tasks(struct sources *sources, const struct sources_options *options,
+static int start_tasks(struct sources *sources, const struct sources_options *options, pid_t pid,
 		       struct error *error)
 {
 	const bool is_asked_for = options->tasks.tracepoints->chosen.count || options->tasks.choice;
@@ -23,7 +24,16 @@ static int start_tasks(struct sources *sources, const struct sources_options *op
 	if (options->tasks.skips_syscalls && !is_asked_for)
 		return 0;
 
-	const int result = tasks_create(&options->tasks, &sources->sink, &sources->tasks, error);
+	struct tasks_options tasks = options->tasks;
+
+	tasks.shared_limit_bytes = memory_shared_limit_bytes(pid);
+
+	const int result = headroom_admits_bpf(pid)
+				   ? tasks_create(&tasks, &sources->sink, &sources->tasks, error)
+				   : error_set(error, ENOMEM,
+					       "cannot record kernel events: too little is free of "
+					       "the memory limit that weft shares with the program "
+					       "(raise it, or attach from another cgroup)");
 
 	if (result < 0 && !is_asked_for &&
 	    (!options->skips_calls || options->kernel.depth || options->config)) {
@@ -63,7 +73,7 @@ int sources_start(struct sources *sources, const struct sources_options *options
 					     .catch_up = catch_up, .context = sources };
 	tracefs_journal_repair();
 	if ((result = gauges_check(choice->filters.readings, error)) < 0 ||
-	    (result = start_tasks(sources, options, error)) < 0 ||
+	    (result = start_tasks(sources, options, pid, error)) < 0 ||
 	    (options->config && (result = start_collector(sources, options, pid, error)) < 0))
 		return result;
 	kernel.hides_own_work = sources->tasks;
@@ -135,7 +145,7 @@ bool sources_are_finished(const struct sources *sources)
 void sources_stop_kernel(struct sources *sources)
 {
 	if (sources->tasks)
-		tasks_stop(sources->tasks);
+		tasks_unload(sources->tasks);
 	collector_stop(sources->collector);
 	collector_destroy(sources->collector);
 	sources->collector = NULL;

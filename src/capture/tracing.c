@@ -1,6 +1,7 @@
 #include "capture/tracing.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 #include "base/duration.h"
 #include "base/file.h"
@@ -8,6 +9,7 @@
 #include "capture/properties.h"
 #include "capture/signals.h"
 #include "event/clock.h"
+#include "kernel/memory_limits.h"
 #include "source/ptraced.h"
 #include "source/tasks.h"
 
@@ -78,8 +80,13 @@ static int create_source(struct tracing *tracing, struct error *error)
 	getrlimit(RLIMIT_NOFILE, &files);
 	proc_allow_all_descriptors();
 
-	const int result =
-		tasks_create(&tracing->options->tasks, &tracing->sink, &tracing->tasks, error);
+	struct tasks_options tasks = tracing->options->tasks;
+
+	/* The program will start in weft's own cgroup. */
+	if (traces_program(tracing->options))
+		tasks.shared_limit_bytes = memory_shared_limit_bytes(getpid());
+
+	const int result = tasks_create(&tasks, &tracing->sink, &tracing->tasks, error);
 
 	setrlimit(RLIMIT_NOFILE, &files);
 	return result == -EPERM || result == -EACCES || result == -ENOSYS || result == -ESRCH

@@ -34,6 +34,9 @@ int bpf_ring_map(struct bpf_ring *ring, int map_fd)
 		munmap(read, PAGE_SIZE);
 		return result;
 	}
+	/* A child's copy of either mapping would keep the ring's memory in use. */
+	madvise(read, PAGE_SIZE, MADV_DONTFORK);
+	madvise((void *)written, PAGE_SIZE + 2 * (size_t)info.max_entries, MADV_DONTFORK);
 	*ring = (struct bpf_ring){ read, written, info.max_entries };
 	return 0;
 }

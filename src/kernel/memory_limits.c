@@ -141,13 +141,36 @@ struct memory_room memory_limits_room(const struct memory_limits *limits)
 	return room;
 }
 
-bool memory_limits_overlap(const struct memory_limits *a, const struct memory_limits *b)
+static uint64_t lowest_shared_bytes(const struct memory_limits *a, const struct memory_limits *b)
 {
+	uint64_t bytes = 0;
+
 	ARRAY_EACH(first, a->levels)
 		ARRAY_EACH(second, b->levels)
-			if (strcmp(first->directory, second->directory) == 0)
-				return true;
-	return false;
+			if (strcmp(first->directory, second->directory) == 0 &&
+			    (!bytes || first->bytes < bytes))
+				bytes = first->bytes;
+	return bytes;
+}
+
+bool memory_limits_overlap(const struct memory_limits *a, const struct memory_limits *b)
+{
+	return lowest_shared_bytes(a, b) != 0;
+}
+
+uint64_t memory_shared_limit_bytes(pid_t pid)
+{
+	struct memory_limits own = { 0 }, theirs = { 0 };
+
+	memory_limits_find(&own, getpid());
+	if (own.levels.count)
+		memory_limits_find(&theirs, pid);
+
+	const uint64_t bytes = lowest_shared_bytes(&own, &theirs);
+
+	memory_limits_free(&own);
+	memory_limits_free(&theirs);
+	return bytes;
 }
 
 void memory_limits_free(struct memory_limits *limits)

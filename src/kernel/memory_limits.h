@@ -27,6 +27,8 @@ void memory_limits_find(struct memory_limits *limits, pid_t pid);
 struct memory_room memory_limits_room(const struct memory_limits *limits);
 /* Whether memory that is charged to one counts against a limit of the other. */
 bool memory_limits_overlap(const struct memory_limits *a, const struct memory_limits *b);
+/* The lowest limit that the process shares with this one; or 0. */
+uint64_t memory_shared_limit_bytes(pid_t pid);
 void memory_limits_free(struct memory_limits *limits);
 
 /* What one kind of weft's buffers may take. It is little, since the program may be about to grow.

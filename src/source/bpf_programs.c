@@ -53,6 +53,14 @@ void bpf_programs_size_map(const struct bpf_programs *programs, const char *name
 				 (uint32_t)MAX(entries, 1));
 }
 
+void bpf_programs_allocate_late(const struct bpf_programs *programs, const char *name)
+{
+	struct bpf_map *map = bpf_object__find_map_by_name(programs->object, name);
+
+	bpf_map__set_type(map, BPF_MAP_TYPE_HASH);
+	bpf_map__set_map_flags(map, BPF_F_NO_PREALLOC);
+}
+
 int bpf_programs_load(struct bpf_programs *programs, const void *settings, size_t size)
 {
 	int result = bpf_map__set_initial_value(

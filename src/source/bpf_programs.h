@@ -21,6 +21,8 @@ int bpf_programs_open(struct bpf_programs *programs, struct cursor image,
 		      bool (*is_needed)(const void *context, const char *name),
 		      const void *context);
 void bpf_programs_size_map(const struct bpf_programs *programs, const char *name, size_t entries);
+/* Makes an LRU hash map a plain one, which allocates each entry as it comes and evicts none. */
+void bpf_programs_allocate_late(const struct bpf_programs *programs, const char *name);
 int bpf_programs_load(struct bpf_programs *programs, const void *settings, size_t size);
 /* All that need no perf event. */
 int bpf_programs_attach(struct bpf_programs *programs);

@@ -29,5 +29,6 @@ struct tasks_options {
 	/* For `weft record`. */
 	bool tells_requests, tells_peers; /* of disks, and of sockets */
 
-	uint32_t data_bytes; /* how much to keep of each payload of a syscall */
+	uint32_t data_bytes;	     /* how much to keep of each payload of a syscall */
+	uint64_t shared_limit_bytes; /* on the memory of both weft and the program; or 0 */
 };

@@ -18,7 +18,10 @@ enum {
 	SMALLEST_RING_BYTES = 256 << 10,
 	LARGEST_DEFAULT_RING_BYTES = 64 << 20,
 	LARGEST_RING_BYTES = 1 << 30,
-	TALLY_LIMIT = 1 << 17
+	TALLY_LIMIT = 1 << 17,
+	KERNEL_STACK_BYTES = 16 << 10,
+	/* From here on, preallocated entries are too small a part of a memory limit to matter. */
+	AMPLE_LIMIT_BYTES = 1 << 30
 };
 
 static bool is_needed(const void *context, const char *name)
@@ -47,6 +50,37 @@ static bool is_needed(const void *context, const char *name)
 	return true;
 }
 
+static size_t count_drafts(const struct bpf_programs *programs)
+{
+	const enum draft_user last = bpf_programs_has(programs, "on_probe")	   ? FOR_PROBE
+				     : bpf_programs_has(programs, "on_fault")	   ? FOR_FAULT
+				     : bpf_programs_has(programs, "on_tracepoint") ? FOR_TRACEPOINT
+										   : FOR_LAST;
+
+	return (size_t)last + 1;
+}
+
+static bool follows_one_program(const struct trace_targets *targets)
+{
+	return !targets || (!targets->is_machine &&
+			    targets->processes.pids.count + targets->threads.pids.count <= 1);
+}
+
+/*
+ * The maps are charged to weft's cgroup, and the kernel frees them only some time after weft has
+ * closed them or been killed. Until then the program cannot have that memory.
+ */
+static void shrink_maps(const struct bpf_programs *programs, const struct tasks_options *options)
+{
+	/* Each task's kernel stack counts against the limit, so no more tasks than this fit. */
+	if (follows_one_program(options->targets))
+		bpf_programs_size_map(programs, "followed",
+				      MIN(options->shared_limit_bytes / KERNEL_STACK_BYTES,
+					  TASKS_FOLLOWED_LIMIT));
+	if (options->shared_limit_bytes < AMPLE_LIMIT_BYTES)
+		bpf_programs_allocate_late(programs, "own_requests");
+}
+
 static int load(struct bpf_programs *programs, const struct tasks_options *options,
 		const struct task_config *config, uint64_t ring_bytes)
 {
@@ -62,6 +96,9 @@ static int load(struct bpf_programs *programs, const struct tasks_options *optio
 	bpf_programs_size_map(programs, "tracepoint_rules", config->tracepoint_rules.count);
 	bpf_programs_size_map(programs, "pids_filtered",
 			      options->targets ? options->targets->left_out.pids.count : 0);
+	bpf_programs_size_map(programs, "drafts", count_drafts(programs));
+	if (options->shared_limit_bytes)
+		shrink_maps(programs, options);
 
 	return bpf_programs_load(programs, &config->kernel, sizeof(config->kernel));
 }
@@ -75,8 +112,9 @@ static int load_to_fit(struct bpf_programs *programs, const struct tasks_options
 		wanted *= 2;
 
 	/* The ring is charged to weft's cgroup, which may be the program's too. */
-	const uint64_t share_bytes =
-		wanted > LARGEST_DEFAULT_RING_BYTES ? wanted : 2 * memory_own_share_bytes();
+	const uint64_t share_bytes = wanted > LARGEST_DEFAULT_RING_BYTES ? wanted
+				     : options->shared_limit_bytes ? memory_own_share_bytes() / 2
+								   : 2 * memory_own_share_bytes();
 	uint64_t ring_bytes = wanted;
 	int result;
 

@@ -1,6 +1,7 @@
 #include "source/tasks.h"
 
 #include <bpf/bpf.h>
+#include <errno.h>
 #include <inttypes.h>
 
 #include "base/duration.h"
@@ -30,8 +31,9 @@ struct tasks {
 	struct bpf_ring ring;
 	struct sampler *sampler; /* or NULL */
 	struct reorder unsorted;
-	uint64_t taken_ns;	 /* the time of the record that was read last */
-	struct pid_list threads; /* those that were followed from outside */
+	uint64_t taken_ns;	    /* the time of the record that was read last */
+	struct pid_list threads;    /* those that were followed from outside */
+	struct pid_list unfollowed; /* those that the map had no room for */
 	int followed_fd;
 	bool has_told_start;
 };
@@ -100,9 +102,11 @@ int tasks_create(const struct tasks_options *options, const struct event_sink *s
 		 struct tasks **out, struct error *error)
 {
 	struct tasks *tasks = memory_zeroed(1, sizeof(*tasks));
-	int result = task_config_make(options, &tasks->config, error);
 
 	tasks->options = *options;
+
+	int result = task_config_make(&tasks->options, &tasks->config, error);
+
 	tasks->losses.records = &tasks->records;
 	task_records_init(&tasks->records, &tasks->options, sink);
 	if (result == 0)
@@ -131,6 +135,15 @@ static bool will_restart(const struct tracee *held, pid_t tid)
 	return false;
 }
 
+static void note_unfollowed(struct tasks *tasks, pid_t tid)
+{
+	if (pid_list_holds(&tasks->unfollowed, tid))
+		return;
+	ARRAY_PUSH(tasks->unfollowed.pids, tid);
+	ring_losses_tell_other(&tasks->losses, 1, "threads, with all their kernel events",
+			       "the kernel's map had no room for them");
+}
+
 /* Returns whether the thread was new. */
 static bool follow_thread(struct tasks *tasks, pid_t tid, const struct tracee *held,
 			  enum tasks_phase phase)
@@ -149,8 +162,14 @@ static bool follow_thread(struct tasks *tasks, pid_t tid, const struct tracee *h
 
 	if (proc_task_read(tid, &task) < 0 || task.is_zombie ||
 	    (targets && (pid_list_holds(&targets->left_out, tid) ||
-			 pid_list_holds(&targets->left_out, task.pid))) ||
-	    bpf_map_update_elem(tasks->followed_fd, &tid, &state, BPF_NOEXIST) < 0)
+			 pid_list_holds(&targets->left_out, task.pid))))
+		return false;
+
+	const int result = bpf_map_update_elem(tasks->followed_fd, &tid, &state, BPF_NOEXIST);
+
+	if (result == -E2BIG || result == -ENOMEM)
+		note_unfollowed(tasks, tid);
+	if (result < 0)
 		return false;
 
 	struct tasks_life life = { { now_ns, 0, (uint32_t)tid, TASKS_NO_CPU, TASKS_NAME },
@@ -305,6 +324,9 @@ void tasks_print_map(const struct tasks *tasks, const char *name, struct buffer 
 
 bool tasks_drain(struct tasks *tasks)
 {
+	if (!tasks_are_loaded(tasks))
+		return false;
+
 	struct tasks_loss loss = ring_losses_now(&tasks->losses, &tasks->programs);
 	const uint64_t settled_ns =
 		tasks->programs.links.count ? loss.head.start_ns - SETTLING_NS : UINT64_MAX;
@@ -382,6 +404,19 @@ void tasks_stop(struct tasks *tasks)
 	ring_losses_tell_skipped(&tasks->losses, &tasks->programs);
 }
 
+void tasks_unload(struct tasks *tasks)
+{
+	tasks_stop(tasks);
+	bpf_ring_unmap(&tasks->ring);
+	bpf_programs_free(&tasks->programs);
+	tasks->followed_fd = -1;
+}
+
+bool tasks_are_loaded(const struct tasks *tasks)
+{
+	return tasks && tasks->programs.object;
+}
+
 void tasks_destroy(struct tasks *tasks)
 {
 	if (!tasks)
@@ -393,5 +428,6 @@ void tasks_destroy(struct tasks *tasks)
 	task_config_free(tasks->config);
 	reorder_free(&tasks->unsorted);
 	free(tasks->threads.pids.items);
+	free(tasks->unfollowed.pids.items);
 	free(tasks);
 }

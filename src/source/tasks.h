@@ -26,6 +26,9 @@ bool tasks_drain(struct tasks *tasks);
 
 /* Stops following, and records what is still under way. */
 void tasks_stop(struct tasks *tasks);
+/* Stops, and gives the BPF programs and maps back to the kernel. A drain then finds nothing. */
+void tasks_unload(struct tasks *tasks);
+bool tasks_are_loaded(const struct tasks *tasks);
 
 /* The writer keeps the source's schemas, so finish it first. */
 void tasks_destroy(struct tasks *tasks);

@@ -110,7 +110,7 @@ void signals_uninstall(void)
 	for (size_t i = 0; i < COUNT_OF(stops); i++)
 		sigaction(stops[i], &previous_stops[i], NULL);
 	sigprocmask(SIG_SETMASK, &previous_mask, NULL);
-	file_close(witness_fd);
+	witness_stop(witness_fd);
 	witness_fd = -1;
 }
 

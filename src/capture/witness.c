@@ -3,8 +3,11 @@
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/user.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -13,7 +16,10 @@
 
 enum {
 	/* It does not answer if SIGSTOP has stopped it. */
-	PATIENCE_MS = 2000
+	PATIENCE_MS = 2000,
+	OUTLIVING_MS = 1000,
+	/* In place of a signal's number. */
+	DISMISSAL = 0
 };
 
 /* `pkill weft` must not look like a signal for the whole group. */
@@ -30,12 +36,39 @@ static void change_name(void)
 	buffer_free(&line);
 }
 
-static _Noreturn void testify(int fd)
+static inline __attribute__((always_inline)) void call_kernel(long number, uintptr_t first,
+							      uintptr_t second, uintptr_t third)
+{
+	__asm__ volatile("syscall"
+			 : "+a"(number)
+			 : "D"(first), "S"(second), "d"(third)
+			 : "rcx", "r11", "memory");
+}
+
+/*
+ * Once weft has been killed, the witness alone holds the pages that the two shared. The OOM killer
+ * does not wait for an exiting process to free its last pages, and would choose the program
+ * meanwhile. So the witness frees them while it is alive, and stays for a moment, in case the OOM
+ * killer wants another victim. It keeps only its stack, so it cannot call libc.
+ */
+static _Noreturn void outlive_weft(void)
+{
+	const uintptr_t kept = ((uintptr_t)__builtin_frame_address(0) & PAGE_MASK) - PAGE_SIZE;
+
+	call_kernel(SYS_madvise, 0, kept, MADV_DONTNEED);
+	call_kernel(SYS_poll, 0, 0, OUTLIVING_MS);
+	for (;;)
+		call_kernel(SYS_exit_group, EXIT_SUCCESS, 0, 0);
+}
+
+static _Noreturn void testify(int fd, bool is_limited)
 {
 	for (int signal; read(fd, &signal, sizeof(signal)) == sizeof(signal);) {
 		siginfo_t info;
 		sigset_t set;
 
+		if (signal == DISMISSAL)
+			_exit(EXIT_SUCCESS);
 		sigemptyset(&set);
 		sigaddset(&set, signal);
 
@@ -44,11 +77,14 @@ static _Noreturn void testify(int fd)
 
 		send(fd, &sender, sizeof(sender), 0);
 	}
+	if (is_limited)
+		outlive_weft();
 	_exit(EXIT_SUCCESS);
 }
 
 int witness_start(void)
 {
+	const bool is_limited = memory_shared_limit_bytes(getpid()) != 0;
 	sigset_t all, mask;
 	int ends[2];
 
@@ -68,7 +104,7 @@ int witness_start(void)
 		close_range((unsigned)ends[1] + 1, ~0U, 0);
 	}
 	if (middle == 0 && fork() == 0)
-		testify(ends[1]);
+		testify(ends[1], is_limited);
 	if (middle == 0)
 		_exit(EXIT_SUCCESS);
 	if (middle > 0)
@@ -76,6 +112,13 @@ int witness_start(void)
 	pthread_sigmask(SIG_SETMASK, &mask, NULL);
 	close(ends[1]);
 	return ends[0];
+}
+
+void witness_stop(int fd)
+{
+	if (fd >= 0)
+		send(fd, &(int){ DISMISSAL }, sizeof(int), MSG_NOSIGNAL | MSG_DONTWAIT);
+	file_close(fd);
 }
 
 /* The kernel signals a group's newest member first, so the witness has it by now if at all. */

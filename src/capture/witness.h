@@ -7,7 +7,9 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-/* Returns a descriptor, or a negative number. The witness ends when that is closed. */
+/* Returns a descriptor, or a negative number. */
 int witness_start(void);
+/* Without this, the witness ends within a second of weft. */
+void witness_stop(int fd);
 /* Whether it got this signal from this sender too, since it was last asked. Safe in a handler. */
 bool witness_got(int fd, int signal, pid_t sender);

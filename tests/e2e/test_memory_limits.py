@@ -5,7 +5,19 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import NOBODY, PROGRAMS, TOOLS, WEFT, build, counts, lost, need_root, need_tools, run
+from harness import (
+    NOBODY,
+    PROGRAMS,
+    TOOLS,
+    WEFT,
+    build,
+    counts,
+    lost,
+    need_root,
+    need_tools,
+    run,
+    weft,
+)
 from test_attach import attach, may_attach, start_ready  # noqa: F401
 
 MCL_CURRENT, MCL_FUTURE, MCL_ONFAULT = 1, 2, 4
@@ -45,10 +57,11 @@ def test_a_program_near_its_limit_is_not_killed():
     build("near_limit.c", "-O1")
     shutil.copy(WEFT, "weft")
     run(TOOLS / "in-guest", "-o", "out", "bash", PROGRAMS / "memory_limits.sh", timeout=900)
-    for name in "attach", "launch", "tmpfs", "greedy":
+    for name in "attach", "launch", "tmpfs", "greedy", "alone", "short":
         assert Path(f"out/{name}.out").read_text().endswith("done\n"), name
-    for name in "attach", "launch", "tmpfs":
+    for name in "attach", "launch", "tmpfs", "short":
         assert Path(f"out/{name}.kills").read_text() == "oom_kill 0\n", name
-    for data in "out/attach.data", "out/launch.data":
+    for data in "out/attach.data", "out/launch.data", "out/short.data":
         assert (counts("-d", data)["step"], lost("calls", "-d", data)) == (8 * 150000, 0)
     assert "cgroup's memory" in Path("out/tmpfs.err").read_text()
+    assert "kernel events of the rest of the run" in weft("info", "-d", "out/short.data").stdout

@@ -44,5 +44,14 @@ note_kills tmpfs
 
 # The program needs what the recorder has, and what the kernel frees as soon as that is killed.
 limited greedy
-(inside ./weft record -d "$OUT/greedy.data" ./near_limit "$group" -1) | cat >"$OUT/greedy.out"
+(inside ./weft record -d "$OUT/greedy.data" ./near_limit "$group" -2) | cat >"$OUT/greedy.out"
 note_kills greedy
+
+# The program leaves room only for what the kernel is slow to free.
+limited alone
+(inside ./weft record -d "$OUT/alone.data" ./near_limit "$group" 3 alone) | cat >"$OUT/alone.out"
+
+# The program comes near the limit, so weft gives up BPF and records only calls.
+limited short
+(inside ./weft record -d "$OUT/short.data" ./near_limit "$group" 6) >"$OUT/short.out"
+note_kills short

@@ -1,7 +1,8 @@
 /*
- * usage: near_limit CGROUP SPARE_MB
+ * usage: near_limit CGROUP SPARE_MB [alone]
  * Says "ready" and waits for a line. Then it fills its cgroup until only so much is spare, and
- * makes enough calls in each of its threads to fill their rings.
+ * makes enough calls in each of its threads to fill their rings. With "alone", it takes what it
+ * would take if nothing else were in the cgroup.
  */
 #include "case.h"
 
@@ -53,10 +54,12 @@ int main(int argc, char **argv)
 	fflush(stdout);
 	getchar();
 
-	const long bytes = number_in("memory.max", "") - number_in("memory.current", "") +
-			   number_in("memory.stat", "\ninactive_file ") +
-			   number_in("memory.stat", "\nactive_file ") -
-			   strtol(argv[2], NULL, 10) * (1 << 20);
+	const long used = argc > 3 ? 0
+				   : number_in("memory.current", "") -
+					     number_in("memory.stat", "\ninactive_file ") -
+					     number_in("memory.stat", "\nactive_file ");
+	const long bytes =
+		number_in("memory.max", "") - used - strtol(argv[2], NULL, 10) * (1 << 20);
 
 	CHECK(mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE,
 		   -1, 0) != MAP_FAILED);

@@ -56,12 +56,27 @@ static int by_address(const void *a, const void *b)
 		       ((const struct described *)b)->address);
 }
 
+void debug_info_each_unit(struct debug_info *info, void (*visit)(void *context, Dwarf_Die *unit),
+			  void *context)
+{
+	Dwarf_Die unit, split;
+	uint8_t type;
+
+	for (Dwarf_CU *at = NULL;
+	     dwarf_get_units(info->dwarf, at, &at, NULL, &type, &unit, &split) == 0;)
+		if (unit.addr && type != DW_UT_type)
+			visit(context, type == DW_UT_skeleton && split.addr ? &split : &unit);
+}
+
+static void index_unit(void *info, Dwarf_Die *unit)
+{
+	index_children(info, unit, 0);
+}
+
 struct debug_info *debug_info_open(const struct elf_file *file, const char *path, const char *root,
 				   const char *directory)
 {
 	struct debug_info *info = memory_zeroed(1, sizeof(*info));
-	Dwarf_Die unit, split;
-	uint8_t type;
 
 	info->separate = debug_file_find(file, path, root, ".debug_info");
 	if (!info->separate && directory && elf_file_section(file, ".debug_info", NULL).failed)
@@ -72,9 +87,7 @@ struct debug_info *debug_info_open(const struct elf_file *file, const char *path
 		debug_info_close(info);
 		return NULL;
 	}
-	for (Dwarf_CU *at = NULL;
-	     dwarf_get_units(info->dwarf, at, &at, NULL, &type, &unit, &split) == 0;)
-		index_children(info, type == DW_UT_skeleton && split.addr ? &split : &unit, 0);
+	debug_info_each_unit(info, index_unit, info);
 	ARRAY_SORT(info->functions, by_address);
 	return info;
 }

@@ -1,6 +1,8 @@
 /* A module's functions as DWARF describes them. */
 #pragma once
 
+#include <elfutils/libdw.h>
+
 #include "event/call_value.h"
 #include "symbol/elf_file.h"
 
@@ -18,6 +20,10 @@ struct type_names {
 struct debug_info *debug_info_open(const struct elf_file *file, const char *path, const char *root,
 				   const char *directory);
 void debug_info_close(struct debug_info *info);
+
+/* Visits the DIE of each compile unit. For a split unit, that is the DIE in its .dwo or .dwp. */
+void debug_info_each_unit(struct debug_info *info, void (*visit)(void *context, Dwarf_Die *unit),
+			  void *context);
 
 /* The file, relative to where it was compiled if it lies there, or NULL. `info` may be NULL. */
 const char *debug_info_location(struct debug_info *info, uint64_t address, uint32_t *line);

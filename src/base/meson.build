@@ -9,6 +9,7 @@ engine_sources += files(
   'histogram.c',
   'map.c',
   'memory.c',
+  'nearest.c',
   'number.c',
   'output.c',
   'progress.c',

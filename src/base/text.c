@@ -104,8 +104,7 @@ void text_json(struct buffer *out, const char *text, size_t size)
 	buffer_free(&escaped);
 }
 
-/* How many characters must be added, removed or changed to make one from the other. */
-static size_t distance_between(const char *a, const char *b)
+size_t text_distance(const char *a, const char *b)
 {
 	const size_t length = strlen(b);
 	size_t *row = memory_zeroed(length + 1, sizeof(*row));
@@ -132,7 +131,7 @@ static size_t distance_between(const char *a, const char *b)
 
 const char *text_nearer(const char *wanted, const char *best, const char *other)
 {
-	return other && (!best || distance_between(wanted, other) < distance_between(wanted, best))
+	return other && (!best || text_distance(wanted, other) < text_distance(wanted, best))
 		       ? other
 		       : best;
 }
@@ -141,7 +140,7 @@ bool text_is_slip_of(const char *typed, const char *meant)
 {
 	for (; *typed && *typed == *meant; typed++)
 		meant++;
-	return distance_between(typed, meant) == 1 ||
+	return text_distance(typed, meant) == 1 ||
 	       (typed[0] && meant[0] && typed[0] == meant[1] && typed[1] == meant[0] &&
 		strcmp(typed + 2, meant + 2) == 0);
 }

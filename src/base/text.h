@@ -14,6 +14,8 @@ void text_quote(struct buffer *out, const char *text, size_t size);
 /* A JSON string. Newlines and tabs stay what they are; the other escapes become text. */
 void text_json(struct buffer *out, const char *text, size_t size);
 
+/* How many characters must be added, removed or changed to make one from the other. */
+size_t text_distance(const char *a, const char *b);
 /* Whichever of the two is more like the wanted text. Either may be NULL. */
 const char *text_nearer(const char *wanted, const char *best, const char *other);
 /* Whether one letter is missing, added or wrong, or two neighbours have changed places. */

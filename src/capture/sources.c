@@ -19,7 +19,8 @@ static void catch_up(void *context, uint64_t time_ns)
 static int start_tasks(struct sources *sources, const struct sources_options *options, pid_t pid,
 		       struct error *error)
 {
-	const bool is_asked_for = options->tasks.tracepoints->chosen.count || options->tasks.choice;
+	const bool is_asked_for = options->needs_tasks ||
+				  options->tasks.tracepoints->chosen.count || options->tasks.choice;
 
 	if (options->tasks.skips_syscalls && !is_asked_for)
 		return 0;

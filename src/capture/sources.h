@@ -7,6 +7,7 @@
 #include "source/tasks.h"
 
 struct sources_options {
+	bool needs_tasks; /* for events that were asked for by name */
 	bool skips_calls;
 	struct calls_options calls;
 	struct tasks_options tasks;

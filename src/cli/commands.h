@@ -75,6 +75,7 @@ struct record_plan {
 	struct capture_options options;
 	struct choice choice;
 	struct tracepoint_set tracepoints;
+	uint32_t asked_classes; /* a bit for each class of which -E names a linux: event */
 	struct collect_config config;
 	struct buffer arguments, results; /* the specs, for info */
 	struct property properties[4];

@@ -5,6 +5,7 @@
 
 #include "base/duration.h"
 #include "base/text.h"
+#include "select/name_miss.h"
 
 bool filters_parse_moment(const char *text, size_t size, const struct reading *reading,
 			  uint64_t *ns)
@@ -130,6 +131,11 @@ static int make_rules(const struct arguments *arguments, struct reading *reading
 			  : parse_range(arguments->last[OPTION_TIME_RANGE], reading, error);
 }
 
+static char *explain_miss(const void *catalog, const struct name_pattern *pattern)
+{
+	return name_miss_explain(catalog, pattern);
+}
+
 static void mark_functions(const struct arguments *arguments, struct reading *reading,
 			   struct function_rules *patterns, bool was_filtered)
 {
@@ -147,7 +153,7 @@ static void mark_functions(const struct arguments *arguments, struct reading *re
 		const struct candidate candidate = {
 			function,
 			patterns->rules.count ? labels_function(&reading->labels, id)->text : "",
-			catalog_module(catalog, function->module)->path
+			catalog_module(catalog, function->module)->path, reading->labels.style
 		};
 
 		marks[id] = function_rules_match(patterns, &candidate, NULL);
@@ -161,7 +167,7 @@ static void mark_functions(const struct arguments *arguments, struct reading *re
 	reading->rules.functions = marks;
 	if (was_filtered)
 		return;
-	function_rules_warn_unmatched(patterns);
+	function_rules_warn_unmatched(patterns, explain_miss, catalog);
 	if (patterns->given & (RULE_READ | RULES_FOR_VALUES))
 		notice("readings and values are taken when recording, so those triggers do nothing "
 		       "here");

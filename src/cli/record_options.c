@@ -68,6 +68,34 @@ static int add_signal(struct choice *choice, const char *typed, char *actions, s
 	return 0;
 }
 
+/* weft's own events, by uftrace's names for them. */
+static int add_linux_event(struct record_plan *plan, const char *text, struct error *error)
+{
+	static const struct {
+		const char *name;
+		enum event_class class;
+	} events[] = { { "schedule", EVENT_SCHED },  { "sched-in", EVENT_SCHED },
+		       { "sched-out", EVENT_SCHED }, { "task-new", EVENT_TASK },
+		       { "task-name", EVENT_TASK },  { "task-exit", EVENT_TASK } };
+	struct name_pattern pattern;
+	uint32_t classes = 0;
+	const int result =
+		name_pattern_init(&pattern, strchr(text, ':') + 1, plan->choice.is_glob, error);
+
+	for (size_t i = 0; result == 0 && i < COUNT_OF(events); i++)
+		classes |= (uint32_t)name_pattern_matches(&pattern, events[i].name)
+			   << events[i].class;
+	name_pattern_free(&pattern);
+	plan->asked_classes |= classes;
+	plan->choice.steps.hidden_classes &= ~classes;
+	return result < 0 || classes
+		       ? result
+		       : error_set(error, EINVAL,
+				   "cannot use -E '%s': the linux: events are schedule, task-new, "
+				   "task-name and task-exit",
+				   text);
+}
+
 /* A name is the kernel's if it has such a system of events, unless "sdt:" or "@kernel" settles it.
  */
 static int add_event(struct record_plan *plan, char *text, struct error *error)
@@ -82,6 +110,8 @@ static int add_event(struct record_plan *plan, char *text, struct error *error)
 				 "cannot use -E '%s': only @kernel may follow an event", text);
 	if (text_starts_with(text, sdt) && !is_kernel)
 		return choice_add_probe(&plan->choice, text + strlen(sdt), error);
+	if (text_starts_with(text, "linux:"))
+		return add_linux_event(plan, text, error);
 	if (is_kernel || tracepoint_set_has_system(&plan->tracepoints, text))
 		return tracepoint_set_add(&plan->tracepoints, text, plan->choice.is_glob, error);
 	return choice_add_probe(&plan->choice, text, error);
@@ -206,7 +236,9 @@ static int make_sources(struct record_plan *plan, const struct arguments *argume
 	int result;
 
 	*sources = (struct sources_options){
-		.skips_calls = given[OPTION_NO_CALLS] && !has_spans(plan, arguments),
+		.needs_tasks = plan->asked_classes,
+		.skips_calls = given[OPTION_NO_CALLS] && !plan->choice.probes.count &&
+			       !has_spans(plan, arguments),
 		.is_launch = plan->options.program,
 		.calls = { .choice = &plan->choice,
 			   .symbol_directory = given[OPTION_WITH_SYMS],
@@ -214,7 +246,8 @@ static int make_sources(struct record_plan *plan, const struct arguments *argume
 			   .drops_when_full = !plan->options.program,
 			   .handles_signals = plan->options.program },
 		.tasks = { .skips_syscalls = given[OPTION_NO_EVENT],
-			   .skips_scheduling = given[OPTION_NO_EVENT] || given[OPTION_NO_SCHED],
+			   .skips_scheduling = (given[OPTION_NO_EVENT] || given[OPTION_NO_SCHED]) &&
+					       !(plan->asked_classes >> EVENT_SCHED & 1),
 			   .tracepoints = &plan->tracepoints },
 		.kernel = { .shortest_ns = plan->choice.steps.shortest_ns,
 			    .rules = &plan->choice.filters },
@@ -304,7 +337,7 @@ static const char *find_conflict(const struct record_plan *plan, const struct ar
 		       "its times";
 	if (options->pid && options->keeps_pid)
 		return "cannot use --keep-pid with -p: the process has its pid already";
-	if (options->sources.skips_calls && given[OPTION_NO_EVENT] &&
+	if (options->sources.skips_calls && given[OPTION_NO_EVENT] && !plan->asked_classes &&
 	    !plan->tracepoints.chosen.count && !plan->selectors.stages && !given[OPTION_CONFIG] &&
 	    !options->sources.kernel.depth)
 		return "--no-calls and --no-event together leave nothing to record";

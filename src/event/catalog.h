@@ -35,7 +35,10 @@ struct function {
 	const char *file;    /* of its source; empty if not known */
 	uint32_t line;
 	uint64_t dropped_ns; /* when --overhead stopped tracing it; or 0 */
+	const char *aliases; /* if its code has several symbols, all of them; or NULL */
 };
+
+#define ALIAS_SEPARATOR "\n"
 
 struct task {
 	uint32_t tid, pid, parent_pid;

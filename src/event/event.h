@@ -59,6 +59,8 @@ struct schema {
 	struct field fields[EVENT_FIELD_LIMIT];
 	/* For pull=: where its events come from, and the host's name. Neither is stored. */
 	const char *pulled_from, *origin;
+	/* For a call: more names that selectors know it by, each ended by a newline; or NULL. */
+	const char *other_names;
 };
 
 struct value {

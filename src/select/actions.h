@@ -24,7 +24,9 @@ enum function_rule {
 	RULE_KERNEL_FILTER = 1 << 16, /* -F among those */
 	RULE_ARGUMENTS = 1 << 17,     /* record them, by their declared types */
 	RULE_RESULT = 1 << 18,
-	RULE_SPECS = 1 << 19, /* record values as specs say */
+	RULE_SPECS = 1 << 19,	       /* record values as specs say */
+	RULE_SWITCHES_STACK = 1 << 20, /* as swapcontext does */
+	RULE_RESHAPED = 1 << 21,       /* its specs are for the function of which it is a clone */
 
 	RULES_THAT_SWITCH = RULE_TRACE_ON | RULE_TRACE_OFF | RULE_FINISH,
 	RULES_FOR_VALUES = RULE_ARGUMENTS | RULE_RESULT | RULE_SPECS,

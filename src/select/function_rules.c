@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "select/value_specs.h"
-#include "symbol/demangle.h"
+#include "symbol/symbol_suffix.h"
 
 /* uftrace shows it as a part of the name. */
 #define ABI_TAG "::cxx11"
@@ -97,9 +97,9 @@ static int parse_rule(struct pattern_rule *rule, bool is_glob, struct error *err
 	int result = name_pattern_init(&rule->pattern, pattern, is_glob, error);
 
 	if (text_starts_with(pattern, "_Z"))
-		rule->demangled = demangle_function(pattern, "", 0, NAME_SIMPLE);
+		rule->overloads.text = demangle_function(pattern, "", 0, NAME_SIMPLE);
 	else if (text_ends_with(pattern, ABI_TAG))
-		rule->demangled =
+		rule->overloads.text =
 			string_format("%.*s", (int)(strlen(pattern) - strlen(ABI_TAG)), pattern);
 	if (result == 0 && (!pattern[0] || (!words && rule->option == 'T')))
 		return error_set(error, EINVAL, "cannot use -%c '%s': %s", rule->option,
@@ -177,16 +177,20 @@ static bool matches_module(const struct pattern_rule *rule, const struct candida
 	return !rule->module || text_starts_with(path_base(candidate->module_path), rule->module);
 }
 
-static bool matches(const struct pattern_rule *rule, const struct candidate *candidate)
+static bool matches(const struct pattern_rule *rule, const struct candidate *candidate,
+		    struct function_names *names)
 {
 	const struct function *function = candidate->function;
 
 	if (rule->option == 'L')
 		return function->file && matches_location(&rule->pattern, function->file);
 	return matches_module(rule, candidate) &&
-	       (name_pattern_matches(&rule->pattern, candidate->shown_name) ||
-		(rule->demangled && strcmp(candidate->shown_name, rule->demangled) == 0) ||
-		(function->name && strcmp(function->name, rule->pattern.text) == 0));
+	       ((candidate->shown_name &&
+		 name_pattern_matches(&rule->pattern, candidate->shown_name)) ||
+		(rule->marks.rules & (RULE_NOTRACE | RULE_HIDE)
+			 ? function_names_match_own(names, &rule->pattern)
+			 : function_names_match(names, &rule->pattern)) ||
+		(rule->overloads.text && function_names_match(names, &rule->overloads)));
 }
 
 struct marks function_rules_match(struct function_rules *rules, const struct candidate *candidate,
@@ -194,14 +198,17 @@ struct marks function_rules_match(struct function_rules *rules, const struct can
 {
 	const struct function *function = candidate->function;
 	struct marks marks = {
-		.rules = function->flags & FUNCTION_KERNEL ? RULE_KERNEL : 0,
+		.rules = function->flags & FUNCTION_KERNEL	 ? RULE_KERNEL
+			 : symbol_switches_stack(function->name) ? RULE_SWITCHES_STACK
+								 : 0,
 		.own_bytes = function->flags & FUNCTION_IMPORT ? LINKAGE_ENTRY_BYTES
 							       : (uint32_t)function->size,
 	};
+	struct function_names names = { function, candidate->module_path, candidate->style };
 	bool was_named = false;
 
 	ARRAY_EACH(rule, rules->rules) {
-		if (!matches(rule, candidate))
+		if (!matches(rule, candidate, &names))
 			continue;
 		rule->has_matched = true;
 		marks_merge(&marks, &rule->marks);
@@ -211,28 +218,43 @@ struct marks function_rules_match(struct function_rules *rules, const struct can
 
 		for (size_t i = 0; signature && i < rule->specs.count; i++)
 			signature_add(signature, &rule->specs.items[i], is_named || !was_named);
+		if (rule->specs.count && function->name &&
+		    symbol_suffix_of(function->name).is_reshaped &&
+		    strcmp(rule->pattern.text, function->name) != 0)
+			marks.rules |= RULE_RESHAPED;
 		was_named |= is_named && rule->specs.count;
 	}
+	function_names_free(&names);
 	if (rules->given & ~marks.rules & RULE_LOCATION && !(marks.rules & RULE_KERNEL))
 		marks.rules |= RULE_HIDE;
 	return marks;
 }
 
-void function_rules_warn_unmatched(const struct function_rules *rules)
+void function_rules_warn_unmatched(const struct function_rules *rules,
+				   char *(*explain)(const void *context,
+						    const struct name_pattern *pattern),
+				   const void *context)
 {
-	ARRAY_EACH(rule, rules->rules)
-		if (!rule->has_matched)
-			notice("-%c %s matched no traced function%s", rule->option, rule->typed,
-			       rule->option == 'L' ? " (it needs debug information, and --srcline "
-						     "when recording)"
-						   : "");
+	ARRAY_EACH(rule, rules->rules) {
+		if (rule->has_matched)
+			continue;
+
+		char *reason = rule->option == 'L' ? string_copy("it needs debug information, and "
+								 "--srcline when recording")
+			       : pattern_rule_is_for_kernel(rule)
+				       ? string_copy("see /proc/kallsyms")
+				       : explain(context, &rule->pattern);
+
+		notice("-%c %s matched no traced function (%s)", rule->option, rule->typed, reason);
+		free(reason);
+	}
 }
 
 void function_rules_free(struct function_rules *rules)
 {
 	ARRAY_EACH(rule, rules->rules) {
 		name_pattern_free(&rule->pattern);
-		free(rule->demangled);
+		name_pattern_free(&rule->overloads);
 		free(rule->typed);
 		free(rule->words);
 		free(rule->specs.items);

@@ -3,12 +3,13 @@
 
 #include "event/catalog.h"
 #include "select/actions.h"
-#include "select/name_pattern.h"
+#include "select/function_names.h"
 
 struct pattern_rule {
 	struct name_pattern pattern;
 	char *typed, *words;
-	char *demangled;    /* a symbol stands for every function of its name; or NULL */
+	struct name_pattern
+		overloads;  /* a symbol stands for every function of its name; or zeroes */
 	const char *module; /* the start of its name, "plt" or "kernel"; or NULL */
 	struct marks marks;
 	ARRAY(struct value_spec) specs;
@@ -23,10 +24,11 @@ struct function_rules {
 	bool has_locations;
 };
 
-/* A function, and its name as it is shown. Its strings may be NULL. */
+/* A function, and its name as it is shown if that is known. Its strings may be NULL. */
 struct candidate {
 	const struct function *function;
 	const char *shown_name, *module_path;
+	enum name_style style;
 };
 
 /* Takes the value of an option: PATTERN[@WORD,...], or several with semicolons between them. */
@@ -36,5 +38,9 @@ int function_rules_add(struct function_rules *rules, char option, const char *te
 struct marks function_rules_match(struct function_rules *rules, const struct candidate *candidate,
 				  struct signature *signature);
 bool pattern_rule_is_for_kernel(const struct pattern_rule *rule);
-void function_rules_warn_unmatched(const struct function_rules *rules);
+/* `explain` gives the reason for a pattern, as name_miss_finish() does. */
+void function_rules_warn_unmatched(const struct function_rules *rules,
+				   char *(*explain)(const void *context,
+						    const struct name_pattern *pattern),
+				   const void *context);
 void function_rules_free(struct function_rules *rules);

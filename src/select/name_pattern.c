@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 
 enum {
 	NESTING_LIMIT = 64,
@@ -63,11 +64,24 @@ int name_pattern_init(struct name_pattern *pattern, const char *text, bool is_gl
 		text, reason);
 }
 
+struct name_pattern name_pattern_of_glob(const char *text)
+{
+	return (struct name_pattern){ string_copy(text),
+				      strpbrk(text, "*?[") ? PATTERN_PLAIN_GLOB : PATTERN_EXACT };
+}
+
+struct name_pattern name_pattern_exactly(const char *text)
+{
+	return (struct name_pattern){ string_copy(text), PATTERN_EXACT };
+}
+
 bool name_pattern_matches(const struct name_pattern *pattern, const char *name)
 {
 	/* Names such as "libc.so.6+0x2a1c0" and "operator[]" are typed as they are shown. */
 	if (pattern->kind == PATTERN_ANY || strcmp(pattern->text, name) == 0)
 		return true;
+	if (pattern->kind == PATTERN_PLAIN_GLOB)
+		return text_matches_glob(name, strlen(name), pattern->text, strlen(pattern->text));
 	if (pattern->kind == PATTERN_GLOB)
 		return fnmatch(pattern->text, name, 0) == 0;
 	return pattern->kind == PATTERN_REGEX && regexec(&pattern->regex, name, 0, NULL, 0) == 0;

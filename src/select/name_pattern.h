@@ -12,12 +12,17 @@ struct name_pattern {
 		PATTERN_EXACT,
 		PATTERN_ANY,
 		PATTERN_REGEX,
-		PATTERN_GLOB
+		PATTERN_GLOB,
+		PATTERN_PLAIN_GLOB
 	} kind;
 	regex_t regex;
 };
 
 int name_pattern_init(struct name_pattern *pattern, const char *text, bool is_glob,
 		      struct error *error);
+/* For a selector's name, in which a backslash is itself. This cannot fail. */
+struct name_pattern name_pattern_of_glob(const char *text);
+/* It takes the text as it is. */
+struct name_pattern name_pattern_exactly(const char *text);
 bool name_pattern_matches(const struct name_pattern *pattern, const char *name);
 void name_pattern_free(struct name_pattern *pattern);

@@ -7,6 +7,7 @@
 #include "event/stack.h"
 #include "select/expression_scan.h"
 #include "select/field_filter.h"
+#include "symbol/symbol_suffix.h"
 
 enum {
 	DEFAULT_STACK_DEPTH = 127
@@ -315,16 +316,39 @@ bool selector_is_meant(const char *text)
 	return false;
 }
 
-/* A probe with no path stands for those of every file. */
+/* A probe with no path stands for those of every file, and a function for its pieces too. */
+static bool matches_probe(const char *pattern, const char *name)
+{
+	const size_t size = strcspn(name, "@");
+	const char *path = strchr(pattern, '@') ? name + size : "";
+	char *whole = string_format("%.*s%s", (int)size, name, path),
+	     *stem = string_format("%.*s%s", (int)name_size_without_piece(name, size), name, path);
+	const bool matches = text_matches_glob(whole, strlen(whole), pattern, strlen(pattern)) ||
+			     text_matches_glob(stem, strlen(stem), pattern, strlen(pattern));
+
+	free(whole);
+	free(stem);
+	return matches;
+}
+
 static bool matches_name(const struct selector *selector, const char *name, uint32_t class)
 {
-	const bool skips_path = selector->kind == SELECT_PROBE && !strchr(selector->pattern, '@');
-
 	if (selector->kind == SELECT_PROFILE)
 		return class == EVENT_SAMPLE;
 	return class != EVENT_LOSS &&
-	       text_matches_glob(name, skips_path ? strcspn(name, "@") : strlen(name),
-				 selector->pattern, strlen(selector->pattern));
+	       (selector->kind == SELECT_PROBE
+			? matches_probe(selector->pattern, name)
+			: text_matches_glob(name, strlen(name), selector->pattern,
+					    strlen(selector->pattern)));
+}
+
+static bool matches_other_name(const struct selector *selector, const char *names)
+{
+	for (size_t size; names && *names; names += size + 1)
+		if (text_matches_glob(names, size = strcspn(names, "\n"), selector->pattern,
+				      strlen(selector->pattern)))
+			return true;
+	return false;
 }
 
 bool selector_matches(const struct selector *selector, const char *name, uint32_t class)
@@ -336,7 +360,8 @@ bool selector_matches_schema(const struct selector *selector, const struct schem
 {
 	return strcmp(selector->pull ? selector->pull : "",
 		      schema->pulled_from ? schema->pulled_from : "") == 0 &&
-	       matches_name(selector, schema->name, schema->class);
+	       (matches_name(selector, schema->name, schema->class) ||
+		matches_other_name(selector, schema->other_names));
 }
 
 int selector_list_check_local(const struct selector_list *list, struct error *error)

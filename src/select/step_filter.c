@@ -4,6 +4,8 @@
  */
 #include "select/step_filter.h"
 
+#include "base/map.h"
+
 /* What holds for the frames directly inside one. */
 struct scope {
 	uint64_t shortest_ns;
@@ -29,6 +31,7 @@ struct step_filter {
 	size_t released; /* frames below this have been passed on, unless hidden */
 	uint32_t level;	 /* frames that are not hidden */
 	struct scope outermost;
+	struct map parked; /* how many stacks were left, by parked_key() */
 	ARRAY(struct step) out;
 	ARRAY(uint32_t) out_ends;
 	struct buffer out_values;
@@ -231,9 +234,51 @@ static inline bool close_frame(struct step_filter *filter, struct step *step)
 	return is_kept && !frame->hidden;
 }
 
+/* A stack is known only by its outermost function, and by what it was started inside. */
+static uint64_t parked_key(uint32_t function, bool is_selected, bool is_excluded)
+{
+	return (uint64_t)function << 2 | (uint64_t)is_selected << 1 | is_excluded;
+}
+
+/* A new stack is inside the frames that start it, as -F and -N see it. */
+static void leave_stack(struct step_filter *filter)
+{
+	struct scope *outermost = &filter->outermost;
+	const uint64_t key = parked_key(filter->frames.items[0].opening.function,
+					outermost->is_selected, outermost->is_excluded);
+
+	map_put(&filter->parked, key, (void *)((uintptr_t)map_get(&filter->parked, key) + 1));
+	outermost->is_selected = scope_of(filter)->is_selected;
+	outermost->is_excluded = scope_of(filter)->is_excluded;
+}
+
+/* Where stacks with one outermost function differ, it takes the one that is like the last. */
+static void resume_stack(struct step_filter *filter, uint32_t function)
+{
+	struct scope *outermost = &filter->outermost;
+	const uint64_t alike = parked_key(function, outermost->is_selected, outermost->is_excluded);
+
+	for (uint64_t change = 0; change < 4; change++) {
+		const uint64_t key = alike ^ change;
+		const uintptr_t count = (uintptr_t)map_remove(&filter->parked, key);
+
+		if (count > 1)
+			map_put(&filter->parked, key, (void *)(count - 1));
+		if (count) {
+			outermost->is_selected = key & 2;
+			outermost->is_excluded = key & 1;
+			return;
+		}
+	}
+}
+
 static inline void take_step(struct step_filter *filter, struct step step,
 			     const struct marks *marks, struct cursor values)
 {
+	if (UNLIKELY(step.kind == STEP_LEAVE) && (marks->rules & RULE_SWITCHES_STACK))
+		leave_stack(filter);
+	else if (UNLIKELY(step.kind == STEP_RESUME) && !filter->frames.count)
+		resume_stack(filter, step.function);
 	if (step_opens_frame(&step))
 		open_frame(filter, &step, marks, values);
 	else if (close_frame(filter, &step))
@@ -353,6 +398,7 @@ void step_filter_destroy(struct step_filter *filter)
 {
 	if (!filter)
 		return;
+	map_free(&filter->parked, NULL);
 	free(filter->frames.items);
 	free(filter->out.items);
 	free(filter->out_ends.items);

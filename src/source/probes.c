@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <inttypes.h>
 #include <sched.h>
 
@@ -10,9 +9,9 @@
 #include "base/text.h"
 #include "bpf/tasks.h"
 #include "kernel/perf_event.h"
+#include "select/name_miss.h"
 #include "source/return_probes.h"
-#include "symbol/debug_file.h"
-#include "symbol/symbol_table.h"
+#include "symbol/symbol_suffix.h"
 
 enum {
 	PROBE_LIMIT = 1024
@@ -21,10 +20,12 @@ enum {
 struct request {
 	struct tracepoint_set *set;
 	const char *kind, *function, *typed_path;
-	char *path, *nearest;
-	const struct elf_file *file;
+	char *path;
+	struct name_pattern pattern;
+	struct name_miss miss;
 	uint64_t offset;
 	size_t matches;
+	bool is_ambiguous;		   /* it has an offset, and two functions have one name */
 	struct return_sites *return_sites; /* for a uretprobe; or NULL */
 	size_t refusals;		   /* among the matches */
 	struct error first_refusal;
@@ -42,56 +43,75 @@ static bool is_refused(struct request *request, const char *name, uint64_t offse
 	return true;
 }
 
-static void add_one(struct request *request, const char *function, uint64_t offset)
+/* Every place of one name makes the same kind of event. */
+static void add_place(struct request *request, const char *whole, struct probe probe)
 {
 	struct tracepoint_set *set = request->set;
+
+	for (probe.index = 0; probe.index < set->chosen.count; probe.index++)
+		if (strcmp(set->chosen.items[probe.index]->schema.name, whole) == 0)
+			break;
+	ARRAY_EACH(known, set->probes) {
+		if (known->index != probe.index)
+			continue;
+		if (known->offset == probe.offset &&
+		    (!known->place || !probe.place || strcmp(known->place, probe.place) == 0))
+			return;
+		request->is_ambiguous |= request->offset != 0;
+		/* The kernel has freed the code that only its start needed. */
+		if (!probe.is_of_user)
+			known->is_of_glob = probe.is_of_glob = true;
+	}
+	if (probe.index == set->chosen.count)
+		ARRAY_PUSH(set->chosen,
+			   tracepoints_add_probe(&set->formats, whole, probe.is_return));
+	probe.place = probe.place ? string_copy(probe.place) : NULL;
+	ARRAY_PUSH(set->probes, probe);
+}
+
+static void add_one(struct request *request, const char *function, char *place, uint64_t offset)
+{
 	char *name = string_format(
 		request->offset && function != request->function ? "%s:%s+%#" PRIx64 : "%s:%s",
 		request->kind, function, request->offset);
 	char *whole = request->path ? string_format("%s@%s", name, request->typed_path)
 				    : string_copy(name);
-	const bool is_return = strstr(request->kind, "ret");
-	bool is_new = !is_refused(request, whole, offset) && set->probes.count < PROBE_LIMIT;
 
-	ARRAY_EACH(known, set->chosen)
-		is_new &= strcmp((*known)->schema.name, whole) != 0;
-	if (is_new) {
-		ARRAY_PUSH(set->probes, (struct probe){ set->chosen.count,
-							request->path ? string_copy(request->path)
-							: text_starts_with(function, "0x")
-								? NULL
-								: string_copy(function),
-							offset, request->path, is_return,
-							strpbrk(request->function, "*?[") });
-		ARRAY_PUSH(set->chosen, tracepoints_add_probe(&set->formats, whole, is_return));
-	}
+	if (!is_refused(request, whole, offset) && request->set->probes.count < PROBE_LIMIT)
+		add_place(request, whole,
+			  (struct probe){ .place = place,
+					  .offset = offset,
+					  .is_of_user = request->path,
+					  .is_return = strstr(request->kind, "ret"),
+					  .is_of_glob = request->pattern.kind != PATTERN_EXACT });
 	request->matches++;
 	free(name);
 	free(whole);
 }
 
-static void consider(void *context, const struct elf_symbol *symbol)
+/* Returns the name for its events, or NULL if it is not wanted. The caller frees it. */
+static char *name_if_wanted(const struct request *request, const struct function *function)
 {
-	struct request *request = context;
+	struct function_names names = { function, "" };
+	const struct spelling *spelling = function_names_match(&names, &request->pattern);
+	const bool is_mangled = demangle_applies(request->function);
+	const char *symbol = spelling ? spelling->symbol : function->name;
+	const struct symbol_suffix suffix = symbol_suffix_of(symbol);
+	const bool is_typed = name_pattern_matches(&request->pattern, symbol);
+	char *name = NULL;
 
-	if (!symbol->is_defined || !symbol->is_function)
-		return;
-	if (fnmatch(request->function, symbol->name, 0) != 0) {
-		if (!request->matches && text_nearer(request->function, request->nearest,
-						     symbol->name) == symbol->name) {
-			free(request->nearest);
-			request->nearest = string_copy(symbol->name);
-		}
-	} else if (request->file) {
-		const struct cursor code = elf_file_at(request->file, symbol->address);
-
-		if (!code.failed)
-			add_one(request, symbol->name,
-				(uint64_t)(code.at - elf_file_image(request->file).at) +
-					request->offset);
-	} else {
-		add_one(request, symbol->name, request->offset);
-	}
+	/* An offset holds for one piece of code, and nothing calls a cold piece. */
+	if (spelling && (is_typed || !(request->offset && symbol[suffix.stem_size])) &&
+	    (is_typed || !suffix.piece || !text_starts_with(suffix.piece, ".cold")))
+		name = string_format("%s%.*s", spelling->text,
+				     suffix.piece && !symbol_suffix_of(spelling->text).piece
+					     ? (int)suffix.piece_size
+					     : 0,
+				     suffix.piece ? suffix.piece : "");
+	else if (is_typed && is_mangled)
+		name = string_copy(symbol);
+	function_names_free(&names);
+	return name;
 }
 
 static void search_kernel(struct request *request)
@@ -101,10 +121,21 @@ static void search_kernel(struct request *request)
 	file_load(&text, "/proc/kallsyms");
 	for (char *rest = buffer_string(&text), *line;
 	     (line = strsep(&rest, "\n")) && strlen(line) > 19;) {
+		const struct function function = { line + 19, strtoull(line, NULL, 16) };
+
 		line[strcspn(line, "\t")] = 0;
-		consider(request,
-			 &(struct elf_symbol){ line + 19, .is_function = strchr("tTW", line[17]),
-					       .is_defined = true });
+		if (!strchr("tTW", line[17]))
+			continue;
+
+		char *name = name_if_wanted(request, &function);
+
+		/* The kernel takes a name only if it is unique, and may hide its addresses. */
+		if (name)
+			add_one(request, name, function.address ? NULL : line + 19,
+				function.address + request->offset);
+		else if (!request->matches)
+			nearest_offer(&request->miss.nearest, function.name);
+		free(name);
 	}
 	buffer_free(&text);
 }
@@ -112,20 +143,28 @@ static void search_kernel(struct request *request)
 static int search_file(struct request *request, struct error *error)
 {
 	const int fd = open(request->path, O_RDONLY | O_CLOEXEC);
+	const struct module_place place = { request->path, "" };
+	struct symbol_table table = { 0 };
 	struct elf_file *file = NULL;
 
 	if (fd < 0 || elf_file_open(fd, &file) < 0)
 		return error_set(error, ENOENT,
 				 "cannot probe %s: it is not a readable x86-64 ELF file",
 				 request->typed_path);
+	module_symbols_read(&table, file, NULL, place);
+	ARRAY_EACH(symbol, table.symbols) {
+		const struct cursor code = elf_file_at(file, symbol->address);
+		char *name = name_if_wanted(
+			request, &(struct function){ symbol->name, .aliases = symbol->aliases });
 
-	struct elf_file *debug = debug_file_find(file, request->path, "", ".symtab");
-
-	request->file = file;
-	elf_file_each_symbol(file, consider, request);
-	if (debug)
-		elf_file_each_symbol(debug, consider, request);
-	elf_file_close(debug);
+		if (name && !code.failed)
+			add_one(request, name, request->path,
+				(uint64_t)(code.at - elf_file_image(file).at) + request->offset);
+		free(name);
+	}
+	if (!request->matches)
+		name_miss_search(&request->miss, place, elf_file_build_id(file), true);
+	symbol_table_free(&table);
 	elf_file_close(file);
 	return 0;
 }
@@ -141,7 +180,7 @@ static int add_matches(struct request *request, const char *pattern, bool is_add
 	if (result < 0)
 		return result;
 	if (is_address)
-		add_one(request, request->function, request->offset);
+		add_one(request, request->function, request->path, request->offset);
 	else if (request->path)
 		result = search_file(request, error);
 	else
@@ -166,6 +205,8 @@ int probes_add(struct tracepoint_set *set, const char *pattern, struct error *er
 			 : text_starts_with(request.function, "0x")
 				 ? strtoull(request.function, &end, 16)
 				 : 0;
+	request.pattern = name_pattern_of_glob(request.function);
+	request.miss = name_miss_begin(&request.pattern);
 	tracepoint_set_prepare(set);
 	if ((end && *end) || (request.kind[0] == 'u') != (path != NULL) ||
 	    (offset && strstr(request.kind, "ret")))
@@ -177,17 +218,25 @@ int probes_add(struct tracepoint_set *set, const char *pattern, struct error *er
 		result = error_system(error, errno, "cannot probe %s", path);
 	else
 		result = add_matches(&request, pattern, end && !offset, error);
+
+	char *reason = name_miss_finish(&request.miss);
+
 	if (result == 0 && !request.matches)
-		result = error_set(error, ENOENT, "%s has no function %s (the nearest is %s)",
-				   path ? path : "the kernel", request.function,
-				   request.nearest ? request.nearest : "none");
+		result = error_set(error, ENOENT, "%s has no function %s (%s)",
+				   path ? path : "the kernel", request.function, reason);
+	if (result == 0 && request.is_ambiguous)
+		result = error_set(error, EINVAL,
+				   "cannot use %s: several functions have that name, and an offset "
+				   "fits only one (give its address)",
+				   pattern);
 	if (result == 0 && set->probes.count == PROBE_LIMIT)
 		result =
 			error_set(error, E2BIG, "cannot use %s: there must be fewer than %d probes",
 				  pattern, PROBE_LIMIT);
 	return_sites_close(request.return_sites);
 	free(request.path);
-	free(request.nearest);
+	name_pattern_free(&request.pattern);
+	free(reason);
 	free(copy);
 	return result;
 }

@@ -7,7 +7,7 @@
 #include "event/stack.h"
 #include "select/function_rules.h"
 #include "store/extent.h"
-#include "symbol/demangle.h"
+#include "symbol/symbol_suffix.h"
 
 enum {
 	LEFT_LIMIT = 256
@@ -21,11 +21,14 @@ enum part {
 };
 
 struct wish {
-	char *names[PART_COUNT]; /* of the events that are wanted */
+	char *names[PART_COUNT];	     /* of the events that are wanted */
+	const char *other_names[PART_COUNT]; /* as in struct schema */
 	uint64_t max_stack[PART_COUNT];
+	uint64_t stem_key;			  /* of its name, less the mark of a piece */
 	uint8_t numbers[SELECTOR_ARGUMENT_LIMIT]; /* the N of each argN, in the order in which they
 						     are recorded */
 	bool is_known, is_any, is_span;
+	bool stands_in; /* it is a piece of the function that is wanted */
 };
 
 struct frame {
@@ -52,6 +55,7 @@ struct call_events {
 	struct buffer stack;
 };
 
+static const char *const prefixes[] = { "func", "func_entry", "func_exit" };
 static const char *const argument_names[] = { "retval", "arg1",	 "arg2", "arg3", "arg4",
 					      "arg5",	"arg6",	 "arg7", "arg8", "arg9",
 					      "arg10",	"arg11", "arg12" };
@@ -111,35 +115,62 @@ static void number_arguments(struct call_events *events, struct wish *wish,
 	free(signature.arguments.items);
 }
 
+/* Adds the name by which the selector knows a function, if that is not the one that is shown. */
+static bool add_other_name(struct buffer *others, const struct selector *selector, enum part part,
+			   struct function_names *names)
+{
+	static const enum selector_kind kinds[] = { SELECT_CALL, SELECT_ENTRY, SELECT_EXIT };
+	struct name_pattern pattern = name_pattern_of_glob(selector_name(selector));
+	const struct spelling *spelling =
+		selector->kind == kinds[part] ? function_names_match(names, &pattern) : NULL;
+
+	if (spelling)
+		buffer_printf(others, "%s:%s\n", prefixes[part], spelling->text);
+	name_pattern_free(&pattern);
+	return spelling;
+}
+
 static const struct wish *learn(struct call_events *events, uint32_t id)
 {
-	static const char *const prefixes[] = { "func", "func_entry", "func_exit" };
 	const struct function *function = &events->catalog->functions.items[id];
+	struct function_names names = { function,
+					catalog_module(events->catalog, function->module)->path };
 	struct wish *wish = &ARRAY_RESERVE(events->wishes, (size_t)id + 1)[id];
 	char *whole = call_event_name(events->catalog, function);
 	const char *bare = strchr(whole, ':');
+	const size_t stem_size = name_size_without_piece(whole, strlen(whole));
 
-	*wish = (struct wish){ .is_known = true, .is_span = function->flags & FUNCTION_SPAN };
+	*wish = (struct wish){ .is_known = true,
+			       .is_span = function->flags & FUNCTION_SPAN,
+			       .stem_key = XXH3_64bits(whole, stem_size),
+			       .stands_in = whole[stem_size] };
 	for (enum part part = 0; bare && part < (wish->is_span ? 1 : PART_COUNT); part++) {
 		char *name = wish->is_span ? string_copy(whole)
 					   : string_format("%s%s", prefixes[part], bare);
+		struct buffer others = { 0 };
 
 		ARRAY_EACH(selector, events->selectors->items) {
-			if (selector_needs_frames(selector) &&
-			    selector_matches(selector, name, EVENT_CALL)) {
-				wish->names[part] = name;
-				wish->max_stack[part] =
-					MAX(wish->max_stack[part], selector->max_stack);
-				wish->is_any = true;
-			}
+			if (!selector_needs_frames(selector))
+				continue;
+			if (selector_matches(selector, name, EVENT_CALL))
+				wish->stands_in = false;
+			else if (wish->is_span || !add_other_name(&others, selector, part, &names))
+				continue;
+			wish->names[part] = name;
+			wish->max_stack[part] = MAX(wish->max_stack[part], selector->max_stack);
+			wish->is_any = true;
 		}
 		if (wish->names[part])
 			catalog_keep(&events->kept, name);
 		else
 			free(name);
+		if (others.size)
+			wish->other_names[part] =
+				catalog_keep(&events->kept, buffer_string(&others));
 	}
 	if (wish->is_any)
 		number_arguments(events, wish, function, bare + 1);
+	function_names_free(&names);
 	free(whole);
 	return wish;
 }
@@ -167,7 +198,8 @@ static void add_value(struct schema *schema, struct event *event, const char *na
 }
 
 /* Events that have the same fields share a schema. */
-static const struct schema *keep_schema(struct call_events *events, const struct schema *schema)
+static const struct schema *keep_schema(struct call_events *events, const struct schema *schema,
+					const char *other_names)
 {
 	uint64_t key = (uintptr_t)schema->name;
 
@@ -183,6 +215,7 @@ static const struct schema *keep_schema(struct call_events *events, const struct
 	map_put(&events->schemas, key, kept = memory_zeroed(1, sizeof(*schema)));
 	memcpy(kept, schema,
 	       offsetof(struct schema, fields) + schema->field_count * sizeof(struct field));
+	kept->other_names = other_names;
 	for (uint32_t i = 0; i < kept->field_count; i++)
 		kept->fields[i].name =
 			catalog_keep(&events->kept, string_copy(schema->fields[i].name));
@@ -202,6 +235,11 @@ static void emit(struct call_events *events, const struct thread *thread, uint32
 
 	if (!wish->names[part] || (part == PART_WHOLE && !frame->start_ns))
 		return;
+	/* The function itself has made this call's event. */
+	if (wish->stands_in && thread->open.count > 1 &&
+	    events->wishes.items[frame[-1].function].stem_key == wish->stem_key &&
+	    !events->wishes.items[frame[-1].function].stands_in)
+		return;
 	memcpy(&schema, &(struct schema){ 0, wish->names[part], EVENT_CALL, part == PART_WHOLE },
 	       offsetof(struct schema, fields));
 	while (wish->is_span && schema.field_count < EVENT_FIELD_LIMIT &&
@@ -219,7 +257,7 @@ static void emit(struct call_events *events, const struct thread *thread, uint32
 	for (size_t depth = 0; depth < MIN(thread->open.count, wish->max_stack[part]); depth++)
 		stack_put_frame(&events->stack,
 				(struct stack_frame){ frame[-(ptrdiff_t)depth].function });
-	event.schema = keep_schema(events, &schema);
+	event.schema = keep_schema(events, &schema, wish->other_names[part]);
 	event.time_ns = part == PART_WHOLE ? frame->start_ns : time_ns;
 	event.duration_ns = time_ns - event.time_ns;
 	event.tid = tid;

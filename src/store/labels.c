@@ -17,6 +17,8 @@ static void name_function(struct catalog *catalog, struct function *function, ui
 
 	if (symbol)
 		function->name = catalog_keep(catalog, string_copy(symbol->name));
+	if (symbol && symbol->aliases)
+		function->aliases = catalog_keep(catalog, string_copy(symbol->aliases));
 }
 
 static void add_names(struct catalog *catalog, const char *directory)

@@ -4,6 +4,7 @@
 #include "base/duration.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "select/function_names.h"
 
 struct named_id {
 	char *name;
@@ -106,6 +107,20 @@ void name_groups_init(struct name_groups *names, const struct labels *labels)
 	}
 	free(ids);
 	show_names(names);
+}
+
+bool *name_groups_called(const struct name_groups *names, const char *name)
+{
+	bool *is_called = memory_zeroed(names->groups.count, sizeof(*is_called));
+	struct name_pattern pattern = name_pattern_exactly(name);
+
+	for (size_t i = 0; i < names->groups.count; i++)
+		is_called[i] = strcmp(names->groups.items[i].name, name) == 0;
+	for (size_t id = 1; id < names->function_count; id++)
+		is_called[names->by_id[id]] |= function_is_named(
+			names->catalog, &names->catalog->functions.items[id], &pattern);
+	name_pattern_free(&pattern);
+	return is_called;
 }
 
 static bool has_calls(const struct name_groups *names, const struct event *sample)

@@ -25,6 +25,9 @@ struct name_groups {
 void name_groups_init(struct name_groups *names, const struct labels *labels);
 void name_groups_free(struct name_groups *names);
 
+/* Marks the groups with a function that answers to the name. The caller frees the result. */
+bool *name_groups_called(const struct name_groups *names, const char *name);
+
 /* " [FILE:LINE]", or nothing if that is not known. */
 void name_group_put_source(struct buffer *out, const struct name_group *group,
 			   const struct labels *labels, bool has_color);

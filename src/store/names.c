@@ -43,11 +43,13 @@ void names_put_function(struct buffer *out, uint32_t id, const struct function *
 
 	buffer_put_varint(&body, id);
 	put_function_fields(&body, function);
-	if (function->library || function->file) {
+	if (function->library || function->file || function->aliases) {
 		buffer_put_string(&body, function->library);
 		buffer_put_string(&body, function->file);
 		buffer_put_varint(&body, function->line);
 	}
+	if (function->aliases)
+		buffer_put_string(&body, function->aliases);
 	put_record(out, RECORD_FUNCTION, &body);
 }
 
@@ -159,6 +161,8 @@ static void read_function(struct cursor *body, struct catalog *catalog)
 		function.file = read_string(body, catalog);
 		function.line = (uint32_t)cursor_varint(body);
 	}
+	if (cursor_left(body))
+		function.aliases = read_string(body, catalog);
 	if (!body->failed)
 		SET_AT(catalog->functions, id, function);
 }

@@ -310,9 +310,12 @@ uint32_t store_writer_function(struct store_writer *writer, const struct functio
 	writer->function_count++;
 	if (writer->listener)
 		ARRAY_PUSH(writer->told.functions,
-			   (struct function){ keep_text(writer, function->name), function->address,
-					      function->module, function->flags, function->size, "",
-					      "" });
+			   (struct function){
+				   keep_text(writer, function->name), function->address,
+				   function->module, function->flags, function->size, "", "",
+				   .aliases = function->aliases
+						      ? keep_text(writer, function->aliases)
+						      : NULL });
 	if (writer->output.path)
 		names_put_function(names_of(writer), writer->function_count, function);
 	return writer->function_count;

@@ -6,6 +6,8 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "symbol/rust_name.h"
+#include "symbol/symbol_suffix.h"
 
 static bool follows_operator(const char *start, const char *end)
 {
@@ -138,24 +140,48 @@ static char *simplify_cxx(const char *symbol, const char *name)
 	return buffer_string(&out);
 }
 
-static char *demangle_symbol(const char *name, enum name_style style)
+bool demangle_applies(const char *symbol)
 {
-	if (!text_starts_with(name, "_Z") && !text_starts_with(name, "_R"))
+	return text_starts_with(symbol, "_Z") || text_starts_with(symbol, "_R");
+}
+
+static char *demangle_whole(const char *name, enum name_style style)
+{
+	static const int cxx_options[] = { [NAME_SIMPLE] = DMGL_VERBOSE,
+					   [NAME_FULL] = DMGL_PARAMS | DMGL_ANSI,
+					   [NAME_GENERIC] = DMGL_NO_OPTS };
+
+	if (!demangle_applies(name))
 		return string_copy(name);
 
-	char *readable = rust_demangle(name, style == NAME_FULL ? DMGL_VERBOSE : DMGL_NO_OPTS);
+	char *rust = rust_demangle(name, style == NAME_FULL ? DMGL_VERBOSE : DMGL_NO_OPTS),
+	     *readable = rust ? rust : cplus_demangle_v3(name, cxx_options[style]);
 
-	if (readable)
-		return readable;
-	readable = cplus_demangle_v3(name,
-				     style == NAME_FULL ? DMGL_PARAMS | DMGL_ANSI : DMGL_VERBOSE);
-	if (!readable || style == NAME_FULL)
+	if (!readable || style != NAME_SIMPLE)
 		return readable ? readable : string_copy(name);
 
-	char *simple = simplify_cxx(name, readable);
+	char *simple = rust ? rust_name_simplify(readable) : simplify_cxx(name, readable);
 
 	free(readable);
 	return simple;
+}
+
+/* A clone is the function. A piece keeps its mark, or one call would count as two. */
+static char *demangle_symbol(const char *name, enum name_style style)
+{
+	const struct symbol_suffix suffix = symbol_suffix_of(name);
+
+	if (style != NAME_SIMPLE || !name[suffix.stem_size])
+		return demangle_whole(name, style);
+
+	char *stem = string_format("%.*s", (int)suffix.stem_size, name),
+	     *readable = demangle_whole(stem, style),
+	     *shown = string_format("%s%.*s", readable, (int)suffix.piece_size,
+				    suffix.piece ? suffix.piece : "");
+
+	free(stem);
+	free(readable);
+	return shown;
 }
 
 char *demangle_function(const char *name, const char *module_path, uint64_t address,

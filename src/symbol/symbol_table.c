@@ -2,7 +2,12 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "event/catalog.h"
 #include "symbol/debug_file.h"
+
+enum {
+	ALIAS_SEARCH_LIMIT = 32
+};
 
 static void add(struct symbol_table *table, uint64_t address, uint64_t size, const char *name,
 		int rank)
@@ -107,6 +112,9 @@ static int by_address_then_merit(const void *left, const void *right)
 	if (a->address != b->address)
 		return COMPARE(a->address, b->address);
 
+	if ((a->rank < 0) != (b->rank < 0))
+		return COMPARE(b->rank, a->rank);
+
 	const size_t a_marks = strspn(a->name, "_"), b_marks = strspn(b->name, "_");
 
 	if (a_marks != b_marks)
@@ -117,21 +125,50 @@ static int by_address_then_merit(const void *left, const void *right)
 						  : strcmp(a->name, b->name);
 }
 
+static bool has_name(const struct symbol *first, const struct symbol *end, const char *name)
+{
+	/* Equal names of one rank are neighbours, so only a short list is worth searching. */
+	for (const struct symbol *at = end - MIN(end - first, ALIAS_SEARCH_LIMIT); at < end; at++)
+		if (strcmp(at->name, name) == 0)
+			return true;
+	return false;
+}
+
+/* Of the symbols at one address. */
+static struct symbol merge(struct symbol *first, const struct symbol *end)
+{
+	struct symbol merged = *first;
+	struct buffer others = { 0 };
+
+	for (const struct symbol *at = first; at < end; at++) {
+		merged.size = MAX(merged.size, at->size);
+		if (at->aliases)
+			buffer_printf(&others, ALIAS_SEPARATOR "%s", at->aliases);
+		else if (at > first && !has_name(first, at, at->name))
+			buffer_printf(&others, ALIAS_SEPARATOR "%s", at->name);
+	}
+	merged.aliases =
+		others.size ? string_format("%s%s", merged.name, buffer_string(&others)) : NULL;
+	for (const struct symbol *at = first; at < end; at++) {
+		free(at > first ? at->name : NULL);
+		free(at->aliases);
+	}
+	buffer_free(&others);
+	return merged;
+}
+
 void symbol_table_sort(struct symbol_table *table)
 {
-	struct symbol *kept = NULL;
+	struct symbol *const items = table->symbols.items;
+	size_t kept = 0;
 
 	ARRAY_SORT(table->symbols, by_address_then_merit);
-	ARRAY_EACH(symbol, table->symbols) {
-		if (kept && kept->address == symbol->address) {
-			kept->size = MAX(kept->size, symbol->size);
-			free(symbol->name);
-		} else {
-			kept = kept ? kept + 1 : table->symbols.items;
-			*kept = *symbol;
-		}
+	for (size_t first = 0, end = 0; first < table->symbols.count; first = end) {
+		while (end < table->symbols.count && items[end].address == items[first].address)
+			end++;
+		items[kept++] = end == first + 1 ? items[first] : merge(items + first, items + end);
 	}
-	table->symbols.count = kept ? (size_t)(kept - table->symbols.items) + 1 : 0;
+	table->symbols.count = kept;
 }
 
 const struct symbol *symbol_table_before(const struct symbol_table *table, uint64_t address)
@@ -151,8 +188,10 @@ const struct symbol *symbol_table_at(const struct symbol_table *table, uint64_t 
 
 void symbol_table_free(struct symbol_table *table)
 {
-	ARRAY_EACH(symbol, table->symbols)
+	ARRAY_EACH(symbol, table->symbols) {
 		free(symbol->name);
+		free(symbol->aliases);
+	}
 	free(table->symbols.items);
 	*table = (struct symbol_table){ 0 };
 }

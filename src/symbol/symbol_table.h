@@ -1,4 +1,4 @@
-/* The named functions of a module, by address, with one name for each. */
+/* The named functions of a module, by address, with the best name for each, and its other names. */
 #pragma once
 
 #include "symbol/elf_file.h"
@@ -7,6 +7,12 @@ struct symbol {
 	uint64_t address, size;
 	char *name;
 	int rank;
+	char *aliases; /* as in struct function, once the table is sorted */
+};
+
+enum {
+	/* Add this to the rank of a name that only a resolver gives to the code. */
+	RANK_OF_CHOICE = -3
 };
 
 struct symbol_table {

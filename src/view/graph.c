@@ -3,6 +3,7 @@
 
 #include "base/color.h"
 #include "base/duration.h"
+#include "select/name_miss.h"
 #include "store/call_tree.h"
 #include "view/views.h"
 
@@ -158,13 +159,19 @@ static bool put_group(struct graph *graph, const struct reading *reading, uint32
 static void put_function(struct graph *graph, const struct reading *reading, const char *name)
 {
 	const size_t count = graph->tree.nodes.count;
-	bool is_found = false;
+	bool *is_called = name_groups_called(&graph->tree.names, name), is_found = false;
 
 	for (uint32_t i = 0; i < graph->tree.names.groups.count; i++)
-		if (strcmp(graph->tree.names.groups.items[i].name, name) == 0)
+		if (is_called[i])
 			is_found |= put_group(graph, reading, i, count);
-	if (!is_found)
-		notice("the recording has no call of %s (`weft report` lists the names)", name);
+	free(is_called);
+	if (is_found)
+		return;
+
+	char *reason = name_miss_explain_name(reading->labels.catalog, name);
+
+	notice("the recording has no call of %s (%s)", name, reason);
+	free(reason);
 }
 
 void view_graph(struct reading *reading, const void *view_options)

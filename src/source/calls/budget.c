@@ -119,8 +119,10 @@ static bool may_drop(struct library *library, const struct callee *callee)
 
 	return !(callee->traits & ~(TRAIT_IMPORT | TRAIT_HAS_VALUES | TRAIT_JUMPS | TRAIT_LOOPS)) &&
 	       !(detail && (detail->marks.rules || detail->probe.size)) &&
-	       !choice_names(library->choice, callee->name, callee->module->plan->path,
-			     callee->address);
+	       !choice_names(library->choice,
+			     &(struct function){ callee->name, callee->address,
+						 .aliases = callee->aliases },
+			     callee->module->plan->path);
 }
 
 static uint64_t recent_calls(const struct callee *callee)

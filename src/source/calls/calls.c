@@ -8,6 +8,7 @@
 
 #include "source/calls/calls_state.h"
 #include "source/calls/mailbox.h"
+#include "source/calls/misses.h"
 #include "source/calls/ring.h"
 #include "source/calls/sharing.h"
 #include "source/calls/thinning.h"
@@ -107,7 +108,7 @@ void calls_destroy(struct calls *calls)
 	syscall(SYS_set_robust_list, NULL, sizeof(calls->robust));
 	budget_finish(&calls->budget, &calls->library);
 	if (calls->library.modules.count)
-		choice_warn_unmatched(calls->library.choice);
+		misses_tell(&calls->library);
 	if (calls->library.skipped.count)
 		notice("%zu of the chosen functions could not be patched safely (see `weft info "
 		       "--patches`)",

@@ -5,7 +5,6 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "symbol/demangle.h"
 
 static int add_one(struct choice *choice, char *text, bool is_patch, struct error *error)
 {
@@ -79,57 +78,77 @@ static bool is_wanted_by_default(const struct choice *choice, const struct plan 
 	       (is_executable && !plan->has_marks && !choice->is_forced);
 }
 
-bool choice_names(struct choice *choice, const char *symbol, const char *path, uint64_t address)
+/* Returns the spelling by which a selector names the function, or NULL. */
+static const struct spelling *find_named(struct choice *choice, struct function_names *names)
 {
-	char *name =
-		choice->named.count ? demangle_function(symbol, path, address, NAME_SIMPLE) : NULL;
-	bool found = false;
+	size_t found = SIZE_MAX;
 
-	for (struct named_function *named = choice->named.items;
-	     name && named < choice->named.items + choice->named.count; named++) {
-		if (text_matches_glob(name, strlen(name), named->glob, strlen(named->glob))) {
-			found = named->has_matched = true;
-		} else if (!named->has_matched && symbol &&
-			   text_nearer(named->glob, named->nearest, name) == name) {
-			free(named->nearest);
-			named->nearest = string_copy(name);
-		}
+	ARRAY_EACH(named, choice->named) {
+		if (!named->pattern.text)
+			named->pattern = name_pattern_of_glob(named->glob);
+
+		const struct spelling *spelling = function_names_match(names, &named->pattern);
+
+		named->has_matched |= spelling != NULL;
+		found = spelling ? MIN(found, (size_t)(spelling - names->spellings.items)) : found;
 	}
-	free(name);
-	return found;
+	return found == SIZE_MAX ? NULL : &names->spellings.items[found];
+}
+
+bool choice_names(struct choice *choice, const struct function *function, const char *path)
+{
+	struct function_names names = { function, path };
+	const bool is_named = find_named(choice, &names);
+
+	function_names_free(&names);
+	return is_named;
 }
 
 bool choice_wants_import(struct choice *choice, const char *name)
 {
-	return choice_names(choice, name, "", 0) ||
+	return choice_names(choice, &(struct function){ name }, "") ||
 	       (!choice->skips_imports && !choice->takes_only_named);
 }
 
-bool choice_wants_function(struct choice *choice, const struct plan *plan, bool is_executable,
-			   const struct planned_function *function)
+bool patch_rule_is_for(const struct patch_rule *rule, const struct plan *plan, bool is_executable)
 {
-	bool wanted = is_wanted_by_default(choice, plan, is_executable, function);
-	char *name = NULL;
+	return rule->module ? names_module(rule, plan->path, plan->soname) : is_executable;
+}
+
+bool choice_wants_function(struct choice *choice, const struct plan *plan, bool is_executable,
+			   struct planned_function *function)
+{
+	const struct function described = { function->name, function->address,
+					    .aliases = function->aliases };
+	struct function_names names = { &described, plan->path };
+	bool is_wanted = is_wanted_by_default(choice, plan, is_executable, function);
+	const char *alias = NULL;
 
 	ARRAY_EACH(rule, choice->rules) {
-		if (rule->module ? !names_module(rule, plan->path, plan->soname) : !is_executable)
-			continue;
-		if (!name && rule->pattern.kind != PATTERN_ANY)
-			name = demangle_function(function->name, plan->path, function->address,
-						 NAME_SIMPLE);
-		if (name_pattern_matches(&rule->pattern, name) ||
-		    (function->name && strcmp(rule->pattern.text, function->name) == 0)) {
-			wanted = rule->is_patch;
-			rule->has_matched = true;
-		}
-	}
-	free(name);
-	/* The loader has its own copies of some of libc's functions. */
-	const bool is_loader = plan->loader_state && !is_executable;
+		const struct spelling *spelling =
+			!patch_rule_is_for(rule, plan, is_executable) ? NULL
+			: rule->is_patch ? function_names_match(&names, &rule->pattern)
+					 : function_names_match_own(&names, &rule->pattern);
 
-	return (!is_loader &&
-		choice_names(choice, function->name, plan->path, function->address)) ||
-	       wanted;
+		if (!spelling)
+			continue;
+		is_wanted = rule->is_patch;
+		rule->has_matched = true;
+		alias = spelling->is_alias ? spelling->symbol : alias;
+	}
+
+	/* The loader has its own copies of some of libc's functions. */
+	const struct spelling *named =
+		plan->loader_state && !is_executable ? NULL : find_named(choice, &names);
+
+	if (named)
+		alias = named->is_alias ? named->symbol : NULL;
+	if (alias) {
+		free(function->name);
+		function->name = string_copy(alias);
+	}
+	function_names_free(&names);
+	return is_wanted || named;
 }
 
 int choice_add_probe(struct choice *choice, const char *text, struct error *error)
@@ -172,7 +191,7 @@ bool choice_needs_patch(const struct choice *choice, const struct marks *marks)
 {
 	const uint32_t given = choice->filters.given;
 	const uint32_t passive = RULE_HIDE | RULE_LOCATION | RULE_COLOR | RULE_BACKTRACE |
-				 RULE_READ | RULES_FOR_VALUES;
+				 RULE_READ | RULES_FOR_VALUES | RULE_RESHAPED;
 
 	if (marks->rules & ~passive)
 		return true;
@@ -181,24 +200,6 @@ bool choice_needs_patch(const struct choice *choice, const struct marks *marks)
 		return false;
 	return choice->steps.depth != 1 || !(given & RULE_FILTER) || (given & RULE_DEPTH) ||
 	       choice->has_events;
-}
-
-void choice_warn_unmatched(const struct choice *choice)
-{
-	function_rules_warn_unmatched(&choice->filters);
-	ARRAY_EACH(named, choice->named)
-		if (!named->has_matched)
-			notice("there is no function %s (the nearest is %s)", named->glob,
-			       named->nearest ? named->nearest : "none");
-	ARRAY_EACH(rule, choice->probes)
-		if (!rule->has_matched)
-			notice("-E %s matched no SDT probe (see --list-event; a kernel event needs "
-			       "@kernel)",
-			       rule->typed);
-	ARRAY_EACH(rule, choice->rules)
-		if (!rule->has_matched)
-			notice("-%c %s matched no function", rule->is_patch ? 'P' : 'U',
-			       rule->typed);
 }
 
 void choice_free(struct choice *choice)
@@ -216,7 +217,7 @@ void choice_free(struct choice *choice)
 	}
 	free(choice->probes.items);
 	ARRAY_EACH(named, choice->named)
-		free(named->nearest);
+		name_pattern_free(&named->pattern);
 	free(choice->named.items);
 	function_rules_free(&choice->filters);
 	trace_switches_destroy(choice->steps.switches);

@@ -24,7 +24,7 @@ struct probe_rule {
 /* One that a selector needs, in any module. */
 struct named_function {
 	const char *glob;
-	char *nearest;
+	struct name_pattern pattern; /* made from it when it is first needed */
 	bool has_matched;
 };
 
@@ -57,11 +57,11 @@ bool choice_needs_patch(const struct choice *choice, const struct marks *marks);
 bool choice_wants_module(const struct choice *choice, const char *path, const char *soname);
 /* Whether functions of any library may be chosen. */
 bool choice_wants_libraries(const struct choice *choice);
+/* Where the user has named it by an alias, that becomes the function's name. */
 bool choice_wants_function(struct choice *choice, const struct plan *plan, bool is_executable,
-			   const struct planned_function *function);
-
+			   struct planned_function *function);
 /* Whether a selector names this function. */
-bool choice_names(struct choice *choice, const char *symbol, const char *path, uint64_t address);
+bool choice_names(struct choice *choice, const struct function *function, const char *path);
 bool choice_wants_import(struct choice *choice, const char *name);
-void choice_warn_unmatched(const struct choice *choice);
+bool patch_rule_is_for(const struct patch_rule *rule, const struct plan *plan, bool is_executable);
 void choice_free(struct choice *choice);

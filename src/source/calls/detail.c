@@ -75,6 +75,33 @@ static void follow_declaration(struct value_spec *spec, const struct value_spec 
 	spec->size = keeps_kind ? asked.size : spec->size;
 }
 
+/* A clone may have lost or moved its arguments and its result, and only DWARF can tell. */
+static void follow_clone(struct value_spec *spec, const struct value_spec *declared)
+{
+	if (spec->place != PLACE_ARGUMENT && spec->place != PLACE_FLOAT_ARGUMENT &&
+	    spec->place != PLACE_RESULT)
+		return;
+	if (!declared || spec->place == PLACE_FLOAT_ARGUMENT || declared->kind == VALUE_UNKNOWN ||
+	    declared->kind == VALUE_STRUCT) {
+		*spec = (struct value_spec){ VALUE_UNKNOWN, PLACE_NOWHERE };
+	} else if (declared->place == PLACE_NOWHERE || declared->kind == VALUE_FLOAT) {
+		*spec = *declared;
+	} else {
+		spec->place = declared->place;
+		spec->at = declared->at;
+	}
+}
+
+static void follow(struct value_spec *spec, const struct value_spec *declared, bool is_reshaped)
+{
+	const bool is_declared = spec->wants_declared_type && declared;
+
+	if (is_reshaped && !is_declared)
+		follow_clone(spec, declared);
+	else
+		follow_declaration(spec, declared);
+}
+
 static bool wants_declared_types(const struct signature *signature)
 {
 	bool wants = signature->result.wants_declared_type;
@@ -91,8 +118,10 @@ static void add_declared(struct callee_detail *detail, const struct detail_reque
 	const uint32_t rules = request->choice->wants_all_values ? RULE_ARGUMENTS | RULE_RESULT
 								 : detail->marks.rules;
 	struct signature *signature = &detail->signature, declared = { 0 };
+	const bool is_reshaped = detail->marks.rules & RULE_RESHAPED;
 
-	if (!(rules & (RULE_ARGUMENTS | RULE_RESULT)) && !wants_declared_types(signature))
+	if (!(rules & (RULE_ARGUMENTS | RULE_RESULT)) && !is_reshaped &&
+	    !wants_declared_types(signature))
 		return;
 	if (((function->flags & FUNCTION_IMPORT) ||
 	     !debug_info_signature(request->debug, function->address, function->name,
@@ -101,8 +130,10 @@ static void add_declared(struct callee_detail *detail, const struct detail_reque
 		known_function_signature(function->name, &declared);
 
 	ARRAY_EACH(spec, signature->arguments)
-		follow_declaration(spec, parameter_of(&declared, spec->at));
-	follow_declaration(&signature->result, declared.has_result ? &declared.result : NULL);
+		follow(spec, parameter_of(&declared, spec->at), is_reshaped);
+	if (signature->has_result)
+		follow(&signature->result, declared.has_result ? &declared.result : NULL,
+		       is_reshaped);
 
 	const bool takes_arguments = (rules & RULE_ARGUMENTS) && !signature->arguments.count;
 
@@ -160,20 +191,16 @@ struct callee_detail *detail_create(const struct detail_request *request)
 		return NULL;
 
 	struct callee_detail *detail = memory_zeroed(1, sizeof(*detail));
-	char *shown = choice->filters.rules.count
-			      ? demangle_function(function.name, request->module_path,
-						  function.address, choice->style)
-			      : NULL;
 
 	if (!(function.flags & (FUNCTION_IMPORT | FUNCTION_SPAN)))
 		function.file =
 			debug_info_location(request->debug, function.address, &detail->line);
 	detail->file = function.file ? string_copy(function.file) : NULL;
 	detail->marks = function_rules_match(
-		&choice->filters, &(struct candidate){ &function, shown, request->module_path },
+		&choice->filters,
+		&(struct candidate){ &function, NULL, request->module_path, choice->style },
 		&detail->signature);
 	detail->marks.rules &= ~(uint32_t)RULE_BACKTRACE;
-	free(shown);
 	if (function.flags & FUNCTION_SPAN)
 		return detail;
 	add_declared(detail, request);

@@ -1,15 +1,14 @@
 /* Finds a file's functions, and judges which of them can be entered as functions. */
 #include "base/text.h"
+#include "select/function_names.h"
 #include "source/calls/survey.h"
-#include "symbol/debug_file.h"
-#include "symbol/symbol_table.h"
+#include "symbol/module_symbols.h"
 
 #define START_ALIGNMENT 16
 #define START_FILES_LIMIT_BYTES 256
 
 static const char *const returns_twice[] = { "setjmp",	   "_setjmp", "sigsetjmp", "__sigsetjmp",
 					     "getcontext", "vfork",   "__vfork",   NULL };
-static const char *const switches_stack[] = { "swapcontext", "setcontext", "jump_fcontext", NULL };
 static const char *const start_files[] = { "_init", "_fini", NULL };
 static const char *const helper_prefixes[] = { "__x86_indirect_thunk",
 					       "__x86_return_thunk",
@@ -22,7 +21,7 @@ static const char *const helper_prefixes[] = { "__x86_indirect_thunk",
 uint8_t functions_traits_of(const char *name)
 {
 	return (uint8_t)((text_is_one_of(name, returns_twice) ? TRAIT_RETURNS_TWICE : 0) |
-			 (text_is_one_of(name, switches_stack) ? TRAIT_SWITCHES_STACK : 0));
+			 (symbol_switches_stack(name) ? TRAIT_SWITCHES_STACK : 0));
 }
 
 static int by_address(const void *a, const void *b)
@@ -31,8 +30,10 @@ static int by_address(const void *a, const void *b)
 		       ((const struct planned_function *)b)->address);
 }
 
-static void add_function(struct survey *survey, uint64_t address, uint64_t size, const char *name)
+static void add_function(struct survey *survey, uint64_t address, uint64_t size,
+			 const struct symbol *symbol)
 {
+	const char *name = symbol ? symbol->name : NULL;
 	const struct cursor bytes = elf_file_at(survey->file, address);
 
 	if (size && size <= cursor_left(&bytes) && elf_range_holds(survey->plan->code, address) &&
@@ -42,6 +43,8 @@ static void add_function(struct survey *survey, uint64_t address, uint64_t size,
 				   .address = address,
 				   .size = size,
 				   .name = name ? string_copy(name) : NULL,
+				   .aliases = name && symbol->aliases ? string_copy(symbol->aliases)
+								      : NULL,
 				   .traits = name ? functions_traits_of(name) : 0,
 			   });
 }
@@ -81,33 +84,25 @@ static void add_start_files(struct survey *survey)
 
 void functions_list(struct survey *survey, const struct plan_request *request)
 {
-	struct elf_file *debug =
-		debug_file_find(survey->file, request->path, request->root, ".symtab");
 	struct plan *plan = survey->plan;
 	struct symbol_table table = { 0 };
 
-	symbol_table_add_elf(&table, survey->file);
-	if (debug)
-		symbol_table_add_elf(&table, debug);
-	if (request->symbol_directory)
-		symbol_table_add_directory(&table, request->symbol_directory, request->path,
-					   plan->build_id);
-	symbol_table_sort(&table);
 	fde_table_read(&survey->fdes, survey->file);
+	module_symbols_read(
+		&table, survey->file, &survey->fdes,
+		(struct module_place){ request->path, request->root, request->symbol_directory });
 	ARRAY_EACH(symbol, table.symbols) {
 		const struct fde *fde = fde_table_find(&survey->fdes, symbol->address);
 		const bool has_own_fde = fde && fde->start == symbol->address;
 
 		add_function(survey, symbol->address,
-			     has_own_fde ? MAX(fde->size, symbol->size) : symbol->size,
-			     symbol->name);
+			     has_own_fde ? MAX(fde->size, symbol->size) : symbol->size, symbol);
 	}
 	ARRAY_EACH(fde, survey->fdes.fdes)
 		if (!symbol_table_at(&table, fde->start))
 			add_function(survey, fde->start, fde->size, NULL);
 	add_start_files(survey);
 	symbol_table_free(&table);
-	elf_file_close(debug);
 	ARRAY_SORT(plan->functions, by_address);
 	survey->facts = memory_zeroed(plan->functions.count, sizeof(*survey->facts));
 	for (size_t i = 0; i < plan->functions.count; i++) {

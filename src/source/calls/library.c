@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/auxv.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
@@ -30,6 +31,7 @@ uint32_t library_name_callee(struct library *library, struct callee *callee, con
 				.name = callee->name,
 				.address = callee->address,
 				.size = callee->size,
+				.aliases = callee->aliases,
 				.library = target,
 				.file = callee->detail ? callee->detail->file : NULL,
 				.line = callee->detail ? callee->detail->line : 0,
@@ -100,6 +102,7 @@ static bool is_needed(struct library *library, struct callee *callee, struct deb
 		.function = { .name = callee->name,
 			      .address = callee->address,
 			      .size = callee->size,
+			      .aliases = callee->aliases,
 			      .flags = callee->traits & TRAIT_IMPORT ? FUNCTION_IMPORT : 0 },
 		.module_path = callee->module->plan->path,
 		.debug = debug,
@@ -120,20 +123,23 @@ static void choose_functions(struct library *library, struct known_module *modul
 	const struct plan *plan = module->plan;
 
 	for (size_t i = 0; i < plan->functions.count; i++) {
-		const struct planned_function *function = &plan->functions.items[i];
-		struct callee callee = { 0,
-					 function->traits,
-					 function->name,
-					 function->address,
-					 module,
-					 function->size,
-					 function->is_leaf && function->may_end_unseen };
+		struct planned_function *function = &plan->functions.items[i];
 
 		tally->functions += !function->is_fragment;
 		if (function->is_fragment ||
-		    !choice_wants_function(library->choice, plan, module->is_executable,
-					   function) ||
-		    !is_needed(library, &callee, debug))
+		    !choice_wants_function(library->choice, plan, module->is_executable, function))
+			continue;
+
+		struct callee callee = { .traits = function->traits,
+					 .name = function->name,
+					 .aliases = function->aliases,
+					 .address = function->address,
+					 .module = module,
+					 .size = function->size,
+					 .is_hidden_leaf =
+						 function->is_leaf && function->may_end_unseen };
+
+		if (!is_needed(library, &callee, debug))
 			continue;
 		tally->selected++;
 		if (function->refusal)
@@ -274,6 +280,7 @@ static struct known_module *read_module(struct library *library, pid_t pid, cons
 
 	snprintf(root, sizeof(root), "/proc/%d/root", pid);
 	module->is_executable = is_executable;
+	module->first_pid = pid;
 	module->plan = plan_create(file, &request);
 	library->has_marked_program |= is_executable && module->plan->has_marks;
 	if (module->plan->refusal && (is_executable || request.wants_functions))
@@ -286,12 +293,31 @@ static struct known_module *read_module(struct library *library, pid_t pid, cons
 	return module;
 }
 
+/*
+ * The kernel loads no interpreter for a static program, or for the loader when that is the command.
+ * The program is then the file that has an interpreter and is no library.
+ */
+static bool is_program(pid_t pid, int fd, bool is_command)
+{
+	struct elf_file *file = NULL;
+
+	if (fd < 0 || proc_auxiliary(pid, AT_BASE) || elf_file_open(dup(fd), &file) < 0)
+		return is_command;
+
+	const struct elf_layout *layout = elf_file_layout(file);
+	const bool is_so = !layout->soname[0] && (is_command || layout->has_interpreter);
+
+	elf_file_close(file);
+	return is_so;
+}
+
 struct known_module *library_find(struct library *library, pid_t pid, const struct mapping *mapping)
 {
 	const int fd = proc_open_mapped(pid, mapping);
 	struct stat file = { 0 };
 	char *executable = proc_executable(pid);
-	const bool is_executable = strcmp(executable, mapping->path) == 0;
+	const bool is_command = strcmp(executable, mapping->path) == 0,
+		   is_executable = is_program(pid, fd, is_command);
 
 	free(executable);
 	if (fd < 0 || fstat(fd, &file) < 0) {
@@ -317,7 +343,15 @@ struct known_module *library_find(struct library *library, pid_t pid, const stru
 	else
 		map_put(&library->modules, key,
 			module = read_module(library, pid, mapping->path, fd, is_executable));
-	return module->plan ? module : NULL;
+	if (!module->plan)
+		return NULL;
+	if (is_executable && !is_command && !library->has_program) {
+		store_writer_property(library->writer, "process.path", "%s", module->plan->path);
+		store_writer_property(library->writer, "process.build_id", "%s",
+				      module->plan->build_id);
+	}
+	library->has_program |= is_executable;
+	return module;
 }
 
 bool library_bias(const struct known_module *module, const struct mapping *mapping, uint64_t *bias)

@@ -19,6 +19,7 @@ struct known_module {
 	ARRAY(uint64_t) exports;     /* by plan_name_key() */
 	struct symbol_table symbols; /* for pointers; empty unless values are recorded */
 	uint32_t store_id;
+	pid_t first_pid; /* that mapped it */
 	bool is_executable;
 };
 
@@ -36,6 +37,7 @@ struct callee {
 	bool is_dropped;	      /* by --overhead */
 	bool serves_others;	      /* as in struct planned_import */
 	bool is_closed;		      /* it is dropped, and none of its frames is open any more */
+	const char *aliases;	      /* as in struct function */
 };
 
 struct library {
@@ -47,7 +49,7 @@ struct library {
 	ARRAY(const struct schema *) probes;
 	struct type_names type_names;
 	struct map span_sites, span_targets; /* by the hashes of their descriptions and names */
-	bool has_marked_program;
+	bool has_program, has_marked_program;
 	struct series_writer counters;
 	struct map skipped; /* by the address of the planned function */
 };

@@ -19,6 +19,7 @@ engine_sources += files(
   'library.c',
   'locked_memory.c',
   'mailbox.c',
+  'misses.c',
   'needs.c',
   'nester.c',
   'open_frames.c',

@@ -143,10 +143,17 @@ static const char *judge_module(const struct survey *survey, const struct plan_r
 	return NULL;
 }
 
+static void free_functions(struct plan *plan)
+{
+	ARRAY_EACH(function, plan->functions) {
+		free(function->name);
+		free(function->aliases);
+	}
+}
+
 static void drop_functions(struct plan *plan)
 {
-	ARRAY_EACH(function, plan->functions)
-		free(function->name);
+	free_functions(plan);
 	ARRAY_EACH(import, plan->imports)
 		import->is_called = false;
 	plan->functions.count = plan->edits.count = 0;
@@ -279,8 +286,7 @@ void plan_destroy(struct plan *plan)
 {
 	if (!plan)
 		return;
-	ARRAY_EACH(function, plan->functions)
-		free(function->name);
+	free_functions(plan);
 	ARRAY_EACH(import, plan->imports)
 		free(import->name);
 	ARRAY_EACH(probe, plan->probes)

@@ -117,8 +117,8 @@ enum traits {
 
 struct planned_function {
 	uint64_t address, size;
-	char *name;	     /* or NULL */
-	const char *refusal; /* why it cannot be patched, or NULL */
+	char *name, *aliases; /* as in struct function, but each may be NULL */
+	const char *refusal;  /* why it cannot be patched, or NULL */
 	enum mark mark;
 	uint8_t traits;
 	bool is_fragment;     /* a part of another function, or code that is never called */

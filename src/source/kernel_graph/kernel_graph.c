@@ -85,12 +85,14 @@ static int choose_instance(struct kernel_graph *graph)
 
 static bool any_rule_names(const struct function_rules *rules, uint32_t wanted, const char *name)
 {
+	struct function_names names = { &(struct function){ name }, "" };
 	bool is_named = false;
 
 	ARRAY_EACH(rule, rules->rules)
 		if ((rule->marks.rules & wanted) && pattern_rule_is_for_kernel(rule) &&
-		    name_pattern_matches(&rule->pattern, name))
+		    function_names_match(&names, &rule->pattern))
 			is_named = rule->has_matched = true;
+	function_names_free(&names);
 	return is_named;
 }
 

@@ -1,0 +1,12 @@
+/* A function such as memcpy, whose symbol is a resolver that the loader asks for the real code. */
+#pragma once
+
+#include "symbol/eh_frame.h"
+#include "symbol/symbol_table.h"
+
+/*
+ * For each one among the symbols of `named`, which is the file or its debug file, adds its name to
+ * every function that its resolver may choose.
+ */
+void indirect_functions_add(struct symbol_table *table, const struct elf_file *file,
+			    const struct elf_file *named, const struct fde_table *fdes);

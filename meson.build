@@ -180,6 +180,16 @@ foreach name : cmocka.found() ? ['base', 'demangle', 'nester', 'perf', 'store'] 
   test(name, unit, timeout: 300)
 endforeach
 
+if cmocka.found()
+  executable(
+    'resolve-names',
+    'tests/unit/resolve_names.c',
+    dependencies: dependencies,
+    include_directories: includes,
+    link_with: engine,
+  )
+endif
+
 # Both ends of the ring are compiled again, under ThreadSanitizer unless the build has another. It
 # cannot cope with the newest kernels' randomised addresses.
 if cmocka.found()

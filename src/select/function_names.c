@@ -45,6 +45,51 @@ static void add_short_spellings(struct function_names *names, const char *symbol
 	add(names, symbol, stem, is_mangled);
 }
 
+/* "a<b>::c<d>" is also "a<b>::c". */
+static char *without_last_arguments(const char *name)
+{
+	size_t size = strlen(name);
+
+	if (text_ends_with(name, "operator>") || text_ends_with(name, "operator>>") ||
+	    text_ends_with(name, "->") || text_ends_with(name, "<=>"))
+		return string_copy(name);
+	for (int depth = 0; size && (depth || name[size - 1] == '>') && (depth || !name[size]);
+	     size--)
+		depth += (name[size - 1] == '>') - (name[size - 1] == '<');
+	while (size && name[size] && strchr(": ", name[size - 1]))
+		size--;
+	return size ? string_format("%.*s", (int)size, name) : string_copy(name);
+}
+
+/* Rust's manglings differ in this, and gdb leaves it out. */
+static char *without_turbofish(const char *name)
+{
+	struct buffer out = { 0 };
+
+	for (; *name; name++) {
+		name += text_starts_with(name, "::<") && !text_starts_with(name, "::<impl ") ? 2
+											     : 0;
+		buffer_put_byte(&out, (uint8_t)*name);
+	}
+	return buffer_string(&out);
+}
+
+/* The short name of a conversion, such as operator bool, lacks its type. */
+static void add_conversion(struct function_names *names, const char *symbol, const char *stem,
+			   const char *generic)
+{
+	static const char mark[] = "operator(cast)";
+	char *simple = demangle_function(stem, "", 0, NAME_SIMPLE);
+	const char *type = strstr(generic, "operator ");
+
+	if (type && text_ends_with(simple, mark))
+		add(names, symbol,
+		    string_format("%.*s%.*s", (int)(strlen(simple) - strlen(mark)), simple,
+				  (int)strcspn(type, "<"), type),
+		    true);
+	free(simple);
+}
+
 /* With template arguments, and with parameters too. */
 static void add_long_spellings(struct function_names *names, const char *symbol)
 {
@@ -53,7 +98,14 @@ static void add_long_spellings(struct function_names *names, const char *symbol)
 
 	char *stem = stem_of(symbol);
 
-	add_styled(names, symbol, stem, NAME_GENERIC, true);
+	for (enum name_style style = NAME_GENERIC; style <= NAME_EXPANDED; style++) {
+		char *generic = demangle_function(stem, "", 0, style);
+
+		add(names, symbol, without_last_arguments(generic), true);
+		add_conversion(names, symbol, stem, generic);
+		add(names, symbol, without_turbofish(generic), true);
+		add(names, symbol, generic, true);
+	}
 	add_styled(names, symbol, stem, NAME_FULL, true);
 	free(stem);
 }
@@ -86,7 +138,8 @@ static const struct spelling *match(struct function_names *names,
 		return &any;
 	if (!names->spellings.count)
 		spell(names, add_short_spellings);
-	if (!names->has_long_spellings && strpbrk(pattern->text, "<(")) {
+	if (!names->has_long_spellings &&
+	    (strpbrk(pattern->text, "<([{ ") || text_starts_with(pattern->text, "std::"))) {
 		spell(names, add_long_spellings);
 		names->has_long_spellings = true;
 	}

@@ -107,6 +107,9 @@ char *name_miss_finish(struct name_miss *miss)
 	else if (miss->is_out_of_scope)
 		text = string_format("%s has it; to trace it there, give -P '%s@%s'", miss->holder,
 				     miss->pattern->text, miss->holder);
+	else if (miss->holder && miss->is_untraceable)
+		text = string_format("%s has it, but not as a function that weft can trace",
+				     miss->holder);
 	else if (miss->holder)
 		text = string_format("%s has it, but no call of it was recorded", miss->holder);
 	else

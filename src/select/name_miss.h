@@ -10,6 +10,8 @@ struct name_miss {
 	/* The first module that has such a function, and that has it inlined; or NULL. */
 	char *holder, *inliner;
 	bool is_out_of_scope; /* the holder is not among the modules that the pattern is for */
+	bool is_untraceable;  /* for the caller to set: any function that can be would have matched
+			       */
 	size_t searches;
 };
 

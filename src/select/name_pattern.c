@@ -7,6 +7,9 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "symbol/symbol_suffix.h"
+
+#define SPECIAL ".?*+-^$|()[]{}"
 
 enum {
 	NESTING_LIMIT = 64,
@@ -33,6 +36,40 @@ static bool is_too_complex(const char *text)
 	return depth > NESTING_LIMIT || copies > COPY_LIMIT;
 }
 
+static bool names_operator(const char *text)
+{
+	const char *at = strstr(text, "operator");
+
+	if (!at || memchr(text, '|', (size_t)(at - text)))
+		return false;
+	at += strlen("operator");
+	at += text_starts_with(at, " new")	? strlen(" new")
+	      : text_starts_with(at, " delete") ? strlen(" delete")
+						: 0;
+
+	const size_t sign = text_starts_with(at, "()") || text_starts_with(at, "[]")
+				    ? 2
+				    : strspn(at, "+-*^|<>=");
+
+	return sign && (!at[sign] || strchr(" (:", at[sign]) || at[sign - 1] == '<');
+}
+
+/* Some names hold the characters of a regex, and as one they would match other functions. */
+static bool is_name(const char *text)
+{
+	if (text[0] == '^' || text_ends_with(text, "$") || strchr(text, '\\') ||
+	    strstr(text, ".*") || strstr(text, ".+"))
+		return false;
+	if (names_operator(text))
+		return true;
+	return !strchr(text, '|') &&
+	       (strstr(text, "[abi:") || strstr(text, "{{") || strstr(text, "{closure#") ||
+		strstr(text, "(anonymous namespace)") || (text[0] == '<' && strstr(text, " as ")) ||
+		text_starts_with(text, "[T]::") ||
+		(text[symbol_suffix_of(text).stem_size] &&
+		 strcspn(text, SPECIAL) == symbol_suffix_of(text).stem_size));
+}
+
 int name_pattern_init(struct name_pattern *pattern, const char *text, bool is_glob,
 		      struct error *error)
 {
@@ -41,7 +78,7 @@ int name_pattern_init(struct name_pattern *pattern, const char *text, bool is_gl
 		pattern->kind = PATTERN_ANY;
 	else if (is_glob && strpbrk(text, "*?[\\"))
 		pattern->kind = PATTERN_GLOB;
-	if (is_glob || pattern->kind != PATTERN_EXACT || !strpbrk(text, ".?*+-^$|()[]{}"))
+	if (is_glob || pattern->kind != PATTERN_EXACT || !strpbrk(text, SPECIAL) || is_name(text))
 		return 0;
 	if (is_too_complex(text))
 		return error_set(
@@ -64,10 +101,28 @@ int name_pattern_init(struct name_pattern *pattern, const char *text, bool is_gl
 		text, reason);
 }
 
+static bool is_plain_glob(const char *text, size_t size)
+{
+	const char *sign = memmem(text, size, "operator*", strlen("operator*"));
+	const bool multiplies = sign && memchr(text, '*', size) == sign + strlen("operator") &&
+				strchr("=@", sign[strlen("operator*")]);
+
+	return strpbrk(text, "*?[") && !multiplies;
+}
+
+bool name_glob_matches(const char *glob, const char *name, size_t size)
+{
+	const size_t glob_size = strlen(glob);
+
+	return (size == glob_size && memcmp(glob, name, size) == 0) ||
+	       (is_plain_glob(glob, glob_size) && text_matches_glob(name, size, glob, glob_size));
+}
+
 struct name_pattern name_pattern_of_glob(const char *text)
 {
-	return (struct name_pattern){ string_copy(text),
-				      strpbrk(text, "*?[") ? PATTERN_PLAIN_GLOB : PATTERN_EXACT };
+	return (struct name_pattern){ string_copy(text), is_plain_glob(text, strlen(text))
+								 ? PATTERN_PLAIN_GLOB
+								 : PATTERN_EXACT };
 }
 
 struct name_pattern name_pattern_exactly(const char *text)

@@ -20,8 +20,10 @@ struct name_pattern {
 
 int name_pattern_init(struct name_pattern *pattern, const char *text, bool is_glob,
 		      struct error *error);
-/* For a selector's name, in which a backslash is itself. This cannot fail. */
+/* For a selector's name, in which a backslash is itself, and so is the star of operator*. */
 struct name_pattern name_pattern_of_glob(const char *text);
+/* The same in one step. */
+bool name_glob_matches(const char *glob, const char *name, size_t size);
 /* It takes the text as it is. */
 struct name_pattern name_pattern_exactly(const char *text);
 bool name_pattern_matches(const struct name_pattern *pattern, const char *name);

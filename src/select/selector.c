@@ -7,6 +7,7 @@
 #include "event/stack.h"
 #include "select/expression_scan.h"
 #include "select/field_filter.h"
+#include "select/name_pattern.h"
 #include "symbol/symbol_suffix.h"
 
 enum {
@@ -323,8 +324,8 @@ static bool matches_probe(const char *pattern, const char *name)
 	const char *path = strchr(pattern, '@') ? name + size : "";
 	char *whole = string_format("%.*s%s", (int)size, name, path),
 	     *stem = string_format("%.*s%s", (int)name_size_without_piece(name, size), name, path);
-	const bool matches = text_matches_glob(whole, strlen(whole), pattern, strlen(pattern)) ||
-			     text_matches_glob(stem, strlen(stem), pattern, strlen(pattern));
+	const bool matches = name_glob_matches(pattern, whole, strlen(whole)) ||
+			     name_glob_matches(pattern, stem, strlen(stem));
 
 	free(whole);
 	free(stem);
@@ -338,15 +339,13 @@ static bool matches_name(const struct selector *selector, const char *name, uint
 	return class != EVENT_LOSS &&
 	       (selector->kind == SELECT_PROBE
 			? matches_probe(selector->pattern, name)
-			: text_matches_glob(name, strlen(name), selector->pattern,
-					    strlen(selector->pattern)));
+			: name_glob_matches(selector->pattern, name, strlen(name)));
 }
 
 static bool matches_other_name(const struct selector *selector, const char *names)
 {
 	for (size_t size; names && *names; names += size + 1)
-		if (text_matches_glob(names, size = strcspn(names, "\n"), selector->pattern,
-				      strlen(selector->pattern)))
+		if (name_glob_matches(selector->pattern, names, size = strcspn(names, "\n")))
 			return true;
 	return false;
 }

@@ -1,5 +1,6 @@
 #include "source/probes.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -200,7 +201,13 @@ int probes_add(struct tracepoint_set *set, const char *pattern, struct error *er
 	struct request request = { set, strsep(&offset, ":"), .typed_path = path };
 	int result = 0;
 
-	request.function = strsep(&offset, "+");
+	request.function = offset;
+	offset = strrchr(offset, '+');
+	/* The sign may be that of a C++ operator. */
+	if (offset && strstr(request.function, "operator+") && !isdigit((unsigned char)offset[1]))
+		offset = NULL;
+	if (offset)
+		*offset++ = 0;
 	request.offset = offset ? strtoull(offset, &end, 0)
 			 : text_starts_with(request.function, "0x")
 				 ? strtoull(request.function, &end, 16)

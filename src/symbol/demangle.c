@@ -149,7 +149,8 @@ static char *demangle_whole(const char *name, enum name_style style)
 {
 	static const int cxx_options[] = { [NAME_SIMPLE] = DMGL_VERBOSE,
 					   [NAME_FULL] = DMGL_PARAMS | DMGL_ANSI,
-					   [NAME_GENERIC] = DMGL_NO_OPTS };
+					   [NAME_GENERIC] = DMGL_NO_OPTS,
+					   [NAME_EXPANDED] = DMGL_VERBOSE };
 
 	if (!demangle_applies(name))
 		return string_copy(name);

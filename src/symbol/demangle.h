@@ -8,7 +8,8 @@ enum name_style {
 	NAME_SIMPLE, /* no parameters, template arguments, hash or mark of a clone */
 	NAME_FULL,
 	NAME_MANGLED,
-	NAME_GENERIC, /* with template arguments, but no parameters */
+	NAME_GENERIC,  /* with template arguments, but no parameters */
+	NAME_EXPANDED, /* the same, with std::string and the streams spelt out */
 };
 
 bool demangle_applies(const char *symbol);

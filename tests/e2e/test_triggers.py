@@ -308,3 +308,33 @@ def test_live_keeps_its_recording_if_asked():
 def test_a_faulty_spec_is_refused_before_the_program_starts(option, value, phrase):
     one_line_error(weft("record", option, value, "touch", "ran", status=2), phrase)
     assert not Path("ran").exists()
+
+
+@pytest.mark.parametrize(
+    "option, wanted", [("-F", {"of_inner": 2}), ("-N", {"of_outer": 2, "of_main": 2})]
+)
+def test_a_coroutine_is_inside_the_function_that_starts_it(option, wanted):
+    def leaves(*flags):
+        return {name: calls for name, calls in counts(*flags).items() if name.startswith("of_")}
+
+    program = build("coroutines.c")
+    record(option, "inside", program)
+    assert leaves() == wanted
+    record(program)
+    assert leaves(option, "inside") == wanted
+
+
+def test_uftraces_linux_events_can_be_asked_for():
+    need_root()
+    record("-E", "linux:schedule", "sleep", "0.01")
+    text = weft("replay").stdout
+    assert "linux:schedule" in text and "linux:task" not in text and "syscall:" not in text
+    record("-E", "linux:task-.*", "env", "sleep", "0.01")
+    text = weft("replay").stdout
+    assert "linux:task-name" in text and "linux:schedule" not in text
+    assert "the linux: events are" in record("-E", "linux:nap", "true", status=None).stderr
+
+
+def test_a_probe_stays_without_calls():
+    record("--no-calls", "-E", "python:gc__start", "/usr/bin/python3", "-c", "import gc; gc.collect()")
+    assert "python:gc__start" in weft("replay").stdout and not counts().total()

@@ -17,6 +17,20 @@ TEST(names_lose_parameters_templates_and_hashes)
 		{ "_ZZ4mainENKUliE_clEi", "main::$_0::operator()" },
 		{ "_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write" },
 		{ "_RNvCs1234_7mycrate3foo", "mycrate::foo" },
+		{ "_RINvCs1234_1r4pickhEB2_", "r::pick" },
+		{ "_RNvMCs1234_1rINtB2_3BoxhE4open", "r::Box::open" },
+		{ "_ZN1r12Box$LT$T$GT$4open17h0123456789abcdefE", "r::Box::open" },
+		{ "_RNvXCs1234_1rhNtB2_4Show4show", "<u8 as r::Show>::show" },
+		{ "_ZN1r40_$LT$impl$u20$r..Show$u20$for$u20$u8$GT$4show17h0123456789abcdefE",
+		  "<u8 as r::Show>::show" },
+		{ "_RNCNvCs1234_1r3run0B3_", "r::run::{{closure}}" },
+		{ "_ZN1r3run28_$u7b$$u7b$closure$u7d$$u7d$17h0123456789abcdefE.llvm.42",
+		  "r::run::{{closure}}" },
+		{ "scale.constprop.0.isra.0", "scale" },
+		{ "scale.part.3.lto_priv.0", "scale.part.3" },
+		{ "_Z5scaleii.part.0", "scale.part.0" },
+		{ "main.main.func1.1", "main.main.func1.1" },
+		{ "LazyCompile:*run app.1", "LazyCompile:*run app.1" },
 	};
 
 	for (size_t i = 0; i < COUNT_OF(cases); i++) {

@@ -21,6 +21,7 @@ static const char *const helper_prefixes[] = { "__x86_indirect_thunk",
 uint8_t functions_traits_of(const char *name)
 {
 	return (uint8_t)((text_is_one_of(name, returns_twice) ? TRAIT_RETURNS_TWICE : 0) |
+			 (text_starts_with(name, "_ZT") ? TRAIT_LOOPS : 0) |
 			 (symbol_switches_stack(name) ? TRAIT_SWITCHES_STACK : 0));
 }
 

@@ -293,6 +293,12 @@ static struct known_module *read_module(struct library *library, pid_t pid, cons
 	return module;
 }
 
+/* musl's loader may have no soname. */
+static void note_loader(void *is_loader, const struct elf_symbol *symbol)
+{
+	*(bool *)is_loader |= symbol->is_defined && strcmp(symbol->name, "_dl_debug_addr") == 0;
+}
+
 /*
  * The kernel loads no interpreter for a static program, or for the loader when that is the command.
  * The program is then the file that has an interpreter and is no library.
@@ -305,10 +311,12 @@ static bool is_program(pid_t pid, int fd, bool is_command)
 		return is_command;
 
 	const struct elf_layout *layout = elf_file_layout(file);
-	const bool is_so = !layout->soname[0] && (is_command || layout->has_interpreter);
+	bool is_library = layout->soname[0] || (!is_command && !layout->has_interpreter);
 
+	if (!is_library && is_command)
+		elf_file_each_symbol(file, note_loader, &is_library);
 	elf_file_close(file);
-	return is_so;
+	return !is_library;
 }
 
 struct known_module *library_find(struct library *library, pid_t pid, const struct mapping *mapping)

@@ -50,6 +50,7 @@ static char *explain(const void *scope, const struct name_pattern *pattern)
 {
 	struct name_miss miss = search(scope, pattern);
 
+	miss.is_untraceable = ((const struct scope *)scope)->rule;
 	return name_miss_finish(&miss);
 }
 

@@ -1,4 +1,5 @@
 #include "source/calls/nester.h"
+#include "base/text.h"
 #include "source/calls/outlet.h"
 #include "source/calls/plain_cells.h"
 #include "source/calls/spans.h"
@@ -174,6 +175,14 @@ static bool is_tail_call(const struct nester *nester, uint32_t callee, uint64_t 
 	return holder->traits & (holder->callee == callee ? TRAIT_LOOPS : TRAIT_JUMPS);
 }
 
+/* A thunk's symbol is _ZT, its adjustment of `this`, and the function's symbol after its _Z. */
+static bool is_thunk_to(const struct callee *thunk, const struct callee *function)
+{
+	return thunk->name && function->name && text_starts_with(thunk->name, "_ZT") &&
+	       text_starts_with(function->name, "_Z") &&
+	       text_ends_with(thunk->name, function->name + strlen("_Z"));
+}
+
 /* Returns false if the jump is no new call. */
 static bool place_tail_call(struct nester *nester, uint32_t callee, uint64_t slot)
 {
@@ -181,8 +190,8 @@ static bool place_tail_call(struct nester *nester, uint32_t callee, uint64_t slo
 	const struct frame *frames = nester->stack.frames.items;
 	struct frame *holder = holder_of(nester);
 
-	/* A loop whose head is the function's entry, or the library's side of a call into it. */
-	if (holder->callee == callee ||
+	/* A loop whose head is the function's entry, or the far side of a thunk or an import. */
+	if (holder->callee == callee || is_thunk_to(&callees[holder->callee], &callees[callee]) ||
 	    ((holder->traits & TRAIT_IMPORT) && callees[callee].name &&
 	     strcmp(callees[holder->callee].name, callees[callee].name) == 0)) {
 		holder->traits |= callees[callee].traits & TRAIT_JUMPS;

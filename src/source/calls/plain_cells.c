@@ -25,7 +25,7 @@ static inline bool is_plain_return(const struct frame *base, const struct frame 
 static inline bool is_plain_tail_call(const struct frame *base, const struct frame *top,
 				      uint32_t callee, uint64_t slot)
 {
-	if ((top->traits & ~TRAIT_LOOPS) != TRAIT_JUMPS || top->ending != ENDING_SEEN)
+	if (top->traits != TRAIT_JUMPS || top->ending != ENDING_SEEN)
 		return false;
 	for (; top->slot == slot; top--)
 		if (top->callee == callee || top == base)

@@ -110,9 +110,10 @@ enum traits {
 	TRAIT_SWITCHES_STACK = 4,
 	TRAIT_HAS_VALUES = 8,
 	TRAIT_SPAN = 16,
-	TRAIT_SCOPE = 32,  /* a span that ends with its block */
-	TRAIT_JUMPS = 64,  /* it may make a tail call */
-	TRAIT_LOOPS = 128, /* it may jump back to its own entry */
+	TRAIT_SCOPE = 32, /* a span that ends with its block */
+	TRAIT_JUMPS = 64, /* it may make a tail call */
+	TRAIT_LOOPS =
+		128, /* it may jump back to its own entry, or it is a thunk that jumps there */
 };
 
 struct planned_function {

@@ -177,6 +177,22 @@ static bool matches_module(const struct pattern_rule *rule, const struct candida
 	return !rule->module || text_starts_with(path_base(candidate->module_path), rule->module);
 }
 
+static bool matches_as_uftrace(const struct pattern_rule *rule, const struct candidate *candidate)
+{
+	const char *symbol = candidate->function->name, *shown = candidate->shown_name;
+	char *name =
+		demangle_applies(symbol)
+			? string_format("%.*s", (int)name_size_without_piece(shown, strlen(shown)),
+					shown)
+			: string_copy(symbol);
+	const bool matches = name_pattern_matches(&rule->pattern, name) ||
+			     (rule->overloads.text && strcmp(rule->overloads.text, name) == 0) ||
+			     strcmp(rule->pattern.text, symbol) == 0;
+
+	free(name);
+	return matches && matches_module(rule, candidate);
+}
+
 static bool matches(const struct pattern_rule *rule, const struct candidate *candidate,
 		    struct function_names *names)
 {
@@ -208,7 +224,8 @@ struct marks function_rules_match(struct function_rules *rules, const struct can
 	bool was_named = false;
 
 	ARRAY_EACH(rule, rules->rules) {
-		if (!matches(rule, candidate, &names))
+		if (rules->is_of_uftrace ? !matches_as_uftrace(rule, candidate)
+					 : !matches(rule, candidate, &names))
 			continue;
 		rule->has_matched = true;
 		marks_merge(&marks, &rule->marks);

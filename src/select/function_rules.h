@@ -22,6 +22,7 @@ struct function_rules {
 	uint32_t given; /* all of their rules together */
 	uint8_t readings;
 	bool has_locations;
+	bool is_of_uftrace; /* which knows one name for a function, and no clones in C */
 };
 
 /* A function, and its name as it is shown if that is known. Its strings may be NULL. */

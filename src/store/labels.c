@@ -80,6 +80,10 @@ char *labels_describe(const struct labels *labels, const struct function *functi
 {
 	const struct catalog *catalog = labels->catalog;
 
+	/* The kernel's clones keep their symbols, by which its other tools know them. */
+	if ((function->flags & FUNCTION_KERNEL) && function->name[0] &&
+	    !demangle_applies(function->name))
+		return text_escaped(function->name);
 	return escaped_and_freed(demangle_function(function->name,
 						   catalog_module(catalog, function->module)->path,
 						   function->address, labels->style));

@@ -175,10 +175,12 @@ static char *demangle_symbol(const char *name, enum name_style style)
 	if (style != NAME_SIMPLE || !name[suffix.stem_size])
 		return demangle_whole(name, style);
 
+	const bool is_marked = suffix.piece &&
+			       (!demangle_applies(name) || text_starts_with(suffix.piece, ".part"));
 	char *stem = string_format("%.*s", (int)suffix.stem_size, name),
 	     *readable = demangle_whole(stem, style),
 	     *shown = string_format("%s%.*s", readable, (int)suffix.piece_size,
-				    suffix.piece ? suffix.piece : "");
+				    is_marked ? suffix.piece : "");
 
 	free(stem);
 	free(readable);

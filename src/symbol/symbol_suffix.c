@@ -23,7 +23,8 @@ static const struct word {
 	{ ".llvm", true },
 	{ ".__uniq", true },
 	{ ".localalias" },
-	{ "", true },
+	/* A nested function, or one of several that a compiler has made for a like purpose. */
+	{ "", true, .is_piece = true },
 };
 
 /* Returns the size of the word and its number, or 0 if the text does not start with them. */

@@ -6,7 +6,8 @@
 
 struct symbol_suffix {
 	size_t stem_size; /* of the symbol without it */
-	/* ".part.N" or ".cold" within it, for code that is only a piece of the function. */
+	/* ".part.N", ".cold" or ".N" within it, for code that may be only a piece of the function.
+	 */
 	const char *piece;
 	size_t piece_size;
 	bool is_reshaped; /* it may take other arguments than the function, or return nothing */

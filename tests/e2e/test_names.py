@@ -237,3 +237,13 @@ def test_a_program_that_musls_loader_runs_is_itself():
     direct = counts()
     record("/lib/ld-musl-x86_64.so.1", program)
     assert counts() == direct and direct["main"] == 1
+
+
+def test_a_function_with_no_return_to_patch_ends_in_its_callers_library():
+    """glibc's memcpy ends in instructions that must not move, and libsqlite3 calls it."""
+    need_root()
+    need_tools("sqlite3")
+    command = ["sqlite3", ":memory:", "select hex(printf('%d-%s', 1, 'a'))"]
+    probed = events("-e", f'uprobe:memcpy@"{libc()}"', *command)
+    assert events("-e", "func:memcpy", *command) == probed and probed["memcpy"] > 100
+    assert record("-P", "memcpy@libc", *command).stderr == ""

@@ -117,6 +117,15 @@ static bool is_needed(struct library *library, struct callee *callee, struct deb
 	return false;
 }
 
+static void note_unseen_end(struct library *library, const struct planned_function *function)
+{
+	const char *names = function->aliases ? function->aliases : function->name;
+
+	for (size_t size; names && *names; names += size + (names[size] != 0))
+		map_put(&library->unseen_ends,
+			XXH3_64bits(names, size = strcspn(names, ALIAS_SEPARATOR)), library);
+}
+
 static void choose_functions(struct library *library, struct known_module *module,
 			     struct debug_info *debug, struct patch_tally *tally)
 {
@@ -145,6 +154,9 @@ static void choose_functions(struct library *library, struct known_module *modul
 		if (function->refusal)
 			detail_destroy(callee.detail);
 		module->function_callees[i] = function->refusal ? 0 : add_callee(library, callee);
+		if (module->function_callees[i] && function->may_end_unseen &&
+		    !module->is_executable)
+			note_unseen_end(library, function);
 		if (!module->function_callees[i])
 			library_skip(library, module, function,
 				     function->refusal ? function->refusal
@@ -251,6 +263,28 @@ void library_tell_untraced(struct library *library, pid_t pid, const char *path,
 	free(what);
 }
 
+struct caller_search {
+	const struct library *library;
+	bool is_found;
+};
+
+static void note_caller(void *context, const struct elf_import *import)
+{
+	struct caller_search *search = context;
+
+	search->is_found |=
+		map_get(&search->library->unseen_ends, plan_name_key(import->name)) != NULL;
+}
+
+static bool sees_ends_of_others(const struct library *library, const struct elf_file *file)
+{
+	struct caller_search search = { library };
+
+	if (library->unseen_ends.count && !library->choice->estimates_returns)
+		elf_file_each_import(file, note_caller, &search);
+	return search.is_found && !plan_refuses_runtime(file);
+}
+
 /* Takes the descriptor. A file that is not ELF gets an entry with no plan. */
 static struct known_module *read_module(struct library *library, pid_t pid, const char *mapped_path,
 					int fd, bool is_executable)
@@ -264,6 +298,9 @@ static struct known_module *read_module(struct library *library, pid_t pid, cons
 
 	const size_t suffix = text_ends_with(mapped_path, DELETED) ? strlen(DELETED) : 0;
 	char *path = string_format("%.*s", (int)(strlen(mapped_path) - suffix), mapped_path);
+	const bool is_chosen =
+		library->choice->nests_imports ||
+		choice_wants_module(library->choice, path, elf_file_layout(file)->soname);
 	const struct plan_request request = {
 		.path = path,
 		.root = root,
@@ -273,9 +310,7 @@ static struct known_module *read_module(struct library *library, pid_t pid, cons
 		.is_executable = is_executable,
 		.wants_probe = library->choice->probes.count ? choice_wants_probe : NULL,
 		.context = library->choice,
-		.wants_functions =
-			library->choice->nests_imports ||
-			choice_wants_module(library->choice, path, elf_file_layout(file)->soname),
+		.wants_functions = is_chosen || sees_ends_of_others(library, file),
 	};
 
 	snprintf(root, sizeof(root), "/proc/%d/root", pid);
@@ -283,7 +318,7 @@ static struct known_module *read_module(struct library *library, pid_t pid, cons
 	module->first_pid = pid;
 	module->plan = plan_create(file, &request);
 	library->has_marked_program |= is_executable && module->plan->has_marks;
-	if (module->plan->refusal && (is_executable || request.wants_functions))
+	if (module->plan->refusal && (is_executable || is_chosen))
 		library_tell_untraced(library, pid, path, module->plan->refusal);
 	choose(library, module, file, root);
 	choose_probes(library, pid, module);
@@ -386,6 +421,7 @@ void library_free(struct library *library)
 {
 	map_free(&library->modules, free_module);
 	map_free(&library->skipped, NULL);
+	map_free(&library->unseen_ends, NULL);
 	map_free(&library->span_sites, free);
 	map_free(&library->span_targets, NULL);
 	series_free(&library->counters);

@@ -51,6 +51,8 @@ struct library {
 	struct map span_sites, span_targets; /* by the hashes of their descriptions and names */
 	bool has_program, has_marked_program;
 	struct series_writer counters;
+	/* By plan_name_key(): the libraries' traced functions whose end only a caller may see. */
+	struct map unseen_ends;
 	struct map skipped; /* by the address of the planned function */
 };
 

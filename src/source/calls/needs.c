@@ -38,13 +38,27 @@ static bool add(uint8_t *need, uint8_t more)
 	return grows;
 }
 
+/* For a function of another module. */
+static uint8_t need_for_others(const struct needs *needs)
+{
+	const struct choice *choice = needs->library->choice;
+
+	return choice->estimates_returns
+		       ? 0
+		       : NEED_CELL | (choice_wants_values(choice) ? RT_EXIT_WORD : 0);
+}
+
 static uint8_t need_after_import(const struct needs *needs, uint32_t index)
 {
 	const struct plan *plan = needs->module->plan;
 	const struct planned_function *own =
 		plan_function_at(plan, plan->imports.items[index].definition);
+	const bool ends_unseen = needs->library->unseen_ends.count &&
+				 map_get(&needs->library->unseen_ends,
+					 plan_name_key(plan->imports.items[index].name));
 
-	return needs->after_imports | need_of(needs, needs->module->import_callees[index]) |
+	return needs->after_imports | (ends_unseen ? need_for_others(needs) : 0) |
+	       need_of(needs, needs->module->import_callees[index]) |
 	       (own ? needs->after_calls[own - plan->functions.items] : 0);
 }
 
@@ -97,7 +111,7 @@ void needs_work_out(struct needs *needs)
 {
 	const struct choice *choice = needs->library->choice;
 	const struct plan *plan = needs->module->plan;
-	const uint8_t for_others = NEED_CELL | (choice_wants_values(choice) ? RT_EXIT_WORD : 0);
+	const uint8_t for_others = need_for_others(needs);
 
 	needs->at_exits = memory_zeroed(plan->functions.count, 1);
 	needs->after_calls = memory_zeroed(plan->functions.count, 1);
@@ -108,8 +122,8 @@ void needs_work_out(struct needs *needs)
 			needs->after_pointers |= need_of(needs, needs->module->import_callees[i]);
 	/* libc calls main() and other functions of the program. A module with no functions has
 	 * sites only for that. */
-	if ((plan->is_libc || !plan->functions.count) && !choice->estimates_returns &&
-	    !choice->skips_all)
+	if ((plan->is_libc || plan->starts_threads || !plan->functions.count) &&
+	    !choice->estimates_returns && !choice->skips_all)
 		needs->after_pointers |= for_others;
 	needs->after_imports = watches_other_modules(needs) ? for_others : 0;
 	needs->after_pointers |= needs->after_imports;

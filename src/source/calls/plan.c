@@ -184,8 +184,7 @@ static void survey_file(struct survey *survey, const struct plan_request *reques
 		scan_module(survey);
 	}
 	hooks_plan(survey, request);
-	if (!is_wanted &&
-	    (plan->is_libc || plan->loader_state || text_starts_with(plan->soname, "libstdc++.")))
+	if (!is_wanted && (plan->is_libc || plan->loader_state || plan->starts_threads))
 		callers_plan(survey);
 	else if (!is_wanted && request->starts_profiling)
 		callers_plan_init(survey);
@@ -214,6 +213,7 @@ struct plan *plan_create(const struct elf_file *file, const struct plan_request 
 	plan->loaded = layout->loaded;
 	plan->code = layout->code;
 	plan->is_libc = text_starts_with(layout->soname, "libc.");
+	plan->starts_threads = text_starts_with(layout->soname, "libstdc++.");
 	plan->is_static_executable = request->is_executable && !layout->has_interpreter;
 	ARRAY_EACH(segment, layout->segments)
 		if (segment->address == layout->code.start)

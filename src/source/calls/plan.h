@@ -160,7 +160,8 @@ struct plan {
 	struct elf_range libweft; /* its code */
 	uint64_t span_link;	  /* or 0 */
 	bool has_marks, is_static_executable, is_libc;
-	uint64_t loader_state, restorer;	  /* see struct rt_state */
+	bool starts_threads;		 /* it is C++'s library, which calls a thread's function */
+	uint64_t loader_state, restorer; /* see struct rt_state */
 	ARRAY(struct planned_function) functions; /* by address; empty unless they were asked for */
 	ARRAY(struct planned_import) imports;	  /* by slot */
 	ARRAY(struct window) windows;		  /* by address */

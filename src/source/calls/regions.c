@@ -169,6 +169,40 @@ static int patch_module(struct library *library, struct patch_target *target,
 	return result;
 }
 
+static bool is_applied(const struct region_table *table, const struct mapping *mapping)
+{
+	for (const struct rt_region *at = table->regions; at < table->regions + table->count; at++)
+		if (mapping->start >= at->module_base && mapping->start < at->module_end)
+			return at->is_applied;
+	return false;
+}
+
+static bool is_patchable(const struct mapping *mapping)
+{
+	return mapping->is_private_code && mapping->inode;
+}
+
+/* A library's callers are planned for what is traced in it, and libraries for the program's marks.
+ */
+static void read_chosen_first(struct library *library, struct region_table *table,
+			      const struct proc_maps *maps)
+{
+	const pid_t pid = table->target->remote->pid;
+	char *executable = proc_executable(pid);
+
+	for (int round = 0; round < 2; round++) {
+		ARRAY_EACH(mapping, maps->mappings) {
+			const bool is_due =
+				round ? choice_wants_module(library->choice, mapping->path, "")
+				      : strcmp(mapping->path, executable) == 0;
+
+			if (is_due && is_patchable(mapping) && !is_applied(table, mapping))
+				library_find(library, pid, mapping);
+		}
+	}
+	free(executable);
+}
+
 int regions_sync(struct library *library, struct patch_target *target, const struct proc_maps *maps)
 {
 	struct region_table *table = read_table(target);
@@ -177,8 +211,10 @@ int regions_sync(struct library *library, struct patch_target *target, const str
 	forget_unloaded(table, maps);
 	target->placements->runtime_base = target->runtime_base;
 	target->placements->now_ns = clock_now_ns();
+	if (choice_wants_libraries(library->choice))
+		read_chosen_first(library, table, maps);
 	ARRAY_EACH(mapping, maps->mappings) {
-		if (result < 0 || !mapping->is_private_code || !mapping->inode)
+		if (result < 0 || !is_patchable(mapping))
 			continue;
 
 		struct rt_region *region = region_for(table, mapping);

@@ -30,7 +30,7 @@ int on_fork(const __u64 *args)
 		wait->off_cpu.head.start_ns = now_ns;
 		wait->off_cpu.head.flags = 0;
 		wait->off_cpu.state = STATE_NEW;
-		note_waker(&wait->off_cpu, now_ns);
+		note_waker(&wait->off_cpu, args, now_ns);
 	}
 	return 0;
 }

@@ -125,6 +125,7 @@ struct signal_struct {
 
 struct task_struct {
 	struct thread_info thread_info;
+	void *stack;
 	unsigned int flags;
 	int pid, exit_code, prio;
 	struct task_struct *real_parent, *group_leader;

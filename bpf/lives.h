@@ -2,6 +2,7 @@
 #pragma once
 
 #include "holders.h"
+#include "interrupts.h"
 
 #define PID_LEVEL_LIMIT 8
 #define STATE_NEW 0x800
@@ -66,14 +67,14 @@ static __always_inline void tell_life(struct task_struct *task, __u8 kind, __u32
 	submit_life(&life);
 }
 
-/* A program that is in no syscall, and is not ending, is only where an interrupt has landed. */
-static __always_inline void note_waker(struct tasks_off_cpu *off_cpu, __u64 now_ns)
+/* Takes the arguments of the tracepoint. */
+static __always_inline void note_waker(struct tasks_off_cpu *off_cpu, const __u64 *args,
+				       __u64 now_ns)
 {
 	struct task_struct *waker = bpf_get_current_task_btf();
-	const struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(waker);
 
 	off_cpu->woken_ns = now_ns;
-	if (regs->ip && (__s32)regs->orig_ax < 0 && !(waker->flags & PF_EXITING))
+	if (!is_own_doing(waker, args))
 		return;
 	off_cpu->waker_tid = id_of(waker);
 	copy_name(off_cpu->waker_name, waker);

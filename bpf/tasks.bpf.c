@@ -62,7 +62,7 @@ int on_sched_waking(const __u64 *args)
 	struct tasks_state *state = bpf_map_lookup_elem(&followed, &tid);
 
 	if (state && state->off_cpu.head.start_ns)
-		note_waker(&state->off_cpu, bpf_ktime_get_ns());
+		note_waker(&state->off_cpu, args, bpf_ktime_get_ns());
 	return 0;
 }
 
@@ -102,7 +102,7 @@ int on_fork(const __u64 *args)
 	if (state && config.tells_off_cpu) {
 		begin(&state->off_cpu.head, TASKS_OFF_CPU, tid, now_ns);
 		state->off_cpu.state = STATE_NEW;
-		note_waker(&state->off_cpu, now_ns);
+		note_waker(&state->off_cpu, args, now_ns);
 	}
 	tell_life(child, TASKS_FORK, tid, now_ns);
 	return 0;

@@ -211,6 +211,6 @@ int on_wait_waking(const __u64 *args)
 	struct collect_wait *wait = wait_of((struct task_struct *)args[0]);
 
 	if (wait && wait->off_cpu.head.start_ns)
-		note_waker(&wait->off_cpu, bpf_ktime_get_ns());
+		note_waker(&wait->off_cpu, args, bpf_ktime_get_ns());
 	return 0;
 }

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "source/bpf_types.h"
 
 /* A limit on the size of files holds for those in memory too. */
@@ -187,7 +188,9 @@ uint64_t bpf_programs_skipped_runs(const struct bpf_programs *programs)
 		struct bpf_prog_info info = { 0 };
 		uint32_t size = sizeof(info);
 
-		if (bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
+		/* Those that follow interrupts may be interrupted, and write no records. */
+		if (!text_starts_with(bpf_program__name(program), "on_interrupt_") &&
+		    bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
 			count += info.recursion_misses;
 	}
 	return count;

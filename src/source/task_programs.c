@@ -32,6 +32,7 @@ static bool is_needed(const void *context, const char *name)
 		{ "on_sys_exit", !options->skips_syscalls },
 		{ "on_sched_switch", !options->skips_scheduling },
 		{ "on_sched_waking", !options->skips_scheduling },
+		{ "on_interrupt_", !options->skips_scheduling },
 		{ "on_request_", options->tells_requests },
 		{ "on_blocking", options->tells_entries && !options->skips_syscalls },
 		{ "on_runtime", options->accrues_runtime },

@@ -199,7 +199,7 @@ const struct table table_thread_states = {
 	(const struct column[]){
 		{ "state", COLUMN_TEXT, "running, runnable, sleeping, uninterruptible or stopped" },
 		{ "cpu", COLUMN_INTEGER, "that it ran on, or got" },
-		{ "waker_tid", COLUMN_INTEGER, "the task that ended a sleep" },
+		{ "waker_tid", COLUMN_INTEGER, "the task that ended a sleep; null for a timer or a device" },
 		{ "waker_comm", COLUMN_TEXT, "" },
 		{ "holder_tid", COLUMN_INTEGER,
 		  "the task that had its CPU longest while it was runnable" },

@@ -83,7 +83,8 @@ static bool is_needed(const void *context, const char *name)
 		enum collect_module module;
 	} owners[] = { { "on_usage_", MODULE_CPU },   { "on_wait_", MODULE_SCHED },
 		       { "on_net_", MODULE_NET },     { "on_inet", MODULE_NET },
-		       { "on_block_", MODULE_BLOCK }, { "on_sample", MODULE_PROFILER } };
+		       { "on_block_", MODULE_BLOCK }, { "on_sample", MODULE_PROFILER },
+{ "on_interrupt_", MODULE_SCHED } };
 	const struct needs *needs = context;
 
 	for (size_t i = 0; i < COUNT_OF(owners); i++)

@@ -5,6 +5,8 @@
 #include "export/tables/table.h"
 #include "store/event_scan.h"
 
+#define IDLE_NAME "swapper/"
+
 static void open_threads(struct table_cursor *cursor)
 {
 	cursor->state = NULL;
@@ -183,6 +185,11 @@ static struct cell state_cell(struct table_cursor *cursor, size_t column)
 	if (is_running || is_of_waker != (states->phase == PHASE_BLOCKED) ||
 	    !values[tid_field + 1].number)
 		return cell_of_word(NULL);
+	/* A recording may name the idle task, in which only interrupts run. */
+	if (is_of_waker && !values[SCHED_WAKER_TID].number &&
+	    values[SCHED_WAKER_NAME].number >= strlen(IDLE_NAME) &&
+	    memcmp(values[SCHED_WAKER_NAME].text, IDLE_NAME, strlen(IDLE_NAME)) == 0)
+		return cell_of_word(NULL);
 	return column == WAKER_TID || column == HOLDER_TID
 		       ? cell_of_integer(values[tid_field].number, true)
 		       : cell_of_text(cursor, values[tid_field + 1]);
@@ -199,7 +206,8 @@ const struct table table_thread_states = {
 	(const struct column[]){
 		{ "state", COLUMN_TEXT, "running, runnable, sleeping, uninterruptible or stopped" },
 		{ "cpu", COLUMN_INTEGER, "that it ran on, or got" },
-		{ "waker_tid", COLUMN_INTEGER, "the task that ended a sleep; null for a timer or a device" },
+		{ "waker_tid", COLUMN_INTEGER,
+		  "the task that ended a sleep; null for a timer or a device" },
 		{ "waker_comm", COLUMN_TEXT, "" },
 		{ "holder_tid", COLUMN_INTEGER,
 		  "the task that had its CPU longest while it was runnable" },

@@ -1,7 +1,8 @@
 /*
  * Loads the tables into ClickHouse. A recording has an id from its contents, and each table's rows
  * are numbered and sent in order. So the highest number that the server has says where to go on,
- * after a failed request as after an earlier run.
+ * after a failed request as after an earlier run. A user who may only insert cannot ask for it, and
+ * sends every row. The table's engine then drops the doubles when it merges.
  */
 #include <errno.h>
 #include <inttypes.h>
@@ -9,6 +10,7 @@
 #include <xxhash.h>
 
 #include "base/duration.h"
+#include "base/text.h"
 #include "export/exports.h"
 #include "export/http.h"
 #include "export/tables/table.h"
@@ -22,6 +24,16 @@ enum {
 	BATCH_BYTES = 16 << 20
 };
 
+/* The server's own codes, with which its answer starts. The HTTP status differs between versions.
+ */
+enum {
+	CODE_UNKNOWN_DATABASE = 81,
+	CODE_READONLY = 164,
+	CODE_DATABASE_ACCESS_DENIED = 291,
+	CODE_QUERY_IS_PROHIBITED = 392,
+	CODE_ACCESS_DENIED = 497
+};
+
 struct loader {
 	struct reading *reading;
 	const char *database;
@@ -31,9 +43,11 @@ struct loader {
 	uint32_t recorded_s;
 	struct buffer body, answer;
 	uint64_t added, known;
+	bool lacked_select; /* for any table */
 	/* The table in hand, and its rows that the server may not have. */
 	const struct table *table;
 	uint64_t stored;
+	bool lacks_select;
 	struct buffer rows;
 	ARRAY(size_t) starts;
 };
@@ -53,9 +67,40 @@ static uint64_t identify(struct reading *reading)
 	return hash;
 }
 
+static long code_of_failure(struct loader *loader)
+{
+	static const char start[] = "Code: ";
+	const char *text = buffer_string(&loader->answer);
+
+	return text_starts_with(text, start) ? strtol(text + strlen(start), NULL, 10) : 0;
+}
+
+/* Returns -EACCES if the user lacks a right. */
 static int post(struct loader *loader)
 {
-	return http_post(loader->http, &loader->body, &loader->answer, loader->error);
+	const int result = http_post(loader->http, &loader->body, &loader->answer, loader->error);
+	const long code = result < 0 ? code_of_failure(loader) : 0;
+
+	loader->body.size = 0;
+	return code == CODE_ACCESS_DENIED || code == CODE_READONLY ||
+			       code == CODE_DATABASE_ACCESS_DENIED ||
+			       code == CODE_QUERY_IS_PROHIBITED
+		       ? -EACCES
+		       : result;
+}
+
+static int ask_number(struct loader *loader, uint64_t *number)
+{
+	char *end;
+
+	buffer_put_text(&loader->body, " FORMAT TabSeparated");
+
+	const int result = post(loader);
+
+	*number = strtoull(buffer_string(&loader->answer), &end, 10);
+	return result == 0 && *end && *end != '\n'
+		       ? error_set(loader->error, EINVAL, "it does not answer as ClickHouse does")
+		       : result;
 }
 
 static int create_database(struct loader *loader)
@@ -95,22 +140,36 @@ static int create_table(struct loader *loader)
 	return post(loader);
 }
 
+/* CREATE needs its right even if there is nothing to do. Any right on a table allows EXISTS. */
+static int ensure_table(struct loader *loader)
+{
+	uint64_t exists;
+
+	buffer_printf(&loader->body, "EXISTS TABLE `%s`.%s", loader->database, loader->table->name);
+
+	int result = ask_number(loader, &exists);
+
+	if (result == 0 && !exists)
+		result = create_table(loader);
+	if (result < 0 && code_of_failure(loader) == CODE_UNKNOWN_DATABASE &&
+	    (result = create_database(loader)) == 0)
+		result = create_table(loader);
+	return result;
+}
+
 static int count_stored(struct loader *loader, uint64_t *count)
 {
-	char *end;
-
-	loader->body.size = 0;
-	buffer_printf(&loader->body,
-		      "SELECT max(seq) FROM `%s`.%s WHERE recording = %" PRIu64
-		      " FORMAT TabSeparated",
+	*count = 0;
+	if (loader->lacks_select)
+		return 0;
+	buffer_printf(&loader->body, "SELECT max(seq) FROM `%s`.%s WHERE recording = %" PRIu64,
 		      loader->database, loader->table->name, loader->recording);
 
-	const int result = post(loader);
+	const int result = ask_number(loader, count);
 
-	*count = strtoull(buffer_string(&loader->answer), &end, 10);
-	return result == 0 && *end && *end != '\n'
-		       ? error_set(loader->error, EINVAL, "it does not answer as ClickHouse does")
-		       : result;
+	loader->lacks_select = result == -EACCES;
+	loader->lacked_select |= loader->lacks_select;
+	return loader->lacks_select ? 0 : result;
 }
 
 static int find_start(struct loader *loader)
@@ -127,7 +186,6 @@ static int insert(struct loader *loader)
 
 	if (result < 0 || skipped >= loader->starts.count)
 		return result;
-	loader->body.size = 0;
 	buffer_printf(&loader->body, "INSERT INTO `%s`.%s ", loader->database, loader->table->name);
 	put_columns(&loader->body, loader->table, false);
 	buffer_put_text(&loader->body, " FORMAT RowBinary\n");
@@ -146,6 +204,13 @@ static int persist(struct loader *loader, int (*request)(struct loader *))
 
 		if (result == 0)
 			return 0;
+		if (result == -EACCES)
+			return error_set(
+				loader->error, EACCES,
+				"cannot load %s into %s: %s (grant INSERT on %s.%s, and if it "
+				"does not exist, load once as a user who may create it)",
+				loader->reading->path, http_server(loader->http), cause.text,
+				loader->database, loader->table->name);
 		if (result != -EAGAIN || tries == TRIES)
 			return error_set(loader->error, EIO,
 					 "cannot load %s into %s: %s (run it again to go on from "
@@ -197,8 +262,9 @@ static void put_row(struct loader *loader, struct table_cursor *cursor, uint64_t
 
 static int load_table(struct loader *loader)
 {
-	int result = persist(loader, create_table);
+	int result = persist(loader, ensure_table);
 
+	loader->lacks_select = false;
 	if (result < 0 || (result = persist(loader, find_start)) < 0)
 		return result;
 	loader->known += loader->stored;
@@ -237,11 +303,14 @@ int clickhouse_export(struct reading *reading, const void *options, struct error
 	loader.recorded_s = (uint32_t)(((uint64_t)catalog_number(catalog, "start_ns", 0) +
 					loader.wall_offset_ns) /
 				       NS_PER_S);
-	if (result == 0)
-		result = persist(&loader, create_database);
 	for (size_t i = 0; result == 0 && (loader.table = tables[i]); i++)
 		result = load_table(&loader);
-	if (result == 0)
+	if (result == 0 && loader.lacked_select)
+		notice("loaded %" PRIu64 " rows as recording %" PRIu64
+		       "; without SELECT, any that were already there are double until the next "
+		       "merge",
+		       loader.added, loader.recording);
+	else if (result == 0)
 		notice("loaded %" PRIu64 " rows as recording %" PRIu64 "; %" PRIu64
 		       " were already there",
 		       loader.added, loader.recording, loader.known);

@@ -19,9 +19,12 @@ CONFIG = """<yandex>
   <listen_host>{host}</listen_host><http_port>{port}</http_port><tcp_port>{native}</tcp_port>
   <path>{path}/</path><mark_cache_size>1000000000</mark_cache_size><timezone>UTC</timezone>
   <users_config>config.xml</users_config>
-  <profiles><default/></profiles><quotas><default/></quotas>
+  <profiles><default/><no_ddl><allow_ddl>0</allow_ddl></no_ddl></profiles>
+  <quotas><default/></quotas>
   <users><default><password/><networks><ip>127.0.0.0/8</ip></networks>
-    <profile>default</profile><quota>default</quota></default></users>
+    <profile>default</profile><quota>default</quota></default>
+    <writer><password/><networks><ip>127.0.0.0/8</ip></networks>
+    <profile>no_ddl</profile><quota>default</quota></writer></users>
   <remote_servers><fleet>{shards}</fleet></remote_servers>
 </yandex>"""
 # Below the ports that the kernel hands out, and each server has an address of its own.
@@ -33,10 +36,10 @@ def no_proxy(monkeypatch):
     monkeypatch.setenv("no_proxy", "*")
 
 
-def post(host, body):
+def post(host, body, path="/"):
     connection = http.client.HTTPConnection(host, PORT, timeout=100)
     try:
-        connection.request("POST", "/", body)
+        connection.request("POST", path, body)
         answer = connection.getresponse()
         return answer.status, answer.read()
     finally:
@@ -146,6 +149,43 @@ def test_failed_requests_are_tried_again_and_double_nothing(start):
     )
     denied = weft("dump", "--clickhouse", f"http://nobody:secret@{host}:{PORT}/", status=1)
     assert "Unknown user nobody" in denied.stderr and "secret" not in denied.stderr
+
+
+def test_tables_that_exist_need_only_the_right_to_insert(start):
+    """This server cannot withhold SELECT, so a relay does, as the servers with grants do."""
+    (host,) = start_servers(start, 1)
+    program = build("busy.c", "-O2")
+    for count in 10, 200, 3000:
+        record("-d", f"{count}.weft", program, 1, count, input="x")
+    as_writer = ["--clickhouse", f"http://writer:@{host}:{PORT}"]
+    denied = weft("dump", "-d", "200.weft", *as_writer, status=1)
+    one_line_error(denied, "DDL queries are prohibited", "a user who may create it")
+    load(host, "10.weft")
+    assert "; 0 were already there" in weft("dump", "-d", "200.weft", *as_writer).stderr
+
+    class Relay(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = self.rfile.read(int(self.headers["Content-Length"]))
+            status, text = 500, b"Code: 497. DB::Exception: writer: Not enough privileges."
+            if body.startswith((b"INSERT", b"EXISTS")):
+                status, text = post(host, body, "/?user=writer")
+            self.send_response(status)
+            self.end_headers()
+            self.wfile.write(text)
+
+        def log_message(self, *_):
+            pass
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Relay) as relay:
+        threading.Thread(target=relay.serve_forever).start()
+        try:
+            for _ in range(2):
+                url = f"http://127.0.0.1:{relay.server_port}"
+                said = weft("dump", "-d", "3000.weft", "--clickhouse", url).stderr
+                assert "without SELECT" in said and "trying again" not in said
+        finally:
+            relay.shutdown()
+    assert ask(host, "select count() from weft.calls final where name = 'leaf'") == "3210\n"
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 /* The kernel side of the collector. Each module has its header; here are the lives of tasks. */
 #include "block.h"
 #include "network.h"
+#include "network_splices.h"
 #include "threads.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";

@@ -36,7 +36,7 @@ struct collect_settings {
 	__u32 has_names;
 	__u32 net_flows, net_scopes; /* a bit for each */
 	__u32 net_reads_results; /* of UDP's receiving syscalls, for what the tracepoint lacks */
-	__u32 net_sees_splices;
+	__u32 net_sees_splices;	 /* by fexit */
 	__u32 block_operations, block_device_limit, block_adds_devices, block_sample_every;
 	__u64 block_shortest_ns;
 };
@@ -79,7 +79,7 @@ enum net_sum {
 	NET_SUMS
 };
 
-/* Ways of receiving whose bytes cannot be counted. */
+/* Ways of receiving whose bytes cannot always be counted. */
 enum net_bypass {
 	NET_SPLICED,
 	NET_MAPPED,

@@ -159,10 +159,12 @@ struct sock_common {
 
 struct sock {
 	struct sock_common __sk_common;
+	struct socket *sk_socket;
 	__u16 sk_type, sk_protocol;
 } KERNEL_TYPE;
 
 struct socket {
+	struct file *file;
 	struct sock *sk;
 } KERNEL_TYPE;
 

@@ -16,13 +16,10 @@
 
 /* Of x86-64. */
 enum {
-	SYSCALL_SENDFILE = 40,
 	SYSCALL_SENDTO = 44,
 	SYSCALL_RECVFROM,
 	SYSCALL_SENDMSG,
 	SYSCALL_RECVMSG,
-	SYSCALL_GETSOCKOPT = 55,
-	SYSCALL_SPLICE = 275,
 	USER_MESSAGE_FLAGS_OFFSET = 48
 };
 
@@ -57,21 +54,13 @@ struct net_table {
 	__type(value, struct net_counts);
 } net_processes SEC(".maps"), net_peers SEC(".maps");
 
-/* By task: a datagram whose sender shows only when the syscall returns. */
+/* By task: a transfer whose sender or size shows only when the syscall returns. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, 1);
 	__type(key, __u32);
 	__type(value, struct transfer);
 } net_pending SEC(".maps");
-
-/* By enum net_bypass: when bytes last went that way. */
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, NET_BYPASSES);
-	__type(key, __u32);
-	__type(value, __u64);
-} net_bypassed SEC(".maps");
 
 ROUTINE int add_transfer(struct net_counts *counts, const struct transfer *transfer)
 {
@@ -289,33 +278,5 @@ int on_inet_send_page(const __u64 *args)
 
 	if (describe_transfer(&transfer, ((struct socket *)args[0])->sk, 0, args[5], 0))
 		count_transfer(&transfer);
-	return 0;
-}
-
-/* What is spliced out of a TCP socket passes none of the hooks above. */
-SEC("fexit/tcp_splice_read")
-int on_tcp_splice(const __u64 *args)
-{
-	struct transfer transfer;
-
-	if (describe_transfer(&transfer, ((struct socket *)args[0])->sk, 1, args[5], 0))
-		count_transfer(&transfer);
-	return 0;
-}
-
-/* Every way of taking bytes from TCP comes here, some of them many times, and none says how many.
- */
-SEC("tp_btf/tcp_rcv_space_adjust")
-int on_tcp_taken(const __u64 *args)
-{
-	struct task_struct *task = bpf_get_current_task_btf();
-	const __u64 number = ((struct pt_regs *)bpf_task_pt_regs(task))->orig_ax;
-	const __u32 way = number == SYSCALL_GETSOCKOPT ? NET_MAPPED : NET_SPLICED;
-
-	(void)args;
-	if ((way == NET_MAPPED || (!config.net_sees_splices &&
-				   (number == SYSCALL_SPLICE || number == SYSCALL_SENDFILE))) &&
-	    selects(task, MODULE_NET))
-		bpf_map_update_elem(&net_bypassed, &way, &(__u64){ bpf_ktime_get_ns() }, BPF_ANY);
 	return 0;
 }

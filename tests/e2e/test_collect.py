@@ -49,14 +49,13 @@ def test_network_bytes_in_each_scope():
 
 
 @pytest.mark.parametrize("way", ["recv", "splice", "sendfile", "zerocopy"])
-def test_bytes_that_bypass_recv_are_counted_or_a_loss(way):
-    """Which it is depends on the kernel. The guest's must count what is spliced."""
+def test_bytes_that_bypass_recv_are_counted(way):
     need_root()
     ran = collect("[bpf.nettrack]\n", "--", build("spliced.c"), way)
-    counters, is_lost = load(), "lost bytes of tcp_recv" in ran.stderr
+    counters = load()
     assert counters.total("", "network", "tcp_send") == int(ran.stdout)
-    assert counters.total("", "network", "tcp_recv") == (0 if is_lost else int(ran.stdout))
-    assert is_lost == {"recv": False, "zerocopy": True}.get(way, is_lost)
+    assert counters.total("", "network", "tcp_recv") == int(ran.stdout)
+    assert "lost" not in ran.stderr
     sends_only = '[bpf.nettrack]\ndirections = ["send"]\n'
     assert "lost" not in collect(sends_only, "--", "./spliced", way).stderr
 

@@ -11,6 +11,7 @@ from analyser_harness import check_guest_analyse, prepare_guest_analyse
 from guest_collect import check_guest_collect, prepare_guest_collect
 from guest_push import check_pulled, pull_from_guest
 from guest_trace import check_guest_trace, said
+from guest_values import check_guest_values, prepare_guest_values
 from harness import (
     PROGRAMS,
     TOOLS,
@@ -173,6 +174,7 @@ def test_debians_kernels(series, options, start):
         build(source, "-O2")
     build("delays.c", "-O1", "-pthread")
     prepare_guest_collect()
+    prepare_guest_values()
     prepare_guest_analyse(series)
     shutil.copy(WEFT, "weft")
     for script in PROGRAMS.glob("guest*.sh"):
@@ -190,6 +192,7 @@ def test_debians_kernels(series, options, start):
     check_pulled(*pulled)
     check_guest_collect()
     check_guest_trace()
+    check_guest_values(series)
     check_guest_analyse(series)
     check_slow_disk()
 

@@ -1,4 +1,4 @@
-"""Who woke a thread. The guests' kernels are checked by test_guest_values.py."""
+"""Who woke a thread. The guests' kernels are checked by guest_values.py."""
 
 from harness import build, need_root, perfetto, weft
 from wakers_harness import check_wakers

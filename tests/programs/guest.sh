@@ -17,6 +17,7 @@ record syscalls ./syscalls 200
 record children ./children
 bash guest_trace.sh
 bash guest_collect.sh
+bash guest_values.sh
 bash guest_analyse.sh
 
 rmmod null_blk

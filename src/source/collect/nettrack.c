@@ -213,7 +213,8 @@ static void read_host(struct polled *module, struct track *host, uint64_t now_ns
 static void tell_bypasses(struct polled *module, uint64_t now_ns)
 {
 	static const char *const reasons[NET_BYPASSES] = {
-		[NET_SPLICED] = "they were spliced, which only a kernel that allows fexit shows",
+		[NET_SPLICED] = "this kernel allows no fexit, and they were spliced by a 32-bit "
+				"program or by too many threads at once",
 		[NET_MAPPED] = "they were mapped by TCP_ZEROCOPY_RECEIVE",
 	};
 	struct nettrack *state = module->state;

@@ -44,6 +44,17 @@ static bool has_function(const char *name)
 	return libbpf_find_vmlinux_btf_id(name, BPF_TRACE_FEXIT) > 0;
 }
 
+/* Then an fexit program can be attached, but never runs. */
+static bool is_ftrace_off(void)
+{
+	struct buffer text = { 0 };
+	const bool is_off = file_load(&text, "/proc/sys/kernel/ftrace_enabled") == 0 &&
+			    buffer_string(&text)[0] == '0';
+
+	buffer_free(&text);
+	return is_off;
+}
+
 /* A kernel can have the function's type, and still refuse fexit. */
 static bool can_hook_exit_of(const char *name)
 {
@@ -76,15 +87,20 @@ static bool counts_tcp_receives(const struct collect_settings *settings)
 	return settings->modules >> MODULE_NET & settings->net_flows >> NET_TCP_RECEIVE & 1;
 }
 
+static bool awaits_splices(const struct collect_settings *settings)
+{
+	return counts_tcp_receives(settings) && !settings->net_sees_splices;
+}
+
 static bool is_needed(const void *context, const char *name)
 {
 	static const struct {
 		const char *prefix;
 		enum collect_module module;
-	} owners[] = { { "on_usage_", MODULE_CPU },   { "on_wait_", MODULE_SCHED },
-		       { "on_net_", MODULE_NET },     { "on_inet", MODULE_NET },
-		       { "on_block_", MODULE_BLOCK }, { "on_sample", MODULE_PROFILER },
-{ "on_interrupt_", MODULE_SCHED } };
+	} owners[] = { { "on_usage_", MODULE_CPU },	 { "on_wait_", MODULE_SCHED },
+		       { "on_net_", MODULE_NET },	 { "on_inet", MODULE_NET },
+		       { "on_block_", MODULE_BLOCK },	 { "on_sample", MODULE_PROFILER },
+		       { "on_interrupt_", MODULE_SCHED } };
 	const struct needs *needs = context;
 
 	for (size_t i = 0; i < COUNT_OF(owners); i++)
@@ -97,10 +113,10 @@ static bool is_needed(const void *context, const char *name)
 		return !needs->samples_usage;
 	if (strcmp(name, "on_net_result") == 0)
 		return needs->settings->net_reads_results;
-	if (strcmp(name, "on_tcp_splice") == 0)
+	if (text_starts_with(name, "on_tcp_exit_"))
 		return needs->settings->net_sees_splices;
-	if (strcmp(name, "on_tcp_taken") == 0)
-		return counts_tcp_receives(needs->settings);
+	if (text_starts_with(name, "on_tcp_taken"))
+		return awaits_splices(needs->settings);
 	if (text_starts_with(name, "on_net_"))
 		return needs->has_socket_tracepoints;
 	if (strcmp(name, "on_inet_send_page") == 0)
@@ -160,8 +176,9 @@ static void size_maps(const struct bpf_programs *programs, const struct collect_
 			      scopes >> NET_PROCESS & 1 ? config->net.max_process_entries + 1 : 0);
 	bpf_programs_size_map(programs, "net_peers",
 			      scopes >> NET_PEER & 1 ? config->net.max_peer_entries + 1 : 0);
-	bpf_programs_size_map(programs, "net_pending",
-			      settings->net_reads_results ? PENDING_LIMIT : 0);
+	bpf_programs_size_map(
+		programs, "net_pending",
+		settings->net_reads_results || awaits_splices(settings) ? PENDING_LIMIT : 0);
 	bpf_programs_size_map(programs, "disks", has_disks ? config->block.max_devices : 0);
 	bpf_programs_size_map(programs, "requests", has_disks ? config->block.max_requests : 0);
 	bpf_programs_size_map(programs, "timeline",
@@ -182,9 +199,13 @@ int collect_programs_load(struct bpf_programs *programs, const struct collect_co
 				     (modules >> MODULE_CPU & 1) && !config->exact_kernel_time &&
 					     has_usage_timer(has_scope) };
 
-	settings.net_sees_splices =
-		counts_tcp_receives(&settings) && can_hook_exit_of("tcp_splice_read");
+	settings.net_sees_splices = counts_tcp_receives(&settings) && !is_ftrace_off() &&
+				    can_hook_exit_of("tcp_splice_read");
 	libbpf_set_print(printer);
+	if ((modules >> MODULE_NET & 1) && !needs.has_socket_tracepoints && is_ftrace_off())
+		notice("nettrack will count nothing: on this kernel it needs fexit, and ftrace is "
+		       "off "
+		       "(set kernel.ftrace_enabled to 1)");
 	settings.net_reads_results =
 		needs.has_socket_tracepoints && (settings.net_flows >> NET_UDP_RECEIVE & 1) &&
 		((config->net.scopes >> NET_PEER | config->net.metrics >> METRIC_OPERATIONS) & 1);

@@ -7,6 +7,7 @@
  *   read_memory(draft, to, size, address)  0, or negative
  *   read_string(draft, to, size, address)  the size with its zero, or negative
  *   put_file(draft, argument, fd)          declared here
+ *   is_tcp(draft, fd)                      declared here
  */
 #pragma once
 
@@ -14,8 +15,10 @@
 
 #define PAGE_BYTES 4096
 #define LOWEST_ADDRESS PAGE_BYTES
+#define MESSAGE_DISCARDS 0x20 /* MSG_TRUNC */
 
 ROUTINE int put_file(struct tasks_draft *draft, __u32 argument, __u32 fd);
+ROUTINE int is_tcp(struct tasks_draft *draft, __u32 fd);
 
 static __always_inline void draft_begin(struct tasks_draft *draft, __u32 fixed_bytes)
 {
@@ -175,13 +178,63 @@ enum {
 	MESSAGE_WORDS = 7
 };
 
-static __always_inline void put_message(struct tasks_draft *draft, __u32 argument, __u64 address,
-					__u64 left)
+/* Call it at the entry. A size that cannot be read leaves no room, so that output is not shown. */
+static __always_inline void note_room(const struct tasks_draft *draft, struct tasks_syscall *call,
+				      const volatile struct tasks_plan *plan)
 {
+	const __u8 sized = plan->sized;
+	const __u64 word = 8 >> (call->abi & 1);
+	__u64 address = 0;
+	__u32 room = 0;
+
+	(void)draft;
+	if (!sized)
+		return;
+#pragma GCC unroll 5
+	for (int i = 1; i < TASKS_ARG_LIMIT; i++) {
+		BOUND(address);
+		if (sized == i)
+			address =
+				call->args[i] +
+				(plan->args[i].how == COPY_MESSAGE ? MESSAGE_NAME_BYTES * word : 0);
+	}
+	if (address >= LOWEST_ADDRESS)
+		read_memory(draft, &room, sizeof(room), address);
+	call->room = (__u16)(room < 0xffff ? room : 0xffff);
+}
+
+/* The kernel tells the whole size of an address or an option, but writes only what fits. */
+static __always_inline __u64 fitting(const struct tasks_draft *draft, __u64 limit)
+{
+	return draft->syscall.room < limit ? draft->syscall.room : limit;
+}
+
+/* Takes the start of a protocol's name: TCP, TCPv6, MPTCP or MPTCPv6. */
+static __always_inline int names_tcp(const char *name)
+{
+	return (name[0] == 'T' && name[1] == 'C' && name[2] == 'P') ||
+	       (name[0] == 'M' && name[1] == 'P' && name[2] == 'T');
+}
+
+/* With MSG_TRUNC, TCP throws the bytes away, and writes none. */
+static __always_inline int is_discarded(struct tasks_draft *draft, __u64 flags)
+{
+	return (flags & MESSAGE_DISCARDS) && is_tcp(draft, (__u32)draft->syscall.args[0]);
+}
+
+static __always_inline void put_message(struct tasks_draft *draft, __u32 argument, __u64 address,
+					int is_output)
+{
+	const __u64 left = !is_output ? ~0ULL
+			   : is_discarded(draft, draft->syscall.args[2])
+				   ? 0
+				   : (__u64)draft->syscall.result;
+
 	if (put_bytes(draft, argument, address, MESSAGE_WORDS * word_bytes(draft), ~0U) < 0)
 		return;
 	put_bytes(draft, argument, read_word(draft, address, MESSAGE_NAME),
-		  (__u32)read_word(draft, address, MESSAGE_NAME_BYTES), TASKS_ADDRESS_BYTES);
+		  (__u32)read_word(draft, address, MESSAGE_NAME_BYTES),
+		  is_output ? fitting(draft, TASKS_ADDRESS_BYTES) : TASKS_ADDRESS_BYTES);
 	put_vector(draft, argument, read_word(draft, address, MESSAGE_VECTOR),
 		   read_word(draft, address, MESSAGE_VECTOR_COUNT), left);
 }
@@ -221,26 +274,29 @@ ROUTINE int put_argument(struct tasks_draft *draft, __u64 index, __u32 packed)
 	case COPY_VECTOR:
 		return put_vector(draft, argument, value, values[1], left);
 	case COPY_MESSAGE:
-		put_message(draft, argument, value, left);
+		put_message(draft, argument, value, copy.when == WHEN_SUCCESS);
 		return 0;
 	case COPY_FIXED:
 		return put_bytes(draft, argument, value, copy.limit, copy.limit);
 	case COPY_COUNTED:
 		count = (__u32)values[1];
 		break;
+	case COPY_RECEIVED:
 	case COPY_RETURNED:
-		count = (__u64)call->result;
+		if (copy.how == COPY_RECEIVED && is_discarded(draft, call->args[3]))
+			return 0;
+		/* recvfrom can return more than it wrote, and getxattr only a size. */
+		count = (__u64)call->result < values[1] ? (__u64)call->result : values[1];
+		if (call->result && !count)
+			return 0;
 		break;
 	case COPY_POINTED:
 		count = 0;
 		read_memory(draft, &count, sizeof(__u32), values[1]);
-		break;
+		return put_bytes(draft, argument, value, count, fitting(draft, copy.limit));
 	default:
 		count = ((__u32)call->args[0] + 7) / 8;
 	}
-	/* recvfrom can return more than it wrote, and getxattr only a size. */
-	if (copy.how == COPY_RETURNED && count > (__u32)values[1])
-		count = (__u32)values[1];
 	return put_bytes(draft, argument, value, count * copy.unit, copy.limit);
 }
 

@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "descriptors.h"
 #include "drafts.h"
 
 #define NSFS_MAGIC 0x6e736673
@@ -214,14 +215,10 @@ ROUTINE int put_file(struct tasks_draft *draft, __u32 argument, __u32 fd)
 {
 	struct tasks_piece *piece = draft ? piece_open(draft) : NULL;
 	struct task_struct *task = bpf_get_current_task_btf();
-	const struct fdtable *table = task->files->fdt;
-	const struct file *file = NULL;
+	const struct file *file = file_of(fd);
 	struct path_key key;
 
-	if (!piece || fd >= table->max_fds)
-		return 0;
-	bpf_probe_read_kernel(&file, sizeof(void *), table->fd + fd);
-	if (!file || bpf_core_read(&key, 2 * sizeof(void *), &file->f_path))
+	if (!piece || !file || bpf_core_read(&key, 2 * sizeof(void *), &file->f_path))
 		return 0;
 
 	const struct dentry *dentry = (struct dentry *)key.dentry;
@@ -246,4 +243,16 @@ ROUTINE int put_file(struct tasks_draft *draft, __u32 argument, __u32 fd)
 		known->key = key;
 	}
 	return 0;
+}
+
+/* A socket is named for its protocol. */
+ROUTINE int is_tcp(struct tasks_draft *draft, __u32 fd)
+{
+	const struct file *file = file_of(fd);
+	char name[5] = { 0 };
+
+	(void)draft;
+	bpf_probe_read_kernel_str(name, sizeof(name),
+				  BPF_CORE_READ(file, f_path.dentry, d_name.name));
+	return names_tcp(name);
 }

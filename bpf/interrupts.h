@@ -2,10 +2,11 @@
  * Whether what the kernel does now is the running task's doing, or that of an interrupt which found
  * it running. The kernel's own count of that is out of reach without CONFIG_KALLSYMS_ALL.
  *
- * An interrupt of the kernel runs on a stack of its own, and one of a program leaves -1 in the place
- * of a syscall's number. That leaves the soft interrupts. One may run in a thread such as ksoftirqd,
- * and is not that thread's doing. But one that delivers what a task sends to its own machine is the
- * sender's, unless a timer or a device interrupts it in turn. The programs here tell those apart.
+ * An interrupt of the kernel runs on a stack of its own, and one of a program leaves -1 in the
+ * place of a syscall's number. That leaves the soft interrupts. One may run in a thread such as
+ * ksoftirqd, and is not that thread's doing. But one that delivers what a task sends to its own
+ * machine is the sender's, unless a timer or a device interrupts it in turn. The programs here tell
+ * those apart.
  */
 #pragma once
 

@@ -24,7 +24,8 @@ enum tasks_how {
 	COPY_FIXED,
 	COPY_COUNTED,  /* the next argument counts the units */
 	COPY_RETURNED, /* the result does */
-	COPY_POINTED,  /* the int that the next argument points to does */
+	COPY_POINTED,  /* the int that the next argument points to does, up to what it was before */
+	COPY_RECEIVED, /* as COPY_RETURNED, with a socket's flags after the size */
 	COPY_BITS,     /* the first argument counts its bits */
 	COPY_STRINGS,  /* a piece for each; an empty one that is cut ends a longer list */
 	COPY_VECTOR,   /* the array of struct iovec, then a piece for each */
@@ -45,6 +46,8 @@ struct tasks_copy {
 
 struct tasks_plan {
 	struct tasks_copy args[TASKS_ARG_LIMIT];
-	__u8 copies, copies_early, is_exec;
-	__u8 twin; /* an output that may be in the same place as the input before it; or 0 */
+	__u8 copies : 1, copies_early : 1;
+	__u8 is_exec;
+	__u8 sized; /* the argument that has or leads to a size which the kernel replaces; or 0 */
+	__u8 twin;  /* an output that may be in the same place as the input before it; or 0 */
 };

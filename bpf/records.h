@@ -80,7 +80,9 @@ struct tasks_syscall {
 	struct tasks_head head;
 	__u64 args[TASKS_ARG_LIMIT];
 	__s64 result;
-	__u32 number, abi;
+	__u32 number;
+	__u16 abi;
+	__u16 room; /* that the program gave for an output, whose size the kernel writes over it */
 };
 
 struct tasks_off_cpu {

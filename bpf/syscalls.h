@@ -48,6 +48,7 @@ static __always_inline void read_args(struct tasks_syscall *call, struct task_st
 {
 	call->number = number;
 	call->abi = abi_of(task);
+	call->room = 0;
 	call->args[0] = regs->di;
 	call->args[1] = regs->si;
 	call->args[2] = regs->dx;
@@ -191,6 +192,7 @@ int on_sys_enter(const __u64 *args)
 	if (!control.first_ns && !control.is_off)
 		control.first_ns = call->head.start_ns;
 	state->phase = PHASE_INSIDE;
+	note_room(NULL, call, plan);
 	/* If this finds no room, the syscall goes without what only its entry knew. */
 	if ((plan->copies_early || has_shared_place(call, plan)) && !config.only_tallies &&
 	    !control.is_off)

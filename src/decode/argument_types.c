@@ -13,8 +13,9 @@
 	POINTER(name, shape, format, how, 1, 0, .is_payload = true)
 #define STRUCT(name, size, ...) \
 	POINTER(name, SHAPE_STRUCT, "bare", COPY_FIXED, size, size, { __VA_ARGS__ })
-#define ARRAY_OF(name, how, unit, count, ...) \
-	POINTER(name, SHAPE_ARRAY, "bare", how, unit, (unit) * (count), { __VA_ARGS__ })
+#define LIST(name, shape, how, unit, count, ...) \
+	POINTER(name, shape, "bare", how, unit, (unit) * (count), { __VA_ARGS__ })
+#define ARRAY_OF(name, ...) LIST(name, SHAPE_ARRAY, __VA_ARGS__)
 #define U(name, offset, size, format) { { name, FIELD_UNSIGNED, format }, offset, size }
 #define S(name, offset, size) { { name, FIELD_SIGNED, "" }, offset, size }
 #define T(name, offset, size) { { name, FIELD_TEXT, "" }, offset, size }
@@ -43,8 +44,10 @@ static const struct argument_type types[] = {
 	POINTER("sockaddr", SHAPE_ADDRESS, "bare", COPY_COUNTED, 1, TASKS_ADDRESS_BYTES),
 	POINTER("argv", SHAPE_STRINGS, "bare", COPY_STRINGS, 0, 0),
 	POINTER("fd_set", SHAPE_FD_SET, "bare", COPY_BITS, 1, 128),
+	POINTER("unused", SHAPE_UNUSED, "bare", COPY_NOTHING, 0, 0),
 
 	PAYLOAD("data", SHAPE_DATA, "data", COPY_COUNTED),
+	PAYLOAD("received", SHAPE_DATA, "data", COPY_RECEIVED),
 	PAYLOAD("data_string", SHAPE_STRING, "data", COPY_STRING),
 	PAYLOAD("iovec", SHAPE_VECTOR, "bare", COPY_VECTOR),
 	PAYLOAD("msghdr", SHAPE_MESSAGE, "bare", COPY_MESSAGE),
@@ -54,11 +57,12 @@ static const struct argument_type types[] = {
 	ARRAY_OF("offset", COPY_FIXED, 8, 1, S("", 0, 8)),
 	ARRAY_OF("fds", COPY_FIXED, 4, 2, S("", 0, 4)),
 	ARRAY_OF("words", COPY_FIXED, 4, 6, U("", 0, 4, "hex")),
-	ARRAY_OF("status", COPY_FIXED, 4, 1, U("", 0, 4, "wait_status")),
-	ARRAY_OF("timespecs", COPY_FIXED, 16, 2, S("tv_sec", 0, 8), S("tv_nsec", 8, 8)),
-	ARRAY_OF("timespecs32", COPY_FIXED, 8, 2, S("tv_sec", 0, 4), S("tv_nsec", 4, 4)),
-	ARRAY_OF("pollfd", COPY_COUNTED, 8, 16, S("fd", 0, 4), U("events", 4, 2, "poll"),
-		 U("revents", 6, 2, "poll")),
+	LIST("call_words", SHAPE_CALL_WORDS, COPY_FIXED, 4, 6, U("", 0, 4, "hex")),
+	LIST("status", SHAPE_STATUS, COPY_FIXED, 4, 1, U("", 0, 4, "wait_status")),
+	LIST("timespecs", SHAPE_FILE_TIMES, COPY_FIXED, 16, 2, S("tv_sec", 0, 8), S("tv_nsec", 8, 8)),
+	LIST("timespecs32", SHAPE_FILE_TIMES, COPY_FIXED, 8, 2, S("tv_sec", 0, 4), S("tv_nsec", 4, 4)),
+	LIST("pollfd", SHAPE_POLLS, COPY_COUNTED, 8, 16, S("fd", 0, 4), U("events", 4, 2, "poll"),
+	     U("revents", 6, 2, "poll")),
 	ARRAY_OF("epoll_events", COPY_COUNTED, 12, 8, U("events", 0, 4, "epoll"), U("data", 4, 8, "hex")),
 
 	STRUCT("sigset", 8, U("", 0, 8, "signal_set")),

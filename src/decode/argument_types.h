@@ -22,6 +22,12 @@ enum argument_shape {
 	SHAPE_VECTOR,
 	SHAPE_MESSAGE,
 	SHAPE_FD_SET,
+	SHAPE_POLLS,	  /* an array whose last member the kernel writes */
+	SHAPE_STATUS,	  /* an array that is written only if the result is a pid */
+	SHAPE_FILE_TIMES, /* an array of times, each of which may stand for none or for the present
+			   */
+	SHAPE_CALL_WORDS, /* an array of as many as the first argument's call takes */
+	SHAPE_UNUSED,	  /* a pointer that the kernel does not follow */
 };
 
 struct member {

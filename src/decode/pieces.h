@@ -9,6 +9,16 @@ struct piece {
 	enum tasks_piece_status status;
 };
 
+static inline bool syscall_has_result(const struct tasks_syscall *call)
+{
+	return !(call->head.flags & (TASKS_UNFINISHED | TASKS_UNDER_WAY));
+}
+
+static inline bool syscall_has_succeeded(const struct tasks_syscall *call)
+{
+	return syscall_has_result(call) && call->result >= 0;
+}
+
 /* A subject's pieces lie together. */
 struct pieces {
 	struct cursor of[SUBJECT_COUNT];

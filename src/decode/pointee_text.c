@@ -2,12 +2,17 @@
 
 #include <inttypes.h>
 #include <linux/magic.h>
+#include <sys/stat.h>
 
 #include "base/number.h"
 #include "base/text.h"
 #include "decode/socket_address.h"
 
 #define PID_FS_MAGIC_NUMBER 0x50494446
+
+enum {
+	POLL_INPUTS = 2 /* members of struct pollfd */
+};
 
 static void put_member(struct buffer *out, const struct member *member,
 		       const struct field_style *style, struct cursor bytes)
@@ -26,12 +31,12 @@ static void put_member(struct buffer *out, const struct member *member,
 }
 
 static void put_struct(struct buffer *out, const struct syscall_argument *argument,
-		       struct cursor bytes)
+		       struct cursor bytes, size_t member_limit)
 {
 	const struct member *members = argument->type->members;
 	const bool has_names = members[0].field.name[0];
 
-	for (size_t i = 0; i < MEMBER_LIMIT && members[i].size; i++) {
+	for (size_t i = 0; i < member_limit && members[i].size; i++) {
 		if (has_names) {
 			buffer_put_text(out, i ? ", ." : "{ .");
 			buffer_put_text(out, members[i].field.name);
@@ -48,16 +53,49 @@ static void close_list(struct buffer *out, bool is_cut)
 	buffer_put_text(out, is_cut ? ", ...]" : "]");
 }
 
-static void put_array(struct buffer *out, const struct syscall_argument *argument,
-		      struct piece piece)
+/* Beside either of these, the kernel ignores the seconds. */
+static const char *special_file_time(const struct argument_type *type, struct cursor bytes)
 {
+	const struct member *fraction = &type->members[1];
+
+	cursor_take(&bytes, fraction->offset);
+
+	const uint64_t ns = cursor_unsigned(&bytes, fraction->size);
+
+	return ns == UTIME_NOW ? "UTIME_NOW" : ns == UTIME_OMIT ? "UTIME_OMIT" : NULL;
+}
+
+/* How many words each call of socketcall() takes, from SYS_SOCKET on. */
+static size_t socket_call_words(uint64_t call)
+{
+	static const char counts[] = "33323334446625533454";
+
+	return call - 1 < strlen(counts) ? (size_t)(counts[call - 1] - '0') : 0;
+}
+
+static void put_array(struct buffer *out, const struct syscall_argument *argument,
+		      const struct tasks_syscall *call, struct piece piece)
+{
+	const enum argument_shape shape = argument->type->shape;
 	const struct tasks_copy copy = argument->type->copy;
+	const size_t limit = shape == SHAPE_CALL_WORDS
+				     ? socket_call_words(call->args[0]) * copy.unit
+				     : copy.limit;
+	const size_t members =
+		shape == SHAPE_POLLS && !syscall_has_succeeded(call) ? POLL_INPUTS : MEMBER_LIMIT;
 
 	buffer_put_byte(out, '[');
-	for (size_t done = 0; done < copy.limit && cursor_left(&piece.bytes) >= copy.unit;
+	for (size_t done = 0; done < limit && cursor_left(&piece.bytes) >= copy.unit;
 	     done += copy.unit) {
+		const struct cursor item = cursor_take(&piece.bytes, copy.unit);
+		const char *word =
+			shape == SHAPE_FILE_TIMES ? special_file_time(argument->type, item) : NULL;
+
 		buffer_put_text(out, done ? ", " : "");
-		put_struct(out, argument, cursor_take(&piece.bytes, copy.unit));
+		if (word)
+			buffer_put_text(out, word);
+		else
+			put_struct(out, argument, item, members);
 	}
 	close_list(out, piece.status == PIECE_CUT);
 }
@@ -129,7 +167,7 @@ static void put_message(struct buffer *out, struct cursor header, struct cursor 
 	buffer_put_text(out, "{ ");
 	if (cursor_left(&name.bytes) >= sizeof(uint16_t)) {
 		buffer_put_text(out, ".msg_name: ");
-		socket_address_text(out, name.bytes);
+		socket_address_text(out, name.bytes, name.status == PIECE_CUT);
 		buffer_put_text(out, ", ");
 	}
 	buffer_put_text(out, ".msg_iov: ");
@@ -140,12 +178,12 @@ static void put_message(struct buffer *out, struct cursor header, struct cursor 
 	buffer_put_text(out, " }");
 }
 
-static void put_fd_set(struct buffer *out, struct piece piece)
+static void put_fd_set(struct buffer *out, struct piece piece, size_t count)
 {
 	const size_t start = out->size + 1;
 
 	buffer_put_byte(out, '[');
-	for (size_t fd = 0; fd < 8 * cursor_left(&piece.bytes); fd++) {
+	for (size_t fd = 0; fd < MIN(8 * cursor_left(&piece.bytes), count); fd++) {
 		if (piece.bytes.at[fd / 8] >> fd % 8 & 1) {
 			buffer_put_text(out, out->size > start ? " " : "");
 			number_put(out, fd);
@@ -154,25 +192,27 @@ static void put_fd_set(struct buffer *out, struct piece piece)
 	close_list(out, piece.status == PIECE_CUT);
 }
 
-bool pointee_text(struct buffer *out, const struct syscall_argument *argument, enum tasks_abi abi,
-		  struct cursor pieces)
+bool pointee_text(struct buffer *out, const struct syscall_argument *argument,
+		  const struct tasks_syscall *call, struct cursor pieces)
 {
 	const enum argument_shape shape = argument->type->shape;
-	const size_t word = abi == TASKS_ABI_32 ? 4 : 8;
+	const size_t word = call->abi == TASKS_ABI_32 ? 4 : 8;
 	struct piece first = piece_next(&pieces);
 	const size_t size = cursor_left(&first.bytes);
 
 	if ((first.status == PIECE_UNREADABLE &&
 	     !(shape == SHAPE_STRINGS && cursor_left(&pieces))) ||
 	    (shape == SHAPE_STRUCT && size < argument->type->copy.limit) ||
-	    (shape == SHAPE_ADDRESS && size < sizeof(uint16_t)))
+	    (shape == SHAPE_ADDRESS && size < sizeof(uint16_t)) ||
+	    (shape == SHAPE_STATUS && !call->result) ||
+	    (shape == SHAPE_OPTION && !size && first.status == PIECE_CUT) || shape == SHAPE_UNUSED)
 		return false;
 	if (shape == SHAPE_STRUCT)
-		put_struct(out, argument, first.bytes);
-	else if (shape == SHAPE_ARRAY)
-		put_array(out, argument, first);
+		put_struct(out, argument, first.bytes, MEMBER_LIMIT);
+	else if (shape == SHAPE_ARRAY || shape >= SHAPE_POLLS)
+		put_array(out, argument, call, first);
 	else if (shape == SHAPE_ADDRESS)
-		socket_address_text(out, first.bytes);
+		socket_address_text(out, first.bytes, first.status == PIECE_CUT);
 	else if (shape == SHAPE_STRINGS && first.status == PIECE_BLOCK)
 		put_block(out, first.bytes);
 	else if (shape == SHAPE_STRINGS)
@@ -182,7 +222,7 @@ bool pointee_text(struct buffer *out, const struct syscall_argument *argument, e
 	else if (shape == SHAPE_MESSAGE)
 		put_message(out, first.bytes, pieces, word, argument->data_bytes);
 	else if (shape == SHAPE_FD_SET)
-		put_fd_set(out, first);
+		put_fd_set(out, first, (uint32_t)call->args[0]);
 	else if (size == sizeof(int32_t) && first.status == PIECE_WHOLE)
 		buffer_printf(out, "[%" PRId64 "]", cursor_signed(&first.bytes, size));
 	else if (argument->data_bytes)

@@ -17,6 +17,8 @@ static void put_internet(struct buffer *out, int family, struct cursor bytes)
 	const uint64_t port = cursor_ordered(&bytes, sizeof(uint16_t), true);
 	char text[INET6_ADDRSTRLEN];
 
+	if (!bytes.failed)
+		buffer_printf(out, ", .port: %" PRIu64, port);
 	if (family == AF_INET6)
 		cursor_take(&bytes, sizeof(uint32_t));
 
@@ -24,7 +26,7 @@ static void put_internet(struct buffer *out, int family, struct cursor bytes)
 		&bytes, family == AF_INET ? sizeof(struct in_addr) : sizeof(struct in6_addr));
 
 	if (!address.failed && inet_ntop(family, address.at, text, sizeof(text)))
-		buffer_printf(out, ", .port: %" PRIu64 ", .addr: %s", port, text);
+		buffer_printf(out, ", .addr: %s", text);
 }
 
 /* An abstract name starts with a zero, and has no end but the address's. */
@@ -40,7 +42,22 @@ static void put_local(struct buffer *out, struct cursor bytes)
 		text_quote(out, path + 1, size - 1);
 }
 
-void socket_address_text(struct buffer *out, struct cursor bytes)
+static void put_netlink(struct buffer *out, struct cursor bytes)
+{
+	cursor_take(&bytes, sizeof(uint16_t));
+
+	const uint64_t pid = cursor_unsigned(&bytes, sizeof(uint32_t));
+
+	if (!bytes.failed)
+		buffer_printf(out, ", .pid: %" PRIu64, pid);
+
+	const uint64_t groups = cursor_unsigned(&bytes, sizeof(uint32_t));
+
+	if (!bytes.failed)
+		buffer_printf(out, ", .groups: %#" PRIx64, groups);
+}
+
+void socket_address_text(struct buffer *out, struct cursor bytes, bool is_cut)
 {
 	const struct value family = { cursor_unsigned(&bytes, sizeof(sa_family_t)) };
 
@@ -51,16 +68,13 @@ void socket_address_text(struct buffer *out, struct cursor bytes)
 	} else if (family.number == AF_UNIX && cursor_left(&bytes)) {
 		put_local(out, bytes);
 	} else if (family.number == AF_NETLINK) {
-		cursor_take(&bytes, sizeof(uint16_t));
-		buffer_printf(out, ", .pid: %" PRIu64, cursor_unsigned(&bytes, sizeof(uint32_t)));
-		buffer_printf(out, ", .groups: %#" PRIx64,
-			      cursor_unsigned(&bytes, sizeof(uint32_t)));
+		put_netlink(out, bytes);
 	} else if (family.number != AF_UNSPEC && family.number < FAMILY_LIMIT &&
 		   cursor_left(&bytes)) {
 		buffer_put_text(out, ", .data: ");
 		text_quote(out, (const char *)bytes.at, cursor_left(&bytes));
 	}
-	buffer_put_text(out, " }");
+	buffer_put_text(out, is_cut ? ", ... }" : " }");
 }
 
 void socket_peer_text(struct buffer *out, struct cursor bytes)

@@ -4,7 +4,7 @@
 #include "base/buffer.h"
 #include "base/cursor.h"
 
-void socket_address_text(struct buffer *out, struct cursor bytes);
+void socket_address_text(struct buffer *out, struct cursor bytes, bool is_cut);
 
 #define PEER_MARK "] to "
 

@@ -8,6 +8,8 @@
 static struct cursor choose(const struct syscall_argument *argument, struct cursor late,
 			    struct cursor early)
 {
+	if (argument->is_output)
+		return late;
 	if (!cursor_left(&late) || !cursor_left(&early))
 		return cursor_left(&late) ? late : early;
 	if (argument->type->shape == SHAPE_STRINGS)
@@ -71,7 +73,7 @@ void syscall_decode(struct syscall_decoder *decoder, const struct tasks_syscall 
 	const enum tasks_abi abi = call->abi ? TASKS_ABI_32 : TASKS_ABI_64;
 	const struct syscall_type *type = syscall_type_for(
 		syscall_table_find(&decoder->table, abi, call->number), call->args);
-	const bool has_result = !(call->head.flags & (TASKS_UNFINISHED | TASKS_UNDER_WAY));
+	const bool has_result = syscall_has_result(call);
 
 	event->schema = &type->schema;
 	event->values[type->schema.field_count - 1].number =
@@ -90,7 +92,7 @@ void syscall_decode(struct syscall_decoder *decoder, const struct tasks_syscall 
 		struct buffer *text = &decoder->texts[i];
 
 		text->size = 0;
-		if (argument->is_output && (!has_result || call->result < 0))
+		if (argument->is_output && !syscall_has_succeeded(call))
 			list.at = list.end;
 		if (shape <= SHAPE_FILE)
 			value->number = !argument->is_narrow ? arg
@@ -100,7 +102,7 @@ void syscall_decode(struct syscall_decoder *decoder, const struct tasks_syscall 
 		if (shape == SHAPE_FILE) {
 			value[1] = referent_value(text, piece_next(&list));
 		} else if (shape > SHAPE_DATA) {
-			if (!pointee_text(text, argument, abi, list))
+			if (!pointee_text(text, argument, call, list))
 				put_address(text, arg);
 			*value = value_of(text);
 		} else if (shape != SHAPE_NUMBER && argument->type->is_payload) {

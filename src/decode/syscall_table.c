@@ -103,6 +103,10 @@ struct tasks_plan syscall_plan(enum tasks_abi abi, uint32_t number, uint32_t dat
 			continue;
 		plan.copies = true;
 		plan.copies_early |= parameter.when == WHEN_EARLY;
+		if (plan.args[i].how == COPY_POINTED)
+			plan.sized = (uint8_t)(i + 1);
+		if (plan.args[i].how == COPY_MESSAGE && parameter.when == WHEN_SUCCESS)
+			plan.sized = (uint8_t)i;
 		if (i && i <= TASKS_LAST_TWIN && parameter.when == WHEN_SUCCESS &&
 		    plan.args[i - 1].when == WHEN_ANY && plan.args[i - 1].how > COPY_FILE)
 			plan.twin = (uint8_t)i;
@@ -178,7 +182,7 @@ static void add_variants(struct syscall_type *base, char *line, enum tasks_abi a
 	variant.type = create_type(base->schema.name, line, abi, data_bytes);
 	condition++;
 	for (const char *word; (word = strsep(&condition, " "));) {
-		uint64_t value = 0;
+		uint64_t value = strtoul(word, NULL, 0);
 
 		constants_value(word, &value);
 		variant.value = (uint32_t)value;

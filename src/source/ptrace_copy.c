@@ -6,6 +6,7 @@
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 #include <sys/user.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "base/memory.h"
@@ -51,6 +52,19 @@ static int put_file(struct tasks_draft *draft, __u32 argument, __u32 fd)
 	if (size > 0)
 		piece_close(draft, piece, argument, PIECE_WHOLE, (size_t)size);
 	return 0;
+}
+
+static int is_tcp(struct tasks_draft *draft, __u32 fd)
+{
+	char link[64], name[64] = "";
+
+	snprintf(link, sizeof(link), "/proc/%u/fd/%u", draft->head.tid, fd);
+	return getxattr(link, "system.sockprotoname", name, sizeof(name)) < 0 || names_tcp(name);
+}
+
+void ptrace_copy_room(struct tasks_draft *draft, const struct tasks_plan *plan)
+{
+	note_room(draft, &draft->syscall, plan);
 }
 
 void ptrace_copy_arguments(struct tasks_draft *draft, const struct tasks_plan *plan)

@@ -158,6 +158,8 @@ static bool enter(struct helper *helper, struct traced *task, pid_t tid,
 	task->phase = PHASE_INSIDE;
 	helper->draft.syscall = *call;
 	helper->draft.head.flags = TASKS_UNDER_WAY | (config->tells_entries ? 0 : TASKS_HIDDEN);
+	ptrace_copy_room(&helper->draft, plan);
+	call->room = helper->draft.syscall.room;
 	ptrace_copy_arguments(&helper->draft, plan);
 	send_parts(helper, helper->draft.bytes, helper->draft.used, NULL);
 	call->head.flags = TASKS_HAS_ENTRY;

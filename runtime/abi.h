@@ -70,11 +70,11 @@
 #define RT_KIND_NOTE 0xc00000 /* an enum rt_note stands for the function, a value for the slot */
 #define RT_LAP_SHIFT 24
 /* An exit's tag holds an enum rt_exit_probe, and these. */
-#define RT_EXIT_PROBES 0x3f
-#define RT_EXIT_IF_OPEN 0x40 /* it is left out where no frame can be open at its slot */
-#define RT_EXIT_UNSURE 0x80  /* the call that it ends may not have been traced */
+#define RT_EXIT_PROBES 0x1ff
+#define RT_EXIT_IF_OPEN 0x200 /* it is left out where no frame can be open at its slot */
+#define RT_EXIT_UNSURE 0x400  /* the call that it ends may not have been traced */
 #define RT_EXIT_LANDING                                                                            \
-	0x100 /* no return: an exception or a jump has left the frames up to here                  \
+	0x800 /* no return: an exception or a jump has left the frames up to here                  \
 	       */
 /* For the assembly: RT_EXIT_WORD, and the tag of a run's first RT_NOTE_DATA. */
 #define RT_EXIT_ONE_WORD 1
@@ -122,7 +122,13 @@ enum rt_take {
 	RT_TAKE_WORD,
 	RT_TAKE_LONG_DOUBLE, /* 10 bytes */
 	RT_TAKE_STRING,
-	RT_TAKE_STD_STRING,
+	/* The rest are in the order of enum string_form. The place points to two words: */
+	RT_TAKE_STD_STRING, /* the text's address and its length */
+	RT_TAKE_AT_LENGTH_TEXT,
+	/* They are in the place and the next, which for a result are rax and rdx. */
+	RT_TAKE_TEXT_LENGTH,
+	RT_TAKE_LENGTH_TEXT,
+	RT_TAKE_COUNT
 };
 
 enum rt_from {
@@ -140,10 +146,9 @@ struct __attribute__((packed)) rt_argument {
 enum rt_exit_probe {
 	RT_EXIT_WORD = 1 << RT_TAKE_WORD,
 	RT_EXIT_LONG_DOUBLE = 1 << RT_TAKE_LONG_DOUBLE,
-	RT_EXIT_STRING = 1 << RT_TAKE_STRING,
-	RT_EXIT_STD_STRING = 1 << RT_TAKE_STD_STRING,
-	RT_EXIT_VECTOR = 1 << 4,
-	RT_EXIT_READING = 1 << 5,
+	/* A bit follows for each way to take a string. */
+	RT_EXIT_VECTOR = 1 << RT_TAKE_COUNT,
+	RT_EXIT_READING = RT_EXIT_VECTOR << 1,
 };
 
 /* A bit for each two bytes of a module's code: whether a stub sees a return to there. */
@@ -158,7 +163,7 @@ struct __attribute__((packed)) rt_probe {
 	struct rt_watched watched;
 	uint8_t may_be_loose;
 	uint8_t argument_count;
-	uint8_t exit; /* enum rt_exit_probe */
+	uint16_t exit; /* enum rt_exit_probe */
 	struct rt_argument arguments[];
 };
 
@@ -340,6 +345,7 @@ _Static_assert(__builtin_offsetof(struct rt_state, restorer) == RT_STATE_RESTORE
 _Static_assert(RT_EXIT_ONE_WORD == RT_EXIT_WORD &&
 		       RT_FIRST_DATA_TAG == (RT_KIND_NOTE | RT_NOTE_DATA),
 	       "the hot path's");
+_Static_assert(RT_EXIT_PROBES == 2 * RT_EXIT_READING - 1, "an exit's tag");
 _Static_assert(sizeof(struct rt_mappings) <= sizeof(((struct rt_ring *)0)->data), "an answer");
 _Static_assert(sizeof(struct rt_state) <= RT_THREADS_OFFSET - RT_STATE_OFFSET, "the state's size");
 

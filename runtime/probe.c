@@ -24,14 +24,20 @@ static uint64_t copy_safely(const struct rt_thread *thread, void *to, uint64_t f
 }
 
 static __attribute__((noinline)) uint32_t put_string(struct rt_thread *thread, uint32_t place,
-						     uint64_t address, bool is_std)
+						     enum rt_take take, uint64_t first,
+						     uint64_t second)
 {
-	uint64_t text_at[2] = { address, RT_STRING_BYTES };
-	const bool is_found = !is_std || copy_safely(thread, text_at, address, sizeof(text_at)) ==
-						 sizeof(text_at);
-	const uint64_t wanted = text_at[1] < RT_STRING_BYTES ? text_at[1] : RT_STRING_BYTES;
+	const bool is_std = take != RT_TAKE_STRING,
+		   is_behind = take == RT_TAKE_STD_STRING || take == RT_TAKE_AT_LENGTH_TEXT,
+		   has_length_first = take == RT_TAKE_AT_LENGTH_TEXT || take == RT_TAKE_LENGTH_TEXT;
+	uint64_t words[2] = { first, is_std ? second : RT_STRING_BYTES };
+	const bool is_found =
+		!is_behind || copy_safely(thread, words, first, sizeof(words)) == sizeof(words);
+	const uint64_t text = words[has_length_first], whole = words[!has_length_first],
+		       address = is_behind ? first : text;
+	const uint64_t wanted = whole < RT_STRING_BYTES ? whole : RT_STRING_BYTES;
 	uint8_t bytes[1 + RT_STRING_BYTES], length = 0;
-	const uint64_t size = is_found ? copy_safely(thread, bytes + 1, text_at[0], wanted) : 0;
+	const uint64_t size = is_found ? copy_safely(thread, bytes + 1, text, wanted) : 0;
 
 	/* NOLINTNEXTLINE(clang-analyzer-core.*): the kernel wrote the text */
 	while (length < size && (is_std || bytes[1 + length]))
@@ -49,6 +55,8 @@ static __attribute__((noinline)) uint32_t put_any_argument(struct rt_thread *thr
 	const uint64_t *slot = machine_slot(frame), *on_stack = slot + argument.at;
 	uint64_t words[2] = { 0, 0 };
 
+	if (argument.from == RT_FROM_REGISTER && argument.take >= RT_TAKE_TEXT_LENGTH)
+		words[1] = machine_argument(frame, argument.at + 1U);
 	if (argument.from == RT_FROM_REGISTER)
 		words[0] = machine_argument(frame, argument.at);
 	else if (argument.from == RT_FROM_VECTOR)
@@ -61,7 +69,7 @@ static __attribute__((noinline)) uint32_t put_any_argument(struct rt_thread *thr
 		return cells_put_word(cells_of(thread), place, words[0]);
 	return argument.take == RT_TAKE_LONG_DOUBLE
 		       ? cells_put_bytes(cells_of(thread), place, words, MACHINE_LONG_DOUBLE_BYTES)
-		       : put_string(thread, place, words[0], argument.take == RT_TAKE_STD_STRING);
+		       : put_string(thread, place, argument.take, words[0], words[1]);
 }
 
 static inline void put_arguments(struct rt_thread *thread, const struct rt_frame *frame)
@@ -149,10 +157,9 @@ void rt_probe_exit(struct rt_frame *frame)
 		place = cells_put_word(cells_of(thread), place, result);
 	if (exit & RT_EXIT_LONG_DOUBLE)
 		place = put_long_double(thread, place);
-	if (exit & RT_EXIT_STRING)
-		place = put_string(thread, place, result, false);
-	if (exit & RT_EXIT_STD_STRING)
-		place = put_string(thread, place, result, true);
+	for (enum rt_take take = RT_TAKE_STRING; take < RT_TAKE_COUNT; take++)
+		if (exit >> take & 1)
+			place = put_string(thread, place, take, result, frame->rdx);
 	if (exit & RT_EXIT_VECTOR)
 		cells_put_word(cells_of(thread), place, machine_vector(0));
 	ring_put_exit(thread, exit, slot);

@@ -8,6 +8,8 @@ enum {
 	CALL_VALUE_LIMIT = 32,
 	CALL_STRING_LIMIT = 98,
 	LONG_DOUBLE_BYTES = 10,
+	VALUE_REGISTERS = 6,
+	VALUE_VECTORS = 8,
 	CALL_NUMBER_BYTES = 1 + VARINT_MAX_BYTES
 };
 
@@ -48,6 +50,22 @@ enum value_place {
 	PLACE_NOWHERE, /* the value is `constant`, or needs none */
 };
 
+/* How a VALUE_STD_STRING is found from its place. */
+enum string_form {
+	STRING_AT_TEXT_LENGTH, /* the place points to two words: the text's address, then its length
+				*/
+	STRING_AT_LENGTH_TEXT,
+	STRING_TEXT_LENGTH, /* the two words are in the place and in the next */
+	STRING_LENGTH_TEXT,
+};
+
+static inline enum string_form string_form_behind_pointer(enum string_form form)
+{
+	return form == STRING_TEXT_LENGTH   ? STRING_AT_TEXT_LENGTH
+	       : form == STRING_LENGTH_TEXT ? STRING_AT_LENGTH_TEXT
+					    : form;
+}
+
 /* Where a value is found, and what it is. */
 struct value_spec {
 	enum call_value_kind kind;
@@ -58,6 +76,7 @@ struct value_spec {
 	const char *type_name;		  /* of an enum or a struct */
 	const struct constant_set *names; /* of an enum */
 	bool wants_declared_type;	  /* and its place, where those are known */
+	enum string_form string_form;
 };
 
 struct signature {

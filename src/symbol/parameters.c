@@ -1,64 +1,30 @@
 /*
- * The ABI says where most arguments are. A function that the compiler has specialised follows no
- * ABI, so there only what DWARF states for its first instruction is shown.
+ * Two things say where an argument is: the calling convention, and DWARF's location for it at the
+ * function's first instruction. DWARF often has none, as without optimisation, and a function need
+ * not follow the convention. So parameters are placed by the convention for as long as nothing
+ * speaks against it. From the first doubt on, only what DWARF states is shown.
  */
 #include "symbol/parameters.h"
 
 #include <dwarf.h>
 
-enum {
-	INTEGER_REGISTERS = 6,
-	VECTOR_REGISTERS = 8,
-	DWARF_XMM0 = 17
+#include "symbol/call_rules.h"
+#include "symbol/entry_location.h"
+
+struct parameter {
+	struct value_spec spec;
+	struct passing passing;
+	struct entry_location location;
+	struct argument_place places[CONVENTION_COUNT];
 };
 
-struct used {
-	unsigned integers, vectors, stack_words;
+struct parameters {
+	ARRAY(struct parameter) all;
 };
 
-static void place_by_abi(struct value_spec *spec, struct passing passing, struct used *used)
-{
-	if ((passing.way == PASS_REGISTERS || passing.way == PASS_REFERENCE) &&
-	    used->integers + passing.integers <= INTEGER_REGISTERS &&
-	    used->vectors + passing.vectors <= VECTOR_REGISTERS) {
-		spec->place = passing.integers ? PLACE_REGISTER : PLACE_VECTOR;
-		spec->at = (uint16_t)(passing.integers ? used->integers : used->vectors);
-		used->integers += passing.integers;
-		used->vectors += passing.vectors;
-		return;
-	}
-	used->stack_words = ROUND_UP(used->stack_words, (unsigned)MAX(passing.alignment / 8, 1));
-	spec->place = used->stack_words < UINT16_MAX ? PLACE_STACK : PLACE_NOWHERE;
-	spec->kind = spec->place == PLACE_STACK ? spec->kind : VALUE_UNKNOWN;
-	spec->at = (uint16_t)(used->stack_words + 1);
-	used->stack_words += (unsigned)MIN(ROUND_UP(passing.size, 8) / 8, UINT16_MAX);
-}
-
-static bool place_by_location(struct value_spec *spec, Dwarf_Die *parameter, uint64_t entry)
-{
-	static const uint8_t numbers[INTEGER_REGISTERS] = { 5, 4, 1, 2, 8, 9 };
-	Dwarf_Attribute attribute;
-	Dwarf_Op *operations;
-	size_t count;
-
-	if (dwarf_hasattr(parameter, DW_AT_const_value) && spec->kind != VALUE_FLOAT &&
-	    spec->kind != VALUE_STRING && spec->kind != VALUE_STD_STRING) {
-		spec->place = PLACE_NOWHERE;
-		return dwarf_formudata(dwarf_attr(parameter, DW_AT_const_value, &attribute),
-				       (Dwarf_Word *)&spec->constant) == 0;
-	}
-	if (dwarf_getlocation_addr(dwarf_attr(parameter, DW_AT_location, &attribute), entry,
-				   &operations, &count, 1) != 1 ||
-	    count != 1)
-		return false;
-
-	const unsigned number = operations->atom - (unsigned)DW_OP_reg0;
-	const uint8_t *found = memchr(numbers, (int)MIN(number, UINT8_MAX), sizeof(numbers));
-
-	spec->place = found ? PLACE_REGISTER : PLACE_VECTOR;
-	spec->at = (uint16_t)(found ? (unsigned)(found - numbers) : number - DWARF_XMM0);
-	return found || number - DWARF_XMM0 < VECTOR_REGISTERS;
-}
+struct dies {
+	ARRAY(Dwarf_Die) all;
+};
 
 static Dwarf_Die origin_of(Dwarf_Die *die)
 {
@@ -70,136 +36,253 @@ static Dwarf_Die origin_of(Dwarf_Die *die)
 		       : *die;
 }
 
-struct parameters {
-	ARRAY(Dwarf_Die) dies;
-};
-
-static void list_parameters(Dwarf_Die *function, struct parameters *list)
+static void list_dies(Dwarf_Die *function, struct dies *list)
 {
 	Dwarf_Die die, packed;
 
 	for (int status = dwarf_child(function, &die); status == 0;
 	     status = dwarf_siblingof(&die, &die)) {
 		if (dwarf_tag(&die) == DW_TAG_formal_parameter)
-			ARRAY_PUSH(list->dies, die);
+			ARRAY_PUSH(list->all, die);
 		for (status = dwarf_tag(&die) == DW_TAG_GNU_formal_parameter_pack
 				      ? dwarf_child(&die, &packed)
 				      : 1;
 		     status == 0; status = dwarf_siblingof(&packed, &packed))
-			ARRAY_PUSH(list->dies, packed);
+			ARRAY_PUSH(list->all, packed);
 	}
 }
 
 /* A specialised function lists its parameters in another order, and perhaps not all. */
-static Dwarf_Die *instance_of(const Dwarf_Die *declared, const struct parameters *own)
+static Dwarf_Die *instance_of(const Dwarf_Die *declared, const struct dies *own)
 {
-	ARRAY_EACH(die, own->dies)
+	ARRAY_EACH(die, own->all)
 		if (origin_of(die).addr == declared->addr)
 			return die;
 	return NULL;
 }
 
-static bool is_specialised(Dwarf_Die *function, const char *symbol)
+static void list_parameters(Dwarf_Die *function, uint64_t entry, const struct type_store *store,
+			    struct parameters *list)
 {
-	static const char *const suffixes[] = { ".isra", ".constprop", ".part", ".specialized" };
+	struct dies own = { 0 }, declared = { 0 };
+	Dwarf_Die origin = origin_of(function), type;
 
-	for (size_t i = 0; symbol && i < COUNT_OF(suffixes); i++)
-		if (strstr(symbol, suffixes[i]))
+	list_dies(function, &own);
+	list_dies(&origin, &declared);
+	ARRAY_EACH(die, declared.all) {
+		Dwarf_Die *instance = origin.addr == function->addr ? die : instance_of(die, &own);
+		/* gcc declares some for a constructor, which only some of its variants take. */
+		const bool is_absent = !instance && dwarf_hasattr(die, DW_AT_artificial) &&
+				       die != declared.all.items;
+
+		if (is_absent || !value_type_of(die, &type))
+			continue;
+
+		struct parameter parameter = { value_type_spec(&type, store),
+					       value_type_passing(&type) };
+
+		if (instance)
+			parameter.location = entry_location_of(function, instance, entry);
+		ARRAY_PUSH(list->all, parameter);
+	}
+	free(own.all.items);
+	free(declared.all.items);
+}
+
+static bool lacks_locations(const struct parameters *list)
+{
+	ARRAY_EACH(parameter, list->all)
+		if (parameter->passing.size && (parameter->location.kind == LOCATION_NONE ||
+						parameter->location.kind == LOCATION_CONSTANT))
 			return true;
-	return die_number(function, DW_AT_calling_convention) > DW_CC_normal;
+	return false;
 }
 
-/* Only a function that is exported under its own name follows the ABI there. */
-static bool is_rust(Dwarf_Die *function)
+static void place_all(struct parameters *list, const struct passing *result)
 {
-	Dwarf_Die unit;
+	for (enum convention convention = 0; convention < CONVENTION_COUNT; convention++) {
+		struct argument_placer placer = argument_placer_for(convention, result);
 
-	return dwarf_diecu(function, &unit, NULL, NULL) && dwarf_srclang(&unit) == DW_LANG_Rust &&
-	       dwarf_hasattr_integrate(function, DW_AT_linkage_name);
+		ARRAY_EACH(parameter, list->all)
+			parameter->places[convention] =
+				argument_placer_next(&placer, parameter->passing);
+	}
 }
 
-/* Before version 15, clang changes the signature of a local function and does not say so. */
-static bool may_be_specialised(Dwarf_Die *function, const struct parameters *own)
+static bool is_in_register(const struct entry_location *location)
 {
-	static const char mark[] = "clang version ";
-	Dwarf_Attribute attribute;
-	Dwarf_Die unit;
-	const char *producer =
-		dwarf_diecu(function, &unit, NULL, NULL)
-			? dwarf_formstring(dwarf_attr_integrate(&unit, DW_AT_producer, &attribute))
-			: NULL;
-	const char *version = producer ? strstr(producer, mark) : NULL;
-	bool is_optimised = dwarf_hasattr(function, DW_AT_call_all_calls) ||
-			    dwarf_hasattr(function, DW_AT_GNU_all_call_sites);
-
-	ARRAY_EACH(parameter, own->dies)
-		is_optimised |= !dwarf_hasattr(parameter, DW_AT_location);
-	return version && strtol(version + strlen(mark), NULL, 10) < 15 && is_optimised &&
-	       !dwarf_hasattr_integrate(function, DW_AT_external);
+	return location->kind == LOCATION_REGISTER || location->kind == LOCATION_POINTED;
 }
 
-static void read_result(Dwarf_Die *function, bool is_clone, const struct type_store *store,
-			struct used *used, struct signature *signature)
+static bool contradicts(const struct parameter *parameter, enum convention convention)
 {
-	Dwarf_Die type;
+	const struct entry_location *location = &parameter->location;
+	const struct argument_place *place = &parameter->places[convention];
+	/* Its place is that of its integers, which need not come first. */
+	const bool is_mixed = parameter->passing.integers && parameter->passing.vectors;
 
-	signature->has_result = value_type_of(function, &type);
-	if (!signature->has_result)
-		return;
+	if (place->place == PLACE_NOWHERE)
+		return false;
+	if (location->kind == LOCATION_SLOT)
+		return location->at != place->slot;
+	return is_in_register(location) && !(is_mixed && location->place == PLACE_VECTOR) &&
+	       (location->place != place->place || location->at != place->at);
+}
 
-	const struct passing passing = value_type_passing(&type);
+static bool fits(const struct parameters *list, const struct call_rules *rules,
+		 enum convention convention)
+{
+	ARRAY_EACH(parameter, list->all)
+		if (contradicts(parameter, convention) &&
+		    !(rules->has_stale_entry && is_in_register(&parameter->location)))
+			return false;
+	return true;
+}
 
-	signature->result = value_type_spec(&type, store);
-	signature->result.place = PLACE_RESULT;
-	/* It may have dropped a result that no caller uses. */
-	if (is_clone && signature->result.kind != VALUE_STRUCT)
-		signature->result.kind = VALUE_UNKNOWN;
-	/* The caller passes the place for it first. */
-	used->integers = passing.way == PASS_MEMORY || passing.way == PASS_REFERENCE;
+static bool is_view(const struct value_spec *spec)
+{
+	return spec->kind == VALUE_STD_STRING && spec->string_form >= STRING_TEXT_LENGTH;
+}
+
+/* For when the place has the value's address. */
+static void make_indirect(struct value_spec *spec)
+{
+	if (is_view(spec))
+		spec->string_form = string_form_behind_pointer(spec->string_form);
+	else if (spec->kind != VALUE_STD_STRING && spec->kind != VALUE_STRUCT)
+		spec->kind = VALUE_UNKNOWN;
+}
+
+static bool place_by_convention(struct value_spec *spec, struct argument_place place)
+{
+	spec->place = place.place;
+	spec->at = place.at;
+	if (place.is_indirect)
+		make_indirect(spec);
+	return place.place != PLACE_NOWHERE;
+}
+
+/* After `a = b` at the very start, LLVM gives both the place of b. */
+static bool shares_register(const struct parameter *parameter, const struct parameters *list)
+{
+	ARRAY_EACH(other, list->all)
+		if (other != parameter && is_in_register(&other->location) &&
+		    other->location.place == parameter->location.place &&
+		    other->location.at == parameter->location.at)
+			return true;
+	return false;
+}
+
+static bool place_by_location(struct parameter *parameter, const struct parameters *list,
+			      const struct call_rules *rules)
+{
+	const struct entry_location *location = &parameter->location;
+	struct value_spec *spec = &parameter->spec;
+
+	spec->place = location->place;
+	spec->at = location->at;
+	spec->constant = location->constant;
+	if (location->kind == LOCATION_CONSTANT)
+		return spec->kind != VALUE_FLOAT && spec->kind != VALUE_STRING &&
+		       spec->kind != VALUE_STD_STRING;
+	if (!is_in_register(location) || rules->has_stale_entry || shares_register(parameter, list))
+		return false;
+	if (location->kind == LOCATION_POINTED) {
+		make_indirect(spec);
+		return parameter->passing.is_aggregate;
+	}
+	if (spec->kind == VALUE_STD_STRING && parameter->passing.is_aggregate)
+		return location->is_pair && is_view(spec);
+	return spec->size != LONG_DOUBLE_BYTES;
+}
+
+/* Whether a parameter may take other registers than the convention gives it, or none. */
+static bool may_be_moved(const struct parameter *parameter, const struct call_rules *rules)
+{
+	const struct entry_location *location = &parameter->location;
+
+	if (rules->has_own_aggregates && parameter->passing.is_aggregate)
+		return true;
+	/* gcc leaves a long double where System V passes it, and copies Microsoft's. */
+	if (rules->may_be_microsoft && rules->convention == CONVENTION_SYSTEM_V &&
+	    parameter->spec.kind == VALUE_FLOAT && parameter->passing.way == PASS_X87 &&
+	    location->kind == LOCATION_OTHER)
+		return true;
+	return rules->may_be_rewritten &&
+	       parameter->places[rules->convention].place != PLACE_NOWHERE &&
+	       (location->kind == LOCATION_NONE || location->kind == LOCATION_LATER ||
+		location->kind == LOCATION_CONSTANT ||
+		(parameter->passing.is_aggregate && parameter->passing.way != PASS_REGISTERS));
+}
+
+static void read_arguments(struct parameters *list, const struct call_rules *rules, bool has_doubt,
+			   struct signature *signature)
+{
+	ARRAY_EACH(parameter, list->all) {
+		struct value_spec *spec = &parameter->spec;
+		const bool is_disputed = contradicts(parameter, rules->convention);
+		bool is_placed;
+
+		has_doubt |= may_be_moved(parameter, rules);
+		if (has_doubt || (is_disputed && rules->has_exact_entry)) {
+			is_placed = place_by_location(parameter, list, rules);
+		} else {
+			/* A caller may leave out an argument that it knows to be unused. */
+			is_placed = !is_disputed && parameter->location.kind != LOCATION_NONE &&
+				    parameter->location.kind != LOCATION_CONSTANT &&
+				    place_by_convention(spec, parameter->places[rules->convention]);
+		}
+		has_doubt |= is_disputed;
+		if (rules->promotes_floats && spec->kind == VALUE_FLOAT &&
+		    spec->size == sizeof(float))
+			spec->size = sizeof(double);
+		if (!is_placed && spec->kind != VALUE_STRUCT)
+			spec->kind = VALUE_UNKNOWN;
+		if (spec->kind == VALUE_STRUCT || spec->kind == VALUE_UNKNOWN)
+			spec->place = PLACE_NOWHERE;
+		ARRAY_PUSH(signature->arguments, *spec);
+	}
+}
+
+static struct value_spec result_of(Dwarf_Die *type, struct passing passing,
+				   const struct call_rules *rules, const struct type_store *store)
+{
+	struct value_spec result = value_type_spec(type, store);
+
+	result.place = PLACE_RESULT;
+	if (convention_returns_indirectly(rules->convention, passing))
+		make_indirect(&result);
+	if (rules->may_lack_result && result.kind != VALUE_STRUCT)
+		result.kind = VALUE_UNKNOWN;
+	return result;
 }
 
 void parameters_read(Dwarf_Die *function, uint64_t entry, const char *symbol,
 		     const struct type_store *store, struct signature *signature)
 {
+	struct parameters list = { 0 };
+	struct passing result = { 0 };
+	Dwarf_Die type;
 
-	struct parameters own = { 0 }, declared = { 0 };
-	Dwarf_Die origin = origin_of(function), type;
-	struct used used = { 0 };
+	/* Rust's () is a base type of no size. */
+	signature->has_result = value_type_of(function, &type) &&
+				(dwarf_tag(&type) != DW_TAG_base_type || dwarf_bytesize(&type));
+	if (signature->has_result)
+		result = value_type_passing(&type);
+	list_parameters(function, entry, store, &list);
+	place_all(&list, signature->has_result ? &result : NULL);
 
-	list_parameters(function, &own);
-	list_parameters(&origin, &declared);
+	struct call_rules rules = call_rules_of(function, symbol, lacks_locations(&list));
 
-	const bool is_clone =
-		is_specialised(function, symbol) || may_be_specialised(function, &own);
-	const bool is_standard = !is_clone && !is_rust(function);
-
-	read_result(function, is_clone, store, &used, signature);
-	ARRAY_EACH(parameter, declared.dies) {
-		Dwarf_Die *instance =
-			origin.addr == function->addr ? parameter : instance_of(parameter, &own);
-		/* gcc declares some for a constructor, which only some of its variants take. */
-		const bool is_absent = !instance && dwarf_hasattr(parameter, DW_AT_artificial) &&
-				       parameter != declared.dies.items;
-
-		if (is_absent || !value_type_of(parameter, &type))
-			continue;
-
-		struct value_spec spec = value_type_spec(&type, store);
-
-		if (is_standard)
-			place_by_abi(&spec, value_type_passing(&type), &used);
-		else if (spec.kind != VALUE_STRUCT &&
-			 (!instance || !place_by_location(&spec, instance, entry)))
-			spec.kind = VALUE_UNKNOWN;
-		/* A caller may leave out an argument that it knows to be unused. */
-		if (spec.kind != VALUE_STRUCT &&
-		    (!instance || (!dwarf_hasattr(instance, DW_AT_location) &&
-				   !dwarf_hasattr(instance, DW_AT_const_value))))
-			spec.kind = VALUE_UNKNOWN;
-		if (spec.kind == VALUE_STRUCT || spec.kind == VALUE_UNKNOWN)
-			spec.place = PLACE_NOWHERE;
-		ARRAY_PUSH(signature->arguments, spec);
-	}
-	free(own.dies.items);
-	free(declared.dies.items);
+	if (rules.may_be_microsoft && !fits(&list, &rules, CONVENTION_SYSTEM_V) &&
+	    fits(&list, &rules, CONVENTION_MICROSOFT))
+		rules.convention = CONVENTION_MICROSOFT;
+	if (!fits(&list, &rules, rules.convention) && !rules.has_own_aggregates)
+		rules.may_lack_result = true;
+	read_arguments(&list, &rules,
+		       rules.follows_none || (rules.has_own_aggregates && result.is_aggregate),
+		       signature);
+	if (signature->has_result)
+		signature->result = result_of(&type, result, &rules, store);
+	free(list.all.items);
 }

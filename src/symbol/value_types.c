@@ -2,7 +2,7 @@
 
 #include <dwarf.h>
 
-#include "base/text.h"
+#include "symbol/string_types.h"
 
 enum {
 	NESTING_LIMIT = 16,
@@ -88,14 +88,6 @@ static const struct constant_set *read_enum(Dwarf_Die *type, const struct type_s
 	return set;
 }
 
-/* libstdc++'s, which starts with a pointer and a length. */
-static bool is_std_string(Dwarf_Die *type)
-{
-	return is_aggregate(dwarf_tag(type)) &&
-	       text_starts_with(name_of(type), "basic_string<char,") &&
-	       (dwarf_hasattr(type, DW_AT_declaration) || size_of(type) == 32);
-}
-
 static enum call_value_kind kind_of_base(Dwarf_Die *type, uint64_t size)
 {
 	const uint64_t encoding = die_number(type, DW_AT_encoding);
@@ -104,7 +96,8 @@ static enum call_value_kind kind_of_base(Dwarf_Die *type, uint64_t size)
 		return size == 4 || size == 8 || strcmp(name_of(type), "long double") == 0
 			       ? VALUE_FLOAT
 			       : VALUE_STRUCT;
-	if (size > WORD_BYTES || encoding == DW_ATE_complex_float)
+	if (!size || size > WORD_BYTES || encoding == DW_ATE_complex_float ||
+	    encoding == DW_ATE_decimal_float)
 		return VALUE_STRUCT;
 	if (strcmp(name_of(type), "char") == 0 && size == 1)
 		return VALUE_CHARACTER;
@@ -113,14 +106,20 @@ static enum call_value_kind kind_of_base(Dwarf_Die *type, uint64_t size)
 	return VALUE_UNSIGNED;
 }
 
-static enum call_value_kind kind_of_pointer(Dwarf_Die *type)
+static enum call_value_kind kind_of_pointer(Dwarf_Die *type, enum string_form *form)
 {
 	Dwarf_Die target;
 
 	if (!value_type_of(type, &target))
 		return VALUE_POINTER;
-	if (dwarf_tag(type) != DW_TAG_pointer_type)
-		return is_std_string(&target) ? VALUE_STD_STRING : VALUE_POINTER;
+	if (dwarf_tag(type) == DW_TAG_ptr_to_member_type)
+		return VALUE_POINTER;
+	if (dwarf_tag(type) != DW_TAG_pointer_type) {
+		if (!string_type_form(&target, form))
+			return VALUE_POINTER;
+		*form = string_form_behind_pointer(*form);
+		return VALUE_STD_STRING;
+	}
 	return dwarf_tag(&target) == DW_TAG_base_type &&
 			       kind_of_base(&target, size_of(&target)) == VALUE_CHARACTER
 		       ? VALUE_STRING
@@ -137,12 +136,12 @@ struct value_spec value_type_spec(Dwarf_Die *type, const struct type_store *stor
 	} else if (tag == DW_TAG_enumeration_type && spec.size <= WORD_BYTES) {
 		spec.kind = VALUE_ENUM;
 		spec.names = read_enum(type, store);
-	} else if (is_std_string(type)) {
+	} else if (string_type_form(type, &spec.string_form)) {
 		spec.kind = VALUE_STD_STRING;
 	} else {
 		spec.kind = is_aggregate(tag) || tag == DW_TAG_array_type || spec.size > WORD_BYTES
 				    ? VALUE_STRUCT
-				    : kind_of_pointer(type);
+				    : kind_of_pointer(type, &spec.string_form);
 	}
 	if (spec.kind == VALUE_FLOAT)
 		spec.size = MIN(spec.size, LONG_DOUBLE_BYTES);
@@ -185,7 +184,8 @@ static void classify_scalar(Dwarf_Die *type, uint64_t offset, struct classes *cl
 	const uint64_t size = size_of(type), encoding = die_number(type, DW_AT_encoding);
 	const bool is_vector = dwarf_tag(type) == DW_TAG_array_type,
 		   is_complex = encoding == DW_ATE_complex_float;
-	const bool is_float = is_vector || is_complex || encoding == DW_ATE_float;
+	const bool is_float = is_vector || is_complex || encoding == DW_ATE_float ||
+			      encoding == DW_ATE_decimal_float;
 	const uint64_t alignment =
 		is_complex || dwarf_tag(type) == DW_TAG_ptr_to_member_type ? size / 2 : size;
 
@@ -247,9 +247,11 @@ struct passing value_type_passing(Dwarf_Die *type)
 	struct classes classes = { 0 };
 
 	classify(type, 0, 0, &classes);
+	passing.is_aggregate = is_aggregate(dwarf_tag(type)) ||
+			       die_number(type, DW_AT_encoding) == DW_ATE_complex_float;
 	passing.alignment = MIN(classes.alignment, UINT16_MAX);
 	if (convention ? convention == DW_CC_pass_by_reference : classes.is_nontrivial)
-		return (struct passing){ PASS_REFERENCE, 1, 0, WORD_BYTES };
+		return (struct passing){ PASS_REFERENCE, 1, 0, WORD_BYTES, .is_aggregate = true };
 	if (classes.has_x87 &&
 	    (passing.size <= REGISTER_PAIR_BYTES || !is_aggregate(dwarf_tag(type))))
 		passing.way = PASS_X87;

@@ -21,6 +21,7 @@ struct passing {
 	} way;
 	unsigned integers, vectors; /* registers */
 	uint64_t size, alignment;
+	bool is_aggregate; /* or a complex number */
 };
 
 /* The DIE's type, under any typedef or qualifier. Returns false for void. */

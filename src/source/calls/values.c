@@ -102,9 +102,9 @@ bool values_put_arguments(struct buffer *out, const struct signature *signature,
 bool values_put_result(struct buffer *out, const struct value_spec *result, uint32_t exit,
 		       struct value_source *source)
 {
-	const uint8_t wanted = detail_exit_of(result);
+	const uint32_t wanted = detail_exit_of(result);
 
-	for (uint8_t how = 0; 1 << how < wanted; how++)
+	for (uint8_t how = 0; 1U << how < wanted; how++)
 		if (exit >> how & 1)
 			take(&source->taken, how);
 	if (wanted & ~exit)

@@ -1,6 +1,7 @@
 /* The kernel side of the collector. Each module has its header; here are the lives of tasks. */
 #include "block.h"
 #include "network.h"
+#include "network_splices.h"
 #include "threads.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
@@ -30,7 +31,7 @@ int on_fork(const __u64 *args)
 		wait->off_cpu.head.start_ns = now_ns;
 		wait->off_cpu.head.flags = 0;
 		wait->off_cpu.state = STATE_NEW;
-		note_waker(&wait->off_cpu, now_ns);
+		note_waker(&wait->off_cpu, args, now_ns);
 	}
 	return 0;
 }

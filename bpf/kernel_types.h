@@ -125,6 +125,7 @@ struct signal_struct {
 
 struct task_struct {
 	struct thread_info thread_info;
+	void *stack;
 	unsigned int flags;
 	int pid, exit_code, prio;
 	struct task_struct *real_parent, *group_leader;
@@ -158,10 +159,12 @@ struct sock_common {
 
 struct sock {
 	struct sock_common __sk_common;
+	struct socket *sk_socket;
 	__u16 sk_type, sk_protocol;
 } KERNEL_TYPE;
 
 struct socket {
+	struct file *file;
 	struct sock *sk;
 } KERNEL_TYPE;
 

@@ -10,20 +10,20 @@ enum {
 
 uint8_t detail_take_of(const struct value_spec *spec)
 {
-	return spec->kind == VALUE_STRING				      ? RT_TAKE_STRING
-	       : spec->kind == VALUE_STD_STRING				      ? RT_TAKE_STD_STRING
+	return spec->kind == VALUE_STRING	? RT_TAKE_STRING
+	       : spec->kind == VALUE_STD_STRING ? (uint8_t)(RT_TAKE_STD_STRING + spec->string_form)
 	       : spec->kind == VALUE_FLOAT && spec->size == LONG_DOUBLE_BYTES ? RT_TAKE_LONG_DOUBLE
 									      : RT_TAKE_WORD;
 }
 
-uint8_t detail_exit_of(const struct value_spec *result)
+uint16_t detail_exit_of(const struct value_spec *result)
 {
 	const uint8_t take = detail_take_of(result);
 
 	if (!detail_is_taken(result))
 		return 0;
 	return result->kind == VALUE_FLOAT && take == RT_TAKE_WORD ? RT_EXIT_VECTOR
-								   : (uint8_t)(1 << take);
+								   : (uint16_t)(1 << take);
 }
 
 static struct rt_argument argument_of(const struct value_spec *spec)
@@ -175,8 +175,8 @@ static void plan_probe(struct callee_detail *detail, const struct choice *choice
 			buffer_put(&detail->probe, &argument, sizeof(argument));
 	}
 	signature->has_result &= !choice->estimates_returns;
-	detail->exit = (uint8_t)((signature->has_result ? detail_exit_of(&signature->result) : 0) |
-				 (detail->marks.readings ? RT_EXIT_READING : 0));
+	detail->exit = (uint16_t)((signature->has_result ? detail_exit_of(&signature->result) : 0) |
+				  (detail->marks.readings ? RT_EXIT_READING : 0));
 	detail->quick_arguments =
 		quick_words_of(signature->arguments.items, signature->arguments.count);
 	detail->quick_result = quick_words_of(&signature->result, signature->has_result);

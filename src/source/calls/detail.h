@@ -23,7 +23,7 @@ struct callee_detail {
 	char *file; /* or NULL */
 	uint32_t line;
 	struct buffer probe; /* struct rt_argument for each value that the runtime takes at entry */
-	uint8_t exit;	     /* enum rt_exit_probe */
+	uint16_t exit;	     /* enum rt_exit_probe */
 };
 
 struct detail_request {
@@ -39,7 +39,7 @@ struct callee_detail *detail_create(const struct detail_request *request);
 void detail_destroy(struct callee_detail *detail);
 /* The enum rt_take for a value, and the enum rt_exit_probe that has it if it is a result; or 0. */
 uint8_t detail_take_of(const struct value_spec *spec);
-uint8_t detail_exit_of(const struct value_spec *result);
+uint16_t detail_exit_of(const struct value_spec *result);
 
 static inline bool detail_is_taken(const struct value_spec *spec)
 {

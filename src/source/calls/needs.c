@@ -6,7 +6,7 @@
 #include "source/calls/needs.h"
 
 enum {
-	NEED_CELL = 0x80
+	NEED_CELL = 0x8000
 };
 
 static const struct callee *callee_of(const struct needs *needs, uint32_t number)
@@ -21,7 +21,7 @@ static uint32_t function_number(const struct needs *needs, uint32_t index)
 	return needs->blocked && needs->blocked[index] ? 0 : needs->module->function_callees[index];
 }
 
-static uint8_t need_of(const struct needs *needs, uint32_t number)
+static uint16_t need_of(const struct needs *needs, uint32_t number)
 {
 	const struct callee *callee = callee_of(needs, number);
 
@@ -30,7 +30,7 @@ static uint8_t need_of(const struct needs *needs, uint32_t number)
 	return NEED_CELL | (callee->detail ? callee->detail->exit : 0);
 }
 
-static bool add(uint8_t *need, uint8_t more)
+static bool add(uint16_t *need, uint16_t more)
 {
 	const bool grows = more & ~*need;
 
@@ -39,7 +39,7 @@ static bool add(uint8_t *need, uint8_t more)
 }
 
 /* For a function of another module. */
-static uint8_t need_for_others(const struct needs *needs)
+static uint16_t need_for_others(const struct needs *needs)
 {
 	const struct choice *choice = needs->library->choice;
 
@@ -48,7 +48,7 @@ static uint8_t need_for_others(const struct needs *needs)
 		       : NEED_CELL | (choice_wants_values(choice) ? RT_EXIT_WORD : 0);
 }
 
-static uint8_t need_after_import(const struct needs *needs, uint32_t index)
+static uint16_t need_after_import(const struct needs *needs, uint32_t index)
 {
 	const struct plan *plan = needs->module->plan;
 	const struct planned_function *own =
@@ -64,7 +64,7 @@ static uint8_t need_after_import(const struct needs *needs, uint32_t index)
 
 static bool follow(struct needs *needs, const struct tail_jump *jump)
 {
-	uint8_t *after_call = &needs->after_calls[jump->from];
+	uint16_t *after_call = &needs->after_calls[jump->from];
 
 	if (jump->kind == ROUTE_IMPORT)
 		return add(after_call, need_after_import(needs, jump->to));
@@ -80,7 +80,7 @@ static bool follow(struct needs *needs, const struct tail_jump *jump)
 static bool follow_pointers(struct needs *needs)
 {
 	const struct plan *plan = needs->module->plan;
-	uint8_t passed = 0;
+	uint16_t passed = 0;
 	bool grows = false;
 
 	ARRAY_EACH(jump, plan->tail_jumps)
@@ -111,10 +111,10 @@ void needs_work_out(struct needs *needs)
 {
 	const struct choice *choice = needs->library->choice;
 	const struct plan *plan = needs->module->plan;
-	const uint8_t for_others = need_for_others(needs);
+	const uint16_t for_others = need_for_others(needs);
 
-	needs->at_exits = memory_zeroed(plan->functions.count, 1);
-	needs->after_calls = memory_zeroed(plan->functions.count, 1);
+	needs->at_exits = memory_zeroed(plan->functions.count, sizeof(uint16_t));
+	needs->after_calls = memory_zeroed(plan->functions.count, sizeof(uint16_t));
 	for (uint32_t i = 0; i < plan->functions.count; i++)
 		needs->at_exits[i] = need_of(needs, function_number(needs, i));
 	for (uint32_t i = 0; i < plan->imports.count; i++)
@@ -141,7 +141,7 @@ void needs_work_out(struct needs *needs)
 		needs->at_landings |= need_after_import(needs, i);
 }
 
-static bool act_on_exit(uint8_t need, uint32_t flags, struct action *action)
+static bool act_on_exit(uint16_t need, uint32_t flags, struct action *action)
 {
 	const uint32_t probes = need & RT_EXIT_PROBES;
 

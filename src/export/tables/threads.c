@@ -5,8 +5,6 @@
 #include "export/tables/table.h"
 #include "store/event_scan.h"
 
-#define IDLE_NAME "swapper/"
-
 static void open_threads(struct table_cursor *cursor)
 {
 	cursor->state = NULL;
@@ -184,11 +182,6 @@ static struct cell state_cell(struct table_cursor *cursor, size_t column)
 					       states->cpu >= 0);
 	if (is_running || is_of_waker != (states->phase == PHASE_BLOCKED) ||
 	    !values[tid_field + 1].number)
-		return cell_of_word(NULL);
-	/* A recording may name the idle task, in which only interrupts run. */
-	if (is_of_waker && !values[SCHED_WAKER_TID].number &&
-	    values[SCHED_WAKER_NAME].number >= strlen(IDLE_NAME) &&
-	    memcmp(values[SCHED_WAKER_NAME].text, IDLE_NAME, strlen(IDLE_NAME)) == 0)
 		return cell_of_word(NULL);
 	return column == WAKER_TID || column == HOLDER_TID
 		       ? cell_of_integer(values[tid_field].number, true)

@@ -25,7 +25,7 @@
 
 #define RT_FRAMES_OFFSET 0xf000
 #define RT_STATE_OFFSET 0x10000
-#define RT_THREADS_OFFSET (RT_STATE_OFFSET + 0x80000)
+#define RT_THREADS_OFFSET (RT_STATE_OFFSET + 0xc0000)
 #define RT_CONTROL_OFFSET (RT_THREADS_OFFSET + RT_THREAD_COUNT * RT_THREAD_BYTES + RT_PAGE_BYTES)
 #define RT_CONTROL_BYTES (2 * RT_PAGE_BYTES + RT_RING_COUNT * 1024 + 0x200000)
 #define RT_TOTAL_BYTES (RT_CONTROL_OFFSET + RT_CONTROL_BYTES)
@@ -70,12 +70,11 @@
 #define RT_KIND_NOTE 0xc00000 /* an enum rt_note stands for the function, a value for the slot */
 #define RT_LAP_SHIFT 24
 /* An exit's tag holds an enum rt_exit_probe, and these. */
-#define RT_EXIT_PROBES 0x3f
-#define RT_EXIT_IF_OPEN 0x40 /* it is left out where no frame can be open at its slot */
-#define RT_EXIT_UNSURE 0x80  /* the call that it ends may not have been traced */
-#define RT_EXIT_LANDING                                                                            \
-	0x100 /* no return: an exception or a jump has left the frames up to here                  \
-	       */
+#define RT_EXIT_PROBES 0x7f
+#define RT_EXIT_IF_OPEN 0x80 /* it is left out where no frame can be open at its slot */
+#define RT_EXIT_UNSURE 0x100 /* the call that it ends may not have been traced */
+/* No return: an exception or a jump has left the frames up to here. */
+#define RT_EXIT_LANDING 0x200
 /* For the assembly: RT_EXIT_WORD, and the tag of a run's first RT_NOTE_DATA. */
 #define RT_EXIT_ONE_WORD 1
 #define RT_FIRST_DATA_TAG 0xd00000
@@ -123,6 +122,9 @@ enum rt_take {
 	RT_TAKE_LONG_DOUBLE, /* 10 bytes */
 	RT_TAKE_STRING,
 	RT_TAKE_STD_STRING,
+	/* These two are for the arguments of allocators. See heap.c. */
+	RT_TAKE_RESULT_PLACE, /* a word, which points to where the call will store its result */
+	RT_TAKE_STACK,	      /* the return address; then 32-bit frame ids, padded with zeroes */
 };
 
 enum rt_from {
@@ -144,7 +146,42 @@ enum rt_exit_probe {
 	RT_EXIT_STD_STRING = 1 << RT_TAKE_STD_STRING,
 	RT_EXIT_VECTOR = 1 << 4,
 	RT_EXIT_READING = 1 << 5,
+	/* The word in the slot, and then the one at an RT_TAKE_RESULT_PLACE if there is any. */
+	RT_EXIT_BLOCK = 1 << 6,
 };
+
+/* How to find a frame's canonical frame address (CFA), the stack pointer before its call. */
+enum rt_cfa {
+	RT_CFA_NONE, /* the stack ends here */
+	RT_CFA_RSP,  /* these three are the register plus cfa_words */
+	RT_CFA_RBP,
+	RT_CFA_RBX,
+	RT_CFA_AT_RBP, /* a realigned frame keeps it at rbp less cfa_words, and the old rbp at rbp
+			*/
+	RT_CFA_SIGNAL, /* a ucontext_t lies at the stack pointer */
+};
+
+/* The recorder's answer to RT_MAIL_FRAME: a frame's name, and the way to its caller. */
+union rt_unwind_rule {
+	uint64_t bits;
+	struct {
+		uint64_t id : 22; /* 0 if the address is no frame */
+		uint64_t cfa : 3; /* an enum rt_cfa */
+		uint64_t cfa_words : 21;
+		/* How far below the CFA the caller's register is saved; 0 if it is unchanged. */
+		uint64_t rbp_words : 9, rbx_words : 9;
+	};
+};
+
+#define RT_FRAME_ID_MASK 0x3fffff
+#define RT_CFA_WORDS_MASK 0x1fffff
+#define RT_SAVED_WORDS_MASK 0x1ff
+#define RT_FRAME_ID_CUT 1 /* it stands for the frames beyond the depth limit */
+#define RT_STACK_DEPTH_LIMIT 1000
+/* On the address of a frame that a signal stopped, which is not a return address. */
+#define RT_ADDRESS_IS_EXACT (UINT64_C(1) << 63)
+#define RT_RULE_SET_SHIFT 13
+#define RT_RULE_WAYS 4
 
 /* A bit for each two bytes of a module's code: whether a stub sees a return to there. */
 struct rt_watched {
@@ -252,6 +289,10 @@ struct rt_state {
 		uint64_t address, generation;
 	} rings[RT_RING_COUNT];
 	uint32_t fork_tokens[RT_THREAD_COUNT];
+	uint64_t unloads; /* it grows as the loader starts to remove libraries, and as it ends */
+	struct rt_cached_rule {
+		uint64_t check, rule;
+	} rules[1 << RT_RULE_SET_SHIFT][RT_RULE_WAYS];
 };
 
 enum rt_request {
@@ -289,6 +330,8 @@ enum rt_mail {
 	RT_MAIL_WRITE,	 /* words: address, size */
 	RT_MAIL_RESULT,	 /* words: result */
 	RT_MAIL_ANSWER,	 /* words: answer */
+	/* Asks the ring's reader for a union rt_unwind_rule. words: address, rt_state.unloads */
+	RT_MAIL_FRAME,
 };
 
 enum rt_ring_state {
@@ -312,8 +355,10 @@ struct rt_ring {
 	uint32_t mail; /* a futex: enum rt_mail */
 	uint32_t padding;
 	uint64_t words[7];
-	uint64_t bound; /* under a memory limit, no call is entered past this position; or 0 */
-	uint8_t data[880];
+	uint64_t bound;	    /* under a memory limit, no call is entered past this position; or 0 */
+	uint64_t memory_id; /* the same for the tasks that share memory, as after vfork */
+	uint64_t result_place, result_slot; /* of the owner's latest RT_TAKE_RESULT_PLACE */
+	uint8_t data[856];
 };
 
 struct rt_control {

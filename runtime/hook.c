@@ -2,7 +2,8 @@
 #include "runtime.h"
 
 enum {
-	LOADER_CONSISTENT = 0
+	LOADER_CONSISTENT = 0,
+	LOADER_DELETING = 2
 };
 
 void rt_modules_changed(struct rt_frame *frame)
@@ -37,6 +38,8 @@ void rt_hook_run(struct rt_frame *frame)
 		frame->rcx = !process_before_syscall(frame);
 		break;
 	case RT_HOOK_LOADER:
+		if (loader_state && (*loader_state == LOADER_DELETING) != rt_state.unloads % 2)
+			ADD(rt_state.unloads, 1);
 		if (!loader_state || *loader_state == LOADER_CONSISTENT)
 			rt_modules_changed(frame);
 		break;

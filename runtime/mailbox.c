@@ -45,14 +45,14 @@ static uint64_t run_errand(struct rt_ring *ring, uint32_t mail)
 	return 0;
 }
 
-uint64_t recorder_ask(const struct rt_thread *thread, enum rt_request request)
+static uint64_t ask(struct rt_ring *ring, enum rt_mail question, uint64_t first, uint64_t second)
 {
-	struct rt_ring *ring = thread->ring;
 	const uint64_t mask = signals_block();
 	uint64_t answer = 0;
 
-	ring->words[0] = request;
-	STORE(ring->mail, RT_MAIL_REQUEST);
+	ring->words[0] = first;
+	ring->words[1] = second;
+	STORE(ring->mail, question);
 	recorder_wake();
 	for (;;) {
 		const uint32_t mail = LOAD(ring->mail);
@@ -63,7 +63,7 @@ uint64_t recorder_ask(const struct rt_thread *thread, enum rt_request request)
 		}
 		if (!recorder_listens() || mail == RT_MAIL_IDLE)
 			break;
-		if (mail == RT_MAIL_REQUEST || mail == RT_MAIL_RESULT)
+		if (mail == question || mail == RT_MAIL_RESULT)
 			futex_nap(&ring->mail, mail, 1);
 		else
 			post(ring, RT_MAIL_RESULT, run_errand(ring, mail));
@@ -71,6 +71,17 @@ uint64_t recorder_ask(const struct rt_thread *thread, enum rt_request request)
 	STORE(ring->mail, RT_MAIL_IDLE);
 	signals_restore(mask);
 	return answer;
+}
+
+uint64_t recorder_ask(const struct rt_thread *thread, enum rt_request request)
+{
+	return ask(thread->ring, RT_MAIL_REQUEST, request, 0);
+}
+
+union rt_unwind_rule recorder_ask_rule(const struct rt_thread *thread, uint64_t address,
+				       uint64_t unloads)
+{
+	return (union rt_unwind_rule){ ask(thread->ring, RT_MAIL_FRAME, address, unloads) };
 }
 
 uint64_t recorder_ask_about(const struct rt_thread *thread, enum rt_request request, uint64_t first,

@@ -27,6 +27,7 @@ linker_script = custom_target(
 )
 runtime_elf = custom_target(
   input: files(
+    'heap.c',
     'hook.c',
     'mailbox.c',
     'probe.c',

@@ -49,6 +49,8 @@ static __attribute__((noinline)) uint32_t put_any_argument(struct rt_thread *thr
 	const uint64_t *slot = machine_slot(frame), *on_stack = slot + argument.at;
 	uint64_t words[2] = { 0, 0 };
 
+	if (argument.take == RT_TAKE_STACK)
+		return heap_put_stack(thread, place, frame);
 	if (argument.from == RT_FROM_REGISTER)
 		words[0] = machine_argument(frame, argument.at);
 	else if (argument.from == RT_FROM_VECTOR)
@@ -57,7 +59,11 @@ static __attribute__((noinline)) uint32_t put_any_argument(struct rt_thread *thr
 		words[0] = on_stack[0], words[1] = on_stack[1];
 	else
 		copy_safely(thread, words, (uint64_t)on_stack, sizeof(words));
-	if (argument.take == RT_TAKE_WORD)
+	if (argument.take == RT_TAKE_RESULT_PLACE) {
+		thread->ring->result_place = words[0];
+		thread->ring->result_slot = (uint64_t)slot;
+	}
+	if (argument.take == RT_TAKE_WORD || argument.take == RT_TAKE_RESULT_PLACE)
 		return cells_put_word(cells_of(thread), place, words[0]);
 	return argument.take == RT_TAKE_LONG_DOUBLE
 		       ? cells_put_bytes(cells_of(thread), place, words, MACHINE_LONG_DOUBLE_BYTES)
@@ -154,6 +160,8 @@ void rt_probe_exit(struct rt_frame *frame)
 	if (exit & RT_EXIT_STD_STRING)
 		place = put_string(thread, place, result, true);
 	if (exit & RT_EXIT_VECTOR)
-		cells_put_word(cells_of(thread), place, machine_vector(0));
+		place = cells_put_word(cells_of(thread), place, machine_vector(0));
+	if (exit & RT_EXIT_BLOCK)
+		heap_put_block(thread, place, frame);
 	ring_put_exit(thread, exit, slot);
 }

@@ -32,6 +32,7 @@ struct rt_thread {
 
 struct rt_process {
 	uint32_t known; /* 0 in a new process, since fork wipes this page */
+	uint64_t memory_id;
 };
 
 _Static_assert(sizeof(struct rt_thread) == RT_THREAD_BYTES, "the hot path's stride");
@@ -57,6 +58,9 @@ uint64_t recorder_ask(const struct rt_thread *thread, enum rt_request request);
 /* The same, with two words in the ring's data. */
 uint64_t recorder_ask_about(const struct rt_thread *thread, enum rt_request request, uint64_t first,
 			    uint64_t second);
+/* Returns zeroes if the recorder has gone. */
+union rt_unwind_rule recorder_ask_rule(const struct rt_thread *thread, uint64_t address,
+				       uint64_t unloads);
 /* Waits for at most `naps` times 20 ms, which must stay under a second. */
 void futex_nap(uint32_t *word, uint32_t expected, uint32_t naps);
 
@@ -106,6 +110,10 @@ static inline struct cell_ring cells_of(struct rt_thread *thread)
 /* probe.c */
 void rt_probe_entry(struct rt_frame *frame);
 void rt_probe_exit(struct rt_frame *frame);
+
+/* heap.c: each takes the place of its first cell in the run. */
+uint32_t heap_put_stack(struct rt_thread *thread, uint32_t place, const struct rt_frame *frame);
+void heap_put_block(struct rt_thread *thread, uint32_t place, const struct rt_frame *frame);
 
 /* process.c */
 /* Returns whether it has made the syscall itself. */

@@ -144,6 +144,9 @@ static bool give_ring(struct rt_thread *thread, bool is_child)
 	ring->mail = RT_MAIL_IDLE;
 	SYSCALL(prctl, PR_GET_NAME, (uint64_t)ring->name);
 	thread->serial = ring->serial = ADD(rt_control.serials, 1) + 1;
+	(void)SWAP_IF(rt_process.memory_id, 0, (uint64_t)ring->pid << 32 | thread->serial);
+	ring->memory_id = rt_process.memory_id;
+	ring->result_slot = 0;
 	thread->generation = rt_state.settings.generation;
 	thread->head = RT_FIRST_POSITION;
 	thread->cells = cells;

@@ -71,6 +71,20 @@ static inline uint64_t machine_ticks(void)
 	return __builtin_ia32_rdtsc();
 }
 
+/* No later instruction, such as a read of the clock, starts before the earlier loads are done. */
+static inline void machine_finish_loads(void)
+{
+	__asm__ volatile("lfence" : : : "memory");
+}
+
+/* Where a signal's frame keeps the registers: their words in a ucontext_t. */
+enum {
+	MACHINE_CONTEXT_RBP = 15,
+	MACHINE_CONTEXT_RBX = 16,
+	MACHINE_CONTEXT_RSP = 20,
+	MACHINE_CONTEXT_RIP = 21
+};
+
 /* Adds in one instruction, so a signal handler sees it done or not begun. Returns the old value. */
 static inline uint64_t machine_add(uint64_t *counter, uint64_t amount)
 {

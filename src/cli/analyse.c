@@ -7,6 +7,8 @@
 #include "base/text.h"
 #include "cli/option_table.h"
 #include "cli/selected_run.h"
+#include "event/clock.h"
+#include "source/heap/heap.h"
 #include "view/analysis.h"
 
 enum {
@@ -17,8 +19,13 @@ struct session {
 	struct trace_plan plan;
 	struct analysis_options options;
 	struct analysis analysis;
-	struct output output, picture;
+	struct output output, picture, exports[LEAK_EXPORT_COUNT];
 };
+
+static const enum option_id export_options[LEAK_EXPORT_COUNT] = { [LEAKS_FOLDED] =
+									  ANALYSE_FLAME_GRAPH,
+								  [LEAKS_SVG] = ANALYSE_SVG,
+								  [LEAKS_PPROF] = ANALYSE_PPROF };
 
 static int parse_amount(const struct arguments *arguments, enum option_id id, int64_t *amount,
 			bool *is_given, struct error *error)
@@ -149,14 +156,38 @@ static int add_stages(struct session *session, const struct arguments *arguments
 	return result;
 }
 
+/* Every allocation has its whole stack, so -g and --call-graph add nothing. */
+static int follow_heap(struct session *session, const struct arguments *arguments,
+		       struct error *error)
+{
+	static const enum option_id of_events[] = { OPTION_DATA, ANALYSE_COUNT, TRACE_RING,
+						    OPTION_STRSIZE, OPTION_CLOCK_OFFSET };
+
+	for (size_t i = 0; i < COUNT_OF(of_events); i++)
+		if (arguments->last[of_events[i]])
+			return error_set(error, EINVAL,
+					 "cannot use --%s unless you give the events, with --alloc "
+					 "and --free",
+					 options[of_events[i]].name);
+	session->options.heap = heap_create(session->options.per_instance);
+	return 0;
+}
+
 static int parse_selectors(struct session *session, const struct analyser *analyser,
 			   const struct arguments *arguments, struct error *error)
 {
 	struct selector_list *list = &session->plan.selectors;
 	const bool takes_stacks = arguments->last[TRACE_FRAME_POINTERS] ||
-				  arguments->last[TRACE_CALL_GRAPH],
+				  arguments->last[TRACE_CALL_GRAPH] ||
+				  arguments->last[ANALYSE_FLAME_GRAPH] ||
+				  arguments->last[ANALYSE_SVG] || arguments->last[ANALYSE_PPROF],
 		   is_of_memory = analyser == &kmemleak_analyser ||
 				  session->options.pairing == PAIRING_KMEMPROF;
+
+	if (analyser == &kmemleak_analyser && !arguments->last[ANALYSE_ALLOC] &&
+	    !arguments->last[ANALYSE_FREE])
+		return follow_heap(session, arguments, error);
+
 	int result = analyser == &multi_trace_analyser ? add_stages(session, arguments, error)
 		     : analyser == &kmemleak_analyser
 			     ? add_stage(list, arguments, ANALYSE_ALLOC, "--alloc", error)
@@ -219,8 +250,17 @@ static void begin(void *context, const struct catalog *catalog)
 
 static void advance(void *context, uint64_t now_ns, bool is_last)
 {
-	(is_last ? analysis_finish : analysis_advance)(&((struct session *)context)->analysis,
-						       now_ns);
+	struct session *session = context;
+	struct heap *heap = session->options.heap;
+
+	/* The feed's time stands still while the rings are busy, since no event passes through it.
+	 */
+	if (heap) {
+		(is_last ? heap_finish : heap_settle)(heap);
+		now_ns = clock_now_ns();
+		analysis_note_news(&session->analysis, now_ns);
+	}
+	(is_last ? analysis_finish : analysis_advance)(&session->analysis, now_ns);
 }
 
 static int open_outputs(struct session *session, const struct arguments *arguments,
@@ -239,7 +279,18 @@ static int open_outputs(struct session *session, const struct arguments *argumen
 	if (!session->options.is_json && !session->plan.input &&
 	    ioctl(session->output.fd, TIOCGWINSZ, &size) == 0)
 		session->options.terminal_rows = size.ws_row;
-	return MIN(0, MIN(session->output.fd, session->picture.fd));
+
+	int result = MIN(0, MIN(session->output.fd, session->picture.fd));
+
+	for (size_t i = 0; result == 0 && i < LEAK_EXPORT_COUNT; i++) {
+		if (!arguments->last[export_options[i]])
+			continue;
+		session->options.exports[i] = &session->exports[i];
+		session->exports[i].fd =
+			read_open_output(arguments->last[export_options[i]], input, error);
+		result = MIN(0, session->exports[i].fd);
+	}
+	return result;
 }
 
 static int analyse(struct invocation *invocation, const struct analyser *analyser)
@@ -263,12 +314,16 @@ static int analyse(struct invocation *invocation, const struct analyser *analyse
 		result = selected_run(
 			&(struct selected_run){ &session.plan, &session.analysis.selection,
 						session.analysis.feed, &session.output, begin,
-						advance, &session },
+						advance, &session, session.options.heap },
 			invocation);
 	result = read_close_output(&session.output, arguments->last[ANALYSE_OUTPUT], result, error);
 	result = read_close_output(&session.picture, arguments->last[ANALYSE_HEATMAP], result,
 				   error);
+	for (size_t i = 0; i < LEAK_EXPORT_COUNT; i++)
+		result = read_close_output(&session.exports[i], arguments->last[export_options[i]],
+					   result, error);
 	analysis_free(&session.analysis);
+	heap_destroy(session.options.heap);
 	trace_plan_free(&session.plan);
 	return result;
 }

@@ -132,10 +132,9 @@ const struct command commands[] = {
 	  command_kmemleak,
 	  " [PROGRAM [ARGUMENT...]]",
 	  "list what was allocated and never freed",
-	  { { "--alloc kmem:kmalloc --free kmem:kfree -g", "in the kernel" },
-	    { "--alloc 'func:malloc//ptr=retval/size=arg1/' --free 'func_entry:free//ptr=arg1/' -g "
-	      "./prog",
-	      "in a program" } } },
+	  { { "./prog", "in a program, by stack" },
+	    { "-p PID --than 30s --svg leaks.svg", "in a running process, until Ctrl-C" },
+	    { "--alloc kmem:kmalloc --free kmem:kfree -g", "in the kernel" } } },
 	{ "num-dist",
 	  FOR_NUM_DIST,
 	  command_num_dist,

@@ -153,13 +153,16 @@ static int plan_capture(const struct selected_run *run, struct record_plan *reco
 	}
 	record->choice.is_glob = true;
 	record->choice.takes_only_named = !needs_stacks;
+	record->choice.heap = run->heap;
 	record->choice.log_filter = has_spans ? NULL : "off";
 	record->options = (struct capture_options){
 		.program = plan->tracing.program,
 		.pid = targets->processes.pids.count ? targets->processes.pids.items[0] : 0,
 		.properties = record->properties,
-		.sources = { .calls = { &record->choice, NULL, DEPTH_LIMIT,
-					!plan->tracing.program },
+		/* A dropped free would show as a leak, so the heap's threads wait for room. */
+		.sources = { .calls = { .choice = &record->choice,
+					.max_depth = DEPTH_LIMIT,
+					.drops_when_full = !plan->tracing.program && !run->heap },
 			     .tasks = plan->tracing.tasks,
 			     .is_launch = plan->tracing.program }
 	};
@@ -167,8 +170,11 @@ static int plan_capture(const struct selected_run *run, struct record_plan *reco
 	    targets->skips_children ||
 	    targets->processes.pids.count + !!plan->tracing.program != 1) {
 		return error_set(error, EINVAL,
-				 "func: and span: events need a command or one -p, with no -a, -t, "
-				 "-C or --no-inherit (or a recording, with --data)");
+				 "%s a command or one -p, with no -a, -t, -C or --no-inherit (%s)",
+				 run->heap ? "following the allocators needs"
+					   : "func: and span: events need",
+				 run->heap ? "or give the events, with --alloc and --free"
+					   : "or a recording, with --data");
 	}
 	if (!needs_kernel)
 		record->options.sources.tasks =
@@ -209,7 +215,7 @@ static int run_live(struct selected_run *run, struct invocation *invocation)
 
 	invocation->is_usage_error = result == -EINVAL || result == -ENOENT;
 	if (result == 0) {
-		const bool needs_frames = selectors_need_frames(&plan->selectors);
+		const bool needs_frames = run->heap || selectors_need_frames(&plan->selectors);
 
 		run->writer = feed_listen(run->feed, !needs_frames && !plan->tracing.tasks.sampler);
 		if ((result = open_spreading(run, invocation)) == 0)

@@ -17,6 +17,7 @@ struct selected_run {
 	/* All events up to a time have been given. With `is_last`, there will be no more. */
 	void (*advance)(void *context, uint64_t now_ns, bool is_last);
 	void *context;
+	struct heap *heap; /* to follow, in place of selectors; or NULL */
 	struct store_writer *writer;
 	struct spreading *spreading;
 };

@@ -1,9 +1,8 @@
 /* pprof's profile.proto, gzipped. Each name is a function and a location, with the same id. */
 #include <zlib.h>
 
-#include "export/exports.h"
+#include "export/flame_weights.h"
 #include "export/protobuf.h"
-#include "store/call_tree.h"
 
 enum {
 	PROFILE_SAMPLE_TYPE = 1,
@@ -89,15 +88,15 @@ static void put_function(struct profile *profile, uint64_t id, const char *name)
 }
 
 static void put_sample(struct buffer *out, const struct call_tree *tree,
-		       const struct call_node *node, bool is_sampled)
+		       const struct call_node *node, uint64_t count, uint64_t amount)
 {
 	const size_t mark = proto_open(out, PROFILE_SAMPLE);
 
 	for (const struct call_node *frame = node; frame > tree->nodes.items;
 	     frame = &tree->nodes.items[frame->parent])
 		proto_number(out, SAMPLE_LOCATION, frame->name + 1);
-	proto_number(out, SAMPLE_VALUE, is_sampled ? node->samples : node->calls);
-	proto_number(out, SAMPLE_VALUE, node->total_ns - node->children_ns);
+	proto_number(out, SAMPLE_VALUE, count);
+	proto_number(out, SAMPLE_VALUE, amount);
 	proto_close(out, mark);
 }
 
@@ -115,10 +114,28 @@ static void put_gzipped(struct buffer *out, const struct buffer *bytes)
 	deflateEnd(&stream);
 }
 
+static void put_names(struct profile *profile, const struct labels *labels,
+		      const struct call_tree *tree)
+{
+	put_mapping(profile, labels);
+	for (size_t i = 0; i < tree->names.groups.count; i++)
+		put_function(profile, i + 1, tree->names.groups.items[i].shown);
+}
+
+static void finish(struct profile *profile, const struct catalog *catalog, struct output *output)
+{
+	const int64_t start_ns = catalog_number(catalog, "start_ns", 0);
+
+	proto_number(&profile->bytes, PROFILE_TIME,
+		     (uint64_t)(start_ns + catalog_number(catalog, "clock.wall_offset_ns", 0)));
+	proto_number(&profile->bytes, PROFILE_DURATION,
+		     (uint64_t)(catalog_number(catalog, "end_ns", start_ns) - start_ns));
+	put_gzipped(&output->text, &profile->bytes);
+	buffer_free(&profile->bytes);
+}
+
 void pprof_export(struct reading *reading, const void *options)
 {
-	const struct catalog *catalog = reading->labels.catalog;
-	const int64_t start_ns = catalog_number(catalog, "start_ns", 0);
 	struct profile profile = { 0 };
 	struct call_tree tree;
 	bool is_sampled = false;
@@ -132,17 +149,30 @@ void pprof_export(struct reading *reading, const void *options)
 	put_type(&profile, !is_sampled ? "wall" : tree.has_waits ? "delay" : "cpu", "nanoseconds");
 	if (is_sampled && !tree.nodes.items[0].children_ns)
 		proto_number(&profile.bytes, PROFILE_DEFAULT_TYPE, add_string(&profile, "samples"));
-	put_mapping(&profile, &reading->labels);
-	for (size_t i = 0; i < tree.names.groups.count; i++)
-		put_function(&profile, i + 1, tree.names.groups.items[i].shown);
-	for (size_t i = 1; i < tree.nodes.count; i++)
-		if (!is_sampled || tree.nodes.items[i].samples)
-			put_sample(&profile.bytes, &tree, &tree.nodes.items[i], is_sampled);
-	proto_number(&profile.bytes, PROFILE_TIME,
-		     (uint64_t)(start_ns + catalog_number(catalog, "clock.wall_offset_ns", 0)));
-	proto_number(&profile.bytes, PROFILE_DURATION,
-		     (uint64_t)(catalog_number(catalog, "end_ns", start_ns) - start_ns));
-	put_gzipped(&reading->output->text, &profile.bytes);
-	buffer_free(&profile.bytes);
+	put_names(&profile, &reading->labels, &tree);
+	ARRAY_EACH(node, tree.nodes)
+		if (node > tree.nodes.items && (!is_sampled || node->samples))
+			put_sample(&profile.bytes, &tree, node,
+				   is_sampled ? node->samples : node->calls,
+				   node->total_ns - node->children_ns);
+	finish(&profile, reading->labels.catalog, reading->output);
 	call_tree_free(&tree);
+}
+
+/* The types have the names that Go's heap profiles give them, which pprof's flags know. */
+void pprof_write_heap(struct output *output, const struct labels *labels,
+		      const struct flame_weights *weights)
+{
+	const struct call_tree *tree = &weights->tree;
+	struct profile profile = { 0 };
+
+	add_string(&profile, "");
+	put_type(&profile, "inuse_objects", "count");
+	put_type(&profile, "inuse_space", "bytes");
+	put_names(&profile, labels, tree);
+	for (size_t i = 1; i < tree->nodes.count; i++)
+		if (weights->objects[i])
+			put_sample(&profile.bytes, tree, &tree->nodes.items[i], weights->objects[i],
+				   weights->own[i]);
+	finish(&profile, labels->catalog, output);
 }

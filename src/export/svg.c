@@ -12,6 +12,8 @@ enum {
 	FINEST = 20000
 };
 
+static const char declaration[] = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n";
+
 static const char script[] =
 	"const frames = [...document.querySelectorAll('.f')].map(element => ({ element,\n"
 	"  x: +element.dataset.x, w: +element.dataset.w, y: +element.getAttribute('y'),\n"
@@ -94,7 +96,8 @@ static void put_frame(struct buffer *out, const struct flame_weights *weights,
 		buffer_printf(out, " (%s, %.2f%%)", (char *)time + strspn((char *)time, " "),
 			      share);
 	else
-		buffer_printf(out, " (%" PRIu64 " samples, %.2f%%)", box->width, share);
+		buffer_printf(out, " (%" PRIu64 " %s, %.2f%%)", box->width,
+			      weights->objects ? "bytes" : "samples", share);
 	buffer_printf(out,
 		      "</title><rect width=\"100%%\" height=\"100%%\" "
 		      "fill=\"hsl(%u,80%%,68%%)\"/><text x=\"3\" y=\"12\">",
@@ -125,10 +128,9 @@ static size_t lay_out(const struct flame_weights *weights, struct box *boxes)
 	return deepest;
 }
 
-static void put_start(struct reading *reading, size_t deepest)
+static void put_start(struct buffer *out, const struct labels *labels, size_t deepest)
 {
-	struct buffer *out = &reading->output->text;
-	char *program = labels_program(&reading->labels);
+	char *program = labels_program(labels);
 
 	buffer_printf(out,
 		      "<svg "
@@ -146,33 +148,44 @@ static void put_start(struct reading *reading, size_t deepest)
 	free(program);
 }
 
+static void put_element(struct output *output, const struct labels *labels,
+			const struct flame_weights *weights)
+{
+	struct box *boxes = memory_zeroed(weights->tree.nodes.count, sizeof(*boxes));
+	const size_t deepest = lay_out(weights, boxes);
+	const uint64_t whole = MAX(boxes[0].width, 1);
+	size_t depth = 0;
+
+	put_start(&output->text, labels, deepest);
+	put_frame(&output->text, weights, boxes, whole, deepest, NULL);
+	for (uint32_t at = 0; (at = call_tree_next(&weights->tree, 0, at, &depth));) {
+		if (boxes[at].width > whole / FINEST)
+			put_frame(&output->text, weights, &boxes[at], whole, deepest,
+				  call_tree_name(&weights->tree, at));
+		output_step(output);
+	}
+	buffer_printf(&output->text, "<script><![CDATA[\n{\n%s}\n]]></script>\n</svg>\n", script);
+	free(boxes);
+}
+
 void svg_put_flame(struct reading *reading, const struct flame_options *options)
 {
 	struct flame_weights weights;
-	size_t depth = 0;
 
 	flame_weights_build(&weights, reading, options);
-
-	struct box *boxes = memory_zeroed(weights.tree.nodes.count, sizeof(*boxes));
-	const size_t deepest = lay_out(&weights, boxes);
-	const uint64_t whole = MAX(boxes[0].width, 1);
-
-	put_start(reading, deepest);
-	put_frame(&reading->output->text, &weights, boxes, whole, deepest, NULL);
-	for (uint32_t at = 0; (at = call_tree_next(&weights.tree, 0, at, &depth));) {
-		if (boxes[at].width > whole / FINEST)
-			put_frame(&reading->output->text, &weights, &boxes[at], whole, deepest,
-				  call_tree_name(&weights.tree, at));
-		output_step(reading->output);
-	}
-	buffer_printf(&reading->output->text, "<script><![CDATA[\n{\n%s}\n]]></script>\n</svg>\n",
-		      script);
-	free(boxes);
+	put_element(reading->output, &reading->labels, &weights);
 	flame_weights_free(&weights);
+}
+
+void svg_write(struct output *output, const struct labels *labels,
+	       const struct flame_weights *weights)
+{
+	buffer_put_text(&output->text, declaration);
+	put_element(output, labels, weights);
 }
 
 void svg_export(struct reading *reading, const void *options)
 {
-	buffer_put_text(&reading->output->text, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n");
+	buffer_put_text(&reading->output->text, declaration);
 	svg_put_flame(reading, options);
 }

@@ -19,5 +19,6 @@ engine_sources += files(
 )
 subdir('calls')
 subdir('collect')
+subdir('heap')
 subdir('kernel_graph')
 subdir('perf')

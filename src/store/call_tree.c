@@ -117,15 +117,39 @@ static void link_under(struct call_tree *tree, uint32_t top)
 	free(births.items);
 }
 
+void call_tree_init(struct call_tree *tree, const struct labels *labels)
+{
+	*tree = (struct call_tree){ 0 };
+	name_groups_init(&tree->names, labels);
+	ARRAY_PUSH(tree->nodes, (struct call_node){ .calls = 1 });
+}
+
+uint32_t call_tree_add_stack(struct call_tree *tree, struct value stack)
+{
+	uint32_t functions[STACK_FRAME_LIMIT] = { 0 }, at = 0;
+	struct stack_frame frame;
+	size_t count = 0;
+
+	for (struct cursor frames = cursor_over(stack.text, stack.number);
+	     count < STACK_FRAME_LIMIT && stack_next_frame(&frames, tree->names.catalog, &frame);)
+		functions[count++] = frame.function;
+	for (count = MAX(count, 1); count-- > 0;)
+		at = find_child(tree, at, tree->names.by_id[functions[count]]);
+	return at;
+}
+
+void call_tree_link(struct call_tree *tree)
+{
+	link_under(tree, 0);
+}
+
 void call_tree_build(struct call_tree *tree, struct reading *reading, uint64_t sample_ns)
 {
 	size_t count;
 	const struct task_chunks *tasks = store_reader_tasks(reading->reader, &count);
 	struct batch batch;
 
-	*tree = (struct call_tree){ 0 };
-	name_groups_init(&tree->names, &reading->labels);
-	ARRAY_PUSH(tree->nodes, (struct call_node){ .calls = 1 });
+	call_tree_init(tree, &reading->labels);
 	for (size_t i = 0; i < count; i++) {
 		struct track *track = reading_track(reading, &tasks[i]);
 

@@ -27,6 +27,12 @@ struct call_tree {
  */
 void call_tree_build(struct call_tree *tree, struct reading *reading, uint64_t sample_ns);
 
+/* Or build one from stacks, and link it after the last. Adding returns the innermost frame's node.
+ */
+void call_tree_init(struct call_tree *tree, const struct labels *labels);
+uint32_t call_tree_add_stack(struct call_tree *tree, struct value stack);
+void call_tree_link(struct call_tree *tree);
+
 /* Sums what lies under the given nodes into a new node, which has no parent. Returns that. */
 uint32_t call_tree_merge(struct call_tree *tree, const uint32_t *nodes, size_t count);
 

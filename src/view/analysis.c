@@ -36,6 +36,21 @@ void analysis_advance(struct analysis *analysis, uint64_t now_ns)
 	analysis->now_ns = MAX(analysis->now_ns, now_ns);
 }
 
+static void start_intervals(struct analysis *analysis, uint64_t now_ns)
+{
+	const uint64_t interval_ns = analysis->options->interval_ns;
+
+	analysis->first_ns = now_ns;
+	analysis->next_ns = interval_ns ? now_ns + interval_ns : 0;
+}
+
+void analysis_note_news(struct analysis *analysis, uint64_t now_ns)
+{
+	if (!analysis->first_ns)
+		start_intervals(analysis, now_ns);
+	analysis->has_news = true;
+}
+
 static bool take(void *context, const struct hit *hit)
 {
 	struct analysis *analysis = context;
@@ -46,10 +61,8 @@ static bool take(void *context, const struct hit *hit)
 			analysis->analyser->lose(analysis, hit->event);
 		return true;
 	}
-	if (UNLIKELY(!analysis->first_ns)) {
-		analysis->first_ns = hit->time_ns;
-		analysis->next_ns = options->interval_ns ? hit->time_ns + options->interval_ns : 0;
-	}
+	if (UNLIKELY(!analysis->first_ns))
+		start_intervals(analysis, hit->time_ns);
 	analysis_advance(analysis, hit->time_ns);
 	if (!hit->selected->selector->is_untraced || options->detail.is_on) {
 		analysis->has_news = true;
@@ -94,7 +107,7 @@ void analysis_finish(struct analysis *analysis, uint64_t end_ns)
 	analysis_advance(analysis, end_ns);
 	print(analysis, true);
 	output_flush(analysis->output);
-	if (!analysis->events)
+	if (!analysis->events && !analysis->options->heap)
 		notice("no event was selected");
 	if (analysis->excess)
 		notice("left out %" PRIu64 " events: the table of %s holds at most %d",

@@ -26,6 +26,14 @@ struct detail_options {
 	uint64_t before_ns, after_ns, hidden_gap_ns;
 };
 
+/* What kmemleak can write at its end. */
+enum leak_export {
+	LEAKS_FOLDED,
+	LEAKS_SVG,
+	LEAKS_PPROF,
+	LEAK_EXPORT_COUNT
+};
+
 struct analysis_options {
 	const struct selector_list *selectors;
 	const struct tracepoints *formats;
@@ -36,9 +44,11 @@ struct analysis_options {
 	int64_t than, lower;
 	bool has_than, has_lower, hides_quiet;
 	bool is_json, per_instance, only_comm, cycles;
-	bool is_by_cpu;		/* an instance is a CPU, and not a thread */
-	size_t terminal_rows;	/* or 0 */
-	struct output *picture; /* for --heatmap; or NULL */
+	bool is_by_cpu;				   /* an instance is a CPU, and not a thread */
+	size_t terminal_rows;			   /* or 0 */
+	struct output *picture;			   /* for --heatmap; or NULL */
+	struct output *exports[LEAK_EXPORT_COUNT]; /* each may be NULL */
+	struct heap *heap;			   /* for kmemleak with no selectors; or NULL */
 	enum pairing pairing;
 	struct detail_options detail;
 };
@@ -80,6 +90,8 @@ void analysis_init(struct analysis *analysis, const struct analyser *analyser,
 		   const struct analysis_options *options, struct output *output);
 /* All events up to this time have been given. */
 void analysis_advance(struct analysis *analysis, uint64_t now_ns);
+/* Something has happened that no event tells of. */
+void analysis_note_news(struct analysis *analysis, uint64_t now_ns);
 void analysis_finish(struct analysis *analysis, uint64_t end_ns);
 void analysis_free(struct analysis *analysis);
 

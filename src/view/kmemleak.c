@@ -1,7 +1,12 @@
-/* The pointers that were allocated, in the first stage, and not freed, in the second. */
+/*
+ * What was allocated and not freed, by stack. With selectors, the first stage allocates and the
+ * second frees. With none, the options' heap knows the live blocks.
+ */
 #include <errno.h>
 #include <xxhash.h>
 
+#include "export/flame_weights.h"
+#include "source/heap/heap.h"
 #include "view/analysis.h"
 
 /* One kind of event with one stack. */
@@ -15,6 +20,17 @@ struct origin {
 struct object {
 	uint64_t bytes, time_ns;
 	struct origin *origin;
+};
+
+/* The survivors of one origin. It owns the stack. */
+struct row {
+	struct live_bytes live;
+	const char *allocator;
+	uint32_t instance, number;
+};
+
+struct rows {
+	ARRAY(struct row) rows;
 };
 
 struct kmemleak {
@@ -90,34 +106,86 @@ static void lose(struct analysis *analysis, const struct event *loss)
 	((struct kmemleak *)analysis->state)->has_lost = true;
 }
 
-static int by_bytes(const void *left, const void *right)
+static void add_row(struct rows *rows, struct row row)
 {
-	const struct origin *a = *(struct origin *const *)left, *b = *(struct origin *const *)right;
+	struct value *stack = &row.live.stack;
 
-	return a->bytes != b->bytes	  ? COMPARE(b->bytes, a->bytes)
-	       : a->objects != b->objects ? COMPARE(b->objects, a->objects)
-					  : COMPARE(a->number, b->number);
+	stack->text = stack->number ? memory_copy(stack->text, stack->number) : NULL;
+	ARRAY_PUSH(rows->rows, row);
 }
 
-static void print(struct analysis *analysis, bool is_last)
+static void list_selected(struct analysis *analysis, struct rows *rows)
 {
-	struct kmemleak *state = analysis->state;
-	ARRAY(struct origin *) origins = { 0 };
-	uint64_t bytes = 0, objects = 0;
+	const struct kmemleak *state = analysis->state;
 	const struct object *object;
+	struct origin *origin;
 
-	(void)is_last;
 	for (size_t at = 0; (object = map_next(&state->objects, &at));) {
 		if (analysis->options->has_than &&
 		    (int64_t)(analysis->now_ns - object->time_ns) < analysis->options->than)
 			continue;
-		if (object->origin->objects++ == 0)
-			ARRAY_PUSH(origins, object->origin);
+		object->origin->objects++;
 		object->origin->bytes += object->bytes;
-		bytes += object->bytes;
-		objects++;
 	}
-	ARRAY_SORT(origins, by_bytes);
+	for (size_t at = 0; (origin = map_next(&state->origins, &at));) {
+		if (origin->objects)
+			add_row(rows,
+				(struct row){ .live = { { origin->stack_bytes, origin->stack },
+							origin->bytes,
+							origin->objects },
+					      .allocator = analysis_label(analysis, origin->kind),
+					      .instance = origin->instance,
+					      .number = origin->number });
+		origin->bytes = origin->objects = 0;
+	}
+}
+
+static void add_survivors(void *rows, const struct heap_survivors *survivors)
+{
+	add_row(rows,
+		(struct row){ .live = { survivors->stack, survivors->bytes, survivors->blocks },
+			      .allocator = survivors->allocator,
+			      .instance = survivors->tid });
+}
+
+static void list_heap(struct analysis *analysis, struct rows *rows)
+{
+	const struct analysis_options *options = analysis->options;
+	const struct heap_counts counts = heap_counts(options->heap);
+	struct kmemleak *state = analysis->state;
+
+	state->allocations = counts.allocations;
+	state->frees = counts.frees;
+	state->has_lost |= counts.is_incomplete;
+	heap_each_survivor(options->heap,
+			   options->than > 0 ? analysis->now_ns - MIN(analysis->now_ns,
+								      (uint64_t)options->than)
+					     : UINT64_MAX,
+			   add_survivors, rows);
+}
+
+static int by_bytes(const void *left, const void *right)
+{
+	const struct row *a = left, *b = right;
+	const size_t a_size = a->live.stack.number, b_size = b->live.stack.number;
+
+	return a->live.bytes != b->live.bytes	    ? COMPARE(b->live.bytes, a->live.bytes)
+	       : a->live.objects != b->live.objects ? COMPARE(b->live.objects, a->live.objects)
+	       : a->number != b->number		    ? COMPARE(a->number, b->number)
+	       : a_size != b_size || !a_size
+		       ? COMPARE(a_size, b_size)
+		       : memcmp(a->live.stack.text, b->live.stack.text, a_size);
+}
+
+static void print_total(struct analysis *analysis, const struct rows *rows)
+{
+	const struct kmemleak *state = analysis->state;
+	uint64_t bytes = 0, objects = 0;
+
+	ARRAY_EACH(row, rows->rows) {
+		bytes += row->live.bytes;
+		objects += row->live.objects;
+	}
 
 	const struct cell_of_row totals[] = {
 		{ "bytes left", "bytes", CELL_NUMBER, (int64_t)bytes },
@@ -131,24 +199,56 @@ static void print(struct analysis *analysis, bool is_last)
 	analysis_begin_row(analysis, "total", totals, COUNT_OF(totals), true);
 	analysis_end_row(analysis);
 	buffer_put_text(&analysis->output->text,
-			origins.count && !analysis->options->is_json ? "\n" : "");
-	ARRAY_EACH(item, origins) {
-		struct origin *origin = *item;
-		const struct cell_of_row cells[] = {
-			analysis_instance_cell(analysis, origin->instance),
-			{ "bytes", "bytes", CELL_NUMBER, (int64_t)origin->bytes },
-			{ "objects", "objects", CELL_NUMBER, (int64_t)origin->objects },
-			{ "allocated by", "event", CELL_TEXT, 0,
-			  analysis_label(analysis, origin->kind) }
-		};
+			rows->rows.count && !analysis->options->is_json ? "\n" : "");
+}
 
-		analysis_begin_row(analysis, "survivors", cells, COUNT_OF(cells),
-				   item == origins.items);
-		analysis_put_stack(analysis, (struct value){ origin->stack_bytes, origin->stack });
-		analysis_end_row(analysis);
-		origin->bytes = origin->objects = 0;
+static void print_row(struct analysis *analysis, const struct row *row, bool is_first)
+{
+	const struct cell_of_row cells[] = {
+		analysis_instance_cell(analysis, row->instance),
+		{ "bytes", "bytes", CELL_NUMBER, (int64_t)row->live.bytes },
+		{ "objects", "objects", CELL_NUMBER, (int64_t)row->live.objects },
+		{ "allocated by", "event", CELL_TEXT, 0, row->allocator }
+	};
+
+	analysis_begin_row(analysis, "survivors", cells, COUNT_OF(cells), is_first);
+	analysis_put_stack(analysis, row->live.stack);
+	analysis_end_row(analysis);
+}
+
+static void export(const struct analysis *analysis, const struct rows *rows, enum leak_export kind)
+{
+	static weights_writer *const writers[] = { [LEAKS_FOLDED] = flame_write,
+						   [LEAKS_SVG] = svg_write,
+						   [LEAKS_PPROF] = pprof_write_heap };
+	const struct labels labels = { .catalog = feed_world(analysis->feed)->catalog };
+	struct live_bytes *stacks = memory_zeroed(rows->rows.count, sizeof(*stacks));
+	struct flame_weights weights;
+
+	for (size_t i = 0; i < rows->rows.count; i++)
+		stacks[i] = rows->rows.items[i].live;
+	flame_weights_of_bytes(&weights, &labels, stacks, rows->rows.count);
+	writers[kind](analysis->options->exports[kind], &labels, &weights);
+	output_flush(analysis->options->exports[kind]);
+	flame_weights_free(&weights);
+	free(stacks);
+}
+
+static void print(struct analysis *analysis, bool is_last)
+{
+	struct rows rows = { 0 };
+
+	(analysis->options->heap ? list_heap : list_selected)(analysis, &rows);
+	ARRAY_SORT(rows.rows, by_bytes);
+	for (enum leak_export kind = 0; is_last && kind < LEAK_EXPORT_COUNT; kind++)
+		if (analysis->options->exports[kind])
+			export(analysis, &rows, kind);
+	print_total(analysis, &rows);
+	ARRAY_EACH(row, rows.rows) {
+		print_row(analysis, row, row == rows.rows.items);
+		free((void *)row->live.stack.text);
 	}
-	free(origins.items);
+	free(rows.rows.items);
 }
 
 static void destroy(struct analysis *analysis)

@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "source/heap/heap.h"
 #include "symbol/demangle.h"
 
 static int add_one(struct choice *choice, char *text, bool is_patch, struct error *error)
@@ -52,7 +53,7 @@ bool choice_wants_module(const struct choice *choice, const char *path, const ch
 	ARRAY_EACH(rule, choice->rules)
 		if (rule->is_patch && names_module(rule, path, soname))
 			return true;
-	return choice->named.count;
+	return choice->named.count || choice->heap;
 }
 
 bool choice_wants_libraries(const struct choice *choice)
@@ -60,7 +61,7 @@ bool choice_wants_libraries(const struct choice *choice)
 	ARRAY_EACH(rule, choice->rules)
 		if (rule->is_patch && rule->module)
 			return true;
-	return choice->named.count;
+	return choice->named.count || choice->heap;
 }
 
 static bool is_wanted_by_default(const struct choice *choice, const struct plan *plan,
@@ -108,6 +109,9 @@ bool choice_wants_import(struct choice *choice, const char *name)
 bool choice_wants_function(struct choice *choice, const struct plan *plan, bool is_executable,
 			   const struct planned_function *function)
 {
+	if (choice->heap)
+		return heap_wants_function(choice->heap, plan, function);
+
 	bool wanted = is_wanted_by_default(choice, plan, is_executable, function);
 	char *name = NULL;
 
@@ -165,7 +169,8 @@ bool choice_wants_probe(void *context, const char *provider, const char *name)
 
 bool choice_wants_values(const struct choice *choice)
 {
-	return choice->wants_all_values || (choice->filters.given & RULES_FOR_VALUES);
+	return choice->wants_all_values || (choice->filters.given & RULES_FOR_VALUES) ||
+	       choice->heap;
 }
 
 bool choice_needs_patch(const struct choice *choice, const struct marks *marks)

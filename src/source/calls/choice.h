@@ -28,10 +28,13 @@ struct named_function {
 	bool has_matched;
 };
 
+struct heap;
+
 struct choice {
 	ARRAY(struct patch_rule) rules; /* a later rule overrides an earlier one */
 	ARRAY(struct probe_rule) probes;
 	ARRAY(struct named_function) named;
+	struct heap *heap;	/* if set, only allocators are patched, and it takes their calls */
 	const char *log_filter; /* of the spans; or NULL for all */
 	uint32_t smallest_bytes;
 	struct function_rules filters; /* with `steps`, which of the calls are kept */

@@ -151,11 +151,25 @@ static void plan_probe(struct callee_detail *detail, const struct choice *choice
 	detail->quick_result = quick_words_of(&signature->result, signature->has_result);
 }
 
+static struct callee_detail *detail_of_allocator(const struct allocator *allocator)
+{
+	if (!allocator)
+		return NULL;
+
+	struct callee_detail *detail = memory_zeroed(1, sizeof(*detail));
+
+	detail->allocator = allocator;
+	detail->exit = allocator_plan_probe(allocator, &detail->probe);
+	return detail;
+}
+
 struct callee_detail *detail_create(const struct detail_request *request)
 {
 	struct choice *choice = request->choice;
 	struct function function = request->function;
 
+	if (choice->heap && !(function.flags & FUNCTION_SPAN))
+		return detail_of_allocator(allocator_find(function.name));
 	if (!choice->filters.rules.count && !choice->smallest_bytes && !choice->wants_source)
 		return NULL;
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "source/calls/choice.h"
+#include "source/heap/allocators.h"
 #include "symbol/debug_info.h"
 
 enum {
@@ -24,6 +25,7 @@ struct callee_detail {
 	uint32_t line;
 	struct buffer probe; /* struct rt_argument for each value that the runtime takes at entry */
 	uint8_t exit;	     /* enum rt_exit_probe */
+	const struct allocator *allocator; /* if the heap is followed; or NULL */
 };
 
 struct detail_request {

@@ -5,6 +5,7 @@
 #include "base/duration.h"
 #include "kernel/futex.h"
 #include "source/calls/outlet.h"
+#include "source/heap/heap_thread.h"
 
 enum {
 	/* The tail is published in these steps, after any discarding of what lies behind it. */
@@ -201,9 +202,32 @@ void ring_wake_owner(const struct ring *ring)
 		futex_wake(&ring->shared->waiting);
 }
 
+static size_t take_cells(struct ring *ring, size_t count, uint64_t until_ns)
+{
+	const struct cell *cells = cell_at(ring, ring->position);
+	const uint8_t lap = lap_at(ring, ring->position);
+
+	return ring->heap_thread ? heap_thread_take(ring->heap_thread, cells, count, lap, until_ns)
+				 : nester_take(ring->nester, cells, count, lap, until_ns);
+}
+
+/* `start_ticks` is a time from before the ring was read. */
+static void tend_heap_thread(struct ring *ring, uint64_t start_ticks, bool is_final)
+{
+	if (!is_written(ring, ring->position))
+		heap_thread_catch_up(ring->heap_thread, start_ticks);
+	heap_thread_answer(ring->heap_thread);
+	if (is_final) {
+		heap_thread_destroy(ring->heap_thread);
+		ring->heap_thread = NULL;
+	}
+}
+
 uint64_t ring_drain(struct ring *ring, uint64_t until_ns, bool is_final)
 {
-	const uint64_t start = ring->position;
+	struct heap *heap = ring->nester->shared->library->choice->heap;
+	const uint64_t start = ring->position,
+		       start_ticks = ring->nester->shared->clock->latest.ticks;
 	/* A share at a time, so that one busy thread cannot starve the others. */
 	const uint64_t share =
 		is_final || until_ns != UINT64_MAX ? bytes_of(ring) : bytes_of(ring) / 4;
@@ -213,12 +237,13 @@ uint64_t ring_drain(struct ring *ring, uint64_t until_ns, bool is_final)
 	ring->is_draining = true;
 	if (ring->nester->shared->stopped_ns)
 		until_ns = MIN(until_ns, ring->nester->shared->stopped_ns);
+	if (heap && !ring->heap_thread)
+		ring->heap_thread = heap_thread_create(heap, ring);
 	count_late_entries(ring);
 	while (ring->position - start < share) {
 		const size_t room =
 			(granule_of(ring) - ring->position % granule_of(ring)) / RT_CELL_BYTES;
-		const size_t taken = nester_take(ring->nester, cell_at(ring, ring->position), room,
-						 lap_at(ring, ring->position), until_ns);
+		const size_t taken = take_cells(ring, room, until_ns);
 
 		ring->position += taken * RT_CELL_BYTES;
 		if (taken < room && !pass_hole(ring, is_final))
@@ -231,6 +256,8 @@ uint64_t ring_drain(struct ring *ring, uint64_t until_ns, bool is_final)
 		ring_wake_owner(ring);
 	}
 	count_lost_spans(ring);
+	if (ring->heap_thread)
+		tend_heap_thread(ring, start_ticks, is_final);
 	ring->is_draining = false;
 	return ring->position - start;
 }

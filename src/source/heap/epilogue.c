@@ -1,0 +1,130 @@
+/*
+ * Every path from a return address to a `ret` pops the same frame, so any one gives its size. A
+ * path may also run past a call that never returns, into another function. The stack is aligned to
+ * 16 bytes at a call, and such a path ends with it misaligned, so it is passed over.
+ */
+#include "source/heap/epilogue.h"
+
+#include "base/map.h"
+#include "source/calls/insn.h"
+
+enum {
+	INSTRUCTION_LIMIT = 4096,
+	CALL_LIMIT_BYTES = 8,
+	WORD_BYTES = 8,
+	OPCODE_POP_RBX = 0x5b,
+	OPCODE_POP_RBP = 0x5d,
+	OPCODE_LEAVE = 0xc9,
+	REGISTER_RSP = 4,
+};
+
+/* Places are in words above the stack pointer at the start. */
+struct path {
+	uint64_t address;
+	int64_t top;
+	int64_t rbp_end, rbx_end; /* one more than where it was popped from; or 0 */
+	bool has_pushed;	  /* so a pop may belong to a function that it has jumped to */
+};
+
+enum outcome {
+	GOES_ON,
+	DEAD_END,
+	RETURNS,
+	HAS_FRAME_POINTER
+};
+
+static enum outcome move_stack(struct path *path, const struct insn *insn)
+{
+	const bool is_one_byte = insn->length == 1;
+
+	if ((is_one_byte && insn->opcode == OPCODE_LEAVE) || insn->effect == STACK_LOAD ||
+	    (insn->is_lea && insn->named_register == REGISTER_RSP))
+		return !path->has_pushed && !path->rbp_end &&
+				       (is_one_byte || insn->base == BASE_RBP)
+			       ? HAS_FRAME_POINTER
+			       : DEAD_END;
+	path->has_pushed |= insn->effect == STACK_PUSH;
+	path->top += insn->effect == STACK_POP	    ? 1
+		     : insn->effect == STACK_PUSH   ? -1
+		     : insn->effect == STACK_ADJUST ? insn->immediate / WORD_BYTES
+						    : 0;
+	if (is_one_byte && insn->opcode == OPCODE_POP_RBP && !(path->has_pushed && path->rbp_end))
+		path->rbp_end = path->top;
+	if (is_one_byte && insn->opcode == OPCODE_POP_RBX && !(path->has_pushed && path->rbx_end))
+		path->rbx_end = path->top;
+	return GOES_ON;
+}
+
+static enum outcome follow(struct path *path, const struct insn *insn)
+{
+	const bool is_aligned = path->top > 0 && path->top < RT_CFA_WORDS_MASK && path->top % 2;
+
+	path->address = insn->kind == INSN_JUMP ? insn->target : insn_end(insn);
+	/* A jump through the GOT is a tail call. */
+	if (insn->kind == INSN_RETURN ||
+	    (insn->kind == INSN_JUMP_INDIRECT && insn->base == BASE_RIP))
+		return is_aligned ? RETURNS : DEAD_END;
+	if (insn->kind == INSN_TRAP || insn->kind == INSN_JUMP_INDIRECT)
+		return DEAD_END;
+	/* A whole frame is gone before a tail call, so the rest of the path tells nothing. */
+	if (insn->effect == STACK_PUSH && is_aligned && (path->rbp_end || path->rbx_end))
+		return RETURNS;
+	return move_stack(path, insn);
+}
+
+static uint64_t words_below_cfa(const struct path *path, int64_t end)
+{
+	const int64_t words = path->top + 2 - end;
+
+	return end > 0 && words > 0 && words <= RT_SAVED_WORDS_MASK ? (uint64_t)words : 0;
+}
+
+bool epilogue_find_rule(const struct elf_file *file, uint64_t address, union rt_unwind_rule *rule)
+{
+	ARRAY(struct path) branches = { 0 };
+	struct map seen = { 0 };
+	struct path path = { address };
+	enum outcome outcome = GOES_ON;
+
+	while (outcome == GOES_ON && seen.count < INSTRUCTION_LIMIT) {
+		struct insn insn;
+
+		outcome = DEAD_END;
+		if (!map_get(&seen, path.address) &&
+		    insn_decode(elf_file_at(file, path.address), path.address, &insn)) {
+			map_put(&seen, path.address, &seen);
+			if (insn.kind == INSN_BRANCH) {
+				path.address = insn.target;
+				ARRAY_PUSH(branches, path);
+			}
+			outcome = follow(&path, &insn);
+		}
+		if (outcome == DEAD_END && branches.count) {
+			path = branches.items[--branches.count];
+			outcome = GOES_ON;
+		}
+	}
+	free(branches.items);
+	map_free(&seen, NULL);
+	if (outcome == HAS_FRAME_POINTER)
+		*rule = (union rt_unwind_rule){ .cfa = RT_CFA_RBP, .cfa_words = 2, .rbp_words = 2 };
+	else if (outcome == RETURNS)
+		*rule = (union rt_unwind_rule){
+			.cfa = RT_CFA_RSP,
+			.cfa_words = (uint64_t)(path.top + 1) & RT_CFA_WORDS_MASK,
+			.rbp_words = words_below_cfa(&path, path.rbp_end) & RT_SAVED_WORDS_MASK,
+			.rbx_words = words_below_cfa(&path, path.rbx_end) & RT_SAVED_WORDS_MASK
+		};
+	return outcome >= RETURNS;
+}
+
+bool epilogue_follows_call(const struct elf_file *file, uint64_t address)
+{
+	struct insn insn;
+
+	for (uint64_t length = 2; length <= CALL_LIMIT_BYTES; length++)
+		if (insn_decode(elf_file_at(file, address - length), address - length, &insn) &&
+		    insn_is_call(&insn) && insn.length == length)
+			return true;
+	return false;
+}

@@ -1,0 +1,108 @@
+#include <inttypes.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "source/heap/heap_state.h"
+
+struct heap *heap_create(bool keeps_threads_apart)
+{
+	return memory_copy(&(struct heap){ .keeps_threads_apart = keeps_threads_apart },
+			   sizeof(struct heap));
+}
+
+void heap_destroy(struct heap *heap)
+{
+	if (!heap)
+		return;
+	ledger_free(&heap->ledger);
+	unwind_rules_destroy(heap->rules);
+	map_free(&heap->memories, NULL);
+	map_free(&heap->memories_by_pid, NULL);
+	free(heap->read_ticks.items);
+	free(heap);
+}
+
+bool heap_wants_function(struct heap *heap, const struct plan *plan,
+			 const struct planned_function *function)
+{
+	/* glibc's loader has its own functions of these names, which pass calls on to libc's. */
+	if (!allocator_find(function->name) || text_starts_with(plan->soname, "ld-linux"))
+		return false;
+	if (function->refusal) {
+		char *path = text_escaped(plan->path);
+
+		notice("cannot follow %s in %s: %s", function->name, path, function->refusal);
+		heap->has_unpatched = true;
+		free(path);
+	}
+	heap->has_allocator = true;
+	return !function->refusal;
+}
+
+/*
+ * A new thread's ring is found only in the next round of reading. So a time is safe once the
+ * threads of two successive rounds have all been read up to it.
+ */
+void heap_settle(struct heap *heap)
+{
+	uint64_t ticks = heap->clock.latest.ticks;
+
+	ARRAY_EACH(read, heap->read_ticks)
+		ticks = MIN(ticks, **read);
+	ledger_apply(&heap->ledger, MIN(ticks, heap->settled_ticks));
+	heap->settled_ticks = ticks;
+}
+
+void heap_finish(struct heap *heap)
+{
+	ledger_apply(&heap->ledger, UINT64_MAX);
+	if (heap->ledger.excess_blocks)
+		notice("left out %" PRIu64
+		       " allocations: the table of live blocks holds at most %d",
+		       heap->ledger.excess_blocks, LEDGER_BLOCK_LIMIT);
+	if (!heap->has_allocator)
+		notice("found no allocator to follow (a static program needs its symbols; for an "
+		       "allocator of its own, use --alloc and --free)");
+}
+
+struct heap_counts heap_counts(const struct heap *heap)
+{
+	return (struct heap_counts){ .allocations = heap->ledger.allocations,
+				     .frees = heap->ledger.frees,
+				     .is_incomplete =
+					     heap->has_unpatched || heap->ledger.excess_blocks };
+}
+
+static uint64_t ticks_at(const struct tick_clock *clock, uint64_t time_ns)
+{
+	if (time_ns >= clock->latest.ns || !clock->ns_per_tick)
+		return UINT64_MAX;
+
+	const unsigned __int128 ago =
+		((unsigned __int128)(clock->latest.ns - time_ns) << 32) / clock->ns_per_tick;
+
+	return ago < clock->latest.ticks ? clock->latest.ticks - (uint64_t)ago : 0;
+}
+
+void heap_each_survivor(struct heap *heap, uint64_t until_ns,
+			void (*visit)(void *context, const struct heap_survivors *survivors),
+			void *context)
+{
+	const struct heap_origin *origin;
+	struct buffer stack = { 0 };
+
+	ledger_sum(&heap->ledger, ticks_at(&heap->clock, until_ns));
+	for (size_t at = 0; (origin = map_next(&heap->ledger.origins, &at)); stack.size = 0) {
+		if (!origin->blocks)
+			continue;
+		for (uint32_t i = 0; i < origin->frame_count; i++)
+			unwind_rules_put_frame(heap->rules, origin->frames[i], &stack);
+		visit(context, &(struct heap_survivors){
+				       .allocator = origin->allocator->name,
+				       .tid = origin->tid,
+				       .bytes = origin->bytes,
+				       .blocks = origin->blocks,
+				       .stack = { stack.size, (const char *)stack.data } });
+	}
+	buffer_free(&stack);
+}

@@ -1,0 +1,16 @@
+/* Turns the calls of allocators in one thread's ring into changes of the heap. */
+#pragma once
+
+#include "source/calls/ring.h"
+
+/* The ring must outlast it. */
+struct heap_thread *heap_thread_create(struct heap *heap, struct ring *ring);
+void heap_thread_destroy(struct heap_thread *thread);
+
+/* As nester_take(). */
+size_t heap_thread_take(struct heap_thread *thread, const struct cell *cells, size_t count,
+			uint8_t lap, uint64_t until_ns);
+/* All that the thread had written by this time has been taken. */
+void heap_thread_catch_up(struct heap_thread *thread, uint64_t ticks);
+/* Answers the thread, if it waits for an unwind rule. */
+void heap_thread_answer(struct heap_thread *thread);

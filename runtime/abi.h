@@ -43,6 +43,7 @@
 #define RT_THREAD_FLOOR 32
 /* The same in struct rt_state. */
 #define RT_STATE_RESTORER 64
+#define RT_STATE_FOLLOWS_HEAP 104
 
 /* Slots that lie closer than this are taken to be on one stack. */
 #define RT_NEAR_BYTES 8192
@@ -269,6 +270,7 @@ struct rt_settings {
 		is_sandboxed; /* the runtime has fallen silent, since its syscalls would be fatal */
 	uint16_t watches_cpu;
 	uint16_t copies_memory; /* for values, so a sandbox must allow that too */
+	uint32_t follows_heap;	/* the runtime sets it, when it first takes a stack */
 };
 
 struct rt_state {
@@ -380,7 +382,9 @@ _Static_assert(sizeof(struct rt_control) == RT_CONTROL_BYTES, "the control block
 _Static_assert(sizeof(struct rt_ring) == SPAN_RING_HEADER_BYTES &&
 		       __builtin_offsetof(struct rt_ring, tail) == 64,
 	       "libweft's protocol");
-_Static_assert(__builtin_offsetof(struct rt_state, restorer) == RT_STATE_RESTORER,
+_Static_assert(__builtin_offsetof(struct rt_state, restorer) == RT_STATE_RESTORER &&
+		       __builtin_offsetof(struct rt_state, settings.follows_heap) ==
+			       RT_STATE_FOLLOWS_HEAP,
 	       "the hot path's");
 _Static_assert(RT_EXIT_ONE_WORD == RT_EXIT_WORD &&
 		       RT_FIRST_DATA_TAG == (RT_KIND_NOTE | RT_NOTE_DATA),

@@ -114,6 +114,8 @@ uint32_t heap_put_stack(struct rt_thread *thread, uint32_t place, const struct r
 			     (uint64_t)slot / RT_PAGE_BYTES };
 	uint32_t depth = 0;
 
+	if (!rt_state.settings.follows_heap)
+		rt_state.settings.follows_heap = 1;
 	place = cells_put_word(cells_of(thread), place, *slot);
 	for (bool goes_on = true; goes_on;) {
 		uint32_t ids[IDS_PER_CELL] = { 0 };
@@ -150,5 +152,13 @@ void heap_put_block(struct rt_thread *thread, uint32_t place, const struct rt_fr
 		cells_put_word(cells_of(thread), place, block);
 	}
 	/* Another thread may just have freed this block, and that must have the earlier time. */
+	machine_finish_loads();
+}
+
+/* glibc's calloc ends in a jump to memset, whose first argument is the block. */
+void heap_put_jump(struct rt_thread *thread, const struct rt_frame *frame)
+{
+	cells_put_word(cells_of(thread), cells_put_word(cells_of(thread), 0, frame->rdi),
+		       frame->rsi);
 	machine_finish_loads();
 }

@@ -162,10 +162,15 @@ void rt_enter_slowly(struct rt_frame *frame)
 {
 	struct rt_thread *thread = thread_current();
 
-	if (ring_has_room(thread))
+	const bool is_jump = !(machine_tag(frame) & RT_FUNCTION_MASK);
+
+	if (ring_has_room(thread)) {
+		if (is_jump && rt_state.settings.follows_heap)
+			heap_put_jump(thread, frame);
 		ring_put_entry(thread, machine_tag(frame), machine_slot(frame));
-	else if (machine_tag(frame) & RT_FUNCTION_MASK)
+	} else if (!is_jump) {
 		ring_count_lost_call(thread);
+	}
 }
 
 /* The exits of calls that were dropped must not use up the room of those that were kept. */

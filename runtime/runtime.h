@@ -111,9 +111,10 @@ static inline struct cell_ring cells_of(struct rt_thread *thread)
 void rt_probe_entry(struct rt_frame *frame);
 void rt_probe_exit(struct rt_frame *frame);
 
-/* heap.c: each takes the place of its first cell in the run. */
+/* heap.c: a place is that of the first cell in the run. */
 uint32_t heap_put_stack(struct rt_thread *thread, uint32_t place, const struct rt_frame *frame);
 void heap_put_block(struct rt_thread *thread, uint32_t place, const struct rt_frame *frame);
+void heap_put_jump(struct rt_thread *thread, const struct rt_frame *frame);
 
 /* process.c */
 /* Returns whether it has made the syscall itself. */

@@ -120,6 +120,8 @@ leave_trigger:
 enter:
 	SAVE
 	FIND_SLOT
+	testl $RT_FUNCTION_MASK, WORD(%rsp)
+	jz .Ljump
 .Lenter:
 	FIND_THREAD .Lenter_slowly
 	mov rt_state + RT_STATE_RESTORER(%rip), %rax
@@ -128,6 +130,9 @@ enter:
 	mov %rsi, RT_THREAD_FLOOR(%rcx)
 	RECORD
 	RETURN
+.Ljump:
+	cmpl $0, rt_state + RT_STATE_FOLLOWS_HEAP(%rip)
+	je .Lenter
 .Lenter_slowly:
 	TO_C rt_enter_slowly
 

@@ -23,7 +23,8 @@ struct path {
 	uint64_t address;
 	int64_t top;
 	int64_t rbp_end, rbx_end; /* one more than where it was popped from; or 0 */
-	bool has_pushed;	  /* so a pop may belong to a function that it has jumped to */
+	bool is_from_call;
+	bool has_pushed; /* so a pop may belong to a function that it has jumped to */
 };
 
 enum outcome {
@@ -57,7 +58,8 @@ static enum outcome move_stack(struct path *path, const struct insn *insn)
 
 static enum outcome follow(struct path *path, const struct insn *insn)
 {
-	const bool is_aligned = path->top > 0 && path->top < RT_CFA_WORDS_MASK && path->top % 2;
+	const bool is_aligned = path->top >= 0 && path->top < RT_CFA_WORDS_MASK &&
+				(path->top % 2 || !path->is_from_call);
 
 	path->address = insn->kind == INSN_JUMP ? insn->target : insn_end(insn);
 	/* A jump through the GOT is a tail call. */
@@ -79,11 +81,12 @@ static uint64_t words_below_cfa(const struct path *path, int64_t end)
 	return end > 0 && words > 0 && words <= RT_SAVED_WORDS_MASK ? (uint64_t)words : 0;
 }
 
-bool epilogue_find_rule(const struct elf_file *file, uint64_t address, union rt_unwind_rule *rule)
+bool epilogue_find_rule(const struct elf_file *file, uint64_t address, bool is_return,
+			union rt_unwind_rule *rule)
 {
 	ARRAY(struct path) branches = { 0 };
 	struct map seen = { 0 };
-	struct path path = { address };
+	struct path path = { .address = address, .is_from_call = is_return };
 	enum outcome outcome = GOES_ON;
 
 	while (outcome == GOES_ON && seen.count < INSTRUCTION_LIMIT) {

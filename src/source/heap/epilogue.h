@@ -4,7 +4,8 @@
 #include "runtime/abi.h"
 #include "symbol/elf_file.h"
 
-/* `address` is the file's own, and follows a call. Sets all but the id, if it finds a return. */
-bool epilogue_find_rule(const struct elf_file *file, uint64_t address, union rt_unwind_rule *rule);
+/* `address` is the file's own. Sets all but the id, if it finds a return. */
+bool epilogue_find_rule(const struct elf_file *file, uint64_t address, bool is_return,
+			union rt_unwind_rule *rule);
 /* Whether a call instruction may end at this address. */
 bool epilogue_follows_call(const struct elf_file *file, uint64_t address);

@@ -305,6 +305,19 @@ static void take_exit(struct heap_thread *thread, uint32_t probes, uint64_t slot
 			abandon_call(thread);
 }
 
+/* A calloc that jumps away with a new pointer and a zero has left memset to return its block. */
+static void take_jump(struct heap_thread *thread, uint64_t slot)
+{
+	struct cursor data = data_cells_pop(&thread->ring->nester->data);
+	const uint64_t first = take_word(&data), second = take_word(&data);
+	const struct open_call *call = innermost(thread);
+
+	if (call && call->slot == slot && call->allocator->kind == ALLOCATOR_RETURNS &&
+	    call->allocator->count_argument && !data.failed && !(uint32_t)second &&
+	    first != call->arguments[0] && first >= RT_PAGE_BYTES)
+		end_call(thread, &(struct returned){ .result = first });
+}
+
 /* A cell has 48 bits of time. The conversion to nanoseconds is too coarse to order threads by. */
 static uint64_t ticks_of(const struct nest_context *shared, uint64_t low)
 {
@@ -322,6 +335,8 @@ static void take_cell(struct heap_thread *thread, uint32_t tag, uint64_t slot)
 
 	if (kind == RT_KIND_EXIT)
 		take_exit(thread, number, slot);
+	else if (kind != RT_KIND_NOTE && !number)
+		take_jump(thread, slot);
 	else if (kind != RT_KIND_NOTE)
 		take_entry(thread, number, slot);
 	else if (number == RT_NOTE_LOST)

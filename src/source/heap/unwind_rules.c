@@ -14,7 +14,8 @@
 enum {
 	CFI_RBX = 3,
 	WORD_BYTES = 8,
-	FRAME_ID_UNKNOWN = RT_FRAME_ID_CUT + 1
+	FRAME_ID_UNKNOWN = RT_FRAME_ID_CUT + 1,
+	FRAME_ID_SIGNAL
 };
 
 struct unwind_rules {
@@ -65,6 +66,7 @@ struct unwind_rules *unwind_rules_create(struct store_writer *writer)
 	ARRAY_PUSH(rules->frames, (struct buffer){ 0 });
 	add_marker(rules, "[truncated]");
 	add_marker(rules, "[unknown]");
+	add_marker(rules, "[signal]");
 	return rules;
 }
 
@@ -208,7 +210,8 @@ union rt_unwind_rule unwind_rules_answer(struct unwind_rules *rules,
 {
 	/* A return address may lie just past the function that made the call. */
 	const bool is_return = !(question->address & RT_ADDRESS_IS_EXACT);
-	uint64_t address = (question->address - is_return) & ~RT_ADDRESS_IS_EXACT;
+	const uint64_t address = (question->address - is_return) & ~RT_ADDRESS_IS_EXACT;
+	/* With nothing better, as in the code of a JIT, follow the frame pointer. */
 	union rt_unwind_rule rule = { .cfa = RT_CFA_RBP, .cfa_words = 2, .rbp_words = 2 };
 	struct place place;
 
@@ -221,16 +224,14 @@ union rt_unwind_rule unwind_rules_answer(struct unwind_rules *rules,
 
 	const struct elf_file *file = place.file->is_stale ? NULL : place.file->elf;
 
-	if (file && is_signal_return(file, place.address + is_return)) {
-		rule = (union rt_unwind_rule){ .cfa = RT_CFA_SIGNAL };
-		address += is_return;
-	} else if (file && is_return && !epilogue_follows_call(file, place.address + 1)) {
+	if (file && is_signal_return(file, place.address + is_return))
+		return (union rt_unwind_rule){ .id = FRAME_ID_SIGNAL, .cfa = RT_CFA_SIGNAL };
+	if (file && is_return && !epilogue_follows_call(file, place.address + 1))
 		return (union rt_unwind_rule){ 0 };
-	} else if (place.fde) {
+	if (place.fde)
 		rule = rule_from_table(&place);
-	} else if (file && is_return) {
-		epilogue_find_rule(file, place.address + 1, &rule);
-	}
+	else if (file)
+		epilogue_find_rule(file, place.address + is_return, is_return, &rule);
 	rule.id = name_frame(rules, question->pid, address) & RT_FRAME_ID_MASK;
 	return rule;
 }

@@ -169,7 +169,12 @@ static int follow_heap(struct session *session, const struct arguments *argument
 					 "cannot use --%s unless you give the events, with --alloc "
 					 "and --free",
 					 options[of_events[i]].name);
-	session->options.heap = heap_create(session->options.per_instance);
+
+	const struct pid_list *processes = &session->plan.targets.processes;
+
+	session->options.heap = heap_create(
+		&(struct heap_options){ .pid = processes->pids.count ? processes->pids.items[0] : 0,
+					.keeps_threads_apart = session->options.per_instance });
 	return 0;
 }
 
@@ -183,11 +188,6 @@ static int parse_selectors(struct session *session, const struct analyser *analy
 				  arguments->last[ANALYSE_SVG] || arguments->last[ANALYSE_PPROF],
 		   is_of_memory = analyser == &kmemleak_analyser ||
 				  session->options.pairing == PAIRING_KMEMPROF;
-
-	if (analyser == &kmemleak_analyser && !arguments->last[ANALYSE_ALLOC] &&
-	    !arguments->last[ANALYSE_FREE])
-		return follow_heap(session, arguments, error);
-
 	int result = analyser == &multi_trace_analyser ? add_stages(session, arguments, error)
 		     : analyser == &kmemleak_analyser
 			     ? add_stage(list, arguments, ANALYSE_ALLOC, "--alloc", error)
@@ -301,11 +301,17 @@ static int analyse(struct invocation *invocation, const struct analyser *analyse
 			     &session.plan.targets,
 			     .interval_ns = analyser == &top_analyser ? NS_PER_S : 0 }
 	};
+	const bool follows_heap = analyser == &kmemleak_analyser &&
+				  !arguments->last[ANALYSE_ALLOC] && !arguments->last[ANALYSE_FREE];
 	struct error *error = &invocation->error;
 	int result = parse_options(&session.options, arguments, error);
 
-	if (result == 0 && (result = parse_selectors(&session, analyser, arguments, error)) == 0)
+	if (result == 0 && !follows_heap)
+		result = parse_selectors(&session, analyser, arguments, error);
+	if (result == 0)
 		result = parse_sources(&session, arguments, error);
+	if (result == 0 && follows_heap)
+		result = follow_heap(&session, arguments, error);
 	invocation->is_usage_error = result == -EINVAL;
 	analysis_init(&session.analysis,
 		      session.options.pairing >= PAIRING_CALL ? &nesting_analyser : analyser,

@@ -53,7 +53,7 @@ bool choice_wants_module(const struct choice *choice, const char *path, const ch
 	ARRAY_EACH(rule, choice->rules)
 		if (rule->is_patch && names_module(rule, path, soname))
 			return true;
-	return choice->named.count || choice->heap;
+	return choice->heap ? heap_wants_module(choice->heap, path, soname) : choice->named.count;
 }
 
 bool choice_wants_libraries(const struct choice *choice)

@@ -1,13 +1,14 @@
 #include <inttypes.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "kernel/proc.h"
 #include "source/heap/heap_state.h"
 
-struct heap *heap_create(bool keeps_threads_apart)
+struct heap *heap_create(const struct heap_options *options)
 {
-	return memory_copy(&(struct heap){ .keeps_threads_apart = keeps_threads_apart },
-			   sizeof(struct heap));
+	return memory_copy(&(struct heap){ .options = *options }, sizeof(struct heap));
 }
 
 void heap_destroy(struct heap *heap)
@@ -20,6 +21,27 @@ void heap_destroy(struct heap *heap)
 	map_free(&heap->memories_by_pid, NULL);
 	free(heap->read_ticks.items);
 	free(heap);
+}
+
+static void note_allocator(void *found, const struct elf_symbol *symbol)
+{
+	*(bool *)found |= symbol->is_defined && symbol->is_function && allocator_find(symbol->name);
+}
+
+/* Planning a large library takes seconds. One that cannot be found by its path is planned anyway.
+ */
+bool heap_wants_module(const struct heap *heap, const char *path, const char *soname)
+{
+	const int fd = proc_open_mapped(heap->options.pid ? heap->options.pid : getpid(),
+					&(struct mapping){ .path = path });
+	struct elf_file *file = NULL;
+	bool is_wanted = fd < 0 || elf_file_open(fd, &file) < 0 ||
+			 strcmp(elf_file_layout(file)->soname, soname) != 0;
+
+	if (!is_wanted)
+		elf_file_each_symbol(file, note_allocator, &is_wanted);
+	elf_file_close(file);
+	return is_wanted;
 }
 
 bool heap_wants_function(struct heap *heap, const struct plan *plan,

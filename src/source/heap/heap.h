@@ -9,6 +9,8 @@
  */
 #pragma once
 
+#include <sys/types.h>
+
 #include "event/event.h"
 #include "source/calls/plan.h"
 
@@ -27,10 +29,17 @@ struct heap_counts {
 	bool is_incomplete; /* for a reason that no loss event gives */
 };
 
+struct heap_options {
+	pid_t pid; /* of the process to attach to; or 0 */
+	bool keeps_threads_apart;
+};
+
 /* Put it in a struct choice to start it. It must outlast the source of calls. */
-struct heap *heap_create(bool keeps_threads_apart);
+struct heap *heap_create(const struct heap_options *options);
 void heap_destroy(struct heap *heap);
 
+/* Whether a library may define an allocator. */
+bool heap_wants_module(const struct heap *heap, const char *path, const char *soname);
 bool heap_wants_function(struct heap *heap, const struct plan *plan,
 			 const struct planned_function *function);
 

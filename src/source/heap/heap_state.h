@@ -7,6 +7,7 @@
 #include "source/heap/unwind_rules.h"
 
 struct heap {
+	struct heap_options options;
 	struct ledger ledger;
 	struct unwind_rules *rules; /* NULL until a thread comes */
 	struct map memories;	    /* by the arena and the ring's memory_id */
@@ -15,5 +16,5 @@ struct heap {
 	ARRAY(const uint64_t *) read_ticks;
 	uint64_t settled_ticks;
 	struct tick_clock clock; /* as it was when a ring was last read */
-	bool keeps_threads_apart, has_allocator, has_unpatched;
+	bool has_allocator, has_unpatched;
 };

@@ -65,7 +65,8 @@ static struct heap_memory *find_memory(struct heap *heap, const struct ring *rin
 	if (memory)
 		return memory;
 	if (old && !is_forked)
-		ledger_drop_memory(&heap->ledger, old);
+		ledger_queue(&heap->ledger, ring->nester->shared->clock->latest.ticks,
+			     &(struct heap_change){ .memory = old, .kind = HEAP_FREE_ALL });
 	memory = ledger_add_memory(&heap->ledger);
 	map_put(&heap->memories, key, memory);
 	map_put(&heap->memories_by_pid, (uint32_t)ring->pid, memory);
@@ -197,7 +198,8 @@ static void take_entry(struct heap_thread *thread, uint32_t number, uint64_t slo
 	} else if (!only_frees) {
 		call.origin = ledger_origin(
 			&thread->heap->ledger, call.allocator,
-			thread->heap->keeps_threads_apart ? (uint32_t)thread->ring->tid : 0, data);
+			thread->heap->options.keeps_threads_apart ? (uint32_t)thread->ring->tid : 0,
+			data);
 		begin_call(thread, &call);
 	} else if (call.arguments[0]) {
 		queue(thread, (struct heap_change){ .kind = HEAP_FREE,

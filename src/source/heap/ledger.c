@@ -22,14 +22,13 @@ static void forget_block(struct ledger *ledger, struct block *block)
 	free(block);
 }
 
-void ledger_drop_memory(struct ledger *ledger, struct heap_memory *memory)
+static void free_all(struct ledger *ledger, struct heap_memory *memory)
 {
 	struct block *block;
 
 	for (size_t at = 0; (block = map_next(&memory->blocks, &at)); ledger->frees++)
 		forget_block(ledger, block);
 	map_free(&memory->blocks, NULL);
-	memory->is_gone = true;
 }
 
 struct heap_origin *ledger_origin(struct ledger *ledger, const struct allocator *allocator,
@@ -66,8 +65,8 @@ static void allocate(struct ledger *ledger, const struct heap_change *change)
 {
 	const struct block block = { change->bytes, change->ticks, change->origin };
 
-	if (change->memory->is_gone || ledger->live_blocks == LEDGER_BLOCK_LIMIT) {
-		ledger->excess_blocks += !change->memory->is_gone;
+	if (ledger->live_blocks == LEDGER_BLOCK_LIMIT) {
+		ledger->excess_blocks++;
 		ledger_release_origin(ledger, change->origin);
 		return;
 	}
@@ -97,6 +96,8 @@ static void apply(void *context, uint64_t ticks, uint32_t cpu, struct cursor rec
 	}
 	if (change.kind == HEAP_ALLOCATE)
 		allocate(ledger, &change);
+	else if (change.kind == HEAP_FREE_ALL)
+		free_all(ledger, change.memory);
 }
 
 void ledger_apply(struct ledger *ledger, uint64_t until_ticks)

@@ -23,13 +23,13 @@ struct heap_origin {
 /* The heap of the tasks that share memory. */
 struct heap_memory {
 	struct map blocks; /* by address */
-	bool is_gone;
 };
 
 enum heap_change_kind {
 	HEAP_ALLOCATE,
 	HEAP_FREE,
-	HEAP_RETRACT, /* the block was only a part of an outer call's work */
+	HEAP_RETRACT,  /* the block was only a part of an outer call's work */
+	HEAP_FREE_ALL, /* as an exec does */
 };
 
 struct heap_change {
@@ -53,8 +53,6 @@ struct ledger {
 };
 
 struct heap_memory *ledger_add_memory(struct ledger *ledger);
-/* Forgets its blocks, as after an exec. */
-void ledger_drop_memory(struct ledger *ledger, struct heap_memory *memory);
 
 /* Returns a new reference. The frames are 32-bit ids, which zeroes may follow. */
 struct heap_origin *ledger_origin(struct ledger *ledger, const struct allocator *allocator,

@@ -9,13 +9,14 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from analyser_harness import objects
+from analyser_harness import objects, server
 from attach_harness import code_of, start_ready
 from harness import NOBODY, WEFT, build, need, need_tools, one_line_error, run, weft
 
 LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")
 JEMALLOC = LIBRARIES / "libjemalloc.so.2"
 TCMALLOC = LIBRARIES / "libtcmalloc_minimal.so.4"
+LEAKS = "--alloc", "func:malloc//ptr=retval/size=arg1/", "--free", "func_entry:free//ptr=arg1/"
 
 # The bytes that each function leaks in each of three rounds.
 FAMILY = {
@@ -168,6 +169,17 @@ def test_jemalloc_with_a_prefix(prefix):
     assert by_site(leaks(program)) == times(1, JEMALLOCS_OWN)
 
 
+def test_an_allocator_that_also_has_a_name_of_its_own():
+    Path("pool.c").write_text(
+        "static char pool[4096]; static long used;"
+        "void *take(long size) { return pool + (used += size); }"
+        'void *_Znwm(long) __attribute__((alias("take"))), *volatile sink;'
+        "void leak_pooled(void) { sink = take(48); } int main(void) { leak_pooled(); }"
+    )
+    run("gcc", "pool.c", "-Wl,--build-id", "-o", "pool")
+    assert by_site(leaks("./pool")) == {"leak_pooled": (48, 1)}
+
+
 def tasks():
     return build("heap_tasks.c", "-O2")
 
@@ -317,6 +329,14 @@ def test_exports_hold_the_same_bytes():
     assert re.search(r"^ *3 .* leak_nothing_sized$", top, re.M)
 
 
+def test_selectors_export_too():
+    weft("kmemleak", *LEAKS, "--flame-graph", "folded", server())
+    rows = whole(weft("kmemleak", "--json", *LEAKS, "-g", server()).stdout)
+    assert sorted(Path("folded").read_text().splitlines()) == sorted(
+        f"{';'.join(reversed(row['stack']))} {row['bytes']}" for row in rows
+    )
+
+
 SQL = """
 create table t(id integer primary key, name text);
 with recursive n(i) as (select 1 union all select i + 1 from n where i < 20000)
@@ -360,4 +380,3 @@ def test_planted_leaks_in_sqlite_equal_valgrinds():
     assert ours == theirs
     planted = {name for stack, _ in ours for name in stack if name.startswith("leak_")}
     assert len(planted) == 7
-    print(len(ours) // 2, [sum(v for k, v in ours.items() if k[1] == u) for u in ("bytes", "blocks")])

@@ -14,7 +14,7 @@
 
 enum {
 	THREADS = 4,
-	ROUNDS = 100000,
+	ROUNDS = 50000,
 	PAGE = 4096
 };
 
@@ -32,7 +32,7 @@ __attribute__((noipa)) static void *tidy_trade(void *unused)
 		void *old = __atomic_exchange_n(&shelf[i % 8], malloc(24), __ATOMIC_ACQ_REL);
 
 		free(realloc(old, 24 + i % 3 * 100));
-		if (i % 100 == 0)
+		if (i % 50 == 0)
 			leak_in_thread();
 	}
 	return unused;

@@ -2,6 +2,7 @@
 
 #include "runtime/abi.h"
 #include "select/known_functions.h"
+#include "source/heap/heap.h"
 
 enum {
 	INTEGER_REGISTERS = 6,
@@ -169,7 +170,7 @@ struct callee_detail *detail_create(const struct detail_request *request)
 	struct function function = request->function;
 
 	if (choice->heap && !(function.flags & FUNCTION_SPAN))
-		return detail_of_allocator(allocator_find(function.name));
+		return detail_of_allocator(heap_allocator_named(choice->heap, function.name));
 	if (!choice->filters.rules.count && !choice->smallest_bytes && !choice->wants_source)
 		return NULL;
 

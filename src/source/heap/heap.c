@@ -1,10 +1,21 @@
 #include <inttypes.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "kernel/proc.h"
 #include "source/heap/heap_state.h"
+
+enum {
+	TINY_FUNCTION_BYTES = 8
+};
+
+struct search {
+	struct heap *heap;
+	const char *build_id;
+	bool has_found;
+};
 
 struct heap *heap_create(const struct heap_options *options)
 {
@@ -19,46 +30,78 @@ void heap_destroy(struct heap *heap)
 	unwind_rules_destroy(heap->rules);
 	map_free(&heap->memories, NULL);
 	map_free(&heap->memories_by_pid, NULL);
+	map_free(&heap->aliases, NULL);
+	map_free(&heap->chosen, NULL);
 	free(heap->read_ticks.items);
 	free(heap);
 }
 
-static void note_allocator(void *found, const struct elf_symbol *symbol)
+static uint64_t place_key(const char *build_id, uint64_t address)
 {
-	*(bool *)found |= symbol->is_defined && symbol->is_function && allocator_find(symbol->name);
+	return XXH3_64bits_withSeed(build_id, strlen(build_id), address);
+}
+
+/*
+ * A plan knows one name for each function, which may be an allocator's private one. But a linker
+ * may fold unrelated functions that do next to nothing, so a tiny one gets no alias.
+ */
+static void note_allocator(void *context, const struct elf_symbol *symbol)
+{
+	struct search *search = context;
+	const struct allocator *allocator =
+		symbol->is_defined && symbol->is_function ? allocator_find(symbol->name) : NULL;
+
+	search->has_found |= allocator != NULL;
+	if (allocator && search->build_id[0] && symbol->size > TINY_FUNCTION_BYTES)
+		map_put(&search->heap->aliases, place_key(search->build_id, symbol->address),
+			(void *)allocator);
 }
 
 /* Planning a large library takes seconds. One that cannot be found by its path is planned anyway.
  */
-bool heap_wants_module(const struct heap *heap, const char *path, const char *soname)
+bool heap_wants_module(struct heap *heap, const char *path, const char *soname)
 {
 	const int fd = proc_open_mapped(heap->options.pid ? heap->options.pid : getpid(),
 					&(struct mapping){ .path = path });
 	struct elf_file *file = NULL;
-	bool is_wanted = fd < 0 || elf_file_open(fd, &file) < 0 ||
-			 strcmp(elf_file_layout(file)->soname, soname) != 0;
 
-	if (!is_wanted)
-		elf_file_each_symbol(file, note_allocator, &is_wanted);
+	if (fd < 0 || elf_file_open(fd, &file) < 0)
+		return true;
+
+	struct search search = { .heap = heap, .build_id = elf_file_build_id(file) };
+	const bool is_another = strcmp(elf_file_layout(file)->soname, soname) != 0;
+
+	elf_file_each_symbol(file, note_allocator, &search);
 	elf_file_close(file);
-	return is_wanted;
+	return search.has_found || is_another;
 }
 
 bool heap_wants_function(struct heap *heap, const struct plan *plan,
 			 const struct planned_function *function)
 {
+	const struct allocator *allocator = allocator_find(function->name);
+
+	if (!allocator && function->name)
+		allocator = map_get(&heap->aliases, place_key(plan->build_id, function->address));
 	/* glibc's loader has its own functions of these names, which pass calls on to libc's. */
-	if (!allocator_find(function->name) || text_starts_with(plan->soname, "ld-linux"))
+	if (!allocator || text_starts_with(plan->soname, "ld-linux"))
 		return false;
+	heap->has_allocator = true;
 	if (function->refusal) {
 		char *path = text_escaped(plan->path);
 
-		notice("cannot follow %s in %s: %s", function->name, path, function->refusal);
+		notice("cannot follow %s in %s: %s", allocator->name, path, function->refusal);
 		heap->has_unpatched = true;
 		free(path);
+		return false;
 	}
-	heap->has_allocator = true;
-	return !function->refusal;
+	map_put(&heap->chosen, plan_name_key(function->name), (void *)allocator);
+	return true;
+}
+
+const struct allocator *heap_allocator_named(const struct heap *heap, const char *name)
+{
+	return name ? map_get(&heap->chosen, plan_name_key(name)) : NULL;
 }
 
 /*

@@ -13,6 +13,7 @@
 
 #include "event/event.h"
 #include "source/calls/plan.h"
+#include "source/heap/allocators.h"
 
 struct heap;
 
@@ -39,9 +40,11 @@ struct heap *heap_create(const struct heap_options *options);
 void heap_destroy(struct heap *heap);
 
 /* Whether a library may define an allocator. */
-bool heap_wants_module(const struct heap *heap, const char *path, const char *soname);
+bool heap_wants_module(struct heap *heap, const char *path, const char *soname);
 bool heap_wants_function(struct heap *heap, const struct plan *plan,
 			 const struct planned_function *function);
+/* Of a function that it has wanted; or NULL. */
+const struct allocator *heap_allocator_named(const struct heap *heap, const char *name);
 
 /* Applies the changes whose order is certain. Between two calls, all rings must have been read. */
 void heap_settle(struct heap *heap);

@@ -8,6 +8,8 @@
 
 struct heap {
 	struct heap_options options;
+	struct map aliases; /* allocators, by a build id and an address */
+	struct map chosen;  /* allocators, by plan_name_key() of the name that their plan has */
 	struct ledger ledger;
 	struct unwind_rules *rules; /* NULL until a thread comes */
 	struct map memories;	    /* by the arena and the ring's memory_id */

@@ -218,7 +218,8 @@ def test_a_library_in_the_place_of_one_that_was_unloaded():
     for name, size in ("one", 11), ("two", 22):
         Path("plugin.c").write_text(
             "void *malloc(unsigned long), *volatile sink;"
-            f"void leak_{name}(void) {{ sink = malloc({size}); }} void run(void) {{ leak_{name}(); }}"
+            f"void leak_{name}(void) {{ sink = malloc({size}); }}"
+            f"void run(void) {{ leak_{name}(); }}"
         )
         run("gcc", "-shared", "-fPIC", "plugin.c", "-o", f"{name}.so")
     text = weft("kmemleak", "--json", tasks(), "plugins", "./one.so", "./two.so", status=7).stdout

@@ -4,6 +4,9 @@
 #include <cstdlib>
 #include <new>
 
+// clang 14 has these forms only with flags. g++ has them.
+#if __cpp_aligned_new && __cpp_sized_deallocation
+
 #define SITE extern "C" __attribute__((noipa)) void
 
 static void *volatile sink, *volatile reserve;
@@ -118,3 +121,5 @@ int main()
 		tidy_deletes();
 	}
 }
+
+#endif

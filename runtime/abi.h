@@ -25,7 +25,7 @@
 
 #define RT_FRAMES_OFFSET 0xf000
 #define RT_STATE_OFFSET 0x10000
-#define RT_THREADS_OFFSET (RT_STATE_OFFSET + 0x80000)
+#define RT_THREADS_OFFSET (RT_STATE_OFFSET + 0xc0000)
 #define RT_CONTROL_OFFSET (RT_THREADS_OFFSET + RT_THREAD_COUNT * RT_THREAD_BYTES + RT_PAGE_BYTES)
 #define RT_CONTROL_BYTES (2 * RT_PAGE_BYTES + RT_RING_COUNT * 1024 + 0x200000)
 #define RT_TOTAL_BYTES (RT_CONTROL_OFFSET + RT_CONTROL_BYTES)
@@ -43,6 +43,7 @@
 #define RT_THREAD_FLOOR 32
 /* The same in struct rt_state. */
 #define RT_STATE_RESTORER 64
+#define RT_STATE_FOLLOWS_HEAP 104
 
 /* Slots that lie closer than this are taken to be on one stack. */
 #define RT_NEAR_BYTES 8192
@@ -70,12 +71,11 @@
 #define RT_KIND_NOTE 0xc00000 /* an enum rt_note stands for the function, a value for the slot */
 #define RT_LAP_SHIFT 24
 /* An exit's tag holds an enum rt_exit_probe, and these. */
-#define RT_EXIT_PROBES 0x1ff
-#define RT_EXIT_IF_OPEN 0x200 /* it is left out where no frame can be open at its slot */
-#define RT_EXIT_UNSURE 0x400  /* the call that it ends may not have been traced */
-#define RT_EXIT_LANDING                                                                            \
-	0x800 /* no return: an exception or a jump has left the frames up to here                  \
-	       */
+#define RT_EXIT_PROBES 0x3ff
+#define RT_EXIT_IF_OPEN 0x400 /* it is left out where no frame can be open at its slot */
+#define RT_EXIT_UNSURE 0x800  /* the call that it ends may not have been traced */
+/* No return: an exception or a jump has left the frames up to here. */
+#define RT_EXIT_LANDING 0x1000
 /* For the assembly: RT_EXIT_WORD, and the tag of a run's first RT_NOTE_DATA. */
 #define RT_EXIT_ONE_WORD 1
 #define RT_FIRST_DATA_TAG 0xd00000
@@ -128,7 +128,10 @@ enum rt_take {
 	/* They are in the place and the next, which for a result are rax and rdx. */
 	RT_TAKE_TEXT_LENGTH,
 	RT_TAKE_LENGTH_TEXT,
-	RT_TAKE_COUNT
+	RT_TAKE_COUNT, /* of those that a result can have too */
+	/* These two are for the arguments of allocators. See heap.c. */
+	RT_TAKE_RESULT_PLACE, /* a word, which points to where the call will store its result */
+	RT_TAKE_STACK,	      /* the return address; then 32-bit frame ids, padded with zeroes */
 };
 
 enum rt_from {
@@ -149,7 +152,42 @@ enum rt_exit_probe {
 	/* A bit follows for each way to take a string. */
 	RT_EXIT_VECTOR = 1 << RT_TAKE_COUNT,
 	RT_EXIT_READING = RT_EXIT_VECTOR << 1,
+	/* The word in the slot, and then the one at an RT_TAKE_RESULT_PLACE if there is any. */
+	RT_EXIT_BLOCK = RT_EXIT_READING << 1,
 };
+
+/* How to find a frame's canonical frame address (CFA), the stack pointer before its call. */
+enum rt_cfa {
+	RT_CFA_NONE, /* the stack ends here */
+	RT_CFA_RSP,  /* these three are the register plus cfa_words */
+	RT_CFA_RBP,
+	RT_CFA_RBX,
+	RT_CFA_AT_RBP, /* a realigned frame keeps it at rbp less cfa_words, and the old rbp at rbp
+			*/
+	RT_CFA_SIGNAL, /* a ucontext_t lies at the stack pointer */
+};
+
+/* The recorder's answer to RT_MAIL_FRAME: a frame's name, and the way to its caller. */
+union rt_unwind_rule {
+	uint64_t bits;
+	struct {
+		uint64_t id : 22; /* 0 if the address is no frame */
+		uint64_t cfa : 3; /* an enum rt_cfa */
+		uint64_t cfa_words : 21;
+		/* How far below the CFA the caller's register is saved; 0 if it is unchanged. */
+		uint64_t rbp_words : 9, rbx_words : 9;
+	};
+};
+
+#define RT_FRAME_ID_MASK 0x3fffff
+#define RT_CFA_WORDS_MASK 0x1fffff
+#define RT_SAVED_WORDS_MASK 0x1ff
+#define RT_FRAME_ID_CUT 1 /* it stands for the frames beyond the depth limit */
+#define RT_STACK_DEPTH_LIMIT 1000
+/* On the address of a frame that a signal stopped, which is not a return address. */
+#define RT_ADDRESS_IS_EXACT (UINT64_C(1) << 63)
+#define RT_RULE_SET_SHIFT 13
+#define RT_RULE_WAYS 4
 
 /* A bit for each two bytes of a module's code: whether a stub sees a return to there. */
 struct rt_watched {
@@ -237,6 +275,7 @@ struct rt_settings {
 		is_sandboxed; /* the runtime has fallen silent, since its syscalls would be fatal */
 	uint16_t watches_cpu;
 	uint16_t copies_memory; /* for values, so a sandbox must allow that too */
+	uint32_t follows_heap;	/* the runtime sets it, when it first takes a stack */
 };
 
 struct rt_state {
@@ -257,6 +296,10 @@ struct rt_state {
 		uint64_t address, generation;
 	} rings[RT_RING_COUNT];
 	uint32_t fork_tokens[RT_THREAD_COUNT];
+	uint64_t unloads; /* it grows as the loader starts to remove libraries, and as it ends */
+	struct rt_cached_rule {
+		uint64_t check, rule;
+	} rules[1 << RT_RULE_SET_SHIFT][RT_RULE_WAYS];
 };
 
 enum rt_request {
@@ -294,6 +337,8 @@ enum rt_mail {
 	RT_MAIL_WRITE,	 /* words: address, size */
 	RT_MAIL_RESULT,	 /* words: result */
 	RT_MAIL_ANSWER,	 /* words: answer */
+	/* Asks the ring's reader for a union rt_unwind_rule. words: address, rt_state.unloads */
+	RT_MAIL_FRAME,
 };
 
 enum rt_ring_state {
@@ -317,8 +362,10 @@ struct rt_ring {
 	uint32_t mail; /* a futex: enum rt_mail */
 	uint32_t padding;
 	uint64_t words[7];
-	uint64_t bound; /* under a memory limit, no call is entered past this position; or 0 */
-	uint8_t data[880];
+	uint64_t bound;	    /* under a memory limit, no call is entered past this position; or 0 */
+	uint64_t memory_id; /* the same for the tasks that share memory, as after vfork */
+	uint64_t result_place, result_slot; /* of the owner's latest RT_TAKE_RESULT_PLACE */
+	uint8_t data[856];
 };
 
 struct rt_control {
@@ -340,12 +387,14 @@ _Static_assert(sizeof(struct rt_control) == RT_CONTROL_BYTES, "the control block
 _Static_assert(sizeof(struct rt_ring) == SPAN_RING_HEADER_BYTES &&
 		       __builtin_offsetof(struct rt_ring, tail) == 64,
 	       "libweft's protocol");
-_Static_assert(__builtin_offsetof(struct rt_state, restorer) == RT_STATE_RESTORER,
+_Static_assert(__builtin_offsetof(struct rt_state, restorer) == RT_STATE_RESTORER &&
+		       __builtin_offsetof(struct rt_state, settings.follows_heap) ==
+			       RT_STATE_FOLLOWS_HEAP,
 	       "the hot path's");
 _Static_assert(RT_EXIT_ONE_WORD == RT_EXIT_WORD &&
 		       RT_FIRST_DATA_TAG == (RT_KIND_NOTE | RT_NOTE_DATA),
 	       "the hot path's");
-_Static_assert(RT_EXIT_PROBES == 2 * RT_EXIT_READING - 1, "an exit's tag");
+_Static_assert(RT_EXIT_PROBES == 2 * RT_EXIT_BLOCK - 1, "an exit's tag");
 _Static_assert(sizeof(struct rt_mappings) <= sizeof(((struct rt_ring *)0)->data), "an answer");
 _Static_assert(sizeof(struct rt_state) <= RT_THREADS_OFFSET - RT_STATE_OFFSET, "the state's size");
 

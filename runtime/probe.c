@@ -55,7 +55,10 @@ static __attribute__((noinline)) uint32_t put_any_argument(struct rt_thread *thr
 	const uint64_t *slot = machine_slot(frame), *on_stack = slot + argument.at;
 	uint64_t words[2] = { 0, 0 };
 
-	if (argument.from == RT_FROM_REGISTER && argument.take >= RT_TAKE_TEXT_LENGTH)
+	if (argument.take == RT_TAKE_STACK)
+		return heap_put_stack(thread, place, frame);
+	if (argument.from == RT_FROM_REGISTER &&
+	    (argument.take == RT_TAKE_TEXT_LENGTH || argument.take == RT_TAKE_LENGTH_TEXT))
 		words[1] = machine_argument(frame, argument.at + 1U);
 	if (argument.from == RT_FROM_REGISTER)
 		words[0] = machine_argument(frame, argument.at);
@@ -65,7 +68,11 @@ static __attribute__((noinline)) uint32_t put_any_argument(struct rt_thread *thr
 		words[0] = on_stack[0], words[1] = on_stack[1];
 	else
 		copy_safely(thread, words, (uint64_t)on_stack, sizeof(words));
-	if (argument.take == RT_TAKE_WORD)
+	if (argument.take == RT_TAKE_RESULT_PLACE) {
+		thread->ring->result_place = words[0];
+		thread->ring->result_slot = (uint64_t)slot;
+	}
+	if (argument.take == RT_TAKE_WORD || argument.take == RT_TAKE_RESULT_PLACE)
 		return cells_put_word(cells_of(thread), place, words[0]);
 	return argument.take == RT_TAKE_LONG_DOUBLE
 		       ? cells_put_bytes(cells_of(thread), place, words, MACHINE_LONG_DOUBLE_BYTES)
@@ -161,6 +168,8 @@ void rt_probe_exit(struct rt_frame *frame)
 		if (exit >> take & 1)
 			place = put_string(thread, place, take, result, frame->rdx);
 	if (exit & RT_EXIT_VECTOR)
-		cells_put_word(cells_of(thread), place, machine_vector(0));
+		place = cells_put_word(cells_of(thread), place, machine_vector(0));
+	if (exit & RT_EXIT_BLOCK)
+		heap_put_block(thread, place, frame);
 	ring_put_exit(thread, exit, slot);
 }

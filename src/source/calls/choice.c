@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "source/heap/heap.h"
 
 static int add_one(struct choice *choice, char *text, bool is_patch, struct error *error)
 {
@@ -51,7 +52,7 @@ bool choice_wants_module(const struct choice *choice, const char *path, const ch
 	ARRAY_EACH(rule, choice->rules)
 		if (rule->is_patch && names_module(rule, path, soname))
 			return true;
-	return choice->named.count;
+	return choice->heap ? heap_wants_module(choice->heap, path, soname) : choice->named.count;
 }
 
 bool choice_wants_libraries(const struct choice *choice)
@@ -118,6 +119,9 @@ bool patch_rule_is_for(const struct patch_rule *rule, const struct plan *plan, b
 bool choice_wants_function(struct choice *choice, const struct plan *plan, bool is_executable,
 			   struct planned_function *function)
 {
+	if (choice->heap)
+		return heap_wants_function(choice->heap, plan, function);
+
 	const struct function described = { function->name, function->address,
 					    .aliases = function->aliases };
 	struct function_names names = { &described, plan->path };
@@ -184,7 +188,8 @@ bool choice_wants_probe(void *context, const char *provider, const char *name)
 
 bool choice_wants_values(const struct choice *choice)
 {
-	return choice->wants_all_values || (choice->filters.given & RULES_FOR_VALUES);
+	return choice->wants_all_values || (choice->filters.given & RULES_FOR_VALUES) ||
+	       choice->heap;
 }
 
 bool choice_needs_patch(const struct choice *choice, const struct marks *marks)

@@ -83,6 +83,38 @@ static void add_start_files(struct survey *survey)
 		add_unnamed_part(survey, range);
 }
 
+/*
+ * Stripped, musl has no symbols or unwind tables for its inner functions, to which malloc and
+ * others jump. Its code holds no data, so what lies between two known functions can be taken as one
+ * part.
+ */
+static void add_inner_code(struct survey *survey)
+{
+	struct plan *plan = survey->plan;
+	const size_t known = plan->functions.count;
+	struct elf_range text;
+	bool is_libc = false;
+
+	ARRAY_EACH(function, plan->functions)
+		is_libc |= function->name && strcmp(function->name, "__libc_start_main") == 0;
+	if (!is_libc || survey->fdes.fdes.count > known / 2 ||
+	    elf_file_section(survey->file, ".text", &text).failed)
+		return;
+	ARRAY_SORT(plan->functions, by_address);
+	for (size_t i = 0; i + 1 < known; i++) {
+		const struct planned_function *before = &plan->functions.items[i];
+		struct elf_range gap = { before->address + before->size, before[1].address };
+		struct insn insn;
+
+		while (gap.start < gap.end &&
+		       insn_decode(elf_file_at(survey->file, gap.start), gap.start, &insn) &&
+		       insn.kind == INSN_NOP)
+			gap.start = insn_end(&insn);
+		if (gap.start < gap.end && gap.start >= text.start && gap.end <= text.end)
+			add_unnamed_part(survey, gap);
+	}
+}
+
 void functions_list(struct survey *survey, const struct plan_request *request)
 {
 	struct plan *plan = survey->plan;
@@ -103,6 +135,8 @@ void functions_list(struct survey *survey, const struct plan_request *request)
 		if (!symbol_table_at(&table, fde->start))
 			add_function(survey, fde->start, fde->size, NULL);
 	add_start_files(survey);
+	if (!request->is_executable)
+		add_inner_code(survey);
 	symbol_table_free(&table);
 	ARRAY_SORT(plan->functions, by_address);
 	survey->facts = memory_zeroed(plan->functions.count, sizeof(*survey->facts));

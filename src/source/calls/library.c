@@ -155,7 +155,7 @@ static void choose_functions(struct library *library, struct known_module *modul
 			detail_destroy(callee.detail);
 		module->function_callees[i] = function->refusal ? 0 : add_callee(library, callee);
 		if (module->function_callees[i] && function->may_end_unseen &&
-		    !module->is_executable)
+		    !module->is_executable && !library->choice->heap)
 			note_unseen_end(library, function);
 		if (!module->function_callees[i])
 			library_skip(library, module, function,
@@ -307,6 +307,7 @@ static struct known_module *read_module(struct library *library, pid_t pid, cons
 		.symbol_directory = library->symbol_directory,
 		.starts_profiling = library->has_marked_program,
 		.takes_values = choice_wants_values(library->choice),
+		.takes_stacks = library->choice->heap,
 		.is_executable = is_executable,
 		.wants_probe = library->choice->probes.count ? choice_wants_probe : NULL,
 		.context = library->choice,
@@ -318,7 +319,7 @@ static struct known_module *read_module(struct library *library, pid_t pid, cons
 	module->first_pid = pid;
 	module->plan = plan_create(file, &request);
 	library->has_marked_program |= is_executable && module->plan->has_marks;
-	if (module->plan->refusal && (is_executable || is_chosen))
+	if (module->plan->refusal && ((is_executable && !library->choice->heap) || is_chosen))
 		library_tell_untraced(library, pid, path, module->plan->refusal);
 	choose(library, module, file, root);
 	choose_probes(library, pid, module);

@@ -204,7 +204,8 @@ struct plan *plan_create(const struct elf_file *file, const struct plan_request 
 	struct plan *plan = memory_zeroed(1, sizeof(*plan));
 	struct survey survey = { .file = file,
 				 .plan = plan,
-				 .takes_values = request->takes_values };
+				 .takes_values = request->takes_values,
+				 .takes_stacks = request->takes_stacks };
 	struct elf_range link;
 
 	plan->path = string_copy(request->path);

@@ -184,6 +184,7 @@ struct plan_request {
 	bool starts_profiling; /* the program has -pg's start file, which each library's .init calls
 				*/
 	bool takes_values;     /* so a site must find the arguments or the result in place */
+	bool takes_stacks;     /* so an entry must find its caller's registers too */
 };
 
 struct plan *plan_create(const struct elf_file *file, const struct plan_request *request);

@@ -156,7 +156,8 @@ static void place_entry(struct survey *survey, uint32_t index)
 {
 	struct planned_function *function = &survey->plan->functions.items[index];
 	const struct placing placing = { .site = { function->address, index, SITE_ENTRY },
-					 .kept = survey->takes_values ? ARGUMENT_REGISTERS : 0 };
+					 .kept = (survey->takes_values ? ARGUMENT_REGISTERS : 0) |
+						 (survey->takes_stacks ? PRESERVED_REGISTERS : 0) };
 
 	if (!function->is_fragment && !function->refusal && !place_at_start(survey, placing))
 		function->refusal = why_no_entry(survey, function);

@@ -70,7 +70,7 @@ struct function_facts {
 struct survey {
 	const struct elf_file *file;
 	struct plan *plan;
-	bool takes_values;
+	bool takes_values, takes_stacks;
 	struct fde_table fdes;
 	struct function_facts *facts;
 	struct {

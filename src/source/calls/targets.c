@@ -146,12 +146,13 @@ void targets_from_gaps(struct survey *survey)
 	read_gap(survey, start, survey->plan->code.end);
 }
 
-static bool may_be_template(const struct survey *survey, size_t index)
+static bool may_be_template(const struct survey *survey, size_t index, struct elf_range exempt)
 {
 	const struct function_facts *facts = &survey->facts[index];
+	const struct planned_function *function = &survey->plan->functions.items[index];
 
-	return survey->plan->functions.items[index].is_taken && !facts->is_called &&
-	       !facts->has_table;
+	return function->is_taken && !facts->is_called && !facts->has_table &&
+	       !elf_range_holds(exempt, function->address);
 }
 
 static bool has_named_end(const struct survey *survey, const struct planned_function *function)
@@ -171,12 +172,15 @@ static bool has_named_end(const struct survey *survey, const struct planned_func
 void targets_find_templates(struct survey *survey)
 {
 	const struct plan *plan = survey->plan;
+	struct elf_range exempt = { 0 };
 
+	/* tcmalloc names the ends of this section only to know its own frames in a stack. */
+	elf_file_section(survey->file, "google_malloc", &exempt);
 	for (size_t first = 0, end; first < plan->functions.count; first = end + 1) {
 		bool has_template = false;
 
-		for (end = first; end < plan->functions.count && may_be_template(survey, end);
-		     end++)
+		for (end = first;
+		     end < plan->functions.count && may_be_template(survey, end, exempt); end++)
 			has_template |= survey->facts[end].is_template ||
 					has_named_end(survey, &plan->functions.items[end]);
 		for (size_t i = first; has_template && i < end; i++)

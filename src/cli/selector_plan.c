@@ -5,6 +5,7 @@
 #include "base/duration.h"
 #include "base/text.h"
 #include "decode/syscall_table.h"
+#include "select/name_miss.h"
 #include "source/probes.h"
 #include "store/call_events.h"
 
@@ -253,7 +254,8 @@ int selector_plan_calls(const struct selector_list *selectors, struct record_pla
 	ARRAY_EACH(selector, selectors->items) {
 		if (selector->kind < SELECT_CALL || selector->pull)
 			continue;
-		ARRAY_PUSH(plan->choice.named, (struct named_function){ selector_name(selector) });
+		ARRAY_PUSH(plan->choice.named, (struct named_function){ name_pattern_of_glob(
+						       selector_name(selector)) });
 		for (unsigned number = 0; result == 0 && number <= SELECTOR_ARGUMENT_LIMIT;
 		     number++)
 			if (selector->values >> number & 1)
@@ -262,34 +264,45 @@ int selector_plan_calls(const struct selector_list *selectors, struct record_pla
 	return result;
 }
 
-/* Takes the name with its prefix. */
-static bool names_frame(const struct selector *selector, const char *name)
+static bool names_frame(const struct selector *selector, const struct catalog *catalog,
+			const struct function *function)
 {
-	const char *bare = strchr(name, ':') ? strchr(name, ':') + 1 : "";
+	const bool is_span = function->flags & FUNCTION_SPAN;
 
-	return text_matches_glob(bare, strlen(bare), selector_name(selector),
-				 strlen(selector_name(selector)));
+	if (!selector_needs_frames(selector) || is_span != (selector->kind == SELECT_SPAN))
+		return false;
+	if (is_span)
+		return selector_matches(selector, function->name, EVENT_CALL);
+
+	struct name_pattern pattern = name_pattern_of_glob(selector_name(selector));
+	const bool is_named = function_is_named(catalog, function, &pattern);
+
+	name_pattern_free(&pattern);
+	return is_named;
 }
 
-static bool has_frames(const struct selector *selector, const struct catalog *catalog,
-		       char **nearest)
+static int tell_no_event(const struct selector *selector, const struct reading *reading,
+			 struct error *error)
 {
-	bool is_there = false;
+	const struct catalog *catalog = reading->labels.catalog;
+	const char *nearest = NULL;
+	char *reason;
 
-	ARRAY_EACH(function, catalog->functions) {
-		char *name = is_there ? NULL : call_event_name(catalog, function);
-		const bool is_of_kind = name && (selector->kind == SELECT_SPAN) ==
-							!!(function->flags & FUNCTION_SPAN);
+	ARRAY_EACH(function, catalog->functions)
+		if (function->flags & FUNCTION_SPAN)
+			nearest = text_nearer(selector->pattern, nearest, function->name);
+	ARRAY_EACH(schema, catalog->schemas)
+		nearest = text_nearer(selector->pattern, nearest, schema->name);
+	if (selector->kind >= SELECT_CALL)
+		reason = name_miss_explain_name(catalog, selector_name(selector));
+	else
+		reason = string_format("the nearest is %s", nearest ? nearest : "none");
 
-		is_there |= is_of_kind && names_frame(selector, name);
-		if (is_of_kind && text_nearer(selector->pattern, *nearest, name) == name) {
-			free(*nearest);
-			*nearest = name;
-		} else {
-			free(name);
-		}
-	}
-	return is_there;
+	const int result = error_set(error, ENOENT, "%s has no event %s (%s; see `weft list -d`)",
+				     reading->path, selector->pattern, reason);
+
+	free(reason);
+	return result;
 }
 
 static int check_in_file(const struct selection *selection, const struct selector *selector,
@@ -297,16 +310,15 @@ static int check_in_file(const struct selection *selection, const struct selecto
 {
 	const struct catalog *catalog = reading->labels.catalog;
 	struct verdict verdict = { 0 };
-	char *function = NULL;
-	bool is_there = selector_needs_frames(selector) && has_frames(selector, catalog, &function);
-	const char *nearest = function;
+	bool is_there = false;
 
+	ARRAY_EACH(function, catalog->functions)
+		is_there = is_there || names_frame(selector, catalog, function);
 	ARRAY_EACH(schema, catalog->schemas) {
 		if (schema->name && schema->class == EVENT_ASYNC)
 			is_there |= selector_matches(selector, schema->name, schema->class);
 		else if (schema->name && selector_matches(selector, schema->name, schema->class))
 			judge(&verdict, selection, selector, schema);
-		nearest = text_nearer(selector->pattern, nearest, schema->name);
 	}
 
 	/* What the recording listened for is known to it, though it never happened. */
@@ -324,16 +336,10 @@ static int check_in_file(const struct selection *selection, const struct selecto
 		free(name);
 	}
 
-	const int result =
-		is_there ? 0
-		: verdict.matched
-			? conclude(&verdict, error)
-			: error_set(error, ENOENT,
-				    "%s has no event %s (the nearest is %s; see `weft list -d`)",
-				    reading->path, selector->pattern, nearest ? nearest : "none");
-
-	free(function);
-	return result;
+	if (is_there)
+		return 0;
+	return verdict.matched ? conclude(&verdict, error)
+			       : tell_no_event(selector, reading, error);
 }
 
 static void warn_if_incomplete(const struct selector_list *selectors, const struct catalog *catalog)
@@ -345,8 +351,7 @@ static void warn_if_incomplete(const struct selector_list *selectors, const stru
 		bool is_selected = false;
 
 		ARRAY_EACH(selector, selectors->items)
-			is_selected |= name && selector_needs_frames(selector) &&
-				       names_frame(selector, name);
+			is_selected |= name && names_frame(selector, catalog, function);
 		if (is_selected)
 			notice("--overhead dropped %s while recording, so its later calls are "
 			       "missing",

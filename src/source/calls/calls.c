@@ -22,7 +22,7 @@ static void tell_listened(const struct choice *choice, struct store_writer *writ
 	struct buffer names = { 0 };
 
 	ARRAY_EACH(named, choice->named)
-		buffer_printf(&names, "%s%s", names.size ? "\n" : "", named->glob);
+		buffer_printf(&names, "%s%s", names.size ? "\n" : "", named->pattern.text);
 	if (names.size)
 		store_writer_property(writer, "calls.listened", "%s", buffer_string(&names));
 	buffer_free(&names);

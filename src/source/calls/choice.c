@@ -85,9 +85,6 @@ static const struct spelling *find_named(struct choice *choice, struct function_
 	size_t found = SIZE_MAX;
 
 	ARRAY_EACH(named, choice->named) {
-		if (!named->pattern.text)
-			named->pattern = name_pattern_of_glob(named->glob);
-
 		const struct spelling *spelling = function_names_match(names, &named->pattern);
 
 		named->has_matched |= spelling != NULL;

@@ -23,8 +23,7 @@ struct probe_rule {
 
 /* One that a selector needs, in any module. */
 struct named_function {
-	const char *glob;
-	struct name_pattern pattern; /* made from it when it is first needed */
+	struct name_pattern pattern;
 	bool has_matched;
 };
 

@@ -11,6 +11,7 @@
 #include "cli/pager.h"
 #include "import/perf.h"
 #include "import/uftrace.h"
+#include "store/input.h"
 #include "view/views.h"
 
 int read_open_output(const char *path, const char *recording, struct error *error)
@@ -131,17 +132,26 @@ static bool is_directory(const char *path)
 	return stat(path, &file) == 0 && S_ISDIR(file.st_mode);
 }
 
+static bool has_perf_data(void)
+{
+	const int fd = open("perf.data", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	const bool is_there = perf_is_data(fd);
+
+	file_close(fd);
+	return is_there;
+}
+
 static const char *default_path(void)
 {
 	if (access(DEFAULT_RECORDING, F_OK) == 0)
 		return DEFAULT_RECORDING;
 	return is_directory("uftrace.data") ? "uftrace.data"
 	       : is_directory("ftrace.dir") ? "ftrace.dir"
-	       : perf_is_data("perf.data")  ? "perf.data"
+	       : has_perf_data() ? "perf.data"
 					    : DEFAULT_RECORDING;
 }
 
-static int open_imported(const char *source, bool prints_tracepoints, struct store_reader **reader,
+static int open_imported(int input, const char *source, bool prints_tracepoints, struct store_reader **reader,
 			 struct error *error)
 {
 	const int fd = file_create_temporary();
@@ -157,14 +167,28 @@ static int open_imported(const char *source, bool prints_tracepoints, struct sto
 	if (result == 0)
 		store_writer_spare_time(writer);
 
-	if (result == 0 && (result = is_directory(source) ? uftrace_import(source, writer, error)
-							  : perf_import(source, prints_tracepoints,
-									writer, error)) < 0)
+	if (result == 0 && (result = perf_is_data(input) ? perf_import(input, source, prints_tracepoints, writer, error) : uftrace_import(source, writer, error)) < 0)
 		store_writer_discard(writer);
 	if (result == 0 && (result = store_writer_finish(writer, error)) == 0)
 		result = store_reader_open(path, reader, error);
 	free(path);
 	close(fd);
+	return result;
+}
+
+static int open_any(struct invocation *invocation, const char *path, struct store_reader **reader)
+{
+	struct error *error = &invocation->error;
+	const int input = store_input_open(path, error);
+
+	if (input < 0)
+		return input;
+	if (!perf_is_data(input) && (strcmp(path, "-") == 0 || !is_directory(path)))
+		return store_reader_adopt(input, path, reader, error);
+
+	const int result = open_imported(input, path, invocation->prints_tracepoints, reader, error);
+
+	close(input);
 	return result;
 }
 
@@ -189,10 +213,7 @@ int reading_open(struct invocation *invocation, const char *path, struct reading
 	path = path ? path : data ? data : default_path();
 	*reading = (struct reading){ .path = path };
 	if (result == 0)
-		result = is_directory(path) || perf_is_data(path)
-				 ? open_imported(path, invocation->prints_tracepoints,
-						 &reading->reader, &invocation->error)
-				 : store_reader_open(path, &reading->reader, &invocation->error);
+		result = open_any(invocation, path, &reading->reader);
 	if (result == 0 &&
 	    (result = filters_apply(&invocation->arguments, reading, invocation->has_recorded,
 				    &invocation->error)) < 0)

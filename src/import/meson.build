@@ -1,6 +1,10 @@
 engine_sources += files(
   'perf.c',
+  'perf_binaries.c',
+  'perf_counted.c',
+  'perf_deferred.c',
   'perf_header.c',
+  'perf_stream.c',
   'uftrace.c',
   'uftrace_info.c',
   'uftrace_kernel.c',

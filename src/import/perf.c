@@ -1,162 +1,181 @@
 #include "import/perf.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <zstd.h>
 
+#include "base/duration.h"
 #include "base/file.h"
 #include "base/progress.h"
+#include "base/text.h"
 #include "event/reorder.h"
-#include "import/perf_header.h"
+#include "import/perf_binaries.h"
+#include "import/perf_deferred.h"
+#include "import/perf_stream.h"
 #include "kernel/perf_ring.h"
-#include "source/perf/events.h"
+#include "source/perf/weights.h"
 
 #define MAGIC "PERFILE2"
 #define SWAPPED_MAGIC "2ELIFREP"
+/* In a directory, this file has the header. The rings' records are in data.0, data.1 and so on. */
+#define MAIN_FILE "data"
+/* How far out of order one ring's records may be, since an interrupt can overtake a writer. */
+#define DISORDER_NS (10 * NS_PER_MS)
 
 enum {
-	FIRST_OWN_RECORD = 64,
+	RECORD_CALLCHAIN_DEFERRED = 22,
 	RECORD_FINISHED_ROUND = 68,
-	RECORD_COMPRESSED = 81,
-	RECORD_COMPRESSED_SIZED = 83,
-	RECORD_TYPE_LIMIT = 128,
 	QUEUE_LIMIT_BYTES = 1 << 30,
-	/* How many sound records in a row show where the next one starts, after damage. */
-	RECORDS_OF_PROOF = 4
+	TURN_BYTES = 32 << 10,
+	RELEASE_BYTES = 1 << 20
+};
+
+struct input {
+	struct cursor file; /* as it is mapped */
+	struct perf_stream stream;
+	uint64_t newest_ns;
 };
 
 struct import {
+	const char *path;
+	ARRAY(struct input) inputs; /* the first has the header */
+	struct input *current;
+	bool is_directory, lacks_inputs;
 	struct perf_header header;
-	struct perf_events events;
 	struct reorder queue;
-	uint64_t newest_ns, settled_ns;
-	ZSTD_DStream *unpacker;
-	struct buffer unpacked;
+	uint64_t settled_ns;
+	struct perf_binaries binaries;
+	struct perf_totals totals;
+	struct perf_deferred deferred;
+	struct perf_events events;
 };
 
-bool perf_is_data(const char *path)
+static bool has_magic(int fd)
 {
-	struct stat file;
-	const int fd = stat(path, &file) == 0 && S_ISREG(file.st_mode)
-			       ? open(path, O_RDONLY | O_CLOEXEC)
-			       : -1;
 	char magic[sizeof(MAGIC)] = { 0 };
 
 	file_read_at(fd, magic, strlen(MAGIC), 0);
-	file_close(fd);
 	return strcmp(magic, MAGIC) == 0 || strcmp(magic, SWAPPED_MAGIC) == 0;
 }
 
-static void pass_on(void *events, uint64_t time_ns, uint32_t cpu, struct cursor record)
+static int open_inside(int directory_fd, const char *name)
 {
+	return openat(directory_fd, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+bool perf_is_data(int fd)
+{
+	const int inner = open_inside(fd, MAIN_FILE);
+	const bool is_data = has_magic(inner < 0 ? fd : inner);
+
+	file_close(inner);
+	return is_data;
+}
+
+static void take_sample(struct import *import, struct cursor body)
+{
+	struct perf_sample sample;
+	struct perf_counts growth;
+
+	if (!perf_events_read(&import->events, PERF_RECORD_SAMPLE, body, &sample))
+		return;
+	perf_totals_advance(&import->totals, &sample, &growth);
+	perf_deferred_put(&import->deferred, &sample, body, &growth);
+}
+
+static void pass_on(void *context, uint64_t time_ns, uint32_t cpu, struct cursor record)
+{
+	struct import *import = context;
+	struct cursor body = record;
+	const struct perf_event_header header = perf_record_header(&body);
+	struct perf_sample trailer;
+
 	(void)time_ns, (void)cpu;
-	perf_events_take(events, record);
+	if (header.type == PERF_RECORD_SAMPLE) {
+		take_sample(import, body);
+		return;
+	}
+	if (header.type == RECORD_CALLCHAIN_DEFERRED) {
+		perf_sample_read(&trailer, &import->header.session, header.type, body);
+		perf_deferred_take_chain(&import->deferred, trailer.tid, body);
+	} else if (header.type == PERF_RECORD_COMM && (header.misc & PERF_RECORD_MISC_COMM_EXEC)) {
+		perf_deferred_end_stack(&import->deferred, (uint32_t)cursor_unsigned(&body, 4));
+	} else if (header.type == PERF_RECORD_EXIT && !cursor_take(&body, 8).failed) {
+		perf_deferred_end_stack(&import->deferred, (uint32_t)cursor_unsigned(&body, 4));
+	} else if (header.type == PERF_RECORD_FORK && !cursor_take(&body, 8).failed) {
+		perf_totals_forget(&import->totals, (uint32_t)cursor_unsigned(&body, 4));
+	}
+	perf_binaries_check(&import->binaries, record);
+	perf_events_take(&import->events, record);
 }
 
 /* Nothing after a round is older than the round before it. */
 static void finish_round(struct import *import)
 {
-	reorder_release(&import->queue, import->settled_ns, pass_on, &import->events);
-	import->settled_ns = import->newest_ns;
+	reorder_release(&import->queue, import->settled_ns, pass_on, import);
+	import->settled_ns = import->current->newest_ns;
 }
 
-static void queue_record(struct import *import, struct cursor record)
+static void queue_record(void *context, struct cursor record)
 {
+	struct import *import = context;
 	struct cursor body = record;
 	const uint32_t type = perf_record_header(&body).type;
 	struct perf_sample sample;
 
-	if (type == RECORD_FINISHED_ROUND ||
+	if ((type == RECORD_FINISHED_ROUND && import->inputs.count == 1) ||
 	    reorder_waiting_bytes(&import->queue) > QUEUE_LIMIT_BYTES)
 		finish_round(import);
-	if (type >= FIRST_OWN_RECORD)
+	if (type >= PERF_FIRST_OWN_RECORD)
 		return;
 	perf_sample_read(&sample, &import->header.session, type, body);
-	import->newest_ns = MAX(import->newest_ns, sample.time_ns);
+	import->current->newest_ns = MAX(import->current->newest_ns, sample.time_ns);
 	reorder_add(&import->queue, sample.time_ns, 0, record.at, cursor_left(&record));
 }
 
-/* Leaves the cursor alone if no whole and sound record starts there. */
-static bool take_record(struct cursor *data, struct cursor *record)
+/* Of those that have more to read; or NULL. */
+static struct input *furthest_behind(struct import *import, size_t *unread_bytes)
 {
-	struct cursor peek = *data;
-	const struct perf_event_header header = perf_record_header(&peek);
+	struct input *found = NULL;
 
-	if (peek.failed || !header.type || header.type >= RECORD_TYPE_LIMIT ||
-	    header.size < sizeof(header) || header.size > cursor_left(data) ||
-	    (header.type < FIRST_OWN_RECORD && header.size % 4))
-		return false;
-	*record = cursor_take(data, header.size);
-	return true;
+	*unread_bytes = 0;
+	ARRAY_EACH(input, import->inputs) {
+		*unread_bytes += cursor_left(&input->stream.data);
+		if (cursor_left(&input->stream.data) &&
+		    (!found || input->newest_ns < found->newest_ns))
+			found = input;
+	}
+	return found;
 }
 
-/* The compressed records make one stream, and a record may lie across two of them. */
-static void unpack(struct import *import, struct cursor packed)
+/* The files of a directory have no rounds. Each is one ring's, so they are merged by time. */
+static void read_records(struct import *import)
 {
-	enum {
-		STEP_BYTES = 1 << 20
-	};
-	ZSTD_inBuffer in = { packed.at, cursor_left(&packed) };
-	struct buffer *unpacked = &import->unpacked;
+	size_t release_bytes = RELEASE_BYTES, total_bytes = 0, unread_bytes;
 
-	if (!import->unpacker && !(import->unpacker = ZSTD_createDStream()))
-		abort();
-	for (bool is_full = true; in.pos < in.size || is_full;) {
-		ZSTD_outBuffer out = { buffer_reserve(unpacked, STEP_BYTES), STEP_BYTES };
-		const bool has_failed =
-			ZSTD_isError(ZSTD_decompressStream(import->unpacker, &out, &in));
-		struct cursor rest = cursor_over(unpacked->data, unpacked->size + out.pos), record;
+	for (struct input *input; (input = furthest_behind(import, &unread_bytes));) {
+		const size_t left = cursor_left(&input->stream.data);
 
-		while (take_record(&rest, &record))
-			queue_record(import, record);
-		unpacked->size = cursor_left(&rest);
-		memmove(unpacked->data, rest.at, unpacked->size);
-		is_full = out.pos == out.size;
-		if (has_failed || unpacked->size > UINT16_MAX) {
-			import->header.session.is_damaged = true;
-			unpacked->size = 0;
-			return;
+		/* Each release sorts the queue, so the queue first has to double. */
+		if (import->inputs.count > 1 && input->newest_ns > DISORDER_NS &&
+		    reorder_waiting_bytes(&import->queue) > release_bytes) {
+			reorder_release(&import->queue, input->newest_ns - DISORDER_NS, pass_on,
+					import);
+			release_bytes = RELEASE_BYTES + 2 * reorder_waiting_bytes(&import->queue);
 		}
+		import->current = input;
+		while (cursor_left(&input->stream.data) > left - MIN(left, TURN_BYTES))
+			perf_stream_step(&input->stream, queue_record, import);
+		total_bytes = MAX(total_bytes, unread_bytes);
+		progress_show("converting", import->path, total_bytes - unread_bytes,
+			      total_bytes + 1);
 	}
-}
-
-static void skip_damage(struct cursor *data)
-{
-	for (size_t sound = 0; sound < RECORDS_OF_PROOF && !cursor_take(data, 1).failed;) {
-		struct cursor ahead = *data, record;
-
-		for (sound = 0; sound < RECORDS_OF_PROOF && take_record(&ahead, &record);)
-			sound++;
-	}
-}
-
-static void read_records(struct import *import, const char *path)
-{
-	struct cursor data = import->header.data, record;
-	const size_t size = cursor_left(&data);
-
-	while (cursor_left(&data)) {
-		if (!take_record(&data, &record)) {
-			import->header.session.is_damaged = true;
-			skip_damage(&data);
-			continue;
-		}
-
-		struct cursor body = record;
-		const uint32_t type = perf_record_header(&body).type;
-
-		if (type == RECORD_COMPRESSED || type == RECORD_COMPRESSED_SIZED)
-			unpack(import, type == RECORD_COMPRESSED
-					       ? body
-					       : cursor_take(&body, cursor_unsigned(&body, 8)));
-		perf_header_take(&import->header, type, body, &data);
-		queue_record(import, record);
-		progress_show("converting", path, size - cursor_left(&data), size + 1);
-	}
-	reorder_release(&import->queue, UINT64_MAX, pass_on, &import->events);
+	ARRAY_EACH(input, import->inputs)
+		perf_stream_finish(&input->stream);
+	reorder_release(&import->queue, UINT64_MAX, pass_on, import);
 }
 
 static void write_properties(const struct perf_events *events)
@@ -171,55 +190,127 @@ static void write_properties(const struct perf_events *events)
 		store_writer_property(events->writer, "process.path", "%s", first->name);
 }
 
-static int import_mapped(struct cursor file, const char *path, bool prints_tracepoints,
-			 struct store_writer *writer, struct error *error)
+static int read_header(struct import *import, struct store_writer *writer, struct error *error)
 {
-	struct import import = { 0 };
+	struct input *first = import->inputs.items;
+	struct cursor rest = first->file;
+	const struct cursor magic = cursor_take(&rest, strlen(MAGIC));
 
-	if (memcmp(file.at, MAGIC, strlen(MAGIC)) != 0)
+	if (!magic.failed && memcmp(magic.at, SWAPPED_MAGIC, strlen(MAGIC)) == 0)
 		return error_set(error, ENOTSUP,
-				 "cannot read %s: it is a perf.data of a big-endian machine", path);
-	if (!perf_header_read(&import.header, file, writer)) {
-		perf_header_free(&import.header);
+				 "cannot read %s: it is a perf.data of a big-endian machine",
+				 import->path);
+	if (!perf_header_read(&import->header, first->file, writer))
 		return error_set(error, EINVAL,
-				 "cannot read %s: its header is damaged or cut short", path);
-	}
-	perf_header_borrow_formats(&import.header);
-	import.header.session.formats.prints = prints_tracepoints;
-	import.events =
-		(struct perf_events){ &import.header.session,
-				      writer,
-				      { writer,
-					address_spaces_create(&import.header.session.space_options)
-				      } };
-	read_records(&import, path);
-	perf_events_finish(&import.events);
-	write_properties(&import.events);
-	if (import.header.session.is_damaged || import.unpacked.size)
-		notice("%s is damaged or cut short; showing what is intact", path);
-	address_spaces_destroy(import.events.stacks.spaces);
-	perf_header_free(&import.header);
-	reorder_free(&import.queue);
-	ZSTD_freeDStream(import.unpacker);
-	buffer_free(&import.unpacked);
+				 "cannot read %s: its header is damaged or cut short", import->path);
+	if (import->header.has_ring_files && !import->is_directory)
+		return error_set(error, EINVAL,
+				 "cannot read %s: it is only the header of what `perf record "
+				 "--threads` wrote (name the whole directory)",
+				 import->path);
+	import->lacks_inputs |= import->header.has_ring_files && import->inputs.count == 1;
+	first->stream.data = import->header.data;
+	perf_header_borrow_formats(&import->header);
 	return 0;
 }
 
-int perf_import(const char *path, bool prints_tracepoints, struct store_writer *writer,
+static void convert(struct import *import, struct store_writer *writer)
+{
+	struct perf_session *session = &import->header.session;
+	struct address_spaces *spaces = address_spaces_create(&session->space_options);
+
+	import->events = (struct perf_events){ session, writer, { writer, spaces } };
+	import->deferred.events = &import->events;
+	import->binaries.header = &import->header;
+	import->binaries.spaces = spaces;
+	read_records(import);
+	perf_deferred_finish(&import->deferred);
+	perf_weights_set_aside(session, writer);
+	perf_events_finish(&import->events);
+	write_properties(&import->events);
+	if (import->lacks_inputs)
+		notice("%s lacks some of its " MAIN_FILE ".N files; showing the rest", import->path);
+	if (session->is_damaged)
+		notice("%s is damaged or cut short; showing what is intact", import->path);
+	address_spaces_destroy(spaces);
+	perf_binaries_free(&import->binaries);
+	perf_totals_free(&import->totals);
+	reorder_free(&import->queue);
+}
+
+static int add_input(struct import *import, int fd)
+{
+	struct stat status;
+
+	if (fd < 0 || fstat(fd, &status) < 0)
+		return -errno;
+
+	const size_t size = (size_t)status.st_size;
+	const void *bytes = size ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0) : NULL;
+
+	if (bytes == MAP_FAILED)
+		return -errno;
+	if (!import->inputs.count || status.st_mtime > import->binaries.written.tv_sec)
+		import->binaries.written = status.st_mtim;
+	ARRAY_PUSH(import->inputs, (struct input){ cursor_over(bytes, size),
+						   { &import->header, cursor_over(bytes, size) } });
+	return 0;
+}
+
+static int add_inside(struct import *import, int directory_fd, const char *name,
+		      struct error *error)
+{
+	const int fd = open_inside(directory_fd, name), result = add_input(import, fd);
+
+	file_close(fd);
+	return result < 0 ? error_system(error, -result, "cannot read %s/%s", import->path, name)
+			  : 0;
+}
+
+static int is_ring_file(const struct dirent *entry)
+{
+	const char *name = entry->d_name;
+	const size_t start = strlen(MAIN_FILE ".");
+
+	return text_starts_with(name, MAIN_FILE ".") && name[start] &&
+	       !name[start + strspn(name + start, "0123456789")];
+}
+
+static int add_directory(struct import *import, int fd, struct error *error)
+{
+	struct dirent **entries = NULL;
+	const int count = scandirat(fd, ".", &entries, is_ring_file, versionsort);
+	int result = count < 0 ? file_read_error(error, errno, import->path)
+			       : add_inside(import, fd, MAIN_FILE, error);
+
+	for (int i = 0; i < count; i++) {
+		const char *name = entries[i]->d_name;
+
+		import->lacks_inputs |= strtol(name + strlen(MAIN_FILE "."), NULL, 10) != i;
+		if (result == 0)
+			result = add_inside(import, fd, name, error);
+		free(entries[i]);
+	}
+	free(entries);
+	return result;
+}
+
+int perf_import(int fd, const char *path, bool prints_tracepoints, struct store_writer *writer,
 		struct error *error)
 {
-	const int fd = open(path, O_RDONLY | O_CLOEXEC);
-	struct stat file = { 0 };
-	void *bytes = fd < 0 || fstat(fd, &file) < 0
-			      ? MAP_FAILED
-			      : mmap(NULL, (size_t)file.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
-	const int result = bytes == MAP_FAILED
-				   ? error_system(error, errno, "cannot read %s", path)
-				   : import_mapped(cursor_over(bytes, (size_t)file.st_size), path,
-						   prints_tracepoints, writer, error);
+	struct import import = { path, .is_directory = !has_magic(fd) };
+	int result = import.is_directory ? add_directory(&import, fd, error) : add_input(&import, fd);
 
-	if (bytes != MAP_FAILED)
-		munmap(bytes, (size_t)file.st_size);
-	file_close(fd);
+	if (result < 0 && !import.is_directory)
+		file_read_error(error, -result, path);
+	if (result == 0 && (result = read_header(&import, writer, error)) == 0) {
+		import.header.session.formats.prints = prints_tracepoints;
+		convert(&import, writer);
+	}
+	perf_header_free(&import.header);
+	ARRAY_EACH(input, import.inputs)
+		if (cursor_left(&input->file))
+			munmap((void *)input->file.at, cursor_left(&input->file));
+	free(import.inputs.items);
 	return result;
 }

@@ -1,9 +1,10 @@
-/* Reads a perf.data file into a recording: syscalls, tracepoints, faults and stack samples. */
+/* Reads a perf.data into a recording: syscalls, tracepoints, faults and stack samples. */
 #pragma once
 
 #include "store/writer.h"
 
-bool perf_is_data(const char *path);
-/* What is damaged is left out, with a notice. */
-int perf_import(const char *path, bool prints_tracepoints, struct store_writer *writer,
+/* `fd` is that of a file, or of a directory such as `perf record --threads` makes. */
+bool perf_is_data(int fd);
+/* What is damaged is left out, with a notice. `path` names it in messages. */
+int perf_import(int fd, const char *path, bool prints_tracepoints, struct store_writer *writer,
 		struct error *error);

@@ -22,6 +22,7 @@ enum feature {
 	FEATURE_CPU_MODEL = 8,
 	FEATURE_COMMAND_LINE = 11,
 	FEATURE_EVENT_NAMES,
+	FEATURE_DIRECTORY = 24,
 };
 
 enum {
@@ -90,23 +91,30 @@ static void read_tracing_data(struct perf_header *header, struct cursor bytes)
 	header->session.is_damaged |= bytes.failed;
 }
 
+char *perf_build_id_text(struct cursor bytes)
+{
+	struct buffer text = { 0 };
+
+	while (cursor_left(&bytes))
+		buffer_printf(&text, "%02x", cursor_byte(&bytes));
+	return buffer_string(&text);
+}
+
 static void read_build_id(struct perf_header *header, uint16_t misc, struct cursor body)
 {
 	cursor_take(&body, 4);
 
 	const struct cursor id = cursor_take(&body, 24);
 	const uint64_t key = mapped_file_path_key(cursor_terminated(&body));
-	struct buffer text = { 0 };
 
 	if (body.failed)
 		return;
-	for (size_t i = 0;
-	     i < (misc & BUILD_ID_HAS_SIZE ? MIN(id.at[BUILD_ID_BYTES], BUILD_ID_BYTES)
-					   : BUILD_ID_BYTES);
-	     i++)
-		buffer_printf(&text, "%02x", id.at[i]);
+
+	const size_t size = misc & BUILD_ID_HAS_SIZE ? MIN(id.at[BUILD_ID_BYTES], BUILD_ID_BYTES)
+						     : BUILD_ID_BYTES;
+
 	free(map_get(&header->build_ids, key));
-	map_put(&header->build_ids, key, buffer_string(&text));
+	map_put(&header->build_ids, key, perf_build_id_text(cursor_over(id.at, size)));
 }
 
 static void read_build_ids(struct perf_header *header, struct cursor bytes)
@@ -168,6 +176,8 @@ static void read_feature(struct perf_header *header, uint64_t feature, struct cu
 		read_command_line(header, bytes);
 	} else if (feature == FEATURE_EVENT_NAMES) {
 		read_event_names(header, bytes);
+	} else if (feature == FEATURE_DIRECTORY) {
+		header->has_ring_files = cursor_unsigned(&bytes, 8) > 0;
 	}
 }
 
@@ -212,9 +222,10 @@ bool perf_header_read(struct perf_header *header, struct cursor file, struct sto
 	return true;
 }
 
-void perf_header_take(struct perf_header *header, uint32_t type, struct cursor body,
+void perf_header_take(struct perf_header *header, struct perf_event_header record, struct cursor body,
 		      struct cursor *rest)
 {
+	const uint32_t type = record.type;
 	struct cursor start = body;
 
 	if (type == RECORD_HEADER_ATTR) {
@@ -225,7 +236,7 @@ void perf_header_take(struct perf_header *header, uint32_t type, struct cursor b
 	} else if (type == RECORD_HEADER_TRACING_DATA) {
 		read_tracing_data(header, cursor_take(rest, cursor_unsigned(&body, 4)));
 	} else if (type == RECORD_HEADER_BUILD_ID) {
-		read_build_id(header, 0, body);
+		read_build_id(header, record.misc, body);
 	} else if (type == RECORD_AUXTRACE) {
 		cursor_take(rest, cursor_unsigned(&body, 8));
 	} else if (type == RECORD_HEADER_FEATURE) {

@@ -17,6 +17,7 @@ void perf_counts_parse(struct perf_counts *counts, struct cursor *bytes, uint64_
 	counts->enabled_ns = word_if(bytes, read_format & PERF_FORMAT_TOTAL_TIME_ENABLED);
 	counts->running_ns = word_if(bytes, read_format & PERF_FORMAT_TOTAL_TIME_RUNNING);
 	counts->count = 0;
+	counts->has_more = is_group && first > PERF_GROUP_LIMIT;
 	for (uint64_t left = is_group ? first : 1; left && !bytes->failed; left--) {
 		const uint64_t value = is_group ? word_if(bytes, true) : first;
 		const uint64_t id = word_if(bytes, read_format & PERF_FORMAT_ID);

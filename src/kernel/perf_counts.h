@@ -12,6 +12,7 @@ enum {
 struct perf_counts {
 	uint64_t enabled_ns, running_ns;
 	size_t count;
+	bool has_more; /* members than the limit */
 	struct {
 		uint64_t value, id, lost;
 	} members[PERF_GROUP_LIMIT];

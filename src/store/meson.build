@@ -15,6 +15,7 @@ engine_sources += files(
   'feed.c',
   'format.c',
   'graft.c',
+  'input.c',
   'labels.c',
   'name_groups.c',
   'names.c',

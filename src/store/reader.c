@@ -14,6 +14,7 @@
 #include "store/aliases.h"
 #include "store/extent.h"
 #include "store/names.h"
+#include "store/input.h"
 
 enum {
 	SCAN_BYTES = 64 * 1024
@@ -235,59 +236,18 @@ static void group_by_task(struct store_reader *reader)
 	reader->catalog.origin_ns = reader->tasks.count ? reader->tasks.items[0].first_ns : 0;
 }
 
-/* Views seek, so a stream is first copied to a file that has no name. */
-static int spool(int from)
-{
-	const int fd = file_create_temporary();
-	int result = MIN(fd, 0);
-	uint8_t block[SCAN_BYTES];
-
-	for (ssize_t size; result == 0 && (size = read(from, block, sizeof(block))) != 0;)
-		result = size < 0 ? -errno : file_write_all(fd, block, (size_t)size);
-	if (result < 0)
-		file_close(fd);
-	return result < 0 ? result : fd;
-}
-
-static int open_input(struct store_reader *reader, struct error *error)
-{
-	const char *path = reader->path;
-	struct stat file;
-
-	reader->fd = strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
-	if (reader->fd < 0 && errno == ENOENT)
-		return error_set(error, ENOENT,
-				 "cannot read %s: no such file (make one with `weft record`, or "
-				 "name one with -d)",
-				 path);
-	if (reader->fd < 0 || fstat(reader->fd, &file) < 0)
-		return file_read_error(error, errno, path);
-	if (S_ISDIR(file.st_mode))
-		return error_set(error, EISDIR,
-				 "cannot read %s: it is a directory, not a weft recording", path);
-	if (isatty(reader->fd))
-		return error_set(error, EINVAL,
-				 "cannot read %s: it is a terminal (pipe a recording in)", path);
-	if (S_ISFIFO(file.st_mode) || S_ISSOCK(file.st_mode)) {
-		const int copy = spool(reader->fd);
-
-		close(reader->fd);
-		reader->fd = copy;
-		if (copy < 0 || fstat(copy, &file) < 0)
-			return error_system(error, copy < 0 ? -copy : errno, "cannot copy %s",
-					    path);
-	}
-	reader->size = (uint64_t)file.st_size;
-	return 0;
-}
-
 static int open_recording(struct store_reader *reader, struct error *error)
 {
 	struct file_header header;
-	const int result = open_input(reader, error);
+	struct stat file;
 
-	if (result < 0)
-		return result;
+	if (fstat(reader->fd, &file) < 0)
+		return file_read_error(error, errno, reader->path);
+	if (S_ISDIR(file.st_mode))
+		return error_set(error, EISDIR,
+				 "cannot read %s: it is a directory, not a weft recording",
+				 reader->path);
+	reader->size = (uint64_t)file.st_size;
 	if (file_read_at(reader->fd, &header, sizeof(header), 0) < 0 ||
 	    memcmp(header.magic, FILE_MAGIC, sizeof(header.magic)) != 0)
 		return error_set(error, EINVAL, "cannot read %s: %s", reader->path,
@@ -311,8 +271,16 @@ static int open_recording(struct store_reader *reader, struct error *error)
 
 int store_reader_open(const char *path, struct store_reader **out, struct error *error)
 {
+	const int fd = store_input_open(path, error);
+
+	return fd < 0 ? fd : store_reader_adopt(fd, path, out, error);
+}
+
+int store_reader_adopt(int fd, const char *path, struct store_reader **out, struct error *error)
+{
 	struct store_reader *reader = memory_zeroed(1, sizeof(*reader));
 
+	reader->fd = fd;
 	reader->path = string_copy(path);
 	catalog_init(&reader->catalog);
 

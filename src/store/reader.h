@@ -18,6 +18,8 @@ struct task_chunks {
 
 /* The path "-" is standard input. */
 int store_reader_open(const char *path, struct store_reader **reader, struct error *error);
+/* Takes a descriptor from store_input_open(), even if it fails. */
+int store_reader_adopt(int fd, const char *path, struct store_reader **reader, struct error *error);
 
 /* Warns if the file was cut short or any part that was read was damaged. */
 void store_reader_close(struct store_reader *reader);

@@ -1,12 +1,11 @@
 #include "source/perf/events.h"
 
-#include "base/duration.h"
 #include "source/perf/mappings.h"
+#include "source/perf/weights.h"
 #include "source/task_names.h"
 
 enum {
-	HELD_LIMIT = 1 << 16,
-	SHORTEST_TIMER_NS = 10000 /* the kernel stretches a shorter period, and does not say so */
+	HELD_LIMIT = 1 << 16
 };
 
 /* A sample whose user frames have their names. The kernel's addresses follow those. */
@@ -26,11 +25,9 @@ static void put_with_stack(struct perf_events *events, const struct perf_sample 
 	store_writer_event(events->writer, event);
 }
 
-static const struct schema *schema_of_kind(struct perf_events *events, struct perf_kind *kind)
+static const struct schema *schema_of_kind(struct perf_events *events, struct perf_kind *kind, bool is_tracepoint)
 {
 	const struct perf_event_attr *attributes = &kind->attributes;
-	const bool is_tracepoint =
-		attributes->type == PERF_TYPE_TRACEPOINT && kind->role == ROLE_BY_TYPE;
 	struct schema schema =
 		is_tracepoint ? (struct schema){ .class = EVENT_TRACEPOINT } : schema_sample;
 
@@ -52,52 +49,10 @@ static void take_tracepoint(struct perf_events *events, struct perf_sample *samp
 	if (raw_syscalls_take(&events->syscalls, &events->stacks, events->session, sample,
 			      events->latest_ns))
 		return;
-	event->schema = schema_of_kind(events, sample->kind);
+	event->schema = schema_of_kind(events, sample->kind, true);
 	if (known && cursor_left(&sample->raw))
 		tracepoints_decode(formats, known, sample->raw, event);
 	put_with_stack(events, sample, event);
-}
-
-static uint64_t time_of_sample(const struct perf_event_attr *attributes, uint64_t period)
-{
-	if (attributes->type == PERF_TYPE_SOFTWARE)
-		return attributes->config <= PERF_COUNT_SW_TASK_CLOCK
-			       ? MAX(period, SHORTEST_TIMER_NS)
-			       : 0;
-	return attributes->freq && attributes->sample_freq &&
-			       attributes->type != PERF_TYPE_TRACEPOINT
-		       ? NS_PER_S / attributes->sample_freq
-		       : 0;
-}
-
-void perf_events_set_aside(const struct perf_events *events)
-{
-	const struct perf_kind *shown = NULL;
-	struct buffer names = { 0 };
-
-	ARRAY_EACH(kind, events->session->kinds)
-		if ((*kind)->role == ROLE_SAMPLE &&
-		    (!shown || (!time_of_sample(&shown->attributes, 0) &&
-				time_of_sample(&(*kind)->attributes, 0))))
-			shown = *kind;
-	ARRAY_EACH(kind, events->session->kinds)
-		if (shown && (*kind)->role == ROLE_SAMPLE &&
-		    strcmp((*kind)->name, shown->name) != 0)
-			buffer_printf(&names, "%s\n", (*kind)->name);
-	if (names.size)
-		store_writer_property(events->writer, "samples.aside", "%s", buffer_string(&names));
-	buffer_free(&names);
-}
-
-/* Several events would each count the same time, so only the first that can does. */
-static uint64_t weight_of(const struct perf_session *session, const struct perf_sample *sample)
-{
-	ARRAY_EACH(kind, session->kinds)
-		if (*kind == sample->kind || time_of_sample(&(*kind)->attributes, 0))
-			return *kind == sample->kind
-				       ? time_of_sample(&(*kind)->attributes, sample->period)
-				       : 0;
-	return 0;
 }
 
 void perf_events_remember(struct perf_events *events, uint32_t tid, const char *name)
@@ -230,9 +185,9 @@ static void take_stack_sample(struct perf_events *events, struct perf_sample *sa
 {
 	struct stack_sample *stack = &sample->stack;
 
-	event->schema = schema_of_kind(events, sample->kind);
+	event->schema = schema_of_kind(events, sample->kind, false);
 	event->values[SAMPLE_PERIOD].number = MAX(sample->period, 1);
-	event->values[SAMPLE_WEIGHT_NS].number = weight_of(events->session, sample);
+	event->values[SAMPLE_WEIGHT_NS].number = perf_weight_ns(events->session, sample);
 	if (!cursor_left(&stack->kernel_frames) && !cursor_left(&stack->user_frames) &&
 	    !stack->has_registers &&
 	    (sample->kind->role == ROLE_BY_TYPE ||
@@ -262,9 +217,9 @@ void perf_events_take_sample(struct perf_events *events, struct perf_sample *sam
 	if (sample->kind->role != ROLE_BY_TYPE && !sample->tid)
 		return;
 	tell_name(events, sample);
-	if (sample->kind->role == ROLE_BY_TYPE && attributes->type == PERF_TYPE_TRACEPOINT) {
+	if (!sample->is_follower && sample->kind->role == ROLE_BY_TYPE && attributes->type == PERF_TYPE_TRACEPOINT) {
 		take_tracepoint(events, sample, &event);
-	} else if (attributes->type == PERF_TYPE_SOFTWARE &&
+	} else if (!sample->is_follower && attributes->type == PERF_TYPE_SOFTWARE &&
 		   (attributes->sample_type & PERF_SAMPLE_ADDR) &&
 		   (is_major || attributes->config == PERF_COUNT_SW_PAGE_FAULTS_MIN)) {
 		event.schema = is_major ? &schema_major_fault : &schema_minor_fault;
@@ -327,6 +282,24 @@ static void note_kernel(struct perf_events *events, uint32_t type, struct cursor
 		events->session->space_options.kernel_text = text;
 }
 
+bool perf_events_read(struct perf_events *events, uint32_t type, struct cursor body,
+		      struct perf_sample *sample)
+{
+	const bool is_sample = type == PERF_RECORD_SAMPLE;
+
+	if (!perf_sample_read(sample, events->session, type, body) && is_sample) {
+		events->session->is_damaged = true;
+		return false;
+	}
+	sample->time_ns += (uint64_t)events->clock_offset_ns;
+	events->latest_ns = MAX(events->latest_ns, sample->time_ns);
+	if (is_sample) {
+		events->first_pid = events->first_pid ? events->first_pid : sample->pid;
+		events->first_ns = events->first_ns ? events->first_ns : sample->time_ns;
+	}
+	return true;
+}
+
 void perf_events_take(struct perf_events *events, struct cursor record)
 {
 	struct cursor body = record;
@@ -334,16 +307,10 @@ void perf_events_take(struct perf_events *events, struct cursor record)
 	const uint32_t type = header.type;
 	struct perf_sample sample;
 
-	if (!perf_sample_read(&sample, events->session, type, body) && type == PERF_RECORD_SAMPLE) {
-		events->session->is_damaged = true;
+	if (!perf_events_read(events, type, body, &sample))
 		return;
-	}
-	sample.time_ns += (uint64_t)events->clock_offset_ns;
-	events->latest_ns = MAX(events->latest_ns, sample.time_ns);
 	mappings_apply(events->stacks.spaces, record);
 	if (type == PERF_RECORD_SAMPLE) {
-		events->first_pid = events->first_pid ? events->first_pid : sample.pid;
-		events->first_ns = events->first_ns ? events->first_ns : sample.time_ns;
 		perf_events_take_sample(events, &sample);
 	} else if (type == PERF_RECORD_COMM || type == PERF_RECORD_FORK ||
 		   type == PERF_RECORD_EXIT) {

@@ -24,11 +24,12 @@ struct perf_events {
 void perf_events_remember(struct perf_events *events, uint32_t tid, const char *name);
 /* Takes a record with its header. */
 void perf_events_take(struct perf_events *events, struct cursor record);
-/* Takes a sample that came from no record. Its time is the timeline's. */
+/* Only reads a record's body, and puts it on the timeline. Returns false for a damaged sample. */
+bool perf_events_read(struct perf_events *events, uint32_t type, struct cursor body,
+		      struct perf_sample *sample);
+/* Takes a sample whose time is the timeline's. */
 void perf_events_take_sample(struct perf_events *events, struct perf_sample *sample);
 /* Writes the samples that are held, unless that would wait. */
 void perf_events_write_ready(struct perf_events *events);
-/* Notes the kinds that views leave out by default: all but the first with a time, or the first. */
-void perf_events_set_aside(const struct perf_events *events);
 /* Ends the syscalls that are open, and frees the rest. */
 void perf_events_finish(struct perf_events *events);

@@ -2,15 +2,41 @@
 
 #include <sys/mman.h>
 #include <time.h>
+#include <xxhash.h>
 
 #include "event/clock.h"
 
 enum {
-	RING_BYTES = 512 << 10
+	RING_BYTES = 512 << 10,
+	IDENTITY_OFFSET = 32,
+	IDENTITY_BYTES = 24
 };
+
+struct mapped_identity mappings_identity(struct cursor record)
+{
+	const struct perf_event_header header = perf_record_header(&record);
+
+	if (header.type != PERF_RECORD_MMAP2)
+		return (struct mapped_identity){ 0 };
+	cursor_take(&record, IDENTITY_OFFSET);
+
+	struct cursor bytes = cursor_take(&record, IDENTITY_BYTES);
+
+	if (header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
+		const size_t size = (uint8_t)cursor_unsigned(&bytes, 4);
+
+		return (struct mapped_identity){ .build_id = cursor_take(&bytes, size) };
+	}
+
+	const uint64_t device = cursor_unsigned(&bytes, 8), inode = cursor_unsigned(&bytes, 8);
+
+	return (struct mapped_identity){ device << 32 | device >> 32, inode,
+					 (uint32_t)cursor_unsigned(&bytes, 8) };
+}
 
 bool mappings_read(struct cursor record, uint32_t *pid, struct mapping *mapping)
 {
+	const struct mapped_identity identity = mappings_identity(record);
 	const struct perf_event_header header = perf_record_header(&record);
 
 	if (header.type != PERF_RECORD_MMAP && header.type != PERF_RECORD_MMAP2)
@@ -23,13 +49,12 @@ bool mappings_read(struct cursor record, uint32_t *pid, struct mapping *mapping)
 	mapping->end = mapping->start + cursor_unsigned(&record, 8);
 	mapping->offset = cursor_unsigned(&record, 8);
 	if (header.type == PERF_RECORD_MMAP2) {
-		struct cursor identity = cursor_take(&record, 24);
+		const size_t id_bytes = cursor_left(&identity.build_id);
 
-		if (!(header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID)) {
-			mapping->device = cursor_unsigned(&identity, 4) << 32;
-			mapping->device |= cursor_unsigned(&identity, 4);
-			mapping->inode = cursor_unsigned(&identity, 8);
-		}
+		/* The device only tells the files of one path apart, which a build id does too. */
+		mapping->device = id_bytes ? XXH3_64bits(identity.build_id.at, id_bytes) : identity.device;
+		mapping->inode = identity.inode;
+		cursor_take(&record, IDENTITY_BYTES);
 		mapping->is_private_code = cursor_unsigned(&record, 8) & PROT_EXEC;
 	}
 	mapping->path = cursor_terminated(&record);

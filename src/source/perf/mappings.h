@@ -26,5 +26,14 @@ void mappings_close(struct mappings *mappings);
 /* Takes a record with its header, from anywhere. It ignores the other types. */
 void mappings_apply(struct address_spaces *spaces, struct cursor record);
 
+/* What a record of a mapping says about its file: a build id, or else the rest. */
+struct mapped_identity {
+	uint64_t device, inode;
+	uint32_t generation; /* of the inode; or 0 */
+	struct cursor build_id;
+};
+
+/* Takes a record with its header. */
+struct mapped_identity mappings_identity(struct cursor record);
 /* Takes a record with its header. Returns false unless it tells of a mapping. */
 bool mappings_read(struct cursor record, uint32_t *pid, struct mapping *mapping);

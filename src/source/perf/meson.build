@@ -8,4 +8,5 @@ engine_sources += files(
   'sample.c',
   'sampler.c',
   'tallies.c',
+  'weights.c',
 )

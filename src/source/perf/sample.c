@@ -5,6 +5,8 @@
 
 #define BEFORE_ID (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR)
 #define FROM_ID (PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU)
+/* Headers before Linux 6.19 lack it. */
+#define CONTEXT_USER_DEFERRED ((uint64_t)-640)
 #define TRAILER (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | FROM_ID | PERF_SAMPLE_IDENTIFIER)
 
 static uint64_t words_of(uint64_t bits)
@@ -43,14 +45,18 @@ static struct perf_kind *kind_of(const struct perf_session *session, bool is_sam
 	return found || is_sample ? found : first;
 }
 
-static void read_chain(struct stack_sample *stack, struct cursor chain)
+static void read_chain(struct perf_sample *sample, struct cursor chain)
 {
+	struct stack_sample *stack = &sample->stack;
 	struct cursor *part = NULL;
 
 	while (cursor_left(&chain)) {
 		const uint64_t word = cursor_unsigned(&chain, 8);
 
-		if (word >= (uint64_t)PERF_CONTEXT_MAX) {
+		if (word == CONTEXT_USER_DEFERRED) {
+			sample->cookie = cursor_unsigned(&chain, 8);
+			part = NULL;
+		} else if (word >= (uint64_t)PERF_CONTEXT_MAX) {
 			part = word == (uint64_t)PERF_CONTEXT_KERNEL ? &stack->kernel_frames
 			       : word == (uint64_t)PERF_CONTEXT_USER ? &stack->user_frames
 								     : NULL;
@@ -88,10 +94,14 @@ static void read_rest(struct perf_sample *sample, const struct perf_event_attr *
 
 	sample->period =
 		fields & PERF_SAMPLE_PERIOD ? cursor_unsigned(body, 8) : attributes->sample_period;
-	if (fields & PERF_SAMPLE_READ)
+	if (fields & PERF_SAMPLE_READ) {
+		const uint8_t *start = body->at;
+
 		perf_counts_parse(&(struct perf_counts){ 0 }, body, attributes->read_format);
+		sample->totals = cursor_over(start, (size_t)(body->at - start));
+	}
 	if (fields & PERF_SAMPLE_CALLCHAIN)
-		read_chain(&sample->stack, take_words(body, cursor_unsigned(body, 8), 1));
+		read_chain(sample, take_words(body, cursor_unsigned(body, 8), 1));
 	if (fields & PERF_SAMPLE_RAW)
 		sample->raw = cursor_take(body, cursor_unsigned(body, 4));
 	if (fields & PERF_SAMPLE_BRANCH_STACK) {

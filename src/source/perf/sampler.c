@@ -11,6 +11,7 @@
 #include "kernel/remote.h"
 #include "source/perf/events.h"
 #include "source/perf/pump.h"
+#include "source/perf/weights.h"
 
 #define SEGMENT_REGISTERS (UINT64_C(0x3f) << PERF_REG_X86_CS)
 #define REGISTERS (((UINT64_C(1) << PERF_REG_X86_64_MAX) - 1) & ~SEGMENT_REGISTERS)
@@ -246,7 +247,7 @@ int sampler_start(const struct sampler_options *options, struct counter_scope sc
 			result = add_kind(sampler, spec, scope, ROLE_SAMPLE, error);
 	if (result == 0 && options->off_cpu)
 		result = add_kind(sampler, &switches, scope, ROLE_OFF_CPU, error);
-	perf_events_set_aside(&sampler->events);
+	perf_weights_set_aside(&sampler->session, writer);
 	if (result == 0 && scope.threads)
 		adopt_threads(sampler, scope);
 	if (result == 0 && (result = pump_start(&sampler->rings, &sampler->session, options->clock,

@@ -1,5 +1,7 @@
 #include "import/uftrace_modules.h"
 
+#include <dirent.h>
+
 #include "base/file.h"
 #include "base/text.h"
 
@@ -49,14 +51,98 @@ static void read_debug(struct uftrace_module *module, struct uftrace_values *val
 	}
 }
 
-struct uftrace_module *uftrace_module_read(const char *directory, const char *path,
+/* From worst to best. */
+enum fit {
+	FIT_NONE,
+	FIT_BY_BASE_NAME,
+	FIT_BY_BUILD_ID,
+	FIT_BY_PATH
+};
+
+/* The value of one of the comments that a file starts with, or "". The caller frees it. */
+static char *heading_of(const char *text, const char *key)
+{
+	for (const char *line = text; *line == '#';) {
+		const size_t length = strcspn(line, "\r\n");
+
+		if (text_starts_with(line, key))
+			return string_format("%.*s", (int)(length - strlen(key)), line + strlen(key));
+		line += length + strspn(line + length, "\r\n");
+	}
+	return string_copy("");
+}
+
+/* A path may differ because of a link, or because the symbols were given with --with-syms. */
+static enum fit fit_of(struct buffer *text, const struct uftrace_origin *origin)
+{
+	char *path = heading_of(buffer_string(text), "# path name: "),
+	     *build_id = heading_of(buffer_string(text), "# build-id: ");
+	const bool has_ids = build_id[0] && origin->build_id[0];
+	enum fit fit = path[0] && origin->shares_base_name ? FIT_NONE : FIT_BY_BASE_NAME;
+
+	if (has_ids && strcmp(build_id, origin->build_id) != 0)
+		fit = FIT_NONE;
+	else if (strcmp(path, origin->path) == 0)
+		fit = FIT_BY_PATH;
+	else if (has_ids)
+		fit = FIT_BY_BUILD_ID;
+	free(path);
+	free(build_id);
+	return fit;
+}
+
+static bool is_suffixed(const char *name, const char *base, const char *extension)
+{
+	enum {
+		DIGITS = 4
+	};
+	const char *suffix = text_starts_with(name, base) ? name + strlen(base) : "";
+
+	return *suffix == '-' && strspn(suffix + 1, "0123456789abcdef") == DIGITS &&
+	       strcmp(suffix + 1 + DIGITS, extension) == 0;
+}
+
+/* The first module with a base name gets BASE.sym, and each other BASE-XXXX.sym. */
+static void load_best(struct buffer *best, const char *directory,
+		      const struct uftrace_origin *origin, const char *extension)
+{
+	const char *base = path_base(origin->path);
+	enum fit best_fit = file_load(best, "%s/%s%s", directory, base, extension) == 0
+				    ? fit_of(best, origin)
+				    : FIT_NONE;
+	DIR *files = best_fit == FIT_BY_PATH ? NULL : opendir(directory);
+
+	for (const struct dirent *file; files && (file = readdir(files));) {
+		struct buffer text = { 0 };
+		const enum fit fit = is_suffixed(file->d_name, base, extension) &&
+						     file_load(&text, "%s/%s", directory,
+							       file->d_name) == 0
+					     ? fit_of(&text, origin)
+					     : FIT_NONE;
+
+		if (fit > MAX(best_fit, FIT_BY_BASE_NAME)) {
+			buffer_free(best);
+			*best = text;
+			best_fit = fit;
+		} else {
+			buffer_free(&text);
+		}
+	}
+	if (files)
+		closedir(files);
+	if (best_fit == FIT_NONE)
+		best->size = 0;
+}
+
+struct uftrace_module *uftrace_module_read(const char *directory,
+					   const struct uftrace_origin *origin,
 					   struct uftrace_values *values)
 {
 	struct uftrace_module *module = memory_zeroed(1, sizeof(*module));
 
-	module->path = string_copy(path);
-	file_load(&module->symbol_text, "%s/%s.sym", directory, path_base(path));
-	file_load(&module->debug_text, "%s/%s.dbg", directory, path_base(path));
+	module->path = string_copy(origin->path);
+	load_best(&module->symbol_text, directory, origin, ".sym");
+	load_best(&module->debug_text, directory, origin, ".dbg");
 	read_symbols(module);
 	read_debug(module, values);
 	return module;

@@ -22,7 +22,14 @@ struct uftrace_module {
 	bool is_cut;
 };
 
-struct uftrace_module *uftrace_module_read(const char *directory, const char *path,
+/* Which file a module was. */
+struct uftrace_origin {
+	const char *path, *build_id; /* the second may be empty */
+	bool shares_base_name;	     /* with another file of the recording */
+};
+
+/* It has no symbols if those in the directory are another file's. */
+struct uftrace_module *uftrace_module_read(const char *directory, const struct uftrace_origin *origin,
 					   struct uftrace_values *values);
 /* The symbol that holds an address, or NULL. */
 struct uftrace_symbol *uftrace_module_find(const struct uftrace_module *module, uint64_t address);

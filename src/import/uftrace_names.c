@@ -15,6 +15,7 @@ struct placement {
 	uint64_t session, since_ns, start, end;
 	char *path;
 	bool is_executable;
+	char *build_id; /* or NULL */
 };
 
 struct session {
@@ -73,6 +74,7 @@ static void read_map(struct uftrace_names *names, const struct session *session)
 		placement.path = string_format(
 			"%.*s", (int)(build_id ? (size_t)(build_id - path) : strlen(path)), path);
 		placement.is_executable = strcmp(placement.path, session->program) == 0;
+		placement.build_id = build_id ? string_copy(strchr(build_id, ':') + 1) : NULL;
 		ARRAY_PUSH(names->placements, placement);
 	}
 	buffer_free(&text);
@@ -262,13 +264,18 @@ uint64_t uftrace_names_next_change(const struct uftrace_names *names, uint64_t t
 	return next_ns;
 }
 
-static struct uftrace_module *module_of(struct uftrace_names *names, const char *path)
+static struct uftrace_module *module_of(struct uftrace_names *names, const struct placement *placed)
 {
-	const uint64_t key = XXH3_64bits(path, strlen(path));
+	struct uftrace_origin origin = { placed->path, placed->build_id ? placed->build_id : "" };
+	const uint64_t key = XXH3_64bits_withSeed(origin.path, strlen(origin.path),
+						  XXH3_64bits(origin.build_id, strlen(origin.build_id)));
 
-	if (!map_get(&names->modules, key))
-		map_put(&names->modules, key,
-			uftrace_module_read(names->directory, path, &names->values));
+	if (map_get(&names->modules, key))
+		return map_get(&names->modules, key);
+	ARRAY_EACH(other, names->placements)
+		origin.shares_base_name |= strcmp(other->path, origin.path) != 0 &&
+					   strcmp(path_base(other->path), path_base(origin.path)) == 0;
+	map_put(&names->modules, key, uftrace_module_read(names->directory, &origin, &names->values));
 	return map_get(&names->modules, key);
 }
 
@@ -294,7 +301,7 @@ static struct found find(struct uftrace_names *names, uint32_t pid, uint64_t tim
 		if (placement->session != session->id || placement->since_ns > time_ns ||
 		    address < placement->start || address >= placement->end)
 			continue;
-		found = (struct found){ placement, module_of(names, placement->path), NULL,
+		found = (struct found){ placement, module_of(names, placement), NULL,
 					is_whole ? address : address - placement->start };
 		found.symbol = uftrace_module_find(found.module, found.address);
 	}
@@ -311,7 +318,7 @@ static const char *definer_of(struct uftrace_names *names, uint64_t session, con
 		if (placement->session == session && !placement->since_ns &&
 		    !placement->is_executable && !text_starts_with(base, "libmcount") &&
 		    !text_starts_with(base, "ld-") &&
-		    uftrace_module_defines(module_of(names, placement->path), name))
+		    uftrace_module_defines(module_of(names, placement), name))
 			return base;
 	}
 	return NULL;
@@ -388,8 +395,10 @@ void uftrace_names_close(struct uftrace_names *names)
 		return;
 	ARRAY_EACH(session, names->sessions)
 		free(session->program);
-	ARRAY_EACH(placement, names->placements)
+	ARRAY_EACH(placement, names->placements) {
 		free(placement->path);
+		free(placement->build_id);
+	}
 	map_free(&names->modules, uftrace_module_destroy);
 	map_free(&names->unnamed, free);
 	uftrace_values_free(&names->values);

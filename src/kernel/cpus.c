@@ -36,3 +36,11 @@ struct cpus cpus_online(void)
 	buffer_free(&list);
 	return cpus;
 }
+
+int cpus_first(const struct cpus *cpus)
+{
+	for (int cpu = 0; cpu < CPU_LIMIT; cpu++)
+		if (cpus_hold(cpus, cpu))
+			return cpu;
+	return -1;
+}

@@ -15,6 +15,8 @@ struct cpus {
 /* Adds a list such as "0,2-3". Returns false if it is malformed. */
 bool cpus_parse(struct cpus *cpus, const char *list);
 struct cpus cpus_online(void);
+/* The lowest, or -1. */
+int cpus_first(const struct cpus *cpus);
 
 static inline void cpus_add(struct cpus *cpus, int cpu)
 {

@@ -16,6 +16,7 @@ engine_sources += files(
   'perf_names.c',
   'perf_ring.c',
   'perf_spec.c',
+  'pmus.c',
   'proc.c',
   'readers.c',
   'remote.c',

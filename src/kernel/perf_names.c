@@ -5,9 +5,9 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "kernel/pmus.h"
 #include "kernel/tracefs.h"
 
-#define PMUS "/sys/bus/event_source/devices"
 #define HARDWARE(name, id)                                                                         \
 	{                                                                                          \
 		name, PERF_TYPE_HARDWARE, PERF_COUNT_HW_##id                                       \
@@ -99,11 +99,11 @@ static int apply_terms(const char *pmu, char *terms, bool may_name,
 		const char *term = strsep(&value, "=");
 		const uint64_t number = value ? strtoull(value, &end, 0) : 1;
 
-		if (!value && may_name && file_load(&text, PMUS "/%s/events/%s", pmu, term) == 0) {
+		if (!value && may_name && file_load(&text, PMUS_DIRECTORY "/%s/events/%s", pmu, term) == 0) {
 			result = apply_terms(pmu, buffer_string(&text), false, attributes, error);
 			continue;
 		}
-		if (file_load(&text, PMUS "/%s/format/%s", pmu, term) < 0)
+		if (file_load(&text, PMUS_DIRECTORY "/%s/format/%s", pmu, term) < 0)
 			buffer_printf(&text, "%s:0-63", term);
 		if ((value && (*end || end == value)) ||
 		    !set_bits(attributes, buffer_string(&text), number))
@@ -116,17 +116,56 @@ static int apply_terms(const char *pmu, char *terms, bool may_name,
 	return result;
 }
 
+/* Returns false if it is no name of perf's own, and no raw event. */
+static bool resolve_plain(const char *name, struct perf_event_attr *attributes)
+{
+	for (size_t i = 0; i < COUNT_OF(plain); i++) {
+		if (strcasecmp(name, plain[i].name) != 0)
+			continue;
+		attributes->type = plain[i].type;
+		attributes->config = plain[i].config;
+		return true;
+	}
+	if (name[0] == 'r' && name[1] && !name[1 + strspn(name + 1, "0123456789abcdefABCDEF")] &&
+	    strlen(name) <= 17) {
+		attributes->type = PERF_TYPE_RAW;
+		attributes->config = strtoull(name + 1, NULL, 16);
+		return true;
+	}
+	return resolve_cache(name, attributes);
+}
+
+/* A plain name can be given for one kind of core, as in cpu_atom/cycles/. */
+static bool resolve_on_core(const char *pmu, const char *terms, struct perf_event_attr *attributes)
+{
+	struct perf_event_attr found = *attributes;
+	struct buffer text = { 0 };
+	const bool is_plain = resolve_plain(terms, &found) && found.type != PERF_TYPE_SOFTWARE &&
+			      file_load(&text, PMUS_DIRECTORY "/%s/cpus", pmu) == 0;
+
+	if (is_plain && found.type == PERF_TYPE_RAW) {
+		attributes->config = found.config;
+	} else if (is_plain) {
+		found.config |= (uint64_t)attributes->type << PERF_PMU_TYPE_SHIFT;
+		*attributes = found;
+	}
+	buffer_free(&text);
+	return is_plain;
+}
+
 static int resolve_pmu(const char *name, struct perf_event_attr *attributes, struct error *error)
 {
 	char *pmu = string_copy(name), *rest = pmu;
 	struct buffer type = { 0 };
-	int result = file_load(&type, PMUS "/%s/type", strsep(&rest, "/"));
+	int result = file_load(&type, PMUS_DIRECTORY "/%s/type", strsep(&rest, "/"));
+	char *terms = strsep(&rest, "/");
 
 	attributes->type = (uint32_t)strtoul(buffer_string(&type), NULL, 10);
-	result = result < 0 ? error_set(error, ENOTSUP,
-					"cannot use the event %s: this machine has no PMU %s", name,
-					pmu)
-			    : apply_terms(pmu, strsep(&rest, "/"), true, attributes, error);
+	if (result < 0)
+		result = error_set(error, ENOTSUP,
+				   "cannot use the event %s: this machine has no PMU %s", name, pmu);
+	else if (!resolve_on_core(pmu, terms, attributes))
+		result = apply_terms(pmu, terms, true, attributes, error);
 	buffer_free(&type);
 	free(pmu);
 	return result;
@@ -158,21 +197,9 @@ int perf_name_resolve(const char *name, struct perf_event_attr *attributes, stru
 	if (strchr(name, '/') || strchr(name, ':'))
 		return strchr(name, '/') ? resolve_pmu(name, attributes, error)
 					 : resolve_tracepoint(name, attributes, error);
-	for (size_t i = 0; i < COUNT_OF(plain); i++) {
-		attributes->type = plain[i].type;
-		attributes->config = plain[i].config;
-		if (strcasecmp(name, plain[i].name) == 0)
-			return 0;
-		nearest = text_nearer(name, nearest, plain[i].name);
-	}
-	if (name[0] == 'r' && name[1] && !name[1 + strspn(name + 1, "0123456789abcdefABCDEF")] &&
-	    strlen(name) <= 17) {
-		attributes->type = PERF_TYPE_RAW;
-		attributes->config = strtoull(name + 1, NULL, 16);
+	if (resolve_plain(name, attributes))
 		return 0;
-	}
-	return resolve_cache(name, attributes)
-		       ? 0
-		       : error_set(error, EINVAL, "there is no event '%s' (the nearest is %s)",
-				   name, nearest);
+	for (size_t i = 0; i < COUNT_OF(plain); i++)
+		nearest = text_nearer(name, nearest, plain[i].name);
+	return error_set(error, EINVAL, "there is no event '%s' (the nearest is %s)", name, nearest);
 }

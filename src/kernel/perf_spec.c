@@ -55,6 +55,7 @@ static int add_event(struct perf_specs *specs, char *name, bool follows, struct 
 	char *bare = string_format("%.*s", (int)(end - name), name);
 	int result = perf_name_resolve(bare, &spec.attributes, error);
 
+	spec.names_pmu = slash;
 	if (result == 0)
 		result = apply_modifiers(&spec, end + (*end == ':'), error);
 	ARRAY_PUSH(specs->events, spec);
@@ -188,60 +189,74 @@ int perf_clock_parse(const char *name, clockid_t *clock, struct error *error)
 			 name);
 }
 
-static int try_event(struct perf_event_attr attributes, bool is_for_machine)
+/* Where an event is tried. */
+struct trial {
+	const struct pmu *pmu;
+	bool is_for_machine;
+};
+
+static int try_event(struct perf_event_attr attributes, struct trial trial)
 {
+	const int cpu = trial.pmu->name[0] ? cpus_first(&trial.pmu->cpus) : sched_getcpu();
+
 	attributes.disabled = true;
 
-	const int fd = perf_event_open(attributes, is_for_machine ? -1 : 0, sched_getcpu(), -1);
+	const int fd = cpu < 0 ? -ENODEV
+			       : perf_event_open(pmu_attributes(trial.pmu, attributes),
+						 trial.is_for_machine ? -1 : 0, cpu, -1);
 
 	file_close(fd);
 	return MIN(fd, 0);
 }
 
 /* Takes the features off one by one, to find the one that is missing. */
-static const char *find_missing(struct perf_event_attr attributes, bool is_for_machine)
+static const char *find_missing(struct perf_event_attr attributes, struct trial trial)
 {
+	if (trial.pmu->name[0] && cpus_first(&trial.pmu->cpus) < 0)
+		return "the CPUs of its PMU are offline";
+	if (trial.pmu->name[0] && !trial.pmu->is_core_kind && !trial.is_for_machine)
+		return "its PMU counts for the machine, and not for a task (use -a)";
 	attributes.use_clockid = false;
 	attributes.clockid = 0;
-	if (try_event(attributes, is_for_machine) == 0)
+	if (try_event(attributes, trial) == 0)
 		return "the kernel gives a hardware event only the clocks monotonic and "
 		       "monotonic_raw";
 	attributes.sample_type &= ~(uint64_t)PERF_SAMPLE_BRANCH_STACK;
 	attributes.branch_sample_type = 0;
-	if (try_event(attributes, is_for_machine) == 0)
+	if (try_event(attributes, trial) == 0)
 		return "this machine records no branch stacks of that kind for it";
 	attributes.precise_ip = 0;
-	if (try_event(attributes, is_for_machine) == 0)
+	if (try_event(attributes, trial) == 0)
 		return "this machine cannot sample it with so little skid (:P takes the best)";
 	attributes.sample_period = attributes.sample_type = attributes.sample_regs_user = 0;
 	attributes.freq = false;
-	return try_event(attributes, is_for_machine) == 0
+	return try_event(attributes, trial) == 0
 		       ? "this machine can count it, but not sample it at that rate"
 		       : "this machine has no such counter";
 }
 
-static int try_skids(struct perf_spec *spec, bool is_for_machine)
+static int try_skids(struct perf_spec *spec, struct trial trial)
 {
 	int result;
 
 	if (spec->wants_best_skid)
 		spec->attributes.precise_ip = BEST_SKID;
-	while ((result = try_event(spec->attributes, is_for_machine)) < 0 &&
+	while ((result = try_event(spec->attributes, trial)) < 0 &&
 	       spec->wants_best_skid && spec->attributes.precise_ip)
 		spec->attributes.precise_ip = (spec->attributes.precise_ip - 1U) & BEST_SKID;
 	return result;
 }
 
-int perf_spec_settle(struct perf_spec *spec, bool is_for_machine, struct error *error)
+static int settle_on(struct perf_spec *spec, struct trial trial, struct error *error)
 {
-	int result = try_skids(spec, is_for_machine);
+	int result = try_skids(spec, trial);
 
 	if (result == -EINVAL && spec->attributes.exclude_guest &&
 	    spec->attributes.type >= PERF_TYPE_MAX) {
 		spec->attributes.exclude_guest = false;
-		result = try_skids(spec, is_for_machine);
+		result = try_skids(spec, trial);
 	}
-	if (result == -EACCES && !spec->has_levels && !is_for_machine) {
+	if (result == -EACCES && !spec->has_levels && !trial.is_for_machine) {
 		char *name = string_format("%s%su", spec->name,
 					   strpbrk(spec->name, ":/") && spec->attributes.type !=
 										PERF_TYPE_TRACEPOINT
@@ -251,7 +266,7 @@ int perf_spec_settle(struct perf_spec *spec, bool is_for_machine, struct error *
 		apply_modifiers(spec, "u", error);
 		free(spec->name);
 		spec->name = name;
-		result = try_skids(spec, is_for_machine);
+		result = try_skids(spec, trial);
 	}
 	if (result == -EACCES || result == -EPERM)
 		return error_set(error, EACCES,
@@ -259,8 +274,40 @@ int perf_spec_settle(struct perf_spec *spec, bool is_for_machine, struct error *
 				 "CAP_PERFMON, or lower kernel.perf_event_paranoid)",
 				 spec->name);
 	return result < 0 ? error_set(error, ENOTSUP, "cannot use the event %s: %s", spec->name,
-				      find_missing(spec->attributes, is_for_machine))
+				      find_missing(spec->attributes, trial))
 			  : 0;
+}
+
+/* One set of attributes serves every kind of core, so the best skid is the one that all have. */
+int perf_spec_settle(struct perf_spec *spec, bool is_for_machine, struct pmus *pmus,
+		     struct error *error)
+{
+	struct error problem;
+	unsigned skid = BEST_SKID;
+
+	pmus_find(pmus, &spec->attributes, spec->names_pmu);
+
+	const struct pmus all = *pmus;
+
+	for (size_t i = pmus->count; i-- > 0;) {
+		const int result =
+			settle_on(spec, (struct trial){ &pmus->items[i], is_for_machine }, &problem);
+
+		if (result < 0 && (result != -ENOTSUP || pmus->count == 1)) {
+			*error = problem;
+			return result;
+		}
+		if (result < 0)
+			pmus_remove(pmus, i);
+		else
+			skid = MIN(skid, (unsigned)spec->attributes.precise_ip);
+	}
+	spec->attributes.precise_ip = skid & BEST_SKID;
+	for (size_t i = 0; all.count > pmus->count && i < all.count; i++)
+		if (!pmus_on_cpu(pmus, cpus_first(&all.items[i].cpus)))
+			notice("%s leaves out the cores of %s, which cannot count it in this way",
+			       spec->name, all.items[i].name);
+	return 0;
 }
 
 void perf_spec_print(const struct perf_spec *spec)

@@ -8,12 +8,13 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "kernel/pmus.h"
 
 struct perf_spec {
 	char *name;
 	struct perf_event_attr attributes;
 	bool follows; /* it is in the group of the one before */
-	bool has_levels, wants_best_skid;
+	bool has_levels, wants_best_skid, names_pmu;
 };
 
 struct perf_specs {
@@ -28,10 +29,10 @@ int perf_branch_filter_parse(const char *list, uint64_t *bits, struct error *err
 int perf_clock_parse(const char *name, clockid_t *clock, struct error *error);
 
 /*
- * Tries the event, and settles what depends on the machine: the best skid, and whether this user
- * may count in the kernel. Gives -ENOTSUP if the machine lacks something that it needs.
+ * Tries the event, and settles what depends on the machine: the best skid, whether this user
+ * may count in the kernel, and which PMUs take it. Gives -ENOTSUP if the machine lacks something that it needs.
  */
-int perf_spec_settle(struct perf_spec *spec, bool is_for_machine, struct error *error);
+int perf_spec_settle(struct perf_spec *spec, bool is_for_machine, struct pmus *pmus, struct error *error);
 /* In the layout of `perf record -vv`. */
 void perf_spec_print(const struct perf_spec *spec);
 

@@ -44,6 +44,14 @@ static void put(struct polled *module, int cpu, uint64_t now_ns, struct series_p
 	free(name);
 }
 
+static bool is_on_cpu(const struct tallied_event *event, int cpu)
+{
+	ARRAY_EACH(counter, event->counters.opened)
+		if (counter->cpu == cpu)
+			return true;
+	return false;
+}
+
 static void read_cpu(struct polled *module, int cpu, uint64_t now_ns)
 {
 	const struct perfcounter *state = module->state;
@@ -53,14 +61,14 @@ static void read_cpu(struct polled *module, int cpu, uint64_t now_ns)
 		const struct tally change = tallies_sum(event, cpu);
 
 		/* One that never had the hardware has no value, which is not a zero. */
-		if (event->counters.opened.count && (change.running_ns || !change.enabled_ns))
+		if (is_on_cpu(event, cpu) && (change.running_ns || !change.enabled_ns))
 			put(module, cpu, now_ns,
 			    (struct series_point){ event->spec->name,
 						   perf_spec_is_clock(event->spec) ? "ns" : "count",
 						   "change", change.value });
 	}
 	if (state->tallies.events.count == state->shown ||
-	    !events[state->shown + 1].counters.opened.count)
+	    !is_on_cpu(&events[state->shown + 1], cpu))
 		return;
 
 	const double cycles = tallies_sum(&events[state->shown], cpu).value;

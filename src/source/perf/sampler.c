@@ -31,7 +31,7 @@ struct sampler {
 	struct pump *pump;
 	int64_t namespace_offset_ns;
 	size_t unseen_waits;
-	bool is_running;
+	bool is_running, follows_tasks;
 };
 
 static void ask_for_stacks(struct perf_event_attr *attributes,
@@ -50,9 +50,13 @@ static void ask_for_stacks(struct perf_event_attr *attributes,
 	}
 }
 
-/* Only the first tells of mappings and tasks. */
+static bool is_dummy(const struct perf_event_attr *attributes)
+{
+	return attributes->type == PERF_TYPE_SOFTWARE && attributes->config == PERF_COUNT_SW_DUMMY;
+}
+
 static void complete(struct perf_event_attr *attributes, const struct sampler_options *options,
-		     bool is_first, bool is_off_cpu)
+		     bool is_off_cpu)
 {
 	const bool counts_each = is_off_cpu || (attributes->type == PERF_TYPE_TRACEPOINT &&
 						!options->has_given_rate);
@@ -69,17 +73,15 @@ static void complete(struct perf_event_attr *attributes, const struct sampler_op
 	attributes->read_format = READ_FORMAT;
 	attributes->sample_id_all = attributes->use_clockid = true;
 	attributes->clockid = options->clock;
-	attributes->mmap = attributes->mmap2 = attributes->comm = attributes->comm_exec =
-		attributes->task = is_first;
 	attributes->context_switch = is_off_cpu;
-	if (options->branch_filter && !is_off_cpu) {
+	if (options->branch_filter && !is_off_cpu && !is_dummy(attributes)) {
 		attributes->sample_type |= PERF_SAMPLE_BRANCH_STACK;
 		attributes->branch_sample_type = options->branch_filter;
 	}
 	ask_for_stacks(attributes, options);
 }
 
-static int open_kind(struct sampler *sampler, const struct perf_spec *spec,
+static int open_kind(struct sampler *sampler, const struct perf_spec *spec, const struct pmus *pmus,
 		     struct counter_scope scope, enum perf_role role)
 {
 	struct perf_kind *kind =
@@ -93,7 +95,7 @@ static int open_kind(struct sampler *sampler, const struct perf_spec *spec,
 				  ? NULL
 				  : &sampler->counters.items[i];
 
-	int result = counters_open(&counters, spec->attributes, scope, true, leaders);
+	int result = counters_open_on(&counters, spec->attributes, pmus, scope, true, leaders);
 
 	ARRAY_PUSH(sampler->session.kinds, kind);
 	ARRAY_PUSH(sampler->counters, counters);
@@ -115,19 +117,25 @@ static int add_kind(struct sampler *sampler, struct perf_spec *spec, struct coun
 		    enum perf_role role, struct error *error)
 {
 	const bool had_levels = spec->has_levels;
+	struct perf_event_attr *attributes = &spec->attributes;
+	struct pmus pmus;
 
-	complete(&spec->attributes, &sampler->options, !sampler->session.kinds.count,
-		 role == ROLE_OFF_CPU);
+	complete(attributes, &sampler->options, role == ROLE_OFF_CPU);
 	if (sampler->options.is_verbose)
 		perf_spec_print(spec);
 
-	int result = counters_settle(spec, !scope.threads, error);
+	int result = counters_settle(spec, !scope.threads, &pmus, error);
 
+	/* The first that is on every CPU tells of mappings and tasks. */
+	if (result == 0 && !sampler->follows_tasks && !spec->follows && !pmus.is_partial &&
+	    (pmus.items[0].is_core_kind || !pmus.items[0].name[0]))
+		attributes->mmap = attributes->mmap2 = attributes->comm = attributes->comm_exec =
+			attributes->task = sampler->follows_tasks = true;
 	if (result == 0 && spec->has_levels && !had_levels)
 		notice("sampling only outside the kernel, which is all that this user may (see "
 		       "kernel.perf_event_paranoid)");
-	if (result == 0 && (result = open_kind(sampler, spec, scope, role)) < 0)
-		error_system(error, -result, "cannot sample %s", spec->name);
+	if (result == 0 && (result = open_kind(sampler, spec, &pmus, scope, role)) < 0)
+		counters_explain(result, "sample", spec->name, &pmus, error);
 	return result;
 }
 
@@ -214,11 +222,15 @@ int sampler_start(const struct sampler_options *options, struct counter_scope sc
 		  struct store_writer *writer, struct sampler **out, struct error *error)
 {
 	struct sampler *sampler = *out = memory_zeroed(1, sizeof(*sampler));
-	char name[] = "off-cpu";
+	char name[] = "off-cpu", dummy_name[] = "dummy";
 	struct perf_spec switches = { name,
 				      { .type = PERF_TYPE_SOFTWARE,
 					.config = PERF_COUNT_SW_CONTEXT_SWITCHES },
 				      .has_levels = true };
+	struct perf_spec dummy = { dummy_name,
+				   { .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY,
+				     .exclude_kernel = true },
+				   .has_levels = true };
 	int result = 0;
 
 	sampler->options = *options;
@@ -245,6 +257,8 @@ int sampler_start(const struct sampler_options *options, struct counter_scope sc
 	ARRAY_EACH(spec, options->specs->events)
 		if (result == 0)
 			result = add_kind(sampler, spec, scope, ROLE_SAMPLE, error);
+	if (result == 0 && !options->off_cpu && !sampler->follows_tasks)
+		result = add_kind(sampler, &dummy, scope, ROLE_BY_TYPE, error);
 	if (result == 0 && options->off_cpu)
 		result = add_kind(sampler, &switches, scope, ROLE_OFF_CPU, error);
 	perf_weights_set_aside(&sampler->session, writer);

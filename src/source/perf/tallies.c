@@ -4,10 +4,30 @@
 
 #define TIMES (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
 
+static bool is_for_core_kinds(const struct perf_spec *spec)
+{
+	struct pmus pmus;
+
+	pmus_find(&pmus, &spec->attributes, spec->names_pmu);
+	return pmus.items[0].is_core_kind;
+}
+
+/* A group cannot hold two kinds of core's events, so a leader of no kind is opened on each core. */
+static bool needs_each_cpu(const struct perf_spec *leader, const struct perf_specs *specs)
+{
+	for (const struct perf_spec *member = leader + 1;
+	     member < specs->events.items + specs->events.count && member->follows; member++)
+		if (is_for_core_kinds(member))
+			return !is_for_core_kinds(leader);
+	return false;
+}
+
 int tallies_open(struct tallies *tallies, struct perf_specs *specs, struct counter_scope scope,
 		 bool is_per_cpu, struct error *error)
 {
 	const struct counters *leaders = NULL;
+	bool is_on_each_cpu = false;
+	struct pmus pmus;
 
 	ARRAY_RESERVE(tallies->events, specs->events.count);
 	ARRAY_EACH(spec, specs->events) {
@@ -21,19 +41,30 @@ int tallies_open(struct tallies *tallies, struct perf_specs *specs, struct count
 			TIMES | (is_grouped ? PERF_FORMAT_GROUP | PERF_FORMAT_ID : 0);
 		leaders = spec->follows ? leaders : NULL;
 
-		int result = counters_settle(spec, !scope.threads, &event->problem);
+		int result = counters_settle(spec, !scope.threads, &pmus, &event->problem);
 
 		if (result == -ENOTSUP)
 			continue;
-		if (result < 0)
+		if (result < 0) {
 			*error = event->problem;
-		else if ((result = counters_open(&event->counters, spec->attributes, scope,
-						 is_per_cpu, leaders)) < 0)
-			error_system(error, -result,
-				     leaders ? "cannot count %s in its group" : "cannot count %s",
-				     spec->name);
-		if (result < 0)
 			return result;
+		}
+		if (!leaders)
+			is_on_each_cpu = is_per_cpu || needs_each_cpu(spec, specs);
+		result = counters_open_on(&event->counters, spec->attributes, &pmus, scope,
+					  is_on_each_cpu, leaders);
+		if (result == -ENXIO) {
+			counters_explain(result, "count", spec->name, &pmus, &event->problem);
+			continue;
+		}
+		if (result < 0)
+			return leaders && result != -EXDEV
+				       ? error_system(error, -result, "cannot count %s in its group",
+						      spec->name)
+				       : counters_explain(result, "count", spec->name, &pmus, error);
+		event->is_pooled = scope.threads && !scope.cpus && !is_per_cpu &&
+				   (is_on_each_cpu || pmus.items[0].is_core_kind ||
+				    (leaders && leaders->opened.count && leaders->opened.items[0].core_kind));
 		/* The first of a group that the machine has leads it. */
 		spec->follows = leaders;
 		leaders = leaders ? leaders : &event->counters;
@@ -43,14 +74,21 @@ int tallies_open(struct tallies *tallies, struct perf_specs *specs, struct count
 	return 0;
 }
 
-static void update(struct tallied_event *event, const struct counter *leader,
+static bool is_beside(const struct counter *counter, const struct counter *leader)
+{
+	return counter->tid == leader->tid && counter->cpu == leader->cpu &&
+	       counter->core_kind == leader->core_kind;
+}
+
+/* Returns whether it has a counter in that leader's group. */
+static bool update(struct tallied_event *event, const struct counter *leader,
 		   const struct perf_counts *counts, size_t member)
 {
 	for (size_t i = 0; i < event->counters.opened.count && member < counts->count; i++) {
 		const struct counter *counter = &event->counters.opened.items[i];
 		struct raw_tally *total = &event->totals.items[i];
 
-		if (counter->tid != leader->tid || counter->cpu != leader->cpu)
+		if (!is_beside(counter, leader))
 			continue;
 
 		const uint64_t enabled_ns = counts->enabled_ns - total->enabled_ns,
@@ -59,14 +97,43 @@ static void update(struct tallied_event *event, const struct counter *leader,
 		/* A thread's counter for one CPU also stands still while the thread runs on
 		 * another. */
 		const bool is_shared = type != PERF_TYPE_SOFTWARE && type != PERF_TYPE_TRACEPOINT &&
-				       (counter->tid < 0 || counter->cpu < 0);
+				       (counter->tid < 0 || counter->cpu < 0) && !event->is_pooled;
 		const uint64_t value = counts->members[member].value;
 
-		event->changes.items[i] =
-			(struct tally){ perf_count_scaled(value - total->value,
-							  is_shared ? enabled_ns : 0, running_ns),
-					is_shared ? enabled_ns : running_ns, running_ns };
+		event->changes.items[i] = (struct tally){
+			perf_count_scaled(value - total->value, is_shared ? enabled_ns : 0, running_ns),
+			is_shared || event->is_pooled ? enabled_ns : running_ns, running_ns
+		};
 		*total = (struct raw_tally){ value, counts->enabled_ns, counts->running_ns };
+		return true;
+	}
+	return false;
+}
+
+/*
+ * Each of a thread's counters is enabled whenever the thread runs, but counts only on its own cores.
+ * Only the time that none of them counted was lost to sharing the hardware. If some cores have no
+ * counter, that time cannot be told from the time on those, and nothing is scaled.
+ */
+static void pool_threads(struct tallied_event *event)
+{
+	const struct counter *counters = event->counters.opened.items;
+	struct tally *changes = event->changes.items;
+
+	for (size_t first = 0, end = 0; first < event->counters.opened.count; first = end) {
+		struct tally sum = { .enabled_ns = UINT64_MAX };
+
+		for (; end < event->counters.opened.count && counters[end].tid == counters[first].tid;
+		     end++) {
+			sum = (struct tally){ sum.value + changes[end].value,
+					      MIN(sum.enabled_ns, changes[end].enabled_ns),
+					      sum.running_ns + changes[end].running_ns };
+			changes[end] = (struct tally){ 0 };
+		}
+		sum.enabled_ns = MAX(sum.enabled_ns, sum.running_ns);
+		if (!event->counters.is_partial)
+			sum.value = perf_count_scaled((uint64_t)sum.value, sum.enabled_ns, sum.running_ns);
+		changes[first] = sum;
 	}
 }
 
@@ -87,9 +154,10 @@ void tallies_read(struct tallies *tallies)
 
 			for (struct tallied_event *next = event;
 			     next < end && (next == event || next->spec->follows); next++)
-				if (next->counters.opened.count)
-					update(next, leader, &counts, member++);
+				member += update(next, leader, &counts, member);
 		}
+		if (event->is_pooled)
+			pool_threads(event);
 	}
 }
 

@@ -333,6 +333,7 @@ static void drain_until_over(struct capture *capture)
 {
 	const uint64_t start_ns = clock_now_ns(), duration_ns = capture->options->duration_ns;
 	uint64_t flush_ns = start_ns, stop_ns = 0;
+	struct clock_watch suspends = clock_watch_start(CLOCK_BOOTTIME);
 
 	for (;;) {
 		const struct futex_watch signals = signals_watch();
@@ -341,6 +342,7 @@ static void drain_until_over(struct capture *capture)
 			continue;
 
 		heed_signal(capture);
+		properties_note_suspend(capture->writer, &suspends);
 
 		const uint64_t now_ns = clock_now_ns();
 		const bool is_busy = sources_drain(&capture->sources);

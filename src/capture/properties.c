@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "event/clock.h"
 #include "kernel/proc.h"
+#include "store/extent.h"
 #include "symbol/elf_file.h"
 
 static void write_number(struct store_writer *writer, const char *key, int64_t value)
@@ -41,6 +42,14 @@ static void write_cpu_model(struct store_writer *writer)
 void properties_write_offset(struct store_writer *writer, const char *key, clockid_t clock)
 {
 	write_number(writer, key, clock_offset_ns(clock));
+}
+
+void properties_note_suspend(struct store_writer *writer, struct clock_watch *watch)
+{
+	struct clock_step suspend;
+
+	if (writer && clock_watch_poll(watch, &suspend))
+		extent_write_suspend(writer, suspend);
 }
 
 void properties_write_machine(struct store_writer *writer, char *const *command_line)

@@ -178,10 +178,12 @@ static bool is_over(struct tracing *tracing)
 void tracing_run(struct tracing *tracing)
 {
 	const struct tracing_options *options = tracing->options;
+	struct clock_watch suspends = clock_watch_start(CLOCK_BOOTTIME);
 
 	for (uint64_t room = 0;; room = tracing->gate.room) {
 		const struct futex_watch signals = signals_watch();
 
+		properties_note_suspend(tracing->sink.writer, &suspends);
 		if (is_over(tracing))
 			break;
 

@@ -93,11 +93,13 @@ static void run_until_over(struct watch *watch)
 	const struct watch_options *options = watch->options;
 	const uint64_t end_ns =
 		options->duration_ns ? watch->start_ns + options->duration_ns : UINT64_MAX;
+	struct clock_watch suspends = clock_watch_start(CLOCK_BOOTTIME);
 
 	for (uint64_t flush_ns = watch->start_ns + FLUSH_NS;;) {
 		const struct futex_watch signals = signals_watch();
 		uint64_t now_ns = clock_now_ns(), next_ns;
 
+		properties_note_suspend(options->writer, &suspends);
 		if (now_ns >= end_ns || is_over(watch) ||
 		    !(next_ns = options->step(options->context, now_ns)) ||
 		    (options->writer && store_writer_failed(options->writer)))

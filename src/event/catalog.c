@@ -22,6 +22,7 @@ void catalog_free(struct catalog *catalog)
 	free(catalog->modules.items);
 	free(catalog->hosts.items);
 	free(catalog->windows.items);
+	free(catalog->suspends.items);
 	free(catalog->functions.items);
 	free(catalog->schemas.items);
 	free(catalog->tasks.items);
@@ -103,11 +104,16 @@ const char *catalog_host(const struct catalog *catalog, uint32_t tid)
 	return name ? name : "";
 }
 
+uint64_t catalog_wall_ns(const struct catalog *catalog, uint64_t time_ns)
+{
+	return time_ns + (uint64_t)catalog_number(catalog, "clock.wall_offset_ns", 0) +
+	       clock_steps_gain_ns(&catalog->suspends, time_ns);
+}
+
 char *catalog_date(const struct catalog *catalog)
 {
 	const char *imported = catalog_property(catalog, "uftrace.date");
-	const uint64_t wall_ns = (uint64_t)catalog_number(catalog, "start_ns", 0) +
-				 (uint64_t)catalog_number(catalog, "clock.wall_offset_ns", 0);
+	const uint64_t wall_ns = catalog_wall_ns(catalog, (uint64_t)catalog_number(catalog, "start_ns", 0));
 	char date[64] = "?";
 	struct tm parts;
 

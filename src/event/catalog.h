@@ -3,6 +3,7 @@
 
 #include "base/map.h"
 #include "base/memory.h"
+#include "event/clock.h"
 #include "event/event.h"
 
 enum {
@@ -93,6 +94,7 @@ struct catalog {
 	/* See store/extent.h. Each is empty for most recordings. */
 	ARRAY(struct host) hosts;
 	ARRAY(struct kept_span) windows;
+	clock_steps suspends;
 	uint64_t origin_ns; /* the first event of a file, from which views count elapsed time */
 };
 
@@ -106,6 +108,9 @@ const char *catalog_keep(struct catalog *catalog, char *text);
 struct task *catalog_task(struct catalog *catalog, uint32_t tid);
 
 const struct module *catalog_module(const struct catalog *catalog, uint64_t id);
+
+/* The time of day, as CLOCK_REALTIME, at a time of the recording. */
+uint64_t catalog_wall_ns(const struct catalog *catalog, uint64_t time_ns);
 
 /* The latest value, or NULL. */
 const char *catalog_property(const struct catalog *catalog, const char *key);

@@ -8,6 +8,7 @@
 
 #define HOST_PREFIX "host."
 #define NO_CALLS_PREFIX "no_calls."
+#define SUSPEND_PREFIX "suspend."
 #define WINDOW_PREFIX "window."
 #define DROPPED_PREFIX "dropped."
 
@@ -80,6 +81,22 @@ static void load_window(struct catalog *catalog, const char *text)
 	ARRAY_PUSH(catalog->windows, (struct kept_span){ from_ns, MAX(from_ns, to_ns), text });
 }
 
+void extent_write_suspend(struct store_writer *writer, struct clock_step suspend)
+{
+	char *key = string_format(SUSPEND_PREFIX "%" PRIu64, suspend.time_ns);
+
+	store_writer_property(writer, key, "%" PRIu64, suspend.gained_ns);
+	free(key);
+}
+
+static void load_suspend(struct catalog *catalog, uint64_t time_ns, const char *value)
+{
+	clock_steps *suspends = &catalog->suspends;
+
+	if (!suspends->count || suspends->items[suspends->count - 1].time_ns < time_ns)
+		ARRAY_PUSH(*suspends, (struct clock_step){ time_ns, strtoull(value, NULL, 10) });
+}
+
 void extent_load(struct catalog *catalog)
 {
 	ARRAY_EACH(property, catalog->properties) {
@@ -95,6 +112,8 @@ void extent_load(struct catalog *catalog)
 		else if (index == catalog->windows.count &&
 			 text_starts_with(property->key, WINDOW_PREFIX))
 			load_window(catalog, property->value);
+		else if (text_starts_with(property->key, SUSPEND_PREFIX))
+			load_suspend(catalog, index, property->value);
 		else if (index < catalog->functions.count &&
 			 text_starts_with(property->key, DROPPED_PREFIX))
 			catalog->functions.items[index].dropped_ns =
@@ -105,7 +124,7 @@ void extent_load(struct catalog *catalog)
 bool extent_owns(const char *key)
 {
 	return text_starts_with(key, HOST_PREFIX) || text_starts_with(key, WINDOW_PREFIX) ||
-	       text_starts_with(key, DROPPED_PREFIX) || text_starts_with(key, NO_CALLS_PREFIX);
+	       text_starts_with(key, DROPPED_PREFIX) || text_starts_with(key, NO_CALLS_PREFIX) || text_starts_with(key, SUSPEND_PREFIX);
 }
 
 bool extent_has_gap(const struct catalog *catalog, uint64_t from_ns, uint64_t to_ns)

@@ -1,4 +1,4 @@
-/* What a recording covers: its hosts, its windows and its dropped functions. Properties hold them.
+/* What a recording covers: its hosts, windows, suspends and dropped functions. Properties hold them.
  */
 #pragma once
 
@@ -13,6 +13,7 @@
 void extent_write_host(struct store_writer *writer, size_t index, const struct host *host);
 void extent_write_window(struct store_writer *writer, size_t index, const struct kept_span *window);
 void extent_write_dropped(struct store_writer *writer, uint32_t function, uint64_t time_ns);
+void extent_write_suspend(struct store_writer *writer, struct clock_step suspend);
 
 /* Fills in the catalog from its properties. */
 void extent_load(struct catalog *catalog);

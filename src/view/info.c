@@ -153,6 +153,13 @@ static void put_extent(const struct info *info, const struct reading *reading)
 		buffer_printf(&line, " (%s)", window->reason);
 		put_line(info, "window", buffer_string(&line));
 	}
+	ARRAY_EACH(suspend, info->catalog->suspends) {
+		line.size = 0;
+		duration_put(&line, suspend->gained_ns);
+		put_moment(&line, info, ", at ", suspend->time_ns);
+		buffer_put_text(&line, " (no duration includes it)");
+		put_line(info, "suspended", buffer_string(&line));
+	}
 	for (uint32_t id = 0; id < info->catalog->functions.count; id++) {
 		if (!info->catalog->functions.items[id].dropped_ns)
 			continue;

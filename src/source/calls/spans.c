@@ -284,9 +284,10 @@ size_t spans_take_plain(struct nester *nester, const struct cell *cells, size_t 
 					((uint32_t)lap << RT_LAP_SHIFT | RT_KIND_NOTE | SPAN_NOTE),
 			       index = number & ~(uint32_t)SPAN_ENDS;
 		const struct span_site *site = index < site_count ? sites[index] : NULL;
-		const uint64_t time_ns = tick_clock_to_ns(&clock, low - offset_ns);
+		const uint64_t time_ns = tick_clock_ns_from(&clock, clock.latest, low - offset_ns);
 
 		if (!site || !site->plain_op || time_ns > until_ns ||
+		    !tick_clock_is_near(&clock, low - offset_ns) ||
 		    holder - cell_slot(low, high) - 1 >= reach ||
 		    (number & SPAN_ENDS ? !depth || frames[depth - 1].callee != site->callee
 					: depth >= deepest))

@@ -292,6 +292,9 @@ bool perf_events_read(struct perf_events *events, uint32_t type, struct cursor b
 		return false;
 	}
 	sample->time_ns += (uint64_t)events->clock_offset_ns;
+	/* A record from before the step has had too much taken off. */
+	if ((int64_t)(sample->time_ns + events->step.gained_ns / 2 - events->step.time_ns) < 0)
+		sample->time_ns += events->step.gained_ns;
 	events->latest_ns = MAX(events->latest_ns, sample->time_ns);
 	if (is_sample) {
 		events->first_pid = events->first_pid ? events->first_pid : sample->pid;

@@ -30,6 +30,7 @@ struct sampler {
 	struct counter_rings rings;
 	struct pump *pump;
 	int64_t namespace_offset_ns;
+	struct clock_watch steps;
 	size_t unseen_waits;
 	bool is_running, follows_tasks;
 };
@@ -234,6 +235,7 @@ int sampler_start(const struct sampler_options *options, struct counter_scope sc
 	int result = 0;
 
 	sampler->options = *options;
+	sampler->steps = clock_watch_start(options->clock);
 	limit_frequency(&sampler->options);
 	sampler->namespace_offset_ns =
 		options->clock == CLOCK_MONOTONIC || options->clock == CLOCK_MONOTONIC_RAW
@@ -288,14 +290,27 @@ static uint64_t measure_clock(struct sampler *sampler)
 	return after_ns;
 }
 
+/* A suspend can come between any two records, and these clocks go on in it. */
+static void follow_steps(struct sampler *sampler)
+{
+	const clockid_t clock = sampler->options.clock;
+
+	if (clock != CLOCK_MONOTONIC && clock != CLOCK_MONOTONIC_RAW &&
+	    clock_watch_poll(&sampler->steps, &sampler->events.step))
+		sampler->events.clock_offset_ns = -sampler->steps.offset_ns;
+}
+
 bool sampler_drain(struct sampler *sampler)
 {
 	struct cursor record;
 	size_t left = DRAIN_RECORDS;
 
 	measure_clock(sampler);
-	for (; left && pump_next(sampler->pump, sampler->events.stacks.spaces, &record); left--)
+	follow_steps(sampler);
+	for (; left && pump_next(sampler->pump, sampler->events.stacks.spaces, &record); left--) {
+		follow_steps(sampler);
 		perf_events_take(&sampler->events, record);
+	}
 	perf_events_write_ready(&sampler->events);
 	return !left;
 }

@@ -168,7 +168,7 @@ if get_option('fuzz')
 endif
 
 cmocka = dependency('cmocka', required: false)
-foreach name : cmocka.found() ? ['base', 'demangle', 'nester', 'perf', 'store'] : []
+foreach name : cmocka.found() ? ['base', 'clock', 'demangle', 'nester', 'perf', 'store'] : []
   unit = executable(
     'test_' + name,
     'tests/unit/test_@0@.c'.format(name),

@@ -147,12 +147,12 @@ static const char *default_path(void)
 		return DEFAULT_RECORDING;
 	return is_directory("uftrace.data") ? "uftrace.data"
 	       : is_directory("ftrace.dir") ? "ftrace.dir"
-	       : has_perf_data() ? "perf.data"
+	       : has_perf_data()	    ? "perf.data"
 					    : DEFAULT_RECORDING;
 }
 
-static int open_imported(int input, const char *source, bool prints_tracepoints, struct store_reader **reader,
-			 struct error *error)
+static int open_imported(int input, const char *source, bool prints_tracepoints,
+			 struct store_reader **reader, struct error *error)
 {
 	const int fd = file_create_temporary();
 	struct store_writer *writer = NULL;
@@ -167,7 +167,10 @@ static int open_imported(int input, const char *source, bool prints_tracepoints,
 	if (result == 0)
 		store_writer_spare_time(writer);
 
-	if (result == 0 && (result = perf_is_data(input) ? perf_import(input, source, prints_tracepoints, writer, error) : uftrace_import(source, writer, error)) < 0)
+	if (result == 0 &&
+	    (result = perf_is_data(input)
+			      ? perf_import(input, source, prints_tracepoints, writer, error)
+			      : uftrace_import(source, writer, error)) < 0)
 		store_writer_discard(writer);
 	if (result == 0 && (result = store_writer_finish(writer, error)) == 0)
 		result = store_reader_open(path, reader, error);
@@ -186,7 +189,8 @@ static int open_any(struct invocation *invocation, const char *path, struct stor
 	if (!perf_is_data(input) && (strcmp(path, "-") == 0 || !is_directory(path)))
 		return store_reader_adopt(input, path, reader, error);
 
-	const int result = open_imported(input, path, invocation->prints_tracepoints, reader, error);
+	const int result =
+		open_imported(input, path, invocation->prints_tracepoints, reader, error);
 
 	close(input);
 	return result;

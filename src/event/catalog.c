@@ -113,7 +113,8 @@ uint64_t catalog_wall_ns(const struct catalog *catalog, uint64_t time_ns)
 char *catalog_date(const struct catalog *catalog)
 {
 	const char *imported = catalog_property(catalog, "uftrace.date");
-	const uint64_t wall_ns = catalog_wall_ns(catalog, (uint64_t)catalog_number(catalog, "start_ns", 0));
+	const uint64_t wall_ns =
+		catalog_wall_ns(catalog, (uint64_t)catalog_number(catalog, "start_ns", 0));
 	char date[64] = "?";
 	struct tm parts;
 

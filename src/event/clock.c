@@ -196,8 +196,8 @@ void tick_clock_update(struct tick_clock *clock)
 	const struct clock_pair now = read_pair();
 
 	if (is_past_break(clock, now)) {
-		const uint64_t jump_ticks =
-			now.ticks - clock->latest.ticks - ticks_in(clock, now.ns - clock->latest.ns);
+		const uint64_t jump_ticks = now.ticks - clock->latest.ticks -
+					    ticks_in(clock, now.ns - clock->latest.ns);
 
 		/* The bases jump too, which keeps the rate. */
 		clock->base.ticks += jump_ticks;
@@ -210,7 +210,8 @@ void tick_clock_update(struct tick_clock *clock)
 	const int64_t ticks = (int64_t)(now.ticks - clock->base.ticks);
 
 	if (ticks > 0)
-		clock->ns_per_tick = (uint64_t)(((__int128)(now.ns - clock->base.ns) << 32) / ticks);
+		clock->ns_per_tick =
+			(uint64_t)(((__int128)(now.ns - clock->base.ns) << 32) / ticks);
 	if (now.ns - clock->next_base.ns > RATE_WINDOW_NS) {
 		clock->base = clock->next_base;
 		clock->next_base = now;
@@ -228,8 +229,9 @@ uint64_t tick_clock_far_to_ns(struct tick_clock *clock, uint64_t ticks)
 	const struct clock_pair before = clock->before_break, after = clock->after_break;
 	const int64_t distance = clock_pair_distance(clock->latest, ticks);
 	/* How far the ticks lie outside all that has been read since the break. */
-	const int64_t outside = distance > 0 ? distance - (int64_t)clock->ahead_ticks
-					     : -distance - (int64_t)(clock->latest.ticks - after.ticks);
+	const int64_t outside = distance > 0
+					? distance - (int64_t)clock->ahead_ticks
+					: -distance - (int64_t)(clock->latest.ticks - after.ticks);
 
 	if (!after.ns || outside <= imaxabs(clock_pair_distance(before, ticks)))
 		return tick_clock_ns_from(clock, clock->latest, ticks);

@@ -80,11 +80,11 @@ struct clock_pair {
  */
 struct tick_clock {
 	struct clock_pair latest;
-	uint64_t ns_per_tick; /* with 32 bits of fraction */
+	uint64_t ns_per_tick;		    /* with 32 bits of fraction */
 	uint64_t behind_ticks, ahead_ticks; /* how far from the latest reading ticks are near it */
 	struct clock_pair base, next_base;
 	struct clock_pair before_break, after_break; /* all zeroes until there is one */
-	bool is_tsc; /* otherwise a tick is a nanosecond */
+	bool is_tsc;				     /* otherwise a tick is a nanosecond */
 };
 
 void tick_clock_init(struct tick_clock *clock, bool is_tsc);

@@ -202,7 +202,8 @@ static int read_header(struct import *import, struct store_writer *writer, struc
 				 import->path);
 	if (!perf_header_read(&import->header, first->file, writer))
 		return error_set(error, EINVAL,
-				 "cannot read %s: its header is damaged or cut short", import->path);
+				 "cannot read %s: its header is damaged or cut short",
+				 import->path);
 	if (import->header.has_ring_files && !import->is_directory)
 		return error_set(error, EINVAL,
 				 "cannot read %s: it is only the header of what `perf record "
@@ -229,7 +230,8 @@ static void convert(struct import *import, struct store_writer *writer)
 	perf_events_finish(&import->events);
 	write_properties(&import->events);
 	if (import->lacks_inputs)
-		notice("%s lacks some of its " MAIN_FILE ".N files; showing the rest", import->path);
+		notice("%s lacks some of its " MAIN_FILE ".N files; showing the rest",
+		       import->path);
 	if (session->is_damaged)
 		notice("%s is damaged or cut short; showing what is intact", import->path);
 	address_spaces_destroy(spaces);
@@ -299,7 +301,8 @@ int perf_import(int fd, const char *path, bool prints_tracepoints, struct store_
 		struct error *error)
 {
 	struct import import = { path, .is_directory = !has_magic(fd) };
-	int result = import.is_directory ? add_directory(&import, fd, error) : add_input(&import, fd);
+	int result =
+		import.is_directory ? add_directory(&import, fd, error) : add_input(&import, fd);
 
 	if (result < 0 && !import.is_directory)
 		file_read_error(error, -result, path);

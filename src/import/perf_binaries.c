@@ -60,8 +60,8 @@ static void check_kernel(struct perf_header *header, const char *mapped_id)
 static bool has_build_id(int fd, const char *wanted)
 {
 	struct elf_file *file = NULL;
-	const bool is_equal = elf_file_open(dup(fd), &file) == 0 &&
-			      strcmp(elf_file_build_id(file), wanted) == 0;
+	const bool is_equal =
+		elf_file_open(dup(fd), &file) == 0 && strcmp(elf_file_build_id(file), wanted) == 0;
 
 	elf_file_close(file);
 	return is_equal;
@@ -121,7 +121,8 @@ void perf_binaries_check(struct perf_binaries *binaries, struct cursor record)
 		return;
 
 	const struct mapped_identity identity = mappings_identity(record);
-	const uint64_t parts[] = { mapped_file_path_key(mapping.path), mapping.device, mapping.inode, identity.generation },
+	const uint64_t parts[] = { mapped_file_path_key(mapping.path), mapping.device,
+				   mapping.inode, identity.generation },
 		       key = XXH3_64bits(parts, sizeof(parts));
 	const bool is_kernel = text_starts_with(mapping.path, KERNEL_PATH);
 

@@ -25,8 +25,8 @@ void perf_totals_advance(struct perf_totals *totals, const struct perf_sample *s
 	totals->has_warned |= growth->has_more;
 
 	/* The copies of an inherited event have one id, and each has its own thread's total. */
-	struct map *by_id = entry_of(&totals->by_task, attributes->inherit ? sample->tid : ALL_TASKS,
-				     sizeof(*by_id));
+	struct map *by_id = entry_of(&totals->by_task,
+				     attributes->inherit ? sample->tid : ALL_TASKS, sizeof(*by_id));
 
 	for (size_t i = 0; i < growth->count; i++) {
 		uint64_t *total = entry_of(by_id, growth->members[i].id, sizeof(*total));

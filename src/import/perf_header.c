@@ -222,8 +222,8 @@ bool perf_header_read(struct perf_header *header, struct cursor file, struct sto
 	return true;
 }
 
-void perf_header_take(struct perf_header *header, struct perf_event_header record, struct cursor body,
-		      struct cursor *rest)
+void perf_header_take(struct perf_header *header, struct perf_event_header record,
+		      struct cursor body, struct cursor *rest)
 {
 	const uint32_t type = record.type;
 	struct cursor start = body;

@@ -20,8 +20,8 @@ struct perf_header {
 bool perf_header_read(struct perf_header *header, struct cursor file, struct store_writer *writer);
 /* Takes those records of a piped file that stand for parts of a header. `rest` follows the record.
  */
-void perf_header_take(struct perf_header *header, struct perf_event_header record, struct cursor body,
-		      struct cursor *rest);
+void perf_header_take(struct perf_header *header, struct perf_event_header record,
+		      struct cursor body, struct cursor *rest);
 /* For a file that has lost its formats: takes this kernel's, if it has them. */
 void perf_header_borrow_formats(struct perf_header *header);
 void perf_header_free(struct perf_header *header);

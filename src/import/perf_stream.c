@@ -25,7 +25,8 @@ static bool take_record(struct cursor *data, struct cursor *record)
 }
 
 /* The compressed records make one stream, and a record may lie across two of them. */
-static void unpack(struct perf_stream *stream, struct cursor packed, perf_record_function *take, void *context)
+static void unpack(struct perf_stream *stream, struct cursor packed, perf_record_function *take,
+		   void *context)
 {
 	enum {
 		STEP_BYTES = 1 << 20

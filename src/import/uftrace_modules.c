@@ -66,7 +66,8 @@ static char *heading_of(const char *text, const char *key)
 		const size_t length = strcspn(line, "\r\n");
 
 		if (text_starts_with(line, key))
-			return string_format("%.*s", (int)(length - strlen(key)), line + strlen(key));
+			return string_format("%.*s", (int)(length - strlen(key)),
+					     line + strlen(key));
 		line += length + strspn(line + length, "\r\n");
 	}
 	return string_copy("");
@@ -114,11 +115,11 @@ static void load_best(struct buffer *best, const char *directory,
 
 	for (const struct dirent *file; files && (file = readdir(files));) {
 		struct buffer text = { 0 };
-		const enum fit fit = is_suffixed(file->d_name, base, extension) &&
-						     file_load(&text, "%s/%s", directory,
-							       file->d_name) == 0
-					     ? fit_of(&text, origin)
-					     : FIT_NONE;
+		const enum fit fit =
+			is_suffixed(file->d_name, base, extension) &&
+					file_load(&text, "%s/%s", directory, file->d_name) == 0
+				? fit_of(&text, origin)
+				: FIT_NONE;
 
 		if (fit > MAX(best_fit, FIT_BY_BASE_NAME)) {
 			buffer_free(best);

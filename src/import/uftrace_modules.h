@@ -29,7 +29,8 @@ struct uftrace_origin {
 };
 
 /* It has no symbols if those in the directory are another file's. */
-struct uftrace_module *uftrace_module_read(const char *directory, const struct uftrace_origin *origin,
+struct uftrace_module *uftrace_module_read(const char *directory,
+					   const struct uftrace_origin *origin,
 					   struct uftrace_values *values);
 /* The symbol that holds an address, or NULL. */
 struct uftrace_symbol *uftrace_module_find(const struct uftrace_module *module, uint64_t address);

@@ -267,15 +267,18 @@ uint64_t uftrace_names_next_change(const struct uftrace_names *names, uint64_t t
 static struct uftrace_module *module_of(struct uftrace_names *names, const struct placement *placed)
 {
 	struct uftrace_origin origin = { placed->path, placed->build_id ? placed->build_id : "" };
-	const uint64_t key = XXH3_64bits_withSeed(origin.path, strlen(origin.path),
-						  XXH3_64bits(origin.build_id, strlen(origin.build_id)));
+	const uint64_t key =
+		XXH3_64bits_withSeed(origin.path, strlen(origin.path),
+				     XXH3_64bits(origin.build_id, strlen(origin.build_id)));
 
 	if (map_get(&names->modules, key))
 		return map_get(&names->modules, key);
 	ARRAY_EACH(other, names->placements)
-		origin.shares_base_name |= strcmp(other->path, origin.path) != 0 &&
-					   strcmp(path_base(other->path), path_base(origin.path)) == 0;
-	map_put(&names->modules, key, uftrace_module_read(names->directory, &origin, &names->values));
+		origin.shares_base_name |=
+			strcmp(other->path, origin.path) != 0 &&
+			strcmp(path_base(other->path), path_base(origin.path)) == 0;
+	map_put(&names->modules, key,
+		uftrace_module_read(names->directory, &origin, &names->values));
 	return map_get(&names->modules, key);
 }
 

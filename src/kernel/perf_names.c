@@ -99,7 +99,8 @@ static int apply_terms(const char *pmu, char *terms, bool may_name,
 		const char *term = strsep(&value, "=");
 		const uint64_t number = value ? strtoull(value, &end, 0) : 1;
 
-		if (!value && may_name && file_load(&text, PMUS_DIRECTORY "/%s/events/%s", pmu, term) == 0) {
+		if (!value && may_name &&
+		    file_load(&text, PMUS_DIRECTORY "/%s/events/%s", pmu, term) == 0) {
 			result = apply_terms(pmu, buffer_string(&text), false, attributes, error);
 			continue;
 		}
@@ -162,8 +163,9 @@ static int resolve_pmu(const char *name, struct perf_event_attr *attributes, str
 
 	attributes->type = (uint32_t)strtoul(buffer_string(&type), NULL, 10);
 	if (result < 0)
-		result = error_set(error, ENOTSUP,
-				   "cannot use the event %s: this machine has no PMU %s", name, pmu);
+		result =
+			error_set(error, ENOTSUP,
+				  "cannot use the event %s: this machine has no PMU %s", name, pmu);
 	else if (!resolve_on_core(pmu, terms, attributes))
 		result = apply_terms(pmu, terms, true, attributes, error);
 	buffer_free(&type);
@@ -201,5 +203,6 @@ int perf_name_resolve(const char *name, struct perf_event_attr *attributes, stru
 		return 0;
 	for (size_t i = 0; i < COUNT_OF(plain); i++)
 		nearest = text_nearer(name, nearest, plain[i].name);
-	return error_set(error, EINVAL, "there is no event '%s' (the nearest is %s)", name, nearest);
+	return error_set(error, EINVAL, "there is no event '%s' (the nearest is %s)", name,
+			 nearest);
 }

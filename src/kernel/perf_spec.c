@@ -241,8 +241,8 @@ static int try_skids(struct perf_spec *spec, struct trial trial)
 
 	if (spec->wants_best_skid)
 		spec->attributes.precise_ip = BEST_SKID;
-	while ((result = try_event(spec->attributes, trial)) < 0 &&
-	       spec->wants_best_skid && spec->attributes.precise_ip)
+	while ((result = try_event(spec->attributes, trial)) < 0 && spec->wants_best_skid &&
+	       spec->attributes.precise_ip)
 		spec->attributes.precise_ip = (spec->attributes.precise_ip - 1U) & BEST_SKID;
 	return result;
 }
@@ -290,8 +290,8 @@ int perf_spec_settle(struct perf_spec *spec, bool is_for_machine, struct pmus *p
 	const struct pmus all = *pmus;
 
 	for (size_t i = pmus->count; i-- > 0;) {
-		const int result =
-			settle_on(spec, (struct trial){ &pmus->items[i], is_for_machine }, &problem);
+		const int result = settle_on(
+			spec, (struct trial){ &pmus->items[i], is_for_machine }, &problem);
 
 		if (result < 0 && (result != -ENOTSUP || pmus->count == 1)) {
 			*error = problem;

@@ -30,9 +30,11 @@ int perf_clock_parse(const char *name, clockid_t *clock, struct error *error);
 
 /*
  * Tries the event, and settles what depends on the machine: the best skid, whether this user
- * may count in the kernel, and which PMUs take it. Gives -ENOTSUP if the machine lacks something that it needs.
+ * may count in the kernel, and which PMUs take it. Gives -ENOTSUP if the machine lacks something
+ * that it needs.
  */
-int perf_spec_settle(struct perf_spec *spec, bool is_for_machine, struct pmus *pmus, struct error *error);
+int perf_spec_settle(struct perf_spec *spec, bool is_for_machine, struct pmus *pmus,
+		     struct error *error);
 /* In the layout of `perf record -vv`. */
 void perf_spec_print(const struct perf_spec *spec);
 

@@ -15,7 +15,8 @@ static bool read_pmu(struct pmu *pmu, const char *name)
 {
 	struct buffer text = { 0 };
 
-	*pmu = (struct pmu){ .is_core_kind = file_load(&text, PMUS_DIRECTORY "/%s/cpus", name) == 0 };
+	*pmu = (struct pmu){ .is_core_kind =
+				     file_load(&text, PMUS_DIRECTORY "/%s/cpus", name) == 0 };
 
 	bool is_limited =
 		pmu->is_core_kind || file_load(&text, PMUS_DIRECTORY "/%s/cpumask", name) == 0;

@@ -1,10 +1,10 @@
 /*
  * Where a perf event may be opened, as sysfs tells.
  *
- * A hybrid CPU has a PMU for each kind of core, whose `cpus` file lists those cores. An event counts
- * only on the cores of its PMU, and one that names no PMU goes to the first. So `cycles` has to be
- * opened once for each. A PMU outside the cores has a `cpumask` file, with one CPU for each of its
- * units. Any other CPU stands for one of those, which would then be counted twice.
+ * A hybrid CPU has a PMU for each kind of core, whose `cpus` file lists those cores. An event
+ * counts only on the cores of its PMU, and one that names no PMU goes to the first. So `cycles` has
+ * to be opened once for each. A PMU outside the cores has a `cpumask` file, with one CPU for each
+ * of its units. Any other CPU stands for one of those, which would then be counted twice.
  */
 #pragma once
 

@@ -265,9 +265,10 @@ static void write_properties(const struct merge *merge)
 		}
 	}
 	ARRAY_EACH(suspend, first->suspends)
-		extent_write_suspend(merge->writer,
-				     (struct clock_step){ suspend->time_ns + (uint64_t)merge->hosts->offset_ns,
-							  suspend->gained_ns });
+		extent_write_suspend(
+			merge->writer,
+			(struct clock_step){ suspend->time_ns + (uint64_t)merge->hosts->offset_ns,
+					     suspend->gained_ns });
 	store_writer_property(merge->writer, "kernel.boot_id", "%s", boot ? boot : "several");
 	write_time(merge, "start_ns", true);
 	write_time(merge, "first_event_ns", true);

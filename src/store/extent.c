@@ -124,7 +124,8 @@ void extent_load(struct catalog *catalog)
 bool extent_owns(const char *key)
 {
 	return text_starts_with(key, HOST_PREFIX) || text_starts_with(key, WINDOW_PREFIX) ||
-	       text_starts_with(key, DROPPED_PREFIX) || text_starts_with(key, NO_CALLS_PREFIX) || text_starts_with(key, SUSPEND_PREFIX);
+	       text_starts_with(key, DROPPED_PREFIX) || text_starts_with(key, NO_CALLS_PREFIX) ||
+	       text_starts_with(key, SUSPEND_PREFIX);
 }
 
 bool extent_has_gap(const struct catalog *catalog, uint64_t from_ns, uint64_t to_ns)

@@ -1,4 +1,5 @@
-/* What a recording covers: its hosts, windows, suspends and dropped functions. Properties hold them.
+/* What a recording covers: its hosts, windows, suspends and dropped functions. Properties hold
+ * them.
  */
 #pragma once
 

@@ -27,7 +27,8 @@ static int spool(int from, const char *path, struct error *error)
 
 int store_input_open(const char *path, struct error *error)
 {
-	const int fd = strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+	const int fd =
+		strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
 	struct stat file;
 	int result;
 

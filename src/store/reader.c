@@ -13,8 +13,8 @@
 #include "base/text.h"
 #include "store/aliases.h"
 #include "store/extent.h"
-#include "store/names.h"
 #include "store/input.h"
+#include "store/names.h"
 
 enum {
 	SCAN_BYTES = 64 * 1024

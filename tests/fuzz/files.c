@@ -56,7 +56,8 @@ void fuzz_recording(struct cursor input)
 	view(choice);
 }
 
-/* Each file is a name with its zero, a size of two bytes, and its contents. */
+/* A directory, of uftrace or perf. Each file is a name with its zero, a size of two bytes, and its
+ * contents. */
 void fuzz_uftrace(struct cursor input)
 {
 	const uint8_t choice = cursor_byte(&input);

@@ -99,6 +99,13 @@ def ring_seeds():
     return [bytes([options]) + sites.ljust(512, b"\0") + b"".join(cells) for options in range(16)]
 
 
+def pack(files):
+    """A directory, as fuzz_uftrace() takes it."""
+    return b"".join(
+        name.encode() + b"\0" + struct.pack("<H", len(body)) + body for name, body in files.items()
+    )
+
+
 def make_seeds():
     programs = ROOT / "tests" / "programs"
     run("gcc", "-pg", "-g", programs / "tree.c", "-o", "tree")
@@ -109,13 +116,14 @@ def make_seeds():
     run(WEFT, "trace", "-i", "weft.data", "-e", "func:leaf//stack/push=pushed/")
     saved = sorted((ROOT / "tests" / "recordings").glob("*.weft"))
     files = uftrace_files()
-    packed = b"".join(
-        name.encode() + b"\0" + struct.pack("<H", len(body)) + body for name, body in files.items()
-    )
     perf = ["perf", "record", "-N", "-B", "--no-bpf-event"]
     traced = ["-e", "raw_syscalls:*", "-e", "page-faults/period=9/"] if os.geteuid() == 0 else []
     run(*perf, "-g", "-e", "cpu-clock:u", *traced, "-o", "perf.data", "./tree")
     run(*perf, "--call-graph", "dwarf,256", "-e", "page-faults/period=9/u", "-o", "dwarf", "./tree")
+    grouped = ["--buildid-mmap", "-e", "{page-faults/period=9/,minor-faults}:Su"]
+    run(*perf, *grouped, "-o", "grouped", "./tree")
+    run(*perf, "--threads", "-z", "-e", "page-faults/period=9/u", "-o", "threads", "./tree")
+    rings = pack({path.name: of_another_machine(path) for path in Path("threads").iterdir()})
     greeting = chunk(256, bytes(16) + b"\4name") + chunk(258) + chunk(262)
     named = [
         struct.pack(">I", len(name)) + name.encode() + body[:99] for name, body in files.items()
@@ -126,8 +134,9 @@ def make_seeds():
     return {
         "recording": for_each_view(*map(unsealed, ["weft.data", *saved]))
         + [b"\0" + Path("weft.data").read_bytes()],
-        "uftrace": for_each_view(packed),
-        "perf": for_each_view(*map(of_another_machine, ["perf.data", "dwarf"])),
+        "uftrace": for_each_view(pack(files)) + [b"\4" + rings],
+        "perf": for_each_view(*map(of_another_machine, ["perf.data", "dwarf"]))
+        + [b"\4" + of_another_machine("grouped")],
         "ring": ring_seeds(),
         "recv": [b"\3" + greeting + unsealed("pushed"), b"\3" + Path("pushed").read_bytes()],
         "uftrace-recv": [b"\3" + b"".join(sent)],

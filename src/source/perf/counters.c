@@ -8,7 +8,8 @@ enum {
 	SMALLEST_RING_BYTES = 128 << 10
 };
 
-int counters_settle(struct perf_spec *spec, bool is_for_machine, struct pmus *pmus, struct error *error)
+int counters_settle(struct perf_spec *spec, bool is_for_machine, struct pmus *pmus,
+		    struct error *error)
 {
 	const int result = spec->attributes.type == PERF_TYPE_TRACEPOINT
 				   ? return_probes_check_tracepoint(spec->attributes.config, error)
@@ -107,15 +108,17 @@ int counters_explain(int result, const char *verb, const char *name, const struc
 		     struct error *error)
 {
 	if (result == -ENXIO)
-		return error_set(error, ENXIO,
-				 "cannot %s %s: the PMU %s is on none of the chosen CPUs (its first "
-				 "is CPU %d)",
-				 verb, name, pmus->items[0].name, cpus_first(&pmus->items[0].cpus));
+		return error_set(
+			error, ENXIO,
+			"cannot %s %s: the PMU %s is on none of the chosen CPUs (its first "
+			"is CPU %d)",
+			verb, name, pmus->items[0].name, cpus_first(&pmus->items[0].cpus));
 	if (result == -EXDEV)
-		return error_set(error, EXDEV,
-				 "cannot %s %s in its group: the first event does not count on all of "
-				 "its kinds of core (give them all one PMU)",
-				 verb, name);
+		return error_set(
+			error, EXDEV,
+			"cannot %s %s in its group: the first event does not count on all of "
+			"its kinds of core (give them all one PMU)",
+			verb, name);
 	return error_system(error, -result, "cannot %s %s", verb, name);
 }
 

@@ -35,7 +35,8 @@ struct counter_rings {
 };
 
 /* As perf_spec_settle(), but first refuses an event that would harm the program. */
-int counters_settle(struct perf_spec *spec, bool is_for_machine, struct pmus *pmus, struct error *error);
+int counters_settle(struct perf_spec *spec, bool is_for_machine, struct pmus *pmus,
+		    struct error *error);
 
 /*
  * Adds one for each thread and each CPU that takes the event. Unless `is_per_cpu`, one serves a

@@ -25,7 +25,8 @@ static void put_with_stack(struct perf_events *events, const struct perf_sample 
 	store_writer_event(events->writer, event);
 }
 
-static const struct schema *schema_of_kind(struct perf_events *events, struct perf_kind *kind, bool is_tracepoint)
+static const struct schema *schema_of_kind(struct perf_events *events, struct perf_kind *kind,
+					   bool is_tracepoint)
 {
 	const struct perf_event_attr *attributes = &kind->attributes;
 	struct schema schema =
@@ -217,7 +218,8 @@ void perf_events_take_sample(struct perf_events *events, struct perf_sample *sam
 	if (sample->kind->role != ROLE_BY_TYPE && !sample->tid)
 		return;
 	tell_name(events, sample);
-	if (!sample->is_follower && sample->kind->role == ROLE_BY_TYPE && attributes->type == PERF_TYPE_TRACEPOINT) {
+	if (!sample->is_follower && sample->kind->role == ROLE_BY_TYPE &&
+	    attributes->type == PERF_TYPE_TRACEPOINT) {
 		take_tracepoint(events, sample, &event);
 	} else if (!sample->is_follower && attributes->type == PERF_TYPE_SOFTWARE &&
 		   (attributes->sample_type & PERF_SAMPLE_ADDR) &&

@@ -14,7 +14,7 @@ struct perf_events {
 	struct map found_names;	 /* by task: its name at the start */
 	struct map waits;	 /* by task: the sample of a switch after which it has not run */
 	int64_t clock_offset_ns; /* to add to the records' times */
-	struct clock_step step; /* the last of their clock, which that offset takes off */
+	struct clock_step step;	 /* the last of their clock, which that offset takes off */
 	uint64_t first_ns, latest_ns, lost, lost_in_total, throttles;
 	ARRAY(struct held_sample *) held; /* until the kernel's symbols are read */
 	bool is_filtered, needs_kernel;

@@ -52,7 +52,8 @@ bool mappings_read(struct cursor record, uint32_t *pid, struct mapping *mapping)
 		const size_t id_bytes = cursor_left(&identity.build_id);
 
 		/* The device only tells the files of one path apart, which a build id does too. */
-		mapping->device = id_bytes ? XXH3_64bits(identity.build_id.at, id_bytes) : identity.device;
+		mapping->device =
+			id_bytes ? XXH3_64bits(identity.build_id.at, id_bytes) : identity.device;
 		mapping->inode = identity.inode;
 		cursor_take(&record, IDENTITY_BYTES);
 		mapping->is_private_code = cursor_unsigned(&record, 8) & PROT_EXEC;

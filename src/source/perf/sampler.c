@@ -229,7 +229,8 @@ int sampler_start(const struct sampler_options *options, struct counter_scope sc
 					.config = PERF_COUNT_SW_CONTEXT_SWITCHES },
 				      .has_levels = true };
 	struct perf_spec dummy = { dummy_name,
-				   { .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY,
+				   { .type = PERF_TYPE_SOFTWARE,
+				     .config = PERF_COUNT_SW_DUMMY,
 				     .exclude_kernel = true },
 				   .has_levels = true };
 	int result = 0;

@@ -59,12 +59,14 @@ int tallies_open(struct tallies *tallies, struct perf_specs *specs, struct count
 		}
 		if (result < 0)
 			return leaders && result != -EXDEV
-				       ? error_system(error, -result, "cannot count %s in its group",
-						      spec->name)
-				       : counters_explain(result, "count", spec->name, &pmus, error);
-		event->is_pooled = scope.threads && !scope.cpus && !is_per_cpu &&
-				   (is_on_each_cpu || pmus.items[0].is_core_kind ||
-				    (leaders && leaders->opened.count && leaders->opened.items[0].core_kind));
+				       ? error_system(error, -result,
+						      "cannot count %s in its group", spec->name)
+				       : counters_explain(result, "count", spec->name, &pmus,
+							  error);
+		event->is_pooled =
+			scope.threads && !scope.cpus && !is_per_cpu &&
+			(is_on_each_cpu || pmus.items[0].is_core_kind ||
+			 (leaders && leaders->opened.count && leaders->opened.items[0].core_kind));
 		/* The first of a group that the machine has leads it. */
 		spec->follows = leaders;
 		leaders = leaders ? leaders : &event->counters;
@@ -100,10 +102,11 @@ static bool update(struct tallied_event *event, const struct counter *leader,
 				       (counter->tid < 0 || counter->cpu < 0) && !event->is_pooled;
 		const uint64_t value = counts->members[member].value;
 
-		event->changes.items[i] = (struct tally){
-			perf_count_scaled(value - total->value, is_shared ? enabled_ns : 0, running_ns),
-			is_shared || event->is_pooled ? enabled_ns : running_ns, running_ns
-		};
+		event->changes.items[i] =
+			(struct tally){ perf_count_scaled(value - total->value,
+							  is_shared ? enabled_ns : 0, running_ns),
+					is_shared || event->is_pooled ? enabled_ns : running_ns,
+					running_ns };
 		*total = (struct raw_tally){ value, counts->enabled_ns, counts->running_ns };
 		return true;
 	}
@@ -111,9 +114,9 @@ static bool update(struct tallied_event *event, const struct counter *leader,
 }
 
 /*
- * Each of a thread's counters is enabled whenever the thread runs, but counts only on its own cores.
- * Only the time that none of them counted was lost to sharing the hardware. If some cores have no
- * counter, that time cannot be told from the time on those, and nothing is scaled.
+ * Each of a thread's counters is enabled whenever the thread runs, but counts only on its own
+ * cores. Only the time that none of them counted was lost to sharing the hardware. If some cores
+ * have no counter, that time cannot be told from the time on those, and nothing is scaled.
  */
 static void pool_threads(struct tallied_event *event)
 {
@@ -123,7 +126,8 @@ static void pool_threads(struct tallied_event *event)
 	for (size_t first = 0, end = 0; first < event->counters.opened.count; first = end) {
 		struct tally sum = { .enabled_ns = UINT64_MAX };
 
-		for (; end < event->counters.opened.count && counters[end].tid == counters[first].tid;
+		for (;
+		     end < event->counters.opened.count && counters[end].tid == counters[first].tid;
 		     end++) {
 			sum = (struct tally){ sum.value + changes[end].value,
 					      MIN(sum.enabled_ns, changes[end].enabled_ns),
@@ -132,7 +136,8 @@ static void pool_threads(struct tallied_event *event)
 		}
 		sum.enabled_ns = MAX(sum.enabled_ns, sum.running_ns);
 		if (!event->counters.is_partial)
-			sum.value = perf_count_scaled((uint64_t)sum.value, sum.enabled_ns, sum.running_ns);
+			sum.value = perf_count_scaled((uint64_t)sum.value, sum.enabled_ns,
+						      sum.running_ns);
 		changes[first] = sum;
 	}
 }

@@ -17,7 +17,7 @@ struct tallied_event {
 	struct perf_spec *spec;
 	struct counters counters; /* none if the machine lacks it */
 	bool is_pooled; /* each thread has a counter for each kind of core, or for each core */
-	struct error problem;	  /* which then says what is missing */
+	struct error problem; /* which then says what is missing */
 	ARRAY(struct tally)
 	changes; /* of each counter, up to the last reading from the one before */
 	ARRAY(struct raw_tally) totals;

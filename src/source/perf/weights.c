@@ -65,7 +65,8 @@ void perf_weights_set_aside(const struct perf_session *session, struct store_wri
 	struct buffer names = { 0 };
 
 	ARRAY_EACH(kind, session->kinds)
-		if (is_sampled(*kind) && (!shown || (!measures_time(shown) && measures_time(*kind))))
+		if (is_sampled(*kind) &&
+		    (!shown || (!measures_time(shown) && measures_time(*kind))))
 			shown = *kind;
 	ARRAY_EACH(kind, session->kinds)
 		if (shown && is_sampled(*kind) && !is_same_event(*kind, shown) &&

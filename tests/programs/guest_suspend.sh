@@ -17,7 +17,7 @@ echo "$device" >/sys/bus/pci/drivers/virtio-pci/unbind
 echo 1 >/sys/module/suspend/parameters/pm_test_delay
 
 exec chroot /mnt /busybox sh -c "
-	./weft profile -k boottime --call-graph no -F 200 -d tmp/samples.data -- \
+	./weft profile -e cpu-clock:u -k boottime --call-graph no -F 200 -d tmp/samples.data -- \
 		./weft record --no-event --no-libcall -P beat --clock boot -d tmp/weft.data ./suspends \
 		>tmp/stamps 2>tmp/log
 	echo \$? >tmp/status

@@ -86,6 +86,22 @@ static void take_sample(struct import *import, struct cursor body)
 	perf_deferred_put(&import->deferred, &sample, body, &growth);
 }
 
+/* A fork and an exit name two processes before their task. An exec's task has its process's id. */
+static void follow_task(struct import *import, struct perf_event_header header, struct cursor body)
+{
+	const bool is_exec =
+		header.type == PERF_RECORD_COMM && (header.misc & PERF_RECORD_MISC_COMM_EXEC);
+
+	cursor_take(&body, is_exec ? 0 : 8);
+
+	const uint32_t tid = (uint32_t)cursor_unsigned(&body, 4);
+
+	if (is_exec || header.type == PERF_RECORD_EXIT)
+		perf_deferred_end_stack(&import->deferred, tid);
+	else if (header.type == PERF_RECORD_FORK)
+		perf_totals_forget(&import->totals, tid);
+}
+
 static void pass_on(void *context, uint64_t time_ns, uint32_t cpu, struct cursor record)
 {
 	struct import *import = context;
@@ -101,13 +117,8 @@ static void pass_on(void *context, uint64_t time_ns, uint32_t cpu, struct cursor
 	if (header.type == RECORD_CALLCHAIN_DEFERRED) {
 		perf_sample_read(&trailer, &import->header.session, header.type, body);
 		perf_deferred_take_chain(&import->deferred, trailer.tid, body);
-	} else if (header.type == PERF_RECORD_COMM && (header.misc & PERF_RECORD_MISC_COMM_EXEC)) {
-		perf_deferred_end_stack(&import->deferred, (uint32_t)cursor_unsigned(&body, 4));
-	} else if (header.type == PERF_RECORD_EXIT && !cursor_take(&body, 8).failed) {
-		perf_deferred_end_stack(&import->deferred, (uint32_t)cursor_unsigned(&body, 4));
-	} else if (header.type == PERF_RECORD_FORK && !cursor_take(&body, 8).failed) {
-		perf_totals_forget(&import->totals, (uint32_t)cursor_unsigned(&body, 4));
 	}
+	follow_task(import, header, body);
 	perf_binaries_check(&import->binaries, record);
 	perf_events_take(&import->events, record);
 }
@@ -192,6 +203,9 @@ static void write_properties(const struct perf_events *events)
 
 static int read_header(struct import *import, struct store_writer *writer, struct error *error)
 {
+	if (!import->inputs.items)
+		abort();
+
 	struct input *first = import->inputs.items;
 	struct cursor rest = first->file;
 	const struct cursor magic = cursor_take(&rest, strlen(MAGIC));

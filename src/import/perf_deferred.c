@@ -34,7 +34,8 @@ static uint64_t release(const struct perf_deferred *deferred, struct deferring_t
 		const struct cursor members = cursor_sized(&rest);
 
 		growth.count = cursor_left(&members) / sizeof(growth.members[0]);
-		memcpy(growth.members, members.at, cursor_left(&members));
+		if (members.at)
+			memcpy(growth.members, members.at, cursor_left(&members));
 		if (!perf_sample_read(&sample, deferred->events->session, PERF_RECORD_SAMPLE,
 				      cursor_sized(&rest)))
 			continue;

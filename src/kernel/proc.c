@@ -55,7 +55,7 @@ pid_t proc_living_thread(pid_t pid)
 	struct pid_list threads = { 0 };
 	char path[PATH_MAX];
 
-	if (read_executable(pid, path) >= 0)
+	if (!pid || read_executable(pid, path) >= 0)
 		return pid;
 	proc_list_tasks(pid, &threads);
 	ARRAY_EACH(tid, threads.pids) {

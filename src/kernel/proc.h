@@ -30,7 +30,10 @@ const struct mapping *proc_maps_at(const struct proc_maps *maps, uint64_t addres
 const struct mapping *proc_maps_named(const struct proc_maps *maps, const char *path);
 void proc_maps_free(struct proc_maps *maps);
 
-/* Opens the file behind a mapping, even from another mount namespace. Returns the descriptor. */
+/*
+ * Opens the file behind a mapping, even from another mount namespace. With pid 0, it opens what has
+ * that path here. Returns the descriptor.
+ */
 int proc_open_mapped(pid_t pid, const struct mapping *mapping);
 
 /* These append. Pid 0 lists every process. */

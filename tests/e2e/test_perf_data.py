@@ -107,7 +107,8 @@ def test_leader_sampling(flags):
 
 
 def build_other():
-    return build("two_cores.c", "-no-pie", "-Don_atom=in_disguise", "-Wl,--build-id=md5", name="new")
+    flags = ["-no-pie", "-Don_atom=in_disguise", "-Wl,--build-id=md5"]
+    return build("two_cores.c", *flags, name="new")
 
 
 def check_no_names():
@@ -140,6 +141,15 @@ def test_a_binary_with_no_recorded_build_id(replace):
     assert "on_atom" in counts()
     replace(build_other(), "two_cores")
     check_no_names()
+
+
+def test_a_path_means_what_it_does_to_the_reader():
+    """Every other process has the wrong binary there."""
+    record("--buildid-mmap", "-e", "page-faults", "-c", 20, "./two_cores")
+    os.rename("two_cores", "right")
+    os.rename(build_other(), "two_cores")
+    said = run("unshare", "-m", "sh", "-c", 'mount --bind right two_cores && "$0" report', WEFT)
+    assert "on_atom" in said.stdout and said.stderr == ""
 
 
 class Constructed:

@@ -45,7 +45,8 @@ static long open_event(long (*real)(long, ...), struct perf_event_attr attribute
 	const int pmu = named == CORE || named == ATOM || named == UNCORE ? named
 			: is_generic					  ? CORE
 									  : 0;
-	const int own_cpu = atoi(getenv(pmu == ATOM ? "ATOM_CPU" : "CORE_CPU")), asked_cpu = cpu;
+	const char *own = getenv(pmu == ATOM ? "ATOM_CPU" : "CORE_CPU");
+	const int own_cpu = own ? strtol(own, NULL, 10) : 0, asked_cpu = cpu;
 
 	if (pid == -1 && !attributes.disabled) {
 		FILE *log = fopen("opened", "a");

@@ -8,11 +8,12 @@ static inline __attribute__((always_inline)) void fault_on(const char *variable,
 {
 	volatile char *memory =
 		mmap(NULL, pages * 4096, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	const char *cpu = getenv(variable);
 	cpu_set_t cpus;
 
 	madvise((void *)memory, pages * 4096, MADV_NOHUGEPAGE);
 	CPU_ZERO(&cpus);
-	CPU_SET(atoi(getenv(variable)), &cpus);
+	CPU_SET(cpu ? strtol(cpu, NULL, 10) : 0, &cpus);
 	if (sched_setaffinity(0, sizeof(cpus), &cpus) < 0)
 		abort();
 	for (size_t i = 0; i < pages; i++)

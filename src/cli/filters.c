@@ -17,12 +17,7 @@ bool filters_parse_moment(const char *text, size_t size, const struct reading *r
 	if (size && !duration_parse(text, size, NS_PER_S, ns))
 		return false;
 
-	const uint64_t roughly_ns = *ns - (uint64_t)reading->clock.offset_ns;
-
-	*ns = size ? (uint64_t)MAX((int64_t)(roughly_ns + *ns -
-					     shown_clock_ns(&reading->clock, roughly_ns)),
-				   1)
-		   : 0;
+	*ns = size ? (uint64_t)MAX((int64_t)shown_clock_stored_ns(&reading->clock, *ns), 1) : 0;
 	return true;
 }
 
@@ -247,6 +242,13 @@ static struct shown_clock clock_of(const struct catalog *catalog)
 {
 	const int64_t start_ns = catalog_number(catalog, "start_ns", 0),
 		      offset_ns = catalog_number(catalog, "clock.shown_offset_ns", 0);
+	const char *name = catalog_property(catalog, "clock.shown");
+	const clock_steps steps =
+		name && strcmp(name, "boot") == 0 ? catalog->suspends : (clock_steps){ 0 };
+	/* A recording that was cut has no offset of its end, and so no drift. */
+	const uint64_t gain_ns = catalog_property(catalog, "clock.shown_end_offset_ns")
+					 ? clock_steps_gain_ns(&steps, UINT64_MAX)
+					 : 0;
 
 	return (struct shown_clock){
 		(uint64_t)start_ns,
@@ -254,7 +256,8 @@ static struct shown_clock clock_of(const struct catalog *catalog)
 		offset_ns,
 		(int64_t)((uint64_t)catalog_number(catalog, "clock.shown_end_offset_ns",
 						   offset_ns) -
-			  (uint64_t)offset_ns)
+			  (uint64_t)offset_ns - gain_ns),
+		steps
 	};
 }
 

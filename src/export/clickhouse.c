@@ -235,7 +235,9 @@ static int send_batch(struct loader *loader)
 
 static void put_row(struct loader *loader, struct table_cursor *cursor, uint64_t seq)
 {
-	const uint64_t wall_ns = cursor->ts + loader->wall_offset_ns;
+	const uint64_t wall_ns =
+		cursor->ts + loader->wall_offset_ns +
+		clock_steps_gain_ns(&cursor->reading->labels.catalog->suspends, cursor->ts);
 	struct buffer *out = &loader->rows;
 	const struct column *column;
 

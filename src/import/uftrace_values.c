@@ -27,6 +27,7 @@ void uftrace_values_init(struct uftrace_values *values, const struct uftrace_inf
 	const bool is_glob =
 		strcmp(keep(values, uftrace_info_value(info, "pattern_type:")), "glob") == 0;
 
+	values->given.is_of_uftrace = values->known.is_of_uftrace = true;
 	add_rules(&values->given, info, "argspec:", is_glob);
 	add_rules(&values->given, info, "retspec:", is_glob);
 	add_rules(&values->known, info, "argauto:", false);

@@ -135,3 +135,9 @@ def test_the_collector_has_each_counter_on_its_own_cores():
     assert set(totals) == {("cycles", CORE_CPU), ("cycles", ATOM_CPU), ("cpu_atom/r3c/", ATOM_CPU)}
     assert is_planted(totals["cycles", CORE_CPU], CORE_FAULTS)
     assert is_planted(totals["cycles", ATOM_CPU], ATOM_FAULTS)
+
+
+def test_a_trigger_reads_every_kind():
+    hybrid("record", "-P", "^on_", "-T", "on_both@read=pmu-cycle", build("two_cores.c"))
+    cycles = re.search(r"diff:pmu-cycle .*cycles?=\+(\d+)", weft("replay").stdout)[1]
+    assert is_planted(int(cycles), CORE_FAULTS + ATOM_FAULTS)

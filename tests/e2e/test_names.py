@@ -247,3 +247,11 @@ def test_a_function_with_no_return_to_patch_ends_in_its_callers_library():
     probed = events("-e", f'uprobe:memcpy@"{libc()}"', *command)
     assert events("-e", "func:memcpy", *command) == probed and probed["memcpy"] > 100
     assert record("-P", "memcpy@libc", *command).stderr == ""
+
+
+def test_values_in_uftraces_recording_follow_its_own_names():
+    """uftrace takes no values of a clone, and its data has no marks to tell that by."""
+    need_tools("uftrace")
+    run("uftrace", "record", "--no-event", "-A", "scale@arg2", "-F", "main", many_names("-pg"))
+    calls = [line.text for line in replay("-d", "uftrace.data", "-F", "scale")]
+    assert calls == ["scale();"] * 1000 + ["scale(5);", "scale(6);"]

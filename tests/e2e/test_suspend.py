@@ -40,6 +40,11 @@ def test_the_timeline_survives_a_suspend():
     check_between(times_of("calls where name = 'beat'"), monotonic)
     check_between(times_of("spans"), monotonic)
 
+    shown = weft("replay", "-d", "out/weft.data", "-f", "time").stdout
+    times = [int(s + ns) for s, ns in re.findall(r"(\d+)\.(\d+) \| beat", shown)]
+    check_between(times[:100], boot[:101])
+    check_between(times[-100:], boot[-101:])
+
     # The program may be pre-empted between its two readings, which only adds to their difference.
     offsets = [later - earlier for earlier, later in zip(monotonic, boot)]
     slept_ns = min(offsets[-500:]) - min(offsets[:500])

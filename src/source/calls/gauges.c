@@ -3,7 +3,12 @@
 #include <sys/user.h>
 
 #include "base/file.h"
-#include "kernel/perf_event.h"
+#include "source/perf/counters.h"
+
+struct gauge_counter {
+	struct counters kinds; /* one for each kind of core */
+	int failure;
+};
 
 static const uint64_t counters[READING_COUNT][2] = {
 	[READING_CYCLES] = { PERF_COUNT_HW_CPU_CYCLES, PERF_COUNT_HW_INSTRUCTIONS },
@@ -43,25 +48,40 @@ static bool read_proc(pid_t pid, struct gauge_reading *reading)
 }
 
 /* Pinned, a counter is either exact or unreadable; it is never shared out over time. */
-static int read_counters(struct gauges *gauges, pid_t tid, struct gauge_reading *reading)
+static int read_counter(struct gauge_counter *counter, pid_t tid, uint64_t config, uint64_t *sum)
 {
-	for (size_t i = 0; i < 2; i++) {
-		int *fd = &gauges->counters[reading->kind][i];
+	const struct perf_event_attr attributes = { .type = PERF_TYPE_HARDWARE,
+						    .config = config,
+						    .pinned = 1,
+						    .exclude_kernel = 1,
+						    .exclude_hv = 1 };
+	const struct pid_list thread = { { &tid, 1 } };
+	uint64_t value;
 
-		if (!*fd)
-			*fd = perf_event_open(
-				(struct perf_event_attr){ .type = PERF_TYPE_HARDWARE,
-							  .config = counters[reading->kind][i],
-							  .pinned = 1,
-							  .exclude_kernel = 1,
-							  .exclude_hv = 1 },
-				tid, -1, -1);
-		if (*fd < 0)
-			return *fd;
-		if (read(*fd, &reading->values[i], sizeof(uint64_t)) != sizeof(uint64_t))
+	if (!counter->failure && !counter->kinds.opened.count)
+		counter->failure = counters_open(&counter->kinds, attributes,
+						 (struct counter_scope){ &thread }, false, NULL);
+	if (counter->failure || !counter->kinds.opened.count)
+		return counter->failure ? counter->failure : -ESRCH;
+	*sum = 0;
+	ARRAY_EACH(kind, counter->kinds.opened) {
+		if (read(kind->fd, &value, sizeof(value)) != sizeof(value))
 			return -EBUSY;
+		*sum += value;
 	}
 	return 0;
+}
+
+static int read_counters(struct gauges *gauges, pid_t tid, struct gauge_reading *reading)
+{
+	int result = 0;
+
+	if (!gauges->counters)
+		gauges->counters = memory_zeroed(2 * COUNT_OF(counters), sizeof(*gauges->counters));
+	for (size_t i = 0; result == 0 && i < 2; i++)
+		result = read_counter(&gauges->counters[2 * (size_t)reading->kind + i], tid,
+				      counters[reading->kind][i], &reading->values[i]);
+	return result;
 }
 
 bool gauges_read(struct gauges *gauges, pid_t pid, pid_t tid, struct gauge_reading *reading)
@@ -72,10 +92,9 @@ bool gauges_read(struct gauges *gauges, pid_t pid, pid_t tid, struct gauge_readi
 
 void gauges_free(struct gauges *gauges)
 {
-	for (size_t kind = 0; kind < READING_COUNT; kind++)
-		for (size_t i = 0; i < 2; i++)
-			if (gauges->counters[kind][i] > 0)
-				close(gauges->counters[kind][i]);
+	for (size_t i = 0; gauges->counters && i < 2 * COUNT_OF(counters); i++)
+		counters_close(&gauges->counters[i].kinds);
+	free(gauges->counters);
 	free(gauges->at_entry.items);
 }
 

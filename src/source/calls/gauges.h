@@ -19,7 +19,7 @@ struct gauge_reading {
 
 /* All zeroes is ready. */
 struct gauges {
-	int counters[READING_COUNT][2]; /* descriptors, or 0 until they are opened */
+	struct gauge_counter *counters; /* two for each kind of reading; NULL until one is opened */
 	ARRAY(struct gauge_reading) at_entry;
 };
 

@@ -252,6 +252,6 @@ def test_a_function_with_no_return_to_patch_ends_in_its_callers_library():
 def test_values_in_uftraces_recording_follow_its_own_names():
     """uftrace takes no values of a clone, and its data has no marks to tell that by."""
     need_tools("uftrace")
-    run("uftrace", "record", "--no-event", "-A", "scale@arg2", "-F", "main", many_names("-pg"))
+    run("uftrace", "record", "--no-event", "--no-libcall", "-A", "scale@arg2", many_names("-pg"))
     calls = [line.text for line in replay("-d", "uftrace.data", "-F", "scale")]
     assert calls == ["scale();"] * 1000 + ["scale(5);", "scale(6);"]

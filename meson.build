@@ -73,6 +73,7 @@ subdir('src')
 dependencies = [
   dependency('libbpf'),
   dependency('libcurl').partial_dependency(compile_args: true, includes: true),
+  dependency('libdebuginfod').partial_dependency(compile_args: true, includes: true),
   dependency('libdw'),
   dependency('libelf'),
   dependency('liblzma'),

@@ -19,6 +19,7 @@
 #include "event/clock.h"
 #include "source/tasks.h"
 #include "store/extent.h"
+#include "symbol/debug_server.h"
 
 /* How much a killed recorder can lose, and how long the kernel's ring must last. */
 #define FLUSH_NS (200 * NS_PER_MS)
@@ -77,6 +78,7 @@ static void begin_following(struct capture *capture, const struct tracee *held)
 
 		store_writer_event(capture->writer, &loss);
 	}
+	debug_server_stop_waiting();
 	capture->has_started = true;
 }
 

@@ -10,6 +10,7 @@
 #include "event/clock.h"
 #include "source/ptraced.h"
 #include "source/tasks.h"
+#include "symbol/debug_server.h"
 
 #define POLL_NS (2 * NS_PER_MS)
 #define IDLE_POLL_NS (10 * NS_PER_MS)
@@ -65,6 +66,7 @@ static int fall_back(struct tracing *tracing, int result, struct error *error)
 	notice("%s; using ptrace, which is slower", cause.text);
 	tracing->gate.follows_kernel = false;
 	tracing->launch.invites_tracer = true;
+	debug_server_stop_waiting();
 	result = ptraced_create(&options->tasks, &tracing->sink, &tracing->ptraced, error);
 	tracing->launch.filter = ptraced_filter(tracing->ptraced);
 	return result;

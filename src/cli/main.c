@@ -8,6 +8,7 @@
 #include "base/cut_files.h"
 #include "base/progress.h"
 #include "cli/help.h"
+#include "symbol/debug_server.h"
 
 enum {
 	EXIT_USAGE = 2,
@@ -36,6 +37,17 @@ static void die_as_program_did(int number)
 	kill(getpid(), number);
 }
 
+static int exit_status_of(const struct invocation *invocation, int result)
+{
+	const int status = invocation->wait_status;
+
+	if (WIFSIGNALED(status))
+		return EXIT_SIGNAL_BASE + WTERMSIG(status);
+	if (result < 0 && !WEXITSTATUS(status))
+		return invocation->is_usage_error ? EXIT_USAGE : EXIT_FAILURE;
+	return WEXITSTATUS(status);
+}
+
 int main(int argc, char **argv)
 {
 	struct invocation invocation = { .arguments.all = argv };
@@ -54,11 +66,15 @@ int main(int argc, char **argv)
 	notice_redirect(STDERR_FILENO);
 	if (result < 0)
 		notice("%s", invocation.error.text);
-	if (WIFSIGNALED(status)) {
+
+	const bool is_downloading = !debug_server_finish();
+
+	if (WIFSIGNALED(status))
 		die_as_program_did(WTERMSIG(status));
-		return EXIT_SIGNAL_BASE + WTERMSIG(status);
+	/* The destructors of libraries must not run under a thread that still uses them. */
+	if (is_downloading) {
+		fflush(NULL);
+		_exit(exit_status_of(&invocation, result));
 	}
-	if (result < 0 && !WEXITSTATUS(status))
-		return invocation.is_usage_error ? EXIT_USAGE : EXIT_FAILURE;
-	return WEXITSTATUS(status);
+	return exit_status_of(&invocation, result);
 }

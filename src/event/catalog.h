@@ -23,6 +23,7 @@ enum function_flags {
 	FUNCTION_INLINED = 4,
 	FUNCTION_SPAN =
 		8, /* an application's; its module is its target, and its address its level */
+	FUNCTION_AT_LINE = 16, /* its file and line are those of a frame, not of its declaration */
 };
 
 struct function {

@@ -1,6 +1,7 @@
 engine_sources += files(
   'bpf_programs.c',
   'bpf_types.c',
+  'frame_names.c',
   'probes.c',
   'ptrace_copy.c',
   'ptrace_helper.c',

@@ -7,74 +7,35 @@
 #include "base/text.h"
 #include "event/stack.h"
 #include "symbol/demangle.h"
+#include "symbol/plt_stubs.h"
+
+enum {
+	ENTRY_CODE_BYTES = 128
+};
 
 struct snapshot {
 	uint64_t start;
 	struct cursor bytes;
-	bool *was_short; /* for the latest read */
 };
 
-static uint64_t start_of(const struct place *place)
+static struct place find_code(struct stacks *stacks, uint32_t pid, uint64_t address)
 {
-	return place->symbol ? place->symbol->address
-	       : place->fde  ? place->fde->start
-			     : place->address;
-}
+	const struct place place = address_spaces_find(stacks->spaces, pid, address);
 
-static uint32_t function_id(struct stacks *stacks, const struct place *place)
-{
-	struct mapped_file *file = place->file ? place->file : &stacks->unknown;
-	const uint64_t start = start_of(place);
-	uint32_t id = (uint32_t)(uintptr_t)map_get(&file->function_ids, start);
-
-	if (id)
-		return id;
-	if (!file->module_id && place->file)
-		file->module_id = store_writer_module(
-			stacks->writer,
-			&(struct module){ file->path,
-					  file->elf ? elf_file_build_id(file->elf) : "" });
-	id = store_writer_function(stacks->writer,
-				   &(struct function){ place->symbol ? place->symbol->name : "",
-						       start, file->module_id,
-						       place->is_kernel ? FUNCTION_KERNEL : 0,
-						       place->symbol ? place->symbol->size : 0 });
-	map_put(&file->function_ids, start, (void *)(uintptr_t)id);
-	return id;
-}
-
-static void add_inlined(struct stacks *stacks, const struct place *place)
-{
-	const char *const *names = place_inlined(place);
-	size_t count = 0;
-
-	while (names[count])
-		count++;
-	while (count-- > 0) {
-		uint32_t id =
-			(uint32_t)(uintptr_t)map_get(&stacks->inlined_ids, (uintptr_t)names[count]);
-
-		if (!id) {
-			id = store_writer_function(stacks->writer,
-						   &(struct function){ names[count], place->address,
-								       place->file->module_id,
-								       FUNCTION_INLINED });
-			map_put(&stacks->inlined_ids, (uintptr_t)names[count],
-				(void *)(uintptr_t)id);
-		}
-		stack_put_frame(&stacks->frames, (struct stack_frame){ id });
+	if (place.jit_miss && !stacks->listens_to_jits) {
+		stacks->listens_to_jits = true;
+		address_spaces_listen(stacks->spaces, (struct jit_listener){ frame_names_rename_jit,
+									     stacks->writer });
 	}
+	return place;
 }
 
 /* A return address may lie just past the function that made the call. */
 static struct place add_frame(struct stacks *stacks, uint32_t pid, uint64_t address, bool is_return)
 {
-	const struct place place = address_spaces_find(stacks->spaces, pid, address - is_return);
-	const struct stack_frame frame = { function_id(stacks, &place),
-					   place.address + is_return - start_of(&place) };
+	const struct place place = find_code(stacks, pid, address - is_return);
 
-	add_inlined(stacks, &place);
-	stack_put_frame(&stacks->frames, frame);
+	frame_names_put(&stacks->names, stacks->writer, &place, is_return, &stacks->frames);
 	return place;
 }
 
@@ -129,7 +90,6 @@ static bool read_word(const void *context, uint64_t address, uint64_t *word)
 
 	if (!bytes.failed)
 		*word = found;
-	*snapshot->was_short = bytes.failed;
 	return !bytes.failed;
 }
 
@@ -146,32 +106,66 @@ static bool follow_frame_pointer(const struct snapshot *snapshot,
 	       read_word(snapshot, frame + sizeof(frame), &values[CFI_RETURN_ADDRESS]);
 }
 
-/* Returns whether the stack goes on past what was taken of it. */
+/* Not every linker writes tables for its stubs. */
+static bool leave_stub(const struct snapshot *snapshot, const struct place *place,
+		       struct unwind_registers *registers)
+{
+	const uint64_t slot =
+		registers->values[CFI_RSP] +
+		plt_stub_pushed_bytes(place->file->elf, place->symbol, place->address);
+
+	registers->values[CFI_RSP] = slot + sizeof(slot);
+	return read_word(snapshot, slot, &registers->values[CFI_RETURN_ADDRESS]);
+}
+
+/* The code at the entry point of a loader, or of musl's programs, has no tables. */
+static bool is_entry_code(const struct place *place)
+{
+	const struct elf_file *file = place->file ? place->file->elf : NULL;
+	const uint64_t entry = file ? elf_file_layout(file)->entry : 0;
+
+	return entry && !place->fde && place->address - entry < ENTRY_CODE_BYTES &&
+	       (!place->symbol || !place->symbol->size || place->symbol->address == entry);
+}
+
+static bool step_out(const struct snapshot *snapshot, const struct place *place,
+		     struct unwind_registers *registers)
+{
+	if (place->is_stub)
+		return leave_stub(snapshot, place, registers);
+	if (!place->fde)
+		return follow_frame_pointer(snapshot, registers);
+	return unwind_step(place->fde, place->address,
+			   &(struct unwind_memory){ read_word, snapshot }, registers);
+}
+
+/* Returns whether it reached the outermost frame. */
 static bool unwind(struct stacks *stacks, uint32_t pid, const struct stack_sample *sample)
 {
 	struct unwind_registers registers = sample->registers;
-	bool was_short = false;
-	const struct snapshot snapshot = { registers.values[CFI_RSP], sample->memory, &was_short };
+	const struct snapshot snapshot = { registers.values[CFI_RSP], sample->memory };
 	const uint64_t *address = &registers.values[CFI_RETURN_ADDRESS];
-	bool is_return = false;
+	bool is_return = false, is_in_chain = false;
 
 	for (size_t depth = 0; depth < STACK_FRAME_LIMIT; depth++) {
 		const struct place place = add_frame(stacks, pid, *address, is_return);
 
-		if (place.fde ? !unwind_step(place.fde, place.address,
-					     &(struct unwind_memory){ read_word, &snapshot },
-					     &registers)
-			      : !follow_frame_pointer(&snapshot, &registers))
-			return place.fde && was_short;
+		/* A frame pointer of 0 ends a chain, but other code may leave 0 in the register. */
+		if (is_entry_code(&place) ||
+		    (is_in_chain && !place.fde && !registers.values[CFI_RBP]))
+			return true;
+		if (!step_out(&snapshot, &place, &registers))
+			return place.fde && unwind_is_outermost(place.fde, place.address);
 		is_return = !place.fde || !place.fde->is_signal_frame;
+		is_in_chain = !place.fde && !place.is_stub;
 
 		const struct place caller =
 			address_spaces_find(stacks->spaces, pid, *address - is_return);
 
 		if (!caller.is_code || caller.is_kernel)
-			return false;
+			return place.fde && !*address;
 	}
-	return true;
+	return false;
 }
 
 static void mark_cut(struct stacks *stacks)
@@ -188,7 +182,7 @@ void stacks_add_to(struct stacks *stacks, uint32_t pid, const struct stack_sampl
 	stacks->frames.size = 0;
 	add_kernel_frames(stacks, pid, sample->kernel_frames, event->schema->class == EVENT_SAMPLE);
 	if (sample->has_registers && !cursor_left(&sample->user_frames) &&
-	    unwind(stacks, pid, sample) && event->schema->class == EVENT_SAMPLE)
+	    !unwind(stacks, pid, sample))
 		mark_cut(stacks);
 	add_user_frames(stacks, pid, sample->user_frames);
 	for (struct cursor rest = sample->branches;
@@ -213,8 +207,11 @@ void stacks_add_kernel_to(struct stacks *stacks, struct cursor frames, struct ev
 static struct value symbol_text(struct buffer *text, const struct place *place)
 {
 	text->size = 0;
-	if (place->symbol) {
-		char *name = demangle_function(place->symbol->name, "", 0, NAME_SIMPLE);
+	if (place->symbol && place->symbol->name[0]) {
+		const char *symbol = place->symbol->name;
+		char *name = text_ends_with(symbol, PLT_SUFFIX)
+				     ? plt_stub_demangle(symbol, NAME_SIMPLE)
+				     : demangle_function(symbol, "", 0, NAME_SIMPLE);
 
 		buffer_printf(text, "%s+0x%" PRIx64, name, place->address - place->symbol->address);
 		free(name);
@@ -249,12 +246,14 @@ void stacks_describe_branches(struct stacks *stacks, uint32_t pid, struct cursor
 	for (unsigned i = 0; i < 64 && cursor_left(&branches) >= sizeof(struct perf_branch_entry);
 	     i++) {
 		for (int end = 0; end < 2; end++) {
-			const struct place place = address_spaces_find(
-				stacks->spaces, pid, cursor_unsigned(&branches, sizeof(uint64_t)));
+			const struct place place = find_code(
+				stacks, pid, cursor_unsigned(&branches, sizeof(uint64_t)));
 
 			stack_put_frame(&stacks->frames,
-					(struct stack_frame){ function_id(stacks, &place),
-							      place.address - start_of(&place) });
+					(struct stack_frame){
+						frame_names_function(&stacks->names, stacks->writer,
+								     &place),
+						place.address - place_function_start(&place) });
 		}
 		event->values[0].number |= (cursor_unsigned(&branches, sizeof(uint64_t)) & 1) << i;
 	}
@@ -263,8 +262,9 @@ void stacks_describe_branches(struct stacks *stacks, uint32_t pid, struct cursor
 
 void stacks_free(struct stacks *stacks)
 {
-	map_free(&stacks->inlined_ids, NULL);
-	map_free(&stacks->unknown.function_ids, NULL);
+	if (stacks->listens_to_jits)
+		address_spaces_stop_listening(stacks->spaces);
+	frame_names_free(&stacks->names);
 	buffer_free(&stacks->frames);
 	buffer_free(&stacks->function);
 	buffer_free(&stacks->place);

@@ -1,8 +1,7 @@
 /* Unwinds and names the stacks and page faults of tasks. The names go to the writer. */
 #pragma once
 
-#include "store/writer.h"
-#include "symbol/address_space.h"
+#include "source/frame_names.h"
 #include "symbol/unwind.h"
 
 /* Whatever was taken of a stack. Frames are 64-bit addresses, innermost first. */
@@ -18,9 +17,9 @@ struct stack_sample {
 struct stacks {
 	struct store_writer *writer;
 	struct address_spaces *spaces;
-	struct mapped_file unknown;
-	struct map inlined_ids; /* by the address of the name */
-	uint32_t cut_id; /* the frame that stands for those of a sample that were not taken */
+	struct frame_names names;
+	uint32_t cut_id; /* the frame that stands for those that could not be found */
+	bool listens_to_jits;
 	struct buffer frames, function, place;
 };
 
@@ -34,4 +33,5 @@ void stacks_describe_fault(struct stacks *stacks, uint32_t pid, uint64_t ip, uin
 /* Each is a struct perf_branch_entry. */
 void stacks_describe_branches(struct stacks *stacks, uint32_t pid, struct cursor branches,
 			      struct event *event);
+/* Gives JITs' code its last names. Where their maps are read, call it before the spaces go. */
 void stacks_free(struct stacks *stacks);

@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "event/stack.h"
-#include "symbol/symbol_table.h"
+#include "symbol/plt_stubs.h"
 
 static void name_function(struct catalog *catalog, struct function *function, uint32_t module,
 			  const struct symbol_table *table)
@@ -76,11 +76,12 @@ char *labels_program(const struct labels *labels)
 
 char *labels_describe(const struct labels *labels, const struct function *function)
 {
-	const struct catalog *catalog = labels->catalog;
+	const char *path = catalog_module(labels->catalog, function->module)->path;
 
-	return escaped_and_freed(demangle_function(function->name,
-						   catalog_module(catalog, function->module)->path,
-						   function->address, labels->style));
+	return escaped_and_freed(function->name && text_ends_with(function->name, PLT_SUFFIX)
+					 ? plt_stub_demangle(function->name, labels->style)
+					 : demangle_function(function->name, path,
+							     function->address, labels->style));
 }
 
 const struct label *labels_make(const struct labels *labels, uint32_t function)

@@ -305,17 +305,35 @@ uint32_t store_writer_module(struct store_writer *writer, const struct module *m
 	return writer->module_count;
 }
 
+static struct function keep_function(struct store_writer *writer, const struct function *function)
+{
+	return (struct function){ keep_text(writer, function->name),
+				  function->address,
+				  function->module,
+				  function->flags,
+				  function->size,
+				  "",
+				  function->file ? keep_text(writer, function->file) : "",
+				  function->line };
+}
+
 uint32_t store_writer_function(struct store_writer *writer, const struct function *function)
 {
 	writer->function_count++;
 	if (writer->listener)
-		ARRAY_PUSH(writer->told.functions,
-			   (struct function){ keep_text(writer, function->name), function->address,
-					      function->module, function->flags, function->size, "",
-					      "" });
+		ARRAY_PUSH(writer->told.functions, keep_function(writer, function));
 	if (writer->output.path)
 		names_put_function(names_of(writer), writer->function_count, function);
 	return writer->function_count;
+}
+
+void store_writer_rename_function(struct store_writer *writer, uint32_t id,
+				  const struct function *function)
+{
+	if (id < writer->told.functions.count)
+		writer->told.functions.items[id] = keep_function(writer, function);
+	if (writer->output.path)
+		names_put_function(names_of(writer), id, function);
 }
 
 void store_writer_task(struct store_writer *writer, const struct task *task)

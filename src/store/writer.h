@@ -56,6 +56,10 @@ void store_writer_property(struct store_writer *writer, const char *key, const c
 uint32_t store_writer_module(struct store_writer *writer, const struct module *module);
 uint32_t store_writer_function(struct store_writer *writer, const struct function *function);
 
+/* Replaces what was told of a function, also for the events that are already written. */
+void store_writer_rename_function(struct store_writer *writer, uint32_t id,
+				  const struct function *function);
+
 /* A task may be told again. A parent of 0 or an empty name keeps what was known. */
 void store_writer_task(struct store_writer *writer, const struct task *task);
 void store_writer_tally(struct store_writer *writer, const struct patch_tally *tally);

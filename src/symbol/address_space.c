@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "base/file.h"
 #include "base/thread.h"
 
 #define KERNEL_START (UINT64_C(0xffff8) << 44)
@@ -19,15 +18,15 @@ struct range {
 struct space {
 	ARRAY(struct range) ranges; /* by address */
 	uint64_t threads;	    /* 0 if they were not counted from the start */
-	struct mapped_file *jit;    /* or NULL */
-	struct jit_map jit_map;
-	bool is_glimpsed; /* so its files are not yet held */
+	struct jit_code *jit;	    /* or NULL */
+	bool is_glimpsed;	    /* so its files are not yet held */
 };
 
 struct address_spaces {
 	const struct symbol_options *options;
 	struct map spaces, files;
 	uint64_t copied_bytes;
+	struct jit_listener jit_listener;
 	struct mapped_file kernel;
 	uint64_t kernel_shift;
 	struct elf_range scheduler;
@@ -48,13 +47,10 @@ static void free_space(void *pointer)
 {
 	struct space *space = pointer;
 
-	if (space && space->jit) {
-		mapped_file_release(space->jit);
-		file_close(space->jit_map.fd);
-		free(space->jit);
-	}
-	if (space)
-		free(space->ranges.items);
+	if (!space)
+		return;
+	jit_code_finish(space->jit);
+	free(space->ranges.items);
 	free(space);
 }
 
@@ -79,6 +75,7 @@ void address_spaces_destroy(struct address_spaces *spaces)
 	if (!spaces)
 		return;
 	join_kernel_reader(spaces);
+	spaces->jit_listener = (struct jit_listener){ 0 };
 	map_free(&spaces->spaces, free_space);
 	map_free(&spaces->files, free_files);
 	mapped_file_release(&spaces->kernel);
@@ -300,69 +297,50 @@ static struct place place_in_kernel(struct address_spaces *spaces, uint64_t addr
 }
 
 /* A symbol with no size, as in assembly, reaches to the next function that has unwind tables. */
-static void find_in_code(struct place *place)
+static void find_in_code(const struct address_spaces *spaces, uint32_t pid, struct place *place)
 {
-	const struct mapped_file *file = place->file;
+	struct mapped_file *file = place->file;
 
 	ARRAY_EACH(segment, elf_file_layout(file->elf)->segments)
 		if (place->offset - segment->offset < cursor_left(&segment->bytes))
 			place->address = segment->address + place->offset - segment->offset;
 
-	const struct symbol *symbol = symbol_table_before(&file->symbols, place->address);
+	const struct symbol *stub = symbol_table_before(&file->stubs, place->address),
+			    *symbol = symbol_table_before(&file->symbols, place->address);
 
-	place->fde = fde_table_find(&file->fdes, place->address);
+	place->is_stub = stub && place->address - stub->address < stub->size;
+	if (place->is_stub) {
+		place->symbol = stub;
+		return;
+	}
+	place->fde = mapped_file_fde(file, spaces->options, pid, place->address);
 	if (symbol && (symbol->size ? place->address - symbol->address < symbol->size
 				    : !place->fde || place->fde->start <= symbol->address))
 		place->symbol = symbol;
 }
 
-static const struct symbol *symbol_around(const struct symbol_table *table, uint64_t address)
+static void find_in_jit(struct address_spaces *spaces, struct space *space, uint32_t pid,
+			uint64_t address, struct place *place)
 {
-	const struct symbol *symbol = symbol_table_before(table, address);
-
-	return symbol && address - symbol->address < symbol->size ? symbol : NULL;
+	if (!space->jit)
+		space->jit = jit_code_create(pid, &spaces->jit_listener);
+	jit_code_find(space->jit, address, place);
 }
 
-static void find_in_jit(struct space *space, uint32_t pid, uint64_t address, struct place *place)
+void address_spaces_listen(struct address_spaces *spaces, struct jit_listener listener)
 {
-	if (!space->jit) {
-		space->jit =
-			memory_copy(&(struct mapped_file){ string_format("/tmp/perf-%u.map", pid) },
-				    sizeof(*space->jit));
-		space->jit_map.fd = -1;
-	}
-	if (!symbol_around(&space->jit->symbols, address) &&
-	    jit_map_update(&space->jit_map, pid, &space->jit->symbols))
-		map_free(&space->jit->function_ids, NULL);
-
-	const struct symbol *symbol = symbol_around(&space->jit->symbols, address);
-
-	if (symbol)
-		*place = (struct place){ space->jit, address, address, symbol, .is_code = true };
+	spaces->jit_listener = listener;
 }
 
-const char *const *place_inlined(const struct place *place)
+void address_spaces_stop_listening(struct address_spaces *spaces)
 {
-	enum {
-		INLINED_LIMIT = 32
-	};
-	static const char *const none[] = { NULL };
+	struct space *space;
 
-	if (!place->file || !place->file->debug || place->file->is_stale)
-		return none;
-
-	const char **names = map_get(&place->file->inlined, place->address),
-		   *found[INLINED_LIMIT + 1];
-
-	if (!names) {
-		const size_t count = debug_info_inlined(place->file->debug, place->address, found,
-							INLINED_LIMIT);
-
-		found[count] = NULL;
-		map_put(&place->file->inlined, place->address,
-			names = memory_copy(found, (count + 1) * sizeof(char *)));
+	for (size_t at = 0; (space = map_next(&spaces->spaces, &at));) {
+		jit_code_finish(space->jit);
+		space->jit = NULL;
 	}
-	return names;
+	spaces->jit_listener = (struct jit_listener){ 0 };
 }
 
 struct place address_spaces_find(struct address_spaces *spaces, uint32_t pid, uint64_t address)
@@ -390,8 +368,8 @@ struct place address_spaces_find(struct address_spaces *spaces, uint32_t pid, ui
 				 (struct elf_range){ range->start, range->end },
 				 &spaces->copied_bytes);
 	if (range->is_code && range->file->elf && mapped_file_is_intact(range->file))
-		find_in_code(&place);
+		find_in_code(spaces, pid, &place);
 	else if (range->is_code && spaces->options->reads_jit_maps)
-		find_in_jit(space, pid, address, &place);
+		find_in_jit(spaces, space, pid, address, &place);
 	return place;
 }

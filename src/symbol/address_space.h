@@ -1,17 +1,7 @@
 /* What each process has mapped, as time goes on, and what an address in it means. */
 #pragma once
 
-#include "symbol/jit_map.h"
-#include "symbol/mapped_file.h"
-
-struct place {
-	struct mapped_file *file;    /* NULL if nothing is known to be mapped there */
-	uint64_t address;	     /* the file's own, if it is an ELF file */
-	uint64_t offset;	     /* in the file; or the address, if there is no file */
-	const struct symbol *symbol; /* each of these two may be NULL */
-	const struct fde *fde;
-	bool is_code, is_kernel, is_scheduler;
-};
+#include "symbol/jit_code.h"
 
 struct address_spaces;
 
@@ -43,7 +33,10 @@ void address_spaces_glimpse(struct address_spaces *spaces, uint32_t pid);
  */
 bool address_spaces_prepare_kernel(struct address_spaces *spaces);
 
-/* The functions that are inlined at a place, outermost first, up to a NULL. */
-const char *const *place_inlined(const struct place *place);
+/* The listener learns the name of each jit_miss, once the JIT has written it. */
+void address_spaces_listen(struct address_spaces *spaces, struct jit_listener listener);
+/* Reads the JITs' maps for the last time, and drops the listener. */
+void address_spaces_stop_listening(struct address_spaces *spaces);
+
 /* Symbols are looked up only in code. */
 struct place address_spaces_find(struct address_spaces *spaces, uint32_t pid, uint64_t address);

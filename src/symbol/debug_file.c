@@ -1,11 +1,16 @@
 #include "symbol/debug_file.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <lzma.h>
+#include <sys/stat.h>
+#include <unistd.h>
 #include <zlib.h>
 
 #include "base/buffer.h"
 #include "base/file.h"
+#include "symbol/debug_server.h"
+#include "symbol/dwarf_image.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"
 
@@ -14,16 +19,47 @@ enum {
 	UNPACK_STEP_BYTES = 1 << 18
 };
 
-/* Takes the path. Returns the file only if it has the build id, when one is given. */
-static struct elf_file *open_matching(char *path, const char *build_id)
+/* Takes the descriptor. */
+static struct elf_file *read_matching(int fd, const char *build_id)
 {
-	const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 	struct elf_file *file = NULL;
 
-	free(path);
 	if (fd < 0 || elf_file_open(fd, &file) < 0)
 		return NULL;
 	if (!build_id[0] || strcmp(build_id, elf_file_build_id(file)) == 0)
+		return file;
+	elf_file_close(file);
+	return NULL;
+}
+
+/* The path comes from a traced file, and merely to open a device can have an effect. */
+struct elf_file *debug_file_open(char *path, const char *build_id)
+{
+	struct stat status;
+	const int fd = stat(path, &status) == 0 && S_ISREG(status.st_mode)
+			       ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)
+			       : -1;
+
+	free(path);
+	return read_matching(fd, build_id);
+}
+
+struct elf_file *debug_file_open_near(const char *root, const char *near, const char *name,
+				      const char *build_id)
+{
+	const int length = name[0] == '/' ? 0 : (int)(path_base(near) - near);
+	struct elf_file *found =
+		debug_file_open(string_format("%s%.*s%s", root, length, near, name), build_id);
+
+	return found || !root[0]
+		       ? found
+		       : debug_file_open(string_format("%.*s%s", length, near, name), build_id);
+}
+
+/* Takes the file, which may be NULL. */
+static struct elf_file *if_it_has(struct elf_file *file, const char *section)
+{
+	if (file && dwarf_section_exists(file, section))
 		return file;
 	elf_file_close(file);
 	return NULL;
@@ -33,13 +69,13 @@ static struct elf_file *by_build_id(const char *root, const char *directory, con
 {
 	if (strlen(build_id) < 4)
 		return NULL;
-	return open_matching(string_format("%s%s/.build-id/%.2s/%s.debug", root, directory,
-					   build_id, build_id + 2),
-			     build_id);
+	return debug_file_open(string_format("%s%s/.build-id/%.2s/%s.debug", root, directory,
+					     build_id, build_id + 2),
+			       build_id);
 }
 
 static struct elf_file *by_debug_link(const struct elf_file *file, const char *path,
-				      const char *root)
+				      const char *root, const char *section)
 {
 	static const char *const places[][2] = { { "", "" },
 						 { "", ".debug/" },
@@ -53,17 +89,17 @@ static struct elf_file *by_debug_link(const struct elf_file *file, const char *p
 
 	for (size_t i = 0; i < COUNT_OF(places) && !link.failed; i++) {
 		struct elf_file *found =
-			open_matching(string_format("%s%s%.*s%s%s", root, places[i][0],
-						    (int)(path_base(path) - path), path,
-						    places[i][1], path_base(name)),
-				      build_id);
+			debug_file_open(string_format("%s%s%.*s%s%s", root, places[i][0],
+						      (int)(path_base(path) - path), path,
+						      places[i][1], path_base(name)),
+					build_id);
 
 		if (!found)
 			continue;
 
 		const struct cursor image = elf_file_image(found);
 
-		if (!elf_file_section(found, ".symtab", NULL).failed &&
+		if (dwarf_section_exists(found, section) &&
 		    (build_id[0] || crc32_z(0, image.at, cursor_left(&image)) == crc))
 			return found;
 		elf_file_close(found);
@@ -99,20 +135,33 @@ static struct elf_file *embedded(const struct elf_file *file)
 	return found;
 }
 
+static struct elf_file *installed(const char *root, const char *build_id, const char *section)
+{
+	struct elf_file *found = if_it_has(by_build_id(root, DEBUG_ROOT, build_id), section);
+
+	return found ? found : if_it_has(by_build_id("", DEBUG_ROOT, build_id), section);
+}
+
+static struct elf_file *served(const char *build_id, const char *path, const char *section)
+{
+	return if_it_has(read_matching(debug_server_find(build_id, path), build_id), section);
+}
+
 struct elf_file *debug_file_find(const struct elf_file *file, const char *path, const char *root,
 				 const char *section)
 {
 	const char *build_id = elf_file_build_id(file);
-	struct elf_file *found = NULL;
 
-	if (!elf_file_section(file, section, NULL).failed)
+	if (dwarf_section_exists(file, section))
 		return NULL;
-	found = by_build_id(root, DEBUG_ROOT, build_id);
+
+	struct elf_file *found = installed(root, build_id, section);
+
 	if (!found)
-		found = by_build_id("", DEBUG_ROOT, build_id);
+		found = by_debug_link(file, path, root, section);
 	if (!found)
-		found = by_debug_link(file, path, root);
-	return found ? found : embedded(file);
+		found = served(build_id, path, section);
+	return found ? found : if_it_has(embedded(file), section);
 }
 
 struct elf_file *debug_file_find_in(const char *directory, const char *path, const char *build_id)
@@ -120,8 +169,84 @@ struct elf_file *debug_file_find_in(const char *directory, const char *path, con
 	struct elf_file *found = by_build_id("", directory, build_id);
 
 	if (!found)
-		found = open_matching(string_format("%s/%s.debug", directory, path_base(path)),
-				      build_id);
+		found = debug_file_open(string_format("%s/%s.debug", directory, path_base(path)),
+					build_id);
 	return found ? found
-		     : open_matching(string_format("%s/%s", directory, path_base(path)), build_id);
+		     : debug_file_open(string_format("%s/%s", directory, path_base(path)),
+				       build_id);
+}
+
+struct elf_file *debug_file_find_dwarf(const struct elf_file *file, const char *path,
+				       const char *root, const char *directory)
+{
+	static const char section[] = ".debug_info";
+	struct elf_file *found =
+		directory && !dwarf_section_exists(file, section)
+			? if_it_has(debug_file_find_in(directory, path, elf_file_build_id(file)),
+				    section)
+			: NULL;
+
+	return found ? found : debug_file_find(file, path, root, section);
+}
+
+/* DWARF 5's link, which both files have. Returns the name, and leaves the checksum in `link`. */
+static const char *read_supplement(const struct elf_file *file, struct cursor *link)
+{
+	*link = elf_file_section(file, ".debug_sup", NULL);
+	cursor_take(link, 3);
+	return cursor_terminated(link);
+}
+
+static struct elf_file *by_supplement(const struct elf_file *file, const char *path,
+				      const char *root)
+{
+	struct cursor wanted, sum = { 0 };
+	const char *name = read_supplement(file, &wanted);
+	struct elf_file *found = name[0] ? debug_file_open_near(root, path, name, "") : NULL;
+
+	if (found)
+		read_supplement(found, &sum);
+	if (cursor_left(&sum) && cursor_left(&sum) == cursor_left(&wanted) &&
+	    memcmp(sum.at, wanted.at, cursor_left(&sum)) == 0)
+		return found;
+	elf_file_close(found);
+	return NULL;
+}
+
+static struct elf_file *by_alternate_link(struct cursor link, const char *path, const char *root,
+					  const char *directory)
+{
+	const char *name = cursor_terminated(&link);
+	struct buffer id = { 0 };
+
+	while (cursor_left(&link))
+		buffer_printf(&id, "%02x", cursor_byte(&link));
+	if (!id.size)
+		return NULL;
+
+	const char *build_id = buffer_string(&id);
+	struct elf_file *found = debug_file_open_near(root, path, name, build_id);
+
+	if (!found && directory)
+		found = debug_file_find_in(directory, name, build_id);
+	if (!found)
+		found = installed(root, build_id, ".debug_str");
+	if (!found)
+		found = served(build_id, name, ".debug_str");
+	buffer_free(&id);
+	return found;
+}
+
+struct elf_file *debug_file_find_shared(const struct elf_file *file, const char *root,
+					const char *directory)
+{
+	const struct cursor link = elf_file_section(file, ".gnu_debugaltlink", NULL);
+	char *descriptor = string_format("/proc/self/fd/%d", elf_file_descriptor(file));
+	char path[PATH_MAX] = "";
+
+	if (readlink(descriptor, path, sizeof(path) - 1) < 0)
+		path[0] = 0;
+	free(descriptor);
+	return link.failed ? by_supplement(file, path, root)
+			   : by_alternate_link(link, path, root, directory);
 }

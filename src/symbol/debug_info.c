@@ -3,36 +3,51 @@
 #include <dwarf.h>
 
 #include "base/text.h"
-#include "symbol/debug_file.h"
+#include "symbol/dwarf_files.h"
 #include "symbol/parameters.h"
 
 enum {
-	NESTING_LIMIT = 64
+	NESTING_LIMIT = 64,
+	OVERLAP_LIMIT = 16
 };
 
 struct described {
-	uint64_t address;
+	uint64_t address, end;
 	Dwarf_Die die;
 };
 
+/* Its functions are listed when an address in it is first looked up. */
+struct unit {
+	Dwarf_Die die;
+	Dwarf_Die whole; /* see dwarf_files_whole_unit(); zeroes until it is needed */
+	ARRAY(struct described) functions; /* by address */
+	bool is_indexed;
+};
+
+struct unit_range {
+	uint64_t address, end;
+	struct unit *unit;
+};
+
 struct debug_info {
-	struct elf_file *separate;
-	Dwarf *dwarf;
-	ARRAY(struct described) functions; /* by address; dwarf_addrdie fails on clang's output */
+	struct dwarf_files *files;
+	ARRAY(struct unit *) units;
+	ARRAY(struct unit_range) ranges; /* by address; dwarf_addrdie fails on clang's output */
 	struct map enums;
 };
 
-static void index_function(struct debug_info *info, Dwarf_Die *die)
+static void index_function(struct unit *unit, Dwarf_Die *die)
 {
 	Dwarf_Addr base, start, end;
 
 	/* Its cold part is a range too, and the order of the two is not defined. */
 	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
-		ARRAY_PUSH(info->functions, (struct described){ start, *die });
+		if (start)
+			ARRAY_PUSH(unit->functions, (struct described){ start, end, *die });
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion) */
-static void index_children(struct debug_info *info, Dwarf_Die *parent, unsigned depth)
+static void index_children(struct unit *unit, Dwarf_Die *parent, unsigned depth)
 {
 	Dwarf_Die die;
 
@@ -41,54 +56,68 @@ static void index_children(struct debug_info *info, Dwarf_Die *parent, unsigned 
 		const int tag = dwarf_tag(&die);
 
 		if (tag == DW_TAG_subprogram)
-			index_function(info, &die);
+			index_function(unit, &die);
 		if (tag == DW_TAG_subprogram || tag == DW_TAG_namespace || tag == DW_TAG_module ||
 		    tag == DW_TAG_structure_type || tag == DW_TAG_class_type ||
 		    tag == DW_TAG_union_type || tag == DW_TAG_enumeration_type ||
 		    tag == DW_TAG_lexical_block)
-			index_children(info, &die, depth + 1);
+			index_children(unit, &die, depth + 1);
 	}
 }
 
-static int by_address(const void *a, const void *b)
+static Dwarf_Die *whole_of(struct debug_info *info, struct unit *unit)
 {
-	return COMPARE(((const struct described *)a)->address,
-		       ((const struct described *)b)->address);
+	if (!unit->whole.addr)
+		unit->whole = dwarf_files_whole_unit(info->files, &unit->die);
+	return &unit->whole;
 }
 
-void debug_info_each_unit(struct debug_info *info, void (*visit)(void *context, Dwarf_Die *unit),
-			  void *context)
+/* Both kinds of range start with their address, so compare_u64() sorts them. */
+static void index_unit(struct debug_info *info, struct unit *unit)
 {
-	Dwarf_Die unit, split;
-	uint8_t type;
-
-	for (Dwarf_CU *at = NULL;
-	     dwarf_get_units(info->dwarf, at, &at, NULL, &type, &unit, &split) == 0;)
-		if (unit.addr && type != DW_UT_type)
-			visit(context, type == DW_UT_skeleton && split.addr ? &split : &unit);
+	if (unit->is_indexed)
+		return;
+	unit->is_indexed = true;
+	index_children(unit, whole_of(info, unit), 0);
+	ARRAY_SORT(unit->functions, compare_u64);
 }
 
-static void index_unit(void *info, Dwarf_Die *unit)
+static void add_unit(struct debug_info *info, Dwarf_Die *die, uint8_t type)
 {
-	index_children(info, unit, 0);
+	struct unit *unit = memory_copy(&(struct unit){ .die = *die }, sizeof(*unit));
+	const size_t before = info->ranges.count;
+	Dwarf_Addr base, start, end;
+
+	ARRAY_PUSH(info->units, unit);
+	/* Code that the linker discarded is at address 0. */
+	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
+		if (start && start < end)
+			ARRAY_PUSH(info->ranges, (struct unit_range){ start, end, unit });
+	if (info->ranges.count > before || type != DW_UT_compile)
+		return;
+	index_unit(info, unit);
+	ARRAY_EACH(function, unit->functions)
+		ARRAY_PUSH(info->ranges,
+			   (struct unit_range){ function->address, function->end, unit });
 }
 
 struct debug_info *debug_info_open(const struct elf_file *file, const char *path, const char *root,
 				   const char *directory)
 {
-	struct debug_info *info = memory_zeroed(1, sizeof(*info));
+	struct dwarf_files *files = dwarf_files_open(file, path, root, directory);
+	Dwarf_Die unit;
+	uint8_t type;
 
-	info->separate = debug_file_find(file, path, root, ".debug_info");
-	if (!info->separate && directory && elf_file_section(file, ".debug_info", NULL).failed)
-		info->separate = debug_file_find_in(directory, path, elf_file_build_id(file));
-	info->dwarf = dwarf_begin_elf(elf_file_handle(info->separate ? info->separate : file),
-				      DWARF_C_READ, NULL);
-	if (!info->dwarf) {
-		debug_info_close(info);
+	if (!files)
 		return NULL;
-	}
-	debug_info_each_unit(info, index_unit, info);
-	ARRAY_SORT(info->functions, by_address);
+
+	struct debug_info *info = memory_copy(&(struct debug_info){ files }, sizeof(*info));
+
+	for (Dwarf_CU *at = NULL;
+	     dwarf_get_units(dwarf_files_handle(files), at, &at, NULL, &type, &unit, NULL) == 0;)
+		if (unit.addr && type != DW_UT_type)
+			add_unit(info, &unit, type);
+	ARRAY_SORT(info->ranges, compare_u64);
 	return info;
 }
 
@@ -96,57 +125,104 @@ void debug_info_close(struct debug_info *info)
 {
 	if (!info)
 		return;
-	dwarf_end(info->dwarf);
-	elf_file_close(info->separate);
+	dwarf_files_close(info->files);
 	map_free(&info->enums, NULL);
-	free(info->functions.items);
+	ARRAY_EACH(unit, info->units) {
+		free((*unit)->functions.items);
+		free(*unit);
+	}
+	free(info->units.items);
+	free(info->ranges.items);
 	free(info);
+}
+
+void debug_info_each_unit(struct debug_info *info, void (*visit)(void *context, Dwarf_Die *unit),
+			  void *context)
+{
+	ARRAY_EACH(unit, info->units)
+		visit(context, whole_of(info, *unit));
+}
+
+/*
+ * Returns the range of a function that holds the address, or NULL. Several units may claim an
+ * address, as when the linker kept one copy of a template. `*holder` is NULL if none does.
+ */
+static struct described *find_around(struct debug_info *info, uint64_t address,
+				     struct unit **holder)
+{
+	size_t next = 0, after;
+
+	*holder = NULL;
+	if (info)
+		ARRAY_FIND_AFTER(next, info->ranges, address, address);
+	for (size_t tries = 0; next-- > 0 && tries < OVERLAP_LIMIT; tries++) {
+		struct unit *unit = info->ranges.items[next].unit;
+
+		if (address >= info->ranges.items[next].end)
+			continue;
+		index_unit(info, unit);
+		ARRAY_FIND_AFTER(after, unit->functions, address, address);
+		if (after && address < unit->functions.items[after - 1].end) {
+			*holder = unit;
+			return &unit->functions.items[after - 1];
+		}
+		*holder = *holder ? *holder : unit;
+	}
+	return NULL;
 }
 
 static Dwarf_Die *find(struct debug_info *info, uint64_t address)
 {
-	size_t after = 0;
+	struct unit *unit;
+	struct described *function = find_around(info, address, &unit);
 
-	if (info)
-		ARRAY_FIND_AFTER(after, info->functions, address, address);
-	return after && info->functions.items[after - 1].address == address
-		       ? &info->functions.items[after - 1].die
-		       : NULL;
+	return function && function->address == address ? &function->die : NULL;
 }
 
-/* dwarf_decl_file() takes file 0 for none, though DWARF 5 uses it. */
-static const char *file_of(Dwarf_Die *die, Dwarf_Die *unit)
+static struct source_line source_line_of(Dwarf_Die *unit, const char *file, uint64_t line)
 {
 	Dwarf_Attribute attribute;
-	Dwarf_Files *files;
-	Dwarf_Word index;
-
-	if (dwarf_formudata(dwarf_attr_integrate(die, DW_AT_decl_file, &attribute), &index) != 0 ||
-	    !dwarf_cu_die(attribute.cu, unit, NULL, NULL, NULL, NULL, NULL, NULL) ||
-	    dwarf_getsrcfiles(unit, &files, NULL) != 0)
-		return NULL;
-	return dwarf_filesrc(files, index, NULL, NULL);
-}
-
-const char *debug_info_location(struct debug_info *info, uint64_t address, uint32_t *line)
-{
-	Dwarf_Die *die = find(info, address), unit;
-	const char *file = die ? file_of(die, &unit) : NULL;
-	Dwarf_Attribute attribute;
-	int number = 0;
-
-	if (!file || dwarf_decl_line(die, &number) != 0)
-		return NULL;
-	*line = (uint32_t)number;
-
 	const char *directory =
-		dwarf_formstring(dwarf_attr_integrate(&unit, DW_AT_comp_dir, &attribute));
+		dwarf_formstring(dwarf_attr_integrate(unit, DW_AT_comp_dir, &attribute));
 
+	if (!file || !line)
+		return (struct source_line){ 0 };
 	if (directory && text_starts_with(file, directory) && file[strlen(directory)] == '/')
 		file += strlen(directory) + 1;
 	while (text_starts_with(file, "./"))
 		file += 2;
-	return file;
+	return (struct source_line){ file, (uint32_t)line };
+}
+
+/* dwarf_decl_file() takes file 0 for none, though DWARF 5 uses it. */
+static struct source_line line_in(Dwarf_Die *die, unsigned file_name, unsigned line_name)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word index, line;
+	Dwarf_Files *files;
+	Dwarf_Die unit;
+
+	if (dwarf_formudata(dwarf_attr_integrate(die, line_name, &attribute), &line) != 0 ||
+	    dwarf_formudata(dwarf_attr_integrate(die, file_name, &attribute), &index) != 0 ||
+	    !dwarf_cu_die(attribute.cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL) ||
+	    dwarf_getsrcfiles(&unit, &files, NULL) != 0)
+		return (struct source_line){ 0 };
+	return source_line_of(&unit, dwarf_filesrc(files, index, NULL, NULL), line);
+}
+
+static struct source_line declaration_of(Dwarf_Die *die)
+{
+	return line_in(die, DW_AT_decl_file, DW_AT_decl_line);
+}
+
+const char *debug_info_location(struct debug_info *info, uint64_t address, uint32_t *line)
+{
+	Dwarf_Die *die = find(info, address);
+	const struct source_line found = die ? declaration_of(die) : (struct source_line){ 0 };
+
+	if (found.file)
+		*line = found.line;
+	return found.file;
 }
 
 bool debug_info_signature(struct debug_info *info, uint64_t address, const char *symbol,
@@ -171,24 +247,44 @@ static const char *name_of(Dwarf_Die *die)
 		       : dwarf_formstring(dwarf_attr_integrate(die, DW_AT_name, &attribute));
 }
 
-size_t debug_info_inlined(struct debug_info *info, uint64_t address, const char **names,
-			  size_t limit)
+static struct source_line line_at(struct unit *unit, uint64_t address)
 {
-	size_t after, count = 0;
+	Dwarf_Line *row = unit ? dwarf_getsrc_die(&unit->die, address) : NULL;
+	int line;
+
+	return row && dwarf_lineno(row, &line) == 0
+		       ? source_line_of(&unit->die, dwarf_linesrc(row, NULL, NULL), (uint32_t)line)
+		       : (struct source_line){ 0 };
+}
+
+size_t debug_info_frames(struct debug_info *info, uint64_t address, struct source_frame *frames,
+			 size_t limit)
+{
+	struct unit *unit;
+	struct described *function = find_around(info, address, &unit);
+	size_t count = 1;
 	Dwarf_Die die;
 
-	ARRAY_FIND_AFTER(after, info->functions, address, address);
-	for (int status = after ? dwarf_child(&info->functions.items[after - 1].die, &die) : 1;
-	     status == 0 && count < limit;) {
+	frames[0] = (struct source_frame){ 0 };
+	if (function)
+		frames[0].declared = declaration_of(&function->die);
+	for (int status = function ? dwarf_child(&function->die, &die) : 1; status == 0;) {
 		const int tag = dwarf_tag(&die);
 		const bool holds =
 			(tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block) &&
 			dwarf_haspc(&die, address) == 1;
 
-		if (holds && tag == DW_TAG_inlined_subroutine && name_of(&die))
-			names[count++] = name_of(&die);
+		if (holds && tag == DW_TAG_inlined_subroutine) {
+			frames[count - 1].running = line_in(&die, DW_AT_call_file, DW_AT_call_line);
+			/* The address's own line is in a function that gets no frame. */
+			if (count == limit || !name_of(&die))
+				return count;
+			frames[count++] =
+				(struct source_frame){ name_of(&die), declaration_of(&die) };
+		}
 		status = holds ? dwarf_child(&die, &die) : dwarf_siblingof(&die, &die);
 	}
+	frames[count - 1].running = line_at(unit, address);
 	return count;
 }
 

@@ -8,6 +8,19 @@
 
 struct debug_info;
 
+/* A place in the source. The file is as debug_info_location() gives it; NULL if not known. */
+struct source_line {
+	const char *file;
+	uint32_t line;
+};
+
+/* Its texts last as long as the debug_info. */
+struct source_frame {
+	const char *inlined_name; /* NULL for the outermost */
+	struct source_line declared;
+	struct source_line running; /* in all but the innermost, the call of the next */
+};
+
 /* What a signature points to: the names of types and of enums' values. All zeroes is empty. */
 struct type_names {
 	ARRAY(void *) allocations;
@@ -30,8 +43,10 @@ const char *debug_info_location(struct debug_info *info, uint64_t address, uint3
 /* Fills in an empty signature for the function that starts at an address, if it is described. */
 bool debug_info_signature(struct debug_info *info, uint64_t address, const char *symbol,
 			  struct type_names *names, struct signature *signature);
-/* The functions that are inlined at an address, outermost first. The names last as long as `info`.
+/*
+ * What runs at an address: the function that holds it, then each that is inlined there, outermost
+ * first. Returns how many frames it filled in, which is at least 1. `info` may be NULL.
  */
-size_t debug_info_inlined(struct debug_info *info, uint64_t address, const char **names,
-			  size_t limit);
+size_t debug_info_frames(struct debug_info *info, uint64_t address, struct source_frame *frames,
+			 size_t limit);
 void type_names_free(struct type_names *names);

@@ -47,11 +47,11 @@ static uint64_t read_pointer(struct cursor *cursor, uint8_t encoding, struct pla
 static struct cie *read_cie(struct cursor entry, struct place place)
 {
 	struct cie cie = { .address_encoding = DW_EH_PE_absptr, .lsda_encoding = DW_EH_PE_omit };
-
-	cursor_byte(&entry);
-
+	const uint8_t version = cursor_byte(&entry);
 	const char *augmentation = cursor_terminated(&entry);
 
+	cursor_take(&entry, version >= 4 ? 2 : 0); /* the sizes of an address and a segment */
+	cie.shared.is_signal_frame = strchr(augmentation, 'S');
 	cie.shared.code_alignment = (uint32_t)cursor_varint(&entry);
 	cie.shared.data_alignment = (int32_t)cursor_sleb128(&entry);
 	cursor_varint(&entry);
@@ -66,8 +66,6 @@ static struct cie *read_cie(struct cursor entry, struct place place)
 			cie.lsda_encoding = cursor_byte(&data);
 		else if (*letter == 'P')
 			read_pointer(&data, cursor_byte(&data), place);
-		else if (*letter == 'S')
-			cie.shared.is_signal_frame = true;
 	}
 	cie.shared.cie_program = entry;
 	return entry.failed || data.failed ? NULL : memory_copy(&cie, sizeof(cie));
@@ -131,6 +129,42 @@ void fde_table_read(struct fde_table *table, const struct elf_file *file)
 			read_fde(table, cie, entry, place);
 		else if (cie)
 			map_put(&cies, offset - 4, cie);
+	}
+	map_free(&cies, free);
+	ARRAY_SORT(table->fdes, by_start);
+}
+
+/* Takes an entry of .debug_frame, and gives the offset of its CIE: UINT64_MAX if it is one. */
+static struct cursor take_debug_entry(struct cursor *section, uint64_t *cie_offset)
+{
+	const uint64_t length = cursor_unsigned(section, 4);
+	const bool is_wide = length == UINT32_MAX;
+	struct cursor entry = cursor_take(section, is_wide ? cursor_unsigned(section, 8) : length);
+
+	*cie_offset = cursor_unsigned(&entry, is_wide ? 8 : 4);
+	if (!is_wide && *cie_offset == UINT32_MAX)
+		*cie_offset = UINT64_MAX;
+	return entry;
+}
+
+void fde_table_read_debug(struct fde_table *table, struct cursor section)
+{
+	const struct place place = { section.at };
+	struct map cies = { 0 };
+
+	for (struct cursor rest = section; cursor_left(&rest);) {
+		const uint64_t offset = (uint64_t)(rest.at - section.at);
+		uint64_t cie_offset;
+		const struct cursor entry = take_debug_entry(&rest, &cie_offset);
+		struct cie *cie = cie_offset == UINT64_MAX ? read_cie(entry, place)
+							   : map_get(&cies, cie_offset);
+		struct cursor start = entry;
+
+		/* Code that the linker discarded is at address 0. */
+		if (cie && cie_offset == UINT64_MAX)
+			map_put(&cies, offset, cie);
+		else if (cie && cursor_unsigned(&start, sizeof(uint64_t)))
+			read_fde(table, cie, entry, place);
 	}
 	map_free(&cies, free);
 	ARRAY_SORT(table->fdes, by_start);

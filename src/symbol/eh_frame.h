@@ -56,6 +56,8 @@ struct cfi_walk {
 };
 
 void fde_table_read(struct fde_table *table, const struct elf_file *file);
+/* From the contents of .debug_frame, which must last as long as the table. */
+void fde_table_read_debug(struct fde_table *table, struct cursor section);
 const struct fde *fde_table_find(const struct fde_table *table, uint64_t address);
 
 void cfi_walk_begin(struct cfi_walk *walk, const struct fde *fde);

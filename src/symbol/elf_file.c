@@ -174,6 +174,11 @@ struct cursor elf_file_image(const struct elf_file *file)
 	return file->image;
 }
 
+int elf_file_descriptor(const struct elf_file *file)
+{
+	return file->fd;
+}
+
 struct Elf *elf_file_handle(const struct elf_file *file)
 {
 	return file->elf;
@@ -213,29 +218,39 @@ static struct cursor linked_contents(const struct elf_file *file, GElf_Shdr *hea
 		       : (struct cursor){ .failed = true };
 }
 
+static bool find_section(const struct elf_file *file, const char *name, GElf_Shdr *header)
+{
+	size_t names = 0;
+
+	elf_getshdrstrndx(file->elf, &names);
+	for (Elf_Scn *section = NULL; (section = next_section(file, section, header));) {
+		const char *found = elf_strptr(file->elf, names, header->sh_name);
+
+		if (found && strcmp(found, name) == 0)
+			return true;
+	}
+	return false;
+}
+
 struct cursor elf_file_section(const struct elf_file *file, const char *name,
 			       struct elf_range *range)
 {
-	size_t names = 0;
+	GElf_Shdr header;
+	const bool is_found = find_section(file, name, &header);
+	const struct cursor bytes =
+		is_found ? contents_of(file, &header) : (struct cursor){ .failed = true };
+	const uint64_t start = is_found ? header.sh_addr : 0;
+
+	if (range)
+		*range = (struct elf_range){ start, start + cursor_left(&bytes) };
+	return bytes;
+}
+
+bool elf_file_section_is_compressed(const struct elf_file *file, const char *name)
+{
 	GElf_Shdr header;
 
-	elf_getshdrstrndx(file->elf, &names);
-	for (Elf_Scn *section = NULL; (section = next_section(file, section, &header));) {
-		const char *found = elf_strptr(file->elf, names, header.sh_name);
-
-		if (!found || strcmp(found, name) != 0)
-			continue;
-
-		const struct cursor bytes = contents_of(file, &header);
-
-		if (range)
-			*range = (struct elf_range){ header.sh_addr,
-						     header.sh_addr + cursor_left(&bytes) };
-		return bytes;
-	}
-	if (range)
-		*range = (struct elf_range){ 0 };
-	return (struct cursor){ .failed = true };
+	return find_section(file, name, &header) && (header.sh_flags & SHF_COMPRESSED);
 }
 
 static const char *read_symbol(struct cursor table, struct cursor strings, uint64_t index,
@@ -280,6 +295,7 @@ void elf_file_each_symbol(const struct elf_file *file,
 				.rank = binding == STB_LOCAL  ? 0
 					: binding == STB_WEAK ? 1
 							      : 2,
+				.is_indirect = ELF64_ST_TYPE(raw.st_info) == STT_GNU_IFUNC,
 			};
 
 			if (name[0])

@@ -29,7 +29,8 @@ struct elf_symbol {
 	const char *name;
 	uint64_t address, size;
 	bool is_function, is_object, is_defined;
-	int rank; /* global over weak over local */
+	int rank;	  /* global over weak over local */
+	bool is_indirect; /* its address is that of a resolver, which picks the implementation */
 };
 
 /* A slot of the GOT that holds the address of a named function. */
@@ -52,6 +53,8 @@ void elf_file_close(struct elf_file *file);
 bool elf_file_has_changed(const struct elf_file *file);
 const struct elf_layout *elf_file_layout(const struct elf_file *file);
 struct cursor elf_file_image(const struct elf_file *file);
+/* -1 for one that was opened from memory. */
+int elf_file_descriptor(const struct elf_file *file);
 /* For libdw. */
 struct Elf *elf_file_handle(const struct elf_file *file);
 
@@ -61,6 +64,8 @@ struct cursor elf_file_at(const struct elf_file *file, uint64_t address);
 /* A failed cursor if there is no such section. `range` may be NULL. */
 struct cursor elf_file_section(const struct elf_file *file, const char *name,
 			       struct elf_range *range);
+
+bool elf_file_section_is_compressed(const struct elf_file *file, const char *name);
 
 /* In hex, or empty. */
 const char *elf_file_build_id(const struct elf_file *file);

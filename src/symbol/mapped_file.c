@@ -12,6 +12,8 @@
 #include "base/file.h"
 #include "event/clock.h"
 #include "symbol/debug_file.h"
+#include "symbol/dwarf_image.h"
+#include "symbol/plt_stubs.h"
 
 enum {
 	FRESH_S = 24 * 3600,
@@ -179,6 +181,17 @@ static void add_symbol(void *context, const struct elf_symbol *symbol)
 		symbol_table_add_one(&file->symbols, symbol);
 }
 
+/* The caller frees it. It is empty if the process is gone. */
+static char *root_of(const struct symbol_options *options, uint32_t pid)
+{
+	char *root = string_format("/proc/%d/root",
+				   options->is_live ? proc_living_thread((pid_t)pid) : 0);
+
+	if (!options->is_live || access(root, X_OK) < 0)
+		root[0] = 0;
+	return root;
+}
+
 void mapped_file_read(struct mapped_file *file, const struct symbol_options *options, uint32_t pid,
 		      struct elf_range where, uint64_t *copied_bytes)
 {
@@ -190,12 +203,7 @@ void mapped_file_read(struct mapped_file *file, const struct symbol_options *opt
 	if (!file->elf)
 		return;
 
-	char *root = string_format("/proc/%d/root",
-				   options->is_live ? proc_living_thread((pid_t)pid) : 0);
-
-	if (!options->is_live || access(root, X_OK) < 0)
-		root[0] = 0;
-
+	char *root = root_of(options, pid);
 	struct elf_file *debug = options->skips_debug_files
 					 ? NULL
 					 : debug_file_find(file->elf, file->path, root, ".symtab");
@@ -205,10 +213,40 @@ void mapped_file_read(struct mapped_file *file, const struct symbol_options *opt
 	if (debug)
 		elf_file_each_symbol(debug, add_symbol, file);
 	symbol_table_sort(&file->symbols);
+	plt_stubs_read(&file->stubs, file->elf, debug);
 	if (options->finds_inlined)
 		file->debug = debug_info_open(file->elf, file->path, root, NULL);
 	elf_file_close(debug);
 	free(root);
+}
+
+static void read_debug_frame(struct mapped_file *file, const struct symbol_options *options,
+			     uint32_t pid)
+{
+	static const char name[] = ".debug_frame";
+	char *root = root_of(options, pid);
+	struct elf_file *debug = options->skips_debug_files
+					 ? NULL
+					 : debug_file_find(file->elf, file->path, root, name);
+	struct buffer *kept = &file->debug_frame;
+	const struct cursor section = dwarf_section_read(debug ? debug : file->elf, name, kept);
+
+	if (!kept->size)
+		buffer_put(kept, section.at, cursor_left(&section));
+	fde_table_read_debug(&file->debug_fdes, cursor_over(kept->data, kept->size));
+	file->has_read_debug_frame = true;
+	elf_file_close(debug);
+	free(root);
+}
+
+const struct fde *mapped_file_fde(struct mapped_file *file, const struct symbol_options *options,
+				  uint32_t pid, uint64_t address)
+{
+	const struct fde *fde = fde_table_find(&file->fdes, address);
+
+	if (!fde && !file->has_read_debug_frame)
+		read_debug_frame(file, options, pid);
+	return fde ? fde : fde_table_find(&file->debug_fdes, address);
 }
 
 void mapped_file_release(struct mapped_file *file)
@@ -216,7 +254,10 @@ void mapped_file_release(struct mapped_file *file)
 	symbol_table_free(&file->symbols);
 	map_free(&file->function_ids, NULL);
 	free(file->fdes.fdes.items);
-	map_free(&file->inlined, free);
+	symbol_table_free(&file->stubs);
+	free(file->debug_fdes.fdes.items);
+	buffer_free(&file->debug_frame);
+	map_free(&file->frames, free);
 	debug_info_close(file->debug);
 	file_close(file->fd ? file->fd : -1);
 	elf_file_close(file->elf);

@@ -13,14 +13,16 @@ struct mapped_file {
 	uint64_t device, inode;
 	uint64_t version;     /* of its time and size when a live process mapped it; or 0 */
 	struct elf_file *elf; /* or NULL */
-	struct symbol_table symbols;
+	struct symbol_table symbols, stubs;
 	struct fde_table fdes;
+	struct fde_table debug_fdes; /* from .debug_frame, which the next holds */
+	struct buffer debug_frame;
 	struct debug_info *debug; /* or NULL */
-	struct map inlined;	  /* lists of names, by address */
 	int fd;			  /* held from when it was mapped until it is read; or 0 */
-	bool is_read, is_stale;
-	uint32_t module_id;	 /* these two are for the user of this module */
-	struct map function_ids; /* by address */
+	bool is_read, is_stale, has_read_debug_frame;
+	uint32_t module_id; /* these three are for the user of this module */
+	struct map function_ids;
+	struct map frames; /* its values are freed with the file */
 	struct mapped_file *next;
 };
 
@@ -58,6 +60,9 @@ void mapped_file_hold(struct mapped_file *file, const struct symbol_options *opt
  */
 void mapped_file_read(struct mapped_file *file, const struct symbol_options *options, uint32_t pid,
 		      struct elf_range where, uint64_t *copied_bytes);
+/* Of a file with an `elf`. Reads .debug_frame the first time that .eh_frame lacks an address. */
+const struct fde *mapped_file_fde(struct mapped_file *file, const struct symbol_options *options,
+				  uint32_t pid, uint64_t address);
 /* Of a file with an `elf`. One that has been written over gets a warning, and must not be read. */
 bool mapped_file_is_intact(struct mapped_file *file);
 /* Frees what it holds, but not the struct. */

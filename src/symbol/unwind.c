@@ -122,6 +122,14 @@ static bool recover(const struct fde *fde, const struct cfi_row *row, size_t num
 	       memory->read(memory->context, address, value);
 }
 
+bool unwind_is_outermost(const struct fde *fde, uint64_t address)
+{
+	struct cfi_walk walk;
+
+	cfi_walk_begin(&walk, fde);
+	return cfi_walk_to(&walk, address)->registers[CFI_RETURN_ADDRESS].rule == CFI_UNDEFINED;
+}
+
 bool unwind_step(const struct fde *fde, uint64_t address, const struct unwind_memory *memory,
 		 struct unwind_registers *registers)
 {

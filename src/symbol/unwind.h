@@ -1,4 +1,4 @@
-/* One step of unwinding a stack by .eh_frame. */
+/* One step of unwinding a stack by .eh_frame or .debug_frame. */
 #pragma once
 
 #include "symbol/eh_frame.h"
@@ -15,6 +15,9 @@ struct unwind_memory {
 
 /* From the first 20 words of a struct user_regs_struct. */
 struct unwind_registers unwind_registers_of(const void *user_registers);
+
+/* Whether the table says that the frame has no caller, as that of _start does. */
+bool unwind_is_outermost(const struct fde *fde, uint64_t address);
 
 /*
  * Replaces the registers with the caller's. `address` is the file's own. Returns false at the

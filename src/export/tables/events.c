@@ -210,30 +210,74 @@ const struct table table_syscalls = {
 };
 
 enum {
-	SAMPLE_FUNCTION = OWN_COLUMNS
+	SAMPLE_FUNCTION = OWN_COLUMNS,
+	SAMPLE_PERIOD_COLUMN,
+	SAMPLE_FILE,
+	SAMPLE_LINE,
+	SAMPLE_STACK_LINES
 };
+
+static bool has_line(const struct labels *labels, struct stack_frame frame)
+{
+	return labels->catalog->functions.items[frame.function].flags & FUNCTION_AT_LINE;
+}
+
+static struct cell stack_lines_cell(struct table_cursor *cursor)
+{
+	const struct labels *labels = &cursor->reading->labels;
+	struct cursor stack = stack_of(event_of(cursor));
+	struct stack_frame frame;
+	bool has_any = false;
+
+	for (const char *separator = ""; stack_next_frame(&stack, labels->catalog, &frame);
+	     separator = " < ") {
+		has_any |= has_line(labels, frame);
+		buffer_put_text(&cursor->text, separator);
+		buffer_put_text(&cursor->text,
+				has_line(labels, frame)
+					? labels_function(labels, frame.function)->source
+					: "?");
+	}
+	return has_any ? cell_of_buffer(cursor) : cell_of_word(NULL);
+}
 
 static struct cell sample_cell(struct table_cursor *cursor, size_t column)
 {
 	const struct labels *labels = &cursor->reading->labels;
 	struct cursor stack = stack_of(event_of(cursor));
-	struct stack_frame leaf;
+	struct stack_frame leaf = { 0 };
+	const bool has_leaf = stack_next_frame(&stack, labels->catalog, &leaf);
+	const struct function *function = &labels->catalog->functions.items[leaf.function];
 
-	if (column == SAMPLE_FUNCTION)
-		return cell_of_word(stack_next_frame(&stack, labels->catalog, &leaf)
-					    ? labels_function(labels, leaf.function)->text
-					    : NULL);
-	return column < OWN_COLUMNS ? event_cell(cursor, column)
-				    : field_cell(cursor, SAMPLE_PERIOD);
+	switch (column) {
+	case SAMPLE_FUNCTION:
+		return cell_of_word(has_leaf ? labels_function(labels, leaf.function)->text : NULL);
+	case SAMPLE_PERIOD_COLUMN:
+		return field_cell(cursor, SAMPLE_PERIOD);
+	case SAMPLE_FILE:
+		return cell_of_text(cursor,
+				    value_of_text(has_line(labels, leaf) ? function->file : ""));
+	case SAMPLE_LINE:
+		return cell_of_integer(function->line, has_line(labels, leaf));
+	case SAMPLE_STACK_LINES:
+		return stack_lines_cell(cursor);
+	default:
+		return event_cell(cursor, column);
+	}
 }
 
 const struct table table_samples = {
 	"samples",
 	"each sample of a stack; dur is the time that it stands for, and name its event",
-	(const struct column[]){ PLACE_COLUMNS,
-				 { "function", COLUMN_TEXT, "the innermost" },
-				 { "period", COLUMN_INTEGER, "the events that it stands for" },
-				 { 0 } },
+	(const struct column[]){
+		PLACE_COLUMNS,
+		{ "function", COLUMN_TEXT, "the innermost" },
+		{ "period", COLUMN_INTEGER, "the events that it stands for" },
+		{ "file", COLUMN_TEXT, "of the source at the innermost frame, if known" },
+		{ "line", COLUMN_INTEGER, "in that file" },
+		{ "stack_lines", COLUMN_TEXT,
+		  "as in 'a.c:7 < ? < main.c:12', for each frame of stack" },
+		{ 0 } },
 	open_events,
 	next_event,
 	sample_cell,

@@ -17,8 +17,11 @@ struct answer {
 	ARRAY(struct extra_calls) extra;
 	ARRAY(char *) doubts;
 	uint64_t start_ns; /* of the recording */
+	struct source_lines *lines;
 };
 
+/* The function whose call it is; 0 for a span that holds no thread. */
+uint32_t answer_function(const struct answer *answer);
 /* The time that the median call gave to the same thing. */
 uint64_t answer_usual_ns(const struct answer *answer, const struct evidence *evidence);
 

@@ -17,12 +17,38 @@ static void put_text(struct buffer *out, const char *before, const char *text)
 	text_json(out, text, strlen(text));
 }
 
-static void put_stack(struct buffer *out, const struct labels *labels, const char *key,
+static void put_line(struct buffer *out, const char *before, struct source_line source)
+{
+	buffer_put_text(out, before);
+	put_text(out, "{\"file\":", source.file);
+	buffer_printf(out, source.file ? ",\"line\":%" PRIu32 "}" : "null", source.line);
+}
+
+static void put_source(struct buffer *out, const struct answer *answer, uint32_t function)
+{
+	const struct source_line source = source_lines_find(answer->lines, function);
+
+	if (source.file)
+		put_line(out, ",\"source\":", source);
+}
+
+static void put_stack(struct buffer *out, const struct answer *answer, const char *key,
 		      const struct shown_stack *stack)
 {
+	bool has_sources = false;
+
 	buffer_printf(out, ",\"%s\":[", key);
+	for (uint32_t i = 0; i < stack->count; i++) {
+		put_text(out, i ? "," : "",
+			 labels_function(answer->labels, stack->functions[i])->text);
+		has_sources |= source_lines_find(answer->lines, stack->functions[i]).file != NULL;
+	}
+	buffer_put_byte(out, ']');
+	if (!has_sources)
+		return;
+	buffer_printf(out, ",\"%s_sources\":[", key);
 	for (uint32_t i = 0; i < stack->count; i++)
-		put_text(out, i ? "," : "", labels_function(labels, stack->functions[i])->text);
+		put_line(out, i ? "," : "", source_lines_find(answer->lines, stack->functions[i]));
 	buffer_put_byte(out, ']');
 }
 
@@ -43,6 +69,7 @@ static void put_facts(struct buffer *out, const struct answer *answer,
 	buffer_printf(out, "{\"part\":\"%s\",\"dur\":%" PRIu64 ",\"waits\":%" PRIu64,
 		      part_names[evidence->part], evidence->ns, evidence->waits);
 	put_text(out, ",\"function\":", evidence->function);
+	put_source(out, answer, evidence->function_id);
 	put_text(out, ",\"syscall\":", evidence->syscall);
 	put_text(out, ",\"remark\":", evidence->remark);
 	put_text(out, ",\"file\":", evidence->file);
@@ -52,7 +79,7 @@ static void put_facts(struct buffer *out, const struct answer *answer,
 		buffer_printf(out, ",\"requests\":%" PRIu64 ",\"bytes\":%" PRIu64,
 			      evidence->requests, evidence->request_bytes);
 	if (evidence->stack.count)
-		put_stack(out, answer->labels, "stack", &evidence->stack);
+		put_stack(out, answer, "stack", &evidence->stack);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): CHAIN_LIMIT bounds it. */
@@ -77,7 +104,7 @@ static void put_evidence(struct buffer *out, const struct answer *answer,
 		put_text(out, ",\"comm\":", evidence->task_name);
 		if (evidence->waker) {
 			put_text(out, ",\"syscall\":", evidence->waker->last_syscall);
-			put_stack(out, answer->labels, "stack", &evidence->waker->last_stack);
+			put_stack(out, answer, "stack", &evidence->waker->last_stack);
 			buffer_put_byte(out, ',');
 			put_parts(out, evidence->waker);
 			put_evidence(out, answer, evidence->waker);
@@ -93,12 +120,13 @@ void answer_json(struct buffer *out, const struct answer *answer)
 
 	answer_cause(&cause, answer);
 	put_text(out, "{\"name\":", answer->suspect->name->name);
+	put_source(out, answer, answer_function(answer));
 	trace_json_task(out, answer->labels->catalog, answer->own->task->tid);
 	put_text(out, ",\"host\":", catalog_host(answer->labels->catalog, answer->own->task->tid));
 	buffer_put_byte(out, ',');
 	put_parts(out, answer->own);
 	put_text(out, ",\"cause\":", buffer_string(&cause));
-	put_stack(out, answer->labels, "callers", &answer->own->callers);
+	put_stack(out, answer, "callers", &answer->own->callers);
 	put_evidence(out, answer, answer->own);
 	buffer_printf(out, ",\"calls\":%" PRIu64 ",\"median\":{", answer->suspect->count);
 	put_parts(out, answer->usual ? answer->usual : answer->own);

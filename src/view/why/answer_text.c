@@ -9,7 +9,8 @@ enum {
 	PART_LINES = 3,
 	WAKER_LINES = 2,
 	INNER_FRAMES = 3,
-	EVIDENCE_COLUMN = 30
+	EVIDENCE_COLUMN = 30,
+	NAME_COLUMN_LIMIT = 40
 };
 
 static const char *const activities[PART_COUNT] = { "computing",
@@ -20,15 +21,31 @@ static const char *const activities[PART_COUNT] = { "computing",
 						    "sleeping",
 						    "unexplained" };
 
-static void put_stack(struct buffer *out, const struct labels *labels, const char *before,
+/* The functions that the text has named, in that order, for the list of their sources. */
+struct mentions {
+	const struct labels *labels;
+	ARRAY(uint32_t) functions;
+};
+
+static void mention(struct mentions *mentions, uint32_t function)
+{
+	ARRAY_EACH(known, mentions->functions)
+		if (*known == function)
+			return;
+	ARRAY_PUSH(mentions->functions, function);
+}
+
+static void put_stack(struct buffer *out, struct mentions *mentions, const char *before,
 		      const struct shown_stack *stack)
 {
 	for (uint32_t i = 0; i < stack->count; i++) {
-		if (i >= INNER_FRAMES && i + 1 < stack->count && stack->count > INNER_FRAMES + 2)
+		if (i >= INNER_FRAMES && i + 1 < stack->count && stack->count > INNER_FRAMES + 2) {
 			buffer_put_text(out, i == INNER_FRAMES ? " < ..." : "");
-		else
-			buffer_printf(out, "%s%s", i ? " < " : before,
-				      labels_function(labels, stack->functions[i])->text);
+			continue;
+		}
+		buffer_printf(out, "%s%s", i ? " < " : before,
+			      labels_function(mentions->labels, stack->functions[i])->text);
+		mention(mentions, stack->functions[i]);
 	}
 }
 
@@ -121,7 +138,7 @@ void answer_cause(struct buffer *out, const struct answer *answer)
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): CHAIN_LIMIT bounds it. */
-static void put_evidence(struct buffer *out, const struct labels *labels,
+static void put_evidence(struct buffer *out, struct mentions *mentions,
 			 const struct evidence *evidence, int column)
 {
 	const struct explanation *waker = evidence->waker;
@@ -132,7 +149,8 @@ static void put_evidence(struct buffer *out, const struct labels *labels,
 		buffer_printf(out, " in %" PRIu64 " waits", evidence->waits);
 	buffer_put_text(out, ": ");
 	put_subject(out, evidence);
-	put_stack(out, labels, " in ", &evidence->stack);
+	mention(mentions, evidence->function_id);
+	put_stack(out, mentions, " in ", &evidence->stack);
 	put_disk(out, evidence);
 	buffer_put_byte(out, '\n');
 	if (!evidence->task_name || evidence->part == PART_RUNQUEUE)
@@ -142,7 +160,7 @@ static void put_evidence(struct buffer *out, const struct labels *labels,
 	if (waker && waker->last_syscall)
 		buffer_printf(out, " with %s", waker->last_syscall);
 	if (waker)
-		put_stack(out, labels, " in ", &waker->last_stack);
+		put_stack(out, mentions, " in ", &waker->last_stack);
 	buffer_put_text(out, !waker		   ? "\n"
 			     : evidence->waits > 1 ? ", which during the longest:\n"
 						   : ", which meanwhile:\n");
@@ -151,11 +169,12 @@ static void put_evidence(struct buffer *out, const struct labels *labels,
 	     lines++) {
 		buffer_printf(out, "%*s%s ", column + 2, "",
 			      part_names[waker->evidence.items[lines].part]);
-		put_evidence(out, labels, &waker->evidence.items[lines], column + 2);
+		put_evidence(out, mentions, &waker->evidence.items[lines], column + 2);
 	}
 }
 
-static void put_part(struct buffer *out, const struct answer *answer, enum part part)
+static void put_part(struct buffer *out, const struct answer *answer, struct mentions *mentions,
+		     enum part part)
 {
 	const struct explanation *own = answer->own;
 	size_t lines = 0;
@@ -172,11 +191,11 @@ static void put_part(struct buffer *out, const struct answer *answer, enum part 
 		struct evidence shown = *evidence;
 
 		shown.waker = percent_of(evidence->ns, own) < 10 ? NULL : shown.waker;
-		put_evidence(out, answer->labels, &shown, EVIDENCE_COLUMN);
+		put_evidence(out, mentions, &shown, EVIDENCE_COLUMN);
 	}
 }
 
-static void put_parts(struct buffer *out, const struct answer *answer)
+static void put_parts(struct buffer *out, const struct answer *answer, struct mentions *mentions)
 {
 	const uint64_t *parts = answer->own->parts;
 
@@ -190,7 +209,7 @@ static void put_parts(struct buffer *out, const struct answer *answer)
 		if (next == PART_COUNT)
 			return;
 		done |= 1U << next;
-		put_part(out, answer, next);
+		put_part(out, answer, mentions, next);
 	}
 }
 
@@ -219,11 +238,49 @@ static void put_difference(struct buffer *out, const struct answer *answer)
 			      extra->usual_count);
 }
 
+static void put_sources(struct buffer *out, const struct answer *answer,
+			const struct mentions *mentions)
+{
+	const struct function *functions = answer->labels->catalog->functions.items;
+	const char *heading = "\nSource:\n";
+	size_t width = 0;
+
+	ARRAY_EACH(id, mentions->functions)
+		if (source_lines_find(answer->lines, *id).file)
+			width = MAX(width, labels_function(answer->labels, *id)->size);
+	ARRAY_EACH(id, mentions->functions) {
+		const struct source_line source = source_lines_find(answer->lines, *id);
+
+		if (!source.file)
+			continue;
+		buffer_printf(out, "%s  %-*s  ", heading, (int)MIN(width, NAME_COLUMN_LIMIT),
+			      labels_function(answer->labels, *id)->text);
+		text_escape(out, source.file, strlen(source.file));
+		buffer_printf(out, ":%" PRIu32 "%s\n", source.line,
+			      functions[*id].flags & FUNCTION_AT_LINE ? " (its busiest line)" : "");
+		heading = "";
+	}
+}
+
+static void put_details(struct buffer *out, const struct answer *answer, struct mentions *mentions)
+{
+	buffer_put_byte(out, '\n');
+	put_parts(out, answer, mentions);
+	if (answer->usual)
+		put_difference(out, answer);
+	put_sources(out, answer, mentions);
+	ARRAY_EACH(doubt, answer->doubts)
+		buffer_printf(out, "%sUncertain: %s.\n", doubt == answer->doubts.items ? "\n" : "",
+			      *doubt);
+}
+
 void answer_text(struct buffer *out, const struct answer *answer, bool is_brief)
 {
 	const struct suspect *suspect = answer->suspect;
 	const struct task *task = answer->own->task;
+	struct mentions mentions = { answer->labels };
 
+	mention(&mentions, answer_function(answer));
 	buffer_printf(out, "%s took ", suspect->name->shown);
 	duration_put(out, suspect->call.ns);
 	buffer_put_text(out, ": ");
@@ -233,18 +290,13 @@ void answer_text(struct buffer *out, const struct answer *answer, bool is_brief)
 	buffer_put_text(out, " in ");
 	text_escape(out, task->name, strlen(task->name));
 	buffer_printf(out, " [%" PRIu32 "]", task->tid);
-	put_stack(out, answer->labels, ", called from ", &answer->own->callers);
+	put_stack(out, &mentions, ", called from ", &answer->own->callers);
 	if (suspect->count > 1) {
 		buffer_printf(out, "\n  the median of its %" PRIu64 " calls took ", suspect->count);
 		duration_put(out, suspect->median.ns);
 	}
-	buffer_put_text(out, is_brief ? "\n" : "\n\n");
-	if (is_brief)
-		return;
-	put_parts(out, answer);
-	if (answer->usual)
-		put_difference(out, answer);
-	ARRAY_EACH(doubt, answer->doubts)
-		buffer_printf(out, "%sUncertain: %s.\n", doubt == answer->doubts.items ? "\n" : "",
-			      *doubt);
+	buffer_put_byte(out, '\n');
+	if (!is_brief)
+		put_details(out, answer, &mentions);
+	free(mentions.functions.items);
 }

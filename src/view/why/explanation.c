@@ -78,6 +78,10 @@ static void add_evidence(struct walk *walk, struct evidence *given)
 		known->request_bytes += given->request_bytes;
 		if (given->to_ns - given->from_ns > known->to_ns - known->from_ns)
 			known->from_ns = given->from_ns, known->to_ns = given->to_ns;
+		if (given->function_id_ns > known->function_id_ns) {
+			known->function_id = given->function_id;
+			known->function_id_ns = given->function_id_ns;
+		}
 		if (!known->device)
 			known->device = given->device, given->device = NULL;
 	}
@@ -227,6 +231,8 @@ static __attribute__((noinline)) void pass_edges(struct walk *walk, uint64_t tim
 
 	if (!walk->has_callers && time_ns > out->from_ns) {
 		out->callers = stack_between(walk, 0, walk->depth);
+		out->innermost =
+			walk->depth < walk->stack.count ? walk->stack.items[walk->depth] : 0;
 		walk->has_callers = true;
 	}
 	if (!walk->is_over && time_ns > out->to_ns) {
@@ -325,6 +331,8 @@ static void conclude(struct walk *walk)
 			id && id < functions
 				? labels_function(&walk->explainer->reading->labels, id)->text
 				: NULL;
+		own.function_id = own.function ? id : 0;
+		own.function_id_ns = own.ns;
 		own.syscall =
 			id >= functions ? walk->explainer->schema_names[id - functions] : NULL;
 		if (has_scheduling && id < functions && own.ns > (out->to_ns - out->from_ns) / 2 &&

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "store/reading.h"
+#include "view/why/source_lines.h"
 
 enum part {
 	PART_CPU,
@@ -31,6 +32,8 @@ struct evidence {
 	uint64_t key; /* the same for the same thing in another call */
 	uint64_t ns, waits;
 	const char *function; /* that ran */
+	uint32_t function_id; /* where it was sampled, that of its busiest line */
+	uint64_t function_id_ns;
 	const char *syscall, *remark;
 	char *file, *peer, *device;
 	uint64_t requests, request_bytes;
@@ -58,6 +61,7 @@ struct explanation {
 	uint64_t from_ns, to_ns;
 	uint64_t parts[PART_COUNT];
 	ARRAY(struct evidence) evidence; /* the longest first */
+	uint32_t innermost;		 /* the frame of the call itself; or 0 */
 	struct shown_stack callers;	 /* at the start */
 	struct shown_stack last_stack;	 /* these three are of the end */
 	const char *last_syscall;
@@ -79,6 +83,7 @@ struct blind_spot {
 struct explainer {
 	struct reading *reading;
 	ARRAY(struct blind_spot) blind_spots;
+	struct source_lines *lines;
 	char **schema_names; /* escaped, with no "syscall:" */
 };
 

@@ -3,6 +3,7 @@ engine_sources += files(
   'answer_text.c',
   'explainer.c',
   'explanation.c',
+  'source_lines.c',
   'suspects.c',
   'waits.c',
   'why.c',

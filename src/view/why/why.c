@@ -30,6 +30,15 @@ static const struct {
 			      "show where in the kernel it was)" },
 };
 
+uint32_t answer_function(const struct answer *answer)
+{
+	const uint32_t id = answer->own->innermost;
+
+	return strcmp(labels_function(answer->labels, id)->text, answer->suspect->name->name) == 0
+		       ? id
+		       : 0;
+}
+
 uint64_t answer_usual_ns(const struct answer *answer, const struct evidence *evidence)
 {
 	for (size_t i = 0; answer->usual && i < answer->usual->evidence.count; i++)
@@ -146,7 +155,8 @@ static void write_answer(struct buffer *out, const struct explainer *explainer,
 			 bool is_brief)
 {
 	struct answer answer = { &explainer->reading->labels, suspect, own,
-				 .start_ns = store_reader_start_ns(explainer->reading->reader) };
+				 .start_ns = store_reader_start_ns(explainer->reading->reader),
+				 .lines = explainer->lines };
 
 	explanation_follow_wakers(explainer, own);
 	compare_with_median(&answer, explainer);
@@ -177,11 +187,13 @@ int why_write(struct buffer *out, struct reading *reading, const struct why_opti
 {
 	struct suspects suspects;
 	struct explainer explainer;
+	struct source_lines lines = { reading->labels.catalog };
 	const int result = suspects_find(&suspects, reading, options, error);
 	bool *is_told = memory_zeroed(suspects.found.count + 1, sizeof(bool));
 	size_t told = 0;
 
 	explainer_init(&explainer, reading);
+	explainer.lines = &lines;
 	/* An event loop's wait for work is an outlier too, but those come last. */
 	for (int takes_idle = options->name != NULL; result == 0 && takes_idle < 2; takes_idle++) {
 		for (size_t i = 0; i < suspects.found.count && told < options->count; i++) {
@@ -203,6 +215,7 @@ int why_write(struct buffer *out, struct reading *reading, const struct why_opti
 		}
 	}
 	free(is_told);
+	source_lines_free(&lines);
 	explainer_free(&explainer);
 	suspects_free(&suspects);
 	return result;

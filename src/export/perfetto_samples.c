@@ -1,4 +1,5 @@
-/* Stack samples. A function is one frame, and each id is one more than that in the recording. */
+/* Stack samples. A function's record is one frame, and each id is one more than that in the
+ * recording. */
 #include <xxhash.h>
 
 #include "base/text.h"
@@ -25,19 +26,41 @@ static void intern_text(struct buffer *out, uint32_t field, uint64_t id, const c
 	proto_close(out, mark);
 }
 
+static void put_build_id(struct buffer *out, uint32_t field, const char *hex)
+{
+	struct buffer bytes = { 0 };
+
+	for (; hex[0] && hex[1]; hex += 2)
+		buffer_put_byte(&bytes, (uint8_t)strtoul((char[]){ hex[0], hex[1], 0 }, NULL, 16));
+	proto_bytes(out, field, bytes.data, bytes.size);
+	buffer_free(&bytes);
+}
+
+/* Perfetto finds a frame's line by its address, so each line of a function needs its own. */
+static uint64_t address_of(const struct function *function, uint32_t id)
+{
+	return function->flags & FUNCTION_AT_LINE ? (uint64_t)id << 32 | (uint32_t)function->address
+						  : function->address;
+}
+
 static void intern_module(struct samples *samples, uint64_t id)
 {
-	char *path = text_escaped(catalog_module(samples->reading->labels.catalog, id)->path),
-	     *rest = path;
+	const struct module *module = catalog_module(samples->reading->labels.catalog, id);
+	char *path = text_escaped(module->path), *rest = path;
 	const uint64_t first = samples->path_parts + 1;
 
 	for (const char *part; (part = strsep(&rest, "/"));)
 		if (part[0])
 			intern_text(samples->out, INTERNED_PATH_PART, ++samples->path_parts, part);
 
-	const size_t mark = proto_open(samples->out, INTERNED_MAPPING);
+	size_t mark = proto_open(samples->out, INTERNED_BUILD_ID);
 
 	proto_number(samples->out, INTERNED_ID, id + 1);
+	put_build_id(samples->out, INTERNED_TEXT, module->build_id);
+	proto_close(samples->out, mark);
+	mark = proto_open(samples->out, INTERNED_MAPPING);
+	proto_number(samples->out, INTERNED_ID, id + 1);
+	proto_number(samples->out, MAPPING_BUILD_ID, id + 1);
 	for (uint64_t part = first; part <= samples->path_parts; part++)
 		proto_number(samples->out, MAPPING_PATH_PART, part);
 	proto_close(samples->out, mark);
@@ -59,7 +82,7 @@ static void intern_function(struct samples *samples, uint32_t id)
 	proto_number(samples->out, INTERNED_ID, id + 1);
 	proto_number(samples->out, FRAME_NAME, id + 1);
 	proto_number(samples->out, FRAME_MAPPING, (uint64_t)function->module + 1);
-	proto_number(samples->out, FRAME_ADDRESS, function->address);
+	proto_number(samples->out, FRAME_ADDRESS, address_of(function, id));
 	proto_close(samples->out, mark);
 	map_put(&samples->functions, id, samples);
 }
@@ -132,11 +155,46 @@ static void visit(void *context, const struct task *task, const struct event *ev
 	output_step(samples->reading->output);
 }
 
+static void put_line(struct samples *samples, uint32_t id)
+{
+	const struct labels *labels = &samples->reading->labels;
+	const struct function *function = &labels->catalog->functions.items[id];
+	const struct module *module = catalog_module(labels->catalog, function->module);
+	char *path = text_escaped(module->path), *file = text_escaped(function->file);
+	struct buffer *out = samples->out;
+	const size_t packet = proto_open(out, TRACE_PACKET),
+		     symbols = proto_open(out, PACKET_MODULE_SYMBOLS);
+
+	proto_string(out, SYMBOLS_PATH, path);
+	put_build_id(out, SYMBOLS_BUILD_ID, module->build_id);
+
+	const size_t address = proto_open(out, SYMBOLS_OF_ADDRESS);
+
+	proto_number(out, ADDRESS_VALUE, address_of(function, id));
+
+	const size_t line = proto_open(out, ADDRESS_LINE);
+
+	proto_string(out, LINE_FUNCTION, labels_function(labels, id)->text);
+	proto_string(out, LINE_FILE, file);
+	proto_number(out, LINE_NUMBER, function->line);
+	proto_close(out, line);
+	proto_close(out, address);
+	proto_close(out, symbols);
+	proto_close(out, packet);
+	output_step(samples->reading->output);
+	free(path);
+	free(file);
+}
+
 void perfetto_put_samples(struct reading *reading, uint64_t boot_offset_ns)
 {
 	struct samples samples = { reading, &reading->output->text, boot_offset_ns };
 
 	event_walk(reading, 1U << EVENT_SAMPLE, visit, &samples);
+	for (uint32_t id = 1; id < reading->labels.catalog->functions.count; id++)
+		if ((reading->labels.catalog->functions.items[id].flags & FUNCTION_AT_LINE) &&
+		    map_get(&samples.functions, id))
+			put_line(&samples, id);
 	map_free(&samples.modules, NULL);
 	map_free(&samples.functions, NULL);
 	map_free(&samples.stacks, NULL);

@@ -189,30 +189,6 @@ struct elf_file *debug_file_find_dwarf(const struct elf_file *file, const char *
 	return found ? found : debug_file_find(file, path, root, section);
 }
 
-/* DWARF 5's link, which both files have. Returns the name, and leaves the checksum in `link`. */
-static const char *read_supplement(const struct elf_file *file, struct cursor *link)
-{
-	*link = elf_file_section(file, ".debug_sup", NULL);
-	cursor_take(link, 3);
-	return cursor_terminated(link);
-}
-
-static struct elf_file *by_supplement(const struct elf_file *file, const char *path,
-				      const char *root)
-{
-	struct cursor wanted, sum = { 0 };
-	const char *name = read_supplement(file, &wanted);
-	struct elf_file *found = name[0] ? debug_file_open_near(root, path, name, "") : NULL;
-
-	if (found)
-		read_supplement(found, &sum);
-	if (cursor_left(&sum) && cursor_left(&sum) == cursor_left(&wanted) &&
-	    memcmp(sum.at, wanted.at, cursor_left(&sum)) == 0)
-		return found;
-	elf_file_close(found);
-	return NULL;
-}
-
 static struct elf_file *by_alternate_link(struct cursor link, const char *path, const char *root,
 					  const char *directory)
 {
@@ -241,12 +217,15 @@ struct elf_file *debug_file_find_shared(const struct elf_file *file, const char 
 					const char *directory)
 {
 	const struct cursor link = elf_file_section(file, ".gnu_debugaltlink", NULL);
+
+	if (link.failed)
+		return NULL;
+
 	char *descriptor = string_format("/proc/self/fd/%d", elf_file_descriptor(file));
 	char path[PATH_MAX] = "";
 
 	if (readlink(descriptor, path, sizeof(path) - 1) < 0)
 		path[0] = 0;
 	free(descriptor);
-	return link.failed ? by_supplement(file, path, root)
-			   : by_alternate_link(link, path, root, directory);
+	return by_alternate_link(link, path, root, directory);
 }

@@ -79,7 +79,12 @@ struct dwarf_files *dwarf_files_open(const struct elf_file *file, const char *pa
 	files->directory = directory ? string_copy(directory) : NULL;
 	own->separate = debug_file_find_dwarf(file, path, root, directory);
 	file = own->separate ? own->separate : file;
-	if (dwarf_section_exists(file, ".debug_info"))
+	/* libdw follows references to such a file into the wrong one, and so gives wrong types. */
+	if (dwarf_section_exists(file, ".debug_sup"))
+		notice("cannot use the debug information of %s, which has a supplementary file (as "
+		       "from dwz --dwarf-5)",
+		       path);
+	else if (dwarf_section_exists(file, ".debug_info"))
 		open_dwarf(own, file, false);
 	if (own->dwarf && has_skeletons(own->dwarf)) {
 		char *name = string_format("%s.dwp", path_base(path));

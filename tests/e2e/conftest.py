@@ -19,6 +19,7 @@ pytest.register_assert_rewrite(
     "span_harness",
     "analyser_harness",
     "launch_harness",
+    "source_harness",
 )
 
 # A job in the background ignores these, and the programs under test would inherit that.

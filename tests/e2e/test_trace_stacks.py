@@ -31,7 +31,7 @@ def test_frame_pointers_and_depths(backend):
     assert stacks("--call-graph", "fp")[0][:3] == ["getppid", "outer", "main"]
     assert stacks("--max-stack", 2) == [CHAIN[:2]] * 2
     assert [stack[2] for stack in stacks("--min-stack", 9)] == ["handler"]
-    assert len(stacks("--call-graph", "dwarf,16")[0]) == 2
+    assert stacks("--call-graph", "dwarf,16")[0] == [*CHAIN[:2], "[truncated]"]
 
 
 def test_stacks_of_forked_and_stripped_programs_and_of_loaded_libraries():

@@ -128,6 +128,25 @@ static bool is_entry_code(const struct place *place)
 	       (!place->symbol || !place->symbol->size || place->symbol->address == entry);
 }
 
+/*
+ * Go's tables do not describe its switches of stacks, or restore the frame pointer. They serve only
+ * for a function that was interrupted while it had no frame.
+ */
+static bool needs_go_chain(const struct snapshot *snapshot, const struct place *place,
+			   const struct unwind_registers *registers, bool is_return)
+{
+	if (!place->fde || !place->file->has_go_frames ||
+	    place->fde != fde_table_find(&place->file->debug_fdes, place->address))
+		return false;
+
+	struct unwind_registers caller = *registers;
+
+	return is_return ||
+	       !unwind_step(place->fde, place->address,
+			    &(struct unwind_memory){ read_word, snapshot }, &caller) ||
+	       caller.values[CFI_RSP] == registers->values[CFI_RBP] + 2 * sizeof(uint64_t);
+}
+
 static bool step_out(const struct snapshot *snapshot, const struct place *place,
 		     struct unwind_registers *registers)
 {
@@ -148,8 +167,10 @@ static bool unwind(struct stacks *stacks, uint32_t pid, const struct stack_sampl
 	bool is_return = false, is_in_chain = false;
 
 	for (size_t depth = 0; depth < STACK_FRAME_LIMIT; depth++) {
-		const struct place place = add_frame(stacks, pid, *address, is_return);
+		struct place place = add_frame(stacks, pid, *address, is_return);
 
+		if (needs_go_chain(&snapshot, &place, &registers, is_return))
+			place.fde = NULL;
 		/* A frame pointer of 0 ends a chain, but other code may leave 0 in the register. */
 		if (is_entry_code(&place) ||
 		    (is_in_chain && !place.fde && !registers.values[CFI_RBP]))

@@ -55,6 +55,7 @@ static struct {
 	__typeof__(debuginfod_set_progressfn) *set_progress;
 	__typeof__(debuginfod_set_user_data) *set_request;
 	__typeof__(debuginfod_get_user_data) *get_request;
+	__typeof__(debuginfod_get_url) *get_url;
 } server = { PTHREAD_MUTEX_INITIALIZER };
 
 static bool load_library(void)
@@ -75,6 +76,7 @@ static bool load_library(void)
 	server.set_progress = dlsym(library, "debuginfod_set_progressfn");
 	server.set_request = dlsym(library, "debuginfod_set_user_data");
 	server.get_request = dlsym(library, "debuginfod_get_user_data");
+	server.get_url = dlsym(library, "debuginfod_get_url");
 	return server.begin != NULL;
 }
 
@@ -94,8 +96,9 @@ static int note_progress(debuginfod_client *client, long received_bytes, long to
 {
 	struct request *request = server.get_request(client);
 
-	/* Until a server gives the size, the library counts its own turns instead of bytes. */
-	if (total_bytes > 0 && received_bytes > request->received_bytes) {
+	(void)total_bytes;
+	/* Until a server has answered, the library counts its own turns instead of bytes. */
+	if (server.get_url(client) && received_bytes > request->received_bytes) {
 		request->received_bytes = received_bytes;
 		__atomic_store_n(&request->heard_ns, clock_now_ns(), __ATOMIC_RELAXED);
 	}
@@ -232,7 +235,7 @@ bool debug_server_finish(void)
 
 	ARRAY_EACH(known, server.requests) {
 		struct request *request = *known;
-		const bool is_done = wait_for(request, !server.is_silent),
+		const bool is_done = wait_for(request, true),
 			   has_arrived = is_done && request->result >= 0;
 
 		are_done &= is_done;

@@ -13,6 +13,7 @@
 #include "event/clock.h"
 #include "symbol/debug_file.h"
 #include "symbol/dwarf_image.h"
+#include "symbol/go_file.h"
 #include "symbol/plt_stubs.h"
 
 enum {
@@ -235,6 +236,7 @@ static void read_debug_frame(struct mapped_file *file, const struct symbol_optio
 		buffer_put(kept, section.at, cursor_left(&section));
 	fde_table_read_debug(&file->debug_fdes, cursor_over(kept->data, kept->size));
 	file->has_read_debug_frame = true;
+	file->has_go_frames = file->debug_fdes.fdes.count && elf_file_has_go(file->elf);
 	elf_file_close(debug);
 	free(root);
 }

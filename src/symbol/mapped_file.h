@@ -20,6 +20,7 @@ struct mapped_file {
 	struct debug_info *debug; /* or NULL */
 	int fd;			  /* held from when it was mapped until it is read; or 0 */
 	bool is_read, is_stale, has_read_debug_frame;
+	bool has_go_frames; /* its .debug_frame is Go's */
 	uint32_t module_id; /* these three are for the user of this module */
 	struct map function_ids;
 	struct map frames; /* its values are freed with the file */

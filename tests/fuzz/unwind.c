@@ -4,6 +4,8 @@
 
 #include "fuzz.h"
 #include "source/calls/plan.h"
+#include "symbol/dwarf_image.h"
+#include "symbol/plt_stubs.h"
 
 enum {
 	FUNCTION_LIMIT = 64
@@ -19,6 +21,23 @@ static bool read_word(const void *context, uint64_t address, uint64_t *word)
 static void take_pad(void *context, uint64_t address)
 {
 	(void)context, (void)address;
+}
+
+static void read_for_stacks(const struct elf_file *file)
+{
+	struct symbol_table stubs = { 0 };
+	struct fde_table table = { 0 };
+	struct buffer storage = { 0 };
+
+	plt_stubs_read(&stubs, file, NULL);
+	ARRAY_EACH(stub, stubs.symbols)
+		plt_stub_pushed_bytes(file, stub, stub->address + stub->size / 2);
+	fde_table_read_debug(&table, dwarf_section_read(file, ".debug_frame", &storage));
+	for (size_t i = 0; i < MIN(table.fdes.count, FUNCTION_LIMIT); i++)
+		unwind_is_outermost(&table.fdes.items[i], table.fdes.items[i].start);
+	free(table.fdes.items);
+	buffer_free(&storage);
+	symbol_table_free(&stubs);
 }
 
 void fuzz_unwind(struct cursor input)
@@ -40,6 +59,7 @@ void fuzz_unwind(struct cursor input)
 				    &(struct unwind_memory){ read_word }, &registers);
 	}
 	free(table.fdes.items);
+	read_for_stacks(file);
 	plan_destroy(plan_create(file, &(struct plan_request){ "absent", "/absent",
 							       .is_executable = size % 4 != 0,
 							       .wants_functions = size % 8 != 0,

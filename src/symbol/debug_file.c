@@ -147,20 +147,34 @@ static struct elf_file *served(const char *build_id, const char *path, const cha
 	return if_it_has(read_matching(debug_server_find(build_id, path), build_id), section);
 }
 
+static struct elf_file *kept_here(const struct elf_file *file, const char *path, const char *root,
+				  const char *section)
+{
+	struct elf_file *found = installed(root, elf_file_build_id(file), section);
+
+	return found ? found : by_debug_link(file, path, root, section);
+}
+
+/* If so, a server has nothing more to give. */
+static bool has_dwarf_here(const struct elf_file *file, const char *path, const char *root)
+{
+	struct elf_file *found = kept_here(file, path, root, ".debug_info");
+	const bool is_found = found != NULL;
+
+	elf_file_close(found);
+	return is_found || dwarf_section_exists(file, ".debug_info");
+}
+
 struct elf_file *debug_file_find(const struct elf_file *file, const char *path, const char *root,
 				 const char *section)
 {
-	const char *build_id = elf_file_build_id(file);
-
 	if (dwarf_section_exists(file, section))
 		return NULL;
 
-	struct elf_file *found = installed(root, build_id, section);
+	struct elf_file *found = kept_here(file, path, root, section);
 
-	if (!found)
-		found = by_debug_link(file, path, root, section);
-	if (!found)
-		found = served(build_id, path, section);
+	if (!found && debug_server_is_named() && !has_dwarf_here(file, path, root))
+		found = served(elf_file_build_id(file), path, section);
 	return found ? found : if_it_has(embedded(file), section);
 }
 

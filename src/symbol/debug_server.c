@@ -99,7 +99,7 @@ static int note_progress(debuginfod_client *client, long received_bytes, long to
 	(void)total_bytes;
 	/* Until a server has answered, the library counts its own turns instead of bytes. */
 	if (server.get_url(client) && received_bytes > request->received_bytes) {
-		request->received_bytes = received_bytes;
+		__atomic_store_n(&request->received_bytes, received_bytes, __ATOMIC_RELAXED);
 		__atomic_store_n(&request->heard_ns, clock_now_ns(), __ATOMIC_RELAXED);
 	}
 	set_stage(request, STAGE_NETWORK);
@@ -193,11 +193,16 @@ static int take_answer(struct request *request, const char *path)
 	return -1;
 }
 
-int debug_server_find(const char *build_id, const char *path)
+bool debug_server_is_named(void)
 {
 	const char *urls = secure_getenv(DEBUGINFOD_URLS_ENV_VAR);
 
-	if (!urls || !urls[strspn(urls, " ")] || !build_id[0])
+	return urls && urls[strspn(urls, " ")];
+}
+
+int debug_server_find(const char *build_id, const char *path)
+{
+	if (!debug_server_is_named() || !build_id[0])
 		return -1;
 	pthread_mutex_lock(&server.lock);
 
@@ -235,7 +240,9 @@ bool debug_server_finish(void)
 
 	ARRAY_EACH(known, server.requests) {
 		struct request *request = *known;
-		const bool is_done = wait_for(request, true),
+		const bool is_arriving =
+			__atomic_load_n(&request->received_bytes, __ATOMIC_RELAXED) > 0;
+		const bool is_done = wait_for(request, is_arriving || !server.is_silent),
 			   has_arrived = is_done && request->result >= 0;
 
 		are_done &= is_done;

@@ -6,6 +6,8 @@
 
 #include <stdbool.h>
 
+bool debug_server_is_named(void);
+
 /*
  * Returns a descriptor of the debug file, or -1. It waits for the server only for a short time,
  * and then the download goes on for the sake of later runs. `path` is for notices.

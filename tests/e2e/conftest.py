@@ -26,6 +26,9 @@ pytest.register_assert_rewrite(
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
+# No test may ask a server that it did not start.
+os.environ.pop("DEBUGINFOD_URLS", None)
+
 # A parsed replay is millions of small objects, which the collector would walk again and again.
 gc.set_threshold(200_000)
 

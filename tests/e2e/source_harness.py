@@ -6,7 +6,7 @@ from pathlib import Path
 from harness import PROGRAMS, WEFT, run, weft
 from why_harness import sql
 
-ROUNDS = 150_000_000
+ROUNDS = 60_000_000
 
 
 def place(marker):

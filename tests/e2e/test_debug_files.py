@@ -160,7 +160,7 @@ def serve(start, tmp_path):
 def silent_server():
     """It takes connections, and never answers."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        listener.setblocking(False)
+        listener.settimeout(TIMEOUT_S)
         yield listener, environment(f"http://127.0.0.1:{listener.getsockname()[1]}")
 
 
@@ -221,7 +221,6 @@ def test_a_running_program_does_not_wait_for_the_server(start, silent_server):
     run("gcc", "-static", "-g", "first.c", "-o", "first")
     recorder = start(WEFT, "record", "--no-event", "-P", ".", "./first", env=names)
     assert recorder.stdout.readline() == "ended\n"
-    listener.settimeout(TIMEOUT_S)
     body = Path("prog.debug").read_bytes()
     with listener.accept()[0] as connection:
         assert build_id("prog").encode() in connection.recv(4096)

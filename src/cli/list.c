@@ -118,6 +118,9 @@ static void list_recording(struct listing *listing, const struct catalog *catalo
 		if (schema->name && !text_starts_with(schema->name, "weft:"))
 			put_schema(listing, schema, NULL);
 	for (size_t id = 1; id < catalog->functions.count; id++) {
+		if (catalog->functions.items[id].flags & FUNCTION_AT_LINE)
+			continue;
+
 		char *name = call_event_name(catalog, &catalog->functions.items[id]);
 
 		if (catalog_property(catalog, "calls.clock") ||

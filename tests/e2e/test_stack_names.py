@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from harness import WEFT, build, counts, need_root, need_tools, perfetto, run, weft
 from source_harness import ROUNDS, build_sources, check_samples, commonest_sample, place
+from span_harness import STATIC
 from trace_harness import trace
 from why_harness import sql, why
 
@@ -31,6 +32,11 @@ func leaf(n int) (sum int) { for i := 0; i < n; i++ { sum += i * i }; return }
 //go:noinline
 func middle() int { return leaf(300000000) + 1 }
 func main() { if middle() == 1 { os.Exit(1) } }
+"""
+SPAN = """#include <weft.h>
+#include "work.h"
+volatile long sink;
+int main(void) { WEFT_SPAN(WEFT_INFO, "app", "request"); work(300000000, "", RED); }
 """
 SCRIPT = """function hot(n) {
   let sum = 0; for (let i = 0; i < n; i++) sum = (sum + i * i) % 1000003; return sum }
@@ -167,6 +173,17 @@ def test_why_says_where_its_functions_are(kept):
     listed = weft("why", "handle").stdout.partition("\nSource:\n")[2].split("\n\n")[0]
     wanted = {name: place(name) for name in ("handle", "main", "work")}
     assert dict(line.split() for line in listed.splitlines()).items() >= wanted.items()
+
+
+def test_why_gives_the_busiest_line_of_what_was_sampled():
+    build_sources()
+    Path("span.c").write_text(SPAN)
+    Path("config.toml").write_text("[bpf.profiler]\nfrequency = 999\n")
+    run("gcc", "span.c", "work.o", *STATIC, "-o", "span")
+    weft("record", "--config", "config.toml", "-U", ".", "./span")
+    assert source_of(why("request")[0]["evidence"][0]["source"]) == place("spins")
+    text = weft("why", "request").stdout
+    assert re.search(rf"\n  spin +{place('spins')} \(its busiest line\)\n", text)
 
 
 def test_why_takes_no_lines_from_another_build():

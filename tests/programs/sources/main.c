@@ -14,7 +14,8 @@ SEPARATE int handle(long rounds) /* handle */
 
 int main(int argc, char **argv) /* main */
 {
-	const int result = handle(argc > 1 ? atol(argv[1]) : 7); /* calls handle */
+	const long rounds = argc > 1 ? strtol(argv[1], NULL, 10) : 7;
+	const int result = handle(rounds); /* calls handle */
 
 	sink++;
 	return result - 1;

@@ -181,7 +181,8 @@ def test_why_gives_the_busiest_line_of_what_was_sampled():
     Path("config.toml").write_text("[bpf.profiler]\nfrequency = 999\n")
     run("gcc", "span.c", "work.o", *STATIC, "-o", "span")
     weft("record", "--config", "config.toml", "-U", ".", "./span")
-    assert source_of(why("request")[0]["evidence"][0]["source"]) == place("spins")
+    computing = next(item for item in why("request")[0]["evidence"] if item["part"] == "cpu")
+    assert source_of(computing["source"]) == place("spins")
     text = weft("why", "request").stdout
     assert re.search(rf"\n  spin +{place('spins')} \(its busiest line\)\n", text)
 

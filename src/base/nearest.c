@@ -58,7 +58,7 @@ char *nearest_finish(struct nearest *nearest)
 
 	char *text = count ? string_format("the nearest %s %s", count > 1 ? "are" : "is",
 					   buffer_string(&list))
-			   : string_copy("no function there has a symbol");
+			   : string_copy("no function there has a name");
 
 	buffer_free(&list);
 	return text;

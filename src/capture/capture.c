@@ -1,5 +1,6 @@
 #include "capture/capture.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <malloc.h>
@@ -78,7 +79,10 @@ static void begin_following(struct capture *capture, const struct tracee *held)
 
 		store_writer_event(capture->writer, &loss);
 	}
-	debug_server_stop_waiting();
+	/* A launched program runs none of its own code until its first libraries are patched. */
+	if (!held || !capture->launch.path || !capture->sources.calls ||
+	    !calls_have_writers(capture->sources.calls) || !proc_auxiliary(capture->pid, AT_BASE))
+		debug_server_stop_waiting();
 	capture->has_started = true;
 }
 

@@ -1,6 +1,8 @@
-/* pprof's profile.proto, gzipped. Each name is a function and a location, with the same id. */
+/* pprof's profile.proto, gzipped. Each name or sampled line is a function and a location, with the
+ * same id. */
 #include <zlib.h>
 
+#include "base/text.h"
 #include "export/flame_weights.h"
 #include "export/protobuf.h"
 
@@ -26,8 +28,10 @@ enum {
 	LOCATION_MAPPING,
 	LOCATION_LINE = 4,
 	LINE_FUNCTION = 1,
+	LINE_NUMBER,
 	FUNCTION_ID = 1,
 	FUNCTION_NAME,
+	FUNCTION_FILE = 4,
 	GZIP_WINDOW = 15 + 16,
 };
 
@@ -67,14 +71,19 @@ static void put_mapping(struct profile *profile, const struct labels *labels)
 	free(program);
 }
 
-static void put_function(struct profile *profile, uint64_t id, const char *name)
+static void put_function(struct profile *profile, uint64_t id, const struct name_group *group)
 {
+	const struct function *function = group->function;
+	char *file = text_escaped(function && function->file ? function->file : "");
 	struct buffer *out = &profile->bytes;
-	const uint64_t index = add_string(profile, name);
+	const uint64_t index = add_string(profile, group->shown),
+		       file_index = file[0] ? add_string(profile, file) : 0;
 	size_t mark = proto_open(out, PROFILE_FUNCTION);
 
 	proto_number(out, FUNCTION_ID, id);
 	proto_number(out, FUNCTION_NAME, index);
+	if (file_index)
+		proto_number(out, FUNCTION_FILE, file_index);
 	proto_close(out, mark);
 	mark = proto_open(out, PROFILE_LOCATION);
 	proto_number(out, LOCATION_ID, id);
@@ -83,8 +92,11 @@ static void put_function(struct profile *profile, uint64_t id, const char *name)
 	const size_t line = proto_open(out, LOCATION_LINE);
 
 	proto_number(out, LINE_FUNCTION, id);
+	if (function && file_index)
+		proto_number(out, LINE_NUMBER, function->line);
 	proto_close(out, line);
 	proto_close(out, mark);
+	free(file);
 }
 
 static void put_sample(struct buffer *out, const struct call_tree *tree,
@@ -119,7 +131,7 @@ static void put_names(struct profile *profile, const struct labels *labels,
 {
 	put_mapping(profile, labels);
 	for (size_t i = 0; i < tree->names.groups.count; i++)
-		put_function(profile, i + 1, tree->names.groups.items[i].shown);
+		put_function(profile, i + 1, &tree->names.groups.items[i]);
 }
 
 static void finish(struct profile *profile, const struct catalog *catalog, struct output *output)
@@ -141,7 +153,7 @@ void pprof_export(struct reading *reading, const void *options)
 	bool is_sampled = false;
 
 	(void)options;
-	call_tree_build(&tree, reading, 1);
+	call_tree_build_by_line(&tree, reading);
 	ARRAY_EACH(node, tree.nodes)
 		is_sampled |= node->samples > 0;
 	add_string(&profile, "");

@@ -126,6 +126,10 @@ char *name_miss_explain(const struct catalog *catalog, const struct name_pattern
 
 	ARRAY_EACH(function, catalog->functions)
 		name_miss_offer(&miss, function);
+	ARRAY_EACH(schema, catalog->schemas)
+		if (schema->name && schema->class == EVENT_ASYNC)
+			nearest_offer(&miss.nearest, schema->name);
+
 	/* A name that the recording lacks is no help, however near. */
 	const struct nearest recorded = miss.nearest;
 

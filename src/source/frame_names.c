@@ -40,7 +40,8 @@ static struct function function_at(struct store_writer *writer, const struct pla
 				  .address = place_function_start(place),
 				  .module = file ? file->module_id : 0,
 				  .flags = place->is_kernel ? FUNCTION_KERNEL : 0,
-				  .size = place->symbol ? place->symbol->size : 0 };
+				  .size = place->symbol ? place->symbol->size : 0,
+				  .aliases = place->symbol ? place->symbol->aliases : NULL };
 }
 
 uint32_t frame_names_function(struct frame_names *names, struct store_writer *writer,

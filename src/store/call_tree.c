@@ -143,13 +143,12 @@ void call_tree_link(struct call_tree *tree)
 	link_under(tree, 0);
 }
 
-void call_tree_build(struct call_tree *tree, struct reading *reading, uint64_t sample_ns)
+static void add_tracks(struct call_tree *tree, struct reading *reading, uint64_t sample_ns)
 {
 	size_t count;
 	const struct task_chunks *tasks = store_reader_tasks(reading->reader, &count);
 	struct batch batch;
 
-	call_tree_init(tree, &reading->labels);
 	for (size_t i = 0; i < count; i++) {
 		struct track *track = reading_track(reading, &tasks[i]);
 
@@ -163,6 +162,19 @@ void call_tree_build(struct call_tree *tree, struct reading *reading, uint64_t s
 	}
 	tree->nodes.items[0].total_ns = tree->nodes.items[0].children_ns;
 	link_under(tree, 0);
+}
+
+void call_tree_build(struct call_tree *tree, struct reading *reading, uint64_t sample_ns)
+{
+	call_tree_init(tree, &reading->labels);
+	add_tracks(tree, reading, sample_ns);
+}
+
+void call_tree_build_by_line(struct call_tree *tree, struct reading *reading)
+{
+	call_tree_init(tree, &reading->labels);
+	name_groups_split_lines(&tree->names);
+	add_tracks(tree, reading, 1);
 }
 
 uint32_t call_tree_next(const struct call_tree *tree, uint32_t top, uint32_t node, size_t *depth)

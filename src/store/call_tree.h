@@ -26,6 +26,8 @@ struct call_tree {
  * each call that fills no whole sample stays with its caller.
  */
 void call_tree_build(struct call_tree *tree, struct reading *reading, uint64_t sample_ns);
+/* The same, with a node for each source line of the samples' frames. */
+void call_tree_build_by_line(struct call_tree *tree, struct reading *reading);
 
 /* Or build one from stacks, and link it after the last. Adding returns the innermost frame's node.
  */

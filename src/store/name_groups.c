@@ -165,6 +165,21 @@ void name_group_put_source(struct buffer *out, const struct name_group *group,
 	color_end(out, has_color ? COLOR_GRAY : COLOR_NONE);
 }
 
+void name_groups_split_lines(struct name_groups *names)
+{
+	for (size_t id = 0; id < names->function_count; id++) {
+		const struct function *function = &names->catalog->functions.items[id];
+		const struct name_group whole = names->groups.items[names->by_id[id]];
+
+		if (!(function->flags & FUNCTION_AT_LINE))
+			continue;
+		names->by_id[id] = (uint32_t)names->groups.count;
+		ARRAY_PUSH(names->groups,
+			   (struct name_group){ string_copy(whole.name), string_copy(whole.shown),
+						function, whole.host });
+	}
+}
+
 void name_groups_free(struct name_groups *names)
 {
 	ARRAY_EACH(group, names->groups) {

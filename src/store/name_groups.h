@@ -23,6 +23,8 @@ struct name_groups {
 };
 
 void name_groups_init(struct name_groups *names, const struct labels *labels);
+/* Gives each source line at which a function was sampled a group of its own. */
+void name_groups_split_lines(struct name_groups *names);
 void name_groups_free(struct name_groups *names);
 
 /* Marks the groups with a function that answers to the name. The caller frees the result. */

@@ -87,7 +87,7 @@ static void note_symbol(void *context, const struct elf_symbol *symbol)
 {
 	struct search *search = context;
 
-	if (symbol->is_function || symbol->is_object || !symbol->is_defined || !symbol->size)
+	if (!symbol->is_indirect || !symbol->is_defined)
 		return;
 	if (!search->has_definitions)
 		elf_file_each_import(search->file, note_definition, &search->definitions);

@@ -14,6 +14,7 @@
 #include "symbol/debug_file.h"
 #include "symbol/dwarf_image.h"
 #include "symbol/go_file.h"
+#include "symbol/indirect_functions.h"
 #include "symbol/plt_stubs.h"
 
 enum {
@@ -173,7 +174,7 @@ bool mapped_file_is_intact(struct mapped_file *file)
 static void add_symbol(void *context, const struct elf_symbol *symbol)
 {
 	struct mapped_file *file = context;
-	const bool is_label = !symbol->is_function && !symbol->is_object &&
+	const bool is_label = !symbol->is_function && !symbol->is_object && !symbol->is_indirect &&
 			      elf_range_holds(elf_file_layout(file->elf)->code, symbol->address);
 	const struct fde *fde = is_label ? fde_table_find(&file->fdes, symbol->address) : NULL;
 
@@ -213,6 +214,7 @@ void mapped_file_read(struct mapped_file *file, const struct symbol_options *opt
 	elf_file_each_symbol(file->elf, add_symbol, file);
 	if (debug)
 		elf_file_each_symbol(debug, add_symbol, file);
+	indirect_functions_add(&file->symbols, file->elf, debug ? debug : file->elf, &file->fdes);
 	symbol_table_sort(&file->symbols);
 	plt_stubs_read(&file->stubs, file->elf, debug);
 	if (options->finds_inlined)

@@ -178,6 +178,17 @@ def test_debuginfod_serves_every_use_and_then_its_cache_does(serve):
     check_values(env=environment("http://127.0.0.1:0"))
 
 
+def test_debuginfod_serves_the_libraries_that_a_program_starts_with(serve):
+    build_sources("-fPIC")
+    run("gcc", "-shared", "work.o", "-o", "libwork.so")
+    run("gcc", "main.o", "-L.", "-lwork", "-Wl,-rpath,$ORIGIN", "-o", "prog")
+    run("objcopy", "--only-keep-debug", "libwork.so", "work.debug")
+    run("strip", "libwork.so")
+    _, inside = serve("work.debug")
+    words = "--no-event", "-a", "-P", ".@libwork", "./prog"
+    assert 'work(7, "text", GREEN)' in run(*inside, WEFT, *words, env=environment(SERVER)).stdout
+
+
 def test_no_server_is_asked_unless_one_is_named(serve):
     build_sources()
     separate()

@@ -154,6 +154,15 @@ def test_lines_are_in_the_recording_and_its_exports():
     assert ["spin", place("spins")] in rows and ["work", place("calls spin")] in rows
 
 
+def test_pprof_has_the_lines():
+    need_tools("go")
+    build_sources()
+    weft("profile", "./prog", ROUNDS)
+    weft("dump", "--pprof", "-o", "profile.pb.gz")
+    top = run("go", "tool", "pprof", "-top", "-lines", "profile.pb.gz", timeout=400).stdout
+    assert f" spin {place('spins')}\n" in top and f" work {place('calls spin')}\n" in top
+
+
 def source_of(holder):
     return "{file}:{line}".format(**holder)
 

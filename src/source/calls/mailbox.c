@@ -12,6 +12,7 @@
 #include "source/calls/regions.h"
 #include "source/calls/ring.h"
 #include "source/calls/sharing.h"
+#include "symbol/debug_server.h"
 
 /* A thread that is stopped must not hold up the recording for ever. */
 #define ERRAND_PATIENCE_NS (10 * NS_PER_S)
@@ -97,8 +98,12 @@ static bool sync_modules(const struct calls *calls, struct arena *arena, pid_t p
 		return false;
 	arena->is_configured = true;
 
+	const size_t known_modules = arena->nesting.library->modules.count;
 	const int result = regions_sync(arena->nesting.library, &target, maps);
 
+	/* The loader also reports just before it loads a program's first libraries. */
+	if (arena->nesting.library->modules.count > known_modules)
+		debug_server_stop_waiting();
 	arena->silences_profiling = target.silences_profiling;
 	return result == 0;
 }

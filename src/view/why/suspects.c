@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "event/labels.h"
+#include "select/name_miss.h"
 #include "store/async_spans.h"
 #include "store/call_scan.h"
 #include "store/event_walk.h"
@@ -12,7 +13,6 @@ enum {
 	STEP_BITS = 5,
 	STEPS = 1 << STEP_BITS,
 	OCTAVES = 64 - STEP_BITS + 1,
-	NEAREST_COUNT = 3,
 	SPARE_SUSPECTS = 12
 };
 
@@ -163,11 +163,10 @@ static struct instance median_of(const struct tally *tally)
 	return (struct instance){ 0 };
 }
 
+/* By what only this view takes for its name. */
 static bool is_named(const struct name_group *group, const char *name)
 {
-	return strcmp(group->name, name) == 0 || strcmp(group->shown, name) == 0 ||
-	       (text_starts_with(name, "func:") &&
-		strcmp(group->name, name + strlen("func:")) == 0) ||
+	return strcmp(group->shown, name) == 0 ||
 	       (text_starts_with(group->name, SPAN_PREFIX) &&
 		strcmp(group->name + strlen(SPAN_PREFIX), name) == 0);
 }
@@ -236,31 +235,19 @@ static void keep_distinct(struct suspects *suspects, size_t room)
 	suspects->found.count = kept;
 }
 
+static const char *bare_name(const struct why_options *options)
+{
+	return options->name + (text_starts_with(options->name, "func:") ? strlen("func:") : 0);
+}
+
 static int tell_unknown(const struct search *search, struct error *error)
 {
-	const char *nearest[NEAREST_COUNT + 1] = { 0 };
-	struct buffer list = { 0 };
-
-	for (size_t i = 0; i < NEAREST_COUNT; i++) {
-		const char *best = NULL;
-
-		ARRAY_EACH(group, search->suspects->names.groups)
-			if (((group->function &&
-			      group->function->name !=
-				      search->reading->labels.catalog->functions.items[0].name) ||
-			     text_starts_with(group->name, SPAN_PREFIX)) &&
-			    !text_is_one_of(group->name, nearest))
-				best = text_nearer(search->options->name, best, group->name);
-		if (!(nearest[i] = best))
-			break;
-		buffer_printf(&list, "%s%s", i ? ", " : "the nearest are ", best);
-	}
-
+	char *reason =
+		name_miss_explain_name(search->reading->labels.catalog, bare_name(search->options));
 	const int result = error_set(error, ENOENT, "%s has no call or span named %s (%s)",
-				     search->reading->path, search->options->name,
-				     list.size ? buffer_string(&list) : "it has none at all");
+				     search->reading->path, search->options->name, reason);
 
-	buffer_free(&list);
+	free(reason);
 	return result;
 }
 
@@ -297,9 +284,15 @@ int suspects_find(struct suspects *suspects, struct reading *reading,
 	*suspects = (struct suspects){ 0 };
 	name_groups_init(&suspects->names, &reading->labels);
 	search.tallies = memory_zeroed(suspects->names.groups.count, sizeof(struct tally *));
+
+	bool *is_called =
+		options->name ? name_groups_called(&suspects->names, bare_name(options)) : NULL;
+
 	for (size_t name = 0; name < suspects->names.groups.count; name++)
-		if (!options->name || is_named(&suspects->names.groups.items[name], options->name))
+		if (!options->name || is_called[name] ||
+		    is_named(&suspects->names.groups.items[name], options->name))
 			search.tallies[name] = memory_zeroed(1, sizeof(struct tally));
+	free(is_called);
 	count_all(&search);
 
 	const uint64_t count = gather(&search);

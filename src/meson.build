@@ -1,15 +1,17 @@
 cli_sources = []
 engine_sources = []
 subdir('base')
-subdir('capture')
 subdir('cli')
 subdir('decode')
 subdir('event')
 subdir('export')
 subdir('import')
 subdir('kernel')
+subdir('pipeline')
+subdir('query')
 subdir('remote')
 subdir('select')
+subdir('session')
 subdir('source')
 subdir('store')
 subdir('symbol')

@@ -1,11 +1,11 @@
 /* Each command returns 0 or a negative errno. One that ran a program also gives its wait status. */
 #pragma once
 
-#include "capture/capture.h"
-#include "cli/options.h"
+#include "cli/options/options.h"
 #include "remote/socket.h"
 #include "select/binding.h"
-#include "source/perf/sampler.h"
+#include "session/capture.h"
+#include "source/sampler/sampler.h"
 #include "view/views.h"
 
 #define DEFAULT_RECORDING "weft.data"

@@ -2,7 +2,7 @@
 #include <ctype.h>
 
 #include "cli/help.h"
-#include "cli/option_table.h"
+#include "cli/options/option_table.h"
 
 /* Whether its value is one of a few words, as "wait|drop" is. */
 static bool has_choices(const struct option *option)

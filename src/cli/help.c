@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-#include "cli/option_table.h"
+#include "cli/options/option_table.h"
 
 #define PURPOSE "record a program's calls, syscalls and scheduling on one timeline"
 

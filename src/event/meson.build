@@ -7,5 +7,4 @@ engine_sources += files(
   'loss_totals.c',
   'packed.c',
   'readings.c',
-  'reorder.c',
 )

@@ -1,7 +1,7 @@
 /* The formats of `weft dump`. */
 #pragma once
 
-#include "store/reading.h"
+#include "query/reading.h"
 
 struct flame_options {
 	uint64_t sample_ns; /* 0 picks a power of ten that gives under a million samples */

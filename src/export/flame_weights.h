@@ -2,7 +2,7 @@
 #pragma once
 
 #include "export/exports.h"
-#include "store/call_tree.h"
+#include "query/call_tree.h"
 
 struct flame_weights {
 	struct call_tree tree;

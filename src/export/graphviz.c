@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "export/exports.h"
-#include "store/call_tree.h"
+#include "query/call_tree.h"
 
 static void put_name(struct buffer *text, const char *name)
 {

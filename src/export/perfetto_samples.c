@@ -7,7 +7,7 @@
 #include "export/perfetto_fields.h"
 #include "export/perfetto_tracks.h"
 #include "export/protobuf.h"
-#include "store/event_walk.h"
+#include "query/event_walk.h"
 
 struct samples {
 	struct reading *reading;

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "export/perfetto_fields.h"
 #include "export/protobuf.h"
-#include "store/event_walk.h"
+#include "query/event_walk.h"
 
 /* When each of a track's rows of slices is free again. */
 struct rows {

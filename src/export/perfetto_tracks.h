@@ -2,7 +2,7 @@
 #pragma once
 
 #include "export/perfetto_annotations.h"
-#include "store/reading.h"
+#include "query/reading.h"
 
 static inline uint64_t perfetto_uuid_of(const struct task *task, bool is_process)
 {

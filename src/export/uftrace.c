@@ -14,8 +14,8 @@
 #include "decode/value_text.h"
 #include "export/exports.h"
 #include "export/uftrace_tables.h"
-#include "import/uftrace_info.h"
-#include "store/timeline.h"
+#include "import/uftrace/info.h"
+#include "query/timeline.h"
 
 enum {
 	FLUSH_BYTES = 64 * 1024

@@ -11,7 +11,7 @@
 #include "base/duration.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "import/uftrace_format.h"
+#include "import/uftrace/format.h"
 
 #define SESSION "0000000077656674"
 

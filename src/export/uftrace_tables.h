@@ -5,7 +5,7 @@
 #pragma once
 
 #include "event/call_value.h"
-#include "store/reading.h"
+#include "query/reading.h"
 
 struct exported_function {
 	uint64_t offset;

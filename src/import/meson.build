@@ -1,15 +1,2 @@
-engine_sources += files(
-  'perf.c',
-  'perf_binaries.c',
-  'perf_counted.c',
-  'perf_deferred.c',
-  'perf_header.c',
-  'perf_stream.c',
-  'uftrace.c',
-  'uftrace_info.c',
-  'uftrace_kernel.c',
-  'uftrace_modules.c',
-  'uftrace_names.c',
-  'uftrace_sched.c',
-  'uftrace_values.c',
-)
+subdir('perf')
+subdir('uftrace')

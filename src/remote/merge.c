@@ -9,31 +9,31 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "pipeline/event_copier.h"
+#include "pipeline/extent_notes.h"
 #include "remote/alignment.h"
 #include "store/aliases.h"
 #include "store/event_codec.h"
-#include "store/extent.h"
-#include "store/graft.h"
 
 enum {
 	ASYNC_HOST_SHIFT = 56
 };
 
 struct merge {
-	struct store_writer *writer;
+	struct pipeline *pipeline;
 	struct store_reader **readers;
 	struct host *hosts;
 	size_t count, windows;
 	struct buffer chunk, ops, payload;
 	/* Of the host in hand. */
 	struct store_reader *reader;
-	struct graft graft;
+	struct event_copier copier;
 	uint32_t function_base;
 };
 
 static uint64_t moved_function(const struct merge *merge, uint64_t id)
 {
-	return id && id < merge->graft.from->functions.count ? id + merge->function_base : 0;
+	return id && id < merge->copier.from->functions.count ? id + merge->function_base : 0;
 }
 
 static void move_operations(struct merge *merge, struct cursor *ops)
@@ -72,19 +72,19 @@ static bool copy_calls(struct merge *merge, struct chunk_header header, struct c
 
 	move_operations(merge, &ops);
 	buffer_put_sized(payload, merge->ops.data, merge->ops.size);
-	header.first_ns += (uint64_t)merge->graft.offset_ns;
-	header.last_ns += (uint64_t)merge->graft.offset_ns;
-	header.tid += merge->graft.id_base;
+	header.first_ns += (uint64_t)merge->copier.offset_ns;
+	header.last_ns += (uint64_t)merge->copier.offset_ns;
+	header.tid += merge->copier.id_base;
 	if (!ops.failed)
-		store_writer_chunk(merge->writer, header, payload,
-				   &(struct buffer){ (uint8_t *)chunk.at, cursor_left(&chunk) });
+		pipeline_chunk(merge->pipeline, header, payload,
+			       &(struct buffer){ (uint8_t *)chunk.at, cursor_left(&chunk) });
 	return !ops.failed;
 }
 
 /* What a syscall or a signal was given stays as the program saw it. */
 static void move_fields(const struct merge *merge, struct event *event)
 {
-	const uint32_t class = event->schema->class, base = merge->graft.id_base;
+	const uint32_t class = event->schema->class, base = merge->copier.id_base;
 
 	for (uint32_t i = 0; i < event->schema->field_count; i++)
 		if ((class == EVENT_SCHED || class == EVENT_TRACEPOINT) &&
@@ -95,7 +95,7 @@ static void move_fields(const struct merge *merge, struct event *event)
 		event->values[0].number ^= (uint64_t)(base / HOST_ID_STEP) << ASYNC_HOST_SHIFT;
 	if (strcmp(event->schema->name, schema_saved.name) == 0 && event_is(event, &schema_saved) &&
 	    event->values[SAVED_START_NS].number)
-		event->values[SAVED_START_NS].number += (uint64_t)merge->graft.offset_ns;
+		event->values[SAVED_START_NS].number += (uint64_t)merge->copier.offset_ns;
 }
 
 static bool copy_events(struct merge *merge, struct chunk_header header, struct cursor chunk)
@@ -103,15 +103,16 @@ static bool copy_events(struct merge *merge, struct chunk_header header, struct 
 	struct event event = { .time_ns = header.first_ns, .tid = header.tid };
 
 	while (cursor_left(&chunk)) {
-		if (!event_decode(&chunk, merge->graft.from, &event))
+		if (!event_decode(&chunk, merge->copier.from, &event))
 			return false;
 
 		struct event moved = event;
 
-		moved.schema = graft_schema(&merge->graft, event.schema->id, event.schema, NULL);
-		graft_event(&merge->graft, &moved);
+		moved.schema =
+			event_copier_schema(&merge->copier, event.schema->id, event.schema, NULL);
+		event_copier_event(&merge->copier, &moved);
 		move_fields(merge, &moved);
-		store_writer_event(merge->writer, &moved);
+		pipeline_event(merge->pipeline, &moved);
 	}
 	return true;
 }
@@ -120,7 +121,7 @@ static void copy_task(struct merge *merge, const struct task_chunks *chunks)
 {
 	struct chunk_header header;
 
-	for (size_t i = 0; i < chunks->count && !store_writer_failed(merge->writer); i++) {
+	for (size_t i = 0; i < chunks->count && !pipeline_failed(merge->pipeline); i++) {
 		if (!store_reader_load(merge->reader, chunks->entries[i].offset, &header,
 				       &merge->chunk))
 			continue;
@@ -129,37 +130,37 @@ static void copy_task(struct merge *merge, const struct task_chunks *chunks)
 			    merge, header, cursor_over(merge->chunk.data, merge->chunk.size)))
 			store_reader_count_damage(merge->reader);
 	}
-	store_writer_flush(merge->writer);
+	pipeline_flush(merge->pipeline);
 }
 
 static void copy_names(struct merge *merge)
 {
-	struct graft *graft = &merge->graft;
-	const struct catalog *from = graft->from;
-	const uint64_t offset_ns = (uint64_t)graft->offset_ns;
+	struct event_copier *copier = &merge->copier;
+	const struct catalog *from = copier->from;
+	const uint64_t offset_ns = (uint64_t)copier->offset_ns;
 
 	for (uint32_t id = 1; id < from->functions.count; id++) {
-		const uint32_t moved = graft_function(graft, id);
+		const uint32_t moved = event_copier_function(copier, id);
 
 		if (from->functions.items[id].dropped_ns)
-			extent_write_dropped(merge->writer, moved,
+			extent_write_dropped(merge->pipeline, moved,
 					     from->functions.items[id].dropped_ns + offset_ns);
 	}
 	ARRAY_EACH(task, from->tasks)
-		graft_task(graft, (*task)->tid);
+		event_copier_task(copier, (*task)->tid);
 	ARRAY_EACH(tally, from->tallies)
-		store_writer_tally(merge->writer,
-				   &(struct patch_tally){ graft_module(graft, tally->module),
-							  tally->functions, tally->selected,
-							  tally->imports });
+		pipeline_tally(merge->pipeline,
+			       &(struct patch_tally){ event_copier_module(copier, tally->module),
+						      tally->functions, tally->selected,
+						      tally->imports });
 	ARRAY_EACH(skip, from->skips) {
 		struct patch_skip moved = *skip;
 
-		moved.function.module = graft_module(graft, skip->function.module);
-		store_writer_skip(merge->writer, &moved);
+		moved.function.module = event_copier_module(copier, skip->function.module);
+		pipeline_skip(merge->pipeline, &moved);
 	}
 	ARRAY_EACH(window, from->windows)
-		extent_write_window(merge->writer, merge->windows++,
+		extent_write_window(merge->pipeline, merge->windows++,
 				    &(struct kept_span){ window->from_ns + offset_ns,
 							 window->to_ns + offset_ns,
 							 window->reason });
@@ -173,13 +174,13 @@ static void copy_host(struct merge *merge, size_t index)
 	size_t count;
 	const struct task_chunks *tasks = store_reader_tasks(merge->reader, &count);
 
-	merge->graft = (struct graft){ from, merge->writer, (uint32_t)index * HOST_ID_STEP,
-				       host->offset_ns };
+	merge->copier = (struct event_copier){ from, merge->pipeline,
+					       (uint32_t)index * HOST_ID_STEP, host->offset_ns };
 	host->first_function = merge->function_base + 1;
-	host->first_schema = store_writer_schema_count(merge->writer) + 1;
+	host->first_schema = store_writer_schema_count(pipeline_file(merge->pipeline)) + 1;
 	host->first_window = (uint32_t)merge->windows;
 	host->lacks_calls = !catalog_property(from, "calls.clock");
-	extent_write_host(merge->writer, index, host);
+	extent_write_host(merge->pipeline, index, host);
 	copy_names(merge);
 	for (size_t i = 0; i < count; i++) {
 		copy_task(merge, &tasks[i]);
@@ -190,12 +191,12 @@ static void copy_host(struct merge *merge, size_t index)
 			event_loss(count ? tasks->task->tid : 0, last_ns, 0, 0, "calls and events",
 				   "a recording that was merged was cut short or damaged");
 
-		loss.schema = graft_schema(&merge->graft, 0, loss.schema, NULL);
-		graft_event(&merge->graft, &loss);
-		store_writer_event(merge->writer, &loss);
+		loss.schema = event_copier_schema(&merge->copier, 0, loss.schema, NULL);
+		event_copier_event(&merge->copier, &loss);
+		pipeline_event(merge->pipeline, &loss);
 	}
 	merge->function_base += (uint32_t)from->functions.count - 1;
-	graft_free(&merge->graft);
+	event_copier_free(&merge->copier);
 }
 
 /* The earliest or the latest of a time that the recordings may have. */
@@ -212,7 +213,7 @@ static void write_time(const struct merge *merge, const char *key, bool is_earli
 			found_ns = time_ns;
 	}
 	if (found_ns)
-		store_writer_property(merge->writer, key, "%" PRIu64, found_ns);
+		pipeline_property(merge->pipeline, key, "%" PRIu64, found_ns);
 }
 
 /* The items of a list that the recordings may have, each once. */
@@ -234,8 +235,8 @@ static void write_joined(const struct merge *merge, const char *key, const char 
 		free(copy);
 	}
 	if (text.size)
-		store_writer_property(merge->writer, key, "%.*s", (int)text.size - 2,
-				      buffer_string(&text) + 1);
+		pipeline_property(merge->pipeline, key, "%.*s", (int)text.size - 2,
+				  buffer_string(&text) + 1);
 	buffer_free(&text);
 }
 
@@ -252,13 +253,12 @@ static void write_properties(const struct merge *merge)
 			const char *key = property->key;
 
 			if (i == 0 && text_starts_with(key, "clock.") && text_ends_with(key, "_ns"))
-				store_writer_property(
-					merge->writer, key, "%" PRId64,
-					(int64_t)(strtoull(property->value, NULL, 10) -
-						  (uint64_t)merge->hosts->offset_ns));
+				pipeline_property(merge->pipeline, key, "%" PRId64,
+						  (int64_t)(strtoull(property->value, NULL, 10) -
+							    (uint64_t)merge->hosts->offset_ns));
 			else if (i ? text_is_one_of(key, of_any)
 				   : !extent_owns(key) && !text_starts_with(key, ALIAS_PREFIX))
-				store_writer_property(merge->writer, key, "%s", property->value);
+				pipeline_property(merge->pipeline, key, "%s", property->value);
 			if (boot && strcmp(key, "kernel.boot_id") == 0 &&
 			    strcmp(boot, property->value) != 0)
 				boot = NULL;
@@ -266,10 +266,10 @@ static void write_properties(const struct merge *merge)
 	}
 	ARRAY_EACH(suspend, first->suspends)
 		extent_write_suspend(
-			merge->writer,
+			merge->pipeline,
 			(struct clock_step){ suspend->time_ns + (uint64_t)merge->hosts->offset_ns,
 					     suspend->gained_ns });
-	store_writer_property(merge->writer, "kernel.boot_id", "%s", boot ? boot : "several");
+	pipeline_property(merge->pipeline, "kernel.boot_id", "%s", boot ? boot : "several");
 	write_time(merge, "start_ns", true);
 	write_time(merge, "first_event_ns", true);
 	write_time(merge, "end_ns", false);
@@ -340,7 +340,8 @@ int merge_recordings(const struct merge_input *inputs, size_t count, const char 
 	uint32_t cpus = 0;
 	int result = check_inputs(inputs, count, error);
 
-	if (result < 0 || !count || (result = store_writer_create(path, &merge.writer, error)) < 0)
+	if (result < 0 || !count ||
+	    (result = pipeline_create_file(path, &merge.pipeline, error)) < 0)
 		return result;
 	for (size_t i = 0; i < count; i++) {
 		readers[i] = inputs[i].reader;
@@ -361,5 +362,5 @@ int merge_recordings(const struct merge_input *inputs, size_t count, const char 
 	buffer_free(&merge.chunk);
 	buffer_free(&merge.ops);
 	buffer_free(&merge.payload);
-	return store_writer_finish(merge.writer, error);
+	return pipeline_finish(merge.pipeline, error);
 }

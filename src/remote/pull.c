@@ -8,11 +8,11 @@
 
 #include "base/duration.h"
 #include "event/clock.h"
+#include "pipeline/event_copier.h"
 #include "remote/clock_probe.h"
 #include "remote/target.h"
 #include "remote/vm.h"
 #include "store/event_codec.h"
-#include "store/graft.h"
 #include "store/names.h"
 
 #define CONNECT_NS (5 * NS_PER_S)
@@ -41,7 +41,7 @@ struct pull {
 	bool is_shared, is_seeking;
 	/* Of the stream in hand. */
 	struct catalog catalog;
-	struct graft graft;
+	struct event_copier copier;
 	struct buffer payload;
 	bool is_streaming, is_aligned;
 	struct buffer early; /* the chunks that came before its clock was known */
@@ -60,7 +60,7 @@ static int connect_patiently(const struct endpoint *endpoint, struct error *erro
 	return fd;
 }
 
-int pull_open(const struct pull_options *options, struct store_writer *writer, struct pull **out,
+int pull_open(const struct pull_options *options, struct pipeline *pipeline, struct pull **out,
 	      struct error *error)
 {
 	struct pull *pull = *out = memory_zeroed(1, sizeof(*pull));
@@ -68,7 +68,7 @@ int pull_open(const struct pull_options *options, struct store_writer *writer, s
 	struct stat file = { 0 };
 
 	*pull = (struct pull){ *options, .link.fd = -1,
-			       .graft = { &pull->catalog, writer, options->id_base } };
+			       .copier = { &pull->catalog, pipeline, options->id_base } };
 	catalog_init(&pull->catalog);
 
 	int fd = options->vm ? vm_find(&pull->vm, options->vm, error) : 0;
@@ -102,7 +102,7 @@ static void tell_loss(struct pull *pull, const char *cause)
 	char *what = string_format("events from %s", pull->options.target);
 	const struct event loss = event_loss(0, MAX(pull->latest_ns, 1), 0, 0, what, cause);
 
-	store_writer_event(pull->graft.writer, &loss);
+	pipeline_event(pull->copier.pipeline, &loss);
 	free(what);
 }
 
@@ -122,8 +122,8 @@ static void move_to_vcpu(struct pull *pull, struct event *event, uint32_t guest_
 	if (!vcpu)
 		return;
 	event->tid = (uint32_t)vcpu->tid;
-	store_writer_task(pull->graft.writer,
-			  &(struct task){ event->tid, (uint32_t)pull->vm.pid, 0, vcpu->name });
+	pipeline_task(pull->copier.pipeline,
+		      &(struct task){ event->tid, (uint32_t)pull->vm.pid, 0, vcpu->name });
 }
 
 /* A schema may move in the catalog, or be told anew, so its name is what stands for it. */
@@ -131,12 +131,12 @@ static void give_event(struct pull *pull, const struct event *event)
 {
 	struct event moved = *event;
 	bool is_new;
-	struct schema *schema =
-		graft_schema(&pull->graft, (uintptr_t)event->schema->name, event->schema, &is_new);
+	struct schema *schema = event_copier_schema(&pull->copier, (uintptr_t)event->schema->name,
+						    event->schema, &is_new);
 
 	if (is_new) {
 		schema->pulled_from = pull->options.target;
-		schema->origin = catalog_keep(store_writer_catalog(pull->graft.writer),
+		schema->origin = catalog_keep(pipeline_catalog(pull->copier.pipeline),
 					      string_copy(catalog_host(&pull->catalog, 0)));
 	}
 	/* The last field of a syscall must stay its result. */
@@ -145,11 +145,11 @@ static void give_event(struct pull *pull, const struct event *event)
 	     i++)
 		schema->fields[schema->field_count++] = guest_fields[i];
 	moved.schema = schema;
-	graft_event(&pull->graft, &moved);
+	event_copier_event(&pull->copier, &moved);
 	if (pull->vm.pid)
 		move_to_vcpu(pull, &moved, event->tid, event->schema->field_count);
 	pull->latest_ns = MAX(pull->latest_ns, moved.time_ns + moved.duration_ns);
-	store_writer_event(pull->graft.writer, &moved);
+	pipeline_event(pull->copier.pipeline, &moved);
 }
 
 static bool unpack(struct pull *pull, const struct message *message, struct cursor *bytes)
@@ -192,7 +192,7 @@ static void take_chunk(struct pull *pull, const struct message *message)
 		tell_loss(pull, "a chunk was damaged");
 	if (kind == MESSAGE_MARK) {
 		const int64_t mark_ns =
-			(int64_t)(message->header.first_ns + (uint64_t)pull->graft.offset_ns);
+			(int64_t)(message->header.first_ns + (uint64_t)pull->copier.offset_ns);
 
 		pull->mark_ns = (uint64_t)MAX(mark_ns, 0);
 		pull->latest_ns = MAX(pull->latest_ns, pull->mark_ns);
@@ -218,17 +218,17 @@ static void choose_offset(struct pull *pull)
 	const struct clock_bounds bounds = pull->probe.bounds;
 	struct buffer how = { 0 };
 
-	pull->graft.offset_ns =
+	pull->copier.offset_ns =
 		(int64_t)((uint64_t)catalog_number(&pull->catalog, "clock.wall_offset_ns", 0) -
 			  (uint64_t)clock_offset_ns(CLOCK_REALTIME));
 	if (pull->options.has_offset) {
-		pull->graft.offset_ns = pull->options.offset_ns;
+		pull->copier.offset_ns = pull->options.offset_ns;
 		buffer_put_text(&how, "by --clock-offset");
 	} else if (pull->probe.answers) {
 		/* On one kernel the wall clock is one, and better than the link if the two agree.
 		 */
-		if (!is_of_this_boot(pull) || !clock_bounds_hold(bounds, pull->graft.offset_ns))
-			pull->graft.offset_ns =
+		if (!is_of_this_boot(pull) || !clock_bounds_hold(bounds, pull->copier.offset_ns))
+			pull->copier.offset_ns =
 				(int64_t) - (uint64_t)clock_bounds_middle_ns(bounds);
 		buffer_put_text(&how, "over the link to within ");
 		duration_put(&how, clock_bounds_error_ns(bounds));
@@ -273,8 +273,8 @@ static void end_probe(struct pull *pull)
 		align(pull);
 		return;
 	}
-	if (pull->probe.answers && !clock_bounds_hold(bounds, pull->graft.offset_ns))
-		pull->graft.offset_ns = (int64_t) - (uint64_t)clock_bounds_middle_ns(bounds);
+	if (pull->probe.answers && !clock_bounds_hold(bounds, pull->copier.offset_ns))
+		pull->copier.offset_ns = (int64_t) - (uint64_t)clock_bounds_middle_ns(bounds);
 	pull->probe = (struct clock_probe){ 0 };
 }
 
@@ -287,7 +287,7 @@ static void end_stream(struct pull *pull)
 static void begin_stream(struct pull *pull)
 {
 	end_stream(pull);
-	graft_free(&pull->graft);
+	event_copier_free(&pull->copier);
 	catalog_free(&pull->catalog);
 	catalog_init(&pull->catalog);
 	pull->probe = (struct clock_probe){ 0 };
@@ -400,7 +400,7 @@ void pull_close(struct pull *pull)
 		return;
 	link_close(&pull->link);
 	vm_free(&pull->vm);
-	graft_free(&pull->graft);
+	event_copier_free(&pull->copier);
 	catalog_free(&pull->catalog);
 	buffer_free(&pull->payload);
 	buffer_free(&pull->early);

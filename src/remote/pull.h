@@ -1,7 +1,8 @@
-/* pull=: takes the events that another weft pushes, and gives them to a writer on our own clock. */
+/* pull=: takes the events that another weft pushes, and gives them to a pipeline on our own clock.
+ */
 #pragma once
 
-#include "store/writer.h"
+#include "pipeline/pipeline.h"
 
 struct pull_options {
 	const char *target;
@@ -14,7 +15,7 @@ struct pull_options {
 struct pull;
 
 /* The options' strings must last. Close it even if this fails. */
-int pull_open(const struct pull_options *options, struct store_writer *writer, struct pull **pull,
+int pull_open(const struct pull_options *options, struct pipeline *pipeline, struct pull **pull,
 	      struct error *error);
 /* Takes what has come. Returns whether anything had. */
 bool pull_step(struct pull *pull);

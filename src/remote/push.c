@@ -11,11 +11,11 @@
 
 #include "base/duration.h"
 #include "base/file.h"
-#include "capture/properties.h"
 #include "event/clock.h"
+#include "pipeline/event_copier.h"
 #include "remote/clock_probe.h"
 #include "remote/target.h"
-#include "store/graft.h"
+#include "session/properties.h"
 
 #define MARK_NS (20 * NS_PER_MS)
 #define NEXT_PING_NS (20 * NS_PER_MS)
@@ -26,9 +26,9 @@ enum {
 	BACKLOG_BYTES = 64 << 20
 };
 
-struct outlet {
-	struct link link; /* closed for a file, which its writer writes */
-	struct graft graft;
+struct output {
+	struct link link; /* closed for a file, which its pipeline writes */
+	struct event_copier copier;
 	uint64_t dropped, dropped_from_ns, dropped_to_ns;
 };
 
@@ -36,59 +36,59 @@ struct push {
 	char *target;
 	int listener;
 	bool is_two_way;
-	ARRAY(struct outlet *) outlets;
+	ARRAY(struct output *) outputs;
 	uint64_t marked_ns, unheard, dropped;
 };
 
 static bool queue_chunk(void *context, const struct chunk_header *header,
 			const struct buffer *chunk)
 {
-	struct outlet *outlet = context;
+	struct output *output = context;
 
 	if (header->kind != CHUNK_INDEX)
-		buffer_put(&outlet->link.out, chunk->data, chunk->size);
+		buffer_put(&output->link.out, chunk->data, chunk->size);
 	return true;
 }
 
-static int begin_stream(struct outlet *outlet, const char *path, struct error *error)
+static int begin_stream(struct output *output, const char *path, struct error *error)
 {
-	store_writer_discard(outlet->graft.writer);
-	graft_free(&outlet->graft);
-	outlet->graft = (struct graft){ 0 };
+	pipeline_discard(output->copier.pipeline);
+	event_copier_free(&output->copier);
+	output->copier = (struct event_copier){ 0 };
 
 	const int result =
-		store_writer_create(path ? path : "/dev/null", &outlet->graft.writer, error);
+		pipeline_create_file(path ? path : "/dev/null", &output->copier.pipeline, error);
 
 	if (result < 0)
 		return result;
 	if (!path) {
-		link_put_start(&outlet->link);
-		store_writer_overhear(outlet->graft.writer, NULL, queue_chunk, outlet);
+		link_put_start(&output->link);
+		store_writer_hold(pipeline_file(output->copier.pipeline), queue_chunk, output);
 	}
-	properties_write_machine(outlet->graft.writer, (char *const[]){ NULL });
-	store_writer_flush(outlet->graft.writer);
+	properties_write_machine(output->copier.pipeline, (char *const[]){ NULL });
+	pipeline_flush(output->copier.pipeline);
 	return 0;
 }
 
-static int add_outlet(struct push *push, int fd, const char *path, struct error *error)
+static int add_output(struct push *push, int fd, const char *path, struct error *error)
 {
-	struct outlet *outlet = memory_zeroed(1, sizeof(*outlet));
+	struct output *output = memory_zeroed(1, sizeof(*output));
 
-	ARRAY_PUSH(push->outlets, outlet);
-	link_open(&outlet->link, fd);
-	outlet->link.frame_limit = LINK_GREETING_LIMIT;
-	return begin_stream(outlet, path, error);
+	ARRAY_PUSH(push->outputs, output);
+	link_open(&output->link, fd);
+	output->link.frame_limit = LINK_GREETING_LIMIT;
+	return begin_stream(output, path, error);
 }
 
-static void remove_outlet(struct push *push, size_t index)
+static void remove_output(struct push *push, size_t index)
 {
-	struct outlet *outlet = push->outlets.items[index];
+	struct output *output = push->outputs.items[index];
 
-	store_writer_discard(outlet->graft.writer);
-	graft_free(&outlet->graft);
-	link_close(&outlet->link);
-	free(outlet);
-	push->outlets.items[index] = push->outlets.items[--push->outlets.count];
+	pipeline_discard(output->copier.pipeline);
+	event_copier_free(&output->copier);
+	link_close(&output->link);
+	free(output);
+	push->outputs.items[index] = push->outputs.items[--push->outputs.count];
 }
 
 int push_open(const char *target, struct push **out, struct error *error)
@@ -108,73 +108,73 @@ int push_open(const char *target, struct push **out, struct error *error)
 	push->target = string_copy(target);
 	if (stat(target, &file) < 0 || S_ISREG(file.st_mode)) {
 		push->is_two_way = false;
-		return add_outlet(push, -1, target, error);
+		return add_output(push, -1, target, error);
 	}
 	push->is_two_way = !S_ISFIFO(file.st_mode);
 
 	const int fd = target_open_stream(target, true, error);
 
-	return fd < 0 ? fd : add_outlet(push, fd, NULL, error);
+	return fd < 0 ? fd : add_output(push, fd, NULL, error);
 }
 
-static void tell_dropped(struct outlet *outlet)
+static void tell_dropped(struct output *output)
 {
 	const struct event loss = event_loss(
-		0, outlet->dropped_from_ns, outlet->dropped_to_ns - outlet->dropped_from_ns,
-		outlet->dropped, "pushed events", "the link was too slow");
+		0, output->dropped_from_ns, output->dropped_to_ns - output->dropped_from_ns,
+		output->dropped, "pushed events", "the link was too slow");
 
-	if (outlet->dropped)
-		store_writer_event(outlet->graft.writer, &loss);
-	outlet->dropped = 0;
+	if (output->dropped)
+		pipeline_event(output->copier.pipeline, &loss);
+	output->dropped = 0;
 }
 
 void push_event(struct push *push, const struct catalog *catalog, const struct event *event)
 {
-	push->unheard += !push->outlets.count && event->schema->class != EVENT_LOSS;
-	ARRAY_EACH(item, push->outlets) {
-		struct outlet *outlet = *item;
+	push->unheard += !push->outputs.count && event->schema->class != EVENT_LOSS;
+	ARRAY_EACH(item, push->outputs) {
+		struct output *output = *item;
 		struct event moved = *event;
 
-		if (link_unsent_bytes(&outlet->link) > BACKLOG_BYTES) {
-			outlet->dropped_to_ns = event->time_ns + event->duration_ns;
-			if (!outlet->dropped++)
-				outlet->dropped_from_ns = event->time_ns;
+		if (link_unsent_bytes(&output->link) > BACKLOG_BYTES) {
+			output->dropped_to_ns = event->time_ns + event->duration_ns;
+			if (!output->dropped++)
+				output->dropped_from_ns = event->time_ns;
 			push->dropped++;
 			continue;
 		}
-		tell_dropped(outlet);
-		outlet->graft.from = catalog;
-		moved.schema =
-			graft_schema(&outlet->graft, (uintptr_t)event->schema, event->schema, NULL);
-		graft_event(&outlet->graft, &moved);
-		store_writer_event(outlet->graft.writer, &moved);
+		tell_dropped(output);
+		output->copier.from = catalog;
+		moved.schema = event_copier_schema(&output->copier, (uintptr_t)event->schema,
+						   event->schema, NULL);
+		event_copier_event(&output->copier, &moved);
+		pipeline_event(output->copier.pipeline, &moved);
 	}
 }
 
 /* What no one has begun to read is stale by now. */
-static void restart(struct push *push, struct outlet *outlet)
+static void restart(struct push *push, struct output *output)
 {
 	struct error ignored;
 
-	store_writer_flush(outlet->graft.writer);
-	if (!outlet->link.has_sent) {
-		push->unheard += store_writer_event_count(outlet->graft.writer);
-		outlet->link.out.size = 0;
+	pipeline_flush(output->copier.pipeline);
+	if (!output->link.has_sent) {
+		push->unheard += pipeline_event_count(output->copier.pipeline);
+		output->link.out.size = 0;
 	}
-	outlet->link.failure = begin_stream(outlet, NULL, &ignored);
+	output->link.failure = begin_stream(output, NULL, &ignored);
 }
 
 /* Returns whether the puller is measuring our clock. */
-static bool take_requests(struct push *push, struct outlet *outlet)
+static bool take_requests(struct push *push, struct output *output)
 {
-	struct link *link = &outlet->link;
+	struct link *link = &output->link;
 	struct message message;
 	bool is_measured = false;
 
 	while (link_next(link, &message) && link_unsent_bytes(link) <= 2 * BACKLOG_BYTES) {
 		/* A device does not say when a new puller has come, so the puller does. */
 		if (message.header.kind == MESSAGE_START && push->listener < 0) {
-			restart(push, outlet);
+			restart(push, output);
 		} else if (message.header.kind == MESSAGE_PING) {
 			clock_probe_answer(link, &message);
 			is_measured = true;
@@ -183,14 +183,14 @@ static bool take_requests(struct push *push, struct outlet *outlet)
 	return is_measured;
 }
 
-static void serve(struct push *push, struct outlet *outlet)
+static void serve(struct push *push, struct output *output)
 {
-	struct link *link = &outlet->link;
+	struct link *link = &output->link;
 
 	if (push->is_two_way)
 		link_fill(link);
 	/* An answer that waited for the next round would make a poor measure. */
-	for (size_t i = 0; take_requests(push, outlet) && i < CLOCK_PROBE_PINGS; i++)
+	for (size_t i = 0; take_requests(push, output) && i < CLOCK_PROBE_PINGS; i++)
 		link_exchange(link, NEXT_PING_NS);
 	if (!link->is_socket && link->fault)
 		link_find_start(link);
@@ -206,13 +206,13 @@ static void accept_pullers(struct push *push)
 	struct error error;
 
 	for (int fd; push->listener >= 0 && (fd = socket_accept(push->listener, &peer)) >= 0;) {
-		if (push->outlets.count == PULLER_LIMIT) {
+		if (push->outputs.count == PULLER_LIMIT) {
 			notice("dropped %s: %s already has %d pullers", peer.host, push->target,
 			       PULLER_LIMIT);
 			close(fd);
-		} else if (add_outlet(push, fd, NULL, &error) < 0) {
+		} else if (add_output(push, fd, NULL, &error) < 0) {
 			notice("%s", error.text);
-			remove_outlet(push, push->outlets.count - 1);
+			remove_output(push, push->outputs.count - 1);
 		}
 	}
 }
@@ -223,25 +223,25 @@ void push_mark(struct push *push, uint64_t time_ns)
 
 	push->marked_ns = is_due ? clock_now_ns() : push->marked_ns;
 	accept_pullers(push);
-	for (size_t i = push->outlets.count; i-- > 0;) {
-		struct outlet *outlet = push->outlets.items[i];
+	for (size_t i = push->outputs.count; i-- > 0;) {
+		struct output *output = push->outputs.items[i];
 
-		if (is_due && link_unsent_bytes(&outlet->link) <= BACKLOG_BYTES) {
-			tell_dropped(outlet);
-			store_writer_flush(outlet->graft.writer);
-			store_writer_chunk(
-				outlet->graft.writer,
+		if (is_due && link_unsent_bytes(&output->link) <= BACKLOG_BYTES) {
+			tell_dropped(output);
+			pipeline_flush(output->copier.pipeline);
+			pipeline_chunk(
+				output->copier.pipeline,
 				(struct chunk_header){ .kind = MESSAGE_MARK, .first_ns = time_ns },
 				NULL, NULL);
 		}
-		if (outlet->link.fd >= 0)
-			serve(push, outlet);
-		if (outlet->link.failure && outlet->link.failure != -EPIPE &&
-		    outlet->link.failure != -ECONNRESET)
+		if (output->link.fd >= 0)
+			serve(push, output);
+		if (output->link.failure && output->link.failure != -EPIPE &&
+		    output->link.failure != -ECONNRESET)
 			notice("dropped a puller of %s: %s", push->target,
-			       link_cause(&outlet->link));
-		if (outlet->link.failure)
-			remove_outlet(push, i);
+			       link_cause(&output->link));
+		if (output->link.failure)
+			remove_output(push, i);
 	}
 }
 
@@ -271,16 +271,16 @@ int push_finish(struct push *push, struct error *error)
 {
 	int result = 0;
 
-	ARRAY_EACH(item, push->outlets) {
-		struct outlet *outlet = *item;
+	ARRAY_EACH(item, push->outputs) {
+		struct output *output = *item;
 
-		tell_dropped(outlet);
+		tell_dropped(output);
 
-		const int finished = store_writer_finish(outlet->graft.writer, error);
+		const int finished = pipeline_finish(output->copier.pipeline, error);
 
 		result = MIN(result, finished);
-		outlet->graft.writer = NULL;
-		drain(push, &outlet->link);
+		output->copier.pipeline = NULL;
+		drain(push, &output->link);
 	}
 	if (push->unheard)
 		notice("%" PRIu64 " events were not pushed, since no one was pulling from %s",
@@ -295,10 +295,10 @@ void push_close(struct push *push)
 {
 	if (!push)
 		return;
-	while (push->outlets.count)
-		remove_outlet(push, 0);
+	while (push->outputs.count)
+		remove_output(push, 0);
 	file_close(push->listener);
-	free(push->outlets.items);
+	free(push->outputs.items);
 	free(push->target);
 	free(push);
 }

@@ -288,16 +288,16 @@ const char *sender_spill_path(const struct sender *sender)
 	return sender->spill_path;
 }
 
-static void write_clock(const struct sender *sender, struct store_writer *writer)
+static void write_clock(const struct sender *sender, struct pipeline *pipeline)
 {
 	if (!sender->measured_ns)
 		return;
-	store_writer_property(writer, "link.clock", "%s", sender->clock);
-	store_writer_property(writer, "link.offset_ns", "%" PRId64,
-			      clock_bounds_middle_ns(sender->bounds));
-	store_writer_property(writer, "link.uncertainty_ns", "%" PRIu64,
-			      clock_bounds_error_ns(sender->bounds));
-	store_writer_property(writer, "link.measured_ns", "%" PRIu64, sender->measured_ns);
+	pipeline_property(pipeline, "link.clock", "%s", sender->clock);
+	pipeline_property(pipeline, "link.offset_ns", "%" PRId64,
+			  clock_bounds_middle_ns(sender->bounds));
+	pipeline_property(pipeline, "link.uncertainty_ns", "%" PRIu64,
+			  clock_bounds_error_ns(sender->bounds));
+	pipeline_property(pipeline, "link.measured_ns", "%" PRIu64, sender->measured_ns);
 }
 
 static void *run(void *context)
@@ -309,10 +309,10 @@ static void *run(void *context)
 	return NULL;
 }
 
-void sender_begin(void *context, struct store_writer *writer)
+void sender_begin(void *context, struct pipeline *pipeline)
 {
 	struct sender *sender = context;
-	write_clock(sender, writer);
+	write_clock(sender, pipeline);
 	sender->spill_fd = open(sender->spill_path, O_RDONLY | O_CLOEXEC);
 	if (sender->spill_fd < 0) {
 		notice("cannot send %s: %s", sender->spill_path, strerror(errno));
@@ -330,13 +330,13 @@ static void stop_thread(struct sender *sender)
 	sender->has_thread = false;
 }
 
-void sender_end(void *context, struct store_writer *writer)
+void sender_end(void *context, struct pipeline *pipeline)
 {
 	struct sender *sender = context;
 
 	stop_thread(sender);
 	measure_clock(sender);
-	write_clock(sender, writer);
+	write_clock(sender, pipeline);
 }
 
 void sender_finish(struct sender *sender)

@@ -5,8 +5,8 @@
  */
 #pragma once
 
+#include "pipeline/pipeline.h"
 #include "remote/socket.h"
-#include "store/writer.h"
 
 struct sender_options {
 	struct endpoint receiver;
@@ -21,10 +21,10 @@ int sender_open(const struct sender_options *options, struct sender **sender, st
 /* Where to write the recording. */
 const char *sender_spill_path(const struct sender *sender);
 
-/* Call the first once no more processes will be forked, and the second just before the writer is
- * finished. Each tells the writer the receiver's clock. */
-void sender_begin(void *sender, struct store_writer *writer);
-void sender_end(void *sender, struct store_writer *writer);
+/* Call the first once no more processes will be forked, and the second just before the pipeline is
+ * finished. Each tells the pipeline the receiver's clock. */
+void sender_begin(void *sender, struct pipeline *pipeline);
+void sender_end(void *sender, struct pipeline *pipeline);
 /* Sends the rest for as long as that makes progress, or else says where the file is. */
 void sender_finish(struct sender *sender);
 void sender_destroy(struct sender *sender);

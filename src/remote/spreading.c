@@ -52,7 +52,7 @@ static int add_push(struct spreading *spreading, const struct spreading_options 
 	ARRAY_EACH(pushed, spreading->pushes)
 		if (strcmp(pushed->target, target) == 0)
 			return 0;
-	if (!options->writer && target_is_tcp(target, &endpoint))
+	if (!options->pipeline && target_is_tcp(target, &endpoint))
 		return error_set(error, EINVAL,
 				 "cannot push a recording's events to a port: no one could connect "
 				 "in time (push to a file)");
@@ -76,7 +76,7 @@ static int add_pull(struct spreading *spreading, const struct spreading_options 
 				       : error_set(error, EINVAL,
 						   "give every event with pull=%s the same vm=",
 						   selector->pull);
-	if (!options->writer)
+	if (!options->pipeline)
 		return error_set(error, EINVAL,
 				 "cannot use pull= with a recording (join recordings with `weft "
 				 "merge`)");
@@ -88,7 +88,7 @@ static int add_pull(struct spreading *spreading, const struct spreading_options 
 		&(struct pull_options){ selector->pull, selector->vm,
 					(uint32_t)(spreading->pulls.count + 1) * HOST_ID_STEP,
 					options->has_offset, options->offset_ns },
-		options->writer, &added.pull, error);
+		options->pipeline, &added.pull, error);
 
 	ARRAY_PUSH(spreading->pulls, added);
 	return result;

@@ -1,12 +1,12 @@
 /* The pushes and pulls that a list of selectors asks for, joined to its feed. */
 #pragma once
 
-#include "store/feed.h"
+#include "pipeline/feed.h"
 
 struct spreading_options {
 	const struct selector_list *selectors;
 	struct feed *feed;
-	struct store_writer *writer; /* that the feed listens to; NULL for a recording */
+	struct pipeline *pipeline; /* that the feed listens to; NULL for a recording */
 	bool has_offset;
 	int64_t offset_ns;
 };

@@ -6,7 +6,7 @@
 #include "base/cursor.h"
 #include "base/error.h"
 #include "bpf/tasks.h"
-#include "source/perf/counters.h"
+#include "source/counters/counters.h"
 
 /* All zeroes has nothing loaded. */
 struct bpf_programs {

@@ -1,10 +1,10 @@
 /*
- * Gives the places in stacks their function ids, and tells the writer of each new one. A function
+ * Gives the places in stacks their function ids, and tells the pipeline of each new one. A function
  * has one id for itself, and one more for each source line at which a frame was found in it.
  */
 #pragma once
 
-#include "store/writer.h"
+#include "pipeline/pipeline.h"
 #include "symbol/address_space.h"
 
 /* All zeroes is empty. */
@@ -15,14 +15,14 @@ struct frame_names {
 };
 
 /* The id of the function that holds a place, and where that function starts. */
-uint32_t frame_names_function(struct frame_names *names, struct store_writer *writer,
+uint32_t frame_names_function(struct frame_names *names, struct pipeline *pipeline,
 			      const struct place *place);
 uint64_t place_function_start(const struct place *place);
 
 /* Appends the frames of a place: those of inlined functions, and then its own. */
-void frame_names_put(struct frame_names *names, struct store_writer *writer,
+void frame_names_put(struct frame_names *names, struct pipeline *pipeline,
 		     const struct place *place, bool is_return, struct buffer *stack);
 
-/* For a jit_listener, whose context is the writer. */
-void frame_names_rename_jit(void *writer, const struct place *place);
+/* For a jit_listener, whose context is the pipeline. */
+void frame_names_rename_jit(void *pipeline, const struct place *place);
 void frame_names_free(struct frame_names *names);

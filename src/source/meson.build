@@ -2,24 +2,14 @@ engine_sources += files(
   'bpf_programs.c',
   'bpf_types.c',
   'frame_names.c',
-  'probes.c',
-  'ptrace_copy.c',
-  'ptrace_helper.c',
-  'ptraced.c',
-  'request_event.c',
-  'return_probes.c',
-  'ring_losses.c',
   'series.c',
-  'sink.c',
   'stacks.c',
-  'task_config.c',
-  'task_programs.c',
-  'task_records.c',
-  'tasks.c',
-  'tracepoint_set.c',
 )
 subdir('calls')
 subdir('collect')
+subdir('counters')
+subdir('ftrace')
 subdir('heap')
-subdir('kernel_graph')
-subdir('perf')
+subdir('sampler')
+subdir('spans')
+subdir('tasks')

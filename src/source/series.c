@@ -15,7 +15,7 @@ void series_put(struct series_writer *series, struct series_owner owner, uint64_
 
 		named.name = name;
 		map_put(&series->schemas, key,
-			(void *)(schema = store_writer_keep_schema(series->writer, &named)));
+			(void *)(schema = pipeline_keep_schema(series->pipeline, &named)));
 		free(name);
 	}
 
@@ -25,18 +25,18 @@ void series_put(struct series_writer *series, struct series_owner owner, uint64_
 	if (isnan(point.value))
 		return;
 
-	store_writer_event(series->writer, &(struct event){ schema,
-							    time_ns,
-							    0,
-							    owner.tid,
-							    EVENT_NO_CPU,
-							    0,
-							    { { (uint64_t)(int64_t)thousandths },
-							      value_of_text(point.unit),
-							      value_of_text(owner.scope),
-							      value_of_text(owner.group),
-							      { owner.instance },
-							      value_of_text(point.kind) } });
+	pipeline_event(series->pipeline, &(struct event){ schema,
+							  time_ns,
+							  0,
+							  owner.tid,
+							  EVENT_NO_CPU,
+							  0,
+							  { { (uint64_t)(int64_t)thousandths },
+							    value_of_text(point.unit),
+							    value_of_text(owner.scope),
+							    value_of_text(owner.group),
+							    { owner.instance },
+							    value_of_text(point.kind) } });
 }
 
 void series_free(struct series_writer *series)

@@ -1,11 +1,11 @@
 /* Writes the values of counters, each of which is a series of events. */
 #pragma once
 
-#include "store/writer.h"
+#include "pipeline/pipeline.h"
 
 /* Set the first two, and leave the rest zero. */
 struct series_writer {
-	struct store_writer *writer;
+	struct pipeline *pipeline;
 	const char *source;
 	struct map schemas;
 };

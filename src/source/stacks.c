@@ -25,7 +25,7 @@ static struct place find_code(struct stacks *stacks, uint32_t pid, uint64_t addr
 	if (place.jit_miss && !stacks->listens_to_jits) {
 		stacks->listens_to_jits = true;
 		address_spaces_listen(stacks->spaces, (struct jit_listener){ frame_names_rename_jit,
-									     stacks->writer });
+									     stacks->pipeline });
 	}
 	return place;
 }
@@ -35,7 +35,7 @@ static struct place add_frame(struct stacks *stacks, uint32_t pid, uint64_t addr
 {
 	const struct place place = find_code(stacks, pid, address - is_return);
 
-	frame_names_put(&stacks->names, stacks->writer, &place, is_return, &stacks->frames);
+	frame_names_put(&stacks->names, stacks->pipeline, &place, is_return, &stacks->frames);
 	return place;
 }
 
@@ -193,7 +193,7 @@ static void mark_cut(struct stacks *stacks)
 {
 	if (!stacks->cut_id)
 		stacks->cut_id =
-			store_writer_function(stacks->writer, &(struct function){ "[truncated]" });
+			pipeline_function(stacks->pipeline, &(struct function){ "[truncated]" });
 	stack_put_frame(&stacks->frames, (struct stack_frame){ stacks->cut_id });
 }
 
@@ -272,8 +272,8 @@ void stacks_describe_branches(struct stacks *stacks, uint32_t pid, struct cursor
 
 			stack_put_frame(&stacks->frames,
 					(struct stack_frame){
-						frame_names_function(&stacks->names, stacks->writer,
-								     &place),
+						frame_names_function(&stacks->names,
+								     stacks->pipeline, &place),
 						place.address - place_function_start(&place) });
 		}
 		event->values[0].number |= (cursor_unsigned(&branches, sizeof(uint64_t)) & 1) << i;

@@ -1,4 +1,4 @@
-/* Unwinds and names the stacks and page faults of tasks. The names go to the writer. */
+/* Unwinds and names the stacks and page faults of tasks. The names go to the pipeline. */
 #pragma once
 
 #include "source/frame_names.h"
@@ -15,7 +15,7 @@ struct stack_sample {
 
 /* Set the first two, and leave the rest zero. */
 struct stacks {
-	struct store_writer *writer;
+	struct pipeline *pipeline;
 	struct address_spaces *spaces;
 	struct frame_names names;
 	uint32_t cut_id; /* the frame that stands for those that could not be found */

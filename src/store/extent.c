@@ -6,47 +6,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#define HOST_PREFIX "host."
-#define NO_CALLS_PREFIX "no_calls."
-#define SUSPEND_PREFIX "suspend."
-#define WINDOW_PREFIX "window."
-#define DROPPED_PREFIX "dropped."
-
-enum {
-	KEY_BYTES = 32
-};
-
-static const char *key_of(char key[KEY_BYTES], const char *prefix, size_t index)
-{
-	snprintf(key, KEY_BYTES, "%s%zu", prefix, index);
-	return key;
-}
-
-void extent_write_host(struct store_writer *writer, size_t index, const struct host *host)
-{
-	store_writer_property(
-		writer, key_of((char[KEY_BYTES]){ 0 }, HOST_PREFIX, index),
-		"%" PRIu32 " %" PRIu32 " %" PRIu32 " %" PRIu32 " %" PRId64 " %" PRIu64 " %s %s",
-		host->first_function, host->first_schema, host->first_window, host->first_cpu,
-		host->offset_ns, host->uncertainty_ns, host->alignment, host->name);
-	if (host->lacks_calls)
-		store_writer_property(
-			writer, key_of((char[KEY_BYTES]){ 0 }, NO_CALLS_PREFIX, index), "true");
-}
-
-void extent_write_window(struct store_writer *writer, size_t index, const struct kept_span *window)
-{
-	store_writer_property(writer, key_of((char[KEY_BYTES]){ 0 }, WINDOW_PREFIX, index),
-			      "%" PRIu64 " %" PRIu64 " %s", window->from_ns, window->to_ns,
-			      window->reason);
-}
-
-void extent_write_dropped(struct store_writer *writer, uint32_t function, uint64_t time_ns)
-{
-	store_writer_property(writer, key_of((char[KEY_BYTES]){ 0 }, DROPPED_PREFIX, function),
-			      "%" PRIu64, time_ns);
-}
-
 static uint64_t take_number(const char **text)
 {
 	char *end;
@@ -79,14 +38,6 @@ static void load_window(struct catalog *catalog, const char *text)
 	const uint64_t from_ns = take_number(&text), to_ns = take_number(&text);
 
 	ARRAY_PUSH(catalog->windows, (struct kept_span){ from_ns, MAX(from_ns, to_ns), text });
-}
-
-void extent_write_suspend(struct store_writer *writer, struct clock_step suspend)
-{
-	char *key = string_format(SUSPEND_PREFIX "%" PRIu64, suspend.time_ns);
-
-	store_writer_property(writer, key, "%" PRIu64, suspend.gained_ns);
-	free(key);
 }
 
 static void load_suspend(struct catalog *catalog, uint64_t time_ns, const char *value)

@@ -3,18 +3,19 @@
  */
 #pragma once
 
-#include "store/writer.h"
+#include "base/buffer.h"
+#include "event/catalog.h"
+
+#define HOST_PREFIX "host."
+#define NO_CALLS_PREFIX "no_calls."
+#define SUSPEND_PREFIX "suspend."
+#define WINDOW_PREFIX "window."
+#define DROPPED_PREFIX "dropped."
 
 #define ALIGNED_AS_BASE "base"
 #define ALIGNED_BY_LINK "link"
 #define ALIGNED_BY_WALL "wall"
 #define ALIGNED_NOT "none"
-
-/* Each counts from 0. */
-void extent_write_host(struct store_writer *writer, size_t index, const struct host *host);
-void extent_write_window(struct store_writer *writer, size_t index, const struct kept_span *window);
-void extent_write_dropped(struct store_writer *writer, uint32_t function, uint64_t time_ns);
-void extent_write_suspend(struct store_writer *writer, struct clock_step suspend);
 
 /* Fills in the catalog from its properties. */
 void extent_load(struct catalog *catalog);

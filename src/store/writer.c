@@ -2,8 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -31,27 +29,16 @@ struct lane {
 };
 
 struct store_writer {
-	struct store_output output; /* with no path, if there is only a listener */
-	uint64_t event_count, kernel_count, sample_count;
+	struct store_output output;
 	ZSTD_CCtx *compressor, *noise_compressor;
 	struct buffer names, stored;
-	uint32_t module_count, function_count, serial;
 	struct map schema_ids, lanes;
-	struct catalog told;
-	event_listener *listener;
-	chunk_listener *chunk_listener;
-	void *context;
 	chunk_holder *holder;
-	struct loss_totals losses;
+	void *context;
 	/* What each rotated file starts with: sealed chunks of names, and packed losses. */
 	struct buffer lasting_names, lasting_losses;
 	bool repeats_names;
 };
-
-static const char *keep_text(struct store_writer *writer, const char *text)
-{
-	return catalog_keep(&writer->told, string_copy(text ? text : ""));
-}
 
 static void compress_part(struct store_writer *writer, ZSTD_CCtx *compressor,
 			  const struct buffer *part)
@@ -72,10 +59,6 @@ static void compress_part(struct store_writer *writer, ZSTD_CCtx *compressor,
 static void write_chunk(struct store_writer *writer, struct chunk_header header,
 			const struct buffer *payload, const struct buffer *noise)
 {
-	if (writer->chunk_listener && header.kind == CHUNK_CALLS)
-		writer->chunk_listener(writer->context, &header, payload, noise);
-	if (!writer->output.path)
-		return;
 	writer->stored.size = 0;
 	buffer_put(&writer->stored, &header, sizeof(header));
 	compress_part(writer, writer->compressor, payload);
@@ -100,7 +83,7 @@ static void flush_names(struct store_writer *writer)
 	writer->names.size = 0;
 }
 
-static struct buffer *names_of(struct store_writer *writer)
+struct buffer *store_writer_names(struct store_writer *writer)
 {
 	if (writer->names.size > NAMES_CHUNK_BYTES)
 		flush_names(writer);
@@ -130,8 +113,6 @@ static void destroy(struct store_writer *writer)
 	buffer_free(&writer->stored);
 	map_free(&writer->schema_ids, NULL);
 	map_free(&writer->lanes, free_lane);
-	catalog_free(&writer->told);
-	loss_totals_free(&writer->losses);
 	buffer_free(&writer->lasting_names);
 	buffer_free(&writer->lasting_losses);
 	store_output_free(&writer->output);
@@ -171,7 +152,6 @@ int store_writer_create(const char *path, struct store_writer **out, struct erro
 
 	struct store_writer *writer = memory_zeroed(1, sizeof(*writer));
 
-	catalog_init(&writer->told);
 	store_output_open(&writer->output, path);
 	if (!create_compressors(writer))
 		writer->output.failure = -ENOMEM;
@@ -186,25 +166,8 @@ int store_writer_create(const char *path, struct store_writer **out, struct erro
 	return 0;
 }
 
-struct store_writer *store_writer_listen(event_listener *listener, void *context)
+void store_writer_hold(struct store_writer *writer, chunk_holder *holder, void *context)
 {
-	struct store_writer *writer = memory_zeroed(1, sizeof(*writer));
-
-	*writer =
-		(struct store_writer){ .output.fd = -1, .listener = listener, .context = context };
-	catalog_init(&writer->told);
-	return writer;
-}
-
-void store_writer_listen_to_calls(struct store_writer *writer, chunk_listener *listener)
-{
-	writer->chunk_listener = listener;
-}
-
-void store_writer_overhear(struct store_writer *writer, event_listener *listener,
-			   chunk_holder *holder, void *context)
-{
-	writer->listener = listener;
 	writer->holder = holder;
 	writer->context = context;
 }
@@ -218,11 +181,6 @@ void store_writer_spare_time(struct store_writer *writer)
 {
 	ZSTD_CCtx_reset(writer->noise_compressor, ZSTD_reset_parameters);
 	ZSTD_CCtx_setParameter(writer->noise_compressor, ZSTD_c_compressionLevel, ZSTD_minCLevel());
-}
-
-struct catalog *store_writer_catalog(struct store_writer *writer)
-{
-	return &writer->told;
 }
 
 static void close_output(struct store_writer *writer)
@@ -250,8 +208,7 @@ int store_writer_finish(struct store_writer *writer, struct error *error)
 {
 	int result = 0;
 
-	if (writer->output.path)
-		close_output(writer);
+	close_output(writer);
 	if (writer->output.failure)
 		result = error_system(error, -writer->output.failure, "cannot write all of %s",
 				      writer->output.path);
@@ -275,119 +232,6 @@ bool store_writer_failed(const struct store_writer *writer)
 	return writer->output.failure != 0;
 }
 
-void store_writer_property(struct store_writer *writer, const char *key, const char *format, ...)
-{
-	char *value = NULL;
-	va_list args;
-
-	va_start(args, format);
-	if (vasprintf(&value, format, args) >= 0) {
-		if (writer->listener)
-			ARRAY_PUSH(writer->told.properties,
-				   (struct property){ keep_text(writer, key),
-						      keep_text(writer, value) });
-		if (writer->output.path)
-			names_put_property(names_of(writer), &(struct property){ key, value });
-		free(value);
-	}
-	va_end(args);
-}
-
-uint32_t store_writer_module(struct store_writer *writer, const struct module *module)
-{
-	writer->module_count++;
-	if (writer->listener)
-		ARRAY_PUSH(writer->told.modules,
-			   (struct module){ keep_text(writer, module->path),
-					    keep_text(writer, module->build_id) });
-	if (writer->output.path)
-		names_put_module(names_of(writer), writer->module_count, module);
-	return writer->module_count;
-}
-
-static struct function keep_function(struct store_writer *writer, const struct function *function)
-{
-	return (struct function){ keep_text(writer, function->name),
-				  function->address,
-				  function->module,
-				  function->flags,
-				  function->size,
-				  "",
-				  function->file ? keep_text(writer, function->file) : "",
-				  function->line,
-.aliases = function->aliases ? keep_text(writer, function->aliases) : NULL };
-}
-
-uint32_t store_writer_function(struct store_writer *writer, const struct function *function)
-{
-	writer->function_count++;
-	if (writer->listener)
-		ARRAY_PUSH(writer->told.functions, keep_function(writer, function));
-	if (writer->output.path)
-		names_put_function(names_of(writer), writer->function_count, function);
-	return writer->function_count;
-}
-
-void store_writer_rename_function(struct store_writer *writer, uint32_t id,
-				  const struct function *function)
-{
-	if (id < writer->told.functions.count)
-		writer->told.functions.items[id] = keep_function(writer, function);
-	if (writer->output.path)
-		names_put_function(names_of(writer), id, function);
-}
-
-void store_writer_task(struct store_writer *writer, const struct task *task)
-{
-	const size_t known = writer->told.tasks.count;
-	struct task *told = catalog_task(&writer->told, task->tid);
-	const uint32_t parent_pid = told->parent_pid ? told->parent_pid : task->parent_pid;
-	const bool renamed = task->name[0] && strcmp(task->name, told->name) != 0;
-
-	if (known == writer->told.tasks.count && !renamed && told->pid == task->pid &&
-	    told->parent_pid == parent_pid)
-		return;
-	told->pid = task->pid;
-	told->parent_pid = parent_pid;
-	if (renamed)
-		told->name = catalog_keep(&writer->told, string_copy(task->name));
-	if (writer->output.path)
-		names_put_task(names_of(writer), told);
-}
-
-void store_writer_tally(struct store_writer *writer, const struct patch_tally *tally)
-{
-	names_put_tally(names_of(writer), tally);
-}
-
-void store_writer_skip(struct store_writer *writer, const struct patch_skip *skip)
-{
-	names_put_skip(names_of(writer), skip);
-}
-
-struct schema *store_writer_keep_schema(struct store_writer *writer, const struct schema *schema)
-{
-	struct schema *copy = memory_copy(schema, sizeof(*schema));
-
-	catalog_keep(&writer->told, (char *)copy);
-	copy->name = keep_text(writer, schema->name);
-	for (uint32_t i = 0; i < copy->field_count; i++) {
-		copy->fields[i].name = keep_text(writer, schema->fields[i].name);
-		copy->fields[i].format = keep_text(writer, schema->fields[i].format);
-	}
-	return copy;
-}
-
-const struct schema *store_writer_keep_schema_once(struct store_writer *writer, struct map *kept,
-						   uint64_t key, const struct schema *schema)
-{
-	struct schema *copy = map_get(kept, key);
-
-	if (!copy)
-		map_put(kept, key, copy = store_writer_keep_schema(writer, schema));
-	return copy;
-}
-
 static uint32_t schema_id(struct store_writer *writer, const struct schema *schema)
 {
 	uintptr_t id = (uintptr_t)map_get(&writer->schema_ids, (uintptr_t)schema);
@@ -395,7 +239,7 @@ static uint32_t schema_id(struct store_writer *writer, const struct schema *sche
 	if (!id) {
 		id = writer->schema_ids.count + 1;
 		map_put(&writer->schema_ids, (uintptr_t)schema, (void *)id);
-		names_put_schema(names_of(writer), (uint32_t)id, schema);
+		names_put_schema(store_writer_names(writer), (uint32_t)id, schema);
 	}
 	return (uint32_t)id;
 }
@@ -431,18 +275,10 @@ static void append_event(struct store_writer *writer, const struct event *event)
 
 void store_writer_event(struct store_writer *writer, const struct event *event)
 {
-	writer->event_count++;
-	writer->kernel_count += event_class_is_kernels(event->schema->class);
-	writer->sample_count += event->schema->class == EVENT_SAMPLE;
-	if (writer->listener)
-		writer->listener(writer->context, event);
-	if (writer->output.path)
-		append_event(writer, event);
-	if (event->schema->class != EVENT_LOSS)
-		return;
-	loss_totals_add(&writer->losses, event);
-	/* One that cannot be counted, such as an untraced process, may still go on. */
-	if (writer->repeats_names && !event->values[LOSS_COUNT].number &&
+	append_event(writer, event);
+	/* A loss that cannot be counted, such as an untraced process, may still go on. */
+	if (event->schema->class == EVENT_LOSS && writer->repeats_names &&
+	    !event->values[LOSS_COUNT].number &&
 	    writer->lasting_losses.size < LASTING_LOSSES_BYTES) {
 		struct buffer packed = { 0 };
 
@@ -482,30 +318,9 @@ void store_writer_flush(struct store_writer *writer)
 	map_free(&writer->lanes, free_lane);
 }
 
-void store_writer_tell_counts(struct store_writer *writer)
-{
-	store_writer_property(writer, "kernel.count", "%" PRIu64, writer->kernel_count);
-	store_writer_property(writer, "samples.count", "%" PRIu64, writer->sample_count);
-}
-
-const struct loss_totals *store_writer_losses(const struct store_writer *writer)
-{
-	return &writer->losses;
-}
-
-uint32_t store_writer_serial(struct store_writer *writer)
-{
-	return writer->serial++;
-}
-
 uint32_t store_writer_schema_count(const struct store_writer *writer)
 {
 	return (uint32_t)writer->schema_ids.count;
-}
-
-uint64_t store_writer_event_count(const struct store_writer *writer)
-{
-	return writer->event_count;
 }
 
 uint64_t store_writer_bytes(const struct store_writer *writer)

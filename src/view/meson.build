@@ -1,37 +1,9 @@
 engine_sources += files(
-  'analysis.c',
-  'columns.c',
-  'concerns.c',
-  'event_line.c',
-  'flat.c',
-  'graph.c',
-  'heatmap.c',
-  'info.c',
-  'kmemleak.c',
-  'multi_trace.c',
-  'nesting.c',
-  'num_dist.c',
-  'outliers.c',
-  'overhead.c',
-  'pair_rows.c',
-  'patches.c',
-  'raw.c',
-  'replay.c',
-  'replay_columns.c',
-  'report.c',
-  'report_diff.c',
-  'report_table.c',
-  'selected_trace.c',
-  'sources.c',
   'stat.c',
-  'symbols.c',
-  'tasks.c',
-  'top.c',
-  'trace.c',
-  'trace_json.c',
-  'trace_line.c',
-  'trace_summary.c',
 )
-subdir('page')
+subdir('analysers')
+subdir('calls')
 subdir('sql')
+subdir('trace')
+subdir('web')
 subdir('why')

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "source/perf/tallies.h"
+#include "source/counters/tallies.h"
 
 struct stat_layout {
 	const char *separator; /* or NULL */

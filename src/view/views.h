@@ -1,8 +1,8 @@
 /* The views. Each reads a recording and writes text. Its options start from its defaults. */
 #pragma once
 
-#include "store/reading.h"
-#include "view/columns.h"
+#include "query/reading.h"
+#include "view/calls/columns.h"
 
 enum replay_field {
 	REPLAY_DURATION,

@@ -2,11 +2,11 @@
  * The memory that a traced program can write. An input is a byte of options, a board of span sites,
  * and then the cells of two threads' rings. The recording that results must be whole.
  */
-#include "source/calls/ring.h"
+#include "source/calls/read/ring.h"
 
 #include "fuzz.h"
-#include "source/calls/spans.h"
-#include "store/reading.h"
+#include "query/reading.h"
+#include "source/spans/spans.h"
 
 enum {
 	THREADS = 2,
@@ -121,7 +121,7 @@ void fuzz_ring(struct cursor input)
 			   .clock.ns_per_tick = UINT64_C(1) << 32 };
 	struct error error;
 
-	if (board.failed || store_writer_create("output", &rig.library.writer, &error) < 0)
+	if (board.failed || pipeline_create_file("output", &rig.library.pipeline, &error) < 0)
 		return;
 
 	struct family *family = memory_zeroed(1, sizeof(*family));
@@ -164,7 +164,7 @@ void fuzz_ring(struct cursor input)
 	map_free(&rig.context.forks, frames_free);
 	free(rig.context.sites.items);
 	free(shared_board);
-	store_writer_finish(rig.library.writer, &error);
+	pipeline_finish(rig.library.pipeline, &error);
 	library_free(&rig.library);
 	choice_free(&rig.choice);
 	check_recording();

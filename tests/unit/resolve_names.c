@@ -6,8 +6,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "source/calls/choice.h"
-#include "source/probes.h"
+#include "source/calls/plan/choice.h"
+#include "source/tasks/probes.h"
 
 static void print_patched(const struct plan *plan, const char *name)
 {

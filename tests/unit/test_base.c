@@ -7,7 +7,7 @@
 #include "base/map.h"
 #include "base/number.h"
 #include "base/text.h"
-#include "event/reorder.h"
+#include "pipeline/reorder.h"
 
 TEST(varints_match_the_dwarf_examples)
 {

@@ -1,8 +1,8 @@
 /* Feeds cells to a nester, and reads back the recording that it wrote. */
 #include "unit.h"
 
-#include "source/calls/nester.h"
-#include "store/track.h"
+#include "query/track.h"
+#include "source/calls/read/nester.h"
 
 enum {
 	LAP = 1,
@@ -29,7 +29,7 @@ static void rig_begin(struct rig *rig)
 
 	*rig = (struct rig){ .file = scratch_file(), .plan = { .path = empty, .build_id = empty } };
 	rig->module.plan = &rig->plan;
-	assert_int_equal(store_writer_create(rig->file.path, &rig->library.writer, &error), 0);
+	assert_int_equal(pipeline_create_file(rig->file.path, &rig->library.pipeline, &error), 0);
 	for (size_t i = 0; i < CALLEES; i++)
 		ARRAY_PUSH(rig->library.callees,
 			   (struct callee){ .traits = (i >= 6 ? TRAIT_JUMPS : 0) |
@@ -66,7 +66,7 @@ static char *rig_finish(struct rig *rig)
 	nester_finish(&rig->nester);
 	family_free(rig->family);
 	map_free(&rig->context.forks, frames_free);
-	assert_int_equal(store_writer_finish(rig->library.writer, &error), 0);
+	assert_int_equal(pipeline_finish(rig->library.pipeline, &error), 0);
 	library_free(&rig->library);
 	assert_int_equal(store_reader_open(rig->file.path, &reader, &error), 0);
 

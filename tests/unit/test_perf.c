@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "kernel/perf_counts.h"
-#include "source/perf/events.h"
+#include "source/sampler/events.h"
 #include "view/views.h"
 
 TEST(every_read_format_is_parsed)
@@ -59,7 +59,7 @@ static __attribute__((noinline)) int branch_target(int value)
 	return value * 5;
 }
 
-static void take_branches(struct store_writer *writer)
+static void take_branches(struct pipeline *pipeline)
 {
 	struct perf_kind kind = {
 		{ .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
@@ -70,8 +70,8 @@ static void take_branches(struct store_writer *writer)
 	struct perf_session session = { .space_options.is_live = true,
 					.space_options.timeout_ns = UINT32_MAX };
 	struct perf_events events = { &session,
-				      writer,
-				      { writer, address_spaces_create(&session.space_options) } };
+				      pipeline,
+				      { pipeline, address_spaces_create(&session.space_options) } };
 	const uint64_t from = (uintptr_t)branch_source + 1, to = (uintptr_t)branch_target;
 	struct {
 		struct perf_event_header header;
@@ -107,12 +107,12 @@ TEST(branches_are_reported_as_pairs)
 	const struct scratch_file file = scratch_file();
 	struct output output = { .fd = -1 };
 	struct reading reading = { .output = &output };
-	struct store_writer *writer;
+	struct pipeline *pipeline;
 	struct error error;
 
-	assert_int_equal(store_writer_create(file.path, &writer, &error), 0);
-	take_branches(writer);
-	assert_int_equal(store_writer_finish(writer, &error), 0);
+	assert_int_equal(pipeline_create_file(file.path, &pipeline, &error), 0);
+	take_branches(pipeline);
+	assert_int_equal(pipeline_finish(pipeline, &error), 0);
 	assert_int_equal(store_reader_open(file.path, &reading.reader, &error), 0);
 	labels_init(&reading.labels, store_reader_catalog(reading.reader), NULL, NAME_SIMPLE);
 	view_sources(&reading, NULL);

@@ -11,8 +11,8 @@
 #include "event/labels.h"
 #include "libweft/library.h"
 #include "libweft/pattern.h"
+#include "query/track.h"
 #include "source/collect/app_rings.h"
-#include "store/track.h"
 
 enum {
 	THREADS = 4,
@@ -64,7 +64,7 @@ static void record(const char *path)
 
 	assert_int_equal(ftruncate(fd, (off_t)span_ring_offset(&layout, layout.ring_count)), 0);
 	assert_int_equal(fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK), 0);
-	assert_int_equal(store_writer_create(path, &library.writer, &error), 0);
+	assert_int_equal(pipeline_create_file(path, &library.pipeline, &error), 0);
 	assert_null(session_start(fd, &layout, "info"));
 
 	struct app_rings *rings =
@@ -80,7 +80,7 @@ static void record(const char *path)
 	app_rings_destroy(rings);
 	session_stop();
 	library_free(&library);
-	assert_int_equal(store_writer_finish(library.writer, &error), 0);
+	assert_int_equal(pipeline_finish(library.pipeline, &error), 0);
 	close(fd);
 }
 

@@ -4,11 +4,11 @@
 #include <unistd.h>
 
 #include "export/exports.h"
-#include "store/backlog.h"
-#include "store/call_encoder.h"
-#include "store/call_scan.h"
+#include "pipeline/backlog.h"
+#include "pipeline/call_encoder.h"
+#include "pipeline/extent_notes.h"
+#include "query/call_scan.h"
 #include "store/event_codec.h"
-#include "store/extent.h"
 #include "store/names.h"
 #include "view/views.h"
 
@@ -26,17 +26,16 @@ static void put_calls(struct call_encoder *encoder)
 	call_encoder_put(encoder, OP_RETURN, 0, 9000);
 }
 
-static struct store_writer *begin_recording(const struct scratch_file *file)
+static struct pipeline *begin_recording(const struct scratch_file *file)
 {
-	struct store_writer *writer;
+	struct pipeline *pipeline;
 	struct error error;
 
-	assert_int_equal(store_writer_create(file->path, &writer, &error), 0);
-	store_writer_module(writer, &(struct module){ "/bin/x", "" });
-	store_writer_function(writer, &(struct function){ .name = "outer", .module = 1 });
-	store_writer_function(writer,
-			      &(struct function){ .name = "", .module = 1, .address = 0x40 });
-	return writer;
+	assert_int_equal(pipeline_create_file(file->path, &pipeline, &error), 0);
+	pipeline_module(pipeline, &(struct module){ "/bin/x", "" });
+	pipeline_function(pipeline, &(struct function){ .name = "outer", .module = 1 });
+	pipeline_function(pipeline, &(struct function){ .name = "", .module = 1, .address = 0x40 });
+	return pipeline;
 }
 
 static void show(const struct scratch_file *file, int fd, struct step_rules rules,
@@ -75,18 +74,18 @@ static void check_view(const struct scratch_file *file, struct step_rules rules,
 TEST(planted_times_come_back_and_unknown_chunks_are_skipped)
 {
 	const struct scratch_file file = scratch_file();
-	struct store_writer *writer = begin_recording(&file);
+	struct pipeline *pipeline = begin_recording(&file);
 	struct call_encoder encoder = { 0 };
 	struct error error;
 
 	put_calls(&encoder);
-	store_writer_chunk(writer, (struct chunk_header){ .kind = 999, .tid = TID }, &encoder.times,
-			   NULL);
-	call_encoder_flush(&encoder, writer);
+	pipeline_chunk(pipeline, (struct chunk_header){ .kind = 999, .tid = TID }, &encoder.times,
+		       NULL);
+	call_encoder_flush(&encoder, pipeline);
 	call_encoder_free(&encoder);
-	store_writer_event(
-		writer, &(struct event){ &schema_schedule, 3000, 500, TID, 0, 0, { { 1, NULL } } });
-	assert_int_equal(store_writer_finish(writer, &error), 0);
+	pipeline_event(pipeline,
+		       &(struct event){ &schema_schedule, 3000, 500, TID, 0, 0, { { 1, NULL } } });
+	assert_int_equal(pipeline_finish(pipeline, &error), 0);
 	check_view(&file, (struct step_rules){ 0 }, view_report,
 		   "    8.000 us    5.000 us           1  outer\n"
 		   "    3.000 us    2.500 us           1  x+0x40\n"
@@ -121,7 +120,7 @@ TEST(no_view_fails_on_malformed_chunks)
 
 	for (int round = 0; round < 1500; round++) {
 		const struct scratch_file file = scratch_file();
-		struct store_writer *writer = begin_recording(&file);
+		struct pipeline *pipeline = begin_recording(&file);
 		const struct event loss = event_loss(TID, 2500, 0, 3, "calls", "planted");
 		struct buffer names = { 0 }, events = { 0 };
 		struct call_encoder encoder = { 0 };
@@ -143,16 +142,15 @@ TEST(no_view_fails_on_malformed_chunks)
 		mutate(&events, &seed);
 		mutate(&encoder.ops, &seed);
 		mutate(&encoder.times, &seed);
-		store_writer_chunk(writer, (struct chunk_header){ .kind = CHUNK_NAMES }, &names,
-				   NULL);
+		pipeline_chunk(pipeline, (struct chunk_header){ .kind = CHUNK_NAMES }, &names,
+			       NULL);
 		for (uint16_t class = 0; class < 6; class += 2)
-			store_writer_chunk(writer,
-					   (struct chunk_header){ .kind = CHUNK_EVENTS,
-								  .class = class,
-								  .tid = TID },
-					   &events, NULL);
-		call_encoder_flush(&encoder, writer);
-		assert_int_equal(store_writer_finish(writer, &error), 0);
+			pipeline_chunk(pipeline,
+				       (struct chunk_header){
+					       .kind = CHUNK_EVENTS, .class = class, .tid = TID },
+				       &events, NULL);
+		call_encoder_flush(&encoder, pipeline);
+		assert_int_equal(pipeline_finish(pipeline, &error), 0);
 		for (size_t i = 0; i < COUNT_OF(views); i++)
 			show(&file, sink, (struct step_rules){ .depth = (uint32_t)round % 3 },
 			     views[i]);
@@ -173,28 +171,28 @@ static bool hold(void *backlog, const struct chunk_header *header, const struct 
 static void a_saved_window_covers_calls_that_are_ahead_of_the_clock(void **state)
 {
 	const struct scratch_file file = scratch_file();
-	struct store_writer *writer = begin_recording(&file);
-	struct backlog *backlog = backlog_create(writer, SIZE_MAX);
+	struct pipeline *pipeline = begin_recording(&file);
+	struct backlog *backlog = backlog_create(pipeline, SIZE_MAX);
 	struct call_encoder encoder = { 0 };
 	struct error error;
 
 	(void)state;
-	store_writer_overhear(writer, NULL, hold, backlog);
+	store_writer_hold(pipeline_file(pipeline), hold, backlog);
 	put_calls(&encoder);
-	call_encoder_flush(&encoder, writer);
+	call_encoder_flush(&encoder, pipeline);
 	assert_int_equal(backlog_save(backlog, 500, 3000).to_ns, 9000);
 	assert_int_equal(backlog_save(backlog, 20000, 30000).to_ns, 30000);
-	store_writer_overhear(writer, NULL, NULL, NULL);
+	store_writer_hold(pipeline_file(pipeline), NULL, NULL);
 	backlog_destroy(backlog);
 	call_encoder_free(&encoder);
-	assert_int_equal(store_writer_finish(writer, &error), 0);
+	assert_int_equal(pipeline_finish(pipeline, &error), 0);
 	close(file.fd);
 }
 
 static void a_call_within_one_tick_of_a_rotation_counts_in_the_new_file(void **state)
 {
 	const struct scratch_file file = scratch_file();
-	struct store_writer *writer = begin_recording(&file);
+	struct pipeline *pipeline = begin_recording(&file);
 	struct call_encoder encoder = { .tid = TID };
 	struct store_reader *reader;
 	const struct whole_call *calls;
@@ -202,13 +200,13 @@ static void a_call_within_one_tick_of_a_rotation_counts_in_the_new_file(void **s
 	size_t task_count;
 
 	(void)state;
-	extent_write_window(writer, 0, &(struct kept_span){ 900, 2000, "one file of --rotate" });
+	extent_write_window(pipeline, 0, &(struct kept_span){ 900, 2000, "one file of --rotate" });
 	call_encoder_begin(&encoder, NULL, 1000);
 	call_encoder_open_frame(&encoder, 1, 1000);
 	call_encoder_put(&encoder, OP_RETURN, 0, 1000);
-	call_encoder_flush(&encoder, writer);
+	call_encoder_flush(&encoder, pipeline);
 	call_encoder_free(&encoder);
-	assert_int_equal(store_writer_finish(writer, &error), 0);
+	assert_int_equal(pipeline_finish(pipeline, &error), 0);
 	assert_int_equal(store_reader_open(file.path, &reader, &error), 0);
 
 	const struct call_query query = { .to_ns = UINT64_MAX,

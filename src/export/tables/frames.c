@@ -6,8 +6,8 @@
 #include "decode/value_text.h"
 #include "event/labels.h"
 #include "export/tables/table.h"
-#include "store/async_spans.h"
-#include "store/call_scan.h"
+#include "query/async_spans.h"
+#include "query/call_scan.h"
 
 enum {
 	OF_CALLS,

@@ -1,7 +1,7 @@
 /* A recording as tables, read in place. SQL, JSON lines and ClickHouse all take their rows here. */
 #pragma once
 
-#include "store/reading.h"
+#include "query/reading.h"
 
 enum column_type {
 	COLUMN_INTEGER,

@@ -7,35 +7,35 @@
 #include <unistd.h>
 
 #include "source/calls/calls_state.h"
-#include "source/calls/mailbox.h"
-#include "source/calls/misses.h"
-#include "source/calls/ring.h"
-#include "source/calls/sharing.h"
-#include "source/calls/thinning.h"
+#include "source/calls/inject/mailbox.h"
+#include "source/calls/inject/sharing.h"
+#include "source/calls/inject/thinning.h"
+#include "source/calls/plan/misses.h"
+#include "source/calls/read/ring.h"
 
 enum {
 	BUSY_BYTES = RT_RING_BYTES / 8
 };
 
-static void tell_listened(const struct choice *choice, struct store_writer *writer)
+static void tell_listened(const struct choice *choice, struct pipeline *pipeline)
 {
 	struct buffer names = { 0 };
 
 	ARRAY_EACH(named, choice->named)
 		buffer_printf(&names, "%s%s", names.size ? "\n" : "", named->pattern.text);
 	if (names.size)
-		store_writer_property(writer, "calls.listened", "%s", buffer_string(&names));
+		pipeline_property(pipeline, "calls.listened", "%s", buffer_string(&names));
 	buffer_free(&names);
 }
 
-struct calls *calls_create(const struct calls_options *options, struct store_writer *writer,
+struct calls *calls_create(const struct calls_options *options, struct pipeline *pipeline,
 			   struct event_gate *gate)
 {
 	const struct choice *choice = options->choice;
 	struct calls *calls = memory_zeroed(1, sizeof(*calls));
 	const bool uses_tsc = !options->avoids_tsc && clock_tsc_is_reliable();
 
-	calls->library = (struct library){ .writer = writer,
+	calls->library = (struct library){ .pipeline = pipeline,
 					   .choice = options->choice,
 					   .symbol_directory = options->symbol_directory };
 	calls->resident =
@@ -54,12 +54,12 @@ struct calls *calls_create(const struct calls_options *options, struct store_wri
 	tick_clock_init(&calls->clock, uses_tsc);
 	budget_init(&calls->budget, options->overhead, uses_tsc);
 	if (gate)
-		store_writer_property(writer, "is_filtered", "true");
-	store_writer_property(writer, "calls.clock", "%s", uses_tsc ? "tsc" : "vdso");
+		pipeline_property(pipeline, "is_filtered", "true");
+	pipeline_property(pipeline, "calls.clock", "%s", uses_tsc ? "tsc" : "vdso");
 	if (step_rules_need_filter(&choice->steps))
-		store_writer_property(writer, "calls.filtered", "true");
-	tell_listened(choice, writer);
-	store_writer_property(writer, "pattern", "%s", options->choice->is_glob ? "glob" : "regex");
+		pipeline_property(pipeline, "calls.filtered", "true");
+	tell_listened(choice, pipeline);
+	pipeline_property(pipeline, "pattern", "%s", options->choice->is_glob ? "glob" : "regex");
 	/* When this thread dies, the kernel marks each arena on the list, and no process waits for
 	 * it. */
 	calls->robust = (struct robust_list_head){ .list.next = &calls->robust.list,

@@ -3,9 +3,9 @@
 
 #include "kernel/futex.h"
 #include "kernel/tracee.h"
+#include "pipeline/pipeline.h"
 #include "select/event_gate.h"
-#include "source/calls/choice.h"
-#include "store/writer.h"
+#include "source/calls/plan/choice.h"
 
 struct calls_options {
 	struct choice *choice;
@@ -20,7 +20,7 @@ struct calls_options {
 struct calls;
 
 /* The gate, if any, learns what the filters admit. */
-struct calls *calls_create(const struct calls_options *options, struct store_writer *writer,
+struct calls *calls_create(const struct calls_options *options, struct pipeline *pipeline,
 			   struct event_gate *gate);
 
 /* Reads what is left, and stops listening. Processes that are still patched run on unharmed. */

@@ -4,10 +4,10 @@
 
 #include <linux/futex.h>
 
-#include "source/calls/budget.h"
 #include "source/calls/calls.h"
-#include "source/calls/mailbox.h"
-#include "source/calls/resident.h"
+#include "source/calls/inject/mailbox.h"
+#include "source/calls/inject/resident.h"
+#include "source/calls/read/budget.h"
 
 struct calls {
 	struct library library;

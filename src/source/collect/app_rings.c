@@ -4,10 +4,10 @@
 #include <signal.h>
 
 #include "base/duration.h"
-#include "source/calls/outlet.h"
-#include "source/calls/ring.h"
-#include "source/calls/spans.h"
-#include "source/task_names.h"
+#include "source/calls/read/ring.h"
+#include "source/calls/read/step_output.h"
+#include "source/spans/spans.h"
+#include "source/tasks/task_names.h"
 
 #define SWEEP_NS (200 * NS_PER_MS)
 
@@ -46,9 +46,9 @@ struct span_layout app_rings_layout(uint64_t bytes, size_t threads)
 	return layout;
 }
 
-static uint32_t made_up_id(struct store_writer *writer)
+static uint32_t made_up_id(struct pipeline *pipeline)
 {
-	return MADE_UP_IDS + store_writer_serial(writer) % (HOST_ID_STEP - MADE_UP_IDS);
+	return MADE_UP_IDS + pipeline_serial(pipeline) % (HOST_ID_STEP - MADE_UP_IDS);
 }
 
 struct app_rings *app_rings_create(struct library *library, void *memory, struct span_layout layout,
@@ -65,14 +65,14 @@ struct app_rings *app_rings_create(struct library *library, void *memory, struct
 				     .has_only_spans = true },
 				   .family = memory_zeroed(1, sizeof(struct family)),
 				   .start_ns = clock_now_ns(),
-				   .pid = pid ? (uint32_t)pid : made_up_id(library->writer),
+				   .pid = pid ? (uint32_t)pid : made_up_id(library->pipeline),
 				   .is_foreign = !pid || proc_is_in_other_pid_namespace(pid) };
 	tick_clock_init(&app->clock, layout.uses_tsc);
 	if (!layout.uses_tsc && pid)
 		app->nesting.clock_offset_ns =
 			clock_namespace_offset_ns(pid) - clock_namespace_offset_ns(0);
 	spans_open(&app->nesting, memory, layout.board_bytes);
-	task_names_complete(library->writer, app->pid);
+	task_names_complete(library->pipeline, app->pid);
 	return app;
 }
 
@@ -94,9 +94,9 @@ static uint32_t translate(const struct app_rings *app, uint32_t inner_tid)
 /* An application cannot put anything on the timeline of another's thread. */
 static uint32_t identify(const struct app_rings *app, uint32_t claimed)
 {
-	struct store_writer *writer = app->nesting.library->writer;
+	struct pipeline *pipeline = app->nesting.library->pipeline;
 	const uint32_t tid = app->is_foreign ? translate(app, claimed) : claimed;
-	const struct task *known = map_get(&store_writer_catalog(writer)->tasks_by_tid, tid);
+	const struct task *known = map_get(&pipeline_catalog(pipeline)->tasks_by_tid, tid);
 	struct proc_task task;
 	bool is_own = tid && tid < MADE_UP_IDS &&
 		      (proc_task_read((pid_t)tid, &task) == 0 ? (uint32_t)task.pid == app->pid
@@ -104,7 +104,7 @@ static uint32_t identify(const struct app_rings *app, uint32_t claimed)
 
 	ARRAY_EACH(nester, app->family->nesters)
 		is_own &= (*nester)->out.encoder.tid != tid;
-	return is_own ? tid : made_up_id(writer);
+	return is_own ? tid : made_up_id(pipeline);
 }
 
 static void adopt(struct app_rings *app, uint32_t index)
@@ -115,7 +115,7 @@ static void adopt(struct app_rings *app, uint32_t index)
 	struct nester *nester = memory_zeroed(1, sizeof(*nester));
 
 	memcpy(name, header->name, sizeof(header->name));
-	store_writer_task(app->nesting.library->writer, &(struct task){ tid, app->pid, 0, name });
+	pipeline_task(app->nesting.library->pipeline, &(struct task){ tid, app->pid, 0, name });
 	nester_init(nester, &app->nesting, app->family, tid, 0);
 	nester->now_ns = app->start_ns;
 	app->rings[index] = (struct ring){ header,
@@ -144,8 +144,8 @@ static void finish(struct app_rings *app, struct ring *ring)
 	const uint64_t next_ns = ring_next_ns(ring);
 
 	if (next_ns != UINT64_MAX && next_ns > clock_now_ns() + NS_PER_S)
-		outlet_put_loss(ring->nester, 0, ring->nester->now_ns, app->clock.latest.ns,
-				"spans", "the program overwrote its ring");
+		step_output_put_loss(ring->nester, 0, ring->nester->now_ns, app->clock.latest.ns,
+				     "spans", "the program overwrote its ring");
 	nester_finish(ring->nester);
 	free(ring->nester);
 	ring->nester = NULL;

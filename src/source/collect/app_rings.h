@@ -1,7 +1,7 @@
 /* Reads the memory that is shared with one application. Nothing in it is trusted. */
 #pragma once
 
-#include "source/calls/library.h"
+#include "source/calls/plan/library.h"
 
 struct app_rings;
 

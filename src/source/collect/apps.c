@@ -62,7 +62,7 @@ static void tell_lapse(const struct app *app)
 			   "the collector stood still for so long that it stopped recording");
 
 	if (now_ns > from_ns)
-		store_writer_event(app->library.writer, &loss);
+		pipeline_event(app->library.pipeline, &loss);
 }
 
 static void hang_up(struct app *app)
@@ -157,7 +157,7 @@ static void hide_pid(struct app *app)
 	uint32_t random = 0;
 
 	random_fill(&random, sizeof(random));
-	store_writer_property(app->library.writer, key, "%" PRIu32, FIRST_ALIAS + random % ALIASES);
+	pipeline_property(app->library.pipeline, key, "%" PRIu32, FIRST_ALIAS + random % ALIASES);
 	app->aliased_pid = app->pid;
 	free(key);
 }
@@ -221,14 +221,14 @@ uint64_t apps_step(struct apps *apps, uint64_t now_ns)
 							  : RETRY_NS);
 }
 
-struct apps *apps_start(const struct collect_config *config, struct store_writer *writer)
+struct apps *apps_start(const struct collect_config *config, struct pipeline *pipeline)
 {
 	struct apps *apps = memory_zeroed(1, sizeof(*apps));
 	const uint64_t end_ns = clock_now_ns() + KEEP_ALIVE_NS;
 
 	apps->buffer_bytes = config->buffer_size;
 	ARRAY_EACH(user, config->users)
-		ARRAY_PUSH(apps->list, (struct app){ user, { writer, &apps->choice }, .fd = -1 });
+		ARRAY_PUSH(apps->list, (struct app){ user, { pipeline, &apps->choice }, .fd = -1 });
 	for (bool is_waiting = true; is_waiting && clock_now_ns() < end_ns;
 	     poll(NULL, 0, is_waiting)) {
 		apps_step(apps, clock_now_ns());

@@ -1,13 +1,13 @@
 /* The collector's connections to the applications of [[user]]. */
 #pragma once
 
+#include "pipeline/pipeline.h"
 #include "select/collect_config.h"
-#include "store/writer.h"
 
 struct apps;
 
 /* Waits briefly for those that listen already. */
-struct apps *apps_start(const struct collect_config *config, struct store_writer *writer);
+struct apps *apps_start(const struct collect_config *config, struct pipeline *pipeline);
 /* Whether each has refused, as against not being there yet. */
 bool apps_all_refuse(const struct apps *apps);
 /* Returns when it should next be called. */

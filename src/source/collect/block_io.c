@@ -6,8 +6,8 @@
 #include "kernel/bpf_ring.h"
 #include "kernel/disks.h"
 #include "source/collect/module.h"
-#include "source/request_event.h"
-#include "source/task_names.h"
+#include "source/tasks/request_event.h"
+#include "source/tasks/task_names.h"
 
 #define LEVEL_MASK ((UINT64_C(1) << BLOCK_LEVEL_BITS) - 1)
 
@@ -25,7 +25,7 @@ struct block_io {
 	size_t slots;
 	/* The timeline has its own names, by slot, as it is drained on another thread. */
 	struct bpf_ring timeline;
-	struct store_writer *writer;
+	struct pipeline *pipeline;
 	char **timeline_names;
 };
 
@@ -50,7 +50,7 @@ static void take_request(void *context, const void *data, size_t size)
 {
 	const struct block_io *state = context;
 	const struct block_request *request = data;
-	struct store_writer *writer = state->writer;
+	struct pipeline *pipeline = state->pipeline;
 	char **disk = &state->timeline_names[request->slot];
 	char name[TASKS_NAME_BYTES + 1] = { 0 };
 
@@ -61,9 +61,9 @@ static void take_request(void *context, const void *data, size_t size)
 	const struct event event = request_event(request, *disk, state->module->clock_offset_ns);
 
 	memcpy(name, request->name, TASKS_NAME_BYTES);
-	store_writer_task(writer, &(struct task){ request->tid, request->pid, 0, name });
-	task_names_complete(writer, request->tid);
-	store_writer_event(writer, &event);
+	pipeline_task(pipeline, &(struct task){ request->tid, request->pid, 0, name });
+	task_names_complete(pipeline, request->tid);
+	pipeline_event(pipeline, &event);
 }
 
 static int start(struct polled *module, struct error *error)
@@ -278,11 +278,11 @@ static void read_disk(struct block_io *state, size_t slot, uint64_t now_ns)
 	disk->told_ns = now_ns;
 }
 
-static void drain(struct polled *module, struct store_writer *writer)
+static void drain(struct polled *module, struct pipeline *pipeline)
 {
 	struct block_io *state = module->state;
 
-	state->writer = writer;
+	state->pipeline = pipeline;
 	bpf_ring_read(&state->timeline, SIZE_MAX, take_request, state);
 }
 

@@ -10,8 +10,8 @@
 #include "source/collect/apps.h"
 #include "source/collect/programs.h"
 #include "source/collect/ticker.h"
-#include "source/perf/sampler.h"
-#include "source/ring_losses.h"
+#include "source/sampler/sampler.h"
+#include "source/tasks/ring_losses.h"
 
 #define POLL_NS (20 * NS_PER_MS)
 #define BIT(module) (1U << (module))
@@ -166,8 +166,8 @@ static int start_profiler(struct collector *collector, struct error *error)
 	perf_specs_add(&collector->sampled, "cpu-clock", error);
 	collector->sampled.events.items[0].attributes.exclude_idle = true;
 
-	const int result =
-		sampler_start(&options, scope, collector->sink.writer, &collector->sampler, error);
+	const int result = sampler_start(&options, scope, collector->sink.pipeline,
+					 &collector->sampler, error);
 
 	free(threads.pids.items);
 	if (result == 0)
@@ -240,8 +240,7 @@ static int begin(struct collector *collector, struct error *error)
 	for (unsigned module = 0; module < MODULE_COUNT; module++)
 		if (collector->modules & BIT(module))
 			buffer_printf(&names, "%s%s", names.size ? "," : "", module_names[module]);
-	store_writer_property(collector->sink.writer, "collect.modules", "%s",
-			      buffer_string(&names));
+	pipeline_property(collector->sink.pipeline, "collect.modules", "%s", buffer_string(&names));
 	buffer_free(&names);
 	collector->losses.latest_ns = now_ns - (uint64_t)collector->records.clock_offset_ns;
 	if (collector->programs.control)
@@ -253,15 +252,15 @@ static int begin(struct collector *collector, struct error *error)
 	return ticker_start(collector->ticker, now_ns, error);
 }
 
-int collector_start(const struct collector_options *options, struct store_writer *writer,
+int collector_start(const struct collector_options *options, struct pipeline *pipeline,
 		    struct collector **out, struct error *error)
 {
 	struct collector *collector = *out = memory_zeroed(1, sizeof(*collector));
 	int result = 0;
 
 	collector->options = *options;
-	collector->sink.writer = writer;
-	collector->ticker = ticker_create(writer);
+	collector->sink.pipeline = pipeline;
+	collector->ticker = ticker_create(pipeline);
 	task_records_init(&collector->records, &collector->task_options, &collector->sink);
 	collector->losses =
 		(struct ring_losses){ &collector->records, (uint32_t)scope_process(collector) };
@@ -276,14 +275,14 @@ int collector_start(const struct collector_options *options, struct store_writer
 	    collector->ring.read)
 		collect_programs_select(&collector->programs, options->config,
 					scope_process(collector),
-					collector->modules & BIT(MODULE_TRACKER) ? writer : NULL);
+					collector->modules & BIT(MODULE_TRACKER) ? pipeline : NULL);
 	if (result == 0 && (collector->modules & BIT(MODULE_PROFILER)))
 		result = start_profiler(collector, error);
 	for (size_t i = 0; result == 0 && i < COUNT_OF(types); i++)
 		if (collector->modules & BIT(types[i]->id))
 			result = start_polled(collector, types[i], error);
 	if (result == 0 && options->config->users.count)
-		collector->apps = apps_start(options->config, writer);
+		collector->apps = apps_start(options->config, pipeline);
 	if (collector->apps && !collector->modules && !options->needs_all &&
 	    apps_all_refuse(collector->apps))
 		return error_set(error, ECONNREFUSED, "there is nothing to collect");
@@ -335,7 +334,7 @@ void collector_stop(struct collector *collector)
 	apps_destroy(collector->apps);
 	collector->apps = NULL;
 	ticker_stop(collector->ticker);
-	store_writer_property(collector->sink.writer, "collect.end_ns", "%" PRIu64, clock_now_ns());
+	pipeline_property(collector->sink.pipeline, "collect.end_ns", "%" PRIu64, clock_now_ns());
 	bpf_programs_detach(&collector->programs);
 	sampler_stop(collector->sampler);
 	if (!collector->ring.read)

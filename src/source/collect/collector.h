@@ -1,9 +1,9 @@
 /* Runs the modules that a configuration names. */
 #pragma once
 
+#include "pipeline/pipeline.h"
 #include "select/collect_config.h"
-#include "source/perf/counters.h"
-#include "store/writer.h"
+#include "source/counters/counters.h"
 
 struct collector_options {
 	struct collect_config *config;
@@ -16,7 +16,7 @@ struct collector_options {
 struct collector;
 
 /* Destroy it even if this fails. */
-int collector_start(const struct collector_options *options, struct store_writer *writer,
+int collector_start(const struct collector_options *options, struct pipeline *pipeline,
 		    struct collector **collector, struct error *error);
 /* Returns when it should next be called. */
 uint64_t collector_step(struct collector *collector, uint64_t now_ns);

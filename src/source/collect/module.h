@@ -4,7 +4,7 @@
 #include "select/collect_config.h"
 #include "source/bpf_programs.h"
 #include "source/collect/readings.h"
-#include "source/perf/counters.h"
+#include "source/counters/counters.h"
 
 /* What it is given, and keeps. */
 struct polled {
@@ -25,7 +25,7 @@ struct module_type {
 	void (*read)(struct polled *module, uint64_t now_ns, bool is_last);
 	/* Takes what waits in a ring, on the recorder's thread, so perhaps during a reading. It may
 	 * be NULL. */
-	void (*drain)(struct polled *module, struct store_writer *writer);
+	void (*drain)(struct polled *module, struct pipeline *pipeline);
 	void (*destroy)(struct polled *module);
 };
 

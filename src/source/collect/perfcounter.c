@@ -1,6 +1,6 @@
 /* The change of each counter on each CPU. */
 #include "source/collect/module.h"
-#include "source/perf/tallies.h"
+#include "source/counters/tallies.h"
 
 struct perfcounter {
 	struct tallies tallies;

@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "embedded.h"
 #include "runtime/embed.h"
-#include "source/task_names.h"
+#include "source/tasks/task_names.h"
 
 EMBED(collect_object, "collect.bpf.o");
 
@@ -299,19 +299,19 @@ static uint64_t bits_of(const struct collect_config *config, pid_t pid, bool has
 	return bits;
 }
 
-static void tell_threads(struct store_writer *writer, pid_t pid)
+static void tell_threads(struct pipeline *pipeline, pid_t pid)
 {
 	struct pid_list threads = { 0 };
 
 	proc_list_tasks(pid, &threads);
 	ARRAY_EACH(tid, threads.pids)
-		task_names_complete(writer, (uint32_t)*tid);
+		task_names_complete(pipeline, (uint32_t)*tid);
 	free(threads.pids.items);
 }
 
 void collect_programs_select(const struct bpf_programs *programs,
 			     const struct collect_config *config, pid_t scope,
-			     struct store_writer *writer)
+			     struct pipeline *pipeline)
 {
 	const struct collect_settings settings = settings_for(config, 0, scope);
 	const uint64_t tracked = settings.needed[MODULE_TRACKER];
@@ -333,8 +333,8 @@ void collect_programs_select(const struct bpf_programs *programs,
 			bits_of(config, *pid, settings.has_names) | (scope ? SELECTED_IN_SCOPE : 0);
 		if (selection.bits)
 			bpf_map_update_elem(fd, pid, &selection, BPF_ANY);
-		if (writer && (selection.bits & tracked) == tracked)
-			tell_threads(writer, *pid);
+		if (pipeline && (selection.bits & tracked) == tracked)
+			tell_threads(pipeline, *pid);
 	}
 	free(processes.pids.items);
 }

@@ -2,7 +2,7 @@
 #include "source/collect/readings.h"
 
 #include "base/cursor.h"
-#include "source/task_names.h"
+#include "source/tasks/task_names.h"
 
 struct reading_head {
 	enum {
@@ -69,24 +69,24 @@ static void write_point(struct series_writer *series, const struct reading_head 
 	series_put(series, owner, head->time_ns, point);
 }
 
-static void write_loss(struct store_writer *writer, const struct reading_head *head,
+static void write_loss(struct pipeline *pipeline, const struct reading_head *head,
 		       struct cursor *texts)
 {
 	const char *what = cursor_terminated(texts), *reason = cursor_terminated(texts);
 	const struct event loss =
 		event_loss(0, head->time_ns, head->loss.spread_ns, head->loss.count, what, reason);
 
-	store_writer_event(writer, &loss);
+	pipeline_event(pipeline, &loss);
 }
 
-static void write_task(struct store_writer *writer, const struct reading_head *head,
+static void write_task(struct pipeline *pipeline, const struct reading_head *head,
 		       struct cursor *texts)
 {
 	const char *name = cursor_terminated(texts);
 
 	if (head->pid)
-		store_writer_task(writer, &(struct task){ head->tid, head->pid, 0, name });
-	task_names_complete(writer, head->tid);
+		pipeline_task(pipeline, &(struct task){ head->tid, head->pid, 0, name });
+	task_names_complete(pipeline, head->tid);
 }
 
 void readings_write(const struct buffer *readings, struct series_writer *series)
@@ -99,8 +99,8 @@ void readings_write(const struct buffer *readings, struct series_writer *series)
 		if (head.kind == READING_POINT)
 			write_point(series, &head, &rest);
 		else if (head.kind == READING_LOSS)
-			write_loss(series->writer, &head, &rest);
+			write_loss(series->pipeline, &head, &rest);
 		else
-			write_task(series->writer, &head, &rest);
+			write_task(series->pipeline, &head, &rest);
 	}
 }

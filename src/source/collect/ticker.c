@@ -24,7 +24,7 @@ struct lane {
 };
 
 struct ticker {
-	struct store_writer *writer;
+	struct pipeline *pipeline;
 	struct lane lanes[MODULE_COUNT];
 	size_t count;
 	pthread_t thread;
@@ -32,9 +32,9 @@ struct ticker {
 	uint32_t is_running;
 };
 
-struct ticker *ticker_create(struct store_writer *writer)
+struct ticker *ticker_create(struct pipeline *pipeline)
 {
-	return memory_copy(&(struct ticker){ writer, .lock = PTHREAD_MUTEX_INITIALIZER },
+	return memory_copy(&(struct ticker){ pipeline, .lock = PTHREAD_MUTEX_INITIALIZER },
 			   sizeof(struct ticker));
 }
 
@@ -62,7 +62,7 @@ int ticker_add(struct ticker *ticker, const struct module_type *type, struct pol
 
 	*lane = (struct lane){ type,
 			       given,
-			       { ticker->writer, module_names[type->id] },
+			       { ticker->pipeline, module_names[type->id] },
 			       interval_of(given.config, type->id),
 			       .limit_bytes = type->id == MODULE_COUNTERS
 						      ? given.config->modules[type->id].ringbuf
@@ -155,7 +155,7 @@ static void tell_missed(const struct lane *lane, const struct queue *queue)
 			? "its ringbuf was full; the next point covers their time"
 			: "the recorder fell behind; the next point covers their time");
 
-	store_writer_event(lane->series.writer, &loss);
+	pipeline_event(lane->series.pipeline, &loss);
 	free(what);
 }
 
@@ -173,7 +173,7 @@ void ticker_drain(struct ticker *ticker)
 		if (taken.missed_ticks)
 			tell_missed(lane, &taken);
 		if (lane->type->drain)
-			lane->type->drain(&lane->module, ticker->writer);
+			lane->type->drain(&lane->module, ticker->pipeline);
 	}
 }
 

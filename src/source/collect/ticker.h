@@ -8,7 +8,7 @@
 
 struct ticker;
 
-struct ticker *ticker_create(struct store_writer *writer);
+struct ticker *ticker_create(struct pipeline *pipeline);
 /* Starts a module, with what it is given. One that fails is left out. */
 int ticker_add(struct ticker *ticker, const struct module_type *type, struct polled given,
 	       struct error *error);

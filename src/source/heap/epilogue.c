@@ -6,7 +6,7 @@
 #include "source/heap/epilogue.h"
 
 #include "base/map.h"
-#include "source/calls/insn.h"
+#include "source/calls/plan/insn.h"
 
 enum {
 	INSTRUCTION_LIMIT = 4096,

@@ -12,7 +12,7 @@
 #include <sys/types.h>
 
 #include "event/event.h"
-#include "source/calls/plan.h"
+#include "source/calls/plan/plan.h"
 #include "source/heap/allocators.h"
 
 struct heap;

@@ -11,7 +11,7 @@
 #include <xxhash.h>
 
 #include "kernel/futex.h"
-#include "source/calls/outlet.h"
+#include "source/calls/read/step_output.h"
 #include "source/heap/heap_state.h"
 
 enum {
@@ -80,7 +80,7 @@ struct heap_thread *heap_thread_create(struct heap *heap, struct ring *ring)
 	struct heap_thread *thread = memory_zeroed(1, sizeof(*thread));
 
 	if (!heap->rules)
-		heap->rules = unwind_rules_create(shared->library->writer);
+		heap->rules = unwind_rules_create(shared->library->pipeline);
 	thread->heap = heap;
 	thread->ring = ring;
 	thread->memory_key = XXH3_64bits_withSeed(&memory_id, sizeof(memory_id), shared->serial);
@@ -94,9 +94,9 @@ static void tell_lost_calls(struct heap_thread *thread)
 	const struct nester *nester = thread->ring->nester;
 
 	if (thread->lost_calls)
-		outlet_put_loss(nester, thread->lost_calls, nester->now_ns, nester->now_ns,
-				"calls of allocators",
-				"their arguments or their returns were not seen");
+		step_output_put_loss(nester, thread->lost_calls, nester->now_ns, nester->now_ns,
+				     "calls of allocators",
+				     "their arguments or their returns were not seen");
 	thread->lost_calls = 0;
 }
 

@@ -1,7 +1,7 @@
 /* Turns the calls of allocators in one thread's ring into changes of the heap. */
 #pragma once
 
-#include "source/calls/ring.h"
+#include "source/calls/read/ring.h"
 
 /* The ring must outlast it. */
 struct heap_thread *heap_thread_create(struct heap *heap, struct ring *ring);

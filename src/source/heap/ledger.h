@@ -3,7 +3,7 @@
 
 #include "base/cursor.h"
 #include "base/map.h"
-#include "event/reorder.h"
+#include "pipeline/reorder.h"
 #include "source/heap/allocators.h"
 
 enum {

@@ -7,7 +7,7 @@
 #include "base/duration.h"
 #include "event/clock.h"
 #include "event/stack.h"
-#include "source/calls/resident.h"
+#include "source/calls/inject/resident.h"
 #include "source/heap/epilogue.h"
 #include "source/stacks.h"
 
@@ -47,12 +47,12 @@ static void add_marker(struct unwind_rules *rules, const char *name)
 	struct buffer frame = { 0 };
 
 	stack_put_frame(&frame,
-			(struct stack_frame){ store_writer_function(
-				rules->stacks.writer, &(struct function){ .name = name }) });
+			(struct stack_frame){ pipeline_function(
+				rules->stacks.pipeline, &(struct function){ .name = name }) });
 	number_frame(rules, frame);
 }
 
-struct unwind_rules *unwind_rules_create(struct store_writer *writer)
+struct unwind_rules *unwind_rules_create(struct pipeline *pipeline)
 {
 	struct unwind_rules *rules = memory_zeroed(1, sizeof(*rules));
 
@@ -61,7 +61,7 @@ struct unwind_rules *unwind_rules_create(struct store_writer *writer)
 						  .is_this_kernel = true,
 						  .finds_inlined = true,
 						  .reads_jit_maps = true };
-	rules->stacks.writer = writer;
+	rules->stacks.pipeline = pipeline;
 	rules->stacks.spaces = address_spaces_create(&rules->options);
 	ARRAY_PUSH(rules->frames, (struct buffer){ 0 });
 	add_marker(rules, "[truncated]");
@@ -124,7 +124,7 @@ static bool find_place(struct unwind_rules *rules, const struct frame_question *
 /* The offsets are left out, so all the calls in one function are one frame. */
 static uint32_t name_frame(struct unwind_rules *rules, pid_t pid, uint64_t address)
 {
-	const struct catalog *catalog = store_writer_catalog(rules->stacks.writer);
+	const struct catalog *catalog = pipeline_catalog(rules->stacks.pipeline);
 	struct event event = { &schema_sample };
 	struct buffer named = { 0 };
 	struct stack_frame frame;
@@ -201,7 +201,7 @@ static void tell_hidden(struct unwind_rules *rules, pid_t tid)
 					     "the process hides its memory");
 
 	if (!rules->has_told_hidden)
-		store_writer_event(rules->stacks.writer, &loss);
+		pipeline_event(rules->stacks.pipeline, &loss);
 	rules->has_told_hidden = true;
 }
 

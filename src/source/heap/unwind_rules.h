@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "pipeline/pipeline.h"
 #include "runtime/abi.h"
-#include "store/writer.h"
 
 struct frame_question {
 	pid_t pid, tid;
@@ -16,8 +16,8 @@ struct frame_question {
 
 struct unwind_rules;
 
-/* The names go to the writer. */
-struct unwind_rules *unwind_rules_create(struct store_writer *writer);
+/* The names go to the pipeline. */
+struct unwind_rules *unwind_rules_create(struct pipeline *pipeline);
 void unwind_rules_destroy(struct unwind_rules *rules);
 
 union rt_unwind_rule unwind_rules_answer(struct unwind_rules *rules,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "store/reading.h"
+#include "query/reading.h"
 
 enum sql_format {
 	SQL_TABLE,

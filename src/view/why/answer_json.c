@@ -1,6 +1,6 @@
 /* An answer as a line of JSON. docs/why.md gives the keys. */
 #include "base/text.h"
-#include "view/trace_json.h"
+#include "view/trace/trace_json.h"
 #include "view/why/answer.h"
 
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 /* What a recording lacks, and the chain from a wait to its waker. */
 #include "base/text.h"
-#include "store/event_walk.h"
+#include "query/event_walk.h"
 #include "view/why/explanation.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* Where one thread's time went in a span of time, and the evidence for each part. */
 #pragma once
 
-#include "store/reading.h"
+#include "query/reading.h"
 #include "view/why/source_lines.h"
 
 enum part {

@@ -2,10 +2,10 @@
 
 #include "base/text.h"
 #include "event/labels.h"
+#include "query/async_spans.h"
+#include "query/call_scan.h"
+#include "query/event_walk.h"
 #include "select/name_miss.h"
-#include "store/async_spans.h"
-#include "store/call_scan.h"
-#include "store/event_walk.h"
 
 #include <errno.h>
 

@@ -1,8 +1,8 @@
 /* Finds the calls and spans that are worth explaining, in one pass. */
 #pragma once
 
-#include "store/name_groups.h"
-#include "store/reading.h"
+#include "query/name_groups.h"
+#include "query/reading.h"
 #include "view/why/why.h"
 
 struct instance {

@@ -1,7 +1,7 @@
 #include "view/why/why.h"
 
 #include "base/duration.h"
-#include "view/overhead.h"
+#include "view/calls/overhead.h"
 #include "view/why/answer.h"
 
 #include <inttypes.h>

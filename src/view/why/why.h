@@ -1,7 +1,7 @@
 /* `weft why`: where the time of a slow call went. */
 #pragma once
 
-#include "store/reading.h"
+#include "query/reading.h"
 
 struct why_options {
 	const char *name; /* or NULL for the worst outliers */

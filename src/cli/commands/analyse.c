@@ -1,0 +1,355 @@
+/* `weft top`, `kmemleak`, `num-dist` and `multi-trace` */
+#include <errno.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "base/duration.h"
+#include "base/text.h"
+#include "cli/commands/selected_run.h"
+#include "cli/options/option_table.h"
+#include "event/clock.h"
+#include "source/heap/heap.h"
+#include "view/analysers/analysis.h"
+
+enum {
+	RING_BYTES = 64 << 20
+};
+
+struct session {
+	struct trace_plan plan;
+	struct analysis_options options;
+	struct analysis analysis;
+	struct output output, picture, exports[LEAK_EXPORT_COUNT];
+};
+
+static const enum option_id export_options[LEAK_EXPORT_COUNT] = { [LEAKS_FOLDED] =
+									  ANALYSE_FLAME_GRAPH,
+								  [LEAKS_SVG] = ANALYSE_SVG,
+								  [LEAKS_PPROF] = ANALYSE_PPROF };
+
+static int parse_amount(const struct arguments *arguments, enum option_id id, int64_t *amount,
+			bool *is_given, struct error *error)
+{
+	struct error cause;
+
+	*is_given |= arguments->last[id] != NULL;
+	if (arguments->last[id] && expression_constant(arguments->last[id], amount, &cause) < 0)
+		return error_set(error, EINVAL, "cannot use --%s '%s': %s", options[id].name,
+				 arguments->last[id], cause.text);
+	return 0;
+}
+
+static int parse_detail(struct detail_options *detail, const char *text, struct error *error)
+{
+	static const char *const relations[] = { "samecpu", "samepid", "sametid", "samekey" };
+
+	detail->is_on = text;
+	for (size_t length; text && *(text += strspn(text, ", ")); text += length) {
+		const size_t skipped = text_starts_with(text, "hide<")
+					       ? strlen("hide<")
+					       : *text == '-' || *text == '+';
+		uint64_t *ns = *text == '-'   ? &detail->before_ns
+			       : *text == '+' ? &detail->after_ns
+					      : &detail->hidden_gap_ns;
+		size_t i = 0;
+
+		length = strcspn(text, ", ");
+		while (i < COUNT_OF(relations) &&
+		       (length != strlen(relations[i]) || strncmp(text, relations[i], length) != 0))
+			i++;
+		if (i < COUNT_OF(relations))
+			detail->relations |= 1U << i;
+		else if (length == 1 && (*text == '1' || *text == '2'))
+			detail->only_end = (unsigned)(*text - '0');
+		else if (!skipped || !duration_parse(text + skipped, length - skipped, 1, ns))
+			return error_set(error, EINVAL,
+					 "cannot use '%.*s' in --detail: it takes -TIME, +TIME, "
+					 "samecpu, samepid, sametid, samekey, 1, 2 and hide<TIME",
+					 (int)length, text);
+	}
+	return 0;
+}
+
+static int parse_options(struct analysis_options *made, const struct arguments *arguments,
+			 struct error *error)
+{
+	static const char *const pairings[] = { "delay", "pair",       "kmemprof", "syscalls",
+						"call",	 "call-delay", NULL };
+	const char *const *given = arguments->last;
+	size_t pairing = 0;
+	int result;
+
+	made->key = given[ANALYSE_KEY];
+	made->is_json = given[TRACE_JSON];
+	made->per_instance = given[ANALYSE_PER_INSTANCE];
+	made->only_comm = given[ANALYSE_ONLY_COMM];
+	made->cycles = given[ANALYSE_CYCLE];
+	made->hides_quiet = given[ANALYSE_ONLY_THAN];
+	made->max_events = UINT64_MAX;
+	if ((result = arguments_duration(arguments, ANALYSE_INTERVAL, NS_PER_MS, &made->interval_ns,
+					 error)) < 0 ||
+	    (result = arguments_number(arguments, ANALYSE_COUNT, 1, UINT64_MAX, &made->max_events,
+				       error)) < 0 ||
+	    (result = arguments_choice(arguments, ANALYSE_PAIRING, pairings, &pairing, error)) <
+		    0 ||
+	    (result = parse_amount(arguments, ANALYSE_THAN, &made->than, &made->has_than, error)) <
+		    0 ||
+	    (result = parse_amount(arguments, ANALYSE_ONLY_THAN, &made->than, &made->has_than,
+				   error)) < 0 ||
+	    (result = parse_amount(arguments, ANALYSE_LOWER, &made->lower, &made->has_lower,
+				   error)) < 0 ||
+	    (result = parse_detail(&made->detail, given[ANALYSE_DETAIL], error)) < 0)
+		return result;
+	made->pairing = (enum pairing)pairing;
+	return made->detail.is_on && !made->has_than && !made->has_lower
+		       ? error_set(error, EINVAL, "--detail needs --than, --only-than or --lower")
+		       : 0;
+}
+
+/* All of one of these options are one stage. */
+static int add_stage(struct selector_list *list, const struct arguments *arguments,
+		     enum option_id id, const char *typed, struct error *error)
+{
+	const uint32_t stage = list->stages;
+	int result =
+		arguments->last[id]
+			? 0
+			: error_set(error, EINVAL,
+				    "give the events, with %s (`weft list` shows them)", typed);
+
+	ARRAY_EACH(given, arguments->given) {
+		list->stages = given->id == id ? stage : list->stages;
+		if (result == 0 && given->id == id)
+			result = selector_list_add(list, typed, given->value, error);
+	}
+	return result;
+}
+
+static int add_stages(struct session *session, const struct arguments *arguments,
+		      struct error *error)
+{
+	struct selector_list *list = &session->plan.selectors;
+	const enum pairing pairing = session->options.pairing;
+	int result = 0;
+
+	ARRAY_EACH(given, arguments->given)
+		if (result == 0 && given->id == ANALYSE_EVENT)
+			result = selector_list_add(list, "-e", given->value, error);
+	if (!list->stages && pairing == PAIRING_SYSCALLS)
+		result = selector_list_add(list, "-e", "syscall:*", error);
+	/* A stage that has only context is no stage. */
+	for (uint32_t stage = list->stages; stage-- > 0;) {
+		bool is_traced = false;
+
+		ARRAY_EACH(selector, list->items)
+			is_traced |= selector->stage == stage && !selector->is_untraced;
+		ARRAY_EACH(selector, list->items)
+			selector->stage -=
+				!is_traced && selector->stage && selector->stage >= stage;
+		list->stages -= !is_traced;
+	}
+	if (result == 0 &&
+	    list->stages < (session->options.cycles || pairing >= PAIRING_SYSCALLS ? 1 : 2))
+		return error_set(
+			error, EINVAL,
+			"give two stages or more, each with its own -e; or one, with --cycle");
+	return result;
+}
+
+/* Every allocation has its whole stack, so -g and --call-graph add nothing. */
+static int follow_heap(struct session *session, const struct arguments *arguments,
+		       struct error *error)
+{
+	static const enum option_id of_events[] = { OPTION_DATA, ANALYSE_COUNT, TRACE_RING,
+						    OPTION_STRSIZE, OPTION_CLOCK_OFFSET };
+
+	for (size_t i = 0; i < COUNT_OF(of_events); i++)
+		if (arguments->last[of_events[i]])
+			return error_set(error, EINVAL,
+					 "cannot use --%s unless you give the events, with --alloc "
+					 "and --free",
+					 options[of_events[i]].name);
+
+	const struct pid_list *processes = &session->plan.targets.processes;
+
+	session->options.heap = heap_create(
+		&(struct heap_options){ .pid = processes->pids.count ? processes->pids.items[0] : 0,
+					.keeps_threads_apart = session->options.per_instance });
+	return 0;
+}
+
+static int parse_selectors(struct session *session, const struct analyser *analyser,
+			   const struct arguments *arguments, struct error *error)
+{
+	struct selector_list *list = &session->plan.selectors;
+	const bool takes_stacks = arguments->last[TRACE_FRAME_POINTERS] ||
+				  arguments->last[TRACE_CALL_GRAPH] ||
+				  arguments->last[ANALYSE_FLAME_GRAPH] ||
+				  arguments->last[ANALYSE_SVG] || arguments->last[ANALYSE_PPROF],
+		   is_of_memory = analyser == &kmemleak_analyser ||
+				  session->options.pairing == PAIRING_KMEMPROF;
+	int result = analyser == &multi_trace_analyser ? add_stages(session, arguments, error)
+		     : analyser == &kmemleak_analyser
+			     ? add_stage(list, arguments, ANALYSE_ALLOC, "--alloc", error)
+			     : add_stage(list, arguments, ANALYSE_EVENT, "-e", error);
+
+	if (result == 0 && analyser == &kmemleak_analyser)
+		result = add_stage(list, arguments, ANALYSE_FREE, "--free", error);
+	ARRAY_EACH(selector, list->items) {
+		if (takes_stacks && !selector->max_stack && !(is_of_memory && selector->stage))
+			selector->max_stack = TASKS_FRAME_LIMIT;
+		if (session->options.key && !selector->of[ATTRIBUTE_KEY].text)
+			selector_note_values(selector, session->options.key);
+	}
+	return result;
+}
+
+static int parse_sources(struct session *session, const struct arguments *arguments,
+			 struct error *error)
+{
+	struct trace_plan *plan = &session->plan;
+	struct tasks_options *tasks = &plan->tracing.tasks;
+
+	plan->input = arguments->last[OPTION_DATA];
+	plan->tracing = (struct tracing_options){ *arguments->rest ? arguments->rest : NULL,
+						  { true, true, &plan->tracepoints, &plan->choice,
+						    &plan->targets, .ring_bytes = RING_BYTES },
+						  UINT64_MAX };
+	if (plan->input && plan->tracing.program)
+		return error_set(
+			error, EINVAL,
+			"cannot both read %s and run %s (to record events, use `weft record -E`)",
+			plan->input, *arguments->rest);
+	if (plan->input && arguments->last[OPTION_STRSIZE])
+		return error_set(error, EINVAL, "cannot use --strsize when reading a file");
+
+	int result = trace_targets_parse(&plan->targets, arguments, !plan->input, error);
+
+	tasks->data_bytes = trace_plan_default_data_bytes(plan);
+	if (result == 0)
+		result = trace_plan_parse_strsize(arguments, &tasks->data_bytes, error);
+	session->options.is_by_cpu =
+		plan->targets.is_machine || (plan->targets.has_cpus && plan->input);
+	if (result == 0 && arguments->last[TRACE_CALL_GRAPH])
+		result =
+			trace_plan_parse_stacks(arguments->last[TRACE_CALL_GRAPH], TASKS_PIECES_END,
+						&tasks->stacks, &tasks->stack_bytes, error);
+	return result < 0 ? result
+			  : trace_plan_parse_ring(arguments, TRACE_RING, &tasks->ring_bytes, error);
+}
+
+static void begin(void *context, const struct catalog *catalog)
+{
+	struct session *session = context;
+	const struct trace_targets *targets = &session->plan.targets;
+
+	session->options.is_by_cpu |= catalog_property(catalog, "is_machine") &&
+				      !targets->processes.pids.count &&
+				      !targets->threads.pids.count;
+}
+
+static void advance(void *context, uint64_t now_ns, bool is_last)
+{
+	struct session *session = context;
+	struct heap *heap = session->options.heap;
+
+	/* The feed's time stands still while the rings are busy, since no event passes through it.
+	 */
+	if (heap) {
+		(is_last ? heap_finish : heap_settle)(heap);
+		now_ns = clock_now_ns();
+		analysis_note_news(&session->analysis, now_ns);
+	}
+	(is_last ? analysis_finish : analysis_advance)(&session->analysis, now_ns);
+}
+
+static int open_outputs(struct session *session, const struct arguments *arguments,
+			struct error *error)
+{
+	const char *path = arguments->last[ANALYSE_OUTPUT],
+		   *picture = arguments->last[ANALYSE_HEATMAP],
+		   *input = session->plan.input ? session->plan.input : "";
+	struct winsize size;
+
+	session->output.fd = path && strcmp(path, "-") != 0 ? read_open_output(path, input, error)
+							    : STDOUT_FILENO;
+	session->picture.fd =
+		picture && session->output.fd >= 0 ? read_open_output(picture, input, error) : 0;
+	session->options.picture = picture ? &session->picture : NULL;
+	if (!session->options.is_json && !session->plan.input &&
+	    ioctl(session->output.fd, TIOCGWINSZ, &size) == 0)
+		session->options.terminal_rows = size.ws_row;
+
+	int result = MIN(0, MIN(session->output.fd, session->picture.fd));
+
+	for (size_t i = 0; result == 0 && i < LEAK_EXPORT_COUNT; i++) {
+		if (!arguments->last[export_options[i]])
+			continue;
+		session->options.exports[i] = &session->exports[i];
+		session->exports[i].fd =
+			read_open_output(arguments->last[export_options[i]], input, error);
+		result = MIN(0, session->exports[i].fd);
+	}
+	return result;
+}
+
+static int analyse(struct invocation *invocation, const struct analyser *analyser)
+{
+	const struct arguments *arguments = &invocation->arguments;
+	struct session session = {
+		.options = { &session.plan.selectors, &session.plan.tracepoints.formats,
+			     &session.plan.targets,
+			     .interval_ns = analyser == &top_analyser ? NS_PER_S : 0 }
+	};
+	const bool follows_heap = analyser == &kmemleak_analyser &&
+				  !arguments->last[ANALYSE_ALLOC] && !arguments->last[ANALYSE_FREE];
+	struct error *error = &invocation->error;
+	int result = parse_options(&session.options, arguments, error);
+
+	if (result == 0 && !follows_heap)
+		result = parse_selectors(&session, analyser, arguments, error);
+	if (result == 0)
+		result = parse_sources(&session, arguments, error);
+	if (result == 0 && follows_heap)
+		result = follow_heap(&session, arguments, error);
+	invocation->is_usage_error = result == -EINVAL;
+	analysis_init(&session.analysis,
+		      session.options.pairing >= PAIRING_CALL ? &nesting_analyser : analyser,
+		      &session.options, &session.output);
+	if (result == 0 && (result = open_outputs(&session, arguments, error)) == 0)
+		result = selected_run(
+			&(struct selected_run){ &session.plan, &session.analysis.selection,
+						session.analysis.feed, &session.output, begin,
+						advance, &session, session.options.heap },
+			invocation);
+	result = read_close_output(&session.output, arguments->last[ANALYSE_OUTPUT], result, error);
+	result = read_close_output(&session.picture, arguments->last[ANALYSE_HEATMAP], result,
+				   error);
+	for (size_t i = 0; i < LEAK_EXPORT_COUNT; i++)
+		result = read_close_output(&session.exports[i], arguments->last[export_options[i]],
+					   result, error);
+	analysis_free(&session.analysis);
+	heap_destroy(session.options.heap);
+	trace_plan_free(&session.plan);
+	return result;
+}
+
+int command_top(struct invocation *invocation)
+{
+	return analyse(invocation, &top_analyser);
+}
+
+int command_kmemleak(struct invocation *invocation)
+{
+	return analyse(invocation, &kmemleak_analyser);
+}
+
+int command_num_dist(struct invocation *invocation)
+{
+	return analyse(invocation, &num_dist_analyser);
+}
+
+int command_multi_trace(struct invocation *invocation)
+{
+	return analyse(invocation, &multi_trace_analyser);
+}

@@ -1,0 +1,16 @@
+cli_sources += files(
+  'analyse.c',
+  'collect.c',
+  'doctor.c',
+  'list.c',
+  'list_events.c',
+  'profile.c',
+  'questions.c',
+  'read.c',
+  'record.c',
+  'remote.c',
+  'selected_run.c',
+  'stat.c',
+  'trace.c',
+  'views.c',
+)

@@ -1,0 +1,109 @@
+/* `weft why` and `weft sql`. */
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "cli/commands.h"
+#include "cli/options/filters.h"
+#include "view/sql/sql.h"
+#include "view/why/why.h"
+
+enum {
+	OUTLIERS = 3,
+	SLOWEST_LIMIT = 10000,
+	NANOSECOND_DIGITS = 10
+};
+
+/* A timestamp in seconds has fewer digits than one that SQL or JSON gave. */
+static int parse_at(const char *text, const struct reading *reading, uint64_t *ns,
+		    struct error *error)
+{
+	const size_t digits = text ? strspn(text, "0123456789") : 0;
+
+	if (digits >= NANOSECOND_DIGITS && !text[digits])
+		*ns = strtoull(text, NULL, 10);
+	else if (text && (!text[0] || !filters_parse_moment(text, strlen(text), reading, ns)))
+		return error_set(error, EINVAL,
+				 "cannot use --at '%s': give a time from the start, such as 1.5s, "
+				 "or a timestamp",
+				 text);
+	return 0;
+}
+
+static int answer_why(struct reading *reading, const void *context, struct error *error)
+{
+	const struct arguments *arguments = context;
+	uint64_t count = arguments->operand || arguments->last[WHY_AT] ? 1 : OUTLIERS;
+	struct why_options options = { arguments->operand, .is_json = arguments->last[WHY_JSON],
+				       .is_brief = !arguments->last[WHY_SLOWEST] };
+	struct map tids = { 0 };
+	int result;
+
+	if ((result = arguments_number(arguments, WHY_SLOWEST, 1, SLOWEST_LIMIT, &count, error)) ==
+		    0 &&
+	    (result = parse_at(arguments->last[WHY_AT], reading, &options.at_ns, error)) == 0 &&
+	    (result = filters_parse_tids(arguments, WHY_TID, reading->reader, &tids, error)) == 0 &&
+	    reading->reader) {
+		options.count = count;
+		options.tids = tids.count ? &tids : NULL;
+		result = why_write(&reading->output->text, reading, &options, error);
+	}
+	map_free(&tids, NULL);
+	return result;
+}
+
+int command_why(struct invocation *invocation)
+{
+	const int result =
+		answer_why(&(struct reading){ 0 }, &invocation->arguments, &invocation->error);
+
+	invocation->is_usage_error = result < 0;
+	return result < 0 ? result
+			  : read_for_answer(invocation, answer_why, &invocation->arguments);
+}
+
+struct query {
+	const char *text;
+	size_t format;
+};
+
+static int answer_sql(struct reading *reading, const void *context, struct error *error)
+{
+	const struct query *query = context;
+
+	return sql_run(reading, query->text, (enum sql_format)query->format, error);
+}
+
+int command_sql(struct invocation *invocation)
+{
+	static const char *const formats[] = { "table", "tsv", "csv", "json", NULL };
+	const struct arguments *arguments = &invocation->arguments;
+	struct query query = { arguments->operand };
+	struct output output = { .fd = STDOUT_FILENO };
+	struct buffer typed = { 0 };
+	int result =
+		arguments_choice(arguments, SQL_FORMAT, formats, &query.format, &invocation->error);
+
+	if (result == 0 && !query.text == !arguments->last[SQL_SCHEMA])
+		result = error_set(&invocation->error, EINVAL,
+				   "`weft sql` takes either a query, such as 'select name, dur "
+				   "from calls limit 5', or --schema");
+	invocation->is_usage_error = result < 0;
+	if (result < 0)
+		return result;
+	if (!query.text) {
+		sql_put_schema(&output.text);
+		return read_close_output(&output, NULL, 0, &invocation->error);
+	}
+	if (strcmp(query.text, "-") == 0) {
+		if ((result = file_load_text(&typed, "/dev/stdin")) < 0)
+			file_text_error(&invocation->error, result, "read the query from",
+					"standard input");
+		query.text = buffer_string(&typed);
+	}
+	if (result == 0)
+		result = read_for_answer(invocation, answer_sql, &query);
+	buffer_free(&typed);
+	return result;
+}

@@ -1,0 +1,12 @@
+cli_sources += files(
+  'filters.c',
+  'option_file.c',
+  'option_table.c',
+  'options.c',
+  'perf_config.c',
+  'record_options.c',
+  'selector_plan.c',
+  'trace_plan.c',
+  'trace_targets.c',
+  'watched.c',
+)

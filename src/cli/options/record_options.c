@@ -1,0 +1,478 @@
+/* Turns the options of record and live into what the capture needs. */
+#include <errno.h>
+#include <limits.h>
+#include <signal.h>
+#include <strings.h>
+
+#include "base/duration.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/options/filters.h"
+#include "cli/options/selector_plan.h"
+#include "cli/options/trace_plan.h"
+#include "libweft/filter.h"
+#include "session/launch.h"
+#include "source/calls/plan/plan.h"
+
+enum {
+	DEFAULT_MAX_STACK = 1024,
+	HIGHEST_PRIORITY = 99,
+	DEFAULT_SAVES = 10,
+	DEFAULT_KEPT_FILES = 2,
+	MOST_KEPT_FILES = 1000,
+	MOST_OVERHEAD_PERCENT = 10000,
+	KERNEL_DEPTH_LIMIT = 50
+};
+
+/* "SIGUSR1", "usr1", "10" or "SIGRTMIN+2". Returns 0 if it is none. */
+static int signal_named(const char *name)
+{
+	char *end;
+
+	name += strncasecmp(name, "SIG", 3) == 0 ? 3 : 0;
+	for (int number = 1; number < NSIG; number++)
+		if (sigabbrev_np(number) && strcasecmp(name, sigabbrev_np(number)) == 0)
+			return number;
+
+	const int base = strncasecmp(name, "RTMIN", 5) == 0   ? SIGRTMIN
+			 : strncasecmp(name, "RTMAX", 5) == 0 ? SIGRTMAX
+							      : 0;
+	const long number = base + strtol(name + (base ? 5 : 0), &end, 10);
+
+	return !*end && number > 0 && number < NSIG ? (int)number : 0;
+}
+
+static int add_signal(struct choice *choice, const char *typed, char *actions, struct error *error)
+{
+	const char *name = strsep(&actions, "@"), *fault = NULL;
+	const int number = signal_named(name);
+	struct marks marks = { 0 };
+
+	if (!number || number == SIGKILL || number == SIGSTOP)
+		return error_set(
+			error, EINVAL,
+			"cannot use --signal '%s': '%s' is not a signal that can be caught", typed,
+			name);
+	if (!actions)
+		return error_set(error, EINVAL,
+				 "cannot use --signal '%s': it has no action (write SIGNAL@ACTION)",
+				 typed);
+	for (const char *word; (word = strsep(&actions, ","));)
+		if (!action_parse(word, &marks, &fault) || !marks.rules ||
+		    (marks.rules & ~(uint32_t)RULES_THAT_SWITCH))
+			return error_set(error, EINVAL,
+					 "cannot use --signal '%s': '%s' must be trace_on, "
+					 "trace_off or finish",
+					 typed, word);
+	choice->signal_rules[number] = marks.rules;
+	return 0;
+}
+
+/* weft's own events, by uftrace's names for them. */
+static int add_linux_event(struct record_plan *plan, const char *text, struct error *error)
+{
+	static const struct {
+		const char *name;
+		enum event_class class;
+	} events[] = { { "schedule", EVENT_SCHED },  { "sched-in", EVENT_SCHED },
+		       { "sched-out", EVENT_SCHED }, { "task-new", EVENT_TASK },
+		       { "task-name", EVENT_TASK },  { "task-exit", EVENT_TASK } };
+	struct name_pattern pattern;
+	uint32_t classes = 0;
+	const int result =
+		name_pattern_init(&pattern, strchr(text, ':') + 1, plan->choice.is_glob, error);
+
+	for (size_t i = 0; result == 0 && i < COUNT_OF(events); i++)
+		classes |= (uint32_t)name_pattern_matches(&pattern, events[i].name)
+			   << events[i].class;
+	name_pattern_free(&pattern);
+	plan->asked_classes |= classes;
+	plan->choice.steps.hidden_classes &= ~classes;
+	return result < 0 || classes
+		       ? result
+		       : error_set(error, EINVAL,
+				   "cannot use -E '%s': the linux: events are schedule, task-new, "
+				   "task-name and task-exit",
+				   text);
+}
+
+/* A name is the kernel's if it has such a system of events, unless "sdt:" or "@kernel" settles it.
+ */
+static int add_event(struct record_plan *plan, char *text, struct error *error)
+{
+	static const char kernel[] = "@kernel", sdt[] = "sdt:";
+	const bool is_kernel = text_ends_with(text, kernel);
+
+	if (is_kernel)
+		text[strlen(text) - strlen(kernel)] = 0;
+	if (strchr(text, '@'))
+		return error_set(error, EINVAL,
+				 "cannot use -E '%s': only @kernel may follow an event", text);
+	if (text_starts_with(text, sdt) && !is_kernel)
+		return choice_add_probe(&plan->choice, text + strlen(sdt), error);
+	if (text_starts_with(text, "linux:"))
+		return add_linux_event(plan, text, error);
+	if (is_kernel || tracepoint_set_has_system(&plan->tracepoints, text))
+		return tracepoint_set_add(&plan->tracepoints, text, plan->choice.is_glob, error);
+	return choice_add_probe(&plan->choice, text, error);
+}
+
+static int add_listed(struct record_plan *plan, const struct given_option *given,
+		      struct error *error)
+{
+	char *copy = string_copy(given->value), *rest = copy;
+	int result = 0;
+
+	for (char *part; result == 0 && (part = strsep(&rest, ";"));)
+		result = given->id == OPTION_SIGNAL
+				 ? add_signal(&plan->choice, given->value, part, error)
+				 : add_event(plan, part, error);
+	free(copy);
+	return result;
+}
+
+static int take_repeated(struct record_plan *plan, const struct given_option *given,
+			 struct error *error)
+{
+	struct buffer *specs = given->id == OPTION_ARGUMENT ? &plan->arguments : &plan->results;
+
+	if (given->id == OPTION_ARGUMENT || given->id == OPTION_RETVAL)
+		buffer_printf(specs, "%s%s", specs->size ? ";" : "", given->value);
+	if (given->id == OPTION_PATCH || given->id == OPTION_UNPATCH)
+		return choice_add_rule(&plan->choice, given->value, given->id == OPTION_PATCH,
+				       error);
+	if (given->id == OPTION_SAVE_ON) {
+		const int result = selector_list_add(&plan->saving_selectors, "--save-on",
+						     given->value, error);
+
+		return result < 0 ? result
+				  : selector_list_add(&plan->selectors, "--save-on", given->value,
+						      error);
+	}
+	if (given->id == OPTION_EVENT && !strstr(given->value, "@kernel") &&
+	    (selector_is_meant(given->value) || strpbrk(given->value, ",/") ||
+	     text_starts_with(given->value, "syscall:")))
+		return selector_list_add(&plan->selectors, "-E", given->value, error);
+	return given->id == OPTION_SIGNAL || given->id == OPTION_EVENT
+		       ? add_listed(plan, given, error)
+		       : 0;
+}
+
+/* What is hidden for its own sake is not patched, so that needs no filter. */
+static void drop_needless_rules(struct choice *choice)
+{
+	choice->smallest_bytes = choice->steps.smallest_bytes;
+	choice->steps.smallest_bytes = 0;
+	choice->steps.given &=
+		~(uint32_t)(RULE_HIDE | RULE_LOCATION | RULE_BACKTRACE | RULE_KERNEL_FILTER);
+	if (step_rules_need_filter(&choice->steps))
+		choice->steps.smallest_bytes = choice->smallest_bytes;
+}
+
+static int make_choice(struct record_plan *plan, const struct arguments *arguments,
+		       struct error *error)
+{
+	const char *const *given = arguments->last;
+	struct choice *choice = &plan->choice;
+	int result;
+
+	if ((result = arguments_either(arguments, OPTION_MATCH, "regex", "glob", &choice->is_glob,
+				       error)) < 0 ||
+	    (result =
+		     arguments_choice(arguments, OPTION_WATCH, (const char *const[]){ "cpu", NULL },
+				      &(size_t){ 0 }, error)) < 0 ||
+	    (result = filters_parse(arguments, &choice->filters, &choice->steps, &choice->style,
+				    error)) < 0)
+		return result;
+	drop_needless_rules(choice);
+	if (given[OPTION_NO_EVENT])
+		choice->steps.hidden_classes |= 1U << EVENT_TASK;
+	choice->nests_imports = given[OPTION_NEST_LIBCALL];
+	choice->is_forced = given[OPTION_FORCE] || choice->nests_imports;
+	choice->skips_imports = given[OPTION_NO_LIBCALL];
+	choice->skips_all = given[OPTION_NOP] || given[OPTION_NO_CALLS];
+	choice->log_filter = given[OPTION_LOG_FILTER];
+	if (choice->log_filter && log_filter_check(choice->log_filter))
+		return error_set(error, EINVAL, "cannot use --log-filter '%s': %s",
+				 choice->log_filter, log_filter_check(choice->log_filter));
+	choice->wants_all_values = given[OPTION_AUTO_ARGS];
+	choice->wants_source = given[OPTION_SRCLINE] || choice->filters.has_locations ||
+			       choice_wants_values(choice);
+	choice->estimates_returns = given[OPTION_ESTIMATE_RETURN];
+	choice->watches_cpu = given[OPTION_WATCH];
+	ARRAY_EACH(option, arguments->given)
+		if (result == 0)
+			result = take_repeated(plan, option, error);
+	return result;
+}
+
+/* Spans come through the runtime, so a program that has them gets it even with --no-calls. */
+static bool has_spans(const struct record_plan *plan, const struct arguments *arguments)
+{
+	char *running = string_format(
+		"/proc/%s/exe", arguments->last[OPTION_PID] ? arguments->last[OPTION_PID] : "0");
+	struct launch launch = { 0 };
+	struct error ignored;
+	const bool found = arguments->last[OPTION_LOG_FILTER] ||
+			   (plan->options.program
+				    ? launch_init(&launch, plan->options.program, &ignored) == 0 &&
+					      plan_links_libweft(launch.path)
+				    : plan_links_libweft(running));
+
+	if (launch.path)
+		launch_free(&launch);
+	free(running);
+	return found;
+}
+
+static int make_sources(struct record_plan *plan, const struct arguments *arguments,
+			struct error *error)
+{
+	const char *const *given = arguments->last;
+	struct sources_options *sources = &plan->options.sources;
+	uint64_t max_stack = DEFAULT_MAX_STACK, kernel_depth = given[OPTION_KERNEL] ||
+							       given[OPTION_KERNEL_ONLY] ||
+							       given[OPTION_KERNEL_FULL];
+	int result;
+
+	*sources = (struct sources_options){
+		.needs_tasks = plan->asked_classes,
+		.skips_calls = given[OPTION_NO_CALLS] && !plan->choice.probes.count &&
+			       !has_spans(plan, arguments),
+		.is_launch = plan->options.program,
+		.calls = { .choice = &plan->choice,
+			   .symbol_directory = given[OPTION_WITH_SYMS],
+			   .avoids_tsc = given[OPTION_NO_TSC],
+			   .drops_when_full = !plan->options.program,
+			   .handles_signals = plan->options.program },
+		.tasks = { .skips_syscalls = given[OPTION_NO_EVENT],
+			   .skips_scheduling = (given[OPTION_NO_EVENT] || given[OPTION_NO_SCHED]) &&
+					       !(plan->asked_classes >> EVENT_SCHED & 1),
+			   .tracepoints = &plan->tracepoints },
+		.kernel = { .shortest_ns = plan->choice.steps.shortest_ns,
+			    .rules = &plan->choice.filters },
+	};
+	if ((result = arguments_number(arguments, OPTION_MAX_STACK, 1, STEP_DEPTH_LIMIT, &max_stack,
+				       error)) < 0 ||
+	    (result = arguments_either(arguments, OPTION_ON_FULL, "wait", "drop",
+				       &sources->calls.drops_when_full, error)) < 0 ||
+	    (result = arguments_number(arguments, OPTION_KERNEL_DEPTH, 1, KERNEL_DEPTH_LIMIT,
+				       &kernel_depth, error)) < 0 ||
+	    (result = trace_plan_parse_strsize(arguments, &sources->tasks.data_bytes, error)) < 0 ||
+	    (result = arguments_size(arguments, OPTION_BUFFER, &(uint64_t){ 0 }, error)) < 0)
+		return result;
+	if (given[OPTION_CONFIG] && (result = collect_config_read(sources->config = &plan->config,
+								  given[OPTION_CONFIG], error)) < 0)
+		return result;
+	sources->tasks.skips_scheduling |= plan->config.modules[MODULE_SCHED].is_on;
+	sources->tasks.tells_peers = !given[OPTION_NO_EVENT];
+	sources->tasks.tells_requests =
+		!given[OPTION_NO_EVENT] &&
+		!(plan->config.modules[MODULE_BLOCK].is_on && plan->config.block.timeline);
+	sources->calls.max_depth = (uint32_t)max_stack;
+	sources->kernel.depth = (uint32_t)kernel_depth;
+	result = arguments_size(arguments, OPTION_KERNEL_BUFFER, &sources->kernel.buffer_bytes,
+				error);
+	sources->tasks.least_ring_bytes = sources->kernel.buffer_bytes;
+	return result;
+}
+
+/* Without the default sources, a selector still gets its own. */
+static int add_selected(struct record_plan *plan, const struct arguments *arguments,
+			struct error *error)
+{
+	struct sources_options *sources = &plan->options.sources;
+	bool needs_kernel = false;
+	int result = selector_list_check_local(&plan->selectors, error);
+
+	if (result == 0)
+		result = selector_plan_calls(&plan->selectors, plan, error);
+	if (arguments->last[OPTION_NO_CALLS] && selectors_need_frames(&plan->selectors)) {
+		sources->skips_calls = plan->choice.skips_all = false;
+		plan->choice.takes_only_named = true;
+	}
+	ARRAY_EACH(selector, plan->selectors.items)
+		needs_kernel |= !selector_needs_frames(selector);
+	if (result < 0 || !needs_kernel)
+		return result;
+	plan->selection = (struct selection){ &plan->selectors, &plan->tracepoints.formats };
+	plan->selected = memory_copy(
+		&(struct selector_plan){ &plan->selectors, &plan->chosen, &sources->tasks },
+		sizeof(*plan->selected));
+	plan->chosen = (struct trace_choice){ .shows_signals = !sources->tasks.skips_syscalls,
+					      .shows_rest = true };
+	sources->tasks.targets = &plan->targets;
+	sources->tasks.selection = &plan->selection;
+	if ((result = selector_plan_kernel(plan->selected, &plan->selection, error)) < 0 ||
+	    arguments->last[OPTION_NO_EVENT])
+		return result;
+	ARRAY_EACH(item, plan->chosen.items) {
+		if (item->kind == CHOSEN_SYSCALLS) {
+			field_filter_free(&item->filter);
+			item->filter = (struct field_filter){ 0 };
+		}
+	}
+	ARRAY_PUSH(plan->chosen.items, (struct chosen){ 0 });
+	memmove(plan->chosen.items.items + 1, plan->chosen.items.items,
+		(plan->chosen.items.count - 1) * sizeof(struct chosen));
+	plan->chosen.items.items[0] = (struct chosen){ CHOSEN_SYSCALLS, string_copy("*"), -1 };
+	plan->chosen.shows_syscalls = true;
+	return 0;
+}
+
+static const char *find_conflict(const struct record_plan *plan, const struct arguments *arguments)
+{
+	const struct capture_options *options = &plan->options;
+	const char *const *given = arguments->last;
+
+	if (!options->pid == !options->program)
+		return options->pid ? "give a program to run or -p PID, but not both"
+				    : "give a program to run, or -p PID to attach to one (see "
+				      "`weft --help`)";
+	if (options->pid && options->fixes_addresses)
+		return "cannot use --no-randomize-addr with -p: the process has its addresses "
+		       "already";
+	if ((options->pid || options->keeps_pid) && given[OPTION_TIME])
+		return "cannot use --time with -p or --keep-pid: only a process's parent learns "
+		       "its times";
+	if (options->pid && options->keeps_pid)
+		return "cannot use --keep-pid with -p: the process has its pid already";
+	if (options->sources.skips_calls && given[OPTION_NO_EVENT] && !plan->asked_classes &&
+	    !plan->tracepoints.chosen.count && !plan->selectors.stages && !given[OPTION_CONFIG] &&
+	    !options->sources.kernel.depth)
+		return "--no-calls and --no-event together leave nothing to record";
+	if (given[OPTION_DURATION] && !options->duration_ns)
+		return "cannot use a --duration of 0: leave it out to record until the end";
+	if (given[OPTION_ESTIMATE_RETURN] && given[OPTION_RETVAL])
+		return "cannot use -R with -e, which sees no returns";
+	if (given[OPTION_NEST_LIBCALL] && given[OPTION_NO_LIBCALL])
+		return "give -l or --no-libcall, but not both";
+	ARRAY_EACH(rule, plan->choice.filters.rules) {
+		if (pattern_rule_is_for_kernel(rule) && !options->sources.kernel.depth)
+			return "a filter with @kernel needs -k";
+		if (pattern_rule_is_for_kernel(rule) &&
+		    (rule->marks.rules & (RULES_THAT_SWITCH | RULE_CALLER)))
+			return "-C, trace_on, trace_off and finish work on the kernel's functions "
+			       "only when reading";
+	}
+	return NULL;
+}
+
+static int plan_overhead(struct record_plan *plan, const struct arguments *arguments,
+			 struct error *error)
+{
+	const char *text = arguments->last[OPTION_OVERHEAD];
+	char *end;
+
+	if (!text)
+		return 0;
+
+	const double percent = strtod(text, &end);
+
+	end += strspn(end, " ");
+	if (!(percent > 0 && percent <= MOST_OVERHEAD_PERCENT) ||
+	    strcmp(end + (*end == '%'), "") != 0)
+		return error_set(error, EINVAL,
+				 "--overhead takes a percentage above 0, such as 5%%, not \"%s\"",
+				 text);
+	plan->options.sources.calls.overhead = percent / 100;
+	return 0;
+}
+
+/* The flight recorder and rotation. */
+static int plan_retention(struct record_plan *plan, const struct arguments *arguments,
+			  struct error *error)
+{
+	struct capture_options *options = &plan->options;
+	const bool flies = arguments->last[OPTION_FLIGHT], rotates = arguments->last[OPTION_ROTATE];
+	uint64_t keep = DEFAULT_KEPT_FILES;
+	const char *conflict = NULL;
+	int result;
+
+	options->flight.most_saves = DEFAULT_SAVES;
+	if ((result = arguments_duration(arguments, OPTION_FLIGHT, NS_PER_S,
+					 &options->flight.window_ns, error)) < 0 ||
+	    (result = arguments_number(arguments, OPTION_MAX_SAVES, 1, INT_MAX,
+				       &options->flight.most_saves, error)) < 0 ||
+	    (result = arguments_size(arguments, OPTION_ROTATE, &options->rotate_bytes, error)) <
+		    0 ||
+	    (result = arguments_number(arguments, OPTION_KEEP, 1, MOST_KEPT_FILES, &keep, error)) <
+		    0)
+		return result;
+	options->kept_files = (uint32_t)keep;
+	plan->save_on = (struct selection){ &plan->saving_selectors, &plan->tracepoints.formats };
+	options->flight.save_on = arguments->last[OPTION_SAVE_ON] ? &plan->save_on : NULL;
+	if (!flies && (arguments->last[OPTION_SAVE_ON] || arguments->last[OPTION_MAX_SAVES]))
+		conflict = "--save-on and --max-saves need --flight, as in --flight 2s";
+	else if (!rotates && arguments->last[OPTION_KEEP])
+		conflict = "--keep needs --rotate, as in --rotate 100M";
+	else if (flies && rotates)
+		conflict = "give --flight or --rotate, not both";
+	else if (flies ? !options->flight.window_ns : rotates && !options->rotate_bytes)
+		conflict =
+			flies ? "--flight needs a time above 0" : "--rotate needs a size above 0";
+	else if (flies && plan->choice.signal_rules[SIGUSR2])
+		conflict = "--flight saves at SIGUSR2, so give --signal another signal";
+	return conflict ? error_set(error, EINVAL, "%s", conflict) : 0;
+}
+
+int record_plan_make(struct record_plan *plan, const struct arguments *arguments,
+		     struct error *error)
+{
+	static const char *const clock_names[] = { "mono", "mono_raw", "boot", NULL };
+	static const clockid_t clocks[] = { CLOCK_MONOTONIC, CLOCK_MONOTONIC_RAW, CLOCK_BOOTTIME };
+	struct capture_options *options = &plan->options;
+	uint64_t pid = 0, priority = 0;
+	size_t clock = 0;
+	int result;
+
+	*plan = (struct record_plan){
+		.options = { .command_line = arguments->all,
+			     .program = *arguments->rest ? arguments->rest : NULL,
+			     .properties = plan->properties,
+			     .fixes_addresses = arguments->last[OPTION_NO_RANDOMIZE_ADDR],
+			     .keeps_pid = arguments->last[OPTION_KEEP_PID] }
+	};
+	if ((result = arguments_number(arguments, OPTION_PID, 1, INT_MAX, &pid, error)) < 0 ||
+	    (result = arguments_duration(arguments, OPTION_DURATION, NS_PER_S,
+					 &options->duration_ns, error)) < 0 ||
+	    (result = arguments_number(arguments, OPTION_RT_PRIO, 1, HIGHEST_PRIORITY, &priority,
+				       error)) < 0 ||
+	    (result = arguments_choice(arguments, OPTION_CLOCK, clock_names, &clock, error)) < 0 ||
+	    (result = make_choice(plan, arguments, error)) < 0 ||
+	    (result = make_sources(plan, arguments, error)) < 0 ||
+	    (result = add_selected(plan, arguments, error)) < 0 ||
+	    (result = plan_retention(plan, arguments, error)) < 0 ||
+	    (result = plan_overhead(plan, arguments, error)) < 0)
+		return result;
+	options->pid = (pid_t)pid;
+	options->realtime_priority = (int)priority;
+	options->clock_name = clock ? clock_names[clock] : NULL;
+	options->shown_clock = clocks[clock];
+	plan->properties[0] =
+		(struct property){ "values.arguments", buffer_string(&plan->arguments) };
+	plan->properties[1] = (struct property){ "values.results", buffer_string(&plan->results) };
+	plan->properties[2] =
+		(struct property){ "values.all", plan->choice.wants_all_values ? "true" : NULL };
+
+	const char *conflict = find_conflict(plan, arguments);
+
+	return conflict ? error_set(error, EINVAL, "%s", conflict) : 0;
+}
+
+void record_plan_free(struct record_plan *plan)
+{
+	choice_free(&plan->choice);
+	collect_config_free(&plan->config);
+	tracepoint_set_free(&plan->tracepoints);
+	buffer_free(&plan->arguments);
+	buffer_free(&plan->results);
+	if (plan->selected)
+		selector_plan_free(plan->selected);
+	free(plan->selected);
+	selection_free(&plan->selection);
+	trace_choice_free(&plan->chosen);
+	selector_list_free(&plan->selectors);
+	selection_free(&plan->save_on);
+	selector_list_free(&plan->saving_selectors);
+}

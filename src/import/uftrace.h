@@ -1,7 +1,0 @@
-/* Reads a uftrace.data directory by rewriting it as a recording. */
-#pragma once
-
-#include "store/writer.h"
-
-/* A file that is missing or cut gets a notice, and the rest is written. */
-int uftrace_import(const char *directory, struct store_writer *writer, struct error *error);

@@ -1,0 +1,229 @@
+#include "query/call_tree.h"
+
+static uint32_t find_child(struct call_tree *tree, uint32_t parent, uint32_t name)
+{
+	const uint64_t key = (uint64_t)parent << 32 | name;
+	uint32_t child = (uint32_t)(uintptr_t)map_get(&tree->by_parent_and_name, key);
+
+	if (!child) {
+		child = (uint32_t)tree->nodes.count;
+		ARRAY_PUSH(tree->nodes, (struct call_node){ .name = name,
+							    .parent = parent,
+							    .first_ns = UINT64_MAX });
+		map_put(&tree->by_parent_and_name, key, (void *)(uintptr_t)child);
+	}
+	return child;
+}
+
+/* Until the tree is linked, a node's sibling is the child that was entered after it last time. */
+static inline __attribute__((always_inline)) uint32_t
+add_batch(struct call_tree *tree, uint32_t at, const struct batch *batch, uint64_t sample_ns)
+{
+	const uint32_t *names = name_groups_for(&tree->names, batch);
+	struct call_node *nodes = tree->nodes.items, *node = &nodes[at];
+
+	for (const struct step *step = batch->steps, *end = step + batch->count;
+	     names && step < end; step++) {
+		struct call_node *child = node;
+
+		if (step_opens(step)) {
+			const uint32_t name = names[step->function], latest = node->latest_child;
+			uint32_t index = latest && nodes[latest].name != name
+						 ? nodes[latest].next_sibling
+						 : latest;
+
+			if (UNLIKELY(!index || nodes[index].name != name)) {
+				at = (uint32_t)(node - nodes);
+				index = find_child(tree, at, name);
+				nodes = tree->nodes.items;
+				node = &nodes[at];
+				nodes[latest].next_sibling = index;
+			}
+			node->latest_child = index;
+			child = &nodes[index];
+			child->calls += step_is_call(step);
+			if (UNLIKELY(step->time_ns < child->first_ns))
+				child->first_ns = step->time_ns;
+			/* A leaf closes at once, and the walk stays where it is. */
+			if (step + 1 == end || step_opens(step + 1)) {
+				node = child;
+				continue;
+			}
+			step++;
+		} else {
+			node = &nodes[node->parent];
+		}
+
+		const uint64_t duration_ns = step->time_ns - step->start_ns;
+
+		child->total_ns += duration_ns;
+		node->children_ns += duration_ns - duration_ns % sample_ns;
+	}
+	return (uint32_t)(node - nodes);
+}
+
+static void add_stack_sample(struct call_tree *tree, const struct batch *batch)
+{
+	uint32_t groups[STACK_FRAME_LIMIT], at = 0;
+
+	for (size_t left = name_groups_of_sample(&tree->names, batch, groups); left > 0; left--) {
+		const uint64_t weight_ns = batch->event->values[SAMPLE_WEIGHT_NS].number;
+
+		tree->nodes.items[at].children_ns += weight_ns;
+		at = find_child(tree, at, groups[left - 1]);
+
+		struct call_node *node = &tree->nodes.items[at];
+
+		node->calls++;
+		node->total_ns += weight_ns;
+		node->first_ns = MIN(node->first_ns, batch->event->time_ns);
+		node->samples += left == 1;
+		tree->has_waits |= !batch->event->values[SAMPLE_PERIOD].number;
+	}
+}
+
+struct birth {
+	uint64_t first_ns;
+	uint32_t node;
+};
+
+static int by_birth(const void *left, const void *right)
+{
+	const struct birth *a = left, *b = right;
+
+	return a->first_ns != b->first_ns ? COMPARE(a->first_ns, b->first_ns)
+					  : COMPARE(a->node, b->node);
+}
+
+/* Links the nodes after `top`, which are all under it. */
+static void link_under(struct call_tree *tree, uint32_t top)
+{
+	struct call_node *nodes = tree->nodes.items;
+	ARRAY(struct birth) births = { 0 };
+
+	nodes[top].next_sibling = 0;
+	for (uint32_t i = top + 1; i < tree->nodes.count; i++) {
+		nodes[i].next_sibling = 0;
+		ARRAY_PUSH(births, (struct birth){ nodes[i].first_ns, i });
+	}
+	ARRAY_SORT(births, by_birth);
+	ARRAY_EACH(birth, births) {
+		struct call_node *parent = &nodes[nodes[birth->node].parent];
+
+		*(parent->last_child ? &nodes[parent->last_child].next_sibling
+				     : &parent->first_child) = birth->node;
+		parent->last_child = birth->node;
+	}
+	free(births.items);
+}
+
+void call_tree_init(struct call_tree *tree, const struct labels *labels)
+{
+	*tree = (struct call_tree){ 0 };
+	name_groups_init(&tree->names, labels);
+	ARRAY_PUSH(tree->nodes, (struct call_node){ .calls = 1 });
+}
+
+uint32_t call_tree_add_stack(struct call_tree *tree, struct value stack)
+{
+	uint32_t functions[STACK_FRAME_LIMIT] = { 0 }, at = 0;
+	struct stack_frame frame;
+	size_t count = 0;
+
+	for (struct cursor frames = cursor_over(stack.text, stack.number);
+	     count < STACK_FRAME_LIMIT && stack_next_frame(&frames, tree->names.catalog, &frame);)
+		functions[count++] = frame.function;
+	for (count = MAX(count, 1); count-- > 0;)
+		at = find_child(tree, at, tree->names.by_id[functions[count]]);
+	return at;
+}
+
+void call_tree_link(struct call_tree *tree)
+{
+	link_under(tree, 0);
+}
+
+static void add_tracks(struct call_tree *tree, struct reading *reading, uint64_t sample_ns)
+{
+	size_t count;
+	const struct task_chunks *tasks = store_reader_tasks(reading->reader, &count);
+	struct batch batch;
+
+	for (size_t i = 0; i < count; i++) {
+		struct track *track = reading_track(reading, &tasks[i]);
+
+		for (uint32_t at = 0; track_next(track, &batch);)
+			if (batch.event && batch.event->schema->class == EVENT_SAMPLE)
+				add_stack_sample(tree, &batch);
+			else
+				at = sample_ns == 1 ? add_batch(tree, at, &batch, 1)
+						    : add_batch(tree, at, &batch, sample_ns);
+		track_close(track);
+	}
+	tree->nodes.items[0].total_ns = tree->nodes.items[0].children_ns;
+	link_under(tree, 0);
+}
+
+void call_tree_build(struct call_tree *tree, struct reading *reading, uint64_t sample_ns)
+{
+	call_tree_init(tree, &reading->labels);
+	add_tracks(tree, reading, sample_ns);
+}
+
+void call_tree_build_by_line(struct call_tree *tree, struct reading *reading)
+{
+	call_tree_init(tree, &reading->labels);
+	name_groups_split_lines(&tree->names);
+	add_tracks(tree, reading, 1);
+}
+
+uint32_t call_tree_next(const struct call_tree *tree, uint32_t top, uint32_t node, size_t *depth)
+{
+	const struct call_node *nodes = tree->nodes.items;
+
+	if (nodes[node].first_child) {
+		++*depth;
+		return nodes[node].first_child;
+	}
+	for (; node != top; node = nodes[node].parent, --*depth)
+		if (nodes[node].next_sibling)
+			return nodes[node].next_sibling;
+	return 0;
+}
+
+uint32_t call_tree_merge(struct call_tree *tree, const uint32_t *sources, size_t count)
+{
+	const uint32_t top = (uint32_t)tree->nodes.count, name = tree->nodes.items[sources[0]].name;
+	uint32_t *copies = memory_zeroed(top, sizeof(*copies));
+
+	ARRAY_PUSH(tree->nodes, (struct call_node){ .name = name });
+	for (size_t i = 0; i < count; i++) {
+		size_t depth = 0;
+
+		for (uint32_t node = sources[i]; node;
+		     node = call_tree_next(tree, sources[i], node, &depth)) {
+			const struct call_node from = tree->nodes.items[node];
+
+			copies[node] = node == sources[i]
+					       ? top
+					       : find_child(tree, copies[from.parent], from.name);
+
+			struct call_node *to = &tree->nodes.items[copies[node]];
+
+			to->calls += from.calls;
+			to->total_ns += from.total_ns;
+			to->children_ns += from.children_ns;
+			to->first_ns = MIN(to->first_ns, from.first_ns);
+		}
+	}
+	free(copies);
+	link_under(tree, top);
+	return top;
+}
+
+void call_tree_free(struct call_tree *tree)
+{
+	name_groups_free(&tree->names);
+	map_free(&tree->by_parent_and_name, NULL);
+	free(tree->nodes.items);
+}

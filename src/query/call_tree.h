@@ -1,0 +1,48 @@
+/* All tasks' calls, summed by their path from the outermost frame. */
+#pragma once
+
+#include "query/name_groups.h"
+#include "query/reading.h"
+
+/* Nodes refer to each other by index. Node 0 is the root, so 0 also means none. */
+struct call_node {
+	uint32_t name; /* in the name groups */
+	uint32_t parent, first_child, last_child, next_sibling;
+	uint32_t latest_child;
+	uint64_t calls, total_ns, children_ns;
+	uint64_t first_ns;
+	uint64_t samples; /* of the stack samples that end here, which count as calls too */
+};
+
+struct call_tree {
+	struct name_groups names;
+	ARRAY(struct call_node) nodes; /* a parent comes before its children */
+	struct map by_parent_and_name;
+	bool has_waits; /* samples that count by their time alone */
+};
+
+/*
+ * Children are listed in the order of their first calls. With a `sample_ns` above 1, the part of
+ * each call that fills no whole sample stays with its caller.
+ */
+void call_tree_build(struct call_tree *tree, struct reading *reading, uint64_t sample_ns);
+/* The same, with a node for each source line of the samples' frames. */
+void call_tree_build_by_line(struct call_tree *tree, struct reading *reading);
+
+/* Or build one from stacks, and link it after the last. Adding returns the innermost frame's node.
+ */
+void call_tree_init(struct call_tree *tree, const struct labels *labels);
+uint32_t call_tree_add_stack(struct call_tree *tree, struct value stack);
+void call_tree_link(struct call_tree *tree);
+
+/* Sums what lies under the given nodes into a new node, which has no parent. Returns that. */
+uint32_t call_tree_merge(struct call_tree *tree, const uint32_t *nodes, size_t count);
+
+/* The next node under `top`, parents first, or 0. `depth` follows it. */
+uint32_t call_tree_next(const struct call_tree *tree, uint32_t top, uint32_t node, size_t *depth);
+void call_tree_free(struct call_tree *tree);
+
+static inline const struct name_group *call_tree_name(const struct call_tree *tree, uint32_t node)
+{
+	return &tree->names.groups.items[tree->nodes.items[node].name];
+}

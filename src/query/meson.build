@@ -1,0 +1,10 @@
+engine_sources += files(
+  'async_spans.c',
+  'call_scan.c',
+  'call_tree.c',
+  'event_walk.c',
+  'labels.c',
+  'name_groups.c',
+  'timeline.c',
+  'track.c',
+)

@@ -1,0 +1,52 @@
+/* Numbers the distinct names of a recording's functions and events, for views that sum by name. */
+#pragma once
+
+#include "base/buffer.h"
+#include "event/stack.h"
+#include "event/step.h"
+#include "query/labels.h"
+
+struct name_group {
+	char *name;
+	char *shown; /* the same, with its host in a merged recording, and when it was dropped */
+	const struct function *function; /* the first with the name; NULL for an event */
+	const struct host *host;	 /* or NULL */
+};
+
+struct name_groups {
+	ARRAY(struct name_group) groups;
+	uint32_t *by_id; /* functions first, then event schemas */
+	size_t function_count;
+	const struct catalog *catalog;
+	const bool *hides_samples;
+	bool has_calls; /* which samples would count a second time */
+};
+
+void name_groups_init(struct name_groups *names, const struct labels *labels);
+/* Gives each source line at which a function was sampled a group of its own. */
+void name_groups_split_lines(struct name_groups *names);
+void name_groups_free(struct name_groups *names);
+
+/* Marks the groups with a function that answers to the name. The caller frees the result. */
+bool *name_groups_called(const struct name_groups *names, const char *name);
+
+/* " [FILE:LINE]", or nothing if that is not known. */
+void name_group_put_source(struct buffer *out, const struct name_group *group,
+			   const struct labels *labels, bool has_color);
+
+/* The groups of a sample's frames, innermost first. Returns their count; 0 for any other batch. */
+size_t name_groups_of_sample(const struct name_groups *names, const struct batch *batch,
+			     uint32_t groups[STACK_FRAME_LIMIT]);
+
+/* Index the result with a step's function. Returns NULL for a batch that has no time to sum. */
+static inline const uint32_t *name_groups_for(const struct name_groups *names,
+					      const struct batch *batch)
+{
+	const struct event *event = batch->event;
+
+	if (!event)
+		return names->by_id;
+	return event->schema->is_span && !event_is_wait_for_weft(event)
+		       ? names->by_id + names->function_count
+		       : NULL;
+}

@@ -1,0 +1,47 @@
+/* What every view and exporter is given: an open recording, and how the user wants it cut down. */
+#pragma once
+
+#include "base/output.h"
+#include "event/clock.h"
+#include "query/labels.h"
+#include "query/track.h"
+
+struct reading {
+	struct store_reader *reader;
+	struct labels labels;
+	struct step_rules rules;
+	struct loss_totals losses; /* those in the tracks read so far */
+	struct output *output;
+	struct shown_clock clock;
+	const char *path; /* as the user named it */
+};
+
+static inline struct track *reading_track(struct reading *reading, const struct task_chunks *chunks)
+{
+	return track_open(reading->reader, chunks, &reading->rules, &reading->losses);
+}
+
+/* Reads every track under other rules, for what that adds to the losses or the switches. */
+static inline void reading_pass_over(struct reading *reading, const struct step_rules *rules)
+{
+	size_t count;
+	const struct task_chunks *tasks = store_reader_tasks(reading->reader, &count);
+	struct batch batch;
+
+	for (size_t i = 0; i < count; i++) {
+		struct track *track =
+			track_open(reading->reader, &tasks[i], rules, &reading->losses);
+
+		while (track_next(track, &batch))
+			continue;
+		track_close(track);
+	}
+}
+
+/* Adds up the losses without reading anything else. */
+static inline void reading_count_losses(struct reading *reading)
+{
+	reading_pass_over(reading,
+			  &(struct step_rules){ .hide_calls = true,
+						.hidden_classes = EVENT_CLASSES_HIDEABLE });
+}

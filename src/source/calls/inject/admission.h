@@ -1,0 +1,8 @@
+/* Whether a process would be harmed by having the runtime in it. */
+#pragma once
+
+#include "kernel/tracee.h"
+#include "source/calls/plan/choice.h"
+
+/* Returns the reason, or NULL. With --force, a seccomp filter that cannot be read is risked. */
+const char *admission_refusal(struct tracee *tracee, bool is_attach, const struct choice *choice);

@@ -1,0 +1,227 @@
+/* Gets the runtime into a process, at exec or at attach, and takes its patches out again. */
+#include <errno.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "source/calls/calls_state.h"
+#include "source/calls/inject/admission.h"
+#include "source/calls/inject/open_frames.h"
+#include "source/calls/inject/regions.h"
+#include "source/calls/inject/visit.h"
+
+enum {
+	HOLD_TRIES = 200
+};
+
+void calls_tell_untraced(struct calls *calls, pid_t pid, const char *path, const char *reason)
+{
+	library_tell_untraced(&calls->library, pid, path, reason);
+}
+
+/* Installs the runtime unless the target has one, and gives it a new arena. */
+static int connect_runtime(struct calls *calls, struct tracee *tracee, pid_t pid,
+			   const struct proc_maps *maps, struct patch_target *target,
+			   struct arena **arena)
+{
+	const bool is_new = !target->runtime_base;
+
+	tracee->syscall_mark = RT_SYSCALL_MARK;
+
+	const int64_t base =
+		is_new ? resident_install(tracee, maps) : (int64_t)target->runtime_base;
+
+	if (base < 0)
+		return (int)base;
+	target->runtime_base = (uint64_t)base;
+
+	int result =
+		resident_configure(&tracee->remote, target->runtime_base, maps, &calls->resident);
+
+	if (result == 0)
+		result = calls_add_arena(calls, resident_map_arena(tracee, target->runtime_base),
+					 pid, arena);
+	if (!*arena) {
+		if (is_new)
+			resident_uninstall(&tracee->remote, target->runtime_base);
+		return result;
+	}
+	(*arena)->is_configured = true;
+	target->placements = &(*arena)->nesting.placements;
+	target->pid = pid;
+	target->may_thin = (*arena)->has_budget;
+	/* The hot path reads the thread pointer, which a new program has yet to set. */
+	ARRAY_EACH(thread, tracee->threads)
+		if (!thread->registers.fs_base)
+			tracee_set_thread_pointer(thread, target->runtime_base + RT_STATE_OFFSET);
+	return 0;
+}
+
+void calls_enter_program(struct calls *calls, struct tracee *tracee)
+{
+	const pid_t pid = tracee->remote.pid;
+	const uint64_t now_ns = clock_now_ns();
+	const char *refusal = tracee->remote.memory_fd < 0
+				      ? "its memory cannot be reached"
+				      : admission_refusal(tracee, false, calls->library.choice);
+	struct patch_target target = { .remote = &tracee->remote };
+	struct proc_maps maps = { 0 };
+	struct arena *arena = NULL;
+	struct error error;
+
+	calls_catch_up(calls, now_ns);
+	ARRAY_EACH(old, calls->arenas)
+		arena_end_process(*old, pid, now_ns);
+
+	int result = refusal ? 0 : proc_maps_read(&maps, pid);
+
+	if (!refusal && result == 0)
+		result = connect_runtime(calls, tracee, pid, &maps, &target, &arena);
+	if (arena) {
+		regions_sync(&calls->library, &target, &maps);
+		arena->silences_profiling = target.silences_profiling;
+	}
+	if (result < 0 && result != -ESRCH) {
+		error_system(&error, -result, "the runtime could not be put in");
+		refusal = error.text;
+	}
+	if (refusal) {
+		char *path = proc_executable(pid);
+
+		calls_tell_untraced(calls, pid, path, refusal);
+		free(path);
+	}
+	proc_maps_free(&maps);
+}
+
+int calls_expect_preload(struct calls *calls, pid_t pid, int arena_fd)
+{
+	struct arena *arena;
+
+	return calls_add_arena(calls, arena_fd, pid, &arena);
+}
+
+static int check_resident(const struct tracee *tracee, pid_t pid, uint64_t base,
+			  struct error *error)
+{
+	uint32_t owner = 0;
+
+	if (!resident_is_ours(&tracee->remote, base))
+		return error_set(error, EBUSY,
+				 "cannot attach to process %d: it holds the runtime of another "
+				 "build of weft "
+				 "(use that build, or restart the process)",
+				 pid);
+	remote_read(&tracee->remote, base + RT_CONTROL_OFFSET + offsetof(struct rt_control, owner),
+		    &owner, sizeof(owner));
+	if (owner && !(owner & RT_OWNER_GONE))
+		return error_set(error, EBUSY,
+				 "cannot attach to process %d: it is already traced by weft, "
+				 "process %" PRIu32 " (stop that first)",
+				 pid, owner & FUTEX_TID_MASK);
+	return 0;
+}
+
+/* Holds the process with its code as in its files, and with no thread in what will be rewritten. */
+static int hold_clean(struct tracee *tracee, pid_t pid, struct resume_points *points,
+		      struct proc_maps *maps, struct patch_target *target, struct error *error)
+{
+	for (int try = 0; try < HOLD_TRIES; try++) {
+		int result = tracee_hold(tracee, pid, error);
+
+		if (result < 0)
+			return result;
+		if ((result = proc_maps_read(maps, tracee->remote.pid)) < 0)
+			return error_system(error, -result,
+					    "cannot read the mappings of process %d", pid);
+		resume_points_of_held(points, tracee);
+		target->runtime_base = resident_locate(maps, 0);
+		if (!target->runtime_base)
+			return 0;
+		if ((result = check_resident(tracee, pid, target->runtime_base, error)) < 0)
+			return result;
+		tracee->syscall_mark = RT_SYSCALL_MARK;
+		if ((result = regions_restore(target, maps)) < 0)
+			return error_system(error, -result,
+					    "cannot remove old patches from process %d", pid);
+		resume_points_of_held(points, tracee);
+		if (!regions_are_in_use(target))
+			return 0;
+		tracee_release(tracee);
+		usleep(2000);
+	}
+	return error_set(error, EBUSY,
+			 "cannot attach to process %d: a thread is stopped inside an earlier patch "
+			 "(let the process run, and try again)",
+			 pid);
+}
+
+int calls_attach(struct calls *calls, pid_t pid, struct tracee *tracee, struct error *error)
+{
+	struct resume_points points = { 0 };
+	struct patch_target target = { .remote = &tracee->remote, .points = &points };
+	struct proc_maps maps = { 0 };
+	struct arena *arena = NULL;
+
+	proc_maps_read(&maps, pid);
+
+	struct unwind_tables *tables = unwind_tables_read(&calls->library, pid, &maps);
+	int result = hold_clean(tracee, pid, &points, &maps, &target, error);
+	const char *refusal = result == 0 ? admission_refusal(tracee, true, calls->library.choice)
+			      : result == -EWOULDBLOCK ? error->text
+						       : NULL;
+
+	if (refusal) {
+		char *path = proc_executable(pid);
+
+		result = 0;
+		notice("cannot trace the calls of process %d: %s", pid, refusal);
+		calls_tell_untraced(calls, pid, path, refusal);
+		free(path);
+	} else if (result == 0 &&
+		   (result = connect_runtime(calls, tracee, pid, &maps, &target, &arena)) < 0) {
+		error_system(error, -result, "cannot put the runtime into process %d", pid);
+	} else if (arena) {
+		open_frames_find(tables, tracee, pid, arena);
+		regions_sync(&calls->library, &target, &maps);
+	}
+	unwind_tables_destroy(tables);
+	proc_maps_free(&maps);
+	resume_points_free(&points);
+	return result;
+}
+
+static void restore_process(struct calls *calls, struct arena *arena, pid_t pid)
+{
+	struct visit visit;
+	struct error error;
+	int result = visit_begin(&visit, calls, arena, pid, &error);
+
+	if (result == 0 && (result = regions_restore(&visit.target, &visit.maps)) < 0)
+		error_system(&error, -result, "cannot write to process %d", pid);
+	visit_end(&visit);
+	if (result < 0 && result != -ESRCH)
+		notice("the patches stay in, switched off: %s", error.text);
+}
+
+void calls_detach(struct calls *calls)
+{
+	ARRAY_EACH(arena, calls->arenas) {
+		struct pid_list processes = { 0 };
+
+		if (!arena_has_writers(*arena))
+			continue;
+		calls_catch_up(calls, clock_now_ns());
+		(*arena)->nesting.stopped_ns = clock_now_ns();
+		/* First, so that no thread waits for an answer while its parent, in vfork, is
+		 * waited for. */
+		__atomic_store_n(&(*arena)->control->owner, 0, __ATOMIC_SEQ_CST);
+		ARRAY_EACH(ring, (*arena)->rings)
+			ring_wake_owner(*ring);
+		arena_list_processes(*arena, &processes);
+		for (size_t i = 0; i < processes.pids.count; i++) {
+			restore_process(calls, *arena, processes.pids.items[i]);
+			proc_list_children(processes.pids.items[i], &processes);
+		}
+		free(processes.pids.items);
+	}
+}

@@ -1,0 +1,104 @@
+#include "source/calls/inject/resume_points.h"
+
+#include <ucontext.h>
+
+/* ss, fs, gs and cs, as a signal frame has them. */
+#define USER_SEGMENTS UINT64_C(0x002b000000000033)
+
+enum {
+	STACK_SCAN_BYTES = 64 * 1024,
+	SEGMENTS_AFTER = REG_CSGSFS - REG_RIP
+};
+
+/* A signal frame holds the interrupted address, and soon after it the segments. */
+static void add_interrupted(struct resume_points *points, uint64_t stack_pointer)
+{
+	uint64_t words[STACK_SCAN_BYTES / sizeof(uint64_t)];
+	size_t size = 0;
+
+	stack_pointer &= ~(uint64_t)7;
+	for (size_t step = PAGE_SIZE - stack_pointer % PAGE_SIZE;
+	     size + step <= sizeof(words) &&
+	     remote_read(points->remote, stack_pointer + size, (uint8_t *)words + size, step) == 0;
+	     step = PAGE_SIZE)
+		size += step;
+	for (size_t i = 0; i + SEGMENTS_AFTER < size / sizeof(uint64_t); i++)
+		if (words[i + SEGMENTS_AFTER] == USER_SEGMENTS)
+			ARRAY_PUSH(points->points,
+				   (struct resume_point){ words[i], NULL,
+							  stack_pointer + i * sizeof(uint64_t) });
+}
+
+static int by_address(const void *a, const void *b)
+{
+	return COMPARE(((const struct resume_point *)a)->address,
+		       ((const struct resume_point *)b)->address);
+}
+
+void resume_points_of_held(struct resume_points *points, struct tracee *tracee)
+{
+	points->remote = &tracee->remote;
+	points->points.count = 0;
+	ARRAY_EACH(thread, tracee->threads) {
+		ARRAY_PUSH(points->points, (struct resume_point){ thread->registers.rip, thread });
+		add_interrupted(points, thread->registers.rsp);
+	}
+	ARRAY_SORT(points->points, by_address);
+}
+
+bool resume_points_of_stopped(struct resume_points *points, const struct remote *remote)
+{
+	struct pid_list threads = { 0 };
+	bool are_stopped = true;
+
+	points->remote = remote;
+	points->points.count = 0;
+	proc_list_tasks(remote->pid, &threads);
+	ARRAY_EACH(tid, threads.pids) {
+		uint64_t stack_pointer, address;
+		const int found = proc_blocked_at(*tid, &stack_pointer, &address);
+
+		are_stopped &= found != 0;
+		if (found <= 0)
+			continue;
+		ARRAY_PUSH(points->points, (struct resume_point){ address });
+		add_interrupted(points, stack_pointer);
+	}
+	ARRAY_SORT(points->points, by_address);
+	free(threads.pids.items);
+	return are_stopped;
+}
+
+struct resume_point *resume_points_in(const struct resume_points *points, uint64_t start,
+				      uint64_t size)
+{
+	size_t first;
+
+	ARRAY_FIND_AFTER(first, points->points, address, start - 1);
+	return first < points->points.count && points->points.items[first].address - start < size
+		       ? &points->points.items[first]
+		       : NULL;
+}
+
+/* A point keeps its old address here, so that the order holds. */
+bool resume_points_move(const struct resume_points *points, uint64_t from, uint64_t to)
+{
+	bool has_moved = true;
+
+	for (const struct resume_point *point = resume_points_in(points, from, 1);
+	     point && point < points->points.items + points->points.count && point->address == from;
+	     point++)
+		if (point->thread)
+			tracee_move(point->thread, to);
+		else
+			has_moved &=
+				point->saved_at &&
+				remote_write(points->remote, point->saved_at, &to, sizeof(to)) == 0;
+	return has_moved;
+}
+
+void resume_points_free(struct resume_points *points)
+{
+	free(points->points.items);
+	*points = (struct resume_points){ 0 };
+}

@@ -1,0 +1,247 @@
+/*
+ * A breakpoint inside a patch would send the program astray. A debugger stops every thread well
+ * before it sets one, so the recorder watches for that, takes the patches out, and puts them back
+ * once the debugger has left. A tracer that lets the threads run, as strace does, changes no code.
+ */
+#include "source/calls/inject/sharing.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/duration.h"
+#include "base/file.h"
+#include "source/calls/inject/regions.h"
+#include "source/calls/inject/visit.h"
+
+#define WATCH_NS (4 * NS_PER_MS)
+/* Among many processes, each turn waits this long for each, to leave the recorder its time. */
+#define SPACING_NS (500 * NS_PER_US)
+#define DEBUGGER_REASON "a debugger had the process"
+
+enum {
+	TURNS_PER_CHECK = 8
+};
+
+struct stopped {
+	uint64_t switches;     /* of all its threads, at the last look */
+	uint64_t unpatched_ns; /* or 0 */
+};
+
+static void tell_lost(struct calls *calls, pid_t pid, uint64_t from_ns, const char *what,
+		      const char *reason)
+{
+	const struct event loss =
+		event_loss((uint32_t)pid, from_ns, clock_now_ns() - from_ns, 0, what, reason);
+
+	pipeline_event(calls->library.pipeline, &loss);
+}
+
+void sharing_give_way(struct calls *calls, struct arena *arena, const struct patch_target *asker,
+		      struct elf_range range)
+{
+	struct unpatching how = { { range.start & PAGE_MASK, ROUND_UP(range.end, PAGE_SIZE) },
+				  .is_trial = true };
+	struct pid_list threads = { 0 };
+	struct visit visit;
+	struct error error;
+
+	if (regions_unpatch(asker, how) <= 0)
+		return;
+	how.is_trial = false;
+	proc_list_tasks(asker->pid, &threads);
+	/* If its other threads cannot be held, the program is about to change the code under them
+	 * too. */
+	if (threads.pids.count > 1) {
+		regions_unpatch(visit_begin(&visit, calls, arena, asker->pid, &error) == 0
+					? &visit.target
+					: asker,
+				how);
+		visit_end(&visit);
+	} else {
+		regions_unpatch(asker, how);
+	}
+	tell_lost(calls, asker->pid, clock_now_ns(), "calls in some pages",
+		  "the program dropped or rewrote them");
+	free(threads.pids.items);
+}
+
+static int64_t refuse_syscall(void *context, uint64_t number, const uint64_t args[6])
+{
+	(void)context, (void)number, (void)args;
+	return -EPERM;
+}
+
+/* No thread is held, so none can be borrowed. */
+static struct remote open_memory(pid_t tid)
+{
+	return (struct remote){ .pid = tid,
+				.memory_fd = remote_open_memory(tid),
+				.syscall = refuse_syscall };
+}
+
+bool sharing_is_debugged(const struct calls *calls, pid_t pid)
+{
+	const struct stopped *stopped = map_get(&calls->sharing.stopped, (uint64_t)pid);
+
+	return stopped && stopped->unpatched_ns;
+}
+
+/* Returns 0 unless a tracer has stopped every thread. */
+static uint64_t count_switches(pid_t pid, struct buffer *status)
+{
+	struct pid_list threads = { 0 };
+	uint64_t switches = 1;
+
+	proc_list_tasks(pid, &threads);
+	for (size_t i = 0; i < threads.pids.count && switches; i++) {
+		const char state = file_load(status, "/proc/%d/status", threads.pids.items[i]) == 0
+					   ? proc_field(status, "State")[0]
+					   : 'Z';
+
+		if (state == 't')
+			switches +=
+				strtoull(proc_field(status, "voluntary_ctxt_switches"), NULL, 10);
+		else if (state != 'Z')
+			switches = 0;
+	}
+	free(threads.pids.items);
+	return switches;
+}
+
+/* The calls under way may end unseen, and must not be blamed for the debugger's time. */
+static void close_frames(struct calls *calls, const struct arena *arena, pid_t pid,
+			 uint64_t time_ns)
+{
+	calls_read_rings(calls, UINT64_MAX);
+
+	const struct family *family = map_get(&arena->families, (uint64_t)pid);
+
+	for (size_t i = 0; family && i < family->nesters.count; i++)
+		nester_leave_all(family->nesters.items[i], time_ns);
+}
+
+static void leave_to_debugger(struct calls *calls, const struct arena *arena, pid_t pid, pid_t tid,
+			      struct stopped *stopped)
+{
+	const struct remote remote = open_memory(tid);
+	struct resume_points points = { 0 };
+	struct proc_maps maps = { 0 };
+	const struct patch_target target = { .remote = &remote,
+					     .runtime_base =
+						     proc_maps_read(&maps, tid) == 0
+							     ? resident_locate(&maps, arena->inode)
+							     : 0,
+					     .points = &points };
+
+	if (target.runtime_base && resume_points_of_stopped(&points, &remote)) {
+		stopped->unpatched_ns = clock_now_ns();
+		if (regions_unpatch(&target, (struct unpatching){ .range = { 0, UINT64_MAX },
+								  .is_for_debugger = true }) > 0) {
+			close_frames(calls, arena, pid, stopped->unpatched_ns);
+			tell_lost(calls, pid, stopped->unpatched_ns, "calls", DEBUGGER_REASON);
+		}
+	}
+	resume_points_free(&points);
+	proc_maps_free(&maps);
+	file_close(remote.memory_fd);
+}
+
+/* Returns false if that must wait. */
+static bool take_back(struct calls *calls, struct arena *arena, pid_t pid,
+		      const struct stopped *stopped)
+{
+	struct visit visit;
+	struct error error;
+	const bool is_held = visit_begin(&visit, calls, arena, pid, &error) == 0;
+	const bool must_wait = is_held && regions_are_in_use(&visit.target);
+
+	if (is_held && !must_wait && regions_restore(&visit.target, &visit.maps) == 0) {
+		resume_points_of_held(&visit.points, &visit.tracee);
+		regions_sync(&calls->library, &visit.target, &visit.maps);
+		tell_lost(calls, pid, stopped->unpatched_ns, "calls", DEBUGGER_REASON);
+	}
+	visit_end(&visit);
+	return !must_wait;
+}
+
+static void check_patches(struct calls *calls, const struct arena *arena, pid_t pid, pid_t tid)
+{
+	const struct remote remote = open_memory(tid);
+	const uint64_t base = arena->nesting.placements.runtime_base;
+	uint32_t owner = 0;
+
+	/* The process may have gone on to another program. */
+	if (remote_read(&remote, base + RT_CONTROL_OFFSET + offsetof(struct rt_control, owner),
+			&owner, sizeof(owner)) == 0 &&
+	    owner == (uint32_t)gettid() &&
+	    regions_check(&(struct patch_target){ .remote = &remote, .runtime_base = base },
+			  calls->sharing.turn / TURNS_PER_CHECK))
+		tell_lost(calls, pid, clock_now_ns(), "calls of some functions",
+			  "something else changed their code");
+	file_close(remote.memory_fd);
+}
+
+static void watch_process(struct calls *calls, struct arena *arena, pid_t pid, pid_t tid,
+			  struct buffer *status)
+{
+	struct stopped *stopped = map_get(&calls->sharing.stopped, (uint64_t)pid);
+	const pid_t tracer = file_load(status, "/proc/%d/status", tid) == 0
+				     ? (pid_t)strtol(proc_field(status, "TracerPid"), NULL, 10)
+				     : 0;
+
+	if (!tracer) {
+		if (stopped && (!stopped->unpatched_ns || take_back(calls, arena, pid, stopped)))
+			free(map_remove(&calls->sharing.stopped, (uint64_t)pid));
+		if (calls->sharing.turn % TURNS_PER_CHECK == 0)
+			check_patches(calls, arena, pid, tid);
+		return;
+	}
+	if (tracer == getpid() || (stopped && stopped->unpatched_ns) ||
+	    proc_field(status, "State")[0] != 't')
+		return;
+	if (!stopped)
+		map_put(&calls->sharing.stopped, (uint64_t)pid,
+			stopped = memory_zeroed(1, sizeof(*stopped)));
+
+	const uint64_t before = stopped->switches;
+
+	stopped->switches = count_switches(pid, status);
+	/* A leak checker stops its own process from a copy of it. */
+	if (stopped->switches && stopped->switches == before && !arena_is_mapped_by(arena, tracer))
+		leave_to_debugger(calls, arena, pid, tid, stopped);
+}
+
+void sharing_watch(struct calls *calls)
+{
+	const uint64_t start_ns = clock_now_ns();
+	struct buffer status = { 0 };
+	size_t watched = 0;
+
+	if (start_ns < calls->sharing.due_ns)
+		return;
+	calls->sharing.turn++;
+	for (size_t i = 0; i < calls->arenas.count; i++) {
+		struct arena *arena = calls->arenas.items[i];
+		struct map threads = { 0 }; /* one for each process */
+		struct pid_list processes = { 0 };
+
+		ARRAY_EACH(ring, arena->rings) {
+			if (!map_get(&threads, (uint64_t)(*ring)->pid))
+				ARRAY_PUSH(processes.pids, (*ring)->pid);
+			if (!map_get(&threads, (uint64_t)(*ring)->pid) ||
+			    (*ring)->tid == (*ring)->pid)
+				map_put(&threads, (uint64_t)(*ring)->pid,
+					(void *)(uintptr_t)(*ring)->tid);
+		}
+		if (!processes.pids.count)
+			watch_process(calls, arena, arena->first_pid, arena->first_pid, &status);
+		ARRAY_EACH(pid, processes.pids)
+			watch_process(calls, arena, *pid,
+				      (pid_t)(uintptr_t)map_get(&threads, (uint64_t)*pid), &status);
+		watched += processes.pids.count;
+		map_free(&threads, NULL);
+		free(processes.pids.items);
+	}
+	buffer_free(&status);
+	calls->sharing.due_ns = start_ns + MAX(WATCH_NS, watched * SPACING_NS);
+}

@@ -1,0 +1,353 @@
+#include "source/calls/inject/stub.h"
+
+#include "source/calls/inject/image.h"
+#include "source/calls/plan/insn.h"
+
+enum {
+	STUB_ALIGNMENT = 8,
+	OPCODE_CALL = 0xe8,
+	OPCODE_JUMP = 0xe9,
+	OPCODE_RETURN = 0xc3,
+	OPCODE_TRAP = 0xcc,
+	PREFIX_IGNORED = 0x2e,
+	STORE_BYTES = 8,
+	RED_ZONE_WORDS = 16,
+	/* The gates' addresses come first, and then the probe of the entries that take no value. */
+	PLAIN_PROBE_OFFSET = RT_GATE_COUNT * sizeof(uint64_t),
+};
+
+#define EMIT(code, ...)                                                                            \
+	buffer_put(code, (const uint8_t[]){ __VA_ARGS__ }, sizeof((const uint8_t[]){ __VA_ARGS__ }))
+
+/* One stub as it is written. */
+struct writing {
+	struct stubs *stubs;
+	const struct needs *needs;
+	const struct site *site, *end_site;
+	uint64_t original; /* the instruction in hand, in the process */
+	int pushed;	   /* words that the stack has here, and does not have there */
+	uint64_t probe;	   /* where the entry's struct rt_probe lies */
+};
+
+static uint64_t here(const struct stubs *stubs)
+{
+	return stubs->address + stubs->code.size;
+}
+
+bool stub_encode_offset(uint8_t bytes[sizeof(int32_t)], uint64_t end, uint64_t target)
+{
+	const int32_t offset = (int32_t)(target - end);
+
+	memcpy(bytes, &offset, sizeof(offset));
+	return offset == (int64_t)(target - end);
+}
+
+/* Ends an instruction with the offset to `target`. */
+static void emit_offset(struct stubs *stubs, uint64_t target)
+{
+	uint8_t bytes[sizeof(int32_t)];
+
+	stubs->is_out_of_reach |= !stub_encode_offset(bytes, here(stubs) + sizeof(bytes), target);
+	buffer_put(&stubs->code, bytes, sizeof(bytes));
+}
+
+static void emit_jump(struct stubs *stubs, uint64_t target)
+{
+	EMIT(&stubs->code, OPCODE_JUMP);
+	emit_offset(stubs, target);
+}
+
+static void align(struct stubs *stubs)
+{
+	while (stubs->code.size % STUB_ALIGNMENT)
+		EMIT(&stubs->code, OPCODE_TRAP);
+}
+
+static void add_row(const struct writing *writing, int more)
+{
+	struct stubs *stubs = writing->stubs;
+
+	frame_rows_add(&stubs->rows, stubs->code.size, writing->original - stubs->module.start,
+		       (unsigned)(writing->pushed + more));
+}
+
+static uint64_t emit_probe(struct stubs *stubs, bool may_be_loose,
+			   const struct callee_detail *detail)
+{
+	const uint64_t address = here(stubs);
+	const struct rt_probe probe = {
+		{ stubs->module.start, stubs->watched_bits,
+		  stubs->module.end - stubs->module.start },
+		may_be_loose,
+		detail ? (uint8_t)(detail->probe.size / sizeof(struct rt_argument)) : 0,
+		detail ? detail->exit : 0
+	};
+
+	buffer_put(&stubs->code, &probe, sizeof(probe));
+	if (detail)
+		buffer_put(&stubs->code, detail->probe.data, detail->probe.size);
+	return address;
+}
+
+void stubs_begin(struct stubs *stubs)
+{
+	for (size_t gate = 0; gate < RT_GATE_COUNT; gate++)
+		buffer_put(&stubs->code,
+			   &(uint64_t){ stubs->runtime_base + image_header()->gates[gate] },
+			   sizeof(uint64_t));
+	emit_probe(stubs, true, NULL);
+}
+
+void stubs_free(struct stubs *stubs)
+{
+	buffer_free(&stubs->code);
+	free(stubs->rows.rows.items);
+	free(stubs->probes.items);
+}
+
+/* Six bytes either way. */
+void stub_encode_call(const struct stubs *stubs, uint64_t address, const struct action *action,
+		      bool jumps, uint8_t bytes[STUB_CALL_BYTES])
+{
+	const uint64_t end = address + STUB_CALL_BYTES;
+
+	memcpy(bytes, (const uint8_t[]){ 0x66, 0x0f, 0x1f, 0x44, 0, 0 }, STUB_CALL_BYTES);
+	if (!action)
+		return;
+	memcpy(bytes, (const uint8_t[]){ PREFIX_IGNORED, jumps ? OPCODE_JUMP : OPCODE_CALL }, 2);
+	if (stub_encode_offset(bytes + 2, end,
+			       stubs->runtime_base + image_header()->gates[action->gate]))
+		return;
+	memcpy(bytes, (const uint8_t[]){ 0xff, jumps ? 0x25 : 0x15 }, 2);
+	stub_encode_offset(bytes + 2, end, stubs->address + action->gate * sizeof(uint64_t));
+}
+
+static bool is_entry(const struct site *site)
+{
+	return site->kind == SITE_ENTRY || site->kind == SITE_IMPORT;
+}
+
+static void emit_store(struct stubs *stubs, int8_t offset, uint32_t value)
+{
+	EMIT(&stubs->code, 0xc7, 0x44, 0x24, (uint8_t)offset); /* movl $value, offset(%rsp) */
+	buffer_put_u32(&stubs->code, value);
+}
+
+/* Logs the store of the word, which began at `start`, and the call that follows. */
+static void emit_call(struct writing *writing, const struct site *site, const struct action *action,
+		      size_t start, bool jumps)
+{
+	struct stubs *stubs = writing->stubs;
+	uint8_t call[STUB_CALL_BYTES];
+
+	if (action->gate != RT_GATE_HOOK)
+		ARRAY_PUSH(stubs->probes,
+			   (struct probe_record){
+				   (uint32_t)(site - writing->needs->module->plan->sites.items),
+				   (uint32_t)start,
+				   action->word & (RT_KIND_MASK | RT_FUNCTION_MASK),
+				   (stubs->code.size - start) & 63, jumps });
+	stub_encode_call(stubs, here(stubs), action, jumps, call);
+	buffer_put(&stubs->code, call, sizeof(call));
+}
+
+static void emit_gate_call(struct writing *writing, const struct site *site,
+			   const struct action *action)
+{
+	struct stubs *stubs = writing->stubs;
+	const int spared = site->spares_red_zone ? RED_ZONE_WORDS : 0;
+	const uint32_t depth = action->gate == RT_GATE_HOOK
+				       ? 0
+				       : (uint32_t)(site->depth + writing->pushed + spared + 1);
+
+	if (spared) {
+		EMIT(&stubs->code, 0x48, 0x8d, 0x64, 0x24, 0x80); /* lea -128(%rsp), %rsp */
+		add_row(writing, spared);
+	}
+
+	const size_t start = stubs->code.size;
+
+	emit_store(stubs, -16, action->word | depth << RT_LAP_SHIFT);
+	if (is_entry(site) && action->gate != RT_GATE_ENTER) {
+		const uint64_t probe =
+			action->detail ? writing->probe : stubs->address + PLAIN_PROBE_OFFSET;
+
+		emit_store(stubs, -12,
+			   (uint32_t)(probe - (here(stubs) + STORE_BYTES + STUB_CALL_BYTES)));
+		writing->probe +=
+			action->detail ? sizeof(struct rt_probe) + action->detail->probe.size : 0;
+	}
+	emit_call(writing, site, action, start, false);
+	if (spared) {
+		EMIT(&stubs->code, 0x48, 0x8d, 0xa4, 0x24, 0x80, 0, 0, 0); /* lea 128(%rsp), %rsp */
+		add_row(writing, 0);
+	}
+}
+
+/* The frame is gone, so unwinders are told of the function's entry, where it has none yet. */
+static void emit_last_exit(struct writing *writing, const struct site *site,
+			   const struct action *action)
+{
+	struct stubs *stubs = writing->stubs;
+	const struct plan *plan = writing->needs->module->plan;
+	const size_t start = stubs->code.size;
+
+	frame_rows_add(&stubs->rows, start,
+		       plan->functions.items[site->subject].address - plan->code.start, 0);
+	emit_store(stubs, -8, action->word);
+	emit_call(writing, site, action, start, true);
+}
+
+/* Returns from the function if the runtime has answered for it. It has only pushed so far. */
+static void emit_early_return(struct writing *writing, const struct site *site)
+{
+	struct stubs *stubs = writing->stubs;
+
+	EMIT(&stubs->code, 0xe3, 2, 0xeb, 9);	    /* jrcxz 1f; jmp 2f; 1: */
+	EMIT(&stubs->code, 0x48, 0x8d, 0xa4, 0x24); /* lea depth(%rsp), %rsp */
+	buffer_put_u32(&stubs->code, (uint32_t)(site->depth + writing->pushed) * sizeof(uint64_t));
+	EMIT(&stubs->code, OPCODE_RETURN);
+}
+
+static void emit_sites(struct writing *writing)
+{
+	struct action action;
+
+	add_row(writing, 0);
+	for (; writing->site < writing->end_site &&
+	       writing->stubs->bias + writing->site->address == writing->original &&
+	       writing->site->kind != SITE_SYSCALL;
+	     writing->site++) {
+		if (!needs_action(writing->needs, writing->site, &action))
+			continue;
+		if (writing->site->is_last)
+			emit_last_exit(writing, writing->site, &action);
+		else
+			emit_gate_call(writing, writing->site, &action);
+		if (writing->site->kind == SITE_HOOK && action.word != RT_HOOK_LOADER)
+			emit_early_return(writing, writing->site);
+	}
+}
+
+static void emit_moved(struct stubs *stubs, const struct insn *insn, const uint8_t *bytes)
+{
+	if (insn->kind == INSN_JUMP) {
+		emit_jump(stubs, insn->target);
+	} else if (insn->kind == INSN_BRANCH) {
+		EMIT(&stubs->code, 0x0f, 0x80 | (insn->opcode & 0x0f));
+		emit_offset(stubs, insn->target);
+	} else if (insn->kind == INSN_SHORT_BRANCH) {
+		buffer_put(&stubs->code, bytes, insn->length - 1U);
+		EMIT(&stubs->code, 2, 0xeb,
+		     JUMP_BYTES); /* taken: over the short jump, to the long one */
+		emit_jump(stubs, insn->target);
+	} else if (insn->kind != INSN_NOP) {
+		buffer_put(&stubs->code, bytes, insn->length);
+		if (insn->base == BASE_RIP)
+			stubs->is_out_of_reach |= !stub_encode_offset(
+				stubs->code.data + stubs->code.size - insn->length +
+					insn->displacement_offset,
+				here(stubs), insn->target);
+	}
+}
+
+static void write_moved(struct writing *writing, const struct window *window, struct moved *moved)
+{
+	struct stubs *stubs = writing->stubs;
+	struct action action;
+	struct insn insn;
+
+	for (size_t offset = 0; offset < window->size; offset += insn.length) {
+		moved->landed[offset] = here(stubs);
+		emit_sites(writing);
+		if (!insn_decode(cursor_over(moved->bytes + offset, window->size - offset),
+				 writing->original, &insn)) {
+			stubs->is_out_of_reach = true;
+			return;
+		}
+		emit_moved(stubs, &insn, moved->bytes + offset);
+		if (insn_ends_flow(&insn))
+			return;
+		writing->original += insn.length;
+	}
+	add_row(writing, 0);
+	if (writing->site < writing->end_site &&
+	    needs_action(writing->needs, writing->site, &action)) {
+		emit_gate_call(writing, writing->site, &action);
+		EMIT(&stubs->code, 0xe3,
+		     JUMP_BYTES); /* jrcxz: the runtime has made the syscall itself */
+		emit_jump(stubs, writing->original);
+		writing->original += 2;
+	}
+	emit_jump(stubs, writing->original);
+}
+
+/* The stub of a load runs when the import is called, as if at the start of the load's function. */
+static uint64_t write_redirected(struct writing *writing, const struct window *window,
+				 const struct moved *moved)
+{
+	const struct plan *plan = writing->needs->module->plan;
+	struct stubs *stubs = writing->stubs;
+	const uint64_t start = here(stubs);
+	struct insn insn = { 0 };
+
+	stubs->is_out_of_reach |=
+		!insn_decode(cursor_over(moved->bytes, window->size), writing->original, &insn);
+	writing->pushed = window->kind == WINDOW_CALL;
+	emit_sites(writing);
+	if (window->kind == WINDOW_LOAD)
+		stubs->rows.rows.items[stubs->rows.rows.count - 1].original =
+			(uint32_t)(plan_function_at(plan, window->address)->address -
+				   plan->code.start);
+	if (insn.base != BASE_RIP) {
+		emit_jump(stubs, insn.target);
+		return start;
+	}
+	EMIT(&stubs->code, 0xff, 0x25); /* jmp *slot(%rip) */
+	emit_offset(stubs, insn.target);
+	align(stubs);
+	buffer_put(&stubs->code, &start, sizeof(start));
+	return here(stubs) - sizeof(start);
+}
+
+uint64_t stub_write(struct stubs *stubs, const struct needs *needs, const struct window *window,
+		    struct moved *moved)
+{
+	const struct site *first = needs->module->plan->sites.items + window->first_site;
+	struct writing writing = { stubs,
+				   needs,
+				   first,
+				   first + window->site_count,
+				   stubs->bias + window->address,
+				   .probe = here(stubs) };
+	struct action action;
+
+	for (const struct site *site = first; site < writing.end_site; site++)
+		if (is_entry(site) && needs_action(needs, site, &action) && action.detail)
+			emit_probe(stubs, action.may_be_loose, action.detail);
+	align(stubs);
+
+	const uint64_t start = here(stubs);
+
+	if (window->kind != WINDOW_MOVED)
+		return write_redirected(&writing, window, moved);
+	write_moved(&writing, window, moved);
+	return start;
+}
+
+size_t stub_limit_bytes(const struct needs *needs, const struct window *window)
+{
+	enum {
+		PER_WINDOW = 72,
+		PER_BYTE = 10, /* an instruction of one byte, and its row */
+		PER_SITE = 80 + sizeof(struct rt_probe)
+	};
+	size_t bytes = PER_WINDOW + (size_t)window->size * PER_BYTE;
+	struct action action;
+
+	for (uint32_t i = 0; i < window->site_count; i++)
+		if (needs_action(needs, &needs->module->plan->sites.items[window->first_site + i],
+				 &action))
+			bytes += PER_SITE + (action.detail ? action.detail->probe.size : 0);
+	return bytes;
+}

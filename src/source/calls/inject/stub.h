@@ -1,0 +1,56 @@
+/* Writes the machine code that stands between a module and the runtime. See runtime/x86_64/entry.S.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "source/calls/inject/frame_tables.h"
+#include "source/calls/plan/needs.h"
+
+enum {
+	STUB_CALL_BYTES = 6,
+	STUB_WORD_OFFSET = 4 /* in the instruction that stores it */
+};
+
+/* A site's call of the runtime, so that it can be changed later. The log is kept in the process. */
+struct probe_record {
+	uint32_t site;
+	uint32_t offset;	  /* of the instruction that stores its word, from the first stub */
+	uint32_t word : 24;	  /* without the depth */
+	uint32_t call_offset : 6; /* from that instruction; 0 once it is switched off */
+	uint32_t jumps : 1;	  /* to the gate, which then returns for the function */
+};
+
+struct stubs {
+	struct buffer code;
+	uint64_t address; /* of the code, in the process */
+	uint64_t runtime_base;
+	uint64_t bias;
+	struct elf_range module; /* its code, in the process */
+	uint64_t watched_bits;
+	struct frame_rows rows;
+	ARRAY(struct probe_record) probes;
+	bool is_out_of_reach; /* some 32-bit offset did not fit; the caller resets it */
+};
+
+/* A window's instructions as they stand in the process, and where each went. */
+struct moved {
+	uint8_t bytes[WINDOW_LIMIT_BYTES];
+	uint64_t landed[WINDOW_LIMIT_BYTES];
+};
+
+/* Set the addresses first. */
+void stubs_begin(struct stubs *stubs);
+void stubs_free(struct stubs *stubs);
+/* No stub takes more, with its rows and its log. */
+size_t stub_limit_bytes(const struct needs *needs, const struct window *window);
+
+/* Returns what the window must lead to: the stub, or for an operand in memory a pointer to it. */
+uint64_t stub_write(struct stubs *stubs, const struct needs *needs, const struct window *window,
+		    struct moved *moved);
+
+/* Encodes the call or the jump that lies at `address`, or a nop if there is no action. */
+void stub_encode_call(const struct stubs *stubs, uint64_t address, const struct action *action,
+		      bool jumps, uint8_t bytes[STUB_CALL_BYTES]);
+
+/* The offset that an instruction ending at `end` needs. Returns false if it does not fit. */
+bool stub_encode_offset(uint8_t bytes[sizeof(int32_t)], uint64_t end, uint64_t target);

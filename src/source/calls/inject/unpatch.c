@@ -1,0 +1,289 @@
+#include "source/calls/inject/unpatch.h"
+
+#include "source/calls/inject/code_writes.h"
+#include "source/calls/inject/stub.h"
+
+enum {
+	OPCODE_TRAP = 0xcc,
+	LOG_LIMIT = 1 << 24,
+	SAMPLED_RECORDS = 16,
+	CHECKED_RECORDS = 4,
+	CHECK_STRIDE = 104729 /* a prime, so that the turns come to every page soon */
+};
+
+struct log {
+	struct undo_record *records;
+	size_t count;
+};
+
+static struct log read_log(const struct remote *remote, const struct rt_region *region)
+{
+	struct log log = { .count = MIN(region->undo_count, LOG_LIMIT) };
+
+	log.records = memory_zeroed(log.count, sizeof(*log.records));
+	if (log.count && remote_read(remote, region->undo_address, log.records,
+				     log.count * sizeof(*log.records)) < 0)
+		log.count = 0;
+	for (size_t i = 0; i < log.count; i++)
+		log.records[i].size = MIN(log.records[i].size, JUMP_BYTES);
+	return log;
+}
+
+static void note_removed(struct code_writes *writes, const struct rt_region *region, size_t index,
+			 const struct undo_record *record)
+{
+	code_writes_write(writes,
+			  region->undo_address + index * sizeof(*record) +
+				  offsetof(struct undo_record, flags),
+			  &(uint8_t){ record->flags | UNDO_REMOVED }, 1);
+}
+
+static bool has_breakpoint(struct code_writes *writes, uint64_t address,
+			   const struct undo_record *record)
+{
+	uint8_t bytes[JUMP_BYTES];
+
+	code_writes_read(writes, address, bytes, record->size);
+	for (size_t i = 0; i < record->size; i++)
+		if (bytes[i] == OPCODE_TRAP && record->patched[i] != OPCODE_TRAP &&
+		    record->plain[i] != OPCODE_TRAP)
+			return true;
+	return false;
+}
+
+/* A uprobe's breakpoint stays. Returns false if the code is no longer the patch. */
+static bool restore(struct code_writes *writes, uint64_t address, const struct undo_record *record)
+{
+	uint8_t bytes[JUMP_BYTES];
+	bool is_patched = false;
+
+	if (!code_writes_read(writes, address, bytes, record->size))
+		return false;
+	for (size_t i = 0; i < record->size; i++) {
+		if (bytes[i] != record->patched[i] && bytes[i] != OPCODE_TRAP &&
+		    bytes[i] != record->plain[i])
+			return false;
+		is_patched |= bytes[i] == record->patched[i] && bytes[i] != record->plain[i];
+		bytes[i] = bytes[i] == record->patched[i] ? record->plain[i] : bytes[i];
+	}
+	if (is_patched)
+		code_writes_write(writes, address, bytes, record->size);
+	return is_patched;
+}
+
+/* A thread that has taken a short jump stands on an island. Returns false if it must stay there. */
+static bool clear_island(const struct patch_target *target, uint64_t address,
+			 const struct undo_record *record)
+{
+	int32_t offset;
+
+	memcpy(&offset, record->patched + 1, sizeof(offset));
+	return !target->points ||
+	       resume_points_move(target->points, address, address + JUMP_BYTES + (uint64_t)offset);
+}
+
+static bool is_chosen(struct unpatching how, uint64_t address, const struct undo_record *record)
+{
+	return address < how.range.end && address + record->size > how.range.start &&
+	       !(how.is_for_debugger && (record->flags & UNDO_HOOK));
+}
+
+static void keep_island(struct map *kept, uint64_t address)
+{
+	map_put(kept, address, kept);
+	map_put(kept, address - JUMP_BYTES, kept); /* its host */
+}
+
+int unpatch_region(const struct patch_target *target, struct rt_region *region,
+		   struct unpatching how)
+{
+	const struct log log = read_log(target->remote, region);
+	struct code_writes writes = { .remote = target->remote }, notes = writes;
+	struct map kept = { 0 };
+	size_t found = 0, left = 0;
+
+	for (size_t i = 0; i < log.count && !how.is_trial; i++) {
+		const struct undo_record *record = &log.records[i];
+		const uint64_t address = undo_address(region, record);
+
+		if (!is_chosen(how, address, record))
+			continue;
+		if ((record->flags & UNDO_ISLAND) && !clear_island(target, address, record))
+			keep_island(&kept, address);
+		if (!how.is_for_debugger || !has_breakpoint(&writes, address, record))
+			continue;
+		map_put(&kept, address, &kept);
+		if (record->size == SHORT_JUMP_BYTES)
+			keep_island(&kept, address + SHORT_JUMP_BYTES +
+						   (uint64_t)(int8_t)record->patched[1]);
+	}
+	/* Backwards, since a window may cover an edit. */
+	for (size_t i = log.count; i-- > 0;) {
+		const uint64_t address = undo_address(region, &log.records[i]);
+
+		if (!is_chosen(how, address, &log.records[i]) || map_get(&kept, address)) {
+			left++;
+			continue;
+		}
+		found += restore(&writes, address, &log.records[i]);
+		note_removed(&notes, region, i, &log.records[i]);
+	}
+
+	int result = how.is_trial ? 0 : code_writes_commit(&writes);
+
+	if (result == 0 && (left || how.range.end != UINT64_MAX) && !how.is_trial)
+		result = code_writes_commit(&notes);
+	else if (result == 0 && !how.is_trial)
+		region->watched.code_bytes = region->undo_count = region->probe_count =
+			region->exposed_count = 0;
+	code_writes_free(&writes);
+	code_writes_free(&notes);
+	map_free(&kept, NULL);
+	free(log.records);
+	return result < 0 ? result : (int)found;
+}
+
+static void thin_probes(struct code_writes *writes, const struct needs *needs,
+			const struct stubs *stubs, const struct rt_region *region)
+{
+	const struct plan *plan = needs->module->plan;
+	const uint64_t address =
+		region->undo_address + region->undo_count * sizeof(struct undo_record);
+
+	for (size_t i = 0; i < MIN(region->probe_count, plan->sites.count); i++) {
+		struct probe_record record;
+		struct action action;
+		uint8_t call[STUB_CALL_BYTES];
+
+		if (!code_writes_read(writes, address + i * sizeof(record), (uint8_t *)&record,
+				      sizeof(record)) ||
+		    record.site >= plan->sites.count || !record.call_offset)
+			continue;
+
+		const struct site *site = &plan->sites.items[record.site];
+		const bool acts = needs_action(needs, site, &action);
+		const uint64_t store = region->address + record.offset,
+			       at = store + record.call_offset;
+
+		if (acts && action.word == record.word)
+			continue;
+		stub_encode_call(stubs, at, acts ? &action : NULL, record.jumps, call);
+		code_writes_write(writes, at, call, sizeof(call));
+		if (acts) {
+			code_writes_write(writes, store + STUB_WORD_OFFSET,
+					  (const uint8_t *)&action.word, RT_LAP_SHIFT / 8);
+			record.word = action.word & (RT_KIND_MASK | RT_FUNCTION_MASK);
+		} else {
+			record.call_offset = 0;
+		}
+		code_writes_write(writes, address + i * sizeof(record), (const uint8_t *)&record,
+				  sizeof(record));
+	}
+}
+
+/* Islands and their hosts stay, since a thread may stand on one. */
+static bool is_idle(const struct needs *needs, const struct window *window)
+{
+	struct action action;
+
+	for (size_t i = 0; i < window->site_count; i++)
+		if (needs_action(needs, &needs->module->plan->sites.items[window->first_site + i],
+				 &action))
+			return false;
+	return !window->is_host;
+}
+
+int unpatch_dropped(const struct library *library, const struct known_module *module, uint64_t bias,
+		    const struct patch_target *target, const struct rt_region *region)
+{
+	const struct log log = read_log(target->remote, region);
+	struct needs needs = { library, module };
+	struct code_writes writes = { .remote = target->remote };
+
+	needs_work_out(&needs);
+	thin_probes(
+		&writes, &needs,
+		&(struct stubs){ .address = region->address, .runtime_base = target->runtime_base },
+		region);
+	for (size_t i = 0; i < log.count; i++) {
+		const uint64_t address = undo_address(region, &log.records[i]);
+		const struct window *window =
+			log.records[i].size > 1 && !(log.records[i].flags & UNDO_ISLAND)
+				? plan_window_at(module->plan, address - bias)
+				: NULL;
+
+		if (window && is_idle(&needs, window) && restore(&writes, address, &log.records[i]))
+			note_removed(&writes, region, i, &log.records[i]);
+	}
+
+	const int result = code_writes_commit(&writes);
+
+	needs_free(&needs);
+	code_writes_free(&writes);
+	free(log.records);
+	return result;
+}
+
+bool unpatch_is_needed(const struct remote *remote, const struct rt_region *region)
+{
+	const struct log log = read_log(remote, region);
+	bool is_needed = false;
+
+	for (size_t i = 0; i < log.count && !is_needed; i += 1 + log.count / SAMPLED_RECORDS) {
+		const struct undo_record *record = &log.records[log.count - 1 - i];
+		uint8_t bytes[JUMP_BYTES];
+
+		is_needed = record->size >= sizeof(int32_t) &&
+			    remote_read(remote, undo_address(region, record), bytes,
+					record->size) == 0 &&
+			    memcmp(bytes, record->patched, record->size) == 0;
+	}
+	free(log.records);
+	return is_needed;
+}
+
+static bool is_newly_gone(struct code_writes *writes, const struct rt_region *region, size_t index,
+			  const struct undo_record *record)
+{
+	const uint64_t address = undo_address(region, record);
+	uint8_t bytes[JUMP_BYTES];
+
+	/* An edit may lie under a window, and a semaphore may count others. */
+	if ((record->flags & UNDO_REMOVED) || record->size < SHORT_JUMP_BYTES ||
+	    record->size > JUMP_BYTES ||
+	    remote_read(writes->remote, address, bytes, record->size) < 0 ||
+	    memcmp(bytes, record->patched, record->size) == 0)
+		return false;
+	if ((record->flags & UNDO_EXPOSED) && bytes[0] == OPCODE_TRAP &&
+	    memcmp(bytes + 1, record->patched + 1, record->size - 1U) == 0)
+		code_writes_write(writes, address + 1, record->plain + 1, record->size - 1U);
+	note_removed(writes, region, index, record);
+	return true;
+}
+
+size_t unpatch_check(const struct remote *remote, const struct rt_region *region, uint64_t turn)
+{
+	const size_t count = MIN(region->undo_count, LOG_LIMIT),
+		     first = count - MIN(region->exposed_count, count);
+	const struct log exposed = read_log(
+		remote, &(struct rt_region){ .undo_address = region->undo_address +
+							     first * sizeof(struct undo_record),
+					     .undo_count = (uint32_t)(count - first) });
+	struct code_writes writes = { .remote = remote };
+	size_t gone = 0;
+
+	for (size_t i = 0; i < exposed.count; i++)
+		gone += is_newly_gone(&writes, region, first + i, &exposed.records[i]);
+	for (size_t i = 0; i < MIN(first, CHECKED_RECORDS); i++) {
+		const size_t index = (turn * CHECKED_RECORDS + i) * CHECK_STRIDE % first;
+		struct undo_record record;
+
+		if (remote_read(remote, region->undo_address + index * sizeof(record), &record,
+				sizeof(record)) == 0)
+			gone += is_newly_gone(&writes, region, index, &record);
+	}
+	code_writes_commit(&writes);
+	code_writes_free(&writes);
+	free(exposed.records);
+	return gone;
+}

@@ -1,0 +1,434 @@
+#include "source/calls/plan/library.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include "base/text.h"
+#include "event/clock.h"
+
+#define DELETED " (deleted)"
+
+static uint32_t store_id_of(struct library *library, struct known_module *module)
+{
+	if (!module->store_id)
+		module->store_id = pipeline_module(
+			library->pipeline,
+			&(struct module){ module->plan->path, module->plan->build_id });
+	return module->store_id;
+}
+
+uint32_t library_name_callee(struct library *library, struct callee *callee, const char *target)
+{
+	if (!callee->store_id)
+		callee->store_id = pipeline_function(
+			library->pipeline,
+			&(struct function){
+				.name = callee->name,
+				.address = callee->address,
+				.size = callee->size,
+				.aliases = callee->aliases,
+				.library = target,
+				.file = callee->detail ? callee->detail->file : NULL,
+				.line = callee->detail ? callee->detail->line : 0,
+				.module = store_id_of(library, callee->module),
+				.flags = callee->traits & TRAIT_IMPORT ? FUNCTION_IMPORT : 0,
+			});
+	return callee->store_id;
+}
+
+void library_skip(struct library *library, struct known_module *module,
+		  const struct planned_function *function, const char *reason)
+{
+	const struct patch_skip skip = { { function->name, function->address,
+					   store_id_of(library, module), 0, function->size },
+					 reason };
+
+	/* Once, though it may be skipped in every process. */
+	if (map_get(&library->skipped, (uintptr_t)function))
+		return;
+	map_put(&library->skipped, (uintptr_t)function, module);
+	pipeline_skip(library->pipeline, &skip);
+}
+
+static uint32_t add_callee(struct library *library, struct callee callee)
+{
+	if (!library->callees.count)
+		ARRAY_PUSH(library->callees, (struct callee){ 0 });
+	if (library->callees.count >= RT_FUNCTION_MASK) {
+		detail_destroy(callee.detail);
+		return 0;
+	}
+	if (callee.detail &&
+	    (callee.detail->signature.arguments.count || callee.detail->signature.has_result))
+		callee.traits |= TRAIT_HAS_VALUES;
+	ARRAY_PUSH(library->callees, callee);
+	callee.module->callee_count++;
+	return (uint32_t)library->callees.count - 1;
+}
+
+uint32_t library_add_span(struct library *library, const struct function *function,
+			  const char *target, uint8_t traits)
+{
+	const uint64_t key = plan_name_key(target);
+	const struct detail_request request = { library->choice, *function, target, NULL,
+						&library->type_names };
+	struct function named = *function;
+
+	if (!library->callees.count)
+		ARRAY_PUSH(library->callees, (struct callee){ 0 });
+	if (library->callees.count >= RT_FUNCTION_MASK)
+		return 0;
+	if (!map_get(&library->span_targets, key))
+		map_put(&library->span_targets, key,
+			(void *)(uintptr_t)pipeline_module(library->pipeline,
+							   &(struct module){ target, "" }));
+	named.module = (uint32_t)(uintptr_t)map_get(&library->span_targets, key);
+	ARRAY_PUSH(library->callees,
+		   (struct callee){ pipeline_function(library->pipeline, &named), traits, "",
+				    .detail = detail_create(&request) });
+	return (uint32_t)library->callees.count - 1;
+}
+
+/* Gives the callee its detail, if it must be patched. */
+static bool is_needed(struct library *library, struct callee *callee, struct debug_info *debug)
+{
+	const struct detail_request request = {
+		.choice = library->choice,
+		.function = { .name = callee->name,
+			      .address = callee->address,
+			      .size = callee->size,
+			      .aliases = callee->aliases,
+			      .flags = callee->traits & TRAIT_IMPORT ? FUNCTION_IMPORT : 0 },
+		.module_path = callee->module->plan->path,
+		.debug = debug,
+		.type_names = &library->type_names,
+	};
+
+	callee->detail = detail_create(&request);
+	if (!callee->detail || (callee->traits & TRAIT_SWITCHES_STACK) ||
+	    choice_needs_patch(library->choice, &callee->detail->marks))
+		return true;
+	detail_destroy(callee->detail);
+	return false;
+}
+
+static void note_unseen_end(struct library *library, const struct planned_function *function)
+{
+	const char *names = function->aliases ? function->aliases : function->name;
+
+	for (size_t size; names && *names; names += size + (names[size] != 0))
+		map_put(&library->unseen_ends,
+			XXH3_64bits(names, size = strcspn(names, ALIAS_SEPARATOR)), library);
+}
+
+static void choose_functions(struct library *library, struct known_module *module,
+			     struct debug_info *debug, struct patch_tally *tally)
+{
+	const struct plan *plan = module->plan;
+
+	for (size_t i = 0; i < plan->functions.count; i++) {
+		struct planned_function *function = &plan->functions.items[i];
+
+		tally->functions += !function->is_fragment;
+		if (function->is_fragment ||
+		    !choice_wants_function(library->choice, plan, module->is_executable, function))
+			continue;
+
+		struct callee callee = { .traits = function->traits,
+					 .name = function->name,
+					 .aliases = function->aliases,
+					 .address = function->address,
+					 .module = module,
+					 .size = function->size,
+					 .is_hidden_leaf =
+						 function->is_leaf && function->may_end_unseen };
+
+		if (!is_needed(library, &callee, debug))
+			continue;
+		tally->selected++;
+		if (function->refusal)
+			detail_destroy(callee.detail);
+		module->function_callees[i] = function->refusal ? 0 : add_callee(library, callee);
+		if (module->function_callees[i] && function->may_end_unseen &&
+		    !module->is_executable && !library->choice->heap)
+			note_unseen_end(library, function);
+		if (!module->function_callees[i])
+			library_skip(library, module, function,
+				     function->refusal ? function->refusal
+						       : "there are too many functions");
+	}
+}
+
+static void choose_imports(struct library *library, struct known_module *module,
+			   struct patch_tally *tally)
+{
+	const struct plan *plan = module->plan;
+
+	const bool is_traced =
+		module->is_executable || (library->choice->nests_imports && !plan->loader_state);
+
+	for (size_t i = 0; i < plan->imports.count && is_traced; i++) {
+		const struct planned_import *import = &plan->imports.items[i];
+		struct callee callee = { 0,
+					 import->traits,
+					 import->name,
+					 import->slot,
+					 module,
+					 .serves_others = import->serves_others };
+
+		if (import->is_called &&
+		    (choice_wants_import(library->choice, import->name) ||
+		     (import->traits & TRAIT_SWITCHES_STACK)) &&
+		    is_needed(library, &callee, NULL))
+			module->import_callees[i] = add_callee(library, callee);
+		tally->imports += module->import_callees[i] != 0;
+	}
+}
+
+static void choose_probes(struct library *library, pid_t pid, struct known_module *module)
+{
+	module->first_probe = (uint32_t)library->probes.count;
+	ARRAY_EACH(probe, module->plan->probes) {
+		char *what =
+			string_format("the events of %s at %#" PRIx64, probe->name, probe->address);
+		const struct event loss = event_loss((uint32_t)pid, clock_now_ns(), 0, 0, what,
+						     "there is no room for a patch");
+
+		ARRAY_PUSH(library->probes,
+			   pipeline_keep_schema(library->pipeline,
+						&(struct schema){ .name = probe->name,
+								  .class = EVENT_PROGRAM }));
+		if (!probe->is_placed)
+			pipeline_event(library->pipeline, &loss);
+		free(what);
+	}
+}
+
+static void note_export(void *context, const struct elf_symbol *symbol)
+{
+	struct known_module *module = context;
+
+	if (symbol->is_defined && symbol->rank && !symbol->is_object)
+		ARRAY_PUSH(module->exports, plan_name_key(symbol->name));
+}
+
+static void read_symbols(const struct library *library, struct known_module *module,
+			 const struct elf_file *file)
+{
+	if (!module->is_executable && !library->choice->skips_imports)
+		elf_file_each_symbol(file, note_export, module);
+	if (!choice_wants_values(library->choice))
+		return;
+	symbol_table_add_elf(&module->symbols, file);
+	symbol_table_add_variables(&module->symbols, file);
+	symbol_table_sort(&module->symbols);
+}
+
+static void choose(struct library *library, struct known_module *module,
+		   const struct elf_file *file, const char *root)
+{
+	const struct plan *plan = module->plan;
+	struct patch_tally tally = { 0 };
+
+	module->function_callees = memory_zeroed(plan->functions.count, sizeof(uint32_t));
+	module->import_callees = memory_zeroed(plan->imports.count, sizeof(uint32_t));
+	if (library->choice->skips_all)
+		return;
+
+	struct debug_info *debug =
+		library->choice->wants_source && plan->functions.count
+			? debug_info_open(file, plan->path, root, library->symbol_directory)
+			: NULL;
+
+	choose_functions(library, module, debug, &tally);
+	debug_info_close(debug);
+	choose_imports(library, module, &tally);
+	if (tally.selected || tally.imports) {
+		tally.module = store_id_of(library, module);
+		pipeline_tally(library->pipeline, &tally);
+	}
+}
+
+void library_tell_untraced(struct library *library, pid_t pid, const char *path, const char *reason)
+{
+	char *what = string_format("the calls of %s", path);
+	const struct event loss = event_loss((uint32_t)pid, clock_now_ns(), 0, 0, what, reason);
+
+	pipeline_event(library->pipeline, &loss);
+	free(what);
+}
+
+struct caller_search {
+	const struct library *library;
+	bool is_found;
+};
+
+static void note_caller(void *context, const struct elf_import *import)
+{
+	struct caller_search *search = context;
+
+	search->is_found |=
+		map_get(&search->library->unseen_ends, plan_name_key(import->name)) != NULL;
+}
+
+static bool sees_ends_of_others(const struct library *library, const struct elf_file *file)
+{
+	struct caller_search search = { library };
+
+	if (library->unseen_ends.count && !library->choice->estimates_returns)
+		elf_file_each_import(file, note_caller, &search);
+	return search.is_found && !plan_refuses_runtime(file);
+}
+
+/* Takes the descriptor. A file that is not ELF gets an entry with no plan. */
+static struct known_module *read_module(struct library *library, pid_t pid, const char *mapped_path,
+					int fd, bool is_executable)
+{
+	struct known_module *module = memory_zeroed(1, sizeof(*module));
+	struct elf_file *file = NULL;
+	char root[32];
+
+	if (elf_file_open(fd, &file) < 0)
+		return module;
+
+	const size_t suffix = text_ends_with(mapped_path, DELETED) ? strlen(DELETED) : 0;
+	char *path = string_format("%.*s", (int)(strlen(mapped_path) - suffix), mapped_path);
+	const bool is_chosen =
+		library->choice->nests_imports ||
+		choice_wants_module(library->choice, path, elf_file_layout(file)->soname);
+	const struct plan_request request = {
+		.path = path,
+		.root = root,
+		.symbol_directory = library->symbol_directory,
+		.starts_profiling = library->has_marked_program,
+		.takes_values = choice_wants_values(library->choice),
+		.takes_stacks = library->choice->heap,
+		.is_executable = is_executable,
+		.wants_probe = library->choice->probes.count ? choice_wants_probe : NULL,
+		.context = library->choice,
+		.wants_functions = is_chosen || sees_ends_of_others(library, file),
+	};
+
+	snprintf(root, sizeof(root), "/proc/%d/root", pid);
+	module->is_executable = is_executable;
+	module->first_pid = pid;
+	module->plan = plan_create(file, &request);
+	library->has_marked_program |= is_executable && module->plan->has_marks;
+	if (module->plan->refusal && ((is_executable && !library->choice->heap) || is_chosen))
+		library_tell_untraced(library, pid, path, module->plan->refusal);
+	choose(library, module, file, root);
+	choose_probes(library, pid, module);
+	read_symbols(library, module, file);
+	elf_file_close(file);
+	free(path);
+	return module;
+}
+
+/* musl's loader may have no soname. */
+static void note_loader(void *is_loader, const struct elf_symbol *symbol)
+{
+	*(bool *)is_loader |= symbol->is_defined && strcmp(symbol->name, "_dl_debug_addr") == 0;
+}
+
+/*
+ * The kernel loads no interpreter for a static program, or for the loader when that is the command.
+ * The program is then the file that has an interpreter and is no library.
+ */
+static bool is_program(pid_t pid, int fd, bool is_command)
+{
+	struct elf_file *file = NULL;
+
+	if (fd < 0 || proc_auxiliary(pid, AT_BASE) || elf_file_open(dup(fd), &file) < 0)
+		return is_command;
+
+	const struct elf_layout *layout = elf_file_layout(file);
+	bool is_library = layout->soname[0] || (!is_command && !layout->has_interpreter);
+
+	if (!is_library && is_command)
+		elf_file_each_symbol(file, note_loader, &is_library);
+	elf_file_close(file);
+	return !is_library;
+}
+
+struct known_module *library_find(struct library *library, pid_t pid, const struct mapping *mapping)
+{
+	const int fd = proc_open_mapped(pid, mapping);
+	struct stat file = { 0 };
+	char *executable = proc_executable(pid);
+	const bool is_command = strcmp(executable, mapping->path) == 0,
+		   is_executable = is_program(pid, fd, is_command);
+
+	free(executable);
+	if (fd < 0 || fstat(fd, &file) < 0) {
+		if (fd != -ENOEXEC &&
+		    (is_executable || choice_wants_module(library->choice, mapping->path, "")))
+			library_tell_untraced(library, pid, mapping->path,
+					      "its file cannot be read");
+		return NULL;
+	}
+
+	/* A build may put a new program in the inode of an old one. */
+	const uint64_t identity[] = { file.st_dev,
+				      file.st_ino,
+				      (uint64_t)file.st_size,
+				      (uint64_t)file.st_mtim.tv_sec,
+				      (uint64_t)file.st_mtim.tv_nsec,
+				      is_executable };
+	const uint64_t key = XXH3_64bits(identity, sizeof(identity));
+	struct known_module *module = map_get(&library->modules, key);
+
+	if (module)
+		close(fd);
+	else
+		map_put(&library->modules, key,
+			module = read_module(library, pid, mapping->path, fd, is_executable));
+	if (!module->plan)
+		return NULL;
+	if (is_executable && !is_command && !library->has_program) {
+		pipeline_property(library->pipeline, "process.path", "%s", module->plan->path);
+		pipeline_property(library->pipeline, "process.build_id", "%s",
+				  module->plan->build_id);
+	}
+	library->has_program |= is_executable;
+	return module;
+}
+
+bool library_bias(const struct known_module *module, const struct mapping *mapping, uint64_t *bias)
+{
+	const uint64_t within = module->plan->code_offset - mapping->offset;
+
+	*bias = mapping->start + within - module->plan->code.start;
+	return within < mapping->end - mapping->start;
+}
+
+static void free_module(void *pointer)
+{
+	struct known_module *module = pointer;
+
+	plan_destroy(module->plan);
+	free(module->function_callees);
+	free(module->exports.items);
+	symbol_table_free(&module->symbols);
+	free(module->import_callees);
+	free(module);
+}
+
+void library_free(struct library *library)
+{
+	map_free(&library->modules, free_module);
+	map_free(&library->skipped, NULL);
+	map_free(&library->unseen_ends, NULL);
+	map_free(&library->span_sites, free);
+	map_free(&library->span_targets, NULL);
+	series_free(&library->counters);
+	ARRAY_EACH(callee, library->callees)
+		detail_destroy(callee->detail);
+	free(library->callees.items);
+	free(library->probes.items);
+	type_names_free(&library->type_names);
+}

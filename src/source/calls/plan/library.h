@@ -1,0 +1,79 @@
+/*
+ * The modules met in a recording, each planned once, and the numbering of what is traced in them.
+ * A callee's number is what its stub writes. It gets a name in the store when it is first called.
+ */
+#pragma once
+
+#include "kernel/proc.h"
+#include "pipeline/pipeline.h"
+#include "source/calls/plan/choice.h"
+#include "source/calls/plan/detail.h"
+#include "source/series.h"
+#include "symbol/symbol_table.h"
+
+struct known_module {
+	struct plan *plan;
+	uint32_t *function_callees, *import_callees; /* by index in the plan; 0 if not traced */
+	size_t callee_count;
+	uint32_t first_probe;	     /* the number of its first SDT probe */
+	ARRAY(uint64_t) exports;     /* by plan_name_key() */
+	struct symbol_table symbols; /* for pointers; empty unless values are recorded */
+	uint32_t store_id;
+	pid_t first_pid; /* that mapped it */
+	bool is_executable;
+};
+
+struct callee {
+	uint32_t store_id; /* 0 until it is first called */
+	uint8_t traits;
+	const char *name;
+	uint64_t address;
+	struct known_module *module;
+	uint64_t size;
+	bool is_hidden_leaf; /* it may end unseen, and any call that follows shows that it has */
+	struct callee_detail *detail; /* or NULL */
+	uint64_t calls;		      /* whether or not they were kept */
+	uint64_t judged_calls;	      /* how many of them --overhead has accounted for */
+	bool is_dropped;	      /* by --overhead */
+	bool serves_others;	      /* as in struct planned_import */
+	bool is_closed;		      /* it is dropped, and none of its frames is open any more */
+	const char *aliases;	      /* as in struct function */
+};
+
+struct library {
+	struct pipeline *pipeline;
+	struct choice *choice;
+	const char *symbol_directory;
+	struct map modules;
+	ARRAY(struct callee) callees; /* number 0 is not used */
+	ARRAY(const struct schema *) probes;
+	struct type_names type_names;
+	struct map span_sites, span_targets; /* by the hashes of their descriptions and names */
+	bool has_program, has_marked_program;
+	struct series_writer counters;
+	/* By plan_name_key(): the libraries' traced functions whose end only a caller may see. */
+	struct map unseen_ends;
+	struct map skipped; /* by the address of the planned function */
+};
+
+/* Returns NULL if the mapping is not an ELF file that can be read. */
+struct known_module *library_find(struct library *library, pid_t pid,
+				  const struct mapping *mapping);
+
+/* Where the module's addresses start, if this mapping is the one that holds its code. */
+bool library_bias(const struct known_module *module, const struct mapping *mapping, uint64_t *bias);
+
+/* `target` is the library that a call into one leads to, or NULL. */
+uint32_t library_name_callee(struct library *library, struct callee *callee, const char *target);
+
+/* Returns its number, or 0 if there are too many. */
+uint32_t library_add_span(struct library *library, const struct function *function,
+			  const char *target, uint8_t traits);
+/* Records that a function which was chosen is not patched. */
+void library_skip(struct library *library, struct known_module *module,
+		  const struct planned_function *function, const char *reason);
+
+/* Records that none of the calls of a file are traced. */
+void library_tell_untraced(struct library *library, pid_t pid, const char *path,
+			   const char *reason);
+void library_free(struct library *library);

@@ -1,0 +1,18 @@
+engine_sources += files(
+  'callers.c',
+  'choice.c',
+  'detail.c',
+  'flow.c',
+  'functions.c',
+  'hooks.c',
+  'insn.c',
+  'library.c',
+  'misses.c',
+  'needs.c',
+  'plan.c',
+  'scan.c',
+  'sites.c',
+  'survey.c',
+  'targets.c',
+  'window.c',
+)

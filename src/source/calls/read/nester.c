@@ -1,0 +1,570 @@
+#include "source/calls/read/nester.h"
+#include "base/text.h"
+#include "source/calls/read/plain_cells.h"
+#include "source/calls/read/step_output.h"
+#include "source/spans/spans.h"
+
+enum {
+
+	FORK_LIMIT = 4096,
+	/* Slots closer than this are taken to be on one stack, with no further thought. */
+	NEAR_BYTES = PARKING_NEAR_BYTES,
+	/* No frame is this big. */
+	FAR_BYTES = 64 << 20,
+};
+
+static struct frame *top_of(const struct nester *nester)
+{
+	return nester->stack.frames.count
+		       ? &nester->stack.frames.items[nester->stack.frames.count - 1]
+		       : NULL;
+}
+
+void nester_lose(struct nester *nester, uint64_t count, uint64_t until_ns, const char *reason)
+{
+	step_output_put_counted_losses(nester);
+	step_output_put_loss(nester, count, nester->now_ns ? nester->now_ns : until_ns, until_ns,
+			     "calls", reason);
+}
+
+static void push(struct nester *nester, struct frame frame, enum step_kind kind)
+{
+	frame.start_ns = nester->now_ns;
+	step_output_put_step(nester, kind, &frame);
+	nester->signal_depth += frame.is_signal_handler;
+	ARRAY_PUSH(nester->stack.frames, frame);
+}
+
+static void pop(struct nester *nester, enum step_kind kind)
+{
+	const struct frame *frame = top_of(nester);
+
+	step_output_put_step(nester, kind, frame);
+	nester->signal_depth -= frame->is_signal_handler;
+	if (--nester->stack.frames.count && (frame->traits & TRAIT_RETURNS_TWICE))
+		top_of(nester)->jump_slot = frame->slot;
+}
+
+static void carry(struct nester *nester)
+{
+	ARRAY_PUSH(nester->carried.frames, *top_of(nester));
+	pop(nester, STEP_LEAVE);
+}
+
+/* A span outlives the function that began it. */
+static void pop_returned(struct nester *nester)
+{
+	if (top_of(nester)->traits & TRAIT_SPAN)
+		carry(nester);
+	else
+		pop(nester, STEP_RETURN);
+}
+
+static uint64_t slot_for_span(const struct nester *nester)
+{
+	return top_of(nester) ? top_of(nester)->slot : ROOT_SLOT;
+}
+
+static void resume_carried(struct nester *nester)
+{
+	while (nester->carried.frames.count) {
+		struct frame frame = nester->carried.frames.items[--nester->carried.frames.count];
+
+		frame.slot = frame.traits & TRAIT_SPAN ? slot_for_span(nester) : frame.slot;
+		push(nester, frame, STEP_RESUME);
+	}
+}
+
+static void leave_above(struct nester *nester, size_t kept, bool is_switch)
+{
+	const size_t count = nester->stack.frames.count;
+
+	while (kept < count && nester->stack.frames.items[kept].slot == ROOT_SLOT)
+		kept++;
+
+	if (kept < count)
+		parking_add(nester->family, nester->stack.frames.items + kept, count - kept,
+			    is_switch);
+	while (nester->stack.frames.count > kept)
+		pop(nester, STEP_LEAVE);
+}
+
+/* Takes the frames. */
+static void switch_to(struct nester *nester, struct frames *frames, enum step_kind kind)
+{
+	leave_above(nester, 0, true);
+	ARRAY_EACH(frame, frames->frames)
+		push(nester, *frame, kind);
+	frames_free(frames);
+}
+
+/* How many frames can enclose one at `slot`: those above it, on its own stack. */
+static size_t count_enclosing(const struct nester *nester, uint64_t slot)
+{
+	const struct frame *frames = nester->stack.frames.items;
+	size_t count = nester->stack.frames.count;
+
+	while (count && frames[count - 1].slot <= slot)
+		count--;
+	/* A handler on an alternate stack has jumped out, if a frame below it lies nearer. */
+	for (size_t i = count; nester->signal_depth && i-- > 0;)
+		if (frames[i].slot > slot && frames[i].slot < frames[count - 1].slot)
+			count = i + 1;
+	return count;
+}
+
+static void leave_for(struct nester *nester, uint64_t slot, size_t enclosing)
+{
+	const struct frame *base = nester->stack.frames.count ? nester->stack.frames.items : NULL;
+
+	leave_above(nester, enclosing, !enclosing && base && slot - base->slot > NEAR_BYTES);
+}
+
+static void settle(struct nester *nester, uint64_t slot)
+{
+	const struct frame *top = top_of(nester);
+	const size_t enclosing = count_enclosing(nester, slot);
+	const uint64_t gap =
+		enclosing ? nester->stack.frames.items[enclosing - 1].slot - slot : UINT64_MAX;
+	const bool has_switched =
+		top && (top->traits & TRAIT_SWITCHES_STACK) && top->slot - slot > NEAR_BYTES;
+	struct frames *parked =
+		has_switched || gap > NEAR_BYTES ? parking_take_near(nester->family, slot) : NULL;
+
+	if (parked)
+		switch_to(nester, parked, STEP_RESUME);
+	else if (has_switched || (enclosing && gap > FAR_BYTES))
+		leave_above(nester, 0, true);
+	else
+		leave_for(nester, slot, enclosing);
+}
+
+/* The innermost frame of a function, or NULL. */
+static struct frame *holder_of(const struct nester *nester)
+{
+	struct frame *frame = top_of(nester);
+
+	while (frame && (frame->traits & TRAIT_SPAN))
+		frame = frame > nester->stack.frames.items ? frame - 1 : NULL;
+	return frame;
+}
+
+void nester_settle_for_span(struct nester *nester, uint64_t slot)
+{
+	const struct frame *holder = holder_of(nester);
+
+	settle(nester, slot - (holder && holder->slot == slot && (holder->traits & TRAIT_JUMPS)));
+}
+
+static bool is_tail_call(const struct nester *nester, uint32_t callee, uint64_t slot)
+{
+	const struct callee *callees = nester->shared->library->callees.items;
+	const struct frame *holder = holder_of(nester);
+
+	if (!holder || holder->slot != slot || nester->shared->estimates_returns)
+		return false;
+	if (holder->ending == ENDING_ABROAD)
+		return callees[callee].module != callees[holder->callee].module;
+	if (holder->traits & TRAIT_IMPORT)
+		return !(callees[callee].traits & TRAIT_IMPORT)
+			       ? callees[callee].module != callees[holder->callee].module ||
+					 (callees[callee].name &&
+					  strcmp(callees[holder->callee].name,
+						 callees[callee].name) == 0)
+			       : callees[callee].module != callees[holder->callee].module;
+	return holder->traits & (holder->callee == callee ? TRAIT_LOOPS : TRAIT_JUMPS);
+}
+
+/* A thunk's symbol is _ZT, its adjustment of `this`, and the function's symbol after its _Z. */
+static bool is_thunk_to(const struct callee *thunk, const struct callee *function)
+{
+	return thunk->name && function->name && text_starts_with(thunk->name, "_ZT") &&
+	       text_starts_with(function->name, "_Z") &&
+	       text_ends_with(thunk->name, function->name + strlen("_Z"));
+}
+
+/* Returns false if the jump is no new call. */
+static bool place_tail_call(struct nester *nester, uint32_t callee, uint64_t slot)
+{
+	const struct callee *callees = nester->shared->library->callees.items;
+	const struct frame *frames = nester->stack.frames.items;
+	struct frame *holder = holder_of(nester);
+
+	/* A loop whose head is the function's entry, or the far side of a thunk or an import. */
+	if (holder->callee == callee || is_thunk_to(&callees[holder->callee], &callees[callee]) ||
+	    ((holder->traits & TRAIT_IMPORT) && callees[callee].name &&
+	     strcmp(callees[holder->callee].name, callees[callee].name) == 0)) {
+		holder->traits |= callees[callee].traits & TRAIT_JUMPS;
+		holder->ending = MIN(holder->ending, ENDING_LOOSE);
+		return false;
+	}
+	/* Functions that jump to each other in a cycle would nest without end. */
+	for (size_t i = nester->stack.frames.count; i-- > 0 && frames[i].slot == slot;)
+		while (frames[i].callee == callee && nester->stack.frames.count > i)
+			pop_returned(nester);
+	return true;
+}
+
+/*
+ * A loose frame may have ended with no cell. If the next cell shows that it has, it closes when it
+ * was last seen, so that it is not blamed for what its caller did since.
+ */
+static void close_loose(struct nester *nester, uint64_t slot, bool is_entry)
+{
+	for (const struct frame *top; (top = top_of(nester)) && top->ending != ENDING_SEEN;) {
+		const uint64_t ended = top->slot;
+
+		if (top->ending >= ENDING_GONE && is_entry ? false : slot < ended + !is_entry)
+			return;
+		nester->lost_ends++;
+		while (top_of(nester) && top_of(nester)->slot == ended)
+			pop(nester, STEP_LEAVE);
+	}
+}
+
+static void take_jump(struct nester *nester, uint64_t slot, bool is_to_import)
+{
+	struct frame *top = top_of(nester);
+
+	if (top && top->slot == slot && top->ending == ENDING_LOOSE)
+		top->ending = is_to_import ? ENDING_ABROAD : ENDING_GONE;
+}
+
+static void take_entry(struct nester *nester, uint32_t callee, uint64_t slot, bool is_tail,
+		       bool is_loose)
+{
+	const struct library *library = nester->shared->library;
+	const bool is_signal_handler = nester->expects_signal_handler && !is_tail;
+
+	nester->expects_signal_handler = false;
+	if (callee >= library->callees.count) {
+		nester_lose(nester, 1, nester->now_ns, "the program overwrote its ring");
+		return;
+	}
+	library->callees.items[callee].calls++;
+	if (library->callees.items[callee].detail &&
+	    library->callees.items[callee].detail->probe.size)
+		nester->taken = data_cells_pop(&nester->data);
+	/* A library has called it, through the program's PLT. */
+	if (is_loose && !is_tail && library->callees.items[callee].serves_others)
+		return;
+	if (is_tail)
+		is_loose = holder_of(nester)->ending != ENDING_SEEN;
+	if (is_tail && !place_tail_call(nester, callee, slot))
+		return;
+	if (!is_tail && !is_signal_handler && !nester->shared->estimates_returns)
+		settle(nester, slot);
+	if (nester->stack.frames.count < nester->shared->max_depth)
+		push(nester,
+		     (struct frame){ slot, 0, 0, callee, library->callees.items[callee].traits,
+				     is_signal_handler,
+				     !is_loose || nester->shared->estimates_returns ? ENDING_SEEN
+				     : (library->callees.items[callee].traits & TRAIT_IMPORT) ||
+						     library->callees.items[callee].is_hidden_leaf
+					     ? ENDING_GONE
+					     : ENDING_LOOSE },
+		     STEP_ENTER);
+	else if (nester->too_deep++ == 0)
+		nester->too_deep_since_ns = nester->now_ns;
+}
+
+/* Returns false if no frame on the stack has the slot. */
+static bool return_from(struct nester *nester, uint64_t slot)
+{
+	const struct frame *frames = nester->stack.frames.items;
+	const size_t count = nester->stack.frames.count;
+
+	for (size_t i = count; i-- > 0;) {
+		size_t first = i; /* of the tail calls that share the slot */
+
+		while (first && frames[first - 1].slot == slot)
+			first--;
+
+		const bool is_jump = frames[i].slot == slot && i + 1 < count && first &&
+				     frames[first - 1].jump_slot == slot;
+
+		if (frames[i].jump_slot == slot || (frames[i].slot == slot && !is_jump)) {
+			leave_above(nester, i + 1, false);
+			while (nester->stack.frames.count && top_of(nester)->slot == slot)
+				pop_returned(nester);
+			return true;
+		}
+		if (frames[i].slot > slot && !nester->signal_depth)
+			break;
+	}
+	return false;
+}
+
+static struct frames *find_suspended(struct nester *nester, uint64_t slot)
+{
+	struct family *family = nester->family;
+
+	if (family->nesters.count > 1) {
+		nester->shared->catch_up(nester->shared->context, nester->now_ns);
+		/* The thread that ran this stack last may have done nothing since. */
+		ARRAY_EACH(other, family->nesters)
+			if (*other != nester && (*other)->now_ns <= nester->now_ns &&
+			    top_of(*other) && top_of(*other)->slot == slot)
+				leave_above(*other, 0, true);
+	}
+	return parking_take(family, slot);
+}
+
+/* An unsure exit that ends no frame is that of an untraced call, unless a stack has been switched.
+ */
+static void take_exit(struct nester *nester, uint64_t slot, bool is_unsure)
+{
+	const struct frame *top = top_of(nester);
+
+	if (return_from(nester, slot) || (nester->too_deep && top && slot < top->slot))
+		return;
+	if (is_unsure && !parking_has_stack(nester->family, slot) &&
+	    !(top && (top->traits & TRAIT_SWITCHES_STACK)))
+		return;
+
+	struct frames *suspended = find_suspended(nester, slot);
+
+	if (suspended) {
+		switch_to(nester, suspended, STEP_RESUME);
+		return_from(nester, slot);
+	} else if (top_of(nester) && (top_of(nester)->traits & TRAIT_SWITCHES_STACK)) {
+		leave_above(nester, 0, true);
+	} else {
+		leave_for(nester, slot, count_enclosing(nester, slot));
+	}
+}
+
+static void note_fork(struct nester *nester, uint64_t token)
+{
+	struct map *forks = &nester->shared->forks;
+	const size_t count = nester->stack.frames.count;
+
+	/* A child that makes no call never comes for its frames. */
+	if (forks->count >= FORK_LIMIT)
+		map_free(forks, frames_free);
+	frames_free(map_remove(forks, token));
+	map_put(forks, token, frames_copy(nester->stack.frames.items, count));
+}
+
+static void inherit_frames(struct nester *nester)
+{
+	struct nest_context *shared = nester->shared;
+	const uint32_t token = nester->fork_token;
+
+	nester->fork_token = 0;
+	if (!map_get(&shared->forks, token))
+		shared->catch_up(shared->context, nester->now_ns);
+
+	struct frames *frames = map_remove(&shared->forks, token);
+
+	if (frames)
+		switch_to(nester, frames, STEP_INHERIT);
+}
+
+/* With no returns to go by, a call is taken to end half way to the next that it does not hold. */
+static void estimate_returns(struct nester *nester, uint64_t slot, uint64_t time_ns)
+{
+	size_t enclosing = count_enclosing(nester, slot);
+
+	/* Most calls into a library call nothing back, whatever the slots suggest. */
+	while (enclosing && (nester->stack.frames.items[enclosing - 1].traits & TRAIT_IMPORT) &&
+	       !nester->shared->library->choice->nests_imports)
+		enclosing--;
+	if (time_ns > nester->now_ns)
+		nester->now_ns += (time_ns - nester->now_ns) / 2;
+	while (nester->stack.frames.count > enclosing)
+		pop_returned(nester);
+}
+
+void nester_begin_span(struct nester *nester, uint32_t callee)
+{
+	if (nester->stack.frames.count < nester->shared->max_depth)
+		push(nester,
+		     (struct frame){ slot_for_span(nester), 0, 0, callee,
+				     nester->shared->library->callees.items[callee].traits },
+		     STEP_ENTER);
+	else if (nester->spans_too_deep++, nester->too_deep++ == 0)
+		nester->too_deep_since_ns = nester->now_ns;
+}
+
+/* A block that is still open when the one around it ends was jumped out of. */
+void nester_end_span(struct nester *nester, uint32_t callee)
+{
+	const struct frame *frames = nester->stack.frames.items;
+	size_t depth = nester->spans_too_deep ? 0 : nester->stack.frames.count;
+
+	nester->spans_too_deep -= nester->spans_too_deep > 0;
+	while (depth && frames[depth - 1].callee != callee)
+		depth--;
+	while (depth && nester->stack.frames.count > depth)
+		if (top_of(nester)->traits & frames[depth - 1].traits & TRAIT_SCOPE)
+			pop(nester, STEP_LEAVE);
+		else
+			carry(nester);
+	if (depth)
+		pop(nester, STEP_RETURN);
+}
+
+static void take_note(struct nester *nester, uint32_t note, uint64_t value)
+{
+	const struct library *library = nester->shared->library;
+
+	if (note & SPAN_NOTE)
+		spans_take(nester, note, value);
+	else if (note == RT_NOTE_FORK)
+		note_fork(nester, value);
+	else if (note == RT_NOTE_SIGNAL)
+		nester->expects_signal_handler = true;
+	else if (note == RT_NOTE_CPU)
+		step_output_put_event(nester, &schema_watch_cpu, &value);
+	else if (note == RT_NOTE_EVENT && value < library->probes.count)
+		step_output_put_event(nester, library->probes.items[value], &value);
+	else if (note == RT_NOTE_TRIGGER && value < NSIG && nester->filter &&
+		 nester->shared->rules->switches)
+		trace_switches_add(nester->shared->rules->switches,
+				   library->choice->signal_rules[value], nester->now_ns);
+}
+
+static void take_cell(struct nester *nester, uint32_t tag, uint64_t slot, uint64_t time_ns)
+{
+	const uint32_t kind = tag & RT_KIND_MASK, number = tag & RT_FUNCTION_MASK;
+	const bool is_entry =
+		kind <= RT_KIND_LOOSE && number && number < nester->shared->library->callees.count;
+
+	if (nester->shared->has_only_spans && (kind != RT_KIND_NOTE || !(number & SPAN_NOTE))) {
+		nester->garbled++;
+		return;
+	}
+	if (kind == RT_KIND_NOTE && number == RT_NOTE_LOST)
+		nester_lose(nester, slot, time_ns, "the ring was full");
+	if (is_entry && nester->shared->estimates_returns && !nester->expects_signal_handler)
+		estimate_returns(nester, slot, time_ns);
+	if ((kind == RT_KIND_EXIT && !(number & RT_EXIT_LANDING)) ||
+	    (is_entry && !nester->expects_signal_handler && !is_tail_call(nester, number, slot)))
+		close_loose(nester, slot, is_entry);
+	nester->now_ns = MAX(nester->now_ns, time_ns);
+	if (nester->fork_token)
+		inherit_frames(nester);
+	if (kind == RT_KIND_EXIT && (number & RT_EXIT_LANDING)) {
+		if (top_of(nester) && top_of(nester)->slot <= slot)
+			settle(nester, slot);
+	} else if (kind == RT_KIND_EXIT) {
+		nester->exit = number & RT_EXIT_PROBES;
+		nester->taken = nester->exit ? data_cells_pop(&nester->data) : (struct cursor){ 0 };
+		nester->is_exiting = true;
+		take_exit(nester, slot, number & RT_EXIT_UNSURE);
+		nester->is_exiting = false;
+	} else if (kind == RT_KIND_NOTE) {
+		take_note(nester, number, slot);
+	} else if (!number) {
+		take_jump(nester, slot, kind == RT_KIND_LOOSE);
+	} else {
+		take_entry(nester, number, slot, is_entry && is_tail_call(nester, number, slot),
+			   kind == RT_KIND_LOOSE);
+	}
+	resume_carried(nester);
+}
+
+static size_t take_plain(struct nester *nester, const struct cell *cells, size_t count, uint8_t lap,
+			 uint64_t until_ns)
+{
+	const uint32_t tag = (uint32_t)(__atomic_load_n(&cells->high, __ATOMIC_RELAXED) >> 32),
+		       span = RT_KIND_NOTE | SPAN_NOTE;
+
+	return (tag & span) == span ? spans_take_plain(nester, cells, count, lap, until_ns)
+				    : plain_cells_take(nester, cells, count, lap, until_ns);
+}
+
+size_t nester_take(struct nester *nester, const struct cell *cells, size_t count, uint8_t lap,
+		   uint64_t until_ns)
+{
+	size_t taken = 0;
+
+	for (bool is_in_run = false; taken < count; taken++) {
+		if (!is_in_run && (taken += take_plain(nester, cells + taken, count - taken, lap,
+						       until_ns)) == count)
+			break;
+
+		const uint64_t high = __atomic_load_n(&cells[taken].high, __ATOMIC_ACQUIRE);
+		const uint64_t low = __atomic_load_n(&cells[taken].low, __ATOMIC_RELAXED);
+
+		if (!cell_is_written(high, lap))
+			break;
+		if (cell_is_data(high)) {
+			data_cells_push(&nester->data, high >> 32 & (RT_NOTE_DATA - 1), low,
+					(uint32_t)high);
+			is_in_run = true;
+			continue;
+		}
+
+		const uint64_t time_ns = nest_time_ns(nester->shared, low);
+
+		if (time_ns > until_ns)
+			break;
+		is_in_run = false;
+		if (!nester_is_finished(nester, time_ns))
+			take_cell(nester, (uint32_t)(high >> 32), cell_slot(low, high), time_ns);
+	}
+	return taken;
+}
+
+void nester_init(struct nester *nester, struct nest_context *shared, struct family *family,
+		 uint32_t tid, uint32_t fork_token)
+{
+	*nester = (struct nester){
+		.shared = shared, .family = family, .out.encoder.tid = tid, .fork_token = fork_token
+	};
+	nester->filter = shared->rules ? step_filter_create(shared->rules) : NULL;
+	nester->event_floor_ns = shared->rules ? step_rules_event_floor(shared->rules) : 0;
+	ARRAY_PUSH(family->nesters, nester);
+}
+
+void nester_add_found(struct nester *nester, uint32_t callee, uint64_t slot, uint64_t time_ns)
+{
+	nester->now_ns = time_ns;
+	if (nester->stack.frames.count < nester->shared->max_depth)
+		push(nester,
+		     (struct frame){ .slot = slot,
+				     .callee = callee,
+				     .traits =
+					     nester->shared->library->callees.items[callee].traits &
+					     (TRAIT_JUMPS | TRAIT_LOOPS) },
+		     STEP_FOUND);
+}
+
+void nester_leave_all(struct nester *nester, uint64_t time_ns)
+{
+	nester->now_ns = MAX(nester->now_ns, time_ns);
+	while (nester->stack.frames.count)
+		pop(nester, STEP_LEAVE);
+}
+
+void nester_flush(struct nester *nester)
+{
+	call_encoder_flush(&nester->out.encoder, nester->shared->library->pipeline);
+}
+
+void nester_finish(struct nester *nester)
+{
+	struct family *family = nester->family;
+
+	close_loose(nester, 0, true);
+	step_output_put_counted_losses(nester);
+	while (nester->shared->estimates_returns && nester->stack.frames.count)
+		pop(nester, STEP_RETURN);
+	/* A frame that is still open has lasted until now, which a time filter must see. */
+	if (nester->filter)
+		nester->now_ns = MAX(nester->now_ns, nester->shared->clock->latest.ns);
+	while (nester->filter && nester->stack.frames.count)
+		pop(nester, STEP_STILL_OPEN);
+	step_writer_finish(&nester->out, nester->shared->library->pipeline);
+	step_filter_destroy(nester->filter);
+	data_cells_free(&nester->data);
+	buffer_free(&nester->values);
+	trigger_readings_free(&nester->readings);
+	free(nester->stack.frames.items);
+	free(nester->carried.frames.items);
+	for (size_t i = family->nesters.count; i-- > 0;)
+		if (family->nesters.items[i] == nester)
+			family->nesters.items[i] = family->nesters.items[--family->nesters.count];
+}

@@ -1,0 +1,5 @@
+engine_sources += files(
+  'counters.c',
+  'escapes.c',
+  'tallies.c',
+)

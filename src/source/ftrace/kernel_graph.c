@@ -1,0 +1,262 @@
+/*
+ * Before Linux 6.10, only the top level of tracefs has the graph tracer. Even after, its depth and
+ * its filters are set there for all instances. So one weft at a time uses it, through a journal.
+ */
+#include "source/ftrace/kernel_graph.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/sysinfo.h>
+#include <sys/user.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "event/clock.h"
+#include "kernel/proc.h"
+#include "kernel/tracefs_journal.h"
+#include "source/ftrace/pages.h"
+
+#define ACTION "cannot trace the kernel's functions: "
+
+struct kernel_graph {
+	struct tracefs_journal journal;
+	char *instance; /* its path with a slash, or empty for the top level */
+	struct ftrace_pages pages;
+	struct error *error;
+};
+
+static bool file_holds(const struct kernel_graph *graph, const char *directory, const char *name,
+		       const char *wanted)
+{
+	char *path = string_format("%s%s", directory, name);
+	struct buffer text = { 0 };
+	const bool holds = tracefs_read(graph->journal.root, path, &text) == 0 &&
+			   strstr(buffer_string(&text), wanted);
+
+	buffer_free(&text);
+	free(path);
+	return holds;
+}
+
+static int set(struct kernel_graph *graph, const char *directory, const char *name,
+	       const char *value)
+{
+	char *path = string_format("%s%s", directory, name);
+	const int result = tracefs_journal_set(&graph->journal, path, value, graph->error);
+
+	free(path);
+	return result;
+}
+
+static int set_number(struct kernel_graph *graph, const char *directory, const char *name,
+		      uint64_t number)
+{
+	char *text = string_format("%" PRIu64, number);
+	const int result = set(graph, directory, name, text);
+
+	free(text);
+	return result;
+}
+
+static int choose_instance(struct kernel_graph *graph)
+{
+	if (!file_holds(graph, "", "available_tracers", "function_graph"))
+		return error_set(
+			graph->error, ENOTSUP,
+			ACTION
+			"this kernel has no graph tracer (it needs CONFIG_FUNCTION_GRAPH_TRACER)");
+	if (file_holds(graph, "", "current_tracer", "function_graph"))
+		return error_set(graph->error, EBUSY,
+				 ACTION "another program uses the graph tracer (stop that first)");
+	graph->instance = string_format("instances/weft-%d/", getpid());
+	if (tracefs_journal_make_instance(&graph->journal, graph->instance) == 0 &&
+	    file_holds(graph, graph->instance, "available_tracers", "function_graph"))
+		return 0;
+	graph->instance[0] = 0;
+	if (file_holds(graph, "", "current_tracer", "nop") &&
+	    file_holds(graph, "", "events/enable", "0"))
+		return 0;
+	return error_set(
+		graph->error, EBUSY,
+		ACTION
+		"another program uses tracefs, and this kernel cannot share it (stop that first)");
+}
+
+static bool any_rule_names(const struct function_rules *rules, uint32_t wanted, const char *name)
+{
+	struct function_names names = { &(struct function){ name }, "" };
+	bool is_named = false;
+
+	ARRAY_EACH(rule, rules->rules)
+		if ((rule->marks.rules & wanted) && pattern_rule_is_for_kernel(rule) &&
+		    function_names_match(&names, &rule->pattern))
+			is_named = rule->has_matched = true;
+	function_names_free(&names);
+	return is_named;
+}
+
+/* So that the kernel does not trace what the filters would drop. */
+static int set_filters(struct kernel_graph *graph, const struct function_rules *rules)
+{
+	static const struct {
+		uint32_t rule;
+		const char *file;
+	} lists[] = { { RULE_KERNEL_FILTER, "set_graph_function" },
+		      { RULE_NOTRACE, "set_graph_notrace" } };
+	struct buffer all = { 0 }, names[COUNT_OF(lists)] = { 0 };
+	int result = 0;
+
+	ARRAY_EACH(rule, rules->rules)
+		if (pattern_rule_is_for_kernel(rule) && !all.size)
+			tracefs_read(graph->journal.root, "available_filter_functions", &all);
+	for (char *rest = buffer_string(&all), *line; (line = strsep(&rest, "\n")) && line[0];) {
+		line[strcspn(line, " ")] = 0;
+		for (size_t i = 0; i < COUNT_OF(lists); i++)
+			if (!text_starts_with(line, "__ftrace_invalid") &&
+			    any_rule_names(rules, lists[i].rule, line))
+				buffer_printf(&names[i], "%s\n", line);
+	}
+	for (size_t i = 0; i < COUNT_OF(lists); i++) {
+		result = result < 0 ? result
+				    : set(graph, "", lists[i].file, buffer_string(&names[i]));
+		buffer_free(&names[i]);
+	}
+	buffer_free(&all);
+	return result;
+}
+
+static int set_tasks(struct kernel_graph *graph, pid_t pid)
+{
+	struct pid_list threads = { 0 };
+	struct buffer list = { 0 };
+
+	proc_list_tasks(pid, &threads);
+	ARRAY_EACH(tid, threads.pids)
+		buffer_printf(&list, "%d ", *tid);
+
+	/* An empty list would mean every task. */
+	const int result =
+		list.size ? set(graph, graph->instance, "set_ftrace_pid", buffer_string(&list))
+			  : error_set(graph->error, ESRCH, ACTION "process %d has ended", pid);
+
+	free(threads.pids.items);
+	buffer_free(&list);
+	return result;
+}
+
+/* They only pass a syscall on, and would take up the first level. Not every kernel has them. */
+static int hide_dispatchers(struct kernel_graph *graph)
+{
+	const int result =
+		set(graph, graph->instance, "set_ftrace_notrace", "x64_sys_call\nia32_sys_call\n");
+
+	return result == -EINVAL ? 0 : result;
+}
+
+static int configure(struct kernel_graph *graph, const struct kernel_graph_options *options,
+		     pid_t pid)
+{
+	const char *own = graph->instance;
+	int result;
+
+	if ((result = set(graph, own, "tracing_on", "0")) < 0 ||
+	    (result = set(graph, own, "trace_clock", "mono")) < 0 ||
+	    (options->buffer_bytes &&
+	     (result = set_number(graph, own, "buffer_size_kb",
+				  MAX(options->buffer_bytes >> 10, 1))) < 0) ||
+	    (result = set(graph, own, "options/overwrite", "1")) < 0 ||
+	    (result = set(graph, own, "options/function-fork", "1")) < 0 ||
+	    (result = set_tasks(graph, pid)) < 0 ||
+	    (result = set(graph, own, "set_ftrace_filter", "")) < 0 ||
+	    (result = hide_dispatchers(graph)) < 0 ||
+	    (result = set_number(graph, "", "max_graph_depth", options->depth)) < 0 ||
+	    (result = set_filters(graph, options->rules)) < 0)
+		return result;
+
+	return set(graph, own, "current_tracer", "function_graph");
+}
+
+static int open_pages(struct kernel_graph *graph)
+{
+	static const char *const formats[] = { "events/ftrace/funcgraph_entry/format",
+					       "events/ftrace/funcgraph_exit/format" };
+	struct buffer text = { 0 };
+	bool is_known = true;
+
+	for (size_t i = 0; i < COUNT_OF(formats); i++)
+		is_known &= tracefs_read(graph->journal.root, formats[i], &text) == 0 &&
+			    tracepoints_add(&graph->pages.formats, "ftrace",
+					    cursor_over(text.data, text.size));
+	buffer_free(&text);
+	for (int cpu = 0; cpu < get_nprocs_conf(); cpu++) {
+		char *path = string_format("%sper_cpu/cpu%d/trace_pipe_raw", graph->instance, cpu);
+		const int fd = openat(graph->journal.root, path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+
+		if (fd >= 0)
+			ARRAY_PUSH(graph->pages.cpus, (struct cpu_pages){ fd, (uint32_t)cpu });
+		free(path);
+	}
+	return is_known && graph->pages.cpus.count
+		       ? 0
+		       : error_set(graph->error, ENOTSUP,
+				   ACTION "the graph tracer's rings cannot be read");
+}
+
+int kernel_graph_create(const struct kernel_graph_options *options, const struct event_sink *sink,
+			pid_t pid, struct kernel_graph **out, struct error *error)
+{
+	if (proc_own_pid_namespace() || clock_namespace_offset_ns(0))
+		return error_set(error, ENOTSUP,
+				 ACTION "ftrace knows only the host's ids and clock (run weft "
+					"outside the container)");
+
+	struct kernel_graph *graph = memory_zeroed(1, sizeof(*graph));
+	int result;
+
+	graph->error = error;
+	graph->pages =
+		(struct ftrace_pages){ sink, .page_bytes = PAGE_SIZE, .long_bytes = sizeof(long),
+				       .first_tid = (uint32_t)pid };
+	tracepoints_init(&graph->pages.formats, false, sizeof(long));
+	/* The symbols come first, since the tracer slows the whole kernel. */
+	if ((result = tracefs_journal_open(&graph->journal, error)) == 0 &&
+	    (result = choose_instance(graph)) == 0)
+		graph->pages.frames = kernel_frames_create(&(struct kernel_frames_options){
+			sink, "/proc/kallsyms", options->rules, options->shortest_ns,
+			options->hides_own_work });
+	if (result < 0 || (result = configure(graph, options, pid)) < 0 ||
+	    (result = open_pages(graph)) < 0) {
+		kernel_graph_destroy(graph);
+		return result;
+	}
+	*out = graph;
+	return set(graph, graph->instance, "tracing_on", "1");
+}
+
+uint64_t kernel_graph_drain(struct kernel_graph *graph, uint64_t now_ns)
+{
+	return ftrace_pages_read(&graph->pages, now_ns);
+}
+
+void kernel_graph_flush(struct kernel_graph *graph)
+{
+	kernel_frames_flush(graph->pages.frames);
+}
+
+void kernel_graph_destroy(struct kernel_graph *graph)
+{
+	struct error error;
+
+	if (!graph)
+		return;
+	graph->error = &error;
+	if (graph->pages.cpus.count && set(graph, graph->instance, "tracing_on", "0") == 0)
+		while (ftrace_pages_read(&graph->pages, UINT64_MAX) != UINT64_MAX)
+			continue;
+	/* First, since the tracer cannot change while its rings are open. */
+	ftrace_pages_free(&graph->pages);
+	tracefs_journal_close(&graph->journal);
+	free(graph->instance);
+	free(graph);
+}

@@ -1,0 +1,357 @@
+#include "source/sampler/sampler.h"
+
+#include <asm/perf_regs.h>
+#include <inttypes.h>
+#include <sys/ioctl.h>
+
+#include "base/duration.h"
+#include "base/file.h"
+#include "event/clock.h"
+#include "kernel/perf_counts.h"
+#include "kernel/remote.h"
+#include "source/sampler/events.h"
+#include "source/sampler/pump.h"
+#include "source/sampler/weights.h"
+
+#define SEGMENT_REGISTERS (UINT64_C(0x3f) << PERF_REG_X86_CS)
+#define REGISTERS (((UINT64_C(1) << PERF_REG_X86_64_MAX) - 1) & ~SEGMENT_REGISTERS)
+#define READ_FORMAT (PERF_FORMAT_ID | PERF_FORMAT_LOST)
+
+enum {
+	DRAIN_RECORDS = 1024,
+	MAPS_TIMEOUT_MS = 500
+};
+
+struct sampler {
+	struct sampler_options options;
+	struct perf_session session;
+	struct perf_events events;
+	ARRAY(struct counters) counters; /* of each kind */
+	struct counter_rings rings;
+	struct pump *pump;
+	int64_t namespace_offset_ns;
+	struct clock_watch steps;
+	size_t unseen_waits;
+	bool is_running, follows_tasks;
+};
+
+static void ask_for_stacks(struct perf_event_attr *attributes,
+			   const struct sampler_options *options)
+{
+	const enum tasks_stacks user = options->skips_user_frames ? STACKS_NONE : options->stacks;
+
+	if (options->stacks != STACKS_NONE)
+		attributes->sample_type |= PERF_SAMPLE_CALLCHAIN;
+	attributes->exclude_callchain_kernel = options->skips_kernel_frames;
+	attributes->exclude_callchain_user = user == STACKS_DWARF || options->skips_user_frames;
+	if (user == STACKS_DWARF) {
+		attributes->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+		attributes->sample_regs_user = REGISTERS;
+		attributes->sample_stack_user = options->stack_bytes & ~7U;
+	}
+}
+
+static bool is_dummy(const struct perf_event_attr *attributes)
+{
+	return attributes->type == PERF_TYPE_SOFTWARE && attributes->config == PERF_COUNT_SW_DUMMY;
+}
+
+static void complete(struct perf_event_attr *attributes, const struct sampler_options *options,
+		     bool is_off_cpu)
+{
+	const bool counts_each = is_off_cpu || (attributes->type == PERF_TYPE_TRACEPOINT &&
+						!options->has_given_rate);
+
+	attributes->sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
+				  PERF_SAMPLE_TIME | PERF_SAMPLE_CPU;
+	attributes->freq = !counts_each && !options->period;
+	attributes->sample_period = counts_each	      ? 1
+				    : options->period ? options->period
+						      : options->frequency;
+	/* With a fixed period, asking for it would make a software event fire each time. */
+	if (attributes->freq)
+		attributes->sample_type |= PERF_SAMPLE_PERIOD;
+	attributes->read_format = READ_FORMAT;
+	attributes->sample_id_all = attributes->use_clockid = true;
+	attributes->clockid = options->clock;
+	attributes->context_switch = is_off_cpu;
+	if (options->branch_filter && !is_off_cpu && !is_dummy(attributes)) {
+		attributes->sample_type |= PERF_SAMPLE_BRANCH_STACK;
+		attributes->branch_sample_type = options->branch_filter;
+	}
+	ask_for_stacks(attributes, options);
+}
+
+static int open_kind(struct sampler *sampler, const struct perf_spec *spec, const struct pmus *pmus,
+		     struct counter_scope scope, enum perf_role role)
+{
+	struct perf_kind *kind =
+		memory_copy(&(struct perf_kind){ spec->attributes, string_copy(spec->name), role },
+			    sizeof(*kind));
+	const struct counters *leaders = NULL;
+	struct counters counters = { 0 };
+
+	for (size_t i = sampler->counters.count; spec->follows && !leaders && i-- > 0;)
+		leaders = sampler->options.specs->events.items[i].follows
+				  ? NULL
+				  : &sampler->counters.items[i];
+
+	int result = counters_open_on(&counters, spec->attributes, pmus, scope, true, leaders);
+
+	ARRAY_PUSH(sampler->session.kinds, kind);
+	ARRAY_PUSH(sampler->counters, counters);
+	ARRAY_EACH(counter, counters.opened) {
+		uint64_t id;
+
+		if (ioctl(counter->fd, PERF_EVENT_IOC_ID, &id) < 0 ||
+		    (sampler->options.filter_fd &&
+		     ioctl(counter->fd, PERF_EVENT_IOC_SET_BPF, sampler->options.filter_fd) < 0))
+			return -errno;
+		map_put(&sampler->session.kinds_by_id, id, kind);
+	}
+	return result < 0
+		       ? result
+		       : counter_rings_add(&sampler->rings, &counters, sampler->options.ring_bytes);
+}
+
+static int add_kind(struct sampler *sampler, struct perf_spec *spec, struct counter_scope scope,
+		    enum perf_role role, struct error *error)
+{
+	const bool had_levels = spec->has_levels;
+	struct perf_event_attr *attributes = &spec->attributes;
+	struct pmus pmus;
+
+	complete(attributes, &sampler->options, role == ROLE_OFF_CPU);
+	if (sampler->options.is_verbose)
+		perf_spec_print(spec);
+
+	int result = counters_settle(spec, !scope.threads, &pmus, error);
+
+	/* The first that is on every CPU tells of mappings and tasks. */
+	if (result == 0 && !sampler->follows_tasks && !spec->follows && !pmus.is_partial &&
+	    (pmus.items[0].is_core_kind || !pmus.items[0].name[0]))
+		attributes->mmap = attributes->mmap2 = attributes->comm = attributes->comm_exec =
+			attributes->task = sampler->follows_tasks = true;
+	if (result == 0 && spec->has_levels && !had_levels)
+		notice("sampling only outside the kernel, which is all that this user may (see "
+		       "kernel.perf_event_paranoid)");
+	if (result == 0 && (result = open_kind(sampler, spec, &pmus, scope, role)) < 0)
+		counters_explain(result, "sample", spec->name, &pmus, error);
+	return result;
+}
+
+/* No switch will tell of a wait that is under way. Its stack has no frames of the kernel's. */
+static void begin_found_wait(struct sampler *sampler, pid_t pid, pid_t tid)
+{
+	struct perf_sample sample = {
+		sampler->session.kinds.items[sampler->session.kinds.count - 1],
+		.pid = (uint32_t)pid, (uint32_t)tid, EVENT_NO_CPU
+	};
+	uint64_t *registers = sample.stack.registers.values;
+	const int result =
+		proc_blocked_at(tid, &registers[CFI_RSP], &registers[CFI_RETURN_ADDRESS]);
+
+	sampler->unseen_waits += result == -EPERM || result == -EACCES;
+	if (result <= 0)
+		return;
+
+	const size_t wanted = sampler->options.stacks == STACKS_NONE ? 0 : SAMPLER_STACK_LIMIT;
+	const int fd = remote_open_memory(tid);
+	void *stack = memory_resize(NULL, wanted, 1);
+	const ssize_t size = pread(fd, stack, wanted, (off_t)registers[CFI_RSP]);
+
+	sample.time_ns = clock_now_ns();
+	sample.stack.has_registers = true;
+	sample.stack.memory = cursor_over(stack, (size_t)MAX(size, 0));
+	perf_events_take_sample(&sampler->events, &sample);
+	free(stack);
+	file_close(fd);
+}
+
+static void adopt_threads(struct sampler *sampler, struct counter_scope scope)
+{
+	struct proc_task task;
+
+	ARRAY_EACH(tid, scope.threads->pids) {
+		if (proc_task_read(*tid, &task) < 0)
+			continue;
+		perf_events_remember(&sampler->events, (uint32_t)*tid, task.name);
+		address_spaces_adopt(sampler->events.stacks.spaces, (uint32_t)task.pid);
+		if (sampler->options.off_cpu && !scope.waits_for_exec && !scope.cpus)
+			begin_found_wait(sampler, task.pid, *tid);
+	}
+	if (sampler->unseen_waits)
+		notice("waits that are under way are left out for %zu threads, which this user may "
+		       "not inspect",
+		       sampler->unseen_waits);
+}
+
+/* The reader can fall seconds behind, and by then a process may be gone. */
+static void glimpse_machine(struct sampler *sampler)
+{
+	struct pid_list processes = { 0 }, threads = { 0 };
+	struct proc_task task;
+
+	proc_list_tasks(0, &processes);
+	ARRAY_EACH(pid, processes.pids) {
+		address_spaces_glimpse(sampler->events.stacks.spaces, (uint32_t)*pid);
+		threads.pids.count = 0;
+		proc_list_tasks(*pid, &threads);
+		ARRAY_EACH(tid, threads.pids)
+			if (proc_task_read(*tid, &task) == 0)
+				perf_events_remember(&sampler->events, (uint32_t)*tid, task.name);
+	}
+	free(processes.pids.items);
+	free(threads.pids.items);
+}
+
+static void limit_frequency(struct sampler_options *options)
+{
+	struct buffer text = { 0 };
+	const uint64_t most = file_load(&text, "/proc/sys/kernel/perf_event_max_sample_rate") == 0
+				      ? strtoull(buffer_string(&text), NULL, 10)
+				      : UINT64_MAX;
+
+	if (options->frequency > most)
+		notice("sampling at %" PRIu64 " Hz, which is kernel.perf_event_max_sample_rate",
+		       most);
+	options->frequency = MIN(options->frequency, most);
+	buffer_free(&text);
+}
+
+int sampler_start(const struct sampler_options *options, struct counter_scope scope,
+		  struct pipeline *pipeline, struct sampler **out, struct error *error)
+{
+	struct sampler *sampler = *out = memory_zeroed(1, sizeof(*sampler));
+	char name[] = "off-cpu", dummy_name[] = "dummy";
+	struct perf_spec switches = { name,
+				      { .type = PERF_TYPE_SOFTWARE,
+					.config = PERF_COUNT_SW_CONTEXT_SWITCHES },
+				      .has_levels = true };
+	struct perf_spec dummy = { dummy_name,
+				   { .type = PERF_TYPE_SOFTWARE,
+				     .config = PERF_COUNT_SW_DUMMY,
+				     .exclude_kernel = true },
+				   .has_levels = true };
+	int result = 0;
+
+	sampler->options = *options;
+	sampler->steps = clock_watch_start(options->clock);
+	limit_frequency(&sampler->options);
+	sampler->namespace_offset_ns =
+		options->clock == CLOCK_MONOTONIC || options->clock == CLOCK_MONOTONIC_RAW
+			? clock_namespace_offset_ns(0)
+			: 0;
+	sampler->session.space_options =
+		(struct symbol_options){ true,
+					 MAPS_TIMEOUT_MS * NS_PER_MS,
+					 true,
+					 .finds_inlined = !options->skips_debug_files,
+					 options->reads_jit_maps,
+					 options->skips_debug_files,
+					 options->skips_proc_files };
+	sampler->events =
+		(struct perf_events){ &sampler->session,
+				      pipeline,
+				      { pipeline,
+					address_spaces_create(&sampler->session.space_options) },
+				      .is_filtered = options->filter_fd };
+	sampler->is_running = true;
+	ARRAY_EACH(spec, options->specs->events)
+		if (result == 0)
+			result = add_kind(sampler, spec, scope, ROLE_SAMPLE, error);
+	if (result == 0 && !options->off_cpu && !sampler->follows_tasks)
+		result = add_kind(sampler, &dummy, scope, ROLE_BY_TYPE, error);
+	if (result == 0 && options->off_cpu)
+		result = add_kind(sampler, &switches, scope, ROLE_OFF_CPU, error);
+	perf_weights_set_aside(&sampler->session, pipeline);
+	if (result == 0 && scope.threads)
+		adopt_threads(sampler, scope);
+	if (result == 0 && (result = pump_start(&sampler->rings, &sampler->session, options->clock,
+						sampler->namespace_offset_ns, &sampler->pump)) < 0)
+		error_system(error, -result, "cannot start a thread");
+	if (result == 0 && !scope.threads)
+		glimpse_machine(sampler);
+	return result;
+}
+
+/* The other clocks drift or are set, so the offset is measured each time. A long measurement is
+ * poor. */
+static uint64_t measure_clock(struct sampler *sampler)
+{
+	const uint64_t before_ns = clock_now_ns(), other_ns = clock_read_ns(sampler->options.clock),
+		       after_ns = clock_now_ns();
+
+	if (sampler->options.clock == CLOCK_MONOTONIC)
+		sampler->events.clock_offset_ns = sampler->namespace_offset_ns;
+	else if (after_ns - before_ns < 20 * NS_PER_US || !sampler->events.clock_offset_ns)
+		sampler->events.clock_offset_ns =
+			(int64_t)(before_ns / 2 + after_ns / 2 - other_ns) +
+			sampler->namespace_offset_ns;
+	return after_ns;
+}
+
+/* A suspend can come between any two records, and these clocks go on in it. */
+static void follow_steps(struct sampler *sampler)
+{
+	const clockid_t clock = sampler->options.clock;
+
+	if (clock != CLOCK_MONOTONIC && clock != CLOCK_MONOTONIC_RAW &&
+	    clock_watch_poll(&sampler->steps, &sampler->events.step))
+		sampler->events.clock_offset_ns = -sampler->steps.offset_ns;
+}
+
+bool sampler_drain(struct sampler *sampler)
+{
+	struct cursor record;
+	size_t left = DRAIN_RECORDS;
+
+	measure_clock(sampler);
+	follow_steps(sampler);
+	for (; left && pump_next(sampler->pump, sampler->events.stacks.spaces, &record); left--) {
+		follow_steps(sampler);
+		perf_events_take(&sampler->events, record);
+	}
+	perf_events_write_ready(&sampler->events);
+	return !left;
+}
+
+void sampler_stop(struct sampler *sampler)
+{
+	struct perf_counts counts;
+
+	if (!sampler || !sampler->is_running)
+		return;
+	ARRAY_EACH(counters, sampler->counters) {
+		ARRAY_EACH(counter, counters->opened) {
+			ioctl(counter->fd, PERF_EVENT_IOC_DISABLE, 0);
+			if (perf_counts_read(&counts, counter->fd, READ_FORMAT) == 0)
+				sampler->events.lost_in_total += counts.members[0].lost;
+		}
+	}
+
+	const uint64_t now_ns = measure_clock(sampler);
+
+	if (sampler->pump)
+		pump_stop(sampler->pump);
+	while (sampler->pump && sampler_drain(sampler))
+		continue;
+	sampler->events.latest_ns = MAX(sampler->events.latest_ns, now_ns);
+	perf_events_finish(&sampler->events);
+	sampler->is_running = false;
+}
+
+void sampler_destroy(struct sampler *sampler)
+{
+	if (!sampler)
+		return;
+	sampler_stop(sampler);
+	pump_destroy(sampler->pump);
+	counter_rings_free(&sampler->rings);
+	ARRAY_EACH(counters, sampler->counters)
+		counters_close(counters);
+	free(sampler->counters.items);
+	address_spaces_destroy(sampler->events.stacks.spaces);
+	perf_session_free(&sampler->session);
+	free(sampler);
+}

@@ -1,0 +1,35 @@
+/* The profiler: samples of stacks from perf events, unwound and named as they come. */
+#pragma once
+
+#include "bpf/tasks.h"
+#include "kernel/perf_spec.h"
+#include "pipeline/pipeline.h"
+#include "source/counters/counters.h"
+
+enum {
+	SAMPLER_STACK_LIMIT = 65528 - 4096 /* a record has at most 64 KB */
+};
+
+struct sampler_options {
+	struct perf_specs *specs;   /* which it settles */
+	uint64_t frequency, period; /* one of them is 0 */
+	uint64_t branch_filter;
+	clockid_t clock;
+	enum tasks_stacks stacks;
+	uint32_t stack_bytes;
+	size_t ring_bytes; /* for each CPU; a power of two */
+	bool off_cpu, skips_kernel_frames, skips_user_frames, is_verbose;
+	bool skips_debug_files, skips_proc_files, reads_jit_maps;
+	bool has_given_rate; /* without which a tracepoint is taken each time */
+	int filter_fd;	     /* a BPF program that says which samples to keep; or 0 */
+};
+
+struct sampler;
+
+/* Destroy it even if this fails. */
+int sampler_start(const struct sampler_options *options, struct counter_scope scope,
+		  struct pipeline *pipeline, struct sampler **sampler, struct error *error);
+/* Returns whether more is likely to be waiting. */
+bool sampler_drain(struct sampler *sampler);
+void sampler_stop(struct sampler *sampler);
+void sampler_destroy(struct sampler *sampler);

@@ -1,0 +1,263 @@
+#include "source/tasks/config.h"
+
+#include <errno.h>
+#include <traceevent/event-parse.h>
+
+#include "base/text.h"
+#include "runtime/abi.h"
+
+static void place_in_syscall(struct tasks_test *test, const struct syscall_type *type,
+			     uint32_t field)
+{
+	const bool is_signed = type->schema.fields[field].type == FIELD_SIGNED;
+
+	test->place = is_signed ? PLACE_SIGNED : PLACE_UNSIGNED;
+	test->offset = offsetof(struct tasks_syscall, result);
+	test->size = sizeof(uint64_t);
+	for (uint16_t i = 0; i < TASKS_ARG_LIMIT; i++) {
+		const struct syscall_argument *argument = &type->arguments[i];
+
+		if (!argument->type || argument->field != field)
+			continue;
+		test->offset =
+			(uint16_t)(offsetof(struct tasks_syscall, args) + i * sizeof(uint64_t));
+		test->size = argument->is_narrow ? sizeof(uint32_t) : sizeof(uint64_t);
+		if (type->schema.fields[field].type == FIELD_TEXT) {
+			test->place = PLACE_PIECE;
+			test->offset = i;
+		}
+	}
+}
+
+static void place_in_tracepoint(struct tasks_test *test, const struct tracepoint *tracepoint,
+				uint32_t index)
+{
+	const struct tep_format_field *field = tracepoint->fields[index];
+	const enum field_type type = tracepoint->schema.fields[index].type;
+
+	test->offset = (uint16_t)(sizeof(struct tasks_tracepoint) + (size_t)field->offset);
+	test->size = tracepoint->sizes[index];
+	test->place = type == FIELD_SIGNED		     ? PLACE_SIGNED
+		      : type == FIELD_UNSIGNED		     ? PLACE_UNSIGNED
+		      : field->flags & TEP_FIELD_IS_RELATIVE ? PLACE_RELATIVE
+		      : field->flags & TEP_FIELD_IS_DYNAMIC  ? PLACE_DYNAMIC
+							     : PLACE_ARRAY;
+}
+
+/* One of the last two is NULL. */
+static void make_test(struct tasks_test *test, const struct comparison *comparison,
+		      struct binding binding, const struct syscall_type *type,
+		      const struct tracepoint *tracepoint)
+{
+	memset(test, 0, sizeof(*test));
+	test->value = binding.value;
+	test->comparison = (uint8_t)comparison->kind;
+	test->offset = binding.field == FIELD_OF_CPU ? offsetof(struct tasks_head, cpu)
+						     : offsetof(struct tasks_head, tid);
+	test->size = binding.field == FIELD_OF_CPU ? sizeof(uint16_t) : sizeof(uint32_t);
+	memcpy(test->pattern, comparison->value, strlen(comparison->value));
+	for (int passes = 0; passes < 2; passes++)
+		test->next[passes] =
+			comparison->next[binding.field == FIELD_MISSING ? comparison->is_negated
+									: passes];
+	if (binding.field >= 0 && type)
+		place_in_syscall(test, type, (uint32_t)binding.field);
+	else if (binding.field >= 0 && tracepoint)
+		place_in_tracepoint(test, tracepoint, (uint32_t)binding.field);
+}
+
+static struct tasks_test moved(struct tasks_test test, size_t first)
+{
+	for (int i = 0; i < 2; i++)
+		test.next[i] = (uint8_t)(test.next[i] + (test.next[i] < TEST_REJECT ? first : 0));
+	return test;
+}
+
+/* Many syscalls have the same tests, which they then share. Returns the index of the first. */
+static int add_tests(struct task_config *config, const struct tasks_test *tests, size_t count)
+{
+	size_t first = 0, same = 0;
+
+	while (same < count && first + count <= TASKS_TEST_LIMIT) {
+		const struct tasks_test test = moved(tests[same], first);
+		struct tasks_test *slot = &config->kernel.tests[first + same];
+
+		if (first >= config->test_count)
+			*slot = test;
+		if (first >= config->test_count ||
+		    (first + same < config->test_count && memcmp(slot, &test, sizeof(test)) == 0))
+			same++;
+		else
+			first++, same = 0;
+	}
+	config->test_count = MAX(config->test_count, first + count);
+	return same == count ? (int)first : -1;
+}
+
+static int add_filter(struct task_config *config, const struct field_filter *filter,
+		      const struct syscall_type *type, const struct tracepoint *tracepoint,
+		      struct tasks_rule *rule, struct error *error)
+{
+	struct binding bindings[TASKS_TEST_LIMIT];
+	struct tasks_test tests[TASKS_TEST_LIMIT];
+	const int result = field_filter_bind(filter, type ? &type->schema : &tracepoint->schema,
+					     tracepoint, bindings, error);
+
+	if (result < 0)
+		return result;
+	for (size_t i = 0; i < filter->comparisons.count; i++)
+		make_test(&tests[i], &filter->comparisons.items[i], bindings[i], type, tracepoint);
+
+	const int first = add_tests(config, tests, filter->comparisons.count);
+
+	if (first < 0)
+		return error_set(error, E2BIG,
+				 "cannot use the filters: for all their events, they need more "
+				 "than %d comparisons (choose fewer events)",
+				 TASKS_TEST_LIMIT);
+	rule->first_test = (uint8_t)(first + 1);
+	config->kernel.has_tests = true;
+	return 0;
+}
+
+static struct tasks_rule rule_for(struct task_config *config, struct event_rule rule)
+{
+	const struct trace_choice *choice = config->options->choice;
+	size_t cgroup = 0;
+
+	while (rule.cgroup && cgroup < config->cgroups.count &&
+	       strcmp(config->cgroups.items[cgroup], rule.cgroup) != 0)
+		cgroup++;
+	if (rule.cgroup && cgroup == config->cgroups.count)
+		ARRAY_PUSH(config->cgroups, rule.cgroup);
+	return (struct tasks_rule){ rule.is_shown,
+				    rule.switches_on,
+				    rule.switches_off,
+				    rule.is_shown || rule.switches_on || rule.switches_off,
+				    .skips_stack = choice && !choice->max_stack &&
+						   !(rule.item && rule.item->max_stack),
+				    .cgroup = rule.cgroup ? (uint8_t)(cgroup + 1) : 0 };
+}
+
+static bool has_filter(struct event_rule rule)
+{
+	return rule.item && rule.item->filter.comparisons.count;
+}
+
+static bool changes_paths(const char *name)
+{
+	static const char *const names[] = { "rename",	 "renameat",   "renameat2",  "unlink",
+					     "unlinkat", "rmdir",      "mount",	     "umount",
+					     "umount2",	 "move_mount", "pivot_root", "mq_unlink",
+					     NULL };
+
+	return name && text_is_one_of(name, names);
+}
+
+static int add_syscalls(struct task_config *config, const struct tasks_options *options,
+			struct error *error)
+{
+	struct syscall_table table = { options->data_bytes };
+	int result = 0;
+
+	for (uint32_t i = 0; result == 0 && i < TASKS_ABI_COUNT * TASKS_SYSCALL_LIMIT; i++) {
+		const uint32_t abi = i / TASKS_SYSCALL_LIMIT, number = i % TASKS_SYSCALL_LIMIT;
+		const struct event_rule chosen =
+			options->choice ? trace_choice_of_syscall(options->choice, abi, number)
+					: (struct event_rule){ !options->skips_syscalls };
+		struct tasks_rule *rule = &config->kernel.rules[abi][number];
+
+		*rule = rule_for(config, chosen);
+		rule->changes_paths = changes_paths(syscall_name(abi, number));
+		config->kernel.plans[abi][number] = syscall_plan(abi, number, options->data_bytes);
+		if (config->kernel.plans[abi][number].is_exec)
+			rule->is_watched = true;
+		if (has_filter(chosen))
+			result = add_filter(config, &chosen.item->filter,
+					    syscall_table_find(&table, abi, number), NULL, rule,
+					    error);
+	}
+	syscall_table_free(&table);
+	return result;
+}
+
+static int add_tracepoints(struct task_config *config, const struct tasks_options *options,
+			   struct error *error)
+{
+	for (size_t i = 0; options->tracepoints && i < options->tracepoints->chosen.count; i++) {
+		const struct tracepoint *tracepoint = options->tracepoints->chosen.items[i];
+		const struct event_rule chosen =
+			options->choice ? trace_choice_of(options->choice, &tracepoint->schema)
+					: (struct event_rule){ true };
+		struct tasks_rule rule = rule_for(config, chosen);
+
+		if (has_filter(chosen) &&
+		    add_filter(config, &chosen.item->filter, NULL, tracepoint, &rule, error) < 0)
+			return -EINVAL;
+		ARRAY_PUSH(config->tracepoint_rules, rule);
+	}
+	return 0;
+}
+
+static void add_trace_options(struct task_config *config, const struct tasks_options *options)
+{
+	const struct trace_choice *choice = options->choice;
+	const struct trace_targets *targets = options->targets;
+	struct tasks_config *kernel = &config->kernel;
+
+	kernel->follows_all = targets->is_machine;
+	kernel->follows_children = !targets->skips_children;
+	kernel->has_uid = targets->has_uid;
+	kernel->uid = targets->uid;
+	kernel->has_cpus = targets->has_cpus;
+	memcpy(kernel->cpus, targets->cpus.bits, sizeof(kernel->cpus));
+	kernel->has_left_out = targets->left_out.pids.count > 0;
+	kernel->has_switches = choice->switch_on.pattern || choice->switch_off.pattern;
+	kernel->shows_switches = choice->shows_switches;
+	kernel->only_failures = choice->only_failures;
+	kernel->shortest_ns = choice->shortest_ns;
+	kernel->tallies = options->tallies || options->accrues_runtime;
+	kernel->only_tallies = options->only_tallies;
+	kernel->tells_entries = options->tells_entries;
+	kernel->stacks = (uint8_t)options->stacks;
+	kernel->stack_bytes = options->stack_bytes;
+	kernel->kernel_syscall_stacks = options->kernel_syscall_stacks;
+	kernel->faults =
+		rule_for(config, (struct event_rule){ choice->faults, .cgroup = choice->cgroup });
+	kernel->signals = rule_for(
+		config, (struct event_rule){ choice->shows_signals, .cgroup = choice->cgroup });
+}
+
+int task_config_make(const struct tasks_options *options, struct task_config **out,
+		     struct error *error)
+{
+	struct task_config *config = *out = memory_zeroed(1, sizeof(*config));
+	int result;
+
+	config->options = options;
+	config->kernel.hidden_mark = RT_SYSCALL_MARK;
+	config->kernel.pid_namespace = proc_own_pid_namespace();
+	config->kernel.tells_off_cpu = !options->skips_scheduling;
+	config->kernel.tells_peers = options->tells_peers;
+	config->kernel.follows_children = true;
+	config->kernel.signals.is_shown = !options->skips_syscalls;
+	if (options->choice)
+		add_trace_options(config, options);
+	if ((result = add_syscalls(config, options, error)) < 0 ||
+	    (result = add_tracepoints(config, options, error)) < 0)
+		return result;
+	config->kernel.has_cgroups = config->cgroups.count > 0;
+	if (config->cgroups.count > TASKS_CGROUP_LIMIT)
+		return error_set(error, E2BIG, "cannot use more than %d cgroups",
+				 TASKS_CGROUP_LIMIT);
+	return 0;
+}
+
+void task_config_free(struct task_config *config)
+{
+	if (!config)
+		return;
+	free(config->tracepoint_rules.items);
+	free(config->cgroups.items);
+	free(config);
+}

@@ -1,0 +1,433 @@
+#include "source/tasks/tasks.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <inttypes.h>
+
+#include "base/duration.h"
+#include "event/clock.h"
+#include "kernel/bpf_ring.h"
+#include "source/sampler/sampler.h"
+#include "source/tasks/probes.h"
+#include "source/tasks/programs.h"
+#include "source/tasks/records.h"
+#include "source/tasks/ring_losses.h"
+
+/* How long after its time a record may still be on its way into the ring. */
+#define SETTLING_NS (20 * NS_PER_MS)
+
+enum {
+	DRAIN_RECORDS = 16384,
+	STATE_SLEEPING = 1
+};
+
+struct tasks {
+	struct tasks_options options;
+	struct task_config *config;
+	struct bpf_programs programs;
+	struct counters branch_counters;
+	struct ring_losses losses;
+	struct task_records records;
+	struct bpf_ring ring;
+	struct sampler *sampler; /* or NULL */
+	struct reorder unsorted;
+	uint64_t taken_ns;	    /* the time of the record that was read last */
+	struct pid_list threads;    /* those that were followed from outside */
+	struct pid_list unfollowed; /* those that the map had no room for */
+	int followed_fd;
+	bool has_told_start;
+};
+
+static uint64_t kernel_now_ns(const struct tasks *tasks)
+{
+	return clock_now_ns() - (uint64_t)tasks->records.clock_offset_ns;
+}
+
+static void probe_child(struct tasks *tasks, const struct tasks_life *life)
+{
+	const struct tracepoint_set *set = tasks->options.tracepoints;
+	const size_t before = tasks->programs.links.count;
+	struct error error;
+
+	if (!set || !set->probes.count || life->pid != life->head.tid ||
+	    tasks->config->kernel.follows_all)
+		return;
+	if ((before && probes_attach(&tasks->programs, set, (pid_t)life->pid, &error) < 0) ||
+	    tasks->programs.links.count > before)
+		ring_losses_tell_uncounted(&tasks->losses,
+					   "any hits of uprobes in a child's first milliseconds",
+					   "each process is probed by itself");
+}
+
+static void write_record(struct tasks *tasks, uint64_t time_ns, const struct tasks_head *head,
+			 size_t size)
+{
+	if (UNLIKELY(!tasks->has_told_start) && tasks->options.choice &&
+	    tasks->programs.control->first_ns) {
+		pipeline_property(tasks->records.sink->pipeline, "first_event_ns", "%" PRIu64,
+				  (uint64_t)tasks->programs.control->first_ns +
+					  (uint64_t)tasks->records.clock_offset_ns);
+		tasks->has_told_start = true;
+	}
+	if (head->kind == TASKS_LOSS)
+		ring_losses_tell(&tasks->losses, (const struct tasks_loss *)head);
+	else
+		task_records_write(&tasks->records, head, size);
+	tasks->losses.latest_ns = MAX(tasks->losses.latest_ns, time_ns);
+	if (head->kind == TASKS_FORK)
+		probe_child(tasks, (const struct tasks_life *)head);
+}
+
+static void write_sorted(void *tasks, uint64_t time_ns, uint32_t cpu, struct cursor record)
+{
+	(void)cpu;
+	write_record(tasks, time_ns, (const struct tasks_head *)record.at, cursor_left(&record));
+}
+
+static void take_record(void *context, const void *data, size_t size)
+{
+	struct tasks *tasks = context;
+	const struct tasks_head *head = data;
+	const uint64_t time_ns =
+		head->flags & TASKS_UNDER_WAY ? head->start_ns : MAX(head->start_ns, head->end_ns);
+
+	tasks->taken_ns = time_ns;
+	if (tasks->options.sorts)
+		reorder_add(&tasks->unsorted, time_ns, 0, data, size);
+	else
+		write_record(tasks, time_ns, head, size);
+}
+
+int tasks_create(const struct tasks_options *options, const struct event_sink *sink,
+		 struct tasks **out, struct error *error)
+{
+	struct tasks *tasks = memory_zeroed(1, sizeof(*tasks));
+
+	tasks->options = *options;
+
+	int result = task_config_make(&tasks->options, &tasks->config, error);
+
+	tasks->losses.records = &tasks->records;
+	task_records_init(&tasks->records, &tasks->options, sink);
+	if (result == 0)
+		result = task_programs_start(&tasks->programs, options, tasks->config, error);
+	if (result == 0 && (result = bpf_ring_map(&tasks->ring, bpf_programs_map(&tasks->programs,
+										 "records"))) < 0)
+		result = error_system(error, -result,
+				      "cannot map the ring for kernel events: it is too large");
+	if (result < 0) {
+		tasks_destroy(tasks);
+		return result;
+	}
+	tasks->followed_fd = bpf_programs_map(&tasks->programs, "followed");
+	tasks->losses.latest_ns = kernel_now_ns(tasks);
+	if (!options->targets)
+		tasks->programs.control->start_ns = tasks->losses.latest_ns;
+	*out = tasks;
+	return 0;
+}
+
+static bool will_restart(const struct tracee *held, pid_t tid)
+{
+	ARRAY_EACH(thread, held->threads)
+		if (thread->tid == tid)
+			return registers_show_restart(&thread->registers);
+	return false;
+}
+
+static void note_unfollowed(struct tasks *tasks, pid_t tid)
+{
+	if (pid_list_holds(&tasks->unfollowed, tid))
+		return;
+	ARRAY_PUSH(tasks->unfollowed.pids, tid);
+	ring_losses_tell_other(&tasks->losses, 1, "threads, with all their kernel events",
+			       "the kernel's map had no room for them");
+}
+
+/* Returns whether the thread was new. */
+static bool follow_thread(struct tasks *tasks, pid_t tid, const struct tracee *held,
+			  enum tasks_phase phase)
+{
+	const struct trace_targets *targets = tasks->options.targets;
+	const uint64_t now_ns = kernel_now_ns(tasks);
+	const struct tasks_state state = {
+		.off_cpu = { .head = { now_ns, 0, (uint32_t)tid, 0, TASKS_OFF_CPU,
+				       TASKS_UNSTARTED },
+			     .state = STATE_SLEEPING },
+		.followed_ns = held ? 0 : now_ns,
+		.restarts = held && will_restart(held, tid),
+		.phase = phase,
+	};
+	struct proc_task task;
+
+	if (proc_task_read(tid, &task) < 0 || task.is_zombie ||
+	    (targets && (pid_list_holds(&targets->left_out, tid) ||
+			 pid_list_holds(&targets->left_out, task.pid))))
+		return false;
+
+	const int result = bpf_map_update_elem(tasks->followed_fd, &tid, &state, BPF_NOEXIST);
+
+	if (result == -E2BIG || result == -ENOMEM)
+		note_unfollowed(tasks, tid);
+	if (result < 0)
+		return false;
+
+	struct tasks_life life = { { now_ns, 0, (uint32_t)tid, TASKS_NO_CPU, TASKS_NAME },
+				   (uint32_t)task.pid,
+				   (uint32_t)task.parent_pid };
+
+	memcpy(life.name, task.name, sizeof(life.name));
+	task_records_write(&tasks->records, &life, sizeof(life));
+	ARRAY_PUSH(tasks->threads.pids, tid);
+	tasks->losses.tid = tasks->losses.tid ? tasks->losses.tid : (uint32_t)task.pid;
+	return true;
+}
+
+void tasks_follow(struct tasks *tasks, pid_t pid, const struct tracee *held)
+{
+	struct pid_list threads = { 0 };
+
+	tasks->losses.latest_ns = kernel_now_ns(tasks);
+	/* A thread that is not followed yet may start another. */
+	for (bool found_new = true; found_new;) {
+		found_new = false;
+		threads.pids.count = 0;
+		proc_list_tasks(pid, &threads);
+		ARRAY_EACH(tid, threads.pids)
+			found_new |= follow_thread(tasks, *tid, held, PHASE_OUTSIDE);
+	}
+	free(threads.pids.items);
+}
+
+static int open_counters(struct tasks *tasks, struct error *error)
+{
+	const struct tasks_options *options = &tasks->options;
+	const struct counter_scope scope = { options->targets->is_machine ? NULL : &tasks->threads,
+					     !options->targets->skips_children };
+	struct task_records *records = &tasks->records;
+
+	if (!options->choice->faults && options->stacks == STACKS_NONE)
+		return 0;
+
+	int result = mappings_open(&records->mappings, records->stacks.spaces, scope,
+				   options->choice->faults);
+
+	if (result < 0)
+		return error_system(
+			error, -result,
+			"cannot listen to what the programs map, which names their addresses");
+	ARRAY_EACH(tid, tasks->threads.pids)
+		address_spaces_adopt(
+			records->stacks.spaces,
+			catalog_task(pipeline_catalog(records->sink->pipeline), (uint32_t)*tid)
+				->pid);
+	if (options->stacks == STACKS_BRANCHES)
+		result = task_programs_keep_branches(&tasks->branch_counters, scope, error);
+	return result < 0 ? result
+			  : task_programs_watch_faults(&tasks->programs, options->choice->faults,
+						       scope, error);
+}
+
+static int set_uprobes(struct tasks *tasks, struct error *error)
+{
+	struct catalog *catalog = pipeline_catalog(tasks->records.sink->pipeline);
+	const bool is_machine = tasks->options.targets->is_machine;
+	int result =
+		is_machine ? probes_attach(&tasks->programs, tasks->options.tracepoints, -1, error)
+			   : 0;
+	struct pid_list done = { 0 };
+
+	ARRAY_EACH(tid, tasks->threads.pids) {
+		const pid_t pid = (pid_t)catalog_task(catalog, (uint32_t)*tid)->pid;
+
+		if (result < 0 || is_machine || pid_list_holds(&done, pid))
+			continue;
+		ARRAY_PUSH(done.pids, pid);
+		result = probes_attach(&tasks->programs, tasks->options.tracepoints, pid, error);
+	}
+	free(done.pids.items);
+	return result;
+}
+
+static void tell_listened(const struct tasks *tasks)
+{
+	struct pipeline *pipeline = tasks->records.sink->pipeline;
+	struct buffer names = { 0 };
+
+	ARRAY_EACH(item, tasks->options.choice->items)
+		if (item->kind == CHOSEN_SYSCALLS && !item->is_negated)
+			buffer_printf(&names, "syscall:%s\n", item->pattern);
+	ARRAY_EACH(tracepoint, tasks->options.tracepoints->chosen)
+		buffer_printf(&names, "%s\n", (*tracepoint)->schema.name);
+	if (names.size)
+		pipeline_property(pipeline, "events.listened", "%s", buffer_string(&names));
+	if (tasks->options.targets->is_machine)
+		pipeline_property(pipeline, "is_machine", "true");
+	buffer_free(&names);
+}
+
+int tasks_follow_targets(struct tasks *tasks, pid_t launched, struct error *error)
+{
+	const struct trace_targets *targets = tasks->options.targets;
+	volatile struct tasks_control *control = tasks->programs.control;
+
+	tell_listened(tasks);
+	control->is_off = tasks->options.choice->switch_on.pattern != NULL;
+	if (launched)
+		follow_thread(tasks, launched, NULL, PHASE_LAUNCH);
+	control->start_ns = kernel_now_ns(tasks) + targets->delay_ns;
+	ARRAY_EACH(pid, targets->processes.pids)
+		tasks_follow(tasks, *pid, NULL);
+	ARRAY_EACH(tid, targets->threads.pids)
+		follow_thread(tasks, *tid, NULL, PHASE_OUTSIDE);
+
+	const struct counter_scope scope = { targets->is_machine ? NULL : &tasks->threads,
+					     !targets->skips_children, launched,
+					     targets->has_cpus ? &targets->cpus : NULL };
+	int result = set_uprobes(tasks, error);
+
+	if (result == 0 && tasks->options.sampler)
+		result = sampler_start(tasks->options.sampler, scope, tasks->records.sink->pipeline,
+				       &tasks->sampler, error);
+	if (result == 0)
+		result = open_counters(tasks, error);
+	if (result < 0) {
+		sampler_destroy(tasks->sampler);
+		tasks->sampler = NULL;
+	}
+	return result;
+}
+
+bool tasks_follow_any(const struct tasks *tasks)
+{
+	uint32_t tid;
+
+	return bpf_map_get_next_key(tasks->followed_fd, NULL, &tid) == 0;
+}
+
+const char *const tasks_map_names[] = { "syscalls", "followed", "pids_filtered", NULL };
+
+void tasks_print_map(const struct tasks *tasks, const char *name, struct buffer *out)
+{
+	const int fd = bpf_programs_map(&tasks->programs, name);
+	uint32_t id;
+
+	for (const uint32_t *key = NULL; fd >= 0 && bpf_map_get_next_key(fd, key, &id) == 0;
+	     key = &id)
+		buffer_printf(out, "[%" PRIu32 "] = 1,\n", id);
+	for (id = 0; fd < 0 && id < TASKS_SYSCALL_LIMIT; id++)
+		if (tasks->config->kernel.rules[TASKS_ABI_64][id].is_shown &&
+		    syscall_name(TASKS_ABI_64, id))
+			buffer_printf(out, "[%" PRIu32 "] = 1, /* %s */\n", id,
+				      syscall_name(TASKS_ABI_64, id));
+}
+
+bool tasks_drain(struct tasks *tasks)
+{
+	if (!tasks_are_loaded(tasks))
+		return false;
+
+	struct tasks_loss loss = ring_losses_now(&tasks->losses, &tasks->programs);
+	const uint64_t settled_ns =
+		tasks->programs.links.count ? loss.head.start_ns - SETTLING_NS : UINT64_MAX;
+
+	const bool is_empty = !bpf_ring_read(&tasks->ring, DRAIN_RECORDS, take_record, tasks);
+
+	if (is_empty)
+		take_record(tasks, &loss, sizeof(loss));
+	if (tasks->options.sorts)
+		reorder_release(&tasks->unsorted,
+				is_empty ? settled_ns : tasks->taken_ns - SETTLING_NS, write_sorted,
+				tasks);
+	task_records_flush(&tasks->records);
+	mappings_advance(&tasks->records.mappings, tasks->losses.latest_ns - SETTLING_NS);
+	return (tasks->sampler && sampler_drain(tasks->sampler)) || !is_empty;
+}
+
+static void write_unfinished(struct tasks *tasks, struct tasks_head *record, size_t size,
+			     uint64_t now_ns)
+{
+	record->end_ns = now_ns;
+	record->flags |= TASKS_UNFINISHED;
+	if (record->start_ns)
+		task_records_write(&tasks->records, record, size);
+}
+
+static bool shows_unfinished(const struct tasks *tasks, const struct tasks_syscall *call)
+{
+	const struct tasks_config *config = &tasks->config->kernel;
+	const struct tasks_rule rule =
+		config->rules[call->abi & 1][MIN(call->number, TASKS_SYSCALL_LIMIT - 1)];
+
+	return rule.is_shown && !rule.first_test && !tasks->programs.control->is_off &&
+	       !config->only_tallies && !config->only_failures && !config->shortest_ns;
+}
+
+static bool write_tally(void *records, const void *key, const void *tally)
+{
+	if (((const struct tasks_tally *)tally)->count)
+		task_records_write_tally(records, *(const struct tasks_tally_key *)key, tally);
+	return false;
+}
+
+void tasks_stop(struct tasks *tasks)
+{
+	struct tasks_state state;
+	uint32_t tid;
+
+	if (!tasks->programs.links.count)
+		return;
+	/* The programs cannot all go at once, and without its exit a syscall would look unfinished.
+	 */
+	tasks->programs.control->start_ns = 0;
+	bpf_programs_detach(&tasks->programs);
+	sampler_destroy(tasks->sampler);
+	tasks->sampler = NULL;
+	while (tasks_drain(tasks))
+		continue;
+
+	const uint64_t now_ns = kernel_now_ns(tasks);
+
+	for (const uint32_t *key = NULL; bpf_map_get_next_key(tasks->followed_fd, key, &tid) == 0;
+	     key = &tid) {
+		if (bpf_map_lookup_elem(tasks->followed_fd, &tid, &state) < 0)
+			continue;
+		if (state.phase == PHASE_INSIDE && shows_unfinished(tasks, &state.syscall))
+			write_unfinished(tasks, &state.syscall.head, sizeof(state.syscall), now_ns);
+		if (!state.off_cpu.head.flags)
+			write_unfinished(tasks, &state.off_cpu.head, sizeof(state.off_cpu), now_ns);
+	}
+	bpf_programs_each(&tasks->programs, "tallies", write_tally, &tasks->records);
+	ring_losses_tell_other(&tasks->losses, tasks->records.mappings.lost,
+			       "changes of mappings, so some addresses may have wrong names",
+			       "their ring was full");
+	ring_losses_tell_skipped(&tasks->losses, &tasks->programs);
+}
+
+void tasks_unload(struct tasks *tasks)
+{
+	tasks_stop(tasks);
+	bpf_ring_unmap(&tasks->ring);
+	bpf_programs_free(&tasks->programs);
+	tasks->followed_fd = -1;
+}
+
+bool tasks_are_loaded(const struct tasks *tasks)
+{
+	return tasks && tasks->programs.object;
+}
+
+void tasks_destroy(struct tasks *tasks)
+{
+	if (!tasks)
+		return;
+	bpf_ring_unmap(&tasks->ring);
+	bpf_programs_free(&tasks->programs);
+	counters_close(&tasks->branch_counters);
+	task_records_free(&tasks->records);
+	task_config_free(tasks->config);
+	reorder_free(&tasks->unsorted);
+	free(tasks->threads.pids.items);
+	free(tasks->unfollowed.pids.items);
+	free(tasks);
+}

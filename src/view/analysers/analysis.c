@@ -1,0 +1,304 @@
+#include "view/analysers/analysis.h"
+
+#include <inttypes.h>
+#include <xxhash.h>
+
+#include "base/duration.h"
+#include "base/number.h"
+#include "base/text.h"
+#include "event/stack.h"
+#include "view/trace/trace_json.h"
+
+enum {
+	TABLE_LIMIT = 1 << 22,
+	NUMBER_WIDTH = 11,
+	TEXT_WIDTH = 16
+};
+
+static void print(struct analysis *analysis, bool is_last)
+{
+	analysis->has_heading = is_last && !analysis->options->interval_ns;
+	analysis->analyser->print(analysis, is_last);
+	analysis->has_news = false;
+	analysis->has_heading = true;
+}
+
+void analysis_advance(struct analysis *analysis, uint64_t now_ns)
+{
+	const uint64_t interval_ns = analysis->options->interval_ns;
+
+	if (UNLIKELY(analysis->next_ns && now_ns >= analysis->next_ns)) {
+		analysis->now_ns = analysis->next_ns;
+		if (analysis->has_news)
+			print(analysis, false);
+		analysis->next_ns += ROUND_UP(now_ns - analysis->next_ns + 1, interval_ns);
+	}
+	analysis->now_ns = MAX(analysis->now_ns, now_ns);
+}
+
+static void start_intervals(struct analysis *analysis, uint64_t now_ns)
+{
+	const uint64_t interval_ns = analysis->options->interval_ns;
+
+	analysis->first_ns = now_ns;
+	analysis->next_ns = interval_ns ? now_ns + interval_ns : 0;
+}
+
+void analysis_note_news(struct analysis *analysis, uint64_t now_ns)
+{
+	if (!analysis->first_ns)
+		start_intervals(analysis, now_ns);
+	analysis->has_news = true;
+}
+
+static bool take(void *context, const struct hit *hit)
+{
+	struct analysis *analysis = context;
+	const struct analysis_options *options = analysis->options;
+
+	if (UNLIKELY(!hit->selected)) {
+		if (analysis->analyser->lose && event_is(hit->event, &schema_loss))
+			analysis->analyser->lose(analysis, hit->event);
+		return true;
+	}
+	if (UNLIKELY(!analysis->first_ns))
+		start_intervals(analysis, hit->time_ns);
+	analysis_advance(analysis, hit->time_ns);
+	if (!hit->selected->selector->is_untraced || options->detail.is_on) {
+		analysis->has_news = true;
+		analysis->analyser->take(analysis, hit);
+	}
+	if (hit->selected->selector->is_trigger)
+		print(analysis, false);
+	output_step(analysis->output);
+	return ++analysis->events < options->max_events && !analysis->output->failure;
+}
+
+static int complete(void *context, struct selected *selected, struct error *error)
+{
+	const struct analysis *analysis = context;
+	const int result =
+		selected_default(selected, ATTRIBUTE_KEY, analysis->options->key, "-k", error);
+
+	return result < 0 || !analysis->analyser->complete
+		       ? result
+		       : analysis->analyser->complete(analysis, selected, error);
+}
+
+void analysis_init(struct analysis *analysis, const struct analyser *analyser,
+		   const struct analysis_options *options, struct output *output)
+{
+	*analysis = (struct analysis){ analyser,
+				       options,
+				       { options->selectors, options->formats, complete, analysis },
+				       .output = output,
+				       .state = memory_zeroed(1, analyser->state_bytes),
+				       .layout = TRACE_LAYOUT_DEFAULTS,
+				       .has_heading = true };
+	analysis->layout.has_full_time = analysis->layout.shows_zeros = true;
+	analysis->layout.alignment = 0;
+	analysis->printer.layout = &analysis->layout;
+	analysis->feed = feed_create(&(struct feed_options){
+		&analysis->selection, options->targets, &output->text, false, take, analysis });
+}
+
+void analysis_finish(struct analysis *analysis, uint64_t end_ns)
+{
+	analysis_advance(analysis, end_ns);
+	print(analysis, true);
+	output_flush(analysis->output);
+	if (!analysis->events && !analysis->options->heap)
+		notice("no event was selected");
+	if (analysis->excess)
+		notice("left out %" PRIu64 " events: the table of %s holds at most %d",
+		       analysis->excess, analysis->full_table, TABLE_LIMIT);
+}
+
+void analysis_free(struct analysis *analysis)
+{
+	if (analysis->analyser->destroy)
+		analysis->analyser->destroy(analysis);
+	free(analysis->state);
+	trace_printer_free(&analysis->printer);
+	feed_destroy(analysis->feed);
+	selection_free(&analysis->selection);
+}
+
+struct value analysis_value(const struct analysis *analysis, const struct hit *hit,
+			    enum attribute attribute)
+{
+	return expression_run(hit->selected->of[attribute], hit->event, feed_world(analysis->feed));
+}
+
+uint32_t analysis_instance(const struct analysis *analysis, const struct event *event)
+{
+	const uint32_t tid = event_own_id(event, event->tid);
+
+	return analysis->options->is_by_cpu && event->cpu >= 0
+		       ? tid - tid % HOST_ID_STEP + (uint32_t)event->cpu
+		       : tid;
+}
+
+struct key analysis_key(const struct analysis *analysis, const struct hit *hit)
+{
+	if (!hit->selected->of[ATTRIBUTE_KEY])
+		return (struct key){ analysis_instance(analysis, hit->event) };
+
+	const struct value value = analysis_value(analysis, hit, ATTRIBUTE_KEY);
+
+	return value.text ? (struct key){ XXH3_64bits(value.text, value.number), value }
+			  : (struct key){ value.number };
+}
+
+const char *analysis_label(const struct analysis *analysis, uint32_t kind)
+{
+	return analysis->selection.kinds.items[kind].label;
+}
+
+const char *analysis_task_name(const struct analysis *analysis, uint32_t tid)
+{
+	const struct task *task = map_get(&feed_world(analysis->feed)->catalog->tasks_by_tid, tid);
+
+	return task ? task->name : "";
+}
+
+uint64_t analysis_pointer(const struct analysis *analysis, const struct event *event,
+			  uint64_t pointer)
+{
+	const struct task *task =
+		pointer >> 63
+			? NULL
+			: map_get(&feed_world(analysis->feed)->catalog->tasks_by_tid, event->tid);
+	const bool is_of_process =
+		task && (event->schema->class != EVENT_TRACEPOINT || event->schema->name[0] == 'u');
+
+	/* Written with ?:, GCC 14.2 reads task->pid even if there is no task. */
+	if (!is_of_process)
+		return pointer;
+	return pointer ^ task->pid * UINT64_C(0x9e3779b97f4a7c15);
+}
+
+bool analysis_has_room(struct analysis *analysis, size_t count, const char *table)
+{
+	if (LIKELY(count < TABLE_LIMIT))
+		return true;
+	analysis->excess++;
+	analysis->full_table = table;
+	return false;
+}
+
+static void put_json_cell(struct buffer *out, const struct cell_of_row *cell)
+{
+	buffer_put_byte(out, ',');
+	text_json(out, cell->key, strlen(cell->key));
+	buffer_put_byte(out, ':');
+	if (cell->kind == CELL_TEXT)
+		text_json(out, cell->text, strlen(cell->text));
+	else
+		number_put_signed(out, cell->number);
+}
+
+static void put_cells(struct buffer *out, const struct cell_of_row *cells, size_t count,
+		      bool are_titles)
+{
+	for (const struct cell_of_row *cell = cells; cell < cells + count; cell++) {
+		const int width = (int)MAX(cell->key ? strlen(cell->title) : 0,
+					   cell->kind == CELL_TEXT ? TEXT_WIDTH : NUMBER_WIDTH);
+		char *text = cell->key && (are_titles || cell->kind == CELL_TEXT)
+				     ? text_escaped(are_titles ? cell->title : cell->text)
+				     : NULL;
+
+		if (text)
+			buffer_printf(out, " %s%*s", cell->kind == CELL_TEXT ? " " : "",
+				      cell->kind != CELL_TEXT	  ? width
+				      : cell == cells + count - 1 ? 0
+								  : -width,
+				      text);
+		else if (cell->key && cell->kind == CELL_NUMBER)
+			buffer_printf(out, " %*" PRId64, width, cell->number);
+		else if (cell->key)
+			buffer_printf(out, " %*.3f", width,
+				      (double)cell->number / (double)NS_PER_US);
+		free(text);
+	}
+	buffer_put_byte(out, '\n');
+}
+
+void analysis_begin_row(struct analysis *analysis, const char *type,
+			const struct cell_of_row *cells, size_t count, bool is_first)
+{
+	struct buffer *out = &analysis->output->text;
+	const uint64_t elapsed_ns = analysis->first_ns ? analysis->now_ns - analysis->first_ns : 0;
+
+	if (analysis->options->is_json) {
+		buffer_printf(out, "{\"type\":\"%s\",\"elapsed_ns\":%" PRIu64, type, elapsed_ns);
+		for (size_t i = 0; i < count; i++)
+			if (cells[i].key)
+				put_json_cell(out, &cells[i]);
+		return;
+	}
+	if (!analysis->has_heading)
+		buffer_printf(out, "\n# %.3f s\n", (double)elapsed_ns / (double)NS_PER_S);
+	analysis->has_heading = true;
+	if (is_first)
+		put_cells(out, cells, count, true);
+	put_cells(out, cells, count, false);
+}
+
+void analysis_end_row(struct analysis *analysis)
+{
+	buffer_put_text(&analysis->output->text, analysis->options->is_json ? "}\n" : "");
+	output_step(analysis->output);
+}
+
+struct cell_of_row analysis_instance_cell(const struct analysis *analysis, uint32_t instance)
+{
+	const char *name = analysis->options->is_by_cpu ? "cpu" : "tid";
+
+	return (struct cell_of_row){ name, analysis->options->per_instance ? name : NULL,
+				     CELL_NUMBER, instance };
+}
+
+void analysis_put_event(struct analysis *analysis, const struct selected *selected,
+			const struct event *event)
+{
+	struct buffer *out = &analysis->output->text;
+	struct event shown = *event;
+
+	shown.schema = &selected->shown;
+	analysis->printer.labels.catalog = feed_world(analysis->feed)->catalog;
+	analysis->layout.has_syscalls = event->schema->is_span;
+	if (analysis->options->is_json) {
+		trace_json(&analysis->printer, out, &shown);
+		out->size--;
+		return;
+	}
+	if (event->cpu < 0)
+		buffer_put_text(out, "        ");
+	else
+		buffer_printf(out, "  [%03d] ", event->cpu);
+	trace_line(&analysis->printer, out, &shown, false);
+}
+
+void analysis_put_stack(struct analysis *analysis, struct value stack)
+{
+	const struct catalog *catalog = analysis->printer.labels.catalog =
+		feed_world(analysis->feed)->catalog;
+	struct buffer *out = &analysis->output->text;
+	const char *separator = "";
+	struct stack_frame frame;
+
+	buffer_put_text(out, analysis->options->is_json ? ",\"stack\":[" : "");
+	for (struct cursor frames = cursor_over(stack.text, stack.number);
+	     stack_next_frame(&frames, catalog, &frame); separator = ",") {
+		const char *name = trace_printer_function(&analysis->printer, frame.function);
+
+		if (analysis->options->is_json) {
+			buffer_put_text(out, separator);
+			text_json(out, name, strlen(name));
+		} else {
+			buffer_printf(out, "%28s%s\n", "", name);
+		}
+	}
+	buffer_put_text(out, analysis->options->is_json ? "]" : "");
+}

@@ -1,0 +1,181 @@
+/* How a number is distributed, for each kind of event. */
+#include <errno.h>
+#include <inttypes.h>
+
+#include "base/histogram.h"
+#include "view/analysers/analysis.h"
+#include "view/analysers/heatmap.h"
+
+enum {
+	POWERS = 2 * 64,
+	BAR_WIDTH = 40
+};
+
+struct spread {
+	struct histogram negative, rest; /* the first has magnitudes */
+	uint64_t powers[POWERS];	 /* 0 is in the middle */
+	uint64_t total;
+	uint32_t kind, instance;
+};
+
+struct num_dist {
+	struct map spreads;
+	struct heatmap heatmap;
+};
+
+static int complete(const struct analysis *analysis, struct selected *selected, struct error *error)
+{
+	(void)analysis;
+	selected_default(selected, ATTRIBUTE_NUM, "duration", NULL, error);
+	return selected->of[ATTRIBUTE_NUM]
+		       ? 0
+		       : error_set(error, EINVAL, "%s has no duration (name its number with num=)",
+				   selected->schema->name);
+}
+
+static size_t power_of(int64_t value)
+{
+	return value < 0 ? (size_t)__builtin_clzll(-(uint64_t)value)
+			 : POWERS / 2 + (value ? 64 - (size_t)__builtin_clzll((uint64_t)value) : 0);
+}
+
+static int64_t least_of(size_t power)
+{
+	return power == 0	     ? INT64_MIN
+	       : power < POWERS / 2  ? 1 - (int64_t)(UINT64_C(1) << (64 - power - 1)) * 2
+	       : power == POWERS / 2 ? 0
+				     : (int64_t)(UINT64_C(1) << (power - POWERS / 2 - 1));
+}
+
+static void take(struct analysis *analysis, const struct hit *hit)
+{
+	const struct analysis_options *options = analysis->options;
+	struct num_dist *state = analysis->state;
+	const uint32_t instance =
+		options->per_instance ? analysis_instance(analysis, hit->event) : 0;
+	const uint64_t key = (uint64_t)hit->selected->kind << 32 | instance,
+		       number = analysis_value(analysis, hit, ATTRIBUTE_NUM).number;
+	const int64_t value = (int64_t)number;
+	struct spread *spread = map_get(&state->spreads, key);
+
+	if (!spread)
+		map_put(&state->spreads, key,
+			spread = memory_copy(
+				&(struct spread){ .kind = hit->selected->kind, instance },
+				sizeof(*spread)));
+	histogram_add(value < 0 ? &spread->negative : &spread->rest, value < 0 ? -number : number);
+	spread->powers[power_of(value)]++;
+	spread->total += number;
+	if (options->picture)
+		heatmap_add(&state->heatmap, analysis->now_ns - analysis->first_ns, value);
+	if (!options->has_than || value <= options->than)
+		return;
+	if (options->is_json)
+		buffer_printf(&analysis->output->text,
+			      "{\"type\":\"outlier\",\"value\":%" PRId64 ",\"event\":", value);
+	else
+		buffer_printf(&analysis->output->text, "%12" PRId64, value);
+	analysis_put_event(analysis, hit->selected, hit->event);
+	analysis_end_row(analysis);
+}
+
+static int64_t percentile_of(const struct spread *spread, unsigned percent)
+{
+	const uint64_t negatives = spread->negative.count,
+		       rank = MAX(((negatives + spread->rest.count) * percent + 99) / 100, 1);
+
+	if (rank == 1)
+		return (int64_t)(negatives ? -spread->negative.most : spread->rest.least);
+	if (rank == negatives)
+		return (int64_t)-spread->negative.least;
+	return (int64_t)(rank <= negatives
+				 ? -histogram_at_rank(&spread->negative, negatives + 1 - rank)
+				 : histogram_at_rank(&spread->rest, rank - negatives));
+}
+
+static void put_histogram(const struct analysis *analysis, const struct spread *spread)
+{
+	struct buffer *out = &analysis->output->text;
+	const size_t first = power_of(percentile_of(spread, 0)),
+		     last = power_of(percentile_of(spread, 100));
+	uint64_t most = 1;
+
+	for (size_t i = first; i <= last; i++)
+		most = MAX(most, spread->powers[i]);
+	for (size_t i = first; i <= last; i++) {
+		const int64_t greatest = i + 1 < POWERS ? least_of(i + 1) - 1 : INT64_MAX;
+
+		if (analysis->options->is_json)
+			buffer_printf(out,
+				      "%s{\"from\":%" PRId64 ",\"to\":%" PRId64
+				      ",\"count\":%" PRIu64 "}%s",
+				      i == first ? ",\"histogram\":[" : ",", least_of(i), greatest,
+				      spread->powers[i], i == last ? "]" : "");
+		else
+			buffer_printf(
+				out, " %11" PRId64 " .. %-11" PRId64 " %9" PRIu64 " |%-*.*s|\n%s",
+				least_of(i), greatest, spread->powers[i], BAR_WIDTH,
+				(int)((spread->powers[i] * BAR_WIDTH + most - 1) / most),
+				"****************************************", i == last ? "\n" : "");
+	}
+}
+
+static int by_kind(const void *left, const void *right)
+{
+	const struct spread *a = *(struct spread *const *)left, *b = *(struct spread *const *)right;
+
+	return a->kind != b->kind ? COMPARE(a->kind, b->kind) : COMPARE(a->instance, b->instance);
+}
+
+static void free_spread(void *pointer)
+{
+	struct spread *spread = pointer;
+
+	histogram_free(&spread->negative);
+	histogram_free(&spread->rest);
+	free(spread);
+}
+
+static void print(struct analysis *analysis, bool is_last)
+{
+	struct num_dist *state = analysis->state;
+	ARRAY(struct spread *) spreads = { 0 };
+	struct spread *spread;
+
+	for (size_t at = 0; (spread = map_next(&state->spreads, &at));)
+		ARRAY_PUSH(spreads, spread);
+	ARRAY_SORT(spreads, by_kind);
+	for (size_t i = 0; i < spreads.count; i++) {
+		const int64_t calls = (int64_t)((spread = spreads.items[i])->negative.count +
+						spreads.items[i]->rest.count),
+			      total = (int64_t)spread->total;
+		const struct cell_of_row cells[] = {
+			analysis_instance_cell(analysis, spread->instance),
+			{ "calls", "calls", CELL_NUMBER, calls },
+			{ "total", "total", CELL_NUMBER, total },
+			{ "min", "min", CELL_NUMBER, percentile_of(spread, 0) },
+			{ "mean", "mean", CELL_NUMBER, total / calls },
+			{ "p50", "p50", CELL_NUMBER, percentile_of(spread, 50) },
+			{ "p99", "p99", CELL_NUMBER, percentile_of(spread, 99) },
+			{ "max", "max", CELL_NUMBER, percentile_of(spread, 100) },
+			{ "event", "event", CELL_TEXT, 0, analysis_label(analysis, spread->kind) }
+		};
+
+		analysis_begin_row(analysis, "distribution", cells, COUNT_OF(cells), true);
+		put_histogram(analysis, spread);
+		analysis_end_row(analysis);
+	}
+	if (is_last && analysis->options->picture)
+		heatmap_draw(&state->heatmap, &analysis->options->picture->text);
+	map_free(&state->spreads, free_spread);
+	free(spreads.items);
+}
+
+static void destroy(struct analysis *analysis)
+{
+	map_free(&((struct num_dist *)analysis->state)->spreads, free_spread);
+}
+
+const struct analyser num_dist_analyser = {
+	sizeof(struct num_dist), complete, take, print, NULL, destroy
+};

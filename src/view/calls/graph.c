@@ -1,0 +1,194 @@
+/* The call graph of a program, or of one function with its backtraces, in uftrace's layout. */
+#include <inttypes.h>
+
+#include "base/color.h"
+#include "base/duration.h"
+#include "query/call_tree.h"
+#include "select/name_miss.h"
+#include "view/views.h"
+
+const char *const graph_field_names[] = { "total", "self", "addr", NULL };
+
+static const char *const titles[] = { "TOTAL TIME", " SELF TIME", "   ADDRESS  " };
+
+struct graph {
+	struct call_tree tree;
+	const struct column_list *fields;
+	struct output *output;
+	const struct labels *sources; /* NULL unless they are shown */
+};
+
+static uint64_t address_of(const struct graph *graph, uint32_t node)
+{
+	const struct function *function =
+		node ? call_tree_name(&graph->tree, node)->function : NULL;
+
+	return function ? function->address : 0;
+}
+
+static void put_fields(const struct graph *graph, uint32_t index, bool is_blank)
+{
+	const struct call_node *node = &graph->tree.nodes.items[index];
+	struct buffer *text = &graph->output->text;
+
+	for (size_t i = 0; i < graph->fields->count; i++) {
+		const enum graph_field field = graph->fields->items[i];
+		const uint64_t value =
+			field == GRAPH_ADDRESS
+				? address_of(graph, index)
+				: node->total_ns - (field == GRAPH_SELF ? node->children_ns : 0);
+
+		buffer_put_text(text, "  ");
+		if (is_blank || !value)
+			buffer_printf(text, "%*s", (int)strlen(titles[field]), "");
+		else if (field == GRAPH_ADDRESS)
+			buffer_printf(text, "%12" PRIx64, value);
+		else
+			color_put_duration(text, value, graph->output->has_color);
+	}
+	if (graph->fields->count)
+		buffer_put_text(text, " : ");
+}
+
+/* An only child stands under its parent. Siblings branch off a line. */
+static void put_tree(const struct graph *graph, uint32_t top, const char *top_name)
+{
+	const struct call_node *nodes = graph->tree.nodes.items;
+	size_t *indent_sizes = memory_zeroed(graph->tree.nodes.count, sizeof(size_t)), depth = 0;
+	struct buffer *text = &graph->output->text, indent = { 0 };
+	uint32_t at = top;
+
+	buffer_put_text(text, "========== FUNCTION CALL GRAPH ==========\n");
+	for (size_t i = 0; i < graph->fields->count; i++)
+		buffer_printf(text, "%s%s", i ? "  " : "# ", titles[graph->fields->items[i]]);
+	if (graph->fields->count) {
+		buffer_put_text(text, "   FUNCTION");
+		if (graph->sources)
+			color_put(text, graph->output->has_color ? COLOR_GRAY : COLOR_NONE,
+				  " [SOURCE]");
+		buffer_put_byte(text, '\n');
+	}
+	do {
+		const struct call_node *parent = &nodes[nodes[at].parent];
+		const bool branches = at != top && parent->first_child != parent->last_child;
+
+		indent.size = at == top ? 0 : indent_sizes[nodes[at].parent];
+		if (branches && at != parent->first_child) {
+			put_fields(graph, at, true);
+			buffer_printf(text, "%s | \n", buffer_string(&indent));
+		}
+		put_fields(graph, at, false);
+		buffer_put_text(text, buffer_string(&indent));
+		buffer_printf(text, "%s(%" PRIu64 ") %s", branches ? " +-" : "", nodes[at].calls,
+			      at == top ? top_name : call_tree_name(&graph->tree, at)->shown);
+		if (at && graph->sources)
+			name_group_put_source(text, call_tree_name(&graph->tree, at),
+					      graph->sources, graph->output->has_color);
+		buffer_put_byte(text, '\n');
+		if (branches)
+			buffer_put_text(&indent, nodes[at].next_sibling ? " | " : "   ");
+		indent_sizes[at] = indent.size;
+		output_step(graph->output);
+	} while ((at = call_tree_next(&graph->tree, top, at, &depth)));
+	buffer_put_byte(text, '\n');
+	buffer_free(&indent);
+	free(indent_sizes);
+}
+
+static void put_backtrace(const struct graph *graph, size_t number, uint32_t last)
+{
+	const struct call_node *nodes = graph->tree.nodes.items;
+	struct buffer *text = &graph->output->text;
+	ARRAY(uint32_t) path = { 0 };
+
+	for (uint32_t at = last; at; at = nodes[at].parent)
+		ARRAY_PUSH(path, at);
+	buffer_printf(text, " backtrace #%zu: hit %" PRIu64 ", time ", number, nodes[last].calls);
+	color_put_duration(text, nodes[last].total_ns, graph->output->has_color);
+	for (size_t i = path.count; i-- > 0;)
+		buffer_printf(text, "\n   [%zu] %s (%#" PRIx64 ")", path.count - 1 - i,
+			      call_tree_name(&graph->tree, path.items[i])->shown,
+			      address_of(graph, path.items[i]));
+	buffer_put_text(text, "\n\n");
+	output_step(graph->output);
+	free(path.items);
+}
+
+static int latest_first(const void *a, const void *b, void *context)
+{
+	const struct call_node *nodes = context;
+
+	return COMPARE(nodes[*(const uint32_t *)b].first_ns, nodes[*(const uint32_t *)a].first_ns);
+}
+
+static void put_header(const struct graph *graph, const struct reading *reading, const char *name)
+{
+	buffer_printf(&graph->output->text,
+		      "# Function Call Graph for '%s' (session: %016" PRIx64 ")\n", name,
+		      store_reader_start_ns(reading->reader));
+}
+
+/* Only the first `count` nodes are the recording's own. Returns whether it has such a call. */
+static bool put_group(struct graph *graph, const struct reading *reading, uint32_t name,
+		      size_t count)
+{
+	struct call_node *nodes = graph->tree.nodes.items;
+	const char *shown = graph->tree.names.groups.items[name].shown;
+	bool *is_inside = memory_zeroed(count, sizeof(bool));
+	ARRAY(uint32_t) outermost = { 0 };
+
+	for (uint32_t at = 1; at < count; at++) {
+		is_inside[at] = is_inside[nodes[at].parent] || nodes[at].name == name;
+		if (is_inside[at] && !is_inside[nodes[at].parent])
+			ARRAY_PUSH(outermost, at);
+	}
+	free(is_inside);
+	if (!outermost.count)
+		return false;
+	qsort_r(outermost.items, outermost.count, sizeof(uint32_t), latest_first, nodes);
+	put_header(graph, reading, shown);
+	buffer_put_text(&graph->output->text, "=============== BACKTRACE ===============\n");
+	for (size_t i = 0; i < outermost.count; i++)
+		put_backtrace(graph, i, outermost.items[i]);
+	put_tree(graph, call_tree_merge(&graph->tree, outermost.items, outermost.count), shown);
+	free(outermost.items);
+	return true;
+}
+
+/* In a merged recording, each host has a group of that name. */
+static void put_function(struct graph *graph, const struct reading *reading, const char *name)
+{
+	const size_t count = graph->tree.nodes.count;
+	bool *is_called = name_groups_called(&graph->tree.names, name), is_found = false;
+
+	for (uint32_t i = 0; i < graph->tree.names.groups.count; i++)
+		if (is_called[i])
+			is_found |= put_group(graph, reading, i, count);
+	free(is_called);
+	if (is_found)
+		return;
+
+	char *reason = name_miss_explain_name(reading->labels.catalog, name);
+
+	notice("the recording has no call of %s (%s)", name, reason);
+	free(reason);
+}
+
+void view_graph(struct reading *reading, const void *view_options)
+{
+	const struct graph_options *options = view_options;
+	struct graph graph = { .fields = &options->fields,
+			       .output = reading->output,
+			       .sources = options->shows_source ? &reading->labels : NULL };
+	char *program = labels_program(&reading->labels);
+
+	call_tree_build(&graph.tree, reading, 1);
+	if (options->function) {
+		put_function(&graph, reading, options->function);
+	} else {
+		put_header(&graph, reading, program);
+		put_tree(&graph, 0, program);
+	}
+	call_tree_free(&graph.tree);
+	free(program);
+}

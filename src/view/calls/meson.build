@@ -1,0 +1,17 @@
+engine_sources += files(
+  'columns.c',
+  'flat.c',
+  'graph.c',
+  'info.c',
+  'overhead.c',
+  'patches.c',
+  'raw.c',
+  'replay.c',
+  'replay_columns.c',
+  'report.c',
+  'report_diff.c',
+  'report_table.c',
+  'sources.c',
+  'symbols.c',
+  'tasks.c',
+)

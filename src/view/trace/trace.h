@@ -1,0 +1,39 @@
+/* The view of `weft trace`: a line for each event as in perf trace, or JSON, and a summary. */
+#pragma once
+
+#include "query/reading.h"
+#include "select/trace_gate.h"
+
+struct trace_layout {
+	bool shows_time, shows_duration, shows_task, shows_comm;
+	bool shows_names, shows_zeros, shows_prefixes;
+	bool has_full_time, has_syscalls, is_verbose, prints_samples;
+	uint32_t alignment; /* the column of the "=", from the start of the name */
+};
+
+#define TRACE_LAYOUT_DEFAULTS                                                                      \
+	((struct trace_layout){ true, true, true, true, true, .alignment = 70 })
+
+struct trace_options {
+	struct trace_layout layout;
+	const struct trace_choice *choice;
+	const struct trace_targets *targets;
+	uint64_t max_lines;
+	bool is_json, hides_events, has_summary, has_errno_summary, has_runtime, has_stats;
+};
+
+struct trace_view;
+
+/* The options and the output must last. */
+struct trace_view *trace_view_create(const struct trace_options *options,
+				     const struct catalog *catalog, struct output *output);
+void trace_view_put(struct trace_view *view, const struct event *event);
+bool trace_view_is_full(const struct trace_view *view);
+/* Shows a syscall that has been blocked since before a time, so that the reader sees what waits. */
+void trace_view_show_waiting(struct trace_view *view, uint64_t before_ns);
+/* `reads_proc` says how the source found what descriptors refer to. */
+void trace_view_finish(struct trace_view *view, bool reads_proc);
+void trace_view_destroy(struct trace_view *view);
+
+/* Takes a struct trace_options. */
+void view_trace(struct reading *reading, const void *options);

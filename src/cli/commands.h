@@ -1,11 +1,14 @@
-/* Each command returns 0 or a negative errno. One that ran a program also gives its wait status. */
+/* Each command returns 0 or a negative errno. */
 #pragma once
 
-#include "cli/options/options.h"
+#include "cli/options/session_plan.h"
 #include "remote/socket.h"
 #include "select/binding.h"
-#include "session/capture.h"
+#include "select/collect_config.h"
+#include "source/calls/calls.h"
+#include "source/ftrace/kernel_graph.h"
 #include "source/sampler/sampler.h"
+#include "source/tasks/options.h"
 #include "view/views.h"
 
 #define DEFAULT_RECORDING "weft.data"
@@ -13,7 +16,7 @@
 struct invocation {
 	struct arguments arguments;
 	struct error error;
-	int wait_status;
+	struct session_ending ending; /* of the program that it ran */
 	bool is_usage_error;
 	bool prints_tracepoints; /* for a file that still has their raw records */
 	bool has_recorded;	 /* so the filters have been applied */
@@ -45,6 +48,13 @@ int command_merge(struct invocation *invocation);
 int remote_parse_endpoint(const struct arguments *arguments, enum option_id id,
 			  struct endpoint *endpoint, struct error *error);
 
+/*
+ * record.c: runs a session, and sends its file to any --host. After a success, `finish` is called
+ * with the listener's context while the program may still run. It may be NULL.
+ */
+int run_session(struct invocation *invocation, struct session_options options,
+		int (*finish)(void *context, const struct session *session, struct error *error));
+
 /* profile.c: the options that say what to sample. */
 int profile_options_parse(struct sampler_options *options, struct perf_specs *specs,
 			  const struct arguments *arguments, struct error *error);
@@ -72,7 +82,11 @@ int read_for_answer(struct invocation *invocation, answer_function *answer, cons
 
 /* record_options.c: free the plan even if this fails. */
 struct record_plan {
-	struct capture_options options;
+	struct session_options session;
+	struct trace_targets targets;
+	struct calls_options calls;
+	struct tasks_options tasks;
+	struct kernel_graph_options ftrace;
 	struct choice choice;
 	struct tracepoint_set tracepoints;
 	uint32_t asked_classes; /* a bit for each class of which -E names a linux: event */
@@ -84,7 +98,6 @@ struct record_plan {
 	struct selection selection;
 	struct selector_plan *selected; /* or NULL */
 	struct trace_choice chosen;
-	struct trace_targets targets;
 	/* Those of --save-on, which are among the others too. */
 	struct selector_list saving_selectors;
 	struct selection save_on;

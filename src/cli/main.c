@@ -39,7 +39,7 @@ static void die_as_program_did(int number)
 
 static int exit_status_of(const struct invocation *invocation, int result)
 {
-	const int status = invocation->wait_status;
+	const int status = invocation->ending.wait_status;
 
 	if (WIFSIGNALED(status))
 		return EXIT_SIGNAL_BASE + WTERMSIG(status);
@@ -59,7 +59,8 @@ int main(int argc, char **argv)
 	reserve_standard_descriptors();
 	cut_files_guard();
 
-	const int result = command_dispatch(&invocation, argv + 1), status = invocation.wait_status;
+	const int result = command_dispatch(&invocation, argv + 1),
+		  status = invocation.ending.wait_status;
 
 	arguments_free(&invocation.arguments);
 	progress_end();

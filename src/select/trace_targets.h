@@ -1,4 +1,4 @@
-/* Whose events `weft trace` takes. */
+/* Whose events a command takes. */
 #pragma once
 
 #include "event/catalog.h"
@@ -6,7 +6,12 @@
 #include "kernel/proc.h"
 
 struct trace_targets {
+	/* To launch; or NULL. Beside any other target, it only sets the length of the run. */
+	char *const *program;
 	struct pid_list processes, threads;
+	size_t named_count;	  /* the first so many processes were named, and the rest found */
+	const char *cgroup;	  /* whose processes are targets, now and later; or NULL */
+	bool takes_tree;	  /* the processes under the named ones too */
 	struct pid_list left_out; /* processes or threads */
 	bool is_machine;	  /* every task, or every one of the user */
 	bool has_uid, has_cpus, skips_children;
@@ -14,6 +19,12 @@ struct trace_targets {
 	struct cpus cpus;
 	uint64_t delay_ns;
 };
+
+static inline bool trace_targets_are_launched(const struct trace_targets *targets)
+{
+	return targets->program && !targets->processes.pids.count && !targets->threads.pids.count &&
+	       !targets->cgroup && !targets->is_machine;
+}
 
 /* For the tasks of a file. */
 static inline bool trace_targets_hold(const struct trace_targets *targets,

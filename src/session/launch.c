@@ -250,22 +250,6 @@ void launch_note_end(struct launch *launch)
 	job_note_end(launch->job);
 }
 
-bool launch_reap(struct launch *launch, bool waits, int *wait_status, struct rusage *usage)
-{
-	for (;;) {
-		const struct futex_watch signals = signals_watch();
-
-		if (wait4(launch->pid, wait_status, WNOHANG, usage) != 0) {
-			launch_note_end(launch);
-			return true;
-		}
-		launch_tend(launch);
-		if (!waits)
-			return false;
-		futex_wait_any(&signals, 1, WAIT_NS);
-	}
-}
-
 int launch_check(struct launch *launch, struct error *error)
 {
 	ssize_t size;

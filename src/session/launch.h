@@ -39,9 +39,7 @@ void launch_go(struct launch *launch, struct job *job, struct result_streams kep
 
 /* Call it often from then on, for job control and for standard error. */
 void launch_tend(struct launch *launch);
-/* Returns whether the program has ended, and reaps it. */
-bool launch_reap(struct launch *launch, bool waits, int *wait_status, struct rusage *usage);
-/* For a caller that has reaped it. */
+/* Call it once the program has been reaped. */
 void launch_note_end(struct launch *launch);
 
 /* Blocks until the child has run exec. Returns an error if that failed. */

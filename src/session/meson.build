@@ -1,14 +1,15 @@
 engine_sources += files(
-  'capture.c',
   'descriptors.c',
+  'destination.c',
   'flight.c',
   'headroom.c',
   'job.c',
   'launch.c',
   'properties.c',
+  'session.c',
   'signals.c',
   'sources.c',
-  'tracing.c',
-  'watch.c',
+  'start.c',
+  'targets.c',
   'witness.c',
 )

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "event/clock.h"
 #include "session/witness.h"
 
 static const int handled[] = { SIGINT,	SIGTERM, SIGHUP,  SIGQUIT, SIGUSR1,
@@ -15,7 +16,7 @@ static const int stops[] = { SIGTSTP, SIGTTIN, SIGTTOU };
 static struct sigaction previous[COUNT_OF(handled)], previous_stops[COUNT_OF(stops)];
 static sigset_t previous_mask;
 static uint32_t signal_count;
-static uint64_t triggers;
+static uint64_t triggers, trigger_ns;
 static int stop_signal;
 static volatile sig_atomic_t program_pid, stop_asked, witness_fd = -1;
 
@@ -132,6 +133,7 @@ bool signals_ask_to_stop(void)
 
 static void on_trigger(int number)
 {
+	__atomic_store_n(&trigger_ns, clock_now_ns(), __ATOMIC_SEQ_CST);
 	__atomic_fetch_or(&triggers, UINT64_C(1) << (number - 1), __ATOMIC_SEQ_CST);
 	__atomic_fetch_add(&signal_count, 1, __ATOMIC_SEQ_CST);
 }
@@ -139,6 +141,11 @@ static void on_trigger(int number)
 void signals_add_trigger(int number)
 {
 	sigaction(number, &(struct sigaction){ .sa_handler = on_trigger }, NULL);
+}
+
+uint64_t signals_trigger_ns(void)
+{
+	return __atomic_load_n(&trigger_ns, __ATOMIC_SEQ_CST);
 }
 
 uint64_t signals_take_triggers(uint64_t wanted)

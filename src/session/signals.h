@@ -35,5 +35,7 @@ struct futex_watch signals_watch(void);
 bool signals_ask_to_stop(void);
 /* From now on, this signal only shows in signals_take_triggers(). */
 void signals_add_trigger(int number);
+/* When the last of them came. */
+uint64_t signals_trigger_ns(void);
 /* Those of `wanted` that came since it last took them. Bit 0 is signal 1. */
 uint64_t signals_take_triggers(uint64_t wanted);

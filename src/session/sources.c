@@ -2,167 +2,195 @@
 
 #include "event/clock.h"
 #include "kernel/tracefs_journal.h"
-#include "session/headroom.h"
 #include "session/signals.h"
+#include "source/calls/calls.h"
 #include "source/calls/read/trigger_readings.h"
-#include <signal.h>
+#include "source/tasks/options.h"
 
-static void catch_up(void *context, uint64_t time_ns)
+static int set_filters(struct sources *sources, struct error *error)
 {
-	const struct sources *sources = context;
+	struct source_context *context = &sources->context;
+	const struct tasks_options *tasks = context->options->tasks;
+	const struct choice *filters = context->options->filters;
 
-	if (sources->calls)
-		calls_catch_up(sources->calls, time_ns);
+	sources->trace_gate.room = UINT64_MAX;
+	if (tasks && !context->holds_programs) {
+		sources->trace_gate = (struct trace_gate){
+			.choice = tasks->choice,
+			.targets = context->targets,
+			.catalog = pipeline_catalog(context->sink.pipeline),
+			.follows_kernel = true,
+			.keeps_hidden = tasks->tallies,
+			.is_off = tasks->choice->switch_on.pattern,
+			.room = tasks->max_events ? tasks->max_events : UINT64_MAX,
+		};
+		context->sink.trace_gate = &sources->trace_gate;
+	}
+	if (!filters)
+		return 0;
+	context->sink.hidden_classes = filters->steps.hidden_classes;
+	context->sink.hides_preemption = filters->steps.hide_preemption;
+	for (int number = 1; number < NSIG; number++)
+		if (filters->signal_rules[number] &&
+		    !(context->options->calls && context->options->calls->handles_signals))
+			signals_add_trigger(number);
+	tracefs_journal_repair();
+	return trigger_readings_check(filters->filters.readings, error);
 }
 
-/* A source that is only a default may be missing. */
-static int start_tasks(struct sources *sources, const struct sources_options *options, pid_t pid,
-		       struct error *error)
+int sources_open(struct sources *sources, struct error *error)
 {
-	const bool is_asked_for = options->needs_tasks ||
-				  options->tasks.tracepoints->chosen.count || options->tasks.choice;
+	struct source_context *context = &sources->context;
+	struct choice *filters = context->options->filters;
+	int result = set_filters(sources, error);
 
-	if (options->tasks.skips_syscalls && !is_asked_for)
-		return 0;
+	for (const struct source_type *const *type = source_types; result == 0 && *type; type++) {
+		void *state = NULL;
 
-	struct tasks_options tasks = options->tasks;
-
-	tasks.shared_limit_bytes = memory_shared_limit_bytes(pid);
-
-	const int result = headroom_admits_bpf(pid)
-				   ? tasks_create(&tasks, &sources->sink, &sources->tasks, error)
-				   : error_set(error, ENOMEM,
-					       "cannot record kernel events: too little is free of "
-					       "the memory limit that weft shares with the program "
-					       "(raise it, or attach from another cgroup)");
-
-	if (result < 0 && !is_asked_for &&
-	    (!options->skips_calls || options->kernel.depth || options->config)) {
-		notice("%s; recording calls only", error->text);
-		return 0;
+		result = (*type)->open(context, &state, error);
+		if (state)
+			ARRAY_PUSH(sources->open, (struct open_source){ **type, state });
+		if (filters && (context->has_tasks || context->has_kernel_calls)) {
+			filters->has_events = true;
+			context->sink.gate.rules =
+				step_rules_need_filter(&filters->steps) ? &filters->steps : NULL;
+		}
 	}
 	return result;
 }
 
-static int start_collector(struct sources *sources, const struct sources_options *options,
-			   pid_t pid, struct error *error)
+int sources_enter(struct sources *sources, const struct source_process *process,
+		  struct error *error)
 {
-	struct pid_list threads = { 0 };
+	int result = 0;
 
-	proc_list_tasks(pid, &threads);
-
-	const int result =
-		collector_start(&(struct collector_options){ options->config,
-							     { &threads, true, options->is_launch },
-							     true,
-							     sources->tasks },
-				sources->sink.pipeline, &sources->collector, error);
-
-	free(threads.pids.items);
+	for (size_t i = sources->open.count; result == 0 && i-- > 0;)
+		if (sources->open.items[i].type.enter)
+			result = sources->open.items[i].type.enter(sources->open.items[i].state,
+								   process, error);
 	return result;
 }
 
-int sources_start(struct sources *sources, const struct sources_options *options,
-		  struct pipeline *pipeline, pid_t pid, struct error *error)
+int sources_begin(struct sources *sources, struct error *error)
 {
-	struct choice *choice = sources->choice = options->calls.choice;
-	struct kernel_graph_options kernel = options->kernel;
-	int result;
+	int result = 0;
 
-	sources->sink =
-		(struct event_sink){ pipeline, .hidden_classes = choice->steps.hidden_classes,
-				     .hides_preemption = choice->steps.hide_preemption,
-				     .catch_up = catch_up, .context = sources };
-	tracefs_journal_repair();
-	if ((result = trigger_readings_check(choice->filters.readings, error)) < 0 ||
-	    (result = start_tasks(sources, options, pid, error)) < 0 ||
-	    (options->config && (result = start_collector(sources, options, pid, error)) < 0))
-		return result;
-	kernel.hides_own_work = sources->tasks;
-	if (kernel.depth && (result = kernel_graph_create(&kernel, &sources->sink, pid,
-							  &sources->kernel, error)) < 0)
-		return result;
-	choice->has_events = sources->tasks || sources->kernel;
-	if (choice->has_events && step_rules_need_filter(&choice->steps))
-		sources->sink.gate.rules = &choice->steps;
-	if (!options->skips_calls)
-		sources->calls =
-			calls_create(&options->calls, pipeline,
-				     sources->sink.gate.rules ? &sources->sink.gate : NULL);
-	for (int number = 1; number < NSIG && (!options->calls.handles_signals || !sources->calls);
-	     number++)
-		if (choice->signal_rules[number])
-			signals_add_trigger(number);
-	return 0;
+	ARRAY_EACH(source, sources->open)
+		if (result == 0 && source->type.begin)
+			result = source->type.begin(source->state, error);
+	return result;
 }
 
-static void take_signals(const struct sources *sources, uint64_t now_ns)
+static void take_signals(const struct source_context *context, uint64_t now_ns)
 {
-	const bool has_usr2 = sources->choice->signal_rules[SIGUSR2];
-
+	const struct choice *filters = context->options->filters;
 	/* SIGUSR2 is otherwise the flight recorder's. */
-	for (uint64_t signals = signals_take_triggers(~((uint64_t)!has_usr2 << (SIGUSR2 - 1)));
-	     signals; signals &= signals - 1) {
-		catch_up((void *)sources, now_ns);
-		trace_switches_add(sources->choice->steps.switches,
-				   sources->choice->signal_rules[__builtin_ctzll(signals) + 1],
+	const uint64_t wanted = ~((uint64_t)!filters->signal_rules[SIGUSR2] << (SIGUSR2 - 1));
+
+	for (uint64_t signals = signals_take_triggers(wanted); signals; signals &= signals - 1) {
+		if (context->sink.catch_up)
+			context->sink.catch_up(context->sink.context, now_ns);
+		trace_switches_add(filters->steps.switches,
+				   filters->signal_rules[__builtin_ctzll(signals) + 1],
 				   clock_now_ns());
 	}
 }
 
-bool sources_drain(struct sources *sources)
+uint64_t sources_drain(struct sources *sources, uint64_t now_ns)
 {
-	const uint64_t now_ns = clock_now_ns();
+	struct source_context *context = &sources->context;
+	const struct choice *filters = context->options->filters;
+	uint64_t due_ns = UINT64_MAX;
 
-	take_signals(sources, now_ns);
-	if (sources->collector && now_ns >= sources->collector_ns)
-		sources->collector_ns = collector_step(sources->collector, now_ns);
+	if (filters)
+		take_signals(context, now_ns);
+	context->settled_ns = now_ns;
+	for (size_t i = sources->open.count; i-- > 0;) {
+		const struct open_source *source = &sources->open.items[i];
+		const uint64_t own_ns =
+			source->type.drain ? source->type.drain(source->state, now_ns) : due_ns;
 
-	const bool calls_busy = sources->calls && calls_drain(sources->calls);
-	const bool tasks_busy = sources->tasks && tasks_drain(sources->tasks);
-	const uint64_t settled_ns =
-		sources->kernel ? kernel_graph_drain(sources->kernel, now_ns) : now_ns;
-
-	if (!tasks_busy && sources->sink.gate.rules)
-		event_gate_forget(&sources->sink.gate, settled_ns);
-	if (!tasks_busy && sources->choice->steps.switches)
-		trace_switches_forget(sources->choice->steps.switches, settled_ns);
-	return calls_busy || tasks_busy || settled_ns < now_ns;
+		due_ns = MIN(due_ns, own_ns);
+	}
+	if (context->settled_ns && context->sink.gate.rules)
+		event_gate_forget(&context->sink.gate, context->settled_ns);
+	if (context->settled_ns && filters && filters->steps.switches)
+		trace_switches_forget(filters->steps.switches, context->settled_ns);
+	return due_ns;
 }
 
 void sources_flush(struct sources *sources)
 {
-	if (sources->calls)
-		calls_flush(sources->calls);
-	if (sources->kernel)
-		kernel_graph_flush(sources->kernel);
-	pipeline_flush(sources->sink.pipeline);
+	ARRAY_EACH(source, sources->open)
+		if (source->type.flush)
+			source->type.flush(source->state);
+	pipeline_flush(sources->context.sink.pipeline);
+}
+
+void sources_wait(struct sources *sources, struct futex_watch extra, uint64_t timeout_ns)
+{
+	sources->watches.list.count = 0;
+	ARRAY_PUSH(sources->watches.list, extra);
+	ARRAY_EACH(source, sources->open)
+		if (source->type.watch)
+			source->type.watch(source->state, &sources->watches);
+	futex_wait_any(sources->watches.list.items, sources->watches.list.count, timeout_ns);
+}
+
+bool sources_are_needed(const struct sources *sources)
+{
+	ARRAY_EACH(source, sources->open)
+		if (source->type.is_needed && source->type.is_needed(source->state))
+			return true;
+	return false;
+}
+
+bool sources_are_following(const struct sources *sources)
+{
+	ARRAY_EACH(source, sources->open)
+		if (source->type.is_following && source->type.is_following(source->state))
+			return true;
+	return false;
 }
 
 bool sources_are_finished(const struct sources *sources)
 {
-	return sources->choice->steps.switches && sources->choice->steps.switches->finished_ns;
+	const struct choice *filters = sources->context.options->filters;
+
+	return !sources->trace_gate.room ||
+	       (filters && filters->steps.switches && filters->steps.switches->finished_ns);
 }
 
-void sources_stop_kernel(struct sources *sources)
+const char *sources_give_way(struct sources *sources)
 {
-	if (sources->tasks)
-		tasks_unload(sources->tasks);
-	collector_stop(sources->collector);
-	collector_destroy(sources->collector);
-	sources->collector = NULL;
-	kernel_graph_destroy(sources->kernel);
-	sources->kernel = NULL;
+	const char *lost = NULL;
+
+	ARRAY_EACH(source, sources->open)
+		if (!lost && source->type.give_way)
+			lost = source->type.give_way(source->state);
+	return lost;
 }
 
-void sources_stop_calls(struct sources *sources)
+/* What has stopped stays on the list, with only its `close` left. */
+void sources_stop(struct sources *sources, bool stops_slowly, enum source_ending ending)
 {
-	calls_destroy(sources->calls);
-	sources->calls = NULL;
+	ARRAY_EACH(source, sources->open) {
+		if (source->type.stops_slowly != stops_slowly)
+			continue;
+		if (source->type.stop)
+			source->type.stop(source->state, ending);
+		source->type = (struct source_type){ .close = source->type.close };
+	}
 }
 
-void sources_free(struct sources *sources)
+void sources_close(struct sources *sources)
 {
-	tasks_destroy(sources->tasks);
-	event_gate_free(&sources->sink.gate);
+	ARRAY_EACH(source, sources->open)
+		if (source->type.close)
+			source->type.close(source->state);
+	event_gate_free(&sources->context.sink.gate);
+	trace_gate_free(&sources->trace_gate);
+	free(sources->open.items);
+	free(sources->watches.list.items);
+	*sources = (struct sources){ 0 };
 }

@@ -1,41 +1,35 @@
-/* The sources of one recording, started, read and stopped together. */
+/* The sources of one session, taken together, and the filters in front of its pipeline. */
 #pragma once
 
-#include "source/calls/calls.h"
-#include "source/collect/collector.h"
-#include "source/ftrace/kernel_graph.h"
-#include "source/tasks/tasks.h"
+#include "source/source.h"
 
-struct sources_options {
-	bool needs_tasks; /* for events that were asked for by name */
-	bool skips_calls;
-	struct calls_options calls;
-	struct tasks_options tasks;
-	struct kernel_graph_options kernel;
-	struct collect_config *config; /* or NULL */
-	bool is_launch;
+struct open_source {
+	struct source_type type;
+	void *state;
 };
 
+/* Fill in the context up to what the sources set. It must not move. */
 struct sources {
-	struct event_sink sink;
-	struct calls *calls; /* each may be NULL */
-	struct tasks *tasks;
-	struct kernel_graph *kernel;
-	struct collector *collector;
-	uint64_t collector_ns; /* when it is next due */
-	struct choice *choice;
+	struct source_context context;
+	struct trace_gate trace_gate;
+	ARRAY(struct open_source) open;
+	struct futex_watches watches;
 };
 
-/* The struct must not move. Stop it even if this fails. */
-int sources_start(struct sources *sources, const struct sources_options *options,
-		  struct pipeline *pipeline, pid_t pid, struct error *error);
-/* Returns whether more is likely to be waiting. */
-bool sources_drain(struct sources *sources);
+/* Each does for all sources what struct source_type describes. */
+int sources_open(struct sources *sources, struct error *error);
+int sources_enter(struct sources *sources, const struct source_process *process,
+		  struct error *error);
+int sources_begin(struct sources *sources, struct error *error);
+uint64_t sources_drain(struct sources *sources, uint64_t now_ns);
 void sources_flush(struct sources *sources);
-/* Whether a trigger has ended the recording. */
+bool sources_are_needed(const struct sources *sources);
+bool sources_are_following(const struct sources *sources);
+const char *sources_give_way(struct sources *sources);
+void sources_stop(struct sources *sources, bool stops_slowly, enum source_ending ending);
+void sources_close(struct sources *sources);
+
+/* Sleeps until a source needs the recorder, `extra` changes, or the time is up. */
+void sources_wait(struct sources *sources, struct futex_watch extra, uint64_t timeout_ns);
+/* Whether a trigger or a count of events has ended the recording. */
 bool sources_are_finished(const struct sources *sources);
-/* Stops the kernel's sources, which should not see the stops that restoring the code takes. */
-void sources_stop_kernel(struct sources *sources);
-void sources_stop_calls(struct sources *sources);
-/* The pipeline keeps their schemas, so finish it first. */
-void sources_free(struct sources *sources);

@@ -3,6 +3,7 @@ engine_sources += files(
   'bpf_types.c',
   'frame_names.c',
   'series.c',
+  'source.c',
   'stacks.c',
 )
 subdir('calls')

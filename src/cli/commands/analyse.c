@@ -15,7 +15,7 @@ enum {
 	RING_BYTES = 64 << 20
 };
 
-struct session {
+struct analyser_run {
 	struct trace_plan plan;
 	struct analysis_options options;
 	struct analysis analysis;
@@ -125,11 +125,11 @@ static int add_stage(struct selector_list *list, const struct arguments *argumen
 	return result;
 }
 
-static int add_stages(struct session *session, const struct arguments *arguments,
+static int add_stages(struct analyser_run *run, const struct arguments *arguments,
 		      struct error *error)
 {
-	struct selector_list *list = &session->plan.selectors;
-	const enum pairing pairing = session->options.pairing;
+	struct selector_list *list = &run->plan.selectors;
+	const enum pairing pairing = run->options.pairing;
 	int result = 0;
 
 	ARRAY_EACH(given, arguments->given)
@@ -149,7 +149,7 @@ static int add_stages(struct session *session, const struct arguments *arguments
 		list->stages -= !is_traced;
 	}
 	if (result == 0 &&
-	    list->stages < (session->options.cycles || pairing >= PAIRING_SYSCALLS ? 1 : 2))
+	    list->stages < (run->options.cycles || pairing >= PAIRING_SYSCALLS ? 1 : 2))
 		return error_set(
 			error, EINVAL,
 			"give two stages or more, each with its own -e; or one, with --cycle");
@@ -157,7 +157,7 @@ static int add_stages(struct session *session, const struct arguments *arguments
 }
 
 /* Every allocation has its whole stack, so -g and --call-graph add nothing. */
-static int follow_heap(struct session *session, const struct arguments *arguments,
+static int follow_heap(struct analyser_run *run, const struct arguments *arguments,
 		       struct error *error)
 {
 	static const enum option_id of_events[] = { OPTION_DATA, ANALYSE_COUNT, TRACE_RING,
@@ -170,25 +170,25 @@ static int follow_heap(struct session *session, const struct arguments *argument
 					 "and --free",
 					 options[of_events[i]].name);
 
-	const struct pid_list *processes = &session->plan.targets.processes;
+	const struct pid_list *processes = &run->plan.targets.processes;
 
-	session->options.heap = heap_create(
+	run->options.heap = heap_create(
 		&(struct heap_options){ .pid = processes->pids.count ? processes->pids.items[0] : 0,
-					.keeps_threads_apart = session->options.per_instance });
+					.keeps_threads_apart = run->options.per_instance });
 	return 0;
 }
 
-static int parse_selectors(struct session *session, const struct analyser *analyser,
+static int parse_selectors(struct analyser_run *run, const struct analyser *analyser,
 			   const struct arguments *arguments, struct error *error)
 {
-	struct selector_list *list = &session->plan.selectors;
+	struct selector_list *list = &run->plan.selectors;
 	const bool takes_stacks = arguments->last[TRACE_FRAME_POINTERS] ||
 				  arguments->last[TRACE_CALL_GRAPH] ||
 				  arguments->last[ANALYSE_FLAME_GRAPH] ||
 				  arguments->last[ANALYSE_SVG] || arguments->last[ANALYSE_PPROF],
 		   is_of_memory = analyser == &kmemleak_analyser ||
-				  session->options.pairing == PAIRING_KMEMPROF;
-	int result = analyser == &multi_trace_analyser ? add_stages(session, arguments, error)
+				  run->options.pairing == PAIRING_KMEMPROF;
+	int result = analyser == &multi_trace_analyser ? add_stages(run, arguments, error)
 		     : analyser == &kmemleak_analyser
 			     ? add_stage(list, arguments, ANALYSE_ALLOC, "--alloc", error)
 			     : add_stage(list, arguments, ANALYSE_EVENT, "-e", error);
@@ -198,37 +198,38 @@ static int parse_selectors(struct session *session, const struct analyser *analy
 	ARRAY_EACH(selector, list->items) {
 		if (takes_stacks && !selector->max_stack && !(is_of_memory && selector->stage))
 			selector->max_stack = TASKS_FRAME_LIMIT;
-		if (session->options.key && !selector->of[ATTRIBUTE_KEY].text)
-			selector_note_values(selector, session->options.key);
+		if (run->options.key && !selector->of[ATTRIBUTE_KEY].text)
+			selector_note_values(selector, run->options.key);
 	}
 	return result;
 }
 
-static int parse_sources(struct session *session, const struct arguments *arguments,
+static int parse_sources(struct analyser_run *run, const struct arguments *arguments,
 			 struct error *error)
 {
-	struct trace_plan *plan = &session->plan;
-	struct tasks_options *tasks = &plan->tracing.tasks;
+	static const enum option_id of_live[] = { OPTION_STRSIZE, OPTION_TREE, OPTION_CGROUP };
+	struct trace_plan *plan = &run->plan;
+	struct tasks_options *tasks = &plan->tasks;
 
 	plan->input = arguments->last[OPTION_DATA];
-	plan->tracing = (struct tracing_options){ *arguments->rest ? arguments->rest : NULL,
-						  { true, true, &plan->tracepoints, &plan->choice,
-						    &plan->targets, .ring_bytes = RING_BYTES },
-						  UINT64_MAX };
-	if (plan->input && plan->tracing.program)
+	*tasks = (struct tasks_options){ true,		true,		&plan->tracepoints,
+					 &plan->choice, &plan->targets, .ring_bytes = RING_BYTES };
+	if (plan->input && *arguments->rest)
 		return error_set(
 			error, EINVAL,
 			"cannot both read %s and run %s (to record events, use `weft record -E`)",
 			plan->input, *arguments->rest);
-	if (plan->input && arguments->last[OPTION_STRSIZE])
-		return error_set(error, EINVAL, "cannot use --strsize when reading a file");
+	for (size_t i = 0; plan->input && i < COUNT_OF(of_live); i++)
+		if (arguments->last[of_live[i]])
+			return error_set(error, EINVAL, "cannot use --%s when reading a file",
+					 options[of_live[i]].name);
 
 	int result = trace_targets_parse(&plan->targets, arguments, !plan->input, error);
 
 	tasks->data_bytes = trace_plan_default_data_bytes(plan);
 	if (result == 0)
 		result = trace_plan_parse_strsize(arguments, &tasks->data_bytes, error);
-	session->options.is_by_cpu =
+	run->options.is_by_cpu =
 		plan->targets.is_machine || (plan->targets.has_cpus && plan->input);
 	if (result == 0 && arguments->last[TRACE_CALL_GRAPH])
 		result =
@@ -240,55 +241,54 @@ static int parse_sources(struct session *session, const struct arguments *argume
 
 static void begin(void *context, const struct catalog *catalog)
 {
-	struct session *session = context;
-	const struct trace_targets *targets = &session->plan.targets;
+	struct analyser_run *run = context;
+	const struct trace_targets *targets = &run->plan.targets;
 
-	session->options.is_by_cpu |= catalog_property(catalog, "is_machine") &&
-				      !targets->processes.pids.count &&
-				      !targets->threads.pids.count;
+	run->options.is_by_cpu |= catalog_property(catalog, "is_machine") &&
+				  !targets->processes.pids.count && !targets->threads.pids.count;
 }
 
 static void advance(void *context, uint64_t now_ns, bool is_last)
 {
-	struct session *session = context;
-	struct heap *heap = session->options.heap;
+	struct analyser_run *run = context;
+	struct heap *heap = run->options.heap;
 
 	/* The feed's time stands still while the rings are busy, since no event passes through it.
 	 */
 	if (heap) {
 		(is_last ? heap_finish : heap_settle)(heap);
 		now_ns = clock_now_ns();
-		analysis_note_news(&session->analysis, now_ns);
+		analysis_note_news(&run->analysis, now_ns);
 	}
-	(is_last ? analysis_finish : analysis_advance)(&session->analysis, now_ns);
+	(is_last ? analysis_finish : analysis_advance)(&run->analysis, now_ns);
 }
 
-static int open_outputs(struct session *session, const struct arguments *arguments,
+static int open_outputs(struct analyser_run *run, const struct arguments *arguments,
 			struct error *error)
 {
 	const char *path = arguments->last[ANALYSE_OUTPUT],
 		   *picture = arguments->last[ANALYSE_HEATMAP],
-		   *input = session->plan.input ? session->plan.input : "";
+		   *input = run->plan.input ? run->plan.input : "";
 	struct winsize size;
 
-	session->output.fd = path && strcmp(path, "-") != 0 ? read_open_output(path, input, error)
-							    : STDOUT_FILENO;
-	session->picture.fd =
-		picture && session->output.fd >= 0 ? read_open_output(picture, input, error) : 0;
-	session->options.picture = picture ? &session->picture : NULL;
-	if (!session->options.is_json && !session->plan.input &&
-	    ioctl(session->output.fd, TIOCGWINSZ, &size) == 0)
-		session->options.terminal_rows = size.ws_row;
+	run->output.fd = path && strcmp(path, "-") != 0 ? read_open_output(path, input, error)
+							: STDOUT_FILENO;
+	run->picture.fd =
+		picture && run->output.fd >= 0 ? read_open_output(picture, input, error) : 0;
+	run->options.picture = picture ? &run->picture : NULL;
+	if (!run->options.is_json && !run->plan.input &&
+	    ioctl(run->output.fd, TIOCGWINSZ, &size) == 0)
+		run->options.terminal_rows = size.ws_row;
 
-	int result = MIN(0, MIN(session->output.fd, session->picture.fd));
+	int result = MIN(0, MIN(run->output.fd, run->picture.fd));
 
 	for (size_t i = 0; result == 0 && i < LEAK_EXPORT_COUNT; i++) {
 		if (!arguments->last[export_options[i]])
 			continue;
-		session->options.exports[i] = &session->exports[i];
-		session->exports[i].fd =
+		run->options.exports[i] = &run->exports[i];
+		run->exports[i].fd =
 			read_open_output(arguments->last[export_options[i]], input, error);
-		result = MIN(0, session->exports[i].fd);
+		result = MIN(0, run->exports[i].fd);
 	}
 	return result;
 }
@@ -296,41 +296,38 @@ static int open_outputs(struct session *session, const struct arguments *argumen
 static int analyse(struct invocation *invocation, const struct analyser *analyser)
 {
 	const struct arguments *arguments = &invocation->arguments;
-	struct session session = {
-		.options = { &session.plan.selectors, &session.plan.tracepoints.formats,
-			     &session.plan.targets,
+	struct analyser_run run = {
+		.options = { &run.plan.selectors, &run.plan.tracepoints.formats, &run.plan.targets,
 			     .interval_ns = analyser == &top_analyser ? NS_PER_S : 0 }
 	};
 	const bool follows_heap = analyser == &kmemleak_analyser &&
 				  !arguments->last[ANALYSE_ALLOC] && !arguments->last[ANALYSE_FREE];
 	struct error *error = &invocation->error;
-	int result = parse_options(&session.options, arguments, error);
+	int result = parse_options(&run.options, arguments, error);
 
 	if (result == 0 && !follows_heap)
-		result = parse_selectors(&session, analyser, arguments, error);
+		result = parse_selectors(&run, analyser, arguments, error);
 	if (result == 0)
-		result = parse_sources(&session, arguments, error);
+		result = parse_sources(&run, arguments, error);
 	if (result == 0 && follows_heap)
-		result = follow_heap(&session, arguments, error);
+		result = follow_heap(&run, arguments, error);
 	invocation->is_usage_error = result == -EINVAL;
-	analysis_init(&session.analysis,
-		      session.options.pairing >= PAIRING_CALL ? &nesting_analyser : analyser,
-		      &session.options, &session.output);
-	if (result == 0 && (result = open_outputs(&session, arguments, error)) == 0)
-		result = selected_run(
-			&(struct selected_run){ &session.plan, &session.analysis.selection,
-						session.analysis.feed, &session.output, begin,
-						advance, &session, session.options.heap },
-			invocation);
-	result = read_close_output(&session.output, arguments->last[ANALYSE_OUTPUT], result, error);
-	result = read_close_output(&session.picture, arguments->last[ANALYSE_HEATMAP], result,
-				   error);
+	analysis_init(&run.analysis,
+		      run.options.pairing >= PAIRING_CALL ? &nesting_analyser : analyser,
+		      &run.options, &run.output);
+	if (result == 0 && (result = open_outputs(&run, arguments, error)) == 0)
+		result = selected_run(&(struct selected_run){ &run.plan, &run.analysis.selection,
+							      run.analysis.feed, &run.output, begin,
+							      advance, &run, run.options.heap },
+				      invocation);
+	result = read_close_output(&run.output, arguments->last[ANALYSE_OUTPUT], result, error);
+	result = read_close_output(&run.picture, arguments->last[ANALYSE_HEATMAP], result, error);
 	for (size_t i = 0; i < LEAK_EXPORT_COUNT; i++)
-		result = read_close_output(&session.exports[i], arguments->last[export_options[i]],
+		result = read_close_output(&run.exports[i], arguments->last[export_options[i]],
 					   result, error);
-	analysis_free(&session.analysis);
-	heap_destroy(session.options.heap);
-	trace_plan_free(&session.plan);
+	analysis_free(&run.analysis);
+	heap_destroy(run.options.heap);
+	trace_plan_free(&run.plan);
 	return result;
 }
 

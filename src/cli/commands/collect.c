@@ -1,48 +1,41 @@
 /* `weft collect` */
+#include <errno.h>
+#include <unistd.h>
+
 #include "base/file.h"
-#include "cli/options/trace_plan.h"
-#include "cli/options/watched.h"
+#include "cli/commands.h"
 #include "export/exports.h"
-#include "source/collect/collector.h"
 
 #define DEFAULT_TRACE "trace.perfetto"
 
 struct collect {
-	struct watch_options watch;
+	struct session_options session;
 	struct invocation *invocation;
 	struct trace_targets targets;
 	struct collect_config config;
-	struct collector *collector;
 	const char *trace;
 	char *recording;
 	int trace_fd;
 };
 
-static int start(void *context, struct counter_scope scope, struct error *error)
+static int open_trace(void *context, struct error *error)
 {
 	struct collect *collect = context;
-	const int result = collector_start(&(struct collector_options){ &collect->config, scope },
-					   collect->watch.pipeline, &collect->collector, error);
 
-	if (result < 0)
-		return result;
 	collect->trace_fd = strcmp(collect->trace, "-") == 0
 				    ? dup(STDOUT_FILENO)
 				    : read_open_output(collect->trace, collect->recording, error);
 	return MIN(collect->trace_fd, 0);
 }
 
-static uint64_t step(void *context, uint64_t now_ns)
+static int export(void *context, const struct session *session, struct error *error)
 {
-	return collector_step(((struct collect *)context)->collector, now_ns);
-}
-
-static int export(struct collect *collect, struct error *error)
-{
+	struct collect *collect = context;
 	struct output output = { .fd = collect->trace_fd };
 	struct reading reading;
 	int result = reading_open(collect->invocation, collect->recording, &reading);
 
+	(void)session;
 	reading.output = &output;
 	if (result == 0)
 		perfetto_export(&reading, NULL);
@@ -50,19 +43,6 @@ static int export(struct collect *collect, struct error *error)
 	reading_close(&reading);
 	if (result == 0 && (result = output_finish(&output)) < 0)
 		error_system(error, -result, "cannot write %s", collect->trace);
-	return result;
-}
-
-static int finish(void *context, int result, struct error *error)
-{
-	struct collect *collect = context;
-
-	collector_stop(collect->collector);
-	collector_destroy(collect->collector);
-	result = watched_end_recording(&collect->watch, result, error);
-	if (result == 0)
-		result = export(collect, error);
-	file_close(collect->trace_fd);
 	return result;
 }
 
@@ -104,18 +84,28 @@ static int parse(struct collect *collect, const struct arguments *arguments, str
 	if (data && strcmp(data, "-") == 0)
 		return error_set(error, EINVAL,
 				 "cannot use --data -: the trace is made from that file");
+	if (arguments->last[OPTION_HOST] && arguments->last[COLLECT_OUTPUT])
+		return error_set(error, EINVAL,
+				 "cannot use -o with --host (there, run `weft dump --perfetto`)");
+	if (arguments->last[OPTION_ROTATE] && !data)
+		return error_set(error, EINVAL, "--rotate needs --data, with a name for the files");
 
 	const int result = collect_config_read(&collect->config, arguments->operand, error);
 
 	return result < 0 ? result
-			  : watched_parse(&collect->watch, &collect->targets, arguments, error);
+			  : session_plan_parse_all(&collect->session, &collect->targets, arguments,
+						   error);
 }
 
 int command_collect(struct invocation *invocation)
 {
 	const struct arguments *arguments = &invocation->arguments;
-	const char *data = arguments->last[COLLECT_DATA];
-	struct collect collect = { { .start = start, step, finish, &collect },
+	const bool sends = arguments->last[OPTION_HOST];
+	const char *data = arguments->last[COLLECT_DATA] || !sends ? arguments->last[COLLECT_DATA]
+								   : DEFAULT_RECORDING;
+	struct collect collect = { { .sources.collector = &collect.config,
+				     .listener = { sends ? NULL : open_trace, NULL, &collect },
+				     .shows_status = isatty(STDERR_FILENO) },
 				   invocation,
 				   .trace_fd = -1 };
 	struct error *error = &invocation->error;
@@ -127,17 +117,15 @@ int command_collect(struct invocation *invocation)
 	const int fd = result < 0 || data ? -1 : file_create_temporary();
 
 	invocation->is_usage_error = result == -EINVAL;
-	collect.watch.shows_status = isatty(STDERR_FILENO);
-	collect.watch.uses_scope = collect.config.modules[MODULE_PROFILER].is_on ||
-				   collect.config.modules[MODULE_COUNTERS].is_on;
-	collect.recording = data ? string_copy(data) : string_format("/proc/self/fd/%d", fd);
+	collect.session.destination.path = collect.recording =
+		data ? string_copy(data) : string_format("/proc/self/fd/%d", fd);
 	if (result == 0 && !data && fd < 0)
 		result = error_system(
 			error, -fd,
 			"cannot make a temporary recording (set TMPDIR, or name one with --data)");
-	if (result == 0 && (result = watched_begin_recording(&collect.watch, collect.recording,
-							     arguments, error)) == 0)
-		result = watch_run(&collect.watch, &invocation->wait_status, error);
+	if (result == 0)
+		result = run_session(invocation, collect.session, sends ? NULL : export);
+	file_close(collect.trace_fd);
 	file_close(fd);
 	free(collect.recording);
 	collect_config_free(&collect.config);

@@ -80,7 +80,6 @@ static void check_calls(void)
 int command_doctor(struct invocation *invocation)
 {
 	const bool has_tsc = clock_tsc_is_reliable();
-	struct tasks *tasks = NULL;
 	struct utsname names;
 
 	if (uname(&names) == 0)
@@ -88,13 +87,12 @@ int command_doctor(struct invocation *invocation)
 		       geteuid());
 	fflush(stdout);
 	check_calls();
-	if (tasks_create(&(struct tasks_options){ 0 }, NULL, &tasks, &invocation->error) == 0)
+	if (tasks_try(&invocation->error) == 0)
 		put_verdict("yes", "syscalls and scheduling",
 			    "through BPF, filtered in the kernel");
 	else
 		put_verdict("no", "syscalls and scheduling",
 			    strstr(invocation->error.text, ": ") + 2);
-	tasks_destroy(tasks);
 	put_verdict(has_tsc ? "yes" : "no", "the fastest clock",
 		    has_tsc ? "the TSC is reliable"
 			    : "the kernel does not trust the TSC, so calls cost more (in a VM, "

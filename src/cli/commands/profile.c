@@ -1,22 +1,13 @@
 /* `weft profile` */
-#include "base/duration.h"
-#include "cli/options/trace_plan.h"
-#include "cli/options/watched.h"
-#include "source/sampler/sampler.h"
+#include <errno.h>
+#include <unistd.h>
 
-#define POLL_NS (5 * NS_PER_MS)
+#include "cli/commands.h"
+#include "cli/options/trace_plan.h"
 
 enum {
 	FREQUENCY = 999,
 	RING_BYTES = 32 << 20
-};
-
-struct profile {
-	struct watch_options watch;
-	struct trace_targets targets;
-	struct perf_specs specs;
-	struct sampler_options options;
-	struct sampler *sampler;
 };
 
 static int parse_events(struct sampler_options *options, const struct arguments *arguments,
@@ -86,57 +77,30 @@ int profile_options_parse(struct sampler_options *options, struct perf_specs *sp
 	return parse_events(options, arguments, error);
 }
 
-static int parse(struct profile *profile, const struct arguments *arguments, struct error *error)
-{
-	const char *const *given = arguments->last;
-
-	if (!*arguments->rest && !given[TRACE_PID] && !given[TRACE_TID] && !given[TRACE_ALL] &&
-	    !given[TRACE_CPU])
-		return error_set(error, EINVAL,
-				 "give a program to run, -p PID, or -a for the whole machine");
-
-	const int result = watched_parse(&profile->watch, &profile->targets, arguments, error);
-
-	return result < 0 ? result
-			  : profile_options_parse(&profile->options, &profile->specs, arguments,
-						  error);
-}
-
-static int start(void *context, struct counter_scope scope, struct error *error)
-{
-	struct profile *profile = context;
-
-	return sampler_start(&profile->options, scope, profile->watch.pipeline, &profile->sampler,
-			     error);
-}
-
-static uint64_t step(void *context, uint64_t now_ns)
-{
-	return now_ns + (sampler_drain(((struct profile *)context)->sampler) ? 0 : POLL_NS);
-}
-
-static int finish(void *context, int result, struct error *error)
-{
-	struct profile *profile = context;
-
-	sampler_destroy(profile->sampler);
-	return watched_end_recording(&profile->watch, result, error);
-}
-
 int command_profile(struct invocation *invocation)
 {
 	const struct arguments *arguments = &invocation->arguments;
-	const char *path =
-		arguments->last[OPTION_DATA] ? arguments->last[OPTION_DATA] : DEFAULT_RECORDING;
-	struct profile profile = { { .start = start, step, finish, &profile, .uses_scope = true } };
-	int result = parse(&profile, arguments, &invocation->error);
+	const char *const *given = arguments->last;
+	struct error *error = &invocation->error;
+	struct trace_targets targets = { 0 };
+	struct perf_specs specs = { 0 };
+	struct sampler_options sampler;
+	struct session_options session = {
+		.sources.sampler = &sampler,
+		.destination.path = given[OPTION_DATA] ? given[OPTION_DATA] : DEFAULT_RECORDING,
+		.shows_status = !*arguments->rest && isatty(STDERR_FILENO),
+	};
+	int result = session_plan_parse_all(&session, &targets, arguments, error);
 
+	if (result == 0 && targets.is_machine && !given[TRACE_ALL] && !given[TRACE_CPU])
+		result = error_set(error, EINVAL,
+				   "give a program to run, -p PID, or -a for the whole machine");
+	if (result == 0)
+		result = profile_options_parse(&sampler, &specs, arguments, error);
 	invocation->is_usage_error = result == -EINVAL;
-	profile.watch.shows_status = !profile.watch.program && isatty(STDERR_FILENO);
-	if (result == 0 && (result = watched_begin_recording(&profile.watch, path, arguments,
-							     &invocation->error)) == 0)
-		result = watch_run(&profile.watch, &invocation->wait_status, &invocation->error);
-	perf_specs_free(&profile.specs);
-	trace_targets_free(&profile.targets);
+	if (result == 0)
+		result = run_session(invocation, session, NULL);
+	perf_specs_free(&specs);
+	trace_targets_free(&targets);
 	return result;
 }

@@ -9,7 +9,6 @@
 #include "cli/commands.h"
 #include "cli/options/filters.h"
 #include "remote/sender.h"
-#include "session/capture.h"
 #include "view/views.h"
 
 static void print_time(const char *title, uint64_t seconds, uint64_t ns)
@@ -17,7 +16,7 @@ static void print_time(const char *title, uint64_t seconds, uint64_t ns)
 	printf("%7s time: %6" PRIu64 ".%09" PRIu64 " sec\n", title, seconds, ns);
 }
 
-static void print_times(const struct capture_ending *ending)
+static void print_times(const struct session_ending *ending)
 {
 	const struct timeval system = ending->usage.ru_stime, user = ending->usage.ru_utime;
 
@@ -31,44 +30,56 @@ static int open_sender(struct invocation *invocation, const char *path, struct s
 {
 	const char *const *given = invocation->arguments.last;
 	struct sender_options options = { .name = path, .token_path = given[OPTION_TOKEN_FILE] };
-	const char *conflict = !given[OPTION_HOST]	? "--port and --token-file need --host"
-			       : given[OPTION_ROTATE]	? "give --host or --rotate, not both"
-			       : strcmp(path, "-") == 0 ? "give --host or -d -, not both"
-							: NULL;
-	const int result = conflict ? error_set(&invocation->error, EINVAL, "%s", conflict)
-				    : remote_parse_endpoint(&invocation->arguments, OPTION_HOST,
-							    &options.receiver, &invocation->error);
+	const int result =
+		strcmp(path, "-") == 0
+			? error_set(&invocation->error, EINVAL, "give --host or -d -, not both")
+			: remote_parse_endpoint(&invocation->arguments, OPTION_HOST,
+						&options.receiver, &invocation->error);
 
 	invocation->is_usage_error = result < 0;
 	return result < 0 ? result : sender_open(&options, sender, &invocation->error);
 }
 
+int run_session(struct invocation *invocation, struct session_options options,
+		int (*finish)(void *context, const struct session *session, struct error *error))
+{
+	struct destination_options *destination = &options.destination;
+	struct session *session = NULL;
+	struct sender *sender = NULL;
+	int result = invocation->arguments.last[OPTION_HOST]
+			     ? open_sender(invocation, destination->path, &sender)
+			     : 0;
+
+	if (result == 0 && sender) {
+		destination->path = sender_spill_path(sender);
+		destination->follower =
+			(struct destination_follower){ sender_begin, sender_end, sender };
+	}
+	if (result == 0)
+		result = session_run(&options, &session, &invocation->error);
+	if (result == 0 && finish)
+		result = finish(options.listener.context, session, &invocation->error);
+	invocation->ending = session_close(session);
+	if (sender)
+		sender_finish(sender);
+	sender_destroy(sender);
+	return result;
+}
+
 static int record(struct invocation *invocation, const char *path, bool is_read_next)
 {
-	const char *const *given = invocation->arguments.last;
-	struct capture_ending ending = { 0 };
-	struct sender *sender = NULL;
+	const bool prints_times = invocation->arguments.last[OPTION_TIME];
 	struct record_plan plan;
 	int result = record_plan_make(&plan, &invocation->arguments, &invocation->error);
 
 	invocation->is_usage_error = result < 0;
-	if (result == 0 && (given[OPTION_HOST] || given[OPTION_PORT] || given[OPTION_TOKEN_FILE]))
-		result = open_sender(invocation, path, &sender);
-
-	const struct capture_follower follower = { sender_begin, sender_end, sender };
-
-	plan.options.path = sender ? sender_spill_path(sender) : path;
-	plan.options.follower = sender ? &follower : NULL;
-	plan.options.hides_losses = is_read_next;
-	plan.options.result_streams.output = is_read_next || given[OPTION_TIME];
+	plan.session.destination.path = path;
+	plan.session.destination.hides_losses = is_read_next;
+	plan.session.result_streams.output = is_read_next || prints_times;
 	if (result == 0)
-		result = capture_run(&plan.options, &ending, &invocation->error);
-	if (result == 0 && given[OPTION_TIME])
-		print_times(&ending);
-	if (sender)
-		sender_finish(sender);
-	sender_destroy(sender);
-	invocation->wait_status = ending.wait_status;
+		result = run_session(invocation, plan.session, NULL);
+	if (result == 0 && prints_times)
+		print_times(&invocation->ending);
 	invocation->has_recorded = true;
 	record_plan_free(&plan);
 	return result;

@@ -5,16 +5,30 @@
 #include "base/duration.h"
 #include "cli/options/selector_plan.h"
 #include "event/clock.h"
-#include "session/watch.h"
 
-#define PULL_POLL_NS (5 * NS_PER_MS)
+/* How long to read from other machines before what they sent is shown. */
+#define PULL_NS (40 * NS_PER_MS)
 
 enum {
 	DEPTH_LIMIT = 1024
 };
 
-static bool release(struct selected_run *run, bool is_idle)
+static bool only_pulls(const struct selected_run *run)
 {
+	return !run->heap && trace_plan_only_pulls(run->plan);
+}
+
+static bool after_events(void *context, bool is_idle)
+{
+	struct selected_run *run = context;
+
+	while (spreading_pull(run->spreading) && only_pulls(run) &&
+	       clock_now_ns() < run->released_ns + PULL_NS)
+		continue;
+	run->released_ns = clock_now_ns();
+	if (only_pulls(run) && spreading_pulls_have_ended(run->spreading))
+		return false;
+
 	const uint64_t now_ns = feed_release(run->feed, is_idle);
 
 	if (now_ns) {
@@ -26,20 +40,16 @@ static bool release(struct selected_run *run, bool is_idle)
 	return now_ns && !run->output->failure;
 }
 
-static bool after_events(void *context, bool is_idle)
+static int finish(void *context, const struct session *session, struct error *error)
 {
 	struct selected_run *run = context;
+	const uint64_t pulled_ns = spreading_catch_up(run->spreading),
+		       end_ns = feed_release_all(run->feed);
 
-	spreading_pull(run->spreading);
-	return release(run, is_idle);
-}
-
-static void after_all(void *context)
-{
-	struct selected_run *run = context;
-
-	spreading_catch_up(run->spreading);
-	run->advance(run->context, feed_release_all(run->feed), true);
+	(void)session;
+	run->advance(run->context, only_pulls(run) ? pulled_ns : end_ns, true);
+	loss_totals_warn(pipeline_losses(run->pipeline));
+	return spreading_finish(run->spreading, error);
 }
 
 /* A command that an expression runs may write to either. */
@@ -49,46 +59,6 @@ static struct result_streams result_streams_for(const struct selected_run *run)
 		if (strstr(selector->typed, "system"))
 			return (struct result_streams){ .output = true, .errors = true };
 	return result_streams_of(run->output->fd);
-}
-
-static int start_nothing(void *context, struct counter_scope scope, struct error *error)
-{
-	(void)context, (void)scope, (void)error;
-	return 0;
-}
-
-static uint64_t step_pulls(void *context, uint64_t now_ns)
-{
-	struct selected_run *run = context;
-	const bool is_busy = spreading_pull(run->spreading);
-
-	if (spreading_pulls_have_ended(run->spreading) || !release(run, true))
-		return 0;
-	return is_busy ? now_ns : now_ns + PULL_POLL_NS;
-}
-
-static int finish_pulls(void *context, int result, struct error *error)
-{
-	struct selected_run *run = context;
-
-	if (result < 0)
-		return result;
-
-	const uint64_t end_ns = spreading_catch_up(run->spreading);
-
-	feed_release_all(run->feed);
-	run->advance(run->context, end_ns, true);
-	loss_totals_warn(pipeline_losses(run->pipeline));
-	return spreading_finish(run->spreading, error);
-}
-
-/* This needs no privileges. */
-static int run_pulls(struct selected_run *run, struct invocation *invocation)
-{
-	return watch_run(&(struct watch_options){ run->plan->tracing.program, &run->plan->targets,
-						  .start = start_nothing, step_pulls, finish_pulls,
-						  run, .result_streams = result_streams_for(run) },
-			 &invocation->wait_status, &invocation->error);
 }
 
 static int open_spreading(struct selected_run *run, struct invocation *invocation)
@@ -114,37 +84,14 @@ static int open_spreading(struct selected_run *run, struct invocation *invocatio
 	return result;
 }
 
-static int run_tasks(struct selected_run *run, struct invocation *invocation)
-{
-	struct tracing_options *options = &run->plan->tracing;
-	struct tracing *tracing = NULL;
-
-	options->after_events = after_events;
-	options->context = run;
-	options->map_text = &run->output->text;
-	options->result_streams = result_streams_for(run);
-
-	int result = tracing_start(options, run->pipeline, &tracing, &invocation->error);
-
-	if (result == 0) {
-		tracing_run(tracing);
-		after_all(run);
-		loss_totals_warn(pipeline_losses(run->pipeline));
-		result = spreading_finish(run->spreading, &invocation->error);
-	}
-	invocation->wait_status = tracing_destroy(tracing);
-	return result;
-}
-
 /* A stack of a call is the frames that are open, so with one the program's other functions are
  * traced too. */
-static int plan_capture(const struct selected_run *run, struct record_plan *record,
-			struct error *error)
+static int plan_calls(const struct selected_run *run, struct record_plan *record,
+		      struct session_options *session, struct error *error)
 {
 	const struct trace_plan *plan = run->plan;
 	const struct trace_targets *targets = &plan->targets;
-	bool needs_kernel =
-		     plan->choice.items.count || plan->choice.faults || plan->tracing.tasks.sampler,
+	bool needs_kernel = plan->choice.items.count || plan->choice.faults || plan->tasks.sampler,
 	     needs_stacks = false, has_spans = false;
 
 	ARRAY_EACH(selector, plan->selectors.items) {
@@ -155,30 +102,25 @@ static int plan_capture(const struct selected_run *run, struct record_plan *reco
 	record->choice.takes_only_named = !needs_stacks;
 	record->choice.heap = run->heap;
 	record->choice.log_filter = has_spans ? NULL : "off";
-	record->options = (struct capture_options){
-		.program = plan->tracing.program,
-		.pid = targets->processes.pids.count ? targets->processes.pids.items[0] : 0,
-		.properties = record->properties,
-		/* A dropped free would show as a leak, so the heap's threads wait for room. */
-		.sources = { .calls = { .choice = &record->choice,
+	/* A dropped free would show as a leak, so the heap's threads wait for room. */
+	record->calls =
+		(struct calls_options){ .choice = &record->choice,
 					.max_depth = DEPTH_LIMIT,
-					.drops_when_full = !plan->tracing.program && !run->heap },
-			     .tasks = plan->tracing.tasks,
-			     .is_launch = plan->tracing.program }
-	};
+					.drops_when_full = !targets->program && !run->heap };
+	session->sources =
+		(struct source_options){ &record->calls, needs_kernel ? &plan->tasks : NULL,
+					 .filters = &record->choice };
+	session->destination.properties = record->properties;
+	session->holds_programs = true;
 	if (targets->is_machine || targets->threads.pids.count || targets->has_cpus ||
-	    targets->skips_children ||
-	    targets->processes.pids.count + !!plan->tracing.program != 1) {
+	    targets->skips_children || (targets->program && !trace_targets_are_launched(targets))) {
 		return error_set(error, EINVAL,
-				 "%s a command or one -p, with no -a, -t, -C or --no-inherit (%s)",
+				 "%s a command, -p or -G, with no -a, -t, -C or --no-inherit (%s)",
 				 run->heap ? "following the allocators needs"
 					   : "func: and span: events need",
 				 run->heap ? "or give the events, with --alloc and --free"
 					   : "or a recording, with --data");
 	}
-	if (!needs_kernel)
-		record->options.sources.tasks =
-			(struct tasks_options){ true, true, plan->tracing.tasks.tracepoints };
 
 	const int result = selector_plan_calls(&plan->selectors, record, error);
 
@@ -187,22 +129,28 @@ static int plan_capture(const struct selected_run *run, struct record_plan *reco
 	return result;
 }
 
-static int run_capture(struct selected_run *run, struct invocation *invocation)
+static int run_sources(struct selected_run *run, struct invocation *invocation, bool needs_frames)
 {
+	struct trace_plan *plan = run->plan;
 	struct record_plan record = { 0 };
-	struct capture_ending ending = { 0 };
-	int result = plan_capture(run, &record, &invocation->error);
+	struct session_options session = {
+		&plan->targets,
+		/* Pulling alone needs no privileges. */
+		.sources.tasks = only_pulls(run) ? NULL : &plan->tasks,
+		.destination = { .live = run->pipeline, .command_line = invocation->arguments.all },
+		.listener = { NULL, after_events, run }, .result_streams = result_streams_for(run)
+	};
+	int result = needs_frames ? plan_calls(run, &record, &session, &invocation->error) : 0;
 
-	record.options.command_line = invocation->arguments.all;
-	record.options.result_streams = result_streams_for(run);
-	record.options.listener =
-		&(struct capture_listener){ run->pipeline, after_events, after_all, run };
+	plan->tasks.map_text = &run->output->text;
+	/* The kernel can tell the cgroup of each event, so no process need be found. */
+	if (plan->targets.cgroup && !needs_frames) {
+		plan->choice.cgroup = plan->targets.cgroup;
+		plan->targets.is_machine = true;
+	}
 	invocation->is_usage_error = result < 0;
 	if (result == 0)
-		result = capture_run(&record.options, &ending, &invocation->error);
-	if (result == 0)
-		result = spreading_finish(run->spreading, &invocation->error);
-	invocation->wait_status = ending.wait_status;
+		result = run_session(invocation, session, finish);
 	record_plan_free(&record);
 	return result;
 }
@@ -210,19 +158,16 @@ static int run_capture(struct selected_run *run, struct invocation *invocation)
 static int run_live(struct selected_run *run, struct invocation *invocation)
 {
 	struct trace_plan *plan = run->plan;
-	struct selector_plan sources = { &plan->selectors, &plan->choice, &plan->tracing.tasks };
+	struct selector_plan sources = { &plan->selectors, &plan->choice, &plan->tasks };
 	int result = selector_plan_kernel(&sources, run->selection, &invocation->error);
 
 	invocation->is_usage_error = result == -EINVAL || result == -ENOENT;
 	if (result == 0) {
 		const bool needs_frames = run->heap || selectors_need_frames(&plan->selectors);
 
-		run->pipeline =
-			feed_listen(run->feed, !needs_frames && !plan->tracing.tasks.sampler);
+		run->pipeline = feed_listen(run->feed, !needs_frames && !plan->tasks.sampler);
 		if ((result = open_spreading(run, invocation)) == 0)
-			result = (needs_frames			? run_capture
-				  : trace_plan_only_pulls(plan) ? run_pulls
-								: run_tasks)(run, invocation);
+			result = run_sources(run, invocation, needs_frames);
 		spreading_close(run->spreading);
 		pipeline_discard(run->pipeline);
 	}

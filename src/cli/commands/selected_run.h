@@ -20,6 +20,7 @@ struct selected_run {
 	struct heap *heap; /* to follow, in place of selectors; or NULL */
 	struct pipeline *pipeline;
 	struct spreading *spreading;
+	uint64_t released_ns;
 };
 
 int selected_run(struct selected_run *run, struct invocation *invocation);

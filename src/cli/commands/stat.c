@@ -1,24 +1,25 @@
 /* `weft stat` */
 #include "view/stat.h"
+
+#include <errno.h>
+#include <unistd.h>
+
 #include "base/duration.h"
 #include "base/text.h"
-#include "cli/options/trace_plan.h"
-#include "cli/options/watched.h"
-#include "source/series.h"
+#include "cli/commands.h"
+#include "source/counters/counting.h"
 
 #define DEFAULT_EVENTS                                                                             \
 	"task-clock,context-switches,cpu-migrations,page-faults,cycles,instructions,branches,"     \
 	"branch-misses"
 
 struct stat_run {
-	struct watch_options watch;
+	struct session_options session;
 	struct trace_targets targets;
 	struct perf_specs specs;
-	struct tallies tallies;
+	struct counting_options counting;
 	struct stat_layout layout;
 	struct output output;
-	struct series_writer series;
-	uint64_t interval_ns, start_ns, read_ns, next_ns;
 };
 
 static char *title_of(const struct stat_run *run, const struct arguments *arguments)
@@ -29,6 +30,8 @@ static char *title_of(const struct stat_run *run, const struct arguments *argume
 	if (run->targets.is_machine)
 		return given[TRACE_CPU] ? string_format("'CPU(s) %s'", given[TRACE_CPU])
 					: string_copy("'system wide'");
+	if (run->targets.cgroup)
+		return string_format("cgroup '%s'", run->targets.cgroup);
 	if (given[TRACE_PID] || given[TRACE_TID])
 		return string_format("%s id '%s'", given[TRACE_PID] ? "process" : "thread",
 				     given[given[TRACE_PID] ? TRACE_PID : TRACE_TID]);
@@ -43,7 +46,7 @@ static char *title_of(const struct stat_run *run, const struct arguments *argume
 static int parse(struct stat_run *run, const struct arguments *arguments, struct error *error)
 {
 	const char *const *given = arguments->last;
-	int result = watched_parse(&run->watch, &run->targets, arguments, error);
+	int result = session_plan_parse_all(&run->session, &run->targets, arguments, error);
 
 	ARRAY_EACH(option, arguments->given)
 		if (result == 0 && option->id == PERF_EVENT)
@@ -51,83 +54,43 @@ static int parse(struct stat_run *run, const struct arguments *arguments, struct
 	if (result < 0 ||
 	    (!given[PERF_EVENT] &&
 	     (result = perf_specs_add(&run->specs, DEFAULT_EVENTS, error)) < 0) ||
-	    (result = arguments_duration(arguments, STAT_INTERVAL, NS_PER_MS, &run->interval_ns,
-					 error)) < 0)
+	    (result = arguments_duration(arguments, STAT_INTERVAL, NS_PER_MS,
+					 &run->counting.interval_ns, error)) < 0)
 		return result;
-	if (given[STAT_INTERVAL] && run->interval_ns < NS_PER_MS)
+	if (given[STAT_INTERVAL] && run->counting.interval_ns < NS_PER_MS)
 		return error_set(error, EINVAL,
 				 "cannot use --interval-print '%s': it must be 1 ms or more",
 				 given[STAT_INTERVAL]);
 	if (given[STAT_SEPARATOR] && given[STAT_JSON])
 		return error_set(error, EINVAL, "give -x or --json, but not both");
 	run->layout = (struct stat_layout){ given[STAT_SEPARATOR], title_of(run, arguments),
-					    given[STAT_JSON], run->interval_ns };
+					    given[STAT_JSON], run->counting.interval_ns };
 	return 0;
 }
 
-static int start(void *context, struct counter_scope scope, struct error *error)
+static void show(void *context, const struct tallies *tallies, uint64_t elapsed_ns,
+		 uint64_t length_ns)
 {
 	struct stat_run *run = context;
-	const int result = tallies_open(&run->tallies, &run->specs, scope, false, error);
 
-	run->start_ns = run->read_ns = clock_now_ns();
-	run->next_ns = run->interval_ns ? run->start_ns + run->interval_ns : UINT64_MAX;
-	run->series = (struct series_writer){ run->watch.pipeline, "stat" };
-	if (result < 0)
-		return result;
-	/* What was counted while the rest was being opened is left out. */
-	tallies_read(&run->tallies);
-	ARRAY_EACH(event, run->tallies.events)
-		if (!event->problem.text[0])
-			return 0;
-	*error = run->tallies.events.items[0].problem;
-	return -ENOTSUP;
-}
-
-static void show(struct stat_run *run)
-{
-	const uint64_t now_ns = clock_now_ns();
-
-	tallies_read(&run->tallies);
-	stat_print(&run->output.text, &run->layout, &run->tallies, now_ns - run->start_ns,
-		   now_ns - run->read_ns);
+	stat_print(&run->output.text, &run->layout, tallies, elapsed_ns, length_ns);
 	output_flush(&run->output);
-	ARRAY_EACH(event, run->tallies.events)
-		if (run->watch.pipeline && tallies_sum(event, -1).running_ns)
-			series_put(&run->series, (struct series_owner){ "host", 0, "counts" },
-				   now_ns,
-				   (struct series_point){ event->spec->name,
-							  perf_spec_is_clock(event->spec) ? "ns"
-											  : "count",
-							  "change", tallies_sum(event, -1).value });
-	run->read_ns = now_ns;
 }
 
-static uint64_t step(void *context, uint64_t now_ns)
+static bool can_print(void *context, bool is_idle)
 {
-	struct stat_run *run = context;
-
-	if (now_ns >= run->next_ns) {
-		show(run);
-		run->next_ns += ROUND_UP(now_ns - run->next_ns + 1, run->interval_ns);
-	}
-	return run->output.failure ? 0 : run->next_ns;
-}
-
-static int finish(void *context, int result, struct error *error)
-{
-	struct stat_run *run = context;
-
-	if (result == 0)
-		show(run);
-	return watched_end_recording(&run->watch, result, error);
+	(void)is_idle;
+	return !((struct stat_run *)context)->output.failure;
 }
 
 int command_stat(struct invocation *invocation)
 {
 	const struct arguments *arguments = &invocation->arguments;
-	const char *recording = arguments->last[OPTION_DATA], *path = arguments->last[STAT_OUTPUT];
-	struct stat_run run = { { .start = start, step, finish, &run, .uses_scope = true },
+	const char *path = arguments->last[STAT_OUTPUT];
+	struct stat_run run = { { .sources.counting = &run.counting,
+				  .destination.path = arguments->last[OPTION_DATA],
+				  .listener = { NULL, can_print, &run } },
+				.counting = { &run.specs, 0, show, &run },
 				.output.fd = path ? STDOUT_FILENO : STDERR_FILENO };
 	struct error *error = &invocation->error;
 	int result = parse(&run, arguments, error);
@@ -136,18 +99,15 @@ int command_stat(struct invocation *invocation)
 	if (result == 0 && path && strcmp(path, "-") != 0 &&
 	    (run.output.fd = read_open_output(path, "", error)) < 0)
 		result = run.output.fd;
-	run.watch.result_streams = result_streams_of(run.output.fd);
-	if (result == 0 && (!recording || (result = watched_begin_recording(
-						   &run.watch, recording, arguments, error)) == 0))
-		result = watch_run(&run.watch, &invocation->wait_status, error);
+	run.session.result_streams = result_streams_of(run.output.fd);
+	if (result == 0)
+		result = run_session(invocation, run.session, NULL);
 
 	const int failure = output_finish(&run.output);
 
 	if (result == 0 && failure && failure != -EPIPE)
 		result = error_system(error, -failure, "cannot write %s",
 				      path ? path : "the counts");
-	series_free(&run.series);
-	tallies_close(&run.tallies);
 	perf_specs_free(&run.specs);
 	trace_targets_free(&run.targets);
 	free((char *)run.layout.title);

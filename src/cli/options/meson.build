@@ -6,7 +6,7 @@ cli_sources += files(
   'perf_config.c',
   'record_options.c',
   'selector_plan.c',
+  'session_plan.c',
   'trace_plan.c',
   'trace_targets.c',
-  'watched.c',
 )

@@ -1,6 +1,5 @@
-/* Turns the options of record and live into what the capture needs. */
+/* Turns the options of record and live into the description of a session. */
 #include <errno.h>
-#include <limits.h>
 #include <signal.h>
 #include <strings.h>
 
@@ -17,9 +16,6 @@
 enum {
 	DEFAULT_MAX_STACK = 1024,
 	HIGHEST_PRIORITY = 99,
-	DEFAULT_SAVES = 10,
-	DEFAULT_KEPT_FILES = 2,
-	MOST_KEPT_FILES = 1000,
 	MOST_OVERHEAD_PERCENT = 10000,
 	KERNEL_DEPTH_LIMIT = 50
 };
@@ -209,19 +205,21 @@ static int make_choice(struct record_plan *plan, const struct arguments *argumen
 /* Spans come through the runtime, so a program that has them gets it even with --no-calls. */
 static bool has_spans(const struct record_plan *plan, const struct arguments *arguments)
 {
-	char *running = string_format(
-		"/proc/%s/exe", arguments->last[OPTION_PID] ? arguments->last[OPTION_PID] : "0");
 	struct launch launch = { 0 };
 	struct error ignored;
-	const bool found = arguments->last[OPTION_LOG_FILTER] ||
-			   (plan->options.program
-				    ? launch_init(&launch, plan->options.program, &ignored) == 0 &&
-					      plan_links_libweft(launch.path)
-				    : plan_links_libweft(running));
+	bool found = arguments->last[OPTION_LOG_FILTER] ||
+		     (plan->targets.program &&
+		      launch_init(&launch, plan->targets.program, &ignored) == 0 &&
+		      plan_links_libweft(launch.path));
 
 	if (launch.path)
 		launch_free(&launch);
-	free(running);
+	ARRAY_EACH(pid, plan->targets.processes.pids) {
+		char *running = string_format("/proc/%d/exe", *pid);
+
+		found = found || plan_links_libweft(running);
+		free(running);
+	}
 	return found;
 }
 
@@ -229,51 +227,50 @@ static int make_sources(struct record_plan *plan, const struct arguments *argume
 			struct error *error)
 {
 	const char *const *given = arguments->last;
-	struct sources_options *sources = &plan->options.sources;
+	struct source_options *sources = &plan->session.sources;
 	uint64_t max_stack = DEFAULT_MAX_STACK, kernel_depth = given[OPTION_KERNEL] ||
 							       given[OPTION_KERNEL_ONLY] ||
 							       given[OPTION_KERNEL_FULL];
 	int result;
 
-	*sources = (struct sources_options){
-		.needs_tasks = plan->asked_classes,
-		.skips_calls = given[OPTION_NO_CALLS] && !plan->choice.probes.count &&
-			       !has_spans(plan, arguments),
-		.is_launch = plan->options.program,
-		.calls = { .choice = &plan->choice,
-			   .symbol_directory = given[OPTION_WITH_SYMS],
-			   .avoids_tsc = given[OPTION_NO_TSC],
-			   .drops_when_full = !plan->options.program,
-			   .handles_signals = plan->options.program },
-		.tasks = { .skips_syscalls = given[OPTION_NO_EVENT],
-			   .skips_scheduling = (given[OPTION_NO_EVENT] || given[OPTION_NO_SCHED]) &&
-					       !(plan->asked_classes >> EVENT_SCHED & 1),
-			   .tracepoints = &plan->tracepoints },
-		.kernel = { .shortest_ns = plan->choice.steps.shortest_ns,
-			    .rules = &plan->choice.filters },
+	if (!given[OPTION_NO_CALLS] || plan->choice.probes.count || has_spans(plan, arguments))
+		sources->calls = &plan->calls;
+	plan->calls = (struct calls_options){ .choice = &plan->choice,
+					      .symbol_directory = given[OPTION_WITH_SYMS],
+					      .avoids_tsc = given[OPTION_NO_TSC],
+					      .drops_when_full = !plan->targets.program,
+					      .handles_signals = plan->targets.program };
+	plan->tasks = (struct tasks_options){
+		.skips_syscalls = given[OPTION_NO_EVENT],
+		.skips_scheduling = (given[OPTION_NO_EVENT] || given[OPTION_NO_SCHED]) &&
+				    !(plan->asked_classes >> EVENT_SCHED & 1),
+		.tracepoints = &plan->tracepoints
 	};
+	plan->ftrace = (struct kernel_graph_options){ .shortest_ns = plan->choice.steps.shortest_ns,
+						      .rules = &plan->choice.filters };
 	if ((result = arguments_number(arguments, OPTION_MAX_STACK, 1, STEP_DEPTH_LIMIT, &max_stack,
 				       error)) < 0 ||
 	    (result = arguments_either(arguments, OPTION_ON_FULL, "wait", "drop",
-				       &sources->calls.drops_when_full, error)) < 0 ||
+				       &plan->calls.drops_when_full, error)) < 0 ||
 	    (result = arguments_number(arguments, OPTION_KERNEL_DEPTH, 1, KERNEL_DEPTH_LIMIT,
 				       &kernel_depth, error)) < 0 ||
-	    (result = trace_plan_parse_strsize(arguments, &sources->tasks.data_bytes, error)) < 0 ||
+	    (result = trace_plan_parse_strsize(arguments, &plan->tasks.data_bytes, error)) < 0 ||
 	    (result = arguments_size(arguments, OPTION_BUFFER, &(uint64_t){ 0 }, error)) < 0)
 		return result;
-	if (given[OPTION_CONFIG] && (result = collect_config_read(sources->config = &plan->config,
-								  given[OPTION_CONFIG], error)) < 0)
+	if (given[OPTION_CONFIG] &&
+	    (result = collect_config_read(sources->collector = &plan->config, given[OPTION_CONFIG],
+					  error)) < 0)
 		return result;
-	sources->tasks.skips_scheduling |= plan->config.modules[MODULE_SCHED].is_on;
-	sources->tasks.tells_peers = !given[OPTION_NO_EVENT];
-	sources->tasks.tells_requests =
+	plan->tasks.skips_scheduling |= plan->config.modules[MODULE_SCHED].is_on;
+	plan->tasks.tells_peers = !given[OPTION_NO_EVENT];
+	plan->tasks.tells_requests =
 		!given[OPTION_NO_EVENT] &&
 		!(plan->config.modules[MODULE_BLOCK].is_on && plan->config.block.timeline);
-	sources->calls.max_depth = (uint32_t)max_stack;
-	sources->kernel.depth = (uint32_t)kernel_depth;
-	result = arguments_size(arguments, OPTION_KERNEL_BUFFER, &sources->kernel.buffer_bytes,
-				error);
-	sources->tasks.least_ring_bytes = sources->kernel.buffer_bytes;
+	plan->calls.max_depth = (uint32_t)max_stack;
+	plan->ftrace.depth = (uint32_t)kernel_depth;
+	sources->ftrace = kernel_depth ? &plan->ftrace : NULL;
+	result = arguments_size(arguments, OPTION_KERNEL_BUFFER, &plan->ftrace.buffer_bytes, error);
+	plan->tasks.least_ring_bytes = plan->ftrace.buffer_bytes;
 	return result;
 }
 
@@ -281,14 +278,15 @@ static int make_sources(struct record_plan *plan, const struct arguments *argume
 static int add_selected(struct record_plan *plan, const struct arguments *arguments,
 			struct error *error)
 {
-	struct sources_options *sources = &plan->options.sources;
+	static const struct trace_targets no_targets;
 	bool needs_kernel = false;
 	int result = selector_list_check_local(&plan->selectors, error);
 
 	if (result == 0)
 		result = selector_plan_calls(&plan->selectors, plan, error);
 	if (arguments->last[OPTION_NO_CALLS] && selectors_need_frames(&plan->selectors)) {
-		sources->skips_calls = plan->choice.skips_all = false;
+		plan->session.sources.calls = &plan->calls;
+		plan->choice.skips_all = false;
 		plan->choice.takes_only_named = true;
 	}
 	ARRAY_EACH(selector, plan->selectors.items)
@@ -297,12 +295,13 @@ static int add_selected(struct record_plan *plan, const struct arguments *argume
 		return result;
 	plan->selection = (struct selection){ &plan->selectors, &plan->tracepoints.formats };
 	plan->selected = memory_copy(
-		&(struct selector_plan){ &plan->selectors, &plan->chosen, &sources->tasks },
+		&(struct selector_plan){ &plan->selectors, &plan->chosen, &plan->tasks },
 		sizeof(*plan->selected));
-	plan->chosen = (struct trace_choice){ .shows_signals = !sources->tasks.skips_syscalls,
+	plan->chosen = (struct trace_choice){ .shows_signals = !plan->tasks.skips_syscalls,
 					      .shows_rest = true };
-	sources->tasks.targets = &plan->targets;
-	sources->tasks.selection = &plan->selection;
+	/* The session enters the processes itself. */
+	plan->tasks.targets = &no_targets;
+	plan->tasks.selection = &plan->selection;
 	if ((result = selector_plan_kernel(plan->selected, &plan->selection, error)) < 0 ||
 	    arguments->last[OPTION_NO_EVENT])
 		return result;
@@ -322,33 +321,34 @@ static int add_selected(struct record_plan *plan, const struct arguments *argume
 
 static const char *find_conflict(const struct record_plan *plan, const struct arguments *arguments)
 {
-	const struct capture_options *options = &plan->options;
+	const struct session_options *session = &plan->session;
 	const char *const *given = arguments->last;
+	const bool attaches = given[TRACE_PID] || given[OPTION_CGROUP];
 
-	if (!options->pid == !options->program)
-		return options->pid ? "give a program to run or -p PID, but not both"
-				    : "give a program to run, or -p PID to attach to one (see "
-				      "`weft --help`)";
-	if (options->pid && options->fixes_addresses)
+	if (attaches == !!plan->targets.program)
+		return !attaches ? "give a program to run, or -p PID to attach to one (see `weft "
+				   "--help`)"
+		       : given[TRACE_PID] ? "give a program to run or -p PID, but not both"
+					  : "give a program to run or -G, but not both";
+	if (attaches && session->fixes_addresses)
 		return "cannot use --no-randomize-addr with -p: the process has its addresses "
 		       "already";
-	if ((options->pid || options->keeps_pid) && given[OPTION_TIME])
+	if ((attaches || session->keeps_pid) && given[OPTION_TIME])
 		return "cannot use --time with -p or --keep-pid: only a process's parent learns "
 		       "its times";
-	if (options->pid && options->keeps_pid)
+	if (attaches && session->keeps_pid)
 		return "cannot use --keep-pid with -p: the process has its pid already";
-	if (options->sources.skips_calls && given[OPTION_NO_EVENT] && !plan->asked_classes &&
-	    !plan->tracepoints.chosen.count && !plan->selectors.stages && !given[OPTION_CONFIG] &&
-	    !options->sources.kernel.depth)
+	if (!session->sources.calls && !session->sources.tasks && !session->sources.collector &&
+	    !session->sources.ftrace)
 		return "--no-calls and --no-event together leave nothing to record";
-	if (given[OPTION_DURATION] && !options->duration_ns)
-		return "cannot use a --duration of 0: leave it out to record until the end";
+	if (given[OPTION_FLIGHT] && plan->choice.signal_rules[SIGUSR2])
+		return "--flight saves at SIGUSR2, so give --signal another signal";
 	if (given[OPTION_ESTIMATE_RETURN] && given[OPTION_RETVAL])
 		return "cannot use -R with -e, which sees no returns";
 	if (given[OPTION_NEST_LIBCALL] && given[OPTION_NO_LIBCALL])
 		return "give -l or --no-libcall, but not both";
 	ARRAY_EACH(rule, plan->choice.filters.rules) {
-		if (pattern_rule_is_for_kernel(rule) && !options->sources.kernel.depth)
+		if (pattern_rule_is_for_kernel(rule) && !session->sources.ftrace)
 			return "a filter with @kernel needs -k";
 		if (pattern_rule_is_for_kernel(rule) &&
 		    (rule->marks.rules & (RULES_THAT_SWITCH | RULE_CALLER)))
@@ -375,45 +375,20 @@ static int plan_overhead(struct record_plan *plan, const struct arguments *argum
 		return error_set(error, EINVAL,
 				 "--overhead takes a percentage above 0, such as 5%%, not \"%s\"",
 				 text);
-	plan->options.sources.calls.overhead = percent / 100;
+	plan->calls.overhead = percent / 100;
 	return 0;
 }
 
-/* The flight recorder and rotation. */
-static int plan_retention(struct record_plan *plan, const struct arguments *arguments,
-			  struct error *error)
+/* The kernel's events are a default, which may be missing if something else is left to record. */
+static void choose_tasks(struct record_plan *plan)
 {
-	struct capture_options *options = &plan->options;
-	const bool flies = arguments->last[OPTION_FLIGHT], rotates = arguments->last[OPTION_ROTATE];
-	uint64_t keep = DEFAULT_KEPT_FILES;
-	const char *conflict = NULL;
-	int result;
+	struct source_options *sources = &plan->session.sources;
+	const bool is_asked_for =
+		plan->asked_classes || plan->tracepoints.chosen.count || plan->tasks.choice;
 
-	options->flight.most_saves = DEFAULT_SAVES;
-	if ((result = arguments_duration(arguments, OPTION_FLIGHT, NS_PER_S,
-					 &options->flight.window_ns, error)) < 0 ||
-	    (result = arguments_number(arguments, OPTION_MAX_SAVES, 1, INT_MAX,
-				       &options->flight.most_saves, error)) < 0 ||
-	    (result = arguments_size(arguments, OPTION_ROTATE, &options->rotate_bytes, error)) <
-		    0 ||
-	    (result = arguments_number(arguments, OPTION_KEEP, 1, MOST_KEPT_FILES, &keep, error)) <
-		    0)
-		return result;
-	options->kept_files = (uint32_t)keep;
-	plan->save_on = (struct selection){ &plan->saving_selectors, &plan->tracepoints.formats };
-	options->flight.save_on = arguments->last[OPTION_SAVE_ON] ? &plan->save_on : NULL;
-	if (!flies && (arguments->last[OPTION_SAVE_ON] || arguments->last[OPTION_MAX_SAVES]))
-		conflict = "--save-on and --max-saves need --flight, as in --flight 2s";
-	else if (!rotates && arguments->last[OPTION_KEEP])
-		conflict = "--keep needs --rotate, as in --rotate 100M";
-	else if (flies && rotates)
-		conflict = "give --flight or --rotate, not both";
-	else if (flies ? !options->flight.window_ns : rotates && !options->rotate_bytes)
-		conflict =
-			flies ? "--flight needs a time above 0" : "--rotate needs a size above 0";
-	else if (flies && plan->choice.signal_rules[SIGUSR2])
-		conflict = "--flight saves at SIGUSR2, so give --signal another signal";
-	return conflict ? error_set(error, EINVAL, "%s", conflict) : 0;
+	plan->tasks.is_optional =
+		!is_asked_for && (sources->calls || sources->ftrace || sources->collector);
+	sources->tasks = is_asked_for || !plan->tasks.skips_syscalls ? &plan->tasks : NULL;
 }
 
 int record_plan_make(struct record_plan *plan, const struct arguments *arguments,
@@ -421,34 +396,34 @@ int record_plan_make(struct record_plan *plan, const struct arguments *arguments
 {
 	static const char *const clock_names[] = { "mono", "mono_raw", "boot", NULL };
 	static const clockid_t clocks[] = { CLOCK_MONOTONIC, CLOCK_MONOTONIC_RAW, CLOCK_BOOTTIME };
-	struct capture_options *options = &plan->options;
-	uint64_t pid = 0, priority = 0;
+	struct session_options *session = &plan->session;
+	uint64_t priority = 0;
 	size_t clock = 0;
 	int result;
 
 	*plan = (struct record_plan){
-		.options = { .command_line = arguments->all,
-			     .program = *arguments->rest ? arguments->rest : NULL,
-			     .properties = plan->properties,
+		.session = { &plan->targets, .sources.filters = &plan->choice,
+			     .destination.properties = plan->properties, .holds_programs = true,
 			     .fixes_addresses = arguments->last[OPTION_NO_RANDOMIZE_ADDR],
-			     .keeps_pid = arguments->last[OPTION_KEEP_PID] }
+			     .keeps_pid = arguments->last[OPTION_KEEP_PID] },
+		.save_on = { &plan->saving_selectors, &plan->tracepoints.formats },
 	};
-	if ((result = arguments_number(arguments, OPTION_PID, 1, INT_MAX, &pid, error)) < 0 ||
-	    (result = arguments_duration(arguments, OPTION_DURATION, NS_PER_S,
-					 &options->duration_ns, error)) < 0 ||
+	if ((result = trace_targets_parse(&plan->targets, arguments, false, error)) < 0 ||
+	    (result = session_plan_parse(session, arguments, error)) < 0 ||
 	    (result = arguments_number(arguments, OPTION_RT_PRIO, 1, HIGHEST_PRIORITY, &priority,
 				       error)) < 0 ||
 	    (result = arguments_choice(arguments, OPTION_CLOCK, clock_names, &clock, error)) < 0 ||
 	    (result = make_choice(plan, arguments, error)) < 0 ||
 	    (result = make_sources(plan, arguments, error)) < 0 ||
 	    (result = add_selected(plan, arguments, error)) < 0 ||
-	    (result = plan_retention(plan, arguments, error)) < 0 ||
 	    (result = plan_overhead(plan, arguments, error)) < 0)
 		return result;
-	options->pid = (pid_t)pid;
-	options->realtime_priority = (int)priority;
-	options->clock_name = clock ? clock_names[clock] : NULL;
-	options->shown_clock = clocks[clock];
+	choose_tasks(plan);
+	session->realtime_priority = (int)priority;
+	session->destination.clock_name = clock ? clock_names[clock] : NULL;
+	session->destination.shown_clock = clocks[clock];
+	session->destination.flight.save_on =
+		arguments->last[OPTION_SAVE_ON] ? &plan->save_on : NULL;
 	plan->properties[0] =
 		(struct property){ "values.arguments", buffer_string(&plan->arguments) };
 	plan->properties[1] = (struct property){ "values.results", buffer_string(&plan->results) };
@@ -462,6 +437,7 @@ int record_plan_make(struct record_plan *plan, const struct arguments *arguments
 
 void record_plan_free(struct record_plan *plan)
 {
+	trace_targets_free(&plan->targets);
 	choice_free(&plan->choice);
 	collect_config_free(&plan->config);
 	tracepoint_set_free(&plan->tracepoints);

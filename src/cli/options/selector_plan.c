@@ -139,7 +139,7 @@ static int add_profile(struct selector_plan *plan, struct selector *selector, st
 
 	ARRAY_EACH(given, arguments.given)
 		if (result == 0 &&
-		    (given->id < PERF_EVENT || given->id >= PERF_DURATION || *arguments.rest))
+		    (given->id < PERF_EVENT || given->id >= PERF_VERBOSE || *arguments.rest))
 			result = error_set(error, EINVAL,
 					   "cannot use profile/%s/: it takes only the options that "
 					   "say what to sample",

@@ -42,12 +42,13 @@ static int parse_mode(struct trace_plan *plan, const struct arguments *arguments
 						  OPTION_COUNT },
 				    of_source[] = { TRACE_UID,	    TRACE_CGROUP, TRACE_NO_INHERIT,
 						    TRACE_MAP_DUMP, TRACE_RING,	  OPTION_STRSIZE,
-						    OPTION_COUNT };
+						    OPTION_TREE,    OPTION_COUNT },
+				    of_file[] = { OPTION_FLIGHT, OPTION_ROTATE, OPTION_HOST,
+						  OPTION_COUNT };
 	const char *const *given = arguments->last;
 
 	plan->records = arguments->operand;
 	plan->output = given[TRACE_OUTPUT];
-	plan->tracing.program = *arguments->rest ? arguments->rest : NULL;
 	if (plan->records) {
 		plan->output = plan->output	    ? plan->output
 			       : given[OPTION_DATA] ? given[OPTION_DATA]
@@ -56,11 +57,13 @@ static int parse_mode(struct trace_plan *plan, const struct arguments *arguments
 				  error);
 	}
 	plan->input = given[TRACE_INPUT] ? given[TRACE_INPUT] : given[OPTION_DATA];
-	if (plan->input && plan->tracing.program)
+	if (plan->input && *arguments->rest)
 		return error_set(error, EINVAL,
 				 "cannot both read %s and run %s (to write a recording, use `weft "
 				 "trace record`)",
 				 plan->input, *arguments->rest);
+	if (refuse_any(arguments, of_file, "unless recording (use `weft trace record`)", error) < 0)
+		return -EINVAL;
 	return plan->input ? refuse_any(arguments, of_source, "when reading a file", error) : 0;
 }
 
@@ -199,7 +202,7 @@ static int parse_stacks(struct trace_plan *plan, const struct arguments *argumen
 			struct error *error)
 {
 	const char *const *given = arguments->last;
-	struct tasks_options *tasks = &plan->tracing.tasks;
+	struct tasks_options *tasks = &plan->tasks;
 	bool needs_stacks =
 		given[TRACE_MIN_STACK] || given[TRACE_MAX_STACK] || given[TRACE_KERNEL_STACKS];
 
@@ -328,7 +331,7 @@ static int find_tracepoints(struct trace_plan *plan, struct error *error)
 		ARRAY_PUSH(schemas, &(*tracepoint)->schema);
 	if (result == 0)
 		result = trace_gate_check(choice, schemas.items, set->chosen.items, schemas.count,
-					  plan->tracing.tasks.data_bytes, error);
+					  plan->tasks.data_bytes, error);
 	free(schemas.items);
 	return result;
 }
@@ -337,7 +340,7 @@ static int parse_source(struct trace_plan *plan, const struct arguments *argumen
 			struct error *error)
 {
 	const struct trace_choice *choice = &plan->choice;
-	struct tasks_options *tasks = &plan->tracing.tasks;
+	struct tasks_options *tasks = &plan->tasks;
 	const bool switches_at_syscall =
 		(choice->switch_on.pattern && choice->switch_on.kind == CHOSEN_SYSCALLS) ||
 		(choice->switch_off.pattern && choice->switch_off.kind == CHOSEN_SYSCALLS);
@@ -360,8 +363,8 @@ static int parse_source(struct trace_plan *plan, const struct arguments *argumen
 	tasks->sorts =
 		!plan->uses_feed && (arguments->last[TRACE_SORT] || arguments->last[ANALYSE_ORDER]);
 	tasks->maps_timeout_ns = MAPS_TIMEOUT_MS * NS_PER_MS;
-	plan->tracing.max_events = plan->records ? plan->view.max_lines : UINT64_MAX;
-	plan->tracing.map_name = arguments->last[TRACE_MAP_DUMP];
+	tasks->max_events = plan->records ? plan->view.max_lines : 0;
+	tasks->map_name = arguments->last[TRACE_MAP_DUMP];
 	tasks->data_bytes = trace_plan_default_data_bytes(plan);
 	if ((result = trace_plan_parse_strsize(arguments, &tasks->data_bytes, error)) < 0 ||
 	    (result = arguments_duration(arguments, TRACE_MAP_TIMEOUT, NS_PER_MS,
@@ -406,12 +409,14 @@ int trace_plan_make(struct trace_plan *plan, const struct arguments *arguments, 
 	struct perf_config config;
 	int result = perf_config_read(&config, error);
 
-	*plan = (struct trace_plan){ .view.layout = config.layout,
+	*plan = (struct trace_plan){ .session = { &plan->targets, .sources.tasks = &plan->tasks },
+				     .view.layout = config.layout,
 				     .targets.skips_children = config.skips_children,
 				     .prints_tracepoints = config.prints_tracepoints ||
 							   arguments->last[TRACE_PRINT_FORMAT] };
 	if (result == 0 && (result = parse_mode(plan, arguments, error)) == 0 &&
 	    (result = trace_targets_parse(&plan->targets, arguments, !plan->input, error)) == 0 &&
+	    (result = session_plan_parse(&plan->session, arguments, error)) == 0 &&
 	    (result = parse_events(plan, arguments, config.events, error)) == 0 &&
 	    (result = check_feed(plan, arguments, error)) == 0 &&
 	    (result = parse_stacks(plan, arguments, error)) == 0 &&

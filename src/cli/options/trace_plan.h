@@ -1,9 +1,9 @@
 /* The options of `weft trace`, checked and turned into those of its parts. */
 #pragma once
 
-#include "cli/options/options.h"
+#include "cli/options/session_plan.h"
 #include "select/selector.h"
-#include "session/tracing.h"
+#include "source/tasks/options.h"
 #include "view/trace/trace.h"
 
 struct trace_plan {
@@ -12,7 +12,8 @@ struct trace_plan {
 	struct tracepoint_set tracepoints;
 	struct selector_list selectors;
 	bool uses_feed; /* for selectors, or for --flame-graph */
-	struct tracing_options tracing;
+	struct tasks_options tasks;
+	struct session_options session;
 	struct trace_options view;
 	const char *input, *output; /* each may be NULL */
 	bool records, prints_tracepoints;
@@ -37,8 +38,3 @@ int trace_plan_parse_strsize(const struct arguments *arguments, uint32_t *data_b
 			     struct error *error);
 /* Syscalls that are only printed have data. Those that are recorded or pushed have none. */
 uint32_t trace_plan_default_data_bytes(const struct trace_plan *plan);
-
-/* trace_targets.c */
-int trace_targets_parse(struct trace_targets *targets, const struct arguments *arguments,
-			bool is_live, struct error *error);
-void trace_targets_free(struct trace_targets *targets);

@@ -1,4 +1,4 @@
-/* The options of `weft trace` that say whose events it takes. */
+/* The options that say whose events a command takes. */
 #include <ctype.h>
 #include <errno.h>
 #include <pwd.h>
@@ -6,7 +6,7 @@
 
 #include "base/duration.h"
 #include "cli/options/option_table.h"
-#include "cli/options/trace_plan.h"
+#include "cli/options/session_plan.h"
 
 static int parse_ids(const struct given_option *given, struct pid_list *list, struct error *error)
 {
@@ -124,12 +124,24 @@ int trace_targets_parse(struct trace_targets *targets, const struct arguments *a
 	ARRAY_EACH(option, arguments->given)
 		if (result == 0)
 			result = parse_one(targets, option, is_live, error);
+	targets->program = *arguments->rest ? arguments->rest : NULL;
+	targets->cgroup = given[OPTION_CGROUP];
+	targets->takes_tree = given[OPTION_TREE];
+	if (result == 0 && targets->takes_tree && !given[TRACE_PID] &&
+	    !trace_targets_are_launched(targets))
+		return error_set(error, EINVAL, "--tree needs -p, with the processes at its top");
+	if (result == 0 && targets->takes_tree && given[TRACE_NO_INHERIT])
+		return error_set(error, EINVAL, "give --tree or --no-inherit, but not both");
+	if (result == 0 && targets->cgroup && has_ids)
+		return error_set(error, EINVAL, "cannot use %s with -G: give one kind of target",
+				 given[TRACE_PID] ? "-p" : "-t");
 	if (result < 0 || !is_live)
 		return result;
+	targets->skips_children &= !targets->takes_tree;
 	if (has_ids && is_wide)
 		return error_set(error, EINVAL, "cannot use %s with %s: give one kind of target",
 				 given[TRACE_PID] ? "-p" : "-t", given[TRACE_ALL] ? "-a" : "-u");
-	targets->is_machine = is_wide || (!has_ids && !*arguments->rest);
+	targets->is_machine = !targets->cgroup && (is_wide || (!has_ids && !targets->program));
 	if (given[TRACE_CGROUP] && !targets->is_machine)
 		return error_set(error, EINVAL,
 				 "cannot use -G for a command or a process: cgroup monitoring is "

@@ -6,12 +6,15 @@
 #include <stddef.h>
 #include <unistd.h>
 
+#include "base/duration.h"
 #include "source/calls/calls_state.h"
 #include "source/calls/inject/mailbox.h"
 #include "source/calls/inject/sharing.h"
 #include "source/calls/inject/thinning.h"
 #include "source/calls/plan/misses.h"
 #include "source/calls/read/ring.h"
+
+#define POLL_NS (5 * NS_PER_MS)
 
 enum {
 	BUSY_BYTES = RT_RING_BYTES / 8
@@ -28,13 +31,29 @@ static void tell_listened(const struct choice *choice, struct pipeline *pipeline
 	buffer_free(&names);
 }
 
-struct calls *calls_create(const struct calls_options *options, struct pipeline *pipeline,
-			   struct event_gate *gate)
+static void catch_up(void *calls, uint64_t time_ns)
 {
+	calls_catch_up(calls, time_ns);
+}
+
+static int open_calls(struct source_context *context, void **source, struct error *error)
+{
+	const struct calls_options *options = context->options->calls;
+
+	(void)error;
+	if (!options)
+		return 0;
+
 	const struct choice *choice = options->choice;
-	struct calls *calls = memory_zeroed(1, sizeof(*calls));
+	struct pipeline *pipeline = context->sink.pipeline;
+	/* It learns from the calls what the filters admit. */
+	struct event_gate *gate = context->sink.gate.rules ? &context->sink.gate : NULL;
+	struct calls *calls = *source = memory_zeroed(1, sizeof(*calls));
 	const bool uses_tsc = !options->avoids_tsc && clock_tsc_is_reliable();
 
+	calls->context = context;
+	context->sink.catch_up = catch_up;
+	context->sink.context = calls;
 	calls->library = (struct library){ .pipeline = pipeline,
 					   .choice = options->choice,
 					   .symbol_directory = options->symbol_directory };
@@ -65,7 +84,7 @@ struct calls *calls_create(const struct calls_options *options, struct pipeline 
 	calls->robust = (struct robust_list_head){ .list.next = &calls->robust.list,
 						   .futex_offset = ARENA_ROBUST_OFFSET };
 	syscall(SYS_set_robust_list, &calls->robust, sizeof(calls->robust));
-	return calls;
+	return 0;
 }
 
 int calls_add_arena(struct calls *calls, int fd, pid_t pid, struct arena **out)
@@ -99,10 +118,12 @@ static void remove_arena(struct calls *calls, size_t index)
 	arena_destroy(arena);
 }
 
-void calls_destroy(struct calls *calls)
+static void stop(void *source, enum source_ending ending)
 {
-	if (!calls)
-		return;
+	struct calls *calls = source;
+
+	(void)ending;
+	calls_detach(calls);
 	while (calls->arenas.count)
 		remove_arena(calls, calls->arenas.count - 1);
 	syscall(SYS_set_robust_list, NULL, sizeof(calls->robust));
@@ -167,8 +188,10 @@ void calls_catch_up(struct calls *calls, uint64_t time_ns)
 	calls_read_rings(calls, calls->caught_up_ns);
 }
 
-bool calls_drain(struct calls *calls)
+static uint64_t drain(void *source, uint64_t now_ns)
 {
+	struct calls *calls = source;
+
 	ARRAY_EACH(arena, calls->arenas)
 		(*arena)->doorbell_seen =
 			__atomic_load_n(&(*arena)->control->doorbell, __ATOMIC_ACQUIRE);
@@ -183,11 +206,13 @@ bool calls_drain(struct calls *calls)
 	sharing_watch(calls);
 	if (budget_is_due(&calls->budget, clock_now_ns()))
 		thinning_keep_budget(calls, clock_now_ns());
-	return is_busy;
+	return now_ns + (is_busy ? 0 : POLL_NS);
 }
 
-bool calls_have_writers(struct calls *calls)
+static bool is_following(void *source)
 {
+	struct calls *calls = source;
+
 	for (size_t i = calls->arenas.count; i-- > 0;)
 		if (!arena_has_writers(calls->arenas.items[i])) {
 			calls_catch_up(calls, clock_now_ns());
@@ -196,15 +221,21 @@ bool calls_have_writers(struct calls *calls)
 	return calls->arenas.count > 0;
 }
 
-void calls_flush(struct calls *calls)
+/* It also frees what ended tasks held. */
+static void flush(void *source)
 {
-	calls_have_writers(calls);
+	struct calls *calls = source;
+
+	is_following(calls);
 	ARRAY_EACH(arena, calls->arenas)
 		arena_sweep(*arena, true);
 }
 
-bool calls_are_asked_for(const struct calls *calls)
+/* A thread has asked for room or for an answer since the last drain. */
+static bool is_needed(const void *source)
 {
+	const struct calls *calls = source;
+
 	ARRAY_EACH(arena, calls->arenas)
 		if (__atomic_load_n(&(*arena)->control->doorbell, __ATOMIC_ACQUIRE) !=
 		    (*arena)->doorbell_seen)
@@ -212,15 +243,21 @@ bool calls_are_asked_for(const struct calls *calls)
 	return false;
 }
 
-void calls_wait(const struct calls *calls, struct futex_watch extra, uint64_t timeout_ns)
+static void watch(const void *source, struct futex_watches *watches)
 {
-	struct futex_watch *watches = memory_zeroed(calls->arenas.count + 1, sizeof(*watches));
-	size_t count = 0;
-
-	watches[count++] = extra;
-	ARRAY_EACH(arena, calls->arenas)
-		watches[count++] = (struct futex_watch){ &(*arena)->control->doorbell,
-							 (*arena)->doorbell_seen };
-	futex_wait_any(watches, count, timeout_ns);
-	free(watches);
+	ARRAY_EACH(arena, ((const struct calls *)source)->arenas)
+		ARRAY_PUSH(watches->list, (struct futex_watch){ &(*arena)->control->doorbell,
+								(*arena)->doorbell_seen });
 }
+
+const struct source_type calls_source = {
+	.open = open_calls,
+	.enter = calls_enter,
+	.drain = drain,
+	.flush = flush,
+	.watch = watch,
+	.is_needed = is_needed,
+	.is_following = is_following,
+	.stop = stop,
+	.stops_slowly = true,
+};

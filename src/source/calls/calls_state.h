@@ -8,8 +8,10 @@
 #include "source/calls/inject/mailbox.h"
 #include "source/calls/inject/resident.h"
 #include "source/calls/read/budget.h"
+#include "source/source.h"
 
 struct calls {
+	const struct source_context *context;
 	struct library library;
 	struct resident_options resident;
 	struct tick_clock clock;
@@ -29,6 +31,14 @@ struct calls {
 
 /* Returns whether more is likely to be waiting. */
 bool calls_read_rings(struct calls *calls, uint64_t until_ns);
+
+/* Reads the rings at least up to a time that has passed. */
+void calls_catch_up(struct calls *calls, uint64_t time_ns);
+
+/* Gets the runtime into a process. If it cannot be traced, records why. */
+int calls_enter(void *calls, const struct source_process *process, struct error *error);
+/* Restores the code of every process that is still running. */
+void calls_detach(struct calls *calls);
 
 /* Takes the descriptor. */
 int calls_add_arena(struct calls *calls, int fd, pid_t pid, struct arena **out);

@@ -1,5 +1,4 @@
-#include "source/collect/collector.h"
-
+/* The source that runs the modules which a configuration names. */
 #include <bpf/bpf.h>
 #include <inttypes.h>
 #include <sched.h>
@@ -11,6 +10,7 @@
 #include "source/collect/programs.h"
 #include "source/collect/ticker.h"
 #include "source/sampler/sampler.h"
+#include "source/source.h"
 #include "source/tasks/ring_losses.h"
 
 #define POLL_NS (20 * NS_PER_MS)
@@ -27,7 +27,9 @@ static const struct module_type *const types[] = { &cpu_util_module, &nettrack_m
 						   &block_io_module, &perfcounter_module };
 
 struct collector {
-	struct collector_options options;
+	const struct source_context *context;
+	struct collect_config *config;
+	uint64_t due_ns;
 	uint32_t modules; /* those that are on */
 	struct event_sink sink;
 	struct tasks_options task_options;
@@ -42,6 +44,7 @@ struct collector {
 	bool is_running;
 };
 
+/* For `weft record`, every module must run. Otherwise one that cannot is a notice. */
 static int drop(struct collector *collector, uint32_t modules, int result, struct error *error)
 {
 	const struct error cause = *error;
@@ -53,27 +56,25 @@ static int drop(struct collector *collector, uint32_t modules, int result, struc
 	collector->modules &= ~modules;
 	error_set(error, -result, "cannot run %s: %s", buffer_string(&names), cause.text);
 	buffer_free(&names);
-	if (collector->options.needs_all ||
-	    (!collector->modules && !collector->options.config->users.count))
+	if (collector->context->holds_programs ||
+	    (!collector->modules && !collector->config->users.count))
 		return result;
 	notice("%s", error->text);
 	return 0;
 }
 
-static pid_t scope_process(const struct collector *collector)
+static bool has_scope(const struct collector *collector)
 {
-	const struct pid_list *threads = collector->options.scope.threads;
-
-	return threads && threads->pids.count ? threads->pids.items[0] : 0;
+	return !collector->context->targets->is_machine;
 }
 
 /* With pids alone, the profiler follows those processes itself. */
 static bool profiler_needs_filter(const struct collector *collector)
 {
-	const struct collect_config *config = collector->options.config;
+	const struct collect_config *config = collector->config;
 
 	return collect_config_names(config, MODULE_PROFILER)->names.count ||
-	       (scope_process(collector) && collect_is_filtered(config, MODULE_PROFILER));
+	       (has_scope(collector) && collect_is_filtered(config, MODULE_PROFILER));
 }
 
 static uint32_t modules_of_bpf(const struct collector *collector)
@@ -90,7 +91,7 @@ static void take_record(void *context, const void *data, size_t size)
 
 	if (head->kind == TASKS_LOSS) {
 		ring_losses_tell(&collector->losses, data);
-	} else if (head->kind != TASKS_OFF_CPU && collector->options.skips_lives) {
+	} else if (head->kind != TASKS_OFF_CPU && collector->context->has_tasks) {
 		life = *(const struct tasks_life *)data;
 		life.head.kind = TASKS_NAME;
 		task_records_write(&collector->records, &life, sizeof(life));
@@ -103,8 +104,8 @@ static void take_record(void *context, const void *data, size_t size)
 
 static int load(struct collector *collector, uint32_t modules)
 {
-	const int result = collect_programs_load(&collector->programs, collector->options.config,
-						 modules, scope_process(collector));
+	const int result = collect_programs_load(&collector->programs, collector->config, modules,
+						 has_scope(collector));
 
 	return result < 0 ? result : bpf_programs_attach(&collector->programs);
 }
@@ -136,9 +137,9 @@ static int start_programs(struct collector *collector, struct error *error)
 
 static int start_profiler(struct collector *collector, struct error *error)
 {
-	const struct collect_config *config = collector->options.config;
+	const struct collect_config *config = collector->config;
 	const struct module_config *own = &config->modules[MODULE_PROFILER];
-	struct counter_scope scope = collector->options.scope;
+	struct counter_scope scope = collector->context->scope;
 	struct pid_list threads = { 0 };
 	struct sampler_options options = { &collector->sampled,
 					   own->frequency,
@@ -180,8 +181,8 @@ static int start_profiler(struct collector *collector, struct error *error)
 static int start_polled(struct collector *collector, const struct module_type *type,
 			struct error *error)
 {
-	const struct polled given = { collector->options.config, &collector->programs,
-				      collector->options.scope,
+	const struct polled given = { collector->config, &collector->programs,
+				      collector->context->scope,
 				      collector->records.clock_offset_ns };
 	const int result = ticker_add(collector->ticker, type, given, error);
 
@@ -229,7 +230,7 @@ static void warn_of_config(const struct collect_config *config)
 
 static int begin(struct collector *collector, struct error *error)
 {
-	const bool finds_running = !collector->options.scope.waits_for_exec;
+	const bool finds_running = !collector->context->scope.waits_for_exec;
 
 	if ((collector->modules & BIT(MODULE_SCHED)) && finds_running)
 		visit_cpus(collector, stock_waits);
@@ -252,38 +253,63 @@ static int begin(struct collector *collector, struct error *error)
 	return ticker_start(collector->ticker, now_ns, error);
 }
 
-int collector_start(const struct collector_options *options, struct pipeline *pipeline,
-		    struct collector **out, struct error *error)
+static void select_process(const struct collector *collector, pid_t pid)
 {
-	struct collector *collector = *out = memory_zeroed(1, sizeof(*collector));
+	if (collector->ring.read)
+		collect_programs_select(
+			&collector->programs, collector->config, pid,
+			collector->modules & BIT(MODULE_TRACKER) ? collector->sink.pipeline : NULL);
+}
+
+static int enter(void *source, const struct source_process *process, struct error *error)
+{
+	(void)error;
+	if (process->way == PROCESS_ATTACHED)
+		select_process(source, process->pid);
+	return 0;
+}
+
+static int open_collector(struct source_context *context, void **source, struct error *error)
+{
+	struct collect_config *config = context->options->collector;
+	struct pipeline *pipeline = context->sink.pipeline;
+	const struct pid_list *processes = context->processes;
+
+	if (!config)
+		return 0;
+
+	struct collector *collector = *source = memory_zeroed(1, sizeof(*collector));
 	int result = 0;
 
-	collector->options = *options;
+	collector->context = context;
+	collector->config = config;
 	collector->sink.pipeline = pipeline;
 	collector->ticker = ticker_create(pipeline);
 	task_records_init(&collector->records, &collector->task_options, &collector->sink);
-	collector->losses =
-		(struct ring_losses){ &collector->records, (uint32_t)scope_process(collector) };
+	collector->losses = (struct ring_losses){
+		&collector->records, processes->pids.count ? (uint32_t)processes->pids.items[0] : 0
+	};
 	for (unsigned module = 0; module < MODULE_COUNT; module++)
-		collector->modules |= options->config->modules[module].is_on ? BIT(module) : 0;
-	warn_of_config(options->config);
-	if (!collector->modules && !options->config->users.count)
+		collector->modules |= config->modules[module].is_on ? BIT(module) : 0;
+	warn_of_config(config);
+	if (!collector->modules && !config->users.count)
 		return error_set(
 			error, EINVAL,
 			"the configuration turns no module on (see `weft collect --print-config`)");
-	if (modules_of_bpf(collector) && (result = start_programs(collector, error)) == 0 &&
-	    collector->ring.read)
-		collect_programs_select(&collector->programs, options->config,
-					scope_process(collector),
-					collector->modules & BIT(MODULE_TRACKER) ? pipeline : NULL);
+	if (modules_of_bpf(collector))
+		result = start_programs(collector, error);
+	if (!has_scope(collector))
+		select_process(collector, 0);
+	ARRAY_EACH(pid, processes->pids)
+		select_process(collector, *pid);
 	if (result == 0 && (collector->modules & BIT(MODULE_PROFILER)))
 		result = start_profiler(collector, error);
 	for (size_t i = 0; result == 0 && i < COUNT_OF(types); i++)
 		if (collector->modules & BIT(types[i]->id))
 			result = start_polled(collector, types[i], error);
-	if (result == 0 && options->config->users.count)
-		collector->apps = apps_start(options->config, pipeline);
-	if (collector->apps && !collector->modules && !options->needs_all &&
+	if (result == 0 && config->users.count)
+		collector->apps = apps_start(config, pipeline);
+	if (collector->apps && !collector->modules && !context->holds_programs &&
 	    apps_all_refuse(collector->apps))
 		return error_set(error, ECONNREFUSED, "there is nothing to collect");
 	return result < 0 ? result : begin(collector, error);
@@ -300,8 +326,13 @@ static bool drain_records(struct collector *collector)
 	return false;
 }
 
-uint64_t collector_step(struct collector *collector, uint64_t now_ns)
+static uint64_t drain(void *source, uint64_t now_ns)
 {
+	struct collector *collector = source;
+
+	if (now_ns < collector->due_ns)
+		return collector->due_ns;
+
 	const uint64_t apps_ns = collector->apps ? apps_step(collector->apps, now_ns) : UINT64_MAX;
 
 	ticker_drain(collector->ticker);
@@ -309,7 +340,8 @@ uint64_t collector_step(struct collector *collector, uint64_t now_ns)
 	const bool has_records = collector->ring.read && drain_records(collector),
 		   has_samples = collector->sampler && sampler_drain(collector->sampler);
 
-	return has_records || has_samples ? now_ns : MIN(apps_ns, now_ns + POLL_NS);
+	return collector->due_ns =
+		       has_records || has_samples ? now_ns : MIN(apps_ns, now_ns + POLL_NS);
 }
 
 static bool write_unfinished(void *context, const void *key, const void *value)
@@ -326,11 +358,8 @@ static bool write_unfinished(void *context, const void *key, const void *value)
 	return false;
 }
 
-void collector_stop(struct collector *collector)
+static void take_last(struct collector *collector)
 {
-	if (!collector || !collector->is_running)
-		return;
-	collector->is_running = false;
 	apps_destroy(collector->apps);
 	collector->apps = NULL;
 	ticker_stop(collector->ticker);
@@ -345,10 +374,13 @@ void collector_stop(struct collector *collector)
 	ring_losses_tell_skipped(&collector->losses, &collector->programs);
 }
 
-void collector_destroy(struct collector *collector)
+static void stop(void *source, enum source_ending ending)
 {
-	if (!collector)
-		return;
+	struct collector *collector = source;
+
+	(void)ending;
+	if (collector->is_running)
+		take_last(collector);
 	apps_destroy(collector->apps);
 	sampler_destroy(collector->sampler);
 	ticker_destroy(collector->ticker);
@@ -358,3 +390,5 @@ void collector_destroy(struct collector *collector)
 	perf_specs_free(&collector->sampled);
 	free(collector);
 }
+
+const struct source_type collector_source = { open_collector, enter, .drain = drain, .stop = stop };

@@ -23,13 +23,16 @@ struct opening {
 	struct counters *counters;
 	struct perf_event_attr attributes;
 	const struct counters *leaders;
+	int cgroup_fd;
 };
 
 static int open_one(const struct opening *opening, const struct pmu *pmu, struct counter counter,
 		    int leader_fd)
 {
-	counter.fd = perf_event_open(pmu_attributes(pmu, opening->attributes), counter.tid,
-				     counter.cpu, leader_fd);
+	counter.fd = perf_event_open_as(pmu_attributes(pmu, opening->attributes),
+					opening->cgroup_fd ? opening->cgroup_fd : counter.tid,
+					counter.cpu, leader_fd,
+					opening->cgroup_fd ? PERF_FLAG_PID_CGROUP : 0);
 	if (counter.fd >= 0)
 		ARRAY_PUSH(opening->counters->opened, counter);
 	return counter.fd == -ESRCH ? 0 : MIN(counter.fd, 0);
@@ -89,9 +92,10 @@ int counters_open_on(struct counters *counters, struct perf_event_attr attribute
 	if (pmus->items[0].name[0] && cpus_first(&cpus) < 0)
 		return -ENXIO;
 	for (size_t i = 0; result == 0 && i < (scope.threads ? scope.threads->pids.count : 1); i++)
-		result = open_for_task(&(struct opening){ counters, attributes, leaders }, pmus,
-				       scope.threads ? scope.threads->pids.items[i] : -1,
-				       is_per_cpu ? &cpus : NULL);
+		result = open_for_task(
+			&(struct opening){ counters, attributes, leaders, scope.cgroup_fd }, pmus,
+			scope.threads ? scope.threads->pids.items[i] : -1,
+			is_per_cpu ? &cpus : NULL);
 	return result;
 }
 

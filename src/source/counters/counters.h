@@ -12,6 +12,7 @@ struct counter_scope {
 	bool inherits;
 	bool waits_for_exec;	 /* nothing counts before that */
 	const struct cpus *cpus; /* NULL for all */
+	int cgroup_fd;		 /* without threads: only while a task of this cgroup runs; or 0 */
 };
 
 struct counter {

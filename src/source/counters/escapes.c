@@ -1,7 +1,12 @@
-#include "source/counters/escapes.h"
-
+/*
+ * The kernel takes a process's perf events away when an exec changes its credentials, and reports
+ * that as an exit. This source finds the processes that outlive such an exit, and tells each as a
+ * loss. It misses one that is gone by the next drain.
+ */
 #include "event/clock.h"
 #include "event/loss_totals.h"
+#include "select/collect_config.h"
+#include "source/source.h"
 
 enum {
 	RING_BYTES = 64 << 10
@@ -14,6 +19,7 @@ struct escape {
 };
 
 struct escapes {
+	struct pipeline *pipeline;
 	struct counters counters;
 	struct counter_rings rings;
 	/*
@@ -24,7 +30,16 @@ struct escapes {
 	ARRAY(struct escape) found;
 };
 
-struct escapes *escapes_open(struct counter_scope scope)
+static bool uses_perf_events(const struct source_options *options)
+{
+	const struct collect_config *config = options->collector;
+
+	return options->sampler || options->counting ||
+	       (config &&
+		(config->modules[MODULE_PROFILER].is_on || config->modules[MODULE_COUNTERS].is_on));
+}
+
+static int open_escapes(struct source_context *context, void **source, struct error *error)
 {
 	const struct perf_event_attr attributes = { .type = PERF_TYPE_SOFTWARE,
 						    .config = PERF_COUNT_SW_DUMMY,
@@ -35,15 +50,21 @@ struct escapes *escapes_open(struct counter_scope scope)
 						    .sample_id_all = true,
 						    .use_clockid = true,
 						    .clockid = CLOCK_MONOTONIC };
-	struct escapes *escapes = memory_zeroed(1, sizeof(*escapes));
+	struct counter_scope scope = context->scope;
 
-	/* The first exec may be the one. */
+	(void)error;
+	if (!scope.waits_for_exec || context->holds_programs || !uses_perf_events(context->options))
+		return 0;
+
+	struct escapes *escapes = *source = memory_zeroed(1, sizeof(*escapes));
+
+	escapes->pipeline = context->sink.pipeline;
+	/* The first exec may be the one. Where the kernel refuses this, there is nothing to read.
+	 */
 	scope.waits_for_exec = false;
-	if (counters_open(&escapes->counters, attributes, scope, true, NULL) == 0 &&
-	    counter_rings_add(&escapes->rings, &escapes->counters, RING_BYTES) == 0)
-		return escapes;
-	escapes_close(escapes, NULL);
-	return NULL;
+	if (counters_open(&escapes->counters, attributes, scope, true, NULL) == 0)
+		counter_rings_add(&escapes->rings, &escapes->counters, RING_BYTES);
+	return 0;
 }
 
 static void take_record(struct escapes *escapes, struct cursor record)
@@ -67,25 +88,25 @@ static void take_record(struct escapes *escapes, struct cursor record)
 					    string_format("the perf events of %s", task.name) });
 }
 
-void escapes_poll(struct escapes *escapes)
+static uint64_t drain(void *source, uint64_t now_ns)
 {
+	struct escapes *escapes = source;
 	struct cursor record;
 
-	if (!escapes)
-		return;
+	(void)now_ns;
 	ARRAY_EACH(mapped, escapes->rings.mapped)
 		for (; perf_ring_peek(&mapped->ring, &record);
 		     perf_ring_drop(&mapped->ring, record))
 			take_record(escapes, record);
+	return UINT64_MAX;
 }
 
-void escapes_close(struct escapes *escapes, struct pipeline *pipeline)
+static void stop(void *source, enum source_ending ending)
 {
-	struct loss_totals losses = { 0 };
+	struct escapes *escapes = source;
 
-	if (!escapes)
-		return;
-	escapes_poll(escapes);
+	(void)ending;
+	drain(escapes, 0);
 	ARRAY_EACH(escape, escapes->found) {
 		const struct event loss =
 			event_loss(escape->pid, escape->found_ns, 0, 0, escape->what,
@@ -94,17 +115,15 @@ void escapes_close(struct escapes *escapes, struct pipeline *pipeline)
 		const bool is_renewed =
 			(uintptr_t)map_get(&escapes->renewed_ns, escape->pid) > escape->kernel_ns;
 
-		if (!is_renewed && pipeline)
-			pipeline_event(pipeline, &loss);
-		else if (!is_renewed)
-			loss_totals_add(&losses, &loss);
+		if (!is_renewed)
+			pipeline_event(escapes->pipeline, &loss);
 		free(escape->what);
 	}
-	loss_totals_warn(&losses);
-	loss_totals_free(&losses);
 	free(escapes->found.items);
 	map_free(&escapes->renewed_ns, NULL);
 	counter_rings_free(&escapes->rings);
 	counters_close(&escapes->counters);
 	free(escapes);
 }
+
+const struct source_type escapes_source = { open_escapes, .drain = drain, .stop = stop };

@@ -1,5 +1,6 @@
 engine_sources += files(
   'counters.c',
+  'counting.c',
   'escapes.c',
   'tallies.c',
 )

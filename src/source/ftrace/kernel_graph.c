@@ -7,19 +7,25 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <sys/sysinfo.h>
 #include <sys/user.h>
 #include <unistd.h>
 
+#include "base/duration.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "event/clock.h"
 #include "kernel/proc.h"
 #include "kernel/tracefs_journal.h"
 #include "source/ftrace/pages.h"
+#include "source/source.h"
 
+#define POLL_NS (5 * NS_PER_MS)
 #define ACTION "cannot trace the kernel's functions: "
 
 struct kernel_graph {
+	struct source_context *context;
 	struct tracefs_journal journal;
 	char *instance; /* its path with a slash, or empty for the top level */
 	struct ftrace_pages pages;
@@ -126,19 +132,20 @@ static int set_filters(struct kernel_graph *graph, const struct function_rules *
 	return result;
 }
 
-static int set_tasks(struct kernel_graph *graph, pid_t pid)
+static int set_tasks(struct kernel_graph *graph)
 {
 	struct pid_list threads = { 0 };
 	struct buffer list = { 0 };
 
-	proc_list_tasks(pid, &threads);
+	ARRAY_EACH(pid, graph->context->processes->pids)
+		proc_list_tasks(*pid, &threads);
 	ARRAY_EACH(tid, threads.pids)
 		buffer_printf(&list, "%d ", *tid);
 
 	/* An empty list would mean every task. */
 	const int result =
 		list.size ? set(graph, graph->instance, "set_ftrace_pid", buffer_string(&list))
-			  : error_set(graph->error, ESRCH, ACTION "process %d has ended", pid);
+			  : error_set(graph->error, ESRCH, ACTION "there is no process to trace");
 
 	free(threads.pids.items);
 	buffer_free(&list);
@@ -154,8 +161,7 @@ static int hide_dispatchers(struct kernel_graph *graph)
 	return result == -EINVAL ? 0 : result;
 }
 
-static int configure(struct kernel_graph *graph, const struct kernel_graph_options *options,
-		     pid_t pid)
+static int configure(struct kernel_graph *graph, const struct kernel_graph_options *options)
 {
 	const char *own = graph->instance;
 	int result;
@@ -167,7 +173,7 @@ static int configure(struct kernel_graph *graph, const struct kernel_graph_optio
 				  MAX(options->buffer_bytes >> 10, 1))) < 0) ||
 	    (result = set(graph, own, "options/overwrite", "1")) < 0 ||
 	    (result = set(graph, own, "options/function-fork", "1")) < 0 ||
-	    (result = set_tasks(graph, pid)) < 0 ||
+	    (result = set_tasks(graph)) < 0 ||
 	    (result = set(graph, own, "set_ftrace_filter", "")) < 0 ||
 	    (result = hide_dispatchers(graph)) < 0 ||
 	    (result = set_number(graph, "", "max_graph_depth", options->depth)) < 0 ||
@@ -203,53 +209,86 @@ static int open_pages(struct kernel_graph *graph)
 				   ACTION "the graph tracer's rings cannot be read");
 }
 
-int kernel_graph_create(const struct kernel_graph_options *options, const struct event_sink *sink,
-			pid_t pid, struct kernel_graph **out, struct error *error)
+static int open_ftrace(struct source_context *context, void **source, struct error *error)
 {
+	const struct kernel_graph_options *options = context->options->ftrace;
+	const struct event_sink *sink = &context->sink;
+	const struct pid_list *processes = context->processes;
+
+	if (!options)
+		return 0;
 	if (proc_own_pid_namespace() || clock_namespace_offset_ns(0))
 		return error_set(error, ENOTSUP,
 				 ACTION "ftrace knows only the host's ids and clock (run weft "
 					"outside the container)");
 
-	struct kernel_graph *graph = memory_zeroed(1, sizeof(*graph));
+	struct kernel_graph *graph = *source = memory_zeroed(1, sizeof(*graph));
 	int result;
 
+	graph->context = context;
+	context->has_kernel_calls = true;
 	graph->error = error;
-	graph->pages =
-		(struct ftrace_pages){ sink, .page_bytes = PAGE_SIZE, .long_bytes = sizeof(long),
-				       .first_tid = (uint32_t)pid };
+	graph->pages = (struct ftrace_pages){
+		sink, .page_bytes = PAGE_SIZE, .long_bytes = sizeof(long),
+		.first_tid = processes->pids.count ? (uint32_t)processes->pids.items[0] : 0
+	};
 	tracepoints_init(&graph->pages.formats, false, sizeof(long));
 	/* The symbols come first, since the tracer slows the whole kernel. */
 	if ((result = tracefs_journal_open(&graph->journal, error)) == 0 &&
 	    (result = choose_instance(graph)) == 0)
 		graph->pages.frames = kernel_frames_create(&(struct kernel_frames_options){
 			sink, "/proc/kallsyms", options->rules, options->shortest_ns,
-			options->hides_own_work });
-	if (result < 0 || (result = configure(graph, options, pid)) < 0 ||
-	    (result = open_pages(graph)) < 0) {
-		kernel_graph_destroy(graph);
+			context->has_tasks });
+	if (result < 0 || (result = configure(graph, options)) < 0 ||
+	    (result = open_pages(graph)) < 0)
 		return result;
-	}
-	*out = graph;
 	return set(graph, graph->instance, "tracing_on", "1");
 }
 
-uint64_t kernel_graph_drain(struct kernel_graph *graph, uint64_t now_ns)
+/* One that joins the targets later. Those that they start are followed by the kernel. */
+static int enter(void *source, const struct source_process *process, struct error *error)
 {
-	return ftrace_pages_read(&graph->pages, now_ns);
+	const struct kernel_graph *graph = source;
+	struct pid_list threads = { 0 };
+
+	if (process->way != PROCESS_ATTACHED ||
+	    pid_list_holds(graph->context->processes, process->pid))
+		return 0;
+
+	char *path = string_format("%sset_ftrace_pid", graph->instance);
+	const int fd = openat(graph->journal.root, path, O_WRONLY | O_APPEND | O_CLOEXEC),
+		  code = errno;
+
+	proc_list_tasks(process->pid, &threads);
+	ARRAY_EACH(tid, threads.pids)
+		dprintf(fd, "%d ", *tid);
+	file_close(fd);
+	free(threads.pids.items);
+	free(path);
+	return fd < 0 ? error_system(error, code, ACTION "its tasks cannot be added") : 0;
 }
 
-void kernel_graph_flush(struct kernel_graph *graph)
+static uint64_t drain(void *source, uint64_t now_ns)
 {
-	kernel_frames_flush(graph->pages.frames);
+	struct kernel_graph *graph = source;
+	const uint64_t read_ns = ftrace_pages_read(&graph->pages, now_ns);
+
+	graph->context->settled_ns = MIN(graph->context->settled_ns, read_ns);
+	return now_ns + (read_ns < now_ns ? 0 : POLL_NS);
 }
 
-void kernel_graph_destroy(struct kernel_graph *graph)
+static void flush(void *source)
 {
+	kernel_frames_flush(((struct kernel_graph *)source)->pages.frames);
+}
+
+/* It also puts tracefs back as it was. */
+static void stop(void *source, enum source_ending ending)
+{
+	struct kernel_graph *graph = source;
 	struct error error;
 
-	if (!graph)
-		return;
+	(void)ending;
 	graph->error = &error;
 	if (graph->pages.cpus.count && set(graph, graph->instance, "tracing_on", "0") == 0)
 		while (ftrace_pages_read(&graph->pages, UINT64_MAX) != UINT64_MAX)
@@ -260,3 +299,6 @@ void kernel_graph_destroy(struct kernel_graph *graph)
 	free(graph->instance);
 	free(graph);
 }
+
+const struct source_type ftrace_source = { open_ftrace, enter, .drain = drain, flush,
+					   .stop = stop };

@@ -12,10 +12,13 @@
 #include "source/sampler/events.h"
 #include "source/sampler/pump.h"
 #include "source/sampler/weights.h"
+#include "source/source.h"
 
 #define SEGMENT_REGISTERS (UINT64_C(0x3f) << PERF_REG_X86_CS)
 #define REGISTERS (((UINT64_C(1) << PERF_REG_X86_64_MAX) - 1) & ~SEGMENT_REGISTERS)
 #define READ_FORMAT (PERF_FORMAT_ID | PERF_FORMAT_LOST)
+
+#define POLL_NS (5 * NS_PER_MS)
 
 enum {
 	DRAIN_RECORDS = 1024,
@@ -355,3 +358,28 @@ void sampler_destroy(struct sampler *sampler)
 	perf_session_free(&sampler->session);
 	free(sampler);
 }
+
+static int open_sampler(struct source_context *context, void **source, struct error *error)
+{
+	const struct sampler_options *options = context->options->sampler;
+	struct sampler *sampler = NULL;
+	const int result = options ? sampler_start(options, context->scope, context->sink.pipeline,
+						   &sampler, error)
+				   : 0;
+
+	*source = sampler;
+	return result;
+}
+
+static uint64_t drain(void *sampler, uint64_t now_ns)
+{
+	return now_ns + (sampler_drain(sampler) ? 0 : POLL_NS);
+}
+
+static void stop(void *sampler, enum source_ending ending)
+{
+	(void)ending;
+	sampler_destroy(sampler);
+}
+
+const struct source_type sampler_source = { open_sampler, .drain = drain, .stop = stop };

@@ -25,8 +25,12 @@ struct tasks_options {
 	bool sorts;
 	struct selection *selection; /* whose filters apply to tracepoints and probes; or NULL */
 	const struct sampler_options *sampler; /* of a profile that is merged in; or NULL */
+	uint64_t max_events;		       /* to hand on; or 0 */
+	const char *map_name;		       /* to print first, into the text; or NULL */
+	struct buffer *map_text;
 
 	/* For `weft record`. */
+	bool is_optional; /* it is only a default, so a failure to start is a notice */
 	bool tells_requests, tells_peers; /* of disks, and of sockets */
 
 	uint32_t data_bytes;	     /* how much to keep of each payload of a syscall */

@@ -1,5 +1,7 @@
-#include "source/tasks/ptraced.h"
-
+/*
+ * The task source without privileges: a helper process traces a launched program through ptrace,
+ * and sends the records that the BPF programs would.
+ */
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/audit.h>
@@ -8,16 +10,21 @@
 #include <sys/ioctl.h>
 #include <sys/wait.h>
 
+#include "base/duration.h"
 #include "base/file.h"
 #include "kernel/tracee.h"
+#include "source/source.h"
 #include "source/tasks/ptrace_helper.h"
 #include "source/tasks/records.h"
+
+#define POLL_NS (2 * NS_PER_MS)
 
 enum {
 	PIPE_BYTES = 1 << 20
 };
 
 struct ptraced {
+	struct source_context *context;
 	struct task_config *config;
 	struct task_records records;
 	ARRAY(struct sock_filter) instructions;
@@ -80,29 +87,63 @@ static void make_filter(struct ptraced *ptraced)
 						       ptraced->instructions.items };
 }
 
-int ptraced_create(const struct tasks_options *options, const struct event_sink *sink,
-		   struct ptraced **out, struct error *error)
+/* What ptrace cannot give; or NULL. */
+static const char *needs_kernel(const struct source_context *context)
 {
-	struct ptraced *ptraced = *out = memory_zeroed(1, sizeof(*ptraced));
-	const int result = task_config_make(options, &ptraced->config, error);
+	const struct tasks_options *tasks = context->options->tasks;
 
+	return !context->launched_path		  ? "a target other than a command"
+	       : tasks->tracepoints->chosen.count ? "a tracepoint"
+	       : tasks->sampler			  ? "a profile"
+	       : tasks->choice->faults		  ? "-F"
+	       : tasks->kernel_syscall_stacks	  ? "--kernel-syscall-graph"
+	       : tasks->stacks == STACKS_BRANCHES ? "--call-graph lbr"
+	       : tasks->map_name		  ? "--map-dump"
+						  : NULL;
+}
+
+/* The error still says why BPF has failed. */
+static int open_ptraced(struct source_context *context, void **source, struct error *error)
+{
+	const struct error cause = *error;
+	const int code = -context->bpf_failure;
+
+	if (!code)
+		return 0;
+	if (needs_kernel(context))
+		return error_set(error, code, "%s; %s needs that", cause.text,
+				 needs_kernel(context));
+	if (file_gains_privileges(context->launched_path))
+		return error_set(
+			error, code,
+			"%s; %s is setuid or has capabilities, which ptrace would take away",
+			cause.text, context->launched_path);
+	notice("%s; using ptrace, which is slower", cause.text);
+
+	struct ptraced *ptraced = *source = memory_zeroed(1, sizeof(*ptraced));
+	const int result = task_config_make(context->options->tasks, &ptraced->config, error);
+
+	ptraced->context = context;
 	ptraced->fd = -1;
-	task_records_init(&ptraced->records, options, sink);
+	task_records_init(&ptraced->records, context->options->tasks, &context->sink);
 	ptraced->records.clock_offset_ns = 0;
 	if (result == 0)
 		make_filter(ptraced);
+	context->sink.trace_gate->follows_kernel = false;
+	context->uses_ptrace = true;
+	context->launch_filter = ptraced->filter.len ? &ptraced->filter : NULL;
 	return result;
 }
 
-const struct sock_fprog *ptraced_filter(const struct ptraced *ptraced)
+/* The child waits to exec, and lets this process trace it. */
+static int begin(void *source, struct error *error)
 {
-	return ptraced->filter.len ? &ptraced->filter : NULL;
-}
-
-int ptraced_follow(struct ptraced *ptraced, pid_t child, struct error *error)
-{
+	struct ptraced *ptraced = source;
+	const struct source_context *context = ptraced->context;
+	const pid_t child = context->processes->pids.items[0];
 	int ends[2], code = EIO;
 
+	context->sink.trace_gate->start_ns = clock_now_ns() + context->targets->delay_ns;
 	if (pipe2(ends, O_CLOEXEC) < 0)
 		return error_system(error, errno, "cannot start tracing");
 	fcntl(ends[0], F_SETPIPE_SZ, PIPE_BYTES);
@@ -110,7 +151,7 @@ int ptraced_follow(struct ptraced *ptraced, pid_t child, struct error *error)
 	ptraced->child = child;
 	if ((ptraced->helper = fork()) == 0)
 		ptrace_helper_run(&(struct ptrace_helper_options){
-			&ptraced->config->kernel, child, ends[1], ptraced_filter(ptraced),
+			&ptraced->config->kernel, child, ends[1], context->launch_filter,
 			ptraced->records.options->accrues_runtime });
 	close(ends[1]);
 	while (read(ptraced->fd, &code, sizeof(code)) < 0 && errno == EINTR)
@@ -141,8 +182,9 @@ static void take(struct ptraced *ptraced, const struct tasks_head *head, size_t 
 		task_records_write(&ptraced->records, head, size);
 }
 
-bool ptraced_drain(struct ptraced *ptraced)
+static uint64_t drain(void *source, uint64_t now_ns)
 {
+	struct ptraced *ptraced = source;
 	struct buffer *unread = &ptraced->unread;
 	const ssize_t size = read(ptraced->fd, buffer_reserve(unread, PIPE_BYTES), PIPE_BYTES);
 
@@ -163,32 +205,35 @@ bool ptraced_drain(struct ptraced *ptraced)
 	unread->size = cursor_left(&rest);
 	memmove(unread->data, rest.at, unread->size);
 	task_records_flush(&ptraced->records);
-	return size > PIPE_BYTES / 32;
+	return now_ns + (size > PIPE_BYTES / 32 ? 0 : POLL_NS);
 }
 
-bool ptraced_is_filling(const struct ptraced *ptraced)
+/* The helper will soon have to wait for a drain, and the traced tasks with it. */
+static bool is_needed(const void *source)
 {
+	const struct ptraced *ptraced = source;
 	int bytes;
 
 	return ioctl(ptraced->fd, FIONREAD, &bytes) == 0 &&
 	       bytes > fcntl(ptraced->fd, F_GETPIPE_SZ) / 4;
 }
 
-void ptraced_stop(struct ptraced *ptraced, bool has_ended)
+/* The helper then lets the rest go as soon as it can. */
+static void stop(void *source, enum source_ending ending)
 {
-	while (ptraced->fd >= 0 && has_ended && !ptraced->has_told_end) {
+	struct ptraced *ptraced = source;
+
+	while (ptraced->fd >= 0 && ending == SOURCE_TARGETS_ENDED && !ptraced->has_told_end) {
 		poll(&(struct pollfd){ ptraced->fd, POLLIN, 0 }, 1, -1);
-		ptraced_drain(ptraced);
+		drain(ptraced, 0);
 	}
 	file_close(ptraced->fd);
-	ptraced->fd = -1;
 }
 
-void ptraced_destroy(struct ptraced *ptraced)
+static void destroy(void *source)
 {
-	if (!ptraced)
-		return;
-	file_close(ptraced->fd);
+	struct ptraced *ptraced = source;
+
 	if (ptraced->helper > 0)
 		waitpid(ptraced->helper, NULL, WNOHANG);
 	task_records_free(&ptraced->records);
@@ -197,3 +242,12 @@ void ptraced_destroy(struct ptraced *ptraced)
 	free(ptraced->instructions.items);
 	free(ptraced);
 }
+
+const struct source_type ptraced_source = {
+	.open = open_ptraced,
+	.begin = begin,
+	.drain = drain,
+	.is_needed = is_needed,
+	.stop = stop,
+	.close = destroy,
+};

@@ -8,6 +8,7 @@
 #include "event/clock.h"
 #include "kernel/bpf_ring.h"
 #include "source/sampler/sampler.h"
+#include "source/source.h"
 #include "source/tasks/probes.h"
 #include "source/tasks/programs.h"
 #include "source/tasks/records.h"
@@ -15,6 +16,8 @@
 
 /* How long after its time a record may still be on its way into the ring. */
 #define SETTLING_NS (20 * NS_PER_MS)
+#define BUSY_POLL_NS (2 * NS_PER_MS)
+#define POLL_NS (5 * NS_PER_MS)
 
 enum {
 	DRAIN_RECORDS = 16384,
@@ -22,6 +25,7 @@ enum {
 };
 
 struct tasks {
+	struct source_context *context;
 	struct tasks_options options;
 	struct task_config *config;
 	struct bpf_programs programs;
@@ -35,7 +39,7 @@ struct tasks {
 	struct pid_list threads;    /* those that were followed from outside */
 	struct pid_list unfollowed; /* those that the map had no room for */
 	int followed_fd;
-	bool has_told_start;
+	bool has_told_start, has_begun;
 };
 
 static uint64_t kernel_now_ns(const struct tasks *tasks)
@@ -98,8 +102,23 @@ static void take_record(void *context, const void *data, size_t size)
 		write_record(tasks, time_ns, head, size);
 }
 
-int tasks_create(const struct tasks_options *options, const struct event_sink *sink,
-		 struct tasks **out, struct error *error)
+static void destroy(void *source)
+{
+	struct tasks *tasks = source;
+
+	bpf_ring_unmap(&tasks->ring);
+	bpf_programs_free(&tasks->programs);
+	counters_close(&tasks->branch_counters);
+	task_records_free(&tasks->records);
+	task_config_free(tasks->config);
+	reorder_free(&tasks->unsorted);
+	free(tasks->threads.pids.items);
+	free(tasks->unfollowed.pids.items);
+	free(tasks);
+}
+
+static int create(const struct tasks_options *options, const struct event_sink *sink,
+		  struct tasks **out, struct error *error)
 {
 	struct tasks *tasks = memory_zeroed(1, sizeof(*tasks));
 
@@ -116,7 +135,7 @@ int tasks_create(const struct tasks_options *options, const struct event_sink *s
 		result = error_system(error, -result,
 				      "cannot map the ring for kernel events: it is too large");
 	if (result < 0) {
-		tasks_destroy(tasks);
+		destroy(tasks);
 		return result;
 	}
 	tasks->followed_fd = bpf_programs_map(&tasks->programs, "followed");
@@ -124,6 +143,48 @@ int tasks_create(const struct tasks_options *options, const struct event_sink *s
 	if (!options->targets)
 		tasks->programs.control->start_ns = tasks->losses.latest_ns;
 	*out = tasks;
+	return 0;
+}
+
+int tasks_try(struct error *error)
+{
+	struct tasks *tasks;
+	const int result = create(&(struct tasks_options){ 0 }, NULL, &tasks, error);
+
+	if (result == 0)
+		destroy(tasks);
+	return result;
+}
+
+static int open_tasks(struct source_context *context, void **source, struct error *error)
+{
+	if (!context->options->tasks)
+		return 0;
+
+	struct tasks_options options = *context->options->tasks;
+	struct tasks *tasks = NULL;
+
+	options.shared_limit_bytes = context->shared_limit_bytes;
+
+	const int result = context->holds_programs && context->is_short_of_memory
+				   ? error_set(error, ENOMEM,
+					       "cannot record kernel events: too little is free of "
+					       "the memory limit that weft shares with the program "
+					       "(raise it, or attach from another cgroup)")
+				   : create(&options, &context->sink, &tasks, error);
+
+	if (tasks) {
+		tasks->context = context;
+		context->has_tasks = true;
+		*source = tasks;
+	} else if (options.is_optional) {
+		notice("%s; recording calls only", error->text);
+	} else if (!context->holds_programs && (result == -EPERM || result == -EACCES ||
+						result == -ENOSYS || result == -ESRCH)) {
+		context->bpf_failure = result;
+	} else {
+		return result;
+	}
 	return 0;
 }
 
@@ -183,8 +244,10 @@ static bool follow_thread(struct tasks *tasks, pid_t tid, const struct tracee *h
 	return true;
 }
 
-void tasks_follow(struct tasks *tasks, pid_t pid, const struct tracee *held)
+/* Returns whether it has a new thread. */
+static bool follow_process(struct tasks *tasks, pid_t pid, const struct tracee *held)
 {
+	const size_t known = tasks->threads.pids.count;
 	struct pid_list threads = { 0 };
 
 	tasks->losses.latest_ns = kernel_now_ns(tasks);
@@ -197,17 +260,43 @@ void tasks_follow(struct tasks *tasks, pid_t pid, const struct tracee *held)
 			found_new |= follow_thread(tasks, *tid, held, PHASE_OUTSIDE);
 	}
 	free(threads.pids.items);
+	return tasks->threads.pids.count > known;
+}
+
+/* Without a hold, the first targets are followed only once the programs are switched on. */
+static int enter(void *source, const struct source_process *process, struct error *error)
+{
+	struct tasks *tasks = source;
+	const struct tracee *held = process->tracee->threads.count ? process->tracee : NULL;
+
+	if (process->way == PROCESS_LATER_EXEC || !tasks->programs.object ||
+	    (!tasks->has_begun && !tasks->context->holds_programs))
+		return 0;
+	return follow_process(tasks, process->pid, held) && tasks->has_begun
+		       ? probes_attach(&tasks->programs, tasks->options.tracepoints, process->pid,
+				       error)
+		       : 0;
+}
+
+static struct counter_scope scope_of(const struct tasks *tasks)
+{
+	struct counter_scope scope = tasks->context->scope;
+
+	scope.threads = scope.threads ? &tasks->threads : NULL;
+	scope.waits_for_exec &= !tasks->context->holds_programs;
+	return scope;
 }
 
 static int open_counters(struct tasks *tasks, struct error *error)
 {
 	const struct tasks_options *options = &tasks->options;
-	const struct counter_scope scope = { options->targets->is_machine ? NULL : &tasks->threads,
-					     !options->targets->skips_children };
+	struct counter_scope scope = scope_of(tasks);
 	struct task_records *records = &tasks->records;
 
 	if (!options->choice->faults && options->stacks == STACKS_NONE)
 		return 0;
+	scope.waits_for_exec = false;
+	scope.cpus = NULL;
 
 	int result = mappings_open(&records->mappings, records->stacks.spaces, scope,
 				   options->choice->faults);
@@ -261,53 +350,12 @@ static void tell_listened(const struct tasks *tasks)
 		buffer_printf(&names, "%s\n", (*tracepoint)->schema.name);
 	if (names.size)
 		pipeline_property(pipeline, "events.listened", "%s", buffer_string(&names));
-	if (tasks->options.targets->is_machine)
-		pipeline_property(pipeline, "is_machine", "true");
 	buffer_free(&names);
-}
-
-int tasks_follow_targets(struct tasks *tasks, pid_t launched, struct error *error)
-{
-	const struct trace_targets *targets = tasks->options.targets;
-	volatile struct tasks_control *control = tasks->programs.control;
-
-	tell_listened(tasks);
-	control->is_off = tasks->options.choice->switch_on.pattern != NULL;
-	if (launched)
-		follow_thread(tasks, launched, NULL, PHASE_LAUNCH);
-	control->start_ns = kernel_now_ns(tasks) + targets->delay_ns;
-	ARRAY_EACH(pid, targets->processes.pids)
-		tasks_follow(tasks, *pid, NULL);
-	ARRAY_EACH(tid, targets->threads.pids)
-		follow_thread(tasks, *tid, NULL, PHASE_OUTSIDE);
-
-	const struct counter_scope scope = { targets->is_machine ? NULL : &tasks->threads,
-					     !targets->skips_children, launched,
-					     targets->has_cpus ? &targets->cpus : NULL };
-	int result = set_uprobes(tasks, error);
-
-	if (result == 0 && tasks->options.sampler)
-		result = sampler_start(tasks->options.sampler, scope, tasks->records.sink->pipeline,
-				       &tasks->sampler, error);
-	if (result == 0)
-		result = open_counters(tasks, error);
-	if (result < 0) {
-		sampler_destroy(tasks->sampler);
-		tasks->sampler = NULL;
-	}
-	return result;
-}
-
-bool tasks_follow_any(const struct tasks *tasks)
-{
-	uint32_t tid;
-
-	return bpf_map_get_next_key(tasks->followed_fd, NULL, &tid) == 0;
 }
 
 const char *const tasks_map_names[] = { "syscalls", "followed", "pids_filtered", NULL };
 
-void tasks_print_map(const struct tasks *tasks, const char *name, struct buffer *out)
+static void print_map(const struct tasks *tasks, const char *name, struct buffer *out)
 {
 	const int fd = bpf_programs_map(&tasks->programs, name);
 	uint32_t id;
@@ -322,9 +370,56 @@ void tasks_print_map(const struct tasks *tasks, const char *name, struct buffer 
 				      syscall_name(TASKS_ABI_64, id));
 }
 
-bool tasks_drain(struct tasks *tasks)
+static int begin(void *source, struct error *error)
 {
-	if (!tasks_are_loaded(tasks))
+	struct tasks *tasks = source;
+	const struct source_context *context = tasks->context;
+	const struct trace_targets *targets = tasks->options.targets;
+	volatile struct tasks_control *control = tasks->programs.control;
+
+	tasks->has_begun = true;
+	if (!targets)
+		return 0;
+	tell_listened(tasks);
+	control->is_off = tasks->options.choice->switch_on.pattern != NULL;
+	if (context->launched_path && !context->holds_programs)
+		follow_thread(tasks, context->processes->pids.items[0], NULL, PHASE_LAUNCH);
+	control->start_ns = kernel_now_ns(tasks) + targets->delay_ns;
+	ARRAY_EACH(pid, targets->processes.pids)
+		follow_process(tasks, *pid, NULL);
+	ARRAY_EACH(tid, targets->threads.pids)
+		follow_thread(tasks, *tid, NULL, PHASE_OUTSIDE);
+
+	int result = set_uprobes(tasks, error);
+
+	if (result == 0 && tasks->options.sampler)
+		result = sampler_start(tasks->options.sampler, scope_of(tasks),
+				       tasks->records.sink->pipeline, &tasks->sampler, error);
+	if (result == 0)
+		result = open_counters(tasks, error);
+	if (result == 0 && tasks->options.map_name)
+		print_map(tasks, tasks->options.map_name, tasks->options.map_text);
+	if (result < 0) {
+		sampler_destroy(tasks->sampler);
+		tasks->sampler = NULL;
+	}
+	return result;
+}
+
+/* With a program, its end is that of the session. */
+static bool is_following(void *source)
+{
+	const struct tasks *tasks = source;
+	uint32_t tid;
+
+	return !tasks->context->targets->program &&
+	       bpf_map_get_next_key(tasks->followed_fd, NULL, &tid) == 0;
+}
+
+/* Returns whether more is likely to be waiting. */
+static bool read_records(struct tasks *tasks)
+{
+	if (!tasks->programs.object)
 		return false;
 
 	struct tasks_loss loss = ring_losses_now(&tasks->losses, &tasks->programs);
@@ -342,6 +437,21 @@ bool tasks_drain(struct tasks *tasks)
 	task_records_flush(&tasks->records);
 	mappings_advance(&tasks->records.mappings, tasks->losses.latest_ns - SETTLING_NS);
 	return (tasks->sampler && sampler_drain(tasks->sampler)) || !is_empty;
+}
+
+static uint64_t drain(void *source, uint64_t now_ns)
+{
+	struct tasks *tasks = source;
+	const uint64_t count = pipeline_event_count(tasks->context->sink.pipeline);
+
+	if (!read_records(tasks))
+		return now_ns +
+		       (tasks->options.choice &&
+					pipeline_event_count(tasks->context->sink.pipeline) > count
+				? BUSY_POLL_NS
+				: POLL_NS);
+	tasks->context->settled_ns = 0;
+	return now_ns;
 }
 
 static void write_unfinished(struct tasks *tasks, struct tasks_head *record, size_t size,
@@ -370,7 +480,8 @@ static bool write_tally(void *records, const void *key, const void *tally)
 	return false;
 }
 
-void tasks_stop(struct tasks *tasks)
+/* Stops following, and records what is still under way. */
+static void take_last(struct tasks *tasks)
 {
 	struct tasks_state state;
 	uint32_t tid;
@@ -383,7 +494,7 @@ void tasks_stop(struct tasks *tasks)
 	bpf_programs_detach(&tasks->programs);
 	sampler_destroy(tasks->sampler);
 	tasks->sampler = NULL;
-	while (tasks_drain(tasks))
+	while (read_records(tasks))
 		continue;
 
 	const uint64_t now_ns = kernel_now_ns(tasks);
@@ -404,30 +515,35 @@ void tasks_stop(struct tasks *tasks)
 	ring_losses_tell_skipped(&tasks->losses, &tasks->programs);
 }
 
-void tasks_unload(struct tasks *tasks)
+static void stop(void *source, enum source_ending ending)
 {
-	tasks_stop(tasks);
+	struct tasks *tasks = source;
+
+	(void)ending;
+	take_last(tasks);
 	bpf_ring_unmap(&tasks->ring);
 	bpf_programs_free(&tasks->programs);
 	tasks->followed_fd = -1;
 }
 
-bool tasks_are_loaded(const struct tasks *tasks)
+static const char *give_way(void *source)
 {
-	return tasks && tasks->programs.object;
+	struct tasks *tasks = source;
+
+	if (!tasks->programs.object)
+		return NULL;
+	stop(tasks, SOURCE_STOPPED);
+	tasks->context->has_tasks = false;
+	return "the kernel events of the rest of the run";
 }
 
-void tasks_destroy(struct tasks *tasks)
-{
-	if (!tasks)
-		return;
-	bpf_ring_unmap(&tasks->ring);
-	bpf_programs_free(&tasks->programs);
-	counters_close(&tasks->branch_counters);
-	task_records_free(&tasks->records);
-	task_config_free(tasks->config);
-	reorder_free(&tasks->unsorted);
-	free(tasks->threads.pids.items);
-	free(tasks->unfollowed.pids.items);
-	free(tasks);
-}
+const struct source_type tasks_source = {
+	.open = open_tasks,
+	.enter = enter,
+	.begin = begin,
+	.drain = drain,
+	.is_following = is_following,
+	.give_way = give_way,
+	.stop = stop,
+	.close = destroy,
+};

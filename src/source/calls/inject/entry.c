@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "source/calls/calls_state.h"
 #include "source/calls/inject/admission.h"
 #include "source/calls/inject/open_frames.h"
@@ -12,11 +13,6 @@
 enum {
 	HOLD_TRIES = 200
 };
-
-void calls_tell_untraced(struct calls *calls, pid_t pid, const char *path, const char *reason)
-{
-	library_tell_untraced(&calls->library, pid, path, reason);
-}
 
 /* Installs the runtime unless the target has one, and gives it a new arena. */
 static int connect_runtime(struct calls *calls, struct tracee *tracee, pid_t pid,
@@ -56,7 +52,7 @@ static int connect_runtime(struct calls *calls, struct tracee *tracee, pid_t pid
 	return 0;
 }
 
-void calls_enter_program(struct calls *calls, struct tracee *tracee)
+static void enter_after_exec(struct calls *calls, struct tracee *tracee)
 {
 	const pid_t pid = tracee->remote.pid;
 	const uint64_t now_ns = clock_now_ns();
@@ -87,17 +83,10 @@ void calls_enter_program(struct calls *calls, struct tracee *tracee)
 	if (refusal) {
 		char *path = proc_executable(pid);
 
-		calls_tell_untraced(calls, pid, path, refusal);
+		library_tell_untraced(&calls->library, pid, path, refusal);
 		free(path);
 	}
 	proc_maps_free(&maps);
-}
-
-int calls_expect_preload(struct calls *calls, pid_t pid, int arena_fd)
-{
-	struct arena *arena;
-
-	return calls_add_arena(calls, arena_fd, pid, &arena);
 }
 
 static int check_resident(const struct tracee *tracee, pid_t pid, uint64_t base,
@@ -155,7 +144,8 @@ static int hold_clean(struct tracee *tracee, pid_t pid, struct resume_points *po
 			 pid);
 }
 
-int calls_attach(struct calls *calls, pid_t pid, struct tracee *tracee, struct error *error)
+/* Plans, then holds the process and patches it. */
+static int attach(struct calls *calls, pid_t pid, struct tracee *tracee, struct error *error)
 {
 	struct resume_points points = { 0 };
 	struct patch_target target = { .remote = &tracee->remote, .points = &points };
@@ -175,7 +165,7 @@ int calls_attach(struct calls *calls, pid_t pid, struct tracee *tracee, struct e
 
 		result = 0;
 		notice("cannot trace the calls of process %d: %s", pid, refusal);
-		calls_tell_untraced(calls, pid, path, refusal);
+		library_tell_untraced(&calls->library, pid, path, refusal);
 		free(path);
 	} else if (result == 0 &&
 		   (result = connect_runtime(calls, tracee, pid, &maps, &target, &arena)) < 0) {
@@ -188,6 +178,53 @@ int calls_attach(struct calls *calls, pid_t pid, struct tracee *tracee, struct e
 	proc_maps_free(&maps);
 	resume_points_free(&points);
 	return result;
+}
+
+static int enter_unheld(struct calls *calls, const struct source_process *process,
+			struct error *error)
+{
+	const char *path = calls->context->launched_path;
+	struct arena *arena;
+
+	if (process->arena_fd < 0) {
+		library_tell_untraced(
+			&calls->library, process->pid, path,
+			file_gains_privileges(path)
+				? "it is setuid or has capabilities"
+				: "ptrace is denied, and it cannot preload a library");
+		return 0;
+	}
+
+	const int result = calls_add_arena(calls, process->arena_fd, process->pid, &arena);
+
+	return result < 0 ? error_system(error, -result, "cannot map the rings") : 0;
+}
+
+/* A traced process has forked it, or it is being watched through an exec. */
+static bool is_traced(const struct calls *calls, pid_t pid)
+{
+	struct proc_maps maps = { 0 };
+	struct proc_task task;
+	bool is_so = proc_task_read(pid, &task) == 0 && task.tracer_pid == getpid();
+
+	proc_maps_read(&maps, pid);
+	ARRAY_EACH(arena, calls->arenas)
+		is_so = is_so || resident_locate(&maps, (*arena)->inode);
+	proc_maps_free(&maps);
+	return is_so;
+}
+
+int calls_enter(void *calls, const struct source_process *process, struct error *error)
+{
+	if (process->way == PROCESS_UNHELD)
+		return enter_unheld(calls, process, error);
+	if (process->way == PROCESS_ATTACHED)
+		return is_traced(calls, process->pid)
+			       ? 0
+			       : attach(calls, process->pid, process->tracee, error);
+	if (process->tracee->threads.count)
+		enter_after_exec(calls, process->tracee);
+	return 0;
 }
 
 static void restore_process(struct calls *calls, struct arena *arena, pid_t pid)

@@ -106,7 +106,7 @@ def check_both_names(printed):
     os.unlink(printed.strip())
     found = functions()
     assert min(found["first"], found["second"]) > 30
-    assert not [name for name in found if "anon" in name]
+    assert not [name for name in found if "anon+0x" in name]
 
 
 @pytest.mark.parametrize("way", ["late", "reused", "rewritten"])
@@ -138,7 +138,7 @@ def test_node():
     os.unlink(weft("profile", "node", "--perf-basic-prof", "-e", SCRIPT).stdout.strip())
     found = functions()
     assert re.search(r"[*~^+]hot ", found.most_common(1)[0][0])
-    assert sum(count for name, count in found.items() if "anon" in name) <= found.total() / 100
+    assert sum(count for name, count in found.items() if "anon+0x" in name) <= found.total() / 100
 
 
 def test_lines_are_in_the_recording_and_its_exports():

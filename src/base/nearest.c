@@ -7,7 +7,8 @@
 
 enum {
 	/* A name that is further than this behind the best is no help. */
-	SLACK = 1
+	SLACK = 1,
+	LEAST_PART = 4
 };
 
 /* A name that lacks only its namespace, its class or its capitals is as good as found. */
@@ -18,6 +19,9 @@ static size_t distance_of(const char *wanted, const char *name, size_t worst)
 	if (strcasecmp(wanted, name) == 0 || (size > wanted_size && text_ends_with(name, wanted) &&
 					      strchr(":.", name[size - wanted_size - 1])))
 		return 0;
+	/* A JIT puts a name between its own marks. */
+	if (wanted_size >= LEAST_PART && strstr(name, wanted))
+		return 1;
 	return MAX(size, wanted_size) - MIN(size, wanted_size) >= worst
 		       ? worst
 		       : text_distance(wanted, name);

@@ -160,6 +160,9 @@ static void mark_functions(const struct arguments *arguments, struct reading *re
 		reading->rules.given |= marks[id].rules & (RULE_HIDE | RULE_KERNEL);
 	}
 	reading->rules.functions = marks;
+	if (!catalog_property(catalog, "calls.clock") &&
+	    (patterns->rules.count || reading->rules.depth))
+		reading->rules.catalog = catalog;
 	if (was_filtered)
 		return;
 	function_rules_warn_unmatched(patterns, explain_miss, catalog);

@@ -92,7 +92,7 @@ static void put_function(struct profile *profile, uint64_t id, const struct name
 	const size_t line = proto_open(out, LOCATION_LINE);
 
 	proto_number(out, LINE_FUNCTION, id);
-	if (function && file_index)
+	if (function && file_index && (function->flags & FUNCTION_AT_LINE))
 		proto_number(out, LINE_NUMBER, function->line);
 	proto_close(out, line);
 	proto_close(out, mark);

@@ -1,6 +1,7 @@
 #include "select/function_names.h"
 
 #include "base/text.h"
+#include "symbol/plt_stubs.h"
 #include "symbol/symbol_suffix.h"
 
 /* Takes the text. */
@@ -26,7 +27,11 @@ static void add_styled(struct function_names *names, const char *symbol, const c
 
 static char *stem_of(const char *symbol)
 {
-	return string_format("%.*s", (int)symbol_suffix_of(symbol).stem_size, symbol);
+	return string_format("%.*s",
+			     (int)(text_ends_with(symbol, PLT_SUFFIX)
+					   ? strlen(symbol) - strlen(PLT_SUFFIX)
+					   : symbol_suffix_of(symbol).stem_size),
+			     symbol);
 }
 
 static void add_short_spellings(struct function_names *names, const char *symbol)

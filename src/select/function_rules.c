@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "select/value_specs.h"
+#include "symbol/plt_stubs.h"
 #include "symbol/symbol_suffix.h"
 
 /* uftrace shows it as a part of the name. */
@@ -173,7 +174,8 @@ static bool matches_module(const struct pattern_rule *rule, const struct candida
 	if (pattern_rule_is_for_kernel(rule) || (function->flags & FUNCTION_KERNEL))
 		return pattern_rule_is_for_kernel(rule) && (function->flags & FUNCTION_KERNEL);
 	if (rule->module && strcasecmp(rule->module, "plt") == 0)
-		return function->flags & FUNCTION_IMPORT;
+		return (function->flags & FUNCTION_IMPORT) ||
+		       (function->name && text_ends_with(function->name, PLT_SUFFIX));
 	return !rule->module || text_starts_with(path_base(candidate->module_path), rule->module);
 }
 

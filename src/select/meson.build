@@ -15,6 +15,7 @@ engine_sources += files(
   'name_miss.c',
   'name_pattern.c',
   'selector.c',
+  'stack_filter.c',
   'step_filter.c',
   'switches.c',
   'trace_choice.c',

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "symbol/indirect_functions.h"
 #include "symbol/inlined_functions.h"
 
 enum {
@@ -80,6 +81,8 @@ void name_miss_search(struct name_miss *miss, struct module_place place, const c
 			      is_in_scope)) {
 			miss->holder = text_escaped(path_base(place.path));
 			miss->is_out_of_scope = !is_in_scope;
+			miss->may_be_in_vdso = symbol->aliases &&
+					       strstr(symbol->aliases, ALIAS_SEPARATOR VDSO_PREFIX);
 		}
 	}
 
@@ -101,9 +104,11 @@ char *name_miss_finish(struct name_miss *miss)
 		text = string_format("the compiler inlined it everywhere in %s, so it has no calls",
 				     miss->inliner);
 	else if (miss->inliner)
-		text = string_format(
-			"the compiler inlined it in %s, and its own copy was not called",
-			miss->inliner);
+		text = string_format("the compiler inlined it in %s, where it makes no call",
+				     miss->inliner);
+	else if (miss->may_be_in_vdso && !miss->is_out_of_scope)
+		text = string_copy("the loader may choose the kernel's vDSO for it, where only "
+				   "func: and a program's library calls see it");
 	else if (miss->is_out_of_scope)
 		text = string_format("%s has it; to trace it there, give -P '%s@%s'", miss->holder,
 				     miss->pattern->text, miss->holder);
@@ -120,12 +125,27 @@ char *name_miss_finish(struct name_miss *miss)
 	return text;
 }
 
+void name_miss_tell_unseen(struct name_miss *miss)
+{
+	const bool is_partly_unseen = miss->holder && (miss->inliner || miss->may_be_in_vdso);
+	char *reason = name_miss_finish(miss);
+
+	if (is_partly_unseen)
+		notice("some uses of %s cannot be seen (%s)", miss->pattern->text, reason);
+	free(reason);
+}
+
 char *name_miss_explain(const struct catalog *catalog, const struct name_pattern *pattern)
 {
 	struct name_miss miss = name_miss_begin(pattern);
+	bool is_there = false;
 
 	ARRAY_EACH(function, catalog->functions)
-		name_miss_offer(&miss, function);
+		is_there |= is_sought(&miss, function, true);
+	if (is_there) {
+		free(nearest_finish(&miss.nearest));
+		return string_copy("it is there only in stacks, or the other options leave it out");
+	}
 	ARRAY_EACH(schema, catalog->schemas)
 		if (schema->name && schema->class == EVENT_ASYNC)
 			nearest_offer(&miss.nearest, schema->name);

@@ -12,6 +12,7 @@ struct name_miss {
 	bool is_out_of_scope; /* the holder is not among the modules that the pattern is for */
 	bool is_untraceable;  /* for the caller to set: any function that can be would have matched
 			       */
+	bool may_be_in_vdso;
 	size_t searches;
 };
 
@@ -22,6 +23,8 @@ void name_miss_search(struct name_miss *miss, struct module_place place, const c
 		      bool is_in_scope);
 /* A clause to put in brackets after the notice. It frees the rest. Free the result. */
 char *name_miss_finish(struct name_miss *miss);
+/* In its place, for a pattern that has matched: a notice if the function also runs elsewhere. */
+void name_miss_tell_unseen(struct name_miss *miss);
 
 /* All of that, for a recording. */
 char *name_miss_explain(const struct catalog *catalog, const struct name_pattern *pattern);

@@ -5,6 +5,7 @@
 #include "select/step_filter.h"
 
 #include "base/map.h"
+#include "select/stack_filter.h"
 
 /* What holds for the frames directly inside one. */
 struct scope {
@@ -37,6 +38,8 @@ struct step_filter {
 	struct buffer out_values;
 	struct step event_step; /* follows `out` if `event` is set */
 	const struct event *event;
+	struct event sample; /* with a stack that has been cut down */
+	struct buffer stack;
 };
 
 bool step_rules_need_filter(const struct step_rules *rules)
@@ -349,7 +352,16 @@ static void take_event(struct step_filter *filter, const struct batch *batch)
 	const uint64_t floor_ns = step_filter_event_floor(filter);
 	bool shown = floor_ns != NO_EVENT_PASSES && is_on(filter, step.time_ns);
 
-	if (step.kind == STEP_END) {
+	if (filter->rules.catalog && event->schema->class == EVENT_SAMPLE &&
+	    step.kind == STEP_INSTANT) {
+		shown = passes(filter, step.time_ns, step.time_ns, 0) &&
+			is_on(filter, step.time_ns) &&
+			stack_filter_apply(&filter->rules, event, &filter->stack);
+		filter->sample = *event;
+		filter->sample.stack =
+			(struct value){ filter->stack.size, (const char *)filter->stack.data };
+		event = &filter->sample;
+	} else if (step.kind == STEP_END) {
 		shown = close_frame(filter, &step);
 	} else if (step.kind == STEP_INSTANT) {
 		step.depth = (uint16_t)MIN(filter->level, STEP_DEPTH_LIMIT);
@@ -399,6 +411,7 @@ void step_filter_destroy(struct step_filter *filter)
 	if (!filter)
 		return;
 	map_free(&filter->parked, NULL);
+	buffer_free(&filter->stack);
 	free(filter->frames.items);
 	free(filter->out.items);
 	free(filter->out_ends.items);

@@ -1,6 +1,7 @@
 /* Cuts a timeline down, and keeps it nested. */
 #pragma once
 
+#include "event/catalog.h"
 #include "event/step.h"
 #include "select/switches.h"
 
@@ -18,6 +19,7 @@ struct step_rules {
 	uint64_t from_ns, to_ns;       /* frames and spans that cross these are clipped */
 	const struct marks *functions; /* by function; or NULL */
 	uint32_t given;		       /* the rules that the user gave, whether or not they match */
+	const struct catalog *catalog; /* if the filters are for the stacks of samples; or NULL */
 	struct trace_switches *switches; /* or NULL */
 	bool adds_switches;		 /* as their triggers are met */
 };

@@ -92,7 +92,7 @@ static uint32_t source_frame_id(struct frame_names *names, struct store_writer *
 			? id_of(writer, &names->inlined_ids, (uintptr_t)function.name, &function)
 			: id_of(writer, &place->file->function_ids, function.address, &function);
 
-	if (!frame->running.file)
+	if (!frame->running.file || names->skips_lines)
 		return id;
 	function.flags |= FUNCTION_AT_LINE;
 	function.file = frame->running.file;

@@ -12,6 +12,7 @@ struct frame_names {
 	struct mapped_file unknown;
 	struct map inlined_ids; /* by the address of the name */
 	struct map line_ids;	/* by a hash of the function, the file and the line */
+	bool skips_lines;	/* so all the places in one function are one frame */
 };
 
 /* The id of the function that holds a place, and where that function starts. */

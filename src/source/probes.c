@@ -163,7 +163,7 @@ static int search_file(struct request *request, struct error *error)
 				(uint64_t)(code.at - elf_file_image(file).at) + request->offset);
 		free(name);
 	}
-	if (!request->matches)
+	if (!request->matches || request->pattern.kind == PATTERN_EXACT)
 		name_miss_search(&request->miss, place, elf_file_build_id(file), true);
 	symbol_table_free(&table);
 	elf_file_close(file);
@@ -226,7 +226,10 @@ int probes_add(struct tracepoint_set *set, const char *pattern, struct error *er
 	else
 		result = add_matches(&request, pattern, end && !offset, error);
 
-	char *reason = name_miss_finish(&request.miss);
+	if (request.matches)
+		name_miss_tell_unseen(&request.miss);
+
+	char *reason = request.matches ? NULL : name_miss_finish(&request.miss);
 
 	if (result == 0 && !request.matches)
 		result = error_set(error, ENOENT, "%s has no function %s (%s)",

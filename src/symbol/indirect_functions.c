@@ -5,6 +5,7 @@
 #include "symbol/indirect_functions.h"
 
 #include "base/map.h"
+#include "base/text.h"
 
 enum {
 	HELPER_DEPTH = 2,
@@ -24,6 +25,7 @@ struct search {
 	struct map definitions; /* by slot of the GOT */
 	bool has_definitions;
 	const struct elf_symbol *resolver;
+	const char *vdso_name; /* that it looks up; or NULL */
 };
 
 static const struct fde *function_at(const struct search *search, uint64_t address)
@@ -42,7 +44,11 @@ static void note_definition(void *definitions, const struct elf_import *import)
 static void add_choice(struct search *search, uint64_t address)
 {
 	const struct fde *fde = function_at(search, address);
+	struct cursor bytes = elf_file_at(search->file, address);
+	const char *text = fde ? "" : cursor_terminated(&bytes);
 
+	if (text_starts_with(text, VDSO_PREFIX))
+		search->vdso_name = text;
 	if (fde && address != search->resolver->address)
 		symbol_table_add_one(
 			search->table,
@@ -93,7 +99,12 @@ static void note_symbol(void *context, const struct elf_symbol *symbol)
 		elf_file_each_import(search->file, note_definition, &search->definitions);
 	search->has_definitions = true;
 	search->resolver = symbol;
+	search->vdso_name = NULL;
 	read_resolver(search, symbol->address, symbol->size, HELPER_DEPTH);
+	if (search->vdso_name) {
+		search->resolver = &(struct elf_symbol){ search->vdso_name, symbol->address };
+		read_resolver(search, symbol->address, symbol->size, HELPER_DEPTH);
+	}
 }
 
 void indirect_functions_add(struct symbol_table *table, const struct elf_file *file,

@@ -4,6 +4,9 @@
 #include "symbol/eh_frame.h"
 #include "symbol/symbol_table.h"
 
+/* A function whose resolver may choose the vDSO's also gets that one's name. */
+#define VDSO_PREFIX "__vdso_"
+
 /*
  * For each one among the symbols of `named`, which is the file or its debug file, adds its name to
  * every function that its resolver may choose.

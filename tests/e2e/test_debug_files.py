@@ -185,7 +185,7 @@ def test_debuginfod_serves_the_libraries_that_a_program_starts_with(serve):
     run("objcopy", "--only-keep-debug", "libwork.so", "work.debug")
     run("strip", "libwork.so")
     _, inside = serve("work.debug")
-    words = "--no-event", "-a", "-P", ".@libwork", "./prog"
+    words = "--no-event", "--no-libcall", "-a", "-P", ".@libwork", "./prog"
     assert 'work(7, "text", GREEN)' in run(*inside, WEFT, *words, env=environment(SERVER)).stdout
 
 

@@ -161,13 +161,15 @@ def test_a_miss_says_why(name, reason):
 @pytest.mark.parametrize(
     "pattern, reason",
     [
-        ("bypassed", "the compiler inlined it in many_names, and its own copy was not called"),
+        ("bypassed", "the compiler inlined it in many_names, where it makes no call"),
+        ("guarded", "some uses of guarded cannot be seen (the compiler inlined it"),
+        ("gettimeofday@libc", "the loader may choose the kernel's vDSO"),
         ("qsort", "libc.so.6 has it; to trace it there, give -P 'qsort@libc.so.6'"),
         ("qsort@libnone", "no module named libnone was loaded"),
         ("_start", "many_names has it, but not as a function that weft can trace"),
     ],
 )
-def test_a_patch_that_finds_no_call_says_why(pattern, reason):
+def test_a_patch_that_misses_calls_says_why(pattern, reason):
     assert reason in record("-P", pattern, many_names("-g")).stderr
 
 

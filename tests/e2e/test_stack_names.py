@@ -203,3 +203,25 @@ def test_why_takes_no_lines_from_another_build():
     weft("record", "-P", ".", "./prog")
     build_sources("-Dlabel=other", "-Wl,--build-id=0x1234")
     assert "source" not in why("handle")[0] and "Source:" not in weft("why", "handle").stdout
+
+
+def test_filters_apply_to_the_stacks_of_a_profile():
+    def stacks(*flags):
+        lines = weft("dump", "--flame-graph", *flags).stdout.splitlines()
+        return {line.rpartition(" ")[0] for line in lines}
+
+    def commonest(*flags):
+        lines = weft("dump", "--flame-graph", *flags).stdout.splitlines()
+        return max(lines, key=lambda line: int(line.split()[-1])).rpartition(" ")[0]
+
+    build_sources()
+    weft("profile", "./prog", ROUNDS)
+    outer, _, inner = commonest().partition(";work;")
+    assert inner == "spin" and "main" in outer
+    assert commonest("-F", "work") == "work;spin"
+    assert all(stack.startswith("work") for stack in stacks("-F", "work"))
+    assert stacks("-F", "work", "-D", 1) == {"work"}
+    assert commonest("-N", "work") == outer
+    assert commonest("-H", "work") == outer + ";spin"
+    assert stacks("-C", "work") == {outer + ";work"}
+    assert "only in stacks" in weft("why", "work", status=1).stderr

@@ -98,12 +98,9 @@ static bool sync_modules(const struct calls *calls, struct arena *arena, pid_t p
 		return false;
 	arena->is_configured = true;
 
-	const size_t known_modules = arena->nesting.library->modules.count;
 	const int result = regions_sync(arena->nesting.library, &target, maps);
 
-	/* The loader also reports just before it loads a program's first libraries. */
-	if (arena->nesting.library->modules.count > known_modules)
-		debug_server_stop_waiting();
+	debug_server_stop_waiting();
 	arena->silences_profiling = target.silences_profiling;
 	return result == 0;
 }

@@ -17,6 +17,17 @@ static bool is_in_scope(const struct scope *scope, const struct known_module *mo
 	return scope->is_any || module->is_executable || module->callee_count;
 }
 
+static void search_module(struct name_miss *miss, const struct library *library,
+			  const struct known_module *module, bool is_in_scope)
+{
+	char *root = string_format("/proc/%d/root", module->first_pid);
+
+	name_miss_search(
+		miss, (struct module_place){ module->plan->path, root, library->symbol_directory },
+		module->plan->build_id, is_in_scope);
+	free(root);
+}
+
 static struct name_miss search(const struct scope *scope, const struct name_pattern *pattern)
 {
 	const struct library *library = scope->library;
@@ -27,17 +38,9 @@ static struct name_miss search(const struct scope *scope, const struct name_patt
 	 */
 	for (int round = 0; round < 3; round++) {
 		for (size_t at = 0; (module = map_next(&library->modules, &at));) {
-			if (!module->plan ||
-			    round != (is_in_scope(scope, module) ? !module->is_executable : 2))
-				continue;
-
-			char *root = string_format("/proc/%d/root", module->first_pid);
-
-			name_miss_search(&miss,
-					 (struct module_place){ module->plan->path, root,
-								library->symbol_directory },
-					 module->plan->build_id, round < 2);
-			free(root);
+			if (module->plan &&
+			    round == (is_in_scope(scope, module) ? !module->is_executable : 2))
+				search_module(&miss, library, module, round < 2);
 		}
 	}
 	ARRAY_EACH(callee, library->callees)
@@ -54,38 +57,38 @@ static char *explain(const void *scope, const struct name_pattern *pattern)
 	return name_miss_finish(&miss);
 }
 
-static bool was_called(const struct library *library, const struct name_pattern *pattern)
+/* The first module in which the pattern names a traced function; or NULL. */
+static const struct known_module *module_with(const struct library *library,
+					      const struct name_pattern *pattern)
 {
-	bool is_called = false;
+	const struct known_module *found = NULL;
 
 	ARRAY_EACH(callee, library->callees) {
-		if (is_called || !callee->calls)
+		if (found || !callee->module || (callee->traits & TRAIT_IMPORT))
 			continue;
 
 		struct function_names names = { &(struct function){ callee->name, callee->address,
 								    .aliases = callee->aliases },
-						callee->module ? callee->module->plan->path : "",
-						library->choice->style };
+						callee->module->plan->path };
 
-		is_called = function_names_match(&names, pattern);
+		found = function_names_match(&names, pattern) ? callee->module : NULL;
 		function_names_free(&names);
 	}
-	return is_called;
+	return found;
 }
 
-/* The function is there, but the compiler may have left it no callers. */
-static void tell_if_inlined(const struct scope *scope, const struct name_pattern *pattern)
+/* A function that is traced may also run where it is not called. */
+static void tell_unseen(const struct library *library, const struct name_pattern *pattern,
+			bool sees_imports)
 {
-	if (pattern->kind != PATTERN_EXACT || was_called(scope->library, pattern))
-		return;
+	const struct known_module *module =
+		pattern->kind == PATTERN_EXACT ? module_with(library, pattern) : NULL;
+	struct name_miss miss = name_miss_begin(pattern);
 
-	struct name_miss miss = search(scope, pattern);
-	const bool is_inlined = miss.inliner;
-	char *reason = name_miss_finish(&miss);
-
-	if (is_inlined)
-		notice("no call of %s was seen (%s)", pattern->text, reason);
-	free(reason);
+	if (module)
+		search_module(&miss, library, module, true);
+	miss.may_be_in_vdso &= !sees_imports;
+	name_miss_tell_unseen(&miss);
 }
 
 static bool has_module(const struct scope *scope)
@@ -104,7 +107,7 @@ static void tell_of_patch_rule(const struct library *library, const struct patch
 
 	if (rule->has_matched) {
 		if (rule->is_patch)
-			tell_if_inlined(&scope, &rule->pattern);
+			tell_unseen(library, &rule->pattern, false);
 		return;
 	}
 
@@ -124,14 +127,14 @@ void misses_tell(const struct library *library)
 	function_rules_warn_unmatched(&choice->filters, explain, &traced);
 	ARRAY_EACH(rule, choice->filters.rules)
 		if (rule->has_matched && rule->option == 'F' && !pattern_rule_is_for_kernel(rule))
-			tell_if_inlined(&traced, &rule->pattern);
+			tell_unseen(library, &rule->pattern, true);
 	ARRAY_EACH(named, choice->named) {
 		char *reason = named->has_matched ? NULL : explain(&everywhere, &named->pattern);
 
 		if (reason)
 			notice("there is no function %s (%s)", named->pattern.text, reason);
 		else
-			tell_if_inlined(&everywhere, &named->pattern);
+			tell_unseen(library, &named->pattern, true);
 		free(reason);
 	}
 	ARRAY_EACH(rule, choice->probes)

@@ -62,6 +62,7 @@ struct unwind_rules *unwind_rules_create(struct store_writer *writer)
 						  .finds_inlined = true,
 						  .reads_jit_maps = true };
 	rules->stacks.writer = writer;
+	rules->stacks.names.skips_lines = true;
 	rules->stacks.spaces = address_spaces_create(&rules->options);
 	ARRAY_PUSH(rules->frames, (struct buffer){ 0 });
 	add_marker(rules, "[truncated]");

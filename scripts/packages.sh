@@ -13,16 +13,22 @@ as_root() {
 	if ((EUID == 0)); then "$@"; else sudo "$@"; fi
 }
 
-install_packages() {
-	local package missing=()
+install_packages() (
+	# Debian's packages ask this file whether they may start their services.
+	policy=/usr/sbin/policy-rc.d
+	missing=()
 	for package; do
 		[[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
 	done
 	((${#missing[@]})) || return 0
+	if [[ ! -e $policy ]]; then
+		trap 'as_root rm -f "$policy"' EXIT
+		printf '#!/bin/sh\nexit 101\n' | as_root install -m 755 /dev/stdin "$policy"
+	fi
 	echo "Installing ${missing[*]}" >&2
 	as_root apt-get -qq update
 	as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends "${missing[@]}" >/dev/null
-}
+)
 
 # usage: build_in DIRECTORY [MESON_OPTION...]
 build_in() {

@@ -1,20 +1,16 @@
 /* The formats of `weft dump`. */
 #pragma once
 
+#include "export/formats.h"
 #include "query/reading.h"
 
 struct flame_options {
 	uint64_t sample_ns; /* 0 picks a power of ten that gives under a million samples */
 };
 
-/* `options` is the exporter's own struct, if it has one. */
-void perfetto_export(struct reading *reading, const void *options);
-void chrome_export(struct reading *reading, const void *options);
-void flame_export(struct reading *reading, const void *options);
-void svg_export(struct reading *reading, const void *options); /* it takes flame_options */
-void json_export(struct reading *reading, const void *options);
-void pprof_export(struct reading *reading, const void *options);
-void graphviz_export(struct reading *reading, const void *options);
+#define DECLARE_FORMAT(name, ...) void name##_export(struct reading *reading, const void *options);
+FORMATS(DECLARE_FORMAT)
+
 /* The flame graph as an element, which a page can hold too. */
 void svg_put_flame(struct reading *reading, const struct flame_options *options);
 /* The directory must be new, empty or a uftrace.data, which moves to its name with ".old". */

@@ -208,7 +208,8 @@ static int open_sources(struct session *session, struct error *error)
 		return error_system(error, errno,
 				    "cannot use --rt-prio, which needs root or CAP_SYS_NICE");
 
-	int result = sources_open(&session->sources, error);
+	int result =
+		targets_explain(&session->targets, sources_open(&session->sources, error), error);
 
 	if (result < 0 || !context->uses_ptrace)
 		return result;

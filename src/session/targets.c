@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "kernel/cgroup.h"
+#include "kernel/perf_event.h"
 
 static void list_cgroup(int cgroup_fd, struct pid_list *members)
 {
@@ -110,6 +111,23 @@ int targets_open(struct targets *targets, struct trace_targets *given, struct er
 					    processes->pids.items[i]);
 	}
 	return 0;
+}
+
+int targets_explain(const struct targets *targets, int result, struct error *error)
+{
+	if (result >= 0 || !targets->cgroup_fd)
+		return result;
+
+	const int fd = perf_event_open_as((struct perf_event_attr){ PERF_TYPE_SOFTWARE },
+					  targets->cgroup_fd, 0, -1, PERF_FLAG_PID_CGROUP);
+
+	file_close(fd);
+	return fd != -ENOENT ? result
+			     : error_set(error, ENOENT,
+					 "cannot sample or count in the cgroup %s: it has no "
+					 "perf_event controller (enable any controller in the "
+					 "root's cgroup.subtree_control)",
+					 targets->given->cgroup);
 }
 
 struct counter_scope targets_scope(struct targets *targets, pid_t launched)

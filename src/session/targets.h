@@ -15,6 +15,8 @@ struct targets {
 
 /* Adds the processes of --tree and -G to the given ones. Free the targets even if this fails. */
 int targets_open(struct targets *targets, struct trace_targets *given, struct error *error);
+/* Improves on the error of a source, if the cause is that perf events cannot have the cgroup. */
+int targets_explain(const struct targets *targets, int result, struct error *error);
 /* For perf events. With a launched program, give its pid. */
 struct counter_scope targets_scope(struct targets *targets, pid_t launched);
 /* Appends the processes of --tree and -G that it has not given before, parents first. */

@@ -3,6 +3,8 @@
 # cgroup with one family in it from the start, one that joins below it later, and one outside.
 set -euo pipefail
 group=/sys/fs/cgroup/watched
+# The kernel gives cgroups their perf_event controller only once the root has enabled another.
+echo +pids >/sys/fs/cgroup/cgroup.subtree_control
 mkdir -p $group/below
 
 # usage: begin NAME CGROUP

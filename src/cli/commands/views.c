@@ -192,17 +192,18 @@ int command_graph(struct invocation *invocation)
 struct variant {
 	enum option_id id;
 	view_function *view;
+	unsigned traits; /* of a format */
 };
 
-/* Leaves the view alone if no variant was asked for. Returns false if several were. */
+/* Leaves the choice alone if no variant was asked for. Returns false if several were. */
 static bool choose_variant(const struct arguments *arguments, const struct variant *variants,
-			   size_t count, view_function **view)
+			   size_t count, struct variant *chosen)
 {
 	size_t given = 0;
 
 	for (size_t i = 0; i < count; i++) {
 		given += arguments->last[variants[i].id] != NULL;
-		*view = arguments->last[variants[i].id] ? variants[i].view : *view;
+		*chosen = arguments->last[variants[i].id] ? variants[i] : *chosen;
 	}
 	return given <= 1;
 }
@@ -213,18 +214,18 @@ int command_info(struct invocation *invocation)
 						   { OPTION_SYMBOLS, view_symbols },
 						   { OPTION_TASK, view_task_info } };
 	const struct arguments *arguments = &invocation->arguments;
-	view_function *view = view_info;
+	struct variant chosen = { .view = view_info };
 	int result = 0;
 
-	if (!choose_variant(arguments, variants, COUNT_OF(variants), &view))
+	if (!choose_variant(arguments, variants, COUNT_OF(variants), &chosen))
 		result = error_set(&invocation->error, EINVAL,
 				   "give only one of --patches, --symbols and --task");
-	else if (arguments->operand && view != view_symbols)
+	else if (arguments->operand && chosen.view != view_symbols)
 		result = error_set(&invocation->error, EINVAL,
 				   "`weft info` takes an argument such as '%s' only with --symbols "
 				   "(name a recording with -d)",
 				   arguments->operand);
-	return run(invocation, result, view, arguments->operand);
+	return run(invocation, result, chosen.view, arguments->operand);
 }
 
 static int dump_uftrace(struct invocation *invocation)
@@ -255,7 +256,7 @@ static int refuse_filters(const struct arguments *arguments, const char *format,
 			is_taken |= given->id == taken[i];
 		if (!is_taken)
 			return error_set(error, EINVAL,
-					 "cannot use --%s with %s (of the filters, it takes -r, "
+					 "cannot use --%s with --%s (of the filters, it takes -r, "
 					 "--tid, --no-event and --no-sched)",
 					 option_name(given->id), format);
 	}
@@ -290,42 +291,39 @@ static int dump_clickhouse(struct invocation *invocation)
 	return result;
 }
 
+#define FORMAT_VARIANT(name, option, traits, help) { DUMP_##name, name##_export, traits },
+#define FORMAT_TYPED(name, option, ...) "--" option ", "
+
 int command_dump(struct invocation *invocation)
 {
-	static const struct variant formats[] = {
-		{ OPTION_PERFETTO, perfetto_export }, { OPTION_CHROME, chrome_export },
-		{ OPTION_FLAME_GRAPH, flame_export }, { OPTION_GRAPHVIZ, graphviz_export },
-		{ OPTION_SVG, svg_export },	      { OPTION_JSON, json_export },
-		{ OPTION_PPROF, pprof_export },	      { OPTION_UFTRACE, NULL },
-		{ OPTION_CLICKHOUSE, NULL }
-	};
+	static const struct variant formats[] = { { OPTION_UFTRACE },
+						  { OPTION_CLICKHOUSE },
+						  FORMATS(FORMAT_VARIANT) };
 	const struct arguments *arguments = &invocation->arguments;
 	const char *path = arguments->last[OPTION_OUTPUT];
 	struct error *error = &invocation->error;
 	struct flame_options flame = { 0 };
-	view_function *export = view_raw;
+	struct variant format = { .view = view_raw };
 	int result = arguments_duration(arguments, OPTION_SAMPLE_TIME, 1, &flame.sample_ns, error);
 
-	if (!choose_variant(arguments, formats, COUNT_OF(formats), &export))
-		result = error_set(
-			error, EINVAL,
-			"`weft dump` takes one format: --perfetto, --chrome, --json, "
-			"--flame-graph, --svg, --pprof, --graphviz, --uftrace or --clickhouse");
+	if (!choose_variant(arguments, formats, COUNT_OF(formats), &format))
+		result = error_set(error, EINVAL,
+				   "`weft dump` takes one format: " FORMATS(
+					   FORMAT_TYPED) "--uftrace or --clickhouse");
 	else if (arguments->last[OPTION_DATABASE] && !arguments->last[OPTION_CLICKHOUSE])
 		result = error_set(error, EINVAL, "--database applies only to --clickhouse");
-	else if (arguments->last[OPTION_SAMPLE_TIME] && export != flame_export &&
-		 export != svg_export)
+	else if (arguments->last[OPTION_SAMPLE_TIME] && !(format.traits & FORMAT_TAKES_SAMPLE_TIME))
 		result = error_set(error, EINVAL,
 				   "--sample-time applies only to --flame-graph and --svg");
-	else if ((export == perfetto_export || export == pprof_export) &&
-		 (!path || strcmp(path, "-") == 0) && isatty(STDOUT_FILENO))
+	else if ((format.traits & FORMAT_IS_BINARY) && (!path || strcmp(path, "-") == 0) &&
+		 isatty(STDOUT_FILENO))
 		result = error_set(
 			error, EINVAL,
 			"will not write a binary trace to the terminal (name a file with -o)");
-	if (result == 0 && export == json_export)
-		result = refuse_filters(arguments, "--json", error);
-	if (result == 0 && !export)
+	if (result == 0 && (format.traits & FORMAT_SKIPS_CALL_FILTERS))
+		result = refuse_filters(arguments, option_name(format.id), error);
+	if (result == 0 && !format.view)
 		return (arguments->last[OPTION_UFTRACE] ? dump_uftrace
 							: dump_clickhouse)(invocation);
-	return run(invocation, result, export, &flame);
+	return run(invocation, result, format.view, &flame);
 }

@@ -4,6 +4,9 @@
 
 #include "base/text.h"
 
+#define FORMAT_OPTION(name, option, traits, help)                                                  \
+	[DUMP_##name] = { option, 0, FOR_DUMP, NULL, help },
+
 const struct option options[OPTION_COUNT] = {
 	[OPTION_DATA] = { "data", 'd', EVERY_FILE | PERF_LIKE | FOR_LIST, "FILE",
 			  "the recording (default: weft.data)" },
@@ -73,15 +76,10 @@ const struct option options[OPTION_COUNT] = {
 			       "show the average, least and most total time" },
 	[OPTION_AVG_SELF] = { "avg-self", 0, FOR_REPORT, NULL,
 			      "show the average, least and most self time" },
-	[OPTION_CHROME] = { "chrome", 0, FOR_DUMP, NULL, "write Chrome's JSON trace format" },
-	[OPTION_FLAME_GRAPH] = { "flame-graph", 0, FOR_DUMP, NULL,
-				 "write folded stacks for a flame graph" },
 	[OPTION_SAMPLE_TIME] = { "sample-time", 0, FOR_DUMP, "TIME",
 				 "the time that one flame graph sample stands for" },
 	[OPTION_SAMPLED] = { "sampled", 0, FOR_REPORT | FOR_GRAPH | FOR_DUMP, "EVENT",
 			     "of a profile's events, the one whose samples to sum" },
-	[OPTION_GRAPHVIZ] = { "graphviz", 0, FOR_DUMP, NULL, "write the call graph in DOT" },
-	[OPTION_PERFETTO] = { "perfetto", 0, FOR_DUMP, NULL, "write a trace for the Perfetto UI" },
 	[OPTION_OUTPUT] = { "output", 'o', FOR_DUMP, "FILE",
 			    "where to write (default: standard output)" },
 	[OPTION_PATCHES] = { "patches", 0, FOR_INFO, NULL,
@@ -315,10 +313,6 @@ const struct option options[OPTION_COUNT] = {
 			    "add the sources that a configuration names" },
 	[OPTION_LOG_FILTER] = { "log-filter", 0, RECORDERS, "FILTER",
 				"the spans of libweft to take, such as info,db=trace" },
-	[OPTION_SVG] = { "svg", 0, FOR_DUMP, NULL, "draw a flame graph" },
-	[OPTION_PPROF] = { "pprof", 0, FOR_DUMP, NULL, "write pprof's format" },
-	[OPTION_JSON] = { "json", 0, FOR_DUMP, NULL,
-			  "write a line of JSON for each call and event" },
 	[OPTION_HTML] = { "html", 0, FOR_REPORT, "FILE",
 			  "write a page with the flame graph, histograms and outliers" },
 	[OPTION_FLIGHT] = { "flight", 0, FILE_MAKERS, "TIME",
@@ -371,6 +365,7 @@ const struct option options[OPTION_COUNT] = {
 	[OPTION_NO_PAGER] = { "no-pager", 0, EVERY, NULL, "do not use a pager" },
 	[OPTION_HELP] = { "help", 'h', EVERY, NULL, "show this help" },
 	[OPTION_VERSION] = { "version", 'V', EVERY, NULL, "show the version" },
+	FORMATS(FORMAT_OPTION)
 };
 
 /* They are refused by name, never ignored. */

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "export/formats.h"
 
 enum command_bit {
 	FOR_RECORD = 1 << 0,
@@ -31,6 +32,8 @@ enum command_bit {
 	FOR_RECV = 1 << 19,
 	FOR_MERGE = 1 << 20,
 };
+
+#define FORMAT_ID(name, ...) DUMP_##name,
 
 enum option_id {
 	OPTION_DATA,
@@ -69,12 +72,9 @@ enum option_id {
 	OPTION_SORT,
 	OPTION_AVG_TOTAL,
 	OPTION_AVG_SELF,
-	OPTION_PERFETTO,
-	OPTION_CHROME,
-	OPTION_FLAME_GRAPH,
+	FORMATS(FORMAT_ID) /* each adds an id */
 	OPTION_SAMPLE_TIME,
 	OPTION_SAMPLED,
-	OPTION_GRAPHVIZ,
 	OPTION_OUTPUT,
 	OPTION_PATCHES,
 	OPTION_NO_RANDOMIZE_ADDR,
@@ -211,9 +211,6 @@ enum option_id {
 	OPTION_STRSIZE,
 	OPTION_CONFIG,
 	OPTION_LOG_FILTER,
-	OPTION_SVG,
-	OPTION_PPROF,
-	OPTION_JSON,
 	OPTION_HTML,
 	OPTION_FLIGHT,
 	OPTION_SAVE_ON,

@@ -1,7 +1,10 @@
-/* Runs the tests of a --filter on the record in a draft. */
+/*
+ * Runs the tests of a filter on the record in a draft. The includer gives it `config`, ROUTINE,
+ * BOUND and BPF's helpers, so that a unit test can run it too.
+ */
 #pragma once
 
-#include "drafts.h"
+#include "tasks.h"
 
 #define GLOB_STEP_LIMIT (1 << 16)
 

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "drafts.h"
 #include "file_path.h"
 #include "filter.h"
 #include "stack.h"

@@ -40,7 +40,7 @@ enum tasks_place {
 #define TEST_REJECT 0xfe
 #define TEST_ACCEPT 0xff
 
-/* One comparison of a filter. It leads only to later ones. */
+/* One comparison of a filter. No path through them comes to one twice. */
 struct tasks_test {
 	__u64 value;
 	__u16 offset, size; /* in the record */

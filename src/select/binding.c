@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/text.h"
+#include "select/field_filter.h"
 
 static void selected_free(void *first)
 {
@@ -13,8 +14,6 @@ static void selected_free(void *first)
 		ARRAY_EACH(sum, selected->sums)
 			expression_free(*sum);
 		free(selected->sums.items);
-		field_filter_free(&selected->kernel_filter);
-		free(selected->kernel_bindings);
 		free(selected);
 	}
 }
@@ -28,22 +27,6 @@ static const struct tracepoint *tracepoint_named(const struct tracepoints *forma
 			    strcmp(tracepoint->schema.name, name) != 0;)
 		continue;
 	return tracepoint;
-}
-
-static bool binds_as_kernels(struct selected *selected, const struct tracepoint *tracepoint)
-{
-	struct field_filter *filter = &selected->kernel_filter;
-	struct error ignored;
-	bool binds = field_filter_add(filter, selected->selector->of[ATTRIBUTE_FILTER].text,
-				      &ignored) == 0;
-
-	selected->kernel_bindings =
-		memory_zeroed(filter->comparisons.count + 1, sizeof(struct binding));
-	binds = binds && field_filter_bind(filter, selected->schema, tracepoint,
-					   selected->kernel_bindings, &ignored) == 0;
-	for (size_t i = 0; binds && i < filter->comparisons.count; i++)
-		binds = selected->kernel_bindings[i].field != FIELD_MISSING;
-	return binds;
 }
 
 static int compile(const struct selected *selected, struct typed_text source, bool is_number,
@@ -74,8 +57,9 @@ static int compile_all(const struct selection *selection, struct selected *selec
 	for (enum attribute i = 0; result == 0 && i < ATTRIBUTE_COUNT; i++) {
 		result = compile(selected, selector->of[i], is_numeric(i), &selected->of[i], error);
 		if (result < 0 && i == ATTRIBUTE_FILTER && !selected->of[i] &&
-		    binds_as_kernels(selected,
-				     tracepoint_named(selection->formats, selected->schema->name)))
+		    (selected->of[i] = field_filter_try(
+			     selector->of[i].text, selected->schema,
+			     tracepoint_named(selection->formats, selected->schema->name))))
 			result = 0;
 	}
 	if (result == 0 && selected->of[ATTRIBUTE_COMM] &&
@@ -191,54 +175,6 @@ bool selected_passes(const struct selected *selected, const struct event *event,
 {
 	if (selected->selector->cpus && !cpus_hold(selected->selector->cpus, event->cpu))
 		return false;
-	if (selected->of[ATTRIBUTE_FILTER])
-		return expression_run(selected->of[ATTRIBUTE_FILTER], event, world).number;
-	return !selected->kernel_bindings ||
-	       field_filter_passes(&selected->kernel_filter, selected->kernel_bindings, event);
-}
-
-/* The two grammars differ in the reach of ! and |, in escapes, and in the types of large numbers.
- */
-bool selector_suits_kernel(const struct selector *selector, const struct schema *schema,
-			   const struct tracepoint *tracepoint)
-{
-	const struct typed_text filter = selector->of[ATTRIBUTE_FILTER];
-	struct selected *selected =
-		memory_copy(&(struct selected){ selector, schema }, sizeof(*selected));
-	struct error ignored;
-	bool suits = filter.text && binds_as_kernels(selected, tracepoint);
-
-	if (suits &&
-	    expression_compile(filter, schema, &selected->of[ATTRIBUTE_FILTER], &ignored) == 0) {
-		for (const char *at = filter.text; *at; at++)
-			suits &= !strchr("\\'", *at) && (*at != '!' || at[1] == '=');
-		for (size_t i = 0; i < selected->kernel_filter.comparisons.count; i++) {
-			const struct comparison *comparison =
-				&selected->kernel_filter.comparisons.items[i];
-			const struct binding binding = selected->kernel_bindings[i];
-			const bool is_text = binding.field >= 0 &&
-					     schema->fields[binding.field].type == FIELD_TEXT;
-			char *quoted = string_format("\"%s\"", comparison->value);
-
-			/* What cannot be read is empty to an expression, and the kernel has only
-			 * the start of long data. */
-			suits &=
-				is_text ? strstr(filter.text, quoted) &&
-						  comparison
-							  ->value[strspn(comparison->value, "*")] &&
-						  strcmp(schema->fields[binding.field].format,
-							 "data") != 0
-					: !strchr(comparison->value, '|') &&
-						  strchr("-0123456789", comparison->value[0]) &&
-						  (int64_t)binding.value ==
-							  (int32_t)binding.value &&
-						  !(comparison->value[0] == '-' &&
-						    binding.field < 0) &&
-						  (comparison->value[0] == '-') ==
-							  ((int64_t)binding.value < 0);
-			free(quoted);
-		}
-	}
-	selected_free(selected);
-	return suits;
+	return !selected->of[ATTRIBUTE_FILTER] ||
+	       expression_run(selected->of[ATTRIBUTE_FILTER], event, world).number;
 }

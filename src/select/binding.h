@@ -1,7 +1,7 @@
 /* Selectors, compiled for each kind of event that they match. */
 #pragma once
 
-#include "select/field_filter.h"
+#include "decode/tracepoint.h"
 #include "select/selector.h"
 
 /* One selector with one schema. */
@@ -12,8 +12,6 @@ struct selected {
 	uint32_t kind; /* counts from 0; schemas of one name have the same under one selector */
 	struct expression *of[ATTRIBUTE_COUNT]; /* each may be NULL */
 	ARRAY(struct expression *) sums;
-	struct field_filter kernel_filter; /* in place of one that is no expression */
-	struct binding *kernel_bindings;
 	struct selected *next; /* for the same schema */
 };
 
@@ -49,6 +47,3 @@ int selected_default(struct selected *selected, enum attribute attribute, const 
 /* Applies its filter and its CPUs. */
 bool selected_passes(const struct selected *selected, const struct event *event,
 		     const struct expression_world *world);
-/* Whether the kernel's filter, given the same text, would let through all that it does. */
-bool selector_suits_kernel(const struct selector *selector, const struct schema *schema,
-			   const struct tracepoint *tracepoint);

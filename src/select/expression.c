@@ -17,6 +17,8 @@ struct parser {
 	const struct schema *schema; /* or NULL */
 	struct expression *made;
 	size_t nesting, depth;
+	comparison_parser *parse_comparison; /* set for a --filter */
+	void *context;
 };
 
 struct operand {
@@ -43,6 +45,7 @@ static const struct binary {
 
 static struct operand parse_list(struct parser *parser);
 static struct operand parse_assignment(struct parser *parser);
+static struct operand parse_binary(struct parser *parser, int lowest);
 static struct operand parse_unary(struct parser *parser);
 
 /* Returns its place in the code. What a jump leaves is taken to be pushed again by the other
@@ -306,9 +309,24 @@ static struct operand nested(struct parser *parser, struct operand (*parse)(stru
 	return result;
 }
 
+/* In a --filter, ! applies to a whole comparison. */
+static struct operand parse_condition(struct parser *parser)
+{
+	if (scan_take(&parser->scanner, "!")) {
+		parse_unary(parser);
+		put_plain(parser, DO_NOT, TYPE_I32, 0);
+	} else if (scan_take(&parser->scanner, "(")) {
+		parse_binary(parser, 1);
+		scan_expect(&parser->scanner, ")");
+	} else if (!parser->scanner.has_failed) {
+		parser->parse_comparison(parser->context, &parser->scanner, parser->made);
+	}
+	return (struct operand){ TYPE_I32, parser->scanner.at, NO_FIELD };
+}
+
 static struct operand parse_unary(struct parser *parser)
 {
-	return nested(parser, parse_prefixed);
+	return nested(parser, parser->parse_comparison ? parse_condition : parse_prefixed);
 }
 
 static enum type put_binary(struct parser *parser, enum operation operation, struct operand left,
@@ -337,8 +355,6 @@ static enum type put_binary(struct parser *parser, enum operation operation, str
 	return compares ? TYPE_I32 : left.type == TYPE_ANY ? TYPE_ANY : type;
 }
 
-static struct operand parse_binary(struct parser *parser, int lowest);
-
 /* "a || b" is "!a ? !!b : 1", and "a && b" is "a ? !!b : 0". */
 static void parse_logical(struct parser *parser, const struct binary *binary, struct operand left)
 {
@@ -365,7 +381,9 @@ static struct operand parse_binary(struct parser *parser, int lowest)
 	for (size_t i = 0; i < COUNT_OF(binaries);) {
 		const struct binary *binary = &binaries[i++];
 
-		if (binary->precedence < lowest || !scan_take(&parser->scanner, binary->token))
+		if (binary->precedence < lowest ||
+		    (parser->parse_comparison && binary->operation < OR_ELSE) ||
+		    !scan_take(&parser->scanner, binary->token))
 			continue;
 		if (binary->operation >= OR_ELSE)
 			parse_logical(parser, binary, left);
@@ -444,20 +462,34 @@ static struct operand parse_list(struct parser *parser)
 	return result;
 }
 
-int expression_compile(struct typed_text source, const struct schema *schema,
-		       struct expression **out, struct error *error)
+static int compile(struct parser parser, struct expression **out)
 {
-	struct parser parser = { { source, source.text, error },
-				 schema,
-				 memory_zeroed(1, sizeof(struct expression)) };
-
-	parser.made->type = parse_list(&parser).type;
+	parser.scanner.at = parser.scanner.source.text;
+	parser.made = memory_zeroed(1, sizeof(*parser.made));
+	parser.made->type =
+		(parser.parse_comparison ? parse_binary(&parser, 1) : parse_list(&parser)).type;
 	if (*scan_place(&parser.scanner))
-		scan_fail(&parser.scanner, parser.scanner.at, "an operator is missing");
+		scan_fail(&parser.scanner, parser.scanner.at, "%s is missing",
+			  parser.parse_comparison ? "&& or ||" : "an operator");
 	if (parser.scanner.has_failed)
 		expression_free(parser.made);
 	*out = parser.scanner.has_failed ? NULL : parser.made;
 	return *out ? 0 : -EINVAL;
+}
+
+int expression_compile(struct typed_text source, const struct schema *schema,
+		       struct expression **out, struct error *error)
+{
+	return compile((struct parser){ { source, .error = error }, schema }, out);
+}
+
+int expression_compile_logic(const char *text, comparison_parser *parse, void *context,
+			     struct expression **out, struct error *error)
+{
+	return compile((struct parser){ { { (char *)text }, .error = error },
+					.parse_comparison = parse,
+					.context = context },
+		       out);
 }
 
 bool expression_is_text(const struct expression *expression)

@@ -19,8 +19,8 @@ struct expression_world {
 
 /* A part of what the user typed, and the column at which it starts there. */
 struct typed_text {
-	char *text; /* or NULL */
-	size_t column;
+	char *text;    /* or NULL */
+	size_t column; /* or 0, for errors that give none */
 };
 
 /* With no schema, it only checks the syntax, and the result cannot be run. */

@@ -1,6 +1,6 @@
 /*
- * A compiled expression: code for a stack machine that only jumps forward. Every number is held in
- * 64 bits, extended as its type says.
+ * What an expression and a --filter both compile to: code for a stack machine that only jumps
+ * forward. Every number is held in 64 bits, extended as its type says.
  */
 #pragma once
 
@@ -36,6 +36,8 @@ enum operation {
 	DO_DOUBLE_FIELD,
 	DO_TEXT_FIELD,
 	DO_TAGGED_FIELD,
+	DO_C_STRING_FIELD, /* as BPF sees it: up to its first zero, and matching nothing if unread
+			    */
 	DO_OFFSET,
 	DO_DURATION,
 	DO_CPU,

@@ -86,6 +86,8 @@ static struct value combine(const struct instruction *instruction, struct value 
 		return (struct value){ convert(calculate(operation, type, convert(a.number, type),
 							 convert(b.number, type)),
 					       type) };
+	if (!a.text)
+		return (struct value){ operation == DO_UNEQUAL };
 	if (operation == DO_INDEX)
 		return (struct value){ type == TYPE_ARRAY ? element_of(a, b.number)
 				       : b.number < a.number
@@ -138,6 +140,14 @@ static struct value load(const struct expression *expression, const struct instr
 		    field_untag(&text) == STRING_ADDRESS)
 			text.number = 0;
 		return text.number ? text : value_of_text("");
+	case DO_C_STRING_FIELD:
+		text = event->values[instruction->operand];
+		if (field_style_of(&event->schema->fields[instruction->operand]).look ==
+			    LOOK_STRING &&
+		    field_untag(&text) == STRING_ADDRESS)
+			return (struct value){ 0 };
+		return text.number ? (struct value){ strnlen(text.text, text.number), text.text }
+				   : value_of_text("");
 	case DO_OFFSET:
 		return (struct value){ offset_of(event, instruction->operand) };
 	case DO_DURATION:

@@ -20,7 +20,10 @@ void scan_fail(struct scanner *scanner, const char *place, const char *format, .
 	va_start(args, format);
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
-	if (!scanner->has_failed)
+	if (!scanner->has_failed && !scanner->source.column)
+		error_set(scanner->error, EINVAL, "%s at %s%.40s%s", text, *place ? "'" : "the end",
+			  place, *place ? "'" : "");
+	else if (!scanner->has_failed)
 		error_set(scanner->error, EINVAL, "column %zu (at %s%.12s%s): %s",
 			  scanner->source.column + (size_t)(place - scanner->source.text),
 			  *place ? "'" : "the end", place, *place ? "'" : "", text);
@@ -247,7 +250,7 @@ static int find_field(const struct schema *schema, const char *name, size_t leng
 		       : -1;
 }
 
-static struct instruction load_of(const struct schema *schema, int index)
+struct instruction scan_field(const struct schema *schema, int index)
 {
 	const struct field *field = &schema->fields[index];
 	const enum field_look look = field_style_of(field).look;
@@ -283,7 +286,7 @@ bool scan_variable(const struct schema *schema, const char *name, struct instruc
 
 	*wants_size = false;
 	if (index >= 0) {
-		*load = load_of(schema, index);
+		*load = scan_field(schema, index);
 		return true;
 	}
 	for (size_t i = !schema->is_span; i < COUNT_OF(builtins) && schema->name; i++) {
@@ -292,7 +295,7 @@ bool scan_variable(const struct schema *schema, const char *name, struct instruc
 			return true;
 	}
 	if (!last || (index = find_field(schema, name, (size_t)(last - name))) < 0 ||
-	    (*load = load_of(schema, index)).type != TYPE_TEXT)
+	    (*load = scan_field(schema, index)).type != TYPE_TEXT)
 		return false;
 	if ((*wants_size = strcmp(last, "_len") == 0))
 		return true;

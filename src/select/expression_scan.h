@@ -26,8 +26,16 @@ char *scan_name(struct scanner *scanner);
 /* A type in parentheses. A pointer to characters is TYPE_TEXT. */
 bool scan_type(struct scanner *scanner, enum type *type);
 
+/* The instruction that loads a field. */
+struct instruction scan_field(const struct schema *schema, int index);
 /* The instruction that loads a name. With `wants_size`, DO_SIZE must follow it. */
 bool scan_variable(const struct schema *schema, const char *name, struct instruction *load,
 		   bool *wants_size);
 void scan_fail_for_name(struct scanner *scanner, const char *place, const struct schema *schema,
 			const char *name);
+
+/* Takes one comparison, and appends code that pushes its result. */
+typedef void comparison_parser(void *context, struct scanner *scanner, struct expression *made);
+/* Compiles comparisons that &&, ||, ! and parentheses join. */
+int expression_compile_logic(const char *text, comparison_parser *parse, void *context,
+			     struct expression **expression, struct error *error);

@@ -1,189 +1,136 @@
+/* Parses the comparisons. The parser of expressions takes what joins them. */
 #include "select/field_filter.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 
 #include "base/text.h"
+#include "bpf/tasks.h"
 #include "decode/constants.h"
+#include "select/expression_scan.h"
 
 enum {
-	COMPARISON_LIMIT = 64,
-	NESTING_LIMIT = 32
+	COMPARISON_LIMIT = 64
 };
 
-struct parser {
-	struct field_filter *filter;
-	const char *at;
-	const char *problem; /* the first */
+/* What a filter is compiled for. */
+struct subject {
+	const struct schema *schema;
+	const struct tracepoint *tracepoint;
 };
-
-static bool take(struct parser *parser, const char *token)
-{
-	parser->at += strspn(parser->at, " \t\r\n");
-	if (parser->problem || !text_starts_with(parser->at, token))
-		return false;
-	parser->at += strlen(token);
-	return true;
-}
-
-static void fail(struct parser *parser, const char *problem)
-{
-	parser->problem = parser->problem ? parser->problem : problem;
-}
-
-/* Redirects the ends of the comparisons from `first` on. */
-static void redirect(struct field_filter *filter, size_t first, uint8_t accept, uint8_t reject)
-{
-	for (size_t i = first; i < filter->comparisons.count; i++)
-		for (uint8_t *next = filter->comparisons.items[i].next, *end = next + 2; next < end;
-		     next++)
-			*next = *next == TEST_ACCEPT   ? accept
-				: *next == TEST_REJECT ? reject
-						       : *next;
-}
 
 /* A quoted string; or words, which "|" may join. */
-static char *parse_value(struct parser *parser)
+static char *scan_value(struct scanner *scanner)
 {
 	struct buffer value = { 0 };
 
-	if (take(parser, "\"") || take(parser, "'")) {
-		const char *end = strchr(parser->at, parser->at[-1]);
+	if (scan_take(scanner, "\"") || scan_take(scanner, "'")) {
+		const char *end = strchr(scanner->at, scanner->at[-1]);
 
 		if (!end)
-			fail(parser, "the quote is not closed");
-		buffer_put(&value, parser->at, end ? (size_t)(end - parser->at) : 0);
-		parser->at = end ? end + 1 : parser->at;
+			scan_fail(scanner, scanner->at, "the quote is not closed");
+		buffer_put(&value, scanner->at, end ? (size_t)(end - scanner->at) : 0);
+		scanner->at = end ? end + 1 : scanner->at;
 		return buffer_string(&value);
 	}
 	do {
-		take(parser, "");
-
-		const size_t length = strcspn(parser->at, " \t\r\n()&|=<>");
+		const size_t length = strcspn(scan_place(scanner), " \t\r\n()&|=<>");
 
 		if (!length)
-			fail(parser, "a value is missing");
-		buffer_printf(&value, "%s%.*s", value.size ? "|" : "", (int)length, parser->at);
-		parser->at += length;
-	} while (take(parser, "") && parser->at[0] == '|' && parser->at[1] != '|' &&
-		 take(parser, "|"));
+			scan_fail(scanner, scanner->at, "a value is missing");
+		buffer_printf(&value, "%s%.*s", value.size ? "|" : "", (int)length, scanner->at);
+		scanner->at += length;
+	} while (scan_take(scanner, "|"));
 	return buffer_string(&value);
 }
 
-static void parse_comparison(struct parser *parser)
+static enum operation scan_operator(struct scanner *scanner)
 {
-	static const struct {
-		const char *text;
-		enum tasks_comparison kind;
-		bool is_negated;
-	} operators[] = { { "==", TEST_EQUAL },		{ "!=", TEST_EQUAL, true },
-			  { "<=", TEST_GREATER, true }, { ">=", TEST_LESS, true },
-			  { "<", TEST_LESS },		{ ">", TEST_GREATER },
-			  { "&", TEST_ANY_BITS },	{ "~", TEST_GLOB } };
-	const char *name = parser->at;
-	size_t i = 0;
+	static const char *const tokens[] = {
+		[DO_AND] = "&",	      [DO_LESS] = "<",	 [DO_GREATER] = ">",  [DO_AT_MOST] = "<=",
+		[DO_AT_LEAST] = ">=", [DO_EQUAL] = "==", [DO_UNEQUAL] = "!=", [DO_GLOB] = "~"
+	};
 
-	while (isalnum((unsigned char)*parser->at) || *parser->at == '_')
-		parser->at++;
-
-	const int length = (int)(parser->at - name);
-
-	if (!length)
-		fail(parser, "a field's name is missing");
-	while (i < COUNT_OF(operators) && !take(parser, operators[i].text))
-		i++;
-	if (i == COUNT_OF(operators))
-		fail(parser, "one of == != < <= > >= & ~ is missing");
-	if (parser->filter->comparisons.count == COMPARISON_LIMIT)
-		fail(parser, "there are more than 64 comparisons");
-	if (parser->problem)
-		return;
-
-	struct comparison added = { string_format("%.*s", length, name), parse_value(parser),
-				    operators[i].kind, .is_negated = operators[i].is_negated };
-
-	added.next[!added.is_negated] = TEST_ACCEPT;
-	added.next[added.is_negated] = TEST_REJECT;
-	if (strlen(added.value) >= TASKS_PATTERN_BYTES)
-		fail(parser, "the value is longer than 127 bytes");
-	if (added.kind == TEST_GLOB && strchr(added.value, '['))
-		fail(parser, "a pattern can have * and ?, but not [");
-	ARRAY_PUSH(parser->filter->comparisons, added);
+	for (enum operation i = 0; i < COUNT_OF(tokens); i++)
+		if (tokens[i] && scan_take(scanner, tokens[i]))
+			return i;
+	scan_fail(scanner, scanner->at, "one of == != < <= > >= & ~ is missing");
+	return DO_EQUAL;
 }
 
-static void parse_any(struct parser *parser, size_t depth);
-
-static void parse_term(struct parser *parser, size_t depth)
+static void check_comparison(void *context, struct scanner *scanner, struct expression *made)
 {
-	const size_t first = parser->filter->comparisons.count;
+	struct field_filter *filter = context;
+	char *name = scan_name(scanner);
 
-	if (depth > NESTING_LIMIT) {
-		fail(parser, "it is nested more than 32 deep");
-	} else if (take(parser, "!")) {
-		parse_term(parser, depth + 1);
-		redirect(parser->filter, first, TEST_REJECT, TEST_ACCEPT);
-	} else if (take(parser, "(")) {
-		parse_any(parser, depth + 1);
-		if (!take(parser, ")"))
-			fail(parser, "a ) is missing");
-	} else {
-		parse_comparison(parser);
-	}
-}
+	if (!name)
+		scan_fail(scanner, scanner->at, "a field's name is missing");
 
-static void parse_all(struct parser *parser, size_t depth)
-{
-	const size_t first = parser->filter->comparisons.count;
+	const enum operation operation = scan_operator(scanner);
 
-	for (parse_term(parser, depth); take(parser, "&&"); parse_term(parser, depth))
-		redirect(parser->filter, first, (uint8_t)parser->filter->comparisons.count,
-			 TEST_REJECT);
-}
+	if (filter->fields.count == COMPARISON_LIMIT)
+		scan_fail(scanner, scanner->at, "there are more than 64 comparisons");
+	ARRAY_PUSH(filter->fields, name);
 
-static void parse_any(struct parser *parser, size_t depth)
-{
-	const size_t first = parser->filter->comparisons.count;
+	char *value = scan_value(scanner);
 
-	for (parse_all(parser, depth); take(parser, "||"); parse_all(parser, depth))
-		redirect(parser->filter, first, TEST_ACCEPT,
-			 (uint8_t)parser->filter->comparisons.count);
+	if (strlen(value) >= TASKS_PATTERN_BYTES)
+		scan_fail(scanner, scanner->at, "the value is longer than 127 bytes");
+	if (operation == DO_GLOB && strchr(value, '['))
+		scan_fail(scanner, scanner->at, "a pattern can have * and ?, but not [");
+	ARRAY_PUSH(made->texts, value);
 }
 
 int field_filter_add(struct field_filter *filter, const char *text, struct error *error)
 {
-	struct parser parser = { filter, text };
+	char *earlier = filter->text;
+	struct expression *unused;
+	struct error cause;
 
-	redirect(filter, 0, (uint8_t)filter->comparisons.count, TEST_REJECT);
-	parse_any(&parser, 0);
-	if (*parser.at)
-		fail(&parser, "&& or || is missing");
-	if (!parser.problem)
-		return 0;
-	return error_set(error, EINVAL, "cannot use --filter '%s': %s at %s%.40s%s", text,
-			 parser.problem, *parser.at ? "'" : "the end", parser.at,
-			 *parser.at ? "'" : "");
+	if (expression_compile_logic(text, check_comparison, filter, &unused, &cause) < 0)
+		return error_set(error, EINVAL, "cannot use --filter '%s': %s", text, cause.text);
+	filter->text =
+		earlier ? string_format("%s && (%s)", earlier, text) : string_format("(%s)", text);
+	free(earlier);
+	expression_free(unused);
+	return 0;
 }
 
 void field_filter_free(struct field_filter *filter)
 {
-	ARRAY_EACH(comparison, filter->comparisons) {
-		free(comparison->field);
-		free(comparison->value);
-	}
-	free(filter->comparisons.items);
+	ARRAY_EACH(field, filter->fields)
+		free(*field);
+	free(filter->fields.items);
+	free(filter->of_selectors.items);
+	free(filter->text);
 }
 
-static int find_field(const struct schema *schema, const char *name)
+/* Returns false if the schema lacks the field. */
+static bool find_load(const struct schema *schema, const char *name, struct instruction *load)
 {
+	const bool is_cpu =
+		text_is_one_of(name, (const char *const[]){ "cpu", "CPU", "common_cpu", NULL });
+
 	if (schema->class == EVENT_SYSCALL && strcmp(name, "ret") == 0)
 		name = "result";
-	for (uint32_t i = 0; i < schema->field_count; i++)
+	for (uint32_t i = 0; i < schema->field_count; i++) {
+		*load = scan_field(schema, (int)i);
+		load->operation = load->type == TYPE_TEXT ? DO_C_STRING_FIELD : load->operation;
 		if (strcmp(schema->fields[i].name, name) == 0)
-			return (int)i;
-	if (text_is_one_of(name, (const char *const[]){ "cpu", "CPU", "common_cpu", NULL }))
-		return FIELD_OF_CPU;
-	return strcmp(name, "common_pid") == 0 ? FIELD_OF_TID : FIELD_MISSING;
+			return true;
+	}
+	*load = (struct instruction){ is_cpu ? DO_CPU : DO_TID, TYPE_U64 };
+	return is_cpu || strcmp(name, "common_pid") == 0;
+}
+
+uint64_t field_filter_missing(const struct field_filter *filter, const struct schema *schema)
+{
+	struct instruction load;
+	uint64_t missing = 0;
+
+	for (size_t i = 0; i < filter->fields.count; i++)
+		missing |= (uint64_t)!find_load(schema, filter->fields.items[i], &load) << i;
+	return missing;
 }
 
 static bool value_named(const struct field *field, const char *word, uint64_t *value)
@@ -207,108 +154,92 @@ static bool value_named(const struct field *field, const char *word, uint64_t *v
 	return true;
 }
 
-static int bind_number(const struct comparison *comparison, const struct schema *schema,
-		       const struct tracepoint *tracepoint, struct binding *binding,
-		       struct error *error)
+/* Returns the first word that has no value, or NULL. The thread and the CPU have no field. */
+static const char *add_words(const struct subject *subject, const struct field *field, char *words,
+			     uint64_t *number)
 {
-	char *words = string_copy(comparison->value), *rest = words, *end;
-	int result = 0;
+	char *end;
 
-	for (const char *word; result == 0 && (word = strsep(&rest, "|"));) {
+	for (const char *word; (word = strsep(&words, "|"));) {
 		uint64_t value = strtoull(word, &end, 0);
 
 		if ((*end || end == word) &&
-		    (binding->field < 0 ||
-		     !((tracepoint && tracepoint_value_named(tracepoint, (uint32_t)binding->field,
-							     word, &value)) ||
-		       value_named(&schema->fields[binding->field], word, &value))))
-			result = error_set(error, EINVAL,
-					   "cannot filter %s: '%s' is not a number, or a name for "
-					   "a value of %s",
-					   schema->name, word, comparison->field);
-		binding->value |= value;
+		    (!field ||
+		     !((subject->tracepoint &&
+			tracepoint_value_named(subject->tracepoint,
+					       (uint32_t)(field - subject->schema->fields), word,
+					       &value)) ||
+		       value_named(field, word, &value))))
+			return word;
+		*number |= value;
 	}
-	free(words);
-	return result;
+	return NULL;
 }
 
-int field_filter_bind(const struct field_filter *filter, const struct schema *schema,
-		      const struct tracepoint *tracepoint, struct binding *bindings,
-		      struct error *error)
+static const char *find_problem(const struct field *field, enum operation operation)
 {
-	for (size_t i = 0; i < filter->comparisons.count; i++) {
-		const struct comparison *comparison = &filter->comparisons.items[i];
-		const int index = find_field(schema, comparison->field);
-		const enum field_look look =
-			index < 0 ? LOOK_DECIMAL : field_style_of(&schema->fields[index]).look;
-		const bool is_text = look >= LOOK_QUOTED;
-		const char *problem =
-			index >= 0 && field_is_withheld(&schema->fields[index]) ? WITHHELD_REMEDY
-			: look == LOOK_BARE || look == LOOK_REFERENT
-				? "is neither a number nor a string"
-			: is_text && comparison->kind != TEST_EQUAL && comparison->kind != TEST_GLOB
-				? "is a string, which takes only ==, != and ~"
-			: !is_text && comparison->kind == TEST_GLOB
-				? "is a number, which does not take ~"
-				: NULL;
+	const enum field_look look = field ? field_style_of(field).look : LOOK_DECIMAL;
 
-		bindings[i] = (struct binding){ index };
-		if (index != FIELD_MISSING && problem)
-			return error_set(error, EINVAL, "cannot filter %s: %s %s", schema->name,
-					 comparison->field, problem);
-		if (index != FIELD_MISSING && !is_text &&
-		    bind_number(comparison, schema, tracepoint, &bindings[i], error) < 0)
-			return -EINVAL;
-	}
-	return 0;
+	if (field && field_is_withheld(field))
+		return WITHHELD_REMEDY;
+	if (look == LOOK_BARE || look == LOOK_REFERENT)
+		return "is neither a number nor a string";
+	if (look >= LOOK_QUOTED && operation < DO_EQUAL)
+		return "is a string, which takes only ==, != and ~";
+	return look < LOOK_QUOTED && operation == DO_GLOB ? "is a number, which does not take ~"
+							  : NULL;
 }
 
-/* As in bpf/filter.h: by bytes, and up to the first zero. */
-static bool text_passes(const struct comparison *comparison, const struct field *field,
-			struct value value)
+static void put_comparison(void *context, struct scanner *scanner, struct expression *made)
 {
-
-	if (field_style_of(field).look == LOOK_STRING && field_untag(&value) == STRING_ADDRESS)
-		return false;
-	value.number = value.number ? strnlen(value.text, value.number) : 0;
-	return comparison->kind == TEST_GLOB
-		       ? text_matches_glob(value.text, value.number, comparison->value,
-					   strlen(comparison->value))
-		       : value_is(value, comparison->value);
-}
-
-static bool compare(const struct comparison *comparison, struct binding binding,
-		    const struct event *event)
-{
-	if (binding.field == FIELD_MISSING)
-		return comparison->is_negated;
-
+	const struct subject *subject = context;
+	const struct schema *schema = subject->schema;
+	char *name = scan_name(scanner);
+	const enum operation operation = scan_operator(scanner);
+	char *text = scan_value(scanner);
+	struct instruction load, value = { DO_NUMBER };
+	const bool is_there = find_load(schema, name, &load);
 	const struct field *field =
-		binding.field < 0 ? NULL : &event->schema->fields[binding.field];
-	const uint64_t number = field ? event->values[binding.field].number
-				: binding.field == FIELD_OF_TID ? event->tid
-								: (uint64_t)event->cpu;
-	const uint64_t sign = (uint64_t)(field && field->type == FIELD_SIGNED) << 63;
+		is_there && load.operation < DO_OFFSET ? &schema->fields[load.operand] : NULL;
+	const char *problem = is_there ? find_problem(field, operation) : NULL;
 
-	if (field && field->type == FIELD_TEXT)
-		return text_passes(comparison, field, event->values[binding.field]);
-	if (comparison->kind == TEST_EQUAL)
-		return number == binding.value;
-	if (comparison->kind == TEST_ANY_BITS)
-		return number & binding.value;
-	return comparison->kind == TEST_LESS ? (number ^ sign) < (binding.value ^ sign)
-					     : (number ^ sign) > (binding.value ^ sign);
+	if (problem)
+		error_set(scanner->error, EINVAL, "cannot filter %s: %s %s", schema->name, name,
+			  problem);
+	else if (is_there && load.type == TYPE_TEXT)
+		value = (struct instruction){ DO_TEXT, TYPE_TEXT, 0, made->texts.count };
+	else if (is_there && (problem = add_words(subject, field, text, &value.operand)))
+		error_set(scanner->error, EINVAL,
+			  "cannot filter %s: '%s' is not a number, or a name for a value of %s",
+			  schema->name, problem, name);
+	scanner->has_failed |= problem != NULL;
+	ARRAY_PUSH(made->texts, text);
+	ARRAY_PUSH(made->code, load);
+	ARRAY_PUSH(made->code, value);
+	/* For a missing field, this makes "common_pid & 0". */
+	ARRAY_PUSH(made->code,
+		   (struct instruction){ is_there ? (uint8_t)operation : DO_AND, load.type });
+	free(name);
 }
 
-bool field_filter_passes(const struct field_filter *filter, const struct binding *bindings,
-			 const struct event *event)
+int field_filter_compile(const struct field_filter *filter, const struct schema *schema,
+			 const struct tracepoint *tracepoint, struct expression **predicate,
+			 struct error *error)
 {
-	size_t at = 0;
+	return expression_compile_logic(filter->text, put_comparison,
+					&(struct subject){ schema, tracepoint }, predicate, error);
+}
 
-	while (at < filter->comparisons.count) {
-		const struct comparison *comparison = &filter->comparisons.items[at];
+struct expression *field_filter_try(const char *text, const struct schema *schema,
+				    const struct tracepoint *tracepoint)
+{
+	struct field_filter filter = { 0 };
+	struct expression *predicate = NULL;
+	struct error ignored;
 
-		at = comparison->next[compare(comparison, bindings[at], event)];
-	}
-	return at != TEST_REJECT;
+	if (field_filter_add(&filter, text, &ignored) == 0 &&
+	    !field_filter_missing(&filter, schema))
+		field_filter_compile(&filter, schema, tracepoint, &predicate, &ignored);
+	field_filter_free(&filter);
+	return predicate;
 }

@@ -1,42 +1,27 @@
 /* A --filter, in the grammar of the kernel's event filters: comparisons, &&, || and !. */
 #pragma once
 
-#include "base/error.h"
-#include "bpf/tasks.h"
 #include "decode/tracepoint.h"
-
-/* It leads only to later ones, or to TEST_ACCEPT or TEST_REJECT. */
-struct comparison {
-	char *field, *value;
-	enum tasks_comparison kind;
-	uint8_t next[2]; /* if false, and if true */
-	bool is_negated; /* a field that is missing leads where a comparison that fails does */
-};
+#include "select/expression.h"
 
 /* All zeroes passes everything. */
 struct field_filter {
-	ARRAY(struct comparison) comparisons;
-};
-
-enum {
-	FIELD_MISSING = -1,
-	FIELD_OF_TID = -2,
-	FIELD_OF_CPU = -3
-};
-
-/* What a comparison means for one kind of event. */
-struct binding {
-	int field; /* its index, or one of the above */
-	uint64_t value;
+	char *text;
+	ARRAY(char *) fields; /* one for each comparison */
+	/* In place of those, the filters of an event's selectors. BPF must keep what any passes. */
+	ARRAY(struct typed_text) of_selectors;
 };
 
 /* Both the text and what the filter had must then hold. */
 int field_filter_add(struct field_filter *filter, const char *text, struct error *error);
 void field_filter_free(struct field_filter *filter);
 
-/* Sets a binding for each comparison. The tracepoint gives more names for values, or is NULL. */
-int field_filter_bind(const struct field_filter *filter, const struct schema *schema,
-		      const struct tracepoint *tracepoint, struct binding *bindings,
-		      struct error *error);
-bool field_filter_passes(const struct field_filter *filter, const struct binding *bindings,
-			 const struct event *event);
+/* A bit for each comparison whose field the schema lacks. Such a comparison is false. */
+uint64_t field_filter_missing(const struct field_filter *filter, const struct schema *schema);
+/* The code needs no world to run. The tracepoint gives more names for values, or is NULL. */
+int field_filter_compile(const struct field_filter *filter, const struct schema *schema,
+			 const struct tracepoint *tracepoint, struct expression **predicate,
+			 struct error *error);
+/* For a selector's filter that is no expression. NULL if it has an error or a missing field. */
+struct expression *field_filter_try(const char *text, const struct schema *schema,
+				    const struct tracepoint *tracepoint);

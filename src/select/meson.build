@@ -1,6 +1,7 @@
 engine_sources += files(
   'actions.c',
   'binding.c',
+  'bpf_tests.c',
   'collect_config.c',
   'collect_keys.c',
   'event_gate.c',

@@ -1,6 +1,7 @@
 /* Which events `weft trace` shows: its -e, --filter, -G and the like, by the events' names. */
 #pragma once
 
+#include "bpf/tasks.h"
 #include "select/field_filter.h"
 
 enum chosen_kind {

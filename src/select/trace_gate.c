@@ -7,13 +7,8 @@
 struct kind {
 	struct event_rule rule;
 	uint64_t count;
-	struct binding bindings[];
+	struct expression *predicate; /* or NULL */
 };
-
-static size_t comparisons_of(const struct event_rule *rule)
-{
-	return rule->item ? rule->item->filter.comparisons.count : 0;
-}
 
 static struct kind *kind_of(struct trace_gate *gate, const struct schema *schema)
 {
@@ -25,11 +20,10 @@ static struct kind *kind_of(struct trace_gate *gate, const struct schema *schema
 
 	const struct event_rule rule = trace_choice_of(gate->choice, schema);
 
-	kind = memory_zeroed(1, sizeof(*kind) + comparisons_of(&rule) * sizeof(struct binding));
-	kind->rule = rule;
+	kind = memory_copy(&(struct kind){ rule }, sizeof(*kind));
 	/* A variant of a syscall may have another type for a field. */
-	if (comparisons_of(&rule) && !gate->follows_kernel &&
-	    field_filter_bind(&rule.item->filter, schema, NULL, kind->bindings, &error) < 0)
+	if (rule.item && rule.item->filter.fields.count && !gate->follows_kernel &&
+	    field_filter_compile(&rule.item->filter, schema, NULL, &kind->predicate, &error) < 0)
 		kind->rule = (struct event_rule){ 0 };
 	map_put(&gate->kinds, (uintptr_t)schema, kind);
 	return kind;
@@ -49,11 +43,10 @@ static bool passes_as_in_kernel(struct trace_gate *gate, const struct kind *kind
 	    (gate->targets->has_cpus && !cpus_hold(&gate->targets->cpus, event->cpu)))
 		return false;
 	if (event->flags & EVENT_UNDER_WAY)
-		return rule->is_shown && !comparisons_of(rule) && !rule->switches_on &&
+		return rule->is_shown && !kind->predicate && !rule->switches_on &&
 		       !rule->switches_off && !gate->is_off &&
 		       trace_choice_shows_entries(gate->choice);
-	if (comparisons_of(rule) &&
-	    !field_filter_passes(&rule->item->filter, kind->bindings, event))
+	if (kind->predicate && !expression_run(kind->predicate, event, NULL).number)
 		return false;
 	if (gate->is_off ? rule->switches_on : rule->switches_off) {
 		gate->is_off = !gate->is_off;
@@ -90,9 +83,15 @@ bool trace_gate_admits(struct trace_gate *gate, struct event *event)
 	return true;
 }
 
+static void kind_free(void *kind)
+{
+	expression_free(((struct kind *)kind)->predicate);
+	free(kind);
+}
+
 void trace_gate_free(struct trace_gate *gate)
 {
-	map_free(&gate->kinds, free);
+	map_free(&gate->kinds, kind_free);
 }
 
 /* `found` gets a bit for each comparison of the item that has its field in the schema. */
@@ -100,19 +99,17 @@ static int check_kind(const struct chosen *item, struct event_rule rule,
 		      const struct schema *schema, const struct tracepoint *tracepoint,
 		      uint64_t *found, struct error *error)
 {
-	struct binding bindings[TASKS_TEST_LIMIT];
+	struct expression *predicate;
 
-	if (!rule.item || rule.item->filter.comparisons.count != item->filter.comparisons.count ||
+	if (!rule.item || rule.item->filter.fields.count != item->filter.fields.count ||
 	    rule.item->kind != item->kind)
 		return 0;
 
 	const int result =
-		field_filter_bind(&rule.item->filter, schema, tracepoint, bindings, error);
+		field_filter_compile(&rule.item->filter, schema, tracepoint, &predicate, error);
 
-	for (size_t i = 0; result == 0 && i < item->filter.comparisons.count; i++)
-		if (strcmp(rule.item->filter.comparisons.items[i].field,
-			   item->filter.comparisons.items[i].field) == 0)
-			*found |= (uint64_t)(bindings[i].field != FIELD_MISSING) << i;
+	expression_free(predicate);
+	*found |= ~field_filter_missing(&item->filter, schema);
 	return result;
 }
 
@@ -144,18 +141,18 @@ int trace_gate_check(const struct trace_choice *choice, const struct schema *con
 		uint64_t found = 0;
 		int result = 0;
 
-		if (!item->filter.comparisons.count)
+		if (!item->filter.fields.count)
 			continue;
 		if (is_for_syscalls)
 			result = check_syscalls(choice, item, data_bytes, &found, error);
 		for (size_t i = 0; result == 0 && !is_for_syscalls && i < count; i++)
 			result = check_kind(item, trace_choice_of(choice, schemas[i]), schemas[i],
 					    tracepoints ? tracepoints[i] : NULL, &found, error);
-		for (size_t i = 0; result == 0 && i < item->filter.comparisons.count; i++)
+		for (size_t i = 0; result == 0 && i < item->filter.fields.count; i++)
 			if (!(found >> i & 1))
-				result = error_set(
-					error, EINVAL, "cannot filter %s: it has no field %s",
-					item->pattern, item->filter.comparisons.items[i].field);
+				result = error_set(error, EINVAL,
+						   "cannot filter %s: it has no field %s",
+						   item->pattern, item->filter.fields.items[i]);
 		if (result < 0)
 			return result;
 	}

@@ -2,6 +2,7 @@
 #include "fuzz.h"
 #include "libweft/filter.h"
 #include "select/binding.h"
+#include "select/bpf_tests.h"
 #include "select/collect_config.h"
 #include "select/function_rules.h"
 #include "select/trace_choice.h"
@@ -51,6 +52,14 @@ static void run(const struct expression *expression, const char *source)
 	buffer_free(&out);
 }
 
+static void lower(const struct field_filter *filter)
+{
+	struct bpf_tests tests;
+
+	bpf_tests_make(filter, &(struct syscall_type){ schema }, NULL, &tests,
+		       &(struct error){ 0 });
+}
+
 void fuzz_expression(struct cursor input)
 {
 	char *text = fuzz_text(input);
@@ -75,7 +84,10 @@ void fuzz_selector(struct cursor input)
 	if (selector_list_add(&list, "-e", text, &error) == 0) {
 		for (const struct selected *at = selection_for(&selection, &schema); at;
 		     at = at->next) {
-			selector_suits_kernel(at->selector, &schema, NULL);
+			lower(&(struct field_filter){
+				.of_selectors = {
+					(struct typed_text[]){ at->selector->of[ATTRIBUTE_FILTER] },
+					1 } });
 			for (size_t i = 0; i < ATTRIBUTE_COUNT; i++)
 				run(at->of[i], text);
 		}
@@ -89,13 +101,15 @@ static void try_field_filter(const char *text)
 {
 	struct field_filter filter = { 0 };
 	struct error error;
-	const int result = field_filter_add(&filter, text, &error);
-	struct binding *bindings = memory_zeroed(filter.comparisons.count + 1, sizeof(*bindings));
+	struct expression *predicate = NULL;
 
-	if (result == 0 && field_filter_bind(&filter, &schema, NULL, bindings, &error) == 0)
-		field_filter_passes(&filter, bindings, &event);
+	if (field_filter_add(&filter, text, &error) == 0 &&
+	    field_filter_compile(&filter, &schema, NULL, &predicate, &error) == 0) {
+		expression_run(predicate, &event, NULL);
+		lower(&filter);
+	}
+	expression_free(predicate);
 	field_filter_free(&filter);
-	free(bindings);
 }
 
 /* As globs, since a regex would only fuzz libc. */

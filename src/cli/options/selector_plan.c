@@ -42,7 +42,7 @@ static void choose(struct selector_plan *plan, const struct schema *schema,
 	struct chosen item = { tracepoint ? CHOSEN_TRACEPOINTS : CHOSEN_SYSCALLS, NULL, -1 };
 	struct buffer filter = { 0 };
 	struct error ignored;
-	bool can_filter = true, is_named = false;
+	bool can_filter = false, is_named = false;
 	size_t comparisons = 0;
 
 	ARRAY_EACH(selector, plan->selectors->items) {
@@ -50,16 +50,16 @@ static void choose(struct selector_plan *plan, const struct schema *schema,
 			continue;
 		is_named = true;
 		item.max_stack = MAX(item.max_stack, selector->max_stack);
-		can_filter = can_filter && selector_suits_kernel(selector, schema, tracepoint);
+		ARRAY_PUSH(item.filter.of_selectors, selector->of[ATTRIBUTE_FILTER]);
 		if (can_filter)
 			buffer_printf(&filter, "%s(%s)", filter.size ? "||" : "",
 				      selector->of[ATTRIBUTE_FILTER].text);
 	}
 	ARRAY_EACH(other, plan->choice->items)
-		comparisons += other->filter.comparisons.count;
+		comparisons += other->filter.fields.count;
 	if (is_named && can_filter &&
 	    (field_filter_add(&item.filter, buffer_string(&filter), &ignored) < 0 ||
-	     comparisons + item.filter.comparisons.count > TASKS_TEST_LIMIT / 2)) {
+	     comparisons + item.filter.fields.count > TASKS_TEST_LIMIT / 2)) {
 		field_filter_free(&item.filter);
 		item.filter = (struct field_filter){ 0 };
 	}

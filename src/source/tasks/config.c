@@ -1,70 +1,10 @@
 #include "source/tasks/config.h"
 
 #include <errno.h>
-#include <traceevent/event-parse.h>
 
 #include "base/text.h"
 #include "runtime/abi.h"
-
-static void place_in_syscall(struct tasks_test *test, const struct syscall_type *type,
-			     uint32_t field)
-{
-	const bool is_signed = type->schema.fields[field].type == FIELD_SIGNED;
-
-	test->place = is_signed ? PLACE_SIGNED : PLACE_UNSIGNED;
-	test->offset = offsetof(struct tasks_syscall, result);
-	test->size = sizeof(uint64_t);
-	for (uint16_t i = 0; i < TASKS_ARG_LIMIT; i++) {
-		const struct syscall_argument *argument = &type->arguments[i];
-
-		if (!argument->type || argument->field != field)
-			continue;
-		test->offset =
-			(uint16_t)(offsetof(struct tasks_syscall, args) + i * sizeof(uint64_t));
-		test->size = argument->is_narrow ? sizeof(uint32_t) : sizeof(uint64_t);
-		if (type->schema.fields[field].type == FIELD_TEXT) {
-			test->place = PLACE_PIECE;
-			test->offset = i;
-		}
-	}
-}
-
-static void place_in_tracepoint(struct tasks_test *test, const struct tracepoint *tracepoint,
-				uint32_t index)
-{
-	const struct tep_format_field *field = tracepoint->fields[index];
-	const enum field_type type = tracepoint->schema.fields[index].type;
-
-	test->offset = (uint16_t)(sizeof(struct tasks_tracepoint) + (size_t)field->offset);
-	test->size = tracepoint->sizes[index];
-	test->place = type == FIELD_SIGNED		     ? PLACE_SIGNED
-		      : type == FIELD_UNSIGNED		     ? PLACE_UNSIGNED
-		      : field->flags & TEP_FIELD_IS_RELATIVE ? PLACE_RELATIVE
-		      : field->flags & TEP_FIELD_IS_DYNAMIC  ? PLACE_DYNAMIC
-							     : PLACE_ARRAY;
-}
-
-/* One of the last two is NULL. */
-static void make_test(struct tasks_test *test, const struct comparison *comparison,
-		      struct binding binding, const struct syscall_type *type,
-		      const struct tracepoint *tracepoint)
-{
-	memset(test, 0, sizeof(*test));
-	test->value = binding.value;
-	test->comparison = (uint8_t)comparison->kind;
-	test->offset = binding.field == FIELD_OF_CPU ? offsetof(struct tasks_head, cpu)
-						     : offsetof(struct tasks_head, tid);
-	test->size = binding.field == FIELD_OF_CPU ? sizeof(uint16_t) : sizeof(uint32_t);
-	memcpy(test->pattern, comparison->value, strlen(comparison->value));
-	for (int passes = 0; passes < 2; passes++)
-		test->next[passes] =
-			comparison->next[binding.field == FIELD_MISSING ? comparison->is_negated
-									: passes];
-	if (binding.field >= 0 && type)
-		place_in_syscall(test, type, (uint32_t)binding.field);
-	else if (binding.field >= 0 && tracepoint)
-		place_in_tracepoint(test, tracepoint, (uint32_t)binding.field);
-}
+#include "select/bpf_tests.h"
 
 static struct tasks_test moved(struct tasks_test test, size_t first)
 {
@@ -90,32 +30,33 @@ static int add_tests(struct task_config *config, const struct tasks_test *tests,
 		else
 			first++, same = 0;
 	}
+	if (same < count)
+		return -1;
 	config->test_count = MAX(config->test_count, first + count);
-	return same == count ? (int)first : -1;
+	return (int)first;
 }
 
 static int add_filter(struct task_config *config, const struct field_filter *filter,
 		      const struct syscall_type *type, const struct tracepoint *tracepoint,
 		      struct tasks_rule *rule, struct error *error)
 {
-	struct binding bindings[TASKS_TEST_LIMIT];
-	struct tasks_test tests[TASKS_TEST_LIMIT];
-	const int result = field_filter_bind(filter, type ? &type->schema : &tracepoint->schema,
-					     tracepoint, bindings, error);
+	struct bpf_tests tests;
+	const int result = bpf_tests_make(filter, type, tracepoint, &tests, error);
 
-	if (result < 0)
+	if (result < 0 || !tests.count)
 		return result;
-	for (size_t i = 0; i < filter->comparisons.count; i++)
-		make_test(&tests[i], &filter->comparisons.items[i], bindings[i], type, tracepoint);
 
-	const int first = add_tests(config, tests, filter->comparisons.count);
+	const int first = add_tests(config, tests.items, tests.count);
 
+	/* weft applies a selector's filter again, so the kernel can do without it. */
+	if (first < 0 && filter->of_selectors.count)
+		return 0;
 	if (first < 0)
 		return error_set(error, E2BIG,
 				 "cannot use the filters: for all their events, they need more "
 				 "than %d comparisons (choose fewer events)",
 				 TASKS_TEST_LIMIT);
-	rule->first_test = (uint8_t)(first + 1);
+	rule->first_test = (uint8_t)(first + tests.entry + 1);
 	config->kernel.has_tests = true;
 	return 0;
 }
@@ -137,11 +78,6 @@ static struct tasks_rule rule_for(struct task_config *config, struct event_rule 
 				    .skips_stack = choice && !choice->max_stack &&
 						   !(rule.item && rule.item->max_stack),
 				    .cgroup = rule.cgroup ? (uint8_t)(cgroup + 1) : 0 };
-}
-
-static bool has_filter(struct event_rule rule)
-{
-	return rule.item && rule.item->filter.comparisons.count;
 }
 
 static bool changes_paths(const char *name)
@@ -172,7 +108,7 @@ static int add_syscalls(struct task_config *config, const struct tasks_options *
 		config->kernel.plans[abi][number] = syscall_plan(abi, number, options->data_bytes);
 		if (config->kernel.plans[abi][number].is_exec)
 			rule->is_watched = true;
-		if (has_filter(chosen))
+		if (chosen.item)
 			result = add_filter(config, &chosen.item->filter,
 					    syscall_table_find(&table, abi, number), NULL, rule,
 					    error);
@@ -191,7 +127,7 @@ static int add_tracepoints(struct task_config *config, const struct tasks_option
 					: (struct event_rule){ true };
 		struct tasks_rule rule = rule_for(config, chosen);
 
-		if (has_filter(chosen) &&
+		if (chosen.item &&
 		    add_filter(config, &chosen.item->filter, NULL, tracepoint, &rule, error) < 0)
 			return -EINVAL;
 		ARRAY_PUSH(config->tracepoint_rules, rule);

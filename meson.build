@@ -169,7 +169,8 @@ if get_option('fuzz')
 endif
 
 cmocka = dependency('cmocka', required: false)
-foreach name : cmocka.found() ? ['base', 'clock', 'demangle', 'nester', 'perf', 'store'] : []
+units = ['base', 'clock', 'demangle', 'nester', 'perf', 'plan', 'predicates', 'store', 'unwind']
+foreach name : cmocka.found() ? units : []
   unit = executable(
     'test_' + name,
     'tests/unit/test_@0@.c'.format(name),

@@ -82,13 +82,13 @@ static const struct syscall_type *type_of(struct subject subject)
 }
 
 /* Leaves the record in the draft, and decodes it as the recorder does. */
-static struct event make_event(struct subject subject, uint16_t index)
+static struct event make_event(struct subject subject, size_t index)
 {
-	struct event event = { .tid = 100U + index, .cpu = index };
+	struct event event = { .tid = 100 + (uint32_t)index, .cpu = (int32_t)index };
 	struct pieces pieces = { 0 };
 
 	memset(&draft, 0, offsetof(struct tasks_draft, bytes) + 256);
-	draft.head = (struct tasks_head){ .tid = event.tid, .cpu = index };
+	draft.head = (struct tasks_head){ .tid = event.tid, .cpu = (__u16)index };
 	if (!subject.name) {
 		memcpy(draft.bytes + sizeof(draft.tracepoint), &samples[index], sizeof(*samples));
 		tracepoints_decode(&formats, tracepoint,
@@ -126,7 +126,7 @@ static struct verdicts in_bpf(struct subject subject, const struct field_filter 
 					&tests, &(struct error){ 0 }),
 			 0);
 	memcpy(config.tests, tests.items, tests.count * sizeof(*tests.items));
-	for (uint16_t i = 0; i < EVENT_COUNT; i++) {
+	for (size_t i = 0; i < EVENT_COUNT; i++) {
 		make_event(subject, i);
 		verdicts.of[i] = "01"[passes_filter(
 			&draft, (struct tasks_rule){
@@ -142,7 +142,7 @@ static struct verdicts in_weft(struct subject subject, const struct field_filter
 	struct verdicts verdicts = { 0 };
 	struct error error;
 
-	for (uint16_t i = 0; i < EVENT_COUNT; i++) {
+	for (size_t i = 0; i < EVENT_COUNT; i++) {
 		const struct event event = make_event(subject, i);
 		struct expression *predicate;
 

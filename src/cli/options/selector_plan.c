@@ -35,36 +35,19 @@ static int conclude(const struct verdict *verdict, struct error *error)
 	return verdict->suited ? 0 : -EINVAL;
 }
 
-/* The kernel gets what any of the selectors of an event would pass, if it can judge them all. */
+/* The kernel gets what any of the selectors of an event would pass. */
 static void choose(struct selector_plan *plan, const struct schema *schema,
 		   const struct tracepoint *tracepoint, const char *pattern)
 {
 	struct chosen item = { tracepoint ? CHOSEN_TRACEPOINTS : CHOSEN_SYSCALLS, NULL, -1 };
-	struct buffer filter = { 0 };
-	struct error ignored;
-	bool can_filter = false, is_named = false;
-	size_t comparisons = 0;
 
 	ARRAY_EACH(selector, plan->selectors->items) {
 		if (!selector_matches(selector, schema->name, schema->class))
 			continue;
-		is_named = true;
 		item.max_stack = MAX(item.max_stack, selector->max_stack);
 		ARRAY_PUSH(item.filter.of_selectors, selector->of[ATTRIBUTE_FILTER]);
-		if (can_filter)
-			buffer_printf(&filter, "%s(%s)", filter.size ? "||" : "",
-				      selector->of[ATTRIBUTE_FILTER].text);
 	}
-	ARRAY_EACH(other, plan->choice->items)
-		comparisons += other->filter.fields.count;
-	if (is_named && can_filter &&
-	    (field_filter_add(&item.filter, buffer_string(&filter), &ignored) < 0 ||
-	     comparisons + item.filter.fields.count > TASKS_TEST_LIMIT / 2)) {
-		field_filter_free(&item.filter);
-		item.filter = (struct field_filter){ 0 };
-	}
-	buffer_free(&filter);
-	if (!is_named)
+	if (!item.filter.of_selectors.count)
 		return;
 	item.pattern = string_copy(pattern);
 	ARRAY_PUSH(plan->choice->items, item);

@@ -348,7 +348,7 @@ def test_list_and_unknown_names():
         (["multi-trace", "-e", "read", "-e", "write", "--detail"], "--detail needs"),
     ):
         one_line_error(weft(*words, "true", status=2), phrase)
-    assert "nearest is handle" in weft("top", "-e", "func:handel", server()).stderr
+    assert "nearest are handle, " in weft("top", "-e", "func:handel", server()).stderr
 
 
 @pytest.mark.parametrize("command", [line for line in manual_commands() if "./server" in line])

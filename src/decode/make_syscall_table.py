@@ -17,13 +17,13 @@ listxattrat removexattrat open_tree_attr file_getattr file_setattr""".split()
 
 
 def read_signatures(path: Path) -> tuple[dict[str, str], dict[str, set[str]]]:
-    """Returns the arguments of each syscall, and the listed members of each class."""
+    """Returns the arguments of each syscall, and the listed members of each class and trait."""
     signatures: dict[str, str] = {}
     classes: dict[str, set[str]] = {}
     names: list[str] = []
     for line in path.read_text().splitlines():
         head, _, tail = (part.strip() for part in line.partition("|" if "|" in line else " "))
-        if line.startswith("%"):
+        if line.startswith(("%", "@")):
             classes.setdefault(head, set()).update(tail.split())
         elif variant := re.fullmatch(r"if (\d)(?:&(\w+))? = (.*)", head):
             index, mask, values = variant.groups("0xffffffff")
@@ -59,10 +59,18 @@ def read_numbers(compiler: list[str], header: str) -> dict[int, str]:
 
 
 def main() -> None:
-    signatures, classes = read_signatures(Path(sys.argv[1]))
+    signatures, groups = read_signatures(Path(sys.argv[1]))
+    classes = {title: names for title, names in groups.items() if title.startswith("%")}
+    traits = "".join(
+        f'{{ "{glob}", TRAIT_{title[1:].upper()} }},\n'
+        for title in groups
+        for glob in sorted(groups[title])
+        if title not in classes
+    )
     titles = "".join(f'"{title}", ' for title in classes)
     lines = [
         f"const char *const syscall_classes[] = {{ {titles}NULL }};",
+        f"static const struct trait_rule trait_rules[] = {{\n{traits}}};",
         "static const struct signature signatures[TASKS_ABI_COUNT][TASKS_SYSCALL_LIMIT] = {",
     ]
     for abi, prefix, header in (("64", "", "unistd_64.h"), ("32", "i386:", "unistd_32.h")):

@@ -1,5 +1,6 @@
 #include "decode/syscall_table.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
 
 #include "base/text.h"
@@ -16,6 +17,11 @@ struct signature {
 	const char *name;
 	const char *arguments; /* each variant follows on a line of its own */
 	uint32_t classes;      /* a bit for each */
+};
+
+struct trait_rule {
+	const char *glob;
+	uint32_t traits;
 };
 
 #include "syscall_table.inc"
@@ -43,6 +49,16 @@ int syscall_number(enum tasks_abi abi, const char *name)
 bool syscall_is_in_class(enum tasks_abi abi, uint32_t number, size_t class)
 {
 	return signatures[abi][number].classes >> class & 1;
+}
+
+uint32_t syscall_traits(const char *name)
+{
+	uint32_t traits = 0;
+
+	for (size_t i = 0; i < COUNT_OF(trait_rules); i++)
+		if (fnmatch(trait_rules[i].glob, name, 0) == 0)
+			traits |= trait_rules[i].traits;
+	return traits;
 }
 
 static const char *arguments_of(enum tasks_abi abi, uint32_t number)
@@ -161,6 +177,7 @@ static struct syscall_type *create_type(const char *name, char *words, enum task
 	size_t index = 0;
 
 	type->schema = (struct schema){ .name = name, .class = EVENT_SYSCALL, .is_span = true };
+	type->schema.traits = syscall_traits(schema_own_name(&type->schema));
 	for (char *word; (word = strsep(&words, " ")) && word[0]; index++) {
 		if (word[0] == '=')
 			result_format = keep(type, string_format("%s_result", word + 1));

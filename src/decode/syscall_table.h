@@ -45,6 +45,8 @@ const struct syscall_type *syscall_type_for(const struct syscall_type *type, con
 const char *syscall_name(enum tasks_abi abi, uint32_t number);
 /* -1 if the name is. */
 int syscall_number(enum tasks_abi abi, const char *name);
+/* Bits of enum schema_trait. They go by the name, so a recording from any machine has them. */
+uint32_t syscall_traits(const char *name);
 struct tasks_plan syscall_plan(enum tasks_abi abi, uint32_t number, uint32_t data_bytes);
 
 /* strace's classes, such as "%file". The list ends with NULL. */

@@ -40,11 +40,13 @@ const struct schema schema_saved = {
 
 const struct schema schema_task_exit = {
 	.name = "linux:task-exit",
+	.traits = TRAIT_TASK_EXIT,
 	.class = EVENT_TASK,
 };
 
 const struct schema schema_task_exec = {
 	.name = "linux:task-name",
+	.traits = TRAIT_TASK_EXEC,
 	.class = EVENT_TASK,
 	.field_count = 1,
 	.fields = { { "comm", FIELD_TEXT, "" } },
@@ -68,9 +70,10 @@ const struct schema schema_blocked = OFF_CPU_SCHEMA("linux:schedule", SCHED_FIEL
 const struct schema schema_preempted =
 	OFF_CPU_SCHEMA("linux:schedule (pre-empted)", SCHED_FIELD_COUNT);
 
-#define FAULT_SCHEMA(title)                                                                        \
+#define FAULT_SCHEMA(title, own_traits)                                                            \
 	{                                                                                          \
 		.name = (title), .class = EVENT_FAULT, .field_count = FAULT_FIELD_COUNT,           \
+		.traits = (own_traits),                                                            \
 		.fields = {                                                                        \
 			{ "ip", FIELD_UNSIGNED, "hex" }, { "function", FIELD_TEXT, "bare" },       \
 			{ "module", FIELD_TEXT, "" },	 { "address", FIELD_UNSIGNED, "hex" },     \
@@ -79,8 +82,8 @@ const struct schema schema_preempted =
 		},                                                                                 \
 	}
 
-const struct schema schema_major_fault = FAULT_SCHEMA("linux:major-fault");
-const struct schema schema_minor_fault = FAULT_SCHEMA("linux:minor-fault");
+const struct schema schema_major_fault = FAULT_SCHEMA("linux:major-fault", TRAIT_MAJOR_FAULT);
+const struct schema schema_minor_fault = FAULT_SCHEMA("linux:minor-fault", 0);
 
 const struct schema schema_exit = {
 	.name = "linux:exit",
@@ -153,6 +156,23 @@ const struct schema schema_async_end = {
 	.fields = { { "span", FIELD_UNSIGNED, "hex" } },
 };
 
+const char *schema_own_name(const struct schema *schema)
+{
+	const char *colon = strchr(schema->name, ':');
+
+	return colon ? colon + 1 : schema->name;
+}
+
+const char *schema_short_name(const struct schema *schema)
+{
+	return schema->class == EVENT_SYSCALL ? schema_own_name(schema) : schema->name;
+}
+
+bool schema_probes_kernel(const struct schema *schema)
+{
+	return schema->class == EVENT_TRACEPOINT && schema->name[0] != 'u';
+}
+
 struct value value_of_text(const char *text)
 {
 	return (struct value){ .number = strlen(text), .text = text };
@@ -162,6 +182,14 @@ bool value_is(struct value value, const char *text)
 {
 	return value.number == strlen(text) &&
 	       (!value.number || memcmp(value.text, text, value.number) == 0);
+}
+
+char *value_escaped(struct value text)
+{
+	struct buffer out = { 0 };
+
+	text_escape(&out, text.text, text.number);
+	return buffer_string(&out);
 }
 
 struct event event_loss(uint32_t tid, uint64_t time_ns, uint64_t spread_ns, uint64_t count,

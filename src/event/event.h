@@ -50,6 +50,26 @@ struct field {
 	const char *format; /* how to show it, such as "hex"; empty or unknown means plainly */
 };
 
+/*
+ * What views need to know about an event beyond its class. A recording does not store these:
+ * decode/schema_traits.c gives them to each schema that is loaded.
+ */
+enum schema_trait {
+	TRAIT_TASK_EXIT = 1 << 0,
+	TRAIT_TASK_EXEC = 1 << 1,
+	TRAIT_MAJOR_FAULT = 1 << 2,
+	TRAIT_LOG = 1 << 3,  /* an application's message, which is the first field */
+	TRAIT_MEAN = 1 << 4, /* a counter whose points are each the mean of an interval */
+	/* Of a syscall. decode/signatures.txt says what each means, and which syscalls have it. */
+	TRAIT_SLEEP = 1 << 5,
+	TRAIT_LOCK = 1 << 6,
+	TRAIT_TASK_WAIT = 1 << 7,
+	TRAIT_POLL = 1 << 8,
+	TRAIT_IDLE = 1 << 9,
+	TRAIT_DISK = 1 << 10,
+	TRAIT_ASYNC_IO = 1 << 11,
+};
+
 struct schema {
 	uint32_t id; /* set by the store */
 	const char *name;
@@ -61,6 +81,7 @@ struct schema {
 	const char *pulled_from, *origin;
 	/* For a call: more names that selectors know it by, each ended by a newline; or NULL. */
 	const char *other_names;
+	uint32_t traits; /* of enum schema_trait */
 };
 
 struct value {
@@ -181,10 +202,18 @@ extern const struct schema schema_loss, schema_killed, schema_task_exit, schema_
 	schema_sample, schema_tally, schema_branches, schema_counter, schema_request,
 	schema_blocked, schema_async_end, schema_dropped, schema_saved;
 
+/* What follows the "SYSTEM:" of its name. */
+const char *schema_own_name(const struct schema *schema);
+/* The name in a list of events, where a syscall has only its own. */
+const char *schema_short_name(const struct schema *schema);
+/* Whether it is a tracepoint or a probe in the kernel, and not a uprobe or a USDT probe. */
+bool schema_probes_kernel(const struct schema *schema);
 /* Whether it holds the id of a thread or a process. */
 bool field_names_task(const struct field *field);
 struct value value_of_text(const char *text);
 bool value_is(struct value value, const char *text);
+/* A copy that is safe to print. The caller frees it. */
+char *value_escaped(struct value text);
 
 /*
  * `what` is a plural, such as "calls". They were lost in the `spread_ns` from `time_ns`. A count of

@@ -2,6 +2,8 @@
 
 #include <weft.h>
 
+#include "base/text.h"
+
 static const struct {
 	enum field_type type;
 	enum call_value_kind kind;
@@ -65,4 +67,11 @@ const char *level_name(uint64_t level)
 	static const char *const names[] = { "", "error", "warn", "info", "debug", "trace" };
 
 	return names[level < COUNT_OF(names) ? level : 0];
+}
+
+const char *application_name(const char *name)
+{
+	return text_starts_with(name, SPAN_PREFIX) || text_starts_with(name, INSTANT_PREFIX)
+		       ? strchr(name, ':') + 1
+		       : name;
 }

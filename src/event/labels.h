@@ -7,6 +7,9 @@
 #define SPAN_PREFIX "span:"
 #define INSTANT_PREFIX "instant:"
 
+/* The name that the application gave, which has neither prefix. */
+const char *application_name(const char *name);
+
 /* The type is an enum weft_type. */
 struct field label_field(const char *key, uint64_t type);
 void label_put(struct buffer *values, const char *key, uint64_t type, struct value value);

@@ -162,7 +162,7 @@ static void intern(struct export *export, uint32_t name_id, const char *name)
 		     entry = proto_open(out, INTERNED_EVENT_NAME);
 
 	proto_number(out, EVENT_NAME_ID, name_id);
-	perfetto_put_text(export->out, EVENT_NAME_TEXT, value_of_text(perfetto_name_of(name)));
+	perfetto_put_text(export->out, EVENT_NAME_TEXT, value_of_text(application_name(name)));
 	proto_close(out, entry);
 	proto_close(out, interned);
 	proto_close(out, packet);

@@ -58,22 +58,11 @@ void perfetto_put_field(struct buffer *out, const struct field *field, const str
 		put_annotation(out, field, value);
 }
 
-const char *perfetto_name_of(const char *name)
-{
-	return text_starts_with(name, SPAN_PREFIX) || text_starts_with(name, INSTANT_PREFIX)
-		       ? strchr(name, ':') + 1
-		       : name;
-}
-
 struct value perfetto_title_of(const struct event *event)
 {
-	const struct schema *schema = event->schema;
-
-	return strcmp(schema->name, INSTANT_PREFIX "log") == 0 && schema->field_count &&
-			       schema->fields[0].type == FIELD_TEXT &&
-			       strcmp(schema->fields[0].name, "message") == 0
+	return event->schema->traits & TRAIT_LOG
 		       ? event->values[0]
-		       : value_of_text(perfetto_name_of(schema->name));
+		       : value_of_text(application_name(event->schema->name));
 }
 
 const struct value *perfetto_track_of(const struct event *event)

@@ -7,8 +7,6 @@
 void perfetto_put_text(struct buffer *out, uint32_t field, struct value text);
 /* As an annotation; or as a flow or the category, if its format says so. */
 void perfetto_put_field(struct buffer *out, const struct field *field, const struct value *value);
-/* An application's names lose their prefixes. */
-const char *perfetto_name_of(const char *name);
 /* A message of a log is named by its text. */
 struct value perfetto_title_of(const struct event *event);
 /* The field that names its track, or NULL. */

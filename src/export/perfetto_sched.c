@@ -160,7 +160,7 @@ void perfetto_put_thread_states(struct reading *reading, const struct task_chunk
 			last_ns = batch.steps->time_ns;
 		if (batch.steps->kind == STEP_BEGIN && event_is(event, &schema_schedule))
 			put_off_cpu(&states, event);
-		else if (strcmp(event->schema->name, schema_task_exit.name) == 0)
+		else if (event->schema->traits & TRAIT_TASK_EXIT)
 			end_run(&states, event->time_ns, STATE_DEAD);
 		output_step(reading->output);
 	}

@@ -101,7 +101,6 @@ static void close_event(const struct tracks *tracks, struct opened marks)
 static void put_counter(struct tracks *tracks, const struct task *task, const struct event *event)
 {
 	const struct value *values = event->values;
-	const char *colon = strchr(event->schema->name, ':');
 	const int64_t thousandths = (int64_t)values[COUNTER_VALUE].number;
 	uint64_t parent =
 		value_is(values[COUNTER_SCOPE], "host")
@@ -113,7 +112,7 @@ static void put_counter(struct tracks *tracks, const struct task *task, const st
 				   values[COUNTER_INSTANCE].number, NULL);
 
 	const uint64_t uuid =
-		track_for(tracks, parent, value_of_text(colon ? colon + 1 : event->schema->name), 0,
+		track_for(tracks, parent, value_of_text(schema_own_name(event->schema)), 0,
 			  &values[COUNTER_UNIT]);
 	const struct opened marks = open_event(tracks, uuid, event->time_ns, TYPE_COUNTER);
 

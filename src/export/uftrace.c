@@ -204,12 +204,9 @@ static void put_switch(struct export *export, const struct task *task, const str
 static void put_instant(struct export *export, struct lane *lane, const struct step *step,
 			const struct event *event)
 {
-	const struct schema *builtin;
-	uint64_t id = UFTRACE_FIRST_BUILTIN_EVENT;
+	const uint64_t id = uftrace_builtin_id(event);
+	const struct schema *builtin = uftrace_builtin_event(id);
 
-	while ((builtin = uftrace_builtin_event(id)) &&
-	       !(strcmp(builtin->name, event->schema->name) == 0 && event_is(event, builtin)))
-		id++;
 	export->tables.features |= FEATURE_EVENTS;
 	put_record(lane, step->time_ns, UFTRACE_EVENT | (builtin ? UFTRACE_HAS_DATA : 0),
 		   builtin ? id : UFTRACE_FIRST_USER_EVENT + event->schema->id);

@@ -1,5 +1,6 @@
 #include "store/names.h"
 
+#include "decode/schema_traits.h"
 #include "store/format.h"
 
 static void put_record(struct buffer *out, enum name_record type, struct buffer *body)
@@ -188,8 +189,10 @@ static void read_schema(struct cursor *body, struct catalog *catalog)
 		schema.fields[i].type = (enum field_type)type;
 		schema.fields[i].format = read_string(body, catalog);
 	}
-	if (!body->failed)
-		SET_AT(catalog->schemas, id, schema);
+	if (body->failed)
+		return;
+	schema.traits = schema_find_traits(&schema);
+	SET_AT(catalog->schemas, id, schema);
 }
 
 static void read_task(struct cursor *body, struct catalog *catalog)

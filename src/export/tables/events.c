@@ -37,10 +37,7 @@ static void open_events(struct table_cursor *cursor)
 		if (!schema->name ||
 		    !(bit & cursor->table->variant & ~cursor->reading->rules.hidden_classes))
 			continue;
-		const char *colon =
-			schema->class == EVENT_SYSCALL ? strchr(schema->name, ':') : NULL;
-
-		events->names[id] = text_escaped(colon ? colon + 1 : schema->name);
+		events->names[id] = text_escaped(schema_short_name(schema));
 		if (!cursor->query.name || is_named_by_field(schema->class) ||
 		    strcmp(cursor->query.name, events->names[id]) == 0)
 			events->classes |= bit;

@@ -27,16 +27,11 @@ struct frames {
 	char *span_name;
 };
 
-static const char *without_prefix(const char *name)
-{
-	return name + (text_starts_with(name, SPAN_PREFIX) ? strlen(SPAN_PREFIX) : 0);
-}
-
 static const char *name_of(const struct table_cursor *cursor, uint32_t function)
 {
 	const char *name = labels_function(&cursor->reading->labels, function)->text;
 
-	return cursor->table->variant == OF_SPANS ? without_prefix(name) : name;
+	return cursor->table->variant == OF_SPANS ? application_name(name) : name;
 }
 
 static void open_frames(struct table_cursor *cursor)
@@ -100,7 +95,7 @@ static bool next_frame(struct table_cursor *cursor)
 		return false;
 	free(frames->span_name);
 	cursor->name = frames->span_name =
-		text_escaped(without_prefix(frames->span->begin->schema->name));
+		text_escaped(application_name(frames->span->begin->schema->name));
 	cursor->task = catalog_task(store_reader_catalog(cursor->reading->reader),
 				    frames->span->begin->tid);
 	cursor->ts = frames->span->begin->time_ns;

@@ -7,6 +7,8 @@
 
 #include <stddef.h>
 
+#include <string.h>
+
 #include "event/readings.h"
 
 #define UFTRACE_MAGIC "Ftrace!"
@@ -51,4 +53,15 @@ static inline const struct schema *uftrace_builtin_event(uint64_t id)
 	if (index < 2 * READING_COUNT)
 		return &schema_readings[index / 2][index % 2];
 	return index == 2 * READING_COUNT ? &schema_watch_cpu : NULL;
+}
+
+/* The id of the built-in event that this one is; or else the first id after those. */
+static inline uint64_t uftrace_builtin_id(const struct event *event)
+{
+	uint64_t id = UFTRACE_FIRST_BUILTIN_EVENT;
+
+	for (const struct schema *builtin; (builtin = uftrace_builtin_event(id)); id++)
+		if (strcmp(builtin->name, event->schema->name) == 0 && event_is(event, builtin))
+			break;
+	return id;
 }

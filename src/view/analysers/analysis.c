@@ -169,8 +169,7 @@ uint64_t analysis_pointer(const struct analysis *analysis, const struct event *e
 		pointer >> 63
 			? NULL
 			: map_get(&feed_world(analysis->feed)->catalog->tasks_by_tid, event->tid);
-	const bool is_of_process =
-		task && (event->schema->class != EVENT_TRACEPOINT || event->schema->name[0] == 'u');
+	const bool is_of_process = task && !schema_probes_kernel(event->schema);
 
 	/* Written with ?:, GCC 14.2 reads task->pid even if there is no task. */
 	if (!is_of_process)

@@ -1,7 +1,6 @@
 engine_sources += files(
   'analysis.c',
   'event_line.c',
-  'event_subjects.c',
   'heatmap.c',
   'kmemleak.c',
   'multi_trace.c',

@@ -1,5 +1,5 @@
 /* multi-trace's call and call-delay: stages that nest, as a tree. */
-#include "base/text.h"
+#include "decode/schema_traits.h"
 #include "view/analysers/outliers.h"
 #include "view/analysers/pair_rows.h"
 
@@ -33,15 +33,8 @@ struct nesting {
 
 static bool is_exit(const struct selector *selector)
 {
-	static const char *const endings[] = { "_exit",	    "_end",  "_done",
-					       "_complete", "_stop", "_finish" };
-	const char *name = selector->pattern;
-	bool ends = selector->kind == SELECT_EXIT || strstr(name, "retprobe:") ||
-		    strstr(name, ":sys_exit");
-
-	for (size_t i = 0; selector->kind == SELECT_EVENT && i < COUNT_OF(endings); i++)
-		ends |= text_ends_with(name, endings[i]);
-	return ends;
+	return selector->kind == SELECT_EXIT ||
+	       event_name_is_exit(selector->pattern, selector->kind == SELECT_EVENT);
 }
 
 /* A stage with both an entry and an exit is one level. Otherwise the last stage closes the first,
@@ -91,13 +84,13 @@ static void free_stack(void *stack)
 /* The exit of a function or a probe closes only its own entry. */
 static bool is_pair(const struct frame *frame, uint32_t level, const struct selected *closer)
 {
-	const char *first = strchr(frame->hit.selected->schema->name, ':'),
-		   *second = strchr(closer->schema->name, ':');
+	const struct schema *opener = frame->hit.selected->schema;
+	const char *name = schema_own_name(opener);
 
 	return frame->level == level &&
 	       (closer->selector->kind == SELECT_EVENT ||
-		closer->selector->kind == SELECT_SYSCALL || !is_exit(closer->selector) || !first ||
-		!second || strcmp(first, second) == 0);
+		closer->selector->kind == SELECT_SYSCALL || !is_exit(closer->selector) ||
+		name == opener->name || strcmp(name, schema_own_name(closer->schema)) == 0);
 }
 
 static void close_frame(struct analysis *analysis, struct stack *stack, uint32_t level,

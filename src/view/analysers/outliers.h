@@ -2,8 +2,8 @@
  * ends. */
 #pragma once
 
+#include "decode/event_subjects.h"
 #include "view/analysers/analysis.h"
-#include "view/analysers/event_subjects.h"
 
 /* A hit that has its own copy of the event. */
 struct kept_hit {

@@ -11,7 +11,7 @@
 
 struct series {
 	char *source, *owner, *name, *unit;
-	bool is_level, is_total, is_sample;
+	bool is_level, is_total, is_sample, is_mean;
 	uint64_t count, first_ns, last_ns;
 	double sum, area, most, last;
 	double requests, weighted; /* of a latency: how many there were, and their sum */
@@ -32,14 +32,6 @@ struct summary {
 			  */
 };
 
-static char *escaped(struct value text)
-{
-	struct buffer out = { 0 };
-
-	text_escape(&out, text.text, text.number);
-	return buffer_string(&out);
-}
-
 static bool is_of_process(const struct event *event)
 {
 	return value_is(event->values[COUNTER_SCOPE], "process");
@@ -48,31 +40,31 @@ static bool is_of_process(const struct event *event)
 static struct series *new_series(const struct catalog *catalog, const struct task *task,
 				 const struct event *event)
 {
-	const char *name = event->schema->name, *colon = strchr(name, ':');
-	char *group = escaped(event->values[COUNTER_GROUP]), *task_name = text_escaped(task->name),
-	     *kind = escaped(event->values[COUNTER_KIND]);
+	const char *name = event->schema->name, *own_name = schema_own_name(event->schema);
+	const struct value source = { own_name > name ? (size_t)(own_name - name) - 1 : 0, name },
+			   kind = event->values[COUNTER_KIND];
+	char *group = value_escaped(event->values[COUNTER_GROUP]),
+	     *task_name = text_escaped(task->name);
 	char *own = !task_is_machine(task->tid)
 			    ? string_format("%s/%" PRIu32 "%s%s", task_name,
 					    is_of_process(event) ? task->pid : task->tid,
 					    group[0] ? " " : "", group)
 			    : string_copy(group),
 	     *owner = labels_with_host(catalog, own, task->tid);
-	const struct series series = { escaped((struct value){ colon ? (size_t)(colon - name) : 0,
-							       name }),
+	const struct series series = { value_escaped(source),
 				       owner,
-				       text_escaped(colon ? colon + 1 : name),
-				       escaped(event->values[COUNTER_UNIT]),
-				       strcmp(kind, "level") == 0,
-				       strcmp(kind, "total") == 0,
-				       strcmp(kind, "sample") == 0,
-				       0,
-				       event->time_ns,
-				       event->time_ns };
+				       text_escaped(own_name),
+				       value_escaped(event->values[COUNTER_UNIT]),
+				       .is_level = value_is(kind, "level"),
+				       .is_total = value_is(kind, "total"),
+				       .is_sample = value_is(kind, "sample"),
+				       .is_mean = event->schema->traits & TRAIT_MEAN,
+				       .first_ns = event->time_ns,
+				       .last_ns = event->time_ns };
 
 	free(own);
 	free(group);
 	free(task_name);
-	free(kind);
 	return memory_copy(&series, sizeof(series));
 }
 
@@ -136,7 +128,7 @@ static void visit(void *context, const struct task *task, const struct event *ev
 	struct summary *summary = context;
 
 	summary->counts[event->schema->class % EVENT_CLASS_LIMIT] += !event_is_wait_for_weft(event);
-	summary->exits += strcmp(event->schema->name, schema_task_exit.name) == 0;
+	summary->exits += (event->schema->traits & TRAIT_TASK_EXIT) != 0;
 	if (event_is(event, &schema_counter)) {
 		add_counter(summary, task, event);
 	} else if (event_is(event, &schema_branches)) {
@@ -168,9 +160,8 @@ static double mean_of(const struct series *series)
 	if (series->is_total)
 		return NAN;
 	if (strcmp(series->unit, "us") == 0)
-		return text_ends_with(series->name, "_avg") && series->requests > 0
-			       ? series->weighted / series->requests
-			       : NAN;
+		return series->is_mean && series->requests > 0 ? series->weighted / series->requests
+							       : NAN;
 	return series->is_level && series->last_ns > series->first_ns
 		       ? series->area / (double)(series->last_ns - series->first_ns)
 		       : series->sum / (double)series->count;

@@ -40,7 +40,7 @@ static void add_batch(struct summary *summary, const struct batch *batch)
 			summary->idle_ns += duration_ns;
 		}
 	}
-	summary->has_exec |= event && strcmp(event->schema->name, schema_task_exec.name) == 0;
+	summary->has_exec |= event && (event->schema->traits & TRAIT_TASK_EXEC);
 }
 
 static struct summary summarise(struct reading *reading, const struct task_chunks *chunks)

@@ -28,10 +28,8 @@ struct trace_kind *trace_printer_kind(struct trace_printer *printer, const struc
 	if (LIKELY(kind))
 		return kind;
 
-	const char *colon = schema->class == EVENT_SYSCALL ? strchr(schema->name, ':') : NULL;
-
 	map_put(&printer->kinds, (uintptr_t)schema, kind = memory_zeroed(1, sizeof(*kind)));
-	kind->name = text_escaped(colon ? colon + 1 : schema->name);
+	kind->name = text_escaped(schema_short_name(schema));
 	for (uint32_t i = 0; i < schema->field_count; i++) {
 		const struct field *field = &schema->fields[i];
 		struct trace_field *shown = &kind->fields[i];
@@ -298,9 +296,8 @@ static void put_fault(const struct trace_printer *printer, struct buffer *out,
 {
 	const struct value *values = event->values;
 
-	buffer_put_text(out, strcmp(event->schema->name, schema_major_fault.name) == 0
-				     ? "majfault ["
-				     : "minfault [");
+	buffer_put_text(out,
+			event->schema->traits & TRAIT_MAJOR_FAULT ? "majfault [" : "minfault [");
 	if (printer->layout->is_verbose)
 		put_part(out, &values[FAULT_MODULE], "@");
 	put_part(out, &values[FAULT_FUNCTION], "");

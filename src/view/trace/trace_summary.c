@@ -63,13 +63,12 @@ static void add_to_row(struct map *rows, struct value name, uint64_t code, struc
 	if (!row) {
 		const char *colon = memchr(name.text, ':', name.number),
 			   *start = colon ? colon + 1 : name.text;
-		struct buffer text = { 0 };
+		char *own = value_escaped(
+			(struct value){ name.number - (size_t)(start - name.text), start });
 
-		text_escape(&text, start, name.number - (size_t)(start - name.text));
 		map_put(rows, key,
-			row = memory_copy(
-				&(struct row){ buffer_string(&text), { .least_ns = UINT64_MAX } },
-				sizeof(*row)));
+			row = memory_copy(&(struct row){ own, { .least_ns = UINT64_MAX } },
+					  sizeof(*row)));
 	}
 	row->sums =
 		(struct sums){ row->sums.count + added.count, row->sums.total_ns + added.total_ns,
@@ -116,8 +115,8 @@ void trace_summary_add(struct trace_summary *summary, const struct event *event)
 			   errno_of_result(event->values[schema->field_count - 1].number),
 			   (struct sums){ 1, ns, ns, ns, (long double)ns * ns });
 	else if (schema->class == EVENT_FAULT)
-		++*(strcmp(schema->name, schema_major_fault.name) == 0 ? &thread->major_faults
-								       : &thread->minor_faults);
+		++*(schema->traits & TRAIT_MAJOR_FAULT ? &thread->major_faults
+						       : &thread->minor_faults);
 	else
 		thread->others++;
 }

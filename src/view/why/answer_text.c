@@ -106,11 +106,8 @@ static unsigned percent_of(uint64_t ns, const struct explanation *explanation)
 
 static const char *activity_of(const struct evidence *evidence)
 {
-	return evidence->part != PART_LOCK || !evidence->syscall ||
-			       text_starts_with(evidence->syscall, "futex") ||
-			       strcmp(evidence->syscall, "flock") == 0
-		       ? activities[evidence->part]
-		       : "waiting for another task";
+	return evidence->part == PART_LOCK && evidence->is_for_task ? "waiting for another task"
+								    : activities[evidence->part];
 }
 
 void answer_cause(struct buffer *out, const struct answer *answer)

@@ -56,13 +56,10 @@ void explainer_init(struct explainer *explainer, struct reading *reading)
 
 	*explainer = (struct explainer){ reading, .schema_names = memory_zeroed(
 							  catalog->schemas.count, sizeof(char *)) };
-	for (size_t id = 0; id < catalog->schemas.count; id++) {
-		const char *name =
-			catalog->schemas.items[id].name ? catalog->schemas.items[id].name : "";
-
-		explainer->schema_names[id] = text_escaped(
-			name + (text_starts_with(name, "syscall:") ? strlen("syscall:") : 0));
-	}
+	for (size_t id = 0; id < catalog->schemas.count; id++)
+		if (catalog->schemas.items[id].name)
+			explainer->schema_names[id] =
+				text_escaped(schema_short_name(&catalog->schemas.items[id]));
 	event_walk(reading, 1U << EVENT_LOSS, add_loss, explainer);
 	for (uint32_t host = 0; host < MAX(catalog->hosts.count, 1); host++)
 		add_gaps(explainer, host);

@@ -5,7 +5,6 @@
  */
 #include "view/why/explanation.h"
 
-#include "base/text.h"
 #include "event/stack.h"
 #include "store/chunk_range.h"
 #include "view/why/waits.h"
@@ -113,15 +112,11 @@ static struct evidence wait_between(const struct walk *walk, uint64_t from_ns, u
 				    struct value tid, struct value name)
 {
 	struct evidence wait = { .waits = 1, .tid = (uint32_t)tid.number };
-	struct buffer text = { 0 };
 
 	wait.ns = overlap_ns(from_ns, to_ns, walk->out->from_ns, walk->out->to_ns);
 	wait.from_ns = MAX(from_ns, walk->out->from_ns);
 	wait.to_ns = wait.from_ns + wait.ns;
-	text_escape(&text, name.text, name.number);
-	wait.task_name = name.number ? buffer_string(&text) : NULL;
-	if (!name.number)
-		buffer_free(&text);
+	wait.task_name = name.number ? value_escaped(name) : NULL;
 	return wait;
 }
 
@@ -180,8 +175,6 @@ static void end_off_cpu(struct walk *walk, const struct event *event, const stru
 
 static void add_request(struct walk *walk, const struct event *event)
 {
-	struct buffer name = { 0 };
-
 	/* A request that was made before the syscall is not what it waits for, unless it collects
 	 * such. */
 	if (!walk->syscall && (!walk->off_cpu || !(walk->off_cpu->values[SCHED_STATE].number &
@@ -189,13 +182,10 @@ static void add_request(struct walk *walk, const struct event *event)
 		return;
 	if (walk->syscall &&
 	    event->time_ns - event->values[REQUEST_TOTAL_NS].number < walk->syscall->time_ns &&
-	    !text_starts_with(walk->syscall->schema->name, "syscall:io_"))
+	    !(walk->syscall->schema->traits & TRAIT_ASYNC_IO))
 		return;
-	if (!walk->disk.device) {
-		text_escape(&name, event->values[REQUEST_DISK].text,
-			    event->values[REQUEST_DISK].number);
-		walk->disk.device = buffer_string(&name);
-	}
+	if (!walk->disk.device)
+		walk->disk.device = value_escaped(event->values[REQUEST_DISK]);
 	walk->disk.requests++;
 	walk->disk.request_bytes += event->values[REQUEST_BYTES].number;
 }

@@ -8,33 +8,9 @@
 
 #include <errno.h>
 
-static const char *const sleeps[] = { "nanosleep", "clock_nanosleep", "clock_nanosleep_time64",
-				      "pause",	   "rt_sigsuspend",   "rt_sigtimedwait",
-				      NULL };
-static const char *const locks[] = {
-	"futex",      "futex_time64",	 "futex_wait",	 "futex_waitv", "semop",
-	"semtimedop", "flock",		 "fcntl",	 "fcntl64",	"msgrcv",
-	"msgsnd",     "mq_timedreceive", "mq_timedsend", "wait4",	"waitid",
-	"waitpid",    "vfork",		 "clone",	 "clone3",	NULL
-};
-static const char *const polls[] = { "poll",	    "ppoll",	    "select",
-				     "_newselect",  "pselect6",	    "epoll_wait",
-				     "epoll_pwait", "epoll_pwait2", NULL };
-static const char *const disk_waits[] = { "sync",	  "syncfs",	   "fsync",
-					  "fdatasync",	  "msync",	   "sync_file_range",
-					  "io_getevents", "io_pgetevents", NULL };
-
 static bool starts_with(struct value text, const char *prefix)
 {
 	return text.number >= strlen(prefix) && memcmp(text.text, prefix, strlen(prefix)) == 0;
-}
-
-static char *escaped(const char *text, size_t size)
-{
-	struct buffer out = { 0 };
-
-	text_escape(&out, text, size);
-	return buffer_string(&out);
 }
 
 bool subject_is_socket(struct value subject)
@@ -47,14 +23,14 @@ void wait_judge_subject(struct evidence *wait, struct value subject, uint64_t st
 	const char *mark = subject_is_socket(subject) ? memmem(subject.text, subject.number,
 							       PEER_MARK, strlen(PEER_MARK))
 						      : NULL;
+	const char *peer = mark ? mark + strlen(PEER_MARK) : NULL;
 	const bool is_device = starts_with(subject, "/dev/") && !starts_with(subject, "/dev/shm/");
 
-	if (mark)
-		wait->peer =
-			escaped(mark + strlen(PEER_MARK),
-				(size_t)(subject.text + subject.number - mark) - strlen(PEER_MARK));
+	if (peer)
+		wait->peer = value_escaped(
+			(struct value){ (size_t)(subject.text + subject.number - peer), peer });
 	else if (subject.number)
-		wait->file = escaped(subject.text, subject.number);
+		wait->file = value_escaped(subject);
 	if (subject_is_socket(subject))
 		wait->part = PART_NETWORK;
 	else if (starts_with(subject, "anon_inode:[timerfd]") ||
@@ -75,17 +51,10 @@ void wait_judge_subject(struct evidence *wait, struct value subject, uint64_t st
 static void take_address(struct evidence *wait, const struct event *syscall)
 {
 	for (uint32_t i = 0; !wait->peer && i < syscall->schema->field_count; i++) {
-		char *text =
-			syscall->schema->fields[i].type == FIELD_TEXT &&
-					strcmp(syscall->schema->fields[i].format +
-						       (text_starts_with(
-								syscall->schema->fields[i].format,
-								"out_")
-								? strlen("out_")
-								: 0),
-					       "bare") == 0
-				? escaped(syscall->values[i].text, syscall->values[i].number)
-				: NULL;
+		const struct field *field = &syscall->schema->fields[i];
+		const bool is_bare =
+			field_style_of(field).look == LOOK_BARE && !field_is_withheld(field);
+		char *text = is_bare ? value_escaped(syscall->values[i]) : NULL;
 		const char *port = text ? strstr(text, ".port: ") : NULL,
 			   *address = port ? strstr(port, ".addr: ") : NULL;
 
@@ -112,40 +81,38 @@ static void forget_waker(struct evidence *wait)
 
 bool wait_judge(struct evidence *wait, const struct event *syscall, uint64_t state)
 {
-	const char *name = wait->syscall ? wait->syscall : "";
+	const uint32_t traits = syscall ? syscall->schema->traits : 0;
 	const bool has_result =
 		syscall && syscall->schema->field_count && !(syscall->flags & EVENT_UNFINISHED);
 	const int64_t result =
 		has_result ? (int64_t)syscall->values[syscall->schema->field_count - 1].number : 1;
 	const struct value subject = syscall ? syscall_subject(syscall, true) : (struct value){ 0 };
-	const bool is_poll = text_is_one_of(name, polls);
+	const bool is_poll = traits & TRAIT_POLL, is_lock = traits & (TRAIT_LOCK | TRAIT_TASK_WAIT);
 
 	/* A timer or a signal ended it, whichever task it was that ran then. */
 	if (result == -EINTR || result == -EAGAIN || result == -ETIMEDOUT ||
 	    result <= -ERRNO_FIRST_RESTART)
 		forget_waker(wait);
 	wait->part = PART_OTHER;
-	wait->is_idle =
-		is_poll || text_starts_with(name, "accept") || text_starts_with(name, "rt_sig");
+	wait->is_idle = is_poll || (traits & TRAIT_IDLE);
+	wait->is_for_task = syscall && !(traits & TRAIT_LOCK);
 	if (state & SCHED_STATE_STOPPED) {
 		wait->remark = "stopped by a signal or a debugger";
 	} else if (!syscall) {
 		wait->part = wait->requests ? PART_DISK : PART_OTHER;
 		wait->remark = wait->requests ? "page fault" : NULL;
-	} else if (text_is_one_of(name, sleeps)) {
+	} else if (traits & TRAIT_SLEEP) {
 		wait->part = PART_SLEEP;
-	} else if ((is_poll && result == 0) ||
-		   (text_is_one_of(name, locks) && result == -ETIMEDOUT)) {
+	} else if ((is_poll && result == 0) || (is_lock && result == -ETIMEDOUT)) {
 		wait->part = PART_SLEEP;
 		wait->remark = "timed out";
 	} else if (is_poll) {
 		return false;
 	} else {
 		wait_judge_subject(wait, subject, state);
-		if (wait->requests || text_is_one_of(name, disk_waits))
+		if (wait->requests || (traits & TRAIT_DISK))
 			wait->part = PART_DISK;
-		else if (text_is_one_of(name, locks) ||
-			 (!subject.number && (state & SCHED_STATE_UNINTERRUPTIBLE)))
+		else if (is_lock || (!subject.number && (state & SCHED_STATE_UNINTERRUPTIBLE)))
 			wait->part = PART_LOCK;
 		else if (wait->part == PART_NETWORK)
 			take_address(wait, syscall);

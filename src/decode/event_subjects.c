@@ -1,4 +1,4 @@
-#include "view/analysers/event_subjects.h"
+#include "decode/event_subjects.h"
 
 #include <string.h>
 

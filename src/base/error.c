@@ -1,44 +1,16 @@
 #include "base/error.h"
 
 #include <ctype.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <signal.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "base/file.h"
-#include "base/progress.h"
 #include "base/text.h"
-
-/* A text that is too long loses its middle, which is the input that it quotes, and not its cause.
- */
-__attribute__((format(printf, 3, 0))) static void format_within(char *out, size_t size,
-								const char *format, va_list args)
-{
-	static const char gap[] = "...";
-	char *whole = NULL;
-	const int length = vasprintf(&whole, format, args);
-	const size_t half = (size - sizeof(gap)) / 2;
-
-	if (length < 0)
-		snprintf(out, size, "%s", format);
-	else if ((size_t)length < size)
-		memcpy(out, whole, (size_t)length + 1);
-	else
-		snprintf(out, size, "%.*s%s%s", (int)half, whole, gap, whole + length - half);
-	if (length >= 0)
-		free(whole);
-}
 
 int error_set(struct error *error, int code, const char *format, ...)
 {
 	va_list args;
 
 	va_start(args, format);
-	format_within(error->text, sizeof(error->text), format, args);
+	text_format_within(error->text, sizeof(error->text), format, args);
 	va_end(args);
 	return -code;
 }
@@ -49,61 +21,7 @@ int error_system(struct error *error, int code, const char *format, ...)
 	va_list args;
 
 	va_start(args, format);
-	format_within(error->text, sizeof(error->text), format, args);
+	text_format_within(error->text, sizeof(error->text), format, args);
 	va_end(args);
 	return error_set(error, code, "%s: %c%s", error->text, tolower(cause[0]), cause + 1);
-}
-
-static int notice_fd = STDERR_FILENO;
-
-void notice_redirect(int fd)
-{
-	notice_fd = fd;
-}
-
-/* An O_PATH descriptor is one that weft has let go of. Its reader may have left since. */
-static void write_notice(const struct buffer *line)
-{
-	const int flags = fcntl(notice_fd, F_GETFL);
-	char path[32];
-
-	if (flags < 0 || !(flags & O_PATH)) {
-		file_write_all(notice_fd, line->data, line->size);
-		return;
-	}
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", notice_fd);
-
-	const int fd = open(path, O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-	sigset_t pipe;
-
-	sigemptyset(&pipe);
-	sigaddset(&pipe, SIGPIPE);
-	pthread_sigmask(SIG_BLOCK, &pipe, NULL);
-	if (fd >= 0 && fcntl(fd, F_SETFL, 0) == 0 &&
-	    file_write_all(fd, line->data, line->size) == -EPIPE)
-		sigtimedwait(&pipe, NULL, &(struct timespec){ 0 });
-	file_close(fd);
-}
-
-void notice(const char *format, ...)
-{
-	struct buffer line = { 0 };
-	char text[2048];
-	sigset_t terminal, mask;
-	va_list args;
-
-	va_start(args, format);
-	format_within(text, sizeof(text), format, args);
-	va_end(args);
-	buffer_put_text(&line, "weft: ");
-	text_escape(&line, text, strlen(text));
-	buffer_put_byte(&line, '\n');
-	/* From the background, under `stty tostop`, it would stop the traced program too. */
-	sigemptyset(&terminal);
-	sigaddset(&terminal, SIGTTOU);
-	pthread_sigmask(SIG_BLOCK, &terminal, &mask);
-	progress_clear();
-	write_notice(&line);
-	pthread_sigmask(SIG_SETMASK, &mask, NULL);
-	buffer_free(&line);
 }

@@ -10,6 +10,7 @@ engine_sources += files(
   'map.c',
   'memory.c',
   'nearest.c',
+  'notice.c',
   'number.c',
   'output.c',
   'progress.c',

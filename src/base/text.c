@@ -1,5 +1,7 @@
 #include "base/text.h"
 
+#include <stdio.h>
+
 /* The length of the printable non-ASCII character at `at`, or 0 if there is none. */
 static size_t printable_length(const uint8_t *at, size_t left)
 {
@@ -215,4 +217,21 @@ bool text_matches_glob(const char *text, size_t size, const char *glob, size_t g
 			return false;
 		}
 	}
+}
+
+void text_format_within(char *out, size_t size, const char *format, va_list args)
+{
+	static const char gap[] = "...";
+	char *whole = NULL;
+	const int length = vasprintf(&whole, format, args);
+	const size_t half = (size - sizeof(gap)) / 2;
+
+	if (length < 0)
+		snprintf(out, size, "%s", format);
+	else if ((size_t)length < size)
+		memcpy(out, whole, (size_t)length + 1);
+	else
+		snprintf(out, size, "%.*s%s%s", (int)half, whole, gap, whole + length - half);
+	if (length >= 0)
+		free(whole);
 }

@@ -1,6 +1,7 @@
 /* Text from a traced program may hold anything. These make it safe to show. */
 #pragma once
 
+#include <stdarg.h>
 #include <stdbool.h>
 
 #include "base/buffer.h"
@@ -23,6 +24,10 @@ bool text_is_slip_of(const char *typed, const char *meant);
 
 /* An escaped copy that the caller frees. */
 char *text_escaped(const char *text);
+
+/* A text that is too long loses its middle, which in an error is the input, and not the cause. */
+void text_format_within(char *out, size_t size, const char *format, va_list args)
+	__attribute__((format(printf, 3, 0)));
 
 /* With *, ? and [sets]. Neither needs a zero at its end. */
 bool text_matches_glob(const char *text, size_t size, const char *glob, size_t glob_size);

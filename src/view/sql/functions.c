@@ -1,7 +1,7 @@
 /* The functions that weft adds to SQL. */
 #include <stdlib.h>
 
-#include "view/sql/parts.h"
+#include "view/sql/extensions.h"
 
 struct gathered {
 	ARRAY(double) values;

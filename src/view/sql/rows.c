@@ -1,9 +1,11 @@
-/* The result of a query, in each format. */
+#include "view/sql/rows.h"
+
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/memory.h"
 #include "base/text.h"
-#include "view/sql/parts.h"
+#include "event/event.h"
 
 /* A table's columns are as wide as its first rows need. */
 enum {

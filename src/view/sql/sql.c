@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "base/text.h"
-#include "view/sql/parts.h"
+#include "view/sql/extensions.h"
 
 /* The database is in memory, so only another one that is attached could lead to a file. */
 static int authorize(void *context, int action, const char *first, const char *second,

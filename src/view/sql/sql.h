@@ -3,13 +3,7 @@
 
 #include "base/error.h"
 #include "query/reading.h"
-
-enum sql_format {
-	SQL_TABLE,
-	SQL_TSV,
-	SQL_CSV,
-	SQL_JSON
-};
+#include "view/sql/rows.h"
 
 /* Runs each statement, and writes the rows of those that have columns. */
 int sql_run(struct reading *reading, const char *statements, enum sql_format format,

@@ -6,7 +6,7 @@
 #include <xxhash.h>
 
 #include "export/tables/by_name.h"
-#include "view/sql/parts.h"
+#include "view/sql/extensions.h"
 
 struct virtual_table {
 	sqlite3_vtab base;

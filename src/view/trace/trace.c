@@ -4,7 +4,6 @@
 
 #include "query/timeline.h"
 #include "view/trace/trace_json.h"
-#include "view/trace/trace_line.h"
 #include "view/trace/trace_summary.h"
 
 struct trace_view {

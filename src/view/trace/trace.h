@@ -3,16 +3,7 @@
 
 #include "query/reading.h"
 #include "select/trace_gate.h"
-
-struct trace_layout {
-	bool shows_time, shows_duration, shows_task, shows_comm;
-	bool shows_names, shows_zeros, shows_prefixes;
-	bool has_full_time, has_syscalls, is_verbose, prints_samples;
-	uint32_t alignment; /* the column of the "=", from the start of the name */
-};
-
-#define TRACE_LAYOUT_DEFAULTS                                                                      \
-	((struct trace_layout){ true, true, true, true, true, .alignment = 70 })
+#include "view/trace/trace_line.h"
 
 struct trace_options {
 	struct trace_layout layout;

@@ -2,7 +2,17 @@
 #pragma once
 
 #include "decode/field_text.h"
-#include "view/trace/trace.h"
+#include "query/labels.h"
+
+struct trace_layout {
+	bool shows_time, shows_duration, shows_task, shows_comm;
+	bool shows_names, shows_zeros, shows_prefixes;
+	bool has_full_time, has_syscalls, is_verbose, prints_samples;
+	uint32_t alignment; /* the column of the "=", from the start of the name */
+};
+
+#define TRACE_LAYOUT_DEFAULTS                                                                      \
+	((struct trace_layout){ true, true, true, true, true, .alignment = 70 })
 
 /* A schema, parsed. Each field remembers the text of its last constant. */
 struct trace_kind {

@@ -4,7 +4,7 @@
 #include "base/duration.h"
 #include "base/histogram.h"
 #include "view/calls/report_table.h"
-#include "view/web/page.h"
+#include "view/web/sections.h"
 
 enum {
 	POWERS = 65,

@@ -1,11 +1,10 @@
 /* One HTML file that needs no other. */
-#include "view/web/page.h"
-
 #include <inttypes.h>
 
 #include "export/exports.h"
 #include "view/calls/overhead.h"
 #include "view/views.h"
+#include "view/web/sections.h"
 #include "view/why/why.h"
 
 enum {

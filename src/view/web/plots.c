@@ -4,7 +4,7 @@
 
 #include "base/duration.h"
 #include "export/tables/table.h"
-#include "view/web/page.h"
+#include "view/web/sections.h"
 
 enum {
 	WIDTH = 400,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "view/why/explanation.h"
+#include "view/why/source_lines.h"
 #include "view/why/suspects.h"
 
 /* A function that the call ran more often than the median one did. */
@@ -21,9 +22,14 @@ struct answer {
 };
 
 /* The function whose call it is; 0 for a span that holds no thread. */
-uint32_t answer_function(const struct answer *answer);
-/* The time that the median call gave to the same thing. */
-uint64_t answer_usual_ns(const struct answer *answer, const struct evidence *evidence);
+static inline uint32_t answer_function(const struct answer *answer)
+{
+	const uint32_t id = answer->own->innermost;
+
+	return strcmp(labels_function(answer->labels, id)->text, answer->suspect->name->name) == 0
+		       ? id
+		       : 0;
+}
 
 void answer_text(struct buffer *out, const struct answer *answer, bool is_brief);
 /* One sentence, from the longest part down its chain of wakers. */

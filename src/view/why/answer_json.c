@@ -82,6 +82,15 @@ static void put_facts(struct buffer *out, const struct answer *answer,
 		put_stack(out, answer, "stack", &evidence->stack);
 }
 
+/* The time that the median call gave to the same thing. */
+static uint64_t usual_ns(const struct answer *answer, const struct evidence *evidence)
+{
+	for (size_t i = 0; answer->usual && i < answer->usual->evidence.count; i++)
+		if (answer->usual->evidence.items[i].key == evidence->key)
+			return answer->usual->evidence.items[i].ns;
+	return 0;
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion): CHAIN_LIMIT bounds it. */
 static void put_evidence(struct buffer *out, const struct answer *answer,
 			 const struct explanation *explanation)
@@ -95,8 +104,7 @@ static void put_evidence(struct buffer *out, const struct answer *answer,
 		buffer_put_text(out, evidence == explanation->evidence.items ? "" : ",");
 		put_facts(out, answer, evidence);
 		if (explanation == answer->own && answer->usual)
-			buffer_printf(out, ",\"median_dur\":%" PRIu64,
-				      answer_usual_ns(answer, evidence));
+			buffer_printf(out, ",\"median_dur\":%" PRIu64, usual_ns(answer, evidence));
 		if (evidence->task_name)
 			buffer_printf(out, ",\"%s\":{\"tid\":%" PRIu32,
 				      evidence->part == PART_RUNQUEUE ? "holder" : "waker",

@@ -1,15 +1,7 @@
-/* What a recording lacks, and the chain from a wait to its waker. */
+#include "view/why/explainer.h"
+
 #include "base/text.h"
 #include "query/event_walk.h"
-#include "view/why/explanation.h"
-
-enum {
-	FOLLOWED_WAITS = 2,
-	LEAST_FOLLOWED_PERCENT = 10
-};
-
-const char *const part_names[PART_COUNT] = { "cpu",  "runqueue", "disk", "network",
-					     "lock", "sleep",	 "other" };
 
 static void add_loss(void *context, const struct task *task, const struct event *event)
 {
@@ -88,65 +80,4 @@ bool explainer_has(const struct explainer *explainer, uint32_t tid, enum event_c
 		if (catalog->schemas.items[id].class == class)
 			return true;
 	return false;
-}
-
-/* NOLINTNEXTLINE(misc-no-recursion): `links` limits it. */
-static void follow(const struct explainer *explainer, struct explanation *explanation,
-		   unsigned links)
-{
-	const uint64_t least_ns =
-		(explanation->to_ns - explanation->from_ns) / 100 * LEAST_FOLLOWED_PERCENT;
-	size_t followed = 0;
-
-	ARRAY_EACH(wait, explanation->evidence) {
-		if ((wait->part != PART_LOCK && wait->part != PART_NETWORK) || !wait->task_name ||
-		    (followed && wait->ns < least_ns) || followed++ >= FOLLOWED_WAITS)
-			continue;
-
-		const struct task_chunks *chunks =
-			wait->tid ? store_reader_task(explainer->reading->reader, wait->tid) : NULL;
-
-		wait->waker = chunks && links
-				      ? explain(explainer, chunks, wait->from_ns, wait->to_ns, 0)
-				      : NULL;
-		/* A packet may be delivered by an interrupt, in whichever task was running. */
-		if (wait->waker && wait->part == PART_NETWORK && !wait->waker->ends_on_socket) {
-			explanation_destroy(wait->waker);
-			free(wait->task_name);
-			wait->waker = NULL;
-			wait->task_name = NULL;
-		}
-		if (wait->waker)
-			follow(explainer, wait->waker, links - 1);
-		explanation->doubts |= wait->waker			 ? wait->waker->doubts
-				       : !chunks && wait->ns >= least_ns ? DOUBT_UNTRACED_WAKER
-									 : 0;
-	}
-}
-
-void explanation_follow_wakers(const struct explainer *explainer, struct explanation *explanation)
-{
-	follow(explainer, explanation, CHAIN_LIMIT);
-}
-
-/* NOLINTNEXTLINE(misc-no-recursion) */
-void evidence_free(struct evidence *evidence)
-{
-	free(evidence->file);
-	free(evidence->peer);
-	free(evidence->device);
-	free(evidence->task_name);
-	explanation_destroy(evidence->waker);
-}
-
-/* NOLINTNEXTLINE(misc-no-recursion) */
-void explanation_destroy(struct explanation *explanation)
-{
-	if (!explanation)
-		return;
-	ARRAY_EACH(evidence, explanation->evidence)
-		evidence_free(evidence);
-	free(explanation->evidence.items);
-	free(explanation->calls);
-	free(explanation);
 }

@@ -1,8 +1,7 @@
 /* Where one thread's time went in a span of time, and the evidence for each part. */
 #pragma once
 
-#include "query/reading.h"
-#include "view/why/source_lines.h"
+#include "event/catalog.h"
 
 enum part {
 	PART_CPU,
@@ -71,33 +70,6 @@ struct explanation {
 	uint32_t doubts; /* also those of its wakers */
 };
 
-/* A span of time in which something is missing. */
-struct blind_spot {
-	uint64_t from_ns, to_ns;
-	char *text; /* of a loss; NULL between windows */
-	uint64_t count;
-	uint32_t tid; /* or 0 for any */
-	bool hides_waits;
-	uint32_t host; /* its index */
-};
-
-struct explainer {
-	struct reading *reading;
-	ARRAY(struct blind_spot) blind_spots;
-	struct source_lines *lines;
-	char **schema_names; /* short and escaped */
-};
-
-void explainer_init(struct explainer *explainer, struct reading *reading);
-void explainer_free(struct explainer *explainer);
-/* Whether a task's host has events of a class. */
-bool explainer_has(const struct explainer *explainer, uint32_t tid, enum event_class class);
-
-/* Stacks leave out the `depth` frames around the call. */
-struct explanation *explain(const struct explainer *explainer, const struct task_chunks *chunks,
-			    uint64_t from_ns, uint64_t to_ns, uint32_t depth);
-/* Explains the longest waits by what their wakers did, and so on. */
-void explanation_follow_wakers(const struct explainer *explainer, struct explanation *explanation);
 void explanation_destroy(struct explanation *explanation);
 void evidence_free(struct evidence *evidence);
 

@@ -3,7 +3,15 @@
 
 #include "query/name_groups.h"
 #include "query/reading.h"
-#include "view/why/why.h"
+
+struct why_options {
+	const char *name; /* or NULL for the worst outliers */
+	size_t count;
+	uint64_t at_ns;		/* or 0 */
+	const struct map *tids; /* the threads to look in; or NULL */
+	bool is_json;
+	bool is_brief; /* after the first call, give only the cause */
+};
 
 struct instance {
 	uint64_t start_ns, ns;

@@ -3,13 +3,16 @@
 #include "base/duration.h"
 #include "view/calls/overhead.h"
 #include "view/why/answer.h"
+#include "view/why/explain.h"
 
 #include <inttypes.h>
 
 enum {
 	EXTRA_LIMIT = 3,
 	LOSS_LIMIT = 3,
-	IDLE_PERCENT = 90
+	IDLE_PERCENT = 90,
+	FOLLOWED_WAITS = 2,
+	LEAST_FOLLOWED_PERCENT = 10
 };
 
 static const struct {
@@ -29,23 +32,6 @@ static const struct {
 	{ DOUBT_UNKNOWN_WAIT, "a wait has no known cause (-k, or schedtrace in --config, would "
 			      "show where in the kernel it was)" },
 };
-
-uint32_t answer_function(const struct answer *answer)
-{
-	const uint32_t id = answer->own->innermost;
-
-	return strcmp(labels_function(answer->labels, id)->text, answer->suspect->name->name) == 0
-		       ? id
-		       : 0;
-}
-
-uint64_t answer_usual_ns(const struct answer *answer, const struct evidence *evidence)
-{
-	for (size_t i = 0; answer->usual && i < answer->usual->evidence.count; i++)
-		if (answer->usual->evidence.items[i].key == evidence->key)
-			return answer->usual->evidence.items[i].ns;
-	return 0;
-}
 
 static void add_losses(struct answer *answer, const struct explainer *explainer)
 {
@@ -149,16 +135,51 @@ static void compare_with_median(struct answer *answer, const struct explainer *e
 	answer->extra.count = MIN(answer->extra.count, EXTRA_LIMIT);
 }
 
+/* Explains the longest waits by what their wakers did, and so on. */
+/* NOLINTNEXTLINE(misc-no-recursion): `links` limits it. */
+static void follow_wakers(const struct explainer *explainer, struct explanation *explanation,
+			  unsigned links)
+{
+	const uint64_t least_ns =
+		(explanation->to_ns - explanation->from_ns) / 100 * LEAST_FOLLOWED_PERCENT;
+	size_t followed = 0;
+
+	ARRAY_EACH(wait, explanation->evidence) {
+		if ((wait->part != PART_LOCK && wait->part != PART_NETWORK) || !wait->task_name ||
+		    (followed && wait->ns < least_ns) || followed++ >= FOLLOWED_WAITS)
+			continue;
+
+		const struct task_chunks *chunks =
+			wait->tid ? store_reader_task(explainer->reading->reader, wait->tid) : NULL;
+
+		wait->waker = chunks && links
+				      ? explain(explainer, chunks, wait->from_ns, wait->to_ns, 0)
+				      : NULL;
+		/* A packet may be delivered by an interrupt, in whichever task was running. */
+		if (wait->waker && wait->part == PART_NETWORK && !wait->waker->ends_on_socket) {
+			explanation_destroy(wait->waker);
+			free(wait->task_name);
+			wait->waker = NULL;
+			wait->task_name = NULL;
+		}
+		if (wait->waker)
+			follow_wakers(explainer, wait->waker, links - 1);
+		explanation->doubts |= wait->waker			 ? wait->waker->doubts
+				       : !chunks && wait->ns >= least_ns ? DOUBT_UNTRACED_WAKER
+									 : 0;
+	}
+}
+
 /* Takes the explanation. */
 static void write_answer(struct buffer *out, const struct explainer *explainer,
-			 const struct suspect *suspect, struct explanation *own, bool is_json,
-			 bool is_brief)
+			 struct source_lines *lines, const struct suspect *suspect,
+			 struct explanation *own, bool is_json, bool is_brief)
 {
 	struct answer answer = { &explainer->reading->labels, suspect, own,
 				 .start_ns = store_reader_start_ns(explainer->reading->reader),
-				 .lines = explainer->lines };
+				 .lines = lines };
 
-	explanation_follow_wakers(explainer, own);
+	follow_wakers(explainer, own, CHAIN_LIMIT);
 	compare_with_median(&answer, explainer);
 	add_doubts(&answer, explainer);
 	if (is_json)
@@ -193,7 +214,6 @@ int why_write(struct buffer *out, struct reading *reading, const struct why_opti
 	size_t told = 0;
 
 	explainer_init(&explainer, reading);
-	explainer.lines = &lines;
 	/* An event loop's wait for work is an outlier too, but those come last. */
 	for (int takes_idle = options->name != NULL; result == 0 && takes_idle < 2; takes_idle++) {
 		for (size_t i = 0; i < suspects.found.count && told < options->count; i++) {
@@ -209,7 +229,7 @@ int why_write(struct buffer *out, struct reading *reading, const struct why_opti
 				continue;
 			}
 			buffer_put_text(out, told && !options->is_json ? "\n" : "");
-			write_answer(out, &explainer, suspect, own, options->is_json,
+			write_answer(out, &explainer, &lines, suspect, own, options->is_json,
 				     options->is_brief && told);
 			is_told[i] = ++told;
 		}

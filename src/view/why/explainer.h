@@ -1,0 +1,25 @@
+/* What all the explanations of one recording share, such as what it lacks. */
+#pragma once
+
+#include "query/reading.h"
+
+/* A span of time in which something is missing. */
+struct blind_spot {
+	uint64_t from_ns, to_ns;
+	char *text; /* of a loss; NULL between windows */
+	uint64_t count;
+	uint32_t tid; /* or 0 for any */
+	bool hides_waits;
+	uint32_t host; /* its index */
+};
+
+struct explainer {
+	struct reading *reading;
+	ARRAY(struct blind_spot) blind_spots;
+	char **schema_names; /* short and escaped */
+};
+
+void explainer_init(struct explainer *explainer, struct reading *reading);
+void explainer_free(struct explainer *explainer);
+/* Whether a task's host has events of a class. */
+bool explainer_has(const struct explainer *explainer, uint32_t tid, enum event_class class);

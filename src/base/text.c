@@ -235,3 +235,11 @@ void text_format_within(char *out, size_t size, const char *format, va_list args
 	if (length >= 0)
 		free(whole);
 }
+
+void text_json_after(struct buffer *out, const char *before, const char *text)
+{
+	if (!text)
+		return;
+	buffer_put_text(out, before);
+	text_json(out, text, strlen(text));
+}

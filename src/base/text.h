@@ -14,6 +14,8 @@ void text_quote(struct buffer *out, const char *text, size_t size);
 
 /* A JSON string. Newlines and tabs stay what they are; the other escapes become text. */
 void text_json(struct buffer *out, const char *text, size_t size);
+/* The same, after a key or a comma. It writes neither if the text is NULL. */
+void text_json_after(struct buffer *out, const char *before, const char *text);
 
 /* How many characters must be added, removed or changed to make one from the other. */
 size_t text_distance(const char *a, const char *b);

@@ -45,8 +45,7 @@ void fields_json(struct buffer *out, const struct event *event, uint32_t first, 
 
 		if (style.look == LOOK_REFERENT && !event->values[i].number)
 			continue;
-		buffer_put_text(out, separator);
-		text_json(out, name, strlen(name));
+		text_json_after(out, separator, name);
 		buffer_put_byte(out, ':');
 		field_json(out, style, event->values[i]);
 		separator = ",";

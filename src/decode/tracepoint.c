@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "decode/syscall_table.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <traceevent/event-parse.h>
 

@@ -167,10 +167,6 @@ enum {
 	REQUEST_FIELD_COUNT,
 };
 enum {
-	DROPPED_FUNCTION
-};
-
-enum {
 	SAVED_REASON,
 	SAVED_NAME, /* of the event that matched; or empty */
 	SAVED_START_NS,

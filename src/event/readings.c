@@ -1,33 +1,20 @@
 #include "event/readings.h"
 
+#define READING(title, count, type, format, first, second, third)                                  \
+	{                                                                                          \
+		.name = (title), .class = EVENT_PROGRAM, .field_count = (count),                   \
+		.fields = {                                                                        \
+			{ first, type, format },                                                   \
+			{ second, type, format },                                                  \
+			{ third, type, format },                                                   \
+		},                                                                                 \
+	}
 #define PAIR(title, first, second)                                                                 \
 	{                                                                                          \
-		{ 0,                                                                               \
-		  "read:" title,                                                                   \
-		  EVENT_PROGRAM,                                                                   \
-		  false,                                                                           \
-		  2,                                                                               \
-		  { { first, FIELD_UNSIGNED, "" }, { second, FIELD_UNSIGNED, "" } } },             \
-		{                                                                                  \
-			0, "diff:" title, EVENT_PROGRAM, false, 2,                                 \
-			{                                                                          \
-				{ first, FIELD_SIGNED, "change" },                                 \
-				{                                                                  \
-					second, FIELD_SIGNED, "change"                             \
-				}                                                                  \
-			}                                                                          \
-		}                                                                                  \
+		READING("read:" title, 2, FIELD_UNSIGNED, "", first, second, ""),                  \
+			READING("diff:" title, 2, FIELD_SIGNED, "change", first, second, "")       \
 	}
-#define MEMORY(title, type, format)                                                                \
-	{                                                                                          \
-		0, title, EVENT_PROGRAM, false, 3,                                                 \
-		{                                                                                  \
-			{ "vmsize", type, format }, { "vmrss", type, format },                     \
-			{                                                                          \
-				"shared", type, format                                             \
-			}                                                                          \
-		}                                                                                  \
-	}
+#define MEMORY(title, type, format) READING(title, 3, type, format, "vmsize", "vmrss", "shared")
 
 const struct schema schema_readings[READING_COUNT][2] = {
 	{ MEMORY("read:proc/statm", FIELD_UNSIGNED, "kib"),

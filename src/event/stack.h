@@ -39,6 +39,19 @@ static inline struct cursor stack_of(const struct event *event)
 	return cursor_over(event->stack.text, event->stack.number);
 }
 
+/* The ids of its functions, innermost first. Returns how many there are. */
+static inline size_t stack_functions(struct value stack, const struct catalog *catalog,
+				     uint32_t ids[STACK_FRAME_LIMIT])
+{
+	struct cursor frames = cursor_over(stack.text, stack.number);
+	struct stack_frame frame;
+	size_t count = 0;
+
+	while (count < STACK_FRAME_LIMIT && stack_next_frame(&frames, catalog, &frame))
+		ids[count++] = frame.function;
+	return count;
+}
+
 /* Cuts the stack to at most `limit` frames, and returns how many it had. */
 static inline size_t stack_trim(struct value *stack, size_t limit)
 {

@@ -106,20 +106,19 @@ void chrome_export(struct reading *reading, const void *options)
 {
 	const char *command = catalog_property(reading->labels.catalog, "command_line");
 	struct buffer *text = &reading->output->text;
-	size_t count;
-	const struct task_chunks *tasks = store_reader_tasks(reading->reader, &count);
+	const struct task_list tasks = reading_tasks(reading);
 	struct batch batch;
 
 	(void)options;
 	buffer_put_text(text, "{\"traceEvents\":[");
-	for (size_t i = 0; i < count; i++) {
-		struct track *track = reading_track(reading, &tasks[i]);
+	for (size_t i = 0; i < tasks.count; i++) {
+		struct track *track = reading_track(reading, &tasks.items[i]);
 
-		put_task(reading, tasks[i].task, "thread", i == 0);
-		if (tasks[i].task->tid == tasks[i].task->pid)
-			put_task(reading, tasks[i].task, "process", false);
+		put_task(reading, tasks.items[i].task, "thread", i == 0);
+		if (tasks.items[i].task->tid == tasks.items[i].task->pid)
+			put_task(reading, tasks.items[i].task, "process", false);
 		while (!reading->output->failure && track_next(track, &batch)) {
-			put_batch(reading, tasks[i].task, &batch);
+			put_batch(reading, tasks.items[i].task, &batch);
 			output_step(reading->output);
 		}
 		track_close(track);

@@ -58,12 +58,10 @@ static uint64_t identify(struct reading *reading)
 	uint64_t hash = XXH3_64bits_withSeed(
 		host, strlen(host),
 		(uint64_t)catalog_number(reading->labels.catalog, "clock.wall_offset_ns", 0));
-	size_t count;
-	const struct task_chunks *tasks = store_reader_tasks(reading->reader, &count);
 
-	for (size_t i = 0; i < count; i++)
-		hash = XXH3_64bits_withSeed(tasks[i].entries,
-					    tasks[i].count * sizeof(struct index_entry), hash);
+	ARRAY_EACH(chunks, reading_tasks(reading))
+		hash = XXH3_64bits_withSeed(chunks->entries,
+					    chunks->count * sizeof(struct index_entry), hash);
 	return hash;
 }
 

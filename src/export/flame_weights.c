@@ -8,12 +8,12 @@ enum {
 
 static uint64_t pick_sample_ns(const struct reading *reading)
 {
-	size_t count;
-	const struct task_chunks *tasks = store_reader_tasks(reading->reader, &count);
+	const struct task_list tasks = reading_tasks(reading);
 	uint64_t sample_ns = NS_PER_US;
 
-	for (size_t i = 0; i < count; i++)
-		while ((tasks[i].last_ns - tasks[0].first_ns) / sample_ns > SAMPLE_LIMIT &&
+	for (size_t i = 0; i < tasks.count; i++)
+		while ((tasks.items[i].last_ns - tasks.items[0].first_ns) / sample_ns >
+			       SAMPLE_LIMIT &&
 		       sample_ns < NS_PER_S)
 			sample_ns *= 10;
 	return sample_ns;

@@ -4,8 +4,6 @@
  */
 #include <inttypes.h>
 
-#include "base/text.h"
-#include "decode/field_text.h"
 #include "decode/value_text.h"
 #include "event/labels.h"
 #include "export/exports.h"
@@ -367,8 +365,6 @@ void perfetto_export(struct reading *reading, const void *options)
 		.interned_in = memory_zeroed(catalog->functions.count + catalog->schemas.count + 1,
 					     sizeof(uint32_t)),
 	};
-	size_t count;
-	const struct task_chunks *tasks = store_reader_tasks(reading->reader, &count);
 
 	(void)options;
 	put_machine(&export);
@@ -379,8 +375,8 @@ void perfetto_export(struct reading *reading, const void *options)
 			put_parent(&export, *task);
 		put_descriptor(&export, *task, false);
 	}
-	for (size_t i = 0; i < count; i++)
-		put_thread(&export, &tasks[i]);
+	ARRAY_EACH(chunks, reading_tasks(reading))
+		put_thread(&export, chunks);
 	perfetto_put_tracks(reading, export.boot_offset_ns);
 	perfetto_put_samples(reading, export.boot_offset_ns);
 	if (export.too_deep)

@@ -119,12 +119,8 @@ static void visit(void *context, const struct task *task, const struct event *ev
 	const struct catalog *catalog = samples->reading->labels.catalog;
 	struct buffer *out = samples->out;
 	uint32_t ids[STACK_FRAME_LIMIT];
-	struct stack_frame frame;
-	size_t count = 0;
+	const size_t count = stack_functions(event->stack, catalog, ids);
 
-	for (struct cursor stack = stack_of(event);
-	     count < STACK_FRAME_LIMIT && stack_next_frame(&stack, catalog, &frame);)
-		ids[count++] = frame.function;
 	if (!count || !perfetto_has_own_track(event))
 		return;
 

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <xxhash.h>
 
-#include "base/text.h"
 #include "export/perfetto_fields.h"
 #include "export/protobuf.h"
 #include "query/event_walk.h"

@@ -292,8 +292,7 @@ static int make_directory(const char *given, struct error *error)
 int uftrace_export(struct reading *reading, const char *directory, struct error *error)
 {
 	struct export export = { 0 };
-	size_t count;
-	const struct task_chunks *tasks = store_reader_tasks(reading->reader, &count);
+	const struct task_list tasks = reading_tasks(reading);
 	struct run run;
 	int result = make_directory(directory, error);
 
@@ -301,15 +300,15 @@ int uftrace_export(struct reading *reading, const char *directory, struct error 
 		return result;
 
 	struct timeline *timeline = timeline_open(reading);
-	struct lane *lanes = memory_zeroed(count, sizeof(*lanes));
+	struct lane *lanes = memory_zeroed(tasks.count, sizeof(*lanes));
 
 	uftrace_tables_init(&export.tables, reading, directory);
 	while (!export.tables.failure && timeline_next(timeline, &run))
 		put_run(&export, &lanes[run.task_index], &run);
 	timeline_close(timeline);
-	for (size_t i = 0; i < count; i++) {
+	for (size_t i = 0; i < tasks.count; i++) {
 		uftrace_tables_append(&export.tables, &lanes[i].records, "%" PRIu32 ".dat",
-				      tasks[i].task->tid);
+				      tasks.items[i].task->tid);
 		buffer_free(&lanes[i].records);
 	}
 	uftrace_tables_append(&export.tables, &export.switches, "perf-cpu0.dat");

@@ -175,12 +175,10 @@ static void put_line_start(struct buffer *text, const char *kind, uint64_t time_
 static void put_tasks(const struct uftrace_tables *tables, const char *program, struct buffer *text)
 {
 	const uint64_t start_ns = store_reader_start_ns(tables->reading->reader);
-	size_t count;
-	const struct task_chunks *tasks = store_reader_tasks(tables->reading->reader, &count);
 	struct map started = { 0 };
 
-	for (size_t i = 0; i < count; i++) {
-		const struct task *task = tasks[i].task;
+	ARRAY_EACH(chunks, reading_tasks(tables->reading)) {
+		const struct task *task = chunks->task;
 		const bool is_child = task->tid == task->pid && map_get(&started, task->parent_pid);
 
 		if (!map_get(&started, task->pid) && !is_child) {
@@ -189,7 +187,7 @@ static void put_tasks(const struct uftrace_tables *tables, const char *program, 
 				      task->pid, program);
 		}
 		map_put(&started, task->pid, &started);
-		put_line_start(text, is_child ? "FORK" : "TASK", tasks[i].first_ns);
+		put_line_start(text, is_child ? "FORK" : "TASK", chunks->first_ns);
 		buffer_printf(text,
 			      is_child ? " pid=%" PRIu32 " ppid=%" PRIu32 "\n"
 				       : " tid=%" PRIu32 " pid=%" PRIu32 "\n",
@@ -230,17 +228,16 @@ static void put_info(const struct uftrace_tables *tables, const char *program, s
 		     HAS_PROGRAM | HAS_STATUS | HAS_COMMAND | HAS_TASKS |
 			     (has_values ? HAS_SPECS : 0) | HAS_DATE | HAS_PATTERN | HAS_VERSION,
 		     UFTRACE_DEPTH_LIMIT };
-	size_t count;
-	const struct task_chunks *tasks = store_reader_tasks(tables->reading->reader, &count);
+	const struct task_list tasks = reading_tasks(tables->reading);
 	char *date = catalog_date(catalog);
 
 	buffer_put(text, &header, sizeof(header));
 	buffer_printf(text, "exename:%s\nexit_status:%" PRId64 "\ncmdline:", program,
 		      catalog_number(catalog, "process.wait_status", 0));
 	text_escape(text, command ? command : "", command ? strnlen(command, PATH_MAX / 8) : 0);
-	buffer_printf(text, "\ntaskinfo:lines=2\ntaskinfo:nr_tid=%zu\ntaskinfo:tids=", count);
-	for (size_t i = 0; i < count; i++)
-		buffer_printf(text, "%s%" PRIu32, i ? "," : "", tasks[i].task->tid);
+	buffer_printf(text, "\ntaskinfo:lines=2\ntaskinfo:nr_tid=%zu\ntaskinfo:tids=", tasks.count);
+	for (size_t i = 0; i < tasks.count; i++)
+		buffer_printf(text, "%s%" PRIu32, i ? "," : "", tasks.items[i].task->tid);
 	buffer_printf(text,
 		      "\n%srecord_date:%s\nelapsed_time:%" PRIu64 ".%09" PRIu64
 		      " sec\npattern_type:regex\nuftrace_version:weft " WEFT_VERSION "\n",

@@ -127,12 +127,8 @@ void call_tree_init(struct call_tree *tree, const struct labels *labels)
 uint32_t call_tree_add_stack(struct call_tree *tree, struct value stack)
 {
 	uint32_t functions[STACK_FRAME_LIMIT] = { 0 }, at = 0;
-	struct stack_frame frame;
-	size_t count = 0;
+	size_t count = stack_functions(stack, tree->names.catalog, functions);
 
-	for (struct cursor frames = cursor_over(stack.text, stack.number);
-	     count < STACK_FRAME_LIMIT && stack_next_frame(&frames, tree->names.catalog, &frame);)
-		functions[count++] = frame.function;
 	for (count = MAX(count, 1); count-- > 0;)
 		at = find_child(tree, at, tree->names.by_id[functions[count]]);
 	return at;
@@ -145,12 +141,10 @@ void call_tree_link(struct call_tree *tree)
 
 static void add_tracks(struct call_tree *tree, struct reading *reading, uint64_t sample_ns)
 {
-	size_t count;
-	const struct task_chunks *tasks = store_reader_tasks(reading->reader, &count);
 	struct batch batch;
 
-	for (size_t i = 0; i < count; i++) {
-		struct track *track = reading_track(reading, &tasks[i]);
+	ARRAY_EACH(chunks, reading_tasks(reading)) {
+		struct track *track = reading_track(reading, chunks);
 
 		for (uint32_t at = 0; track_next(track, &batch);)
 			if (batch.event && batch.event->schema->class == EVENT_SAMPLE)

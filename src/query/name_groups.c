@@ -139,16 +139,15 @@ static bool has_calls(const struct name_groups *names, const struct event *sampl
 size_t name_groups_of_sample(const struct name_groups *names, const struct batch *batch,
 			     uint32_t groups[STACK_FRAME_LIMIT])
 {
-	struct stack_frame frame;
-	size_t count = 0;
-
 	if (!batch->event || !event_is(batch->event, &schema_sample) ||
 	    (names->hides_samples && names->hides_samples[batch->event->schema->id]) ||
 	    has_calls(names, batch->event))
 		return 0;
-	for (struct cursor stack = stack_of(batch->event);
-	     count < STACK_FRAME_LIMIT && stack_next_frame(&stack, names->catalog, &frame);)
-		groups[count++] = names->by_id[frame.function];
+
+	const size_t count = stack_functions(batch->event->stack, names->catalog, groups);
+
+	for (size_t i = 0; i < count; i++)
+		groups[i] = names->by_id[groups[i]];
 	return count;
 }
 

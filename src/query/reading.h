@@ -16,6 +16,20 @@ struct reading {
 	const char *path; /* as the user named it */
 };
 
+struct task_list {
+	const struct task_chunks *items;
+	size_t count;
+};
+
+/* In the order in which they first did something. */
+static inline struct task_list reading_tasks(const struct reading *reading)
+{
+	struct task_list tasks;
+
+	tasks.items = store_reader_tasks(reading->reader, &tasks.count);
+	return tasks;
+}
+
 static inline struct track *reading_track(struct reading *reading, const struct task_chunks *chunks)
 {
 	return track_open(reading->reader, chunks, &reading->rules, &reading->losses);
@@ -24,13 +38,10 @@ static inline struct track *reading_track(struct reading *reading, const struct 
 /* Reads every track under other rules, for what that adds to the losses or the switches. */
 static inline void reading_pass_over(struct reading *reading, const struct step_rules *rules)
 {
-	size_t count;
-	const struct task_chunks *tasks = store_reader_tasks(reading->reader, &count);
 	struct batch batch;
 
-	for (size_t i = 0; i < count; i++) {
-		struct track *track =
-			track_open(reading->reader, &tasks[i], rules, &reading->losses);
+	ARRAY_EACH(chunks, reading_tasks(reading)) {
+		struct track *track = track_open(reading->reader, chunks, rules, &reading->losses);
 
 		while (track_next(track, &batch))
 			continue;

@@ -138,6 +138,7 @@ enum {
 	{                                                                                          \
 		"stack", COLUMN_TEXT, "as in 'leaf < caller < main', if one was taken"             \
 	}
+#define EVENT_ROWS(cell) open_events, next_event, cell, close_events
 
 static struct cell event_cell(struct table_cursor *cursor, size_t column)
 {
@@ -157,10 +158,7 @@ const struct table table_events = {
 	"events",
 	"what no other table has: tracepoints, probes, faults, signals, instants and notes",
 	(const struct column[]){ PLACE_COLUMNS, { "args", COLUMN_JSON, "its fields" }, { 0 } },
-	open_events,
-	next_event,
-	event_cell,
-	close_events,
+	EVENT_ROWS(event_cell),
 	~(1U << EVENT_LOSS | 1U << EVENT_SYSCALL | 1U << EVENT_SCHED | 1U << EVENT_SAMPLE |
 	  1U << EVENT_COUNTER | 1U << EVENT_REQUEST | 1U << EVENT_ASYNC)
 };
@@ -190,8 +188,7 @@ static struct cell syscall_cell(struct table_cursor *cursor, size_t column)
 }
 
 const struct table table_syscalls = {
-	"syscalls",
-	"each syscall",
+	"syscalls", "each syscall",
 	(const struct column[]){
 		PLACE_COLUMNS,
 		{ "args", COLUMN_JSON, "" },
@@ -199,11 +196,7 @@ const struct table table_syscalls = {
 		{ "retval", COLUMN_INTEGER, "null if it never returned" },
 		{ "errno", COLUMN_TEXT, "such as ENOENT" },
 		{ 0 } },
-	open_events,
-	next_event,
-	syscall_cell,
-	close_events,
-	1U << EVENT_SYSCALL
+	EVENT_ROWS(syscall_cell), 1U << EVENT_SYSCALL
 };
 
 enum {
@@ -264,8 +257,7 @@ static struct cell sample_cell(struct table_cursor *cursor, size_t column)
 }
 
 const struct table table_samples = {
-	"samples",
-	"each sample of a stack; dur is the time that it stands for, and name its event",
+	"samples", "each sample of a stack; dur is the time that it stands for, and name its event",
 	(const struct column[]){
 		PLACE_COLUMNS,
 		{ "function", COLUMN_TEXT, "the innermost" },
@@ -275,25 +267,19 @@ const struct table table_samples = {
 		{ "stack_lines", COLUMN_TEXT,
 		  "as in 'a.c:7 < ? < main.c:12', for each frame of stack" },
 		{ 0 } },
-	open_events,
-	next_event,
-	sample_cell,
-	close_events,
-	1U << EVENT_SAMPLE
+	EVENT_ROWS(sample_cell), 1U << EVENT_SAMPLE
 };
 
 static struct cell counter_cell(struct table_cursor *cursor, size_t column)
 {
-	return column == COUNTER_VALUE ? (struct cell){ .real = (double)(int64_t)event_of(cursor)
-									->values[COUNTER_VALUE]
-									.number /
-								1000 }
+	const int64_t thousandths = (int64_t)event_of(cursor)->values[COUNTER_VALUE].number;
+
+	return column == COUNTER_VALUE ? (struct cell){ .real = (double)thousandths / 1000 }
 				       : field_cell(cursor, column);
 }
 
 const struct table table_counters = {
-	"counters",
-	"each reading of a counter",
+	"counters", "each reading of a counter",
 	(const struct column[]){
 		{ "value", COLUMN_REAL, "" },
 		{ "unit", COLUMN_TEXT, "" },
@@ -302,11 +288,7 @@ const struct table table_counters = {
 		{ "instance", COLUMN_INTEGER, "tells owners of one name apart" },
 		{ "kind", COLUMN_TEXT, "level, sample, total or change" },
 		{ 0 } },
-	open_events,
-	next_event,
-	counter_cell,
-	close_events,
-	1U << EVENT_COUNTER
+	EVENT_ROWS(counter_cell), 1U << EVENT_COUNTER
 };
 
 static struct cell request_cell(struct table_cursor *cursor, size_t column)
@@ -315,8 +297,7 @@ static struct cell request_cell(struct table_cursor *cursor, size_t column)
 }
 
 const struct table table_block_requests = {
-	"block_requests",
-	"each request to a disk; name is its operation",
+	"block_requests", "each request to a disk; name is its operation",
 	(const struct column[]){ { "device", COLUMN_TEXT, "" },
 				 { "bytes", COLUMN_INTEGER, "" },
 				 { "sector", COLUMN_INTEGER, "" },
@@ -324,11 +305,7 @@ const struct table table_block_requests = {
 				 { "queue_dur", COLUMN_INTEGER, "before the device had it" },
 				 { "service_dur", COLUMN_INTEGER, "at the device" },
 				 { 0 } },
-	open_events,
-	next_event,
-	request_cell,
-	close_events,
-	1U << EVENT_REQUEST
+	EVENT_ROWS(request_cell), 1U << EVENT_REQUEST
 };
 
 static struct cell loss_cell(struct table_cursor *cursor, size_t column)
@@ -339,14 +316,9 @@ static struct cell loss_cell(struct table_cursor *cursor, size_t column)
 }
 
 const struct table table_losses = {
-	"losses",
-	"what was not recorded; name says of what kind",
+	"losses", "what was not recorded; name says of what kind",
 	(const struct column[]){ { "count", COLUMN_INTEGER, "null if they could not be counted" },
 				 { "reason", COLUMN_TEXT, "" },
 				 { 0 } },
-	open_events,
-	next_event,
-	loss_cell,
-	close_events,
-	1U << EVENT_LOSS
+	EVENT_ROWS(loss_cell), 1U << EVENT_LOSS
 };

@@ -131,6 +131,7 @@ enum {
 	{                                                                                          \
 		module, COLUMN_TEXT, help                                                          \
 	}
+#define FRAME_ROWS(cell) open_frames, next_frame, cell, close_frames
 
 static const struct function *function_of(const struct table_cursor *cursor,
 					  const struct whole_call *call)
@@ -193,8 +194,7 @@ static struct cell call_cell(struct table_cursor *cursor, size_t column)
 }
 
 const struct table table_calls = {
-	"calls",
-	"each call of a function",
+	"calls", "each call of a function",
 	(const struct column[]){
 		FRAME_COLUMNS("module", "the file that holds it, or that calls the library"),
 		{ "kind", COLUMN_TEXT, "function, library or kernel" },
@@ -202,11 +202,7 @@ const struct table table_calls = {
 		{ "retval", COLUMN_TEXT, "the same" },
 		{ "dropped_ts", COLUMN_INTEGER, "when --overhead stopped tracing the function" },
 		{ 0 } },
-	open_frames,
-	next_frame,
-	call_cell,
-	close_frames,
-	OF_CALLS
+	FRAME_ROWS(call_cell), OF_CALLS
 };
 
 enum {
@@ -253,19 +249,14 @@ static struct cell span_cell(struct table_cursor *cursor, size_t column)
 }
 
 const struct table table_spans = {
-	"spans",
-	"each span of an application; an asynchronous one has no depth, target or level",
+	"spans", "each span of an application; an asynchronous one has no depth, target or level",
 	(const struct column[]){
 		FRAME_COLUMNS("target", ""),
 		{ "level", COLUMN_TEXT, "" },
 		{ "args", COLUMN_JSON, "its labels" },
 		{ "end_tid", COLUMN_INTEGER, "the thread that ended an asynchronous one" },
 		{ 0 } },
-	open_frames,
-	next_frame,
-	span_cell,
-	close_frames,
-	OF_SPANS
+	FRAME_ROWS(span_cell), OF_SPANS
 };
 
 static struct cell open_frame_cell(struct table_cursor *cursor, size_t column)
@@ -280,15 +271,10 @@ static struct cell open_frame_cell(struct table_cursor *cursor, size_t column)
 }
 
 const struct table table_open_frames = {
-	"open_frames",
-	"time in a function or span that did not begin with a call",
+	"open_frames", "time in a function or span that did not begin with a call",
 	(const struct column[]){
 		FRAME_COLUMNS("module", ""),
 		{ "opening", COLUMN_TEXT, "found at attach, inherited by fork, or resumed" },
 		{ 0 } },
-	open_frames,
-	next_frame,
-	open_frame_cell,
-	close_frames,
-	OF_OPEN_FRAMES
+	FRAME_ROWS(open_frame_cell), OF_OPEN_FRAMES
 };

@@ -32,15 +32,13 @@ struct table_cursor *table_open(const struct table *table, struct reading *readi
 {
 	struct table_cursor *cursor =
 		memory_copy(&(struct table_cursor){ table, reading, *query }, sizeof(*cursor));
-	size_t count;
 
 	cursor->query.name = query->name ? string_copy(query->name) : NULL;
 	cursor->query.from_ns = MAX(query->from_ns, reading->rules.from_ns);
 	cursor->query.to_ns =
 		MIN(query->to_ns, reading->rules.to_ns ? reading->rules.to_ns : UINT64_MAX);
-	cursor->next_task = store_reader_tasks(reading->reader, &count);
-	cursor->end_task = count ? cursor->next_task + count : cursor->next_task;
-	table->open(cursor);
+	if (table->open)
+		table->open(cursor);
 	return cursor;
 }
 
@@ -52,8 +50,9 @@ static bool wants_task(const struct table_query *query, const struct task *task)
 
 const struct task_chunks *table_next_task(struct table_cursor *cursor)
 {
-	while (cursor->next_task != cursor->end_task) {
-		const struct task_chunks *chunks = cursor->next_task++;
+	while (cursor->next_task < reading_tasks(cursor->reading).count) {
+		const struct task_chunks *chunks =
+			&reading_tasks(cursor->reading).items[cursor->next_task++];
 
 		cursor->task = chunks->task;
 		if (wants_task(&cursor->query, chunks->task) &&
@@ -153,7 +152,8 @@ void table_close(struct table_cursor *cursor)
 {
 	if (!cursor)
 		return;
-	cursor->table->close(cursor);
+	if (cursor->table->close)
+		cursor->table->close(cursor);
 	buffer_free(&cursor->text);
 	buffer_free(&cursor->escaped);
 	free((void *)cursor->query.name);

@@ -50,7 +50,7 @@ struct table_cursor {
 	const struct table *table;
 	struct reading *reading;
 	struct table_query query;
-	const struct task_chunks *next_task, *end_task;
+	size_t next_task;
 	/* Of the current row. */
 	const struct task *task;
 	uint64_t ts, dur;
@@ -63,7 +63,7 @@ struct table_cursor {
 struct table {
 	const char *name, *help;
 	const struct column *columns; /* after the common ones, up to one with no name */
-	void (*open)(struct table_cursor *cursor);
+	void (*open)(struct table_cursor *cursor); /* it and close may be NULL */
 	bool (*next)(struct table_cursor *cursor);
 	/* The first of the table's own columns is 0. */
 	struct cell (*cell)(struct table_cursor *cursor, size_t column);

@@ -5,11 +5,6 @@
 #include "export/tables/table.h"
 #include "store/event_scan.h"
 
-static void open_threads(struct table_cursor *cursor)
-{
-	cursor->state = NULL;
-}
-
 static bool next_thread(struct table_cursor *cursor)
 {
 	const struct task_chunks *chunks;
@@ -31,19 +26,11 @@ static struct cell thread_cell(struct table_cursor *cursor, size_t column)
 	return cell_of_integer(cursor->task->parent_pid, cursor->task->parent_pid);
 }
 
-static void close_threads(struct table_cursor *cursor)
-{
-	cursor->name = NULL;
-}
-
-const struct table table_threads = { "threads",
-				     "each thread, from the first that was seen of it to the last",
-				     (const struct column[]){ { "parent_pid", COLUMN_INTEGER, "" },
-							      { 0 } },
-				     open_threads,
-				     next_thread,
-				     thread_cell,
-				     close_threads };
+const struct table table_threads = {
+	"threads", "each thread, from the first that was seen of it to the last",
+	(const struct column[]){ { "parent_pid", COLUMN_INTEGER, "" }, { 0 } }, .next = next_thread,
+	thread_cell
+};
 
 /* An event is a time off the CPU, and gives a row for each of these that took any time. */
 enum phase {

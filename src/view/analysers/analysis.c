@@ -155,13 +155,6 @@ const char *analysis_label(const struct analysis *analysis, uint32_t kind)
 	return analysis->selection.kinds.items[kind].label;
 }
 
-const char *analysis_task_name(const struct analysis *analysis, uint32_t tid)
-{
-	const struct task *task = map_get(&feed_world(analysis->feed)->catalog->tasks_by_tid, tid);
-
-	return task ? task->name : "";
-}
-
 uint64_t analysis_pointer(const struct analysis *analysis, const struct event *event,
 			  uint64_t pointer)
 {
@@ -292,12 +285,10 @@ void analysis_put_stack(struct analysis *analysis, struct value stack)
 	     stack_next_frame(&frames, catalog, &frame); separator = ",") {
 		const char *name = trace_printer_function(&analysis->printer, frame.function);
 
-		if (analysis->options->is_json) {
-			buffer_put_text(out, separator);
-			text_json(out, name, strlen(name));
-		} else {
+		if (analysis->options->is_json)
+			text_json_after(out, separator, name);
+		else
 			buffer_printf(out, "%28s%s\n", "", name);
-		}
 	}
 	buffer_put_text(out, analysis->options->is_json ? "]" : "");
 }

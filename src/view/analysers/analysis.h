@@ -123,7 +123,6 @@ struct value analysis_value(const struct analysis *analysis, const struct hit *h
 struct key analysis_key(const struct analysis *analysis, const struct hit *hit);
 uint32_t analysis_instance(const struct analysis *analysis, const struct event *event);
 const char *analysis_label(const struct analysis *analysis, uint32_t kind);
-const char *analysis_task_name(const struct analysis *analysis, uint32_t tid);
 /* Tells pointers of different processes apart. */
 uint64_t analysis_pointer(const struct analysis *analysis, const struct event *event,
 			  uint64_t pointer);

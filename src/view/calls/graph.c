@@ -2,7 +2,6 @@
 #include <inttypes.h>
 
 #include "base/color.h"
-#include "base/duration.h"
 #include "query/call_tree.h"
 #include "select/name_miss.h"
 #include "view/views.h"

@@ -32,11 +32,9 @@ char *overhead_describe(const struct reading *reading)
 		return string_copy("not known for a merged recording");
 
 	uint64_t steps = 0, events = 0, samples = 0, first_ns = UINT64_MAX, last_ns = 0;
-	size_t count;
-	const struct task_chunks *tasks = store_reader_tasks(reading->reader, &count);
 	struct buffer text = { 0 };
 
-	for (const struct task_chunks *task = tasks; task < tasks + count; task++) {
+	ARRAY_EACH(task, reading_tasks(reading)) {
 		first_ns = MIN(first_ns, task->first_ns);
 		last_ns = MAX(last_ns, task->last_ns);
 		for (const struct index_entry *entry = task->entries;

@@ -84,19 +84,17 @@ static void put_batch(const struct reading *reading, uint32_t tid, const struct 
 
 void view_raw(struct reading *reading, const void *options)
 {
-	size_t count;
-	const struct task_chunks *tasks = store_reader_tasks(reading->reader, &count);
 	struct batch batch;
 
 	(void)options;
 	buffer_printf(&reading->output->text, "weft file header: version = %d\n\n", FORMAT_VERSION);
-	for (size_t i = 0; i < count; i++) {
-		struct track *track = reading_track(reading, &tasks[i]);
+	ARRAY_EACH(chunks, reading_tasks(reading)) {
+		struct track *track = reading_track(reading, chunks);
 
 		buffer_printf(&reading->output->text, "reading task %" PRIu32 "\n",
-			      tasks[i].task->tid);
+			      chunks->task->tid);
 		while (!reading->output->failure && track_next(track, &batch)) {
-			put_batch(reading, tasks[i].task->tid, &batch);
+			put_batch(reading, chunks->task->tid, &batch);
 			output_step(reading->output);
 		}
 		track_close(track);

@@ -350,12 +350,8 @@ void view_replay(struct reading *reading, const void *view_options)
 	struct replay replay = { reading, options, is_plain(reading, options),
 				 reading->output->has_color, .text = &reading->output->text };
 	struct timeline *timeline = timeline_open(reading);
+	struct lane *lanes = memory_zeroed(reading_tasks(reading).count, sizeof(*lanes));
 	struct run run;
-	size_t count;
-
-	store_reader_tasks(reading->reader, &count);
-
-	struct lane *lanes = memory_zeroed(count, sizeof(*lanes));
 
 	replay_columns_titles(replay.text, &options->fields, reading->labels.catalog,
 			      options->shows_source);

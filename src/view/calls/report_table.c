@@ -161,8 +161,6 @@ void report_table_build(struct report_table *table, struct reading *reading,
 {
 	const enum detail detail = MAX(detail_for(&options->fields), detail_for(&options->keys));
 	uint64_t *children_ns = memory_zeroed(STEP_DEPTH_LIMIT + 2, sizeof(uint64_t));
-	size_t count;
-	const struct task_chunks *tasks = store_reader_tasks(reading->reader, &count);
 	struct batch batch;
 
 	*table = (struct report_table){ 0 };
@@ -171,8 +169,8 @@ void report_table_build(struct report_table *table, struct reading *reading,
 	table->open =
 		memory_zeroed(table->names.function_count + reading->labels.catalog->schemas.count,
 			      sizeof(*table->open));
-	for (size_t i = 0; i < count; i++) {
-		struct track *track = reading_track(reading, &tasks[i]);
+	ARRAY_EACH(chunks, reading_tasks(reading)) {
+		struct track *track = reading_track(reading, chunks);
 		struct carried_frames carried = { 0 };
 
 		while (track_next(track, &batch))

@@ -26,13 +26,8 @@ static char *fold(const struct catalog *catalog, const struct event *event)
 {
 	uint32_t ids[STACK_FRAME_LIMIT];
 	struct buffer text = { 0 };
-	struct stack_frame frame;
-	size_t count = 0;
 
-	for (struct cursor stack = stack_of(event);
-	     count < STACK_FRAME_LIMIT && stack_next_frame(&stack, catalog, &frame);)
-		ids[count++] = frame.function;
-	while (count-- > 0) {
+	for (size_t count = stack_functions(event->stack, catalog, ids); count-- > 0;) {
 		char *name = labels_describe(&(struct labels){ catalog },
 					     &catalog->functions.items[ids[count]]);
 

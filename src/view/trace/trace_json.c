@@ -5,12 +5,6 @@
 #include "decode/constants.h"
 #include "event/stack.h"
 
-static void put_string(struct buffer *out, const char *key, const char *text)
-{
-	buffer_put_text(out, key);
-	text_json(out, text, strlen(text));
-}
-
 static void put_number(struct buffer *out, const char *key, uint64_t number)
 {
 	buffer_put_text(out, key);
@@ -24,7 +18,7 @@ static void put_task(struct buffer *out, const struct catalog *catalog, uint32_t
 
 	put_number(out, ",\"pid\":", (task ? task->pid : tid) - id_base);
 	put_number(out, ",\"tid\":", tid - id_base);
-	put_string(out, ",\"comm\":", task ? task->name : "");
+	text_json_after(out, ",\"comm\":", task ? task->name : "");
 }
 
 void trace_json_task(struct buffer *out, const struct catalog *catalog, uint32_t tid)
@@ -44,7 +38,7 @@ static void put_arguments(struct trace_printer *printer, struct buffer *out,
 		if (kind->fields[i].style.look == LOOK_REFERENT && !event->values[i].number)
 			continue;
 		printer->referents += kind->fields[i].style.look == LOOK_REFERENT;
-		put_string(out, separator, name[0] ? name : "text");
+		text_json_after(out, separator, name[0] ? name : "text");
 		buffer_put_byte(out, ':');
 		field_json(out, kind->fields[i].style, event->values[i]);
 		separator = ",";
@@ -66,8 +60,7 @@ static void put_ending(struct buffer *out, const struct event *event, uint64_t r
 	}
 	buffer_put_text(out, ",\"result\":");
 	number_put_signed(out, (int64_t)result);
-	if (errno_name(code))
-		put_string(out, ",\"errno\":", errno_name(code));
+	text_json_after(out, ",\"errno\":", errno_name(code));
 }
 
 static void put_stack(struct trace_printer *printer, struct buffer *out, const struct event *event)
@@ -78,11 +71,12 @@ static void put_stack(struct trace_printer *printer, struct buffer *out, const s
 
 	for (struct cursor stack = stack_of(event); stack_next_frame(&stack, catalog, &frame);
 	     opening = ",{\"function\":") {
-		put_string(out, opening, trace_printer_function(printer, frame.function));
+		text_json_after(out, opening, trace_printer_function(printer, frame.function));
 		put_number(out, ",\"offset\":", frame.offset);
-		put_string(out, ",\"module\":",
-			   catalog_module(catalog, catalog->functions.items[frame.function].module)
-				   ->path);
+		text_json_after(
+			out, ",\"module\":",
+			catalog_module(catalog, catalog->functions.items[frame.function].module)
+				->path);
 		buffer_put_byte(out, '}');
 	}
 	buffer_put_text(out, opening[1] == '{' ? "]" : "");
@@ -104,14 +98,13 @@ void trace_json(struct trace_printer *printer, struct buffer *out, const struct 
 				   ? types[schema->class]
 				   : "event";
 
-	put_string(out, "{\"type\":",
-		   schema->class == EVENT_SIGNAL && schema->field_count == 1 ? "exit" : type);
-	put_string(out, ",\"name\":", kind->name);
+	text_json_after(out, "{\"type\":",
+			schema->class == EVENT_SIGNAL && schema->field_count == 1 ? "exit" : type);
+	text_json_after(out, ",\"name\":", kind->name);
 	put_number(out, ",\"time_ns\":", event->time_ns);
 	put_task(out, printer->labels.catalog, event->tid,
 		 event->tid - event_own_id(event, event->tid));
-	if (trace_origin(printer->labels.catalog, event))
-		put_string(out, ",\"host\":", trace_origin(printer->labels.catalog, event));
+	text_json_after(out, ",\"host\":", trace_origin(printer->labels.catalog, event));
 	if (event->cpu >= 0)
 		put_number(out, ",\"cpu\":", (uint64_t)event->cpu);
 	put_arguments(printer, out, kind, event, schema->field_count - is_syscall);

@@ -97,13 +97,11 @@ static void gather(struct plots *plots, struct reading *reading)
 {
 	struct table_cursor *cursor = table_open(&table_counters, reading, &TABLE_QUERY_ALL);
 	struct buffer title = { 0 };
-	size_t count;
-	const struct task_chunks *tasks = store_reader_tasks(reading->reader, &count);
 
 	plots->from_ns = UINT64_MAX;
-	for (size_t i = 0; i < count; i++) {
-		plots->from_ns = MIN(plots->from_ns, tasks[i].first_ns);
-		plots->to_ns = MAX(plots->to_ns, tasks[i].last_ns);
+	ARRAY_EACH(chunks, reading_tasks(reading)) {
+		plots->from_ns = MIN(plots->from_ns, chunks->first_ns);
+		plots->to_ns = MAX(plots->to_ns, chunks->last_ns);
 	}
 	while (table_next(cursor)) {
 		struct plot *plot = plot_for(plots, cursor, &title);

@@ -9,18 +9,10 @@ enum {
 	EVIDENCE_PER_PART = 8
 };
 
-static void put_text(struct buffer *out, const char *before, const char *text)
-{
-	if (!text)
-		return;
-	buffer_put_text(out, before);
-	text_json(out, text, strlen(text));
-}
-
 static void put_line(struct buffer *out, const char *before, struct source_line source)
 {
 	buffer_put_text(out, before);
-	put_text(out, "{\"file\":", source.file);
+	text_json_after(out, "{\"file\":", source.file);
 	buffer_printf(out, source.file ? ",\"line\":%" PRIu32 "}" : "null", source.line);
 }
 
@@ -39,8 +31,8 @@ static void put_stack(struct buffer *out, const struct answer *answer, const cha
 
 	buffer_printf(out, ",\"%s\":[", key);
 	for (uint32_t i = 0; i < stack->count; i++) {
-		put_text(out, i ? "," : "",
-			 labels_function(answer->labels, stack->functions[i])->text);
+		text_json_after(out, i ? "," : "",
+				labels_function(answer->labels, stack->functions[i])->text);
 		has_sources |= source_lines_find(answer->lines, stack->functions[i]).file != NULL;
 	}
 	buffer_put_byte(out, ']');
@@ -68,13 +60,13 @@ static void put_facts(struct buffer *out, const struct answer *answer,
 {
 	buffer_printf(out, "{\"part\":\"%s\",\"dur\":%" PRIu64 ",\"waits\":%" PRIu64,
 		      part_names[evidence->part], evidence->ns, evidence->waits);
-	put_text(out, ",\"function\":", evidence->function);
+	text_json_after(out, ",\"function\":", evidence->function);
 	put_source(out, answer, evidence->function_id);
-	put_text(out, ",\"syscall\":", evidence->syscall);
-	put_text(out, ",\"remark\":", evidence->remark);
-	put_text(out, ",\"file\":", evidence->file);
-	put_text(out, ",\"peer\":", evidence->peer);
-	put_text(out, ",\"device\":", evidence->device);
+	text_json_after(out, ",\"syscall\":", evidence->syscall);
+	text_json_after(out, ",\"remark\":", evidence->remark);
+	text_json_after(out, ",\"file\":", evidence->file);
+	text_json_after(out, ",\"peer\":", evidence->peer);
+	text_json_after(out, ",\"device\":", evidence->device);
 	if (evidence->device)
 		buffer_printf(out, ",\"requests\":%" PRIu64 ",\"bytes\":%" PRIu64,
 			      evidence->requests, evidence->request_bytes);
@@ -109,9 +101,9 @@ static void put_evidence(struct buffer *out, const struct answer *answer,
 			buffer_printf(out, ",\"%s\":{\"tid\":%" PRIu32,
 				      evidence->part == PART_RUNQUEUE ? "holder" : "waker",
 				      evidence->tid);
-		put_text(out, ",\"comm\":", evidence->task_name);
+		text_json_after(out, ",\"comm\":", evidence->task_name);
 		if (evidence->waker) {
-			put_text(out, ",\"syscall\":", evidence->waker->last_syscall);
+			text_json_after(out, ",\"syscall\":", evidence->waker->last_syscall);
 			put_stack(out, answer, "stack", &evidence->waker->last_stack);
 			buffer_put_byte(out, ',');
 			put_parts(out, evidence->waker);
@@ -127,27 +119,29 @@ void answer_json(struct buffer *out, const struct answer *answer)
 	struct buffer cause = { 0 };
 
 	answer_cause(&cause, answer);
-	put_text(out, "{\"name\":", answer->suspect->name->name);
+	text_json_after(out, "{\"name\":", answer->suspect->name->name);
 	put_source(out, answer, answer_function(answer));
 	trace_json_task(out, answer->labels->catalog, answer->own->task->tid);
-	put_text(out, ",\"host\":", catalog_host(answer->labels->catalog, answer->own->task->tid));
+	text_json_after(
+		out, ",\"host\":", catalog_host(answer->labels->catalog, answer->own->task->tid));
 	buffer_put_byte(out, ',');
 	put_parts(out, answer->own);
-	put_text(out, ",\"cause\":", buffer_string(&cause));
+	text_json_after(out, ",\"cause\":", buffer_string(&cause));
 	put_stack(out, answer, "callers", &answer->own->callers);
 	put_evidence(out, answer, answer->own);
 	buffer_printf(out, ",\"calls\":%" PRIu64 ",\"median\":{", answer->suspect->count);
 	put_parts(out, answer->usual ? answer->usual : answer->own);
 	buffer_put_text(out, "},\"extra_calls\":[");
 	ARRAY_EACH(extra, answer->extra) {
-		put_text(out, extra == answer->extra.items ? "{\"function\":" : ",{\"function\":",
-			 extra->function);
+		text_json_after(out,
+				extra == answer->extra.items ? "{\"function\":" : ",{\"function\":",
+				extra->function);
 		buffer_printf(out, ",\"calls\":%" PRIu64 ",\"median_calls\":%" PRIu64 "}",
 			      extra->count, extra->usual_count);
 	}
 	buffer_put_text(out, "],\"uncertain\":[");
 	ARRAY_EACH(doubt, answer->doubts)
-		put_text(out, doubt == answer->doubts.items ? "" : ",", *doubt);
+		text_json_after(out, doubt == answer->doubts.items ? "" : ",", *doubt);
 	buffer_put_text(out, "]}\n");
 	buffer_free(&cause);
 }

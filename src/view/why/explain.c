@@ -5,6 +5,7 @@
  */
 #include "view/why/explain.h"
 
+#include "decode/syscall_event.h"
 #include "event/stack.h"
 #include "store/chunk_range.h"
 #include "view/why/waits.h"

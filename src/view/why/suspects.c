@@ -125,14 +125,12 @@ static void count_all(const struct search *search)
 	const struct call_query query = { search->options->name ? functions : NULL, 0, UINT64_MAX,
 					  call_openings_in(names->catalog) };
 	struct async_spans *spans = async_spans_open(search->reading);
-	size_t count;
-	const struct task_chunks *tasks = store_reader_tasks(search->reading->reader, &count),
-				 *ender = NULL;
+	const struct task_chunks *ender = NULL;
 
 	for (size_t id = 0; id < names->function_count; id++)
 		functions[id] = search->tallies[names->by_id[id]];
-	for (size_t i = 0; i < count; i++)
-		count_frames(search, &tasks[i], &query);
+	ARRAY_EACH(chunks, reading_tasks(search->reading))
+		count_frames(search, chunks, &query);
 	for (const struct async_span *span; (span = async_spans_next(spans));) {
 		struct tally *tally = search->tallies[names->by_id[names->function_count +
 								   span->begin->schema->id]];

@@ -1,7 +1,6 @@
 /* What a thread waited for, judged by the syscall that it was in. */
 #pragma once
 
-#include "decode/syscall_event.h"
 #include "view/why/explanation.h"
 
 bool subject_is_socket(struct value subject);

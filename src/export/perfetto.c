@@ -4,8 +4,6 @@
  */
 #include <inttypes.h>
 
-#include "base/text.h"
-#include "decode/field_text.h"
 #include "decode/value_text.h"
 #include "event/labels.h"
 #include "export/exports.h"
@@ -162,7 +160,7 @@ static void intern(struct export *export, uint32_t name_id, const char *name)
 		     entry = proto_open(out, INTERNED_EVENT_NAME);
 
 	proto_number(out, EVENT_NAME_ID, name_id);
-	perfetto_put_text(export->out, EVENT_NAME_TEXT, value_of_text(perfetto_name_of(name)));
+	perfetto_put_text(export->out, EVENT_NAME_TEXT, value_of_text(application_name(name)));
 	proto_close(out, entry);
 	proto_close(out, interned);
 	proto_close(out, packet);
@@ -367,8 +365,6 @@ void perfetto_export(struct reading *reading, const void *options)
 		.interned_in = memory_zeroed(catalog->functions.count + catalog->schemas.count + 1,
 					     sizeof(uint32_t)),
 	};
-	size_t count;
-	const struct task_chunks *tasks = store_reader_tasks(reading->reader, &count);
 
 	(void)options;
 	put_machine(&export);
@@ -379,8 +375,8 @@ void perfetto_export(struct reading *reading, const void *options)
 			put_parent(&export, *task);
 		put_descriptor(&export, *task, false);
 	}
-	for (size_t i = 0; i < count; i++)
-		put_thread(&export, &tasks[i]);
+	ARRAY_EACH(chunks, reading_tasks(reading))
+		put_thread(&export, chunks);
 	perfetto_put_tracks(reading, export.boot_offset_ns);
 	perfetto_put_samples(reading, export.boot_offset_ns);
 	if (export.too_deep)

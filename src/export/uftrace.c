@@ -204,12 +204,9 @@ static void put_switch(struct export *export, const struct task *task, const str
 static void put_instant(struct export *export, struct lane *lane, const struct step *step,
 			const struct event *event)
 {
-	const struct schema *builtin;
-	uint64_t id = UFTRACE_FIRST_BUILTIN_EVENT;
+	const uint64_t id = uftrace_builtin_id(event);
+	const struct schema *builtin = uftrace_builtin_event(id);
 
-	while ((builtin = uftrace_builtin_event(id)) &&
-	       !(strcmp(builtin->name, event->schema->name) == 0 && event_is(event, builtin)))
-		id++;
 	export->tables.features |= FEATURE_EVENTS;
 	put_record(lane, step->time_ns, UFTRACE_EVENT | (builtin ? UFTRACE_HAS_DATA : 0),
 		   builtin ? id : UFTRACE_FIRST_USER_EVENT + event->schema->id);
@@ -295,8 +292,7 @@ static int make_directory(const char *given, struct error *error)
 int uftrace_export(struct reading *reading, const char *directory, struct error *error)
 {
 	struct export export = { 0 };
-	size_t count;
-	const struct task_chunks *tasks = store_reader_tasks(reading->reader, &count);
+	const struct task_list tasks = reading_tasks(reading);
 	struct run run;
 	int result = make_directory(directory, error);
 
@@ -304,15 +300,15 @@ int uftrace_export(struct reading *reading, const char *directory, struct error 
 		return result;
 
 	struct timeline *timeline = timeline_open(reading);
-	struct lane *lanes = memory_zeroed(count, sizeof(*lanes));
+	struct lane *lanes = memory_zeroed(tasks.count, sizeof(*lanes));
 
 	uftrace_tables_init(&export.tables, reading, directory);
 	while (!export.tables.failure && timeline_next(timeline, &run))
 		put_run(&export, &lanes[run.task_index], &run);
 	timeline_close(timeline);
-	for (size_t i = 0; i < count; i++) {
+	for (size_t i = 0; i < tasks.count; i++) {
 		uftrace_tables_append(&export.tables, &lanes[i].records, "%" PRIu32 ".dat",
-				      tasks[i].task->tid);
+				      tasks.items[i].task->tid);
 		buffer_free(&lanes[i].records);
 	}
 	uftrace_tables_append(&export.tables, &export.switches, "perf-cpu0.dat");

@@ -315,7 +315,9 @@ static struct function keep_function(struct store_writer *writer, const struct f
 				  "",
 				  function->file ? keep_text(writer, function->file) : "",
 				  function->line,
-.aliases = function->aliases ? keep_text(writer, function->aliases) : NULL };
+				  .aliases = function->aliases
+						     ? keep_text(writer, function->aliases)
+						     : NULL };
 }
 
 uint32_t store_writer_function(struct store_writer *writer, const struct function *function)

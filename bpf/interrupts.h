@@ -44,7 +44,7 @@ static __always_inline int has_entered_by_itself(struct task_struct *task)
 {
 	const struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
 
-	return !regs->ip || (__s32)regs->orig_ax >= 0 || (task->flags & PF_EXITING);
+	return !REGS_PC(regs) || (__s32)REGS_SYSCALL(regs) >= 0 || (task->flags & PF_EXITING);
 }
 
 /* Takes the running task, and the arguments of the tracepoint. */

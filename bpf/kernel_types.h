@@ -5,16 +5,9 @@
 
 #define KERNEL_TYPE __attribute__((preserve_access_index))
 
-#define TS_COMPAT 2
 #define PF_EXITING 4
 
-struct pt_regs {
-	unsigned long r12, bp, bx, r10, r9, r8, ax, cx, dx, si, di, orig_ax, ip, sp;
-} KERNEL_TYPE;
-
-struct thread_info {
-	__u32 status;
-} KERNEL_TYPE;
+#include "x86_64/machine.h"
 
 struct proc_ns_operations {
 	const char *name;

@@ -14,12 +14,7 @@
 #define WOULD_BLOCK 11
 #define FIRST_RESTART 512
 
-/* Of x86-64. */
 enum {
-	SYSCALL_SENDTO = 44,
-	SYSCALL_RECVFROM,
-	SYSCALL_SENDMSG,
-	SYSCALL_RECVMSG,
 	USER_MESSAGE_FLAGS_OFFSET = 48
 };
 
@@ -159,12 +154,15 @@ static __always_inline void set_peer(struct net_key *key, const struct address *
 /* The tracepoints have no message, so an address is taken from the syscall's own arguments. */
 static __always_inline void set_peer_from_syscall(struct net_key *key, const struct pt_regs *regs)
 {
-	const __u64 number = regs->orig_ax;
+	const __u64 number = REGS_SYSCALL(regs);
 	struct address address = { 0 };
-	__u64 pointer = number == SYSCALL_SENDTO || number == SYSCALL_RECVFROM ? regs->r8 : 0;
+	__u64 pointer = number == SYSCALL_SENDTO || number == SYSCALL_RECVFROM
+				? REGS_SYSCALL_ARGUMENT(regs, 4)
+				: 0;
 
 	if (number == SYSCALL_SENDMSG || number == SYSCALL_RECVMSG)
-		bpf_probe_read_user(&pointer, sizeof(pointer), (void *)regs->si);
+		bpf_probe_read_user(&pointer, sizeof(pointer),
+				    (void *)REGS_SYSCALL_ARGUMENT(regs, 1));
 	if (!pointer)
 		return;
 	if (bpf_probe_read_user(&address, sizeof(address), (void *)pointer))
@@ -190,7 +188,7 @@ SEC("tp_btf/sock_recv_length")
 int on_net_receive(const __u64 *args)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	const __u64 number = ((struct pt_regs *)bpf_task_pt_regs(task))->orig_ax;
+	const __u64 number = REGS_SYSCALL((struct pt_regs *)bpf_task_pt_regs(task));
 	const __u32 key = task->pid;
 	struct transfer transfer;
 
@@ -207,7 +205,7 @@ SEC("tp_btf/sys_exit")
 int on_net_result(const __u64 *args)
 {
 	const struct pt_regs *regs = (struct pt_regs *)args[0];
-	const __u64 number = regs->orig_ax;
+	const __u64 number = REGS_SYSCALL(regs);
 	const __u32 key = bpf_get_current_task_btf()->pid;
 	struct transfer *pending = number == SYSCALL_RECVFROM || number == SYSCALL_RECVMSG
 					   ? bpf_map_lookup_elem(&net_pending, &key)
@@ -218,9 +216,11 @@ int on_net_result(const __u64 *args)
 		return 0;
 	if (number == SYSCALL_RECVMSG)
 		bpf_probe_read_user(&flags, sizeof(flags),
-				    (char *)regs->si + USER_MESSAGE_FLAGS_OFFSET);
-	pending->is_short = number == SYSCALL_RECVMSG ? (flags & MSG_TRUNC) != 0
-						      : (__u64)pending->result > regs->dx;
+				    (char *)REGS_SYSCALL_ARGUMENT(regs, 1) +
+					    USER_MESSAGE_FLAGS_OFFSET);
+	pending->is_short = number == SYSCALL_RECVMSG
+				    ? (flags & MSG_TRUNC) != 0
+				    : (__u64)pending->result > REGS_SYSCALL_ARGUMENT(regs, 2);
 	set_peer_from_syscall(&pending->key, regs);
 	count_transfer(pending);
 	bpf_map_delete_elem(&net_pending, &key);

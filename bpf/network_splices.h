@@ -10,16 +10,6 @@
 
 #define TCP_ZEROCOPY_RECEIVE 35
 
-enum {
-	SYSCALL_SENDFILE = 40,
-	SYSCALL_GETSOCKOPT = 55,
-	SYSCALL_SPLICE = 275,
-	SYSCALL_32_SENDFILE = 187,
-	SYSCALL_32_SENDFILE64 = 239,
-	SYSCALL_32_SPLICE = 313,
-	SYSCALL_32_GETSOCKOPT = 365
-};
-
 /* The start of struct tcp_zerocopy_receive. */
 struct mapped_receive {
 	__u64 address;
@@ -94,11 +84,12 @@ int on_tcp_taken(const __u64 *args)
 	struct task_struct *task = bpf_get_current_task_btf();
 	const struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
 	const struct sock *sock = (struct sock *)args[0];
-	const __u64 number = regs->orig_ax, first = regs->di, second = regs->si;
+	const __u64 number = REGS_SYSCALL(regs), first = REGS_SYSCALL_ARGUMENT(regs, 0),
+		    second = REGS_SYSCALL_ARGUMENT(regs, 1);
 	const __u32 key = task->pid;
 	struct transfer transfer;
 
-	if (task->thread_info.status & TS_COMPAT) {
+	if (IN_32_BIT_SYSCALL(task)) {
 		if ((number == SYSCALL_32_SENDFILE || number == SYSCALL_32_SENDFILE64 ||
 		     number == SYSCALL_32_SPLICE || number == SYSCALL_32_GETSOCKOPT) &&
 		    selects(task, MODULE_NET))
@@ -118,7 +109,7 @@ SEC("tp_btf/sys_exit")
 int on_tcp_taken_result(const __u64 *args)
 {
 	const struct pt_regs *regs = (struct pt_regs *)args[0];
-	const __u64 number = regs->orig_ax;
+	const __u64 number = REGS_SYSCALL(regs);
 	const __s32 result = args[1];
 
 	if (number != SYSCALL_SENDFILE && number != SYSCALL_SPLICE && number != SYSCALL_GETSOCKOPT)
@@ -132,7 +123,8 @@ int on_tcp_taken_result(const __u64 *args)
 	pending->result = result;
 	pending->is_short = !result;
 	if (number == SYSCALL_GETSOCKOPT && !result)
-		count_mapped(pending, regs->r10, regs->r8);
+		count_mapped(pending, REGS_SYSCALL_ARGUMENT(regs, 3),
+			     REGS_SYSCALL_ARGUMENT(regs, 4));
 	else if (number != SYSCALL_GETSOCKOPT && result > -FIRST_RESTART)
 		count_transfer(pending);
 	bpf_map_delete_elem(&net_pending, &key);

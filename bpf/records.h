@@ -54,7 +54,7 @@ struct tasks_piece {
 enum tasks_subject {
 	SUBJECT_KERNEL_FRAMES = TASKS_ARG_LIMIT,
 	SUBJECT_USER_FRAMES,
-	SUBJECT_REGISTERS, /* as in struct user_regs_struct */
+	SUBJECT_REGISTERS, /* as in struct pt_regs */
 	SUBJECT_STACK,	   /* from the stack pointer up, a page to a piece */
 	SUBJECT_BRANCHES,  /* each a struct perf_branch_entry */
 	SUBJECT_COUNT,

@@ -11,7 +11,7 @@ ROUTINE int put_user_stack(struct tasks_draft *draft)
 	struct task_struct *task = bpf_get_current_task_btf();
 	const struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
 	const __u64 top = task->mm->start_stack;
-	const __u64 at = regs->sp, end = at + config.stack_bytes;
+	const __u64 at = REGS_STACK_POINTER(regs), end = at + config.stack_bytes;
 
 	if (!piece || !top)
 		return 0;

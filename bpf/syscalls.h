@@ -22,7 +22,7 @@ struct {
 
 static __always_inline __u32 abi_of(const struct task_struct *task)
 {
-	return (task->thread_info.status & TS_COMPAT) / TS_COMPAT;
+	return IN_32_BIT_SYSCALL(task);
 }
 
 static __always_inline __u64 slot_of(__u32 number)
@@ -49,22 +49,22 @@ static __always_inline void read_args(struct tasks_syscall *call, struct task_st
 	call->number = number;
 	call->abi = abi_of(task);
 	call->room = 0;
-	call->args[0] = regs->di;
-	call->args[1] = regs->si;
-	call->args[2] = regs->dx;
-	call->args[3] = regs->r10;
-	call->args[4] = regs->r8;
-	call->args[5] = regs->r9;
+	call->args[0] = REGS_SYSCALL_ARGUMENT(regs, 0);
+	call->args[1] = REGS_SYSCALL_ARGUMENT(regs, 1);
+	call->args[2] = REGS_SYSCALL_ARGUMENT(regs, 2);
+	call->args[3] = REGS_SYSCALL_ARGUMENT(regs, 3);
+	call->args[4] = REGS_SYSCALL_ARGUMENT(regs, 4);
+	call->args[5] = REGS_SYSCALL_ARGUMENT(regs, 5);
 	/* Keeps the compiler from merging the loads, which the verifier could not follow. */
 	asm volatile("" : : : "memory");
 	if (call->abi == TASKS_ABI_64)
 		return;
-	call->args[0] = (__u32)regs->bx;
-	call->args[1] = (__u32)regs->cx;
-	call->args[2] = (__u32)regs->dx;
-	call->args[3] = (__u32)regs->si;
-	call->args[4] = (__u32)regs->di;
-	call->args[5] = (__u32)regs->bp;
+	call->args[0] = REGS_SYSCALL_ARGUMENT_32(regs, 0);
+	call->args[1] = REGS_SYSCALL_ARGUMENT_32(regs, 1);
+	call->args[2] = REGS_SYSCALL_ARGUMENT_32(regs, 2);
+	call->args[3] = REGS_SYSCALL_ARGUMENT_32(regs, 3);
+	call->args[4] = REGS_SYSCALL_ARGUMENT_32(regs, 4);
+	call->args[5] = REGS_SYSCALL_ARGUMENT_32(regs, 5);
 }
 
 ROUTINE int put_planned(struct tasks_draft *draft)
@@ -181,7 +181,7 @@ int on_sys_enter(const __u64 *args)
 	}
 	state->followed_ns = 0;
 	state->phase = PHASE_IGNORED;
-	if (regs->r12 == config.hidden_mark ||
+	if (REGS_MARK(regs) == config.hidden_mark ||
 	    !(rule.is_shown || rule.switches_on || rule.switches_off))
 		return 0;
 	begin(&call->head, TASKS_SYSCALL, tid, bpf_ktime_get_ns());
@@ -204,15 +204,15 @@ int on_sys_enter(const __u64 *args)
 static __always_inline int recover_entry(struct tasks_state *state, struct task_struct *task,
 					 struct pt_regs *regs, __u32 tid, __u64 now_ns)
 {
-	const struct tasks_rule rule = rule_of(abi_of(task), regs->orig_ax);
+	const struct tasks_rule rule = rule_of(abi_of(task), REGS_SYSCALL(regs));
 
-	if ((__s32)regs->orig_ax < 0 || regs->r12 == config.hidden_mark || !rule.is_shown ||
-	    !is_in_scope(rule.cgroup, now_ns))
+	if ((__s32)REGS_SYSCALL(regs) < 0 || REGS_MARK(regs) == config.hidden_mark ||
+	    !rule.is_shown || !is_in_scope(rule.cgroup, now_ns))
 		return 0;
 	begin(&state->syscall.head, TASKS_SYSCALL, tid,
 	      state->followed_ns ? state->followed_ns : now_ns);
 	state->syscall.head.flags = state->followed_ns ? TASKS_UNSTARTED : 0;
-	read_args(&state->syscall, task, regs, regs->orig_ax);
+	read_args(&state->syscall, task, regs, REGS_SYSCALL(regs));
 	return 1;
 }
 
@@ -221,7 +221,7 @@ int on_sys_exit(__u64 *args)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct pt_regs *regs = (struct pt_regs *)args[0];
-	const __s32 number = regs->orig_ax;
+	const __s32 number = REGS_SYSCALL(regs);
 	const struct tasks_rule rule = rule_of(abi_of(task), number);
 
 	if (rule.changes_paths)

@@ -211,12 +211,6 @@ int on_signal(const __u64 *args)
 	return 0;
 }
 
-/* As struct bpf_perf_event_data, whose header has another struct pt_regs. */
-struct fault_context {
-	__u64 general[16], ip, others[4];
-	__u64 period, address;
-};
-
 /* The cookie says whether it is major. */
 SEC("perf_event")
 int on_fault(struct fault_context *context)
@@ -235,7 +229,7 @@ int on_fault(struct fault_context *context)
 	if (!draft)
 		return 0;
 	begin(&draft->head, TASKS_FAULT, tid, now_ns);
-	draft->fault.ip = context->ip;
+	draft->fault.ip = context->pc;
 	draft->fault.address = context->address;
 	draft->fault.is_major = bpf_get_attach_cookie(context);
 	put_stack(context, draft, 1);
@@ -309,17 +303,16 @@ int on_probe(struct pt_regs *regs)
 	draft->tracepoint.id = cookie.id;
 	draft->tracepoint.size = cookie.fixed_bytes;
 	words[0] = cookie.id | (__u64)tid << 32;
-	words[1] = cookie.fixed_bytes == 2 * sizeof(__u64) ? BPF_CORE_READ(regs, ax)
-							   : BPF_CORE_READ(regs, di);
-	words[2] = regs->si;
-	words[3] = regs->dx;
-	words[4] = regs->cx;
-	words[5] = regs->r8;
-	words[6] = regs->r9;
+	words[1] = REGS_RESULT_OR_FIRST_ARGUMENT(regs, cookie.fixed_bytes == 2 * sizeof(__u64));
+	words[2] = REGS_CALL_ARGUMENT(regs, 1);
+	words[3] = REGS_CALL_ARGUMENT(regs, 2);
+	words[4] = REGS_CALL_ARGUMENT(regs, 3);
+	words[5] = REGS_CALL_ARGUMENT(regs, 4);
+	words[6] = REGS_CALL_ARGUMENT(regs, 5);
 	if (!passes_filter(draft, *rule) || !passes_switches(*rule, now_ns))
 		return 0;
 	if (!rule->skips_stack)
-		put_stack(regs, draft, regs->ip >> 63);
+		put_stack(regs, draft, REGS_PC(regs) >> 63);
 	submit_draft(draft);
 	return 0;
 }

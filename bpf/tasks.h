@@ -57,7 +57,7 @@ enum tasks_stacks {
 };
 
 struct tasks_config {
-	__u64 hidden_mark; /* a syscall with this in r12 is weft's own */
+	__u64 hidden_mark; /* a syscall with this in REGS_MARK is weft's own */
 	__u64 shortest_ns;
 	__u32 pid_namespace; /* its inode, or 0 for the initial one */
 	__u32 uid, stack_bytes;

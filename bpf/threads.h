@@ -149,7 +149,7 @@ int on_usage_sample(void *context)
 
 	if (usage) {
 		usage->samples++;
-		usage->kernel_samples += regs->ip && (__s32)regs->orig_ax >= 0;
+		usage->kernel_samples += REGS_PC(regs) && (__s32)REGS_SYSCALL(regs) >= 0;
 	}
 	return 0;
 }

@@ -80,7 +80,7 @@
 #define RT_EXIT_ONE_WORD 1
 #define RT_FIRST_DATA_TAG 0xd00000
 
-/* In r12 during the syscalls that weft makes in a process, so that they are not recorded. */
+/* A spare register holds it during the syscalls that weft makes in a process, to hide them. */
 #define RT_SYSCALL_MARK 0x7765667477656674
 
 #define RT_ARENA_NAME "weft"
@@ -90,6 +90,7 @@
 #include <stdint.h>
 
 #include "spans.h"
+#include "x86_64/abi.h"
 
 #define RT_OWNER_GONE 0x40000000U /* FUTEX_OWNER_DIED */
 /* Past this, threads that may wait do. Else thousands could starve the recorder, and each fill a
@@ -125,7 +126,7 @@ enum rt_take {
 	/* The rest are in the order of enum string_form. The place points to two words: */
 	RT_TAKE_STD_STRING, /* the text's address and its length */
 	RT_TAKE_AT_LENGTH_TEXT,
-	/* They are in the place and the next, which for a result are rax and rdx. */
+	/* They are in the place and the next, which for a result are its two registers. */
 	RT_TAKE_TEXT_LENGTH,
 	RT_TAKE_LENGTH_TEXT,
 	RT_TAKE_COUNT, /* of those that a result can have too */
@@ -156,32 +157,7 @@ enum rt_exit_probe {
 	RT_EXIT_BLOCK = RT_EXIT_READING << 1,
 };
 
-/* How to find a frame's canonical frame address (CFA), the stack pointer before its call. */
-enum rt_cfa {
-	RT_CFA_NONE, /* the stack ends here */
-	RT_CFA_RSP,  /* these three are the register plus cfa_words */
-	RT_CFA_RBP,
-	RT_CFA_RBX,
-	RT_CFA_AT_RBP, /* a realigned frame keeps it at rbp less cfa_words, and the old rbp at rbp
-			*/
-	RT_CFA_SIGNAL, /* a ucontext_t lies at the stack pointer */
-};
-
-/* The recorder's answer to RT_MAIL_FRAME: a frame's name, and the way to its caller. */
-union rt_unwind_rule {
-	uint64_t bits;
-	struct {
-		uint64_t id : 22; /* 0 if the address is no frame */
-		uint64_t cfa : 3; /* an enum rt_cfa */
-		uint64_t cfa_words : 21;
-		/* How far below the CFA the caller's register is saved; 0 if it is unchanged. */
-		uint64_t rbp_words : 9, rbx_words : 9;
-	};
-};
-
 #define RT_FRAME_ID_MASK 0x3fffff
-#define RT_CFA_WORDS_MASK 0x1fffff
-#define RT_SAVED_WORDS_MASK 0x1ff
 #define RT_FRAME_ID_CUT 1 /* it stands for the frames beyond the depth limit */
 #define RT_STACK_DEPTH_LIMIT 1000
 /* On the address of a frame that a signal stopped, which is not a return address. */
@@ -214,7 +190,7 @@ enum rt_hook {
 	RT_HOOK_EVENT,	  /* plus the number of an SDT probe */
 };
 
-/* What a stub can call. See x86_64/entry.S. */
+/* What a stub can call. See the architecture's entry.S. */
 enum rt_gate {
 	RT_GATE_ENTER,
 	RT_GATE_ENTER_JUDGED, /* it tells whether the call is loose */

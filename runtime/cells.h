@@ -4,7 +4,7 @@
 #include <stddef.h>
 
 #include "abi.h"
-#include "x86_64/machine.h"
+#include "machine.h"
 
 #define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
 #define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)

@@ -4,44 +4,15 @@
  *
  * The thread unwinds its own stack, but reads no unwind table. The first time that it meets a
  * return address, it asks the recorder for a rule of one word, and caches that in the state.
- *
- * A rule may be wrong, as at the bottom of a fiber's stack. So no page is read until the kernel has
- * read it in the same walk.
  */
-#include <asm/errno.h>
-
 #include "runtime.h"
+#include "stack_walk.h"
 
 #define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
 
 enum {
-	IDS_PER_CELL = RT_DATA_BYTES / sizeof(uint32_t),
-	NO_SUCH_MASK_ACTION = 0x7fff,
-	ADDRESS_BITS = 56
+	IDS_PER_CELL = RT_DATA_BYTES / sizeof(uint32_t)
 };
-
-struct walk {
-	uint64_t address; /* perhaps with RT_ADDRESS_IS_EXACT */
-	uint64_t rsp, rbp, rbx;
-	uint64_t readable_page;
-};
-
-/* The kernel reads the new mask before it refuses the action, so the call changes nothing. */
-static bool can_read_word(uint64_t address)
-{
-	return address && SYSCALL(rt_sigprocmask, NO_SUCH_MASK_ACTION, address, 0,
-				  sizeof(uint64_t)) == -EINVAL;
-}
-
-static inline bool read_word(struct walk *walk, uint64_t address, uint64_t *word)
-{
-	if (address % sizeof(*word) ||
-	    (address / RT_PAGE_BYTES != walk->readable_page && !can_read_word(address)))
-		return false;
-	walk->readable_page = address / RT_PAGE_BYTES;
-	*word = *(const uint64_t *)address;
-	return true;
-}
 
 /*
  * Threads share the cache with no lock. An entry's check is made from its address and its rule, so
@@ -70,48 +41,10 @@ static union rt_unwind_rule rule_at(const struct rt_thread *thread, uint64_t add
 	return rule;
 }
 
-static bool leave_signal_frame(struct walk *walk)
-{
-	const uint64_t *context = (const uint64_t *)walk->rsp;
-	const bool is_read =
-		read_word(walk, (uint64_t)(context + MACHINE_CONTEXT_RBP), &walk->rbp) &&
-		read_word(walk, (uint64_t)(context + MACHINE_CONTEXT_RBX), &walk->rbx) &&
-		read_word(walk, (uint64_t)(context + MACHINE_CONTEXT_RSP), &walk->rsp) &&
-		read_word(walk, (uint64_t)(context + MACHINE_CONTEXT_RIP), &walk->address);
-
-	walk->address |= RT_ADDRESS_IS_EXACT;
-	return is_read;
-}
-
-static inline bool step_to_caller(struct walk *walk, union rt_unwind_rule rule)
-{
-	const uint64_t base = rule.cfa == RT_CFA_RSP   ? walk->rsp
-			      : rule.cfa == RT_CFA_RBX ? walk->rbx
-						       : walk->rbp;
-	const uint64_t offset = rule.cfa_words * sizeof(uint64_t);
-	uint64_t cfa = base + offset;
-
-	if (rule.cfa == RT_CFA_NONE || rule.cfa == RT_CFA_SIGNAL)
-		return rule.cfa == RT_CFA_SIGNAL && leave_signal_frame(walk);
-	if (rule.cfa == RT_CFA_AT_RBP &&
-	    !(read_word(walk, base - offset, &cfa) && read_word(walk, base, &walk->rbp)))
-		return false;
-	if (cfa <= walk->rsp)
-		return false;
-	walk->rsp = cfa;
-	return (!rule.rbx_words ||
-		read_word(walk, cfa - rule.rbx_words * sizeof(uint64_t), &walk->rbx)) &&
-	       (!rule.rbp_words ||
-		read_word(walk, cfa - rule.rbp_words * sizeof(uint64_t), &walk->rbp)) &&
-	       read_word(walk, cfa - sizeof(uint64_t), &walk->address) &&
-	       walk->address >= RT_PAGE_BYTES && !(walk->address >> ADDRESS_BITS);
-}
-
 uint32_t heap_put_stack(struct rt_thread *thread, uint32_t place, const struct rt_frame *frame)
 {
 	const uint64_t *slot = machine_slot(frame);
-	struct walk walk = { *slot, (uint64_t)(slot + 1), frame->rbp, frame->rbx,
-			     (uint64_t)slot / RT_PAGE_BYTES };
+	struct walk walk = walk_from(frame, slot);
 	uint32_t depth = 0;
 
 	if (!rt_state.settings.follows_heap)
@@ -127,7 +60,7 @@ uint32_t heap_put_stack(struct rt_thread *thread, uint32_t place, const struct r
 					: (union rt_unwind_rule){ .id = RT_FRAME_ID_CUT };
 
 			ids[i] = rule.id;
-			goes_on = step_to_caller(&walk, rule);
+			goes_on = walk_to_caller(&walk, rule);
 		}
 		if (ids[0])
 			cells_put(cells_of(thread), RT_KIND_NOTE | RT_NOTE_DATA | place++,
@@ -147,7 +80,7 @@ void heap_put_block(struct rt_thread *thread, uint32_t place, const struct rt_fr
 		uint64_t block = 0;
 
 		ring->result_slot = 0;
-		if (!(uint32_t)frame->rax && can_read_word(address))
+		if (!(uint32_t)frame->result && can_read_word(address))
 			__builtin_memcpy(&block, (const void *)address, sizeof(block));
 		cells_put_word(cells_of(thread), place, block);
 	}
@@ -158,7 +91,8 @@ void heap_put_block(struct rt_thread *thread, uint32_t place, const struct rt_fr
 /* glibc's calloc ends in a jump to memset, whose first argument is the block. */
 void heap_put_jump(struct rt_thread *thread, const struct rt_frame *frame)
 {
-	cells_put_word(cells_of(thread), cells_put_word(cells_of(thread), 0, frame->rdi),
-		       frame->rsi);
+	cells_put_word(cells_of(thread),
+		       cells_put_word(cells_of(thread), 0, machine_argument(frame, 0)),
+		       machine_argument(frame, 1));
 	machine_finish_loads();
 }

@@ -25,17 +25,16 @@ static void note(enum rt_note kind, uint64_t value)
 
 void rt_on_trigger(struct rt_frame *frame)
 {
-	note(RT_NOTE_TRIGGER, (uint32_t)frame->rdi);
+	note(RT_NOTE_TRIGGER, (uint32_t)machine_argument(frame, 0));
 }
 
-/* Where rcx is free, 0 in it tells the stub to leave out the syscall or the function. */
 void rt_hook_run(struct rt_frame *frame)
 {
 	const int *loader_state = (const int *)rt_state.loader_state;
 
 	switch ((enum rt_hook)frame->word) {
 	case RT_HOOK_SYSCALL:
-		frame->rcx = !process_before_syscall(frame);
+		machine_set_skip(frame, process_before_syscall(frame));
 		break;
 	case RT_HOOK_LOADER:
 		if (loader_state && (*loader_state == LOADER_DELETING) != rt_state.unloads % 2)
@@ -44,10 +43,10 @@ void rt_hook_run(struct rt_frame *frame)
 			rt_modules_changed(frame);
 		break;
 	case RT_HOOK_FIND_FDE:
-		frame->rcx = !unwind_find_fde(frame);
+		machine_set_skip(frame, unwind_find_fde(frame));
 		break;
 	case RT_HOOK_MODULES:
-		frame->rcx = !unwind_list_modules(frame);
+		machine_set_skip(frame, unwind_list_modules(frame));
 		break;
 	default:
 		note(RT_NOTE_EVENT, frame->word - RT_HOOK_EVENT);

@@ -13,10 +13,14 @@ runtime_headers = files(
   'abi.h',
   'cells.h',
   'embed.h',
+  'machine.h',
   'runtime.h',
   'sandbox.h',
   'spans.h',
+  'stack_walk.h',
+  'x86_64/abi.h',
   'x86_64/machine.h',
+  'x86_64/stack_walk.h',
 )
 
 linker_script = custom_target(

@@ -8,7 +8,7 @@
 #include <stddef.h>
 
 #include "embed.h"
-#include "x86_64/machine.h"
+#include "machine.h"
 
 EMBED(image, "runtime/runtime.bin");
 

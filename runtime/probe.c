@@ -143,7 +143,7 @@ void rt_probe_entry(struct rt_frame *frame)
 
 static __attribute__((noinline)) uint32_t put_long_double(struct rt_thread *thread, uint32_t place)
 {
-	struct machine_x87 state;
+	struct machine_float_state state;
 
 	return cells_put_bytes(cells_of(thread), place, machine_long_double(&state),
 			       MACHINE_LONG_DOUBLE_BYTES);
@@ -152,7 +152,7 @@ static __attribute__((noinline)) uint32_t put_long_double(struct rt_thread *thre
 void rt_probe_exit(struct rt_frame *frame)
 {
 	struct rt_thread *hot = thread_on_hot_path(), *thread = hot ? hot : thread_current();
-	const uint64_t *slot = machine_slot(frame), result = frame->rax;
+	const uint64_t *slot = machine_slot(frame), result = frame->result;
 	uint32_t exit = machine_tag(frame), place = 0;
 
 	if (ring_skips_exit(thread, exit, slot))
@@ -166,7 +166,7 @@ void rt_probe_exit(struct rt_frame *frame)
 		place = put_long_double(thread, place);
 	for (enum rt_take take = RT_TAKE_STRING; take < RT_TAKE_COUNT; take++)
 		if (exit >> take & 1)
-			place = put_string(thread, place, take, result, frame->rdx);
+			place = put_string(thread, place, take, result, frame->second_result);
 	if (exit & RT_EXIT_VECTOR)
 		place = cells_put_word(cells_of(thread), place, machine_vector(0));
 	if (exit & RT_EXIT_BLOCK)

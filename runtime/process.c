@@ -13,6 +13,9 @@
 #include "runtime.h"
 #include "sandbox.h"
 
+/* Of the syscall that `frame` is about to make. */
+#define ARGUMENT(index) machine_syscall_argument(frame, index)
+
 static void before_clone(uint64_t flags, uint64_t thread_pointer)
 {
 	if (flags & CLONE_NEWPID)
@@ -45,7 +48,8 @@ static void copy_path(struct rt_ring *ring, const char *path)
 /* Returns whether the exec was made here, and failed. */
 static bool run_exec(struct rt_frame *frame, uint64_t directory, uint64_t path, uint64_t flags)
 {
-	const uint64_t args[6] = { frame->rdi, frame->rsi, frame->rdx, frame->r10, frame->r8 };
+	const uint64_t args[6] = { ARGUMENT(0), ARGUMENT(1), ARGUMENT(2), ARGUMENT(3),
+				   ARGUMENT(4) };
 	struct stat file = { 0 };
 
 	/* A search along PATH mostly fails, and needs no word with the recorder. */
@@ -66,7 +70,7 @@ static bool run_exec(struct rt_frame *frame, uint64_t directory, uint64_t path, 
 		SYSCALL(prctl, PR_SET_PTRACER, rt_state.settings.recorder_pid);
 	if (!recorder_ask(thread, RT_REQUEST_EXEC))
 		return false;
-	frame->rax = (uint64_t)machine_syscall(0, frame->rax, args);
+	frame->result = (uint64_t)machine_syscall(0, machine_syscall_number(frame), args);
 	recorder_ask(thread, RT_REQUEST_EXEC_FAILED);
 	return true;
 }
@@ -140,7 +144,7 @@ static bool ask_for_mappings(const struct rt_thread *thread, uint64_t from)
  */
 static bool run_mlockall(struct rt_frame *frame)
 {
-	const uint32_t flags = (uint32_t)frame->rdi;
+	const uint32_t flags = (uint32_t)ARGUMENT(0);
 	const struct rt_thread *thread = thread_current();
 
 	if (!thread || !(flags & MCL_CURRENT) ||
@@ -164,7 +168,7 @@ static bool run_mlockall(struct rt_frame *frame)
 	}
 	signals_restore(mask);
 	if (is_listed)
-		frame->rax = 0;
+		frame->result = 0;
 	return is_listed;
 }
 
@@ -172,30 +176,30 @@ bool process_before_syscall(struct rt_frame *frame)
 {
 	bool done = false;
 
-	switch (recorder_listens() ? (uint32_t)frame->rax : UINT32_MAX) {
+	switch (recorder_listens() ? (uint32_t)machine_syscall_number(frame) : UINT32_MAX) {
 	case __NR_prctl:
-		if ((uint32_t)frame->rdi == PR_SET_SECCOMP)
-			before_seccomp(frame->rsi == SECCOMP_MODE_STRICT,
-				       (const struct sock_fprog *)frame->rdx);
-		if ((uint32_t)frame->rdi == PR_SET_TSC && (uint32_t)frame->rsi == PR_TSC_SIGSEGV)
+		if ((uint32_t)ARGUMENT(0) == PR_SET_SECCOMP)
+			before_seccomp(ARGUMENT(1) == SECCOMP_MODE_STRICT,
+				       (const struct sock_fprog *)ARGUMENT(2));
+		if ((uint32_t)ARGUMENT(0) == PR_SET_TSC && (uint32_t)ARGUMENT(1) == PR_TSC_SIGSEGV)
 			fall_silent(RT_REQUEST_CLOCKLESS);
 		break;
 	case __NR_seccomp:
 		/* Strict mode takes no flags, and libseccomp probes with one. */
-		if ((uint32_t)frame->rdi == SECCOMP_SET_MODE_FILTER ||
-		    ((uint32_t)frame->rdi == SECCOMP_SET_MODE_STRICT && !frame->rsi))
-			before_seccomp((uint32_t)frame->rdi == SECCOMP_SET_MODE_STRICT,
-				       (const struct sock_fprog *)frame->rdx);
+		if ((uint32_t)ARGUMENT(0) == SECCOMP_SET_MODE_FILTER ||
+		    ((uint32_t)ARGUMENT(0) == SECCOMP_SET_MODE_STRICT && !ARGUMENT(1)))
+			before_seccomp((uint32_t)ARGUMENT(0) == SECCOMP_SET_MODE_STRICT,
+				       (const struct sock_fprog *)ARGUMENT(2));
 		break;
 	case __NR_madvise:
-		if ((uint32_t)frame->rdx == MADV_DONTNEED ||
-		    (uint32_t)frame->rdx == MADV_DONTNEED_LOCKED)
-			before_code_change(frame->rdi, frame->rsi);
+		if ((uint32_t)ARGUMENT(2) == MADV_DONTNEED ||
+		    (uint32_t)ARGUMENT(2) == MADV_DONTNEED_LOCKED)
+			before_code_change(ARGUMENT(0), ARGUMENT(1));
 		break;
 	case __NR_mprotect:
 	case __NR_pkey_mprotect:
-		if (frame->rdx & PROT_WRITE)
-			before_code_change(frame->rdi, frame->rsi);
+		if (ARGUMENT(2) & PROT_WRITE)
+			before_code_change(ARGUMENT(0), ARGUMENT(1));
 		break;
 	case __NR_mlockall:
 		done = run_mlockall(frame);
@@ -207,22 +211,22 @@ bool process_before_syscall(struct rt_frame *frame)
 		before_clone(CLONE_VM | CLONE_VFORK, 0);
 		break;
 	case __NR_clone:
-		before_clone(frame->rdi, frame->r8);
+		before_clone(ARGUMENT(0), ARGUMENT(MACHINE_CLONE_TLS_ARGUMENT));
 		break;
 	case __NR_clone3:
-		before_clone3((const struct clone_args *)frame->rdi, frame->rsi);
+		before_clone3((const struct clone_args *)ARGUMENT(0), ARGUMENT(1));
 		break;
 	case __NR_unshare:
-		rt_state.settings.foreign |= !!(frame->rdi & CLONE_NEWPID);
+		rt_state.settings.foreign |= !!(ARGUMENT(0) & CLONE_NEWPID);
 		break;
 	case __NR_setns:
 		rt_state.settings.foreign = 1;
 		break;
 	case __NR_execve:
-		done = run_exec(frame, (uint64_t)AT_FDCWD, frame->rdi, 0);
+		done = run_exec(frame, (uint64_t)AT_FDCWD, ARGUMENT(0), 0);
 		break;
 	case __NR_execveat:
-		done = run_exec(frame, frame->rdi, frame->rsi, frame->r8);
+		done = run_exec(frame, ARGUMENT(0), ARGUMENT(1), ARGUMENT(4));
 		break;
 	default:
 		break;

@@ -221,7 +221,8 @@ static enum span_outcome write_span(uint32_t tag, uint64_t value, const struct s
 
 void rt_write_span(struct rt_frame *frame)
 {
-	frame->rax =
-		write_span((uint32_t)frame->rdi, frame->rsi, (const struct span_labels *)frame->rdx,
-			   (uint32_t)frame->rcx, (struct span_lane *)frame->r8);
+	frame->result = write_span((uint32_t)machine_argument(frame, 0), machine_argument(frame, 1),
+				   (const struct span_labels *)machine_argument(frame, 2),
+				   (uint32_t)machine_argument(frame, 3),
+				   (struct span_lane *)machine_argument(frame, 4));
 }

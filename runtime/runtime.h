@@ -9,7 +9,7 @@
 
 #include "abi.h"
 #include "cells.h"
-#include "x86_64/machine.h"
+#include "machine.h"
 
 enum sharing {
 	SHARING_NONE,

@@ -119,17 +119,10 @@ static inline bool sandbox_admits_weft(const struct sock_filter *filter, size_t 
 
 	for (size_t i = 0; i < sizeof(calls) / sizeof(calls[0]) - !copies_memory; i++) {
 		const uint32_t *args = calls[i].args;
-		const uint32_t data[16] = { calls[i].number,
-					    AUDIT_ARCH_X86_64,
-					    0,
-					    0,
-					    args[0],
-					    0,
-					    args[1],
-					    0,
-					    args[2],
-					    0,
-					    args[3] };
+		const uint32_t data[16] = {
+			calls[i].number, RT_AUDIT_ARCH, 0, 0, args[0], 0, args[1], 0, args[2], 0,
+			args[3]
+		};
 		const uint32_t action =
 			sandbox_verdict(filter, length, data) & SECCOMP_RET_ACTION_FULL;
 

@@ -10,8 +10,6 @@
 #include "runtime.h"
 
 enum {
-	OPCODE_JUMP = 0xe9,
-	ISLAND_BYTES = 5,
 	PT_FRAME_INDEX = 0x6474e550, /* PT_GNU_EH_FRAME */
 	/* An unwinder's callback gets a record on the stack, with the address among its first
 	 * words. */
@@ -60,14 +58,9 @@ static bool is_island(const struct rt_region *region, uint64_t address)
 {
 	const struct rt_frame_index *index = (const void *)region->islands_address;
 	const uint32_t count = count_until(index, address);
-	int32_t offset;
 
-	if (!count || address_in(index, index->entries[count - 1].code) != address ||
-	    *(const uint8_t *)address != OPCODE_JUMP)
-		return false;
-	machine_copy(&offset, (const void *)(address + 1), sizeof(offset));
-	/* NOLINTNEXTLINE(clang-analyzer-core.*): it was just copied */
-	return address + ISLAND_BYTES + (uint64_t)offset - region->address < region->size;
+	return count && address_in(index, index->entries[count - 1].code) == address &&
+	       machine_jump_target(address) - region->address < region->size;
 }
 
 static struct code code_at(uint64_t address)
@@ -84,7 +77,7 @@ static struct code code_at(uint64_t address)
 					      (const void *)region->frames_address };
 		if (address >= region->module_base && address < region->module_end &&
 		    region->undo_count && region->islands_address && is_island(region, address))
-			return (struct code){ address, ISLAND_BYTES,
+			return (struct code){ address, MACHINE_JUMP_BYTES,
 					      (const void *)region->islands_address };
 	}
 	return (struct code){ 0 };
@@ -93,22 +86,22 @@ static struct code code_at(uint64_t address)
 /* _Unwind_Find_FDE(address, bases) */
 bool unwind_find_fde(struct rt_frame *frame)
 {
-	const struct rt_frame_index *index = code_at(frame->rdi).index;
-	const uint32_t count = index ? count_until(index, frame->rdi) : 0;
-	uint64_t *bases = (uint64_t *)frame->rsi;
+	const struct rt_frame_index *index = code_at(machine_argument(frame, 0)).index;
+	const uint32_t count = index ? count_until(index, machine_argument(frame, 0)) : 0;
+	uint64_t *bases = (uint64_t *)machine_argument(frame, 1);
 
 	if (!count)
 		return false;
 	bases[0] = bases[1] = 0;
 	bases[2] = address_in(index, index->entries[count - 1].code);
-	frame->rax = address_in(index, index->entries[count - 1].fde);
+	frame->result = address_in(index, index->entries[count - 1].fde);
 	return true;
 }
 
 static int offer(struct code code, const struct rt_frame *frame)
 {
 	int (*const callback)(struct module_info *, size_t, uint64_t) =
-		(int (*)(struct module_info *, size_t, uint64_t))frame->rdi;
+		(int (*)(struct module_info *, size_t, uint64_t))machine_argument(frame, 0);
 	const uint64_t offset = (uint64_t)code.index - code.start;
 	const Elf64_Phdr headers[] = {
 		{ .p_type = PT_LOAD, .p_flags = PF_R | PF_X, .p_memsz = code.size },
@@ -120,21 +113,21 @@ static int offer(struct code code, const struct rt_frame *frame)
 	struct module_info info = { code.start, "", headers, 2 };
 
 	/* With no counts of loads, libgcc keeps no pointer to the headers. */
-	return callback(&info, offsetof(struct module_info, loads), frame->rsi);
+	return callback(&info, offsetof(struct module_info, loads), machine_argument(frame, 1));
 }
 
 /* dl_iterate_phdr(callback, data) */
 bool unwind_list_modules(struct rt_frame *frame)
 {
-	const uint64_t *question = (const uint64_t *)frame->rsi;
+	const uint64_t *question = (const uint64_t *)machine_argument(frame, 1);
 
-	if (frame->rsi - (uint64_t)frame > QUESTION_REACH_BYTES)
+	if (machine_argument(frame, 1) - (uint64_t)frame > QUESTION_REACH_BYTES)
 		return false;
 	for (size_t i = 0; i < QUESTION_WORDS; i++) {
 		const struct code code = code_at(question[i]);
 
 		if (code.index)
-			return (frame->rax = (uint32_t)offer(code, frame)) != 0;
+			return (frame->result = (uint32_t)offer(code, frame)) != 0;
 	}
 	return false;
 }

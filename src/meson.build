@@ -1,5 +1,6 @@
 cli_sources = []
 engine_sources = []
+subdir('arch')
 subdir('base')
 subdir('cli')
 subdir('decode')

@@ -15,7 +15,7 @@
  */
 #include <asm/unistd.h>
 
-#include "abi.h"
+#include "../abi.h"
 
 #define WORD	-8
 #define PROBE	-4

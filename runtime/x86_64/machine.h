@@ -2,16 +2,18 @@
 #pragma once
 
 #include <asm/unistd.h>
+#include <stdbool.h>
 #include <stdint.h>
 
-#include "abi.h"
+#include "../abi.h"
 
 /* The stack as entry.S leaves it for the C code. Changes to the scratch registers take effect. */
 struct rt_frame {
 	uint64_t r11, r10, r9, r8;
 	uint64_t mark;
 	uint64_t rbx, rbp, r12, r13, r14, r15; /* only for unwinders */
-	uint64_t flags, rdi, rsi, rcx, rdx, rax;
+	uint64_t flags, rdi, rsi, rcx;
+	uint64_t second_result, result; /* rdx and rax */
 	uint32_t word;	      /* from the stub: a tag and the slot's depth, or an enum rt_hook */
 	int32_t probe_offset; /* from `stub` */
 	uint64_t stub;	      /* the return address */
@@ -77,14 +79,6 @@ static inline void machine_finish_loads(void)
 	__asm__ volatile("lfence" : : : "memory");
 }
 
-/* Where a signal's frame keeps the registers: their words in a ucontext_t. */
-enum {
-	MACHINE_CONTEXT_RBP = 15,
-	MACHINE_CONTEXT_RBX = 16,
-	MACHINE_CONTEXT_RSP = 20,
-	MACHINE_CONTEXT_RIP = 21
-};
-
 /* Adds in one instruction, so a signal handler sees it done or not begun. Returns the old value. */
 static inline uint64_t machine_add(uint64_t *counter, uint64_t amount)
 {
@@ -102,6 +96,39 @@ static inline uint64_t machine_argument(const struct rt_frame *frame, uint32_t i
 	static const uint8_t words[] = { 12, 13, 15, 14, 3, 2 };
 
 	return ((const uint64_t *)frame)[words[index]];
+}
+
+static inline uint64_t machine_syscall_number(const struct rt_frame *frame)
+{
+	return frame->result;
+}
+
+static inline uint64_t machine_syscall_argument(const struct rt_frame *frame, uint32_t index)
+{
+	return index == 3 ? frame->r10 : machine_argument(frame, index);
+}
+
+/* Tells the stub of a hook whether to leave out the syscall or the function. rcx is free there. */
+static inline void machine_set_skip(struct rt_frame *frame, bool skips)
+{
+	frame->rcx = !skips;
+}
+
+enum {
+	MACHINE_CLONE_TLS_ARGUMENT = 4,
+	MACHINE_JUMP_BYTES = 5
+};
+
+/* Where the jump that weft writes at an island leads, or 0 if other code lies there. */
+static inline uint64_t machine_jump_target(uint64_t address)
+{
+	int32_t offset;
+
+	if (*(const uint8_t *)address != 0xe9)
+		return 0;
+	machine_copy(&offset, (const void *)(address + 1), sizeof(offset));
+	/* NOLINTNEXTLINE(clang-analyzer-core.*): it was just copied */
+	return address + MACHINE_JUMP_BYTES + (uint64_t)offset;
 }
 
 #define MACHINE_VECTOR_CASE(number)                                                                \
@@ -133,12 +160,12 @@ enum {
 	MACHINE_LONG_DOUBLE_BYTES = 10
 };
 
-struct machine_x87 {
+struct machine_float_state {
 	_Alignas(16) uint8_t bytes[512];
 };
 
 /* st(0). Reading it any other way would raise a flag if the function returns no long double. */
-static inline const uint8_t *machine_long_double(struct machine_x87 *state)
+static inline const uint8_t *machine_long_double(struct machine_float_state *state)
 {
 	__asm__ volatile("fxsave64 %0" : "=m"(*state));
 	return state->bytes + 32;

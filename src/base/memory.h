@@ -53,6 +53,13 @@ void *array_grow(void *items, size_t *capacity, size_t wanted, size_t size)
 /* The result that qsort wants from two numbers. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
+/* Defines a function for qsort that orders by one member. */
+#define DEFINE_ORDER(name, type, member)                                                           \
+	static int name(const void *a, const void *b)                                              \
+	{                                                                                          \
+		return COMPARE(((const type *)a)->member, ((const type *)b)->member);              \
+	}
+
 /* In an array sorted by `member`, sets `index` to the first item above `key`, or to the count. */
 #define ARRAY_FIND_AFTER(index, array, member, key)                                                \
 	do {                                                                                       \

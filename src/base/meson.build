@@ -2,7 +2,6 @@ engine_sources += files(
   'buffer.c',
   'color.c',
   'constant_set.c',
-  'cut_files.c',
   'duration.c',
   'error.c',
   'file.c',

@@ -165,6 +165,13 @@ bool text_ends_with(const char *text, const char *suffix)
 	return length >= tail && strcmp(text + length - tail, suffix) == 0;
 }
 
+uint64_t text_number_after(const char *text, const char *key)
+{
+	const char *at = strstr(text, key);
+
+	return at ? strtoull(at + strlen(key), NULL, 10) : 0;
+}
+
 bool text_is_one_of(const char *text, const char *const *list)
 {
 	while (*list && strcmp(text, *list) != 0)

@@ -28,6 +28,8 @@ char *text_escaped(const char *text);
 bool text_matches_glob(const char *text, size_t size, const char *glob, size_t glob_size);
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
+/* The decimal number that follows the key, or 0. */
+uint64_t text_number_after(const char *text, const char *key);
 
 /* Whether the text equals an item of a list that ends with NULL. */
 bool text_is_one_of(const char *text, const char *const *list);

@@ -7,7 +7,7 @@ int thread_start(pthread_t *thread, void *(*run)(void *), void *context)
 	sigset_t all, before;
 
 	sigfillset(&all);
-	sigdelset(&all, SIGBUS); /* see base/cut_files.h */
+	sigdelset(&all, SIGBUS); /* see kernel/cut_files.h */
 	pthread_sigmask(SIG_SETMASK, &all, &before);
 
 	const int result = -pthread_create(thread, NULL, run, context);

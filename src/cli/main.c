@@ -5,9 +5,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/cut_files.h"
 #include "base/progress.h"
 #include "cli/help.h"
+#include "kernel/cut_files.h"
 #include "symbol/debug_server.h"
 
 enum {

@@ -12,7 +12,7 @@
 #include "base/text.h"
 #include "event/clock.h"
 #include "kernel/cut_transfer.h"
-#include "kernel/lifeline.h"
+#include "runtime/abi.h"
 #include "runtime/sandbox.h"
 
 enum {
@@ -115,7 +115,7 @@ static bool plan_wait(struct finisher_job *job, const struct cut_thread *thread,
 static bool plan_job(struct finisher_job *job, const struct cut_thread *thread,
 		     uint64_t *timeout_ns)
 {
-	const int64_t result = (int64_t)thread->registers->rax;
+	const int64_t result = (int64_t)thread->registers->result;
 	const bool has_failed = result == -ERESTARTNOHAND;
 	const struct timed_wait *wait = timed_wait_of(job->number);
 
@@ -139,7 +139,7 @@ static bool plan_job(struct finisher_job *job, const struct cut_thread *thread,
 static bool filters_allow(const struct cut_thread *thread, const struct proc_task *task,
 			  uint64_t number, const uint64_t args[6])
 {
-	uint32_t data[16] = { (uint32_t)number, AUDIT_ARCH_X86_64 };
+	uint32_t data[16] = { (uint32_t)number, RT_AUDIT_ARCH };
 	struct sock_filter filter[BPF_MAXINSNS];
 	struct proc_task self;
 	long length;
@@ -172,18 +172,17 @@ static bool can_do_job(const struct finisher_job *job, const struct cut_thread *
 		return false;
 	return task.seccomp_mode == SECCOMP_MODE_DISABLED ||
 	       ((!polls || filters_allow(thread, &task, SYS_ppoll, (uint64_t[6]){ 0, 1 })) &&
-		(job->number == thread->registers->orig_rax ||
+		(job->number == thread->registers->syscall ||
 		 filters_allow(thread, &task, job->number, job->args)));
 }
 
-/* Not `int $0x80`, whose numbers are others. */
 static bool is_after_syscall(const struct cut_thread *thread)
 {
-	uint8_t bytes[2];
+	uint8_t code[SYSCALL_BYTES];
 
-	return thread->registers->cs == CODE_SEGMENT_64 &&
-	       remote_read(thread->remote, thread->registers->rip - 2, bytes, sizeof(bytes)) == 0 &&
-	       bytes[0] == 0x0f && bytes[1] == 0x05;
+	return remote_read(thread->remote, thread->registers->pc - sizeof(code), code,
+			   sizeof(code)) == 0 &&
+	       registers_follow_syscall(thread->registers, code);
 }
 
 static uint64_t unit_ns_of(const struct cut_call *call)
@@ -232,19 +231,19 @@ static uint64_t find_deadline_ns(const struct finisher_job *job, const struct cu
 
 void cut_call_examine(struct cut_call *call, const struct cut_thread *thread)
 {
-	struct user_regs_struct *registers = thread->registers;
+	struct registers *registers = thread->registers;
 	struct finisher_job *job = &call->job;
-	const uint64_t number = registers->orig_rax;
+	const uint64_t number = registers->syscall;
 	const bool has_stored_time =
-		(int64_t)registers->rax == -ERESTARTNOHAND &&
+		(int64_t)registers->result == -ERESTARTNOHAND &&
 		(number == SYS_select || number == SYS_pselect6 || number == SYS_ppoll);
 	uint64_t timeout_ns = 0;
 
 	*call = (struct cut_call){ .job.number = number };
 	if ((int64_t)number < 0 || number == SYS_close)
 		return;
-	if ((int64_t)registers->rax == -EINTR)
-		registers->rax = (uint64_t)-ERESTARTNOHAND;
+	if ((int64_t)registers->result == -EINTR)
+		registers->result = (uint64_t)-ERESTARTNOHAND;
 	if (!is_after_syscall(thread))
 		return;
 	registers_get_arguments(registers, job->args);
@@ -281,7 +280,7 @@ static bool is_in_libc(const struct proc_maps *maps, uint64_t address)
 }
 
 bool cut_call_resume(const struct cut_call *call, const struct remote *remote,
-		     struct proc_maps *maps, struct user_regs_struct *registers)
+		     struct proc_maps *maps, struct registers *registers)
 {
 	if (call->remedy != REMEDY_JOB) {
 		if (call->remedy != REMEDY_NONE)
@@ -291,8 +290,12 @@ bool cut_call_resume(const struct cut_call *call, const struct remote *remote,
 	if (!maps->mappings.count)
 		proc_maps_read(maps, remote->pid);
 	/* Most servers wait here. They stay in their own code, which weft can unwind too. */
-	if (call->job.timeout_form == TIMEOUT_MILLISECONDS && is_in_libc(maps, registers->rip)) {
-		registers->r10 = milliseconds_until(call->job.deadline_ns);
+	if (call->job.timeout_form == TIMEOUT_MILLISECONDS && is_in_libc(maps, registers->pc)) {
+		uint64_t args[6];
+
+		registers_get_arguments(registers, args);
+		args[call->job.timeout_arg] = milliseconds_until(call->job.deadline_ns);
+		registers_set_arguments(registers, args);
 		return true;
 	}
 

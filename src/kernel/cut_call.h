@@ -30,7 +30,7 @@ struct cut_call {
 struct cut_thread {
 	const struct remote *remote;
 	pid_t pid, tid;
-	struct user_regs_struct *registers;
+	struct registers *registers;
 	struct finisher_progress earlier; /* zeroes unless it has come out of the finisher */
 	struct sleep_note note;
 	struct sleep_clocks *clocks; /* these two serve the whole hold */
@@ -51,4 +51,4 @@ void cut_call_examine(struct cut_call *call, const struct cut_thread *thread);
  * `maps` if it needs them and they are empty.
  */
 bool cut_call_resume(const struct cut_call *call, const struct remote *remote,
-		     struct proc_maps *maps, struct user_regs_struct *registers);
+		     struct proc_maps *maps, struct registers *registers);

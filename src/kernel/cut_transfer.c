@@ -21,7 +21,6 @@
 
 #include "base/duration.h"
 #include "base/file.h"
-#include "kernel/lifeline.h"
 
 enum {
 	LONGEST_TRANSFER_BYTES = 0x7ffff000, /* the kernel's limit for one call */
@@ -321,7 +320,7 @@ bool cut_transfer_plan(struct finisher_job *job, const struct cut_thread *thread
 	}
 	/* Nothing has been taken, so the call can simply be made again. */
 	if (job->done && (flags & MSG_PEEK) && job->done < rest.goal)
-		thread->registers->rax = (uint64_t)-ERESTARTNOHAND;
+		thread->registers->result = (uint64_t)-ERESTARTNOHAND;
 	return !job->done;
 }
 

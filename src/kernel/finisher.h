@@ -6,8 +6,8 @@
 #pragma once
 
 #include <poll.h>
-#include <sys/user.h>
 
+#include "arch/registers.h"
 #include "kernel/proc.h"
 #include "kernel/remote.h"
 
@@ -52,16 +52,14 @@ bool finisher_plant(struct finisher *finisher, const struct remote *remote,
 
 /* Turns the registers of a thread that is about to leave its syscall into those that do the job. */
 int finisher_enter(const struct finisher *finisher, const struct remote *remote,
-		   const struct finisher_job *job, struct user_regs_struct *registers);
+		   const struct finisher_job *job, struct registers *registers);
 
 /*
  * The reverse: gives the registers of the program's own syscall, cut short. Returns 1 if it did, 0
  * if the thread is not in the finisher, and -EAGAIN if it must first run on to a syscall.
  */
-int finisher_leave(const struct remote *remote, struct user_regs_struct *registers,
+int finisher_leave(const struct remote *remote, struct registers *registers,
 		   struct finisher_progress *progress);
 
-/* The arguments of a syscall, in order. */
-void registers_get_arguments(const struct user_regs_struct *registers, uint64_t args[6]);
 /* Rounded up. */
 uint64_t milliseconds_until(uint64_t deadline_ns);

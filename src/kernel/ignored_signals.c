@@ -5,7 +5,6 @@
 
 #include "base/file.h"
 #include "kernel/cut_call.h"
-#include "kernel/lifeline.h"
 
 static uint64_t bit_of(int signal)
 {
@@ -50,10 +49,10 @@ static void resume(const struct cut_call *call, const struct cut_thread *thread)
 
 void ignored_signals_mend(const struct signalled_thread *thread)
 {
-	struct user_regs_struct registers;
+	struct registers registers;
 
-	if (ptrace(PTRACE_GETREGS, thread->tid, 0, &registers) < 0 ||
-	    (int64_t)registers.orig_rax < 0 || !has_only_ignored(thread))
+	if (registers_read(thread->tid, &registers) < 0 || (int64_t)registers.syscall < 0 ||
+	    !has_only_ignored(thread))
 		return;
 
 	const struct remote remote = { thread->tid, remote_open_memory(thread->tid) };
@@ -62,7 +61,7 @@ void ignored_signals_mend(const struct signalled_thread *thread)
 		.pid = thread->pid,
 		.tid = thread->tid,
 		.registers = &registers,
-		.began_ns = registers.orig_rax == thread->number ? thread->began_ns : 0,
+		.began_ns = registers.syscall == thread->number ? thread->began_ns : 0,
 		.has_tracers_filter = thread->has_tracers_filter,
 	};
 	struct cut_call call;
@@ -71,7 +70,7 @@ void ignored_signals_mend(const struct signalled_thread *thread)
 		cut_call_examine(&call, &cut);
 		if (call.remedy == REMEDY_JOB)
 			resume(&call, &cut);
-		ptrace(PTRACE_SETREGS, thread->tid, 0, &registers);
+		registers_write(thread->tid, &registers);
 	}
 	file_close(remote.memory_fd);
 }
@@ -83,10 +82,10 @@ void ignored_signals_expect(pid_t tid)
 
 void ignored_signals_keep_cut(pid_t tid)
 {
-	struct user_regs_struct registers;
+	struct registers registers;
 
-	if (ptrace(PTRACE_GETREGS, tid, 0, &registers) < 0 || registers_show_restart(&registers))
+	if (registers_read(tid, &registers) < 0 || registers_show_restart(&registers))
 		return;
-	registers.orig_rax = UINT64_MAX;
-	ptrace(PTRACE_SETREGS, tid, 0, &registers);
+	registers.syscall = UINT64_MAX;
+	registers_write(tid, &registers);
 }

@@ -5,15 +5,11 @@
  */
 #pragma once
 
-#include <sys/user.h>
-
+#include "arch/registers.h"
 #include "kernel/remote.h"
 
 enum {
 	LIFELINE_BYTES = 128, /* that it may take at the end of the vDSO */
-	ERESTARTSYS = 512,
-	ERESTARTNOHAND = 514, /* restarts a syscall, unless a signal's handler runs first */
-	CODE_SEGMENT_64 = 0x33
 };
 
 struct lifeline {
@@ -23,8 +19,5 @@ struct lifeline {
 
 /* Points `registers`, which hold the thread's own, at the syscall instruction. */
 int lifeline_prepare(struct lifeline *lifeline, const struct remote *remote, uint64_t signal_mask,
-		     struct user_regs_struct *registers);
+		     struct registers *registers);
 void lifeline_remove(struct lifeline *lifeline, const struct remote *remote);
-
-/* Whether a stopped thread will make the syscall that it is in again. */
-bool registers_show_restart(const struct user_regs_struct *registers);

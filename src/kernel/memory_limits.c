@@ -115,13 +115,6 @@ void memory_limits_find(struct memory_limits *limits, pid_t pid)
 	buffer_free(&text);
 }
 
-static uint64_t number_after(struct buffer *text, const char *key)
-{
-	const char *at = strstr(buffer_string(text), key);
-
-	return at ? strtoull(at + strlen(key), NULL, 10) : 0;
-}
-
 struct memory_room memory_limits_room(const struct memory_limits *limits)
 {
 	const struct version *version = &versions[limits->is_version_1];
@@ -132,8 +125,10 @@ struct memory_room memory_limits_room(const struct memory_limits *limits)
 		uint64_t used = read_number(&text, level->directory, version->usage);
 
 		if (file_load(&text, "%s/memory.stat", level->directory) == 0)
-			used -= MIN(used, number_after(&text, version->inactive) +
-						  number_after(&text, version->active));
+			used -= MIN(
+				used,
+				text_number_after(buffer_string(&text), version->inactive) +
+					text_number_after(buffer_string(&text), version->active));
 		room.limit_bytes = MIN(room.limit_bytes, level->bytes);
 		room.free_bytes = MIN(room.free_bytes, level->bytes - MIN(used, level->bytes));
 	}

@@ -3,14 +3,12 @@ engine_sources += files(
   'cgroup.c',
   'cpus.c',
   'cut_call.c',
+  'cut_files.c',
   'cut_transfer.c',
   'disks.c',
-  'finisher.c',
-  'finisher_code.S',
   'fragile_calls.c',
   'futex.c',
   'ignored_signals.c',
-  'lifeline.c',
   'memory_limits.c',
   'perf_counts.c',
   'perf_names.c',
@@ -25,5 +23,5 @@ engine_sources += files(
   'tracee.c',
   'tracefs.c',
   'tracefs_journal.c',
-  'vdso_frames.c',
 )
+subdir('x86_64')

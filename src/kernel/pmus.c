@@ -29,10 +29,7 @@ static bool read_pmu(struct pmu *pmu, const char *name)
 	return is_limited;
 }
 
-static int by_type(const void *left, const void *right)
-{
-	return COMPARE(((const struct pmu *)left)->type, ((const struct pmu *)right)->type);
-}
+DEFINE_ORDER(by_type, struct pmu, type)
 
 void pmus_find(struct pmus *pmus, const struct perf_event_attr *attributes, bool is_named)
 {

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "event/clock.h"
 
 enum {
@@ -27,24 +28,17 @@ static uint64_t load(struct buffer *text)
 	return size == 0 ? begun_ns : 0;
 }
 
-static uint64_t number_after(const char *text, const char *key)
-{
-	const char *at = strstr(text, key);
-
-	return at ? strtoull(at + strlen(key), NULL, 10) : 0;
-}
-
 /* The list's own time is used, since this process may be in a time namespace. */
 static bool add_listed(struct timers *timers)
 {
 	struct buffer text = { 0 };
 	const uint64_t begun_ns = load(&text),
-		       now_ns = number_after(buffer_string(&text), "now at ");
+		       now_ns = text_number_after(buffer_string(&text), "now at ");
 
 	for (const char *at = buffer_string(&text); begun_ns && (at = strstr(at, "_wakeup, "));
 	     at++)
 		ARRAY_PUSH(timers->expiries_ns,
-			   number_after(at, "expires at ") - now_ns + begun_ns);
+			   text_number_after(at, "expires at ") - now_ns + begun_ns);
 	buffer_free(&text);
 	return begun_ns;
 }

@@ -18,8 +18,8 @@
 
 enum {
 	SYSCALL_STOP = SIGTRAP | 0x80,
-	COMPAT_CODE_SEGMENT = 0x23,
 	FINISHER_TRIES = 1000,
+	QUICK_ROUNDS = 200
 };
 
 static int request(int what, pid_t tid, uintptr_t address, uintptr_t data)
@@ -82,7 +82,7 @@ static int64_t run_syscall(void *context, uint64_t number, const uint64_t args[6
 {
 	struct tracee *tracee = context;
 	const struct held_thread *thread = &tracee->threads.items[tracee->borrowed];
-	struct user_regs_struct registers = thread->registers;
+	struct registers registers = thread->registers;
 	const uint64_t all_signals = UINT64_MAX;
 	uint64_t mask;
 
@@ -91,33 +91,22 @@ static int64_t run_syscall(void *context, uint64_t number, const uint64_t args[6
 	if (result < 0 ||
 	    (result = lifeline_prepare(&tracee->lifeline, &tracee->remote, mask, &registers)) < 0)
 		return result;
-	registers.orig_rax = UINT64_MAX;
-	registers.rax = number;
-	registers.rdi = args[0];
-	registers.rsi = args[1];
-	registers.rdx = args[2];
-	registers.r10 = args[3];
-	registers.r8 = args[4];
-	registers.r9 = args[5];
-	registers.r12 = tracee->syscall_mark;
+	registers_load_syscall(&registers, number, tracee->syscall_mark);
+	registers_set_arguments(&registers, args);
 	/* In this order and then in reverse, so that the lifeline covers the whole change of mask.
 	 */
-	result = request(PTRACE_SETREGS, thread->tid, 0, (uintptr_t)&registers);
+	result = registers_write(thread->tid, &registers);
 	if (result == 0)
 		result = request(PTRACE_SETSIGMASK, thread->tid, sizeof(mask),
 				 (uintptr_t)&all_signals);
 	for (int stop = 0; stop < 2 && result == 0; stop++)
 		result = run_to_syscall_stop(thread->tid);
 	if (result == 0)
-		result = request(PTRACE_GETREGS, thread->tid, 0, (uintptr_t)&registers);
+		result = registers_read(thread->tid, &registers);
 	request(PTRACE_SETSIGMASK, thread->tid, sizeof(mask), (uintptr_t)&mask);
-	request(PTRACE_SETREGS, thread->tid, 0, (uintptr_t)&thread->registers);
-	return result < 0 ? result : (int64_t)registers.rax;
+	registers_write(thread->tid, &thread->registers);
+	return result < 0 ? result : (int64_t)registers.result;
 }
-
-enum {
-	QUICK_ROUNDS = 200
-};
 
 static void begin(struct tracee *tracee, pid_t pid)
 {
@@ -134,7 +123,7 @@ static int stop_in_program(struct tracee *tracee, struct cut_thread *thread)
 	for (int try = 0;; try++) {
 		const int stop = wait_for_interrupt(tid);
 
-		if (stop < 0 || request(PTRACE_GETREGS, tid, 0, (uintptr_t)thread->registers) < 0)
+		if (stop < 0 || registers_read(tid, thread->registers) < 0)
 			return -ESRCH;
 		/* The process's first thread may have ended, and /proc shows no memory for it then.
 		 */
@@ -165,7 +154,7 @@ static void add_thread(struct tracee *tracee, struct cut_thread seized)
 	/* In a stopped job it was a signal that cut the call, as it does without weft. */
 	if (stop == SIGTRAP)
 		cut_call_examine(&thread.cut_call, &seized);
-	request(PTRACE_SETREGS, thread.tid, 0, (uintptr_t)&thread.registers);
+	registers_write(thread.tid, &thread.registers);
 	ARRAY_PUSH(tracee->threads, thread);
 }
 
@@ -204,7 +193,7 @@ int tracee_hold_after_exec(struct tracee *tracee, pid_t pid)
 
 	begin(tracee, pid);
 	if (result == 0)
-		result = request(PTRACE_GETREGS, pid, 0, (uintptr_t)&thread.registers);
+		result = registers_read(pid, &thread.registers);
 	if (result < 0) {
 		request(PTRACE_DETACH, pid, 0, 0);
 		return result;
@@ -332,14 +321,14 @@ int tracee_hold_serving(struct tracee *tracee, pid_t pid, void (*serve)(void *co
 
 void tracee_move(struct held_thread *thread, uint64_t address)
 {
-	thread->registers.rip = address;
-	request(PTRACE_SETREGS, thread->tid, 0, (uintptr_t)&thread->registers);
+	thread->registers.pc = address;
+	registers_write(thread->tid, &thread->registers);
 }
 
 void tracee_set_thread_pointer(struct held_thread *thread, uint64_t pointer)
 {
-	thread->registers.fs_base = pointer;
-	request(PTRACE_SETREGS, thread->tid, 0, (uintptr_t)&thread->registers);
+	thread->registers.thread_pointer = pointer;
+	registers_write(thread->tid, &thread->registers);
 }
 
 long tracee_read_filter(pid_t tid, long index, void *instructions)
@@ -347,11 +336,6 @@ long tracee_read_filter(pid_t tid, long index, void *instructions)
 	const long length = ptrace(PTRACE_SECCOMP_GET_FILTER, tid, index, instructions);
 
 	return length < 0 ? -errno : length;
-}
-
-bool tracee_is_32_bit(const struct tracee *tracee)
-{
-	return tracee->threads.items[0].registers.cs == COMPAT_CODE_SEGMENT;
 }
 
 void tracee_release(struct tracee *tracee)
@@ -362,7 +346,7 @@ void tracee_release(struct tracee *tracee)
 	/* Detaching wakes a thread as a signal would, so an interrupted syscall restarts. */
 	ARRAY_EACH(thread, tracee->threads) {
 		if (cut_call_resume(&thread->cut_call, &tracee->remote, &maps, &thread->registers))
-			request(PTRACE_SETREGS, thread->tid, 0, (uintptr_t)&thread->registers);
+			registers_write(thread->tid, &thread->registers);
 		request(PTRACE_DETACH, thread->tid, 0, 0);
 	}
 	proc_maps_free(&maps);

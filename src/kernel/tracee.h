@@ -11,7 +11,7 @@
 
 struct held_thread {
 	pid_t tid;
-	struct user_regs_struct registers; /* what it resumes with */
+	struct registers registers; /* what it resumes with */
 	struct cut_call cut_call;
 };
 
@@ -19,7 +19,7 @@ struct tracee {
 	struct remote remote;
 	ARRAY(struct held_thread) threads; /* but for the kernel's workers */
 	size_t borrowed;		   /* the one that makes the remote syscalls */
-	uint64_t syscall_mark;		   /* goes in r12 during them */
+	uint64_t syscall_mark;		   /* goes in a spare register during them */
 	struct lifeline lifeline;
 };
 
@@ -50,7 +50,6 @@ void tracee_set_thread_pointer(struct held_thread *thread, uint64_t pointer);
 /* One of a held thread's seccomp filters. Returns its length, or -ENOENT after the last. */
 long tracee_read_filter(pid_t tid, long index, void *instructions);
 
-bool tracee_is_32_bit(const struct tracee *tracee);
 void tracee_release(struct tracee *tracee);
 
 /* Why ptrace may have been refused, and what to do about it. */

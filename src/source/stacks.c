@@ -98,11 +98,11 @@ static bool follow_frame_pointer(const struct snapshot *snapshot,
 				 struct unwind_registers *registers)
 {
 	uint64_t *values = registers->values;
-	const uint64_t frame = values[CFI_RBP];
-	const bool is_above = frame >= values[CFI_RSP];
+	const uint64_t frame = values[CFI_FRAME_POINTER];
+	const bool is_above = frame >= values[CFI_STACK_POINTER];
 
-	values[CFI_RSP] = frame + 2 * sizeof(frame);
-	return is_above && read_word(snapshot, frame, &values[CFI_RBP]) &&
+	values[CFI_STACK_POINTER] = frame + 2 * sizeof(frame);
+	return is_above && read_word(snapshot, frame, &values[CFI_FRAME_POINTER]) &&
 	       read_word(snapshot, frame + sizeof(frame), &values[CFI_RETURN_ADDRESS]);
 }
 
@@ -111,10 +111,10 @@ static bool leave_stub(const struct snapshot *snapshot, const struct place *plac
 		       struct unwind_registers *registers)
 {
 	const uint64_t slot =
-		registers->values[CFI_RSP] +
+		registers->values[CFI_STACK_POINTER] +
 		plt_stub_pushed_bytes(place->file->elf, place->symbol, place->address);
 
-	registers->values[CFI_RSP] = slot + sizeof(slot);
+	registers->values[CFI_STACK_POINTER] = slot + sizeof(slot);
 	return read_word(snapshot, slot, &registers->values[CFI_RETURN_ADDRESS]);
 }
 
@@ -144,7 +144,8 @@ static bool needs_go_chain(const struct snapshot *snapshot, const struct place *
 	return is_return ||
 	       !unwind_step(place->fde, place->address,
 			    &(struct unwind_memory){ read_word, snapshot }, &caller) ||
-	       caller.values[CFI_RSP] == registers->values[CFI_RBP] + 2 * sizeof(uint64_t);
+	       caller.values[CFI_STACK_POINTER] ==
+		       registers->values[CFI_FRAME_POINTER] + 2 * sizeof(uint64_t);
 }
 
 static bool step_out(const struct snapshot *snapshot, const struct place *place,
@@ -162,7 +163,7 @@ static bool step_out(const struct snapshot *snapshot, const struct place *place,
 static bool unwind(struct stacks *stacks, uint32_t pid, const struct stack_sample *sample)
 {
 	struct unwind_registers registers = sample->registers;
-	const struct snapshot snapshot = { registers.values[CFI_RSP], sample->memory };
+	const struct snapshot snapshot = { registers.values[CFI_STACK_POINTER], sample->memory };
 	const uint64_t *address = &registers.values[CFI_RETURN_ADDRESS];
 	bool is_return = false, is_in_chain = false;
 
@@ -173,7 +174,7 @@ static bool unwind(struct stacks *stacks, uint32_t pid, const struct stack_sampl
 			place.fde = NULL;
 		/* A frame pointer of 0 ends a chain, but other code may leave 0 in the register. */
 		if (is_entry_code(&place) ||
-		    (is_in_chain && !place.fde && !registers.values[CFI_RBP]))
+		    (is_in_chain && !place.fde && !registers.values[CFI_FRAME_POINTER]))
 			return true;
 		if (!step_out(&snapshot, &place, &registers))
 			return place.fde && unwind_is_outermost(place.fde, place.address);

@@ -95,7 +95,7 @@ struct call_rules call_rules_of(Dwarf_Die *function, const char *symbol, bool la
 			       !dwarf_hasattr_integrate(function, DW_AT_external));
 
 	return (struct call_rules){
-		.convention = mark == CC_LLVM_WIN64 ? CONVENTION_MICROSOFT : CONVENTION_SYSTEM_V,
+		.convention = mark == CC_LLVM_WIN64 ? CONVENTION_MICROSOFT : CONVENTION_NATIVE,
 		/* Only a function of Rust's that is exported under its own name may be C's too. */
 		.follows_none = may_be_changed ||
 				(is_rust && dwarf_hasattr_integrate(function, DW_AT_linkage_name)),

@@ -1,10 +1,10 @@
-/* Where the two calling conventions of x86-64 put arguments. */
+/* Where the platform's calling convention and Microsoft's put arguments. */
 #pragma once
 
 #include "symbol/value_types.h"
 
 enum convention {
-	CONVENTION_SYSTEM_V,
+	CONVENTION_NATIVE,
 	CONVENTION_MICROSOFT,
 	CONVENTION_COUNT
 };

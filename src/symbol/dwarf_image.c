@@ -5,6 +5,8 @@
 #include <zlib.h>
 #include <zstd.h>
 
+#include "arch/machine.h"
+
 enum {
 	COMPRESSION_ZSTD = 2, /* Debian 12's elf.h lacks ELFCOMPRESS_ZSTD */
 	RATIO_LIMIT = 4096,   /* a header that claims more is damaged */
@@ -161,7 +163,7 @@ struct buffer dwarf_image_finish(struct dwarf_image *image)
 		.e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB,
 			     EV_CURRENT },
 		.e_type = ET_DYN,
-		.e_machine = EM_X86_64,
+		.e_machine = MACHINE_ELF,
 		.e_version = EV_CURRENT,
 		.e_shoff = image->bytes.size,
 		.e_ehsize = sizeof(Elf64_Ehdr),

@@ -107,10 +107,7 @@ static struct cursor find_section(const struct elf_file *file, uint64_t *address
 	return elf_file_at(file, *address);
 }
 
-static int by_start(const void *a, const void *b)
-{
-	return COMPARE(((const struct fde *)a)->start, ((const struct fde *)b)->start);
-}
+DEFINE_ORDER(by_start, struct fde, start)
 
 void fde_table_read(struct fde_table *table, const struct elf_file *file)
 {
@@ -314,6 +311,22 @@ const struct cfi_row *cfi_walk_to(struct cfi_walk *walk, uint64_t address)
 }
 
 /* The offset is from the function's own program, and that of its CIE lies before it. */
+struct cfi_row fde_row_at(const struct fde *fde, uint64_t address)
+{
+	struct cfi_walk walk;
+
+	cfi_walk_begin(&walk, fde);
+	return *cfi_walk_to(&walk, address);
+}
+
+bool fde_is_like_entry(const struct fde *fde, uint64_t address)
+{
+	const struct cfi_row row = fde_row_at(fde, address);
+
+	return row.cfa_register == CFI_STACK_POINTER && row.cfa_offset == sizeof(uint64_t) &&
+	       row.registers[CFI_RETURN_ADDRESS].rule == CFI_SAVED;
+}
+
 struct cursor cfi_expression(const struct fde *fde, int32_t offset)
 {
 	struct cursor rest = { fde->program.at + offset,

@@ -1,14 +1,10 @@
 /* The unwind tables: where functions lie, where their frames are, and where exceptions land. */
 #pragma once
 
+#include "arch/machine.h"
 #include "symbol/elf_file.h"
 
-/* DWARF's numbers. */
 enum {
-	CFI_RBP = 6,
-	CFI_RSP = 7,
-	CFI_RETURN_ADDRESS = 16,
-	CFI_REGISTERS = 17,
 	CFI_UNKNOWN = 255
 };
 
@@ -64,6 +60,11 @@ void cfi_walk_begin(struct cfi_walk *walk, const struct fde *fde);
 
 /* The row in force at an address, which is no lower than the last one asked for. */
 const struct cfi_row *cfi_walk_to(struct cfi_walk *walk, uint64_t address);
+
+/* For one address. Walk to find several. */
+struct cfi_row fde_row_at(const struct fde *fde, uint64_t address);
+/* Whether the frame is as a call leaves it, with nothing but the return address. */
+bool fde_is_like_entry(const struct fde *fde, uint64_t address);
 
 struct cursor cfi_expression(const struct fde *fde, int32_t offset);
 

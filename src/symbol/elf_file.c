@@ -64,7 +64,7 @@ static int read_layout(struct elf_file *file)
 
 	if (!file->elf || elf_kind(file->elf) != ELF_K_ELF || !gelf_getehdr(file->elf, &header) ||
 	    header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_ident[EI_DATA] != ELFDATA2LSB ||
-	    header.e_machine != EM_X86_64 || elf_getphdrnum(file->elf, &count) < 0)
+	    header.e_machine != MACHINE_ELF || elf_getphdrnum(file->elf, &count) < 0)
 		return -ENOEXEC;
 
 	const char *image = elf_rawfile(file->elf, &size);
@@ -326,8 +326,7 @@ void elf_file_each_import(const struct elf_file *file,
 			struct cursor version = versions;
 
 			cursor_take(&entries, 8);
-			if (ELF64_R_TYPE(info) != R_X86_64_JUMP_SLOT &&
-			    ELF64_R_TYPE(info) != R_X86_64_GLOB_DAT)
+			if (!MACHINE_FILLS_IMPORT(ELF64_R_TYPE(info)))
 				continue;
 
 			const char *name = read_symbol(table, strings, ELF64_R_SYM(info), &raw);

@@ -1,7 +1,7 @@
-/* A 64-bit x86 ELF file, read through libelf. Addresses are the file's own, before any load bias.
- */
+/* An ELF file for this processor, read by libelf. Addresses are its own, before any load bias. */
 #pragma once
 
+#include "arch/machine.h"
 #include "base/cursor.h"
 
 struct elf_file;

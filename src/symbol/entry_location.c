@@ -2,10 +2,7 @@
 
 #include <dwarf.h>
 
-enum {
-	DWARF_XMM0 = 17,
-	WORD_BYTES = 8
-};
+#include "arch/machine.h"
 
 /*
  * Where a function assigns to a parameter before its first instruction, gcc gives the value that
@@ -26,12 +23,12 @@ static size_t first_expression(Dwarf_Attribute *attribute, uint64_t entry, Dwarf
 /* Takes DWARF's number for a register. Returns false unless it is one for arguments. */
 static bool set_register(struct entry_location *location, uint64_t number)
 {
-	static const uint8_t numbers[VALUE_REGISTERS] = { 5, 4, 1, 2, 8, 9 };
+	static const uint8_t numbers[VALUE_REGISTERS] = { CFI_ARGUMENTS };
 	const uint8_t *found = memchr(numbers, (int)MIN(number, UINT8_MAX), sizeof(numbers));
 
 	location->place = found ? PLACE_REGISTER : PLACE_VECTOR;
-	location->at = (uint16_t)(found ? (uint64_t)(found - numbers) : number - DWARF_XMM0);
-	return found || number - DWARF_XMM0 < VALUE_VECTORS;
+	location->at = (uint16_t)(found ? (uint64_t)(found - numbers) : number - CFI_FIRST_VECTOR);
+	return found || number - CFI_FIRST_VECTOR < VALUE_VECTORS;
 }
 
 static bool is_piece(const Dwarf_Op *operation)

@@ -2,10 +2,6 @@
 
 #include <string.h>
 
-enum {
-	WORD_BYTES = 8
-};
-
 /*
  * The runtime cannot run without its table of functions. That starts with a version, two zeroes,
  * the sizes of the shortest instruction and of a pointer, and the number of functions.

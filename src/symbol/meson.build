@@ -1,7 +1,6 @@
 engine_sources += files(
   'address_space.c',
   'call_rules.c',
-  'conventions.c',
   'debug_file.c',
   'debug_info.c',
   'debug_server.c',
@@ -13,14 +12,12 @@ engine_sources += files(
   'elf_file.c',
   'entry_location.c',
   'go_file.c',
-  'indirect_functions.c',
   'inlined_functions.c',
   'jit_code.c',
   'jit_map.c',
   'mapped_file.c',
   'module_symbols.c',
   'parameters.c',
-  'plt_stubs.c',
   'rust_name.c',
   'sdt.c',
   'string_types.c',
@@ -29,3 +26,4 @@ engine_sources += files(
   'unwind.c',
   'value_types.c',
 )
+subdir('x86_64')

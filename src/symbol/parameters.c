@@ -204,8 +204,8 @@ static bool may_be_moved(const struct parameter *parameter, const struct call_ru
 	if (rules->has_own_aggregates && parameter->passing.is_aggregate)
 		return true;
 	/* gcc leaves a long double where System V passes it, and copies Microsoft's. */
-	if (rules->may_be_microsoft && rules->convention == CONVENTION_SYSTEM_V &&
-	    parameter->spec.kind == VALUE_FLOAT && parameter->passing.way == PASS_X87 &&
+	if (rules->may_be_microsoft && rules->convention == CONVENTION_NATIVE &&
+	    parameter->spec.kind == VALUE_FLOAT && parameter->passing.way == PASS_LONG_DOUBLE &&
 	    location->kind == LOCATION_OTHER)
 		return true;
 	return rules->may_be_rewritten &&
@@ -274,7 +274,7 @@ void parameters_read(Dwarf_Die *function, uint64_t entry, const char *symbol,
 
 	struct call_rules rules = call_rules_of(function, symbol, lacks_locations(&list));
 
-	if (rules.may_be_microsoft && !fits(&list, &rules, CONVENTION_SYSTEM_V) &&
+	if (rules.may_be_microsoft && !fits(&list, &rules, CONVENTION_NATIVE) &&
 	    fits(&list, &rules, CONVENTION_MICROSOFT))
 		rules.convention = CONVENTION_MICROSOFT;
 	if (!fits(&list, &rules, rules.convention) && !rules.has_own_aggregates)

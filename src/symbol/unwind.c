@@ -1,7 +1,6 @@
 #include "symbol/unwind.h"
 
 #include <dwarf.h>
-#include <sys/reg.h>
 
 enum {
 	STACK_LIMIT = 16
@@ -14,19 +13,6 @@ struct machine {
 	uint64_t stack[STACK_LIMIT];
 	size_t depth;
 };
-
-struct unwind_registers unwind_registers_of(const void *user_registers)
-{
-	static const uint8_t places[CFI_REGISTERS] = { RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8,
-						       R9,  R10, R11, R12, R13, R14, R15, RIP };
-	struct unwind_registers registers;
-
-	for (size_t i = 0; i < CFI_REGISTERS; i++)
-		memcpy(&registers.values[i],
-		       (const uint8_t *)user_registers + places[i] * sizeof(uint64_t),
-		       sizeof(uint64_t));
-	return registers;
-}
 
 static bool read_operand(const struct machine *machine, uint8_t op, struct cursor *code,
 			 uint64_t *value)
@@ -124,40 +110,33 @@ static bool recover(const struct fde *fde, const struct cfi_row *row, size_t num
 
 bool unwind_is_outermost(const struct fde *fde, uint64_t address)
 {
-	struct cfi_walk walk;
-
-	cfi_walk_begin(&walk, fde);
-	return cfi_walk_to(&walk, address)->registers[CFI_RETURN_ADDRESS].rule == CFI_UNDEFINED;
+	return fde_row_at(fde, address).registers[CFI_RETURN_ADDRESS].rule == CFI_UNDEFINED;
 }
 
 bool unwind_step(const struct fde *fde, uint64_t address, const struct unwind_memory *memory,
 		 struct unwind_registers *registers)
 {
 	struct unwind_registers caller = *registers;
-	struct cfi_walk walk;
-
-	cfi_walk_begin(&walk, fde);
-
-	const struct cfi_row *row = cfi_walk_to(&walk, address);
+	const struct cfi_row row = fde_row_at(fde, address);
 	uint64_t cfa;
 
-	if (row->cfa_register < CFI_REGISTERS)
-		cfa = registers->values[row->cfa_register] + (uint64_t)row->cfa_offset;
-	else if (!evaluate(row->cfa_expression, registers, memory, 0, &cfa))
+	if (row.cfa_register < CFI_REGISTERS)
+		cfa = registers->values[row.cfa_register] + (uint64_t)row.cfa_offset;
+	else if (!evaluate(row.cfa_expression, registers, memory, 0, &cfa))
 		return false;
-	caller.values[CFI_RSP] = cfa;
+	caller.values[CFI_STACK_POINTER] = cfa;
 	/* In an epilogue, a register that cannot be read has been popped, and so is right already.
 	 */
 	for (size_t i = 0; i < CFI_RETURN_ADDRESS; i++)
-		recover(fde, row, i, cfa, memory, registers, &caller.values[i]);
-	if (!recover(fde, row, CFI_RETURN_ADDRESS, cfa, memory, registers,
+		recover(fde, &row, i, cfa, memory, registers, &caller.values[i]);
+	if (!recover(fde, &row, CFI_RETURN_ADDRESS, cfa, memory, registers,
 		     &caller.values[CFI_RETURN_ADDRESS]))
 		return false;
 
 	/* vfork keeps its return address in a register, and has no frame. */
-	const bool has_no_frame = row->registers[CFI_RETURN_ADDRESS].rule == CFI_IN_REGISTER;
+	const bool has_no_frame = row.registers[CFI_RETURN_ADDRESS].rule == CFI_IN_REGISTER;
 
-	if (!fde->is_signal_frame && cfa + has_no_frame <= registers->values[CFI_RSP])
+	if (!fde->is_signal_frame && cfa + has_no_frame <= registers->values[CFI_STACK_POINTER])
 		return false;
 	*registers = caller;
 	return true;

@@ -1,5 +1,4 @@
-/* What a DWARF type means for a value: how it is shown, and how the x86-64 System V ABI passes it.
- */
+/* What a DWARF type means for a value: how it is shown, and how a call passes it. */
 #pragma once
 
 #include <elfutils/libdw.h>
@@ -16,7 +15,7 @@ struct passing {
 	enum {
 		PASS_REGISTERS,
 		PASS_MEMORY,
-		PASS_X87,
+		PASS_LONG_DOUBLE,
 		PASS_REFERENCE
 	} way;
 	unsigned integers, vectors; /* registers */
@@ -31,3 +30,6 @@ struct value_spec value_type_spec(Dwarf_Die *type, const struct type_store *stor
 struct passing value_type_passing(Dwarf_Die *type);
 /* Returns 0 if the DIE has no such number. */
 uint64_t die_number(Dwarf_Die *die, unsigned name);
+const char *die_name(Dwarf_Die *die); /* or "" */
+uint64_t die_size(Dwarf_Die *type);
+bool tag_is_aggregate(int tag);

@@ -5,7 +5,7 @@ import re
 from harness import ROOT, weft
 
 LAYERS = """cli view export import remote session source pipeline query store select decode symbol
-    kernel event base""".split()
+    kernel arch event base""".split()
 
 
 def test_a_folder_includes_only_from_folders_below_it():
@@ -14,6 +14,49 @@ def test_a_folder_includes_only_from_folders_below_it():
         above = LAYERS[: LAYERS.index(path.relative_to(ROOT / "src").parts[0])]
         included = re.findall(r'#include "(\w+)/', path.read_text())
         assert not set(included) & set(above), path
+
+
+X86_WORDS = re.compile(
+    r"""
+    # Names of the architecture, its registers and its instructions, also as a part of a name.
+    (?i: x86 | amd64 | i[36]86 | ia32 | x64_ | zydis | modrm | rdtsc | cpuid | endbr | [lsm]fence | xsave
+       | (?<![a-z0-9]) (?: [re](?:[abcd]x|[sd]i|[sbi]p) | r[89] | r1[0-5] | [re]flags | [fg]s_base
+                         | [xyz]mm\d* | x87 | int3 | ud2 | jrcxz | shstk | orig_ax ) (?![a-z0-9]) )
+    # The kernel's and libc's layouts of registers.
+    | user_regs_struct | user_fpregs | sys/reg\.h | PTRACE_[GS]ETREGS\b | \bREG_(?:ERR|EFL|CSGSFS)\b | TS_COMPAT
+    | \bregs-> | asm/(?:prctl|vmx|svm|perf_regs)\.h | intrin\.h | \b_mm_
+    # Machine code: as bytes, and as instructions in assembly.
+    | OPCODE_ | (?:\.|->)opcode\b | \b0x(?:e8|e9|eb|cc|c3)\b | 0x0f,\ 0x05 | asm\w*\ volatile\("\w
+    """,
+    re.VERBOSE,
+)
+# Each may include a header from its x86_64 folder.
+CHOOSE_THE_ARCHITECTURE = """src/arch/machine.h runtime/abi.h runtime/machine.h runtime/stack_walk.h
+    bpf/kernel_types.h""".split()
+# The tables of x86's syscalls and constants, with which any machine must read a recording from one.
+DECODE_X86_RECORDINGS = """src/decode/argument_types.h src/decode/constants_processes.c
+    src/decode/make_syscall_table.py src/decode/signatures.txt src/export/perfetto.c
+    src/select/expression_functions.c""".split()
+STILL_KNOW_X86 = """src/cli/commands/list_events.c src/event/call_value.h src/event/clock.c
+    src/select/value_specs.c src/select/value_specs.h src/session/witness.c
+    src/source/ftrace/kernel_graph.c src/source/sampler/sampler.c src/source/tasks/ptraced.c""".split()
+
+
+def test_only_folders_named_x86_64_know_x86():
+    found = {}
+    for folder in ("src", "runtime", "libweft", "bpf"):
+        for path in (ROOT / folder).rglob("*"):
+            name = path.relative_to(ROOT)
+            if path.suffix not in (".c", ".cc", ".h", ".S", ".py", ".txt") or "x86_64" in name.parts:
+                continue
+            text = path.read_text()
+            if str(name) in CHOOSE_THE_ARCHITECTURE:
+                text = re.sub(r'#include "(arch/)?x86_64/\w+\.h"', "", text)
+            if words := X86_WORDS.findall(text):
+                found[str(name)] = sorted(set(words))
+    excepted = {*DECODE_X86_RECORDINGS, *STILL_KNOW_X86}
+    assert {name: words for name, words in found.items() if name not in excepted} == {}
+    assert excepted - set(found) == set()
 
 
 def test_the_manual_lists_every_option():

@@ -51,7 +51,7 @@ void fuzz_unwind(struct cursor input)
 	fde_table_read(&table, file);
 	for (size_t i = 0; i < MIN(table.fdes.count, FUNCTION_LIMIT); i++) {
 		const struct fde *fde = &table.fdes.items[i];
-		struct unwind_registers registers = { { [CFI_RSP] = 4096 } };
+		struct unwind_registers registers = { { [CFI_STACK_POINTER] = 4096 } };
 
 		fde_each_landing_pad(fde, file, take_pad, NULL);
 		for (uint64_t part = 0; part < 3; part++)

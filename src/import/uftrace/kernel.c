@@ -12,13 +12,6 @@ enum {
 	PAGE_LIMIT_BYTES = 1 << 20
 };
 
-static size_t number_after(const char *text, const char *key)
-{
-	const char *found = strstr(text, key);
-
-	return found ? strtoul(found + strlen(key), NULL, 10) : 0;
-}
-
 /* Files of tracefs follow a line each: "TRACEFS: events/SYSTEM/NAME/format: SIZE". */
 static void read_formats(struct tracepoints *formats, const char *header)
 {
@@ -33,7 +26,8 @@ static void read_formats(struct tracepoints *formats, const char *header)
 		if (*text && at[strlen(system)] == '/')
 			tracepoints_add(
 				formats, system,
-				cursor_over(text + 1, strnlen(text + 1, number_after(at, ": "))));
+				cursor_over(text + 1,
+					    strnlen(text + 1, text_number_after(at, ": "))));
 		free(system);
 	}
 }
@@ -60,8 +54,9 @@ void uftrace_kernel_import(const struct uftrace_info *info, uint32_t first_tid,
 	file_load(&text, "%s/kernel_header", info->directory);
 
 	const char *header = buffer_string(&text);
-	struct ftrace_pages pages = { &sink, .page_bytes = number_after(header, "PAGE_SIZE:"),
-				      .long_bytes = number_after(header, "LONG_SIZE:") == 4 ? 4 : 8,
+	struct ftrace_pages pages = { &sink, .page_bytes = text_number_after(header, "PAGE_SIZE:"),
+				      .long_bytes =
+					      text_number_after(header, "LONG_SIZE:") == 4 ? 4 : 8,
 				      .first_tid = first_tid };
 
 	tracepoints_init(&pages.formats, strstr(header, "ENDIAN: BE"), (unsigned)pages.long_bytes);

@@ -1,8 +1,8 @@
 engine_sources += files(
   'allocators.c',
-  'epilogue.c',
   'heap.c',
   'heap_thread.c',
   'ledger.c',
   'unwind_rules.c',
 )
+subdir('x86_64')

@@ -1,19 +1,17 @@
 #include "source/heap/unwind_rules.h"
 
-#include <dwarf.h>
 #include <sys/stat.h>
 #include <xxhash.h>
 
+#include "arch/idioms.h"
 #include "base/duration.h"
 #include "event/clock.h"
 #include "event/stack.h"
 #include "source/calls/inject/resident.h"
-#include "source/heap/epilogue.h"
+#include "source/heap/caller_rules.h"
 #include "source/stacks.h"
 
 enum {
-	CFI_RBX = 3,
-	WORD_BYTES = 8,
 	FRAME_ID_UNKNOWN = RT_FRAME_ID_CUT + 1,
 	FRAME_ID_SIGNAL
 };
@@ -138,63 +136,6 @@ static uint32_t name_frame(struct unwind_rules *rules, pid_t pid, uint64_t addre
 	return number_frame(rules, named);
 }
 
-static uint64_t words_below_cfa(const struct cfi_row *row, size_t number)
-{
-	const int32_t words = -(row->registers[number].offset / WORD_BYTES);
-
-	return row->registers[number].rule == CFI_SAVED && words > 0 && words <= RT_SAVED_WORDS_MASK
-		       ? (uint64_t)words
-		       : 0;
-}
-
-/* The only expression that compilers write at a call is that of a realigned frame. */
-static enum rt_cfa find_cfa(const struct cfi_row *row, int64_t *offset)
-{
-	struct cursor code = row->cfa_expression;
-
-	*offset = row->cfa_offset;
-	if (row->cfa_register != CFI_UNKNOWN)
-		return row->cfa_register == CFI_RSP   ? RT_CFA_RSP
-		       : row->cfa_register == CFI_RBP ? RT_CFA_RBP
-		       : row->cfa_register == CFI_RBX ? RT_CFA_RBX
-						      : RT_CFA_NONE;
-	if (cursor_byte(&code) != DW_OP_breg0 + CFI_RBP)
-		return RT_CFA_NONE;
-	*offset = -cursor_sleb128(&code);
-	return cursor_byte(&code) == DW_OP_deref && !cursor_left(&code) ? RT_CFA_AT_RBP
-									: RT_CFA_NONE;
-}
-
-static union rt_unwind_rule rule_from_table(const struct place *place)
-{
-	struct cfi_walk walk;
-	int64_t offset;
-
-	cfi_walk_begin(&walk, place->fde);
-
-	const struct cfi_row *row = cfi_walk_to(&walk, place->address);
-	const enum rt_cfa cfa = find_cfa(row, &offset);
-	const uint64_t words = (uint64_t)offset / WORD_BYTES;
-
-	if (words_below_cfa(row, CFI_RETURN_ADDRESS) != 1 || words > RT_CFA_WORDS_MASK)
-		return (union rt_unwind_rule){ .cfa = RT_CFA_NONE };
-	return (union rt_unwind_rule){
-		.cfa = cfa,
-		.cfa_words = words & RT_CFA_WORDS_MASK,
-		.rbp_words = words_below_cfa(row, CFI_RBP) & RT_SAVED_WORDS_MASK,
-		.rbx_words = words_below_cfa(row, CFI_RBX) & RT_SAVED_WORDS_MASK
-	};
-}
-
-/* Every libc returns from a signal handler with these bytes. */
-static bool is_signal_return(const struct elf_file *file, uint64_t address)
-{
-	static const uint8_t code[] = { 0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05 };
-	const struct cursor bytes = elf_file_at(file, address);
-
-	return cursor_left(&bytes) >= sizeof(code) && memcmp(bytes.at, code, sizeof(code)) == 0;
-}
-
 static void tell_hidden(struct unwind_rules *rules, pid_t tid)
 {
 	const struct event loss = event_loss((uint32_t)tid, clock_now_ns(), 0, 0, "stacks",
@@ -212,7 +153,7 @@ union rt_unwind_rule unwind_rules_answer(struct unwind_rules *rules,
 	const bool is_return = !(question->address & RT_ADDRESS_IS_EXACT);
 	const uint64_t address = (question->address - is_return) & ~RT_ADDRESS_IS_EXACT;
 	/* With nothing better, as in the code of a JIT, follow the frame pointer. */
-	union rt_unwind_rule rule = { .cfa = RT_CFA_RBP, .cfa_words = 2, .rbp_words = 2 };
+	union rt_unwind_rule rule = RT_FRAME_POINTER_RULE;
 	struct place place;
 
 	if (!find_place(rules, question, address, &place)) {
@@ -224,14 +165,14 @@ union rt_unwind_rule unwind_rules_answer(struct unwind_rules *rules,
 
 	const struct elf_file *file = place.file->is_stale ? NULL : place.file->elf;
 
-	if (file && is_signal_return(file, place.address + is_return))
+	if (file && idiom_is_signal_return(elf_file_at(file, place.address + is_return)))
 		return (union rt_unwind_rule){ .id = FRAME_ID_SIGNAL, .cfa = RT_CFA_SIGNAL };
-	if (file && is_return && !epilogue_follows_call(file, place.address + 1))
+	if (file && is_return && !caller_rule_follows_call(file, place.address + 1))
 		return (union rt_unwind_rule){ 0 };
 	if (place.fde)
-		rule = rule_from_table(&place);
+		rule = caller_rule_from_table(place.fde, place.address);
 	else if (file)
-		epilogue_find_rule(file, place.address + is_return, is_return, &rule);
+		caller_rule_from_code(file, place.address + is_return, is_return, &rule);
 	rule.id = name_frame(rules, question->pid, address) & RT_FRAME_ID_MASK;
 	return rule;
 }

@@ -4,7 +4,6 @@
 #include "base/thread.h"
 #include "event/clock.h"
 #include "kernel/futex.h"
-#include "kernel/perf_event.h"
 #include "source/sampler/mappings.h"
 #include "source/sampler/sample.h"
 

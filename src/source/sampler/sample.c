@@ -1,8 +1,6 @@
 #include "source/sampler/sample.h"
 #include "kernel/perf_counts.h"
 
-#include <asm/perf_regs.h>
-
 #define BEFORE_ID (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR)
 #define FROM_ID (PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU)
 /* Headers before Linux 6.19 lack it. */
@@ -70,21 +68,13 @@ static void read_chain(struct perf_sample *sample, struct cursor chain)
 
 static void read_registers(struct stack_sample *stack, struct cursor *body, uint64_t mask)
 {
-	static const uint8_t order[CFI_REGISTERS] = {
-		PERF_REG_X86_AX,  PERF_REG_X86_DX,  PERF_REG_X86_CX,  PERF_REG_X86_BX,
-		PERF_REG_X86_SI,  PERF_REG_X86_DI,  PERF_REG_X86_BP,  PERF_REG_X86_SP,
-		PERF_REG_X86_R8,  PERF_REG_X86_R9,  PERF_REG_X86_R10, PERF_REG_X86_R11,
-		PERF_REG_X86_R12, PERF_REG_X86_R13, PERF_REG_X86_R14, PERF_REG_X86_R15,
-		PERF_REG_X86_IP
-	};
 	const uint64_t abi = cursor_unsigned(body, 8);
 	uint64_t values[64];
 
 	for (size_t i = 0; i < COUNT_OF(values); i++)
 		values[i] = word_if(body, abi && (mask >> i & 1));
-	for (size_t i = 0; i < CFI_REGISTERS; i++)
-		stack->registers.values[i] = values[order[i]];
-	stack->has_registers = values[PERF_REG_X86_IP];
+	stack->registers = unwind_registers_of_perf(values);
+	stack->has_registers = stack->registers.values[CFI_RETURN_ADDRESS];
 }
 
 static void read_rest(struct perf_sample *sample, const struct perf_event_attr *attributes,

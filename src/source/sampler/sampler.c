@@ -149,7 +149,7 @@ static void begin_found_wait(struct sampler *sampler, pid_t pid, pid_t tid)
 	};
 	uint64_t *registers = sample.stack.registers.values;
 	const int result =
-		proc_blocked_at(tid, &registers[CFI_RSP], &registers[CFI_RETURN_ADDRESS]);
+		proc_blocked_at(tid, &registers[CFI_STACK_POINTER], &registers[CFI_RETURN_ADDRESS]);
 
 	sampler->unseen_waits += result == -EPERM || result == -EACCES;
 	if (result <= 0)
@@ -158,7 +158,7 @@ static void begin_found_wait(struct sampler *sampler, pid_t pid, pid_t tid)
 	const size_t wanted = sampler->options.stacks == STACKS_NONE ? 0 : SAMPLER_STACK_LIMIT;
 	const int fd = remote_open_memory(tid);
 	void *stack = memory_resize(NULL, wanted, 1);
-	const ssize_t size = pread(fd, stack, wanted, (off_t)registers[CFI_RSP]);
+	const ssize_t size = pread(fd, stack, wanted, (off_t)registers[CFI_STACK_POINTER]);
 
 	sample.time_ns = clock_now_ns();
 	sample.stack.has_registers = true;

@@ -150,7 +150,7 @@ static int search_file(struct request *request, struct error *error)
 
 	if (fd < 0 || elf_file_open(fd, &file) < 0)
 		return error_set(error, ENOENT,
-				 "cannot probe %s: it is not a readable x86-64 ELF file",
+				 "cannot probe %s: it is not a readable " MACHINE_NAME " ELF file",
 				 request->typed_path);
 	module_symbols_read(&table, file, NULL, place);
 	ARRAY_EACH(symbol, table.symbols) {

@@ -3,12 +3,12 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/ptrace.h>
 #include <sys/uio.h>
 #include <sys/user.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "arch/registers.h"
 #include "base/memory.h"
 
 #define ROUTINE static
@@ -85,21 +85,22 @@ static void put_own(struct tasks_draft *draft, __u32 subject, const void *data, 
 
 void ptrace_copy_stack(struct tasks_draft *draft, const struct tasks_config *config)
 {
-	struct user_regs_struct registers;
+	struct registers registers;
 
-	if (ptrace(PTRACE_GETREGS, draft->head.tid, 0, &registers) < 0)
+	if (registers_read((pid_t)draft->head.tid, &registers) < 0)
 		return;
 	if (config->stacks == STACKS_DWARF) {
 		put_own(draft, SUBJECT_REGISTERS, &registers,
 			TASKS_REGISTER_WORDS * sizeof(uint64_t));
-		put_pages(draft, registers.rsp, registers.rsp + config->stack_bytes);
+		put_pages(draft, registers.stack_pointer,
+			  registers.stack_pointer + config->stack_bytes);
 		return;
 	}
 
-	uint64_t frames[TASKS_FRAME_LIMIT] = { registers.rip };
+	uint64_t frames[TASKS_FRAME_LIMIT] = { registers.pc };
 	size_t count = 1;
 
-	for (uint64_t frame = registers.rbp;
+	for (uint64_t frame = registers.frame_pointer;
 	     count < TASKS_FRAME_LIMIT && (frames[count] = read_word(draft, frame, 1)) > 1; count++)
 		frame = read_word(draft, frame, 0);
 	put_own(draft, SUBJECT_USER_FRAMES, frames, count * sizeof(uint64_t));

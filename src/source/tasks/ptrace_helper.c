@@ -8,10 +8,12 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "arch/machine.h"
 #include "base/file.h"
 #include "decode/pieces.h"
 #include "event/clock.h"
 #include "kernel/ignored_signals.h"
+#include "kernel/proc.h"
 #include "source/tasks/ptrace_copy.h"
 
 #define SYSCALL_STOP (SIGTRAP | 0x80)
@@ -50,20 +52,12 @@ static void send_parts(struct helper *helper, const void *record, size_t size,
 /* The CPU is known only from /proc, which is read only where it matters. */
 static struct tasks_head head_of(struct helper *helper, pid_t tid, enum tasks_kind kind)
 {
-	enum {
-		FIELDS_BEFORE_CPU = 37
-	};
 	struct tasks_head head = { clock_now_ns(), .tid = (uint32_t)tid, .cpu = TASKS_NO_CPU,
 				   .kind = (uint8_t)kind };
-	const char *at = helper->options.config->has_cpus &&
-					 file_load(&helper->text, "/proc/%d/stat", tid) == 0
-				 ? strrchr(buffer_string(&helper->text), ')')
-				 : NULL;
+	struct proc_stat stat;
 
-	for (int i = 0; at && i < FIELDS_BEFORE_CPU; i++)
-		at = strchr(at + 1, ' ');
-	if (at)
-		head.cpu = (uint16_t)strtoul(at, NULL, 10);
+	if (helper->options.config->has_cpus && proc_stat_read(tid, &stat) == 0)
+		head.cpu = (uint16_t)stat.cpu;
 	return head;
 }
 
@@ -142,8 +136,8 @@ static bool enter(struct helper *helper, struct traced *task, pid_t tid,
 
 	*call = (struct tasks_syscall){ head_of(helper, tid, TASKS_SYSCALL),
 					.number = (uint32_t)info->entry.nr,
-					.abi = info->arch == AUDIT_ARCH_I386 ? TASKS_ABI_32
-									     : TASKS_ABI_64 };
+					.abi = info->arch == MACHINE_AUDIT_ARCH_32 ? TASKS_ABI_32
+										   : TASKS_ABI_64 };
 	for (size_t i = 0; i < TASKS_ARG_LIMIT; i++)
 		call->args[i] = call->abi == TASKS_ABI_32 ? (uint32_t)info->entry.args[i]
 							  : info->entry.args[i];

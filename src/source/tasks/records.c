@@ -1,7 +1,6 @@
 #include "source/tasks/records.h"
 
 #include <signal.h>
-#include <sys/reg.h>
 
 #include "decode/constants.h"
 #include "event/clock.h"
@@ -96,15 +95,20 @@ static void add_stack(struct task_records *records, const struct tasks_head *hea
 		return;
 
 	const struct cursor registers = piece_next(&pieces->of[SUBJECT_REGISTERS]).bytes;
-	struct stack_sample sample = { piece_next(&pieces->of[SUBJECT_KERNEL_FRAMES]).bytes,
-				       piece_next(&pieces->of[SUBJECT_USER_FRAMES]).bytes,
-				       cursor_left(&registers) > RSP * sizeof(uint64_t),
-				       .branches =
-					       piece_next(&pieces->of[SUBJECT_BRANCHES]).bytes };
+	struct stack_sample sample = {
+		piece_next(&pieces->of[SUBJECT_KERNEL_FRAMES]).bytes,
+		piece_next(&pieces->of[SUBJECT_USER_FRAMES]).bytes,
+		cursor_left(&registers) > offsetof(struct registers, stack_pointer),
+		.branches = piece_next(&pieces->of[SUBJECT_BRANCHES]).bytes
+	};
 
 	if (sample.has_registers) {
-		sample.registers = unwind_registers_of(registers.at);
-		sample.memory = join_stack(&records->stack_memory, sample.registers.values[CFI_RSP],
+		struct registers copy = { 0 };
+
+		memcpy(&copy, registers.at, MIN(cursor_left(&registers), sizeof(copy)));
+		sample.registers = unwind_registers_of(&copy);
+		sample.memory = join_stack(&records->stack_memory,
+					   sample.registers.values[CFI_STACK_POINTER],
 					   pieces->of[SUBJECT_STACK]);
 	}
 	stacks_add_to(&records->stacks, process_at(records, head), &sample, event);

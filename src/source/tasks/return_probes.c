@@ -4,10 +4,10 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 
+#include "arch/insn.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "kernel/tracefs.h"
-#include "source/calls/plan/insn.h"
 #include "symbol/debug_file.h"
 #include "symbol/eh_frame.h"
 #include "symbol/go_file.h"
@@ -108,7 +108,8 @@ int return_sites_open(const char *path, const char *probe, struct return_sites *
 
 	if (fd < 0 || elf_file_open(fd, &sites->file) < 0)
 		return error_set(error, ENOENT,
-				 "cannot set %s: %s is not a readable x86-64 ELF file, so weft "
+				 "cannot set %s: %s is not a readable " MACHINE_NAME
+				 " ELF file, so weft "
 				 "cannot tell whether a return probe is safe there",
 				 probe, path);
 	if (elf_file_has_go(sites->file))
@@ -122,19 +123,6 @@ int return_sites_open(const char *path, const char *probe, struct return_sites *
 	elf_file_close(debug);
 	fde_table_read(&sites->fdes, sites->file);
 	return sites->file_cause ? refuse(probe, sites->file_cause, error) : 0;
-}
-
-/* It has none at a program's entry point, or in the middle or the cold part of a function. */
-static bool has_return_address_on_top(const struct fde *fde, uint64_t address)
-{
-	struct cfi_walk walk;
-
-	cfi_walk_begin(&walk, fde);
-
-	const struct cfi_row *row = cfi_walk_to(&walk, address);
-
-	return row->cfa_register == CFI_RSP && row->cfa_offset == sizeof(uint64_t) &&
-	       row->registers[CFI_RETURN_ADDRESS].rule == CFI_SAVED;
 }
 
 static bool calls_nothing(const struct elf_file *file, const struct fde *fde)
@@ -156,8 +144,9 @@ static const char *cause_at(const struct return_sites *sites, uint64_t address)
 	ARRAY_EACH(function, sites->functions)
 		if (function->address == address)
 			return function->cause;
-	if (fde ? !has_return_address_on_top(fde, address)
-		: address == elf_file_layout(sites->file)->entry)
+	/* No return address is on top at a program's entry point, or in the middle or the cold part
+	 * of a function. */
+	if (fde ? !fde_is_like_entry(fde, address) : address == elf_file_layout(sites->file)->entry)
 		return "no call leads there, so the top of the stack is not a return address";
 	return sites->callers_cause && !(fde && calls_nothing(sites->file, fde))
 		       ? sites->callers_cause

@@ -6,7 +6,6 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "runtime/sandbox.h"
 #include "source/calls/plan/plan.h"
 
@@ -47,7 +46,7 @@ static bool forbids_clock(struct tracee *tracee)
 
 	for (size_t i = 0; i < tracee->threads.count && mode != PR_TSC_SIGSEGV; i++) {
 		const uint64_t answer =
-			tracee->threads.items[i].registers.rsp - FREE_STACK_BELOW_BYTES;
+			tracee->threads.items[i].registers.stack_pointer - FREE_STACK_BELOW_BYTES;
 
 		tracee->borrowed = i;
 		if (REMOTE_SYSCALL(&tracee->remote, prctl, PR_GET_TSC, answer) == 0)
@@ -57,35 +56,18 @@ static bool forbids_clock(struct tracee *tracee)
 	return mode == PR_TSC_SIGSEGV;
 }
 
-/* glibc turns shadow stacks on at start-up, and only when a tunable asks for them. */
-static bool will_use_shadow_stack(pid_t pid)
-{
-	struct buffer text = { 0 };
-	bool is_asked = false;
-
-	file_load(&text, "/proc/%d/environ", pid);
-	for (const char *at = buffer_string(&text); at < (const char *)text.data + text.size;
-	     at += strlen(at) + 1)
-		is_asked |= strncmp(at, "GLIBC_TUNABLES=", 15) == 0 && strstr(at, "SHSTK") &&
-			    !strstr(at, "-SHSTK");
-	is_asked = is_asked && file_load(&text, "/proc/cpuinfo") == 0 &&
-		   strstr(buffer_string(&text), " user_shstk");
-	buffer_free(&text);
-	return is_asked;
-}
-
 const char *admission_refusal(struct tracee *tracee, bool is_attach, const struct choice *choice)
 {
 	const pid_t pid = tracee->remote.pid;
 	struct elf_file *file = NULL;
 	struct proc_task task;
 
-	if (tracee_is_32_bit(tracee))
+	if (registers_are_32_bit(&tracee->threads.items[0].registers))
 		return "it is a 32-bit program";
 	if (proc_auxiliary(pid, AT_SECURE))
 		return "it is setuid or has capabilities";
 	if ((proc_task_read(pid, &task) == 0 && task.has_shadow_stack) ||
-	    will_use_shadow_stack(pid))
+	    proc_will_use_shadow_stack(pid))
 		return "it runs with a hardware shadow stack";
 
 	char *path = string_format("/proc/%d/exe", pid);

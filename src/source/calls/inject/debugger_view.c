@@ -63,7 +63,7 @@ struct rt_debugger_entry debugger_view_put(struct buffer *out, uint64_t address,
 	const struct cursor frames = frames_at(out, index);
 	struct object object = {
 		.header = { .e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT },
-			    .e_type = ET_EXEC, .e_machine = EM_X86_64, .e_version = EV_CURRENT,
+			    .e_type = ET_EXEC, .e_machine = MACHINE_ELF, .e_version = EV_CURRENT,
 			    .e_shoff = offsetof(struct object, sections), .e_ehsize = sizeof(Elf64_Ehdr),
 			    .e_shentsize = sizeof(Elf64_Shdr), .e_shnum = SECTION_COUNT, .e_shstrndx = SECTION_NAMES },
 		.sections = {

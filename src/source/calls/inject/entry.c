@@ -51,7 +51,7 @@ static int connect_runtime(struct calls *calls, struct tracee *tracee, pid_t pid
 	target->may_thin = (*arena)->has_budget;
 	/* The hot path reads the thread pointer, which a new program has yet to set. */
 	ARRAY_EACH(thread, tracee->threads)
-		if (!thread->registers.fs_base)
+		if (!thread->registers.thread_pointer)
 			tracee_set_thread_pointer(thread, target->runtime_base + RT_STATE_OFFSET);
 	return 0;
 }

@@ -3,7 +3,6 @@ engine_sources += files(
   'code_writes.c',
   'debugger_view.c',
   'entry.c',
-  'frame_tables.c',
   'image.c',
   'locked_memory.c',
   'mailbox.c',
@@ -13,8 +12,8 @@ engine_sources += files(
   'resident.c',
   'resume_points.c',
   'sharing.c',
-  'stub.c',
   'thinning.c',
   'unpatch.c',
   'visit.c',
 )
+subdir('x86_64')

@@ -88,11 +88,11 @@ static uint64_t step_out(const struct unwind_module *module, const struct remote
 	    !unwind_step(fde, address - module->bias, &(struct unwind_memory){ read_word, remote },
 			 registers))
 		return 0;
-	return registers->values[CFI_RSP] - sizeof(uint64_t);
+	return registers->values[CFI_STACK_POINTER] - sizeof(uint64_t);
 }
 
 static size_t unwind(const struct unwind_tables *tables, const struct remote *remote,
-		     const struct user_regs_struct *r, struct found_frame *found)
+		     const struct registers *r, struct found_frame *found)
 {
 	struct unwind_registers registers = unwind_registers_of(r);
 	size_t count = 0;

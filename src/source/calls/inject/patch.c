@@ -12,8 +12,6 @@
 #define MIB (UINT64_C(1) << 20)
 
 enum {
-	OPCODE_SHORT_JUMP = 0xeb,
-	OPCODE_JUMP = 0xe9,
 	LOWEST_ADDRESS = 0x10000
 };
 
@@ -179,7 +177,7 @@ static void divert(struct patching *patching, const struct window *window, uint6
 		       island = patching->bias + window->island;
 	const unsigned hook = is_wanted(patching, window, true) ? UNDO_HOOK : 0;
 	const unsigned flags = hook | (window->is_exposed ? UNDO_EXPOSED : 0);
-	uint8_t jump[JUMP_BYTES] = { OPCODE_JUMP };
+	uint8_t jump[JUMP_BYTES];
 
 	if (window->kind != WINDOW_MOVED) {
 		stub_encode_offset(jump, address + window->size, stub);
@@ -187,17 +185,15 @@ static void divert(struct patching *patching, const struct window *window, uint6
 		       hook);
 		return;
 	}
-	stub_encode_offset(jump + 1, (window->island ? island : address) + JUMP_BYTES, stub);
+	stub_encode_jump(jump, JUMP_BYTES, window->island ? island : address, stub);
 	if (!window->island) {
 		change(patching, address, jump, JUMP_BYTES, flags);
 		return;
 	}
 	ARRAY_PUSH(patching->islands.islands, (struct island_frame){ island, address });
 	change(patching, island, jump, JUMP_BYTES, hook | UNDO_ISLAND);
-	change(patching, address,
-	       (const uint8_t[]){ OPCODE_SHORT_JUMP,
-				  (uint8_t)(island - address - SHORT_JUMP_BYTES) },
-	       SHORT_JUMP_BYTES, flags);
+	stub_encode_jump(jump, SHORT_JUMP_BYTES, address, island);
+	change(patching, address, jump, SHORT_JUMP_BYTES, flags);
 }
 
 /* A host's instructions are lifted before an island takes their place. Returns false if one is out

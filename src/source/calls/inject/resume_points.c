@@ -1,16 +1,10 @@
 #include "source/calls/inject/resume_points.h"
 
-#include <ucontext.h>
-
-/* ss, fs, gs and cs, as a signal frame has them. */
-#define USER_SEGMENTS UINT64_C(0x002b000000000033)
-
 enum {
-	STACK_SCAN_BYTES = 64 * 1024,
-	SEGMENTS_AFTER = REG_CSGSFS - REG_RIP
+	STACK_SCAN_BYTES = 64 * 1024
 };
 
-/* A signal frame holds the interrupted address, and soon after it the segments. */
+/* A signal frame holds the interrupted address, and soon after it a constant. */
 static void add_interrupted(struct resume_points *points, uint64_t stack_pointer)
 {
 	uint64_t words[STACK_SCAN_BYTES / sizeof(uint64_t)];
@@ -22,26 +16,22 @@ static void add_interrupted(struct resume_points *points, uint64_t stack_pointer
 	     remote_read(points->remote, stack_pointer + size, (uint8_t *)words + size, step) == 0;
 	     step = PAGE_SIZE)
 		size += step;
-	for (size_t i = 0; i + SEGMENTS_AFTER < size / sizeof(uint64_t); i++)
-		if (words[i + SEGMENTS_AFTER] == USER_SEGMENTS)
+	for (size_t i = 0; i + SIGNAL_FRAME_MARK_AFTER < size / sizeof(uint64_t); i++)
+		if (words[i + SIGNAL_FRAME_MARK_AFTER] == SIGNAL_FRAME_MARK)
 			ARRAY_PUSH(points->points,
 				   (struct resume_point){ words[i], NULL,
 							  stack_pointer + i * sizeof(uint64_t) });
 }
 
-static int by_address(const void *a, const void *b)
-{
-	return COMPARE(((const struct resume_point *)a)->address,
-		       ((const struct resume_point *)b)->address);
-}
+DEFINE_ORDER(by_address, struct resume_point, address)
 
 void resume_points_of_held(struct resume_points *points, struct tracee *tracee)
 {
 	points->remote = &tracee->remote;
 	points->points.count = 0;
 	ARRAY_EACH(thread, tracee->threads) {
-		ARRAY_PUSH(points->points, (struct resume_point){ thread->registers.rip, thread });
-		add_interrupted(points, thread->registers.rsp);
+		ARRAY_PUSH(points->points, (struct resume_point){ thread->registers.pc, thread });
+		add_interrupted(points, thread->registers.stack_pointer);
 	}
 	ARRAY_SORT(points->points, by_address);
 }

@@ -1,15 +1,9 @@
-/* Writes the machine code that stands between a module and the runtime. See runtime/x86_64/entry.S.
- */
+/* Writes the machine code that stands between a module and the runtime's gates in entry.S. */
 #pragma once
 
 #include "base/buffer.h"
 #include "source/calls/inject/frame_tables.h"
 #include "source/calls/plan/needs.h"
-
-enum {
-	STUB_CALL_BYTES = 6,
-	STUB_WORD_OFFSET = 4 /* in the instruction that stores it */
-};
 
 /* A site's call of the runtime, so that it can be changed later. The log is kept in the process. */
 struct probe_record {
@@ -52,5 +46,7 @@ uint64_t stub_write(struct stubs *stubs, const struct needs *needs, const struct
 void stub_encode_call(const struct stubs *stubs, uint64_t address, const struct action *action,
 		      bool jumps, uint8_t bytes[STUB_CALL_BYTES]);
 
+/* Of `size` JUMP_BYTES or SHORT_JUMP_BYTES. The target must be within its reach. */
+void stub_encode_jump(uint8_t *bytes, size_t size, uint64_t address, uint64_t target);
 /* The offset that an instruction ending at `end` needs. Returns false if it does not fit. */
 bool stub_encode_offset(uint8_t bytes[sizeof(int32_t)], uint64_t end, uint64_t target);

@@ -4,7 +4,6 @@
 #include "source/calls/inject/stub.h"
 
 enum {
-	OPCODE_TRAP = 0xcc,
 	LOG_LIMIT = 1 << 24,
 	SAMPLED_RECORDS = 16,
 	CHECKED_RECORDS = 4,
@@ -45,8 +44,8 @@ static bool has_breakpoint(struct code_writes *writes, uint64_t address,
 
 	code_writes_read(writes, address, bytes, record->size);
 	for (size_t i = 0; i < record->size; i++)
-		if (bytes[i] == OPCODE_TRAP && record->patched[i] != OPCODE_TRAP &&
-		    record->plain[i] != OPCODE_TRAP)
+		if (bytes[i] == BREAKPOINT_BYTE && record->patched[i] != BREAKPOINT_BYTE &&
+		    record->plain[i] != BREAKPOINT_BYTE)
 			return true;
 	return false;
 }
@@ -60,7 +59,7 @@ static bool restore(struct code_writes *writes, uint64_t address, const struct u
 	if (!code_writes_read(writes, address, bytes, record->size))
 		return false;
 	for (size_t i = 0; i < record->size; i++) {
-		if (bytes[i] != record->patched[i] && bytes[i] != OPCODE_TRAP &&
+		if (bytes[i] != record->patched[i] && bytes[i] != BREAKPOINT_BYTE &&
 		    bytes[i] != record->plain[i])
 			return false;
 		is_patched |= bytes[i] == record->patched[i] && bytes[i] != record->plain[i];
@@ -254,7 +253,7 @@ static bool is_newly_gone(struct code_writes *writes, const struct rt_region *re
 	    remote_read(writes->remote, address, bytes, record->size) < 0 ||
 	    memcmp(bytes, record->patched, record->size) == 0)
 		return false;
-	if ((record->flags & UNDO_EXPOSED) && bytes[0] == OPCODE_TRAP &&
+	if ((record->flags & UNDO_EXPOSED) && bytes[0] == BREAKPOINT_BYTE &&
 	    memcmp(bytes + 1, record->patched + 1, record->size - 1U) == 0)
 		code_writes_write(writes, address + 1, record->plain + 1, record->size - 1U);
 	note_removed(writes, region, index, record);

@@ -67,7 +67,7 @@ static void visit(struct search *search, uint64_t address, int steps, bool follo
 		return;
 	for (uint64_t at = address; at < address + fde->size && survey_decode(survey, at, &insn);
 	     at = insn_end(&insn)) {
-		const bool names_code = insn.is_lea && insn.base == BASE_RIP;
+		const bool names_code = insn.is_lea && insn.base == BASE_PC;
 		const bool is_last_step = follows_addresses && steps == 1;
 
 		calls_pointer |= insn.kind == INSN_CALL_INDIRECT;
@@ -92,7 +92,7 @@ static void visit_loader(struct search *search)
 	     survey_decode(search->survey, at, &insn) && !insn_ends_flow(&insn);
 	     at = insn_end(&insn)) {
 		if (is_relocated &&
-		    (insn.kind == INSN_CALL || (insn.is_lea && insn.base == BASE_RIP)))
+		    (insn.kind == INSN_CALL || (insn.is_lea && insn.base == BASE_PC)))
 			visit(search, insn.target, 1, false);
 		is_relocated |= insn.kind == INSN_CALL;
 	}

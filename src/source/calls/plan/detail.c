@@ -4,11 +4,6 @@
 #include "select/known_functions.h"
 #include "source/heap/heap.h"
 
-enum {
-	INTEGER_REGISTERS = 6,
-	VECTOR_REGISTERS = 8
-};
-
 uint8_t detail_take_of(const struct value_spec *spec)
 {
 	return spec->kind == VALUE_STRING	? RT_TAKE_STRING
@@ -33,7 +28,7 @@ static struct rt_argument argument_of(const struct value_spec *spec)
 	const bool is_numbered =
 		spec->place == PLACE_ARGUMENT || spec->place == PLACE_FLOAT_ARGUMENT;
 	const bool is_vector = spec->place == PLACE_FLOAT_ARGUMENT || spec->place == PLACE_VECTOR;
-	const uint16_t registers = is_vector ? VECTOR_REGISTERS : INTEGER_REGISTERS;
+	const uint16_t registers = is_vector ? VALUE_VECTORS : VALUE_REGISTERS;
 
 	if (spec->place == PLACE_STACK)
 		return (struct rt_argument){ take, RT_FROM_STACK, spec->at };

@@ -43,7 +43,7 @@ static bool step(struct flow *flow, struct path path)
 		return false;
 	if (leaves_function(flow, &insn)) {
 		const bool is_jump_table =
-			insn.kind == INSN_JUMP_INDIRECT && insn.base != BASE_RIP && !is_read;
+			insn.kind == INSN_JUMP_INDIRECT && insn.base != BASE_PC && !is_read;
 
 		if (is_jump_table ||
 		    (path.holders & ARGUMENT_REGISTERS & ~(is_target ? use.read : 0)))

@@ -1,22 +1,17 @@
 /* Finds a file's functions, and judges which of them can be entered as functions. */
+#include "arch/idioms.h"
 #include "base/text.h"
 #include "select/function_names.h"
 #include "source/calls/plan/survey.h"
 #include "symbol/module_symbols.h"
 
-#define START_ALIGNMENT 16
 #define START_FILES_LIMIT_BYTES 256
 
 static const char *const returns_twice[] = { "setjmp",	   "_setjmp", "sigsetjmp", "__sigsetjmp",
 					     "getcontext", "vfork",   "__vfork",   NULL };
 static const char *const start_files[] = { "_init", "_fini", NULL };
-static const char *const helper_prefixes[] = { "__x86_indirect_thunk",
-					       "__x86_return_thunk",
-					       "__llvm_retpoline",
-					       "__morestack",
-					       "__cyg_profile_func_",
-					       "__rust_probestack",
-					       NULL };
+static const char *const helper_prefixes[] = { MACHINE_THUNK_PREFIXES, "__morestack",
+					       "__cyg_profile_func_", "__rust_probestack", NULL };
 
 uint8_t functions_traits_of(const char *name)
 {
@@ -25,11 +20,7 @@ uint8_t functions_traits_of(const char *name)
 			 (symbol_switches_stack(name) ? TRAIT_SWITCHES_STACK : 0));
 }
 
-static int by_address(const void *a, const void *b)
-{
-	return COMPARE(((const struct planned_function *)a)->address,
-		       ((const struct planned_function *)b)->address);
-}
+DEFINE_ORDER(by_address, struct planned_function, address)
 
 static void add_function(struct survey *survey, uint64_t address, uint64_t size,
 			 const struct symbol *symbol)
@@ -77,7 +68,7 @@ static void add_start_files(struct survey *survey)
 	add_unnamed_part(survey, range);
 	if (!entry || entry + 1 == survey->fdes.fdes.items + survey->fdes.fdes.count)
 		return;
-	range = (struct elf_range){ ROUND_UP(entry->start + entry->size, START_ALIGNMENT),
+	range = (struct elf_range){ ROUND_UP(entry->start + entry->size, FUNCTION_ALIGNMENT),
 				    entry[1].start };
 	if (range.end - range.start <= START_FILES_LIMIT_BYTES)
 		add_unnamed_part(survey, range);
@@ -150,43 +141,13 @@ void functions_list(struct survey *survey, const struct plan_request *request)
 	}
 }
 
-static bool starts_with_room(const struct survey *survey, uint64_t address)
-{
-	static const uint8_t endbr64[] = { 0xf3, 0x0f, 0x1e, 0xfa }, xray_sled[] = { 0xeb, 0x09 };
-	const struct cursor bytes = elf_file_at(survey->file, address);
-	struct insn insn;
-
-	if (cursor_left(&bytes) < sizeof(endbr64) + sizeof(xray_sled))
-		return false;
-
-	const size_t skipped =
-		memcmp(bytes.at, endbr64, sizeof(endbr64)) == 0 ? sizeof(endbr64) : 0;
-
-	return memcmp(bytes.at + skipped, xray_sled, sizeof(xray_sled)) == 0 ||
-	       (survey_decode(survey, address + skipped, &insn) && insn.kind == INSN_NOP);
-}
-
-/* At a function's entry, the return address is on top of the stack. */
-static bool starts_like_function(const struct planned_function *function, const struct fde *fde)
-{
-	struct cfi_walk walk;
-
-	if (!fde)
-		return true;
-	cfi_walk_begin(&walk, fde);
-
-	const struct cfi_row *row = cfi_walk_to(&walk, function->address);
-
-	return !fde->is_signal_frame && row->cfa_register == CFI_RSP && row->cfa_offset == 8 &&
-	       row->registers[CFI_RETURN_ADDRESS].rule == CFI_SAVED;
-}
-
 static bool is_fragment(const struct survey *survey, const struct planned_function *function,
 			const struct function_facts *facts)
 {
 	if (function->address == elf_file_layout(survey->file)->entry ||
 	    elf_range_holds(survey->plan->libweft, function->address) || !function->size ||
-	    !starts_like_function(function, facts->fde))
+	    (facts->fde &&
+	     (facts->fde->is_signal_frame || !fde_is_like_entry(facts->fde, function->address))))
 		return true;
 	if (function->name)
 		return text_is_one_of(function->name, start_files) ||
@@ -228,7 +189,7 @@ void functions_judge(struct survey *survey, bool has_nop_marks)
 
 		function->is_fragment |= is_fragment(survey, function, &survey->facts[i]);
 		if (has_nop_marks && !function->mark && !function->is_fragment &&
-		    starts_with_room(survey, function->address))
+		    idiom_starts_with_room(elf_file_at(survey->file, function->address)))
 			function->mark = MARK_NOPS;
 		plan->has_marks |= function->mark != MARK_NONE;
 		function->refusal = judge_function(survey, function, &survey->facts[i]);

@@ -1,12 +1,12 @@
 /* Finds the places where the runtime must act whatever is traced. See enum rt_hook. */
 #include <sys/syscall.h>
 
+#include "arch/idioms.h"
 #include "base/text.h"
 #include "source/calls/plan/survey.h"
 
 enum {
 	SYSCALL_LOOK_BACK_BYTES = 64,
-	OPCODE_RETURN = 0xc3,
 	R_STATE_OFFSET = 24, /* in struct r_debug */
 };
 
@@ -123,14 +123,10 @@ static void scan_if_needed(struct survey *survey, struct elf_range range)
 static struct elf_range find_fde_by_signature(struct survey *survey,
 					      const struct elf_segment *segment)
 {
-	static const uint8_t signature[] = { 0xc7, 0xc0, 0x0f, 0x00, 0x00, 0x00, 0x0f, 0x05 };
-	const uint8_t *at = segment->bytes.at, *end = segment->bytes.end;
 	struct insn insn;
 
-	for (; (at = memmem(at, (size_t)(end - at), signature, sizeof(signature))); at++) {
-		if (at == segment->bytes.at || (at[-1] & 0xf8) != 0xb8) /* movabs */
-			continue;
-
+	for (const uint8_t *at = segment->bytes.at;
+	     (at = idiom_find_signal_return_constant(segment->bytes, at)); at++) {
 		const struct elf_range user = function_around(
 			survey, segment->address + (uint64_t)(at - segment->bytes.at));
 
@@ -140,37 +136,6 @@ static struct elf_range find_fde_by_signature(struct survey *survey,
 				return function_around(survey, insn.target);
 	}
 	return (struct elf_range){ 0 };
-}
-
-static bool loads_wanted_number(const uint8_t *start, const uint8_t *syscall)
-{
-	static const uint32_t wanted[] = { SYS_clone,	      SYS_fork,	    SYS_vfork,
-					   SYS_execve,	      SYS_execveat, SYS_clone3,
-					   SYS_unshare,	      SYS_setns,    SYS_prctl,
-					   SYS_seccomp,	      SYS_madvise,  SYS_mprotect,
-					   SYS_pkey_mprotect, SYS_mlockall };
-	/* The end of syscall(3), which may be asked for any of them: mov 8(%rsp), %r9. */
-	static const uint8_t generic[] = { 0x4c, 0x8b, 0x4c, 0x24, 0x08 };
-
-	if (syscall - start >= 5 && memcmp(syscall - 5, generic, 5) == 0)
-		return true;
-	for (const uint8_t *at = syscall - 2; at >= start; at--) {
-		struct cursor bytes = cursor_over(at, (size_t)(syscall - at));
-		const uint8_t opcode = cursor_byte(&bytes);
-
-		/* mov $N, %al; mov $N, %eax; and the end of mov $N, %rax */
-		if (opcode != 0xb0 && opcode != 0xb8 && opcode != 0xc0)
-			continue;
-
-		const uint64_t number = cursor_unsigned(&bytes, opcode == 0xb0 ? 1 : 4);
-
-		for (size_t i = 0; i < COUNT_OF(wanted); i++)
-			if (number == wanted[i])
-				return true;
-		if (opcode == 0xb8 && !bytes.failed && number < 1024)
-			return false;
-	}
-	return false;
 }
 
 static void hook_syscall(struct finds *finds, uint64_t address, bool decodes_gaps)
@@ -202,26 +167,26 @@ static void hook_syscall(struct finds *finds, uint64_t address, bool decodes_gap
 
 static void hook_syscalls(struct finds *finds, const struct elf_segment *segment)
 {
-	static const uint8_t load_sigreturn[] = { 0x48, 0xc7, 0xc0, SYS_rt_sigreturn, 0, 0, 0 };
+	static const uint32_t wanted[] = { SYS_clone,	      SYS_fork,	    SYS_vfork,
+					   SYS_execve,	      SYS_execveat, SYS_clone3,
+					   SYS_unshare,	      SYS_setns,    SYS_prctl,
+					   SYS_seccomp,	      SYS_madvise,  SYS_mprotect,
+					   SYS_pkey_mprotect, SYS_mlockall };
+	const size_t lead = SIGNAL_RETURN_BYTES - SYSCALL_BYTES;
 	struct survey *survey = finds->survey;
-	const uint8_t *start = segment->bytes.at, *end = segment->bytes.end;
+	const struct cursor code = segment->bytes;
 	const bool decodes_gaps = finds->is_libc || survey->plan->is_static_executable;
 
-	for (const uint8_t *five = start; (five = memchr(five, 0x05, (size_t)(end - five)));
-	     five++) {
-		const size_t offset = (size_t)(five - start) - 1;
-
-		if (five - start <= (ptrdiff_t)sizeof(load_sigreturn) || five[-1] != 0x0f)
-			continue;
-
-		const uint8_t *syscall = five - 1;
+	for (const uint8_t *at = code.at + MIN(lead, cursor_left(&code));
+	     (at = idiom_find_syscall(code, at)); at++) {
+		const size_t offset = (size_t)(at - code.at),
+			     back = MIN(offset, SYSCALL_LOOK_BACK_BYTES);
 		const uint64_t address = segment->address + offset;
 
-		if (memcmp(syscall - sizeof(load_sigreturn), load_sigreturn,
-			   sizeof(load_sigreturn)) == 0)
-			survey->plan->restorer = address - sizeof(load_sigreturn);
+		if (idiom_is_signal_return(cursor_over(at - lead, SIGNAL_RETURN_BYTES)))
+			survey->plan->restorer = address - lead;
 		if (elf_range_holds(finds->any_syscall, address) ||
-		    loads_wanted_number(syscall - MIN(offset, SYSCALL_LOOK_BACK_BYTES), syscall))
+		    idiom_loads_number(cursor_over(at - back, back), wanted, COUNT_OF(wanted)))
 			hook_syscall(finds, address, decodes_gaps);
 	}
 }
@@ -237,7 +202,7 @@ static void plan_profiling_switches(struct finds *finds)
 		if (address && elf_range_holds(finds->survey->plan->code, address) &&
 		    !bytes.failed) {
 			ARRAY_PUSH(finds->survey->plan->profiling_switches,
-				   (struct edit){ address, cursor_byte(&bytes), OPCODE_RETURN });
+				   (struct edit){ address, cursor_byte(&bytes), RETURN_BYTE });
 			survey_set(finds->survey, BYTE_TAKEN, address, 1);
 		}
 	}

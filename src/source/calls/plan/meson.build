@@ -5,7 +5,6 @@ engine_sources += files(
   'flow.c',
   'functions.c',
   'hooks.c',
-  'insn.c',
   'library.c',
   'misses.c',
   'needs.c',

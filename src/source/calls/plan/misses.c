@@ -1,6 +1,5 @@
 #include "source/calls/plan/misses.h"
 
-#include "base/text.h"
 #include "select/name_miss.h"
 
 /* Which modules a pattern is for. */

@@ -103,11 +103,7 @@ static void note_import(void *context, const struct elf_import *import)
 		   });
 }
 
-static int by_slot(const void *a, const void *b)
-{
-	return COMPARE(((const struct planned_import *)a)->slot,
-		       ((const struct planned_import *)b)->slot);
-}
+DEFINE_ORDER(by_slot, struct planned_import, slot)
 
 struct probe_search {
 	struct survey *survey;

@@ -8,15 +8,10 @@
  */
 #pragma once
 
+#include "arch/machine.h"
 #include "base/map.h"
 #include "runtime/abi.h"
 #include "symbol/elf_file.h"
-
-enum {
-	JUMP_BYTES = 5,
-	SHORT_JUMP_BYTES = 2,
-	WINDOW_LIMIT_BYTES = 22
-};
 
 enum window_kind {
 	WINDOW_MOVED, /* its instructions move to the stub, and a jump takes their place */

@@ -8,14 +8,7 @@
 #include "source/calls/plan/survey.h"
 
 enum {
-	FUNCTION_ALIGNMENT = 16,
-	LOAD_BYTES = 7,
-	RSI = 6,
 	PROLOGUE_CHECK_WEIGHT = 4, /* one that starts a function is hardly there by chance */
-	OPCODE_CALL = 0xe8,
-	OPCODE_RETURN = 0xc3,
-	OPCODE_TEST_IMMEDIATE = 0xa9,
-	OPCODE_TEST_MEMORY = 0x85,
 	/* From the load of a jump table's entry to the jump, in instructions. */
 	TABLE_JUMP_DISTANCE = 6
 };
@@ -32,7 +25,7 @@ struct scan {
 	struct insn previous;
 	bool has_ended; /* the flow, with only filler since */
 	uint64_t label;
-	uint64_t source; /* the address that was last put in rsi, since a call */
+	uint64_t source; /* the address that was last made a second argument, since a call */
 	size_t since_table_entry;
 };
 
@@ -95,7 +88,7 @@ static void add_route(struct scan *scan, const struct insn *insn, enum route_kin
 		 (struct spot){ .to = to,
 				.kind = insn_is_call(insn) ? SPOT_CALL : SPOT_JUMP,
 				.route = route,
-				.reads_slot = route == ROUTE_IMPORT && insn->base == BASE_RIP });
+				.reads_slot = route == ROUTE_IMPORT && insn->base == BASE_PC });
 }
 
 /* Only one byte changes, so a uprobe that comes and goes leaves a whole instruction. */
@@ -109,15 +102,11 @@ static void note_marking_call(struct scan *scan, const struct insn *insn, bool i
 	}
 
 	const bool is_call = insn_is_call(insn);
-	const uint64_t opcode =
-		is_call ? insn_end(insn) - JUMP_BYTES - (insn->opcode != OPCODE_CALL)
-			: insn->address;
+	struct edit edit;
 
-	ARRAY_PUSH(scan->plan->edits,
-		   (struct edit){ opcode, *elf_file_at(scan->survey->file, opcode).at,
-				  !is_call			? OPCODE_RETURN
-				  : insn->opcode == OPCODE_CALL ? OPCODE_TEST_IMMEDIATE
-								: OPCODE_TEST_MEMORY });
+	edit.edited = insn_disarm(insn, &edit.address);
+	edit.original = *elf_file_at(scan->survey->file, edit.address).at;
+	ARRAY_PUSH(scan->plan->edits, edit);
 	set_shape(scan, insn, is_call ? SHAPE_TAME : SHAPE_TAME_END);
 	if (!is_call)
 		add_spot(scan, insn, (struct spot){ .kind = SPOT_RETURN });
@@ -204,8 +193,7 @@ static void note_direct_transfer(struct scan *scan, const struct insn *insn)
 	else if (target && (target == survey->mcount || target == survey->fentry))
 		note_marking_call(scan, insn, true);
 	else if (target && (target == survey->profile_enter || target == survey->profile_exit))
-		note_marking_call(scan, insn,
-				  *elf_file_at(survey->file, target).at == OPCODE_RETURN);
+		note_marking_call(scan, insn, *elf_file_at(survey->file, target).at == RETURN_BYTE);
 	else
 		note_other_function(scan, insn);
 }
@@ -221,10 +209,9 @@ static bool may_be_tail_call(struct scan *scan, const struct insn *jump)
 	const struct cfi_row *row = row_at(scan, jump);
 	const struct insn *before = &scan->previous;
 
-	if (scan->since_table_entry <= TABLE_JUMP_DISTANCE && before->effect == STACK_UNTOUCHED &&
-	    before->opcode <= 3)
+	if (scan->since_table_entry <= TABLE_JUMP_DISTANCE && insn_adds_registers(before))
 		return false;
-	return !row || (row->cfa_register == CFI_RSP && row->cfa_offset <= 8) ||
+	return !row || (row->cfa_register == CFI_STACK_POINTER && row->cfa_offset <= 8) ||
 	       before->effect == STACK_POP ||
 	       (before->effect == STACK_ADJUST && before->immediate > 0);
 }
@@ -232,14 +219,13 @@ static bool may_be_tail_call(struct scan *scan, const struct insn *jump)
 static void note_indirect_transfer(struct scan *scan, const struct insn *insn)
 {
 	struct planned_import *import =
-		insn->base == BASE_RIP ? import_in_slot(scan->plan, insn->target) : NULL;
+		insn->base == BASE_PC ? import_in_slot(scan->plan, insn->target) : NULL;
 
-	scan->facts->has_indirect_jump |=
-		insn->kind == INSN_JUMP_INDIRECT && insn->base != BASE_RIP;
+	scan->facts->has_indirect_jump |= insn->kind == INSN_JUMP_INDIRECT && insn->base != BASE_PC;
 	/* No pointer lies in code. The operand is meant for a copy, which will have data at that
 	 * distance. */
 	scan->facts->is_template |=
-		insn->base == BASE_RIP &&
+		insn->base == BASE_PC &&
 		insn->target - scan->function->address >= scan->function->size &&
 		elf_range_holds(scan->plan->code, insn->target) &&
 		plan_function_at(scan->plan, insn->target);
@@ -265,11 +251,11 @@ static void note_address(struct scan *scan, uint64_t address)
 
 static void note_operand(struct scan *scan, const struct insn *insn)
 {
-	if (insn->base == BASE_RIP) {
+	if (insn->base == BASE_PC) {
 		note_address(scan, insn->target);
 		if (!insn->is_lea)
 			note_read(scan, insn->target);
-		else if (insn->named_register == RSI)
+		else if (1U << insn->named_register == SECOND_ARGUMENT_REGISTER)
 			scan->source = insn->target;
 		if (insn->is_load)
 			note_load(scan, insn);
@@ -302,29 +288,30 @@ static void note_stack_use(struct scan *scan, const struct insn *insn)
 	const bool is_second = before->address == scan->function->address;
 
 	if (insn->compares_stack || (insn->compares_memory && is_second && before->is_lea &&
-				     before->base == BASE_RSP && before->displacement < 0))
+				     before->base == BASE_STACK && before->displacement < 0))
 		scan->survey->stack_checks +=
 			is_second || !before->length ? PROLOGUE_CHECK_WEIGHT : 1;
-	facts->uses_red_zone |= insn->base == BASE_RSP && insn->displacement < 0;
+	facts->uses_red_zone |= insn->base == BASE_STACK && insn->displacement < 0;
 	facts->saves_stack |=
-		insn->effect == STACK_SAVE || (insn->is_lea && insn->base == BASE_RSP);
+		insn->effect == STACK_SAVE || (insn->is_lea && insn->base == BASE_STACK);
 	if (insn->effect == STACK_LOAD)
-		facts->loads_stack |= row_at(scan, insn)
-					      ? row_at(scan, insn)->cfa_register == CFI_RSP
-					      : !facts->has_frame_pointer;
-	facts->has_frame_pointer |= insn->effect == STACK_TO_RBP;
+		facts->loads_stack |=
+			row_at(scan, insn) ? row_at(scan, insn)->cfa_register == CFI_STACK_POINTER
+					   : !facts->has_frame_pointer;
+	facts->has_frame_pointer |= insn->effect == STACK_TO_FRAME;
 }
 
 static enum shape_kind shape_of(struct scan *scan, const struct insn *insn)
 {
 	const bool is_near =
 		insn->length >= JUMP_BYTES &&
-		(insn->base == BASE_RIP || insn->kind == INSN_CALL || insn->kind == INSN_JUMP);
-	/* rbp is an ordinary register in most functions. */
+		(insn->base == BASE_PC || insn->kind == INSN_CALL || insn->kind == INSN_JUMP);
+	/* The frame pointer is an ordinary register in most functions. */
 	const bool is_tame =
-		insn->is_tame && (insn->base != BASE_RBP || insn->is_lea ||
-				  (row_at(scan, insn) ? row_at(scan, insn)->cfa_register != CFI_RSP
-						      : scan->facts->has_frame_pointer));
+		insn->is_tame &&
+		(insn->base != BASE_FRAME || insn->is_lea ||
+		 (row_at(scan, insn) ? row_at(scan, insn)->cfa_register != CFI_STACK_POINTER
+				     : scan->facts->has_frame_pointer));
 
 	switch (insn->kind) {
 	case INSN_PLAIN:
@@ -371,8 +358,8 @@ static void find_padding(struct survey *survey, uint64_t start, uint64_t next_fu
 	uint64_t end = start;
 	struct insn insn;
 
-	while (end < next_function && survey_decode(survey, end, &insn) &&
-	       (insn.kind == INSN_NOP || insn.opcode == 0xcc) && insn_end(&insn) <= next_function)
+	while (end < next_function && survey_decode(survey, end, &insn) && insn_is_padding(&insn) &&
+	       insn_end(&insn) <= next_function)
 		end = insn_end(&insn);
 	if (end != next_function)
 		end = MIN(end, ROUND_UP(start, FUNCTION_ALIGNMENT));
@@ -444,7 +431,7 @@ static void scan_linkage_table(struct scan *scan, struct elf_range table)
 	for (uint64_t at = table.start; at < table.end && survey_decode(scan->survey, at, &insn);
 	     at = insn_end(&insn)) {
 		struct planned_import *import =
-			insn.kind == INSN_JUMP_INDIRECT && insn.base == BASE_RIP
+			insn.kind == INSN_JUMP_INDIRECT && insn.base == BASE_PC
 				? import_in_slot(scan->plan, insn.target)
 				: NULL;
 

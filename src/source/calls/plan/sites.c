@@ -11,7 +11,6 @@
 enum {
 	SLIDE_LIMIT = 24,
 	JUMP_LIMIT = 3,
-	WORD_BYTES = 8,
 	DEPTH_LIMIT = 100, /* in words; a stub adds a few */
 };
 
@@ -38,7 +37,7 @@ static bool count_pushed(const struct insn *insn, const struct register_use *use
 	/* A copy of it may hold the frame's address for an unwinder, which gets no scratch
 	 * register. */
 	return *words || !((use->changed & STACK_POINTER_REGISTER) || insn->effect == STACK_SAVE ||
-			   (insn->is_lea && insn->base == BASE_RSP));
+			   (insn->is_lea && insn->base == BASE_STACK));
 }
 
 static bool slide(const struct survey *survey, const struct placing *placing, struct site *site)
@@ -75,8 +74,8 @@ static bool slide(const struct survey *survey, const struct placing *placing, st
 	site->is_shared |= meets_target;
 	site->spares_red_zone |=
 		placing->goes_back || pushed < 0 ||
-		(insn.base == BASE_RSP ? insn.displacement < 0
-				       : insn.base == BASE_RBP && site->kind >= SITE_HOOK);
+		(insn.base == BASE_STACK ? insn.displacement < 0
+					 : insn.base == BASE_FRAME && site->kind >= SITE_HOOK);
 	return true;
 }
 
@@ -425,10 +424,7 @@ void sites_plan(struct survey *survey)
 	place_landings(survey, first_after_call);
 }
 
-static int compare_windows(const void *a, const void *b)
-{
-	return COMPARE(((const struct window *)a)->address, ((const struct window *)b)->address);
-}
+DEFINE_ORDER(compare_windows, struct window, address)
 
 static int compare_sites(const void *a, const void *b)
 {

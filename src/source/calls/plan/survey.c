@@ -1,9 +1,5 @@
 #include "source/calls/plan/survey.h"
 
-enum {
-	LONGEST_INSN_BYTES = 15
-};
-
 uint64_t survey_before(const struct survey *survey, uint64_t address)
 {
 	for (uint64_t back = 1; back <= LONGEST_INSN_BYTES; back++)

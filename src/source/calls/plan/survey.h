@@ -1,7 +1,7 @@
 /* What is known about a file's code while its plan is made. Shared by the planner's parts only. */
 #pragma once
 
-#include "source/calls/plan/insn.h"
+#include "arch/insn.h"
 #include "source/calls/plan/plan.h"
 #include "symbol/eh_frame.h"
 

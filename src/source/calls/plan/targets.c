@@ -1,13 +1,10 @@
 /* Finds the targets of indirect jumps, and then which bytes of each function are surely its code.
  */
+#include "arch/idioms.h"
 #include "source/calls/plan/survey.h"
 
 enum {
-	ENTRY_BYTES = 4,
-	POINTER_BYTES = 8,
-	FUNCTION_ALIGNMENT = 16,
-	OPCODE_JUMP = 0xe9,
-	OPCODE_ESCAPE = 0x0f
+	ENTRY_BYTES = 4
 };
 
 static struct function_facts *facts_of(const struct survey *survey,
@@ -16,11 +13,7 @@ static struct function_facts *facts_of(const struct survey *survey,
 	return &survey->facts[function - survey->plan->functions.items];
 }
 
-static int by_address(const void *a, const void *b)
-{
-	return COMPARE(((const struct jump_table *)a)->address,
-		       ((const struct jump_table *)b)->address);
-}
+DEFINE_ORDER(by_address, struct jump_table, address)
 
 /*
  * A table has no stated end. The next address that code takes is a likely one, but it may also be
@@ -88,9 +81,9 @@ void targets_from_data(struct survey *survey)
 	ARRAY_EACH(segment, elf_file_layout(survey->file)->segments) {
 		struct cursor words = segment->bytes;
 
-		cursor_take(&words, -segment->address % POINTER_BYTES);
-		while (cursor_left(&words) >= POINTER_BYTES) {
-			const uint64_t word = cursor_unsigned(&words, POINTER_BYTES);
+		cursor_take(&words, -segment->address % WORD_BYTES);
+		while (cursor_left(&words) >= WORD_BYTES) {
+			const uint64_t word = cursor_unsigned(&words, WORD_BYTES);
 			struct planned_function *function = survey_shape(survey, word).length
 								    ? plan_function_at(plan, word)
 								    : NULL;
@@ -111,25 +104,19 @@ void targets_from_data(struct survey *survey)
 	}
 }
 
+static void mark_if_instruction(void *survey, uint64_t target)
+{
+	if (survey_shape(survey, target).length)
+		survey_set(survey, BYTE_TARGET, target, 1);
+}
+
 static void read_gap(struct survey *survey, uint64_t start, uint64_t end)
 {
-	struct cursor bytes = elf_file_at(survey->file, start);
+	const struct cursor rest = elf_file_at(survey->file, start);
 
-	for (uint64_t at = start; at + JUMP_BYTES <= end && cursor_left(&bytes) >= JUMP_BYTES;
-	     at++) {
-		const uint8_t opcode = cursor_byte(&bytes);
-		struct cursor offset = bytes;
-
-		if (opcode != OPCODE_JUMP &&
-		    (at == start || bytes.at[-2] != OPCODE_ESCAPE || opcode >> 4 != 8))
-			continue;
-
-		const uint64_t target =
-			at + JUMP_BYTES + (uint64_t)cursor_signed(&offset, sizeof(int32_t));
-
-		if (survey_shape(survey, target).length)
-			survey_set(survey, BYTE_TARGET, target, 1);
-	}
+	if (start < end)
+		idiom_each_long_jump(cursor_over(rest.at, MIN(cursor_left(&rest), end - start)),
+				     start, mark_if_instruction, survey);
 }
 
 /* Assembly may put a rare path into a section of its own, with no symbol, and jump back from there.

@@ -12,7 +12,6 @@
 #include "source/calls/plan/survey.h"
 
 enum {
-	SHORT_REACH = 127,
 	LOOK_BACK = 4,
 	HOST_BYTES = 2 * JUMP_BYTES
 };

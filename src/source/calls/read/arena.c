@@ -9,10 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "kernel/futex.h"
 #include "source/calls/inject/resident.h"
-#include "source/calls/read/ring.h"
 #include "source/spans/spans.h"
 
 #define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)

@@ -3,6 +3,7 @@
 #include "base/duration.h"
 #include "event/clock.h"
 #include "pipeline/extent_notes.h"
+#include "runtime/machine.h"
 #include "source/calls/plan/detail.h"
 
 #include <inttypes.h>
@@ -10,7 +11,6 @@
 #include <string.h>
 #include <sys/param.h>
 #include <time.h>
-#include <x86intrin.h>
 
 enum {
 	CLOCK_READS = 128,
@@ -34,7 +34,8 @@ static double measure_clock_ns(bool uses_tsc)
 		const uint64_t start_ns = clock_now_ns();
 
 		for (int i = 0; i < CLOCK_READS; i++) {
-			const volatile uint64_t reading = uses_tsc ? __rdtsc() : clock_now_ns();
+			const volatile uint64_t reading =
+				uses_tsc ? machine_ticks() : clock_now_ns();
 
 			(void)reading;
 		}

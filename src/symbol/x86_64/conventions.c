@@ -12,7 +12,7 @@ static bool fits_microsoft_word(struct passing passing)
 
 bool convention_returns_indirectly(enum convention convention, struct passing result)
 {
-	if (convention == CONVENTION_SYSTEM_V)
+	if (convention == CONVENTION_NATIVE)
 		return result.way == PASS_MEMORY || result.way == PASS_REFERENCE;
 	/* A 128-bit integer or vector comes back in xmm0. */
 	return !fits_microsoft_word(result) &&
@@ -77,6 +77,6 @@ static struct argument_place next_microsoft(struct argument_placer *placer, stru
 
 struct argument_place argument_placer_next(struct argument_placer *placer, struct passing passing)
 {
-	return placer->convention == CONVENTION_SYSTEM_V ? next_system_v(placer, passing)
-							 : next_microsoft(placer, passing);
+	return placer->convention == CONVENTION_NATIVE ? next_system_v(placer, passing)
+						       : next_microsoft(placer, passing);
 }

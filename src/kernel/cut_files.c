@@ -1,4 +1,4 @@
-#include "base/cut_files.h"
+#include "kernel/cut_files.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -9,11 +9,8 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+#include "arch/machine.h"
 #include "base/file.h"
-
-enum {
-	FAULT_IS_WRITE = 2 /* in a page fault's error code */
-};
 
 static void on_bus_error(int number, siginfo_t *info, void *context)
 {
@@ -23,7 +20,7 @@ static void on_bus_error(int number, siginfo_t *info, void *context)
 	const ucontext_t *state = context;
 	const int saved_errno = errno;
 
-	if (info->si_code != BUS_ADRERR || (state->uc_mcontext.gregs[REG_ERR] & FAULT_IS_WRITE) ||
+	if (info->si_code != BUS_ADRERR || MACHINE_FAULT_IS_WRITE(state) ||
 	    mmap((void *)((uintptr_t)info->si_addr & PAGE_MASK), PAGE_SIZE, PROT_READ,
 		 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED) {
 		signal(number, SIG_DFL);

@@ -7,9 +7,7 @@
 #include "kernel/proc.h"
 
 enum {
-	RED_ZONE_BYTES = 128,
-	SEARCH_BYTES = 8192,
-	ERESTART_RESTARTBLOCK = 516
+	SEARCH_BYTES = 8192
 };
 
 /* clang-format off */
@@ -29,14 +27,6 @@ static const uint8_t code[] = {
 /* clang-format on */
 
 static const uint8_t zeroes[LIFELINE_BYTES];
-
-bool registers_show_restart(const struct user_regs_struct *registers)
-{
-	const int64_t failure = -(int64_t)registers->rax;
-
-	return (int64_t)registers->orig_rax >= 0 && failure >= ERESTARTSYS &&
-	       failure <= ERESTART_RESTARTBLOCK;
-}
 
 static uint64_t find_in(const struct remote *remote, const struct mapping *mapping)
 {
@@ -78,14 +68,14 @@ static void place(struct lifeline *lifeline, const struct remote *remote)
 }
 
 int lifeline_prepare(struct lifeline *lifeline, const struct remote *remote, uint64_t signal_mask,
-		     struct user_regs_struct *registers)
+		     struct registers *registers)
 {
-	const struct user_regs_struct *r = registers;
+	const struct registers *r = registers;
 	const bool restarts = registers_show_restart(r);
 	const uint64_t number =
-		(int64_t)r->rax == -ERESTART_RESTARTBLOCK ? SYS_restart_syscall : r->orig_rax;
+		(int64_t)r->result == -ERESTART_RESTARTBLOCK ? SYS_restart_syscall : r->syscall;
 	const uint64_t saved[] = { signal_mask,
-				   restarts ? number : r->rax,
+				   restarts ? number : r->result,
 				   r->rcx,
 				   r->rdx,
 				   r->rsi,
@@ -96,14 +86,14 @@ int lifeline_prepare(struct lifeline *lifeline, const struct remote *remote, uin
 				   r->r11,
 				   r->r12,
 				   r->eflags,
-				   restarts ? r->rip - 2 : r->rip };
-	const uint64_t block = r->rsp - RED_ZONE_BYTES - sizeof(saved);
+				   restarts ? r->pc - SYSCALL_BYTES : r->pc };
+	const uint64_t block = r->stack_pointer - RED_ZONE_BYTES - sizeof(saved);
 
 	if (!lifeline->address)
 		place(lifeline, remote);
 	if (lifeline->is_planted && remote_write(remote, block, saved, sizeof(saved)) == 0)
-		registers->rsp = block;
-	registers->rip = lifeline->address;
+		registers->stack_pointer = block;
+	registers->pc = lifeline->address;
 	return lifeline->address ? 0 : -ENOEXEC;
 }
 

@@ -1,17 +1,16 @@
 #include "source/calls/inject/stub.h"
 
+#include "arch/insn.h"
 #include "source/calls/inject/image.h"
-#include "source/calls/plan/insn.h"
 
 enum {
 	STUB_ALIGNMENT = 8,
 	OPCODE_CALL = 0xe8,
 	OPCODE_JUMP = 0xe9,
-	OPCODE_RETURN = 0xc3,
-	OPCODE_TRAP = 0xcc,
+	OPCODE_SHORT_JUMP = 0xeb,
 	PREFIX_IGNORED = 0x2e,
 	STORE_BYTES = 8,
-	RED_ZONE_WORDS = 16,
+	RED_ZONE_WORDS = RED_ZONE_BYTES / WORD_BYTES,
 	/* The gates' addresses come first, and then the probe of the entries that take no value. */
 	PLAIN_PROBE_OFFSET = RT_GATE_COUNT * sizeof(uint64_t),
 };
@@ -42,6 +41,14 @@ bool stub_encode_offset(uint8_t bytes[sizeof(int32_t)], uint64_t end, uint64_t t
 	return offset == (int64_t)(target - end);
 }
 
+void stub_encode_jump(uint8_t *bytes, size_t size, uint64_t address, uint64_t target)
+{
+	const uint64_t offset = target - address - size;
+
+	bytes[0] = size == JUMP_BYTES ? OPCODE_JUMP : OPCODE_SHORT_JUMP;
+	memcpy(bytes + 1, &offset, size - 1);
+}
+
 /* Ends an instruction with the offset to `target`. */
 static void emit_offset(struct stubs *stubs, uint64_t target)
 {
@@ -60,7 +67,7 @@ static void emit_jump(struct stubs *stubs, uint64_t target)
 static void align(struct stubs *stubs)
 {
 	while (stubs->code.size % STUB_ALIGNMENT)
-		EMIT(&stubs->code, OPCODE_TRAP);
+		EMIT(&stubs->code, BREAKPOINT_BYTE);
 }
 
 static void add_row(const struct writing *writing, int more)
@@ -206,7 +213,7 @@ static void emit_early_return(struct writing *writing, const struct site *site)
 	EMIT(&stubs->code, 0xe3, 2, 0xeb, 9);	    /* jrcxz 1f; jmp 2f; 1: */
 	EMIT(&stubs->code, 0x48, 0x8d, 0xa4, 0x24); /* lea depth(%rsp), %rsp */
 	buffer_put_u32(&stubs->code, (uint32_t)(site->depth + writing->pushed) * sizeof(uint64_t));
-	EMIT(&stubs->code, OPCODE_RETURN);
+	EMIT(&stubs->code, RETURN_BYTE);
 }
 
 static void emit_sites(struct writing *writing)
@@ -243,7 +250,7 @@ static void emit_moved(struct stubs *stubs, const struct insn *insn, const uint8
 		emit_jump(stubs, insn->target);
 	} else if (insn->kind != INSN_NOP) {
 		buffer_put(&stubs->code, bytes, insn->length);
-		if (insn->base == BASE_RIP)
+		if (insn->base == BASE_PC)
 			stubs->is_out_of_reach |= !stub_encode_offset(
 				stubs->code.data + stubs->code.size - insn->length +
 					insn->displacement_offset,
@@ -277,7 +284,7 @@ static void write_moved(struct writing *writing, const struct window *window, st
 		EMIT(&stubs->code, 0xe3,
 		     JUMP_BYTES); /* jrcxz: the runtime has made the syscall itself */
 		emit_jump(stubs, writing->original);
-		writing->original += 2;
+		writing->original += SYSCALL_BYTES;
 	}
 	emit_jump(stubs, writing->original);
 }
@@ -299,7 +306,7 @@ static uint64_t write_redirected(struct writing *writing, const struct window *w
 		stubs->rows.rows.items[stubs->rows.rows.count - 1].original =
 			(uint32_t)(plan_function_at(plan, window->address)->address -
 				   plan->code.start);
-	if (insn.base != BASE_RIP) {
+	if (insn.base != BASE_PC) {
 		emit_jump(stubs, insn.target);
 		return start;
 	}

@@ -134,10 +134,7 @@ static void read_section(struct symbol_table *stubs, const struct reader *reader
 	}
 }
 
-static int by_address(const void *a, const void *b)
-{
-	return COMPARE(((const struct symbol *)a)->address, ((const struct symbol *)b)->address);
-}
+DEFINE_ORDER(by_address, struct symbol, address)
 
 void plt_stubs_read(struct symbol_table *stubs, const struct elf_file *file,
 		    const struct elf_file *debug)

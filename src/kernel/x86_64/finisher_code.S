@@ -8,7 +8,7 @@
 #include <asm/errno.h>
 #include <asm/unistd.h>
 
-#include "kernel/finisher_layout.h"
+#include "kernel/x86_64/finisher_layout.h"
 
 .macro load_arguments at
 	mov	\at(%rsp), %rdi

@@ -1,11 +1,14 @@
-#include "source/calls/plan/insn.h"
+#include "arch/insn.h"
 
 #include <Zydis/Zydis.h>
 
 enum {
 	RSP = 4,
 	RBP = 5,
-	REGISTER_OPERAND = 3
+	REGISTER_OPERAND = 3,
+	OPCODE_CALL = 0xe8,
+	OPCODE_TEST_IMMEDIATE = 0xa9,
+	OPCODE_TEST_MEMORY = 0x85,
 };
 
 static enum insn_kind kind_of(const ZydisDecodedInstruction *raw)
@@ -55,10 +58,10 @@ static void read_memory_operand(const ZydisDecodedInstruction *raw, struct insn 
 	insn->displacement_offset = parts->disp.offset;
 	insn->is_indexed = has_sib && (parts->sib.index != RSP || !has_rex(raw) || parts->rex.X);
 	if (parts->modrm.mod == 0 && base == RBP) {
-		insn->base = has_sib ? BASE_OTHER : BASE_RIP;
+		insn->base = has_sib ? BASE_OTHER : BASE_PC;
 		insn->target = has_sib ? 0 : insn_end(insn) + (uint64_t)parts->disp.value;
 	} else if (!has_rex(raw) || !parts->rex.B) {
-		insn->base = base == RSP ? BASE_RSP : base == RBP ? BASE_RBP : BASE_OTHER;
+		insn->base = base == RSP ? BASE_STACK : base == RBP ? BASE_FRAME : BASE_OTHER;
 	}
 }
 
@@ -147,7 +150,7 @@ static enum stack_effect effect_of(const ZydisDecodedInstruction *raw, struct in
 
 		return to == RSP     ? STACK_LOAD
 		       : from != RSP ? STACK_UNTOUCHED
-		       : to == RBP   ? STACK_TO_RBP
+		       : to == RBP   ? STACK_TO_FRAME
 				     : STACK_SAVE;
 	default:
 		return STACK_UNTOUCHED;
@@ -247,4 +250,23 @@ bool insn_register_use(struct cursor bytes, struct register_use *use)
 	if (raw.mnemonic == ZYDIS_MNEMONIC_CALL || raw.mnemonic == ZYDIS_MNEMONIC_JMP)
 		use->is_whole_operand = is_whole_register(&operands[0]);
 	return true;
+}
+
+bool insn_is_padding(const struct insn *insn)
+{
+	return insn->kind == INSN_NOP || insn->opcode == BREAKPOINT_BYTE;
+}
+
+bool insn_adds_registers(const struct insn *insn)
+{
+	return insn->effect == STACK_UNTOUCHED && insn->opcode <= 3;
+}
+
+uint8_t insn_disarm(const struct insn *insn, uint64_t *address)
+{
+	*address = insn->address;
+	if (!insn_is_call(insn))
+		return RETURN_BYTE;
+	*address = insn_end(insn) - JUMP_BYTES - (insn->opcode != OPCODE_CALL);
+	return insn->opcode == OPCODE_CALL ? OPCODE_TEST_IMMEDIATE : OPCODE_TEST_MEMORY;
 }

@@ -1,19 +1,20 @@
-/* One x86-64 instruction, reduced to what patching needs to know. */
+/* One instruction, reduced to what patching needs to know. */
 #pragma once
 
+#include "arch/machine.h"
 #include "base/cursor.h"
 
 enum insn_kind {
 	INSN_PLAIN,
 	INSN_NOP,
-	INSN_TRAP, /* int3, ud2, hlt */
+	INSN_TRAP,
 	INSN_RETURN,
 	INSN_CALL,
 	INSN_CALL_INDIRECT,
 	INSN_JUMP,
 	INSN_JUMP_INDIRECT,
 	INSN_BRANCH,	   /* conditional */
-	INSN_SHORT_BRANCH, /* loop and jrcxz, which have no long form */
+	INSN_SHORT_BRANCH, /* one that has no long form */
 	INSN_SYSCALL,
 	INSN_IMMOVABLE,
 };
@@ -23,27 +24,27 @@ enum stack_effect {
 	STACK_UNTOUCHED,
 	STACK_PUSH,
 	STACK_POP,
-	STACK_ADJUST, /* by adding `immediate` */
-	STACK_TO_RBP, /* mov %rsp, %rbp */
-	STACK_LOAD,   /* mov anything, %rsp */
-	STACK_SAVE,   /* mov %rsp, anything else */
+	STACK_ADJUST,	/* by adding `immediate` */
+	STACK_TO_FRAME, /* copies it to the frame pointer */
+	STACK_LOAD,	/* copies anything to it */
+	STACK_SAVE,	/* copies it anywhere else */
 };
 
 enum base_register {
 	BASE_OTHER,
-	BASE_RSP,
-	BASE_RBP,
-	BASE_RIP
+	BASE_STACK,
+	BASE_FRAME,
+	BASE_PC
 };
 
 struct insn {
 	uint64_t address;
-	uint64_t target; /* of a direct transfer, or of a RIP-relative operand */
+	uint64_t target; /* of a direct transfer, or of a PC-relative operand */
 	int64_t displacement, immediate;
 	enum insn_kind kind;
 	enum stack_effect effect;
 	enum base_register base; /* of the memory operand */
-	uint8_t named_register;	 /* by its number, in the legacy encoding */
+	uint8_t named_register;	 /* by its number in instructions */
 	uint8_t length, opcode, displacement_offset;
 	bool is_lea, is_indexed;
 	bool is_tame;		/* it raises no signal, unless the stack overflows */
@@ -51,21 +52,13 @@ struct insn {
 	bool compares_stack;	/* the stack pointer, with a limit in memory */
 	bool compares_memory;	/* with a register */
 	bool loads_table_entry; /* a signed 32-bit one, by index */
-	bool is_load;		/* a mov of 64 bits from memory to a register */
-};
-
-/* Sets of general registers, with a bit for each by its number in instructions. */
-enum {
-	STACK_POINTER_REGISTER = 0x0010,
-	RESULT_REGISTERS = 0x0005,
-	ARGUMENT_REGISTERS = 0x03c6,
-	PRESERVED_REGISTERS = 0xf028,
+	bool is_load;		/* a move of 64 bits from memory to a register */
 };
 
 struct register_use {
 	uint32_t read, overwritten;
 	uint32_t changed;      /* also those that only may be */
-	bool writes_others;    /* a vector or an x87 register */
+	bool writes_others;    /* a vector or a floating-point register */
 	bool is_whole_operand; /* it copies one whole register to another, or calls or jumps to one
 				*/
 };
@@ -75,6 +68,11 @@ bool insn_register_use(struct cursor bytes, struct register_use *use);
 
 /* Decodes the instruction at the start of `bytes`, which lie at `address`. */
 bool insn_decode(struct cursor bytes, uint64_t address, struct insn *insn);
+
+bool insn_is_padding(const struct insn *insn);
+bool insn_adds_registers(const struct insn *insn);
+/* The one byte that makes a call harmless, or a jump a return. Sets where it goes. */
+uint8_t insn_disarm(const struct insn *insn, uint64_t *address);
 
 static inline uint64_t insn_end(const struct insn *insn)
 {

@@ -4,20 +4,19 @@
 #include <dwarf.h>
 #include <errno.h>
 #include <stddef.h>
+#include <sys/user.h>
 
 #include "base/duration.h"
-#include "base/file.h"
 #include "event/clock.h"
-#include "kernel/finisher_layout.h"
 #include "kernel/lifeline.h"
-#include "kernel/vdso_frames.h"
+#include "kernel/x86_64/finisher_layout.h"
+#include "kernel/x86_64/vdso_frames.h"
 
 enum {
 	/* The code starts this far before the end of the vDSO. The lifeline comes after it. */
 	PLACE_BYTES = LIFELINE_BYTES + 384,
 	/* What lies before it must be zeroes too, since the vDSO's own last fields may be. */
 	MARGIN_BYTES = 64,
-	SYSCALL_BYTES = 2,
 	/* From the frame up to the program's stack pointer. */
 	DEPTH_BYTES = FRAME_BYTES + FRAME_RED_ZONE_BYTES
 };
@@ -110,23 +109,10 @@ bool finisher_plant(struct finisher *finisher, const struct remote *remote,
 	return true;
 }
 
-void registers_get_arguments(const struct user_regs_struct *registers, uint64_t args[6])
+static void set_syscall(struct registers *registers, uint64_t number, const uint64_t args[6])
 {
-	const uint64_t values[] = { registers->rdi, registers->rsi, registers->rdx,
-				    registers->r10, registers->r8,  registers->r9 };
-
-	memcpy(args, values, sizeof(values));
-}
-
-static void set_syscall(struct user_regs_struct *registers, uint64_t number, const uint64_t args[6])
-{
-	registers->orig_rax = number;
-	registers->rdi = args[0];
-	registers->rsi = args[1];
-	registers->rdx = args[2];
-	registers->r10 = args[3];
-	registers->r8 = args[4];
-	registers->r9 = args[5];
+	registers->syscall = number;
+	registers_set_arguments(registers, args);
 }
 
 static uint64_t ns_until(uint64_t deadline_ns)
@@ -166,12 +152,12 @@ static void set_timeout(struct frame *frame, uint64_t address)
 }
 
 int finisher_enter(const struct finisher *finisher, const struct remote *remote,
-		   const struct finisher_job *job, struct user_regs_struct *registers)
+		   const struct finisher_job *job, struct registers *registers)
 {
-	const uint64_t address = registers->rsp - DEPTH_BYTES;
+	const uint64_t address = registers->stack_pointer - DEPTH_BYTES;
 	struct frame frame = { .flags = registers->eflags,
-			       .rip = registers->rip,
-			       .number = registers->orig_rax,
+			       .rip = registers->pc,
+			       .number = registers->syscall,
 			       .job = *job,
 			       .gate = finisher->gate,
 			       .resume = finisher->code + offset_of(job->poll.events
@@ -191,30 +177,30 @@ int finisher_enter(const struct finisher *finisher, const struct remote *remote,
 			    (const uint64_t[6]){ address + FRAME_POLL, 1, frame.poll_timeout });
 	else
 		set_syscall(registers, job->number, frame.job.args);
-	registers->rip = frame.gate + SYSCALL_BYTES;
-	registers->rsp = address;
+	registers->pc = frame.gate + SYSCALL_BYTES;
+	registers->stack_pointer = address;
 	/* So a signal that came meanwhile ends the call, as it would have ended the program's. */
-	registers->rax = (uint64_t)-ERESTARTNOHAND;
+	registers->result = (uint64_t)-ERESTARTNOHAND;
 	return 0;
 }
 
-int finisher_leave(const struct remote *remote, struct user_regs_struct *registers,
+int finisher_leave(const struct remote *remote, struct registers *registers,
 		   struct finisher_progress *progress)
 {
 	struct frame frame;
 
-	if (remote_read(remote, registers->rsp, &frame, sizeof(frame)) < 0)
+	if (remote_read(remote, registers->stack_pointer, &frame, sizeof(frame)) < 0)
 		return 0;
 
-	const uint64_t place = registers->rip - frame.gate <= SYSCALL_BYTES ? frame.resume
-									    : registers->rip,
+	const uint64_t place = registers->pc - frame.gate <= SYSCALL_BYTES ? frame.resume
+									   : registers->pc,
 		       code = (place & PAGE_MASK) + PAGE_SIZE - PLACE_BYTES;
 	const bool has_called = place - code == offset_of(finisher_called);
-	const int64_t result = (int64_t)registers->rax;
+	const int64_t result = (int64_t)registers->result;
 
 	if (place - code >= offset_of(finisher_end) || !is_planted_at(remote, code))
 		return 0;
-	if ((int64_t)registers->orig_rax < 0 || registers->rip != frame.gate + SYSCALL_BYTES)
+	if ((int64_t)registers->syscall < 0 || registers->pc != frame.gate + SYSCALL_BYTES)
 		return -EAGAIN;
 
 	const uint64_t done = frame.job.done + (has_called && result > 0 ? (uint64_t)result : 0);
@@ -224,9 +210,9 @@ int finisher_leave(const struct remote *remote, struct user_regs_struct *registe
 				registers_show_restart(registers) ||
 				(result == -EAGAIN && frame.job.repeats);
 	set_syscall(registers, frame.number, frame.args);
-	registers->rax = done ? done : (uint64_t)(progress->was_waiting ? -EINTR : result);
-	registers->rip = frame.rip;
-	registers->rsp += DEPTH_BYTES;
+	registers->result = done ? done : (uint64_t)(progress->was_waiting ? -EINTR : result);
+	registers->pc = frame.rip;
+	registers->stack_pointer += DEPTH_BYTES;
 	registers->eflags = frame.flags;
 	return 1;
 }

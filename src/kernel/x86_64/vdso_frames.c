@@ -9,7 +9,7 @@
  * A debugger reads .eh_frame from end to end instead. The old FDE becomes one that covers no code
  * and is long enough to reach the new one, and the section grows to match.
  */
-#include "kernel/vdso_frames.h"
+#include "kernel/x86_64/vdso_frames.h"
 
 #include <dwarf.h>
 #include <elf.h>

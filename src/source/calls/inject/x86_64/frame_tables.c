@@ -18,7 +18,6 @@
 	buffer_put(out, (const uint8_t[]){ __VA_ARGS__ }, sizeof((const uint8_t[]){ __VA_ARGS__ }))
 
 enum {
-	WORD_BYTES = 8,
 	JUMP_OP_BYTES = 3,
 	STUB_TABLE_BYTES = 224,
 };
@@ -64,7 +63,8 @@ static struct writer begin(struct buffer *out, uint64_t address, uint32_t count)
 	writer.cie = out->size;
 	PUT(out, 0, 0, 0, 0, 0, 0, 0, 0, 1, 'z', 'R', 0, 1, 0x78 /* -8 */, CFI_RETURN_ADDRESS, 1,
 	    DW_EH_PE_absptr);
-	PUT(out, DW_CFA_def_cfa, CFI_RSP, WORD_BYTES, DW_CFA_offset | CFI_RETURN_ADDRESS, 1);
+	PUT(out, DW_CFA_def_cfa, CFI_STACK_POINTER, WORD_BYTES, DW_CFA_offset | CFI_RETURN_ADDRESS,
+	    1);
 	end_entry(out, writer.cie);
 	return writer;
 }
@@ -164,11 +164,7 @@ void frame_tables_put_stubs(struct buffer *out, struct elf_range stubs, uint64_t
 	buffer_free(&program);
 }
 
-static int by_island(const void *a, const void *b)
-{
-	return COMPARE(((const struct island_frame *)a)->island,
-		       ((const struct island_frame *)b)->island);
-}
+DEFINE_ORDER(by_island, struct island_frame, island)
 
 void frame_tables_put_islands(struct buffer *out, uint64_t address, struct island_frames *frames)
 {
@@ -190,8 +186,9 @@ void frame_tables_put_islands(struct buffer *out, uint64_t address, struct islan
 static void put_marked_program(struct buffer *program)
 {
 	/* The words of struct rt_frame from its mark on, by DWARF's numbers. */
-	static const uint8_t saved[] = { CFI_UNKNOWN, 3, CFI_RBP, 12, 13, 14, 15,
-					 CFI_UNKNOWN, 5, 4,	  2,  1,  0 };
+	static const uint8_t saved[] = {
+		CFI_UNKNOWN, 3, CFI_FRAME_POINTER, 12, 13, 14, 15, CFI_UNKNOWN, 5, 4, 2, 1, 0
+	};
 	struct buffer expression = { 0 };
 
 	PUT(&expression, DW_OP_breg7);

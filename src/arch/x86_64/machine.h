@@ -1,0 +1,58 @@
+#pragma once
+
+#include <stdint.h>
+
+#define MACHINE_NAME "x86-64"
+#define MACHINE_ELF EM_X86_64
+#define MACHINE_FILLS_IMPORT(type) ((type) == R_X86_64_JUMP_SLOT || (type) == R_X86_64_GLOB_DAT)
+#define MACHINE_AUDIT_ARCH_32 AUDIT_ARCH_I386
+#define MACHINE_THUNK_PREFIXES "__x86_indirect_thunk", "__x86_return_thunk", "__llvm_retpoline"
+/* From a ucontext_t, by the page fault's error code. */
+#define MACHINE_FAULT_IS_WRITE(context) ((context)->uc_mcontext.gregs[REG_ERR] & 2)
+/* A signal frame holds ss, fs, gs and cs this many words after the interrupted address. */
+#define SIGNAL_FRAME_MARK UINT64_C(0x002b000000000033)
+#define SIGNAL_FRAME_MARK_AFTER 2
+
+enum {
+	WORD_BYTES = 8,
+	RED_ZONE_BYTES = 128,
+	FUNCTION_ALIGNMENT = 16,
+	LONGEST_INSN_BYTES = 15,
+	SYSCALL_BYTES = 2,
+	SIGNAL_RETURN_BYTES = 9,
+	JUMP_BYTES = 5,
+	SHORT_JUMP_BYTES = 2,
+	SHORT_REACH = 127,
+	LOAD_BYTES = 7, /* of a register from the GOT */
+	WINDOW_LIMIT_BYTES = 22,
+	STUB_CALL_BYTES = 6,
+	STUB_WORD_OFFSET = 4, /* in the instruction that stores it */
+	BREAKPOINT_BYTE = 0xcc,
+	RETURN_BYTE = 0xc3,
+};
+
+/* DWARF's numbers for registers. */
+#define CFI_ARGUMENTS 5, 4, 1, 2, 8, 9
+enum {
+	CFI_FRAME_POINTER = 6,
+	CFI_STACK_POINTER = 7,
+	CFI_RETURN_ADDRESS = 16,
+	CFI_REGISTERS = 17,
+	CFI_FIRST_VECTOR = 17
+};
+
+/* Sets of general registers, with a bit for each by its number in instructions. */
+enum {
+	STACK_POINTER_REGISTER = 0x0010,
+	SECOND_ARGUMENT_REGISTER = 0x0040,
+	RESULT_REGISTERS = 0x0005,
+	ARGUMENT_REGISTERS = 0x03c6,
+	PRESERVED_REGISTERS = 0xf028,
+};
+
+/* A struct user_regs_struct. The members that portable code uses are named for their jobs. */
+struct registers {
+	uint64_t r15, r14, r13, r12, frame_pointer, rbx, r11, r10, r9, r8, result, rcx, rdx, rsi;
+	uint64_t rdi, syscall, pc, cs, eflags, stack_pointer, ss, thread_pointer, gs_base,
+		others[4];
+};

@@ -12,8 +12,8 @@ static bool is_function_table(struct cursor bytes)
 		       count = cursor_unsigned(&bytes, WORD_BYTES);
 
 	/* Go 1.2, 1.16, 1.18 and 1.20 have ...fb, ...fa, ...f0 and ...f1. */
-	return version >= 0xfffffff0 && sizes == 0x08010000 && count &&
-	       count < cursor_left(&bytes) / WORD_BYTES;
+	return version >= 0xfffffff0 && sizes == (WORD_BYTES << 24 | SHORTEST_INSN_BYTES << 16) &&
+	       count && count < cursor_left(&bytes) / WORD_BYTES;
 }
 
 /* What `go version` reads: a mark, the size of a pointer, and flags. */

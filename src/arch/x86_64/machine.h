@@ -1,3 +1,4 @@
+/* The names that ../machine.h stands for. */
 #pragma once
 
 #include <stdint.h>
@@ -7,6 +8,7 @@
 #define MACHINE_FILLS_IMPORT(type) ((type) == R_X86_64_JUMP_SLOT || (type) == R_X86_64_GLOB_DAT)
 #define MACHINE_AUDIT_ARCH_32 AUDIT_ARCH_I386
 #define MACHINE_THUNK_PREFIXES "__x86_indirect_thunk", "__x86_return_thunk", "__llvm_retpoline"
+#define JUMP_REACH_BYTES (UINT64_C(1) << 31)
 /* From a ucontext_t, by the page fault's error code. */
 #define MACHINE_FAULT_IS_WRITE(context) ((context)->uc_mcontext.gregs[REG_ERR] & 2)
 /* A signal frame holds ss, fs, gs and cs this many words after the interrupted address. */
@@ -17,6 +19,7 @@ enum {
 	WORD_BYTES = 8,
 	RED_ZONE_BYTES = 128,
 	FUNCTION_ALIGNMENT = 16,
+	SHORTEST_INSN_BYTES = 1,
 	LONGEST_INSN_BYTES = 15,
 	SYSCALL_BYTES = 2,
 	SIGNAL_RETURN_BYTES = 9,

@@ -1,9 +1,13 @@
 #include "arch/registers.h"
 
 #include <asm/perf_regs.h>
+#include <assert.h>
 #include <errno.h>
 #include <string.h>
 #include <sys/ptrace.h>
+#include <sys/user.h>
+
+static_assert(sizeof(struct registers) == sizeof(struct user_regs_struct), "ptrace fills it");
 
 enum {
 	CODE_SEGMENT_32 = 0x23,

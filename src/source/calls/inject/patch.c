@@ -8,7 +8,7 @@
 #include "source/calls/inject/locked_memory.h"
 #include "source/calls/inject/stub.h"
 
-#define REACH_BYTES ((UINT64_C(1) << 31) - PAGE_SIZE)
+#define REACH_BYTES (JUMP_REACH_BYTES - PAGE_SIZE)
 #define MIB (UINT64_C(1) << 20)
 
 enum {

@@ -19,12 +19,13 @@ def test_a_folder_includes_only_from_folders_below_it():
 X86_WORDS = re.compile(
     r"""
     # Names of the architecture, its registers and its instructions, also as a part of a name.
-    (?i: x86 | amd64 | i[36]86 | ia32 | x64_ | zydis | modrm | rdtsc | cpuid | endbr | [lsm]fence | xsave
+    (?i: x86 | amd64 | i[36]86 | ia32 | x64_ | zydis | modrm
+       | rdtsc | cpuid | endbr | [lsm]fence | xsave
        | (?<![a-z0-9]) (?: [re](?:[abcd]x|[sd]i|[sbi]p) | r[89] | r1[0-5] | [re]flags | [fg]s_base
                          | [xyz]mm\d* | x87 | int3 | ud2 | jrcxz | shstk | orig_ax ) (?![a-z0-9]) )
     # The kernel's and libc's layouts of registers.
-    | user_regs_struct | user_fpregs | sys/reg\.h | PTRACE_[GS]ETREGS\b | \bREG_(?:ERR|EFL|CSGSFS)\b | TS_COMPAT
-    | \bregs-> | asm/(?:prctl|vmx|svm|perf_regs)\.h | intrin\.h | \b_mm_
+    | user_regs_struct | user_fpregs | PTRACE_[GS]ETREGS\b | \bgregs\b | \bregs-> | TS_COMPAT
+    | sys/reg\.h | asm/(?:prctl|vmx|svm|perf_regs)\.h | intrin\.h | \b_mm_
     # Machine code: as bytes, and as instructions in assembly.
     | OPCODE_ | (?:\.|->)opcode\b | \b0x(?:e8|e9|eb|cc|c3)\b | 0x0f,\ 0x05 | asm\w*\ volatile\("\w
     """,
@@ -47,7 +48,7 @@ def test_only_folders_named_x86_64_know_x86():
     for folder in ("src", "runtime", "libweft", "bpf"):
         for path in (ROOT / folder).rglob("*"):
             name = path.relative_to(ROOT)
-            if path.suffix not in (".c", ".cc", ".h", ".S", ".py", ".txt") or "x86_64" in name.parts:
+            if "x86_64" in name.parts or not re.search(r"\.(c|cc|h|S|py|txt)$", path.name):
                 continue
             text = path.read_text()
             if str(name) in CHOOSE_THE_ARCHITECTURE:

@@ -1,4 +1,7 @@
-/* Follows each request of the block layer from its first sight to its end. */
+/*
+ * Follows each request of the block layer, from the first tracepoint that shows it to its
+ * completion.
+ */
 #pragma once
 
 #include "request_types.h"

@@ -1,4 +1,7 @@
-/* The kernel side of the collector. Each module has its header; here are the lives of tasks. */
+/*
+ * The kernel side of the collector. Each module has its own header. This file follows forks, execs
+ * and exits.
+ */
 #include "block.h"
 #include "network.h"
 #include "network_splices.h"

@@ -1,4 +1,7 @@
-/* The settings of the task source, and the drafts of its records. */
+/*
+ * The settings of the task source, and its drafts: the buffers in which records are built before
+ * they enter the ring.
+ */
 #pragma once
 
 #include "ring.h"

@@ -1,4 +1,7 @@
-/* The ids, names and lives of tasks. Define `config`, with its pid_namespace, before this. */
+/*
+ * The ids and names of tasks, and the records of their forks, execs and exits. Define `config`,
+ * with its pid_namespace, before this.
+ */
 #pragma once
 
 #include "holders.h"

@@ -1,6 +1,7 @@
 /*
- * The block requests of the followed tasks. Only the making of one runs in its task for certain,
- * and that tells just the bio. So a request is known by its first bio.
+ * The block requests of the followed tasks. Only the creation of a request is sure to run in the
+ * task that asked for it, and that tracepoint gives just the bio. So a request is identified by its
+ * first bio.
  */
 #pragma once
 

@@ -1,4 +1,7 @@
-/* The ring to the recorder. Nothing wakes it: it polls. */
+/*
+ * The ring buffer that carries records to the recorder. The recorder polls it, so no write wakes
+ * anyone.
+ */
 #pragma once
 
 #include <linux/bpf.h>

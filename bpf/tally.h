@@ -1,4 +1,7 @@
-/* The sums behind a summary. An entry belongs to one task, so nothing else writes to it. */
+/*
+ * The counts and times that a summary shows. An entry belongs to one task, so nothing else writes
+ * to it.
+ */
 #pragma once
 
 #include "drafts.h"

@@ -1,4 +1,6 @@
-/* What the tables of commands and options give to read. With no command, it is of weft as a whole.
+/*
+ * Prints the help and the man pages from the tables of commands and options. With no command, they
+ * describe weft as a whole.
  */
 #pragma once
 

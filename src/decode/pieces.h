@@ -1,4 +1,7 @@
-/* The pieces of a record, by their subject. See bpf/records.h. */
+/*
+ * Finds the pieces of a syscall's record, which are the bytes copied for each argument. See
+ * bpf/records.h.
+ */
 #pragma once
 
 #include "base/cursor.h"

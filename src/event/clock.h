@@ -1,4 +1,7 @@
-/* The one clock: CLOCK_MONOTONIC nanoseconds, and the way to it from the runtime's ticks. */
+/*
+ * weft's one clock, CLOCK_MONOTONIC in nanoseconds, and the conversion to it from the runtime's TSC
+ * ticks.
+ */
 #pragma once
 
 #include <stdbool.h>

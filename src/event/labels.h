@@ -1,4 +1,7 @@
-/* The labels of an application's spans. A frame keeps each as two values: its key, and its own. */
+/*
+ * The labels of an application's spans. A frame stores each label as two values: the key, and then
+ * the label's value.
+ */
 #pragma once
 
 #include "event/call_value.h"

@@ -1,4 +1,7 @@
-/* An event with its texts, for keeping past the call that gave it. Its schema must last. */
+/*
+ * A copy of an event with its strings, to keep after the call that delivered it. The schema must
+ * outlive the copy.
+ */
 #pragma once
 
 #include "base/buffer.h"

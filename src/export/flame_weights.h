@@ -1,4 +1,4 @@
-/* The widths of a flame graph. */
+/* Works out the width of each frame of a flame graph. */
 #pragma once
 
 #include "export/exports.h"

@@ -1,4 +1,4 @@
-/* The cut calls that work on a descriptor: reads, writes, accept and connect. */
+/* Resumes the interrupted syscalls that work on a descriptor: reads, writes, accept and connect. */
 #pragma once
 
 #include "kernel/cut_call.h"

@@ -1,4 +1,7 @@
-/* Disks, by their numbers as the kernel has them: the major, then 20 bits of minor. */
+/*
+ * Names disks by their device numbers, in the kernel's form: the major number, then 20 bits of
+ * minor.
+ */
 #pragma once
 
 #include <stdint.h>

@@ -1,4 +1,7 @@
-/* The processes that carry a descriptor's output, and so make syscalls for each line of it. */
+/*
+ * Finds the processes that read a descriptor's output, such as a terminal or a pager. They make
+ * syscalls for each line, so a trace of the machine leaves them out.
+ */
 #pragma once
 
 #include "kernel/proc.h"

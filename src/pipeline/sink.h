@@ -1,4 +1,6 @@
-/* Where the kernel's sources put their events: through the filters of the calls, into the store. */
+/*
+ * Passes the events of the kernel's sources through the filters on calls, and then to the pipeline.
+ */
 #pragma once
 
 #include "pipeline/pipeline.h"

@@ -1,4 +1,4 @@
-/* What every view and exporter is given: an open recording, and how the user wants it cut down. */
+/* What every view and exporter is given: an open recording, and the user's filters. */
 #pragma once
 
 #include "base/output.h"

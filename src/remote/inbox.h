@@ -1,4 +1,4 @@
-/* The directory of `weft recv`. Nothing that is already there is ever opened for another sender. */
+/* The directory of `weft recv`. Each sender gets a new file, and no existing file is opened. */
 #pragma once
 
 #include <stdbool.h>

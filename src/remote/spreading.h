@@ -1,4 +1,4 @@
-/* The pushes and pulls that a list of selectors asks for, joined to its feed. */
+/* Starts the pushes and pulls that a list of selectors asks for, and connects them to its feed. */
 #pragma once
 
 #include "pipeline/feed.h"

@@ -1,4 +1,4 @@
-/* Cuts a timeline down, and keeps it nested. */
+/* Filters the steps of a timeline, and keeps what remains correctly nested. */
 #pragma once
 
 #include "event/catalog.h"

@@ -1,6 +1,6 @@
 /*
- * Applies a choice to events outside the kernel: all of it to those of a file or of ptrace, and to
- * those of BPF only what the programs leave.
+ * Applies `weft trace`'s choice of events in weft itself. Events from a file or from ptrace get
+ * every test. Events from BPF get only the tests that the programs could not run.
  */
 #pragma once
 

@@ -1,4 +1,7 @@
-/* Where a session's events go: to a listener, or to a file that is whole, rotated or in flight. */
+/*
+ * Where a session's events go: to a live view, or to a file. The file may be written whole,
+ * rotated, or written by the flight recorder.
+ */
 #pragma once
 
 #include "event/clock.h"

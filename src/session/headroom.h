@@ -1,4 +1,7 @@
-/* When the recorder shares a cgroup's memory limit with the program, the recorder gives way. */
+/*
+ * Watches a cgroup's memory limit that the recorder shares with the program, so that the recorder
+ * can free memory or stop first.
+ */
 #pragma once
 
 #include "kernel/memory_limits.h"

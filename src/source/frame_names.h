@@ -1,6 +1,6 @@
 /*
- * Gives the places in stacks their function ids, and tells the pipeline of each new one. A function
- * has one id for itself, and one more for each source line at which a frame was found in it.
+ * Gives each frame of a stack a function id, and adds each new id to the pipeline. A function has
+ * one id for itself, and one more for each source line at which a frame was found in it.
  */
 #pragma once
 

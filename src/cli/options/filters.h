@@ -1,4 +1,4 @@
-/* Turns the options that cut a timeline down into rules. */
+/* Turns the options that filter a timeline into rules. */
 #pragma once
 
 #include "cli/options/options.h"

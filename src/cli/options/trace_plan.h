@@ -1,4 +1,4 @@
-/* The options of `weft trace`, checked and turned into those of its parts. */
+/* Checks the options of `weft trace`, and turns them into those of its session and its view. */
 #pragma once
 
 #include "cli/options/session_plan.h"

@@ -1,4 +1,6 @@
-/* Keeps a binary from lending its names to a perf.data that was recorded with another. */
+/*
+ * Checks that a binary is the one that a perf.data was recorded with, before its symbols are used.
+ */
 #pragma once
 
 #include "import/perf/header.h"

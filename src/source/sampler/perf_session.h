@@ -1,4 +1,4 @@
-/* What it takes to read perf's records, from a file or from the kernel. */
+/* The state that is needed to read perf's records, from a file or from the kernel. */
 #pragma once
 
 #include <linux/perf_event.h>

@@ -1,4 +1,7 @@
-/* The samples of different events do not add up. This says which event's count, and how much. */
+/*
+ * Samples of different events cannot be added together. This chooses the event whose samples a view
+ * sums, and gives each sample its weight.
+ */
 #pragma once
 
 #include "source/sampler/sample.h"

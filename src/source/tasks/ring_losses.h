@@ -1,4 +1,7 @@
-/* Tells of the records that BPF programs found no room for, at the place where they are missing. */
+/*
+ * Writes a loss event for the records that did not fit in a BPF ring, at the time when they went
+ * missing.
+ */
 #pragma once
 
 #include "source/bpf_programs.h"

@@ -1,4 +1,4 @@
-/* Whether a process would be harmed by having the runtime in it. */
+/* Decides whether the runtime can be put into a process without harming it. */
 #pragma once
 
 #include "kernel/tracee.h"

@@ -1,4 +1,4 @@
-/* The runtime as it lives in one process: putting it there, and setting it up. */
+/* Maps the runtime into one process, and sets it up. */
 #pragma once
 
 #include <stddef.h>

@@ -1,5 +1,7 @@
-/* Gives way to others who change a traced process's code: the program itself, a debugger or a
- * uprobe. */
+/*
+ * Takes weft's patches out when something else changes a traced process's code: the program itself,
+ * a debugger or a uprobe.
+ */
 #pragma once
 
 #include "source/calls/calls_state.h"

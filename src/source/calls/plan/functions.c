@@ -1,4 +1,7 @@
-/* Finds a file's functions, and judges which of them can be entered as functions. */
+/*
+ * Finds a file's functions, and decides which of them start at a real entry point and so can be
+ * traced.
+ */
 #include "arch/idioms.h"
 #include "base/text.h"
 #include "select/function_names.h"

@@ -1,4 +1,4 @@
-/* Tells, at the end of a recording, of each pattern that found nothing, and why. */
+/* At the end of a recording, reports each pattern that matched nothing, and why. */
 #pragma once
 
 #include "source/calls/plan/library.h"

@@ -1,4 +1,7 @@
-/* What calls cost, and which callees to drop so that they cost no more than their share. */
+/*
+ * Estimates what tracing each function costs, and chooses the functions to drop to stay within
+ * --overhead.
+ */
 #pragma once
 
 #include "kernel/proc.h"

@@ -40,7 +40,8 @@ DECODE_X86_RECORDINGS = """src/decode/argument_types.h src/decode/constants_proc
     src/select/expression_functions.c""".split()
 STILL_KNOW_X86 = """src/cli/commands/list_events.c src/event/call_value.h src/event/clock.c
     src/select/value_specs.c src/select/value_specs.h src/session/witness.c
-    src/source/ftrace/kernel_graph.c src/source/sampler/sampler.c src/source/tasks/ptraced.c""".split()
+    src/source/ftrace/kernel_graph.c src/source/sampler/sampler.c
+    src/source/tasks/ptraced.c""".split()
 
 
 def test_only_folders_named_x86_64_know_x86():

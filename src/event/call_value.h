@@ -44,7 +44,7 @@ enum value_place {
 	PLACE_ARGUMENT,	      /* argN: `at` is N */
 	PLACE_FLOAT_ARGUMENT, /* fpargN */
 	PLACE_REGISTER,	      /* `at` counts the six registers for arguments, from 0 */
-	PLACE_VECTOR,	      /* xmm0 to xmm7 */
+	PLACE_VECTOR,	      /* `at` counts the vector registers */
 	PLACE_STACK,	      /* `at` words above the return address */
 	PLACE_RESULT,
 	PLACE_NOWHERE, /* the value is `constant`, or needs none */

@@ -1,10 +1,10 @@
 #include "event/clock.h"
 
 #include <inttypes.h>
-#include <x86intrin.h>
 
 #include "base/duration.h"
 #include "base/file.h"
+#include "runtime/machine.h"
 
 /* The rate is taken over one to two of these: long against jitter, short against NTP's steering. */
 #define RATE_WINDOW_NS (250 * NS_PER_MS)
@@ -131,8 +131,8 @@ uint64_t shown_clock_stored_ns(const struct shown_clock *clock, uint64_t shown_n
 
 static uint64_t ordered_ticks(void)
 {
-	_mm_lfence();
-	return __rdtsc();
+	machine_finish_loads();
+	return machine_ticks();
 }
 
 /* The tightest of a few tries, so that an interrupt cannot skew it. */
@@ -223,7 +223,7 @@ void tick_clock_update(struct tick_clock *clock)
 
 uint64_t tick_clock_far_to_ns(struct tick_clock *clock, uint64_t ticks)
 {
-	if (__rdtsc() - clock->latest.ticks > clock->ahead_ticks)
+	if (machine_ticks() - clock->latest.ticks > clock->ahead_ticks)
 		tick_clock_update(clock);
 
 	const struct clock_pair before = clock->before_break, after = clock->after_break;

@@ -3,13 +3,13 @@
 #include <ctype.h>
 #include <strings.h>
 
+#include "arch/machine.h"
 #include "base/text.h"
 #include "decode/constants.h"
 
 enum {
 	INDEX_LIMIT = 100,
-	STACK_LIMIT_WORDS = 4096,
-	VECTOR_REGISTERS = 8
+	STACK_LIMIT_WORDS = 4096
 };
 
 bool value_spec_is_meant(const char *word)
@@ -73,7 +73,7 @@ static const char *parse_format(char *text, struct value_spec *spec)
 
 static const char *parse_place(char *text, struct value_spec *spec)
 {
-	static const char *const registers[] = { "rdi", "rsi", "rdx", "rcx", "r8", "r9" };
+	static const char *const registers[] = { MACHINE_ARGUMENT_NAMES };
 
 	if (spec->place == PLACE_RESULT)
 		return "cannot have a place, since it is a return value";
@@ -91,10 +91,11 @@ static const char *parse_place(char *text, struct value_spec *spec)
 		if (strcasecmp(text, registers[spec->at]) == 0)
 			return NULL;
 	spec->place = PLACE_VECTOR;
-	return strncasecmp(text, "xmm", 3) == 0 &&
-			       parse_number(text + 3, 0, VECTOR_REGISTERS - 1, &spec->at)
+	return strncasecmp(text, MACHINE_VECTOR_PREFIX, strlen(MACHINE_VECTOR_PREFIX)) == 0 &&
+			       parse_number(text + strlen(MACHINE_VECTOR_PREFIX), 0,
+					    VALUE_VECTORS - 1, &spec->at)
 		       ? NULL
-		       : "needs a place: rdi, rsi, rdx, rcx, r8, r9, xmm0 to xmm7, or stack+N";
+		       : "needs a place: " MACHINE_PLACES ", or stack+N";
 }
 
 const char *value_spec_parse(char *word, struct value_spec *spec)

@@ -1,4 +1,4 @@
-/* uftrace's syntax for arguments and return values, such as "arg2/x32%rsi". */
+/* uftrace's syntax for arguments and return values, such as "arg2/x32%stack+1". */
 #pragma once
 
 #include "event/call_value.h"

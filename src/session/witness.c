@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "runtime/machine.h"
 #include "session/headroom.h"
 
 enum {
@@ -36,15 +37,6 @@ static void change_name(void)
 	buffer_free(&line);
 }
 
-static inline __attribute__((always_inline)) void call_kernel(long number, uintptr_t first,
-							      uintptr_t second, uintptr_t third)
-{
-	__asm__ volatile("syscall"
-			 : "+a"(number)
-			 : "D"(first), "S"(second), "d"(third)
-			 : "rcx", "r11", "memory");
-}
-
 /*
  * Once weft has been killed, the witness alone holds the pages that the two shared. The OOM killer
  * does not wait for an exiting process to free its last pages, and would choose the program
@@ -55,10 +47,10 @@ static _Noreturn void outlive_weft(void)
 {
 	const uintptr_t kept = ((uintptr_t)__builtin_frame_address(0) & PAGE_MASK) - PAGE_SIZE;
 
-	call_kernel(SYS_madvise, 0, kept, MADV_DONTNEED);
-	call_kernel(SYS_poll, 0, 0, OUTLIVING_MS);
+	machine_syscall(0, SYS_madvise, (const uint64_t[6]){ 0, kept, MADV_DONTNEED });
+	machine_syscall(0, SYS_poll, (const uint64_t[6]){ 0, 0, OUTLIVING_MS });
 	for (;;)
-		call_kernel(SYS_exit_group, EXIT_SUCCESS, 0, 0);
+		machine_syscall(0, SYS_exit_group, (const uint64_t[6]){ EXIT_SUCCESS, 0, 0 });
 }
 
 static _Noreturn void testify(int fd, bool is_limited)

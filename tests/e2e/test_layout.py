@@ -38,10 +38,6 @@ CHOOSE_THE_ARCHITECTURE = """src/arch/machine.h runtime/abi.h runtime/machine.h 
 DECODE_X86_RECORDINGS = """src/decode/argument_types.h src/decode/constants_processes.c
     src/decode/make_syscall_table.py src/decode/signatures.txt src/export/perfetto.c
     src/select/expression_functions.c""".split()
-STILL_KNOW_X86 = """src/cli/commands/list_events.c src/event/call_value.h src/event/clock.c
-    src/select/value_specs.c src/select/value_specs.h src/session/witness.c
-    src/source/ftrace/kernel_graph.c src/source/sampler/sampler.c
-    src/source/tasks/ptraced.c""".split()
 
 
 def test_only_folders_named_x86_64_know_x86():
@@ -56,7 +52,7 @@ def test_only_folders_named_x86_64_know_x86():
                 text = re.sub(r'#include "(arch/)?x86_64/\w+\.h"', "", text)
             if words := X86_WORDS.findall(text):
                 found[str(name)] = sorted(set(words))
-    excepted = {*DECODE_X86_RECORDINGS, *STILL_KNOW_X86}
+    excepted = set(DECODE_X86_RECORDINGS)
     assert {name: words for name, words in found.items() if name not in excepted} == {}
     assert excepted - set(found) == set()
 

@@ -8,6 +8,12 @@
 #define MACHINE_FILLS_IMPORT(type) ((type) == R_X86_64_JUMP_SLOT || (type) == R_X86_64_GLOB_DAT)
 #define MACHINE_AUDIT_ARCH_32 AUDIT_ARCH_I386
 #define MACHINE_THUNK_PREFIXES "__x86_indirect_thunk", "__x86_return_thunk", "__llvm_retpoline"
+#define MACHINE_SYSCALL_DISPATCHERS "x64_sys_call\nia32_sys_call\n"
+#define MACHINE_SAMPLED_REGISTERS 0xff03ff /* by perf's numbers: all but the segments */
+/* The registers for arguments, as a user names them. */
+#define MACHINE_ARGUMENT_NAMES "rdi", "rsi", "rdx", "rcx", "r8", "r9"
+#define MACHINE_VECTOR_PREFIX "xmm"
+#define MACHINE_PLACES "rdi, rsi, rdx, rcx, r8, r9, xmm0 to xmm7"
 #define JUMP_REACH_BYTES (UINT64_C(1) << 31)
 /* From a ucontext_t, by the page fault's error code. */
 #define MACHINE_FAULT_IS_WRITE(context) ((context)->uc_mcontext.gregs[REG_ERR] & 2)

@@ -35,10 +35,11 @@ static int list_probes(char *const *program, struct error *error)
 	const int fd = result < 0 ? -1 : open(launch.path, O_RDONLY | O_CLOEXEC);
 
 	if (result == 0 && (fd < 0 || elf_file_open(fd, &file) < 0))
-		result = error_set(
-			error, ENOEXEC,
-			"cannot list the probes of %s: it is not a readable x86-64 ELF file",
-			launch.path);
+		result =
+			error_set(error, ENOEXEC,
+				  "cannot list the probes of %s: it is not a readable " MACHINE_NAME
+				  " ELF file",
+				  launch.path);
 	if (file)
 		sdt_each_probe(file, put_probe, NULL);
 	elf_file_close(file);

@@ -12,6 +12,7 @@
 #include <sys/user.h>
 #include <unistd.h>
 
+#include "arch/machine.h"
 #include "base/duration.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -156,7 +157,7 @@ static int set_tasks(struct kernel_graph *graph)
 static int hide_dispatchers(struct kernel_graph *graph)
 {
 	const int result =
-		set(graph, graph->instance, "set_ftrace_notrace", "x64_sys_call\nia32_sys_call\n");
+		set(graph, graph->instance, "set_ftrace_notrace", MACHINE_SYSCALL_DISPATCHERS);
 
 	return result == -EINVAL ? 0 : result;
 }

@@ -1,6 +1,5 @@
 #include "source/sampler/sampler.h"
 
-#include <asm/perf_regs.h>
 #include <inttypes.h>
 #include <sys/ioctl.h>
 
@@ -14,8 +13,6 @@
 #include "source/sampler/weights.h"
 #include "source/source.h"
 
-#define SEGMENT_REGISTERS (UINT64_C(0x3f) << PERF_REG_X86_CS)
-#define REGISTERS (((UINT64_C(1) << PERF_REG_X86_64_MAX) - 1) & ~SEGMENT_REGISTERS)
 #define READ_FORMAT (PERF_FORMAT_ID | PERF_FORMAT_LOST)
 
 #define POLL_NS (5 * NS_PER_MS)
@@ -49,7 +46,7 @@ static void ask_for_stacks(struct perf_event_attr *attributes,
 	attributes->exclude_callchain_user = user == STACKS_DWARF || options->skips_user_frames;
 	if (user == STACKS_DWARF) {
 		attributes->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-		attributes->sample_regs_user = REGISTERS;
+		attributes->sample_regs_user = MACHINE_SAMPLED_REGISTERS;
 		attributes->sample_stack_user = options->stack_bytes & ~7U;
 	}
 }

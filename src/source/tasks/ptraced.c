@@ -13,6 +13,7 @@
 #include "base/duration.h"
 #include "base/file.h"
 #include "kernel/tracee.h"
+#include "runtime/abi.h"
 #include "source/source.h"
 #include "source/tasks/ptrace_helper.h"
 #include "source/tasks/records.h"
@@ -73,8 +74,8 @@ static void make_filter(struct ptraced *ptraced)
 	const struct tasks_config *config = &ptraced->config->kernel;
 
 	add_load(ptraced, offsetof(struct seccomp_data, arch));
-	ARRAY_PUSH(ptraced->instructions, (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K,
-								       AUDIT_ARCH_X86_64, 1, 0));
+	ARRAY_PUSH(ptraced->instructions,
+		   (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, RT_AUDIT_ARCH, 1, 0));
 	ARRAY_PUSH(ptraced->instructions, (struct sock_filter)BPF_STMT(BPF_JMP | BPF_JA, 0));
 
 	const size_t first = ptraced->instructions.count;

@@ -55,7 +55,7 @@ int remote_parse_endpoint(const struct arguments *arguments, enum option_id id,
 int run_session(struct invocation *invocation, struct session_options options,
 		int (*finish)(void *context, const struct session *session, struct error *error));
 
-/* profile.c: the options that say what to sample. */
+/* profile_options.c */
 int profile_options_parse(struct sampler_options *options, struct perf_specs *specs,
 			  const struct arguments *arguments, struct error *error);
 

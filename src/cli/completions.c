@@ -2,7 +2,6 @@
 #include <ctype.h>
 
 #include "cli/help.h"
-#include "cli/options/option_table.h"
 
 /* Whether its value is one of a few words, as "wait|drop" is. */
 static bool has_choices(const struct option *option)
@@ -24,14 +23,14 @@ static void put_choices(const struct option *option)
 
 static void put_bash_command(const struct command *command)
 {
-	const struct option *const end = options + OPTION_COUNT;
+	const struct option *const end = option_table + OPTION_COUNT;
 
 	printf("\t%s)\n\t\twords='", command == commands ? "*" : command->name);
-	for (const struct option *option = options; option < end; option++)
+	for (const struct option *option = option_table; option < end; option++)
 		if (option->commands & command->bit)
 			printf("--%s ", option->name);
 	printf("'\n\t\tcase $previous in\n");
-	for (const struct option *option = options; option < end; option++) {
+	for (const struct option *option = option_table; option < end; option++) {
 		if (!(option->commands & command->bit) || !needs_value(option))
 			continue;
 		printf(option->letter ? "\t\t--%s | -%c) values='" : "\t\t--%s) values='",
@@ -97,7 +96,8 @@ static void put_zsh_option(const struct option *option, bool is_long)
 static void put_zsh_command(const struct command *command)
 {
 	printf("%s)\n\t_arguments -S", command == commands ? "*" : command->name);
-	for (const struct option *option = options; option < options + OPTION_COUNT; option++) {
+	for (const struct option *option = option_table; option < option_table + OPTION_COUNT;
+	     option++) {
 		if (option->commands & command->bit)
 			put_zsh_option(option, true);
 		if ((option->commands & command->bit) && option->letter)

@@ -2,13 +2,12 @@
 
 #include <ctype.h>
 
-#include "cli/options/option_table.h"
-
 #define PURPOSE "record a program's calls, syscalls and scheduling on one timeline"
 
 static void print_options(FILE *file, enum command_bit bit)
 {
-	for (const struct option *option = options; option < options + OPTION_COUNT; option++) {
+	for (const struct option *option = option_table; option < option_table + OPTION_COUNT;
+	     option++) {
 		if (!(option->commands & bit))
 			continue;
 
@@ -94,7 +93,8 @@ static void put_command(FILE *file, const struct command *command)
 	put_roff(file, command->summary, "\n.SH SYNOPSIS\n.B weft ");
 	put_roff(file, command->name, "\n[OPTION...]");
 	put_roff(file, command->operands, "\n.SH OPTIONS\n");
-	for (const struct option *option = options; option < options + OPTION_COUNT; option++) {
+	for (const struct option *option = option_table; option < option_table + OPTION_COUNT;
+	     option++) {
 		if (!(option->commands & command->bit))
 			continue;
 		fputs(".TP\n\\fB", file);

@@ -1,6 +1,7 @@
 cli_sources += files(
   'command_table.c',
   'completions.c',
+  'dispatch.c',
   'help.c',
   'pager.c',
 )

@@ -11,7 +11,6 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "event/clock.h"
-#include "kernel/cut_transfer.h"
 #include "runtime/abi.h"
 #include "runtime/sandbox.h"
 

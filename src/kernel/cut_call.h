@@ -5,9 +5,7 @@
  */
 #pragma once
 
-#include "kernel/finisher.h"
-#include "kernel/sleeps.h"
-#include "kernel/timers.h"
+#include "kernel/cut_transfer.h"
 
 /* With these, io_uring_enter's timeout is a time of day, or lies where it cannot be changed. */
 enum {
@@ -24,20 +22,6 @@ struct cut_call {
 		REMEDY_TIMEVAL,
 	} remedy;
 	struct finisher_job job;
-};
-
-/* A thread that is being stopped. */
-struct cut_thread {
-	const struct remote *remote;
-	pid_t pid, tid;
-	struct registers *registers;
-	struct finisher_progress earlier; /* zeroes unless it has come out of the finisher */
-	struct sleep_note note;
-	struct sleep_clocks *clocks; /* these two serve the whole hold */
-	struct timers *timers;
-	/* A tracer that was there all along has these in place of the last three. */
-	uint64_t began_ns;	 /* or 0 */
-	bool has_tracers_filter; /* for seccomp, which forbids nothing */
 };
 
 /* Notes what the stop is about to destroy. */

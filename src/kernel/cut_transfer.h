@@ -1,7 +1,23 @@
 /* Resumes the interrupted syscalls that work on a descriptor: reads, writes, accept and connect. */
 #pragma once
 
-#include "kernel/cut_call.h"
+#include "kernel/finisher.h"
+#include "kernel/sleeps.h"
+#include "kernel/timers.h"
+
+/* A thread that is being stopped. */
+struct cut_thread {
+	const struct remote *remote;
+	pid_t pid, tid;
+	struct registers *registers;
+	struct finisher_progress earlier; /* zeroes unless it has come out of the finisher */
+	struct sleep_note note;
+	struct sleep_clocks *clocks; /* these two serve the whole hold */
+	struct timers *timers;
+	/* A tracer that was there all along has these in place of the last three. */
+	uint64_t began_ns;	 /* or 0 */
+	bool has_tracers_filter; /* for seccomp, which forbids nothing */
+};
 
 /*
  * Takes a job that would make the thread's call again, with `done` set, and changes it to do only

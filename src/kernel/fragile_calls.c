@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "base/map.h"
 #include "event/clock.h"
-#include "kernel/cut_transfer.h"
+#include "kernel/cut_call.h"
 
 #define PATIENCE_NS (2 * NS_PER_S)
 

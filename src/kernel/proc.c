@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "arch/machine.h"
 #include "base/cursor.h"
 #include "base/file.h"
 #include "event/clock.h"
@@ -227,7 +228,7 @@ int proc_task_read(pid_t tid, struct proc_task *task)
 		.seccomp_mode = strtol(proc_field(&text, "Seccomp"), NULL, 10),
 		.seccomp_filters = strtol(proc_field(&text, "Seccomp_filters"), NULL, 10),
 		.is_zombie = proc_field(&text, "State")[0] == 'Z',
-		.has_shadow_stack = proc_shows_shadow_stack(&text),
+		.has_shadow_stack = strstr(buffer_string(&text), "\n" MACHINE_SHADOW_STACK_STATUS),
 	};
 	for (ids += strcspn(ids, "\t\n"); *ids == '\t'; ids += 1 + strcspn(ids + 1, "\t\n"))
 		task->inner_tid = (pid_t)strtol(ids, NULL, 10);

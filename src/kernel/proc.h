@@ -55,7 +55,6 @@ struct proc_task {
 };
 
 int proc_task_read(pid_t tid, struct proc_task *task);
-bool proc_shows_shadow_stack(struct buffer *status);
 bool proc_will_use_shadow_stack(pid_t pid);
 
 struct proc_stat {

@@ -373,3 +373,11 @@ int selector_list_check_local(const struct selector_list *list, struct error *er
 				"--host`, and `weft merge`)");
 	return 0;
 }
+
+bool selectors_need_frames(const struct selector_list *selectors)
+{
+	ARRAY_EACH(selector, selectors->items)
+		if (selector_needs_frames(selector))
+			return true;
+	return false;
+}

@@ -60,6 +60,7 @@ struct selector_list {
 /* Adds a stage. The text must last. Errors name the option. */
 int selector_list_add(struct selector_list *list, const char *option, const char *text,
 		      struct error *error);
+bool selectors_need_frames(const struct selector_list *selectors);
 void selector_list_free(struct selector_list *list);
 /* Notes the values of a function that an expression names. */
 void selector_note_values(struct selector *selector, const char *expression);

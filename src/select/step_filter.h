@@ -1,28 +1,10 @@
 /* Filters the steps of a timeline, and keeps what remains correctly nested. */
 #pragma once
 
-#include "event/catalog.h"
-#include "event/step.h"
-#include "select/switches.h"
+#include "select/step_rules.h"
 
 #define NO_EVENT_PASSES UINT64_MAX
 #define NO_SPAN_PASSES (UINT64_MAX - 1)
-
-/* All zeroes lets every step through. */
-struct step_rules {
-	uint32_t hidden_classes; /* of events, with a bit for each */
-	bool hide_preemption, hide_calls, keeps_values;
-	bool shows_all_of_kernel; /* also its functions outside any of the program's */
-	uint32_t depth; /* levels of frames to keep, counted anew inside each RULE_FILTER */
-	uint32_t smallest_bytes;       /* of a function */
-	uint64_t shortest_ns;	       /* of a frame or span */
-	uint64_t from_ns, to_ns;       /* frames and spans that cross these are clipped */
-	const struct marks *functions; /* by function; or NULL */
-	uint32_t given;		       /* the rules that the user gave, whether or not they match */
-	const struct catalog *catalog; /* if the filters are for the stacks of samples; or NULL */
-	struct trace_switches *switches; /* or NULL */
-	bool adds_switches;		 /* as their triggers are met */
-};
 
 struct step_filter;
 

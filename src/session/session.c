@@ -1,3 +1,5 @@
+#include "session/session.h"
+
 #include <inttypes.h>
 #include <malloc.h>
 #include <stdio.h>

@@ -1,9 +1,9 @@
 /* What start.c, which gets a session going, shares with the loop of session.c. */
 #pragma once
 
+#include "session/description.h"
 #include "session/headroom.h"
 #include "session/launch.h"
-#include "session/session.h"
 #include "session/sources.h"
 #include "session/targets.h"
 

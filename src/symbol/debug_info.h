@@ -1,10 +1,8 @@
 /* A module's functions as DWARF describes them. */
 #pragma once
 
-#include <elfutils/libdw.h>
-
-#include "event/call_value.h"
 #include "symbol/elf_file.h"
+#include "symbol/value_types.h"
 
 struct debug_info;
 
@@ -19,11 +17,6 @@ struct source_frame {
 	const char *inlined_name; /* NULL for the outermost */
 	struct source_line declared;
 	struct source_line running; /* in all but the innermost, the call of the next */
-};
-
-/* What a signature points to: the names of types and of enums' values. All zeroes is empty. */
-struct type_names {
-	ARRAY(void *) allocations;
 };
 
 /*

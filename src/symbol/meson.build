@@ -5,6 +5,7 @@ engine_sources += files(
   'debug_info.c',
   'debug_server.c',
   'demangle.c',
+  'die.c',
   'dwarf_files.c',
   'dwarf_image.c',
   'dwarf_package.c',

@@ -3,7 +3,7 @@
 #include <dwarf.h>
 
 #include "base/text.h"
-#include "symbol/value_types.h"
+#include "symbol/die.h"
 
 enum {
 	STRING_BYTES = 32,

@@ -15,33 +15,6 @@ TESTS_TEXT = r"(?:str\w*(?:cmp|str|chr)|mem(?:cmp|mem|chr)|fnmatch|\w*_with|text
 # Syscalls whose names are also plain words, which a view prints in another sense.
 PLAIN_WORDS = {"exit", "lock", "open", "signal", "time"}
 
-# The groups of modules that still depend on each other. Add none.
-KNOWN_CIRCLES = [
-    "cli/command_table cli/completions cli/help",
-    """cli/commands/profile cli/options/selector_plan cli/options/trace_plan
-    cli/options/trace_targets cli/options/watched""",
-    "cli/options/option_table cli/options/options",
-    "kernel/cut_call kernel/cut_transfer",
-    "select/collect_config select/collect_keys",
-    """select/expression select/expression_code select/expression_functions select/expression_run
-    select/expression_scan""",
-    """source/calls/calls source/calls/calls_state source/calls/inject/mailbox
-    source/calls/inject/sharing source/calls/inject/thinning source/calls/inject/visit""",
-    """source/calls/inject/debugger_view source/calls/inject/locked_memory source/calls/inject/patch
-    source/calls/inject/regions source/calls/inject/resident source/calls/inject/stub
-    source/calls/inject/unpatch source/calls/plan/choice source/calls/plan/detail
-    source/calls/plan/library source/calls/plan/needs source/calls/read/allowance
-    source/calls/read/arena source/calls/read/nester source/calls/read/placements
-    source/calls/read/plain_cells source/calls/read/ring source/calls/read/step_output
-    source/calls/read/values source/heap/heap source/heap/heap_state source/heap/heap_thread
-    source/heap/unwind_rules source/spans/spans""",
-    """source/calls/plan/callers source/calls/plan/flow source/calls/plan/functions
-    source/calls/plan/hooks source/calls/plan/plan source/calls/plan/scan source/calls/plan/sites
-    source/calls/plan/survey source/calls/plan/targets source/calls/plan/window""",
-    """symbol/call_rules symbol/conventions symbol/debug_info symbol/parameters symbol/string_types
-    symbol/value_types""",
-]
-
 
 def code_of(path, keeps_literals=False):
     def kept(match):
@@ -99,9 +72,7 @@ def test_a_planted_circle_is_found(tmp_path):
 
 
 def test_modules_do_not_depend_on_each_other_in_a_circle():
-    known = [set(group.split()) for group in KNOWN_CIRCLES]
-    found = circles(dependencies(SRC))
-    assert [group for group in found if not any(set(group) <= other for other in known)] == []
+    assert circles(dependencies(SRC)) == []
 
 
 def views_and_exports():

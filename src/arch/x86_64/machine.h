@@ -14,6 +14,7 @@
 #define MACHINE_ARGUMENT_NAMES "rdi", "rsi", "rdx", "rcx", "r8", "r9"
 #define MACHINE_VECTOR_PREFIX "xmm"
 #define MACHINE_PLACES "rdi, rsi, rdx, rcx, r8, r9, xmm0 to xmm7"
+#define MACHINE_SHADOW_STACK_STATUS "x86_Thread_features:\tshstk" /* in /proc/TID/status */
 #define JUMP_REACH_BYTES (UINT64_C(1) << 31)
 /* From a ucontext_t, by the page fault's error code. */
 #define MACHINE_FAULT_IS_WRITE(context) ((context)->uc_mcontext.gregs[REG_ERR] & 2)

@@ -6,7 +6,6 @@
 #include "base/duration.h"
 #include "base/text.h"
 #include "cli/commands/selected_run.h"
-#include "cli/options/option_table.h"
 #include "event/clock.h"
 #include "source/heap/heap.h"
 #include "view/analysers/analysis.h"
@@ -34,7 +33,7 @@ static int parse_amount(const struct arguments *arguments, enum option_id id, in
 
 	*is_given |= arguments->last[id] != NULL;
 	if (arguments->last[id] && expression_constant(arguments->last[id], amount, &cause) < 0)
-		return error_set(error, EINVAL, "cannot use --%s '%s': %s", options[id].name,
+		return error_set(error, EINVAL, "cannot use --%s '%s': %s", option_table[id].name,
 				 arguments->last[id], cause.text);
 	return 0;
 }
@@ -168,7 +167,7 @@ static int follow_heap(struct analyser_run *run, const struct arguments *argumen
 			return error_set(error, EINVAL,
 					 "cannot use --%s unless you give the events, with --alloc "
 					 "and --free",
-					 options[of_events[i]].name);
+					 option_table[of_events[i]].name);
 
 	const struct pid_list *processes = &run->plan.targets.processes;
 
@@ -222,7 +221,7 @@ static int parse_sources(struct analyser_run *run, const struct arguments *argum
 	for (size_t i = 0; plan->input && i < COUNT_OF(of_live); i++)
 		if (arguments->last[of_live[i]])
 			return error_set(error, EINVAL, "cannot use --%s when reading a file",
-					 options[of_live[i]].name);
+					 option_table[of_live[i]].name);
 
 	int result = trace_targets_parse(&plan->targets, arguments, !plan->input, error);
 

@@ -25,7 +25,7 @@ int remote_parse_endpoint(const struct arguments *arguments, enum option_id id,
 	if (result == 0 && text && !endpoint_parse(endpoint, text))
 		return error_set(error, EINVAL,
 				 "cannot use --%s '%s': it must be HOST, HOST:PORT or [IPv6]:PORT",
-				 option_name(id), text);
+				 option_table[id].name, text);
 	return result;
 }
 

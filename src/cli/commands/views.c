@@ -250,7 +250,7 @@ static int refuse_filters(const struct arguments *arguments, const char *format,
 
 	ARRAY_EACH(given, arguments->given) {
 		bool is_taken =
-			(option_commands(given->id) & (FOR_REPLAY | FOR_INFO)) != FOR_REPLAY;
+			(option_table[given->id].commands & (FOR_REPLAY | FOR_INFO)) != FOR_REPLAY;
 
 		for (size_t i = 0; i < COUNT_OF(taken); i++)
 			is_taken |= given->id == taken[i];
@@ -258,7 +258,7 @@ static int refuse_filters(const struct arguments *arguments, const char *format,
 			return error_set(error, EINVAL,
 					 "cannot use --%s with --%s (of the filters, it takes -r, "
 					 "--tid, --no-event and --no-sched)",
-					 option_name(given->id), format);
+					 option_table[given->id].name, format);
 	}
 	return 0;
 }
@@ -275,12 +275,12 @@ static int dump_clickhouse(struct invocation *invocation)
 	ARRAY_EACH(option, invocation->arguments.given) {
 		invocation->is_usage_error =
 			option->id == OPTION_OUTPUT ||
-			(option_commands(option->id) & (FOR_REPLAY | FOR_INFO)) == FOR_REPLAY;
+			(option_table[option->id].commands & (FOR_REPLAY | FOR_INFO)) == FOR_REPLAY;
 		if (invocation->is_usage_error)
 			return error_set(&invocation->error, EINVAL,
 					 "cannot use --%s with --clickhouse, which loads a whole "
 					 "recording",
-					 option_name(option->id));
+					 option_table[option->id].name);
 	}
 
 	int result = reading_open(invocation, NULL, &reading);
@@ -321,7 +321,7 @@ int command_dump(struct invocation *invocation)
 			error, EINVAL,
 			"will not write a binary trace to the terminal (name a file with -o)");
 	if (result == 0 && (format.traits & FORMAT_SKIPS_CALL_FILTERS))
-		result = refuse_filters(arguments, option_name(format.id), error);
+		result = refuse_filters(arguments, option_table[format.id].name, error);
 	if (result == 0 && !format.view)
 		return (arguments->last[OPTION_UFTRACE] ? dump_uftrace
 							: dump_clickhouse)(invocation);

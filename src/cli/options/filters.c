@@ -49,11 +49,14 @@ static int parse_patterns(const struct arguments *arguments, struct function_rul
 
 	for (const char *const *letters = (const char *const[]){ "FNHCLT", "AR", NULL }; *letters;
 	     letters++)
-		ARRAY_EACH(given, arguments->given)
-			if (result == 0 && option_letter(given->id) &&
-			    strchr(*letters, option_letter(given->id)))
-				result = function_rules_add(rules, option_letter(given->id),
-							    given->value, is_glob, error);
+		ARRAY_EACH(given, arguments->given) {
+			const struct option *option = &option_table[given->id];
+
+			if (result == 0 && (option->commands & EVERY_FILE) && option->letter &&
+			    strchr(*letters, option->letter))
+				result = function_rules_add(rules, option->letter, given->value,
+							    is_glob, error);
+		}
 	return result;
 }
 

@@ -4,9 +4,9 @@ cli_sources += files(
   'option_table.c',
   'options.c',
   'perf_config.c',
+  'profile_options.c',
   'record_options.c',
   'selector_plan.c',
   'session_plan.c',
   'trace_plan.c',
-  'trace_targets.c',
 )

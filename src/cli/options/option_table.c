@@ -7,7 +7,7 @@
 #define FORMAT_OPTION(name, option, traits, help)                                                  \
 	[DUMP_##name] = { option, 0, FOR_DUMP, NULL, help },
 
-const struct option options[OPTION_COUNT] = {
+const struct option option_table[OPTION_COUNT] = {
 	[OPTION_DATA] = { "data", 'd', EVERY_FILE | PERF_LIKE | FOR_LIST, "FILE",
 			  "the recording (default: weft.data)" },
 	[OPTION_TREE] = { "tree", 0, RECORDERS | WATCHERS, NULL,

@@ -10,7 +10,6 @@
 #include "base/duration.h"
 #include "base/text.h"
 #include "cli/options/option_file.h"
-#include "cli/options/option_table.h"
 
 struct parser {
 	struct arguments *arguments;
@@ -31,9 +30,9 @@ static enum option_id find_option(const char *typed, enum command_bit bit)
 	enum option_id found = OPTION_COUNT;
 
 	for (enum option_id id = 0; id < OPTION_COUNT; id++)
-		if ((typed[1] == '-' ? strcmp(options[id].name, name) == 0
-				     : options[id].letter == typed[1]) &&
-		    (found == OPTION_COUNT || (options[id].commands & bit)))
+		if ((typed[1] == '-' ? strcmp(option_table[id].name, name) == 0
+				     : option_table[id].letter == typed[1]) &&
+		    (found == OPTION_COUNT || (option_table[id].commands & bit)))
 			found = id;
 	return found;
 }
@@ -52,7 +51,7 @@ static int take_option(struct parser *parser, const char *typed, const char *att
 	const bool is_long = typed[1] == '-';
 	const enum option_id id = find_option(typed, parser->bit);
 
-	if (id == OPTION_COUNT || (!(options[id].commands & parser->bit) &&
+	if (id == OPTION_COUNT || (!(option_table[id].commands & parser->bit) &&
 				   !(parser->bit & WATCHERS) && option_is_unsupported(typed))) {
 		return error_set(
 			parser->error, EINVAL,
@@ -62,7 +61,7 @@ static int take_option(struct parser *parser, const char *typed, const char *att
 			typed, parser->command);
 	}
 
-	const struct option *option = &options[id];
+	const struct option *option = &option_table[id];
 
 	if (!(option->commands & parser->bit))
 		return error_set(parser->error, EINVAL,
@@ -201,7 +200,7 @@ int arguments_number(const struct arguments *arguments, enum option_id id, uint6
 		return 0;
 	return error_set(error, EINVAL,
 			 "cannot use --%s '%s': it must be a number from %" PRIu64 " to %" PRIu64,
-			 options[id].name, text, lowest, highest);
+			 option_table[id].name, text, lowest, highest);
 }
 
 int arguments_duration(const struct arguments *arguments, enum option_id id, uint64_t bare_unit_ns,
@@ -213,7 +212,7 @@ int arguments_duration(const struct arguments *arguments, enum option_id id, uin
 		return 0;
 	return error_set(error, EINVAL,
 			 "cannot use --%s '%s': it must be a time, such as 500us, 20ms or 5s",
-			 options[id].name, text);
+			 option_table[id].name, text);
 }
 
 int arguments_choice(const struct arguments *arguments, enum option_id id, const char *const *words,
@@ -230,7 +229,7 @@ int arguments_choice(const struct arguments *arguments, enum option_id id, const
 
 	const int result = text && !words[at]
 				   ? error_set(error, EINVAL, "cannot use --%s '%s': it must be %s",
-					       options[id].name, text, buffer_string(&list))
+					       option_table[id].name, text, buffer_string(&list))
 				   : 0;
 
 	buffer_free(&list);
@@ -268,7 +267,7 @@ int arguments_size(const struct arguments *arguments, enum option_id id, uint64_
 		return 0;
 	return error_set(error, EINVAL,
 			 "cannot use --%s '%s': it must be a size, such as 512K or 16M",
-			 options[id].name, text);
+			 option_table[id].name, text);
 }
 
 int arguments_directory(const struct arguments *arguments, enum option_id id, struct error *error)
@@ -280,20 +279,6 @@ int arguments_directory(const struct arguments *arguments, enum option_id id, st
 			 : S_ISDIR(file.st_mode) ? 0
 						 : ENOTDIR;
 
-	return code ? error_system(error, code, "cannot use --%s '%s'", options[id].name, path) : 0;
-}
-
-const char *option_name(enum option_id id)
-{
-	return options[id].name;
-}
-
-unsigned option_commands(enum option_id id)
-{
-	return options[id].commands;
-}
-
-char option_letter(enum option_id id)
-{
-	return options[id].commands & EVERY_FILE ? options[id].letter : (char)0;
+	return code ? error_system(error, code, "cannot use --%s '%s'", option_table[id].name, path)
+		    : 0;
 }

@@ -179,14 +179,6 @@ void selector_plan_free(struct selector_plan *plan)
 	perf_specs_free(&plan->sampled);
 }
 
-bool selectors_need_frames(const struct selector_list *selectors)
-{
-	ARRAY_EACH(selector, selectors->items)
-		if (selector_needs_frames(selector))
-			return true;
-	return false;
-}
-
 /* The same names, for -A and -R, which take a regex unless --match says otherwise. */
 static char *pattern_for(const char *glob, bool is_glob)
 {

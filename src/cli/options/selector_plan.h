@@ -23,6 +23,5 @@ int selector_plan_calls(const struct selector_list *selectors, struct record_pla
 			struct error *error);
 void selector_plan_free(struct selector_plan *plan);
 
-bool selectors_need_frames(const struct selector_list *selectors);
 int selectors_check_file(const struct selection *selection, const struct reading *reading,
 			 struct error *error);

@@ -6,9 +6,7 @@
 #include "base/duration.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/options/option_table.h"
 #include "cli/options/perf_config.h"
-#include "cli/options/selector_plan.h"
 #include "event/stack.h"
 #include "source/tasks/tasks.h"
 
@@ -28,8 +26,8 @@ static int refuse_any(const struct arguments *arguments, const enum option_id *i
 {
 	for (; *ids != OPTION_COUNT; ids++)
 		if (arguments->last[*ids])
-			return error_set(error, EINVAL, "cannot use --%s %s", options[*ids].name,
-					 context);
+			return error_set(error, EINVAL, "cannot use --%s %s",
+					 option_table[*ids].name, context);
 	return 0;
 }
 

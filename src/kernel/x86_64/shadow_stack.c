@@ -1,11 +1,6 @@
 #include "base/file.h"
 #include "kernel/proc.h"
 
-bool proc_shows_shadow_stack(struct buffer *status)
-{
-	return strncmp(proc_field(status, "x86_Thread_features"), "shstk", 5) == 0;
-}
-
 /* glibc turns shadow stacks on at start-up, and only when a tunable asks for them. */
 bool proc_will_use_shadow_stack(pid_t pid)
 {

@@ -1,3 +1,4 @@
+/* Reads a configuration file, by the table of collect_keys.c. */
 #include "select/collect_config.h"
 
 #include <errno.h>

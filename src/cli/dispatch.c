@@ -1,0 +1,103 @@
+/* Finds the command that the words name, parses its options and runs it. */
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "cli/help.h"
+
+/* Command names win over program names, so these must not run a program today. */
+static const char *const reserved[] = { "script", "tui", NULL };
+
+static int open_log(struct invocation *invocation)
+{
+	const char *path = invocation->arguments.last[OPTION_LOGFILE];
+	const int fd =
+		path ? open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600) : STDERR_FILENO;
+
+	if (fd < 0)
+		return error_system(&invocation->error, errno, "cannot write %s", path);
+	notice_redirect(fd);
+	return 0;
+}
+
+static const struct command *command_named(const char *word)
+{
+	for (const struct command *command = commands; command->name; command++)
+		if (strcmp(word, command->name) == 0)
+			return command;
+	return NULL;
+}
+
+static bool are_options_of(const struct command *command, char *const *words)
+{
+	struct arguments arguments = { 0 };
+	struct error error;
+	const bool are =
+		arguments_parse(&arguments, words, command->name, command->bit, &error) == 0 &&
+		!*arguments.rest && !arguments.operand;
+
+	arguments_free(&arguments);
+	return are;
+}
+
+/* uftrace's commands may follow their options. Returns the words with the command first. */
+static char *const *with_command_first(struct arguments *arguments, char *const *words)
+{
+	const unsigned uftraces = FOR_RECORD | FOR_LIVE | FOR_REPLAY | FOR_REPORT | FOR_INFO |
+				  FOR_DUMP | FOR_GRAPH | FOR_RECV;
+	size_t count = 0;
+
+	if (words[0][0] != '-')
+		return words;
+	while (words[count])
+		count++;
+
+	char **moved = memory_zeroed(count + 1, sizeof(*moved));
+
+	ARRAY_PUSH(arguments->files, moved);
+	for (size_t i = 0; i < count && strcmp(words[i], "--") != 0; i++) {
+		const struct command *command = command_named(words[i]);
+
+		if (command && (command->bit & uftraces) && are_options_of(command, moved + 1)) {
+			moved[0] = words[i];
+			memcpy(moved + i + 1, words + i + 1, (count - i - 1) * sizeof(*moved));
+			return moved;
+		}
+		moved[i + 1] = words[i];
+	}
+	return words;
+}
+
+int command_dispatch(struct invocation *invocation, char *const *words)
+{
+	words = with_command_first(&invocation->arguments, words);
+
+	const struct command *named = command_named(words[0]);
+
+	invocation->is_usage_error = true;
+	if (text_is_one_of(words[0], reserved))
+		return error_set(&invocation->error, ENOTSUP,
+				 "the command %s is not supported yet (to trace a program of that "
+				 "name, use `weft -- %s`)",
+				 words[0], words[0]);
+
+	const struct command *command = named ? named : &commands[0];
+	const int result = arguments_parse(&invocation->arguments, words + (named != NULL),
+					   command->name, command->bit, &invocation->error);
+
+	if (result < 0)
+		return result;
+	invocation->is_usage_error = false;
+	if (invocation->arguments.last[OPTION_HELP])
+		help_print(stdout, named);
+	else if (invocation->arguments.last[OPTION_VERSION])
+		puts("weft " WEFT_VERSION);
+	else if (invocation->arguments.last[OPTION_MAN])
+		help_print_manual(stdout, named);
+	else if (invocation->arguments.last[OPTION_COMPLETIONS])
+		return completions_print(&invocation->arguments, &invocation->error);
+	else
+		return open_log(invocation) < 0 ? -EIO : command->run(invocation);
+	return 0;
+}

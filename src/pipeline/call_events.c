@@ -2,7 +2,6 @@
 
 #include <xxhash.h>
 
-#include "base/text.h"
 #include "event/labels.h"
 #include "event/stack.h"
 #include "select/function_rules.h"

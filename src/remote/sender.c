@@ -9,7 +9,6 @@
 #include "base/duration.h"
 #include "base/file.h"
 #include "base/random.h"
-#include "base/text.h"
 #include "base/thread.h"
 #include "event/clock.h"
 #include "remote/clock_probe.h"

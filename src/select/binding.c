@@ -2,7 +2,6 @@
 
 #include <errno.h>
 
-#include "base/text.h"
 #include "select/field_filter.h"
 
 static void selected_free(void *first)

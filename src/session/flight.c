@@ -3,7 +3,6 @@
 #include "base/duration.h"
 #include "base/error.h"
 #include "base/memory.h"
-#include "base/text.h"
 #include "event/clock.h"
 #include "pipeline/backlog.h"
 #include "pipeline/extent_notes.h"

@@ -4,7 +4,6 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "event/clock.h"
 #include "session/witness.h"
 

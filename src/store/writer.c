@@ -7,8 +7,6 @@
 #include <unistd.h>
 #include <zstd.h>
 
-#include "base/file.h"
-#include "base/text.h"
 #include "event/packed.h"
 #include "store/event_codec.h"
 #include "store/names.h"

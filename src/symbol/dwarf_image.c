@@ -5,7 +5,6 @@
 #include <zlib.h>
 #include <zstd.h>
 
-#include "arch/machine.h"
 
 enum {
 	COMPRESSION_ZSTD = 2, /* Debian 12's elf.h lacks ELFCOMPRESS_ZSTD */

@@ -12,7 +12,6 @@
 #include "import/perf/perf.h"
 #include "import/uftrace/uftrace.h"
 #include "store/input.h"
-#include "view/views.h"
 
 int read_open_output(const char *path, const char *recording, struct error *error)
 {

@@ -7,7 +7,6 @@
 #include "base/duration.h"
 #include "base/file.h"
 #include "cli/commands.h"
-#include "cli/options/filters.h"
 #include "remote/sender.h"
 #include "view/views.h"
 

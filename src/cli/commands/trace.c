@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "base/duration.h"
-#include "base/file.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/commands/selected_run.h"

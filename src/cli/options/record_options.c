@@ -3,7 +3,6 @@
 #include <signal.h>
 #include <strings.h>
 
-#include "base/duration.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/options/filters.h"

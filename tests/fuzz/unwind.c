@@ -3,7 +3,7 @@
 #include "symbol/unwind.h"
 
 #include "fuzz.h"
-#include "source/calls/plan/plan.h"
+#include "source/calls/plan/planner.h"
 #include "symbol/dwarf_image.h"
 #include "symbol/plt_stubs.h"
 

@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 #include "source/calls/plan/choice.h"
+#include "source/calls/plan/planner.h"
 #include "source/tasks/probes.h"
 
 static void print_patched(const struct plan *plan, const char *name)

@@ -2,7 +2,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "source/calls/plan/plan.h"
+#include "source/calls/plan/planner.h"
 #include "unit.h"
 
 /* Each has five bytes. WORK may move, and so may hold a site. */

@@ -1,12 +1,10 @@
-/* What calls.c, which reads the arenas, shares with the parts that add them and change their
- * processes. */
+/* The arenas of a recording and what they share, for the parts that read or change processes. */
 #pragma once
 
 #include <linux/futex.h>
 
-#include "source/calls/calls.h"
-#include "source/calls/inject/mailbox.h"
 #include "source/calls/inject/resident.h"
+#include "source/calls/read/arena.h"
 #include "source/calls/read/budget.h"
 #include "source/source.h"
 
@@ -25,6 +23,8 @@ struct calls {
 		uint64_t due_ns, turn;
 	} sharing;
 	pid_t stopping_pid; /* the process that is being held, or 0 */
+	/* Runs until it has stopped. An answer may have to hold another process in turn. */
+	void (*serve_others)(void *calls);
 	bool has_told_refusal;
 	bool has_lingering; /* dropped functions whose exits are still patched */
 };
@@ -35,10 +35,6 @@ bool calls_read_rings(struct calls *calls, uint64_t until_ns);
 /* Reads the rings at least up to a time that has passed. */
 void calls_catch_up(struct calls *calls, uint64_t time_ns);
 
-/* Gets the runtime into a process. If it cannot be traced, records why. */
-int calls_enter(void *calls, const struct source_process *process, struct error *error);
-/* Restores the code of every process that is still running. */
-void calls_detach(struct calls *calls);
-
 /* Takes the descriptor. */
 int calls_add_arena(struct calls *calls, int fd, pid_t pid, struct arena **out);
+void calls_remove_arena(struct calls *calls, size_t index);

@@ -1,5 +1,6 @@
 engine_sources += files(
   'calls.c',
+  'calls_state.c',
 )
 subdir('inject')
 subdir('plan')

@@ -1,10 +1,10 @@
-/* Gets the runtime into a process, at exec or at attach, and takes its patches out again. */
+#include "source/calls/inject/entry.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <unistd.h>
 
 #include "base/file.h"
-#include "source/calls/calls_state.h"
 #include "source/calls/inject/admission.h"
 #include "source/calls/inject/open_frames.h"
 #include "source/calls/inject/regions.h"

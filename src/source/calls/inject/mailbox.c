@@ -6,7 +6,6 @@
 #include "base/duration.h"
 #include "base/file.h"
 #include "kernel/futex.h"
-#include "source/calls/calls_state.h"
 #include "source/calls/inject/locked_memory.h"
 #include "source/calls/inject/regions.h"
 #include "source/calls/inject/sharing.h"
@@ -204,4 +203,14 @@ void mailbox_serve(struct calls *calls, struct arena *arena, pid_t except)
 		shared->words[0] = serve(calls, arena, arena->rings.items[i]);
 		post(shared, RT_MAIL_ANSWER);
 	}
+}
+
+/* A parent in vfork stops only once its child, which may be waiting for the recorder, goes on. */
+void mailbox_serve_others(void *context)
+{
+	struct calls *calls = context;
+
+	calls_read_rings(calls, UINT64_MAX);
+	ARRAY_EACH(arena, calls->arenas)
+		mailbox_serve(calls, *arena, calls->stopping_pid);
 }

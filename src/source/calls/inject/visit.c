@@ -2,16 +2,6 @@
 
 #include <errno.h>
 
-/* A parent in vfork stops only once its child, which may be waiting for the recorder, goes on. */
-static void serve_others(void *context)
-{
-	struct calls *calls = context;
-
-	calls_read_rings(calls, UINT64_MAX);
-	ARRAY_EACH(arena, calls->arenas)
-		mailbox_serve(calls, *arena, calls->stopping_pid);
-}
-
 int visit_begin(struct visit *visit, struct calls *calls, struct arena *arena, pid_t pid,
 		struct error *error)
 {
@@ -30,8 +20,8 @@ int visit_begin(struct visit *visit, struct calls *calls, struct arena *arena, p
 
 	calls->stopping_pid = is_nested ? calls->stopping_pid : pid;
 
-	const int result = tracee_hold_serving(&visit->tracee, pid, is_nested ? NULL : serve_others,
-					       calls, error);
+	const int result = tracee_hold_serving(
+		&visit->tracee, pid, is_nested ? NULL : calls->serve_others, calls, error);
 
 	calls->stopping_pid = is_nested ? calls->stopping_pid : 0;
 	if (result < 0)

@@ -10,6 +10,7 @@
 
 #include "base/text.h"
 #include "event/clock.h"
+#include "source/calls/plan/planner.h"
 
 #define DELETED " (deleted)"
 

@@ -9,6 +9,7 @@ engine_sources += files(
   'misses.c',
   'needs.c',
   'plan.c',
+  'planner.c',
   'scan.c',
   'sites.c',
   'survey.c',

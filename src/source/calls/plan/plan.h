@@ -182,7 +182,7 @@ struct plan_request {
 	bool takes_stacks;     /* so an entry must find its caller's registers too */
 };
 
-struct plan *plan_create(const struct elf_file *file, const struct plan_request *request);
+void plan_drop_functions(struct plan *plan);
 void plan_destroy(struct plan *plan);
 
 uint64_t plan_name_key(const char *name);
@@ -193,6 +193,7 @@ struct planned_function *plan_function_at(const struct plan *plan, uint64_t addr
 /* The window that holds an address, or NULL. */
 const struct window *plan_window_at(const struct plan *plan, uint64_t address);
 
+bool plan_is_libweft_import(const char *name);
 bool plan_links_libweft(const char *path);
 /* Why a program made of this file cannot have weft's runtime in it, or NULL. */
 const char *plan_refuses_runtime(const struct elf_file *file);

@@ -1,0 +1,9 @@
+/* Gets the runtime into a process, at exec or at attach, and takes its patches out again. */
+#pragma once
+
+#include "source/calls/calls_state.h"
+
+/* If the process cannot be traced, records why. */
+int calls_enter(void *calls, const struct source_process *process, struct error *error);
+/* Restores the code of every process that is still running. */
+void calls_detach(struct calls *calls);

@@ -1,7 +1,5 @@
 #include "source/ftrace/frames.h"
 
-#include <inttypes.h>
-
 #include "base/text.h"
 #include "pipeline/step_writer.h"
 #include "symbol/symbol_table.h"

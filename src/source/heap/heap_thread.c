@@ -42,7 +42,7 @@ struct returned {
 
 struct heap_thread {
 	struct heap *heap;
-	struct ring *ring;
+	struct heap_ring ring;
 	struct heap_memory *memory;
 	uint64_t memory_key;
 	uint64_t ticks;	     /* of the latest cell; no two are the same */
@@ -54,7 +54,8 @@ struct heap_thread {
 };
 
 /* A task with new memory that no fork has made has run an exec, which ended its old heap. */
-static struct heap_memory *find_memory(struct heap *heap, const struct ring *ring, uint64_t key)
+static struct heap_memory *find_memory(struct heap *heap, const struct heap_ring *ring,
+				       uint64_t key)
 {
 	struct heap_memory *memory = map_get(&heap->memories, key);
 	const bool is_forked = ring->nester->fork_token;
@@ -73,7 +74,7 @@ static struct heap_memory *find_memory(struct heap *heap, const struct ring *rin
 	return memory;
 }
 
-struct heap_thread *heap_thread_create(struct heap *heap, struct ring *ring)
+struct heap_thread *heap_thread_create(struct heap *heap, const struct heap_ring *ring)
 {
 	const struct nest_context *shared = ring->nester->shared;
 	const uint64_t memory_id = __atomic_load_n(&ring->shared->memory_id, __ATOMIC_RELAXED);
@@ -82,7 +83,7 @@ struct heap_thread *heap_thread_create(struct heap *heap, struct ring *ring)
 	if (!heap->rules)
 		heap->rules = unwind_rules_create(shared->library->pipeline);
 	thread->heap = heap;
-	thread->ring = ring;
+	thread->ring = *ring;
 	thread->memory_key = XXH3_64bits_withSeed(&memory_id, sizeof(memory_id), shared->serial);
 	thread->memory = find_memory(heap, ring, thread->memory_key);
 	ARRAY_PUSH(heap->read_ticks, &thread->read_ticks);
@@ -91,7 +92,7 @@ struct heap_thread *heap_thread_create(struct heap *heap, struct ring *ring)
 
 static void tell_lost_calls(struct heap_thread *thread)
 {
-	const struct nester *nester = thread->ring->nester;
+	const struct nester *nester = thread->ring.nester;
 
 	if (thread->lost_calls)
 		step_output_put_loss(nester, thread->lost_calls, nester->now_ns, nester->now_ns,
@@ -111,8 +112,8 @@ void heap_thread_destroy(struct heap_thread *thread)
 		if (heap->read_ticks.items[i] == &thread->read_ticks)
 			heap->read_ticks.items[i] =
 				heap->read_ticks.items[--heap->read_ticks.count];
-	if (thread->ring->tid == thread->ring->pid)
-		unwind_rules_forget_process(heap->rules, thread->ring->pid);
+	if (thread->ring.tid == thread->ring.pid)
+		unwind_rules_forget_process(heap->rules, thread->ring.pid);
 	free(thread->open.items);
 	free(thread);
 }
@@ -140,7 +141,7 @@ static void abandon_call(struct heap_thread *thread)
 /* Whether a call that is open has jumped to the one that starts at its slot. */
 static bool is_tail_call(const struct heap_thread *thread, const struct open_call *call)
 {
-	const struct callee *callees = thread->ring->nester->shared->library->callees.items;
+	const struct callee *callees = thread->ring.nester->shared->library->callees.items;
 	const struct open_call *outer = innermost(thread);
 
 	ARRAY_EACH(open, thread->open)
@@ -175,7 +176,7 @@ static uint64_t take_word(struct cursor *data)
 
 static void take_entry(struct heap_thread *thread, uint32_t number, uint64_t slot)
 {
-	struct nester *nester = thread->ring->nester;
+	struct nester *nester = thread->ring.nester;
 	const struct library *library = nester->shared->library;
 	const struct callee_detail *detail =
 		number < library->callees.count ? library->callees.items[number].detail : NULL;
@@ -198,8 +199,7 @@ static void take_entry(struct heap_thread *thread, uint32_t number, uint64_t slo
 	} else if (!only_frees) {
 		call.origin = ledger_origin(
 			&thread->heap->ledger, call.allocator,
-			thread->heap->options.keeps_threads_apart ? (uint32_t)thread->ring->tid : 0,
-			data);
+			thread->heap->keeps_threads_apart ? (uint32_t)thread->ring.tid : 0, data);
 		begin_call(thread, &call);
 	} else if (call.arguments[0]) {
 		queue(thread, (struct heap_change){ .kind = HEAP_FREE,
@@ -292,7 +292,7 @@ static bool is_return_of(const struct open_call *call, const struct returned *re
 
 static void take_exit(struct heap_thread *thread, uint32_t probes, uint64_t slot)
 {
-	struct cursor data = probes & RT_EXIT_PROBES ? data_cells_pop(&thread->ring->nester->data)
+	struct cursor data = probes & RT_EXIT_PROBES ? data_cells_pop(&thread->ring.nester->data)
 						     : (struct cursor){ .failed = true };
 	struct returned returned = { .result = take_word(&data) };
 	const bool has_result = !data.failed;
@@ -310,7 +310,7 @@ static void take_exit(struct heap_thread *thread, uint32_t probes, uint64_t slot
 /* A calloc that jumps away with a new pointer and a zero has left memset to return its block. */
 static void take_jump(struct heap_thread *thread, uint64_t slot)
 {
-	struct cursor data = data_cells_pop(&thread->ring->nester->data);
+	struct cursor data = data_cells_pop(&thread->ring.nester->data);
 	const uint64_t first = take_word(&data), second = take_word(&data);
 	const struct open_call *call = innermost(thread);
 
@@ -332,7 +332,7 @@ static uint64_t ticks_of(const struct nest_context *shared, uint64_t low)
 
 static void take_cell(struct heap_thread *thread, uint32_t tag, uint64_t slot)
 {
-	struct nester *nester = thread->ring->nester;
+	struct nester *nester = thread->ring.nester;
 	const uint32_t kind = tag & RT_KIND_MASK, number = tag & RT_FUNCTION_MASK;
 
 	if (kind == RT_KIND_EXIT)
@@ -348,7 +348,7 @@ static void take_cell(struct heap_thread *thread, uint32_t tag, uint64_t slot)
 size_t heap_thread_take(struct heap_thread *thread, const struct cell *cells, size_t count,
 			uint8_t lap, uint64_t until_ns)
 {
-	struct nester *nester = thread->ring->nester;
+	struct nester *nester = thread->ring.nester;
 	size_t taken = 0;
 
 	for (; taken < count; taken++) {
@@ -384,7 +384,7 @@ void heap_thread_catch_up(struct heap_thread *thread, uint64_t ticks)
 
 void heap_thread_answer(struct heap_thread *thread)
 {
-	const struct ring *ring = thread->ring;
+	const struct heap_ring *ring = &thread->ring;
 	struct rt_ring *shared = ring->shared;
 
 	if (__atomic_load_n(&shared->mail, __ATOMIC_ACQUIRE) != RT_MAIL_FRAME)

@@ -1,10 +1,17 @@
 /* Turns the calls of allocators in one thread's ring into changes of the heap. */
 #pragma once
 
-#include "source/calls/read/ring.h"
+#include "source/calls/read/nester.h"
 
-/* The ring must outlast it. */
-struct heap_thread *heap_thread_create(struct heap *heap, struct ring *ring);
+/* As in struct ring, which must outlast the thread. */
+struct heap_ring {
+	struct rt_ring *shared;
+	struct nester *nester;
+	pid_t pid, tid;
+	int fd;
+};
+
+struct heap_thread *heap_thread_create(struct heap *heap, const struct heap_ring *ring);
 void heap_thread_destroy(struct heap_thread *thread);
 
 /* As nester_take(). */

@@ -7,7 +7,7 @@
 #include "base/duration.h"
 #include "event/clock.h"
 #include "event/stack.h"
-#include "source/calls/inject/resident.h"
+#include "source/calls/read/arena_file.h"
 #include "source/heap/caller_rules.h"
 #include "source/stacks.h"
 
@@ -90,10 +90,11 @@ static bool read_maps(struct unwind_rules *rules, const struct frame_question *q
 	struct proc_maps maps = { 0 };
 	struct proc_task task;
 	struct stat arena;
-	const bool is_read =
-		fstat(question->arena_fd, &arena) == 0 &&
-		proc_task_read(question->tid, &task) == 0 && task.pid == question->pid &&
-		proc_maps_read(&maps, question->tid) == 0 && resident_locate(&maps, arena.st_ino);
+	const bool is_read = fstat(question->arena_fd, &arena) == 0 &&
+			     proc_task_read(question->tid, &task) == 0 &&
+			     task.pid == question->pid &&
+			     proc_maps_read(&maps, question->tid) == 0 &&
+			     arena_find_runtime(&maps, arena.st_ino);
 
 	if (is_read) {
 		map_put(&rules->maps_keys, pid, (void *)(uintptr_t)(question->maps_key | 1));

@@ -199,10 +199,11 @@ static void put_event(struct nester *nester, const struct span_site *site, uint6
 		step_output_put_instant(nester, &event);
 }
 
-static void begin(struct nester *nester, const struct span_site *site, uint64_t id)
+static uint32_t begin(struct nester *nester, const struct span_site *site, uint64_t id)
 {
 	struct value labels[SPAN_LABEL_LIMIT];
 
+	labels[0].number = 0; /* gcc cannot tell that every counter has one */
 	if (!take_labels(nester, site, labels)) {
 		nester->garbled++;
 	} else if (site->kind == WEFT_KIND_COUNTER) {
@@ -214,36 +215,37 @@ static void begin(struct nester *nester, const struct span_site *site, uint64_t 
 		for (uint32_t i = 0; i < site->count; i++)
 			label_put(&nester->values, site->labels[i].key, site->labels[i].type,
 				  labels[i]);
-		nester_begin_span(nester, site->callee);
+		return site->callee;
 	}
+	return 0;
 }
 
-void spans_take(struct nester *nester, uint32_t number, uint64_t value)
+const struct span_site *spans_site(struct nest_context *context, uint32_t note)
 {
-	struct nest_context *context = nester->shared;
-	const uint32_t index = number & SPAN_SITE_MASK;
-	const struct span_site *site =
-		index < context->sites.capacity && context->sites.items[index]
-			? context->sites.items[index]
-			: read_site(context, index);
-	const uint64_t id = (uint64_t)context->serial << 32 | (uint32_t)value;
+	const uint32_t index = note & SPAN_SITE_MASK;
 
-	if (site && !(number & SPAN_ASYNC) && !context->has_only_spans)
-		nester_settle_for_span(nester, value);
-	if (!site)
+	return index < context->sites.capacity && context->sites.items[index]
+		       ? context->sites.items[index]
+		       : read_site(context, index);
+}
+
+uint32_t spans_take(struct nester *nester, const struct span_site *site, uint32_t note,
+		    uint64_t value)
+{
+	const uint64_t id = (uint64_t)nester->shared->serial << 32 | (uint32_t)value;
+
+	if (!site) {
 		nester->garbled++;
-	else if (!(number & SPAN_ENDS))
-		begin(nester, site, id);
-	else if (site->callee)
-		nester_end_span(nester, site->callee);
-	else if (site->kind == WEFT_KIND_ASYNC)
-		pipeline_event(context->library->pipeline, &(struct event){ &schema_async_end,
-									    nester->now_ns,
-									    0,
-									    nester->out.encoder.tid,
-									    EVENT_NO_CPU,
-									    0,
-									    { { id } } });
+		return 0;
+	}
+	if (!(note & SPAN_ENDS))
+		return begin(nester, site, id);
+	if (site->kind == WEFT_KIND_ASYNC)
+		pipeline_event(nester->shared->library->pipeline,
+			       &(struct event){ &schema_async_end, nester->now_ns,
+						.tid = nester->out.encoder.tid, EVENT_NO_CPU,
+						.values = { { id } } });
+	return site->callee;
 }
 
 size_t spans_take_plain(struct nester *nester, const struct cell *cells, size_t count, uint8_t lap,
@@ -261,7 +263,7 @@ size_t spans_take_plain(struct nester *nester, const struct cell *cells, size_t 
 	struct frame *const frames =
 		ARRAY_RESERVE(nester->stack.frames, MIN(depth + count, context->max_depth));
 	const uint64_t holder = depth ? frames[depth - 1].slot : ROOT_SLOT;
-	/* How far below its holder a span's slot may lie, for nester_settle_for_span() to have
+	/* How far below its holder a span's slot may lie, for settle_for_span() to have
 	 * nothing to do. */
 	const uint64_t reach = depth && (frames[depth - 1].traits & TRAIT_SWITCHES_STACK) ? 0
 			       : holder == ROOT_SLOT && !nester->family->parked_by_area.count

@@ -10,7 +10,7 @@
 #include <stdio.h>
 
 #include "base/file.h"
-#include "source/calls/inject/resident.h"
+#include "source/calls/inject/image.h"
 
 #define REGISTER_NAME "__jit_debug_register_code"
 #define DESCRIPTOR_NAME "__jit_debug_descriptor"

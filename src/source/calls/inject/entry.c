@@ -123,7 +123,7 @@ static int hold_clean(struct tracee *tracee, pid_t pid, struct resume_points *po
 			return error_system(error, -result,
 					    "cannot read the mappings of process %d", pid);
 		resume_points_of_held(points, tracee);
-		target->runtime_base = resident_locate(maps, 0);
+		target->runtime_base = arena_find_runtime(maps, 0);
 		if (!target->runtime_base)
 			return 0;
 		if ((result = check_resident(tracee, pid, target->runtime_base, error)) < 0)
@@ -209,7 +209,7 @@ static bool is_traced(const struct calls *calls, pid_t pid)
 
 	proc_maps_read(&maps, pid);
 	ARRAY_EACH(arena, calls->arenas)
-		is_so = is_so || resident_locate(&maps, (*arena)->inode);
+		is_so = is_so || arena_find_runtime(&maps, (*arena)->inode);
 	proc_maps_free(&maps);
 	return is_so;
 }

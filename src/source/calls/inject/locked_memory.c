@@ -3,10 +3,11 @@
 #include <linux/capability.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/user.h>
 #include <unistd.h>
 
 #include "base/file.h"
-#include "source/calls/inject/regions.h"
+#include "source/calls/read/arena_file.h"
 
 #define INITIAL_USER_NAMESPACE 0xeffffffd
 
@@ -77,20 +78,17 @@ static bool may_lock(pid_t tid, uint64_t bytes)
 	return is_privileged || is_unlimited || bytes <= limit;
 }
 
-bool locked_memory_list(const struct patch_target *target, const struct proc_maps *maps,
+bool locked_memory_list(pid_t tid, const struct proc_maps *maps, const struct address_ranges *ours,
 			struct rt_ring *ring)
 {
 	struct rt_mappings answer = { 0 };
-	struct address_ranges stubs = { 0 };
 	uint64_t from, total_bytes = 0;
 
 	memcpy(&from, ring->data, sizeof(from));
-	regions_list(target, &stubs);
 	ARRAY_EACH(mapping, maps->mappings) {
-		bool is_ours = mapping->start - target->runtime_base < RT_TOTAL_BYTES ||
-			       strcmp(mapping->path, "/memfd:" RT_ARENA_NAME " (deleted)") == 0;
+		bool is_ours = strcmp(mapping->path, ARENA_PATH) == 0;
 
-		ARRAY_EACH(range, stubs.ranges)
+		ARRAY_EACH(range, ours->ranges)
 			is_ours |= mapping->start >= range->start && mapping->start < range->end;
 		if (is_ours || strcmp(mapping->path, "[vsyscall]") == 0)
 			continue;
@@ -100,7 +98,6 @@ bool locked_memory_list(const struct patch_target *target, const struct proc_map
 		answer.ranges[answer.count].start = MAX(mapping->start, from);
 		answer.ranges[answer.count++].end = mapping->end;
 	}
-	free(stubs.ranges.items);
 	memcpy(ring->data, &answer, sizeof(answer));
-	return may_change_locks(target->remote->pid) && may_lock(target->remote->pid, total_bytes);
+	return may_change_locks(tid) && may_lock(tid, total_bytes);
 }

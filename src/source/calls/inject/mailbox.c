@@ -112,7 +112,10 @@ static bool serve_in_process(struct calls *calls, struct arena *arena, struct ri
 				       errand_syscall, errand_copy };
 	struct proc_maps maps = { 0 };
 	const uint64_t base =
-		proc_maps_read(&maps, ring->tid) == 0 ? resident_locate(&maps, arena->inode) : 0;
+		proc_maps_read(&maps, ring->tid) == 0 ? arena_find_runtime(&maps, arena->inode) : 0;
+	const struct patch_target asker = { .remote = &remote,
+					    .runtime_base = base,
+					    .pid = ring->pid };
 	struct proc_task task;
 	bool answer = false;
 
@@ -127,18 +130,16 @@ static bool serve_in_process(struct calls *calls, struct arena *arena, struct ri
 	} else if (base && request == RT_REQUEST_MODULES) {
 		answer = sync_modules(calls, arena, ring->pid, &remote, base, &maps);
 	} else if (base && request == RT_REQUEST_OWN_MAPPINGS) {
-		answer = locked_memory_list(
-			&(struct patch_target){ .remote = &remote, .runtime_base = base }, &maps,
-			ring->shared);
+		struct address_ranges ours = { 0 };
+
+		regions_list(&asker, &ours);
+		answer = locked_memory_list(ring->tid, &maps, &ours, ring->shared);
+		free(ours.ranges.items);
 	} else if (base) {
 		struct elf_range range;
 
 		memcpy(&range, ring->shared->data, sizeof(range));
-		sharing_give_way(calls, arena,
-				 &(struct patch_target){ .remote = &remote,
-							 .runtime_base = base,
-							 .pid = ring->pid },
-				 range);
+		sharing_give_way(calls, arena, &asker, range);
 	} else if (request == RT_REQUEST_MODULES) {
 		library_tell_untraced(arena->nesting.library, ring->tid, "libraries loaded late",
 				      "the process hides its memory");

@@ -9,7 +9,6 @@
 
 #include "event/clock.h"
 #include "source/calls/inject/image.h"
-#include "source/calls/inject/resident.h"
 
 struct region_table {
 	const struct patch_target *target;
@@ -312,6 +311,8 @@ void regions_list(const struct patch_target *target, struct address_ranges *list
 {
 	struct region_table *table = read_table(target);
 
+	ARRAY_PUSH(list->ranges, (struct elf_range){ target->runtime_base,
+						     target->runtime_base + RT_TOTAL_BYTES });
 	for (const struct rt_region *at = table->regions; at < table->regions + table->count; at++)
 		ARRAY_PUSH(list->ranges, (struct elf_range){ at->address, at->address + at->size });
 	free(table);

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "source/calls/inject/locked_memory.h"
 #include "source/calls/inject/unpatch.h"
 
 /* Patches the modules that are new, and forgets those that are gone. */
@@ -19,11 +20,7 @@ int regions_thin(struct library *library, const struct patch_target *target,
 /* As unpatch_check(). */
 size_t regions_check(const struct patch_target *target, uint64_t turn);
 
-struct address_ranges {
-	ARRAY(struct elf_range) ranges;
-};
-
-/* Appends where the regions lie. */
+/* Appends where the runtime and the regions lie. */
 void regions_list(const struct patch_target *target, struct address_ranges *list);
 
 /* Whether a thread will go on in the runtime or a stub. */

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/auxv.h>
 #include <sys/file.h>
@@ -14,21 +15,7 @@
 #include "source/calls/inject/frame_tables.h"
 #include "source/calls/inject/image.h"
 #include "source/calls/inject/locked_memory.h"
-#include "source/calls/read/arena.h"
-
-uint64_t resident_locate(const struct proc_maps *maps, uint64_t arena_inode)
-{
-	ARRAY_EACH(mapping, maps->mappings)
-		if (mapping->offset == 0 && (!arena_inode || mapping->inode == arena_inode) &&
-		    strcmp(mapping->path, "/memfd:" RT_ARENA_NAME " (deleted)") == 0) {
-			const struct mapping *code =
-				proc_maps_at(maps, mapping->start - RT_CONTROL_OFFSET);
-
-			if (code && code->is_private_code && !code->inode)
-				return mapping->start - RT_CONTROL_OFFSET;
-		}
-	return 0;
-}
+#include "source/calls/read/arena_file.h"
 
 int64_t resident_install(struct tracee *tracee, const struct proc_maps *maps)
 {

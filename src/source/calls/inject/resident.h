@@ -1,20 +1,13 @@
 /* Maps the runtime into one process, and sets it up. */
 #pragma once
 
-#include <stddef.h>
-
 #include "kernel/tracee.h"
 #include "runtime/abi.h"
-
-#define STATE_AT(base, member) ((base) + RT_STATE_OFFSET + offsetof(struct rt_state, member))
 
 struct resident_options {
 	bool drops_when_full, uses_vdso_clock, watches_cpu, copies_memory;
 	uint64_t trigger_signals; /* the runtime handles these; bit 0 is signal 1 */
 };
-
-/* The base of the runtime whose arena has this inode, or of any runtime for inode 0; or 0. */
-uint64_t resident_locate(const struct proc_maps *maps, uint64_t arena_inode);
 
 /* Maps and fills in a new runtime. Returns its base or a negative errno. */
 int64_t resident_install(struct tracee *tracee, const struct proc_maps *maps);

@@ -127,10 +127,10 @@ static void leave_to_debugger(struct calls *calls, const struct arena *arena, pi
 	struct resume_points points = { 0 };
 	struct proc_maps maps = { 0 };
 	const struct patch_target target = { .remote = &remote,
-					     .runtime_base =
-						     proc_maps_read(&maps, tid) == 0
-							     ? resident_locate(&maps, arena->inode)
-							     : 0,
+					     .runtime_base = proc_maps_read(&maps, tid) == 0
+								     ? arena_find_runtime(
+									       &maps, arena->inode)
+								     : 0,
 					     .points = &points };
 
 	if (target.runtime_base && resume_points_of_stopped(&points, &remote)) {

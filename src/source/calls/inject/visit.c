@@ -28,7 +28,7 @@ int visit_begin(struct visit *visit, struct calls *calls, struct arena *arena, p
 		return result;
 	visit->tracee.syscall_mark = RT_SYSCALL_MARK;
 	if (proc_maps_read(&visit->maps, visit->tracee.remote.pid) < 0 ||
-	    !(visit->target.runtime_base = resident_locate(&visit->maps, arena->inode)))
+	    !(visit->target.runtime_base = arena_find_runtime(&visit->maps, arena->inode)))
 		return -ESRCH;
 	resume_points_of_held(&visit->points, &visit->tracee);
 	return 0;

@@ -1,16 +1,13 @@
 #include "source/calls/read/arena.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <sys/file.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "kernel/futex.h"
-#include "source/calls/inject/resident.h"
 #include "source/spans/spans.h"
 
 #define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
@@ -20,27 +17,6 @@ enum {
 	/* In a crowd, this many busy rings may keep a chunk open from one round to the next. */
 	UNTRIMMED_RINGS = 128,
 };
-
-static uint64_t ring_file_offset(uint32_t index)
-{
-	return RT_CONTROL_BYTES + (uint64_t)index * RT_RING_BYTES;
-}
-
-int arena_size_file(int fd)
-{
-	uint32_t rings = RT_RING_COUNT;
-	struct rlimit limit;
-
-	/* A memfd is a file to RLIMIT_FSIZE, though a sparse one. */
-	while (rings > 1 && getrlimit(RLIMIT_FSIZE, &limit) == 0 &&
-	       limit.rlim_cur < ring_file_offset(rings))
-		rings /= 2;
-	/* Sealed, the process cannot shrink it under the recorder's mappings. */
-	if (ftruncate(fd, (off_t)ring_file_offset(rings)) < 0 ||
-	    fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) < 0)
-		return -errno;
-	return 0;
-}
 
 static bool has_ring(const struct arena *arena, pid_t tid)
 {
@@ -363,7 +339,8 @@ bool arena_has_writers(const struct arena *arena)
 bool arena_is_mapped_by(const struct arena *arena, pid_t pid)
 {
 	struct proc_maps maps = { 0 };
-	const bool found = proc_maps_read(&maps, pid) == 0 && resident_locate(&maps, arena->inode);
+	const bool found =
+		proc_maps_read(&maps, pid) == 0 && arena_find_runtime(&maps, arena->inode);
 
 	proc_maps_free(&maps);
 	return found;

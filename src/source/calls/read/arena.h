@@ -2,6 +2,7 @@
 #pragma once
 
 #include "source/calls/read/allowance.h"
+#include "source/calls/read/arena_file.h"
 #include "source/calls/read/nester.h"
 #include "source/calls/read/ring.h"
 
@@ -22,9 +23,6 @@ struct arena {
 	uint32_t ring_count, doorbell_seen;
 	bool has_budget, is_configured, silences_profiling;
 };
-
-/* Sizes and seals a new memfd. */
-int arena_size_file(int fd);
 
 /* Takes the descriptor. */
 int arena_create(int fd, pid_t pid, const struct nest_context *nesting, struct tick_clock *clock,

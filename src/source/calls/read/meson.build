@@ -1,6 +1,7 @@
 engine_sources += files(
   'allowance.c',
   'arena.c',
+  'arena_file.c',
   'budget.c',
   'nester.c',
   'parking.c',

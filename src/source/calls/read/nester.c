@@ -5,7 +5,6 @@
 #include "source/spans/spans.h"
 
 enum {
-
 	FORK_LIMIT = 4096,
 	/* Slots closer than this are taken to be on one stack, with no further thought. */
 	NEAR_BYTES = PARKING_NEAR_BYTES,
@@ -149,7 +148,8 @@ static struct frame *holder_of(const struct nester *nester)
 	return frame;
 }
 
-void nester_settle_for_span(struct nester *nester, uint64_t slot)
+/* Makes the stack hold just the frames that enclose a record that libweft wrote from `slot`. */
+static void settle_for_span(struct nester *nester, uint64_t slot)
 {
 	const struct frame *holder = holder_of(nester);
 
@@ -376,7 +376,8 @@ static void estimate_returns(struct nester *nester, uint64_t slot, uint64_t time
 		pop_returned(nester);
 }
 
-void nester_begin_span(struct nester *nester, uint32_t callee)
+/* A span is a frame with the slot of the function that holds it. */
+static void begin_span(struct nester *nester, uint32_t callee)
 {
 	if (nester->stack.frames.count < nester->shared->max_depth)
 		push(nester,
@@ -388,7 +389,7 @@ void nester_begin_span(struct nester *nester, uint32_t callee)
 }
 
 /* A block that is still open when the one around it ends was jumped out of. */
-void nester_end_span(struct nester *nester, uint32_t callee)
+static void end_span(struct nester *nester, uint32_t callee)
 {
 	const struct frame *frames = nester->stack.frames.items;
 	size_t depth = nester->spans_too_deep ? 0 : nester->stack.frames.count;
@@ -405,12 +406,27 @@ void nester_end_span(struct nester *nester, uint32_t callee)
 		pop(nester, STEP_RETURN);
 }
 
+static void take_span(struct nester *nester, uint32_t note, uint64_t value)
+{
+	const struct span_site *site = spans_site(nester->shared, note);
+
+	if (site && !(note & SPAN_ASYNC) && !nester->shared->has_only_spans)
+		settle_for_span(nester, value);
+
+	const uint32_t callee = spans_take(nester, site, note, value);
+
+	if (callee && (note & SPAN_ENDS))
+		end_span(nester, callee);
+	else if (callee)
+		begin_span(nester, callee);
+}
+
 static void take_note(struct nester *nester, uint32_t note, uint64_t value)
 {
 	const struct library *library = nester->shared->library;
 
 	if (note & SPAN_NOTE)
-		spans_take(nester, note, value);
+		take_span(nester, note, value);
 	else if (note == RT_NOTE_FORK)
 		note_fork(nester, value);
 	else if (note == RT_NOTE_SIGNAL)

@@ -10,68 +10,7 @@
  */
 #pragma once
 
-#include "event/clock.h"
-#include "pipeline/step_writer.h"
-#include "select/event_gate.h"
-#include "source/calls/plan/library.h"
-#include "source/calls/read/parking.h"
-#include "source/calls/read/trigger_readings.h"
-#include "source/calls/read/values.h"
-
-/* Of a span outside any traced function, which no call or return closes. */
-#define ROOT_SLOT (UINT64_MAX >> 16)
-
-struct cell {
-	uint64_t low, high;
-};
-
-/* What the nesters of one arena share. */
-struct nest_context {
-	bool has_values;
-	bool estimates_returns; /* the runtime tells none */
-	struct library *library;
-	struct tick_clock *clock;
-	uint64_t stopped_ns;	 /* if set, later cells are ignored, since the runtime has stopped
-				    counting losses */
-	int64_t clock_offset_ns; /* of the process's time namespace, when cells hold nanoseconds */
-	const struct step_rules *rules; /* or NULL */
-	struct event_gate *gate;	/* or NULL */
-	struct placements placements;
-	uint32_t max_depth;
-	struct map forks; /* struct frames by token */
-	struct span_board *board;
-	uint32_t board_bytes, serial;
-	ARRAY(const struct span_site *) sites; /* by number; each is read when it is first met */
-	bool has_only_spans;
-	/* Has the other threads' cells read, up to a time. */
-	void (*catch_up)(void *context, uint64_t until_ns);
-	void *context;
-};
-
-struct nester {
-	struct nest_context *shared;
-	struct family *family;
-	struct step_writer out; /* with no filter, only its encoder is used */
-	struct step_filter *filter;
-	struct frames stack;
-	struct frames
-		carried; /* they were closed to let one below them end, and are about to resume */
-	uint64_t now_ns;
-	uint64_t too_deep, too_deep_since_ns;
-	uint32_t signal_depth; /* handlers on the stack */
-	uint32_t spans_too_deep;
-	uint32_t fork_token;
-	pid_t pid;
-	bool expects_signal_handler;
-	/* The values that came with the cell in hand. */
-	struct data_cells data;
-	struct cursor taken;
-	uint32_t exit; /* enum rt_exit_probe */
-	bool is_exiting;
-	struct buffer values;
-	uint64_t lost_values, lost_ends, garbled, event_floor_ns;
-	struct trigger_readings readings;
-};
+#include "source/calls/read/nest_state.h"
 
 void nester_init(struct nester *nester, struct nest_context *shared, struct family *family,
 		 uint32_t tid, uint32_t fork_token);
@@ -83,13 +22,6 @@ void nester_add_found(struct nester *nester, uint32_t callee, uint64_t slot, uin
 size_t nester_take(struct nester *nester, const struct cell *cells, size_t count, uint8_t lap,
 		   uint64_t until_ns);
 
-/* Makes the stack hold just the frames that enclose a record that libweft wrote from `slot`. */
-void nester_settle_for_span(struct nester *nester, uint64_t slot);
-/* A span is a frame with the slot of the function that holds it. Its labels are the nester's
- * values. */
-void nester_begin_span(struct nester *nester, uint32_t callee);
-void nester_end_span(struct nester *nester, uint32_t callee);
-
 void nester_lose(struct nester *nester, uint64_t count, uint64_t until_ns, const char *reason);
 
 /* Closes every frame, as an exec does. */
@@ -98,32 +30,3 @@ void nester_flush(struct nester *nester);
 
 /* Flushes and frees. Frames that are open stay so in the recording. */
 void nester_finish(struct nester *nester);
-
-static inline bool cell_is_written(uint64_t high, uint8_t lap)
-{
-	return high >> 56 == lap && high >> 32 != 0;
-}
-
-static inline uint64_t cell_slot(uint64_t low, uint64_t high)
-{
-	return low >> 48 | (uint64_t)(uint32_t)high << 16;
-}
-
-/* Such a cell has no time. */
-static inline bool cell_is_data(uint64_t high)
-{
-	return (high >> 32 & (RT_KIND_MASK | RT_NOTE_DATA)) == (RT_KIND_NOTE | RT_NOTE_DATA);
-}
-
-static inline bool nester_is_finished(const struct nester *nester, uint64_t time_ns)
-{
-	const struct trace_switches *switches =
-		nester->filter ? nester->shared->rules->switches : NULL;
-
-	return switches && switches->finished_ns && time_ns > switches->finished_ns;
-}
-
-static inline uint64_t nest_time_ns(const struct nest_context *shared, uint64_t low)
-{
-	return tick_clock_to_ns(shared->clock, low - (uint64_t)shared->clock_offset_ns);
-}

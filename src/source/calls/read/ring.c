@@ -238,7 +238,9 @@ uint64_t ring_drain(struct ring *ring, uint64_t until_ns, bool is_final)
 	if (ring->nester->shared->stopped_ns)
 		until_ns = MIN(until_ns, ring->nester->shared->stopped_ns);
 	if (heap && !ring->heap_thread)
-		ring->heap_thread = heap_thread_create(heap, ring);
+		ring->heap_thread = heap_thread_create(
+			heap, &(struct heap_ring){ ring->shared, ring->nester, ring->pid, ring->tid,
+						   ring->fd });
 	count_late_entries(ring);
 	while (ring->position - start < share) {
 		const size_t room =

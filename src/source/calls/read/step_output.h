@@ -1,7 +1,7 @@
 /* Where a nester's steps and events go: through the filters, with their values, into the store. */
 #pragma once
 
-#include "source/calls/read/nester.h"
+#include "source/calls/read/nest_state.h"
 
 /* Call this before the stack changes. */
 void step_output_put_step(struct nester *nester, enum step_kind kind, const struct frame *frame);

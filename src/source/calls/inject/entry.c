@@ -1,10 +1,10 @@
-/* Gets the runtime into a process, at exec or at attach, and takes its patches out again. */
+#include "source/calls/inject/entry.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <unistd.h>
 
 #include "base/file.h"
-#include "source/calls/calls_state.h"
 #include "source/calls/inject/admission.h"
 #include "source/calls/inject/open_frames.h"
 #include "source/calls/inject/regions.h"
@@ -123,7 +123,7 @@ static int hold_clean(struct tracee *tracee, pid_t pid, struct resume_points *po
 			return error_system(error, -result,
 					    "cannot read the mappings of process %d", pid);
 		resume_points_of_held(points, tracee);
-		target->runtime_base = resident_locate(maps, 0);
+		target->runtime_base = arena_find_runtime(maps, 0);
 		if (!target->runtime_base)
 			return 0;
 		if ((result = check_resident(tracee, pid, target->runtime_base, error)) < 0)
@@ -209,7 +209,7 @@ static bool is_traced(const struct calls *calls, pid_t pid)
 
 	proc_maps_read(&maps, pid);
 	ARRAY_EACH(arena, calls->arenas)
-		is_so = is_so || resident_locate(&maps, (*arena)->inode);
+		is_so = is_so || arena_find_runtime(&maps, (*arena)->inode);
 	proc_maps_free(&maps);
 	return is_so;
 }

@@ -6,7 +6,6 @@
 #include "base/duration.h"
 #include "base/file.h"
 #include "kernel/futex.h"
-#include "source/calls/calls_state.h"
 #include "source/calls/inject/locked_memory.h"
 #include "source/calls/inject/regions.h"
 #include "source/calls/inject/sharing.h"
@@ -113,7 +112,10 @@ static bool serve_in_process(struct calls *calls, struct arena *arena, struct ri
 				       errand_syscall, errand_copy };
 	struct proc_maps maps = { 0 };
 	const uint64_t base =
-		proc_maps_read(&maps, ring->tid) == 0 ? resident_locate(&maps, arena->inode) : 0;
+		proc_maps_read(&maps, ring->tid) == 0 ? arena_find_runtime(&maps, arena->inode) : 0;
+	const struct patch_target asker = { .remote = &remote,
+					    .runtime_base = base,
+					    .pid = ring->pid };
 	struct proc_task task;
 	bool answer = false;
 
@@ -128,18 +130,16 @@ static bool serve_in_process(struct calls *calls, struct arena *arena, struct ri
 	} else if (base && request == RT_REQUEST_MODULES) {
 		answer = sync_modules(calls, arena, ring->pid, &remote, base, &maps);
 	} else if (base && request == RT_REQUEST_OWN_MAPPINGS) {
-		answer = locked_memory_list(
-			&(struct patch_target){ .remote = &remote, .runtime_base = base }, &maps,
-			ring->shared);
+		struct address_ranges ours = { 0 };
+
+		regions_list(&asker, &ours);
+		answer = locked_memory_list(ring->tid, &maps, &ours, ring->shared);
+		free(ours.ranges.items);
 	} else if (base) {
 		struct elf_range range;
 
 		memcpy(&range, ring->shared->data, sizeof(range));
-		sharing_give_way(calls, arena,
-				 &(struct patch_target){ .remote = &remote,
-							 .runtime_base = base,
-							 .pid = ring->pid },
-				 range);
+		sharing_give_way(calls, arena, &asker, range);
 	} else if (request == RT_REQUEST_MODULES) {
 		library_tell_untraced(arena->nesting.library, ring->tid, "libraries loaded late",
 				      "the process hides its memory");
@@ -204,4 +204,14 @@ void mailbox_serve(struct calls *calls, struct arena *arena, pid_t except)
 		shared->words[0] = serve(calls, arena, arena->rings.items[i]);
 		post(shared, RT_MAIL_ANSWER);
 	}
+}
+
+/* A parent in vfork stops only once its child, which may be waiting for the recorder, goes on. */
+void mailbox_serve_others(void *context)
+{
+	struct calls *calls = context;
+
+	calls_read_rings(calls, UINT64_MAX);
+	ARRAY_EACH(arena, calls->arenas)
+		mailbox_serve(calls, *arena, calls->stopping_pid);
 }

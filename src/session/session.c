@@ -159,6 +159,7 @@ static void run_started(struct session *session)
 
 	if (may_show_status(session))
 		fputs("\r\033[K", stderr);
+	sources_halt(&session->sources);
 	sources_stop(&session->sources, false, ending);
 	destination_note_end(&session->destination);
 	sources_stop(&session->sources, true, ending);
@@ -188,6 +189,7 @@ int session_run(const struct session_options *options, struct session **out, str
 	    (result = session_start(session, error)) == 0)
 		run_started(session);
 	/* After a failure, those that had started are still running. */
+	sources_halt(&session->sources);
 	sources_stop(&session->sources, false, SOURCE_FAILED);
 	sources_stop(&session->sources, true, SOURCE_FAILED);
 	return destination_close(&session->destination, result, error);

@@ -171,6 +171,13 @@ const char *sources_give_way(struct sources *sources)
 	return lost;
 }
 
+void sources_halt(struct sources *sources)
+{
+	ARRAY_EACH(source, sources->open)
+		if (source->type.halt)
+			source->type.halt(source->state);
+}
+
 /* What has stopped stays on the list, with only its `close` left. */
 void sources_stop(struct sources *sources, bool stops_slowly, enum source_ending ending)
 {

@@ -26,6 +26,7 @@ void sources_flush(struct sources *sources);
 bool sources_are_needed(const struct sources *sources);
 bool sources_are_following(const struct sources *sources);
 const char *sources_give_way(struct sources *sources);
+void sources_halt(struct sources *sources);
 void sources_stop(struct sources *sources, bool stops_slowly, enum source_ending ending);
 void sources_close(struct sources *sources);
 

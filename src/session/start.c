@@ -22,6 +22,19 @@ static void tell_lost(struct session *session, pid_t pid, const char *what, cons
 	pipeline_event(session->destination.pipeline, &loss);
 }
 
+static void describe_targets(struct session *session)
+{
+	const char *launched = session->sources.context.launched_path;
+	char *path = string_format("/proc/%d/exe", session->pid);
+
+	if (session->pid && session->options->destination.command_line)
+		properties_write_process(session->destination.pipeline, session->pid,
+					 launched ? launched : path);
+	if (session->options->targets->is_machine)
+		pipeline_property(session->destination.pipeline, "is_machine", "true");
+	free(path);
+}
+
 static int enter(struct session *session, struct source_process process, struct error *error)
 {
 	struct tracee tracee = { .remote.memory_fd = -1 };
@@ -29,6 +42,8 @@ static int enter(struct session *session, struct source_process process, struct 
 	struct pipeline *pipeline = session->destination.pipeline;
 
 	process.tracee = &tracee;
+	if (process.way == PROCESS_FIRST_EXEC)
+		describe_targets(session);
 	if (process.way == PROCESS_FIRST_EXEC || process.way == PROCESS_LATER_EXEC)
 		tracee_hold_after_exec(&tracee, process.pid);
 
@@ -48,7 +63,9 @@ static int enter(struct session *session, struct source_process process, struct 
 static void enter_found(struct session *session, pid_t pid)
 {
 	struct error error;
-	const int result = enter(session, (struct source_process){ pid }, &error);
+	const int result = signals_ask_to_stop()
+				   ? error_set(&error, EINTR, "weft was stopped before it attached")
+				   : enter(session, (struct source_process){ pid }, &error);
 	char *what = string_format("process %d", pid);
 
 	if (result < 0 && result != -ESRCH && !proc_is_ending(pid))
@@ -248,19 +265,6 @@ static int enter_targets(struct session *session, struct error *error)
 	return result;
 }
 
-static void describe_targets(struct session *session)
-{
-	const char *launched = session->sources.context.launched_path;
-	char *path = string_format("/proc/%d/exe", session->pid);
-
-	if (session->pid && session->options->destination.command_line)
-		properties_write_process(session->destination.pipeline, session->pid,
-					 launched ? launched : path);
-	if (session->options->targets->is_machine)
-		pipeline_property(session->destination.pipeline, "is_machine", "true");
-	free(path);
-}
-
 static int let_go(struct session *session, struct error *error)
 {
 	struct launch *launch = &session->launch;
@@ -288,7 +292,8 @@ int session_start(struct session *session, struct error *error)
 		debug_server_stop_waiting();
 	if ((result = targets_open(&session->targets, options->targets, error)) == 0 &&
 	    (result = open_sources(session, error)) == 0) {
-		describe_targets(session);
+		if (!is_watched)
+			describe_targets(session);
 		if (launches || options->holds_programs)
 			session->job = job_start(&(struct job_options){
 				options->keeps_pid ? 0 : session->launch.pid, is_needed, session });
@@ -301,7 +306,7 @@ int session_start(struct session *session, struct error *error)
 	if (result == 0 && launches)
 		result = let_go(session, error);
 	else if (result == 0)
-		notice("recording");
+		targets_announce(&session->targets);
 	/* A launched program runs none of its own code until its first libraries are patched. */
 	if (options->holds_programs && !(is_watched && sources_are_following(&session->sources) &&
 					 proc_auxiliary(session->pid, AT_BASE)))

@@ -85,6 +85,19 @@ static int check_named(pid_t pid, struct error *error)
 			       : 0;
 }
 
+static size_t count_other_children(const struct pid_list *processes)
+{
+	struct pid_list children = { 0 };
+	size_t count = 0;
+
+	ARRAY_EACH(pid, processes->pids)
+		proc_list_children(*pid, &children);
+	ARRAY_EACH(child, children.pids)
+		count += !pid_list_holds(processes, *child) && is_program(*child);
+	free(children.pids.items);
+	return count;
+}
+
 int targets_open(struct targets *targets, struct trace_targets *given, struct error *error)
 {
 	struct pid_list *processes = &given->processes;
@@ -101,6 +114,8 @@ int targets_open(struct targets *targets, struct trace_targets *given, struct er
 		map_put(&targets->known, (uint64_t)*pid, targets);
 	}
 	targets_find_new(targets, processes);
+	if (!given->takes_tree && !given->cgroup && !given->skips_children)
+		targets->children_left_out = count_other_children(processes);
 	for (size_t i = 0; i < processes->pids.count && !given->cgroup; i++) {
 		const int fd = pidfd_open(processes->pids.items[i], 0);
 
@@ -149,6 +164,15 @@ struct counter_scope targets_scope(struct targets *targets, pid_t launched)
 		.cpus = given->has_cpus ? &given->cpus : NULL,
 		.cgroup_fd = targets->cgroup_fd,
 	};
+}
+
+void targets_announce(const struct targets *targets)
+{
+	notice("recording");
+	if (targets->children_left_out)
+		notice("the processes of -p have %zu running child%s that weft leaves out (add "
+		       "--tree)",
+		       targets->children_left_out, targets->children_left_out > 1 ? "ren" : "");
 }
 
 bool targets_have_ended(struct targets *targets)

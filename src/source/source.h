@@ -77,7 +77,8 @@ struct source_type {
 	int (*enter)(void *source, const struct source_process *process, struct error *error);
 	/* The first targets have been entered. */
 	int (*begin)(void *source, struct error *error);
-	/* Returns when it is next due, which is `now_ns` if more is waiting. */
+	/* It is called in every round. Returns the latest time for the next one, or `now_ns` if
+	 * more is waiting. */
 	uint64_t (*drain)(void *source, uint64_t now_ns);
 	void (*flush)(void *source);
 	/* Adds what to wake for, besides the time. */
@@ -89,6 +90,9 @@ struct source_type {
 	/* Gives up the memory that the kernel is slow to free. Returns what is then lost, or NULL.
 	 */
 	const char *(*give_way)(void *source);
+	/* Ends its events at once, if its `stop` is too late or too slow to end them with the
+	 * others'. */
+	void (*halt)(void *source);
 	/* Writes what is left. */
 	void (*stop)(void *source, enum source_ending ending);
 	/* The pipeline has been finished, so its schemas may go. */

@@ -295,8 +295,8 @@ def test_a_program_with_no_allocator_to_find_says_so():
 @pytest.mark.parametrize(
     "words, phrase",
     [
-        ([], "a command or one -p"),
-        (["-C", 0, "true"], "a command or one -p"),
+        ([], "a command, -p or -G"),
+        (["-C", 0, "true"], "a command, -p or -G"),
         (["-d", "weft.data"], "--data"),
         (["-N", 5, "true"], "--exit-after"),
         (["-m", 16, "true"], "--mmap-pages"),

@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import socket
+import sys
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,7 @@ from harness import (
     need_root,
     need_tools,
     one_line_error,
+    record,
     run,
     wait_until,
     weft,
@@ -142,11 +144,42 @@ def test_each_command_takes_a_cgroup(family):
     lines = [[*words, f"$OUT/{name}"] for name, (words, _) in RECORDERS.items()]
     lines += [[*words, "--json", "-o", f"$OUT/{name}"] for name, words in ANALYSERS.items()]
     commands = [" ".join(map(str, line)) for line in lines]
-    run(TOOLS / "in-guest", "-o", "out", "bash", PROGRAMS / "guest_cgroup.sh", *commands, timeout=900)
+    script = PROGRAMS / "guest_cgroup.sh"
+    run(TOOLS / "in-guest", "-o", "out", "bash", script, *commands, timeout=900)
     for name in RECORDERS | ANALYSERS:
         inside = {int(word) for word in Path(f"out/{name}.pids").read_text().split()}
         found = workers_in(name, f"out/{name}") if name in RECORDERS else threads_in(f"out/{name}")
         assert (len(inside), found) == (8, inside), name
+
+
+def test_children_that_are_left_out_are_told_of(start, family):
+    process = start_ready(start, family)
+    child = children_of(process.pid)[0]
+    words = "record", "--duration", "1ms", "-p", f"{process.pid}\n{child}\n"
+    assert "have 1 running child that weft leaves out (add --tree)" in weft(*words).stderr
+    assert "leaves out" not in weft(*words, "--tree").stderr
+
+
+def test_calls_and_kernel_events_end_together(start):
+    """Restoring the code of many processes takes long. Each syscall here follows one call."""
+    need_root()
+    program = "import time\nprint('ready', flush=True)\nwhile True: time.sleep(0.001)"
+    pids = [start_ready(start, sys.executable, "-c", program).pid for _ in range(4)]
+    words = ["-P", "PyEval_SaveThread", "--no-libcall", "--duration", "200ms"]
+    weft("record", *words, "-p", ",".join(map(str, pids)))
+    ends = dict(sql("select pid, max(ts) from syscalls group by 1"))
+    for pid in pids:
+        (late, count), = sql(f"select sum(ts > {ends[pid]}), count(*) from calls where pid = {pid}")
+        assert late <= 1 < count
+
+
+def test_a_library_of_data_is_no_loss_to_a_selector():
+    Path("data.c").write_text("const int table[4] = { 1 };")
+    run("gcc", "-shared", "-fno-asynchronous-unwind-tables", "-s", "data.c", "-o", "libdata.so")
+    run("objcopy", "-R", ".eh_frame", "-R", ".eh_frame_hdr", "libdata.so")
+    program = build("family.c", "-Wl,--no-as-needed", Path("libdata.so").resolve())
+    assert "libdata.so" in record("-P", ".@libdata", program).stderr
+    assert "libdata.so" not in weft("top", "-e", "func:work", program).stderr
 
 
 @pytest.mark.parametrize(
@@ -161,6 +194,7 @@ def test_each_command_takes_a_cgroup(family):
         (["trace", "--flight", "1s", "true"], "weft trace record"),
         (["trace", "-i", "r.data", "--tree"], "reading a file"),
         (["top", "-e", "syscall:read", "-d", "r.data", "-G", "a"], "reading a file"),
+        (["record", "-d", "-", "--rotate", "1M", "true"], "ordinary file"),
         (["profile", "--keep", 2, "true"], "--keep needs --rotate"),
     ],
 )
@@ -173,7 +207,8 @@ def test_all_the_workers_of_nginx_are_recorded(start):
     need_tools("nginx")
     Path("nginx.conf").write_text(
         f"""daemon off; worker_processes 2; pid pid; error_log errors; events {{}}
-            http {{ access_log off; server {{ listen unix:{Path.cwd()}/socket; return 200 $pid; }} }}"""
+            http {{ access_log off;
+                    server {{ listen unix:{Path.cwd()}/socket; return 200 $pid; }} }}"""
     )
     master = start("nginx", "-e", "errors", "-p", Path.cwd(), "-c", "nginx.conf")
 

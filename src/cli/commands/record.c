@@ -49,6 +49,11 @@ int run_session(struct invocation *invocation, struct session_options options,
 			     ? open_sender(invocation, destination->path, &sender)
 			     : 0;
 
+	if (destination->rotate_bytes && strcmp(destination->path, "-") == 0) {
+		invocation->is_usage_error = true;
+		result = error_set(&invocation->error, EINVAL,
+				   "--rotate needs an ordinary file, and - is not one");
+	}
 	if (result == 0 && sender) {
 		destination->path = sender_spill_path(sender);
 		destination->follower =

@@ -8,6 +8,8 @@
 
 #include "base/duration.h"
 
+#define BLANKS " \t\n"
+
 enum {
 	DEFAULT_SAVES = 10,
 	DEFAULT_KEPT_FILES = 2,
@@ -18,20 +20,18 @@ static int parse_ids(const struct given_option *given, struct pid_list *list, st
 {
 	char *end;
 
-	for (const char *at = given->value;; at = end + 1) {
-		at += strspn(at, " ");
-
+	for (const char *at = given->value + strspn(given->value, BLANKS);;
+	     at = end + strspn(end, "," BLANKS)) {
 		const unsigned long id = strtoul(at, &end, 10);
 
-		end += strspn(end, " ");
-		if (!isdigit((unsigned char)*at) || id > INT32_MAX || (*end && *end != ','))
+		if (!isdigit((unsigned char)*at) || id > INT32_MAX || !strchr("," BLANKS, *end))
 			return error_set(
 				error, EINVAL,
 				"cannot use --%s '%s': it must be ids, with commas between them",
 				option_table[given->id].name, given->value);
 		if (!pid_list_holds(list, (pid_t)id))
 			ARRAY_PUSH(list->pids, (pid_t)id);
-		if (!*end)
+		if (!end[strspn(end, BLANKS)])
 			return 0;
 	}
 }

@@ -80,6 +80,25 @@ static int open_calls(struct source_context *context, void **source, struct erro
 	return 0;
 }
 
+/* No thread may wait for an answer afterwards, since its parent, in vfork, will be waited for. */
+static void halt(void *source)
+{
+	struct calls *calls = source;
+
+	calls_catch_up(calls, clock_now_ns());
+
+	const uint64_t now_ns = clock_now_ns();
+
+	ARRAY_EACH(arena, calls->arenas) {
+		if (!arena_has_writers(*arena))
+			continue;
+		(*arena)->nesting.stopped_ns = now_ns;
+		__atomic_store_n(&(*arena)->control->owner, 0, __ATOMIC_SEQ_CST);
+		ARRAY_EACH(ring, (*arena)->rings)
+			ring_wake_owner(*ring);
+	}
+}
+
 static void stop(void *source, enum source_ending ending)
 {
 	struct calls *calls = source;
@@ -172,6 +191,7 @@ const struct source_type calls_source = {
 	.watch = watch,
 	.is_needed = is_needed,
 	.is_following = is_following,
+	.halt = halt,
 	.stop = stop,
 	.stops_slowly = true,
 };

@@ -306,11 +306,11 @@ int suspects_find(struct suspects *suspects, struct reading *reading,
 	if (!count && options->name)
 		return tell_unknown(&search, error);
 	if (!suspects->found.count)
-		return error_set(error, ENOENT, "%s has no %s%s%s to explain%s", reading->path,
-				 options->name ? "call of " : "call or span",
-				 options->name ? options->name : "",
-				 count ? " in that time or thread" : "",
-				 count ? "" : " (record without --no-calls)");
+		return error_set(
+			error, ENOENT, "%s has no %s%s%s to explain%s", reading->path,
+			options->name ? "call of " : "call or span",
+			options->name ? options->name : "", count ? " in that time or thread" : "",
+			count ? "" : " (record them with `weft record`, without --no-calls)");
 	return 0;
 }
 

@@ -247,13 +247,6 @@ void calls_detach(struct calls *calls)
 
 		if (!arena_has_writers(*arena))
 			continue;
-		calls_catch_up(calls, clock_now_ns());
-		(*arena)->nesting.stopped_ns = clock_now_ns();
-		/* First, so that no thread waits for an answer while its parent, in vfork, is
-		 * waited for. */
-		__atomic_store_n(&(*arena)->control->owner, 0, __ATOMIC_SEQ_CST);
-		ARRAY_EACH(ring, (*arena)->rings)
-			ring_wake_owner(*ring);
 		arena_list_processes(*arena, &processes);
 		for (size_t i = 0; i < processes.pids.count; i++) {
 			restore_process(calls, *arena, processes.pids.items[i]);

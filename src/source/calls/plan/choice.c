@@ -47,11 +47,18 @@ static bool names_module(const struct patch_rule *rule, const char *path, const 
 				fnmatch(rule->module, path_base(path), 0) == 0);
 }
 
-bool choice_wants_module(const struct choice *choice, const char *path, const char *soname)
+static bool has_rule_for(const struct choice *choice, const char *path, const char *soname)
 {
 	ARRAY_EACH(rule, choice->rules)
 		if (rule->is_patch && names_module(rule, path, soname))
 			return true;
+	return false;
+}
+
+bool choice_wants_module(const struct choice *choice, const char *path, const char *soname)
+{
+	if (has_rule_for(choice, path, soname))
+		return true;
 	return choice->heap ? heap_wants_module(choice->heap, path, soname) : choice->named.count;
 }
 
@@ -100,6 +107,33 @@ bool choice_names(struct choice *choice, const struct function *function, const 
 
 	function_names_free(&names);
 	return is_named;
+}
+
+struct symbol_search {
+	struct choice *choice;
+	const char *path;
+	bool has_found;
+};
+
+static void note_named(void *context, const struct elf_symbol *symbol)
+{
+	struct symbol_search *search = context;
+
+	search->has_found =
+		search->has_found ||
+		(symbol->is_defined && symbol->is_function &&
+		 choice_names(search->choice, &(struct function){ symbol->name }, search->path));
+}
+
+bool choice_reaches_module(struct choice *choice, const char *path, const struct elf_file *file)
+{
+	struct symbol_search search = { choice, path,
+					choice->heap || choice->nests_imports ||
+						has_rule_for(choice, path,
+							     elf_file_layout(file)->soname) };
+
+	elf_file_each_symbol(file, note_named, &search);
+	return search.has_found;
 }
 
 bool choice_wants_import(struct choice *choice, const char *name)

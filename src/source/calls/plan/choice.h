@@ -57,6 +57,9 @@ bool choice_wants_values(const struct choice *choice);
 bool choice_needs_patch(const struct choice *choice, const struct marks *marks);
 /* Whether a -P names this library. */
 bool choice_wants_module(const struct choice *choice, const char *path, const char *soname);
+/* Whether the choice takes any function of such a library. A selector may have been meant for
+ * another. */
+bool choice_reaches_module(struct choice *choice, const char *path, const struct elf_file *file);
 /* Whether functions of any library may be chosen. */
 bool choice_wants_libraries(const struct choice *choice);
 /* Where the user has named it by an alias, that becomes the function's name. */

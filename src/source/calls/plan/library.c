@@ -320,7 +320,9 @@ static struct known_module *read_module(struct library *library, pid_t pid, cons
 	module->first_pid = pid;
 	module->plan = plan_create(file, &request);
 	library->has_marked_program |= is_executable && module->plan->has_marks;
-	if (module->plan->refusal && ((is_executable && !library->choice->heap) || is_chosen))
+	if (module->plan->refusal &&
+	    ((is_executable && !library->choice->heap) ||
+	     (is_chosen && choice_reaches_module(library->choice, path, file))))
 		library_tell_untraced(library, pid, path, module->plan->refusal);
 	choose(library, module, file, root);
 	choose_probes(library, pid, module);

@@ -5,7 +5,6 @@
 #include <zlib.h>
 #include <zstd.h>
 
-
 enum {
 	COMPRESSION_ZSTD = 2, /* Debian 12's elf.h lacks ELFCOMPRESS_ZSTD */
 	RATIO_LIMIT = 4096,   /* a header that claims more is damaged */

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 
 #define DIGITS "0123456789"
 
@@ -32,7 +33,7 @@ static size_t take_word(const struct word *word, const char *at)
 {
 	size_t size = strlen(word->text);
 
-	if (strncmp(at, word->text, size) != 0)
+	if (!text_starts_with(at, word->text))
 		return 0;
 
 	const size_t digits = at[size] == '.' ? strspn(at + size + 1, DIGITS) : 0;

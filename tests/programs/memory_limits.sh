@@ -47,9 +47,10 @@ limited greedy
 (inside ./weft record -d "$OUT/greedy.data" ./near_limit "$group" -2) | cat >"$OUT/greedy.out"
 note_kills greedy
 
-# The program leaves room only for what the kernel is slow to free.
+# The program leaves room only for what the kernel is slow to free. Within about 3 MB of the limit,
+# the kernel's timing decides, as docs/limits.md says.
 limited alone
-(inside ./weft record -d "$OUT/alone.data" ./near_limit "$group" 3 alone) | cat >"$OUT/alone.out"
+(inside ./weft record -d "$OUT/alone.data" ./near_limit "$group" 4 alone) | cat >"$OUT/alone.out"
 
 # The program comes near the limit, so weft gives up BPF and records only calls.
 limited short

@@ -191,8 +191,8 @@ int command_graph(struct invocation *invocation)
 
 struct variant {
 	enum option_id id;
-	view_function *view;
 	unsigned traits; /* of a format */
+	view_function *view;
 };
 
 /* Leaves the choice alone if no variant was asked for. Returns false if several were. */
@@ -210,9 +210,9 @@ static bool choose_variant(const struct arguments *arguments, const struct varia
 
 int command_info(struct invocation *invocation)
 {
-	static const struct variant variants[] = { { OPTION_PATCHES, view_patches },
-						   { OPTION_SYMBOLS, view_symbols },
-						   { OPTION_TASK, view_task_info } };
+	static const struct variant variants[] = { { OPTION_PATCHES, 0, view_patches },
+						   { OPTION_SYMBOLS, 0, view_symbols },
+						   { OPTION_TASK, 0, view_task_info } };
 	const struct arguments *arguments = &invocation->arguments;
 	struct variant chosen = { .view = view_info };
 	int result = 0;
@@ -291,7 +291,7 @@ static int dump_clickhouse(struct invocation *invocation)
 	return result;
 }
 
-#define FORMAT_VARIANT(name, option, traits, help) { DUMP_##name, name##_export, traits },
+#define FORMAT_VARIANT(name, option, traits, help) { DUMP_##name, traits, name##_export },
 #define FORMAT_TYPED(name, option, ...) "--" option ", "
 
 int command_dump(struct invocation *invocation)

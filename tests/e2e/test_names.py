@@ -91,7 +91,8 @@ def test_a_thunk_is_not_a_second_call():
     Path("thunk.cc").write_text(
         """struct A { virtual void a() {} };
            struct B { virtual int b() = 0; };
-           struct C : A, B { __attribute__((noipa)) int b() override { return ++n * 12345; } int n; };
+           struct C : A, B { __attribute__((noipa)) int b() override { return ++n * 12345; }
+                             int n; };
            C c;
            B *volatile base = &c;
            int main() { for (int i = 0; i < 1000; i++) base->b(); }"""

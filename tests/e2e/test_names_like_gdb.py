@@ -60,7 +60,8 @@ def functions_of(path):
 
 def linkage_tables(path):
     """gdb also stops in a library's stubs for its own functions."""
-    sections = re.findall(r"\.plt\S* +PROGBITS +(\w+) \w+ (\w+)", run("readelf", "-SW", path).stdout)
+    headers = run("readelf", "-SW", path).stdout
+    sections = re.findall(r"\.plt\S* +PROGBITS +(\w+) \w+ (\w+)", headers)
     return {int(start, 16) + at for start, size in sections for at in range(int(size, 16))}
 
 

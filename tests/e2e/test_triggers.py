@@ -336,5 +336,6 @@ def test_uftraces_linux_events_can_be_asked_for():
 
 
 def test_a_probe_stays_without_calls():
-    record("--no-calls", "-E", "python:gc__start", "/usr/bin/python3", "-c", "import gc; gc.collect()")
+    program = "/usr/bin/python3", "-c", "import gc; gc.collect()"
+    record("--no-calls", "-E", "python:gc__start", *program)
     assert "python:gc__start" in weft("replay").stdout and not counts().total()

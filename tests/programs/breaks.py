@@ -1,4 +1,4 @@
-"""Run in gdb on a stopped process. Notes where `break` would stop, for the first $COUNT names that do."""
+"""Run in gdb on a stopped process. Notes where `break` stops, for the first $COUNT such names."""
 
 import json
 import os

@@ -23,11 +23,11 @@ for i in range(SIZE):
     assert json.loads(text) == row and sorted(re.findall("[0-9]+", text))"""
 
 
-def sized(command: Command) -> Command:
-    """Sets SIZE so that the command runs for about RUN_S."""
+def sized(command: Command, run_s: float) -> Command:
+    """Sets SIZE so that the command runs for about so long."""
     size = 100_000
     for _ in range(2):
-        size = int(size * RUN_S / run([one.replace("SIZE", str(size)) for one in command]).wall_s)
+        size = int(size * run_s / run([one.replace("SIZE", str(size)) for one in command]).wall_s)
     return [one.replace("SIZE", str(size)) for one in command]
 
 
@@ -37,7 +37,7 @@ def bench_budget() -> Iterator[Row]:
         ("sqlite3", ["-P", ".", "-P", ".@libsqlite3"], sqlite),
         ("python3", ["-P", "."], python),
     ]:
-        load = sized(command)
+        load = sized(command, RUN_S)
         traced = [*QUIET, WEFT, "record", *flags, "--overhead", "5%", *load]
         plain, ours = medians(load, traced, rounds=11)
         if "# dropped" not in output_of([WEFT, "info"]):

@@ -96,13 +96,13 @@ def build_empty_hooks() -> str:
     return "./empty_hooks"
 
 
-def start_redis(prefix: Command) -> tuple["subprocess.Popen[bytes]", str]:
+def start_redis(prefix: Command, *options: str) -> tuple["subprocess.Popen[bytes]", str]:
     """Returns the server and its port on loopback."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = str(probe.getsockname()[1])
     server = subprocess.Popen(
-        [*prefix, "redis-server", "--bind", "127.0.0.1", "--port", port, "--save", ""],
+        [*prefix, "redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "", *options],
         stdout=subprocess.DEVNULL,
     )
     ping = ["redis-cli", "-p", port, "ping"]

@@ -41,6 +41,7 @@
 #define RT_THREAD_LIMIT 16
 #define RT_THREAD_CELLS 24
 #define RT_THREAD_FLOOR 32
+#define RT_THREAD_SKIPS 58
 /* The same in struct rt_state. */
 #define RT_STATE_RESTORER 64
 #define RT_STATE_FOLLOWS_HEAP 104
@@ -76,6 +77,14 @@
 #define RT_EXIT_UNSURE 0x800  /* the call that it ends may not have been traced */
 /* No return: an exception or a jump has left the frames up to here. */
 #define RT_EXIT_LANDING 0x1000
+/*
+ * Under a budget, an exit with no probe has a number in the probes' bits and in those above the
+ * flags. One in RT_SKIPS_PER_CELL of such exits that are left out gets a cell, to be counted.
+ */
+#define RT_EXIT_NUMBERED 0x2000
+#define RT_EXIT_SKIPPED 0x4000
+#define RT_EXIT_HIGH_SHIFT 15
+#define RT_SKIPS_PER_CELL 251 /* a prime, so that no loop falls into step with it */
 /* For the assembly: RT_EXIT_WORD, and the tag of a run's first RT_NOTE_DATA. */
 #define RT_EXIT_ONE_WORD 1
 #define RT_FIRST_DATA_TAG 0xd00000
@@ -197,6 +206,7 @@ enum rt_gate {
 	RT_GATE_ENTER_PROBED,
 	RT_GATE_EXIT,
 	RT_GATE_EXIT_IF_OPEN,
+	RT_GATE_EXIT_NUMBERED, /* it reads RT_EXIT_IF_OPEN from the word, which may change */
 	RT_GATE_EXIT_PROBED,
 	RT_GATE_HOOK,
 	RT_GATE_COUNT

@@ -189,9 +189,15 @@ void ring_put_exit(struct rt_thread *thread, uint32_t tag, const uint64_t *slot)
 void rt_exit_slowly(struct rt_frame *frame)
 {
 	struct rt_thread *thread = thread_current();
+	const uint32_t tag = machine_tag(frame);
 
-	if (!ring_skips_exit(thread, machine_tag(frame), machine_slot(frame)))
-		ring_put_exit(thread, machine_tag(frame), machine_slot(frame));
+	if (!ring_skips_exit(thread, tag, machine_slot(frame))) {
+		ring_put_exit(thread, tag, machine_slot(frame));
+	} else if (thread && (tag & RT_EXIT_NUMBERED) && !thread->skips--) {
+		thread->skips = RT_SKIPS_PER_CELL - 1;
+		if (!thread->ring->lost_calls)
+			ring_write(thread, tag | RT_EXIT_SKIPPED, 0);
+	}
 }
 
 /* See struct span_host. A struct rt_thread starts like a struct span_writer. */

@@ -24,7 +24,9 @@ struct rt_thread {
 	uint64_t cells; /* where the ring is mapped */
 	uint64_t floor; /* on the stack that it last wrote from, no frame is open below this slot */
 	struct rt_ring *ring;
-	uint32_t tid, serial, generation;
+	uint32_t tid, serial;
+	uint16_t generation;
+	uint16_t skips;	    /* numbered exits to leave out before the next that is counted */
 	uint8_t sharing;    /* an enum sharing */
 	uint8_t is_claimed; /* by a thread that is setting it up */
 	uint16_t cpu;	    /* one more than the last that was told */
@@ -39,6 +41,7 @@ _Static_assert(sizeof(struct rt_thread) == RT_THREAD_BYTES, "the hot path's stri
 _Static_assert(offsetof(struct rt_thread, head) == RT_THREAD_HEAD, "the hot path's offsets");
 _Static_assert(offsetof(struct rt_thread, limit) == RT_THREAD_LIMIT, "the hot path's offsets");
 _Static_assert(offsetof(struct rt_thread, cells) == RT_THREAD_CELLS, "the hot path's offsets");
+_Static_assert(offsetof(struct rt_thread, skips) == RT_THREAD_SKIPS, "the hot path's offsets");
 _Static_assert(offsetof(struct rt_thread, floor) == RT_THREAD_FLOOR, "the hot path's offsets");
 
 #pragma GCC visibility push(hidden)

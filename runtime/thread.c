@@ -24,7 +24,7 @@ static uint64_t key_of_tid(uint32_t tid)
 static bool owns_ring(const struct rt_thread *thread)
 {
 	return thread->ring && thread->serial &&
-	       thread->generation == rt_state.settings.generation &&
+	       thread->generation == (uint16_t)rt_state.settings.generation &&
 	       LOAD(thread->ring->serial) == thread->serial;
 }
 
@@ -147,7 +147,7 @@ static bool give_ring(struct rt_thread *thread, bool is_child)
 	(void)SWAP_IF(rt_process.memory_id, 0, (uint64_t)ring->pid << 32 | thread->serial);
 	ring->memory_id = rt_process.memory_id;
 	ring->result_slot = 0;
-	thread->generation = rt_state.settings.generation;
+	thread->generation = (uint16_t)rt_state.settings.generation;
 	thread->head = RT_FIRST_POSITION;
 	thread->cells = cells;
 	thread->cpu = 0;

@@ -106,7 +106,8 @@
 	.section .header, "ax"
 header:
 	.long enter - header, enter_judged - header, enter_probed - header
-	.long exit - header, exit_if_open - header, exit_probed - header, hook - header
+	.long exit - header, exit_if_open - header, exit_numbered - header, exit_probed - header
+	.long hook - header
 	.long start - header, on_trigger - header, leave_trigger - header, write_span - header
 	.long marked - header
 	.asciz RT_ARENA_NAME /* for memfd_create */
@@ -169,16 +170,34 @@ exit:
 .Lexit_slowly:
 	TO_C rt_exit_slowly
 
-	.balign 64
-exit_if_open:
-	SAVE
-	FIND_SLOT
-	FIND_THREAD .Lexit_slowly
+/* Goes on to write the exit, unless no frame can be open at the slot. */
+.macro EXIT_IF_OPEN
 	mov RT_THREAD_FLOOR(%rcx), %rax
 	sub %rsi, %rax
 	dec %rax
 	cmp $RT_NEAR_BYTES, %rax
 	jae .Lexit
+.endm
+
+	.balign 64
+exit_if_open:
+	SAVE
+	FIND_SLOT
+	FIND_THREAD .Lexit_slowly
+	EXIT_IF_OPEN
+	RETURN
+
+	.balign 64
+exit_numbered:
+	SAVE
+	FIND_SLOT
+	FIND_THREAD .Lexit_slowly
+	testl $RT_EXIT_IF_OPEN, WORD(%rsp)
+	jz .Lexit
+	EXIT_IF_OPEN
+	cmpw $0, RT_THREAD_SKIPS(%rcx)
+	je .Lexit_slowly
+	decw RT_THREAD_SKIPS(%rcx)
 	RETURN
 
 /* The most common value, one word that is sure to be wanted, needs no C. */

@@ -1,5 +1,6 @@
 engine_sources += files(
   'buffer.c',
+  'cache.c',
   'color.c',
   'constant_set.c',
   'duration.c',

@@ -59,6 +59,10 @@ int run_session(struct invocation *invocation, struct session_options options,
 int profile_options_parse(struct sampler_options *options, struct perf_specs *specs,
 			  const struct arguments *arguments, struct error *error);
 
+/* For the samples that `weft record` takes beside the calls. */
+int profile_options_for_record(struct sampler_options *options, struct perf_specs *specs,
+			       struct error *error);
+
 /* read.c: what the commands that read a recording share. */
 typedef void view_function(struct reading *reading, const void *options);
 
@@ -87,12 +91,14 @@ struct record_plan {
 	struct calls_options calls;
 	struct tasks_options tasks;
 	struct kernel_graph_options ftrace;
+	struct sampler_options sampler;
+	struct perf_specs sampled;
 	struct choice choice;
 	struct tracepoint_set tracepoints;
 	uint32_t asked_classes; /* a bit for each class of which -E names a linux: event */
 	struct collect_config config;
 	struct buffer arguments, results; /* the specs, for info */
-	struct property properties[4];
+	struct property properties[5];
 	/* For the selectors of -E. */
 	struct selector_list selectors;
 	struct selection selection;

@@ -25,6 +25,7 @@ enum function_flags {
 	FUNCTION_SPAN =
 		8, /* an application's; its module is its target, and its address its level */
 	FUNCTION_AT_LINE = 16, /* its file and line are those of a frame, not of its declaration */
+	FUNCTION_OF_WEFT = 32, /* it stands for all of weft's own code, in a sample */
 };
 
 struct function {

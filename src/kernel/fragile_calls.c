@@ -32,6 +32,20 @@ static struct fragility judge(pid_t pid, pid_t tid, struct buffer *text)
 	return cut_transfer_fragility(&call, &(struct cut_thread){ .pid = pid, .tid = tid });
 }
 
+bool fragile_calls_are_under_way(pid_t pid)
+{
+	struct pid_list threads = { 0 };
+	struct buffer text = { 0 };
+	bool is_so = false;
+
+	proc_list_tasks(pid, &threads);
+	ARRAY_EACH(tid, threads.pids)
+		is_so = is_so || judge(pid, *tid, &text).call;
+	free(threads.pids.items);
+	buffer_free(&text);
+	return is_so;
+}
+
 /* A timeout that has only just started loses nothing by starting again. */
 static bool has_woken(struct map *switches_by_tid, pid_t tid)
 {

@@ -2,10 +2,12 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 #include "base/error.h"
 
+bool fragile_calls_are_under_way(pid_t pid);
 /*
  * Waits a little while for every thread to be out of them, and calls `serve` meanwhile if it is
  * not NULL. Gives -EWOULDBLOCK, and names the thread and its call, if one is still there.

@@ -1,5 +1,7 @@
 #include "query/call_tree.h"
 
+#include "query/tree_estimates.h"
+
 static uint32_t find_child(struct call_tree *tree, uint32_t parent, uint32_t name)
 {
 	const uint64_t key = (uint64_t)parent << 32 | name;
@@ -62,11 +64,12 @@ add_batch(struct call_tree *tree, uint32_t at, const struct batch *batch, uint64
 	return (uint32_t)(node - nodes);
 }
 
-static void add_stack_sample(struct call_tree *tree, const struct batch *batch)
+static bool add_profile_sample(struct call_tree *tree, const struct batch *batch)
 {
 	uint32_t groups[STACK_FRAME_LIMIT], at = 0;
+	const size_t count = name_groups_of_sample(&tree->names, batch, groups);
 
-	for (size_t left = name_groups_of_sample(&tree->names, batch, groups); left > 0; left--) {
+	for (size_t left = count; left > 0; left--) {
 		const uint64_t weight_ns = batch->event->values[SAMPLE_WEIGHT_NS].number;
 
 		tree->nodes.items[at].children_ns += weight_ns;
@@ -80,23 +83,45 @@ static void add_stack_sample(struct call_tree *tree, const struct batch *batch)
 		node->samples += left == 1;
 		tree->has_waits |= !batch->event->values[SAMPLE_PERIOD].number;
 	}
+	return count;
+}
+
+/* Its untraced frames get their nodes now, and their times at the end. */
+static void add_joined_sample(struct call_tree *tree, struct tree_estimates *estimates,
+			      uint32_t host, const struct batch *batch)
+{
+	uint32_t open[STACK_FRAME_LIMIT], *outermost = open + COUNT_OF(open), leaf = host;
+	struct placed_sample sample;
+
+	for (uint32_t at = host; at && outermost > open; at = tree->nodes.items[at].parent)
+		*--outermost = tree->nodes.items[at].name;
+	if (!time_model_place(estimates->model, &tree->names, batch, outermost,
+			      (size_t)(open + COUNT_OF(open) - outermost), &sample))
+		return;
+	for (size_t left = sample.untraced; left > 0; left--)
+		leaf = find_child(tree, leaf, sample.groups[left - 1]);
+	tree_estimates_add_sample(estimates, host, leaf, &sample);
 }
 
 struct birth {
-	uint64_t first_ns;
+	uint64_t first_ns, total_ns;
 	uint32_t node;
 };
 
+/* Those that were only sampled come last, the longest first. */
 static int by_birth(const void *left, const void *right)
 {
 	const struct birth *a = left, *b = right;
 
-	return a->first_ns != b->first_ns ? COMPARE(a->first_ns, b->first_ns)
-					  : COMPARE(a->node, b->node);
+	if (a->first_ns != b->first_ns)
+		return COMPARE(a->first_ns, b->first_ns);
+	return a->first_ns == UINT64_MAX && a->total_ns != b->total_ns
+		       ? COMPARE(b->total_ns, a->total_ns)
+		       : COMPARE(a->node, b->node);
 }
 
 /* Links the nodes after `top`, which are all under it. */
-static void link_under(struct call_tree *tree, uint32_t top)
+static void link_under(struct call_tree *tree, uint32_t top, bool is_timed)
 {
 	struct call_node *nodes = tree->nodes.items;
 	ARRAY(struct birth) births = { 0 };
@@ -104,7 +129,10 @@ static void link_under(struct call_tree *tree, uint32_t top)
 	nodes[top].next_sibling = 0;
 	for (uint32_t i = top + 1; i < tree->nodes.count; i++) {
 		nodes[i].next_sibling = 0;
-		ARRAY_PUSH(births, (struct birth){ nodes[i].first_ns, i });
+		/* A node of samples that were too few has neither. */
+		if (nodes[i].first_ns != UINT64_MAX || nodes[i].total_ns || !is_timed)
+			ARRAY_PUSH(births,
+				   (struct birth){ nodes[i].first_ns, nodes[i].total_ns, i });
 	}
 	ARRAY_SORT(births, by_birth);
 	ARRAY_EACH(birth, births) {
@@ -136,26 +164,33 @@ uint32_t call_tree_add_stack(struct call_tree *tree, struct value stack)
 
 void call_tree_link(struct call_tree *tree)
 {
-	link_under(tree, 0);
+	link_under(tree, 0, false);
 }
 
 static void add_tracks(struct call_tree *tree, struct reading *reading, uint64_t sample_ns)
 {
+	struct tree_estimates estimates = { &reading->model };
 	struct batch batch;
 
 	ARRAY_EACH(chunks, reading_tasks(reading)) {
 		struct track *track = reading_track(reading, chunks);
 
 		for (uint32_t at = 0; track_next(track, &batch);)
-			if (batch.event && batch.event->schema->class == EVENT_SAMPLE)
-				add_stack_sample(tree, &batch);
-			else
-				at = sample_ns == 1 ? add_batch(tree, at, &batch, 1)
-						    : add_batch(tree, at, &batch, sample_ns);
+			if (batch_ends_wait_for_weft(&batch))
+				tree_estimates_add_wait(&estimates, at,
+							batch.steps->time_ns -
+								batch.steps->start_ns);
+			else if (!batch.event || batch.event->schema->class != EVENT_SAMPLE)
+				at = sample_ns == 1 || reading->model.is_on
+					     ? add_batch(tree, at, &batch, 1)
+					     : add_batch(tree, at, &batch, sample_ns);
+			else if (!add_profile_sample(tree, &batch))
+				add_joined_sample(tree, &estimates, at, &batch);
 		track_close(track);
 	}
+	tree_estimates_finish(&estimates, &tree->names, tree->nodes.items, tree->nodes.count);
 	tree->nodes.items[0].total_ns = tree->nodes.items[0].children_ns;
-	link_under(tree, 0);
+	link_under(tree, 0, true);
 }
 
 void call_tree_build(struct call_tree *tree, struct reading *reading, uint64_t sample_ns)
@@ -211,7 +246,7 @@ uint32_t call_tree_merge(struct call_tree *tree, const uint32_t *sources, size_t
 		}
 	}
 	free(copies);
-	link_under(tree, top);
+	link_under(tree, top, true);
 	return top;
 }
 

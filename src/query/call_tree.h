@@ -1,18 +1,8 @@
 /* All tasks' calls, summed by their path from the outermost frame. */
 #pragma once
 
-#include "query/name_groups.h"
+#include "query/call_node.h"
 #include "query/reading.h"
-
-/* Nodes refer to each other by index. Node 0 is the root, so 0 also means none. */
-struct call_node {
-	uint32_t name; /* in the name groups */
-	uint32_t parent, first_child, last_child, next_sibling;
-	uint32_t latest_child;
-	uint64_t calls, total_ns, children_ns;
-	uint64_t first_ns;
-	uint64_t samples; /* of the stack samples that end here, which count as calls too */
-};
 
 struct call_tree {
 	struct name_groups names;
@@ -23,7 +13,7 @@ struct call_tree {
 
 /*
  * Children are listed in the order of their first calls. With a `sample_ns` above 1, the part of
- * each call that fills no whole sample stays with its caller.
+ * each call that fills no whole sample stays with its caller, if the times are the raw ones.
  */
 void call_tree_build(struct call_tree *tree, struct reading *reading, uint64_t sample_ns);
 /* The same, with a node for each source line of the samples' frames. */

@@ -5,6 +5,8 @@ engine_sources += files(
   'event_walk.c',
   'labels.c',
   'name_groups.c',
+  'time_model.c',
   'timeline.c',
   'track.c',
+  'tree_estimates.c',
 )

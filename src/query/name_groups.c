@@ -22,39 +22,54 @@ static const struct host *host_of(const struct catalog *catalog, size_t id, bool
 	return found;
 }
 
-static char *shown_name(const struct catalog *catalog, const struct name_group *group,
-			uint64_t dropped_ns)
+static void show_name(const struct catalog *catalog, struct name_group *group)
 {
+	static const char *const words[] = { "sampled", "estimated", "summed" };
 	struct buffer text = { 0 };
+	const char *before = " [";
 
+	if (group->shown != group->name)
+		free(group->shown);
 	buffer_put_text(&text, group->name);
 	if (group->host) {
 		buffer_put_text(&text, " [");
 		text_escape(&text, group->host->name, strlen(group->host->name));
 		buffer_put_byte(&text, ']');
 	}
-	if (dropped_ns) {
+	if (group->dropped_ns) {
 		buffer_put_text(&text, " [dropped at ");
-		duration_put(&text, dropped_ns - MIN(dropped_ns, catalog->origin_ns));
-		buffer_put_byte(&text, ']');
+		duration_put(&text, group->dropped_ns - MIN(group->dropped_ns, catalog->origin_ns));
+		before = ", ";
 	}
-	return buffer_string(&text);
+	for (size_t i = 0; i < COUNT_OF(words); i++) {
+		if (group->marks >> i & 1) {
+			buffer_printf(&text, "%s%s", before, words[i]);
+			before = ", ";
+		}
+	}
+	buffer_put_text(&text, group->dropped_ns || group->marks ? "]" : "");
+	group->shown = buffer_string(&text);
 }
 
-static void show_names(struct name_groups *names)
+void name_groups_mark(struct name_groups *names, uint32_t group, unsigned marks)
 {
-	const struct catalog *catalog = names->catalog;
+	names->groups.items[group].marks |= marks;
+	if (marks)
+		show_name(names->catalog, &names->groups.items[group]);
+}
 
+static void describe_groups(struct name_groups *names)
+{
 	for (size_t id = 0; id < names->function_count; id++) {
+		const struct function *function = &names->catalog->functions.items[id];
 		struct name_group *group = &names->groups.items[names->by_id[id]];
 
-		if (catalog->functions.items[id].dropped_ns && group->shown == group->name)
-			group->shown =
-				shown_name(catalog, group, catalog->functions.items[id].dropped_ns);
+		group->dropped_ns = group->dropped_ns ? group->dropped_ns : function->dropped_ns;
+		group->is_import |= (function->flags & FUNCTION_IMPORT) != 0;
 	}
 	ARRAY_EACH(group, names->groups)
-		if (group->host && group->shown == group->name)
-			group->shown = shown_name(catalog, group, 0);
+		if (group->host || group->dropped_ns)
+			show_name(names->catalog, group);
 }
 
 static int by_name(const void *left, const void *right)
@@ -77,7 +92,8 @@ void name_groups_init(struct name_groups *names, const struct labels *labels)
 				       .function_count = functions,
 				       .catalog = catalog,
 				       .hides_samples = labels->hides_samples,
-				       .has_calls = catalog_property(catalog, "calls.clock") };
+				       .has_calls = catalog_property(catalog, "calls.clock") ||
+						    catalog_property(catalog, "samples.role") };
 	for (size_t id = 0; id < functions; id++)
 		ids[id] = (struct named_id){ labels_describe(labels, &catalog->functions.items[id]),
 					     id, host_of(catalog, id, false) };
@@ -106,7 +122,7 @@ void name_groups_init(struct name_groups *names, const struct labels *labels)
 		names->by_id[ids[i].id] = (uint32_t)names->groups.count - 1;
 	}
 	free(ids);
-	show_names(names);
+	describe_groups(names);
 }
 
 bool *name_groups_called(const struct name_groups *names, const char *name)
@@ -175,7 +191,7 @@ void name_groups_split_lines(struct name_groups *names)
 		names->by_id[id] = (uint32_t)names->groups.count;
 		ARRAY_PUSH(names->groups,
 			   (struct name_group){ string_copy(whole.name), string_copy(whole.shown),
-						function, whole.host });
+						function, whole.host, whole.dropped_ns });
 	}
 }
 

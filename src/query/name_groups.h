@@ -6,11 +6,21 @@
 #include "event/step.h"
 #include "query/labels.h"
 
+/* What the figures of a name are, where they are not all as recorded. */
+enum name_mark {
+	MARK_SAMPLED = 1,   /* samples gave it time */
+	MARK_ESTIMATED = 2, /* weft's cost or its untraced callees were taken out */
+	MARK_SUMMED = 4,    /* some of these syscalls were only counted */
+};
+
 struct name_group {
 	char *name;
-	char *shown; /* the same, with its host in a merged recording, and when it was dropped */
+	char *shown; /* the same, with its host in a merged recording, and with its marks */
 	const struct function *function; /* the first with the name; NULL for an event */
 	const struct host *host;	 /* or NULL */
+	uint64_t dropped_ns;		 /* or 0 */
+	unsigned marks;			 /* enum name_mark */
+	bool is_import;			 /* some function with the name is */
 };
 
 struct name_groups {
@@ -19,12 +29,13 @@ struct name_groups {
 	size_t function_count;
 	const struct catalog *catalog;
 	const bool *hides_samples;
-	bool has_calls; /* which samples would count a second time */
+	bool has_calls; /* so its samples are no profile, and only the time model may count them */
 };
 
 void name_groups_init(struct name_groups *names, const struct labels *labels);
 /* Gives each source line at which a function was sampled a group of its own. */
 void name_groups_split_lines(struct name_groups *names);
+void name_groups_mark(struct name_groups *names, uint32_t group, unsigned marks);
 void name_groups_free(struct name_groups *names);
 
 /* Marks the groups with a function that answers to the name. The caller frees the result. */

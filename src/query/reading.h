@@ -3,13 +3,14 @@
 
 #include "base/output.h"
 #include "event/clock.h"
-#include "query/labels.h"
+#include "query/time_model.h"
 #include "query/track.h"
 
 struct reading {
 	struct store_reader *reader;
 	struct labels labels;
 	struct step_rules rules;
+	struct time_model model;
 	struct loss_totals losses; /* those in the tracks read so far */
 	struct output *output;
 	struct shown_clock clock;

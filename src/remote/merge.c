@@ -29,6 +29,7 @@ struct merge {
 	struct store_reader *reader;
 	struct event_copier copier;
 	uint32_t function_base;
+	bool has_samples; /* that some host took beside its calls */
 };
 
 static uint64_t moved_function(const struct merge *merge, uint64_t id)
@@ -170,6 +171,7 @@ static void copy_host(struct merge *merge, size_t index)
 {
 	struct host *host = &merge->hosts[index];
 	const struct catalog *from = store_reader_catalog(merge->reader = merge->readers[index]);
+	const char *role = catalog_property(from, "samples.role");
 	uint64_t last_ns = store_reader_start_ns(merge->reader);
 	size_t count;
 	const struct task_chunks *tasks = store_reader_tasks(merge->reader, &count);
@@ -179,7 +181,13 @@ static void copy_host(struct merge *merge, size_t index)
 	host->first_function = merge->function_base + 1;
 	host->first_schema = store_writer_schema_count(pipeline_file(merge->pipeline)) + 1;
 	host->first_window = (uint32_t)merge->windows;
-	host->lacks_calls = !catalog_property(from, "calls.clock");
+	host->lacks_calls = !catalog_property(from, "calls.clock") && !role;
+	if (role && (strcmp(role, "time") != 0 || !merge->has_samples))
+		pipeline_property(merge->pipeline, "samples.role", "%s", role);
+	merge->has_samples |= role != NULL;
+	if (catalog_property(from, "calls.hook_ps"))
+		pipeline_property(merge->pipeline, "calls.hook_ps", "%s",
+				  catalog_property(from, "calls.hook_ps"));
 	extent_write_host(merge->pipeline, index, host);
 	copy_names(merge);
 	for (size_t i = 0; i < count; i++) {

@@ -351,9 +351,12 @@ static void take_event(struct step_filter *filter, const struct batch *batch)
 	struct step step = batch->steps[0];
 	const uint64_t floor_ns = step_filter_event_floor(filter);
 	bool shown = floor_ns != NO_EVENT_PASSES && is_on(filter, step.time_ns);
+	const bool is_sample = event->schema->class == EVENT_SAMPLE && step.kind == STEP_INSTANT,
+		   is_joined = is_sample && filter->rules.joins_samples;
 
-	if (filter->rules.catalog && event->schema->class == EVENT_SAMPLE &&
-	    step.kind == STEP_INSTANT) {
+	/* Outside the calls of -F, a sample may be in one that was not traced. */
+	if (is_sample && filter->rules.catalog &&
+	    (!is_joined || (!scope_of(filter)->is_selected && !scope_of(filter)->is_excluded))) {
 		shown = passes(filter, step.time_ns, step.time_ns, 0) &&
 			is_on(filter, step.time_ns) &&
 			stack_filter_apply(&filter->rules, event, &filter->stack);
@@ -379,7 +382,7 @@ static void take_event(struct step_filter *filter, const struct batch *batch)
 	}
 	if (!shown)
 		return;
-	if (step.kind != STEP_END)
+	if (step.kind != STEP_END && !is_joined)
 		release_held(filter);
 	filter->event_step = clipped(filter, step);
 	filter->event = event;

@@ -17,6 +17,7 @@ struct step_rules {
 	const struct marks *functions; /* by function; or NULL */
 	uint32_t given;		       /* the rules that the user gave, whether or not they match */
 	const struct catalog *catalog; /* if the filters are for the stacks of samples; or NULL */
+	bool joins_samples; /* they lie among calls, so the filters of those come first */
 	struct trace_switches *switches; /* or NULL */
 	bool adds_switches;		 /* as their triggers are met */
 };

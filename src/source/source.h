@@ -12,6 +12,7 @@
 #include "pipeline/sink.h"
 #include "select/trace_targets.h"
 #include "source/counters/counters.h"
+#include "source/stacks.h"
 
 /* The options of each source. One with none stays off. */
 struct source_options {
@@ -37,12 +38,18 @@ struct source_context {
 	bool is_short_of_memory;
 
 	/* The sources set the rest. */
+	struct own_code_test own_code;
+	uint64_t held_ns;      /* how long the targets have waited for the recorder, in all */
 	uint64_t settled_ns;   /* lower it in a drain, if earlier events may still come */
 	int bpf_failure;       /* which ptrace may make up for */
 	bool has_tasks;	       /* BPF tells of the tasks' lives, syscalls and waits */
 	bool has_kernel_calls; /* from ftrace */
 	bool uses_ptrace;      /* so the program must be started again, with this filter or none */
 	const struct sock_fprog *launch_filter;
+	bool sums_syscalls;
+	struct {
+		uint64_t stored_syscalls, summed_syscalls, waits;
+	} kernel_counts;
 };
 
 struct source_process {

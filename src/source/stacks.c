@@ -10,7 +10,8 @@
 #include "symbol/plt_stubs.h"
 
 enum {
-	ENTRY_CODE_BYTES = 128
+	ENTRY_CODE_BYTES = 128,
+	OWN_DEPTH = 3
 };
 
 struct snapshot {
@@ -37,6 +38,36 @@ static struct place add_frame(struct stacks *stacks, uint32_t pid, uint64_t addr
 
 	frame_names_put(&stacks->names, stacks->pipeline, &place, is_return, &stacks->frames);
 	return place;
+}
+
+/* Names the function when it is first needed. */
+static void add_stand_in(struct stacks *stacks, uint32_t *id, const char *name, uint32_t flags)
+{
+	if (!*id)
+		*id = pipeline_function(stacks->pipeline,
+					&(struct function){ name, .flags = flags });
+	stack_put_frame(&stacks->frames, (struct stack_frame){ *id });
+}
+
+/* The whole sample is weft's overhead, whatever it called or was called from. */
+static void mark_own(struct stacks *stacks)
+{
+	stacks->frames.size = 0;
+	add_stand_in(stacks, &stacks->own_id, "[weft]", FUNCTION_OF_WEFT);
+}
+
+bool stacks_is_own(const struct stacks *stacks, const struct event *sample)
+{
+	struct cursor stack = stack_of(sample);
+
+	return stacks->own_id && cursor_varint(&stack) == stacks->own_id;
+}
+
+/* The runtime calls nothing but the vDSO, so only the innermost frames can be its own. */
+static bool is_own_code(const struct stacks *stacks, uint64_t address, size_t depth)
+{
+	return depth < OWN_DEPTH && stacks->own_code && stacks->own_code->holds &&
+	       stacks->own_code->holds(stacks->own_code->context, address);
 }
 
 static bool is_tracing_code(const struct place *place)
@@ -168,6 +199,11 @@ static bool unwind(struct stacks *stacks, uint32_t pid, const struct stack_sampl
 	bool is_return = false, is_in_chain = false;
 
 	for (size_t depth = 0; depth < STACK_FRAME_LIMIT; depth++) {
+		if (is_own_code(stacks, *address, depth)) {
+			mark_own(stacks);
+			return true;
+		}
+
 		struct place place = add_frame(stacks, pid, *address, is_return);
 
 		if (needs_go_chain(&snapshot, &place, &registers, is_return))
@@ -190,14 +226,6 @@ static bool unwind(struct stacks *stacks, uint32_t pid, const struct stack_sampl
 	return false;
 }
 
-static void mark_cut(struct stacks *stacks)
-{
-	if (!stacks->cut_id)
-		stacks->cut_id =
-			pipeline_function(stacks->pipeline, &(struct function){ "[truncated]" });
-	stack_put_frame(&stacks->frames, (struct stack_frame){ stacks->cut_id });
-}
-
 void stacks_add_to(struct stacks *stacks, uint32_t pid, const struct stack_sample *sample,
 		   struct event *event)
 {
@@ -205,7 +233,7 @@ void stacks_add_to(struct stacks *stacks, uint32_t pid, const struct stack_sampl
 	add_kernel_frames(stacks, pid, sample->kernel_frames, event->schema->class == EVENT_SAMPLE);
 	if (sample->has_registers && !cursor_left(&sample->user_frames) &&
 	    !unwind(stacks, pid, sample))
-		mark_cut(stacks);
+		add_stand_in(stacks, &stacks->cut_id, "[truncated]", 0);
 	add_user_frames(stacks, pid, sample->user_frames);
 	for (struct cursor rest = sample->branches;
 	     cursor_left(&rest) >= sizeof(struct perf_branch_entry);) {
@@ -218,12 +246,42 @@ void stacks_add_to(struct stacks *stacks, uint32_t pid, const struct stack_sampl
 	event->stack = (struct value){ stacks->frames.size, (const char *)stacks->frames.data };
 }
 
+static void add_user_part(struct stacks *stacks, struct event *event)
+{
+	buffer_put(&stacks->frames, event->stack.text, event->stack.number);
+	event->stack = (struct value){ stacks->frames.size, (const char *)stacks->frames.data };
+}
+
+/* A BPF program's own name does not show that it traces. What runs it does. */
+static bool runs_tracer(const struct stacks *stacks, struct cursor frames)
+{
+	while (stacks->own_code && cursor_left(&frames) >= sizeof(uint64_t)) {
+		const struct place place = address_spaces_find(
+			stacks->spaces, 0, cursor_unsigned(&frames, sizeof(uint64_t)));
+
+		if (is_tracing_code(&place) && !text_starts_with(place.symbol->name, "bpf_prog_"))
+			return true;
+	}
+	return false;
+}
+
 void stacks_add_kernel_to(struct stacks *stacks, struct cursor frames, struct event *event)
 {
 	stacks->frames.size = 0;
-	add_kernel_frames(stacks, 0, frames, true);
-	buffer_put(&stacks->frames, event->stack.text, event->stack.number);
-	event->stack = (struct value){ stacks->frames.size, (const char *)stacks->frames.data };
+	if (runs_tracer(stacks, frames)) {
+		mark_own(stacks);
+		event->stack.number = 0;
+	} else {
+		add_kernel_frames(stacks, 0, frames, true);
+	}
+	add_user_part(stacks, event);
+}
+
+void stacks_add_bare_kernel_to(struct stacks *stacks, struct event *event)
+{
+	stacks->frames.size = 0;
+	add_stand_in(stacks, &stacks->kernel_id, "[kernel]", FUNCTION_KERNEL);
+	add_user_part(stacks, event);
 }
 
 static struct value symbol_text(struct buffer *text, const struct place *place)

@@ -13,12 +13,20 @@ struct stack_sample {
 	struct cursor branches; /* each a struct perf_branch_entry */
 };
 
+/* Tells whether an address of a traced process is in code that weft put there. */
+struct own_code_test {
+	bool (*holds)(const void *context, uint64_t address); /* or NULL */
+	const void *context;
+};
+
 /* Set the first two, and leave the rest zero. */
 struct stacks {
 	struct pipeline *pipeline;
 	struct address_spaces *spaces;
+	const struct own_code_test *own_code; /* or NULL */
 	struct frame_names names;
-	uint32_t cut_id; /* the frame that stands for those that could not be found */
+	uint32_t cut_id;	    /* the frame that stands for those that could not be found */
+	uint32_t own_id, kernel_id; /* and those for weft's code, and for a kernel with no names */
 	bool listens_to_jits;
 	struct buffer frames, function, place;
 };
@@ -28,6 +36,10 @@ void stacks_add_to(struct stacks *stacks, uint32_t pid, const struct stack_sampl
 		   struct event *event);
 /* Puts them before the stack that a sample has, which must not be from the latest call. */
 void stacks_add_kernel_to(struct stacks *stacks, struct cursor frames, struct event *event);
+/* The same with one frame for all of the kernel, which needs no symbols. */
+void stacks_add_bare_kernel_to(struct stacks *stacks, struct event *event);
+/* Whether a sample's stack is only the frame that stands for weft's own code. */
+bool stacks_is_own(const struct stacks *stacks, const struct event *sample);
 void stacks_describe_fault(struct stacks *stacks, uint32_t pid, uint64_t ip, uint64_t address,
 			   struct event *event);
 /* Each is a struct perf_branch_entry. */

@@ -28,10 +28,12 @@ struct address_spaces {
 	uint64_t copied_bytes;
 	struct jit_listener jit_listener;
 	struct mapped_file kernel;
+	uint64_t kernel_text; /* from the options, which the thread may outlive */
 	uint64_t kernel_shift;
 	struct elf_range scheduler;
 	pthread_t kernel_reader; /* it has the three above until it is joined */
 	bool has_kernel_reader, is_kernel_ready;
+	bool is_let_go; /* by that thread or by the user; the second of them frees what is left */
 };
 
 struct address_spaces *address_spaces_create(const struct symbol_options *options)
@@ -70,16 +72,27 @@ static void join_kernel_reader(struct address_spaces *spaces)
 	spaces->has_kernel_reader = false;
 }
 
+static void let_go(struct address_spaces *spaces)
+{
+	if (!__atomic_exchange_n(&spaces->is_let_go, true, __ATOMIC_ACQ_REL))
+		return;
+	mapped_file_release(&spaces->kernel);
+	free(spaces);
+}
+
+/* It does not wait for the kernel's symbols, which nothing needs any more. */
 void address_spaces_destroy(struct address_spaces *spaces)
 {
 	if (!spaces)
 		return;
-	join_kernel_reader(spaces);
 	spaces->jit_listener = (struct jit_listener){ 0 };
 	map_free(&spaces->spaces, free_space);
 	map_free(&spaces->files, free_files);
-	mapped_file_release(&spaces->kernel);
-	free(spaces);
+	if (spaces->has_kernel_reader)
+		pthread_detach(spaces->kernel_reader);
+	else
+		spaces->is_let_go = true;
+	let_go(spaces);
 }
 
 /* With a version, it is a file of that one. The latest of a path and inode hides the others. */
@@ -260,8 +273,8 @@ static void *read_kernel(void *context)
 
 	symbol_table_add_kernel(table, "/proc/kallsyms");
 	ARRAY_EACH(symbol, table->symbols) {
-		if (spaces->options->kernel_text && strcmp(symbol->name, "_text") == 0)
-			spaces->kernel_shift = symbol->address - spaces->options->kernel_text;
+		if (spaces->kernel_text && strcmp(symbol->name, "_text") == 0)
+			spaces->kernel_shift = symbol->address - spaces->kernel_text;
 		if (strcmp(symbol->name, "__sched_text_start") == 0)
 			spaces->scheduler.start = symbol->address;
 		if (strcmp(symbol->name, "__sched_text_end") == 0)
@@ -269,25 +282,31 @@ static void *read_kernel(void *context)
 	}
 	symbol_table_sort(table);
 	__atomic_store_n(&spaces->is_kernel_ready, true, __ATOMIC_RELEASE);
+	let_go(spaces);
 	return NULL;
+}
+
+bool address_spaces_has_kernel(const struct address_spaces *spaces)
+{
+	return __atomic_load_n(&spaces->is_kernel_ready, __ATOMIC_ACQUIRE);
 }
 
 bool address_spaces_prepare_kernel(struct address_spaces *spaces)
 {
-	if (!spaces->kernel.is_read && spaces->options->is_this_kernel)
+	if (!spaces->kernel.is_read && spaces->options->is_this_kernel) {
+		spaces->kernel_text = spaces->options->kernel_text;
 		spaces->kernel.is_read = spaces->has_kernel_reader =
 			thread_start(&spaces->kernel_reader, read_kernel, spaces) == 0;
-	return !spaces->has_kernel_reader ||
-	       __atomic_load_n(&spaces->is_kernel_ready, __ATOMIC_ACQUIRE);
+	}
+	return !spaces->has_kernel_reader || address_spaces_has_kernel(spaces);
 }
 
 static struct place place_in_kernel(struct address_spaces *spaces, uint64_t address)
 {
 	struct mapped_file *kernel = &spaces->kernel;
 
+	address_spaces_prepare_kernel(spaces);
 	join_kernel_reader(spaces);
-	if (!kernel->is_read && spaces->options->is_this_kernel)
-		read_kernel(spaces);
 	kernel->is_read = true;
 	address += spaces->kernel_shift;
 	return (struct place){ kernel,	address,

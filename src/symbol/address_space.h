@@ -32,6 +32,8 @@ void address_spaces_glimpse(struct address_spaces *spaces, uint32_t pid);
  * Returns whether a kernel address can be looked up with no wait.
  */
 bool address_spaces_prepare_kernel(struct address_spaces *spaces);
+/* Whether they have been read. It starts nothing. */
+bool address_spaces_has_kernel(const struct address_spaces *spaces);
 
 /* The listener learns the name of each jit_miss, once the JIT has written it. */
 void address_spaces_listen(struct address_spaces *spaces, struct jit_listener listener);

@@ -35,8 +35,6 @@ enum {
 	SHORT_REACH = 127,
 	LOAD_BYTES = 7, /* of a register from the GOT */
 	WINDOW_LIMIT_BYTES = 22,
-	STUB_CALL_BYTES = 6,
-	STUB_WORD_OFFSET = 4, /* in the instruction that stores it */
 	BREAKPOINT_BYTE = 0xcc,
 	RETURN_BYTE = 0xc3,
 };

@@ -163,7 +163,9 @@ static void mark_functions(const struct arguments *arguments, struct reading *re
 		reading->rules.given |= marks[id].rules & (RULE_HIDE | RULE_KERNEL);
 	}
 	reading->rules.functions = marks;
-	if (!catalog_property(catalog, "calls.clock") &&
+	reading->rules.joins_samples = catalog_property(catalog, "calls.clock") &&
+				       catalog_property(catalog, "samples.role");
+	if ((!catalog_property(catalog, "calls.clock") || reading->rules.joins_samples) &&
 	    (patterns->rules.count || reading->rules.depth))
 		reading->rules.catalog = catalog;
 	if (was_filtered)
@@ -309,6 +311,20 @@ static int choose_samples(const char *wanted, struct labels *labels, struct erro
 	return result;
 }
 
+/* -F and a range of time choose whole calls, and the others hide calls inside those. */
+static void choose_model(const struct arguments *arguments, struct reading *reading)
+{
+	const struct step_rules *rules = &reading->rules;
+	const bool hides_inside =
+		(rules->given & (RULE_NOTRACE | RULE_HIDE | RULE_CALLER | RULE_DEPTH | RULE_TIME |
+				 RULE_SIZE | RULE_LOCATION)) ||
+		rules->depth || rules->shortest_ns || rules->smallest_bytes || rules->hide_calls;
+
+	if (!arguments->last[OPTION_RAW_TIMES])
+		reading->model = time_model_of(reading->labels.catalog, rules->hidden_classes,
+					       hides_inside && rules->joins_samples);
+}
+
 int filters_apply(const struct arguments *arguments, struct reading *reading, bool was_filtered,
 		  struct error *error)
 {
@@ -323,6 +339,7 @@ int filters_apply(const struct arguments *arguments, struct reading *reading, bo
 	if (result == 0) {
 		labels_init(&reading->labels, catalog, arguments->last[OPTION_WITH_SYMS], style);
 		mark_functions(arguments, reading, &patterns, was_filtered);
+		choose_model(arguments, reading);
 		find_switches(reading);
 		result = choose_tasks(arguments, reading->reader, error);
 	}

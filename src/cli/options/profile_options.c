@@ -6,7 +6,9 @@
 
 enum {
 	FREQUENCY = 999,
-	RING_BYTES = 32 << 20
+	RING_BYTES = 32 << 20,
+	RECORD_STACK_BYTES = 32 << 10,
+	RECORD_RING_BYTES = 2 << 20
 };
 
 static int parse_events(struct sampler_options *options, const struct arguments *arguments,
@@ -38,6 +40,20 @@ static int parse_events(struct sampler_options *options, const struct arguments 
 		result = perf_specs_add(options->specs,
 					options->branch_filter ? "cycles" : "cpu-clock", error);
 	return result;
+}
+
+int profile_options_for_record(struct sampler_options *options, struct perf_specs *specs,
+			       struct error *error)
+{
+	*options = (struct sampler_options){ specs,
+					     FREQUENCY,
+					     .clock = CLOCK_MONOTONIC,
+					     .stacks = STACKS_DWARF,
+					     .stack_bytes = RECORD_STACK_BYTES,
+					     .ring_bytes = RECORD_RING_BYTES,
+					     .reads_jit_maps = true,
+					     .is_default = true };
+	return perf_specs_add(specs, "cpu-clock", error);
 }
 
 int profile_options_parse(struct sampler_options *options, struct perf_specs *specs,

@@ -15,6 +15,7 @@
 enum {
 	DEFAULT_MAX_STACK = 1024,
 	HIGHEST_PRIORITY = 99,
+	DEFAULT_OVERHEAD_PERCENT = 10,
 	MOST_OVERHEAD_PERCENT = 10000,
 	KERNEL_DEPTH_LIMIT = 50
 };
@@ -360,10 +361,18 @@ static const char *find_conflict(const struct record_plan *plan, const struct ar
 static int plan_overhead(struct record_plan *plan, const struct arguments *arguments,
 			 struct error *error)
 {
+	const struct choice *choice = &plan->choice;
 	const char *text = arguments->last[OPTION_OVERHEAD];
+	const bool wants_all =
+		arguments->last[OPTION_PATCH] || (choice->filters.given & RULE_FILTER);
 	char *end;
 
-	if (!text)
+	plan->calls.is_overhead_given = text;
+	plan->calls.is_asked_for = wants_all || choice_names_functions(choice) ||
+				   choice->probes.count || choice->skips_all ||
+				   arguments->last[OPTION_SIGNAL] || choice->log_filter;
+	plan->calls.overhead = text || wants_all ? 0 : DEFAULT_OVERHEAD_PERCENT / 100.0;
+	if (!text || strcasecmp(text, "none") == 0)
 		return 0;
 
 	const double percent = strtod(text, &end);
@@ -372,10 +381,27 @@ static int plan_overhead(struct record_plan *plan, const struct arguments *argum
 	if (!(percent > 0 && percent <= MOST_OVERHEAD_PERCENT) ||
 	    strcmp(end + (*end == '%'), "") != 0)
 		return error_set(error, EINVAL,
-				 "--overhead takes a percentage above 0, such as 5%%, not \"%s\"",
+				 "--overhead takes a percentage above 0, such as 5%%, or none, not "
+				 "\"%s\"",
 				 text);
 	plan->calls.overhead = percent / 100;
 	return 0;
+}
+
+/* What a filter has left out must not come back as samples, so those then only measure weft. */
+static int plan_samples(struct record_plan *plan, const struct arguments *arguments,
+			struct error *error)
+{
+	const struct choice *choice = &plan->choice;
+	const bool is_filtered = step_rules_need_filter(&choice->steps) || choice->smallest_bytes ||
+				 (choice->filters.given & (RULE_HIDE | RULE_LOCATION));
+
+	if (arguments->last[OPTION_NO_EVENT] || plan->config.modules[MODULE_PROFILER].is_on)
+		return 0;
+	plan->session.sources.sampler = &plan->sampler;
+	plan->properties[3] =
+		(struct property){ "samples.role", is_filtered ? "overhead" : "time" };
+	return profile_options_for_record(&plan->sampler, &plan->sampled, error);
 }
 
 /* The kernel's events are a default, which may be missing if something else is left to record. */
@@ -415,7 +441,8 @@ int record_plan_make(struct record_plan *plan, const struct arguments *arguments
 	    (result = make_choice(plan, arguments, error)) < 0 ||
 	    (result = make_sources(plan, arguments, error)) < 0 ||
 	    (result = add_selected(plan, arguments, error)) < 0 ||
-	    (result = plan_overhead(plan, arguments, error)) < 0)
+	    (result = plan_overhead(plan, arguments, error)) < 0 ||
+	    (result = plan_samples(plan, arguments, error)) < 0)
 		return result;
 	choose_tasks(plan);
 	session->realtime_priority = (int)priority;
@@ -439,6 +466,7 @@ void record_plan_free(struct record_plan *plan)
 	trace_targets_free(&plan->targets);
 	choice_free(&plan->choice);
 	collect_config_free(&plan->config);
+	perf_specs_free(&plan->sampled);
 	tracepoint_set_free(&plan->tracepoints);
 	buffer_free(&plan->arguments);
 	buffer_free(&plan->results);

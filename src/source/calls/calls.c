@@ -3,11 +3,11 @@
 #include <unistd.h>
 
 #include "base/duration.h"
-#include "source/calls/calls_state.h"
+#include "source/calls/budget/children.h"
+#include "source/calls/budget/thinning.h"
 #include "source/calls/inject/entry.h"
 #include "source/calls/inject/mailbox.h"
 #include "source/calls/inject/sharing.h"
-#include "source/calls/inject/thinning.h"
 #include "source/calls/plan/misses.h"
 
 #define POLL_NS (5 * NS_PER_MS)
@@ -49,7 +49,10 @@ static int open_calls(struct source_context *context, void **source, struct erro
 	context->sink.context = calls;
 	calls->library = (struct library){ .pipeline = pipeline,
 					   .choice = options->choice,
-					   .symbol_directory = options->symbol_directory };
+					   .symbol_directory = options->symbol_directory,
+					   .has_budget = options->overhead > 0,
+					   .spares_marks = !options->is_overhead_given };
+	context->own_code = (struct own_code_test){ calls_own_address, calls };
 	calls->resident =
 		(struct resident_options){ options->drops_when_full, !uses_tsc, choice->watches_cpu,
 					   choice_wants_values(choice) };
@@ -65,6 +68,8 @@ static int open_calls(struct source_context *context, void **source, struct erro
 						.max_depth = options->max_depth };
 	tick_clock_init(&calls->clock, uses_tsc);
 	budget_init(&calls->budget, options->overhead, uses_tsc);
+	pipeline_property(pipeline, "calls.hook_ps", "%.0f",
+			  calls->budget.costs.measured_ns * 1000);
 	if (gate)
 		pipeline_property(pipeline, "is_filtered", "true");
 	pipeline_property(pipeline, "calls.clock", "%s", uses_tsc ? "tsc" : "vdso");
@@ -77,6 +82,14 @@ static int open_calls(struct source_context *context, void **source, struct erro
 	calls->robust = (struct robust_list_head){ .list.next = &calls->robust.list,
 						   .futex_offset = ARENA_ROBUST_OFFSET };
 	syscall(SYS_set_robust_list, &calls->robust, sizeof(calls->robust));
+	return 0;
+}
+
+static int enter(void *calls, const struct source_process *process, struct error *error)
+{
+	if (process->way != PROCESS_LATER_EXEC || !children_put_off(calls, process->pid))
+		return calls_enter(calls, process, error);
+	calls_end_program(calls, process->pid);
 	return 0;
 }
 
@@ -104,6 +117,7 @@ static void stop(void *source, enum source_ending ending)
 	struct calls *calls = source;
 
 	(void)ending;
+	children_finish(calls);
 	calls_detach(calls);
 	while (calls->arenas.count)
 		calls_remove_arena(calls, calls->arenas.count - 1);
@@ -118,6 +132,8 @@ static void stop(void *source, enum source_ending ending)
 	map_free(&calls->sharing.stopped, free);
 	library_free(&calls->library);
 	free(calls->arenas.items);
+	free(calls->ended_code.ranges.items);
+	calls->context->own_code = (struct own_code_test){ 0 };
 	free(calls);
 }
 
@@ -137,8 +153,9 @@ static uint64_t drain(void *source, uint64_t now_ns)
 			arena_sweep(*arena, false);
 	}
 	sharing_watch(calls);
-	if (budget_is_due(&calls->budget, clock_now_ns()))
+	if (calls->budget.share && clock_now_ns() >= calls->budget.due_ns)
 		thinning_keep_budget(calls, clock_now_ns());
+	children_tend(calls, now_ns);
 	return now_ns + (is_busy ? 0 : POLL_NS);
 }
 
@@ -151,7 +168,8 @@ static bool is_following(void *source)
 			calls_catch_up(calls, clock_now_ns());
 			calls_remove_arena(calls, i);
 		}
-	return calls->arenas.count > 0;
+	children_tend(calls, clock_now_ns());
+	return calls->arenas.count || calls->children.waiting.count;
 }
 
 /* It also frees what ended tasks held. */
@@ -185,7 +203,7 @@ static void watch(const void *source, struct futex_watches *watches)
 
 const struct source_type calls_source = {
 	.open = open_calls,
-	.enter = calls_enter,
+	.enter = enter,
 	.drain = drain,
 	.flush = flush,
 	.watch = watch,

@@ -18,7 +18,6 @@ int calls_add_arena(struct calls *calls, int fd, pid_t pid, struct arena **out)
 	entry->next = calls->robust.list.next;
 	__atomic_store_n(&calls->robust.list.next, entry, __ATOMIC_RELEASE);
 	__atomic_store_n(&(*out)->control->owner, (uint32_t)gettid(), __ATOMIC_RELEASE);
-	(*out)->has_budget = calls->budget.share > 0;
 	ARRAY_PUSH(calls->arenas, *out);
 	return 0;
 }
@@ -34,7 +33,18 @@ void calls_remove_arena(struct calls *calls, size_t index)
 		before = before->next;
 	before->next = entry->next;
 	calls->arenas.items[index] = calls->arenas.items[--calls->arenas.count];
+	placements_retire_own(&arena->nesting.placements, &calls->ended_code);
 	arena_destroy(arena);
+}
+
+bool calls_own_address(const void *context, uint64_t address)
+{
+	const struct calls *calls = context;
+	bool is_own = own_code_holds(&calls->ended_code, address);
+
+	for (size_t i = 0; !is_own && i < calls->arenas.count; i++)
+		is_own = own_code_holds(&calls->arenas.items[i]->nesting.placements.own, address);
+	return is_own;
 }
 
 /* One thread's trigger switches tracing for all, so their cells are then taken in time order. */

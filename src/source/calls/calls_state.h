@@ -3,13 +3,30 @@
 
 #include <linux/futex.h>
 
+#include "source/calls/budget/budget.h"
+#include "source/calls/calls.h"
 #include "source/calls/inject/resident.h"
 #include "source/calls/read/arena.h"
-#include "source/calls/read/budget.h"
 #include "source/source.h"
 
+/* A process that runs unpatched for now. */
+struct waiting_child {
+	pid_t pid;
+	uint64_t since_ns, due_ns;
+};
+
+/* See budget/children.h. */
+struct children {
+	ARRAY(struct waiting_child) waiting;
+	struct map seen;     /* by pid: those, and the ones of them that have ended */
+	struct map programs; /* by library_file_key() */
+	size_t known_tasks;  /* of the catalog */
+	uint64_t search_ns, spent_at_ns;
+	double spent_ns; /* on patching at execs, and not yet earned back */
+};
+
 struct calls {
-	const struct source_context *context;
+	struct source_context *context;
 	struct library library;
 	struct resident_options resident;
 	struct tick_clock clock;
@@ -18,6 +35,8 @@ struct calls {
 	ARRAY(struct arena *) arenas;
 	struct robust_list_head robust;
 	struct budget budget;
+	struct children children;
+	struct own_code ended_code;
 	struct {
 		struct map stopped; /* by pid: the processes that another tracer has */
 		uint64_t due_ns, turn;
@@ -26,8 +45,15 @@ struct calls {
 	/* Runs until it has stopped. An answer may have to hold another process in turn. */
 	void (*serve_others)(void *calls);
 	bool has_told_refusal;
-	bool has_lingering; /* dropped functions whose exits are still patched */
 };
+
+static inline bool calls_are_asked_for(const struct calls *calls)
+{
+	return calls->context->options->calls->is_asked_for || calls->library.has_marks;
+}
+
+/* Whether an address of a traced process is in the runtime or a stub. */
+bool calls_own_address(const void *calls, uint64_t address);
 
 /* Returns whether more is likely to be waiting. */
 bool calls_read_rings(struct calls *calls, uint64_t until_ns);

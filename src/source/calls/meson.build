@@ -2,6 +2,7 @@ engine_sources += files(
   'calls.c',
   'calls_state.c',
 )
+subdir('budget')
 subdir('inject')
 subdir('plan')
 subdir('read')

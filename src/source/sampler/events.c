@@ -123,15 +123,18 @@ static struct held_sample *hold_sample(const struct event *event, struct cursor 
 	return held;
 }
 
-static void write_held(struct perf_events *events)
+static void write_held(struct perf_events *events, bool names_kernel)
 {
 	ARRAY_EACH(item, events->held) {
 		struct held_sample *held = *item;
 
-		stacks_add_kernel_to(
-			&events->stacks,
-			cursor_over(held->stack + held->event.stack.number, held->kernel_bytes),
-			&held->event);
+		if (names_kernel)
+			stacks_add_kernel_to(&events->stacks,
+					     cursor_over(held->stack + held->event.stack.number,
+							 held->kernel_bytes),
+					     &held->event);
+		else if (held->kernel_bytes)
+			stacks_add_bare_kernel_to(&events->stacks, &held->event);
 		pipeline_event(events->pipeline, &held->event);
 		free(held);
 	}
@@ -143,8 +146,8 @@ static void write_held(struct perf_events *events)
 void perf_events_write_ready(struct perf_events *events)
 {
 	if (!events->needs_kernel || events->held.count >= HELD_LIMIT ||
-	    address_spaces_prepare_kernel(events->stacks.spaces))
-		write_held(events);
+	    (!events->is_in_haste && address_spaces_prepare_kernel(events->stacks.spaces)))
+		write_held(events, true);
 }
 
 static void put_sample(struct perf_events *events, struct held_sample *held)
@@ -199,7 +202,9 @@ static void take_stack_sample(struct perf_events *events, struct perf_sample *sa
 	stacks_add_to(&events->stacks, sample->pid, stack, event);
 	if (event->stack.number || cursor_left(&kernel_frames))
 		(sample->kind->role == ROLE_OFF_CPU ? begin_wait : put_sample)(
-			events, hold_sample(event, kernel_frames));
+			events, hold_sample(event, stacks_is_own(&events->stacks, event)
+							   ? (struct cursor){ 0 }
+							   : kernel_frames));
 	if (!cursor_left(&sample->branches))
 		return;
 	event->schema = &schema_branches;
@@ -342,7 +347,8 @@ void perf_events_finish(struct perf_events *events)
 	tell_loss(events, events->lost_in_total - MIN(events->lost, events->lost_in_total));
 	for (size_t at = 0; (wait = map_next(&events->waits, &at));)
 		end_wait(events, wait, events->latest_ns);
-	write_held(events);
+	write_held(events,
+		   !events->is_in_haste || address_spaces_has_kernel(events->stacks.spaces));
 	free(events->held.items);
 	map_free(&events->waits, NULL);
 	map_free(&events->kept_schemas, NULL);

@@ -18,6 +18,7 @@ struct perf_events {
 	uint64_t first_ns, latest_ns, lost, lost_in_total, throttles;
 	ARRAY(struct held_sample *) held; /* until the kernel's symbols are read */
 	bool is_filtered, needs_kernel;
+	bool is_in_haste; /* so it does not wait for the kernel's symbols at the end */
 	uint32_t first_pid;
 };
 

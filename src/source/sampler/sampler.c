@@ -16,6 +16,8 @@
 #define READ_FORMAT (PERF_FORMAT_ID | PERF_FORMAT_LOST)
 
 #define POLL_NS (5 * NS_PER_MS)
+/* Reading symbols takes a while, and at first a traced program often waits for the recorder. */
+#define DEFAULT_DELAY_NS (100 * NS_PER_MS)
 
 enum {
 	DRAIN_RECORDS = 1024,
@@ -32,6 +34,7 @@ struct sampler {
 	int64_t namespace_offset_ns;
 	struct clock_watch steps;
 	size_t unseen_waits;
+	uint64_t first_drain_ns;
 	bool is_running, follows_tasks;
 };
 
@@ -132,7 +135,7 @@ static int add_kind(struct sampler *sampler, struct perf_spec *spec, struct coun
 	    (pmus.items[0].is_core_kind || !pmus.items[0].name[0]))
 		attributes->mmap = attributes->mmap2 = attributes->comm = attributes->comm_exec =
 			attributes->task = sampler->follows_tasks = true;
-	if (result == 0 && spec->has_levels && !had_levels)
+	if (result == 0 && spec->has_levels && !had_levels && !sampler->options.is_default)
 		notice("sampling only outside the kernel, which is all that this user may (see "
 		       "kernel.perf_event_paranoid)");
 	if (result == 0 && (result = open_kind(sampler, spec, &pmus, scope, role)) < 0)
@@ -212,7 +215,7 @@ static void limit_frequency(struct sampler_options *options)
 				      ? strtoull(buffer_string(&text), NULL, 10)
 				      : UINT64_MAX;
 
-	if (options->frequency > most)
+	if (options->frequency > most && !options->is_default)
 		notice("sampling at %" PRIu64 " Hz, which is kernel.perf_event_max_sample_rate",
 		       most);
 	options->frequency = MIN(options->frequency, most);
@@ -246,7 +249,8 @@ int sampler_start(const struct sampler_options *options, struct counter_scope sc
 		(struct symbol_options){ true,
 					 MAPS_TIMEOUT_MS * NS_PER_MS,
 					 true,
-					 .finds_inlined = !options->skips_debug_files,
+					 .finds_inlined = !options->skips_debug_files &&
+							  !options->is_default,
 					 options->reads_jit_maps,
 					 options->skips_debug_files,
 					 options->skips_proc_files };
@@ -332,6 +336,7 @@ void sampler_stop(struct sampler *sampler)
 
 	const uint64_t now_ns = measure_clock(sampler);
 
+	sampler->events.is_in_haste = sampler->options.is_default;
 	if (sampler->pump)
 		pump_stop(sampler->pump);
 	while (sampler->pump && sampler_drain(sampler))
@@ -359,18 +364,30 @@ void sampler_destroy(struct sampler *sampler)
 static int open_sampler(struct source_context *context, void **source, struct error *error)
 {
 	const struct sampler_options *options = context->options->sampler;
+	struct pipeline *pipeline = context->sink.pipeline;
 	struct sampler *sampler = NULL;
-	const int result = options ? sampler_start(options, context->scope, context->sink.pipeline,
-						   &sampler, error)
-				   : 0;
+	const int result =
+		options ? sampler_start(options, context->scope, pipeline, &sampler, error) : 0;
 
+	if (result < 0 && options->is_default) {
+		pipeline_property(pipeline, "samples.missing", "%s", error->text);
+		sampler_destroy(sampler);
+		return 0;
+	}
+	if (sampler && options->is_default)
+		sampler->events.stacks.own_code = &context->own_code;
 	*source = sampler;
 	return result;
 }
 
-static uint64_t drain(void *sampler, uint64_t now_ns)
+static uint64_t drain(void *source, uint64_t now_ns)
 {
-	return now_ns + (sampler_drain(sampler) ? 0 : POLL_NS);
+	struct sampler *sampler = source;
+
+	if (!sampler->first_drain_ns)
+		sampler->first_drain_ns =
+			now_ns + (sampler->options.is_default ? DEFAULT_DELAY_NS : 0);
+	return now_ns + (now_ns >= sampler->first_drain_ns && sampler_drain(sampler) ? 0 : POLL_NS);
 }
 
 static void stop(void *sampler, enum source_ending ending)

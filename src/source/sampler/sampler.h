@@ -20,6 +20,9 @@ struct sampler_options {
 	size_t ring_bytes; /* for each CPU; a power of two */
 	bool off_cpu, skips_kernel_frames, skips_user_frames, is_verbose;
 	bool skips_debug_files, skips_proc_files, reads_jit_maps;
+	/* For `weft record`: it gives way to the other sources, and a failure to start is a notice.
+	 */
+	bool is_default;
 	bool has_given_rate; /* without which a tracepoint is taken each time */
 	int filter_fd;	     /* a BPF program that says which samples to keep; or 0 */
 };

@@ -10,6 +10,7 @@ engine_sources += files(
   'replay_columns.c',
   'report.c',
   'report_diff.c',
+  'report_estimates.c',
   'report_table.c',
   'sources.c',
   'symbols.c',

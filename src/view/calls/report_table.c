@@ -2,6 +2,7 @@
 
 #include "base/histogram.h"
 #include "query/async_spans.h"
+#include "view/calls/report_estimates.h"
 
 #define FIELD_NAMES                                                                                \
 	"total", "total-avg", "total-min", "total-max", "self", "self-avg", "self-min",            \
@@ -19,6 +20,26 @@ enum detail {
 	DETAIL_PERCENTILES
 };
 
+/* What a task has done so far. A frame's own is the difference between its end and its start. */
+struct progress {
+	uint64_t hooks, events, event_ns;
+};
+
+/* An open frame or span. */
+struct level {
+	struct progress before;
+	uint64_t children_ns, child_calls;
+};
+
+struct task_walk {
+	struct level *levels; /* by depth, plus one */
+	uint32_t *groups;     /* by depth */
+	size_t depth;
+	struct progress progress;
+	struct carried_frames carried;
+	double hook_ns;
+};
+
 /* An average holds its sum until the end. */
 static inline void add_sample(uint64_t *values, uint64_t ns, bool is_first)
 {
@@ -34,59 +55,96 @@ static inline void add_spread(struct report_row *row, uint64_t total_ns, uint64_
 	row->has_spread = true;
 }
 
-/* `children_ns` is by depth. */
-static inline __attribute__((always_inline)) void
-add_batch(const struct report_table *table, uint64_t *children_ns,
-	  struct carried_frames *task_carried, const struct batch *batch, enum detail detail)
+static inline uint64_t less_hooks(uint64_t ns, uint64_t hooks, double hook_ns)
+{
+	const uint64_t cost_ns = (uint64_t)((double)hooks * hook_ns);
+
+	return ns > cost_ns ? ns - cost_ns : ns > 0;
+}
+
+static inline void add_call(struct report_row *row, uint64_t total_ns, uint64_t self_ns,
+			    enum detail detail)
+{
+	add_spread(row, total_ns, self_ns);
+	if (detail == DETAIL_PERCENTILES) {
+		row->totals = row->totals ? row->totals : memory_zeroed(1, sizeof(*row->totals));
+		histogram_add(row->totals, total_ns);
+	}
+}
+
+/* `is_event` says that the batch is of a span, which has no hooks. */
+static inline __attribute__((always_inline)) void add_batch(const struct report_table *table,
+							    struct task_walk *walk,
+							    const struct batch *batch,
+							    enum detail detail, bool is_event)
 {
 	const uint32_t *names = name_groups_for(&table->names, batch);
 	struct report_row *const rows = table->rows.items;
-	struct carried_frames carried = *task_carried;
-
-	if (!names)
-		return;
-
 	uint32_t *const open = table->open + (names - table->names.by_id);
+	struct carried_frames carried = walk->carried;
+	struct progress now = walk->progress;
+	const struct step *step = batch->steps, *const end = step + batch->count;
 
-	for (const struct step *step = batch->steps, *end = step + batch->count; step < end;
-	     step++) {
+	for (; step < end; step++) {
 		struct report_row *row = &rows[names[step->function]];
+		struct level *level = &walk->levels[step->depth + 1], closed = { now };
 
 		if (step_opens(step)) {
 			row->values[REPORT_CALLS] += carried_frames_open(&carried, step);
-			open[step->function]++;
-			continue;
+			now.hooks += !is_event;
+			/* A leaf closes at once, and needs no level. */
+			if (step + 1 == end || step_opens(step + 1)) {
+				*level = closed;
+				walk->groups[step->depth] = names[step->function];
+				open[step->function]++;
+				continue;
+			}
+			step++;
+		} else {
+			closed = *level;
+			open[step->function]--;
 		}
 
-		const size_t depth = step->depth;
 		const uint64_t total_ns = step->time_ns - step->start_ns,
-			       self_ns = total_ns - children_ns[depth + 1];
+			       self_ns = total_ns - closed.children_ns,
+			       hooks = now.hooks - closed.before.hooks,
+			       own_hooks = closed.child_calls + !is_event;
 
-		row->values[REPORT_TOTAL] += --open[step->function] ? 0 : total_ns;
 		row->values[REPORT_SELF] += self_ns;
-		children_ns[depth + 1] = 0;
-		children_ns[depth] += total_ns;
+		row->self.hooks += own_hooks;
 		row->is_seen = true;
-
-		const enum closed_frame closed = carried_frames_close(&carried, step);
-
-		if (UNLIKELY(closed == CLOSED_NO_CALL))
-			continue;
-		if (UNLIKELY(closed == CLOSED_LATE_CALL))
-			row->values[REPORT_CALLS]++;
-		if (detail >= DETAIL_SPREAD)
-			add_spread(row, total_ns, self_ns);
-		if (detail == DETAIL_PERCENTILES) {
-			row->totals =
-				row->totals ? row->totals : memory_zeroed(1, sizeof(*row->totals));
-			histogram_add(row->totals, total_ns);
+		if (!open[step->function]) {
+			row->values[REPORT_TOTAL] += total_ns;
+			row->total.hooks += hooks;
+			row->total.events += now.events - closed.before.events;
+			row->event_ns += now.event_ns - closed.before.event_ns;
 		}
+		level[-1].children_ns += total_ns;
+		level[-1].child_calls += !is_event;
+		now.hooks += !is_event;
+		if (is_event) {
+			now.events++;
+			now.event_ns = closed.before.event_ns + total_ns;
+		}
+		if (is_event && step->depth)
+			rows[walk->groups[step->depth - 1]].self.events++;
+
+		const enum closed_frame kind = carried_frames_close(&carried, step);
+
+		if (UNLIKELY(kind == CLOSED_LATE_CALL))
+			row->values[REPORT_CALLS]++;
+		if (detail >= DETAIL_SPREAD && kind != CLOSED_NO_CALL)
+			add_call(row, less_hooks(total_ns, hooks, walk->hook_ns),
+				 less_hooks(self_ns, own_hooks, walk->hook_ns), detail);
 	}
-	*task_carried = carried;
+	walk->depth = (size_t)end[-1].depth + step_opens(end - 1);
+	walk->progress = now;
+	walk->carried = carried;
 }
 
-/* A sample counts as one call of each function on its stack, however often it is there. */
-static void add_stack_sample(const struct report_table *table, const struct batch *batch)
+/* In a profile, a sample counts as one call of each function on its stack, however often it is
+ * there. */
+static bool add_profile_sample(const struct report_table *table, const struct batch *batch)
 {
 	uint32_t groups[STACK_FRAME_LIMIT];
 	const size_t count = name_groups_of_sample(&table->names, batch, groups);
@@ -105,6 +163,7 @@ static void add_stack_sample(const struct report_table *table, const struct batc
 		add_spread(row, weight_ns, i ? 0 : weight_ns);
 		row->is_seen = row->shows_zeroes = row->is_in_sample = true;
 	}
+	return count;
 }
 
 /* They hold no thread, so they have no self time. */
@@ -120,12 +179,26 @@ static void add_async_spans(const struct report_table *table, struct reading *re
 
 		row->values[REPORT_CALLS]++;
 		row->values[REPORT_TOTAL] += total_ns;
-		add_spread(row, total_ns, 0);
-		row->totals = row->totals ? row->totals : memory_zeroed(1, sizeof(*row->totals));
-		histogram_add(row->totals, total_ns);
+		add_call(row, total_ns, 0, DETAIL_PERCENTILES);
 		row->is_seen = row->shows_zeroes = true;
 	}
 	async_spans_close(spans);
+}
+
+static void add_track(struct report_table *table, struct report_estimates *estimates,
+		      struct track *track, struct task_walk walk, enum detail detail)
+{
+	struct batch batch;
+
+	while (track_next(track, &batch))
+		if (!batch.event && detail == DETAIL_SUMS)
+			add_batch(table, &walk, &batch, DETAIL_SUMS, false);
+		else if (!batch.event)
+			add_batch(table, &walk, &batch, detail, false);
+		else if (name_groups_for(&table->names, &batch))
+			add_batch(table, &walk, &batch, detail, true);
+		else if (!add_profile_sample(table, &batch))
+			report_estimates_take(estimates, &batch, walk.groups, walk.depth);
 }
 
 static enum detail detail_for(const struct column_list *list)
@@ -160,35 +233,32 @@ void report_table_build(struct report_table *table, struct reading *reading,
 			const struct report_options *options)
 {
 	const enum detail detail = MAX(detail_for(&options->fields), detail_for(&options->keys));
-	uint64_t *children_ns = memory_zeroed(STEP_DEPTH_LIMIT + 2, sizeof(uint64_t));
-	struct batch batch;
+	const struct task_walk walk = { memory_zeroed(STEP_DEPTH_LIMIT + 2, sizeof(struct level)),
+					memory_zeroed(STEP_DEPTH_LIMIT + 1, sizeof(uint32_t)),
+					.hook_ns = reading->model.hook_ns };
+	struct report_estimates estimates = { &reading->model, &table->names };
 
 	*table = (struct report_table){ 0 };
 	name_groups_init(&table->names, &reading->labels);
-	ARRAY_RESERVE(table->rows, table->names.groups.count);
+	estimates.rows = ARRAY_RESERVE(table->rows, table->names.groups.count);
 	table->open =
 		memory_zeroed(table->names.function_count + reading->labels.catalog->schemas.count,
 			      sizeof(*table->open));
 	ARRAY_EACH(chunks, reading_tasks(reading)) {
 		struct track *track = reading_track(reading, chunks);
-		struct carried_frames carried = { 0 };
 
-		while (track_next(track, &batch))
-			if (batch.event && batch.event->schema->class == EVENT_SAMPLE)
-				add_stack_sample(table, &batch);
-			else if (detail == DETAIL_SUMS)
-				add_batch(table, children_ns, &carried, &batch, DETAIL_SUMS);
-			else
-				add_batch(table, children_ns, &carried, &batch, detail);
+		add_track(table, &estimates, track, walk, detail);
 		track_close(track);
 	}
+	report_estimates_finish(&estimates);
 	add_async_spans(table, reading);
 	for (size_t i = 0; i < table->names.groups.count; i++) {
 		finish_row(&table->rows.items[i], &table->names.groups.items[i]);
 		if (table->rows.items[i].is_seen)
 			table->rows.items[table->rows.count++] = table->rows.items[i];
 	}
-	free(children_ns);
+	free(walk.levels);
+	free(walk.groups);
 }
 
 void report_table_free(struct report_table *table)

@@ -1,16 +1,7 @@
 /* The figures of a report: a row for each name that was called. Tasks need no merging. */
 #pragma once
 
-#include "query/name_groups.h"
-#include "view/views.h"
-
-struct report_row {
-	uint64_t values[REPORT_NAME];
-	struct histogram *totals;
-	const struct name_group *group;
-	bool is_seen, has_spread, is_in_sample;
-	bool shows_zeroes; /* where a self time of zero is usual */
-};
+#include "view/calls/report_row.h"
 
 struct report_table {
 	struct name_groups names;

@@ -1,4 +1,5 @@
 engine_sources += files(
+  'function_times.c',
   'functions.c',
   'rows.c',
   'sql.c',

@@ -59,8 +59,8 @@ int sql_run(struct reading *reading, const char *statements, enum sql_format for
 
 void sql_put_schema(struct buffer *out)
 {
-	for (const struct table *const *table = tables; *table; table++) {
-		sql_put_table(out, *table);
+	for (size_t i = 0; sql_table_at(i); i++) {
+		sql_put_table(out, sql_table_at(i));
 		buffer_put_byte(out, '\n');
 	}
 	buffer_put_text(out, "-- percentile(X, P): exact, for P from 0 to 100, between the two "

@@ -28,6 +28,15 @@ enum {
 	HELP_COLUMN = 26
 };
 
+const struct table *sql_table_at(size_t index)
+{
+	size_t count = 0;
+
+	while (tables[count])
+		count++;
+	return index < count ? tables[index] : index == count ? &table_functions : NULL;
+}
+
 void sql_put_table(struct buffer *out, const struct table *table)
 {
 	static const char *const types[] = { "INTEGER", "REAL", "TEXT", "TEXT" };
@@ -52,21 +61,21 @@ void sql_put_table(struct buffer *out, const struct table *table)
 static int connect_table(sqlite3 *database, void *reading, int count, const char *const *words,
 			 sqlite3_vtab **made, char **failure)
 {
-	const struct table *const *table = tables;
+	const struct table *table;
 	struct buffer declaration = { 0 };
 
 	(void)count;
 	(void)failure;
-	while (*table && strcmp((*table)->name, words[2]) != 0)
-		table++;
-	if (!*table)
+	for (size_t i = 0; (table = sql_table_at(i)) && strcmp(table->name, words[2]) != 0; i++)
+		continue;
+	if (!table)
 		return SQLITE_ERROR;
-	sql_put_table(&declaration, *table);
+	sql_put_table(&declaration, table);
 	const int result = sqlite3_declare_vtab(database, buffer_string(&declaration));
 
 	buffer_free(&declaration);
 	if (result == SQLITE_OK)
-		*made = memory_copy(&(struct virtual_table){ .table = *table, reading },
+		*made = memory_copy(&(struct virtual_table){ .table = table, reading },
 				    sizeof(struct virtual_table));
 	return result;
 }
@@ -106,7 +115,7 @@ static int plan(sqlite3_vtab *base, sqlite3_index_info *info)
 	const struct table *table = ((const struct virtual_table *)base)->table;
 	const struct column *column;
 	struct buffer letters = { 0 };
-	double rows = table == &table_threads ? 1e2 : 1e9;
+	double rows = table == &table_threads || table == &table_functions ? 1e2 : 1e9;
 
 	for (int i = 0; i < info->nConstraint; i++) {
 		const char letter = letter_of(info, i);
@@ -294,9 +303,9 @@ int sql_add_tables(sqlite3 *database, struct reading *reading)
 					       .xRowid = give_id };
 	int result = sqlite3_create_module(database, "weft", &module, reading);
 
-	for (const struct table *const *table = tables; result == SQLITE_OK && *table; table++) {
+	for (size_t i = 0; result == SQLITE_OK && sql_table_at(i); i++) {
 		char *statement =
-			string_format("CREATE VIRTUAL TABLE %s USING weft", (*table)->name);
+			string_format("CREATE VIRTUAL TABLE %s USING weft", sql_table_at(i)->name);
 
 		result = sqlite3_exec(database, statement, NULL, NULL, NULL);
 		free(statement);

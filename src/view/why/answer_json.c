@@ -62,6 +62,7 @@ static void put_facts(struct buffer *out, const struct answer *answer,
 		      part_names[evidence->part], evidence->ns, evidence->waits);
 	text_json_after(out, ",\"function\":", evidence->function);
 	put_source(out, answer, evidence->function_id);
+	buffer_put_text(out, evidence->marks ? ",\"estimated\":true" : "");
 	text_json_after(out, ",\"syscall\":", evidence->syscall);
 	text_json_after(out, ",\"remark\":", evidence->remark);
 	text_json_after(out, ",\"file\":", evidence->file);

@@ -67,6 +67,9 @@ static void put_subject(struct buffer *out, const struct evidence *evidence)
 			     : evidence->part == PART_RUNQUEUE ? "waking up, or behind brief tasks"
 			     : evidence->waits		       ? "outside any syscall"
 							       : "outside any traced function");
+	if (evidence->marks)
+		buffer_put_text(out,
+				evidence->marks & MARK_SAMPLED ? " [sampled]" : " [estimated]");
 	if (evidence->syscall && !evidence->waits)
 		buffer_put_text(out, " (syscall)");
 	if (evidence->syscall && evidence->remark)

@@ -8,6 +8,7 @@
 #include "decode/syscall_event.h"
 #include "event/stack.h"
 #include "store/chunk_range.h"
+#include "view/why/computing.h"
 #include "view/why/waits.h"
 
 #include <xxhash.h>
@@ -23,6 +24,7 @@ struct walk {
 	struct evidence disk;		       /* the requests since the last wait */
 	ARRAY(struct evidence) polls;	       /* that wait for the next descriptor */
 	uint64_t *own_ns;		       /* by function, and then by schema */
+	struct computing computing;
 	uint64_t now_ns, blind_ns;
 	struct map by_key;
 	bool has_callers, is_over;
@@ -74,6 +76,7 @@ static void add_evidence(struct walk *walk, struct evidence *given)
 
 		known->ns += given->ns;
 		known->waits += given->waits;
+		known->marks |= given->marks;
 		known->requests += given->requests;
 		known->request_bytes += given->request_bytes;
 		if (given->to_ns - given->from_ns > known->to_ns - known->from_ns)
@@ -147,6 +150,13 @@ static void add_ready(struct walk *walk, const struct event *event, uint64_t rea
 
 static void end_off_cpu(struct walk *walk, const struct event *event, const struct step *step)
 {
+	if (event_is_wait_for_weft(event) && !walk->syscall &&
+	    walk->explainer->reading->model.is_on) {
+		walk->computing.waited_ns += overlap_ns(step->start_ns, step->time_ns,
+							walk->out->from_ns, walk->out->to_ns);
+		return;
+	}
+
 	const struct value *values = event->values;
 	const uint64_t state = values[SCHED_STATE].number, woken_ns = values[SCHED_WOKEN_NS].number;
 	const uint64_t ready_ns =
@@ -200,7 +210,7 @@ static uint64_t *own_of_running(const struct walk *walk)
 }
 
 /* Where no function is traced, a profile says what ran. */
-static void add_sample(const struct walk *walk, const struct event *event)
+static void add_profile_sample(const struct walk *walk, const struct event *event)
 {
 	uint64_t *own_ns = own_of_running(walk);
 	const size_t running = (size_t)(own_ns - walk->own_ns);
@@ -263,6 +273,8 @@ static void take_frames(struct walk *walk, const struct batch *batch)
 {
 	for (const struct step *step = batch->steps; step < batch->steps + batch->count; step++) {
 		advance(walk, step->time_ns);
+		if (walk->has_callers && !walk->is_over && walk->stack.count)
+			walk->computing.hooks[walk->stack.items[walk->stack.count - 1]]++;
 		if (step_opens_frame(step)) {
 			ARRAY_PUSH(walk->stack, step->function);
 			walk->out->calls[step->function] +=
@@ -273,8 +285,11 @@ static void take_frames(struct walk *walk, const struct batch *batch)
 	}
 }
 
-static void take_event(struct walk *walk, const struct event *event, const struct step *step)
+static void take_event(struct walk *walk, const struct batch *batch)
 {
+	const struct event *event = batch->event;
+	const struct step *step = batch->steps;
+
 	advance(walk, step->time_ns);
 	if (event->schema->class == EVENT_SYSCALL && step->kind != STEP_INSTANT) {
 		const struct value subject = walk->polls.count && step->kind == STEP_BEGIN
@@ -292,8 +307,12 @@ static void take_event(struct walk *walk, const struct event *event, const struc
 			end_off_cpu(walk, event, step);
 	} else if (event_is(event, &schema_request)) {
 		add_request(walk, event);
-	} else if (event_is(event, &schema_sample)) {
-		add_sample(walk, event);
+	} else if (event_is(event, &schema_sample) &&
+		   !walk->explainer->reading->model.takes_samples) {
+		add_profile_sample(walk, event);
+	} else if (walk->has_callers && !walk->is_over && !walk->syscall) {
+		computing_take(&walk->computing, batch, walk->stack.items, walk->stack.count,
+			       stack_between(walk, walk->depth, SIZE_MAX));
 	}
 }
 
@@ -311,6 +330,10 @@ static void conclude(struct walk *walk)
 	const bool has_scheduling = explainer_has(walk->explainer, out->task->tid, EVENT_SCHED);
 
 	settle_polls(walk, (struct value){ 0 });
+	computing_split(&walk->computing, walk->own_ns, out->to_ns - out->from_ns);
+	/* A sample shows that the thread computed, whatever else is known. */
+	ARRAY_EACH(found, walk->computing.found)
+		add_evidence(walk, found);
 	for (uint32_t id = 0; id < functions + walk->catalog->schemas.count; id++) {
 		if (!walk->own_ns[id])
 			continue;
@@ -324,6 +347,7 @@ static void conclude(struct walk *walk)
 				: NULL;
 		own.function_id = own.function ? id : 0;
 		own.function_id_ns = own.ns;
+		own.marks = own.function ? walk->computing.marks[id] : 0;
 		own.syscall =
 			id >= functions ? walk->explainer->schema_names[id - functions] : NULL;
 		if (has_scheduling && id < functions && own.ns > (out->to_ns - out->from_ns) / 2 &&
@@ -353,6 +377,7 @@ struct explanation *explain(const struct explainer *explainer, const struct task
 			     .own_ns = memory_zeroed(catalog->functions.count +
 							     catalog->schemas.count,
 						     sizeof(uint64_t)),
+			     .computing = computing_create(explainer),
 			     .now_ns = from_ns };
 	const struct task_chunks slice = task_chunks_around(chunks, from_ns, to_ns);
 	const struct step_rules everything = { 0 };
@@ -373,7 +398,7 @@ struct explanation *explain(const struct explainer *explainer, const struct task
 		ARRAY_PUSH(walk.blind, (struct blind_spot){ 0, chunks->first_ns });
 	while ((!walk.is_over || walk.off_cpu || walk.polls.count) && track_next(track, &batch)) {
 		if (batch.event)
-			take_event(&walk, batch.event, batch.steps);
+			take_event(&walk, &batch);
 		else
 			take_frames(&walk, &batch);
 	}
@@ -388,5 +413,6 @@ struct explanation *explain(const struct explainer *explainer, const struct task
 	free(walk.stack.items);
 	free(walk.polls.items);
 	free(walk.own_ns);
+	computing_free(&walk.computing);
 	return out;
 }

@@ -52,6 +52,7 @@ void explainer_init(struct explainer *explainer, struct reading *reading)
 		if (catalog->schemas.items[id].name)
 			explainer->schema_names[id] =
 				text_escaped(schema_short_name(&catalog->schemas.items[id]));
+	name_groups_init(&explainer->names, &reading->labels);
 	event_walk(reading, 1U << EVENT_LOSS, add_loss, explainer);
 	for (uint32_t host = 0; host < MAX(catalog->hosts.count, 1); host++)
 		add_gaps(explainer, host);
@@ -65,6 +66,7 @@ void explainer_free(struct explainer *explainer)
 		free(spot->text);
 	free(explainer->blind_spots.items);
 	free(explainer->schema_names);
+	name_groups_free(&explainer->names);
 }
 
 bool explainer_has(const struct explainer *explainer, uint32_t tid, enum event_class class)

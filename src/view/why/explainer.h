@@ -16,6 +16,7 @@ struct blind_spot {
 struct explainer {
 	struct reading *reading;
 	ARRAY(struct blind_spot) blind_spots;
+	struct name_groups names;
 	char **schema_names; /* short and escaped */
 };
 

@@ -33,6 +33,7 @@ struct evidence {
 	const char *function; /* that ran */
 	uint32_t function_id; /* where it was sampled, that of its busiest line */
 	uint64_t function_id_ns;
+	unsigned marks; /* enum name_mark */
 	const char *syscall, *remark;
 	char *file, *peer, *device;
 	uint64_t requests, request_bytes;

@@ -1,6 +1,7 @@
 engine_sources += files(
   'answer_json.c',
   'answer_text.c',
+  'computing.c',
   'explain.c',
   'explainer.c',
   'explanation.c',

@@ -27,8 +27,8 @@ static const struct {
 			  "or a larger --rotate)" },
 	{ DOUBT_UNTRACED_WAKER, "a task that ended a wait was not traced (record a command that "
 				"starts both processes, to see what it did)" },
-	{ DOUBT_NO_CALLS, "no traced function says what computed (trace more with -P, or add the "
-			  "profiler with --config)" },
+	{ DOUBT_NO_CALLS, "no traced function says what computed (trace more with -P, or record "
+			  "with the right to sample)" },
 	{ DOUBT_UNKNOWN_WAIT, "a wait has no known cause (-k, or schedtrace in --config, would "
 			      "show where in the kernel it was)" },
 };
@@ -60,7 +60,7 @@ static void add_losses(struct answer *answer, const struct explainer *explainer)
 	free(totals.items);
 }
 
-static void add_own_cost(struct answer *answer)
+static void add_own_cost(struct answer *answer, const struct time_model *model)
 {
 	const struct catalog *catalog = answer->labels->catalog;
 	struct buffer text = { 0 };
@@ -71,12 +71,16 @@ static void add_own_cost(struct answer *answer)
 		dropped += catalog->functions.items[id].dropped_ns &&
 			   catalog->functions.items[id].dropped_ns < answer->own->to_ns;
 	}
-	if (dropped)
+	if (dropped && !model->names_samples)
 		ARRAY_PUSH(answer->doubts,
 			   string_format("--overhead had dropped %" PRIu64
 					 " functions, whose time counts as their callers'",
 					 dropped));
-	if (overhead_of_calls_ns(catalog, calls) < answer->suspect->call.ns / 10)
+	if (model->is_on && model->missing)
+		ARRAY_PUSH(answer->doubts,
+			   string_copy("the recording has no samples, so the time of an untraced "
+				       "function counts as its caller's"));
+	if (model->is_on || overhead_of_calls_ns(catalog, calls) < answer->suspect->call.ns / 10)
 		return;
 	buffer_put_text(&text, "about ");
 	duration_put(&text, MIN(overhead_of_calls_ns(catalog, calls), answer->suspect->call.ns));
@@ -107,7 +111,7 @@ static void add_doubts(struct answer *answer, const struct explainer *explainer)
 			   string_copy("the recording was filtered, and a wait that a filter left "
 				       "out counts as computing"));
 	add_losses(answer, explainer);
-	add_own_cost(answer);
+	add_own_cost(answer, &explainer->reading->model);
 }
 
 static int by_extra(const void *left, const void *right)

@@ -44,7 +44,8 @@ static int connect_runtime(struct calls *calls, struct tracee *tracee, pid_t pid
 	(*arena)->is_configured = true;
 	target->placements = &(*arena)->nesting.placements;
 	target->pid = pid;
-	target->may_thin = (*arena)->has_budget;
+	placements_add_own(target->placements,
+			   (struct elf_range){ (uint64_t)base, (uint64_t)base + RT_STATE_OFFSET });
 	/* The hot path reads the thread pointer, which a new program has yet to set. */
 	ARRAY_EACH(thread, tracee->threads)
 		if (!thread->registers.thread_pointer)
@@ -52,10 +53,18 @@ static int connect_runtime(struct calls *calls, struct tracee *tracee, pid_t pid
 	return 0;
 }
 
+void calls_end_program(struct calls *calls, pid_t pid)
+{
+	const uint64_t now_ns = clock_now_ns();
+
+	calls_catch_up(calls, now_ns);
+	ARRAY_EACH(old, calls->arenas)
+		arena_end_process(*old, pid, now_ns);
+}
+
 static void enter_after_exec(struct calls *calls, struct tracee *tracee)
 {
 	const pid_t pid = tracee->remote.pid;
-	const uint64_t now_ns = clock_now_ns();
 	const char *refusal = tracee->remote.memory_fd < 0
 				      ? "its memory cannot be reached"
 				      : admission_refusal(tracee, false, calls->library.choice);
@@ -64,9 +73,7 @@ static void enter_after_exec(struct calls *calls, struct tracee *tracee)
 	struct arena *arena = NULL;
 	struct error error;
 
-	calls_catch_up(calls, now_ns);
-	ARRAY_EACH(old, calls->arenas)
-		arena_end_process(*old, pid, now_ns);
+	calls_end_program(calls, pid);
 
 	int result = refusal ? 0 : proc_maps_read(&maps, pid);
 
@@ -164,7 +171,8 @@ static int attach(struct calls *calls, pid_t pid, struct tracee *tracee, struct 
 		char *path = proc_executable(pid);
 
 		result = 0;
-		notice("cannot trace the calls of process %d: %s", pid, refusal);
+		if (pid_list_holds(calls->context->processes, pid))
+			notice("cannot trace the calls of process %d: %s", pid, refusal);
 		library_tell_untraced(&calls->library, pid, path, refusal);
 		free(path);
 	} else if (result == 0 &&
@@ -214,7 +222,7 @@ static bool is_traced(const struct calls *calls, pid_t pid)
 	return is_so;
 }
 
-int calls_enter(void *calls, const struct source_process *process, struct error *error)
+int calls_enter(struct calls *calls, const struct source_process *process, struct error *error)
 {
 	if (process->way == PROCESS_UNHELD)
 		return enter_unheld(calls, process, error);

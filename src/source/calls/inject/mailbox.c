@@ -89,7 +89,6 @@ static bool sync_modules(const struct calls *calls, struct arena *arena, pid_t p
 				       .runtime_base = base,
 				       .silences_profiling = arena->silences_profiling,
 				       .takes_only_hooks = sharing_is_debugged(calls, pid),
-				       .may_thin = arena->has_budget,
 				       .placements = &arena->nesting.placements,
 				       .pid = pid };
 
@@ -201,8 +200,12 @@ void mailbox_serve(struct calls *calls, struct arena *arena, pid_t except)
 		if (__atomic_load_n(&shared->mail, __ATOMIC_ACQUIRE) != RT_MAIL_REQUEST ||
 		    (except && arena->rings.items[i]->nester->pid == except))
 			continue;
+
+		const uint64_t start_ns = clock_now_ns();
+
 		shared->words[0] = serve(calls, arena, arena->rings.items[i]);
 		post(shared, RT_MAIL_ANSWER);
+		calls->context->held_ns += clock_now_ns() - start_ns;
 	}
 }
 

@@ -12,7 +12,6 @@ engine_sources += files(
   'resident.c',
   'resume_points.c',
   'sharing.c',
-  'thinning.c',
   'unpatch.c',
   'visit.c',
 )

@@ -355,7 +355,7 @@ static int write_region(struct patching *patching, struct rt_region *region)
 	written.exposed_count = (uint32_t)patching->exposed.count;
 	written.undo_address = region->address + code->size;
 	written.undo_count = (uint32_t)patching->log.count;
-	written.probe_count = patching->target->may_thin ? (uint32_t)stubs->probes.count : 0;
+	written.probe_count = stubs->has_switches ? (uint32_t)stubs->probes.count : 0;
 	buffer_put(code, patching->log.items, written.undo_count * sizeof(struct undo_record));
 	buffer_put(code, stubs->probes.items, written.probe_count * sizeof(struct probe_record));
 
@@ -374,6 +374,8 @@ static int write_region(struct patching *patching, struct rt_region *region)
 
 	if (result == 0)
 		*region = written;
+	placements_add_own(patching->target->placements,
+			   (struct elf_range){ region->address, written.frames_address });
 	return result;
 }
 
@@ -388,6 +390,7 @@ static int write_stubs(struct patching *patching, uint64_t size, struct rt_regio
 		.address = region->address,
 		.runtime_base = patching->target->runtime_base,
 		.bias = patching->bias,
+		.has_switches = patching->module->site_groups,
 		.watched_bits = region->address + region->size - watched_bytes(patching->plan),
 		.module = { patching->bias + code.start, patching->bias + code.end }
 	};

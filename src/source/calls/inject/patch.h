@@ -30,7 +30,6 @@ struct patch_target {
 	uint64_t runtime_base;
 	bool silences_profiling;
 	bool takes_only_hooks;		    /* a debugger has the process */
-	bool may_thin;			    /* --overhead may drop functions later */
 	const struct resume_points *points; /* only for a process that was running this code */
 	struct placements *placements;	    /* learns where the modules are */
 	pid_t pid;

@@ -289,8 +289,15 @@ int regions_thin(struct library *library, const struct patch_target *target,
 				: NULL;
 		uint64_t bias;
 
-		if (module && library_bias(module, mapping, &bias))
-			result = unpatch_dropped(library, module, bias, target, region);
+		if (!module || !library_bias(module, mapping, &bias))
+			continue;
+
+		struct needs needs = { library, module };
+
+		needs_work_out(&needs);
+		result = target->points ? unpatch_idle(&needs, bias, target, region)
+					: unpatch_switch_off(&needs, target->remote, region);
+		needs_free(&needs);
 	}
 	free(table);
 	return result;

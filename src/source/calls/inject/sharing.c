@@ -65,20 +65,6 @@ void sharing_give_way(struct calls *calls, struct arena *arena, const struct pat
 	free(threads.pids.items);
 }
 
-static int64_t refuse_syscall(void *context, uint64_t number, const uint64_t args[6])
-{
-	(void)context, (void)number, (void)args;
-	return -EPERM;
-}
-
-/* No thread is held, so none can be borrowed. */
-static struct remote open_memory(pid_t tid)
-{
-	return (struct remote){ .pid = tid,
-				.memory_fd = remote_open_memory(tid),
-				.syscall = refuse_syscall };
-}
-
 bool sharing_is_debugged(const struct calls *calls, pid_t pid)
 {
 	const struct stopped *stopped = map_get(&calls->sharing.stopped, (uint64_t)pid);
@@ -123,7 +109,7 @@ static void close_frames(struct calls *calls, const struct arena *arena, pid_t p
 static void leave_to_debugger(struct calls *calls, const struct arena *arena, pid_t pid, pid_t tid,
 			      struct stopped *stopped)
 {
-	const struct remote remote = open_memory(tid);
+	const struct remote remote = visit_open_running(tid);
 	struct resume_points points = { 0 };
 	struct proc_maps maps = { 0 };
 	const struct patch_target target = { .remote = &remote,
@@ -166,7 +152,7 @@ static bool take_back(struct calls *calls, struct arena *arena, pid_t pid,
 
 static void check_patches(struct calls *calls, const struct arena *arena, pid_t pid, pid_t tid)
 {
-	const struct remote remote = open_memory(tid);
+	const struct remote remote = visit_open_running(tid);
 	const uint64_t base = arena->nesting.placements.runtime_base;
 	uint32_t owner = 0;
 

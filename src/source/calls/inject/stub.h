@@ -8,10 +8,15 @@
 /* A site's call of the runtime, so that it can be changed later. The log is kept in the process. */
 struct probe_record {
 	uint32_t site;
-	uint32_t offset;	  /* of the instruction that stores its word, from the first stub */
-	uint32_t word : 24;	  /* without the depth */
-	uint32_t call_offset : 6; /* from that instruction; 0 once it is switched off */
-	uint32_t jumps : 1;	  /* to the gate, which then returns for the function */
+	uint32_t offset;    /* of the instruction that stores its word, from the first stub */
+	uint32_t word : 24; /* without the depth */
+	uint32_t size : 8;  /* from there to the end of the call; 0 once it is switched off */
+};
+
+/* A change to the stubs that is safe while threads run in them. */
+struct stub_byte {
+	uint32_t offset;
+	uint8_t value;
 };
 
 struct stubs {
@@ -23,6 +28,7 @@ struct stubs {
 	uint64_t watched_bits;
 	struct frame_rows rows;
 	ARRAY(struct probe_record) probes;
+	bool has_switches;    /* so that each probe can be switched off */
 	bool is_out_of_reach; /* some 32-bit offset did not fit; the caller resets it */
 };
 
@@ -42,9 +48,9 @@ size_t stub_limit_bytes(const struct needs *needs, const struct window *window);
 uint64_t stub_write(struct stubs *stubs, const struct needs *needs, const struct window *window,
 		    struct moved *moved);
 
-/* Encodes the call or the jump that lies at `address`, or a nop if there is no action. */
-void stub_encode_call(const struct stubs *stubs, uint64_t address, const struct action *action,
-		      bool jumps, uint8_t bytes[STUB_CALL_BYTES]);
+/* These are for stubs with switches. The second gives an exit the flags of the record's word. */
+struct stub_byte stub_switch_off(const struct probe_record *record);
+struct stub_byte stub_set_flags(const struct probe_record *record);
 
 /* Of `size` JUMP_BYTES or SHORT_JUMP_BYTES. The target must be within its reach. */
 void stub_encode_jump(uint8_t *bytes, size_t size, uint64_t address, uint64_t target);

@@ -142,45 +142,69 @@ int unpatch_region(const struct patch_target *target, struct rt_region *region,
 	return result < 0 ? result : (int)found;
 }
 
-static void thin_probes(struct code_writes *writes, const struct needs *needs,
-			const struct stubs *stubs, const struct rt_region *region)
+static void write_stub_byte(struct code_writes *writes, const struct rt_region *region,
+			    struct stub_byte byte)
 {
-	const struct plan *plan = needs->module->plan;
-	const uint64_t address =
-		region->undo_address + region->undo_count * sizeof(struct undo_record);
-
-	for (size_t i = 0; i < MIN(region->probe_count, plan->sites.count); i++) {
-		struct probe_record record;
-		struct action action;
-		uint8_t call[STUB_CALL_BYTES];
-
-		if (!code_writes_read(writes, address + i * sizeof(record), (uint8_t *)&record,
-				      sizeof(record)) ||
-		    record.site >= plan->sites.count || !record.call_offset)
-			continue;
-
-		const struct site *site = &plan->sites.items[record.site];
-		const bool acts = needs_action(needs, site, &action);
-		const uint64_t store = region->address + record.offset,
-			       at = store + record.call_offset;
-
-		if (acts && action.word == record.word)
-			continue;
-		stub_encode_call(stubs, at, acts ? &action : NULL, record.jumps, call);
-		code_writes_write(writes, at, call, sizeof(call));
-		if (acts) {
-			code_writes_write(writes, store + STUB_WORD_OFFSET,
-					  (const uint8_t *)&action.word, RT_LAP_SHIFT / 8);
-			record.word = action.word & (RT_KIND_MASK | RT_FUNCTION_MASK);
-		} else {
-			record.call_offset = 0;
-		}
-		code_writes_write(writes, address + i * sizeof(record), (const uint8_t *)&record,
-				  sizeof(record));
-	}
+	if (byte.offset < region->frames_address - region->address)
+		code_writes_write(writes, region->address + byte.offset, &byte.value, 1);
 }
 
-/* Islands and their hosts stay, since a thread may stand on one. */
+/* The calls that return to a site which is off must be known to be loose. */
+static void unwatch(struct code_writes *writes, const struct rt_region *region,
+		    const struct plan *plan, const struct site *site)
+{
+	const uint64_t offset = site->address - (uint64_t)site->slid_bytes - plan->code.start,
+		       address = region->watched.bits + offset / 16;
+	uint8_t bits;
+
+	code_writes_read(writes, address, &bits, 1);
+	bits &= (uint8_t) ~(1U << offset / 2 % 8);
+	code_writes_write(writes, address, &bits, 1);
+}
+
+int unpatch_switch_off(const struct needs *needs, const struct remote *remote,
+		       const struct rt_region *region)
+{
+	const struct plan *plan = needs->module->plan;
+	const uint32_t flags = RT_EXIT_IF_OPEN | RT_EXIT_UNSURE;
+	const size_t count = MIN(region->probe_count, plan->sites.count);
+	const uint64_t address =
+		region->undo_address + region->undo_count * sizeof(struct undo_record);
+	struct probe_record *records = memory_zeroed(count, sizeof(*records));
+	struct code_writes writes = { .remote = remote }, notes = writes;
+	int result = remote_read(remote, address, records, count * sizeof(*records));
+
+	for (size_t i = 0; i < count && result == 0; i++) {
+		struct probe_record *record = &records[i];
+		struct action action;
+
+		if (record->site >= plan->sites.count || !record->size)
+			continue;
+
+		const struct site *site = &plan->sites.items[record->site];
+
+		if (!needs_action(needs, site, &action)) {
+			write_stub_byte(&writes, region, stub_switch_off(record));
+			record->size = 0;
+			if (site->kind <= SITE_AFTER_POINTER)
+				unwatch(&writes, region, plan, site);
+		} else if ((action.word & RT_KIND_EXIT) && (action.word & ~record->word & flags)) {
+			record->word |= action.word & flags;
+			write_stub_byte(&writes, region, stub_set_flags(record));
+		} else {
+			continue;
+		}
+		code_writes_write(&notes, address + i * sizeof(*record), (const uint8_t *)record,
+				  sizeof(*record));
+	}
+	if (result == 0 && (result = code_writes_commit(&writes)) == 0)
+		result = code_writes_commit(&notes);
+	code_writes_free(&writes);
+	code_writes_free(&notes);
+	free(records);
+	return result;
+}
+
 static bool is_idle(const struct needs *needs, const struct window *window)
 {
 	struct action action;
@@ -189,36 +213,52 @@ static bool is_idle(const struct needs *needs, const struct window *window)
 		if (needs_action(needs, &needs->module->plan->sites.items[window->first_site + i],
 				 &action))
 			return false;
-	return !window->is_host;
+	return true;
 }
 
-int unpatch_dropped(const struct library *library, const struct known_module *module, uint64_t bias,
-		    const struct patch_target *target, const struct rt_region *region)
+/* That of a patch, or the host of an island; or NULL. */
+static const struct window *window_of(const struct plan *plan, uint64_t address,
+				      const struct undo_record *record)
 {
+	return record->size > 1 && !(record->flags & UNDO_REMOVED) ? plan_window_at(plan, address)
+								   : NULL;
+}
+
+int unpatch_idle(const struct needs *needs, uint64_t bias, const struct patch_target *target,
+		 const struct rt_region *region)
+{
+	const struct plan *plan = needs->module->plan;
 	const struct log log = read_log(target->remote, region);
-	struct needs needs = { library, module };
-	struct code_writes writes = { .remote = target->remote };
+	struct code_writes writes = { .remote = target->remote }, notes = writes;
+	bool *stays = memory_zeroed(plan->windows.count, sizeof(*stays));
 
-	needs_work_out(&needs);
-	thin_probes(
-		&writes, &needs,
-		&(struct stubs){ .address = region->address, .runtime_base = target->runtime_base },
-		region);
-	for (size_t i = 0; i < log.count; i++) {
+	/* A host stays while a thread may come to one of its islands, or stands on it. */
+	ARRAY_EACH(window, plan->windows) {
+		const struct window *host =
+			window->island ? plan_window_at(plan, window->island) : NULL;
+		const bool is_needed = !is_idle(needs, window);
+
+		stays[window - plan->windows.items] |= is_needed;
+		if (host &&
+		    (is_needed || resume_points_in(target->points, bias + window->island, 1)))
+			stays[host - plan->windows.items] = true;
+	}
+	for (size_t i = log.count; i-- > 0;) {
 		const uint64_t address = undo_address(region, &log.records[i]);
-		const struct window *window =
-			log.records[i].size > 1 && !(log.records[i].flags & UNDO_ISLAND)
-				? plan_window_at(module->plan, address - bias)
-				: NULL;
+		const struct window *window = window_of(plan, address - bias, &log.records[i]);
 
-		if (window && is_idle(&needs, window) && restore(&writes, address, &log.records[i]))
-			note_removed(&writes, region, i, &log.records[i]);
+		if (window && !stays[window - plan->windows.items] &&
+		    restore(&writes, address, &log.records[i]))
+			note_removed(&notes, region, i, &log.records[i]);
 	}
 
-	const int result = code_writes_commit(&writes);
+	int result = code_writes_commit(&writes);
 
-	needs_free(&needs);
+	if (result == 0)
+		result = code_writes_commit(&notes);
 	code_writes_free(&writes);
+	code_writes_free(&notes);
+	free(stays);
 	free(log.records);
 	return result;
 }

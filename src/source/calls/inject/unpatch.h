@@ -2,6 +2,7 @@
 #pragma once
 
 #include "source/calls/inject/patch.h"
+#include "source/calls/plan/needs.h"
 
 struct unpatching {
 	struct elf_range range; /* of the code that is restored */
@@ -13,9 +14,12 @@ struct unpatching {
 int unpatch_region(const struct patch_target *target, struct rt_region *region,
 		   struct unpatching how);
 
-/* Switches off what only dropped functions need. */
-int unpatch_dropped(const struct library *library, const struct known_module *module, uint64_t bias,
-		    const struct patch_target *target, const struct rt_region *region);
+/* Switches off the probes that are not needed any more. The process may be running. */
+int unpatch_switch_off(const struct needs *needs, const struct remote *remote,
+		       const struct rt_region *region);
+/* Restores the windows that have no needed site. The process must be held. */
+int unpatch_idle(const struct needs *needs, uint64_t bias, const struct patch_target *target,
+		 const struct rt_region *region);
 
 /* Whether the module still holds some of the patches, though it may be a copy of its file now. */
 bool unpatch_is_needed(const struct remote *remote, const struct rt_region *region);

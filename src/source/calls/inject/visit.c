@@ -8,7 +8,6 @@ int visit_begin(struct visit *visit, struct calls *calls, struct arena *arena, p
 	*visit = (struct visit){
 		.tracee.remote.memory_fd = -1,
 		.target = { .remote = &visit->tracee.remote,
-			    .may_thin = arena->has_budget,
 			    .points = &visit->points,
 			    .placements = &arena->nesting.placements,
 			    .pid = pid },
@@ -39,4 +38,17 @@ void visit_end(struct visit *visit)
 	tracee_release(&visit->tracee);
 	proc_maps_free(&visit->maps);
 	resume_points_free(&visit->points);
+}
+
+static int64_t refuse_syscall(void *context, uint64_t number, const uint64_t args[6])
+{
+	(void)context, (void)number, (void)args;
+	return -EPERM;
+}
+
+struct remote visit_open_running(pid_t tid)
+{
+	return (struct remote){ .pid = tid,
+				.memory_fd = remote_open_memory(tid),
+				.syscall = refuse_syscall };
 }

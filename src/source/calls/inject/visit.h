@@ -16,3 +16,6 @@ struct visit {
 int visit_begin(struct visit *visit, struct calls *calls, struct arena *arena, pid_t pid,
 		struct error *error);
 void visit_end(struct visit *visit);
+
+/* The memory of a process that is not held, so no thread can be borrowed. Close its descriptor. */
+struct remote visit_open_running(pid_t tid);

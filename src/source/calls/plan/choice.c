@@ -223,6 +223,12 @@ bool choice_wants_values(const struct choice *choice)
 	       choice->heap;
 }
 
+bool choice_names_functions(const struct choice *choice)
+{
+	return choice->named.count || choice->wants_all_values ||
+	       (choice->filters.given & ~(uint32_t)(RULE_HIDE | RULE_LOCATION));
+}
+
 bool choice_needs_patch(const struct choice *choice, const struct marks *marks)
 {
 	const uint32_t given = choice->filters.given;

@@ -53,6 +53,8 @@ int choice_add_rule(struct choice *choice, const char *text, bool is_patch, stru
 int choice_add_probe(struct choice *choice, const char *text, struct error *error);
 bool choice_wants_probe(void *choice, const char *provider, const char *name);
 bool choice_wants_values(const struct choice *choice);
+/* Whether a filter, a trigger or a selector names any. */
+bool choice_names_functions(const struct choice *choice);
 /* Whether a function with these marks can change what is recorded. */
 bool choice_needs_patch(const struct choice *choice, const struct marks *marks);
 /* Whether a -P names this library. */

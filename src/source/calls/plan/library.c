@@ -4,13 +4,13 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/auxv.h>
-#include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
 
 #include "base/text.h"
 #include "event/clock.h"
-#include "source/calls/plan/planner.h"
+#include "pipeline/extent_notes.h"
+#include "source/calls/plan/plan_cache.h"
 
 #define DELETED " (deleted)"
 
@@ -255,6 +255,65 @@ static void choose(struct library *library, struct known_module *module,
 	}
 }
 
+static void group_exits(struct library *library, struct known_module *module)
+{
+	const struct plan *plan = module->plan;
+	const size_t functions = plan->functions.count;
+	uint32_t *shared = memory_zeroed(2 * functions + plan->imports.count, sizeof(*shared));
+
+	module->site_groups = memory_zeroed(plan->sites.count, sizeof(uint32_t));
+	if (!library->exit_groups.count)
+		ARRAY_PUSH(library->exit_groups, (struct exit_group){ 0 });
+	for (size_t i = 0; i < plan->sites.count; i++) {
+		const struct site *site = &plan->sites.items[i];
+		uint32_t *group =
+			site->kind == SITE_EXIT		    ? &shared[site->subject]
+			: site->kind == SITE_AFTER_FUNCTION ? &shared[functions + site->subject]
+			: site->kind == SITE_AFTER_IMPORT   ? &shared[2 * functions + site->subject]
+			: site->kind == SITE_AFTER_POINTER  ? &module->site_groups[i]
+							    : NULL;
+
+		if (group && !*group && library->exit_groups.count < EXIT_GROUP_LIMIT) {
+			*group = (uint32_t)library->exit_groups.count;
+			ARRAY_PUSH(library->exit_groups,
+				   (struct exit_group){ module, site->subject, site->kind });
+		}
+		module->site_groups[i] = group ? *group : 0;
+	}
+	free(shared);
+}
+
+bool library_may_drop(struct library *library, const struct callee *callee)
+{
+	const struct callee_detail *detail = callee->detail;
+
+	return !(callee->traits & ~(TRAIT_IMPORT | TRAIT_HAS_VALUES | TRAIT_JUMPS | TRAIT_LOOPS)) &&
+	       callee->module->site_groups &&
+	       !(detail && (detail->marks.rules || detail->probe.size)) &&
+	       !choice_names(library->choice,
+			     &(struct function){ callee->name, callee->address,
+						 .aliases = callee->aliases },
+			     callee->module->plan->path);
+}
+
+void library_drop(struct library *library, struct callee *callee, uint64_t now_ns)
+{
+	const char *name = callee->name ? callee->name : "";
+	const struct event note = { &schema_dropped,
+				    now_ns,
+				    0,
+				    (uint32_t)callee->module->first_pid,
+				    EVENT_NO_CPU,
+				    0,
+				    { value_of_text(name) } };
+
+	callee->is_dropped = library->has_new_drops = true;
+	/* It may not have been called, or a filter may have hidden all its calls so far. */
+	extent_write_dropped(library->pipeline, library_name_callee(library, callee, NULL), now_ns);
+	if (callee->calls)
+		pipeline_event(library->pipeline, &note);
+}
+
 void library_tell_untraced(struct library *library, pid_t pid, const char *path, const char *reason)
 {
 	char *what = string_format("the calls of %s", path);
@@ -318,13 +377,17 @@ static struct known_module *read_module(struct library *library, pid_t pid, cons
 	snprintf(root, sizeof(root), "/proc/%d/root", pid);
 	module->is_executable = is_executable;
 	module->first_pid = pid;
-	module->plan = plan_create(file, &request);
+	module->plan = plan_cache_get(file, &request);
 	library->has_marked_program |= is_executable && module->plan->has_marks;
 	if (module->plan->refusal &&
 	    ((is_executable && !library->choice->heap) ||
 	     (is_chosen && choice_reaches_module(library->choice, path, file))))
 		library_tell_untraced(library, pid, path, module->plan->refusal);
+	library->has_marks |= module->plan->has_marks;
 	choose(library, module, file, root);
+	if (library->has_budget &&
+	    !(library->spares_marks && (module->plan->has_marks || library->has_marked_program)))
+		group_exits(library, module);
 	choose_probes(library, pid, module);
 	read_symbols(library, module, file);
 	elf_file_close(file);
@@ -358,6 +421,19 @@ static bool is_program(pid_t pid, int fd, bool is_command)
 	return !is_library;
 }
 
+/* A build may put a new program in the inode of an old one. */
+uint64_t library_file_key(const struct stat *file, bool is_executable)
+{
+	const uint64_t identity[] = { file->st_dev,
+				      file->st_ino,
+				      (uint64_t)file->st_size,
+				      (uint64_t)file->st_mtim.tv_sec,
+				      (uint64_t)file->st_mtim.tv_nsec,
+				      is_executable };
+
+	return XXH3_64bits(identity, sizeof(identity));
+}
+
 struct known_module *library_find(struct library *library, pid_t pid, const struct mapping *mapping)
 {
 	const int fd = proc_open_mapped(pid, mapping);
@@ -375,14 +451,7 @@ struct known_module *library_find(struct library *library, pid_t pid, const stru
 		return NULL;
 	}
 
-	/* A build may put a new program in the inode of an old one. */
-	const uint64_t identity[] = { file.st_dev,
-				      file.st_ino,
-				      (uint64_t)file.st_size,
-				      (uint64_t)file.st_mtim.tv_sec,
-				      (uint64_t)file.st_mtim.tv_nsec,
-				      is_executable };
-	const uint64_t key = XXH3_64bits(identity, sizeof(identity));
+	const uint64_t key = library_file_key(&file, is_executable);
 	struct known_module *module = map_get(&library->modules, key);
 
 	if (module)
@@ -415,6 +484,7 @@ static void free_module(void *pointer)
 
 	plan_destroy(module->plan);
 	free(module->function_callees);
+	free(module->site_groups);
 	free(module->exports.items);
 	symbol_table_free(&module->symbols);
 	free(module->import_callees);
@@ -432,6 +502,7 @@ void library_free(struct library *library)
 	ARRAY_EACH(callee, library->callees)
 		detail_destroy(callee->detail);
 	free(library->callees.items);
+	free(library->exit_groups.items);
 	free(library->probes.items);
 	type_names_free(&library->type_names);
 }

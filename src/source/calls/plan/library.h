@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "kernel/proc.h"
 #include "pipeline/pipeline.h"
 #include "source/calls/plan/choice.h"
@@ -14,6 +16,7 @@
 struct known_module {
 	struct plan *plan;
 	uint32_t *function_callees, *import_callees; /* by index in the plan; 0 if not traced */
+	uint32_t *site_groups; /* by site: its exit group, or 0; NULL if no budget applies */
 	size_t callee_count;
 	uint32_t first_probe;	     /* the number of its first SDT probe */
 	ARRAY(uint64_t) exports;     /* by plan_name_key() */
@@ -33,19 +36,58 @@ struct callee {
 	bool is_hidden_leaf; /* it may end unseen, and any call that follows shows that it has */
 	struct callee_detail *detail; /* or NULL */
 	uint64_t calls;		      /* whether or not they were kept */
-	uint64_t judged_calls;	      /* how many of them --overhead has accounted for */
-	bool is_dropped;	      /* by --overhead */
+	uint64_t judged_calls;	      /* how many of them the budget has accounted for */
+	bool is_dropped;	      /* by the budget */
 	bool serves_others;	      /* as in struct planned_import */
-	bool is_closed;		      /* it is dropped, and none of its frames is open any more */
 	const char *aliases;	      /* as in struct function */
+	/* Under a budget: the sum of its calls' ends on the nester's work clock, less their starts.
+	 */
+	int64_t work_ns;
 };
+
+/*
+ * The sites that see one function return, or one call through a pointer. Other functions may need
+ * them, so they can cost much though no traced function is called often.
+ */
+struct exit_group {
+	struct known_module *module;
+	uint32_t subject;
+	uint8_t kind; /* an enum site_kind */
+	bool is_silenced;
+	uint64_t idle,
+		judged_idle; /* how often they ended no call, as a callee's calls are counted */
+};
+
+enum {
+	EXIT_GROUP_LOW = RT_EXIT_PROBES + 1,
+	EXIT_GROUP_LIMIT = EXIT_GROUP_LOW * ((RT_FUNCTION_MASK + 1) >> RT_EXIT_HIGH_SHIFT)
+};
+
+/* These two put a group's number into an exit's tag, and take it out. */
+static inline uint32_t exit_group_tag(uint32_t group)
+{
+	return RT_EXIT_NUMBERED | group % EXIT_GROUP_LOW |
+	       group / EXIT_GROUP_LOW << RT_EXIT_HIGH_SHIFT;
+}
+
+static inline uint32_t exit_group_of(uint32_t tag)
+{
+	return tag % EXIT_GROUP_LOW +
+	       ((tag & RT_FUNCTION_MASK) >> RT_EXIT_HIGH_SHIFT) * EXIT_GROUP_LOW;
+}
 
 struct library {
 	struct pipeline *pipeline;
 	struct choice *choice;
 	const char *symbol_directory;
 	struct map modules;
-	ARRAY(struct callee) callees; /* number 0 is not used */
+	ARRAY(struct callee) callees;	      /* number 0 is not used */
+	ARRAY(struct exit_group) exit_groups; /* nor here */
+	bool has_budget;
+	bool spares_marks;  /* the budget is the default, so a build for tracing keeps every call */
+	bool has_marks;	    /* some module is such a build */
+	bool has_silenced;  /* some exit group, so that a call may end unseen */
+	bool has_new_drops; /* the processes and the nesters have yet to learn of them */
 	ARRAY(const struct schema *) probes;
 	struct type_names type_names;
 	struct map span_sites, span_targets; /* by the hashes of their descriptions and names */
@@ -56,6 +98,8 @@ struct library {
 	struct map skipped; /* by the address of the planned function */
 };
 
+/* The same for one version of one file. */
+uint64_t library_file_key(const struct stat *file, bool is_executable);
 /* Returns NULL if the mapping is not an ELF file that can be read. */
 struct known_module *library_find(struct library *library, pid_t pid,
 				  const struct mapping *mapping);
@@ -72,6 +116,11 @@ uint32_t library_add_span(struct library *library, const struct function *functi
 /* Records that a function which was chosen is not patched. */
 void library_skip(struct library *library, struct known_module *module,
 		  const struct planned_function *function, const char *reason);
+
+/* Marks a function as dropped by the budget, and records that. */
+void library_drop(struct library *library, struct callee *callee, uint64_t now_ns);
+/* Whether the user has not asked for its calls. */
+bool library_may_drop(struct library *library, const struct callee *callee);
 
 /* Records that none of the calls of a file are traced. */
 void library_tell_untraced(struct library *library, pid_t pid, const char *path,

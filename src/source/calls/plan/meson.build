@@ -9,6 +9,7 @@ engine_sources += files(
   'misses.c',
   'needs.c',
   'plan.c',
+  'plan_cache.c',
   'planner.c',
   'scan.c',
   'sites.c',

@@ -13,7 +13,7 @@ static const struct callee *callee_of(const struct needs *needs, uint32_t number
 {
 	const struct callee *callee = number ? &needs->library->callees.items[number] : NULL;
 
-	return callee && !callee->is_closed ? callee : NULL;
+	return callee && !callee->is_dropped ? callee : NULL;
 }
 
 static uint32_t function_number(const struct needs *needs, uint32_t index)
@@ -204,7 +204,7 @@ static bool act_after_import(const struct needs *needs, const struct site *site,
 		action);
 }
 
-bool needs_action(const struct needs *needs, const struct site *site, struct action *action)
+static bool act_on_site(const struct needs *needs, const struct site *site, struct action *action)
 {
 	const struct known_module *module = needs->module;
 	const uint32_t unsure = RT_EXIT_IF_OPEN | RT_EXIT_UNSURE, subject = site->subject;
@@ -237,6 +237,22 @@ bool needs_action(const struct needs *needs, const struct site *site, struct act
 		*action = (struct action){ subject, RT_GATE_HOOK };
 		return true;
 	}
+}
+
+bool needs_action(const struct needs *needs, const struct site *site, struct action *action)
+{
+	const struct known_module *module = needs->module;
+	const uint32_t group =
+		module->site_groups ? module->site_groups[site - module->plan->sites.items] : 0;
+
+	if (!act_on_site(needs, site, action) ||
+	    (group && needs->library->exit_groups.items[group].is_silenced))
+		return false;
+	if (group && !(action->word & (RT_EXIT_PROBES | RT_EXIT_LANDING))) {
+		action->word |= exit_group_tag(group);
+		action->gate = RT_GATE_EXIT_NUMBERED;
+	}
+	return true;
 }
 
 void needs_free(struct needs *needs)

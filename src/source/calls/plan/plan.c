@@ -13,6 +13,9 @@ static const char *const libweft_imports[] = {
 	"weft_instant",	  "weft_log",	   "weft_counter", "weft_is_enabled",  NULL
 };
 
+const char *const plan_nop_mark_sections[] = { "__patchable_function_entries", "__mcount_loc",
+					       "xray_instr_map", NULL };
+
 const char *plan_refuses_runtime(const struct elf_file *file)
 {
 	const struct elf_layout *layout = elf_file_layout(file);
@@ -45,6 +48,31 @@ bool plan_links_libweft(const char *path)
 	elf_file_each_import(file, note_libweft, &found);
 	elf_file_close(file);
 	return found;
+}
+
+static void note_telling_symbol(void *context, const struct elf_symbol *symbol)
+{
+	static const char *const marks[] = { "mcount", "_mcount", "__fentry__",
+					     "__cyg_profile_func_enter", NULL };
+	static const char *const checkers[] = { "__asan_init", "__lsan_init", "__hwasan_init",
+						NULL };
+	struct plan_glance *glance = context;
+
+	if (text_starts_with(symbol->name, "_Z"))
+		return;
+	glance->is_made_for_tracing |=
+		text_is_one_of(symbol->name, marks) || plan_is_libweft_import(symbol->name);
+	glance->traces_itself |= text_is_one_of(symbol->name, checkers);
+}
+
+struct plan_glance plan_glance_at(const struct elf_file *file)
+{
+	struct plan_glance glance = { !elf_file_section(file, SPAN_LINK_SECTION, NULL).failed };
+
+	for (const char *const *name = plan_nop_mark_sections; *name; name++)
+		glance.is_made_for_tracing |= !elf_file_section(file, *name, NULL).failed;
+	elf_file_each_symbol(file, note_telling_symbol, &glance);
+	return glance;
 }
 
 uint64_t plan_name_key(const char *name)
@@ -95,6 +123,9 @@ void plan_destroy(struct plan *plan)
 		free(import->name);
 	ARRAY_EACH(probe, plan->probes)
 		free(probe->name);
+	ARRAY_EACH(reason, plan->reasons)
+		free(*reason);
+	free(plan->reasons.items);
 	free(plan->probes.items);
 	free(plan->functions.items);
 	free(plan->windows.items);

@@ -155,6 +155,7 @@ struct plan {
 	struct elf_range libweft; /* its code */
 	uint64_t span_link;	  /* or 0 */
 	bool has_marks, is_static_executable, is_libc;
+	bool traces_itself;		 /* as in struct plan_glance */
 	bool starts_threads;		 /* it is C++'s library, which calls a thread's function */
 	uint64_t loader_state, restorer; /* see struct rt_state */
 	ARRAY(struct planned_function) functions; /* by address; empty unless they were asked for */
@@ -166,6 +167,13 @@ struct plan {
 	ARRAY(struct edit) edits;
 	ARRAY(struct edit) profiling_switches;
 	ARRAY(struct planned_probe) probes;
+	ARRAY(char *) reasons; /* the texts of the refusals, in a plan from the cache */
+};
+
+/* What a file's symbols tell, with no look at its code. */
+struct plan_glance {
+	bool is_made_for_tracing; /* by the compiler, or with spans */
+	bool traces_itself;	  /* a leak checker does at the end, which fails if weft holds it */
 };
 
 struct plan_request {
@@ -193,6 +201,9 @@ struct planned_function *plan_function_at(const struct plan *plan, uint64_t addr
 /* The window that holds an address, or NULL. */
 const struct window *plan_window_at(const struct plan *plan, uint64_t address);
 
+/* The sections that list the entries at which the compiler left room, up to a NULL. */
+extern const char *const plan_nop_mark_sections[];
+struct plan_glance plan_glance_at(const struct elf_file *file);
 bool plan_is_libweft_import(const char *name);
 bool plan_links_libweft(const char *path);
 /* Why a program made of this file cannot have weft's runtime in it, or NULL. */

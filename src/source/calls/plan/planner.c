@@ -35,8 +35,6 @@ static const char *const never_return[] = { "abort",
 					    NULL };
 static const char *const memory_readers[] = { "memcpy",	      "memmove",       "memcmp",
 					      "__memcpy_chk", "__memmove_chk", NULL };
-static const char *const nop_mark_sections[] = { "__patchable_function_entries", "__mcount_loc",
-						 "xray_instr_map", NULL };
 
 static void note_symbol(void *context, const struct elf_symbol *symbol)
 {
@@ -129,7 +127,7 @@ static void survey_file(struct survey *survey, const struct plan_request *reques
 	survey->bytes = memory_zeroed(plan->code.end - plan->code.start, sizeof(*survey->bytes));
 	for (size_t i = 0; i < COUNT_OF(linkage_sections); i++)
 		elf_file_section(survey->file, linkage_sections[i], &survey->linkage_tables[i]);
-	for (const char *const *name = nop_mark_sections; *name; name++)
+	for (const char *const *name = plan_nop_mark_sections; *name; name++)
 		has_nop_marks |= !elf_file_section(survey->file, *name, NULL).failed;
 	elf_file_each_import(survey->file, note_import, survey);
 	ARRAY_SORT(plan->imports, by_slot);
@@ -176,6 +174,8 @@ struct plan *plan_create(const struct elf_file *file, const struct plan_request 
 	plan->is_libc = text_starts_with(layout->soname, "libc.");
 	plan->starts_threads = text_starts_with(layout->soname, "libstdc++.");
 	plan->is_static_executable = request->is_executable && !layout->has_interpreter;
+	plan->traces_itself = (request->is_executable || strstr(layout->soname, "san.")) &&
+			      plan_glance_at(file).traces_itself;
 	ARRAY_EACH(segment, layout->segments)
 		if (segment->address == layout->code.start)
 			plan->code_offset = segment->offset;

@@ -21,7 +21,7 @@ struct arena {
 	size_t rings_after_sweep;
 
 	uint32_t ring_count, doorbell_seen;
-	bool has_budget, is_configured, silences_profiling;
+	bool is_configured, silences_profiling;
 };
 
 /* Takes the descriptor. */

@@ -2,7 +2,6 @@ engine_sources += files(
   'allowance.c',
   'arena.c',
   'arena_file.c',
-  'budget.c',
   'nester.c',
   'parking.c',
   'placements.c',

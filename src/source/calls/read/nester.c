@@ -19,6 +19,11 @@ static struct frame *top_of(const struct nester *nester)
 		       : NULL;
 }
 
+static struct callee *callee_of(const struct nester *nester, const struct frame *frame)
+{
+	return &nester->shared->library->callees.items[frame->callee];
+}
+
 void nester_lose(struct nester *nester, uint64_t count, uint64_t until_ns, const char *reason)
 {
 	step_output_put_counted_losses(nester);
@@ -30,6 +35,7 @@ static void push(struct nester *nester, struct frame frame, enum step_kind kind)
 {
 	frame.start_ns = nester->now_ns;
 	step_output_put_step(nester, kind, &frame);
+	nester_start_work(nester, callee_of(nester, &frame), nester->now_ns);
 	nester->signal_depth += frame.is_signal_handler;
 	ARRAY_PUSH(nester->stack.frames, frame);
 }
@@ -39,6 +45,7 @@ static void pop(struct nester *nester, enum step_kind kind)
 	const struct frame *frame = top_of(nester);
 
 	step_output_put_step(nester, kind, frame);
+	nester_end_work(nester, callee_of(nester, frame), frame, nester->now_ns);
 	nester->signal_depth -= frame->is_signal_handler;
 	if (--nester->stack.frames.count && (frame->traits & TRAIT_RETURNS_TWICE))
 		top_of(nester)->jump_slot = frame->slot;
@@ -93,7 +100,8 @@ static void switch_to(struct nester *nester, struct frames *frames, enum step_ki
 {
 	leave_above(nester, 0, true);
 	ARRAY_EACH(frame, frames->frames)
-		push(nester, *frame, kind);
+		if (!callee_of(nester, frame)->is_dropped)
+			push(nester, *frame, kind);
 	frames_free(frames);
 }
 
@@ -211,12 +219,20 @@ static bool place_tail_call(struct nester *nester, uint32_t callee, uint64_t slo
  */
 static void close_loose(struct nester *nester, uint64_t slot, bool is_entry)
 {
+	struct library *library = nester->shared->library;
+
 	for (const struct frame *top; (top = top_of(nester)) && top->ending != ENDING_SEEN;) {
 		const uint64_t ended = top->slot;
 
 		if (top->ending >= ENDING_GONE && is_entry ? false : slot < ended + !is_entry)
 			return;
-		nester->lost_ends++;
+		/* The budget has taken the site that would have seen it, so samples must do. */
+		if (library->has_silenced && library_may_drop(library, callee_of(nester, top))) {
+			if (!callee_of(nester, top)->is_dropped)
+				library_drop(library, callee_of(nester, top), nester->now_ns);
+		} else {
+			nester->lost_ends++;
+		}
 		while (top_of(nester) && top_of(nester)->slot == ended)
 			pop(nester, STEP_LEAVE);
 	}
@@ -245,8 +261,9 @@ static void take_entry(struct nester *nester, uint32_t callee, uint64_t slot, bo
 	if (library->callees.items[callee].detail &&
 	    library->callees.items[callee].detail->probe.size)
 		nester->taken = data_cells_pop(&nester->data);
-	/* A library has called it, through the program's PLT. */
-	if (is_loose && !is_tail && library->callees.items[callee].serves_others)
+	/* In the second case a library has called it, through the program's PLT. */
+	if (library->callees.items[callee].is_dropped ||
+	    (is_loose && !is_tail && library->callees.items[callee].serves_others))
 		return;
 	if (is_tail)
 		is_loose = holder_of(nester)->ending != ENDING_SEEN;
@@ -441,9 +458,31 @@ static void take_note(struct nester *nester, uint32_t note, uint64_t value)
 				   library->choice->signal_rules[value], nester->now_ns);
 }
 
+/* Counts it for the budget if it ends no call, and returns its flags. */
+static uint32_t count_numbered_exit(const struct nester *nester, uint32_t number, uint64_t slot)
+{
+	const struct library *library = nester->shared->library;
+	const uint32_t flags = number & (RT_EXIT_UNSURE | RT_EXIT_SKIPPED);
+
+	if (!exit_group_of(number) || exit_group_of(number) >= library->exit_groups.count)
+		return flags;
+
+	struct exit_group *group = &library->exit_groups.items[exit_group_of(number)];
+	const uint32_t own =
+		group->kind == SITE_EXIT ? group->module->function_callees[group->subject] : 0;
+
+	if (flags & RT_EXIT_SKIPPED)
+		group->idle += RT_SKIPS_PER_CELL;
+	else if ((flags & RT_EXIT_UNSURE) && (!top_of(nester) || top_of(nester)->slot != slot))
+		group->idle += NESTER_SKIPS_PER_HOOK;
+	/* The process may not have learnt yet that the function is dropped. */
+	return flags | (own && library->callees.items[own].is_dropped ? RT_EXIT_UNSURE : 0);
+}
+
 static void take_cell(struct nester *nester, uint32_t tag, uint64_t slot, uint64_t time_ns)
 {
-	const uint32_t kind = tag & RT_KIND_MASK, number = tag & RT_FUNCTION_MASK;
+	const uint32_t kind = tag & RT_KIND_MASK;
+	uint32_t number = tag & RT_FUNCTION_MASK;
 	const bool is_entry =
 		kind <= RT_KIND_LOOSE && number && number < nester->shared->library->callees.count;
 
@@ -451,6 +490,9 @@ static void take_cell(struct nester *nester, uint32_t tag, uint64_t slot, uint64
 		nester->garbled++;
 		return;
 	}
+	if (kind == RT_KIND_EXIT && (number & RT_EXIT_NUMBERED) &&
+	    ((number = count_numbered_exit(nester, number, slot)) & RT_EXIT_SKIPPED))
+		return;
 	if (kind == RT_KIND_NOTE && number == RT_NOTE_LOST)
 		nester_lose(nester, slot, time_ns, "the ring was full");
 	if (is_entry && nester->shared->estimates_returns && !nester->expects_signal_handler)
@@ -538,7 +580,8 @@ void nester_init(struct nester *nester, struct nest_context *shared, struct fami
 void nester_add_found(struct nester *nester, uint32_t callee, uint64_t slot, uint64_t time_ns)
 {
 	nester->now_ns = time_ns;
-	if (nester->stack.frames.count < nester->shared->max_depth)
+	if (nester->stack.frames.count < nester->shared->max_depth &&
+	    !nester->shared->library->callees.items[callee].is_dropped)
 		push(nester,
 		     (struct frame){ .slot = slot,
 				     .callee = callee,
@@ -553,6 +596,33 @@ void nester_leave_all(struct nester *nester, uint64_t time_ns)
 	nester->now_ns = MAX(nester->now_ns, time_ns);
 	while (nester->stack.frames.count)
 		pop(nester, STEP_LEAVE);
+}
+
+void nester_leave_dropped(struct nester *nester)
+{
+	size_t kept = 0;
+
+	while (kept < nester->stack.frames.count &&
+	       !callee_of(nester, &nester->stack.frames.items[kept])->is_dropped)
+		kept++;
+	while (nester->stack.frames.count > kept)
+		if (callee_of(nester, top_of(nester))->is_dropped)
+			pop(nester, STEP_LEAVE);
+		else
+			carry(nester);
+	resume_carried(nester);
+}
+
+void nester_add_open_work(struct nester *nester)
+{
+	ARRAY_EACH(frame, nester->stack.frames)
+		callee_of(nester, frame)->work_ns += (int64_t)(nester->now_ns - nester->library_ns);
+}
+
+void nester_remove_open_work(struct nester *nester)
+{
+	ARRAY_EACH(frame, nester->stack.frames)
+		nester_start_work(nester, callee_of(nester, frame), nester->now_ns);
 }
 
 void nester_flush(struct nester *nester)
@@ -573,6 +643,7 @@ void nester_finish(struct nester *nester)
 		nester->now_ns = MAX(nester->now_ns, nester->shared->clock->latest.ns);
 	while (nester->filter && nester->stack.frames.count)
 		pop(nester, STEP_STILL_OPEN);
+	nester_add_open_work(nester);
 	step_writer_finish(&nester->out, nester->shared->library->pipeline);
 	step_filter_destroy(nester->filter);
 	data_cells_free(&nester->data);

@@ -12,6 +12,11 @@
 
 #include "source/calls/read/nest_state.h"
 
+/* An exit that is left out costs about this much less than one that is written. */
+enum {
+	NESTER_SKIPS_PER_HOOK = 3
+};
+
 void nester_init(struct nester *nester, struct nest_context *shared, struct family *family,
 		 uint32_t tid, uint32_t fork_token);
 
@@ -26,6 +31,11 @@ void nester_lose(struct nester *nester, uint64_t count, uint64_t until_ns, const
 
 /* Closes every frame, as an exec does. */
 void nester_leave_all(struct nester *nester, uint64_t time_ns);
+/* Closes the frames of dropped functions, whose returns will not be seen. */
+void nester_leave_dropped(struct nester *nester);
+/* The first makes the callees' work_ns count the open frames up to now. The second undoes that. */
+void nester_add_open_work(struct nester *nester);
+void nester_remove_open_work(struct nester *nester);
 void nester_flush(struct nester *nester);
 
 /* Flushes and frees. Frames that are open stay so in the recording. */

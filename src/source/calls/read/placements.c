@@ -2,6 +2,10 @@
 
 #include "base/file.h"
 
+enum {
+	ENDED_RANGE_LIMIT = 1024
+};
+
 void placements_add(struct placements *placements, pid_t pid, const struct known_module *module,
 		    uint64_t bias)
 {
@@ -17,6 +21,35 @@ void placements_add(struct placements *placements, pid_t pid, const struct known
 			break;
 	}
 	ARRAY_PUSH(placements->list, (struct placement){ module, bias, placements->now_ns, pid });
+}
+
+bool own_code_holds(const struct own_code *code, uint64_t address)
+{
+	ARRAY_EACH(range, code->ranges)
+		if (elf_range_holds(*range, address))
+			return true;
+	return false;
+}
+
+void placements_add_own(struct placements *placements, struct elf_range range)
+{
+	if (!own_code_holds(&placements->own, range.start) ||
+	    !own_code_holds(&placements->own, range.end - 1))
+		ARRAY_PUSH(placements->own.ranges, range);
+}
+
+void placements_retire_own(struct placements *placements, struct own_code *ended)
+{
+	if (ended->ranges.count > ENDED_RANGE_LIMIT) {
+		memmove(ended->ranges.items,
+			ended->ranges.items + ended->ranges.count - ENDED_RANGE_LIMIT / 2,
+			ENDED_RANGE_LIMIT / 2 * sizeof(struct elf_range));
+		ended->ranges.count = ENDED_RANGE_LIMIT / 2;
+	}
+	ARRAY_EACH(range, placements->own.ranges)
+		ARRAY_PUSH(ended->ranges, *range);
+	free(placements->own.ranges.items);
+	placements->own = (struct own_code){ 0 };
 }
 
 /* A process has its own modules, and those of its ancestors. If others disagree, none is trusted.

@@ -10,7 +10,13 @@ struct placement {
 	pid_t pid;
 };
 
+/* Where the runtime and the stubs lie. */
+struct own_code {
+	ARRAY(struct elf_range) ranges;
+};
+
 struct placements {
+	struct own_code own;
 	ARRAY(struct placement) list;
 	uint64_t runtime_base;
 	uint64_t now_ns; /* for those that are added next */
@@ -18,6 +24,12 @@ struct placements {
 
 void placements_add(struct placements *placements, pid_t pid, const struct known_module *module,
 		    uint64_t bias);
+void placements_add_own(struct placements *placements, struct elf_range range);
+/* Moves it to the code of processes that have ended, whose last samples may still be on their way.
+ */
+void placements_retire_own(struct placements *placements, struct own_code *ended);
+bool own_code_holds(const struct own_code *code, uint64_t address);
+
 /* The function or variable that starts at an address, or NULL. */
 const struct symbol *placements_symbol(const struct placements *placements, pid_t pid,
 				       uint64_t time_ns, uint64_t address);

@@ -7,6 +7,9 @@ enum {
 /* The bits of a difference between cells' times that would overflow the short multiplication. */
 #define LONG_TICKS_MASK UINT64_C(0xfffff0000000)
 
+/* The bits of a tag that tell a numbered exit from other cells, and from one that was skipped. */
+#define NUMBERED_MASK (~(uint32_t)RT_FUNCTION_MASK | RT_EXIT_NUMBERED | RT_EXIT_SKIPPED)
+
 /* Whether the frames with the top one's slot can just be dropped, and leave some below. */
 static inline bool is_plain_return(const struct frame *base, const struct frame *top)
 {
@@ -82,7 +85,7 @@ static inline uint8_t *put_words(const struct nester *nester, uint8_t *ops,
 static inline __attribute__((always_inline)) size_t take(struct nester *nester,
 							 const struct cell *cells, size_t count,
 							 uint8_t lap, uint64_t until_ns,
-							 bool has_values)
+							 bool has_values, bool has_budget)
 {
 	struct call_encoder *encoder = &nester->out.encoder;
 	const struct nest_context *shared = nester->shared;
@@ -121,7 +124,11 @@ static inline __attribute__((always_inline)) size_t take(struct nester *nester,
 		const uint64_t low = __atomic_load_n(&own->low, __ATOMIC_RELAXED);
 		const uint32_t tag = tag_of(high, lap);
 		/* How sure an exit is matters only if it ends no frame. */
-		const uint32_t exit = tag & ~(uint32_t)(RT_EXIT_IF_OPEN | RT_EXIT_UNSURE);
+		const uint32_t exit =
+			has_budget && (tag & NUMBERED_MASK) == (RT_KIND_EXIT | RT_EXIT_NUMBERED)
+				? RT_KIND_EXIT
+				: tag & ~(uint32_t)(RT_EXIT_IF_OPEN | RT_EXIT_UNSURE);
+		const struct frame *closed = top;
 		uint8_t *after_values = ops;
 		const uint64_t slot = cell_slot(low, high), ticks = low - first_ticks;
 		const uint64_t cell_ns = first_ns + ((uint32_t)ticks * ns_per_tick >> 32),
@@ -156,7 +163,7 @@ static inline __attribute__((always_inline)) size_t take(struct nester *nester,
 			const uint32_t callee = tag;
 
 			if (UNLIKELY(callee >= callee_count || !callees[callee].store_id ||
-				     top >= deepest))
+				     (has_budget && callees[callee].is_dropped) || top >= deepest))
 				break;
 			if (LIKELY(top->slot != slot)
 				    ? top->slot - slot - 1 >= PARKING_NEAR_BYTES ||
@@ -173,6 +180,8 @@ static inline __attribute__((always_inline)) size_t take(struct nester *nester,
 				break;
 			ops = after_values;
 			callees[callee].calls++;
+			if (has_budget)
+				nester_start_work(nester, &callees[callee], time_ns);
 			/* With a member left out, gcc clears the whole frame first, and slowly. */
 			*++top = (struct frame){
 				slot, 0, time_ns, callee, callees[callee].traits, false, ENDING_SEEN
@@ -180,6 +189,8 @@ static inline __attribute__((always_inline)) size_t take(struct nester *nester,
 			ops = varint_write(ops, OP_ENTER + callees[callee].store_id);
 			times = varint_write(times, time_ns - now_ns);
 		}
+		for (; has_budget && closed > top; closed--)
+			nester_end_work(nester, &callees[closed->callee], closed, time_ns);
 		now_ns = time_ns;
 		words += (size_t)(own - cell);
 		cell = own;
@@ -197,6 +208,10 @@ static inline __attribute__((always_inline)) size_t take(struct nester *nester,
 size_t plain_cells_take(struct nester *nester, const struct cell *cells, size_t count, uint8_t lap,
 			uint64_t until_ns)
 {
-	return nester->shared->has_values ? take(nester, cells, count, lap, until_ns, true)
-					  : take(nester, cells, count, lap, until_ns, false);
+	const bool has_values = nester->shared->has_values;
+
+	if (nester->shared->library->exit_groups.count)
+		return take(nester, cells, count, lap, until_ns, has_values, true);
+	return has_values ? take(nester, cells, count, lap, until_ns, true, false)
+			  : take(nester, cells, count, lap, until_ns, false, false);
 }

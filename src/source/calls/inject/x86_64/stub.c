@@ -10,6 +10,8 @@ enum {
 	OPCODE_SHORT_JUMP = 0xeb,
 	PREFIX_IGNORED = 0x2e,
 	STORE_BYTES = 8,
+	STORED_WORD_OFFSET = 4,
+	STUB_CALL_BYTES = 6,
 	RED_ZONE_WORDS = RED_ZONE_BYTES / WORD_BYTES,
 	/* The gates' addresses come first, and then the probe of the entries that take no value. */
 	PLAIN_PROBE_OFFSET = RT_GATE_COUNT * sizeof(uint64_t),
@@ -113,20 +115,36 @@ void stubs_free(struct stubs *stubs)
 }
 
 /* Six bytes either way. */
-void stub_encode_call(const struct stubs *stubs, uint64_t address, const struct action *action,
-		      bool jumps, uint8_t bytes[STUB_CALL_BYTES])
+static void emit_to_gate(struct stubs *stubs, enum rt_gate gate, bool jumps)
 {
-	const uint64_t end = address + STUB_CALL_BYTES;
+	const uint64_t end = here(stubs) + STUB_CALL_BYTES;
+	uint8_t bytes[STUB_CALL_BYTES] = { PREFIX_IGNORED, jumps ? OPCODE_JUMP : OPCODE_CALL };
 
-	memcpy(bytes, (const uint8_t[]){ 0x66, 0x0f, 0x1f, 0x44, 0, 0 }, STUB_CALL_BYTES);
-	if (!action)
-		return;
-	memcpy(bytes, (const uint8_t[]){ PREFIX_IGNORED, jumps ? OPCODE_JUMP : OPCODE_CALL }, 2);
-	if (stub_encode_offset(bytes + 2, end,
-			       stubs->runtime_base + image_header()->gates[action->gate]))
-		return;
-	memcpy(bytes, (const uint8_t[]){ 0xff, jumps ? 0x25 : 0x15 }, 2);
-	stub_encode_offset(bytes + 2, end, stubs->address + action->gate * sizeof(uint64_t));
+	if (!stub_encode_offset(bytes + 2, end,
+				stubs->runtime_base + image_header()->gates[gate])) {
+		memcpy(bytes, (const uint8_t[]){ 0xff, jumps ? 0x25 : 0x15 }, 2);
+		stub_encode_offset(bytes + 2, end, stubs->address + gate * sizeof(uint64_t));
+	}
+	buffer_put(&stubs->code, bytes, sizeof(bytes));
+}
+
+/* A switch is a jump over nothing. With one byte changed, it jumps over the probe. */
+static void emit_switch(struct stubs *stubs, const struct action *action)
+{
+	if (stubs->has_switches && action->gate != RT_GATE_HOOK)
+		EMIT(&stubs->code, OPCODE_SHORT_JUMP, 0);
+}
+
+struct stub_byte stub_switch_off(const struct probe_record *record)
+{
+	return (struct stub_byte){ record->offset - 1, record->size };
+}
+
+struct stub_byte stub_set_flags(const struct probe_record *record)
+{
+	_Static_assert(((RT_EXIT_IF_OPEN | RT_EXIT_UNSURE) & ~0xff00) == 0, "in the second byte");
+	return (struct stub_byte){ record->offset + STORED_WORD_OFFSET + 1,
+				   (uint8_t)(record->word >> 8) };
 }
 
 static bool is_entry(const struct site *site)
@@ -145,17 +163,15 @@ static void emit_call(struct writing *writing, const struct site *site, const st
 		      size_t start, bool jumps)
 {
 	struct stubs *stubs = writing->stubs;
-	uint8_t call[STUB_CALL_BYTES];
 
+	emit_to_gate(stubs, action->gate, jumps);
 	if (action->gate != RT_GATE_HOOK)
 		ARRAY_PUSH(stubs->probes,
 			   (struct probe_record){
 				   (uint32_t)(site - writing->needs->module->plan->sites.items),
 				   (uint32_t)start,
 				   action->word & (RT_KIND_MASK | RT_FUNCTION_MASK),
-				   (stubs->code.size - start) & 63, jumps });
-	stub_encode_call(stubs, here(stubs), action, jumps, call);
-	buffer_put(&stubs->code, call, sizeof(call));
+				   (uint8_t)(stubs->code.size - start) });
 }
 
 static void emit_gate_call(struct writing *writing, const struct site *site,
@@ -171,6 +187,7 @@ static void emit_gate_call(struct writing *writing, const struct site *site,
 		EMIT(&stubs->code, 0x48, 0x8d, 0x64, 0x24, 0x80); /* lea -128(%rsp), %rsp */
 		add_row(writing, spared);
 	}
+	emit_switch(stubs, action);
 
 	const size_t start = stubs->code.size;
 
@@ -197,10 +214,13 @@ static void emit_last_exit(struct writing *writing, const struct site *site,
 {
 	struct stubs *stubs = writing->stubs;
 	const struct plan *plan = writing->needs->module->plan;
+
+	frame_rows_add(&stubs->rows, stubs->code.size,
+		       plan->functions.items[site->subject].address - plan->code.start, 0);
+	emit_switch(stubs, action);
+
 	const size_t start = stubs->code.size;
 
-	frame_rows_add(&stubs->rows, start,
-		       plan->functions.items[site->subject].address - plan->code.start, 0);
 	emit_store(stubs, -8, action->word);
 	emit_call(writing, site, action, start, true);
 }
@@ -347,7 +367,7 @@ size_t stub_limit_bytes(const struct needs *needs, const struct window *window)
 	enum {
 		PER_WINDOW = 72,
 		PER_BYTE = 10, /* an instruction of one byte, and its row */
-		PER_SITE = 80 + sizeof(struct rt_probe)
+		PER_SITE = 82 + sizeof(struct rt_probe)
 	};
 	size_t bytes = PER_WINDOW + (size_t)window->size * PER_BYTE;
 	struct action action;

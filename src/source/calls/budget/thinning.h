@@ -1,4 +1,4 @@
-/* Takes the functions that --overhead drops out of the processes. */
+/* Checks the budget, and takes the functions that it drops out of the processes. */
 #pragma once
 
 #include "source/calls/calls_state.h"

@@ -1,0 +1,143 @@
+/*
+ * Rare functions cost little, so they stay. Of the others, those stay whose calls do the most work,
+ * since a slow request is a slow call of one of them. Short calls into libraries are not counted as
+ * work. They are mostly syscalls, which are recorded anyway, and so a wrapper of one ranks low.
+ */
+#include "source/calls/budget/drop_choice.h"
+
+/* Of the allowance. */
+#define RARE_PART 0.2
+#define EXITS_PART 0.3
+
+enum {
+	/* No function is dropped for so few calls. */
+	FEW_CALLS = 32
+};
+
+struct spender {
+	double cost_ns;
+	double lightness; /* the less work a call does, the greater */
+	struct callee *callee;
+	struct exit_group *group;
+};
+
+struct spenders {
+	ARRAY(struct spender) all;
+};
+
+DEFINE_ORDER(by_cost, struct spender, cost_ns)
+DEFINE_ORDER(by_lightness, struct spender, lightness)
+
+/* Removes those that fit in the room, in their order. Returns the room that is left. */
+static double keep_fitting(struct spenders *spenders, double room_ns)
+{
+	size_t left = 0;
+
+	ARRAY_EACH(spender, spenders->all) {
+		if (spender->cost_ns <= room_ns)
+			room_ns -= spender->cost_ns;
+		else
+			spenders->all.items[left++] = *spender;
+	}
+	spenders->all.count = left;
+	return room_ns;
+}
+
+/* A function's exits also end the functions that jump to it, so all of those must go with them. */
+static bool drop_jumpers(struct library *library, const struct exit_group *group, uint64_t now_ns)
+{
+	const struct known_module *module = group->module;
+	bool *jumps = memory_zeroed(module->plan->functions.count, sizeof(*jumps)), may_drop = true;
+	ARRAY(struct callee *) callees = { 0 };
+
+	jumps[group->subject] = true;
+	for (bool grows = true; grows;) {
+		grows = false;
+		ARRAY_EACH(jump, module->plan->tail_jumps)
+			if (jump->kind == ROUTE_FUNCTION && jumps[jump->to] && !jumps[jump->from])
+				grows = jumps[jump->from] = true;
+	}
+	for (size_t i = 0; i < module->plan->functions.count; i++) {
+		struct callee *callee = &library->callees.items[module->function_callees[i]];
+
+		if (!jumps[i] || !module->function_callees[i] || callee->is_dropped)
+			continue;
+		may_drop &= library_may_drop(library, callee);
+		ARRAY_PUSH(callees, callee);
+	}
+	for (size_t i = 0; may_drop && i < callees.count; i++)
+		library_drop(library, callees.items[i], now_ns);
+	free(callees.items);
+	free(jumps);
+	return may_drop;
+}
+
+/* Where the user has asked for calls, one of those may need a site after a call to see its end. */
+static bool silence(struct library *library, struct exit_group *group, uint64_t now_ns)
+{
+	if (group->kind == SITE_EXIT)
+		return drop_jumpers(library, group, now_ns);
+	if (choice_names_functions(library->choice) ||
+	    (library->spares_marks && library->has_marks))
+		return false;
+	return group->is_silenced = library->has_silenced = library->has_new_drops = true;
+}
+
+/* Returns the part of the room that the exits leave. */
+static double judge_exits(struct library *library, const struct hook_costs *costs, double room_ns,
+			  struct drop_outcome *outcome, uint64_t now_ns)
+{
+	struct spenders groups = { 0 };
+
+	ARRAY_EACH(group, library->exit_groups)
+		if (group->idle > group->judged_idle + 2 * (uint64_t)RT_SKIPS_PER_CELL)
+			ARRAY_PUSH(groups.all,
+				   (struct spender){ (double)(group->idle - group->judged_idle) *
+							     costs->idle_exit_ns,
+						     .group = group });
+	ARRAY_SORT(groups.all, by_cost);
+	room_ns = keep_fitting(&groups, room_ns);
+	ARRAY_EACH(spender, groups.all)
+		if (silence(library, spender->group, now_ns))
+			outcome->leftover_ns +=
+				spender->cost_ns / costs->idle_exit_ns * costs->switched_off_ns;
+	free(groups.all.items);
+	return room_ns;
+}
+
+struct drop_outcome drop_choice_make(struct library *library, const struct hook_costs *costs,
+				     double allowed_ns, uint64_t now_ns)
+{
+	struct drop_outcome outcome = { 0 };
+	struct spenders callees = { 0 };
+	double room_ns = (1 - RARE_PART - EXITS_PART) * allowed_ns +
+			 judge_exits(library, costs, EXITS_PART * allowed_ns, &outcome, now_ns);
+
+	ARRAY_EACH(callee, library->callees) {
+		const uint64_t calls = callee->calls - callee->judged_calls;
+		const double cost_ns = (double)calls * costs->call_ns;
+
+		if (callee->is_dropped)
+			outcome.leftover_ns += 2 * (double)calls * costs->switched_off_ns;
+		else if (calls > FEW_CALLS && !library_may_drop(library, callee))
+			outcome.named_ns += cost_ns;
+		else if (calls > FEW_CALLS)
+			ARRAY_PUSH(callees.all, (struct spender){ cost_ns,
+								  -(double)callee->work_ns /
+									  (double)callee->calls,
+								  callee });
+	}
+	ARRAY_SORT(callees.all, by_cost);
+	/* When the named ones use it all, dropping the rare ones too would gain nothing. */
+	room_ns =
+		keep_fitting(&callees, RARE_PART * allowed_ns) + MAX(room_ns - outcome.named_ns, 0);
+	ARRAY_SORT(callees.all, by_lightness);
+	keep_fitting(&callees, room_ns);
+	ARRAY_EACH(spender, callees.all) {
+		library_drop(library, spender->callee, now_ns);
+		outcome.leftover_ns +=
+			2 * spender->cost_ns / costs->call_ns * costs->switched_off_ns;
+	}
+	free(callees.all.items);
+	return outcome;
+}

@@ -1,0 +1,6 @@
+engine_sources += files(
+  'budget.c',
+  'children.c',
+  'drop_choice.c',
+  'thinning.c',
+)

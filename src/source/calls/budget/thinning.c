@@ -1,0 +1,126 @@
+/*
+ * A drop takes three steps. The nesters close the function's frames and ignore its entries. Then
+ * one byte switches each of its probes off, while the threads run on. What is left is a jump to the
+ * stub and back. To take that out, the process must be held, which is done for many drops at once
+ * and only where it pays.
+ */
+#include "source/calls/budget/thinning.h"
+
+#include <errno.h>
+
+#include "base/file.h"
+#include "kernel/fragile_calls.h"
+#include "source/calls/inject/regions.h"
+#include "source/calls/inject/visit.h"
+
+/* The memory is opened first, so that nothing is written to the program of a later exec. */
+static void switch_off(struct calls *calls, struct arena *arena, pid_t pid)
+{
+	const pid_t tid = proc_living_thread(pid);
+	const struct remote remote = visit_open_running(tid);
+	struct proc_maps maps = { 0 };
+	const uint64_t base =
+		proc_maps_read(&maps, tid) == 0 ? arena_find_runtime(&maps, arena->inode) : 0;
+	const int result = !base ? 0
+			   : remote.memory_fd < 0
+				   ? remote.memory_fd
+				   : regions_thin(&calls->library,
+						  &(struct patch_target){ &remote, base }, &maps);
+
+	if (result < 0 && !calls->has_told_refusal && !proc_is_ending(tid)) {
+		notice("the overhead may be above its budget: cannot write to process %d: %s", pid,
+		       strerror(-result));
+		calls->has_told_refusal = true;
+	}
+	proc_maps_free(&maps);
+	file_close(remote.memory_fd);
+}
+
+/* One that cannot be held keeps its stubs, which cost little. */
+static void restore_idle(struct calls *calls, struct arena *arena, pid_t pid)
+{
+	const uint64_t start_ns = clock_now_ns();
+	struct visit visit;
+	struct error error;
+
+	ARRAY_EACH(placement, arena->nesting.placements.list)
+		if (placement->module->plan->traces_itself)
+			return;
+	if (fragile_calls_are_under_way(pid))
+		return;
+	if (visit_begin(&visit, calls, arena, pid, &error) == 0)
+		regions_thin(&calls->library, &visit.target, &visit.maps);
+	visit_end(&visit);
+	calls->context->held_ns += clock_now_ns() - start_ns;
+}
+
+static void each_process(struct calls *calls,
+			 void (*visit)(struct calls *calls, struct arena *arena, pid_t pid))
+{
+	struct pid_list processes = { 0 };
+
+	for (size_t i = 0; i < calls->arenas.count; i++) {
+		processes.pids.count = 0;
+		arena_list_processes(calls->arenas.items[i], &processes);
+		ARRAY_EACH(pid, processes.pids)
+			visit(calls, calls->arenas.items[i], *pid);
+	}
+	free(processes.pids.items);
+}
+
+static void each_nester(const struct calls *calls, void (*visit)(struct nester *nester))
+{
+	const struct family *family;
+
+	ARRAY_EACH(arena, calls->arenas)
+		for (size_t at = 0; (family = map_next(&(*arena)->families, &at));)
+			ARRAY_EACH(nester, family->nesters)
+				visit(*nester);
+}
+
+/* Returns how many threads make calls. A process may be listed twice. */
+static size_t list_known(const struct calls *calls, struct pid_list *processes)
+{
+	size_t threads = 0;
+
+	ARRAY_EACH(pid, calls->context->processes->pids)
+		ARRAY_PUSH(processes->pids, *pid);
+	ARRAY_EACH(child, calls->children.waiting)
+		ARRAY_PUSH(processes->pids, child->pid);
+	ARRAY_EACH(arena, calls->arenas) {
+		threads += (*arena)->rings.count;
+		ARRAY_EACH(ring, (*arena)->rings)
+			ARRAY_PUSH(processes->pids, (*ring)->pid);
+	}
+	return threads;
+}
+
+void thinning_keep_budget(struct calls *calls, uint64_t now_ns)
+{
+	struct source_context *context = calls->context;
+	struct library *library = &calls->library;
+	struct pid_list processes = { 0 };
+	const size_t threads = list_known(calls, &processes);
+	const struct budget_verdict verdict = budget_check(
+		&calls->budget, library, &processes,
+		context->kernel_counts.stored_syscalls + context->kernel_counts.summed_syscalls +
+			context->kernel_counts.waits,
+		now_ns);
+
+	free(processes.pids.items);
+	context->sums_syscalls = verdict.sums_syscalls && !calls_are_asked_for(calls);
+	if (verdict.must_drop) {
+		each_nester(calls, nester_add_open_work);
+		budget_drop(&calls->budget, library, now_ns);
+		each_nester(calls, nester_remove_open_work);
+	}
+	if (library->has_new_drops || verdict.missed_a_drop) {
+		library->has_new_drops = false;
+		each_nester(calls, nester_leave_dropped);
+		each_process(calls, switch_off);
+		calls_catch_up(calls, clock_now_ns());
+		budget_settle(&calls->budget, library);
+	}
+	if (budget_takes_hold(&calls->budget, threads))
+		each_process(calls, restore_idle);
+}

@@ -1,0 +1,170 @@
+#include "view/calls/report_estimates.h"
+
+#define OUTSIDE UINT32_MAX
+
+/* How many of the samples in one traced function's self time had an untraced one on their stack. */
+struct share {
+	uint32_t host, group;
+	uint64_t self_samples, total_samples;
+};
+
+static struct share *share_of(struct report_estimates *estimates, uint32_t host, uint32_t group)
+{
+	const uint64_t key = (uint64_t)host << 32 | group;
+	struct share *share = map_get(&estimates->shares, key);
+
+	if (!share)
+		map_put(&estimates->shares, key,
+			share = memory_copy(&(struct share){ host, group }, sizeof(*share)));
+	return share;
+}
+
+/* Returns NULL if the row has counted the latest sample or wait already. */
+static struct report_row *row_once(const struct report_estimates *estimates, uint32_t group)
+{
+	struct report_row *row = &estimates->rows[group];
+	const bool is_new = row->stamp != estimates->stamp;
+
+	row->stamp = estimates->stamp;
+	return is_new ? row : NULL;
+}
+
+static void take_sample(struct report_estimates *estimates, const struct placed_sample *sample,
+			const uint32_t *open, size_t depth)
+{
+	const uint32_t host = depth ? open[depth - 1] : OUTSIDE;
+	size_t inside = sample->count;
+	struct report_row *row;
+
+	time_evidence_add(depth ? &estimates->rows[host].self : &estimates->outside, sample);
+	for (size_t i = 0; i < depth; i++)
+		if ((row = row_once(estimates, open[i])))
+			time_evidence_add(&row->total, sample);
+	/* What called the outermost traced frame, such as libc's start-up code, is of no interest.
+	 */
+	while (depth && inside > sample->untraced &&
+	       estimates->rows[sample->groups[inside - 1]].stamp != estimates->stamp)
+		inside--;
+	if (sample->untraced)
+		share_of(estimates, host, sample->groups[0])->self_samples++;
+	for (size_t i = 0; i < inside; i++)
+		if (row_once(estimates, sample->groups[i]))
+			share_of(estimates, host, sample->groups[i])->total_samples++;
+}
+
+static void take_wait(struct report_estimates *estimates, uint64_t waited_ns, const uint32_t *open,
+		      size_t depth)
+{
+	struct report_row *row;
+
+	if (!depth || !estimates->names->groups.items[open[depth - 1]].function)
+		return;
+	estimates->rows[open[depth - 1]].self_waited_ns += waited_ns;
+	for (size_t i = 0; i < depth; i++)
+		if ((row = row_once(estimates, open[i])))
+			row->total_waited_ns += waited_ns;
+}
+
+void report_estimates_take(struct report_estimates *estimates, const struct batch *batch,
+			   const uint32_t *open, size_t depth)
+{
+	struct placed_sample sample;
+
+	estimates->stamp++;
+	if (batch_ends_wait_for_weft(batch))
+		take_wait(estimates, batch->steps->time_ns - batch->steps->start_ns, open, depth);
+	else if (time_model_place(estimates->model, estimates->names, batch, open, depth, &sample))
+		take_sample(estimates, &sample, open, depth);
+}
+
+/* Returns the time that each of its untraced samples stands for. */
+static double correct(const struct time_model *model, struct report_row *row)
+{
+	uint64_t *values = row->values;
+	const uint64_t raw_self_ns = values[REPORT_SELF],
+		       self_ns = raw_self_ns - MIN(row->self_waited_ns, raw_self_ns),
+		       total_ns = values[REPORT_TOTAL] -
+				  MIN(row->total_waited_ns, values[REPORT_TOTAL]);
+	const struct time_split split = time_model_split(model, self_ns, &row->self);
+
+	row->total.untraced_samples = 0;
+	values[REPORT_SELF] = time_split_rest_ns(split, self_ns, &row->self);
+	values[REPORT_TOTAL] =
+		total_ns -
+		time_model_split(model, total_ns - MIN(row->event_ns, total_ns), &row->total)
+			.weft_ns;
+	values[REPORT_TOTAL] = MAX(values[REPORT_TOTAL], values[REPORT_SELF]);
+
+	/* Samples say nothing of single calls, so each has the same share of untraced time. */
+	const double own = row->self.untraced_samples
+				   ? (double)values[REPORT_SELF] /
+					     (double)MAX(self_ns - MIN(split.weft_ns, self_ns), 1)
+				   : 1;
+
+	for (enum report_field field = REPORT_SELF_AVG; field <= REPORT_SELF_MAX; field++)
+		values[field] = (uint64_t)((double)values[field] * own);
+	return split.sample_ns;
+}
+
+static bool has_enough_samples(const struct report_estimates *estimates)
+{
+	uint64_t count = estimates->outside.untraced_samples;
+
+	for (size_t i = 0; i < estimates->names->groups.count; i++)
+		count += estimates->rows[i].self.untraced_samples;
+	return count >= LEAST_UNTRACED_SAMPLES;
+}
+
+/* `sample_ns` is by group. */
+static void add_shares(const struct report_estimates *estimates, const double *sample_ns)
+{
+	const double outside_ns =
+		time_model_split(estimates->model, UINT64_MAX, &estimates->outside).sample_ns;
+	const struct share *share;
+
+	for (size_t at = 0; (share = map_next(&estimates->shares, &at));) {
+		const double each_ns = share->host == OUTSIDE ? outside_ns : sample_ns[share->host];
+		struct report_row *row = &estimates->rows[share->group];
+
+		row->values[REPORT_SELF] += (uint64_t)((double)share->self_samples * each_ns);
+		row->sampled_ns += (uint64_t)((double)share->total_samples * each_ns);
+		row->is_seen = row->shows_zeroes = true;
+	}
+}
+
+void report_estimates_finish(struct report_estimates *estimates)
+{
+	const size_t count = estimates->model->is_on ? estimates->names->groups.count : 0;
+	const bool names_samples = has_enough_samples(estimates);
+	double *sample_ns = memory_zeroed(count, sizeof(*sample_ns));
+	struct {
+		uint64_t total_ns, change_ns;
+	} *raw = memory_zeroed(count, sizeof(*raw));
+
+	for (size_t i = 0; i < count; i++) {
+		struct report_row *row = &estimates->rows[i];
+		const uint64_t self_ns = row->values[REPORT_SELF];
+
+		raw[i].total_ns = row->values[REPORT_TOTAL];
+		row->self.untraced_samples *= names_samples;
+		if (estimates->names->groups.items[i].function)
+			sample_ns[i] = correct(estimates->model, row);
+		raw[i].change_ns = MAX(difference_ns(self_ns, row->values[REPORT_SELF]),
+				       difference_ns(raw[i].total_ns, row->values[REPORT_TOTAL]));
+	}
+	if (names_samples)
+		add_shares(estimates, sample_ns);
+	for (uint32_t i = 0; i < count; i++) {
+		uint64_t *values = estimates->rows[i].values;
+
+		values[REPORT_TOTAL] = MAX(values[REPORT_TOTAL] + estimates->rows[i].sampled_ns,
+					   values[REPORT_SELF]);
+		name_groups_mark(estimates->names, i,
+				 time_model_marks(raw[i].total_ns, raw[i].change_ns,
+						  estimates->rows[i].sampled_ns));
+	}
+	time_model_tell_missing(estimates->model);
+	map_free(&estimates->shares, free);
+	free(sample_ns);
+	free(raw);
+}

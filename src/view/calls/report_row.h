@@ -1,0 +1,18 @@
+/* The figures of one name in a report. */
+#pragma once
+
+#include "view/views.h"
+
+struct report_row {
+	uint64_t values[REPORT_NAME];
+	/* For the time model: what fell in its self time and in its total. */
+	struct time_evidence self, total;
+	uint64_t event_ns; /* the part of the total that lay in syscalls and waits */
+	uint64_t self_waited_ns, total_waited_ns; /* for the recorder */
+	uint64_t sampled_ns;			  /* the part of the total that samples gave it */
+	uint64_t stamp;				  /* of the latest sample that counted for it */
+	struct histogram *totals;
+	const struct name_group *group;
+	bool is_seen, has_spread, is_in_sample;
+	bool shows_zeroes; /* where a self time of zero is usual */
+};

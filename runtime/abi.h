@@ -363,7 +363,9 @@ struct rt_control {
 	uint32_t ring_count;	 /* how many the arena has room for */
 	uint32_t granted_bytes;	 /* to hot paths, since the recorder last went round the rings */
 	uint32_t first_bytes;	 /* how far on a new ring's bound is; or 0 */
-	uint8_t padding[RT_PAGE_BYTES - 36];
+	uint32_t padding_word;
+	uint64_t waited; /* how long threads have waited for room, on the cells' clock */
+	uint8_t padding[RT_PAGE_BYTES - 48];
 	struct rt_ring rings[RT_RING_COUNT];
 	uint64_t board[SPAN_BOARD_BYTES / 8];
 	uint8_t last_page[RT_PAGE_BYTES]; /* rings are mapped by extending a copy of this page */

@@ -65,10 +65,14 @@ static bool make_room(const struct rt_thread *thread, uint64_t spare_bytes)
 	while (lacks_room(thread, spare_bytes)) {
 		if (rt_state.settings.drop || !recorder_listens())
 			return false;
+
+		const uint64_t start = read_clock();
+
 		__atomic_store_n(&ring->waiting, 1, __ATOMIC_SEQ_CST);
 		recorder_wake();
 		if (lacks_room(thread, spare_bytes))
 			futex_nap(&ring->waiting, 1, naps_in_crowd());
+		ADD(rt_control.waited, read_clock() - start);
 	}
 	return true;
 }

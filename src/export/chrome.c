@@ -110,6 +110,7 @@ void chrome_export(struct reading *reading, const void *options)
 	struct batch batch;
 
 	(void)options;
+	reading_hide_samples(reading);
 	buffer_put_text(text, "{\"traceEvents\":[");
 	for (size_t i = 0; i < tasks.count; i++) {
 		struct track *track = reading_track(reading, &tasks.items[i]);

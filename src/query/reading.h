@@ -36,6 +36,13 @@ static inline struct track *reading_track(struct reading *reading, const struct 
 	return track_open(reading->reader, chunks, &reading->rules, &reading->losses);
 }
 
+/* For a view of the steps themselves, in which the samples that `record` took would be clutter. */
+static inline void reading_hide_samples(struct reading *reading)
+{
+	if (catalog_property(reading->labels.catalog, "samples.role"))
+		reading->rules.hidden_classes |= 1U << EVENT_SAMPLE;
+}
+
 /* Reads every track under other rules, for what that adds to the losses or the switches. */
 static inline void reading_pass_over(struct reading *reading, const struct step_rules *rules)
 {

@@ -382,7 +382,9 @@ static void take_event(struct step_filter *filter, const struct batch *batch)
 	}
 	if (!shown)
 		return;
-	if (step.kind != STEP_END && !is_joined)
+	/* A sample is no reason to show a call that is too short, or that -C does not ask for. */
+	if (step.kind != STEP_END &&
+	    !(is_joined && (floor_ns || (filter->rules.given & RULE_CALLER))))
 		release_held(filter);
 	filter->event_step = clipped(filter, step);
 	filter->event = event;

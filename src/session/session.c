@@ -154,6 +154,7 @@ static void run_started(struct session *session)
 		headroom_init(&session->headroom, session->pid, destination->path);
 	loop(session);
 
+	const uint64_t over_ns = clock_now_ns();
 	const enum source_ending ending =
 		session->has_ended ? SOURCE_TARGETS_ENDED : SOURCE_STOPPED;
 
@@ -163,6 +164,13 @@ static void run_started(struct session *session)
 	sources_stop(&session->sources, false, ending);
 	destination_note_end(&session->destination);
 	sources_stop(&session->sources, true, ending);
+	/* Whoever launched a program waits for the recorder too. */
+	if (session->options->holds_programs)
+		pipeline_property(session->destination.pipeline, "held_ns", "%" PRIu64,
+				  session->sources.context.held_ns +
+					  (session->launch.path && session->has_ended
+						   ? clock_now_ns() - over_ns
+						   : 0));
 	if (session->is_running && pipeline_failed(session->destination.pipeline))
 		notice("cannot write to %s any more; the program runs on untraced",
 		       destination->path);
@@ -181,6 +189,7 @@ int session_run(const struct session_options *options, struct session **out, str
 	int result = program ? launch_init(&session->launch, program, error) : 0;
 
 	session->options = options;
+	session->born_ns = clock_now_ns() - clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
 	session->launch.fixes_addresses = options->fixes_addresses;
 	session->launch.keeps_pid = options->keeps_pid;
 	if (result < 0)

@@ -19,6 +19,7 @@ struct session {
 	struct session_ending ending;
 	pid_t pid; /* the first target; or 0 */
 	bool has_signals, has_begun, is_running, has_ended, has_had_enough, is_outlived;
+	uint64_t born_ns; /* when weft itself started */
 	uint64_t started_ns, ended_ns;
 };
 

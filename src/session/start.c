@@ -40,6 +40,7 @@ static int enter(struct session *session, struct source_process process, struct 
 	struct tracee tracee = { .remote.memory_fd = -1 };
 	const bool is_first = !session->has_begun && process.pid == session->pid;
 	struct pipeline *pipeline = session->destination.pipeline;
+	const uint64_t start_ns = clock_now_ns();
 
 	process.tracee = &tracee;
 	if (process.way == PROCESS_FIRST_EXEC)
@@ -56,6 +57,9 @@ static int enter(struct session *session, struct source_process process, struct 
 	    (result = sources_begin(&session->sources, error)) < 0)
 		tell_lost(session, process.pid, "some of the selected events", error->text);
 	tracee_release(&tracee);
+	/* An attach plans before it holds the process, and so counts its own time. */
+	if (process.way != PROCESS_ATTACHED)
+		session->sources.context.held_ns += clock_now_ns() - start_ns;
 	return result;
 }
 
@@ -273,6 +277,7 @@ static int let_go(struct session *session, struct error *error)
 		ARRAY_PUSH(session->targets.pidfds, pidfd_open(launch->pid, 0));
 	session->is_running = true;
 	session->started_ns = clock_now_ns();
+	session->sources.context.held_ns += session->started_ns - session->born_ns;
 	launch_go(launch, session->job, session->options->result_streams);
 	session_wait_until(session, &session->has_begun);
 	session->is_running &= !launch->keeps_pid;

@@ -6,6 +6,7 @@
 #include "base/duration.h"
 #include "base/text.h"
 #include "select/name_miss.h"
+#include "store/chunk_range.h"
 
 bool filters_parse_moment(const char *text, size_t size, const struct reading *reading,
 			  uint64_t *ns)
@@ -134,6 +135,19 @@ static char *explain_miss(const void *catalog, const struct name_pattern *patter
 	return name_miss_explain(catalog, pattern);
 }
 
+/* Its samples name the kernel's functions too. */
+static bool has_kernel_calls(const struct reading *reading)
+{
+	ARRAY_EACH(task, reading_tasks(reading)) {
+		const struct chunk_range chunks =
+			chunk_range_of(task, CHUNK_CALLS, CALLS_OF_KERNEL);
+
+		if (chunks.first < chunks.end)
+			return true;
+	}
+	return false;
+}
+
 static void mark_functions(const struct arguments *arguments, struct reading *reading,
 			   struct function_rules *patterns, bool was_filtered)
 {
@@ -163,6 +177,8 @@ static void mark_functions(const struct arguments *arguments, struct reading *re
 		reading->rules.given |= marks[id].rules & (RULE_HIDE | RULE_KERNEL);
 	}
 	reading->rules.functions = marks;
+	if (catalog_property(catalog, "samples.role") && !has_kernel_calls(reading))
+		reading->rules.given &= ~(uint32_t)RULE_KERNEL;
 	reading->rules.joins_samples = catalog_property(catalog, "calls.clock") &&
 				       catalog_property(catalog, "samples.role");
 	if ((!catalog_property(catalog, "calls.clock") || reading->rules.joins_samples) &&

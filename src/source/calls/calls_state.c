@@ -33,6 +33,10 @@ void calls_remove_arena(struct calls *calls, size_t index)
 		before = before->next;
 	before->next = entry->next;
 	calls->arenas.items[index] = calls->arenas.items[--calls->arenas.count];
+	calls->context->held_ns +=
+		(uint64_t)((__int128)__atomic_load_n(&arena->control->waited, __ATOMIC_RELAXED) *
+				   calls->clock.ns_per_tick >>
+			   32);
 	placements_retire_own(&arena->nesting.placements, &calls->ended_code);
 	arena_destroy(arena);
 }

@@ -1,5 +1,7 @@
 #include "source/sampler/events.h"
 
+#include <inttypes.h>
+
 #include "source/sampler/mappings.h"
 #include "source/sampler/weights.h"
 #include "source/tasks/task_names.h"
@@ -135,6 +137,8 @@ static void write_held(struct perf_events *events, bool names_kernel)
 					     &held->event);
 		else if (held->kernel_bytes)
 			stacks_add_bare_kernel_to(&events->stacks, &held->event);
+		if (stacks_is_own(&events->stacks, &held->event))
+			events->own_ns += held->event.values[SAMPLE_WEIGHT_NS].number;
 		pipeline_event(events->pipeline, &held->event);
 		free(held);
 	}
@@ -349,6 +353,8 @@ void perf_events_finish(struct perf_events *events)
 		end_wait(events, wait, events->latest_ns);
 	write_held(events,
 		   !events->is_in_haste || address_spaces_has_kernel(events->stacks.spaces));
+	if (events->own_ns)
+		pipeline_property(events->pipeline, "samples.own_ns", "%" PRIu64, events->own_ns);
 	free(events->held.items);
 	map_free(&events->waits, NULL);
 	map_free(&events->kept_schemas, NULL);

@@ -15,6 +15,7 @@ struct perf_events {
 	struct map waits;	 /* by task: the sample of a switch after which it has not run */
 	int64_t clock_offset_ns; /* to add to the records' times */
 	struct clock_step step;	 /* the last of their clock, which that offset takes off */
+	uint64_t own_ns;	 /* of the samples in weft's own code */
 	uint64_t first_ns, latest_ns, lost, lost_in_total, throttles;
 	ARRAY(struct held_sample *) held; /* until the kernel's symbols are read */
 	bool is_filtered, needs_kernel;

@@ -143,6 +143,7 @@ static void put_extent(const struct info *info, const struct reading *reading)
 	struct buffer line = { 0 };
 
 	put_line(info, "estimated overhead", overhead);
+	put_line(info, "no samples", catalog_property(info->catalog, "samples.missing"));
 	ARRAY_EACH(host, info->catalog->hosts)
 		put_host(info, host);
 	ARRAY_EACH(window, info->catalog->windows) {

@@ -1,19 +1,20 @@
 #include "view/calls/overhead.h"
 
 #include "base/duration.h"
+#include "event/costs.h"
 
 #include <inttypes.h>
 
 /* As measured in docs/performance.md. The recorder measures the first on each machine. */
 enum {
 	USUAL_CALL_PS = 30000,
-	IMPORTED_CALL_PS = 140000,
-	KERNEL_EVENT_NS = 550,
-	SAMPLE_NS = 5000
+	IMPORTED_CALL_PS = 140000
 };
 
 static uint64_t call_cost_ps(const struct catalog *catalog)
 {
+	if (catalog_property(catalog, "calls.hook_ps"))
+		return 2 * (uint64_t)catalog_number(catalog, "calls.hook_ps", 0);
 	return (uint64_t)catalog_number(
 		catalog, "calls.cost_ps",
 		catalog_property(catalog, "uftrace.version") ? IMPORTED_CALL_PS : USUAL_CALL_PS);
@@ -60,16 +61,33 @@ char *overhead_describe(const struct reading *reading)
 	events = (uint64_t)catalog_number(catalog, "kernel.count", (int64_t)events);
 	samples = (uint64_t)catalog_number(catalog, "samples.count", (int64_t)samples);
 
-	const uint64_t cost_ns = overhead_of_calls_ns(catalog, calls) + events * KERNEL_EVENT_NS +
-				 samples * SAMPLE_NS;
+	const uint64_t held_ns = (uint64_t)catalog_number(catalog, "held_ns", 0),
+		       whole_ns = cpu_ns ? cpu_ns : elapsed_ns;
+	/* Samples show what the hooks really cost, but miss those of a short run. */
+	const uint64_t running_ns =
+		samples * SAMPLE_COST_NS +
+		MAX(overhead_of_calls_ns(catalog, calls) + events * KERNEL_EVENT_COST_NS,
+		    (uint64_t)catalog_number(catalog, "samples.own_ns", 0));
 
-	buffer_printf(
-		&text, "%.1f%% of the %s time (",
-		MIN(100.0, 100.0 * (double)cost_ns / (double)MAX(cpu_ns ? cpu_ns : elapsed_ns, 1)),
-		cpu_ns ? "CPU" : "elapsed");
-	duration_put(&text, cost_ns);
+	if (held_ns)
+		buffer_printf(&text, "%.1f%% of the untraced %s time (",
+			      100.0 * (double)(held_ns + running_ns) /
+				      (double)MAX(whole_ns - MIN(running_ns, whole_ns),
+						  whole_ns / 100 + 1),
+			      cpu_ns ? "CPU" : "elapsed");
+	else
+		buffer_printf(&text, "%.1f%% of the %s time (",
+			      MIN(100.0, 100.0 * (double)running_ns / (double)MAX(whole_ns, 1)),
+			      cpu_ns ? "CPU" : "elapsed");
+	duration_put(&text, held_ns + running_ns);
 	buffer_printf(&text,
-		      ", for %" PRIu64 " calls, %" PRIu64 " kernel events and %" PRIu64 " samples)",
+		      ", for %" PRIu64 " calls, %" PRIu64 " kernel events and %" PRIu64 " samples",
 		      calls, events, samples);
+	if (held_ns) {
+		buffer_put_text(&text, ", with ");
+		duration_put(&text, held_ns);
+		buffer_put_text(&text, " of waiting for weft");
+	}
+	buffer_put_byte(&text, ')');
 	return buffer_string(&text);
 }

@@ -218,12 +218,10 @@ static bool attach(struct calls *calls, struct waiting_child *child, uint64_t no
 	    !is_planned(program, child->pid) || fragile_calls_are_under_way(child->pid))
 		return false;
 
-	const uint64_t start_ns = clock_now_ns();
 	const int result = calls_enter(
 		calls, &(struct source_process){ child->pid, &tracee, PROCESS_ATTACHED }, &error);
 
 	tracee_release(&tracee);
-	calls->context->held_ns += clock_now_ns() - start_ns;
 	tell_lost(calls, child, result < 0);
 	/* Its later children are forks of a traced process. */
 	map_remove(&calls->children.seen, (uint64_t)child->pid);

@@ -162,6 +162,7 @@ static int attach(struct calls *calls, pid_t pid, struct tracee *tracee, struct 
 	proc_maps_read(&maps, pid);
 
 	struct unwind_tables *tables = unwind_tables_read(&calls->library, pid, &maps);
+	const uint64_t start_ns = clock_now_ns();
 	int result = hold_clean(tracee, pid, &points, &maps, &target, error);
 	const char *refusal = result == 0 ? admission_refusal(tracee, true, calls->library.choice)
 			      : result == -EWOULDBLOCK ? error->text
@@ -182,6 +183,7 @@ static int attach(struct calls *calls, pid_t pid, struct tracee *tracee, struct 
 		open_frames_find(tables, tracee, pid, arena);
 		regions_sync(&calls->library, &target, &maps);
 	}
+	calls->context->held_ns += clock_now_ns() - start_ns;
 	unwind_tables_destroy(tables);
 	proc_maps_free(&maps);
 	resume_points_free(&points);

@@ -97,7 +97,7 @@ static __always_inline void give_to(struct block_request *request, struct task_s
 	request->counts = selects(task, MODULE_BLOCK) != 0;
 	request->tid = id_of(task);
 	request->pid = id_of(task->group_leader);
-	copy_name(request->name, task);
+	copy_name(request->name, task->comm);
 }
 
 SEC("tp_btf/block_getrq")

@@ -65,7 +65,7 @@ int on_exec(const __u64 *args)
 	struct collect_usage *usage = usage_of(task, now_ns);
 
 	if (usage)
-		copy_name(usage->name, task);
+		copy_name(usage->name, task->comm);
 	return 0;
 }
 

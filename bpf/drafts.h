@@ -11,6 +11,8 @@
 
 #include "arguments.h"
 
+#define ERRNO_LIMIT 4095
+
 const volatile struct tasks_config config;
 
 /* A plain read of the settings would be folded into the zeroes that the compiler sees. */

@@ -139,7 +139,7 @@ static __always_inline void put_pseudo_file(struct tasks_draft *draft, struct ta
 	if (config.tells_peers && file.magic == SOCKFS_MAGIC)
 		note_peer(&file, inode);
 	bpf_probe_read_kernel_str(file.name, sizeof(file.name), name);
-	bpf_probe_read_kernel(piece + 1, sizeof(file), &file);
+	*(struct tasks_pseudo_file *)(piece + 1) = file;
 	piece_close(draft, piece, argument, PIECE_PSEUDO, sizeof(file));
 }
 

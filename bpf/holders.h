@@ -24,6 +24,16 @@ struct {
 	__type(value, struct runs);
 } recent_runs SEC(".maps");
 
+/* The compiler would copy a name byte by byte, and a helper takes longer still. */
+static __always_inline void copy_name(char *to, const char *from)
+{
+	struct words {
+		__u32 each[TASKS_NAME_BYTES / sizeof(__u32)];
+	} __attribute__((may_alias));
+
+	*(struct words *)to = *(const struct words *)from;
+}
+
 /* Call it at every switch. */
 static __always_inline void note_run(const struct task_struct *leaving, __u32 tid, __u64 now_ns)
 {
@@ -38,7 +48,7 @@ static __always_inline void note_run(const struct task_struct *leaving, __u32 ti
 		run->end_ns = now_ns;
 		run->pid = leaving->pid;
 		run->tid = tid;
-		__builtin_memcpy(run->name, leaving->comm, TASKS_NAME_BYTES);
+		copy_name(run->name, leaving->comm);
 	}
 	runs->since_ns = now_ns;
 }
@@ -88,6 +98,6 @@ ROUTINE int note_holder(struct tasks_off_cpu *off_cpu, __u64 now_ns)
 		if (runs->last[i].pid == run->pid)
 			off_cpu->held_ns += run_after(&runs->last[i], ready_ns);
 	off_cpu->holder_tid = run->tid;
-	__builtin_memcpy(off_cpu->holder_name, run->name, TASKS_NAME_BYTES);
+	copy_name(off_cpu->holder_name, run->name);
 	return 0;
 }

@@ -121,6 +121,7 @@ struct task_struct {
 	void *stack;
 	unsigned int flags;
 	int pid, exit_code, prio;
+	unsigned long nvcsw, nivcsw;
 	struct task_struct *real_parent, *group_leader;
 	struct pid *thread_pid;
 	const struct cred *real_cred;

@@ -37,11 +37,6 @@ static __always_inline __u32 id_of(struct task_struct *task)
 				    : (__u32)task->pid;
 }
 
-static __always_inline void copy_name(char *name, struct task_struct *task)
-{
-	bpf_probe_read_kernel(name, TASKS_NAME_BYTES, task->comm);
-}
-
 static __always_inline void describe(struct tasks_life *life, struct task_struct *task, __u8 kind,
 				     __u32 tid, __u64 now_ns)
 {
@@ -52,7 +47,7 @@ static __always_inline void describe(struct tasks_life *life, struct task_struct
 	};
 	begin(&life->head, kind, tid, now_ns);
 	life->head.flags = TASKS_HIDDEN;
-	copy_name(life->name, task);
+	copy_name(life->name, task->comm);
 }
 
 /* These are few, and name the tasks of later records. So they take any room that a loss leaves. */
@@ -80,7 +75,7 @@ static __always_inline void note_waker(struct tasks_off_cpu *off_cpu, const __u6
 	if (!is_own_doing(waker, args))
 		return;
 	off_cpu->waker_tid = id_of(waker);
-	copy_name(off_cpu->waker_name, waker);
+	copy_name(off_cpu->waker_name, waker->comm);
 }
 
 static __always_inline void begin_off_cpu(struct tasks_off_cpu *off_cpu, const __u64 *switch_args,
@@ -90,7 +85,7 @@ static __always_inline void begin_off_cpu(struct tasks_off_cpu *off_cpu, const _
 		(struct tasks_off_cpu){ .state = (__u8)switch_args[0] ? 0 : (__u32)switch_args[3],
 					.next_tid = next_tid };
 	begin(&off_cpu->head, TASKS_OFF_CPU, tid, now_ns);
-	copy_name(off_cpu->next_name, (struct task_struct *)switch_args[2]);
+	copy_name(off_cpu->next_name, ((struct task_struct *)switch_args[2])->comm);
 }
 
 /* More may follow the record, up to `size`. */

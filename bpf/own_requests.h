@@ -23,7 +23,7 @@ static __always_inline int claim_bio(__u64 bio)
 	__u32 tid = id_of(bpf_get_current_task_btf());
 	struct tasks_request request = { 0 };
 
-	if (!bpf_map_lookup_elem(&followed, &tid)) {
+	if (!state_of(tid)) {
 		bpf_map_delete_elem(&own_requests, &bio);
 		return 0;
 	}

@@ -98,7 +98,8 @@ struct tasks_off_cpu {
 
 struct tasks_life {
 	struct tasks_head head;
-	__u32 pid, parent_pid, exit_code, unused;
+	__u32 pid, parent_pid, exit_code;
+	__u32 sum_serial; /* at an exit: as in struct tasks_state */
 	__u64 runtime_ns; /* only ptrace sets it */
 	char name[TASKS_NAME_BYTES];
 };

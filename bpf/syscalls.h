@@ -8,10 +8,9 @@
 #include "file_path.h"
 #include "filter.h"
 #include "stack.h"
+#include "sums.h"
 #include "tally.h"
 #include "targets.h"
-
-#define ERRNO_LIMIT 4095
 
 /* A thread that execs takes its leader's id. This maps that id to its old one. */
 struct {
@@ -193,6 +192,11 @@ int on_sys_enter(const __u64 *args)
 	if (!control.first_ns && !control.is_off)
 		control.first_ns = call->head.start_ns;
 	state->phase = PHASE_INSIDE;
+	if (config.sum_slots)
+		state->entry_stamp =
+			control.sums_syscalls && rule.may_be_summed && !call->head.flags
+				? switch_stamp(task)
+				: 0;
 	note_room(NULL, call, plan);
 	/* If this finds no room, the syscall goes without what only its entry knew. */
 	if ((plan->copies_early || has_shared_place(call, plan)) && !config.only_tallies &&
@@ -238,15 +242,15 @@ int on_sys_exit(__u64 *args)
 		return 0;
 
 	const __u64 now_ns = bpf_ktime_get_ns();
-	const int counts =
-		state->phase == PHASE_INSIDE ||
-		(state->phase == PHASE_OUTSIDE && recover_entry(state, task, regs, tid, now_ns));
+	const int is_inside = state->phase == PHASE_INSIDE;
+	const int counts = is_inside || (state->phase == PHASE_OUTSIDE &&
+					 recover_entry(state, task, regs, tid, now_ns));
 
 	state->phase = PHASE_OUTSIDE;
 	state->followed_ns = 0;
 	state->syscall.head.end_ns = now_ns;
 	state->syscall.result = (__s64)args[1];
-	if (counts)
+	if (counts && !(is_inside && add_to_sum(state, task)))
 		finish_syscall(args, &state->syscall);
 	return 0;
 }

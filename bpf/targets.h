@@ -26,6 +26,18 @@ struct {
 	__type(value, __u32);
 } cgroups SEC(".maps");
 
+/* NULL if the task is not followed. */
+static __always_inline struct tasks_state *state_of(__u32 tid)
+{
+	return control.marks[tid % TASKS_MARK_COUNT] ? bpf_map_lookup_elem(&followed, &tid) : NULL;
+}
+
+static __always_inline int put_state(__u32 tid, const struct tasks_state *state)
+{
+	control.marks[tid % TASKS_MARK_COUNT] = 1;
+	return bpf_map_update_elem(&followed, &tid, state, BPF_ANY) ? count_lost(TASKS_FORK) : 0;
+}
+
 static __always_inline int is_left_out(struct task_struct *task, __u32 tid)
 {
 	__u32 pid = config.has_left_out ? id_of(task->group_leader) : 0;
@@ -50,7 +62,7 @@ ROUTINE int add_state(__u32 tid, __u32 phase, __u64 followed_ns)
 {
 	const struct tasks_state blank = { .followed_ns = followed_ns, .phase = phase };
 
-	return bpf_map_update_elem(&followed, &tid, &blank, BPF_ANY) ? count_lost(TASKS_FORK) : 0;
+	return put_state(tid, &blank);
 }
 
 /* When the whole machine is followed, a task gets its state at its first event. */
@@ -67,10 +79,10 @@ ROUTINE int adopt_running(__u32 tid)
 
 static __always_inline struct tasks_state *state_of_running(__u32 tid)
 {
-	struct tasks_state *state = bpf_map_lookup_elem(&followed, &tid);
+	struct tasks_state *state = state_of(tid);
 
 	if (!state && config.follows_all && adopt_running(tid))
-		return bpf_map_lookup_elem(&followed, &tid);
+		return state_of(tid);
 	return state;
 }
 

@@ -21,8 +21,8 @@ int on_sched_switch(const __u64 *args)
 {
 	struct task_struct *next = (struct task_struct *)args[2];
 	__u32 previous_tid = id_of((struct task_struct *)args[1]), next_tid = id_of(next);
-	struct tasks_state *leaving = bpf_map_lookup_elem(&followed, &previous_tid);
-	struct tasks_state *arriving = bpf_map_lookup_elem(&followed, &next_tid);
+	struct tasks_state *leaving = state_of(previous_tid);
+	struct tasks_state *arriving = state_of(next_tid);
 	const __u64 now_ns = bpf_ktime_get_ns();
 
 	if (leaving)
@@ -46,7 +46,7 @@ int on_blocking(const __u64 *args)
 		return 0;
 
 	__u32 tid = id_of((struct task_struct *)args[1]);
-	struct tasks_state *state = bpf_map_lookup_elem(&followed, &tid);
+	struct tasks_state *state = state_of(tid);
 
 	if (state && state->phase == PHASE_INSIDE &&
 	    !(state->syscall.head.flags & TASKS_HAS_ENTRY) &&
@@ -59,7 +59,7 @@ SEC("tp_btf/sched_waking")
 int on_sched_waking(const __u64 *args)
 {
 	__u32 tid = id_of((struct task_struct *)args[0]);
-	struct tasks_state *state = bpf_map_lookup_elem(&followed, &tid);
+	struct tasks_state *state = state_of(tid);
 
 	if (state && state->off_cpu.head.start_ns)
 		note_waker(&state->off_cpu, args, bpf_ktime_get_ns());
@@ -74,7 +74,7 @@ int on_runtime(const __u64 *args)
 
 	if (task->pid == bpf_get_current_task_btf()->pid
 		    ? is_running_followed(task, tid) && is_in_scope(0, bpf_ktime_get_ns())
-		    : !config.has_cpus && bpf_map_lookup_elem(&followed, &tid))
+		    : !config.has_cpus && state_of(tid))
 		tally(tid, 0, TALLY_RUNTIME, 0, args[1]);
 	return 0;
 }
@@ -85,8 +85,7 @@ int on_fork(const __u64 *args)
 	struct task_struct *child = (struct task_struct *)args[1];
 	__u32 parent_tid = id_of((struct task_struct *)args[0]);
 
-	if (!config.follows_all &&
-	    (!config.follows_children || !bpf_map_lookup_elem(&followed, &parent_tid)))
+	if (!config.follows_all && (!config.follows_children || !state_of(parent_tid)))
 		return 0;
 
 	const __u64 now_ns = bpf_ktime_get_ns();
@@ -97,7 +96,7 @@ int on_fork(const __u64 *args)
 	    add_state(tid, PHASE_IGNORED, 0))
 		return 0;
 
-	struct tasks_state *state = bpf_map_lookup_elem(&followed, &tid);
+	struct tasks_state *state = state_of(tid);
 
 	if (state && config.tells_off_cpu) {
 		begin(&state->off_cpu.head, TASKS_OFF_CPU, tid, now_ns);
@@ -115,7 +114,7 @@ int on_rename(const __u64 *args)
 	__u32 tid = id_of(task);
 	struct tasks_life life;
 
-	if (!bpf_map_lookup_elem(&followed, &tid))
+	if (!state_of(tid))
 		return 0;
 	describe(&life, task, TASKS_NAME, tid, bpf_ktime_get_ns());
 	bpf_probe_read_kernel_str(life.name, sizeof(life.name), (const char *)args[1]);
@@ -130,7 +129,8 @@ int on_exec(const __u64 *args)
 	__u32 tid = id_of(task);
 	const __u32 *found = bpf_map_lookup_elem(&execs, &tid);
 	__u32 old_tid = found ? *found : tid;
-	struct tasks_state *state = bpf_map_lookup_elem(&followed, &old_tid);
+	struct tasks_state *state = state_of(old_tid);
+	struct tasks_life life;
 
 	bpf_map_delete_elem(&execs, &tid);
 	if (!state)
@@ -146,12 +146,15 @@ int on_exec(const __u64 *args)
 	state->phase = PHASE_IGNORED;
 	if (old_tid != tid) {
 		state->off_cpu.head.start_ns = 0;
-		tell_life(task, TASKS_EXIT, old_tid, now_ns);
-		if (bpf_map_update_elem(&followed, &tid, state, BPF_ANY))
-			count_lost(TASKS_FORK);
+		describe(&life, task, TASKS_EXIT, old_tid, now_ns);
+		life.sum_serial = state->sum_serial;
+		state->sum_serial = 0;
+		submit_life(&life);
+		put_state(tid, state);
 		bpf_map_delete_elem(&followed, &old_tid);
 	}
-	tell_life(task, TASKS_EXEC, tid, now_ns);
+	describe(&life, task, TASKS_EXEC, tid, now_ns);
+	submit_life(&life);
 	return 0;
 }
 
@@ -167,7 +170,7 @@ int on_exit(const __u64 *args)
 {
 	struct task_struct *task = (struct task_struct *)args[0];
 	__u32 tid = id_of(task);
-	struct tasks_state *state = bpf_map_lookup_elem(&followed, &tid);
+	struct tasks_state *state = state_of(tid);
 	struct tasks_life life;
 
 	if (!state)
@@ -179,6 +182,7 @@ int on_exit(const __u64 *args)
 	if (state->phase == PHASE_INSIDE)
 		abandon_syscall(&state->syscall, now_ns);
 	describe(&life, task, TASKS_EXIT, tid, now_ns);
+	life.sum_serial = state->sum_serial;
 	if (shows_signals(now_ns))
 		life.head.flags = 0;
 	submit_life(&life);

@@ -8,6 +8,9 @@
 #define TASKS_CGROUP_LIMIT 32
 #define TASKS_TEST_LIMIT 250
 #define TASKS_PATTERN_BYTES 128
+#define TASKS_MARK_COUNT 16384
+#define TASKS_LONGEST_SUMMED_NS 100000
+#define TASKS_SUM_SERIAL_SHIFT 10
 
 /* What to do with one kind of event. */
 struct tasks_rule {
@@ -16,6 +19,7 @@ struct tasks_rule {
 			      */
 	__u8 changes_paths : 1; /* a syscall that can, whoever makes it */
 	__u8 skips_stack : 1;
+	__u8 may_be_summed : 1;
 	__u8 cgroup;	 /* 1 + its index in the map; or 0 */
 	__u8 first_test; /* 1 + its index; or 0 */
 } __attribute__((aligned(4)));
@@ -61,6 +65,7 @@ struct tasks_config {
 	__u64 shortest_ns;
 	__u32 pid_namespace; /* its inode, or 0 for the initial one */
 	__u32 uid, stack_bytes;
+	__u32 sum_slots; /* a power of two; or 0 */
 	__u8 follows_all, follows_children, has_uid, has_cpus, has_left_out;
 	__u8 has_cgroups, has_tests, has_switches, shows_switches;
 	__u8 only_failures, tallies, only_tallies, tells_entries, tells_off_cpu;
@@ -75,13 +80,17 @@ struct tasks_config {
 
 /* Mapped into the recorder. */
 struct tasks_control {
-	__u64 path_changes, apart[7]; /* it has a cache line to itself */
+	__u64 path_changes, sum_claims, apart[6]; /* these have a cache line to themselves */
 	__u64 start_ns; /* nothing counts before this; 0 until the recorder is ready */
 	__u64 first_ns; /* of the first event */
 	__u64 is_off;
+	__u64 sums_syscalls;
 	__u64 is_losing; /* there is a loss that no record has told of */
 	__u64 lost[TASKS_KIND_COUNT];
 	__u64 lost_ns; /* when the last was lost, which is before the next record began */
+	/* By tid, modulo the count: whether such a task was ever followed. It spares others a
+	 * search. */
+	__u8 marks[TASKS_MARK_COUNT];
 };
 
 /* What the recorder attaches a tracepoint with. */
@@ -122,6 +131,17 @@ struct tasks_state {
 	__u64 followed_ns; /* set until the first syscall, if one may have been under way */
 	__u32 restarts;	   /* the next syscall is one that the attach interrupted */
 	__u32 phase;
+	__u32 entry_stamp; /* of switches, if the syscall may be summed; or 0 */
+	__u32 sum_serial;  /* tells its sums from those of another task that had its id; or 0 */
+};
+
+struct tasks_sum {
+	/* From the top: the tid, the serial, and the ABI and number. It is 0 in a free slot. */
+	__u64 key;
+	__u64 count; /* it is written last */
+	__u64 errors, total_ns;
+	__u64 first_ns, last_ns; /* the start of the first, and the end of the last */
+	__u64 apart[2];
 };
 
 #define TALLY_RUNTIME 0xff /* in place of an ABI */

@@ -78,7 +78,7 @@ static __always_inline struct collect_usage *usage_of(struct task_struct *task, 
 	struct collect_usage blank = { task->se.sum_exec_runtime, .running_ns = running_ns,
 				       .tid = id_of(task), .pid = id_of(task->group_leader) };
 
-	copy_name(blank.name, task);
+	copy_name(blank.name, task->comm);
 	if (blank.tid && bpf_map_update_elem(&usages, &key, &blank, BPF_ANY))
 		count_lost(TASKS_NAME);
 	return bpf_map_lookup_elem(&usages, &key);

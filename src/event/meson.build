@@ -7,4 +7,5 @@ engine_sources += files(
   'loss_totals.c',
   'packed.c',
   'readings.c',
+  'syscall_sum.c',
 )

@@ -8,7 +8,6 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "source/bpf_types.h"
 
 /* A limit on the size of files holds for those in memory too. */
 static int create_types_file(void)
@@ -25,6 +24,7 @@ int bpf_programs_open(struct bpf_programs *programs, struct cursor image,
 {
 	if (!getenv("WEFT_DEBUG_BPF"))
 		libbpf_set_print(NULL);
+	bpf_loader_register();
 	bpf_programs_free(programs);
 	programs->types_fd = create_types_file();
 
@@ -64,12 +64,19 @@ void bpf_programs_allocate_late(const struct bpf_programs *programs, const char 
 
 int bpf_programs_load(struct bpf_programs *programs, const void *settings, size_t size)
 {
+	struct bpf_types *types = NULL;
 	int result = bpf_map__set_initial_value(
 		bpf_object__find_map_by_name(programs->object, ".rodata"), settings, size);
 
+	if (result == 0)
+		result = bpf_types_open(&types);
 	if (result == 0 && programs->types_fd >= 0)
-		result = bpf_types_write(bpf_object__btf(programs->object), programs->types_fd);
-	if (result < 0 || (result = bpf_object__load(programs->object)) < 0)
+		result = bpf_types_write(types, bpf_object__btf(programs->object),
+					 programs->types_fd);
+	if (result == 0)
+		result = bpf_loader_load(&programs->loader, programs->object, types);
+	bpf_types_close(types);
+	if (result < 0)
 		return result;
 
 	void *control = mmap(NULL, sizeof(*programs->control), PROT_READ | PROT_WRITE, MAP_SHARED,
@@ -83,7 +90,7 @@ static int keep_link(struct bpf_programs *programs, struct bpf_link *link)
 {
 	if (!link)
 		return -errno;
-	ARRAY_PUSH(programs->links, link);
+	ARRAY_PUSH(programs->links, (struct bpf_attachment){ link, -1 });
 	return 0;
 }
 
@@ -122,15 +129,30 @@ bool bpf_programs_has(const struct bpf_programs *programs, const char *name)
 	return bpf_program__autoload(bpf_object__find_program_by_name(programs->object, name));
 }
 
+static int attach(struct bpf_programs *programs, const struct bpf_program *program)
+{
+	const int fd = bpf_loader_fd(&programs->loader, program);
+
+	if (fd < 0)
+		return bpf_program__type(program) == BPF_PROG_TYPE_TRACING
+			       ? keep_link(programs, bpf_program__attach(program))
+			       : 0;
+
+	const int link_fd = bpf_raw_tracepoint_open(NULL, fd);
+
+	if (link_fd >= 0)
+		ARRAY_PUSH(programs->links, (struct bpf_attachment){ NULL, link_fd });
+	return MIN(link_fd, 0);
+}
+
 int bpf_programs_attach(struct bpf_programs *programs)
 {
 	int result = 0;
 
 	for (struct bpf_program *program = NULL;
 	     result == 0 && (program = bpf_object__next_program(programs->object, program));)
-		if (bpf_program__autoload(program) &&
-		    bpf_program__type(program) == BPF_PROG_TYPE_TRACING)
-			result = keep_link(programs, bpf_program__attach(program));
+		if (bpf_program__autoload(program))
+			result = attach(programs, program);
 	return result;
 }
 
@@ -193,12 +215,14 @@ uint64_t bpf_programs_skipped_runs(const struct bpf_programs *programs)
 
 	for (struct bpf_program *program = NULL;
 	     (program = bpf_object__next_program(programs->object, program));) {
+		const int fd =
+			MAX(bpf_loader_fd(&programs->loader, program), bpf_program__fd(program));
 		struct bpf_prog_info info = { 0 };
 		uint32_t size = sizeof(info);
 
 		/* Those that follow interrupts may be interrupted, and write no records. */
-		if (!text_starts_with(bpf_program__name(program), "on_interrupt_") &&
-		    bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
+		if (fd >= 0 && !text_starts_with(bpf_program__name(program), "on_interrupt_") &&
+		    bpf_obj_get_info_by_fd(fd, &info, &size) == 0)
 			count += info.recursion_misses;
 	}
 	return count;
@@ -206,8 +230,12 @@ uint64_t bpf_programs_skipped_runs(const struct bpf_programs *programs)
 
 void bpf_programs_detach(struct bpf_programs *programs)
 {
-	while (programs->links.count)
-		bpf_link__destroy(programs->links.items[--programs->links.count]);
+	while (programs->links.count) {
+		const struct bpf_attachment last = programs->links.items[--programs->links.count];
+
+		bpf_link__destroy(last.link);
+		file_close(last.fd);
+	}
 }
 
 void bpf_programs_free(struct bpf_programs *programs)
@@ -217,6 +245,7 @@ void bpf_programs_free(struct bpf_programs *programs)
 		munmap((void *)programs->control, sizeof(*programs->control));
 	if (programs->object)
 		file_close(programs->types_fd);
+	bpf_loader_free(&programs->loader);
 	bpf_object__close(programs->object);
 	free(programs->links.items);
 	*programs = (struct bpf_programs){ 0 };

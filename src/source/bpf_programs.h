@@ -6,12 +6,19 @@
 #include "base/cursor.h"
 #include "base/error.h"
 #include "bpf/tasks.h"
+#include "source/bpf_loader.h"
 #include "source/counters/counters.h"
+
+struct bpf_attachment {
+	struct bpf_link *link; /* or NULL, if it has only a descriptor */
+	int fd;
+};
 
 /* All zeroes has nothing loaded. */
 struct bpf_programs {
 	struct bpf_object *object;
-	ARRAY(struct bpf_link *) links;
+	struct bpf_loader loader;
+	ARRAY(struct bpf_attachment) links;
 	volatile struct tasks_control *control;
 	int types_fd; /* of an open object: the kernel's types that it needs, or -1 for all */
 };

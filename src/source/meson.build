@@ -1,4 +1,5 @@
 engine_sources += files(
+  'bpf_loader.c',
   'bpf_programs.c',
   'bpf_types.c',
   'frame_names.c',

@@ -4,7 +4,15 @@
 
 #include "base/text.h"
 #include "runtime/abi.h"
+#include "select/binding.h"
 #include "select/bpf_tests.h"
+
+enum {
+	SUM_SLOTS = 8192,
+	/* The slots are charged to weft's cgroup. */
+	LIMIT_BYTES_PER_SUM_SLOT = 64 << 10,
+	FEWEST_SUM_SLOTS = 256
+};
 
 static struct tasks_test moved(struct tasks_test test, size_t first)
 {
@@ -90,6 +98,38 @@ static bool changes_paths(const char *name)
 	return name && text_is_one_of(name, names);
 }
 
+static uint32_t count_sum_slots(const struct tasks_options *options)
+{
+	uint32_t slots = SUM_SLOTS;
+
+	if (options->skips_syscalls || options->tells_entries || options->tallies ||
+	    (options->choice && !options->selection))
+		return 0;
+	while (options->shared_limit_bytes && slots > FEWEST_SUM_SLOTS &&
+	       slots > options->shared_limit_bytes / LIMIT_BYTES_PER_SUM_SLOT)
+		slots /= 2;
+	return slots;
+}
+
+static bool may_be_summed(const struct tasks_options *options, struct syscall_table *table,
+			  enum tasks_abi abi, uint32_t number)
+{
+	static const char *const of_lives[] = { "clone", "clone3",     "fork",
+						"vfork", "execve",     "execveat",
+						"exit",	 "exit_group", NULL };
+	const char *name = syscall_name(abi, number);
+
+	if (!name || number == TASKS_SYSCALL_LIMIT - 1 || text_is_one_of(name, of_lives))
+		return false;
+	if (options->selection)
+		ARRAY_EACH(selector, options->selection->list->items)
+			if (selector_matches(selector,
+					     syscall_table_find(table, abi, number)->schema.name,
+					     EVENT_SYSCALL))
+				return false;
+	return true;
+}
+
 static int add_syscalls(struct task_config *config, const struct tasks_options *options,
 			struct error *error)
 {
@@ -105,6 +145,8 @@ static int add_syscalls(struct task_config *config, const struct tasks_options *
 
 		*rule = rule_for(config, chosen);
 		rule->changes_paths = changes_paths(syscall_name(abi, number));
+		rule->may_be_summed =
+			config->kernel.sum_slots && may_be_summed(options, &table, abi, number);
 		config->kernel.plans[abi][number] = syscall_plan(abi, number, options->data_bytes);
 		if (config->kernel.plans[abi][number].is_exec)
 			rule->is_watched = true;
@@ -176,6 +218,7 @@ int task_config_make(const struct tasks_options *options, struct task_config **o
 	config->kernel.tells_off_cpu = !options->skips_scheduling;
 	config->kernel.tells_peers = options->tells_peers;
 	config->kernel.follows_children = true;
+	config->kernel.sum_slots = count_sum_slots(options);
 	config->kernel.signals.is_shown = !options->skips_syscalls;
 	if (options->choice)
 		add_trace_options(config, options);

@@ -9,6 +9,7 @@ engine_sources += files(
   'request_event.c',
   'return_probes.c',
   'ring_losses.c',
+  'sums.c',
   'tasks.c',
   'tracepoint_set.c',
 )

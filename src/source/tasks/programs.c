@@ -94,6 +94,7 @@ static int load(struct bpf_programs *programs, const struct tasks_options *optio
 	if (!options->tells_requests)
 		bpf_programs_size_map(programs, "own_requests", 0);
 	bpf_programs_size_map(programs, "tallies", config->kernel.tallies ? TALLY_LIMIT : 0);
+	bpf_programs_size_map(programs, "syscall_sums", config->kernel.sum_slots);
 	bpf_programs_size_map(programs, "tracepoint_rules", config->tracepoint_rules.count);
 	bpf_programs_size_map(programs, "pids_filtered",
 			      options->targets ? options->targets->left_out.pids.count : 0);

@@ -13,6 +13,7 @@
 #include "source/tasks/programs.h"
 #include "source/tasks/records.h"
 #include "source/tasks/ring_losses.h"
+#include "source/tasks/sums.h"
 
 /* How long after its time a record may still be on its way into the ring. */
 #define SETTLING_NS (20 * NS_PER_MS)
@@ -33,6 +34,7 @@ struct tasks {
 	struct ring_losses losses;
 	struct task_records records;
 	struct bpf_ring ring;
+	struct syscall_sums sums;
 	struct sampler *sampler; /* or NULL */
 	struct reorder unsorted;
 	uint64_t taken_ns;	    /* the time of the record that was read last */
@@ -78,8 +80,15 @@ static void write_record(struct tasks *tasks, uint64_t time_ns, const struct tas
 	else
 		task_records_write(&tasks->records, head, size);
 	tasks->losses.latest_ns = MAX(tasks->losses.latest_ns, time_ns);
-	if (head->kind == TASKS_FORK)
+	if (head->kind == TASKS_SYSCALL)
+		tasks->context->kernel_counts.stored_syscalls +=
+			!(head->flags & (TASKS_UNDER_WAY | TASKS_HIDDEN));
+	else if (head->kind == TASKS_OFF_CPU)
+		tasks->context->kernel_counts.waits++;
+	else if (head->kind == TASKS_FORK)
 		probe_child(tasks, (const struct tasks_life *)head);
+	else if (head->kind == TASKS_EXIT)
+		syscall_sums_note_exit(&tasks->sums, (const struct tasks_life *)head);
 }
 
 static void write_sorted(void *tasks, uint64_t time_ns, uint32_t cpu, struct cursor record)
@@ -106,6 +115,7 @@ static void destroy(void *source)
 {
 	struct tasks *tasks = source;
 
+	syscall_sums_unmap(&tasks->sums);
 	bpf_ring_unmap(&tasks->ring);
 	bpf_programs_free(&tasks->programs);
 	counters_close(&tasks->branch_counters);
@@ -134,6 +144,10 @@ static int create(const struct tasks_options *options, const struct event_sink *
 										 "records"))) < 0)
 		result = error_system(error, -result,
 				      "cannot map the ring for kernel events: it is too large");
+	if (result == 0 &&
+	    (result = syscall_sums_map(&tasks->sums, &tasks->programs,
+				       tasks->config->kernel.sum_slots, &tasks->records)) < 0)
+		result = error_system(error, -result, "cannot map the kernel's sums of syscalls");
 	if (result < 0) {
 		destroy(tasks);
 		return result;
@@ -225,6 +239,8 @@ static bool follow_thread(struct tasks *tasks, pid_t tid, const struct tracee *h
 	    (targets && (pid_list_holds(&targets->left_out, tid) ||
 			 pid_list_holds(&targets->left_out, task.pid))))
 		return false;
+
+	tasks->programs.control->marks[tid % TASKS_MARK_COUNT] = 1;
 
 	const int result = bpf_map_update_elem(tasks->followed_fd, &tid, &state, BPF_NOEXIST);
 
@@ -439,12 +455,30 @@ static bool read_records(struct tasks *tasks)
 	return (tasks->sampler && sampler_drain(tasks->sampler)) || !is_empty;
 }
 
+/* A sum cannot be cut to what a filter on calls admits, so with one every syscall is stored. */
+static void tend_sums(struct tasks *tasks)
+{
+	struct source_context *context = tasks->context;
+	const bool is_on = context->sums_syscalls && !context->sink.gate.rules &&
+			   !context->sink.trace_gate &&
+			   !(context->sink.hidden_classes >> EVENT_SYSCALL & 1);
+
+	if (!tasks->programs.control)
+		return;
+	if (tasks->programs.control->sums_syscalls != is_on)
+		tasks->programs.control->sums_syscalls = is_on;
+	syscall_sums_tend(&tasks->sums, kernel_now_ns(tasks));
+	context->kernel_counts.summed_syscalls = tasks->sums.count;
+}
+
 static uint64_t drain(void *source, uint64_t now_ns)
 {
 	struct tasks *tasks = source;
 	const uint64_t count = pipeline_event_count(tasks->context->sink.pipeline);
+	const bool has_more = read_records(tasks);
 
-	if (!read_records(tasks))
+	tend_sums(tasks);
+	if (!has_more)
 		return now_ns +
 		       (tasks->options.choice &&
 					pipeline_event_count(tasks->context->sink.pipeline) > count
@@ -496,6 +530,8 @@ static void take_last(struct tasks *tasks)
 	tasks->sampler = NULL;
 	while (read_records(tasks))
 		continue;
+	syscall_sums_finish(&tasks->sums);
+	tasks->context->kernel_counts.summed_syscalls = tasks->sums.count;
 
 	const uint64_t now_ns = kernel_now_ns(tasks);
 
@@ -521,6 +557,7 @@ static void stop(void *source, enum source_ending ending)
 
 	(void)ending;
 	take_last(tasks);
+	syscall_sums_unmap(&tasks->sums);
 	bpf_ring_unmap(&tasks->ring);
 	bpf_programs_free(&tasks->programs);
 	tasks->followed_fd = -1;

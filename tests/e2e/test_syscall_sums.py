@@ -1,4 +1,4 @@
-"""Over its budget, a recording sums short syscalls. Those and the stored ones are all there were."""
+"""Over its budget, a recording sums short syscalls. With the stored ones, they are all."""
 
 import json
 from collections import Counter, namedtuple
@@ -20,14 +20,12 @@ def as_root():
 def record_sums(*flags, count=EACH):
     weft("record", *flags, build("short_syscalls.c", "-O2", "-pthread"), count)
     rows = sql("select ts, tid, args from events where name = 'weft:syscall_sum'")
-    return [
-        Sum(ts, tid, **(json.loads(args) if isinstance(args, str) else args))
-        for ts, tid, args in rows
-    ]
+    return [Sum(ts, tid, **json.loads(args)) for ts, tid, args in rows]
 
 
 def stored(name):
-    return Counter(dict(sql(f"select tid, count(*) from syscalls where name = '{name}' group by 1")))
+    query = f"select tid, count(*) from syscalls where name = '{name}' group by tid"
+    return Counter(dict(sql(query)))
 
 
 def summed(sums, name, field="count"):

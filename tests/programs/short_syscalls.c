@@ -21,7 +21,7 @@ static char **words;
 /* COUNT getppid, a tenth as many fchdir that fail, and some sleeps. */
 static void *work(void *unused)
 {
-	const long count = atol(words[1]);
+	const long count = strtol(words[1], NULL, 10);
 
 	for (long i = 0; i < count; i++) {
 		syscall(SYS_getppid);

@@ -122,7 +122,7 @@ struct task_struct {
 	unsigned int flags;
 	int pid, exit_code, prio;
 	unsigned long nvcsw, nivcsw;
-	struct task_struct *real_parent, *group_leader;
+	struct task_struct *real_parent, *parent, *group_leader;
 	struct pid *thread_pid;
 	const struct cred *real_cred;
 	struct mm_struct *mm;

@@ -106,7 +106,7 @@ static __always_inline void end_off_cpu(struct tasks_off_cpu *off_cpu, __u64 siz
 static __always_inline void end_unseen_wait(struct tasks_off_cpu *off_cpu, __u64 size,
 					    const struct task_struct *task)
 {
-	if (!off_cpu->head.start_ns || off_cpu->head.flags)
+	if (!off_cpu->head.start_ns || (off_cpu->head.flags & TASKS_UNSTARTED))
 		return;
 
 	__u64 end_ns = last_switch_ns();

@@ -36,6 +36,7 @@ enum tasks_kind {
 #define TASKS_HAS_ENTRY 8  /* an earlier record, with TASKS_UNDER_WAY, holds more pieces */
 #define TASKS_UNTALLIED 16 /* the summary's map had no room for it */
 #define TASKS_HIDDEN 32	   /* it is sent only for its pieces, for the tally or to name a task */
+#define TASKS_FOR_WEFT 64  /* as in enum event_flags too */
 
 struct tasks_head {
 	__u64 start_ns, end_ns;

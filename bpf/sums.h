@@ -23,6 +23,7 @@ static __always_inline __u32 switch_stamp(const struct task_struct *task)
 	return (__u32)(task->nvcsw + task->nivcsw) << 1 | 1;
 }
 
+/* The first of each kind is stored, so that a recording has the schema that a sum names. */
 static __always_inline struct tasks_sum *sum_for(__u64 key, __u64 start_ns)
 {
 	const __u32 first = key * 0x9e3779b97f4a7c15 >> 40;
@@ -36,7 +37,7 @@ static __always_inline struct tasks_sum *sum_for(__u64 key, __u64 start_ns)
 		if (!sum->key && !__sync_val_compare_and_swap(&sum->key, 0, key)) {
 			sum->first_ns = start_ns;
 			__sync_fetch_and_add(&control.sum_claims, 1);
-			return sum;
+			return NULL;
 		}
 	}
 	return NULL;

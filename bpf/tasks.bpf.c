@@ -16,6 +16,18 @@ struct {
 	__type(value, struct tasks_rule);
 } tracepoint_rules SEC(".maps");
 
+#define STATE_TRACED 8
+
+/* A hold that cuts a syscall short is left alone, since the task may have been waiting anyway. */
+static __always_inline int waits_for_weft(struct task_struct *task, __u32 state)
+{
+	const struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
+
+	if ((__s32)REGS_SYSCALL(regs) >= 0)
+		return REGS_MARK(regs) == config.hidden_mark;
+	return (state & STATE_TRACED) && id_of(task->parent) == config.recorder_tid;
+}
+
 SEC("tp_btf/sched_switch")
 int on_sched_switch(const __u64 *args)
 {
@@ -31,6 +43,8 @@ int on_sched_switch(const __u64 *args)
 	note_run((struct task_struct *)args[1], previous_tid, now_ns);
 	if (leaving)
 		begin_off_cpu(&leaving->off_cpu, args, previous_tid, next_tid, now_ns);
+	if (leaving && waits_for_weft((struct task_struct *)args[1], leaving->off_cpu.state))
+		leaving->off_cpu.head.flags = TASKS_FOR_WEFT;
 	if (arriving && arriving->off_cpu.head.start_ns) {
 		note_holder(&arriving->off_cpu, now_ns);
 		end_off_cpu(&arriving->off_cpu, sizeof(arriving->off_cpu), next, now_ns);

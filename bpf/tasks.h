@@ -64,7 +64,7 @@ struct tasks_config {
 	__u64 hidden_mark; /* a syscall with this in REGS_MARK is weft's own */
 	__u64 shortest_ns;
 	__u32 pid_namespace; /* its inode, or 0 for the initial one */
-	__u32 uid, stack_bytes;
+	__u32 uid, stack_bytes, recorder_tid;
 	__u32 sum_slots; /* a power of two; or 0 */
 	__u8 follows_all, follows_children, has_uid, has_cpus, has_left_out;
 	__u8 has_cgroups, has_tests, has_switches, shows_switches;

@@ -176,10 +176,12 @@ static void add_tracks(struct call_tree *tree, struct reading *reading, uint64_t
 		struct track *track = reading_track(reading, chunks);
 
 		for (uint32_t at = 0; track_next(track, &batch);)
-			if (batch_ends_wait_for_weft(&batch))
+			if (time_model_removes(&reading->model, &batch))
 				tree_estimates_add_wait(&estimates, at,
 							batch.steps->time_ns -
 								batch.steps->start_ns);
+			else if (batch.event && batch.event->schema->class == EVENT_TALLY)
+				name_groups_mark_summed(&tree->names, batch.event);
 			else if (!batch.event || batch.event->schema->class != EVENT_SAMPLE)
 				at = sample_ns == 1 || reading->model.is_on
 					     ? add_batch(tree, at, &batch, 1)

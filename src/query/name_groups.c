@@ -4,6 +4,7 @@
 #include "base/duration.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "event/syscall_sum.h"
 #include "select/function_names.h"
 
 struct named_id {
@@ -53,9 +54,28 @@ static void show_name(const struct catalog *catalog, struct name_group *group)
 
 void name_groups_mark(struct name_groups *names, uint32_t group, unsigned marks)
 {
+	if (!(marks & ~names->groups.items[group].marks))
+		return;
 	names->groups.items[group].marks |= marks;
-	if (marks)
-		show_name(names->catalog, &names->groups.items[group]);
+	show_name(names->catalog, &names->groups.items[group]);
+}
+
+struct name_group *name_groups_mark_summed(struct name_groups *names, const struct event *event)
+{
+	const struct catalog *catalog = names->catalog;
+	const struct host *host = catalog_merged_host(catalog, event->tid);
+
+	for (size_t id = host ? host->first_schema : 0;
+	     event_is_syscall_sum(event) && id < catalog->schemas.count; id++) {
+		const uint32_t group = names->by_id[names->function_count + id];
+
+		if (!catalog->schemas.items[id].name ||
+		    !value_is(event->values[SYSCALL_SUM_NAME], catalog->schemas.items[id].name))
+			continue;
+		name_groups_mark(names, group, MARK_SUMMED);
+		return &names->groups.items[group];
+	}
+	return NULL;
 }
 
 static void describe_groups(struct name_groups *names)
@@ -67,9 +87,12 @@ static void describe_groups(struct name_groups *names)
 		group->dropped_ns = group->dropped_ns ? group->dropped_ns : function->dropped_ns;
 		group->is_import |= (function->flags & FUNCTION_IMPORT) != 0;
 	}
-	ARRAY_EACH(group, names->groups)
+	ARRAY_EACH(group, names->groups) {
+		group->is_preemption =
+			!group->function && strcmp(group->name, schema_preempted.name) == 0;
 		if (group->host || group->dropped_ns)
 			show_name(names->catalog, group);
+	}
 }
 
 static int by_name(const void *left, const void *right)

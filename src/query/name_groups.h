@@ -20,7 +20,8 @@ struct name_group {
 	const struct host *host;	 /* or NULL */
 	uint64_t dropped_ns;		 /* or 0 */
 	unsigned marks;			 /* enum name_mark */
-	bool is_import;			 /* some function with the name is */
+	bool is_preemption;
+	bool is_import; /* some function with the name is */
 };
 
 struct name_groups {
@@ -36,6 +37,8 @@ void name_groups_init(struct name_groups *names, const struct labels *labels);
 /* Gives each source line at which a function was sampled a group of its own. */
 void name_groups_split_lines(struct name_groups *names);
 void name_groups_mark(struct name_groups *names, uint32_t group, unsigned marks);
+/* Takes any event. Returns the group of the syscall that it sums, marked; or NULL. */
+struct name_group *name_groups_mark_summed(struct name_groups *names, const struct event *event);
 void name_groups_free(struct name_groups *names);
 
 /* Marks the groups with a function that answers to the name. The caller frees the result. */

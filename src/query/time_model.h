@@ -72,11 +72,19 @@ uint64_t time_split_rest_ns(struct time_split split, uint64_t raw_ns,
  */
 unsigned time_model_marks(uint64_t raw_total_ns, uint64_t change_ns, uint64_t sampled_ns);
 
-/* Whether a batch ends a wait for the recorder, which the untraced program would not have had. */
-static inline bool batch_ends_wait_for_weft(const struct batch *batch)
+/* Whether a batch is of a wait for the recorder, which the model takes out of the times. */
+static inline bool time_model_removes(const struct time_model *model, const struct batch *batch)
 {
-	return batch->event && batch->steps->kind == STEP_END &&
-	       event_is_wait_for_weft(batch->event);
+	return model->is_on && batch->event && batch->event->schema->class == EVENT_SCHED &&
+	       (batch->event->flags & (EVENT_UNSTARTED | EVENT_FOR_WEFT));
+}
+
+/* The longer a thread computes, the longer it is pre-empted. This is weft's part of that time. */
+static inline uint64_t time_split_stretch_ns(struct time_split split, uint64_t raw_ns,
+					     uint64_t preempted_ns)
+{
+	return raw_ns ? (uint64_t)((double)preempted_ns * (double)split.weft_ns / (double)raw_ns)
+		      : 0;
 }
 
 static inline uint64_t difference_ns(uint64_t one_ns, uint64_t other_ns)

@@ -3,7 +3,7 @@
 struct host_node {
 	struct time_evidence evidence;
 	uint64_t waited_ns;
-	double sample_ns;
+	struct time_split split;
 };
 
 /* Of all the nodes with one name. */
@@ -33,49 +33,56 @@ void tree_estimates_add_sample(struct tree_estimates *estimates, uint32_t host, 
 		ARRAY_PUSH(estimates->samples, (struct sampled_node){ host, leaf });
 }
 
-/* `calls` is what the node and its children add to the evidence. */
-static uint64_t correct_self(const struct tree_estimates *estimates, const struct call_node *node,
-			     struct host_node *host, struct time_evidence calls)
+/* What a node's children add to its evidence. */
+struct inner {
+	uint64_t hooks, events;
+	uint32_t preemption; /* the child for that; or 0 */
+};
+
+/* `self_ns` is by node. */
+static void correct_self(const struct tree_estimates *estimates, const struct call_node *nodes,
+			 size_t index, struct inner inner, uint64_t *self_ns)
 {
+	const struct call_node *node = &nodes[index];
+	struct host_node *found = map_get(&estimates->hosts, index), none = { 0 },
+			 *host = found ? found : &none;
 	const uint64_t raw_ns =
 		node->total_ns - MIN(node->children_ns + host->waited_ns, node->total_ns);
 
-	host->evidence.hooks = calls.hooks;
-	host->evidence.events = calls.events;
+	host->evidence.hooks = inner.hooks;
+	host->evidence.events = inner.events;
 	host->evidence.untraced_samples *= estimates->samples.count > 0;
-
-	const struct time_split split = time_model_split(estimates->model, raw_ns, &host->evidence);
-
-	host->sample_ns = split.sample_ns;
-	return time_split_rest_ns(split, raw_ns, &host->evidence);
+	host->split = time_model_split(estimates->model, raw_ns, &host->evidence);
+	self_ns[index] = time_split_rest_ns(host->split, raw_ns, &host->evidence);
+	self_ns[inner.preemption] -=
+		time_split_stretch_ns(host->split, raw_ns, self_ns[inner.preemption]);
 }
 
 /* Returns the self time of each node, without what samples will give it. */
 static uint64_t *correct_nodes(struct tree_estimates *estimates, const struct name_groups *names,
 			       const struct call_node *nodes, size_t count)
 {
-	struct {
-		uint64_t hooks, events;
-	} *inner = memory_zeroed(count, sizeof(*inner));
+	struct inner *inner = memory_zeroed(count, sizeof(*inner));
 	uint64_t *self_ns = memory_zeroed(count, sizeof(*self_ns));
 	struct host_node *root = host_of(estimates, 0);
 
-	root->sample_ns = time_model_split(estimates->model, UINT64_MAX, &root->evidence).sample_ns;
+	root->split = time_model_split(estimates->model, UINT64_MAX, &root->evidence);
 	for (size_t i = count; i-- > 1;) {
 		const struct call_node *node = &nodes[i];
-		struct host_node *host = map_get(&estimates->hosts, i);
+		const struct name_group *group = &names->groups.items[node->name];
 		/* Those of a profile are no calls. */
 		const uint64_t calls = node->samples ? 0 : node->calls;
 
-		if (!names->groups.items[node->name].function) {
-			inner[node->parent].events += calls;
-			self_ns[i] = node->total_ns - node->children_ns;
+		if (group->function) {
+			inner[node->parent].hooks += calls;
+			inner[i].hooks += calls;
+			correct_self(estimates, nodes, i, inner[i], self_ns);
 			continue;
 		}
-		inner[node->parent].hooks += calls;
-		self_ns[i] = correct_self(
-			estimates, node, host ? host : &(struct host_node){ 0 },
-			(struct time_evidence){ inner[i].hooks + calls, inner[i].events });
+		inner[node->parent].events += calls;
+		if (group->is_preemption)
+			inner[node->parent].preemption = (uint32_t)i;
+		self_ns[i] = node->total_ns - node->children_ns;
 	}
 	free(inner);
 	return self_ns;
@@ -96,7 +103,7 @@ static void apply(struct tree_estimates *estimates, struct name_groups *names,
 	}
 	nodes[0].children_ns = 0;
 	ARRAY_EACH(sample, estimates->samples) {
-		const uint64_t ns = (uint64_t)host_of(estimates, sample->host)->sample_ns;
+		const uint64_t ns = (uint64_t)host_of(estimates, sample->host)->split.sample_ns;
 
 		self_ns[sample->leaf] += ns;
 		for (uint32_t at = sample->leaf; at != sample->host; at = nodes[at].parent)

@@ -11,6 +11,7 @@ cli_sources += files(
   'remote.c',
   'selected_run.c',
   'stat.c',
+  'sums_notice.c',
   'trace.c',
   'views.c',
 )

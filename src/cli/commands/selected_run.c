@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/duration.h"
+#include "cli/commands/sums_notice.h"
 #include "cli/options/selector_plan.h"
 #include "event/clock.h"
 
@@ -194,6 +195,7 @@ static int run_file(struct selected_run *run, struct invocation *invocation)
 		run->begin(run->context, reading.labels.catalog);
 	if (result == 0) {
 		run->advance(run->context, feed_read(run->feed, &reading), true);
+		sums_notice(&reading, &run->plan->selectors, NULL);
 		result = spreading_finish(run->spreading, &invocation->error);
 	}
 	spreading_close(run->spreading);

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/commands/selected_run.h"
+#include "cli/commands/sums_notice.h"
 #include "cli/options/selector_plan.h"
 #include "cli/options/trace_plan.h"
 #include "event/clock.h"
@@ -170,6 +171,7 @@ static int trace_file(struct trace_run *run, struct invocation *invocation)
 		reading.output = &run->output;
 		view_trace(&reading, &run->plan.view);
 		output_flush(&run->output);
+		sums_notice(&reading, NULL, &run->plan.choice);
 	}
 	reading_close(&reading);
 	return result;

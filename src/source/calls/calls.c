@@ -1,5 +1,6 @@
 #include "source/calls/calls.h"
 
+#include <inttypes.h>
 #include <unistd.h>
 
 #include "base/duration.h"
@@ -122,6 +123,9 @@ static void stop(void *source, enum source_ending ending)
 	while (calls->arenas.count)
 		calls_remove_arena(calls, calls->arenas.count - 1);
 	syscall(SYS_set_robust_list, NULL, sizeof(calls->robust));
+	if (calls->context->kernel_counts.summed_syscalls)
+		pipeline_property(calls->library.pipeline, "kernel.summed", "%" PRIu64,
+				  calls->context->kernel_counts.summed_syscalls);
 	budget_finish(&calls->budget, &calls->library);
 	if (calls->library.modules.count)
 		misses_tell(&calls->library);

@@ -1,6 +1,7 @@
 #include "source/tasks/config.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "runtime/abi.h"
@@ -214,6 +215,7 @@ int task_config_make(const struct tasks_options *options, struct task_config **o
 
 	config->options = options;
 	config->kernel.hidden_mark = RT_SYSCALL_MARK;
+	config->kernel.recorder_tid = (uint32_t)getpid();
 	config->kernel.pid_namespace = proc_own_pid_namespace();
 	config->kernel.tells_off_cpu = !options->skips_scheduling;
 	config->kernel.tells_peers = options->tells_peers;

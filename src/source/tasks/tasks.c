@@ -541,7 +541,7 @@ static void take_last(struct tasks *tasks)
 			continue;
 		if (state.phase == PHASE_INSIDE && shows_unfinished(tasks, &state.syscall))
 			write_unfinished(tasks, &state.syscall.head, sizeof(state.syscall), now_ns);
-		if (!state.off_cpu.head.flags)
+		if (!(state.off_cpu.head.flags & TASKS_UNSTARTED))
 			write_unfinished(tasks, &state.off_cpu.head, sizeof(state.off_cpu), now_ns);
 	}
 	bpf_programs_each(&tasks->programs, "tallies", write_tally, &tasks->records);

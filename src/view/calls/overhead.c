@@ -66,7 +66,9 @@ char *overhead_describe(const struct reading *reading)
 	/* Samples show what the hooks really cost, but miss those of a short run. */
 	const uint64_t running_ns =
 		samples * SAMPLE_COST_NS +
-		MAX(overhead_of_calls_ns(catalog, calls) + events * KERNEL_EVENT_COST_NS,
+		MAX(overhead_of_calls_ns(catalog, calls) + events * KERNEL_EVENT_COST_NS +
+			    (uint64_t)catalog_number(catalog, "kernel.summed", 0) *
+				    SUMMED_SYSCALL_COST_NS,
 		    (uint64_t)catalog_number(catalog, "samples.own_ns", 0));
 
 	if (held_ns)

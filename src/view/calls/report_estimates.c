@@ -52,48 +52,78 @@ static void take_sample(struct report_estimates *estimates, const struct placed_
 			share_of(estimates, host, sample->groups[i])->total_samples++;
 }
 
-static void take_wait(struct report_estimates *estimates, uint64_t waited_ns, const uint32_t *open,
-		      size_t depth)
+static void take_wait(struct report_estimates *estimates, uint64_t waited_ns, uint64_t preempted_ns,
+		      const uint32_t *open, size_t depth)
 {
 	struct report_row *row;
 
 	if (!depth || !estimates->names->groups.items[open[depth - 1]].function)
 		return;
 	estimates->rows[open[depth - 1]].self_waited_ns += waited_ns;
-	for (size_t i = 0; i < depth; i++)
-		if ((row = row_once(estimates, open[i])))
-			row->total_waited_ns += waited_ns;
+	estimates->rows[open[depth - 1]].self_preempted_ns += preempted_ns;
+	for (size_t i = 0; i < depth; i++) {
+		if (!(row = row_once(estimates, open[i])))
+			continue;
+		row->total_waited_ns += waited_ns;
+		row->total_preempted_ns += preempted_ns;
+	}
 }
 
 void report_estimates_take(struct report_estimates *estimates, const struct batch *batch,
 			   const uint32_t *open, size_t depth)
 {
+	const struct name_groups *names = estimates->names;
+	const uint32_t group = names->by_id[names->function_count + batch->event->schema->id];
+	const uint64_t ns = batch->steps->time_ns - batch->steps->start_ns;
 	struct placed_sample sample;
 
 	estimates->stamp++;
-	if (batch_ends_wait_for_weft(batch))
-		take_wait(estimates, batch->steps->time_ns - batch->steps->start_ns, open, depth);
-	else if (time_model_place(estimates->model, estimates->names, batch, open, depth, &sample))
+	if (time_model_removes(estimates->model, batch)) {
+		take_wait(estimates, ns, 0, open, depth);
+	} else if (names->groups.items[group].is_preemption) {
+		take_wait(estimates, 0, ns, open, depth);
+		estimates->preemption = &estimates->rows[group];
+	} else if (time_model_place(estimates->model, names, batch, open, depth, &sample)) {
 		take_sample(estimates, &sample, open, depth);
+	}
+}
+
+static void take_off(uint64_t *ns, uint64_t part_ns)
+{
+	*ns -= MIN(part_ns, *ns);
+}
+
+static void correct_total(const struct time_model *model, struct report_row *row)
+{
+	uint64_t *total_ns = &row->values[REPORT_TOTAL], computed_ns;
+
+	take_off(total_ns, row->total_waited_ns);
+	computed_ns = *total_ns;
+	take_off(&computed_ns, row->event_ns);
+	row->total.untraced_samples = 0;
+
+	const struct time_split split = time_model_split(model, computed_ns, &row->total);
+
+	take_off(total_ns, split.weft_ns + time_split_stretch_ns(split, computed_ns,
+								 row->total_preempted_ns));
 }
 
 /* Returns the time that each of its untraced samples stands for. */
-static double correct(const struct time_model *model, struct report_row *row)
+static double correct_self(const struct report_estimates *estimates, struct report_row *row)
 {
 	uint64_t *values = row->values;
-	const uint64_t raw_self_ns = values[REPORT_SELF],
-		       self_ns = raw_self_ns - MIN(row->self_waited_ns, raw_self_ns),
-		       total_ns = values[REPORT_TOTAL] -
-				  MIN(row->total_waited_ns, values[REPORT_TOTAL]);
-	const struct time_split split = time_model_split(model, self_ns, &row->self);
 
-	row->total.untraced_samples = 0;
+	take_off(&values[REPORT_SELF], row->self_waited_ns);
+
+	const uint64_t self_ns = values[REPORT_SELF];
+	const struct time_split split = time_model_split(estimates->model, self_ns, &row->self);
+	const uint64_t stretch_ns = time_split_stretch_ns(split, self_ns, row->self_preempted_ns);
+
 	values[REPORT_SELF] = time_split_rest_ns(split, self_ns, &row->self);
-	values[REPORT_TOTAL] =
-		total_ns -
-		time_model_split(model, total_ns - MIN(row->event_ns, total_ns), &row->total)
-			.weft_ns;
-	values[REPORT_TOTAL] = MAX(values[REPORT_TOTAL], values[REPORT_SELF]);
+	if (stretch_ns) {
+		take_off(&estimates->preemption->values[REPORT_TOTAL], stretch_ns);
+		take_off(&estimates->preemption->values[REPORT_SELF], stretch_ns);
+	}
 
 	/* Samples say nothing of single calls, so each has the same share of untraced time. */
 	const double own = row->self.untraced_samples
@@ -138,30 +168,34 @@ void report_estimates_finish(struct report_estimates *estimates)
 	const bool names_samples = has_enough_samples(estimates);
 	double *sample_ns = memory_zeroed(count, sizeof(*sample_ns));
 	struct {
-		uint64_t total_ns, change_ns;
+		uint64_t total_ns, self_ns;
 	} *raw = memory_zeroed(count, sizeof(*raw));
 
 	for (size_t i = 0; i < count; i++) {
-		struct report_row *row = &estimates->rows[i];
-		const uint64_t self_ns = row->values[REPORT_SELF];
-
-		raw[i].total_ns = row->values[REPORT_TOTAL];
-		row->self.untraced_samples *= names_samples;
-		if (estimates->names->groups.items[i].function)
-			sample_ns[i] = correct(estimates->model, row);
-		raw[i].change_ns = MAX(difference_ns(self_ns, row->values[REPORT_SELF]),
-				       difference_ns(raw[i].total_ns, row->values[REPORT_TOTAL]));
+		raw[i].total_ns = estimates->rows[i].values[REPORT_TOTAL];
+		raw[i].self_ns = estimates->rows[i].values[REPORT_SELF];
+	}
+	for (size_t i = 0; i < count; i++) {
+		estimates->rows[i].self.untraced_samples *= names_samples;
+		if (!estimates->names->groups.items[i].function)
+			continue;
+		correct_total(estimates->model, &estimates->rows[i]);
+		sample_ns[i] = correct_self(estimates, &estimates->rows[i]);
 	}
 	if (names_samples)
 		add_shares(estimates, sample_ns);
 	for (uint32_t i = 0; i < count; i++) {
-		uint64_t *values = estimates->rows[i].values;
+		struct report_row *row = &estimates->rows[i];
+		uint64_t *values = row->values;
 
-		values[REPORT_TOTAL] = MAX(values[REPORT_TOTAL] + estimates->rows[i].sampled_ns,
-					   values[REPORT_SELF]);
-		name_groups_mark(estimates->names, i,
-				 time_model_marks(raw[i].total_ns, raw[i].change_ns,
-						  estimates->rows[i].sampled_ns));
+		values[REPORT_TOTAL] =
+			MAX(values[REPORT_TOTAL] + row->sampled_ns, values[REPORT_SELF]);
+		name_groups_mark(
+			estimates->names, i,
+			time_model_marks(raw[i].total_ns,
+					 MAX(difference_ns(raw[i].total_ns, values[REPORT_TOTAL]),
+					     difference_ns(raw[i].self_ns, values[REPORT_SELF])),
+					 row->sampled_ns));
 	}
 	time_model_tell_missing(estimates->model);
 	map_free(&estimates->shares, free);

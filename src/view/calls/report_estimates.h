@@ -11,9 +11,10 @@ struct report_estimates {
 	struct time_evidence outside; /* of any traced frame */
 	struct map shares;	      /* by the innermost traced group and an untraced one */
 	uint64_t stamp;
+	struct report_row *preemption; /* or NULL */
 };
 
-/* Takes an event that is no span, and the groups of the open frames, outermost first. */
+/* Takes any event, and the groups of the open frames, outermost first. */
 void report_estimates_take(struct report_estimates *estimates, const struct batch *batch,
 			   const uint32_t *open, size_t depth);
 /* Changes the rows' times, marks their names, and frees. */

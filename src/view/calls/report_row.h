@@ -8,6 +8,7 @@ struct report_row {
 	/* For the time model: what fell in its self time and in its total. */
 	struct time_evidence self, total;
 	uint64_t event_ns; /* the part of the total that lay in syscalls and waits */
+	uint64_t self_preempted_ns, total_preempted_ns;
 	uint64_t self_waited_ns, total_waited_ns; /* for the recorder */
 	uint64_t sampled_ns;			  /* the part of the total that samples gave it */
 	uint64_t stamp;				  /* of the latest sample that counted for it */

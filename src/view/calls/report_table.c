@@ -1,6 +1,7 @@
 #include "view/calls/report_table.h"
 
 #include "base/histogram.h"
+#include "event/syscall_sum.h"
 #include "query/async_spans.h"
 #include "view/calls/report_estimates.h"
 
@@ -166,6 +167,26 @@ static bool add_profile_sample(const struct report_table *table, const struct ba
 	return count;
 }
 
+/* Their time is within the self time of the functions that made them. */
+static bool add_sum(struct report_table *table, const struct event *event)
+{
+	const struct name_group *group = event->schema->class == EVENT_TALLY
+						 ? name_groups_mark_summed(&table->names, event)
+						 : NULL;
+
+	if (!group)
+		return false;
+
+	struct report_row *row = &table->rows.items[group - table->names.groups.items];
+
+	row->values[REPORT_CALLS] += event->values[SYSCALL_SUM_COUNT].number;
+	row->values[REPORT_TOTAL] += event->values[SYSCALL_SUM_TOTAL_NS].number;
+	row->values[REPORT_TOTAL_AVG] += event->values[SYSCALL_SUM_TOTAL_NS].number;
+	row->values[REPORT_SELF_AVG] += event->values[SYSCALL_SUM_TOTAL_NS].number;
+	row->is_seen = row->shows_zeroes = true;
+	return true;
+}
+
 /* They hold no thread, so they have no self time. */
 static void add_async_spans(const struct report_table *table, struct reading *reading)
 {
@@ -190,15 +211,18 @@ static void add_track(struct report_table *table, struct report_estimates *estim
 {
 	struct batch batch;
 
-	while (track_next(track, &batch))
+	while (track_next(track, &batch)) {
 		if (!batch.event && detail == DETAIL_SUMS)
 			add_batch(table, &walk, &batch, DETAIL_SUMS, false);
 		else if (!batch.event)
 			add_batch(table, &walk, &batch, detail, false);
-		else if (name_groups_for(&table->names, &batch))
+		else if (name_groups_for(&table->names, &batch) &&
+			 !time_model_removes(estimates->model, &batch))
 			add_batch(table, &walk, &batch, detail, true);
-		else if (!add_profile_sample(table, &batch))
+		if (batch.event && !add_profile_sample(table, &batch) &&
+		    !add_sum(table, batch.event))
 			report_estimates_take(estimates, &batch, walk.groups, walk.depth);
+	}
 }
 
 static enum detail detail_for(const struct column_list *list)

@@ -7,6 +7,7 @@
 #include "base/duration.h"
 #include "base/text.h"
 #include "decode/constants.h"
+#include "event/syscall_sum.h"
 #include "view/trace/trace_json.h"
 
 struct failure {
@@ -100,7 +101,8 @@ void trace_summary_add(struct trace_summary *summary, const struct event *event)
 	const struct schema *schema = event->schema;
 	const uint64_t ns = event->duration_ns;
 
-	if (schema->class == EVENT_LOSS || schema->class == EVENT_SIGNAL || event->flags)
+	if (schema->class == EVENT_LOSS || schema->class == EVENT_SIGNAL || event->flags ||
+	    event_is_syscall_sum(event))
 		return;
 
 	struct thread *thread = map_get(&summary->threads, event->tid);

@@ -150,8 +150,8 @@ static void add_ready(struct walk *walk, const struct event *event, uint64_t rea
 
 static void end_off_cpu(struct walk *walk, const struct event *event, const struct step *step)
 {
-	if (event_is_wait_for_weft(event) && !walk->syscall &&
-	    walk->explainer->reading->model.is_on) {
+	if (!walk->syscall && time_model_removes(&walk->explainer->reading->model,
+						 &(struct batch){ .event = event })) {
 		walk->computing.waited_ns += overlap_ns(step->start_ns, step->time_ns,
 							walk->out->from_ns, walk->out->to_ns);
 		return;

@@ -31,7 +31,6 @@ void budget_init(struct budget *budget, double share, bool uses_tsc);
 struct budget_verdict budget_check(struct budget *budget, struct library *library,
 				   const struct pid_list *processes, uint64_t kernel_events,
 				   uint64_t now_ns);
-/* The callees' work_ns must count their open frames. */
 void budget_drop(struct budget *budget, struct library *library, uint64_t now_ns);
 /* Call it once the processes have learnt of the drops, and their rings have been read. */
 void budget_settle(struct budget *budget, struct library *library);

@@ -1,13 +1,13 @@
 /*
  * Rare functions cost little, so they stay. Of the others, those stay whose calls do the most work,
- * since a slow request is a slow call of one of them. Short calls into libraries are not counted as
+ * since a slow request is a slow call of one of them. Calls into libraries are not counted as
  * work. They are mostly syscalls, which are recorded anyway, and so a wrapper of one ranks low.
  */
 #include "source/calls/budget/drop_choice.h"
 
 /* Of the allowance. */
-#define RARE_PART 0.2
-#define EXITS_PART 0.3
+#define RARE_PART 0.15
+#define EXITS_PART 0.2
 
 enum {
 	/* No function is dropped for so few calls. */
@@ -16,7 +16,7 @@ enum {
 
 struct spender {
 	double cost_ns;
-	double lightness; /* the less work a call does, the greater */
+	double lightness; /* the less it is worth, the greater */
 	struct callee *callee;
 	struct exit_group *group;
 };
@@ -105,6 +105,19 @@ static double judge_exits(struct library *library, const struct hook_costs *cost
 	return room_ns;
 }
 
+/*
+ * The usual work is measured once, since dropping what a function calls would change it. Slow calls
+ * can at most double the worth, for some of them are only pre-empted.
+ */
+static double worth_of(struct callee *callee)
+{
+	const double calls = (double)callee->calls;
+
+	if (callee->usual_work_ns == 0)
+		callee->usual_work_ns = (double)(callee->work_ns + 1) / calls;
+	return callee->usual_work_ns + MIN((double)callee->slow_ns / calls, callee->usual_work_ns);
+}
+
 struct drop_outcome drop_choice_make(struct library *library, const struct hook_costs *costs,
 				     double allowed_ns, uint64_t now_ns)
 {
@@ -122,10 +135,8 @@ struct drop_outcome drop_choice_make(struct library *library, const struct hook_
 		else if (calls > FEW_CALLS && !library_may_drop(library, callee))
 			outcome.named_ns += cost_ns;
 		else if (calls > FEW_CALLS)
-			ARRAY_PUSH(callees.all, (struct spender){ cost_ns,
-								  -(double)callee->work_ns /
-									  (double)callee->calls,
-								  callee });
+			ARRAY_PUSH(callees.all,
+				   (struct spender){ cost_ns, -worth_of(callee), callee });
 	}
 	ARRAY_SORT(callees.all, by_cost);
 	/* When the named ones use it all, dropping the rare ones too would gain nothing. */

@@ -68,14 +68,14 @@ static void each_process(struct calls *calls,
 	free(processes.pids.items);
 }
 
-static void each_nester(const struct calls *calls, void (*visit)(struct nester *nester))
+static void close_dropped_frames(const struct calls *calls)
 {
 	const struct family *family;
 
 	ARRAY_EACH(arena, calls->arenas)
 		for (size_t at = 0; (family = map_next(&(*arena)->families, &at));)
 			ARRAY_EACH(nester, family->nesters)
-				visit(*nester);
+				nester_leave_dropped(*nester);
 }
 
 /* Returns how many threads make calls. A process may be listed twice. */
@@ -109,14 +109,11 @@ void thinning_keep_budget(struct calls *calls, uint64_t now_ns)
 
 	free(processes.pids.items);
 	context->sums_syscalls = verdict.sums_syscalls && !calls_are_asked_for(calls);
-	if (verdict.must_drop) {
-		each_nester(calls, nester_add_open_work);
+	if (verdict.must_drop)
 		budget_drop(&calls->budget, library, now_ns);
-		each_nester(calls, nester_remove_open_work);
-	}
 	if (library->has_new_drops || verdict.missed_a_drop) {
 		library->has_new_drops = false;
-		each_nester(calls, nester_leave_dropped);
+		close_dropped_frames(calls);
 		each_process(calls, switch_off);
 		calls_catch_up(calls, clock_now_ns());
 		budget_settle(&calls->budget, library);

@@ -40,9 +40,9 @@ struct callee {
 	bool is_dropped;	      /* by the budget */
 	bool serves_others;	      /* as in struct planned_import */
 	const char *aliases;	      /* as in struct function */
-	/* Under a budget: the sum of its calls' ends on the nester's work clock, less their starts.
-	 */
-	int64_t work_ns;
+	/* For the budget: the time of its calls outside imports, and that of its slow calls. */
+	uint64_t work_ns, slow_ns;
+	double usual_work_ns; /* of one call, when it was first judged; or 0 */
 };
 
 /*

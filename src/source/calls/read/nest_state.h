@@ -48,7 +48,7 @@ struct nester {
 	struct frames
 		carried; /* they were closed to let one below them end, and are about to resume */
 	uint64_t now_ns;
-	uint64_t library_ns; /* spent in short calls of imports, which the work clock leaves out */
+	uint64_t library_ns; /* spent in calls of imports, so far */
 	uint64_t too_deep, too_deep_since_ns;
 	uint32_t signal_depth; /* handlers on the stack */
 	uint32_t spans_too_deep;
@@ -81,22 +81,20 @@ static inline bool cell_is_data(uint64_t high)
 	return (high >> 32 & (RT_KIND_MASK | RT_NOTE_DATA)) == (RT_KIND_NOTE | RT_NOTE_DATA);
 }
 
-/* A longer call of an import counts as its callers' work, so that one which may wait is kept. */
-#define SHORT_IMPORT_NS 20000
+/* The thread may have been pre-empted, so no call counts as more work than the first. */
+#define MOST_WORK_NS 20000
+#define SLOW_CALL_NS 1000000
 
-/* These two keep a callee's work_ns. */
-static inline void nester_start_work(const struct nester *nester, struct callee *callee,
-				     uint64_t time_ns)
+/* Tells the budget of a call that has ended. */
+static inline void nester_count_work(struct nester *nester, struct callee *callee,
+				     const struct frame *frame, uint64_t end_ns)
 {
-	callee->work_ns -= (int64_t)(time_ns - nester->library_ns);
-}
+	const uint64_t ns = end_ns - frame->start_ns;
 
-static inline void nester_end_work(struct nester *nester, struct callee *callee,
-				   const struct frame *frame, uint64_t time_ns)
-{
 	if (frame->traits & TRAIT_IMPORT)
-		nester->library_ns += MIN(time_ns - frame->start_ns, SHORT_IMPORT_NS);
-	callee->work_ns += (int64_t)(time_ns - nester->library_ns);
+		nester->library_ns = frame->library_ns + ns;
+	callee->work_ns += MIN(ns - (nester->library_ns - frame->library_ns), MOST_WORK_NS);
+	callee->slow_ns += ns < SLOW_CALL_NS ? 0 : ns;
 }
 
 static inline bool nester_is_finished(const struct nester *nester, uint64_t time_ns)

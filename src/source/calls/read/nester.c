@@ -35,7 +35,7 @@ static void push(struct nester *nester, struct frame frame, enum step_kind kind)
 {
 	frame.start_ns = nester->now_ns;
 	step_output_put_step(nester, kind, &frame);
-	nester_start_work(nester, callee_of(nester, &frame), nester->now_ns);
+	frame.library_ns = nester->library_ns;
 	nester->signal_depth += frame.is_signal_handler;
 	ARRAY_PUSH(nester->stack.frames, frame);
 }
@@ -45,7 +45,7 @@ static void pop(struct nester *nester, enum step_kind kind)
 	const struct frame *frame = top_of(nester);
 
 	step_output_put_step(nester, kind, frame);
-	nester_end_work(nester, callee_of(nester, frame), frame, nester->now_ns);
+	nester_count_work(nester, callee_of(nester, frame), frame, nester->now_ns);
 	nester->signal_depth -= frame->is_signal_handler;
 	if (--nester->stack.frames.count && (frame->traits & TRAIT_RETURNS_TWICE))
 		top_of(nester)->jump_slot = frame->slot;
@@ -613,18 +613,6 @@ void nester_leave_dropped(struct nester *nester)
 	resume_carried(nester);
 }
 
-void nester_add_open_work(struct nester *nester)
-{
-	ARRAY_EACH(frame, nester->stack.frames)
-		callee_of(nester, frame)->work_ns += (int64_t)(nester->now_ns - nester->library_ns);
-}
-
-void nester_remove_open_work(struct nester *nester)
-{
-	ARRAY_EACH(frame, nester->stack.frames)
-		nester_start_work(nester, callee_of(nester, frame), nester->now_ns);
-}
-
 void nester_flush(struct nester *nester)
 {
 	call_encoder_flush(&nester->out.encoder, nester->shared->library->pipeline);
@@ -643,7 +631,6 @@ void nester_finish(struct nester *nester)
 		nester->now_ns = MAX(nester->now_ns, nester->shared->clock->latest.ns);
 	while (nester->filter && nester->stack.frames.count)
 		pop(nester, STEP_STILL_OPEN);
-	nester_add_open_work(nester);
 	step_writer_finish(&nester->out, nester->shared->library->pipeline);
 	step_filter_destroy(nester->filter);
 	data_cells_free(&nester->data);

@@ -33,9 +33,6 @@ void nester_lose(struct nester *nester, uint64_t count, uint64_t until_ns, const
 void nester_leave_all(struct nester *nester, uint64_t time_ns);
 /* Closes the frames of dropped functions, whose returns will not be seen. */
 void nester_leave_dropped(struct nester *nester);
-/* The first makes the callees' work_ns count the open frames up to now. The second undoes that. */
-void nester_add_open_work(struct nester *nester);
-void nester_remove_open_work(struct nester *nester);
 void nester_flush(struct nester *nester);
 
 /* Flushes and frees. Frames that are open stay so in the recording. */

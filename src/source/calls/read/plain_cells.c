@@ -180,17 +180,20 @@ static inline __attribute__((always_inline)) size_t take(struct nester *nester,
 				break;
 			ops = after_values;
 			callees[callee].calls++;
-			if (has_budget)
-				nester_start_work(nester, &callees[callee], time_ns);
 			/* With a member left out, gcc clears the whole frame first, and slowly. */
-			*++top = (struct frame){
-				slot, 0, time_ns, callee, callees[callee].traits, false, ENDING_SEEN
-			};
+			*++top = (struct frame){ slot,
+						 0,
+						 time_ns,
+						 callee,
+						 callees[callee].traits,
+						 false,
+						 ENDING_SEEN,
+						 has_budget ? nester->library_ns : 0 };
 			ops = varint_write(ops, OP_ENTER + callees[callee].store_id);
 			times = varint_write(times, time_ns - now_ns);
 		}
 		for (; has_budget && closed > top; closed--)
-			nester_end_work(nester, &callees[closed->callee], closed, time_ns);
+			nester_count_work(nester, &callees[closed->callee], closed, time_ns);
 		now_ns = time_ns;
 		words += (size_t)(own - cell);
 		cell = own;

@@ -1,12 +1,11 @@
 #include "session/headroom.h"
 
-#include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/vfs.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/duration.h"
-#include "base/file.h"
 
 #define CHECK_NS (10 * NS_PER_MS)
 /* The kernel frees a closed map after several RCU grace periods. This allows for them. */
@@ -30,24 +29,19 @@ static void find_shared(struct memory_limits *own, pid_t program)
 	memory_limits_free(&theirs);
 }
 
-void headroom_be_first_victim(void)
+/*
+ * A launched program must be weft's only child. Otherwise the guard is no orphan, because the
+ * program may be the first process of a container, and would inherit it.
+ */
+struct oom_guard headroom_volunteer(pid_t program)
 {
-	static const char highest[] = "1000";
-	const int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+	if (!memory_shared_limit_bytes(program))
+		return (struct oom_guard){ 0 };
 
-	if (fd >= 0)
-		file_write_all(fd, highest, strlen(highest));
-	file_close(fd);
-}
+	const bool is_launched =
+		waitid(P_PID, (id_t)program, &(siginfo_t){ 0 }, WEXITED | WNOHANG | WNOWAIT) == 0;
 
-void headroom_volunteer(pid_t program)
-{
-	struct memory_limits shared = { 0 };
-
-	find_shared(&shared, program);
-	if (shared.levels.count)
-		headroom_be_first_victim();
-	memory_limits_free(&shared);
+	return oom_guard_start(is_launched);
 }
 
 bool headroom_admits_bpf(pid_t program)
@@ -66,8 +60,7 @@ void headroom_init(struct headroom *headroom, pid_t program, const char *path)
 {
 	struct statfs kind;
 
-	*headroom = (struct headroom){ .writes_to_memory = path && statfs(path, &kind) == 0 &&
-							   kind.f_type == TMPFS_MAGIC };
+	headroom->writes_to_memory = path && statfs(path, &kind) == 0 && kind.f_type == TMPFS_MAGIC;
 	find_shared(&headroom->limits, program);
 }
 
@@ -104,5 +97,10 @@ enum headroom_state headroom_check(struct headroom *headroom, uint64_t recorded_
 
 void headroom_free(struct headroom *headroom)
 {
+	const bool has_run_out = headroom->checked_ns && headroom->free_bytes < LEAST_FREE_BYTES;
+
+	/* In that case the program needs the guard until weft's memory is free. */
+	if (!has_run_out)
+		oom_guard_stop(&headroom->guard);
 	memory_limits_free(&headroom->limits);
 }

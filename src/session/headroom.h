@@ -5,11 +5,13 @@
 #pragma once
 
 #include "kernel/memory_limits.h"
+#include "session/oom_guard.h"
 
 struct headroom {
 	struct memory_limits limits;	 /* none unless they are shared */
 	uint64_t checked_ns, free_bytes; /* at the last check */
 	bool writes_to_memory;
+	struct oom_guard guard; /* from headroom_volunteer() */
 };
 
 enum headroom_state {
@@ -18,16 +20,13 @@ enum headroom_state {
 	HEADROOM_GONE,	/* the recording should end */
 };
 
-/* Makes the recorder the OOM killer's first choice, if the two share a limit. Fork the program
- * first. */
-void headroom_volunteer(pid_t program);
-/* The same, under any limit. */
-void headroom_be_first_victim(void);
+/* If the two share a limit, it has the OOM killer take the recorder. Fork the program first. */
+struct oom_guard headroom_volunteer(pid_t program);
 
 /* False if the two share a limit, and so little is free that BPF would have to go at once. */
 bool headroom_admits_bpf(pid_t program);
 
-/* The path is that of the recording, or NULL. */
+/* It starts out zeroed but for its guard. The path is that of the recording, or NULL. */
 void headroom_init(struct headroom *headroom, pid_t program, const char *path);
 /* Call it often. Between its checks of the cgroup it finds enough. */
 enum headroom_state headroom_check(struct headroom *headroom, uint64_t recorded_bytes,

@@ -1,10 +1,12 @@
 engine_sources += files(
+  'companion.c',
   'descriptors.c',
   'destination.c',
   'flight.c',
   'headroom.c',
   'job.c',
   'launch.c',
+  'oom_guard.c',
   'properties.c',
   'session.c',
   'signals.c',

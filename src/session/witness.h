@@ -9,7 +9,7 @@
 
 /* Returns a descriptor, or a negative number. */
 int witness_start(void);
-/* Without this, the witness ends within a second of weft. */
+/* Without this, the witness ends with weft. */
 void witness_stop(int fd);
 /* Whether it got this signal from this sender too, since it was last asked. Safe in a handler. */
 bool witness_got(int fd, int signal, pid_t sender);

@@ -57,8 +57,11 @@ def test_a_program_near_its_limit_is_not_killed():
     build("near_limit.c", "-O1")
     shutil.copy(WEFT, "weft")
     run(TOOLS / "in-guest", "-o", "out", "bash", PROGRAMS / "memory_limits.sh", timeout=900)
-    for name in "attach", "launch", "tmpfs", "greedy", "alone", "short":
+    for name in "attach", "launch", "tmpfs", "greedy", "alone", "mapped", "short":
         assert Path(f"out/{name}.out").read_text().endswith("done\n"), name
+    assert Path("out/excess.out").read_text() == "ready\n"
+    for name in "attach", "excess":
+        assert Path(f"out/{name}.left").read_text() == "", name
     for name in "attach", "launch", "tmpfs", "short":
         assert Path(f"out/{name}.kills").read_text() == "oom_kill 0\n", name
     for data in "out/attach.data", "out/launch.data", "out/short.data":

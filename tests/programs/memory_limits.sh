@@ -32,6 +32,7 @@ echo >&3
 cat <&4 >"$OUT/attach.out"
 wait
 note_kills attach
+cat "$group/inner/cgroup.procs" >"$OUT/attach.left"
 
 limited launch
 (inside ./weft record -d "$OUT/launch.data" ./near_limit "$group" 12) >"$OUT/launch.out"
@@ -47,10 +48,23 @@ limited greedy
 (inside ./weft record -d "$OUT/greedy.data" ./near_limit "$group" -2) | cat >"$OUT/greedy.out"
 note_kills greedy
 
-# The program leaves room only for what the kernel is slow to free. Within about 3 MB of the limit,
-# the kernel's timing decides, as docs/limits.md says.
+# The program needs what the kernel is slow to free. Its own stacks and tables take most of 1 MB.
 limited alone
-(inside ./weft record -d "$OUT/alone.data" ./near_limit "$group" 4 alone) | cat >"$OUT/alone.out"
+(inside ./weft record -d "$OUT/alone.data" ./near_limit "$group" 2 alone) | cat >"$OUT/alone.out"
+
+# The OOM killer counts a file that another cgroup pays for, so the program looks larger than the limit.
+limited mapped
+head -c 24M /dev/zero >/dev/shm/file
+(inside ./weft record -d "$OUT/mapped.data" ./near_limit "$group" 2 alone /dev/shm/file) | cat >"$OUT/mapped.out"
+
+# The program does not fit even alone. It is killed as it would be untraced, and nothing stays behind.
+limited excess
+(inside ./weft record -d "$OUT/excess.data" ./near_limit "$group" -4 alone) | cat >"$OUT/excess.out"
+for _ in {1..100}; do
+	grep -q 'populated 1' "$group/cgroup.events" || break
+	sleep 0.1
+done
+cat "$group/inner/cgroup.procs" >"$OUT/excess.left"
 
 # The program comes near the limit, so weft gives up BPF and records only calls.
 limited short

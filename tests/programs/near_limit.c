@@ -1,14 +1,16 @@
 /*
- * usage: near_limit CGROUP SPARE_MB [alone]
+ * usage: near_limit CGROUP SPARE_MB [alone [FILE]]
  * Says "ready" and waits for a line. Then it fills its cgroup until only so much is spare, and
  * makes enough calls in each of its threads to fill their rings. With "alone", it takes what it
- * would take if nothing else were in the cgroup.
+ * would take if nothing else were in the cgroup. It first maps all of FILE.
  */
 #include "case.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 enum {
 	THREADS = 8,
@@ -45,11 +47,21 @@ static void *run(void *unused)
 	return NULL;
 }
 
+static void map_file(const char *path)
+{
+	const int fd = open(path, O_RDONLY);
+
+	CHECK(mmap(NULL, lseek(fd, 0, SEEK_END), PROT_READ, MAP_SHARED | MAP_POPULATE, fd, 0) !=
+	      MAP_FAILED);
+}
+
 int main(int argc, char **argv)
 {
 	pthread_t threads[THREADS];
 
 	cgroup = argv[1];
+	if (argc > 4)
+		map_file(argv[4]);
 	puts("ready");
 	fflush(stdout);
 	getchar();

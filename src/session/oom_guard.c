@@ -5,8 +5,8 @@
  *
  * But it chooses nobody while an earlier victim has yet to exit, and whoever needs memory tries
  * again. So the guard has a child, the decoy, which is the second choice. The guard traces it,
- * which stops it as it exits, and lets it go once weft has been gone for a while. If the guard
- * cannot run, the kernel gives up on the decoy after 2 s.
+ * which stops it as it exits, and lets it go once weft has been gone for a while. The kernel waits
+ * for the decoy for 2 s at most.
  *
  * The OOM killer chooses by resident size, to which the highest oom_score_adj adds about the limit.
  * That is not enough, since the program's size includes file pages that other cgroups pay for. So
@@ -46,10 +46,11 @@ struct guard_context {
 	char *padding; /* or NULL */
 };
 
-/* For code that runs after drop_memory(). */
+/* For code that runs after drop_memory(). Without the zeros, a compiler may call memset(). */
 #define BARE_SYSCALL(name, a, b, c)                                                                \
-	machine_syscall(0, SYS_##name,                                                             \
-			(const uint64_t[6]){ (uint64_t)(a), (uint64_t)(b), (uint64_t)(c) })
+	machine_syscall(                                                                           \
+		0, SYS_##name,                                                                     \
+		(const uint64_t[6]){ (uint64_t)(a), (uint64_t)(b), (uint64_t)(c), 0, 0, 0 })
 
 static void raise_score(void)
 {
@@ -181,6 +182,6 @@ void oom_guard_stop(struct oom_guard *guard)
 	send(guard->fd, "", 1, MSG_NOSIGNAL | MSG_DONTWAIT);
 	close(guard->fd);
 	if (guard->child)
-		TEMP_FAILURE_RETRY(waitpid(guard->child, NULL, 0));
+		TEMP_FAILURE_RETRY(waitpid(guard->child, NULL, WUNTRACED));
 	*guard = (struct oom_guard){ 0 };
 }

@@ -48,14 +48,18 @@ limited greedy
 (inside ./weft record -d "$OUT/greedy.data" ./near_limit "$group" -2) | cat >"$OUT/greedy.out"
 note_kills greedy
 
-# The program needs what the kernel is slow to free. Its own stacks and tables take most of 1 MB.
+# QEMU runs one CPU at a time. While the program spins on one, each interrupt from the other waits
+# for its turn, and closing weft's BPF programs can take longer than the OOM killer waits.
+one_cpu=(taskset -c 0)
+
+# The program needs what the kernel is slow to free. Its own stacks and tables take 1 of the 2 MB.
 limited alone
-(inside ./weft record -d "$OUT/alone.data" ./near_limit "$group" 2 alone) | cat >"$OUT/alone.out"
+(inside "${one_cpu[@]}" ./weft record -d "$OUT/alone.data" ./near_limit "$group" 2 alone) | cat >"$OUT/alone.out"
 
 # The OOM killer counts a file that another cgroup pays for, so the program looks larger than the limit.
 limited mapped
 head -c 24M /dev/zero >/dev/shm/file
-(inside ./weft record -d "$OUT/mapped.data" ./near_limit "$group" 2 alone /dev/shm/file) | cat >"$OUT/mapped.out"
+(inside "${one_cpu[@]}" ./weft record -d "$OUT/mapped.data" ./near_limit "$group" 2 alone /dev/shm/file) | cat >"$OUT/mapped.out"
 
 # The program does not fit even alone. It is killed as it would be untraced, and nothing stays behind.
 limited excess

@@ -16,7 +16,7 @@ static void change_name(const char *name)
 	prctl(PR_SET_NAME, name);
 	if (file_load(&line, "/proc/self/cmdline") == 0 && line.size) {
 		memset(program_invocation_name, 0, line.size);
-		memcpy(program_invocation_name, name, MIN(strlen(name), line.size - 1));
+		memcpy(program_invocation_name, name, MIN(strlen(name) + 1, line.size) - 1);
 	}
 	buffer_free(&line);
 }

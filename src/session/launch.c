@@ -18,7 +18,6 @@
 
 #include "base/duration.h"
 #include "base/file.h"
-#include "session/headroom.h"
 #include "session/signals.h"
 #include "source/calls/inject/image.h"
 #include "source/calls/read/arena.h"
@@ -225,7 +224,6 @@ int launch_fork(struct launch *launch, bool preloads, struct error *error)
 void launch_go(struct launch *launch, struct job *job, struct result_streams kept)
 {
 	launch->job = job;
-	headroom_volunteer(launch->pid);
 	descriptors_release(&launch->descriptors, kept);
 	/* The shell sees the program itself, and what it sends to the job is not for the recorder.
 	 */

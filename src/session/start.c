@@ -222,7 +222,7 @@ static int open_sources(struct session *session, struct error *error)
 		context->is_short_of_memory = !headroom_admits_bpf(session->pid);
 	}
 	if (options->holds_programs && !options->targets->program && session->pid)
-		headroom_volunteer(session->pid);
+		session->headroom.guard = headroom_volunteer(session->pid);
 	if (options->realtime_priority &&
 	    sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK,
 			       &(struct sched_param){ options->realtime_priority }) < 0)

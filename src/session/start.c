@@ -276,6 +276,7 @@ static int let_go(struct session *session, struct error *error)
 	if (launch->keeps_pid)
 		ARRAY_PUSH(session->targets.pidfds, pidfd_open(launch->pid, 0));
 	session->is_running = true;
+	session->headroom.guard = headroom_volunteer(launch->pid);
 	session->started_ns = clock_now_ns();
 	session->sources.context.held_ns += session->started_ns - session->born_ns;
 	launch_go(launch, session->job, session->options->result_streams);

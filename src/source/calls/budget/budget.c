@@ -230,11 +230,12 @@ void budget_finish(struct budget *budget, struct library *library)
 		dropped += callee->is_dropped && callee->calls;
 	pipeline_property(library->pipeline, "calls.count", "%" PRIu64, budget->calls);
 	if (dropped)
-		notice("%zu hot function%s dropped, to keep the overhead within %g%% (--overhead "
-		       "none keeps every call)",
-		       dropped, dropped == 1 ? " was" : "s were", 100 * budget->share);
+		notice("--overhead dropped %zu function%s to stay within %g%% (`weft info` lists "
+		       "them, "
+		       "and --overhead none keeps every call)",
+		       dropped, dropped == 1 ? "" : "s", 100 * budget->share);
 	if (budget->is_exceeded)
-		notice("the overhead was above %g%%: the functions that were asked for cost more",
-		       100 * budget->share);
+		notice("--overhead did not hold: functions that a filter or a selector names cost "
+		       "more");
 	map_free(&budget->cpu_ns, NULL);
 }

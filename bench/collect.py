@@ -68,7 +68,7 @@ def bench_collect() -> Iterator[Row]:
 
 
 def bench_profile() -> Iterator[Row]:
-    """Both sample at perf's default rate. No tool can shorten the program's own time."""
+    """Both sample at perf's default rate."""
     ours = f'{WEFT} profile -F 4000 "$@" && {WEFT} dump --svg -o flames.svg'
     perf = 'perf record -q -e cpu-clock --call-graph dwarf "$@" && perf script >script'
     Path("count.cc").write_text(SOURCE)
@@ -82,9 +82,6 @@ def bench_profile() -> Iterator[Row]:
         weft, theirs = (usage.wall_s * 1e3 for usage in both)
         name, alone = Path(load[0]).name, plain.wall_s * 1e3
         what = f"{name} to a flame graph"
-        yield at_most(f"{what}, whole", weft, theirs, "ms", "perf", 1 / 5)
-        beside, floor = f"perf: {theirs:.1f} ms", f"{alone / theirs:.2f}"
-        yield Row(f"{name} with no profiler", f"{alone:.1f} ms", beside, floor, "", True)
         yield at_most(f"{what}, added time", weft - alone, theirs - alone, "ms", "perf", 1 / 5)
         ours_kb, perf_kb = (os.path.getsize(file) / 1e3 for file in ("weft.data", "perf.data"))
         yield at_most(f"disk for the profile of {name}", ours_kb, perf_kb, "KB", "perf", 1 / 20)

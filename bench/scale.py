@@ -28,11 +28,12 @@ int main(int argc, char **argv)
     for (int i = 0; i < count; i++) pthread_create(&threads[i], 0, work, 0);
     for (int i = 0; i < count; i++) pthread_join(threads[i], 0);
 }"""
+EVERY_CALL = [WEFT, "record", "--overhead", "none"]
 
 
 def calls_of(tracer: str = WEFT) -> dict[str, int]:
     rows = [line.split(None, 5) for line in output_of([tracer, "report"]).splitlines()[2:]]
-    return {row[5]: int(row[4]) for row in rows if len(row) == 6}
+    return {row[5].split(" [")[0]: int(row[4]) for row in rows if len(row) == 6}
 
 
 def bench_programs() -> Iterator[Row]:
@@ -74,7 +75,7 @@ def growth(unit: str, sizes: list[int], command: Command, name: str, each: float
     costs = []
     for size in sizes:
         words = [word.replace("SIZE", str(size)) for word in command]
-        costs.append([cost_of([WEFT, "record", *words]), cost_of([WEFT, "report"])])
+        costs.append([cost_of([*EVERY_CALL, *words]), cost_of([WEFT, "report"])])
         if calls_of()[name] != int(size * each):
             sys.exit(f"bench: calls are missing with {size} {unit}")
     for title, (small, large) in zip(("`record`", "`report`"), zip(*costs)):

@@ -46,7 +46,7 @@ def bench_spans() -> Iterator[Row]:
         if f" {COUNT}  span:span" not in output_of([WEFT, "report", "-d", name]):
             sys.exit(f"bench: {name} lacks some spans")
     for how, ours in ("record", recorded), ("collect", live):
-        yield at_most(f"a span under `{how}`", ours, floor, "ns", "two `rdtsc`", 1.5)
+        yield at_most(f"a span under `{how}`", ours, floor, "ns", "two `rdtsc`", 1.15)
         yield at_most(f"a span under `{how}`", ours, lttng, "ns", "two LTTng events", 1 / 6)
     yield under("a span that is filtered out", muted, "ns", 1)
     yield under("a span with no collector", idle, "ns", 1)

@@ -1,9 +1,10 @@
 """--overhead, and the estimate in info."""
 
 import re
+from pathlib import Path
 
 import pytest
-from harness import build, info, record, run, weft
+from harness import build, info, need_root, one_line_error, record, run, weft
 from why_harness import sql
 
 DROPPED = "select distinct name from calls where dropped_ts order by 1"
@@ -56,3 +57,79 @@ def test_a_function_that_a_selector_names_stays():
 def test_info_counts_the_calls_that_a_filter_left_out():
     record("-P", ".", "-t", "1s", build("hot.c", "-O1", "-pthread"), 2, status=3)
     assert 600000 < int(re.search(r"for (\d+) calls", info()["estimated overhead"])[1]) < 600020
+
+
+def test_the_default_has_a_budget():
+    result = record(build("hot.c", "-O1", "-pthread"), 500, status=3)
+    assert "within 10%" in result.stderr
+    assert sql(DROPPED) == [("measure",), ("mix",), ("strlen",)]
+    assert sql("select count(*) from calls where name = 'one_round'") == [(500,)]
+
+
+@pytest.mark.parametrize(
+    "flags, words",
+    [
+        ([], ["--overhead", "none"]),
+        ([], ["-P", "."]),
+        ([], ["-F", "one_round"]),
+        ([], ["-T", "mix@color=red"]),
+        ([], ["-R", "mix@retval"]),
+        (["-pg"], []),
+        (["-finstrument-functions"], []),
+        (["-fpatchable-function-entry=5"], []),
+    ],
+)
+def test_asking_for_calls_gives_every_one(flags, words):
+    record(*words, build("hot.c", "-O1", "-pthread", *flags), 20, status=3)
+    assert sql("select count(*) from calls where name = 'mix'") == [(2000000,)]
+
+
+def test_a_hot_handler_stays_and_its_slow_call_is_exact():
+    program = build("dispatch.c", "-O2")
+    assert record(program, 50000).stdout == run(program, 50000).stdout
+    assert sql("select count(*) from calls where name = 'handle' and ending = 'returned'") == [
+        (50000,)
+    ]
+    ((slow_ns, slept_ns),) = sql(
+        """select h.dur, s.dur from calls s, calls h where s.name = 'usleep' and h.name = 'handle'
+        and h.ts < s.ts and h.ts + h.dur > s.ts + s.dur"""
+    )
+    assert 50e6 <= slept_ns < slow_ns
+
+
+def test_returns_that_are_hot_for_rare_functions_are_switched_off():
+    record(build("dispatch.c", "-O2"), 50000)
+    dropped = sql("select name from functions where dropped_ts order by 1")
+    assert {"add", "release", "rare_jumper"} <= {name for (name,) in dropped}
+    # Either its end was seen, or it is marked.
+    assert sql("select name from calls where ending != 'returned' and not dropped_ts") == []
+    assert sql("select * from losses") == []
+
+
+def holds_during_main():
+    query = """select count(*) from thread_states s, calls c
+        where c.name = 'main' and s.name = 'stopped' and s.ts > c.ts and s.ts < c.ts + c.dur"""
+    return sql(query)[0][0]
+
+
+def test_the_program_is_not_stopped_for_each_drop():
+    need_root()
+    count = 200
+    source = [f"__attribute__((noipa)) long f{i}(long x) {{ return x * 3 + {i}; }}" for i in range(count)]
+    loops = [f"for (int i = 0; i < 3000000; i++) x = f{i}(x);" for i in range(count)]
+    Path("phases.c").write_text("\n".join([*source, "int main() { long x = 0;", *loops, "}"]))
+    weft("record", build(Path("phases.c").resolve(), "-O1"))
+    moments = sql("select distinct dropped_ts from functions where dropped_ts")
+    assert len(moments) > count / 4 and holds_during_main() < len(moments) / 2
+
+
+def test_a_program_with_a_leak_checker_is_never_held():
+    need_root()
+    program = build("hot.c", "-O1", "-pthread", "-fsanitize=address")
+    result = weft("record", program, 200, status=3)
+    assert "dropped" in result.stderr and "Sanitizer" not in result.stderr
+    assert holds_during_main() == 0
+
+
+def test_overhead_takes_a_percentage_or_none():
+    one_line_error(weft("record", "--overhead", "lots", "true", status=2), "or none", "lots")

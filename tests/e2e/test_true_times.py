@@ -1,0 +1,136 @@
+"""Views show the times of the untraced program, from the calls and the samples together."""
+
+import re
+from pathlib import Path
+
+import pytest
+from harness import WEFT, build, info, need_root, need_tools, report, run, weft
+from why_harness import sql, why
+
+WAYS = {"default": [], "every call": ["-P", "."]}
+
+
+@pytest.fixture(autouse=True)
+def as_root():
+    need_root()
+
+
+def cpu_times(result):
+    return {name: int(ns) for name, ns in map(str.split, result.stdout.splitlines())}
+
+
+def record_shares(*flags):
+    """Returns the CPU time of each part: untraced, and in the run that was recorded."""
+    program = build("shares.c", "-O2")
+    return cpu_times(run(program)), cpu_times(weft("record", *flags, program))
+
+
+def self_times(*flags):
+    return dict(sql("select name, self_dur from functions", *flags))
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_the_cost_of_tracing_is_charged_to_no_function(way):
+    plain, traced = record_shares(*WAYS[way])
+    own = self_times()
+    assert own["heavy"] == pytest.approx(traced["heavy"], rel=0.1)
+    assert own["chatty"] + own["tiny"] < 3 * plain["chatty"] + 5e6
+    assert 2 < own["triple"] / own["light"] < 4.5
+    assert "[weft]" not in own
+
+
+def test_raw_times_are_those_of_the_calls():
+    _, traced = record_shares("-P", ".")
+    lengths = dict(sql("select name, sum(dur) from calls group by 1"))
+    rows = report("--raw-times")
+    assert not [name for name in rows if "[" in name]
+    for name in "chatty", "tiny", "heavy":
+        assert rows[name].total_ns == pytest.approx(lengths[name], rel=1e-3)
+    assert lengths["chatty"] >= 0.95 * traced["chatty"]
+    assert re.search(r"tiny \[estimated\]$", weft("report").stdout, re.MULTILINE)
+
+
+def test_every_view_gives_a_dropped_function_its_time_and_its_mark():
+    _, traced = record_shares()
+    own, mark = self_times(), r"triple \[dropped at [\d. ]+m?s, sampled\]"
+    assert own["light"] + own["triple"] + own["mixed"] == pytest.approx(traced["mixed"], rel=0.15)
+    assert sql("select is_estimated, calls < 1e6 from functions where name = 'triple'") == [(1, 1)]
+    assert re.search(mark, weft("report").stdout) and re.search(mark, weft("graph").stdout)
+
+    folded = weft("dump", "--flame-graph", "--sample-time", "1us").stdout
+    weight_us = int(re.search(rf"^main.*;mixed.*;{mark} (\d+)$", folded, re.MULTILINE)[1])
+    assert weight_us * 1e3 == pytest.approx(own["triple"], rel=0.05)
+
+    (answer,) = why("mixed")
+    found = [one for one in answer["evidence"] if one["function"] == "triple"]
+    assert sum(one["dur"] for one in found) == pytest.approx(own["triple"], rel=0.05)
+    assert found[0]["estimated"] and "triple [sampled]" in weft("why", "mixed").stdout
+
+
+def test_timelines_keep_their_timestamps_and_show_no_samples():
+    record_shares()
+    assert sql("select count(*) > 100 from samples") == [(1,)]
+    for view in ["replay", "-D", 2], ["dump", "--chrome", "-D", 2]:
+        assert "cpu-clock" not in weft(*view).stdout
+    ((length_ns,),) = sql("select dur from calls where name = 'heavy'")
+    assert why("heavy")[0]["dur"] == length_ns
+
+
+def test_filters_apply_to_the_untraced_functions():
+    record_shares()
+    whole, under = self_times(), report("-F", "mixed")
+    assert not [name for name in under if name.startswith("heavy")]
+    (row,) = [row for name, row in under.items() if name.startswith("triple")]
+    assert row.self_ns == pytest.approx(whole["triple"], rel=0.25)
+
+    (row,) = [row for name, row in report("-F", "triple").items() if name.startswith("triple")]
+    assert row.self_ns == pytest.approx(whole["triple"], rel=0.25)
+    assert not [name for name in report("-N", "mixed") if name.startswith(("triple", "light"))]
+
+    weft("record", "-F", "heavy", build("shares.c", "-O2"))
+    assert [name.split()[0] for name in report() if ":" not in name] == ["heavy"]
+
+
+def test_a_library_is_explained_by_samples_as_a_profile_explains_it():
+    need_tools("sqlite3")
+    query = """with recursive n(x) as (select 1 union all select x + 1 from n where x < 3000000)
+        select count(distinct x * x % 9973) from n"""
+    tops = []
+    for command in "profile", "record":
+        weft(command, "sqlite3", ":memory:", query)
+        own = {name: ns for name, ns in self_times().items() if "linux:" not in name}
+        top = max(own, key=own.get)
+        tops.append((top, own[top] / sum(own.values())))
+    assert tops[1] == ("sqlite3VdbeExec", pytest.approx(tops[0][1], abs=0.1))
+
+
+def test_without_the_right_to_sample_the_rest_works_and_views_say_so():
+    prefix = [build("sandbox.c"), "perf_event_open"]
+    program = build("shares.c", "-O2")
+    traced = cpu_times(run(*prefix, WEFT, "record", program))
+    assert self_times()["heavy"] == pytest.approx(traced["heavy"], rel=0.1)
+    assert "cpu-clock" in info()["no samples"]
+    for view in ["report"], ["graph"], ["dump", "--svg"]:
+        assert "the recording has no samples" in weft(*view).stderr
+    assert "has no samples" in why("mixed")[0]["uncertain"][-1]
+
+
+def test_no_event_leaves_the_samples_out():
+    record_shares("--no-event")
+    assert sql("select count(*) from samples") == [(0,)]
+    assert "--no-event" in weft("report").stderr
+
+
+def test_a_merged_recording_has_the_same_times():
+    record_shares()
+    own = self_times()
+    Path("weft.data").rename("first.data")
+    weft("record", "-d", "second.data", "true")
+    weft("merge", "-o", "weft.data", "first.data", "second.data")
+    assert self_times()["triple"] == pytest.approx(own["triple"], rel=0.01)
+
+
+def test_a_report_counts_summed_syscalls():
+    weft("record", build("short_syscalls.c", "-O2", "-pthread"), 100_000)
+    assert report()["syscall:getppid [summed]"].calls == 800_000
+    assert "syscall:getppid [summed]" in weft("graph").stdout

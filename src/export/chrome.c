@@ -106,11 +106,10 @@ void chrome_export(struct reading *reading, const void *options)
 {
 	const char *command = catalog_property(reading->labels.catalog, "command_line");
 	struct buffer *text = &reading->output->text;
-	const struct task_list tasks = reading_tasks(reading);
+	const struct task_list tasks = reading_tasks(reading_without_samples(reading));
 	struct batch batch;
 
 	(void)options;
-	reading_hide_samples(reading);
 	buffer_put_text(text, "{\"traceEvents\":[");
 	for (size_t i = 0; i < tasks.count; i++) {
 		struct track *track = reading_track(reading, &tasks.items[i]);

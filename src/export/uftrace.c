@@ -299,7 +299,7 @@ int uftrace_export(struct reading *reading, const char *directory, struct error 
 	if (result < 0)
 		return result;
 
-	struct timeline *timeline = timeline_open(reading);
+	struct timeline *timeline = timeline_open(reading_without_samples(reading));
 	struct lane *lanes = memory_zeroed(tasks.count, sizeof(*lanes));
 
 	uftrace_tables_init(&export.tables, reading, directory);

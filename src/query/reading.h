@@ -37,10 +37,11 @@ static inline struct track *reading_track(struct reading *reading, const struct 
 }
 
 /* For a view of the steps themselves, in which the samples that `record` took would be clutter. */
-static inline void reading_hide_samples(struct reading *reading)
+static inline struct reading *reading_without_samples(struct reading *reading)
 {
 	if (catalog_property(reading->labels.catalog, "samples.role"))
 		reading->rules.hidden_classes |= 1U << EVENT_SAMPLE;
+	return reading;
 }
 
 /* Reads every track under other rules, for what that adds to the losses or the switches. */

@@ -149,7 +149,7 @@ uint64_t time_split_rest_ns(struct time_split split, uint64_t raw_ns,
 
 unsigned time_model_marks(uint64_t raw_total_ns, uint64_t change_ns, uint64_t sampled_ns)
 {
-	if (sampled_ns > raw_total_ns / 10)
+	if (sampled_ns > (raw_total_ns ? MAX(raw_total_ns / 10, STRAY_NS) : 0))
 		return MARK_SAMPLED;
-	return change_ns > MAX(raw_total_ns / 10, MARKED_NS) ? MARK_ESTIMATED : 0;
+	return MAX(change_ns, sampled_ns) > MAX(raw_total_ns / 10, MARKED_NS) ? MARK_ESTIMATED : 0;
 }

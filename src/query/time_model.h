@@ -46,6 +46,9 @@ enum {
 	LEAST_UNTRACED_SAMPLES = 10
 };
 
+/* A traced function gets a few samples just outside its calls, as in its first instructions. */
+#define STRAY_NS 2500000
+
 /* `is_filtered` says that the reader hides some of the calls under those that it shows. */
 struct time_model time_model_of(const struct catalog *catalog, uint32_t hidden_classes,
 				bool is_filtered);

@@ -71,7 +71,6 @@ struct timeline *timeline_open(struct reading *reading)
 {
 	struct timeline *timeline = memory_zeroed(1, sizeof(*timeline));
 
-	reading_hide_samples(reading);
 	timeline->reading = reading;
 	timeline->tasks = store_reader_tasks(reading->reader, &timeline->task_count);
 	return timeline;

@@ -17,6 +17,7 @@ TOOLS = ROOT / "tests" / "tools"
 WEFT = os.environ.get("WEFT", str(ROOT / "build" / "weft"))
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 TIMEOUT_S = 120
+EVERY_CALL = ["--overhead", "none"]
 
 UNITS = {"us": 1e3, "ms": 1e6, "s": 1e9}
 LINE = re.compile(r" (?: *([\d.]+) +(us|ms|s)| {10}) \[ *(\d+)\] \| ( *)(.*)")
@@ -109,7 +110,9 @@ def parse_report(text):
     for line in text.split("\n\n#")[0].splitlines()[2:]:
         times = (line[2:12].split() or [0, "us"], line[14:24].split() or [0, "us"])
         total_ns, self_ns = (float(time) * UNITS[unit] for time, unit in times)
-        rows[line[38:]] = Row(total_ns, self_ns, int(line[24:36]))
+        # Only a row that was dropped or summed lacks some of its calls.
+        name = re.sub(r" \[(estimated|sampled)\]$", "", line[38:])
+        rows[name] = Row(total_ns, self_ns, int(line[24:36]))
     return rows
 
 

@@ -9,7 +9,7 @@ from harness import NOBODY, TIMEOUT_S, WEFT, build, need_root
 
 LAUNCHERS = {
     "untraced": [],
-    "record": ["record"],
+    "record": ["record", "--overhead", "none"],
     "keep-pid": ["record", "--keep-pid"],
     "live": ["live", "-N", "step", "--no-event"],
     "trace": ["trace", "-o", "out"],

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from attach_harness import attach, code_of, is_waiting, mappings, run_round, start_ready, stop
 from harness import (
+    EVERY_CALL,
     NOBODY,
     WEFT,
     build,
@@ -216,7 +217,7 @@ def test_the_next_attach_cleans_up_after_a_killed_one(start):
     recorder.kill()
     recorder.wait()
     run_round(process)
-    recorder = attach(start, process.pid, "--on-full=wait")
+    recorder = attach(start, process.pid, *EVERY_CALL, "--on-full=wait")
     run_round(process)
     stop(recorder)
     assert counts()["leaf"] == 200_000

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from harness import (
+    EVERY_CALL,
     PROGRAMS,
     build,
     check_expectations,
@@ -31,7 +32,10 @@ BUILDS = {
 
 
 def check_program(program, *flags):
+    """Where the default budget has acted, the calls are checked in a run that keeps them all."""
     traced = check_unchanged([program], *flags)
+    if "--overhead" in traced.stderr:
+        traced = check_unchanged([program], *EVERY_CALL, *flags)
     check_expectations(traced.stderr)
     assert lost() == 0
 
@@ -42,6 +46,12 @@ def check_program(program, *flags):
 @pytest.mark.parametrize("case", CASES)
 def test_case(case, compiler, level, kind):
     check_program(build(f"cases/{case}", level, *BUILDS[kind], compiler=compiler))
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+@pytest.mark.parametrize("case", CASES)
+def test_case_under_a_budget_that_drops_nearly_all(case, level):
+    check_unchanged([build(f"cases/{case}", level)], "-P", ".@*", "--overhead", "0.001%")
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -65,7 +75,7 @@ def test_case_stripped_and_static(case):
     Path("symbols").mkdir()
     run("cp", program, "symbols")
     run("strip", program)
-    check_expectations(check_unchanged([program]).stderr, "--with-syms", "symbols")
+    check_expectations(check_unchanged([program], *EVERY_CALL).stderr, "--with-syms", "symbols")
 
 
 @pytest.mark.parametrize("kind", ["pg", "none"])

@@ -10,7 +10,7 @@ import threading
 from pathlib import Path
 
 import pytest
-from harness import ROOT, build, one_line_error, record, wait_until, weft
+from harness import EVERY_CALL, ROOT, build, one_line_error, record, wait_until, weft
 from releases import need_debian_12_tool
 
 SERVER = "/usr/sbin/clickhouse-server"
@@ -97,7 +97,8 @@ def test_a_distributed_table_gives_the_counts_of_weft_sql(start):
     page = (ROOT / "docs" / "fleet.md").read_text()
     answers = [ask(first, query) for query in re.findall(r"```sql\n(.*?)```", page, re.DOTALL)]
     assert any(f"{socket.gethostname()}\tleaf\t" in answer for answer in answers)
-    for table in re.findall(r"CREATE TABLE (\w+)", weft("sql", "--schema").stdout, re.IGNORECASE):
+    tables = re.findall(r"CREATE TABLE (\w+)", weft("sql", "--schema").stdout)
+    for table in set(tables) - {"functions"}:
         ask(
             first,
             f"CREATE TABLE all_{table} AS weft.{table} ENGINE = Distributed(fleet, weft, {table})",
@@ -120,7 +121,7 @@ def test_a_distributed_table_gives_the_counts_of_weft_sql(start):
 def test_failed_requests_are_tried_again_and_double_nothing(start):
     """A relay before the real server loses one request, and the answer to another."""
     (host,) = start_servers(start, 1)
-    record(build("busy.c", "-O2"), 1, 600000, input="x")
+    record(*EVERY_CALL, build("busy.c", "-O2"), 1, 600000, input="x")
     inserts = []
 
     class Relay(http.server.BaseHTTPRequestHandler):

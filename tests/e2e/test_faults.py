@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import WEFT, build, counts, need_root, record, run, wait_until, weft
+from harness import EVERY_CALL, WEFT, build, counts, need_root, record, run, wait_until, weft
 from remote_harness import Receiver, finish, start_logged, work
 
 WAYS = {
@@ -133,7 +133,8 @@ def test_a_full_disk_is_named(words):
 
 def test_a_sender_keeps_its_file_when_the_receivers_disk_fills(start):
     receiver = Receiver(start, "-d", "small", prefix=on_small_disk(64))
-    words = [WEFT, "record", "--no-event", *receiver.flags, build("busy.c", "-O2"), 1, 2000000]
+    flags = ["--no-event", *EVERY_CALL, *receiver.flags]
+    words = [WEFT, "record", *flags, build("busy.c", "-O2"), 1, 2000000]
     sender = start_logged(start, "sender.log", *words)
     work(sender)
     finish(sender)

@@ -295,7 +295,7 @@ def test_ctrl_z_while_weft_cannot_write_its_output(shell, program):
 def test_an_attached_process_does_not_wait_for_a_suspended_recorder(start, shell, program):
     start(program.path)
     program.wait_for_start()
-    shell.type(f"{WEFT} record --no-event --on-full wait -p {program.pid}\n")
+    shell.type(f"{WEFT} record --no-event --overhead none --on-full wait -p {program.pid}\n")
     shell.expect("weft: recording")
     shell.type(CTRL_Z)
     assert shell.status() == 128 + signal.SIGTSTP

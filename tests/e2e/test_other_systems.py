@@ -2,7 +2,7 @@
 
 import pytest
 from attach_harness import attach, code_of, run_round, start_ready, stop
-from harness import WEFT, build, check_unchanged, counts, info, need_tools, run
+from harness import EVERY_CALL, WEFT, build, check_unchanged, counts, info, need_tools, run
 
 MARKS = {
     "in_thread": 3,
@@ -18,7 +18,7 @@ MARKS = {
 @pytest.mark.parametrize("compiler", ["gcc", "musl-gcc"])
 def test_threads_children_and_programs_are_followed(compiler, flags):
     need_tools(compiler)
-    check_unchanged([build("libc_neutral.c", *flags.split(), compiler=compiler)])
+    check_unchanged([build("libc_neutral.c", *flags.split(), compiler=compiler)], *EVERY_CALL)
     assert {name: counts()[name] for name in MARKS} == MARKS
     assert info()["number of tasks"] == "7"
 

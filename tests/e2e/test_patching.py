@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from harness import (
+    EVERY_CALL,
     PROGRAMS,
     ROOT,
     build,
@@ -162,7 +163,7 @@ def test_counts_on_duktape_equal_uftraces():
         "-Wl,--wrap=malloc,--wrap=free,--wrap=gettimeofday",
     ]
     command = [build(example / "run.c", *flags), example / "demo.js", "/etc/passwd"]
-    assert "errors caught: 100" in check_unchanged(command).stdout
+    assert "errors caught: 100" in check_unchanged(command, *EVERY_CALL).stdout
     run("uftrace", "record", "--no-event", "--no-libcall", *command)
     theirs = {
         name: row.calls for name, row in parse_report(run("uftrace", "report").stdout).items()

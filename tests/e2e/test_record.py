@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from harness import (
+    EVERY_CALL,
     NOBODY,
     WEFT,
     build,
@@ -36,7 +37,7 @@ def plugin(name, number, *flags):
 
 def start_busy(start, *flags, threads=2, calls=1_000_000):
     program = build("busy.c", "-O2")
-    recorder = start(WEFT, "record", "--no-event", *flags, program, threads, calls)
+    recorder = start(WEFT, "record", "--no-event", *EVERY_CALL, *flags, program, threads, calls)
     assert recorder.stdout.readline() == "ready\n"
     return recorder
 
@@ -254,7 +255,7 @@ def test_a_crowd_of_threads_waits_for_the_recorder_and_loses_nothing(start):
 
 def test_a_crowd_that_rests_between_bursts_keeps_every_call_in_its_place():
     """The recorder takes back a resting thread's pages, and ends its chunk."""
-    record(build("bursts.c", "-O2"))
+    record(*EVERY_CALL, build("bursts.c", "-O2"))
     leaves = "select count(*) n, min(depth), max(depth) from calls where name = 'leaf' group by tid"
     assert sql(leaves + " order by n") == [(8 * (1000 + i), 101, 101) for i in range(200)]
     assert (counts()["descend"], lost()) == (200 * 100, 0)
@@ -289,7 +290,7 @@ def test_a_closed_pipe_does_not_harm_the_program(start):
 def test_a_full_disk_gives_an_error_and_a_readable_file():
     need_root()
     script = f"""mkdir small; mount -t tmpfs -o size=64k none small; mount --bind small /dev/shm
-        printf xxxxxxxx | {WEFT} record --no-event -d small/w {build('busy.c')} 2 2000000
+        printf xxxxxxxx | {WEFT} record --no-event --overhead none -d small/w {build('busy.c')} 2 2000000
         echo status $?; cp small/w weft.data"""
     result = run("unshare", "--mount", "sh", "-c", script)
     assert result.stdout == "ready\n" + "done\n" * 8 + "status 1\n"

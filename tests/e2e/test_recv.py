@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from harness import (
+    EVERY_CALL,
     WEFT,
     build,
     counts,
@@ -30,7 +31,7 @@ START = b"\x89weft\r\n\x1a" + struct.pack("<II", 1, 16)
 
 
 def send_busy(start, receiver, name, calls, prefix=()):
-    words = [*prefix, WEFT, "record", "--no-event", *receiver.flags, "-d", name]
+    words = [*prefix, WEFT, "record", "--no-event", *EVERY_CALL, *receiver.flags, "-d", name]
     return start_logged(start, f"{name}.log", *words, "./busy", 1, calls)
 
 

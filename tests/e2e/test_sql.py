@@ -9,6 +9,7 @@ from urllib.parse import unquote
 
 import pytest
 from harness import (
+    EVERY_CALL,
     ROOT,
     build,
     counts,
@@ -45,7 +46,7 @@ def test_calls_agree_with_the_report():
     found = dict(sql("select name, count(*) from calls group by 1"))
     assert found == counts() and found["mix"] == 200000
     ((total, own),) = sql("select sum(dur), sum(self_dur) from calls where name = 'one_round'")
-    line = report()["one_round"]
+    line = report("--raw-times")["one_round"]
     assert (total, own) == pytest.approx((line.total_ns, line.self_ns), abs=1000)
 
 
@@ -199,7 +200,7 @@ def test_rows_in_the_order_of_names_are_those_of_sqlites_own_sort(table):
 
 
 def test_names_whose_rows_do_not_fit_in_memory_are_scanned_again():
-    record(build("busy.c", "-O2"), 2, 4_000_000, input="x")
+    record(*EVERY_CALL, build("busy.c", "-O2"), 2, 4_000_000, input="x")
     query = "select name, count(*), max(depth) from calls group by 1"
     rows = sql(query)
     assert {name: count for name, count, _ in rows} == counts() and rows == sorted(rows)

@@ -371,7 +371,8 @@ def test_uftrace_reads_what_weft_writes():
     )
     weft("dump", "--uftrace", "-o", DATA)
     check_same("replay", "--srcline", "-F", "integers|reals|many|widen|as_text")
-    check_same_report("-f", "total,self,call,total-max")
+    words = ["report", "-s", "func", "-f", "total,self,call,total-max"]
+    assert weft(*words, "--raw-times").stdout == run("uftrace", *words).stdout
     assert "values" in run("uftrace", "info").stdout
     assert weft("replay", "-d", DATA).stdout == weft("replay").stdout
 
@@ -383,7 +384,7 @@ def test_uftrace_reads_processes_syscalls_and_scheduling():
     weft("dump", "--uftrace")
     theirs = parse_report(run("uftrace", "report").stdout)
     for name in "branch", "leaf", "second", "usleep", "syscall:getpid":
-        assert theirs[name] == report()[name]
+        assert theirs[name] == report("--raw-times")[name]
     assert re.search(
         r"usleep\(\) \{\n.*syscall:clock_nanosleep\(\) \{\n.*linux:sched",
         run("uftrace", "replay").stdout,

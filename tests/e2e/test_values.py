@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from harness import (
+    EVERY_CALL,
     PROGRAMS,
     WEFT,
     build,
@@ -176,6 +177,7 @@ def test_wrong_specs_on_every_function_do_no_harm(case):
 def test_values_stay_with_their_calls_when_the_ring_overflows():
     program = build(PROGRAMS.parents[1] / "bench" / "calls.c", "-O2")
     record(
+        *EVERY_CALL,
         "--on-full=drop",
         "--no-libcall",
         "-A",

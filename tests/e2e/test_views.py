@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 from harness import (
+    EVERY_CALL,
     ROOT,
     WEFT,
     build,
@@ -40,7 +41,7 @@ VIEWS = [
 
 
 def record_long():
-    record(build("busy.c", "-O2"), 2, 300_000, input="x")
+    record(*EVERY_CALL, build("busy.c", "-O2"), 2, 300_000, input="x")
     return Path("weft.data").read_bytes()
 
 
@@ -110,7 +111,7 @@ def test_a_time_range_clips_frames():
     while "nanosleep" not in counts("-r", f"~{elapsed_ms + 1}ms"):
         elapsed_ms += 10
     span = f"{elapsed_ms + 100}ms~{elapsed_ms + 150}ms"
-    assert report("-r", span)["nanosleep"] == (50e6, 50e6, 0)
+    assert report("--raw-times", "-r", span)["nanosleep"] == (50e6, 50e6, 0)
     weft("dump", "--perfetto", "-r", span, "-o", "trace")
     assert perfetto("trace", "select distinct dur from slice") == [[["50000000"]]]
 
@@ -123,7 +124,7 @@ def test_perfetto_shows_losses_and_limits_depth():
 
 
 def test_a_big_export_suggests_the_filters():
-    record(build("busy.c", "-O2"), 1, 5_000_000, input="x")
+    record(*EVERY_CALL, build("busy.c", "-O2"), 1, 5_000_000, input="x")
     assert re.search("-r .*-t .*-D", weft("dump", "--perfetto", "-o", "/dev/null").stderr)
     assert weft("dump", "--perfetto", "-o", "/dev/null", "-D", 1).stderr == ""
 
@@ -200,7 +201,7 @@ def test_a_format_1_recording_still_opens():
 
 
 def test_long_work_shows_its_progress_on_a_terminal(start):
-    record(build("busy.c", "-O2"), 1, 2_000_000, input="x")
+    record(*EVERY_CALL, build("busy.c", "-O2"), 1, 2_000_000, input="x")
     ours, theirs = pty.openpty()
     words = ["setsid", "-c", WEFT, "sql", "select count(*) from calls a, calls b"]
     query = start(*words, stdin=theirs, stderr=theirs)

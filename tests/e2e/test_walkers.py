@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from harness import (
+    EVERY_CALL,
     PROGRAMS,
     TOOLS,
     WEFT,
@@ -73,7 +74,8 @@ def test_a_sanitizer_reports_what_it_reports_untraced(compiler, mode):
 def test_ocamls_collector_and_exceptions(flags):
     need_tools("ocamlopt")
     run("ocamlopt", *flags, shutil.copy(PROGRAMS / "collected.ml", "."), "-o", "collected")
-    traced = check_unchanged(["./collected"])
+    check_unchanged(["./collected"])
+    traced = check_unchanged(["./collected"], *EVERY_CALL)
     if run("ocamlopt", "-version").stdout.startswith("4."):
         assert sum(counts().values()) > 400_000
     else:

@@ -45,6 +45,7 @@ static int open_calls(struct source_context *context, void **source, struct erro
 	const bool uses_tsc = !options->avoids_tsc && clock_tsc_is_reliable();
 
 	calls->context = context;
+	calls->is_asked_for = options->is_asked_for;
 	calls->serve_others = mailbox_serve_others;
 	context->sink.catch_up = catch_up;
 	context->sink.context = calls;

@@ -4,7 +4,6 @@
 #include <linux/futex.h>
 
 #include "source/calls/budget/budget.h"
-#include "source/calls/calls.h"
 #include "source/calls/inject/resident.h"
 #include "source/calls/read/arena.h"
 #include "source/source.h"
@@ -44,12 +43,13 @@ struct calls {
 	pid_t stopping_pid; /* the process that is being held, or 0 */
 	/* Runs until it has stopped. An answer may have to hold another process in turn. */
 	void (*serve_others)(void *calls);
+	bool is_asked_for; /* as in the options */
 	bool has_told_refusal;
 };
 
 static inline bool calls_are_asked_for(const struct calls *calls)
 {
-	return calls->context->options->calls->is_asked_for || calls->library.has_marks;
+	return calls->is_asked_for || calls->library.has_marks;
 }
 
 /* Whether an address of a traced process is in the runtime or a stub. */

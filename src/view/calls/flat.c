@@ -41,7 +41,7 @@ static void put_step(const struct reading *reading, const struct run *run, const
 
 void view_flat(struct reading *reading, const void *options)
 {
-	struct timeline *timeline = timeline_open(reading);
+	struct timeline *timeline = timeline_open(reading_without_samples(reading));
 	uint64_t number = 0;
 	struct run run;
 

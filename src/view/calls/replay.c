@@ -349,7 +349,7 @@ void view_replay(struct reading *reading, const void *view_options)
 	const struct replay_options chosen = with_host(reading, view_options), *options = &chosen;
 	struct replay replay = { reading, options, is_plain(reading, options),
 				 reading->output->has_color, .text = &reading->output->text };
-	struct timeline *timeline = timeline_open(reading);
+	struct timeline *timeline = timeline_open(reading_without_samples(reading));
 	struct lane *lanes = memory_zeroed(reading_tasks(reading).count, sizeof(*lanes));
 	struct run run;
 

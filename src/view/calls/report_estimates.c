@@ -156,9 +156,18 @@ static void add_shares(const struct report_estimates *estimates, const double *s
 		const double each_ns = share->host == OUTSIDE ? outside_ns : sample_ns[share->host];
 		struct report_row *row = &estimates->rows[share->group];
 
-		row->values[REPORT_SELF] += (uint64_t)((double)share->self_samples * each_ns);
+		row->sampled_self_ns += (uint64_t)((double)share->self_samples * each_ns);
 		row->sampled_ns += (uint64_t)((double)share->total_samples * each_ns);
-		row->is_seen = row->shows_zeroes = true;
+	}
+	for (size_t i = 0; i < estimates->names->groups.count; i++) {
+		struct report_row *row = &estimates->rows[i];
+
+		if (row->is_seen && !estimates->names->groups.items[i].dropped_ns &&
+		    MAX(row->sampled_ns, row->sampled_self_ns) <= STRAY_NS)
+			row->sampled_ns = row->sampled_self_ns = 0;
+		row->values[REPORT_SELF] += row->sampled_self_ns;
+		row->shows_zeroes |= row->sampled_ns > 0;
+		row->is_seen |= row->sampled_ns > 0;
 	}
 }
 

@@ -10,8 +10,9 @@ struct report_row {
 	uint64_t event_ns; /* the part of the total that lay in syscalls and waits */
 	uint64_t self_preempted_ns, total_preempted_ns;
 	uint64_t self_waited_ns, total_waited_ns; /* for the recorder */
-	uint64_t sampled_ns;			  /* the part of the total that samples gave it */
-	uint64_t stamp;				  /* of the latest sample that counted for it */
+	uint64_t sampled_ns,
+		sampled_self_ns; /* the parts of the total and the self time that samples gave it */
+	uint64_t stamp;		 /* of the latest sample that counted for it */
 	struct histogram *totals;
 	const struct name_group *group;
 	bool is_seen, has_spread, is_in_sample;

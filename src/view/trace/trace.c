@@ -159,7 +159,7 @@ void view_trace(struct reading *reading, const void *view_options)
 	reading->rules.hidden_classes |= 1U << EVENT_SCHED;
 	view->printer.start_ns = start_ns;
 
-	struct timeline *timeline = timeline_open(reading);
+	struct timeline *timeline = timeline_open(reading_without_samples(reading));
 
 	while (!trace_view_is_full(view) && timeline_next(timeline, &run)) {
 		const struct event *event = run.batch->event;

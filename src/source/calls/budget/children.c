@@ -29,7 +29,7 @@
 #define RETRY_NS (50 * NS_PER_MS)
 
 enum {
-	/* A larger program is never patched at its exec, as its plan alone takes over 10 ms. */
+	/* A larger program takes over 10 ms to plan, which is too long to wait at an exec. */
 	SMALL_CODE_BYTES = 192 << 10,
 	ENDED_LIMIT = 4096
 };
@@ -37,7 +37,7 @@ enum {
 /* What is known of an executable before it is planned. */
 struct program {
 	struct plan_glance glance;
-	uint64_t code_bytes;
+	uint64_t key, code_bytes;
 	struct planning *planning; /* or NULL */
 };
 
@@ -72,7 +72,7 @@ static struct program *program_of(struct children *children, pid_t pid)
 		const struct elf_range code = elf_file_layout(file)->code;
 
 		program = memory_copy(
-			&(struct program){ plan_glance_at(file), code.end - code.start },
+			&(struct program){ plan_glance_at(file), key, code.end - code.start },
 			sizeof(*program));
 		map_put(&children->programs, key, program);
 		elf_file_close(file);
@@ -115,7 +115,8 @@ bool children_put_off(struct calls *calls, pid_t pid)
 	children->spent_at_ns = now_ns;
 	if (!program || program->glance.is_made_for_tracing || program->glance.traces_itself)
 		return false;
-	if (program->code_bytes <= SMALL_CODE_BYTES &&
+	if ((program->code_bytes <= SMALL_CODE_BYTES ||
+	     map_get(&calls->library.modules, program->key)) &&
 	    children->spent_ns + pause_ns(program) <= EXEC_BURST_NS) {
 		children->spent_ns += pause_ns(program);
 		return false;

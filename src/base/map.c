@@ -44,6 +44,15 @@ void map_put(struct map *map, uint64_t key, void *value)
 	*entry = (struct map_entry){ key, value };
 }
 
+void *map_ensure(struct map *map, uint64_t key, size_t size)
+{
+	void *value = map_get(map, key);
+
+	if (!value)
+		map_put(map, key, value = memory_zeroed(1, size));
+	return value;
+}
+
 void *map_remove(struct map *map, uint64_t key)
 {
 	struct map_entry *entry = map->count ? find(map, key) : NULL;

@@ -17,6 +17,8 @@ struct map {
 void *map_get(const struct map *map, uint64_t key);
 void map_put(struct map *map, uint64_t key, void *value);
 
+/* Adds a value of `size` zeroes if the key has none. */
+void *map_ensure(struct map *map, uint64_t key, size_t size);
 /* Returns the value that was removed, or NULL. */
 void *map_remove(struct map *map, uint64_t key);
 
@@ -25,3 +27,8 @@ void *map_next(const struct map *map, size_t *position);
 
 /* Calls `release`, if given, on each value. */
 void map_free(struct map *map, void (*release)(void *));
+
+/* Declares `item` as a pointer to each value in turn. Do not change the map meanwhile. */
+#define MAP_EACH(type, item, map)                                                                  \
+	for (size_t at_##item = 0; at_##item != SIZE_MAX; at_##item = SIZE_MAX)                    \
+		for (__typeof__(type) *(item); ((item) = map_next(&(map), &at_##item));)

@@ -181,6 +181,27 @@ bool text_is_one_of(const char *text, const char *const *list)
 	return *list != NULL;
 }
 
+bool text_is_word_of(const char *text, const char *words)
+{
+	const size_t length = strlen(text);
+
+	for (const char *at = words; length && (at = strstr(at, text)); at++)
+		if ((at == words || at[-1] == ' ') && (!at[length] || at[length] == ' '))
+			return true;
+	return false;
+}
+
+bool text_is_digits(const char *text)
+{
+	return text[0] && !text[strspn(text, "0123456789")];
+}
+
+bool text_parse_number(const char *text, uint64_t lowest, uint64_t highest, uint64_t *number)
+{
+	*number = strtoull(text, NULL, 10);
+	return text_is_digits(text) && *number >= lowest && *number <= highest;
+}
+
 /* Takes one part of a glob that is not a star, and moves past it. */
 static bool takes_letter(const char **at, const char *end, char letter)
 {

@@ -40,3 +40,9 @@ uint64_t text_number_after(const char *text, const char *key);
 
 /* Whether the text equals an item of a list that ends with NULL. */
 bool text_is_one_of(const char *text, const char *const *list);
+/* Whether it is one of the words of a list that has spaces between them. */
+bool text_is_word_of(const char *text, const char *words);
+/* Whether it has decimal digits and nothing else. */
+bool text_is_digits(const char *text);
+/* Returns false unless the whole text is a decimal number within the limits. */
+bool text_parse_number(const char *text, uint64_t lowest, uint64_t highest, uint64_t *number);

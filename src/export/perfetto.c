@@ -38,132 +38,112 @@ struct opened {
 
 static void put_clock(struct buffer *out, uint32_t id, uint64_t time_ns)
 {
-	const size_t clock = proto_open(out, SNAPSHOT_CLOCK);
-
-	proto_number(out, SNAPSHOT_CLOCK_ID, id);
-	proto_number(out, SNAPSHOT_CLOCK_TIMESTAMP, time_ns);
-	if (id == PERFETTO_DELTAS)
-		proto_number(out, SNAPSHOT_CLOCK_IS_INCREMENTAL, 1);
-	proto_close(out, clock);
+	PROTO_MESSAGE(out, SNAPSHOT_CLOCK) {
+		proto_number(out, SNAPSHOT_CLOCK_ID, id);
+		proto_number(out, SNAPSHOT_CLOCK_TIMESTAMP, time_ns);
+		if (id == PERFETTO_DELTAS)
+			proto_number(out, SNAPSHOT_CLOCK_IS_INCREMENTAL, 1);
+	}
 }
 
 /* The importer needs the kernel's release to read the states of tasks. */
 static void put_machine(struct export *export)
 {
 	const char *release = catalog_property(export->catalog, "kernel.release");
+	const int64_t wall_offset_ns = catalog_number(export->catalog, "clock.wall_offset_ns", 0);
 	struct buffer *out = export->out;
-	size_t packet = proto_open(out, TRACE_PACKET);
-	const size_t system = proto_open(out, PACKET_SYSTEM_INFO),
-		     names = proto_open(out, SYSTEM_UTSNAME);
 
-	proto_string(out, UTSNAME_SYSNAME, "Linux");
-	perfetto_put_text(export->out, UTSNAME_RELEASE, value_of_text(release ? release : "6.1"));
-	proto_string(out, UTSNAME_MACHINE, "x86_64");
-	proto_close(out, names);
-	proto_close(out, system);
-	proto_close(out, packet);
-	packet = proto_open(out, TRACE_PACKET);
-
-	const size_t snapshot = proto_open(out, PACKET_CLOCK_SNAPSHOT);
-
-	put_clock(out, PERFETTO_BOOTTIME, export->start_ns + export->boot_offset_ns);
-	put_clock(out, PERFETTO_MONOTONIC, export->start_ns);
-	put_clock(out, PERFETTO_REALTIME,
-		  export->start_ns +
-			  (uint64_t)catalog_number(export->catalog, "clock.wall_offset_ns", 0));
-	proto_close(out, snapshot);
-	proto_close(out, packet);
+	PROTO_MESSAGE(out, TRACE_PACKET)
+		PROTO_MESSAGE(out, PACKET_SYSTEM_INFO)
+			PROTO_MESSAGE(out, SYSTEM_UTSNAME) {
+				proto_string(out, UTSNAME_SYSNAME, "Linux");
+				perfetto_put_text(out, UTSNAME_RELEASE,
+						  value_of_text(release ? release : "6.1"));
+				proto_string(out, UTSNAME_MACHINE, "x86_64");
+			}
+	PROTO_MESSAGE(out, TRACE_PACKET)
+		PROTO_MESSAGE(out, PACKET_CLOCK_SNAPSHOT) {
+			put_clock(out, PERFETTO_BOOTTIME,
+				  export->start_ns + export->boot_offset_ns);
+			put_clock(out, PERFETTO_MONOTONIC, export->start_ns);
+			put_clock(out, PERFETTO_REALTIME,
+				  export->start_ns + (uint64_t)wall_offset_ns);
+		}
 }
 
 static void put_descriptor(struct export *export, const struct task *task, bool is_process)
 {
 	const char *name = task_is_machine(task->tid) ? "swapper" : task->name;
+	const uint32_t kind = is_process ? DESCRIPTOR_PROCESS : DESCRIPTOR_THREAD;
 	char *with_host = labels_with_host(export->catalog, name, task->tid);
 	struct buffer *out = export->out;
-	const size_t packet = proto_open(out, TRACE_PACKET),
-		     descriptor = proto_open(out, PACKET_TRACK_DESCRIPTOR);
 
-	proto_number(out, DESCRIPTOR_UUID, perfetto_uuid_of(task, is_process));
-
-	const size_t ids = proto_open(out, is_process ? DESCRIPTOR_PROCESS : DESCRIPTOR_THREAD);
-
-	proto_number(out, is_process ? PROCESS_PID : THREAD_PID, task->pid);
-	if (!is_process)
-		proto_number(out, THREAD_TID, task->tid);
-	perfetto_put_text(export->out, is_process ? PROCESS_NAME : THREAD_NAME,
-			  value_of_text(is_process ? with_host : name));
+	PROTO_MESSAGE(out, TRACE_PACKET)
+		PROTO_MESSAGE(out, PACKET_TRACK_DESCRIPTOR) {
+			proto_number(out, DESCRIPTOR_UUID, perfetto_uuid_of(task, is_process));
+			PROTO_MESSAGE(out, kind) {
+				proto_number(out, is_process ? PROCESS_PID : THREAD_PID, task->pid);
+				if (!is_process)
+					proto_number(out, THREAD_TID, task->tid);
+				perfetto_put_text(out, is_process ? PROCESS_NAME : THREAD_NAME,
+						  value_of_text(is_process ? with_host : name));
+			}
+		}
 	free(with_host);
-	proto_close(out, ids);
-	proto_close(out, descriptor);
-	proto_close(out, packet);
 }
 
 static void put_parent(struct export *export, const struct task *task)
 {
+	char *name = labels_with_host(export->catalog, task->name, task->tid);
 	struct buffer *out = export->out;
 
-	if (!map_get(&export->catalog->tasks_by_tid, task->parent_pid))
-		return;
-
-	char *name = labels_with_host(export->catalog, task->name, task->tid);
-	const size_t packet = proto_open(out, TRACE_PACKET);
-
-	proto_number(out, PACKET_TIMESTAMP, export->start_ns + export->boot_offset_ns);
-
-	const size_t tree = proto_open(out, PACKET_PROCESS_TREE),
-		     process = proto_open(out, TREE_PROCESS);
-
-	proto_number(out, PROCESS_PID, task->pid);
-	proto_number(out, TREE_PROCESS_PARENT, task->parent_pid);
-	perfetto_put_text(out, TREE_PROCESS_COMMAND, value_of_text(name));
-	proto_close(out, process);
-	proto_close(out, tree);
-	proto_close(out, packet);
+	PROTO_MESSAGE(out, TRACE_PACKET) {
+		proto_number(out, PACKET_TIMESTAMP, export->start_ns + export->boot_offset_ns);
+		PROTO_MESSAGE(out, PACKET_PROCESS_TREE)
+			PROTO_MESSAGE(out, TREE_PROCESS) {
+				proto_number(out, PROCESS_PID, task->pid);
+				proto_number(out, TREE_PROCESS_PARENT, task->parent_pid);
+				perfetto_put_text(out, TREE_PROCESS_COMMAND, value_of_text(name));
+			}
+	}
 	free(name);
 }
 
 static void begin_sequence(struct export *export, const struct task *task)
 {
+	const uint64_t start_ns = export->start_ns + export->boot_offset_ns;
 	struct buffer *out = export->out;
-	const size_t packet = proto_open(out, TRACE_PACKET);
 
-	proto_number(out, PACKET_SEQUENCE, ++export->sequence);
-	proto_number(out, PACKET_FLAGS, FLAG_STATE_CLEARED);
-
-	const size_t defaults = proto_open(out, PACKET_DEFAULTS);
-
-	proto_number(out, DEFAULTS_CLOCK, PERFETTO_DELTAS);
-
-	const size_t events = proto_open(out, DEFAULTS_TRACK_EVENT);
-
-	proto_number(out, TRACK_EVENT_DEFAULTS_TRACK, perfetto_uuid_of(task, false));
-	proto_close(out, events);
-	proto_close(out, defaults);
-
-	const size_t snapshot = proto_open(out, PACKET_CLOCK_SNAPSHOT);
-
-	put_clock(out, PERFETTO_BOOTTIME, export->start_ns + export->boot_offset_ns);
-	put_clock(out, PERFETTO_DELTAS, export->start_ns + export->boot_offset_ns);
-	proto_close(out, snapshot);
-	proto_close(out, packet);
+	PROTO_MESSAGE(out, TRACE_PACKET) {
+		proto_number(out, PACKET_SEQUENCE, ++export->sequence);
+		proto_number(out, PACKET_FLAGS, FLAG_STATE_CLEARED);
+		PROTO_MESSAGE(out, PACKET_DEFAULTS) {
+			proto_number(out, DEFAULTS_CLOCK, PERFETTO_DELTAS);
+			PROTO_MESSAGE(out, DEFAULTS_TRACK_EVENT)
+				proto_number(out, TRACK_EVENT_DEFAULTS_TRACK,
+					     perfetto_uuid_of(task, false));
+		}
+		PROTO_MESSAGE(out, PACKET_CLOCK_SNAPSHOT) {
+			put_clock(out, PERFETTO_BOOTTIME, start_ns);
+			put_clock(out, PERFETTO_DELTAS, start_ns);
+		}
+	}
 	export->now_ns = export->start_ns;
 }
 
 static void intern(struct export *export, uint32_t name_id, const char *name)
 {
 	struct buffer *out = export->out;
-	const size_t packet = proto_open(out, TRACE_PACKET);
 
-	proto_number(out, PACKET_SEQUENCE, export->sequence);
-
-	const size_t interned = proto_open(out, PACKET_INTERNED_DATA),
-		     entry = proto_open(out, INTERNED_EVENT_NAME);
-
-	proto_number(out, EVENT_NAME_ID, name_id);
-	perfetto_put_text(export->out, EVENT_NAME_TEXT, value_of_text(application_name(name)));
-	proto_close(out, entry);
-	proto_close(out, interned);
-	proto_close(out, packet);
+	PROTO_MESSAGE(out, TRACE_PACKET) {
+		proto_number(out, PACKET_SEQUENCE, export->sequence);
+		PROTO_MESSAGE(out, PACKET_INTERNED_DATA)
+			PROTO_MESSAGE(out, INTERNED_EVENT_NAME) {
+				proto_number(out, EVENT_NAME_ID, name_id);
+				perfetto_put_text(out, EVENT_NAME_TEXT,
+						  value_of_text(application_name(name)));
+			}
+	}
 	export->interned_in[name_id] = export->sequence;
 }
 
@@ -201,8 +181,8 @@ static void put_stack(struct export *export, const struct event *event)
 	struct buffer names = { 0 };
 
 	labels_put_stack(&export->reading->labels, event, &names);
-	perfetto_put_field(export->out, &(struct field){ "stack", FIELD_TEXT, "" },
-			   &(struct value){ names.size, (const char *)names.data });
+	perfetto_annotate(export->out, "stack", FIELD_TEXT,
+			  (struct value){ names.size, (const char *)names.data });
 	buffer_free(&names);
 }
 
@@ -227,8 +207,7 @@ static struct opened open_annotated(struct export *export, uint64_t time_ns, uin
 static void close_annotated(struct export *export, struct opened marks, const char *note)
 {
 	if (note)
-		perfetto_put_field(export->out, &(struct field){ "note", FIELD_TEXT, "" },
-				   &(struct value){ strlen(note), note });
+		perfetto_annotate(export->out, "note", FIELD_TEXT, value_of_text(note));
 	proto_close(export->out, marks.body);
 	proto_close(export->out, marks.packet);
 }
@@ -241,10 +220,8 @@ static void put_edge_with_values(struct export *export, const struct step *step,
 	struct buffer shown = { 0 };
 
 	if (values_text(&shown, values, false))
-		perfetto_put_field(
-			export->out,
-			&(struct field){ name_id ? "arguments" : "retval", FIELD_TEXT, "" },
-			&(struct value){ shown.size, buffer_string(&shown) });
+		perfetto_annotate(export->out, name_id ? "arguments" : "retval", FIELD_TEXT,
+				  value_of_text(buffer_string(&shown)));
 	close_annotated(export, marks, NULL);
 	buffer_free(&shown);
 }
@@ -371,7 +348,8 @@ void perfetto_export(struct reading *reading, const void *options)
 	ARRAY_EACH(task, catalog->tasks) {
 		if ((*task)->tid == (*task)->pid && (*task)->tid)
 			put_descriptor(&export, *task, true);
-		if ((*task)->tid == (*task)->pid && (*task)->parent_pid)
+		if ((*task)->tid == (*task)->pid && (*task)->parent_pid &&
+		    map_get(&catalog->tasks_by_tid, (*task)->parent_pid))
 			put_parent(&export, *task);
 		put_descriptor(&export, *task, false);
 	}

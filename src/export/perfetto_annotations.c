@@ -8,15 +8,12 @@
 
 void perfetto_put_text(struct buffer *out, uint32_t field, struct value text)
 {
-	const size_t mark = proto_open(out, field);
-
-	text_escape(out, text.text, text.number);
-	proto_close(out, mark);
+	PROTO_MESSAGE(out, field)
+		text_escape(out, text.text, text.number);
 }
 
 static void put_annotation(struct buffer *out, const struct field *field, const struct value *value)
 {
-	const size_t annotation = proto_open(out, TRACK_EVENT_ANNOTATION);
 	const struct field_style style = field_style_of(field);
 	const bool is_plain =
 		(style.look == LOOK_DECIMAL || style.look == LOOK_WORD || style.look == LOOK_FD ||
@@ -35,12 +32,9 @@ static void put_annotation(struct buffer *out, const struct field *field, const 
 	} else if (style.look == LOOK_DOUBLE) {
 		proto_fixed(out, ANNOTATION_DOUBLE, value->number);
 	} else {
-		const size_t text = proto_open(out, ANNOTATION_STRING);
-
-		field_plain_text(out, field, value);
-		proto_close(out, text);
+		PROTO_MESSAGE(out, ANNOTATION_STRING)
+			field_plain_text(out, field, value);
 	}
-	proto_close(out, annotation);
 }
 
 void perfetto_put_field(struct buffer *out, const struct field *field, const struct value *value)
@@ -55,7 +49,14 @@ void perfetto_put_field(struct buffer *out, const struct field *field, const str
 	else if (is_text && strcmp(field->format, "target") == 0)
 		perfetto_put_text(out, TRACK_EVENT_CATEGORY, *value);
 	else
-		put_annotation(out, field, value);
+		PROTO_MESSAGE(out, TRACK_EVENT_ANNOTATION)
+			put_annotation(out, field, value);
+}
+
+void perfetto_annotate(struct buffer *out, const char *name, enum field_type type,
+		       struct value value)
+{
+	perfetto_put_field(out, &(struct field){ name, type, "" }, &value);
 }
 
 struct value perfetto_title_of(const struct event *event)

@@ -19,11 +19,10 @@ struct samples {
 
 static void intern_text(struct buffer *out, uint32_t field, uint64_t id, const char *text)
 {
-	const size_t mark = proto_open(out, field);
-
-	proto_number(out, INTERNED_ID, id);
-	proto_string(out, INTERNED_TEXT, text);
-	proto_close(out, mark);
+	PROTO_MESSAGE(out, field) {
+		proto_number(out, INTERNED_ID, id);
+		proto_string(out, INTERNED_TEXT, text);
+	}
 }
 
 static void put_build_id(struct buffer *out, uint32_t field, const char *hex)
@@ -52,18 +51,16 @@ static void intern_module(struct samples *samples, uint64_t id)
 	for (const char *part; (part = strsep(&rest, "/"));)
 		if (part[0])
 			intern_text(samples->out, INTERNED_PATH_PART, ++samples->path_parts, part);
-
-	size_t mark = proto_open(samples->out, INTERNED_BUILD_ID);
-
-	proto_number(samples->out, INTERNED_ID, id + 1);
-	put_build_id(samples->out, INTERNED_TEXT, module->build_id);
-	proto_close(samples->out, mark);
-	mark = proto_open(samples->out, INTERNED_MAPPING);
-	proto_number(samples->out, INTERNED_ID, id + 1);
-	proto_number(samples->out, MAPPING_BUILD_ID, id + 1);
-	for (uint64_t part = first; part <= samples->path_parts; part++)
-		proto_number(samples->out, MAPPING_PATH_PART, part);
-	proto_close(samples->out, mark);
+	PROTO_MESSAGE(samples->out, INTERNED_BUILD_ID) {
+		proto_number(samples->out, INTERNED_ID, id + 1);
+		put_build_id(samples->out, INTERNED_TEXT, module->build_id);
+	}
+	PROTO_MESSAGE(samples->out, INTERNED_MAPPING) {
+		proto_number(samples->out, INTERNED_ID, id + 1);
+		proto_number(samples->out, MAPPING_BUILD_ID, id + 1);
+		for (uint64_t part = first; part <= samples->path_parts; part++)
+			proto_number(samples->out, MAPPING_PATH_PART, part);
+	}
 	map_put(&samples->modules, id, samples);
 	free(path);
 }
@@ -76,14 +73,12 @@ static void intern_function(struct samples *samples, uint32_t id)
 		intern_module(samples, function->module);
 	intern_text(samples->out, INTERNED_FUNCTION_NAME, id + 1,
 		    labels_function(&samples->reading->labels, id)->text);
-
-	const size_t mark = proto_open(samples->out, INTERNED_FRAME);
-
-	proto_number(samples->out, INTERNED_ID, id + 1);
-	proto_number(samples->out, FRAME_NAME, id + 1);
-	proto_number(samples->out, FRAME_MAPPING, (uint64_t)function->module + 1);
-	proto_number(samples->out, FRAME_ADDRESS, address_of(function, id));
-	proto_close(samples->out, mark);
+	PROTO_MESSAGE(samples->out, INTERNED_FRAME) {
+		proto_number(samples->out, INTERNED_ID, id + 1);
+		proto_number(samples->out, FRAME_NAME, id + 1);
+		proto_number(samples->out, FRAME_MAPPING, (uint64_t)function->module + 1);
+		proto_number(samples->out, FRAME_ADDRESS, address_of(function, id));
+	}
 	map_put(&samples->functions, id, samples);
 }
 
@@ -96,20 +91,16 @@ static uint64_t intern_stack(struct samples *samples, const uint32_t *ids, size_
 		return id;
 	id = samples->stacks.count + 1;
 	map_put(&samples->stacks, hash, (void *)(uintptr_t)id);
-
-	const size_t interned = proto_open(samples->out, PACKET_INTERNED_DATA);
-
-	for (size_t i = 0; i < count; i++)
-		if (!map_get(&samples->functions, ids[i]))
-			intern_function(samples, ids[i]);
-
-	const size_t mark = proto_open(samples->out, INTERNED_CALLSTACK);
-
-	proto_number(samples->out, INTERNED_ID, id);
-	while (count-- > 0)
-		proto_number(samples->out, CALLSTACK_FRAME, ids[count] + 1);
-	proto_close(samples->out, mark);
-	proto_close(samples->out, interned);
+	PROTO_MESSAGE(samples->out, PACKET_INTERNED_DATA) {
+		for (size_t i = 0; i < count; i++)
+			if (!map_get(&samples->functions, ids[i]))
+				intern_function(samples, ids[i]);
+		PROTO_MESSAGE(samples->out, INTERNED_CALLSTACK) {
+			proto_number(samples->out, INTERNED_ID, id);
+			while (count-- > 0)
+				proto_number(samples->out, CALLSTACK_FRAME, ids[count] + 1);
+		}
+	}
 	return id;
 }
 
@@ -124,29 +115,28 @@ static void visit(void *context, const struct task *task, const struct event *ev
 	if (!count || !perfetto_has_own_track(event))
 		return;
 
-	const size_t packet = proto_open(out, TRACE_PACKET);
-
-	proto_number(out, PACKET_TIMESTAMP, event->time_ns + samples->boot_offset_ns);
-	proto_number(out, PACKET_SEQUENCE, SEQUENCE_OF_SAMPLES);
-	proto_number(out, PACKET_FLAGS,
-		     FLAG_NEEDS_STATE | (samples->stacks.count ? 0 : FLAG_STATE_CLEARED));
-
-	const uint64_t stack = intern_stack(samples, ids, count);
 	const uint64_t cpu = catalog_cpu(catalog, task->tid, (uint64_t)MAX(event->cpu, 0));
 	const uint64_t total =
 		(uintptr_t)map_get(&samples->totals, cpu) + event->values[SAMPLE_PERIOD].number;
-	const size_t sample = proto_open(out, PACKET_PERF_SAMPLE);
+	const bool is_kernel = catalog->functions.items[ids[0]].flags & FUNCTION_KERNEL;
 
-	proto_number(out, SAMPLE_CPU, cpu);
-	proto_number(out, SAMPLE_PID, task->pid);
-	proto_number(out, SAMPLE_TID, task->tid);
-	proto_number(out, SAMPLE_CALLSTACK, stack);
-	proto_number(out, SAMPLE_TOTAL, total);
-	proto_number(out, SAMPLE_MODE,
-		     catalog->functions.items[ids[0]].flags & FUNCTION_KERNEL ? MODE_KERNEL
-									      : MODE_USER);
-	proto_close(out, sample);
-	proto_close(out, packet);
+	PROTO_MESSAGE(out, TRACE_PACKET) {
+		proto_number(out, PACKET_TIMESTAMP, event->time_ns + samples->boot_offset_ns);
+		proto_number(out, PACKET_SEQUENCE, SEQUENCE_OF_SAMPLES);
+		proto_number(out, PACKET_FLAGS,
+			     FLAG_NEEDS_STATE | (samples->stacks.count ? 0 : FLAG_STATE_CLEARED));
+
+		const uint64_t stack = intern_stack(samples, ids, count);
+
+		PROTO_MESSAGE(out, PACKET_PERF_SAMPLE) {
+			proto_number(out, SAMPLE_CPU, cpu);
+			proto_number(out, SAMPLE_PID, task->pid);
+			proto_number(out, SAMPLE_TID, task->tid);
+			proto_number(out, SAMPLE_CALLSTACK, stack);
+			proto_number(out, SAMPLE_TOTAL, total);
+			proto_number(out, SAMPLE_MODE, is_kernel ? MODE_KERNEL : MODE_USER);
+		}
+	}
 	map_put(&samples->totals, cpu, (void *)(uintptr_t)MAX(total, 1));
 	output_step(samples->reading->output);
 }
@@ -158,25 +148,21 @@ static void put_line(struct samples *samples, uint32_t id)
 	const struct module *module = catalog_module(labels->catalog, function->module);
 	char *path = text_escaped(module->path), *file = text_escaped(function->file);
 	struct buffer *out = samples->out;
-	const size_t packet = proto_open(out, TRACE_PACKET),
-		     symbols = proto_open(out, PACKET_MODULE_SYMBOLS);
 
-	proto_string(out, SYMBOLS_PATH, path);
-	put_build_id(out, SYMBOLS_BUILD_ID, module->build_id);
-
-	const size_t address = proto_open(out, SYMBOLS_OF_ADDRESS);
-
-	proto_number(out, ADDRESS_VALUE, address_of(function, id));
-
-	const size_t line = proto_open(out, ADDRESS_LINE);
-
-	proto_string(out, LINE_FUNCTION, labels_function(labels, id)->text);
-	proto_string(out, LINE_FILE, file);
-	proto_number(out, LINE_NUMBER, function->line);
-	proto_close(out, line);
-	proto_close(out, address);
-	proto_close(out, symbols);
-	proto_close(out, packet);
+	PROTO_MESSAGE(out, TRACE_PACKET)
+		PROTO_MESSAGE(out, PACKET_MODULE_SYMBOLS) {
+			proto_string(out, SYMBOLS_PATH, path);
+			put_build_id(out, SYMBOLS_BUILD_ID, module->build_id);
+			PROTO_MESSAGE(out, SYMBOLS_OF_ADDRESS) {
+				proto_number(out, ADDRESS_VALUE, address_of(function, id));
+				PROTO_MESSAGE(out, ADDRESS_LINE) {
+					proto_string(out, LINE_FUNCTION,
+						     labels_function(labels, id)->text);
+					proto_string(out, LINE_FILE, file);
+					proto_number(out, LINE_NUMBER, function->line);
+				}
+			}
+		}
 	output_step(samples->reading->output);
 	free(path);
 	free(file);

@@ -92,15 +92,12 @@ static void put_function(const struct states *states, uint64_t time_ns, struct v
 	proto_close(out, marks.bundle);
 	proto_number(out, PACKET_SEQUENCE, SEQUENCE_OF_WAITS);
 	proto_number(out, PACKET_FLAGS, FLAG_STATE_CLEARED);
-
-	const size_t interned = proto_open(out, PACKET_INTERNED_DATA),
-		     symbol = proto_open(out, INTERNED_KERNEL_SYMBOL);
-
 	text_escape(&name, function.text, function.number);
-	proto_number(out, INTERNED_ID, 1);
-	proto_bytes(out, INTERNED_TEXT, name.data, name.size);
-	proto_close(out, symbol);
-	proto_close(out, interned);
+	PROTO_MESSAGE(out, PACKET_INTERNED_DATA)
+		PROTO_MESSAGE(out, INTERNED_KERNEL_SYMBOL) {
+			proto_number(out, INTERNED_ID, 1);
+			proto_bytes(out, INTERNED_TEXT, name.data, name.size);
+		}
 	proto_close(out, marks.packet);
 	buffer_free(&name);
 }

@@ -28,7 +28,6 @@ struct tracks {
 static void put_unit(struct tracks *tracks, struct value unit)
 {
 	static const char *const known[] = { "ns", "count", "bytes" };
-	const size_t counter = proto_open(tracks->out, DESCRIPTOR_COUNTER);
 	size_t index = 0;
 
 	while (index < COUNT_OF(known) && !value_is(unit, known[index]))
@@ -37,7 +36,6 @@ static void put_unit(struct tracks *tracks, struct value unit)
 		proto_number(tracks->out, COUNTER_KNOWN_UNIT, index + 1);
 	else
 		perfetto_put_text(tracks->out, COUNTER_UNIT_NAME, unit);
-	proto_close(tracks->out, counter);
 }
 
 /* Describes the track, the first time. With a unit, it is a counter's. */
@@ -51,18 +49,16 @@ static uint64_t track_for(struct tracks *tracks, uint64_t parent, struct value n
 	if (map_get(&tracks->described, uuid))
 		return uuid;
 	map_put(&tracks->described, uuid, tracks);
-
-	const size_t packet = proto_open(tracks->out, TRACE_PACKET),
-		     descriptor = proto_open(tracks->out, PACKET_TRACK_DESCRIPTOR);
-
-	proto_number(tracks->out, DESCRIPTOR_UUID, uuid);
-	if (parent)
-		proto_number(tracks->out, DESCRIPTOR_PARENT, parent);
-	perfetto_put_text(tracks->out, DESCRIPTOR_NAME, name);
-	if (unit)
-		put_unit(tracks, *unit);
-	proto_close(tracks->out, descriptor);
-	proto_close(tracks->out, packet);
+	PROTO_MESSAGE(tracks->out, TRACE_PACKET)
+		PROTO_MESSAGE(tracks->out, PACKET_TRACK_DESCRIPTOR) {
+			proto_number(tracks->out, DESCRIPTOR_UUID, uuid);
+			if (parent)
+				proto_number(tracks->out, DESCRIPTOR_PARENT, parent);
+			perfetto_put_text(tracks->out, DESCRIPTOR_NAME, name);
+			if (unit)
+				PROTO_MESSAGE(tracks->out, DESCRIPTOR_COUNTER)
+					put_unit(tracks, *unit);
+		}
 	return uuid;
 }
 
@@ -122,22 +118,14 @@ static void put_counter(struct tracks *tracks, const struct task *task, const st
 	close_event(tracks, marks);
 }
 
-static void annotate(const struct tracks *tracks, const char *name, enum field_type type,
-		     struct value value)
-{
-	perfetto_put_field(tracks->out, &(struct field){ name, type, "" }, &value);
-}
-
 /* Slices of one track must not overlap, so each takes the first row that is free. */
 static struct row row_for(struct tracks *tracks, uint64_t parent, struct value name,
 			  uint64_t start_ns, uint64_t end_ns)
 {
 	const uint64_t first = track_for(tracks, parent, name, 0, NULL);
-	struct rows *rows = map_get(&tracks->rows, first);
+	struct rows *rows = map_ensure(&tracks->rows, first, sizeof(*rows));
 	size_t row = 0;
 
-	if (!rows)
-		map_put(&tracks->rows, first, rows = memory_zeroed(1, sizeof(*rows)));
 	while (row < rows->ends_ns.count && rows->ends_ns.items[row] >= start_ns)
 		row++;
 	if (row == rows->ends_ns.count)
@@ -168,11 +156,11 @@ static void put_request(struct tracks *tracks, const struct task *task, const st
 
 	perfetto_put_text(tracks->out, TRACK_EVENT_NAME, value_of_text(name));
 	for (uint32_t i = REQUEST_BYTES; i < REQUEST_ATTEMPT_NS; i++)
-		annotate(tracks, event->schema->fields[i].name, event->schema->fields[i].type,
-			 values[i]);
-	annotate(tracks, "task", FIELD_TEXT, value_of_text(task->name));
-	annotate(tracks, "pid", FIELD_UNSIGNED, (struct value){ task->pid });
-	annotate(tracks, "tid", FIELD_UNSIGNED, (struct value){ task->tid });
+		perfetto_annotate(tracks->out, event->schema->fields[i].name,
+				  event->schema->fields[i].type, values[i]);
+	perfetto_annotate(tracks->out, "task", FIELD_TEXT, value_of_text(task->name));
+	perfetto_annotate(tracks->out, "pid", FIELD_UNSIGNED, (struct value){ task->pid });
+	perfetto_annotate(tracks->out, "tid", FIELD_UNSIGNED, (struct value){ task->tid });
 	close_event(tracks, marks);
 	close_event(tracks, open_event(tracks, uuid, event->time_ns, TYPE_END));
 	free(name);

@@ -51,23 +51,23 @@ static void put_type(struct profile *profile, const char *name, const char *unit
 {
 	const uint64_t name_index = add_string(profile, name),
 		       unit_index = add_string(profile, unit);
-	const size_t mark = proto_open(&profile->bytes, PROFILE_SAMPLE_TYPE);
 
-	proto_number(&profile->bytes, TYPE_NAME, name_index);
-	proto_number(&profile->bytes, TYPE_UNIT, unit_index);
-	proto_close(&profile->bytes, mark);
+	PROTO_MESSAGE(&profile->bytes, PROFILE_SAMPLE_TYPE) {
+		proto_number(&profile->bytes, TYPE_NAME, name_index);
+		proto_number(&profile->bytes, TYPE_UNIT, unit_index);
+	}
 }
 
 static void put_mapping(struct profile *profile, const struct labels *labels)
 {
 	char *program = labels_program(labels);
 	const uint64_t file = add_string(profile, program);
-	const size_t mark = proto_open(&profile->bytes, PROFILE_MAPPING);
 
-	proto_number(&profile->bytes, MAPPING_ID, 1);
-	proto_number(&profile->bytes, MAPPING_FILE, file);
-	proto_number(&profile->bytes, MAPPING_HAS_FUNCTIONS, 1);
-	proto_close(&profile->bytes, mark);
+	PROTO_MESSAGE(&profile->bytes, PROFILE_MAPPING) {
+		proto_number(&profile->bytes, MAPPING_ID, 1);
+		proto_number(&profile->bytes, MAPPING_FILE, file);
+		proto_number(&profile->bytes, MAPPING_HAS_FUNCTIONS, 1);
+	}
 	free(program);
 }
 
@@ -78,38 +78,35 @@ static void put_function(struct profile *profile, uint64_t id, const struct name
 	struct buffer *out = &profile->bytes;
 	const uint64_t index = add_string(profile, group->shown),
 		       file_index = file[0] ? add_string(profile, file) : 0;
-	size_t mark = proto_open(out, PROFILE_FUNCTION);
 
-	proto_number(out, FUNCTION_ID, id);
-	proto_number(out, FUNCTION_NAME, index);
-	if (file_index)
-		proto_number(out, FUNCTION_FILE, file_index);
-	proto_close(out, mark);
-	mark = proto_open(out, PROFILE_LOCATION);
-	proto_number(out, LOCATION_ID, id);
-	proto_number(out, LOCATION_MAPPING, 1);
-
-	const size_t line = proto_open(out, LOCATION_LINE);
-
-	proto_number(out, LINE_FUNCTION, id);
-	if (function && file_index && (function->flags & FUNCTION_AT_LINE))
-		proto_number(out, LINE_NUMBER, function->line);
-	proto_close(out, line);
-	proto_close(out, mark);
+	PROTO_MESSAGE(out, PROFILE_FUNCTION) {
+		proto_number(out, FUNCTION_ID, id);
+		proto_number(out, FUNCTION_NAME, index);
+		if (file_index)
+			proto_number(out, FUNCTION_FILE, file_index);
+	}
+	PROTO_MESSAGE(out, PROFILE_LOCATION) {
+		proto_number(out, LOCATION_ID, id);
+		proto_number(out, LOCATION_MAPPING, 1);
+		PROTO_MESSAGE(out, LOCATION_LINE) {
+			proto_number(out, LINE_FUNCTION, id);
+			if (function && file_index && (function->flags & FUNCTION_AT_LINE))
+				proto_number(out, LINE_NUMBER, function->line);
+		}
+	}
 	free(file);
 }
 
 static void put_sample(struct buffer *out, const struct call_tree *tree,
 		       const struct call_node *node, uint64_t count, uint64_t amount)
 {
-	const size_t mark = proto_open(out, PROFILE_SAMPLE);
-
-	for (const struct call_node *frame = node; frame > tree->nodes.items;
-	     frame = &tree->nodes.items[frame->parent])
-		proto_number(out, SAMPLE_LOCATION, frame->name + 1);
-	proto_number(out, SAMPLE_VALUE, count);
-	proto_number(out, SAMPLE_VALUE, amount);
-	proto_close(out, mark);
+	PROTO_MESSAGE(out, PROFILE_SAMPLE) {
+		for (const struct call_node *frame = node; frame > tree->nodes.items;
+		     frame = &tree->nodes.items[frame->parent])
+			proto_number(out, SAMPLE_LOCATION, frame->name + 1);
+		proto_number(out, SAMPLE_VALUE, count);
+		proto_number(out, SAMPLE_VALUE, amount);
+	}
 }
 
 static void put_gzipped(struct buffer *out, const struct buffer *bytes)

@@ -39,7 +39,7 @@ static inline void proto_string(struct buffer *out, uint32_t field, const char *
 	proto_bytes(out, field, text, strlen(text));
 }
 
-/* Opens a message. Returns the mark to close it with. */
+/* Returns the mark to close it with. */
 static inline size_t proto_open(struct buffer *out, uint32_t field)
 {
 	buffer_put_varint(out, field << 3 | WIRE_SIZED);
@@ -56,3 +56,8 @@ static inline void proto_close(struct buffer *out, size_t mark)
 		out->data[mark - PROTO_LENGTH_BYTES + i] =
 			(uint8_t)((size >> 7 * i & 0x7f) | (i + 1 < PROTO_LENGTH_BYTES ? 0x80 : 0));
 }
+
+/* The statement that follows writes what the field holds. It must not jump out. */
+#define PROTO_MESSAGE(out, field)                                                                  \
+	for (size_t mark_##field = proto_open(out, field); mark_##field;                           \
+	     proto_close(out, mark_##field), mark_##field = 0)

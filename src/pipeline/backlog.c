@@ -41,11 +41,9 @@ static uint64_t key_of(uint32_t class, uint32_t tid)
 static struct strand *strand_of(struct backlog *backlog, const struct chunk_header *header)
 {
 	const uint64_t key = key_of(header->class, header->tid);
-	struct strand *strand = map_get(&backlog->strands, key);
+	struct strand *strand = map_ensure(&backlog->strands, key, sizeof(*strand));
 
-	if (!strand)
-		map_put(&backlog->strands, key,
-			strand = memory_copy(&(struct strand){ .key = key }, sizeof(*strand)));
+	strand->key = key;
 	return strand;
 }
 
@@ -166,11 +164,10 @@ void backlog_note_exit(struct backlog *backlog, uint32_t tid, uint64_t time_ns)
 void backlog_forget(struct backlog *backlog, uint64_t time_ns)
 {
 	ARRAY(uint64_t) ended = { 0 };
-	struct strand *strand;
 
 	while (backlog->oldest && backlog->oldest->header.last_ns < time_ns)
 		drop_oldest(backlog);
-	for (size_t at = 0; (strand = map_next(&backlog->strands, &at));)
+	MAP_EACH(const struct strand, strand, backlog->strands)
 		if (strand->exit_ns && strand->exit_ns < time_ns)
 			ARRAY_PUSH(ended, strand->key);
 	/* Chunks are held in the order of their writing, so some of these may have one left. */
@@ -212,24 +209,25 @@ static void reopen(struct backlog *backlog, struct strand *strand, uint64_t time
 
 struct kept_span backlog_save(struct backlog *backlog, uint64_t from_ns, uint64_t now_ns)
 {
-	struct strand *strand;
-
 	backlog_forget(backlog, from_ns);
 	from_ns = MAX(from_ns, backlog->whole_from_ns);
 	for (const struct held *held = backlog->oldest; held; held = held->next)
 		now_ns = MAX(now_ns, held->header.last_ns);
 	/* A wait that began before the window belongs inside its callers. */
-	for (const struct held *held = backlog->oldest; held; held = held->next)
-		if ((strand = map_get(&backlog->strands,
-				      key_of(CALLS_OF_PROGRAM, held->header.tid))) &&
-		    strand->last_dropped &&
+	for (const struct held *held = backlog->oldest; held; held = held->next) {
+		struct strand *strand =
+			map_get(&backlog->strands, key_of(CALLS_OF_PROGRAM, held->header.tid));
+
+		if (strand && strand->last_dropped &&
 		    (!strand->held_from_ns || held->header.first_ns < strand->held_from_ns))
 			strand->held_from_ns = held->header.first_ns;
+	}
 	while (backlog->oldest) {
 		struct held *held = take_oldest(backlog);
 
 		if (held->header.kind == CHUNK_CALLS) {
-			strand = strand_of(backlog, &held->header);
+			struct strand *strand = strand_of(backlog, &held->header);
+
 			if (strand->last_dropped)
 				reopen(backlog, strand, MIN(from_ns, held->header.first_ns));
 			strand->saved_until_ns = now_ns;
@@ -238,7 +236,7 @@ struct kept_span backlog_save(struct backlog *backlog, uint64_t from_ns, uint64_
 		free(held);
 	}
 	/* A task that has waited since before the window still shows where. */
-	for (size_t at = 0; (strand = map_next(&backlog->strands, &at));) {
+	MAP_EACH(struct strand, strand, backlog->strands) {
 		if (strand->last_dropped && (!strand->exit_ns || strand->exit_ns > from_ns)) {
 			reopen(backlog, strand, from_ns);
 			strand->saved_until_ns = now_ns;

@@ -334,10 +334,8 @@ static void take_step(struct call_events *events, struct thread *thread, uint32_
 void call_events_take(struct call_events *events, uint32_t tid, const struct batch *batch,
 		      const struct step *first, const struct step *end)
 {
-	struct thread *thread = map_get(&events->threads, tid);
+	struct thread *thread = map_ensure(&events->threads, tid, sizeof(*thread));
 
-	if (!thread)
-		map_put(&events->threads, tid, thread = memory_zeroed(1, sizeof(*thread)));
 	for (; first < end; first++)
 		take_step(events, thread, tid, batch, first);
 }

@@ -293,16 +293,15 @@ void feed_hear_calls(void *context, const struct chunk_header *header, const str
 		     const struct buffer *noise)
 {
 	struct feed *feed = context;
-	struct call_decoder *decoder = map_get(&feed->decoders, header->tid);
 	struct step steps[DECODED_STEPS];
 
 	if (header->class != CALLS_OF_PROGRAM)
 		return;
-	if (!decoder)
-		map_put(&feed->decoders, header->tid,
-			decoder = memory_copy(&(struct call_decoder){ .catalog = feed->catalog,
-								      .keeps_values = true },
-					      sizeof(*decoder)));
+
+	struct call_decoder *decoder = map_ensure(&feed->decoders, header->tid, sizeof(*decoder));
+
+	decoder->catalog = feed->catalog;
+	decoder->keeps_values = true;
 	call_decoder_give(decoder, header, payload, noise);
 	for (size_t count;
 	     !feed->is_full &&

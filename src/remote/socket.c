@@ -10,16 +10,12 @@
 
 #include "base/duration.h"
 #include "base/file.h"
+#include "base/text.h"
 
 enum {
 	SOCKET_FLAGS = SOCK_NONBLOCK | SOCK_CLOEXEC,
 	KEEPALIVE_IDLE_S = 60
 };
-
-static bool is_number(const char *text)
-{
-	return text[0] && !text[strspn(text, "0123456789")];
-}
 
 bool endpoint_parse(struct endpoint *endpoint, const char *text)
 {
@@ -34,12 +30,12 @@ bool endpoint_parse(struct endpoint *endpoint, const char *text)
 	} else if (colon && colon == strchr(text, ':')) {
 		port = colon + 1;
 		length = (size_t)(colon - text);
-	} else if (is_number(text)) {
+	} else if (text_is_digits(text)) {
 		port = text;
 		length = 0;
 	}
 	if (length >= sizeof(endpoint->host) || (!length && !port) ||
-	    (port && (!is_number(port) || strtoull(port, NULL, 10) > UINT16_MAX)))
+	    (port && (!text_is_digits(port) || strtoull(port, NULL, 10) > UINT16_MAX)))
 		return false;
 	if (length)
 		snprintf(endpoint->host, sizeof(endpoint->host), "%.*s", (int)length, text);

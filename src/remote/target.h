@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/text.h"
 #include "remote/socket.h"
 
 /* With no host, it is loopback. Anything that has a slash, or no port, is a path. */
@@ -11,8 +12,7 @@ static inline bool target_is_tcp(const char *target, struct endpoint *endpoint)
 	const char *colon = strrchr(target, ':'), *port = colon ? colon + 1 : target;
 
 	*endpoint = (struct endpoint){ LOOPBACK };
-	return !strchr(target, '/') && port[0] && !port[strspn(port, "0123456789")] &&
-	       endpoint_parse(endpoint, target);
+	return !strchr(target, '/') && text_is_digits(port) && endpoint_parse(endpoint, target);
 }
 
 /* Opens a device, a socket or a pipe. A terminal is made to pass every byte. */

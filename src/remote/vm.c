@@ -91,7 +91,7 @@ int vm_find(struct vm *vm, const char *id, struct error *error)
 	size_t found = 0;
 
 	*vm = (struct vm){ 0 };
-	if (id[0] && !id[strspn(id, "0123456789")] && strlen(id) < sizeof("4194304") &&
+	if (text_is_digits(id) && strlen(id) < sizeof("4194304") &&
 	    proc_task_read((pid_t)strtol(id, NULL, 10), &task) == 0)
 		vm->pid = task.pid;
 	else

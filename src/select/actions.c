@@ -37,11 +37,11 @@ static const struct {
 
 static bool parse_count(const char *text, uint32_t highest, uint32_t *count)
 {
-	char *end;
-	const unsigned long value = strtoul(text, &end, 10);
+	uint64_t value;
+	const bool is_valid = text_parse_number(text, 0, highest, &value);
 
 	*count = (uint32_t)value;
-	return isdigit((unsigned char)*text) && !*end && value <= highest;
+	return is_valid;
 }
 
 static const char *parse_reading(const char *text, struct marks *marks)

@@ -20,12 +20,11 @@ static void selected_free(void *first)
 static const struct tracepoint *tracepoint_named(const struct tracepoints *formats,
 						 const char *name)
 {
-	const struct tracepoint *tracepoint = NULL;
-
-	for (size_t at = 0; formats && (tracepoint = map_next(&formats->by_id, &at)) &&
-			    strcmp(tracepoint->schema.name, name) != 0;)
-		continue;
-	return tracepoint;
+	if (formats)
+		MAP_EACH(const struct tracepoint, tracepoint, formats->by_id)
+			if (strcmp(tracepoint->schema.name, name) == 0)
+				return tracepoint;
+	return NULL;
 }
 
 static int compile(const struct selected *selected, struct typed_text source, bool is_number,
@@ -142,9 +141,7 @@ struct selected *selection_for(struct selection *selection, const struct schema 
 
 void selection_free(struct selection *selection)
 {
-	void *first;
-
-	for (size_t at = 0; (first = map_next(&selection->by_schema, &at));)
+	MAP_EACH(void, first, selection->by_schema)
 		if (first != selection)
 			selected_free(first);
 	ARRAY_EACH(kind, selection->kinds) {

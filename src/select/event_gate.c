@@ -10,10 +10,8 @@ struct history {
 
 void event_gate_note(struct event_gate *gate, uint32_t tid, uint64_t time_ns, uint64_t shortest_ns)
 {
-	struct history *history = map_get(&gate->tasks, tid);
+	struct history *history = map_ensure(&gate->tasks, tid, sizeof(*history));
 
-	if (!history)
-		map_put(&gate->tasks, tid, history = memory_zeroed(1, sizeof(*history)));
 	ARRAY_PUSH(history->changes, (struct change){ time_ns, shortest_ns });
 }
 

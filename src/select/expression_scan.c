@@ -186,25 +186,25 @@ static bool take_type_word(const char *word, enum type *type, bool *is_unsigned)
 	static const struct {
 		const char *names;
 		enum type type;
-	} types[] = { { " char s8 int8_t ", TYPE_I8 },
-		      { " u8 uint8_t ", TYPE_U8 },
-		      { " short s16 int16_t ", TYPE_I16 },
-		      { " u16 uint16_t ", TYPE_U16 },
-		      { " s32 int32_t pid_t ", TYPE_I32 },
-		      { " u32 uint32_t ", TYPE_U32 },
-		      { " long s64 int64_t ssize_t ", TYPE_I64 },
-		      { " u64 uint64_t size_t void ", TYPE_U64 },
-		      { " bool _Bool ", TYPE_BOOL } };
-	char *spaced = string_format(" %s ", word + (text_starts_with(word, "__") ? 2 : 0));
-	bool is_known = strstr(" int signed unsigned const ", spaced);
+	} types[] = { { "char s8 int8_t", TYPE_I8 },
+		      { "u8 uint8_t", TYPE_U8 },
+		      { "short s16 int16_t", TYPE_I16 },
+		      { "u16 uint16_t", TYPE_U16 },
+		      { "s32 int32_t pid_t", TYPE_I32 },
+		      { "u32 uint32_t", TYPE_U32 },
+		      { "long s64 int64_t ssize_t", TYPE_I64 },
+		      { "u64 uint64_t size_t void", TYPE_U64 },
+		      { "bool _Bool", TYPE_BOOL } };
+	const char *bare = word + (text_starts_with(word, "__") ? 2 : 0);
 
 	*is_unsigned |= strcmp(word, "unsigned") == 0;
 	for (size_t i = 0; i < COUNT_OF(types); i++) {
-		is_known |= strstr(types[i].names, spaced) != NULL;
-		*type = strstr(types[i].names, spaced) ? types[i].type : *type;
+		if (text_is_word_of(bare, types[i].names)) {
+			*type = types[i].type;
+			return true;
+		}
 	}
-	free(spaced);
-	return is_known;
+	return text_is_word_of(bare, "int signed unsigned const");
 }
 
 bool scan_type(struct scanner *scanner, enum type *type)

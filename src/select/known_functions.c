@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "base/text.h"
 #include "select/value_specs.h"
 
 /* Formats are those of -A. A buffer that the function fills is a pointer, not a string. */
@@ -146,14 +147,9 @@ static const struct known_functions {
 
 static const struct known_functions *find(const char *symbol)
 {
-	const size_t length = strlen(symbol);
-
-	for (const struct known_functions *row = known; length && row < known + COUNT_OF(known);
-	     row++)
-		for (const char *at = row->names; (at = strstr(at, symbol)); at++)
-			if ((at == row->names || at[-1] == ' ') &&
-			    (!at[length] || at[length] == ' '))
-				return row;
+	for (size_t i = 0; i < COUNT_OF(known); i++)
+		if (text_is_word_of(symbol, known[i].names))
+			return &known[i];
 	return NULL;
 }
 

@@ -110,8 +110,8 @@ static void check_syntax(struct scanner *scanner, struct selector *selector,
 static void set_value(struct scanner *scanner, struct selector *selector, const char *name,
 		      const char *value, const char *place)
 {
-	char *end, *bare = unquoted(value);
-	const uint64_t number = strtoull(value, &end, 10);
+	char *bare = unquoted(value);
+	uint64_t *number = name[0] == 'n' ? &selector->limit : &selector->max_stack;
 	char **text = strcmp(name, "alias") == 0  ? &selector->alias
 		      : strcmp(name, "push") == 0 ? &selector->push
 		      : strcmp(name, "pull") == 0 ? &selector->pull
@@ -129,10 +129,8 @@ static void set_value(struct scanner *scanner, struct selector *selector, const 
 			selector->cpus ? selector->cpus : memory_zeroed(1, sizeof(struct cpus));
 		if (!cpus_parse(selector->cpus, bare))
 			scan_fail(scanner, place, "cpus must be a list such as 0,2-3");
-	} else if (!isdigit((unsigned char)value[0]) || *end || !number) {
+	} else if (!text_parse_number(value, 1, UINT64_MAX, number)) {
 		scan_fail(scanner, place, "%s must be a number from 1", name);
-	} else {
-		*(name[0] == 'n' ? &selector->limit : &selector->max_stack) = number;
 	}
 	free(bare);
 }

@@ -13,11 +13,7 @@ void trace_switches_add(struct trace_switches *switches, uint32_t rules, uint64_
 		ARRAY_PUSH(switches->list, (struct trace_switch){ time_ns, rules & RULE_TRACE_ON });
 }
 
-static int by_time(const void *a, const void *b)
-{
-	return COMPARE(((const struct trace_switch *)a)->time_ns,
-		       ((const struct trace_switch *)b)->time_ns);
-}
+DEFINE_ORDER(by_time, struct trace_switch, time_ns)
 
 void trace_switches_sort(struct trace_switches *switches)
 {

@@ -53,14 +53,13 @@ static int find_class(struct chosen *item, struct error *error)
 
 static int parse_terms(struct chosen *item, char *terms, struct error *error)
 {
-	for (char *value, *end = NULL; (value = strsep(&terms, ",")) && value[0];) {
+	for (char *value; (value = strsep(&terms, ",")) && value[0];) {
 		const char *name = strsep(&value, "=");
 		uint64_t *number = strcmp(name, "nr") == 0	    ? &item->limit
 				   : strcmp(name, "max-stack") == 0 ? &item->max_stack
 								    : NULL;
 
-		if (!number || !value || !isdigit((unsigned char)value[0]) ||
-		    !(*number = strtoull(value, &end, 10)) || *end)
+		if (!number || !value || !text_parse_number(value, 1, UINT64_MAX, number))
 			return error_set(error, EINVAL,
 					 "cannot use the term '%s' of %s: it must be nr=COUNT or "
 					 "max-stack=DEPTH",

@@ -21,11 +21,11 @@ bool value_spec_is_meant(const char *word)
 static bool parse_number(const char *text, unsigned long lowest, unsigned long highest,
 			 uint16_t *number)
 {
-	char *end;
-	const unsigned long value = strtoul(text, &end, 10);
+	uint64_t value;
+	const bool is_valid = text_parse_number(text, lowest, highest, &value);
 
 	*number = (uint16_t)value;
-	return isdigit((unsigned char)*text) && !*end && value >= lowest && value <= highest;
+	return is_valid;
 }
 
 static const char *parse_size(const char *text, struct value_spec *spec)

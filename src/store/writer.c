@@ -253,17 +253,14 @@ static void flush_lane(struct store_writer *writer, struct lane *lane)
 static void append_event(struct store_writer *writer, const struct event *event)
 {
 	const uint64_t key = (uint64_t)event->schema->class << 32 | event->tid;
-	struct lane *lane = map_get(&writer->lanes, key);
+	struct lane *lane = map_ensure(&writer->lanes, key, sizeof(*lane));
 
-	if (!lane) {
-		lane = memory_zeroed(1, sizeof(*lane));
-		lane->header = (struct chunk_header){ .kind = CHUNK_EVENTS,
-						      .class = (uint16_t)event->schema->class,
-						      .tid = event->tid };
-		map_put(&writer->lanes, key, lane);
-	}
-	if (lane->header.count++ == 0)
+	if (lane->header.count++ == 0) {
+		lane->header.kind = CHUNK_EVENTS;
+		lane->header.class = (uint16_t)event->schema->class;
+		lane->header.tid = event->tid;
 		lane->previous_ns = lane->header.first_ns = lane->header.last_ns = event->time_ns;
+	}
 	event_encode(&lane->bytes, event, schema_id(writer, event->schema), lane->previous_ns);
 	lane->previous_ns = event->time_ns;
 	lane->header.last_ns = MAX(lane->header.last_ns, event->time_ns + event->duration_ns);
@@ -308,10 +305,8 @@ void store_writer_rotate(struct store_writer *writer, uint32_t keep)
 
 void store_writer_flush(struct store_writer *writer)
 {
-	struct lane *lane;
-
 	flush_names(writer);
-	for (size_t at = 0; (lane = map_next(&writer->lanes, &at));)
+	MAP_EACH(struct lane, lane, writer->lanes)
 		flush_lane(writer, lane);
 	map_free(&writer->lanes, free_lane);
 }

@@ -49,17 +49,15 @@ static void index_function(struct unit *unit, Dwarf_Die *die)
 /* NOLINTNEXTLINE(misc-no-recursion) */
 static void index_children(struct unit *unit, Dwarf_Die *parent, unsigned depth)
 {
-	Dwarf_Die die;
-
-	for (int status = dwarf_child(parent, &die); status == 0 && depth < NESTING_LIMIT;
-	     status = dwarf_siblingof(&die, &die)) {
+	if (depth >= NESTING_LIMIT)
+		return;
+	DIE_EACH_CHILD(die, parent) {
 		const int tag = dwarf_tag(&die);
 
 		if (tag == DW_TAG_subprogram)
 			index_function(unit, &die);
 		if (tag == DW_TAG_subprogram || tag == DW_TAG_namespace || tag == DW_TAG_module ||
-		    tag == DW_TAG_structure_type || tag == DW_TAG_class_type ||
-		    tag == DW_TAG_union_type || tag == DW_TAG_enumeration_type ||
+		    tag_is_aggregate(tag) || tag == DW_TAG_enumeration_type ||
 		    tag == DW_TAG_lexical_block)
 			index_children(unit, &die, depth + 1);
 	}

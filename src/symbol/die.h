@@ -11,3 +11,8 @@ uint64_t die_number(Dwarf_Die *die, unsigned name);
 const char *die_name(Dwarf_Die *die); /* or "" */
 uint64_t die_size(Dwarf_Die *type);
 bool tag_is_aggregate(int tag);
+
+/* Declares `child` as each child of the parent in turn. */
+#define DIE_EACH_CHILD(child, parent)                                                              \
+	for (Dwarf_Die child, *at_##child = dwarf_child(parent, &(child)) ? NULL : &(child);       \
+	     at_##child; at_##child = dwarf_siblingof(&(child), &(child)) ? NULL : &(child))

@@ -33,12 +33,11 @@ static bool find_named(struct jit_code *code, uint64_t address, struct place *pl
 static void update(struct jit_code *code, bool is_last)
 {
 	struct map left = { 0 };
-	struct jit_miss *miss;
 	struct place place;
 
 	if (!jit_map_update(code->map, &code->file.symbols, is_last))
 		return;
-	for (size_t at = 0; (miss = map_next(&code->misses, &at));) {
+	MAP_EACH(struct jit_miss, miss, code->misses) {
 		if (!find_named(code, miss->address, &place)) {
 			map_put(&left, miss->address, miss);
 			continue;
@@ -70,8 +69,6 @@ void jit_code_find(struct jit_code *code, uint64_t address, struct place *place)
 	update(code, false);
 	if (find_named(code, address, place))
 		return;
-	if (!map_get(&code->misses, address))
-		map_put(&code->misses, address,
-			memory_copy(&(struct jit_miss){ address }, sizeof(struct jit_miss)));
-	place->jit_miss = map_get(&code->misses, address);
+	place->jit_miss = map_ensure(&code->misses, address, sizeof(struct jit_miss));
+	place->jit_miss->address = address;
 }

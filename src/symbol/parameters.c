@@ -18,13 +18,8 @@ struct parameter {
 	struct argument_place places[CONVENTION_COUNT];
 };
 
-struct parameters {
-	ARRAY(struct parameter) all;
-};
-
-struct dies {
-	ARRAY(Dwarf_Die) all;
-};
+typedef ARRAY(struct parameter) parameter_list;
+typedef ARRAY(Dwarf_Die) die_list;
 
 static Dwarf_Die origin_of(Dwarf_Die *die)
 {
@@ -36,44 +31,39 @@ static Dwarf_Die origin_of(Dwarf_Die *die)
 		       : *die;
 }
 
-static void list_dies(Dwarf_Die *function, struct dies *list)
+static void list_dies(Dwarf_Die *function, die_list *list)
 {
-	Dwarf_Die die, packed;
-
-	for (int status = dwarf_child(function, &die); status == 0;
-	     status = dwarf_siblingof(&die, &die)) {
+	DIE_EACH_CHILD(die, function) {
 		if (dwarf_tag(&die) == DW_TAG_formal_parameter)
-			ARRAY_PUSH(list->all, die);
-		for (status = dwarf_tag(&die) == DW_TAG_GNU_formal_parameter_pack
-				      ? dwarf_child(&die, &packed)
-				      : 1;
-		     status == 0; status = dwarf_siblingof(&packed, &packed))
-			ARRAY_PUSH(list->all, packed);
+			ARRAY_PUSH(*list, die);
+		else if (dwarf_tag(&die) == DW_TAG_GNU_formal_parameter_pack)
+			DIE_EACH_CHILD(packed, &die)
+				ARRAY_PUSH(*list, packed);
 	}
 }
 
 /* A specialised function lists its parameters in another order, and perhaps not all. */
-static Dwarf_Die *instance_of(const Dwarf_Die *declared, const struct dies *own)
+static Dwarf_Die *instance_of(const Dwarf_Die *declared, const die_list *own)
 {
-	ARRAY_EACH(die, own->all)
+	ARRAY_EACH(die, *own)
 		if (origin_of(die).addr == declared->addr)
 			return die;
 	return NULL;
 }
 
 static void list_parameters(Dwarf_Die *function, uint64_t entry, const struct type_store *store,
-			    struct parameters *list)
+			    parameter_list *list)
 {
-	struct dies own = { 0 }, declared = { 0 };
+	die_list own = { 0 }, declared = { 0 };
 	Dwarf_Die origin = origin_of(function), type;
 
 	list_dies(function, &own);
 	list_dies(&origin, &declared);
-	ARRAY_EACH(die, declared.all) {
+	ARRAY_EACH(die, declared) {
 		Dwarf_Die *instance = origin.addr == function->addr ? die : instance_of(die, &own);
 		/* gcc declares some for a constructor, which only some of its variants take. */
-		const bool is_absent = !instance && dwarf_hasattr(die, DW_AT_artificial) &&
-				       die != declared.all.items;
+		const bool is_absent =
+			!instance && dwarf_hasattr(die, DW_AT_artificial) && die != declared.items;
 
 		if (is_absent || !value_type_of(die, &type))
 			continue;
@@ -83,27 +73,27 @@ static void list_parameters(Dwarf_Die *function, uint64_t entry, const struct ty
 
 		if (instance)
 			parameter.location = entry_location_of(function, instance, entry);
-		ARRAY_PUSH(list->all, parameter);
+		ARRAY_PUSH(*list, parameter);
 	}
-	free(own.all.items);
-	free(declared.all.items);
+	free(own.items);
+	free(declared.items);
 }
 
-static bool lacks_locations(const struct parameters *list)
+static bool lacks_locations(const parameter_list *list)
 {
-	ARRAY_EACH(parameter, list->all)
+	ARRAY_EACH(parameter, *list)
 		if (parameter->passing.size && (parameter->location.kind == LOCATION_NONE ||
 						parameter->location.kind == LOCATION_CONSTANT))
 			return true;
 	return false;
 }
 
-static void place_all(struct parameters *list, const struct passing *result)
+static void place_all(parameter_list *list, const struct passing *result)
 {
 	for (enum convention convention = 0; convention < CONVENTION_COUNT; convention++) {
 		struct argument_placer placer = argument_placer_for(convention, result);
 
-		ARRAY_EACH(parameter, list->all)
+		ARRAY_EACH(parameter, *list)
 			parameter->places[convention] =
 				argument_placer_next(&placer, parameter->passing);
 	}
@@ -129,10 +119,10 @@ static bool contradicts(const struct parameter *parameter, enum convention conve
 	       (location->place != place->place || location->at != place->at);
 }
 
-static bool fits(const struct parameters *list, const struct call_rules *rules,
+static bool fits(const parameter_list *list, const struct call_rules *rules,
 		 enum convention convention)
 {
-	ARRAY_EACH(parameter, list->all)
+	ARRAY_EACH(parameter, *list)
 		if (contradicts(parameter, convention) &&
 		    !(rules->has_stale_entry && is_in_register(&parameter->location)))
 			return false;
@@ -163,9 +153,9 @@ static bool place_by_convention(struct value_spec *spec, struct argument_place p
 }
 
 /* After `a = b` at the very start, LLVM gives both the place of b. */
-static bool shares_register(const struct parameter *parameter, const struct parameters *list)
+static bool shares_register(const struct parameter *parameter, const parameter_list *list)
 {
-	ARRAY_EACH(other, list->all)
+	ARRAY_EACH(other, *list)
 		if (other != parameter && is_in_register(&other->location) &&
 		    other->location.place == parameter->location.place &&
 		    other->location.at == parameter->location.at)
@@ -173,7 +163,7 @@ static bool shares_register(const struct parameter *parameter, const struct para
 	return false;
 }
 
-static bool place_by_location(struct parameter *parameter, const struct parameters *list,
+static bool place_by_location(struct parameter *parameter, const parameter_list *list,
 			      const struct call_rules *rules)
 {
 	const struct entry_location *location = &parameter->location;
@@ -215,10 +205,10 @@ static bool may_be_moved(const struct parameter *parameter, const struct call_ru
 		(parameter->passing.is_aggregate && parameter->passing.way != PASS_REGISTERS));
 }
 
-static void read_arguments(struct parameters *list, const struct call_rules *rules, bool has_doubt,
+static void read_arguments(parameter_list *list, const struct call_rules *rules, bool has_doubt,
 			   struct signature *signature)
 {
-	ARRAY_EACH(parameter, list->all) {
+	ARRAY_EACH(parameter, *list) {
 		struct value_spec *spec = &parameter->spec;
 		const bool is_disputed = contradicts(parameter, rules->convention);
 		bool is_placed;
@@ -260,7 +250,7 @@ static struct value_spec result_of(Dwarf_Die *type, struct passing passing,
 void parameters_read(Dwarf_Die *function, uint64_t entry, const char *symbol,
 		     const struct type_store *store, struct signature *signature)
 {
-	struct parameters list = { 0 };
+	parameter_list list = { 0 };
 	struct passing result = { 0 };
 	Dwarf_Die type;
 
@@ -284,5 +274,5 @@ void parameters_read(Dwarf_Die *function, uint64_t entry, const char *symbol,
 		       signature);
 	if (signature->has_result)
 		signature->result = result_of(&type, result, &rules, store);
-	free(list.all.items);
+	free(list.items);
 }

@@ -14,10 +14,9 @@ enum {
 static bool form_by_members(Dwarf_Die *type, enum string_form *form)
 {
 	unsigned pointers = 0, lengths = 0;
-	Dwarf_Die member, inner;
+	Dwarf_Die inner;
 
-	for (int status = dwarf_child(type, &member); status == 0;
-	     status = dwarf_siblingof(&member, &member)) {
+	DIE_EACH_CHILD(member, type) {
 		if (dwarf_tag(&member) != DW_TAG_member ||
 		    dwarf_hasattr(&member, DW_AT_declaration) || !value_type_of(&member, &inner))
 			continue;

@@ -18,12 +18,10 @@ static const struct constant_set *read_enum(Dwarf_Die *type, const struct type_s
 		       mask = size && size < 8 ? (UINT64_C(1) << 8 * size) - 1 : UINT64_MAX;
 	ARRAY(struct constant) items = { 0 };
 	bool is_flags = true;
-	Dwarf_Die die;
 
 	if (set)
 		return set;
-	for (int status = dwarf_child(type, &die); status == 0;
-	     status = dwarf_siblingof(&die, &die)) {
+	DIE_EACH_CHILD(die, type) {
 		const uint64_t value = die_number(&die, DW_AT_const_value) & mask;
 
 		if (dwarf_tag(&die) != DW_TAG_enumerator)

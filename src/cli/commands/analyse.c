@@ -76,7 +76,6 @@ static int parse_options(struct analysis_options *made, const struct arguments *
 						"call",	 "call-delay", NULL };
 	const char *const *given = arguments->last;
 	size_t pairing = 0;
-	int result;
 
 	made->key = given[ANALYSE_KEY];
 	made->is_json = given[TRACE_JSON];
@@ -85,20 +84,16 @@ static int parse_options(struct analysis_options *made, const struct arguments *
 	made->cycles = given[ANALYSE_CYCLE];
 	made->hides_quiet = given[ANALYSE_ONLY_THAN];
 	made->max_events = UINT64_MAX;
-	if ((result = arguments_duration(arguments, ANALYSE_INTERVAL, NS_PER_MS, &made->interval_ns,
-					 error)) < 0 ||
-	    (result = arguments_number(arguments, ANALYSE_COUNT, 1, UINT64_MAX, &made->max_events,
-				       error)) < 0 ||
-	    (result = arguments_choice(arguments, ANALYSE_PAIRING, pairings, &pairing, error)) <
+	if (arguments_duration(arguments, ANALYSE_INTERVAL, NS_PER_MS, &made->interval_ns, error) <
 		    0 ||
-	    (result = parse_amount(arguments, ANALYSE_THAN, &made->than, &made->has_than, error)) <
+	    arguments_number(arguments, ANALYSE_COUNT, 1, UINT64_MAX, &made->max_events, error) <
 		    0 ||
-	    (result = parse_amount(arguments, ANALYSE_ONLY_THAN, &made->than, &made->has_than,
-				   error)) < 0 ||
-	    (result = parse_amount(arguments, ANALYSE_LOWER, &made->lower, &made->has_lower,
-				   error)) < 0 ||
-	    (result = parse_detail(&made->detail, given[ANALYSE_DETAIL], error)) < 0)
-		return result;
+	    arguments_choice(arguments, ANALYSE_PAIRING, pairings, &pairing, error) < 0 ||
+	    parse_amount(arguments, ANALYSE_THAN, &made->than, &made->has_than, error) < 0 ||
+	    parse_amount(arguments, ANALYSE_ONLY_THAN, &made->than, &made->has_than, error) < 0 ||
+	    parse_amount(arguments, ANALYSE_LOWER, &made->lower, &made->has_lower, error) < 0 ||
+	    parse_detail(&made->detail, given[ANALYSE_DETAIL], error) < 0)
+		return -EINVAL;
 	made->pairing = (enum pairing)pairing;
 	return made->detail.is_on && !made->has_than && !made->has_lower
 		       ? error_set(error, EINVAL, "--detail needs --than, --only-than or --lower")
@@ -159,18 +154,14 @@ static int add_stages(struct analyser_run *run, const struct arguments *argument
 static int follow_heap(struct analyser_run *run, const struct arguments *arguments,
 		       struct error *error)
 {
-	static const enum option_id of_events[] = { OPTION_DATA, ANALYSE_COUNT, TRACE_RING,
-						    OPTION_STRSIZE, OPTION_CLOCK_OFFSET };
-
-	for (size_t i = 0; i < COUNT_OF(of_events); i++)
-		if (arguments->last[of_events[i]])
-			return error_set(error, EINVAL,
-					 "cannot use --%s unless you give the events, with --alloc "
-					 "and --free",
-					 option_table[of_events[i]].name);
-
+	static const enum option_id of_events[] = { OPTION_DATA,	 ANALYSE_COUNT,
+						    TRACE_RING,		 OPTION_STRSIZE,
+						    OPTION_CLOCK_OFFSET, OPTION_COUNT };
 	const struct pid_list *processes = &run->plan.targets.processes;
 
+	if (arguments_refuse(arguments, of_events,
+			     "unless you give the events, with --alloc and --free", error) < 0)
+		return -EINVAL;
 	run->options.heap = heap_create(
 		&(struct heap_options){ .pid = processes->pids.count ? processes->pids.items[0] : 0,
 					.keeps_threads_apart = run->options.per_instance });
@@ -206,7 +197,8 @@ static int parse_selectors(struct analyser_run *run, const struct analyser *anal
 static int parse_sources(struct analyser_run *run, const struct arguments *arguments,
 			 struct error *error)
 {
-	static const enum option_id of_live[] = { OPTION_STRSIZE, OPTION_TREE, OPTION_CGROUP };
+	static const enum option_id of_live[] = { OPTION_STRSIZE, OPTION_TREE, OPTION_CGROUP,
+						  OPTION_COUNT };
 	struct trace_plan *plan = &run->plan;
 	struct tasks_options *tasks = &plan->tasks;
 
@@ -218,10 +210,8 @@ static int parse_sources(struct analyser_run *run, const struct arguments *argum
 			error, EINVAL,
 			"cannot both read %s and run %s (to record events, use `weft record -E`)",
 			plan->input, *arguments->rest);
-	for (size_t i = 0; plan->input && i < COUNT_OF(of_live); i++)
-		if (arguments->last[of_live[i]])
-			return error_set(error, EINVAL, "cannot use --%s when reading a file",
-					 option_table[of_live[i]].name);
+	if (plan->input && arguments_refuse(arguments, of_live, "when reading a file", error) < 0)
+		return -EINVAL;
 
 	int result = trace_targets_parse(&plan->targets, arguments, !plan->input, error);
 
@@ -230,7 +220,7 @@ static int parse_sources(struct analyser_run *run, const struct arguments *argum
 		result = trace_plan_parse_strsize(arguments, &tasks->data_bytes, error);
 	run->options.is_by_cpu =
 		plan->targets.is_machine || (plan->targets.has_cpus && plan->input);
-	if (result == 0 && arguments->last[TRACE_CALL_GRAPH])
+	if (result == 0)
 		result =
 			trace_plan_parse_stacks(arguments->last[TRACE_CALL_GRAPH], TASKS_PIECES_END,
 						&tasks->stacks, &tasks->stack_bytes, error);

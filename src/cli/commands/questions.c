@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/options/filters.h"
 #include "view/sql/sql.h"
@@ -19,9 +20,7 @@ enum {
 static int parse_at(const char *text, const struct reading *reading, uint64_t *ns,
 		    struct error *error)
 {
-	const size_t digits = text ? strspn(text, "0123456789") : 0;
-
-	if (digits >= NANOSECOND_DIGITS && !text[digits])
+	if (text && text_is_digits(text) && strlen(text) >= NANOSECOND_DIGITS)
 		*ns = strtoull(text, NULL, 10);
 	else if (text && (!text[0] || !filters_parse_moment(text, strlen(text), reading, ns)))
 		return error_set(error, EINVAL,

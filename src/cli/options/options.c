@@ -282,3 +282,13 @@ int arguments_directory(const struct arguments *arguments, enum option_id id, st
 	return code ? error_system(error, code, "cannot use --%s '%s'", option_table[id].name, path)
 		    : 0;
 }
+
+int arguments_refuse(const struct arguments *arguments, const enum option_id *ids,
+		     const char *context, struct error *error)
+{
+	for (; *ids != OPTION_COUNT; ids++)
+		if (arguments->last[*ids])
+			return error_set(error, EINVAL, "cannot use --%s %s",
+					 option_table[*ids].name, context);
+	return 0;
+}

@@ -46,3 +46,7 @@ int arguments_choice(const struct arguments *arguments, enum option_id id, const
 int arguments_size(const struct arguments *arguments, enum option_id id, uint64_t *bytes,
 		   struct error *error);
 int arguments_directory(const struct arguments *arguments, enum option_id id, struct error *error);
+
+/* Fails if any of these, up to OPTION_COUNT, was given. `context` ends the message. */
+int arguments_refuse(const struct arguments *arguments, const enum option_id *ids,
+		     const char *context, struct error *error);

@@ -64,7 +64,7 @@ static bool *flag_named(struct perf_config *config, const char *key)
 static const char *apply(struct perf_config *config, const char *key, char *value)
 {
 	bool *flag = flag_named(config, key);
-	char *end;
+	uint64_t columns;
 
 	if (flag) {
 		*flag = !value ||
@@ -76,13 +76,9 @@ static const char *apply(struct perf_config *config, const char *key, char *valu
 			       : "yes or no";
 	}
 	if (strcmp(key, "args_alignment") == 0) {
-		const unsigned long columns = value ? strtoul(value, &end, 10) : 0;
-
+		if (!value || !text_parse_number(value, 0, ALIGNMENT_LIMIT, &columns))
+			return "a number from 0 to 1000";
 		config->layout.alignment = (uint32_t)columns;
-		return value && isdigit((unsigned char)*value) && !*end &&
-				       columns <= ALIGNMENT_LIMIT
-			       ? NULL
-			       : "a number from 0 to 1000";
 	}
 	if (strcmp(key, "tracepoint_beautifiers") == 0) {
 		config->prints_tracepoints = value && strcasecmp(value, "libtraceevent") == 0;

@@ -45,7 +45,6 @@ int profile_options_parse(struct sampler_options *options, struct perf_specs *sp
 {
 	const char *const *given = arguments->last;
 	uint64_t ring_bytes = RING_BYTES;
-	int result;
 
 	*options = (struct sampler_options){ specs,
 					     given[PERF_PERIOD] ? 0 : FREQUENCY,
@@ -60,18 +59,15 @@ int profile_options_parse(struct sampler_options *options, struct perf_specs *sp
 	if (given[PERF_FREQUENCY] && given[PERF_PERIOD])
 		return error_set(error, EINVAL, "give -F or -c, but not both");
 
-	if ((result = arguments_number(arguments, PERF_FREQUENCY, 1, INT32_MAX, &options->frequency,
-				       error)) < 0 ||
-	    (result = arguments_number(arguments, PERF_PERIOD, 1, INT64_MAX, &options->period,
-				       error)) < 0 ||
-	    (result = trace_plan_parse_ring(arguments, PERF_RING, &ring_bytes, error)) < 0 ||
+	if (arguments_number(arguments, PERF_FREQUENCY, 1, INT32_MAX, &options->frequency, error) <
+		    0 ||
+	    arguments_number(arguments, PERF_PERIOD, 1, INT64_MAX, &options->period, error) < 0 ||
+	    trace_plan_parse_ring(arguments, PERF_RING, &ring_bytes, error) < 0 ||
 	    (given[PERF_CLOCK] &&
-	     (result = perf_clock_parse(given[PERF_CLOCK], &options->clock, error)) < 0) ||
-	    (given[PERF_CALL_GRAPH] &&
-	     (result = trace_plan_parse_stacks(given[PERF_CALL_GRAPH], SAMPLER_STACK_LIMIT,
-					       &options->stacks, &options->stack_bytes, error)) <
-		     0))
-		return result;
+	     perf_clock_parse(given[PERF_CLOCK], &options->clock, error) < 0) ||
+	    trace_plan_parse_stacks(given[PERF_CALL_GRAPH], SAMPLER_STACK_LIMIT, &options->stacks,
+				    &options->stack_bytes, error) < 0)
+		return -EINVAL;
 	options->ring_bytes = ring_bytes;
 	return parse_events(options, arguments, error);
 }

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/duration.h"
+#include "base/text.h"
 
 #define BLANKS " \t\n"
 
@@ -60,14 +61,13 @@ static int check_running(const struct pid_list *list, bool are_processes, struct
 static int parse_user(struct trace_targets *targets, const char *name, struct error *error)
 {
 	const struct passwd *user = getpwnam(name);
-	char *end;
-	const unsigned long number = strtoul(name, &end, 10);
+	uint64_t number = user ? user->pw_uid : 0;
 
-	targets->has_uid = true;
-	targets->uid = user ? user->pw_uid : (uint32_t)number;
-	if (!user && (!isdigit((unsigned char)name[0]) || *end || number >= UINT32_MAX))
+	if (!user && !text_parse_number(name, 0, UINT32_MAX - 1, &number))
 		return error_set(error, EINVAL, "cannot use --uid '%s': there is no such user",
 				 name);
+	targets->has_uid = true;
+	targets->uid = (uint32_t)number;
 	return 0;
 }
 
@@ -189,23 +189,20 @@ int session_plan_parse(struct session_options *session, const struct arguments *
 {
 	struct destination_options *destination = &session->destination;
 	uint64_t keep = DEFAULT_KEPT_FILES;
-	int result;
 
 	destination->command_line = arguments->all;
 	destination->flight.most_saves = DEFAULT_SAVES;
-	if ((result = arguments_duration(arguments,
-					 arguments->last[COLLECT_DURATION] ? COLLECT_DURATION
-									   : OPTION_DURATION,
-					 NS_PER_S, &session->duration_ns, error)) < 0 ||
-	    (result = arguments_duration(arguments, OPTION_FLIGHT, NS_PER_S,
-					 &destination->flight.window_ns, error)) < 0 ||
-	    (result = arguments_number(arguments, OPTION_MAX_SAVES, 1, INT_MAX,
-				       &destination->flight.most_saves, error)) < 0 ||
-	    (result = arguments_size(arguments, OPTION_ROTATE, &destination->rotate_bytes, error)) <
-		    0 ||
-	    (result = arguments_number(arguments, OPTION_KEEP, 1, MOST_KEPT_FILES, &keep, error)) <
-		    0)
-		return result;
+	if (arguments_duration(arguments,
+			       arguments->last[COLLECT_DURATION] ? COLLECT_DURATION
+								 : OPTION_DURATION,
+			       NS_PER_S, &session->duration_ns, error) < 0 ||
+	    arguments_duration(arguments, OPTION_FLIGHT, NS_PER_S, &destination->flight.window_ns,
+			       error) < 0 ||
+	    arguments_number(arguments, OPTION_MAX_SAVES, 1, INT_MAX,
+			     &destination->flight.most_saves, error) < 0 ||
+	    arguments_size(arguments, OPTION_ROTATE, &destination->rotate_bytes, error) < 0 ||
+	    arguments_number(arguments, OPTION_KEEP, 1, MOST_KEPT_FILES, &keep, error) < 0)
+		return -EINVAL;
 	destination->kept_files = (uint32_t)keep;
 
 	const char *conflict = find_conflict(session, arguments->last);

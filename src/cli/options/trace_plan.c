@@ -21,16 +21,6 @@ enum {
 	MAPS_TIMEOUT_MS = 500
 };
 
-static int refuse_any(const struct arguments *arguments, const enum option_id *ids,
-		      const char *context, struct error *error)
-{
-	for (; *ids != OPTION_COUNT; ids++)
-		if (arguments->last[*ids])
-			return error_set(error, EINVAL, "cannot use --%s %s",
-					 option_table[*ids].name, context);
-	return 0;
-}
-
 static int parse_mode(struct trace_plan *plan, const struct arguments *arguments,
 		      struct error *error)
 {
@@ -51,8 +41,8 @@ static int parse_mode(struct trace_plan *plan, const struct arguments *arguments
 		plan->output = plan->output	    ? plan->output
 			       : given[OPTION_DATA] ? given[OPTION_DATA]
 						    : DEFAULT_RECORDING;
-		return refuse_any(arguments, of_view, "when recording (give it to `weft trace -i`)",
-				  error);
+		return arguments_refuse(arguments, of_view,
+					"when recording (give it to `weft trace -i`)", error);
 	}
 	plan->input = given[TRACE_INPUT] ? given[TRACE_INPUT] : given[OPTION_DATA];
 	if (plan->input && *arguments->rest)
@@ -60,9 +50,11 @@ static int parse_mode(struct trace_plan *plan, const struct arguments *arguments
 				 "cannot both read %s and run %s (to write a recording, use `weft "
 				 "trace record`)",
 				 plan->input, *arguments->rest);
-	if (refuse_any(arguments, of_file, "unless recording (use `weft trace record`)", error) < 0)
+	if (arguments_refuse(arguments, of_file, "unless recording (use `weft trace record`)",
+			     error) < 0)
 		return -EINVAL;
-	return plan->input ? refuse_any(arguments, of_source, "when reading a file", error) : 0;
+	return plan->input ? arguments_refuse(arguments, of_source, "when reading a file", error)
+			   : 0;
 }
 
 /* perf compiles or loads these, and weft has what they add already. */
@@ -177,6 +169,10 @@ int trace_plan_parse_stacks(const char *text, uint32_t most_bytes, enum tasks_st
 			    uint32_t *bytes, struct error *error)
 {
 	static const char *const modes[] = { [STACKS_NONE] = "no", "fp", "dwarf", "lbr" };
+
+	if (!text)
+		return 0;
+
 	const size_t length = strcspn(text, ",");
 	char *end = NULL;
 	const unsigned long number = text[length] ? strtoul(text + length + 1, &end, 10) : 0;
@@ -213,11 +209,8 @@ static int parse_stacks(struct trace_plan *plan, const struct arguments *argumen
 	tasks->stack_bytes = STACK_BYTES;
 	tasks->kernel_syscall_stacks = given[TRACE_KERNEL_STACKS];
 
-	const int result =
-		given[TRACE_CALL_GRAPH]
-			? trace_plan_parse_stacks(given[TRACE_CALL_GRAPH], TASKS_PIECES_END,
-						  &tasks->stacks, &tasks->stack_bytes, error)
-			: 0;
+	const int result = trace_plan_parse_stacks(given[TRACE_CALL_GRAPH], TASKS_PIECES_END,
+						   &tasks->stacks, &tasks->stack_bytes, error);
 
 	/* If only an event's own term asks for stacks, the others get none. */
 	if (needs_stacks && !given[TRACE_MIN_STACK] && !given[TRACE_MAX_STACK] &&
@@ -343,7 +336,6 @@ static int parse_source(struct trace_plan *plan, const struct arguments *argumen
 		(choice->switch_on.pattern && choice->switch_on.kind == CHOSEN_SYSCALLS) ||
 		(choice->switch_off.pattern && choice->switch_off.kind == CHOSEN_SYSCALLS);
 	size_t map = 0;
-	int result;
 
 	tasks->choice = choice;
 	tasks->targets = &plan->targets;
@@ -364,13 +356,12 @@ static int parse_source(struct trace_plan *plan, const struct arguments *argumen
 	tasks->max_events = plan->records ? plan->view.max_lines : 0;
 	tasks->map_name = arguments->last[TRACE_MAP_DUMP];
 	tasks->data_bytes = trace_plan_default_data_bytes(plan);
-	if ((result = trace_plan_parse_strsize(arguments, &tasks->data_bytes, error)) < 0 ||
-	    (result = arguments_duration(arguments, TRACE_MAP_TIMEOUT, NS_PER_MS,
-					 &tasks->maps_timeout_ns, error)) < 0 ||
-	    (result = arguments_choice(arguments, TRACE_MAP_DUMP, tasks_map_names, &map, error)) <
-		    0 ||
-	    (result = trace_plan_parse_ring(arguments, TRACE_RING, &tasks->ring_bytes, error)) < 0)
-		return result;
+	if (trace_plan_parse_strsize(arguments, &tasks->data_bytes, error) < 0 ||
+	    arguments_duration(arguments, TRACE_MAP_TIMEOUT, NS_PER_MS, &tasks->maps_timeout_ns,
+			       error) < 0 ||
+	    arguments_choice(arguments, TRACE_MAP_DUMP, tasks_map_names, &map, error) < 0 ||
+	    trace_plan_parse_ring(arguments, TRACE_RING, &tasks->ring_bytes, error) < 0)
+		return -EINVAL;
 	return find_tracepoints(plan, error);
 }
 
@@ -397,9 +388,9 @@ static int check_feed(struct trace_plan *plan, const struct arguments *arguments
 	if (plan->selectors.stages && plan->choice.shows_syscalls &&
 	    !trace_choice_has(&plan->choice, CHOSEN_SYSCALLS))
 		trace_choice_add_events(&plan->choice, "all", error);
-	return plan->uses_feed
-		       ? refuse_any(arguments, of_kernel, "with selectors or --flame-graph", error)
-		       : 0;
+	return plan->uses_feed ? arguments_refuse(arguments, of_kernel,
+						  "with selectors or --flame-graph", error)
+			       : 0;
 }
 
 int trace_plan_make(struct trace_plan *plan, const struct arguments *arguments, struct error *error)

@@ -26,7 +26,7 @@ int trace_plan_make(struct trace_plan *plan, const struct arguments *arguments,
 bool trace_plan_only_pulls(const struct trace_plan *plan);
 void trace_plan_free(struct trace_plan *plan);
 
-/* Of --call-graph. The bytes change only if it gives some. */
+/* Of --call-graph, which may be NULL. The bytes change only if it gives some. */
 int trace_plan_parse_stacks(const char *text, uint32_t most_bytes, enum tasks_stacks *stacks,
 			    uint32_t *bytes, struct error *error);
 /* Of --mmap-pages, rounded up to a power of two. Set the default first. */

@@ -3,13 +3,6 @@
 /* No task has this id. */
 #define ALL_TASKS UINT64_MAX
 
-static void *entry_of(struct map *map, uint64_t key, size_t size)
-{
-	if (!map_get(map, key))
-		map_put(map, key, memory_zeroed(1, size));
-	return map_get(map, key);
-}
-
 void perf_totals_advance(struct perf_totals *totals, const struct perf_sample *sample,
 			 struct perf_counts *growth)
 {
@@ -25,11 +18,11 @@ void perf_totals_advance(struct perf_totals *totals, const struct perf_sample *s
 	totals->has_warned |= growth->has_more;
 
 	/* The copies of an inherited event have one id, and each has its own thread's total. */
-	struct map *by_id = entry_of(&totals->by_task,
-				     attributes->inherit ? sample->tid : ALL_TASKS, sizeof(*by_id));
+	struct map *by_id = map_ensure(
+		&totals->by_task, attributes->inherit ? sample->tid : ALL_TASKS, sizeof(*by_id));
 
 	for (size_t i = 0; i < growth->count; i++) {
-		uint64_t *total = entry_of(by_id, growth->members[i].id, sizeof(*total));
+		uint64_t *total = map_ensure(by_id, growth->members[i].id, sizeof(*total));
 		const uint64_t value = growth->members[i].value;
 
 		growth->members[i].value = value < *total ? value : value - *total;

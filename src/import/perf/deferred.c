@@ -8,9 +8,7 @@ struct deferring_task {
 
 static struct deferring_task *task_of(struct perf_deferred *deferred, uint32_t tid)
 {
-	if (!map_get(&deferred->tasks, tid))
-		map_put(&deferred->tasks, tid, memory_zeroed(1, sizeof(struct deferring_task)));
-	return map_get(&deferred->tasks, tid);
+	return map_ensure(&deferred->tasks, tid, sizeof(struct deferring_task));
 }
 
 /* Returns whether it has all its frames. */
@@ -105,9 +103,8 @@ void perf_deferred_end_stack(struct perf_deferred *deferred, uint32_t tid)
 void perf_deferred_finish(struct perf_deferred *deferred)
 {
 	const struct perf_events *events = deferred->events;
-	struct deferring_task *task;
 
-	for (size_t at = 0; (task = map_next(&deferred->tasks, &at));)
+	MAP_EACH(struct deferring_task, task, deferred->tasks)
 		deferred->unmatched += release(deferred, task);
 	map_free(&deferred->tasks, free_task);
 

@@ -285,11 +285,8 @@ static int add_inside(struct import *import, int directory_fd, const char *name,
 
 static int is_ring_file(const struct dirent *entry)
 {
-	const char *name = entry->d_name;
-	const size_t start = strlen(MAIN_FILE ".");
-
-	return text_starts_with(name, MAIN_FILE ".") && name[start] &&
-	       !name[start + strspn(name + start, "0123456789")];
+	return text_starts_with(entry->d_name, MAIN_FILE ".") &&
+	       text_is_digits(entry->d_name + strlen(MAIN_FILE "."));
 }
 
 static int add_directory(struct import *import, int fd, struct error *error)

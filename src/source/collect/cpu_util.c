@@ -97,11 +97,9 @@ static bool visit(void *context, const void *key, const void *value)
 	const uint64_t id = *(const uint32_t *)key,
 		       span_ns = MAX(state->now_ns - module->read_ns, 1);
 	const uint64_t kernel_now_ns = state->now_ns - (uint64_t)module->clock_offset_ns;
-	struct thread *thread = map_get(&state->threads, id);
+	struct thread *thread = map_ensure(&state->threads, id, sizeof(*thread));
 	char name[TASKS_NAME_BYTES + 1] = { 0 };
 
-	if (!thread)
-		map_put(&state->threads, id, thread = memory_zeroed(1, sizeof(*thread)));
 	if (thread->base_ns != usage->base_ns)
 		*thread = (struct thread){ usage->base_ns };
 

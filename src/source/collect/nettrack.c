@@ -164,10 +164,8 @@ static bool visit(void *context, const void *raw_key, const void *value)
 	const struct net_key *key = raw_key;
 	const struct net_counts *counts = value;
 	const uint64_t hash = XXH3_64bits(key, sizeof(*key));
-	struct entry *entry = map_get(&table->entries, hash);
+	struct entry *entry = map_ensure(&table->entries, hash, sizeof(*entry));
 
-	if (!entry)
-		map_put(&table->entries, hash, entry = memory_zeroed(1, sizeof(*entry)));
 	if (memcmp(counts, &entry->counts, sizeof(*counts)) == 0) {
 		const bool is_gone =
 			entry->track && key->pid && kill((pid_t)key->pid, 0) < 0 && errno == ESRCH;

@@ -149,9 +149,7 @@ void kernel_frames_take(struct kernel_frames *frames, uint32_t tid, uint64_t tim
 
 void kernel_frames_leave_all(struct kernel_frames *frames)
 {
-	struct kernel_task *task;
-
-	for (size_t at = 0; (task = map_next(&frames->tasks, &at));)
+	MAP_EACH(struct kernel_task, task, frames->tasks)
 		while (task->stack.count)
 			pop(frames, task, STEP_LEAVE);
 }
@@ -169,9 +167,8 @@ static void finish_task(const struct kernel_frames *frames, struct kernel_task *
 void kernel_frames_flush(struct kernel_frames *frames)
 {
 	struct map busy = { 0 };
-	struct kernel_task *task;
 
-	for (size_t at = 0; (task = map_next(&frames->tasks, &at));) {
+	MAP_EACH(struct kernel_task, task, frames->tasks) {
 		call_encoder_flush(&task->out.encoder, frames->options.sink->pipeline);
 		if (task->stack.count)
 			map_put(&busy, task->out.encoder.tid, task);
@@ -184,11 +181,9 @@ void kernel_frames_flush(struct kernel_frames *frames)
 
 void kernel_frames_destroy(struct kernel_frames *frames)
 {
-	struct kernel_task *task;
-
 	if (!frames)
 		return;
-	for (size_t at = 0; (task = map_next(&frames->tasks, &at));)
+	MAP_EACH(struct kernel_task, task, frames->tasks)
 		finish_task(frames, task);
 	map_free(&frames->tasks, NULL);
 	map_free(&frames->by_address, free);

@@ -40,23 +40,13 @@ static const struct allocator allocators[] = {
 /* Those of glibc, jemalloc, jemalloc in a Rust program, and tcmalloc. */
 static const char *const prefixes[] = { "", "__libc_", "je_", "_rjem_", "_rjem_je_", "tc_" };
 
-static bool lists(const char *words, const char *word)
-{
-	const size_t length = strlen(word);
-
-	for (const char *at = words; length && (at = strstr(at, word)); at++)
-		if ((at == words || at[-1] == ' ') && (!at[length] || at[length] == ' '))
-			return true;
-	return false;
-}
-
 const struct allocator *allocator_find(const char *symbol)
 {
 	for (size_t i = 0; symbol && i < COUNT_OF(prefixes); i++) {
 		if (!text_starts_with(symbol, prefixes[i]))
 			continue;
 		for (size_t row = 0; row < COUNT_OF(allocators); row++)
-			if (lists(allocators[row].symbols, symbol + strlen(prefixes[i])))
+			if (text_is_word_of(symbol + strlen(prefixes[i]), allocators[row].symbols))
 				return &allocators[row];
 	}
 	return NULL;

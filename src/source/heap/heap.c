@@ -148,13 +148,13 @@ void heap_each_survivor(struct heap *heap, uint64_t until_ns,
 			void (*visit)(void *context, const struct heap_survivors *survivors),
 			void *context)
 {
-	const struct heap_origin *origin;
 	struct buffer stack = { 0 };
 
 	ledger_sum(&heap->ledger, ticks_at(&heap->clock, until_ns));
-	for (size_t at = 0; (origin = map_next(&heap->ledger.origins, &at)); stack.size = 0) {
+	MAP_EACH(const struct heap_origin, origin, heap->ledger.origins) {
 		if (!origin->blocks)
 			continue;
+		stack.size = 0;
 		for (uint32_t i = 0; i < origin->frame_count; i++)
 			unwind_rules_put_frame(heap->rules, origin->frames[i], &stack);
 		visit(context, &(struct heap_survivors){

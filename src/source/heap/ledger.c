@@ -24,9 +24,8 @@ static void forget_block(struct ledger *ledger, struct block *block)
 
 static void free_all(struct ledger *ledger, struct heap_memory *memory)
 {
-	struct block *block;
-
-	for (size_t at = 0; (block = map_next(&memory->blocks, &at)); ledger->frees++)
+	ledger->frees += memory->blocks.count;
+	MAP_EACH(struct block, block, memory->blocks)
 		forget_block(ledger, block);
 	map_free(&memory->blocks, NULL);
 }
@@ -107,13 +106,10 @@ void ledger_apply(struct ledger *ledger, uint64_t until_ticks)
 
 void ledger_sum(struct ledger *ledger, uint64_t until_ticks)
 {
-	struct heap_origin *origin;
-	const struct block *block;
-
-	for (size_t at = 0; (origin = map_next(&ledger->origins, &at));)
+	MAP_EACH(struct heap_origin, origin, ledger->origins)
 		origin->bytes = origin->blocks = 0;
 	ARRAY_EACH(memory, ledger->memories) {
-		for (size_t at = 0; (block = map_next(&(*memory)->blocks, &at));) {
+		MAP_EACH(const struct block, block, (*memory)->blocks) {
 			block->origin->bytes += block->ticks <= until_ticks ? block->bytes : 0;
 			block->origin->blocks += block->ticks <= until_ticks;
 		}

@@ -64,7 +64,7 @@ static void classify_scalar(Dwarf_Die *type, uint64_t offset, struct classes *cl
 static void classify(Dwarf_Die *type, uint64_t offset, unsigned depth, struct classes *classes)
 {
 	const int tag = dwarf_tag(type);
-	Dwarf_Die child, inner;
+	Dwarf_Die inner;
 
 	if (depth == NESTING_LIMIT)
 		return;
@@ -83,8 +83,7 @@ static void classify(Dwarf_Die *type, uint64_t offset, unsigned depth, struct cl
 	/* A compiler leaves out the members only of a class that has virtual functions or the like.
 	 */
 	classes->is_nontrivial |= dwarf_hasattr(type, DW_AT_declaration);
-	for (int status = dwarf_child(type, &child); status == 0;
-	     status = dwarf_siblingof(&child, &child)) {
+	DIE_EACH_CHILD(child, type) {
 		const int role = dwarf_tag(&child);
 		const uint64_t at = offset + die_number(&child, DW_AT_data_member_location) +
 				    die_number(&child, DW_AT_data_bit_offset) / 8;

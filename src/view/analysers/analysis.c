@@ -130,7 +130,14 @@ struct value analysis_value(const struct analysis *analysis, const struct hit *h
 	return expression_run(hit->selected->of[attribute], hit->event, feed_world(analysis->feed));
 }
 
-uint32_t analysis_instance(const struct analysis *analysis, const struct event *event)
+uint64_t analysis_number(const struct analysis *analysis, const struct hit *hit,
+			 enum attribute attribute, uint64_t otherwise)
+{
+	return hit->selected->of[attribute] ? analysis_value(analysis, hit, attribute).number
+					    : otherwise;
+}
+
+static uint32_t cpu_or_thread(const struct analysis *analysis, const struct event *event)
 {
 	const uint32_t tid = event_own_id(event, event->tid);
 
@@ -139,15 +146,19 @@ uint32_t analysis_instance(const struct analysis *analysis, const struct event *
 		       : tid;
 }
 
-struct key analysis_key(const struct analysis *analysis, const struct hit *hit)
+uint32_t analysis_instance(const struct analysis *analysis, const struct event *event)
+{
+	return analysis->options->per_instance ? cpu_or_thread(analysis, event) : 0;
+}
+
+uint64_t analysis_key(const struct analysis *analysis, const struct hit *hit)
 {
 	if (!hit->selected->of[ATTRIBUTE_KEY])
-		return (struct key){ analysis_instance(analysis, hit->event) };
+		return cpu_or_thread(analysis, hit->event);
 
 	const struct value value = analysis_value(analysis, hit, ATTRIBUTE_KEY);
 
-	return value.text ? (struct key){ XXH3_64bits(value.text, value.number), value }
-			  : (struct key){ value.number };
+	return value.text ? XXH3_64bits(value.text, value.number) : value.number;
 }
 
 const char *analysis_label(const struct analysis *analysis, uint32_t kind)

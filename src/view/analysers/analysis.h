@@ -97,12 +97,6 @@ void analysis_free(struct analysis *analysis);
 
 /* For the analysers. */
 
-/* A string's number is its hash. Its text lasts as long as the event. */
-struct key {
-	uint64_t number;
-	struct value text;
-};
-
 enum cell_kind {
 	CELL_NUMBER,
 	CELL_MICROSECONDS,
@@ -119,8 +113,11 @@ struct cell_of_row {
 
 struct value analysis_value(const struct analysis *analysis, const struct hit *hit,
 			    enum attribute attribute);
-/* That of key=, or else the instance. */
-struct key analysis_key(const struct analysis *analysis, const struct hit *hit);
+uint64_t analysis_number(const struct analysis *analysis, const struct hit *hit,
+			 enum attribute attribute, uint64_t otherwise);
+/* That of key=, or its hash if it is a string; or else the CPU or the thread. */
+uint64_t analysis_key(const struct analysis *analysis, const struct hit *hit);
+/* The CPU or the thread, if each has its own rows; or else 0. */
 uint32_t analysis_instance(const struct analysis *analysis, const struct event *event);
 const char *analysis_label(const struct analysis *analysis, uint32_t kind);
 /* Tells pointers of different processes apart. */

@@ -29,9 +29,7 @@ struct row {
 	uint32_t instance, number;
 };
 
-struct rows {
-	ARRAY(struct row) rows;
-};
+typedef ARRAY(struct row) row_list;
 
 struct kmemleak {
 	struct map objects, origins;
@@ -55,8 +53,7 @@ static struct origin *origin_of(struct analysis *analysis, struct kmemleak *stat
 				const struct hit *hit)
 {
 	const struct value stack = hit->event->stack;
-	const uint32_t instance =
-		analysis->options->per_instance ? analysis_instance(analysis, hit->event) : 0;
+	const uint32_t instance = analysis_instance(analysis, hit->event);
 	const uint64_t key = XXH3_64bits_withSeed(stack.text, stack.number,
 						  (uint64_t)instance << 32 | hit->selected->kind);
 	struct origin *origin = map_get(&state->origins, key);
@@ -89,15 +86,12 @@ static void take(struct analysis *analysis, const struct hit *hit)
 	state->frees += is_free && old;
 	state->allocations += origin != NULL;
 	free(old);
-	if (origin)
-		map_put(&state->objects, key,
-			memory_copy(&(struct object){ hit->selected->of[ATTRIBUTE_SIZE]
-							      ? analysis_value(analysis, hit,
-									       ATTRIBUTE_SIZE)
-									.number
-							      : 0,
-						      hit->time_ns, origin },
-				    sizeof(*old)));
+	if (origin) {
+		const struct object object = { analysis_number(analysis, hit, ATTRIBUTE_SIZE, 0),
+					       hit->time_ns, origin };
+
+		map_put(&state->objects, key, memory_copy(&object, sizeof(object)));
+	}
 }
 
 static void lose(struct analysis *analysis, const struct event *loss)
@@ -106,28 +100,26 @@ static void lose(struct analysis *analysis, const struct event *loss)
 	((struct kmemleak *)analysis->state)->has_lost = true;
 }
 
-static void add_row(struct rows *rows, struct row row)
+static void add_row(row_list *rows, struct row row)
 {
 	struct value *stack = &row.live.stack;
 
 	stack->text = stack->number ? memory_copy(stack->text, stack->number) : NULL;
-	ARRAY_PUSH(rows->rows, row);
+	ARRAY_PUSH(*rows, row);
 }
 
-static void list_selected(struct analysis *analysis, struct rows *rows)
+static void list_selected(struct analysis *analysis, row_list *rows)
 {
 	const struct kmemleak *state = analysis->state;
-	const struct object *object;
-	struct origin *origin;
 
-	for (size_t at = 0; (object = map_next(&state->objects, &at));) {
+	MAP_EACH(const struct object, object, state->objects) {
 		if (analysis->options->has_than &&
 		    (int64_t)(analysis->now_ns - object->time_ns) < analysis->options->than)
 			continue;
 		object->origin->objects++;
 		object->origin->bytes += object->bytes;
 	}
-	for (size_t at = 0; (origin = map_next(&state->origins, &at));) {
+	MAP_EACH(struct origin, origin, state->origins) {
 		if (origin->objects)
 			add_row(rows,
 				(struct row){ .live = { { origin->stack_bytes, origin->stack },
@@ -148,7 +140,7 @@ static void add_survivors(void *rows, const struct heap_survivors *survivors)
 			      .instance = survivors->tid });
 }
 
-static void list_heap(struct analysis *analysis, struct rows *rows)
+static void list_heap(struct analysis *analysis, row_list *rows)
 {
 	const struct analysis_options *options = analysis->options;
 	const struct heap_counts counts = heap_counts(options->heap);
@@ -177,12 +169,12 @@ static int by_bytes(const void *left, const void *right)
 		       : memcmp(a->live.stack.text, b->live.stack.text, a_size);
 }
 
-static void print_total(struct analysis *analysis, const struct rows *rows)
+static void print_total(struct analysis *analysis, const row_list *rows)
 {
 	const struct kmemleak *state = analysis->state;
 	uint64_t bytes = 0, objects = 0;
 
-	ARRAY_EACH(row, rows->rows) {
+	ARRAY_EACH(row, *rows) {
 		bytes += row->live.bytes;
 		objects += row->live.objects;
 	}
@@ -199,7 +191,7 @@ static void print_total(struct analysis *analysis, const struct rows *rows)
 	analysis_begin_row(analysis, "total", totals, COUNT_OF(totals), true);
 	analysis_end_row(analysis);
 	buffer_put_text(&analysis->output->text,
-			rows->rows.count && !analysis->options->is_json ? "\n" : "");
+			rows->count && !analysis->options->is_json ? "\n" : "");
 }
 
 static void print_row(struct analysis *analysis, const struct row *row, bool is_first)
@@ -216,18 +208,18 @@ static void print_row(struct analysis *analysis, const struct row *row, bool is_
 	analysis_end_row(analysis);
 }
 
-static void export(const struct analysis *analysis, const struct rows *rows, enum leak_export kind)
+static void export(const struct analysis *analysis, const row_list *rows, enum leak_export kind)
 {
 	static weights_writer *const writers[] = { [LEAKS_FOLDED] = flame_write,
 						   [LEAKS_SVG] = svg_write,
 						   [LEAKS_PPROF] = pprof_write_heap };
 	const struct labels labels = { .catalog = feed_world(analysis->feed)->catalog };
-	struct live_bytes *stacks = memory_zeroed(rows->rows.count, sizeof(*stacks));
+	struct live_bytes *stacks = memory_zeroed(rows->count, sizeof(*stacks));
 	struct flame_weights weights;
 
-	for (size_t i = 0; i < rows->rows.count; i++)
-		stacks[i] = rows->rows.items[i].live;
-	flame_weights_of_bytes(&weights, &labels, stacks, rows->rows.count);
+	for (size_t i = 0; i < rows->count; i++)
+		stacks[i] = rows->items[i].live;
+	flame_weights_of_bytes(&weights, &labels, stacks, rows->count);
 	writers[kind](analysis->options->exports[kind], &labels, &weights);
 	output_flush(analysis->options->exports[kind]);
 	flame_weights_free(&weights);
@@ -236,19 +228,19 @@ static void export(const struct analysis *analysis, const struct rows *rows, enu
 
 static void print(struct analysis *analysis, bool is_last)
 {
-	struct rows rows = { 0 };
+	row_list rows = { 0 };
 
 	(analysis->options->heap ? list_heap : list_selected)(analysis, &rows);
-	ARRAY_SORT(rows.rows, by_bytes);
+	ARRAY_SORT(rows, by_bytes);
 	for (enum leak_export kind = 0; is_last && kind < LEAK_EXPORT_COUNT; kind++)
 		if (analysis->options->exports[kind])
 			export(analysis, &rows, kind);
 	print_total(analysis, &rows);
-	ARRAY_EACH(row, rows.rows) {
-		print_row(analysis, row, row == rows.rows.items);
+	ARRAY_EACH(row, rows) {
+		print_row(analysis, row, row == rows.items);
 		free((void *)row->live.stack.text);
 	}
-	free(rows.rows.items);
+	free(rows.items);
 }
 
 static void destroy(struct analysis *analysis)

@@ -23,7 +23,6 @@ struct multi_trace {
 	struct outliers outliers;
 	ARRAY(int64_t) running; /* by CPU: one more than the task */
 	uint64_t trusted_ns;	/* a loss reaches up to here */
-	bool has_outlier;
 };
 
 /* For syscalls, num is the syscall and size is the result. */
@@ -53,13 +52,6 @@ static int complete(const struct analysis *analysis, struct selected *selected, 
 	return 0;
 }
 
-static uint64_t number_of(const struct analysis *analysis, const struct hit *hit,
-			  enum attribute attribute, uint64_t otherwise)
-{
-	return hit->selected->of[attribute] ? analysis_value(analysis, hit, attribute).number
-					    : otherwise;
-}
-
 static struct pair_row *row_of(struct analysis *analysis, const struct pending *opener,
 			       uint32_t closer)
 {
@@ -82,22 +74,14 @@ static void close_pair(struct analysis *analysis, struct pending *opener, const 
 	const struct analysis_options *options = analysis->options;
 	struct multi_trace *state = analysis->state;
 	struct pair_row *row = row_of(analysis, opener, hit->selected->kind);
-	const uint64_t delay_ns = hit->time_ns - MIN(hit->time_ns, opener->hit.time_ns);
+	const uint64_t delay_ns = outliers_judge(&state->outliers, analysis, &opener->hit, hit);
 
 	if (row) {
 		histogram_add(&row->delays, delay_ns);
 		row->total_ns += delay_ns;
 		row->closed_bytes += opener->amount;
 		row->errors += options->pairing == PAIRING_SYSCALLS &&
-			       errno_of_result(number_of(analysis, hit, ATTRIBUTE_SIZE, 0));
-	}
-	if ((options->has_than && (int64_t)delay_ns > options->than) ||
-	    (options->has_lower && (int64_t)delay_ns < options->lower)) {
-		outliers_add(
-			&state->outliers, analysis,
-			(struct outlier){ { opener->hit, kept_hit_of(hit, opener->hit.key) } });
-		opener->hit.event = NULL;
-		state->has_outlier = true;
+			       errno_of_result(analysis_number(analysis, hit, ATTRIBUTE_SIZE, 0));
 	}
 }
 
@@ -147,17 +131,16 @@ static struct pending describe(struct analysis *analysis, const struct hit *hit,
 		 (options->pairing == PAIRING_KMEMPROF && hit->event->stack.number));
 	const bool has_amount = opens && options->pairing >= PAIRING_KMEMPROF;
 
-	return (struct pending){
-		keeps_event
-			? kept_hit_of(hit, key)
-			: (struct kept_hit){ NULL, hit->selected, hit->time_ns, hit->serial, key },
-		has_amount ? number_of(analysis, hit,
-				       options->pairing == PAIRING_KMEMPROF ? ATTRIBUTE_SIZE
-									    : ATTRIBUTE_NUM,
-				       0)
-			   : 0,
-		options->per_instance ? analysis_instance(analysis, hit->event) : 0
-	};
+	return (struct pending){ keeps_event ? kept_hit_of(hit, key)
+					     : (struct kept_hit){ NULL, hit->selected, hit->time_ns,
+								  hit->serial, key },
+				 has_amount ? analysis_number(analysis, hit,
+							      options->pairing == PAIRING_KMEMPROF
+								      ? ATTRIBUTE_SIZE
+								      : ATTRIBUTE_NUM,
+							      0)
+					    : 0,
+				 analysis_instance(analysis, hit->event) };
 }
 
 static void open_pair(struct analysis *analysis, struct pending *pending, const struct hit *hit,
@@ -239,7 +222,7 @@ static void take(struct analysis *analysis, const struct hit *hit)
 	const uint64_t pointer =
 		is_by_pointer ? analysis_value(analysis, hit, ATTRIBUTE_PTR).number : 0;
 	const uint64_t key = is_by_pointer ? analysis_pointer(analysis, hit->event, pointer)
-					   : analysis_key(analysis, hit).number;
+					   : analysis_key(analysis, hit);
 	const bool is_idle_wake =
 		hit->event->schema->class == EVENT_TRACEPOINT && wakes_running_task(analysis, hit);
 
@@ -250,9 +233,10 @@ static void take(struct analysis *analysis, const struct hit *hit)
 	if (options->pairing == PAIRING_SYSCALLS && options->selectors->stages == 1)
 		take_whole(analysis, hit, key);
 	else
-		take_in_stage(analysis, hit, key,
-			      number_of(analysis, hit, ATTRIBUTE_ROLE, ROLE_OPENS | ROLE_CLOSES) &
-				      ~(uint64_t)is_idle_wake);
+		take_in_stage(
+			analysis, hit, key,
+			analysis_number(analysis, hit, ATTRIBUTE_ROLE, ROLE_OPENS | ROLE_CLOSES) &
+				~(uint64_t)is_idle_wake);
 }
 
 static void free_pending(void *pending)
@@ -282,19 +266,17 @@ static void print(struct analysis *analysis, bool is_last)
 {
 	struct multi_trace *state = analysis->state;
 	ARRAY(struct pending *) left = { 0 };
-	struct pending *pending;
+	const bool shows_rows = outliers_report(&state->outliers, analysis, is_last);
 
-	outliers_flush(&state->outliers, analysis, is_last ? UINT64_MAX : analysis->now_ns);
-	for (size_t at = 0; is_last && analysis->options->pairing == PAIRING_PAIR &&
-			    (pending = map_next(&state->pending, &at));)
-		ARRAY_PUSH(left, pending);
+	if (is_last && analysis->options->pairing == PAIRING_PAIR)
+		MAP_EACH(struct pending, pending, state->pending)
+			ARRAY_PUSH(left, pending);
 	ARRAY_SORT(left, by_serial);
 	ARRAY_EACH(item, left)
 		count_unpaired(analysis, *item);
-	if (state->has_outlier || !analysis->options->hides_quiet)
+	if (shows_rows)
 		pair_rows_print(&state->rows, analysis);
 	pair_rows_clear(&state->rows);
-	state->has_outlier = false;
 	free(left.items);
 }
 

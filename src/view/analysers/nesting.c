@@ -20,15 +20,12 @@ struct frame {
 	uint32_t level;
 };
 
-struct stack {
-	ARRAY(struct frame) frames;
-};
+typedef ARRAY(struct frame) frame_stack;
 
 struct nesting {
 	struct map stacks, nodes;
 	struct node root;
 	struct outliers outliers;
-	bool has_outlier;
 };
 
 static bool is_exit(const struct selector *selector)
@@ -53,8 +50,7 @@ static uint32_t level_of(const struct selector_list *list, const struct selector
 static struct node *child_of(struct analysis *analysis, struct node *parent, const struct hit *hit)
 {
 	struct nesting *state = analysis->state;
-	const uint32_t instance =
-		analysis->options->per_instance ? analysis_instance(analysis, hit->event) : 0;
+	const uint32_t instance = analysis_instance(analysis, hit->event);
 	const uint64_t key = ((uintptr_t)parent * UINT64_C(0x9e3779b97f4a7c15)) ^
 			     ((uint64_t)instance << 32 | hit->selected->kind);
 	struct node *node = map_get(&state->nodes, key);
@@ -68,16 +64,16 @@ static struct node *child_of(struct analysis *analysis, struct node *parent, con
 	return parent->last_child = node;
 }
 
-static void drop_frames(struct stack *stack, size_t kept)
+static void drop_frames(frame_stack *stack, size_t kept)
 {
-	while (stack->frames.count > kept)
-		free(stack->frames.items[--stack->frames.count].hit.event);
+	while (stack->count > kept)
+		free(stack->items[--stack->count].hit.event);
 }
 
 static void free_stack(void *stack)
 {
 	drop_frames(stack, 0);
-	free(((struct stack *)stack)->frames.items);
+	free(((frame_stack *)stack)->items);
 	free(stack);
 }
 
@@ -93,30 +89,22 @@ static bool is_pair(const struct frame *frame, uint32_t level, const struct sele
 		name == opener->name || strcmp(name, schema_own_name(closer->schema)) == 0);
 }
 
-static void close_frame(struct analysis *analysis, struct stack *stack, uint32_t level,
+static void close_frame(struct analysis *analysis, frame_stack *stack, uint32_t level,
 			const struct hit *hit)
 {
-	const struct analysis_options *options = analysis->options;
 	struct nesting *state = analysis->state;
-	size_t depth = stack->frames.count;
+	size_t depth = stack->count;
 
-	while (depth && !is_pair(&stack->frames.items[depth - 1], level, hit->selected))
+	while (depth && !is_pair(&stack->items[depth - 1], level, hit->selected))
 		depth--;
 	if (!depth)
 		return;
 
-	struct frame *frame = &stack->frames.items[depth - 1];
-	const uint64_t delay_ns = hit->time_ns - MIN(hit->time_ns, frame->hit.time_ns);
+	struct frame *frame = &stack->items[depth - 1];
+	const uint64_t delay_ns = outliers_judge(&state->outliers, analysis, &frame->hit, hit);
 
 	histogram_add(&frame->node->delays, delay_ns);
 	frame->node->total_ns += delay_ns;
-	if ((options->has_than && (int64_t)delay_ns > options->than) ||
-	    (options->has_lower && (int64_t)delay_ns < options->lower)) {
-		outliers_add(&state->outliers, analysis,
-			     (struct outlier){ { frame->hit, kept_hit_of(hit, frame->hit.key) } });
-		frame->hit.event = NULL;
-		state->has_outlier = true;
-	}
 	drop_frames(stack, depth - 1);
 }
 
@@ -124,8 +112,8 @@ static void take(struct analysis *analysis, const struct hit *hit)
 {
 	const struct analysis_options *options = analysis->options;
 	struct nesting *state = analysis->state;
-	const uint64_t key = analysis_key(analysis, hit).number;
-	struct stack *stack = map_get(&state->stacks, key);
+	const uint64_t key = analysis_key(analysis, hit);
+	frame_stack *stack = map_get(&state->stacks, key);
 	bool closes;
 	const uint32_t level = level_of(options->selectors, hit->selected->selector, &closes);
 
@@ -138,27 +126,23 @@ static void take(struct analysis *analysis, const struct hit *hit)
 		map_put(&state->stacks, key, stack = memory_zeroed(1, sizeof(*stack)));
 	if (closes) {
 		close_frame(analysis, stack, level, hit);
-		if (!stack->frames.count)
+		if (!stack->count)
 			free_stack(map_remove(&state->stacks, key));
 		return;
 	}
 
 	/* Frames that nothing closes would pile up without end. */
-	drop_frames(stack, stack->frames.count < DEPTH_LIMIT ? DEPTH_LIMIT : 0);
+	drop_frames(stack, stack->count < DEPTH_LIMIT ? DEPTH_LIMIT : 0);
 
-	struct node *node =
-		child_of(analysis,
-			 stack->frames.count ? stack->frames.items[stack->frames.count - 1].node
-					     : &state->root,
-			 hit);
+	struct node *node = child_of(
+		analysis, stack->count ? stack->items[stack->count - 1].node : &state->root, hit);
 
 	if (node)
-		ARRAY_PUSH(stack->frames,
-			   (struct frame){
-				   options->has_than || options->has_lower
-					   ? kept_hit_of(hit, key)
-					   : (struct kept_hit){ NULL, hit->selected, hit->time_ns },
-				   node, level });
+		ARRAY_PUSH(*stack, (struct frame){ options->has_than || options->has_lower
+							   ? kept_hit_of(hit, key)
+							   : (struct kept_hit){ NULL, hit->selected,
+										hit->time_ns },
+						   node, level });
 }
 
 static void lose(struct analysis *analysis, const struct event *loss)
@@ -190,11 +174,11 @@ static void put_node(struct analysis *analysis, const struct node *node, size_t 
 static void print(struct analysis *analysis, bool is_last)
 {
 	struct nesting *state = analysis->state;
+	const bool shows_rows = outliers_report(&state->outliers, analysis, is_last);
 	size_t depth = 0;
 
-	outliers_flush(&state->outliers, analysis, is_last ? UINT64_MAX : analysis->now_ns);
 	for (struct node *node = state->root.first_child; node;) {
-		if (state->has_outlier || !analysis->options->hides_quiet)
+		if (shows_rows)
 			put_node(analysis, node, depth, node == state->root.first_child);
 		histogram_free(&node->delays);
 		node->delays = (struct histogram){ 0 };
@@ -208,7 +192,6 @@ static void print(struct analysis *analysis, bool is_last)
 			node = node->parent;
 		node = node->next;
 	}
-	state->has_outlier = false;
 }
 
 static void destroy(struct analysis *analysis)

@@ -51,18 +51,14 @@ static void take(struct analysis *analysis, const struct hit *hit)
 {
 	const struct analysis_options *options = analysis->options;
 	struct num_dist *state = analysis->state;
-	const uint32_t instance =
-		options->per_instance ? analysis_instance(analysis, hit->event) : 0;
+	const uint32_t instance = analysis_instance(analysis, hit->event);
 	const uint64_t key = (uint64_t)hit->selected->kind << 32 | instance,
 		       number = analysis_value(analysis, hit, ATTRIBUTE_NUM).number;
 	const int64_t value = (int64_t)number;
-	struct spread *spread = map_get(&state->spreads, key);
+	struct spread *spread = map_ensure(&state->spreads, key, sizeof(*spread));
 
-	if (!spread)
-		map_put(&state->spreads, key,
-			spread = memory_copy(
-				&(struct spread){ .kind = hit->selected->kind, instance },
-				sizeof(*spread)));
+	spread->kind = hit->selected->kind;
+	spread->instance = instance;
 	histogram_add(value < 0 ? &spread->negative : &spread->rest, value < 0 ? -number : number);
 	spread->powers[power_of(value)]++;
 	spread->total += number;
@@ -140,14 +136,13 @@ static void print(struct analysis *analysis, bool is_last)
 {
 	struct num_dist *state = analysis->state;
 	ARRAY(struct spread *) spreads = { 0 };
-	struct spread *spread;
 
-	for (size_t at = 0; (spread = map_next(&state->spreads, &at));)
+	MAP_EACH(struct spread, spread, state->spreads)
 		ARRAY_PUSH(spreads, spread);
 	ARRAY_SORT(spreads, by_kind);
 	for (size_t i = 0; i < spreads.count; i++) {
-		const int64_t calls = (int64_t)((spread = spreads.items[i])->negative.count +
-						spreads.items[i]->rest.count),
+		const struct spread *spread = spreads.items[i];
+		const int64_t calls = (int64_t)(spread->negative.count + spread->rest.count),
 			      total = (int64_t)spread->total;
 		const struct cell_of_row cells[] = {
 			analysis_instance_cell(analysis, spread->instance),

@@ -38,19 +38,6 @@ static struct kept_hit *window_at(const struct outliers *outliers, uint64_t inde
 	return &outliers->window[index % WINDOW_EVENTS];
 }
 
-void outliers_note(struct outliers *outliers, struct analysis *analysis, const struct hit *hit,
-		   uint64_t key)
-{
-	outliers_flush(outliers, analysis, hit->time_ns);
-	if (!outliers->window)
-		outliers->window = memory_zeroed(WINDOW_EVENTS, sizeof(*outliers->window));
-	if (outliers->window_count &&
-	    window_at(outliers, outliers->window_count - 1)->serial == hit->serial)
-		return;
-	free(window_at(outliers, outliers->window_count)->event);
-	*window_at(outliers, outliers->window_count++) = kept_hit_of(hit, key);
-}
-
 static uint32_t process_of(const struct walk *walk, int64_t tid)
 {
 	const struct task *task =
@@ -258,7 +245,7 @@ static void put_outlier(struct outliers *outliers, struct analysis *analysis,
 	free(walk.stand_ins.items);
 }
 
-void outliers_flush(struct outliers *outliers, struct analysis *analysis, uint64_t now_ns)
+static void flush(struct outliers *outliers, struct analysis *analysis, uint64_t now_ns)
 {
 	const uint64_t after_ns = analysis->options->detail.after_ns;
 	struct outlier *waiting = outliers->waiting.items;
@@ -277,10 +264,43 @@ void outliers_flush(struct outliers *outliers, struct analysis *analysis, uint64
 			(outliers->waiting.count -= done) * sizeof(*waiting));
 }
 
-void outliers_add(struct outliers *outliers, struct analysis *analysis, struct outlier outlier)
+void outliers_note(struct outliers *outliers, struct analysis *analysis, const struct hit *hit,
+		   uint64_t key)
 {
-	ARRAY_PUSH(outliers->waiting, outlier);
-	outliers_flush(outliers, analysis, outlier.ends[1].time_ns);
+	flush(outliers, analysis, hit->time_ns);
+	if (!outliers->window)
+		outliers->window = memory_zeroed(WINDOW_EVENTS, sizeof(*outliers->window));
+	if (outliers->window_count &&
+	    window_at(outliers, outliers->window_count - 1)->serial == hit->serial)
+		return;
+	free(window_at(outliers, outliers->window_count)->event);
+	*window_at(outliers, outliers->window_count++) = kept_hit_of(hit, key);
+}
+
+uint64_t outliers_judge(struct outliers *outliers, struct analysis *analysis,
+			struct kept_hit *opener, const struct hit *closer)
+{
+	const struct analysis_options *options = analysis->options;
+	const uint64_t delay_ns = closer->time_ns - MIN(closer->time_ns, opener->time_ns);
+
+	if ((options->has_than && (int64_t)delay_ns > options->than) ||
+	    (options->has_lower && (int64_t)delay_ns < options->lower)) {
+		ARRAY_PUSH(outliers->waiting,
+			   (struct outlier){ { *opener, kept_hit_of(closer, opener->key) } });
+		opener->event = NULL;
+		outliers->has_news = true;
+		flush(outliers, analysis, closer->time_ns);
+	}
+	return delay_ns;
+}
+
+bool outliers_report(struct outliers *outliers, struct analysis *analysis, bool is_last)
+{
+	const bool shows_rows = outliers->has_news || !analysis->options->hides_quiet;
+
+	flush(outliers, analysis, is_last ? UINT64_MAX : analysis->now_ns);
+	outliers->has_news = false;
+	return shows_rows;
 }
 
 void outliers_free(struct outliers *outliers)

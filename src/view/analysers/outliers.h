@@ -22,14 +22,16 @@ struct outliers {
 	uint64_t window_count;
 	ARRAY(struct outlier) waiting; /* for the events after their ends */
 	struct map matchers;
+	bool has_news; /* there was one since the last report */
 };
 
 struct kept_hit kept_hit_of(const struct hit *hit, uint64_t key);
 /* For --detail, give it every event. */
 void outliers_note(struct outliers *outliers, struct analysis *analysis, const struct hit *hit,
 		   uint64_t key);
-/* Takes both events. */
-void outliers_add(struct outliers *outliers, struct analysis *analysis, struct outlier outlier);
-/* Prints those that wait for no later time. */
-void outliers_flush(struct outliers *outliers, struct analysis *analysis, uint64_t now_ns);
+/* Returns the delay of a pair. If that makes it an outlier, it takes the opener's event. */
+uint64_t outliers_judge(struct outliers *outliers, struct analysis *analysis,
+			struct kept_hit *opener, const struct hit *closer);
+/* Prints those that wait for no later time. Returns whether the rows are to be shown too. */
+bool outliers_report(struct outliers *outliers, struct analysis *analysis, bool is_last);
 void outliers_free(struct outliers *outliers);

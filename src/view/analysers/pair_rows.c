@@ -109,9 +109,8 @@ static int in_order(const void *left, const void *right)
 void pair_rows_print(const struct pair_rows *rows, struct analysis *analysis)
 {
 	ARRAY(struct pair_row *) sorted = { 0 };
-	struct pair_row *row;
 
-	for (size_t at = 0; (row = map_next(&rows->by_key, &at));)
+	MAP_EACH(struct pair_row, row, rows->by_key)
 		ARRAY_PUSH(sorted, row);
 	ARRAY_SORT(sorted, in_order);
 	ARRAY_EACH(item, sorted)

@@ -88,24 +88,19 @@ static struct row *row_for(struct analysis *analysis, struct top *top, const str
 	const bool only_comm = analysis->options->only_comm;
 	const struct value shown =
 		analysis_value(analysis, hit, only_comm ? ATTRIBUTE_COMM : ATTRIBUTE_KEY);
-	const uint32_t instance =
-		analysis->options->per_instance ? analysis_instance(analysis, hit->event) : 0;
+	const uint32_t instance = analysis_instance(analysis, hit->event);
 	const uint64_t key =
 		XXH3_64bits_withSeed(shown.text ? shown.text : (const char *)&shown.number,
 				     shown.text ? shown.number : sizeof(shown.number), instance);
 	struct row *row = map_get(&top->rows, key);
 
-	if (!row && analysis_has_room(analysis, top->rows.count, "keys"))
-		map_put(&top->rows, key,
-			row = memory_copy(
-				&(struct row){
-					only_comm ? NULL
-						  : text_of(shown,
-							    expression_is_signed(
-								    hit->selected
-									    ->of[ATTRIBUTE_KEY])),
-					instance },
-				sizeof(*row)));
+	if (!row && analysis_has_room(analysis, top->rows.count, "keys")) {
+		row = map_ensure(&top->rows, key, sizeof(*row));
+		row->instance = instance;
+		if (!only_comm)
+			row->key = text_of(shown,
+					   expression_is_signed(hit->selected->of[ATTRIBUTE_KEY]));
+	}
 	if (row && hit->selected->of[ATTRIBUTE_COMM]) {
 		const struct value name =
 			only_comm ? shown : analysis_value(analysis, hit, ATTRIBUTE_COMM);
@@ -169,19 +164,19 @@ static void print(struct analysis *analysis, bool is_last)
 	struct cell_of_row *cells = memory_zeroed(columns + 3, sizeof(*cells));
 	ARRAY(struct row *) rows = { 0 };
 	bool has_names = false;
-	struct row *row;
 
 	(void)is_last;
-	for (size_t at = 0; (row = map_next(&top->rows, &at));) {
+	MAP_EACH(struct row, row, top->rows) {
 		ARRAY_RESERVE(row->sums, columns);
 		ARRAY_PUSH(rows, row);
 		has_names |= row->name != NULL;
 	}
 	if (rows.count)
-		qsort_r(rows.items, rows.count, sizeof(row), by_sums, top);
+		qsort_r(rows.items, rows.count, sizeof(*rows.items), by_sums, top);
 	buffer_put_text(&analysis->output->text, height && rows.count ? "\033[H\033[J" : "");
 	for (size_t i = 0; i < rows.count && (!height || i + 4 < height); i++) {
-		row = rows.items[i];
+		const struct row *row = rows.items[i];
+
 		cells[0] = analysis_instance_cell(analysis, row->instance);
 		cells[1] = (struct cell_of_row){ top->key_title, row->key ? "key" : NULL, CELL_TEXT,
 						 0, row->key };

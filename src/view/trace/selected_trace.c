@@ -43,15 +43,10 @@ static void count_stack(struct selected_trace *trace, const struct event *event)
 {
 	const uint64_t key = XXH3_64bits_withSeed(event->stack.text, event->stack.number,
 						  (uintptr_t)event->schema);
-	struct counted_stack *stack = map_get(&trace->stacks, key);
+	struct counted_stack *stack = map_ensure(&trace->stacks, key, sizeof(*stack));
 
-	if (!stack)
-		map_put(&trace->stacks, key,
-			stack = memory_copy(
-				&(struct counted_stack){
-					0, fold(feed_world(trace->feed)->catalog, event) },
-				sizeof(*stack)));
-	stack->count++;
+	if (stack->count++ == 0)
+		stack->text = fold(feed_world(trace->feed)->catalog, event);
 }
 
 static bool take(void *context, const struct hit *hit)
@@ -94,15 +89,15 @@ static int by_text(const void *a, const void *b)
 void selected_trace_finish(struct selected_trace *trace)
 {
 	ARRAY(struct counted_stack *) stacks = { 0 };
-	struct counted_stack *stack;
 
 	if (trace->view)
 		trace_view_finish(trace->view, false);
-	for (size_t at = 0; (stack = map_next(&trace->stacks, &at));)
+	MAP_EACH(struct counted_stack, stack, trace->stacks)
 		ARRAY_PUSH(stacks, stack);
 	ARRAY_SORT(stacks, by_text);
 	for (size_t i = 0; i < stacks.count; i++) {
-		stack = stacks.items[i];
+		const struct counted_stack *stack = stacks.items[i];
+
 		if (i + 1 < stacks.count && strcmp(stack->text, stacks.items[i + 1]->text) == 0)
 			stacks.items[i + 1]->count += stack->count;
 		else

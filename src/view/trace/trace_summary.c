@@ -58,17 +58,15 @@ static void add_failure(struct row *row, struct failure added)
 static void add_to_row(struct map *rows, struct value name, uint64_t code, struct sums added)
 {
 	const uint64_t key = XXH3_64bits(name.text, name.number);
-	struct row *row = map_get(rows, key);
+	struct row *row = map_ensure(rows, key, sizeof(*row));
 
-	if (!row) {
+	if (!row->name) {
 		const char *colon = memchr(name.text, ':', name.number),
 			   *start = colon ? colon + 1 : name.text;
-		char *own = value_escaped(
-			(struct value){ name.number - (size_t)(start - name.text), start });
 
-		map_put(rows, key,
-			row = memory_copy(&(struct row){ own, { .least_ns = UINT64_MAX } },
-					  sizeof(*row)));
+		row->name = value_escaped(
+			(struct value){ name.number - (size_t)(start - name.text), start });
+		row->sums.least_ns = UINT64_MAX;
 	}
 	row->sums =
 		(struct sums){ row->sums.count + added.count, row->sums.total_ns + added.total_ns,
@@ -103,11 +101,9 @@ void trace_summary_add(struct trace_summary *summary, const struct event *event)
 	if (schema->class == EVENT_LOSS || schema->class == EVENT_SIGNAL || event->flags)
 		return;
 
-	struct thread *thread = map_get(&summary->threads, event->tid);
+	struct thread *thread = map_ensure(&summary->threads, event->tid, sizeof(*thread));
 
-	if (!thread)
-		map_put(&summary->threads, event->tid,
-			thread = memory_copy(&(struct thread){ event->tid }, sizeof(*thread)));
+	thread->tid = event->tid;
 	if (event_is(event, &schema_tally))
 		add_tally(summary, thread, event->values);
 	else if (schema->class == EVENT_SYSCALL && schema->field_count)
@@ -141,13 +137,10 @@ static int by_events(const void *left, const void *right)
 static struct thread_list sort(struct trace_summary *summary)
 {
 	struct thread_list list = { 0 };
-	struct thread *thread;
-	const struct row *row;
 
-	for (size_t at = 0; (thread = map_next(&summary->threads, &at));) {
+	MAP_EACH(struct thread, thread, summary->threads) {
 		thread->events = thread->others + thread->major_faults + thread->minor_faults;
-		for (size_t inner = 0;
-		     (row = map_next(&thread->rows[summary->has_tallies], &inner));) {
+		MAP_EACH(const struct row, row, thread->rows[summary->has_tallies]) {
 			ARRAY_PUSH(thread->sorted, row);
 			thread->events += row->sums.count;
 		}

@@ -155,6 +155,23 @@ char *text_escaped(const char *text)
 	return buffer_string(&out);
 }
 
+char *text_hex(const uint8_t *bytes, size_t size)
+{
+	struct buffer out = { 0 };
+
+	for (size_t i = 0; i < size; i++)
+		buffer_printf(&out, "%02x", bytes[i]);
+	return buffer_string(&out);
+}
+
+char *text_trim(char *text, const char *letters)
+{
+	text += strspn(text, letters);
+	for (size_t length = strlen(text); length && strchr(letters, text[length - 1]);)
+		text[--length] = 0;
+	return text;
+}
+
 bool text_starts_with(const char *text, const char *prefix)
 {
 	return strncmp(text, prefix, strlen(prefix)) == 0;

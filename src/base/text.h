@@ -24,6 +24,10 @@ const char *text_nearer(const char *wanted, const char *best, const char *other)
 /* Whether one letter is missing, added or wrong, or two neighbours have changed places. */
 bool text_is_slip_of(const char *typed, const char *meant);
 
+/* Two hexadecimal digits for each byte. The caller frees it. */
+char *text_hex(const uint8_t *bytes, size_t size);
+/* Cuts these letters off both ends, in place, and returns the new start. */
+char *text_trim(char *text, const char *letters);
 /* An escaped copy that the caller frees. */
 char *text_escaped(const char *text);
 

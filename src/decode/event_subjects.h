@@ -5,10 +5,6 @@
 #include "base/map.h"
 #include "event/event.h"
 
-enum {
-	NO_TASK = -1
-};
-
 enum movement {
 	MOVES_NOTHING,
 	MOVES_WAKING,
@@ -22,7 +18,7 @@ struct event_subjects {
 	int64_t cpus[3];  /* where it happened, where its task goes, and where that was; or
 			     EVENT_NO_CPU */
 	int64_t tasks[3]; /* the one that ran, the one that it tells of or that runs next, and the
-			     one that a switch ends; or NO_TASK */
+			     one that a switch ends; or -1 */
 	struct value ended_name;
 };
 

@@ -9,7 +9,6 @@
 #include "export/exports.h"
 #include "export/perfetto_annotations.h"
 #include "export/perfetto_fields.h"
-#include "export/perfetto_sched.h"
 #include "export/perfetto_tracks.h"
 #include "export/protobuf.h"
 

@@ -1,4 +1,4 @@
-#include "kernel/perf_names.h"
+#include "kernel/perf_spec.h"
 
 #include <errno.h>
 #include <unistd.h>

@@ -4,6 +4,9 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
+/* The format of the path of an event's directory. It takes the root, the system and the name. */
+#define TRACEFS_EVENT "/proc/self/fd/%d/events/%s/%s/"
+
 /* Where it is not mounted, makes a mount that no other process sees. Returns the descriptor. */
 int tracefs_open(struct error *error);
 int tracefs_read(int root, const char *path, struct buffer *text);

@@ -1,4 +1,4 @@
-#include "remote/alignment.h"
+#include "remote/merge.h"
 
 #include "store/extent.h"
 

@@ -152,22 +152,18 @@ static void give_event(struct pull *pull, const struct event *event)
 	pipeline_event(pull->copier.pipeline, &moved);
 }
 
-static bool unpack(struct pull *pull, const struct message *message, struct cursor *bytes)
+/* Takes a chunk of names or of events. Returns false if it is damaged. */
+static bool take_packed(struct pull *pull, const struct message *message)
 {
 	const size_t size = message->header.raw_bytes;
-
-	*bytes = cursor_over(buffer_reserve(&pull->payload, size), size);
-	return ZSTD_decompress(pull->payload.data, size, message->payload.at,
-			       cursor_left(&message->payload)) == size;
-}
-
-static bool take_events(struct pull *pull, const struct message *message)
-{
+	struct cursor bytes = cursor_over(buffer_reserve(&pull->payload, size), size);
 	struct event event = { .time_ns = message->header.first_ns, .tid = message->header.tid };
-	struct cursor bytes;
 
-	if (!unpack(pull, message, &bytes))
+	if (ZSTD_decompress(pull->payload.data, size, message->payload.at,
+			    cursor_left(&message->payload)) != size)
 		return false;
+	if (message->header.kind == CHUNK_NAMES)
+		return names_read(bytes, &pull->catalog);
 	while (cursor_left(&bytes)) {
 		if (!event_decode(&bytes, &pull->catalog, &event))
 			return false;
@@ -176,19 +172,11 @@ static bool take_events(struct pull *pull, const struct message *message)
 	return true;
 }
 
-static bool take_names(struct pull *pull, const struct message *message)
-{
-	struct cursor bytes;
-
-	return unpack(pull, message, &bytes) && names_read(bytes, &pull->catalog);
-}
-
 static void take_chunk(struct pull *pull, const struct message *message)
 {
 	const uint16_t kind = message->header.kind;
 
-	if ((kind == CHUNK_EVENTS && !take_events(pull, message)) ||
-	    (kind == CHUNK_NAMES && !take_names(pull, message)))
+	if ((kind == CHUNK_EVENTS || kind == CHUNK_NAMES) && !take_packed(pull, message))
 		tell_loss(pull, "a chunk was damaged");
 	if (kind == MESSAGE_MARK) {
 		const int64_t mark_ns =
@@ -269,11 +257,9 @@ static void end_probe(struct pull *pull)
 {
 	const struct clock_bounds bounds = pull->probe.bounds;
 
-	if (!pull->is_aligned) {
+	if (!pull->is_aligned)
 		align(pull);
-		return;
-	}
-	if (pull->probe.answers && !clock_bounds_hold(bounds, pull->copier.offset_ns))
+	else if (pull->probe.answers && !clock_bounds_hold(bounds, pull->copier.offset_ns))
 		pull->copier.offset_ns = (int64_t) - (uint64_t)clock_bounds_middle_ns(bounds);
 	pull->probe = (struct clock_probe){ 0 };
 }

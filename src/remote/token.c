@@ -6,19 +6,18 @@
 #include <nettle/memops.h>
 
 #include "base/file.h"
+#include "base/text.h"
 
 int token_read(struct buffer *token, const char *path, struct error *error)
 {
 	const int result = file_load_text(token, path);
-	size_t start = 0;
 
 	if (result < 0)
 		return file_text_error(error, result, "cannot read the token in", path);
-	while (token->size && isspace(token->data[token->size - 1]))
-		token->size--;
-	while (start < token->size && isspace(token->data[start]))
-		start++;
-	memmove(token->data, token->data + start, token->size -= start);
+
+	const char *text = text_trim(buffer_string(token), " \t\n\v\f\r");
+
+	memmove(token->data, text, token->size = strlen(text));
 	return token->size
 		       ? 0
 		       : error_set(error, EINVAL, "cannot read the token in %s: it is empty", path);

@@ -1,6 +1,15 @@
 #include "select/collect_keys.h"
 
 #define AT(member) offsetof(struct collect_config, member)
+/* clang-format off */
+#define FREQUENCY(module, help) \
+	{ module, "frequency", KEY_NUMBER, AT(modules[module].frequency), "9", help, 1, 1000 }
+#define FILTERS(module) \
+	{ module, "pid_filters", KEY_PIDS, AT(modules[module].pids), "[]", \
+	  "Only these processes, those of filter_process, and their new children." }, \
+	{ module, "filter_process", KEY_NAMES, AT(modules[module].names), "[]", \
+	  "In place of the list in [bpf]." }
+/* clang-format on */
 
 const char *const module_names[] = { "thread_tracker", "cpu_util", "profiler",	  "schedtrace",
 				     "nettrack",       "block_io", "perfcounter", NULL };
@@ -22,14 +31,10 @@ const struct config_key config_keys[] = {
 	  "children." },
 	{ MODULE_TRACKER, "ringbuf", KEY_NUMBER, AT(modules[MODULE_TRACKER].ringbuf), "65536",
 	  "How many events may wait for weft.", 1, 1 << 24 },
-	{ MODULE_CPU, "frequency", KEY_NUMBER, AT(modules[MODULE_CPU].frequency), "9",
-	  "How often it is read, in Hz.", 1, 1000 },
+	FREQUENCY(MODULE_CPU, "How often it is read, in Hz."),
 	{ MODULE_CPU, "exact_kernel_time", KEY_BOOLEAN, AT(exact_kernel_time), "false",
 	  "Time each syscall, and do not sample. That slows every syscall on the machine." },
-	{ MODULE_CPU, "pid_filters", KEY_PIDS, AT(modules[MODULE_CPU].pids), "[]",
-	  "Only these processes, those of filter_process, and their new children." },
-	{ MODULE_CPU, "filter_process", KEY_NAMES, AT(modules[MODULE_CPU].names), "[]",
-	  "In place of the list in [bpf]." },
+	FILTERS(MODULE_CPU),
 	{ MODULE_CPU, "ringbuf", KEY_NUMBER, AT(modules[MODULE_CPU].ringbuf), "65536",
 	  "How many threads it can follow at once.", 1, 1 << 24 },
 	{ MODULE_PROFILER, "frequency", KEY_NUMBER, AT(modules[MODULE_PROFILER].frequency), "99",
@@ -44,20 +49,13 @@ const struct config_key config_keys[] = {
 	  "Read a JIT's /tmp/perf-PID.map." },
 	{ MODULE_PROFILER, "map_files", KEY_BOOLEAN, AT(profiler.map_files), "true",
 	  "Open binaries through /proc, which finds deleted ones and those in containers." },
-	{ MODULE_PROFILER, "pid_filters", KEY_PIDS, AT(modules[MODULE_PROFILER].pids), "[]",
-	  "Only these processes, those of filter_process, and their new children." },
-	{ MODULE_PROFILER, "filter_process", KEY_NAMES, AT(modules[MODULE_PROFILER].names), "[]",
-	  "In place of the list in [bpf]." },
+	FILTERS(MODULE_PROFILER),
 	{ MODULE_PROFILER, "ringbuf", KEY_NUMBER, AT(modules[MODULE_PROFILER].ringbuf), "65536",
 	  "Each CPU's ring, in units of 256 bytes.", 1, 1 << 24 },
-	{ MODULE_SCHED, "pid_filters", KEY_PIDS, AT(modules[MODULE_SCHED].pids), "[]",
-	  "Only these processes, those of filter_process, and their new children." },
-	{ MODULE_SCHED, "filter_process", KEY_NAMES, AT(modules[MODULE_SCHED].names), "[]",
-	  "In place of the list in [bpf]." },
+	FILTERS(MODULE_SCHED),
 	{ MODULE_SCHED, "ringbuf", KEY_NUMBER, AT(modules[MODULE_SCHED].ringbuf), "262144",
 	  "How many events may wait for weft.", 1, 1 << 24 },
-	{ MODULE_NET, "frequency", KEY_NUMBER, AT(modules[MODULE_NET].frequency), "9",
-	  "How often the host and the processes are read, in Hz.", 1, 1000 },
+	FREQUENCY(MODULE_NET, "How often the host and the processes are read, in Hz."),
 	{ MODULE_NET, "peer_frequency", KEY_NUMBER, AT(net.peer_frequency), "1",
 	  "How often the peers are read, in Hz.", 1, 1000 },
 	{ MODULE_NET, "scaled", KEY_BOOLEAN, AT(net.scaled), "false",
@@ -70,10 +68,7 @@ const struct config_key config_keys[] = {
 	  "Any of:", .choices = scopes },
 	{ MODULE_NET, "metrics", KEY_CHOICES, AT(net.metrics), "[\"bytes\"]",
 	  "Any of:", .choices = net_metrics },
-	{ MODULE_NET, "pid_filters", KEY_PIDS, AT(modules[MODULE_NET].pids), "[]",
-	  "Only these processes, those of filter_process, and their new children." },
-	{ MODULE_NET, "filter_process", KEY_NAMES, AT(modules[MODULE_NET].names), "[]",
-	  "In place of the list in [bpf]." },
+	FILTERS(MODULE_NET),
 	{ MODULE_NET, "max_process_entries", KEY_NUMBER, AT(net.max_process_entries), "1024",
 	  "Past this many live processes, traffic is summed under \"other\".", 1, 1 << 20 },
 	{ MODULE_NET, "max_peer_entries", KEY_NUMBER, AT(net.max_peer_entries), "4096",
@@ -81,8 +76,7 @@ const struct config_key config_keys[] = {
 	  1 << 20 },
 	{ MODULE_NET, "max_peer_tracks", KEY_NUMBER, AT(net.max_peer_tracks), "512",
 	  "Past this many peers in all, traffic is summed under \"other\".", 1, 1 << 20 },
-	{ MODULE_BLOCK, "frequency", KEY_NUMBER, AT(modules[MODULE_BLOCK].frequency), "9",
-	  "How often it is read, in Hz.", 1, 1000 },
+	FREQUENCY(MODULE_BLOCK, "How often it is read, in Hz."),
 	{ MODULE_BLOCK, "operations", KEY_CHOICES, AT(block.operations), "[\"read\", \"write\"]",
 	  "Any of:", .choices = block_operation_names },
 	{ MODULE_BLOCK, "metrics", KEY_CHOICES, AT(block.metrics),
@@ -102,8 +96,7 @@ const struct config_key config_keys[] = {
 	  "0", "Show only those that took this long.", 0, UINT32_MAX },
 	{ MODULE_BLOCK, "ringbuf", KEY_POWER_OF_TWO, AT(modules[MODULE_BLOCK].ringbuf), "8388608",
 	  "The bytes of the timeline's ring: a power of two.", 4096, 1U << 31 },
-	{ MODULE_COUNTERS, "frequency", KEY_NUMBER, AT(modules[MODULE_COUNTERS].frequency), "9",
-	  "How often it is read, in Hz.", 1, 1000 },
+	FREQUENCY(MODULE_COUNTERS, "How often it is read, in Hz."),
 	{ MODULE_COUNTERS, "counters", KEY_COUNTERS, AT(counters),
 	  "[\"cpu-cycles\", \"cpu-instructions\"]",
 	  "Events as for `weft stat -e`, \"ipc\", or { name = \"custom\", type = 0, config = "

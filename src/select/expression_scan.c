@@ -227,11 +227,6 @@ bool scan_type(struct scanner *scanner, enum type *type)
 	return false;
 }
 
-static bool is_referent(const struct field *field)
-{
-	return field_style_of(field).look == LOOK_REFERENT;
-}
-
 static int find_field(const struct schema *schema, const char *name, size_t length)
 {
 	const bool is_syscall = schema->class == EVENT_SYSCALL && schema->field_count;
@@ -243,7 +238,7 @@ static int find_field(const struct schema *schema, const char *name, size_t leng
 		    !schema->fields[i].name[length])
 			return (int)i;
 	for (uint32_t i = 0; argument > 0 && i + 1 < schema->field_count; i++)
-		if (!is_referent(&schema->fields[i]) && --argument == 0)
+		if (field_style_of(&schema->fields[i]).look != LOOK_REFERENT && --argument == 0)
 			return (int)i;
 	return is_syscall && text_is_one_of(name, (const char *const[]){ "retval", "ret", NULL })
 		       ? (int)schema->field_count - 1

@@ -82,18 +82,10 @@ static uint32_t rule_of(const struct pattern_rule *rule)
 	}
 }
 
-static char *trimmed(char *text)
-{
-	text += strspn(text, " \t");
-	for (size_t length = strlen(text); length && strchr(" \t", text[length - 1]);)
-		text[--length] = 0;
-	return text;
-}
-
 static int parse_rule(struct pattern_rule *rule, bool is_glob, struct error *error)
 {
 	char *words = rule->words;
-	const char *pattern = trimmed(strsep(&words, "@"));
+	const char *pattern = text_trim(strsep(&words, "@"), " \t");
 	const bool is_alone = words && !strchr(words, ',');
 	int result = name_pattern_init(&rule->pattern, pattern, is_glob, error);
 
@@ -108,7 +100,7 @@ static int parse_rule(struct pattern_rule *rule, bool is_glob, struct error *err
 				 pattern[0] ? "it has no action (write FUNCTION@ACTION)"
 					    : "a pattern is empty");
 	for (char *word; result == 0 && (word = strsep(&words, ","));) {
-		char *whole = string_copy(word = trimmed(word));
+		char *whole = string_copy(word = text_trim(word, " \t"));
 		const char *fault = parse_word(rule, word, is_alone);
 
 		if (fault)

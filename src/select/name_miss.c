@@ -4,8 +4,8 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "symbol/debug_info.h"
 #include "symbol/indirect_functions.h"
-#include "symbol/inlined_functions.h"
 
 enum {
 	SEARCH_LIMIT = 64

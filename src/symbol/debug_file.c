@@ -9,6 +9,7 @@
 
 #include "base/buffer.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "symbol/debug_server.h"
 #include "symbol/dwarf_image.h"
 
@@ -207,14 +208,11 @@ static struct elf_file *by_alternate_link(struct cursor link, const char *path, 
 					  const char *directory)
 {
 	const char *name = cursor_terminated(&link);
-	struct buffer id = { 0 };
 
-	while (cursor_left(&link))
-		buffer_printf(&id, "%02x", cursor_byte(&link));
-	if (!id.size)
+	if (!cursor_left(&link))
 		return NULL;
 
-	const char *build_id = buffer_string(&id);
+	char *build_id = text_hex(link.at, cursor_left(&link));
 	struct elf_file *found = debug_file_open_near(root, path, name, build_id);
 
 	if (!found && directory)
@@ -223,7 +221,7 @@ static struct elf_file *by_alternate_link(struct cursor link, const char *path, 
 		found = installed(root, build_id, ".debug_str");
 	if (!found)
 		found = served(build_id, name, ".debug_str");
-	buffer_free(&id);
+	free(build_id);
 	return found;
 }
 

@@ -6,7 +6,6 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "symbol/rust_name.h"
 #include "symbol/symbol_suffix.h"
 
 static bool follows_operator(const char *start, const char *end)

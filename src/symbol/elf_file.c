@@ -8,6 +8,7 @@
 
 #include "base/buffer.h"
 #include "base/file.h"
+#include "base/text.h"
 
 #define ADDRESS_LIMIT (UINT64_C(1) << 47)
 
@@ -17,7 +18,7 @@ struct elf_file {
 	Elf *elf;
 	struct cursor image;
 	struct elf_layout layout;
-	struct buffer build_id;
+	char *build_id;
 	uint8_t head[1024]; /* as it was: the headers, and as a rule the build id */
 };
 
@@ -103,9 +104,10 @@ static int finish_opening(struct elf_file *file, struct elf_file **out)
 		elf_file_close(file);
 		return result;
 	}
-	for (ssize_t i = 0, size = dwelf_elf_gnu_build_id(file->elf, &id); i < MIN(size, 64); i++)
-		buffer_printf(&file->build_id, "%02x", ((const uint8_t *)id)[i]);
-	buffer_string(&file->build_id);
+
+	const ssize_t id_bytes = dwelf_elf_gnu_build_id(file->elf, &id);
+
+	file->build_id = text_hex(id, (size_t)MIN(MAX(id_bytes, 0), 64));
 	if (cursor_left(&file->image))
 		memcpy(file->head, file->image.at,
 		       MIN(sizeof(file->head), cursor_left(&file->image)));
@@ -151,7 +153,7 @@ void elf_file_close(struct elf_file *file)
 		return;
 	elf_end(file->elf);
 	file_close(file->fd);
-	buffer_free(&file->build_id);
+	free(file->build_id);
 	free(file->owned_image);
 	free(file->layout.segments.items);
 	free(file);
@@ -186,7 +188,7 @@ struct Elf *elf_file_handle(const struct elf_file *file)
 
 const char *elf_file_build_id(const struct elf_file *file)
 {
-	return (const char *)file->build_id.data;
+	return file->build_id;
 }
 
 struct cursor elf_file_at(const struct elf_file *file, uint64_t address)

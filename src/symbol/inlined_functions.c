@@ -1,4 +1,4 @@
-#include "symbol/inlined_functions.h"
+#include "symbol/debug_info.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>

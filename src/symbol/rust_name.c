@@ -6,7 +6,7 @@
  *   a::<impl a::Show for u8>::show  <u8 as a::Show>::show    <u8 as a::Show>::show
  *   a::run::{{closure}}             a::run::{closure#0}      a::run::{{closure}}
  */
-#include "symbol/rust_name.h"
+#include "symbol/demangle.h"
 
 #include <ctype.h>
 

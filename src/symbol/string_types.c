@@ -1,4 +1,4 @@
-#include "symbol/string_types.h"
+#include "symbol/value_types.h"
 
 #include <dwarf.h>
 

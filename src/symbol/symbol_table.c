@@ -66,10 +66,8 @@ static bool add_listing(struct symbol_table *table, char *text, const char *buil
 		if (!address || !*end || !strchr("TtWw", *end))
 			continue;
 
-		char *name = end + 1 + strspn(end + 1, " \t");
+		const char *name = text_trim(end + 1, " \t");
 
-		for (size_t length = strlen(name); length && strchr(" \t", name[length - 1]);)
-			name[--length] = 0;
 		if (*name)
 			add(table, address, 0, name, *end == 'T' ? 2 : 0);
 	}

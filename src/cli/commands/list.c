@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "decode/syscall_table.h"
@@ -60,11 +61,11 @@ static void put_schema(struct listing *listing, const struct schema *schema,
 static void put_tracepoint(void *context, const char *system, const char *name)
 {
 	struct listing *listing = context;
-	char *whole = string_format("%s:%s", system, name),
-	     *path = string_format("events/%s/%s/format", system, name);
+	char *whole = string_format("%s:%s", system, name);
 	struct buffer text = { 0 };
 	const struct tracepoint *tracepoint =
-		is_wanted(listing, whole) && tracefs_read(listing->root, path, &text) == 0
+		is_wanted(listing, whole) && file_load(&text, TRACEFS_EVENT "format", listing->root,
+						       system, name) == 0
 			? tracepoints_add(&listing->formats, system,
 					  cursor_over(text.data, text.size))
 			: NULL;
@@ -73,7 +74,6 @@ static void put_tracepoint(void *context, const char *system, const char *name)
 		put_schema(listing, &tracepoint->schema, tracepoint);
 	buffer_free(&text);
 	free(whole);
-	free(path);
 }
 
 static void list_machine(struct listing *listing)

@@ -1,4 +1,4 @@
-#include "cli/options/option_file.h"
+#include "cli/options/options.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -9,7 +9,6 @@
 #include "base/buffer.h"
 #include "base/duration.h"
 #include "base/text.h"
-#include "cli/options/option_file.h"
 
 struct parser {
 	struct arguments *arguments;

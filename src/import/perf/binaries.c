@@ -34,7 +34,7 @@ static char *running_kernel_build_id(void)
 			found = cursor_take(&body, body_bytes);
 	}
 
-	char *text = perf_build_id_text(found);
+	char *text = text_hex(found.at, cursor_left(&found));
 
 	buffer_free(&bytes);
 	return text;
@@ -130,7 +130,7 @@ void perf_binaries_check(struct perf_binaries *binaries, struct cursor record)
 	    !(is_kernel || (mapping.is_private_code && mapped_file_is_on_disk(mapping.path))))
 		return;
 
-	char *build_id = perf_build_id_text(identity.build_id);
+	char *build_id = text_hex(identity.build_id.at, cursor_left(&identity.build_id));
 
 	map_put(&binaries->checked, key, binaries);
 	if (is_kernel)

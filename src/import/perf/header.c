@@ -3,6 +3,8 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/file.h"
+#include "base/text.h"
 #include "kernel/perf_ring.h"
 #include "kernel/tracefs.h"
 
@@ -91,15 +93,6 @@ static void read_tracing_data(struct perf_header *header, struct cursor bytes)
 	header->session.is_damaged |= bytes.failed;
 }
 
-char *perf_build_id_text(struct cursor bytes)
-{
-	struct buffer text = { 0 };
-
-	while (cursor_left(&bytes))
-		buffer_printf(&text, "%02x", cursor_byte(&bytes));
-	return buffer_string(&text);
-}
-
 static void read_build_id(struct perf_header *header, uint16_t misc, struct cursor body)
 {
 	cursor_take(&body, 4);
@@ -114,7 +107,7 @@ static void read_build_id(struct perf_header *header, uint16_t misc, struct curs
 						     : BUILD_ID_BYTES;
 
 	free(map_get(&header->build_ids, key));
-	map_put(&header->build_ids, key, perf_build_id_text(cursor_over(id.at, size)));
+	map_put(&header->build_ids, key, text_hex(id.at, size));
 }
 
 static void read_build_ids(struct perf_header *header, struct cursor bytes)
@@ -257,16 +250,12 @@ static void borrow(void *context, const char *system, const char *name)
 {
 	struct borrowing *borrowing = context;
 	struct buffer *text = &borrowing->text;
-	char *id = string_format("events/%s/%s/id", system, name),
-	     *format = string_format("events/%s/%s/format", system, name);
 
-	if (tracefs_read(borrowing->root, id, text) == 0 &&
+	if (file_load(text, TRACEFS_EVENT "id", borrowing->root, system, name) == 0 &&
 	    map_get(&borrowing->wanted, strtoull(buffer_string(text), NULL, 10)) &&
-	    tracefs_read(borrowing->root, format, text) == 0)
+	    file_load(text, TRACEFS_EVENT "format", borrowing->root, system, name) == 0)
 		tracepoints_add(&borrowing->header->session.formats, system,
 				cursor_over(text->data, text->size));
-	free(id);
-	free(format);
 }
 
 void perf_header_borrow_formats(struct perf_header *header)

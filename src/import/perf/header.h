@@ -25,6 +25,3 @@ void perf_header_take(struct perf_header *header, struct perf_event_header recor
 /* For a file that has lost its formats: takes this kernel's, if it has them. */
 void perf_header_borrow_formats(struct perf_header *header);
 void perf_header_free(struct perf_header *header);
-
-/* In hexadecimal. The caller frees it. */
-char *perf_build_id_text(struct cursor bytes);

@@ -371,17 +371,17 @@ const struct uftrace_symbol *uftrace_names_function(struct uftrace_names *names,
 		name_function(names, &found);
 	if (found.symbol)
 		return found.symbol;
-	if (!map_get(&names->unnamed, address)) {
-		char *name = string_format("<%" PRIx64 ">", address);
-		const struct uftrace_symbol unnamed = {
-			.id = pipeline_function(names->pipeline,
-						&(struct function){ name, address })
-		};
 
-		map_put(&names->unnamed, address, memory_copy(&unnamed, sizeof(unnamed)));
+	struct uftrace_symbol *unnamed = map_ensure(&names->unnamed, address, sizeof(*unnamed));
+
+	if (!unnamed->id) {
+		char *name = string_format("<%" PRIx64 ">", address);
+
+		unnamed->id =
+			pipeline_function(names->pipeline, &(struct function){ name, address });
 		free(name);
 	}
-	return map_get(&names->unnamed, address);
+	return unnamed;
 }
 
 const char *uftrace_names_pointee(struct uftrace_names *names, uint32_t pid, uint64_t time_ns,

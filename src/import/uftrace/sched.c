@@ -25,14 +25,12 @@ struct thread_name {
 static void take_name(struct uftrace_switches *all, uint64_t tid, uint64_t time_ns,
 		      struct cursor text)
 {
-	const struct thread_name *old = map_get(&all->names, tid);
-	struct thread_name name = { time_ns };
+	struct thread_name *name = map_ensure(&all->names, tid, sizeof(*name));
 
-	if (old && old->time_ns > time_ns)
+	if (name->time_ns > time_ns)
 		return;
-	memcpy(name.text, text.at, MIN(cursor_left(&text), sizeof(name.text) - 1));
-	free(map_remove(&all->names, tid));
-	map_put(&all->names, tid, memory_copy(&name, sizeof(name)));
+	*name = (struct thread_name){ time_ns };
+	memcpy(name->text, text.at, MIN(cursor_left(&text), sizeof(name->text) - 1));
 }
 
 const char *uftrace_switches_name(const struct uftrace_switches *all, uint32_t tid)

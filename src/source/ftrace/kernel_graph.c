@@ -186,13 +186,13 @@ static int configure(struct kernel_graph *graph, const struct kernel_graph_optio
 
 static int open_pages(struct kernel_graph *graph)
 {
-	static const char *const formats[] = { "events/ftrace/funcgraph_entry/format",
-					       "events/ftrace/funcgraph_exit/format" };
+	static const char *const names[] = { "funcgraph_entry", "funcgraph_exit" };
 	struct buffer text = { 0 };
 	bool is_known = true;
 
-	for (size_t i = 0; i < COUNT_OF(formats); i++)
-		is_known &= tracefs_read(graph->journal.root, formats[i], &text) == 0 &&
+	for (size_t i = 0; i < COUNT_OF(names); i++)
+		is_known &= file_load(&text, TRACEFS_EVENT "format", graph->journal.root, "ftrace",
+				      names[i]) == 0 &&
 			    tracepoints_add(&graph->pages.formats, "ftrace",
 					    cursor_over(text.data, text.size));
 	buffer_free(&text);

@@ -168,14 +168,13 @@ const char *file_temporary_directory(void)
 
 int file_create_temporary(void)
 {
-	char *path = string_format("%s/weft-XXXXXX", file_temporary_directory());
+	SCOPED char *path = string_format("%s/weft-XXXXXX", file_temporary_directory());
 	const int fd = mkostemp(path, O_CLOEXEC), result = fd < 0 ? -errno : fd;
 
 	if (fd >= 0) {
 		unlink(path);
 		file_make_private(fd);
 	}
-	free(path);
 	return result;
 }
 
@@ -203,7 +202,7 @@ bool file_gains_privileges(const char *path)
 static void convert_from_utf16(struct buffer *contents)
 {
 	iconv_t converter = iconv_open("UTF-8", "UTF-16");
-	struct buffer converted = { 0 };
+	SCOPED struct buffer converted = { 0 };
 	size_t left = contents->size, room = 2 * left;
 	char *from = (char *)contents->data, *to = (char *)buffer_reserve(&converted, room);
 
@@ -213,7 +212,6 @@ static void convert_from_utf16(struct buffer *contents)
 	}
 	if ((intptr_t)converter != -1)
 		iconv_close(converter);
-	buffer_free(&converted);
 }
 
 int file_load_text(struct buffer *contents, const char *path)

@@ -3,6 +3,7 @@
 
 #include <stddef.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
@@ -16,6 +17,20 @@ void *memory_resize(void *old, size_t count, size_t size) __attribute__((returns
 void *memory_copy(const void *data, size_t size) __attribute__((returns_nonnull));
 char *string_copy(const char *text) __attribute__((returns_nonnull));
 char *string_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
+
+/*
+ * Frees a local variable's memory when its block ends. The variable needs an initialiser, and is a
+ * pointer or starts with one, as a buffer, a map and an ARRAY do.
+ */
+#define SCOPED __attribute__((cleanup(scoped_free)))
+
+static inline void scoped_free(const void *variable)
+{
+	void *memory;
+
+	memcpy(&memory, variable, sizeof(memory));
+	free(memory);
+}
 
 /* Makes room for `wanted` items. The new room is zeroed. */
 void *array_grow(void *items, size_t *capacity, size_t wanted, size_t size)
@@ -37,6 +52,15 @@ void *array_grow(void *items, size_t *capacity, size_t wanted, size_t size)
 			ARRAY_RESERVE(array, (array).count + 1);                                   \
 		(array).items[(array).count] = (__VA_ARGS__);                                      \
 		(array).count++;                                                                   \
+	} while (0)
+
+/* Takes out `number` items from `index` on. The rest keep their order. */
+#define ARRAY_REMOVE(array, index, number)                                                         \
+	do {                                                                                       \
+		if (number)                                                                        \
+			memmove((array).items + (index), (array).items + (index) + (number),       \
+				(((array).count -= (number)) - (index)) *                          \
+					sizeof(__typeof__(*(array).items)));                       \
 	} while (0)
 
 #define ARRAY_EACH(item, array)                                                                    \

@@ -48,7 +48,7 @@ void nearest_offer(struct nearest *nearest, const char *name)
 
 char *nearest_finish(struct nearest *nearest)
 {
-	struct buffer list = { 0 };
+	SCOPED struct buffer list = { 0 };
 	size_t count = 0;
 
 	for (size_t i = 0; i < NEAREST_LIMIT && nearest->best[i].name; i++) {
@@ -60,10 +60,7 @@ char *nearest_finish(struct nearest *nearest)
 		nearest->best[i].name = NULL;
 	}
 
-	char *text = count ? string_format("the nearest %s %s", count > 1 ? "are" : "is",
-					   buffer_string(&list))
-			   : string_copy("no function there has a name");
-
-	buffer_free(&list);
-	return text;
+	return count ? string_format("the nearest %s %s", count > 1 ? "are" : "is",
+				     buffer_string(&list))
+		     : string_copy("no function there has a name");
 }

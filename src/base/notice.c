@@ -42,7 +42,7 @@ static void write_notice(const struct buffer *line)
 
 void notice(const char *format, ...)
 {
-	struct buffer line = { 0 };
+	SCOPED struct buffer line = { 0 };
 	char text[2048];
 	sigset_t terminal, mask;
 	va_list args;
@@ -60,5 +60,4 @@ void notice(const char *format, ...)
 	progress_clear();
 	write_notice(&line);
 	pthread_sigmask(SIG_SETMASK, &mask, NULL);
-	buffer_free(&line);
 }

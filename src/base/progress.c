@@ -23,7 +23,7 @@ static bool is_in_foreground(void)
 
 void progress_show(const char *action, const char *name, uint64_t done, uint64_t total)
 {
-	struct buffer line = { 0 };
+	SCOPED struct buffer line = { 0 };
 	struct timespec now;
 
 	clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
@@ -43,7 +43,6 @@ void progress_show(const char *action, const char *name, uint64_t done, uint64_t
 	if (done >= total)
 		buffer_printf(&line, " of pass %" PRIu64, done / total + 1);
 	is_shown = file_write_all(STDERR_FILENO, line.data, line.size) == 0;
-	buffer_free(&line);
 }
 
 void progress_clear(void)

@@ -91,7 +91,7 @@ void text_quote(struct buffer *out, const char *text, size_t size)
 /* Escaped text has no control character and is valid UTF-8, so quoting it makes it JSON. */
 void text_json(struct buffer *out, const char *text, size_t size)
 {
-	struct buffer escaped = { 0 };
+	SCOPED struct buffer escaped = { 0 };
 
 	buffer_put_byte(out, '"');
 	for (size_t start = 0, end; start < size; start = end + 1) {
@@ -103,13 +103,12 @@ void text_json(struct buffer *out, const char *text, size_t size)
 		escape(out, (const uint8_t *)text + end, end < size, true);
 	}
 	buffer_put_byte(out, '"');
-	buffer_free(&escaped);
 }
 
 size_t text_distance(const char *a, const char *b)
 {
 	const size_t length = strlen(b);
-	size_t *row = memory_zeroed(length + 1, sizeof(*row));
+	SCOPED size_t *row = memory_zeroed(length + 1, sizeof(*row));
 
 	for (size_t j = 0; j <= length; j++)
 		row[j] = j;
@@ -124,11 +123,7 @@ size_t text_distance(const char *a, const char *b)
 			row[j] = MIN(changed, moved);
 		}
 	}
-
-	const size_t distance = row[length];
-
-	free(row);
-	return distance;
+	return row[length];
 }
 
 const char *text_nearer(const char *wanted, const char *best, const char *other)

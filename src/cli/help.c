@@ -11,13 +11,12 @@ static void print_options(FILE *file, enum command_bit bit)
 		if (!(option->commands & bit))
 			continue;
 
-		char *usage = string_format(
+		SCOPED char *usage = string_format(
 			"%c%c%c --%s%s%s", option->letter ? '-' : ' ',
 			option->letter ? option->letter : ' ', option->letter ? ',' : ' ',
 			option->name, option->value ? "=" : "", option->value ? option->value : "");
 
 		fprintf(file, "  %-31s %s\n", usage, option->help);
-		free(usage);
 	}
 }
 

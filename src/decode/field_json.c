@@ -4,7 +4,7 @@
 
 void field_json(struct buffer *out, struct field_style style, struct value value)
 {
-	struct buffer text = { 0 };
+	SCOPED struct buffer text = { 0 };
 
 	style.is_terse = false;
 	if (style.look == LOOK_DECIMAL || style.look == LOOK_WORD || style.look == LOOK_FD ||
@@ -30,7 +30,6 @@ void field_json(struct buffer *out, struct field_style style, struct value value
 		buffer_put(out, text.data, text.size);
 	else
 		text_json(out, (const char *)text.data, text.size);
-	buffer_free(&text);
 }
 
 void fields_json(struct buffer *out, const struct event *event, uint32_t first, uint32_t end)

@@ -94,12 +94,11 @@ const struct tracepoint *tracepoints_add(struct tracepoints *all, const char *sy
 					 struct cursor format)
 {
 	struct tep_event *parsed = NULL;
-	char *text = string_format("%.*s", (int)cursor_left(&format),
-				   format.at ? (const char *)format.at : "");
+	SCOPED char *text = string_format("%.*s", (int)cursor_left(&format),
+					  format.at ? (const char *)format.at : "");
 	const bool is_parsed =
 		tep_parse_format(all->parser, &parsed, text, strlen(text), system) == 0 && parsed;
 
-	free(text);
 	if (!is_parsed || map_get(&all->by_id, (uint32_t)parsed->id))
 		return is_parsed ? map_get(&all->by_id, (uint32_t)parsed->id) : NULL;
 
@@ -141,7 +140,7 @@ const struct tracepoint *tracepoints_add(struct tracepoints *all, const char *sy
 const struct tracepoint *tracepoints_add_probe(struct tracepoints *all, const char *name,
 					       bool is_return)
 {
-	struct buffer text = { 0 };
+	SCOPED struct buffer text = { 0 };
 
 	buffer_printf(&text,
 		      "name: probe\nID: %zu\nformat:\n\tfield:unsigned short "
@@ -158,7 +157,6 @@ const struct tracepoint *tracepoints_add_probe(struct tracepoints *all, const ch
 	struct tracepoint *added = (struct tracepoint *)tracepoints_add(
 		all, "syscalls", cursor_over(text.data, text.size));
 
-	buffer_free(&text);
 	if (!added)
 		abort();
 	free((void *)added->schema.name);

@@ -69,13 +69,11 @@ static void put_string(struct buffer *out, const struct call_value *value)
 
 static void put_pointee(struct buffer *out, const struct call_value *value)
 {
-	char *symbol = string_format("%.*s", (int)value->text_size, value->text);
-	char *name = demangle_function(symbol, "", 0, NAME_SIMPLE);
+	SCOPED char *symbol = string_format("%.*s", (int)value->text_size, value->text);
+	SCOPED char *name = demangle_function(symbol, "", 0, NAME_SIMPLE);
 
 	buffer_put_byte(out, '&');
 	text_escape(out, name, strlen(name));
-	free(name);
-	free(symbol);
 }
 
 void value_text(struct buffer *out, const struct call_value *value, bool has_color)

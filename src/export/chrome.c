@@ -9,18 +9,17 @@
 
 static void put_string(struct buffer *text, const char *raw)
 {
-	char *escaped = text_escaped(raw);
+	SCOPED char *escaped = text_escaped(raw);
 
 	text_json(text, escaped, strlen(escaped));
-	free(escaped);
 }
 
 static void put_task(struct reading *reading, const struct task *task, const char *kind,
 		     bool is_first)
 {
 	struct buffer *text = &reading->output->text;
-	char *own = labels_with_host(reading->labels.catalog, task->name, task->tid),
-	     *name = string_format("[%" PRIu32 "] %s", task->tid, own);
+	SCOPED char *own = labels_with_host(reading->labels.catalog, task->name, task->tid),
+		    *name = string_format("[%" PRIu32 "] %s", task->tid, own);
 
 	buffer_printf(text,
 		      "%s\n{\"ts\":0,\"ph\":\"M\",\"pid\":%" PRIu32 ",\"tid\":%" PRIu32
@@ -28,8 +27,6 @@ static void put_task(struct reading *reading, const struct task *task, const cha
 		      is_first ? "" : ",", task->pid, task->tid, kind);
 	put_string(text, name);
 	buffer_put_text(text, "}}");
-	free(name);
-	free(own);
 }
 
 static void put_arguments(struct buffer *text, const struct labels *labels,
@@ -37,7 +34,7 @@ static void put_arguments(struct buffer *text, const struct labels *labels,
 {
 	const bool has_no_result =
 		event->schema->class == EVENT_SYSCALL && (event->flags & EVENT_UNFINISHED);
-	struct buffer value = { 0 };
+	SCOPED struct buffer value = { 0 };
 
 	buffer_put_text(text, ",\"args\":{");
 	for (uint32_t i = 0; i + has_no_result < event->schema->field_count; i++) {
@@ -56,12 +53,11 @@ static void put_arguments(struct buffer *text, const struct labels *labels,
 		put_string(text, buffer_string(&value));
 	}
 	buffer_put_byte(text, '}');
-	buffer_free(&value);
 }
 
 static void put_values(struct buffer *text, const struct step *step, struct cursor values)
 {
-	struct buffer shown = { 0 };
+	SCOPED struct buffer shown = { 0 };
 
 	buffer_put_text(&shown, step_opens(step) ? "(" : "");
 	if (values_text(&shown, values, false)) {
@@ -71,7 +67,6 @@ static void put_values(struct buffer *text, const struct step *step, struct curs
 		put_string(text, buffer_string(&shown));
 		buffer_put_byte(text, '}');
 	}
-	buffer_free(&shown);
 }
 
 static void put_batch(struct reading *reading, const struct task *task, const struct batch *batch)

@@ -74,7 +74,7 @@ static void put_descriptor(struct export *export, const struct task *task, bool 
 {
 	const char *name = task_is_machine(task->tid) ? "swapper" : task->name;
 	const uint32_t kind = is_process ? DESCRIPTOR_PROCESS : DESCRIPTOR_THREAD;
-	char *with_host = labels_with_host(export->catalog, name, task->tid);
+	SCOPED char *with_host = labels_with_host(export->catalog, name, task->tid);
 	struct buffer *out = export->out;
 
 	PROTO_MESSAGE(out, TRACE_PACKET)
@@ -88,12 +88,11 @@ static void put_descriptor(struct export *export, const struct task *task, bool 
 						  value_of_text(is_process ? with_host : name));
 			}
 		}
-	free(with_host);
 }
 
 static void put_parent(struct export *export, const struct task *task)
 {
-	char *name = labels_with_host(export->catalog, task->name, task->tid);
+	SCOPED char *name = labels_with_host(export->catalog, task->name, task->tid);
 	struct buffer *out = export->out;
 
 	PROTO_MESSAGE(out, TRACE_PACKET) {
@@ -105,7 +104,6 @@ static void put_parent(struct export *export, const struct task *task)
 				perfetto_put_text(out, TREE_PROCESS_COMMAND, value_of_text(name));
 			}
 	}
-	free(name);
 }
 
 static void begin_sequence(struct export *export, const struct task *task)
@@ -177,12 +175,11 @@ static inline void put_slice_edge(struct export *export, uint64_t time_ns, uint3
 
 static void put_stack(struct export *export, const struct event *event)
 {
-	struct buffer names = { 0 };
+	SCOPED struct buffer names = { 0 };
 
 	labels_put_stack(&export->reading->labels, event, &names);
 	perfetto_annotate(export->out, "stack", FIELD_TEXT,
 			  (struct value){ names.size, (const char *)names.data });
-	buffer_free(&names);
 }
 
 /* Opens a slice or an instant, for annotations to follow. */
@@ -216,13 +213,12 @@ static void put_edge_with_values(struct export *export, const struct step *step,
 {
 	const struct opened marks =
 		open_annotated(export, step->time_ns, name_id ? TYPE_BEGIN : TYPE_END, name_id);
-	struct buffer shown = { 0 };
+	SCOPED struct buffer shown = { 0 };
 
 	if (values_text(&shown, values, false))
 		perfetto_annotate(export->out, name_id ? "arguments" : "retval", FIELD_TEXT,
 				  value_of_text(buffer_string(&shown)));
 	close_annotated(export, marks, NULL);
-	buffer_free(&shown);
 }
 
 static void put_span(struct export *export, const struct step *step, uint32_t name_id,

@@ -27,12 +27,11 @@ static void intern_text(struct buffer *out, uint32_t field, uint64_t id, const c
 
 static void put_build_id(struct buffer *out, uint32_t field, const char *hex)
 {
-	struct buffer bytes = { 0 };
+	SCOPED struct buffer bytes = { 0 };
 
 	for (; hex[0] && hex[1]; hex += 2)
 		buffer_put_byte(&bytes, (uint8_t)strtoul((char[]){ hex[0], hex[1], 0 }, NULL, 16));
 	proto_bytes(out, field, bytes.data, bytes.size);
-	buffer_free(&bytes);
 }
 
 /* Perfetto finds a frame's line by its address, so each line of a function needs its own. */
@@ -45,10 +44,10 @@ static uint64_t address_of(const struct function *function, uint32_t id)
 static void intern_module(struct samples *samples, uint64_t id)
 {
 	const struct module *module = catalog_module(samples->reading->labels.catalog, id);
-	char *path = text_escaped(module->path), *rest = path;
+	SCOPED char *path = text_escaped(module->path);
 	const uint64_t first = samples->path_parts + 1;
 
-	for (const char *part; (part = strsep(&rest, "/"));)
+	for (char *rest = path, *part; (part = strsep(&rest, "/"));)
 		if (part[0])
 			intern_text(samples->out, INTERNED_PATH_PART, ++samples->path_parts, part);
 	PROTO_MESSAGE(samples->out, INTERNED_BUILD_ID) {
@@ -62,7 +61,6 @@ static void intern_module(struct samples *samples, uint64_t id)
 			proto_number(samples->out, MAPPING_PATH_PART, part);
 	}
 	map_put(&samples->modules, id, samples);
-	free(path);
 }
 
 static void intern_function(struct samples *samples, uint32_t id)
@@ -146,7 +144,7 @@ static void put_line(struct samples *samples, uint32_t id)
 	const struct labels *labels = &samples->reading->labels;
 	const struct function *function = &labels->catalog->functions.items[id];
 	const struct module *module = catalog_module(labels->catalog, function->module);
-	char *path = text_escaped(module->path), *file = text_escaped(function->file);
+	SCOPED char *path = text_escaped(module->path), *file = text_escaped(function->file);
 	struct buffer *out = samples->out;
 
 	PROTO_MESSAGE(out, TRACE_PACKET)
@@ -164,8 +162,6 @@ static void put_line(struct samples *samples, uint32_t id)
 			}
 		}
 	output_step(samples->reading->output);
-	free(path);
-	free(file);
 }
 
 void perfetto_put_samples(struct reading *reading, uint64_t boot_offset_ns)

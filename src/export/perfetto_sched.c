@@ -81,7 +81,8 @@ static void end_run(struct states *states, uint64_t time_ns, uint64_t state)
 /* The name is interned for this packet alone. */
 static void put_function(const struct states *states, uint64_t time_ns, struct value function)
 {
-	struct buffer *out = states->out, name = { 0 };
+	struct buffer *out = states->out;
+	SCOPED struct buffer name = { 0 };
 	const struct opened marks =
 		open_event(states, states->cpu, time_ns, states->tid, FTRACE_SCHED_BLOCKED_REASON);
 
@@ -99,7 +100,6 @@ static void put_function(const struct states *states, uint64_t time_ns, struct v
 			proto_bytes(out, INTERNED_TEXT, name.data, name.size);
 		}
 	proto_close(out, marks.packet);
-	buffer_free(&name);
 }
 
 static void put_off_cpu(struct states *states, const struct event *event)

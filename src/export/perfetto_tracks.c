@@ -148,7 +148,7 @@ static void put_request(struct tracks *tracks, const struct task *task, const st
 			.uuid;
 	const size_t unit = bytes % (1 << 10) ? 0 : bytes % (1 << 20) ? 1 : 2;
 	const int length = (int)values[REQUEST_OPERATION].number;
-	char *name =
+	SCOPED char *name =
 		bytes ? string_format("%.*s %" PRIu64 " %s", length, values[REQUEST_OPERATION].text,
 				      bytes >> 10 * unit, units[unit])
 		      : string_format("%.*s", length, values[REQUEST_OPERATION].text);
@@ -163,7 +163,6 @@ static void put_request(struct tracks *tracks, const struct task *task, const st
 	perfetto_annotate(tracks->out, "tid", FIELD_UNSIGNED, (struct value){ task->tid });
 	close_event(tracks, marks);
 	close_event(tracks, open_event(tracks, uuid, event->time_ns, TYPE_END));
-	free(name);
 }
 
 /* An application's span that does not nest, or an instant on a named track. */
@@ -171,13 +170,12 @@ static void put_apart(struct tracks *tracks, const struct task *task, const stru
 {
 	const bool is_span = event->schema->class == EVENT_ASYNC;
 	const struct value title = perfetto_title_of(event), *name = perfetto_track_of(event);
-	struct row *ended =
+	SCOPED struct row *ended =
 		is_span ? map_remove(&tracks->open_spans, event->values[0].number) : NULL;
 
 	if (ended) {
 		ended->rows->ends_ns.items[ended->index] = event->time_ns;
 		close_event(tracks, open_event(tracks, ended->uuid, event->time_ns, TYPE_END));
-		free(ended);
 	}
 	if (event_ends_async(event))
 		return;

@@ -60,7 +60,7 @@ static void put_type(struct profile *profile, const char *name, const char *unit
 
 static void put_mapping(struct profile *profile, const struct labels *labels)
 {
-	char *program = labels_program(labels);
+	SCOPED char *program = labels_program(labels);
 	const uint64_t file = add_string(profile, program);
 
 	PROTO_MESSAGE(&profile->bytes, PROFILE_MAPPING) {
@@ -68,13 +68,12 @@ static void put_mapping(struct profile *profile, const struct labels *labels)
 		proto_number(&profile->bytes, MAPPING_FILE, file);
 		proto_number(&profile->bytes, MAPPING_HAS_FUNCTIONS, 1);
 	}
-	free(program);
 }
 
 static void put_function(struct profile *profile, uint64_t id, const struct name_group *group)
 {
 	const struct function *function = group->function;
-	char *file = text_escaped(function && function->file ? function->file : "");
+	SCOPED char *file = text_escaped(function && function->file ? function->file : "");
 	struct buffer *out = &profile->bytes;
 	const uint64_t index = add_string(profile, group->shown),
 		       file_index = file[0] ? add_string(profile, file) : 0;
@@ -94,7 +93,6 @@ static void put_function(struct profile *profile, uint64_t id, const struct name
 				proto_number(out, LINE_NUMBER, function->line);
 		}
 	}
-	free(file);
 }
 
 static void put_sample(struct buffer *out, const struct call_tree *tree,

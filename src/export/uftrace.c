@@ -273,20 +273,20 @@ static int make_directory(const char *given, struct error *error)
 	while (length > 1 && given[length - 1] == '/')
 		length--;
 
-	char *old = string_format("%.*s.old", (int)length, given);
+	SCOPED char *old = string_format("%.*s.old", (int)length, given);
 	const bool replaces = is_uftrace_data(given);
-	int result = 0;
 
 	if (replaces && is_uftrace_data(old))
 		remove_files(old);
 	if (replaces && rename(given, old) < 0)
-		result = error_system(error, errno, "cannot move %s to %s", given, old);
-	else if ((result = rmdir(given) < 0 && errno != ENOENT
+		return error_system(error, errno, "cannot move %s to %s", given, old);
+
+	const int result = rmdir(given) < 0 && errno != ENOENT
 				   ? -errno
-				   : file_create_private_directory(AT_FDCWD, given)) < 0)
-		error_system(error, -result, "cannot write a uftrace.data at %s", given);
-	free(old);
-	return result;
+				   : file_create_private_directory(AT_FDCWD, given);
+
+	return result < 0 ? error_system(error, -result, "cannot write a uftrace.data at %s", given)
+			  : result;
 }
 
 int uftrace_export(struct reading *reading, const char *directory, struct error *error)
@@ -300,7 +300,7 @@ int uftrace_export(struct reading *reading, const char *directory, struct error 
 		return result;
 
 	struct timeline *timeline = timeline_open(reading);
-	struct lane *lanes = memory_zeroed(tasks.count, sizeof(*lanes));
+	SCOPED struct lane *lanes = memory_zeroed(tasks.count, sizeof(*lanes));
 
 	uftrace_tables_init(&export.tables, reading, directory);
 	while (!export.tables.failure && timeline_next(timeline, &run))
@@ -318,7 +318,6 @@ int uftrace_export(struct reading *reading, const char *directory, struct error 
 		       export.too_deep, UFTRACE_DEPTH_LIMIT);
 	buffer_free(&export.switches);
 	buffer_free(&export.text);
-	free(lanes);
 	result = uftrace_tables_finish(&export.tables);
 	return result < 0 ? error_system(error, -result, "cannot write all of %s", directory) : 0;
 }

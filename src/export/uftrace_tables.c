@@ -40,7 +40,7 @@ void uftrace_tables_init(struct uftrace_tables *tables, struct reading *reading,
 			 const char *directory)
 {
 	const struct catalog *catalog = reading->labels.catalog;
-	uint64_t *used = memory_zeroed(catalog->modules.count, sizeof(*used));
+	SCOPED uint64_t *used = memory_zeroed(catalog->modules.count, sizeof(*used));
 
 	*tables =
 		(struct uftrace_tables){ reading, directory,
@@ -56,7 +56,6 @@ void uftrace_tables_init(struct uftrace_tables *tables, struct reading *reading,
 			   (struct exported_function){ FIRST_OFFSET + used[module], module });
 		used[module] += size_of(tables, i);
 	}
-	free(used);
 }
 
 static uint64_t base_of(uint32_t module)
@@ -80,7 +79,7 @@ void uftrace_tables_append(struct uftrace_tables *tables, struct buffer *bytes, 
 	vsnprintf(name, sizeof(name), format, args);
 	va_end(args);
 
-	char *path = string_format("%s/%s", tables->directory, name);
+	SCOPED char *path = string_format("%s/%s", tables->directory, name);
 	const int fd = file_create_private(AT_FDCWD, path, O_APPEND | O_NOFOLLOW);
 	int result = fd < 0 ? fd : file_write_all(fd, bytes->data, bytes->size);
 
@@ -88,7 +87,6 @@ void uftrace_tables_append(struct uftrace_tables *tables, struct buffer *bytes, 
 		result = -errno;
 	tables->failure = tables->failure ? tables->failure : result;
 	bytes->size = 0;
-	free(path);
 }
 
 /* uftrace splits a line of the map at spaces, and finds a module's files by its base name alone. */
@@ -116,8 +114,9 @@ static void put_function(const struct uftrace_tables *tables, size_t index, stru
 		index < catalog->functions.count ? &catalog->functions.items[index] : NULL;
 	const char *raw = function ? function->name
 				   : catalog->schemas.items[index - catalog->functions.count].name;
-	char *name = function && !raw[0] ? labels_describe(&tables->reading->labels, function)
-					 : text_escaped(raw ? raw : "?");
+	SCOPED char *name = function && !raw[0]
+				    ? labels_describe(&tables->reading->labels, function)
+				    : text_escaped(raw ? raw : "?");
 
 	buffer_printf(symbols, "%016" PRIx64 " %c %s\n", exported->offset,
 		      function && (function->flags & FUNCTION_IMPORT) ? 'P' : 'T', name);
@@ -130,13 +129,12 @@ static void put_function(const struct uftrace_tables *tables, size_t index, stru
 	for (size_t i = 0; i < 2; i++)
 		if (exported->declared[i])
 			buffer_printf(debug, "%c: @%s\n", "AR"[i], exported -> declared[i]);
-	free(name);
 }
 
 static void write_module(struct uftrace_tables *tables, uint32_t module, struct buffer *map)
 {
-	char *path = path_of(catalog_of(tables), module);
-	struct buffer symbols = { 0 }, debug = { 0 };
+	SCOPED char *path = path_of(catalog_of(tables), module);
+	SCOPED struct buffer symbols = { 0 }, debug = { 0 };
 	uint64_t end = FIRST_OFFSET;
 
 	for (size_t i = 0; i < tables->functions.count; i++) {
@@ -150,9 +148,6 @@ static void write_module(struct uftrace_tables *tables, uint32_t module, struct 
 		      base_of(module) + ROUND_UP(end + 1, FIRST_OFFSET), path);
 	uftrace_tables_append(tables, &symbols, "%s.sym", path_base(path));
 	uftrace_tables_append(tables, &debug, "%s.dbg", path_base(path));
-	buffer_free(&symbols);
-	buffer_free(&debug);
-	free(path);
 }
 
 static char *program_of(const struct catalog *catalog)
@@ -175,7 +170,7 @@ static void put_line_start(struct buffer *text, const char *kind, uint64_t time_
 static void put_tasks(const struct uftrace_tables *tables, const char *program, struct buffer *text)
 {
 	const uint64_t start_ns = store_reader_start_ns(tables->reading->reader);
-	struct map started = { 0 };
+	SCOPED struct map started = { 0 };
 
 	ARRAY_EACH(chunks, reading_tasks(tables->reading)) {
 		const struct task *task = chunks->task;
@@ -193,7 +188,6 @@ static void put_tasks(const struct uftrace_tables *tables, const char *program, 
 				       : " tid=%" PRIu32 " pid=%" PRIu32 "\n",
 			      task->tid, is_child ? task->parent_pid : task->pid);
 	}
-	map_free(&started, NULL);
 }
 
 static void put_info(const struct uftrace_tables *tables, const char *program, struct buffer *text)
@@ -229,7 +223,7 @@ static void put_info(const struct uftrace_tables *tables, const char *program, s
 			     (has_values ? HAS_SPECS : 0) | HAS_DATE | HAS_PATTERN | HAS_VERSION,
 		     UFTRACE_DEPTH_LIMIT };
 	const struct task_list tasks = reading_tasks(tables->reading);
-	char *date = catalog_date(catalog);
+	SCOPED char *date = catalog_date(catalog);
 
 	buffer_put(text, &header, sizeof(header));
 	buffer_printf(text, "exename:%s\nexit_status:%" PRId64 "\ncmdline:", program,
@@ -243,14 +237,13 @@ static void put_info(const struct uftrace_tables *tables, const char *program, s
 		      " sec\npattern_type:regex\nuftrace_version:weft " WEFT_VERSION "\n",
 		      has_values ? "argspec:lines=1\nauto-args:1\n" : "", date,
 		      elapsed_ns / NS_PER_S, elapsed_ns % NS_PER_S);
-	free(date);
 }
 
 int uftrace_tables_finish(struct uftrace_tables *tables)
 {
 	const struct catalog *catalog = catalog_of(tables);
-	char *program = program_of(catalog);
-	struct buffer text = { 0 };
+	SCOPED char *program = program_of(catalog);
+	SCOPED struct buffer text = { 0 };
 
 	for (uint32_t module = 0; module < catalog->modules.count; module++)
 		write_module(tables, module, &text);
@@ -274,7 +267,5 @@ int uftrace_tables_finish(struct uftrace_tables *tables)
 		free(function->declared[1]);
 	}
 	free(tables->functions.items);
-	buffer_free(&text);
-	free(program);
 	return tables->failure;
 }

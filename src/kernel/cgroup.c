@@ -11,11 +11,10 @@
 
 static int open_unified(const char *root, const char *name)
 {
-	char *path = string_format("%s/%s", root, name);
+	SCOPED char *path = string_format("%s/%s", root, name);
 	const int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	struct statfs kind;
 
-	free(path);
 	if (fd >= 0 && fstatfs(fd, &kind) == 0 && kind.f_type == CGROUP2_SUPER_MAGIC)
 		return fd;
 	file_close(fd);

@@ -27,13 +27,12 @@ bool cpus_parse(struct cpus *cpus, const char *list)
 
 struct cpus cpus_online(void)
 {
-	struct buffer list = { 0 };
+	SCOPED struct buffer list = { 0 };
 	struct cpus cpus = { 0 };
 
 	if (file_load(&list, "/sys/devices/system/cpu/online") < 0)
 		buffer_printf(&list, "0-%ld", sysconf(_SC_NPROCESSORS_ONLN) - 1);
 	cpus_parse(&cpus, buffer_string(&list));
-	buffer_free(&list);
 	return cpus;
 }
 

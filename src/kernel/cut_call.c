@@ -41,7 +41,7 @@ static const struct timed_wait *timed_wait_of(uint64_t number)
 
 void cut_call_prepare(struct cut_thread *thread)
 {
-	struct buffer text = { 0 };
+	SCOPED struct buffer text = { 0 };
 
 	thread->note = sleep_note_take(thread->tid);
 	if (thread->note.task_clock_ns && !thread->timers->read_ns &&
@@ -50,7 +50,6 @@ void cut_call_prepare(struct cut_thread *thread)
 		timers_read(thread->timers);
 		thread->note = sleep_note_take(thread->tid);
 	}
-	buffer_free(&text);
 }
 
 /* A timespec, or a timeval with a unit of a microsecond. Returns 0 for none, or for centuries. */

@@ -121,12 +121,11 @@ static int borrow_blocking(pid_t pid, int number, uint64_t inode)
 static struct channel describe(const struct cut_thread *thread, int number, bool is_write,
 			       bool takes_error)
 {
-	char *path = string_format("/proc/%d/fd/%d", thread->tid, number);
+	SCOPED char *path = string_format("/proc/%d/fd/%d", thread->tid, number);
 	struct statx file = { 0 };
 	struct channel channel = { CHANNEL_OTHER };
 
 	statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO, &file);
-	free(path);
 
 	const bool is_device = S_ISCHR(file.stx_mode);
 	const uint32_t minor = file.stx_rdev_minor;

@@ -45,13 +45,13 @@ static bool has_woken(struct map *switches_by_tid, pid_t tid)
 int fragile_calls_await(pid_t pid, void (*serve)(void *context), void *context, struct error *error)
 {
 	const uint64_t deadline_ns = clock_now_ns() + PATIENCE_NS;
-	struct map switches_by_tid = { 0 };
-	struct pid_list threads = { 0 };
-	struct buffer text = { 0 };
-	int result;
+	SCOPED struct map switches_by_tid = { 0 };
+	SCOPED struct pid_list threads = { 0 };
+	SCOPED struct buffer text = { 0 };
 
 	for (;;) {
-		result = 0;
+		int result = 0;
+
 		threads.pids.count = 0;
 		proc_list_tasks(pid, &threads);
 		ARRAY_EACH(tid, threads.pids) {
@@ -64,13 +64,9 @@ int fragile_calls_await(pid_t pid, void (*serve)(void *context), void *context, 
 					found.call, found.is_of_time ? "prolong" : "cut short");
 		}
 		if (result == 0 || clock_now_ns() > deadline_ns)
-			break;
+			return result;
 		if (serve)
 			serve(context);
 		usleep(LOOK_INTERVAL_US);
 	}
-	map_free(&switches_by_tid, NULL);
-	free(threads.pids.items);
-	buffer_free(&text);
-	return result;
 }

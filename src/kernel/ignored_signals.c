@@ -20,19 +20,17 @@ static bool has_only_ignored(const struct signalled_thread *thread)
 {
 	const uint64_t by_default =
 		bit_of(SIGCHLD) | bit_of(SIGCONT) | bit_of(SIGURG) | bit_of(SIGWINCH);
-	struct buffer status = { 0 };
-	bool has_only = false;
+	SCOPED struct buffer status = { 0 };
 
-	if (file_load(&status, "/proc/%d/status", thread->tid) == 0) {
-		const uint64_t pending = (set_of(&status, "SigPnd") | set_of(&status, "ShdPnd")) &
-					 ~set_of(&status, "SigBlk"),
-			       ignored = set_of(&status, "SigIgn") |
-					 (by_default & ~set_of(&status, "SigCgt"));
+	if (file_load(&status, "/proc/%d/status", thread->tid) < 0)
+		return false;
 
-		has_only = !((pending | bit_of(thread->signal)) & ~ignored);
-	}
-	buffer_free(&status);
-	return has_only;
+	const uint64_t pending = (set_of(&status, "SigPnd") | set_of(&status, "ShdPnd")) &
+				 ~set_of(&status, "SigBlk"),
+		       ignored = set_of(&status, "SigIgn") |
+				 (by_default & ~set_of(&status, "SigCgt"));
+
+	return !((pending | bit_of(thread->signal)) & ~ignored);
 }
 
 /* Always in the finisher, whose frame keeps the deadline from one signal to the next. */

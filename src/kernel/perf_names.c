@@ -91,7 +91,7 @@ static bool set_bits(struct perf_event_attr *attributes, char *format, uint64_t 
 static int apply_terms(const char *pmu, char *terms, bool may_name,
 		       struct perf_event_attr *attributes, struct error *error)
 {
-	struct buffer text = { 0 };
+	SCOPED struct buffer text = { 0 };
 	int result = 0;
 
 	for (char *value, *end = NULL;
@@ -113,7 +113,6 @@ static int apply_terms(const char *pmu, char *terms, bool may_name,
 					   "name that takes this value",
 					   term, pmu);
 	}
-	buffer_free(&text);
 	return result;
 }
 
@@ -140,7 +139,7 @@ static bool resolve_plain(const char *name, struct perf_event_attr *attributes)
 static bool resolve_on_core(const char *pmu, const char *terms, struct perf_event_attr *attributes)
 {
 	struct perf_event_attr found = *attributes;
-	struct buffer text = { 0 };
+	SCOPED struct buffer text = { 0 };
 	const bool is_plain = resolve_plain(terms, &found) && found.type != PERF_TYPE_SOFTWARE &&
 			      file_load(&text, PMUS_DIRECTORY "/%s/cpus", pmu) == 0;
 
@@ -150,35 +149,32 @@ static bool resolve_on_core(const char *pmu, const char *terms, struct perf_even
 		found.config |= (uint64_t)attributes->type << PERF_PMU_TYPE_SHIFT;
 		*attributes = found;
 	}
-	buffer_free(&text);
 	return is_plain;
 }
 
 static int resolve_pmu(const char *name, struct perf_event_attr *attributes, struct error *error)
 {
-	char *pmu = string_copy(name), *rest = pmu;
-	struct buffer type = { 0 };
-	int result = file_load(&type, PMUS_DIRECTORY "/%s/type", strsep(&rest, "/"));
+	SCOPED char *pmu = string_copy(name);
+	SCOPED struct buffer type = { 0 };
+	char *rest = pmu;
+	const int result = file_load(&type, PMUS_DIRECTORY "/%s/type", strsep(&rest, "/"));
 	char *terms = strsep(&rest, "/");
 
 	attributes->type = (uint32_t)strtoul(buffer_string(&type), NULL, 10);
 	if (result < 0)
-		result =
-			error_set(error, ENOTSUP,
-				  "cannot use the event %s: this machine has no PMU %s", name, pmu);
-	else if (!resolve_on_core(pmu, terms, attributes))
-		result = apply_terms(pmu, terms, true, attributes, error);
-	buffer_free(&type);
-	free(pmu);
-	return result;
+		return error_set(error, ENOTSUP,
+				 "cannot use the event %s: this machine has no PMU %s", name, pmu);
+	return resolve_on_core(pmu, terms, attributes)
+		       ? 0
+		       : apply_terms(pmu, terms, true, attributes, error);
 }
 
 static int resolve_tracepoint(const char *name, struct perf_event_attr *attributes,
 			      struct error *error)
 {
 	const int root = tracefs_open(error), length = (int)strcspn(name, ":");
-	char *path = string_format("events/%.*s/%s/id", length, name, name + length + 1);
-	struct buffer id = { 0 };
+	SCOPED char *path = string_format("events/%.*s/%s/id", length, name, name + length + 1);
+	SCOPED struct buffer id = { 0 };
 	int result = root < 0 ? root : tracefs_read(root, path, &id);
 
 	attributes->type = PERF_TYPE_TRACEPOINT;
@@ -187,8 +183,6 @@ static int resolve_tracepoint(const char *name, struct perf_event_attr *attribut
 		result = error_set(error, EINVAL,
 				   "the kernel has no event %s (see `weft --list-event`)", name);
 	file_close(root);
-	buffer_free(&id);
-	free(path);
 	return result;
 }
 

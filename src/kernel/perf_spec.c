@@ -51,14 +51,13 @@ static int add_event(struct perf_specs *specs, char *name, bool follows, struct 
 	const char *slash = strrchr(name, '/'), *colon = strrchr(name, ':');
 	const bool has_modifiers = colon && !colon[1 + strspn(colon + 1, MODIFIERS)];
 	const char *end = slash ? slash + 1 : has_modifiers ? colon : name + strlen(name);
-	char *bare = string_format("%.*s", (int)(end - name), name);
+	SCOPED char *bare = string_format("%.*s", (int)(end - name), name);
 	int result = perf_name_resolve(bare, &spec.attributes, error);
 
 	spec.names_pmu = slash;
 	if (result == 0)
 		result = apply_modifiers(&spec, end + (*end == ':'), error);
 	ARRAY_PUSH(specs->events, spec);
-	free(bare);
 	return result;
 }
 
@@ -76,7 +75,7 @@ static int close_group(struct perf_specs *specs, size_t first, const char **at, 
 {
 	*at += 1 + ((*at)[1] == ':');
 
-	char *letters = string_format("%.*s", (int)strcspn(*at, ", "), *at);
+	SCOPED char *letters = string_format("%.*s", (int)strcspn(*at, ", "), *at);
 	int result = specs->events.count - first > PERF_GROUP_LIMIT
 			     ? error_set(error, EINVAL, "a group can have at most %d events",
 					 PERF_GROUP_LIMIT)
@@ -85,7 +84,6 @@ static int close_group(struct perf_specs *specs, size_t first, const char **at, 
 	for (size_t i = first; result == 0 && i < specs->events.count; i++)
 		result = apply_modifiers(&specs->events.items[i], letters, error);
 	*at += strlen(letters);
-	free(letters);
 	return result;
 }
 
@@ -137,10 +135,10 @@ static const char *const branch_names[] = { "u",	 "k",	     "hv",	 "any",
 
 int perf_branch_filter_parse(const char *list, uint64_t *bits, struct error *error)
 {
-	char *copy = string_copy(list), *rest = copy;
+	SCOPED char *copy = string_copy(list);
 	int result = 0;
 
-	for (const char *word; result == 0 && (word = strsep(&rest, ","));) {
+	for (char *rest = copy, *word; result == 0 && (word = strsep(&rest, ","));) {
 		const char *nearest = NULL;
 		size_t bit = 0;
 
@@ -156,7 +154,6 @@ int perf_branch_filter_parse(const char *list, uint64_t *bits, struct error *err
 	}
 	if (!(*bits & ~(uint64_t)PERF_SAMPLE_BRANCH_PLM_ALL))
 		*bits |= PERF_SAMPLE_BRANCH_ANY;
-	free(copy);
 	return result;
 }
 

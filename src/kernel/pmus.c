@@ -13,7 +13,7 @@ static bool is_generic(uint32_t type)
 /* Returns whether it is limited to some CPUs. Its list is empty if those are all offline. */
 static bool read_pmu(struct pmu *pmu, const char *name)
 {
-	struct buffer text = { 0 };
+	SCOPED struct buffer text = { 0 };
 
 	*pmu = (struct pmu){ .is_core_kind =
 				     file_load(&text, PMUS_DIRECTORY "/%s/cpus", name) == 0 };
@@ -25,7 +25,6 @@ static bool read_pmu(struct pmu *pmu, const char *name)
 	is_limited = is_limited && file_load(&text, PMUS_DIRECTORY "/%s/type", name) == 0;
 	pmu->type = (uint32_t)strtoul(buffer_string(&text), NULL, 10);
 	snprintf(pmu->name, sizeof(pmu->name), "%.*s", PMU_NAME_BYTES - 1, name);
-	buffer_free(&text);
 	return is_limited;
 }
 

@@ -53,19 +53,15 @@ static ssize_t read_executable(pid_t tid, char path[PATH_MAX])
 
 pid_t proc_living_thread(pid_t pid)
 {
-	struct pid_list threads = { 0 };
+	SCOPED struct pid_list threads = { 0 };
 	char path[PATH_MAX];
 
 	if (!pid || read_executable(pid, path) >= 0)
 		return pid;
 	proc_list_tasks(pid, &threads);
-	ARRAY_EACH(tid, threads.pids) {
-		if (read_executable(*tid, path) >= 0) {
-			pid = *tid;
-			break;
-		}
-	}
-	free(threads.pids.items);
+	ARRAY_EACH(tid, threads.pids)
+		if (read_executable(*tid, path) >= 0)
+			return *tid;
 	return pid;
 }
 
@@ -75,7 +71,7 @@ int proc_maps_read_within(struct proc_maps *maps, pid_t pid, uint64_t timeout_ns
 		STEP_BYTES = 4096
 	};
 	const uint64_t start_ns = clock_now_ns();
-	char *path = string_format("/proc/%d/maps", proc_living_thread(pid));
+	SCOPED char *path = string_format("/proc/%d/maps", proc_living_thread(pid));
 	const int fd = open(path, O_RDONLY | O_CLOEXEC);
 	int result = fd < 0 ? -errno : 0;
 
@@ -89,7 +85,6 @@ int proc_maps_read_within(struct proc_maps *maps, pid_t pid, uint64_t timeout_ns
 		maps->text.size += (size_t)MAX(size, 0);
 	}
 	file_close(fd);
-	free(path);
 	proc_maps_parse(maps);
 	return result;
 }
@@ -148,21 +143,19 @@ int proc_open_mapped(pid_t pid, const struct mapping *mapping)
 	if (fd >= 0 || fd == -ENOEXEC)
 		return fd;
 
-	char *executable = proc_executable(pid);
+	SCOPED char *executable = proc_executable(pid);
 
 	fd = open_regular(strcmp(executable, mapping->path) == 0
 				  ? string_format("/proc/%d/exe", pid)
 				  : string_format("/proc/%d/root%s", pid, mapping->path));
-	free(executable);
 	return fd >= 0 ? fd : open_regular(string_copy(mapping->path));
 }
 
 void proc_list_tasks(pid_t pid, struct pid_list *list)
 {
-	char *path = pid ? string_format("/proc/%d/task", pid) : string_copy("/proc");
+	SCOPED char *path = pid ? string_format("/proc/%d/task", pid) : string_copy("/proc");
 	DIR *directory = opendir(path);
 
-	free(path);
 	if (!directory)
 		return;
 	for (const struct dirent *entry; (entry = readdir(directory));)
@@ -173,8 +166,8 @@ void proc_list_tasks(pid_t pid, struct pid_list *list)
 
 void proc_list_children(pid_t pid, struct pid_list *list)
 {
-	struct pid_list tasks = { 0 };
-	struct buffer text = { 0 };
+	SCOPED struct pid_list tasks = { 0 };
+	SCOPED struct buffer text = { 0 };
 
 	proc_list_tasks(pid, &tasks);
 	ARRAY_EACH(tid, tasks.pids) {
@@ -186,8 +179,6 @@ void proc_list_children(pid_t pid, struct pid_list *list)
 			if (!pid_list_holds(list, child))
 				ARRAY_PUSH(list->pids, child);
 	}
-	buffer_free(&text);
-	free(tasks.pids.items);
 }
 
 bool pid_list_holds(const struct pid_list *list, pid_t pid)
@@ -216,7 +207,7 @@ const char *proc_field(struct buffer *text, const char *key)
 
 int proc_task_read(pid_t tid, struct proc_task *task)
 {
-	struct buffer text = { 0 };
+	SCOPED struct buffer text = { 0 };
 	const int result = file_load(&text, "/proc/%d/status", tid);
 	const char *ids = proc_field(&text, "NSpid");
 
@@ -234,7 +225,6 @@ int proc_task_read(pid_t tid, struct proc_task *task)
 		task->inner_tid = (pid_t)strtol(ids, NULL, 10);
 	if (file_load(&text, "/proc/%d/comm", tid) == 0 && text.size)
 		memcpy(task->name, text.data, MIN(text.size, sizeof(task->name)) - 1);
-	buffer_free(&text);
 	return result == -ENOENT ? -ESRCH : result;
 }
 
@@ -252,7 +242,7 @@ int proc_stat_read(pid_t tid, struct proc_stat *stat)
 		FLAG_IO_WORKER = 0x10,
 		FLAG_USER_WORKER = 0x4000
 	};
-	struct buffer text = { 0 };
+	SCOPED struct buffer text = { 0 };
 	uint64_t fields[FIELD_CPU + 1] = { 0 };
 	/* /proc/TID/stat would sum over all the threads of the process. */
 	const char *at = file_load(&text, "/proc/%d/task/%d/stat", tid, tid) == 0
@@ -271,10 +261,7 @@ int proc_stat_read(pid_t tid, struct proc_stat *stat)
 		.is_worker = fields[FIELD_FLAGS] & (FLAG_IO_WORKER | FLAG_USER_WORKER),
 	};
 
-	const int result = at ? 0 : -ESRCH;
-
-	buffer_free(&text);
-	return result;
+	return at ? 0 : -ESRCH;
 }
 
 bool proc_is_ending(pid_t tid)
@@ -286,7 +273,7 @@ bool proc_is_ending(pid_t tid)
 
 int proc_blocked_at(pid_t tid, uint64_t *stack_pointer, uint64_t *address)
 {
-	struct buffer text = { 0 };
+	SCOPED struct buffer text = { 0 };
 	const int result = file_load(&text, "/proc/%d/syscall", tid);
 
 	*stack_pointer = *address = 0;
@@ -295,7 +282,6 @@ int proc_blocked_at(pid_t tid, uint64_t *stack_pointer, uint64_t *address)
 		*stack_pointer = *address;
 		*address = strtoull(at + 1, &at, 16);
 	}
-	buffer_free(&text);
 	return result < 0 ? result : *address != 0;
 }
 
@@ -321,7 +307,7 @@ char *proc_executable(pid_t pid)
 
 uint64_t proc_auxiliary(pid_t pid, uint64_t type)
 {
-	struct buffer bytes = { 0 };
+	SCOPED struct buffer bytes = { 0 };
 	uint64_t found = 0;
 
 	file_load(&bytes, "/proc/%d/auxv", pid);
@@ -330,7 +316,6 @@ uint64_t proc_auxiliary(pid_t pid, uint64_t type)
 
 		found = key == type ? value : found;
 	}
-	buffer_free(&bytes);
 	return found;
 }
 

@@ -48,12 +48,12 @@ static bool reads(pid_t pid, int directory, const char *fd, struct channel chann
 
 static void add_readers_of(struct channel channel, struct pid_list *readers)
 {
-	struct pid_list all = { 0 };
-	struct buffer info = { 0 };
+	SCOPED struct pid_list all = { 0 };
+	SCOPED struct buffer info = { 0 };
 
 	proc_list_tasks(0, &all);
 	ARRAY_EACH(pid, all.pids) {
-		char *path = string_format("/proc/%d/fd", *pid);
+		SCOPED char *path = string_format("/proc/%d/fd", *pid);
 		DIR *directory = opendir(path);
 
 		for (const struct dirent *entry; directory && (entry = readdir(directory));)
@@ -61,15 +61,12 @@ static void add_readers_of(struct channel channel, struct pid_list *readers)
 				add(readers, *pid);
 		if (directory)
 			closedir(directory);
-		free(path);
 	}
-	buffer_free(&info);
-	free(all.pids.items);
 }
 
 static void follow(pid_t pid, int fd, struct pid_list *readers)
 {
-	char *path = string_format("/proc/%d/fd/%d", pid, fd);
+	SCOPED char *path = string_format("/proc/%d/fd/%d", pid, fd);
 	struct stat file = { 0 };
 	unsigned device;
 
@@ -82,13 +79,12 @@ static void follow(pid_t pid, int fd, struct pid_list *readers)
 		add_readers_of((struct channel){ true, file.st_ino }, readers);
 	else if (S_ISCHR(file.st_mode) && major(file.st_rdev) == UNIX98_PTY_SLAVE_MAJOR)
 		add_readers_of((struct channel){ false, minor(file.st_rdev) }, readers);
-	free(path);
 }
 
 /* A terminal multiplexer writes to its clients' terminals, which may have any descriptor. */
 static void follow_terminals(pid_t pid, struct pid_list *readers)
 {
-	char *path = string_format("/proc/%d/fd", pid);
+	SCOPED char *path = string_format("/proc/%d/fd", pid);
 	DIR *directory = opendir(path);
 
 	for (const struct dirent *entry; directory && (entry = readdir(directory));) {
@@ -100,7 +96,6 @@ static void follow_terminals(pid_t pid, struct pid_list *readers)
 	}
 	if (directory)
 		closedir(directory);
-	free(path);
 }
 
 void readers_find(int fd, struct pid_list *readers)

@@ -22,7 +22,7 @@ enum {
 /* Returns the thread's state. The CPU is read last, so it is right if the thread has not woken. */
 static char read_note(pid_t tid, struct sleep_note *note)
 {
-	struct buffer text = { 0 };
+	SCOPED struct buffer text = { 0 };
 	struct proc_stat stat;
 	char *fraction;
 
@@ -32,7 +32,6 @@ static char read_note(pid_t tid, struct sleep_note *note)
 	if (*fraction == '.')
 		note->task_clock_ns += strtoull(fraction + 1, NULL, 10);
 	note->switches = strtoull(proc_field(&text, "nr_voluntary_switches"), NULL, 10);
-	buffer_free(&text);
 	proc_stat_read(tid, &stat);
 	note->cpu = stat.cpu;
 	return stat.state;

@@ -31,7 +31,7 @@ static uint64_t load(struct buffer *text)
 /* The list's own time is used, since this process may be in a time namespace. */
 static bool add_listed(struct timers *timers)
 {
-	struct buffer text = { 0 };
+	SCOPED struct buffer text = { 0 };
 	const uint64_t begun_ns = load(&text),
 		       now_ns = text_number_after(buffer_string(&text), "now at ");
 
@@ -39,7 +39,6 @@ static bool add_listed(struct timers *timers)
 	     at++)
 		ARRAY_PUSH(timers->expiries_ns,
 			   text_number_after(at, "expires at ") - now_ns + begun_ns);
-	buffer_free(&text);
 	return begun_ns;
 }
 

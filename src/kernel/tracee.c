@@ -205,11 +205,10 @@ int tracee_hold_after_exec(struct tracee *tracee, pid_t pid)
 
 const char *tracee_remedy(void)
 {
-	struct buffer scope = { 0 };
+	SCOPED struct buffer scope = { 0 };
 	const bool has_yama = file_load(&scope, "/proc/sys/kernel/yama/ptrace_scope") == 0;
 	const char level = has_yama ? buffer_string(&scope)[0] : (char)'0';
 
-	buffer_free(&scope);
 	if (level == '3')
 		return "kernel.yama.ptrace_scope is 3, which forbids ptrace until the next boot";
 	if (geteuid() == 0)
@@ -270,10 +269,10 @@ int tracee_hold(struct tracee *tracee, pid_t pid, struct error *error)
 int tracee_hold_serving(struct tracee *tracee, pid_t pid, void (*serve)(void *context),
 			void *context, struct error *error)
 {
-	struct pid_list tried = { 0 }, listed = { 0 };
+	SCOPED struct pid_list tried = { 0 }, listed = { 0 };
 	struct sleep_clocks clocks = { 0 };
 	struct timers timers = { 0 };
-	ARRAY(struct cut_thread) seized = { 0 };
+	SCOPED ARRAY(struct cut_thread) seized = { 0 };
 	int result = fragile_calls_await(pid, serve, context, error);
 
 	begin(tracee, pid);
@@ -304,9 +303,6 @@ int tracee_hold_serving(struct tracee *tracee, pid_t pid, void (*serve)(void *co
 			add_thread(tracee, *thread);
 		}
 	}
-	free(tried.pids.items);
-	free(listed.pids.items);
-	free(seized.items);
 	sleep_clocks_free(&clocks);
 	timers_free(&timers);
 	if (result < 0)

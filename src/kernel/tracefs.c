@@ -68,7 +68,7 @@ void tracefs_each_event(int root,
 			void (*visit)(void *context, const char *system, const char *name),
 			void *context)
 {
-	struct buffer list = { 0 };
+	SCOPED struct buffer list = { 0 };
 
 	tracefs_read(root, "available_events", &list);
 	for (char *rest = buffer_string(&list), *name; (name = strsep(&rest, "\n"));) {
@@ -77,5 +77,4 @@ void tracefs_each_event(int root,
 		if (name)
 			visit(context, system, name);
 	}
-	buffer_free(&list);
 }

@@ -16,8 +16,8 @@
 
 static void undo(const struct tracefs_journal *journal)
 {
-	struct buffer text = { 0 };
-	ARRAY(const char *) paths = { 0 };
+	SCOPED struct buffer text = { 0 };
+	SCOPED ARRAY(const char *) paths = { 0 };
 
 	file_load(&text, "/proc/self/fd/%d", journal->fd);
 	for (struct cursor rest = cursor_over(text.data, text.size); cursor_left(&rest);) {
@@ -39,8 +39,6 @@ static void undo(const struct tracefs_journal *journal)
 	}
 	if (ftruncate(journal->fd, 0) < 0)
 		notice("cannot empty %s: %s", JOURNAL_PATH, strerror(errno));
-	free(paths.items);
-	buffer_free(&text);
 }
 
 int tracefs_journal_open(struct tracefs_journal *journal, struct error *error)
@@ -92,7 +90,7 @@ static void put_old_value(struct buffer *entry, const char *path, char *text)
 
 static int note(const struct tracefs_journal *journal, const char *path, char *old_text)
 {
-	struct buffer entry = { 0 };
+	SCOPED struct buffer entry = { 0 };
 
 	buffer_put(&entry, path, strlen(path) + 1);
 	if (old_text)
@@ -101,23 +99,19 @@ static int note(const struct tracefs_journal *journal, const char *path, char *o
 		buffer_put_text(&entry, AN_INSTANCE);
 	buffer_put_byte(&entry, 0);
 
-	const int result = file_write_all(journal->fd, entry.data, entry.size);
-
-	buffer_free(&entry);
-	return result;
+	return file_write_all(journal->fd, entry.data, entry.size);
 }
 
 int tracefs_journal_set(struct tracefs_journal *journal, const char *path, const char *value,
 			struct error *error)
 {
-	struct buffer old = { 0 };
+	SCOPED struct buffer old = { 0 };
 	int result = tracefs_read(journal->root, path, &old);
 
 	if (result == 0)
 		result = note(journal, path, buffer_string(&old));
 	if (result == 0)
 		result = tracefs_write(journal->root, path, value);
-	buffer_free(&old);
 	return result < 0 ? error_system(error, -result, "cannot set tracefs's %s", path) : 0;
 }
 

@@ -59,7 +59,7 @@ static void free_strand(void *pointer)
 static void write_frames(struct backlog *backlog, const struct chunk_header *like, uint64_t time_ns,
 			 const struct open_frame *frames, size_t count)
 {
-	struct buffer payload = { 0 };
+	SCOPED struct buffer payload = { 0 };
 
 	buffer_put_varint(&payload, count);
 	for (size_t i = 0; i < count; i++) {
@@ -76,7 +76,6 @@ static void write_frames(struct backlog *backlog, const struct chunk_header *lik
 					      .last_ns = time_ns },
 		       &payload, NULL);
 	backlog->is_writing = false;
-	buffer_free(&payload);
 }
 
 static struct held *take_oldest(struct backlog *backlog)
@@ -163,7 +162,7 @@ void backlog_note_exit(struct backlog *backlog, uint32_t tid, uint64_t time_ns)
 
 void backlog_forget(struct backlog *backlog, uint64_t time_ns)
 {
-	ARRAY(uint64_t) ended = { 0 };
+	SCOPED ARRAY(uint64_t) ended = { 0 };
 
 	while (backlog->oldest && backlog->oldest->header.last_ns < time_ns)
 		drop_oldest(backlog);
@@ -176,7 +175,6 @@ void backlog_forget(struct backlog *backlog, uint64_t time_ns)
 			ended.count = 0;
 	for (size_t i = 0; i < ended.count; i++)
 		free_strand(map_remove(&backlog->strands, ended.items[i]));
-	free(ended.items);
 }
 
 /* Writes the frames that the strand's last dropped chunk left open. */
@@ -186,7 +184,7 @@ static void reopen(struct backlog *backlog, struct strand *strand, uint64_t time
 	struct call_decoder decoder = { .catalog = pipeline_catalog(backlog->pipeline),
 					.keeps_starts = true };
 	struct step steps[CALL_DECODER_RUN];
-	struct buffer raw = { 0 };
+	SCOPED struct buffer raw = { 0 };
 
 	if (strand->held_from_ns)
 		time_ns = MIN(time_ns, strand->held_from_ns);
@@ -202,7 +200,6 @@ static void reopen(struct backlog *backlog, struct strand *strand, uint64_t time
 				     decoder.stack.items, decoder.stack.count);
 	}
 	call_decoder_free(&decoder);
-	buffer_free(&raw);
 	free(strand->last_dropped);
 	strand->last_dropped = NULL;
 }
@@ -223,7 +220,7 @@ struct kept_span backlog_save(struct backlog *backlog, uint64_t from_ns, uint64_
 			strand->held_from_ns = held->header.first_ns;
 	}
 	while (backlog->oldest) {
-		struct held *held = take_oldest(backlog);
+		SCOPED struct held *held = take_oldest(backlog);
 
 		if (held->header.kind == CHUNK_CALLS) {
 			struct strand *strand = strand_of(backlog, &held->header);
@@ -233,7 +230,6 @@ struct kept_span backlog_save(struct backlog *backlog, uint64_t from_ns, uint64_
 			strand->saved_until_ns = now_ns;
 		}
 		store_writer_put_held(pipeline_file(backlog->pipeline), &held->header);
-		free(held);
 	}
 	/* A task that has waited since before the window still shows where. */
 	MAP_EACH(struct strand, strand, backlog->strands) {

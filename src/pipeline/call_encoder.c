@@ -23,7 +23,7 @@ void call_encoder_flush(struct call_encoder *encoder, struct pipeline *pipeline)
 		.first_ns = encoder->first_ns,
 		.last_ns = encoder->last_ns,
 	};
-	struct buffer payload = { 0 };
+	SCOPED struct buffer payload = { 0 };
 
 	if (encoder->steps) {
 		buffer_put_varint(&payload, encoder->frame_count);
@@ -40,7 +40,6 @@ void call_encoder_flush(struct call_encoder *encoder, struct pipeline *pipeline)
 			buffer_put(&payload, encoder->ops.data, encoder->ops.size);
 		pipeline_chunk(pipeline, header, &payload,
 			       is_noise ? &encoder->ops : &encoder->times);
-		buffer_free(&payload);
 	}
 	encoder->frames.size = encoder->ops.size = encoder->times.size = 0;
 	encoder->steps = encoder->frame_count = encoder->numbers = 0;

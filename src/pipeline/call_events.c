@@ -72,13 +72,11 @@ char *call_event_name(const struct catalog *catalog, const struct function *func
 	if (function->flags & FUNCTION_SPAN)
 		return string_copy(function->name);
 
-	char *shown = demangle_function(function->name,
-					catalog_module(catalog, function->module)->path,
-					function->address, NAME_SIMPLE),
-	     *name = string_format("func:%s", shown);
+	SCOPED char *shown =
+		demangle_function(function->name, catalog_module(catalog, function->module)->path,
+				  function->address, NAME_SIMPLE);
 
-	free(shown);
-	return name;
+	return string_format("func:%s", shown);
 }
 
 /* Values are stored with no numbers, so those come from the specs of -A. Without one they count
@@ -135,7 +133,7 @@ static const struct wish *learn(struct call_events *events, uint32_t id)
 	struct function_names names = { function,
 					catalog_module(events->catalog, function->module)->path };
 	struct wish *wish = &ARRAY_RESERVE(events->wishes, (size_t)id + 1)[id];
-	char *whole = call_event_name(events->catalog, function);
+	SCOPED char *whole = call_event_name(events->catalog, function);
 	const char *bare = strchr(whole, ':');
 	const size_t stem_size = name_size_without_piece(whole, strlen(whole));
 
@@ -170,7 +168,6 @@ static const struct wish *learn(struct call_events *events, uint32_t id)
 	if (wish->is_any)
 		number_arguments(events, wish, function, bare + 1);
 	function_names_free(&names);
-	free(whole);
 	return wish;
 }
 
@@ -278,7 +275,7 @@ static void resume(const struct catalog *catalog, struct thread *thread, struct 
 			continue;
 		buffer_free(&frame->values);
 		*frame = *left;
-		memmove(left, left + 1, (--thread->left.count - i) * sizeof(*left));
+		ARRAY_REMOVE(thread->left, i, 1);
 		return;
 	}
 }
@@ -287,8 +284,7 @@ static void leave(struct thread *thread, struct frame *frame)
 {
 	if (thread->left.count == LEFT_LIMIT) {
 		buffer_free(&thread->left.items[0].values);
-		memmove(thread->left.items, thread->left.items + 1,
-			--thread->left.count * sizeof(*frame));
+		ARRAY_REMOVE(thread->left, 0, 1);
 	}
 	ARRAY_PUSH(thread->left, *frame);
 	frame->values = (struct buffer){ 0 };

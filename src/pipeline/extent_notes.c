@@ -7,10 +7,9 @@
 static void write_numbered(struct pipeline *pipeline, const char *prefix, uint64_t number,
 			   char *value)
 {
-	char *key = string_format("%s%" PRIu64, prefix, number);
+	SCOPED char *key = string_format("%s%" PRIu64, prefix, number);
 
 	pipeline_property(pipeline, key, "%s", value);
-	free(key);
 	free(value);
 }
 

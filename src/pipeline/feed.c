@@ -53,7 +53,7 @@ static const char *kernel_symbol(void *context, uint64_t address)
 {
 	struct feed *feed = context;
 	const char *recorded = catalog_property(feed->catalog, "kernel.boot_id");
-	struct buffer boot = { 0 };
+	SCOPED struct buffer boot = { 0 };
 
 	if (!feed->has_read_kernel &&
 	    (!recorded || (file_load(&boot, "/proc/sys/kernel/random/boot_id") == 0 &&
@@ -62,7 +62,6 @@ static const char *kernel_symbol(void *context, uint64_t address)
 	if (!feed->has_read_kernel)
 		symbol_table_sort(&feed->kernel);
 	feed->has_read_kernel = true;
-	buffer_free(&boot);
 
 	const struct symbol *symbol =
 		address >> 63 ? symbol_table_before(&feed->kernel, address) : NULL;
@@ -161,7 +160,7 @@ static void dispatch_whole(struct feed *feed, const struct event *event, uint64_
 /* It becomes a span of the thread that began it, with no field for its id. */
 static void pair_async(struct feed *feed, const struct event *event)
 {
-	struct event *begun = map_remove(&feed->open_spans, event->values[0].number);
+	SCOPED struct event *begun = map_remove(&feed->open_spans, event->values[0].number);
 
 	if (!event_ends_async(event) && feed->open_spans.count == OPEN_SPAN_LIMIT) {
 		const struct event loss =
@@ -188,7 +187,6 @@ static void pair_async(struct feed *feed, const struct event *event)
 		begun->duration_ns = event->time_ns - MIN(begun->time_ns, event->time_ns);
 		dispatch_whole(feed, begun, event->time_ns);
 	}
-	free(begun);
 }
 
 static void dispatch(void *context, const struct event *event, uint64_t time_ns)

@@ -57,7 +57,7 @@ static int create(const struct inbox *inbox, const char *name, bool is_directory
 int inbox_create(const struct inbox *inbox, const char *wanted, bool is_directory, char **name,
 		 struct error *error)
 {
-	char *copy = string_copy(wanted);
+	SCOPED char *copy = string_copy(wanted);
 	const char *base = basename(copy);
 	int fd = inbox_name_is_plain(base) && strlen(base) <= NAME_LIMIT
 			 ? -EEXIST
@@ -72,14 +72,13 @@ int inbox_create(const struct inbox *inbox, const char *wanted, bool is_director
 		if ((fd = create(inbox, *name, is_directory)) < 0)
 			error_system(error, -fd, "cannot create %s", *name);
 	}
-	free(copy);
 	return fd;
 }
 
 /* The name reaches the shell as data, never as a part of the command. */
 static void start_command(struct inbox *inbox, char *name)
 {
-	char *path = string_format("%s/%s", inbox->path, name);
+	SCOPED char *path = string_format("%s/%s", inbox->path, name);
 	char *const words[] = { (char *)"sh", (char *)"-c", (char *)inbox->command,
 				(char *)"sh", path,	    NULL };
 	posix_spawn_file_actions_t actions;
@@ -99,7 +98,6 @@ static void start_command(struct inbox *inbox, char *name)
 		ARRAY_PUSH(inbox->running, (struct running_command){ pid, name });
 	}
 	posix_spawn_file_actions_destroy(&actions);
-	free(path);
 }
 
 static void tend(struct inbox *inbox, int flags)
@@ -122,9 +120,7 @@ static void tend(struct inbox *inbox, int flags)
 	}
 	while (started < inbox->waiting.count && inbox->running.count < COMMAND_LIMIT)
 		start_command(inbox, inbox->waiting.items[started++]);
-	if (started)
-		memmove(inbox->waiting.items, inbox->waiting.items + started,
-			(inbox->waiting.count -= started) * sizeof(char *));
+	ARRAY_REMOVE(inbox->waiting, 0, started);
 }
 
 void inbox_tend_commands(struct inbox *inbox)

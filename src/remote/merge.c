@@ -218,25 +218,22 @@ static void write_time(const struct merge *merge, const char *key, bool is_earli
 /* The items of a list that the recordings may have, each once. */
 static void write_joined(const struct merge *merge, const char *key, const char *separator)
 {
-	struct buffer text = { 0 };
+	SCOPED struct buffer text = { 0 };
 
 	for (size_t i = 0; i < merge->count; i++) {
 		const char *value = catalog_property(store_reader_catalog(merge->readers[i]), key);
-		char *copy = string_copy(value ? value : ""), *rest = copy;
+		SCOPED char *copy = string_copy(value ? value : "");
 
-		for (const char *item; (item = strsep(&rest, separator));) {
-			char *wanted = string_format("%s%s%s", separator, item, separator);
+		for (char *rest = copy, *item; (item = strsep(&rest, separator));) {
+			SCOPED char *wanted = string_format("%s%s%s", separator, item, separator);
 
 			if (item[0] && !strstr(buffer_string(&text), wanted))
 				buffer_put_text(&text, wanted + !!text.size);
-			free(wanted);
 		}
-		free(copy);
 	}
 	if (text.size)
 		pipeline_property(merge->pipeline, key, "%.*s", (int)text.size - 2,
 				  buffer_string(&text) + 1);
-	buffer_free(&text);
 }
 
 /* The first host's stand for all, but for those that say what a view may find. */

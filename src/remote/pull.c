@@ -99,11 +99,10 @@ int pull_open(const struct pull_options *options, struct pipeline *pipeline, str
 
 static void tell_loss(struct pull *pull, const char *cause)
 {
-	char *what = string_format("events from %s", pull->options.target);
+	SCOPED char *what = string_format("events from %s", pull->options.target);
 	const struct event loss = event_loss(0, MAX(pull->latest_ns, 1), 0, 0, what, cause);
 
 	pipeline_event(pull->copier.pipeline, &loss);
-	free(what);
 }
 
 /* The event becomes one of the thread that ran its CPU. */
@@ -194,17 +193,15 @@ static void take_chunk(struct pull *pull, const struct message *message)
 static bool is_of_this_boot(const struct pull *pull)
 {
 	const char *theirs = catalog_property(&pull->catalog, "kernel.boot_id");
-	char *ours = clock_identity();
-	const bool is_same = theirs && theirs[0] && strncmp(ours, theirs, strlen(theirs)) == 0;
+	SCOPED char *ours = clock_identity();
 
-	free(ours);
-	return is_same;
+	return theirs && theirs[0] && strncmp(ours, theirs, strlen(theirs)) == 0;
 }
 
 static void choose_offset(struct pull *pull)
 {
 	const struct clock_bounds bounds = pull->probe.bounds;
-	struct buffer how = { 0 };
+	SCOPED struct buffer how = { 0 };
 
 	pull->copier.offset_ns =
 		(int64_t)((uint64_t)catalog_number(&pull->catalog, "clock.wall_offset_ns", 0) -
@@ -225,7 +222,6 @@ static void choose_offset(struct pull *pull)
 	}
 	notice("pulling from %s at %s, aligned %s", catalog_host(&pull->catalog, 0),
 	       pull->options.target, buffer_string(&how));
-	buffer_free(&how);
 }
 
 static void align(struct pull *pull)

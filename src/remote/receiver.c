@@ -44,16 +44,15 @@ int receiver_listen(struct receiver *receiver, struct endpoint endpoint, struct 
 	if ((receiver->listener = socket_listen(&endpoint, error)) < 0)
 		return receiver->listener;
 
-	char *address = endpoint_text(&endpoint);
+	SCOPED char *address = endpoint_text(&endpoint);
 
 	notice("listening on %s", address);
-	free(address);
 	return 0;
 }
 
 static void drop(struct receiver *receiver, size_t index, const char *cause)
 {
-	struct intake **items = receiver->intakes.items, *intake = items[index];
+	struct intake *intake = receiver->intakes.items[index];
 
 	link_flush(&intake->link);
 	if (intake->protocol)
@@ -64,28 +63,25 @@ static void drop(struct receiver *receiver, size_t index, const char *cause)
 	free(intake->state);
 	free(intake->peer);
 	free(intake);
-	memmove(items + index, items + index + 1,
-		(--receiver->intakes.count - index) * sizeof(*items));
+	ARRAY_REMOVE(receiver->intakes, index, 1);
 }
 
 /* Connections that never greet cannot keep a sender out. */
 static void make_room(struct receiver *receiver)
 {
-	struct buffer reason = { 0 };
+	SCOPED struct buffer reason = { 0 };
 	size_t index = 0;
 
 	while (receiver->intakes.items[index]->is_admitted)
 		index++;
 
 	struct intake *intake = receiver->intakes.items[index];
-	char *cause = string_format("there are already %d connections", CONNECTION_LIMIT);
+	SCOPED char *cause = string_format("there are already %d connections", CONNECTION_LIMIT);
 
 	buffer_put_string(&reason, cause);
 	link_put_start(&intake->link);
 	link_put(&intake->link, MESSAGE_REFUSAL, true, 0, &reason);
 	drop(receiver, index, cause);
-	buffer_free(&reason);
-	free(cause);
 }
 
 void receiver_add(struct receiver *receiver, int fd, const struct endpoint *peer)

@@ -48,11 +48,10 @@ struct sender {
 
 static int refusal(struct sender *sender, struct message *message, struct error *error)
 {
-	char *reason = cursor_string(&message->payload);
+	SCOPED char *reason = cursor_string(&message->payload);
 
 	sender->is_refused = !message->header.first_ns;
 	error_set(error, EACCES, "%s refused the recording: %s", sender->address, reason);
-	free(reason);
 	return -EACCES;
 }
 
@@ -81,7 +80,7 @@ static int greet(struct sender *sender, uint64_t timeout_ns, struct error *error
 {
 	const uint64_t deadline_ns = clock_now_ns() + timeout_ns;
 	const int fd = socket_connect(&sender->receiver, timeout_ns, error);
-	struct buffer payload = { 0 };
+	SCOPED struct buffer payload = { 0 };
 	struct message message;
 
 	if (fd < 0)
@@ -102,7 +101,6 @@ static int greet(struct sender *sender, uint64_t timeout_ns, struct error *error
 		link_put(&sender->link, MESSAGE_PROOF, 0, 0, &payload);
 		result = await(sender, MESSAGE_WELCOME, deadline_ns, &message, error);
 	}
-	buffer_free(&payload);
 	if (result < 0) {
 		link_close(&sender->link);
 		return result;
@@ -242,25 +240,21 @@ static void measure_clock(struct sender *sender)
 /* Beside the recording's name, if that can be written. */
 static char *choose_spill_path(const struct sender *sender, const char *path)
 {
-	char *copy = string_copy(path), *beside = realpath(dirname(copy), NULL);
+	SCOPED char *copy = string_copy(path), *beside = realpath(dirname(copy), NULL);
 	uint32_t tag;
 
 	random_fill(&tag, sizeof(tag));
 
-	char *chosen = string_format(
-		"%s/%.200s.spill-%08" PRIx32,
-		beside && eaccess(beside, W_OK) == 0 ? beside : file_temporary_directory(),
-		sender->name, tag);
-
-	free(beside);
-	free(copy);
-	return chosen;
+	return string_format("%s/%.200s.spill-%08" PRIx32,
+			     beside && eaccess(beside, W_OK) == 0 ? beside
+								  : file_temporary_directory(),
+			     sender->name, tag);
 }
 
 int sender_open(const struct sender_options *options, struct sender **out, struct error *error)
 {
 	struct sender *sender = *out = memory_zeroed(1, sizeof(*sender));
-	char *copy = string_copy(options->name);
+	SCOPED char *copy = string_copy(options->name);
 
 	*sender = (struct sender){ options->receiver,
 				   endpoint_text(&options->receiver),
@@ -268,7 +262,6 @@ int sender_open(const struct sender_options *options, struct sender **out, struc
 				   .link.fd = -1,
 				   .spill_fd = -1,
 				   .bounds = { INT64_MAX, INT64_MIN } };
-	free(copy);
 	random_fill(sender->id, sizeof(sender->id));
 	sender->spill_path = choose_spill_path(sender, options->name);
 

@@ -97,7 +97,7 @@ static int connect_to(int fd, const struct addrinfo *address, uint64_t timeout_n
 static int open_socket(const struct endpoint *endpoint, uint64_t timeout_ns, struct error *error)
 {
 	const char *action = timeout_ns ? "connect to" : "listen on";
-	char *name = endpoint_text(endpoint);
+	SCOPED char *name = endpoint_text(endpoint);
 	struct addrinfo *list = NULL;
 	const int found = getaddrinfo(endpoint->host, strrchr(name, ':') + 1,
 				      &(struct addrinfo){ .ai_socktype = SOCK_STREAM }, &list);
@@ -119,7 +119,6 @@ static int open_socket(const struct endpoint *endpoint, uint64_t timeout_ns, str
 	}
 	if (list)
 		freeaddrinfo(list);
-	free(name);
 	return fd;
 }
 

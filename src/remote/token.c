@@ -35,13 +35,9 @@ void token_prove(const struct buffer *token, struct cursor challenge, struct buf
 
 bool token_is_proved(const struct buffer *token, struct cursor challenge, struct cursor proof)
 {
-	struct buffer wanted = { 0 };
+	SCOPED struct buffer wanted = { 0 };
 
 	token_prove(token, challenge, &wanted);
 
-	const bool is_proved = cursor_left(&proof) == wanted.size &&
-			       memeql_sec(proof.at, wanted.data, wanted.size);
-
-	buffer_free(&wanted);
-	return is_proved;
+	return cursor_left(&proof) == wanted.size && memeql_sec(proof.at, wanted.data, wanted.size);
 }

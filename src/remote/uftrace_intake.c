@@ -47,11 +47,10 @@ static char *take_text(struct cursor *bytes, uint64_t size)
 static int admit(struct intake *intake, struct cursor name, struct error *error)
 {
 	struct state *state = intake->state;
-	char *wanted = take_text(&name, cursor_left(&name));
+	SCOPED char *wanted = take_text(&name, cursor_left(&name));
 
 	state->directory_fd =
 		inbox_create(&intake->depot->inbox, wanted, true, &state->name, error);
-	free(wanted);
 	if (state->directory_fd < 0)
 		return state->directory_fd;
 	intake->is_admitted = true;
@@ -100,8 +99,8 @@ static int open_file(struct intake *intake, uint64_t type, uint64_t size, struct
 		     struct error *error)
 {
 	struct state *state = intake->state;
-	struct buffer start = { 0 };
-	char *name = take_file_name(type, &bytes, &start);
+	SCOPED struct buffer start = { 0 };
+	SCOPED char *name = take_file_name(type, &bytes, &start);
 	const uint64_t left_bytes =
 		size - MIN(size, (uint64_t)(bytes.at - link_unread(&intake->link).at));
 	int result = 0;
@@ -118,8 +117,6 @@ static int open_file(struct intake *intake, uint64_t type, uint64_t size, struct
 	else
 		state->left_bytes = left_bytes;
 	intake->link.taken += result < 0 ? 0 : size - left_bytes;
-	buffer_free(&start);
-	free(name);
 	return result;
 }
 

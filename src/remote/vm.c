@@ -58,7 +58,7 @@ static int pinned_cpu(pid_t tid)
 /* They are named "CPU 3/KVM", "CPU 3/TCG" or "ALL CPUs/TCG". */
 void vm_refresh(struct vm *vm)
 {
-	struct pid_list threads = { 0 };
+	SCOPED struct pid_list threads = { 0 };
 	struct proc_task task;
 
 	proc_list_tasks(vm->pid, &threads);
@@ -80,13 +80,12 @@ void vm_refresh(struct vm *vm)
 			vm->vcpus.count = MAX(vm->vcpus.count, number + 1);
 		}
 	}
-	free(threads.pids.items);
 }
 
 int vm_find(struct vm *vm, const char *id, struct error *error)
 {
-	struct pid_list all = { 0 };
-	struct buffer words = { 0 };
+	SCOPED struct pid_list all = { 0 };
+	SCOPED struct buffer words = { 0 };
 	struct proc_task task;
 	size_t found = 0;
 
@@ -102,8 +101,6 @@ int vm_find(struct vm *vm, const char *id, struct error *error)
 			found++;
 		}
 	}
-	free(all.pids.items);
-	buffer_free(&words);
 	if (!vm->pid || found > 1)
 		return error_set(error, ESRCH, "cannot use vm=%s: %s", id,
 				 found ? "several QEMUs have that name (give a pid or a UUID)"

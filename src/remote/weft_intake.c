@@ -37,12 +37,9 @@ struct state {
 
 static void forget(struct depot *depot, size_t index)
 {
-	struct delivery **items = depot->deliveries.items;
-
-	free(items[index]->name);
-	free(items[index]);
-	memmove(items + index, items + index + 1,
-		(--depot->deliveries.count - index) * sizeof(*items));
+	free(depot->deliveries.items[index]->name);
+	free(depot->deliveries.items[index]);
+	ARRAY_REMOVE(depot->deliveries, index, 1);
 }
 
 void depot_forget_deliveries(struct depot *depot)
@@ -129,7 +126,7 @@ static int admit(struct intake *intake, struct cursor proof, struct error *error
 {
 	const struct depot *depot = intake->depot;
 	struct state *state = intake->state;
-	struct buffer welcome = { 0 };
+	SCOPED struct buffer welcome = { 0 };
 
 	if (depot->token.size &&
 	    !token_is_proved(&depot->token, cursor_over(state->challenge, sizeof(state->challenge)),
@@ -152,7 +149,6 @@ static int admit(struct intake *intake, struct cursor proof, struct error *error
 	buffer_put_string(&welcome, state->delivery->name);
 	link_put(&intake->link, MESSAGE_WELCOME, state->delivery->bytes, state->delivery->is_whole,
 		 &welcome);
-	buffer_free(&welcome);
 	return 0;
 }
 
@@ -228,11 +224,10 @@ static int take(struct intake *intake, struct error *error)
 	if (result == 0 && link_unsent_bytes(link) > UNREAD_ANSWER_LIMIT)
 		return error_set(error, EPROTO, "it does not read its answers");
 	if (result < 0) {
-		struct buffer reason = { 0 };
+		SCOPED struct buffer reason = { 0 };
 
 		buffer_put_string(&reason, error->text);
 		link_put(link, MESSAGE_REFUSAL, 0, 0, &reason);
-		buffer_free(&reason);
 	}
 	return result;
 }

@@ -199,7 +199,7 @@ static const struct toml_node *child_named(const struct toml_node *table, const 
 
 static int read_default(const struct parser *parser, const struct config_key *key, void *base)
 {
-	char *text = string_format("key = %s", key->standard);
+	SCOPED char *text = string_format("key = %s", key->standard);
 	struct toml_node root;
 
 	toml_parse(&root, text);
@@ -207,7 +207,6 @@ static int read_default(const struct parser *parser, const struct config_key *ke
 	const int result = read_value(parser, key, root.children, base);
 
 	toml_free(&root);
-	free(text);
 	return result;
 }
 
@@ -321,7 +320,7 @@ static int read_root(const struct parser *parser, const struct toml_node *root)
 /* TOML is UTF-8, but some editors save Latin-1. An error is told as it was in the first reading. */
 static void parse_text(struct toml_node *root, const char *text)
 {
-	struct buffer converted = { 0 };
+	SCOPED struct buffer converted = { 0 };
 	struct toml_node again;
 
 	toml_parse(root, text);
@@ -335,26 +334,22 @@ static void parse_text(struct toml_node *root, const char *text)
 	toml_parse(&again, buffer_string(&converted));
 	toml_free(again.kind == TOML_ERROR ? &again : root);
 	*root = again.kind == TOML_ERROR ? *root : again;
-	buffer_free(&converted);
 }
 
 int collect_config_read(struct collect_config *config, const char *path, struct error *error)
 {
 	const struct parser parser = { config, path, error };
-	struct buffer text = { 0 };
+	SCOPED struct buffer text = { 0 };
 	struct toml_node root = { 0 };
 	int result = file_load_text(&text, path);
 
 	*config = (struct collect_config){ 0 };
-	if (result < 0) {
-		file_text_error(error, result, "cannot read the configuration", path);
-	} else {
-		parse_text(&root, buffer_string(&text));
-		result = root.kind == TOML_ERROR ? fail(&parser, &root, "%s", root.text)
-						 : read_root(&parser, &root);
-	}
+	if (result < 0)
+		return file_text_error(error, result, "cannot read the configuration", path);
+	parse_text(&root, buffer_string(&text));
+	result = root.kind == TOML_ERROR ? fail(&parser, &root, "%s", root.text)
+					 : read_root(&parser, &root);
 	toml_free(&root);
-	buffer_free(&text);
 	return result;
 }
 

@@ -32,15 +32,12 @@ bool event_gate_admits(const struct event_gate *gate, uint32_t tid, uint64_t tim
 
 void event_gate_forget(struct event_gate *gate, uint64_t before_ns)
 {
-	struct history *history;
+	size_t after;
 
-	for (size_t at = 0, after; (history = map_next(&gate->tasks, &at));) {
+	MAP_EACH(struct history, history, gate->tasks) {
 		ARRAY_FIND_AFTER(after, history->changes, time_ns, before_ns);
-		if (after < 2)
-			continue;
-		history->changes.count -= after - 1;
-		memmove(history->changes.items, history->changes.items + after - 1,
-			history->changes.count * sizeof(struct change));
+		if (after > 1)
+			ARRAY_REMOVE(history->changes, 0, after - 1);
 	}
 }
 

@@ -63,7 +63,7 @@ static void put_converted(struct buffer *out, struct conversion how, struct valu
 	const uint64_t number = how.is_long || (int64_t)value.number != (int32_t)value.number
 					? value.number
 					: (uint32_t)value.number;
-	struct buffer text = { 0 };
+	SCOPED struct buffer text = { 0 };
 
 	if (how.letter == 's' || how.letter == 'c')
 		text_escape(&text, how.letter == 's' ? value.text : &(char){ (char)number },
@@ -82,7 +82,6 @@ static void put_converted(struct buffer *out, struct conversion how, struct valu
 			      how.has_zeros && !how.is_left ? (int)how.width : 0, number);
 	buffer_printf(out, "%*s", how.is_left ? -(int)how.width : (int)how.width,
 		      buffer_string(&text));
-	buffer_free(&text);
 }
 
 static struct value call_printf(const struct value *arguments, const struct expression_world *world)
@@ -113,7 +112,7 @@ static struct value call_system(const struct value *arguments, const struct expr
 	char *words[FIRST + EXPRESSION_ARGUMENT_LIMIT + 1] = { (char *)"sh", (char *)"-c", NULL,
 							       (char *)"sh" },
 							quote = 0;
-	struct buffer command = { 0 };
+	SCOPED struct buffer command = { 0 };
 	struct conversion conversion;
 	int count = 0, status = -1;
 	pid_t pid;
@@ -147,7 +146,6 @@ static struct value call_system(const struct value *arguments, const struct expr
 			continue;
 	while (count)
 		free(words[FIRST + --count]);
-	buffer_free(&command);
 	return (struct value){ (uint64_t)(int64_t)status };
 }
 

@@ -136,7 +136,7 @@ bool scan_number(struct scanner *scanner, struct instruction *number)
 	const uint64_t whole = strtoull(start, &end, 0);
 	const bool is_too_large = errno == ERANGE, has_fraction = *end == '.';
 	const long double amount = has_fraction ? strtold(start, &end) : (long double)whole;
-	char *suffix = string_format("%.*s", (int)strspn(end, WORD_LETTERS), end);
+	SCOPED char *suffix = string_format("%.*s", (int)strspn(end, WORD_LETTERS), end);
 	const long double scaled = amount * (long double)unit_named(suffix) + 0.5L;
 
 	scanner->at = end + strlen(suffix);
@@ -152,7 +152,6 @@ bool scan_number(struct scanner *scanner, struct instruction *number)
 		scan_fail(scanner, start,
 			  "a number is whole, or has one of the units ns, us, ms, s, min, K, M and "
 			  "G");
-	free(suffix);
 	return true;
 }
 
@@ -302,7 +301,7 @@ bool scan_variable(const struct schema *schema, const char *name, struct instruc
 void scan_fail_for_name(struct scanner *scanner, const char *place, const struct schema *schema,
 			const char *name)
 {
-	struct buffer list = { 0 };
+	SCOPED struct buffer list = { 0 };
 	const char *nearest = NULL;
 
 	for (size_t i = 0; schema->name && i < schema->field_count + COUNT_OF(builtins); i++) {
@@ -320,5 +319,4 @@ void scan_fail_for_name(struct scanner *scanner, const char *place, const struct
 			  schema->name, name, nearest, buffer_string(&list));
 	else
 		scan_fail(scanner, place, "a number is missing");
-	buffer_free(&list);
 }

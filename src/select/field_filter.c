@@ -194,7 +194,7 @@ static void put_comparison(void *context, struct scanner *scanner, struct expres
 {
 	const struct subject *subject = context;
 	const struct schema *schema = subject->schema;
-	char *name = scan_name(scanner);
+	SCOPED char *name = scan_name(scanner);
 	const enum operation operation = scan_operator(scanner);
 	char *text = scan_value(scanner);
 	struct instruction load, value = { DO_NUMBER };
@@ -219,7 +219,6 @@ static void put_comparison(void *context, struct scanner *scanner, struct expres
 	/* For a missing field, this makes "common_pid & 0". */
 	ARRAY_PUSH(made->code,
 		   (struct instruction){ is_there ? (uint8_t)operation : DO_AND, load.type });
-	free(name);
 }
 
 int field_filter_compile(const struct field_filter *filter, const struct schema *schema,

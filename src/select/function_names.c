@@ -84,7 +84,7 @@ static void add_conversion(struct function_names *names, const char *symbol, con
 			   const char *generic)
 {
 	static const char mark[] = "operator(cast)";
-	char *simple = demangle_function(stem, "", 0, NAME_SIMPLE);
+	SCOPED char *simple = demangle_function(stem, "", 0, NAME_SIMPLE);
 	const char *type = strstr(generic, "operator ");
 
 	if (type && text_ends_with(simple, mark))
@@ -92,7 +92,6 @@ static void add_conversion(struct function_names *names, const char *symbol, con
 		    string_format("%.*s%.*s", (int)(strlen(simple) - strlen(mark)), simple,
 				  (int)strcspn(type, "<"), type),
 		    true);
-	free(simple);
 }
 
 /* With template arguments, and with parameters too. */
@@ -101,7 +100,7 @@ static void add_long_spellings(struct function_names *names, const char *symbol)
 	if (!symbol || !demangle_applies(symbol))
 		return;
 
-	char *stem = stem_of(symbol);
+	SCOPED char *stem = stem_of(symbol);
 
 	for (enum name_style style = NAME_GENERIC; style <= NAME_EXPANDED; style++) {
 		char *generic = demangle_function(stem, "", 0, style);
@@ -112,7 +111,6 @@ static void add_long_spellings(struct function_names *names, const char *symbol)
 		add(names, symbol, generic, true);
 	}
 	add_styled(names, symbol, stem, NAME_FULL, true);
-	free(stem);
 }
 
 static void spell(struct function_names *names,

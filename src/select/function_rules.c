@@ -100,13 +100,12 @@ static int parse_rule(struct pattern_rule *rule, bool is_glob, struct error *err
 				 pattern[0] ? "it has no action (write FUNCTION@ACTION)"
 					    : "a pattern is empty");
 	for (char *word; result == 0 && (word = strsep(&words, ","));) {
-		char *whole = string_copy(word = text_trim(word, " \t"));
+		SCOPED char *whole = string_copy(word = text_trim(word, " \t"));
 		const char *fault = parse_word(rule, word, is_alone);
 
 		if (fault)
 			result = error_set(error, EINVAL, "cannot use -%c '%s': '%s' %s",
 					   rule->option, rule->typed, whole, fault);
-		free(whole);
 	}
 	rule->marks.rules |= rule_of(rule);
 	if (!pattern_rule_is_for_kernel(rule) || result < 0)
@@ -124,10 +123,10 @@ static int parse_rule(struct pattern_rule *rule, bool is_glob, struct error *err
 int function_rules_add(struct function_rules *rules, char option, const char *text, bool is_glob,
 		       struct error *error)
 {
-	char *copy = string_copy(text), *rest = copy;
+	SCOPED char *copy = string_copy(text);
 	int result = 0;
 
-	for (const char *part; result == 0 && (part = strsep(&rest, ";"));) {
+	for (char *rest = copy, *part; result == 0 && (part = strsep(&rest, ";"));) {
 		const bool is_negated = option == 'F' && part[0] == '!';
 		struct pattern_rule rule = { .typed = string_copy(part + is_negated),
 					     .words = string_copy(part + is_negated),
@@ -142,7 +141,6 @@ int function_rules_add(struct function_rules *rules, char option, const char *te
 		rules->has_locations |= option == 'L';
 		ARRAY_PUSH(rules->rules, rule);
 	}
-	free(copy);
 	return result;
 }
 
@@ -174,7 +172,7 @@ static bool matches_module(const struct pattern_rule *rule, const struct candida
 static bool matches_as_uftrace(const struct pattern_rule *rule, const struct candidate *candidate)
 {
 	const char *symbol = candidate->function->name, *shown = candidate->shown_name;
-	char *name =
+	SCOPED char *name =
 		demangle_applies(symbol)
 			? string_format("%.*s", (int)name_size_without_piece(shown, strlen(shown)),
 					shown)
@@ -183,7 +181,6 @@ static bool matches_as_uftrace(const struct pattern_rule *rule, const struct can
 			     (rule->overloads.text && strcmp(rule->overloads.text, name) == 0) ||
 			     strcmp(rule->pattern.text, symbol) == 0;
 
-	free(name);
 	return matches && matches_module(rule, candidate);
 }
 
@@ -250,14 +247,13 @@ void function_rules_warn_unmatched(const struct function_rules *rules,
 		if (rule->has_matched)
 			continue;
 
-		char *reason = rule->option == 'L' ? string_copy("it needs debug information, and "
-								 "--srcline when recording")
-			       : pattern_rule_is_for_kernel(rule)
-				       ? string_copy("see /proc/kallsyms")
-				       : explain(context, &rule->pattern);
+		SCOPED char *reason =
+			rule->option == 'L' ? string_copy("it needs debug information, and "
+							  "--srcline when recording")
+			: pattern_rule_is_for_kernel(rule) ? string_copy("see /proc/kallsyms")
+							   : explain(context, &rule->pattern);
 
 		notice("-%c %s matched no traced function (%s)", rule->option, rule->typed, reason);
-		free(reason);
 	}
 }
 

@@ -46,11 +46,10 @@ static bool is_sought_inline(void *context, const char *name)
 
 static struct elf_file *open_build(struct module_place *place, const char *build_id)
 {
-	char *rooted = string_format("%s%s", place->root, place->path);
+	SCOPED char *rooted = string_format("%s%s", place->root, place->path);
 	int fd = open(rooted, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 	struct elf_file *file = NULL;
 
-	free(rooted);
 	/* The process has ended. */
 	if (fd < 0) {
 		place->root = "";
@@ -98,41 +97,36 @@ void name_miss_search(struct name_miss *miss, struct module_place place, const c
 
 char *name_miss_finish(struct name_miss *miss)
 {
-	char *nearest = nearest_finish(&miss->nearest), *text;
+	SCOPED char *nearest = nearest_finish(&miss->nearest), *holder = miss->holder,
+		    *inliner = miss->inliner;
 
-	if (miss->inliner && !miss->holder)
-		text = string_format("the compiler inlined it everywhere in %s, so it has no calls",
-				     miss->inliner);
-	else if (miss->inliner)
-		text = string_format("the compiler inlined it in %s, where it makes no call",
-				     miss->inliner);
-	else if (miss->may_be_in_vdso && !miss->is_out_of_scope)
-		text = string_copy("the loader may choose the kernel's vDSO for it, where only "
+	if (inliner && !holder)
+		return string_format("the compiler inlined it everywhere in %s, so it has no calls",
+				     inliner);
+	if (inliner)
+		return string_format("the compiler inlined it in %s, where it makes no call",
+				     inliner);
+	if (miss->may_be_in_vdso && !miss->is_out_of_scope)
+		return string_copy("the loader may choose the kernel's vDSO for it, where only "
 				   "func: and a program's library calls see it");
-	else if (miss->is_out_of_scope)
-		text = string_format("%s has it; to trace it there, give -P '%s@%s'", miss->holder,
-				     miss->pattern->text, miss->holder);
-	else if (miss->holder && miss->is_untraceable)
-		text = string_format("%s has it, but not as a function that weft can trace",
-				     miss->holder);
-	else if (miss->holder)
-		text = string_format("%s has it, but no call of it was recorded", miss->holder);
-	else
-		text = string_copy(nearest);
-	free(nearest);
-	free(miss->holder);
-	free(miss->inliner);
-	return text;
+	if (miss->is_out_of_scope)
+		return string_format("%s has it; to trace it there, give -P '%s@%s'", holder,
+				     miss->pattern->text, holder);
+	if (holder && miss->is_untraceable)
+		return string_format("%s has it, but not as a function that weft can trace",
+				     holder);
+	if (holder)
+		return string_format("%s has it, but no call of it was recorded", holder);
+	return string_copy(nearest);
 }
 
 void name_miss_tell_unseen(struct name_miss *miss)
 {
 	const bool is_partly_unseen = miss->holder && (miss->inliner || miss->may_be_in_vdso);
-	char *reason = name_miss_finish(miss);
+	SCOPED char *reason = name_miss_finish(miss);
 
 	if (is_partly_unseen)
 		notice("some uses of %s cannot be seen (%s)", miss->pattern->text, reason);
-	free(reason);
 }
 
 char *name_miss_explain(const struct catalog *catalog, const struct name_pattern *pattern)

@@ -110,7 +110,7 @@ static void check_syntax(struct scanner *scanner, struct selector *selector,
 static void set_value(struct scanner *scanner, struct selector *selector, const char *name,
 		      const char *value, const char *place)
 {
-	char *bare = unquoted(value);
+	SCOPED char *bare = unquoted(value);
 	uint64_t *number = name[0] == 'n' ? &selector->limit : &selector->max_stack;
 	char **text = strcmp(name, "alias") == 0  ? &selector->alias
 		      : strcmp(name, "push") == 0 ? &selector->push
@@ -132,22 +132,20 @@ static void set_value(struct scanner *scanner, struct selector *selector, const 
 	} else if (!text_parse_number(value, 1, UINT64_MAX, number)) {
 		scan_fail(scanner, place, "%s must be a number from 1", name);
 	}
-	free(bare);
 }
 
 static size_t find_attribute(struct scanner *scanner, const char *place, size_t length)
 {
-	char *name = string_format("%.*s", (int)length, place);
+	SCOPED char *name = string_format("%.*s", (int)length, place);
 	const char *nearest = NULL;
-	size_t index = 1;
 
-	for (; index < COUNT_OF(attributes) && strcmp(attributes[index], name) != 0; index++)
-		nearest = text_nearer(name, nearest, attributes[index]);
-	if (index == COUNT_OF(attributes))
-		scan_fail(scanner, place, "there is no attribute '%s' (the nearest is %s)", name,
-			  nearest);
-	free(name);
-	return index % COUNT_OF(attributes);
+	for (size_t i = 1; i < COUNT_OF(attributes); i++) {
+		if (strcmp(attributes[i], name) == 0)
+			return i;
+		nearest = text_nearer(name, nearest, attributes[i]);
+	}
+	scan_fail(scanner, place, "there is no attribute '%s' (the nearest is %s)", name, nearest);
+	return 0;
 }
 
 static void take_attribute(struct scanner *scanner, struct selector *selector, const char *ends)
@@ -217,7 +215,7 @@ static void take_name(struct scanner *scanner, struct selector *selector)
 {
 	const char *place = scan_place(scanner);
 	const struct typed_text name = take_part(scanner, ",/");
-	char *bare = unquoted(name.text);
+	SCOPED char *bare = unquoted(name.text);
 
 	selector->kind = strchr(bare, ':')		? SELECT_EVENT
 			 : strcmp(bare, "profile") == 0 ? SELECT_PROFILE
@@ -234,7 +232,6 @@ static void take_name(struct scanner *scanner, struct selector *selector)
 	if (text_is_one_of(bare, (const char *const[]){ "trace", "top", "kmemleak", "num-dist",
 							"multi-trace", NULL }))
 		scan_fail(scanner, place, "only profile can be a source of events");
-	free(bare);
 	free(name.text);
 }
 
@@ -320,14 +317,12 @@ static bool matches_probe(const char *pattern, const char *name)
 {
 	const size_t size = strcspn(name, "@");
 	const char *path = strchr(pattern, '@') ? name + size : "";
-	char *whole = string_format("%.*s%s", (int)size, name, path),
-	     *stem = string_format("%.*s%s", (int)name_size_without_piece(name, size), name, path);
-	const bool matches = name_glob_matches(pattern, whole, strlen(whole)) ||
-			     name_glob_matches(pattern, stem, strlen(stem));
+	SCOPED char *whole = string_format("%.*s%s", (int)size, name, path),
+		    *stem = string_format("%.*s%s", (int)name_size_without_piece(name, size), name,
+					  path);
 
-	free(whole);
-	free(stem);
-	return matches;
+	return name_glob_matches(pattern, whole, strlen(whole)) ||
+	       name_glob_matches(pattern, stem, strlen(stem));
 }
 
 static bool matches_name(const struct selector *selector, const char *name, uint32_t class)

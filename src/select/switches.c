@@ -40,9 +40,7 @@ void trace_switches_forget(struct trace_switches *switches, uint64_t before_ns)
 		return;
 	old -= REMEMBERED;
 	switches->starts_off = !switches->list.items[old - 1].is_on;
-	switches->list.count -= old;
-	memmove(switches->list.items, switches->list.items + old,
-		switches->list.count * sizeof(struct trace_switch));
+	ARRAY_REMOVE(switches->list, 0, old);
 }
 
 void trace_switches_destroy(struct trace_switches *switches)

@@ -11,12 +11,11 @@ void series_put(struct series_writer *series, struct series_owner owner, uint64_
 
 	if (!schema) {
 		struct schema named = schema_counter;
-		char *name = string_format("%s:%s", series->source, point.name);
+		SCOPED char *name = string_format("%s:%s", series->source, point.name);
 
 		named.name = name;
 		map_put(&series->schemas, key,
 			(void *)(schema = pipeline_keep_schema(series->pipeline, &named)));
-		free(name);
 	}
 
 	const long double thousandths =

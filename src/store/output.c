@@ -22,11 +22,9 @@ static void append(struct store_output *output, const void *data, size_t size)
 
 static int rename_with_old(const char *path, bool to_old)
 {
-	char *old = string_format("%s.old", path);
-	const int result = rename(to_old ? path : old, to_old ? old : path) < 0 ? -errno : 0;
+	SCOPED char *old = string_format("%s.old", path);
 
-	free(old);
-	return result;
+	return rename(to_old ? path : old, to_old ? old : path) < 0 ? -errno : 0;
 }
 
 /* Whatever else would go there, as a program's output, then goes to standard error. */
@@ -59,14 +57,12 @@ static int with_header(int fd)
 /* The file gets its name only once it has a header, so that a kill cannot leave it empty. */
 static int create_whole(const char *path)
 {
-	char *copy = string_copy(path);
+	SCOPED char *copy = string_copy(path);
 	const int fd = with_header(open(dirname(copy), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0600));
-	char *nameless = string_format("/proc/self/fd/%d", fd);
+	SCOPED char *nameless = string_format("/proc/self/fd/%d", fd);
 	const bool is_linked =
 		fd >= 0 && linkat(AT_FDCWD, nameless, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
 
-	free(nameless);
-	free(copy);
 	if (!is_linked)
 		file_close(fd);
 	return is_linked ? fd : -1;
@@ -137,13 +133,11 @@ static char *numbered(const char *path, uint32_t number)
 void store_output_rotate(struct store_output *output, uint32_t keep)
 {
 	for (uint32_t number = keep; number-- && !output->failure;) {
-		char *from = numbered(output->path, number),
-		     *to = numbered(output->path, number + 1);
+		SCOPED char *from = numbered(output->path, number),
+			    *to = numbered(output->path, number + 1);
 
 		if ((number + 1 == keep ? unlink(from) : rename(from, to)) < 0 && errno != ENOENT)
 			output->failure = -errno;
-		free(from);
-		free(to);
 	}
 	if (!output->failure)
 		begin(output);

@@ -97,7 +97,7 @@ void store_reader_count_damage(struct store_reader *reader)
 
 static bool read_index(struct store_reader *reader)
 {
-	struct buffer payload = { 0 };
+	SCOPED struct buffer payload = { 0 };
 	struct chunk_header header;
 	const uint64_t end = reader->size - MIN(reader->size, sizeof(header));
 	bool whole = read_header(reader, end, &header) && header.kind == CHUNK_END;
@@ -115,7 +115,6 @@ static bool read_index(struct store_reader *reader)
 		}
 		offset += sizeof(header) + header.stored_bytes;
 	}
-	buffer_free(&payload);
 	return whole;
 }
 
@@ -165,7 +164,7 @@ static void rebuild_index(struct store_reader *reader, uint64_t offset)
 
 static void read_names(struct store_reader *reader)
 {
-	struct buffer payload = { 0 };
+	SCOPED struct buffer payload = { 0 };
 	struct chunk_header header;
 	size_t kept = 0;
 
@@ -179,7 +178,6 @@ static void read_names(struct store_reader *reader)
 			reader->damaged_chunks++;
 	}
 	reader->index.count = kept;
-	buffer_free(&payload);
 	/* The chunk that named a function may have been damaged. */
 	ARRAY_EACH(function, reader->catalog.functions)
 		if (!function->name)

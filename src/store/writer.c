@@ -275,11 +275,10 @@ void store_writer_event(struct store_writer *writer, const struct event *event)
 	if (event->schema->class == EVENT_LOSS && writer->repeats_names &&
 	    !event->values[LOSS_COUNT].number &&
 	    writer->lasting_losses.size < LASTING_LOSSES_BYTES) {
-		struct buffer packed = { 0 };
+		SCOPED struct buffer packed = { 0 };
 
 		event_pack(&packed, event);
 		buffer_put_sized(&writer->lasting_losses, packed.data, packed.size);
-		buffer_free(&packed);
 	}
 }
 

@@ -212,7 +212,7 @@ static struct elf_file *by_alternate_link(struct cursor link, const char *path, 
 	if (!cursor_left(&link))
 		return NULL;
 
-	char *build_id = text_hex(link.at, cursor_left(&link));
+	SCOPED char *build_id = text_hex(link.at, cursor_left(&link));
 	struct elf_file *found = debug_file_open_near(root, path, name, build_id);
 
 	if (!found && directory)
@@ -221,7 +221,6 @@ static struct elf_file *by_alternate_link(struct cursor link, const char *path, 
 		found = installed(root, build_id, ".debug_str");
 	if (!found)
 		found = served(build_id, name, ".debug_str");
-	free(build_id);
 	return found;
 }
 
@@ -233,11 +232,10 @@ struct elf_file *debug_file_find_shared(const struct elf_file *file, const char 
 	if (link.failed)
 		return NULL;
 
-	char *descriptor = string_format("/proc/self/fd/%d", elf_file_descriptor(file));
+	SCOPED char *descriptor = string_format("/proc/self/fd/%d", elf_file_descriptor(file));
 	char path[PATH_MAX] = "";
 
 	if (readlink(descriptor, path, sizeof(path) - 1) < 0)
 		path[0] = 0;
-	free(descriptor);
 	return by_alternate_link(link, path, root, directory);
 }

@@ -219,7 +219,7 @@ void debug_server_stop_waiting(void)
 
 static void tell_missed(const struct request *first, size_t count, bool have_arrived)
 {
-	char *more = count > 1 ? string_format(" and %zu more", count - 1) : string_copy("");
+	SCOPED char *more = count > 1 ? string_format(" and %zu more", count - 1) : string_copy("");
 
 	if (count && have_arrived)
 		notice("the debug information for %s%s came from debuginfod too late for this run "
@@ -229,7 +229,6 @@ static void tell_missed(const struct request *first, size_t count, bool have_arr
 		notice("debuginfod did not send the debug information for %s%s in time (fetch it "
 		       "first with `debuginfod-find debuginfo %s`, or unset DEBUGINFOD_URLS)",
 		       first->path, more, first->build_id);
-	free(more);
 }
 
 bool debug_server_finish(void)

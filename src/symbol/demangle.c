@@ -106,11 +106,10 @@ static void name_after_class(struct buffer *name)
 
 	const char *before = memrchr(start, ':', (size_t)(last - 1 - start)),
 		   *class_start = before ? before + 1 : start;
-	char *class = string_format("%.*s", (int)(last - 1 - class_start), class_start);
+	SCOPED char *class = string_format("%.*s", (int)(last - 1 - class_start), class_start);
 
 	name->size = (size_t)(last + 1 - start);
 	buffer_put_text(name, class);
-	free(class);
 }
 
 /* The names are uftrace's, so that its filters and reports carry over. */
@@ -176,14 +175,11 @@ static char *demangle_symbol(const char *name, enum name_style style)
 
 	const bool is_marked = suffix.piece &&
 			       (!demangle_applies(name) || text_starts_with(suffix.piece, ".part"));
-	char *stem = string_format("%.*s", (int)suffix.stem_size, name),
-	     *readable = demangle_whole(stem, style),
-	     *shown = string_format("%s%.*s", readable, (int)suffix.piece_size,
-				    is_marked ? suffix.piece : "");
+	SCOPED char *stem = string_format("%.*s", (int)suffix.stem_size, name),
+		    *readable = demangle_whole(stem, style);
 
-	free(stem);
-	free(readable);
-	return shown;
+	return string_format("%s%.*s", readable, (int)suffix.piece_size,
+			     is_marked ? suffix.piece : "");
 }
 
 char *demangle_function(const char *name, const char *module_path, uint64_t address,
@@ -198,9 +194,7 @@ char *demangle_function(const char *name, const char *module_path, uint64_t addr
 	if (!text_starts_with(name, initialiser))
 		return demangle_symbol(name, style);
 
-	char *first = demangle_symbol(name + strlen(initialiser), style),
-	     *whole = string_format("%s%s", initialiser, first);
+	SCOPED char *first = demangle_symbol(name + strlen(initialiser), style);
 
-	free(first);
-	return whole;
+	return string_format("%s%s", initialiser, first);
 }

@@ -87,10 +87,9 @@ struct dwarf_files *dwarf_files_open(const struct elf_file *file, const char *pa
 	else if (dwarf_section_exists(file, ".debug_info"))
 		open_dwarf(own, file, false);
 	if (own->dwarf && has_skeletons(own->dwarf)) {
-		char *name = string_format("%s.dwp", path_base(path));
+		SCOPED char *name = string_format("%s.dwp", path_base(path));
 
 		files->package = dwarf_package_open(open_nearby(files, name));
-		free(name);
 		/* link_split_unit() writes to it. */
 		if (!own->image) {
 			close_dwarf(own);
@@ -140,24 +139,22 @@ static struct elf_file *open_dwo(const struct dwarf_files *files, Dwarf_Die *ske
 				 const char *name)
 {
 	const char *built_in = text_of(skeleton, DW_AT_comp_dir);
-	char *there = string_format("%s/", built_in ? built_in : "");
+	SCOPED char *there = string_format("%s/", built_in ? built_in : "");
 	struct elf_file *found = debug_file_open_near(files->root, there, name, "");
 
-	free(there);
 	return found ? found : open_nearby(files, name);
 }
 
 /* Returns the descriptor of a file in memory, or -1. It empties the image. */
 static int store_image(struct dwarf_image *image)
 {
-	struct buffer bytes = dwarf_image_finish(image);
+	SCOPED struct buffer bytes = dwarf_image_finish(image);
 	int fd = memfd_create("dwo", MFD_CLOEXEC);
 
 	if (fd >= 0 && file_write_all(fd, bytes.data, bytes.size) < 0) {
 		file_close(fd);
 		fd = -1;
 	}
-	buffer_free(&bytes);
 	return fd;
 }
 

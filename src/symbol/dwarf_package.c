@@ -113,7 +113,7 @@ static void add_strings(const struct dwarf_package *package, struct cursor offse
 {
 	const struct cursor header =
 		cursor_take(&offsets, package->version == 5 ? STRING_OFFSETS_HEADER_BYTES : 0);
-	struct buffer strings = { 0 }, moved = { 0 };
+	SCOPED struct buffer strings = { 0 }, moved = { 0 };
 
 	buffer_put(&moved, header.at, cursor_left(&header));
 	while (cursor_left(&offsets) && strings.size <= cursor_left(&package->strings.bytes)) {
@@ -127,8 +127,6 @@ static void add_strings(const struct dwarf_package *package, struct cursor offse
 	dwarf_image_add(image, package->sections[COLUMN_STRING_OFFSETS].name,
 			cursor_over(moved.data, moved.size));
 	dwarf_image_add(image, package->strings.name, cursor_over(strings.data, strings.size));
-	buffer_free(&strings);
-	buffer_free(&moved);
 }
 
 bool dwarf_package_extract(const struct dwarf_package *package, uint64_t unit_id,

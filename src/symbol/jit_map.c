@@ -30,12 +30,11 @@ struct jit_map {
 /* It may give up root after it starts. Once it is ending, /proc shows it as root's. */
 static void note_owner(struct jit_map *map)
 {
-	char *process = string_format("/proc/%u", map->pid);
+	SCOPED char *process = string_format("/proc/%u", map->pid);
 	struct stat status;
 
 	if (stat(process, &status) == 0 && status.st_uid)
 		map->owner = status.st_uid;
-	free(process);
 }
 
 struct jit_map *jit_map_create(uint32_t pid)
@@ -43,8 +42,8 @@ struct jit_map *jit_map_create(uint32_t pid)
 	const int flags = O_PATH | O_DIRECTORY | O_CLOEXEC;
 	struct jit_map *map = memory_zeroed(1, sizeof(*map));
 	struct proc_task task = { .inner_tid = (pid_t)pid };
-	char *root = string_format("/proc/%d/root", proc_living_thread((pid_t)pid)),
-	     *path = string_format("%s/tmp", root);
+	SCOPED char *root = string_format("/proc/%d/root", proc_living_thread((pid_t)pid)),
+		    *path = string_format("%s/tmp", root);
 
 	proc_task_read((pid_t)pid, &task);
 	map->pid = pid;
@@ -54,8 +53,6 @@ struct jit_map *jit_map_create(uint32_t pid)
 	if (map->directory < 0 && task.inner_tid == (pid_t)pid && access(root, F_OK) < 0)
 		map->directory = open("/tmp", flags);
 	note_owner(map);
-	free(path);
-	free(root);
 	return map;
 }
 
@@ -116,13 +113,12 @@ static bool read_step(struct jit_map *map, int fd, struct symbol_table *table)
 {
 	const uint64_t before = map->read_bytes, end = (uint64_t)map->seen.st_size;
 	const size_t size = MIN(end - MIN(end, before), STEP_BYTES);
-	char *text = memory_zeroed(size + 1, 1), *rest = text;
+	SCOPED char *text = memory_zeroed(size + 1, 1);
 
 	file_read_at(fd, text, size, before);
-	for (char *line; (line = strsep(&rest, "\n")) && rest;
+	for (char *rest = text, *line; (line = strsep(&rest, "\n")) && rest;
 	     map->read_bytes = before + (uint64_t)(rest - text))
 		add_line(table, line);
-	free(text);
 	return map->read_bytes > before;
 }
 

@@ -54,7 +54,7 @@ static Dwarf_Die *instance_of(const Dwarf_Die *declared, const die_list *own)
 static void list_parameters(Dwarf_Die *function, uint64_t entry, const struct type_store *store,
 			    parameter_list *list)
 {
-	die_list own = { 0 }, declared = { 0 };
+	SCOPED die_list own = { 0 }, declared = { 0 };
 	Dwarf_Die origin = origin_of(function), type;
 
 	list_dies(function, &own);
@@ -75,8 +75,6 @@ static void list_parameters(Dwarf_Die *function, uint64_t entry, const struct ty
 			parameter.location = entry_location_of(function, instance, entry);
 		ARRAY_PUSH(*list, parameter);
 	}
-	free(own.items);
-	free(declared.items);
 }
 
 static bool lacks_locations(const parameter_list *list)
@@ -250,7 +248,7 @@ static struct value_spec result_of(Dwarf_Die *type, struct passing passing,
 void parameters_read(Dwarf_Die *function, uint64_t entry, const char *symbol,
 		     const struct type_store *store, struct signature *signature)
 {
-	parameter_list list = { 0 };
+	SCOPED parameter_list list = { 0 };
 	struct passing result = { 0 };
 	Dwarf_Die type;
 
@@ -274,5 +272,4 @@ void parameters_read(Dwarf_Die *function, uint64_t entry, const char *symbol,
 		       signature);
 	if (signature->has_result)
 		signature->result = result_of(&type, result, &rules, store);
-	free(list.items);
 }

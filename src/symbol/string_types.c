@@ -39,13 +39,12 @@ static bool is_namespace(Dwarf_Die *die, const char *name)
 /* clang leaves out the members of a type that a file only refers to. libc++'s is in std::__1. */
 static bool form_by_namespace(Dwarf_Die *type, enum string_form *form)
 {
-	Dwarf_Die *scopes = NULL;
+	SCOPED Dwarf_Die *scopes = NULL;
 	const int count = dwarf_getscopes_die(type, &scopes);
 	const bool is_gnu = count == 3 && is_namespace(&scopes[1], "std"),
 		   is_llvm = count == 4 && is_namespace(&scopes[1], "__1") &&
 			     is_namespace(&scopes[2], "std");
 
-	free(scopes);
 	*form = is_gnu ? STRING_LENGTH_TEXT : STRING_TEXT_LENGTH;
 	return is_gnu || is_llvm;
 }

@@ -77,10 +77,8 @@ struct symbol_suffix symbol_suffix_of(const char *symbol)
 
 size_t name_size_without_piece(const char *name, size_t size)
 {
-	char *copy = string_format("%.*s", (int)size, name);
+	SCOPED char *copy = string_format("%.*s", (int)size, name);
 	const struct symbol_suffix suffix = symbol_suffix_of(copy);
 
-	size = suffix.piece ? suffix.stem_size : size;
-	free(copy);
-	return size;
+	return suffix.piece ? suffix.stem_size : size;
 }

@@ -78,28 +78,26 @@ bool symbol_table_add_directory(struct symbol_table *table, const char *director
 				const char *build_id)
 {
 	struct elf_file *file = debug_file_find_in(directory, path, build_id);
-	struct buffer listing = { 0 };
+	SCOPED struct buffer listing = { 0 };
 	bool found = file != NULL;
 
 	if (file)
 		symbol_table_add_elf(table, file);
 	if (file_load(&listing, "%s/%s.sym", directory, path_base(path)) == 0)
 		found |= add_listing(table, buffer_string(&listing), build_id);
-	buffer_free(&listing);
 	elf_file_close(file);
 	return found;
 }
 
 void symbol_table_add_kernel(struct symbol_table *table, const char *path)
 {
-	struct buffer listing = { 0 };
+	SCOPED struct buffer listing = { 0 };
 
 	file_load(&listing, "%s", path);
 	/* A tab leads to the name of a module. */
 	for (char *at = buffer_string(&listing); (at = strchr(at, '\t')); at++)
 		*at = '\n';
 	add_listing(table, buffer_string(&listing), "");
-	buffer_free(&listing);
 }
 
 /* Of a function's aliases, the one that a programmer would have typed comes first. */
@@ -136,7 +134,7 @@ static bool has_name(const struct symbol *first, const struct symbol *end, const
 static struct symbol merge(struct symbol *first, const struct symbol *end)
 {
 	struct symbol merged = *first;
-	struct buffer others = { 0 };
+	SCOPED struct buffer others = { 0 };
 
 	for (const struct symbol *at = first; at < end; at++) {
 		merged.size = MAX(merged.size, at->size);
@@ -151,7 +149,6 @@ static struct symbol merge(struct symbol *first, const struct symbol *end)
 		free(at > first ? at->name : NULL);
 		free(at->aliases);
 	}
-	buffer_free(&others);
 	return merged;
 }
 

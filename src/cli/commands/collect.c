@@ -59,12 +59,9 @@ static int print_config(struct error *error)
 
 static bool is_same_file(const char *a, const char *b)
 {
-	char *first = realpath(a, NULL), *second = realpath(b, NULL);
-	const bool is_same = first && second && strcmp(first, second) == 0;
+	SCOPED char *first = realpath(a, NULL), *second = realpath(b, NULL);
 
-	free(first);
-	free(second);
-	return is_same;
+	return first && second && strcmp(first, second) == 0;
 }
 
 static int parse(struct collect *collect, const struct arguments *arguments, struct error *error)

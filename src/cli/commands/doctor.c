@@ -62,10 +62,10 @@ static bool can_hold(bool as_orphan)
 static void check_calls(void)
 {
 	const bool can_launch = can_hold(false), can_attach = can_hold(true);
-	char *limited = string_format(
+	SCOPED char *limited = string_format(
 		"only dynamic programs, and not across exec, since ptrace is denied (%s)",
 		tracee_remedy());
-	char *denied = string_format("ptrace is denied (%s)", tracee_remedy());
+	SCOPED char *denied = string_format("ptrace is denied (%s)", tracee_remedy());
 
 	put_verdict(can_launch ? "yes" : "partly", "calls of a launched program",
 		    can_launch ? "dynamic or static, through fork and exec" : limited);
@@ -73,8 +73,6 @@ static void check_calls(void)
 		    !can_attach	     ? denied
 		    : geteuid() == 0 ? "with -p PID"
 				     : "with -p PID, if it is yours (run as root for the others)");
-	free(limited);
-	free(denied);
 }
 
 int command_doctor(struct invocation *invocation)

@@ -30,7 +30,7 @@ static bool is_wanted(const struct listing *listing, const char *name)
 
 static void put_line(struct listing *listing, const char *name, const char *fields)
 {
-	char *line = string_format("%s(%s)", name, fields);
+	SCOPED char *line = string_format("%s(%s)", name, fields);
 
 	if (is_wanted(listing, name) && !map_get(&listing->shown, plan_name_key(line))) {
 		map_put(&listing->shown, plan_name_key(line), listing);
@@ -38,14 +38,13 @@ static void put_line(struct listing *listing, const char *name, const char *fiel
 		buffer_put_byte(&listing->output.text, '\n');
 		output_step(&listing->output);
 	}
-	free(line);
 }
 
 static void put_schema(struct listing *listing, const struct schema *schema,
 		       const struct tracepoint *tracepoint)
 {
 	static const char *const types[] = { "unsigned long", "long", "string" };
-	struct buffer fields = { 0 };
+	SCOPED struct buffer fields = { 0 };
 
 	buffer_put_text(&fields,
 			schema->is_span || schema->class == EVENT_ASYNC ? "long duration" : "");
@@ -55,14 +54,13 @@ static void put_schema(struct listing *listing, const struct schema *schema,
 					 : types[MIN(schema->fields[i].type, FIELD_TEXT)],
 			      schema->fields[i].name);
 	put_line(listing, schema->name, buffer_string(&fields));
-	buffer_free(&fields);
 }
 
 static void put_tracepoint(void *context, const char *system, const char *name)
 {
 	struct listing *listing = context;
-	char *whole = string_format("%s:%s", system, name);
-	struct buffer text = { 0 };
+	SCOPED char *whole = string_format("%s:%s", system, name);
+	SCOPED struct buffer text = { 0 };
 	const struct tracepoint *tracepoint =
 		is_wanted(listing, whole) && file_load(&text, TRACEFS_EVENT "format", listing->root,
 						       system, name) == 0
@@ -72,8 +70,6 @@ static void put_tracepoint(void *context, const char *system, const char *name)
 
 	if (tracepoint)
 		put_schema(listing, &tracepoint->schema, tracepoint);
-	buffer_free(&text);
-	free(whole);
 }
 
 static void list_machine(struct listing *listing)
@@ -121,12 +117,11 @@ static void list_recording(struct listing *listing, const struct catalog *catalo
 		if (catalog->functions.items[id].flags & FUNCTION_AT_LINE)
 			continue;
 
-		char *name = call_event_name(catalog, &catalog->functions.items[id]);
+		SCOPED char *name = call_event_name(catalog, &catalog->functions.items[id]);
 
 		if (catalog_property(catalog, "calls.clock") ||
 		    (catalog->functions.items[id].flags & FUNCTION_SPAN))
 			put_line(listing, name, "long duration");
-		free(name);
 	}
 }
 

@@ -12,13 +12,12 @@
 
 static void put_probe(void *context, const struct sdt_probe *probe)
 {
-	char *raw = string_format("%s:%s %s", probe->provider, probe->name, probe->arguments),
-	     *text = text_escaped(raw);
+	SCOPED char *raw = string_format("%s:%s %s", probe->provider, probe->name,
+					 probe->arguments),
+		    *text = text_escaped(raw);
 
 	(void)context;
 	printf("[SDT event] %s\n", text);
-	free(text);
-	free(raw);
 }
 
 static void put_kernel_event(void *context, const char *system, const char *name)

@@ -36,20 +36,18 @@ static int answer_why(struct reading *reading, const void *context, struct error
 	uint64_t count = arguments->operand || arguments->last[WHY_AT] ? 1 : OUTLIERS;
 	struct why_options options = { arguments->operand, .is_json = arguments->last[WHY_JSON],
 				       .is_brief = !arguments->last[WHY_SLOWEST] };
-	struct map tids = { 0 };
+	SCOPED struct map tids = { 0 };
 	int result;
 
-	if ((result = arguments_number(arguments, WHY_SLOWEST, 1, SLOWEST_LIMIT, &count, error)) ==
-		    0 &&
-	    (result = parse_at(arguments->last[WHY_AT], reading, &options.at_ns, error)) == 0 &&
-	    (result = filters_parse_tids(arguments, WHY_TID, reading->reader, &tids, error)) == 0 &&
-	    reading->reader) {
-		options.count = count;
-		options.tids = tids.count ? &tids : NULL;
-		result = why_write(&reading->output->text, reading, &options, error);
-	}
-	map_free(&tids, NULL);
-	return result;
+	if ((result = arguments_number(arguments, WHY_SLOWEST, 1, SLOWEST_LIMIT, &count, error)) <
+		    0 ||
+	    (result = parse_at(arguments->last[WHY_AT], reading, &options.at_ns, error)) < 0 ||
+	    (result = filters_parse_tids(arguments, WHY_TID, reading->reader, &tids, error)) < 0 ||
+	    !reading->reader)
+		return result;
+	options.count = count;
+	options.tids = tids.count ? &tids : NULL;
+	return why_write(&reading->output->text, reading, &options, error);
 }
 
 int command_why(struct invocation *invocation)
@@ -80,7 +78,7 @@ int command_sql(struct invocation *invocation)
 	const struct arguments *arguments = &invocation->arguments;
 	struct query query = { arguments->operand };
 	struct output output = { .fd = STDOUT_FILENO };
-	struct buffer typed = { 0 };
+	SCOPED struct buffer typed = { 0 };
 	int result =
 		arguments_choice(arguments, SQL_FORMAT, formats, &query.format, &invocation->error);
 
@@ -97,12 +95,9 @@ int command_sql(struct invocation *invocation)
 	}
 	if (strcmp(query.text, "-") == 0) {
 		if ((result = file_load_text(&typed, "/dev/stdin")) < 0)
-			file_text_error(&invocation->error, result, "read the query from",
-					"standard input");
+			return file_text_error(&invocation->error, result, "read the query from",
+					       "standard input");
 		query.text = buffer_string(&typed);
 	}
-	if (result == 0)
-		result = read_for_answer(invocation, answer_sql, &query);
-	buffer_free(&typed);
-	return result;
+	return read_for_answer(invocation, answer_sql, &query);
 }

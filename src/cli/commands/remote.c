@@ -64,7 +64,7 @@ int command_merge(struct invocation *invocation)
 				 "give from 2 to %d recordings, and the one to write with -o",
 				 HOST_LIMIT);
 
-	struct reading *readings = memory_zeroed(count, sizeof(*readings));
+	SCOPED struct reading *readings = memory_zeroed(count, sizeof(*readings));
 	struct merge_input inputs[HOST_LIMIT];
 	size_t opened = 0;
 	int result = 0;
@@ -79,6 +79,5 @@ int command_merge(struct invocation *invocation)
 		result = merge_recordings(inputs, count, path, &invocation->error);
 	while (opened)
 		reading_close(&readings[--opened]);
-	free(readings);
 	return result;
 }

@@ -30,13 +30,12 @@ static int open_output(struct trace_run *run, struct invocation *invocation)
 
 	run->output.fd = path ? STDOUT_FILENO : STDERR_FILENO;
 	if (path && strcmp(path, "-") != 0) {
-		char *old = string_format("%s.old", path);
+		SCOPED char *old = string_format("%s.old", path);
 
 		if (lstat(path, &file) == 0 && S_ISREG(file.st_mode) && file.st_size &&
 		    !(input && stat(input, &source) == 0 && source.st_dev == file.st_dev &&
 		      source.st_ino == file.st_ino))
 			rename(path, old);
-		free(old);
 		run->output.fd = read_open_output(path, input ? input : "", &invocation->error);
 	}
 	run->is_terminal = isatty(run->output.fd);
@@ -47,7 +46,8 @@ static int open_output(struct trace_run *run, struct invocation *invocation)
 static void leave_out_own(struct trace_run *run)
 {
 	const struct trace_plan *plan = &run->plan;
-	struct pid_list *left_out = &run->plan.targets.left_out, readers = { 0 };
+	struct pid_list *left_out = &run->plan.targets.left_out;
+	SCOPED struct pid_list readers = { 0 };
 	struct proc_task task;
 
 	ARRAY_PUSH(left_out->pids, getpid());
@@ -58,7 +58,6 @@ static void leave_out_own(struct trace_run *run)
 			notice("leaving out %s/%d, which carries this output", task.name, *pid);
 		ARRAY_PUSH(left_out->pids, *pid);
 	}
-	free(readers.pids.items);
 }
 
 static void show_event(void *context, const struct event *event)
@@ -128,8 +127,7 @@ static bool withholds_data(const struct catalog *catalog)
 static int check_against_file(const struct trace_choice *choice, const struct reading *reading,
 			      struct error *error)
 {
-	ARRAY(const struct schema *) schemas = { 0 };
-	int result = 0;
+	SCOPED ARRAY(const struct schema *) schemas = { 0 };
 
 	ARRAY_EACH(schema, reading->labels.catalog->schemas)
 		if (schema->name && schema->class >= EVENT_PROGRAM)
@@ -142,18 +140,15 @@ static int check_against_file(const struct trace_choice *choice, const struct re
 			is_found |= fnmatch(item->pattern, (*schema)->name, 0) == 0;
 			nearest = text_nearer(item->pattern, nearest, (*schema)->name);
 		}
-		if (!is_found && result == 0)
-			result = error_set(error, ENOENT, "%s has no event %s (%s%s)",
-					   reading->path, item->pattern,
-					   nearest ? "the nearest is " : "it has no tracepoints",
-					   nearest ? nearest : "");
+		if (!is_found)
+			return error_set(error, ENOENT, "%s has no event %s (%s%s)", reading->path,
+					 item->pattern,
+					 nearest ? "the nearest is " : "it has no tracepoints",
+					 nearest ? nearest : "");
 	}
-	if (result == 0)
-		result = trace_gate_check(
-			choice, schemas.items, NULL, schemas.count,
-			withholds_data(reading->labels.catalog) ? 0 : TASKS_DATA_BYTES, error);
-	free(schemas.items);
-	return result;
+	return trace_gate_check(choice, schemas.items, NULL, schemas.count,
+				withholds_data(reading->labels.catalog) ? 0 : TASKS_DATA_BYTES,
+				error);
 }
 
 static int trace_file(struct trace_run *run, struct invocation *invocation)

@@ -42,14 +42,11 @@ static int split(const char *at, const char *path, char ***words, struct error *
 
 int option_file_read(const char *path, char ***words, struct error *error)
 {
-	struct buffer text = { 0 };
-	int result = file_load_text(&text, path);
+	SCOPED struct buffer text = { 0 };
+	const int result = file_load_text(&text, path);
 
 	*words = NULL;
 	if (result < 0)
-		file_text_error(error, result, "cannot read the options in", path);
-	else
-		result = split(buffer_string(&text), path, words, error);
-	buffer_free(&text);
-	return result;
+		return file_text_error(error, result, "cannot read the options in", path);
+	return split(buffer_string(&text), path, words, error);
 }

@@ -93,11 +93,9 @@ static int take_word(struct parser *parser, const char *word)
 
 	if (word[1] == '-') {
 		const size_t length = strcspn(word, "=");
-		char *typed = string_format("%.*s", (int)length, word);
+		SCOPED char *typed = string_format("%.*s", (int)length, word);
 
-		result = take_option(parser, typed, word[length] ? word + length + 1 : NULL);
-		free(typed);
-		return result;
+		return take_option(parser, typed, word[length] ? word + length + 1 : NULL);
 	}
 	for (const char *letter = word + 1; *letter && result == 0; letter++)
 		result = take_option(parser, (const char[]){ '-', *letter, 0 },
@@ -218,7 +216,7 @@ int arguments_choice(const struct arguments *arguments, enum option_id id, const
 		     size_t *index, struct error *error)
 {
 	const char *text = arguments->last[id];
-	struct buffer list = { 0 };
+	SCOPED struct buffer list = { 0 };
 	size_t at = 0;
 
 	for (; text && words[at] && strcmp(text, words[at]) != 0; at++)
@@ -226,13 +224,9 @@ int arguments_choice(const struct arguments *arguments, enum option_id id, const
 	if (text && words[at])
 		*index = at;
 
-	const int result = text && !words[at]
-				   ? error_set(error, EINVAL, "cannot use --%s '%s': it must be %s",
-					       option_table[id].name, text, buffer_string(&list))
-				   : 0;
-
-	buffer_free(&list);
-	return result;
+	return text && !words[at] ? error_set(error, EINVAL, "cannot use --%s '%s': it must be %s",
+					      option_table[id].name, text, buffer_string(&list))
+				  : 0;
 }
 
 int arguments_either(const struct arguments *arguments, enum option_id id, const char *first,

@@ -121,23 +121,20 @@ static int parse(struct perf_config *config, char *rest, const char *path, struc
 
 static int read_file(struct perf_config *config, const char *path, struct error *error)
 {
-	struct buffer text = { 0 };
-	int result = file_load_text(&text, path);
+	SCOPED struct buffer text = { 0 };
+	const int result = file_load_text(&text, path);
 
-	if (result == 0)
-		result = parse(config, buffer_string(&text), path, error);
-	else if (result == -ENOENT || result == -ENOTDIR || result == -EACCES)
-		result = 0;
-	else
-		file_text_error(error, result, "cannot read the settings in", path);
-	buffer_free(&text);
-	return result;
+	if (result == -ENOENT || result == -ENOTDIR || result == -EACCES)
+		return 0;
+	if (result < 0)
+		return file_text_error(error, result, "cannot read the settings in", path);
+	return parse(config, buffer_string(&text), path, error);
 }
 
 int perf_config_read(struct perf_config *config, struct error *error)
 {
 	const char *only = getenv("PERF_CONFIG"), *home = getenv("HOME");
-	char *own = string_format("%s/.perfconfig", home ? home : "");
+	SCOPED char *own = string_format("%s/.perfconfig", home ? home : "");
 
 	*config = (struct perf_config){ TRACE_LAYOUT_DEFAULTS };
 
@@ -147,6 +144,5 @@ int perf_config_read(struct perf_config *config, struct error *error)
 		result = read_file(config, own, error);
 	/* Without names, only its place tells which argument a value is. */
 	config->layout.shows_zeros |= !config->layout.shows_names;
-	free(own);
 	return result;
 }

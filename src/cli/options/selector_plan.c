@@ -107,10 +107,10 @@ static int add_tracepoints(struct selector_plan *plan, const struct selection *s
 static int add_profile(struct selector_plan *plan, struct selector *selector, struct error *error)
 {
 	struct arguments arguments = { 0 };
-	ARRAY(char *) words = { 0 };
-	char *copy = string_copy(selector->command ? selector->command : ""), *rest = copy;
+	SCOPED ARRAY(char *) words = { 0 };
+	SCOPED char *copy = string_copy(selector->command ? selector->command : "");
 
-	for (char *word; (word = strsep(&rest, " "));)
+	for (char *rest = copy, *word; (word = strsep(&rest, " "));)
 		if (word[0])
 			ARRAY_PUSH(words, word);
 	ARRAY_PUSH(words, NULL);
@@ -137,8 +137,6 @@ static int add_profile(struct selector_plan *plan, struct selector *selector, st
 	selector->max_stack = MAX(selector->max_stack, 1);
 	plan->tasks->sampler = &plan->sampler;
 	arguments_free(&arguments);
-	free(words.items);
-	free(copy);
 	return result;
 }
 
@@ -199,10 +197,10 @@ static int add_value(struct record_plan *plan, const struct selector *selector, 
 		     struct error *error)
 {
 	struct buffer *specs = number ? &plan->arguments : &plan->results;
-	char *pattern = pattern_for(selector_name(selector), plan->choice.is_glob),
-	     *name = number ? string_format("arg%u", number) : string_copy("retval");
-	char *spec = string_format("%s@%s%s", pattern, name,
-				   selector->strings >> number & 1 ? "/s" : "");
+	SCOPED char *pattern = pattern_for(selector_name(selector), plan->choice.is_glob),
+		    *name = number ? string_format("arg%u", number) : string_copy("retval");
+	SCOPED char *spec = string_format("%s@%s%s", pattern, name,
+					  selector->strings >> number & 1 ? "/s" : "");
 	const int result = function_rules_add(&plan->choice.filters, number ? 'A' : 'R', spec,
 					      plan->choice.is_glob, error);
 
@@ -215,9 +213,6 @@ static int add_value(struct record_plan *plan, const struct selector *selector, 
 			added->wants_declared_type = true;
 	}
 	buffer_printf(specs, "%s%s", specs->size ? ";" : "", spec);
-	free(pattern);
-	free(name);
-	free(spec);
 	return result;
 }
 
@@ -261,23 +256,20 @@ static int tell_no_event(const struct selector *selector, const struct reading *
 {
 	const struct catalog *catalog = reading->labels.catalog;
 	const char *nearest = NULL;
-	char *reason;
 
 	ARRAY_EACH(function, catalog->functions)
 		if (function->flags & FUNCTION_SPAN)
 			nearest = text_nearer(selector->pattern, nearest, function->name);
 	ARRAY_EACH(schema, catalog->schemas)
 		nearest = text_nearer(selector->pattern, nearest, schema->name);
-	if (selector->kind >= SELECT_CALL)
-		reason = name_miss_explain_name(catalog, selector_name(selector));
-	else
-		reason = string_format("the nearest is %s", nearest ? nearest : "none");
 
-	const int result = error_set(error, ENOENT, "%s has no event %s (%s; see `weft list -d`)",
-				     reading->path, selector->pattern, reason);
+	SCOPED char *reason =
+		selector->kind >= SELECT_CALL
+			? name_miss_explain_name(catalog, selector_name(selector))
+			: string_format("the nearest is %s", nearest ? nearest : "none");
 
-	free(reason);
-	return result;
+	return error_set(error, ENOENT, "%s has no event %s (%s; see `weft list -d`)",
+			 reading->path, selector->pattern, reason);
 }
 
 static int check_in_file(const struct selection *selection, const struct selector *selector,
@@ -303,12 +295,11 @@ static int check_in_file(const struct selection *selection, const struct selecto
 
 	for (size_t length; !verdict.matched && listened && *listened;
 	     listened += length + (listened[length] != 0)) {
-		char *name =
+		SCOPED char *name =
 			string_format("%.*s", (int)(length = strcspn(listened, "\n")), listened);
 
 		is_there |= has_calls ? strcmp(name, selector_name(selector)) == 0
 				      : selector_matches(selector, name, EVENT_TRACEPOINT);
-		free(name);
 	}
 
 	if (is_there)
@@ -322,7 +313,8 @@ static void warn_if_incomplete(const struct selector_list *selectors, const stru
 	if (catalog_property(catalog, "calls.filtered"))
 		notice("the recording was made with filters, so some events may be missing");
 	ARRAY_EACH(function, catalog->functions) {
-		char *name = function->dropped_ns ? call_event_name(catalog, function) : NULL;
+		SCOPED char *name =
+			function->dropped_ns ? call_event_name(catalog, function) : NULL;
 		bool is_selected = false;
 
 		ARRAY_EACH(selector, selectors->items)
@@ -331,7 +323,6 @@ static void warn_if_incomplete(const struct selector_list *selectors, const stru
 			notice("--overhead dropped %s while recording, so its later calls are "
 			       "missing",
 			       name);
-		free(name);
 	}
 }
 

@@ -60,7 +60,7 @@ static int parse_mode(struct trace_plan *plan, const struct arguments *arguments
 /* perf compiles or loads these, and weft has what they add already. */
 static int add_configured_events(struct trace_choice *choice, char *list, struct error *error)
 {
-	struct buffer kept = { 0 };
+	SCOPED struct buffer kept = { 0 };
 
 	for (char *item; (item = strsep(&list, ","));) {
 		item += strspn(item, " \t");
@@ -72,11 +72,7 @@ static int add_configured_events(struct trace_choice *choice, char *list, struct
 			buffer_printf(&kept, "%s,", item);
 	}
 
-	const int result =
-		kept.size ? trace_choice_add_events(choice, buffer_string(&kept), error) : 0;
-
-	buffer_free(&kept);
-	return result;
+	return kept.size ? trace_choice_add_events(choice, buffer_string(&kept), error) : 0;
 }
 
 static int parse_event_option(struct trace_plan *plan, const struct given_option *given,
@@ -306,7 +302,7 @@ static int find_tracepoints(struct trace_plan *plan, struct error *error)
 {
 	const struct trace_choice *choice = &plan->choice;
 	struct tracepoint_set *set = &plan->tracepoints;
-	ARRAY(const struct schema *) schemas = { 0 };
+	SCOPED ARRAY(const struct schema *) schemas = { 0 };
 	int result = 0;
 
 	for (size_t i = 0; result == 0 && i < choice->items.count + 2; i++) {
@@ -320,11 +316,10 @@ static int find_tracepoints(struct trace_plan *plan, struct error *error)
 	set->formats.prints = plan->prints_tracepoints;
 	ARRAY_EACH(tracepoint, set->chosen)
 		ARRAY_PUSH(schemas, &(*tracepoint)->schema);
-	if (result == 0)
-		result = trace_gate_check(choice, schemas.items, set->chosen.items, schemas.count,
-					  plan->tasks.data_bytes, error);
-	free(schemas.items);
-	return result;
+	if (result < 0)
+		return result;
+	return trace_gate_check(choice, schemas.items, set->chosen.items, schemas.count,
+				plan->tasks.data_bytes, error);
 }
 
 static int parse_source(struct trace_plan *plan, const struct arguments *arguments,

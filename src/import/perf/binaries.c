@@ -19,7 +19,7 @@ enum {
 /* The caller frees it. It is empty if it cannot be read. */
 static char *running_kernel_build_id(void)
 {
-	struct buffer bytes = { 0 };
+	SCOPED struct buffer bytes = { 0 };
 	struct cursor found = { 0 };
 
 	file_load(&bytes, "/sys/kernel/notes");
@@ -34,10 +34,7 @@ static char *running_kernel_build_id(void)
 			found = cursor_take(&body, body_bytes);
 	}
 
-	char *text = text_hex(found.at, cursor_left(&found));
-
-	buffer_free(&bytes);
-	return text;
+	return text_hex(found.at, cursor_left(&found));
 }
 
 /* Two builds of a kernel can have one release. */
@@ -47,14 +44,13 @@ static void check_kernel(struct perf_header *header, const char *mapped_id)
 		mapped_id[0] ? mapped_id
 			     : map_get(&header->build_ids, mapped_file_path_key(KERNEL_PATH));
 	bool *is_this_kernel = &header->session.space_options.is_this_kernel;
-	char *running = running_kernel_build_id();
+	SCOPED char *running = running_kernel_build_id();
 
 	if (*is_this_kernel && recorded && running[0] && strcmp(recorded, running) != 0) {
 		notice("the kernel is not the build that was recorded, so its functions have no "
 		       "names");
 		*is_this_kernel = false;
 	}
-	free(running);
 }
 
 static bool has_build_id(int fd, const char *wanted)
@@ -130,14 +126,13 @@ void perf_binaries_check(struct perf_binaries *binaries, struct cursor record)
 	    !(is_kernel || (mapping.is_private_code && mapped_file_is_on_disk(mapping.path))))
 		return;
 
-	char *build_id = text_hex(identity.build_id.at, cursor_left(&identity.build_id));
+	SCOPED char *build_id = text_hex(identity.build_id.at, cursor_left(&identity.build_id));
 
 	map_put(&binaries->checked, key, binaries);
 	if (is_kernel)
 		check_kernel(binaries->header, build_id);
 	else
 		check_file(binaries, &mapping, build_id, identity.generation);
-	free(build_id);
 }
 
 void perf_binaries_free(struct perf_binaries *binaries)

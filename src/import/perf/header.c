@@ -139,12 +139,11 @@ static void read_event_names(struct perf_header *header, struct cursor bytes)
 
 static void read_command_line(const struct perf_header *header, struct cursor bytes)
 {
-	struct buffer line = { 0 };
+	SCOPED struct buffer line = { 0 };
 
 	for (uint64_t count = cursor_unsigned(&bytes, 4); count && !bytes.failed; count--)
 		buffer_printf(&line, line.size ? " %s" : "%s", string_of(&bytes));
 	pipeline_property(header->pipeline, "command_line", "%s", buffer_string(&line));
-	buffer_free(&line);
 }
 
 static void read_feature(struct perf_header *header, uint64_t feature, struct cursor bytes)

@@ -291,7 +291,7 @@ static int is_ring_file(const struct dirent *entry)
 
 static int add_directory(struct import *import, int fd, struct error *error)
 {
-	struct dirent **entries = NULL;
+	SCOPED struct dirent **entries = NULL;
 	const int count = scandirat(fd, ".", &entries, is_ring_file, versionsort);
 	int result = count < 0 ? file_read_error(error, errno, import->path)
 			       : add_inside(import, fd, MAIN_FILE, error);
@@ -304,7 +304,6 @@ static int add_directory(struct import *import, int fd, struct error *error)
 			result = add_inside(import, fd, name, error);
 		free(entries[i]);
 	}
-	free(entries);
 	return result;
 }
 

@@ -18,7 +18,7 @@ enum {
 
 static void read_default_options(struct uftrace_info *info)
 {
-	struct buffer text = { 0 };
+	SCOPED struct buffer text = { 0 };
 
 	file_load(&text, "%s/default.opts", info->directory);
 
@@ -26,7 +26,6 @@ static void read_default_options(struct uftrace_info *info)
 
 	if (option)
 		duration_parse(option + 3, strcspn(option + 3, " \n"), 1, &info->shortest_ns);
-	buffer_free(&text);
 }
 
 int uftrace_info_read(struct uftrace_info *info, const char *directory, struct error *error)
@@ -137,12 +136,11 @@ void uftrace_info_write(const struct uftrace_info *info, struct pipeline *pipeli
 	pipeline_property(pipeline, "uftrace.version", "uftrace");
 	pipeline_property(pipeline, "uftrace.date", "?");
 	for (size_t i = 0; i < COUNT_OF(texts); i++) {
-		char *value = uftrace_info_value(info, texts[i][0]);
+		SCOPED char *value = uftrace_info_value(info, texts[i][0]);
 
 		if (*value)
 			pipeline_property(pipeline, texts[i][1], "%s",
 					  strcmp(texts[i][1], "values.all") == 0 ? "true" : value);
-		free(value);
 	}
 	write_numbers(info, pipeline);
 }

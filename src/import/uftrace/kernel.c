@@ -21,26 +21,24 @@ static void read_formats(struct tracepoints *formats, const char *header)
 		at += strlen(mark);
 
 		const char *text = at + strcspn(at, "\n");
-		char *system = string_format("%.*s", (int)strcspn(at, "/:"), at);
+		SCOPED char *system = string_format("%.*s", (int)strcspn(at, "/:"), at);
 
 		if (*text && at[strlen(system)] == '/')
 			tracepoints_add(
 				formats, system,
 				cursor_over(text + 1,
 					    strnlen(text + 1, text_number_after(at, ": "))));
-		free(system);
 	}
 }
 
 static void open_cpus(struct ftrace_pages *pages, const char *directory)
 {
 	for (uint32_t cpu = 0; cpu < UFTRACE_CPU_LIMIT; cpu++) {
-		char *path = string_format("%s/kernel-cpu%" PRIu32 ".dat", directory, cpu);
+		SCOPED char *path = string_format("%s/kernel-cpu%" PRIu32 ".dat", directory, cpu);
 		const int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 
 		if (fd >= 0)
 			ARRAY_PUSH(pages->cpus, (struct cpu_pages){ fd, cpu });
-		free(path);
 	}
 }
 
@@ -48,8 +46,8 @@ void uftrace_kernel_import(const struct uftrace_info *info, uint32_t first_tid,
 			   struct pipeline *pipeline)
 {
 	const struct event_sink sink = { pipeline };
-	char *symbols = string_format("%s/kallsyms", info->directory);
-	struct buffer text = { 0 };
+	SCOPED char *symbols = string_format("%s/kallsyms", info->directory);
+	SCOPED struct buffer text = { 0 };
 
 	file_load(&text, "%s/kernel_header", info->directory);
 
@@ -75,6 +73,4 @@ void uftrace_kernel_import(const struct uftrace_info *info, uint32_t first_tid,
 		       " kernel events without their format, which are left out",
 		       info->directory, pages.unknown_records);
 	ftrace_pages_free(&pages);
-	buffer_free(&text);
-	free(symbols);
 }

@@ -76,20 +76,17 @@ static char *heading_of(const char *text, const char *key)
 /* A path may differ because of a link, or because the symbols were given with --with-syms. */
 static enum fit fit_of(struct buffer *text, const struct uftrace_origin *origin)
 {
-	char *path = heading_of(buffer_string(text), "# path name: "),
-	     *build_id = heading_of(buffer_string(text), "# build-id: ");
+	SCOPED char *path = heading_of(buffer_string(text), "# path name: "),
+		    *build_id = heading_of(buffer_string(text), "# build-id: ");
 	const bool has_ids = build_id[0] && origin->build_id[0];
-	enum fit fit = path[0] && origin->shares_base_name ? FIT_NONE : FIT_BY_BASE_NAME;
 
 	if (has_ids && strcmp(build_id, origin->build_id) != 0)
-		fit = FIT_NONE;
-	else if (strcmp(path, origin->path) == 0)
-		fit = FIT_BY_PATH;
-	else if (has_ids)
-		fit = FIT_BY_BUILD_ID;
-	free(path);
-	free(build_id);
-	return fit;
+		return FIT_NONE;
+	if (strcmp(path, origin->path) == 0)
+		return FIT_BY_PATH;
+	if (has_ids)
+		return FIT_BY_BUILD_ID;
+	return path[0] && origin->shares_base_name ? FIT_NONE : FIT_BY_BASE_NAME;
 }
 
 static bool is_suffixed(const char *name, const char *base, const char *extension)

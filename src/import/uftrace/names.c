@@ -56,7 +56,7 @@ static char *quoted_of(const char *line, const char *key)
 
 static void read_map(struct uftrace_names *names, const struct session *session)
 {
-	struct buffer text = { 0 };
+	SCOPED struct buffer text = { 0 };
 
 	if (file_load(&text, "%s/sid-%016" PRIx64 ".map", names->directory, session->id) < 0)
 		notice("%s has no map for %s, so its functions have no names", names->directory,
@@ -77,7 +77,6 @@ static void read_map(struct uftrace_names *names, const struct session *session)
 		placement.build_id = build_id ? string_copy(strchr(build_id, ':') + 1) : NULL;
 		ARRAY_PUSH(names->placements, placement);
 	}
-	buffer_free(&text);
 }
 
 static const struct uftrace_task *find_task(const struct uftrace_names *names, uint32_t tid)
@@ -147,7 +146,7 @@ static int load_old_tasks(const struct uftrace_info *info, struct buffer *text)
 		SESSION_ID_BYTES = 16
 	};
 	const bool is_big = info->is_big_endian;
-	struct buffer bytes = { 0 };
+	SCOPED struct buffer bytes = { 0 };
 	const int result = file_load(&bytes, "%s/task", info->directory);
 
 	for (struct cursor rest = cursor_over(bytes.data, bytes.size);
@@ -180,7 +179,6 @@ static int load_old_tasks(const struct uftrace_info *info, struct buffer *text)
 			buffer_printf(text, " sid=%.*s exename=\"%.*s\"", SESSION_ID_BYTES, id.at,
 				      (int)length, name.at);
 	}
-	buffer_free(&bytes);
 	return result;
 }
 
@@ -188,16 +186,14 @@ int uftrace_names_open(const struct uftrace_info *info, struct pipeline *pipelin
 		       struct uftrace_names **out, struct error *error)
 {
 	const char *directory = info->directory;
-	struct buffer text = { 0 };
+	SCOPED struct buffer text = { 0 };
 	int result = file_load(&text, "%s/task.txt", directory);
 	const bool is_old = result == -ENOENT;
 
 	if (is_old)
 		result = load_old_tasks(info, &text);
-	if (result < 0 && result != -ENOENT) {
-		buffer_free(&text);
+	if (result < 0 && result != -ENOENT)
 		return error_system(error, -result, "cannot read %s/task.txt", directory);
-	}
 	*out = memory_copy(&(struct uftrace_names){ directory, info, pipeline }, sizeof(**out));
 	uftrace_values_init(&(*out)->values, info);
 
@@ -216,7 +212,6 @@ int uftrace_names_open(const struct uftrace_info *info, struct pipeline *pipelin
 		notice("%s/task.txt is cut short, so some tasks may lack their process or their "
 		       "functions' names",
 		       directory);
-	buffer_free(&text);
 	return 0;
 }
 
@@ -375,11 +370,10 @@ const struct uftrace_symbol *uftrace_names_function(struct uftrace_names *names,
 	struct uftrace_symbol *unnamed = map_ensure(&names->unnamed, address, sizeof(*unnamed));
 
 	if (!unnamed->id) {
-		char *name = string_format("<%" PRIx64 ">", address);
+		SCOPED char *name = string_format("<%" PRIx64 ">", address);
 
 		unnamed->id =
 			pipeline_function(names->pipeline, &(struct function){ name, address });
-		free(name);
 	}
 	return unnamed;
 }

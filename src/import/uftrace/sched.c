@@ -106,7 +106,7 @@ static bool read_records(struct uftrace_switches *all, struct cursor records, ui
 void uftrace_switches_read(struct uftrace_switches *all, const struct uftrace_info *info)
 {
 	const char *directory = info->directory;
-	struct buffer bytes = { 0 };
+	SCOPED struct buffer bytes = { 0 };
 
 	all->shortest_ns = info->shortest_ns;
 
@@ -116,7 +116,6 @@ void uftrace_switches_read(struct uftrace_switches *all, const struct uftrace_in
 				  info->is_big_endian))
 			notice("%s/perf-cpu%u.dat is cut short, and the rest is shown", directory,
 			       cpu);
-	buffer_free(&bytes);
 	ARRAY_SORT(all->switches, by_thread_then_time);
 }
 

@@ -390,7 +390,7 @@ static bool read_records(struct import *import, int fd, const char *path)
 
 static void import_task(struct import *import, const struct uftrace_task *task)
 {
-	char *path = string_format("%s/%" PRIu32 ".dat", import->info.directory, task->tid);
+	SCOPED char *path = string_format("%s/%" PRIu32 ".dat", import->info.directory, task->tid);
 	const char *taken = uftrace_switches_name(&import->sched, task->tid);
 	const char *name =
 		taken ? taken : path_base(uftrace_names_program(import->names, task->pid));
@@ -412,13 +412,12 @@ static void import_task(struct import *import, const struct uftrace_task *task)
 	step_writer_finish(&import->steps, import->pipeline);
 	pipeline_flush(import->pipeline);
 	file_close(fd);
-	free(path);
 }
 
 /* Lines are "EVENT: ID NAME". */
 static void read_user_events(struct import *import)
 {
-	struct buffer text = { 0 };
+	SCOPED struct buffer text = { 0 };
 
 	file_load(&text, "%s/events.txt", import->info.directory);
 	for (char *rest = buffer_string(&text), *line, *name; (line = strsep(&rest, "\r\n"));) {
@@ -431,12 +430,11 @@ static void read_user_events(struct import *import)
 					&(struct schema){ .name = name + 1,
 							  .class = EVENT_PROGRAM }));
 	}
-	buffer_free(&text);
 }
 
 int uftrace_import(const char *directory, struct pipeline *pipeline, struct error *error)
 {
-	struct import *import = memory_zeroed(1, sizeof(*import));
+	SCOPED struct import *import = memory_zeroed(1, sizeof(*import));
 	int result = uftrace_info_read(&import->info, directory, error);
 	size_t count = 0;
 
@@ -464,6 +462,5 @@ int uftrace_import(const char *directory, struct pipeline *pipeline, struct erro
 	buffer_free(&import->info.lines);
 	map_free(&import->functions, NULL);
 	uftrace_names_close(import->names);
-	free(import);
 	return result;
 }

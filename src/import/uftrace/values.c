@@ -12,14 +12,13 @@ static void *keep(struct uftrace_values *values, void *allocation)
 static void add_rules(struct function_rules *rules, const struct uftrace_info *info,
 		      const char *prefix, bool is_glob)
 {
-	char *list = uftrace_info_value(info, prefix), *rest = list;
+	SCOPED char *list = uftrace_info_value(info, prefix);
 	struct error error;
 
-	for (const char *part; (part = strsep(&rest, ";"));)
+	for (char *rest = list, *part; (part = strsep(&rest, ";"));)
 		if (strchr(part, '@'))
 			function_rules_add(rules, prefix[0] == 'a' ? 'A' : 'R', part, is_glob,
 					   &error);
-	free(list);
 }
 
 void uftrace_values_init(struct uftrace_values *values, const struct uftrace_info *info)

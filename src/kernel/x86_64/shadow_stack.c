@@ -4,7 +4,7 @@
 /* glibc turns shadow stacks on at start-up, and only when a tunable asks for them. */
 bool proc_will_use_shadow_stack(pid_t pid)
 {
-	struct buffer text = { 0 };
+	SCOPED struct buffer text = { 0 };
 	bool is_asked = false;
 
 	file_load(&text, "/proc/%d/environ", pid);
@@ -12,8 +12,6 @@ bool proc_will_use_shadow_stack(pid_t pid)
 	     at += strlen(at) + 1)
 		is_asked |= strncmp(at, "GLIBC_TUNABLES=", 15) == 0 && strstr(at, "SHSTK") &&
 			    !strstr(at, "-SHSTK");
-	is_asked = is_asked && file_load(&text, "/proc/cpuinfo") == 0 &&
-		   strstr(buffer_string(&text), " user_shstk");
-	buffer_free(&text);
-	return is_asked;
+	return is_asked && file_load(&text, "/proc/cpuinfo") == 0 &&
+	       strstr(buffer_string(&text), " user_shstk");
 }

@@ -168,7 +168,8 @@ static uint64_t add_code(struct image *image, uint64_t place, uint64_t end, stru
 
 	const uint64_t old = index->sh_addr + distance,
 		       after = frames->sh_addr + frames->sh_size - old - sizeof(length) - length;
-	struct buffer added = { 0 };
+	SCOPED struct buffer added = { 0 };
+
 	uint64_t offset = 0;
 
 	/* Only the length of 0 that ends the section may follow the old FDE. */
@@ -188,7 +189,6 @@ static uint64_t add_code(struct image *image, uint64_t place, uint64_t end, stru
 		memcpy(image->bytes + image->header.e_shoff, image->sections,
 		       image->header.e_shnum * sizeof(Elf64_Shdr));
 	}
-	buffer_free(&added);
 	return offset;
 }
 

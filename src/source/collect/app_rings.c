@@ -78,17 +78,14 @@ struct app_rings *app_rings_create(struct library *library, void *memory, struct
 
 static uint32_t translate(const struct app_rings *app, uint32_t inner_tid)
 {
-	struct pid_list threads = { 0 };
+	SCOPED struct pid_list threads = { 0 };
 	struct proc_task task;
-	uint32_t found = 0;
 
 	proc_list_tasks((pid_t)app->pid, &threads);
 	ARRAY_EACH(tid, threads.pids)
-		if (!found && proc_task_read(*tid, &task) == 0 &&
-		    (uint32_t)task.inner_tid == inner_tid)
-			found = (uint32_t)*tid;
-	free(threads.pids.items);
-	return found;
+		if (proc_task_read(*tid, &task) == 0 && (uint32_t)task.inner_tid == inner_tid)
+			return (uint32_t)*tid;
+	return 0;
 }
 
 /* An application cannot put anything on the timeline of another's thread. */

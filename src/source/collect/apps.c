@@ -129,7 +129,7 @@ static void share_memory(const struct apps *apps, struct app *app)
 {
 	struct span_message message = { SPAN_MAGIC, SPAN_VERSION, SPAN_START };
 	const int fd = memfd_create("weft-spans", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-	struct pid_list threads = { 0 };
+	SCOPED struct pid_list threads = { 0 };
 	void *memory = MAP_FAILED;
 
 	if (app->pid)
@@ -148,18 +148,16 @@ static void share_memory(const struct apps *apps, struct app *app)
 		say(app, &message, fd);
 	}
 	file_close(fd);
-	free(threads.pids.items);
 }
 
 static void hide_pid(struct app *app)
 {
-	char *key = string_format(ALIAS_PREFIX "%d", app->pid);
+	SCOPED char *key = string_format(ALIAS_PREFIX "%d", app->pid);
 	uint32_t random = 0;
 
 	random_fill(&random, sizeof(random));
 	pipeline_property(app->library.pipeline, key, "%" PRIu32, FIRST_ALIAS + random % ALIASES);
 	app->aliased_pid = app->pid;
-	free(key);
 }
 
 static void hear(const struct apps *apps, struct app *app)

@@ -108,13 +108,12 @@ static int start(struct polled *module, struct error *error)
 static void put(const struct interval *interval, const char *first, const char *second,
 		struct series_point point)
 {
-	char *name = string_format("%s%s%s", first, second, point.name);
+	SCOPED char *name = string_format("%s%s%s", first, second, point.name);
 
 	point.name = name;
 	readings_put_point(&interval->module->readings,
 			   (struct series_owner){ "host", 0, interval->disk }, interval->to_ns,
 			   point);
-	free(name);
 }
 
 static bool has_metric(const struct interval *interval, enum block_metric metric)

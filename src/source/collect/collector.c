@@ -48,14 +48,13 @@ struct collector {
 static int drop(struct collector *collector, uint32_t modules, int result, struct error *error)
 {
 	const struct error cause = *error;
-	struct buffer names = { 0 };
+	SCOPED struct buffer names = { 0 };
 
 	for (unsigned module = 0; module < MODULE_COUNT; module++)
 		if (modules & collector->modules & BIT(module))
 			buffer_printf(&names, "%s%s", names.size ? ", " : "", module_names[module]);
 	collector->modules &= ~modules;
 	error_set(error, -result, "cannot run %s: %s", buffer_string(&names), cause.text);
-	buffer_free(&names);
 	if (collector->context->holds_programs ||
 	    (!collector->modules && !collector->config->users.count))
 		return result;
@@ -140,7 +139,7 @@ static int start_profiler(struct collector *collector, struct error *error)
 	const struct collect_config *config = collector->config;
 	const struct module_config *own = &config->modules[MODULE_PROFILER];
 	struct counter_scope scope = collector->context->scope;
-	struct pid_list threads = { 0 };
+	SCOPED struct pid_list threads = { 0 };
 	struct sampler_options options = { &collector->sampled,
 					   own->frequency,
 					   .clock = CLOCK_MONOTONIC,
@@ -170,7 +169,6 @@ static int start_profiler(struct collector *collector, struct error *error)
 	const int result = sampler_start(&options, scope, collector->sink.pipeline,
 					 &collector->sampler, error);
 
-	free(threads.pids.items);
 	if (result == 0)
 		return 0;
 	sampler_destroy(collector->sampler);
@@ -236,13 +234,12 @@ static int begin(struct collector *collector, struct error *error)
 		visit_cpus(collector, stock_waits);
 
 	const uint64_t now_ns = clock_now_ns();
-	struct buffer names = { 0 };
+	SCOPED struct buffer names = { 0 };
 
 	for (unsigned module = 0; module < MODULE_COUNT; module++)
 		if (collector->modules & BIT(module))
 			buffer_printf(&names, "%s%s", names.size ? "," : "", module_names[module]);
 	pipeline_property(collector->sink.pipeline, "collect.modules", "%s", buffer_string(&names));
-	buffer_free(&names);
 	collector->losses.latest_ns = now_ns - (uint64_t)collector->records.clock_offset_ns;
 	if (collector->programs.control)
 		collector->programs.control->start_ns = collector->losses.latest_ns;

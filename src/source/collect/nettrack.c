@@ -53,7 +53,7 @@ static bool has_scope(const struct polled *module, enum net_scope scope)
 static void put_bytes(struct polled *module, const struct track *track, const char *name,
 		      uint64_t bytes, uint64_t before, uint64_t now_ns)
 {
-	char *rate_name = string_format("%s_rate", name);
+	SCOPED char *rate_name = string_format("%s_rate", name);
 	const double seconds = (double)MAX(now_ns - track->told_ns, 1) / (double)NS_PER_S;
 
 	readings_put_point(
@@ -62,7 +62,6 @@ static void put_bytes(struct polled *module, const struct track *track, const ch
 			? (struct series_point){ rate_name, "bits/s", "level",
 						 8 * (double)(bytes - before) / seconds }
 			: (struct series_point){ name, "bytes", "total", (double)bytes });
-	free(rate_name);
 }
 
 /* Only the host has counters for a protocol that it has not used. */
@@ -196,7 +195,7 @@ static void read_table(struct table *table, uint64_t now_ns)
 static void read_host(struct polled *module, struct track *host, uint64_t now_ns)
 {
 	const size_t cpus = (size_t)MAX(libbpf_num_possible_cpus(), 1);
-	struct net_counts *each = memory_zeroed(cpus, sizeof(*each));
+	SCOPED struct net_counts *each = memory_zeroed(cpus, sizeof(*each));
 
 	bpf_map_lookup_elem(bpf_programs_map(module->programs, "net_host"), &(uint32_t){ 0 }, each);
 	host->counts = (struct net_counts){ 0 };
@@ -205,7 +204,6 @@ static void read_host(struct polled *module, struct track *host, uint64_t now_ns
 			for (size_t sum = 0; sum < NET_SUMS; sum++)
 				host->counts.of[flow][sum] += each[cpu].of[flow][sum];
 	tell(module, host, module->read_ns, now_ns, true);
-	free(each);
 }
 
 static void tell_bypasses(struct polled *module, uint64_t now_ns)

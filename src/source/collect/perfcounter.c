@@ -36,12 +36,11 @@ static int start(struct polled *module, struct error *error)
 
 static void put(struct polled *module, int cpu, uint64_t now_ns, struct series_point point)
 {
-	char *name = string_format("%s #%d", point.name, cpu);
+	SCOPED char *name = string_format("%s #%d", point.name, cpu);
 
 	point.name = name;
 	readings_put_point(&module->readings, (struct series_owner){ "host", 0, "CPU counters" },
 			   now_ns, point);
-	free(name);
 }
 
 static bool is_on_cpu(const struct tallied_event *event, int cpu)

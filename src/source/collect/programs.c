@@ -47,12 +47,10 @@ static bool has_function(const char *name)
 /* Then an fexit program can be attached, but never runs. */
 static bool is_ftrace_off(void)
 {
-	struct buffer text = { 0 };
-	const bool is_off = file_load(&text, "/proc/sys/kernel/ftrace_enabled") == 0 &&
-			    buffer_string(&text)[0] == '0';
+	SCOPED struct buffer text = { 0 };
 
-	buffer_free(&text);
-	return is_off;
+	return file_load(&text, "/proc/sys/kernel/ftrace_enabled") == 0 &&
+	       buffer_string(&text)[0] == '0';
 }
 
 /* A kernel can have the function's type, and still refuse fexit. */
@@ -261,7 +259,7 @@ static bool has_name(const struct name_list *list, const struct proc_task *task,
 		   *second = strlen(first) < command->size ? first + strlen(first) + 1 : "";
 
 	ARRAY_EACH(name, list->names) {
-		char *resolved = (*name)[0] == '/' ? realpath(*name, NULL) : NULL;
+		SCOPED char *resolved = (*name)[0] == '/' ? realpath(*name, NULL) : NULL;
 		const bool is_run_as =
 			strncmp(path_base(*name), task->name, sizeof(task->name) - 1) == 0 &&
 			text_is_one_of(*name,
@@ -273,7 +271,6 @@ static bool has_name(const struct name_list *list, const struct proc_task *task,
 				       (const char *const[]){ task->name, executable,
 							      path_base(executable), NULL });
 
-		free(resolved);
 		if (matches)
 			return true;
 	}
@@ -283,8 +280,8 @@ static bool has_name(const struct name_list *list, const struct proc_task *task,
 static uint64_t bits_of(const struct collect_config *config, pid_t pid, bool has_names)
 {
 	struct proc_task task = { 0 };
-	struct buffer command = { 0 };
-	char *executable = has_names ? proc_executable(pid) : NULL;
+	SCOPED struct buffer command = { 0 };
+	SCOPED char *executable = has_names ? proc_executable(pid) : NULL;
 	uint64_t bits = 0;
 
 	if (has_names && proc_task_read(pid, &task) == 0)
@@ -294,19 +291,16 @@ static uint64_t bits_of(const struct collect_config *config, pid_t pid, bool has
 		    (has_names &&
 		     has_name(collect_config_names(config, module), &task, executable, &command)))
 			bits |= 1U << module;
-	buffer_free(&command);
-	free(executable);
 	return bits;
 }
 
 static void tell_threads(struct pipeline *pipeline, pid_t pid)
 {
-	struct pid_list threads = { 0 };
+	SCOPED struct pid_list threads = { 0 };
 
 	proc_list_tasks(pid, &threads);
 	ARRAY_EACH(tid, threads.pids)
 		task_names_complete(pipeline, (uint32_t)*tid);
-	free(threads.pids.items);
 }
 
 void collect_programs_select(const struct bpf_programs *programs,
@@ -316,7 +310,7 @@ void collect_programs_select(const struct bpf_programs *programs,
 	const struct collect_settings settings = settings_for(config, 0, scope);
 	const uint64_t tracked = settings.needed[MODULE_TRACKER];
 	const int fd = bpf_programs_map(programs, "selected");
-	struct pid_list processes = { 0 };
+	SCOPED struct pid_list processes = { 0 };
 
 	for (unsigned module = 0; module < MODULE_COUNT; module++)
 		ARRAY_EACH(name, collect_config_names(config, module)->names)
@@ -336,5 +330,4 @@ void collect_programs_select(const struct bpf_programs *programs,
 		if (pipeline && (selection.bits & tracked) == tracked)
 			tell_threads(pipeline, *pid);
 	}
-	free(processes.pids.items);
 }

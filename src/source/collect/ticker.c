@@ -147,7 +147,7 @@ int ticker_start(struct ticker *ticker, uint64_t now_ns, struct error *error)
 
 static void tell_missed(const struct lane *lane, const struct queue *queue)
 {
-	char *what = string_format("ticks of %s", module_names[lane->type->id]);
+	SCOPED char *what = string_format("ticks of %s", module_names[lane->type->id]);
 	const struct event loss = event_loss(
 		0, queue->first_missed_ns, queue->last_missed_ns - queue->first_missed_ns,
 		queue->missed_ticks, what,
@@ -156,7 +156,6 @@ static void tell_missed(const struct lane *lane, const struct queue *queue)
 			: "the recorder fell behind; the next point covers their time");
 
 	pipeline_event(lane->series.pipeline, &loss);
-	free(what);
 }
 
 void ticker_drain(struct ticker *ticker)

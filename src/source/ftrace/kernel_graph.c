@@ -36,34 +36,27 @@ struct kernel_graph {
 static bool file_holds(const struct kernel_graph *graph, const char *directory, const char *name,
 		       const char *wanted)
 {
-	char *path = string_format("%s%s", directory, name);
-	struct buffer text = { 0 };
-	const bool holds = tracefs_read(graph->journal.root, path, &text) == 0 &&
-			   strstr(buffer_string(&text), wanted);
+	SCOPED char *path = string_format("%s%s", directory, name);
+	SCOPED struct buffer text = { 0 };
 
-	buffer_free(&text);
-	free(path);
-	return holds;
+	return tracefs_read(graph->journal.root, path, &text) == 0 &&
+	       strstr(buffer_string(&text), wanted);
 }
 
 static int set(struct kernel_graph *graph, const char *directory, const char *name,
 	       const char *value)
 {
-	char *path = string_format("%s%s", directory, name);
-	const int result = tracefs_journal_set(&graph->journal, path, value, graph->error);
+	SCOPED char *path = string_format("%s%s", directory, name);
 
-	free(path);
-	return result;
+	return tracefs_journal_set(&graph->journal, path, value, graph->error);
 }
 
 static int set_number(struct kernel_graph *graph, const char *directory, const char *name,
 		      uint64_t number)
 {
-	char *text = string_format("%" PRIu64, number);
-	const int result = set(graph, directory, name, text);
+	SCOPED char *text = string_format("%" PRIu64, number);
 
-	free(text);
-	return result;
+	return set(graph, directory, name, text);
 }
 
 static int choose_instance(struct kernel_graph *graph)
@@ -135,8 +128,8 @@ static int set_filters(struct kernel_graph *graph, const struct function_rules *
 
 static int set_tasks(struct kernel_graph *graph)
 {
-	struct pid_list threads = { 0 };
-	struct buffer list = { 0 };
+	SCOPED struct pid_list threads = { 0 };
+	SCOPED struct buffer list = { 0 };
 
 	ARRAY_EACH(pid, graph->context->processes->pids)
 		proc_list_tasks(*pid, &threads);
@@ -144,13 +137,9 @@ static int set_tasks(struct kernel_graph *graph)
 		buffer_printf(&list, "%d ", *tid);
 
 	/* An empty list would mean every task. */
-	const int result =
-		list.size ? set(graph, graph->instance, "set_ftrace_pid", buffer_string(&list))
-			  : error_set(graph->error, ESRCH, ACTION "there is no process to trace");
 
-	free(threads.pids.items);
-	buffer_free(&list);
-	return result;
+	return list.size ? set(graph, graph->instance, "set_ftrace_pid", buffer_string(&list))
+			 : error_set(graph->error, ESRCH, ACTION "there is no process to trace");
 }
 
 /* They only pass a syscall on, and would take up the first level. Not every kernel has them. */
@@ -187,7 +176,7 @@ static int configure(struct kernel_graph *graph, const struct kernel_graph_optio
 static int open_pages(struct kernel_graph *graph)
 {
 	static const char *const names[] = { "funcgraph_entry", "funcgraph_exit" };
-	struct buffer text = { 0 };
+	SCOPED struct buffer text = { 0 };
 	bool is_known = true;
 
 	for (size_t i = 0; i < COUNT_OF(names); i++)
@@ -195,14 +184,13 @@ static int open_pages(struct kernel_graph *graph)
 				      names[i]) == 0 &&
 			    tracepoints_add(&graph->pages.formats, "ftrace",
 					    cursor_over(text.data, text.size));
-	buffer_free(&text);
 	for (int cpu = 0; cpu < get_nprocs_conf(); cpu++) {
-		char *path = string_format("%sper_cpu/cpu%d/trace_pipe_raw", graph->instance, cpu);
+		SCOPED char *path =
+			string_format("%sper_cpu/cpu%d/trace_pipe_raw", graph->instance, cpu);
 		const int fd = openat(graph->journal.root, path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 
 		if (fd >= 0)
 			ARRAY_PUSH(graph->pages.cpus, (struct cpu_pages){ fd, (uint32_t)cpu });
-		free(path);
 	}
 	return is_known && graph->pages.cpus.count
 		       ? 0
@@ -250,13 +238,13 @@ static int open_ftrace(struct source_context *context, void **source, struct err
 static int enter(void *source, const struct source_process *process, struct error *error)
 {
 	const struct kernel_graph *graph = source;
-	struct pid_list threads = { 0 };
+	SCOPED struct pid_list threads = { 0 };
 
 	if (process->way != PROCESS_ATTACHED ||
 	    pid_list_holds(graph->context->processes, process->pid))
 		return 0;
 
-	char *path = string_format("%sset_ftrace_pid", graph->instance);
+	SCOPED char *path = string_format("%sset_ftrace_pid", graph->instance);
 	const int fd = openat(graph->journal.root, path, O_WRONLY | O_APPEND | O_CLOEXEC),
 		  code = errno;
 
@@ -264,8 +252,6 @@ static int enter(void *source, const struct source_process *process, struct erro
 	ARRAY_EACH(tid, threads.pids)
 		dprintf(fd, "%d ", *tid);
 	file_close(fd);
-	free(threads.pids.items);
-	free(path);
 	return fd < 0 ? error_system(error, code, ACTION "its tasks cannot be added") : 0;
 }
 

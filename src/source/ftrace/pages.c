@@ -127,7 +127,7 @@ static struct cpu_pages *furthest_behind(const struct ftrace_pages *pages, uint6
 
 uint64_t ftrace_pages_read(struct ftrace_pages *pages, uint64_t now_ns)
 {
-	uint8_t *page = memory_zeroed(pages->page_bytes, 1);
+	SCOPED uint8_t *page = memory_zeroed(pages->page_bytes, 1);
 	struct cpu_pages *cpu;
 
 	for (size_t count = 0; (cpu = furthest_behind(pages, now_ns)) && count < SHARE_PAGES;
@@ -139,7 +139,6 @@ uint64_t ftrace_pages_read(struct ftrace_pages *pages, uint64_t now_ns)
 		else
 			cpu->read_until_ns = now_ns;
 	}
-	free(page);
 
 	const uint64_t until_ns = cpu ? cpu->read_until_ns : now_ns;
 

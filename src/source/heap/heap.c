@@ -46,11 +46,10 @@ static const struct allocator *allocator_of(const struct planned_function *funct
 	if (!function->aliases || function->size <= TINY_FUNCTION_BYTES)
 		return allocator;
 
-	char *aliases = string_copy(function->aliases), *rest = aliases;
+	SCOPED char *aliases = string_copy(function->aliases);
 
-	while (!allocator && rest)
+	for (char *rest = aliases; !allocator && rest;)
 		allocator = allocator_find(strsep(&rest, ALIAS_SEPARATOR));
-	free(aliases);
 	return allocator;
 }
 
@@ -82,11 +81,10 @@ bool heap_wants_function(struct heap *heap, const struct plan *plan,
 		return false;
 	heap->has_allocator = true;
 	if (function->refusal) {
-		char *path = text_escaped(plan->path);
+		SCOPED char *path = text_escaped(plan->path);
 
 		notice("cannot follow %s in %s: %s", allocator->name, path, function->refusal);
 		heap->has_unpatched = true;
-		free(path);
 		return false;
 	}
 	map_put(&heap->chosen, plan_name_key(function->name), (void *)allocator);
@@ -147,7 +145,7 @@ void heap_each_survivor(struct heap *heap, uint64_t until_ns,
 			void (*visit)(void *context, const struct heap_survivors *survivors),
 			void *context)
 {
-	struct buffer stack = { 0 };
+	SCOPED struct buffer stack = { 0 };
 
 	ledger_sum(&heap->ledger, ticks_at(&heap->clock, until_ns));
 	MAP_EACH(const struct heap_origin, origin, heap->ledger.origins) {
@@ -163,5 +161,4 @@ void heap_each_survivor(struct heap *heap, uint64_t until_ns,
 				       .blocks = origin->blocks,
 				       .stack = { stack.size, (const char *)stack.data } });
 	}
-	buffer_free(&stack);
 }

@@ -86,7 +86,7 @@ static bool parse(struct library *library, struct span_site *site, struct span_d
 	    (head.kind == WEFT_KIND_COUNTER && !site->count))
 		return false;
 
-	char *name = string_format(
+	SCOPED char *name = string_format(
 		"%s%s", head.kind == WEFT_KIND_INSTANT ? INSTANT_PREFIX : SPAN_PREFIX, site->name);
 
 	if (head.kind < WEFT_KIND_ASYNC)
@@ -102,7 +102,6 @@ static bool parse(struct library *library, struct span_site *site, struct span_d
 		site->plain_op = OP_ENTER + library->callees.items[site->callee].store_id;
 		site->traits = library->callees.items[site->callee].traits;
 	}
-	free(name);
 	return head.kind >= WEFT_KIND_ASYNC || site->callee;
 }
 
@@ -160,7 +159,7 @@ static bool take_labels(struct nester *nester, const struct span_site *site, str
 static void put_counter(struct nester *nester, const struct span_site *site,
 			const struct value *values)
 {
-	char *unit = NULL, *group = NULL;
+	SCOPED char *unit = NULL, *group = NULL;
 	double value;
 
 	memcpy(&value, &values[0].number, sizeof(value));
@@ -177,8 +176,6 @@ static void put_counter(struct nester *nester, const struct span_site *site,
 					  group ? group : site->target },
 		   nester->now_ns,
 		   (struct series_point){ site->name, unit ? unit : "", "sample", value });
-	free(unit);
-	free(group);
 }
 
 static void put_event(struct nester *nester, const struct span_site *site, uint64_t id,

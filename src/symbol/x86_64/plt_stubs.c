@@ -158,13 +158,10 @@ void plt_stubs_read(struct symbol_table *stubs, const struct elf_file *file,
 
 char *plt_stub_demangle(const char *name, enum name_style style)
 {
-	char *target = string_format("%.*s", (int)(strlen(name) - strlen(PLT_SUFFIX)), name),
-	     *readable = demangle_function(target, "", 0, style),
-	     *whole = string_format("%s" PLT_SUFFIX, readable);
+	SCOPED char *target = string_format("%.*s", (int)(strlen(name) - strlen(PLT_SUFFIX)), name),
+		    *readable = demangle_function(target, "", 0, style);
 
-	free(target);
-	free(readable);
-	return whole;
+	return string_format("%s" PLT_SUFFIX, readable);
 }
 
 uint64_t plt_stub_pushed_bytes(const struct elf_file *file, const struct symbol *stub,

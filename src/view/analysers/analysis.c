@@ -207,9 +207,9 @@ static void put_cells(struct buffer *out, const struct cell_of_row *cells, size_
 	for (const struct cell_of_row *cell = cells; cell < cells + count; cell++) {
 		const int width = (int)MAX(cell->key ? strlen(cell->title) : 0,
 					   cell->kind == CELL_TEXT ? TEXT_WIDTH : NUMBER_WIDTH);
-		char *text = cell->key && (are_titles || cell->kind == CELL_TEXT)
-				     ? text_escaped(are_titles ? cell->title : cell->text)
-				     : NULL;
+		SCOPED char *text = cell->key && (are_titles || cell->kind == CELL_TEXT)
+					    ? text_escaped(are_titles ? cell->title : cell->text)
+					    : NULL;
 
 		if (text)
 			buffer_printf(out, " %s%*s", cell->kind == CELL_TEXT ? " " : "",
@@ -222,7 +222,6 @@ static void put_cells(struct buffer *out, const struct cell_of_row *cells, size_
 		else if (cell->key)
 			buffer_printf(out, " %*.3f", width,
 				      (double)cell->number / (double)NS_PER_US);
-		free(text);
 	}
 	buffer_put_byte(out, '\n');
 }

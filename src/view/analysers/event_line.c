@@ -52,13 +52,12 @@ void event_describe(struct buffer *out, const struct event *event)
 	if (event_is_like_call(event)) {
 		put_syscall(out, event);
 	} else if (event_is(event, &schema_loss)) {
-		char *text = loss_describe(event);
+		SCOPED char *text = loss_describe(event);
 
 		buffer_put_text(out, "LOST ");
 		if (event->values[LOSS_COUNT].number)
 			buffer_printf(out, "%" PRIu64 " ", event->values[LOSS_COUNT].number);
 		buffer_put_text(out, text);
-		free(text);
 	} else {
 		text_escape(out, schema->name, strlen(schema->name));
 		if (schema->field_count && schema->class != EVENT_SCHED) {

@@ -75,7 +75,7 @@ static void take(struct analysis *analysis, const struct hit *hit)
 	struct kmemleak *state = analysis->state;
 	const uint64_t pointer = analysis_value(analysis, hit, ATTRIBUTE_PTR).number,
 		       key = analysis_pointer(analysis, hit->event, pointer);
-	struct object *old = pointer ? map_remove(&state->objects, key) : NULL;
+	SCOPED struct object *old = pointer ? map_remove(&state->objects, key) : NULL;
 	const bool is_free = hit->selected->selector->stage;
 	struct origin *origin =
 		pointer && !is_free &&
@@ -85,7 +85,6 @@ static void take(struct analysis *analysis, const struct hit *hit)
 
 	state->frees += is_free && old;
 	state->allocations += origin != NULL;
-	free(old);
 	if (origin) {
 		const struct object object = { analysis_number(analysis, hit, ATTRIBUTE_SIZE, 0),
 					       hit->time_ns, origin };
@@ -214,7 +213,7 @@ static void export(const struct analysis *analysis, const row_list *rows, enum l
 						   [LEAKS_SVG] = svg_write,
 						   [LEAKS_PPROF] = pprof_write_heap };
 	const struct labels labels = { .catalog = feed_world(analysis->feed)->catalog };
-	struct live_bytes *stacks = memory_zeroed(rows->count, sizeof(*stacks));
+	SCOPED struct live_bytes *stacks = memory_zeroed(rows->count, sizeof(*stacks));
 	struct flame_weights weights;
 
 	for (size_t i = 0; i < rows->count; i++)
@@ -223,12 +222,11 @@ static void export(const struct analysis *analysis, const row_list *rows, enum l
 	writers[kind](analysis->options->exports[kind], &labels, &weights);
 	output_flush(analysis->options->exports[kind]);
 	flame_weights_free(&weights);
-	free(stacks);
 }
 
 static void print(struct analysis *analysis, bool is_last)
 {
-	row_list rows = { 0 };
+	SCOPED row_list rows = { 0 };
 
 	(analysis->options->heap ? list_heap : list_selected)(analysis, &rows);
 	ARRAY_SORT(rows, by_bytes);
@@ -240,7 +238,6 @@ static void print(struct analysis *analysis, bool is_last)
 		print_row(analysis, row, row == rows.items);
 		free((void *)row->live.stack.text);
 	}
-	free(rows.items);
 }
 
 static void destroy(struct analysis *analysis)

@@ -265,7 +265,7 @@ static int by_serial(const void *a, const void *b)
 static void print(struct analysis *analysis, bool is_last)
 {
 	struct multi_trace *state = analysis->state;
-	ARRAY(struct pending *) left = { 0 };
+	SCOPED ARRAY(struct pending *) left = { 0 };
 	const bool shows_rows = outliers_report(&state->outliers, analysis, is_last);
 
 	if (is_last && analysis->options->pairing == PAIRING_PAIR)
@@ -277,7 +277,6 @@ static void print(struct analysis *analysis, bool is_last)
 	if (shows_rows)
 		pair_rows_print(&state->rows, analysis);
 	pair_rows_clear(&state->rows);
-	free(left.items);
 }
 
 static void destroy(struct analysis *analysis)

@@ -159,8 +159,8 @@ static void put_node(struct analysis *analysis, const struct node *node, size_t 
 	struct cell_of_row cells[DELAY_CELLS + 3] = { analysis_instance_cell(analysis,
 									     node->instance) },
 					       *end = cells + 1 + (has_times ? DELAY_CELLS : 1);
-	char *name = string_format("%*s%s", is_json ? 0 : 2 * (int)depth, "",
-				   analysis_label(analysis, node->kind));
+	SCOPED char *name = string_format("%*s%s", is_json ? 0 : 2 * (int)depth, "",
+					  analysis_label(analysis, node->kind));
 
 	pair_delay_cells(cells + 1, &node->delays, node->total_ns);
 	*end++ = (struct cell_of_row){ "depth", is_json ? "depth" : NULL, CELL_NUMBER,
@@ -168,7 +168,6 @@ static void put_node(struct analysis *analysis, const struct node *node, size_t 
 	*end++ = (struct cell_of_row){ "event", "name", CELL_TEXT, 0, name };
 	analysis_begin_row(analysis, "call", cells, (size_t)(end - cells), is_first);
 	analysis_end_row(analysis);
-	free(name);
 }
 
 static void print(struct analysis *analysis, bool is_last)

@@ -135,7 +135,7 @@ static void free_spread(void *pointer)
 static void print(struct analysis *analysis, bool is_last)
 {
 	struct num_dist *state = analysis->state;
-	ARRAY(struct spread *) spreads = { 0 };
+	SCOPED ARRAY(struct spread *) spreads = { 0 };
 
 	MAP_EACH(struct spread, spread, state->spreads)
 		ARRAY_PUSH(spreads, spread);
@@ -163,7 +163,6 @@ static void print(struct analysis *analysis, bool is_last)
 	if (is_last && analysis->options->picture)
 		heatmap_draw(&state->heatmap, &analysis->options->picture->text);
 	map_free(&state->spreads, free_spread);
-	free(spreads.items);
 }
 
 static void destroy(struct analysis *analysis)

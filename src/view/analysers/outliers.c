@@ -259,9 +259,7 @@ static void flush(struct outliers *outliers, struct analysis *analysis, uint64_t
 		free(waiting[done].ends[0].event);
 		free(waiting[done].ends[1].event);
 	}
-	if (done)
-		memmove(waiting, waiting + done,
-			(outliers->waiting.count -= done) * sizeof(*waiting));
+	ARRAY_REMOVE(outliers->waiting, 0, done);
 }
 
 void outliers_note(struct outliers *outliers, struct analysis *analysis, const struct hit *hit,

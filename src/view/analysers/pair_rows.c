@@ -68,7 +68,7 @@ static void put_row(struct analysis *analysis, const struct pair_row *row, bool 
 	struct cell_of_row cells[DELAY_CELLS + 3] = { analysis_instance_cell(analysis,
 									     row->key.instance) },
 					       *end = cells + 1;
-	char *name = name_of(analysis, &row->key);
+	SCOPED char *name = name_of(analysis, &row->key);
 
 	if (pairing == PAIRING_PAIR) {
 		*end++ = count_cell("paired", "paired", row->delays.count);
@@ -90,7 +90,6 @@ static void put_row(struct analysis *analysis, const struct pair_row *row, bool 
 	if (pairing == PAIRING_KMEMPROF)
 		analysis_put_stack(analysis, (struct value){ row->stack_bytes, row->stack });
 	analysis_end_row(analysis);
-	free(name);
 }
 
 static int in_order(const void *left, const void *right)
@@ -108,14 +107,13 @@ static int in_order(const void *left, const void *right)
 
 void pair_rows_print(const struct pair_rows *rows, struct analysis *analysis)
 {
-	ARRAY(struct pair_row *) sorted = { 0 };
+	SCOPED ARRAY(struct pair_row *) sorted = { 0 };
 
 	MAP_EACH(struct pair_row, row, rows->by_key)
 		ARRAY_PUSH(sorted, row);
 	ARRAY_SORT(sorted, in_order);
 	ARRAY_EACH(item, sorted)
 		put_row(analysis, *item, item == sorted.items);
-	free(sorted.items);
 }
 
 static void free_row(void *row)

@@ -30,11 +30,10 @@ static int complete(const struct analysis *analysis, struct selected *selected, 
 	const char *own = selected->selector->of[ATTRIBUTE_KEY].text,
 		   *key = own ? own : analysis->options->key;
 	const bool is_task = key && (text_ends_with(key, "pid") || text_ends_with(key, "tid"));
-	char *name = string_format("comm_get(%s)", is_task ? key : "common_pid");
+	SCOPED char *name = string_format("comm_get(%s)", is_task ? key : "common_pid");
 
 	if (!key || is_task || analysis->options->only_comm)
 		selected_default(selected, ATTRIBUTE_COMM, name, NULL, error);
-	free(name);
 	return selected_default(selected, ATTRIBUTE_KEY, "common_pid", NULL, error);
 }
 
@@ -161,8 +160,8 @@ static void print(struct analysis *analysis, bool is_last)
 {
 	struct top *top = analysis->state;
 	const size_t height = analysis->options->terminal_rows, columns = top->columns.count;
-	struct cell_of_row *cells = memory_zeroed(columns + 3, sizeof(*cells));
-	ARRAY(struct row *) rows = { 0 };
+	SCOPED struct cell_of_row *cells = memory_zeroed(columns + 3, sizeof(*cells));
+	SCOPED ARRAY(struct row *) rows = { 0 };
 	bool has_names = false;
 
 	(void)is_last;
@@ -191,8 +190,6 @@ static void print(struct analysis *analysis, bool is_last)
 		analysis_end_row(analysis);
 	}
 	map_free(&top->rows, free_row);
-	free(rows.items);
-	free(cells);
 }
 
 static void destroy(struct analysis *analysis)

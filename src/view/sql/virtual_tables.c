@@ -53,7 +53,7 @@ static int connect_table(sqlite3 *database, void *reading, int count, const char
 			 sqlite3_vtab **made, char **failure)
 {
 	const struct table *const *table = tables;
-	struct buffer declaration = { 0 };
+	SCOPED struct buffer declaration = { 0 };
 
 	(void)count;
 	(void)failure;
@@ -64,7 +64,6 @@ static int connect_table(sqlite3 *database, void *reading, int count, const char
 	sql_put_table(&declaration, *table);
 	const int result = sqlite3_declare_vtab(database, buffer_string(&declaration));
 
-	buffer_free(&declaration);
 	if (result == SQLITE_OK)
 		*made = memory_copy(&(struct virtual_table){ .table = *table, reading },
 				    sizeof(struct virtual_table));
@@ -105,7 +104,7 @@ static int plan(sqlite3_vtab *base, sqlite3_index_info *info)
 {
 	const struct table *table = ((const struct virtual_table *)base)->table;
 	const struct column *column;
-	struct buffer letters = { 0 };
+	SCOPED struct buffer letters = { 0 };
 	double rows = table == &table_threads ? 1e2 : 1e9;
 
 	for (int i = 0; i < info->nConstraint; i++) {
@@ -133,7 +132,6 @@ static int plan(sqlite3_vtab *base, sqlite3_index_info *info)
 	info->needToFreeIdxStr = true;
 	info->estimatedCost = rows + 1;
 	info->estimatedRows = (sqlite3_int64)rows + 1;
-	buffer_free(&letters);
 	return SQLITE_OK;
 }
 
@@ -295,11 +293,10 @@ int sql_add_tables(sqlite3 *database, struct reading *reading)
 	int result = sqlite3_create_module(database, "weft", &module, reading);
 
 	for (const struct table *const *table = tables; result == SQLITE_OK && *table; table++) {
-		char *statement =
+		SCOPED char *statement =
 			string_format("CREATE VIRTUAL TABLE %s USING weft", (*table)->name);
 
 		result = sqlite3_exec(database, statement, NULL, NULL, NULL);
-		free(statement);
 	}
 	return result;
 }

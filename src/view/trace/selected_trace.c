@@ -28,11 +28,10 @@ static char *fold(const struct catalog *catalog, const struct event *event)
 	struct buffer text = { 0 };
 
 	for (size_t count = stack_functions(event->stack, catalog, ids); count-- > 0;) {
-		char *name = labels_describe(&(struct labels){ catalog },
-					     &catalog->functions.items[ids[count]]);
+		SCOPED char *name = labels_describe(&(struct labels){ catalog },
+						    &catalog->functions.items[ids[count]]);
 
 		put_frame(&text, name);
-		free(name);
 	}
 	put_frame(&text, event->schema->name);
 	text.size--;
@@ -88,7 +87,7 @@ static int by_text(const void *a, const void *b)
 
 void selected_trace_finish(struct selected_trace *trace)
 {
-	ARRAY(struct counted_stack *) stacks = { 0 };
+	SCOPED ARRAY(struct counted_stack *) stacks = { 0 };
 
 	if (trace->view)
 		trace_view_finish(trace->view, false);
@@ -104,7 +103,6 @@ void selected_trace_finish(struct selected_trace *trace)
 			buffer_printf(&trace->folded->text, "%s %" PRIu64 "\n", stack->text,
 				      stack->count);
 	}
-	free(stacks.items);
 	output_flush(trace->output);
 }
 

@@ -121,7 +121,7 @@ static void count_frames(const struct search *search, const struct task_chunks *
 static void count_all(const struct search *search)
 {
 	const struct name_groups *names = &search->suspects->names;
-	bool *functions = memory_zeroed(names->function_count, sizeof(bool));
+	SCOPED bool *functions = memory_zeroed(names->function_count, sizeof(bool));
 	const struct call_query query = { search->options->name ? functions : NULL, 0, UINT64_MAX,
 					  call_openings_in(names->catalog) };
 	struct async_spans *spans = async_spans_open(search->reading);
@@ -147,7 +147,6 @@ static void count_all(const struct search *search)
 						      true });
 	}
 	async_spans_close(spans);
-	free(functions);
 }
 
 static struct instance median_of(const struct tally *tally)
@@ -240,13 +239,11 @@ static const char *bare_name(const struct why_options *options)
 
 static int tell_unknown(const struct search *search, struct error *error)
 {
-	char *reason =
+	SCOPED char *reason =
 		name_miss_explain_name(search->reading->labels.catalog, bare_name(search->options));
-	const int result = error_set(error, ENOENT, "%s has no call or span named %s (%s)",
-				     search->reading->path, search->options->name, reason);
 
-	free(reason);
-	return result;
+	return error_set(error, ENOENT, "%s has no call or span named %s (%s)",
+			 search->reading->path, search->options->name, reason);
 }
 
 /* Frees the tallies. Returns how many calls they counted. */
@@ -283,14 +280,13 @@ int suspects_find(struct suspects *suspects, struct reading *reading,
 	name_groups_init(&suspects->names, &reading->labels);
 	search.tallies = memory_zeroed(suspects->names.groups.count, sizeof(struct tally *));
 
-	bool *is_called =
+	SCOPED bool *is_called =
 		options->name ? name_groups_called(&suspects->names, bare_name(options)) : NULL;
 
 	for (size_t name = 0; name < suspects->names.groups.count; name++)
 		if (!options->name || is_called[name] ||
 		    is_named(&suspects->names.groups.items[name], options->name))
 			search.tallies[name] = memory_zeroed(1, sizeof(struct tally));
-	free(is_called);
 	count_all(&search);
 
 	const uint64_t count = gather(&search);

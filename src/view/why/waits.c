@@ -54,7 +54,7 @@ static void take_address(struct evidence *wait, const struct event *syscall)
 		const struct field *field = &syscall->schema->fields[i];
 		const bool is_bare =
 			field_style_of(field).look == LOOK_BARE && !field_is_withheld(field);
-		char *text = is_bare ? value_escaped(syscall->values[i]) : NULL;
+		SCOPED char *text = is_bare ? value_escaped(syscall->values[i]) : NULL;
 		const char *port = text ? strstr(text, ".port: ") : NULL,
 			   *address = port ? strstr(port, ".addr: ") : NULL;
 
@@ -68,7 +68,6 @@ static void take_address(struct evidence *wait, const struct event *syscall)
 						   address, is_long ? "]" : "",
 						   strtoul(port + strlen(".port: "), NULL, 10));
 		}
-		free(text);
 	}
 }
 

@@ -87,8 +87,8 @@ static uint64_t words_below_cfa(const struct path *path, int64_t end)
 bool caller_rule_from_code(const struct elf_file *file, uint64_t address, bool is_return,
 			   union rt_unwind_rule *rule)
 {
-	ARRAY(struct path) branches = { 0 };
-	struct map seen = { 0 };
+	SCOPED ARRAY(struct path) branches = { 0 };
+	SCOPED struct map seen = { 0 };
 	struct path path = { .address = address, .is_from_call = is_return };
 	enum outcome outcome = GOES_ON;
 
@@ -110,8 +110,6 @@ bool caller_rule_from_code(const struct elf_file *file, uint64_t address, bool i
 			outcome = GOES_ON;
 		}
 	}
-	free(branches.items);
-	map_free(&seen, NULL);
 	if (outcome == HAS_FRAME_POINTER)
 		*rule = RT_FRAME_POINTER_RULE;
 	else if (outcome == RETURNS)

@@ -1,10 +1,7 @@
 #include "base/duration.h"
 
 #include <ctype.h>
-#include <string.h>
 #include <strings.h>
-
-#include "base/memory.h"
 
 static const struct {
 	const char *name;

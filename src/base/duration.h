@@ -2,8 +2,6 @@
 #pragma once
 
 #include "base/buffer.h"
-#include <stdbool.h>
-#include <stdint.h>
 
 #define NS_PER_US UINT64_C(1000)
 #define NS_PER_MS UINT64_C(1000000)

@@ -1,7 +1,6 @@
 #include "base/error.h"
 
 #include <ctype.h>
-#include <string.h>
 
 #include "base/text.h"
 

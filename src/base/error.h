@@ -1,6 +1,8 @@
 /* Errors travel up as a negative errno and one line of text. Notices go straight to stderr. */
 #pragma once
 
+#include <errno.h>
+
 struct error {
 	char text[1024];
 };

@@ -1,7 +1,6 @@
 #include "base/histogram.h"
 
 #include "base/memory.h"
-#include <string.h>
 
 enum {
 	STEPS = 1 << HISTOGRAM_STEP_BITS

@@ -1,6 +1,5 @@
 #include "base/nearest.h"
 
-#include <stdint.h>
 #include <strings.h>
 
 #include "base/text.h"

@@ -1,5 +1,4 @@
 /* Lines for the user on stderr, which must not disturb the traced program. See base/error.h. */
-#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>

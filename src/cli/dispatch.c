@@ -1,5 +1,4 @@
 /* Finds the command that the words name, parses its options and runs it. */
-#include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 

@@ -1,7 +1,5 @@
 #include "decode/argument_types.h"
 
-#include <string.h>
-
 #include "base/memory.h"
 
 /* clang-format off */

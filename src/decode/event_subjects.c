@@ -1,7 +1,5 @@
 #include "decode/event_subjects.h"
 
-#include <string.h>
-
 #include "base/memory.h"
 
 enum {

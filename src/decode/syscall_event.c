@@ -1,7 +1,6 @@
 #include "decode/syscall_event.h"
 
 #include "base/number.h"
-#include "decode/field_text.h"
 #include "decode/pointee_text.h"
 
 /* The later copy is the better, except of a list that the syscall replaces. */

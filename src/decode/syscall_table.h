@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/map.h"
-#include "base/memory.h"
 #include "decode/argument_types.h"
 #include "decode/field_text.h"
 

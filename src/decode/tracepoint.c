@@ -1,7 +1,6 @@
 #include "decode/tracepoint.h"
 #include "base/number.h"
 #include "base/text.h"
-#include "decode/syscall_table.h"
 
 #include <stdio.h>
 #include <traceevent/event-parse.h>

@@ -1,11 +1,8 @@
 /* The kernel's trace events: their formats as schemas, and their records as events. */
 #pragma once
 
-#include "base/buffer.h"
 #include "base/cursor.h"
-#include "base/map.h"
 #include "decode/syscall_table.h"
-#include "event/event.h"
 
 /* The format of a string that follows a record's fixed part. The size of that part comes after it.
  */

@@ -4,7 +4,6 @@
  * after a failed request as after an earlier run. A user who may only insert cannot ask for it, and
  * sends every row. The table's engine then drops the doubles when it merges.
  */
-#include <errno.h>
 #include <inttypes.h>
 #include <unistd.h>
 #include <xxhash.h>

@@ -7,7 +7,6 @@
 #include "decode/value_text.h"
 #include "event/labels.h"
 #include "export/exports.h"
-#include "export/perfetto_annotations.h"
 #include "export/perfetto_fields.h"
 #include "export/perfetto_tracks.h"
 #include "export/protobuf.h"

@@ -1,12 +1,10 @@
 /* Writes a uftrace.data. Syscalls and the kernel's functions become ordinary functions there. */
 #include <dirent.h>
-#include <errno.h>
 #include <fcntl.h>
 
 #include <inttypes.h>
 #include <linux/perf_event.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"

@@ -1,6 +1,5 @@
 #include "kernel/cgroup.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <mntent.h>

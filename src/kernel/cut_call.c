@@ -1,6 +1,5 @@
 #include "kernel/cut_call.h"
 
-#include <errno.h>
 #include <linux/aio_abi.h>
 #include <linux/io_uring.h>
 #include <sys/ptrace.h>

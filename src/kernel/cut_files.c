@@ -1,9 +1,6 @@
 #include "kernel/cut_files.h"
 
-#include <errno.h>
 #include <signal.h>
-#include <stdbool.h>
-#include <stdint.h>
 #include <sys/mman.h>
 #include <sys/user.h>
 #include <ucontext.h>

@@ -7,7 +7,6 @@
  */
 #include "kernel/cut_transfer.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/major.h>

@@ -1,7 +1,5 @@
 #include "kernel/fragile_calls.h"
 
-#include <errno.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/duration.h"

@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "base/duration.h"
-#include "base/memory.h"
 #include "event/clock.h"
 
 static struct timespec timespec_of(uint64_t ns)

@@ -1,9 +1,6 @@
 /* Perf events as users name them, in perf's syntax. */
 #pragma once
 
-#include <linux/perf_event.h>
-#include <stdbool.h>
-#include <stdint.h>
 #include <time.h>
 
 #include "base/error.h"

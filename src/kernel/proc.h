@@ -1,7 +1,6 @@
 /* What /proc says about a process. */
 #pragma once
 
-#include <stdbool.h>
 #include <sys/types.h>
 
 #include "base/buffer.h"

@@ -1,6 +1,5 @@
 #include "kernel/remote.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/mman.h>

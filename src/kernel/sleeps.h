@@ -1,7 +1,6 @@
 /* When a thread went to sleep, from the scheduler's own record. */
 #pragma once
 
-#include <stdbool.h>
 #include <sys/types.h>
 
 #include "base/buffer.h"

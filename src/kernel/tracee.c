@@ -6,7 +6,6 @@
  */
 #include "kernel/tracee.h"
 
-#include <errno.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/ptrace.h>

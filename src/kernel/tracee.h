@@ -6,8 +6,6 @@
 #include "base/error.h"
 #include "kernel/cut_call.h"
 #include "kernel/lifeline.h"
-#include "kernel/proc.h"
-#include "kernel/remote.h"
 
 struct held_thread {
 	pid_t tid;

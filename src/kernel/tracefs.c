@@ -1,6 +1,5 @@
 #include "kernel/tracefs.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/mount.h>

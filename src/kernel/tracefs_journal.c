@@ -1,6 +1,5 @@
 #include "kernel/tracefs_journal.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>

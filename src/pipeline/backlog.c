@@ -1,11 +1,8 @@
 #include "pipeline/backlog.h"
 
 #include "base/map.h"
-#include "base/memory.h"
 #include "store/call_decoder.h"
 
-#include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 #include <zstd.h>
 

@@ -1,7 +1,6 @@
 #include "pipeline/extent_notes.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 /* Takes the value. */
 static void write_numbered(struct pipeline *pipeline, const char *prefix, uint64_t number,

@@ -1,7 +1,6 @@
 /* Writes one task's frames, for a producer that does not keep the stack that the file needs. */
 #pragma once
 
-#include "event/step.h"
 #include "pipeline/call_encoder.h"
 
 struct written_frame {

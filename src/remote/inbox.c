@@ -1,10 +1,8 @@
 #include "remote/inbox.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
 #include <spawn.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 

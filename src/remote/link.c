@@ -1,6 +1,5 @@
 #include "remote/link.h"
 
-#include <errno.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>

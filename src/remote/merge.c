@@ -4,7 +4,6 @@
  */
 #include "remote/merge.h"
 
-#include <errno.h>
 #include <inttypes.h>
 
 #include "base/file.h"

@@ -1,7 +1,5 @@
 #include "remote/pull.h"
 
-#include <errno.h>
-#include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zstd.h>

@@ -4,7 +4,6 @@
  */
 #include "remote/push.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>

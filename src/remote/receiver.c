@@ -1,6 +1,5 @@
 #include "remote/receiver.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <unistd.h>

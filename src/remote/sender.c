@@ -1,6 +1,5 @@
 #include "remote/sender.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <libgen.h>

@@ -1,6 +1,5 @@
 #include "remote/socket.h"
 
-#include <errno.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>

@@ -1,6 +1,5 @@
 #include "remote/spreading.h"
 
-#include <errno.h>
 #include <unistd.h>
 
 #include "base/duration.h"

@@ -1,6 +1,5 @@
 #include "remote/target.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <termios.h>

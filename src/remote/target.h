@@ -1,8 +1,6 @@
 /* What push= and pull= name: "[HOST:]PORT", or the path of a device, a socket, a pipe or a file. */
 #pragma once
 
-#include <string.h>
-
 #include "base/text.h"
 #include "remote/socket.h"
 

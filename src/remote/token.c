@@ -1,7 +1,5 @@
 #include "remote/token.h"
 
-#include <ctype.h>
-#include <errno.h>
 #include <nettle/hmac.h>
 #include <nettle/memops.h>
 

@@ -2,7 +2,6 @@
  * Takes a uftrace.data from `uftrace record --host`. A message is a magic number, a type and a
  * size, all big-endian, and then bytes for the end of one of the directory's files.
  */
-#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>

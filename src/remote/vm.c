@@ -1,8 +1,6 @@
 #include "remote/vm.h"
 
-#include <errno.h>
 #include <sched.h>
-#include <stdio.h>
 #include <strings.h>
 
 #include "base/file.h"

@@ -1,5 +1,4 @@
 /* Takes a recording from `weft record --host`. Only whole, checked chunks reach the file. */
-#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>

@@ -1,6 +1,5 @@
 #include "select/actions.h"
 
-#include <ctype.h>
 #include <strings.h>
 
 #include "base/color.h"

@@ -1,7 +1,5 @@
 #include "select/binding.h"
 
-#include <errno.h>
-
 #include "select/field_filter.h"
 
 static void selected_free(void *first)

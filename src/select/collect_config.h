@@ -1,7 +1,6 @@
 /* The collector's configuration file. docs/collect.md gives its meaning. */
 #pragma once
 
-#include "base/buffer.h"
 #include "bpf/collect.h"
 #include "kernel/perf_spec.h"
 #include "kernel/proc.h"

@@ -1,9 +1,6 @@
 /* Reads a configuration file, by the table of collect_keys.c. */
-#include "select/collect_config.h"
 
-#include <errno.h>
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <sys/un.h>
 

@@ -1,5 +1,4 @@
 /* Parses by precedence, and checks types and writes code as it goes. */
-#include <errno.h>
 
 #include "base/text.h"
 #include "decode/field_text.h"

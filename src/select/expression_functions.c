@@ -2,7 +2,6 @@
 #include <asm/kvm.h>
 #include <asm/svm.h>
 #include <asm/vmx.h>
-#include <errno.h>
 #include <inttypes.h>
 #include <spawn.h>
 #include <sys/wait.h>

@@ -3,7 +3,6 @@
 #include <ctype.h>
 
 #include "base/text.h"
-#include "decode/field_text.h"
 #include "decode/tracepoint.h"
 #include "select/expression_code.h"
 

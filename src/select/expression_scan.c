@@ -1,13 +1,10 @@
 #include "select/expression_scan.h"
 
 #include <ctype.h>
-#include <errno.h>
-#include <stdarg.h>
 #include <stdio.h>
 
 #include "base/duration.h"
 #include "base/text.h"
-#include "decode/field_text.h"
 #include "decode/tracepoint.h"
 
 #define WORD_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"

@@ -1,7 +1,6 @@
 /* Parses the comparisons. The parser of expressions takes what joins them. */
 #include "select/field_filter.h"
 
-#include <errno.h>
 #include <fcntl.h>
 
 #include "base/text.h"

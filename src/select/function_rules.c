@@ -1,6 +1,5 @@
 #include "select/function_rules.h"
 
-#include <errno.h>
 #include <strings.h>
 
 #include "base/file.h"

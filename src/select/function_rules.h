@@ -1,7 +1,6 @@
 /* The patterns of -F, -N, -H, -C, -L, -T, -A and -R, each with what it asks. All zeroes is none. */
 #pragma once
 
-#include "event/catalog.h"
 #include "select/actions.h"
 #include "select/function_names.h"
 

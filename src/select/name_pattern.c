@@ -1,11 +1,7 @@
 #include "select/name_pattern.h"
 
-#include <errno.h>
 #include <fnmatch.h>
-#include <stdint.h>
-#include <string.h>
 
-#include "base/memory.h"
 #include "base/text.h"
 #include "symbol/symbol_suffix.h"
 

@@ -1,7 +1,6 @@
 #include "select/selector.h"
 
 #include <ctype.h>
-#include <errno.h>
 
 #include "base/text.h"
 #include "event/stack.h"

@@ -1,7 +1,6 @@
 #include "select/trace_choice.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <fnmatch.h>
 
 #include "base/text.h"

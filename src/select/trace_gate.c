@@ -1,7 +1,5 @@
 #include "select/trace_gate.h"
 
-#include <errno.h>
-
 #include "event/stack.h"
 
 struct kind {

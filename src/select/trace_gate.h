@@ -4,7 +4,6 @@
  */
 #pragma once
 
-#include "event/catalog.h"
 #include "select/trace_choice.h"
 #include "select/trace_targets.h"
 

@@ -3,9 +3,6 @@
 #include "base/duration.h"
 #include "base/text.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-
 static uint64_t take_number(const char **text)
 {
 	char *end;

@@ -7,7 +7,6 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#include "base/buffer.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "symbol/debug_server.h"

@@ -4,7 +4,6 @@
 
 #include "base/text.h"
 #include "symbol/dwarf_files.h"
-#include "symbol/value_types.h"
 
 enum {
 	NESTING_LIMIT = 64,

@@ -7,12 +7,10 @@
 
 #include <dlfcn.h>
 #include <elfutils/debuginfod.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
 #include "base/duration.h"
-#include "base/error.h"
 #include "base/file.h"
 #include "base/thread.h"
 #include "event/clock.h"

@@ -1,7 +1,6 @@
 /* The unwind tables: where functions lie, where their frames are, and where exceptions land. */
 #pragma once
 
-#include "arch/machine.h"
 #include "symbol/elf_file.h"
 
 enum {

@@ -1,12 +1,9 @@
 #include "symbol/elf_file.h"
 
 #include <elfutils/libdwelf.h>
-#include <errno.h>
 #include <gelf.h>
-#include <limits.h>
 #include <unistd.h>
 
-#include "base/buffer.h"
 #include "base/file.h"
 #include "base/text.h"
 

@@ -1,7 +1,5 @@
 #include "symbol/go_file.h"
 
-#include <string.h>
-
 /*
  * The runtime cannot run without its table of functions. That starts with a version, two zeroes,
  * the sizes of the shortest instruction and of a pointer, and the number of functions.

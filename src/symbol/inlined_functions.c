@@ -1,9 +1,6 @@
 #include "symbol/debug_info.h"
 
 #include <dwarf.h>
-#include <elfutils/libdw.h>
-
-#include "base/map.h"
 
 enum {
 	NESTING_LIMIT = 256

@@ -4,7 +4,6 @@
  * not follow the convention. So parameters are placed by the convention for as long as nothing
  * speaks against it. From the first doubt on, only what DWARF states is shown.
  */
-#include "symbol/value_types.h"
 
 #include <dwarf.h>
 

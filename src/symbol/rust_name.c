@@ -10,7 +10,6 @@
 
 #include <ctype.h>
 
-#include "base/buffer.h"
 #include "base/text.h"
 
 /* Returns the '>' that closes the '<' here, or the end of the text. */

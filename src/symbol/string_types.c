@@ -3,7 +3,6 @@
 #include <dwarf.h>
 
 #include "base/text.h"
-#include "symbol/die.h"
 
 enum {
 	STRING_BYTES = 32,

@@ -1,8 +1,5 @@
 #include "symbol/symbol_suffix.h"
 
-#include <string.h>
-
-#include "base/memory.h"
 #include "base/text.h"
 
 #define DIGITS "0123456789"

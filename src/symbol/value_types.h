@@ -5,8 +5,6 @@
 #include "event/call_value.h"
 #include "symbol/die.h"
 
-#include <elfutils/libdw.h>
-
 /* What a signature points to: the names of types and of enums' values. All zeroes is empty. */
 struct type_names {
 	ARRAY(void *) allocations;

@@ -1,7 +1,6 @@
 /* The counts of `weft stat`, in the layouts of perf stat. */
 #pragma once
 
-#include "base/buffer.h"
 #include "source/counters/tallies.h"
 
 struct stat_layout {

@@ -1,5 +1,4 @@
 /* `weft top`, `kmemleak`, `num-dist` and `multi-trace` */
-#include <errno.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 

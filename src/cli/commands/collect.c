@@ -1,5 +1,4 @@
 /* `weft collect` */
-#include <errno.h>
 #include <unistd.h>
 
 #include "base/file.h"

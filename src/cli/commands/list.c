@@ -1,11 +1,9 @@
 /* `weft list` */
-#include <errno.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "decode/syscall_table.h"
 #include "kernel/tracefs.h"
 #include "pipeline/call_events.h"
 #include "source/calls/plan/plan.h"

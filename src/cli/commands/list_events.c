@@ -1,7 +1,5 @@
 /* --list-event: a program's SDT probes, and the kernel's events. */
-#include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "base/text.h"

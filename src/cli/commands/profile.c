@@ -1,5 +1,4 @@
 /* `weft profile` */
-#include <errno.h>
 #include <unistd.h>
 
 #include "cli/commands.h"

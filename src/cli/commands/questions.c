@@ -1,6 +1,4 @@
 /* `weft why` and `weft sql`. */
-#include <errno.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/file.h"

@@ -1,9 +1,7 @@
 /* `weft recv` and `weft merge` */
-#include <errno.h>
 #include <unistd.h>
 
 #include "cli/commands.h"
-#include "kernel/proc.h"
 #include "remote/merge.h"
 #include "remote/receiver.h"
 #include "session/signals.h"

@@ -1,7 +1,5 @@
 #include "cli/commands/selected_run.h"
 
-#include <errno.h>
-
 #include "base/duration.h"
 #include "cli/options/selector_plan.h"
 #include "event/clock.h"

@@ -4,7 +4,6 @@
 
 #include "cli/commands.h"
 #include "cli/options/trace_plan.h"
-#include "pipeline/feed.h"
 #include "remote/spreading.h"
 
 struct selected_run {

@@ -1,9 +1,6 @@
 /* `weft stat` */
 #include "view/stat.h"
 
-#include <errno.h>
-#include <unistd.h>
-
 #include "base/duration.h"
 #include "base/text.h"
 #include "cli/commands.h"

@@ -1,15 +1,12 @@
 /* `weft trace`: live, into a recording, or from a file. */
-#include <errno.h>
 #include <fnmatch.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/duration.h"
 #include "base/text.h"
-#include "cli/commands.h"
 #include "cli/commands/selected_run.h"
 #include "cli/options/selector_plan.h"
-#include "cli/options/trace_plan.h"
 #include "event/clock.h"
 #include "kernel/readers.h"
 #include "view/trace/selected_trace.h"

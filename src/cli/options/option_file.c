@@ -1,7 +1,6 @@
 #include "cli/options/options.h"
 
 #include <ctype.h>
-#include <errno.h>
 
 #include "base/file.h"
 

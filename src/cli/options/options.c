@@ -1,12 +1,9 @@
 #include "cli/options/options.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <inttypes.h>
-#include <string.h>
 #include <sys/stat.h>
 
-#include "base/buffer.h"
 #include "base/duration.h"
 #include "base/text.h"
 

@@ -1,7 +1,6 @@
 #include "cli/options/perf_config.h"
 
 #include <ctype.h>
-#include <errno.h>
 
 #include "base/file.h"
 #include "base/text.h"

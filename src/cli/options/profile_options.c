@@ -1,5 +1,4 @@
 /* The options of `weft profile` that say what to sample. A profile/.../ selector takes them too. */
-#include <errno.h>
 
 #include "cli/commands.h"
 #include "cli/options/trace_plan.h"

@@ -1,10 +1,7 @@
 #include "cli/options/selector_plan.h"
 
-#include <errno.h>
-
 #include "base/duration.h"
 #include "base/text.h"
-#include "decode/syscall_table.h"
 #include "pipeline/call_events.h"
 #include "select/name_miss.h"
 #include "source/tasks/probes.h"

@@ -2,8 +2,6 @@
 #pragma once
 
 #include "cli/commands.h"
-#include "select/binding.h"
-#include "source/sampler/sampler.h"
 
 /* Set the first three. Free it even if a function fails. */
 struct selector_plan {

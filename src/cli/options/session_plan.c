@@ -1,7 +1,6 @@
 #include "cli/options/session_plan.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <limits.h>
 #include <pwd.h>
 #include <unistd.h>

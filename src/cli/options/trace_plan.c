@@ -1,7 +1,6 @@
 #include "cli/options/trace_plan.h"
 
 #include <ctype.h>
-#include <errno.h>
 
 #include "base/duration.h"
 #include "base/text.h"

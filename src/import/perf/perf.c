@@ -1,7 +1,6 @@
 #include "import/perf/perf.h"
 
 #include <dirent.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/mman.h>

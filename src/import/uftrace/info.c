@@ -1,6 +1,5 @@
 #include "import/uftrace/info.h"
 
-#include <errno.h>
 #include <inttypes.h>
 
 #include "base/cursor.h"

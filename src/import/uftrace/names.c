@@ -1,14 +1,12 @@
 #include "import/uftrace/names.h"
 
 #include <dirent.h>
-#include <errno.h>
 #include <inttypes.h>
 #include <xxhash.h>
 
 #include "base/duration.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "symbol/demangle.h"
 
 /* A module in one session, from some time on. */
 struct placement {

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "import/uftrace/modules.h"
-#include "pipeline/pipeline.h"
 
 struct uftrace_task {
 	uint32_t tid, pid, parent_pid;

@@ -6,7 +6,6 @@
 
 #include "base/map.h"
 #include "import/uftrace/info.h"
-#include "pipeline/pipeline.h"
 
 enum uftrace_switch_kind {
 	SWITCH_IN,

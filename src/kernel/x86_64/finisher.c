@@ -3,7 +3,6 @@
 #include <assert.h>
 #include <dwarf.h>
 #include <errno.h>
-#include <stddef.h>
 #include <sys/user.h>
 
 #include "base/duration.h"

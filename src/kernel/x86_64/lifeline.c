@@ -1,6 +1,5 @@
 #include "kernel/lifeline.h"
 
-#include <errno.h>
 #include <signal.h>
 
 #include "base/file.h"

@@ -1,6 +1,5 @@
 #include "source/collect/apps.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>

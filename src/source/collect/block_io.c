@@ -1,5 +1,4 @@
 /* The counters of each disk, from the sums in the kernel, and the timeline of its requests. */
-#include <errno.h>
 #include <sys/mman.h>
 
 #include "base/duration.h"

@@ -1,7 +1,6 @@
 /* Perf events that follow some threads and those that they start, or else the whole machine. */
 #pragma once
 
-#include "kernel/cpus.h"
 #include "kernel/perf_event.h"
 #include "kernel/perf_ring.h"
 #include "kernel/perf_spec.h"

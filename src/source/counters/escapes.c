@@ -4,7 +4,6 @@
  * loss. It misses one that is gone by the next drain.
  */
 #include "event/clock.h"
-#include "event/loss_totals.h"
 #include "select/collect_config.h"
 #include "source/source.h"
 

@@ -1,7 +1,6 @@
 /* Counts perf events and groups of them, without sampling. */
 #pragma once
 
-#include "kernel/perf_spec.h"
 #include "source/counters/counters.h"
 
 struct tally {

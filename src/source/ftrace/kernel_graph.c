@@ -4,7 +4,6 @@
  */
 #include "source/ftrace/kernel_graph.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -17,7 +16,6 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "event/clock.h"
-#include "kernel/proc.h"
 #include "kernel/tracefs_journal.h"
 #include "source/ftrace/pages.h"
 #include "source/source.h"

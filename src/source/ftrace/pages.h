@@ -1,7 +1,6 @@
 /* Reads the pages of ftrace's rings, live or from a uftrace.data, into frames and events. */
 #pragma once
 
-#include "decode/tracepoint.h"
 #include "pipeline/reorder.h"
 #include "source/ftrace/frames.h"
 

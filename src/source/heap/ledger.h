@@ -1,7 +1,6 @@
 /* The blocks that are live in each process, with the stacks that allocated them. */
 #pragma once
 
-#include "base/cursor.h"
 #include "base/map.h"
 #include "pipeline/reorder.h"
 #include "source/heap/allocators.h"

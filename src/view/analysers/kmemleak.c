@@ -2,7 +2,6 @@
  * What was allocated and not freed, by stack. With selectors, the first stage allocates and the
  * second frees. With none, the options' heap knows the live blocks.
  */
-#include <errno.h>
 #include <xxhash.h>
 
 #include "export/flame_weights.h"

@@ -1,5 +1,4 @@
 /* Pairs each event with the pending one of its key, from the stage before. */
-#include <errno.h>
 
 #include "decode/constants.h"
 #include "view/analysers/outliers.h"

@@ -1,5 +1,4 @@
 /* How a number is distributed, for each kind of event. */
-#include <errno.h>
 #include <inttypes.h>
 
 #include "base/histogram.h"

@@ -2,8 +2,6 @@
 
 #include <xxhash.h>
 
-#include "decode/syscall_table.h"
-
 struct pair_row *pair_rows_find(struct pair_rows *rows, struct analysis *analysis,
 				struct pair_key key, struct value stack)
 {

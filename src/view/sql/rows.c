@@ -1,9 +1,7 @@
 #include "view/sql/rows.h"
 
 #include <math.h>
-#include <stdlib.h>
 
-#include "base/memory.h"
 #include "base/text.h"
 #include "event/event.h"
 

@@ -1,7 +1,5 @@
 #include "view/sql/sql.h"
 
-#include <errno.h>
-
 #include "base/text.h"
 #include "view/sql/extensions.h"
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "pipeline/feed.h"
-#include "select/trace_gate.h"
 #include "view/trace/trace.h"
 
 /* Set the first five, and then call selected_trace_init(). It must not move. */

@@ -7,8 +7,6 @@
 #include "query/event_walk.h"
 #include "select/name_miss.h"
 
-#include <errno.h>
-
 enum {
 	STEP_BITS = 5,
 	STEPS = 1 << STEP_BITS,

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "decode/constants.h"
-#include "decode/field_text.h"
 #include "decode/socket_address.h"
 #include "decode/syscall_event.h"
 

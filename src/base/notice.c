@@ -1,5 +1,4 @@
 /* Lines for the user on stderr, which must not disturb the traced program. See base/error.h. */
-#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -42,7 +41,7 @@ static void write_notice(const struct buffer *line)
 
 void notice(const char *format, ...)
 {
-	struct buffer line = { 0 };
+	SCOPED struct buffer line = { 0 };
 	char text[2048];
 	sigset_t terminal, mask;
 	va_list args;
@@ -60,5 +59,4 @@ void notice(const char *format, ...)
 	progress_clear();
 	write_notice(&line);
 	pthread_sigmask(SIG_SETMASK, &mask, NULL);
-	buffer_free(&line);
 }

@@ -91,7 +91,7 @@ void text_quote(struct buffer *out, const char *text, size_t size)
 /* Escaped text has no control character and is valid UTF-8, so quoting it makes it JSON. */
 void text_json(struct buffer *out, const char *text, size_t size)
 {
-	struct buffer escaped = { 0 };
+	SCOPED struct buffer escaped = { 0 };
 
 	buffer_put_byte(out, '"');
 	for (size_t start = 0, end; start < size; start = end + 1) {
@@ -103,13 +103,12 @@ void text_json(struct buffer *out, const char *text, size_t size)
 		escape(out, (const uint8_t *)text + end, end < size, true);
 	}
 	buffer_put_byte(out, '"');
-	buffer_free(&escaped);
 }
 
 size_t text_distance(const char *a, const char *b)
 {
 	const size_t length = strlen(b);
-	size_t *row = memory_zeroed(length + 1, sizeof(*row));
+	SCOPED size_t *row = memory_zeroed(length + 1, sizeof(*row));
 
 	for (size_t j = 0; j <= length; j++)
 		row[j] = j;
@@ -124,11 +123,7 @@ size_t text_distance(const char *a, const char *b)
 			row[j] = MIN(changed, moved);
 		}
 	}
-
-	const size_t distance = row[length];
-
-	free(row);
-	return distance;
+	return row[length];
 }
 
 const char *text_nearer(const char *wanted, const char *best, const char *other)
@@ -155,6 +150,23 @@ char *text_escaped(const char *text)
 	return buffer_string(&out);
 }
 
+char *text_hex(const uint8_t *bytes, size_t size)
+{
+	struct buffer out = { 0 };
+
+	for (size_t i = 0; i < size; i++)
+		buffer_printf(&out, "%02x", bytes[i]);
+	return buffer_string(&out);
+}
+
+char *text_trim(char *text, const char *letters)
+{
+	text += strspn(text, letters);
+	for (size_t length = strlen(text); length && strchr(letters, text[length - 1]);)
+		text[--length] = 0;
+	return text;
+}
+
 bool text_starts_with(const char *text, const char *prefix)
 {
 	return strncmp(text, prefix, strlen(prefix)) == 0;
@@ -179,6 +191,27 @@ bool text_is_one_of(const char *text, const char *const *list)
 	while (*list && strcmp(text, *list) != 0)
 		list++;
 	return *list != NULL;
+}
+
+bool text_is_word_of(const char *text, const char *words)
+{
+	const size_t length = strlen(text);
+
+	for (const char *at = words; length && (at = strstr(at, text)); at++)
+		if ((at == words || at[-1] == ' ') && (!at[length] || at[length] == ' '))
+			return true;
+	return false;
+}
+
+bool text_is_digits(const char *text)
+{
+	return text[0] && !text[strspn(text, "0123456789")];
+}
+
+bool text_parse_number(const char *text, uint64_t lowest, uint64_t highest, uint64_t *number)
+{
+	*number = strtoull(text, NULL, 10);
+	return text_is_digits(text) && *number >= lowest && *number <= highest;
 }
 
 /* Takes one part of a glob that is not a star, and moves past it. */

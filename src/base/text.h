@@ -2,7 +2,6 @@
 #pragma once
 
 #include <stdarg.h>
-#include <stdbool.h>
 
 #include "base/buffer.h"
 
@@ -24,6 +23,10 @@ const char *text_nearer(const char *wanted, const char *best, const char *other)
 /* Whether one letter is missing, added or wrong, or two neighbours have changed places. */
 bool text_is_slip_of(const char *typed, const char *meant);
 
+/* Two hexadecimal digits for each byte. The caller frees it. */
+char *text_hex(const uint8_t *bytes, size_t size);
+/* Cuts these letters off both ends, in place, and returns the new start. */
+char *text_trim(char *text, const char *letters);
 /* An escaped copy that the caller frees. */
 char *text_escaped(const char *text);
 
@@ -40,3 +43,9 @@ uint64_t text_number_after(const char *text, const char *key);
 
 /* Whether the text equals an item of a list that ends with NULL. */
 bool text_is_one_of(const char *text, const char *const *list);
+/* Whether it is one of the words of a list that has spaces between them. */
+bool text_is_word_of(const char *text, const char *words);
+/* Whether it has decimal digits and nothing else. */
+bool text_is_digits(const char *text);
+/* Returns false unless the whole text is a decimal number within the limits. */
+bool text_parse_number(const char *text, uint64_t lowest, uint64_t highest, uint64_t *number);

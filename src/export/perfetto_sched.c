@@ -2,9 +2,9 @@
  * Thread states, as the sched_switch and sched_waking events that the importer builds them from.
  * Other tasks are not recorded, so a CPU goes to and from idle around each run of a traced thread.
  */
-#include "export/perfetto_sched.h"
 #include "base/text.h"
 #include "export/perfetto_fields.h"
+#include "export/perfetto_tracks.h"
 #include "export/protobuf.h"
 
 enum {
@@ -81,7 +81,8 @@ static void end_run(struct states *states, uint64_t time_ns, uint64_t state)
 /* The name is interned for this packet alone. */
 static void put_function(const struct states *states, uint64_t time_ns, struct value function)
 {
-	struct buffer *out = states->out, name = { 0 };
+	struct buffer *out = states->out;
+	SCOPED struct buffer name = { 0 };
 	const struct opened marks =
 		open_event(states, states->cpu, time_ns, states->tid, FTRACE_SCHED_BLOCKED_REASON);
 
@@ -92,17 +93,13 @@ static void put_function(const struct states *states, uint64_t time_ns, struct v
 	proto_close(out, marks.bundle);
 	proto_number(out, PACKET_SEQUENCE, SEQUENCE_OF_WAITS);
 	proto_number(out, PACKET_FLAGS, FLAG_STATE_CLEARED);
-
-	const size_t interned = proto_open(out, PACKET_INTERNED_DATA),
-		     symbol = proto_open(out, INTERNED_KERNEL_SYMBOL);
-
 	text_escape(&name, function.text, function.number);
-	proto_number(out, INTERNED_ID, 1);
-	proto_bytes(out, INTERNED_TEXT, name.data, name.size);
-	proto_close(out, symbol);
-	proto_close(out, interned);
+	PROTO_MESSAGE(out, PACKET_INTERNED_DATA)
+		PROTO_MESSAGE(out, INTERNED_KERNEL_SYMBOL) {
+			proto_number(out, INTERNED_ID, 1);
+			proto_bytes(out, INTERNED_TEXT, name.data, name.size);
+		}
 	proto_close(out, marks.packet);
-	buffer_free(&name);
 }
 
 static void put_off_cpu(struct states *states, const struct event *event)

@@ -1,6 +1,5 @@
 #include "kernel/cut_call.h"
 
-#include <errno.h>
 #include <linux/aio_abi.h>
 #include <linux/io_uring.h>
 #include <sys/ptrace.h>
@@ -41,7 +40,7 @@ static const struct timed_wait *timed_wait_of(uint64_t number)
 
 void cut_call_prepare(struct cut_thread *thread)
 {
-	struct buffer text = { 0 };
+	SCOPED struct buffer text = { 0 };
 
 	thread->note = sleep_note_take(thread->tid);
 	if (thread->note.task_clock_ns && !thread->timers->read_ns &&
@@ -50,7 +49,6 @@ void cut_call_prepare(struct cut_thread *thread)
 		timers_read(thread->timers);
 		thread->note = sleep_note_take(thread->tid);
 	}
-	buffer_free(&text);
 }
 
 /* A timespec, or a timeval with a unit of a microsecond. Returns 0 for none, or for centuries. */

@@ -1,11 +1,8 @@
 #include "pipeline/backlog.h"
 
 #include "base/map.h"
-#include "base/memory.h"
 #include "store/call_decoder.h"
 
-#include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 #include <zstd.h>
 
@@ -41,11 +38,9 @@ static uint64_t key_of(uint32_t class, uint32_t tid)
 static struct strand *strand_of(struct backlog *backlog, const struct chunk_header *header)
 {
 	const uint64_t key = key_of(header->class, header->tid);
-	struct strand *strand = map_get(&backlog->strands, key);
+	struct strand *strand = map_ensure(&backlog->strands, key, sizeof(*strand));
 
-	if (!strand)
-		map_put(&backlog->strands, key,
-			strand = memory_copy(&(struct strand){ .key = key }, sizeof(*strand)));
+	strand->key = key;
 	return strand;
 }
 
@@ -61,7 +56,7 @@ static void free_strand(void *pointer)
 static void write_frames(struct backlog *backlog, const struct chunk_header *like, uint64_t time_ns,
 			 const struct open_frame *frames, size_t count)
 {
-	struct buffer payload = { 0 };
+	SCOPED struct buffer payload = { 0 };
 
 	buffer_put_varint(&payload, count);
 	for (size_t i = 0; i < count; i++) {
@@ -78,7 +73,6 @@ static void write_frames(struct backlog *backlog, const struct chunk_header *lik
 					      .last_ns = time_ns },
 		       &payload, NULL);
 	backlog->is_writing = false;
-	buffer_free(&payload);
 }
 
 static struct held *take_oldest(struct backlog *backlog)
@@ -165,12 +159,11 @@ void backlog_note_exit(struct backlog *backlog, uint32_t tid, uint64_t time_ns)
 
 void backlog_forget(struct backlog *backlog, uint64_t time_ns)
 {
-	ARRAY(uint64_t) ended = { 0 };
-	struct strand *strand;
+	SCOPED ARRAY(uint64_t) ended = { 0 };
 
 	while (backlog->oldest && backlog->oldest->header.last_ns < time_ns)
 		drop_oldest(backlog);
-	for (size_t at = 0; (strand = map_next(&backlog->strands, &at));)
+	MAP_EACH(const struct strand, strand, backlog->strands)
 		if (strand->exit_ns && strand->exit_ns < time_ns)
 			ARRAY_PUSH(ended, strand->key);
 	/* Chunks are held in the order of their writing, so some of these may have one left. */
@@ -179,7 +172,6 @@ void backlog_forget(struct backlog *backlog, uint64_t time_ns)
 			ended.count = 0;
 	for (size_t i = 0; i < ended.count; i++)
 		free_strand(map_remove(&backlog->strands, ended.items[i]));
-	free(ended.items);
 }
 
 /* Writes the frames that the strand's last dropped chunk left open. */
@@ -189,7 +181,7 @@ static void reopen(struct backlog *backlog, struct strand *strand, uint64_t time
 	struct call_decoder decoder = { .catalog = pipeline_catalog(backlog->pipeline),
 					.keeps_starts = true };
 	struct step steps[CALL_DECODER_RUN];
-	struct buffer raw = { 0 };
+	SCOPED struct buffer raw = { 0 };
 
 	if (strand->held_from_ns)
 		time_ns = MIN(time_ns, strand->held_from_ns);
@@ -205,40 +197,39 @@ static void reopen(struct backlog *backlog, struct strand *strand, uint64_t time
 				     decoder.stack.items, decoder.stack.count);
 	}
 	call_decoder_free(&decoder);
-	buffer_free(&raw);
 	free(strand->last_dropped);
 	strand->last_dropped = NULL;
 }
 
 struct kept_span backlog_save(struct backlog *backlog, uint64_t from_ns, uint64_t now_ns)
 {
-	struct strand *strand;
-
 	backlog_forget(backlog, from_ns);
 	from_ns = MAX(from_ns, backlog->whole_from_ns);
 	for (const struct held *held = backlog->oldest; held; held = held->next)
 		now_ns = MAX(now_ns, held->header.last_ns);
 	/* A wait that began before the window belongs inside its callers. */
-	for (const struct held *held = backlog->oldest; held; held = held->next)
-		if ((strand = map_get(&backlog->strands,
-				      key_of(CALLS_OF_PROGRAM, held->header.tid))) &&
-		    strand->last_dropped &&
+	for (const struct held *held = backlog->oldest; held; held = held->next) {
+		struct strand *strand =
+			map_get(&backlog->strands, key_of(CALLS_OF_PROGRAM, held->header.tid));
+
+		if (strand && strand->last_dropped &&
 		    (!strand->held_from_ns || held->header.first_ns < strand->held_from_ns))
 			strand->held_from_ns = held->header.first_ns;
+	}
 	while (backlog->oldest) {
-		struct held *held = take_oldest(backlog);
+		SCOPED struct held *held = take_oldest(backlog);
 
 		if (held->header.kind == CHUNK_CALLS) {
-			strand = strand_of(backlog, &held->header);
+			struct strand *strand = strand_of(backlog, &held->header);
+
 			if (strand->last_dropped)
 				reopen(backlog, strand, MIN(from_ns, held->header.first_ns));
 			strand->saved_until_ns = now_ns;
 		}
 		store_writer_put_held(pipeline_file(backlog->pipeline), &held->header);
-		free(held);
 	}
 	/* A task that has waited since before the window still shows where. */
-	for (size_t at = 0; (strand = map_next(&backlog->strands, &at));) {
+	MAP_EACH(struct strand, strand, backlog->strands) {
 		if (strand->last_dropped && (!strand->exit_ns || strand->exit_ns > from_ns)) {
 			reopen(backlog, strand, from_ns);
 			strand->saved_until_ns = now_ns;

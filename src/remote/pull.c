@@ -1,7 +1,5 @@
 #include "remote/pull.h"
 
-#include <errno.h>
-#include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zstd.h>
@@ -99,11 +97,10 @@ int pull_open(const struct pull_options *options, struct pipeline *pipeline, str
 
 static void tell_loss(struct pull *pull, const char *cause)
 {
-	char *what = string_format("events from %s", pull->options.target);
+	SCOPED char *what = string_format("events from %s", pull->options.target);
 	const struct event loss = event_loss(0, MAX(pull->latest_ns, 1), 0, 0, what, cause);
 
 	pipeline_event(pull->copier.pipeline, &loss);
-	free(what);
 }
 
 /* The event becomes one of the thread that ran its CPU. */
@@ -152,22 +149,18 @@ static void give_event(struct pull *pull, const struct event *event)
 	pipeline_event(pull->copier.pipeline, &moved);
 }
 
-static bool unpack(struct pull *pull, const struct message *message, struct cursor *bytes)
+/* Takes a chunk of names or of events. Returns false if it is damaged. */
+static bool take_packed(struct pull *pull, const struct message *message)
 {
 	const size_t size = message->header.raw_bytes;
-
-	*bytes = cursor_over(buffer_reserve(&pull->payload, size), size);
-	return ZSTD_decompress(pull->payload.data, size, message->payload.at,
-			       cursor_left(&message->payload)) == size;
-}
-
-static bool take_events(struct pull *pull, const struct message *message)
-{
+	struct cursor bytes = cursor_over(buffer_reserve(&pull->payload, size), size);
 	struct event event = { .time_ns = message->header.first_ns, .tid = message->header.tid };
-	struct cursor bytes;
 
-	if (!unpack(pull, message, &bytes))
+	if (ZSTD_decompress(pull->payload.data, size, message->payload.at,
+			    cursor_left(&message->payload)) != size)
 		return false;
+	if (message->header.kind == CHUNK_NAMES)
+		return names_read(bytes, &pull->catalog);
 	while (cursor_left(&bytes)) {
 		if (!event_decode(&bytes, &pull->catalog, &event))
 			return false;
@@ -176,19 +169,11 @@ static bool take_events(struct pull *pull, const struct message *message)
 	return true;
 }
 
-static bool take_names(struct pull *pull, const struct message *message)
-{
-	struct cursor bytes;
-
-	return unpack(pull, message, &bytes) && names_read(bytes, &pull->catalog);
-}
-
 static void take_chunk(struct pull *pull, const struct message *message)
 {
 	const uint16_t kind = message->header.kind;
 
-	if ((kind == CHUNK_EVENTS && !take_events(pull, message)) ||
-	    (kind == CHUNK_NAMES && !take_names(pull, message)))
+	if ((kind == CHUNK_EVENTS || kind == CHUNK_NAMES) && !take_packed(pull, message))
 		tell_loss(pull, "a chunk was damaged");
 	if (kind == MESSAGE_MARK) {
 		const int64_t mark_ns =
@@ -206,17 +191,15 @@ static void take_chunk(struct pull *pull, const struct message *message)
 static bool is_of_this_boot(const struct pull *pull)
 {
 	const char *theirs = catalog_property(&pull->catalog, "kernel.boot_id");
-	char *ours = clock_identity();
-	const bool is_same = theirs && theirs[0] && strncmp(ours, theirs, strlen(theirs)) == 0;
+	SCOPED char *ours = clock_identity();
 
-	free(ours);
-	return is_same;
+	return theirs && theirs[0] && strncmp(ours, theirs, strlen(theirs)) == 0;
 }
 
 static void choose_offset(struct pull *pull)
 {
 	const struct clock_bounds bounds = pull->probe.bounds;
-	struct buffer how = { 0 };
+	SCOPED struct buffer how = { 0 };
 
 	pull->copier.offset_ns =
 		(int64_t)((uint64_t)catalog_number(&pull->catalog, "clock.wall_offset_ns", 0) -
@@ -237,7 +220,6 @@ static void choose_offset(struct pull *pull)
 	}
 	notice("pulling from %s at %s, aligned %s", catalog_host(&pull->catalog, 0),
 	       pull->options.target, buffer_string(&how));
-	buffer_free(&how);
 }
 
 static void align(struct pull *pull)
@@ -269,11 +251,9 @@ static void end_probe(struct pull *pull)
 {
 	const struct clock_bounds bounds = pull->probe.bounds;
 
-	if (!pull->is_aligned) {
+	if (!pull->is_aligned)
 		align(pull);
-		return;
-	}
-	if (pull->probe.answers && !clock_bounds_hold(bounds, pull->copier.offset_ns))
+	else if (pull->probe.answers && !clock_bounds_hold(bounds, pull->copier.offset_ns))
 		pull->copier.offset_ns = (int64_t) - (uint64_t)clock_bounds_middle_ns(bounds);
 	pull->probe = (struct clock_probe){ 0 };
 }

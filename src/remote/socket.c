@@ -1,6 +1,5 @@
 #include "remote/socket.h"
 
-#include <errno.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
@@ -10,16 +9,12 @@
 
 #include "base/duration.h"
 #include "base/file.h"
+#include "base/text.h"
 
 enum {
 	SOCKET_FLAGS = SOCK_NONBLOCK | SOCK_CLOEXEC,
 	KEEPALIVE_IDLE_S = 60
 };
-
-static bool is_number(const char *text)
-{
-	return text[0] && !text[strspn(text, "0123456789")];
-}
 
 bool endpoint_parse(struct endpoint *endpoint, const char *text)
 {
@@ -34,12 +29,12 @@ bool endpoint_parse(struct endpoint *endpoint, const char *text)
 	} else if (colon && colon == strchr(text, ':')) {
 		port = colon + 1;
 		length = (size_t)(colon - text);
-	} else if (is_number(text)) {
+	} else if (text_is_digits(text)) {
 		port = text;
 		length = 0;
 	}
 	if (length >= sizeof(endpoint->host) || (!length && !port) ||
-	    (port && (!is_number(port) || strtoull(port, NULL, 10) > UINT16_MAX)))
+	    (port && (!text_is_digits(port) || strtoull(port, NULL, 10) > UINT16_MAX)))
 		return false;
 	if (length)
 		snprintf(endpoint->host, sizeof(endpoint->host), "%.*s", (int)length, text);
@@ -101,7 +96,7 @@ static int connect_to(int fd, const struct addrinfo *address, uint64_t timeout_n
 static int open_socket(const struct endpoint *endpoint, uint64_t timeout_ns, struct error *error)
 {
 	const char *action = timeout_ns ? "connect to" : "listen on";
-	char *name = endpoint_text(endpoint);
+	SCOPED char *name = endpoint_text(endpoint);
 	struct addrinfo *list = NULL;
 	const int found = getaddrinfo(endpoint->host, strrchr(name, ':') + 1,
 				      &(struct addrinfo){ .ai_socktype = SOCK_STREAM }, &list);
@@ -123,7 +118,6 @@ static int open_socket(const struct endpoint *endpoint, uint64_t timeout_ns, str
 	}
 	if (list)
 		freeaddrinfo(list);
-	free(name);
 	return fd;
 }
 

@@ -1,24 +1,21 @@
 #include "remote/token.h"
 
-#include <ctype.h>
-#include <errno.h>
 #include <nettle/hmac.h>
 #include <nettle/memops.h>
 
 #include "base/file.h"
+#include "base/text.h"
 
 int token_read(struct buffer *token, const char *path, struct error *error)
 {
 	const int result = file_load_text(token, path);
-	size_t start = 0;
 
 	if (result < 0)
 		return file_text_error(error, result, "cannot read the token in", path);
-	while (token->size && isspace(token->data[token->size - 1]))
-		token->size--;
-	while (start < token->size && isspace(token->data[start]))
-		start++;
-	memmove(token->data, token->data + start, token->size -= start);
+
+	const char *text = text_trim(buffer_string(token), " \t\n\v\f\r");
+
+	memmove(token->data, text, token->size = strlen(text));
 	return token->size
 		       ? 0
 		       : error_set(error, EINVAL, "cannot read the token in %s: it is empty", path);
@@ -36,13 +33,9 @@ void token_prove(const struct buffer *token, struct cursor challenge, struct buf
 
 bool token_is_proved(const struct buffer *token, struct cursor challenge, struct cursor proof)
 {
-	struct buffer wanted = { 0 };
+	SCOPED struct buffer wanted = { 0 };
 
 	token_prove(token, challenge, &wanted);
 
-	const bool is_proved = cursor_left(&proof) == wanted.size &&
-			       memeql_sec(proof.at, wanted.data, wanted.size);
-
-	buffer_free(&wanted);
-	return is_proved;
+	return cursor_left(&proof) == wanted.size && memeql_sec(proof.at, wanted.data, wanted.size);
 }

@@ -1,13 +1,10 @@
 #include "select/expression_scan.h"
 
 #include <ctype.h>
-#include <errno.h>
-#include <stdarg.h>
 #include <stdio.h>
 
 #include "base/duration.h"
 #include "base/text.h"
-#include "decode/field_text.h"
 #include "decode/tracepoint.h"
 
 #define WORD_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
@@ -136,7 +133,7 @@ bool scan_number(struct scanner *scanner, struct instruction *number)
 	const uint64_t whole = strtoull(start, &end, 0);
 	const bool is_too_large = errno == ERANGE, has_fraction = *end == '.';
 	const long double amount = has_fraction ? strtold(start, &end) : (long double)whole;
-	char *suffix = string_format("%.*s", (int)strspn(end, WORD_LETTERS), end);
+	SCOPED char *suffix = string_format("%.*s", (int)strspn(end, WORD_LETTERS), end);
 	const long double scaled = amount * (long double)unit_named(suffix) + 0.5L;
 
 	scanner->at = end + strlen(suffix);
@@ -152,7 +149,6 @@ bool scan_number(struct scanner *scanner, struct instruction *number)
 		scan_fail(scanner, start,
 			  "a number is whole, or has one of the units ns, us, ms, s, min, K, M and "
 			  "G");
-	free(suffix);
 	return true;
 }
 
@@ -186,25 +182,25 @@ static bool take_type_word(const char *word, enum type *type, bool *is_unsigned)
 	static const struct {
 		const char *names;
 		enum type type;
-	} types[] = { { " char s8 int8_t ", TYPE_I8 },
-		      { " u8 uint8_t ", TYPE_U8 },
-		      { " short s16 int16_t ", TYPE_I16 },
-		      { " u16 uint16_t ", TYPE_U16 },
-		      { " s32 int32_t pid_t ", TYPE_I32 },
-		      { " u32 uint32_t ", TYPE_U32 },
-		      { " long s64 int64_t ssize_t ", TYPE_I64 },
-		      { " u64 uint64_t size_t void ", TYPE_U64 },
-		      { " bool _Bool ", TYPE_BOOL } };
-	char *spaced = string_format(" %s ", word + (text_starts_with(word, "__") ? 2 : 0));
-	bool is_known = strstr(" int signed unsigned const ", spaced);
+	} types[] = { { "char s8 int8_t", TYPE_I8 },
+		      { "u8 uint8_t", TYPE_U8 },
+		      { "short s16 int16_t", TYPE_I16 },
+		      { "u16 uint16_t", TYPE_U16 },
+		      { "s32 int32_t pid_t", TYPE_I32 },
+		      { "u32 uint32_t", TYPE_U32 },
+		      { "long s64 int64_t ssize_t", TYPE_I64 },
+		      { "u64 uint64_t size_t void", TYPE_U64 },
+		      { "bool _Bool", TYPE_BOOL } };
+	const char *bare = word + (text_starts_with(word, "__") ? 2 : 0);
 
 	*is_unsigned |= strcmp(word, "unsigned") == 0;
 	for (size_t i = 0; i < COUNT_OF(types); i++) {
-		is_known |= strstr(types[i].names, spaced) != NULL;
-		*type = strstr(types[i].names, spaced) ? types[i].type : *type;
+		if (text_is_word_of(bare, types[i].names)) {
+			*type = types[i].type;
+			return true;
+		}
 	}
-	free(spaced);
-	return is_known;
+	return text_is_word_of(bare, "int signed unsigned const");
 }
 
 bool scan_type(struct scanner *scanner, enum type *type)
@@ -227,11 +223,6 @@ bool scan_type(struct scanner *scanner, enum type *type)
 	return false;
 }
 
-static bool is_referent(const struct field *field)
-{
-	return field_style_of(field).look == LOOK_REFERENT;
-}
-
 static int find_field(const struct schema *schema, const char *name, size_t length)
 {
 	const bool is_syscall = schema->class == EVENT_SYSCALL && schema->field_count;
@@ -243,7 +234,7 @@ static int find_field(const struct schema *schema, const char *name, size_t leng
 		    !schema->fields[i].name[length])
 			return (int)i;
 	for (uint32_t i = 0; argument > 0 && i + 1 < schema->field_count; i++)
-		if (!is_referent(&schema->fields[i]) && --argument == 0)
+		if (field_style_of(&schema->fields[i]).look != LOOK_REFERENT && --argument == 0)
 			return (int)i;
 	return is_syscall && text_is_one_of(name, (const char *const[]){ "retval", "ret", NULL })
 		       ? (int)schema->field_count - 1
@@ -307,7 +298,7 @@ bool scan_variable(const struct schema *schema, const char *name, struct instruc
 void scan_fail_for_name(struct scanner *scanner, const char *place, const struct schema *schema,
 			const char *name)
 {
-	struct buffer list = { 0 };
+	SCOPED struct buffer list = { 0 };
 	const char *nearest = NULL;
 
 	for (size_t i = 0; schema->name && i < schema->field_count + COUNT_OF(builtins); i++) {
@@ -325,5 +316,4 @@ void scan_fail_for_name(struct scanner *scanner, const char *place, const struct
 			  schema->name, name, nearest, buffer_string(&list));
 	else
 		scan_fail(scanner, place, "a number is missing");
-	buffer_free(&list);
 }

@@ -1,7 +1,6 @@
 #include "select/selector.h"
 
 #include <ctype.h>
-#include <errno.h>
 
 #include "base/text.h"
 #include "event/stack.h"
@@ -110,8 +109,8 @@ static void check_syntax(struct scanner *scanner, struct selector *selector,
 static void set_value(struct scanner *scanner, struct selector *selector, const char *name,
 		      const char *value, const char *place)
 {
-	char *end, *bare = unquoted(value);
-	const uint64_t number = strtoull(value, &end, 10);
+	SCOPED char *bare = unquoted(value);
+	uint64_t *number = name[0] == 'n' ? &selector->limit : &selector->max_stack;
 	char **text = strcmp(name, "alias") == 0  ? &selector->alias
 		      : strcmp(name, "push") == 0 ? &selector->push
 		      : strcmp(name, "pull") == 0 ? &selector->pull
@@ -129,27 +128,23 @@ static void set_value(struct scanner *scanner, struct selector *selector, const 
 			selector->cpus ? selector->cpus : memory_zeroed(1, sizeof(struct cpus));
 		if (!cpus_parse(selector->cpus, bare))
 			scan_fail(scanner, place, "cpus must be a list such as 0,2-3");
-	} else if (!isdigit((unsigned char)value[0]) || *end || !number) {
+	} else if (!text_parse_number(value, 1, UINT64_MAX, number)) {
 		scan_fail(scanner, place, "%s must be a number from 1", name);
-	} else {
-		*(name[0] == 'n' ? &selector->limit : &selector->max_stack) = number;
 	}
-	free(bare);
 }
 
 static size_t find_attribute(struct scanner *scanner, const char *place, size_t length)
 {
-	char *name = string_format("%.*s", (int)length, place);
+	SCOPED char *name = string_format("%.*s", (int)length, place);
 	const char *nearest = NULL;
-	size_t index = 1;
 
-	for (; index < COUNT_OF(attributes) && strcmp(attributes[index], name) != 0; index++)
-		nearest = text_nearer(name, nearest, attributes[index]);
-	if (index == COUNT_OF(attributes))
-		scan_fail(scanner, place, "there is no attribute '%s' (the nearest is %s)", name,
-			  nearest);
-	free(name);
-	return index % COUNT_OF(attributes);
+	for (size_t i = 1; i < COUNT_OF(attributes); i++) {
+		if (strcmp(attributes[i], name) == 0)
+			return i;
+		nearest = text_nearer(name, nearest, attributes[i]);
+	}
+	scan_fail(scanner, place, "there is no attribute '%s' (the nearest is %s)", name, nearest);
+	return 0;
 }
 
 static void take_attribute(struct scanner *scanner, struct selector *selector, const char *ends)
@@ -219,7 +214,7 @@ static void take_name(struct scanner *scanner, struct selector *selector)
 {
 	const char *place = scan_place(scanner);
 	const struct typed_text name = take_part(scanner, ",/");
-	char *bare = unquoted(name.text);
+	SCOPED char *bare = unquoted(name.text);
 
 	selector->kind = strchr(bare, ':')		? SELECT_EVENT
 			 : strcmp(bare, "profile") == 0 ? SELECT_PROFILE
@@ -236,7 +231,6 @@ static void take_name(struct scanner *scanner, struct selector *selector)
 	if (text_is_one_of(bare, (const char *const[]){ "trace", "top", "kmemleak", "num-dist",
 							"multi-trace", NULL }))
 		scan_fail(scanner, place, "only profile can be a source of events");
-	free(bare);
 	free(name.text);
 }
 
@@ -322,14 +316,12 @@ static bool matches_probe(const char *pattern, const char *name)
 {
 	const size_t size = strcspn(name, "@");
 	const char *path = strchr(pattern, '@') ? name + size : "";
-	char *whole = string_format("%.*s%s", (int)size, name, path),
-	     *stem = string_format("%.*s%s", (int)name_size_without_piece(name, size), name, path);
-	const bool matches = name_glob_matches(pattern, whole, strlen(whole)) ||
-			     name_glob_matches(pattern, stem, strlen(stem));
+	SCOPED char *whole = string_format("%.*s%s", (int)size, name, path),
+		    *stem = string_format("%.*s%s", (int)name_size_without_piece(name, size), name,
+					  path);
 
-	free(whole);
-	free(stem);
-	return matches;
+	return name_glob_matches(pattern, whole, strlen(whole)) ||
+	       name_glob_matches(pattern, stem, strlen(stem));
 }
 
 static bool matches_name(const struct selector *selector, const char *name, uint32_t class)

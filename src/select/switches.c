@@ -13,11 +13,7 @@ void trace_switches_add(struct trace_switches *switches, uint32_t rules, uint64_
 		ARRAY_PUSH(switches->list, (struct trace_switch){ time_ns, rules & RULE_TRACE_ON });
 }
 
-static int by_time(const void *a, const void *b)
-{
-	return COMPARE(((const struct trace_switch *)a)->time_ns,
-		       ((const struct trace_switch *)b)->time_ns);
-}
+DEFINE_ORDER(by_time, struct trace_switch, time_ns)
 
 void trace_switches_sort(struct trace_switches *switches)
 {
@@ -44,9 +40,7 @@ void trace_switches_forget(struct trace_switches *switches, uint64_t before_ns)
 		return;
 	old -= REMEMBERED;
 	switches->starts_off = !switches->list.items[old - 1].is_on;
-	switches->list.count -= old;
-	memmove(switches->list.items, switches->list.items + old,
-		switches->list.count * sizeof(struct trace_switch));
+	ARRAY_REMOVE(switches->list, 0, old);
 }
 
 void trace_switches_destroy(struct trace_switches *switches)

@@ -1,9 +1,5 @@
 #include "store/writer.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
 #include <zstd.h>
 
@@ -253,17 +249,14 @@ static void flush_lane(struct store_writer *writer, struct lane *lane)
 static void append_event(struct store_writer *writer, const struct event *event)
 {
 	const uint64_t key = (uint64_t)event->schema->class << 32 | event->tid;
-	struct lane *lane = map_get(&writer->lanes, key);
+	struct lane *lane = map_ensure(&writer->lanes, key, sizeof(*lane));
 
-	if (!lane) {
-		lane = memory_zeroed(1, sizeof(*lane));
-		lane->header = (struct chunk_header){ .kind = CHUNK_EVENTS,
-						      .class = (uint16_t)event->schema->class,
-						      .tid = event->tid };
-		map_put(&writer->lanes, key, lane);
-	}
-	if (lane->header.count++ == 0)
+	if (lane->header.count++ == 0) {
+		lane->header.kind = CHUNK_EVENTS;
+		lane->header.class = (uint16_t)event->schema->class;
+		lane->header.tid = event->tid;
 		lane->previous_ns = lane->header.first_ns = lane->header.last_ns = event->time_ns;
+	}
 	event_encode(&lane->bytes, event, schema_id(writer, event->schema), lane->previous_ns);
 	lane->previous_ns = event->time_ns;
 	lane->header.last_ns = MAX(lane->header.last_ns, event->time_ns + event->duration_ns);
@@ -278,11 +271,10 @@ void store_writer_event(struct store_writer *writer, const struct event *event)
 	if (event->schema->class == EVENT_LOSS && writer->repeats_names &&
 	    !event->values[LOSS_COUNT].number &&
 	    writer->lasting_losses.size < LASTING_LOSSES_BYTES) {
-		struct buffer packed = { 0 };
+		SCOPED struct buffer packed = { 0 };
 
 		event_pack(&packed, event);
 		buffer_put_sized(&writer->lasting_losses, packed.data, packed.size);
-		buffer_free(&packed);
 	}
 }
 
@@ -308,10 +300,8 @@ void store_writer_rotate(struct store_writer *writer, uint32_t keep)
 
 void store_writer_flush(struct store_writer *writer)
 {
-	struct lane *lane;
-
 	flush_names(writer);
-	for (size_t at = 0; (lane = map_next(&writer->lanes, &at));)
+	MAP_EACH(struct lane, lane, writer->lanes)
 		flush_lane(writer, lane);
 	map_free(&writer->lanes, free_lane);
 }

@@ -7,12 +7,10 @@
 
 #include <dlfcn.h>
 #include <elfutils/debuginfod.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
 #include "base/duration.h"
-#include "base/error.h"
 #include "base/file.h"
 #include "base/thread.h"
 #include "event/clock.h"
@@ -219,7 +217,7 @@ void debug_server_stop_waiting(void)
 
 static void tell_missed(const struct request *first, size_t count, bool have_arrived)
 {
-	char *more = count > 1 ? string_format(" and %zu more", count - 1) : string_copy("");
+	SCOPED char *more = count > 1 ? string_format(" and %zu more", count - 1) : string_copy("");
 
 	if (count && have_arrived)
 		notice("the debug information for %s%s came from debuginfod too late for this run "
@@ -229,7 +227,6 @@ static void tell_missed(const struct request *first, size_t count, bool have_arr
 		notice("debuginfod did not send the debug information for %s%s in time (fetch it "
 		       "first with `debuginfod-find debuginfo %s`, or unset DEBUGINFOD_URLS)",
 		       first->path, more, first->build_id);
-	free(more);
 }
 
 bool debug_server_finish(void)

@@ -1,9 +1,8 @@
-#include "symbol/string_types.h"
+#include "symbol/value_types.h"
 
 #include <dwarf.h>
 
 #include "base/text.h"
-#include "symbol/die.h"
 
 enum {
 	STRING_BYTES = 32,
@@ -14,10 +13,9 @@ enum {
 static bool form_by_members(Dwarf_Die *type, enum string_form *form)
 {
 	unsigned pointers = 0, lengths = 0;
-	Dwarf_Die member, inner;
+	Dwarf_Die inner;
 
-	for (int status = dwarf_child(type, &member); status == 0;
-	     status = dwarf_siblingof(&member, &member)) {
+	DIE_EACH_CHILD(member, type) {
 		if (dwarf_tag(&member) != DW_TAG_member ||
 		    dwarf_hasattr(&member, DW_AT_declaration) || !value_type_of(&member, &inner))
 			continue;
@@ -40,13 +38,12 @@ static bool is_namespace(Dwarf_Die *die, const char *name)
 /* clang leaves out the members of a type that a file only refers to. libc++'s is in std::__1. */
 static bool form_by_namespace(Dwarf_Die *type, enum string_form *form)
 {
-	Dwarf_Die *scopes = NULL;
+	SCOPED Dwarf_Die *scopes = NULL;
 	const int count = dwarf_getscopes_die(type, &scopes);
 	const bool is_gnu = count == 3 && is_namespace(&scopes[1], "std"),
 		   is_llvm = count == 4 && is_namespace(&scopes[1], "__1") &&
 			     is_namespace(&scopes[2], "std");
 
-	free(scopes);
 	*form = is_gnu ? STRING_LENGTH_TEXT : STRING_TEXT_LENGTH;
 	return is_gnu || is_llvm;
 }

@@ -1,9 +1,8 @@
 /* `weft why` and `weft sql`. */
-#include <errno.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/options/filters.h"
 #include "view/sql/sql.h"
@@ -19,9 +18,7 @@ enum {
 static int parse_at(const char *text, const struct reading *reading, uint64_t *ns,
 		    struct error *error)
 {
-	const size_t digits = text ? strspn(text, "0123456789") : 0;
-
-	if (digits >= NANOSECOND_DIGITS && !text[digits])
+	if (text && text_is_digits(text) && strlen(text) >= NANOSECOND_DIGITS)
 		*ns = strtoull(text, NULL, 10);
 	else if (text && (!text[0] || !filters_parse_moment(text, strlen(text), reading, ns)))
 		return error_set(error, EINVAL,
@@ -37,20 +34,18 @@ static int answer_why(struct reading *reading, const void *context, struct error
 	uint64_t count = arguments->operand || arguments->last[WHY_AT] ? 1 : OUTLIERS;
 	struct why_options options = { arguments->operand, .is_json = arguments->last[WHY_JSON],
 				       .is_brief = !arguments->last[WHY_SLOWEST] };
-	struct map tids = { 0 };
+	SCOPED struct map tids = { 0 };
 	int result;
 
-	if ((result = arguments_number(arguments, WHY_SLOWEST, 1, SLOWEST_LIMIT, &count, error)) ==
-		    0 &&
-	    (result = parse_at(arguments->last[WHY_AT], reading, &options.at_ns, error)) == 0 &&
-	    (result = filters_parse_tids(arguments, WHY_TID, reading->reader, &tids, error)) == 0 &&
-	    reading->reader) {
-		options.count = count;
-		options.tids = tids.count ? &tids : NULL;
-		result = why_write(&reading->output->text, reading, &options, error);
-	}
-	map_free(&tids, NULL);
-	return result;
+	if ((result = arguments_number(arguments, WHY_SLOWEST, 1, SLOWEST_LIMIT, &count, error)) <
+		    0 ||
+	    (result = parse_at(arguments->last[WHY_AT], reading, &options.at_ns, error)) < 0 ||
+	    (result = filters_parse_tids(arguments, WHY_TID, reading->reader, &tids, error)) < 0 ||
+	    !reading->reader)
+		return result;
+	options.count = count;
+	options.tids = tids.count ? &tids : NULL;
+	return why_write(&reading->output->text, reading, &options, error);
 }
 
 int command_why(struct invocation *invocation)
@@ -81,7 +76,7 @@ int command_sql(struct invocation *invocation)
 	const struct arguments *arguments = &invocation->arguments;
 	struct query query = { arguments->operand };
 	struct output output = { .fd = STDOUT_FILENO };
-	struct buffer typed = { 0 };
+	SCOPED struct buffer typed = { 0 };
 	int result =
 		arguments_choice(arguments, SQL_FORMAT, formats, &query.format, &invocation->error);
 
@@ -98,12 +93,9 @@ int command_sql(struct invocation *invocation)
 	}
 	if (strcmp(query.text, "-") == 0) {
 		if ((result = file_load_text(&typed, "/dev/stdin")) < 0)
-			file_text_error(&invocation->error, result, "read the query from",
-					"standard input");
+			return file_text_error(&invocation->error, result, "read the query from",
+					       "standard input");
 		query.text = buffer_string(&typed);
 	}
-	if (result == 0)
-		result = read_for_answer(invocation, answer_sql, &query);
-	buffer_free(&typed);
-	return result;
+	return read_for_answer(invocation, answer_sql, &query);
 }

@@ -1,9 +1,7 @@
 /* `weft recv` and `weft merge` */
-#include <errno.h>
 #include <unistd.h>
 
 #include "cli/commands.h"
-#include "kernel/proc.h"
 #include "remote/merge.h"
 #include "remote/receiver.h"
 #include "session/signals.h"
@@ -64,7 +62,7 @@ int command_merge(struct invocation *invocation)
 				 "give from 2 to %d recordings, and the one to write with -o",
 				 HOST_LIMIT);
 
-	struct reading *readings = memory_zeroed(count, sizeof(*readings));
+	SCOPED struct reading *readings = memory_zeroed(count, sizeof(*readings));
 	struct merge_input inputs[HOST_LIMIT];
 	size_t opened = 0;
 	int result = 0;
@@ -79,6 +77,5 @@ int command_merge(struct invocation *invocation)
 		result = merge_recordings(inputs, count, path, &invocation->error);
 	while (opened)
 		reading_close(&readings[--opened]);
-	free(readings);
 	return result;
 }

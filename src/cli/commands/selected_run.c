@@ -1,7 +1,5 @@
 #include "cli/commands/selected_run.h"
 
-#include <errno.h>
-
 #include "base/duration.h"
 #include "cli/commands/sums_notice.h"
 #include "cli/options/selector_plan.h"

@@ -1,15 +1,11 @@
 #include "cli/options/options.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <inttypes.h>
-#include <string.h>
 #include <sys/stat.h>
 
-#include "base/buffer.h"
 #include "base/duration.h"
 #include "base/text.h"
-#include "cli/options/option_file.h"
 
 struct parser {
 	struct arguments *arguments;
@@ -94,11 +90,9 @@ static int take_word(struct parser *parser, const char *word)
 
 	if (word[1] == '-') {
 		const size_t length = strcspn(word, "=");
-		char *typed = string_format("%.*s", (int)length, word);
+		SCOPED char *typed = string_format("%.*s", (int)length, word);
 
-		result = take_option(parser, typed, word[length] ? word + length + 1 : NULL);
-		free(typed);
-		return result;
+		return take_option(parser, typed, word[length] ? word + length + 1 : NULL);
 	}
 	for (const char *letter = word + 1; *letter && result == 0; letter++)
 		result = take_option(parser, (const char[]){ '-', *letter, 0 },
@@ -219,7 +213,7 @@ int arguments_choice(const struct arguments *arguments, enum option_id id, const
 		     size_t *index, struct error *error)
 {
 	const char *text = arguments->last[id];
-	struct buffer list = { 0 };
+	SCOPED struct buffer list = { 0 };
 	size_t at = 0;
 
 	for (; text && words[at] && strcmp(text, words[at]) != 0; at++)
@@ -227,13 +221,9 @@ int arguments_choice(const struct arguments *arguments, enum option_id id, const
 	if (text && words[at])
 		*index = at;
 
-	const int result = text && !words[at]
-				   ? error_set(error, EINVAL, "cannot use --%s '%s': it must be %s",
-					       option_table[id].name, text, buffer_string(&list))
-				   : 0;
-
-	buffer_free(&list);
-	return result;
+	return text && !words[at] ? error_set(error, EINVAL, "cannot use --%s '%s': it must be %s",
+					      option_table[id].name, text, buffer_string(&list))
+				  : 0;
 }
 
 int arguments_either(const struct arguments *arguments, enum option_id id, const char *first,
@@ -281,4 +271,14 @@ int arguments_directory(const struct arguments *arguments, enum option_id id, st
 
 	return code ? error_system(error, code, "cannot use --%s '%s'", option_table[id].name, path)
 		    : 0;
+}
+
+int arguments_refuse(const struct arguments *arguments, const enum option_id *ids,
+		     const char *context, struct error *error)
+{
+	for (; *ids != OPTION_COUNT; ids++)
+		if (arguments->last[*ids])
+			return error_set(error, EINVAL, "cannot use --%s %s",
+					 option_table[*ids].name, context);
+	return 0;
 }

@@ -46,3 +46,14 @@ int arguments_choice(const struct arguments *arguments, enum option_id id, const
 int arguments_size(const struct arguments *arguments, enum option_id id, uint64_t *bytes,
 		   struct error *error);
 int arguments_directory(const struct arguments *arguments, enum option_id id, struct error *error);
+
+/* Fails if any of these, up to OPTION_COUNT, was given. `context` ends the message. */
+int arguments_refuse(const struct arguments *arguments, const enum option_id *ids,
+		     const char *context, struct error *error);
+
+/*
+ * option_file.c: the words of a file given with --opt-file. Words are split at white space, quotes
+ * join them, and '#' starts a comment. The list ends with NULL, and it and its words are one
+ * allocation.
+ */
+int option_file_read(const char *path, char ***words, struct error *error);

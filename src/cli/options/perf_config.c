@@ -1,7 +1,6 @@
 #include "cli/options/perf_config.h"
 
 #include <ctype.h>
-#include <errno.h>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -64,7 +63,7 @@ static bool *flag_named(struct perf_config *config, const char *key)
 static const char *apply(struct perf_config *config, const char *key, char *value)
 {
 	bool *flag = flag_named(config, key);
-	char *end;
+	uint64_t columns;
 
 	if (flag) {
 		*flag = !value ||
@@ -76,13 +75,9 @@ static const char *apply(struct perf_config *config, const char *key, char *valu
 			       : "yes or no";
 	}
 	if (strcmp(key, "args_alignment") == 0) {
-		const unsigned long columns = value ? strtoul(value, &end, 10) : 0;
-
+		if (!value || !text_parse_number(value, 0, ALIGNMENT_LIMIT, &columns))
+			return "a number from 0 to 1000";
 		config->layout.alignment = (uint32_t)columns;
-		return value && isdigit((unsigned char)*value) && !*end &&
-				       columns <= ALIGNMENT_LIMIT
-			       ? NULL
-			       : "a number from 0 to 1000";
 	}
 	if (strcmp(key, "tracepoint_beautifiers") == 0) {
 		config->prints_tracepoints = value && strcasecmp(value, "libtraceevent") == 0;
@@ -125,23 +120,20 @@ static int parse(struct perf_config *config, char *rest, const char *path, struc
 
 static int read_file(struct perf_config *config, const char *path, struct error *error)
 {
-	struct buffer text = { 0 };
-	int result = file_load_text(&text, path);
+	SCOPED struct buffer text = { 0 };
+	const int result = file_load_text(&text, path);
 
-	if (result == 0)
-		result = parse(config, buffer_string(&text), path, error);
-	else if (result == -ENOENT || result == -ENOTDIR || result == -EACCES)
-		result = 0;
-	else
-		file_text_error(error, result, "cannot read the settings in", path);
-	buffer_free(&text);
-	return result;
+	if (result == -ENOENT || result == -ENOTDIR || result == -EACCES)
+		return 0;
+	if (result < 0)
+		return file_text_error(error, result, "cannot read the settings in", path);
+	return parse(config, buffer_string(&text), path, error);
 }
 
 int perf_config_read(struct perf_config *config, struct error *error)
 {
 	const char *only = getenv("PERF_CONFIG"), *home = getenv("HOME");
-	char *own = string_format("%s/.perfconfig", home ? home : "");
+	SCOPED char *own = string_format("%s/.perfconfig", home ? home : "");
 
 	*config = (struct perf_config){ TRACE_LAYOUT_DEFAULTS };
 
@@ -151,6 +143,5 @@ int perf_config_read(struct perf_config *config, struct error *error)
 		result = read_file(config, own, error);
 	/* Without names, only its place tells which argument a value is. */
 	config->layout.shows_zeros |= !config->layout.shows_names;
-	free(own);
 	return result;
 }

@@ -1,7 +1,6 @@
 #include "import/perf/perf.h"
 
 #include <dirent.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/mman.h>
@@ -285,16 +284,13 @@ static int add_inside(struct import *import, int directory_fd, const char *name,
 
 static int is_ring_file(const struct dirent *entry)
 {
-	const char *name = entry->d_name;
-	const size_t start = strlen(MAIN_FILE ".");
-
-	return text_starts_with(name, MAIN_FILE ".") && name[start] &&
-	       !name[start + strspn(name + start, "0123456789")];
+	return text_starts_with(entry->d_name, MAIN_FILE ".") &&
+	       text_is_digits(entry->d_name + strlen(MAIN_FILE "."));
 }
 
 static int add_directory(struct import *import, int fd, struct error *error)
 {
-	struct dirent **entries = NULL;
+	SCOPED struct dirent **entries = NULL;
 	const int count = scandirat(fd, ".", &entries, is_ring_file, versionsort);
 	int result = count < 0 ? file_read_error(error, errno, import->path)
 			       : add_inside(import, fd, MAIN_FILE, error);
@@ -307,7 +303,6 @@ static int add_directory(struct import *import, int fd, struct error *error)
 			result = add_inside(import, fd, name, error);
 		free(entries[i]);
 	}
-	free(entries);
 	return result;
 }
 

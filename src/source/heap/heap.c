@@ -15,8 +15,7 @@ enum {
 
 struct heap *heap_create(const struct heap_options *options)
 {
-	return memory_copy(&(struct heap){ options->pid, options->keeps_threads_apart },
-			   sizeof(struct heap));
+	return memory_copy(&(struct heap){ *options }, sizeof(struct heap));
 }
 
 void heap_destroy(struct heap *heap)
@@ -47,11 +46,10 @@ static const struct allocator *allocator_of(const struct planned_function *funct
 	if (!function->aliases || function->size <= TINY_FUNCTION_BYTES)
 		return allocator;
 
-	char *aliases = string_copy(function->aliases), *rest = aliases;
+	SCOPED char *aliases = string_copy(function->aliases);
 
-	while (!allocator && rest)
+	for (char *rest = aliases; !allocator && rest;)
 		allocator = allocator_find(strsep(&rest, ALIAS_SEPARATOR));
-	free(aliases);
 	return allocator;
 }
 
@@ -59,7 +57,7 @@ static const struct allocator *allocator_of(const struct planned_function *funct
  */
 bool heap_wants_module(struct heap *heap, const char *path, const char *soname)
 {
-	const int fd = proc_open_mapped(heap->pid ? heap->pid : getpid(),
+	const int fd = proc_open_mapped(heap->options.pid ? heap->options.pid : getpid(),
 					&(struct mapping){ .path = path });
 	struct elf_file *file = NULL;
 
@@ -83,11 +81,10 @@ bool heap_wants_function(struct heap *heap, const struct plan *plan,
 		return false;
 	heap->has_allocator = true;
 	if (function->refusal) {
-		char *path = text_escaped(plan->path);
+		SCOPED char *path = text_escaped(plan->path);
 
 		notice("cannot follow %s in %s: %s", allocator->name, path, function->refusal);
 		heap->has_unpatched = true;
-		free(path);
 		return false;
 	}
 	map_put(&heap->chosen, plan_name_key(function->name), (void *)allocator);
@@ -148,13 +145,13 @@ void heap_each_survivor(struct heap *heap, uint64_t until_ns,
 			void (*visit)(void *context, const struct heap_survivors *survivors),
 			void *context)
 {
-	const struct heap_origin *origin;
-	struct buffer stack = { 0 };
+	SCOPED struct buffer stack = { 0 };
 
 	ledger_sum(&heap->ledger, ticks_at(&heap->clock, until_ns));
-	for (size_t at = 0; (origin = map_next(&heap->ledger.origins, &at)); stack.size = 0) {
+	MAP_EACH(const struct heap_origin, origin, heap->ledger.origins) {
 		if (!origin->blocks)
 			continue;
+		stack.size = 0;
 		for (uint32_t i = 0; i < origin->frame_count; i++)
 			unwind_rules_put_frame(heap->rules, origin->frames[i], &stack);
 		visit(context, &(struct heap_survivors){
@@ -164,5 +161,4 @@ void heap_each_survivor(struct heap *heap, uint64_t until_ns,
 				       .blocks = origin->blocks,
 				       .stack = { stack.size, (const char *)stack.data } });
 	}
-	buffer_free(&stack);
 }

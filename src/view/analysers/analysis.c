@@ -130,7 +130,14 @@ struct value analysis_value(const struct analysis *analysis, const struct hit *h
 	return expression_run(hit->selected->of[attribute], hit->event, feed_world(analysis->feed));
 }
 
-uint32_t analysis_instance(const struct analysis *analysis, const struct event *event)
+uint64_t analysis_number(const struct analysis *analysis, const struct hit *hit,
+			 enum attribute attribute, uint64_t otherwise)
+{
+	return hit->selected->of[attribute] ? analysis_value(analysis, hit, attribute).number
+					    : otherwise;
+}
+
+static uint32_t cpu_or_thread(const struct analysis *analysis, const struct event *event)
 {
 	const uint32_t tid = event_own_id(event, event->tid);
 
@@ -139,15 +146,19 @@ uint32_t analysis_instance(const struct analysis *analysis, const struct event *
 		       : tid;
 }
 
-struct key analysis_key(const struct analysis *analysis, const struct hit *hit)
+uint32_t analysis_instance(const struct analysis *analysis, const struct event *event)
+{
+	return analysis->options->per_instance ? cpu_or_thread(analysis, event) : 0;
+}
+
+uint64_t analysis_key(const struct analysis *analysis, const struct hit *hit)
 {
 	if (!hit->selected->of[ATTRIBUTE_KEY])
-		return (struct key){ analysis_instance(analysis, hit->event) };
+		return cpu_or_thread(analysis, hit->event);
 
 	const struct value value = analysis_value(analysis, hit, ATTRIBUTE_KEY);
 
-	return value.text ? (struct key){ XXH3_64bits(value.text, value.number), value }
-			  : (struct key){ value.number };
+	return value.text ? XXH3_64bits(value.text, value.number) : value.number;
 }
 
 const char *analysis_label(const struct analysis *analysis, uint32_t kind)
@@ -196,9 +207,9 @@ static void put_cells(struct buffer *out, const struct cell_of_row *cells, size_
 	for (const struct cell_of_row *cell = cells; cell < cells + count; cell++) {
 		const int width = (int)MAX(cell->key ? strlen(cell->title) : 0,
 					   cell->kind == CELL_TEXT ? TEXT_WIDTH : NUMBER_WIDTH);
-		char *text = cell->key && (are_titles || cell->kind == CELL_TEXT)
-				     ? text_escaped(are_titles ? cell->title : cell->text)
-				     : NULL;
+		SCOPED char *text = cell->key && (are_titles || cell->kind == CELL_TEXT)
+					    ? text_escaped(are_titles ? cell->title : cell->text)
+					    : NULL;
 
 		if (text)
 			buffer_printf(out, " %s%*s", cell->kind == CELL_TEXT ? " " : "",
@@ -211,7 +222,6 @@ static void put_cells(struct buffer *out, const struct cell_of_row *cells, size_
 		else if (cell->key)
 			buffer_printf(out, " %*.3f", width,
 				      (double)cell->number / (double)NS_PER_US);
-		free(text);
 	}
 	buffer_put_byte(out, '\n');
 }

@@ -62,7 +62,7 @@ static int connect_table(sqlite3 *database, void *reading, int count, const char
 			 sqlite3_vtab **made, char **failure)
 {
 	const struct table *table;
-	struct buffer declaration = { 0 };
+	SCOPED struct buffer declaration = { 0 };
 
 	(void)count;
 	(void)failure;
@@ -73,7 +73,6 @@ static int connect_table(sqlite3 *database, void *reading, int count, const char
 	sql_put_table(&declaration, table);
 	const int result = sqlite3_declare_vtab(database, buffer_string(&declaration));
 
-	buffer_free(&declaration);
 	if (result == SQLITE_OK)
 		*made = memory_copy(&(struct virtual_table){ .table = table, reading },
 				    sizeof(struct virtual_table));
@@ -114,7 +113,7 @@ static int plan(sqlite3_vtab *base, sqlite3_index_info *info)
 {
 	const struct table *table = ((const struct virtual_table *)base)->table;
 	const struct column *column;
-	struct buffer letters = { 0 };
+	SCOPED struct buffer letters = { 0 };
 	double rows = table == &table_threads || table == &table_functions ? 1e2 : 1e9;
 
 	for (int i = 0; i < info->nConstraint; i++) {
@@ -142,7 +141,6 @@ static int plan(sqlite3_vtab *base, sqlite3_index_info *info)
 	info->needToFreeIdxStr = true;
 	info->estimatedCost = rows + 1;
 	info->estimatedRows = (sqlite3_int64)rows + 1;
-	buffer_free(&letters);
 	return SQLITE_OK;
 }
 
@@ -304,11 +302,10 @@ int sql_add_tables(sqlite3 *database, struct reading *reading)
 	int result = sqlite3_create_module(database, "weft", &module, reading);
 
 	for (size_t i = 0; result == SQLITE_OK && sql_table_at(i); i++) {
-		char *statement =
+		SCOPED char *statement =
 			string_format("CREATE VIRTUAL TABLE %s USING weft", sql_table_at(i)->name);
 
 		result = sqlite3_exec(database, statement, NULL, NULL, NULL);
-		free(statement);
 	}
 	return result;
 }

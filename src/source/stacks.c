@@ -64,10 +64,10 @@ bool stacks_is_own(const struct stacks *stacks, const struct event *sample)
 }
 
 /* The runtime calls nothing but the vDSO, so only the innermost frames can be its own. */
-static bool is_own_code(const struct stacks *stacks, uint64_t address, size_t depth)
+static bool is_own_code(const struct stacks *stacks, uint64_t *address, size_t depth)
 {
-	return depth < OWN_DEPTH && stacks->own_code && stacks->own_code->holds &&
-	       stacks->own_code->holds(stacks->own_code->context, address);
+	return depth < OWN_DEPTH && *address && stacks->own_code && stacks->own_code->origin &&
+	       !(*address = stacks->own_code->origin(stacks->own_code->context, *address));
 }
 
 static bool is_tracing_code(const struct place *place)
@@ -195,11 +195,11 @@ static bool unwind(struct stacks *stacks, uint32_t pid, const struct stack_sampl
 {
 	struct unwind_registers registers = sample->registers;
 	const struct snapshot snapshot = { registers.values[CFI_STACK_POINTER], sample->memory };
-	const uint64_t *address = &registers.values[CFI_RETURN_ADDRESS];
+	uint64_t *address = &registers.values[CFI_RETURN_ADDRESS];
 	bool is_return = false, is_in_chain = false;
 
 	for (size_t depth = 0; depth < STACK_FRAME_LIMIT; depth++) {
-		if (is_own_code(stacks, *address, depth)) {
+		if (is_own_code(stacks, address, depth)) {
 			mark_own(stacks);
 			return true;
 		}

@@ -15,7 +15,8 @@ struct stack_sample {
 
 /* Tells whether an address of a traced process is in code that weft put there. */
 struct own_code_test {
-	bool (*holds)(const void *context, uint64_t address); /* or NULL */
+	/* Returns 0 if so; or where the program has the instruction, which may have moved. */
+	uint64_t (*origin)(const void *context, uint64_t address); /* or NULL */
 	const void *context;
 };
 

@@ -88,7 +88,7 @@ def own(query, *paths):
 def test_a_distributed_table_gives_the_counts_of_weft_sql(start):
     first, second = start_servers(start, 2)
     weft("record", "-a", "-d", "tree.weft", build("tree.c", "-pg", "-g", name="tr'\\ée"), "thread")
-    weft("record", "-d", "busy.weft", build("busy.c", "-O2"), 2, 150000, input="x")
+    weft("record", "-d", "busy.weft", "-P", ".", build("busy.c", "-O2"), 2, 150000, input="x")
     weft("merge", "tree.weft", "busy.weft", "-o", "merged.weft")
     assert "; 0 were already there" in load(first, "tree.weft")
     assert "; 0 were already there" in load(second, "busy.weft")

@@ -91,7 +91,7 @@ def test_a_hot_handler_stays_and_its_slow_call_is_exact():
         (50000,)
     ]
     ((slow_ns, slept_ns),) = sql(
-        """select h.dur, s.dur from calls s, calls h where s.name = 'usleep' and h.name = 'handle'
+        """select h.dur as slow, s.dur from calls s, calls h where s.name = 'usleep' and h.name = 'handle'
         and h.ts < s.ts and h.ts + h.dur > s.ts + s.dur"""
     )
     assert 50e6 <= slept_ns < slow_ns
@@ -100,7 +100,8 @@ def test_a_hot_handler_stays_and_its_slow_call_is_exact():
 def test_returns_that_are_hot_for_rare_functions_are_switched_off():
     record(build("dispatch.c", "-O2"), 50000)
     dropped = sql("select name from functions where dropped_ts order by 1")
-    assert {"add", "release", "rare_jumper"} <= {name for (name,) in dropped}
+    assert {"add", "release"} <= {name for (name,) in dropped}
+    assert sql("select count(*), max(depth) from calls where name = 'rare_jumper'") == [(50, 1)]
     # Either its end was seen, or it is marked.
     assert sql("select name from calls where ending != 'returned' and not dropped_ts") == []
     assert sql("select * from losses") == []

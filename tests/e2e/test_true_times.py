@@ -62,7 +62,7 @@ def test_every_view_gives_a_dropped_function_its_time_and_its_mark():
     assert weight_us * 1e3 == pytest.approx(own["triple"], rel=0.05)
 
     (answer,) = why("mixed")
-    found = [one for one in answer["evidence"] if one["function"] == "triple"]
+    found = [one for one in answer["evidence"] if one.get("function") == "triple"]
     assert sum(one["dur"] for one in found) == pytest.approx(own["triple"], rel=0.05)
     assert found[0]["estimated"] and "triple [sampled]" in weft("why", "mixed").stdout
 

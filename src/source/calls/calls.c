@@ -54,7 +54,7 @@ static int open_calls(struct source_context *context, void **source, struct erro
 					   .symbol_directory = options->symbol_directory,
 					   .has_budget = options->overhead > 0,
 					   .spares_marks = !options->is_overhead_given };
-	context->own_code = (struct own_code_test){ calls_own_address, calls };
+	context->own_code = (struct own_code_test){ calls_origin_of, calls };
 	calls->resident =
 		(struct resident_options){ options->drops_when_full, !uses_tsc, choice->watches_cpu,
 					   choice_wants_values(choice) };
@@ -138,6 +138,7 @@ static void stop(void *source, enum source_ending ending)
 	library_free(&calls->library);
 	free(calls->arenas.items);
 	free(calls->ended_code.ranges.items);
+	free(calls->ended_code.detours.items);
 	calls->context->own_code = (struct own_code_test){ 0 };
 	free(calls);
 }

@@ -41,14 +41,14 @@ void calls_remove_arena(struct calls *calls, size_t index)
 	arena_destroy(arena);
 }
 
-bool calls_own_address(const void *context, uint64_t address)
+uint64_t calls_origin_of(const void *context, uint64_t address)
 {
 	const struct calls *calls = context;
-	bool is_own = own_code_holds(&calls->ended_code, address);
+	uint64_t origin = address;
 
-	for (size_t i = 0; !is_own && i < calls->arenas.count; i++)
-		is_own = own_code_holds(&calls->arenas.items[i]->nesting.placements.own, address);
-	return is_own;
+	for (size_t i = 0; origin == address && i < calls->arenas.count; i++)
+		origin = own_code_origin(&calls->arenas.items[i]->nesting.placements.own, address);
+	return origin == address ? own_code_origin(&calls->ended_code, address) : origin;
 }
 
 /* One thread's trigger switches tracing for all, so their cells are then taken in time order. */

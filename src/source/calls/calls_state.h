@@ -52,8 +52,8 @@ static inline bool calls_are_asked_for(const struct calls *calls)
 	return calls->is_asked_for || calls->library.has_marks;
 }
 
-/* Whether an address of a traced process is in the runtime or a stub. */
-bool calls_own_address(const void *calls, uint64_t address);
+/* For struct own_code_test. */
+uint64_t calls_origin_of(const void *calls, uint64_t address);
 
 /* Returns whether more is likely to be waiting. */
 bool calls_read_rings(struct calls *calls, uint64_t until_ns);

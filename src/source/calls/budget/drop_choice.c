@@ -43,44 +43,58 @@ static double keep_fitting(struct spenders *spenders, double room_ns)
 	return room_ns;
 }
 
-/* A function's exits also end the functions that jump to it, so all of those must go with them. */
-static bool drop_jumpers(struct library *library, const struct exit_group *group, uint64_t now_ns)
+/* By function: whether it jumps to this one, or is this one. The caller frees it. */
+static bool *find_jumpers(const struct plan *plan, uint32_t function, bool passes_handovers)
 {
-	const struct known_module *module = group->module;
-	bool *jumps = memory_zeroed(module->plan->functions.count, sizeof(*jumps)), may_drop = true;
-	ARRAY(struct callee *) callees = { 0 };
+	bool *jumps = memory_zeroed(plan->functions.count, sizeof(*jumps));
 
-	jumps[group->subject] = true;
+	jumps[function] = true;
 	for (bool grows = true; grows;) {
 		grows = false;
-		ARRAY_EACH(jump, module->plan->tail_jumps)
-			if (jump->kind == ROUTE_FUNCTION && jumps[jump->to] && !jumps[jump->from])
+		ARRAY_EACH(jump, plan->tail_jumps)
+			if (jump->kind == ROUTE_FUNCTION && jumps[jump->to] && !jumps[jump->from] &&
+			    (passes_handovers || jump->to != function || !jump->has_handover))
 				grows = jumps[jump->from] = true;
 	}
-	for (size_t i = 0; i < module->plan->functions.count; i++) {
-		struct callee *callee = &library->callees.items[module->function_callees[i]];
+	return jumps;
+}
 
-		if (!jumps[i] || !module->function_callees[i] || callee->is_dropped)
-			continue;
-		may_drop &= library_may_drop(library, callee);
-		ARRAY_PUSH(callees, callee);
+/*
+ * A function's exits also end the functions that jump to it. Those will end at their jumps instead,
+ * or be dropped if there is no site there. Returns false if the user has asked for one of them.
+ */
+static bool release_jumpers(struct library *library, const struct exit_group *group,
+			    uint64_t now_ns)
+{
+	const struct known_module *module = group->module;
+	SCOPED bool *jumps = find_jumpers(module->plan, group->subject, true);
+	SCOPED bool *needs_exits = find_jumpers(module->plan, group->subject, false);
+
+	for (int is_allowed = false; is_allowed <= true; is_allowed++) {
+		for (size_t i = 0; i < module->plan->functions.count; i++) {
+			struct callee *callee =
+				&library->callees.items[module->function_callees[i]];
+
+			if (!jumps[i] || !module->function_callees[i] || callee->is_dropped)
+				continue;
+			if (!is_allowed && !library_may_drop(library, callee))
+				return false;
+			if (is_allowed && needs_exits[i])
+				library_drop(library, callee, now_ns);
+		}
 	}
-	for (size_t i = 0; may_drop && i < callees.count; i++)
-		library_drop(library, callees.items[i], now_ns);
-	free(callees.items);
-	free(jumps);
-	return may_drop;
+	return true;
 }
 
 /* Where the user has asked for calls, one of those may need a site after a call to see its end. */
 static bool silence(struct library *library, struct exit_group *group, uint64_t now_ns)
 {
-	if (group->kind == SITE_EXIT)
-		return drop_jumpers(library, group, now_ns);
-	if (choice_names_functions(library->choice) ||
-	    (library->spares_marks && library->has_marks))
+	if (group->kind == SITE_EXIT ? !release_jumpers(library, group, now_ns)
+				     : choice_names_functions(library->choice) ||
+					       (library->spares_marks && library->has_marks))
 		return false;
-	return group->is_silenced = library->has_silenced = library->has_new_drops = true;
+	library->has_silenced |= group->kind != SITE_EXIT;
+	return group->is_silenced = library->has_new_drops = true;
 }
 
 /* Returns the part of the room that the exits leave. */

@@ -376,6 +376,8 @@ static int write_region(struct patching *patching, struct rt_region *region)
 		*region = written;
 	placements_add_own(patching->target->placements,
 			   (struct elf_range){ region->address, written.frames_address });
+	ARRAY_EACH(detour, stubs->detours)
+		ARRAY_PUSH(patching->target->placements->own.detours, *detour);
 	return result;
 }
 

@@ -4,13 +4,15 @@
 #include "base/buffer.h"
 #include "source/calls/inject/frame_tables.h"
 #include "source/calls/plan/needs.h"
+#include "source/calls/read/placements.h"
 
 /* A site's call of the runtime, so that it can be changed later. The log is kept in the process. */
 struct probe_record {
 	uint32_t site;
 	uint32_t offset;    /* of the instruction that stores its word, from the first stub */
 	uint32_t word : 24; /* without the depth */
-	uint32_t size : 8;  /* from there to the end of the call; 0 once it is switched off */
+	uint32_t waits : 1; /* as in struct action */
+	uint32_t size : 7;  /* from there to the end of the call; 0 once it is switched off */
 };
 
 /* A change to the stubs that is safe while threads run in them. */
@@ -28,6 +30,7 @@ struct stubs {
 	uint64_t watched_bits;
 	struct frame_rows rows;
 	ARRAY(struct probe_record) probes;
+	ARRAY(struct detour) detours;
 	bool has_switches;    /* so that each probe can be switched off */
 	bool is_out_of_reach; /* some 32-bit offset did not fit; the caller resets it */
 };
@@ -49,7 +52,7 @@ uint64_t stub_write(struct stubs *stubs, const struct needs *needs, const struct
 		    struct moved *moved);
 
 /* These are for stubs with switches. The second gives an exit the flags of the record's word. */
-struct stub_byte stub_switch_off(const struct probe_record *record);
+struct stub_byte stub_switch(const struct probe_record *record, bool is_on);
 struct stub_byte stub_set_flags(const struct probe_record *record);
 
 /* Of `size` JUMP_BYTES or SHORT_JUMP_BYTES. The target must be within its reach. */

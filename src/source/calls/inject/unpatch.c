@@ -162,46 +162,56 @@ static void unwatch(struct code_writes *writes, const struct rt_region *region,
 	code_writes_write(writes, address, &bits, 1);
 }
 
-int unpatch_switch_off(const struct needs *needs, const struct remote *remote,
-		       const struct rt_region *region)
+/* Returns whether it has changed the record. With `wakes`, it only switches waiting probes on. */
+static bool switch_probe(struct code_writes *writes, const struct needs *needs,
+			 const struct rt_region *region, struct probe_record *record, bool wakes)
 {
 	const struct plan *plan = needs->module->plan;
 	const uint32_t flags = RT_EXIT_IF_OPEN | RT_EXIT_UNSURE;
-	const size_t count = MIN(region->probe_count, plan->sites.count);
+	struct action action;
+
+	if (record->site >= plan->sites.count || !record->size || (wakes && !record->waits))
+		return false;
+
+	const struct site *site = &plan->sites.items[record->site];
+
+	if (!needs_action(needs, site, &action)) {
+		write_stub_byte(writes, region, stub_switch(record, false));
+		record->size = 0;
+		if (site->kind <= SITE_AFTER_POINTER)
+			unwatch(writes, region, plan, site);
+	} else if (record->waits && !action.waits) {
+		write_stub_byte(writes, region, stub_switch(record, true));
+		record->waits = false;
+	} else if ((action.word & RT_KIND_EXIT) && (action.word & ~record->word & flags)) {
+		record->word |= action.word & flags;
+		write_stub_byte(writes, region, stub_set_flags(record));
+	} else {
+		return false;
+	}
+	return true;
+}
+
+/* The probes that take over from others come on before those go off. */
+int unpatch_switch_off(const struct needs *needs, const struct remote *remote,
+		       const struct rt_region *region)
+{
+	const size_t count = MIN(region->probe_count, needs->module->plan->sites.count);
 	const uint64_t address =
 		region->undo_address + region->undo_count * sizeof(struct undo_record);
-	struct probe_record *records = memory_zeroed(count, sizeof(*records));
-	struct code_writes writes = { .remote = remote }, notes = writes;
+	SCOPED struct probe_record *records = memory_zeroed(count, sizeof(*records));
 	int result = remote_read(remote, address, records, count * sizeof(*records));
 
-	for (size_t i = 0; i < count && result == 0; i++) {
-		struct probe_record *record = &records[i];
-		struct action action;
+	for (int wakes = true; wakes >= false && result == 0; wakes--) {
+		struct code_writes writes = { .remote = remote };
 
-		if (record->site >= plan->sites.count || !record->size)
-			continue;
-
-		const struct site *site = &plan->sites.items[record->site];
-
-		if (!needs_action(needs, site, &action)) {
-			write_stub_byte(&writes, region, stub_switch_off(record));
-			record->size = 0;
-			if (site->kind <= SITE_AFTER_POINTER)
-				unwatch(&writes, region, plan, site);
-		} else if ((action.word & RT_KIND_EXIT) && (action.word & ~record->word & flags)) {
-			record->word |= action.word & flags;
-			write_stub_byte(&writes, region, stub_set_flags(record));
-		} else {
-			continue;
-		}
-		code_writes_write(&notes, address + i * sizeof(*record), (const uint8_t *)record,
-				  sizeof(*record));
+		for (size_t i = 0; i < count; i++)
+			if (switch_probe(&writes, needs, region, &records[i], wakes))
+				code_writes_write(&writes, address + i * sizeof(*records),
+						  (const uint8_t *)&records[i], sizeof(*records));
+		result = code_writes_commit(&writes);
+		code_writes_free(&writes);
 	}
-	if (result == 0 && (result = code_writes_commit(&writes)) == 0)
-		result = code_writes_commit(&notes);
-	code_writes_free(&writes);
-	code_writes_free(&notes);
-	free(records);
 	return result;
 }
 

@@ -267,7 +267,8 @@ static void group_exits(struct library *library, struct known_module *module)
 	for (size_t i = 0; i < plan->sites.count; i++) {
 		const struct site *site = &plan->sites.items[i];
 		uint32_t *group =
-			site->kind == SITE_EXIT		    ? &shared[site->subject]
+			site->kind == SITE_EXIT || site->kind == SITE_HANDOVER
+				? &shared[site->subject]
 			: site->kind == SITE_AFTER_FUNCTION ? &shared[functions + site->subject]
 			: site->kind == SITE_AFTER_IMPORT   ? &shared[2 * functions + site->subject]
 			: site->kind == SITE_AFTER_POINTER  ? &module->site_groups[i]
@@ -276,11 +277,13 @@ static void group_exits(struct library *library, struct known_module *module)
 		if (group && !*group && library->exit_groups.count < EXIT_GROUP_LIMIT) {
 			*group = (uint32_t)library->exit_groups.count;
 			ARRAY_PUSH(library->exit_groups,
-				   (struct exit_group){ module, site->subject, site->kind });
+				   (struct exit_group){ module, site->subject,
+							site->kind == SITE_HANDOVER ? SITE_EXIT
+										    : site->kind });
 		}
 		module->site_groups[i] = group ? *group : 0;
 	}
-	free(shared);
+	module->function_groups = memory_resize(shared, functions + 1, sizeof(*shared));
 }
 
 bool library_may_drop(struct library *library, const struct callee *callee)
@@ -485,6 +488,7 @@ static void free_module(void *pointer)
 	plan_destroy(module->plan);
 	free(module->function_callees);
 	free(module->site_groups);
+	free(module->function_groups);
 	free(module->exports.items);
 	symbol_table_free(&module->symbols);
 	free(module->import_callees);

@@ -62,6 +62,13 @@ static uint16_t need_after_import(const struct needs *needs, uint32_t index)
 	       (own ? needs->after_calls[own - plan->functions.items] : 0);
 }
 
+static bool has_silent_exits(const struct needs *needs, uint32_t function)
+{
+	return needs->module->function_groups &&
+	       needs->library->exit_groups.items[needs->module->function_groups[function]]
+		       .is_silenced;
+}
+
 static bool follow(struct needs *needs, const struct tail_jump *jump)
 {
 	uint16_t *after_call = &needs->after_calls[jump->from];
@@ -70,6 +77,9 @@ static bool follow(struct needs *needs, const struct tail_jump *jump)
 		return add(after_call, need_after_import(needs, jump->to));
 	if (jump->kind == ROUTE_POINTER)
 		return add(after_call, needs->after_pointers);
+
+	if (jump->has_handover && has_silent_exits(needs, jump->to))
+		return false;
 
 	const bool grows = add(&needs->at_exits[jump->to], needs->at_exits[jump->from]);
 
@@ -229,6 +239,11 @@ static bool act_on_site(const struct needs *needs, const struct site *site, stru
 		return act_on_exit(needs->at_exits[subject],
 				   is_entered(needs, function_number(needs, subject)) ? 0 : unsure,
 				   action);
+	case SITE_HANDOVER:
+		if (!module->site_groups || !act_on_exit(needs->at_exits[subject], unsure, action))
+			return false;
+		action->waits = !has_silent_exits(needs, site->successor);
+		return true;
 	case SITE_PROBE:
 		*action = (struct action){ RT_HOOK_EVENT + module->first_probe + subject,
 					   RT_GATE_HOOK };

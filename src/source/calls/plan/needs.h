@@ -8,6 +8,7 @@ struct action {
 	enum rt_gate gate;
 	bool may_be_loose;
 	const struct callee_detail *detail; /* of an entry; or NULL */
+	bool waits;			    /* it is switched off until the budget needs it */
 };
 
 /* Set the first three, and leave the rest zero. */

@@ -46,14 +46,16 @@ enum site_kind {
 	SITE_AFTER_FUNCTION, /* the function that was called */
 	SITE_AFTER_IMPORT,   /* the import */
 	SITE_AFTER_POINTER,
-	SITE_LANDING, /* where an exception arrives */
-	SITE_HOOK,    /* an enum rt_hook */
-	SITE_ENTRY,   /* the function */
-	SITE_PROBE,   /* the SDT probe */
-	SITE_JUMP,    /* the function, which leaves for code that may not be traced */
-	SITE_IMPORT,  /* the import */
-	SITE_EXIT,    /* the function */
-	SITE_SYSCALL, /* the only kind that follows its instruction, which is the window's last */
+	SITE_LANDING,  /* where an exception arrives */
+	SITE_HOOK,     /* an enum rt_hook */
+	SITE_ENTRY,    /* the function */
+	SITE_PROBE,    /* the SDT probe */
+	SITE_JUMP,     /* the function, which leaves for code that may not be traced */
+	SITE_IMPORT,   /* the import */
+	SITE_EXIT,     /* the function */
+	SITE_HANDOVER, /* the function, which jumps to another. Only a budget uses it, as an exit.
+			*/
+	SITE_SYSCALL,  /* the only kind that follows its instruction, which is the window's last */
 };
 
 struct site {
@@ -66,6 +68,7 @@ struct site {
 	bool is_last : 1;   /* an exit just before the `ret` of a whole function */
 	union {
 		uint32_t import;    /* of a jump: one more than the import that it leads to; or 0 */
+		uint32_t successor; /* of a handover: the function that it jumps to */
 		int32_t slid_bytes; /* after a call: from its return address */
 	};
 };
@@ -88,7 +91,8 @@ struct bare_return {
 /* The callee's return ends the function too. */
 struct tail_jump {
 	uint32_t from, to;
-	enum route_kind kind;
+	enum route_kind kind : 8;
+	bool has_handover;
 };
 
 /* What the compiler did to ask for a function to be traced. */

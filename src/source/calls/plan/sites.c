@@ -6,6 +6,8 @@
  * the one that it is meant for. So no instruction has to move that could raise a signal, and a
  * function's first one stays free for other tools.
  */
+#include <sys/user.h>
+
 #include "source/calls/plan/survey.h"
 
 enum {
@@ -380,6 +382,42 @@ static void place_jump(struct survey *survey, const struct spot *jump)
 			     0);
 }
 
+/* Where only its last four bytes change, a conditional jump comes to the site only if it is taken.
+ */
+static bool place_handover(struct survey *survey, const struct spot *jump)
+{
+	const struct planned_function *to = &survey->plan->functions.items[jump->to];
+	const struct site site = { jump->address, jump->function, SITE_HANDOVER,
+				   .spares_red_zone = true, .successor = jump->to };
+	struct insn insn;
+
+	if (to->is_fragment || jump->to == jump->function ||
+	    survey->plan->functions.items[jump->function].refusal ||
+	    !survey_shape(survey, jump->address).length ||
+	    !survey_decode(survey, jump->address, &insn) || !insn_is_direct_jump(&insn) ||
+	    insn.target != to->address)
+		return false;
+	if (insn.length < JUMP_BYTES || insn.address / PAGE_SIZE != insn_end(&insn) / PAGE_SIZE ||
+	    !window_redirect(survey, &insn, WINDOW_JUMP))
+		return insn.kind == INSN_JUMP && place_within(survey, (struct placing){ site }, 0);
+	ARRAY_PUSH(survey->plan->sites, site);
+	return true;
+}
+
+/* These come last, so that they take no room from the others. */
+static void place_handovers(struct survey *survey)
+{
+	struct tail_jump *next = survey->plan->tail_jumps.items;
+
+	ARRAY_EACH(spot, survey->spots) {
+		if (spot->kind != SPOT_JUMP || spot->function == UINT32_MAX)
+			continue;
+		next->has_handover = spot->route == ROUTE_FUNCTION && place_handover(survey, spot);
+		/* As add_tail_jump() has added them. */
+		next += 1 + (resolve(survey->plan, *spot).route != spot->route);
+	}
+}
+
 static void place_probes(struct survey *survey)
 {
 	for (size_t i = 0; i < survey->plan->probes.count; i++) {
@@ -422,6 +460,7 @@ void sites_plan(struct survey *survey)
 			place_jump(survey, spot);
 	}
 	place_landings(survey, first_after_call);
+	place_handovers(survey);
 }
 
 DEFINE_ORDER(compare_windows, struct window, address)

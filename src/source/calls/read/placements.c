@@ -3,7 +3,8 @@
 #include "base/file.h"
 
 enum {
-	ENDED_RANGE_LIMIT = 1024
+	ENDED_RANGE_LIMIT = 1024,
+	ENDED_DETOUR_LIMIT = 1 << 16
 };
 
 void placements_add(struct placements *placements, pid_t pid, const struct known_module *module,
@@ -23,12 +24,22 @@ void placements_add(struct placements *placements, pid_t pid, const struct known
 	ARRAY_PUSH(placements->list, (struct placement){ module, bias, placements->now_ns, pid });
 }
 
-bool own_code_holds(const struct own_code *code, uint64_t address)
+static bool own_code_holds(const struct own_code *code, uint64_t address)
 {
 	ARRAY_EACH(range, code->ranges)
 		if (elf_range_holds(*range, address))
 			return true;
 	return false;
+}
+
+uint64_t own_code_origin(const struct own_code *code, uint64_t address)
+{
+	if (!own_code_holds(code, address))
+		return address;
+	for (size_t i = code->detours.count; i-- > 0;)
+		if (elf_range_holds(code->detours.items[i].range, address))
+			return code->detours.items[i].original;
+	return 0;
 }
 
 void placements_add_own(struct placements *placements, struct elf_range range)
@@ -40,15 +51,14 @@ void placements_add_own(struct placements *placements, struct elf_range range)
 
 void placements_retire_own(struct placements *placements, struct own_code *ended)
 {
-	if (ended->ranges.count > ENDED_RANGE_LIMIT) {
-		memmove(ended->ranges.items,
-			ended->ranges.items + ended->ranges.count - ENDED_RANGE_LIMIT / 2,
-			ENDED_RANGE_LIMIT / 2 * sizeof(struct elf_range));
-		ended->ranges.count = ENDED_RANGE_LIMIT / 2;
-	}
+	if (ended->ranges.count > ENDED_RANGE_LIMIT || ended->detours.count > ENDED_DETOUR_LIMIT)
+		ended->ranges.count = ended->detours.count = 0;
 	ARRAY_EACH(range, placements->own.ranges)
 		ARRAY_PUSH(ended->ranges, *range);
+	ARRAY_EACH(detour, placements->own.detours)
+		ARRAY_PUSH(ended->detours, *detour);
 	free(placements->own.ranges.items);
+	free(placements->own.detours.items);
 	placements->own = (struct own_code){ 0 };
 }
 

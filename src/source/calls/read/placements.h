@@ -10,9 +10,16 @@ struct placement {
 	pid_t pid;
 };
 
+/* An instruction of a loop that runs in a stub, and so is the program's own work. */
+struct detour {
+	struct elf_range range;
+	uint64_t original;
+};
+
 /* Where the runtime and the stubs lie. */
 struct own_code {
 	ARRAY(struct elf_range) ranges;
+	ARRAY(struct detour) detours;
 };
 
 struct placements {
@@ -28,7 +35,8 @@ void placements_add_own(struct placements *placements, struct elf_range range);
 /* Moves it to the code of processes that have ended, whose last samples may still be on their way.
  */
 void placements_retire_own(struct placements *placements, struct own_code *ended);
-bool own_code_holds(const struct own_code *code, uint64_t address);
+/* As `origin` in struct own_code_test. */
+uint64_t own_code_origin(const struct own_code *code, uint64_t address);
 
 /* The function or variable that starts at an address, or NULL. */
 const struct symbol *placements_symbol(const struct placements *placements, pid_t pid,

@@ -112,6 +112,7 @@ void stubs_free(struct stubs *stubs)
 	buffer_free(&stubs->code);
 	free(stubs->rows.rows.items);
 	free(stubs->probes.items);
+	free(stubs->detours.items);
 }
 
 /* Six bytes either way. */
@@ -135,9 +136,9 @@ static void emit_switch(struct stubs *stubs, const struct action *action)
 		EMIT(&stubs->code, OPCODE_SHORT_JUMP, 0);
 }
 
-struct stub_byte stub_switch_off(const struct probe_record *record)
+struct stub_byte stub_switch(const struct probe_record *record, bool is_on)
 {
-	return (struct stub_byte){ record->offset - 1, record->size };
+	return (struct stub_byte){ record->offset - 1, is_on ? 0 : record->size };
 }
 
 struct stub_byte stub_set_flags(const struct probe_record *record)
@@ -165,13 +166,19 @@ static void emit_call(struct writing *writing, const struct site *site, const st
 	struct stubs *stubs = writing->stubs;
 
 	emit_to_gate(stubs, action->gate, jumps);
-	if (action->gate != RT_GATE_HOOK)
-		ARRAY_PUSH(stubs->probes,
-			   (struct probe_record){
-				   (uint32_t)(site - writing->needs->module->plan->sites.items),
-				   (uint32_t)start,
-				   action->word & (RT_KIND_MASK | RT_FUNCTION_MASK),
-				   (uint8_t)(stubs->code.size - start) });
+	if (action->gate == RT_GATE_HOOK)
+		return;
+
+	const struct probe_record record = {
+		(uint32_t)(site - writing->needs->module->plan->sites.items), (uint32_t)start,
+		action->word & (RT_KIND_MASK | RT_FUNCTION_MASK), action->waits,
+		(stubs->code.size - start) & 127
+	};
+
+	ARRAY_PUSH(stubs->probes, record);
+	if (action->waits)
+		stubs->code.data[stub_switch(&record, false).offset] =
+			stub_switch(&record, false).value;
 }
 
 static void emit_gate_call(struct writing *writing, const struct site *site,
@@ -278,10 +285,26 @@ static void emit_moved(struct stubs *stubs, const struct insn *insn, const uint8
 	}
 }
 
+/* The instructions of a window up to a loop's last branch run in every turn, with no hook. */
+static void note_detours(struct stubs *stubs, const struct moved *moved, uint64_t address,
+			 size_t last_offset)
+{
+	uint64_t end = here(stubs);
+
+	for (size_t offset = last_offset + 1; offset-- > 0;) {
+		if (!moved->landed[offset])
+			continue;
+		ARRAY_PUSH(stubs->detours,
+			   (struct detour){ { moved->landed[offset], end }, address + offset });
+		end = moved->landed[offset];
+	}
+}
+
 static void write_moved(struct writing *writing, const struct window *window, struct moved *moved)
 {
 	struct stubs *stubs = writing->stubs;
 	struct action action;
+	const size_t probes = stubs->probes.count;
 	struct insn insn;
 
 	for (size_t offset = 0; offset < window->size; offset += insn.length) {
@@ -293,6 +316,9 @@ static void write_moved(struct writing *writing, const struct window *window, st
 			return;
 		}
 		emit_moved(stubs, &insn, moved->bytes + offset);
+		if (insn.kind == INSN_BRANCH && insn.target < insn.address &&
+		    stubs->probes.count == probes)
+			note_detours(stubs, moved, stubs->bias + window->address, offset);
 		if (insn_ends_flow(&insn))
 			return;
 		writing->original += insn.length;

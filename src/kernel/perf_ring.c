@@ -4,6 +4,29 @@
 #include <sys/mman.h>
 #include <sys/user.h>
 
+#include "base/file.h"
+#include "base/thread.h"
+#include "kernel/perf_event.h"
+
+static void *open_dummy(void *context)
+{
+	const struct perf_event_attr dummy = { .type = PERF_TYPE_SOFTWARE,
+					       .config = PERF_COUNT_SW_DUMMY,
+					       .disabled = true,
+					       .exclude_kernel = true };
+
+	file_close(perf_event_open(dummy, 0, -1, -1));
+	return context;
+}
+
+void perf_ring_warm_up(void)
+{
+	pthread_t thread;
+
+	if (thread_start(&thread, open_dummy, NULL) == 0)
+		pthread_detach(thread);
+}
+
 int perf_ring_map(struct perf_ring *ring, int fd, size_t bytes)
 {
 	void *page = mmap(NULL, PAGE_SIZE + bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);

@@ -12,6 +12,12 @@ struct perf_ring {
 	struct buffer record;
 };
 
+/*
+ * For the first event on any task, the kernel waits some 10 ms until every CPU has noticed. This
+ * spends that wait on another thread. The kernel then stays ready for a second.
+ */
+void perf_ring_warm_up(void);
+
 /* `bytes` is a power of two. */
 int perf_ring_map(struct perf_ring *ring, int fd, size_t bytes);
 /* Gives the next record, with its header. It lasts until it is dropped. */

@@ -8,6 +8,7 @@
 
 #include "base/duration.h"
 #include "base/file.h"
+#include "kernel/perf_ring.h"
 #include "session/properties.h"
 #include "session/session_state.h"
 #include "session/signals.h"
@@ -228,6 +229,9 @@ static int open_sources(struct session *session, struct error *error)
 			       &(struct sched_param){ options->realtime_priority }) < 0)
 		return error_system(error, errno,
 				    "cannot use --rt-prio, which needs root or CAP_SYS_NICE");
+
+	if (options->sources.sampler && options->sources.tasks)
+		perf_ring_warm_up();
 
 	int result =
 		targets_explain(&session->targets, sources_open(&session->sources, error), error);

@@ -43,20 +43,52 @@ static double keep_fitting(struct spenders *spenders, double room_ns)
 	return room_ns;
 }
 
-/* By function: whether it jumps to this one, or is this one. The caller frees it. */
-static bool *find_jumpers(const struct plan *plan, uint32_t function, bool passes_handovers)
-{
-	bool *jumps = memory_zeroed(plan->functions.count, sizeof(*jumps));
+DEFINE_ORDER(by_target, struct tail_jump, to)
 
-	jumps[function] = true;
-	for (bool grows = true; grows;) {
-		grows = false;
-		ARRAY_EACH(jump, plan->tail_jumps)
-			if (jump->kind == ROUTE_FUNCTION && jumps[jump->to] && !jumps[jump->from] &&
-			    (passes_handovers || jump->to != function || !jump->has_handover))
-				grows = jumps[jump->from] = true;
+struct jumpers {
+	ARRAY(uint32_t) functions;
+};
+
+/* The function itself, and those that jump to it, directly or not. The caller frees them. */
+static struct jumpers find_jumpers(struct known_module *module, uint32_t function,
+				   bool passes_handovers)
+{
+	SCOPED bool *is_found = memory_zeroed(module->plan->functions.count, sizeof(*is_found));
+	struct jumpers found = { 0 };
+	size_t at;
+
+	if (!module->jumps_by_target.count) {
+		ARRAY_EACH(jump, module->plan->tail_jumps)
+			if (jump->kind == ROUTE_FUNCTION)
+				ARRAY_PUSH(module->jumps_by_target, *jump);
+		ARRAY_SORT(module->jumps_by_target, by_target);
 	}
-	return jumps;
+	ARRAY_PUSH(found.functions, function);
+	is_found[function] = true;
+	for (size_t i = 0; i < found.functions.count; i++) {
+		const uint32_t target = found.functions.items[i];
+
+		ARRAY_FIND_AFTER(at, module->jumps_by_target, to, target);
+		while (at > 0 && module->jumps_by_target.items[--at].to == target) {
+			const struct tail_jump *jump = &module->jumps_by_target.items[at];
+
+			if (is_found[jump->from] ||
+			    (!passes_handovers && target == function && jump->has_handover))
+				continue;
+			is_found[jump->from] = true;
+			ARRAY_PUSH(found.functions, jump->from);
+		}
+	}
+	return found;
+}
+
+/* Returns NULL unless it is still traced. */
+static struct callee *traced_callee(struct library *library, const struct known_module *module,
+				    uint32_t function)
+{
+	struct callee *callee = &library->callees.items[module->function_callees[function]];
+
+	return module->function_callees[function] && !callee->is_dropped ? callee : NULL;
 }
 
 /*
@@ -66,24 +98,24 @@ static bool *find_jumpers(const struct plan *plan, uint32_t function, bool passe
 static bool release_jumpers(struct library *library, const struct exit_group *group,
 			    uint64_t now_ns)
 {
-	const struct known_module *module = group->module;
-	SCOPED bool *jumps = find_jumpers(module->plan, group->subject, true);
-	SCOPED bool *needs_exits = find_jumpers(module->plan, group->subject, false);
+	const struct jumpers all = find_jumpers(group->module, group->subject, true),
+			     needy = find_jumpers(group->module, group->subject, false);
+	bool is_allowed = true;
 
-	for (int is_allowed = false; is_allowed <= true; is_allowed++) {
-		for (size_t i = 0; i < module->plan->functions.count; i++) {
-			struct callee *callee =
-				&library->callees.items[module->function_callees[i]];
+	ARRAY_EACH(function, all.functions) {
+		const struct callee *callee = traced_callee(library, group->module, *function);
 
-			if (!jumps[i] || !module->function_callees[i] || callee->is_dropped)
-				continue;
-			if (!is_allowed && !library_may_drop(library, callee))
-				return false;
-			if (is_allowed && needs_exits[i])
-				library_drop(library, callee, now_ns);
-		}
+		is_allowed &= !callee || library_may_drop(library, callee);
 	}
-	return true;
+	ARRAY_EACH(function, needy.functions) {
+		struct callee *callee = traced_callee(library, group->module, *function);
+
+		if (is_allowed && callee)
+			library_drop(library, callee, now_ns);
+	}
+	free(all.functions.items);
+	free(needy.functions.items);
+	return is_allowed;
 }
 
 /* Where the user has asked for calls, one of those may need a site after a call to see its end. */

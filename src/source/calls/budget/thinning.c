@@ -36,6 +36,24 @@ static void switch_off(struct calls *calls, struct arena *arena, pid_t pid)
 	file_close(remote.memory_fd);
 }
 
+/* This is the slow part of restoring, so it comes before any process is held. */
+static void find_idle_code(struct library *library)
+{
+	struct known_module *module;
+
+	for (size_t at = 0; (module = map_next(&library->modules, &at));) {
+		if (!module->plan || !module->site_groups)
+			continue;
+
+		struct needs needs = { library, module };
+
+		needs_work_out(&needs);
+		free(module->idle_code);
+		module->idle_code = unpatch_find_idle(&needs);
+		needs_free(&needs);
+	}
+}
+
 /* One that cannot be held keeps its stubs, which cost little. */
 static void restore_idle(struct calls *calls, struct arena *arena, pid_t pid)
 {
@@ -118,6 +136,8 @@ void thinning_keep_budget(struct calls *calls, uint64_t now_ns)
 		calls_catch_up(calls, clock_now_ns());
 		budget_settle(&calls->budget, library);
 	}
-	if (budget_takes_hold(&calls->budget, threads))
+	if (budget_takes_hold(&calls->budget, threads)) {
+		find_idle_code(library);
 		each_process(calls, restore_idle);
+	}
 }

@@ -291,12 +291,15 @@ int regions_thin(struct library *library, const struct patch_target *target,
 
 		if (!module || !library_bias(module, mapping, &bias))
 			continue;
+		if (target->points) {
+			result = module->idle_code ? unpatch_idle(module, bias, target, region) : 0;
+			continue;
+		}
 
 		struct needs needs = { library, module };
 
 		needs_work_out(&needs);
-		result = target->points ? unpatch_idle(&needs, bias, target, region)
-					: unpatch_switch_off(&needs, target->remote, region);
+		result = unpatch_switch_off(&needs, target->remote, region);
 		needs_free(&needs);
 	}
 	free(table);

@@ -13,7 +13,8 @@ int regions_sync(struct library *library, struct patch_target *target,
 int regions_unpatch(const struct patch_target *target, struct unpatching how);
 /* The same for all of them, so that regions_sync() starts afresh. */
 int regions_restore(const struct patch_target *target, const struct proc_maps *maps);
-/* Switches off what only dropped functions need. In a held process, takes that out instead. */
+/* Switches off what only dropped functions need. In a held process, takes out their modules'
+ * `idle_code` instead. */
 int regions_thin(struct library *library, const struct patch_target *target,
 		 const struct proc_maps *maps);
 

@@ -1,5 +1,7 @@
 #include "source/calls/inject/unpatch.h"
 
+#include <limits.h>
+
 #include "source/calls/inject/code_writes.h"
 #include "source/calls/inject/stub.h"
 
@@ -226,40 +228,66 @@ static bool is_idle(const struct needs *needs, const struct window *window)
 	return true;
 }
 
-/* That of a patch, or the host of an island; or NULL. */
-static const struct window *window_of(const struct plan *plan, uint64_t address,
-				      const struct undo_record *record)
-{
-	return record->size > 1 && !(record->flags & UNDO_REMOVED) ? plan_window_at(plan, address)
-								   : NULL;
-}
-
-int unpatch_idle(const struct needs *needs, uint64_t bias, const struct patch_target *target,
-		 const struct rt_region *region)
+/* A host stays while a thread may come to one of its islands. */
+uint8_t *unpatch_find_idle(const struct needs *needs)
 {
 	const struct plan *plan = needs->module->plan;
-	const struct log log = read_log(target->remote, region);
-	struct code_writes writes = { .remote = target->remote }, notes = writes;
-	bool *stays = memory_zeroed(plan->windows.count, sizeof(*stays));
+	SCOPED bool *stays = memory_zeroed(plan->windows.count, sizeof(*stays));
+	uint8_t *bits = memory_zeroed((plan->code.end - plan->code.start) / CHAR_BIT + 1, 1);
 
-	/* A host stays while a thread may come to one of its islands, or stands on it. */
 	ARRAY_EACH(window, plan->windows) {
+		if (is_idle(needs, window))
+			continue;
+
 		const struct window *host =
 			window->island ? plan_window_at(plan, window->island) : NULL;
-		const bool is_needed = !is_idle(needs, window);
 
-		stays[window - plan->windows.items] |= is_needed;
-		if (host &&
-		    (is_needed || resume_points_in(target->points, bias + window->island, 1)))
+		stays[window - plan->windows.items] = true;
+		if (host)
 			stays[host - plan->windows.items] = true;
 	}
-	for (size_t i = log.count; i-- > 0;) {
-		const uint64_t address = undo_address(region, &log.records[i]);
-		const struct window *window = window_of(plan, address - bias, &log.records[i]);
+	ARRAY_EACH(window, plan->windows) {
+		const uint64_t end = MIN(window->address + window->size, plan->code.end);
 
-		if (window && !stays[window - plan->windows.items] &&
-		    restore(&writes, address, &log.records[i]))
-			note_removed(&notes, region, i, &log.records[i]);
+		if (stays[window - plan->windows.items] || window->address < plan->code.start)
+			continue;
+		for (uint64_t at = window->address - plan->code.start; at < end - plan->code.start;
+		     at++)
+			bits[at / CHAR_BIT] |= (uint8_t)(1U << at % CHAR_BIT);
+	}
+	return bits;
+}
+
+/* The record of an island lies in its host, which stays while a thread stands on one. */
+static bool may_restore(const struct known_module *module, uint64_t bias,
+			const struct resume_points *points, uint64_t address)
+{
+	const struct plan *plan = module->plan;
+	const uint64_t at = address - bias - plan->code.start;
+
+	if (at >= plan->code.end - plan->code.start ||
+	    !(module->idle_code[at / CHAR_BIT] >> at % CHAR_BIT & 1))
+		return false;
+
+	const struct window *window = plan_window_at(plan, address - bias);
+
+	return !resume_points_in(points, bias + window->address + 1, window->size - 1U);
+}
+
+int unpatch_idle(const struct known_module *module, uint64_t bias,
+		 const struct patch_target *target, const struct rt_region *region)
+{
+	const struct log log = read_log(target->remote, region);
+	struct code_writes writes = { .remote = target->remote }, notes = writes;
+
+	for (size_t i = log.count; i-- > 0;) {
+		const struct undo_record *record = &log.records[i];
+		const uint64_t address = undo_address(region, record);
+
+		if (record->size > 1 && !(record->flags & UNDO_REMOVED) &&
+		    may_restore(module, bias, target->points, address) &&
+		    restore(&writes, address, record))
+			note_removed(&notes, region, i, record);
 	}
 
 	int result = code_writes_commit(&writes);
@@ -268,7 +296,6 @@ int unpatch_idle(const struct needs *needs, uint64_t bias, const struct patch_ta
 		result = code_writes_commit(&notes);
 	code_writes_free(&writes);
 	code_writes_free(&notes);
-	free(stays);
 	free(log.records);
 	return result;
 }

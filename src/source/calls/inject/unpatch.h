@@ -17,9 +17,12 @@ int unpatch_region(const struct patch_target *target, struct rt_region *region,
 /* Switches off the probes that are not needed any more. The process may be running. */
 int unpatch_switch_off(const struct needs *needs, const struct remote *remote,
 		       const struct rt_region *region);
-/* Restores the windows that have no needed site. The process must be held. */
-int unpatch_idle(const struct needs *needs, uint64_t bias, const struct patch_target *target,
-		 const struct rt_region *region);
+/* Returns a bit for each byte of code: whether its window has no needed site. The caller frees it.
+ */
+uint8_t *unpatch_find_idle(const struct needs *needs);
+/* Restores the windows in the module's `idle_code`. The process must be held. */
+int unpatch_idle(const struct known_module *module, uint64_t bias,
+		 const struct patch_target *target, const struct rt_region *region);
 
 /* Whether the module still holds some of the patches, though it may be a copy of its file now. */
 bool unpatch_is_needed(const struct remote *remote, const struct rt_region *region);

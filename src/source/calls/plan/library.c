@@ -488,6 +488,8 @@ static void free_module(void *pointer)
 	plan_destroy(module->plan);
 	free(module->function_callees);
 	free(module->site_groups);
+	free(module->idle_code);
+	free(module->jumps_by_target.items);
 	free(module->function_groups);
 	free(module->exports.items);
 	symbol_table_free(&module->symbols);

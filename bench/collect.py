@@ -30,10 +30,10 @@ int count(const char *word) { std::map<std::string, int> seen; return ++seen[wor
 """
 
 
-def requests_per_second(prefix: Command) -> float:
+def requests_per_second(prefix: Command, count: int = 150_000) -> float:
     server, port = start_redis(prefix)
     try:
-        load = ["redis-benchmark", "-p", port, "--csv", "-t", "get", "-n", "150000"]
+        load = ["redis-benchmark", "-p", port, "--csv", "-t", "get", "-n", str(count)]
         return float(output_of(load).splitlines()[-1].split('"')[3])
     finally:
         subprocess.run(["redis-cli", "-p", port, "shutdown"], check=False)

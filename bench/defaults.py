@@ -10,7 +10,17 @@ from pathlib import Path
 
 from collect import requests_per_second
 from long_runs import QUERIES, QUIET, SCRIPT, sized
-from measure import WEFT, Command, Row, at_most, medians, output_of, run, start_redis
+from measure import (
+    WEFT,
+    Command,
+    Row,
+    at_most,
+    build_empty_hooks,
+    medians,
+    output_of,
+    run,
+    start_redis,
+)
 
 RUN_S = 3
 RECORD = [*QUIET, WEFT, "record"]
@@ -81,7 +91,7 @@ def overlap_row(name: str, load: Command) -> Row:
 def bench_default() -> Iterator[Row]:
     for load in programs():
         name = Path(load[0]).name
-        plain, ours = medians(load, [*RECORD, *load], rounds=7)
+        plain, ours = medians(load, [*RECORD, *load], rounds=15)
         yield at_most(f"{name} under `record`", ours.wall_s, plain.wall_s, "s", "untraced", 1.1)
 
 
@@ -109,9 +119,9 @@ def slow_command_row() -> Row:
 
 
 def bench_server() -> Iterator[Row]:
-    prefixes: list[Command] = [[], RECORD + ["--"]]
-    samples = [[requests_per_second(prefix) for prefix in prefixes] for _ in range(11)]
-    plain, ours = (statistics.median(column) for column in zip(*samples))
+    prefixes: list[Command] = [[], RECORD + ["--"], [build_empty_hooks()]]
+    samples = [[requests_per_second(prefix, 300_000) for prefix in prefixes] for _ in range(11)]
+    plain, ours, empty = (statistics.median(column) for column in zip(*samples))
     yield Row(
         "redis-server under `record`",
         f"{ours:,.0f} requests/s",
@@ -119,6 +129,14 @@ def bench_server() -> Iterator[Row]:
         f"{ours / plain:.2f}",
         "≥ 0.85",
         ours >= 0.85 * plain,
+    )
+    yield Row(
+        "redis-server under empty programs on the syscall hooks",
+        f"{empty:,.0f} requests/s",
+        f"alone: {plain:,.0f} requests/s",
+        f"{empty / plain:.2f}",
+        "",
+        True,
     )
     yield slow_command_row()
 

@@ -328,10 +328,17 @@ uint32_t proc_own_pid_namespace(void)
 		       : 0;
 }
 
+/* Once threads share the table of descriptors, growing it waits for an RCU grace period. */
 void proc_allow_all_descriptors(void)
 {
+	enum {
+		ROOMY_DESCRIPTOR = 255
+	};
+	const int fd = open("/", O_PATH | O_CLOEXEC);
 	struct rlimit files;
 
 	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+	file_close(fcntl(fd, F_DUPFD_CLOEXEC, ROOMY_DESCRIPTOR));
+	file_close(fd);
 }

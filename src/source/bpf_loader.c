@@ -6,7 +6,6 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <sched.h>
 #include <stdio.h>
 
@@ -18,7 +17,6 @@
 enum {
 	/* Each of two programs takes over a quarter of the time, so more threads would not help. */
 	THREAD_LIMIT = 3,
-	ROOMY_DESCRIPTOR = 255,
 	LOG_BYTES = 1 << 20
 };
 
@@ -159,8 +157,6 @@ int bpf_loader_load(struct bpf_loader *loader, struct bpf_object *object,
 	running_load = NULL;
 	if (result < 0)
 		return result;
-	/* Once threads share the table of descriptors, growing it waits for an RCU grace period. */
-	file_close(fcntl(bpf_object__btf_fd(object), F_DUPFD_CLOEXEC, ROOMY_DESCRIPTOR));
 	ARRAY_EACH(taken, loader->programs)
 		bpf_program__unload(taken->program);
 	load_on_threads(&load);

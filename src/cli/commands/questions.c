@@ -93,8 +93,8 @@ int command_sql(struct invocation *invocation)
 	}
 	if (strcmp(query.text, "-") == 0) {
 		if ((result = file_load_text(&typed, "/dev/stdin")) < 0)
-			return file_text_error(&invocation->error, result, "read the query from",
-					       "standard input");
+			return file_text_error(&invocation->error, result,
+					       "cannot read the query from", "standard input");
 		query.text = buffer_string(&typed);
 	}
 	return read_for_answer(invocation, answer_sql, &query);

@@ -21,11 +21,14 @@ enum {
 #define LEFTOVER_PART 0.05
 /* A burst may use its part of this much time at once. */
 #define CALLS_BURST_NS (100 * NS_PER_MS)
-#define KERNEL_BURST_NS NS_PER_S
+#define KERNEL_BURST_NS (400 * NS_PER_MS)
 /* Dropping goes this far under the calls' part, so that it is seldom needed. */
 #define HEADROOM 0.7
 /* Another process's CPU time is known only to a tick. */
 #define SHORTEST_WINDOW_NS (2 * NS_PER_MS)
+
+/* The recorder also spends time on a stored event, which a busy machine takes from the program. */
+#define STORED_EVENT_NS (KERNEL_EVENT_COST_NS + 450)
 
 #define BUSY_CHECK_NS NS_PER_MS
 #define CHECK_NS (10 * NS_PER_MS)
@@ -143,7 +146,7 @@ static bool must_sum(struct budget *budget, uint64_t events, double own_ns)
 	const double share = KERNEL_PART * budget->share;
 
 	budget->kernel_credit_ns +=
-		share * own_ns - (double)(events - budget->kernel_events) * KERNEL_EVENT_COST_NS;
+		share * own_ns - (double)(events - budget->kernel_events) * STORED_EVENT_NS;
 	budget->kernel_credit_ns = MAX(MIN(budget->kernel_credit_ns, share * KERNEL_BURST_NS),
 				       -share * CALLS_BURST_NS);
 	budget->kernel_events = events;

@@ -11,6 +11,8 @@
 
 #include "arguments.h"
 
+#define ERRNO_INTERRUPTED 4
+#define ERRNO_RESTART 512 /* the first of those that only the kernel sees */
 #define ERRNO_LIMIT 4095
 
 const volatile struct tasks_config config;

@@ -37,6 +37,7 @@ enum tasks_kind {
 #define TASKS_UNTALLIED 16 /* the summary's map had no room for it */
 #define TASKS_HIDDEN 32	   /* it is sent only for its pieces, for the tally or to name a task */
 #define TASKS_FOR_WEFT 64  /* as in enum event_flags too */
+#define TASKS_HELD 128	   /* and so is this */
 
 struct tasks_head {
 	__u64 start_ns, end_ns;

@@ -18,14 +18,21 @@ struct {
 
 #define STATE_TRACED 8
 
-/* A hold that cuts a syscall short is left alone, since the task may have been waiting anyway. */
-static __always_inline int waits_for_weft(struct task_struct *task, __u32 state)
+/* Returns the flags of a wait. If a hold cuts a syscall short, the task was waiting anyway. */
+static __always_inline __u8 part_of_weft(struct task_struct *task, __u32 state)
 {
 	const struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
+	const int is_in_syscall = (__s32)REGS_SYSCALL(regs) >= 0;
+	const __s64 error = -(__s64)REGS_RESULT_OR_FIRST_ARGUMENT(regs, 1);
 
-	if ((__s32)REGS_SYSCALL(regs) >= 0)
-		return REGS_MARK(regs) == config.hidden_mark;
-	return (state & STATE_TRACED) && id_of(task->parent) == config.recorder_tid;
+	if (is_in_syscall && REGS_MARK(regs) == config.hidden_mark)
+		return TASKS_FOR_WEFT;
+	if (!(state & STATE_TRACED) || id_of(task->parent) != config.recorder_tid)
+		return 0;
+	return is_in_syscall && (error == ERRNO_INTERRUPTED ||
+				 (error >= ERRNO_RESTART && error <= ERRNO_LIMIT))
+		       ? TASKS_HELD
+		       : TASKS_FOR_WEFT;
 }
 
 SEC("tp_btf/sched_switch")
@@ -43,8 +50,9 @@ int on_sched_switch(const __u64 *args)
 	note_run((struct task_struct *)args[1], previous_tid, now_ns);
 	if (leaving)
 		begin_off_cpu(&leaving->off_cpu, args, previous_tid, next_tid, now_ns);
-	if (leaving && waits_for_weft((struct task_struct *)args[1], leaving->off_cpu.state))
-		leaving->off_cpu.head.flags = TASKS_FOR_WEFT;
+	if (leaving)
+		leaving->off_cpu.head.flags =
+			part_of_weft((struct task_struct *)args[1], leaving->off_cpu.state);
 	if (arriving && arriving->off_cpu.head.start_ns) {
 		note_holder(&arriving->off_cpu, now_ns);
 		end_off_cpu(&arriving->off_cpu, sizeof(arriving->off_cpu), next, now_ns);

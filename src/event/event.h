@@ -94,6 +94,7 @@ enum event_flags {
 	EVENT_UNSTARTED = 2,  /* it was under way when the recording began */
 	EVENT_UNDER_WAY = 4,  /* it has only begun, and will be told again; this is never stored */
 	EVENT_FOR_WEFT = 64,  /* a wait that the untraced program would not have had */
+	EVENT_HELD = 128,     /* weft had stopped the task, which would have been waiting anyway */
 };
 
 struct event {

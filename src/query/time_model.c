@@ -11,6 +11,8 @@
 #define TELLING_SAMPLES 3.0
 /* A change below this, or below a tenth of the time, gets no mark. */
 #define MARKED_NS NS_PER_MS
+/* How many open frames a sample may lack, for having jumped to one another. */
+#define JUMPED_FRAMES 4
 
 struct time_model time_model_of(const struct catalog *catalog, uint32_t hidden_classes,
 				bool is_filtered)
@@ -76,6 +78,15 @@ static size_t count_untraced(const struct name_groups *names, const struct place
 	return sample->count;
 }
 
+/* Where calls were lost, a sample may show that the open frames have long ended. */
+static bool is_astray(const struct placed_sample *sample, const uint32_t *open, size_t depth)
+{
+	return depth > JUMPED_FRAMES && sample->untraced < sample->count &&
+	       holds(open, depth, sample->groups[sample->untraced]) &&
+	       !holds(open + depth - JUMPED_FRAMES - 1, JUMPED_FRAMES + 1,
+		      sample->groups[sample->untraced]);
+}
+
 bool time_model_place(const struct time_model *model, const struct name_groups *names,
 		      const struct batch *batch, const uint32_t *open, size_t depth,
 		      struct placed_sample *sample)
@@ -95,7 +106,7 @@ bool time_model_place(const struct time_model *model, const struct name_groups *
 	if (sample->is_of_weft || !model->names_samples)
 		sample->count = 0;
 	sample->untraced = count_untraced(names, sample, functions, open, depth);
-	return true;
+	return !is_astray(sample, open, depth);
 }
 
 void time_evidence_add(struct time_evidence *evidence, const struct placed_sample *sample)

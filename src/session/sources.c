@@ -173,9 +173,9 @@ const char *sources_give_way(struct sources *sources)
 
 void sources_halt(struct sources *sources)
 {
-	ARRAY_EACH(source, sources->open)
-		if (source->type.halt)
-			source->type.halt(source->state);
+	for (size_t i = sources->open.count; i-- > 0;)
+		if (sources->open.items[i].type.halt)
+			sources->open.items[i].type.halt(sources->open.items[i].state);
 }
 
 /* What has stopped stays on the list, with only its `close` left. */

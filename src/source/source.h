@@ -107,5 +107,6 @@ struct source_type {
 	bool stops_slowly; /* so the recording's end is the moment before it does */
 };
 
-/* Sources open and stop in this order. They enter and drain in the reverse. It ends with NULL. */
+/* Sources open and stop in this order. They enter, drain and halt in the reverse. It ends with
+ * NULL. */
 extern const struct source_type *const source_types[];

@@ -62,7 +62,7 @@ bool event_decode(struct cursor *chunk, const struct catalog *catalog, struct ev
 		event->flags & HAS_STACK ? cursor_sized(chunk) : (struct cursor){ 0 };
 
 	event->stack = (struct value){ cursor_left(&stack), (const char *)stack.at };
-	event->flags &= EVENT_UNFINISHED | EVENT_UNSTARTED | EVENT_FOR_WEFT;
+	event->flags &= EVENT_UNFINISHED | EVENT_UNSTARTED | EVENT_FOR_WEFT | EVENT_HELD;
 	if (catalog->aliases.count)
 		aliases_apply(catalog, event);
 	return !chunk->failed;

@@ -9,7 +9,8 @@ from harness import NOBODY, TIMEOUT_S, WEFT, build, need_root
 
 LAUNCHERS = {
     "untraced": [],
-    "record": ["record", "--overhead", "none"],
+    "record": ["record"],
+    "every-call": ["record", "--overhead", "none"],
     "keep-pid": ["record", "--keep-pid"],
     "live": ["live", "-N", "step", "--no-event"],
     "trace": ["trace", "-o", "out"],
@@ -30,7 +31,7 @@ def launcher(name):
     if name == "ptrace":
         shutil.copy(WEFT, "weft")
         return [*(NOBODY if os.geteuid() == 0 else []), "./weft", *LAUNCHERS[name]]
-    if name not in ("record", "keep-pid", "live"):
+    if name not in ("record", "every-call", "keep-pid", "live"):
         need_root()
     return [WEFT, *LAUNCHERS[name]]
 

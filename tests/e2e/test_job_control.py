@@ -19,7 +19,7 @@ CTRL_C, CTRL_Z = "\x03", "\x1a"
 BASH = ["bash", "--norc", "--noprofile", "--noediting", "-i"]
 
 every_loop = pytest.mark.parametrize("name", ["untraced", "record", "keep-pid", "ptrace", "stat"])
-recorded = pytest.mark.parametrize("name", ["untraced", "record"])
+recorded = pytest.mark.parametrize("name", ["untraced", "record", "every-call"])
 
 
 def stat_of(pid):
@@ -176,7 +176,7 @@ def test_a_signal_for_the_job_arrives_once(shell, program, name, orders):
         assert program.answer() == "handled"
         # Two signals of one kind that are pending together are one.
         wait_until(lambda: re.search(r"ShdPnd:\t0+\n", leader.read_text()), "it has been taken")
-        program.do("w" if name == "record" else ".")
+        program.do("w" if name in ("record", "every-call") else ".")
     shell.foreground()
     finish(shell, program)
 
@@ -238,7 +238,7 @@ def test_what_weft_prints_from_the_background_stops_nothing(shell, program, word
     assert text in shell.before
 
 
-@pytest.mark.parametrize("name", ["untraced", "record", "ptrace"])
+@pytest.mark.parametrize("name", ["untraced", "record", "every-call", "ptrace"])
 def test_a_child_that_runs_on_does_not_wait_for_the_stopped_job(shell, program, name):
     shell.launch(name, program)
     program.do("c")
@@ -248,7 +248,7 @@ def test_a_child_that_runs_on_does_not_wait_for_the_stopped_job(shell, program, 
     shell.wait_for_job("Stopped")
     shell.foreground()
     finish(shell, program)
-    assert name != "record" or counts()["step"] == 400000
+    assert name != "every-call" or counts()["step"] == 400000
 
 
 @recorded

@@ -4,7 +4,8 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import WEFT, build, info, need_root, need_tools, report, run, weft
+from attach_harness import attach, is_waiting, start_ready, stop
+from harness import UNITS, WEFT, build, info, need_root, need_tools, report, run, wait_until, weft
 from why_harness import sql, why
 
 WAYS = {"default": [], "every call": ["-P", "."]}
@@ -134,3 +135,35 @@ def test_a_report_counts_summed_syscalls():
     weft("record", build("short_syscalls.c", "-O2", "-pthread"), 100_000)
     assert report()["syscall:getppid [summed]"].calls == 800_000
     assert "syscall:getppid [summed]" in weft("graph").stdout
+
+
+def test_no_call_is_longer_than_the_total_of_its_function():
+    record_shares()
+    lines = weft("report", "-f", "total,total-avg,total-min,total-max,p99").stdout.splitlines()
+    times = [re.findall(r"([\d.]+) +([mu]?s) ", line) for line in lines[2:] if "[dr" not in line]
+    rows = [[float(time) * UNITS[unit] for time, unit in row] for row in times if len(row) == 5]
+    assert len(rows) > 3 and all(max(row) == row[0] for row in rows)
+
+
+def test_why_says_which_counts_and_choices_a_drop_has_cut_short():
+    record_shares()
+    assert "a later call may have been slower" in why("tiny")[0]["uncertain"][-1]
+    assert why("heavy")[0]["uncertain"] == []
+
+
+def test_a_hold_is_blamed_on_weft_and_the_wait_that_it_cuts_stays_a_sleep():
+    weft("record", build("idle_beside_hot.c", "-O2", "-pthread"))
+    (answer,) = why("idle")
+    remarks = {one.get("remark") for one in answer["evidence"]}
+    assert {"waiting for weft", "interrupted"} <= remarks
+    assert answer["parts"]["lock"] == 0 and "debugger" not in str(remarks)
+
+
+def test_the_frames_of_an_attach_begin_after_its_pause(start):
+    """Nearly all of the pause is patching, which takes long for python3."""
+    process = start_ready(start, "/usr/bin/python3", "-uc", "print('ready'); input()")
+    wait_until(lambda: is_waiting(process.pid), "it reads")
+    stop(attach(start, process.pid))
+    waited = re.search(r"([\d.]+) +([mu]?s) of waiting", info()["estimated overhead"])
+    ((own_ns,),) = sql("select sum(self_dur) from functions where name not like '%:%'")
+    assert own_ns < float(waited[1]) * UNITS[waited[2]] / 2

@@ -320,19 +320,26 @@ bool sampler_drain(struct sampler *sampler)
 	return !left;
 }
 
+static void halt(void *source)
+{
+	const struct sampler *sampler = source;
+
+	ARRAY_EACH(counters, sampler->counters)
+		ARRAY_EACH(counter, counters->opened)
+			ioctl(counter->fd, PERF_EVENT_IOC_DISABLE, 0);
+}
+
 void sampler_stop(struct sampler *sampler)
 {
 	struct perf_counts counts;
 
 	if (!sampler || !sampler->is_running)
 		return;
-	ARRAY_EACH(counters, sampler->counters) {
-		ARRAY_EACH(counter, counters->opened) {
-			ioctl(counter->fd, PERF_EVENT_IOC_DISABLE, 0);
+	halt(sampler);
+	ARRAY_EACH(counters, sampler->counters)
+		ARRAY_EACH(counter, counters->opened)
 			if (perf_counts_read(&counts, counter->fd, READ_FORMAT) == 0)
 				sampler->events.lost_in_total += counts.members[0].lost;
-		}
-	}
 
 	const uint64_t now_ns = measure_clock(sampler);
 
@@ -396,4 +403,5 @@ static void stop(void *sampler, enum source_ending ending)
 	sampler_destroy(sampler);
 }
 
-const struct source_type sampler_source = { open_sampler, .drain = drain, .stop = stop };
+const struct source_type sampler_source = { open_sampler, .drain = drain, .halt = halt,
+					    .stop = stop };

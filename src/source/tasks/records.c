@@ -46,8 +46,8 @@ static void begin_event(struct event *event, const struct task_records *records,
 	event->duration_ns = head->end_ns > head->start_ns ? head->end_ns - head->start_ns : 0;
 	event->tid = head->tid;
 	event->cpu = head->cpu == TASKS_NO_CPU ? EVENT_NO_CPU : head->cpu;
-	event->flags = head->flags &
-		       (TASKS_UNFINISHED | TASKS_UNSTARTED | TASKS_UNDER_WAY | TASKS_FOR_WEFT);
+	event->flags = head->flags & (TASKS_UNFINISHED | TASKS_UNSTARTED | TASKS_UNDER_WAY |
+				      TASKS_FOR_WEFT | TASKS_HELD);
 	event->stack = (struct value){ 0 };
 }
 

@@ -522,6 +522,10 @@ static void take_last(struct tasks *tasks)
 
 	if (!tasks->programs.links.count)
 		return;
+
+	/* Reading what is left may take long, and nothing is known of that time. */
+	const uint64_t now_ns = kernel_now_ns(tasks);
+
 	/* The programs cannot all go at once, and without its exit a syscall would look unfinished.
 	 */
 	tasks->programs.control->start_ns = 0;
@@ -532,8 +536,6 @@ static void take_last(struct tasks *tasks)
 		continue;
 	syscall_sums_finish(&tasks->sums);
 	tasks->context->kernel_counts.summed_syscalls = tasks->sums.count;
-
-	const uint64_t now_ns = kernel_now_ns(tasks);
 
 	for (const uint32_t *key = NULL; bpf_map_get_next_key(tasks->followed_fd, key, &tid) == 0;
 	     key = &tid) {

@@ -197,7 +197,8 @@ static void put_event(struct replay *replay, struct lane *lane, const struct ste
 		      const struct event *event)
 {
 	const bool is_off_cpu = event->schema->class == EVENT_SCHED;
-	const bool is_timed = event->schema->is_span && !(event->flags & ~(uint32_t)EVENT_FOR_WEFT);
+	const bool is_timed = event->schema->is_span &&
+			      !(event->flags & ~(uint32_t)(EVENT_FOR_WEFT | EVENT_HELD));
 	const bool closes_pending = step->kind == STEP_END && replay->pending_lane == lane &&
 				    replay->pending.kind == STEP_BEGIN &&
 				    !replay->options->splits_leaves;

@@ -93,10 +93,18 @@ static void take_off(uint64_t *ns, uint64_t part_ns)
 	*ns -= MIN(part_ns, *ns);
 }
 
+/* The figures of single calls have lost only their counted hooks, and the total may lose more. */
+static void fit_spread(uint64_t *values, uint64_t further_ns)
+{
+	take_off(&values[REPORT_TOTAL_AVG], further_ns);
+	values[REPORT_TOTAL_MAX] = MIN(values[REPORT_TOTAL_MAX], values[REPORT_TOTAL]);
+}
+
 static void correct_total(const struct time_model *model, struct report_row *row)
 {
-	uint64_t *total_ns = &row->values[REPORT_TOTAL], computed_ns;
+	uint64_t *total_ns = &row->values[REPORT_TOTAL], computed_ns, spread_ns = *total_ns;
 
+	take_off(&spread_ns, (uint64_t)((double)row->total.hooks * model->hook_ns));
 	take_off(total_ns, row->total_waited_ns);
 	computed_ns = *total_ns;
 	take_off(&computed_ns, row->event_ns);
@@ -106,6 +114,7 @@ static void correct_total(const struct time_model *model, struct report_row *row
 
 	take_off(total_ns, split.weft_ns + time_split_stretch_ns(split, computed_ns,
 								 row->total_preempted_ns));
+	fit_spread(row->values, spread_ns - MIN(*total_ns, spread_ns));
 }
 
 /* Returns the time that each of its untraced samples stands for. */
@@ -132,7 +141,7 @@ static double correct_self(const struct report_estimates *estimates, struct repo
 				   : 1;
 
 	for (enum report_field field = REPORT_SELF_AVG; field <= REPORT_SELF_MAX; field++)
-		values[field] = (uint64_t)((double)values[field] * own);
+		values[field] = MIN((uint64_t)((double)values[field] * own), values[REPORT_SELF]);
 	return split.sample_ns;
 }
 

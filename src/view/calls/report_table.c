@@ -247,10 +247,13 @@ static void finish_row(struct report_row *row, const struct name_group *group)
 	values[REPORT_SIZE] = group->function ? group->function->size : 0;
 	values[REPORT_TOTAL_AVG] /= MAX(values[REPORT_CALLS], 1);
 	values[REPORT_SELF_AVG] /= MAX(values[REPORT_CALLS], 1);
-	if (row->totals) {
-		values[REPORT_P50] = histogram_percentile(row->totals, 50);
-		values[REPORT_P99] = histogram_percentile(row->totals, 99);
-	}
+	if (!row->has_spread)
+		return;
+	values[REPORT_TOTAL_MIN] = MIN(values[REPORT_TOTAL_MIN], values[REPORT_TOTAL_MAX]);
+	for (enum report_field field = REPORT_P50; row->totals && field <= REPORT_P99; field++)
+		values[field] =
+			MIN(histogram_percentile(row->totals, field == REPORT_P50 ? 50 : 99),
+			    values[REPORT_TOTAL_MAX]);
 }
 
 void report_table_build(struct report_table *table, struct reading *reading,

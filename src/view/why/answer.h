@@ -9,6 +9,7 @@
 struct extra_calls {
 	const char *function;
 	uint64_t count, usual_count;
+	bool is_partial; /* the budget dropped it before the call had ended */
 };
 
 struct answer {

@@ -137,8 +137,9 @@ void answer_json(struct buffer *out, const struct answer *answer)
 		text_json_after(out,
 				extra == answer->extra.items ? "{\"function\":" : ",{\"function\":",
 				extra->function);
-		buffer_printf(out, ",\"calls\":%" PRIu64 ",\"median_calls\":%" PRIu64 "}",
-			      extra->count, extra->usual_count);
+		buffer_printf(out, ",\"calls\":%" PRIu64 ",\"median_calls\":%" PRIu64 "%s}",
+			      extra->count, extra->usual_count,
+			      extra->is_partial ? ",\"dropped\":true" : "");
 	}
 	buffer_put_text(out, "],\"uncertain\":[");
 	ARRAY_EACH(doubt, answer->doubts)

@@ -9,6 +9,8 @@ enum {
 	PART_LINES = 3,
 	WAKER_LINES = 2,
 	INNER_FRAMES = 3,
+	/* A function with less than one such part of the computing is not the cause alone. */
+	LEADING_FRACTION = 8,
 	EVIDENCE_COLUMN = 30,
 	NAME_COLUMN_LIMIT = 40
 };
@@ -134,6 +136,9 @@ void answer_cause(struct buffer *out, const struct answer *answer)
 	if (!evidence && !last->peer)
 		return;
 	buffer_put_text(out, ": ");
+	if (evidence == last && evidence->function &&
+	    evidence->ns < answer->own->parts[evidence->part] / LEADING_FRACTION)
+		buffer_put_text(out, "many functions, led by ");
 	put_subject(out, evidence ? evidence : last);
 }
 
@@ -233,9 +238,9 @@ static void put_difference(struct buffer *out, const struct answer *answer)
 		      separator[0] == ',' ? ""
 					  : "\nAgainst the median call: no part differs by 1%");
 	ARRAY_EACH(extra, answer->extra)
-		buffer_printf(out, "  %s: %" PRIu64 " call%s, against %" PRIu64 "\n",
-			      extra->function, extra->count, extra->count == 1 ? "" : "s",
-			      extra->usual_count);
+		buffer_printf(out, "  %s%s: %" PRIu64 " call%s, against %" PRIu64 "\n",
+			      extra->function, extra->is_partial ? " [dropped]" : "", extra->count,
+			      extra->count == 1 ? "" : "s", extra->usual_count);
 }
 
 static void put_sources(struct buffer *out, const struct answer *answer,

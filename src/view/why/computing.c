@@ -116,8 +116,9 @@ void computing_split(struct computing *computing, uint64_t *own_ns, uint64_t who
 		computing->marks[id] =
 			(uint8_t)time_model_marks(raw_ns[id], raw_ns[id] - own_ns[id], 0);
 	ARRAY_PUSH(computing->found, weft);
-	ARRAY_PUSH(computing->found, (struct evidence){ PART_OTHER, .ns = computing->waited_ns,
-							.remark = "waiting for weft" });
+	ARRAY_PUSH(computing->found,
+		   (struct evidence){ PART_OTHER, .ns = computing->waited_ns,
+				      .remark = "waiting for weft", .is_idle = true });
 	free(raw_ns);
 }
 

@@ -150,8 +150,10 @@ static void add_ready(struct walk *walk, const struct event *event, uint64_t rea
 
 static void end_off_cpu(struct walk *walk, const struct event *event, const struct step *step)
 {
-	if (!walk->syscall && time_model_removes(&walk->explainer->reading->model,
-						 &(struct batch){ .event = event })) {
+	const struct time_model *model = &walk->explainer->reading->model;
+
+	if ((!walk->syscall && time_model_removes(model, &(struct batch){ .event = event })) ||
+	    (model->is_on && (event->flags & (EVENT_FOR_WEFT | EVENT_HELD)))) {
 		walk->computing.waited_ns += overlap_ns(step->start_ns, step->time_ns,
 							walk->out->from_ns, walk->out->to_ns);
 		return;

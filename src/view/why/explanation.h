@@ -39,7 +39,7 @@ struct evidence {
 	uint64_t requests, request_bytes;
 	char *task_name; /* of the task that held the CPU, or that woke the thread */
 	uint32_t tid;
-	bool is_idle;	  /* the thread waited for work, by all appearances */
+	bool is_idle;	  /* the thread waited for work, by all appearances, or for weft */
 	bool is_for_task; /* in PART_LOCK: the syscall takes no lock, but waits for another task */
 	/* Of the longest wait. */
 	uint64_t from_ns, to_ns;

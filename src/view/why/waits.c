@@ -86,10 +86,10 @@ bool wait_judge(struct evidence *wait, const struct event *syscall, uint64_t sta
 		has_result ? (int64_t)syscall->values[syscall->schema->field_count - 1].number : 1;
 	const struct value subject = syscall ? syscall_subject(syscall, true) : (struct value){ 0 };
 	const bool is_poll = traits & TRAIT_POLL, is_lock = traits & (TRAIT_LOCK | TRAIT_TASK_WAIT);
+	const bool is_interrupted = result == -EINTR || result <= -ERRNO_FIRST_RESTART;
 
 	/* A timer or a signal ended it, whichever task it was that ran then. */
-	if (result == -EINTR || result == -EAGAIN || result == -ETIMEDOUT ||
-	    result <= -ERRNO_FIRST_RESTART)
+	if (is_interrupted || result == -EAGAIN || result == -ETIMEDOUT)
 		forget_waker(wait);
 	wait->part = PART_OTHER;
 	wait->is_idle = is_poll || (traits & TRAIT_IDLE);
@@ -104,6 +104,9 @@ bool wait_judge(struct evidence *wait, const struct event *syscall, uint64_t sta
 	} else if ((is_poll && result == 0) || (is_lock && result == -ETIMEDOUT)) {
 		wait->part = PART_SLEEP;
 		wait->remark = "timed out";
+	} else if (is_poll && is_interrupted) {
+		wait->part = PART_SLEEP;
+		wait->remark = "interrupted";
 	} else if (is_poll) {
 		return false;
 	} else {

@@ -71,6 +71,10 @@ static void add_own_cost(struct answer *answer, const struct time_model *model)
 		dropped += catalog->functions.items[id].dropped_ns &&
 			   catalog->functions.items[id].dropped_ns < answer->own->to_ns;
 	}
+	if (answer->suspect->name->dropped_ns)
+		ARRAY_PUSH(answer->doubts,
+			   string_copy("--overhead dropped this function, so a later call may have "
+				       "been slower (-P NAME keeps every call of it)"));
 	if (dropped && !model->names_samples)
 		ARRAY_PUSH(answer->doubts,
 			   string_format("--overhead had dropped %" PRIu64
@@ -129,12 +133,19 @@ static void compare_with_median(struct answer *answer, const struct explainer *e
 		return;
 	answer->usual = explain(explainer, median->chunks, median->start_ns,
 				median->start_ns + median->ns, median->depth);
-	for (uint32_t id = 1; id < answer->labels->catalog->functions.count; id++)
-		if (answer->own->calls[id] > 2 * answer->usual->calls[id])
+
+	for (uint32_t id = 1; id < answer->labels->catalog->functions.count; id++) {
+		const uint64_t dropped_ns = answer->labels->catalog->functions.items[id].dropped_ns;
+
+		/* If the median call came after the drop, the two cannot be compared. */
+		if (answer->own->calls[id] > 2 * answer->usual->calls[id] &&
+		    (!dropped_ns || dropped_ns >= answer->usual->to_ns))
 			ARRAY_PUSH(answer->extra,
-				   (struct extra_calls){ labels_function(answer->labels, id)->text,
-							 answer->own->calls[id],
-							 answer->usual->calls[id] });
+				   (struct extra_calls){
+					   labels_function(answer->labels, id)->text,
+					   answer->own->calls[id], answer->usual->calls[id],
+					   dropped_ns && dropped_ns < answer->own->to_ns });
+	}
 	ARRAY_SORT(answer->extra, by_extra);
 	answer->extra.count = MIN(answer->extra.count, EXTRA_LIMIT);
 }

@@ -103,7 +103,7 @@ bool children_put_off(struct calls *calls, pid_t pid)
 	struct children *children = &calls->children;
 	const uint64_t now_ns = clock_now_ns();
 
-	if (!calls->budget.share || calls_are_asked_for(calls) ||
+	if (calls->budget.share == 0 || calls_are_asked_for(calls) ||
 	    pid_list_holds(calls->context->processes, pid))
 		return false;
 

@@ -17,11 +17,6 @@ struct unwind_tables {
 	ARRAY(struct unwind_module) modules;
 };
 
-struct found_frame {
-	uint32_t callee;
-	uint64_t slot;
-};
-
 struct unwind_tables *unwind_tables_read(struct library *library, pid_t pid,
 					 const struct proc_maps *maps)
 {
@@ -92,7 +87,7 @@ static uint64_t step_out(const struct unwind_module *module, const struct remote
 }
 
 static size_t unwind(const struct unwind_tables *tables, const struct remote *remote,
-		     const struct registers *r, struct found_frame *found)
+		     const struct registers *r, struct open_frame *found)
 {
 	struct unwind_registers registers = unwind_registers_of(r);
 	size_t count = 0;
@@ -110,18 +105,28 @@ static size_t unwind(const struct unwind_tables *tables, const struct remote *re
 	return count;
 }
 
-void open_frames_find(const struct unwind_tables *tables, const struct tracee *tracee, pid_t pid,
-		      struct arena *arena)
+struct open_frames open_frames_find(const struct unwind_tables *tables, const struct tracee *tracee)
 {
-	struct found_frame *found = memory_zeroed(FRAME_LIMIT, sizeof(*found));
+	SCOPED struct open_frame *found = memory_zeroed(FRAME_LIMIT, sizeof(*found));
+	struct open_frames frames = { 0 };
+
+	ARRAY_EACH(thread, tracee->threads)
+		for (size_t i = unwind(tables, &tracee->remote, &thread->registers, found);
+		     i-- > 0;)
+			ARRAY_PUSH(frames.all, (struct open_frame){ thread->tid, found[i].callee,
+								    found[i].slot });
+	return frames;
+}
+
+void open_frames_give(struct open_frames frames, pid_t pid, struct arena *arena)
+{
 	const uint64_t now_ns = clock_now_ns();
+	struct nester *nester = NULL;
 
-	ARRAY_EACH(thread, tracee->threads) {
-		size_t count = unwind(tables, &tracee->remote, &thread->registers, found);
-		struct nester *nester = count ? arena_early_nester(arena, pid, thread->tid) : NULL;
-
-		while (count-- > 0)
-			nester_add_found(nester, found[count].callee, found[count].slot, now_ns);
+	ARRAY_EACH(frame, frames.all) {
+		if (frame == frames.all.items || frame->tid != frame[-1].tid)
+			nester = arena_early_nester(arena, pid, frame->tid);
+		nester_add_found(nester, frame->callee, frame->slot, now_ns);
 	}
-	free(found);
+	free(frames.all.items);
 }

@@ -8,6 +8,7 @@
 #include "event/labels.h"
 #include "export/exports.h"
 #include "export/perfetto_fields.h"
+#include "export/perfetto_sched.h"
 #include "export/perfetto_tracks.h"
 #include "export/protobuf.h"
 

@@ -2,9 +2,9 @@
  * Thread states, as the sched_switch and sched_waking events that the importer builds them from.
  * Other tasks are not recorded, so a CPU goes to and from idle around each run of a traced thread.
  */
+#include "export/perfetto_sched.h"
 #include "base/text.h"
 #include "export/perfetto_fields.h"
-#include "export/perfetto_tracks.h"
 #include "export/protobuf.h"
 
 enum {

@@ -22,10 +22,3 @@ static inline bool perfetto_has_own_track(const struct event *event)
 /* Counters, the requests of disks, and what applications put on tracks of their own. */
 void perfetto_put_tracks(struct reading *reading, uint64_t boot_offset_ns);
 void perfetto_put_samples(struct reading *reading, uint64_t boot_offset_ns);
-
-/*
- * perfetto_sched.c: the states of one thread, for the Perfetto trace. `boot_offset_ns` turns the
- * recording's times into the trace's.
- */
-void perfetto_put_thread_states(struct reading *reading, const struct task_chunks *chunks,
-				uint64_t boot_offset_ns);

@@ -1,7 +1,11 @@
-#include "kernel/perf_spec.h"
+#include "kernel/perf_names.h"
+
+#include <errno.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "base/text.h"
+#include "kernel/pmus.h"
 #include "kernel/tracefs.h"
 
 #define HARDWARE(name, id)                                                                         \

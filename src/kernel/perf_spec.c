@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "kernel/perf_counts.h"
 #include "kernel/perf_event.h"
+#include "kernel/perf_names.h"
 
 #define MODIFIERS "ukhpPGHID"
 

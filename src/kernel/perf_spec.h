@@ -41,9 +41,3 @@ static inline bool perf_spec_is_clock(const struct perf_spec *spec)
 	return spec->attributes.type == PERF_TYPE_SOFTWARE &&
 	       spec->attributes.config <= PERF_COUNT_SW_TASK_CLOCK;
 }
-
-/*
- * perf_names.c: the names of perf events. Sets the type and the configs. Takes a plain name, rHEX,
- * SYSTEM:TRACEPOINT or PMU/TERMS/.
- */
-int perf_name_resolve(const char *name, struct perf_event_attr *attributes, struct error *error);

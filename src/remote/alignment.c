@@ -1,4 +1,4 @@
-#include "remote/merge.h"
+#include "remote/alignment.h"
 
 #include "store/extent.h"
 

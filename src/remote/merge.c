@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "pipeline/event_copier.h"
 #include "pipeline/extent_notes.h"
+#include "remote/alignment.h"
 #include "store/aliases.h"
 #include "store/event_codec.h"
 

@@ -11,10 +11,3 @@ struct merge_input {
 /* It says in notices how each clock was aligned. */
 int merge_recordings(const struct merge_input *inputs, size_t count, const char *path,
 		     struct error *error);
-
-/*
- * alignment.c: finds what to add to the times of each of several recordings, to put them on one
- * timeline. Sets the offset, uncertainty and alignment of each host. The timeline is the first
- * one's.
- */
-void align_hosts(struct store_reader *const *readers, struct host *hosts, size_t count);

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "symbol/debug_info.h"
 #include "symbol/indirect_functions.h"
+#include "symbol/inlined_functions.h"
 
 enum {
 	SEARCH_LIMIT = 64

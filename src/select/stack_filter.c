@@ -1,4 +1,4 @@
-#include "select/step_filter.h"
+#include "select/stack_filter.h"
 
 #include "event/stack.h"
 

@@ -5,6 +5,7 @@
 #include "select/step_filter.h"
 
 #include "base/map.h"
+#include "select/stack_filter.h"
 
 /* What holds for the frames directly inside one. */
 struct scope {

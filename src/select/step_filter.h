@@ -23,10 +23,3 @@ bool step_filter_put_instant(struct step_filter *filter, uint64_t time_ns, struc
 uint64_t step_filter_event_floor(const struct step_filter *filter);
 uint64_t step_rules_event_floor(const struct step_rules *rules);
 void step_filter_destroy(struct step_filter *filter);
-
-/*
- * stack_filter.c: applies the filters of functions to a sample's stack, in a recording that has no
- * calls. Puts the frames that are left in `kept`, innermost first. Returns whether there are any.
- */
-bool stack_filter_apply(const struct step_rules *rules, const struct event *sample,
-			struct buffer *kept);

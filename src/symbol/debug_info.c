@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "symbol/dwarf_files.h"
+#include "symbol/parameters.h"
 
 enum {
 	NESTING_LIMIT = 64,

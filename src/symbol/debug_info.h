@@ -43,11 +43,3 @@ bool debug_info_signature(struct debug_info *info, uint64_t address, const char 
 size_t debug_info_frames(struct debug_info *info, uint64_t address, struct source_frame *frames,
 			 size_t limit);
 void type_names_free(struct type_names *names);
-
-/*
- * inlined_functions.c: the functions that a compiler has copied into their callers. Visits their
- * names until `visit` returns true, and returns whether it did. A name is the symbol if DWARF gives
- * one, and otherwise has no namespace or class.
- */
-bool inlined_functions_any(struct debug_info *info, bool (*visit)(void *context, const char *name),
-			   void *context);

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "symbol/rust_name.h"
 #include "symbol/symbol_suffix.h"
 
 static bool follows_operator(const char *start, const char *end)

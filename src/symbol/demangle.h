@@ -17,9 +17,3 @@ bool demangle_applies(const char *symbol);
 /* A function that has no name becomes "module+0xADDRESS". The caller frees the result. */
 char *demangle_function(const char *name, const char *module_path, uint64_t address,
 			enum name_style style);
-
-/*
- * rust_name.c: spells a demangled Rust name in one way, whichever mangling it came from. Drops the
- * generic arguments. The caller frees the result.
- */
-char *rust_name_simplify(const char *name);

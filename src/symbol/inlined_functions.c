@@ -1,6 +1,9 @@
-#include "symbol/debug_info.h"
+#include "symbol/inlined_functions.h"
 
 #include <dwarf.h>
+#include <elfutils/libdw.h>
+
+#include "base/map.h"
 
 enum {
 	NESTING_LIMIT = 256

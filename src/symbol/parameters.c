@@ -4,6 +4,7 @@
  * not follow the convention. So parameters are placed by the convention for as long as nothing
  * speaks against it. From the first doubt on, only what DWARF states is shown.
  */
+#include "symbol/parameters.h"
 
 #include <dwarf.h>
 

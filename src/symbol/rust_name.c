@@ -6,10 +6,11 @@
  *   a::<impl a::Show for u8>::show  <u8 as a::Show>::show    <u8 as a::Show>::show
  *   a::run::{{closure}}             a::run::{closure#0}      a::run::{{closure}}
  */
-#include "symbol/demangle.h"
+#include "symbol/rust_name.h"
 
 #include <ctype.h>
 
+#include "base/buffer.h"
 #include "base/text.h"
 
 /* Returns the '>' that closes the '<' here, or the end of the text. */

@@ -1,8 +1,9 @@
-#include "symbol/value_types.h"
+#include "symbol/string_types.h"
 
 #include <dwarf.h>
 
 #include "base/text.h"
+#include "symbol/die.h"
 
 enum {
 	STRING_BYTES = 32,

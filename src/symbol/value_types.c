@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include "arch/machine.h"
+#include "symbol/string_types.h"
 
 static void *keep(const struct type_store *store, void *allocation)
 {

@@ -30,16 +30,3 @@ struct passing {
 /* All of a spec but its place. */
 struct value_spec value_type_spec(Dwarf_Die *type, const struct type_store *store);
 struct passing value_type_passing(Dwarf_Die *type);
-
-/*
- * parameters.c: where a function's arguments are at its first instruction, and its result when it
- * returns.
- */
-void parameters_read(Dwarf_Die *function, uint64_t entry, const char *symbol,
-		     const struct type_store *store, struct signature *signature);
-
-/*
- * string_types.c: the C++ types whose text can be read from a pointer and a length. Returns false
- * for any other type. The form is that of a value which is passed as this type.
- */
-bool string_type_form(Dwarf_Die *type, enum string_form *form);

@@ -29,6 +29,7 @@ from harness import (
     weft,
     with_stacks,
 )
+from why_harness import sql
 
 
 @pytest.fixture(autouse=True)
@@ -71,7 +72,7 @@ def test_threads_inside_stubs_survive_many_cycles(start):
     for _ in range(40):
         record("-p", process.pid, "--duration", "5ms")
         sizes.append(size_of_weft_in(process.pid))
-    assert counts()["leaf"] + lost() > 0
+    assert sql("select count(*) from calls where name = 'leaf'")[0][0] + lost() > 0
     assert code_of(process.pid) == before
     # One ring for each thread, however many recordings there have been.
     assert max(sizes) < sizes[0] + 5 * 4 * 2**20 + 1

@@ -295,7 +295,8 @@ def test_percentiles_are_those_of_the_calls():
         int(ns)
         for ns in re.findall(r"ip \(leaf\), time \(\d+:(\d+)", weft("replay", "--flat").stdout)
     )
-    row = weft("report", "--raw-times", "-f", "p50,p99", "-s", "p99", "-F", "leaf").stdout.splitlines()[2].split()
+    words = ["report", "--raw-times", "-f", "p50,p99", "-s", "p99", "-F", "leaf"]
+    row = weft(*words).stdout.splitlines()[2].split()
     shown = [float(row[i]) * UNITS[row[i + 1]] for i in (0, 2)]
     assert len(times) == 5000 and shown == pytest.approx(
         [times[2499], times[4949]], rel=0.01, abs=1

@@ -91,7 +91,8 @@ def test_a_hot_handler_stays_and_its_slow_call_is_exact():
         (50000,)
     ]
     ((slow_ns, slept_ns),) = sql(
-        """select h.dur as slow, s.dur from calls s, calls h where s.name = 'usleep' and h.name = 'handle'
+        """select h.dur as slow, s.dur from calls s, calls h
+        where s.name = 'usleep' and h.name = 'handle'
         and h.ts < s.ts and h.ts + h.dur > s.ts + s.dur"""
     )
     assert 50e6 <= slept_ns < slow_ns
@@ -116,7 +117,8 @@ def holds_during_main():
 def test_the_program_is_not_stopped_for_each_drop():
     need_root()
     count = 200
-    source = [f"__attribute__((noipa)) long f{i}(long x) {{ return x * 3 + {i}; }}" for i in range(count)]
+    apart = "__attribute__((noipa))"
+    source = [f"{apart} long f{i}(long x) {{ return x * 3 + {i}; }}" for i in range(count)]
     loops = [f"for (int i = 0; i < 3000000; i++) x = f{i}(x);" for i in range(count)]
     Path("phases.c").write_text("\n".join([*source, "int main() { long x = 0;", *loops, "}"]))
     weft("record", build(Path("phases.c").resolve(), "-O1"))

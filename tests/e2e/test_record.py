@@ -290,7 +290,8 @@ def test_a_closed_pipe_does_not_harm_the_program(start):
 def test_a_full_disk_gives_an_error_and_a_readable_file():
     need_root()
     script = f"""mkdir small; mount -t tmpfs -o size=64k none small; mount --bind small /dev/shm
-        printf xxxxxxxx | {WEFT} record --no-event --overhead none -d small/w {build('busy.c')} 2 2000000
+        printf xxxxxxxx | {WEFT} record --no-event --overhead none -d small/w \\
+            {build('busy.c')} 2 2000000
         echo status $?; cp small/w weft.data"""
     result = run("unshare", "--mount", "sh", "-c", script)
     assert result.stdout == "ready\n" + "done\n" * 8 + "status 1\n"

@@ -63,7 +63,8 @@ def plans():
 def record_lua(program="lua5.4"):
     environment = {**os.environ, "XDG_CACHE_HOME": str(Path("cache").resolve())}
     record("-P", ".", program, "-e", "print(#string.rep('a', 9))", env=environment)
-    return patches(), sql("select count(distinct name) from calls where name like 'lua\\_%' escape '\\'")
+    query = "select count(distinct name) from calls where name like 'lua\\_%' escape '\\'"
+    return patches(), sql(query)
 
 
 @pytest.fixture

@@ -182,6 +182,8 @@ def test_the_page_works_in_chromium():
     ).stdout
     seen = json.loads(unquote(re.search(r"<body>(%7B.*%7D)", dom)[1]))
 
+    for when in "before", "after":
+        seen[when] = [re.sub(r" \[(estimated|sampled)\]$", "", one) for one in seen[when]]
     assert seen["before"][0] == "main" and name in seen["before"]
     calls = counts()
     assert [calls[one] for one in seen["after"]] == sorted(map(calls.get, seen["before"]))[::-1]

@@ -21,7 +21,7 @@ bash guest_values.sh
 bash guest_analyse.sh
 
 rmmod null_blk
-modprobe null_blk irqmode=2 completion_nsec=1000000000 queue_mode=2 gb=1
+modprobe null_blk irqmode=2 completion_nsec=3000000000 queue_mode=2 gb=1
 record disk -P . ./delays disk /dev/nullb0 >"$OUT/disk-planted.txt"
 
 mkfifo input output notices

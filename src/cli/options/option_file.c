@@ -1,6 +1,7 @@
-#include "cli/options/options.h"
+#include "cli/options/option_file.h"
 
 #include <ctype.h>
+#include <errno.h>
 
 #include "base/file.h"
 

@@ -6,6 +6,7 @@
 
 #include "base/duration.h"
 #include "base/text.h"
+#include "cli/options/option_file.h"
 
 struct parser {
 	struct arguments *arguments;

@@ -50,10 +50,3 @@ int arguments_directory(const struct arguments *arguments, enum option_id id, st
 /* Fails if any of these, up to OPTION_COUNT, was given. `context` ends the message. */
 int arguments_refuse(const struct arguments *arguments, const enum option_id *ids,
 		     const char *context, struct error *error);
-
-/*
- * option_file.c: the words of a file given with --opt-file. Words are split at white space, quotes
- * join them, and '#' starts a comment. The list ends with NULL, and it and its words are one
- * allocation.
- */
-int option_file_read(const char *path, char ***words, struct error *error);

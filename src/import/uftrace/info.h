@@ -20,10 +20,3 @@ int uftrace_info_read(struct uftrace_info *info, const char *directory, struct e
 /* What follows a prefix such as "osinfo:kernel=" on its line, or "". The caller frees it. */
 char *uftrace_info_value(const struct uftrace_info *info, const char *prefix);
 void uftrace_info_write(const struct uftrace_info *info, struct pipeline *pipeline);
-
-/*
- * kernel.c: the kernel's functions and events in a uftrace.data, which are ftrace's pages in a file
- * for each CPU.
- */
-void uftrace_kernel_import(const struct uftrace_info *info, uint32_t first_tid,
-			   struct pipeline *pipeline);

@@ -1,4 +1,4 @@
-#include "import/uftrace/info.h"
+#include "import/uftrace/kernel.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -12,6 +12,7 @@
 #include "base/file.h"
 #include "base/progress.h"
 #include "base/text.h"
+#include "import/uftrace/kernel.h"
 #include "import/uftrace/names.h"
 #include "import/uftrace/sched.h"
 #include "pipeline/step_writer.h"

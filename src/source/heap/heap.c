@@ -15,7 +15,8 @@ enum {
 
 struct heap *heap_create(const struct heap_options *options)
 {
-	return memory_copy(&(struct heap){ *options }, sizeof(struct heap));
+	return memory_copy(&(struct heap){ options->pid, options->keeps_threads_apart },
+			   sizeof(struct heap));
 }
 
 void heap_destroy(struct heap *heap)
@@ -57,7 +58,7 @@ static const struct allocator *allocator_of(const struct planned_function *funct
  */
 bool heap_wants_module(struct heap *heap, const char *path, const char *soname)
 {
-	const int fd = proc_open_mapped(heap->options.pid ? heap->options.pid : getpid(),
+	const int fd = proc_open_mapped(heap->pid ? heap->pid : getpid(),
 					&(struct mapping){ .path = path });
 	struct elf_file *file = NULL;
 

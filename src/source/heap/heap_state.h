@@ -2,12 +2,12 @@
 #pragma once
 
 #include "event/clock.h"
-#include "source/heap/heap.h"
 #include "source/heap/ledger.h"
 #include "source/heap/unwind_rules.h"
 
 struct heap {
-	struct heap_options options;
+	pid_t pid; /* these two are as in struct heap_options */
+	bool keeps_threads_apart;
 	struct map chosen; /* allocators, by plan_name_key() of the name that their plan has */
 	struct ledger ledger;
 	struct unwind_rules *rules; /* NULL until a thread comes */

@@ -199,8 +199,7 @@ static void take_entry(struct heap_thread *thread, uint32_t number, uint64_t slo
 	} else if (!only_frees) {
 		call.origin = ledger_origin(
 			&thread->heap->ledger, call.allocator,
-			thread->heap->options.keeps_threads_apart ? (uint32_t)thread->ring.tid : 0,
-			data);
+			thread->heap->keeps_threads_apart ? (uint32_t)thread->ring.tid : 0, data);
 		begin_call(thread, &call);
 	} else if (call.arguments[0]) {
 		queue(thread, (struct heap_change){ .kind = HEAP_FREE,

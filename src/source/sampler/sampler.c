@@ -20,6 +20,8 @@
 #define DEFAULT_DELAY_NS (100 * NS_PER_MS)
 
 enum {
+	/* The rings, and the symbols that samples need, take some 40 MB. */
+	LEAST_LIMIT_MB = 256,
 	DRAIN_RECORDS = 1024,
 	MAPS_TIMEOUT_MS = 500
 };
@@ -35,7 +37,7 @@ struct sampler {
 	struct clock_watch steps;
 	size_t unseen_waits;
 	uint64_t first_drain_ns;
-	bool is_running, follows_tasks;
+	bool is_running, follows_tasks, has_given_way;
 };
 
 static void ask_for_stacks(struct perf_event_attr *attributes,
@@ -373,8 +375,17 @@ static int open_sampler(struct source_context *context, void **source, struct er
 	const struct sampler_options *options = context->options->sampler;
 	struct pipeline *pipeline = context->sink.pipeline;
 	struct sampler *sampler = NULL;
+	const bool lacks_memory =
+		context->is_short_of_memory ||
+		(context->shared_limit_bytes && context->shared_limit_bytes < LEAST_LIMIT_MB << 20);
 	const int result =
-		options ? sampler_start(options, context->scope, pipeline, &sampler, error) : 0;
+		!options ? 0
+		: options->is_default && lacks_memory
+			? error_set(error, ENOMEM,
+				    "weft shares a memory limit with the program, and that is "
+				    "nearly reached or under %d MB",
+				    LEAST_LIMIT_MB)
+			: sampler_start(options, context->scope, pipeline, &sampler, error);
 
 	if (result < 0 && options->is_default) {
 		pipeline_property(pipeline, "samples.missing", "%s", error->text);
@@ -397,11 +408,23 @@ static uint64_t drain(void *source, uint64_t now_ns)
 	return now_ns + (now_ns >= sampler->first_drain_ns && sampler_drain(sampler) ? 0 : POLL_NS);
 }
 
+/* It frees nothing, but each new sample may make weft read more symbols. */
+static const char *give_way(void *source)
+{
+	struct sampler *sampler = source;
+
+	if (!sampler->options.is_default || sampler->has_given_way)
+		return NULL;
+	halt(sampler);
+	sampler->has_given_way = true;
+	return "the samples of the rest of the run";
+}
+
 static void stop(void *sampler, enum source_ending ending)
 {
 	(void)ending;
 	sampler_destroy(sampler);
 }
 
-const struct source_type sampler_source = { open_sampler, .drain = drain, .halt = halt,
-					    .stop = stop };
+const struct source_type sampler_source = { open_sampler, .drain = drain, .give_way = give_way,
+					    .halt = halt, .stop = stop };

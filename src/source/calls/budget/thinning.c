@@ -54,17 +54,18 @@ static void find_idle_code(struct library *library)
 	}
 }
 
-/* One that cannot be held keeps its stubs, which cost little. */
+/* One that is stopped, or cannot be held, keeps its stubs, which cost little. */
 static void restore_idle(struct calls *calls, struct arena *arena, pid_t pid)
 {
 	const uint64_t start_ns = clock_now_ns();
+	struct proc_stat stat;
 	struct visit visit;
 	struct error error;
 
 	ARRAY_EACH(placement, arena->nesting.placements.list)
 		if (placement->module->plan->traces_itself)
 			return;
-	if (fragile_calls_are_under_way(pid))
+	if (proc_stat_read(pid, &stat) < 0 || stat.state == 'T' || fragile_calls_are_under_way(pid))
 		return;
 	if (visit_begin(&visit, calls, arena, pid, &error) == 0)
 		regions_thin(&calls->library, &visit.target, &visit.maps);

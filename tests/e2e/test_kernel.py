@@ -203,5 +203,7 @@ def test_debians_kernels(series, options, start):
     for name in "children", "yama1", "yama3":
         check_expectations(said(name), "-d", f"out/{name}")
     assert counts("-d", "out/attach")["leaf"] == 200
+    assert said("budget") == "ready\ndone\n"
+    assert re.search(r"leaf \[dropped", weft("report", "-d", "out/budget").stdout)
     assert "ptrace_scope to 0" in said("yama1-attach")
     assert "ptrace_scope is 3" in said("yama3-doctor")

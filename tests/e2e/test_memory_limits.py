@@ -67,4 +67,5 @@ def test_a_program_near_its_limit_is_not_killed():
     for data in "out/attach.data", "out/launch.data", "out/short.data":
         assert (counts("-d", data)["step"], lost("calls", "-d", data)) == (8 * 150000, 0)
     assert "cgroup's memory" in Path("out/tmpfs.err").read_text()
+    assert "under 256 MB" in weft("info", "-d", "out/launch.data").stdout
     assert "kernel events of the rest of the run" in weft("info", "-d", "out/short.data").stdout

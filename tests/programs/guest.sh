@@ -8,13 +8,14 @@ nobody=(setpriv --reuid=65534 --regid=65534 --clear-groups)
 record() {
 	local name=$1
 	shift
-	"${prefix[@]}" ./weft record -d "$name.data" "$@" 2>"$OUT/$name.txt"
+	"${prefix[@]}" ./weft record --overhead none -d "$name.data" "$@" 2>"$OUT/$name.txt"
 	cp "$name.data" "$OUT/$name"
 }
 
 prefix=()
 record syscalls ./syscalls 200
 record children ./children
+printf x | ./weft record -d "$OUT/budget" ./busy 2 1000000 >"$OUT/budget.txt"
 bash guest_trace.sh
 bash guest_collect.sh
 bash guest_values.sh
@@ -29,7 +30,7 @@ mkfifo input output notices
 busy=$!
 exec 3>input 4<output
 read -r <&4
-./weft record -p "$busy" -d "$OUT/attach" 2>notices 3>&- &
+./weft record --overhead none -p "$busy" -d "$OUT/attach" 2>notices 3>&- &
 recorder=$!
 exec 5<notices
 read -r <&5

@@ -25,7 +25,7 @@ inside ./near_limit "$group" 4 <go >said &
 program=$!
 exec 3>go 4<said
 read -r <&4
-./weft record --no-event --on-full wait -d "$OUT/attach.data" -p "$program" 2>notices &
+./weft record --no-event --overhead none --on-full wait -d "$OUT/attach.data" -p "$program" 2>notices &
 exec 5<notices
 read -r <&5
 echo >&3
@@ -35,12 +35,12 @@ note_kills attach
 cat "$group/inner/cgroup.procs" >"$OUT/attach.left"
 
 limited launch
-(inside ./weft record -d "$OUT/launch.data" ./near_limit "$group" 12) >"$OUT/launch.out"
+(inside ./weft record --overhead none -d "$OUT/launch.data" ./near_limit "$group" 12) >"$OUT/launch.out"
 note_kills launch
 
 # The recording goes to the guest's own memory, and would take all that is spare.
 limited tmpfs
-(inside ./weft record --no-event -d /dev/shm/data ./near_limit "$group" 4) >"$OUT/tmpfs.out" 2>"$OUT/tmpfs.err"
+(inside ./weft record --no-event --overhead none -d /dev/shm/data ./near_limit "$group" 4) >"$OUT/tmpfs.out" 2>"$OUT/tmpfs.err"
 note_kills tmpfs
 
 # The program needs what the recorder has, and what the kernel frees as soon as that is killed.
@@ -72,5 +72,5 @@ cat "$group/inner/cgroup.procs" >"$OUT/excess.left"
 
 # The program comes near the limit, so weft gives up BPF and records only calls.
 limited short
-(inside ./weft record -d "$OUT/short.data" ./near_limit "$group" 6) >"$OUT/short.out"
+(inside ./weft record --overhead none -d "$OUT/short.data" ./near_limit "$group" 6) >"$OUT/short.out"
 note_kills short

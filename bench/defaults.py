@@ -1,6 +1,7 @@
 """What a recording with no flags costs real programs, and how true its report is."""
 
 import csv
+import re
 import shutil
 import statistics
 import subprocess
@@ -153,3 +154,33 @@ def bench_build() -> Iterator[Row]:
     for cache, usage, limit in ("warm", warm, 1.15), ("cold", first, 1.3):
         what = f"a build of 100 small C files, {cache} cache"
         yield at_most(what, usage.wall_s, plain.wall_s, "s", "untraced", limit)
+
+
+def stated_overhead_s() -> float:
+    stated = re.search(r"estimated overhead.*\(([\d.]+) +(\w+), for", output_of([WEFT, "info"]))
+    if not stated:
+        sys.exit("bench: `weft info` states no overhead")
+    return float(stated[1]) * {"s": 1, "ms": 1e-3, "us": 1e-6}[stated[2]]
+
+
+def bench_estimate() -> Iterator[Row]:
+    """These cost so much more recorded than alone that the difference can be measured."""
+    Path("one.c").write_text("int one;\n", "utf-8")
+    cases: list[tuple[str, Command, Command]] = [
+        ("`gcc -c` on one line", [], ["gcc", "-c", "one.c"]),
+        ("lua5.4 with every call", ["--overhead", "none"], sized(["lua5.4", "-e", LUA], 0.3)),
+    ]
+    for name, flags, load in cases:
+        runs = [
+            (run([*RECORD, *flags, *load]).wall_s - run(load).wall_s, stated_overhead_s())
+            for _ in range(7)
+        ]
+        added, stated = (statistics.median(column) for column in zip(*runs))
+        yield Row(
+            f"overhead that `info` states for {name}",
+            f"{stated * 1e3:.0f} ms",
+            f"measured: {added * 1e3:.0f} ms",
+            f"{stated / added:.2f}",
+            "0.75 to 1.25",
+            0.75 <= stated / added <= 1.25,
+        )

@@ -38,7 +38,7 @@ def run(command: Command) -> Usage:
     # Not measured: moving an old output aside, and deleting the one before.
     if command[:2] == ["uftrace", "record"]:
         shutil.rmtree("uftrace.data", ignore_errors=True)
-    if command[:2] == [WEFT, "record"]:
+    if (WEFT, "record") in zip(command, command[1:]):
         Path("weft.data").unlink(missing_ok=True)
     if "-o" in command and command[command.index("-o") + 1].endswith(".trace"):
         Path(command[command.index("-o") + 1]).unlink(missing_ok=True)

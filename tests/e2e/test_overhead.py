@@ -80,7 +80,8 @@ def test_the_default_has_a_budget():
     ],
 )
 def test_asking_for_calls_gives_every_one(flags, words):
-    record(*words, build("hot.c", "-O1", "-pthread", *flags), 20, status=3)
+    result = record(*words, build("hot.c", "-O1", "-pthread", *flags), 20, status=3)
+    assert not flags or "--overhead" not in result.stderr
     assert sql("select count(*) from calls where name = 'mix'") == [(2000000,)]
 
 

@@ -237,7 +237,8 @@ void budget_finish(struct budget *budget, struct library *library)
 		       "them, "
 		       "and --overhead none keeps every call)",
 		       dropped, dropped == 1 ? "" : "s", 100 * budget->share);
-	if (budget->is_exceeded)
+	/* The default budget does not apply to a program that was built for tracing. */
+	if (budget->is_exceeded && !(library->spares_marks && library->has_marks))
 		notice("--overhead did not hold: functions that a filter or a selector names cost "
 		       "more");
 	map_free(&budget->cpu_ns, NULL);

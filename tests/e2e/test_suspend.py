@@ -48,9 +48,10 @@ def test_the_timeline_survives_a_suspend():
     # The program may be pre-empted between its two readings, which only adds to their difference.
     offsets = [later - earlier for earlier, later in zip(monotonic, boot)]
     slept_ns = min(offsets[-500:]) - min(offsets[:500])
+    assert slept_ns > 1e8
     about = info("-d", "out/weft.data")
     amount, unit = re.match(r"([\d.]+) (m?s)", about["suspended"]).groups()
-    assert about["call clock"] == "tsc" and slept_ns > 1e8
+    assert about["call clock"] == "tsc"
     assert float(amount) * {"s": 1e9, "ms": 1e6}[unit] == pytest.approx(slept_ns, abs=TOLERANCE_NS)
 
     # These were stamped with CLOCK_BOOTTIME.

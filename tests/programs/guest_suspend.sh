@@ -14,7 +14,8 @@ for tag in /sys/bus/virtio/devices/*/mount_tag; do
 done
 umount "$OUT"
 echo "$device" >/sys/bus/pci/drivers/virtio-pci/unbind
-echo 1 >/sys/module/suspend/parameters/pm_test_delay
+# The kernel measures a suspend in whole seconds, and may take a shorter one for none.
+echo 3 >/sys/module/suspend/parameters/pm_test_delay
 
 exec chroot /mnt /busybox sh -c "
 	./weft profile -e cpu-clock:u -k boottime --call-graph no -F 200 -d tmp/samples.data -- \

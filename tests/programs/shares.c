@@ -1,8 +1,9 @@
 /*
- * usage: shares. Functions of known cost, which says how much CPU time each part took, in
+ * usage: shares. Functions of known cost, which says how long each part was on a CPU, in
  * nanoseconds. `light` and `triple` are hot, and the second does three times the work.
  */
 #include <stdio.h>
+#include <stdlib.h>
 #include <time.h>
 
 #define APART __attribute__((noipa))
@@ -49,12 +50,19 @@ APART unsigned mixed(unsigned x)
 	return x;
 }
 
+/* Unlike the thread's CPU clock, this counts the time that a hypervisor takes, as weft does. */
 static long cpu_ns(void)
 {
+	FILE *file = fopen("/proc/thread-self/schedstat", "r");
 	struct timespec now;
+	char line[64], *ready;
 
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-	return now.tv_sec * 1000000000 + now.tv_nsec;
+	if (!file || !fgets(line, sizeof(line), file))
+		exit(1);
+	fclose(file);
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	strtol(line, &ready, 10);
+	return now.tv_sec * 1000000000 + now.tv_nsec - strtol(ready, NULL, 10);
 }
 
 int main(void)

@@ -22,7 +22,7 @@ enum tasks_kind {
 	TASKS_TRACEPOINT,
 	TASKS_FAULT,
 	TASKS_SIGNAL,
-	TASKS_REQUEST,	 /* of a disk */
+	TASKS_DISK,	 /* of a disk */
 	TASKS_UNSLOTTED, /* a request that the collector has no sums for; these are only counted */
 	TASKS_LOSS,
 	TASKS_MAPS, /* the text of /proc/PID/maps follows the head; only ptrace sends it */
@@ -134,7 +134,7 @@ enum block_operation {
 
 #define BLOCK_REQUEUED 0xff /* in place of a status */
 
-struct tasks_request {
+struct tasks_disk_request {
 	struct tasks_head head;
 	__u64 issued_ns; /* or 0 */
 	__u64 device, sector;

@@ -3,8 +3,8 @@
  * The recorder loads only the programs that it needs, and the verifier drops what the settings
  * turn off.
  */
+#include "disk_requests.h"
 #include "holders.h"
-#include "own_requests.h"
 #include "syscalls.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";

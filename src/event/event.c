@@ -134,10 +134,10 @@ const struct schema schema_counter = {
 		    { "kind", FIELD_TEXT, "bare" } },
 };
 
-const struct schema schema_request = {
+const struct schema schema_disk_request = {
 	.name = "block_io:request",
-	.class = EVENT_REQUEST,
-	.field_count = REQUEST_FIELD_COUNT,
+	.class = EVENT_DISK,
+	.field_count = DISK_FIELD_COUNT,
 	.fields = { { "disk", FIELD_TEXT, "" },
 		    { "operation", FIELD_TEXT, "bare" },
 		    { "bytes", FIELD_UNSIGNED, "" },

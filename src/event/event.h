@@ -27,11 +27,11 @@ enum event_class {
 	EVENT_TALLY,	/* sums for a summary */
 	EVENT_BRANCHES, /* its stack holds the two ends of each */
 	EVENT_COUNTER,
-	EVENT_REQUEST, /* of a disk, at its end; these overlap, so they are not spans */
-	EVENT_MARK,    /* an application's instant */
-	EVENT_ASYNC,   /* either end of an application's span that does not nest; the first field
-			  pairs them */
-	EVENT_CALL,    /* made from a frame, for a selector; this is never stored */
+	EVENT_DISK,  /* of a disk, at its end; these overlap, so they are not spans */
+	EVENT_MARK,  /* an application's instant */
+	EVENT_ASYNC, /* either end of an application's span that does not nest; the first field
+			pairs them */
+	EVENT_CALL,  /* made from a frame, for a selector; this is never stored */
 	EVENT_CLASS_LIMIT = 32,
 };
 
@@ -157,16 +157,16 @@ enum {
 	COUNTER_FIELD_COUNT,
 };
 enum {
-	REQUEST_DISK,
-	REQUEST_OPERATION,
-	REQUEST_BYTES,
-	REQUEST_SECTOR,
-	REQUEST_ERROR,
-	REQUEST_QUEUE_NS,
-	REQUEST_SERVICE_NS,
-	REQUEST_TOTAL_NS,
-	REQUEST_ATTEMPT_NS, /* since it was last issued */
-	REQUEST_FIELD_COUNT,
+	DISK_DEVICE,
+	DISK_OPERATION,
+	DISK_BYTES,
+	DISK_SECTOR,
+	DISK_ERROR,
+	DISK_QUEUE_NS,
+	DISK_SERVICE_NS,
+	DISK_TOTAL_NS,
+	DISK_ATTEMPT_NS, /* since it was last issued */
+	DISK_FIELD_COUNT,
 };
 enum {
 	SAVED_REASON,
@@ -197,7 +197,7 @@ enum {
 
 extern const struct schema schema_loss, schema_killed, schema_task_exit, schema_task_exec,
 	schema_schedule, schema_preempted, schema_major_fault, schema_minor_fault, schema_exit,
-	schema_sample, schema_tally, schema_branches, schema_counter, schema_request,
+	schema_sample, schema_tally, schema_branches, schema_counter, schema_disk_request,
 	schema_blocked, schema_async_end, schema_dropped, schema_saved;
 
 /* What follows the "SYSTEM:" of its name. */
@@ -238,5 +238,5 @@ static inline bool event_ends_async(const struct event *event)
 static inline bool event_class_is_kernels(uint32_t class)
 {
 	return class == EVENT_SYSCALL || class == EVENT_SCHED || class == EVENT_TRACEPOINT ||
-	       class == EVENT_FAULT || class == EVENT_REQUEST;
+	       class == EVENT_FAULT || class == EVENT_DISK;
 }

@@ -138,24 +138,24 @@ static void put_request(struct tracks *tracks, const struct task *task, const st
 {
 	static const char *const units[] = { "B", "KiB", "MiB" };
 	const struct value *values = event->values;
-	const uint64_t start_ns = event->time_ns -
-				  MIN(values[REQUEST_ATTEMPT_NS].number, event->time_ns),
-		       bytes = values[REQUEST_BYTES].number;
+	const uint64_t start_ns =
+			       event->time_ns - MIN(values[DISK_ATTEMPT_NS].number, event->time_ns),
+		       bytes = values[DISK_BYTES].number;
 	const uint64_t uuid =
 		row_for(tracks,
-			track_for(tracks, host_track(tracks, task), values[REQUEST_DISK], 0, NULL),
+			track_for(tracks, host_track(tracks, task), values[DISK_DEVICE], 0, NULL),
 			value_of_text("requests"), start_ns, event->time_ns)
 			.uuid;
 	const size_t unit = bytes % (1 << 10) ? 0 : bytes % (1 << 20) ? 1 : 2;
-	const int length = (int)values[REQUEST_OPERATION].number;
+	const int length = (int)values[DISK_OPERATION].number;
 	SCOPED char *name =
-		bytes ? string_format("%.*s %" PRIu64 " %s", length, values[REQUEST_OPERATION].text,
+		bytes ? string_format("%.*s %" PRIu64 " %s", length, values[DISK_OPERATION].text,
 				      bytes >> 10 * unit, units[unit])
-		      : string_format("%.*s", length, values[REQUEST_OPERATION].text);
+		      : string_format("%.*s", length, values[DISK_OPERATION].text);
 	const struct opened marks = open_event(tracks, uuid, start_ns, TYPE_BEGIN);
 
 	perfetto_put_text(tracks->out, TRACK_EVENT_NAME, value_of_text(name));
-	for (uint32_t i = REQUEST_BYTES; i < REQUEST_ATTEMPT_NS; i++)
+	for (uint32_t i = DISK_BYTES; i < DISK_ATTEMPT_NS; i++)
 		perfetto_annotate(tracks->out, event->schema->fields[i].name,
 				  event->schema->fields[i].type, values[i]);
 	perfetto_annotate(tracks->out, "task", FIELD_TEXT, value_of_text(task->name));
@@ -202,7 +202,7 @@ static void visit(void *context, const struct task *task, const struct event *ev
 
 	if (event_is(event, &schema_counter))
 		put_counter(tracks, task, event);
-	else if (event_is(event, &schema_request))
+	else if (event_is(event, &schema_disk_request))
 		put_request(tracks, task, event);
 	else if (perfetto_has_own_track(event))
 		put_apart(tracks, task, event);
@@ -221,7 +221,7 @@ void perfetto_put_tracks(struct reading *reading, uint64_t boot_offset_ns)
 				 .boot_offset_ns = boot_offset_ns };
 
 	event_walk(reading,
-		   1U << EVENT_COUNTER | 1U << EVENT_REQUEST | 1U << EVENT_MARK | 1U << EVENT_ASYNC,
+		   1U << EVENT_COUNTER | 1U << EVENT_DISK | 1U << EVENT_MARK | 1U << EVENT_ASYNC,
 		   visit, &tracks);
 	map_free(&tracks.described, NULL);
 	map_free(&tracks.rows, free_rows);

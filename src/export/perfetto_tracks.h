@@ -13,7 +13,7 @@ static inline uint64_t perfetto_uuid_of(const struct task *task, bool is_process
  * show. */
 static inline bool perfetto_has_own_track(const struct event *event)
 {
-	return event_is(event, &schema_counter) || event_is(event, &schema_request) ||
+	return event_is(event, &schema_counter) || event_is(event, &schema_disk_request) ||
 	       event_is(event, &schema_async_end) ||
 	       (event->schema->class == EVENT_MARK && perfetto_track_of(event)) ||
 	       (event_is(event, &schema_sample) && event->values[SAMPLE_PERIOD].number);

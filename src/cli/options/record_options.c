@@ -263,7 +263,7 @@ static int make_sources(struct record_plan *plan, const struct arguments *argume
 		return result;
 	plan->tasks.skips_scheduling |= plan->config.modules[MODULE_SCHED].is_on;
 	plan->tasks.tells_peers = !given[OPTION_NO_EVENT];
-	plan->tasks.tells_requests =
+	plan->tasks.tells_disks =
 		!given[OPTION_NO_EVENT] &&
 		!(plan->config.modules[MODULE_BLOCK].is_on && plan->config.block.timeline);
 	plan->calls.max_depth = (uint32_t)max_stack;

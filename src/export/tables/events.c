@@ -20,7 +20,7 @@ struct events {
 
 static bool is_named_by_field(uint32_t class)
 {
-	return class == EVENT_LOSS || class == EVENT_REQUEST;
+	return class == EVENT_LOSS || class == EVENT_DISK;
 }
 
 static void open_events(struct table_cursor *cursor)
@@ -52,7 +52,7 @@ static bool take_event(struct table_cursor *cursor, struct events *events,
 		[EVENT_LOSS] = &schema_loss,
 		[EVENT_SAMPLE] = &schema_sample,
 		[EVENT_COUNTER] = &schema_counter,
-		[EVENT_REQUEST] = &schema_request
+		[EVENT_DISK] = &schema_disk_request
 	};
 	const uint32_t class = event->schema->class % EVENT_CLASS_LIMIT;
 
@@ -64,13 +64,13 @@ static bool take_event(struct table_cursor *cursor, struct events *events,
 		return false;
 	cursor->dur = class == EVENT_LOSS     ? event->values[LOSS_SPREAD_NS].number
 		      : class == EVENT_SAMPLE ? event->values[SAMPLE_WEIGHT_NS].number
-		      : class == EVENT_REQUEST
-			      ? MIN(event->values[REQUEST_TOTAL_NS].number, event->time_ns)
+		      : class == EVENT_DISK
+			      ? MIN(event->values[DISK_TOTAL_NS].number, event->time_ns)
 			      : event->duration_ns;
-	cursor->ts = event->time_ns - (class == EVENT_REQUEST ? cursor->dur : 0);
+	cursor->ts = event->time_ns - (class == EVENT_DISK ? cursor->dur : 0);
 	if (is_named_by_field(class)) {
 		const struct value name =
-			event->values[class == EVENT_LOSS ? LOSS_WHAT : REQUEST_OPERATION];
+			event->values[class == EVENT_LOSS ? LOSS_WHAT : DISK_OPERATION];
 
 		events->name.size = 0;
 		text_escape(&events->name, name.text, name.number);
@@ -97,7 +97,7 @@ static bool next_event(struct table_cursor *cursor)
 		/* A request is stored at its end. */
 		events->scan.chunks = chunk_range_within(
 			chunk_range_of(events->chunks, CHUNK_EVENTS, class), cursor->query.from_ns,
-			class == EVENT_REQUEST ? UINT64_MAX : cursor->query.to_ns);
+			class == EVENT_DISK ? UINT64_MAX : cursor->query.to_ns);
 	}
 	return false;
 }
@@ -160,7 +160,7 @@ const struct table table_events = {
 	(const struct column[]){ PLACE_COLUMNS, { "args", COLUMN_JSON, "its fields" }, { 0 } },
 	EVENT_ROWS(event_cell),
 	~(1U << EVENT_LOSS | 1U << EVENT_SYSCALL | 1U << EVENT_SCHED | 1U << EVENT_SAMPLE |
-	  1U << EVENT_COUNTER | 1U << EVENT_REQUEST | 1U << EVENT_ASYNC)
+	  1U << EVENT_COUNTER | 1U << EVENT_DISK | 1U << EVENT_ASYNC)
 };
 
 enum {
@@ -293,7 +293,7 @@ const struct table table_counters = {
 
 static struct cell request_cell(struct table_cursor *cursor, size_t column)
 {
-	return field_cell(cursor, column + (column >= REQUEST_OPERATION));
+	return field_cell(cursor, column + (column >= DISK_OPERATION));
 }
 
 const struct table table_block_requests = {
@@ -305,7 +305,7 @@ const struct table table_block_requests = {
 				 { "queue_dur", COLUMN_INTEGER, "before the device had it" },
 				 { "service_dur", COLUMN_INTEGER, "at the device" },
 				 { 0 } },
-	EVENT_ROWS(request_cell), 1U << EVENT_REQUEST
+	EVENT_ROWS(request_cell), 1U << EVENT_DISK
 };
 
 static struct cell loss_cell(struct table_cursor *cursor, size_t column)

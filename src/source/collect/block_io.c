@@ -5,7 +5,7 @@
 #include "kernel/bpf_ring.h"
 #include "kernel/disks.h"
 #include "source/collect/module.h"
-#include "source/tasks/request_event.h"
+#include "source/tasks/disk_event.h"
 #include "source/tasks/task_names.h"
 
 #define LEVEL_MASK ((UINT64_C(1) << BLOCK_LEVEL_BITS) - 1)
@@ -57,7 +57,7 @@ static void take_request(void *context, const void *data, size_t size)
 	if (!*disk)
 		*disk = disk_describe(state->kernels[request->slot].device);
 
-	const struct event event = request_event(request, *disk, state->module->clock_offset_ns);
+	const struct event event = disk_event(request, *disk, state->module->clock_offset_ns);
 
 	memcpy(name, request->name, TASKS_NAME_BYTES);
 	pipeline_task(pipeline, &(struct task){ request->tid, request->pid, 0, name });

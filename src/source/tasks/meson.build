@@ -1,12 +1,12 @@
 engine_sources += files(
   'config.c',
+  'disk_event.c',
   'probes.c',
   'programs.c',
   'ptrace_copy.c',
   'ptrace_helper.c',
   'ptraced.c',
   'records.c',
-  'request_event.c',
   'return_probes.c',
   'ring_losses.c',
   'sums.c',

@@ -30,8 +30,8 @@ struct tasks_options {
 	struct buffer *map_text;
 
 	/* For `weft record`. */
-	bool is_optional; /* it is only a default, so a failure to start is a notice */
-	bool tells_requests, tells_peers; /* of disks, and of sockets */
+	bool is_optional;	       /* it is only a default, so a failure to start is a notice */
+	bool tells_disks, tells_peers; /* of disks, and of sockets */
 
 	uint32_t data_bytes;	     /* how much to keep of each payload of a syscall */
 	uint64_t shared_limit_bytes; /* on the memory of both weft and the program; or 0 */

@@ -36,7 +36,7 @@ static bool is_needed(const void *context, const char *name)
 		{ "on_sched_switch", !options->skips_scheduling },
 		{ "on_sched_waking", !options->skips_scheduling },
 		{ "on_interrupt_", !options->skips_scheduling },
-		{ "on_request_", options->tells_requests },
+		{ "on_disk_", options->tells_disks },
 		{ "on_blocking", options->tells_entries && !options->skips_syscalls },
 		{ "on_runtime", options->accrues_runtime },
 		{ "on_signal", config->kernel.signals.is_shown },
@@ -79,7 +79,7 @@ static void shrink_maps(const struct bpf_programs *programs, const struct tasks_
 				      MIN(options->shared_limit_bytes / KERNEL_STACK_BYTES,
 					  TASKS_FOLLOWED_LIMIT));
 	if (options->shared_limit_bytes < AMPLE_LIMIT_BYTES)
-		bpf_programs_allocate_late(programs, "own_requests");
+		bpf_programs_allocate_late(programs, "disk_requests");
 }
 
 static int load(struct bpf_programs *programs, const struct tasks_options *options,
@@ -91,8 +91,8 @@ static int load(struct bpf_programs *programs, const struct tasks_options *optio
 	if (result < 0)
 		return result;
 	bpf_programs_size_map(programs, "records", ring_bytes);
-	if (!options->tells_requests)
-		bpf_programs_size_map(programs, "own_requests", 0);
+	if (!options->tells_disks)
+		bpf_programs_size_map(programs, "disk_requests", 0);
 	bpf_programs_size_map(programs, "tallies", config->kernel.tallies ? TALLY_LIMIT : 0);
 	bpf_programs_size_map(programs, "syscall_sums", config->kernel.sum_slots);
 	bpf_programs_size_map(programs, "tracepoint_rules", config->tracepoint_rules.count);

@@ -6,7 +6,7 @@
 #include "event/clock.h"
 #include "kernel/disks.h"
 #include "select/binding.h"
-#include "source/tasks/request_event.h"
+#include "source/tasks/disk_event.h"
 
 enum {
 	EXIT_SIGNAL_MASK = 0x7f,
@@ -255,7 +255,7 @@ static void write_off_cpu(const struct task_records *records, const struct tasks
 	event_sink_put(records->sink, &event);
 }
 
-static void write_request(struct task_records *records, const struct tasks_request *own)
+static void write_request(struct task_records *records, const struct tasks_disk_request *own)
 {
 	const struct tasks_head *head = &own->head;
 	const uint64_t issued_ns = own->issued_ns ? own->issued_ns : head->start_ns;
@@ -264,7 +264,7 @@ static void write_request(struct task_records *records, const struct tasks_reque
 	if (!disk)
 		map_put(&records->disks, own->device, disk = disk_describe(own->device));
 
-	struct event event = request_event(
+	struct event event = disk_event(
 		&(struct block_request){ head->start_ns, issued_ns, head->end_ns - issued_ns,
 					 head->end_ns, own->sector, head->tid, .bytes = own->bytes,
 					 .operation = own->operation, .status = own->status },
@@ -426,7 +426,7 @@ void task_records_write(struct task_records *records, const void *record, size_t
 		write_fault(records, record, size);
 	else if (head->kind == TASKS_SIGNAL)
 		write_signal(records, record);
-	else if (head->kind == TASKS_REQUEST)
+	else if (head->kind == TASKS_DISK)
 		write_request(records, record);
 	else if (head->kind == TASKS_MAPS)
 		take_maps(records, record, size);

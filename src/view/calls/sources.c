@@ -236,9 +236,9 @@ static void put_source(const struct summary *summary, const char *source)
 			      (double)summary->runnable_ns / (double)NS_PER_S);
 	else
 		put_counters(summary, source);
-	if (strcmp(source, "block_io") == 0 && summary->counts[EVENT_REQUEST])
+	if (strcmp(source, "block_io") == 0 && summary->counts[EVENT_DISK])
 		buffer_printf(out, "  %" PRIu64 " requests on the timeline\n",
-			      summary->counts[EVENT_REQUEST]);
+			      summary->counts[EVENT_DISK]);
 }
 
 static int by_count(const void *left, const void *right)

@@ -194,13 +194,13 @@ static void add_request(struct walk *walk, const struct event *event)
 						   SCHED_STATE_UNINTERRUPTIBLE)))
 		return;
 	if (walk->syscall &&
-	    event->time_ns - event->values[REQUEST_TOTAL_NS].number < walk->syscall->time_ns &&
+	    event->time_ns - event->values[DISK_TOTAL_NS].number < walk->syscall->time_ns &&
 	    !(walk->syscall->schema->traits & TRAIT_ASYNC_IO))
 		return;
 	if (!walk->disk.device)
-		walk->disk.device = value_escaped(event->values[REQUEST_DISK]);
+		walk->disk.device = value_escaped(event->values[DISK_DEVICE]);
 	walk->disk.requests++;
-	walk->disk.request_bytes += event->values[REQUEST_BYTES].number;
+	walk->disk.request_bytes += event->values[DISK_BYTES].number;
 }
 
 static uint64_t *own_of_running(const struct walk *walk)
@@ -307,7 +307,7 @@ static void take_event(struct walk *walk, const struct batch *batch)
 		walk->off_cpu = step->kind == STEP_BEGIN ? event : NULL;
 		if (step->kind == STEP_END)
 			end_off_cpu(walk, event, step);
-	} else if (event_is(event, &schema_request)) {
+	} else if (event_is(event, &schema_disk_request)) {
 		add_request(walk, event);
 	} else if (event_is(event, &schema_sample) &&
 		   !walk->explainer->reading->model.takes_samples) {

@@ -15,41 +15,41 @@ struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, REQUEST_LIMIT);
 	__type(key, __u64);
-	__type(value, struct tasks_request);
-} own_requests SEC(".maps");
+	__type(value, struct tasks_disk_request);
+} disk_requests SEC(".maps");
 
 static __always_inline int claim_bio(__u64 bio)
 {
 	__u32 tid = id_of(bpf_get_current_task_btf());
-	struct tasks_request request = { 0 };
+	struct tasks_disk_request request = { 0 };
 
 	if (!state_of(tid)) {
-		bpf_map_delete_elem(&own_requests, &bio);
+		bpf_map_delete_elem(&disk_requests, &bio);
 		return 0;
 	}
-	begin(&request.head, TASKS_REQUEST, tid, bpf_ktime_get_ns());
-	if (bpf_map_update_elem(&own_requests, &bio, &request, BPF_ANY))
-		count_lost(TASKS_REQUEST);
+	begin(&request.head, TASKS_DISK, tid, bpf_ktime_get_ns());
+	if (bpf_map_update_elem(&disk_requests, &bio, &request, BPF_ANY))
+		count_lost(TASKS_DISK);
 	return 0;
 }
 
 SEC("tp_btf/block_getrq")
-int on_request_made(const __u64 *args)
+int on_disk_made(const __u64 *args)
 {
 	return claim_bio(args[0]);
 }
 
 SEC("tp_btf/block_bio_frontmerge")
-int on_request_grown(const __u64 *args)
+int on_disk_grown(const __u64 *args)
 {
 	return claim_bio(args[0]);
 }
 
 SEC("tp_btf/block_rq_issue")
-int on_request_issued(const __u64 *args)
+int on_disk_issued(const __u64 *args)
 {
 	const __u64 bio = (__u64)BPF_CORE_READ((struct request *)args[0], bio);
-	struct tasks_request *request = bpf_map_lookup_elem(&own_requests, &bio);
+	struct tasks_disk_request *request = bpf_map_lookup_elem(&disk_requests, &bio);
 
 	if (request)
 		request->issued_ns = bpf_ktime_get_ns();
@@ -57,11 +57,11 @@ int on_request_issued(const __u64 *args)
 }
 
 SEC("tp_btf/block_rq_complete")
-int on_request_done(const __u64 *args)
+int on_disk_done(const __u64 *args)
 {
 	const struct request *kernels = (struct request *)args[0];
 	const __u64 bio = (__u64)BPF_CORE_READ(kernels, bio);
-	struct tasks_request *request = bpf_map_lookup_elem(&own_requests, &bio);
+	struct tasks_disk_request *request = bpf_map_lookup_elem(&disk_requests, &bio);
 
 	if (!request)
 		return 0;
@@ -74,7 +74,7 @@ int on_request_done(const __u64 *args)
 	/* A flush is made as an empty write. */
 	if (request->operation == BLOCK_WRITE && !request->bytes)
 		request->operation = BLOCK_FLUSH;
-	submit(request, sizeof(*request), TASKS_REQUEST);
-	bpf_map_delete_elem(&own_requests, &bio);
+	submit(request, sizeof(*request), TASKS_DISK);
+	bpf_map_delete_elem(&disk_requests, &bio);
 	return 0;
 }

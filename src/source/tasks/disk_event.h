@@ -5,5 +5,5 @@
 #include "event/event.h"
 
 /* The event points to the disk's name. */
-struct event request_event(const struct block_request *request, const char *disk,
-			   int64_t clock_offset_ns);
+struct event disk_event(const struct block_request *request, const char *disk,
+			int64_t clock_offset_ns);

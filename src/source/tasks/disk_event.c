@@ -1,4 +1,4 @@
-#include "source/tasks/request_event.h"
+#include "source/tasks/disk_event.h"
 
 #include "select/collect_config.h"
 
@@ -14,12 +14,12 @@ static const char *error_of(uint8_t status)
 					   : "other";
 }
 
-struct event request_event(const struct block_request *request, const char *disk,
-			   int64_t clock_offset_ns)
+struct event disk_event(const struct block_request *request, const char *disk,
+			int64_t clock_offset_ns)
 {
 	const uint64_t total_ns = request->end_ns - request->first_ns;
 
-	return (struct event){ &schema_request,
+	return (struct event){ &schema_disk_request,
 			       request->end_ns + (uint64_t)clock_offset_ns,
 			       0,
 			       request->tid,

@@ -12,6 +12,7 @@
 #include "arguments.h"
 
 #define ERRNO_INTERRUPTED 4
+#define ERRNO_WOULD_BLOCK 11
 #define ERRNO_RESTART 512 /* the first of those that only the kernel sees */
 #define ERRNO_LIMIT 4095
 
@@ -26,6 +27,19 @@ static __always_inline struct tasks_rule read_rule(const volatile struct tasks_r
 	} copy = { *(const volatile __u32 *)rule };
 
 	return copy.rule;
+}
+
+static __always_inline __u32 abi_of(const struct task_struct *task)
+{
+	return IN_32_BIT_SYSCALL(task);
+}
+
+static __always_inline __u64 slot_of(__u32 number)
+{
+	__u64 slot = number;
+
+	BOUND(slot);
+	return slot < TASKS_SYSCALL_LIMIT ? slot : TASKS_SYSCALL_LIMIT - 1;
 }
 
 struct {

@@ -107,12 +107,9 @@ static long path_loop(__u32 index, struct path_context *context)
 	return !path_step(context->draft, &context->walk);
 }
 
-static __always_inline void note_peer(struct tasks_pseudo_file *file, const struct inode *inode)
+static __always_inline void note_peer(struct tasks_pseudo_file *file,
+				      const struct sock_common *sock)
 {
-	const struct socket_alloc *whole =
-		(void *)((__u64)inode - bpf_core_field_offset(struct socket_alloc, vfs_inode));
-	const struct sock_common *sock = (void *)BPF_CORE_READ(whole, socket.sk);
-
 	file->family = BPF_CORE_READ(sock, skc_family);
 	if (file->family == AF_INET)
 		file->address[0] = BPF_CORE_READ(sock, skc_daddr);
@@ -123,22 +120,33 @@ static __always_inline void note_peer(struct tasks_pseudo_file *file, const stru
 	file->port = BPF_CORE_READ(sock, skc_dport);
 }
 
-static __always_inline void put_pseudo_file(struct tasks_draft *draft, struct tasks_piece *piece,
-					    __u32 argument, const struct dentry *dentry)
+/* The file starts as zeroes. */
+static __always_inline void describe_pseudo_file(struct tasks_pseudo_file *file,
+						 const struct dentry *dentry)
 {
 	const struct inode *inode = BPF_CORE_READ(dentry, d_inode);
-	struct tasks_pseudo_file file = { BPF_CORE_READ(inode, i_sb, s_magic),
-					  BPF_CORE_READ(inode, i_ino) };
+	const struct socket_alloc *socket =
+		(void *)((__u64)inode - bpf_core_field_offset(struct socket_alloc, vfs_inode));
 	const void *name = BPF_CORE_READ(dentry, d_name.name);
 
-	if (file.magic == NSFS_MAGIC) {
+	file->magic = BPF_CORE_READ(inode, i_sb, s_magic);
+	file->inode = BPF_CORE_READ(inode, i_ino);
+	if (file->magic == NSFS_MAGIC) {
 		const struct ns_common *space = BPF_CORE_READ(inode, i_private);
 
 		name = BPF_CORE_READ(space, ops, name);
 	}
-	if (config.tells_peers && file.magic == SOCKFS_MAGIC)
-		note_peer(&file, inode);
-	bpf_probe_read_kernel_str(file.name, sizeof(file.name), name);
+	if (config.tells_peers && file->magic == SOCKFS_MAGIC)
+		note_peer(file, (void *)BPF_CORE_READ(socket, socket.sk));
+	bpf_probe_read_kernel_str(file->name, sizeof(file->name), name);
+}
+
+static __always_inline void put_pseudo_file(struct tasks_draft *draft, struct tasks_piece *piece,
+					    __u32 argument, const struct dentry *dentry)
+{
+	struct tasks_pseudo_file file = { 0 };
+
+	describe_pseudo_file(&file, dentry);
 	*(struct tasks_pseudo_file *)(piece + 1) = file;
 	piece_close(draft, piece, argument, PIECE_PSEUDO, sizeof(file));
 }
@@ -232,7 +240,8 @@ ROUTINE int put_file(struct tasks_draft *draft, __u32 argument, __u32 fd)
 	key.age = control.path_changes +
 		  ((draft->head.end_ns ? draft->head.end_ns : draft->head.start_ns) >>
 		   PATH_LIFE_BITS << 32);
-	if (known && is_same_key(&known->key, &key)) {
+	/* Only the hooks on the syscalls learn of changes. */
+	if (known && is_same_key(&known->key, &key) && !control.is_unhooked) {
 		const __u64 size = known->piece.size % KNOWN_PATH_BYTES;
 
 		copy_path(piece + 1, known->text, size);

@@ -55,6 +55,10 @@ static __always_inline int is_own_doing(struct task_struct *task, const void *ar
 
 	if (!here || !pid || here->handler_host == pid || !has_entered_by_itself(task))
 		return 0;
+	/* The hooks on soft interrupts are off then too, and a thread of the kernel may be in one.
+	 */
+	if (control.is_unhooked)
+		return !(task->flags & PF_KTHREAD) && is_on_own_stack(task, args);
 	if (here->soft_host == pid)
 		return here->vector == NET_RX_SOFTIRQ && here->sender == pid;
 	return is_on_own_stack(task, args);
@@ -122,7 +126,7 @@ int on_interrupt_soft(const __u64 *args)
 }
 
 SEC("tp_btf/softirq_raise")
-int on_interrupt_raise(const __u64 *args)
+int on_interrupt_soft_raise(const __u64 *args)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct interrupts *here = (__u32)args[0] == NET_RX_SOFTIRQ ? interrupts_here() : NULL;

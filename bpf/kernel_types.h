@@ -6,6 +6,7 @@
 #define KERNEL_TYPE __attribute__((preserve_access_index))
 
 #define PF_EXITING 4
+#define PF_KTHREAD 0x200000
 
 #include "x86_64/machine.h"
 
@@ -77,6 +78,7 @@ struct path {
 struct file {
 	struct path f_path;
 	struct inode *f_inode;
+	void *private_data;
 } KERNEL_TYPE;
 
 struct fdtable {
@@ -114,6 +116,37 @@ typedef struct {
 
 struct signal_struct {
 	atomic_t live;
+	struct task_struct *group_exec_task;
+} KERNEL_TYPE;
+
+struct cfs_bandwidth {
+	__u64 throttled_time;
+} KERNEL_TYPE;
+
+struct task_group {
+	struct task_group *parent;
+	struct cfs_bandwidth cfs_bandwidth;
+} KERNEL_TYPE;
+
+enum cgroup_subsys_id {
+	memory_cgrp_id
+};
+
+struct css_set {
+	void *subsys[1];
+} KERNEL_TYPE;
+
+typedef struct {
+	long counter;
+} KERNEL_TYPE atomic_long_t;
+
+struct page_counter {
+	atomic_long_t usage;
+	unsigned long high;
+} KERNEL_TYPE;
+
+struct mem_cgroup {
+	struct page_counter memory;
 } KERNEL_TYPE;
 
 struct task_struct {
@@ -130,6 +163,12 @@ struct task_struct {
 	struct files_struct *files;
 	struct signal_struct *signal;
 	struct sched_entity se;
+	struct task_group *sched_task_group;
+	struct css_set *cgroups;
+	void *reclaim_state;
+	unsigned int in_iowait : 1;
+	int nr_dirtied;
+	unsigned long dirty_paused_when;
 	char comm[16];
 } KERNEL_TYPE;
 
@@ -138,8 +177,30 @@ struct linux_binprm {
 	struct file *file;
 } KERNEL_TYPE;
 
+struct list_head {
+	struct list_head *next;
+} KERNEL_TYPE;
+
+struct eventpoll {
+	struct list_head rdllist;
+} KERNEL_TYPE;
+
+struct epoll_filefd {
+	struct file *file;
+} KERNEL_TYPE;
+
+struct epitem {
+	struct list_head rdllink;
+	struct epoll_filefd ffd;
+} KERNEL_TYPE;
+
+#define AF_UNIX 1
 #define AF_INET 2
 #define AF_INET6 10
+#define SOCK_STREAM 1
+#define PROTOCOL_TCP 6
+#define MSG_PEEK 2
+#define MSG_ERRQUEUE 0x2000
 
 struct in6_addr {
 	__u32 words[4];
@@ -148,13 +209,48 @@ struct in6_addr {
 struct sock_common {
 	__u32 skc_daddr;
 	__u16 skc_dport, skc_num, skc_family;
+	unsigned char skc_state;
 	struct in6_addr skc_v6_daddr;
+} KERNEL_TYPE;
+
+struct sk_buff {
+	char cb[48];
+} KERNEL_TYPE;
+
+struct sk_buff_head {
+	__u32 qlen;
 } KERNEL_TYPE;
 
 struct sock {
 	struct sock_common __sk_common;
 	struct socket *sk_socket;
+	struct sk_buff_head sk_receive_queue;
+	struct pid *sk_peer_pid;
+	__u32 sk_max_ack_backlog;
 	__u16 sk_type, sk_protocol;
+} KERNEL_TYPE;
+
+struct tcp_sock {
+	__u32 copied_seq;
+} KERNEL_TYPE;
+
+typedef struct refcount_struct {
+	atomic_t refs;
+} KERNEL_TYPE refcount_t;
+
+struct sockaddr_un {
+	__u16 sun_family;
+} KERNEL_TYPE;
+
+struct unix_address {
+	refcount_t refcnt;
+	int len;
+	struct sockaddr_un name[];
+} KERNEL_TYPE;
+
+struct unix_sock {
+	struct unix_address *addr;
+	struct sock *peer;
 } KERNEL_TYPE;
 
 struct socket {

@@ -37,6 +37,12 @@ static __always_inline __u32 id_of(struct task_struct *task)
 				    : (__u32)task->pid;
 }
 
+static __always_inline __u32 id_of_pid(const struct pid *pid)
+{
+	return config.pid_namespace ? id_in_namespace((__u64)pid)
+				    : (__u32)BPF_CORE_READ(pid, numbers[0].nr);
+}
+
 static __always_inline void describe(struct tasks_life *life, struct task_struct *task, __u8 kind,
 				     __u32 tid, __u64 now_ns)
 {

@@ -3,14 +3,10 @@
 
 #include "selection.h"
 
-#define SOCK_STREAM 1
 #define SOCK_DGRAM 2
-#define PROTOCOL_TCP 6
 #define PROTOCOL_UDP 17
 #define PROTOCOL_MPTCP 262
-#define MSG_PEEK 2
 #define MSG_TRUNC 0x20
-#define MSG_ERRQUEUE 0x2000
 #define WOULD_BLOCK 11
 #define FIRST_RESTART 512
 

@@ -44,10 +44,27 @@ struct tasks_copy {
 	__u16 limit; /* in bytes */
 } __attribute__((aligned(4), may_alias));
 
+/* Where a syscall has the bytes that it moves through its first descriptor. */
+enum tasks_moves {
+	MOVES_NO_DATA,
+	MOVES_BYTES,
+	MOVES_VECTOR,
+	MOVES_MESSAGE,
+	MOVES_PAGES, /* they are not in the program's memory */
+};
+
+enum tasks_polls {
+	POLLS_NOTHING,
+	POLLS_EPOLL,
+	POLLS_LIST,
+	POLLS_SETS,
+};
+
 struct tasks_plan {
 	struct tasks_copy args[TASKS_ARG_LIMIT];
-	__u8 copies : 1, copies_early : 1;
-	__u8 is_exec;
+	__u8 copies : 1, copies_early : 1, is_exec : 1, : 5;
+	__u8 moves : 3, sends : 1, peeks : 1; /* it has flags, which may say only to look */
+	__u8 polls : 2;
 	__u8 sized; /* the argument that has or leads to a size which the kernel replaces; or 0 */
 	__u8 twin;  /* an output that may be in the same place as the input before it; or 0 */
 };

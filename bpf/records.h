@@ -24,6 +24,8 @@ enum tasks_kind {
 	TASKS_SIGNAL,
 	TASKS_DISK,	 /* of a disk */
 	TASKS_UNSLOTTED, /* a request that the collector has no sums for; these are only counted */
+	TASKS_TRANSFER,
+	TASKS_CAUSE,
 	TASKS_LOSS,
 	TASKS_MAPS, /* the text of /proc/PID/maps follows the head; only ptrace sends it */
 	TASKS_KIND_COUNT,
@@ -123,6 +125,38 @@ struct tasks_signal {
 	__u64 detail[2]; /* the start of siginfo's union */
 };
 
+/* A read or a write on a stream socket. The peer's name follows, and then the first bytes. */
+struct tasks_transfer {
+	struct tasks_head head;
+	__u64 inode;
+	__u64 arrived_ns; /* of the first byte that was read; or 0 */
+	__u64 opened_ns;  /* in the first transfer of a connection; or 0 */
+	__s32 result, fd; /* the second is -1 if it is not known */
+	__u32 connection; /* the same at both ends; or 0 */
+	__u32 peer_pid;	  /* of a Unix socket's client */
+	__u8 sends, is_served, has_tail, name_bytes;
+	__u16 family, port; /* of the peer, as in struct tasks_pseudo_file */
+	__u32 address[4];
+	__u8 tail[16]; /* the last bytes, if not all were copied */
+};
+
+enum tasks_cause_kind {
+	CAUSE_NONE,
+	CAUSE_READY,
+	CAUSE_RETRANSMIT,
+	CAUSE_THROTTLED,
+	CAUSE_MAJOR_FAULT,
+	CAUSE_RECLAIM,
+	CAUSE_WRITEBACK,
+};
+
+/* Only the first two kinds have the file. */
+struct tasks_cause {
+	struct tasks_head head;
+	__u64 cause, ns;
+	struct tasks_pseudo_file file;
+};
+
 enum block_operation {
 	BLOCK_READ,
 	BLOCK_WRITE,
@@ -157,6 +191,7 @@ struct tasks_draft {
 		struct tasks_syscall syscall;
 		struct tasks_tracepoint tracepoint;
 		struct tasks_fault fault;
+		struct tasks_transfer transfer;
 		char bytes[TASKS_PIECES_END + sizeof(struct tasks_piece) + TASKS_TEXT_BYTES];
 	};
 };

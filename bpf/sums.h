@@ -43,6 +43,31 @@ static __always_inline struct tasks_sum *sum_for(__u64 key, __u64 start_ns)
 	return NULL;
 }
 
+/* `syscall` has the ABI above the number. */
+static __always_inline __u64 sum_key(struct tasks_state *state, __u32 tid, __u32 syscall,
+				     __u64 now_ns)
+{
+	if (!state->sum_serial)
+		state->sum_serial = (__u32)now_ns << TASKS_SUM_SERIAL_SHIFT | 1U << 31;
+	return (__u64)tid << 32 | state->sum_serial | syscall;
+}
+
+/* For a syscall of the running task, whose start and end are not seen. */
+static __always_inline void add_untimed(struct tasks_state *state, __u32 tid, __u32 syscall,
+					int has_failed)
+{
+	const __u64 now_ns = bpf_ktime_get_ns(), key = sum_key(state, tid, syscall, now_ns);
+	struct tasks_sum *sum = sum_for(key, now_ns);
+
+	sum = sum ? sum : sum_for(key, now_ns);
+	if (!sum)
+		return;
+	sum->errors += has_failed != 0;
+	sum->last_ns = now_ns;
+	asm volatile("" : : : "memory");
+	sum->count++;
+}
+
 /* Takes the running task, whose syscall has just ended. Returns whether that was summed. */
 static __always_inline int add_to_sum(struct tasks_state *state, const struct task_struct *task)
 {
@@ -52,12 +77,11 @@ static __always_inline int add_to_sum(struct tasks_state *state, const struct ta
 	if (!config.sum_slots || state->entry_stamp != switch_stamp(task) ||
 	    ns >= TASKS_LONGEST_SUMMED_NS)
 		return 0;
-	if (!state->sum_serial)
-		state->sum_serial = (__u32)call->head.end_ns << TASKS_SUM_SERIAL_SHIFT | 1U << 31;
 
-	struct tasks_sum *sum = sum_for((__u64)call->head.tid << 32 | state->sum_serial |
-						(call->abi * TASKS_SYSCALL_LIMIT + call->number),
-					call->head.start_ns);
+	struct tasks_sum *sum =
+		sum_for(sum_key(state, call->head.tid,
+				call->abi * TASKS_SYSCALL_LIMIT + call->number, call->head.end_ns),
+			call->head.start_ns);
 
 	if (!sum)
 		return 0;

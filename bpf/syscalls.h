@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "causes.h"
 #include "drafts.h"
 #include "file_path.h"
 #include "filter.h"
@@ -19,19 +20,6 @@ struct {
 	__type(key, __u32);
 	__type(value, __u32);
 } execs SEC(".maps");
-
-static __always_inline __u32 abi_of(const struct task_struct *task)
-{
-	return IN_32_BIT_SYSCALL(task);
-}
-
-static __always_inline __u64 slot_of(__u32 number)
-{
-	__u64 slot = number;
-
-	BOUND(slot);
-	return slot < TASKS_SYSCALL_LIMIT ? slot : TASKS_SYSCALL_LIMIT - 1;
-}
 
 static __always_inline struct tasks_rule rule_of(__u32 abi, __u32 number)
 {
@@ -157,7 +145,7 @@ int on_sys_enter(const __u64 *args)
 	struct pt_regs *regs = (struct pt_regs *)args[0];
 	const struct tasks_rule rule = rule_of(abi_of(task), args[1]);
 
-	if (!rule.is_watched)
+	if (!rule.is_watched || control.is_unhooked)
 		return 0;
 
 	__u32 tid = id_of(task);
@@ -232,7 +220,7 @@ int on_sys_exit(__u64 *args)
 	if (rule.changes_paths)
 		__sync_fetch_and_add(&control.path_changes, 1);
 	/* rt_sigreturn leaves -1 there. */
-	if (number != -1 && !rule.is_watched)
+	if ((number != -1 && !rule.is_watched) || control.is_unhooked)
 		return 0;
 
 	const __u32 tid = id_of(task);
@@ -242,7 +230,10 @@ int on_sys_exit(__u64 *args)
 		return 0;
 
 	const __u64 now_ns = bpf_ktime_get_ns();
-	const int is_inside = state->phase == PHASE_INSIDE;
+	/* The end of one that was running when the hooks came off has been missed. */
+	const int is_inside = state->phase == PHASE_INSIDE &&
+			      (state->syscall.head.start_ns >= control.rehooked_ns ||
+			       state->off_cpu.head.end_ns >= control.rehooked_ns);
 	const int counts = is_inside || (state->phase == PHASE_OUTSIDE &&
 					 recover_entry(state, task, regs, tid, now_ns));
 
@@ -250,9 +241,62 @@ int on_sys_exit(__u64 *args)
 	state->followed_ns = 0;
 	state->syscall.head.end_ns = now_ns;
 	state->syscall.result = (__s64)args[1];
-	if (counts && !(is_inside && add_to_sum(state, task)))
-		finish_syscall(args, &state->syscall);
+	if (!counts || (is_inside && add_to_sum(state, task)))
+		return 0;
+
+	const __u32 polls = plan_of(&state->syscall)->polls;
+
+	if (config.tells_causes && polls > POLLS_EPOLL)
+		tell_polled(&state->syscall, polls);
+	finish_syscall(args, &state->syscall);
 	return 0;
+}
+
+/*
+ * With no hooks on the syscalls, a syscall is seen only while it waits. This begins its record. It
+ * is attached after on_sched_switch(), which has begun the wait.
+ */
+SEC("tp_btf/sched_switch")
+int on_unhooked_wait(const __u64 *args)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
+
+	if (!control.is_unhooked || (__u8)args[0] || !(__u32)args[3])
+		return 0;
+
+	const __u32 tid = id_of(task);
+	struct tasks_state *state = state_of(tid);
+
+	if (!state || state->phase != PHASE_OUTSIDE || !REGS_ARE_INSIDE_SYSCALL(regs) ||
+	    REGS_MARK(regs) == config.hidden_mark)
+		return 0;
+	read_args(&state->syscall, task, regs, REGS_SYSCALL(regs));
+	begin(&state->syscall.head, TASKS_SYSCALL, tid, state->off_cpu.head.start_ns);
+	state->syscall.head.flags = TASKS_UNSTARTED;
+	state->phase = PHASE_INSIDE;
+	state->entry_stamp = 0;
+	state->waited_in = state->syscall.number + 1;
+	if (plan_of(&state->syscall)->copies)
+		tell_entry(&state->syscall, FOR_SWITCH);
+	return 0;
+}
+
+/* Takes a task that is on a CPU. Any syscall that it is known to be in ends with its last wait. */
+static __always_inline void end_unhooked_syscall(struct tasks_state *state)
+{
+	struct tasks_syscall *call = &state->syscall;
+
+	if (!control.is_unhooked || state->phase == PHASE_LAUNCH)
+		return;
+	if (state->phase == PHASE_INSIDE && state->off_cpu.head.end_ns >= call->head.start_ns) {
+		call->head.end_ns = state->off_cpu.head.end_ns;
+		call->head.flags |= TASKS_UNFINISHED;
+		call->result = 0;
+		submit(call, sizeof(*call), TASKS_SYSCALL);
+	}
+	state->phase = PHASE_OUTSIDE;
+	state->followed_ns = 0;
 }
 
 /* It can no longer fail. Its old memory is gone, but the kernel has the path and the arguments. */

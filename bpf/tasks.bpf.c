@@ -6,6 +6,7 @@
 #include "disk_requests.h"
 #include "holders.h"
 #include "syscalls.h"
+#include "transfers.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -35,6 +36,22 @@ static __always_inline __u8 part_of_weft(struct task_struct *task, __u32 state)
 		       : TASKS_FOR_WEFT;
 }
 
+static __always_inline void leave_cpu(struct tasks_state *state, const __u64 *args, __u32 tid,
+				      __u32 next_tid, __u64 now_ns)
+{
+	struct task_struct *task = (struct task_struct *)args[1];
+
+	end_unhooked_syscall(state);
+	begin_off_cpu(&state->off_cpu, args, tid, next_tid, now_ns);
+	state->off_cpu.head.flags = part_of_weft(task, state->off_cpu.state);
+	if (!config.tells_causes)
+		return;
+	state->throttled_ns = throttled_so_far_ns(task);
+	state->sleep_cause = state->off_cpu.state & STATE_UNINTERRUPTIBLE
+				     ? cause_of_sleep(state->off_cpu.state)
+				     : CAUSE_NONE;
+}
+
 SEC("tp_btf/sched_switch")
 int on_sched_switch(const __u64 *args)
 {
@@ -49,14 +66,14 @@ int on_sched_switch(const __u64 *args)
 				(struct task_struct *)args[1]);
 	note_run((struct task_struct *)args[1], previous_tid, now_ns);
 	if (leaving)
-		begin_off_cpu(&leaving->off_cpu, args, previous_tid, next_tid, now_ns);
-	if (leaving)
-		leaving->off_cpu.head.flags =
-			part_of_weft((struct task_struct *)args[1], leaving->off_cpu.state);
-	if (arriving && arriving->off_cpu.head.start_ns) {
-		note_holder(&arriving->off_cpu, now_ns);
-		end_off_cpu(&arriving->off_cpu, sizeof(arriving->off_cpu), next, now_ns);
-	}
+		leave_cpu(leaving, args, previous_tid, next_tid, now_ns);
+	if (!arriving || !arriving->off_cpu.head.start_ns)
+		return 0;
+	if (config.tells_causes)
+		tell_causes(arriving, next, now_ns);
+	note_holder(&arriving->off_cpu, now_ns);
+	end_off_cpu(&arriving->off_cpu, sizeof(arriving->off_cpu), next, now_ns);
+	end_unhooked_syscall(arriving);
 	return 0;
 }
 
@@ -83,8 +100,11 @@ int on_sched_waking(const __u64 *args)
 	__u32 tid = id_of((struct task_struct *)args[0]);
 	struct tasks_state *state = state_of(tid);
 
-	if (state && state->off_cpu.head.start_ns)
-		note_waker(&state->off_cpu, args, bpf_ktime_get_ns());
+	if (!state || !state->off_cpu.head.start_ns)
+		return 0;
+	note_waker(&state->off_cpu, args, bpf_ktime_get_ns());
+	if (config.tells_causes)
+		state->throttled_ns = throttled_so_far_ns((struct task_struct *)args[0]);
 	return 0;
 }
 
@@ -123,6 +143,7 @@ int on_fork(const __u64 *args)
 	if (state && config.tells_off_cpu) {
 		begin(&state->off_cpu.head, TASKS_OFF_CPU, tid, now_ns);
 		state->off_cpu.state = STATE_NEW;
+		state->throttled_ns = config.tells_causes ? throttled_so_far_ns(child) : 0;
 		note_waker(&state->off_cpu, args, now_ns);
 	}
 	tell_life(child, TASKS_FORK, tid, now_ns);
@@ -160,7 +181,16 @@ int on_exec(const __u64 *args)
 
 	const __u64 now_ns = bpf_ktime_get_ns();
 
-	if (state->phase == PHASE_INSIDE) {
+	/* Its arguments are gone, but its record needs none. */
+	if (control.is_unhooked) {
+		state->syscall = (struct tasks_syscall){
+			.number = REGS_SYSCALL((struct pt_regs *)bpf_task_pt_regs(task)),
+			.abi = abi_of(task)
+		};
+		begin(&state->syscall.head, TASKS_SYSCALL, old_tid, now_ns);
+		state->syscall.head.flags = TASKS_UNSTARTED;
+	}
+	if (state->phase == PHASE_INSIDE || control.is_unhooked) {
 		state->syscall.head.end_ns = now_ns;
 		state->syscall.result = 0;
 		finish_exec(&state->syscall, task, (struct linux_binprm *)args[2]);
@@ -201,6 +231,11 @@ int on_exit(const __u64 *args)
 	const __u64 now_ns = bpf_ktime_get_ns();
 
 	end_unseen_wait(&state->off_cpu, sizeof(state->off_cpu), task);
+	end_unhooked_syscall(state);
+	/* Another thread's exec is ending this one, and will take its id if it is the leader. */
+	if (control.is_unhooked && task->signal->group_exec_task && task == task->group_leader)
+		bpf_map_update_elem(&execs, &tid, &(__u32){ id_of(task->signal->group_exec_task) },
+				    BPF_ANY);
 	if (state->phase == PHASE_INSIDE)
 		abandon_syscall(&state->syscall, now_ns);
 	describe(&life, task, TASKS_EXIT, tid, now_ns);

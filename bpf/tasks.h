@@ -65,11 +65,11 @@ struct tasks_config {
 	__u64 shortest_ns;
 	__u32 pid_namespace; /* its inode, or 0 for the initial one */
 	__u32 uid, stack_bytes, recorder_tid;
-	__u32 sum_slots; /* a power of two; or 0 */
+	__u32 sum_slots, socket_slots; /* each a power of two; or 0 */
 	__u8 follows_all, follows_children, has_uid, has_cpus, has_left_out;
 	__u8 has_cgroups, has_tests, has_switches, shows_switches;
 	__u8 only_failures, tallies, only_tallies, tells_entries, tells_off_cpu;
-	__u8 stacks, kernel_syscall_stacks, tells_peers;
+	__u8 stacks, kernel_syscall_stacks, tells_peers, tells_causes;
 	struct tasks_rule faults, signals;
 	/* The last of each is for all greater numbers. */
 	struct tasks_rule rules[TASKS_ABI_COUNT][TASKS_SYSCALL_LIMIT];
@@ -85,7 +85,9 @@ struct tasks_control {
 	__u64 first_ns; /* of the first event */
 	__u64 is_off;
 	__u64 sums_syscalls;
-	__u64 is_losing; /* there is a loss that no record has told of */
+	__u64 is_unhooked; /* there are no programs on the syscalls, nor on soft interrupts */
+	__u64 rehooked_ns; /* when they were last put back; or 0 */
+	__u64 is_losing;   /* there is a loss that no record has told of */
 	__u64 lost[TASKS_KIND_COUNT];
 	__u64 lost_ns; /* when the last was lost, which is before the next record began */
 	/* By tid, modulo the count: whether such a task was ever followed. It spares others a
@@ -111,6 +113,8 @@ enum draft_user {
 	FOR_SWITCH,
 	FOR_EXEC,
 	FOR_LAST,
+	FOR_RECEIVE,
+	FOR_SEND,
 	FOR_TRACEPOINT,
 	FOR_FAULT,
 	FOR_PROBE,
@@ -131,8 +135,11 @@ struct tasks_state {
 	__u64 followed_ns; /* set until the first syscall, if one may have been under way */
 	__u32 restarts;	   /* the next syscall is one that the attach interrupted */
 	__u32 phase;
-	__u32 entry_stamp; /* of switches, if the syscall may be summed; or 0 */
-	__u32 sum_serial;  /* tells its sums from those of another task that had its id; or 0 */
+	__u32 entry_stamp;  /* of switches, if the syscall may be summed; or 0 */
+	__u32 sum_serial;   /* tells its sums from those of another task that had its id; or 0 */
+	__u64 throttled_ns; /* of its cgroups, when it last became ready */
+	__u32 sleep_cause;  /* enum tasks_cause_kind */
+	__u32 waited_in;    /* while unhooked: 1 + the syscall of its last wait, until a transfer */
 };
 
 struct tasks_sum {

@@ -41,6 +41,9 @@ enum {
 #define REGS_STACK_POINTER(regs) ((regs)->sp)
 /* As 32 bits, it is negative outside a syscall. */
 #define REGS_SYSCALL(regs) ((regs)->orig_ax)
+/* Until a syscall has its result, the register for that holds -ENOSYS. */
+#define REGS_ARE_INSIDE_SYSCALL(regs)                                                              \
+	((__s32)(regs)->orig_ax >= 0 && (regs)->ax == (unsigned long)-38)
 /* See RT_SYSCALL_MARK. */
 #define REGS_MARK(regs) ((regs)->r12)
 

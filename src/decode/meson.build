@@ -16,3 +16,4 @@ engine_sources += files(
   'tracepoint.c',
   'value_text.c',
 )
+subdir('protocols')

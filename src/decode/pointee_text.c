@@ -246,7 +246,7 @@ static void put_pseudo_file(struct buffer *out, struct cursor bytes)
 		buffer_put_text(out, ":[");
 		number_put(out, inode);
 		buffer_put_byte(out, ']');
-		socket_peer_text(out, bytes);
+		socket_peer_text(out, " to ", bytes);
 	} else if (magic == ANON_INODE_FS_MAGIC || magic == PID_FS_MAGIC_NUMBER) {
 		buffer_put_text(out, "anon_inode:");
 		buffer_put_text(out, magic == ANON_INODE_FS_MAGIC ? name : "[pidfd]");

@@ -77,7 +77,7 @@ void socket_address_text(struct buffer *out, struct cursor bytes, bool is_cut)
 	buffer_put_text(out, is_cut ? ", ... }" : " }");
 }
 
-void socket_peer_text(struct buffer *out, struct cursor bytes)
+void socket_peer_text(struct buffer *out, const char *before, struct cursor bytes)
 {
 	const uint64_t family = cursor_unsigned(&bytes, sizeof(uint16_t)),
 		       port = cursor_ordered(&bytes, sizeof(uint16_t), true);
@@ -86,7 +86,7 @@ void socket_peer_text(struct buffer *out, struct cursor bytes)
 
 	if (!port || address.failed)
 		return;
-	buffer_put_text(out, " to ");
+	buffer_put_text(out, before);
 	/* inet_ntop() would take longer than the rest of the syscall's decoding. */
 	for (size_t i = 0; family == AF_INET && i < sizeof(struct in_addr); i++) {
 		buffer_put_text(out, i ? "." : "");

@@ -102,10 +102,35 @@ static struct tasks_copy copy_for(const struct parameter *parameter, uint32_t da
 	return copy;
 }
 
+/* How the programs on sockets and on the scheduler find what it moves or waits for. */
+static struct tasks_plan plan_of_descriptors(const char *name)
+{
+	static const struct {
+		const char *names;
+		struct tasks_plan plan;
+	} kinds[] = {
+		{ "read", { .moves = MOVES_BYTES } },
+		{ "write sendto", { .moves = MOVES_BYTES, .sends = true } },
+		{ "recvfrom", { .moves = MOVES_BYTES, .peeks = true } },
+		{ "readv preadv2", { .moves = MOVES_VECTOR } },
+		{ "writev pwritev2", { .moves = MOVES_VECTOR, .sends = true } },
+		{ "recvmsg", { .moves = MOVES_MESSAGE, .peeks = true } },
+		{ "sendmsg", { .moves = MOVES_MESSAGE, .sends = true } },
+		{ "sendfile", { .moves = MOVES_PAGES, .sends = true } },
+		{ "epoll_wait epoll_pwait epoll_pwait2", { .polls = POLLS_EPOLL } },
+		{ "poll ppoll", { .polls = POLLS_LIST } },
+		{ "select pselect6", { .polls = POLLS_SETS } },
+	};
+
+	for (size_t i = 0; name && i < COUNT_OF(kinds); i++)
+		if (text_is_word_of(name, kinds[i].names))
+			return kinds[i].plan;
+	return (struct tasks_plan){ .is_exec = name && text_starts_with(name, "execve") };
+}
+
 struct tasks_plan syscall_plan(enum tasks_abi abi, uint32_t number, uint32_t data_bytes)
 {
-	const char *name = syscall_name(abi, number);
-	struct tasks_plan plan = { .is_exec = name && text_starts_with(name, "execve") };
+	struct tasks_plan plan = plan_of_descriptors(syscall_name(abi, number));
 	char *text = string_copy(arguments_of(abi, number)), *lines = text,
 	     *rest = strsep(&lines, "\n");
 

@@ -28,6 +28,13 @@ const struct schema schema_dropped = {
 	.fields = { { "function", FIELD_TEXT, "" } },
 };
 
+const struct schema schema_syscall_hooks = {
+	.name = "weft:syscall_hooks",
+	.class = EVENT_NOTE,
+	.field_count = 1,
+	.fields = { { "state", FIELD_TEXT, "bare" } },
+};
+
 const struct schema schema_saved = {
 	.name = "weft:saved",
 	.class = EVENT_NOTE,
@@ -165,7 +172,10 @@ const char *schema_own_name(const struct schema *schema)
 
 const char *schema_short_name(const struct schema *schema)
 {
-	return schema->class == EVENT_SYSCALL ? schema_own_name(schema) : schema->name;
+	return schema->class == EVENT_SYSCALL || schema->class == EVENT_REQUEST ||
+			       schema->class == EVENT_UPSTREAM
+		       ? schema_own_name(schema)
+		       : schema->name;
 }
 
 bool schema_probes_kernel(const struct schema *schema)

@@ -27,11 +27,14 @@ enum event_class {
 	EVENT_TALLY,	/* sums for a summary */
 	EVENT_BRANCHES, /* its stack holds the two ends of each */
 	EVENT_COUNTER,
-	EVENT_DISK,  /* of a disk, at its end; these overlap, so they are not spans */
-	EVENT_MARK,  /* an application's instant */
-	EVENT_ASYNC, /* either end of an application's span that does not nest; the first field
-			pairs them */
-	EVENT_CALL,  /* made from a frame, for a selector; this is never stored */
+	EVENT_DISK,	/* of a disk, at its end; these overlap, so they are not spans */
+	EVENT_MARK,	/* an application's instant */
+	EVENT_ASYNC,	/* either end of an application's span that does not nest; the first field
+			   pairs them */
+	EVENT_CALL,	/* made from a frame, for a selector; this is never stored */
+	EVENT_REQUEST,	/* that a traced server answered; see event/request.h */
+	EVENT_UPSTREAM, /* a request that a traced program made */
+	EVENT_CAUSE,	/* of a wait; see event/wait_cause.h */
 	EVENT_CLASS_LIMIT = 32,
 };
 
@@ -198,11 +201,11 @@ enum {
 extern const struct schema schema_loss, schema_killed, schema_task_exit, schema_task_exec,
 	schema_schedule, schema_preempted, schema_major_fault, schema_minor_fault, schema_exit,
 	schema_sample, schema_tally, schema_branches, schema_counter, schema_disk_request,
-	schema_blocked, schema_async_end, schema_dropped, schema_saved;
+	schema_blocked, schema_async_end, schema_dropped, schema_saved, schema_syscall_hooks;
 
 /* What follows the "SYSTEM:" of its name. */
 const char *schema_own_name(const struct schema *schema);
-/* The name in a list of events, where a syscall has only its own. */
+/* The name in a list of events, where a syscall or a request has only its own. */
 const char *schema_short_name(const struct schema *schema);
 /* Whether it is a tracepoint or a probe in the kernel, and not a uprobe or a USDT probe. */
 bool schema_probes_kernel(const struct schema *schema);
@@ -238,5 +241,5 @@ static inline bool event_ends_async(const struct event *event)
 static inline bool event_class_is_kernels(uint32_t class)
 {
 	return class == EVENT_SYSCALL || class == EVENT_SCHED || class == EVENT_TRACEPOINT ||
-	       class == EVENT_FAULT || class == EVENT_DISK;
+	       class == EVENT_FAULT || class == EVENT_DISK || class >= EVENT_REQUEST;
 }

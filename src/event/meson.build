@@ -7,5 +7,7 @@ engine_sources += files(
   'loss_totals.c',
   'packed.c',
   'readings.c',
+  'request.c',
   'syscall_sum.c',
+  'wait_cause.c',
 )

@@ -134,7 +134,8 @@ static struct row row_for(struct tracks *tracks, uint64_t parent, struct value n
 	return (struct row){ rows, row, track_for(tracks, parent, name, row, NULL) };
 }
 
-static void put_request(struct tracks *tracks, const struct task *task, const struct event *event)
+static void put_disk_request(struct tracks *tracks, const struct task *task,
+			     const struct event *event)
 {
 	static const char *const units[] = { "B", "KiB", "MiB" };
 	const struct value *values = event->values;
@@ -163,6 +164,25 @@ static void put_request(struct tracks *tracks, const struct task *task, const st
 	perfetto_annotate(tracks->out, "tid", FIELD_UNSIGNED, (struct value){ task->tid });
 	close_event(tracks, marks);
 	close_event(tracks, open_event(tracks, uuid, event->time_ns, TYPE_END));
+}
+
+static void put_request(struct tracks *tracks, const struct task *task, const struct event *event)
+{
+	const uint64_t start_ns = request_start_ns(event), end_ns = request_end_ns(event);
+	const char *track =
+		event->schema->class == EVENT_REQUEST ? "requests" : "upstream requests";
+	const uint64_t uuid = row_for(tracks, perfetto_uuid_of(task, true), value_of_text(track),
+				      start_ns, end_ns)
+				      .uuid;
+	const struct opened marks = open_event(tracks, uuid, start_ns, TYPE_BEGIN);
+
+	perfetto_put_text(tracks->out, TRACK_EVENT_NAME,
+			  value_of_text(schema_own_name(event->schema)));
+	for (uint32_t i = REQUEST_QUEUE_NS; i <= REQUEST_IS_UNSURE; i++)
+		perfetto_put_field(tracks->out, &event->schema->fields[i], &event->values[i]);
+	perfetto_annotate(tracks->out, "tid", FIELD_UNSIGNED, (struct value){ task->tid });
+	close_event(tracks, marks);
+	close_event(tracks, open_event(tracks, uuid, end_ns, TYPE_END));
 }
 
 /* An application's span that does not nest, or an instant on a named track. */
@@ -203,6 +223,8 @@ static void visit(void *context, const struct task *task, const struct event *ev
 	if (event_is(event, &schema_counter))
 		put_counter(tracks, task, event);
 	else if (event_is(event, &schema_disk_request))
+		put_disk_request(tracks, task, event);
+	else if (event_is_request(event))
 		put_request(tracks, task, event);
 	else if (perfetto_has_own_track(event))
 		put_apart(tracks, task, event);
@@ -221,7 +243,8 @@ void perfetto_put_tracks(struct reading *reading, uint64_t boot_offset_ns)
 				 .boot_offset_ns = boot_offset_ns };
 
 	event_walk(reading,
-		   1U << EVENT_COUNTER | 1U << EVENT_DISK | 1U << EVENT_MARK | 1U << EVENT_ASYNC,
+		   1U << EVENT_COUNTER | 1U << EVENT_DISK | 1U << EVENT_MARK | 1U << EVENT_ASYNC |
+			   1U << EVENT_REQUEST | 1U << EVENT_UPSTREAM,
 		   visit, &tracks);
 	map_free(&tracks.described, NULL);
 	map_free(&tracks.rows, free_rows);

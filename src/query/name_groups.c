@@ -25,7 +25,7 @@ static const struct host *host_of(const struct catalog *catalog, size_t id, bool
 
 static void show_name(const struct catalog *catalog, struct name_group *group)
 {
-	static const char *const words[] = { "sampled", "estimated", "summed" };
+	static const char *const words[] = { "sampled", "estimated", "summed", "partial" };
 	struct buffer text = { 0 };
 	const char *before = " [";
 
@@ -87,6 +87,11 @@ static void describe_groups(struct name_groups *names)
 		group->dropped_ns = group->dropped_ns ? group->dropped_ns : function->dropped_ns;
 		group->is_import |= (function->flags & FUNCTION_IMPORT) != 0;
 	}
+	if (catalog_property(names->catalog, "kernel.unhooked_ns"))
+		for (size_t id = 0; id < names->catalog->schemas.count; id++)
+			if (names->catalog->schemas.items[id].class == EVENT_SYSCALL)
+				name_groups_mark(names, names->by_id[names->function_count + id],
+						 MARK_PARTIAL);
 	ARRAY_EACH(group, names->groups) {
 		group->is_preemption =
 			!group->function && strcmp(group->name, schema_preempted.name) == 0;

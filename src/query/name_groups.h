@@ -11,6 +11,7 @@ enum name_mark {
 	MARK_SAMPLED = 1,   /* samples gave it time */
 	MARK_ESTIMATED = 2, /* weft's cost or its untraced callees were taken out */
 	MARK_SUMMED = 4,    /* some of these syscalls were only counted */
+	MARK_PARTIAL = 8,   /* and some were not seen at all */
 };
 
 struct name_group {

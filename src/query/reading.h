@@ -36,9 +36,11 @@ static inline struct track *reading_track(struct reading *reading, const struct 
 	return track_open(reading->reader, chunks, &reading->rules, &reading->losses);
 }
 
-/* For a view of the steps themselves, in which the samples that `record` took would be clutter. */
+/* For a view of the steps themselves, in which the samples that `record` took and the causes of
+ * waits would be clutter. */
 static inline struct reading *reading_without_samples(struct reading *reading)
 {
+	reading->rules.hidden_classes |= 1U << EVENT_CAUSE;
 	if (catalog_property(reading->labels.catalog, "samples.role"))
 		reading->rules.hidden_classes |= 1U << EVENT_SAMPLE;
 	return reading;

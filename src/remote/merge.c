@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "event/request.h"
 #include "pipeline/event_copier.h"
 #include "pipeline/extent_notes.h"
 #include "remote/alignment.h"
@@ -87,7 +88,8 @@ static void move_fields(const struct merge *merge, struct event *event)
 	const uint32_t class = event->schema->class, base = merge->copier.id_base;
 
 	for (uint32_t i = 0; i < event->schema->field_count; i++)
-		if ((class == EVENT_SCHED || class == EVENT_TRACEPOINT) &&
+		if ((class == EVENT_SCHED || class == EVENT_TRACEPOINT ||
+		     event_is_request(event)) &&
 		    field_names_task(&event->schema->fields[i]) && event->values[i].number &&
 		    event->values[i].number < HOST_ID_STEP)
 			event->values[i].number += base;

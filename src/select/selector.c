@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "base/text.h"
+#include "event/request.h"
 #include "event/stack.h"
 #include "select/expression_scan.h"
 #include "select/field_filter.h"
@@ -16,11 +17,12 @@ enum {
 static const struct {
 	const char *prefix;
 	enum selector_kind kind;
-} kinds[] = { { "syscall:", SELECT_SYSCALL }, { "kprobe:", SELECT_PROBE },
-	      { "kretprobe:", SELECT_PROBE }, { "uprobe:", SELECT_PROBE },
-	      { "uretprobe:", SELECT_PROBE }, { "span:", SELECT_SPAN },
-	      { "func:", SELECT_CALL },	      { "func_entry:", SELECT_ENTRY },
-	      { "func_exit:", SELECT_EXIT } };
+} kinds[] = { { "syscall:", SELECT_SYSCALL },	  { "kprobe:", SELECT_PROBE },
+	      { "kretprobe:", SELECT_PROBE },	  { "uprobe:", SELECT_PROBE },
+	      { "uretprobe:", SELECT_PROBE },	  { "span:", SELECT_SPAN },
+	      { "func:", SELECT_CALL },		  { "func_entry:", SELECT_ENTRY },
+	      { "func_exit:", SELECT_EXIT },	  { REQUEST_PREFIX, SELECT_REQUEST },
+	      { UPSTREAM_PREFIX, SELECT_REQUEST } };
 
 /* The first are by their enum. */
 static const char *const attributes[] = { "",	      "key",	 "comm",      "ptr",	"size",

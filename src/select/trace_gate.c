@@ -63,7 +63,7 @@ bool trace_gate_admits(struct trace_gate *gate, struct event *event)
 		return class != EVENT_TALLY || gate->follows_kernel || is_target(gate, event);
 	if (class < EVENT_SYSCALL || !gate->room)
 		return false;
-	if (class == EVENT_SAMPLE && gate->follows_kernel)
+	if ((class == EVENT_SAMPLE || class >= EVENT_REQUEST) && gate->follows_kernel)
 		return true;
 
 	struct kind *kind = kind_of(gate, event->schema);

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "event/clock.h"
+#include "event/request.h"
 #include "pipeline/backlog.h"
 #include "pipeline/extent_notes.h"
 #include "pipeline/feed.h"
@@ -100,6 +101,10 @@ static bool take_hit(void *context, const struct hit *hit)
 		(struct value){ strlen(event->schema->name), event->schema->name };
 	saved.values[SAVED_START_NS].number = event->time_ns;
 	saved.values[SAVED_DURATION_NS].number = event->duration_ns;
+	if (event_is_request(event)) {
+		saved.values[SAVED_START_NS].number = request_start_ns(event);
+		saved.values[SAVED_DURATION_NS] = event->values[REQUEST_DURATION_NS];
+	}
 	pipeline_event(flight->pipeline, &saved);
 	flight_ask(flight, reason, hit->time_ns);
 	return true;

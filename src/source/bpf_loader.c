@@ -26,6 +26,7 @@ struct taken_program {
 	size_t count;
 	struct bpf_prog_load_opts options;
 	int fd; /* or a negative errno */
+	bool is_deferred;
 };
 
 struct load {
@@ -68,7 +69,10 @@ static int take_program(struct bpf_program *program, struct bpf_prog_load_opts *
 							      given->line_info_rec_size),
 			     .line_info_cnt = given->line_info_cnt,
 			     .line_info_rec_size = given->line_info_rec_size },
-		.fd = -EBADF
+		.fd = -EBADF,
+		.is_deferred =
+			running_load->loader->deferred &&
+			strcmp(bpf_program__name(program), running_load->loader->deferred) == 0
 	};
 
 	ARRAY_PUSH(running_load->loader->programs, taken);
@@ -104,7 +108,9 @@ static void *load_programs(void *context)
 
 	for (size_t i; (i = __atomic_fetch_add(&load->next, 1, __ATOMIC_RELAXED)) <
 		       load->loader->programs.count;)
-		load->loader->programs.items[i].fd = load_program(&load->loader->programs.items[i]);
+		if (!load->loader->programs.items[i].is_deferred)
+			load->loader->programs.items[i].fd =
+				load_program(&load->loader->programs.items[i]);
 	return NULL;
 }
 
@@ -161,11 +167,20 @@ int bpf_loader_load(struct bpf_loader *loader, struct bpf_object *object,
 		bpf_program__unload(taken->program);
 	load_on_threads(&load);
 	ARRAY_EACH(taken, loader->programs) {
-		if (taken->fd < 0 && getenv("WEFT_DEBUG_BPF"))
+		if (taken->fd >= 0 || taken->is_deferred)
+			continue;
+		if (getenv("WEFT_DEBUG_BPF"))
 			print_refusal(taken);
-		if (taken->fd < 0)
-			return taken->fd;
+		return taken->fd;
 	}
+	return 0;
+}
+
+int bpf_loader_load_deferred(struct bpf_loader *loader, const struct bpf_program *program)
+{
+	ARRAY_EACH(taken, loader->programs)
+		if (taken->program == program && taken->fd < 0)
+			return (taken->fd = load_program(taken)) < 0 ? taken->fd : 0;
 	return 0;
 }
 

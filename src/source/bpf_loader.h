@@ -12,6 +12,7 @@
 /* The programs that libbpf has no descriptor for. All zeroes is empty. */
 struct bpf_loader {
 	ARRAY(struct taken_program) programs;
+	const char *deferred; /* the name of one that is not loaded with the rest; or NULL */
 };
 
 /* Call it before an object is opened. */
@@ -19,6 +20,8 @@ void bpf_loader_register(void);
 /* Free the loader even if this fails. */
 int bpf_loader_load(struct bpf_loader *loader, struct bpf_object *object,
 		    const struct bpf_types *types);
-/* Returns -1 for a program that libbpf has loaded itself, or that is not loaded. */
+/* Loads the program if it was deferred. Returns a negative errno, or 0. */
+int bpf_loader_load_deferred(struct bpf_loader *loader, const struct bpf_program *program);
+/* Is negative for a program that libbpf has loaded itself, or that is not loaded. */
 int bpf_loader_fd(const struct bpf_loader *loader, const struct bpf_program *program);
 void bpf_loader_free(struct bpf_loader *loader);

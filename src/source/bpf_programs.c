@@ -45,7 +45,20 @@ int bpf_programs_open(struct bpf_programs *programs, struct cursor image,
 	for (struct bpf_program *program = NULL;
 	     (program = bpf_object__next_program(programs->object, program));)
 		bpf_program__set_autoload(program, is_needed(context, bpf_program__name(program)));
-	return 0;
+	return bpf_types_open(&programs->types);
+}
+
+bool bpf_programs_find_tracepoint(const struct bpf_programs *programs, const char *name)
+{
+	return bpf_types_find_tracepoint(programs->types, name);
+}
+
+void bpf_programs_leave_out(const struct bpf_programs *programs, const char *prefix)
+{
+	for (struct bpf_program *program = NULL;
+	     (program = bpf_object__next_program(programs->object, program));)
+		if (text_starts_with(bpf_program__name(program), prefix))
+			bpf_program__set_autoload(program, false);
 }
 
 void bpf_programs_size_map(const struct bpf_programs *programs, const char *name, size_t entries)
@@ -64,18 +77,16 @@ void bpf_programs_allocate_late(const struct bpf_programs *programs, const char 
 
 int bpf_programs_load(struct bpf_programs *programs, const void *settings, size_t size)
 {
-	struct bpf_types *types = NULL;
 	int result = bpf_map__set_initial_value(
 		bpf_object__find_map_by_name(programs->object, ".rodata"), settings, size);
 
-	if (result == 0)
-		result = bpf_types_open(&types);
 	if (result == 0 && programs->types_fd >= 0)
-		result = bpf_types_write(types, bpf_object__btf(programs->object),
+		result = bpf_types_write(programs->types, bpf_object__btf(programs->object),
 					 programs->types_fd);
 	if (result == 0)
-		result = bpf_loader_load(&programs->loader, programs->object, types);
-	bpf_types_close(types);
+		result = bpf_loader_load(&programs->loader, programs->object, programs->types);
+	bpf_types_close(programs->types);
+	programs->types = NULL;
 	if (result < 0)
 		return result;
 
@@ -141,7 +152,8 @@ static int attach(struct bpf_programs *programs, const struct bpf_program *progr
 	const int link_fd = bpf_raw_tracepoint_open(NULL, fd);
 
 	if (link_fd >= 0)
-		ARRAY_PUSH(programs->links, (struct bpf_attachment){ NULL, link_fd });
+		ARRAY_PUSH(programs->links,
+			   (struct bpf_attachment){ NULL, link_fd, bpf_program__name(program) });
 	return MIN(link_fd, 0);
 }
 
@@ -154,6 +166,30 @@ int bpf_programs_attach(struct bpf_programs *programs)
 		if (bpf_program__autoload(program))
 			result = attach(programs, program);
 	return result;
+}
+
+int bpf_programs_attach_named(struct bpf_programs *programs, const char *prefix)
+{
+	int result = 0;
+
+	for (struct bpf_program *program = NULL;
+	     result == 0 && (program = bpf_object__next_program(programs->object, program));)
+		if (bpf_program__autoload(program) &&
+		    text_starts_with(bpf_program__name(program), prefix) &&
+		    (result = bpf_loader_load_deferred(&programs->loader, program)) == 0)
+			result = attach(programs, program);
+	return result;
+}
+
+void bpf_programs_detach_named(struct bpf_programs *programs, const char *prefix)
+{
+	for (size_t i = programs->links.count; i-- > 0;) {
+		if (!programs->links.items[i].name ||
+		    !text_starts_with(programs->links.items[i].name, prefix))
+			continue;
+		file_close(programs->links.items[i].fd);
+		ARRAY_REMOVE(programs->links, i, 1);
+	}
 }
 
 int bpf_programs_explain(int result, const char *action, struct error *error)
@@ -245,6 +281,7 @@ void bpf_programs_free(struct bpf_programs *programs)
 		munmap((void *)programs->control, sizeof(*programs->control));
 	if (programs->object)
 		file_close(programs->types_fd);
+	bpf_types_close(programs->types);
 	bpf_loader_free(&programs->loader);
 	bpf_object__close(programs->object);
 	free(programs->links.items);

@@ -12,12 +12,14 @@
 struct bpf_attachment {
 	struct bpf_link *link; /* or NULL, if it has only a descriptor */
 	int fd;
+	const char *name; /* of its program, if it has only a descriptor */
 };
 
 /* All zeroes has nothing loaded. */
 struct bpf_programs {
 	struct bpf_object *object;
 	struct bpf_loader loader;
+	struct bpf_types *types; /* from opening to loading */
 	ARRAY(struct bpf_attachment) links;
 	volatile struct tasks_control *control;
 	int types_fd; /* of an open object: the kernel's types that it needs, or -1 for all */
@@ -27,12 +29,18 @@ struct bpf_programs {
 int bpf_programs_open(struct bpf_programs *programs, struct cursor image,
 		      bool (*is_needed)(const void *context, const char *name),
 		      const void *context);
+/* These two are for the time between opening and loading. */
+bool bpf_programs_find_tracepoint(const struct bpf_programs *programs, const char *name);
+void bpf_programs_leave_out(const struct bpf_programs *programs, const char *prefix);
 void bpf_programs_size_map(const struct bpf_programs *programs, const char *name, size_t entries);
 /* Makes an LRU hash map a plain one, which allocates each entry as it comes and evicts none. */
 void bpf_programs_allocate_late(const struct bpf_programs *programs, const char *name);
 int bpf_programs_load(struct bpf_programs *programs, const void *settings, size_t size);
 /* All that need no perf event. */
 int bpf_programs_attach(struct bpf_programs *programs);
+/* These two take the programs on tracepoints whose names start so. */
+int bpf_programs_attach_named(struct bpf_programs *programs, const char *prefix);
+void bpf_programs_detach_named(struct bpf_programs *programs, const char *prefix);
 /* Takes the descriptor, or its error. */
 int bpf_programs_attach_to(struct bpf_programs *programs, const char *name, int event_fd,
 			   uint64_t cookie);

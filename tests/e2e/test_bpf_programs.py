@@ -15,7 +15,11 @@ COMPILERS = ["clang-14", "clang-19"] if IS_DEBIAN_12 else ["clang"]
 CHOICES = {"tasks": ["0", "0x11", "0x1fffef"], "collect": ["0", "0x1ffff"]}
 
 # The programs whose hook each kernel lacks. None is absent from both.
-ABSENT = {"6.1": {"on_net_send", "on_net_receive"}, "6.12": {"on_inet_send_page"}}
+ABSENT = {
+    "6.1": {"on_net_send", "on_net_receive"}
+    | {"on_socket_send", "on_socket_receive", "on_socket_data"},
+    "6.12": {"on_inet_send_page"},
+}
 
 
 def compile_object(kind: str, compiler: str) -> Path:

@@ -44,6 +44,8 @@ static int set_tasks(struct bpf_map *map, __u64 choice)
 							      .is_watched = 1,
 							      .switches_on = take(&choice, 1),
 							      .cgroup = config.has_cgroups };
+	config.tells_causes = config.tells_peers;
+	config.socket_slots = 1;
 	config.sum_slots = !config.only_tallies || config.tallies;
 	return bpf_map__set_initial_value(map, &config, sizeof(config));
 }

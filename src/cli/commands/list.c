@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "event/request.h"
 #include "kernel/tracefs.h"
 #include "pipeline/call_events.h"
 #include "source/calls/plan/plan.h"
@@ -80,6 +81,8 @@ static void list_machine(struct listing *listing)
 	put_line(listing, "func_entry:FUNCTION", "long argN");
 	put_line(listing, "func_exit:FUNCTION", "long argN, long retval");
 	put_line(listing, "span:NAME", "long duration, its labels");
+	put_schema(listing, &schema_request, NULL);
+	put_schema(listing, &schema_upstream, NULL);
 	if (access("/sys/bus/event_source/devices/kprobe", F_OK) == 0) {
 		put_line(listing, "kprobe:FUNCTION", arguments);
 		put_line(listing, "kretprobe:FUNCTION", "long retval");

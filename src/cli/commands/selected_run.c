@@ -90,7 +90,8 @@ static int plan_calls(const struct selected_run *run, struct record_plan *record
 {
 	const struct trace_plan *plan = run->plan;
 	const struct trace_targets *targets = &plan->targets;
-	bool needs_kernel = plan->choice.items.count || plan->choice.faults || plan->tasks.sampler,
+	bool needs_kernel = plan->choice.items.count || plan->choice.faults ||
+			    plan->tasks.sampler || plan->tasks.tells_requests,
 	     needs_stacks = false, has_spans = false;
 
 	ARRAY_EACH(selector, plan->selectors.items) {

@@ -24,6 +24,16 @@ static bool is_wanted(const struct wanted *wanted, const char *name)
 	return false;
 }
 
+static bool wants_syscalls(const struct wanted *wanted)
+{
+	if (!wanted->selectors)
+		return wanted->choice->shows_syscalls;
+	ARRAY_EACH(selector, wanted->selectors->items)
+		if (selector->kind == SELECT_SYSCALL)
+			return true;
+	return false;
+}
+
 static void add_sum(void *context, const struct task *task, const struct event *event)
 {
 	struct wanted *wanted = context;
@@ -51,4 +61,9 @@ void sums_notice(const struct reading *reading, const struct selector_list *sele
 		notice("%" PRIu64 " short syscalls were only summed, and are left out here (record "
 		       "with --overhead none to keep each)",
 		       wanted.count);
+	if (catalog_property(reading->labels.catalog, "kernel.unhooked_ns") &&
+	    wants_syscalls(&wanted))
+		notice("while the server was busy, only the syscalls that waited were recorded, "
+		       "and "
+		       "with no results (record with --overhead none to keep each)");
 }

@@ -262,7 +262,8 @@ static int make_sources(struct record_plan *plan, const struct arguments *argume
 					  error)) < 0)
 		return result;
 	plan->tasks.skips_scheduling |= plan->config.modules[MODULE_SCHED].is_on;
-	plan->tasks.tells_peers = !given[OPTION_NO_EVENT];
+	plan->tasks.tells_peers = plan->tasks.tells_causes = plan->tasks.tells_requests =
+		!given[OPTION_NO_EVENT];
 	plan->tasks.tells_disks =
 		!given[OPTION_NO_EVENT] &&
 		!(plan->config.modules[MODULE_BLOCK].is_on && plan->config.block.timeline);

@@ -2,6 +2,7 @@
 
 #include "base/duration.h"
 #include "base/text.h"
+#include "event/request.h"
 #include "pipeline/call_events.h"
 #include "select/name_miss.h"
 #include "source/tasks/probes.h"
@@ -152,6 +153,9 @@ int selector_plan_kernel(struct selector_plan *plan, const struct selection *sel
 			result = add_tracepoints(plan, selection, selector, error);
 		else if (result == 0 && selector->kind == SELECT_PROFILE)
 			result = add_profile(plan, selector, error);
+		else if (result == 0 && selector->kind == SELECT_REQUEST)
+			result = selection_check(selection, selector, &schema_request, error);
+		tasks->tells_requests |= selector->kind == SELECT_REQUEST;
 		if (selector->kind <= SELECT_PROBE && selector->max_stack &&
 		    tasks->stacks == STACKS_NONE)
 			tasks->stacks = STACKS_FRAME_POINTER;

@@ -5,6 +5,7 @@
 #include "decode/constants.h"
 #include "decode/field_text.h"
 #include "decode/syscall_event.h"
+#include "event/request.h"
 #include "event/stack.h"
 #include "export/tables/table.h"
 #include "store/event_scan.h"
@@ -21,6 +22,12 @@ struct events {
 static bool is_named_by_field(uint32_t class)
 {
 	return class == EVENT_LOSS || class == EVENT_DISK;
+}
+
+/* Such events overlap, so each is stored at its end. */
+static bool is_stored_late(uint32_t class)
+{
+	return class == EVENT_DISK || class == EVENT_REQUEST || class == EVENT_UPSTREAM;
 }
 
 static void open_events(struct table_cursor *cursor)
@@ -49,10 +56,9 @@ static bool take_event(struct table_cursor *cursor, struct events *events,
 		       const struct event *event)
 {
 	static const struct schema *const known[EVENT_CLASS_LIMIT] = {
-		[EVENT_LOSS] = &schema_loss,
-		[EVENT_SAMPLE] = &schema_sample,
-		[EVENT_COUNTER] = &schema_counter,
-		[EVENT_DISK] = &schema_disk_request
+		[EVENT_LOSS] = &schema_loss,	   [EVENT_SAMPLE] = &schema_sample,
+		[EVENT_COUNTER] = &schema_counter, [EVENT_DISK] = &schema_disk_request,
+		[EVENT_REQUEST] = &schema_request, [EVENT_UPSTREAM] = &schema_upstream
 	};
 	const uint32_t class = event->schema->class % EVENT_CLASS_LIMIT;
 
@@ -68,7 +74,10 @@ static bool take_event(struct table_cursor *cursor, struct events *events,
 			      ? MIN(event->values[DISK_TOTAL_NS].number, event->time_ns)
 			      : event->duration_ns;
 	cursor->ts = event->time_ns - (class == EVENT_DISK ? cursor->dur : 0);
-	if (is_named_by_field(class)) {
+	if (class == EVENT_REQUEST || class == EVENT_UPSTREAM) {
+		cursor->ts = request_start_ns(event);
+		cursor->dur = request_end_ns(event) - cursor->ts;
+	} else if (is_named_by_field(class)) {
 		const struct value name =
 			event->values[class == EVENT_LOSS ? LOSS_WHAT : DISK_OPERATION];
 
@@ -94,10 +103,9 @@ static bool next_event(struct table_cursor *cursor)
 		const uint32_t class = (uint32_t)__builtin_ctz(events->classes_left);
 
 		events->classes_left &= events->classes_left - 1;
-		/* A request is stored at its end. */
 		events->scan.chunks = chunk_range_within(
 			chunk_range_of(events->chunks, CHUNK_EVENTS, class), cursor->query.from_ns,
-			class == EVENT_DISK ? UINT64_MAX : cursor->query.to_ns);
+			is_stored_late(class) ? UINT64_MAX : cursor->query.to_ns);
 	}
 	return false;
 }
@@ -160,7 +168,8 @@ const struct table table_events = {
 	(const struct column[]){ PLACE_COLUMNS, { "args", COLUMN_JSON, "its fields" }, { 0 } },
 	EVENT_ROWS(event_cell),
 	~(1U << EVENT_LOSS | 1U << EVENT_SYSCALL | 1U << EVENT_SCHED | 1U << EVENT_SAMPLE |
-	  1U << EVENT_COUNTER | 1U << EVENT_DISK | 1U << EVENT_ASYNC)
+	  1U << EVENT_COUNTER | 1U << EVENT_DISK | 1U << EVENT_ASYNC | 1U << EVENT_REQUEST |
+	  1U << EVENT_UPSTREAM)
 };
 
 enum {
@@ -291,7 +300,7 @@ const struct table table_counters = {
 	EVENT_ROWS(counter_cell), 1U << EVENT_COUNTER
 };
 
-static struct cell request_cell(struct table_cursor *cursor, size_t column)
+static struct cell disk_cell(struct table_cursor *cursor, size_t column)
 {
 	return field_cell(cursor, column + (column >= DISK_OPERATION));
 }
@@ -305,7 +314,40 @@ const struct table table_block_requests = {
 				 { "queue_dur", COLUMN_INTEGER, "before the device had it" },
 				 { "service_dur", COLUMN_INTEGER, "at the device" },
 				 { 0 } },
-	EVENT_ROWS(request_cell), 1U << EVENT_DISK
+	EVENT_ROWS(disk_cell), 1U << EVENT_DISK
+};
+
+static struct cell request_cell(struct table_cursor *cursor, size_t column)
+{
+	static const size_t fields[] = { REQUEST_PEER,	      REQUEST_QUEUE_NS, REQUEST_BYTES,
+					 REQUEST_REPLY_BYTES, REQUEST_ENDING,	REQUEST_IS_UNSURE };
+
+	return field_cell(cursor, fields[column]);
+}
+
+#define REQUEST_COLUMNS(queue_help)                                                                \
+	(const struct column[])                                                                    \
+	{                                                                                          \
+		{ "peer", COLUMN_TEXT, "the other end of its connection" },                        \
+			{ "queue_dur", COLUMN_INTEGER, queue_help },                               \
+			{ "bytes", COLUMN_INTEGER, "" }, { "reply_bytes", COLUMN_INTEGER, "" },    \
+			{ "ending", COLUMN_TEXT, "answered, closed or unfinished" },               \
+			{ "is_unsure", COLUMN_INTEGER, "1 if its start or its end is a guess" },   \
+		{                                                                                  \
+			0                                                                          \
+		}                                                                                  \
+	}
+
+const struct table table_requests = {
+	"requests", "each request to a traced server; tid is the thread that replied",
+	REQUEST_COLUMNS("the part of dur before the server first read it"),
+	EVENT_ROWS(request_cell), 1U << EVENT_REQUEST
+};
+
+const struct table table_upstream_requests = {
+	"upstream_requests", "each request that a traced program made of a server",
+	REQUEST_COLUMNS("the part of dur in which the reply lay unread"), EVENT_ROWS(request_cell),
+	1U << EVENT_UPSTREAM
 };
 
 static struct cell loss_cell(struct table_cursor *cursor, size_t column)

@@ -5,10 +5,20 @@
 #include "base/number.h"
 #include "base/text.h"
 
-const struct table *const tables[] = { &table_calls,	&table_spans,	       &table_open_frames,
-				       &table_syscalls, &table_thread_states,  &table_samples,
-				       &table_counters, &table_block_requests, &table_events,
-				       &table_threads,	&table_losses,	       NULL };
+const struct table *const tables[] = { &table_calls,
+				       &table_spans,
+				       &table_open_frames,
+				       &table_syscalls,
+				       &table_thread_states,
+				       &table_samples,
+				       &table_counters,
+				       &table_block_requests,
+				       &table_events,
+				       &table_threads,
+				       &table_losses,
+				       &table_requests,
+				       &table_upstream_requests,
+				       NULL };
 
 const struct column *table_column(const struct table *table, size_t index)
 {

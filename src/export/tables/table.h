@@ -73,7 +73,7 @@ struct table {
 
 extern const struct table table_calls, table_spans, table_open_frames, table_syscalls,
 	table_thread_states, table_samples, table_counters, table_block_requests, table_events,
-	table_threads, table_losses;
+	table_threads, table_losses, table_requests, table_upstream_requests;
 /* Up to a NULL. */
 extern const struct table *const tables[];
 

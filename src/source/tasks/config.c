@@ -10,9 +10,9 @@
 
 enum {
 	SUM_SLOTS = 8192,
-	/* The slots are charged to weft's cgroup. */
-	LIMIT_BYTES_PER_SUM_SLOT = 64 << 10,
-	FEWEST_SUM_SLOTS = 256
+	SOCKET_SLOTS = 4096,
+	LIMIT_BYTES_PER_SLOT = 64 << 10,
+	FEWEST_SLOTS = 256
 };
 
 static struct tasks_test moved(struct tasks_test test, size_t first)
@@ -99,17 +99,21 @@ static bool changes_paths(const char *name)
 	return name && text_is_one_of(name, names);
 }
 
-static uint32_t count_sum_slots(const struct tasks_options *options)
+/* Slots are charged to weft's cgroup. */
+static uint32_t slots_that_fit(const struct tasks_options *options, uint32_t slots)
 {
-	uint32_t slots = SUM_SLOTS;
-
-	if (options->skips_syscalls || options->tells_entries || options->tallies ||
-	    (options->choice && !options->selection))
-		return 0;
-	while (options->shared_limit_bytes && slots > FEWEST_SUM_SLOTS &&
-	       slots > options->shared_limit_bytes / LIMIT_BYTES_PER_SUM_SLOT)
+	while (options->shared_limit_bytes && slots > FEWEST_SLOTS &&
+	       slots > options->shared_limit_bytes / LIMIT_BYTES_PER_SLOT)
 		slots /= 2;
 	return slots;
+}
+
+static uint32_t count_sum_slots(const struct tasks_options *options)
+{
+	return options->skips_syscalls || options->tells_entries || options->tallies ||
+			       (options->choice && !options->selection)
+		       ? 0
+		       : slots_that_fit(options, SUM_SLOTS);
 }
 
 static bool may_be_summed(const struct tasks_options *options, struct syscall_table *table,
@@ -219,6 +223,9 @@ int task_config_make(const struct tasks_options *options, struct task_config **o
 	config->kernel.pid_namespace = proc_own_pid_namespace();
 	config->kernel.tells_off_cpu = !options->skips_scheduling;
 	config->kernel.tells_peers = options->tells_peers;
+	config->kernel.tells_causes = options->tells_causes && !options->skips_scheduling;
+	config->kernel.socket_slots =
+		options->tells_requests ? slots_that_fit(options, SOCKET_SLOTS) : 0;
 	config->kernel.follows_children = true;
 	config->kernel.sum_slots = count_sum_slots(options);
 	config->kernel.signals.is_shown = !options->skips_syscalls;

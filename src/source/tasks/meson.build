@@ -12,4 +12,5 @@ engine_sources += files(
   'sums.c',
   'tasks.c',
   'tracepoint_set.c',
+  'unhooking.c',
 )

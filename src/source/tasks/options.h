@@ -33,6 +33,9 @@ struct tasks_options {
 	bool is_optional;	       /* it is only a default, so a failure to start is a notice */
 	bool tells_disks, tells_peers; /* of disks, and of sockets */
 
+	bool tells_causes;   /* of waits */
+	bool tells_requests; /* of servers, and to upstreams; a selector may ask for these too */
+
 	uint32_t data_bytes;	     /* how much to keep of each payload of a syscall */
 	uint64_t shared_limit_bytes; /* on the memory of both weft and the program; or 0 */
 };

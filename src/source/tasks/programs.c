@@ -9,7 +9,9 @@
 #include "kernel/cgroup.h"
 #include "kernel/memory_limits.h"
 #include "runtime/embed.h"
+#include "select/binding.h"
 #include "source/tasks/probes.h"
+#include "source/tasks/unhooking.h"
 
 EMBED(tasks_object, "tasks.bpf.o");
 
@@ -24,6 +26,17 @@ enum {
 	AMPLE_LIMIT_BYTES = 1 << 30
 };
 
+static bool may_unhook(const struct task_config *config)
+{
+	const struct tasks_options *options = config->options;
+
+	if (options->selection)
+		ARRAY_EACH(selector, options->selection->list->items)
+			if (selector->kind == SELECT_SYSCALL)
+				return false;
+	return options->tells_requests && config->kernel.sum_slots && !options->skips_scheduling;
+}
+
 static bool is_needed(const void *context, const char *name)
 {
 	const struct task_config *config = context;
@@ -37,6 +50,11 @@ static bool is_needed(const void *context, const char *name)
 		{ "on_sched_waking", !options->skips_scheduling },
 		{ "on_interrupt_", !options->skips_scheduling },
 		{ "on_disk_", options->tells_disks },
+		{ "on_socket_", options->tells_requests },
+		{ "on_old_socket_", options->tells_requests },
+		{ "on_connection_state", options->tells_requests },
+		{ "on_connection_retransmit", options->tells_requests && options->tells_causes },
+		{ UNHOOKED_PROGRAM, may_unhook(config) },
 		{ "on_blocking", options->tells_entries && !options->skips_syscalls },
 		{ "on_runtime", options->accrues_runtime },
 		{ "on_signal", config->kernel.signals.is_shown },
@@ -56,7 +74,8 @@ static size_t count_drafts(const struct bpf_programs *programs)
 	const enum draft_user last = bpf_programs_has(programs, "on_probe")	   ? FOR_PROBE
 				     : bpf_programs_has(programs, "on_fault")	   ? FOR_FAULT
 				     : bpf_programs_has(programs, "on_tracepoint") ? FOR_TRACEPOINT
-										   : FOR_LAST;
+				     : bpf_programs_has(programs, "on_connection_state") ? FOR_SEND
+											 : FOR_LAST;
 
 	return (size_t)last + 1;
 }
@@ -82,6 +101,17 @@ static void shrink_maps(const struct bpf_programs *programs, const struct tasks_
 		bpf_programs_allocate_late(programs, "disk_requests");
 }
 
+static void choose_socket_programs(struct bpf_programs *programs)
+{
+	const bool is_new = bpf_programs_find_tracepoint(programs, "sock_recv_length") &&
+			    bpf_programs_find_tracepoint(programs, "sk_data_ready");
+
+	bpf_programs_leave_out(programs, is_new ? "on_old_socket_" : "on_socket_");
+	if (!is_new)
+		bpf_programs_leave_out(programs, UNHOOKED_PROGRAM);
+	programs->loader.deferred = UNHOOKED_PROGRAM;
+}
+
 static int load(struct bpf_programs *programs, const struct tasks_options *options,
 		const struct task_config *config, uint64_t ring_bytes)
 {
@@ -90,6 +120,8 @@ static int load(struct bpf_programs *programs, const struct tasks_options *optio
 
 	if (result < 0)
 		return result;
+	choose_socket_programs(programs);
+	bpf_programs_size_map(programs, "socket_slots", config->kernel.socket_slots);
 	bpf_programs_size_map(programs, "records", ring_bytes);
 	if (!options->tells_disks)
 		bpf_programs_size_map(programs, "disk_requests", 0);

@@ -3,7 +3,10 @@
 #include <signal.h>
 
 #include "decode/constants.h"
+#include "decode/pointee_text.h"
+#include "decode/socket_address.h"
 #include "event/clock.h"
+#include "event/wait_cause.h"
 #include "kernel/disks.h"
 #include "select/binding.h"
 #include "source/tasks/disk_event.h"
@@ -33,6 +36,7 @@ void task_records_init(struct task_records *records, const struct tasks_options 
 		(struct task_records){ sink, options, clock_namespace_offset_ns(0),
 				       .space_options = { true, options->maps_timeout_ns, true } };
 	records->syscalls.table.data_bytes = options->data_bytes;
+	records->connections.events = (struct request_events){ sink, records->clock_offset_ns };
 	records->stacks.pipeline = sink ? sink->pipeline : NULL;
 	records->stacks.spaces = address_spaces_create(&records->space_options);
 }
@@ -255,7 +259,7 @@ static void write_off_cpu(const struct task_records *records, const struct tasks
 	event_sink_put(records->sink, &event);
 }
 
-static void write_request(struct task_records *records, const struct tasks_disk_request *own)
+static void write_disk_request(struct task_records *records, const struct tasks_disk_request *own)
 {
 	const struct tasks_head *head = &own->head;
 	const uint64_t issued_ns = own->issued_ns ? own->issued_ns : head->start_ns;
@@ -270,6 +274,24 @@ static void write_request(struct task_records *records, const struct tasks_disk_
 					 .operation = own->operation, .status = own->status },
 		disk, records->clock_offset_ns);
 
+	event_sink_put(records->sink, &event);
+}
+
+static void write_cause(const struct task_records *records, const struct tasks_cause *cause)
+{
+	struct event event = event_of(records, &cause->head, &schema_wait_cause);
+	const struct cursor file = cursor_over(&cause->file, sizeof(cause->file));
+	SCOPED struct buffer subject = { 0 };
+
+	if (cause->cause == CAUSE_READY)
+		referent_text(&subject, (struct piece){ file, PIECE_PSEUDO });
+	else if (cause->cause == CAUSE_RETRANSMIT)
+		socket_peer_text(&subject, "",
+				 (struct cursor){ (const uint8_t *)&cause->file.family, file.end });
+	event.values[WAIT_CAUSE_KIND] = value_of_text(wait_cause_names[cause->cause]);
+	event.values[WAIT_CAUSE_SUBJECT] =
+		(struct value){ subject.size, (const char *)subject.data };
+	event.values[WAIT_CAUSE_NS].number = cause->ns;
 	event_sink_put(records->sink, &event);
 }
 
@@ -420,6 +442,10 @@ void task_records_write(struct task_records *records, const void *record, size_t
 		write_syscall(records, record, size);
 	else if (head->kind == TASKS_OFF_CPU)
 		write_off_cpu(records, record, size);
+	else if (head->kind == TASKS_TRANSFER)
+		connections_take(&records->connections, record, size);
+	else if (head->kind == TASKS_CAUSE)
+		write_cause(records, record);
 	else if (head->kind == TASKS_TRACEPOINT)
 		write_tracepoint(records, record, size);
 	else if (head->kind == TASKS_FAULT)
@@ -427,7 +453,7 @@ void task_records_write(struct task_records *records, const void *record, size_t
 	else if (head->kind == TASKS_SIGNAL)
 		write_signal(records, record);
 	else if (head->kind == TASKS_DISK)
-		write_request(records, record);
+		write_disk_request(records, record);
 	else if (head->kind == TASKS_MAPS)
 		take_maps(records, record, size);
 	else
@@ -436,6 +462,7 @@ void task_records_write(struct task_records *records, const void *record, size_t
 
 void task_records_free(struct task_records *records)
 {
+	connections_free(&records->connections);
 	syscall_decoder_free(&records->syscalls);
 	map_free(&records->entries, free_entry);
 	map_free(&records->disks, free);

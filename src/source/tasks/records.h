@@ -3,6 +3,7 @@
 
 #include "decode/syscall_event.h"
 #include "pipeline/sink.h"
+#include "source/requests/connections.h"
 #include "source/sampler/mappings.h"
 #include "source/stacks.h"
 #include "source/tasks/options.h"
@@ -19,6 +20,8 @@ struct task_records {
 	struct mappings mappings;
 	struct stacks stacks;
 	struct buffer stack_memory;
+	struct connections connections;
+	uint32_t first_tid; /* on whose timeline goes what belongs to no task */
 };
 
 /* The struct must not move. */

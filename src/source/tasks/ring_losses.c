@@ -17,9 +17,10 @@ struct tasks_loss ring_losses_now(const struct ring_losses *losses,
 static void tell(const struct ring_losses *losses, uint64_t until_ns, uint64_t count,
 		 const char *what, const char *reason)
 {
-	struct event loss = event_loss(
-		losses->tid, losses->latest_ns + (uint64_t)losses->records->clock_offset_ns,
-		until_ns - MIN(until_ns, losses->latest_ns), count, what, reason);
+	struct event loss =
+		event_loss(losses->records->first_tid,
+			   losses->latest_ns + (uint64_t)losses->records->clock_offset_ns,
+			   until_ns - MIN(until_ns, losses->latest_ns), count, what, reason);
 
 	task_records_flush(losses->records);
 	if (count)
@@ -29,9 +30,13 @@ static void tell(const struct ring_losses *losses, uint64_t until_ns, uint64_t c
 void ring_losses_tell(struct ring_losses *losses, const struct tasks_loss *loss)
 {
 	static const char *const what[TASKS_LOSS] = {
-		"syscalls",   "scheduling events", "task starts",   "execs",
-		"task exits", "updates of tasks",  "kernel events", "page faults",
-		"signals",    "block requests",	   "block requests"
+		"syscalls",	  "scheduling events",
+		"task starts",	  "execs",
+		"task exits",	  "updates of tasks",
+		"kernel events",  "page faults",
+		"signals",	  "block requests",
+		"block requests", "reads and writes on sockets, and the requests that were open",
+		"causes of waits"
 	};
 
 	for (uint32_t kind = 0; kind < TASKS_LOSS; kind++) {
@@ -42,6 +47,8 @@ void ring_losses_tell(struct ring_losses *losses, const struct tasks_loss *loss)
 		     kind == TASKS_UNSLOTTED ? "there are more disks than max_devices"
 					     : "the kernel's ring was full");
 		losses->told[kind] = loss->counts[kind];
+		if (kind == TASKS_TRANSFER)
+			connections_forget(&losses->records->connections);
 	}
 }
 
@@ -61,8 +68,8 @@ void ring_losses_tell_uncounted(const struct ring_losses *losses, const char *wh
 				const char *reason)
 {
 	const struct event loss = event_loss(
-		losses->tid, losses->latest_ns + (uint64_t)losses->records->clock_offset_ns, 0, 0,
-		what, reason);
+		losses->records->first_tid,
+		losses->latest_ns + (uint64_t)losses->records->clock_offset_ns, 0, 0, what, reason);
 
 	pipeline_event(losses->records->sink->pipeline, &loss);
 }

@@ -10,7 +10,6 @@
 /* Set the records, and leave the rest zero. */
 struct ring_losses {
 	struct task_records *records;
-	uint32_t tid;	    /* on whose timeline they go */
 	uint64_t latest_ns; /* of the kernel's clock: up to when all is known */
 	uint64_t told[TASKS_KIND_COUNT];
 };

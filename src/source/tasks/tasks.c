@@ -14,6 +14,7 @@
 #include "source/tasks/records.h"
 #include "source/tasks/ring_losses.h"
 #include "source/tasks/sums.h"
+#include "source/tasks/unhooking.h"
 
 /* How long after its time a record may still be on its way into the ring. */
 #define SETTLING_NS (20 * NS_PER_MS)
@@ -35,6 +36,7 @@ struct tasks {
 	struct task_records records;
 	struct bpf_ring ring;
 	struct syscall_sums sums;
+	struct unhooking unhooking;
 	struct sampler *sampler; /* or NULL */
 	struct reorder unsorted;
 	uint64_t taken_ns;	    /* the time of the record that was read last */
@@ -256,7 +258,8 @@ static bool follow_thread(struct tasks *tasks, pid_t tid, const struct tracee *h
 	memcpy(life.name, task.name, sizeof(life.name));
 	task_records_write(&tasks->records, &life, sizeof(life));
 	ARRAY_PUSH(tasks->threads.pids, tid);
-	tasks->losses.tid = tasks->losses.tid ? tasks->losses.tid : (uint32_t)task.pid;
+	if (!tasks->records.first_tid)
+		tasks->records.first_tid = (uint32_t)task.pid;
 	return true;
 }
 
@@ -450,6 +453,10 @@ static bool read_records(struct tasks *tasks)
 		reorder_release(&tasks->unsorted,
 				is_empty ? settled_ns : tasks->taken_ns - SETTLING_NS, write_sorted,
 				tasks);
+	if (is_empty)
+		connections_tend(&tasks->records.connections,
+				 tasks->options.sorts ? loss.head.start_ns - SETTLING_NS
+						      : loss.head.start_ns);
 	task_records_flush(&tasks->records);
 	mappings_advance(&tasks->records.mappings, tasks->losses.latest_ns - SETTLING_NS);
 	return (tasks->sampler && sampler_drain(tasks->sampler)) || !is_empty;
@@ -468,6 +475,8 @@ static void tend_sums(struct tasks *tasks)
 	if (tasks->programs.control->sums_syscalls != is_on)
 		tasks->programs.control->sums_syscalls = is_on;
 	syscall_sums_tend(&tasks->sums, kernel_now_ns(tasks));
+	unhooking_tend(&tasks->unhooking, &tasks->programs, &tasks->records, is_on,
+		       kernel_now_ns(tasks));
 	context->kernel_counts.summed_syscalls = tasks->sums.count;
 }
 
@@ -534,6 +543,7 @@ static void take_last(struct tasks *tasks)
 	tasks->sampler = NULL;
 	while (read_records(tasks))
 		continue;
+	connections_finish(&tasks->records.connections, now_ns);
 	syscall_sums_finish(&tasks->sums);
 	tasks->context->kernel_counts.summed_syscalls = tasks->sums.count;
 
@@ -541,7 +551,9 @@ static void take_last(struct tasks *tasks)
 	     key = &tid) {
 		if (bpf_map_lookup_elem(tasks->followed_fd, &tid, &state) < 0)
 			continue;
-		if (state.phase == PHASE_INSIDE && shows_unfinished(tasks, &state.syscall))
+		if (state.phase == PHASE_INSIDE &&
+		    (state.off_cpu.head.start_ns || !tasks->programs.control->is_unhooked) &&
+		    shows_unfinished(tasks, &state.syscall))
 			write_unfinished(tasks, &state.syscall.head, sizeof(state.syscall), now_ns);
 		if (!(state.off_cpu.head.flags & TASKS_UNSTARTED))
 			write_unfinished(tasks, &state.off_cpu.head, sizeof(state.off_cpu), now_ns);

@@ -144,6 +144,11 @@ static void put_extent(const struct info *info, const struct reading *reading)
 
 	put_line(info, "estimated overhead", overhead);
 	put_line(info, "no samples", catalog_property(info->catalog, "samples.missing"));
+	if (catalog_property(info->catalog, "kernel.unhooked_ns")) {
+		put_moment(&line, info, "while the server was busy, first at ",
+			   (uint64_t)catalog_number(info->catalog, "kernel.unhooked_ns", 0));
+		put_line(info, "partial syscalls", buffer_string(&line));
+	}
 	ARRAY_EACH(host, info->catalog->hosts)
 		put_host(info, host);
 	ARRAY_EACH(window, info->catalog->windows) {

@@ -1,0 +1,28 @@
+/* An instant that says more of a wait. It lies inside that wait, or in the syscall around it. */
+#pragma once
+
+#include "event/event.h"
+
+enum {
+	WAIT_CAUSE_KIND,    /* one of wait_cause_names */
+	WAIT_CAUSE_SUBJECT, /* the descriptor that became ready, or the peer of a retransmit */
+	WAIT_CAUSE_NS,	    /* for how long a cgroup was throttled, on all its CPUs */
+};
+
+/* As in bpf/records.h. */
+enum wait_cause {
+	WAIT_NO_CAUSE,
+	WAIT_READY,
+	WAIT_RETRANSMIT,
+	WAIT_THROTTLED,
+	WAIT_MAJOR_FAULT,
+	WAIT_RECLAIM,
+	WAIT_WRITEBACK,
+	WAIT_CAUSE_COUNT
+};
+
+extern const struct schema schema_wait_cause;
+extern const char *const wait_cause_names[WAIT_CAUSE_COUNT];
+
+/* Takes any event. */
+enum wait_cause wait_cause_of(const struct event *event);

@@ -1,0 +1,4 @@
+engine_sources += files(
+  'connections.c',
+  'request_events.c',
+)

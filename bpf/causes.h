@@ -8,8 +8,6 @@
 #define GROUP_LEVELS 6
 #define LEAST_PAUSED_PAGES 8
 #define POLLED_LIMIT 1024
-/* A shorter wait is not worth a record of its cause. */
-#define SHORTEST_CAUSED_NS 100000
 
 /* It grows at the end of each throttling of the task's cgroup, or of one above that. */
 static __always_inline __u64 throttled_so_far_ns(const struct task_struct *task)

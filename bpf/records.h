@@ -140,6 +140,9 @@ struct tasks_transfer {
 	__u8 tail[16]; /* the last bytes, if not all were copied */
 };
 
+/* A shorter wait is not worth a record of its cause. */
+#define SHORTEST_CAUSED_NS 100000
+
 enum tasks_cause_kind {
 	CAUSE_NONE,
 	CAUSE_READY,

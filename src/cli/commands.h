@@ -55,6 +55,9 @@ int remote_parse_endpoint(const struct arguments *arguments, enum option_id id,
 int run_session(struct invocation *invocation, struct session_options options,
 		int (*finish)(void *context, const struct session *session, struct error *error));
 
+/* record.c: records as `weft record` does. `is_read_next` leaves the losses for a view to tell. */
+int record_to_file(struct invocation *invocation, const char *path, bool is_read_next);
+
 /* profile_options.c */
 int profile_options_parse(struct sampler_options *options, struct perf_specs *specs,
 			  const struct arguments *arguments, struct error *error);

@@ -71,6 +71,8 @@ enum schema_trait {
 	TRAIT_IDLE = 1 << 9,
 	TRAIT_DISK = 1 << 10,
 	TRAIT_ASYNC_IO = 1 << 11,
+	TRAIT_POLL_LIST = 1 << 12,
+	TRAIT_EXEC = 1 << 13,
 };
 
 struct schema {

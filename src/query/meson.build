@@ -5,6 +5,8 @@ engine_sources += files(
   'event_walk.c',
   'labels.c',
   'name_groups.c',
+  'requests.c',
+  'thread_waits.c',
   'time_model.c',
   'timeline.c',
   'track.c',

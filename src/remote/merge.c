@@ -249,8 +249,8 @@ static void write_joined(const struct merge *merge, const char *key, const char 
 /* The first host's stand for all, but for those that say what a view may find. */
 static void write_properties(const struct merge *merge)
 {
-	static const char *const of_any[] = { "calls.clock", "calls.filtered", "is_filtered",
-					      "is_machine", NULL };
+	static const char *const of_any[] = { "calls.clock", "calls.filtered",	   "is_filtered",
+					      "is_machine",  "kernel.unhooked_ns", NULL };
 	const struct catalog *first = store_reader_catalog(merge->readers[0]);
 	const char *boot = catalog_property(first, "kernel.boot_id");
 

@@ -13,6 +13,10 @@
 #include "pipeline/extent_notes.h"
 #include "symbol/elf_file.h"
 
+enum {
+	COMMAND_BYTES = 4096
+};
+
 static void write_number(struct pipeline *pipeline, const char *key, int64_t value)
 {
 	pipeline_property(pipeline, key, "%" PRId64, value);
@@ -117,6 +121,22 @@ void properties_write_process(struct pipeline *pipeline, pid_t pid, const char *
 							(uint32_t)task.parent_pid, task.name });
 	elf_file_close(file);
 	free(resolved);
+}
+
+void properties_write_command(struct pipeline *pipeline, pid_t pid)
+{
+	SCOPED struct buffer words = { 0 };
+	SCOPED char *key = string_format("command.%d", pid);
+
+	if (file_load(&words, "/proc/%d/cmdline", pid) < 0)
+		return;
+	words.size = MIN(words.size, COMMAND_BYTES);
+	while (words.size && !words.data[words.size - 1])
+		words.size--;
+	for (size_t i = 0; i < words.size; i++)
+		words.data[i] = words.data[i] ? words.data[i] : '\n';
+	if (words.size)
+		pipeline_property(pipeline, key, "%s\n", buffer_string(&words));
 }
 
 static int64_t ns_of(struct timeval time)

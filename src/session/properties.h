@@ -13,5 +13,7 @@ void properties_write_offset(struct pipeline *pipeline, const char *key, clockid
  */
 void properties_note_suspend(struct pipeline *pipeline, struct clock_watch *watch);
 void properties_write_process(struct pipeline *pipeline, pid_t pid, const char *path);
+/* The command line of a process whose exec was not seen. */
+void properties_write_command(struct pipeline *pipeline, pid_t pid);
 void properties_write_ending(struct pipeline *pipeline, int wait_status,
 			     const struct rusage *usage);

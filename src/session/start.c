@@ -51,6 +51,8 @@ static int enter(struct session *session, struct source_process process, struct 
 
 	int result = sources_enter(&session->sources, &process, error);
 
+	if (process.way == PROCESS_ATTACHED && session->options->holds_programs)
+		properties_write_command(pipeline, process.pid);
 	if (is_first && session->options->holds_programs)
 		pipeline_property(pipeline, "following_ns", "%" PRIu64, clock_now_ns());
 	/* The program is still held, so it has done nothing that a source could miss. */

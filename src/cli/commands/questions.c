@@ -33,7 +33,9 @@ static int answer_why(struct reading *reading, const void *context, struct error
 	const struct arguments *arguments = context;
 	uint64_t count = arguments->operand || arguments->last[WHY_AT] ? 1 : OUTLIERS;
 	struct why_options options = { arguments->operand, .is_json = arguments->last[WHY_JSON],
-				       .is_brief = !arguments->last[WHY_SLOWEST] };
+				       .is_brief = !arguments->last[WHY_SLOWEST],
+				       .is_tail = arguments->last[WHY_TAIL],
+				       .is_path = arguments->last[WHY_CRITICAL_PATH] };
 	SCOPED struct map tids = { 0 };
 	int result;
 
@@ -48,14 +50,53 @@ static int answer_why(struct reading *reading, const void *context, struct error
 	return why_write(&reading->output->text, reading, &options, error);
 }
 
+static bool records(const struct arguments *arguments)
+{
+	return arguments->last[TRACE_PID] || arguments->last[OPTION_CGROUP] || *arguments->rest;
+}
+
+static int check_why(const struct arguments *arguments, struct error *error)
+{
+	const char *const *given = arguments->last;
+
+	if (given[OPTION_DURATION] && !records(arguments))
+		return error_set(
+			error, EINVAL,
+			"--duration needs something to record: -p PID, -G CGROUP or -- PROGRAM");
+	if (records(arguments) && given[OPTION_DATA] && strcmp(given[OPTION_DATA], "-") == 0)
+		return error_set(
+			error, EINVAL,
+			"`weft why` cannot record to standard output (name a file with -d)");
+	if (given[WHY_TAIL] &&
+	    arguments_refuse(arguments,
+			     (const enum option_id[]){ WHY_CRITICAL_PATH, WHY_SLOWEST, WHY_AT,
+						       OPTION_COUNT },
+			     "with --tail", error) < 0)
+		return -EINVAL;
+	if (given[WHY_CRITICAL_PATH] &&
+	    arguments_refuse(arguments,
+			     (const enum option_id[]){ WHY_SLOWEST, WHY_AT, OPTION_COUNT },
+			     "with --critical-path", error) < 0)
+		return -EINVAL;
+	return answer_why(&(struct reading){ 0 }, arguments, error);
+}
+
 int command_why(struct invocation *invocation)
 {
-	const int result =
-		answer_why(&(struct reading){ 0 }, &invocation->arguments, &invocation->error);
+	struct arguments *arguments = &invocation->arguments;
+	const char *path =
+		arguments->last[OPTION_DATA] ? arguments->last[OPTION_DATA] : DEFAULT_RECORDING;
+	int result = check_why(arguments, &invocation->error);
 
 	invocation->is_usage_error = result < 0;
-	return result < 0 ? result
-			  : read_for_answer(invocation, answer_why, &invocation->arguments);
+	if (result == 0 && records(arguments) && (result = read_check_options(invocation)) == 0) {
+		arguments->last[OPTION_TREE] = arguments->last[TRACE_PID] ? "" : NULL;
+		if (!*arguments->rest && !arguments->last[OPTION_DURATION] && isatty(STDERR_FILENO))
+			notice("press Ctrl-C for the answer, once something slow has happened");
+		if ((result = record_to_file(invocation, path, true)) == 0)
+			notice("the recording is kept in %s", path);
+	}
+	return result < 0 ? result : read_for_answer(invocation, answer_why, arguments);
 }
 
 struct query {

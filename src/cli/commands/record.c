@@ -70,7 +70,7 @@ int run_session(struct invocation *invocation, struct session_options options,
 	return result;
 }
 
-static int record(struct invocation *invocation, const char *path, bool is_read_next)
+int record_to_file(struct invocation *invocation, const char *path, bool is_read_next)
 {
 	const bool prints_times = invocation->arguments.last[OPTION_TIME];
 	struct record_plan plan;
@@ -96,7 +96,7 @@ int command_record(struct invocation *invocation)
 
 	const char *path = invocation->arguments.last[OPTION_DATA];
 
-	return record(invocation, path ? path : DEFAULT_RECORDING, false);
+	return record_to_file(invocation, path ? path : DEFAULT_RECORDING, false);
 }
 
 static void report_then_replay(struct reading *reading, const void *options)
@@ -118,7 +118,7 @@ static int record_and_replay(struct invocation *invocation, const char *path)
 	if (result == 0)
 		result = read_check_options(invocation);
 	if (result == 0)
-		result = record(invocation, path, true);
+		result = record_to_file(invocation, path, true);
 	return result < 0
 		       ? result
 		       : read_recording(invocation, path,

@@ -159,7 +159,7 @@ int arguments_parse(struct arguments *arguments, char *const *words, const char 
 			continue;
 		}
 
-		if (strcmp(word, "--") == 0 && (bit & (FOR_WHY | FOR_SQL)) && *parser.next &&
+		if (strcmp(word, "--") == 0 && bit == FOR_SQL && *parser.next &&
 		    !arguments->operand)
 			arguments->operand = *parser.next++;
 		if (strcmp(word, "--") == 0)
@@ -173,7 +173,12 @@ int arguments_parse(struct arguments *arguments, char *const *words, const char 
 	while (bit == FOR_MERGE && *parser.next)
 		ARRAY_PUSH(arguments->operands, *parser.next++);
 	arguments->rest = parser.next;
-	if (*parser.next && !(bit & (RECORDERS | WATCHERS)))
+	if (*parser.next && bit == FOR_WHY && strcmp(parser.next[-1], "--") != 0)
+		return error_set(error, EINVAL,
+				 "`weft why` takes no argument such as '%s' (put a name with "
+				 "spaces in quotes, and -- before a program to run)",
+				 *parser.next);
+	if (*parser.next && !(bit & (RECORDERS | WATCHERS | FOR_WHY)))
 		return error_set(error, EINVAL, "`weft %s` takes no argument such as '%s'%s",
 				 command, *parser.next,
 				 bit == FOR_SQL	    ? " (put the query in quotes)"

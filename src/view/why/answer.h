@@ -1,9 +1,10 @@
-/* All that `weft why` has to say about one call, and the two ways to write it. */
+/* All that `weft why` has to say about one thing, and the two ways to write it. */
 #pragma once
 
+#include "view/why/explainer.h"
 #include "view/why/explanation.h"
 #include "view/why/source_lines.h"
-#include "view/why/suspects.h"
+#include "view/why/suspect.h"
 
 /* A function that the call ran more often than the median one did. */
 struct extra_calls {
@@ -20,19 +21,32 @@ struct answer {
 	ARRAY(char *) doubts;
 	uint64_t start_ns; /* of the recording */
 	struct source_lines *lines;
+	char *name, *title; /* for programs, and for people */
+	char *next;	    /* the command that looks deeper */
 };
 
-/* The function whose call it is; 0 for a span that holds no thread. */
+extern const char *const suspect_kind_names[SUSPECT_KINDS];
+
+/* The explanation of one instance, without its wakers. */
+struct explanation *answer_explain(const struct explainer *explainer, enum suspect_kind kind,
+				   const struct instance *instance);
+/* Explains the longest waits by what their wakers did, and so on. */
+void answer_follow_wakers(const struct explainer *explainer, struct explanation *explanation);
+/* Takes the explanation, whose wakers have been followed. A brief answer has only the cause. */
+void answer_write(struct buffer *out, const struct explainer *explainer, struct source_lines *lines,
+		  const struct suspect *suspect, struct explanation *own, bool is_json,
+		  bool is_brief);
+
+/* The function whose call it is; or 0. */
 static inline uint32_t answer_function(const struct answer *answer)
 {
 	const uint32_t id = answer->own->innermost;
 
-	return strcmp(labels_function(answer->labels, id)->text, answer->suspect->name->name) == 0
+	return answer->suspect->kind == SUSPECT_CALL &&
+			       strcmp(labels_function(answer->labels, id)->text, answer->name) == 0
 		       ? id
 		       : 0;
 }
 
 void answer_text(struct buffer *out, const struct answer *answer, bool is_brief);
-/* One sentence, from the longest part down its chain of wakers. */
-void answer_cause(struct buffer *out, const struct answer *answer);
 void answer_json(struct buffer *out, const struct answer *answer);

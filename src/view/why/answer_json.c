@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "view/trace/trace_json.h"
 #include "view/why/answer.h"
+#include "view/why/phrases.h"
 
 #include <inttypes.h>
 
@@ -55,6 +56,28 @@ static void put_parts(struct buffer *out, const struct explanation *explanation)
 	buffer_put_byte(out, '}');
 }
 
+static void put_portions(struct buffer *out, const struct explanation *explanation)
+{
+	text_json_after(out, ",\"request\":", explanation->request);
+	text_json_after(out, ",\"peer\":", explanation->peer);
+	ARRAY_EACH(portion, explanation->portions) {
+		buffer_printf(out, "%s{\"kind\":\"%s\",\"dur\":%" PRIu64,
+			      portion == explanation->portions.items ? ",\"portions\":[" : ",",
+			      portion_names[portion->kind], portion->ns);
+		text_json_after(out, ",\"request\":",
+				portion->name && portion->name[0] ? portion->name : NULL);
+		text_json_after(out, ",\"peer\":", portion->peer);
+		text_json_after(out, ",\"command\":", portion->command);
+		text_json_after(out, ",\"comm\":", portion->task ? portion->task->name : NULL);
+		if (portion->task)
+			buffer_printf(out, ",\"tid\":%" PRIu32, portion->task->tid);
+		buffer_printf(out, ",\"count\":%" PRIu64 "}", portion->count);
+	}
+	buffer_put_text(out, explanation->portions.count ? "]" : "");
+	if (explanation->held_up.count)
+		buffer_printf(out, ",\"held_up\":%" PRIu64, explanation->held_up.count);
+}
+
 static void put_facts(struct buffer *out, const struct answer *answer,
 		      const struct evidence *evidence)
 {
@@ -71,6 +94,8 @@ static void put_facts(struct buffer *out, const struct answer *answer,
 	if (evidence->device)
 		buffer_printf(out, ",\"requests\":%" PRIu64 ",\"bytes\":%" PRIu64,
 			      evidence->requests, evidence->request_bytes);
+	if (evidence->retransmits)
+		buffer_printf(out, ",\"retransmits\":%" PRIu64, evidence->retransmits);
 	if (evidence->stack.count)
 		put_stack(out, answer, "stack", &evidence->stack);
 }
@@ -96,6 +121,8 @@ static void put_evidence(struct buffer *out, const struct answer *answer,
 			continue;
 		buffer_put_text(out, evidence == explanation->evidence.items ? "" : ",");
 		put_facts(out, answer, evidence);
+		if (evidence->portion)
+			buffer_printf(out, ",\"portion\":%zu", evidence->portion - 1);
 		if (explanation == answer->own && answer->usual)
 			buffer_printf(out, ",\"median_dur\":%" PRIu64, usual_ns(answer, evidence));
 		if (evidence->task_name)
@@ -108,6 +135,8 @@ static void put_evidence(struct buffer *out, const struct answer *answer,
 			put_stack(out, answer, "stack", &evidence->waker->last_stack);
 			buffer_put_byte(out, ',');
 			put_parts(out, evidence->waker);
+			text_json_after(out, ",\"last_request\":", evidence->waker->last_request);
+			put_portions(out, evidence->waker);
 			put_evidence(out, answer, evidence->waker);
 		}
 		buffer_put_text(out, evidence->task_name ? "}}" : "}");
@@ -119,14 +148,16 @@ void answer_json(struct buffer *out, const struct answer *answer)
 {
 	struct buffer cause = { 0 };
 
-	answer_cause(&cause, answer);
-	text_json_after(out, "{\"name\":", answer->suspect->name->name);
+	phrase_cause(&cause, answer->labels, answer->own);
+	text_json_after(out, "{\"name\":", answer->name);
+	text_json_after(out, ",\"kind\":", suspect_kind_names[answer->suspect->kind]);
 	put_source(out, answer, answer_function(answer));
 	trace_json_task(out, answer->labels->catalog, answer->own->task->tid);
 	text_json_after(
 		out, ",\"host\":", catalog_host(answer->labels->catalog, answer->own->task->tid));
 	buffer_put_byte(out, ',');
 	put_parts(out, answer->own);
+	put_portions(out, answer->own);
 	text_json_after(out, ",\"cause\":", buffer_string(&cause));
 	put_stack(out, answer, "callers", &answer->own->callers);
 	put_evidence(out, answer, answer->own);
@@ -144,6 +175,7 @@ void answer_json(struct buffer *out, const struct answer *answer)
 	buffer_put_text(out, "],\"uncertain\":[");
 	ARRAY_EACH(doubt, answer->doubts)
 		text_json_after(out, doubt == answer->doubts.items ? "" : ",", *doubt);
-	buffer_put_text(out, "]}\n");
+	text_json_after(out, "],\"next\":", answer->next);
+	buffer_put_text(out, "}\n");
 	buffer_free(&cause);
 }

@@ -2,6 +2,7 @@
 #include "base/duration.h"
 #include "base/text.h"
 #include "view/why/answer.h"
+#include "view/why/phrases.h"
 
 #include <inttypes.h>
 
@@ -9,19 +10,12 @@ enum {
 	PART_LINES = 3,
 	WAKER_LINES = 2,
 	INNER_FRAMES = 3,
-	/* A function with less than one such part of the computing is not the cause alone. */
-	LEADING_FRACTION = 8,
+	/* The place of a wait that is most of the time matters more. */
+	MAIN_INNER_FRAMES = 8,
+	PORTION_LINES = 6,
 	EVIDENCE_COLUMN = 30,
 	NAME_COLUMN_LIMIT = 40
 };
-
-static const char *const activities[PART_COUNT] = { "computing",
-						    "waiting for a CPU",
-						    "waiting for the disk",
-						    "waiting for the network",
-						    "waiting for a lock",
-						    "sleeping",
-						    "unexplained" };
 
 /* The functions that the text has named, in that order, for the list of their sources. */
 struct mentions {
@@ -38,47 +32,17 @@ static void mention(struct mentions *mentions, uint32_t function)
 }
 
 static void put_stack(struct buffer *out, struct mentions *mentions, const char *before,
-		      const struct shown_stack *stack)
+		      const struct shown_stack *stack, uint32_t inner)
 {
 	for (uint32_t i = 0; i < stack->count; i++) {
-		if (i >= INNER_FRAMES && i + 1 < stack->count && stack->count > INNER_FRAMES + 2) {
-			buffer_put_text(out, i == INNER_FRAMES ? " < ..." : "");
+		if (i >= inner && i + 1 < stack->count && stack->count > inner + 2) {
+			buffer_put_text(out, i == inner ? " < ..." : "");
 			continue;
 		}
 		buffer_printf(out, "%s%s", i ? " < " : before,
 			      labels_function(mentions->labels, stack->functions[i])->text);
 		mention(mentions, stack->functions[i]);
 	}
-}
-
-static void put_task(struct buffer *out, const char *name, uint32_t tid)
-{
-	buffer_printf(out, tid ? "%s [%" PRIu32 "]" : "%s", name, tid);
-}
-
-static void put_subject(struct buffer *out, const struct evidence *evidence)
-{
-	if (evidence->part == PART_RUNQUEUE && evidence->task_name) {
-		put_task(out, evidence->task_name, evidence->tid);
-		buffer_put_text(out, " had the CPU");
-		return;
-	}
-	buffer_put_text(out, evidence->function		       ? evidence->function
-			     : evidence->syscall	       ? evidence->syscall
-			     : evidence->remark		       ? evidence->remark
-			     : evidence->part == PART_RUNQUEUE ? "waking up, or behind brief tasks"
-			     : evidence->waits		       ? "outside any syscall"
-							       : "outside any traced function");
-	if (evidence->marks)
-		buffer_put_text(out,
-				evidence->marks & MARK_SAMPLED ? " [sampled]" : " [estimated]");
-	if (evidence->syscall && !evidence->waits)
-		buffer_put_text(out, " (syscall)");
-	if (evidence->syscall && evidence->remark)
-		buffer_printf(out, " (%s)", evidence->remark);
-	if (evidence->peer || evidence->file)
-		buffer_printf(out, " %s %s", evidence->peer ? "with" : "on",
-			      evidence->peer ? evidence->peer : evidence->file);
 }
 
 static void put_disk(struct buffer *out, const struct evidence *evidence)
@@ -89,93 +53,63 @@ static void put_disk(struct buffer *out, const struct evidence *evidence)
 			      evidence->request_bytes >> 10, evidence->device);
 }
 
-/* The longest evidence of the longest part; or NULL. */
-static const struct evidence *main_evidence(const struct explanation *explanation)
-{
-	const struct evidence *found = NULL;
-
-	ARRAY_EACH(evidence, explanation->evidence)
-		found = !found || explanation->parts[evidence->part] >
-						explanation->parts[found->part]
-				? evidence
-				: found;
-	return found;
-}
-
-static unsigned percent_of(uint64_t ns, const struct explanation *explanation)
-{
-	return (unsigned)(100.0 * (double)ns /
-				  (double)MAX(explanation->to_ns - explanation->from_ns, 1) +
-			  0.5);
-}
-
-static const char *activity_of(const struct evidence *evidence)
-{
-	return evidence->part == PART_LOCK && evidence->is_for_task ? "waiting for another task"
-								    : activities[evidence->part];
-}
-
-void answer_cause(struct buffer *out, const struct answer *answer)
-{
-	const struct evidence *evidence = main_evidence(answer->own), *last = evidence;
-
-	if (!evidence) {
-		buffer_put_text(out, "it took no time");
-		return;
-	}
-	buffer_printf(out, "%u%% %s", percent_of(answer->own->parts[evidence->part], answer->own),
-		      activity_of(evidence));
-	for (; evidence && evidence->task_name && evidence->part != PART_RUNQUEUE;
-	     evidence = evidence->waker ? main_evidence(evidence->waker) : NULL) {
-		buffer_put_text(out,
-				evidence == last ? ", until woken by " : ", which waited for ");
-		put_task(out, evidence->task_name, evidence->tid);
-	}
-	if (evidence && evidence != last)
-		buffer_printf(out, ", which was %s", activity_of(evidence));
-	if (!evidence && !last->peer)
-		return;
-	buffer_put_text(out, ": ");
-	if (evidence == last && evidence->function &&
-	    evidence->ns < answer->own->parts[evidence->part] / LEADING_FRACTION)
-		buffer_put_text(out, "many functions, led by ");
-	put_subject(out, evidence ? evidence : last);
-}
+static void put_waker(struct buffer *out, struct mentions *mentions,
+		      const struct evidence *evidence, int column);
 
 /* NOLINTNEXTLINE(misc-no-recursion): CHAIN_LIMIT bounds it. */
 static void put_evidence(struct buffer *out, struct mentions *mentions,
-			 const struct evidence *evidence, int column)
+			 const struct explanation *whole, const struct evidence *evidence,
+			 int column)
 {
-	const struct explanation *waker = evidence->waker;
-	size_t lines = 0;
-
 	duration_put(out, evidence->ns);
 	if (evidence->waits > 1)
 		buffer_printf(out, " in %" PRIu64 " waits", evidence->waits);
 	buffer_put_text(out, ": ");
-	put_subject(out, evidence);
+	phrase_subject(out, evidence);
 	mention(mentions, evidence->function_id);
-	put_stack(out, mentions, " in ", &evidence->stack);
+	put_stack(out, mentions, " in ", &evidence->stack,
+		  explanation_percent(whole, evidence->ns) >= 50 ? MAIN_INNER_FRAMES
+								 : INNER_FRAMES);
 	put_disk(out, evidence);
+	phrase_owner(out, evidence_portion(whole, evidence));
 	buffer_put_byte(out, '\n');
-	if (!evidence->task_name || evidence->part == PART_RUNQUEUE)
-		return;
-	buffer_printf(out, "%*swoken by ", column + 2, "");
-	put_task(out, evidence->task_name, evidence->tid);
-	if (waker && waker->last_syscall)
+	if (evidence->task_name && evidence->part != PART_RUNQUEUE)
+		put_waker(out, mentions, evidence, column + 2);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): CHAIN_LIMIT bounds it. */
+static void put_waker(struct buffer *out, struct mentions *mentions,
+		      const struct evidence *evidence, int column)
+{
+	const struct explanation *waker = evidence->waker;
+	const bool is_upstream = waker && waker->request;
+
+	buffer_printf(out, "%*s%s by ", column, "", is_upstream ? "answered" : "woken");
+	phrase_task(out, evidence->task_name, evidence->tid);
+	if (waker && !is_upstream && waker->last_syscall)
 		buffer_printf(out, " with %s", waker->last_syscall);
-	if (waker)
-		put_stack(out, mentions, " in ", &waker->last_stack);
+	if (waker && !is_upstream)
+		put_stack(out, mentions, " in ", &waker->last_stack,
+			  waker->portions.count ? MAIN_INNER_FRAMES : INNER_FRAMES);
 	buffer_put_text(out, !waker		   ? "\n"
 			     : evidence->waits > 1 ? ", which during the longest:\n"
 						   : ", which meanwhile:\n");
-	for (; waker && lines < MIN(waker->evidence.count, WAKER_LINES) &&
-	       (!lines || percent_of(waker->evidence.items[lines].ns, waker) >= 20);
+	for (size_t lines = 0;
+	     waker && lines < MIN(waker->evidence.count, WAKER_LINES) &&
+	     (!lines || explanation_percent(waker, waker->evidence.items[lines].ns) >= 20);
 	     lines++) {
-		buffer_printf(out, "%*s%s ", column + 2, "",
+		buffer_printf(out, "%*s%s ", column, "",
 			      part_names[waker->evidence.items[lines].part]);
-		put_evidence(out, mentions, &waker->evidence.items[lines], column + 2);
+		put_evidence(out, mentions, waker, &waker->evidence.items[lines], column);
 	}
+}
+
+static void put_share(struct buffer *out, const char *title, const struct explanation *whole,
+		      uint64_t ns)
+{
+	buffer_printf(out, "  %-9s ", title);
+	buffer_commit(out, duration_write(buffer_reserve(out, DURATION_WIDTH), ns));
+	buffer_printf(out, " %4u%%  ", explanation_percent(whole, ns));
 }
 
 static void put_part(struct buffer *out, const struct answer *answer, struct mentions *mentions,
@@ -184,20 +118,42 @@ static void put_part(struct buffer *out, const struct answer *answer, struct men
 	const struct explanation *own = answer->own;
 	size_t lines = 0;
 
-	buffer_printf(out, "  %-9s ", part_names[part]);
-	buffer_commit(out, duration_write(buffer_reserve(out, DURATION_WIDTH), own->parts[part]));
-	buffer_printf(out, " %4u%%  ", percent_of(own->parts[part], own));
+	put_share(out, part_names[part], own, own->parts[part]);
 	ARRAY_EACH(evidence, own->evidence) {
 		if (evidence->part != part || lines == PART_LINES ||
-		    (lines && percent_of(evidence->ns, own) < 3))
+		    (lines && explanation_percent(own, evidence->ns) < 3))
 			continue;
 		buffer_printf(out, "%*s", lines++ ? EVIDENCE_COLUMN : 0, "");
 		/* The chain of a small part would crowd out the rest. */
 		struct evidence shown = *evidence;
 
-		shown.waker = percent_of(evidence->ns, own) < 10 ? NULL : shown.waker;
-		put_evidence(out, mentions, &shown, EVIDENCE_COLUMN);
+		shown.waker = explanation_percent(own, evidence->ns) < 10 ? NULL : shown.waker;
+		put_evidence(out, mentions, own, &shown, EVIDENCE_COLUMN);
 	}
+}
+
+static int longest_first(const void *left, const void *right)
+{
+	return COMPARE(((const struct portion *)right)->ns, ((const struct portion *)left)->ns);
+}
+
+static void put_portions(struct buffer *out, const struct explanation *own)
+{
+	SCOPED ARRAY(struct portion) shown = { 0 };
+
+	ARRAY_EACH(portion, own->portions)
+		if (portion->kind == PORTION_OWN || explanation_percent(own, portion->ns))
+			ARRAY_PUSH(shown, *portion);
+	ARRAY_SORT(shown, longest_first);
+	shown.count = shown.count == 1 && shown.items->kind != PORTION_UPSTREAM
+			      ? 0
+			      : MIN(shown.count, PORTION_LINES);
+	ARRAY_EACH(portion, shown) {
+		put_share(out, portion_names[portion->kind], own, portion->ns);
+		phrase_portion(out, portion);
+		buffer_put_byte(out, '\n');
+	}
+	buffer_put_text(out, shown.count ? "\n" : "");
 }
 
 static void put_parts(struct buffer *out, const struct answer *answer, struct mentions *mentions)
@@ -220,23 +176,22 @@ static void put_parts(struct buffer *out, const struct answer *answer, struct me
 
 static void put_difference(struct buffer *out, const struct answer *answer)
 {
-	const char *separator = "\nAgainst the median call: ";
+	const char *separator = "";
 
+	buffer_printf(out, "\nAgainst the median %s: ", suspect_kind_names[answer->suspect->kind]);
 	for (enum part part = 0; part < PART_COUNT; part++) {
 		const uint64_t own_ns = answer->own->parts[part],
 			       usual_ns = answer->usual->parts[part],
 			       change_ns = MAX(own_ns, usual_ns) - MIN(own_ns, usual_ns);
 
-		if (!percent_of(change_ns, answer->own))
+		if (!explanation_percent(answer->own, change_ns))
 			continue;
 		buffer_printf(out, "%s%s %c", separator, part_names[part],
 			      own_ns > usual_ns ? '+' : '-');
 		duration_put(out, change_ns);
 		separator = ", ";
 	}
-	buffer_printf(out, "%s\n",
-		      separator[0] == ',' ? ""
-					  : "\nAgainst the median call: no part differs by 1%");
+	buffer_put_text(out, separator[0] ? "\n" : "no part differs by 1%\n");
 	ARRAY_EACH(extra, answer->extra)
 		buffer_printf(out, "  %s%s: %" PRIu64 " call%s, against %" PRIu64 "\n",
 			      extra->function, extra->is_partial ? " [dropped]" : "", extra->count,
@@ -270,6 +225,7 @@ static void put_sources(struct buffer *out, const struct answer *answer,
 static void put_details(struct buffer *out, const struct answer *answer, struct mentions *mentions)
 {
 	buffer_put_byte(out, '\n');
+	put_portions(out, answer->own);
 	put_parts(out, answer, mentions);
 	if (answer->usual)
 		put_difference(out, answer);
@@ -279,29 +235,48 @@ static void put_details(struct buffer *out, const struct answer *answer, struct 
 			      *doubt);
 }
 
-void answer_text(struct buffer *out, const struct answer *answer, bool is_brief)
+static void put_place(struct buffer *out, const struct answer *answer, struct mentions *mentions)
 {
 	const struct suspect *suspect = answer->suspect;
-	const struct task *task = answer->own->task;
-	struct mentions mentions = { answer->labels };
+	const struct explanation *own = answer->own;
+	SCOPED char *comm = text_escaped(own->task->name);
 
-	mention(&mentions, answer_function(answer));
-	buffer_printf(out, "%s took ", suspect->name->shown);
-	duration_put(out, suspect->call.ns);
-	buffer_put_text(out, ": ");
-	answer_cause(out, answer);
 	buffer_put_text(out, "\n  at ");
 	duration_put(out, suspect->call.start_ns - MIN(suspect->call.start_ns, answer->start_ns));
-	buffer_put_text(out, " in ");
-	text_escape(out, task->name, strlen(task->name));
-	buffer_printf(out, " [%" PRIu32 "]", task->tid);
-	put_stack(out, &mentions, ", called from ", &answer->own->callers);
+	buffer_put_text(out, suspect->kind == SUSPECT_RUN
+				     ? ", along the critical path to the end of "
+				     : " in ");
+	phrase_task(out, comm, own->task->tid);
+	put_stack(out, mentions, ", called from ", &own->callers, INNER_FRAMES);
+	if (own->peer)
+		buffer_printf(out, ", from %s", own->peer);
 	if (suspect->count > 1) {
-		buffer_printf(out, "\n  the median of its %" PRIu64 " calls took ", suspect->count);
+		buffer_printf(out, "\n  the median of its %" PRIu64 " %ss took ", suspect->count,
+			      suspect->kind == SUSPECT_REQUEST ? "request" : "call");
 		duration_put(out, suspect->median.ns);
 	}
 	buffer_put_byte(out, '\n');
+}
+
+void answer_text(struct buffer *out, const struct answer *answer, bool is_brief)
+{
+	const struct suspect *suspect = answer->suspect;
+	struct mentions mentions = { answer->labels };
+	SCOPED char *comm = text_escaped(answer->own->task->name);
+
+	mention(&mentions, answer_function(answer));
+	buffer_printf(out, suspect->kind == SUSPECT_THREAD ? "%s spent " : "%s took ",
+		      answer->title);
+	duration_put(out, suspect->call.ns);
+	if (suspect->kind == SUSPECT_REQUEST) {
+		buffer_put_text(out, " in ");
+		phrase_task(out, comm, answer->own->task->tid);
+	}
+	buffer_put_text(out, ": ");
+	phrase_cause(out, answer->labels, answer->own);
+	put_place(out, answer, &mentions);
 	if (!is_brief)
 		put_details(out, answer, &mentions);
+	buffer_printf(out, "%sLook deeper: %s\n", is_brief ? "  " : "\n", answer->next);
 	free(mentions.functions.items);
 }

@@ -30,8 +30,7 @@ void computing_take(struct computing *computing, const struct batch *batch, cons
 {
 	const struct name_groups *names = &computing->explainer->names;
 	const uint32_t host_id = depth ? open[depth - 1] : 0;
-	const size_t kept =
-		batch->event->schema->class == EVENT_SAMPLE ? MIN(depth, STACK_FRAME_LIMIT) : 0;
+	const size_t kept = MIN(depth, STACK_FRAME_LIMIT);
 	uint32_t groups[STACK_FRAME_LIMIT];
 	struct placed_sample sample;
 
@@ -118,7 +117,7 @@ void computing_split(struct computing *computing, uint64_t *own_ns, uint64_t who
 	ARRAY_PUSH(computing->found, weft);
 	ARRAY_PUSH(computing->found,
 		   (struct evidence){ PART_OTHER, .ns = computing->waited_ns,
-				      .remark = "waiting for weft", .is_idle = true });
+				      .remark = "waiting for weft", .is_unknown = true });
 	free(raw_ns);
 }
 

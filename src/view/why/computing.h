@@ -16,7 +16,7 @@ struct computing {
 };
 
 struct computing computing_create(const struct explainer *explainer);
-/* Takes any event, with the functions of the open frames and those of them to show. */
+/* Takes a sample, with the functions of the open frames and those of them to show. */
 void computing_take(struct computing *computing, const struct batch *batch, const uint32_t *open,
 		    size_t depth, struct shown_stack shown);
 /* Moves time out of `own_ns`, which is by function, to the results. */

@@ -1,7 +1,11 @@
 #include "view/why/explainer.h"
 
+#include "base/duration.h"
 #include "base/text.h"
+#include "event/stack.h"
 #include "query/event_walk.h"
+
+#define LEAST_SAMPLED_NS (5 * NS_PER_MS)
 
 static void add_loss(void *context, const struct task *task, const struct event *event)
 {
@@ -42,6 +46,28 @@ static void add_gaps(struct explainer *explainer, uint32_t host)
 			   (struct blind_spot){ kept_ns, UINT64_MAX, .hides_waits = true, host });
 }
 
+static bool *find_reclaimers(const struct catalog *catalog)
+{
+	bool *reclaims = memory_zeroed(catalog->functions.count, sizeof(*reclaims));
+
+	for (size_t id = 0; id < catalog->functions.count; id++)
+		reclaims[id] = (catalog->functions.items[id].flags & FUNCTION_KERNEL) &&
+			       text_is_word_of(catalog->functions.items[id].name,
+					       "try_to_free_pages try_to_free_mem_cgroup_pages");
+	return reclaims;
+}
+
+bool explainer_sees_reclaim(const struct explainer *explainer, const struct event *sample)
+{
+	struct cursor stack = stack_of(sample);
+
+	for (struct stack_frame frame;
+	     stack_next_frame(&stack, explainer->reading->labels.catalog, &frame);)
+		if (explainer->reclaims[frame.function])
+			return true;
+	return false;
+}
+
 void explainer_init(struct explainer *explainer, struct reading *reading)
 {
 	const struct catalog *catalog = reading->labels.catalog;
@@ -52,6 +78,12 @@ void explainer_init(struct explainer *explainer, struct reading *reading)
 		if (catalog->schemas.items[id].name)
 			explainer->schema_names[id] =
 				text_escaped(schema_short_name(&catalog->schemas.items[id]));
+	ARRAY_EACH(schema, catalog->schemas)
+		explainer->has_requests |= schema->name && schema->class == EVENT_REQUEST;
+	explainer->requests = memory_copy(&(struct request_index){ reading->reader },
+					  sizeof(struct request_index));
+	explainer->reclaims = find_reclaimers(catalog);
+	explainer->least_named_ns = reading->model.takes_samples ? LEAST_SAMPLED_NS : 0;
 	name_groups_init(&explainer->names, &reading->labels);
 	event_walk(reading, 1U << EVENT_LOSS, add_loss, explainer);
 	for (uint32_t host = 0; host < MAX(catalog->hosts.count, 1); host++)
@@ -65,6 +97,9 @@ void explainer_free(struct explainer *explainer)
 	ARRAY_EACH(spot, explainer->blind_spots)
 		free(spot->text);
 	free(explainer->blind_spots.items);
+	request_index_free(explainer->requests);
+	free(explainer->requests);
+	free(explainer->reclaims);
 	free(explainer->schema_names);
 	name_groups_free(&explainer->names);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "query/reading.h"
+#include "query/requests.h"
 
 /* A span of time in which something is missing. */
 struct blind_spot {
@@ -18,9 +19,14 @@ struct explainer {
 	ARRAY(struct blind_spot) blind_spots;
 	struct name_groups names;
 	char **schema_names; /* short and escaped */
+	bool *reclaims; /* by function: it is the kernel's, and frees memory for a task in need */
+	struct request_index *requests;
+	bool has_requests;
+	uint64_t least_named_ns; /* samples cannot be expected to name a shorter time */
 };
 
 void explainer_init(struct explainer *explainer, struct reading *reading);
 void explainer_free(struct explainer *explainer);
+bool explainer_sees_reclaim(const struct explainer *explainer, const struct event *sample);
 /* Whether a task's host has events of a class. */
 bool explainer_has(const struct explainer *explainer, uint32_t tid, enum event_class class);

@@ -1,39 +1,20 @@
-/* Finds the calls and spans that are worth explaining, in one pass. */
+/* Finds what is worth explaining. */
 #pragma once
 
-#include "query/name_groups.h"
-#include "query/reading.h"
-
-struct why_options {
-	const char *name; /* or NULL for the worst outliers */
-	size_t count;
-	uint64_t at_ns;		/* or 0 */
-	const struct map *tids; /* the threads to look in; or NULL */
-	bool is_json;
-	bool is_brief; /* after the first call, give only the cause */
-};
-
-struct instance {
-	uint64_t start_ns, ns;
-	const struct task_chunks *chunks;
-	uint16_t depth;
-	uint8_t closing; /* an enum step_kind */
-	bool is_async;	 /* the thread is then the one that ended it */
-};
-
-struct suspect {
-	const struct name_group *name;
-	struct instance call, median; /* the second is within 3% of the median */
-	uint64_t count;
-	bool was_saved_for; /* by the flight recorder */
-};
+#include "view/why/suspect.h"
 
 struct suspects {
-	struct name_groups names;
 	ARRAY(struct suspect) found; /* the worst first */
 };
 
-/* With no name, it finds each name's slowest call, and keeps more than the options ask for. */
-int suspects_find(struct suspects *suspects, struct reading *reading,
-		  const struct why_options *options, struct error *error);
-void suspects_free(struct suspects *suspects);
+/* The slowest of the name in the options, as many as those ask for. */
+int suspects_find_named(struct suspects *suspects, struct reading *reading,
+			const struct name_groups *names, const struct why_options *options,
+			struct error *error);
+/* These two find the worst of any name, and more than the options ask for. They may find none. */
+void suspects_find_requests(struct suspects *suspects, struct reading *reading,
+			    const struct name_groups *names, const struct why_options *options);
+void suspects_find_calls(struct suspects *suspects, struct reading *reading,
+			 const struct name_groups *names, const struct why_options *options);
+/* By how much a call held the program up: beyond its median, or in itself. It may be 0. */
+uint64_t suspect_excess_ns(const struct suspect *suspect);

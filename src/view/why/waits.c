@@ -1,11 +1,15 @@
 #include "view/why/waits.h"
 
 #include "base/text.h"
+#include "bpf/records.h"
 #include "decode/constants.h"
 #include "decode/socket_address.h"
 #include "decode/syscall_event.h"
 
 #include <errno.h>
+
+static const char interrupted[] = "interrupted", timed_out[] = "timed out",
+		  ended_unseen[] = "timed out or interrupted", brief[] = "brief";
 
 static bool starts_with(struct value text, const char *prefix)
 {
@@ -17,7 +21,7 @@ bool subject_is_socket(struct value subject)
 	return starts_with(subject, "socket:");
 }
 
-void wait_judge_subject(struct evidence *wait, struct value subject, uint64_t state)
+static void judge_subject(struct evidence *wait, struct value subject, uint64_t state)
 {
 	const char *mark = subject_is_socket(subject) ? memmem(subject.text, subject.number,
 							       PEER_MARK, strlen(PEER_MARK))
@@ -32,10 +36,13 @@ void wait_judge_subject(struct evidence *wait, struct value subject, uint64_t st
 		wait->file = value_escaped(subject);
 	if (subject_is_socket(subject))
 		wait->part = PART_NETWORK;
-	else if (starts_with(subject, "anon_inode:[timerfd]") ||
-		 starts_with(subject, "anon_inode:[signalfd]"))
+	else if (starts_with(subject, "anon_inode:[timerfd]"))
 		wait->part = PART_SLEEP;
 	else if (starts_with(subject, "pipe:") || starts_with(subject, "anon_inode:[eventfd]"))
+		wait->part = PART_LOCK;
+	else if (starts_with(subject, "anon_inode:[signalfd]"))
+		wait->part = wait->task_name ? PART_LOCK : PART_SLEEP;
+	else if (starts_with(subject, "anon_inode:") && wait->task_name)
 		wait->part = PART_LOCK;
 	else if (!subject.number || starts_with(subject, "anon_inode:"))
 		wait->part = PART_OTHER;
@@ -77,16 +84,47 @@ static void forget_waker(struct evidence *wait)
 	wait->tid = 0;
 }
 
-bool wait_judge(struct evidence *wait, const struct event *syscall, uint64_t state)
+/* Returns whether the kernel has said what the wait was for. */
+static bool judge_cause(struct evidence *wait, enum wait_cause cause)
 {
+	wait->remark = cause == WAIT_MAJOR_FAULT ? "major page fault"
+		       : cause == WAIT_WRITEBACK ? "held back until dirty pages are written"
+		       : cause == WAIT_RECLAIM	 ? RECLAIM_REMARK
+						 : NULL;
+	if (wait->remark)
+		wait->part = cause != WAIT_RECLAIM || wait->requests ? PART_DISK : PART_OTHER;
+	return wait->remark;
+}
+
+static void judge_syscall(struct evidence *wait, const struct event *syscall, uint64_t state)
+{
+	const uint32_t traits = syscall->schema->traits;
+	const struct value subject = syscall_subject(syscall, true);
+
+	judge_subject(wait, subject, state);
+	if (wait->requests || (traits & TRAIT_DISK))
+		wait->part = PART_DISK;
+	else if ((traits & (TRAIT_LOCK | TRAIT_TASK_WAIT)) ||
+		 (!subject.number && (state & SCHED_STATE_UNINTERRUPTIBLE)))
+		wait->part = PART_LOCK;
+	else if (wait->part == PART_NETWORK)
+		take_address(wait, syscall);
+}
+
+bool wait_judge(struct evidence *wait, const struct event *syscall, const struct event *off_cpu,
+		enum wait_cause cause)
+{
+	const uint64_t state = off_cpu->values[SCHED_STATE].number;
 	const uint32_t traits = syscall ? syscall->schema->traits : 0;
 	const bool has_result =
 		syscall && syscall->schema->field_count && !(syscall->flags & EVENT_UNFINISHED);
 	const int64_t result =
 		has_result ? (int64_t)syscall->values[syscall->schema->field_count - 1].number : 1;
-	const struct value subject = syscall ? syscall_subject(syscall, true) : (struct value){ 0 };
 	const bool is_poll = traits & TRAIT_POLL, is_lock = traits & (TRAIT_LOCK | TRAIT_TASK_WAIT);
 	const bool is_interrupted = result == -EINTR || result <= -ERRNO_FIRST_RESTART;
+	/* With no result to say so, a wait that no task ended was ended by a timer or a signal. */
+	const bool is_unwoken =
+		!has_result && !wait->task_name && !(off_cpu->flags & EVENT_UNFINISHED);
 
 	/* A timer or a signal ended it, whichever task it was that ran then. */
 	if (is_interrupted || result == -EAGAIN || result == -ETIMEDOUT)
@@ -96,29 +134,48 @@ bool wait_judge(struct evidence *wait, const struct event *syscall, uint64_t sta
 	wait->is_for_task = syscall && !(traits & TRAIT_LOCK);
 	if (state & SCHED_STATE_STOPPED) {
 		wait->remark = "stopped by a signal or a debugger";
+	} else if (judge_cause(wait, cause)) {
+		const struct value subject =
+			syscall ? syscall_subject(syscall, true) : (struct value){ 0 };
+
+		wait->file = subject.number ? value_escaped(subject) : NULL;
 	} else if (!syscall) {
 		wait->part = wait->requests ? PART_DISK : PART_OTHER;
 		wait->remark = wait->requests ? "page fault" : NULL;
 	} else if (traits & TRAIT_SLEEP) {
 		wait->part = PART_SLEEP;
-	} else if ((is_poll && result == 0) || (is_lock && result == -ETIMEDOUT)) {
+	} else if ((is_poll && result == 0) || (is_lock && result == -ETIMEDOUT) ||
+		   ((traits & TRAIT_ASYNC_IO) && result == -ETIME)) {
 		wait->part = PART_SLEEP;
-		wait->remark = "timed out";
-	} else if (is_poll && is_interrupted) {
+		wait->remark = timed_out;
+	} else if ((is_poll && is_interrupted) || ((traits & TRAIT_LOCK) && is_unwoken)) {
 		wait->part = PART_SLEEP;
-		wait->remark = "interrupted";
+		wait->remark = is_interrupted ? interrupted : ended_unseen;
 	} else if (is_poll) {
+		wait->remark = off_cpu->duration_ns < SHORTEST_CAUSED_NS   ? brief
+			       : is_unwoken && !(traits & TRAIT_POLL_LIST) ? ended_unseen
+									   : NULL;
 		return false;
 	} else {
-		wait_judge_subject(wait, subject, state);
-		if (wait->requests || (traits & TRAIT_DISK))
-			wait->part = PART_DISK;
-		else if (is_lock || (!subject.number && (state & SCHED_STATE_UNINTERRUPTIBLE)))
-			wait->part = PART_LOCK;
-		else if (wait->part == PART_NETWORK)
-			take_address(wait, syscall);
+		judge_syscall(wait, syscall, state);
 	}
 	return true;
+}
+
+void wait_judge_poll(struct evidence *wait, struct value subject)
+{
+	judge_subject(wait, subject, 0);
+	if (subject.number || wait->task_name)
+		wait->remark = NULL;
+	if (!subject.number && (wait->task_name || wait->remark == ended_unseen))
+		wait->part = wait->task_name ? PART_LOCK : PART_SLEEP;
+}
+
+bool wait_may_go_on(const struct evidence *wait)
+{
+	return wait->part == PART_SLEEP &&
+	       (wait->remark == interrupted || wait->remark == ended_unseen ||
+		(wait->file && strstr(wait->file, "[signalfd]")));
 }
 
 void wait_judge_waker(struct evidence *wait)

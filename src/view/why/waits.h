@@ -1,15 +1,21 @@
 /* What a thread waited for, judged by the syscall that it was in. */
 #pragma once
 
+#include "event/wait_cause.h"
 #include "view/why/explanation.h"
+
+#define RECLAIM_REMARK "reclaiming memory"
 
 bool subject_is_socket(struct value subject);
 /*
  * Sets the part and what the syscall tells of it. The syscall may be NULL. Returns false for a
- * poll, which only the descriptor that is used next can explain.
+ * poll, which only its ready descriptor can explain.
  */
-bool wait_judge(struct evidence *wait, const struct event *syscall, uint64_t state);
-/* The same, for a wait on this file, pipe or socket. */
-void wait_judge_subject(struct evidence *wait, struct value subject, uint64_t state);
+bool wait_judge(struct evidence *wait, const struct event *syscall, const struct event *off_cpu,
+		enum wait_cause cause);
+/* Judges such a poll. The subject is empty if the descriptor is not known. */
+void wait_judge_poll(struct evidence *wait, struct value subject);
 /* Drops the waker where it is only the task that an interrupt happened to find running. */
 void wait_judge_waker(struct evidence *wait);
+/* Whether a signal may have ended it, so that the thread waits for the same thing next. */
+bool wait_may_go_on(const struct evidence *wait);

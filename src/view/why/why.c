@@ -1,257 +1,347 @@
+/* Chooses what to explain, and in what order. */
 #include "view/why/why.h"
 
 #include "base/duration.h"
-#include "view/calls/overhead.h"
+#include "base/text.h"
 #include "view/why/answer.h"
-#include "view/why/explain.h"
+#include "view/why/critical_path.h"
+#include "view/why/suspects.h"
+#include "view/why/tail.h"
 
-#include <inttypes.h>
+#define THREAD_PREFIX "thread:"
 
 enum {
-	EXTRA_LIMIT = 3,
-	LOSS_LIMIT = 3,
 	IDLE_PERCENT = 90,
-	FOLLOWED_WAITS = 2,
-	LEAST_FOLLOWED_PERCENT = 10
+	UNKNOWN_PERCENT = 50,
+	LEAST_CAUSING_PERCENT = 25
 };
 
-static const struct {
-	enum doubt doubt;
-	const char *text;
-} remedies[] = {
-	{ DOUBT_NO_SCHEDULING, "the recording has no scheduling, so computing cannot be told from "
-			       "waiting (record as root, without --no-event or --no-sched)" },
-	{ DOUBT_NO_SYSCALLS, "the recording has no syscalls, which would say what the thread "
-			     "waited for (record as root, without --no-event)" },
-	{ DOUBT_NOT_KEPT, "part of this time lies outside what was kept (give a longer --flight, "
-			  "or a larger --rotate)" },
-	{ DOUBT_UNTRACED_WAKER, "a task that ended a wait was not traced (record a command that "
-				"starts both processes, to see what it did)" },
-	{ DOUBT_NO_CALLS, "no traced function says what computed (trace more with -P, or record "
-			  "with the right to sample)" },
-	{ DOUBT_UNKNOWN_WAIT, "a wait has no known cause (-k, or schedtrace in --config, would "
-			      "show where in the kernel it was)" },
+/* An outlier with less excess than this, and than a hundredth of the run, does not explain the run.
+ */
+#define TELLING_EXCESS_NS (10 * NS_PER_MS)
+#define EXIT_SLACK_NS NS_PER_MS
+
+struct inquiry {
+	struct buffer *out;
+	const struct why_options *options;
+	struct explainer explainer;
+	struct source_lines lines;
+	size_t told;
 };
 
-static void add_losses(struct answer *answer, const struct explainer *explainer)
+/* A suspect, and its explanation once that has been needed. */
+struct candidate {
+	const struct suspect *suspect;
+	struct explanation *own;
+	bool is_told;
+};
+
+struct candidates {
+	ARRAY(struct candidate) list;
+};
+
+static struct explanation *explanation_of(const struct inquiry *inquiry,
+					  struct candidate *candidate)
 {
-	const struct explanation *own = answer->own;
-	ARRAY(struct loss_total) totals = { 0 };
+	if (!candidate->own) {
+		candidate->own = answer_explain(&inquiry->explainer, candidate->suspect->kind,
+						&candidate->suspect->call);
+		answer_follow_wakers(&inquiry->explainer, candidate->own);
+	}
+	return candidate->own;
+}
 
-	ARRAY_EACH(spot, explainer->blind_spots) {
-		size_t at = 0;
+static void tell(struct inquiry *inquiry, struct candidate *candidate)
+{
+	const struct why_options *options = inquiry->options;
 
-		if (!spot->text || spot->host != own->task->tid / HOST_ID_STEP ||
-		    spot->to_ns < own->from_ns || spot->from_ns > own->to_ns ||
-		    (spot->tid && spot->tid != own->task->tid))
+	buffer_put_text(inquiry->out, inquiry->told && !options->is_json ? "\n" : "");
+	answer_write(inquiry->out, &inquiry->explainer, &inquiry->lines, candidate->suspect,
+		     explanation_of(inquiry, candidate), options->is_json,
+		     options->is_brief && inquiry->told);
+	candidate->own = NULL;
+	candidate->is_told = true;
+	inquiry->told++;
+}
+
+static bool wants_more(const struct inquiry *inquiry)
+{
+	return inquiry->told < inquiry->options->count;
+}
+
+static struct candidates candidates_of(const struct suspects *suspects)
+{
+	struct candidates candidates = { 0 };
+
+	ARRAY_EACH(suspect, suspects->found)
+		ARRAY_PUSH(candidates.list, (struct candidate){ suspect });
+	return candidates;
+}
+
+static void candidates_free(struct candidates *candidates)
+{
+	ARRAY_EACH(candidate, candidates->list)
+		explanation_destroy(candidate->own);
+	free(candidates->list.items);
+}
+
+/* A thread that joins the others waits for all that they do, and so for nothing in particular. */
+static bool is_join(const struct inquiry *inquiry, const struct explanation *own,
+		    const struct evidence *wait)
+{
+	const struct task_chunks *waker =
+		wait->waker ? store_reader_task(inquiry->explainer.reading->reader, wait->tid)
+			    : NULL;
+
+	return waker && waker->task->pid == own->task->pid &&
+	       waker->last_ns < wait->to_ns + EXIT_SLACK_NS;
+}
+
+/* Whether its time says nothing of the program: it waited for work or for weft, or was not
+ * recorded. */
+static bool is_idle(const struct inquiry *inquiry, struct candidate *candidate)
+{
+	const struct suspect *suspect = candidate->suspect;
+	const struct explanation *own = explanation_of(inquiry, candidate);
+	uint64_t idle_ns = 0, unknown_ns = 0;
+
+	ARRAY_EACH(evidence, own->evidence) {
+		unknown_ns += evidence->is_unknown ? evidence->ns : 0;
+		if (suspect->stall_ns ? is_join(inquiry, own, evidence)
+				      : suspect->kind != SUSPECT_REQUEST && evidence->is_idle)
+			idle_ns += evidence->ns;
+	}
+	return !suspect->was_saved_for &&
+	       (explanation_percent(own, idle_ns + unknown_ns) > IDLE_PERCENT ||
+		explanation_percent(own, unknown_ns) > UNKNOWN_PERCENT);
+}
+
+/* Whether the explanation blames a request, or goes on into it. */
+/* NOLINTNEXTLINE(misc-no-recursion): CHAIN_LIMIT bounds it. */
+static bool blames(const struct explanation *own, const struct instance *request, const char *name)
+{
+	if (request->start_ns > own->to_ns || request->start_ns + request->ns < own->from_ns)
+		return false;
+	ARRAY_EACH(portion, own->portions)
+		if (portion->kind != PORTION_UPSTREAM && portion->name == name &&
+		    portion->task == request->chunks->task &&
+		    explanation_percent(own, portion->ns) >= LEAST_CAUSING_PERCENT)
+			return true;
+	ARRAY_EACH(wait, own->evidence)
+		if (wait->waker && explanation_percent(own, wait->ns) >= LEAST_CAUSING_PERCENT &&
+		    ((wait->waker->request == name && wait->waker->task == request->chunks->task) ||
+		     blames(wait->waker, request, name)))
+			return true;
+	return false;
+}
+
+static bool is_victim(const struct inquiry *inquiry, struct candidate *victim,
+		      const struct candidate *culprit)
+{
+	const struct instance *request = &culprit->suspect->call;
+
+	return victim != culprit && instances_overlap(&victim->suspect->call, request) &&
+	       blames(explanation_of(inquiry, victim), request,
+		      inquiry->explainer.schema_names[request->schema]);
+}
+
+/* A request that another held up for most of that one's time tells of both. */
+static struct candidate *choose_teller(const struct inquiry *inquiry,
+				       const struct candidates *candidates,
+				       struct candidate *slowest)
+{
+	const struct suspect *suspect = slowest->suspect;
+
+	ARRAY_EACH(other, candidates->list)
+		if (!suspect->was_saved_for && other > slowest && !other->is_told &&
+		    other->suspect->call.ns >= suspect->call.ns / 2 &&
+		    is_victim(inquiry, other, slowest))
+			return other;
+	return slowest;
+}
+
+static void tell_requests(struct inquiry *inquiry, const struct suspects *suspects, bool only_saved)
+{
+	struct candidates candidates = candidates_of(suspects);
+
+	ARRAY_EACH(slowest, candidates.list) {
+		if (!wants_more(inquiry) || slowest->suspect->was_saved_for != only_saved ||
+		    slowest->is_told || is_idle(inquiry, slowest))
 			continue;
-		while (at < totals.count && strcmp(totals.items[at].text, spot->text) != 0)
-			at++;
-		if (at < totals.count)
-			totals.items[at].count += spot->count;
-		else if (totals.count < LOSS_LIMIT)
-			ARRAY_PUSH(totals, (struct loss_total){ spot->text, spot->count });
+
+		struct candidate *teller = choose_teller(inquiry, &candidates, slowest);
+
+		ARRAY_EACH(other, candidates.list)
+			other->is_told |= is_victim(inquiry, teller, other);
+		tell(inquiry, teller);
 	}
-	ARRAY_EACH(total, totals)
-		ARRAY_PUSH(answer->doubts,
-			   total->count ? string_format("%" PRIu64 " %s were lost around this time",
-							total->count, total->text)
-					: string_format("the recording lacks %s", total->text));
-	free(totals.items);
+	candidates_free(&candidates);
 }
 
-static void add_own_cost(struct answer *answer, const struct time_model *model)
+/* A thread, within the range of time that the user chose. */
+static struct suspect whole_thread(const struct reading *reading, const struct task_chunks *chunks,
+				   enum suspect_kind kind)
 {
-	const struct catalog *catalog = answer->labels->catalog;
-	struct buffer text = { 0 };
-	uint64_t calls = 0, dropped = 0;
+	const uint64_t to_ns = MIN(chunks->last_ns,
+				   reading->rules.to_ns ? reading->rules.to_ns : UINT64_MAX),
+		       from_ns = MIN(MAX(chunks->first_ns, reading->rules.from_ns), to_ns);
 
-	for (size_t id = 0; id < catalog->functions.count; id++) {
-		calls += answer->own->calls[id];
-		dropped += catalog->functions.items[id].dropped_ns &&
-			   catalog->functions.items[id].dropped_ns < answer->own->to_ns;
+	return (struct suspect){
+		kind, .call = { from_ns, to_ns - from_ns, chunks, .closing = STEP_RETURN },
+		.count = 1
+	};
+}
+
+/* The first thread that the user chose, or the program's own. NULL if the recording is empty. */
+static const struct task_chunks *main_thread(const struct reading *reading,
+					     const struct why_options *options)
+{
+	const struct task_chunks *own =
+		store_reader_task(reading->reader, (uint32_t)catalog_number(reading->labels.catalog,
+									    "process.pid", 0));
+
+	ARRAY_EACH(chunks, reading_tasks(reading))
+		if (options->tids ? map_get(options->tids, chunks->task->tid) != NULL
+				  : !own && !task_is_machine(chunks->task->tid))
+			return chunks;
+	return options->tids ? NULL : own;
+}
+
+/* With no name, and with no request to tell of. Calls that only waited come last. */
+static void tell_program(struct inquiry *inquiry, struct candidates *calls)
+{
+	const struct reading *reading = inquiry->explainer.reading;
+	const struct why_options *options = inquiry->options;
+	const struct task_chunks *chunks = main_thread(reading, options);
+	const bool is_whole = chunks && !options->at_ns &&
+			      explainer_has(&inquiry->explainer, chunks->task->tid, EVENT_SCHED) &&
+			      !catalog_windows(reading->labels.catalog, chunks->task->tid).count;
+	const struct suspect run =
+		chunks ? whole_thread(reading, chunks, options->tids ? SUSPECT_THREAD : SUSPECT_RUN)
+		       : (struct suspect){ 0 };
+	struct candidate whole = { &run }, *worst = calls->list.items;
+
+	while (worst && worst < calls->list.items + calls->list.count &&
+	       (worst->is_told || is_idle(inquiry, worst)))
+		worst++;
+
+	const uint64_t excess_ns = worst && worst < calls->list.items + calls->list.count
+					   ? suspect_excess_ns(worst->suspect)
+					   : 0;
+
+	if (is_whole && !inquiry->told && run.call.ns &&
+	    (!calls->list.count ||
+	     (run.kind == SUSPECT_RUN &&
+	      critical_path_is_of_programs(&inquiry->explainer, chunks, run.call.start_ns,
+					   run.call.start_ns + run.call.ns)) ||
+	     (excess_ns < MIN(TELLING_EXCESS_NS, run.call.ns / 100) && !is_idle(inquiry, &whole))))
+		tell(inquiry, &whole);
+	explanation_destroy(whole.own);
+	for (int takes_idle = 0; takes_idle < 2; takes_idle++)
+		ARRAY_EACH(call, calls->list)
+			if (wants_more(inquiry) && !call->is_told &&
+			    (!inquiry->told || suspect_excess_ns(call->suspect)) &&
+			    (takes_idle || !is_idle(inquiry, call)))
+				tell(inquiry, call);
+}
+
+static int tell_worst(struct inquiry *inquiry, struct error *error)
+{
+	struct reading *reading = inquiry->explainer.reading;
+	const struct name_groups *names = &inquiry->explainer.names;
+	const bool has_saves = catalog_property(reading->labels.catalog, "flight_ns");
+	SCOPED struct suspects requests = { 0 }, calls = { 0 };
+
+	if (inquiry->explainer.has_requests)
+		suspects_find_requests(&requests, reading, names, inquiry->options);
+	if (has_saves)
+		suspects_find_calls(&calls, reading, names, inquiry->options);
+	tell_requests(inquiry, &requests, true);
+
+	struct candidates candidates = candidates_of(&calls);
+
+	ARRAY_EACH(call, candidates.list)
+		if (call->suspect->was_saved_for && wants_more(inquiry))
+			tell(inquiry, call);
+
+	const size_t saved = inquiry->told;
+
+	tell_requests(inquiry, &requests, false);
+	if (inquiry->told == saved && !has_saves) {
+		suspects_find_calls(&calls, reading, names, inquiry->options);
+		candidates = candidates_of(&calls);
 	}
-	if (answer->suspect->name->dropped_ns)
-		ARRAY_PUSH(answer->doubts,
-			   string_copy("--overhead dropped this function, so a later call may have "
-				       "been slower (-P NAME keeps every call of it)"));
-	if (dropped && !model->names_samples)
-		ARRAY_PUSH(answer->doubts,
-			   string_format("--overhead had dropped %" PRIu64
-					 " functions, whose time counts as their callers'",
-					 dropped));
-	if (model->is_on && model->missing)
-		ARRAY_PUSH(answer->doubts,
-			   string_copy("the recording has no samples, so the time of an untraced "
-				       "function counts as its caller's"));
-	if (model->is_on || overhead_of_calls_ns(catalog, calls) < answer->suspect->call.ns / 10)
-		return;
-	buffer_put_text(&text, "about ");
-	duration_put(&text, MIN(overhead_of_calls_ns(catalog, calls), answer->suspect->call.ns));
-	buffer_printf(&text,
-		      " is the cost of tracing its %" PRIu64 " calls (--overhead would lessen it)",
-		      calls);
-	ARRAY_PUSH(answer->doubts, buffer_string(&text));
+	if (inquiry->told == saved)
+		tell_program(inquiry, &candidates);
+	candidates_free(&candidates);
+	if (inquiry->told)
+		return 0;
+	return error_set(
+		error, ENOENT, "%s has no call or span %s", reading->path,
+		inquiry->options->at_ns || inquiry->options->tids || reading->rules.from_ns ||
+				reading->rules.to_ns
+			? "in that time or thread to explain"
+			: "to explain (record them with `weft record`, without --no-calls)");
 }
 
-static void add_doubts(struct answer *answer, const struct explainer *explainer)
+static int tell_named(struct inquiry *inquiry, struct error *error)
 {
-	const struct instance *call = &answer->suspect->call;
+	SCOPED struct suspects suspects = { 0 };
+	const int result = suspects_find_named(&suspects, inquiry->explainer.reading,
+					       &inquiry->explainer.names, inquiry->options, error);
 
-	for (size_t i = 0; i < COUNT_OF(remedies); i++)
-		if (answer->own->doubts & remedies[i].doubt)
-			ARRAY_PUSH(answer->doubts, string_copy(remedies[i].text));
-	if (call->closing != STEP_RETURN)
-		ARRAY_PUSH(
-			answer->doubts,
-			string_copy(call->closing == STEP_LEAVE
-					    ? "it was left with no return, so its end is inferred"
-					    : "it had not ended when the recording did"));
-	if (call->is_async)
-		ARRAY_PUSH(answer->doubts, string_copy("the span holds no thread, so this is the "
-						       "time of the thread that ended it"));
-	if (catalog_property(answer->labels->catalog, "is_filtered"))
-		ARRAY_PUSH(answer->doubts,
-			   string_copy("the recording was filtered, and a wait that a filter left "
-				       "out counts as computing"));
-	add_losses(answer, explainer);
-	add_own_cost(answer, &explainer->reading->model);
+	ARRAY_EACH(suspect, suspects.found)
+		tell(inquiry, &(struct candidate){ suspect });
+	return result;
 }
 
-static int by_extra(const void *left, const void *right)
+/* For a thread by its name, and for --critical-path. */
+static int tell_thread(struct inquiry *inquiry, struct error *error)
 {
-	const struct extra_calls *a = left, *b = right;
+	const struct reading *reading = inquiry->explainer.reading;
+	const struct why_options *options = inquiry->options;
+	const struct task_chunks *chunks = main_thread(reading, options);
+	uint64_t tid;
 
-	return COMPARE(b->count - b->usual_count, a->count - a->usual_count);
-}
+	if (options->name && !text_starts_with(options->name, THREAD_PREFIX))
+		return error_set(
+			error, EINVAL,
+			"cannot use --critical-path with %s: give a thread:TID, or no name",
+			options->name);
+	if (options->name)
+		chunks = text_parse_number(options->name + strlen(THREAD_PREFIX), 1, UINT32_MAX,
+					   &tid)
+				 ? store_reader_task(reading->reader, (uint32_t)tid)
+				 : NULL;
+	if (!chunks)
+		return error_set(error, ENOENT, "%s has no %s (see `weft info --task`)",
+				 reading->path, options->name ? options->name : "thread");
 
-static void compare_with_median(struct answer *answer, const struct explainer *explainer)
-{
-	const struct instance *call = &answer->suspect->call, *median = &answer->suspect->median;
+	const struct suspect suspect =
+		whole_thread(reading, chunks, options->is_path ? SUSPECT_RUN : SUSPECT_THREAD);
 
-	if (median->chunks == call->chunks && median->start_ns == call->start_ns)
-		return;
-	answer->usual = explain(explainer, median->chunks, median->start_ns,
-				median->start_ns + median->ns, median->depth);
-
-	for (uint32_t id = 1; id < answer->labels->catalog->functions.count; id++) {
-		const uint64_t dropped_ns = answer->labels->catalog->functions.items[id].dropped_ns;
-
-		/* If the median call came after the drop, the two cannot be compared. */
-		if (answer->own->calls[id] > 2 * answer->usual->calls[id] &&
-		    (!dropped_ns || dropped_ns >= answer->usual->to_ns))
-			ARRAY_PUSH(answer->extra,
-				   (struct extra_calls){
-					   labels_function(answer->labels, id)->text,
-					   answer->own->calls[id], answer->usual->calls[id],
-					   dropped_ns && dropped_ns < answer->own->to_ns });
-	}
-	ARRAY_SORT(answer->extra, by_extra);
-	answer->extra.count = MIN(answer->extra.count, EXTRA_LIMIT);
-}
-
-/* Explains the longest waits by what their wakers did, and so on. */
-/* NOLINTNEXTLINE(misc-no-recursion): `links` limits it. */
-static void follow_wakers(const struct explainer *explainer, struct explanation *explanation,
-			  unsigned links)
-{
-	const uint64_t least_ns =
-		(explanation->to_ns - explanation->from_ns) / 100 * LEAST_FOLLOWED_PERCENT;
-	size_t followed = 0;
-
-	ARRAY_EACH(wait, explanation->evidence) {
-		if ((wait->part != PART_LOCK && wait->part != PART_NETWORK) || !wait->task_name ||
-		    (followed && wait->ns < least_ns) || followed++ >= FOLLOWED_WAITS)
-			continue;
-
-		const struct task_chunks *chunks =
-			wait->tid ? store_reader_task(explainer->reading->reader, wait->tid) : NULL;
-
-		wait->waker = chunks && links
-				      ? explain(explainer, chunks, wait->from_ns, wait->to_ns, 0)
-				      : NULL;
-		/* A packet may be delivered by an interrupt, in whichever task was running. */
-		if (wait->waker && wait->part == PART_NETWORK && !wait->waker->ends_on_socket) {
-			explanation_destroy(wait->waker);
-			free(wait->task_name);
-			wait->waker = NULL;
-			wait->task_name = NULL;
-		}
-		if (wait->waker)
-			follow_wakers(explainer, wait->waker, links - 1);
-		explanation->doubts |= wait->waker			 ? wait->waker->doubts
-				       : !chunks && wait->ns >= least_ns ? DOUBT_UNTRACED_WAKER
-									 : 0;
-	}
-}
-
-/* Takes the explanation. */
-static void write_answer(struct buffer *out, const struct explainer *explainer,
-			 struct source_lines *lines, const struct suspect *suspect,
-			 struct explanation *own, bool is_json, bool is_brief)
-{
-	struct answer answer = { &explainer->reading->labels, suspect, own,
-				 .start_ns = store_reader_start_ns(explainer->reading->reader),
-				 .lines = lines };
-
-	follow_wakers(explainer, own, CHAIN_LIMIT);
-	compare_with_median(&answer, explainer);
-	add_doubts(&answer, explainer);
-	if (is_json)
-		answer_json(out, &answer);
-	else
-		answer_text(out, &answer, is_brief);
-	explanation_destroy(answer.own);
-	explanation_destroy(answer.usual);
-	ARRAY_EACH(doubt, answer.doubts)
-		free(*doubt);
-	free(answer.doubts.items);
-	free(answer.extra.items);
-}
-
-static bool is_idle(const struct explanation *explanation)
-{
-	uint64_t idle_ns = 0;
-
-	ARRAY_EACH(evidence, explanation->evidence)
-		idle_ns += evidence->is_idle ? evidence->ns : 0;
-	return idle_ns > (explanation->to_ns - explanation->from_ns) / 100 * IDLE_PERCENT;
+	if (!suspect.call.ns)
+		return error_set(error, ENOENT, "%s has nothing of thread %u in that time",
+				 reading->path, chunks->task->tid);
+	tell(inquiry, &(struct candidate){ &suspect });
+	return 0;
 }
 
 int why_write(struct buffer *out, struct reading *reading, const struct why_options *options,
 	      struct error *error)
 {
-	struct suspects suspects;
-	struct explainer explainer;
-	struct source_lines lines = { reading->labels.catalog };
-	const int result = suspects_find(&suspects, reading, options, error);
-	bool *is_told = memory_zeroed(suspects.found.count + 1, sizeof(bool));
-	size_t told = 0;
+	struct inquiry inquiry = { out, options, .lines = { reading->labels.catalog } };
+	int result;
 
-	explainer_init(&explainer, reading);
-	/* An event loop's wait for work is an outlier too, but those come last. */
-	for (int takes_idle = options->name != NULL; result == 0 && takes_idle < 2; takes_idle++) {
-		for (size_t i = 0; i < suspects.found.count && told < options->count; i++) {
-			const struct suspect *suspect = &suspects.found.items[i];
-			const struct instance *call = &suspect->call;
-			struct explanation *own =
-				is_told[i] ? NULL
-					   : explain(&explainer, call->chunks, call->start_ns,
-						     call->start_ns + call->ns, call->depth);
-
-			if (!own || (!takes_idle && !suspect->was_saved_for && is_idle(own))) {
-				explanation_destroy(own);
-				continue;
-			}
-			buffer_put_text(out, told && !options->is_json ? "\n" : "");
-			write_answer(out, &explainer, &lines, suspect, own, options->is_json,
-				     options->is_brief && told);
-			is_told[i] = ++told;
-		}
-	}
-	free(is_told);
-	source_lines_free(&lines);
-	explainer_free(&explainer);
-	suspects_free(&suspects);
+	explainer_init(&inquiry.explainer, reading);
+	if (options->is_tail)
+		result = tail_write(out, &inquiry.explainer, options, error);
+	else if (options->is_path ||
+		 (options->name && text_starts_with(options->name, THREAD_PREFIX)))
+		result = tell_thread(&inquiry, error);
+	else
+		result = options->name ? tell_named(&inquiry, error) : tell_worst(&inquiry, error);
+	source_lines_free(&inquiry.lines);
+	explainer_free(&inquiry.explainer);
 	return result;
 }

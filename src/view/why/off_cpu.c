@@ -1,0 +1,238 @@
+#include "view/why/off_cpu.h"
+
+#include "base/duration.h"
+#include "decode/syscall_event.h"
+#include "view/why/waits.h"
+
+/* A thread that waits again this soon, in the same place, had only been disturbed. */
+#define RESUMED_NS (20 * NS_PER_MS)
+
+static const char *syscall_name_of(const struct off_cpu *off_cpu)
+{
+	return off_cpu->syscall ? off_cpu->explainer->schema_names[off_cpu->syscall->schema->id]
+				: NULL;
+}
+
+static void add_cut_short(struct off_cpu *off_cpu)
+{
+	if (off_cpu->cut_short.ns)
+		explanation_add(off_cpu->out, &off_cpu->cut_short);
+	off_cpu->cut_short = (struct evidence){ 0 };
+}
+
+static bool goes_on_with(const struct off_cpu *off_cpu, const struct evidence *wait)
+{
+	const struct evidence *before = &off_cpu->cut_short;
+
+	return before->ns && wait->from_ns < off_cpu->cut_ns + RESUMED_NS &&
+	       before->syscall == wait->syscall && before->stack.count == wait->stack.count &&
+	       memcmp(before->stack.functions, wait->stack.functions,
+		      wait->stack.count * sizeof(uint32_t)) == 0;
+}
+
+/* A signal, such as PostgreSQL's check for deadlocks, splits one wait for a lock into two. */
+static void add_wait(struct off_cpu *off_cpu, struct evidence *wait)
+{
+	struct explanation *out = off_cpu->out;
+	const struct evidence *before = &off_cpu->cut_short;
+
+	wait_judge_waker(wait);
+	if (wait->part == PART_OTHER && !wait->remark &&
+	    wait->ns > (out->to_ns - out->from_ns) / 100)
+		out->doubts |= explainer_has(off_cpu->explainer, out->task->tid, EVENT_SYSCALL)
+				       ? DOUBT_UNKNOWN_WAIT
+				       : DOUBT_NO_SYSCALLS;
+	if (goes_on_with(off_cpu, wait) &&
+	    (wait_may_go_on(wait) || (wait->part == PART_LOCK && wait->task_name))) {
+		wait->ns += before->ns;
+		wait->waits += before->waits;
+		wait->from_ns = before->from_ns;
+		evidence_free(&off_cpu->cut_short);
+		off_cpu->cut_short.ns = 0;
+	}
+	add_cut_short(off_cpu);
+	off_cpu->cut_ns = wait->to_ns;
+	if (wait_may_go_on(wait))
+		off_cpu->cut_short = *wait;
+	else
+		explanation_add(out, wait);
+}
+
+static void settle_polls(struct off_cpu *off_cpu, struct value subject)
+{
+	ARRAY_EACH(poll, off_cpu->polls) {
+		wait_judge_poll(poll, subject);
+		add_wait(off_cpu, poll);
+	}
+	off_cpu->polls.count = 0;
+}
+
+static struct evidence wait_between(const struct off_cpu *off_cpu, uint64_t from_ns, uint64_t to_ns,
+				    struct value tid, struct value name)
+{
+	struct evidence wait = { .waits = 1, .tid = (uint32_t)tid.number };
+
+	wait.ns = stretches_cover_ns(off_cpu->stretches, from_ns, to_ns);
+	wait.from_ns = MAX(from_ns, off_cpu->out->from_ns);
+	wait.to_ns = MAX(MIN(to_ns, off_cpu->out->to_ns), wait.from_ns);
+	wait.task_name = name.number && wait.ns ? value_escaped(name) : NULL;
+	return wait;
+}
+
+/* A task that was moved to another CPU waited behind the one that displaced it. */
+static void add_ready(struct off_cpu *off_cpu, const struct event *event, uint64_t ready_ns,
+		      uint64_t end_ns)
+{
+	const struct value *values = event->values;
+	const bool was_moved = values[SCHED_STATE].number == SCHED_STATE_RUNNABLE &&
+			       values[SCHED_CPU_AFTER].number != (uint64_t)event->cpu;
+	const size_t holder = was_moved ? SCHED_NEXT_TID : SCHED_HOLDER_TID;
+	struct evidence held =
+		wait_between(off_cpu, ready_ns, end_ns, values[holder], values[holder + 1]);
+
+	if (!held.ns)
+		return;
+
+	const double share = (double)held.ns / (double)(end_ns - ready_ns);
+	const uint64_t throttled_ns = MIN(held.ns,
+					  (uint64_t)((double)off_cpu->causes.throttled_ns * share)),
+		       rest_ns = held.ns - throttled_ns;
+
+	held.part = PART_RUNQUEUE;
+	held.ns = was_moved
+			  ? rest_ns
+			  : MIN(rest_ns, (uint64_t)((double)values[SCHED_HELD_NS].number * share));
+	explanation_add(off_cpu->out, &(struct evidence){ PART_RUNQUEUE, .ns = rest_ns - held.ns,
+							  .waits = !held.ns && !throttled_ns });
+	explanation_add(off_cpu->out,
+			&(struct evidence){ PART_RUNQUEUE, .ns = throttled_ns,
+					    .waits = throttled_ns > 0,
+					    .remark = "throttled by its cgroup's CPU limit" });
+	explanation_add(off_cpu->out, &held);
+}
+
+static void end_wait(struct off_cpu *off_cpu, const struct event *event, const struct step *step,
+		     const struct shown_stack *stack)
+{
+	const struct time_model *model = &off_cpu->explainer->reading->model;
+
+	if ((!off_cpu->syscall && time_model_removes(model, &(struct batch){ .event = event })) ||
+	    (model->is_on && (event->flags & (EVENT_FOR_WEFT | EVENT_HELD)))) {
+		off_cpu->weft_ns +=
+			stretches_cover_ns(off_cpu->stretches, step->start_ns, step->time_ns);
+		return;
+	}
+
+	const struct value *values = event->values;
+	const uint64_t state = values[SCHED_STATE].number, woken_ns = values[SCHED_WOKEN_NS].number;
+	const uint64_t ready_ns =
+		state == SCHED_STATE_RUNNABLE || state == SCHED_STATE_NEW ? step->start_ns
+		: woken_ns ? MIN(MAX(event->time_ns + woken_ns - 1, step->start_ns), step->time_ns)
+			   : step->time_ns;
+	struct evidence wait = wait_between(off_cpu, step->start_ns, ready_ns,
+					    values[SCHED_WAKER_TID], values[SCHED_WAKER_NAME]);
+	const struct buffer *ready = &off_cpu->causes.ready;
+
+	add_ready(off_cpu, event, ready_ns, step->time_ns);
+	if (!wait.ns)
+		return;
+	wait.syscall = syscall_name_of(off_cpu);
+	wait.stack = *stack;
+	wait.device = off_cpu->disk.device;
+	wait.requests = off_cpu->disk.requests;
+	wait.request_bytes = off_cpu->disk.request_bytes;
+	wait.retransmits = off_cpu->causes.retransmits;
+	off_cpu->disk = (struct evidence){ 0 };
+	if (wait_judge(&wait, off_cpu->syscall, event, off_cpu->causes.of_sleep)) {
+		add_wait(off_cpu, &wait);
+		return;
+	}
+	ARRAY_PUSH(off_cpu->polls, wait);
+	if (ready->size)
+		settle_polls(off_cpu, (struct value){ ready->size, (const char *)ready->data });
+}
+
+static void add_disk_request(struct off_cpu *off_cpu, const struct event *event)
+{
+	const struct event *syscall = off_cpu->syscall;
+
+	/* One that was made before the syscall is not what it waits for, unless it collects such.
+	 */
+	if (syscall ? event->time_ns - event->values[DISK_TOTAL_NS].number < syscall->time_ns &&
+			      !(syscall->schema->traits & TRAIT_ASYNC_IO)
+		    : !off_cpu->wait || !(off_cpu->wait->values[SCHED_STATE].number &
+					  SCHED_STATE_UNINTERRUPTIBLE))
+		return;
+	if (!off_cpu->disk.device)
+		off_cpu->disk.device = value_escaped(event->values[DISK_DEVICE]);
+	off_cpu->disk.requests++;
+	off_cpu->disk.request_bytes += event->values[DISK_BYTES].number;
+}
+
+static void take_cause(struct off_cpu *off_cpu, const struct event *event, enum wait_cause cause)
+{
+	const struct value subject = event->values[WAIT_CAUSE_SUBJECT];
+
+	if (cause == WAIT_READY && !off_cpu->wait)
+		settle_polls(off_cpu, subject);
+	else if (cause == WAIT_READY)
+		buffer_put(&off_cpu->causes.ready, subject.text, subject.number);
+	else if (cause == WAIT_RETRANSMIT)
+		off_cpu->causes.retransmits++;
+	else if (cause == WAIT_THROTTLED)
+		off_cpu->causes.throttled_ns = event->values[WAIT_CAUSE_NS].number;
+	else
+		off_cpu->causes.of_sleep = cause;
+}
+
+/* If nothing has said what a poll was for, it is taken to be for the descriptor that is used next.
+ */
+static void take_syscall(struct off_cpu *off_cpu, const struct event *event, bool begins)
+{
+	const struct value subject = off_cpu->polls.count && begins ? syscall_subject(event, false)
+								    : (struct value){ 0 };
+
+	if (subject.number ||
+	    (begins && ((event->schema->traits & TRAIT_POLL) || (event->flags & EVENT_UNSTARTED))))
+		settle_polls(off_cpu,
+			     event->flags & EVENT_UNSTARTED ? (struct value){ 0 } : subject);
+	off_cpu->syscall = begins ? event : NULL;
+	evidence_free(&off_cpu->disk);
+	off_cpu->disk = (struct evidence){ 0 };
+}
+
+bool off_cpu_take(struct off_cpu *off_cpu, const struct batch *batch,
+		  const struct shown_stack *stack)
+{
+	const struct event *event = batch->event;
+	const enum step_kind kind = batch->steps->kind;
+	const enum wait_cause cause = wait_cause_of(event);
+
+	if (event->schema->class == EVENT_SYSCALL && kind != STEP_INSTANT) {
+		take_syscall(off_cpu, event, kind == STEP_BEGIN);
+	} else if (event_is(event, &schema_schedule) && kind == STEP_BEGIN) {
+		off_cpu->wait = event;
+		off_cpu->causes.of_sleep = WAIT_NO_CAUSE;
+		off_cpu->causes.throttled_ns = off_cpu->causes.retransmits =
+			off_cpu->causes.ready.size = 0;
+	} else if (event_is(event, &schema_schedule) && kind == STEP_END) {
+		off_cpu->wait = NULL;
+		end_wait(off_cpu, event, batch->steps, stack);
+	} else if (event_is(event, &schema_disk_request)) {
+		add_disk_request(off_cpu, event);
+	} else if (cause) {
+		take_cause(off_cpu, event, cause);
+	} else {
+		return false;
+	}
+	return true;
+}
+
+void off_cpu_finish(struct off_cpu *off_cpu)
+{
+	settle_polls(off_cpu, (struct value){ 0 });
+	add_cut_short(off_cpu);
+	evidence_free(&off_cpu->disk);
+	buffer_free(&off_cpu->causes.ready);
+	free(off_cpu->polls.items);
+}

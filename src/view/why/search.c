@@ -1,0 +1,222 @@
+#include "view/why/search.h"
+
+#include <strings.h>
+
+#include "base/text.h"
+#include "event/labels.h"
+#include "event/request.h"
+#include "query/async_spans.h"
+#include "query/call_scan.h"
+#include "select/name_miss.h"
+#include "store/event_scan.h"
+
+#define SYSCALL_PREFIX "syscall:"
+#define FUNCTION_PREFIX "func:"
+
+static __attribute__((noinline)) void count(const struct search *search, struct tally *tally,
+					    struct instance instance)
+{
+	const struct why_options *options = search->options;
+	const uint64_t from_ns = options->at_ns ? options->at_ns : search->reading->rules.from_ns,
+		       to_ns = options->at_ns ? options->at_ns : search->reading->rules.to_ns;
+	struct duration_bucket *bucket = durations_bucket(&tally->durations, instance.ns);
+
+	if (duration_bucket_wants_example(bucket))
+		bucket->example = instance;
+	bucket->count++;
+	tally->durations.count++;
+	if (instance.ns >= tally->floor_ns && instance.start_ns + instance.ns >= from_ns &&
+	    (!to_ns || instance.start_ns <= to_ns) &&
+	    (!options->tids || map_get(options->tids, instance.chunks->task->tid)))
+		search->take(search, tally, instance);
+}
+
+static void count_frames(const struct search *search, const struct task_chunks *chunks,
+			 const struct call_query *query)
+{
+	struct call_scan *scan =
+		call_scan_open(search->reading->reader, chunks, CALLS_OF_PROGRAM, query);
+	const uint32_t *names = search->names->by_id;
+	const struct whole_call *calls;
+
+	for (size_t taken; (taken = call_scan_next(scan, &calls));)
+		for (const struct whole_call *call = calls; call < calls + taken; call++) {
+			struct tally *tally = search->tallies[names[call->function]];
+			const uint64_t ns = call->end_ns - call->start_ns;
+			struct duration_bucket *bucket = durations_bucket(&tally->durations, ns);
+
+			if (LIKELY(!duration_bucket_wants_example(bucket) &&
+				   ns < tally->floor_ns)) {
+				bucket->count++;
+				tally->durations.count++;
+			} else {
+				count(search, tally,
+				      (struct instance){ call->start_ns, ns, chunks, 0, call->depth,
+							 call->closing });
+			}
+		}
+	call_scan_close(scan);
+}
+
+static struct tally *tally_of(const struct search *search, const struct schema *schema)
+{
+	return search->tallies[search->names->by_id[search->names->function_count + schema->id]];
+}
+
+static void count_async_spans(const struct search *search)
+{
+	struct async_spans *spans = async_spans_open(search->reading);
+	const struct task_chunks *ender = NULL;
+
+	for (const struct async_span *span; (span = async_spans_next(spans));) {
+		struct tally *tally = tally_of(search, span->begin->schema);
+		const uint32_t tid = span->end_tid ? span->end_tid : span->begin->tid;
+
+		ender = ender && ender->task->tid == tid
+				? ender
+				: store_reader_task(search->reading->reader, tid);
+		if (tally && ender)
+			count(search, tally,
+			      (struct instance){ span->begin->time_ns,
+						 span->end_ns - span->begin->time_ns, ender,
+						 .closing = span->end_tid ? STEP_RETURN
+									  : STEP_STILL_OPEN,
+						 .is_async = true });
+	}
+	async_spans_close(spans);
+}
+
+static struct instance instance_of(const struct task_chunks *chunks, const struct event *event)
+{
+	if (!event_is_request(event))
+		return (struct instance){ event->time_ns, event->duration_ns, chunks,
+					  .closing = event->flags == EVENT_UNFINISHED
+							     ? STEP_STILL_OPEN
+							     : STEP_RETURN };
+	return (struct instance){ request_start_ns(event),
+				  request_end_ns(event) - request_start_ns(event),
+				  chunks,
+				  event->schema->id,
+				  .closing = STEP_RETURN,
+				  .is_guess = event->values[REQUEST_IS_UNSURE].number &&
+					      value_is(event->values[REQUEST_ENDING],
+						       request_endings[2]) };
+}
+
+static void count_events(const struct search *search, uint32_t class)
+{
+	struct event_scan scan = { 0 };
+	bool is_sought = false;
+
+	ARRAY_EACH(schema, search->names->catalog->schemas)
+		is_sought |= schema->name && schema->class == class && tally_of(search, schema);
+	ARRAY_EACH(chunks, reading_tasks(search->reading)) {
+		scan.chunks = chunk_range_of(chunks, CHUNK_EVENTS, class);
+		while (is_sought && event_scan_next(&scan, search->reading->reader))
+			if (tally_of(search, scan.event.schema) &&
+			    (class == EVENT_SYSCALL || event_is_request(&scan.event)))
+				count(search, tally_of(search, scan.event.schema),
+				      instance_of(chunks, &scan.event));
+	}
+	event_scan_free(&scan);
+}
+
+void search_run(const struct search *search)
+{
+	const struct name_groups *names = search->names;
+	SCOPED bool *functions = memory_zeroed(names->function_count, sizeof(bool));
+	size_t sought = 0;
+
+	for (size_t id = 0; id < names->function_count; id++)
+		sought += functions[id] = search->tallies[names->by_id[id]];
+
+	const struct call_query query = { sought < names->function_count ? functions : NULL, 0,
+					  UINT64_MAX, call_openings_in(names->catalog) };
+
+	ARRAY_EACH(chunks, reading_tasks(search->reading))
+		if (sought)
+			count_frames(search, chunks, &query);
+	count_async_spans(search);
+	count_events(search, EVENT_SYSCALL);
+	count_events(search, EVENT_REQUEST);
+}
+
+enum suspect_kind search_kind_of(const struct name_group *group)
+{
+	return group->function				       ? SUSPECT_CALL
+	       : text_starts_with(group->name, REQUEST_PREFIX) ? SUSPECT_REQUEST
+	       : text_starts_with(group->name, SYSCALL_PREFIX) ? SUSPECT_SYSCALL
+							       : SUSPECT_CALL;
+}
+
+static const char *without(const char *name, const char *prefix)
+{
+	return name + (text_starts_with(name, prefix) ? strlen(prefix) : 0);
+}
+
+/* A request's name may hold a `*` of its own, so it is a glob only after its prefix. */
+static bool is_named(const struct name_group *group, const char *name, enum suspect_kind kind)
+{
+	if (kind == SUSPECT_CALL)
+		return strcmp(group->shown, name) == 0 ||
+		       (text_starts_with(group->name, SPAN_PREFIX) &&
+			strcmp(without(group->name, SPAN_PREFIX), name) == 0);
+	if (kind == SUSPECT_REQUEST && text_starts_with(name, REQUEST_PREFIX))
+		return text_matches_glob(group->name, strlen(group->name), name, strlen(name));
+	return kind == SUSPECT_REQUEST ? strcmp(without(group->name, REQUEST_PREFIX), name) == 0
+				       : strcmp(without(group->name, SYSCALL_PREFIX),
+						without(name, SYSCALL_PREFIX)) == 0;
+}
+
+bool *search_find_named(const struct name_groups *names, const char *name)
+{
+	static const enum suspect_kind order[] = { SUSPECT_CALL, SUSPECT_REQUEST, SUSPECT_SYSCALL };
+	SCOPED bool *is_called = name_groups_called(names, without(name, FUNCTION_PREFIX));
+	bool *is_found = memory_zeroed(names->groups.count + 1, sizeof(*is_found)), has_any = false;
+
+	for (const enum suspect_kind *kind = order; !has_any && kind < order + COUNT_OF(order);
+	     kind++)
+		for (size_t i = 0; i < names->groups.count; i++)
+			has_any |= is_found[i] = search_kind_of(&names->groups.items[i]) == *kind &&
+						 ((*kind == SUSPECT_CALL && is_called[i]) ||
+						  is_named(&names->groups.items[i], name, *kind));
+	return is_found;
+}
+
+int search_tell_unknown(const struct reading *reading, const char *name, struct error *error)
+{
+	const struct catalog *catalog = reading->labels.catalog;
+	const bool is_of_event = text_starts_with(name, REQUEST_PREFIX) ||
+				 text_starts_with(name, SYSCALL_PREFIX) || strstr(name, " /");
+	const char *nearest = NULL, *request = NULL;
+
+	ARRAY_EACH(schema, catalog->schemas) {
+		if (!schema->name ||
+		    (schema->class != EVENT_REQUEST && schema->class != EVENT_SYSCALL))
+			continue;
+		nearest = text_nearer(name, nearest, schema->name);
+		if (schema->class == EVENT_REQUEST &&
+		    strcasecmp(schema_own_name(schema), name) == 0)
+			request = schema_own_name(schema);
+	}
+
+	SCOPED char *reason =
+		request || is_of_event
+			? string_format("the nearest is %s", request   ? request
+							     : nearest ? nearest
+								       : "none")
+			: name_miss_explain_name(catalog, without(name, FUNCTION_PREFIX));
+
+	return error_set(error, ENOENT, "%s has no %s named %s (%s)", reading->path,
+			 request || is_of_event ? "request or syscall" : "call or span", name,
+			 reason);
+}
+
+void tally_destroy(struct tally *tally)
+{
+	if (!tally)
+		return;
+	durations_free(&tally->durations);
+	free(tally->kept.items);
+	free(tally);
+}

@@ -9,14 +9,12 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from collect import requests_per_second
 from long_runs import QUERIES, QUIET, SCRIPT, sized
 from measure import (
     WEFT,
     Command,
     Row,
     at_most,
-    build_empty_hooks,
     medians,
     output_of,
     run,
@@ -117,29 +115,6 @@ def slow_command_row() -> Row:
     ms = int(output_of([WEFT, "sql", "--format", "tsv", query]).split()[-1]) / 1e6
     what = "a planted call of redis's command handler, in `calls`"
     return Row(what, f"{ms:.2f} ms", "planted: 50 ms", "", "50 to 51 ms", 50 <= ms <= 51)
-
-
-def bench_server() -> Iterator[Row]:
-    prefixes: list[Command] = [[], RECORD + ["--"], [build_empty_hooks()]]
-    samples = [[requests_per_second(prefix, 300_000) for prefix in prefixes] for _ in range(11)]
-    plain, ours, empty = (statistics.median(column) for column in zip(*samples))
-    yield Row(
-        "redis-server under `record`",
-        f"{ours:,.0f} requests/s",
-        f"alone: {plain:,.0f} requests/s",
-        f"{ours / plain:.2f}",
-        "≥ 0.85",
-        ours >= 0.85 * plain,
-    )
-    yield Row(
-        "redis-server under empty programs on the syscall hooks",
-        f"{empty:,.0f} requests/s",
-        f"alone: {plain:,.0f} requests/s",
-        f"{empty / plain:.2f}",
-        "",
-        True,
-    )
-    yield slow_command_row()
 
 
 def bench_build() -> Iterator[Row]:

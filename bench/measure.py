@@ -96,11 +96,15 @@ def build_empty_hooks() -> str:
     return "./empty_hooks"
 
 
-def start_redis(prefix: Command, *options: str) -> tuple["subprocess.Popen[bytes]", str]:
-    """Returns the server and its port on loopback."""
+def free_port() -> str:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
-        port = str(probe.getsockname()[1])
+        return str(probe.getsockname()[1])
+
+
+def start_redis(prefix: Command, *options: str) -> tuple["subprocess.Popen[bytes]", str]:
+    """Returns the server and its port on loopback."""
+    port = free_port()
     server = subprocess.Popen(
         [*prefix, "redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "", *options],
         stdout=subprocess.DEVNULL,

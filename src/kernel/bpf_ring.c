@@ -72,6 +72,13 @@ bool bpf_ring_read(const struct bpf_ring *ring, size_t limit, bpf_record_functio
 	       __atomic_load_n(ring->written, __ATOMIC_RELAXED) - at >= ring->bytes / PARTS;
 }
 
+uint64_t bpf_ring_used_bytes(const struct bpf_ring *ring)
+{
+	const uint64_t read = __atomic_load_n(ring->read, __ATOMIC_ACQUIRE);
+
+	return __atomic_load_n(ring->written, __ATOMIC_RELAXED) - read;
+}
+
 void bpf_ring_unmap(struct bpf_ring *ring)
 {
 	if (!ring->read)

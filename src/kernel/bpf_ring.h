@@ -20,4 +20,5 @@ int bpf_ring_map(struct bpf_ring *ring, int map_fd);
 /* Gives out the records that are there now, up to `limit`. Returns whether many more wait. */
 bool bpf_ring_read(const struct bpf_ring *ring, size_t limit, bpf_record_function *take,
 		   void *context);
+uint64_t bpf_ring_used_bytes(const struct bpf_ring *ring);
 void bpf_ring_unmap(struct bpf_ring *ring);

@@ -20,6 +20,7 @@ pytest.register_assert_rewrite(
     "analyser_harness",
     "launch_harness",
     "source_harness",
+    "servers",
 )
 
 # A job in the background ignores these, and the programs under test would inherit that.

@@ -9,6 +9,7 @@ engine_sources += files(
   'records.c',
   'return_probes.c',
   'ring_losses.c',
+  'ring_relief.c',
   'sums.c',
   'tasks.c',
   'tracepoint_set.c',

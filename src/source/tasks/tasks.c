@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <unistd.h>
 
 #include "base/duration.h"
 #include "event/clock.h"
@@ -13,6 +14,7 @@
 #include "source/tasks/programs.h"
 #include "source/tasks/records.h"
 #include "source/tasks/ring_losses.h"
+#include "source/tasks/ring_relief.h"
 #include "source/tasks/sums.h"
 #include "source/tasks/unhooking.h"
 
@@ -20,6 +22,7 @@
 #define SETTLING_NS (20 * NS_PER_MS)
 #define BUSY_POLL_NS (2 * NS_PER_MS)
 #define POLL_NS (5 * NS_PER_MS)
+#define RELIEF_LIMIT_BYTES (UINT64_C(4) << 30)
 
 enum {
 	DRAIN_RECORDS = 16384,
@@ -35,6 +38,7 @@ struct tasks {
 	struct ring_losses losses;
 	struct task_records records;
 	struct bpf_ring ring;
+	struct ring_relief relief;
 	struct syscall_sums sums;
 	struct unhooking unhooking;
 	struct sampler *sampler; /* or NULL */
@@ -113,13 +117,28 @@ static void take_record(void *context, const void *data, size_t size)
 		write_record(tasks, time_ns, head, size);
 }
 
+static void free_kernel_side(struct tasks *tasks)
+{
+	ring_relief_free(&tasks->relief);
+	syscall_sums_unmap(&tasks->sums);
+	bpf_ring_unmap(&tasks->ring);
+	bpf_programs_free(&tasks->programs);
+}
+
+/* Its memory would be taken from a program that shares a limit with weft. */
+static void relieve_ring(struct tasks *tasks)
+{
+	if (tasks->options.tells_requests &&
+	    (!tasks->options.shared_limit_bytes ||
+	     tasks->options.shared_limit_bytes >= RELIEF_LIMIT_BYTES))
+		ring_relief_start(&tasks->relief);
+}
+
 static void destroy(void *source)
 {
 	struct tasks *tasks = source;
 
-	syscall_sums_unmap(&tasks->sums);
-	bpf_ring_unmap(&tasks->ring);
-	bpf_programs_free(&tasks->programs);
+	free_kernel_side(tasks);
 	counters_close(&tasks->branch_counters);
 	task_records_free(&tasks->records);
 	task_config_free(tasks->config);
@@ -135,6 +154,7 @@ static int create(const struct tasks_options *options, const struct event_sink *
 	struct tasks *tasks = memory_zeroed(1, sizeof(*tasks));
 
 	tasks->options = *options;
+	tasks->relief = (struct ring_relief){ &tasks->ring, PTHREAD_MUTEX_INITIALIZER };
 
 	int result = task_config_make(&tasks->options, &tasks->config, error);
 
@@ -192,6 +212,8 @@ static int open_tasks(struct source_context *context, void **source, struct erro
 	if (tasks) {
 		tasks->context = context;
 		context->has_tasks = true;
+		if (context->holds_programs)
+			pipeline_property(context->sink.pipeline, "recorder.pid", "%d", getpid());
 		*source = tasks;
 	} else if (options.is_optional) {
 		notice("%s; recording calls only", error->text);
@@ -291,6 +313,8 @@ static int enter(void *source, const struct source_process *process, struct erro
 	if (process->way == PROCESS_LATER_EXEC || !tasks->programs.object ||
 	    (!tasks->has_begun && !tasks->context->holds_programs))
 		return 0;
+	if (process->way == PROCESS_ATTACHED)
+		relieve_ring(tasks);
 	return follow_process(tasks, process->pid, held) && tasks->has_begun
 		       ? probes_attach(&tasks->programs, tasks->options.tracepoints, process->pid,
 				       error)
@@ -445,7 +469,7 @@ static bool read_records(struct tasks *tasks)
 	const uint64_t settled_ns =
 		tasks->programs.links.count ? loss.head.start_ns - SETTLING_NS : UINT64_MAX;
 
-	const bool is_empty = !bpf_ring_read(&tasks->ring, DRAIN_RECORDS, take_record, tasks);
+	const bool is_empty = !ring_relief_read(&tasks->relief, DRAIN_RECORDS, take_record, tasks);
 
 	if (is_empty)
 		take_record(tasks, &loss, sizeof(loss));
@@ -457,6 +481,8 @@ static bool read_records(struct tasks *tasks)
 		connections_tend(&tasks->records.connections,
 				 tasks->options.sorts ? loss.head.start_ns - SETTLING_NS
 						      : loss.head.start_ns);
+	if (tasks->records.connections.events.served)
+		relieve_ring(tasks);
 	task_records_flush(&tasks->records);
 	mappings_advance(&tasks->records.mappings, tasks->losses.latest_ns - SETTLING_NS);
 	return (tasks->sampler && sampler_drain(tasks->sampler)) || !is_empty;
@@ -571,9 +597,7 @@ static void stop(void *source, enum source_ending ending)
 
 	(void)ending;
 	take_last(tasks);
-	syscall_sums_unmap(&tasks->sums);
-	bpf_ring_unmap(&tasks->ring);
-	bpf_programs_free(&tasks->programs);
+	free_kernel_side(tasks);
 	tasks->followed_fd = -1;
 }
 

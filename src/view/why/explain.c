@@ -228,10 +228,16 @@ static void find_blind_spots(struct walk *walk, const struct task_chunks *chunks
 		ARRAY_PUSH(walk->blind, *spot);
 		out->doubts |= spot->text ? 0 : DOUBT_NOT_KEPT;
 	}
-	/* A waker may be younger than the wait. */
-	if (out->from_ns < chunks->first_ns &&
-	    !catalog_windows(walk->catalog, chunks->task->tid).count)
-		ARRAY_PUSH(walk->blind, (struct blind_spot){ 0, chunks->first_ns });
+
+	const struct chunk_range waits = chunk_range_of(chunks, CHUNK_EVENTS, EVENT_SCHED);
+	uint64_t known_ns = 0;
+
+	/* Samples begin before an attach does, and a waker may be younger than the wait. */
+	if (waits.first < waits.end && out->from_ns < waits.first->first_ns)
+		explainer_attached_ns(walk->explainer->reading->reader, chunks, &known_ns);
+	known_ns = MAX(known_ns, chunks->first_ns);
+	if (out->from_ns < known_ns && !catalog_windows(walk->catalog, chunks->task->tid).count)
+		ARRAY_PUSH(walk->blind, (struct blind_spot){ 0, known_ns });
 }
 
 /* There is at least one stretch. */

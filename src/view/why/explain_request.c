@@ -119,8 +119,8 @@ static void add_upstreams(struct inquiry *inquiry)
 					 .waits = 1,
 					 .portion = portion_of_upstream(inquiry, upstream),
 					 .remark = upstream->is_closed || upstream->is_unfinished
-							   ? "an unfinished exchange"
-							   : "an exchange",
+							   ? "no whole reply"
+							   : "a reply",
 					 .peer = string_copy(upstream->peer),
 					 .from_ns = from_ns,
 					 .to_ns = to_ns };
@@ -146,7 +146,7 @@ static void add_set_aside(struct inquiry *inquiry, const struct task_chunks *chu
 	struct evidence wait = { PART_OTHER, .remark = "set aside by its event loop" };
 
 	if (aside.to_ns <= request->whole_ns) {
-		wait = (struct evidence){ PART_NETWORK, .remark = "reading the rest of the request",
+		wait = (struct evidence){ PART_NETWORK, .remark = "the rest of the request",
 					  .peer = string_copy(request->peer) };
 	} else if (cause && (cause->part == PART_SLEEP || cause->part == PART_LOCK ||
 			     (cause->peer && strcmp(cause->peer, request->peer) == 0))) {
@@ -302,8 +302,9 @@ static void note_neighbours(const struct inquiry *inquiry)
 			continue;
 		if (other->peer == request->peer && other->read_ns == request->read_ns) {
 			out->doubts |= other->end_ns == request->end_ns ? DOUBT_PIPELINED : 0;
-		} else if (stretches_cover_ns(&inquiry->own, other->start_ns, other->read_ns) >
-			   ns / 2) {
+		} else if (explanation_percent(out, ns) >= LEAST_FOLLOWED_PERCENT &&
+			   stretches_cover_ns(&inquiry->own, other->start_ns, other->read_ns) >
+				   ns / 2) {
 			out->held_up.count++;
 			if (ns > out->held_up.longest_ns) {
 				out->held_up.longest_ns = ns;

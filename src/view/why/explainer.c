@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "event/stack.h"
 #include "query/event_walk.h"
+#include "store/event_scan.h"
 
 #define LEAST_SAMPLED_NS (5 * NS_PER_MS)
 
@@ -16,7 +17,9 @@ static void add_loss(void *context, const struct task *task, const struct event 
 
 	const struct value what = event->values[LOSS_WHAT];
 	const uint64_t count = event->values[LOSS_COUNT].number;
-	const bool is_of_thread = count && (value_is(what, "calls") || value_is(what, "spans"));
+	const bool is_of_thread =
+		count && (value_is(what, "calls") || value_is(what, "spans") ||
+			  memmem(what.text, what.number, "processes' ", strlen("processes' ")));
 
 	loss_totals_add(&explainer->reading->losses, event);
 	ARRAY_PUSH(
@@ -82,6 +85,7 @@ void explainer_init(struct explainer *explainer, struct reading *reading)
 		explainer->has_requests |= schema->name && schema->class == EVENT_REQUEST;
 	explainer->requests = memory_copy(&(struct request_index){ reading->reader },
 					  sizeof(struct request_index));
+	explainer->recorder_tid = (uint32_t)catalog_number(catalog, "recorder.pid", 0);
 	explainer->reclaims = find_reclaimers(catalog);
 	explainer->least_named_ns = reading->model.takes_samples ? LEAST_SAMPLED_NS : 0;
 	name_groups_init(&explainer->names, &reading->labels);
@@ -102,6 +106,18 @@ void explainer_free(struct explainer *explainer)
 	free(explainer->reclaims);
 	free(explainer->schema_names);
 	name_groups_free(&explainer->names);
+}
+
+uint64_t explainer_attached_ns(struct store_reader *reader, const struct task_chunks *chunks,
+			       uint64_t *followed_ns)
+{
+	struct event_scan scan = { chunk_range_of(chunks, CHUNK_EVENTS, EVENT_SCHED) };
+	const bool is_attached =
+		event_scan_next(&scan, reader) && event_is_wait_for_weft(&scan.event);
+
+	*followed_ns = is_attached ? scan.event.time_ns : 0;
+	event_scan_free(&scan);
+	return is_attached ? scan.event.time_ns + scan.event.duration_ns : 0;
 }
 
 bool explainer_has(const struct explainer *explainer, uint32_t tid, enum event_class class)

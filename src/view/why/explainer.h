@@ -22,11 +22,16 @@ struct explainer {
 	bool *reclaims; /* by function: it is the kernel's, and frees memory for a task in need */
 	struct request_index *requests;
 	bool has_requests;
+	uint32_t recorder_tid;	 /* or 0 */
 	uint64_t least_named_ns; /* samples cannot be expected to name a shorter time */
 };
 
 void explainer_init(struct explainer *explainer, struct reading *reading);
 void explainer_free(struct explainer *explainer);
 bool explainer_sees_reclaim(const struct explainer *explainer, const struct event *sample);
+/* Until when weft had not let a thread go, if it attached to the thread or launched it; or 0. Sets
+ * from when its waits are known, or 0. */
+uint64_t explainer_attached_ns(struct store_reader *reader, const struct task_chunks *chunks,
+			       uint64_t *followed_ns);
 /* Whether a task's host has events of a class. */
 bool explainer_has(const struct explainer *explainer, uint32_t tid, enum event_class class);

@@ -5,7 +5,7 @@
 #include "view/why/waits.h"
 
 /* A thread that waits again this soon, in the same place, had only been disturbed. */
-#define RESUMED_NS (20 * NS_PER_MS)
+#define RESUMED_NS (100 * NS_PER_MS)
 
 static const char *syscall_name_of(const struct off_cpu *off_cpu)
 {
@@ -42,8 +42,7 @@ static void add_wait(struct off_cpu *off_cpu, struct evidence *wait)
 		out->doubts |= explainer_has(off_cpu->explainer, out->task->tid, EVENT_SYSCALL)
 				       ? DOUBT_UNKNOWN_WAIT
 				       : DOUBT_NO_SYSCALLS;
-	if (goes_on_with(off_cpu, wait) &&
-	    (wait_may_go_on(wait) || (wait->part == PART_LOCK && wait->task_name))) {
+	if (goes_on_with(off_cpu, wait) && wait_goes_on(before, wait)) {
 		wait->ns += before->ns;
 		wait->waits += before->waits;
 		wait->from_ns = before->from_ns;
@@ -143,7 +142,8 @@ static void end_wait(struct off_cpu *off_cpu, const struct event *event, const s
 	wait.request_bytes = off_cpu->disk.request_bytes;
 	wait.retransmits = off_cpu->causes.retransmits;
 	off_cpu->disk = (struct evidence){ 0 };
-	if (wait_judge(&wait, off_cpu->syscall, event, off_cpu->causes.of_sleep)) {
+	if (wait_judge(&wait, off_cpu->syscall, event, off_cpu->causes.of_sleep,
+		       off_cpu->explainer->recorder_tid)) {
 		add_wait(off_cpu, &wait);
 		return;
 	}

@@ -45,7 +45,10 @@ void phrase_subject(struct buffer *out, const struct evidence *evidence)
 	if (evidence->syscall && evidence->remark)
 		buffer_printf(out, " (%s)", evidence->remark);
 	if (evidence->peer || evidence->file)
-		buffer_printf(out, " %s %s", evidence->peer ? "with" : "on",
+		buffer_printf(out, " %s %s",
+			      !evidence->peer	  ? "on"
+			      : evidence->syscall ? "with"
+						  : "from",
 			      evidence->peer ? evidence->peer : evidence->file);
 	if (evidence->retransmits)
 		buffer_printf(out, " (%" PRIu64 " TCP retransmit%s)", evidence->retransmits,
@@ -170,8 +173,9 @@ static void put_lead(struct buffer *out, const struct labels *labels, struct lea
 	const struct evidence *evidence = lead.evidence;
 
 	if (kind == PORTION_UPSTREAM) {
-		buffer_put_text(out, "waiting for its upstream's reply to ");
-		phrase_portion(out, lead.portion);
+		buffer_printf(out, "waiting for the upstream %s to answer ", lead.portion->peer);
+		put_requests(out, &(struct portion){ .name = lead.portion->name,
+						     .count = lead.portion->count });
 		return;
 	}
 	if (kind == PORTION_QUEUED || kind == PORTION_PROCESS) {
@@ -202,7 +206,8 @@ static bool is_followed(struct lead lead)
 static void put_held_up(struct buffer *out, const struct explanation *explanation)
 {
 	if (explanation->held_up.count == 1)
-		buffer_printf(out, "; a %s was queued behind it", explanation->held_up.name);
+		buffer_printf(out, "; one request was queued behind it: %s",
+			      explanation->held_up.name);
 	else if (explanation->held_up.count)
 		buffer_printf(out, "; %" PRIu64 " requests were queued behind it, such as %s",
 			      explanation->held_up.count, explanation->held_up.name);

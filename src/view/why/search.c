@@ -9,6 +9,7 @@
 #include "query/call_scan.h"
 #include "select/name_miss.h"
 #include "store/event_scan.h"
+#include "view/why/explainer.h"
 
 #define SYSCALL_PREFIX "syscall:"
 #define FUNCTION_PREFIX "func:"
@@ -86,7 +87,8 @@ static void count_async_spans(const struct search *search)
 	async_spans_close(spans);
 }
 
-static struct instance instance_of(const struct task_chunks *chunks, const struct event *event)
+static struct instance instance_of(const struct task_chunks *chunks, const struct event *event,
+				   uint64_t attached_ns)
 {
 	if (!event_is_request(event))
 		return (struct instance){ event->time_ns, event->duration_ns, chunks,
@@ -98,9 +100,34 @@ static struct instance instance_of(const struct task_chunks *chunks, const struc
 				  chunks,
 				  event->schema->id,
 				  .closing = STEP_RETURN,
-				  .is_guess = event->values[REQUEST_IS_UNSURE].number &&
-					      value_is(event->values[REQUEST_ENDING],
-						       request_endings[2]) };
+				  .is_guess = request_start_ns(event) < attached_ns ||
+					      (event->values[REQUEST_IS_UNSURE].number &&
+					       value_is(event->values[REQUEST_ENDING],
+							request_endings[2])) };
+}
+
+const char *search_program_of(const struct reading *reading, const struct task_chunks *chunks)
+{
+	const struct task *leader =
+		map_get(&reading->labels.catalog->tasks_by_tid, chunks->task->pid);
+
+	return (leader ? leader : chunks->task)->name;
+}
+
+const char *search_next_server(const struct reading *reading, const char *previous)
+{
+	const char *next = NULL;
+
+	ARRAY_EACH(chunks, reading_tasks(reading)) {
+		const struct chunk_range requests =
+			chunk_range_of(chunks, CHUNK_EVENTS, EVENT_REQUEST);
+		const char *program = search_program_of(reading, chunks);
+
+		if (requests.first < requests.end && (!previous || strcmp(program, previous) > 0) &&
+		    (!next || strcmp(program, next) < 0))
+			next = program;
+	}
+	return next;
 }
 
 static void count_events(const struct search *search, uint32_t class)
@@ -111,12 +138,22 @@ static void count_events(const struct search *search, uint32_t class)
 	ARRAY_EACH(schema, search->names->catalog->schemas)
 		is_sought |= schema->name && schema->class == class && tally_of(search, schema);
 	ARRAY_EACH(chunks, reading_tasks(search->reading)) {
+		if (search->program &&
+		    strcmp(search->program, search_program_of(search->reading, chunks)) != 0)
+			continue;
 		scan.chunks = chunk_range_of(chunks, CHUNK_EVENTS, class);
+
+		const uint64_t attached_ns =
+			is_sought && scan.chunks.first < scan.chunks.end
+				? explainer_attached_ns(search->reading->reader, chunks,
+							&(uint64_t){ 0 })
+				: 0;
+
 		while (is_sought && event_scan_next(&scan, search->reading->reader))
 			if (tally_of(search, scan.event.schema) &&
 			    (class == EVENT_SYSCALL || event_is_request(&scan.event)))
 				count(search, tally_of(search, scan.event.schema),
-				      instance_of(chunks, &scan.event));
+				      instance_of(chunks, &scan.event, attached_ns));
 	}
 	event_scan_free(&scan);
 }
@@ -181,6 +218,14 @@ bool *search_find_named(const struct name_groups *names, const char *name)
 						 ((*kind == SUSPECT_CALL && is_called[i]) ||
 						  is_named(&names->groups.items[i], name, *kind));
 	return is_found;
+}
+
+enum suspect_kind search_kind_among(const struct name_groups *names, const bool *is_marked)
+{
+	for (size_t i = 0; i < names->groups.count; i++)
+		if (is_marked[i])
+			return search_kind_of(&names->groups.items[i]);
+	return SUSPECT_KINDS;
 }
 
 int search_tell_unknown(const struct reading *reading, const char *name, struct error *error)

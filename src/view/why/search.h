@@ -18,13 +18,22 @@ struct search {
 	/* Takes those that are in the time and the threads that the user chose. */
 	void (*take)(const struct search *search, struct tally *tally, struct instance instance);
 	void *context;
+	const char *program; /* whose requests to count; or NULL for all */
 };
 
 void search_run(const struct search *search);
+/*
+ * A proxy's requests have the same names as its upstream's, so each program's are judged apart.
+ * Returns the first program with requests whose name sorts after `previous`; or NULL.
+ */
+const char *search_next_server(const struct reading *reading, const char *previous);
+const char *search_program_of(const struct reading *reading, const struct task_chunks *chunks);
 enum suspect_kind search_kind_of(const struct name_group *group);
 /* Marks the groups that a typed name stands for, which are all of one kind. The caller frees the
  * result. */
 bool *search_find_named(const struct name_groups *names, const char *name);
+/* Of the groups that are marked; SUSPECT_KINDS if none is. */
+enum suspect_kind search_kind_among(const struct name_groups *names, const bool *is_marked);
 /* For a name that nothing has. */
 int search_tell_unknown(const struct reading *reading, const char *name, struct error *error);
 void tally_destroy(struct tally *tally);

@@ -54,9 +54,8 @@ static void keep_if_slowest(const struct search *search, struct tally *tally, st
 		tally->kept.count == room->count ? tally->kept.items[room->count - 1].ns + 1 : 0;
 }
 
-/* Returns how many it counted. With no marks, it seeks every name of the kind. */
-static uint64_t find(struct suspects *suspects, struct search search, const bool *is_sought,
-		     enum suspect_kind kind, struct room room)
+static uint64_t find_once(struct suspects *suspects, struct search search, const bool *is_sought,
+			  enum suspect_kind kind, struct room room)
 {
 	const struct name_group *groups = search.names->groups.items;
 	uint64_t count = 0;
@@ -85,6 +84,19 @@ static uint64_t find(struct suspects *suspects, struct search search, const bool
 	return count;
 }
 
+/* Returns how many it counted. With no marks, it seeks every name of the kind. */
+static uint64_t find(struct suspects *suspects, struct search search, const bool *is_sought,
+		     enum suspect_kind kind, struct room room)
+{
+	uint64_t count = 0;
+
+	if (kind != SUSPECT_REQUEST)
+		return find_once(suspects, search, is_sought, kind, room);
+	while ((search.program = search_next_server(search.reading, search.program)))
+		count += find_once(suspects, search, is_sought, kind, room);
+	return count;
+}
+
 static int by_duration(const void *left, const void *right)
 {
 	return COMPARE(((const struct suspect *)right)->call.ns,
@@ -97,8 +109,8 @@ int suspects_find_named(struct suspects *suspects, struct reading *reading,
 {
 	SCOPED bool *is_named = search_find_named(names, options->name);
 
-	if (!find(suspects, (struct search){ reading, names, options }, is_named, SUSPECT_CALL,
-		  (struct room){ options->count }))
+	if (!find(suspects, (struct search){ reading, names, options }, is_named,
+		  search_kind_among(names, is_named), (struct room){ options->count }))
 		return search_tell_unknown(reading, options->name, error);
 	ARRAY_SORT(suspects->found, by_duration);
 	suspects->found.count = MIN(suspects->found.count, options->count);

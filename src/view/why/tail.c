@@ -293,6 +293,21 @@ static const char *default_name(const struct explainer *explainer,
 	return NULL;
 }
 
+static const char *slowest_server(const struct explainer *explainer, struct why_options options)
+{
+	const char *first = search_next_server(explainer->reading, NULL);
+	SCOPED struct suspects slowest = { 0 };
+	struct error ignored;
+
+	options.name = options.name ? options.name : REQUEST_PREFIX "*";
+	options.count = 1;
+	return search_next_server(explainer->reading, first) &&
+			       suspects_find_named(&slowest, explainer->reading, &explainer->names,
+						   &options, &ignored) == 0
+		       ? search_program_of(explainer->reading, slowest.found.items->call.chunks)
+		       : first;
+}
+
 static void free_row(void *row)
 {
 	free(((struct row *)row)->text);
@@ -310,19 +325,20 @@ int tail_write(struct buffer *out, const struct explainer *explainer,
 							 : default_name(explainer, options) };
 	SCOPED bool *is_sought =
 		search_find_named(names, comparison.name ? comparison.name : REQUEST_PREFIX "*");
-	size_t first = 0;
 
-	while (first < names->groups.count && !is_sought[first])
-		first++;
-	if (first == names->groups.count)
+	if ((comparison.kind = search_kind_among(names, is_sought)) == SUSPECT_KINDS)
 		return options->name
 			       ? search_tell_unknown(reading, options->name, error)
 			       : error_set(
 					 error, ENOENT,
 					 "%s has no requests, and no call that ran more than once",
 					 reading->path);
-	comparison.kind = search_kind_of(&names->groups.items[first]);
-	comparison.groups = tail_groups_find(reading, names, options, is_sought);
+	comparison.groups = tail_groups_find(
+		(struct search){ reading, names, options,
+				 .program = comparison.kind == SUSPECT_REQUEST
+						    ? slowest_server(explainer, *options)
+						    : NULL },
+		is_sought);
 	if (comparison.groups.count < 2)
 		return error_set(error, ENOENT,
 				 "--tail needs at least two to compare, and %s has %s of %s",

@@ -1,8 +1,6 @@
 /* A first pass finds how long the two groups' members are, and a second takes a sample of each. */
 #include "view/why/tail_groups.h"
 
-#include "view/why/search.h"
-
 enum {
 	KEPT_LIMIT = 1 << 16,
 	CHOSEN_LIMIT = 100,
@@ -95,9 +93,9 @@ static uint64_t edge_ns(const struct durations *all, uint64_t rank, int directio
 	return direction < 0 ? ns - ns / DURATION_STEPS : ns + ns / DURATION_STEPS;
 }
 
-struct tail_groups tail_groups_find(struct reading *reading, const struct name_groups *names,
-				    const struct why_options *options, const bool *is_sought)
+struct tail_groups tail_groups_find(struct search search, const bool *is_sought)
 {
+	const struct name_groups *names = search.names;
 	struct tally *tally = memory_zeroed(1, sizeof(*tally));
 	SCOPED struct tally **tallies =
 		memory_zeroed(names->groups.count + 1, sizeof(struct tally *));
@@ -107,7 +105,10 @@ struct tail_groups tail_groups_find(struct reading *reading, const struct name_g
 
 	for (size_t name = 0; name < names->groups.count; name++)
 		tallies[name] = is_sought[name] ? tally : NULL;
-	search_run(&(struct search){ reading, names, options, tallies, take_duration, &bands });
+	search.tallies = tallies;
+	search.context = &bands;
+	search.take = take_duration;
+	search_run(&search);
 	if ((groups.count = all->count) > 1) {
 		const uint64_t slowest = (all->count + 99) / 100;
 
@@ -118,8 +119,8 @@ struct tail_groups tail_groups_find(struct reading *reading, const struct name_g
 			edge_ns(all, MAX(all->count * MEDIAN_HIGH / 100, (all->count + 1) / 2), 1)
 		};
 		tally->floor_ns = bands.median.low_ns;
-		search_run(
-			&(struct search){ reading, names, options, tallies, take_member, &bands });
+		search.take = take_member;
+		search_run(&search);
 		groups.slowest = choose(&bands.slowest, slowest);
 		groups.median = choose(&bands.median, bands.median.count);
 	}

@@ -1,7 +1,7 @@
 /* Chooses the instances that stand for the slowest 1% of a name, and for its median ones. */
 #pragma once
 
-#include "view/why/suspect.h"
+#include "view/why/search.h"
 
 /* Each of them stands for an equal part of the group's time, so a long one may be there twice. */
 struct tail_group {
@@ -14,6 +14,5 @@ struct tail_groups {
 	uint64_t count; /* of all */
 };
 
-/* `is_sought` is by name. Free each group's instances. */
-struct tail_groups tail_groups_find(struct reading *reading, const struct name_groups *names,
-				    const struct why_options *options, const bool *is_sought);
+/* The search needs no tallies and no taker. `is_sought` is by name. Free each group's instances. */
+struct tail_groups tail_groups_find(struct search search, const bool *is_sought);

@@ -112,7 +112,7 @@ static void judge_syscall(struct evidence *wait, const struct event *syscall, ui
 }
 
 bool wait_judge(struct evidence *wait, const struct event *syscall, const struct event *off_cpu,
-		enum wait_cause cause)
+		enum wait_cause cause, uint32_t recorder_tid)
 {
 	const uint64_t state = off_cpu->values[SCHED_STATE].number;
 	const uint32_t traits = syscall ? syscall->schema->traits : 0;
@@ -121,7 +121,8 @@ bool wait_judge(struct evidence *wait, const struct event *syscall, const struct
 	const int64_t result =
 		has_result ? (int64_t)syscall->values[syscall->schema->field_count - 1].number : 1;
 	const bool is_poll = traits & TRAIT_POLL, is_lock = traits & (TRAIT_LOCK | TRAIT_TASK_WAIT);
-	const bool is_interrupted = result == -EINTR || result <= -ERRNO_FIRST_RESTART;
+	const bool is_interrupted = result == -EINTR || result <= -ERRNO_FIRST_RESTART ||
+				    (!has_result && wait->tid && wait->tid == recorder_tid);
 	/* With no result to say so, a wait that no task ended was ended by a timer or a signal. */
 	const bool is_unwoken =
 		!has_result && !wait->task_name && !(off_cpu->flags & EVENT_UNFINISHED);
@@ -148,7 +149,8 @@ bool wait_judge(struct evidence *wait, const struct event *syscall, const struct
 		   ((traits & TRAIT_ASYNC_IO) && result == -ETIME)) {
 		wait->part = PART_SLEEP;
 		wait->remark = timed_out;
-	} else if ((is_poll && is_interrupted) || ((traits & TRAIT_LOCK) && is_unwoken)) {
+	} else if ((is_poll && is_interrupted) ||
+		   ((traits & TRAIT_LOCK) && (is_unwoken || (is_interrupted && !has_result)))) {
 		wait->part = PART_SLEEP;
 		wait->remark = is_interrupted ? interrupted : ended_unseen;
 	} else if (is_poll) {
@@ -169,6 +171,12 @@ void wait_judge_poll(struct evidence *wait, struct value subject)
 		wait->remark = NULL;
 	if (!subject.number && (wait->task_name || wait->remark == ended_unseen))
 		wait->part = wait->task_name ? PART_LOCK : PART_SLEEP;
+}
+
+bool wait_goes_on(const struct evidence *wait, const struct evidence *next)
+{
+	return wait->remark == interrupted || wait_may_go_on(next) ||
+	       (next->part == PART_LOCK && next->task_name);
 }
 
 bool wait_may_go_on(const struct evidence *wait)

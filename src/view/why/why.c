@@ -27,6 +27,7 @@ struct inquiry {
 	struct explainer explainer;
 	struct source_lines lines;
 	size_t told;
+	bool has_told_run;
 };
 
 /* A suspect, and its explanation once that has been needed. */
@@ -62,6 +63,7 @@ static void tell(struct inquiry *inquiry, struct candidate *candidate)
 	candidate->own = NULL;
 	candidate->is_told = true;
 	inquiry->told++;
+	inquiry->has_told_run |= candidate->suspect->kind == SUSPECT_RUN;
 }
 
 static bool wants_more(const struct inquiry *inquiry)
@@ -207,6 +209,16 @@ static const struct task_chunks *main_thread(const struct reading *reading,
 	return options->tids ? NULL : own;
 }
 
+/* The critical path has said what such a call would. */
+static bool waits_for_program(const struct inquiry *inquiry, struct candidate *call)
+{
+	const struct explanation *own = explanation_of(inquiry, call);
+	const struct evidence *wait = explanation_main_evidence(own, NULL);
+
+	return inquiry->has_told_run && wait && wait->waker &&
+	       wait->waker->task->pid != own->task->pid;
+}
+
 /* With no name, and with no request to tell of. Calls that only waited come last. */
 static void tell_program(struct inquiry *inquiry, struct candidates *calls)
 {
@@ -241,7 +253,8 @@ static void tell_program(struct inquiry *inquiry, struct candidates *calls)
 		ARRAY_EACH(call, calls->list)
 			if (wants_more(inquiry) && !call->is_told &&
 			    (!inquiry->told || suspect_excess_ns(call->suspect)) &&
-			    (takes_idle || !is_idle(inquiry, call)))
+			    (takes_idle || !is_idle(inquiry, call)) &&
+			    !waits_for_program(inquiry, call))
 				tell(inquiry, call);
 }
 

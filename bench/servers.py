@@ -1,0 +1,99 @@
+"""What the default recording costs a loaded server."""
+
+import re
+import signal
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from collect import requests_per_second
+from defaults import RECORD, slow_command_row
+from measure import WEFT, Command, Row, build_empty_hooks, free_port, output_of, run
+
+ROUNDS = 7
+LOAD_S = "3"
+NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+NGINX = """daemon off; worker_processes 2; pid nginx.pid; error_log nginx.log; events {{}}
+http {{
+    access_log access.log;
+    client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .;
+    uwsgi_temp_path .; scgi_temp_path .;
+    server {{ listen 127.0.0.1:{port}; root .; }}
+}}"""
+
+
+def kept_row(what: str, ours: float, plain: float, has_target: bool = True) -> Row:
+    ours_text, plain_text = f"{ours:,.0f} requests/s", f"alone: {plain:,.0f} requests/s"
+    target, holds = "≥ 0.85" if has_target else "", not has_target or ours >= 0.85 * plain
+    return Row(what, ours_text, plain_text, f"{ours / plain:.2f}", target, holds)
+
+
+@contextmanager
+def serving(command: Command, probe: Command) -> Iterator[int]:
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as server:
+        while subprocess.run(probe, capture_output=True, check=False).returncode:
+            if server.poll() is not None:
+                sys.exit(f"bench: {command} did not start")
+            time.sleep(0.05)
+        try:
+            yield server.pid
+        finally:
+            server.send_signal(signal.SIGINT)
+
+
+def attached_row(name: str, pid: int, load: Callable[[], float]) -> Row:
+    plain, ours = [], []
+    for _ in range(ROUNDS):
+        plain.append(load())
+        command = [WEFT, "record", "--tree", "-p", str(pid)]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as recorder:
+            if not recorder.stderr or recorder.stderr.readline() != "weft: recording\n":
+                sys.exit(f"bench: cannot attach to {name}")
+            ours.append(load())
+            recorder.send_signal(signal.SIGINT)
+            recorder.communicate()
+    return kept_row(f"{name} under `record`", statistics.median(ours), statistics.median(plain))
+
+
+def rate_of(command: Command, pattern: str) -> float:
+    found = re.search(pattern, output_of(command))
+    if not found:
+        sys.exit(f"bench: {command[0]} gave no rate")
+    return float(found[1])
+
+
+def nginx_row() -> Row:
+    port = free_port()
+    Path("nginx.conf").write_text(NGINX.format(port=port), "utf-8")
+    Path("index.html").write_text("x" * 615, "utf-8")
+    wrk = ["wrk", "-t", "1", "-c", "50", f"http://127.0.0.1:{port}/", "-d"]
+    command = ["nginx", "-p", str(Path.cwd()), "-e", "nginx.log", "-c", "nginx.conf"]
+    with serving(command, [*wrk, "1"]) as pid:
+        return attached_row("nginx", pid, lambda: rate_of([*wrk, LOAD_S], r"Requests/sec: *(\S+)"))
+
+
+def postgres_row() -> Row:
+    folder = max(Path("/usr/lib/postgresql").glob("*/bin"))
+    place = ["-h", "127.0.0.1", "-p", free_port()]
+    run([*NOBODY, str(folder / "initdb"), "--no-sync", "-U", "root", "cluster"])
+    command = [*NOBODY, str(folder / "postgres"), "-D", "cluster", "-k", "", *place]
+    pgbench = [str(folder / "pgbench"), *place, "postgres"]
+    load = [*pgbench, "-S", "-n", "-c", "8", "-T", LOAD_S]
+    with serving(command, [*pgbench, "-i"]) as pid:
+        return attached_row("PostgreSQL", pid, lambda: rate_of(load, r"tps = (\S+)"))
+
+
+def bench_server() -> Iterator[Row]:
+    prefixes: list[Command] = [[], RECORD + ["--"], [build_empty_hooks()]]
+    samples = [[requests_per_second(prefix, 300_000) for prefix in prefixes] for _ in range(ROUNDS)]
+    plain, ours, empty = (statistics.median(column) for column in zip(*samples))
+    yield kept_row("redis-server under `record`", ours, plain)
+    yield kept_row("redis-server under empty programs on the syscall hooks", empty, plain, False)
+    yield slow_command_row()
+    Path.cwd().chmod(0o777)
+    yield nginx_row()
+    yield postgres_row()

@@ -111,7 +111,7 @@ static __always_inline void tell_causes(const struct tasks_state *state, struct 
 		tell_cause(wait->head.tid, now_ns - 1, state->sleep_cause, 0);
 	if ((__s64)throttled_ns > 0)
 		tell_cause(wait->head.tid, now_ns - 1, CAUSE_THROTTLED, throttled_ns);
-	if (wait->state &&
+	if (wait->state && now_ns - wait->head.start_ns >= SHORTEST_READY_NS &&
 	    config.plans[TASKS_ABI_64][slot_of(REGS_SYSCALL(regs))].polls == POLLS_EPOLL &&
 	    abi_of(task) == TASKS_ABI_64)
 		tell_ready(wait->head.tid, now_ns - 1,
@@ -142,7 +142,7 @@ static long find_ready(__u32 index, struct ready_search *search)
 ROUTINE int tell_polled(const struct tasks_syscall *call, __u32 polls)
 {
 	if (!call || call->result <= 0 ||
-	    call->head.end_ns - call->head.start_ns < SHORTEST_CAUSED_NS)
+	    call->head.end_ns - call->head.start_ns < SHORTEST_READY_NS)
 		return 0;
 
 	const int is_list = polls == POLLS_LIST;

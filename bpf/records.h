@@ -142,6 +142,8 @@ struct tasks_transfer {
 
 /* A shorter wait is not worth a record of its cause. */
 #define SHORTEST_CAUSED_NS 100000
+/* Nor is what became ready, which a busy server would tell after each request. */
+#define SHORTEST_READY_NS 1000000
 
 enum tasks_cause_kind {
 	CAUSE_NONE,

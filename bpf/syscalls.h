@@ -277,7 +277,7 @@ int on_unhooked_wait(const __u64 *args)
 	state->phase = PHASE_INSIDE;
 	state->entry_stamp = 0;
 	state->waited_in = state->syscall.number + 1;
-	if (plan_of(&state->syscall)->copies)
+	if (plan_of(&state->syscall)->copies && !plan_of(&state->syscall)->polls)
 		tell_entry(&state->syscall, FOR_SWITCH);
 	return 0;
 }

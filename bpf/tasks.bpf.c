@@ -272,6 +272,14 @@ int on_signal(const __u64 *args)
 	return 0;
 }
 
+/* Returns whether to keep a sample that a CPU's own timer took. */
+SEC("perf_event")
+int on_sample(void *context)
+{
+	(void)context;
+	return state_of(id_of(bpf_get_current_task_btf())) != NULL;
+}
+
 /* The cookie says whether it is major. */
 SEC("perf_event")
 int on_fault(struct fault_context *context)

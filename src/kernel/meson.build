@@ -15,6 +15,7 @@ engine_sources += files(
   'perf_ring.c',
   'perf_spec.c',
   'pmus.c',
+  'priority.c',
   'proc.c',
   'readers.c',
   'remote.c',

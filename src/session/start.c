@@ -9,6 +9,7 @@
 #include "base/duration.h"
 #include "base/file.h"
 #include "kernel/perf_ring.h"
+#include "kernel/priority.h"
 #include "session/properties.h"
 #include "session/session_state.h"
 #include "session/signals.h"
@@ -42,6 +43,7 @@ static int enter(struct session *session, struct source_process process, struct 
 	const bool is_first = !session->has_begun && process.pid == session->pid;
 	struct pipeline *pipeline = session->destination.pipeline;
 	const uint64_t start_ns = clock_now_ns();
+	const int priority = priority_raise();
 
 	process.tracee = &tracee;
 	if (process.way == PROCESS_FIRST_EXEC)
@@ -60,6 +62,7 @@ static int enter(struct session *session, struct source_process process, struct 
 	    (result = sources_begin(&session->sources, error)) < 0)
 		tell_lost(session, process.pid, "some of the selected events", error->text);
 	tracee_release(&tracee);
+	priority_restore(priority);
 	/* An attach plans before it holds the process, and so counts its own time. */
 	if (process.way != PROCESS_ATTACHED)
 		session->sources.context.held_ns += clock_now_ns() - start_ns;

@@ -46,7 +46,9 @@ struct source_context {
 	bool has_kernel_calls; /* from ftrace */
 	bool uses_ptrace;      /* so the program must be started again, with this filter or none */
 	const struct sock_fprog *launch_filter;
-	bool sums_syscalls; /* so short ones that do not block are counted, and not stored */
+	int sample_filter_fd; /* a BPF program that keeps only the samples of followed tasks; or 0
+			       */
+	bool sums_syscalls;   /* so short ones that do not block are counted, and not stored */
 	struct {
 		uint64_t stored_syscalls, summed_syscalls, waits;
 	} kernel_counts; /* since the start */

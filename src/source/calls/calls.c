@@ -159,7 +159,8 @@ static uint64_t drain(void *source, uint64_t now_ns)
 			arena_sweep(*arena, false);
 	}
 	sharing_watch(calls);
-	if (calls->budget.share > 0 && clock_now_ns() >= calls->budget.due_ns)
+	/* A ring that fills fast will not wait for the next check. */
+	if (calls->budget.share > 0 && (is_busy || clock_now_ns() >= calls->budget.due_ns))
 		thinning_keep_budget(calls, clock_now_ns());
 	children_tend(calls, now_ns);
 	return now_ns + (is_busy ? 0 : POLL_NS);

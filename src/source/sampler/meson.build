@@ -1,4 +1,5 @@
 engine_sources += files(
+  'cpu_timers.c',
   'events.c',
   'mappings.c',
   'pump.c',

@@ -165,6 +165,16 @@ bool pump_next(struct pump *pump, struct address_spaces *spaces, struct cursor *
 	return cursor_left(record);
 }
 
+void pump_lock(struct pump *pump)
+{
+	pthread_mutex_lock(&pump->lock);
+}
+
+void pump_unlock(struct pump *pump)
+{
+	pthread_mutex_unlock(&pump->lock);
+}
+
 void pump_stop(struct pump *pump)
 {
 	__atomic_store_n(&pump->is_stopped, 1, __ATOMIC_RELEASE);

@@ -18,5 +18,8 @@ int pump_start(struct counter_rings *rings, const struct perf_session *session, 
  */
 bool pump_next(struct pump *pump, struct address_spaces *spaces, struct cursor *record);
 /* From now on, pump_next() gives all that is left. */
+/* The pump reads the session, so change that only between these two. */
+void pump_lock(struct pump *pump);
+void pump_unlock(struct pump *pump);
 void pump_stop(struct pump *pump);
 void pump_destroy(struct pump *pump);

@@ -8,6 +8,7 @@
 #include "event/clock.h"
 #include "kernel/perf_counts.h"
 #include "kernel/remote.h"
+#include "source/sampler/cpu_timers.h"
 #include "source/sampler/events.h"
 #include "source/sampler/pump.h"
 #include "source/sampler/weights.h"
@@ -33,6 +34,8 @@ struct sampler {
 	ARRAY(struct counters) counters; /* of each kind */
 	struct counter_rings rings;
 	struct pump *pump;
+	const struct source_context *context; /* NULL unless it is the default one */
+	struct cpu_timers timers;
 	int64_t namespace_offset_ns;
 	struct clock_watch steps;
 	size_t unseen_waits;
@@ -263,6 +266,9 @@ int sampler_start(const struct sampler_options *options, struct counter_scope sc
 					address_spaces_create(&sampler->session.space_options) },
 				      .is_filtered = options->filter_fd };
 	sampler->is_running = true;
+	/* Its timers may be switched off, and what the tasks map must still be told. */
+	if (options->is_default && scope.threads)
+		result = add_kind(sampler, &dummy, scope, ROLE_BY_TYPE, error);
 	ARRAY_EACH(spec, options->specs->events)
 		if (result == 0)
 			result = add_kind(sampler, spec, scope, ROLE_SAMPLE, error);
@@ -324,24 +330,31 @@ bool sampler_drain(struct sampler *sampler)
 
 static void halt(void *source)
 {
-	const struct sampler *sampler = source;
+	struct sampler *sampler = source;
 
 	ARRAY_EACH(counters, sampler->counters)
 		ARRAY_EACH(counter, counters->opened)
 			ioctl(counter->fd, PERF_EVENT_IOC_DISABLE, 0);
+	cpu_timers_halt(&sampler->timers);
+}
+
+static void count_lost(struct sampler *sampler, const struct counters *counters)
+{
+	struct perf_counts counts;
+
+	ARRAY_EACH(counter, counters->opened)
+		if (perf_counts_read(&counts, counter->fd, READ_FORMAT) == 0)
+			sampler->events.lost_in_total += counts.members[0].lost;
 }
 
 void sampler_stop(struct sampler *sampler)
 {
-	struct perf_counts counts;
-
 	if (!sampler || !sampler->is_running)
 		return;
 	halt(sampler);
 	ARRAY_EACH(counters, sampler->counters)
-		ARRAY_EACH(counter, counters->opened)
-			if (perf_counts_read(&counts, counter->fd, READ_FORMAT) == 0)
-				sampler->events.lost_in_total += counts.members[0].lost;
+		count_lost(sampler, counters);
+	count_lost(sampler, &sampler->timers.counters);
 
 	const uint64_t now_ns = measure_clock(sampler);
 
@@ -364,6 +377,7 @@ void sampler_destroy(struct sampler *sampler)
 	counter_rings_free(&sampler->rings);
 	ARRAY_EACH(counters, sampler->counters)
 		counters_close(counters);
+	counters_close(&sampler->timers.counters);
 	free(sampler->counters.items);
 	address_spaces_destroy(sampler->events.stacks.spaces);
 	perf_session_free(&sampler->session);
@@ -392,8 +406,10 @@ static int open_sampler(struct source_context *context, void **source, struct er
 		sampler_destroy(sampler);
 		return 0;
 	}
-	if (sampler && options->is_default)
+	if (sampler && options->is_default) {
 		sampler->events.stacks.own_code = &context->own_code;
+		sampler->context = context;
+	}
 	*source = sampler;
 	return result;
 }
@@ -402,6 +418,12 @@ static uint64_t drain(void *source, uint64_t now_ns)
 {
 	struct sampler *sampler = source;
 
+	if (sampler->context && sampler->context->scope.threads)
+		cpu_timers_tend(&sampler->timers,
+				&(struct task_timers){
+					&sampler->counters.items[sampler->counters.count - 1],
+					&sampler->session, &sampler->rings, sampler->pump },
+				sampler->context, now_ns);
 	if (!sampler->first_drain_ns)
 		sampler->first_drain_ns =
 			now_ns + (sampler->options.is_default ? DEFAULT_DELAY_NS : 0);

@@ -55,6 +55,7 @@ static bool is_needed(const void *context, const char *name)
 		{ "on_connection_state", options->tells_requests },
 		{ "on_connection_retransmit", options->tells_requests && options->tells_causes },
 		{ UNHOOKED_PROGRAM, may_unhook(config) },
+		{ "on_sample", options->tells_causes && !options->skips_scheduling },
 		{ "on_blocking", options->tells_entries && !options->skips_syscalls },
 		{ "on_runtime", options->accrues_runtime },
 		{ "on_signal", config->kernel.signals.is_shown },

@@ -212,6 +212,10 @@ static int open_tasks(struct source_context *context, void **source, struct erro
 	if (tasks) {
 		tasks->context = context;
 		context->has_tasks = true;
+		if (bpf_programs_has(&tasks->programs, "on_sample"))
+			context->sample_filter_fd =
+				bpf_program__fd(bpf_object__find_program_by_name(
+					tasks->programs.object, "on_sample"));
 		if (context->holds_programs)
 			pipeline_property(context->sink.pipeline, "recorder.pid", "%d", getpid());
 		*source = tasks;
@@ -599,6 +603,7 @@ static void stop(void *source, enum source_ending ending)
 	take_last(tasks);
 	free_kernel_side(tasks);
 	tasks->followed_fd = -1;
+	tasks->context->sample_filter_fd = 0;
 }
 
 static const char *give_way(void *source)

@@ -154,7 +154,7 @@ bool wait_judge(struct evidence *wait, const struct event *syscall, const struct
 		wait->part = PART_SLEEP;
 		wait->remark = is_interrupted ? interrupted : ended_unseen;
 	} else if (is_poll) {
-		wait->remark = off_cpu->duration_ns < SHORTEST_CAUSED_NS   ? brief
+		wait->remark = off_cpu->duration_ns < SHORTEST_READY_NS	   ? brief
 			       : is_unwoken && !(traits & TRAIT_POLL_LIST) ? ended_unseen
 									   : NULL;
 		return false;

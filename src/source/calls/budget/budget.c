@@ -11,7 +11,10 @@
 enum {
 	CLOCK_READS = 128,
 	CLOCK_ROUNDS = 8,
-	CHECK_SPACING = 10,
+	/* A check comes after at least so many times its own length: near the limit, and far from
+	 * it. */
+	BUSY_SPACING = 10,
+	CALM_SPACING = 100,
 	DOUBLINGS_OF_HOLDS = 6
 };
 
@@ -32,6 +35,7 @@ enum {
 
 #define BUSY_CHECK_NS NS_PER_MS
 #define CHECK_NS (10 * NS_PER_MS)
+#define LONGEST_CHECK_NS (40 * NS_PER_MS)
 #define HOLD_NS (500 * NS_PER_US)
 #define HOLD_OF_THREAD_NS (100 * NS_PER_US)
 
@@ -175,9 +179,15 @@ struct budget_verdict budget_check(struct budget *budget, struct library *librar
 		budget->calls_credit_ns = share * CALLS_BURST_NS;
 		start_window(budget, library);
 	}
+
+	const bool is_near = cost_ns > 0 && budget->calls_credit_ns < share * CALLS_BURST_NS / 2 &&
+			     cost_ns > share * own_ns;
+
 	/* A large program has many functions to count. */
-	budget->due_ns = now_ns + MAX(cost_ns > 0 ? BUSY_CHECK_NS : CHECK_NS,
-				      CHECK_SPACING * (clock_now_ns() - now_ns));
+	budget->due_ns =
+		now_ns + MAX(is_near ? BUSY_CHECK_NS : CHECK_NS,
+			     (is_near ? BUSY_SPACING : CALM_SPACING) * (clock_now_ns() - now_ns));
+	budget->due_ns = MIN(budget->due_ns, now_ns + LONGEST_CHECK_NS);
 	verdict.must_drop = budget->calls_credit_ns < 0;
 	/* It may have forked just as the others were told. */
 	verdict.missed_a_drop =

@@ -10,6 +10,7 @@
 
 #include "base/file.h"
 #include "kernel/fragile_calls.h"
+#include "kernel/priority.h"
 #include "source/calls/inject/regions.h"
 #include "source/calls/inject/visit.h"
 
@@ -36,21 +37,23 @@ static void switch_off(struct calls *calls, struct arena *arena, pid_t pid)
 	file_close(remote.memory_fd);
 }
 
+static void find_site_needs(struct library *library)
+{
+	MAP_EACH(struct known_module, module, library->modules) {
+		if (!module->plan || !module->site_groups)
+			continue;
+		free(module->site_needs);
+		module->site_needs = unpatch_find_needs(module, library);
+	}
+}
+
 /* This is the slow part of restoring, so it comes before any process is held. */
 static void find_idle_code(struct library *library)
 {
-	struct known_module *module;
-
-	for (size_t at = 0; (module = map_next(&library->modules, &at));) {
-		if (!module->plan || !module->site_groups)
-			continue;
-
-		struct needs needs = { library, module };
-
-		needs_work_out(&needs);
+	find_site_needs(library);
+	MAP_EACH(struct known_module, module, library->modules) {
 		free(module->idle_code);
-		module->idle_code = unpatch_find_idle(&needs);
-		needs_free(&needs);
+		module->idle_code = module->site_needs ? unpatch_find_idle(module) : NULL;
 	}
 }
 
@@ -131,14 +134,21 @@ void thinning_keep_budget(struct calls *calls, uint64_t now_ns)
 	if (verdict.must_drop)
 		budget_drop(&calls->budget, library, now_ns);
 	if (library->has_new_drops || verdict.missed_a_drop) {
+		const int priority = priority_raise();
+
 		library->has_new_drops = false;
 		close_dropped_frames(calls);
+		find_site_needs(library);
 		each_process(calls, switch_off);
 		calls_catch_up(calls, clock_now_ns());
 		budget_settle(&calls->budget, library);
+		priority_restore(priority);
 	}
 	if (budget_takes_hold(&calls->budget, threads)) {
+		const int priority = priority_raise();
+
 		find_idle_code(library);
 		each_process(calls, restore_idle);
+		priority_restore(priority);
 	}
 }

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "kernel/priority.h"
 #include "source/calls/inject/admission.h"
 #include "source/calls/inject/open_frames.h"
 #include "source/calls/inject/regions.h"
@@ -254,6 +255,8 @@ static void restore_process(struct calls *calls, struct arena *arena, pid_t pid)
 
 void calls_detach(struct calls *calls)
 {
+	const int priority = priority_raise();
+
 	ARRAY_EACH(arena, calls->arenas) {
 		struct pid_list processes = { 0 };
 
@@ -266,4 +269,5 @@ void calls_detach(struct calls *calls)
 		}
 		free(processes.pids.items);
 	}
+	priority_restore(priority);
 }

@@ -291,16 +291,10 @@ int regions_thin(struct library *library, const struct patch_target *target,
 
 		if (!module || !library_bias(module, mapping, &bias))
 			continue;
-		if (target->points) {
-			result = module->idle_code ? unpatch_idle(module, bias, target, region) : 0;
-			continue;
-		}
-
-		struct needs needs = { library, module };
-
-		needs_work_out(&needs);
-		result = unpatch_switch_off(&needs, target->remote, region);
-		needs_free(&needs);
+		if (target->points && module->idle_code)
+			result = unpatch_idle(module, bias, target, region);
+		else if (!target->points && module->site_needs)
+			result = unpatch_switch_off(module, target->remote, region);
 	}
 	free(table);
 	return result;

@@ -16,6 +16,7 @@
 #define WATCH_NS (4 * NS_PER_MS)
 /* Among many processes, each turn waits this long for each, to leave the recorder its time. */
 #define SPACING_NS (500 * NS_PER_US)
+#define JUST_RAN_NS (500 * NS_PER_US)
 #define DEBUGGER_REASON "a debugger had the process"
 
 enum {
@@ -168,12 +169,14 @@ static void check_patches(struct calls *calls, const struct arena *arena, pid_t 
 }
 
 static void watch_process(struct calls *calls, struct arena *arena, pid_t pid, pid_t tid,
-			  struct buffer *status)
+			  bool has_just_run, struct buffer *status)
 {
 	struct stopped *stopped = map_get(&calls->sharing.stopped, (uint64_t)pid);
-	const pid_t tracer = file_load(status, "/proc/%d/status", tid) == 0
-				     ? (pid_t)strtol(proc_field(status, "TracerPid"), NULL, 10)
-				     : 0;
+	const pid_t tracer =
+		(!has_just_run || stopped || calls->sharing.turn % TURNS_PER_CHECK == 0) &&
+				file_load(status, "/proc/%d/status", tid) == 0
+			? (pid_t)strtol(proc_field(status, "TracerPid"), NULL, 10)
+			: 0;
 
 	if (!tracer) {
 		if (stopped && (!stopped->unpatched_ns || take_back(calls, arena, pid, stopped)))
@@ -209,9 +212,12 @@ void sharing_watch(struct calls *calls)
 	for (size_t i = 0; i < calls->arenas.count; i++) {
 		struct arena *arena = calls->arenas.items[i];
 		struct map threads = { 0 }; /* one for each process */
+		SCOPED struct map running = { 0 };
 		struct pid_list processes = { 0 };
 
 		ARRAY_EACH(ring, arena->rings) {
+			if ((*ring)->nester->now_ns + JUST_RAN_NS > start_ns)
+				map_put(&running, (uint64_t)(*ring)->pid, *ring);
 			if (!map_get(&threads, (uint64_t)(*ring)->pid))
 				ARRAY_PUSH(processes.pids, (*ring)->pid);
 			if (!map_get(&threads, (uint64_t)(*ring)->pid) ||
@@ -220,10 +226,12 @@ void sharing_watch(struct calls *calls)
 					(void *)(uintptr_t)(*ring)->tid);
 		}
 		if (!processes.pids.count)
-			watch_process(calls, arena, arena->first_pid, arena->first_pid, &status);
+			watch_process(calls, arena, arena->first_pid, arena->first_pid, false,
+				      &status);
 		ARRAY_EACH(pid, processes.pids)
 			watch_process(calls, arena, *pid,
-				      (pid_t)(uintptr_t)map_get(&threads, (uint64_t)*pid), &status);
+				      (pid_t)(uintptr_t)map_get(&threads, (uint64_t)*pid),
+				      map_get(&running, (uint64_t)*pid), &status);
 		watched += processes.pids.count;
 		map_free(&threads, NULL);
 		free(processes.pids.items);

@@ -12,6 +12,13 @@ enum {
 	CHECK_STRIDE = 104729 /* a prime, so that the turns come to every page soon */
 };
 
+enum site_need {
+	SITE_IS_NEEDED = 1,
+	SITE_WAITS = 2,
+	SITE_EXITS_IF_OPEN = 4,
+	SITE_EXITS_UNSURE = 8
+};
+
 struct log {
 	struct undo_record *records;
 	size_t count;
@@ -164,29 +171,51 @@ static void unwatch(struct code_writes *writes, const struct rt_region *region,
 	code_writes_write(writes, address, &bits, 1);
 }
 
+uint8_t *unpatch_find_needs(const struct known_module *module, const struct library *library)
+{
+	const struct plan *plan = module->plan;
+	uint8_t *found = memory_zeroed(plan->sites.count + 1, 1);
+	struct needs needs = { library, module };
+	struct action action;
+
+	needs_work_out(&needs);
+	for (size_t i = 0; i < plan->sites.count; i++) {
+		if (!needs_action(&needs, &plan->sites.items[i], &action))
+			continue;
+
+		const uint32_t flags = action.word & RT_KIND_EXIT ? action.word : 0;
+
+		found[i] = SITE_IS_NEEDED | (action.waits ? SITE_WAITS : 0) |
+			   (flags & RT_EXIT_IF_OPEN ? SITE_EXITS_IF_OPEN : 0) |
+			   (flags & RT_EXIT_UNSURE ? SITE_EXITS_UNSURE : 0);
+	}
+	needs_free(&needs);
+	return found;
+}
+
 /* Returns whether it has changed the record. With `wakes`, it only switches waiting probes on. */
-static bool switch_probe(struct code_writes *writes, const struct needs *needs,
+static bool switch_probe(struct code_writes *writes, const struct known_module *module,
 			 const struct rt_region *region, struct probe_record *record, bool wakes)
 {
-	const struct plan *plan = needs->module->plan;
-	const uint32_t flags = RT_EXIT_IF_OPEN | RT_EXIT_UNSURE;
-	struct action action;
+	const struct plan *plan = module->plan;
 
 	if (record->site >= plan->sites.count || !record->size || (wakes && !record->waits))
 		return false;
 
-	const struct site *site = &plan->sites.items[record->site];
+	const uint8_t need = module->site_needs[record->site];
+	const uint32_t flags = (need & SITE_EXITS_IF_OPEN ? RT_EXIT_IF_OPEN : 0) |
+			       (need & SITE_EXITS_UNSURE ? RT_EXIT_UNSURE : 0);
 
-	if (!needs_action(needs, site, &action)) {
+	if (!need) {
 		write_stub_byte(writes, region, stub_switch(record, false));
 		record->size = 0;
-		if (site->kind <= SITE_AFTER_POINTER)
-			unwatch(writes, region, plan, site);
-	} else if (record->waits && !action.waits) {
+		if (plan->sites.items[record->site].kind <= SITE_AFTER_POINTER)
+			unwatch(writes, region, plan, &plan->sites.items[record->site]);
+	} else if (record->waits && !(need & SITE_WAITS)) {
 		write_stub_byte(writes, region, stub_switch(record, true));
 		record->waits = false;
-	} else if ((action.word & RT_KIND_EXIT) && (action.word & ~record->word & flags)) {
-		record->word |= action.word & flags;
+	} else if (flags & ~record->word) {
+		record->word |= flags & (RT_EXIT_IF_OPEN | RT_EXIT_UNSURE);
 		write_stub_byte(writes, region, stub_set_flags(record));
 	} else {
 		return false;
@@ -195,20 +224,20 @@ static bool switch_probe(struct code_writes *writes, const struct needs *needs,
 }
 
 /* The probes that take over from others come on before those go off. */
-int unpatch_switch_off(const struct needs *needs, const struct remote *remote,
+int unpatch_switch_off(const struct known_module *module, const struct remote *remote,
 		       const struct rt_region *region)
 {
-	const size_t count = MIN(region->probe_count, needs->module->plan->sites.count);
+	const size_t count = MIN(region->probe_count, module->plan->sites.count);
 	const uint64_t address =
 		region->undo_address + region->undo_count * sizeof(struct undo_record);
-	SCOPED struct probe_record *records = memory_zeroed(count, sizeof(*records));
+	SCOPED struct probe_record *records = memory_resize(NULL, count + 1, sizeof(*records));
 	int result = remote_read(remote, address, records, count * sizeof(*records));
 
 	for (int wakes = true; wakes >= false && result == 0; wakes--) {
 		struct code_writes writes = { .remote = remote };
 
 		for (size_t i = 0; i < count; i++)
-			if (switch_probe(&writes, needs, region, &records[i], wakes))
+			if (switch_probe(&writes, module, region, &records[i], wakes))
 				code_writes_write(&writes, address + i * sizeof(*records),
 						  (const uint8_t *)&records[i], sizeof(*records));
 		result = code_writes_commit(&writes);
@@ -217,26 +246,23 @@ int unpatch_switch_off(const struct needs *needs, const struct remote *remote,
 	return result;
 }
 
-static bool is_idle(const struct needs *needs, const struct window *window)
+static bool is_idle(const struct known_module *module, const struct window *window)
 {
-	struct action action;
-
 	for (size_t i = 0; i < window->site_count; i++)
-		if (needs_action(needs, &needs->module->plan->sites.items[window->first_site + i],
-				 &action))
+		if (module->site_needs[window->first_site + i])
 			return false;
 	return true;
 }
 
 /* A host stays while a thread may come to one of its islands. */
-uint8_t *unpatch_find_idle(const struct needs *needs)
+uint8_t *unpatch_find_idle(const struct known_module *module)
 {
-	const struct plan *plan = needs->module->plan;
+	const struct plan *plan = module->plan;
 	SCOPED bool *stays = memory_zeroed(plan->windows.count, sizeof(*stays));
 	uint8_t *bits = memory_zeroed((plan->code.end - plan->code.start) / CHAR_BIT + 1, 1);
 
 	ARRAY_EACH(window, plan->windows) {
-		if (is_idle(needs, window))
+		if (is_idle(module, window))
 			continue;
 
 		const struct window *host =

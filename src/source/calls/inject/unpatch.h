@@ -14,12 +14,14 @@ struct unpatching {
 int unpatch_region(const struct patch_target *target, struct rt_region *region,
 		   struct unpatching how);
 
-/* Switches off the probes that are not needed any more. The process may be running. */
-int unpatch_switch_off(const struct needs *needs, const struct remote *remote,
+/* Works out what each site must do now, once for all processes. The caller frees it. */
+uint8_t *unpatch_find_needs(const struct known_module *module, const struct library *library);
+/* Switches off the probes that the module's `site_needs` leave out. The process may be running. */
+int unpatch_switch_off(const struct known_module *module, const struct remote *remote,
 		       const struct rt_region *region);
 /* Returns a bit for each byte of code: whether its window has no needed site. The caller frees it.
  */
-uint8_t *unpatch_find_idle(const struct needs *needs);
+uint8_t *unpatch_find_idle(const struct known_module *module);
 /* Restores the windows in the module's `idle_code`. The process must be held. */
 int unpatch_idle(const struct known_module *module, uint64_t bias,
 		 const struct patch_target *target, const struct rt_region *region);

@@ -489,6 +489,7 @@ static void free_module(void *pointer)
 	free(module->function_callees);
 	free(module->site_groups);
 	free(module->idle_code);
+	free(module->site_needs);
 	free(module->jumps_by_target.items);
 	free(module->function_groups);
 	free(module->exports.items);

@@ -18,6 +18,7 @@ struct known_module {
 	uint32_t *function_callees, *import_callees; /* by index in the plan; 0 if not traced */
 	uint32_t *site_groups;	   /* by site: its exit group, or 0; NULL if no budget applies */
 	uint32_t *function_groups; /* the same by function, for its own exits */
+	uint8_t *site_needs;	   /* from unpatch_find_needs(), after the last drop; or NULL */
 	uint8_t *idle_code;	   /* from unpatch_find_idle(), before the last hold; or NULL */
 	ARRAY(struct tail_jump)
 	jumps_by_target; /* those to functions, once the budget needs them */

@@ -134,7 +134,10 @@ static long find_ready(__u32 index, struct ready_search *search)
 	}
 	bpf_probe_read_user(&other, sizeof(other), (__u64 *)search->second + index);
 	one |= other;
-	search->fd = one ? 64 * index + __builtin_popcountll((one & -one) - 1) : ~0U;
+	other = one & -one;
+	/* Or a newer compiler would look the bit up in a table, and put that among the settings. */
+	BOUND(other);
+	search->fd = one ? 64 * index + __builtin_popcountll(other - 1) : ~0U;
 	return one != 0;
 }
 

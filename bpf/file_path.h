@@ -144,11 +144,11 @@ static __always_inline void describe_pseudo_file(struct tasks_pseudo_file *file,
 static __always_inline void put_pseudo_file(struct tasks_draft *draft, struct tasks_piece *piece,
 					    __u32 argument, const struct dentry *dentry)
 {
-	struct tasks_pseudo_file file = { 0 };
+	struct tasks_pseudo_file *file = (void *)(piece + 1);
 
-	describe_pseudo_file(&file, dentry);
-	*(struct tasks_pseudo_file *)(piece + 1) = file;
-	piece_close(draft, piece, argument, PIECE_PSEUDO, sizeof(file));
+	*file = (struct tasks_pseudo_file){ 0 };
+	describe_pseudo_file(file, dentry);
+	piece_close(draft, piece, argument, PIECE_PSEUDO, sizeof(*file));
 }
 
 /* Adds the piece, and returns whether it is a path. */

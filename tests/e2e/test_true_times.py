@@ -155,7 +155,8 @@ def test_a_hold_is_blamed_on_weft_and_the_wait_that_it_cuts_stays_a_sleep():
     weft("record", build("idle_beside_hot.c", "-O2", "-pthread"))
     (answer,) = why("idle")
     remarks = {one.get("remark") for one in answer["evidence"]}
-    assert {"waiting for weft", "interrupted"} <= remarks
+    assert {"waiting for weft", "timed out"} <= remarks
+    assert answer["parts"]["sleep"] == pytest.approx(2e9, rel=0.1)
     assert answer["parts"]["lock"] == 0 and "debugger" not in str(remarks)
 
 

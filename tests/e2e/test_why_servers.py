@@ -46,7 +46,7 @@ def test_postgresql(start):
         waker = worst["evidence"][0]["waker"]
         assert (waker["tid"], waker["last_request"]) == (backends[0], "COMMIT")
         assert "XactLockTableWait" in worst["evidence"][0]["stack"]
-        assert "ProcReleaseLocks" in waker["stack"]
+        assert "ProcLockWakeup" in waker["stack"]
         first_line = weft("why").stdout.splitlines()[0]
         assert re.search(rf"\[{backends[1]}\].*a lock.*\[{backends[0]}\].*its client", first_line)
 

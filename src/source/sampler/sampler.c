@@ -267,8 +267,10 @@ int sampler_start(const struct sampler_options *options, struct counter_scope sc
 				      .is_filtered = options->filter_fd };
 	sampler->is_running = true;
 	/* Its timers may be switched off, and what the tasks map must still be told. */
-	if (options->is_default && scope.threads)
+	if (options->is_default && scope.threads) {
+		dummy.name = options->specs->events.items[0].name;
 		result = add_kind(sampler, &dummy, scope, ROLE_BY_TYPE, error);
+	}
 	ARRAY_EACH(spec, options->specs->events)
 		if (result == 0)
 			result = add_kind(sampler, spec, scope, ROLE_SAMPLE, error);

@@ -208,6 +208,8 @@ void report_estimates_finish(struct report_estimates *estimates)
 
 		values[REPORT_TOTAL] =
 			MAX(values[REPORT_TOTAL] + row->sampled_ns, values[REPORT_SELF]);
+		/* Taking weft's time off may have left nothing. */
+		row->shows_zeroes |= raw[i].self_ns && values[REPORT_TOTAL];
 		name_groups_mark(
 			estimates->names, i,
 			time_model_marks(raw[i].total_ns,

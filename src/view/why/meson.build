@@ -1,7 +1,7 @@
 engine_sources += files(
-  'answer.c',
   'answer_json.c',
   'answer_text.c',
+  'answering.c',
   'commands.c',
   'computing.c',
   'critical_path.c',

@@ -27,7 +27,7 @@ static struct buffer begin(const struct reading *reading, const char *command)
 	struct buffer out = { 0 };
 
 	buffer_printf(&out, "weft %s", command);
-	if (strcmp(reading->path, "weft.data") != 0) {
+	if (strcmp(reading->path, "weft.data") != 0 && strcmp(reading->path, "-") != 0) {
 		buffer_put_text(&out, " -d");
 		put_word(&out, reading->path);
 	}

@@ -23,6 +23,9 @@ enum suspect_kind {
 	SUSPECT_KINDS
 };
 
+static const char *const suspect_kind_names[SUSPECT_KINDS] = { "call", "syscall", "request",
+							       "thread", "run" };
+
 struct instance {
 	uint64_t start_ns, ns;
 	const struct task_chunks *chunks;

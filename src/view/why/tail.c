@@ -5,7 +5,7 @@
 
 #include "base/duration.h"
 #include "base/text.h"
-#include "view/why/answer.h"
+#include "view/why/answering.h"
 #include "view/why/next_command.h"
 #include "view/why/phrases.h"
 #include "view/why/search.h"

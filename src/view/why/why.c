@@ -3,7 +3,7 @@
 
 #include "base/duration.h"
 #include "base/text.h"
-#include "view/why/answer.h"
+#include "view/why/answering.h"
 #include "view/why/critical_path.h"
 #include "view/why/suspects.h"
 #include "view/why/tail.h"

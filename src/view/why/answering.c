@@ -1,4 +1,4 @@
-#include "view/why/answer.h"
+#include "view/why/answering.h"
 
 #include <inttypes.h>
 
@@ -15,8 +15,6 @@ enum {
 	FOLLOWED_WAITS = 2,
 	LEAST_FOLLOWED_PERCENT = 10
 };
-
-const char *const suspect_kind_names[] = { "call", "syscall", "request", "thread", "run" };
 
 struct explanation *answer_explain(const struct explainer *explainer, enum suspect_kind kind,
 				   const struct instance *instance)

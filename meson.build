@@ -158,6 +158,7 @@ if get_option('fuzz')
       'tests/fuzz/fuzz.c',
       'tests/fuzz/languages.c',
       'tests/fuzz/ring.c',
+      'tests/fuzz/requests.c',
       'tests/fuzz/unwind.c',
       'tests/fuzz/wire.c',
     ),

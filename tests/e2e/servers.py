@@ -107,6 +107,24 @@ def postgres(*settings):
         yield server
 
 
+@contextmanager
+def mariadb():
+    """Yields its process id, and the options that lead a client to it."""
+    need_tools("mariadbd", "mariadb-admin")
+    port, folder = free_port(), Path("tables").resolve()
+    folder.mkdir()
+    common = ["--no-defaults", "--user=root", f"--datadir={folder}", "--innodb-log-file-size=4M"]
+    command = ["mariadbd", *common, "--skip-grant-tables", "--bind-address=127.0.0.1"]
+    command += [f"--port={port}", f"--socket={folder}/socket"]
+    options = ["--no-defaults", "-h127.0.0.1", f"-P{port}", "--skip-ssl"]
+    with serving(
+        command,
+        lambda: run("mariadb-admin", *options, "ping", status=None).returncode == 0,
+        signal.SIGKILL,
+    ) as server:
+        yield server.pid, options
+
+
 class Sleeper(BaseHTTPRequestHandler):
     """Sleeps for as many milliseconds as the query says."""
 
@@ -134,6 +152,15 @@ def timed(action):
     start_ns = time.monotonic_ns()
     action()
     return time.monotonic_ns() - start_ns
+
+
+@contextmanager
+def recorded(start, pid, *options):
+    recorder = start(WEFT, "record", "--tree", "-p", pid, *options)
+    assert recorder.stderr.readline() == "weft: recording\n"
+    yield
+    recorder.send_signal(signal.SIGINT)
+    assert recorder.wait() == 0
 
 
 @contextmanager

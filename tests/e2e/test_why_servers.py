@@ -26,6 +26,10 @@ def ask(client, statement):
     return "".join(iter(client.stdout.readline, "done\n")).strip()
 
 
+def waited_for_cpu_ns(pid):
+    return int(Path(f"/proc/{pid}/schedstat").read_text().split()[1])
+
+
 def test_postgresql(start):
     with servers.postgres() as server:
         run(*server.command("pgbench", "-i", "-q"))
@@ -54,10 +58,14 @@ def test_postgresql(start):
             ask(holder, f"set commit_siblings = 0; set commit_delay = 100000; begin; {update}")
             ask(holder, "commit")
             query = "select count(*) from generate_series(1, 3000) a, generate_series(1, 9000) b"
+            queued_ns = waited_for_cpu_ns(backends[1])
             planted_ns = timed(lambda: ask(waiter, query))
+            planted_ns -= waited_for_cpu_ns(backends[1]) - queued_ns
         worst = answers[0]
         assert (worst["name"], worst["tid"]) == ("SELECT", backends[1])
-        assert worst["parts"]["cpu"] + worst["parts"]["runqueue"] == near(planted_ns)
+        held_ns = sum(e["dur"] for e in worst["evidence"] if e.get("remark") == "waiting for weft")
+        assert worst["parts"]["cpu"] == near(planted_ns - held_ns)
+        assert "% computing: " in weft("why").stdout.splitlines()[0]
         (commit,) = why("COMMIT")
         wait = next(one for one in commit["evidence"] if one["part"] == "sleep")
         assert wait["dur"] == near(100e6) and "XLogFlush" in wait["stack"]

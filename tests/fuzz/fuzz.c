@@ -34,6 +34,7 @@ static const struct target {
 	{ "expression", fuzz_expression },
 	{ "filter", fuzz_filter },
 	{ "unwind", fuzz_unwind },
+	{ "requests", fuzz_requests },
 };
 
 static const struct target *chosen;

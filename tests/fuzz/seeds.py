@@ -32,6 +32,27 @@ FILTERS = [
     "Ltree.c@hide",
     "lwarn,db=debug/^g(e|a)t [a-z]+.*$",
 ]
+# Transfers, each way in turn.
+CONVERSATIONS = [
+    [
+        b"POST /a/1?b HTTP/1.1\r\nContent-Length: 2\r\n\r\nxxHEAD / HTTP/1.0\r\n\r\n",
+        b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\nx\r\n0\r\n\r\n",
+    ],
+    [b"*2\r\n$3\r\nGET\r\n$1\r\nk\r\nPING\r\n", b">1\r\n+a\r\n%1\r\n$-1\r\n:1\r\n+PONG\r\n"],
+    [
+        b"\0\0\0\x09\0\3\0\0\0",
+        b"R\0\0\0\x08\0\0\0\0Z\0\0\0\5I",
+        b"Q\0\0\0\x0dselect 1\0P\0\0\0\x0es\0begin\0\0\0B\0\0\0\7\0s\0S\0\0\0\4",
+        b"C\0\0\0\x0dSELECT 1\0Z\0\0\0\5I",
+    ],
+    [
+        b"\x09\0\0\0\3select 1",
+        b"\1\0\0\1\1\1\0\0\2x\5\0\0\3\xfe\0\0\2\0\5\0\0\4\xfe\0\0\2\0",
+        b"\7\0\0\0\x16update",
+        b"\x0c\0\0\1\0\1\0\0\0\0\0\0\0\0\0\0",
+    ],
+    [b"\x16\3\1\0\1\1", b"\x16\3\3\0\1\2", b"\x14\3\3\0\1\1\x17\3\3\0\1x", b"\x17\3\3\0\1x"],
+]
 
 
 def run(*words, **options):
@@ -145,6 +166,10 @@ def make_seeds():
         "selector": [text.encode() for text in SELECTORS],
         "expression": [text.encode() for text in EXPRESSIONS],
         "filter": [text.encode() for text in FILTERS] + configs,
+        "requests": [
+            b"".join(bytes([index % 2, len(sent)]) + sent for index, sent in enumerate(turns * 2))
+            for turns in CONVERSATIONS
+        ],
         "unwind": [Path(name).read_bytes() for name in ("throws", "signals")],
     }
 

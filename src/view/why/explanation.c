@@ -177,10 +177,15 @@ const struct evidence *explanation_main_evidence(const struct explanation *expla
 	ARRAY_EACH(evidence, explanation->evidence)
 		if (!portion || evidence_portion(explanation, evidence) == portion)
 			parts[evidence->part] += evidence->ns;
-	ARRAY_EACH(evidence, explanation->evidence)
-		if ((!portion || evidence_portion(explanation, evidence) == portion) &&
+	ARRAY_EACH(evidence, explanation->evidence) {
+		/* It is the sum over all functions, so it may be more than any one of them. */
+		const bool is_wefts = evidence->part == PART_CPU && evidence->remark &&
+				      evidence->marks && 2 * evidence->ns < parts[PART_CPU];
+
+		if ((!portion || evidence_portion(explanation, evidence) == portion) && !is_wefts &&
 		    (!found || parts[evidence->part] > parts[found->part]))
 			found = evidence;
+	}
 	return found;
 }
 

@@ -8,7 +8,7 @@
 
 enum {
 	/* A function with less than one such part of the computing is not the cause alone. */
-	LEADING_FRACTION = 8,
+	LEADING_FRACTION = 4,
 	LOCKING_FRAMES = 8
 };
 
@@ -141,7 +141,19 @@ struct lead {
 	uint64_t ns;
 };
 
-/* A thread that cannot get a CPU is slow for all its requests alike. */
+static bool has_computed(const struct explanation *explanation, const struct portion *portion)
+{
+	uint64_t ns = 0;
+
+	ARRAY_EACH(evidence, explanation->evidence)
+		if (evidence->part == PART_CPU &&
+		    evidence_portion(explanation, evidence) == portion)
+			ns += evidence->ns;
+	return portion->count == 1 && ns >= portion->ns / LEADING_FRACTION;
+}
+
+/* A thread that cannot get a CPU is slow for all its requests alike, unless one of them needs much.
+ */
 static struct lead lead_of(const struct explanation *explanation)
 {
 	const struct evidence *overall = explanation_main_evidence(explanation, NULL);
@@ -150,7 +162,8 @@ static struct lead lead_of(const struct explanation *explanation)
 	const struct evidence *evidence = explanation_main_evidence(explanation, portion);
 
 	if (!evidence || !portion ||
-	    (overall->part == PART_RUNQUEUE && portion->kind != PORTION_PROCESS) ||
+	    (overall->part == PART_RUNQUEUE && portion->kind != PORTION_PROCESS &&
+	     (portion->kind != PORTION_QUEUED || !has_computed(explanation, portion))) ||
 	    (portion->kind == PORTION_PROCESS && explanation->portions.count == 1))
 		return (struct lead){ NULL, overall,
 				      overall ? explanation->parts[overall->part] : 0 };

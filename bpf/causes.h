@@ -7,6 +7,8 @@
 #define STATE_KILLABLE 0x102
 #define GROUP_LEVELS 6
 #define LEAST_PAUSED_PAGES 8
+#define LATELY_JIFFIES 256
+#define JUST_NOW_JIFFIES 8
 #define POLLED_LIMIT 1024
 
 /* It grows at the end of each throttling of the task's cgroup, or of one above that. */
@@ -39,8 +41,24 @@ static __always_inline int is_over_memory_high(const struct task_struct *task)
 	       BPF_CORE_READ(group, memory.high);
 }
 
+/*
+ * The kernel pauses a writer each time that it has dirtied its share of pages, which is at most 8
+ * while the limit is exceeded. The pause resets the count, and another may follow at once.
+ */
+static __always_inline int is_due_to_pause(struct task_struct *task, __u32 was_paused)
+{
+	const __s64 jiffies = bpf_jiffies64() - task->dirty_paused_when;
+	const __u32 number = REGS_SYSCALL((struct pt_regs *)bpf_task_pt_regs(task));
+
+	if (config.plans[TASKS_ABI_64][slot_of(number)].sends ||
+	    (task->nr_dirtied && task->nr_dirtied >= task->nr_dirtied_pause))
+		return jiffies <= LATELY_JIFFIES;
+	return (was_paused || task->nr_dirtied >= LEAST_PAUSED_PAGES) &&
+	       jiffies <= JUST_NOW_JIFFIES;
+}
+
 /* Of the running task, which is going to sleep in this state. */
-ROUTINE __u32 cause_of_sleep(__u32 state)
+ROUTINE __u32 cause_of_sleep(__u32 state, __u32 last_cause)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	const int is_for_io = BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait);
@@ -49,8 +67,7 @@ ROUTINE __u32 cause_of_sleep(__u32 state)
 		return CAUSE_RECLAIM;
 	if (!is_for_io)
 		return is_over_memory_high(task) ? CAUSE_RECLAIM : CAUSE_NONE;
-	if (state == STATE_KILLABLE && task->nr_dirtied >= LEAST_PAUSED_PAGES &&
-	    bpf_jiffies64() - task->dirty_paused_when <= 1)
+	if (state == STATE_KILLABLE && is_due_to_pause(task, last_cause == CAUSE_WRITEBACK))
 		return CAUSE_WRITEBACK;
 	return (__s32)REGS_SYSCALL((struct pt_regs *)bpf_task_pt_regs(task)) < 0 ? CAUSE_MAJOR_FAULT
 										 : CAUSE_NONE;
@@ -107,7 +124,7 @@ static __always_inline void tell_causes(const struct tasks_state *state, struct 
 	const struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
 	const __u64 throttled_ns = throttled_so_far_ns(task) - state->throttled_ns;
 
-	if (state->sleep_cause)
+	if (wait->state && state->sleep_cause)
 		tell_cause(wait->head.tid, now_ns - 1, state->sleep_cause, 0);
 	if ((__s64)throttled_ns > 0)
 		tell_cause(wait->head.tid, now_ns - 1, CAUSE_THROTTLED, throttled_ns);

@@ -167,7 +167,7 @@ struct task_struct {
 	struct css_set *cgroups;
 	void *reclaim_state;
 	unsigned int in_iowait : 1;
-	int nr_dirtied;
+	int nr_dirtied, nr_dirtied_pause;
 	unsigned long dirty_paused_when;
 	char comm[16];
 } KERNEL_TYPE;

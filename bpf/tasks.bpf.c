@@ -47,9 +47,11 @@ static __always_inline void leave_cpu(struct tasks_state *state, const __u64 *ar
 	if (!config.tells_causes)
 		return;
 	state->throttled_ns = throttled_so_far_ns(task);
-	state->sleep_cause = state->off_cpu.state & STATE_UNINTERRUPTIBLE
-				     ? cause_of_sleep(state->off_cpu.state)
-				     : CAUSE_NONE;
+	if (state->off_cpu.state)
+		state->sleep_cause =
+			state->off_cpu.state & STATE_UNINTERRUPTIBLE
+				? cause_of_sleep(state->off_cpu.state, state->sleep_cause)
+				: CAUSE_NONE;
 }
 
 SEC("tp_btf/sched_switch")

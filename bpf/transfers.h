@@ -13,7 +13,7 @@
 /* For each transfer: past its turn's limit, or once a quarter of the ring is in use. */
 #define LEAST_COPY_BYTES 512
 
-#define COPY_STEPS 8
+#define COPY_STEPS 64
 /* A connection that was idle for longer was not opened for this request. */
 #define PROMPT_USE_NS 10000000
 

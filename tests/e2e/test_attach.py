@@ -357,3 +357,30 @@ def test_200_attaches_to_a_loaded_redis(start):
     assert seen > 200 and run(*client, "ping").stdout == "PONG\n"
     assert code_of(server.pid) == before
     assert sizes[-1] == sizes[100]
+
+
+def test_a_callback_that_was_open_ends_at_its_tail_call(start):
+    """Its untraced caller goes on to a call from deeper in the stack, as Apache's workers do."""
+    Path("loop.c").write_text(
+        """__attribute__((noipa)) static int deeper(void (*call)(void)) { call(); return 0; }
+           int loop(int (*first)(void), void (*next)(void)) { first(); return deeper(next) + 1; }"""
+    )
+    Path("main.c").write_text(
+        """#include <stdio.h>
+           #include <unistd.h>
+           int loop(int (*first)(void), void (*next)(void));
+           int take(void) { getchar(); return getppid(); }
+           void serve(void) { usleep(100000); puts("done"); fflush(stdout); }
+           int main(void) { puts("ready"); fflush(stdout); loop(take, serve); return getchar(); }"""
+    )
+    run("gcc", "-O2", "-shared", "-fPIC", "loop.c", "-o", "libloop.so")
+    run("gcc", "-O2", "main.c", Path("libloop.so").resolve(), "-o", "main")
+    process = start_ready(start, "./main")
+    wait_until(lambda: is_waiting(process.pid), "it reads")
+    recorder = attach(start, process.pid)
+    run_round(process)
+    stop(recorder)
+    assert sql("select name, dur > 5e7 from calls where name in ('getppid', 'serve')") == [
+        ("getppid", 0),
+        ("serve", 1),
+    ]

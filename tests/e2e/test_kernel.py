@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from analyser_harness import check_guest_analyse, prepare_guest_analyse
+from guest_causes import check_guest_causes, prepare_guest_causes
 from guest_collect import check_guest_collect, prepare_guest_collect
 from guest_push import check_pulled, pull_from_guest
 from guest_trace import check_guest_trace, said
@@ -173,6 +174,7 @@ def test_debians_kernels(series, options, start):
     for source in "syscalls.c", "cases/children.c", "simple.c", "busy.c", "decoded.c", "stacks.c":
         build(source, "-O2")
     build("delays.c", "-O1", "-pthread")
+    prepare_guest_causes()
     prepare_guest_collect()
     prepare_guest_values()
     prepare_guest_analyse(series)
@@ -194,6 +196,7 @@ def test_debians_kernels(series, options, start):
     check_guest_trace()
     check_guest_values(series)
     check_guest_analyse(series)
+    check_guest_causes()
     check_slow_disk()
 
     assert info("-d", "out/syscalls")["kernel version"].startswith(f"Linux {series}.")

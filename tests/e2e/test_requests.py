@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import socket
 import ssl
 import statistics
@@ -79,8 +80,9 @@ def test_http_by_its_framing(start):
     query = """select count(*), max(dur) > 1e8 from slice s join track t on track_id = t.id
         where s.name = 'GET /api/*' and t.name = 'requests'"""
     assert perfetto("trace", query) == [[["100", "1"]]]
-    weft("merge", "-o", "merged", "weft.data")
-    assert sql("select count(*) from requests", "-d", "merged") == [(138,)]
+    shutil.copy("weft.data", "copy")
+    weft("merge", "-o", "merged", "weft.data", "copy")
+    assert sql("select count(*) from requests", "-d", "merged") == [(2 * 138,)]
 
 
 def test_tls_and_unix_sockets(start):
@@ -229,3 +231,18 @@ def test_the_selector_feeds_an_analyser(start):
             run("redis-cli", "-p", port, "debug", "sleep", 0.3)
     shown = weft("trace", "-i", "weft.data", "-e", "request:*/duration>200ms/")
     assert re.findall(r" (\w+)\(duration", shown.stdout + shown.stderr) == ["DEBUG"]
+
+
+IN_PIECES = """
+import socket, sys
+with socket.create_connection(("127.0.0.1", int(sys.argv[1]))) as server:
+    server.sendmsg([bytes([byte]) for byte in b"GET /ok HTTP/1.1\\r\\nHost: in-pieces\\r\\n\\r\\n"])
+    server.recv(1000)
+"""
+
+
+def test_a_request_that_is_written_in_many_pieces_is_read_whole():
+    with servers.nginx() as (_, port):
+        weft("record", sys.executable, "-c", IN_PIECES, port)
+    rows = sql("select name, is_unsure, peer from upstream_requests")
+    assert rows == [("GET /ok", 0, f"127.0.0.1:{port}")]

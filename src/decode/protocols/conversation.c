@@ -305,7 +305,6 @@ static void take_lost_reply(struct conversation *conversation, const struct tran
 	const struct exchange *first = oldest(conversation);
 
 	conversation->replies.is_lost = true;
-	conversation->last_reply = transfer->moment;
 	for (struct exchange *one = newest(conversation); first && one > first && !one->reply_ns;
 	     one--)
 		one->reply_ns = transfer->moment.time_ns;
@@ -333,6 +332,7 @@ static void take_reply(struct conversation *conversation, const struct transfer 
 
 	if (protocol && protocol->is_aside && protocol->is_aside(transfer->bytes))
 		return;
+	conversation->last_reply = transfer->moment;
 	if (requests->is_lost) {
 		restart(requests, &conversation->framing.request);
 		conversation->is_recognised = false;

@@ -103,14 +103,14 @@ static void follow_wakers(const struct explainer *explainer, struct explanation 
 		}
 		if (wait->waker && links)
 			follow_wakers(explainer, wait->waker, links - 1);
+		if (wait->ns < least_ns)
+			continue;
 		/* A server's clients are seldom of interest. */
-		explanation->doubts |=
-			wait->waker
-				? wait->waker->doubts & ~(uint32_t)(DOUBT_CLOSED | DOUBT_UNFINISHED)
-			: !chunks && wait->ns >= least_ns &&
-					!(wait->part == PART_NETWORK && explanation->portions.count)
-				? DOUBT_UNTRACED_WAKER
-				: 0;
+		if (wait->waker)
+			explanation->doubts |=
+				wait->waker->doubts & ~(uint32_t)(DOUBT_CLOSED | DOUBT_UNFINISHED);
+		else if (!chunks && !(wait->part == PART_NETWORK && explanation->portions.count))
+			explanation->doubts |= DOUBT_UNTRACED_WAKER;
 	}
 }
 

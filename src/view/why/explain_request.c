@@ -167,8 +167,8 @@ static void add_set_aside(struct inquiry *inquiry, const struct task_chunks *chu
  * Between two of its own shifts, a request cannot have been ready to go on while its thread was
  * idle, or while a later request came and was answered. Returns when that was last so; or 0.
  */
-static uint64_t find_ready_ns(const struct thread_service *thread, struct stretch gap,
-			      const struct thread_wait **last_wait)
+static uint64_t find_ready_ns(const struct inquiry *inquiry, const struct thread_service *thread,
+			      struct stretch gap, const struct thread_wait **last_wait)
 {
 	uint64_t passed_ns = 0, marked_ns = 0;
 	size_t index;
@@ -185,7 +185,11 @@ static uint64_t find_ready_ns(const struct thread_service *thread, struct stretc
 	ARRAY_FIND_AFTER(index, thread->idle.list, woken_ns, gap.to_ns);
 
 	const struct thread_wait *wait = index ? &thread->idle.list.items[index - 1] : NULL;
+	const struct task_chunks *waker = wait ? task_of(inquiry, wait->waker_tid) : NULL;
 
+	/* One wake-up by a pool of workers may let many requests go on. */
+	if (waker && waker->task->pid == inquiry->out->task->pid)
+		marked_ns = 0;
 	*last_wait = wait && wait->woken_ns > MAX(gap.from_ns, marked_ns) ? wait : NULL;
 	return MAX(passed_ns, wait && wait->woken_ns > gap.from_ns ? wait->woken_ns : 0);
 }
@@ -235,7 +239,7 @@ static void take_out_set_aside(struct inquiry *inquiry, const struct task_chunks
 		const uint64_t ready_ns =
 			first->request == inquiry->request || gap.from_ns >= gap.to_ns
 				? 0
-				: find_ready_ns(thread, gap, &last_wait);
+				: find_ready_ns(inquiry, thread, gap, &last_wait);
 
 		if (ready_ns)
 			add_set_aside(inquiry, chunks, (struct stretch){ first->from_ns, ready_ns },

@@ -34,7 +34,7 @@ void phrase_subject(struct buffer *out, const struct evidence *evidence)
 	buffer_put_text(out, evidence->function		       ? evidence->function
 			     : evidence->syscall	       ? evidence->syscall
 			     : evidence->remark		       ? evidence->remark
-			     : evidence->part == PART_RUNQUEUE ? "waking up, or behind brief tasks"
+			     : evidence->part == PART_RUNQUEUE ? "waking up, or behind other tasks"
 			     : evidence->waits		       ? "outside any syscall"
 							       : "outside any traced function");
 	if (evidence->marks)

@@ -15,6 +15,7 @@
 enum {
 	SHOWN_ROWS = 6,
 	JSON_ROWS = 20,
+	LEAST_SECOND_PERCENT = 20,
 	/* With fewer, the slowest 1% is one instance, which may be chance. */
 	ENOUGH_INSTANCES = 100
 };
@@ -178,7 +179,7 @@ static struct ranked rank(const struct comparison *comparison, enum ranking rank
 
 static void put_cause(struct buffer *out, const struct comparison *comparison)
 {
-	SCOPED const struct ranked causes = rank(comparison, CAUSES, 1);
+	SCOPED const struct ranked causes = rank(comparison, CAUSES, 2);
 
 	if (!causes.rows.count) {
 		buffer_put_text(out, "nothing differs");
@@ -193,6 +194,9 @@ static void put_cause(struct buffer *out, const struct comparison *comparison)
 		      cause->text);
 	if (details.rows.count && details.rows.items->part == cause->part)
 		buffer_printf(out, ": %s", details.rows.items->text);
+	if (causes.rows.count > 1 && percent_of(comparison, cause + 1) >= LEAST_SECOND_PERCENT)
+		buffer_printf(out, "; %u%% more is %s", percent_of(comparison, cause + 1),
+			      cause[1].text);
 }
 
 static void put_column(struct buffer *out, double ns)

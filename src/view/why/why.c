@@ -174,7 +174,9 @@ static void tell_requests(struct inquiry *inquiry, const struct suspects *suspec
 		struct candidate *teller = choose_teller(inquiry, &candidates, slowest);
 
 		ARRAY_EACH(other, candidates.list)
-			other->is_told |= is_victim(inquiry, teller, other);
+			other->is_told |= is_victim(inquiry, teller, other) ||
+					  is_victim(inquiry, other, teller) ||
+					  is_victim(inquiry, other, slowest);
 		tell(inquiry, teller);
 	}
 	candidates_free(&candidates);

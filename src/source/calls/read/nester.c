@@ -266,7 +266,8 @@ static void take_entry(struct nester *nester, uint32_t callee, uint64_t slot, bo
 	    (is_loose && !is_tail && library->callees.items[callee].serves_others))
 		return;
 	if (is_tail)
-		is_loose = holder_of(nester)->ending != ENDING_SEEN;
+		is_loose = holder_of(nester)->ending != ENDING_SEEN ||
+			   (is_loose && holder_of(nester)->is_found);
 	if (is_tail && !place_tail_call(nester, callee, slot))
 		return;
 	if (!is_tail && !is_signal_handler && !nester->shared->estimates_returns)
@@ -587,7 +588,8 @@ void nester_add_found(struct nester *nester, uint32_t callee, uint64_t slot, uin
 				     .callee = callee,
 				     .traits =
 					     nester->shared->library->callees.items[callee].traits &
-					     (TRAIT_JUMPS | TRAIT_LOOPS) },
+					     (TRAIT_JUMPS | TRAIT_LOOPS),
+				     .is_found = true },
 		     STEP_FOUND);
 }
 

@@ -27,6 +27,7 @@ struct frame {
 	uint8_t traits;
 	bool is_signal_handler; /* so the frames below may be on another stack */
 	uint8_t ending;		/* an enum frame_ending */
+	bool is_found;		/* at an attach, so it is not known whether it is loose */
 	uint64_t library_ns;	/* the nester's, at its start; only a budget needs it */
 };
 

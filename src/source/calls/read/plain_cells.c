@@ -181,14 +181,15 @@ static inline __attribute__((always_inline)) size_t take(struct nester *nester,
 			ops = after_values;
 			callees[callee].calls++;
 			/* With a member left out, gcc clears the whole frame first, and slowly. */
-			*++top = (struct frame){ slot,
-						 0,
-						 time_ns,
-						 callee,
-						 callees[callee].traits,
-						 false,
-						 ENDING_SEEN,
-						 has_budget ? nester->library_ns : 0 };
+			*++top =
+				(struct frame){ slot,
+						0,
+						time_ns,
+						callee,
+						callees[callee].traits,
+						false,
+						ENDING_SEEN,
+						.library_ns = has_budget ? nester->library_ns : 0 };
 			ops = varint_write(ops, OP_ENTER + callees[callee].store_id);
 			times = varint_write(times, time_ns - now_ns);
 		}

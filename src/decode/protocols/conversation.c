@@ -98,7 +98,8 @@ static void begin_request(struct conversation *conversation, struct moment momen
 
 	struct exchange *last = newest(conversation);
 
-	if (last && !last->reply_ns && goes_by_turns(conversation)) {
+	if (conversation_is_waiting(conversation) && !last->reply_ns &&
+	    goes_by_turns(conversation)) {
 		if (moment.arrived_ns > last->whole_ns + PAUSE_NS)
 			last->first = moment;
 		return;

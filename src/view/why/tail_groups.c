@@ -67,8 +67,8 @@ static int longest_first(const void *left, const void *right)
 /* The group is the longest `count` of the band. */
 static struct tail_group choose(struct band *band, uint64_t count)
 {
-	const size_t members =
-		MIN(band->kept.count, (count * band->kept.count + band->count - 1) / band->count);
+	const size_t members = MIN(band->kept.count, (count * band->kept.count + band->count - 1) /
+							     MAX(band->count, 1));
 	struct tail_group group = { .count = MIN(count, band->count) };
 	uint64_t total_ns = 0, passed_ns = 0;
 

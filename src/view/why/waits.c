@@ -36,13 +36,11 @@ static void judge_subject(struct evidence *wait, struct value subject, uint64_t 
 		wait->file = value_escaped(subject);
 	if (subject_is_socket(subject))
 		wait->part = PART_NETWORK;
-	else if (starts_with(subject, "anon_inode:[timerfd]"))
+	else if (starts_with(subject, "anon_inode:[timerfd]") ||
+		 (starts_with(subject, "anon_inode:[signalfd]") && !wait->task_name))
 		wait->part = PART_SLEEP;
-	else if (starts_with(subject, "pipe:") || starts_with(subject, "anon_inode:[eventfd]"))
-		wait->part = PART_LOCK;
-	else if (starts_with(subject, "anon_inode:[signalfd]"))
-		wait->part = wait->task_name ? PART_LOCK : PART_SLEEP;
-	else if (starts_with(subject, "anon_inode:") && wait->task_name)
+	else if (starts_with(subject, "pipe:") || starts_with(subject, "anon_inode:[eventfd]") ||
+		 (starts_with(subject, "anon_inode:") && wait->task_name))
 		wait->part = PART_LOCK;
 	else if (!subject.number || starts_with(subject, "anon_inode:"))
 		wait->part = PART_OTHER;

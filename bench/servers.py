@@ -79,7 +79,8 @@ def nginx_row() -> Row:
 def postgres_row() -> Row:
     folder = max(Path("/usr/lib/postgresql").glob("*/bin"))
     place = ["-h", "127.0.0.1", "-p", free_port()]
-    run([*NOBODY, str(folder / "initdb"), "--no-sync", "-U", "root", "cluster"])
+    initdb = [*NOBODY, str(folder / "initdb"), "--no-sync", "-A", "trust"]
+    run([*initdb, "-U", "root", "cluster"])
     command = [*NOBODY, str(folder / "postgres"), "-D", "cluster", "-k", "", *place]
     pgbench = [str(folder / "pgbench"), *place, "postgres"]
     load = [*pgbench, "-S", "-n", "-c", "8", "-T", LOAD_S]

@@ -47,7 +47,8 @@ def fetch(client, method, path, **more):
 
 def test_http_by_its_framing(start):
     Path("large").write_bytes(b"GET /fake HTTP/1.1\r\n\r\n" * 300_000)
-    more = "location /large { sendfile on; } location /zipped { gzip on; gzip_types *; alias large; }"
+    more = "location /large { sendfile on; }"
+    more += "location /zipped { gzip on; gzip_types *; alias large; }"
     with servers.sleeper() as upstream, servers.nginx(upstream, more) as (pid, port):
         with recorded(start, pid):
             client = HTTPConnection("127.0.0.1", port)

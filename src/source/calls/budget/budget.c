@@ -15,7 +15,10 @@ enum {
 	 * it. */
 	BUSY_SPACING = 10,
 	CALM_SPACING = 100,
-	DOUBLINGS_OF_HOLDS = 6
+	DOUBLINGS_OF_HOLDS = 6,
+	LULL_CHECKS = 8,
+	WARM_FUNCTIONS = 100,
+	MOST_COLDNESS = 8
 };
 
 /* The parts of the budget. The rest is for the samples and for starting. */
@@ -172,6 +175,7 @@ struct budget_verdict budget_check(struct budget *budget, struct library *librar
 	};
 
 	budget->checked_ns = now_ns;
+	budget->checks_since_drop++;
 	budget->window_ns += own_ns;
 	budget->leftover_ns += budget->leftover_share * own_ns;
 	budget->calls_credit_ns += share * own_ns - cost_ns;
@@ -199,17 +203,31 @@ struct budget_verdict budget_check(struct budget *budget, struct library *librar
 	return verdict;
 }
 
+/*
+ * Where many functions take turns, each stub misses the caches. That makes the program's own time
+ * look longer than it is, and so the calls rarer than they will be after the drop.
+ */
+static double coldness(const struct library *library)
+{
+	size_t active = 0;
+
+	ARRAY_EACH(callee, library->callees)
+		active += callee->calls > callee->judged_calls + 1;
+	return MIN(MAX((double)active / WARM_FUNCTIONS, 1), MOST_COLDNESS);
+}
+
 void budget_drop(struct budget *budget, struct library *library, uint64_t now_ns)
 {
 	const double share = CALLS_PART * budget->share,
 		     window_ns = MAX(budget->window_ns, SHORTEST_WINDOW_NS);
-	const struct drop_outcome outcome =
-		drop_choice_make(library, &budget->costs, HEADROOM * share * window_ns, now_ns);
+	const struct drop_outcome outcome = drop_choice_make(
+		library, &budget->costs, HEADROOM * share * window_ns / coldness(library), now_ns);
 
 	budget->is_exceeded |= outcome.named_ns > budget->share * window_ns;
 	budget->leftover_share += outcome.leftover_ns / window_ns;
 	budget->calls_credit_ns = share * CALLS_BURST_NS / 8;
 	budget_settle(budget, library);
+	budget->checks_since_drop = 0;
 }
 
 void budget_settle(struct budget *budget, struct library *library)
@@ -220,14 +238,18 @@ void budget_settle(struct budget *budget, struct library *library)
 	start_window(budget, library);
 }
 
-/* It waits until the leftovers have cost as much as a hold will, and longer after each hold. */
+/*
+ * It waits until the leftovers have cost as much as a hold will, and longer after each hold.
+ * Nothing can be dropped while many processes are held in turn, so it also waits for a lull.
+ */
 bool budget_takes_hold(struct budget *budget, size_t threads)
 {
 	const uint64_t hold_ns = (HOLD_NS + threads * HOLD_OF_THREAD_NS)
 				 << MIN(budget->holds, DOUBLINGS_OF_HOLDS) / 2;
 
 	if (budget->leftover_share < LEFTOVER_PART * budget->share ||
-	    budget->leftover_ns < (double)hold_ns)
+	    budget->leftover_ns < (double)hold_ns ||
+	    budget->checks_since_drop < MIN(threads - MIN(threads, 1), LULL_CHECKS))
 		return false;
 	budget->leftover_share = budget->leftover_ns = 0;
 	budget->holds++;

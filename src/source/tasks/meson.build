@@ -1,6 +1,7 @@
 engine_sources += files(
   'config.c',
   'disk_event.c',
+  'following.c',
   'probes.c',
   'programs.c',
   'ptrace_copy.c',

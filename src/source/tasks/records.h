@@ -2,6 +2,7 @@
 #pragma once
 
 #include "decode/syscall_event.h"
+#include "event/clock.h"
 #include "pipeline/sink.h"
 #include "source/requests/connections.h"
 #include "source/sampler/mappings.h"
@@ -34,3 +35,9 @@ void task_records_write_tally(struct task_records *records, struct tasks_tally_k
 /* Call it when no more are waiting. */
 void task_records_flush(struct task_records *records);
 void task_records_free(struct task_records *records);
+
+/* On the kernel's clock, which records have. */
+static inline uint64_t task_records_now_ns(const struct task_records *records)
+{
+	return clock_now_ns() - (uint64_t)records->clock_offset_ns;
+}

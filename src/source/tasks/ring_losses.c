@@ -10,7 +10,7 @@ struct tasks_loss ring_losses_now(const struct ring_losses *losses,
 	for (size_t kind = 0; kind < TASKS_KIND_COUNT; kind++)
 		loss.counts[kind] = programs->control->lost[kind];
 	/* Last, so that it is no earlier than any of them. */
-	loss.head.start_ns = clock_now_ns() - (uint64_t)losses->records->clock_offset_ns;
+	loss.head.start_ns = task_records_now_ns(losses->records);
 	return loss;
 }
 

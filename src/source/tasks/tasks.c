@@ -10,6 +10,7 @@
 #include "kernel/bpf_ring.h"
 #include "source/sampler/sampler.h"
 #include "source/source.h"
+#include "source/tasks/following.h"
 #include "source/tasks/probes.h"
 #include "source/tasks/programs.h"
 #include "source/tasks/records.h"
@@ -25,8 +26,7 @@
 #define RELIEF_LIMIT_BYTES (UINT64_C(4) << 30)
 
 enum {
-	DRAIN_RECORDS = 16384,
-	STATE_SLEEPING = 1
+	DRAIN_RECORDS = 16384
 };
 
 struct tasks {
@@ -43,17 +43,10 @@ struct tasks {
 	struct unhooking unhooking;
 	struct sampler *sampler; /* or NULL */
 	struct reorder unsorted;
-	uint64_t taken_ns;	    /* the time of the record that was read last */
-	struct pid_list threads;    /* those that were followed from outside */
-	struct pid_list unfollowed; /* those that the map had no room for */
-	int followed_fd;
+	uint64_t taken_ns; /* the time of the record that was read last */
+	struct following following;
 	bool has_told_start, has_begun;
 };
-
-static uint64_t kernel_now_ns(const struct tasks *tasks)
-{
-	return clock_now_ns() - (uint64_t)tasks->records.clock_offset_ns;
-}
 
 static void probe_child(struct tasks *tasks, const struct tasks_life *life)
 {
@@ -143,8 +136,7 @@ static void destroy(void *source)
 	task_records_free(&tasks->records);
 	task_config_free(tasks->config);
 	reorder_free(&tasks->unsorted);
-	free(tasks->threads.pids.items);
-	free(tasks->unfollowed.pids.items);
+	following_free(&tasks->following);
 	free(tasks);
 }
 
@@ -174,8 +166,9 @@ static int create(const struct tasks_options *options, const struct event_sink *
 		destroy(tasks);
 		return result;
 	}
-	tasks->followed_fd = bpf_programs_map(&tasks->programs, "followed");
-	tasks->losses.latest_ns = kernel_now_ns(tasks);
+	tasks->following = (struct following){ &tasks->programs, &tasks->losses, options->targets,
+					       bpf_programs_map(&tasks->programs, "followed") };
+	tasks->losses.latest_ns = task_records_now_ns(&tasks->records);
 	if (!options->targets)
 		tasks->programs.control->start_ns = tasks->losses.latest_ns;
 	*out = tasks;
@@ -230,84 +223,6 @@ static int open_tasks(struct source_context *context, void **source, struct erro
 	return 0;
 }
 
-static bool will_restart(const struct tracee *held, pid_t tid)
-{
-	ARRAY_EACH(thread, held->threads)
-		if (thread->tid == tid)
-			return registers_show_restart(&thread->registers);
-	return false;
-}
-
-static void note_unfollowed(struct tasks *tasks, pid_t tid)
-{
-	if (pid_list_holds(&tasks->unfollowed, tid))
-		return;
-	ARRAY_PUSH(tasks->unfollowed.pids, tid);
-	ring_losses_tell_other(&tasks->losses, 1, "threads, with all their kernel events",
-			       "the kernel's map had no room for them");
-}
-
-/* Returns whether the thread was new. */
-static bool follow_thread(struct tasks *tasks, pid_t tid, const struct tracee *held,
-			  enum tasks_phase phase)
-{
-	const struct trace_targets *targets = tasks->options.targets;
-	const uint64_t now_ns = kernel_now_ns(tasks);
-	const struct tasks_state state = {
-		.off_cpu = { .head = { now_ns, 0, (uint32_t)tid, 0, TASKS_OFF_CPU,
-				       TASKS_UNSTARTED },
-			     .state = STATE_SLEEPING },
-		.followed_ns = held ? 0 : now_ns,
-		.restarts = held && will_restart(held, tid),
-		.phase = phase,
-	};
-	struct proc_task task;
-
-	if (proc_task_read(tid, &task) < 0 || task.is_zombie ||
-	    (targets && (pid_list_holds(&targets->left_out, tid) ||
-			 pid_list_holds(&targets->left_out, task.pid))))
-		return false;
-
-	tasks->programs.control->marks[tid % TASKS_MARK_COUNT] = 1;
-
-	const int result = bpf_map_update_elem(tasks->followed_fd, &tid, &state, BPF_NOEXIST);
-
-	if (result == -E2BIG || result == -ENOMEM)
-		note_unfollowed(tasks, tid);
-	if (result < 0)
-		return false;
-
-	struct tasks_life life = { { now_ns, 0, (uint32_t)tid, TASKS_NO_CPU, TASKS_NAME },
-				   (uint32_t)task.pid,
-				   (uint32_t)task.parent_pid };
-
-	memcpy(life.name, task.name, sizeof(life.name));
-	task_records_write(&tasks->records, &life, sizeof(life));
-	ARRAY_PUSH(tasks->threads.pids, tid);
-	if (!tasks->records.first_tid)
-		tasks->records.first_tid = (uint32_t)task.pid;
-	return true;
-}
-
-/* Returns whether it has a new thread. */
-static bool follow_process(struct tasks *tasks, pid_t pid, const struct tracee *held)
-{
-	const size_t known = tasks->threads.pids.count;
-	struct pid_list threads = { 0 };
-
-	tasks->losses.latest_ns = kernel_now_ns(tasks);
-	/* A thread that is not followed yet may start another. */
-	for (bool found_new = true; found_new;) {
-		found_new = false;
-		threads.pids.count = 0;
-		proc_list_tasks(pid, &threads);
-		ARRAY_EACH(tid, threads.pids)
-			found_new |= follow_thread(tasks, *tid, held, PHASE_OUTSIDE);
-	}
-	free(threads.pids.items);
-	return tasks->threads.pids.count > known;
-}
-
 /* Without a hold, the first targets are followed only once the programs are switched on. */
 static int enter(void *source, const struct source_process *process, struct error *error)
 {
@@ -319,7 +234,7 @@ static int enter(void *source, const struct source_process *process, struct erro
 		return 0;
 	if (process->way == PROCESS_ATTACHED)
 		relieve_ring(tasks);
-	return follow_process(tasks, process->pid, held) && tasks->has_begun
+	return following_add_process(&tasks->following, process->pid, held) && tasks->has_begun
 		       ? probes_attach(&tasks->programs, tasks->options.tracepoints, process->pid,
 				       error)
 		       : 0;
@@ -329,7 +244,7 @@ static struct counter_scope scope_of(const struct tasks *tasks)
 {
 	struct counter_scope scope = tasks->context->scope;
 
-	scope.threads = scope.threads ? &tasks->threads : NULL;
+	scope.threads = scope.threads ? &tasks->following.threads : NULL;
 	scope.waits_for_exec &= !tasks->context->holds_programs;
 	return scope;
 }
@@ -352,7 +267,7 @@ static int open_counters(struct tasks *tasks, struct error *error)
 		return error_system(
 			error, -result,
 			"cannot listen to what the programs map, which names their addresses");
-	ARRAY_EACH(tid, tasks->threads.pids)
+	ARRAY_EACH(tid, tasks->following.threads.pids)
 		address_spaces_adopt(
 			records->stacks.spaces,
 			catalog_task(pipeline_catalog(records->sink->pipeline), (uint32_t)*tid)
@@ -373,7 +288,7 @@ static int set_uprobes(struct tasks *tasks, struct error *error)
 			   : 0;
 	struct pid_list done = { 0 };
 
-	ARRAY_EACH(tid, tasks->threads.pids) {
+	ARRAY_EACH(tid, tasks->following.threads.pids) {
 		const pid_t pid = (pid_t)catalog_task(catalog, (uint32_t)*tid)->pid;
 
 		if (result < 0 || is_machine || pid_list_holds(&done, pid))
@@ -430,12 +345,13 @@ static int begin(void *source, struct error *error)
 	tell_listened(tasks);
 	control->is_off = tasks->options.choice->switch_on.pattern != NULL;
 	if (context->launched_path && !context->holds_programs)
-		follow_thread(tasks, context->processes->pids.items[0], NULL, PHASE_LAUNCH);
-	control->start_ns = kernel_now_ns(tasks) + targets->delay_ns;
+		following_add_thread(&tasks->following, context->processes->pids.items[0], NULL,
+				     PHASE_LAUNCH);
+	control->start_ns = task_records_now_ns(&tasks->records) + targets->delay_ns;
 	ARRAY_EACH(pid, targets->processes.pids)
-		follow_process(tasks, *pid, NULL);
+		following_add_process(&tasks->following, *pid, NULL);
 	ARRAY_EACH(tid, targets->threads.pids)
-		follow_thread(tasks, *tid, NULL, PHASE_OUTSIDE);
+		following_add_thread(&tasks->following, *tid, NULL, PHASE_OUTSIDE);
 
 	int result = set_uprobes(tasks, error);
 
@@ -460,7 +376,7 @@ static bool is_following(void *source)
 	uint32_t tid;
 
 	return !tasks->context->targets->program &&
-	       bpf_map_get_next_key(tasks->followed_fd, NULL, &tid) == 0;
+	       bpf_map_get_next_key(tasks->following.map_fd, NULL, &tid) == 0;
 }
 
 /* Returns whether more is likely to be waiting. */
@@ -504,9 +420,9 @@ static void tend_sums(struct tasks *tasks)
 		return;
 	if (tasks->programs.control->sums_syscalls != is_on)
 		tasks->programs.control->sums_syscalls = is_on;
-	syscall_sums_tend(&tasks->sums, kernel_now_ns(tasks));
+	syscall_sums_tend(&tasks->sums, task_records_now_ns(&tasks->records));
 	unhooking_tend(&tasks->unhooking, &tasks->programs, &tasks->records, is_on,
-		       kernel_now_ns(tasks));
+		       task_records_now_ns(&tasks->records));
 	context->kernel_counts.summed_syscalls = tasks->sums.count;
 }
 
@@ -563,7 +479,7 @@ static void take_last(struct tasks *tasks)
 		return;
 
 	/* Reading what is left may take long, and nothing is known of that time. */
-	const uint64_t now_ns = kernel_now_ns(tasks);
+	const uint64_t now_ns = task_records_now_ns(&tasks->records);
 
 	/* The programs cannot all go at once, and without its exit a syscall would look unfinished.
 	 */
@@ -577,9 +493,9 @@ static void take_last(struct tasks *tasks)
 	syscall_sums_finish(&tasks->sums);
 	tasks->context->kernel_counts.summed_syscalls = tasks->sums.count;
 
-	for (const uint32_t *key = NULL; bpf_map_get_next_key(tasks->followed_fd, key, &tid) == 0;
-	     key = &tid) {
-		if (bpf_map_lookup_elem(tasks->followed_fd, &tid, &state) < 0)
+	for (const uint32_t *key = NULL;
+	     bpf_map_get_next_key(tasks->following.map_fd, key, &tid) == 0; key = &tid) {
+		if (bpf_map_lookup_elem(tasks->following.map_fd, &tid, &state) < 0)
 			continue;
 		if (state.phase == PHASE_INSIDE &&
 		    (state.off_cpu.head.start_ns || !tasks->programs.control->is_unhooked) &&
@@ -602,7 +518,7 @@ static void stop(void *source, enum source_ending ending)
 	(void)ending;
 	take_last(tasks);
 	free_kernel_side(tasks);
-	tasks->followed_fd = -1;
+	tasks->following.map_fd = -1;
 	tasks->context->sample_filter_fd = 0;
 }
 

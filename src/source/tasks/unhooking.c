@@ -46,7 +46,7 @@ static void rehook(struct unhooking *unhooking, struct bpf_programs *programs,
 	if (unhooking->has_failed)
 		return;
 	programs->control->path_changes++;
-	programs->control->rehooked_ns = clock_now_ns() - (uint64_t)records->clock_offset_ns;
+	programs->control->rehooked_ns = task_records_now_ns(records);
 	programs->control->is_unhooked = false;
 	bpf_programs_detach_named(programs, UNHOOKED_PROGRAM);
 	tell(records, records->first_tid, true);

@@ -10,6 +10,7 @@ bool constants_value(const char *name, uint64_t *value);
 
 enum {
 	ERRNO_FIRST_RESTART = 512,
+	ERRNO_RESTART_BLOCK = 516, /* restart_syscall will go on with it */
 	ERRNO_LAST_RESTART = 516,
 	ERRNO_LIMIT = 4095
 };

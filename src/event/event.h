@@ -73,6 +73,7 @@ enum schema_trait {
 	TRAIT_ASYNC_IO = 1 << 11,
 	TRAIT_POLL_LIST = 1 << 12,
 	TRAIT_EXEC = 1 << 13,
+	TRAIT_RESTART = 1 << 14,
 };
 
 struct schema {

@@ -151,11 +151,12 @@ def test_why_says_which_counts_and_choices_a_drop_has_cut_short():
     assert why("heavy")[0]["uncertain"] == []
 
 
-def test_a_hold_is_blamed_on_weft_and_the_wait_that_it_cuts_stays_a_sleep():
-    weft("record", build("idle_beside_hot.c", "-O2", "-pthread"))
+@pytest.mark.parametrize("syscall", ["epoll_wait", "futex", "poll"])
+def test_a_hold_is_blamed_on_weft_and_the_wait_that_it_cuts_stays_a_sleep(syscall):
+    weft("record", build("idle_beside_hot.c", "-O2", "-pthread"), syscall)
     (answer,) = why("idle")
     remarks = {one.get("remark") for one in answer["evidence"]}
-    assert {"waiting for weft", "timed out"} <= remarks
+    assert "waiting for weft" in remarks and answer["evidence"][0]["syscall"] == syscall
     assert answer["parts"]["sleep"] == pytest.approx(2e9, rel=0.1)
     assert answer["parts"]["lock"] == 0 and "debugger" not in str(remarks)
 

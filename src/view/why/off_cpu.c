@@ -9,8 +9,11 @@
 
 static const char *syscall_name_of(const struct off_cpu *off_cpu)
 {
-	return off_cpu->syscall ? off_cpu->explainer->schema_names[off_cpu->syscall->schema->id]
-				: NULL;
+	const struct schema *schema = off_cpu->syscall ? off_cpu->syscall->schema : NULL;
+
+	if (schema && (schema->traits & TRAIT_RESTART) && off_cpu->restarted)
+		return off_cpu->restarted;
+	return schema ? off_cpu->explainer->schema_names[schema->id] : NULL;
 }
 
 static void add_cut_short(struct off_cpu *off_cpu)
@@ -196,6 +199,8 @@ static void take_syscall(struct off_cpu *off_cpu, const struct event *event, boo
 	    (begins && ((event->schema->traits & TRAIT_POLL) || (event->flags & EVENT_UNSTARTED))))
 		settle_polls(off_cpu,
 			     event->flags & EVENT_UNSTARTED ? (struct value){ 0 } : subject);
+	if (!begins)
+		off_cpu->restarted = syscall_name_of(off_cpu);
 	off_cpu->syscall = begins ? event : NULL;
 	evidence_free(&off_cpu->disk);
 	off_cpu->disk = (struct evidence){ 0 };

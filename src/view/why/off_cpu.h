@@ -17,7 +17,8 @@ struct off_cpu {
 	struct explanation *out;
 
 	const struct event *syscall, *wait; /* those under way */
-	struct evidence disk;		    /* the requests since the last wait */
+	const char *restarted; /* the last syscall's name, which a restart goes on with */
+	struct evidence disk;  /* the requests since the last wait */
 	struct {
 		enum wait_cause of_sleep;
 		uint64_t throttled_ns, retransmits;

@@ -94,9 +94,9 @@ static bool judge_cause(struct evidence *wait, enum wait_cause cause)
 	return wait->remark;
 }
 
-static void judge_syscall(struct evidence *wait, const struct event *syscall, uint64_t state)
+static void judge_syscall(struct evidence *wait, const struct event *syscall, uint32_t traits,
+			  uint64_t state)
 {
-	const uint32_t traits = syscall->schema->traits;
 	const struct value subject = syscall_subject(syscall, true);
 
 	judge_subject(wait, subject, state);
@@ -109,15 +109,25 @@ static void judge_syscall(struct evidence *wait, const struct event *syscall, ui
 		take_address(wait, syscall);
 }
 
+/* How a restarted wait ends tells which kind it was. */
+static uint32_t traits_of(const struct event *syscall, const struct evidence *wait, bool is_ready)
+{
+	const uint32_t traits = syscall ? syscall->schema->traits : 0;
+
+	if (!(traits & TRAIT_RESTART))
+		return traits;
+	return is_ready ? TRAIT_POLL | TRAIT_POLL_LIST : wait->task_name ? TRAIT_LOCK : TRAIT_SLEEP;
+}
+
 bool wait_judge(struct evidence *wait, const struct event *syscall, const struct event *off_cpu,
 		enum wait_cause cause, uint32_t recorder_tid)
 {
 	const uint64_t state = off_cpu->values[SCHED_STATE].number;
-	const uint32_t traits = syscall ? syscall->schema->traits : 0;
 	const bool has_result =
 		syscall && syscall->schema->field_count && !(syscall->flags & EVENT_UNFINISHED);
 	const int64_t result =
 		has_result ? (int64_t)syscall->values[syscall->schema->field_count - 1].number : 1;
+	const uint32_t traits = traits_of(syscall, wait, has_result && result > 0);
 	const bool is_poll = traits & TRAIT_POLL, is_lock = traits & (TRAIT_LOCK | TRAIT_TASK_WAIT);
 	const bool is_interrupted = result == -EINTR || result <= -ERRNO_FIRST_RESTART ||
 				    (!has_result && wait->tid && wait->tid == recorder_tid);
@@ -148,7 +158,8 @@ bool wait_judge(struct evidence *wait, const struct event *syscall, const struct
 		wait->part = PART_SLEEP;
 		wait->remark = timed_out;
 	} else if ((is_poll && is_interrupted) ||
-		   ((traits & TRAIT_LOCK) && (is_unwoken || (is_interrupted && !has_result)))) {
+		   ((traits & TRAIT_LOCK) && (is_unwoken || result == -ERRNO_RESTART_BLOCK ||
+					      (is_interrupted && !has_result)))) {
 		wait->part = PART_SLEEP;
 		wait->remark = is_interrupted ? interrupted : ended_unseen;
 	} else if (is_poll) {
@@ -157,7 +168,7 @@ bool wait_judge(struct evidence *wait, const struct event *syscall, const struct
 									   : NULL;
 		return false;
 	} else {
-		judge_syscall(wait, syscall, state);
+		judge_syscall(wait, syscall, traits, state);
 	}
 	return true;
 }

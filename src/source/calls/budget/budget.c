@@ -17,7 +17,8 @@ enum {
 	CALM_SPACING = 100,
 	DOUBLINGS_OF_HOLDS = 6,
 	LULL_CHECKS = 8,
-	WARM_FUNCTIONS = 100,
+	WARM_FUNCTIONS = 256,
+	COLD_STEP = 64,
 	MOST_COLDNESS = 8
 };
 
@@ -213,7 +214,7 @@ static double coldness(const struct library *library)
 
 	ARRAY_EACH(callee, library->callees)
 		active += callee->calls > callee->judged_calls + 1;
-	return MIN(MAX((double)active / WARM_FUNCTIONS, 1), MOST_COLDNESS);
+	return MIN(1 + (double)(active - MIN(active, WARM_FUNCTIONS)) / COLD_STEP, MOST_COLDNESS);
 }
 
 void budget_drop(struct budget *budget, struct library *library, uint64_t now_ns)

@@ -48,6 +48,7 @@ struct source_context {
 	const struct sock_fprog *launch_filter;
 	int sample_filter_fd; /* a BPF program that keeps only the samples of followed tasks; or 0
 			       */
+	bool is_unhooked;     /* a busy server's syscalls have no hooks */
 	bool sums_syscalls;   /* so short ones that do not block are counted, and not stored */
 	struct {
 		uint64_t stored_syscalls, summed_syscalls, waits;

@@ -423,6 +423,7 @@ static void tend_sums(struct tasks *tasks)
 	syscall_sums_tend(&tasks->sums, task_records_now_ns(&tasks->records));
 	unhooking_tend(&tasks->unhooking, &tasks->programs, &tasks->records, is_on,
 		       task_records_now_ns(&tasks->records));
+	context->is_unhooked = tasks->programs.control->is_unhooked;
 	context->kernel_counts.summed_syscalls = tasks->sums.count;
 }
 

@@ -17,13 +17,15 @@ enum {
 	CALM_SPACING = 100,
 	DOUBLINGS_OF_HOLDS = 6,
 	LULL_CHECKS = 8,
-	WARM_FUNCTIONS = 256,
+	ACTIVE_CALLS = 16,
+	WARM_FUNCTIONS = 320,
 	COLD_STEP = 64,
 	MOST_COLDNESS = 8
 };
 
 /* The parts of the budget. The rest is for the samples and for starting. */
 #define CALLS_PART 0.45
+#define UNHOOKED_CALLS_PART 0.7
 #define KERNEL_PART 0.45
 #define LEFTOVER_PART 0.05
 /* A burst may use its part of this much time at once. */
@@ -161,6 +163,11 @@ static bool must_sum(struct budget *budget, uint64_t events, double own_ns)
 	return budget->kernel_credit_ns < 0;
 }
 
+static double share_of_calls(const struct budget *budget)
+{
+	return (budget->is_unhooked ? UNHOOKED_CALLS_PART : CALLS_PART) * budget->share;
+}
+
 struct budget_verdict budget_check(struct budget *budget, struct library *library,
 				   const struct pid_list *processes, uint64_t kernel_events,
 				   uint64_t now_ns)
@@ -169,8 +176,7 @@ struct budget_verdict budget_check(struct budget *budget, struct library *librar
 	const double cpu_ns = (double)read_cpu_ns(budget, processes, elapsed_ns);
 	double dropped_ns;
 	const double cost_ns = count_hooks(budget, library, &dropped_ns),
-		     own_ns = MAX(cpu_ns - cost_ns, cpu_ns / 16),
-		     share = CALLS_PART * budget->share;
+		     own_ns = MAX(cpu_ns - cost_ns, cpu_ns / 16), share = share_of_calls(budget);
 	struct budget_verdict verdict = {
 		.sums_syscalls = must_sum(budget, kernel_events, MAX(own_ns, (double)elapsed_ns))
 	};
@@ -213,13 +219,13 @@ static double coldness(const struct library *library)
 	size_t active = 0;
 
 	ARRAY_EACH(callee, library->callees)
-		active += callee->calls > callee->judged_calls + 1;
+		active += callee->calls > callee->judged_calls + ACTIVE_CALLS;
 	return MIN(1 + (double)(active - MIN(active, WARM_FUNCTIONS)) / COLD_STEP, MOST_COLDNESS);
 }
 
 void budget_drop(struct budget *budget, struct library *library, uint64_t now_ns)
 {
-	const double share = CALLS_PART * budget->share,
+	const double share = share_of_calls(budget),
 		     window_ns = MAX(budget->window_ns, SHORTEST_WINDOW_NS);
 	const struct drop_outcome outcome = drop_choice_make(
 		library, &budget->costs, HEADROOM * share * window_ns / coldness(library), now_ns);

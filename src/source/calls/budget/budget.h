@@ -12,6 +12,7 @@ struct budget {
 	double window_ns; /* the processes' own time since the callees were last judged */
 	/* What the stubs of dropped functions cost until their patches are taken out. */
 	double leftover_share, leftover_ns;
+	bool is_unhooked; /* so calls may have some of the kernel's part */
 	unsigned holds, checks_since_drop;
 	uint64_t calls, dropped_calls, idle_exits, kernel_events; /* as last counted */
 	struct map cpu_ns;					  /* by pid, as last read */

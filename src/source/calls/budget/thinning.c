@@ -123,6 +123,9 @@ void thinning_keep_budget(struct calls *calls, uint64_t now_ns)
 	struct library *library = &calls->library;
 	struct pid_list processes = { 0 };
 	const size_t threads = list_known(calls, &processes);
+
+	calls->budget.is_unhooked = context->is_unhooked;
+
 	const struct budget_verdict verdict = budget_check(
 		&calls->budget, library, &processes,
 		context->kernel_counts.stored_syscalls + context->kernel_counts.summed_syscalls +

@@ -15,6 +15,8 @@
 
 static volatile long sink;
 static char zeroes[1 << 20];
+/* Reading the clock is a syscall too, and on some hosts takes a quarter as long as one read. */
+static int reads_per_look = 1;
 
 static long now_ns(clockid_t clock)
 {
@@ -56,7 +58,8 @@ SEPARATE void read_zeroes(long until_ns)
 	const int fd = open("/dev/zero", O_RDONLY);
 
 	while (now_ns(CLOCK_THREAD_CPUTIME_ID) < until_ns)
-		sink += read(fd, zeroes, sizeof(zeroes));
+		for (int i = 0; i < reads_per_look; i++)
+			sink += read(fd, zeroes, sizeof(zeroes));
 	sink += close(fd);
 }
 
@@ -108,6 +111,7 @@ int main(int argc, char **argv)
 	const char *mode = argc > 2 ? argv[2] : "";
 
 	if (strcmp(mode, "kernel") == 0) {
+		reads_per_look = 16;
 		read_zeroes(ns);
 	} else if (strcmp(mode, "mixed") == 0) {
 		mix(ns);

@@ -293,6 +293,22 @@ static void add_young_thread(struct inquiry *inquiry, const struct task_chunks *
 	add_thread(inquiry, chunks, MAX(from_ns, born_ns), to_ns);
 }
 
+/*
+ * An event loop may read several requests before it replies to any. So one that was read already
+ * is held up too, if it needed no upstream and its reply came right after this one's.
+ */
+static uint64_t held_up_ns(const struct inquiry *inquiry, const struct request *other)
+{
+	const struct service *service = &inquiry->service;
+	const uint64_t slack_ns = (other->end_ns - other->start_ns) / 100 * LEAST_FOLLOWED_PERCENT;
+	bool was_ready = other->end_ns <= inquiry->request->end_ns + slack_ns;
+
+	for (size_t i = 0; was_ready && i < service->upstream.list.count; i++)
+		was_ready = service->callers[i] != other;
+	return stretches_cover_ns(&inquiry->own, other->start_ns,
+				  was_ready ? other->end_ns : other->read_ns);
+}
+
 static void note_neighbours(const struct inquiry *inquiry)
 {
 	const struct request *request = inquiry->request;
@@ -307,8 +323,7 @@ static void note_neighbours(const struct inquiry *inquiry)
 		if (other->peer == request->peer && other->read_ns == request->read_ns) {
 			out->doubts |= other->end_ns == request->end_ns ? DOUBT_PIPELINED : 0;
 		} else if (explanation_percent(out, ns) >= LEAST_FOLLOWED_PERCENT &&
-			   stretches_cover_ns(&inquiry->own, other->start_ns, other->read_ns) >
-				   ns / 2) {
+			   held_up_ns(inquiry, other) > ns / 2) {
 			out->held_up.count++;
 			if (ns > out->held_up.longest_ns) {
 				out->held_up.longest_ns = ns;

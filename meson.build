@@ -41,7 +41,9 @@ strict = ['-std=gnu17', '-O2', '-Wall', '-Wextra'] + warnings
 strict += get_option('werror') ? ['-Werror'] : []
 subdir('runtime')
 bpf_objects = []
-foreach name : ['collect', 'tasks']
+walkers = []
+subdir('src')
+foreach name : ['collect', 'languages', 'tasks']
   bpf_objects += custom_target(
     input: 'bpf/@0@.bpf.c'.format(name),
     output: name + '.bpf.o',
@@ -50,6 +52,8 @@ foreach name : ['collect', 'tasks']
       find_program('clang'),
       ['-target', 'bpf', '-mcpu=v3', '-g', strict, '-Wno-conversion', '-Wno-missing-prototypes'],
       ['-idirafter', '/usr/include/x86_64-linux-gnu', '-MD', '-MF', '@DEPFILE@'],
+      ['-I', meson.project_source_root(), '-I', meson.project_source_root() / 'src'],
+      name == 'languages' ? walkers : [],
       ['-c', '@INPUT@', '-o', '@OUTPUT@'],
     ],
   )
@@ -68,7 +72,6 @@ syscall_table = custom_target(
 )
 
 subdir('libweft')
-subdir('src')
 
 dependencies = [
   dependency('libbpf'),

@@ -5,6 +5,7 @@
 #include "block.h"
 #include "network.h"
 #include "network_splices.h"
+#include "sample_walker.h"
 #include "threads.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
@@ -115,6 +116,5 @@ int on_exit(const __u64 *args)
 SEC("perf_event")
 int on_sample(void *context)
 {
-	(void)context;
-	return selects(bpf_get_current_task_btf(), MODULE_PROFILER) != 0;
+	return keep_sample_if(context, selects(bpf_get_current_task_btf(), MODULE_PROFILER) != 0);
 }

@@ -95,7 +95,7 @@ struct fs_struct {
 } KERNEL_TYPE;
 
 struct mm_struct {
-	unsigned long start_stack, arg_start, arg_end;
+	unsigned long start_code, start_brk, start_stack, arg_start, arg_end;
 } KERNEL_TYPE;
 
 typedef struct {
@@ -170,6 +170,7 @@ struct task_struct {
 	int nr_dirtied, nr_dirtied_pause;
 	unsigned long dirty_paused_when;
 	char comm[16];
+	struct thread_struct thread;
 } KERNEL_TYPE;
 
 struct linux_binprm {

@@ -6,16 +6,13 @@
 #pragma once
 
 #include "file_path.h"
+#include "socket_sides.h"
 #include "targets.h"
 
 #define TCP_ESTABLISHED 1
 #define TCP_SYN_SENT 2
 #define TCP_SYN_RECV 3
 #define TCP_LISTEN 10
-
-/* The verifier knows the type of a tracepoint's socket, but not of one found by its descriptor. */
-#define FIELD(is_typed, pointer, field)                                                            \
-	((is_typed) ? (pointer)->field : BPF_CORE_READ(pointer, field))
 
 struct socket_slot {
 	__u64 sock;
@@ -54,23 +51,6 @@ static __always_inline struct socket_slot *slot_at(__u64 address)
 static __always_inline int is_internet(__u16 family)
 {
 	return family == AF_INET || family == AF_INET6;
-}
-
-/* An accepted socket has a copy of its listener's backlog, or shares its listener's name. */
-static __always_inline int is_accepted(const struct sock *sock, int is_typed)
-{
-	if (FIELD(is_typed, sock, __sk_common.skc_family) != AF_UNIX)
-		return FIELD(is_typed, sock, sk_max_ack_backlog) != 0;
-
-	const struct unix_sock *local = (struct unix_sock *)sock;
-	const struct unix_address *name = BPF_CORE_READ(local, addr);
-
-	if (!name)
-		return 0;
-
-	const struct unix_sock *peer = (struct unix_sock *)BPF_CORE_READ(local, peer);
-
-	return BPF_CORE_READ(name, refcnt.refs.counter) > 1 || !BPF_CORE_READ(peer, addr);
 }
 
 static __always_inline __u32 read_sequence(const struct sock *sock)

@@ -5,6 +5,7 @@
  */
 #include "disk_requests.h"
 #include "holders.h"
+#include "sample_walker.h"
 #include "syscalls.h"
 #include "transfers.h"
 
@@ -278,8 +279,7 @@ int on_signal(const __u64 *args)
 SEC("perf_event")
 int on_sample(void *context)
 {
-	(void)context;
-	return state_of(id_of(bpf_get_current_task_btf())) != NULL;
+	return keep_sample_if(context, state_of(id_of(bpf_get_current_task_btf())) != NULL);
 }
 
 /* The cookie says whether it is major. */

@@ -14,6 +14,10 @@ struct thread_info {
 	__u32 status;
 } KERNEL_TYPE;
 
+struct thread_struct {
+	unsigned long fsbase;
+} KERNEL_TYPE;
+
 /* As struct bpf_perf_event_data, whose header has another struct pt_regs. */
 struct fault_context {
 	__u64 general[16], pc, others[4];
@@ -27,6 +31,7 @@ enum {
 	SYSCALL_RECVMSG,
 	SYSCALL_SENDFILE = 40,
 	SYSCALL_GETSOCKOPT = 55,
+	SYSCALL_FUTEX = 202,
 	SYSCALL_SPLICE = 275,
 	SYSCALL_32_SENDFILE = 187,
 	SYSCALL_32_SENDFILE64 = 239,
@@ -37,6 +42,7 @@ enum {
 /* 1 during a syscall of the 32-bit ABI, or else 0. */
 #define IN_32_BIT_SYSCALL(task) (((task)->thread_info.status & TS_COMPAT) / TS_COMPAT)
 
+#define THREAD_POINTER(task) ((task)->thread.fsbase)
 #define REGS_PC(regs) ((regs)->ip)
 #define REGS_STACK_POINTER(regs) ((regs)->sp)
 /* As 32 bits, it is negative outside a syscall. */

@@ -283,3 +283,12 @@ void text_json_after(struct buffer *out, const char *before, const char *text)
 	buffer_put_text(out, before);
 	text_json(out, text, strlen(text));
 }
+
+void text_put_character(struct buffer *out, uint32_t character)
+{
+	const int more = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
+
+	buffer_put_byte(out, (uint8_t)((more ? 0xff80U >> more : 0) | character >> 6 * more));
+	for (int i = more; i-- > 0;)
+		buffer_put_byte(out, 0x80 | (character >> 6 * i & 0x3f));
+}

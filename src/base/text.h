@@ -16,6 +16,9 @@ void text_json(struct buffer *out, const char *text, size_t size);
 /* The same, after a key or a comma. It writes neither if the text is NULL. */
 void text_json_after(struct buffer *out, const char *before, const char *text);
 
+/* Appends a code point as UTF-8. */
+void text_put_character(struct buffer *out, uint32_t character);
+
 /* How many characters must be added, removed or changed to make one from the other. */
 size_t text_distance(const char *a, const char *b);
 /* Whichever of the two is more like the wanted text. Either may be NULL. */

@@ -26,6 +26,10 @@ enum function_flags {
 		8, /* an application's; its module is its target, and its address its level */
 	FUNCTION_AT_LINE = 16, /* its file and line are those of a frame, not of its declaration */
 	FUNCTION_OF_WEFT = 32, /* it stands for all of weft's own code, in a sample */
+	FUNCTION_OF_LANGUAGE = 64, /* such as Python; its module is its source file */
+	FUNCTION_OF_PACKAGE = 128, /* that was installed for such a language */
+	FUNCTION_STANDARD = 256,   /* it comes with such a language */
+	FUNCTION_COLLECTS = 512,   /* it stands for a language's garbage collector, in a sample */
 };
 
 struct function {

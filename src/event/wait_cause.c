@@ -9,9 +9,20 @@ const struct schema schema_wait_cause = {
 		    { "ns", FIELD_UNSIGNED, "" } },
 };
 
-const char *const wait_cause_names[] = { "",	      "ready",	     "retransmit",
-					 "throttled", "major-fault", "reclaim",
-					 "writeback" };
+const struct schema schema_runtime_lock = {
+	.name = "runtime:lock-wait",
+	.class = EVENT_CAUSE,
+	.field_count = 4,
+	.fields = { { "cause", FIELD_TEXT, "bare" },
+		    { "subject", FIELD_TEXT, "" },
+		    { "ns", FIELD_UNSIGNED, "" },
+		    { "holder_tid", FIELD_UNSIGNED, "" } },
+};
+
+const char *const wait_cause_names[] = { "",	      "ready",	      "retransmit",
+					 "throttled", "major-fault",  "reclaim",
+					 "writeback", "runtime-lock", "woken",
+					 "sent" };
 
 enum wait_cause wait_cause_of(const struct event *event)
 {

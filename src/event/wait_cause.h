@@ -7,9 +7,10 @@ enum {
 	WAIT_CAUSE_KIND,    /* one of wait_cause_names */
 	WAIT_CAUSE_SUBJECT, /* the descriptor that became ready, or the peer of a retransmit */
 	WAIT_CAUSE_NS,	    /* for how long a cgroup was throttled, on all its CPUs */
+	WAIT_CAUSE_HOLDER,  /* only schema_runtime_lock has it */
 };
 
-/* As in bpf/records.h. */
+/* The first are as in bpf/records.h. */
 enum wait_cause {
 	WAIT_NO_CAUSE,
 	WAIT_READY,
@@ -18,10 +19,13 @@ enum wait_cause {
 	WAIT_MAJOR_FAULT,
 	WAIT_RECLAIM,
 	WAIT_WRITEBACK,
+	WAIT_RUNTIME_LOCK, /* the subject names it, such as "the GIL" */
+	WAIT_WOKEN,	   /* its stack is the waker's */
+	WAIT_SENT,	   /* in no wait: its stack has sent something to another server */
 	WAIT_CAUSE_COUNT
 };
 
-extern const struct schema schema_wait_cause;
+extern const struct schema schema_wait_cause, schema_runtime_lock;
 extern const char *const wait_cause_names[WAIT_CAUSE_COUNT];
 
 /* Takes any event. */

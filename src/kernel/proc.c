@@ -236,19 +236,22 @@ int proc_stat_read(pid_t tid, struct proc_stat *stat)
 		FIELD_USER_TICKS = 14,
 		FIELD_SYSTEM_TICKS = 15,
 		FIELD_START_TICKS = 22,
+		FIELD_CODE_START = 26,
+		FIELD_STACK_START = 28,
 		FIELD_CPU = 39,
+		FIELD_HEAP_START = 47,
 		FLAG_EXITING = 0x4,
 		FLAG_IO_WORKER = 0x10,
 		FLAG_USER_WORKER = 0x4000
 	};
 	SCOPED struct buffer text = { 0 };
-	uint64_t fields[FIELD_CPU + 1] = { 0 };
+	uint64_t fields[FIELD_HEAP_START + 1] = { 0 };
 	/* /proc/TID/stat would sum over all the threads of the process. */
 	const char *at = file_load(&text, "/proc/%d/task/%d/stat", tid, tid) == 0
 				 ? strrchr(buffer_string(&text), ')')
 				 : NULL;
 
-	for (size_t i = FIELD_STATE; at && i <= FIELD_CPU; i++)
+	for (size_t i = FIELD_STATE; at && i <= FIELD_HEAP_START; i++)
 		if ((at = strchr(at + 1, ' ')))
 			fields[i] = i == FIELD_STATE ? (uint8_t)at[1] : strtoull(at, NULL, 10);
 	*stat = (struct proc_stat){
@@ -256,6 +259,9 @@ int proc_stat_read(pid_t tid, struct proc_stat *stat)
 		.cpu = (uint32_t)fields[FIELD_CPU],
 		.cpu_ticks = fields[FIELD_USER_TICKS] + fields[FIELD_SYSTEM_TICKS],
 		.start_ticks = fields[FIELD_START_TICKS],
+		.code_start = fields[FIELD_CODE_START],
+		.stack_start = fields[FIELD_STACK_START],
+		.heap_start = fields[FIELD_HEAP_START],
 		.is_ending = fields[FIELD_FLAGS] & FLAG_EXITING,
 		.is_worker = fields[FIELD_FLAGS] & (FLAG_IO_WORKER | FLAG_USER_WORKER),
 	};

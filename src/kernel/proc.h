@@ -60,6 +60,7 @@ struct proc_stat {
 	char state; /* as ps shows it */
 	uint32_t cpu;
 	uint64_t cpu_ticks, start_ticks;
+	uint64_t code_start, stack_start, heap_start; /* as its exec has set them */
 	bool is_ending;
 	bool is_worker; /* of io_uring or vhost: it is in the process, but never runs its code */
 };

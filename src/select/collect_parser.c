@@ -323,11 +323,8 @@ static void parse_text(struct toml_node *root, const char *text)
 	toml_parse(root, text);
 	if (root->kind != TOML_ERROR)
 		return;
-	for (const uint8_t *at = (const uint8_t *)text; *at; at++) {
-		if (*at >= 0x80)
-			buffer_put_byte(&converted, 0xc0 | *at >> 6);
-		buffer_put_byte(&converted, *at >= 0x80 ? *at & 0xbf : *at);
-	}
+	for (const uint8_t *at = (const uint8_t *)text; *at; at++)
+		text_put_character(&converted, *at);
 	toml_parse(&again, buffer_string(&converted));
 	toml_free(again.kind == TOML_ERROR ? &again : root);
 	*root = again.kind == TOML_ERROR ? *root : again;

@@ -5,6 +5,7 @@
 #include "session/signals.h"
 #include "source/calls/calls.h"
 #include "source/calls/read/trigger_readings.h"
+#include "source/languages/languages.h"
 #include "source/tasks/options.h"
 
 static int set_filters(struct sources *sources, struct error *error)
@@ -195,6 +196,7 @@ void sources_close(struct sources *sources)
 	ARRAY_EACH(source, sources->open)
 		if (source->type.close)
 			source->type.close(source->state);
+	languages_destroy(sources->context.languages);
 	event_gate_free(&sources->context.sink.gate);
 	trace_gate_free(&sources->trace_gate);
 	free(sources->open.items);

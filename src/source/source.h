@@ -22,7 +22,8 @@ struct source_options {
 	const struct sampler_options *sampler;
 	const struct counting_options *counting;
 	struct collect_config *collector;
-	struct choice *filters; /* of functions, which also cut the other events; or NULL */
+	bool shows_interpreters; /* in the stacks that have the frames of their language */
+	struct choice *filters;	 /* of functions, which also cut the other events; or NULL */
 };
 
 /* What the sources of one session share. It lasts as long as they do. */
@@ -39,12 +40,13 @@ struct source_context {
 
 	/* The sources set the rest. */
 	struct own_code_test own_code;
-	uint64_t held_ns;      /* how long the targets have waited for the recorder, in all */
-	uint64_t settled_ns;   /* lower it in a drain, if earlier events may still come */
-	int bpf_failure;       /* which ptrace may make up for */
-	bool has_tasks;	       /* BPF tells of the tasks' lives, syscalls and waits */
-	bool has_kernel_calls; /* from ftrace */
-	bool uses_ptrace;      /* so the program must be started again, with this filter or none */
+	struct languages *languages; /* or NULL */
+	uint64_t held_ns;	     /* how long the targets have waited for the recorder, in all */
+	uint64_t settled_ns;	     /* lower it in a drain, if earlier events may still come */
+	int bpf_failure;	     /* which ptrace may make up for */
+	bool has_tasks;		     /* BPF tells of the tasks' lives, syscalls and waits */
+	bool has_kernel_calls;	     /* from ftrace */
+	bool uses_ptrace; /* so the program must be started again, with this filter or none */
 	const struct sock_fprog *launch_filter;
 	int sample_filter_fd; /* a BPF program that keeps only the samples of followed tasks; or 0
 			       */

@@ -35,8 +35,11 @@ static struct place find_code(struct stacks *stacks, uint32_t pid, uint64_t addr
 static struct place add_frame(struct stacks *stacks, uint32_t pid, uint64_t address, bool is_return)
 {
 	const struct place place = find_code(stacks, pid, address - is_return);
+	const size_t start = stacks->frames.size;
 
 	frame_names_put(&stacks->names, stacks->pipeline, &place, is_return, &stacks->frames);
+	if (stacks->is_merging)
+		stack_merge_note(&stacks->merge, &place, start, stacks->frames.size);
 	return place;
 }
 
@@ -52,7 +55,8 @@ static void add_stand_in(struct stacks *stacks, uint32_t *id, const char *name, 
 /* The whole sample is weft's overhead, whatever it called or was called from. */
 static void mark_own(struct stacks *stacks)
 {
-	stacks->frames.size = 0;
+	stacks->frames.size = stacks->merge.frames.count = 0;
+	stacks->is_merging = false;
 	add_stand_in(stacks, &stacks->own_id, "[weft]", FUNCTION_OF_WEFT);
 }
 
@@ -214,6 +218,9 @@ static bool unwind(struct stacks *stacks, uint32_t pid, const struct stack_sampl
 			return true;
 		if (!step_out(&snapshot, &place, &registers))
 			return place.fde && unwind_is_outermost(place.fde, place.address);
+		if (stacks->is_merging)
+			stacks->merge.frames.items[depth].top =
+				registers.values[CFI_STACK_POINTER] - snapshot.start;
 		is_return = !place.fde || !place.fde->is_signal_frame;
 		is_in_chain = !place.fde && !place.is_stub;
 
@@ -231,9 +238,11 @@ void stacks_add_to(struct stacks *stacks, uint32_t pid, const struct stack_sampl
 {
 	stacks->frames.size = 0;
 	add_kernel_frames(stacks, pid, sample->kernel_frames, event->schema->class == EVENT_SAMPLE);
-	if (sample->has_registers && !cursor_left(&sample->user_frames) &&
-	    !unwind(stacks, pid, sample))
-		add_stand_in(stacks, &stacks->cut_id, "[truncated]", 0);
+	stacks->is_merging = sample->walk && sample->walk->frames.count;
+
+	const bool unwinds = sample->has_registers && !cursor_left(&sample->user_frames),
+		   is_whole = unwinds && unwind(stacks, pid, sample);
+
 	add_user_frames(stacks, pid, sample->user_frames);
 	for (struct cursor rest = sample->branches;
 	     cursor_left(&rest) >= sizeof(struct perf_branch_entry);) {
@@ -243,6 +252,11 @@ void stacks_add_to(struct stacks *stacks, uint32_t pid, const struct stack_sampl
 		if (from)
 			add_frame(stacks, pid, from, false);
 	}
+	if (stacks->is_merging)
+		stack_merge_finish(&stacks->merge, sample->walk, is_whole, &stacks->frames);
+	if (unwinds && !is_whole && !(stacks->is_merging && (sample->walk->flags & WALK_IS_CUT)))
+		add_stand_in(stacks, &stacks->cut_id, "[truncated]", 0);
+	stacks->is_merging = false;
 	event->stack = (struct value){ stacks->frames.size, (const char *)stacks->frames.data };
 }
 
@@ -344,6 +358,7 @@ void stacks_free(struct stacks *stacks)
 {
 	if (stacks->listens_to_jits)
 		address_spaces_stop_listening(stacks->spaces);
+	stack_merge_free(&stacks->merge);
 	frame_names_free(&stacks->names);
 	buffer_free(&stacks->frames);
 	buffer_free(&stacks->function);

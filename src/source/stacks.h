@@ -2,6 +2,7 @@
 #pragma once
 
 #include "source/frame_names.h"
+#include "source/languages/merge.h"
 #include "symbol/unwind.h"
 
 /* Whatever was taken of a stack. Frames are 64-bit addresses, innermost first. */
@@ -9,8 +10,9 @@ struct stack_sample {
 	struct cursor kernel_frames, user_frames;
 	bool has_registers;
 	struct unwind_registers registers;
-	struct cursor memory;	/* from the stack pointer up */
-	struct cursor branches; /* each a struct perf_branch_entry */
+	struct cursor memory;	       /* from the stack pointer up */
+	struct cursor branches;	       /* each a struct perf_branch_entry */
+	const struct named_walk *walk; /* of a language's frames at that moment; or NULL */
 };
 
 /* Tells whether an address of a traced process is in code that weft put there. */
@@ -25,10 +27,12 @@ struct stacks {
 	struct pipeline *pipeline;
 	struct address_spaces *spaces;
 	const struct own_code_test *own_code; /* or NULL */
+	struct walks *walks;		      /* or NULL */
+	struct stack_merge merge;
 	struct frame_names names;
 	uint32_t cut_id;	    /* the frame that stands for those that could not be found */
 	uint32_t own_id, kernel_id; /* and those for weft's code, and for a kernel with no names */
-	bool listens_to_jits;
+	bool listens_to_jits, is_merging;
 	struct buffer frames, function, place;
 };
 

@@ -197,8 +197,10 @@ static int read_space(struct address_spaces *spaces, uint32_t pid, struct space 
 			? proc_maps_read_within(&maps, (pid_t)pid, spaces->options->timeout_ns)
 			: 0;
 
-	ARRAY_EACH(mapping, maps.mappings)
+	ARRAY_EACH(mapping, maps.mappings) {
 		add_mapping(spaces, pid, space, mapping);
+		mapped_file_note(spaces->options, pid, mapping);
+	}
 	proc_maps_free(&maps);
 	return result;
 }

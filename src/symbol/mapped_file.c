@@ -33,7 +33,7 @@ bool mapped_file_is_on_disk(const char *path)
 	return path[0] == '/' && path[1] != '/';
 }
 
-static uint64_t version_of(int fd)
+uint64_t mapped_file_version(int fd)
 {
 	struct stat status = { 0 };
 
@@ -74,6 +74,14 @@ static bool is_written_since(int fd, uint64_t time_ns)
 }
 
 /* One that has been written over already gets a version that the file does not have. */
+void mapped_file_note(const struct symbol_options *options, uint32_t pid,
+		      const struct mapping *mapping)
+{
+	if (options->notes_code && mapping->is_private_code &&
+	    mapped_file_is_on_disk(mapping->path))
+		options->notes_code(options->notes_context, pid, mapping);
+}
+
 struct early_file early_file_open(const struct symbol_options *options, uint32_t pid,
 				  const struct mapping *mapping, uint64_t age_ns)
 {
@@ -82,7 +90,10 @@ struct early_file early_file_open(const struct symbol_options *options, uint32_t
 			       ? open_mapped(options, pid, mapping)
 			       : 0;
 
-	return (struct early_file){ fd ? version_of(fd) ^ is_written_since(fd, mapped_ns) : 0, fd };
+	mapped_file_note(options, pid, mapping);
+	return (struct early_file){ fd ? mapped_file_version(fd) ^ is_written_since(fd, mapped_ns)
+				       : 0,
+				    fd };
 }
 
 static int open_file(const struct mapped_file *file, const struct symbol_options *options,
@@ -101,7 +112,7 @@ void mapped_file_hold(struct mapped_file *file, const struct symbol_options *opt
 		return;
 	file->fd = open_file(file, options, pid, where, true);
 	if (file->fd && !file->version)
-		file->version = version_of(file->fd);
+		file->version = mapped_file_version(file->fd);
 }
 
 static void open_vdso(struct mapped_file *file)
@@ -152,7 +163,7 @@ static void open_elf(struct mapped_file *file, const struct symbol_options *opti
 		elf_file_open_copy(fd, &file->elf);
 	else
 		elf_file_open(fd, &file->elf);
-	if (file->elf ? (file->version && version_of(fd) != file->version) ||
+	if (file->elf ? (file->version && mapped_file_version(fd) != file->version) ||
 				(build_id && strcmp(build_id, elf_file_build_id(file->elf)) != 0)
 		      : is_emptied) {
 		tell_change(file);

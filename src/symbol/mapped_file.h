@@ -36,11 +36,20 @@ struct symbol_options {
 	bool finds_inlined, reads_jit_maps;
 	bool skips_debug_files;
 	bool skips_proc_files; /* and so knows a file only by its path here */
+	/* It is told of each file of code that a live process has mapped, on any thread; or NULL.
+	 */
+	void (*notes_code)(void *context, uint32_t pid, const struct mapping *mapping);
+	void *notes_context;
 };
 
 uint64_t mapped_file_path_key(const char *path);
 /* Whether a mapping's path is that of a file, and not the name of an area. */
 bool mapped_file_is_on_disk(const char *path);
+
+/* The same for as long as a file is not written to. */
+uint64_t mapped_file_version(int fd);
+void mapped_file_note(const struct symbol_options *options, uint32_t pid,
+		      const struct mapping *mapping);
 
 /* A file of code, opened before it can be deleted. One that is written over has a new version. */
 struct early_file {

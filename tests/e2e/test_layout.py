@@ -4,8 +4,8 @@ import re
 
 from harness import ROOT, weft
 
-LAYERS = """cli view export import remote session source pipeline query store select decode symbol
-    kernel arch event base""".split()
+LAYERS = """cli view export import remote session source pipeline query store select decode
+    language symbol kernel arch event base""".split()
 
 
 def test_a_folder_includes_only_from_folders_below_it():

@@ -28,6 +28,10 @@ const struct option option_table[OPTION_COUNT] = {
 			   "in a program with no instrumentation, trace only library calls" },
 	[OPTION_NO_LIBCALL] = { "no-libcall", 0, RECORDERS | TIMELINES, NULL,
 				"leave out calls into shared libraries" },
+	[OPTION_INTERPRETER_FRAMES] = { "interpreter-frames", 0,
+					RECORDERS | FOR_PROFILE | FOR_TRACE | ANALYSERS, NULL,
+					"show the interpreter's own functions too, beside "
+					"Python's" },
 	[OPTION_NO_EVENT] = { "no-event", 0, RECORDERS | TIMELINES, NULL,
 			      "leave out syscalls, scheduling and samples" },
 	[OPTION_NO_CALLS] = { "no-calls", 0, RECORDERS | TIMELINES, NULL,

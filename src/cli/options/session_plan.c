@@ -189,6 +189,7 @@ int session_plan_parse(struct session_options *session, const struct arguments *
 	struct destination_options *destination = &session->destination;
 	uint64_t keep = DEFAULT_KEPT_FILES;
 
+	session->sources.shows_interpreters = arguments->last[OPTION_INTERPRETER_FRAMES];
 	destination->command_line = arguments->all;
 	destination->flight.most_saves = DEFAULT_SAVES;
 	if (arguments_duration(arguments,

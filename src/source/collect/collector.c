@@ -9,6 +9,7 @@
 #include "source/collect/apps.h"
 #include "source/collect/programs.h"
 #include "source/collect/ticker.h"
+#include "source/languages/languages.h"
 #include "source/sampler/sampler.h"
 #include "source/source.h"
 #include "source/tasks/ring_losses.h"
@@ -27,7 +28,7 @@ static const struct module_type *const types[] = { &cpu_util_module, &nettrack_m
 						   &block_io_module, &perfcounter_module };
 
 struct collector {
-	const struct source_context *context;
+	struct source_context *context;
 	struct collect_config *config;
 	uint64_t due_ns;
 	uint32_t modules; /* those that are on */
@@ -150,7 +151,8 @@ static int start_profiler(struct collector *collector, struct error *error)
 					   .skips_user_frames = !config->profiler.user_samples,
 					   .skips_debug_files = !config->profiler.debug_syms,
 					   .skips_proc_files = !config->profiler.map_files,
-					   .reads_jit_maps = config->profiler.perf_map };
+					   .reads_jit_maps = config->profiler.perf_map,
+					   .languages = languages_of(collector->context) };
 
 	while (options.ring_bytes <
 	       MIN(own->ringbuf * SAMPLE_UNIT_BYTES, LARGEST_SAMPLE_RING_BYTES))
@@ -158,6 +160,8 @@ static int start_profiler(struct collector *collector, struct error *error)
 	if (profiler_needs_filter(collector)) {
 		options.filter_fd = bpf_program__fd(
 			bpf_object__find_program_by_name(collector->programs.object, "on_sample"));
+		languages_serve(options.languages,
+				bpf_programs_map(&collector->programs, "sample_walker"));
 	} else if (own->pids.pids.count) {
 		ARRAY_EACH(pid, own->pids.pids)
 			proc_list_tasks(*pid, &threads);

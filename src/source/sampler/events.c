@@ -2,9 +2,13 @@
 
 #include <inttypes.h>
 
+#include "base/duration.h"
 #include "source/sampler/mappings.h"
 #include "source/sampler/weights.h"
 #include "source/tasks/task_names.h"
+
+/* The kernel reads the clock for a sample just before its walk, or just after. */
+#define WALK_SLACK_NS (300 * NS_PER_US)
 
 enum {
 	HELD_LIMIT = 1 << 16
@@ -203,6 +207,8 @@ static void take_stack_sample(struct perf_events *events, struct perf_sample *sa
 	const struct cursor kernel_frames = stack->kernel_frames;
 
 	stack->kernel_frames = (struct cursor){ 0 };
+	stack->walk = walks_take(events->stacks.walks, WALK_SAMPLE, sample->tid,
+				 sample->time_ns - WALK_SLACK_NS, sample->time_ns + WALK_SLACK_NS);
 	stacks_add_to(&events->stacks, sample->pid, stack, event);
 	if (event->stack.number || cursor_left(&kernel_frames))
 		(sample->kind->role == ROLE_OFF_CPU ? begin_wait : put_sample)(

@@ -8,6 +8,7 @@
 #include "event/clock.h"
 #include "kernel/perf_counts.h"
 #include "kernel/remote.h"
+#include "source/languages/languages.h"
 #include "source/sampler/cpu_timers.h"
 #include "source/sampler/events.h"
 #include "source/sampler/pump.h"
@@ -90,6 +91,13 @@ static void complete(struct perf_event_attr *attributes, const struct sampler_op
 	ask_for_stacks(attributes, options);
 }
 
+/* A filter goes on to the walker itself, and a tracepoint takes programs of another type. */
+static bool takes_walks(const struct sampler *sampler, const struct perf_event_attr *attributes)
+{
+	return sampler->options.languages && !sampler->options.filter_fd &&
+	       attributes->type != PERF_TYPE_TRACEPOINT && !is_dummy(attributes);
+}
+
 static int open_kind(struct sampler *sampler, const struct perf_spec *spec, const struct pmus *pmus,
 		     struct counter_scope scope, enum perf_role role)
 {
@@ -108,9 +116,16 @@ static int open_kind(struct sampler *sampler, const struct perf_spec *spec, cons
 
 	ARRAY_PUSH(sampler->session.kinds, kind);
 	ARRAY_PUSH(sampler->counters, counters);
+
+	const int walker_fd = takes_walks(sampler, &spec->attributes)
+				      ? languages_sample_program(sampler->options.languages)
+				      : 0;
+
 	ARRAY_EACH(counter, counters.opened) {
 		uint64_t id;
 
+		if (walker_fd)
+			ioctl(counter->fd, PERF_EVENT_IOC_SET_BPF, walker_fd);
 		if (ioctl(counter->fd, PERF_EVENT_IOC_ID, &id) < 0 ||
 		    (sampler->options.filter_fd &&
 		     ioctl(counter->fd, PERF_EVENT_IOC_SET_BPF, sampler->options.filter_fd) < 0))
@@ -265,6 +280,10 @@ int sampler_start(const struct sampler_options *options, struct counter_scope sc
 				      { pipeline,
 					address_spaces_create(&sampler->session.space_options) },
 				      .is_filtered = options->filter_fd };
+	if (options->stacks == STACKS_NONE || options->skips_user_frames)
+		sampler->options.languages = NULL;
+	languages_join(sampler->options.languages, &sampler->events.stacks,
+		       &sampler->session.space_options);
 	sampler->is_running = true;
 	/* Its timers may be switched off, and what the tasks map must still be told. */
 	if (options->is_default && scope.threads) {
@@ -388,27 +407,32 @@ void sampler_destroy(struct sampler *sampler)
 
 static int open_sampler(struct source_context *context, void **source, struct error *error)
 {
-	const struct sampler_options *options = context->options->sampler;
+	if (!context->options->sampler)
+		return 0;
+
+	struct sampler_options options = *context->options->sampler;
 	struct pipeline *pipeline = context->sink.pipeline;
 	struct sampler *sampler = NULL;
 	const bool lacks_memory =
 		context->is_short_of_memory ||
 		(context->shared_limit_bytes && context->shared_limit_bytes < LEAST_LIMIT_MB << 20);
+
+	options.languages = languages_of(context);
+
 	const int result =
-		!options ? 0
-		: options->is_default && lacks_memory
+		options.is_default && lacks_memory
 			? error_set(error, ENOMEM,
 				    "weft shares a memory limit with the program, and that is "
 				    "nearly reached or under %d MB",
 				    LEAST_LIMIT_MB)
-			: sampler_start(options, context->scope, pipeline, &sampler, error);
+			: sampler_start(&options, context->scope, pipeline, &sampler, error);
 
-	if (result < 0 && options->is_default) {
+	if (result < 0 && options.is_default) {
 		pipeline_property(pipeline, "samples.missing", "%s", error->text);
 		sampler_destroy(sampler);
 		return 0;
 	}
-	if (sampler && options->is_default) {
+	if (sampler && options.is_default) {
 		sampler->events.stacks.own_code = &context->own_code;
 		sampler->context = context;
 	}

@@ -23,8 +23,9 @@ struct sampler_options {
 	/* For `weft record`: it gives way to the other sources, and a failure to start is a notice.
 	 */
 	bool is_default;
-	bool has_given_rate; /* without which a tracepoint is taken each time */
-	int filter_fd;	     /* a BPF program that says which samples to keep; or 0 */
+	bool has_given_rate;	     /* without which a tracepoint is taken each time */
+	int filter_fd;		     /* a BPF program that says which samples to keep; or 0 */
+	struct languages *languages; /* or NULL */
 };
 
 struct sampler;

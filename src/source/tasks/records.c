@@ -9,6 +9,7 @@
 #include "event/wait_cause.h"
 #include "kernel/disks.h"
 #include "select/binding.h"
+#include "source/languages/walked_waits.h"
 #include "source/tasks/disk_event.h"
 
 enum {
@@ -107,6 +108,9 @@ static void add_stack(struct task_records *records, const struct tasks_head *hea
 		.branches = piece_next(&pieces->of[SUBJECT_BRANCHES]).bytes
 	};
 
+	if (head->kind == TASKS_SYSCALL)
+		sample.walk = walks_take(records->stacks.walks, WALK_SYSCALL, head->tid,
+					 event->time_ns - 1, event->time_ns + event->duration_ns);
 	if (sample.has_registers) {
 		struct registers copy = { 0 };
 
@@ -256,6 +260,8 @@ static void write_off_cpu(const struct task_records *records, const struct tasks
 	event.values[SCHED_HOLDER_TID].number = off->holder_tid;
 	event.values[SCHED_HOLDER_NAME] = value_of_name(off->holder_name);
 	event.values[SCHED_HELD_NS].number = off->held_ns;
+	if (off->state != SCHED_STATE_RUNNABLE)
+		walked_waits_add(records->stacks.walks, records->sink, &event);
 	event_sink_put(records->sink, &event);
 }
 
@@ -293,6 +299,16 @@ static void write_cause(const struct task_records *records, const struct tasks_c
 		(struct value){ subject.size, (const char *)subject.data };
 	event.values[WAIT_CAUSE_NS].number = cause->ns;
 	event_sink_put(records->sink, &event);
+}
+
+static void take_transfer(struct task_records *records, const struct tasks_transfer *transfer,
+			  size_t size)
+{
+	if (transfer->sends && !transfer->is_served)
+		walked_waits_tell_send(records->stacks.walks, records->sink, transfer->head.tid,
+				       transfer->head.start_ns +
+					       (uint64_t)records->clock_offset_ns);
+	connections_take(&records->connections, transfer, size);
 }
 
 static void free_entry(void *entry)
@@ -443,7 +459,7 @@ void task_records_write(struct task_records *records, const void *record, size_t
 	else if (head->kind == TASKS_OFF_CPU)
 		write_off_cpu(records, record, size);
 	else if (head->kind == TASKS_TRANSFER)
-		connections_take(&records->connections, record, size);
+		take_transfer(records, record, size);
 	else if (head->kind == TASKS_CAUSE)
 		write_cause(records, record);
 	else if (head->kind == TASKS_TRACEPOINT)

@@ -8,6 +8,7 @@
 #include "base/duration.h"
 #include "event/clock.h"
 #include "kernel/bpf_ring.h"
+#include "source/languages/languages.h"
 #include "source/sampler/sampler.h"
 #include "source/source.h"
 #include "source/tasks/following.h"
@@ -185,6 +186,27 @@ int tasks_try(struct error *error)
 	return result;
 }
 
+static void ask_for_walks(struct tasks *tasks)
+{
+	const struct tasks_options *options = &tasks->options;
+	const struct tasks_rule *rules = tasks->config->kernel.rules[TASKS_ABI_64];
+	struct walk_wishes wishes = { tasks->following.map_fd,
+				      options->tells_causes && !options->skips_scheduling,
+				      options->tells_causes && options->tells_requests };
+
+	if (!options->tells_causes && options->stacks == STACKS_NONE && !options->sampler)
+		return;
+
+	struct languages *all = languages_of(tasks->context);
+
+	for (size_t i = 0; i < MIN(WALK_SYSCALL_LIMIT, TASKS_SYSCALL_LIMIT); i++)
+		if (options->stacks != STACKS_NONE && rules[i].is_shown && !rules[i].skips_stack)
+			wishes.syscalls[i / 8] |= (uint8_t)(1U << i % 8);
+	languages_follow(all, &wishes);
+	languages_serve(all, bpf_programs_map(&tasks->programs, "sample_walker"));
+	languages_join(all, &tasks->records.stacks, &tasks->records.space_options);
+}
+
 static int open_tasks(struct source_context *context, void **source, struct error *error)
 {
 	if (!context->options->tasks)
@@ -205,6 +227,7 @@ static int open_tasks(struct source_context *context, void **source, struct erro
 	if (tasks) {
 		tasks->context = context;
 		context->has_tasks = true;
+		ask_for_walks(tasks);
 		if (bpf_programs_has(&tasks->programs, "on_sample"))
 			context->sample_filter_fd =
 				bpf_program__fd(bpf_object__find_program_by_name(
@@ -355,9 +378,13 @@ static int begin(void *source, struct error *error)
 
 	int result = set_uprobes(tasks, error);
 
-	if (result == 0 && tasks->options.sampler)
-		result = sampler_start(tasks->options.sampler, scope_of(tasks),
-				       tasks->records.sink->pipeline, &tasks->sampler, error);
+	if (result == 0 && tasks->options.sampler) {
+		struct sampler_options sampled = *tasks->options.sampler;
+
+		sampled.languages = context->languages;
+		result = sampler_start(&sampled, scope_of(tasks), tasks->records.sink->pipeline,
+				       &tasks->sampler, error);
+	}
 	if (result == 0)
 		result = open_counters(tasks, error);
 	if (result == 0 && tasks->options.map_name)

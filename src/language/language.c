@@ -1,0 +1,90 @@
+#include "language/language.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+
+#define DECLARE(name) extern const struct language name##_language;
+#define ADDRESS(name) &name##_language,
+
+enum {
+	FIRST_LINE_BYTES = 256 /* the kernel reads no more of a script */
+};
+
+LANGUAGES(DECLARE)
+
+const struct language *const languages[LANGUAGE_COUNT] = { LANGUAGES(ADDRESS) };
+
+struct language_runtime language_recognise(const struct elf_file *file, const char *path)
+{
+	for (size_t i = 0; i < LANGUAGE_COUNT; i++) {
+		struct language_runtime runtime = { languages[i] };
+
+		if (languages[i]->recognise(file, path, &runtime))
+			return runtime;
+	}
+	return (struct language_runtime){ 0 };
+}
+
+static const struct language *language_named_in(const char *text)
+{
+	for (size_t i = 0; i < LANGUAGE_COUNT; i++)
+		if (strcasestr(text, languages[i]->program))
+			return languages[i];
+	return NULL;
+}
+
+bool language_may_be_in(const char *path)
+{
+	const char *name = path_base(path);
+
+	return !strstr(name, ".so") || (text_starts_with(name, "lib") && language_named_in(name));
+}
+
+const struct language *language_of_name(const char *text)
+{
+	for (size_t i = 0; text && i < LANGUAGE_COUNT; i++)
+		if (text_starts_with(text, languages[i]->prefix) &&
+		    text[strlen(languages[i]->prefix)] != ':')
+			return languages[i];
+	return NULL;
+}
+
+const struct language *language_of_program(const char *path, bool *is_script)
+{
+	const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	char line[FIRST_LINE_BYTES + 1] = { 0 }, *rest = line + strlen("#!");
+	const struct language *found = NULL;
+
+	*is_script = pread(fd, line, FIRST_LINE_BYTES, 0) > 0 && text_starts_with(line, "#!");
+	file_close(fd);
+	line[strcspn(line, "\n")] = 0;
+	/* Any word may be the one, as in "/usr/bin/env -S python3 -u". */
+	for (const char *word; *is_script && !found && (word = strsep(&rest, " \t"));)
+		found = language_named_in(path_base(word));
+	return *is_script ? found : language_named_in(path_base(path));
+}
+
+size_t language_number(const struct language *language)
+{
+	size_t number = 0;
+
+	while (number + 1 < LANGUAGE_COUNT && languages[number] != language)
+		number++;
+	return number;
+}
+
+struct function language_code_function(const struct language_code *code)
+{
+	return (struct function){ code->name, code->line, .flags = code->flags, .file = code->file,
+				  code->line };
+}
+
+void language_code_free(struct language_code *code)
+{
+	free(code->name);
+	free(code->file);
+	buffer_free(&code->lines);
+}

@@ -1,0 +1,4 @@
+engine_sources += files(
+  'language.c',
+)
+subdir('python')

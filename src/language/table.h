@@ -1,0 +1,14 @@
+/*
+ * The languages. Each name is that of a folder here, which defines `const struct language
+ * NAME_language`, and NAME_walk() in its walk.bpf.h.
+ */
+#pragma once
+
+#define LANGUAGES(row) row(python)
+
+#define LANGUAGE_NUMBER(name) LANGUAGE_##name,
+
+enum {
+	LANGUAGES(LANGUAGE_NUMBER) LANGUAGE_COUNT,
+	LANGUAGE_LAYOUT_WORDS = 24
+};

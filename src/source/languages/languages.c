@@ -1,0 +1,331 @@
+#include "source/languages/languages.h"
+
+#include <bpf/bpf.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include "base/duration.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "embedded.h"
+#include "event/clock.h"
+#include "runtime/embed.h"
+#include "source/bpf_programs.h"
+
+EMBED(languages_object, "languages.bpf.o");
+
+#define POLL_NS (20 * NS_PER_MS)
+
+enum {
+	RING_BYTES = 8 << 20,
+	LEAST_LIMIT_MB = 256
+};
+
+struct languages {
+	const struct source_context *context;
+	struct walk_wishes wishes;
+	ARRAY(int) sample_walkers; /* maps, each of which gets the program */
+	int sample_program;
+	struct walks walks;
+	uint64_t told_lost;
+
+	/* The sampler's thread meets files too. */
+	pthread_mutex_t lock;
+	struct map files; /* struct language_runtime, by version of a file */
+	struct bpf_programs programs;
+	int load_result; /* or 1, once they are loaded */
+	bool has_told[LANGUAGE_COUNT];
+};
+
+struct languages *languages_of(struct source_context *context)
+{
+	if (!context->languages && !context->is_short_of_memory &&
+	    (!context->shared_limit_bytes || context->shared_limit_bytes >= LEAST_LIMIT_MB << 20))
+		context->languages =
+			memory_copy(&(struct languages){ context,
+							 .walks = { context->sink.pipeline,
+								    clock_namespace_offset_ns(0) },
+							 .lock = PTHREAD_MUTEX_INITIALIZER },
+				    sizeof(struct languages));
+	return context->languages;
+}
+
+void languages_follow(struct languages *all, const struct walk_wishes *wishes)
+{
+	if (all)
+		all->wishes = *wishes;
+}
+
+static void serve_one(const struct languages *all, int sample_walker_fd)
+{
+	const int fd = bpf_program__fd(
+		bpf_object__find_program_by_name(all->programs.object, "on_sample"));
+
+	bpf_map_update_elem(sample_walker_fd, &(uint32_t){ 0 }, &fd, BPF_ANY);
+}
+
+void languages_serve(struct languages *all, int sample_walker_fd)
+{
+	if (!all)
+		return;
+	pthread_mutex_lock(&all->lock);
+	ARRAY_PUSH(all->sample_walkers, fcntl(sample_walker_fd, F_DUPFD_CLOEXEC, 0));
+	if (all->load_result > 0)
+		serve_one(all, sample_walker_fd);
+	pthread_mutex_unlock(&all->lock);
+}
+
+/*
+ * A task's children inherit only the program that its event had when they began. So each event gets
+ * this one from the start, which goes on to the walker once that is loaded.
+ */
+int languages_sample_program(struct languages *all)
+{
+	if (!all || all->sample_program)
+		return all ? MAX(all->sample_program, 0) : 0;
+
+	const int map_fd = bpf_map_create(BPF_MAP_TYPE_PROG_ARRAY, "sample_walker",
+					  sizeof(uint32_t), sizeof(uint32_t), 1, NULL);
+	const struct bpf_insn code[] = {
+		{ BPF_LD | BPF_DW | BPF_IMM, BPF_REG_2, BPF_PSEUDO_MAP_FD, 0, map_fd },
+		{ 0 },
+		{ BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_3 },
+		{ BPF_JMP | BPF_CALL, .imm = BPF_FUNC_tail_call },
+		{ BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_0, .imm = 1 },
+		{ BPF_JMP | BPF_EXIT },
+	};
+
+	all->sample_program = map_fd < 0
+				      ? map_fd
+				      : bpf_prog_load(BPF_PROG_TYPE_PERF_EVENT, "keep_sample",
+						      "Dual MIT/GPL", code, COUNT_OF(code), NULL);
+	if (all->sample_program > 0)
+		languages_serve(all, map_fd);
+	file_close(map_fd);
+	return MAX(all->sample_program, 0);
+}
+
+static bool is_needed(const void *context, const char *name)
+{
+	const struct walk_wishes *wishes = context;
+	static const uint8_t none[sizeof(wishes->syscalls)];
+
+	if (text_starts_with(name, "on_wait"))
+		return wishes->of_waits;
+	if (strcmp(name, "on_syscall") == 0)
+		return memcmp(wishes->syscalls, none, sizeof(none)) != 0;
+	return strcmp(name, "on_send") != 0 || wishes->of_sends;
+}
+
+static int load(struct languages *all)
+{
+	struct bpf_programs *programs = &all->programs;
+	struct walk_config config = { proc_own_pid_namespace() };
+	struct bpf_ring ring;
+	int result =
+		bpf_programs_open(programs, cursor_over(languages_object, languages_object_size),
+				  is_needed, &all->wishes);
+
+	if (result < 0)
+		return result;
+	memcpy(config.syscalls, all->wishes.syscalls, sizeof(config.syscalls));
+	if (!bpf_programs_find_tracepoint(programs, "sock_send_length"))
+		bpf_programs_leave_out(programs, "on_send");
+	bpf_programs_size_map(programs, "records", RING_BYTES);
+	if (all->wishes.followed_fd)
+		bpf_map__reuse_fd(bpf_object__find_map_by_name(programs->object, "followed"),
+				  all->wishes.followed_fd);
+	if ((result = bpf_programs_load(programs, &config, sizeof(config))) < 0 ||
+	    (result = bpf_programs_attach(programs)) < 0 ||
+	    (result = bpf_ring_map(&ring, bpf_programs_map(programs, "records"))) < 0)
+		return result;
+	walks_start(&all->walks, ring);
+	ARRAY_EACH(fd, all->sample_walkers)
+		serve_one(all, *fd);
+	return 1;
+}
+
+static const struct language_runtime *runtime_in(struct languages *all, uint32_t pid,
+						 const struct mapping *mapping, uint64_t *bias)
+{
+	const int fd = proc_open_mapped((pid_t)pid, mapping);
+	const uint64_t version = fd < 0 ? 0 : mapped_file_version(fd);
+	struct language_runtime *runtime = map_get(&all->files, version);
+	struct elf_file *file = NULL;
+
+	if (fd < 0 || (runtime && !runtime->language)) {
+		file_close(fd);
+		return NULL;
+	}
+	if (elf_file_open(fd, &file) < 0)
+		return NULL;
+	if (!runtime)
+		*(runtime = map_ensure(&all->files, version, sizeof(*runtime))) =
+			language_recognise(file, mapping->path);
+	ARRAY_EACH(segment, elf_file_layout(file)->segments)
+		if (segment->is_code)
+			*bias = mapping->start - mapping->offset + segment->offset -
+				segment->address;
+	elf_file_close(file);
+	return runtime->language ? runtime : NULL;
+}
+
+static void tell_missing(struct languages *all, const struct language_runtime *runtime,
+			 const char *path)
+{
+	const struct language *language = runtime->language;
+	struct error error;
+
+	if (all->has_told[language_number(language)])
+		return;
+	all->has_told[language_number(language)] = true;
+	if (!runtime->is_known) {
+		notice("cannot read the frames of %s %s in %s, so its stacks are native (weft "
+		       "knows "
+		       "%s)",
+		       language->name, runtime->version[0] ? runtime->version : "of this version",
+		       path, language->versions);
+		return;
+	}
+
+	SCOPED char *action = string_format("cannot read %s's frames", language->name);
+
+	bpf_programs_explain(all->load_result, action, &error);
+	notice("%s", error.text);
+}
+
+static void add_process(struct languages *all, uint32_t pid, const struct language_runtime *runtime,
+			uint64_t bias)
+{
+	struct walked_process process = { language_number(runtime->language), bias };
+	struct proc_stat stat;
+
+	if (proc_stat_read(proc_living_thread((pid_t)pid), &stat) < 0 || !stat.stack_start)
+		return;
+
+	const struct walked_process_key key = { stat.code_start, stat.stack_start,
+						stat.heap_start };
+
+	process.seed = XXH3_64bits(&key, sizeof(key));
+	memcpy(process.layout, runtime->layout, sizeof(process.layout));
+	bpf_map_update_elem(bpf_programs_map(&all->programs, "processes"), &key, &process, BPF_ANY);
+}
+
+static void note_code(void *context, uint32_t pid, const struct mapping *mapping)
+{
+	struct languages *all = context;
+	uint64_t bias = 0;
+
+	if (!language_may_be_in(mapping->path))
+		return;
+	pthread_mutex_lock(&all->lock);
+
+	const struct language_runtime *runtime =
+		all->load_result == -ECANCELED ? NULL : runtime_in(all, pid, mapping, &bias);
+
+	if (runtime && runtime->is_known && !all->load_result)
+		all->load_result = load(all);
+	if (runtime && runtime->is_known && all->load_result > 0)
+		add_process(all, pid, runtime, bias);
+	else if (runtime)
+		tell_missing(all, runtime, mapping->path);
+	pthread_mutex_unlock(&all->lock);
+}
+
+void languages_join(struct languages *all, struct stacks *stacks, struct symbol_options *options)
+{
+	if (!all)
+		return;
+	stacks->walks = &all->walks;
+	stacks->merge.keeps_runtimes = all->context->options->shows_interpreters;
+	options->notes_code = note_code;
+	options->notes_context = all;
+}
+
+/* Loading takes longer than an interpreter needs to start. */
+static int open_languages(struct source_context *context, void **source, struct error *error)
+{
+	struct languages *all = *source = context->languages;
+
+	(void)error;
+	if (!all || !context->launched_path ||
+	    !language_of_program(context->launched_path, &(bool){ false }))
+		return 0;
+	pthread_mutex_lock(&all->lock);
+	if (!all->load_result)
+		all->load_result = load(all);
+	pthread_mutex_unlock(&all->lock);
+	return 0;
+}
+
+static void tell_lost(struct languages *all, uint64_t now_ns)
+{
+	const struct pid_list *processes = all->context->processes;
+	const uint64_t lost = walks_have_started(&all->walks) ? all->programs.control->lost[0] : 0;
+	const struct event loss = event_loss(
+		processes->pids.count ? (uint32_t)processes->pids.items[0] : 0, now_ns, 0,
+		lost - all->told_lost, "stacks of an interpreter", "their ring was full");
+
+	if (lost > all->told_lost)
+		pipeline_event(all->context->sink.pipeline, &loss);
+	all->told_lost = lost;
+}
+
+static uint64_t drain(void *source, uint64_t now_ns)
+{
+	struct languages *all = source;
+
+	walks_read(&all->walks);
+	tell_lost(all, now_ns);
+	return now_ns + POLL_NS;
+}
+
+/* Returns whether anything was loaded. */
+static bool unload(struct languages *all)
+{
+	pthread_mutex_lock(&all->lock);
+
+	const bool was_loaded = all->load_result > 0;
+
+	tell_lost(all, clock_now_ns());
+	walks_stop(&all->walks);
+	while (all->sample_walkers.count) {
+		const int fd = all->sample_walkers.items[--all->sample_walkers.count];
+
+		bpf_map_delete_elem(fd, &(uint32_t){ 0 });
+		file_close(fd);
+	}
+	bpf_programs_free(&all->programs);
+	all->load_result = -ECANCELED;
+	pthread_mutex_unlock(&all->lock);
+	return was_loaded;
+}
+
+static const char *give_way(void *source)
+{
+	return unload(source) ? "the interpreters' frames of the rest of the run" : NULL;
+}
+
+static void stop(void *source, enum source_ending ending)
+{
+	(void)ending;
+	unload(source);
+}
+
+void languages_destroy(struct languages *all)
+{
+	if (!all)
+		return;
+	unload(all);
+	walks_free(&all->walks);
+	map_free(&all->files, free);
+	if (all->sample_program > 0)
+		close(all->sample_program);
+	free(all->sample_walkers.items);
+	free(all);
+}
+
+const struct source_type languages_source = { open_languages, .drain = drain, .give_way = give_way,
+					      .stop = stop };

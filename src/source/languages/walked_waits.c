@@ -1,0 +1,52 @@
+#include "source/languages/walked_waits.h"
+
+#include "base/duration.h"
+#include "event/wait_cause.h"
+
+/* The walker is attached after the task source, so on one tracepoint it runs just after that. */
+#define BEHIND_NS (200 * NS_PER_US)
+
+static struct event cause_at(enum wait_cause cause, uint32_t tid, uint64_t time_ns)
+{
+	return (struct event){
+		cause == WAIT_RUNTIME_LOCK ? &schema_runtime_lock : &schema_wait_cause, time_ns,
+		.tid = tid, EVENT_NO_CPU,
+		.values = { value_of_text(wait_cause_names[cause]), value_of_text("") }
+	};
+}
+
+void walked_waits_add(struct walks *walks, const struct event_sink *sink, struct event *wait)
+{
+	const uint64_t end_ns = wait->time_ns + wait->duration_ns;
+	const struct named_walk *walk =
+		walks_take(walks, WALK_WAKE, wait->tid, wait->time_ns, end_ns);
+
+	if (walk && walk->other_tid == wait->values[SCHED_WAKER_TID].number) {
+		struct event woken = cause_at(WAIT_WOKEN, wait->tid, end_ns - 1);
+
+		woken.stack = walks_stack(walks);
+		event_sink_put(sink, &woken);
+	}
+	if (!(walk = walks_take(walks, WALK_WAIT, wait->tid, wait->time_ns, end_ns)))
+		return;
+	wait->stack = walks_stack(walks);
+	if (walk->flags & WALK_WAITS_FOR_LOCK) {
+		struct event lock = cause_at(WAIT_RUNTIME_LOCK, wait->tid, end_ns - 1);
+
+		lock.values[WAIT_CAUSE_SUBJECT] = value_of_text(walk->language->lock_name);
+		lock.values[WAIT_CAUSE_HOLDER].number = walk->other_tid;
+		event_sink_put(sink, &lock);
+	}
+}
+
+void walked_waits_tell_send(struct walks *walks, const struct event_sink *sink, uint32_t tid,
+			    uint64_t time_ns)
+{
+	if (!walks_take(walks, WALK_SEND, tid, time_ns, time_ns + BEHIND_NS))
+		return;
+
+	struct event sent = cause_at(WAIT_SENT, tid, time_ns);
+
+	sent.stack = walks_stack(walks);
+	event_sink_put(sink, &sent);
+}

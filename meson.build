@@ -203,6 +203,7 @@ if cmocka.found()
   rings = executable(
     'test_span_rings',
     files('libweft/session.c', 'libweft/sites.c', 'libweft/spans.c'),
+    files('src/source/calls/read/nest_stack.c'),
     files('src/source/calls/read/nester.c', 'src/source/calls/read/plain_cells.c'),
     files('src/source/calls/read/ring.c', 'src/source/spans/spans.c'),
     files('src/source/collect/app_rings.c', 'tests/unit/test_span_rings.c'),

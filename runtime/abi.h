@@ -23,11 +23,13 @@
 #define RT_RING_SHIFT 22
 #define RT_RING_BYTES (1 << RT_RING_SHIFT)
 
+#define RT_ANSWER_COUNT 0x10000
+
 #define RT_FRAMES_OFFSET 0xf000
 #define RT_STATE_OFFSET 0x10000
 #define RT_THREADS_OFFSET (RT_STATE_OFFSET + 0xc0000)
 #define RT_CONTROL_OFFSET (RT_THREADS_OFFSET + RT_THREAD_COUNT * RT_THREAD_BYTES + RT_PAGE_BYTES)
-#define RT_CONTROL_BYTES (2 * RT_PAGE_BYTES + RT_RING_COUNT * 1024 + 0x200000)
+#define RT_CONTROL_BYTES (2 * RT_PAGE_BYTES + RT_RING_COUNT * 1024 + 0x200000 + RT_ANSWER_COUNT * 8)
 #define RT_TOTAL_BYTES (RT_CONTROL_OFFSET + RT_CONTROL_BYTES)
 
 /* A thread's home in the table is ((pointer * FACTOR) >> SHIFT) & MASK, in bytes. */
@@ -45,6 +47,18 @@
 /* The same in struct rt_state. */
 #define RT_STATE_RESTORER 64
 #define RT_STATE_FOLLOWS_HEAP 104
+#define RT_STATE_LANGUAGE 112
+/* And in struct rt_control. */
+#define RT_CONTROL_ANSWERS (RT_PAGE_BYTES + RT_RING_COUNT * 1024 + 0x200000)
+
+/*
+ * An answer tells the runtime what to do with one of a language's functions. It has the top bits of
+ * the function's key, and below them 0 if it is not traced. Two of them make a set.
+ */
+#define RT_ANSWER_MASK 0xffffff
+#define RT_ANSWER_CALLEE 0x7ffff
+#define RT_ANSWER_READS 0x80000 /* it has a trigger that takes readings */
+#define RT_ANSWER_SET_SHIFT 8
 
 /* Slots that lie closer than this are taken to be on one stack. */
 #define RT_NEAR_BYTES 8192
@@ -114,6 +128,12 @@ enum rt_note {
 	RT_NOTE_CPU,	 /* the thread has moved to this one */
 	RT_NOTE_EVENT,	 /* the value is the number of an SDT probe */
 	RT_NOTE_TRIGGER, /* the value is a signal of --signal */
+	/* The next four are of a language's frames. The value is its own depth of calls. */
+	RT_NOTE_RETURN,
+	RT_NOTE_CATCH,
+	RT_NOTE_JIT,
+	/* Plus the callee. With none, the data cells hold a slot, a key and a description. */
+	RT_NOTE_CALL = 0x80000,
 	/*
 	 * Plus the cell's place in a run. Its time and slot are RT_DATA_BYTES of the values of the
 	 * next entry or exit. Each value starts a cell. A signal handler's cells may come between
@@ -121,6 +141,26 @@ enum rt_note {
 	 */
 	RT_NOTE_DATA = 0x100000,
 };
+
+#define RT_CALL_HAS_SLOT (UINT64_C(1) << 32) /* in a data cell; otherwise it is the last one's */
+#define RT_SLOT_IS_DEPTH (UINT64_C(1) << 63)
+#define RT_NO_ANSWER UINT32_MAX
+
+static inline uint64_t rt_answer_set(uint64_t key)
+{
+	return key >> RT_ANSWER_SET_SHIFT & (RT_ANSWER_COUNT - 2);
+}
+
+static inline uint32_t rt_answer_for(const uint64_t *answers, uint64_t key)
+{
+	for (uint64_t i = rt_answer_set(key), end = i + 2; i < end; i++) {
+		const uint64_t word = __atomic_load_n(&answers[i], __ATOMIC_RELAXED);
+
+		if ((word ^ key) <= RT_ANSWER_MASK)
+			return word & RT_ANSWER_MASK;
+	}
+	return RT_NO_ANSWER;
+}
 
 #define RT_DATA_BYTES 12
 #define RT_STRING_BYTES 99
@@ -199,6 +239,29 @@ enum rt_hook {
 	RT_HOOK_EVENT,	  /* plus the number of an SDT probe */
 };
 
+/* Places in a language's evaluator. */
+enum rt_language_hook {
+	RT_LANGUAGE_START, /* of a frame, or where a generator goes on */
+	RT_LANGUAGE_END,   /* a return or a yield */
+	RT_LANGUAGE_CATCH,
+	RT_LANGUAGE_JIT,   /* where compiled code takes over */
+	RT_LANGUAGE_THROW, /* the evaluator's entry, with its third argument set: a generator goes
+			      on with an exception */
+};
+
+/* How to read a language's frames. entry.S reads up to the getter. The small numbers are offsets.
+ */
+struct rt_language {
+	int64_t place; /* of the thread's state; below 0, from the thread pointer; or 0 until found
+			*/
+	uint32_t frame_first;
+	int32_t frame_second; /* or -1, if the first leads to the frame */
+	uint32_t code, globals, file, first_line, name, name_hash;
+	uint64_t getter; /* the function that returns the thread's state */
+	uint8_t searches, may_read, has_told_jit, is_in_program;
+	uint64_t layout[24];
+};
+
 /* What a stub can call. See the architecture's entry.S. */
 enum rt_gate {
 	RT_GATE_ENTER,
@@ -209,6 +272,9 @@ enum rt_gate {
 	RT_GATE_EXIT_NUMBERED, /* it reads RT_EXIT_IF_OPEN from the word, which may change */
 	RT_GATE_EXIT_PROBED,
 	RT_GATE_HOOK,
+	RT_GATE_LANGUAGE,
+	RT_GATE_LANGUAGE_QUICK, /* it returns at once for a function that is not traced */
+	RT_GATE_LANGUAGE_THROW,
 	RT_GATE_COUNT
 };
 
@@ -268,6 +334,7 @@ struct rt_state {
 	uint64_t null_thread[8]; /* the thread pointer until the program sets one */
 	uint64_t restorer;	 /* the return address of signal handlers, or 0 */
 	struct rt_settings settings;
+	struct rt_language language;
 	uint64_t loader_state; /* the address of _r_debug.r_state, or 0 */
 	uint64_t scratch[4];   /* for the recorder's syscalls */
 	struct rt_debugger_list {
@@ -368,6 +435,7 @@ struct rt_control {
 	uint8_t padding[RT_PAGE_BYTES - 48];
 	struct rt_ring rings[RT_RING_COUNT];
 	uint64_t board[SPAN_BOARD_BYTES / 8];
+	uint64_t answers[RT_ANSWER_COUNT];
 	uint8_t last_page[RT_PAGE_BYTES]; /* rings are mapped by extending a copy of this page */
 };
 
@@ -378,6 +446,9 @@ _Static_assert(sizeof(struct rt_ring) == SPAN_RING_HEADER_BYTES &&
 _Static_assert(__builtin_offsetof(struct rt_state, restorer) == RT_STATE_RESTORER &&
 		       __builtin_offsetof(struct rt_state, settings.follows_heap) ==
 			       RT_STATE_FOLLOWS_HEAP,
+	       "the hot path's");
+_Static_assert(__builtin_offsetof(struct rt_state, language) == RT_STATE_LANGUAGE &&
+		       __builtin_offsetof(struct rt_control, answers) == RT_CONTROL_ANSWERS,
 	       "the hot path's");
 _Static_assert(RT_EXIT_ONE_WORD == RT_EXIT_WORD &&
 		       RT_FIRST_DATA_TAG == (RT_KIND_NOTE | RT_NOTE_DATA),

@@ -10,6 +10,8 @@ freestanding = strict + [
   '-I' + meson.current_source_dir(),
 ]
 runtime_headers = files(
+  '../src/language/python/layout.h',
+  '../src/language/python/objects.h',
   'abi.h',
   'cells.h',
   'embed.h',
@@ -36,6 +38,7 @@ runtime_elf = custom_target(
     'mailbox.c',
     'probe.c',
     'process.c',
+    'python.c',
     'ring.c',
     'thread.c',
     'unwind.c',

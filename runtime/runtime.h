@@ -127,6 +127,9 @@ bool process_before_syscall(struct rt_frame *frame);
 bool unwind_find_fde(struct rt_frame *frame);
 bool unwind_list_modules(struct rt_frame *frame);
 
+/* python.c */
+void rt_language_hook(struct rt_frame *frame);
+
 /* hook.c */
 void rt_hook_run(struct rt_frame *frame);
 void rt_modules_changed(struct rt_frame *frame);

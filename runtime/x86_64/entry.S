@@ -107,7 +107,7 @@
 header:
 	.long enter - header, enter_judged - header, enter_probed - header
 	.long exit - header, exit_if_open - header, exit_numbered - header, exit_probed - header
-	.long hook - header
+	.long hook - header, language - header, language_quick - header, language_throw - header
 	.long start - header, on_trigger - header, leave_trigger - header, write_span - header
 	.long marked - header
 	.asciz RT_ARENA_NAME /* for memfd_create */
@@ -230,6 +230,75 @@ enter_probed:
 	SAVE
 .Lenter_probed:
 	TO_C rt_probe_entry
+
+#define LANGUAGE(offset) rt_state + RT_STATE_LANGUAGE + offset(%rip)
+
+/* Loads the word at an offset that struct rt_language has, from the object in rax. */
+.macro LOAD_FIELD offset, to
+	mov LANGUAGE(\offset), %edx
+	mov (%rax, %rdx), \to
+.endm
+
+.macro RESTORE_THREE
+	mov RAX(%rsp), %rax
+	mov RDX(%rsp), %rdx
+	mov RCX(%rsp), %rcx
+.endm
+
+/* Works out python_key() of the thread's frame. The flags are dead where a table leads. */
+	.balign 64
+language_quick:
+	mov %rax, RAX(%rsp)
+	mov %rdx, RDX(%rsp)
+	mov %rcx, RCX(%rsp)
+	mov LANGUAGE(0), %rax
+	test %rax, %rax
+	jz .Llanguage_slowly
+	jns 1f
+	add %fs:0, %rax
+1:	mov (%rax), %rax
+	LOAD_FIELD 8, %rax
+	movslq LANGUAGE(12), %rdx
+	test %rdx, %rdx
+	js 2f
+	mov (%rax, %rdx), %rax
+2:	LOAD_FIELD 20, %rcx
+	shl $16, %rcx
+	LOAD_FIELD 16, %rax
+	and $-8, %rax
+	add %rax, %rcx
+	LOAD_FIELD 24, %rdx
+	shl $8, %rdx
+	add %rdx, %rcx
+	LOAD_FIELD 28, %edx
+	shl $44, %rdx
+	add %rdx, %rcx
+	LOAD_FIELD 32, %rax
+	LOAD_FIELD 36, %rax
+	add %rax, %rcx
+	movabs $0x9e3779b97f4a7c15, %rax
+	imul %rax, %rcx
+	mov %ecx, %eax
+	shr $RT_ANSWER_SET_SHIFT, %eax
+	and $RT_ANSWER_COUNT - 2, %eax
+	and $~RT_ANSWER_MASK, %rcx
+	lea rt_control + RT_CONTROL_ANSWERS(%rip), %rdx
+	cmp %rcx, (%rdx, %rax, 8)
+	je 3f
+	cmp %rcx, 8(%rdx, %rax, 8)
+	jne .Llanguage_slowly
+3:	RESTORE_THREE
+	ret
+.Llanguage_slowly:
+	RESTORE_THREE
+	C_ENTRY language, rt_language_hook
+
+language_throw:
+	SAVE
+	test %edx, %edx
+	jnz 1f
+	RETURN
+1:	TO_C rt_language_hook
 
 	C_ENTRY hook, rt_hook_run
 	C_ENTRY start, rt_modules_changed

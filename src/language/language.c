@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -28,7 +29,7 @@ struct language_runtime language_recognise(const struct elf_file *file, const ch
 	return (struct language_runtime){ 0 };
 }
 
-static const struct language *language_named_in(const char *text)
+const struct language *language_named_in(const char *text)
 {
 	for (size_t i = 0; i < LANGUAGE_COUNT; i++)
 		if (strcasestr(text, languages[i]->program))
@@ -67,6 +68,14 @@ const struct language *language_of_program(const char *path, bool *is_script)
 	return *is_script ? found : language_named_in(path_base(path));
 }
 
+bool language_owns_symbol(const char *symbol)
+{
+	for (size_t i = 0; i < LANGUAGE_COUNT; i++)
+		if (languages[i]->owns_symbol(symbol))
+			return true;
+	return false;
+}
+
 size_t language_number(const struct language *language)
 {
 	size_t number = 0;
@@ -80,6 +89,13 @@ struct function language_code_function(const struct language_code *code)
 {
 	return (struct function){ code->name, code->line, .flags = code->flags, .file = code->file,
 				  code->line };
+}
+
+uint64_t language_code_hash(const struct language_code *code)
+{
+	return XXH3_64bits_withSeed(
+		code->name, strlen(code->name),
+		XXH3_64bits_withSeed(code->file, strlen(code->file), code->line));
 }
 
 void language_code_free(struct language_code *code)

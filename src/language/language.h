@@ -10,6 +10,7 @@
 #include "base/buffer.h"
 #include "event/catalog.h"
 #include "language/table.h"
+#include "runtime/abi.h"
 #include "symbol/elf_file.h"
 
 /* What an executable or a library has been found to be. */
@@ -32,6 +33,17 @@ struct language_code {
 	struct buffer lines;
 };
 
+struct language_hook {
+	uint64_t address;
+	enum rt_language_hook kind;
+};
+
+/* What it takes to trace the calls that one file runs. Its addresses are the file's own. */
+struct language_hooks {
+	ARRAY(struct language_hook) places;
+	struct rt_language state;
+};
+
 struct language {
 	const char *name, *versions;
 	const char *prefix;    /* of its functions' names */
@@ -45,6 +57,10 @@ struct language {
 	bool (*read_code)(struct cursor description, pid_t pid, struct language_code *code);
 	/* Returns 0 if the position has no line. */
 	uint32_t (*line_at)(const struct language_code *code, uint32_t position);
+	/* Returns why its calls cannot be traced, or NULL. A language with no calls has none. */
+	const char *(*find_hooks)(const struct elf_file *file,
+				  const struct language_runtime *runtime,
+				  struct language_hooks *hooks);
 };
 
 extern const struct language *const languages[LANGUAGE_COUNT];
@@ -56,7 +72,12 @@ bool language_may_be_in(const char *path);
 const struct language *language_of_name(const char *text);
 /* Of an executable's name, or of the interpreter in a script's first line; or NULL. */
 const struct language *language_of_program(const char *path, bool *is_script);
+/* The one whose interpreter's name is a part of the text, or NULL. */
+const struct language *language_named_in(const char *text);
+bool language_owns_symbol(const char *symbol);
 size_t language_number(const struct language *language);
 /* As a recording has it, but for its module. */
 struct function language_code_function(const struct language_code *code);
+/* The same for each run of one function. */
+uint64_t language_code_hash(const struct language_code *code);
 void language_code_free(struct language_code *code);

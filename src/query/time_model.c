@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "event/costs.h"
+#include "language/language.h"
 
 /* The count of hooks weighs as much as this many samples. */
 #define PRIOR_SAMPLES 1.0
@@ -56,12 +57,15 @@ static bool holds(const uint32_t *groups, size_t count, uint32_t group)
 
 /*
  * A function that has jumped to another is not on the stack. Nor is an import, where the library
- * has another name for it, but then what runs for it lies in one module.
+ * has another name for it, but then what runs for it lies in one module, unless it is an
+ * interpreter's.
  */
 static size_t count_untraced(const struct name_groups *names, const struct placed_sample *sample,
 			     const uint32_t *functions, const uint32_t *open, size_t depth)
 {
-	const bool is_import = depth && names->groups.items[open[depth - 1]].is_import;
+	const struct name_group *innermost = depth ? &names->groups.items[open[depth - 1]] : NULL;
+	const bool is_import =
+		innermost && innermost->is_import && !language_owns_symbol(innermost->name);
 	const struct function *first = NULL;
 
 	for (size_t i = 0; depth && i < sample->count; i++)

@@ -107,6 +107,10 @@ static int parse_rule(struct pattern_rule *rule, bool is_glob, struct error *err
 					   rule->option, rule->typed, whole, fault);
 	}
 	rule->marks.rules |= rule_of(rule);
+	if (result == 0 && rule->pattern.language && (rule->marks.rules & RULES_FOR_VALUES))
+		return error_set(error, EINVAL,
+				 "cannot use -%c '%s': weft records no values of %s's functions",
+				 rule->option, rule->typed, rule->pattern.language->name);
 	if (!pattern_rule_is_for_kernel(rule) || result < 0)
 		return result;
 	if (rule->marks.rules & RULE_FILTER)

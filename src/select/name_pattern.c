@@ -66,10 +66,21 @@ static bool is_name(const char *text)
 		 strcspn(text, SPECIAL) == symbol_suffix_of(text).stem_size));
 }
 
+static const char *own_part(const struct name_pattern *pattern, const char *text)
+{
+	return text + (pattern->language ? strlen(pattern->language->prefix) : 0);
+}
+
 int name_pattern_init(struct name_pattern *pattern, const char *text, bool is_glob,
 		      struct error *error)
 {
-	*pattern = (struct name_pattern){ .text = string_copy(text) };
+	*pattern = (struct name_pattern){ string_copy(text), .language = language_of_name(text) };
+	if (pattern->language && !own_part(pattern, text)[0])
+		return error_set(
+			error, EINVAL,
+			"cannot use the pattern '%s': it names no function (write %s%s for "
+			"all of %s's)",
+			text, text, is_glob ? "*" : ".", pattern->language->name);
 	if (strcmp(text, is_glob ? "*" : ".") == 0)
 		pattern->kind = PATTERN_ANY;
 	else if (is_glob && strpbrk(text, "*?[\\"))
@@ -83,7 +94,8 @@ int name_pattern_init(struct name_pattern *pattern, const char *text, bool is_gl
 			"its counts in braces may multiply to %d",
 			text, NESTING_LIMIT, COPY_LIMIT);
 
-	const int status = regcomp(&pattern->regex, text, REG_EXTENDED | REG_NOSUB);
+	const int status =
+		regcomp(&pattern->regex, own_part(pattern, text), REG_EXTENDED | REG_NOSUB);
 	char reason[128];
 
 	if (status == 0)
@@ -116,26 +128,43 @@ bool name_glob_matches(const char *glob, const char *name, size_t size)
 
 struct name_pattern name_pattern_of_glob(const char *text)
 {
-	return (struct name_pattern){ string_copy(text), is_plain_glob(text, strlen(text))
-								 ? PATTERN_PLAIN_GLOB
-								 : PATTERN_EXACT };
+	return (struct name_pattern){ string_copy(text),
+				      is_plain_glob(text, strlen(text)) ? PATTERN_PLAIN_GLOB
+									: PATTERN_EXACT,
+				      .language = language_of_name(text) };
 }
 
 struct name_pattern name_pattern_exactly(const char *text)
 {
-	return (struct name_pattern){ string_copy(text), PATTERN_EXACT };
+	return (struct name_pattern){ string_copy(text), PATTERN_EXACT,
+				      .language = language_of_name(text) };
 }
 
-bool name_pattern_matches(const struct name_pattern *pattern, const char *name)
+static bool matches(const struct name_pattern *pattern, const char *name)
 {
+	const char *text = own_part(pattern, pattern->text);
+
 	/* Names such as "libc.so.6+0x2a1c0" and "operator[]" are typed as they are shown. */
-	if (pattern->kind == PATTERN_ANY || strcmp(pattern->text, name) == 0)
+	if (pattern->kind == PATTERN_ANY || strcmp(text, name) == 0)
 		return true;
 	if (pattern->kind == PATTERN_PLAIN_GLOB)
-		return text_matches_glob(name, strlen(name), pattern->text, strlen(pattern->text));
+		return text_matches_glob(name, strlen(name), text, strlen(text));
 	if (pattern->kind == PATTERN_GLOB)
-		return fnmatch(pattern->text, name, 0) == 0;
+		return fnmatch(text, name, 0) == 0;
 	return pattern->kind == PATTERN_REGEX && regexec(&pattern->regex, name, 0, NULL, 0) == 0;
+}
+
+/* A language's function also answers to its name without its module, and without its class. */
+bool name_pattern_matches(const struct name_pattern *pattern, const char *name)
+{
+	if (!pattern->language)
+		return matches(pattern, name);
+	if (language_of_name(name) != pattern->language)
+		return false;
+	for (name = own_part(pattern, name); !matches(pattern, name); name++)
+		if (pattern->kind == PATTERN_REGEX || !(name = strchr(name, '.')))
+			return false;
+	return true;
 }
 
 void name_pattern_free(struct name_pattern *pattern)

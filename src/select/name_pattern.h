@@ -5,6 +5,7 @@
 #include <stdbool.h>
 
 #include "base/error.h"
+#include "language/language.h"
 
 struct name_pattern {
 	char *text;
@@ -16,6 +17,8 @@ struct name_pattern {
 		PATTERN_PLAIN_GLOB
 	} kind;
 	regex_t regex;
+	/* If the text has a language's prefix, the rest is for that language's names alone. */
+	const struct language *language;
 };
 
 int name_pattern_init(struct name_pattern *pattern, const char *text, bool is_glob,

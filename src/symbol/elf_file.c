@@ -340,3 +340,19 @@ void elf_file_each_import(const struct elf_file *file,
 		}
 	}
 }
+
+void elf_file_each_pointer(const struct elf_file *file,
+			   void (*visit)(void *context, uint64_t slot, uint64_t value),
+			   void *context)
+{
+	struct cursor entries = elf_file_section(file, ".rela.dyn", NULL);
+
+	while (cursor_left(&entries) >= sizeof(Elf64_Rela)) {
+		const uint64_t slot = cursor_unsigned(&entries, 8),
+			       info = cursor_unsigned(&entries, 8),
+			       value = cursor_unsigned(&entries, 8);
+
+		if (!ELF64_R_SYM(info))
+			visit(context, slot, value);
+	}
+}

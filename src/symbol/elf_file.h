@@ -78,6 +78,11 @@ void elf_file_each_import(const struct elf_file *file,
 			  void (*visit)(void *context, const struct elf_import *import),
 			  void *context);
 
+/* Visits the words that the loader sets to an address in the file itself, from a list of them. */
+void elf_file_each_pointer(const struct elf_file *file,
+			   void (*visit)(void *context, uint64_t slot, uint64_t value),
+			   void *context);
+
 static inline bool elf_range_holds(struct elf_range range, uint64_t address)
 {
 	return address >= range.start && address < range.end;

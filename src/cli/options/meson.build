@@ -1,5 +1,6 @@
 cli_sources += files(
   'filters.c',
+  'language_plan.c',
   'option_file.c',
   'option_table.c',
   'options.c',

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/options/filters.h"
+#include "cli/options/language_plan.h"
 #include "cli/options/selector_plan.h"
 #include "cli/options/trace_plan.h"
 #include "libweft/filter.h"
@@ -445,6 +446,7 @@ int record_plan_make(struct record_plan *plan, const struct arguments *arguments
 	    (result = plan_overhead(plan, arguments, error)) < 0 ||
 	    (result = plan_samples(plan, arguments, error)) < 0)
 		return result;
+	language_plan_make(plan, arguments);
 	choose_tasks(plan);
 	session->realtime_priority = (int)priority;
 	session->destination.clock_name = clock ? clock_names[clock] : NULL;

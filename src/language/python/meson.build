@@ -1,5 +1,6 @@
 engine_sources += files(
   'code.c',
+  'hooks.c',
   'python.c',
   'scopes.c',
   'versions.c',

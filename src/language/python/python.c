@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "language/python/code.h"
+#include "language/python/hooks.h"
 #include "language/python/versions.h"
 
 #define OLDEST_SYMBOL "PyEval_EvalFrameEx"
@@ -106,4 +107,5 @@ const struct language python_language = {
 	.owns_symbol = owns_symbol,
 	.read_code = python_read_code,
 	.line_at = python_line_at,
+	.find_hooks = python_find_hooks,
 };

@@ -44,6 +44,8 @@ static int open_calls(struct source_context *context, void **source, struct erro
 	struct calls *calls = *source = memory_zeroed(1, sizeof(*calls));
 	const bool uses_tsc = !options->avoids_tsc && clock_tsc_is_reliable();
 
+	/* Without BPF no stack has the language's frames, so the interpreter's are all there is. */
+	options->choice->spares_interpreters &= context->has_tasks || choice->wants_languages;
 	calls->context = context;
 	calls->is_asked_for = options->is_asked_for;
 	calls->serve_others = mailbox_serve_others;

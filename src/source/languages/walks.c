@@ -31,11 +31,6 @@ bool walks_have_started(const struct walks *walks)
 	return __atomic_load_n(&walks->has_started, __ATOMIC_ACQUIRE);
 }
 
-static uint64_t hash_of(const char *text, uint64_t seed)
-{
-	return XXH3_64bits_withSeed(text, strlen(text), seed);
-}
-
 static void take_code(struct walks *walks, const struct walk_code_head *head, size_t size)
 {
 	struct known_code known = { 0 };
@@ -44,7 +39,7 @@ static void take_code(struct walks *walks, const struct walk_code_head *head, si
 	    !languages[head->language]->read_code(cursor_over(head + 1, size - sizeof(*head)),
 						  (pid_t)head->pid, &known.code))
 		return;
-	known.hash = hash_of(known.code.name, hash_of(known.code.file, known.code.line));
+	known.hash = language_code_hash(&known.code);
 	map_put(&walks->codes, head->key, memory_copy(&known, sizeof(known)));
 }
 
@@ -87,7 +82,7 @@ void walks_read(struct walks *walks)
 
 static uint32_t id_of(struct walks *walks, uint64_t key, struct function function)
 {
-	const uint64_t file_key = hash_of(function.file, 0);
+	const uint64_t file_key = XXH3_64bits(function.file, strlen(function.file));
 
 	if (map_get(&walks->ids, key))
 		return (uint32_t)(uintptr_t)map_get(&walks->ids, key);

@@ -90,7 +90,7 @@ static bool parse(struct library *library, struct span_site *site, struct span_d
 		"%s%s", head.kind == WEFT_KIND_INSTANT ? INSTANT_PREFIX : SPAN_PREFIX, site->name);
 
 	if (head.kind < WEFT_KIND_ASYNC)
-		site->callee = library_add_span(
+		site->callee = library_add_named(
 			library,
 			&(struct function){ name, head.level, 0, FUNCTION_SPAN, .file = file,
 					    head.line },

@@ -14,6 +14,7 @@
 #include "base/thread.h"
 #include "kernel/fragile_calls.h"
 #include "source/calls/inject/entry.h"
+#include "source/calls/plan/language_calls.h"
 #include "source/calls/plan/plan_cache.h"
 #include "symbol/debug_server.h"
 
@@ -58,8 +59,9 @@ static int open_executable(pid_t pid)
 }
 
 /* Returns NULL if it cannot be read. */
-static struct program *program_of(struct children *children, pid_t pid)
+static struct program *program_of(struct calls *calls, pid_t pid)
 {
+	struct children *children = &calls->children;
 	const int fd = open_executable(pid);
 	struct elf_file *file = NULL;
 	struct stat status;
@@ -70,10 +72,15 @@ static struct program *program_of(struct children *children, pid_t pid)
 		file_close(fd);
 	} else if (elf_file_open(fd, &file) == 0) {
 		const struct elf_range code = elf_file_layout(file)->code;
+		SCOPED char *path = proc_executable(pid);
+		const struct known_module module = { .runtime = language_recognise(file, path),
+						     .is_executable = true };
+		const bool is_spared = !calls->library.choice->wants_languages &&
+				       language_calls_spare(&calls->library, &module, file, path);
 
-		program = memory_copy(
-			&(struct program){ plan_glance_at(file), key, code.end - code.start },
-			sizeof(*program));
+		program = memory_copy(&(struct program){ plan_glance_at(file), key,
+							 is_spared ? 0 : code.end - code.start },
+				      sizeof(*program));
 		map_put(&children->programs, key, program);
 		elf_file_close(file);
 	}
@@ -107,7 +114,7 @@ bool children_put_off(struct calls *calls, pid_t pid)
 	    pid_list_holds(calls->context->processes, pid))
 		return false;
 
-	const struct program *program = program_of(children, pid);
+	const struct program *program = program_of(calls, pid);
 	const double repaid_ns =
 		EXEC_PART * calls->budget.share * (double)(now_ns - children->spent_at_ns);
 
@@ -208,7 +215,7 @@ static void tell_lost(const struct calls *calls, const struct waiting_child *chi
 /* Returns false if it must wait longer. It may have gone on to another program. */
 static bool attach(struct calls *calls, struct waiting_child *child, uint64_t now_ns)
 {
-	struct program *program = program_of(&calls->children, child->pid);
+	struct program *program = program_of(calls, child->pid);
 	struct tracee tracee = { .remote.memory_fd = -1 };
 	struct error error;
 

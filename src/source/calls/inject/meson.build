@@ -4,6 +4,7 @@ engine_sources += files(
   'debugger_view.c',
   'entry.c',
   'image.c',
+  'language_state.c',
   'locked_memory.c',
   'mailbox.c',
   'open_frames.c',

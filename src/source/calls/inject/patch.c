@@ -5,10 +5,12 @@
 
 #include "source/calls/inject/code_writes.h"
 #include "source/calls/inject/debugger_view.h"
+#include "source/calls/inject/language_state.h"
 #include "source/calls/inject/locked_memory.h"
 #include "source/calls/inject/stub.h"
 
 #define REACH_BYTES (JUMP_REACH_BYTES - PAGE_SIZE)
+#define ALTERED "its code in memory is not that of the file"
 #define MIB (UINT64_C(1) << 20)
 
 enum {
@@ -34,6 +36,7 @@ struct patching {
 	int (*publish)(void *context);
 	void *context;
 	struct needs needs;
+	bool lacks_language;
 	bool *blocked;	 /* by function */
 	uint8_t *states; /* an enum window_state for each window */
 	struct code_writes writes;
@@ -111,14 +114,18 @@ static bool block_users(struct patching *patching, const struct window *window)
 	bool has_blocked = false;
 
 	for (const struct site *site = sites; site < sites + window->site_count; site++) {
+		if (site->kind == SITE_LANGUAGE && !patching->lacks_language) {
+			patching->lacks_language = has_blocked = true;
+			library_tell_untraced(patching->library, patching->target->pid,
+					      patching->plan->path, ALTERED);
+		}
 		if ((site->kind != SITE_ENTRY && site->kind != SITE_EXIT) ||
 		    !patching->module->function_callees[site->subject] ||
 		    patching->blocked[site->subject])
 			continue;
 		patching->blocked[site->subject] = has_blocked = true;
 		library_skip(patching->library, patching->module,
-			     &patching->plan->functions.items[site->subject],
-			     "its code in memory is not that of the file");
+			     &patching->plan->functions.items[site->subject], ALTERED);
 	}
 	return has_blocked;
 }
@@ -130,8 +137,8 @@ static void choose_windows(struct patching *patching)
 	for (bool has_blocked = true; has_blocked;) {
 		has_blocked = false;
 		needs_free(&patching->needs);
-		patching->needs =
-			(struct needs){ patching->library, patching->module, patching->blocked };
+		patching->needs = (struct needs){ patching->library, patching->module,
+						  patching->blocked, patching->lacks_language };
 		needs_work_out(&patching->needs);
 		for (size_t i = 0; i < plan->windows.count; i++) {
 			const struct window *window = &plan->windows.items[i];
@@ -418,6 +425,8 @@ int patch_apply(struct library *library, struct known_module *module, uint64_t b
 				     .states = memory_zeroed(plan->windows.count, 1),
 				     .writes = { .remote = target->remote } };
 
+	patching.lacks_language =
+		plan->has_language_sites && !language_state_write(library, module, bias, target);
 	choose_windows(&patching);
 
 	const size_t size = bytes_needed(&patching);

@@ -40,6 +40,21 @@ int choice_add_rule(struct choice *choice, const char *text, bool is_patch, stru
 	return result;
 }
 
+void choice_imply_language(struct choice *choice, const struct language *language)
+{
+	SCOPED char *text = string_format("%s%s", language->prefix, choice->is_glob ? "*" : ".");
+	struct error ignored;
+
+	add_one(choice, text, true, &ignored);
+
+	struct patch_rule implied = choice->rules.items[choice->rules.count - 1];
+
+	implied.is_implied = true;
+	memmove(choice->rules.items + 1, choice->rules.items,
+		(choice->rules.count - 1) * sizeof(implied));
+	choice->rules.items[0] = implied;
+}
+
 static bool names_module(const struct patch_rule *rule, const char *path, const char *soname)
 {
 	return rule->module && (text_starts_with(path_base(path), rule->module) ||
@@ -50,24 +65,79 @@ static bool names_module(const struct patch_rule *rule, const char *path, const 
 static bool has_rule_for(const struct choice *choice, const char *path, const char *soname)
 {
 	ARRAY_EACH(rule, choice->rules)
-		if (rule->is_patch && names_module(rule, path, soname))
+		if (rule->is_patch && !rule->pattern.language && names_module(rule, path, soname))
 			return true;
 	return false;
+}
+
+static bool names_native_function(const struct choice *choice)
+{
+	ARRAY_EACH(named, choice->named)
+		if (!named->pattern.language)
+			return true;
+	return false;
+}
+
+bool choice_has_rule_for(const struct choice *choice, const char *path, const char *soname,
+			 bool is_executable)
+{
+	ARRAY_EACH(rule, choice->rules)
+		if (rule->is_patch && !rule->pattern.language && !rule->module && is_executable)
+			return true;
+	return has_rule_for(choice, path, soname) || names_native_function(choice);
+}
+
+bool choice_wants_language(const struct choice *choice, const struct language *language)
+{
+	ARRAY_EACH(rule, choice->rules)
+		if (rule->is_patch && rule->pattern.language == language)
+			return !choice->skips_all;
+	ARRAY_EACH(named, choice->named)
+		if (named->pattern.language == language)
+			return true;
+	return false;
+}
+
+/* A plain word may also be a whole package. */
+static bool names_language_function(const struct name_pattern *pattern, const char *name)
+{
+	return pattern->language &&
+	       (name_pattern_matches(pattern, name) ||
+		(text_starts_with(name, pattern->text) && name[strlen(pattern->text)] == '.'));
+}
+
+bool choice_wants_language_function(struct choice *choice, const struct function *function)
+{
+	bool is_wanted = false;
+
+	ARRAY_EACH(rule, choice->rules) {
+		if (!names_language_function(&rule->pattern, function->name) ||
+		    (rule->module && !names_module(rule, function->file, "")))
+			continue;
+		is_wanted = rule->is_patch;
+		rule->has_matched = true;
+	}
+	ARRAY_EACH(named, choice->named)
+		if (named->pattern.language &&
+		    name_pattern_matches(&named->pattern, function->name))
+			is_wanted = named->has_matched = true;
+	return is_wanted;
 }
 
 bool choice_wants_module(const struct choice *choice, const char *path, const char *soname)
 {
 	if (has_rule_for(choice, path, soname))
 		return true;
-	return choice->heap ? heap_wants_module(choice->heap, path, soname) : choice->named.count;
+	return choice->heap ? heap_wants_module(choice->heap, path, soname)
+			    : names_native_function(choice);
 }
 
 bool choice_wants_libraries(const struct choice *choice)
 {
 	ARRAY_EACH(rule, choice->rules)
-		if (rule->is_patch && rule->module)
+		if (rule->is_patch && rule->module && !rule->pattern.language)
 			return true;
-	return choice->named.count;
+	return names_native_function(choice);
 }
 
 static bool is_wanted_by_default(const struct choice *choice, const struct plan *plan,
@@ -80,7 +150,7 @@ static bool is_wanted_by_default(const struct choice *choice, const struct plan 
 	    (function->traits & TRAIT_SWITCHES_STACK && !plan->is_libc))
 		return true;
 	ARRAY_EACH(rule, choice->rules)
-		if (rule->is_patch)
+		if (rule->is_patch && !rule->is_implied)
 			return false;
 	return function->mark == MARK_NOPS ||
 	       (is_executable && !plan->has_marks && !choice->is_forced);

@@ -13,6 +13,7 @@ struct patch_rule {
 	char *module; /* the start of its name, or a glob; NULL for the executable */
 	char *typed;
 	bool is_patch, has_matched;
+	bool is_implied; /* the user has not typed it */
 };
 
 struct probe_rule {
@@ -42,12 +43,16 @@ struct choice {
 	enum name_style style;	     /* in which filters name functions */
 	bool is_glob, is_forced, skips_imports, skips_all, nests_imports;
 	bool wants_all_values, wants_source, estimates_returns, watches_cpu;
-	bool takes_only_named;
-	bool has_events; /* from the kernel, which are placed among the calls */
+	bool takes_only_named, wants_languages;
+	bool spares_interpreters; /* their own functions are traced only if a rule is for them */
+	bool has_events;	  /* from the kernel, which are placed among the calls */
 };
 
 /* Takes "PATTERN[@MODULE]", or several with semicolons between them. */
 int choice_add_rule(struct choice *choice, const char *text, bool is_patch, struct error *error);
+
+/* Puts a rule for all of a language's functions before the others. */
+void choice_imply_language(struct choice *choice, const struct language *language);
 
 /* Takes "PROVIDER:NAME", or just a provider. */
 int choice_add_probe(struct choice *choice, const char *text, struct error *error);
@@ -67,6 +72,12 @@ bool choice_wants_libraries(const struct choice *choice);
 /* Where the user has named it by an alias, that becomes the function's name. */
 bool choice_wants_function(struct choice *choice, const struct plan *plan, bool is_executable,
 			   struct planned_function *function);
+/* Whether a -P or a selector has the language's prefix. */
+bool choice_wants_language(const struct choice *choice, const struct language *language);
+bool choice_wants_language_function(struct choice *choice, const struct function *function);
+/* Whether a -P or a selector without such a prefix may be for this module. */
+bool choice_has_rule_for(const struct choice *choice, const char *path, const char *soname,
+			 bool is_executable);
 /* Whether a selector names this function. */
 bool choice_names(struct choice *choice, const struct function *function, const char *path);
 bool choice_wants_import(struct choice *choice, const char *name);

@@ -194,15 +194,16 @@ struct callee_detail *detail_create(const struct detail_request *request)
 {
 	struct choice *choice = request->choice;
 	struct function function = request->function;
+	const bool has_no_code = function.flags & (FUNCTION_SPAN | FUNCTION_OF_LANGUAGE);
 
-	if (choice->heap && !(function.flags & FUNCTION_SPAN))
+	if (choice->heap && !has_no_code)
 		return detail_of_allocator(heap_allocator_named(choice->heap, function.name));
 	if (!choice->filters.rules.count && !choice->smallest_bytes && !choice->wants_source)
 		return NULL;
 
 	struct callee_detail *detail = memory_zeroed(1, sizeof(*detail));
 
-	if (!(function.flags & (FUNCTION_IMPORT | FUNCTION_SPAN)))
+	if (!has_no_code && !(function.flags & FUNCTION_IMPORT))
 		function.file =
 			debug_info_location(request->debug, function.address, &detail->line);
 	detail->file = function.file ? string_copy(function.file) : NULL;
@@ -211,7 +212,7 @@ struct callee_detail *detail_create(const struct detail_request *request)
 		&(struct candidate){ &function, NULL, request->module_path, choice->style },
 		&detail->signature);
 	detail->marks.rules &= ~(uint32_t)RULE_BACKTRACE;
-	if (function.flags & FUNCTION_SPAN)
+	if (has_no_code)
 		return detail;
 	add_declared(detail, request);
 	plan_probe(detail, choice);

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "event/clock.h"
 #include "pipeline/extent_notes.h"
+#include "source/calls/plan/language_calls.h"
 #include "source/calls/plan/plan_cache.h"
 
 #define DELETED " (deleted)"
@@ -72,8 +73,8 @@ static uint32_t add_callee(struct library *library, struct callee callee)
 	return (uint32_t)library->callees.count - 1;
 }
 
-uint32_t library_add_span(struct library *library, const struct function *function,
-			  const char *target, uint8_t traits)
+uint32_t library_add_named(struct library *library, const struct function *function,
+			   const char *target, uint8_t traits)
 {
 	const uint64_t key = plan_name_key(target);
 	const struct detail_request request = { library->choice, *function, target, NULL,
@@ -231,14 +232,14 @@ static void read_symbols(const struct library *library, struct known_module *mod
 }
 
 static void choose(struct library *library, struct known_module *module,
-		   const struct elf_file *file, const char *root)
+		   const struct elf_file *file, const char *root, bool is_spared)
 {
 	const struct plan *plan = module->plan;
 	struct patch_tally tally = { 0 };
 
 	module->function_callees = memory_zeroed(plan->functions.count, sizeof(uint32_t));
 	module->import_callees = memory_zeroed(plan->imports.count, sizeof(uint32_t));
-	if (library->choice->skips_all)
+	if (library->choice->skips_all || is_spared)
 		return;
 
 	struct debug_info *debug =
@@ -291,7 +292,7 @@ bool library_may_drop(struct library *library, const struct callee *callee)
 	const struct callee_detail *detail = callee->detail;
 
 	return !(callee->traits & ~(TRAIT_IMPORT | TRAIT_HAS_VALUES | TRAIT_JUMPS | TRAIT_LOOPS)) &&
-	       callee->module->site_groups &&
+	       (callee->is_of_language ? library->has_budget : !!callee->module->site_groups) &&
 	       !(detail && (detail->marks.rules || detail->probe.size)) &&
 	       !choice_names(library->choice,
 			     &(struct function){ callee->name, callee->address,
@@ -364,6 +365,12 @@ static struct known_module *read_module(struct library *library, pid_t pid, cons
 	const bool is_chosen =
 		library->choice->nests_imports ||
 		choice_wants_module(library->choice, path, elf_file_layout(file)->soname);
+
+	module->is_executable = is_executable;
+	module->first_pid = pid;
+	language_calls_look_at(library, module, file, path);
+
+	const bool is_spared = language_calls_spare(library, module, file, path);
 	const struct plan_request request = {
 		.path = path,
 		.root = root,
@@ -375,11 +382,11 @@ static struct known_module *read_module(struct library *library, pid_t pid, cons
 		.wants_probe = library->choice->probes.count ? choice_wants_probe : NULL,
 		.context = library->choice,
 		.wants_functions = is_chosen || sees_ends_of_others(library, file),
+		.skips_functions = is_spared,
+		.hooks = module->hooks.places.count ? &module->hooks : NULL,
 	};
 
 	snprintf(root, sizeof(root), "/proc/%d/root", pid);
-	module->is_executable = is_executable;
-	module->first_pid = pid;
 	module->plan = plan_cache_get(file, &request);
 	library->has_marked_program |= is_executable && module->plan->has_marks;
 	if (module->plan->refusal &&
@@ -387,8 +394,11 @@ static struct known_module *read_module(struct library *library, pid_t pid, cons
 	     (is_chosen && choice_reaches_module(library->choice, path, file))))
 		library_tell_untraced(library, pid, path, module->plan->refusal);
 	library->has_marks |= module->plan->has_marks;
-	choose(library, module, file, root);
-	if (library->has_budget &&
+	if (request.hooks && !module->plan->has_language_sites)
+		library_tell_untraced(library, pid, path,
+				      "there is no room for a patch in its evaluator");
+	choose(library, module, file, root, is_spared);
+	if (library->has_budget && !is_spared && (module->callee_count || !request.hooks) &&
 	    !(library->spares_marks && (module->plan->has_marks || library->has_marked_program)))
 		group_exits(library, module);
 	choose_probes(library, pid, module);
@@ -495,6 +505,7 @@ static void free_module(void *pointer)
 	free(module->exports.items);
 	symbol_table_free(&module->symbols);
 	free(module->import_callees);
+	free(module->hooks.places.items);
 	free(module);
 }
 
@@ -504,6 +515,7 @@ void library_free(struct library *library)
 	map_free(&library->skipped, NULL);
 	map_free(&library->unseen_ends, NULL);
 	map_free(&library->span_sites, free);
+	map_free(&library->language_functions, NULL);
 	map_free(&library->span_targets, NULL);
 	series_free(&library->counters);
 	ARRAY_EACH(callee, library->callees)

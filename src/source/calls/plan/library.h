@@ -29,6 +29,8 @@ struct known_module {
 	uint32_t store_id;
 	pid_t first_pid; /* that mapped it */
 	bool is_executable;
+	struct language_runtime runtime;
+	struct language_hooks hooks; /* with no places, unless its language's calls are traced */
 };
 
 struct callee {
@@ -44,7 +46,8 @@ struct callee {
 	uint64_t judged_calls;	      /* how many of them the budget has accounted for */
 	bool is_dropped;	      /* by the budget */
 	bool serves_others;	      /* as in struct planned_import */
-	const char *aliases;	      /* as in struct function */
+	bool is_of_language;
+	const char *aliases; /* as in struct function */
 	/* For the budget: the time of its calls outside imports, and that of its slow calls. */
 	uint64_t work_ns, slow_ns;
 	double usual_work_ns; /* of one call, when it was first judged; or 0 */
@@ -100,6 +103,9 @@ struct library {
 	struct series_writer counters;
 	/* By plan_name_key(): the libraries' traced functions whose end only a caller may see. */
 	struct map unseen_ends;
+	struct known_module *language_module; /* the latest that has hooks; or NULL */
+	struct map language_functions;	      /* 1 + the number of each, by language_code_hash() */
+	bool has_too_many;
 	struct map skipped; /* by the address of the planned function */
 };
 
@@ -115,9 +121,9 @@ bool library_bias(const struct known_module *module, const struct mapping *mappi
 /* `target` is the library that a call into one leads to, or NULL. */
 uint32_t library_name_callee(struct library *library, struct callee *callee, const char *target);
 
-/* Returns its number, or 0 if there are too many. */
-uint32_t library_add_span(struct library *library, const struct function *function,
-			  const char *target, uint8_t traits);
+/* For a span, or a language's function. Returns its number, or 0 if there are too many. */
+uint32_t library_add_named(struct library *library, const struct function *function,
+			   const char *target, uint8_t traits);
 /* Records that a function which was chosen is not patched. */
 void library_skip(struct library *library, struct known_module *module,
 		  const struct planned_function *function, const char *reason);

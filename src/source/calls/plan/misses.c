@@ -48,8 +48,21 @@ static struct name_miss search(const struct scope *scope, const struct name_patt
 	return miss;
 }
 
+static char *explain_in_language(const struct library *library, const struct name_pattern *pattern)
+{
+	const struct language *language = pattern->language;
+
+	if (!library->language_functions.count)
+		return string_format("weft saw no calls of %s", language->name);
+	return string_format("none of that name was called; `-P %s.` traces them all",
+			     language->prefix);
+}
+
 static char *explain(const void *scope, const struct name_pattern *pattern)
 {
+	if (pattern->language)
+		return explain_in_language(((const struct scope *)scope)->library, pattern);
+
 	struct name_miss miss = search(scope, pattern);
 
 	miss.is_untraceable = ((const struct scope *)scope)->rule;
@@ -80,8 +93,9 @@ static const struct known_module *module_with(const struct library *library,
 static void tell_unseen(const struct library *library, const struct name_pattern *pattern,
 			bool sees_imports)
 {
-	const struct known_module *module =
-		pattern->kind == PATTERN_EXACT ? module_with(library, pattern) : NULL;
+	const struct known_module *module = pattern->kind == PATTERN_EXACT && !pattern->language
+						    ? module_with(library, pattern)
+						    : NULL;
 	struct name_miss miss = name_miss_begin(pattern);
 
 	if (module)
@@ -104,13 +118,15 @@ static void tell_of_patch_rule(const struct library *library, const struct patch
 {
 	const struct scope scope = { library, rule };
 
+	if (rule->is_implied)
+		return;
 	if (rule->has_matched) {
 		if (rule->is_patch)
 			tell_unseen(library, &rule->pattern, false);
 		return;
 	}
 
-	char *reason = has_module(&scope) || !rule->module
+	char *reason = has_module(&scope) || !rule->module || rule->pattern.language
 			       ? explain(&scope, &rule->pattern)
 			       : string_format("no module named %s was loaded", rule->module);
 

@@ -117,16 +117,27 @@ static bool watches_other_modules(const struct needs *needs)
 	       choice_wants_libraries(choice) && !choice->estimates_returns;
 }
 
+static bool has_language(const struct needs *needs)
+{
+	return needs->module->plan->has_language_sites && !needs->lacks_language;
+}
+
 void needs_work_out(struct needs *needs)
 {
 	const struct choice *choice = needs->library->choice;
 	const struct plan *plan = needs->module->plan;
 	const uint16_t for_others = need_for_others(needs);
+	const struct planned_function *evaluator =
+		has_language(needs) ? plan_function_at(plan, needs->module->runtime.evaluator.start)
+				    : NULL;
 
 	needs->at_exits = memory_zeroed(plan->functions.count, sizeof(uint16_t));
 	needs->after_calls = memory_zeroed(plan->functions.count, sizeof(uint16_t));
 	for (uint32_t i = 0; i < plan->functions.count; i++)
 		needs->at_exits[i] = need_of(needs, function_number(needs, i));
+	/* An exception that leaves the evaluator ends the frames that it ran. */
+	if (evaluator)
+		needs->at_exits[evaluator - plan->functions.items] |= NEED_CELL;
 	for (uint32_t i = 0; i < plan->imports.count; i++)
 		if (plan->imports.items[i].is_taken)
 			needs->after_pointers |= need_of(needs, needs->module->import_callees[i]);
@@ -244,6 +255,12 @@ static bool act_on_site(const struct needs *needs, const struct site *site, stru
 			return false;
 		action->waits = !has_silent_exits(needs, site->successor);
 		return true;
+	case SITE_LANGUAGE:
+		*action = (struct action){ subject,
+					   subject <= RT_LANGUAGE_END	  ? RT_GATE_LANGUAGE_QUICK
+					   : subject == RT_LANGUAGE_THROW ? RT_GATE_LANGUAGE_THROW
+									  : RT_GATE_LANGUAGE };
+		return has_language(needs);
 	case SITE_PROBE:
 		*action = (struct action){ RT_HOOK_EVENT + module->first_probe + subject,
 					   RT_GATE_HOOK };

@@ -11,11 +11,12 @@ struct action {
 	bool waits;			    /* it is switched off until the budget needs it */
 };
 
-/* Set the first three, and leave the rest zero. */
+/* Set the first four, and leave the rest zero. */
 struct needs {
 	const struct library *library;
 	const struct known_module *module;
 	const bool *blocked; /* by function: it cannot be patched in this process; or NULL */
+	bool lacks_language; /* in this process, its language's hooks must stay out */
 	/* These hold NEED_CELL and an enum rt_exit_probe. The arrays are by function. */
 	uint16_t *at_exits, *after_calls;
 	uint16_t after_pointers, after_imports, at_landings;

@@ -10,6 +10,7 @@
 
 #include "arch/machine.h"
 #include "base/map.h"
+#include "language/language.h"
 #include "runtime/abi.h"
 #include "symbol/elf_file.h"
 
@@ -49,6 +50,7 @@ enum site_kind {
 	SITE_LANDING,  /* where an exception arrives */
 	SITE_HOOK,     /* an enum rt_hook */
 	SITE_ENTRY,    /* the function */
+	SITE_LANGUAGE, /* an enum rt_language_hook */
 	SITE_PROBE,    /* the SDT probe */
 	SITE_JUMP,     /* the function, which leaves for code that may not be traced */
 	SITE_IMPORT,   /* the import */
@@ -158,6 +160,7 @@ struct plan {
 	const char *refusal;	  /* why no call can be traced, or NULL */
 	struct elf_range libweft; /* its code */
 	uint64_t span_link;	  /* or 0 */
+	bool has_language_sites;  /* all that the request has hooks for */
 	bool has_marks, is_static_executable, is_libc;
 	bool traces_itself;		 /* as in struct plan_glance */
 	bool starts_threads;		 /* it is C++'s library, which calls a thread's function */
@@ -187,7 +190,9 @@ struct plan_request {
 	bool (*wants_probe)(void *context, const char *provider, const char *name); /* or NULL */
 	void *context;
 	bool is_executable;
-	bool wants_functions;  /* even if the compiler marked none */
+	bool wants_functions;		    /* even if the compiler marked none */
+	bool skips_functions;		    /* even of an executable */
+	const struct language_hooks *hooks; /* or NULL */
 	bool starts_profiling; /* the program has -pg's start file, which each library's .init calls
 				*/
 	bool takes_values;     /* so a site must find the arguments or the result in place */

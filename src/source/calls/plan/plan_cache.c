@@ -94,10 +94,13 @@ static uint64_t hash_of(struct cursor bytes)
 static char *name_of(const struct elf_file *file, const struct plan_request *request)
 {
 	const struct elf_layout *layout = elf_file_layout(file);
-	const bool lists_functions = request->is_executable || request->wants_functions;
+	const bool lists_functions =
+		request->hooks ||
+		(!request->skips_functions && (request->is_executable || request->wants_functions));
 	struct stat weft;
 
-	if (!(lists_functions || text_starts_with(layout->soname, "libc.")) ||
+	if (!(lists_functions || request->is_executable ||
+	      text_starts_with(layout->soname, "libc.")) ||
 	    layout->code.end - layout->code.start < SMALLEST_CODE_BYTES || request->wants_probe ||
 	    request->symbol_directory || stat("/proc/self/exe", &weft) < 0)
 		return NULL;
@@ -115,7 +118,9 @@ static char *name_of(const struct elf_file *file, const struct plan_request *req
 				    request->wants_functions,
 				    request->starts_profiling,
 				    request->takes_values,
-				    request->takes_stacks };
+				    request->takes_stacks,
+				    request->hooks != NULL,
+				    request->skips_functions };
 
 	elf_file_close(debug);
 	return string_format("%.64s-%016" PRIx64, elf_file_build_id(file),

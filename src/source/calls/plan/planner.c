@@ -133,8 +133,10 @@ static void survey_file(struct survey *survey, const struct plan_request *reques
 	ARRAY_SORT(plan->imports, by_slot);
 	sdt_each_probe(survey->file, note_probe, &(struct probe_search){ survey, request });
 
-	const bool is_wanted = plan->probes.count || request->is_executable ||
-			       request->wants_functions || plan->has_marks || has_nop_marks;
+	const bool is_wanted =
+		plan->probes.count || request->hooks ||
+		(!request->skips_functions && (request->is_executable || request->wants_functions ||
+					       plan->has_marks || has_nop_marks));
 
 	if (is_wanted) {
 		elf_file_each_symbol(survey->file, note_symbol, survey);
@@ -151,6 +153,8 @@ static void survey_file(struct survey *survey, const struct plan_request *reques
 		plan_drop_functions(plan);
 	} else if (is_wanted) {
 		functions_judge(survey, has_nop_marks);
+		plan->has_language_sites =
+			request->hooks && sites_place_language(survey, request->hooks);
 		sites_plan(survey);
 	}
 	sites_assign(plan);

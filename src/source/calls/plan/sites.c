@@ -138,6 +138,28 @@ bool sites_place_hook(struct survey *survey, uint64_t function, enum rt_hook hoo
 						.kept = ARGUMENT_REGISTERS | PRESERVED_REGISTERS });
 }
 
+/* Only the evaluator's entry may slide, since the other places' code changes what the hook reads.
+ */
+bool sites_place_language(struct survey *survey, const struct language_hooks *hooks)
+{
+	bool is_whole = true;
+
+	ARRAY_EACH(hook, hooks->places)
+		survey_set(survey, BYTE_TARGET, hook->address, 1);
+	ARRAY_EACH(hook, hooks->places) {
+		const struct placing placing = {
+			.site = { hook->address, hook->kind, SITE_LANGUAGE },
+			.kept = ARGUMENT_REGISTERS,
+			.rules = { .moves_wild = true,
+				   .takes_start = hook->kind != RT_LANGUAGE_THROW }
+		};
+
+		is_whole &= hook->kind == RT_LANGUAGE_THROW ? place_at_start(survey, placing)
+							    : place_within(survey, placing, 0);
+	}
+	return is_whole;
+}
+
 static const char *why_no_entry(const struct survey *survey,
 				const struct planned_function *function)
 {

@@ -175,6 +175,8 @@ bool window_redirect(struct survey *survey, const struct insn *insn, enum window
 void sites_plan(struct survey *survey);
 /* Places a site where a function still has its arguments and its caller's registers. */
 bool sites_place_hook(struct survey *survey, uint64_t function, enum rt_hook hook);
+/* Returns false unless each has found room. */
+bool sites_place_language(struct survey *survey, const struct language_hooks *hooks);
 /* For a module of which only some functions were scanned, alone. */
 void sites_place_after_pointers(struct survey *survey);
 /* Sorts the windows and the sites, and gives each window its own. */

@@ -203,6 +203,7 @@ int arena_create(int fd, pid_t pid, const struct nest_context *nesting, struct t
 	arena->nesting = *nesting;
 	arena->nesting.catch_up = catch_up;
 	arena->nesting.context = arena;
+	arena->nesting.answers = arena->control->answers;
 	spans_open(&arena->nesting, arena->control->board, SPAN_BOARD_BYTES);
 	renew_allowance(arena);
 	if (!clock->is_tsc)

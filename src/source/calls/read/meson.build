@@ -2,6 +2,8 @@ engine_sources += files(
   'allowance.c',
   'arena.c',
   'arena_file.c',
+  'language_frames.c',
+  'nest_stack.c',
   'nester.c',
   'parking.c',
   'placements.c',

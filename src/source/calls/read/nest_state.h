@@ -34,6 +34,7 @@ struct nest_context {
 	uint32_t board_bytes, serial;
 	ARRAY(const struct span_site *) sites; /* by number; each is read when it is first met */
 	bool has_only_spans;
+	uint64_t *answers; /* as in struct rt_control; or NULL */
 	/* Has the other threads' cells read, up to a time. */
 	void (*catch_up)(void *context, uint64_t until_ns);
 	void *context;
@@ -48,7 +49,9 @@ struct nester {
 	struct frames
 		carried; /* they were closed to let one below them end, and are about to resume */
 	uint64_t now_ns;
-	uint64_t library_ns; /* spent in calls of imports, so far */
+	uint64_t lost_ns;	/* when calls were last lost */
+	uint64_t language_slot; /* of the evaluator that made the latest call */
+	uint64_t library_ns;	/* spent in calls of imports, so far */
 	uint64_t too_deep, too_deep_since_ns;
 	uint32_t signal_depth; /* handlers on the stack */
 	uint32_t spans_too_deep;

@@ -1,173 +1,36 @@
 #include "source/calls/read/nester.h"
 #include "base/text.h"
+#include "source/calls/read/language_frames.h"
+#include "source/calls/read/nest_stack.h"
 #include "source/calls/read/plain_cells.h"
 #include "source/calls/read/step_output.h"
 #include "source/spans/spans.h"
 
 enum {
 	FORK_LIMIT = 4096,
-	/* Slots closer than this are taken to be on one stack, with no further thought. */
-	NEAR_BYTES = PARKING_NEAR_BYTES,
-	/* No frame is this big. */
-	FAR_BYTES = 64 << 20,
 };
-
-static struct frame *top_of(const struct nester *nester)
-{
-	return nester->stack.frames.count
-		       ? &nester->stack.frames.items[nester->stack.frames.count - 1]
-		       : NULL;
-}
-
-static struct callee *callee_of(const struct nester *nester, const struct frame *frame)
-{
-	return &nester->shared->library->callees.items[frame->callee];
-}
 
 void nester_lose(struct nester *nester, uint64_t count, uint64_t until_ns, const char *reason)
 {
+	nester->lost_ns = until_ns;
 	step_output_put_counted_losses(nester);
 	step_output_put_loss(nester, count, nester->now_ns ? nester->now_ns : until_ns, until_ns,
 			     "calls", reason);
 }
 
-static void push(struct nester *nester, struct frame frame, enum step_kind kind)
-{
-	frame.start_ns = nester->now_ns;
-	step_output_put_step(nester, kind, &frame);
-	frame.library_ns = nester->library_ns;
-	nester->signal_depth += frame.is_signal_handler;
-	ARRAY_PUSH(nester->stack.frames, frame);
-}
-
-static void pop(struct nester *nester, enum step_kind kind)
-{
-	const struct frame *frame = top_of(nester);
-
-	step_output_put_step(nester, kind, frame);
-	nester_count_work(nester, callee_of(nester, frame), frame, nester->now_ns);
-	nester->signal_depth -= frame->is_signal_handler;
-	if (--nester->stack.frames.count && (frame->traits & TRAIT_RETURNS_TWICE))
-		top_of(nester)->jump_slot = frame->slot;
-}
-
-static void carry(struct nester *nester)
-{
-	ARRAY_PUSH(nester->carried.frames, *top_of(nester));
-	pop(nester, STEP_LEAVE);
-}
-
-/* A span outlives the function that began it. */
-static void pop_returned(struct nester *nester)
-{
-	if (top_of(nester)->traits & TRAIT_SPAN)
-		carry(nester);
-	else
-		pop(nester, STEP_RETURN);
-}
-
-static uint64_t slot_for_span(const struct nester *nester)
-{
-	return top_of(nester) ? top_of(nester)->slot : ROOT_SLOT;
-}
-
-static void resume_carried(struct nester *nester)
-{
-	while (nester->carried.frames.count) {
-		struct frame frame = nester->carried.frames.items[--nester->carried.frames.count];
-
-		frame.slot = frame.traits & TRAIT_SPAN ? slot_for_span(nester) : frame.slot;
-		push(nester, frame, STEP_RESUME);
-	}
-}
-
-static void leave_above(struct nester *nester, size_t kept, bool is_switch)
-{
-	const size_t count = nester->stack.frames.count;
-
-	while (kept < count && nester->stack.frames.items[kept].slot == ROOT_SLOT)
-		kept++;
-
-	if (kept < count)
-		parking_add(nester->family, nester->stack.frames.items + kept, count - kept,
-			    is_switch);
-	while (nester->stack.frames.count > kept)
-		pop(nester, STEP_LEAVE);
-}
-
-/* Takes the frames. */
-static void switch_to(struct nester *nester, struct frames *frames, enum step_kind kind)
-{
-	leave_above(nester, 0, true);
-	ARRAY_EACH(frame, frames->frames)
-		if (!callee_of(nester, frame)->is_dropped)
-			push(nester, *frame, kind);
-	frames_free(frames);
-}
-
-/* How many frames can enclose one at `slot`: those above it, on its own stack. */
-static size_t count_enclosing(const struct nester *nester, uint64_t slot)
-{
-	const struct frame *frames = nester->stack.frames.items;
-	size_t count = nester->stack.frames.count;
-
-	while (count && frames[count - 1].slot <= slot)
-		count--;
-	/* A handler on an alternate stack has jumped out, if a frame below it lies nearer. */
-	for (size_t i = count; nester->signal_depth && i-- > 0;)
-		if (frames[i].slot > slot && frames[i].slot < frames[count - 1].slot)
-			count = i + 1;
-	return count;
-}
-
-static void leave_for(struct nester *nester, uint64_t slot, size_t enclosing)
-{
-	const struct frame *base = nester->stack.frames.count ? nester->stack.frames.items : NULL;
-
-	leave_above(nester, enclosing, !enclosing && base && slot - base->slot > NEAR_BYTES);
-}
-
-static void settle(struct nester *nester, uint64_t slot)
-{
-	const struct frame *top = top_of(nester);
-	const size_t enclosing = count_enclosing(nester, slot);
-	const uint64_t gap =
-		enclosing ? nester->stack.frames.items[enclosing - 1].slot - slot : UINT64_MAX;
-	const bool has_switched =
-		top && (top->traits & TRAIT_SWITCHES_STACK) && top->slot - slot > NEAR_BYTES;
-	struct frames *parked =
-		has_switched || gap > NEAR_BYTES ? parking_take_near(nester->family, slot) : NULL;
-
-	if (parked)
-		switch_to(nester, parked, STEP_RESUME);
-	else if (has_switched || (enclosing && gap > FAR_BYTES))
-		leave_above(nester, 0, true);
-	else
-		leave_for(nester, slot, enclosing);
-}
-
-/* The innermost frame of a function, or NULL. */
-static struct frame *holder_of(const struct nester *nester)
-{
-	struct frame *frame = top_of(nester);
-
-	while (frame && (frame->traits & TRAIT_SPAN))
-		frame = frame > nester->stack.frames.items ? frame - 1 : NULL;
-	return frame;
-}
-
 /* Makes the stack hold just the frames that enclose a record that libweft wrote from `slot`. */
 static void settle_for_span(struct nester *nester, uint64_t slot)
 {
-	const struct frame *holder = holder_of(nester);
+	const struct frame *holder = nest_holder(nester);
 
-	settle(nester, slot - (holder && holder->slot == slot && (holder->traits & TRAIT_JUMPS)));
+	nest_settle(nester,
+		    slot - (holder && holder->slot == slot && (holder->traits & TRAIT_JUMPS)));
 }
 
 static bool is_tail_call(const struct nester *nester, uint32_t callee, uint64_t slot)
 {
 	const struct callee *callees = nester->shared->library->callees.items;
-	const struct frame *holder = holder_of(nester);
+	const struct frame *holder = nest_holder(nester);
 
 	if (!holder || holder->slot != slot || nester->shared->estimates_returns)
 		return false;
@@ -196,7 +59,7 @@ static bool place_tail_call(struct nester *nester, uint32_t callee, uint64_t slo
 {
 	const struct callee *callees = nester->shared->library->callees.items;
 	const struct frame *frames = nester->stack.frames.items;
-	struct frame *holder = holder_of(nester);
+	struct frame *holder = nest_holder(nester);
 
 	/* A loop whose head is the function's entry, or the far side of a thunk or an import. */
 	if (holder->callee == callee || is_thunk_to(&callees[holder->callee], &callees[callee]) ||
@@ -209,7 +72,7 @@ static bool place_tail_call(struct nester *nester, uint32_t callee, uint64_t slo
 	/* Functions that jump to each other in a cycle would nest without end. */
 	for (size_t i = nester->stack.frames.count; i-- > 0 && frames[i].slot == slot;)
 		while (frames[i].callee == callee && nester->stack.frames.count > i)
-			pop_returned(nester);
+			nest_pop_returned(nester);
 	return true;
 }
 
@@ -221,26 +84,26 @@ static void close_loose(struct nester *nester, uint64_t slot, bool is_entry)
 {
 	struct library *library = nester->shared->library;
 
-	for (const struct frame *top; (top = top_of(nester)) && top->ending != ENDING_SEEN;) {
+	for (const struct frame *top; (top = nest_top(nester)) && top->ending != ENDING_SEEN;) {
 		const uint64_t ended = top->slot;
 
 		if (top->ending >= ENDING_GONE && is_entry ? false : slot < ended + !is_entry)
 			return;
 		/* The budget has taken the site that would have seen it, so samples must do. */
-		if (library->has_silenced && library_may_drop(library, callee_of(nester, top))) {
-			if (!callee_of(nester, top)->is_dropped)
-				library_drop(library, callee_of(nester, top), nester->now_ns);
+		if (library->has_silenced && library_may_drop(library, nest_callee(nester, top))) {
+			if (!nest_callee(nester, top)->is_dropped)
+				library_drop(library, nest_callee(nester, top), nester->now_ns);
 		} else {
 			nester->lost_ends++;
 		}
-		while (top_of(nester) && top_of(nester)->slot == ended)
-			pop(nester, STEP_LEAVE);
+		while (nest_top(nester) && nest_top(nester)->slot == ended)
+			nest_pop(nester, STEP_LEAVE);
 	}
 }
 
 static void take_jump(struct nester *nester, uint64_t slot, bool is_to_import)
 {
-	struct frame *top = top_of(nester);
+	struct frame *top = nest_top(nester);
 
 	if (top && top->slot == slot && top->ending == ENDING_LOOSE)
 		top->ending = is_to_import ? ENDING_ABROAD : ENDING_GONE;
@@ -266,22 +129,23 @@ static void take_entry(struct nester *nester, uint32_t callee, uint64_t slot, bo
 	    (is_loose && !is_tail && library->callees.items[callee].serves_others))
 		return;
 	if (is_tail)
-		is_loose = holder_of(nester)->ending != ENDING_SEEN ||
-			   (is_loose && holder_of(nester)->is_found);
+		is_loose = nest_holder(nester)->ending != ENDING_SEEN ||
+			   (is_loose && nest_holder(nester)->is_found);
 	if (is_tail && !place_tail_call(nester, callee, slot))
 		return;
 	if (!is_tail && !is_signal_handler && !nester->shared->estimates_returns)
-		settle(nester, slot);
+		nest_settle(nester, slot);
 	if (nester->stack.frames.count < nester->shared->max_depth)
-		push(nester,
-		     (struct frame){ slot, 0, 0, callee, library->callees.items[callee].traits,
-				     is_signal_handler,
-				     !is_loose || nester->shared->estimates_returns ? ENDING_SEEN
-				     : (library->callees.items[callee].traits & TRAIT_IMPORT) ||
-						     library->callees.items[callee].is_hidden_leaf
-					     ? ENDING_GONE
-					     : ENDING_LOOSE },
-		     STEP_ENTER);
+		nest_push(nester,
+			  (struct frame){
+				  slot, 0, 0, callee, library->callees.items[callee].traits,
+				  is_signal_handler,
+				  !is_loose || nester->shared->estimates_returns ? ENDING_SEEN
+				  : (library->callees.items[callee].traits & TRAIT_IMPORT) ||
+						  library->callees.items[callee].is_hidden_leaf
+					  ? ENDING_GONE
+					  : ENDING_LOOSE },
+			  STEP_ENTER);
 	else if (nester->too_deep++ == 0)
 		nester->too_deep_since_ns = nester->now_ns;
 }
@@ -302,9 +166,9 @@ static bool return_from(struct nester *nester, uint64_t slot)
 				     frames[first - 1].jump_slot == slot;
 
 		if (frames[i].jump_slot == slot || (frames[i].slot == slot && !is_jump)) {
-			leave_above(nester, i + 1, false);
-			while (nester->stack.frames.count && top_of(nester)->slot == slot)
-				pop_returned(nester);
+			nest_leave_above(nester, i + 1, false);
+			while (nester->stack.frames.count && nest_top(nester)->slot == slot)
+				nest_pop_returned(nester);
 			return true;
 		}
 		if (frames[i].slot > slot && !nester->signal_depth)
@@ -322,8 +186,8 @@ static struct frames *find_suspended(struct nester *nester, uint64_t slot)
 		/* The thread that ran this stack last may have done nothing since. */
 		ARRAY_EACH(other, family->nesters)
 			if (*other != nester && (*other)->now_ns <= nester->now_ns &&
-			    top_of(*other) && top_of(*other)->slot == slot)
-				leave_above(*other, 0, true);
+			    nest_top(*other) && nest_top(*other)->slot == slot)
+				nest_leave_above(*other, 0, true);
 	}
 	return parking_take(family, slot);
 }
@@ -332,7 +196,7 @@ static struct frames *find_suspended(struct nester *nester, uint64_t slot)
  */
 static void take_exit(struct nester *nester, uint64_t slot, bool is_unsure)
 {
-	const struct frame *top = top_of(nester);
+	const struct frame *top = nest_top(nester);
 
 	if (return_from(nester, slot) || (nester->too_deep && top && slot < top->slot))
 		return;
@@ -343,12 +207,12 @@ static void take_exit(struct nester *nester, uint64_t slot, bool is_unsure)
 	struct frames *suspended = find_suspended(nester, slot);
 
 	if (suspended) {
-		switch_to(nester, suspended, STEP_RESUME);
+		nest_switch_to(nester, suspended, STEP_RESUME);
 		return_from(nester, slot);
-	} else if (top_of(nester) && (top_of(nester)->traits & TRAIT_SWITCHES_STACK)) {
-		leave_above(nester, 0, true);
+	} else if (nest_top(nester) && (nest_top(nester)->traits & TRAIT_SWITCHES_STACK)) {
+		nest_leave_above(nester, 0, true);
 	} else {
-		leave_for(nester, slot, count_enclosing(nester, slot));
+		nest_leave_for(nester, slot, nest_count_enclosing(nester, slot));
 	}
 }
 
@@ -376,13 +240,13 @@ static void inherit_frames(struct nester *nester)
 	struct frames *frames = map_remove(&shared->forks, token);
 
 	if (frames)
-		switch_to(nester, frames, STEP_INHERIT);
+		nest_switch_to(nester, frames, STEP_INHERIT);
 }
 
 /* With no returns to go by, a call is taken to end half way to the next that it does not hold. */
 static void estimate_returns(struct nester *nester, uint64_t slot, uint64_t time_ns)
 {
-	size_t enclosing = count_enclosing(nester, slot);
+	size_t enclosing = nest_count_enclosing(nester, slot);
 
 	/* Most calls into a library call nothing back, whatever the slots suggest. */
 	while (enclosing && (nester->stack.frames.items[enclosing - 1].traits & TRAIT_IMPORT) &&
@@ -391,17 +255,17 @@ static void estimate_returns(struct nester *nester, uint64_t slot, uint64_t time
 	if (time_ns > nester->now_ns)
 		nester->now_ns += (time_ns - nester->now_ns) / 2;
 	while (nester->stack.frames.count > enclosing)
-		pop_returned(nester);
+		nest_pop_returned(nester);
 }
 
 /* A span is a frame with the slot of the function that holds it. */
 static void begin_span(struct nester *nester, uint32_t callee)
 {
 	if (nester->stack.frames.count < nester->shared->max_depth)
-		push(nester,
-		     (struct frame){ slot_for_span(nester), 0, 0, callee,
-				     nester->shared->library->callees.items[callee].traits },
-		     STEP_ENTER);
+		nest_push(nester,
+			  (struct frame){ nest_slot_for_span(nester), 0, 0, callee,
+					  nester->shared->library->callees.items[callee].traits },
+			  STEP_ENTER);
 	else if (nester->spans_too_deep++, nester->too_deep++ == 0)
 		nester->too_deep_since_ns = nester->now_ns;
 }
@@ -416,12 +280,12 @@ static void end_span(struct nester *nester, uint32_t callee)
 	while (depth && frames[depth - 1].callee != callee)
 		depth--;
 	while (depth && nester->stack.frames.count > depth)
-		if (top_of(nester)->traits & frames[depth - 1].traits & TRAIT_SCOPE)
-			pop(nester, STEP_LEAVE);
+		if (nest_top(nester)->traits & frames[depth - 1].traits & TRAIT_SCOPE)
+			nest_pop(nester, STEP_LEAVE);
 		else
-			carry(nester);
+			nest_carry(nester);
 	if (depth)
-		pop(nester, STEP_RETURN);
+		nest_pop(nester, STEP_RETURN);
 }
 
 static void take_span(struct nester *nester, uint32_t note, uint64_t value)
@@ -445,6 +309,8 @@ static void take_note(struct nester *nester, uint32_t note, uint64_t value)
 
 	if (note & SPAN_NOTE)
 		take_span(nester, note, value);
+	else if (note >= RT_NOTE_RETURN)
+		language_frames_take(nester, note, value);
 	else if (note == RT_NOTE_FORK)
 		note_fork(nester, value);
 	else if (note == RT_NOTE_SIGNAL)
@@ -474,7 +340,7 @@ static uint32_t count_numbered_exit(const struct nester *nester, uint32_t number
 
 	if (flags & RT_EXIT_SKIPPED)
 		group->idle += RT_SKIPS_PER_CELL;
-	else if ((flags & RT_EXIT_UNSURE) && (!top_of(nester) || top_of(nester)->slot != slot))
+	else if ((flags & RT_EXIT_UNSURE) && (!nest_top(nester) || nest_top(nester)->slot != slot))
 		group->idle += NESTER_SKIPS_PER_HOOK;
 	/* The process may not have learnt yet that the function is dropped. */
 	return flags | (own && library->callees.items[own].is_dropped ? RT_EXIT_UNSURE : 0);
@@ -504,9 +370,11 @@ static void take_cell(struct nester *nester, uint32_t tag, uint64_t slot, uint64
 	nester->now_ns = MAX(nester->now_ns, time_ns);
 	if (nester->fork_token)
 		inherit_frames(nester);
+	if (kind == RT_KIND_EXIT && nester->shared->library->language_module)
+		language_frames_leave_within(nester, slot);
 	if (kind == RT_KIND_EXIT && (number & RT_EXIT_LANDING)) {
-		if (top_of(nester) && top_of(nester)->slot <= slot)
-			settle(nester, slot);
+		if (nest_top(nester) && nest_top(nester)->slot <= slot)
+			nest_settle(nester, slot);
 	} else if (kind == RT_KIND_EXIT) {
 		nester->exit = number & RT_EXIT_PROBES;
 		nester->taken = nester->exit ? data_cells_pop(&nester->data) : (struct cursor){ 0 };
@@ -521,7 +389,7 @@ static void take_cell(struct nester *nester, uint32_t tag, uint64_t slot, uint64
 		take_entry(nester, number, slot, is_entry && is_tail_call(nester, number, slot),
 			   kind == RT_KIND_LOOSE);
 	}
-	resume_carried(nester);
+	nest_resume_carried(nester);
 }
 
 static size_t take_plain(struct nester *nester, const struct cell *cells, size_t count, uint8_t lap,
@@ -583,21 +451,21 @@ void nester_add_found(struct nester *nester, uint32_t callee, uint64_t slot, uin
 	nester->now_ns = time_ns;
 	if (nester->stack.frames.count < nester->shared->max_depth &&
 	    !nester->shared->library->callees.items[callee].is_dropped)
-		push(nester,
-		     (struct frame){ .slot = slot,
-				     .callee = callee,
-				     .traits =
-					     nester->shared->library->callees.items[callee].traits &
-					     (TRAIT_JUMPS | TRAIT_LOOPS),
-				     .is_found = true },
-		     STEP_FOUND);
+		nest_push(nester,
+			  (struct frame){
+				  .slot = slot,
+				  .callee = callee,
+				  .traits = nester->shared->library->callees.items[callee].traits &
+					    (TRAIT_JUMPS | TRAIT_LOOPS),
+				  .is_found = true },
+			  STEP_FOUND);
 }
 
 void nester_leave_all(struct nester *nester, uint64_t time_ns)
 {
 	nester->now_ns = MAX(nester->now_ns, time_ns);
 	while (nester->stack.frames.count)
-		pop(nester, STEP_LEAVE);
+		nest_pop(nester, STEP_LEAVE);
 }
 
 void nester_leave_dropped(struct nester *nester)
@@ -605,14 +473,14 @@ void nester_leave_dropped(struct nester *nester)
 	size_t kept = 0;
 
 	while (kept < nester->stack.frames.count &&
-	       !callee_of(nester, &nester->stack.frames.items[kept])->is_dropped)
+	       !nest_callee(nester, &nester->stack.frames.items[kept])->is_dropped)
 		kept++;
 	while (nester->stack.frames.count > kept)
-		if (callee_of(nester, top_of(nester))->is_dropped)
-			pop(nester, STEP_LEAVE);
+		if (nest_callee(nester, nest_top(nester))->is_dropped)
+			nest_pop(nester, STEP_LEAVE);
 		else
-			carry(nester);
-	resume_carried(nester);
+			nest_carry(nester);
+	nest_resume_carried(nester);
 }
 
 void nester_flush(struct nester *nester)
@@ -627,12 +495,12 @@ void nester_finish(struct nester *nester)
 	close_loose(nester, 0, true);
 	step_output_put_counted_losses(nester);
 	while (nester->shared->estimates_returns && nester->stack.frames.count)
-		pop(nester, STEP_RETURN);
+		nest_pop(nester, STEP_RETURN);
 	/* A frame that is still open has lasted until now, which a time filter must see. */
 	if (nester->filter)
 		nester->now_ns = MAX(nester->now_ns, nester->shared->clock->latest.ns);
 	while (nester->filter && nester->stack.frames.count)
-		pop(nester, STEP_STILL_OPEN);
+		nest_pop(nester, STEP_STILL_OPEN);
 	step_writer_finish(&nester->out, nester->shared->library->pipeline);
 	step_filter_destroy(nester->filter);
 	data_cells_free(&nester->data);

@@ -27,9 +27,23 @@ struct frame {
 	uint8_t traits;
 	bool is_signal_handler; /* so the frames below may be on another stack */
 	uint8_t ending;		/* an enum frame_ending */
-	bool is_found;		/* at an attach, so it is not known whether it is loose */
-	uint64_t library_ns;	/* the nester's, at its start; only a budget needs it */
+	union {
+		bool is_found;	   /* at an attach, so it is not known whether it is loose */
+		bool has_readings; /* of a language's frame: those of its entry have been taken */
+	};
+	uint64_t library_ns; /* the nester's, at its start; only a budget needs it */
 };
+
+/* A language's frame has its depth in the place of a jump's slot. */
+static inline bool frame_is_of_language(const struct frame *frame)
+{
+	return frame->jump_slot & RT_SLOT_IS_DEPTH;
+}
+
+static inline uint32_t frame_language_depth(const struct frame *frame)
+{
+	return (uint32_t)frame->jump_slot;
+}
 
 struct frames {
 	ARRAY(struct frame) frames;

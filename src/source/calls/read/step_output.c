@@ -1,5 +1,7 @@
 #include "source/calls/read/step_output.h"
 
+#include "source/calls/read/nest_stack.h"
+
 static inline uint32_t function_of(const struct nester *nester, uint32_t number)
 {
 	struct library *library = nester->shared->library;
@@ -178,18 +180,21 @@ static void put_entry_readings(struct nester *nester, uint64_t slot)
 	}
 }
 
-static void put_exit_readings(struct nester *nester, uint64_t slot)
+/* It leaves those of the frames below `depth`. */
+static void put_exit_readings(struct nester *nester, uint64_t slot, size_t depth)
 {
 	struct trigger_readings *readings = &nester->readings;
 	size_t first = readings->at_entry.count;
 
-	while (first && readings->at_entry.items[first - 1].slot <= slot)
+	while (first && readings->at_entry.items[first - 1].slot <= slot &&
+	       readings->at_entry.items[first - 1].depth >= depth)
 		first--;
 	for (size_t i = first; i < readings->at_entry.count; i++) {
 		const struct trigger_reading *before = &readings->at_entry.items[i];
 		struct trigger_reading now = *before;
 
-		if (before->slot != slot || !take_reading(nester, &now))
+		if (before->slot != slot || (depth && before->depth != depth) ||
+		    !take_reading(nester, &now))
 			continue;
 		for (size_t field = 0; field < READING_FIELD_LIMIT; field++)
 			now.values[field] -= before->values[field];
@@ -198,10 +203,29 @@ static void put_exit_readings(struct nester *nester, uint64_t slot)
 	readings->at_entry.count = first;
 }
 
+/* The runtime may ask for a function that turns out not to be traced, or twice for one entry. */
+static void put_language_readings(struct nester *nester, uint64_t marked_depth, bool is_exit)
+{
+	struct frame *top = nest_top(nester);
+
+	if (!top || top->jump_slot != marked_depth)
+		return;
+	if (is_exit)
+		put_exit_readings(nester, top->slot, nester->stack.frames.count);
+	else if (!top->has_readings)
+		put_entry_readings(nester, top->slot);
+	top->has_readings = true;
+}
+
 void step_output_put_readings(struct nester *nester, uint64_t slot, bool is_exit)
 {
 	if (nester_is_finished(nester, clock_now_ns()))
 		return;
 	nester->now_ns = MAX(nester->now_ns, clock_now_ns());
-	(is_exit ? put_exit_readings : put_entry_readings)(nester, slot);
+	if (slot & RT_SLOT_IS_DEPTH)
+		put_language_readings(nester, slot, is_exit);
+	else if (is_exit)
+		put_exit_readings(nester, slot, 0);
+	else
+		put_entry_readings(nester, slot);
 }

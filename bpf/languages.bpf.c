@@ -6,6 +6,7 @@
 
 const volatile struct walk_config config;
 
+#include "descriptors.h"
 #include "ids.h"
 #include "socket_sides.h"
 
@@ -148,14 +149,36 @@ int on_syscall(const __u64 *args)
 	return 0;
 }
 
+static __always_inline int is_to_server(const struct sock *sock, int is_typed)
+{
+	return FIELD(is_typed, sock, sk_type) == SOCK_STREAM && !is_accepted(sock, is_typed);
+}
+
 /* A coroutine that waits for a reply is on no stack, so this is the last sight of it. */
 SEC("tp_btf/sock_send_length")
 int on_send(const __u64 *args)
 {
 	const struct sock *sock = (struct sock *)args[0];
 
-	if ((__s32)args[1] > 0 && running_followed() && sock->sk_type == SOCK_STREAM &&
-	    !is_accepted(sock, 1))
+	if ((__s32)args[1] > 0 && running_followed() && is_to_server(sock, 1))
+		walk_running(WALK_SEND, FOR_SYSCALLS, 0);
+	return 0;
+}
+
+/* Before Linux 6.3, which added that tracepoint. */
+SEC("tp_btf/sys_exit")
+int on_old_send(const __u64 *args)
+{
+	const struct pt_regs *regs = (struct pt_regs *)args[0];
+
+	if ((REGS_SYSCALL(regs) != SYSCALL_SENDTO && REGS_SYSCALL(regs) != SYSCALL_SENDMSG) ||
+	    (__s64)args[1] <= 0 || !running_followed())
+		return 0;
+
+	const struct socket *socket =
+		BPF_CORE_READ(file_of(REGS_SYSCALL_ARGUMENT(regs, 0)), private_data);
+
+	if (is_to_server(BPF_CORE_READ(socket, sk), 0))
 		walk_running(WALK_SEND, FOR_SYSCALLS, 0);
 	return 0;
 }

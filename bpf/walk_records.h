@@ -3,7 +3,7 @@
 
 #include <linux/types.h>
 
-#include "language/table.h"
+#include "../src/language/table.h"
 
 #define WALK_FRAME_LIMIT 1000
 #define WALK_PROCESS_LIMIT 4096

@@ -14,7 +14,9 @@
 #define BOUND(value) (void)(value)
 
 enum {
-	SEARCH_LIMIT = 8
+	SEARCH_LIMIT = 8,
+	FLAGS_BEFORE_LINE = 20, /* in a code object */
+	CODE_OF_GENERATOR = 0x20 | 0x200
 };
 
 static inline int read_object(void *to, uint64_t size, uint64_t address)
@@ -108,6 +110,16 @@ static inline uint64_t key_of(uint64_t frame)
 			  python_word(frame + at->globals));
 }
 
+/* From 3.15, a generator expression starts a frame once before the generator exists. */
+static inline bool makes_generator(uint64_t frame)
+{
+	const struct python_layout *layout = layout_here();
+
+	return layout->minor >= 15 && !*(const uint8_t *)(frame + layout->frame_owner) &&
+	       (*(const uint32_t *)(code_of(frame) + layout->code_first_line - FLAGS_BEFORE_LINE) &
+		CODE_OF_GENERATOR);
+}
+
 static inline void put_note(struct rt_thread *thread, uint32_t note, uint64_t value)
 {
 	if (thread->head < thread->limit)
@@ -176,7 +188,8 @@ void rt_language_hook(struct rt_frame *frame)
 	const uint64_t state = thread_state(), depth = depth_of(state);
 
 	if (hook == RT_LANGUAGE_START) {
-		enter(thread, frame_of(state), slot, depth);
+		if (!makes_generator(frame_of(state)))
+			enter(thread, frame_of(state), slot, depth);
 	} else if (hook == RT_LANGUAGE_END) {
 		const uint32_t answer = rt_answer_for(rt_control.answers, key_of(frame_of(state)));
 

@@ -122,7 +122,8 @@ static bool add_other_name(struct buffer *others, const struct selector *selecto
 		selector->kind == kinds[part] ? function_names_match(names, &pattern) : NULL;
 
 	if (spelling)
-		buffer_printf(others, "%s:%s\n", prefixes[part], spelling->text);
+		buffer_printf(others, "%s:%s\n", prefixes[part],
+			      pattern.language ? pattern.text : spelling->text);
 	name_pattern_free(&pattern);
 	return spelling;
 }

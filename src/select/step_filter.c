@@ -5,6 +5,7 @@
 #include "select/step_filter.h"
 
 #include "base/map.h"
+#include "event/request.h"
 #include "select/stack_filter.h"
 
 /* What holds for the frames directly inside one. */
@@ -345,6 +346,14 @@ bool step_filter_put_instant(struct step_filter *filter, uint64_t time_ns, struc
 	return is_shown;
 }
 
+/* A request is an instant that has a length. The cause of a wait goes with the shorter waits. */
+static bool is_too_brief(const struct event *event, uint64_t floor_ns)
+{
+	if (!floor_ns || event->schema->class < EVENT_REQUEST)
+		return false;
+	return !event_is_request(event) || event->values[REQUEST_DURATION_NS].number < floor_ns;
+}
+
 static void take_event(struct step_filter *filter, const struct batch *batch)
 {
 	const struct event *event = batch->event;
@@ -369,7 +378,8 @@ static void take_event(struct step_filter *filter, const struct batch *batch)
 	} else if (step.kind == STEP_INSTANT) {
 		step.depth = (uint16_t)MIN(filter->level, STEP_DEPTH_LIMIT);
 		shown = passes(filter, step.time_ns, step.time_ns, 0) &&
-			(shown || event->schema->class <= EVENT_NOTE);
+			((shown && !is_too_brief(event, floor_ns)) ||
+			 event->schema->class <= EVENT_NOTE);
 	} else {
 		struct frame *frame = push(filter, &step);
 

@@ -15,12 +15,14 @@ pytest.register_assert_rewrite(
     "collect_harness",
     "guest_collect",
     "guest_push",
+    "guest_python",
     "remote_harness",
     "span_harness",
     "analyser_harness",
     "launch_harness",
     "source_harness",
     "servers",
+    "python_harness",
 )
 
 # A job in the background ignores these, and the programs under test would inherit that.

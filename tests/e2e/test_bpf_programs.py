@@ -12,11 +12,11 @@ COMPILERS = ["clang-14", "clang-19"] if IS_DEBIAN_12 else ["clang"]
 
 # See programs/load_bpf.c. Each setting is on in one choice and off in another, and the last has
 # all that add code.
-CHOICES = {"tasks": ["0", "0x11", "0x1fffef"], "collect": ["0", "0x1ffff"]}
+CHOICES = {"tasks": ["0", "0x11", "0x1fffef"], "collect": ["0", "0x1ffff"], "languages": ["0x3"]}
 
 # The programs whose hook each kernel lacks. None is absent from both.
 ABSENT = {
-    "6.1": {"on_net_send", "on_net_receive"}
+    "6.1": {"on_net_send", "on_net_receive", "on_send"}
     | {"on_socket_send", "on_socket_receive", "on_socket_data"},
     "6.12": {"on_inet_send_page"},
 }

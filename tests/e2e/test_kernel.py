@@ -11,6 +11,7 @@ from analyser_harness import check_guest_analyse, prepare_guest_analyse
 from guest_causes import check_guest_causes, prepare_guest_causes
 from guest_collect import check_guest_collect, prepare_guest_collect
 from guest_push import check_pulled, pull_from_guest
+from guest_python import check_guest_python, prepare_guest_python
 from guest_trace import check_guest_trace, said
 from guest_values import check_guest_values, prepare_guest_values
 from harness import (
@@ -175,6 +176,7 @@ def test_debians_kernels(series, options, start):
         build(source, "-O2")
     build("delays.c", "-O1", "-pthread")
     prepare_guest_causes()
+    prepare_guest_python()
     prepare_guest_collect()
     prepare_guest_values()
     prepare_guest_analyse(series)
@@ -197,6 +199,7 @@ def test_debians_kernels(series, options, start):
     check_guest_values(series)
     check_guest_analyse(series)
     check_guest_causes()
+    check_guest_python()
     check_slow_disk()
 
     assert info("-d", "out/syscalls")["kernel version"].startswith(f"Linux {series}.")

@@ -2,7 +2,7 @@
  * Has the kernel verify every program of one of weft's BPF objects, and attaches none. The verifier
  * skips what the settings turn off, so each bit of a CHOICE turns one setting on.
  *
- * usage: load_bpf tasks|collect OBJECT CHOICE...
+ * usage: load_bpf tasks|collect|languages OBJECT CHOICE...
  * It prints "loaded NAME" for each program, or "absent NAME" if this kernel lacks its hook.
  */
 #include <bpf/btf.h>
@@ -12,6 +12,7 @@
 #include <string.h>
 
 #include "../../bpf/collect.h"
+#include "../../bpf/walk_records.h"
 
 /* Takes the next bits of a choice. */
 static __u32 take(__u64 *choice, unsigned bits)
@@ -70,6 +71,13 @@ static int set_collect(struct bpf_map *map, __u64 choice)
 	return bpf_map__set_initial_value(map, &settings, sizeof(settings));
 }
 
+static int set_languages(struct bpf_map *map, __u64 choice)
+{
+	const struct walk_config config = { take(&choice, 1), { take(&choice, 8) } };
+
+	return bpf_map__set_initial_value(map, &config, sizeof(config));
+}
+
 static bool has_hook(const struct btf *kernel, const struct bpf_program *program)
 {
 	if (bpf_program__type(program) != BPF_PROG_TYPE_TRACING)
@@ -99,7 +107,9 @@ static int load(const struct btf *kernel, const char *kind, const char *path, __
 			bpf_map__set_max_entries(map, 4096);
 	map = bpf_object__find_map_by_name(object, ".rodata");
 
-	int result = strcmp(kind, "tasks") == 0 ? set_tasks(map, choice) : set_collect(map, choice);
+	int result = strcmp(kind, "tasks") == 0	    ? set_tasks(map, choice)
+		     : strcmp(kind, "collect") == 0 ? set_collect(map, choice)
+						    : set_languages(map, choice);
 
 	if (result == 0 && (result = bpf_object__load(object)) == 0)
 		while ((program = bpf_object__next_program(object, program)))

@@ -16,7 +16,7 @@ enum {
 	RUNTIME_CURRENT_IN_3_11 = 576
 };
 
-/* The numbers of the instructions, up to a 0. tests/e2e/test_python_versions.py checks them. */
+/* The numbers of the instructions, up to a 0. */
 static const struct instructions {
 	uint8_t first_unused, last_unused; /* these share one place, by which the table is found */
 	uint8_t hooked[RT_LANGUAGE_THROW][LISTED_LIMIT];
@@ -24,10 +24,12 @@ static const struct instructions {
 	{ 181, 254, { { 150, 151 }, { 83, 86 }, { 35, 54 } } },
 	{ 177, 236, { { 151, 240 }, { 83, 121, 150, 242, 243, 247 }, { 35, 54, 55 } } },
 	{ 223, 235, { { 149, 207, 236 }, { 36, 103, 118, 239, 240, 241 }, { 8, 10, 33 }, { 70 } } },
-	{ 212, 233, { { 128, 196, 245 }, { 35, 120, 246, 247 }, { 7, 32, 68, 248 }, { 255 } } },
+	{ 212,
+	  233,
+	  { { 128, 196, 245 }, { 35, 120, 246, 247 }, { 7, 32, 68, 248 }, { 175, 255 } } },
 	{ 219,
 	  232,
-	  { { 128, 200, 201, 244 }, { 33, 119, 245, 246 }, { 7, 30, 66, 247 }, { 254 } } },
+	  { { 128, 200, 201, 244 }, { 33, 119, 245, 246 }, { 7, 30, 66, 247 }, { 181, 254 } } },
 };
 
 /* A segment as it is once the loader has relocated it, but for the bias. */

@@ -1,4 +1,3 @@
-/* tests/programs/python_layout.c checks these against each version's headers. */
 #include "language/python/versions.h"
 
 #define LIST_COOKIE "xdebugpy"

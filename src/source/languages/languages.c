@@ -30,6 +30,7 @@ struct languages {
 	int sample_program;
 	struct walks walks;
 	uint64_t told_lost;
+	bool is_prepared;
 
 	/* The sampler's thread meets files too. */
 	pthread_mutex_t lock;
@@ -116,7 +117,7 @@ static bool is_needed(const void *context, const char *name)
 		return wishes->of_waits;
 	if (strcmp(name, "on_syscall") == 0)
 		return memcmp(wishes->syscalls, none, sizeof(none)) != 0;
-	return strcmp(name, "on_send") != 0 || wishes->of_sends;
+	return !text_ends_with(name, "_send") || wishes->of_sends;
 }
 
 static int load(struct languages *all)
@@ -131,8 +132,9 @@ static int load(struct languages *all)
 	if (result < 0)
 		return result;
 	memcpy(config.syscalls, all->wishes.syscalls, sizeof(config.syscalls));
-	if (!bpf_programs_find_tracepoint(programs, "sock_send_length"))
-		bpf_programs_leave_out(programs, "on_send");
+	bpf_programs_leave_out(programs, bpf_programs_find_tracepoint(programs, "sock_send_length")
+						 ? "on_old_send"
+						 : "on_send");
 	bpf_programs_size_map(programs, "records", RING_BYTES);
 	if (all->wishes.followed_fd)
 		bpf_map__reuse_fd(bpf_object__find_map_by_name(programs->object, "followed"),
@@ -244,19 +246,32 @@ void languages_join(struct languages *all, struct stacks *stacks, struct symbol_
 	options->notes_context = all;
 }
 
-/* Loading takes longer than an interpreter needs to start. */
+void languages_prepare(struct languages *all)
+{
+	if (!all || all->is_prepared)
+		return;
+
+	const struct source_context *context = all->context;
+	struct proc_maps maps = { 0 };
+
+	all->is_prepared = true;
+	ARRAY_EACH(pid, context->targets->processes.pids) {
+		proc_maps_read(&maps, *pid);
+		ARRAY_EACH(mapping, maps.mappings)
+			mapped_file_note(&(struct symbol_options){ .notes_code = note_code, all },
+					 (uint32_t)*pid, mapping);
+	}
+	proc_maps_free(&maps);
+	/* Loading takes longer than an interpreter needs to start. */
+	if (!all->load_result && context->launched_path &&
+	    language_of_program(context->launched_path, &(bool){ false }))
+		all->load_result = load(all);
+}
+
 static int open_languages(struct source_context *context, void **source, struct error *error)
 {
-	struct languages *all = *source = context->languages;
-
 	(void)error;
-	if (!all || !context->launched_path ||
-	    !language_of_program(context->launched_path, &(bool){ false }))
-		return 0;
-	pthread_mutex_lock(&all->lock);
-	if (!all->load_result)
-		all->load_result = load(all);
-	pthread_mutex_unlock(&all->lock);
+	languages_prepare(*source = context->languages);
 	return 0;
 }
 

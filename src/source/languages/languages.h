@@ -24,5 +24,7 @@ void languages_join(struct languages *all, struct stacks *stacks, struct symbol_
 void languages_follow(struct languages *all, const struct walk_wishes *wishes);
 /* Takes the map of bpf/sample_walker.h, in another object. */
 void languages_serve(struct languages *all, int sample_walker_fd);
+/* Finds the runtimes of the first targets. Call it before the first sample is taken. */
+void languages_prepare(struct languages *all);
 /* A program for a sampling event that has none, which keeps every sample; or 0. */
 int languages_sample_program(struct languages *all);

@@ -284,6 +284,7 @@ int sampler_start(const struct sampler_options *options, struct counter_scope sc
 		sampler->options.languages = NULL;
 	languages_join(sampler->options.languages, &sampler->events.stacks,
 		       &sampler->session.space_options);
+	languages_prepare(sampler->options.languages);
 	sampler->is_running = true;
 	/* Its timers may be switched off, and what the tasks map must still be told. */
 	if (options->is_default && scope.threads) {

@@ -49,7 +49,7 @@ static void put_parts(struct buffer *out, const struct explanation *explanation)
 {
 	buffer_printf(out,
 		      "\"ts\":%" PRIu64 ",\"dur\":%" PRIu64 ",\"parts\":", explanation->from_ns,
-		      explanation->to_ns - explanation->from_ns);
+		      explanation_ns(explanation));
 	for (enum part part = 0; part < PART_COUNT; part++)
 		buffer_printf(out, "%c\"%s\":%" PRIu64, part ? ',' : '{', part_names[part],
 			      explanation->parts[part]);
@@ -88,6 +88,7 @@ static void put_facts(struct buffer *out, const struct answer *answer,
 	buffer_put_text(out, evidence->marks ? ",\"estimated\":true" : "");
 	text_json_after(out, ",\"syscall\":", evidence->syscall);
 	text_json_after(out, ",\"remark\":", evidence->remark);
+	text_json_after(out, ",\"lock\":", evidence->lock);
 	text_json_after(out, ",\"file\":", evidence->file);
 	text_json_after(out, ",\"peer\":", evidence->peer);
 	text_json_after(out, ",\"device\":", evidence->device);

@@ -2,6 +2,7 @@
 #include "base/duration.h"
 #include "base/text.h"
 #include "view/why/answer.h"
+#include "view/why/language_stacks.h"
 #include "view/why/phrases.h"
 
 #include <inttypes.h>
@@ -23,25 +24,48 @@ struct mentions {
 	ARRAY(uint32_t) functions;
 };
 
+/* Such a function has an id for each of its lines. */
+static bool is_same_in_language(const struct labels *labels, uint32_t one, uint32_t other)
+{
+	return (labels->catalog->functions.items[one].flags & FUNCTION_OF_LANGUAGE) &&
+	       strcmp(labels_function(labels, one)->text, labels_function(labels, other)->text) ==
+		       0;
+}
+
 static void mention(struct mentions *mentions, uint32_t function)
 {
 	ARRAY_EACH(known, mentions->functions)
-		if (*known == function)
+		if (*known == function || is_same_in_language(mentions->labels, *known, function))
 			return;
 	ARRAY_PUSH(mentions->functions, function);
+}
+
+/* Of a language's stack: where it was, and the program's own nearest frames, with no framework. */
+static bool is_shown(const struct catalog *catalog, const struct shown_stack *stack, uint32_t index,
+		     uint32_t inner)
+{
+	const size_t owner = language_stack_owner(catalog, stack->functions, stack->count);
+
+	if (owner == stack->count)
+		return index < inner || index + 1 == stack->count || stack->count <= inner + 2;
+	return !index || index == owner ||
+	       (index > owner && index < owner + INNER_FRAMES &&
+		!(catalog->functions.items[stack->functions[index]].flags &
+		  (FUNCTION_OF_PACKAGE | FUNCTION_STANDARD)));
 }
 
 static void put_stack(struct buffer *out, struct mentions *mentions, const char *before,
 		      const struct shown_stack *stack, uint32_t inner)
 {
-	for (uint32_t i = 0; i < stack->count; i++) {
-		if (i >= inner && i + 1 < stack->count && stack->count > inner + 2) {
-			buffer_put_text(out, i == inner ? " < ..." : "");
+	for (uint32_t i = 0, next = 0; i < stack->count; i++) {
+		if (!is_shown(mentions->labels->catalog, stack, i, inner)) {
+			buffer_put_text(out, i == next ? " < ..." : "");
 			continue;
 		}
 		buffer_printf(out, "%s%s", i ? " < " : before,
 			      labels_function(mentions->labels, stack->functions[i])->text);
 		mention(mentions, stack->functions[i]);
+		next = i + 1;
 	}
 }
 
@@ -71,7 +95,8 @@ static void put_evidence(struct buffer *out, struct mentions *mentions,
 		  explanation_percent(whole, evidence->ns) >= 50 ? MAIN_INNER_FRAMES
 								 : INNER_FRAMES);
 	put_disk(out, evidence);
-	phrase_owner(out, evidence_portion(whole, evidence));
+	if (whole->portions.count != 1 || whole->portions.items->kind != PORTION_PROCESS)
+		phrase_owner(out, evidence_portion(whole, evidence));
 	buffer_put_byte(out, '\n');
 	if (evidence->task_name && evidence->part != PART_RUNQUEUE)
 		put_waker(out, mentions, evidence, column + 2);
@@ -82,18 +107,23 @@ static void put_waker(struct buffer *out, struct mentions *mentions,
 		      const struct evidence *evidence, int column)
 {
 	const struct explanation *waker = evidence->waker;
-	const bool is_upstream = waker && waker->request;
+	const bool is_upstream = waker && waker->request,
+		   is_woken = waker && !is_upstream && !evidence->lock;
 
-	buffer_printf(out, "%*s%s by ", column, "", is_upstream ? "answered" : "woken");
+	buffer_printf(out, "%*s%s by ", column, "",
+		      is_upstream      ? "answered"
+		      : evidence->lock ? "held"
+				       : "woken");
 	phrase_task(out, evidence->task_name, evidence->tid);
-	if (waker && !is_upstream && waker->last_syscall)
+	if (is_woken && waker->last_syscall)
 		buffer_printf(out, " with %s", waker->last_syscall);
-	if (waker && !is_upstream)
+	if (is_woken)
 		put_stack(out, mentions, " in ", &waker->last_stack,
 			  waker->portions.count ? MAIN_INNER_FRAMES : INNER_FRAMES);
-	buffer_put_text(out, !waker		   ? "\n"
-			     : evidence->waits > 1 ? ", which during the longest:\n"
-						   : ", which meanwhile:\n");
+	buffer_put_text(out, !waker ? "\n"
+			     : evidence->waits > 1 && !evidence->lock
+				     ? ", which during the longest:\n"
+				     : ", which meanwhile:\n");
 	for (size_t lines = 0;
 	     waker && lines < MIN(waker->evidence.count, WAKER_LINES) &&
 	     (!lines || explanation_percent(waker, waker->evidence.items[lines].ns) >= 20);
@@ -217,7 +247,10 @@ static void put_sources(struct buffer *out, const struct answer *answer,
 			      labels_function(answer->labels, *id)->text);
 		text_escape(out, source.file, strlen(source.file));
 		buffer_printf(out, ":%" PRIu32 "%s\n", source.line,
-			      functions[*id].flags & FUNCTION_AT_LINE ? " (its busiest line)" : "");
+			      (functions[*id].flags & (FUNCTION_AT_LINE | FUNCTION_OF_LANGUAGE)) ==
+					      FUNCTION_AT_LINE
+				      ? " (its busiest line)"
+				      : "");
 		heading = "";
 	}
 }

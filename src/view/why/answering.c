@@ -80,8 +80,7 @@ static bool is_bystander(const struct explainer *explainer, const struct evidenc
 static void follow_wakers(const struct explainer *explainer, struct explanation *explanation,
 			  unsigned links)
 {
-	const uint64_t least_ns =
-		(explanation->to_ns - explanation->from_ns) / 100 * LEAST_FOLLOWED_PERCENT;
+	const uint64_t least_ns = explanation_ns(explanation) / 100 * LEAST_FOLLOWED_PERCENT;
 	size_t followed = 0;
 
 	ARRAY_EACH(wait, explanation->evidence) {
@@ -93,7 +92,12 @@ static void follow_wakers(const struct explainer *explainer, struct explanation 
 			wait->tid ? store_reader_task(explainer->reading->reader, wait->tid) : NULL;
 
 		if (!wait->waker && chunks && links) {
-			wait->waker = explain_thread(explainer, chunks, wait->from_ns, wait->to_ns);
+			wait->waker = wait->held.list.count
+					      ? explain_during(explainer, chunks, &wait->held)
+					      : explain_thread(explainer, chunks, wait->from_ns,
+							       wait->to_ns);
+			if (wait->waker_stack.count)
+				wait->waker->last_stack = wait->waker_stack;
 			if (is_bystander(explainer, wait)) {
 				explanation_destroy(wait->waker);
 				free(wait->task_name);

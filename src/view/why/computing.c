@@ -1,5 +1,10 @@
 #include "view/why/computing.h"
 
+#include <xxhash.h>
+
+#include "event/stack.h"
+#include "view/why/language_stacks.h"
+
 enum {
 	LEAST_SAMPLES = 2,
 	/* Below this, weft's cost is not worth a line. */
@@ -14,7 +19,14 @@ struct sampled_host {
 struct sampled_leaf {
 	uint32_t host, function;
 	uint64_t samples;
-	struct shown_stack stack; /* of traced frames, at the first of them */
+	const struct leaf_stack *stack;
+};
+
+struct leaf_stack {
+	struct shown_stack
+		shown; /* of a language's frames or of traced ones, at one of the samples */
+	uint32_t owner;
+	uint64_t lead; /* of that owner's samples over the others' */
 };
 
 struct computing computing_create(const struct explainer *explainer)
@@ -23,6 +35,46 @@ struct computing computing_create(const struct explainer *explainer)
 
 	return (struct computing){ explainer, memory_zeroed(count, sizeof(uint64_t)),
 				   .marks = memory_zeroed(count, 1) };
+}
+
+static uint32_t collector_in(const struct catalog *catalog, const struct event *sample)
+{
+	struct stack_frame frame;
+
+	for (struct cursor stack = stack_of(sample); stack_next_frame(&stack, catalog, &frame);)
+		if (catalog->functions.items[frame.function].flags & FUNCTION_COLLECTS)
+			return frame.function;
+	return 0;
+}
+
+/* A collection is one cause wherever it strikes. It gets the stack that most of it has, if any has.
+ */
+static void count_leaf(struct computing *computing, uint32_t host, const struct event *sample,
+		       uint32_t function, struct shown_stack shown)
+{
+	const struct name_groups *names = &computing->explainer->names;
+	const uint32_t collector = collector_in(names->catalog, sample);
+	struct shown_stack own = language_stack_of(names->catalog, sample);
+	const size_t index = language_stack_owner(names->catalog, own.functions, own.count);
+	const uint32_t owner = own.count ? names->by_id[own.functions[index]] : 0;
+
+	function = collector ? collector : function;
+
+	uint32_t key[] = { host, names->by_id[function], collector ? 0 : owner };
+	struct leaf_stack *stack =
+		map_ensure(&computing->stacks, XXH3_64bits(key, sizeof(key)), sizeof(*stack));
+
+	if (own.count && own.functions[0] == function)
+		memmove(own.functions, own.functions + 1, --own.count * sizeof(*own.functions));
+	if (!stack->lead)
+		*stack = (struct leaf_stack){ owner ? own : shown, owner };
+	stack->lead += stack->owner == owner ? 1 : UINT64_MAX;
+	key[1] = function;
+
+	struct sampled_leaf *leaf =
+		map_ensure(&computing->leaves, XXH3_64bits(key, sizeof(key)), sizeof(*leaf));
+
+	*leaf = (struct sampled_leaf){ host, function, leaf->samples + 1, stack };
 }
 
 void computing_take(struct computing *computing, const struct batch *batch, const uint32_t *open,
@@ -40,19 +92,12 @@ void computing_take(struct computing *computing, const struct batch *batch, cons
 			      &sample))
 		return;
 
-	const uint64_t key = (uint64_t)host_id << 32 | sample.leaf;
-	struct sampled_host *host = map_get(&computing->hosts, host_id);
-	struct sampled_leaf *leaf = map_get(&computing->leaves, key);
-
-	if (!host)
-		map_put(&computing->hosts, host_id, host = memory_zeroed(1, sizeof(*host)));
-	time_evidence_add(&host->evidence, &sample);
-	if (sample.untraced && !leaf)
-		map_put(&computing->leaves, key,
-			leaf = memory_copy(&(struct sampled_leaf){ host_id, sample.leaf, 0, shown },
-					   sizeof(*leaf)));
+	time_evidence_add(&((struct sampled_host *)map_ensure(&computing->hosts, host_id,
+							      sizeof(struct sampled_host)))
+				   ->evidence,
+			  &sample);
 	if (sample.untraced)
-		leaf->samples++;
+		count_leaf(computing, host_id, batch->event, sample.leaf, shown);
 }
 
 /* Returns weft's part of the function's time. With `takes_weft` it is taken out, as the rest is. */
@@ -90,7 +135,7 @@ static void add_leaves(struct computing *computing, uint64_t *own_ns)
 					      .function =
 						      labels_function(labels, leaf->function)->text,
 					      .function_id = leaf->function, .function_id_ns = ns,
-					      .marks = MARK_SAMPLED, .stack = leaf->stack });
+					      .marks = MARK_SAMPLED, .stack = leaf->stack->shown });
 	}
 }
 
@@ -125,6 +170,7 @@ void computing_free(struct computing *computing)
 {
 	map_free(&computing->hosts, free);
 	map_free(&computing->leaves, free);
+	map_free(&computing->stacks, free);
 	free(computing->found.items);
 	free(computing->hooks);
 	free(computing->marks);

@@ -10,6 +10,7 @@ struct computing {
 	uint64_t waited_ns; /* for the recorder */
 	struct map hosts;   /* by function: the samples in its self time */
 	struct map leaves;  /* by that function and an untraced one that ran */
+	struct map stacks;  /* by those two's names, and the owner of a language's stack */
 	/* The results. */
 	ARRAY(struct evidence) found; /* the untraced functions, and weft */
 	uint8_t *marks;		      /* by function: enum name_mark */

@@ -296,6 +296,19 @@ struct explanation *explain(const struct explainer *explainer, const struct task
 				 depth);
 }
 
+DEFINE_ORDER(by_start, struct stretch, from_ns)
+
+struct explanation *explain_during(const struct explainer *explainer,
+				   const struct task_chunks *chunks, struct stretches *stretches)
+{
+	ARRAY_SORT(stretches->list, by_start);
+
+	struct explanation *out = explain_stretches(explainer, chunks, stretches, 0);
+
+	out->skipped_ns = explanation_ns(out) - stretches_cover_ns(stretches, 0, UINT64_MAX);
+	return out;
+}
+
 void explain_into(struct explanation *into, size_t portion, const struct explainer *explainer,
 		  const struct task_chunks *chunks, const struct stretches *stretches)
 {

@@ -9,6 +9,7 @@
 #include "event/wait_cause.h"
 #include "store/event_scan.h"
 #include "view/why/explain.h"
+#include "view/why/language_stacks.h"
 #include "view/why/shift_portions.h"
 
 enum {
@@ -25,6 +26,8 @@ struct inquiry {
 	struct stretches upstream; /* the times in which it waited for any */
 	struct stretches own;
 	unsigned links, followed;
+	const struct task_chunks *sender; /* whose sends were read last */
+	struct map sends;		  /* their stacks, by time */
 };
 
 static const struct task_chunks *task_of(const struct inquiry *inquiry, uint32_t tid)
@@ -48,6 +51,31 @@ static uint64_t count_retransmits(const struct inquiry *inquiry, const struct re
 			 value_is(scan.event.values[WAIT_CAUSE_SUBJECT], upstream->peer);
 	event_scan_free(&scan);
 	return count;
+}
+
+/* A language's stack, as it sent the request. Each thread's sends are read once. */
+static struct shown_stack sender_of(struct inquiry *inquiry, const struct request *upstream)
+{
+	struct store_reader *reader = inquiry->explainer->reading->reader;
+	const struct task_chunks *chunks = task_of(inquiry, upstream->first_tid);
+	struct event_scan scan = { 0 };
+
+	if (chunks && chunks != inquiry->sender)
+		scan.chunks = chunk_range_within(chunk_range_of(chunks, CHUNK_EVENTS, EVENT_CAUSE),
+						 upstream->start_ns, inquiry->request->end_ns);
+	inquiry->sender = chunks;
+	while (event_scan_next(&scan, reader))
+		if (scan.event.time_ns >= upstream->start_ns &&
+		    scan.event.time_ns <= inquiry->request->end_ns &&
+		    wait_cause_of(&scan.event) == WAIT_SENT)
+			*(struct shown_stack *)map_ensure(&inquiry->sends, scan.event.time_ns,
+							  sizeof(struct shown_stack)) =
+				language_stack_of(store_reader_catalog(reader), &scan.event);
+	event_scan_free(&scan);
+
+	const struct shown_stack *found = map_get(&inquiry->sends, upstream->whole_ns);
+
+	return found ? *found : (struct shown_stack){ 0 };
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): `links` limits it. */
@@ -125,6 +153,7 @@ static void add_upstreams(struct inquiry *inquiry)
 					 .from_ns = from_ns,
 					 .to_ns = to_ns };
 
+		wait.stack = sender_of(inquiry, upstream);
 		if (explanation_percent(inquiry->out, wait.ns) >= LEAST_FOLLOWED_PERCENT &&
 		    inquiry->followed++ < FOLLOWED_LIMIT)
 			follow_upstream(inquiry, upstream, &wait);
@@ -152,6 +181,10 @@ static void add_set_aside(struct inquiry *inquiry, const struct task_chunks *chu
 			     (cause->peer && strcmp(cause->peer, request->peer) == 0))) {
 		wait = *cause;
 		*cause = (struct evidence){ 0 };
+		/* The loop's own stack says nothing of the request. */
+		if (language_stack_owner(inquiry->explainer->reading->labels.catalog,
+					 wait.stack.functions, wait.stack.count) < wait.stack.count)
+			wait.stack.count = 0;
 	}
 	wait.ns = aside.to_ns - aside.from_ns;
 	wait.waits = 1;
@@ -372,5 +405,6 @@ struct explanation *explain_request(const struct explainer *explainer,
 	service_free(&inquiry.service);
 	free(inquiry.upstream.list.items);
 	free(inquiry.own.list.items);
+	map_free(&inquiry.sends, free);
 	return out;
 }

@@ -26,14 +26,16 @@ static uint64_t key_of(const struct evidence *evidence, const struct portion *po
 	const char *const texts[] = { evidence->function,
 				      evidence->syscall,
 				      evidence->remark,
+				      evidence->lock,
 				      evidence->file,
 				      evidence->peer,
 				      evidence->task_name,
 				      portion ? portion->name : NULL,
 				      portion ? portion_names[portion->kind] : NULL };
-	uint64_t key = XXH3_64bits_withSeed(evidence->stack.functions,
-					    evidence->stack.count * sizeof(uint32_t),
-					    evidence->part | (uint64_t)evidence->tid << 8);
+	uint64_t key =
+		XXH3_64bits_withSeed(evidence->stack.functions,
+				     evidence->lock ? 0 : evidence->stack.count * sizeof(uint32_t),
+				     evidence->part | (uint64_t)evidence->tid << 8);
 
 	for (size_t i = 0; i < COUNT_OF(texts); i++)
 		key = hash_text(key, texts[i]);
@@ -48,9 +50,13 @@ static void join(struct evidence *known, struct evidence *given)
 	known->requests += given->requests;
 	known->request_bytes += given->request_bytes;
 	known->retransmits += given->retransmits;
+	ARRAY_EACH(stretch, given->held.list)
+		ARRAY_PUSH(known->held.list, *stretch);
 	if (given->to_ns - given->from_ns > known->to_ns - known->from_ns) {
 		struct explanation *shorter = known->waker;
 
+		known->stack = given->stack;
+		known->waker_stack = given->waker_stack;
 		known->from_ns = given->from_ns;
 		known->to_ns = given->to_ns;
 		known->waker = given->waker;
@@ -132,6 +138,7 @@ void evidence_free(struct evidence *evidence)
 	free(evidence->peer);
 	free(evidence->device);
 	free(evidence->task_name);
+	free(evidence->held.list.items);
 	explanation_destroy(evidence->waker);
 }
 
@@ -191,7 +198,5 @@ const struct evidence *explanation_main_evidence(const struct explanation *expla
 
 unsigned explanation_percent(const struct explanation *explanation, uint64_t ns)
 {
-	return (unsigned)(100.0 * (double)ns /
-				  (double)MAX(explanation->to_ns - explanation->from_ns, 1) +
-			  0.5);
+	return (unsigned)(100.0 * (double)ns / (double)MAX(explanation_ns(explanation), 1) + 0.5);
 }

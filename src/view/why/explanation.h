@@ -2,6 +2,7 @@
 #pragma once
 
 #include "event/catalog.h"
+#include "view/why/stretches.h"
 
 enum part {
 	PART_CPU,
@@ -45,10 +46,14 @@ struct evidence {
 	bool is_idle;	  /* the thread waited for work, by all appearances */
 	bool is_unknown;  /* the time was not recorded, or is weft's doing */
 	bool is_for_task; /* in PART_LOCK: the syscall takes no lock, but waits for another task */
+	/* Of a language's runtime, such as "the GIL". The task is then the one that held it. */
+	const char *lock;
+	struct stretches held;
 	/* Of the longest wait. */
 	uint64_t from_ns, to_ns;
 	struct shown_stack stack;
-	struct explanation *waker; /* what that task did meanwhile; or NULL */
+	struct shown_stack waker_stack; /* of a language's frames, as it woke the thread */
+	struct explanation *waker;	/* what that task did meanwhile; or NULL */
 };
 
 /* The parts say what a thread was doing. A portion says for whom. */
@@ -88,6 +93,7 @@ enum doubt {
 struct explanation {
 	const struct task *task;
 	uint64_t from_ns, to_ns;
+	uint64_t skipped_ns; /* between those two: time that it is not about */
 	uint64_t parts[PART_COUNT];
 	ARRAY(struct evidence) evidence; /* the longest first, once it is finished */
 	struct map by_key;
@@ -127,6 +133,11 @@ const struct portion *explanation_main_portion(const struct explanation *explana
 const struct evidence *explanation_main_evidence(const struct explanation *explanation,
 						 const struct portion *portion);
 unsigned explanation_percent(const struct explanation *explanation, uint64_t ns);
+
+static inline uint64_t explanation_ns(const struct explanation *explanation)
+{
+	return explanation->to_ns - explanation->from_ns - explanation->skipped_ns;
+}
 
 static inline const struct portion *evidence_portion(const struct explanation *explanation,
 						     const struct evidence *evidence)

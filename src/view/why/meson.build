@@ -11,6 +11,7 @@ engine_sources += files(
   'explain_request.c',
   'explainer.c',
   'explanation.c',
+  'language_stacks.c',
   'next_command.c',
   'off_cpu.c',
   'phrases.c',

@@ -1,11 +1,15 @@
 #include "view/why/off_cpu.h"
 
 #include "base/duration.h"
+#include "base/text.h"
 #include "decode/syscall_event.h"
+#include "language/language.h"
+#include "view/why/language_stacks.h"
 #include "view/why/waits.h"
 
 /* A thread that waits again this soon, in the same place, had only been disturbed. */
 #define RESUMED_NS (100 * NS_PER_MS)
+#define RETRIED_NS NS_PER_MS
 
 static const char *syscall_name_of(const struct off_cpu *off_cpu)
 {
@@ -113,6 +117,46 @@ static void add_ready(struct off_cpu *off_cpu, const struct event *event, uint64
 	explanation_add(off_cpu->out, &held);
 }
 
+static void add_lock_wait(struct off_cpu *off_cpu, uint32_t holder_tid)
+{
+	struct evidence *wait = &off_cpu->lock_wait;
+	const struct task_chunks *holder =
+		holder_tid ? store_reader_task(off_cpu->explainer->reading->reader, holder_tid)
+			   : NULL;
+
+	if (!wait->ns)
+		return;
+	free(wait->task_name);
+	wait->tid = holder ? holder_tid : 0;
+	wait->task_name = holder ? text_escaped(holder->task->name) : NULL;
+	explanation_add(off_cpu->out, wait);
+	*wait = (struct evidence){ 0 };
+}
+
+/*
+ * The lock may change hands during a wait, and the thread that has it at the end has kept the
+ * waiter out. That thread wakes it. If the wait times out instead, the next one tells who that was.
+ */
+static void take_lock_wait(struct off_cpu *off_cpu, struct evidence *wait)
+{
+	const struct task_chunks *waker =
+		wait->tid ? store_reader_task(off_cpu->explainer->reading->reader, wait->tid)
+			  : NULL;
+	const uint32_t holder_tid = off_cpu->causes.holder_tid;
+	const bool goes_on = holder_tid && wait->from_ns < off_cpu->lock_wait.to_ns + RETRIED_NS;
+
+	add_lock_wait(off_cpu, goes_on ? holder_tid : off_cpu->lock_wait.tid);
+	wait->part = PART_LOCK;
+	wait->lock = off_cpu->causes.lock;
+	wait->tid = holder_tid;
+	ARRAY_EACH(stretch, off_cpu->stretches->list)
+		stretches_add(&wait->held, MAX(stretch->from_ns, wait->from_ns),
+			      MIN(stretch->to_ns, wait->to_ns));
+	off_cpu->lock_wait = *wait;
+	if (waker && waker->task->pid == off_cpu->out->task->pid)
+		add_lock_wait(off_cpu, waker->task->tid);
+}
+
 static void end_wait(struct off_cpu *off_cpu, const struct event *event, const struct step *step,
 		     const struct shown_stack *stack)
 {
@@ -138,8 +182,14 @@ static void end_wait(struct off_cpu *off_cpu, const struct event *event, const s
 	add_ready(off_cpu, event, ready_ns, step->time_ns);
 	if (!wait.ns)
 		return;
+	wait.stack = language_stack_of(off_cpu->explainer->reading->labels.catalog, event);
+	wait.stack = wait.stack.count ? wait.stack : *stack;
+	if (off_cpu->causes.lock) {
+		take_lock_wait(off_cpu, &wait);
+		return;
+	}
 	wait.syscall = syscall_name_of(off_cpu);
-	wait.stack = *stack;
+	wait.waker_stack = off_cpu->causes.waker_stack;
 	wait.device = off_cpu->disk.device;
 	wait.requests = off_cpu->disk.requests;
 	wait.request_bytes = off_cpu->disk.request_bytes;
@@ -172,6 +222,15 @@ static void add_disk_request(struct off_cpu *off_cpu, const struct event *event)
 	off_cpu->disk.request_bytes += event->values[DISK_BYTES].number;
 }
 
+static void take_lock(struct off_cpu *off_cpu, const struct event *event)
+{
+	for (size_t i = 0; i < LANGUAGE_COUNT && event_is(event, &schema_runtime_lock); i++)
+		if (languages[i]->lock_name &&
+		    value_is(event->values[WAIT_CAUSE_SUBJECT], languages[i]->lock_name))
+			off_cpu->causes.lock = languages[i]->lock_name;
+	off_cpu->causes.holder_tid = (uint32_t)event->values[WAIT_CAUSE_HOLDER].number;
+}
+
 static void take_cause(struct off_cpu *off_cpu, const struct event *event, enum wait_cause cause)
 {
 	const struct value subject = event->values[WAIT_CAUSE_SUBJECT];
@@ -184,7 +243,12 @@ static void take_cause(struct off_cpu *off_cpu, const struct event *event, enum 
 		off_cpu->causes.retransmits++;
 	else if (cause == WAIT_THROTTLED)
 		off_cpu->causes.throttled_ns = event->values[WAIT_CAUSE_NS].number;
-	else
+	else if (cause == WAIT_RUNTIME_LOCK)
+		take_lock(off_cpu, event);
+	else if (cause == WAIT_WOKEN)
+		off_cpu->causes.waker_stack =
+			language_stack_of(off_cpu->explainer->reading->labels.catalog, event);
+	else if (cause != WAIT_SENT)
 		off_cpu->causes.of_sleep = cause;
 }
 
@@ -218,6 +282,8 @@ bool off_cpu_take(struct off_cpu *off_cpu, const struct batch *batch,
 	} else if (event_is(event, &schema_schedule) && kind == STEP_BEGIN) {
 		off_cpu->wait = event;
 		off_cpu->causes.of_sleep = WAIT_NO_CAUSE;
+		off_cpu->causes.lock = NULL;
+		off_cpu->causes.waker_stack.count = 0;
 		off_cpu->causes.throttled_ns = off_cpu->causes.retransmits =
 			off_cpu->causes.ready.size = 0;
 	} else if (event_is(event, &schema_schedule) && kind == STEP_END) {
@@ -237,6 +303,7 @@ void off_cpu_finish(struct off_cpu *off_cpu)
 {
 	settle_polls(off_cpu, (struct value){ 0 });
 	add_cut_short(off_cpu);
+	add_lock_wait(off_cpu, off_cpu->lock_wait.tid);
 	evidence_free(&off_cpu->disk);
 	buffer_free(&off_cpu->causes.ready);
 	free(off_cpu->polls.items);

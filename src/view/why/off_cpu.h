@@ -23,9 +23,13 @@ struct off_cpu {
 		enum wait_cause of_sleep;
 		uint64_t throttled_ns, retransmits;
 		struct buffer ready;
+		const char *lock; /* of a language's runtime; or NULL */
+		uint32_t holder_tid;
+		struct shown_stack waker_stack;
 	} causes;		      /* of the wait that is under way */
 	ARRAY(struct evidence) polls; /* that wait for their descriptor to be known */
 	struct evidence cut_short;    /* a wait that the next may go on with */
+	struct evidence lock_wait;    /* one for such a lock that no task has ended */
 	uint64_t cut_ns;	      /* when the thread came back from it */
 	uint64_t weft_ns;	      /* the result: how long it waited for the recorder */
 };

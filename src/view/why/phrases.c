@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "query/name_groups.h"
+#include "view/why/language_stacks.h"
 
 enum {
 	/* A function with less than one such part of the computing is not the cause alone. */
@@ -32,6 +33,7 @@ void phrase_subject(struct buffer *out, const struct evidence *evidence)
 		return;
 	}
 	buffer_put_text(out, evidence->function		       ? evidence->function
+			     : evidence->lock		       ? evidence->lock
 			     : evidence->syscall	       ? evidence->syscall
 			     : evidence->remark		       ? evidence->remark
 			     : evidence->part == PART_RUNQUEUE ? "waking up, or behind other tasks"
@@ -139,6 +141,7 @@ struct lead {
 	const struct portion *portion; /* NULL if it adds nothing */
 	const struct evidence *evidence;
 	uint64_t ns;
+	const struct explanation *whole;
 };
 
 static bool has_computed(const struct explanation *explanation, const struct portion *portion)
@@ -166,7 +169,8 @@ static struct lead lead_of(const struct explanation *explanation)
 	     (portion->kind != PORTION_QUEUED || !has_computed(explanation, portion))) ||
 	    (portion->kind == PORTION_PROCESS && explanation->portions.count == 1))
 		return (struct lead){ NULL, overall,
-				      overall ? explanation->parts[overall->part] : 0 };
+				      overall ? explanation->parts[overall->part] : 0,
+				      explanation };
 	if (portion->kind == PORTION_OWN || portion->kind == PORTION_SERVING) {
 		ns = 0;
 		ARRAY_EACH(other, explanation->evidence)
@@ -175,9 +179,9 @@ static struct lead lead_of(const struct explanation *explanation)
 						      portion->kind
 				      ? other->ns
 				      : 0;
-		return (struct lead){ portion, evidence, ns };
+		return (struct lead){ portion, evidence, ns, explanation };
 	}
-	return (struct lead){ portion, evidence, portion->ns };
+	return (struct lead){ portion, evidence, portion->ns, explanation };
 }
 
 static void put_lead(struct buffer *out, const struct labels *labels, struct lead lead)
@@ -198,6 +202,8 @@ static void put_lead(struct buffer *out, const struct labels *labels, struct lea
 	}
 	if (kind == PORTION_SERVING && !lead.portion->name && evidence->part == PART_NETWORK)
 		buffer_put_text(out, "waiting for its client's next request");
+	else if (evidence->lock)
+		buffer_printf(out, "waiting for %s", evidence->lock);
 	else
 		buffer_put_text(out, phrase_activity(labels, evidence));
 	if (kind == PORTION_SERVING && lead.portion->name && lead.portion->name[0])
@@ -226,6 +232,17 @@ static void put_held_up(struct buffer *out, const struct explanation *explanatio
 			      explanation->held_up.count, explanation->held_up.name);
 }
 
+/* What ran or waited is often deep in a library, so this names the program's own function too. */
+static void put_owner(struct buffer *out, const struct labels *labels, struct lead lead)
+{
+	const uint32_t owner = language_owner_of(labels, lead.whole, lead.evidence);
+	const char *name = labels_function(labels, owner)->text;
+
+	if (owner && (!lead.evidence->function || strcmp(lead.evidence->function, name) != 0))
+		buffer_printf(out, "%s in %s",
+			      lead.evidence->part == PART_RUNQUEUE ? ", while" : "", name);
+}
+
 void phrase_cause(struct buffer *out, const struct labels *labels,
 		  const struct explanation *explanation)
 {
@@ -244,14 +261,18 @@ void phrase_cause(struct buffer *out, const struct labels *labels,
 		const struct explanation *waker = evidence->waker;
 		const bool is_upstream = waker && waker->request;
 
-		buffer_put_text(out, is_upstream ? ", where "
-				     : is_told	 ? ", until woken by "
-						 : ", which waited for ");
+		if (is_told && !evidence->lock)
+			put_owner(out, labels, lead);
+		buffer_put_text(out, is_upstream		 ? ", where "
+				     : is_told && evidence->lock ? ", held by "
+				     : is_told			 ? ", until woken by "
+								 : ", which waited for ");
 		phrase_task(out, evidence->task_name, evidence->tid);
 		if (waker && waker->last_request)
 			buffer_printf(out, " in its %s", waker->last_request);
 		lead = waker ? lead_of(waker) : (struct lead){ 0 };
-		if ((is_told = lead.evidence && (is_upstream || !is_followed(lead)))) {
+		if ((is_told = lead.evidence &&
+			       (is_upstream || !is_followed(lead) || lead.evidence->lock))) {
 			buffer_put_text(out, is_upstream ? " was " : ", which was ");
 			put_lead(out, labels, lead);
 		}
@@ -265,12 +286,14 @@ void phrase_cause(struct buffer *out, const struct labels *labels,
 		if (last->retransmits)
 			buffer_printf(out, ", with %" PRIu64 " TCP retransmit%s", last->retransmits,
 				      last->retransmits == 1 ? "" : "s");
-	} else if (last) {
+	} else if (last && !last->lock) {
 		buffer_put_text(out, last == first.evidence && last->function &&
 						     last->ns < first.ns / LEADING_FRACTION
 					     ? ": many functions, led by "
 					     : ": ");
 		phrase_subject(out, last);
 	}
+	if (lead.evidence)
+		put_owner(out, labels, lead);
 	put_held_up(out, explanation);
 }

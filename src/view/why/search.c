@@ -228,18 +228,38 @@ enum suspect_kind search_kind_among(const struct name_groups *names, const bool 
 	return SUSPECT_KINDS;
 }
 
+static bool is_only_in_stacks(const struct catalog *catalog, const char *name)
+{
+	struct name_pattern pattern = name_pattern_exactly(name);
+	bool is_found = false;
+
+	ARRAY_EACH(function, catalog->functions)
+		is_found |= pattern.language && function->name &&
+			    name_pattern_matches(&pattern, function->name);
+	name_pattern_free(&pattern);
+	return is_found;
+}
+
 int search_tell_unknown(const struct reading *reading, const char *name, struct error *error)
 {
 	const struct catalog *catalog = reading->labels.catalog;
 	const bool is_of_event = text_starts_with(name, REQUEST_PREFIX) ||
 				 text_starts_with(name, SYSCALL_PREFIX) || strstr(name, " /");
 	const char *nearest = NULL, *request = NULL;
+	bool has_requests = false;
 
+	if (is_only_in_stacks(catalog, without(name, FUNCTION_PREFIX)))
+		return error_set(
+			error, ENOENT,
+			"%s has %s only in stacks, and none of its calls (record them with "
+			"-P '%s', or give no name)",
+			reading->path, name, without(name, FUNCTION_PREFIX));
 	ARRAY_EACH(schema, catalog->schemas) {
 		if (!schema->name ||
 		    (schema->class != EVENT_REQUEST && schema->class != EVENT_SYSCALL))
 			continue;
 		nearest = text_nearer(name, nearest, schema->name);
+		has_requests |= schema->class == EVENT_REQUEST;
 		if (schema->class == EVENT_REQUEST &&
 		    strcasecmp(schema_own_name(schema), name) == 0)
 			request = schema_own_name(schema);
@@ -253,8 +273,10 @@ int search_tell_unknown(const struct reading *reading, const char *name, struct 
 			: name_miss_explain_name(catalog, without(name, FUNCTION_PREFIX));
 
 	return error_set(error, ENOENT, "%s has no %s named %s (%s)", reading->path,
-			 request || is_of_event ? "request or syscall" : "call or span", name,
-			 reason);
+			 request || is_of_event ? "request or syscall"
+			 : has_requests		? "request, call or span"
+						: "call or span",
+			 name, reason);
 }
 
 void tally_destroy(struct tally *tally)

@@ -3,6 +3,7 @@
 
 #include "base/duration.h"
 #include "base/text.h"
+#include "language/language.h"
 #include "view/why/answering.h"
 #include "view/why/critical_path.h"
 #include "view/why/suspects.h"
@@ -221,6 +222,19 @@ static bool waits_for_program(const struct inquiry *inquiry, struct candidate *c
 	       wait->waker->task->pid != own->task->pid;
 }
 
+/* An interpreter ran, and the only calls are of something else, such as the script that starts it.
+ */
+static bool misses_language(const struct reading *reading, const struct candidates *calls)
+{
+	ARRAY_EACH(call, calls->list)
+		if (language_of_name(call->suspect->name->name))
+			return false;
+	ARRAY_EACH(function, reading->labels.catalog->functions)
+		if (function->flags & FUNCTION_OF_LANGUAGE)
+			return true;
+	return false;
+}
+
 /* With no name, and with no request to tell of. Calls that only waited come last. */
 static void tell_program(struct inquiry *inquiry, struct candidates *calls)
 {
@@ -248,7 +262,10 @@ static void tell_program(struct inquiry *inquiry, struct candidates *calls)
 	     (run.kind == SUSPECT_RUN &&
 	      critical_path_is_of_programs(&inquiry->explainer, chunks, run.call.start_ns,
 					   run.call.start_ns + run.call.ns)) ||
-	     (excess_ns < MIN(TELLING_EXCESS_NS, run.call.ns / 100) && !is_idle(inquiry, &whole))))
+	     (excess_ns < (misses_language(reading, calls)
+				   ? run.call.ns / 2
+				   : MIN(TELLING_EXCESS_NS, run.call.ns / 100)) &&
+	      !is_idle(inquiry, &whole))))
 		tell(inquiry, &whole);
 	explanation_destroy(whole.own);
 	for (int takes_idle = 0; takes_idle < 2; takes_idle++)

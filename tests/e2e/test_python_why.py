@@ -1,0 +1,87 @@
+"""`weft why` with no name, on Debian's gunicorn with Flask and on aiohttp, under load."""
+
+from contextlib import contextmanager
+from urllib.request import urlopen
+
+import pytest
+import servers
+from harness import need_tools
+from python_harness import DEBIAN, SCRIPTS
+from servers import asked_why, main_portion
+from why_harness import why
+
+pytestmark = pytest.mark.slow
+
+
+@contextmanager
+def shop(start, monkeypatch, command_for):
+    """Yields a function that fetches paths while `why` watches, and returns its first answer."""
+    need_tools("gunicorn", "wrk")
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    port = servers.free_port()
+    url = f"http://127.0.0.1:{port}"
+    with servers.serving(command_for(port), lambda: servers.is_listening(port)) as server:
+        urlopen(url).close()
+        load = start("wrk", "-t", 1, "-c", 2, "-d", 300, url)
+
+        def ask(*paths):
+            with asked_why(start, server.pid) as answers:
+                for path in paths:
+                    urlopen(f"{url}/{path}").close()
+            return answers[0]
+
+        try:
+            yield ask
+        finally:
+            load.kill()
+
+
+def time_in(answer, function):
+    return sum(
+        one["dur"]
+        for one in answer["evidence"]
+        if function in [one.get("function"), *one.get("stack", [])]
+    )
+
+
+def test_gunicorn_and_flask(start, monkeypatch):
+    def gunicorn(port):
+        options = ["--chdir", SCRIPTS, "--threads", 4, "-b", f"127.0.0.1:{port}"]
+        return ["gunicorn", *options, "--graceful-timeout", 1, "shop_flask:app"]
+
+    with servers.postgres() as database:
+        address = f"host=127.0.0.1 port={database.port} dbname=postgres user=root"
+        monkeypatch.setenv("SHOP_DATABASE", address)
+        with shop(start, monkeypatch, gunicorn) as ask:
+            assert "py:delays.render_report" in ask("render_report")["cause"]
+
+            cause = ask("find_orders")["cause"]
+            assert f":{database.port} to answer SELECT in py:delays.find_orders" in cause
+
+            ask("read_many_files")
+            (answer,) = why("GET /read_many_files")
+            held = next(one for one in answer["evidence"] if one.get("lock") == "the GIL")
+            assert "py:delays.read_many_files" in held["stack"]
+            assert time_in(held["waker"], "py:delays.rebuild_index") > held["waker"]["parts"]["cpu"] / 2
+
+            assert "py:delays.tidy_up" in ask("tidy_up")["cause"]
+            evidence = why("GET /tidy_up")[0]["evidence"]
+            computing = next(one for one in evidence if one["part"] == "cpu")
+            assert computing["function"] == "[garbage collection]"
+            assert computing["stack"][0] == "py:delays.tidy_up"
+
+
+def test_aiohttp(start, monkeypatch):
+    def aiohttp(port):
+        return [DEBIAN, SCRIPTS / "shop_aiohttp.py", port]
+
+    with servers.sleeper() as upstream, shop(start, monkeypatch, aiohttp) as ask:
+        answer = ask("wait_for_stock")
+        assert main_portion(answer)["request"] == "GET /wait_for_stock"
+        assert "sleeping: clock_nanosleep in py:delays.wait_for_stock" in answer["cause"]
+
+        answer = ask("later/wait_for_stock", "pause")
+        assert "sleeping: clock_nanosleep in py:delays.wait_for_stock" in answer["cause"]
+
+        cause = ask(f"proxied?port={upstream}")["cause"]
+        assert f":{upstream} to answer GET /prices in py:__main__.ask_prices" in cause

@@ -14,6 +14,7 @@ pytest.register_assert_rewrite(
     "guest_trace",
     "collect_harness",
     "guest_collect",
+    "guest_causes",
     "guest_push",
     "guest_python",
     "remote_harness",

@@ -82,11 +82,16 @@ static void follow_wakers(const struct explainer *explainer, struct explanation 
 {
 	const uint64_t least_ns = explanation_ns(explanation) / 100 * LEAST_FOLLOWED_PERCENT;
 	size_t followed = 0;
+	bool has_lock = false;
 
 	ARRAY_EACH(wait, explanation->evidence) {
+		const bool is_first_lock = wait->lock && !has_lock;
+
 		if ((wait->part != PART_LOCK && wait->part != PART_NETWORK) || !wait->task_name ||
-		    (followed && wait->ns < least_ns) || followed++ >= FOLLOWED_WAITS)
+		    (!is_first_lock &&
+		     ((followed && wait->ns < least_ns) || followed++ >= FOLLOWED_WAITS)))
 			continue;
+		has_lock |= is_first_lock;
 
 		const struct task_chunks *chunks =
 			wait->tid ? store_reader_task(explainer->reading->reader, wait->tid) : NULL;

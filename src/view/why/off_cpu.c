@@ -44,6 +44,8 @@ static void add_wait(struct off_cpu *off_cpu, struct evidence *wait)
 	const struct evidence *before = &off_cpu->cut_short;
 
 	wait_judge_waker(wait);
+	if (wait->part != PART_NETWORK)
+		wait->retransmits = 0;
 	if (wait->part == PART_OTHER && !wait->remark &&
 	    wait->ns > (out->to_ns - out->from_ns) / 100)
 		out->doubts |= explainer_has(off_cpu->explainer, out->task->tid, EVENT_SYSCALL)

@@ -306,12 +306,8 @@ static bool unload(struct languages *all)
 
 	tell_lost(all, clock_now_ns());
 	walks_stop(&all->walks);
-	while (all->sample_walkers.count) {
-		const int fd = all->sample_walkers.items[--all->sample_walkers.count];
-
-		bpf_map_delete_elem(fd, &(uint32_t){ 0 });
-		file_close(fd);
-	}
+	while (all->sample_walkers.count)
+		file_close(all->sample_walkers.items[--all->sample_walkers.count]);
 	bpf_programs_free(&all->programs);
 	all->load_result = -ECANCELED;
 	pthread_mutex_unlock(&all->lock);
@@ -321,6 +317,17 @@ static bool unload(struct languages *all)
 static const char *give_way(void *source)
 {
 	return unload(source) ? "the interpreters' frames of the rest of the run" : NULL;
+}
+
+/* To take a tracepoint's first program away before its second, the kernel waits for tens of ms. */
+static void halt(void *source)
+{
+	struct languages *all = source;
+
+	pthread_mutex_lock(&all->lock);
+	bpf_programs_detach(&all->programs);
+	all->load_result = all->load_result ? all->load_result : -ECANCELED;
+	pthread_mutex_unlock(&all->lock);
 }
 
 static void stop(void *source, enum source_ending ending)
@@ -343,4 +350,4 @@ void languages_destroy(struct languages *all)
 }
 
 const struct source_type languages_source = { open_languages, .drain = drain, .give_way = give_way,
-					      .stop = stop };
+					      .halt = halt, .stop = stop };

@@ -143,6 +143,8 @@ enum rt_note {
 };
 
 #define RT_CALL_HAS_SLOT (UINT64_C(1) << 32) /* in a data cell; otherwise it is the last one's */
+/* Beside the depth. They tell apart the frames of stacks that take turns, as greenlets do. */
+#define RT_FRAME_BITS (UINT64_C(0x3fffffff) << 33)
 #define RT_SLOT_IS_DEPTH (UINT64_C(1) << 63)
 #define RT_NO_ANSWER UINT32_MAX
 

@@ -95,6 +95,11 @@ static inline uint64_t frame_of(uint64_t state)
 		       : python_word(first + (uint64_t)rt_state.language.frame_second);
 }
 
+static inline uint64_t bits_of(uint64_t frame)
+{
+	return frame << 30 & RT_FRAME_BITS;
+}
+
 static inline uint64_t code_of(uint64_t frame)
 {
 	return python_word(frame + rt_state.language.code) & ~PYTHON_TAG_BITS;
@@ -165,15 +170,15 @@ static inline void enter(struct rt_thread *thread, uint64_t frame, uint64_t slot
 	else if (tells_slot)
 		cells_put_word(cells_of(thread), 0, slot);
 	put_note(thread, RT_NOTE_CALL | (answer == RT_NO_ANSWER ? 0 : answer & RT_ANSWER_CALLEE),
-		 depth | (tells_slot ? RT_CALL_HAS_SLOT : 0));
+		 depth | bits_of(frame) | (tells_slot ? RT_CALL_HAS_SLOT : 0));
 	if (may_read(answer))
 		recorder_ask_about(thread, RT_REQUEST_READING, RT_SLOT_IS_DEPTH | depth, false);
 }
 
-static inline void leave(struct rt_thread *thread, uint32_t note, uint64_t depth)
+static inline void leave(struct rt_thread *thread, uint32_t note, uint64_t value)
 {
 	if (thread->head < thread->limit || ring_has_room(thread))
-		put_note(thread, note, depth);
+		put_note(thread, note, value);
 }
 
 void rt_language_hook(struct rt_frame *frame)
@@ -197,7 +202,7 @@ void rt_language_hook(struct rt_frame *frame)
 			recorder_ask_about(thread, RT_REQUEST_READING, RT_SLOT_IS_DEPTH | depth,
 					   true);
 		if (answer)
-			leave(thread, RT_NOTE_RETURN, depth);
+			leave(thread, RT_NOTE_RETURN, depth | bits_of(frame_of(state)));
 	} else if (hook == RT_LANGUAGE_THROW) {
 		enter(thread, machine_argument(frame, 1), slot - sizeof(slot), depth + 1);
 	} else if (hook == RT_LANGUAGE_CATCH) {

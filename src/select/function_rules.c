@@ -211,8 +211,9 @@ struct marks function_rules_match(struct function_rules *rules, const struct can
 		.rules = function->flags & FUNCTION_KERNEL	 ? RULE_KERNEL
 			 : symbol_switches_stack(function->name) ? RULE_SWITCHES_STACK
 								 : 0,
-		.own_bytes = function->flags & FUNCTION_IMPORT ? LINKAGE_ENTRY_BYTES
-							       : (uint32_t)function->size,
+		.own_bytes = function->flags & FUNCTION_OF_LANGUAGE ? UINT32_MAX
+			     : function->flags & FUNCTION_IMPORT    ? LINKAGE_ENTRY_BYTES
+								    : (uint32_t)function->size,
 	};
 	struct function_names names = { function, candidate->module_path, candidate->style };
 	bool was_named = false;

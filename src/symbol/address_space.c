@@ -159,6 +159,12 @@ void address_spaces_open(struct address_spaces *spaces, uint32_t pid, const stru
 			    early_file_open(spaces->options, pid, mapping, age_ns));
 }
 
+void address_spaces_foresee(const struct address_spaces *spaces, uint32_t pid,
+			    const struct mapping *mapping)
+{
+	mapped_file_note(spaces->options, pid, mapping);
+}
+
 /* Code is opened at once, since a container's files go with its last process. */
 static void hold_code(const struct address_spaces *spaces, uint32_t pid, const struct range *range)
 {

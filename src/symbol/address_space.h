@@ -42,3 +42,6 @@ void address_spaces_stop_listening(struct address_spaces *spaces);
 
 /* Symbols are looked up only in code. */
 struct place address_spaces_find(struct address_spaces *spaces, uint32_t pid, uint64_t address);
+/* Tells the options' listener of a mapping that has yet to wait for its turn. */
+void address_spaces_foresee(const struct address_spaces *spaces, uint32_t pid,
+			    const struct mapping *mapping);

@@ -173,3 +173,22 @@ for line in sys.stdin: print(asked(), flush=True)
         stop(recorder)
         assert code_of(process.pid) == code
     assert counts() == {"py:__main__.asked": 1}
+
+
+def test_a_greenlet_never_gets_the_return_of_another():
+    Path("turns.py").write_text("""import greenlet
+def turn(): main.switch()
+main = greenlet.getcurrent()
+first, second = greenlet.greenlet(turn), greenlet.greenlet(turn)
+for one in first, second, first: one.switch()
+""")
+    record("-P", "py:turn", DEBIAN, "turns.py")
+    assert sql("select ending from calls order by ts") == [("left",), ("left",)]
+    assert lost("ends of calls") == 1
+
+
+def test_a_location_filters_the_same_when_recording():
+    Path("steps.py").write_text(STEPS.replace("0.2", "0"))
+    record("-P", "py:.", "-L", "steps.py", "--no-event", DEBIAN, "steps.py")
+    assert {name.split(".")[0] for name in counts()} == {"py:__main__"}
+    assert "write py:inner" in record("-F", "inner", DEBIAN, "steps.py").stderr

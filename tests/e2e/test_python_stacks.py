@@ -18,7 +18,8 @@ PLANTED = (
     "<module> main nest nest.<locals>.consume produce call_back produce.<locals>.<lambda> "
     "Outer.Inner.__init__ Outer.Inner.naïve spin"
 )
-SLEEPER = "import time\ndef nap():\n time.sleep(0.05)\nnap()"
+# weft has found the interpreter by the time of the nap.
+SLEEPER = "import select, time\ndef nap():\n time.sleep(0.5)\nselect.select([], [], [], 0.3)\nnap()"
 
 
 def line_of(text):

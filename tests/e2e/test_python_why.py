@@ -1,11 +1,12 @@
 """`weft why` with no name, on Debian's gunicorn with Flask and on aiohttp, under load."""
 
 from contextlib import contextmanager
+from pathlib import Path
 from urllib.request import urlopen
 
 import pytest
 import servers
-from harness import need_tools
+from harness import need_root, need_tools, weft
 from python_harness import DEBIAN, SCRIPTS
 from servers import asked_why, main_portion
 from why_harness import why
@@ -85,3 +86,17 @@ def test_aiohttp(start, monkeypatch):
 
         cause = ask(f"proxied?port={upstream}")["cause"]
         assert f":{upstream} to answer GET /prices in py:__main__.ask_prices" in cause
+
+
+def test_a_loop_that_ticks_waits_for_its_worker_all_the_while():
+    need_root()
+    Path("ticks.py").write_text("""import asyncio, time
+def work(): time.sleep(2.01)
+async def main():
+    job = asyncio.create_task(asyncio.to_thread(work))
+    while not job.done():
+        await asyncio.wait([job], timeout=0.1)
+asyncio.run(main())
+""")
+    weft("record", DEBIAN, "ticks.py")
+    assert "sleeping: clock_nanosleep in py:__main__.work" in why()[0]["cause"]

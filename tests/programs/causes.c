@@ -46,6 +46,11 @@ static long long read_ns(clockid_t clock)
 	return now.tv_sec * 1000000000LL + now.tv_nsec;
 }
 
+static long long off_cpu_ns(void)
+{
+	return read_ns(CLOCK_MONOTONIC) - read_ns(CLOCK_THREAD_CPUTIME_ID);
+}
+
 TRACED void *end_wait(void *unused)
 {
 	pthread_setname_np(pthread_self(), "ender");
@@ -99,10 +104,9 @@ static void read_through_ring(void)
 static void fill_memory(void)
 {
 	static const char page[PAGE_BYTES];
-	const long long until_ns = read_ns(CLOCK_MONOTONIC) + 2000000000LL;
+	const long long until_ns = off_cpu_ns() + 1500000000LL;
 
-	for (size_t at = 0; at < REGION_BYTES && read_ns(CLOCK_MONOTONIC) < until_ns;
-	     at += PAGE_BYTES)
+	for (size_t at = 0; at < REGION_BYTES && off_cpu_ns() < until_ns; at += PAGE_BYTES)
 		if (device < 0)
 			region[at] = 1;
 		else
@@ -170,9 +174,9 @@ int main(int count, char **words)
 	prepare(words[2]);
 	pthread_create(&thread, NULL, end_wait, NULL);
 
-	const long long start_ns = read_ns(CLOCK_MONOTONIC) - read_ns(CLOCK_THREAD_CPUTIME_ID);
+	const long long start_ns = off_cpu_ns();
 
 	suffer();
-	printf("%lld\n", read_ns(CLOCK_MONOTONIC) - read_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns);
+	printf("%lld\n", off_cpu_ns() - start_ns);
 	return semctl(semaphore, 0, IPC_RMID) || pthread_join(thread, NULL);
 }

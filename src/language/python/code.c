@@ -46,11 +46,12 @@ static char *module_of(const char *given, const char *file)
 	return given[0] ? string_copy(given) : string_format("%.*s", (int)strcspn(name, "."), name);
 }
 
-static uint32_t flags_of(const char *file)
+/* Code with no file, as in "<string>", was made by a library, unless it is the program itself. */
+static uint32_t flags_of(const char *file, const char *module)
 {
 	if (strstr(file, "/site-packages/") || strstr(file, "/dist-packages/"))
 		return FUNCTION_OF_LANGUAGE | FUNCTION_OF_PACKAGE;
-	if (text_starts_with(file, FROZEN) || strstr(file, "/lib/python3.") ||
+	if ((file[0] == '<' && strcmp(module, "__main__") != 0) || strstr(file, "/lib/python3.") ||
 	    strstr(file, "/lib64/python3."))
 		return FUNCTION_OF_LANGUAGE | FUNCTION_STANDARD;
 	return FUNCTION_OF_LANGUAGE;
@@ -80,7 +81,7 @@ bool python_read_code(struct cursor description, pid_t pid, struct language_code
 
 	*code = (struct language_code){
 		string_format(PYTHON_PREFIX "%s.%s%s", module, scopes, name), string_copy(file),
-		head.first_line, flags_of(file),
+		head.first_line, flags_of(file, module),
 		/* From 3.13, such a frame checks the result of each __init__. */
 		strcmp(name, "__init__") == 0 && strcmp(file, name) == 0, (uint8_t)head.minor
 	};

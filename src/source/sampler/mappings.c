@@ -128,10 +128,14 @@ static void take(void *context, uint64_t time_ns, uint32_t cpu, struct cursor re
 void mappings_advance(struct mappings *mappings, uint64_t until_ns)
 {
 	struct cursor record;
+	struct mapping mapping;
 	uint64_t time_ns;
+	uint32_t pid;
 
 	ARRAY_EACH(ring, mappings->rings.mapped) {
 		for (; perf_ring_peek(&ring->ring, &record); perf_ring_drop(&ring->ring, record)) {
+			if (mappings_read(record, &pid, &mapping))
+				address_spaces_foresee(mappings->spaces, pid, &mapping);
 			memcpy(&time_ns, record.end - sizeof(time_ns), sizeof(time_ns));
 			reorder_add(&mappings->queue, time_ns, 0, record.at, cursor_left(&record));
 			mappings->earliest_ns = mappings->earliest_ns

@@ -59,6 +59,27 @@ static uint32_t owner_of(const struct catalog *catalog, const struct evidence *e
 	return index < count ? functions[index] : 0;
 }
 
+static bool is_own(const struct function *function)
+{
+	return (function->flags & (FUNCTION_OF_LANGUAGE | FUNCTION_OF_PACKAGE |
+				   FUNCTION_STANDARD)) == FUNCTION_OF_LANGUAGE;
+}
+
+/* A loop that polls or sends with none of the program's functions running does so for all of them.
+ */
+static uint32_t owner_of_wait(const struct catalog *catalog, const struct evidence *wait)
+{
+	const uint32_t owner = owner_of(catalog, wait);
+
+	if (is_own(&catalog->functions.items[owner]) ||
+	    (!wait->is_idle && wait->part != PART_NETWORK))
+		return owner;
+	for (uint32_t i = 0; i < wait->stack.count; i++)
+		if (is_own(&catalog->functions.items[wait->stack.functions[i]]))
+			return 0;
+	return wait->is_idle ? 0 : owner;
+}
+
 /* One function has an id for each of its lines. A thread that waits for a CPU shows no stack. */
 uint32_t language_owner_of(const struct labels *labels, const struct explanation *explanation,
 			   const struct evidence *main)
@@ -68,7 +89,7 @@ uint32_t language_owner_of(const struct labels *labels, const struct explanation
 	uint32_t found = 0;
 
 	if (main->part != PART_CPU && main->part != PART_RUNQUEUE)
-		return owner_of(labels->catalog, main);
+		return owner_of_wait(labels->catalog, main);
 	ARRAY_EACH(evidence, explanation->evidence) {
 		const uint32_t owner =
 			evidence->part == PART_CPU && evidence->portion == main->portion

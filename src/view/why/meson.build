@@ -12,6 +12,7 @@ engine_sources += files(
   'explainer.c',
   'explanation.c',
   'language_stacks.c',
+  'loop_ticks.c',
   'next_command.c',
   'off_cpu.c',
   'phrases.c',

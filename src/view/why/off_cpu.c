@@ -60,6 +60,8 @@ static void add_wait(struct off_cpu *off_cpu, struct evidence *wait)
 	}
 	add_cut_short(off_cpu);
 	off_cpu->cut_ns = wait->to_ns;
+	if (loop_ticks_take(&off_cpu->ticks, off_cpu->explainer->reading->reader, out, wait))
+		return;
 	if (wait_may_go_on(wait))
 		off_cpu->cut_short = *wait;
 	else
@@ -123,8 +125,9 @@ static void add_lock_wait(struct off_cpu *off_cpu, uint32_t holder_tid)
 {
 	struct evidence *wait = &off_cpu->lock_wait;
 	const struct task_chunks *holder =
-		holder_tid ? store_reader_task(off_cpu->explainer->reading->reader, holder_tid)
-			   : NULL;
+		holder_tid && holder_tid != off_cpu->out->task->tid
+			? store_reader_task(off_cpu->explainer->reading->reader, holder_tid)
+			: NULL;
 
 	if (!wait->ns)
 		return;
@@ -305,6 +308,7 @@ void off_cpu_finish(struct off_cpu *off_cpu)
 {
 	settle_polls(off_cpu, (struct value){ 0 });
 	add_cut_short(off_cpu);
+	loop_ticks_finish(&off_cpu->ticks, off_cpu->out);
 	add_lock_wait(off_cpu, off_cpu->lock_wait.tid);
 	evidence_free(&off_cpu->disk);
 	buffer_free(&off_cpu->causes.ready);

@@ -8,6 +8,7 @@
 #include "event/wait_cause.h"
 #include "view/why/explainer.h"
 #include "view/why/explanation.h"
+#include "view/why/loop_ticks.h"
 #include "view/why/stretches.h"
 
 /* Set the first three, and leave the rest zero. */
@@ -30,8 +31,9 @@ struct off_cpu {
 	ARRAY(struct evidence) polls; /* that wait for their descriptor to be known */
 	struct evidence cut_short;    /* a wait that the next may go on with */
 	struct evidence lock_wait;    /* one for such a lock that no task has ended */
-	uint64_t cut_ns;	      /* when the thread came back from it */
-	uint64_t weft_ns;	      /* the result: how long it waited for the recorder */
+	struct loop_ticks ticks;
+	uint64_t cut_ns;  /* when the thread came back from it */
+	uint64_t weft_ns; /* the result: how long it waited for the recorder */
 };
 
 /* Takes any event, with the open frames. Returns whether it was of a syscall or a wait. */

@@ -95,15 +95,18 @@ static struct instance instance_of(const struct task_chunks *chunks, const struc
 					  .closing = event->flags == EVENT_UNFINISHED
 							     ? STEP_STILL_OPEN
 							     : STEP_RETURN };
-	return (struct instance){ request_start_ns(event),
-				  request_end_ns(event) - request_start_ns(event),
-				  chunks,
-				  event->schema->id,
-				  .closing = STEP_RETURN,
-				  .is_guess = request_start_ns(event) < attached_ns ||
-					      (event->values[REQUEST_IS_UNSURE].number &&
-					       value_is(event->values[REQUEST_ENDING],
-							request_endings[2])) };
+	return (struct instance){
+		request_start_ns(event),
+		request_end_ns(event) - request_start_ns(event),
+		chunks,
+		event->schema->id,
+		.closing = STEP_RETURN,
+		.is_guess =
+			request_start_ns(event) + event->values[REQUEST_DURATION_NS].number / 4 <
+				attached_ns ||
+			(event->values[REQUEST_IS_UNSURE].number &&
+			 value_is(event->values[REQUEST_ENDING], request_endings[2]))
+	};
 }
 
 const char *search_program_of(const struct reading *reading, const struct task_chunks *chunks)

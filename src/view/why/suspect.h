@@ -33,7 +33,7 @@ struct instance {
 	uint16_t depth;
 	uint8_t closing;   /* an enum step_kind */
 	bool is_async : 1; /* the thread is then the one that ended it */
-	bool is_guess : 1; /* a request that waited for the attach, or that may need no reply */
+	bool is_guess : 1; /* a request that waited long for the attach, or may need no reply */
 };
 
 struct suspect {

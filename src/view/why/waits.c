@@ -188,6 +188,11 @@ bool wait_goes_on(const struct evidence *wait, const struct evidence *next)
 	       (next->part == PART_LOCK && next->task_name);
 }
 
+bool wait_is_tick(const struct evidence *wait)
+{
+	return wait->is_idle && wait->remark == timed_out;
+}
+
 bool wait_may_go_on(const struct evidence *wait)
 {
 	return wait->part == PART_SLEEP &&

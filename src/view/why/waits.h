@@ -21,3 +21,5 @@ void wait_judge_waker(struct evidence *wait);
 bool wait_may_go_on(const struct evidence *wait);
 /* Whether the second, in the same place as such a wait, is the rest of it. */
 bool wait_goes_on(const struct evidence *wait, const struct evidence *next);
+/* Whether it is a poll that timed out. */
+bool wait_is_tick(const struct evidence *wait);

@@ -77,7 +77,9 @@ static uint32_t add_function(struct library *library, const struct language_code
 	callee->name = catalog_keep(pipeline_catalog(library->pipeline), string_copy(code->name));
 	callee->module = library->language_module;
 	callee->is_of_language = true;
-	return number;
+	return !callee->detail || choice_needs_patch(library->choice, &callee->detail->marks)
+		       ? number
+		       : 0;
 }
 
 uint32_t language_calls_answer(struct library *library, struct cursor description, pid_t pid)

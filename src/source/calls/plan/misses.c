@@ -58,6 +58,16 @@ static char *explain_in_language(const struct library *library, const struct nam
 			     language->prefix);
 }
 
+/* Or NULL. A name that no symbol has is then most likely that of one of its functions. */
+static const struct language *interpreted_language(const struct library *library)
+{
+	MAP_EACH(struct known_module, module, library->modules)
+		if (module->runtime.is_known && module->runtime.language->find_hooks &&
+		    module->runtime.is_alone)
+			return module->runtime.language;
+	return NULL;
+}
+
 static char *explain(const void *scope, const struct name_pattern *pattern)
 {
 	if (pattern->language)
@@ -66,7 +76,14 @@ static char *explain(const void *scope, const struct name_pattern *pattern)
 	struct name_miss miss = search(scope, pattern);
 
 	miss.is_untraceable = ((const struct scope *)scope)->rule;
-	return name_miss_finish(&miss);
+
+	const struct language *language =
+		interpreted_language(((const struct scope *)scope)->library);
+	SCOPED char *reason = name_miss_finish(&miss);
+
+	return language ? string_format("%s; for a function of %s, write %s%s", reason,
+					language->name, language->prefix, pattern->text)
+			: string_copy(reason);
 }
 
 /* The first module in which the pattern names a traced function; or NULL. */

@@ -5,8 +5,11 @@
 #include "source/calls/read/nester.h"
 #include "source/calls/read/step_output.h"
 
-/* Closes the language's frames from that depth on, with all that they hold. */
-static void close_from(struct nester *nester, uint32_t depth, enum step_kind kind_at_depth)
+/*
+ * Closes the language's frames from that depth on, with all that they hold. `returning` has the
+ * depth and the bits of a frame that returns, or is 0.
+ */
+static void close_from(struct nester *nester, uint32_t depth, uint64_t returning)
 {
 	const struct frame *frames = nester->stack.frames.items;
 	size_t kept = nester->stack.frames.count;
@@ -20,14 +23,16 @@ static void close_from(struct nester *nester, uint32_t depth, enum step_kind kin
 	}
 	while (nester->stack.frames.count > kept) {
 		const struct frame *top = nest_top(nester);
+		const bool is_at_depth = returning && frame_is_of_language(top) &&
+					 frame_language_depth(top) == depth;
+		const bool returns =
+			is_at_depth && top->jump_slot == (RT_SLOT_IS_DEPTH | returning);
 
+		nester->lost_ends += is_at_depth && !returns;
 		if (top->traits & TRAIT_SPAN)
 			nest_carry(nester);
 		else
-			nest_pop(nester,
-				 frame_is_of_language(top) && frame_language_depth(top) == depth
-					 ? kind_at_depth
-					 : STEP_LEAVE);
+			nest_pop(nester, returns ? STEP_RETURN : STEP_LEAVE);
 	}
 }
 
@@ -37,7 +42,7 @@ void language_frames_leave_within(struct nester *nester, uint64_t slot)
 
 	while ((holder = nest_holder(nester)) && frame_is_of_language(holder) &&
 	       holder->slot <= slot)
-		close_from(nester, frame_language_depth(holder), STEP_LEAVE);
+		close_from(nester, frame_language_depth(holder), 0);
 }
 
 /* The newer of the two answers in a set stays. */
@@ -89,13 +94,14 @@ static void take_call(struct nester *nester, uint32_t number, uint64_t value)
 		return;
 
 	struct callee *callee = &library->callees.items[number];
-	const struct frame frame = { nester->language_slot, RT_SLOT_IS_DEPTH | (uint32_t)value,
+	const struct frame frame = { nester->language_slot,
+				     RT_SLOT_IS_DEPTH | (value & ~RT_CALL_HAS_SLOT),
 				     .callee = number };
 
 	if (is_repeated(nester, &frame))
 		return;
 	callee->calls++;
-	close_from(nester, (uint32_t)value, STEP_LEAVE);
+	close_from(nester, (uint32_t)value, 0);
 	if (callee->is_dropped)
 		return;
 	if (nester->stack.frames.count < nester->shared->max_depth)
@@ -111,9 +117,9 @@ void language_frames_take(struct nester *nester, uint32_t note, uint64_t value)
 	if (note & RT_NOTE_CALL)
 		take_call(nester, note & RT_ANSWER_CALLEE, value);
 	else if (note == RT_NOTE_RETURN)
-		close_from(nester, (uint32_t)value, STEP_RETURN);
+		close_from(nester, (uint32_t)value, value);
 	else if (note == RT_NOTE_CATCH)
-		close_from(nester, (uint32_t)value + 1, STEP_LEAVE);
+		close_from(nester, (uint32_t)value + 1, 0);
 	else
 		step_output_put_loss(nester, 0, nester->now_ns, nester->now_ns,
 				     "the calls in code that the interpreter's JIT has compiled",

@@ -208,7 +208,7 @@ static void put_language_readings(struct nester *nester, uint64_t marked_depth, 
 {
 	struct frame *top = nest_top(nester);
 
-	if (!top || top->jump_slot != marked_depth)
+	if (!top || (top->jump_slot & ~RT_FRAME_BITS) != marked_depth)
 		return;
 	if (is_exit)
 		put_exit_readings(nester, top->slot, nester->stack.frames.count);

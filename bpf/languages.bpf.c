@@ -143,7 +143,7 @@ int on_syscall(const __u64 *args)
 	__u64 number = args[1];
 
 	BOUND(number);
-	if (number < WALK_SYSCALL_LIMIT && (config.syscalls[number / 8] >> number % 8 & 1) &&
+	if (number < TASKS_SYSCALL_LIMIT && (config.syscalls[number / 8] >> number % 8 & 1) &&
 	    running_followed())
 		walk_running(WALK_SYSCALL, FOR_SYSCALLS, 0);
 	return 0;

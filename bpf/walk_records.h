@@ -4,10 +4,10 @@
 #include <linux/types.h>
 
 #include "../src/language/table.h"
+#include "plan.h"
 
 #define WALK_FRAME_LIMIT 1000
 #define WALK_PROCESS_LIMIT 4096
-#define WALK_SYSCALL_LIMIT 512
 
 /* When a stack is walked. */
 enum walk_kind {
@@ -64,5 +64,5 @@ struct walked_process {
 
 struct walk_config {
 	__u32 pid_namespace;		       /* its inode, or 0 for the initial one */
-	__u8 syscalls[WALK_SYSCALL_LIMIT / 8]; /* a bit for each that gets a walk */
+	__u8 syscalls[TASKS_SYSCALL_LIMIT / 8]; /* a bit for each that gets a walk */
 };

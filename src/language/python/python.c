@@ -43,7 +43,7 @@ static uint64_t version_by_folder(const struct elf_file *file)
 		text.failed ? NULL : memmem(text.at, cursor_left(&text), folder, strlen(folder));
 
 	cursor_take(&text, at ? (size_t)(at - text.at) + strlen(folder) : UINT64_MAX);
-	return at ? 3U << 24 | (uint8_t)strtoul(cursor_terminated(&text), NULL, 10) << 16 : 0;
+	return at ? 3U << 24 | (strtoul(cursor_terminated(&text), NULL, 10) & 0xff) << 16 : 0;
 }
 
 /* As PY_VERSION_HEX, or 0. */

@@ -90,7 +90,7 @@ int languages_sample_program(struct languages *all)
 	const int map_fd = bpf_map_create(BPF_MAP_TYPE_PROG_ARRAY, "sample_walker",
 					  sizeof(uint32_t), sizeof(uint32_t), 1, NULL);
 	const struct bpf_insn code[] = {
-		{ BPF_LD | BPF_DW | BPF_IMM, BPF_REG_2, BPF_PSEUDO_MAP_FD, 0, map_fd },
+		{ BPF_LD | BPF_DW, BPF_REG_2, BPF_PSEUDO_MAP_FD, 0, map_fd },
 		{ 0 },
 		{ BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_3 },
 		{ BPF_JMP | BPF_CALL, .imm = BPF_FUNC_tail_call },

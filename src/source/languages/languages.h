@@ -11,7 +11,7 @@
 struct walk_wishes {
 	int followed_fd; /* its map of tasks */
 	bool of_waits, of_sends;
-	uint8_t syscalls[WALK_SYSCALL_LIMIT / 8];
+	uint8_t syscalls[TASKS_SYSCALL_LIMIT / 8];
 };
 
 /* Makes it for the first source that asks. Returns NULL if there is no memory to spare. */

@@ -199,7 +199,7 @@ static void ask_for_walks(struct tasks *tasks)
 
 	struct languages *all = languages_of(tasks->context);
 
-	for (size_t i = 0; i < MIN(WALK_SYSCALL_LIMIT, TASKS_SYSCALL_LIMIT); i++)
+	for (size_t i = 0; i < TASKS_SYSCALL_LIMIT; i++)
 		if (options->stacks != STACKS_NONE && rules[i].is_shown && !rules[i].skips_stack)
 			wishes.syscalls[i / 8] |= (uint8_t)(1U << i % 8);
 	languages_follow(all, &wishes);

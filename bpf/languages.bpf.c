@@ -20,6 +20,7 @@ enum {
 	FOR_SAMPLES,
 	FOR_SCHEDULER,
 	FOR_SYSCALLS,
+	FOR_GOROUTINES,
 	WALK_USERS
 };
 
@@ -65,6 +66,8 @@ static __always_inline __u32 running_followed(void)
 	return tid && bpf_map_lookup_elem(&followed, &tid) ? tid : 0;
 }
 
+#include "goroutines.h"
+
 #define WALK_IF_ITS(name)                                                                          \
 	if (walk->process.language == LANGUAGE_##name)                                             \
 		name##_walk(walk);
@@ -85,6 +88,7 @@ ROUTINE int walk_running(__u32 kind, __u32 user, __u32 woken_tid)
 	walk->process = *process;
 	walk->thread_pointer = THREAD_POINTER(task);
 	walk->stack_pointer = REGS_STACK_POINTER(regs);
+	walk->frame_pointer = REGS_FRAME_POINTER(regs);
 	walk->futex = kind == WALK_WAIT && REGS_SYSCALL(regs) == SYSCALL_FUTEX
 			      ? REGS_SYSCALL_ARGUMENT(regs, 0)
 			      : 0;

@@ -26,6 +26,7 @@ enum tasks_kind {
 	TASKS_UNSLOTTED, /* a request that the collector has no sums for; these are only counted */
 	TASKS_TRANSFER,
 	TASKS_CAUSE,
+	TASKS_GOROUTINE, /* from bpf/goroutines.h, which counts its own losses */
 	TASKS_LOSS,
 	TASKS_MAPS, /* the text of /proc/PID/maps follows the head; only ptrace sends it */
 	TASKS_KIND_COUNT,
@@ -160,6 +161,34 @@ struct tasks_cause {
 	struct tasks_head head;
 	__u64 cause, ns;
 	struct tasks_pseudo_file file;
+};
+
+#define GOROUTINE_FRAME_LIMIT 128
+#define GOROUTINE_REASON_BYTES 32
+/* The stacks of a goroutine's shorter wait are not worth keeping. */
+#define SHORTEST_WALKED_NS 500000
+
+enum goroutine_change {
+	GOROUTINE_MADE,
+	GOROUTINE_RUNS,
+	GOROUTINE_WAITS,
+	GOROUTINE_YIELDS,
+	GOROUTINE_WOKEN,
+	GOROUTINE_ENDS,
+	/* These two are of no goroutine. */
+	GOROUTINES_PAUSE,
+	GOROUTINES_RESUME,
+};
+
+/* Return addresses follow: the goroutine's own, and after a wake-up then the waker's. */
+struct tasks_goroutine {
+	struct tasks_head head;
+	__u64 since_ns;		   /* when the probe was set */
+	__u64 address, id;	   /* a new one may have no id yet */
+	__u64 current, current_id; /* of the one that the thread runs; or 0 */
+	__u32 pid, lost;	   /* the second counts all such records that were */
+	__u32 change, own_frames;
+	char reason[GOROUTINE_REASON_BYTES];
 };
 
 enum block_operation {

@@ -84,6 +84,7 @@ struct tasks_control {
 	__u64 start_ns; /* nothing counts before this; 0 until the recorder is ready */
 	__u64 first_ns; /* of the first event */
 	__u64 is_off;
+	__u64 goroutine_hits;
 	__u64 sums_syscalls;
 	__u64 is_unhooked; /* there are no programs on the syscalls, nor on soft interrupts */
 	__u64 rehooked_ns; /* when they were last put back; or 0 */

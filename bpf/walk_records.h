@@ -23,6 +23,7 @@ enum walk_kind {
 #define WALK_IS_CUT 1
 #define WALK_COLLECTS 2	      /* garbage */
 #define WALK_WAITS_FOR_LOCK 4 /* the runtime's own, which the other task holds */
+#define WALK_IS_ELSEWHERE 8   /* its frames are on another stack than the thread's */
 
 struct walk_head {
 	__u8 kind, language, flags;
@@ -63,6 +64,6 @@ struct walked_process {
 };
 
 struct walk_config {
-	__u32 pid_namespace;		       /* its inode, or 0 for the initial one */
+	__u32 pid_namespace;			/* its inode, or 0 for the initial one */
 	__u8 syscalls[TASKS_SYSCALL_LIMIT / 8]; /* a bit for each that gets a walk */
 };

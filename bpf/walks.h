@@ -15,9 +15,9 @@
 
 struct walk {
 	struct walked_process process;
-	__u64 thread_pointer, stack_pointer;
+	__u64 thread_pointer, stack_pointer, frame_pointer;
 	__u64 futex; /* that the thread is going to wait on; or 0 */
-	__u32 pid;
+	__u32 pid, users;
 	__u64 own[WALK_OWN_BYTES / sizeof(__u64)];
 	struct walk_record record;
 };

@@ -7,7 +7,7 @@
 #define TS_COMPAT 2
 
 struct pt_regs {
-	unsigned long r12, bp, bx, r10, r9, r8, ax, cx, dx, si, di, orig_ax, ip, sp;
+	unsigned long r14, r12, bp, bx, r10, r9, r8, ax, cx, dx, si, di, orig_ax, ip, sp;
 } KERNEL_TYPE;
 
 struct thread_info {
@@ -45,6 +45,8 @@ enum {
 #define THREAD_POINTER(task) ((task)->thread.fsbase)
 #define REGS_PC(regs) ((regs)->ip)
 #define REGS_STACK_POINTER(regs) ((regs)->sp)
+#define REGS_FRAME_POINTER(regs) ((regs)->bp)
+#define REGS_GOROUTINE(regs) ((regs)->r14)
 /* As 32 bits, it is negative outside a syscall. */
 #define REGS_SYSCALL(regs) ((regs)->orig_ax)
 /* Until a syscall has its result, the register for that holds -ENOSYS. */
@@ -57,6 +59,7 @@ enum {
 #define REGS_SYSCALL_ARGUMENT(regs, index) ((regs)->PICK_##index(di, si, dx, r10, r8, r9))
 #define REGS_SYSCALL_ARGUMENT_32(regs, index) ((__u32)(regs)->PICK_##index(bx, cx, dx, si, di, bp))
 #define REGS_CALL_ARGUMENT(regs, index) ((regs)->PICK_##index(di, si, dx, cx, r8, r9))
+#define REGS_GO_ARGUMENT(regs, index) ((regs)->PICK_##index(ax, bx, cx, di, si, r8))
 /* The compiler would merge two plain loads into one from a computed address. */
 #define REGS_RESULT_OR_FIRST_ARGUMENT(regs, is_result)                                             \
 	((is_result) ? BPF_CORE_READ(regs, ax) : BPF_CORE_READ(regs, di))

@@ -59,7 +59,7 @@ const struct schema schema_task_exec = {
 	.fields = { { "comm", FIELD_TEXT, "" } },
 };
 
-#define OFF_CPU_SCHEMA(title, count)                                                               \
+#define OFF_CPU_SCHEMA(title, count, last)                                                         \
 	{                                                                                          \
 		.name = (title), .class = EVENT_SCHED, .is_span = true, .field_count = (count),    \
 		.fields = {                                                                        \
@@ -68,14 +68,17 @@ const struct schema schema_task_exec = {
 			{ "waker_tid", FIELD_UNSIGNED, "" },  { "waker_name", FIELD_TEXT, "" },    \
 			{ "cpu_after", FIELD_UNSIGNED, "" },  { "priority", FIELD_SIGNED, "" },    \
 			{ "holder_tid", FIELD_UNSIGNED, "" }, { "holder_name", FIELD_TEXT, "" },   \
-			{ "held_ns", FIELD_UNSIGNED, "" },    { "function", FIELD_TEXT, "" },      \
+			{ "held_ns", FIELD_UNSIGNED, "" },    { (last), FIELD_TEXT, "" },          \
 		},                                                                                 \
 	}
 
-const struct schema schema_schedule = OFF_CPU_SCHEMA("linux:schedule", SCHED_FIELD_COUNT);
-const struct schema schema_blocked = OFF_CPU_SCHEMA("linux:schedule", SCHED_FIELD_COUNT + 1);
+const struct schema schema_schedule = OFF_CPU_SCHEMA("linux:schedule", SCHED_FIELD_COUNT, "");
+const struct schema schema_blocked =
+	OFF_CPU_SCHEMA("linux:schedule", SCHED_FIELD_COUNT + 1, "function");
+const struct schema schema_goroutine_wait =
+	OFF_CPU_SCHEMA("go:wait", SCHED_FIELD_COUNT + 1, "reason");
 const struct schema schema_preempted =
-	OFF_CPU_SCHEMA("linux:schedule (pre-empted)", SCHED_FIELD_COUNT);
+	OFF_CPU_SCHEMA("linux:schedule (pre-empted)", SCHED_FIELD_COUNT, "");
 
 #define FAULT_SCHEMA(title, own_traits)                                                            \
 	{                                                                                          \

@@ -22,7 +22,7 @@ const struct schema schema_runtime_lock = {
 const char *const wait_cause_names[] = { "",	      "ready",	      "retransmit",
 					 "throttled", "major-fault",  "reclaim",
 					 "writeback", "runtime-lock", "woken",
-					 "sent" };
+					 "sent",      "paused" };
 
 enum wait_cause wait_cause_of(const struct event *event)
 {

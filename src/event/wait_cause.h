@@ -6,8 +6,8 @@
 enum {
 	WAIT_CAUSE_KIND,    /* one of wait_cause_names */
 	WAIT_CAUSE_SUBJECT, /* the descriptor that became ready, or the peer of a retransmit */
-	WAIT_CAUSE_NS,	    /* for how long a cgroup was throttled, on all its CPUs */
-	WAIT_CAUSE_HOLDER,  /* only schema_runtime_lock has it */
+	WAIT_CAUSE_NS,	   /* of a pause; or for how long a cgroup was throttled, on all its CPUs */
+	WAIT_CAUSE_HOLDER, /* only schema_runtime_lock has it */
 };
 
 /* The first are as in bpf/records.h. */
@@ -22,6 +22,7 @@ enum wait_cause {
 	WAIT_RUNTIME_LOCK, /* the subject names it, such as "the GIL" */
 	WAIT_WOKEN,	   /* its stack is the waker's */
 	WAIT_SENT,	   /* in no wait: its stack has sent something to another server */
+	WAIT_PAUSED,	   /* its runtime had stopped all goroutines */
 	WAIT_CAUSE_COUNT
 };
 

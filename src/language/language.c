@@ -18,21 +18,33 @@ LANGUAGES(DECLARE)
 
 const struct language *const languages[LANGUAGE_COUNT] = { LANGUAGES(ADDRESS) };
 
-struct language_runtime language_recognise(const struct elf_file *file, const char *path)
+static struct language_runtime recognise(const struct elf_file *file, const char *path,
+					 bool takes_compiled)
 {
 	for (size_t i = 0; i < LANGUAGE_COUNT; i++) {
 		struct language_runtime runtime = { languages[i] };
 
-		if (languages[i]->recognise(file, path, &runtime))
+		if ((takes_compiled || languages[i]->prefix) &&
+		    languages[i]->recognise(file, path, &runtime))
 			return runtime;
 	}
 	return (struct language_runtime){ 0 };
 }
 
+struct language_runtime language_recognise(const struct elf_file *file, const char *path)
+{
+	return recognise(file, path, false);
+}
+
+struct language_runtime language_recognise_any(const struct elf_file *file, const char *path)
+{
+	return recognise(file, path, true);
+}
+
 const struct language *language_named_in(const char *text)
 {
 	for (size_t i = 0; i < LANGUAGE_COUNT; i++)
-		if (strcasestr(text, languages[i]->program))
+		if (languages[i]->program && strcasestr(text, languages[i]->program))
 			return languages[i];
 	return NULL;
 }
@@ -47,7 +59,7 @@ bool language_may_be_in(const char *path)
 const struct language *language_of_name(const char *text)
 {
 	for (size_t i = 0; text && i < LANGUAGE_COUNT; i++)
-		if (text_starts_with(text, languages[i]->prefix) &&
+		if (languages[i]->prefix && text_starts_with(text, languages[i]->prefix) &&
 		    text[strlen(languages[i]->prefix)] != ':')
 			return languages[i];
 	return NULL;
@@ -71,7 +83,7 @@ const struct language *language_of_program(const char *path, bool *is_script)
 bool language_owns_symbol(const char *symbol)
 {
 	for (size_t i = 0; i < LANGUAGE_COUNT; i++)
-		if (languages[i]->owns_symbol(symbol))
+		if (languages[i]->owns_symbol && languages[i]->owns_symbol(symbol))
 			return true;
 	return false;
 }

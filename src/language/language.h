@@ -20,6 +20,7 @@ struct language_runtime {
 	bool is_known;				/* in that version; otherwise the rest is not set */
 	bool is_alone;				/* the file holds no other program beside it */
 	struct elf_range evaluator;		/* the function that runs the language's code */
+	uint64_t probed[LANGUAGE_PROBE_COUNT];	/* the functions for bpf/goroutines.h; or zeroes */
 	uint64_t layout[LANGUAGE_LAYOUT_WORDS]; /* for its walker */
 };
 
@@ -46,6 +47,8 @@ struct language_hooks {
 
 struct language {
 	const char *name, *versions;
+	/* A language with no prefix has the machine's own code, and of the rest only `recognise`.
+	 * Its walker's keys are return addresses. */
 	const char *prefix;    /* of its functions' names */
 	const char *program;   /* a part of its interpreter's file name */
 	const char *lock_name; /* of the lock that its threads take turns with */
@@ -65,7 +68,9 @@ struct language {
 
 extern const struct language *const languages[LANGUAGE_COUNT];
 
+/* The first knows only the languages that have a prefix. */
 struct language_runtime language_recognise(const struct elf_file *file, const char *path);
+struct language_runtime language_recognise_any(const struct elf_file *file, const char *path);
 /* Whether it is worth opening a file to recognise it. */
 bool language_may_be_in(const char *path);
 /* The language whose prefix a name or a pattern has, or NULL. "py::x" is a name of C++. */

@@ -1,4 +1,5 @@
 engine_sources += files(
   'language.c',
 )
+subdir('go')
 subdir('python')

@@ -4,11 +4,12 @@
  */
 #pragma once
 
-#define LANGUAGES(row) row(python)
+#define LANGUAGES(row) row(python) row(go)
 
 #define LANGUAGE_NUMBER(name) LANGUAGE_##name,
 
 enum {
 	LANGUAGES(LANGUAGE_NUMBER) LANGUAGE_COUNT,
-	LANGUAGE_LAYOUT_WORDS = 24
+	LANGUAGE_LAYOUT_WORDS = 24,
+	LANGUAGE_PROBE_COUNT = 3
 };

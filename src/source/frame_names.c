@@ -78,7 +78,8 @@ void frame_names_rename_jit(void *pipeline, const struct place *place)
 /* The function's own record comes first, so views that join records by name show its declaration.
  */
 static uint32_t source_frame_id(struct frame_names *names, struct pipeline *pipeline,
-				const struct place *place, const struct source_frame *frame)
+				const struct place *place, const struct source_frame *frame,
+				bool is_go)
 {
 	struct function function = function_at(pipeline, place);
 
@@ -87,6 +88,7 @@ static uint32_t source_frame_id(struct frame_names *names, struct pipeline *pipe
 					      FUNCTION_INLINED };
 	function.file = frame->declared.file;
 	function.line = frame->declared.line;
+	function.flags |= is_go ? go_table_flags(place->file->go, function.name, function.file) : 0;
 
 	const uint32_t id =
 		frame->inlined_name
@@ -114,12 +116,16 @@ static const uint32_t *source_frame_ids(struct frame_names *names, struct pipeli
 	if (ids)
 		return ids;
 
+	const struct mapped_file *file = place->file;
+	const size_t of_go =
+		file->go ? go_table_frames(file->go, place->address, frames, COUNT_OF(frames)) : 0;
 	const size_t count =
-		debug_info_frames(place->file->debug, place->address, frames, COUNT_OF(frames));
+		of_go ? of_go
+		      : debug_info_frames(file->debug, place->address, frames, COUNT_OF(frames));
 
 	ids = memory_zeroed(count + 1, sizeof(*ids));
 	for (size_t i = 0; i < count; i++)
-		ids[count - 1 - i] = source_frame_id(names, pipeline, place, &frames[i]);
+		ids[count - 1 - i] = source_frame_id(names, pipeline, place, &frames[i], of_go);
 	map_put(&place->file->frames, place->address, ids);
 	return ids;
 }
@@ -129,7 +135,7 @@ void frame_names_put(struct frame_names *names, struct pipeline *pipeline,
 {
 	const uint64_t offset = place->address + is_return - place_function_start(place);
 
-	if (!place->is_code || !place->file->debug || place->file->is_stale) {
+	if (!place->is_code || (!place->file->debug && !place->file->go) || place->file->is_stale) {
 		stack_put_frame(stack,
 				(struct stack_frame){ frame_names_function(names, pipeline, place),
 						      offset });

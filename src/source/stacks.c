@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "event/stack.h"
 #include "symbol/demangle.h"
+#include "symbol/go_unwind.h"
 #include "symbol/plt_stubs.h"
 
 enum {
@@ -163,24 +164,27 @@ static bool is_entry_code(const struct place *place)
 	       (!place->symbol || !place->symbol->size || place->symbol->address == entry);
 }
 
-/*
- * Go's tables do not describe its switches of stacks, or restore the frame pointer. They serve only
- * for a function that was interrupted while it had no frame.
- */
-static bool needs_go_chain(const struct snapshot *snapshot, const struct place *place,
-			   const struct unwind_registers *registers, bool is_return)
+static bool find_go(const struct place *place, struct go_function *function)
 {
-	if (!place->fde || !place->file->has_go_frames ||
-	    place->fde != fde_table_find(&place->file->debug_fdes, place->address))
-		return false;
+	return place->is_code && place->file->go && !place->file->is_stale &&
+	       go_table_find(place->file->go, place->address, function);
+}
 
-	struct unwind_registers caller = *registers;
+/* Returns whether they reach the outermost frame. */
+static bool add_returns(struct stacks *stacks, uint32_t pid, struct cursor addresses)
+{
+	struct go_function last = { 0 };
 
-	return is_return ||
-	       !unwind_step(place->fde, place->address,
-			    &(struct unwind_memory){ read_word, snapshot }, &caller) ||
-	       caller.values[CFI_STACK_POINTER] ==
-		       registers->values[CFI_FRAME_POINTER] + 2 * sizeof(uint64_t);
+	while (cursor_left(&addresses) >= sizeof(uint64_t) && !last.is_outermost) {
+		const uint64_t address = cursor_unsigned(&addresses, sizeof(address));
+		const struct place place = address_spaces_find(stacks->spaces, pid, address - 1);
+
+		if (!place.is_code || place.is_kernel)
+			return false;
+		add_frame(stacks, pid, address, true);
+		last.is_outermost = find_go(&place, &last) && last.is_outermost;
+	}
+	return last.is_outermost;
 }
 
 static bool step_out(const struct snapshot *snapshot, const struct place *place,
@@ -208,10 +212,26 @@ static bool unwind(struct stacks *stacks, uint32_t pid, const struct stack_sampl
 			return true;
 		}
 
-		struct place place = add_frame(stacks, pid, *address, is_return);
+		const struct place place = add_frame(stacks, pid, *address, is_return);
+		struct go_function function;
 
-		if (needs_go_chain(&snapshot, &place, &registers, is_return))
-			place.fde = NULL;
+		if (find_go(&place, &function)) {
+			const enum go_step step = go_unwind_step(
+				place.file->go, &function, place.address,
+				&(struct unwind_memory){ read_word, &snapshot }, &registers);
+
+			if (step != GO_STEPPED)
+				return step == GO_OUTERMOST ||
+				       add_returns(stacks, pid,
+						   named_walk_returns(
+							   sample->walk,
+							   registers.values[CFI_FRAME_POINTER]));
+			/* A signal makes these seem to have been called, from any instruction. */
+			is_return = strcmp(function.name, "runtime.asyncPreempt") != 0 &&
+				    strcmp(function.name, "runtime.sigpanic") != 0;
+			is_in_chain = false;
+			continue;
+		}
 		/* A frame pointer of 0 ends a chain, but other code may leave 0 in the register. */
 		if (is_entry_code(&place) ||
 		    (is_in_chain && !place.fde && !registers.values[CFI_FRAME_POINTER]))
@@ -257,6 +277,15 @@ void stacks_add_to(struct stacks *stacks, uint32_t pid, const struct stack_sampl
 	if (unwinds && !is_whole && !(stacks->is_merging && (sample->walk->flags & WALK_IS_CUT)))
 		add_stand_in(stacks, &stacks->cut_id, "[truncated]", 0);
 	stacks->is_merging = false;
+	event->stack = (struct value){ stacks->frames.size, (const char *)stacks->frames.data };
+}
+
+void stacks_add_returns_to(struct stacks *stacks, uint32_t pid, struct cursor addresses,
+			   struct event *event)
+{
+	stacks->frames.size = 0;
+	if (!add_returns(stacks, pid, addresses))
+		add_stand_in(stacks, &stacks->cut_id, "[truncated]", 0);
 	event->stack = (struct value){ stacks->frames.size, (const char *)stacks->frames.data };
 }
 

@@ -28,6 +28,7 @@ struct stacks {
 	struct address_spaces *spaces;
 	const struct own_code_test *own_code; /* or NULL */
 	struct walks *walks;		      /* or NULL */
+	const struct goroutines *goroutines;  /* or NULL */
 	struct stack_merge merge;
 	struct frame_names names;
 	uint32_t cut_id;	    /* the frame that stands for those that could not be found */
@@ -39,6 +40,9 @@ struct stacks {
 /* What these set in the event lasts until their next call. */
 void stacks_add_to(struct stacks *stacks, uint32_t pid, const struct stack_sample *sample,
 		   struct event *event);
+/* Of a goroutine. Each is a return address of 64 bits. */
+void stacks_add_returns_to(struct stacks *stacks, uint32_t pid, struct cursor addresses,
+			   struct event *event);
 /* Puts them before the stack that a sample has, which must not be from the latest call. */
 void stacks_add_kernel_to(struct stacks *stacks, struct cursor frames, struct event *event);
 /* The same with one frame for all of the kernel, which needs no symbols. */

@@ -347,6 +347,9 @@ void elf_file_each_pointer(const struct elf_file *file,
 {
 	struct cursor entries = elf_file_section(file, ".rela.dyn", NULL);
 
+	/* Go's linker has this name for it. */
+	if (entries.failed)
+		entries = elf_file_section(file, ".rela", NULL);
 	while (cursor_left(&entries) >= sizeof(Elf64_Rela)) {
 		const uint64_t slot = cursor_unsigned(&entries, 8),
 			       info = cursor_unsigned(&entries, 8),

@@ -25,7 +25,7 @@ static bool is_build_information(struct cursor bytes)
 }
 
 /* Both are aligned, and both start with a byte of 0xf0 or more. */
-static bool segment_has_go(const struct elf_segment *segment)
+static uint64_t find_in(const struct elf_segment *segment, bool takes_information)
 {
 	const struct cursor all = segment->bytes;
 
@@ -35,10 +35,29 @@ static bool segment_has_go(const struct elf_segment *segment)
 
 		const struct cursor rest = cursor_over(all.at + at, cursor_left(&all) - at);
 
-		if (is_function_table(rest) || is_build_information(rest))
-			return true;
+		if (is_function_table(rest) || (takes_information && is_build_information(rest)))
+			return segment->address + at;
 	}
-	return false;
+	return 0;
+}
+
+/* Another linker may merge the table into other data. A file with no sections is not searched. */
+uint64_t go_file_find_table(const struct elf_file *file)
+{
+	struct elf_range table;
+
+	if (!elf_file_section(file, ".gopclntab", &table).failed ||
+	    !elf_file_section(file, ".data.rel.ro.gopclntab", &table).failed)
+		return table.start;
+	if (elf_file_section(file, ".go.buildinfo", NULL).failed)
+		return 0;
+	ARRAY_EACH(segment, elf_file_layout(file)->segments) {
+		const uint64_t found = find_in(segment, false);
+
+		if (found)
+			return found;
+	}
+	return 0;
 }
 
 bool elf_file_has_go(const struct elf_file *file)
@@ -52,7 +71,7 @@ bool elf_file_has_go(const struct elf_file *file)
 			return true;
 	/* Some linkers put the table beside the code, but none puts the build information there. */
 	ARRAY_EACH(segment, elf_file_layout(file)->segments)
-		if (!segment->is_code && segment_has_go(segment))
+		if (!segment->is_code && find_in(segment, true))
 			return true;
 	return false;
 }

@@ -13,7 +13,6 @@
 #include "event/clock.h"
 #include "symbol/debug_file.h"
 #include "symbol/dwarf_image.h"
-#include "symbol/go_file.h"
 #include "symbol/indirect_functions.h"
 #include "symbol/plt_stubs.h"
 
@@ -181,6 +180,25 @@ bool mapped_file_is_intact(struct mapped_file *file)
 	return !file->is_stale;
 }
 
+static bool is_go(const struct mapped_file *file, uint64_t address)
+{
+	return file->go && go_table_find(file->go, address, &(struct go_function){ 0 });
+}
+
+/* So a function has one name, whether the file is stripped or not. */
+static void add_go_symbols(struct mapped_file *file)
+{
+	struct go_function function;
+
+	file->go = go_table_open(file->elf);
+	for (size_t i = 0; file->go && go_table_function(file->go, i, &function); i++)
+		if (is_go(file, function.code.start))
+			symbol_table_add_one(
+				&file->symbols,
+				&(struct elf_symbol){ function.name, function.code.start,
+						      function.code.end - function.code.start });
+}
+
 /* Assembly may give a function's symbol no type, as the loader does for _start. */
 static void add_symbol(void *context, const struct elf_symbol *symbol)
 {
@@ -189,7 +207,7 @@ static void add_symbol(void *context, const struct elf_symbol *symbol)
 			      elf_range_holds(elf_file_layout(file->elf)->code, symbol->address);
 	const struct fde *fde = is_label ? fde_table_find(&file->fdes, symbol->address) : NULL;
 
-	if (symbol->is_defined &&
+	if (symbol->is_defined && !is_go(file, symbol->address) &&
 	    (symbol->is_function || (is_label && (!fde || fde->start == symbol->address))))
 		symbol_table_add_one(&file->symbols, symbol);
 }
@@ -222,6 +240,7 @@ void mapped_file_read(struct mapped_file *file, const struct symbol_options *opt
 					 : debug_file_find(file->elf, file->path, root, ".symtab");
 
 	fde_table_read(&file->fdes, file->elf);
+	add_go_symbols(file);
 	elf_file_each_symbol(file->elf, add_symbol, file);
 	if (debug)
 		elf_file_each_symbol(debug, add_symbol, file);
@@ -249,7 +268,6 @@ static void read_debug_frame(struct mapped_file *file, const struct symbol_optio
 		buffer_put(kept, section.at, cursor_left(&section));
 	fde_table_read_debug(&file->debug_fdes, cursor_over(kept->data, kept->size));
 	file->has_read_debug_frame = true;
-	file->has_go_frames = file->debug_fdes.fdes.count && elf_file_has_go(file->elf);
 	elf_file_close(debug);
 	free(root);
 }
@@ -259,6 +277,8 @@ const struct fde *mapped_file_fde(struct mapped_file *file, const struct symbol_
 {
 	const struct fde *fde = fde_table_find(&file->fdes, address);
 
+	if (is_go(file, address))
+		return NULL;
 	if (!fde && !file->has_read_debug_frame)
 		read_debug_frame(file, options, pid);
 	return fde ? fde : fde_table_find(&file->debug_fdes, address);
@@ -274,6 +294,7 @@ void mapped_file_release(struct mapped_file *file)
 	buffer_free(&file->debug_frame);
 	map_free(&file->frames, free);
 	debug_info_close(file->debug);
+	go_table_close(file->go);
 	file_close(file->fd ? file->fd : -1);
 	elf_file_close(file->elf);
 	free(file->path);

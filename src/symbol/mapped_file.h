@@ -5,6 +5,7 @@
 #include "kernel/proc.h"
 #include "symbol/debug_info.h"
 #include "symbol/eh_frame.h"
+#include "symbol/go_table.h"
 #include "symbol/symbol_table.h"
 
 /* A file, or a named area such as the stack. Its tables are read when first needed. */
@@ -18,9 +19,9 @@ struct mapped_file {
 	struct fde_table debug_fdes; /* from .debug_frame, which the next holds */
 	struct buffer debug_frame;
 	struct debug_info *debug; /* or NULL */
+	struct go_table *go;	  /* or NULL */
 	int fd;			  /* held from when it was mapped until it is read; or 0 */
 	bool is_read, is_stale, has_read_debug_frame;
-	bool has_go_frames; /* its .debug_frame is Go's */
 	uint32_t module_id; /* these three are for the user of this module */
 	struct map function_ids;
 	struct map frames; /* its values are freed with the file */

@@ -13,6 +13,8 @@ engine_sources += files(
   'elf_file.c',
   'entry_location.c',
   'go_file.c',
+  'go_table.c',
+  'go_unwind.c',
   'inlined_functions.c',
   'jit_code.c',
   'jit_map.c',

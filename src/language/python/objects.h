@@ -89,9 +89,9 @@ READER __u64 python_name_in_entry(struct python_copy *copy, __u64 entry)
 }
 
 /* The entries follow a table of indices. Each has a hash before its key, unless all are strings. */
-READER __u64 python_module_name(struct python_copy *copy, __u64 globals)
+static __always_inline __u64 python_module_name(struct python_copy *copy, __u64 globals)
 {
-	const __u64 keys = copy ? python_word(globals + copy->layout.dict_keys) : 0;
+	const __u64 keys = python_word(globals + copy->layout.dict_keys);
 
 	if (!keys)
 		return 0;

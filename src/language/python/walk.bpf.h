@@ -129,11 +129,8 @@ static __always_inline __u32 python_position(const struct python_walk *python, _
 }
 
 /* Returns -1 if it is no frame, as for a few instructions while one is being made. */
-ROUTINE int python_put_frame(struct walk *walk)
+static __always_inline int python_put_frame(struct walk *walk)
 {
-	if (!walk)
-		return -1;
-
 	struct python_walk *python = PYTHON_OF(walk);
 	const struct python_layout *layout = &python->copy.layout;
 	const __u64 code = PYTHON_FIELD(python->frame_head, layout->frame_code) & ~PYTHON_TAG_BITS,

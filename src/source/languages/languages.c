@@ -11,12 +11,15 @@
 #include "base/text.h"
 #include "embedded.h"
 #include "event/clock.h"
+#include "event/goroutine.h"
 #include "runtime/embed.h"
 #include "source/bpf_programs.h"
 
 EMBED(languages_object, "languages.bpf.o");
 
 #define POLL_NS (20 * NS_PER_MS)
+/* A child that ends sooner is not worth a probe. */
+#define PROBED_AGE_NS (200 * NS_PER_MS)
 
 enum {
 	RING_BYTES = 8 << 20,
@@ -29,13 +32,15 @@ struct languages {
 	ARRAY(int) sample_walkers; /* maps, each of which gets the program */
 	int sample_program;
 	struct walks walks;
-	uint64_t told_lost;
-	bool is_prepared;
+	const struct goroutines *goroutines; /* or NULL */
+	uint64_t told_lost, told_lost_switches;
+	bool is_prepared, is_halted;
 
 	/* The sampler's thread meets files too. */
 	pthread_mutex_t lock;
 	struct map files; /* struct language_runtime, by version of a file */
 	struct bpf_programs programs;
+	struct switch_probes probes;
 	int load_result; /* or 1, once they are loaded */
 	bool has_told[LANGUAGE_COUNT];
 };
@@ -57,6 +62,19 @@ void languages_follow(struct languages *all, const struct walk_wishes *wishes)
 {
 	if (all)
 		all->wishes = *wishes;
+}
+
+void languages_share(struct languages *all, struct goroutines *goroutines)
+{
+	if (!all || !all->wishes.records_fd)
+		return;
+	all->goroutines = goroutines;
+	goroutines->probes = &all->probes;
+}
+
+static uint64_t kernel_now_ns(const struct languages *all)
+{
+	return clock_now_ns() - (uint64_t)all->walks.clock_offset_ns;
 }
 
 static void serve_one(const struct languages *all, int sample_walker_fd)
@@ -115,6 +133,8 @@ static bool is_needed(const void *context, const char *name)
 
 	if (text_starts_with(name, "on_wait"))
 		return wishes->of_waits;
+	if (strcmp(name, "on_goroutine") == 0)
+		return wishes->records_fd;
 	if (strcmp(name, "on_syscall") == 0)
 		return memcmp(wishes->syscalls, none, sizeof(none)) != 0;
 	return !text_ends_with(name, "_send") || wishes->of_sends;
@@ -136,6 +156,10 @@ static int load(struct languages *all)
 						 ? "on_old_send"
 						 : "on_send");
 	bpf_programs_size_map(programs, "records", RING_BYTES);
+	bpf_programs_size_map(programs, "task_records", (size_t)getpagesize());
+	if (all->wishes.records_fd)
+		bpf_map__reuse_fd(bpf_object__find_map_by_name(programs->object, "task_records"),
+				  all->wishes.records_fd);
 	if (all->wishes.followed_fd)
 		bpf_map__reuse_fd(bpf_object__find_map_by_name(programs->object, "followed"),
 				  all->wishes.followed_fd);
@@ -147,6 +171,14 @@ static int load(struct languages *all)
 	ARRAY_EACH(fd, all->sample_walkers)
 		serve_one(all, *fd);
 	return 1;
+}
+
+static bool is_target(const struct languages *all, uint32_t pid)
+{
+	ARRAY_EACH(target, all->context->processes->pids)
+		if ((uint32_t)*target == pid)
+			return true;
+	return false;
 }
 
 static const struct language_runtime *runtime_in(struct languages *all, uint32_t pid,
@@ -165,11 +197,14 @@ static const struct language_runtime *runtime_in(struct languages *all, uint32_t
 		return NULL;
 	if (!runtime)
 		*(runtime = map_ensure(&all->files, version, sizeof(*runtime))) =
-			language_recognise(file, mapping->path);
+			language_recognise_any(file, mapping->path);
 	ARRAY_EACH(segment, elf_file_layout(file)->segments)
 		if (segment->is_code)
 			*bias = mapping->start - mapping->offset + segment->offset -
 				segment->address;
+	if (runtime->is_known && runtime->probed[0] && all->wishes.records_fd)
+		switch_probes_add(&all->probes, (pid_t)pid, file, runtime,
+				  is_target(all, pid) ? 0 : kernel_now_ns(all) + PROBED_AGE_NS);
 	elf_file_close(file);
 	return runtime->language ? runtime : NULL;
 }
@@ -224,8 +259,9 @@ static void note_code(void *context, uint32_t pid, const struct mapping *mapping
 		return;
 	pthread_mutex_lock(&all->lock);
 
-	const struct language_runtime *runtime =
-		all->load_result == -ECANCELED ? NULL : runtime_in(all, pid, mapping, &bias);
+	const struct language_runtime *runtime = all->load_result == -ECANCELED || all->is_halted
+							 ? NULL
+							 : runtime_in(all, pid, mapping, &bias);
 
 	if (runtime && runtime->is_known && !all->load_result)
 		all->load_result = load(all);
@@ -241,6 +277,7 @@ void languages_join(struct languages *all, struct stacks *stacks, struct symbol_
 	if (!all)
 		return;
 	stacks->walks = &all->walks;
+	stacks->goroutines = all->goroutines;
 	stacks->merge.keeps_runtimes = all->context->options->shows_interpreters;
 	options->notes_code = note_code;
 	options->notes_context = all;
@@ -275,17 +312,57 @@ static int open_languages(struct source_context *context, void **source, struct 
 	return 0;
 }
 
-static void tell_lost(struct languages *all, uint64_t now_ns)
+static void tell_loss(const struct languages *all, uint64_t now_ns, uint64_t count,
+		      const char *what, const char *reason)
 {
 	const struct pid_list *processes = all->context->processes;
-	const uint64_t lost = walks_have_started(&all->walks) ? all->programs.control->lost[0] : 0;
-	const struct event loss = event_loss(
-		processes->pids.count ? (uint32_t)processes->pids.items[0] : 0, now_ns, 0,
-		lost - all->told_lost, "stacks of an interpreter", "their ring was full");
+	const struct event loss =
+		event_loss(processes->pids.count ? (uint32_t)processes->pids.items[0] : 0, now_ns,
+			   0, count, what, reason);
 
-	if (lost > all->told_lost)
-		pipeline_event(all->context->sink.pipeline, &loss);
-	all->told_lost = lost;
+	pipeline_event(all->context->sink.pipeline, &loss);
+}
+
+static void tell_lost(struct languages *all, uint64_t now_ns)
+{
+	if (!walks_have_started(&all->walks))
+		return;
+
+	const uint64_t stacks = all->programs.control->lost[0],
+		       switches = all->programs.control->lost[TASKS_GOROUTINE];
+
+	if (stacks > all->told_lost)
+		tell_loss(all, now_ns, stacks - all->told_lost, "stacks of a language",
+			  "their ring was full");
+	if (switches > all->told_lost_switches)
+		tell_loss(all, now_ns, switches - all->told_lost_switches, LOST_SWITCHES,
+			  "the kernel's ring was full");
+	all->told_lost = stacks;
+	all->told_lost_switches = switches;
+}
+
+static void tend_probes(struct languages *all)
+{
+	if (!walks_have_started(&all->walks) || !all->wishes.records_fd)
+		return;
+	pthread_mutex_lock(&all->lock);
+
+	const char *reason =
+		switch_probes_tend(&all->probes,
+				   bpf_program__fd(bpf_object__find_program_by_name(
+					   all->programs.object, "on_goroutine")),
+				   all->programs.control->goroutine_hits, kernel_now_ns(all));
+
+	pthread_mutex_unlock(&all->lock);
+	if (reason)
+		tell_loss(all, clock_now_ns(), 0, LOST_SWITCHES, reason);
+}
+
+static int begin(void *source, struct error *error)
+{
+	(void)error;
+	tend_probes(source);
+	return 0;
 }
 
 static uint64_t drain(void *source, uint64_t now_ns)
@@ -293,6 +370,7 @@ static uint64_t drain(void *source, uint64_t now_ns)
 	struct languages *all = source;
 
 	walks_read(&all->walks);
+	tend_probes(all);
 	tell_lost(all, now_ns);
 	return now_ns + POLL_NS;
 }
@@ -306,6 +384,7 @@ static bool unload(struct languages *all)
 
 	tell_lost(all, clock_now_ns());
 	walks_stop(&all->walks);
+	switch_probes_free(&all->probes);
 	while (all->sample_walkers.count)
 		file_close(all->sample_walkers.items[--all->sample_walkers.count]);
 	bpf_programs_free(&all->programs);
@@ -325,8 +404,9 @@ static void halt(void *source)
 	struct languages *all = source;
 
 	pthread_mutex_lock(&all->lock);
+	switch_probes_free(&all->probes);
 	bpf_programs_detach(&all->programs);
-	all->load_result = all->load_result ? all->load_result : -ECANCELED;
+	all->is_halted = true;
 	pthread_mutex_unlock(&all->lock);
 }
 
@@ -349,5 +429,5 @@ void languages_destroy(struct languages *all)
 	free(all);
 }
 
-const struct source_type languages_source = { open_languages, .drain = drain, .give_way = give_way,
-					      .halt = halt, .stop = stop };
+const struct source_type languages_source = { open_languages,	    .begin = begin, .drain = drain,
+					      .give_way = give_way, .halt = halt,   .stop = stop };

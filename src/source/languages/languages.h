@@ -4,12 +4,14 @@
  */
 #pragma once
 
+#include "source/goroutines/goroutines.h"
 #include "source/languages/walks.h"
 #include "source/source.h"
 
 /* What the task source wants walks for. */
 struct walk_wishes {
 	int followed_fd; /* its map of tasks */
+	int records_fd;	 /* its ring, if it wants goroutines; or 0 */
 	bool of_waits, of_sends;
 	uint8_t syscalls[TASKS_SYSCALL_LIMIT / 8];
 };
@@ -22,6 +24,8 @@ void languages_destroy(struct languages *all);
 void languages_join(struct languages *all, struct stacks *stacks, struct symbol_options *options);
 /* These two are for the time when the sources are opened. */
 void languages_follow(struct languages *all, const struct walk_wishes *wishes);
+/* The task source's goroutines get the probes, and give the samples their tasks. */
+void languages_share(struct languages *all, struct goroutines *goroutines);
 /* Takes the map of bpf/sample_walker.h, in another object. */
 void languages_serve(struct languages *all, int sample_walker_fd);
 /* Finds the runtimes of the first targets. Call it before the first sample is taken. */

@@ -15,8 +15,9 @@ static struct event cause_at(enum wait_cause cause, uint32_t tid, uint64_t time_
 	};
 }
 
-void walked_waits_add(struct walks *walks, const struct event_sink *sink, struct event *wait)
+void walked_waits_add(struct stacks *stacks, const struct event_sink *sink, struct event *wait)
 {
+	struct walks *walks = stacks->walks;
 	const uint64_t end_ns = wait->time_ns + wait->duration_ns;
 	const struct named_walk *walk =
 		walks_take(walks, WALK_WAKE, wait->tid, wait->time_ns, end_ns);
@@ -30,6 +31,10 @@ void walked_waits_add(struct walks *walks, const struct event_sink *sink, struct
 	if (!(walk = walks_take(walks, WALK_WAIT, wait->tid, wait->time_ns, end_ns)))
 		return;
 	wait->stack = walks_stack(walks);
+	if (walk->returns.count)
+		stacks_add_returns_to(
+			stacks, catalog_task(pipeline_catalog(sink->pipeline), wait->tid)->pid,
+			named_walk_returns(walk, walk->frame_pointers.items[0]), wait);
 	if (walk->flags & WALK_WAITS_FOR_LOCK) {
 		struct event lock = cause_at(WAIT_RUNTIME_LOCK, wait->tid, end_ns - 1);
 

@@ -134,7 +134,13 @@ static void name_frames(struct walks *walks, const struct walk_head *head)
 	out->language = languages[head->language];
 	out->flags = head->flags;
 	out->other_tid = head->other_tid;
-	out->frames.count = 0;
+	out->frames.count = out->returns.count = out->frame_pointers.count = 0;
+	for (size_t i = 0; !out->language->prefix && i < head->count; i++) {
+		ARRAY_PUSH(out->returns, frames[i].key);
+		ARRAY_PUSH(out->frame_pointers, frames[i].position);
+	}
+	if (!out->language->prefix)
+		return;
 	if ((head->flags & WALK_COLLECTS) && head->count)
 		add_stand_in(walks, &walks->collector_id, "[garbage collection]",
 			     FUNCTION_COLLECTS);
@@ -191,6 +197,16 @@ struct value walks_stack(struct walks *walks)
 	return (struct value){ walks->stack.size, (const char *)walks->stack.data };
 }
 
+struct cursor named_walk_returns(const struct named_walk *walk, uint64_t frame_pointer)
+{
+	for (size_t i = 0; walk && i < walk->returns.count; i++)
+		if ((walk->flags & WALK_IS_ELSEWHERE) ||
+		    walk->frame_pointers.items[i] == (uint32_t)frame_pointer)
+			return cursor_over(walk->returns.items + i,
+					   (walk->returns.count - i) * sizeof(uint64_t));
+	return (struct cursor){ 0 };
+}
+
 void walks_stop(struct walks *walks)
 {
 	walks->has_started = false;
@@ -213,5 +229,7 @@ void walks_free(struct walks *walks)
 	map_free(&walks->ids, NULL);
 	map_free(&walks->modules, NULL);
 	free(walks->taken.frames.items);
+	free(walks->taken.returns.items);
+	free(walks->taken.frame_pointers.items);
 	buffer_free(&walks->stack);
 }

@@ -14,6 +14,9 @@ struct named_walk {
 	const struct language *language;
 	uint32_t flags, other_tid;	  /* as in struct walk_head */
 	ARRAY(struct named_frame) frames; /* innermost first */
+	/* In their place, for a language with the machine's code. */
+	ARRAY(uint64_t) returns;
+	ARRAY(uint32_t) frame_pointers; /* the low half of the one that led to each */
 };
 
 /* Set the first two, and leave the rest zero. */
@@ -42,5 +45,7 @@ const struct named_walk *walks_take(struct walks *walks, enum walk_kind kind, ui
 				    uint64_t from_ns, uint64_t to_ns);
 /* The frames of the walk that was taken last, as an event's stack. */
 struct value walks_stack(struct walks *walks);
+/* Those from the frame that the pointer is of; or all, if they are on another stack. */
+struct cursor named_walk_returns(const struct named_walk *walk, uint64_t frame_pointer);
 void walks_stop(struct walks *walks);
 void walks_free(struct walks *walks);

@@ -1,4 +1,5 @@
 #include "source/sampler/events.h"
+#include "source/goroutines/goroutines.h"
 
 #include <inttypes.h>
 
@@ -209,6 +210,14 @@ static void take_stack_sample(struct perf_events *events, struct perf_sample *sa
 	stack->kernel_frames = (struct cursor){ 0 };
 	stack->walk = walks_take(events->stacks.walks, WALK_SAMPLE, sample->tid,
 				 sample->time_ns - WALK_SLACK_NS, sample->time_ns + WALK_SLACK_NS);
+
+	const uint32_t goroutine =
+		events->stacks.goroutines && stack->walk && !stack->walk->language->prefix
+			? goroutines_task_of_id(events->stacks.goroutines, sample->pid,
+						stack->walk->other_tid)
+			: 0;
+
+	event->tid = goroutine ? goroutine : event->tid;
 	stacks_add_to(&events->stacks, sample->pid, stack, event);
 	if (event->stack.number || cursor_left(&kernel_frames))
 		(sample->kind->role == ROLE_OFF_CPU ? begin_wait : put_sample)(

@@ -269,6 +269,12 @@ static int open_probe(const struct probe *probe, pid_t pid)
 					    pid > 0 ? -1 : sched_getcpu(), -1);
 }
 
+int probes_open_uprobe(char *path, uint64_t offset, pid_t pid)
+{
+	return open_probe(&(struct probe){ .is_of_user = true, .place = path, .offset = offset },
+			  pid);
+}
+
 int probes_attach(struct bpf_programs *programs, const struct tracepoint_set *set, pid_t pid,
 		  struct error *error)
 {

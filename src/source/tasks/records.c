@@ -39,6 +39,8 @@ void task_records_init(struct task_records *records, const struct tasks_options 
 	records->syscalls.table.data_bytes = options->data_bytes;
 	records->connections.events = (struct request_events){ sink, records->clock_offset_ns };
 	records->stacks.pipeline = sink ? sink->pipeline : NULL;
+	records->goroutines =
+		(struct goroutines){ sink, &records->stacks, NULL, records->clock_offset_ns };
 	records->stacks.spaces = address_spaces_create(&records->space_options);
 }
 
@@ -49,7 +51,10 @@ static void begin_event(struct event *event, const struct task_records *records,
 	event->schema = schema;
 	event->time_ns = head->start_ns + (uint64_t)records->clock_offset_ns;
 	event->duration_ns = head->end_ns > head->start_ns ? head->end_ns - head->start_ns : 0;
-	event->tid = head->tid;
+	event->tid = head->kind == TASKS_SYSCALL || head->kind == TASKS_CAUSE ||
+				     head->kind == TASKS_FAULT || head->kind == TASKS_TRACEPOINT
+			     ? goroutines_task(&records->goroutines, head->tid)
+			     : head->tid;
 	event->cpu = head->cpu == TASKS_NO_CPU ? EVENT_NO_CPU : head->cpu;
 	event->flags = head->flags & (TASKS_UNFINISHED | TASKS_UNSTARTED | TASKS_UNDER_WAY |
 				      TASKS_FOR_WEFT | TASKS_HELD);
@@ -236,7 +241,7 @@ static const char *waiting_function(const struct task_records *records, struct c
 }
 
 /* The kernel's frames may follow the record. */
-static void write_off_cpu(const struct task_records *records, const struct tasks_off_cpu *off,
+static void write_off_cpu(struct task_records *records, const struct tasks_off_cpu *off,
 			  size_t size)
 {
 	struct event event =
@@ -261,8 +266,14 @@ static void write_off_cpu(const struct task_records *records, const struct tasks
 	event.values[SCHED_HOLDER_NAME] = value_of_name(off->holder_name);
 	event.values[SCHED_HELD_NS].number = off->held_ns;
 	if (off->state != SCHED_STATE_RUNNABLE)
-		walked_waits_add(records->stacks.walks, records->sink, &event);
+		walked_waits_add(&records->stacks, records->sink, &event);
+
+	struct event copy = event;
+
 	event_sink_put(records->sink, &event);
+	/* A goroutine waits with its thread. */
+	if ((copy.tid = goroutines_task(&records->goroutines, event.tid)) != event.tid)
+		event_sink_put(records->sink, &copy);
 }
 
 static void write_disk_request(struct task_records *records, const struct tasks_disk_request *own)
@@ -280,6 +291,7 @@ static void write_disk_request(struct task_records *records, const struct tasks_
 					 .operation = own->operation, .status = own->status },
 		disk, records->clock_offset_ns);
 
+	event.tid = goroutines_task(&records->goroutines, event.tid);
 	event_sink_put(records->sink, &event);
 }
 
@@ -308,7 +320,21 @@ static void take_transfer(struct task_records *records, const struct tasks_trans
 		walked_waits_tell_send(records->stacks.walks, records->sink, transfer->head.tid,
 				       transfer->head.start_ns +
 					       (uint64_t)records->clock_offset_ns);
-	connections_take(&records->connections, transfer, size);
+
+	const uint32_t tid = goroutines_task(&records->goroutines, transfer->head.tid);
+	SCOPED struct tasks_transfer *copy =
+		tid != transfer->head.tid ? memory_copy(transfer, size) : NULL;
+
+	if (copy)
+		copy->head.tid = tid;
+	connections_take(&records->connections, copy ? copy : transfer, size);
+}
+
+static void take_goroutine(struct task_records *records, const struct tasks_goroutine *record,
+			   size_t size)
+{
+	mappings_advance(&records->mappings, record->head.start_ns);
+	goroutines_take(&records->goroutines, record, size);
 }
 
 static void free_entry(void *entry)
@@ -347,6 +373,9 @@ static void write_life(struct task_records *records, const struct tasks_life *li
 		      &(struct task){ life->head.tid, life->pid, life->parent_pid,
 				      life->head.tid ? name : "swapper" });
 	event.values[0] = value_of_text(name);
+	if (life->head.kind == TASKS_EXEC ||
+	    (life->head.kind == TASKS_EXIT && life->head.tid == life->pid))
+		goroutines_end_process(&records->goroutines, life->pid, life->head.start_ns);
 	/* A trace that is read later gives each line the name that its task had then. */
 	if (life->head.kind == TASKS_EXEC ||
 	    (records->options->choice && life->head.kind != TASKS_EXIT))
@@ -454,8 +483,11 @@ void task_records_write(struct task_records *records, const void *record, size_t
 	    head->tid == ((const struct tasks_head *)records->untold->data)->tid)
 		records->untold = NULL;
 	task_records_flush(records);
+	goroutines_advance(&records->goroutines, MAX(head->start_ns, head->end_ns));
 	if (head->kind == TASKS_SYSCALL)
 		write_syscall(records, record, size);
+	else if (head->kind == TASKS_GOROUTINE)
+		take_goroutine(records, record, size);
 	else if (head->kind == TASKS_OFF_CPU)
 		write_off_cpu(records, record, size);
 	else if (head->kind == TASKS_TRANSFER)

@@ -4,6 +4,7 @@
 #include "decode/syscall_event.h"
 #include "event/clock.h"
 #include "pipeline/sink.h"
+#include "source/goroutines/goroutines.h"
 #include "source/requests/connections.h"
 #include "source/sampler/mappings.h"
 #include "source/stacks.h"
@@ -22,6 +23,7 @@ struct task_records {
 	struct stacks stacks;
 	struct buffer stack_memory;
 	struct connections connections;
+	struct goroutines goroutines;
 	uint32_t first_tid; /* on whose timeline goes what belongs to no task */
 };
 

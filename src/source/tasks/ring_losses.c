@@ -30,13 +30,13 @@ static void tell(const struct ring_losses *losses, uint64_t until_ns, uint64_t c
 void ring_losses_tell(struct ring_losses *losses, const struct tasks_loss *loss)
 {
 	static const char *const what[TASKS_LOSS] = {
-		"syscalls",	  "scheduling events",
-		"task starts",	  "execs",
-		"task exits",	  "updates of tasks",
-		"kernel events",  "page faults",
-		"signals",	  "block requests",
-		"block requests", "reads and writes on sockets, and the requests that were open",
-		"causes of waits"
+		"syscalls",	   "scheduling events",
+		"task starts",	   "execs",
+		"task exits",	   "updates of tasks",
+		"kernel events",   "page faults",
+		"signals",	   "block requests",
+		"block requests",  "reads and writes on sockets, and the requests that were open",
+		"causes of waits", ""
 	};
 
 	for (uint32_t kind = 0; kind < TASKS_LOSS; kind++) {

@@ -190,9 +190,15 @@ static void ask_for_walks(struct tasks *tasks)
 {
 	const struct tasks_options *options = &tasks->options;
 	const struct tasks_rule *rules = tasks->config->kernel.rules[TASKS_ABI_64];
+	const bool has_waits = options->tells_causes && !options->skips_scheduling;
+	/* A filter on calls goes by the thread that makes them. */
+	const bool has_goroutines = has_waits && !options->sorts &&
+				    !tasks->context->sink.gate.rules &&
+				    !tasks->context->sink.trace_gate;
 	struct walk_wishes wishes = { tasks->following.map_fd,
-				      options->tells_causes && !options->skips_scheduling,
-				      options->tells_causes && options->tells_requests };
+				      has_goroutines ? bpf_programs_map(&tasks->programs, "records")
+						     : 0,
+				      has_waits, options->tells_causes && options->tells_requests };
 
 	if (!options->tells_causes && options->stacks == STACKS_NONE && !options->sampler)
 		return;
@@ -203,6 +209,7 @@ static void ask_for_walks(struct tasks *tasks)
 		if (options->stacks != STACKS_NONE && rules[i].is_shown && !rules[i].skips_stack)
 			wishes.syscalls[i / 8] |= (uint8_t)(1U << i % 8);
 	languages_follow(all, &wishes);
+	languages_share(all, &tasks->records.goroutines);
 	languages_serve(all, bpf_programs_map(&tasks->programs, "sample_walker"));
 	languages_join(all, &tasks->records.stacks, &tasks->records.space_options);
 }
@@ -532,6 +539,7 @@ static void take_last(struct tasks *tasks)
 		if (!(state.off_cpu.head.flags & TASKS_UNSTARTED))
 			write_unfinished(tasks, &state.off_cpu.head, sizeof(state.off_cpu), now_ns);
 	}
+	goroutines_finish(&tasks->records.goroutines, now_ns);
 	bpf_programs_each(&tasks->programs, "tallies", write_tally, &tasks->records);
 	ring_losses_tell_other(&tasks->losses, tasks->records.mappings.lost,
 			       "changes of mappings, so some addresses may have wrong names",

@@ -6,6 +6,7 @@
 #include "view/why/explain_request.h"
 
 #include "base/text.h"
+#include "event/goroutine.h"
 #include "event/wait_cause.h"
 #include "store/event_scan.h"
 #include "view/why/explain.h"
@@ -78,6 +79,19 @@ static struct shown_stack sender_of(struct inquiry *inquiry, const struct reques
 	return found ? *found : (struct shown_stack){ 0 };
 }
 
+/* Go's clients send from goroutines of their own, while the request's waits for them. */
+static struct shown_stack waiter_of(const struct inquiry *inquiry, const struct evidence *wait)
+{
+	const struct task_chunks *chunks = task_of(inquiry, inquiry->request->tid);
+	struct explanation *own =
+		explain(inquiry->explainer, chunks, wait->from_ns, wait->to_ns, 0);
+	const struct evidence *longest = explanation_main_evidence(own, NULL);
+	const struct shown_stack stack = longest ? longest->stack : (struct shown_stack){ 0 };
+
+	explanation_destroy(own);
+	return stack;
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion): `links` limits it. */
 static void follow_upstream(struct inquiry *inquiry, const struct request *upstream,
 			    struct evidence *wait)
@@ -86,6 +100,8 @@ static void follow_upstream(struct inquiry *inquiry, const struct request *upstr
 	const struct request *found = NULL;
 	uint64_t most_ns = 0;
 
+	if (task_is_goroutine(inquiry->request->tid))
+		wait->stack = waiter_of(inquiry, wait);
 	wait->retransmits = count_retransmits(inquiry, upstream);
 	request_index_find(inquiry->explainer->requests, 0, upstream->start_ns,
 			   upstream->arrived_ns, &all);

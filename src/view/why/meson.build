@@ -11,6 +11,7 @@ engine_sources += files(
   'explain_request.c',
   'explainer.c',
   'explanation.c',
+  'goroutine_waits.c',
   'language_stacks.c',
   'loop_ticks.c',
   'next_command.c',

@@ -3,7 +3,9 @@
 #include "base/duration.h"
 #include "base/text.h"
 #include "decode/syscall_event.h"
+#include "event/goroutine.h"
 #include "language/language.h"
+#include "view/why/goroutine_waits.h"
 #include "view/why/language_stacks.h"
 #include "view/why/waits.h"
 
@@ -93,6 +95,13 @@ static struct evidence wait_between(const struct off_cpu *off_cpu, uint64_t from
 static void add_ready(struct off_cpu *off_cpu, const struct event *event, uint64_t ready_ns,
 		      uint64_t end_ns)
 {
+	if (event_is_goroutine_wait(event)) {
+		goroutine_wait_add_ready(off_cpu->out,
+					 stretches_cover_ns(off_cpu->stretches, ready_ns, end_ns),
+					 end_ns - ready_ns, off_cpu->causes.throttled_ns);
+		return;
+	}
+
 	const struct value *values = event->values;
 	const bool was_moved = values[SCHED_STATE].number == SCHED_STATE_RUNNABLE &&
 			       values[SCHED_CPU_AFTER].number != (uint64_t)event->cpu;
@@ -193,8 +202,17 @@ static void end_wait(struct off_cpu *off_cpu, const struct event *event, const s
 		take_lock_wait(off_cpu, &wait);
 		return;
 	}
-	wait.syscall = syscall_name_of(off_cpu);
 	wait.waker_stack = off_cpu->causes.waker_stack;
+	if (event_is_goroutine_wait(event)) {
+		const bool follows = event->time_ns < off_cpu->refused_ns + RETRIED_NS;
+
+		goroutine_wait_judge(&wait, off_cpu->explainer->reading->labels.catalog, event,
+				     (struct value){ follows ? off_cpu->refused.size : 0,
+						     (const char *)off_cpu->refused.data });
+		add_wait(off_cpu, &wait);
+		return;
+	}
+	wait.syscall = syscall_name_of(off_cpu);
 	wait.device = off_cpu->disk.device;
 	wait.requests = off_cpu->disk.requests;
 	wait.request_bytes = off_cpu->disk.request_bytes;
@@ -246,7 +264,7 @@ static void take_cause(struct off_cpu *off_cpu, const struct event *event, enum 
 		buffer_put(&off_cpu->causes.ready, subject.text, subject.number);
 	else if (cause == WAIT_RETRANSMIT)
 		off_cpu->causes.retransmits++;
-	else if (cause == WAIT_THROTTLED)
+	else if (cause == WAIT_THROTTLED || cause == WAIT_PAUSED)
 		off_cpu->causes.throttled_ns = event->values[WAIT_CAUSE_NS].number;
 	else if (cause == WAIT_RUNTIME_LOCK)
 		take_lock(off_cpu, event);
@@ -255,6 +273,18 @@ static void take_cause(struct off_cpu *off_cpu, const struct event *event, enum 
 			language_stack_of(off_cpu->explainer->reading->labels.catalog, event);
 	else if (cause != WAIT_SENT)
 		off_cpu->causes.of_sleep = cause;
+}
+
+static void note_refusal(struct off_cpu *off_cpu, const struct event *syscall)
+{
+	const uint32_t count = syscall->schema->field_count;
+	const struct value subject = syscall_subject(syscall, false);
+
+	if (!count || (int64_t)syscall->values[count - 1].number >= 0)
+		return;
+	off_cpu->refused.size = 0;
+	buffer_put(&off_cpu->refused, subject.text, subject.number);
+	off_cpu->refused_ns = syscall->time_ns + syscall->duration_ns;
 }
 
 /* If nothing has said what a poll was for, it is taken to be for the descriptor that is used next.
@@ -268,6 +298,8 @@ static void take_syscall(struct off_cpu *off_cpu, const struct event *event, boo
 	    (begins && ((event->schema->traits & TRAIT_POLL) || (event->flags & EVENT_UNSTARTED))))
 		settle_polls(off_cpu,
 			     event->flags & EVENT_UNSTARTED ? (struct value){ 0 } : subject);
+	if (!begins && task_is_goroutine(event->tid))
+		note_refusal(off_cpu, event);
 	if (!begins)
 		off_cpu->restarted = syscall_name_of(off_cpu);
 	off_cpu->syscall = begins ? event : NULL;
@@ -311,6 +343,7 @@ void off_cpu_finish(struct off_cpu *off_cpu)
 	loop_ticks_finish(&off_cpu->ticks, off_cpu->out);
 	add_lock_wait(off_cpu, off_cpu->lock_wait.tid);
 	evidence_free(&off_cpu->disk);
+	buffer_free(&off_cpu->refused);
 	buffer_free(&off_cpu->causes.ready);
 	free(off_cpu->polls.items);
 }

@@ -19,10 +19,13 @@ struct off_cpu {
 
 	const struct event *syscall, *wait; /* those under way */
 	const char *restarted; /* the last syscall's name, which a restart goes on with */
-	struct evidence disk;  /* the requests since the last wait */
+	struct buffer refused; /* the subject of the last syscall, if that failed */
+	uint64_t refused_ns;
+	struct evidence disk; /* the requests since the last wait */
 	struct {
 		enum wait_cause of_sleep;
-		uint64_t throttled_ns, retransmits;
+		uint64_t throttled_ns; /* or, of a goroutine, paused */
+		uint64_t retransmits;
 		struct buffer ready;
 		const char *lock; /* of a language's runtime; or NULL */
 		uint32_t holder_tid;

@@ -5,6 +5,7 @@
 #include "view/why/explanation.h"
 
 #define RECLAIM_REMARK "reclaiming memory"
+#define COLLECTION_REMARK "garbage collection"
 
 bool subject_is_socket(struct value subject);
 /*

@@ -1,5 +1,6 @@
 /* Chooses what to explain, and in what order. */
 #include "view/why/why.h"
+#include "event/goroutine.h"
 
 #include "base/duration.h"
 #include "base/text.h"
@@ -197,6 +198,19 @@ static struct suspect whole_thread(const struct reading *reading, const struct t
 	};
 }
 
+/* A Go program runs on its first goroutine, if that was followed for most of the time. */
+static const struct task_chunks *first_goroutine(const struct reading *reading,
+						 const struct task_chunks *thread)
+{
+	ARRAY_EACH(chunks, reading_tasks(reading))
+		if (task_is_goroutine(chunks->task->tid) &&
+		    chunks->task->pid == thread->task->pid &&
+		    strcmp(chunks->task->name, GOROUTINE_PREFIX "1") == 0 &&
+		    chunks->last_ns - chunks->first_ns > (thread->last_ns - thread->first_ns) / 2)
+			return chunks;
+	return thread;
+}
+
 /* The first thread that the user chose, or the program's own. NULL if the recording is empty. */
 static const struct task_chunks *main_thread(const struct reading *reading,
 					     const struct why_options *options)
@@ -209,7 +223,7 @@ static const struct task_chunks *main_thread(const struct reading *reading,
 		if (options->tids ? map_get(options->tids, chunks->task->tid) != NULL
 				  : !own && !task_is_machine(chunks->task->tid))
 			return chunks;
-	return options->tids ? NULL : own;
+	return options->tids || !own ? NULL : first_goroutine(reading, own);
 }
 
 /* The critical path has said what such a call would. */

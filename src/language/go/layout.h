@@ -1,0 +1,14 @@
+/* Where one Go program keeps what weft reads. The walker and the recorder share this. */
+#pragma once
+
+#include <linux/types.h>
+
+/* The addresses are the file's own. The rest are offsets in a goroutine, or in its thread. */
+struct go_layout {
+	__u64 park_start, park_end;	/* of the function that puts a goroutine to sleep */
+	__u64 switch_start, switch_end; /* of the one that stands for the thread's own stack */
+	__u64 stop_world, start_world;	/* the two that begin and end a pause of all goroutines */
+	__u64 reasons;			/* the texts of the reasons for a wait */
+	__u16 thread, stack_pointer, pc, frame_pointer, id, reason;
+	__u16 thread_own, thread_current; /* the goroutine for its own stack, and the one it runs */
+};

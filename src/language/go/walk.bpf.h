@@ -1,0 +1,129 @@
+/*
+ * Follows a goroutine's frame pointers. A copy of the stack does not have those frames while its
+ * thread runs C or the runtime on a stack of its own. Each key is a return address, and its
+ * position is the low half of the frame pointer that led to it.
+ */
+#pragma once
+
+#include "bpf/walks.h"
+#include "language/go/layout.h"
+
+/* How far below the thread pointer the variable for the running goroutine may be. */
+#define GO_TLS_WORDS 512
+#define GO_LOWEST_ADDRESS 4096
+
+struct go_loop {
+	struct walk *walk;
+	__u64 at;
+};
+
+#define GO_LAYOUT(walk) ((const struct go_layout *)(walk)->process.layout)
+
+static __always_inline __u64 go_word(__u64 address)
+{
+	__u64 word = 0;
+
+	/* A read that fails is slow. */
+	if (address >= GO_LOWEST_ADDRESS)
+		bpf_probe_read_user(&word, sizeof(word), (void *)address);
+	return word;
+}
+
+/* Returns 0 if it is no goroutine, or has none. */
+static __always_inline __u64 go_thread_of(const struct go_layout *layout, __u64 goroutine)
+{
+	const __u64 thread = go_word(goroutine + layout->thread);
+
+	return thread && go_word(go_word(thread + layout->thread_own) + layout->thread) == thread
+		       ? thread
+		       : 0;
+}
+
+static long go_try_variable(__u32 index, struct go_loop *loop)
+{
+	const __u64 distance = (index + 1) * sizeof(__u64);
+
+	if (go_thread_of(GO_LAYOUT(loop->walk), go_word(loop->walk->thread_pointer - distance)))
+		loop->at = distance;
+	return loop->at != 0;
+}
+
+/* The linker places that variable, among those of any C code. Its place goes in own[0]. */
+ROUTINE int go_find_variable(struct walk *walk)
+{
+	__u32 *known = walk ? walk_process_word(walk) : NULL;
+	struct go_loop loop = { walk };
+
+	if (!known)
+		return 0;
+	if (!go_thread_of(GO_LAYOUT(walk), go_word(walk->thread_pointer - *known)))
+		bpf_loop(GO_TLS_WORDS, go_try_variable, &loop, 0);
+	if (loop.at)
+		*known = loop.at;
+	walk->own[0] = walk->thread_pointer - *known;
+	return 0;
+}
+
+static long go_try_frame(__u32 index, struct go_loop *loop)
+{
+	__u64 frame[2];
+
+	(void)index;
+	if (!loop->at || bpf_probe_read_user(frame, sizeof(frame), (void *)loop->at) < 0 ||
+	    walk_put_frame(loop->walk, frame[1], (__u32)loop->at))
+		return 1;
+	loop->at = frame[0];
+	return 0;
+}
+
+ROUTINE int go_follow_frames(struct walk *walk, __u64 frame_pointer, __u32 limit)
+{
+	if (walk)
+		bpf_loop(limit, go_try_frame, &(struct go_loop){ walk, frame_pointer }, 0);
+	return 0;
+}
+
+/*
+ * From where the goroutine was left. One that is still its thread's may have been left in a
+ * function with no frame: for a call on the thread's own stack, or to get a larger one.
+ */
+ROUTINE int go_follow_saved(struct walk *walk, __u64 goroutine, __u32 is_current, __u32 limit)
+{
+	if (!walk)
+		return 0;
+
+	const struct go_layout *layout = GO_LAYOUT(walk);
+	const __u64 pc = go_word(goroutine + layout->pc),
+		    stack_pointer = go_word(goroutine + layout->stack_pointer),
+		    frame_pointer = go_word(goroutine + layout->frame_pointer);
+
+	if (pc - walk->process.bias - layout->switch_start >=
+	    layout->switch_end - layout->switch_start)
+		walk_put_frame(walk, pc, 0);
+	if (is_current && stack_pointer != frame_pointer)
+		walk_put_frame(walk, go_word(stack_pointer), 0);
+	return go_follow_frames(walk, frame_pointer, limit);
+}
+
+static __always_inline void go_walk(struct walk *walk)
+{
+	const struct go_layout *layout = GO_LAYOUT(walk);
+	struct walk_head *head = &walk->record.head;
+
+	if (head->kind == WALK_WAKE || head->kind == WALK_SEND)
+		return;
+	go_find_variable(walk);
+
+	const __u64 running = go_word(walk->own[0]),
+		    current = go_word(go_thread_of(layout, running) + layout->thread_current);
+
+	if (!current)
+		return;
+	head->other_tid = go_word(current + layout->id);
+	if (running == current) {
+		go_follow_frames(walk, walk->frame_pointer, WALK_FRAME_LIMIT);
+	} else {
+		head->flags |= WALK_IS_ELSEWHERE;
+		go_follow_saved(walk, current, 1, WALK_FRAME_LIMIT);
+	}
+}

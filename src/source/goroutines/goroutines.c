@@ -1,0 +1,318 @@
+#include "source/goroutines/goroutines.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "event/goroutine.h"
+#include "event/wait_cause.h"
+#include "source/stacks.h"
+
+enum {
+	TRACK_LIMIT = 500000,
+	NAME_BYTES = 32,
+	STATE_ASLEEP = 1,
+};
+
+struct goroutine {
+	uint32_t tid;	 /* or 0, until it first runs */
+	uint32_t thread; /* that runs it; or 0 */
+	uint64_t id;
+	/* Of the wait that is under way, if it has a start. */
+	uint64_t start_ns, woken_ns;
+	uint64_t paused_ns; /* the process's, when it became ready */
+	uint32_t state, waker_tid;
+	char reason[GOROUTINE_REASON_BYTES + 1];
+	struct buffer frames, waker_frames;
+};
+
+struct process {
+	uint32_t pid;
+	uint64_t since_ns;
+	uint64_t pause_ns,
+		paused_ns;     /* the start of one that is under way; and the sum of the rest */
+	struct map goroutines; /* by address */
+};
+
+static uint64_t id_key(uint32_t pid, uint64_t id)
+{
+	return (uint64_t)pid << 32 | (uint32_t)id;
+}
+
+static uint64_t paused_until(const struct process *process, uint64_t time_ns)
+{
+	return process->paused_ns +
+	       (process->pause_ns ? time_ns - MIN(time_ns, process->pause_ns) : 0);
+}
+
+static void give_track(struct goroutines *all, const struct process *process, struct goroutine *one,
+		       uint64_t id)
+{
+	char name[NAME_BYTES];
+
+	if (one->tid)
+		return;
+	one->id = id;
+	one->tid = FIRST_GOROUTINE_TID + ++all->count;
+	all->probes->is_spent |= all->count >= TRACK_LIMIT;
+	snprintf(name, sizeof(name), GOROUTINE_PREFIX "%" PRIu64, id);
+	pipeline_task(all->sink->pipeline, &(struct task){ one->tid, process->pid, 0, name });
+	map_put(&all->tids, id_key(process->pid, id), (void *)(uintptr_t)one->tid);
+}
+
+static struct event event_at(const struct goroutines *all, const struct goroutine *one,
+			     const struct schema *schema, uint64_t time_ns)
+{
+	return (struct event){ schema, time_ns + (uint64_t)all->clock_offset_ns, .tid = one->tid,
+			       EVENT_NO_CPU };
+}
+
+static void put_with_stack(struct goroutines *all, uint32_t pid, const struct buffer *frames,
+			   struct event *event)
+{
+	if (frames->size)
+		stacks_add_returns_to(all->stacks, pid, cursor_over(frames->data, frames->size),
+				      event);
+	event_sink_put(all->sink, event);
+}
+
+static void tell_pause(const struct goroutines *all, const struct process *process,
+		       const struct goroutine *one, uint64_t time_ns)
+{
+	const uint64_t paused_ns = paused_until(process, time_ns);
+	struct event cause = event_at(all, one, &schema_wait_cause, time_ns - 1);
+
+	cause.values[WAIT_CAUSE_KIND] = value_of_text(wait_cause_names[WAIT_PAUSED]);
+	cause.values[WAIT_CAUSE_SUBJECT] = value_of_text("");
+	cause.values[WAIT_CAUSE_NS].number = paused_ns - MIN(paused_ns, one->paused_ns);
+	if (cause.values[WAIT_CAUSE_NS].number)
+		event_sink_put(all->sink, &cause);
+}
+
+static void end_wait(struct goroutines *all, const struct process *process, struct goroutine *one,
+		     uint64_t time_ns, uint32_t flags)
+{
+	if (!one->start_ns || !one->tid || time_ns <= one->start_ns) {
+		one->start_ns = 0;
+		return;
+	}
+
+	struct event wait = event_at(all, one, &schema_goroutine_wait, one->start_ns),
+		     woken = event_at(all, one, &schema_wait_cause, time_ns - 1);
+	const struct catalog *catalog = pipeline_catalog(all->sink->pipeline);
+	const struct task *waker =
+		one->waker_tid ? map_get(&catalog->tasks_by_tid, one->waker_tid) : NULL;
+
+	woken.values[WAIT_CAUSE_KIND] = value_of_text(wait_cause_names[WAIT_WOKEN]);
+	woken.values[WAIT_CAUSE_SUBJECT] = value_of_text("");
+	if (waker && one->waker_frames.size)
+		put_with_stack(all, process->pid, &one->waker_frames, &woken);
+	tell_pause(all, process, one, time_ns);
+	wait.duration_ns = time_ns - one->start_ns;
+	wait.flags = flags;
+	wait.values[SCHED_STATE].number = one->state;
+	wait.values[SCHED_WOKEN_NS].number =
+		one->woken_ns >= one->start_ns ? one->woken_ns - one->start_ns + 1 : 0;
+	wait.values[SCHED_WAKER_TID].number = one->waker_tid;
+	wait.values[SCHED_WAKER_NAME] = value_of_text(waker ? waker->name : "");
+	wait.values[SCHED_NEXT_NAME] = wait.values[SCHED_HOLDER_NAME] = value_of_text("");
+	wait.values[GOROUTINE_WAIT_REASON] = value_of_text(one->reason);
+	one->frames.size *= wait.duration_ns >= SHORTEST_WALKED_NS;
+	put_with_stack(all, process->pid, &one->frames, &wait);
+	one->start_ns = 0;
+}
+
+static void leave_thread(struct goroutines *all, struct goroutine *one)
+{
+	if (one->thread)
+		map_remove(&all->threads, one->thread);
+	one->thread = 0;
+}
+
+static void begin_wait(struct goroutines *all, struct goroutine *one, uint32_t state,
+		       uint64_t time_ns)
+{
+	leave_thread(all, one);
+	one->start_ns = time_ns;
+	one->state = state;
+	one->woken_ns = one->waker_tid = 0;
+	one->paused_ns = UINT64_MAX;
+	one->frames.size = one->waker_frames.size = 0;
+	one->reason[0] = 0;
+}
+
+/* The collector stops a goroutine with no change of status that the probe sees. */
+static void run(struct goroutines *all, struct goroutine *one, uint32_t thread, uint64_t time_ns)
+{
+	struct goroutine *other = map_get(&all->threads, thread);
+
+	if (other && other != one)
+		begin_wait(all, other, SCHED_STATE_RUNNABLE, time_ns);
+	leave_thread(all, one);
+	map_put(&all->threads, one->thread = thread, one);
+}
+
+static void end(struct goroutines *all, const struct process *process, struct goroutine *one,
+		uint64_t time_ns)
+{
+	end_wait(all, process, one, time_ns, EVENT_UNFINISHED);
+	leave_thread(all, one);
+	buffer_free(&one->frames);
+	buffer_free(&one->waker_frames);
+	free(one);
+}
+
+void goroutines_end_process(struct goroutines *all, uint32_t pid, uint64_t time_ns)
+{
+	struct process *process = all->processes.count ? map_remove(&all->processes, pid) : NULL;
+	struct goroutine *one;
+
+	if (!process)
+		return;
+	for (size_t at = 0; (one = map_next(&process->goroutines, &at));) {
+		map_remove(&all->tids, id_key(pid, one->id));
+		end(all, process, one, time_ns);
+	}
+	map_free(&process->goroutines, NULL);
+	free(process);
+}
+
+static void end_all(struct goroutines *all, uint64_t time_ns)
+{
+	for (const struct process *process; (process = map_next(&all->processes, &(size_t){ 0 }));)
+		goroutines_end_process(all, process->pid, time_ns);
+}
+
+void goroutines_advance(struct goroutines *all, uint64_t time_ns)
+{
+	if (all->probes && all->probes->off_ns > all->off_ns && time_ns >= all->probes->off_ns)
+		end_all(all, all->off_ns = all->probes->off_ns);
+}
+
+static struct goroutine *goroutine_at(struct process *process, uint64_t address)
+{
+	return map_ensure(&process->goroutines, address, sizeof(struct goroutine));
+}
+
+/* The goroutine that makes the change, which may have run since before the probe was set. */
+static uint32_t actor_of(struct goroutines *all, struct process *process,
+			 const struct tasks_goroutine *record)
+{
+	if (!record->current || record->current == record->address)
+		return 0;
+
+	struct goroutine *actor = goroutine_at(process, record->current);
+
+	if (!actor->tid) {
+		give_track(all, process, actor, record->current_id);
+		run(all, actor, record->head.tid, record->head.start_ns);
+	}
+	return actor->tid;
+}
+
+static void keep_frames(struct buffer *kept, struct cursor frames)
+{
+	kept->size = 0;
+	buffer_put(kept, frames.at, cursor_left(&frames));
+}
+
+/* One that is met only now has waited since the probe was set. */
+static void take_wake(struct goroutines *all, const struct process *process, struct goroutine *one,
+		      const struct tasks_goroutine *record, struct cursor frames)
+{
+	const struct cursor own = cursor_take(&frames, record->own_frames * sizeof(uint64_t));
+
+	if (!one->tid) {
+		give_track(all, process, one, record->id);
+		begin_wait(all, one, STATE_ASLEEP, process->since_ns);
+		memcpy(one->reason, record->reason, sizeof(record->reason));
+		keep_frames(&one->frames, own);
+	} else if (!one->start_ns) {
+		begin_wait(all, one, SCHED_STATE_RUNNABLE, record->head.start_ns);
+	}
+	one->woken_ns = record->head.start_ns;
+	keep_frames(&one->waker_frames, frames);
+}
+
+static void take_change(struct goroutines *all, struct process *process,
+			const struct tasks_goroutine *record, struct cursor frames)
+{
+	const uint64_t time_ns = record->head.start_ns;
+	const uint32_t actor = actor_of(all, process, record);
+	struct goroutine *one = goroutine_at(process, record->address);
+
+	if (record->change == GOROUTINE_MADE) {
+		begin_wait(all, one, SCHED_STATE_NEW, time_ns);
+		one->woken_ns = time_ns;
+		one->waker_tid = actor;
+	} else if (record->change == GOROUTINE_WOKEN) {
+		take_wake(all, process, one, record, frames);
+		one->waker_tid = one->state == SCHED_STATE_RUNNABLE ? 0 : actor;
+	} else if (record->change == GOROUTINE_RUNS) {
+		give_track(all, process, one, record->id);
+		end_wait(all, process, one, time_ns, 0);
+		run(all, one, record->head.tid, time_ns);
+	} else if (record->change == GOROUTINE_ENDS) {
+		struct event exit = event_at(all, one, &schema_task_exit, time_ns);
+
+		if (one->tid)
+			event_sink_put(all->sink, &exit);
+		end(all, process, map_remove(&process->goroutines, record->address), time_ns);
+	} else {
+		give_track(all, process, one, record->id);
+		begin_wait(all, one,
+			   record->change == GOROUTINE_WAITS ? STATE_ASLEEP : SCHED_STATE_RUNNABLE,
+			   time_ns);
+		memcpy(one->reason, record->reason, sizeof(record->reason));
+		keep_frames(&one->frames, frames);
+	}
+	if (record->change != GOROUTINE_ENDS && record->change != GOROUTINE_WAITS &&
+	    one->paused_ns == UINT64_MAX)
+		one->paused_ns = paused_until(process, time_ns);
+}
+
+void goroutines_take(struct goroutines *all, const struct tasks_goroutine *record, size_t size)
+{
+	const struct process *known = map_get(&all->processes, record->pid);
+
+	if (record->since_ns < all->off_ns)
+		return;
+	if (known && known->since_ns < record->since_ns)
+		goroutines_end_process(all, record->pid, record->since_ns);
+	if (record->lost != all->lost)
+		end_all(all, record->head.start_ns);
+
+	struct process *process = map_ensure(&all->processes, record->pid, sizeof(*process));
+
+	if (!process->pid)
+		*process = (struct process){ record->pid, record->lost != all->lost
+								  ? record->head.start_ns
+								  : record->since_ns };
+	all->lost = record->lost;
+	if (record->change < GOROUTINES_PAUSE) {
+		take_change(all, process, record, cursor_over(record + 1, size - sizeof(*record)));
+		return;
+	}
+	process->paused_ns = paused_until(process, record->head.start_ns);
+	process->pause_ns = record->change == GOROUTINES_PAUSE ? record->head.start_ns : 0;
+}
+
+uint32_t goroutines_task(const struct goroutines *all, uint32_t tid)
+{
+	const struct goroutine *one = all->threads.count ? map_get(&all->threads, tid) : NULL;
+
+	return one ? one->tid : tid;
+}
+
+uint32_t goroutines_task_of_id(const struct goroutines *all, uint32_t pid, uint32_t id)
+{
+	return (uint32_t)(uintptr_t)map_get(&all->tids, id_key(pid, id));
+}
+
+void goroutines_finish(struct goroutines *all, uint64_t time_ns)
+{
+	goroutines_advance(all, time_ns);
+	end_all(all, time_ns);
+	map_free(&all->processes, NULL);
+	map_free(&all->threads, NULL);
+	map_free(&all->tids, NULL);
+}

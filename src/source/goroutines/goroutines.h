@@ -1,0 +1,35 @@
+/*
+ * Makes each goroutine a task. It gets its own waits, and what its thread did while it ran there.
+ * The records come in order with those of the threads, so only the present state is kept.
+ */
+#pragma once
+
+#include "bpf/records.h"
+#include "pipeline/sink.h"
+#include "source/goroutines/switch_probes.h"
+
+struct stacks;
+
+/* Set the first four, and leave the rest zero. Its times are the kernel's. */
+struct goroutines {
+	const struct event_sink *sink;
+	struct stacks *stacks;
+	struct switch_probes *probes;
+	int64_t clock_offset_ns;
+	struct map processes; /* by pid */
+	struct map threads;   /* the goroutine that each runs, by tid */
+	struct map tids; /* by pid and id; those that have ended stay, for their last samples */
+	uint32_t count, lost;
+	uint64_t off_ns; /* the probes', when it last ended the tracks for that */
+};
+
+void goroutines_take(struct goroutines *all, const struct tasks_goroutine *record, size_t size);
+/* Call it with the time of each record, before the rest. */
+void goroutines_advance(struct goroutines *all, uint64_t time_ns);
+/* The task that a thread now works for, which may be itself. */
+uint32_t goroutines_task(const struct goroutines *all, uint32_t tid);
+/* The task of the goroutine that a walk has found; or 0. */
+uint32_t goroutines_task_of_id(const struct goroutines *all, uint32_t pid, uint32_t id);
+void goroutines_end_process(struct goroutines *all, uint32_t pid, uint64_t time_ns);
+/* Writes the waits that are under way, and frees. It may be called again. */
+void goroutines_finish(struct goroutines *all, uint64_t time_ns);

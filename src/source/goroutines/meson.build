@@ -1,0 +1,4 @@
+engine_sources += files(
+  'goroutines.c',
+  'switch_probes.c',
+)

@@ -1,0 +1,87 @@
+#include "view/why/goroutine_waits.h"
+
+#include "base/text.h"
+#include "event/goroutine.h"
+#include "view/why/waits.h"
+
+struct reason {
+	const char *start, *shown;
+	enum part part;
+	bool is_for_task;
+};
+
+static const struct reason *reason_of(const char *text)
+{
+	static const struct reason reasons[] = {
+		{ "IO wait", "the network poller", PART_NETWORK },
+		{ "sleep", "time.Sleep", PART_SLEEP },
+		{ "chan receive", "chan receive", PART_LOCK, true },
+		{ "chan send", "chan send", PART_LOCK, true },
+		{ "select", "select", PART_LOCK, true },
+		{ "sync.Mutex", "sync.Mutex", PART_LOCK },
+		{ "sync.RWMutex", "sync.RWMutex", PART_LOCK },
+		{ "sync.Cond", "sync.Cond", PART_LOCK, true },
+		{ "sync.WaitGroup", "sync.WaitGroup", PART_LOCK, true },
+		{ "semacquire", "semacquire", PART_LOCK, true },
+		{ "GC ", COLLECTION_REMARK, PART_OTHER },
+		{ "garbage collection", COLLECTION_REMARK, PART_OTHER },
+		{ "wait for GC", COLLECTION_REMARK, PART_OTHER },
+		{ "", "in Go's runtime", PART_OTHER },
+	};
+	const struct reason *reason = reasons;
+
+	while (!text_starts_with(text, reason->start))
+		reason++;
+	return reason;
+}
+
+/* Every wait and wake-up ends in the same few functions of the runtime. */
+static void trim(struct shown_stack *stack, const struct catalog *catalog)
+{
+	uint32_t count = 0;
+
+	while (count + 2 < stack->count &&
+	       text_starts_with(catalog->functions.items[stack->functions[count]].name, "runtime."))
+		count++;
+	memmove(stack->functions, stack->functions + count,
+		(stack->count -= count) * sizeof(*stack->functions));
+}
+
+void goroutine_wait_judge(struct evidence *wait, const struct catalog *catalog,
+			  const struct event *event, struct value subject)
+{
+	SCOPED char *text = value_escaped(event->values[GOROUTINE_WAIT_REASON]);
+	const struct reason *reason = reason_of(text);
+
+	trim(&wait->stack, catalog);
+	trim(&wait->waker_stack, catalog);
+	wait->part = reason->part;
+	wait->is_for_task = reason->is_for_task;
+	wait->syscall = reason->part == PART_OTHER ? NULL : reason->shown;
+	wait->remark = reason->part == PART_OTHER ? reason->shown : NULL;
+	if (reason->part == PART_NETWORK && subject.number)
+		wait_judge_poll(wait, subject);
+	/* The scheduler sends for a timer, and is no goroutine. */
+	if (reason->part == PART_LOCK && !wait->tid && !(event->flags & EVENT_UNFINISHED) &&
+	    (text_starts_with(text, "chan") || text_starts_with(text, "select"))) {
+		wait->part = PART_SLEEP;
+		wait->remark = "until a timer";
+	}
+}
+
+void goroutine_wait_add_ready(struct explanation *out, uint64_t ns, uint64_t whole_ns,
+			      uint64_t paused_ns)
+{
+	const uint64_t own_ns =
+		paused_ns >= whole_ns
+			? ns
+			: (uint64_t)((double)ns * (double)paused_ns / (double)whole_ns);
+
+	explanation_add(
+		out,
+		&(struct evidence){
+			PART_OTHER, .ns = own_ns, .waits = 1,
+			.remark = "Go's runtime had paused all goroutines, as for a collection" });
+	explanation_add(out, &(struct evidence){ PART_RUNQUEUE, .ns = ns - own_ns, .waits = 1,
+						 .remark = "Go's scheduler had no free P" });
+}

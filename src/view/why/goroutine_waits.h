@@ -1,0 +1,12 @@
+/* What a goroutine waited for, judged by the reason that Go's runtime gave. */
+#pragma once
+
+#include "event/event.h"
+#include "view/why/explanation.h"
+
+/* The subject is that of the syscall that found nothing to do just before; or empty. */
+void goroutine_wait_judge(struct evidence *wait, const struct catalog *catalog,
+			  const struct event *event, struct value subject);
+/* Adds `ns` of a time in which it was ready. All goroutines were paused for some of the whole. */
+void goroutine_wait_add_ready(struct explanation *out, uint64_t ns, uint64_t whole_ns,
+			      uint64_t paused_ns);

@@ -43,7 +43,7 @@ def rows_of(python: str, name: str, source: str) -> Iterator[Row]:
 
 
 def bench_python() -> Iterator[Row]:
-    newest = output_of([str(TESTS / "tools" / "conda-python"), "3.15"]).strip()
+    newest = output_of([str(TESTS / "tools" / "conda-program"), "3.15"]).strip()
     real = (TESTS / "programs" / "python" / "real_work.py").read_text("utf-8")
     for python in "/usr/bin/python3", newest:
         yield from rows_of(python, "library work", real)

@@ -226,9 +226,7 @@ static bool unwind(struct stacks *stacks, uint32_t pid, const struct stack_sampl
 						   named_walk_returns(
 							   sample->walk,
 							   registers.values[CFI_FRAME_POINTER]));
-			/* A signal makes these seem to have been called, from any instruction. */
-			is_return = strcmp(function.name, "runtime.asyncPreempt") != 0 &&
-				    strcmp(function.name, "runtime.sigpanic") != 0;
+			is_return = go_was_called(&function);
 			is_in_chain = false;
 			continue;
 		}
@@ -284,7 +282,7 @@ void stacks_add_returns_to(struct stacks *stacks, uint32_t pid, struct cursor ad
 			   struct event *event)
 {
 	stacks->frames.size = 0;
-	if (!add_returns(stacks, pid, addresses))
+	if (!add_returns(stacks, pid, addresses) && stacks->frames.size)
 		add_stand_in(stacks, &stacks->cut_id, "[truncated]", 0);
 	event->stack = (struct value){ stacks->frames.size, (const char *)stacks->frames.data };
 }

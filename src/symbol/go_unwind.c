@@ -35,3 +35,9 @@ enum go_step go_unwind_step(const struct go_table *table, const struct go_functi
 	values[CFI_STACK_POINTER] = slot + WORD_BYTES;
 	return GO_STEPPED;
 }
+
+bool go_was_called(const struct go_function *function)
+{
+	return !text_is_word_of(function->name,
+				"runtime.asyncPreempt runtime.sigpanic runtime.cgocallback");
+}

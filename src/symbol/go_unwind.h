@@ -14,3 +14,5 @@ enum go_step {
 enum go_step go_unwind_step(const struct go_table *table, const struct go_function *function,
 			    uint64_t address, const struct unwind_memory *memory,
 			    struct unwind_registers *registers);
+/* Otherwise its return address is that of any instruction, and follows no call. */
+bool go_was_called(const struct go_function *function);

@@ -1,12 +1,15 @@
 /* Opens the file behind a process's mapping, and reads its symbols and unwind tables. */
 #pragma once
 
+#include "base/duration.h"
 #include "base/map.h"
 #include "kernel/proc.h"
 #include "symbol/debug_info.h"
 #include "symbol/eh_frame.h"
 #include "symbol/go_table.h"
 #include "symbol/symbol_table.h"
+
+#define MAPS_TIMEOUT_NS (500 * NS_PER_MS) /* by default */
 
 /* A file, or a named area such as the stack. Its tables are read when first needed. */
 struct mapped_file {

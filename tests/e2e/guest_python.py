@@ -2,6 +2,7 @@
 
 import shutil
 
+from harness import weft
 from python_harness import SCRIPTS
 from why_harness import sql
 
@@ -11,9 +12,7 @@ def prepare_guest_python():
 
 
 def check_guest_python():
-    def names_with(function):
-        query = f"select distinct name from events where stack like '%py:__main__.{function} <%'"
-        return {name for name, in sql(query, "-d", "out/python.data")}
-
-    assert "cpu-clock" in names_with("spin") and "linux:schedule" in names_with("answer")
-    assert "linux:wait-cause" in names_with("ask")
+    assert " in py:__main__.answer <" in weft("replay", "-d", "out/python.data").stdout
+    for table, function in ("samples", "spin"), ("events", "ask"):
+        query = f"select 1 from {table} where stack like '%py:__main__.{function} <%'"
+        assert sql(query, "-d", "out/python.data")

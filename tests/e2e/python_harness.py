@@ -18,7 +18,7 @@ WITH_STACKS = ["3.9", "3.10", *WITH_CALLS]
 
 def from_conda(name):
     need_tools("micromamba")
-    return run(TOOLS / "conda-python", name, timeout=600).stdout.strip()
+    return run(TOOLS / "conda-program", name, timeout=600).stdout.strip()
 
 
 def python(kind):

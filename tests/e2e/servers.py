@@ -168,7 +168,8 @@ def asked_why(start, *pids):
     """Runs `weft why -p` around the block. The list then has its answers."""
     answers = []
     asker = start(WEFT, "why", "--json", "-p", ",".join(map(str, pids)))
-    assert asker.stderr.readline() == "weft: recording\n"
+    said = asker.stderr.readline()
+    assert (asker.stderr.readline() if "Go moves" in said else said) == "weft: recording\n"
     yield answers
     asker.send_signal(signal.SIGINT)
     printed, notices = asker.communicate()

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from analyser_harness import check_guest_analyse, prepare_guest_analyse
+from go_harness import go_program
 from guest_causes import check_guest_causes, prepare_guest_causes
 from guest_collect import check_guest_collect, prepare_guest_collect
 from guest_push import check_pulled, pull_from_guest
@@ -177,6 +178,7 @@ def test_debians_kernels(series, options, start):
     build("delays.c", "-O1", "-pthread")
     prepare_guest_causes()
     prepare_guest_python()
+    go_program("turns")
     prepare_guest_collect()
     prepare_guest_values()
     prepare_guest_analyse(series)
@@ -200,6 +202,7 @@ def test_debians_kernels(series, options, start):
     check_guest_analyse(series)
     check_guest_causes()
     check_guest_python()
+    assert "main.awaitTimer" in weft("replay", "-d", "out/go.data").stdout
     check_slow_disk()
 
     assert info("-d", "out/syscalls")["kernel version"].startswith(f"Linux {series}.")

@@ -3,8 +3,10 @@
 #include "symbol/unwind.h"
 
 #include "fuzz.h"
+#include "language/language.h"
 #include "source/calls/plan/planner.h"
 #include "symbol/dwarf_image.h"
+#include "symbol/go_unwind.h"
 #include "symbol/plt_stubs.h"
 
 enum {
@@ -40,6 +42,25 @@ static void read_for_stacks(const struct elf_file *file)
 	symbol_table_free(&stubs);
 }
 
+static void read_go(const struct elf_file *file)
+{
+	struct go_table *table = go_table_open(file);
+	struct source_frame frames[FUNCTION_LIMIT];
+	struct go_function function;
+
+	language_recognise_any(file, "absent");
+	for (size_t i = 0; table && i < FUNCTION_LIMIT && go_table_function(table, i, &function);
+	     i++) {
+		const uint64_t middle = (function.code.start + function.code.end) / 2;
+
+		if (go_table_frames(table, middle, frames, COUNT_OF(frames)))
+			go_table_flags(table, function.name, frames[0].running.file);
+		go_unwind_step(table, &function, middle, &(struct unwind_memory){ read_word },
+			       &(struct unwind_registers){ { [CFI_STACK_POINTER] = 4096 } });
+	}
+	go_table_close(table);
+}
+
 void fuzz_unwind(struct cursor input)
 {
 	const size_t size = cursor_left(&input);
@@ -60,6 +81,7 @@ void fuzz_unwind(struct cursor input)
 	}
 	free(table.fdes.items);
 	read_for_stacks(file);
+	read_go(file);
 	plan_destroy(plan_create(file, &(struct plan_request){ "absent", "/absent",
 							       .is_executable = size % 4 != 0,
 							       .wants_functions = size % 8 != 0,

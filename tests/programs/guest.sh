@@ -22,6 +22,7 @@ bash guest_values.sh
 bash guest_analyse.sh
 bash guest_causes.sh
 ./weft record -d "$OUT/python.data" /usr/bin/python3 -S asker.py
+./weft record -d "$OUT/go.data" ./turns 2>/dev/null
 
 rmmod null_blk
 modprobe null_blk irqmode=2 completion_nsec=3000000000 queue_mode=2 gb=1

@@ -263,6 +263,7 @@ static int make_sources(struct record_plan *plan, const struct arguments *argume
 					  error)) < 0)
 		return result;
 	plan->tasks.skips_scheduling |= plan->config.modules[MODULE_SCHED].is_on;
+	plan->tasks.maps_timeout_ns = MAPS_TIMEOUT_NS;
 	plan->tasks.tells_peers = plan->tasks.tells_causes = plan->tasks.tells_requests =
 		!given[OPTION_NO_EVENT];
 	plan->tasks.tells_disks =

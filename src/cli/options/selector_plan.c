@@ -8,8 +8,7 @@
 #include "source/tasks/probes.h"
 
 enum {
-	STACK_BYTES = 16 << 10,
-	MAPS_TIMEOUT_MS = 500
+	STACK_BYTES = 16 << 10
 };
 
 /* A glob needs only some of its events to suit it. */
@@ -168,8 +167,7 @@ int selector_plan_kernel(struct selector_plan *plan, const struct selection *sel
 	tasks->choice = plan->choice;
 	tasks->skips_syscalls &= !plan->choice->shows_syscalls;
 	tasks->stack_bytes = tasks->stack_bytes ? tasks->stack_bytes : STACK_BYTES;
-	tasks->maps_timeout_ns =
-		tasks->maps_timeout_ns ? tasks->maps_timeout_ns : MAPS_TIMEOUT_MS * NS_PER_MS;
+	tasks->maps_timeout_ns = tasks->maps_timeout_ns ? tasks->maps_timeout_ns : MAPS_TIMEOUT_NS;
 	return result;
 }
 

@@ -16,8 +16,7 @@ enum {
 	SMALLEST_RING_BYTES = 64 << 10,
 	RING_BYTES = 16 << 20,
 	STACK_RING_BYTES = 64 << 20,
-	STACK_BYTES = 16 << 10,
-	MAPS_TIMEOUT_MS = 500
+	STACK_BYTES = 16 << 10
 };
 
 static int parse_mode(struct trace_plan *plan, const struct arguments *arguments,
@@ -346,7 +345,7 @@ static int parse_source(struct trace_plan *plan, const struct arguments *argumen
 							  : RING_BYTES;
 	tasks->sorts =
 		!plan->uses_feed && (arguments->last[TRACE_SORT] || arguments->last[ANALYSE_ORDER]);
-	tasks->maps_timeout_ns = MAPS_TIMEOUT_MS * NS_PER_MS;
+	tasks->maps_timeout_ns = MAPS_TIMEOUT_NS;
 	tasks->max_events = plan->records ? plan->view.max_lines : 0;
 	tasks->map_name = arguments->last[TRACE_MAP_DUMP];
 	tasks->data_bytes = trace_plan_default_data_bytes(plan);

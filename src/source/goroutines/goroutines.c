@@ -283,10 +283,14 @@ void goroutines_take(struct goroutines *all, const struct tasks_goroutine *recor
 
 	struct process *process = map_ensure(&all->processes, record->pid, sizeof(*process));
 
-	if (!process->pid)
+	if (!process->pid) {
+		/* No mappings are followed for stacks that are all in the program's own file. */
+		address_spaces_glimpse(all->stacks->spaces, record->pid);
+		address_spaces_adopt(all->stacks->spaces, record->pid);
 		*process = (struct process){ record->pid, record->lost != all->lost
 								  ? record->head.start_ns
 								  : record->since_ns };
+	}
 	all->lost = record->lost;
 	if (record->change < GOROUTINES_PAUSE) {
 		take_change(all, process, record, cursor_over(record + 1, size - sizeof(*record)));

@@ -24,8 +24,7 @@
 enum {
 	/* The rings, and the symbols that samples need, take some 40 MB. */
 	LEAST_LIMIT_MB = 256,
-	DRAIN_RECORDS = 1024,
-	MAPS_TIMEOUT_MS = 500
+	DRAIN_RECORDS = 1024
 };
 
 struct sampler {
@@ -267,7 +266,7 @@ int sampler_start(const struct sampler_options *options, struct counter_scope sc
 			: 0;
 	sampler->session.space_options =
 		(struct symbol_options){ true,
-					 MAPS_TIMEOUT_MS * NS_PER_MS,
+					 MAPS_TIMEOUT_NS,
 					 true,
 					 .finds_inlined = !options->skips_debug_files &&
 							  !options->is_default,

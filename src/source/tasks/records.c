@@ -271,9 +271,16 @@ static void write_off_cpu(struct task_records *records, const struct tasks_off_c
 	struct event copy = event;
 
 	event_sink_put(records->sink, &event);
-	/* A goroutine waits with its thread. */
-	if ((copy.tid = goroutines_task(&records->goroutines, event.tid)) != event.tid)
-		event_sink_put(records->sink, &copy);
+	if ((copy.tid = goroutines_task(&records->goroutines, event.tid)) == event.tid)
+		return;
+
+	/* A goroutine waits with its thread. Another thread of its runtime is no cause of that. */
+	const struct map *tasks = &pipeline_catalog(records->sink->pipeline)->tasks_by_tid;
+	const struct task *own = map_get(tasks, event.tid), *waker = map_get(tasks, off->waker_tid);
+
+	if (own && waker && own->pid == waker->pid)
+		copy.values[SCHED_WAKER_TID] = copy.values[SCHED_WAKER_NAME] = value_of_text("");
+	event_sink_put(records->sink, &copy);
 }
 
 static void write_disk_request(struct task_records *records, const struct tasks_disk_request *own)
@@ -328,13 +335,6 @@ static void take_transfer(struct task_records *records, const struct tasks_trans
 	if (copy)
 		copy->head.tid = tid;
 	connections_take(&records->connections, copy ? copy : transfer, size);
-}
-
-static void take_goroutine(struct task_records *records, const struct tasks_goroutine *record,
-			   size_t size)
-{
-	mappings_advance(&records->mappings, record->head.start_ns);
-	goroutines_take(&records->goroutines, record, size);
 }
 
 static void free_entry(void *entry)
@@ -487,7 +487,7 @@ void task_records_write(struct task_records *records, const void *record, size_t
 	if (head->kind == TASKS_SYSCALL)
 		write_syscall(records, record, size);
 	else if (head->kind == TASKS_GOROUTINE)
-		take_goroutine(records, record, size);
+		goroutines_take(&records->goroutines, record, size);
 	else if (head->kind == TASKS_OFF_CPU)
 		write_off_cpu(records, record, size);
 	else if (head->kind == TASKS_TRANSFER)

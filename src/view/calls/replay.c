@@ -170,12 +170,24 @@ static void put_closing(struct replay *replay, struct lane *lane, const struct s
 	buffer_put_byte(replay->text, '\n');
 }
 
+/* The event may be NULL. */
+static void end_line(struct replay *replay, const struct event *event)
+{
+	if (event && event->stack.number) {
+		buffer_put_text(replay->text, " /* in ");
+		labels_put_stack(&replay->reading->labels, event, replay->text);
+		buffer_put_text(replay->text, " */");
+	}
+	buffer_put_byte(replay->text, '\n');
+}
+
 static void put_scheduling(struct replay *replay, struct lane *lane, const struct step *step,
-			   uint64_t duration_ns, const char *name)
+			   uint64_t duration_ns, const struct event *event)
 {
 	put_text(replay, lane, step, duration_ns, "");
-	put_remark(replay, COLOR_GREEN, "", name, "");
-	buffer_put_byte(replay->text, '\n');
+	put_remark(replay, COLOR_GREEN, "",
+		   step->kind == STEP_END ? "linux:sched-in" : "linux:sched-out", "");
+	end_line(replay, event);
 }
 
 static inline void put_pending(struct replay *replay)
@@ -185,7 +197,7 @@ static inline void put_pending(struct replay *replay)
 	if (!lane)
 		return;
 	if (replay->pending.kind != STEP_ENTER)
-		put_scheduling(replay, lane, &replay->pending, NO_DURATION, "linux:sched-out");
+		put_scheduling(replay, lane, &replay->pending, NO_DURATION, NULL);
 	else if (LIKELY(replay->is_plain && !replay->arguments.size))
 		put_plain(replay, lane, &replay->pending, NO_DURATION, "", "() {\n");
 	else
@@ -208,20 +220,17 @@ static void put_event(struct replay *replay, struct lane *lane, const struct ste
 	if (closes_pending && is_timed)
 		replay->pending_lane = NULL;
 	put_pending(replay);
-	if (is_off_cpu && step->kind == STEP_BEGIN) {
+	if (is_off_cpu && step->kind == STEP_BEGIN && !is_timed && event->stack.number) {
+		put_scheduling(replay, lane, step, NO_DURATION, event);
+	} else if (is_off_cpu && step->kind == STEP_BEGIN) {
 		replay->pending_lane = lane;
 		replay->pending = *step;
 	} else if (step->kind == STEP_END && !closes_pending && is_timed) {
-		put_scheduling(replay, lane, step, event->duration_ns, "linux:sched-in");
+		put_scheduling(replay, lane, step, event->duration_ns, event);
 	} else if (step->kind != STEP_END || is_timed) {
 		put_text(replay, lane, step, is_timed ? event->duration_ns : NO_DURATION, "");
 		event_line(replay->text, event, replay->has_color);
-		if (event->stack.number) {
-			buffer_put_text(replay->text, " /* in ");
-			labels_put_stack(&replay->reading->labels, event, replay->text);
-			buffer_put_text(replay->text, " */");
-		}
-		buffer_put_byte(replay->text, '\n');
+		end_line(replay, event);
 	}
 }
 

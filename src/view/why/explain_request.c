@@ -10,6 +10,7 @@
 #include "event/wait_cause.h"
 #include "store/event_scan.h"
 #include "view/why/explain.h"
+#include "view/why/goroutine_waits.h"
 #include "view/why/language_stacks.h"
 #include "view/why/shift_portions.h"
 
@@ -416,6 +417,7 @@ struct explanation *explain_request(const struct explainer *explainer,
 	if (handed_ns > request->start_ns)
 		add_young_thread(&inquiry, reader, request->start_ns, handed_ns);
 	add_young_thread(&inquiry, chunks, handed_ns, request->end_ns);
+	goroutine_waits_blame_poller(out, request->read_ns);
 	note_neighbours(&inquiry);
 	explanation_finish(out);
 	service_free(&inquiry.service);

@@ -4,6 +4,8 @@
 #include "event/goroutine.h"
 #include "view/why/waits.h"
 
+static const char poller[] = "the network poller";
+
 struct reason {
 	const char *start, *shown;
 	enum part part;
@@ -13,7 +15,7 @@ struct reason {
 static const struct reason *reason_of(const char *text)
 {
 	static const struct reason reasons[] = {
-		{ "IO wait", "the network poller", PART_NETWORK },
+		{ "IO wait", poller, PART_NETWORK },
 		{ "sleep", "time.Sleep", PART_SLEEP },
 		{ "chan receive", "chan receive", PART_LOCK, true },
 		{ "chan send", "chan send", PART_LOCK, true },
@@ -84,4 +86,27 @@ void goroutine_wait_add_ready(struct explanation *out, uint64_t ns, uint64_t who
 			.remark = "Go's runtime had paused all goroutines, as for a collection" });
 	explanation_add(out, &(struct evidence){ PART_RUNQUEUE, .ns = ns - own_ns, .waits = 1,
 						 .remark = "Go's scheduler had no free P" });
+}
+
+void goroutine_waits_blame_poller(struct explanation *out, uint64_t read_ns)
+{
+	ARRAY_EACH(wait, out->evidence) {
+		if (wait->syscall != poller || wait->to_ns > read_ns)
+			continue;
+
+		const struct evidence late = {
+			PART_RUNQUEUE,
+			wait->key,
+			wait->ns,
+			wait->waits,
+			wait->portion,
+			wait->thread,
+			.remark = "no thread was free for Go's network poller"
+		};
+
+		out->parts[wait->part] -= wait->ns;
+		out->parts[late.part] += wait->ns;
+		evidence_free(wait);
+		*wait = late;
+	}
 }

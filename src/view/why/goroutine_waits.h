@@ -10,3 +10,5 @@ void goroutine_wait_judge(struct evidence *wait, const struct catalog *catalog,
 /* Adds `ns` of a time in which it was ready. All goroutines were paused for some of the whole. */
 void goroutine_wait_add_ready(struct explanation *out, uint64_t ns, uint64_t whole_ns,
 			      uint64_t paused_ns);
+/* Takes a request's explanation. Until it was read, the poller had something to find. */
+void goroutine_waits_blame_poller(struct explanation *out, uint64_t read_ns);

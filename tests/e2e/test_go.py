@@ -1,0 +1,91 @@
+"""Go's frames and goroutines, with no flag, in stripped programs."""
+
+import re
+from collections import Counter
+from urllib.request import urlopen
+
+import pytest
+import servers
+from collect_harness import folded
+from go_harness import SOURCES, VERSIONS, check_turns, go_program
+from harness import run, weft
+from servers import asked_why
+from why_harness import sql, why
+
+pytestmark = pytest.mark.slow
+
+
+def stacks():
+    return [([one.split(" [")[0] for one in frames], count) for frames, count in folded()]
+
+
+@pytest.mark.parametrize(
+    "version, flags", [("debian", []), ("debian", ["-buildmode=pie"]), ("1.26", [])]
+)
+def test_planted_stacks_come_out_exactly(version, flags):
+    weft("profile", go_program("planted", version, *flags))
+    found = Counter()
+    for frames, count in stacks():
+        if frames[:2] == ["runtime.goexit", "runtime.main"]:
+            own = [one[5:] for one in frames if one.startswith("main.")]
+            found[" ".join(own + ["C"] * frames[-1].startswith("planted+"))] += count
+    for stack in (
+        "main spin",
+        "main _Cfunc_enter_c C",
+        "main _Cfunc_enter_c calledBack spin",
+        "main (*clock).watch",
+        "main " + "down " * 201 + "spin",
+    ):
+        assert found[stack] + found[f"{stack} inlined"] > 5, stack
+    assert any(stack.endswith("spin inlined") for stack in found)
+    assert sum(count for frames, count in stacks() if "[truncated]" in frames) < found.total() / 20
+
+    lines = (SOURCES / "planted.go").read_text().splitlines()
+    places = sql("select distinct file, line from samples where function = 'main.inlined'")
+    assert [(file, lines[line - 1][-10:]) for file, line in places] == [
+        (str(SOURCES / "planted.go"), "// inlined")
+    ]
+
+
+def test_a_real_programs_stacks_are_whole_and_agree_with_pprof():
+    weft("profile", go_program("real_work"), 60, "profile")
+    ours, theirs = Counter(), Counter()
+    for frames, count in stacks():
+        ours[re.sub(r"\.[^/]*$", "", frames[-1])] += count
+    top = run("go", "tool", "pprof", "-top", "-unit=ms", "-nodefraction=0", "profile", timeout=400)
+    for time, name in re.findall(r"^ +(\d+)ms .*% +(\S+)", top.stdout, re.M):
+        theirs[re.sub(r"\.[^/]*$", "", name)] += int(time)
+    assert sum(min(n / ours.total(), theirs[key] / theirs.total()) for key, n in ours.items()) > 0.6
+    bad = ("[truncated]", "real_work+")
+    cut = sum(n for frames, n in stacks() if any(one.startswith(bad) for one in frames))
+    assert cut < ours.total() / 20
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_goroutines_are_tasks_until_they_cost_too_much(version):
+    said = weft("record", go_program("turns", version), "and play").stderr
+    assert "done\n" in said and "switches of goroutines (they came too often" in said
+    check_turns()
+    assert " main.hang <" in weft("replay").stdout
+    assert sql("select 1 from events where name = 'linux:wait-cause' and args like '%paused%'")
+    assert why()[0]["name"] == "goroutine 1"
+
+
+def test_why_with_no_name_on_a_server(start):
+    port = servers.free_port()
+    url = f"http://127.0.0.1:{port}"
+    command = [go_program("shop"), port]
+    load = f"while curl -so /dev/null '{url}/?[1-20]' >/dev/null; do sleep 0.05; done"
+    with servers.sleeper() as upstream:
+        with servers.serving(command, lambda: servers.is_listening(port)) as server:
+            start("sh", "-c", load)
+
+            def ask(path):
+                with asked_why(start, server.pid) as answers:
+                    urlopen(f"{url}/{path}").close()
+                return answers[0]["cause"]
+
+            held = r"waiting for a lock in main\.reserve, until woken by goroutine .* main\.countStock"
+            assert re.search(held, ask("reserve"))
+            assert re.search(r"in main\.awaitInvoice, until .* main\.renderInvoice", ask("invoice"))
+            assert f":{upstream} to answer GET /prices in main.askPrices" in ask(f"prices?{upstream}")

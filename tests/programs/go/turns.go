@@ -1,0 +1,85 @@
+// The first goroutine waits for one thing after another. With an argument, two others then switch
+// as fast as they can.
+package main
+
+import (
+	"os"
+	"runtime"
+	"sync"
+	"time"
+)
+
+const delay = 300 * time.Millisecond
+
+var lock sync.Mutex
+
+func hold(held chan bool) {
+	lock.Lock()
+	held <- true
+	time.Sleep(delay)
+	lock.Unlock()
+}
+
+//go:noinline
+func takeLock() {
+	held := make(chan bool)
+	go hold(held)
+	<-held
+	lock.Lock()
+}
+
+func produce(results chan int) {
+	time.Sleep(delay)
+	results <- 1
+}
+
+//go:noinline
+func choose() {
+	results, never := make(chan int), make(chan int)
+	go produce(results)
+	select {
+	case <-results:
+	case <-never:
+	}
+}
+
+//go:noinline
+func awaitTimer() { <-time.After(delay) }
+
+func hang() { <-make(chan int) }
+
+// Its neighbour is ready in each pause.
+func collect() {
+	done := make(chan bool)
+	go func() {
+		for end := time.Now().Add(delay); time.Now().Before(end); {
+		}
+		done <- true
+	}()
+	for i := 0; i < 10; i++ {
+		runtime.GC()
+	}
+	<-done
+}
+
+func main() {
+	time.Sleep(delay)
+	go hang()
+	takeLock()
+	choose()
+	awaitTimer()
+	collect()
+	if len(os.Args) > 1 {
+		ball := make(chan int)
+		go func() {
+			for {
+				ball <- <-ball
+			}
+		}()
+		for i := 0; i < 200000; i++ {
+			ball <- 1
+			<-ball
+		}
+	}
+	println("done")
+}

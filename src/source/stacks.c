@@ -300,7 +300,9 @@ static bool runs_tracer(const struct stacks *stacks, struct cursor frames)
 		const struct place place = address_spaces_find(
 			stacks->spaces, 0, cursor_unsigned(&frames, sizeof(uint64_t)));
 
-		if (is_tracing_code(&place) && !text_starts_with(place.symbol->name, "bpf_prog_"))
+		if (is_tracing_code(&place)
+			    ? !text_starts_with(place.symbol->name, "bpf_prog_")
+			    : place.symbol && strcmp(place.symbol->name, "asm_exc_int3") == 0)
 			return true;
 	}
 	return false;

@@ -17,12 +17,18 @@ struct goroutine {
 	uint32_t tid;	 /* or 0, until it first runs */
 	uint32_t thread; /* that runs it; or 0 */
 	uint64_t id;
+	uint64_t back_ns; /* when it last came back from a wait of its thread's */
 	/* Of the wait that is under way, if it has a start. */
 	uint64_t start_ns, woken_ns;
 	uint64_t paused_ns; /* the process's, when it became ready */
 	uint32_t state, waker_tid;
 	char reason[GOROUTINE_REASON_BYTES + 1];
 	struct buffer frames, waker_frames;
+};
+
+struct track {
+	uint32_t tid;
+	uint64_t end_ns; /* or 0 */
 };
 
 struct process {
@@ -56,7 +62,8 @@ static void give_track(struct goroutines *all, const struct process *process, st
 	all->probes->is_spent |= all->count >= TRACK_LIMIT;
 	snprintf(name, sizeof(name), GOROUTINE_PREFIX "%" PRIu64, id);
 	pipeline_task(all->sink->pipeline, &(struct task){ one->tid, process->pid, 0, name });
-	map_put(&all->tids, id_key(process->pid, id), (void *)(uintptr_t)one->tid);
+	*(struct track *)map_ensure(&all->tracks, id_key(process->pid, id), sizeof(struct track)) =
+		(struct track){ one->tid };
 }
 
 static struct event event_at(const struct goroutines *all, const struct goroutine *one,
@@ -132,7 +139,7 @@ static void begin_wait(struct goroutines *all, struct goroutine *one, uint32_t s
 		       uint64_t time_ns)
 {
 	leave_thread(all, one);
-	one->start_ns = time_ns;
+	one->start_ns = MAX(time_ns, one->back_ns);
 	one->state = state;
 	one->woken_ns = one->waker_tid = 0;
 	one->paused_ns = UINT64_MAX;
@@ -154,6 +161,11 @@ static void run(struct goroutines *all, struct goroutine *one, uint32_t thread, 
 static void end(struct goroutines *all, const struct process *process, struct goroutine *one,
 		uint64_t time_ns)
 {
+	struct track *track =
+		one->tid ? map_get(&all->tracks, id_key(process->pid, one->id)) : NULL;
+
+	if (track)
+		track->end_ns = time_ns;
 	end_wait(all, process, one, time_ns, EVENT_UNFINISHED);
 	leave_thread(all, one);
 	buffer_free(&one->frames);
@@ -168,10 +180,8 @@ void goroutines_end_process(struct goroutines *all, uint32_t pid, uint64_t time_
 
 	if (!process)
 		return;
-	for (size_t at = 0; (one = map_next(&process->goroutines, &at));) {
-		map_remove(&all->tids, id_key(pid, one->id));
+	for (size_t at = 0; (one = map_next(&process->goroutines, &at));)
 		end(all, process, one, time_ns);
-	}
 	map_free(&process->goroutines, NULL);
 	free(process);
 }
@@ -238,6 +248,11 @@ static void take_change(struct goroutines *all, struct process *process,
 {
 	const uint64_t time_ns = record->head.start_ns;
 	const uint32_t actor = actor_of(all, process, record);
+
+	/* A coroutine ends unseen, and its memory is used again. */
+	if (record->change == GOROUTINE_MADE && map_get(&process->goroutines, record->address))
+		end(all, process, map_remove(&process->goroutines, record->address), time_ns);
+
 	struct goroutine *one = goroutine_at(process, record->address);
 
 	if (record->change == GOROUTINE_MADE) {
@@ -307,9 +322,23 @@ uint32_t goroutines_task(const struct goroutines *all, uint32_t tid)
 	return one ? one->tid : tid;
 }
 
-uint32_t goroutines_task_of_id(const struct goroutines *all, uint32_t pid, uint32_t id)
+uint32_t goroutines_share_wait(struct goroutines *all, uint32_t tid, uint64_t end_ns)
 {
-	return (uint32_t)(uintptr_t)map_get(&all->tids, id_key(pid, id));
+	struct goroutine *one = all->threads.count ? map_get(&all->threads, tid) : NULL;
+
+	if (one)
+		one->back_ns = end_ns;
+	return one ? one->tid : 0;
+}
+
+uint32_t goroutines_task_of_id(const struct goroutines *all, uint32_t pid, uint32_t id,
+			       uint64_t time_ns)
+{
+	const struct track *track = map_get(&all->tracks, id_key(pid, id));
+
+	return track && (!track->end_ns || time_ns < track->end_ns + (uint64_t)all->clock_offset_ns)
+		       ? track->tid
+		       : 0;
 }
 
 void goroutines_finish(struct goroutines *all, uint64_t time_ns)
@@ -318,5 +347,5 @@ void goroutines_finish(struct goroutines *all, uint64_t time_ns)
 	end_all(all, time_ns);
 	map_free(&all->processes, NULL);
 	map_free(&all->threads, NULL);
-	map_free(&all->tids, NULL);
+	map_free(&all->tracks, free);
 }

@@ -18,7 +18,7 @@ struct goroutines {
 	int64_t clock_offset_ns;
 	struct map processes; /* by pid */
 	struct map threads;   /* the goroutine that each runs, by tid */
-	struct map tids; /* by pid and id; those that have ended stay, for their last samples */
+	struct map tracks; /* by pid and id; those that have ended stay, for their last samples */
 	uint32_t count, lost;
 	uint64_t off_ns; /* the probes', when it last ended the tracks for that */
 };
@@ -28,8 +28,11 @@ void goroutines_take(struct goroutines *all, const struct tasks_goroutine *recor
 void goroutines_advance(struct goroutines *all, uint64_t time_ns);
 /* The task that a thread now works for, which may be itself. */
 uint32_t goroutines_task(const struct goroutines *all, uint32_t tid);
-/* The task of the goroutine that a walk has found; or 0. */
-uint32_t goroutines_task_of_id(const struct goroutines *all, uint32_t pid, uint32_t id);
+/* The same for a wait of the thread's, which ends then. Returns 0 if it runs no goroutine. */
+uint32_t goroutines_share_wait(struct goroutines *all, uint32_t tid, uint64_t end_ns);
+/* The task of the goroutine that a walk has found, at a time of the recording; or 0. */
+uint32_t goroutines_task_of_id(const struct goroutines *all, uint32_t pid, uint32_t id,
+			       uint64_t time_ns);
 void goroutines_end_process(struct goroutines *all, uint32_t pid, uint64_t time_ns);
 /* Writes the waits that are under way, and frees. It may be called again. */
 void goroutines_finish(struct goroutines *all, uint64_t time_ns);

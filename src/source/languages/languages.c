@@ -202,7 +202,8 @@ static const struct language_runtime *runtime_in(struct languages *all, uint32_t
 		if (segment->is_code)
 			*bias = mapping->start - mapping->offset + segment->offset -
 				segment->address;
-	if (runtime->is_known && runtime->probed[0] && all->wishes.records_fd)
+	if (runtime->is_known && runtime->probed[0] && all->wishes.records_fd &&
+	    all->load_result >= 0)
 		switch_probes_add(&all->probes, (pid_t)pid, file, runtime,
 				  is_target(all, pid) ? 0 : kernel_now_ns(all) + PROBED_AGE_NS);
 	elf_file_close(file);

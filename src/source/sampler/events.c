@@ -214,7 +214,7 @@ static void take_stack_sample(struct perf_events *events, struct perf_sample *sa
 	const uint32_t goroutine =
 		events->stacks.goroutines && stack->walk && !stack->walk->language->prefix
 			? goroutines_task_of_id(events->stacks.goroutines, sample->pid,
-						stack->walk->other_tid)
+						stack->walk->other_tid, sample->time_ns)
 			: 0;
 
 	event->tid = goroutine ? goroutine : event->tid;

@@ -271,7 +271,7 @@ static void write_off_cpu(struct task_records *records, const struct tasks_off_c
 	struct event copy = event;
 
 	event_sink_put(records->sink, &event);
-	if ((copy.tid = goroutines_task(&records->goroutines, event.tid)) == event.tid)
+	if (!(copy.tid = goroutines_share_wait(&records->goroutines, event.tid, off->head.end_ns)))
 		return;
 
 	/* A goroutine waits with its thread. Another thread of its runtime is no cause of that. */

@@ -83,7 +83,7 @@ static void write_record(struct tasks *tasks, uint64_t time_ns, const struct tas
 	if (head->kind == TASKS_SYSCALL)
 		tasks->context->kernel_counts.stored_syscalls +=
 			!(head->flags & (TASKS_UNDER_WAY | TASKS_HIDDEN));
-	else if (head->kind == TASKS_OFF_CPU)
+	else if (head->kind == TASKS_OFF_CPU || head->kind == TASKS_GOROUTINE)
 		tasks->context->kernel_counts.waits++;
 	else if (head->kind == TASKS_FORK)
 		probe_child(tasks, (const struct tasks_life *)head);

@@ -62,23 +62,33 @@ func collect() {
 	<-done
 }
 
+func play(done chan bool) {
+	ball := make(chan int)
+	go func() {
+		for {
+			ball <- <-ball
+		}
+	}()
+	for i := 0; i < 100000; i++ {
+		ball <- 1
+		<-ball
+	}
+	done <- true
+}
+
 func main() {
 	time.Sleep(delay)
 	go hang()
 	takeLock()
 	choose()
 	awaitTimer()
-	collect()
+	go collect()
+	time.Sleep(2 * delay)
 	if len(os.Args) > 1 {
-		ball := make(chan int)
-		go func() {
-			for {
-				ball <- <-ball
-			}
-		}()
-		for i := 0; i < 200000; i++ {
-			ball <- 1
-			<-ball
+		done := make(chan bool, 1)
+		go play(done)
+		for len(done) == 0 {
+			time.Sleep(delay / 10)
 		}
 	}
 	println("done")

@@ -136,8 +136,11 @@ ROUTINE int tell_change(struct walk *walk, __u64 since_ns)
 
 	__u64 count = walk->record.head.count;
 
-	if (count)
+	if (count) {
 		copy_reason(walk, record);
+		record->due_ns = go_word(
+			(layout->timer ? go_word(address + layout->timer) : address) + layout->due);
+	}
 	bpf_loop(count, copy_address, &(struct go_loop){ walk }, 0);
 	BOUND(count);
 	return count > 2 * GOROUTINE_FRAME_LIMIT ||

@@ -186,6 +186,7 @@ struct tasks_goroutine {
 	__u64 since_ns;		   /* when the probe was set */
 	__u64 address, id;	   /* a new one may have no id yet */
 	__u64 current, current_id; /* of the one that the thread runs; or 0 */
+	__u64 due_ns;		   /* when its latest sleep was to end */
 	__u32 pid, lost;	   /* the second counts all such records that were */
 	__u32 change, own_frames;
 	char reason[GOROUTINE_REASON_BYTES];

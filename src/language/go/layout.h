@@ -10,5 +10,6 @@ struct go_layout {
 	__u64 stop_world, start_world;	/* the two that begin and end a pause of all goroutines */
 	__u64 reasons;			/* the texts of the reasons for a wait */
 	__u16 thread, stack_pointer, pc, frame_pointer, id, reason;
+	__u16 timer, due; /* of the end of a sleep, which is in a timer unless the first is 0 */
 	__u16 thread_own, thread_current; /* the goroutine for its own stack, and the one it runs */
 };

@@ -103,6 +103,19 @@ static uint64_t find_reasons(const struct types *types)
 	return 0;
 }
 
+/* Go 1.23 has moved it. The types are a copy, since one of the two places is always missing. */
+static void find_due(struct types types, uint64_t goroutine, struct go_layout *layout)
+{
+	const struct go_field timer = field_of(&types, goroutine, "timer");
+
+	if ((layout->due = field_of(&types, goroutine, "sleepWhen").offset))
+		return;
+	layout->timer = timer.offset;
+	layout->due = field_of(&types, go_table_word(types.table, timer.type + POINTER_ELEMENT),
+			       "nextwhen")
+			      .offset;
+}
+
 bool go_types_read(const struct go_table *table, const struct elf_file *file,
 		   struct go_layout *layout)
 {
@@ -120,6 +133,7 @@ bool go_types_read(const struct go_table *table, const struct elf_file *file,
 	layout->reason = field_of(&types, goroutine, "waitreason").offset;
 	layout->thread_own = field_of(&types, thread_type, "g0").offset;
 	layout->thread_current = field_of(&types, thread_type, "curg").offset;
+	find_due(types, goroutine, layout);
 	layout->reasons = find_reasons(&types);
 	/* Before Go 1.19, each offset is doubled. */
 	return !types.is_missing && layout->reasons &&

@@ -3,9 +3,12 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/text.h"
 #include "event/goroutine.h"
 #include "event/wait_cause.h"
 #include "source/stacks.h"
+
+#define SHORTEST_TURN_NS NS_PER_MS
 
 enum {
 	TRACK_LIMIT = 500000,
@@ -18,6 +21,9 @@ struct goroutine {
 	uint32_t thread; /* that runs it; or 0 */
 	uint64_t id;
 	uint64_t back_ns; /* when it last came back from a wait of its thread's */
+	uint64_t run_ns;  /* when its latest turn began */
+	bool collects;	  /* it is a worker of the collector */
+	bool is_of_timer; /* a timer has made it, and it has not yet waited */
 	/* Of the wait that is under way, if it has a start. */
 	uint64_t start_ns, woken_ns;
 	uint64_t paused_ns; /* the process's, when it became ready */
@@ -35,7 +41,11 @@ struct process {
 	uint32_t pid;
 	uint64_t since_ns;
 	uint64_t pause_ns,
-		paused_ns;     /* the start of one that is under way; and the sum of the rest */
+		paused_ns; /* the start of one that is under way; and the sum of the rest */
+	struct {
+		uint32_t tid;
+		uint64_t start_ns, end_ns;
+	} turn;		       /* the latest that was long */
 	struct map goroutines; /* by address */
 };
 
@@ -95,6 +105,26 @@ static void tell_pause(const struct goroutines *all, const struct process *proce
 		event_sink_put(all->sink, &cause);
 }
 
+static void put_task(const struct goroutines *all, uint32_t tid, struct value *values)
+{
+	const struct task *task =
+		tid ? map_get(&pipeline_catalog(all->sink->pipeline)->tasks_by_tid, tid) : NULL;
+
+	values[0].number = tid;
+	values[1] = value_of_text(task ? task->name : "");
+}
+
+/* A long turn that ended while it was ready has kept it waiting. */
+static void put_holder(const struct goroutines *all, const struct process *process,
+		       const struct goroutine *one, struct event *wait)
+{
+	const uint64_t from_ns = MAX(MAX(one->start_ns, one->woken_ns), process->turn.start_ns),
+		       ns = process->turn.end_ns - MIN(from_ns, process->turn.end_ns);
+
+	put_task(all, ns ? process->turn.tid : 0, &wait->values[SCHED_HOLDER_TID]);
+	wait->values[SCHED_HELD_NS].number = ns;
+}
+
 static void end_wait(struct goroutines *all, const struct process *process, struct goroutine *one,
 		     uint64_t time_ns, uint32_t flags)
 {
@@ -105,13 +135,10 @@ static void end_wait(struct goroutines *all, const struct process *process, stru
 
 	struct event wait = event_at(all, one, &schema_goroutine_wait, one->start_ns),
 		     woken = event_at(all, one, &schema_wait_cause, time_ns - 1);
-	const struct catalog *catalog = pipeline_catalog(all->sink->pipeline);
-	const struct task *waker =
-		one->waker_tid ? map_get(&catalog->tasks_by_tid, one->waker_tid) : NULL;
 
 	woken.values[WAIT_CAUSE_KIND] = value_of_text(wait_cause_names[WAIT_WOKEN]);
 	woken.values[WAIT_CAUSE_SUBJECT] = value_of_text("");
-	if (waker && one->waker_frames.size)
+	if (one->waker_tid && one->waker_frames.size)
 		put_with_stack(all, process->pid, &one->waker_frames, &woken);
 	tell_pause(all, process, one, time_ns);
 	wait.duration_ns = time_ns - one->start_ns;
@@ -119,9 +146,9 @@ static void end_wait(struct goroutines *all, const struct process *process, stru
 	wait.values[SCHED_STATE].number = one->state;
 	wait.values[SCHED_WOKEN_NS].number =
 		one->woken_ns >= one->start_ns ? one->woken_ns - one->start_ns + 1 : 0;
-	wait.values[SCHED_WAKER_TID].number = one->waker_tid;
-	wait.values[SCHED_WAKER_NAME] = value_of_text(waker ? waker->name : "");
-	wait.values[SCHED_NEXT_NAME] = wait.values[SCHED_HOLDER_NAME] = value_of_text("");
+	put_task(all, one->waker_tid, &wait.values[SCHED_WAKER_TID]);
+	put_task(all, 0, &wait.values[SCHED_NEXT_TID]);
+	put_holder(all, process, one, &wait);
 	wait.values[GOROUTINE_WAIT_REASON] = value_of_text(one->reason);
 	one->frames.size *= wait.duration_ns >= SHORTEST_WALKED_NS;
 	put_with_stack(all, process->pid, &one->frames, &wait);
@@ -155,6 +182,7 @@ static void run(struct goroutines *all, struct goroutine *one, uint32_t thread, 
 	if (other && other != one)
 		begin_wait(all, other, SCHED_STATE_RUNNABLE, time_ns);
 	leave_thread(all, one);
+	one->run_ns = time_ns;
 	map_put(&all->threads, one->thread = thread, one);
 }
 
@@ -204,11 +232,11 @@ static struct goroutine *goroutine_at(struct process *process, uint64_t address)
 }
 
 /* The goroutine that makes the change, which may have run since before the probe was set. */
-static uint32_t actor_of(struct goroutines *all, struct process *process,
-			 const struct tasks_goroutine *record)
+static const struct goroutine *actor_of(struct goroutines *all, struct process *process,
+					const struct tasks_goroutine *record)
 {
 	if (!record->current || record->current == record->address)
-		return 0;
+		return NULL;
 
 	struct goroutine *actor = goroutine_at(process, record->current);
 
@@ -216,7 +244,7 @@ static uint32_t actor_of(struct goroutines *all, struct process *process,
 		give_track(all, process, actor, record->current_id);
 		run(all, actor, record->head.tid, record->head.start_ns);
 	}
-	return actor->tid;
+	return actor;
 }
 
 static void keep_frames(struct buffer *kept, struct cursor frames)
@@ -225,7 +253,28 @@ static void keep_frames(struct buffer *kept, struct cursor frames)
 	buffer_put(kept, frames.at, cursor_left(&frames));
 }
 
-/* One that is met only now has waited since the probe was set. */
+static void note_reason(struct goroutine *one, const struct tasks_goroutine *record)
+{
+	memcpy(one->reason, record->reason, sizeof(record->reason));
+	one->collects |= text_starts_with(one->reason, "GC worker");
+	one->is_of_timer = false;
+}
+
+/* Neither the collector's workers nor a goroutine that only passes on a timeout are worth
+ * following. */
+static void note_waker(struct goroutine *one, const struct goroutine *waker, uint64_t time_ns)
+{
+	if (waker && waker->collects && one->state == STATE_ASLEEP)
+		strcpy(one->reason, "garbage collection");
+	else if (waker && one->state == STATE_ASLEEP &&
+		 (!waker->is_of_timer || time_ns > waker->run_ns + SHORTEST_TURN_NS))
+		one->waker_tid = waker->tid;
+}
+
+/*
+ * One that is met only now has waited since the probe was set. A timer fires only once a P is free,
+ * so a sleeper is ready from when it was due.
+ */
 static void take_wake(struct goroutines *all, const struct process *process, struct goroutine *one,
 		      const struct tasks_goroutine *record, struct cursor frames)
 {
@@ -234,20 +283,37 @@ static void take_wake(struct goroutines *all, const struct process *process, str
 	if (!one->tid) {
 		give_track(all, process, one, record->id);
 		begin_wait(all, one, STATE_ASLEEP, process->since_ns);
-		memcpy(one->reason, record->reason, sizeof(record->reason));
+		note_reason(one, record);
 		keep_frames(&one->frames, own);
 	} else if (!one->start_ns) {
 		begin_wait(all, one, SCHED_STATE_RUNNABLE, record->head.start_ns);
 	}
-	one->woken_ns = record->head.start_ns;
+	one->woken_ns = strcmp(one->reason, "sleep") == 0 && record->due_ns > one->start_ns
+				? MIN(record->due_ns, record->head.start_ns)
+				: record->head.start_ns;
 	keep_frames(&one->waker_frames, frames);
+}
+
+static void take_stop(struct goroutines *all, struct process *process, struct goroutine *one,
+		      const struct tasks_goroutine *record, struct cursor frames)
+{
+	const uint64_t time_ns = record->head.start_ns;
+
+	give_track(all, process, one, record->id);
+	if (one->thread && time_ns > one->run_ns + SHORTEST_TURN_NS)
+		process->turn = (__typeof__(process->turn)){ one->tid, one->run_ns, time_ns };
+	begin_wait(all, one,
+		   record->change == GOROUTINE_WAITS ? STATE_ASLEEP : SCHED_STATE_RUNNABLE,
+		   time_ns);
+	note_reason(one, record);
+	keep_frames(&one->frames, frames);
 }
 
 static void take_change(struct goroutines *all, struct process *process,
 			const struct tasks_goroutine *record, struct cursor frames)
 {
 	const uint64_t time_ns = record->head.start_ns;
-	const uint32_t actor = actor_of(all, process, record);
+	const struct goroutine *actor = actor_of(all, process, record);
 
 	/* A coroutine ends unseen, and its memory is used again. */
 	if (record->change == GOROUTINE_MADE && map_get(&process->goroutines, record->address))
@@ -258,10 +324,11 @@ static void take_change(struct goroutines *all, struct process *process,
 	if (record->change == GOROUTINE_MADE) {
 		begin_wait(all, one, SCHED_STATE_NEW, time_ns);
 		one->woken_ns = time_ns;
-		one->waker_tid = actor;
+		one->waker_tid = actor ? actor->tid : 0;
+		one->is_of_timer = !actor;
 	} else if (record->change == GOROUTINE_WOKEN) {
 		take_wake(all, process, one, record, frames);
-		one->waker_tid = one->state == SCHED_STATE_RUNNABLE ? 0 : actor;
+		note_waker(one, actor, time_ns);
 	} else if (record->change == GOROUTINE_RUNS) {
 		give_track(all, process, one, record->id);
 		end_wait(all, process, one, time_ns, 0);
@@ -273,12 +340,7 @@ static void take_change(struct goroutines *all, struct process *process,
 			event_sink_put(all->sink, &exit);
 		end(all, process, map_remove(&process->goroutines, record->address), time_ns);
 	} else {
-		give_track(all, process, one, record->id);
-		begin_wait(all, one,
-			   record->change == GOROUTINE_WAITS ? STATE_ASLEEP : SCHED_STATE_RUNNABLE,
-			   time_ns);
-		memcpy(one->reason, record->reason, sizeof(record->reason));
-		keep_frames(&one->frames, frames);
+		take_stop(all, process, one, record, frames);
 	}
 	if (record->change != GOROUTINE_ENDS && record->change != GOROUTINE_WAITS &&
 	    one->paused_ns == UINT64_MAX)
@@ -322,13 +384,17 @@ uint32_t goroutines_task(const struct goroutines *all, uint32_t tid)
 	return one ? one->tid : tid;
 }
 
-uint32_t goroutines_share_wait(struct goroutines *all, uint32_t tid, uint64_t end_ns)
+uint32_t goroutines_share_wait(struct goroutines *all, const struct tasks_off_cpu *wait)
 {
-	struct goroutine *one = all->threads.count ? map_get(&all->threads, tid) : NULL;
+	struct goroutine *one = all->threads.count ? map_get(&all->threads, wait->head.tid) : NULL;
 
-	if (one)
-		one->back_ns = end_ns;
-	return one ? one->tid : 0;
+	if (!one)
+		return 0;
+	one->back_ns = wait->head.end_ns;
+	/* A syscall that blocks gives its P away. */
+	if (wait->state != SCHED_STATE_RUNNABLE)
+		one->run_ns = one->back_ns;
+	return one->tid;
 }
 
 uint32_t goroutines_task_of_id(const struct goroutines *all, uint32_t pid, uint32_t id,
@@ -345,6 +411,10 @@ void goroutines_finish(struct goroutines *all, uint64_t time_ns)
 {
 	goroutines_advance(all, time_ns);
 	end_all(all, time_ns);
+}
+
+void goroutines_free(struct goroutines *all)
+{
 	map_free(&all->processes, NULL);
 	map_free(&all->threads, NULL);
 	map_free(&all->tracks, free);

@@ -28,11 +28,13 @@ void goroutines_take(struct goroutines *all, const struct tasks_goroutine *recor
 void goroutines_advance(struct goroutines *all, uint64_t time_ns);
 /* The task that a thread now works for, which may be itself. */
 uint32_t goroutines_task(const struct goroutines *all, uint32_t tid);
-/* The same for a wait of the thread's, which ends then. Returns 0 if it runs no goroutine. */
-uint32_t goroutines_share_wait(struct goroutines *all, uint32_t tid, uint64_t end_ns);
+/* The same for a wait of the thread's. Returns 0 if it runs no goroutine. */
+uint32_t goroutines_share_wait(struct goroutines *all, const struct tasks_off_cpu *wait);
 /* The task of the goroutine that a walk has found, at a time of the recording; or 0. */
 uint32_t goroutines_task_of_id(const struct goroutines *all, uint32_t pid, uint32_t id,
 			       uint64_t time_ns);
 void goroutines_end_process(struct goroutines *all, uint32_t pid, uint64_t time_ns);
-/* Writes the waits that are under way, and frees. It may be called again. */
+/* Writes the waits that are under way. */
 void goroutines_finish(struct goroutines *all, uint64_t time_ns);
+/* Call it after that, once the last samples have been taken. */
+void goroutines_free(struct goroutines *all);

@@ -284,22 +284,27 @@ void languages_join(struct languages *all, struct stacks *stacks, struct symbol_
 	options->notes_context = all;
 }
 
+static void look_at(struct languages *all, pid_t pid)
+{
+	struct proc_maps maps = { 0 };
+
+	proc_maps_read(&maps, pid);
+	ARRAY_EACH(mapping, maps.mappings)
+		mapped_file_note(&(struct symbol_options){ .notes_code = note_code, all },
+				 (uint32_t)pid, mapping);
+	proc_maps_free(&maps);
+}
+
 void languages_prepare(struct languages *all)
 {
 	if (!all || all->is_prepared)
 		return;
 
 	const struct source_context *context = all->context;
-	struct proc_maps maps = { 0 };
 
 	all->is_prepared = true;
-	ARRAY_EACH(pid, context->targets->processes.pids) {
-		proc_maps_read(&maps, *pid);
-		ARRAY_EACH(mapping, maps.mappings)
-			mapped_file_note(&(struct symbol_options){ .notes_code = note_code, all },
-					 (uint32_t)*pid, mapping);
-	}
-	proc_maps_free(&maps);
+	ARRAY_EACH(pid, context->targets->processes.pids)
+		look_at(all, *pid);
 	/* Loading takes longer than an interpreter needs to start. */
 	if (!all->load_result && context->launched_path &&
 	    language_of_program(context->launched_path, &(bool){ false }))
@@ -357,6 +362,14 @@ static void tend_probes(struct languages *all)
 	pthread_mutex_unlock(&all->lock);
 	if (reason)
 		tell_loss(all, clock_now_ns(), 0, LOST_SWITCHES, reason);
+}
+
+static int enter(void *source, const struct source_process *process, struct error *error)
+{
+	(void)error;
+	if (process->way == PROCESS_FIRST_EXEC)
+		look_at(source, process->pid);
+	return 0;
 }
 
 static int begin(void *source, struct error *error)
@@ -430,5 +443,6 @@ void languages_destroy(struct languages *all)
 	free(all);
 }
 
-const struct source_type languages_source = { open_languages,	    .begin = begin, .drain = drain,
-					      .give_way = give_way, .halt = halt,   .stop = stop };
+const struct source_type languages_source = { open_languages, .enter = enter,	    .begin = begin,
+					      .drain = drain, .give_way = give_way, .halt = halt,
+					      .stop = stop };

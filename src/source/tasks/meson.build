@@ -15,4 +15,5 @@ engine_sources += files(
   'tasks.c',
   'tracepoint_set.c',
   'unhooking.c',
+  'wait_records.c',
 )

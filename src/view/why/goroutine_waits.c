@@ -37,13 +37,19 @@ static const struct reason *reason_of(const char *text)
 	return reason;
 }
 
-/* Every wait and wake-up ends in the same few functions of the runtime. */
+/* Every wait and wake-up ends in the same few functions. */
+static bool is_way_to_wait(const char *name)
+{
+	return text_starts_with(name, "runtime.") || strstr(name, ".runtime_") ||
+	       strcmp(name, "time.Sleep") == 0;
+}
+
 static void trim(struct shown_stack *stack, const struct catalog *catalog)
 {
 	uint32_t count = 0;
 
 	while (count + 2 < stack->count &&
-	       text_starts_with(catalog->functions.items[stack->functions[count]].name, "runtime."))
+	       is_way_to_wait(catalog->functions.items[stack->functions[count]].name))
 		count++;
 	memmove(stack->functions, stack->functions + count,
 		(stack->count -= count) * sizeof(*stack->functions));
@@ -71,21 +77,25 @@ void goroutine_wait_judge(struct evidence *wait, const struct catalog *catalog,
 	}
 }
 
-void goroutine_wait_add_ready(struct explanation *out, uint64_t ns, uint64_t whole_ns,
-			      uint64_t paused_ns)
+void goroutine_wait_add_ready(struct explanation *out, const struct event *event,
+			      struct evidence *held, uint64_t paused_ns)
 {
-	const uint64_t own_ns =
-		paused_ns >= whole_ns
-			? ns
-			: (uint64_t)((double)ns * (double)paused_ns / (double)whole_ns);
+	const uint64_t woken_ns = event->values[SCHED_WOKEN_NS].number, ns = held->ns;
+	const double share = (double)ns / (double)MAX(event->duration_ns + 1 - MAX(woken_ns, 1), 1);
+	const uint64_t pause_ns = MIN(ns, (uint64_t)((double)paused_ns * share));
 
+	held->part = PART_RUNQUEUE;
+	held->ns =
+		MIN(ns - pause_ns, (uint64_t)((double)event->values[SCHED_HELD_NS].number * share));
 	explanation_add(
 		out,
 		&(struct evidence){
-			PART_OTHER, .ns = own_ns, .waits = 1,
+			PART_OTHER, .ns = pause_ns, .waits = 1,
 			.remark = "Go's runtime had paused all goroutines, as for a collection" });
-	explanation_add(out, &(struct evidence){ PART_RUNQUEUE, .ns = ns - own_ns, .waits = 1,
-						 .remark = "Go's scheduler had no free P" });
+	explanation_add(out,
+			&(struct evidence){ PART_RUNQUEUE, .ns = ns - pause_ns - held->ns,
+					    .waits = 1, .remark = "Go's scheduler had no free P" });
+	explanation_add(out, held);
 }
 
 void goroutine_waits_blame_poller(struct explanation *out, uint64_t read_ns)

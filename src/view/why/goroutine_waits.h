@@ -7,8 +7,8 @@
 /* The subject is that of the syscall that found nothing to do just before; or empty. */
 void goroutine_wait_judge(struct evidence *wait, const struct catalog *catalog,
 			  const struct event *event, struct value subject);
-/* Adds `ns` of a time in which it was ready. All goroutines were paused for some of the whole. */
-void goroutine_wait_add_ready(struct explanation *out, uint64_t ns, uint64_t whole_ns,
-			      uint64_t paused_ns);
+/* Takes the time in which it was ready, as evidence with the holder. Some of that was a pause. */
+void goroutine_wait_add_ready(struct explanation *out, const struct event *event,
+			      struct evidence *held, uint64_t paused_ns);
 /* Takes a request's explanation. Until it was read, the poller had something to find. */
 void goroutine_waits_blame_poller(struct explanation *out, uint64_t read_ns);

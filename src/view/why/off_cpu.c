@@ -95,15 +95,9 @@ static struct evidence wait_between(const struct off_cpu *off_cpu, uint64_t from
 static void add_ready(struct off_cpu *off_cpu, const struct event *event, uint64_t ready_ns,
 		      uint64_t end_ns)
 {
-	if (event_is_goroutine_wait(event)) {
-		goroutine_wait_add_ready(off_cpu->out,
-					 stretches_cover_ns(off_cpu->stretches, ready_ns, end_ns),
-					 end_ns - ready_ns, off_cpu->causes.throttled_ns);
-		return;
-	}
-
 	const struct value *values = event->values;
-	const bool was_moved = values[SCHED_STATE].number == SCHED_STATE_RUNNABLE &&
+	const bool was_moved = !event_is_goroutine_wait(event) &&
+			       values[SCHED_STATE].number == SCHED_STATE_RUNNABLE &&
 			       values[SCHED_CPU_AFTER].number != (uint64_t)event->cpu;
 	const size_t holder = was_moved ? SCHED_NEXT_TID : SCHED_HOLDER_TID;
 	struct evidence held =
@@ -111,6 +105,10 @@ static void add_ready(struct off_cpu *off_cpu, const struct event *event, uint64
 
 	if (!held.ns)
 		return;
+	if (event_is_goroutine_wait(event)) {
+		goroutine_wait_add_ready(off_cpu->out, event, &held, off_cpu->causes.throttled_ns);
+		return;
+	}
 
 	const double share = (double)held.ns / (double)(end_ns - ready_ns);
 	const uint64_t throttled_ns = MIN(held.ns,

@@ -46,6 +46,28 @@ func choose() {
 //go:noinline
 func awaitTimer() { <-time.After(delay) }
 
+//go:noinline
+func awaitDeadline() {
+	done := make(chan bool)
+	time.AfterFunc(delay, func() { close(done) })
+	<-done
+}
+
+// With one P, its short sleeps end only when the other's turns do.
+//
+//go:noinline
+func starve() {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	end := time.Now().Add(delay)
+	go func() {
+		for time.Now().Before(end) {
+		}
+	}()
+	for time.Now().Before(end) {
+		time.Sleep(time.Millisecond)
+	}
+}
+
 func hang() { <-make(chan int) }
 
 // Its neighbour is ready in each pause.
@@ -77,11 +99,12 @@ func play(done chan bool) {
 }
 
 func main() {
-	time.Sleep(delay)
 	go hang()
 	takeLock()
 	choose()
 	awaitTimer()
+	awaitDeadline()
+	starve()
 	go collect()
 	time.Sleep(2 * delay)
 	if len(os.Args) > 1 {

@@ -6,6 +6,8 @@
 #include "event/event.h"
 
 #define GOROUTINE_PREFIX "goroutine "
+#define COLLECTION_REASON "garbage collection"
+#define POLLER_REASON "IO wait"
 #define LOST_SWITCHES "switches of goroutines"
 
 enum {
@@ -29,3 +31,18 @@ static inline bool event_is_goroutine_wait(const struct event *event)
 	return event_is(event, &schema_goroutine_wait) && event->cpu == EVENT_NO_CPU &&
 	       task_is_goroutine(event->tid);
 }
+
+struct goroutine_reason {
+	const char *start, *shown; /* the first is how the runtime's text starts */
+	enum {
+		REASON_OTHER,
+		REASON_POLLER,
+		REASON_SLEEP,
+		REASON_MUTEX,
+		REASON_CHANNEL, /* which a timer may send to */
+		REASON_TASK,
+	} kind;
+};
+
+/* Never NULL. */
+const struct goroutine_reason *goroutine_reason_of(const char *text);

@@ -3,6 +3,7 @@ engine_sources += files(
   'catalog.c',
   'clock.c',
   'event.c',
+  'goroutine.c',
   'labels.c',
   'loss_totals.c',
   'packed.c',

@@ -302,7 +302,7 @@ static bool runs_tracer(const struct stacks *stacks, struct cursor frames)
 
 		if (is_tracing_code(&place)
 			    ? !text_starts_with(place.symbol->name, "bpf_prog_")
-			    : place.symbol && strcmp(place.symbol->name, "asm_exc_int3") == 0)
+			    : place.symbol && strcmp(place.symbol->name, BREAKPOINT_HANDLER) == 0)
 			return true;
 	}
 	return false;

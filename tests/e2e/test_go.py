@@ -63,8 +63,9 @@ def test_a_real_programs_stacks_are_whole_and_agree_with_pprof():
 
 @pytest.mark.parametrize("version", VERSIONS)
 def test_goroutines_are_tasks_until_they_cost_too_much(version):
-    said = weft("record", go_program("turns", version), "and play").stderr
-    assert "done\n" in said and "switches of goroutines (they came too often" in said
+    program = go_program("turns", version)
+    assert "switches of goroutines (they came too often" in weft("record", program, "play").stderr
+    assert "done\n" in weft("record", program).stderr
     check_turns()
     assert " main.hang <" in weft("replay").stdout
     assert sql("select 1 from events where name = 'linux:wait-cause' and args like '%paused%'")

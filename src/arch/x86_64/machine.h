@@ -22,6 +22,8 @@
 #define SIGNAL_FRAME_MARK UINT64_C(0x002b000000000033)
 #define SIGNAL_FRAME_MARK_AFTER 2
 
+#define BREAKPOINT_HANDLER "asm_exc_int3" /* in the kernel, which a uprobe goes through */
+
 enum {
 	WORD_BYTES = 8,
 	RED_ZONE_BYTES = 128,

@@ -265,7 +265,7 @@ static void note_reason(struct goroutine *one, const struct tasks_goroutine *rec
 static void note_waker(struct goroutine *one, const struct goroutine *waker, uint64_t time_ns)
 {
 	if (waker && waker->collects && one->state == STATE_ASLEEP)
-		strcpy(one->reason, "garbage collection");
+		strcpy(one->reason, COLLECTION_REASON);
 	else if (waker && one->state == STATE_ASLEEP &&
 		 (!waker->is_of_timer || time_ns > waker->run_ns + SHORTEST_TURN_NS))
 		one->waker_tid = waker->tid;
@@ -288,7 +288,8 @@ static void take_wake(struct goroutines *all, const struct process *process, str
 	} else if (!one->start_ns) {
 		begin_wait(all, one, SCHED_STATE_RUNNABLE, record->head.start_ns);
 	}
-	one->woken_ns = strcmp(one->reason, "sleep") == 0 && record->due_ns > one->start_ns
+	one->woken_ns = goroutine_reason_of(one->reason)->kind == REASON_SLEEP &&
+					record->due_ns > one->start_ns
 				? MIN(record->due_ns, record->head.start_ns)
 				: record->head.start_ns;
 	keep_frames(&one->waker_frames, frames);

@@ -7,7 +7,6 @@
 #include "event/clock.h"
 #include "select/binding.h"
 #include "source/languages/walked_waits.h"
-#include "source/tasks/record_heads.h"
 #include "source/tasks/wait_records.h"
 
 enum {

@@ -1,31 +1,7 @@
 /* Turns the records of bpf/records.h into events. */
 #pragma once
 
-#include "decode/syscall_event.h"
-#include "event/clock.h"
-#include "pipeline/sink.h"
-#include "source/goroutines/goroutines.h"
-#include "source/requests/connections.h"
-#include "source/sampler/mappings.h"
-#include "source/stacks.h"
-#include "source/tasks/options.h"
-
-struct task_records {
-	const struct event_sink *sink;
-	const struct tasks_options *options;
-	int64_t clock_offset_ns; /* of the recorder's time namespace */
-	struct syscall_decoder syscalls;
-	struct map entries;    /* the latest record of each task's entry to a syscall */
-	struct buffer *untold; /* one of them, in case its exit comes next */
-	struct map disks;      /* their names */
-	struct symbol_options space_options;
-	struct mappings mappings;
-	struct stacks stacks;
-	struct buffer stack_memory;
-	struct connections connections;
-	struct goroutines goroutines;
-	uint32_t first_tid; /* on whose timeline goes what belongs to no task */
-};
+#include "source/tasks/record_state.h"
 
 /* The struct must not move. */
 void task_records_init(struct task_records *records, const struct tasks_options *options,

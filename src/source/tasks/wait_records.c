@@ -6,7 +6,6 @@
 #include "kernel/disks.h"
 #include "source/languages/walked_waits.h"
 #include "source/tasks/disk_event.h"
-#include "source/tasks/record_heads.h"
 
 static struct value value_of_name(const char name[TASKS_NAME_BYTES])
 {

@@ -4,39 +4,6 @@
 #include "event/goroutine.h"
 #include "view/why/waits.h"
 
-static const char poller[] = "the network poller";
-
-struct reason {
-	const char *start, *shown;
-	enum part part;
-	bool is_for_task;
-};
-
-static const struct reason *reason_of(const char *text)
-{
-	static const struct reason reasons[] = {
-		{ "IO wait", poller, PART_NETWORK },
-		{ "sleep", "time.Sleep", PART_SLEEP },
-		{ "chan receive", "chan receive", PART_LOCK, true },
-		{ "chan send", "chan send", PART_LOCK, true },
-		{ "select", "select", PART_LOCK, true },
-		{ "sync.Mutex", "sync.Mutex", PART_LOCK },
-		{ "sync.RWMutex", "sync.RWMutex", PART_LOCK },
-		{ "sync.Cond", "sync.Cond", PART_LOCK, true },
-		{ "sync.WaitGroup", "sync.WaitGroup", PART_LOCK, true },
-		{ "semacquire", "semacquire", PART_LOCK, true },
-		{ "GC ", COLLECTION_REMARK, PART_OTHER },
-		{ "garbage collection", COLLECTION_REMARK, PART_OTHER },
-		{ "wait for GC", COLLECTION_REMARK, PART_OTHER },
-		{ "", "in Go's runtime", PART_OTHER },
-	};
-	const struct reason *reason = reasons;
-
-	while (!text_starts_with(text, reason->start))
-		reason++;
-	return reason;
-}
-
 /* Every wait and wake-up ends in the same few functions. */
 static bool is_way_to_wait(const char *name)
 {
@@ -58,20 +25,21 @@ static void trim(struct shown_stack *stack, const struct catalog *catalog)
 void goroutine_wait_judge(struct evidence *wait, const struct catalog *catalog,
 			  const struct event *event, struct value subject)
 {
+	static const enum part parts[] = { PART_OTHER, PART_NETWORK, PART_SLEEP,
+					   PART_LOCK,  PART_LOCK,    PART_LOCK };
 	SCOPED char *text = value_escaped(event->values[GOROUTINE_WAIT_REASON]);
-	const struct reason *reason = reason_of(text);
+	const struct goroutine_reason *reason = goroutine_reason_of(text);
 
 	trim(&wait->stack, catalog);
 	trim(&wait->waker_stack, catalog);
-	wait->part = reason->part;
-	wait->is_for_task = reason->is_for_task;
-	wait->syscall = reason->part == PART_OTHER ? NULL : reason->shown;
-	wait->remark = reason->part == PART_OTHER ? reason->shown : NULL;
-	if (reason->part == PART_NETWORK && subject.number)
+	wait->part = parts[reason->kind];
+	wait->is_for_task = reason->kind != REASON_MUTEX;
+	wait->syscall = reason->kind == REASON_OTHER ? NULL : reason->shown;
+	wait->remark = reason->kind == REASON_OTHER ? reason->shown : NULL;
+	if (reason->kind == REASON_POLLER && subject.number)
 		wait_judge_poll(wait, subject);
 	/* The scheduler sends for a timer, and is no goroutine. */
-	if (reason->part == PART_LOCK && !wait->tid && !(event->flags & EVENT_UNFINISHED) &&
-	    (text_starts_with(text, "chan") || text_starts_with(text, "select"))) {
+	if (reason->kind == REASON_CHANNEL && !wait->tid && !(event->flags & EVENT_UNFINISHED)) {
 		wait->part = PART_SLEEP;
 		wait->remark = "until a timer";
 	}
@@ -101,7 +69,8 @@ void goroutine_wait_add_ready(struct explanation *out, const struct event *event
 void goroutine_waits_blame_poller(struct explanation *out, uint64_t read_ns)
 {
 	ARRAY_EACH(wait, out->evidence) {
-		if (wait->syscall != poller || wait->to_ns > read_ns)
+		if (wait->syscall != goroutine_reason_of(POLLER_REASON)->shown ||
+		    wait->to_ns > read_ns)
 			continue;
 
 		const struct evidence late = {

@@ -5,7 +5,6 @@
 #include "view/why/explanation.h"
 
 #define RECLAIM_REMARK "reclaiming memory"
-#define COLLECTION_REMARK "garbage collection"
 
 bool subject_is_socket(struct value subject);
 /*

@@ -1,5 +1,5 @@
-// The first goroutine waits for one thing after another. With an argument, two others then switch
-// as fast as they can.
+// The first goroutine waits for one thing after another. With an argument, two switch as fast
+// as they can instead.
 package main
 
 import (
@@ -16,7 +16,7 @@ var lock sync.Mutex
 func hold(held chan bool) {
 	lock.Lock()
 	held <- true
-	time.Sleep(delay)
+	time.Sleep(2 * delay)
 	lock.Unlock()
 }
 
@@ -29,7 +29,7 @@ func takeLock() {
 }
 
 func produce(results chan int) {
-	time.Sleep(delay)
+	time.Sleep(2 * delay)
 	results <- 1
 }
 
@@ -84,7 +84,7 @@ func collect() {
 	<-done
 }
 
-func play(done chan bool) {
+func play() {
 	ball := make(chan int)
 	go func() {
 		for {
@@ -95,10 +95,13 @@ func play(done chan bool) {
 		ball <- 1
 		<-ball
 	}
-	done <- true
 }
 
 func main() {
+	if len(os.Args) > 1 {
+		play()
+		return
+	}
 	go hang()
 	takeLock()
 	choose()
@@ -107,12 +110,5 @@ func main() {
 	starve()
 	go collect()
 	time.Sleep(2 * delay)
-	if len(os.Args) > 1 {
-		done := make(chan bool, 1)
-		go play(done)
-		for len(done) == 0 {
-			time.Sleep(delay / 10)
-		}
-	}
 	println("done")
 }

@@ -14,7 +14,7 @@
 #include "base/thread.h"
 #include "kernel/fragile_calls.h"
 #include "source/calls/inject/entry.h"
-#include "source/calls/plan/language_calls.h"
+#include "source/calls/plan/interpreters.h"
 #include "source/calls/plan/plan_cache.h"
 #include "symbol/debug_server.h"
 
@@ -73,10 +73,10 @@ static struct program *program_of(struct calls *calls, pid_t pid)
 	} else if (elf_file_open(fd, &file) == 0) {
 		const struct elf_range code = elf_file_layout(file)->code;
 		SCOPED char *path = proc_executable(pid);
-		const struct known_module module = { .runtime = language_recognise(file, path),
-						     .is_executable = true };
-		const bool is_spared = !calls->library.choice->wants_languages &&
-				       language_calls_spare(&calls->library, &module, file, path);
+		const struct language_runtime runtime = language_recognise(file, path);
+		const bool is_spared =
+			!calls->library.choice->wants_languages &&
+			interpreter_is_spared(calls->library.choice, &runtime, file, path, true);
 
 		program = memory_copy(&(struct program){ plan_glance_at(file), key,
 							 is_spared ? 0 : code.end - code.start },

@@ -3,9 +3,9 @@
 #include "source/calls/inject/image.h"
 
 bool language_state_write(struct library *library, const struct known_module *module, uint64_t bias,
-			  const struct patch_target *target)
+			  const struct remote *remote, uint64_t runtime_base)
 {
-	const uint64_t address = STATE_AT(target->runtime_base, language);
+	const uint64_t address = STATE_AT(runtime_base, language);
 	struct rt_language state = module->hooks.state, known;
 	uint8_t byte;
 
@@ -13,15 +13,15 @@ bool language_state_write(struct library *library, const struct known_module *mo
 	state.place += state.place ? (int64_t)bias : 0;
 	state.may_read = library->choice->filters.readings != 0;
 	state.is_in_program = module->is_executable;
-	if (remote_read(target->remote, address, &known, sizeof(known)) < 0)
+	if (remote_read(remote, address, &known, sizeof(known)) < 0)
 		return false;
 	if (!known.getter || known.getter == state.getter ||
-	    remote_read(target->remote, known.getter, &byte, sizeof(byte)) < 0)
-		return remote_write(target->remote, address, &state, sizeof(state)) == 0;
+	    remote_read(remote, known.getter, &byte, sizeof(byte)) < 0)
+		return remote_write(remote, address, &state, sizeof(state)) == 0;
 	/* An extension may link the interpreter's library, which never runs beside a program's own.
 	 */
 	if (!known.is_in_program)
-		library_tell_untraced(library, target->pid, module->plan->path,
+		library_tell_untraced(library, remote->pid, module->plan->path,
 				      "the process has another interpreter");
 	return false;
 }

@@ -1,9 +1,10 @@
 /* Tells the runtime how to read a language's frames in one process. */
 #pragma once
 
-#include "source/calls/inject/patch.h"
+#include "kernel/remote.h"
+#include "source/calls/plan/library.h"
 
 /* Returns false if the module's hooks must stay out, since the runtime serves only one interpreter.
  */
 bool language_state_write(struct library *library, const struct known_module *module, uint64_t bias,
-			  const struct patch_target *target);
+			  const struct remote *remote, uint64_t runtime_base);

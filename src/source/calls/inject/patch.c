@@ -426,7 +426,8 @@ int patch_apply(struct library *library, struct known_module *module, uint64_t b
 				     .writes = { .remote = target->remote } };
 
 	patching.lacks_language =
-		plan->has_language_sites && !language_state_write(library, module, bias, target);
+		plan->has_language_sites &&
+		!language_state_write(library, module, bias, target->remote, target->runtime_base);
 	choose_windows(&patching);
 
 	const size_t size = bytes_needed(&patching);

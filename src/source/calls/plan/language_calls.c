@@ -2,60 +2,6 @@
 
 #include <xxhash.h>
 
-#include "base/file.h"
-
-static void tell_untraced(struct library *library, const struct known_module *module,
-			  const char *path, const char *reason)
-{
-	SCOPED char *what =
-		string_format("%s's functions in %s", module->runtime.language->name, path);
-
-	library_tell_untraced(library, module->first_pid, what, reason);
-}
-
-void language_calls_look_at(struct library *library, struct known_module *module,
-			    const struct elf_file *file, const char *path)
-{
-	if (!language_may_be_in(path) || library->choice->heap)
-		return;
-	module->runtime = language_recognise(file, path);
-
-	const struct language *language = module->runtime.language;
-
-	if (!language || !language->find_hooks || !choice_wants_language(library->choice, language))
-		return;
-
-	const char *refusal = language->find_hooks(file, &module->runtime, &module->hooks);
-
-	if (refusal) {
-		module->hooks.places.count = 0;
-		tell_untraced(library, module, path, refusal);
-	} else {
-		library->language_module = module;
-	}
-}
-
-static void note_import(void *is_found, const struct elf_import *import)
-{
-	*(bool *)is_found |= language_owns_symbol(import->name);
-}
-
-/* An interpreter that is a shared library has a small program to start it. */
-bool language_calls_spare(const struct library *library, const struct known_module *module,
-			  const struct elf_file *file, const char *path)
-{
-	bool is_interpreter = module->runtime.is_alone && module->runtime.is_known;
-
-	if (!library->choice->spares_interpreters ||
-	    choice_has_rule_for(library->choice, path, elf_file_layout(file)->soname,
-				module->is_executable))
-		return false;
-	if (!module->runtime.language && module->is_executable &&
-	    language_named_in(path_base(path)))
-		elf_file_each_import(file, note_import, &is_interpreter);
-	return is_interpreter;
-}
-
 static uint32_t add_function(struct library *library, const struct language_code *code)
 {
 	const struct function function = language_code_function(code);
@@ -64,9 +10,9 @@ static uint32_t add_function(struct library *library, const struct language_code
 		return 0;
 	if (library->callees.count >= RT_ANSWER_CALLEE) {
 		if (!library->has_too_many)
-			tell_untraced(library, library->language_module,
-				      library->language_module->plan->path,
-				      "there are too many functions");
+			library_tell_language_untraced(library, library->language_module,
+						       library->language_module->plan->path,
+						       "there are too many functions");
 		library->has_too_many = true;
 		return 0;
 	}

@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "event/clock.h"
 #include "pipeline/extent_notes.h"
-#include "source/calls/plan/language_calls.h"
+#include "source/calls/plan/interpreters.h"
 #include "source/calls/plan/plan_cache.h"
 
 #define DELETED " (deleted)"
@@ -327,6 +327,38 @@ void library_tell_untraced(struct library *library, pid_t pid, const char *path,
 	free(what);
 }
 
+void library_tell_language_untraced(struct library *library, const struct known_module *module,
+				    const char *path, const char *reason)
+{
+	SCOPED char *what =
+		string_format("%s's functions in %s", module->runtime.language->name, path);
+
+	library_tell_untraced(library, module->first_pid, what, reason);
+}
+
+/* Recognises a runtime. If the choice wants its language's calls, it finds the hooks for them. */
+static void find_language(struct library *library, struct known_module *module,
+			  const struct elf_file *file, const char *path)
+{
+	if (!language_may_be_in(path) || library->choice->heap)
+		return;
+	module->runtime = language_recognise(file, path);
+
+	const struct language *language = module->runtime.language;
+
+	if (!language || !language->find_hooks || !choice_wants_language(library->choice, language))
+		return;
+
+	const char *refusal = language->find_hooks(file, &module->runtime, &module->hooks);
+
+	if (refusal) {
+		module->hooks.places.count = 0;
+		library_tell_language_untraced(library, module, path, refusal);
+	} else {
+		library->language_module = module;
+	}
+}
+
 struct caller_search {
 	const struct library *library;
 	bool is_found;
@@ -368,9 +400,10 @@ static struct known_module *read_module(struct library *library, pid_t pid, cons
 
 	module->is_executable = is_executable;
 	module->first_pid = pid;
-	language_calls_look_at(library, module, file, path);
+	find_language(library, module, file, path);
 
-	const bool is_spared = language_calls_spare(library, module, file, path);
+	const bool is_spared = interpreter_is_spared(library->choice, &module->runtime, file, path,
+						     module->is_executable);
 	const struct plan_request request = {
 		.path = path,
 		.root = root,

@@ -137,3 +137,5 @@ bool library_may_drop(struct library *library, const struct callee *callee);
 void library_tell_untraced(struct library *library, pid_t pid, const char *path,
 			   const char *reason);
 void library_free(struct library *library);
+void library_tell_language_untraced(struct library *library, const struct known_module *module,
+				    const char *path, const char *reason);

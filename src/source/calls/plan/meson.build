@@ -5,6 +5,7 @@ engine_sources += files(
   'flow.c',
   'functions.c',
   'hooks.c',
+  'interpreters.c',
   'language_calls.c',
   'library.c',
   'misses.c',

@@ -2,7 +2,6 @@
 
 #include "source/calls/plan/language_calls.h"
 #include "source/calls/read/nest_stack.h"
-#include "source/calls/read/nester.h"
 #include "source/calls/read/step_output.h"
 
 /*
@@ -61,7 +60,8 @@ static uint32_t take_description(struct nester *nester, struct cursor data)
 	uint32_t answer = rt_answer_for(shared->answers, key);
 
 	if (data.failed) {
-		nester_lose(nester, 1, nester->now_ns, "the program overwrote its ring");
+		step_output_put_loss(nester, 1, nester->now_ns, nester->now_ns, "calls",
+				     "the program overwrote its ring");
 		return 0;
 	}
 	if (answer == RT_NO_ANSWER)

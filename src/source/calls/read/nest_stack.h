@@ -3,14 +3,6 @@
 
 #include "source/calls/read/nest_state.h"
 
-/* Or NULL. */
-static inline struct frame *nest_top(const struct nester *nester)
-{
-	return nester->stack.frames.count
-		       ? &nester->stack.frames.items[nester->stack.frames.count - 1]
-		       : NULL;
-}
-
 static inline struct callee *nest_callee(const struct nester *nester, const struct frame *frame)
 {
 	return &nester->shared->library->callees.items[frame->callee];

@@ -112,3 +112,11 @@ static inline uint64_t nest_time_ns(const struct nest_context *shared, uint64_t 
 {
 	return tick_clock_to_ns(shared->clock, low - (uint64_t)shared->clock_offset_ns);
 }
+
+/* Or NULL. */
+static inline struct frame *nest_top(const struct nester *nester)
+{
+	return nester->stack.frames.count
+		       ? &nester->stack.frames.items[nester->stack.frames.count - 1]
+		       : NULL;
+}

@@ -1,7 +1,5 @@
 #include "source/calls/read/step_output.h"
 
-#include "source/calls/read/nest_stack.h"
-
 static inline uint32_t function_of(const struct nester *nester, uint32_t number)
 {
 	struct library *library = nester->shared->library;

@@ -1,7 +1,31 @@
-/* The part of an event that the head of any record gives. */
+/* What turning records into events needs, and the part of an event that any record's head gives. */
 #pragma once
 
-#include "source/tasks/records.h"
+#include "decode/syscall_event.h"
+#include "event/clock.h"
+#include "pipeline/sink.h"
+#include "source/goroutines/goroutines.h"
+#include "source/requests/connections.h"
+#include "source/sampler/mappings.h"
+#include "source/stacks.h"
+#include "source/tasks/options.h"
+
+struct task_records {
+	const struct event_sink *sink;
+	const struct tasks_options *options;
+	int64_t clock_offset_ns; /* of the recorder's time namespace */
+	struct syscall_decoder syscalls;
+	struct map entries;    /* the latest record of each task's entry to a syscall */
+	struct buffer *untold; /* one of them, in case its exit comes next */
+	struct map disks;      /* their names */
+	struct symbol_options space_options;
+	struct mappings mappings;
+	struct stacks stacks;
+	struct buffer stack_memory;
+	struct connections connections;
+	struct goroutines goroutines;
+	uint32_t first_tid; /* on whose timeline goes what belongs to no task */
+};
 
 /* The values are left as they are, since most events use few. */
 static inline void begin_event(struct event *event, const struct task_records *records,

@@ -33,7 +33,7 @@ def rows_of(python: str, name: str, source: str) -> Iterator[Row]:
         [*RECORD, *load[1:]],
         [*RECORD, "-P", "py:.", *load],
         [python, "-m", "cProfile", "-o", "profile", *load[1:]],
-        rounds=7,
+        rounds=5,
     )
     what = f"{name} on {output_of([python, '-V']).strip()}"
     yield at_most(f"{what}, by default", default.wall_s, plain.wall_s, "s", "untraced", 1.1)

@@ -138,7 +138,7 @@ static __attribute__((noinline)) void describe(struct rt_thread *thread, uint64_
 {
 	struct python_copy copy;
 
-	machine_copy(&copy.layout, layout_here(), sizeof(copy.layout));
+	copy.layout = *layout_here();
 	copy.slot = slot;
 	copy.key = key;
 	python_describe(&copy, code_of(frame), python_word(frame + copy.layout.frame_globals));

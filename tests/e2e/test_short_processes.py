@@ -51,7 +51,8 @@ def test_the_named_program_is_patched_after_its_own_exec():
 @pytest.mark.parametrize("script", ['"$@"; true', '"$@" &', 'bash -c \'"$@" &\' bash "$@"; true'])
 def test_a_long_child_is_attached_to_even_after_its_parent_has_ended(script):
     need_root()
-    weft("record", "sh", "-c", script, "sh", "/usr/bin/python3", "-c", UNTIL_ATTACHED)
+    python = "/usr/bin/python3", "-c", UNTIL_ATTACHED
+    weft("record", "--interpreter-frames", "sh", "-c", script, "sh", *python)
     query = "select count(*) from calls where name = 'getppid' and comm = 'python3'"
     assert sql(query) == [(5,)] and lost("processes' first calls") >= 1
 

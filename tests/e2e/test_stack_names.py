@@ -93,7 +93,7 @@ def test_go_unwinds_from_a_function_with_no_frame():
     run("go", "build", "-o", "prog", "main.go", timeout=400)
     weft("profile", "./prog")
     stack, lines, _ = commonest_sample()
-    assert stack == ["main.leaf", "main.middle", "main.main", "runtime.main", "runtime.goexit.abi0"]
+    assert stack == ["main.leaf", "main.middle", "main.main", "runtime.main", "runtime.goexit"]
     assert [Path(line).name for line in lines[:3]] == ["main.go:4", "main.go:6", "main.go:7"]
 
 

@@ -165,7 +165,7 @@ def test_the_frames_of_an_attach_begin_after_its_pause(start):
     """Nearly all of the pause is patching, which takes long for python3."""
     process = start_ready(start, "/usr/bin/python3", "-uc", "print('ready'); input()")
     wait_until(lambda: is_waiting(process.pid), "it reads")
-    stop(attach(start, process.pid))
+    stop(attach(start, process.pid, "--interpreter-frames"))
     waited = re.search(r"([\d.]+) +([mu]?s) of waiting", info()["estimated overhead"])
     ((own_ns,),) = sql("select sum(self_dur) from functions where name not like '%:%'")
     assert own_ns < float(waited[1]) * UNITS[waited[2]] / 2

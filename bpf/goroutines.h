@@ -40,8 +40,8 @@ static __always_inline int change_of(const struct walk *walk, const struct pt_re
 		return before == GO_READY ? GOROUTINE_RUNS : -1;
 	if (after == GO_DEAD)
 		return before == GO_RUNNING ? GOROUTINE_ENDS : -1;
-	return after == GO_WAITING && go_word(walk->stack_pointer) - walk->process.bias -
-						      layout->park_start <
+	return after == GO_WAITING && go_word(walk->stack_pointer + layout->return_address) -
+						      walk->process.bias - layout->park_start <
 					      layout->park_end - layout->park_start
 		       ? GOROUTINE_WAITS
 		       : -1;

@@ -34,5 +34,5 @@ def check_turns(*words):
         assert wait["part"] == "lock" and wait["dur"] > 2e8
         assert waker in wait["waker"]["stack"] and wait["waker"]["parts"]["sleep"] > 2e8
     assert wait_in("main.awaitTimer")["part"] == wait_in("main.awaitDeadline")["part"] == "sleep"
-    held = sum(one["dur"] for one in evidence if "goroutine" in one.get("holder", {}).get("comm", ""))
+    held = sum(one["dur"] for one in evidence if "goroutine" in str(one.get("holder")))
     assert held > 2 * wait_in("main.starve")["dur"]

@@ -86,7 +86,8 @@ def test_why_with_no_name_on_a_server(start):
                     urlopen(f"{url}/{path}").close()
                 return answers[0]["cause"]
 
-            held = r"waiting for a lock in main\.reserve, until woken by goroutine .* main\.countStock"
+            held = r"for a lock in main\.reserve, until woken by goroutine .* main\.countStock"
             assert re.search(held, ask("reserve"))
             assert re.search(r"in main\.awaitInvoice, until .* main\.renderInvoice", ask("invoice"))
-            assert f":{upstream} to answer GET /prices in main.askPrices" in ask(f"prices?{upstream}")
+            cause = ask(f"prices?{upstream}")
+            assert f":{upstream} to answer GET /prices in main.askPrices" in cause

@@ -44,7 +44,8 @@ def shapes_of_each_main():
 @pytest.mark.parametrize("kind", WITH_CALLS)
 def test_frames_nest_close_and_resume(kind):
     command = python(kind), script("shapes.py"), 100
-    said = weft("record", "-P", "py:__main__", "-U", "py:<module>", "-P", "call_back@bounce", *command)
+    options = "-P", "py:__main__", "-U", "py:<module>", "-P", "call_back@bounce"
+    said = weft("record", *options, *command)
     assert said.stderr == ""
     assert Counter(shapes_of_each_main()) == {SHAPES: 100}
 
@@ -92,7 +93,8 @@ def test_triggers_selectors_and_why():
 
     printed = weft("trace", "-e", "func:py:step/duration>100ms/", DEBIAN, "steps.py").stderr
     assert printed.count("func:py:__main__.step") == 1
-    weft("record", "--flight", "5s", "--save-on", "func:py:step/duration>100ms/", DEBIAN, "steps.py")
+    slow = "func:py:step/duration>100ms/"
+    weft("record", "--flight", "5s", "--save-on", slow, DEBIAN, "steps.py")
     assert why()[0]["name"] == "py:__main__.step"
     (answer,) = why("py:step")
     assert answer["parts"]["sleep"] == pytest.approx(2e8, rel=0.1)

@@ -58,7 +58,8 @@ def test_a_planted_stack_comes_out_exactly(kind):
     if locks:
         assert locks[0]["waker"]["tid"] == int(result.stdout)
         assert "py:__main__.starve" in locks[0]["stack"]
-        assert any("py:__main__.hog" in one.get("stack", []) for one in locks[0]["waker"]["evidence"])
+        meanwhile = locks[0]["waker"]["evidence"]
+        assert any("py:__main__.hog" in one.get("stack", []) for one in meanwhile)
 
 
 def test_a_real_programs_stacks_are_whole_and_agree_with_py_spy(start):
@@ -165,7 +166,8 @@ down(int(sys.argv[1]))"""
 def test_an_unknown_version_gets_native_stacks_and_a_notice():
     need_root()
     said = weft("profile", from_conda("3.8"), "-c", "sum(range(10**7))").stderr
-    assert re.fullmatch(r"weft: cannot read the frames of Python .* \(weft knows 3.9 to .*\)\n", said)
+    notice = r"weft: cannot read the frames of Python .* \(weft knows 3.9 to .*\)\n"
+    assert re.fullmatch(notice, said)
     assert set(python_stacks()) == {""}
     assert any("_PyEval_EvalFrameDefault" in frames for frames, _ in folded())
 

@@ -63,7 +63,8 @@ def test_gunicorn_and_flask(start, monkeypatch):
             (answer,) = why("GET /read_many_files")
             held = next(one for one in answer["evidence"] if one.get("lock") == "the GIL")
             assert "py:delays.read_many_files" in held["stack"]
-            assert time_in(held["waker"], "py:delays.rebuild_index") > held["waker"]["parts"]["cpu"] / 2
+            holder = held["waker"]
+            assert time_in(holder, "py:delays.rebuild_index") > holder["parts"]["cpu"] / 2
 
             assert "py:delays.tidy_up" in ask("tidy_up")["cause"]
             evidence = why("GET /tidy_up")[0]["evidence"]

@@ -1,4 +1,5 @@
 /* Recognises a Go program. Its frames are the machine's, so symbol/go_table.c names them. */
+#include "arch/insn.h"
 #include "language/go/types.h"
 #include "language/language.h"
 #include "symbol/go_file.h"
@@ -14,23 +15,51 @@ static struct elf_range code_of(const struct go_table *table, const char *name)
 	return (struct elf_range){ 0 };
 }
 
+static bool keeps_arguments(struct cursor bytes, const struct insn *insn)
+{
+	struct register_use use;
+
+	return insn->kind == INSN_NOP || insn->effect != STACK_UNTOUCHED ||
+	       (insn->is_lea && insn->base == BASE_STACK) ||
+	       (insn->kind == INSN_PLAIN && insn_register_use(bytes, &use) && !use.changed);
+}
+
+/*
+ * The kernel works a branch out by itself. To run most other instructions it takes a second trap,
+ * which in a virtual machine costs ten times as much.
+ */
+static uint64_t place_probe(const struct elf_file *file, struct elf_range code)
+{
+	struct insn insn;
+
+	for (uint64_t at = code.start;
+	     at < code.end && insn_decode(elf_file_at(file, at), at, &insn); at = insn_end(&insn)) {
+		if (insn.kind == INSN_BRANCH)
+			return at;
+		if (!keeps_arguments(elf_file_at(file, at), &insn))
+			break;
+	}
+	return code.start;
+}
+
 static bool read_runtime(const struct go_table *table, const struct elf_file *file,
 			 struct language_runtime *runtime)
 {
 	const struct elf_range park = code_of(table, "runtime.park_m"),
 			       change = code_of(table, "runtime.systemstack_switch");
-	struct go_layout layout = { park.start,
-				    park.end,
-				    change.start,
-				    change.end,
-				    code_of(table, "runtime.stopTheWorldWithSema").start,
-				    code_of(table, "runtime.startTheWorldWithSema").start };
-	const uint64_t probed[LANGUAGE_PROBE_COUNT] = { code_of(table, "runtime.casgstatus").start,
-							layout.stop_world, layout.start_world };
+	const uint64_t probed[LANGUAGE_PROBE_COUNT] = {
+		place_probe(file, code_of(table, "runtime.casgstatus")),
+		place_probe(file, code_of(table, "runtime.stopTheWorldWithSema")),
+		place_probe(file, code_of(table, "runtime.startTheWorldWithSema"))
+	};
+	struct go_layout layout = { park.start, park.end,  change.start,
+				    change.end, probed[1], probed[2] };
+	struct go_function function;
 
-	if (!park.start || !change.start || !probed[0] || !probed[1] || !probed[2] ||
-	    !go_types_read(table, file, &layout))
+	if (!park.start || !change.start || !probed[1] || !probed[2] ||
+	    !go_table_find(table, probed[0], &function) || !go_types_read(table, file, &layout))
 		return false;
+	layout.return_address = (uint16_t)go_table_frame_bytes(table, &function, probed[0]);
 	memcpy(runtime->probed, probed, sizeof(probed));
 	memcpy(runtime->layout, &layout, sizeof(layout));
 	return true;

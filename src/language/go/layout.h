@@ -7,9 +7,11 @@
 struct go_layout {
 	__u64 park_start, park_end;	/* of the function that puts a goroutine to sleep */
 	__u64 switch_start, switch_end; /* of the one that stands for the thread's own stack */
-	__u64 stop_world, start_world;	/* the two that begin and end a pause of all goroutines */
-	__u64 reasons;			/* the texts of the reasons for a wait */
+	__u64 stop_world,
+		start_world; /* where a pause of all goroutines is seen to begin and end */
+	__u64 reasons;	     /* the texts of the reasons for a wait */
 	__u16 thread, stack_pointer, pc, frame_pointer, id, reason;
-	__u16 timer, due; /* of the end of a sleep, which is in a timer unless the first is 0 */
+	__u16 return_address; /* above the stack pointer, where a change of status is seen */
+	__u16 timer, due;     /* of the end of a sleep, which is in a timer unless the first is 0 */
 	__u16 thread_own, thread_current; /* the goroutine for its own stack, and the one it runs */
 };

@@ -8,7 +8,6 @@
 #include "base/duration.h"
 #include "base/file.h"
 #include "base/thread.h"
-
 #include "source/tasks/probes.h"
 #include "symbol/mapped_file.h"
 
@@ -17,7 +16,7 @@
 #define LONGEST_PAUSE_NS (60 * NS_PER_S)
 
 enum {
-	/* A hit costs 1 to 2 us. This is of the processes' CPU time, or else of the clock's. */
+	/* A hit costs about 2 us. This is of the processes' CPU time, or else of the clock's. */
 	NS_PER_HIT = 25000,
 };
 

@@ -66,7 +66,8 @@ def starve():
 
 def reuse_addresses():
     for index in range(4):
-        exec(f"def made_{index}():\n spin(0.02)\nmade_{index}()", {"spin": spin, "__name__": "made"})
+        source = f"def made_{index}():\n spin(0.02)\nmade_{index}()"
+        exec(source, {"spin": spin, "__name__": "made"})
 
 
 def in_child():

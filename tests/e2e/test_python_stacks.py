@@ -53,11 +53,12 @@ def test_a_planted_stack_comes_out_exactly(kind):
         "file": str(Path("planted.py").resolve()),
         "line": line_of("# planted"),
     }
-    locks = [one for one in evidence if one.get("lock") == "the GIL"]
+    # A build with no GIL has one while it imports an extension.
+    starved = [one for one in evidence if "py:__main__.starve" in one.get("stack", [])]
+    locks = [one for one in starved if one.get("lock") == "the GIL"]
     assert bool(locks) != kind.endswith("t")
     if locks:
         assert locks[0]["waker"]["tid"] == int(result.stdout)
-        assert "py:__main__.starve" in locks[0]["stack"]
         meanwhile = locks[0]["waker"]["evidence"]
         assert any("py:__main__.hog" in one.get("stack", []) for one in meanwhile)
 

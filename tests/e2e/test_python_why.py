@@ -9,7 +9,7 @@ import servers
 from harness import need_root, need_tools, weft
 from python_harness import DEBIAN, SCRIPTS
 from servers import asked_why, main_portion
-from why_harness import why
+from why_harness import sql, why
 
 pytestmark = pytest.mark.slow
 
@@ -92,12 +92,15 @@ def test_aiohttp(start, monkeypatch):
 def test_a_loop_that_ticks_waits_for_its_worker_all_the_while():
     need_root()
     Path("ticks.py").write_text("""import asyncio, time
-def work(): time.sleep(2.01)
+def work(): time.sleep(2)
 async def main():
     job = asyncio.create_task(asyncio.to_thread(work))
-    while not job.done():
-        await asyncio.wait([job], timeout=0.1)
+    for _ in range(12):
+        await asyncio.sleep(0.1)
+    await job
 asyncio.run(main())
 """)
     weft("record", DEBIAN, "ticks.py")
-    assert "sleeping: clock_nanosleep in py:__main__.work" in why()[0]["cause"]
+    ((pid,),) = sql("select min(pid) from threads")
+    longest = max(why(f"thread:{pid}")[0]["evidence"], key=lambda one: one["dur"])
+    assert longest["dur"] > 1.5e9 and time_in(longest["waker"], "py:__main__.work") > 1.5e9

@@ -12,12 +12,12 @@ import "time"
 var sink int
 
 func inlined(value int) int {
-	return value*value ^ sink // inlined
+	return (sink*31 + value) % 1000003 * value % 1009 // inlined
 }
 
 //go:noinline
 func spin() {
-	for i := 0; i < 100000000; i++ {
+	for i := 0; i < 15000000; i++ {
 		sink += inlined(i) // calls the inlined
 	}
 }

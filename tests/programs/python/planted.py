@@ -58,7 +58,7 @@ def starve():
     thread = threading.Thread(target=hog, args=(is_done,))
     thread.start()
     for _ in range(20):
-        time.sleep(0.0001)
+        time.sleep(0.005)
     is_done.append(True)
     thread.join()
     print(thread.native_id)

@@ -48,6 +48,7 @@
 #define RT_STATE_RESTORER 64
 #define RT_STATE_FOLLOWS_HEAP 104
 #define RT_STATE_LANGUAGE 112
+#define RT_STATE_GO 360
 /* And in struct rt_control. */
 #define RT_CONTROL_ANSWERS (RT_PAGE_BYTES + RT_RING_COUNT * 1024 + 0x200000)
 
@@ -59,6 +60,11 @@
 #define RT_ANSWER_CALLEE 0x7ffff
 #define RT_ANSWER_READS 0x80000 /* it has a trigger that takes readings */
 #define RT_ANSWER_SET_SHIFT 8
+
+/* Offsets in a goroutine and in struct rt_go, for the assembly. */
+#define RT_GO_STACK_TOP 8
+#define RT_GO_WRITERS 20
+#define RT_GO_WRITER_COUNT 2048
 
 /* Slots that lie closer than this are taken to be on one stack. */
 #define RT_NEAR_BYTES 8192
@@ -122,12 +128,14 @@
 #define RT_FIRST_POSITION ((uint64_t)RT_RING_BYTES) /* lap 0 would match untouched cells */
 
 enum rt_note {
-	RT_NOTE_LOST,	 /* the value counts calls that were dropped just before */
-	RT_NOTE_FORK,	 /* the value is the token that the child will present */
-	RT_NOTE_SIGNAL,	 /* the next entry is a signal handler */
-	RT_NOTE_CPU,	 /* the thread has moved to this one */
-	RT_NOTE_EVENT,	 /* the value is the number of an SDT probe */
-	RT_NOTE_TRIGGER, /* the value is a signal of --signal */
+	RT_NOTE_LOST,	   /* the value counts calls that were dropped just before */
+	RT_NOTE_FORK,	   /* the value is the token that the child will present */
+	RT_NOTE_SIGNAL,	   /* the next entry is a signal handler */
+	RT_NOTE_CPU,	   /* the thread has moved to this one */
+	RT_NOTE_EVENT,	   /* the value is the number of an SDT probe */
+	RT_NOTE_TRIGGER,   /* the value is a signal of --signal */
+	RT_NOTE_GOROUTINE, /* the value is the id of the one that Go's next cells are of */
+	RT_NOTE_GOROUTINE_END,
 	/* The next four are of a language's frames. The value is its own depth of calls. */
 	RT_NOTE_RETURN,
 	RT_NOTE_CATCH,
@@ -145,6 +153,8 @@ enum rt_note {
 #define RT_CALL_HAS_SLOT (UINT64_C(1) << 32) /* in a data cell; otherwise it is the last one's */
 /* Beside the depth. They tell apart the frames of stacks that take turns, as greenlets do. */
 #define RT_FRAME_BITS (UINT64_C(0x3fffffff) << 33)
+/* A goroutine's stack moves, so its slots are offsets from the top, which are negative. */
+#define RT_SLOT_IS_OFFSET (UINT64_C(1) << 47)
 #define RT_SLOT_IS_DEPTH (UINT64_C(1) << 63)
 #define RT_NO_ANSWER UINT32_MAX
 
@@ -234,11 +244,12 @@ struct __attribute__((packed)) rt_probe {
 
 /* Places in the program where the runtime must act, whatever is traced. */
 enum rt_hook {
-	RT_HOOK_SYSCALL,  /* before a syscall that may fork, exec, enter a sandbox or change code */
-	RT_HOOK_LOADER,	  /* the dynamic loader changed its list of libraries */
-	RT_HOOK_FIND_FDE, /* libgcc's unwinder looks up an address */
-	RT_HOOK_MODULES,  /* dl_iterate_phdr, with which other unwinders do that */
-	RT_HOOK_EVENT,	  /* plus the number of an SDT probe */
+	RT_HOOK_SYSCALL, /* before a syscall that may fork, exec, enter a sandbox or change code */
+	RT_HOOK_GO_SYSCALL, /* the same, on a goroutine's stack */
+	RT_HOOK_LOADER,	    /* the dynamic loader changed its list of libraries */
+	RT_HOOK_FIND_FDE,   /* libgcc's unwinder looks up an address */
+	RT_HOOK_MODULES,    /* dl_iterate_phdr, with which other unwinders do that */
+	RT_HOOK_EVENT,	    /* plus the number of an SDT probe */
 };
 
 /* Places in a language's evaluator. */
@@ -264,6 +275,19 @@ struct rt_language {
 	uint64_t layout[24];
 };
 
+/* Offsets in a goroutine, or in its thread. The gate reads the first. */
+struct rt_go_layout {
+	uint32_t id, thread, stack_pointer;
+	uint32_t thread_own,
+		thread_current; /* the goroutine for its own stack, and the one it runs */
+};
+
+struct rt_go {
+	struct rt_go_layout layout;
+	/* By a goroutine's id: the low half of the struct rt_thread that last wrote for it. */
+	uint32_t writers[RT_GO_WRITER_COUNT];
+};
+
 /* What a stub can call. See the architecture's entry.S. */
 enum rt_gate {
 	RT_GATE_ENTER,
@@ -277,6 +301,7 @@ enum rt_gate {
 	RT_GATE_LANGUAGE,
 	RT_GATE_LANGUAGE_QUICK, /* it returns at once for a function that is not traced */
 	RT_GATE_LANGUAGE_THROW,
+	RT_GATE_GO, /* for any cell of Go's code */
 	RT_GATE_COUNT
 };
 
@@ -337,6 +362,7 @@ struct rt_state {
 	uint64_t restorer;	 /* the return address of signal handlers, or 0 */
 	struct rt_settings settings;
 	struct rt_language language;
+	struct rt_go go;
 	uint64_t loader_state; /* the address of _r_debug.r_state, or 0 */
 	uint64_t scratch[4];   /* for the recorder's syscalls */
 	struct rt_debugger_list {
@@ -451,6 +477,9 @@ _Static_assert(__builtin_offsetof(struct rt_state, restorer) == RT_STATE_RESTORE
 	       "the hot path's");
 _Static_assert(__builtin_offsetof(struct rt_state, language) == RT_STATE_LANGUAGE &&
 		       __builtin_offsetof(struct rt_control, answers) == RT_CONTROL_ANSWERS,
+	       "the hot path's");
+_Static_assert(__builtin_offsetof(struct rt_state, go) == RT_STATE_GO &&
+		       __builtin_offsetof(struct rt_go, writers) == RT_GO_WRITERS,
 	       "the hot path's");
 _Static_assert(RT_EXIT_ONE_WORD == RT_EXIT_WORD &&
 		       RT_FIRST_DATA_TAG == (RT_KIND_NOTE | RT_NOTE_DATA),

@@ -36,6 +36,9 @@ void rt_hook_run(struct rt_frame *frame)
 	case RT_HOOK_SYSCALL:
 		machine_set_skip(frame, process_before_syscall(frame));
 		break;
+	case RT_HOOK_GO_SYSCALL:
+		go_before_syscall(frame);
+		break;
 	case RT_HOOK_LOADER:
 		if (loader_state && (*loader_state == LOADER_DELETING) != rt_state.unloads % 2)
 			ADD(rt_state.unloads, 1);

@@ -33,6 +33,7 @@ linker_script = custom_target(
 )
 runtime_elf = custom_target(
   input: files(
+    'go.c',
     'heap.c',
     'hook.c',
     'mailbox.c',

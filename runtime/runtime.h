@@ -127,6 +127,10 @@ bool process_before_syscall(struct rt_frame *frame);
 bool unwind_find_fde(struct rt_frame *frame);
 bool unwind_list_modules(struct rt_frame *frame);
 
+/* go.c */
+void rt_go_slowly(struct rt_frame *frame);
+void go_before_syscall(struct rt_frame *frame);
+
 /* python.c */
 void rt_language_hook(struct rt_frame *frame);
 

@@ -108,6 +108,7 @@ header:
 	.long enter - header, enter_judged - header, enter_probed - header
 	.long exit - header, exit_if_open - header, exit_numbered - header, exit_probed - header
 	.long hook - header, language - header, language_quick - header, language_throw - header
+	.long go - header
 	.long start - header, on_trigger - header, leave_trigger - header, write_span - header
 	.long marked - header
 	.asciz RT_ARENA_NAME /* for memfd_create */
@@ -230,6 +231,27 @@ enter_probed:
 	SAVE
 .Lenter_probed:
 	TO_C rt_probe_entry
+
+/* Go keeps the goroutine in r14. See go.c for the two checks. */
+	.balign 64
+go:
+	SAVE
+	FIND_SLOT
+	FIND_THREAD .Lgo_slowly
+	mov rt_state + RT_STATE_GO(%rip), %eax
+	mov (%r14, %rax), %rax
+	not %rax
+	cmp %rax, RT_THREAD_FLOOR(%rcx)
+	jne .Lgo_slowly
+	and $RT_GO_WRITER_COUNT - 1, %eax
+	lea rt_state + RT_STATE_GO + RT_GO_WRITERS(%rip), %rdx
+	cmp %ecx, (%rdx, %rax, 4)
+	jne .Lgo_slowly
+	sub RT_GO_STACK_TOP(%r14), %rsi
+	RECORD
+	RETURN
+.Lgo_slowly:
+	TO_C rt_go_slowly
 
 #define LANGUAGE(offset) rt_state + RT_STATE_LANGUAGE + offset(%rip)
 

@@ -68,6 +68,32 @@ static inline uint64_t machine_thread_pointer(void)
 	return pointer;
 }
 
+/* A thread that Go has started itself has a spare word there, which is 0. */
+static inline void machine_set_thread_pointer(uint64_t pointer)
+{
+	__asm__ volatile("mov %0, %%fs:0" : : "r"(pointer) : "memory");
+}
+
+static inline uint64_t machine_goroutine(const struct rt_frame *frame)
+{
+	return frame->r14;
+}
+
+/* Unwinders find a mark on that stack too, with no return address above it. */
+static inline void machine_call_on_stack(uint64_t top, void (*function)(struct rt_frame *),
+					 struct rt_frame *frame)
+{
+	uint64_t *mark = (uint64_t *)((top - 2 * sizeof(*frame)) & ~UINT64_C(15));
+
+	mark[RT_FRAME_MARK_BELOW / sizeof(*mark)] = 0;
+	*mark = (uint64_t)mark ^ RT_FRAME_MARK;
+	__asm__ volatile("xchg %0, %%rsp; call *%1; xchg %0, %%rsp"
+			 : "+b"(mark), "+a"(function), "+D"(frame)
+			 :
+			 : "rcx", "rdx", "rsi", "r8", "r9", "r10", "r11", "cc", "memory");
+	*mark = 0;
+}
+
 static inline uint64_t machine_ticks(void)
 {
 	return __builtin_ia32_rdtsc();

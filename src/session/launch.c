@@ -105,7 +105,8 @@ bool launch_can_preload(const struct launch *launch)
 	}
 
 	const bool can = fd >= 0 && elf_file_open(fd, &file) == 0 &&
-			 elf_file_layout(file)->has_interpreter && !plan_refuses_runtime(file);
+			 elf_file_layout(file)->has_interpreter &&
+			 !plan_refuses_runtime(file, false);
 
 	elf_file_close(file);
 	return can;

@@ -197,6 +197,7 @@ void sources_close(struct sources *sources)
 		if (source->type.close)
 			source->type.close(source->state);
 	languages_destroy(sources->context.languages);
+	goroutine_tracks_free(&sources->context.goroutines);
 	event_gate_free(&sources->context.sink.gate);
 	trace_gate_free(&sources->trace_gate);
 	free(sources->open.items);

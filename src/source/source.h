@@ -12,6 +12,7 @@
 #include "pipeline/sink.h"
 #include "select/trace_targets.h"
 #include "source/counters/counters.h"
+#include "source/goroutines/tracks.h"
 #include "source/stacks.h"
 
 /* The options of each source. One with none stays off. */
@@ -41,12 +42,13 @@ struct source_context {
 	/* The sources set the rest. */
 	struct own_code_test own_code;
 	struct languages *languages; /* or NULL */
-	uint64_t held_ns;	     /* how long the targets have waited for the recorder, in all */
-	uint64_t settled_ns;	     /* lower it in a drain, if earlier events may still come */
-	int bpf_failure;	     /* which ptrace may make up for */
-	bool has_tasks;		     /* BPF tells of the tasks' lives, syscalls and waits */
-	bool has_kernel_calls;	     /* from ftrace */
-	bool uses_ptrace; /* so the program must be started again, with this filter or none */
+	struct goroutine_tracks goroutines;
+	uint64_t held_ns;      /* how long the targets have waited for the recorder, in all */
+	uint64_t settled_ns;   /* lower it in a drain, if earlier events may still come */
+	int bpf_failure;       /* which ptrace may make up for */
+	bool has_tasks;	       /* BPF tells of the tasks' lives, syscalls and waits */
+	bool has_kernel_calls; /* from ftrace */
+	bool uses_ptrace;      /* so the program must be started again, with this filter or none */
 	const struct sock_fprog *launch_filter;
 	int sample_filter_fd; /* a BPF program that keeps only the samples of followed tasks; or 0
 			       */

@@ -44,6 +44,7 @@ enum {
 enum {
 	FLAG_OUTERMOST = 1 << 8,
 	FLAG_SWITCHES = 2 << 8,
+	FLAG_ASSEMBLY = 4 << 8,
 	DATA_COUNT_SHIFT = 24,
 };
 
@@ -224,6 +225,7 @@ bool go_table_function(const struct go_table *table, size_t index, struct go_fun
 					  text_at(table->names, item(record, RECORD_NAME)),
 					  flags_in(table, record) & FLAG_OUTERMOST,
 					  flags_in(table, record) & FLAG_SWITCHES,
+					  flags_in(table, record) & FLAG_ASSEMBLY,
 					  record };
 	return index < table->count;
 }
@@ -250,6 +252,24 @@ int32_t go_table_frame_bytes(const struct go_table *table, const struct go_funct
 {
 	return value_at(table, item(function->record, RECORD_FRAME),
 			address - function->code.start);
+}
+
+uint64_t go_table_code_bytes(const struct go_table *table, const struct go_function *function)
+{
+	struct cursor entries = from(table->values, item(function->record, RECORD_FRAME));
+	uint64_t size = 0;
+
+	while (item(function->record, RECORD_FRAME) && (cursor_zigzag(&entries) || !size) &&
+	       !entries.failed)
+		size += cursor_varint(&entries) * SHORTEST_INSN_BYTES;
+	return MIN(size, function->code.end - function->code.start);
+}
+
+bool go_table_is_generated(const struct go_table *table, const struct go_function *function)
+{
+	const char *file = line_at(table, function->record, 0).file;
+
+	return !file || file[0] == '<';
 }
 
 /* The record of the call that was inlined there; or a failed cursor. */

@@ -14,6 +14,7 @@ struct go_function {
 	const char *name;
 	bool is_outermost;    /* no stack goes on above it */
 	bool switches_stacks; /* so the table does not know its frame */
+	bool is_assembly;
 	struct cursor record;
 };
 
@@ -27,6 +28,10 @@ bool go_table_find(const struct go_table *table, uint64_t address, struct go_fun
 /* As debug_info_frames(). Returns 0 for an address that is not in Go's code. */
 size_t go_table_frames(const struct go_table *table, uint64_t address, struct source_frame *frames,
 		       size_t limit);
+/* Without the padding that follows it. */
+uint64_t go_table_code_bytes(const struct go_table *table, const struct go_function *function);
+/* Whether the compiler has made it, as it does a wrapper. */
+bool go_table_is_generated(const struct go_table *table, const struct go_function *function);
 /* How far the return address lies above the stack pointer; or -1. */
 int32_t go_table_frame_bytes(const struct go_table *table, const struct go_function *function,
 			     uint64_t address);

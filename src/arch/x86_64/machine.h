@@ -21,6 +21,7 @@
 /* A signal frame holds ss, fs, gs and cs this many words after the interrupted address. */
 #define SIGNAL_FRAME_MARK UINT64_C(0x002b000000000033)
 #define SIGNAL_FRAME_MARK_AFTER 2
+#define SIGNAL_FRAME_STACK_BEFORE 1 /* and the stack pointer this many before it */
 
 #define BREAKPOINT_HANDLER "asm_exc_int3" /* in the kernel, which a uprobe goes through */
 
@@ -57,6 +58,7 @@ enum {
 	SECOND_ARGUMENT_REGISTER = 0x0040,
 	RESULT_REGISTERS = 0x0005,
 	ARGUMENT_REGISTERS = 0x03c6,
+	GOROUTINE_REGISTER = 0x4000,
 	PRESERVED_REGISTERS = 0xf028,
 };
 

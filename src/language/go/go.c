@@ -42,10 +42,31 @@ static uint64_t place_probe(const struct elf_file *file, struct elf_range code)
 	return code.start;
 }
 
+/* Its address and its length are the only words of data that this function loads. */
+static uint64_t find_goroutines(const struct go_table *table, const struct elf_file *file)
+{
+	const struct elf_range code = code_of(table, "runtime.forEachG");
+	uint64_t last = 0;
+	struct insn insn;
+
+	for (uint64_t at = code.start;
+	     at < code.end && insn_decode(elf_file_at(file, at), at, &insn); at = insn_end(&insn)) {
+		if (!insn.is_load || insn.base != BASE_PC)
+			continue;
+		if (last)
+			return MAX(last, insn.target) - MIN(last, insn.target) == WORD_BYTES
+				       ? MIN(last, insn.target)
+				       : 0;
+		last = insn.target;
+	}
+	return 0;
+}
+
 static bool read_runtime(const struct go_table *table, const struct elf_file *file,
 			 struct language_runtime *runtime)
 {
 	const struct elf_range park = code_of(table, "runtime.park_m"),
+			       sleep = code_of(table, "runtime.gopark"),
 			       change = code_of(table, "runtime.systemstack_switch");
 	const uint64_t probed[LANGUAGE_PROBE_COUNT] = {
 		place_probe(file, code_of(table, "runtime.casgstatus")),
@@ -60,6 +81,9 @@ static bool read_runtime(const struct go_table *table, const struct elf_file *fi
 	    !go_table_find(table, probed[0], &function) || !go_types_read(table, file, &layout))
 		return false;
 	layout.return_address = (uint16_t)go_table_frame_bytes(table, &function, probed[0]);
+	layout.sleep_start = sleep.start;
+	layout.sleep_end = sleep.end;
+	layout.goroutines = find_goroutines(table, file);
 	memcpy(runtime->probed, probed, sizeof(probed));
 	memcpy(runtime->layout, &layout, sizeof(layout));
 	return true;

@@ -69,6 +69,7 @@ static int open_calls(struct source_context *context, void **source, struct erro
 						.clock = &calls->clock,
 						.rules = &choice->steps,
 						.gate = gate,
+						.goroutines = &context->goroutines,
 						.max_depth = options->max_depth };
 	tick_clock_init(&calls->clock, uses_tsc);
 	budget_init(&calls->budget, options->overhead, uses_tsc);

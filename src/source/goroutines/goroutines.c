@@ -1,8 +1,5 @@
 #include "source/goroutines/goroutines.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-
 #include "base/text.h"
 #include "event/goroutine.h"
 #include "event/wait_cause.h"
@@ -11,8 +8,6 @@
 #define SHORTEST_TURN_NS NS_PER_MS
 
 enum {
-	TRACK_LIMIT = 500000,
-	NAME_BYTES = 32,
 	STATE_ASLEEP = 1,
 };
 
@@ -32,11 +27,6 @@ struct goroutine {
 	struct buffer frames, waker_frames;
 };
 
-struct track {
-	uint32_t tid;
-	uint64_t end_ns; /* or 0 */
-};
-
 struct process {
 	uint32_t pid;
 	uint64_t since_ns;
@@ -49,11 +39,6 @@ struct process {
 	struct map goroutines; /* by address */
 };
 
-static uint64_t id_key(uint32_t pid, uint64_t id)
-{
-	return (uint64_t)pid << 32 | (uint32_t)id;
-}
-
 static uint64_t paused_until(const struct process *process, uint64_t time_ns)
 {
 	return process->paused_ns +
@@ -63,17 +48,17 @@ static uint64_t paused_until(const struct process *process, uint64_t time_ns)
 static void give_track(struct goroutines *all, const struct process *process, struct goroutine *one,
 		       uint64_t id)
 {
-	char name[NAME_BYTES];
-
 	if (one->tid)
 		return;
+
+	struct goroutine_track *track = goroutine_tracks_find(all->tracks, process->pid, id);
+
+	if (!track || track->has_waits)
+		track = goroutine_tracks_add(all->tracks, all->sink->pipeline, process->pid, id);
+	track->has_waits = true;
 	one->id = id;
-	one->tid = FIRST_GOROUTINE_TID + ++all->count;
-	all->probes->is_spent |= all->count >= TRACK_LIMIT;
-	snprintf(name, sizeof(name), GOROUTINE_PREFIX "%" PRIu64, id);
-	pipeline_task(all->sink->pipeline, &(struct task){ one->tid, process->pid, 0, name });
-	*(struct track *)map_ensure(&all->tracks, id_key(process->pid, id), sizeof(struct track)) =
-		(struct track){ one->tid };
+	one->tid = track->tid;
+	all->probes->is_spent |= all->tracks->count >= GOROUTINE_TRACK_LIMIT;
 }
 
 static struct event event_at(const struct goroutines *all, const struct goroutine *one,
@@ -189,8 +174,8 @@ static void run(struct goroutines *all, struct goroutine *one, uint32_t thread, 
 static void end(struct goroutines *all, const struct process *process, struct goroutine *one,
 		uint64_t time_ns)
 {
-	struct track *track =
-		one->tid ? map_get(&all->tracks, id_key(process->pid, one->id)) : NULL;
+	struct goroutine_track *track =
+		one->tid ? goroutine_tracks_find(all->tracks, process->pid, one->id) : NULL;
 
 	if (track)
 		track->end_ns = time_ns;
@@ -401,7 +386,7 @@ uint32_t goroutines_share_wait(struct goroutines *all, const struct tasks_off_cp
 uint32_t goroutines_task_of_id(const struct goroutines *all, uint32_t pid, uint32_t id,
 			       uint64_t time_ns)
 {
-	const struct track *track = map_get(&all->tracks, id_key(pid, id));
+	const struct goroutine_track *track = goroutine_tracks_find(all->tracks, pid, id);
 
 	return track && (!track->end_ns || time_ns < track->end_ns + (uint64_t)all->clock_offset_ns)
 		       ? track->tid
@@ -418,5 +403,4 @@ void goroutines_free(struct goroutines *all)
 {
 	map_free(&all->processes, NULL);
 	map_free(&all->threads, NULL);
-	map_free(&all->tracks, free);
 }

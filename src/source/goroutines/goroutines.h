@@ -7,19 +7,20 @@
 #include "bpf/records.h"
 #include "pipeline/sink.h"
 #include "source/goroutines/switch_probes.h"
+#include "source/goroutines/tracks.h"
 
 struct stacks;
 
-/* Set the first four, and leave the rest zero. Its times are the kernel's. */
+/* Set the first five, and leave the rest zero. Its times are the kernel's. */
 struct goroutines {
 	const struct event_sink *sink;
 	struct stacks *stacks;
 	struct switch_probes *probes;
 	int64_t clock_offset_ns;
+	struct goroutine_tracks *tracks;
 	struct map processes; /* by pid */
 	struct map threads;   /* the goroutine that each runs, by tid */
-	struct map tracks; /* by pid and id; those that have ended stay, for their last samples */
-	uint32_t count, lost;
+	uint32_t lost;
 	uint64_t off_ns; /* the probes', when it last ended the tracks for that */
 };
 

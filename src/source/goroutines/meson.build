@@ -1,4 +1,5 @@
 engine_sources += files(
   'goroutines.c',
   'switch_probes.c',
+  'tracks.c',
 )

@@ -27,7 +27,7 @@ enum {
 };
 
 struct languages {
-	const struct source_context *context;
+	struct source_context *context;
 	struct walk_wishes wishes;
 	ARRAY(int) sample_walkers; /* maps, each of which gets the program */
 	int sample_program;
@@ -70,6 +70,7 @@ void languages_share(struct languages *all, struct goroutines *goroutines)
 		return;
 	all->goroutines = goroutines;
 	goroutines->probes = &all->probes;
+	goroutines->tracks = &all->context->goroutines;
 }
 
 static uint64_t kernel_now_ns(const struct languages *all)

@@ -13,6 +13,7 @@
 #include "kernel/priority.h"
 #include "source/calls/inject/regions.h"
 #include "source/calls/inject/visit.h"
+#include "source/calls/read/goroutine_calls.h"
 #include "source/calls/read/language_frames.h"
 
 /* The memory is opened first, so that nothing is written to the program of a later exec. */
@@ -97,9 +98,11 @@ static void close_dropped_frames(const struct calls *calls)
 
 	ARRAY_EACH(arena, calls->arenas) {
 		language_frames_silence_dropped(&(*arena)->nesting);
-		for (size_t at = 0; (family = map_next(&(*arena)->families, &at));)
+		for (size_t at = 0; (family = map_next(&(*arena)->families, &at));) {
 			ARRAY_EACH(nester, family->nesters)
 				nester_leave_dropped(*nester);
+			goroutine_calls_leave_dropped(family);
+		}
 	}
 }
 

@@ -72,8 +72,9 @@ const char *admission_refusal(struct tracee *tracee, bool is_attach, const struc
 
 	char *path = string_format("/proc/%d/exe", pid);
 	const int fd = open(path, O_RDONLY | O_CLOEXEC);
-	const char *reason =
-		fd >= 0 && elf_file_open(fd, &file) == 0 ? plan_refuses_runtime(file) : NULL;
+	const char *reason = fd >= 0 && elf_file_open(fd, &file) == 0
+				     ? plan_refuses_runtime(file, choice_wants_go(choice))
+				     : NULL;
 
 	elf_file_close(file);
 	free(path);

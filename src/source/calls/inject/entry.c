@@ -7,12 +7,14 @@
 #include "base/file.h"
 #include "kernel/priority.h"
 #include "source/calls/inject/admission.h"
+#include "source/calls/inject/go_pauses.h"
 #include "source/calls/inject/open_frames.h"
 #include "source/calls/inject/regions.h"
 #include "source/calls/inject/visit.h"
 
 enum {
-	HOLD_TRIES = 200
+	HOLD_TRIES = 200,
+	PAUSE_TRIES = 20
 };
 
 /* Installs the runtime unless the target has one, and gives it a new arena. */
@@ -165,6 +167,15 @@ static int attach(struct calls *calls, pid_t pid, struct tracee *tracee, struct 
 	struct unwind_tables *tables = unwind_tables_read(&calls->library, pid, &maps);
 	const uint64_t start_ns = clock_now_ns();
 	int result = hold_clean(tracee, pid, &points, &maps, &target, error);
+
+	for (int try = 0;
+	     try < PAUSE_TRIES && result == 0 && go_pauses_exist(&calls->library, &maps, &points);
+	     try++) {
+		tracee_release(tracee);
+		usleep(10000);
+		result = hold_clean(tracee, pid, &points, &maps, &target, error);
+	}
+
 	const char *refusal = result == 0 ? admission_refusal(tracee, true, calls->library.choice)
 			      : result == -EWOULDBLOCK ? error->text
 						       : NULL;

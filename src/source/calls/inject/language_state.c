@@ -25,3 +25,16 @@ bool language_state_write(struct library *library, const struct known_module *mo
 				      "the process has another interpreter");
 	return false;
 }
+
+int language_state_write_go(const struct known_module *module, const struct remote *remote,
+			    uint64_t runtime_base)
+{
+	if (!module->plan->has_go)
+		return 0;
+
+	const struct go_layout *go = plan_go_layout(&module->runtime);
+	const struct rt_go_layout layout = { go->id, go->thread, go->stack_pointer, go->thread_own,
+					     go->thread_current };
+
+	return remote_write(remote, STATE_AT(runtime_base, go), &layout, sizeof(layout));
+}

@@ -8,3 +8,6 @@
  */
 bool language_state_write(struct library *library, const struct known_module *module, uint64_t bias,
 			  const struct remote *remote, uint64_t runtime_base);
+/* It does nothing for a module with no Go. */
+int language_state_write_go(const struct known_module *module, const struct remote *remote,
+			    uint64_t runtime_base);

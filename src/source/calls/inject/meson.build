@@ -3,6 +3,7 @@ engine_sources += files(
   'code_writes.c',
   'debugger_view.c',
   'entry.c',
+  'go_pauses.c',
   'image.c',
   'language_state.c',
   'locked_memory.c',

@@ -5,12 +5,14 @@
 
 #include "source/calls/inject/code_writes.h"
 #include "source/calls/inject/debugger_view.h"
+#include "source/calls/inject/go_pauses.h"
 #include "source/calls/inject/language_state.h"
 #include "source/calls/inject/locked_memory.h"
 #include "source/calls/inject/stub.h"
 
 #define REACH_BYTES (JUMP_REACH_BYTES - PAGE_SIZE)
 #define ALTERED "its code in memory is not that of the file"
+#define PAUSED "a goroutine was paused inside one of its patches"
 #define MIB (UINT64_C(1) << 20)
 
 enum {
@@ -37,8 +39,9 @@ struct patching {
 	void *context;
 	struct needs needs;
 	bool lacks_language;
-	bool *blocked;	 /* by function */
-	uint8_t *states; /* an enum window_state for each window */
+	struct map paused; /* as go_pauses_find() gives them */
+	bool *blocked;	   /* by function */
+	uint8_t *states;   /* an enum window_state for each window */
 	struct code_writes writes;
 	struct stubs stubs;
 	struct island_frames islands;
@@ -101,7 +104,8 @@ static bool is_intact(struct patching *patching, const struct window *window)
 				    ? MAX(window->size, window_jump_size(window))
 				    : window->size;
 
-	return code_writes_holds(&patching->writes, patching->bias + window->address,
+	return !map_get(&patching->paused, window->address) &&
+	       code_writes_holds(&patching->writes, patching->bias + window->address,
 				 window->original, size) &&
 	       (!host || code_writes_holds(&patching->writes, patching->bias + host->address,
 					   host->original, host->size));
@@ -125,7 +129,8 @@ static bool block_users(struct patching *patching, const struct window *window)
 			continue;
 		patching->blocked[site->subject] = has_blocked = true;
 		library_skip(patching->library, patching->module,
-			     &patching->plan->functions.items[site->subject], ALTERED);
+			     &patching->plan->functions.items[site->subject],
+			     map_get(&patching->paused, window->address) ? PAUSED : ALTERED);
 	}
 	return has_blocked;
 }
@@ -428,11 +433,14 @@ int patch_apply(struct library *library, struct known_module *module, uint64_t b
 	patching.lacks_language =
 		plan->has_language_sites &&
 		!language_state_write(library, module, bias, target->remote, target->runtime_base);
+	go_pauses_find(module, bias, target->points, &patching.paused);
 	choose_windows(&patching);
 
 	const size_t size = bytes_needed(&patching);
-	int result = size ? write_stubs(&patching, size, region) : 0;
+	int result = language_state_write_go(module, target->remote, target->runtime_base);
 
+	if (size && result == 0)
+		result = write_stubs(&patching, size, region);
 	if (size && result == 0)
 		result = publish(context);
 	/* In this order, the process may go on after any write. */
@@ -444,6 +452,7 @@ int patch_apply(struct library *library, struct known_module *module, uint64_t b
 	stubs_free(&patching.stubs);
 	code_writes_free(&patching.writes);
 	needs_free(&patching.needs);
+	map_free(&patching.paused, NULL);
 	free(patching.blocked);
 	free(patching.states);
 	free(patching.log.items);

@@ -87,6 +87,12 @@ bool choice_has_rule_for(const struct choice *choice, const char *path, const ch
 	return has_rule_for(choice, path, soname) || names_native_function(choice);
 }
 
+bool choice_wants_go(const struct choice *choice)
+{
+	return !choice->heap && (choice_has_rule_for(choice, "", "", true) ||
+				 choice_wants_libraries(choice) || choice_names_functions(choice));
+}
+
 bool choice_wants_language(const struct choice *choice, const struct language *language)
 {
 	ARRAY_EACH(rule, choice->rules)

@@ -78,6 +78,8 @@ bool choice_wants_language_function(struct choice *choice, const struct function
 /* Whether a -P or a selector without such a prefix may be for this module. */
 bool choice_has_rule_for(const struct choice *choice, const char *path, const char *soname,
 			 bool is_executable);
+/* Go is left alone unless the user has asked for some functions. */
+bool choice_wants_go(const struct choice *choice);
 /* Whether a selector names this function. */
 bool choice_names(struct choice *choice, const struct function *function, const char *path);
 bool choice_wants_import(struct choice *choice, const char *name);

@@ -219,6 +219,17 @@ struct callee_detail *detail_create(const struct detail_request *request)
 	return detail;
 }
 
+bool detail_forget_values(struct callee_detail *detail)
+{
+	if (!detail || !(detail->signature.arguments.count || detail->signature.has_result ||
+			 detail->marks.readings))
+		return false;
+	detail->signature.arguments.count = detail->probe.size = detail->exit = 0;
+	detail->signature.has_result = false;
+	detail->marks.readings = 0;
+	return true;
+}
+
 void detail_destroy(struct callee_detail *detail)
 {
 	if (!detail)

@@ -38,6 +38,8 @@ struct detail_request {
 
 /* Returns NULL if the options ask nothing of any function. */
 struct callee_detail *detail_create(const struct detail_request *request);
+/* Returns whether it had any, or readings. The detail may be NULL. */
+bool detail_forget_values(struct callee_detail *detail);
 void detail_destroy(struct callee_detail *detail);
 /* The enum rt_take for a value, and the enum rt_exit_probe that has it if it is a result; or 0. */
 uint8_t detail_take_of(const struct value_spec *spec);

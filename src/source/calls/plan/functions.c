@@ -32,7 +32,7 @@ static void add_function(struct survey *survey, uint64_t address, uint64_t size,
 	const struct cursor bytes = elf_file_at(survey->file, address);
 
 	if (size && size <= cursor_left(&bytes) && elf_range_holds(survey->plan->code, address) &&
-	    !survey_in_linkage_table(survey, address))
+	    !survey_in_linkage_table(survey, address) && !survey_is_go(survey, address))
 		ARRAY_PUSH(survey->plan->functions,
 			   (struct planned_function){
 				   .address = address,
@@ -129,6 +129,7 @@ void functions_list(struct survey *survey, const struct plan_request *request)
 		if (!symbol_table_at(&table, fde->start))
 			add_function(survey, fde->start, fde->size, NULL);
 	add_start_files(survey);
+	go_functions_list(survey);
 	if (!request->is_executable)
 		add_inner_code(survey);
 	symbol_table_free(&table);
@@ -140,7 +141,8 @@ void functions_list(struct survey *survey, const struct plan_request *request)
 		if (i + 1 < plan->functions.count)
 			function->size =
 				MIN(function->size, function[1].address - function->address);
-		survey->facts[i].fde = fde_table_find(&survey->fdes, function->address);
+		if (!function->is_go)
+			survey->facts[i].fde = fde_table_find(&survey->fdes, function->address);
 	}
 }
 
@@ -195,6 +197,7 @@ void functions_judge(struct survey *survey, bool has_nop_marks)
 		    idiom_starts_with_room(elf_file_at(survey->file, function->address)))
 			function->mark = MARK_NOPS;
 		plan->has_marks |= function->mark != MARK_NONE;
-		function->refusal = judge_function(survey, function, &survey->facts[i]);
+		if (!function->refusal)
+			function->refusal = judge_function(survey, function, &survey->facts[i]);
 	}
 }

@@ -138,20 +138,15 @@ static struct elf_range find_fde_by_signature(struct survey *survey,
 	return (struct elf_range){ 0 };
 }
 
-static void hook_syscall(struct finds *finds, uint64_t address, bool decodes_gaps)
+void hooks_place_syscall(struct survey *survey, uint64_t address, enum rt_hook hook)
 {
-	struct survey *survey = finds->survey;
-	const struct elf_range function = function_around(survey, address - 1);
-	struct insn insn;
-
-	scan_if_needed(survey,
-		       function.end || !decodes_gaps ? function : gap_around(survey, address));
-
 	const uint64_t last = survey_before(survey, address);
+	const bool is_go = hook == RT_HOOK_GO_SYSCALL;
+	struct insn insn;
 
 	if (!last || !survey_decode(survey, last, &insn) || insn.kind != INSN_PLAIN)
 		return;
-	for (unsigned try = 0; try < 2 * REACH_COUNT; try++) {
+	for (unsigned try = 0; try < (is_go ? 1 : 2 * REACH_COUNT); try++) {
 		const struct window_rules rules = { .reach = try % REACH_COUNT,
 						    .moves_wild = true,
 						    .takes_start = try >= REACH_COUNT,
@@ -159,10 +154,19 @@ static void hook_syscall(struct finds *finds, uint64_t address, bool decodes_gap
 
 		if (rules.reach == REACH_HOSTED || !window_cover(survey, last, rules))
 			continue;
-		ARRAY_PUSH(survey->plan->sites, (struct site){ last, RT_HOOK_SYSCALL, SITE_SYSCALL,
-							       .spares_red_zone = true });
+		ARRAY_PUSH(survey->plan->sites,
+			   (struct site){ last, hook, SITE_SYSCALL, .spares_red_zone = !is_go });
 		return;
 	}
+}
+
+static void hook_syscall(struct survey *survey, uint64_t address, bool decodes_gaps)
+{
+	const struct elf_range function = function_around(survey, address - 1);
+
+	scan_if_needed(survey,
+		       function.end || !decodes_gaps ? function : gap_around(survey, address));
+	hooks_place_syscall(survey, address, RT_HOOK_SYSCALL);
 }
 
 static void hook_syscalls(struct finds *finds, const struct elf_segment *segment)
@@ -183,11 +187,13 @@ static void hook_syscalls(struct finds *finds, const struct elf_segment *segment
 			     back = MIN(offset, SYSCALL_LOOK_BACK_BYTES);
 		const uint64_t address = segment->address + offset;
 
+		if (survey_is_go(survey, address))
+			continue;
 		if (idiom_is_signal_return(cursor_over(at - lead, SIGNAL_RETURN_BYTES)))
 			survey->plan->restorer = address - lead;
 		if (elf_range_holds(finds->any_syscall, address) ||
 		    idiom_loads_number(cursor_over(at - back, back), wanted, COUNT_OF(wanted)))
-			hook_syscall(finds, address, decodes_gaps);
+			hook_syscall(survey, address, decodes_gaps);
 	}
 }
 

@@ -153,6 +153,8 @@ static void choose_functions(struct library *library, struct known_module *modul
 		if (!is_needed(library, &callee, debug))
 			continue;
 		tally->selected++;
+		if (function->is_go && !function->refusal && detail_forget_values(callee.detail))
+			module->lacks_values = true;
 		if (function->refusal)
 			detail_destroy(callee.detail);
 		module->function_callees[i] = function->refusal ? 0 : add_callee(library, callee);
@@ -249,6 +251,13 @@ static void choose(struct library *library, struct known_module *module,
 
 	choose_functions(library, module, debug, &tally);
 	debug_info_close(debug);
+	if (module->lacks_values) {
+		const struct event loss = event_loss((uint32_t)module->first_pid, clock_now_ns(), 0,
+						     0, "the values and readings of Go's calls",
+						     "weft takes only their times");
+
+		pipeline_event(library->pipeline, &loss);
+	}
 	choose_imports(library, module, &tally);
 	if (tally.selected || tally.imports) {
 		tally.module = store_id_of(library, module);
@@ -342,7 +351,8 @@ static void find_language(struct library *library, struct known_module *module,
 {
 	if (!language_may_be_in(path) || library->choice->heap)
 		return;
-	module->runtime = language_recognise(file, path);
+	module->runtime = choice_wants_go(library->choice) ? language_recognise_any(file, path)
+							   : language_recognise(file, path);
 
 	const struct language *language = module->runtime.language;
 
@@ -378,7 +388,7 @@ static bool sees_ends_of_others(const struct library *library, const struct elf_
 
 	if (library->unseen_ends.count && !library->choice->estimates_returns)
 		elf_file_each_import(file, note_caller, &search);
-	return search.is_found && !plan_refuses_runtime(file);
+	return search.is_found && !plan_refuses_runtime(file, false);
 }
 
 /* Takes the descriptor. A file that is not ELF gets an entry with no plan. */
@@ -416,6 +426,7 @@ static struct known_module *read_module(struct library *library, pid_t pid, cons
 		.context = library->choice,
 		.wants_functions = is_chosen || sees_ends_of_others(library, file),
 		.skips_functions = is_spared,
+		.takes_go = is_executable && plan_go_layout(&module->runtime),
 		.hooks = module->hooks.places.count ? &module->hooks : NULL,
 	};
 
@@ -427,6 +438,7 @@ static struct known_module *read_module(struct library *library, pid_t pid, cons
 	     (is_chosen && choice_reaches_module(library->choice, path, file))))
 		library_tell_untraced(library, pid, path, module->plan->refusal);
 	library->has_marks |= module->plan->has_marks;
+	library->has_go |= module->plan->has_go;
 	if (request.hooks && !module->plan->has_language_sites)
 		library_tell_untraced(library, pid, path,
 				      "there is no room for a patch in its evaluator");

@@ -28,7 +28,7 @@ struct known_module {
 	struct symbol_table symbols; /* for pointers; empty unless values are recorded */
 	uint32_t store_id;
 	pid_t first_pid; /* that mapped it */
-	bool is_executable;
+	bool is_executable, lacks_values;
 	struct language_runtime runtime;
 	struct language_hooks hooks; /* with no places, unless its language's calls are traced */
 };
@@ -99,7 +99,7 @@ struct library {
 	ARRAY(const struct schema *) probes;
 	struct type_names type_names;
 	struct map span_sites, span_targets; /* by the hashes of their descriptions and names */
-	bool has_program, has_marked_program;
+	bool has_go, has_program, has_marked_program;
 	struct series_writer counters;
 	/* By plan_name_key(): the libraries' traced functions whose end only a caller may see. */
 	struct map unseen_ends;

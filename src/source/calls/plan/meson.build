@@ -4,6 +4,7 @@ engine_sources += files(
   'detail.c',
   'flow.c',
   'functions.c',
+  'go_functions.c',
   'hooks.c',
   'interpreters.c',
   'language_calls.c',

@@ -225,6 +225,19 @@ static bool act_after_import(const struct needs *needs, const struct site *site,
 		action);
 }
 
+static bool act_in_go(const struct needs *needs, const struct site *site, struct action *action)
+{
+	const uint32_t number = function_number(needs, site->subject);
+
+	*action = (struct action){ site->kind == SITE_ENTRY  ? number
+				   : site->kind == SITE_EXIT ? RT_KIND_EXIT
+							     : RT_KIND_NOTE | RT_NOTE_GOROUTINE_END,
+				   RT_GATE_GO };
+	return site->kind == SITE_ENTRY	 ? is_entered(needs, number)
+	       : site->kind == SITE_EXIT ? need_of(needs, number) != 0
+					 : needs->module->callee_count != 0;
+}
+
 static bool act_on_site(const struct needs *needs, const struct site *site, struct action *action)
 {
 	const struct known_module *module = needs->module;
@@ -277,6 +290,8 @@ bool needs_action(const struct needs *needs, const struct site *site, struct act
 	const uint32_t group =
 		module->site_groups ? module->site_groups[site - module->plan->sites.items] : 0;
 
+	if (site->is_go)
+		return act_in_go(needs, site, action);
 	if (!act_on_site(needs, site, action) ||
 	    (group && needs->library->exit_groups.items[group].is_silenced))
 		return false;

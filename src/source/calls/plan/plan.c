@@ -16,13 +16,27 @@ static const char *const libweft_imports[] = {
 const char *const plan_nop_mark_sections[] = { "__patchable_function_entries", "__mcount_loc",
 					       "xray_instr_map", NULL };
 
-const char *plan_refuses_runtime(const struct elf_file *file)
+const struct go_layout *plan_go_layout(const struct language_runtime *runtime)
+{
+	const struct go_layout *layout = (const struct go_layout *)runtime->layout;
+
+	return runtime->language == languages[LANGUAGE_go] && layout->goroutines ? layout : NULL;
+}
+
+const char *plan_refuses_runtime(const struct elf_file *file, bool takes_go)
 {
 	const struct elf_layout *layout = elf_file_layout(file);
 
 	if (layout->loaded.start == VALGRIND_ADDRESS && !layout->has_interpreter)
 		return "Valgrind runs parts of its own code in its simulator";
-	return elf_file_has_go(file) ? "Go moves and scans its stacks" : NULL;
+	if (!elf_file_has_go(file))
+		return NULL;
+	if (!takes_go)
+		return "Go is patched only with -P, and only in an executable";
+
+	const struct language_runtime runtime = language_recognise_any(file, "");
+
+	return plan_go_layout(&runtime) ? NULL : "weft does not know this version of Go";
 }
 
 bool plan_is_libweft_import(const char *name)

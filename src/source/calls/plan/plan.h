@@ -10,6 +10,7 @@
 
 #include "arch/machine.h"
 #include "base/map.h"
+#include "language/go/layout.h"
 #include "language/language.h"
 #include "runtime/abi.h"
 #include "symbol/elf_file.h"
@@ -47,7 +48,7 @@ enum site_kind {
 	SITE_AFTER_FUNCTION, /* the function that was called */
 	SITE_AFTER_IMPORT,   /* the import */
 	SITE_AFTER_POINTER,
-	SITE_LANDING,  /* where an exception arrives */
+	SITE_LANDING,  /* where an exception arrives, or where a goroutine ends */
 	SITE_HOOK,     /* an enum rt_hook */
 	SITE_ENTRY,    /* the function */
 	SITE_LANGUAGE, /* an enum rt_language_hook */
@@ -67,7 +68,8 @@ struct site {
 	int8_t depth; /* the slot lies this many words above the stack pointer */
 	bool spares_red_zone;
 	bool is_shared : 1; /* after a call: other paths lead here too */
-	bool is_last : 1;   /* an exit just before the `ret` of a whole function */
+	bool is_go : 1;
+	bool is_last : 1; /* an exit just before the `ret` of a whole function */
 	union {
 		uint32_t import;    /* of a jump: one more than the import that it leads to; or 0 */
 		uint32_t successor; /* of a handover: the function that it jumps to */
@@ -123,6 +125,7 @@ struct planned_function {
 	const char *refusal;  /* why it cannot be patched, or NULL */
 	enum mark mark;
 	uint8_t traits;
+	bool is_go;
 	bool is_fragment;     /* a part of another function, or code that is never called */
 	bool is_taken;	      /* a pointer, or another module, may lead to it */
 	bool has_hidden_exit; /* one with no site, or a jump to another module or by a pointer */
@@ -161,7 +164,7 @@ struct plan {
 	struct elf_range libweft; /* its code */
 	uint64_t span_link;	  /* or 0 */
 	bool has_language_sites;  /* all that the request has hooks for */
-	bool has_marks, is_static_executable, is_libc;
+	bool has_go, has_marks, is_static_executable, is_libc;
 	bool traces_itself;		 /* as in struct plan_glance */
 	bool starts_threads;		 /* it is C++'s library, which calls a thread's function */
 	uint64_t loader_state, restorer; /* see struct rt_state */
@@ -193,6 +196,7 @@ struct plan_request {
 	bool wants_functions;		    /* even if the compiler marked none */
 	bool skips_functions;		    /* even of an executable */
 	const struct language_hooks *hooks; /* or NULL */
+	bool takes_go;
 	bool starts_profiling; /* the program has -pg's start file, which each library's .init calls
 				*/
 	bool takes_values;     /* so a site must find the arguments or the result in place */
@@ -215,5 +219,7 @@ extern const char *const plan_nop_mark_sections[];
 struct plan_glance plan_glance_at(const struct elf_file *file);
 bool plan_is_libweft_import(const char *name);
 bool plan_links_libweft(const char *path);
+/* Returns NULL unless it is a Go whose calls can be traced. */
+const struct go_layout *plan_go_layout(const struct language_runtime *runtime);
 /* Why a program made of this file cannot have weft's runtime in it, or NULL. */
-const char *plan_refuses_runtime(const struct elf_file *file);
+const char *plan_refuses_runtime(const struct elf_file *file, bool takes_go);

@@ -119,6 +119,7 @@ static char *name_of(const struct elf_file *file, const struct plan_request *req
 				    request->starts_profiling,
 				    request->takes_values,
 				    request->takes_stacks,
+				    request->takes_go,
 				    request->hooks != NULL,
 				    request->skips_functions };
 

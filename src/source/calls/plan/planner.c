@@ -139,6 +139,8 @@ static void survey_file(struct survey *survey, const struct plan_request *reques
 					       plan->has_marks || has_nop_marks));
 
 	if (is_wanted) {
+		survey->go = request->takes_go ? go_table_open(survey->file) : NULL;
+		plan->has_go = survey->go;
 		elf_file_each_symbol(survey->file, note_symbol, survey);
 		functions_list(survey, request);
 		scan_module(survey);
@@ -155,6 +157,7 @@ static void survey_file(struct survey *survey, const struct plan_request *reques
 		functions_judge(survey, has_nop_marks);
 		plan->has_language_sites =
 			request->hooks && sites_place_language(survey, request->hooks);
+		go_functions_plan(survey);
 		sites_plan(survey);
 	}
 	sites_assign(plan);
@@ -186,7 +189,7 @@ struct plan *plan_create(const struct elf_file *file, const struct plan_request 
 	elf_file_section(file, SPAN_CODE_SECTION, &plan->libweft);
 	plan->span_link = elf_file_section(file, SPAN_LINK_SECTION, &link).failed ? 0 : link.start;
 	if (request->is_executable || request->wants_functions)
-		plan->refusal = plan_refuses_runtime(file);
+		plan->refusal = plan_refuses_runtime(file, request->takes_go);
 	if (layout->has_text_relocations)
 		plan->refusal = "the loader relocates its code";
 	if (layout->loaded.end - layout->loaded.start > MODULE_LIMIT_BYTES)
@@ -194,6 +197,7 @@ struct plan *plan_create(const struct elf_file *file, const struct plan_request 
 	if (!plan->refusal && layout->code.end > layout->code.start)
 		survey_file(&survey, request);
 	free(survey.fdes.fdes.items);
+	go_table_close(survey.go);
 	free(survey.facts);
 	free(survey.bytes);
 	free(survey.spots.items);

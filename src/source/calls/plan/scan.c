@@ -280,15 +280,16 @@ static void note_operand(struct scan *scan, const struct insn *insn)
 	}
 }
 
-/* Go's prologue compares the stack pointer itself, and OCaml's an address just below it. */
+/* A prologue may compare the stack pointer itself, or as OCaml's does an address just below it. */
 static void note_stack_use(struct scan *scan, const struct insn *insn)
 {
 	struct function_facts *facts = scan->facts;
 	const struct insn *before = &scan->previous;
 	const bool is_second = before->address == scan->function->address;
 
-	if (insn->compares_stack || (insn->compares_memory && is_second && before->is_lea &&
-				     before->base == BASE_STACK && before->displacement < 0))
+	if (!scan->function->is_go &&
+	    (insn->compares_stack || (insn->compares_memory && is_second && before->is_lea &&
+				      before->base == BASE_STACK && before->displacement < 0)))
 		scan->survey->stack_checks +=
 			is_second || !before->length ? PROLOGUE_CHECK_WEIGHT : 1;
 	facts->uses_red_zone |= insn->base == BASE_STACK && insn->displacement < 0;

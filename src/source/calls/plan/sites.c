@@ -63,6 +63,7 @@ static bool slide(const struct survey *survey, const struct placing *placing, st
 	else if (!insn_register_use(elf_file_at(survey->file, over), &use))
 		return false;
 	if (!count_pushed(&insn, &use, &pushed) ||
+	    (site->is_go && (use.changed & GOROUTINE_REGISTER)) ||
 	    (placing->kept &&
 	     ((use.changed & placing->kept) || use.writes_others || shape.kind == SHAPE_WILD)))
 		return false;
@@ -83,7 +84,9 @@ static bool slide(const struct survey *survey, const struct placing *placing, st
 
 static bool place_within(struct survey *survey, struct placing placing, size_t slides)
 {
-	for (placing.rules.reach = 0; placing.rules.reach < REACH_COUNT; placing.rules.reach++) {
+	const enum window_reach end = placing.site.is_go ? REACH_SHORT : REACH_COUNT;
+
+	for (placing.rules.reach = 0; placing.rules.reach < end; placing.rules.reach++) {
 		struct site site = placing.site;
 
 		for (size_t i = 0; i <= slides && (!i || slide(survey, &placing, &site)); i++) {
@@ -160,6 +163,20 @@ bool sites_place_language(struct survey *survey, const struct language_hooks *ho
 	return is_whole;
 }
 
+/* Go's signal handler looks up each address that it finds, so there are no islands. */
+bool sites_place_in_go(struct survey *survey, struct site site, int depth_limit)
+{
+	const struct placing placing = { site, .goes_back = site.kind == SITE_EXIT };
+
+	if (!place_within(survey, placing, SLIDE_LIMIT))
+		return false;
+
+	struct site *placed = &survey->plan->sites.items[survey->plan->sites.count - 1];
+
+	placed->spares_red_zone = false;
+	return placed->depth <= depth_limit;
+}
+
 static const char *why_no_entry(const struct survey *survey,
 				const struct planned_function *function)
 {
@@ -182,7 +199,8 @@ static void place_entry(struct survey *survey, uint32_t index)
 					 .kept = (survey->takes_values ? ARGUMENT_REGISTERS : 0) |
 						 (survey->takes_stacks ? PRESERVED_REGISTERS : 0) };
 
-	if (!function->is_fragment && !function->refusal && !place_at_start(survey, placing))
+	if (!function->is_go && !function->is_fragment && !function->refusal &&
+	    !place_at_start(survey, placing))
 		function->refusal = why_no_entry(survey, function);
 }
 

@@ -15,6 +15,11 @@ bool survey_decode(const struct survey *survey, uint64_t address, struct insn *i
 	       insn_decode(elf_file_at(survey->file, address), address, insn);
 }
 
+bool survey_is_go(const struct survey *survey, uint64_t address)
+{
+	return survey->go && go_table_find(survey->go, address, &(struct go_function){ 0 });
+}
+
 bool survey_in_linkage_table(const struct survey *survey, uint64_t address)
 {
 	for (size_t i = 0; i < COUNT_OF(survey->linkage_tables); i++)

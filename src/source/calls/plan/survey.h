@@ -4,6 +4,7 @@
 #include "arch/insn.h"
 #include "source/calls/plan/plan.h"
 #include "symbol/eh_frame.h"
+#include "symbol/go_table.h"
 
 /* Facts about one byte of code. */
 enum byte_fact {
@@ -71,6 +72,7 @@ struct survey {
 	const struct elf_file *file;
 	struct plan *plan;
 	bool takes_values, takes_stacks;
+	struct go_table *go; /* or NULL */
 	struct fde_table fdes;
 	struct function_facts *facts;
 	struct {
@@ -118,6 +120,7 @@ static inline struct shape survey_shape(const struct survey *survey, uint64_t ad
 /* The instruction that ends at an address, or 0. */
 uint64_t survey_before(const struct survey *survey, uint64_t address);
 bool survey_decode(const struct survey *survey, uint64_t address, struct insn *insn);
+bool survey_is_go(const struct survey *survey, uint64_t address);
 bool survey_in_linkage_table(const struct survey *survey, uint64_t address);
 
 /* functions.c: the first comes before the scan, and the second after it. */
@@ -177,10 +180,17 @@ void sites_plan(struct survey *survey);
 bool sites_place_hook(struct survey *survey, uint64_t function, enum rt_hook hook);
 /* Returns false unless each has found room. */
 bool sites_place_language(struct survey *survey, const struct language_hooks *hooks);
+/* Returns false if there is no room, or none within so many words of the slot. */
+bool sites_place_in_go(struct survey *survey, struct site site, int depth_limit);
 /* For a module of which only some functions were scanned, alone. */
 void sites_place_after_pointers(struct survey *survey);
 /* Sorts the windows and the sites, and gives each window its own. */
 void sites_assign(struct plan *plan);
+
+/* go_functions.c: the first adds them to the list. The second places their sites, and leaves only
+ * the spots of other code. */
+void go_functions_list(struct survey *survey);
+void go_functions_plan(struct survey *survey);
 
 /* flow.c: whether the value that a load puts in a register has no use but to be called. */
 bool flow_is_only_called(const struct survey *survey, const struct planned_function *function,
@@ -192,4 +202,6 @@ void callers_plan(struct survey *survey);
 void callers_plan_init(struct survey *survey);
 
 /* hooks.c */
+/* Takes the address of the syscall, in code that has been scanned. */
+void hooks_place_syscall(struct survey *survey, uint64_t address, enum rt_hook hook);
 void hooks_plan(struct survey *survey, const struct plan_request *request);

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "kernel/futex.h"
+#include "source/calls/read/goroutine_calls.h"
 #include "source/spans/spans.h"
 
 #define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
@@ -156,7 +157,8 @@ static void catch_up(void *context, uint64_t until_ns)
 
 	arena_adopt_rings(arena);
 	for (size_t i = 0; i < arena->rings.count; i++)
-		ring_drain(arena->rings.items[i], until_ns, false);
+		if (ring_next_ns(arena->rings.items[i]) <= until_ns)
+			ring_drain(arena->rings.items[i], until_ns, false);
 }
 
 static void renew_allowance(struct arena *arena)
@@ -254,15 +256,17 @@ static void release_ring(struct arena *arena, size_t at, uint64_t exec_ns)
 	ring_drain(ring, UINT64_MAX, true);
 
 	const uint64_t lost = __atomic_exchange_n(&ring->shared->lost_calls, 0, __ATOMIC_SEQ_CST);
-	const struct family *family = ring->nester->family;
+	struct family *family = ring->nester->family;
 
 	if (lost)
 		nester_lose(ring->nester, lost, arena->clock->latest.ns, "the ring was full");
 	if (exec_ns)
 		nester_leave_all(ring->nester, exec_ns);
 	destroy_nester(ring->nester);
-	if (!family->nesters.count)
+	if (!family->nesters.count) {
+		goroutine_calls_finish(family, exec_ns);
 		family_free(map_remove(&arena->families, (uint64_t)ring->pid));
+	}
 	munmap(ring->cells, RT_RING_BYTES);
 	ring_discard(ring, 0, RT_RING_BYTES);
 	arena->by_index[ring->index] = NULL;
@@ -300,6 +304,7 @@ static void refresh_name(const struct arena *arena, const struct ring *ring)
 void arena_sweep(struct arena *arena, bool flush)
 {
 	struct nester *early;
+	struct family *family;
 
 	for (size_t i = arena->rings.count; i-- > 0;) {
 		struct ring *ring = arena->rings.items[i];
@@ -314,6 +319,8 @@ void arena_sweep(struct arena *arena, bool flush)
 	}
 	for (size_t at = 0; flush && (early = map_next(&arena->early_nesters, &at));)
 		nester_flush(early);
+	for (size_t at = 0; flush && (family = map_next(&arena->families, &at));)
+		goroutine_calls_flush(family);
 	arena->rings_after_sweep = arena->rings.count;
 	tell_ringless(arena);
 }
@@ -362,6 +369,8 @@ void arena_list_processes(const struct arena *arena, struct pid_list *list)
 
 void arena_destroy(struct arena *arena)
 {
+	struct family *family;
+
 	if (!arena)
 		return;
 	__atomic_store_n(&arena->control->owner, 0, __ATOMIC_SEQ_CST);
@@ -376,6 +385,8 @@ void arena_destroy(struct arena *arena)
 		shared->state = RT_RING_CLAIMED;
 	}
 	tell_ringless(arena);
+	for (size_t at = 0; (family = map_next(&arena->families, &at));)
+		goroutine_calls_finish(family, 0);
 	map_free(&arena->early_nesters, destroy_nester);
 	map_free(&arena->families, family_free);
 	map_free(&arena->nesting.forks, frames_free);

@@ -2,6 +2,7 @@ engine_sources += files(
   'allowance.c',
   'arena.c',
   'arena_file.c',
+  'goroutine_calls.c',
   'language_frames.c',
   'nest_stack.c',
   'nester.c',

@@ -1,5 +1,6 @@
 #include "source/calls/read/nest_stack.h"
 
+#include "event/goroutine.h"
 #include "source/calls/read/step_output.h"
 
 enum {
@@ -66,7 +67,8 @@ void nest_leave_above(struct nester *nester, size_t kept, bool is_switch)
 	while (kept < count && nester->stack.frames.items[kept].slot == ROOT_SLOT)
 		kept++;
 
-	if (kept < count)
+	/* What a panic has left never runs again. */
+	if (kept < count && !task_is_goroutine(nester->out.encoder.tid))
 		parking_add(nester->family, nester->stack.frames.items + kept, count - kept,
 			    is_switch);
 	while (nester->stack.frames.count > kept)

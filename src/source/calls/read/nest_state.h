@@ -8,6 +8,7 @@
 #include "source/calls/read/parking.h"
 #include "source/calls/read/trigger_readings.h"
 #include "source/calls/read/values.h"
+#include "source/goroutines/tracks.h"
 
 /* Of a span outside any traced function, which no call or return closes. */
 #define ROOT_SLOT (UINT64_MAX >> 16)
@@ -27,6 +28,7 @@ struct nest_context {
 	int64_t clock_offset_ns; /* of the process's time namespace, when cells hold nanoseconds */
 	const struct step_rules *rules; /* or NULL */
 	struct event_gate *gate;	/* or NULL */
+	struct goroutine_tracks *goroutines;
 	struct placements placements;
 	uint32_t max_depth;
 	struct map forks; /* struct frames by token */

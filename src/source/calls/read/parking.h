@@ -55,6 +55,7 @@ struct nester;
 struct family {
 	ARRAY(struct nester *) nesters;
 	struct map parked_by_slot, parked_by_area;
+	struct map goroutines; /* by id; see goroutine_calls.h */
 };
 
 struct frames *frames_copy(const struct frame *frames, size_t count);

@@ -4,6 +4,7 @@
 
 #include "base/duration.h"
 #include "kernel/futex.h"
+#include "source/calls/read/goroutine_calls.h"
 #include "source/calls/read/step_output.h"
 #include "source/heap/heap_thread.h"
 
@@ -207,6 +208,9 @@ static size_t take_cells(struct ring *ring, size_t count, uint64_t until_ns)
 	const struct cell *cells = cell_at(ring, ring->position);
 	const uint8_t lap = lap_at(ring, ring->position);
 
+	if (ring->nester->shared->library->has_go)
+		return goroutine_calls_take(ring->nester, &ring->goroutine_id, cells, count, lap,
+					    until_ns);
 	return ring->heap_thread ? heap_thread_take(ring->heap_thread, cells, count, lap, until_ns)
 				 : nester_take(ring->nester, cells, count, lap, until_ns);
 }

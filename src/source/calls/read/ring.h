@@ -21,6 +21,7 @@ struct ring {
 	bool is_draining, was_active, laps_quickly;
 	bool is_in_crowd; /* of so many that only the quickest keep their pages */
 	struct nester *nester;
+	uint64_t goroutine_id;
 	struct heap_thread *heap_thread; /* if set, it takes the cells in the nester's place */
 	/* Under a memory limit. See allowance.c. */
 	uint64_t bound, freed_position, paid_position, demand_bytes, demand_position;

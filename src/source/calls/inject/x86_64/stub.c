@@ -199,7 +199,7 @@ static void emit_gate_call(struct writing *writing, const struct site *site,
 	const size_t start = stubs->code.size;
 
 	emit_store(stubs, -16, action->word | depth << RT_LAP_SHIFT);
-	if (is_entry(site) && action->gate != RT_GATE_ENTER) {
+	if (is_entry(site) && action->gate != RT_GATE_ENTER && action->gate != RT_GATE_GO) {
 		const uint64_t probe =
 			action->detail ? writing->probe : stubs->address + PLAIN_PROBE_OFFSET;
 

@@ -51,7 +51,7 @@ static void write_cell(struct rt_frame *frame)
 		thread->floor = 0;
 	if (!(thread && (!id || tell_goroutine(thread, id)) &&
 	      ring_write(thread, tag, (uint64_t)machine_slot(frame) - top)) &&
-	    (tag & RT_KIND_MASK) == RT_KIND_ENTER)
+	    (tag & RT_KIND_MASK) <= RT_KIND_LOOSE)
 		ring_count_lost_call(thread);
 }
 

@@ -169,7 +169,7 @@ def asked_why(start, *pids):
     answers = []
     asker = start(WEFT, "why", "--json", "-p", ",".join(map(str, pids)))
     said = asker.stderr.readline()
-    assert (asker.stderr.readline() if "Go moves" in said else said) == "weft: recording\n"
+    assert (asker.stderr.readline() if "Go is patched" in said else said) == "weft: recording\n"
     yield answers
     asker.send_signal(signal.SIGINT)
     printed, notices = asker.communicate()

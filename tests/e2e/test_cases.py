@@ -151,10 +151,11 @@ def test_lua_jumps():
     assert counts()["lua_error"] == 1
 
 
-def test_go_is_refused_with_the_reason():
+def test_go_is_patched_only_on_request():
     need_tools("go")
     run("go", "build", "-o", "stacks", PROGRAMS / "stacks.go")
-    assert "Go moves and scans its stacks" in check_unchanged(["./stacks"]).stderr
+    assert "Go is patched only with -P" in check_unchanged(["./stacks"]).stderr
+    assert "Go is" not in check_unchanged(["./stacks"], "-P", ".").stderr
 
 
 def test_recursion_past_the_limit_is_counted():

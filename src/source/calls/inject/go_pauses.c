@@ -18,11 +18,13 @@ static void note_address(const struct search *search, uint64_t address)
 {
 	const struct plan *plan = search->module->plan;
 	const struct window *window = plan_window_at(plan, address -= search->bias);
-	const struct planned_function *function = window ? plan_function_at(plan, address) : NULL;
 
-	if (function && function->is_go && window->address != address &&
-	    search->module->function_callees[function - plan->functions.items])
-		map_put(search->windows, window->address, search->windows);
+	for (uint32_t i = 0; window && window->address != address && i < window->site_count; i++) {
+		const struct site *site = &plan->sites.items[window->first_site + i];
+
+		if (site->is_go && search->module->function_callees[site->subject])
+			map_put(search->windows, window->address, search->windows);
+	}
 }
 
 static void scan_stack(const struct search *search, uint64_t stack_pointer)

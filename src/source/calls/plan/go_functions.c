@@ -5,7 +5,7 @@
  * not one. So no call moves to a stub, nor any instruction that may fault. A goroutine is not
  * preempted while it is in one. An entry's site follows the check of the stack's limit, so it runs
  * once however often the stack grows, and has the room that Go keeps for unchecked functions.
- * Every return gets a site, or the function is not traced.
+ * If a return has no room for a site, one follows each call of the function.
  */
 #include "base/text.h"
 #include "source/calls/plan/survey.h"
@@ -111,7 +111,21 @@ static void place_exit(struct survey *survey, const struct spot *spot, const str
 			       (struct site){ spot->address, spot->function, SITE_EXIT,
 					      .is_go = true, .is_last = true },
 			       depth_limit_of(use)))
-		function->refusal = "one of its returns has no room for a patch";
+		function->has_hidden_exit = true;
+}
+
+static void place_after_call(struct survey *survey, const struct spot *call)
+{
+	const struct planned_function *functions = survey->plan->functions.items;
+
+	if (call->kind == SPOT_CALL && call->route == ROUTE_FUNCTION &&
+	    is_open(&functions[call->function]) && is_open(&functions[call->to]) &&
+	    functions[call->to].has_hidden_exit)
+		sites_place_in_go(
+			survey,
+			(struct site){ call->address + survey_shape(survey, call->address).length,
+				       call->to, SITE_AFTER_FUNCTION, -1, .is_go = true },
+			INT8_MAX);
 }
 
 static bool place_entry(struct survey *survey, uint32_t index, const struct stack_use *use,
@@ -174,13 +188,16 @@ void go_functions_plan(struct survey *survey)
 		else if (uses[i].calls_on || uses[i].is_under_unchecked)
 			functions[i].refusal = NO_STACK_ROOM;
 	}
-	ARRAY_EACH(spot, survey->spots) {
-		if (spot->function == UINT32_MAX || !functions[spot->function].is_go)
-			survey->spots.items[kept++] = *spot;
-		else if (is_open(&functions[spot->function]))
+	ARRAY_EACH(spot, survey->spots)
+		if (spot->function != UINT32_MAX && is_open(&functions[spot->function]))
 			place_exit(survey, spot, &uses[spot->function]);
+	place_entries(survey, uses);
+	ARRAY_EACH(spot, survey->spots) {
+		if (spot->function != UINT32_MAX && functions[spot->function].is_go)
+			place_after_call(survey, spot);
+		else
+			survey->spots.items[kept++] = *spot;
 	}
 	survey->spots.count = kept;
-	place_entries(survey, uses);
 	free(uses);
 }

@@ -229,13 +229,20 @@ static bool act_in_go(const struct needs *needs, const struct site *site, struct
 {
 	const uint32_t number = function_number(needs, site->subject);
 
-	*action = (struct action){ site->kind == SITE_ENTRY  ? number
-				   : site->kind == SITE_EXIT ? RT_KIND_EXIT
-							     : RT_KIND_NOTE | RT_NOTE_GOROUTINE_END,
-				   RT_GATE_GO };
-	return site->kind == SITE_ENTRY	 ? is_entered(needs, number)
-	       : site->kind == SITE_EXIT ? need_of(needs, number) != 0
-					 : needs->module->callee_count != 0;
+	const bool is_loose = needs->module->plan->functions.items[site->subject].has_hidden_exit;
+
+	*action = (struct action){ RT_KIND_EXIT, RT_GATE_GO };
+	switch (site->kind) {
+	case SITE_ENTRY:
+		action->word = number | (is_loose ? RT_KIND_LOOSE : 0);
+		return is_entered(needs, number);
+	case SITE_LANDING:
+		action->word = RT_KIND_NOTE | RT_NOTE_GOROUTINE_END;
+		return needs->module->callee_count;
+	default:
+		action->word |= site->kind == SITE_EXIT ? 0 : RT_EXIT_UNSURE;
+		return need_of(needs, number);
+	}
 }
 
 static bool act_on_site(const struct needs *needs, const struct site *site, struct action *action)

@@ -166,7 +166,7 @@ bool sites_place_language(struct survey *survey, const struct language_hooks *ho
 /* Go's signal handler looks up each address that it finds, so there are no islands. */
 bool sites_place_in_go(struct survey *survey, struct site site, int depth_limit)
 {
-	const struct placing placing = { site, .goes_back = site.kind == SITE_EXIT };
+	const struct placing placing = { site, site.address, .goes_back = site.kind == SITE_EXIT };
 
 	if (!place_within(survey, placing, SLIDE_LIMIT))
 		return false;
@@ -174,7 +174,10 @@ bool sites_place_in_go(struct survey *survey, struct site site, int depth_limit)
 	struct site *placed = &survey->plan->sites.items[survey->plan->sites.count - 1];
 
 	placed->spares_red_zone = false;
-	return placed->depth <= depth_limit;
+	if (placed->depth <= depth_limit)
+		return true;
+	survey->plan->sites.count--;
+	return false;
 }
 
 static const char *why_no_entry(const struct survey *survey,

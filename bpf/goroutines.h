@@ -40,7 +40,7 @@ static __always_inline int change_of(const struct walk *walk, const struct pt_re
 		return before == GO_READY ? GOROUTINE_RUNS : -1;
 	if (after == GO_DEAD)
 		return before == GO_RUNNING ? GOROUTINE_ENDS : -1;
-	return after == GO_WAITING && go_word(walk->stack_pointer + layout->return_address) -
+	return after == GO_WAITING && walk_word(walk->stack_pointer + layout->return_address) -
 						      walk->process.bias - layout->park_start <
 					      layout->park_end - layout->park_start
 		       ? GOROUTINE_WAITS
@@ -86,13 +86,13 @@ static __always_inline void copy_reason(const struct walk *walk, struct tasks_go
 {
 	const struct go_layout *layout = GO_LAYOUT(walk);
 	const __u64 text = walk->process.bias + layout->reasons +
-			   (__u8)go_word(record->address + layout->reason) * 2 * sizeof(__u64);
-	__u64 size = go_word(text + sizeof(__u64));
+			   (__u8)walk_word(record->address + layout->reason) * 2 * sizeof(__u64);
+	__u64 size = walk_word(text + sizeof(__u64));
 
 	size = size < sizeof(record->reason) ? size : sizeof(record->reason);
 	BOUND(size);
 	if (size <= sizeof(record->reason))
-		bpf_probe_read_user(record->reason, size, (void *)go_word(text));
+		bpf_probe_read_user(record->reason, size, (void *)walk_word(text));
 }
 
 /* Returns -1 if the record is lost. */
@@ -116,18 +116,18 @@ ROUTINE int tell_change(struct walk *walk, __u64 since_ns)
 	if (change < 0)
 		return 0;
 
-	const __u64 current =
-		go_word(go_word(REGS_GOROUTINE(regs) + layout->thread) + layout->thread_current);
+	const __u64 current = walk_word(walk_word(REGS_GOROUTINE(regs) + layout->thread) +
+					layout->thread_current);
 
-	*record =
-		(struct tasks_goroutine){ .since_ns = since_ns,
-					  .address = address,
-					  .id = go_word(address + layout->id),
-					  .current = current,
-					  .current_id = current ? go_word(current + layout->id) : 0,
-					  .pid = walk->pid = id_of(task->group_leader),
-					  .lost = control.lost[TASKS_GOROUTINE],
-					  .change = change };
+	*record = (struct tasks_goroutine){ .since_ns = since_ns,
+					    .address = address,
+					    .id = walk_word(address + layout->id),
+					    .current = current,
+					    .current_id =
+						    current ? walk_word(current + layout->id) : 0,
+					    .pid = walk->pid = id_of(task->group_leader),
+					    .lost = control.lost[TASKS_GOROUTINE],
+					    .change = change };
 	begin(&record->head, TASKS_GOROUTINE, id_of(task), bpf_ktime_get_ns());
 	if (change == GOROUTINE_WAITS)
 		note_wait(walk, record);
@@ -138,8 +138,9 @@ ROUTINE int tell_change(struct walk *walk, __u64 since_ns)
 
 	if (count) {
 		copy_reason(walk, record);
-		record->due_ns = go_word(
-			(layout->timer ? go_word(address + layout->timer) : address) + layout->due);
+		record->due_ns =
+			walk_word((layout->timer ? walk_word(address + layout->timer) : address) +
+				  layout->due);
 	}
 	bpf_loop(count, copy_address, &(struct go_loop){ walk }, 0);
 	BOUND(count);

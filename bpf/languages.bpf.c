@@ -72,8 +72,8 @@ static __always_inline __u32 running_followed(void)
 	if (walk->process.language == LANGUAGE_##name)                                             \
 		name##_walk(walk);
 
-/* `woken_tid` is for WALK_WAKE. */
-ROUTINE int walk_running(__u32 kind, __u32 user, __u32 woken_tid)
+/* The last two are for WALK_WAKE. */
+ROUTINE int walk_running(__u32 kind, __u32 user, __u32 woken_tid, __u64 woken_since_ns)
 {
 	const struct walked_process *process = running_process();
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -89,6 +89,9 @@ ROUTINE int walk_running(__u32 kind, __u32 user, __u32 woken_tid)
 	walk->thread_pointer = THREAD_POINTER(task);
 	walk->stack_pointer = REGS_STACK_POINTER(regs);
 	walk->frame_pointer = REGS_FRAME_POINTER(regs);
+	walk->pc = REGS_PC(regs);
+	walk->bytecode = REGS_BYTECODE(regs);
+	walk->woken_since_ns = woken_since_ns;
 	walk->futex = kind == WALK_WAIT && REGS_SYSCALL(regs) == SYSCALL_FUTEX
 			      ? REGS_SYSCALL_ARGUMENT(regs, 0)
 			      : 0;
@@ -117,7 +120,7 @@ SEC("perf_event")
 int on_sample(void *context)
 {
 	(void)context;
-	walk_running(WALK_SAMPLE, FOR_SAMPLES, 0);
+	walk_running(WALK_SAMPLE, FOR_SAMPLES, 0, 0);
 	return 1;
 }
 
@@ -125,7 +128,7 @@ SEC("tp_btf/sched_switch")
 int on_wait(const __u64 *args)
 {
 	if (!(__u8)args[0] && (__u32)args[3] && running_followed())
-		walk_running(WALK_WAIT, FOR_SCHEDULER, 0);
+		walk_running(WALK_WAIT, FOR_SCHEDULER, 0, 0);
 	return 0;
 }
 
@@ -137,7 +140,7 @@ int on_wait_end(const __u64 *args)
 
 	if (state && state->off_cpu.head.start_ns &&
 	    bpf_ktime_get_ns() - state->off_cpu.head.start_ns >= SHORTEST_WOKEN_NS)
-		walk_running(WALK_WAKE, FOR_SCHEDULER, tid);
+		walk_running(WALK_WAKE, FOR_SCHEDULER, tid, state->off_cpu.head.start_ns);
 	return 0;
 }
 
@@ -149,7 +152,7 @@ int on_syscall(const __u64 *args)
 	BOUND(number);
 	if (number < TASKS_SYSCALL_LIMIT && (config.syscalls[number / 8] >> number % 8 & 1) &&
 	    running_followed())
-		walk_running(WALK_SYSCALL, FOR_SYSCALLS, 0);
+		walk_running(WALK_SYSCALL, FOR_SYSCALLS, 0, 0);
 	return 0;
 }
 
@@ -165,7 +168,7 @@ int on_send(const __u64 *args)
 	const struct sock *sock = (struct sock *)args[0];
 
 	if ((__s32)args[1] > 0 && running_followed() && is_to_server(sock, 1))
-		walk_running(WALK_SEND, FOR_SYSCALLS, 0);
+		walk_running(WALK_SEND, FOR_SYSCALLS, 0, 0);
 	return 0;
 }
 
@@ -183,6 +186,6 @@ int on_old_send(const __u64 *args)
 		BPF_CORE_READ(file_of(REGS_SYSCALL_ARGUMENT(regs, 0)), private_data);
 
 	if (is_to_server(BPF_CORE_READ(socket, sk), 0))
-		walk_running(WALK_SEND, FOR_SYSCALLS, 0);
+		walk_running(WALK_SEND, FOR_SYSCALLS, 0, 0);
 	return 0;
 }

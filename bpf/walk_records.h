@@ -21,7 +21,7 @@ enum walk_kind {
 };
 
 #define WALK_IS_CUT 1
-#define WALK_COLLECTS 2	      /* garbage */
+#define WALK_COLLECTS 2	      /* garbage; at a wake, it did during the wait */
 #define WALK_WAITS_FOR_LOCK 4 /* the runtime's own, which the other task holds */
 #define WALK_IS_ELSEWHERE 8   /* its frames are on another stack than the thread's */
 

@@ -15,8 +15,9 @@
 
 struct walk {
 	struct walked_process process;
-	__u64 thread_pointer, stack_pointer, frame_pointer;
-	__u64 futex; /* that the thread is going to wait on; or 0 */
+	__u64 thread_pointer, stack_pointer, frame_pointer, pc, bytecode;
+	__u64 woken_since_ns; /* the start of the wait that a WALK_WAKE ends */
+	__u64 futex;	      /* that the thread is going to wait on; or 0 */
 	__u32 pid, users;
 	__u64 own[WALK_OWN_BYTES / sizeof(__u64)];
 	struct walk_record record;
@@ -45,6 +46,24 @@ struct {
 static __always_inline struct walk_memory *walk_remembered(void)
 {
 	return bpf_map_lookup_elem(&walk_memory, &(__u32){ 0 });
+}
+
+#define WALK_LOWEST_ADDRESS 4096
+
+static __always_inline __u64 walk_word(__u64 address)
+{
+	__u64 word = 0;
+
+	/* A read that fails is slow. */
+	if (address >= WALK_LOWEST_ADDRESS)
+		bpf_probe_read_user(&word, sizeof(word), (void *)address);
+	return word;
+}
+
+static __always_inline __u64 walk_mix(__u64 key, __u64 word)
+{
+	key = (key ^ word) * 0x9e3779b97f4a7c15;
+	return key ^ key >> 29;
 }
 
 static __always_inline __u64 walk_thread_key(const struct walk *walk, __u64 thread_pointer)

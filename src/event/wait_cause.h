@@ -22,9 +22,12 @@ enum wait_cause {
 	WAIT_RUNTIME_LOCK, /* the subject names it, such as "the GIL" */
 	WAIT_WOKEN,	   /* its stack is the waker's */
 	WAIT_SENT,	   /* in no wait: its stack has sent something to another server */
-	WAIT_PAUSED,	   /* its runtime had stopped all goroutines */
+	WAIT_PAUSED,	   /* by its runtime; the subject of a thread's is one of the next two */
 	WAIT_CAUSE_COUNT
 };
+
+#define PAUSE_FOR_COLLECTION "garbage collection"
+#define PAUSE_AT_SAFEPOINT "safepoint"
 
 extern const struct schema schema_wait_cause, schema_runtime_lock;
 extern const char *const wait_cause_names[WAIT_CAUSE_COUNT];

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <unistd.h>
-#include <xxhash.h>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -24,7 +23,7 @@ static struct language_runtime recognise(const struct elf_file *file, const char
 	for (size_t i = 0; i < LANGUAGE_COUNT; i++) {
 		struct language_runtime runtime = { languages[i] };
 
-		if ((takes_compiled || languages[i]->prefix) &&
+		if ((takes_compiled || !languages[i]->is_compiled) &&
 		    languages[i]->recognise(file, path, &runtime))
 			return runtime;
 	}
@@ -44,7 +43,8 @@ struct language_runtime language_recognise_any(const struct elf_file *file, cons
 const struct language *language_named_in(const char *text)
 {
 	for (size_t i = 0; i < LANGUAGE_COUNT; i++)
-		if (languages[i]->program && strcasestr(text, languages[i]->program))
+		if ((languages[i]->program && strcasestr(text, languages[i]->program)) ||
+		    (languages[i]->library && text_starts_with(text, languages[i]->library)))
 			return languages[i];
 	return NULL;
 }
@@ -80,6 +80,13 @@ const struct language *language_of_program(const char *path, bool *is_script)
 	return *is_script ? found : language_named_in(path_base(path));
 }
 
+bool language_is_exported(const struct elf_file *file, const char *symbol)
+{
+	const struct cursor names = elf_file_section(file, ".dynstr", NULL);
+
+	return !names.failed && memmem(names.at, cursor_left(&names), symbol, strlen(symbol) + 1);
+}
+
 bool language_owns_symbol(const char *symbol)
 {
 	for (size_t i = 0; i < LANGUAGE_COUNT; i++)
@@ -95,24 +102,4 @@ size_t language_number(const struct language *language)
 	while (number + 1 < LANGUAGE_COUNT && languages[number] != language)
 		number++;
 	return number;
-}
-
-struct function language_code_function(const struct language_code *code)
-{
-	return (struct function){ code->name, code->line, .flags = code->flags, .file = code->file,
-				  code->line };
-}
-
-uint64_t language_code_hash(const struct language_code *code)
-{
-	return XXH3_64bits_withSeed(
-		code->name, strlen(code->name),
-		XXH3_64bits_withSeed(code->file, strlen(code->file), code->line));
-}
-
-void language_code_free(struct language_code *code)
-{
-	free(code->name);
-	free(code->file);
-	buffer_free(&code->lines);
 }

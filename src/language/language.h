@@ -7,8 +7,7 @@
 
 #include <sys/types.h>
 
-#include "base/buffer.h"
-#include "event/catalog.h"
+#include "language/reader.h"
 #include "language/table.h"
 #include "runtime/abi.h"
 #include "symbol/elf_file.h"
@@ -24,16 +23,6 @@ struct language_runtime {
 	uint64_t layout[LANGUAGE_LAYOUT_WORDS]; /* for its walker */
 };
 
-/* A function of the language, as one run of it was found. */
-struct language_code {
-	char *name, *file; /* the name has the language's prefix */
-	uint32_t line;
-	uint32_t flags; /* enum function_flags */
-	bool is_hidden; /* the runtime has made it for itself */
-	uint8_t format; /* of the next */
-	struct buffer lines;
-};
-
 struct language_hook {
 	uint64_t address;
 	enum rt_language_hook kind;
@@ -47,11 +36,14 @@ struct language_hooks {
 
 struct language {
 	const char *name, *versions;
-	/* A language with no prefix has the machine's own code, and of the rest only `recognise`.
-	 * Its walker's keys are return addresses. */
-	const char *prefix;    /* of its functions' names */
+	/* It has the machine's own code, and of the rest only `recognise`. Its walker's keys are
+	 * return addresses. */
+	bool is_compiled;
+	const char *prefix;    /* of its functions' names, if their calls can be traced; or NULL */
 	const char *program;   /* a part of its interpreter's file name */
-	const char *lock_name; /* of the lock that its threads take turns with */
+	const char *library;   /* the start of its library's, if that has no such part */
+	const char *lock_name; /* of the locks that its walker knows */
+	bool has_one_lock;     /* which all its threads take turns with */
 	bool (*recognise)(const struct elf_file *file, const char *path,
 			  struct language_runtime *runtime);
 	/* Whether a symbol is the runtime's, in a file that has more. */
@@ -60,6 +52,17 @@ struct language {
 	bool (*read_code)(struct cursor description, pid_t pid, struct language_code *code);
 	/* Returns 0 if the position has no line. */
 	uint32_t (*line_at)(const struct language_code *code, uint32_t position);
+	/*
+	 * A language with a JIT has this in the place of those two. Its walker describes a place in
+	 * the code, and the frames that run there are read from the process, innermost first.
+	 */
+	bool (*read_place)(struct cursor description, struct language_reader *reader);
+	/* Completes the layout. Returns -EAGAIN until the runtime has started. It may be NULL. */
+	int (*read_runtime)(struct language_reader *reader, uint64_t bias,
+			    struct language_runtime *runtime);
+	/* Whether a wait in that function, which that thread has ended, was a pause. It may be
+	 * NULL. */
+	bool (*was_paused)(const char *function, struct cursor waker_name);
 	/* Returns why its calls cannot be traced, or NULL. A language with no calls has none. */
 	const char *(*find_hooks)(const struct elf_file *file,
 				  const struct language_runtime *runtime,
@@ -68,7 +71,7 @@ struct language {
 
 extern const struct language *const languages[LANGUAGE_COUNT];
 
-/* The first knows only the languages that have a prefix. */
+/* The first knows only the languages that are not compiled. */
 struct language_runtime language_recognise(const struct elf_file *file, const char *path);
 struct language_runtime language_recognise_any(const struct elf_file *file, const char *path);
 /* Whether it is worth opening a file to recognise it. */
@@ -79,10 +82,7 @@ const struct language *language_of_name(const char *text);
 const struct language *language_of_program(const char *path, bool *is_script);
 /* The one whose interpreter's name is a part of the text, or NULL. */
 const struct language *language_named_in(const char *text);
+/* A quick look, which may also find a symbol that the file imports. */
+bool language_is_exported(const struct elf_file *file, const char *symbol);
 bool language_owns_symbol(const char *symbol);
 size_t language_number(const struct language *language);
-/* As a recording has it, but for its module. */
-struct function language_code_function(const struct language_code *code);
-/* The same for each run of one function. */
-uint64_t language_code_hash(const struct language_code *code);
-void language_code_free(struct language_code *code);

@@ -4,12 +4,12 @@
  */
 #pragma once
 
-#define LANGUAGES(row) row(python) row(go)
+#define LANGUAGES(row) row(python) row(go) row(jvm) row(node)
 
 #define LANGUAGE_NUMBER(name) LANGUAGE_##name,
 
 enum {
 	LANGUAGES(LANGUAGE_NUMBER) LANGUAGE_COUNT,
-	LANGUAGE_LAYOUT_WORDS = 24,
+	LANGUAGE_LAYOUT_WORDS = 28,
 	LANGUAGE_PROBE_COUNT = 3
 };

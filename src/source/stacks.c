@@ -57,7 +57,7 @@ static void add_stand_in(struct stacks *stacks, uint32_t *id, const char *name, 
 static void mark_own(struct stacks *stacks)
 {
 	stacks->frames.size = stacks->merge.frames.count = 0;
-	stacks->is_merging = false;
+	stacks->is_merging = stacks->ends_at_jit = false;
 	add_stand_in(stacks, &stacks->own_id, "[weft]", FUNCTION_OF_WEFT);
 }
 
@@ -101,6 +101,17 @@ static void add_kernel_frames(struct stacks *stacks, uint32_t pid, struct cursor
 	}
 }
 
+/* A JIT's code has no unwind tables, and nor has that which is built into V8. */
+static bool meets_jit(const struct stacks *stacks, uint32_t pid, uint64_t address)
+{
+	if (!stacks->ends_at_jit)
+		return false;
+
+	const struct place place = address_spaces_find(stacks->spaces, pid, address);
+
+	return !place.fde && !place.is_stub;
+}
+
 /* Code with no frame pointer leaves other things in the chain. */
 static void add_user_frames(struct stacks *stacks, uint32_t pid, struct cursor frames)
 {
@@ -109,7 +120,8 @@ static void add_user_frames(struct stacks *stacks, uint32_t pid, struct cursor f
 		const struct place place =
 			address_spaces_find(stacks->spaces, pid, address - !is_first);
 
-		if (!is_first && (!place.is_code || place.is_kernel))
+		if ((!is_first && (!place.is_code || place.is_kernel)) ||
+		    meets_jit(stacks, pid, address - !is_first))
 			return;
 		add_frame(stacks, pid, address, !is_first);
 	}
@@ -211,6 +223,8 @@ static bool unwind(struct stacks *stacks, uint32_t pid, const struct stack_sampl
 			mark_own(stacks);
 			return true;
 		}
+		if (meets_jit(stacks, pid, *address - is_return))
+			return true;
 
 		const struct place place = add_frame(stacks, pid, *address, is_return);
 		struct go_function function;
@@ -254,14 +268,22 @@ static bool unwind(struct stacks *stacks, uint32_t pid, const struct stack_sampl
 void stacks_add_to(struct stacks *stacks, uint32_t pid, const struct stack_sample *sample,
 		   struct event *event)
 {
+	const bool has_walk = sample->walk && sample->walk->frames.count;
+
 	stacks->frames.size = 0;
 	add_kernel_frames(stacks, pid, sample->kernel_frames, event->schema->class == EVENT_SAMPLE);
-	stacks->is_merging = sample->walk && sample->walk->frames.count;
+	stacks->ends_at_jit = has_walk && sample->walk->language->read_place;
+	stacks->is_merging = has_walk && !stacks->ends_at_jit;
 
-	const bool unwinds = sample->has_registers && !cursor_left(&sample->user_frames),
+	/* One frame stands for all of the collector's. */
+	const bool is_folded = stacks->ends_at_jit && (sample->walk->flags & WALK_COLLECTS) &&
+			       !stacks->merge.keeps_runtimes,
+		   unwinds = sample->has_registers && !cursor_left(&sample->user_frames) &&
+			     !is_folded,
 		   is_whole = unwinds && unwind(stacks, pid, sample);
 
-	add_user_frames(stacks, pid, sample->user_frames);
+	if (!is_folded)
+		add_user_frames(stacks, pid, sample->user_frames);
 	for (struct cursor rest = sample->branches;
 	     cursor_left(&rest) >= sizeof(struct perf_branch_entry);) {
 		struct cursor entry = cursor_take(&rest, sizeof(struct perf_branch_entry));
@@ -272,9 +294,13 @@ void stacks_add_to(struct stacks *stacks, uint32_t pid, const struct stack_sampl
 	}
 	if (stacks->is_merging)
 		stack_merge_finish(&stacks->merge, sample->walk, is_whole, &stacks->frames);
-	if (unwinds && !is_whole && !(stacks->is_merging && (sample->walk->flags & WALK_IS_CUT)))
+	for (size_t i = 0; stacks->ends_at_jit && i < sample->walk->frames.count; i++)
+		stack_put_frame(&stacks->frames,
+				(struct stack_frame){ sample->walk->frames.items[i].function });
+	if (unwinds && !is_whole && !stacks->ends_at_jit &&
+	    !(stacks->is_merging && (sample->walk->flags & WALK_IS_CUT)))
 		add_stand_in(stacks, &stacks->cut_id, "[truncated]", 0);
-	stacks->is_merging = false;
+	stacks->is_merging = stacks->ends_at_jit = false;
 	event->stack = (struct value){ stacks->frames.size, (const char *)stacks->frames.data };
 }
 

@@ -34,6 +34,7 @@ struct stacks {
 	uint32_t cut_id;	    /* the frame that stands for those that could not be found */
 	uint32_t own_id, kernel_id; /* and those for weft's code, and for a kernel with no names */
 	bool listens_to_jits, is_merging;
+	bool ends_at_jit; /* since a walk has the frames from there on */
 	struct buffer frames, function, place;
 };
 

@@ -105,6 +105,6 @@ static bool recognise(const struct elf_file *file, const char *path,
 
 _Static_assert(sizeof(struct go_layout) <= LANGUAGE_LAYOUT_WORDS * sizeof(uint64_t), "it fits");
 
-const struct language go_language = { .name = "Go",
-				      .versions = "1.19 to 1.26",
-				      .recognise = recognise };
+const struct language go_language = {
+	.name = "Go", .versions = "1.19 to 1.26", .is_compiled = true, .recognise = recognise
+};

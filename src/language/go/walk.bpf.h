@@ -10,7 +10,6 @@
 
 /* How far below the thread pointer the variable for the running goroutine may be. */
 #define GO_TLS_WORDS 512
-#define GO_LOWEST_ADDRESS 4096
 
 struct go_loop {
 	struct walk *walk;
@@ -19,22 +18,13 @@ struct go_loop {
 
 #define GO_LAYOUT(walk) ((const struct go_layout *)(walk)->process.layout)
 
-static __always_inline __u64 go_word(__u64 address)
-{
-	__u64 word = 0;
-
-	/* A read that fails is slow. */
-	if (address >= GO_LOWEST_ADDRESS)
-		bpf_probe_read_user(&word, sizeof(word), (void *)address);
-	return word;
-}
-
 /* Returns 0 if it is no goroutine, or has none. */
 static __always_inline __u64 go_thread_of(const struct go_layout *layout, __u64 goroutine)
 {
-	const __u64 thread = go_word(goroutine + layout->thread);
+	const __u64 thread = walk_word(goroutine + layout->thread);
 
-	return thread && go_word(go_word(thread + layout->thread_own) + layout->thread) == thread
+	return thread && walk_word(walk_word(thread + layout->thread_own) + layout->thread) ==
+				       thread
 		       ? thread
 		       : 0;
 }
@@ -43,7 +33,7 @@ static long go_try_variable(__u32 index, struct go_loop *loop)
 {
 	const __u64 distance = (index + 1) * sizeof(__u64);
 
-	if (go_thread_of(GO_LAYOUT(loop->walk), go_word(loop->walk->thread_pointer - distance)))
+	if (go_thread_of(GO_LAYOUT(loop->walk), walk_word(loop->walk->thread_pointer - distance)))
 		loop->at = distance;
 	return loop->at != 0;
 }
@@ -56,7 +46,7 @@ ROUTINE int go_find_variable(struct walk *walk)
 
 	if (!known)
 		return 0;
-	if (!go_thread_of(GO_LAYOUT(walk), go_word(walk->thread_pointer - *known)))
+	if (!go_thread_of(GO_LAYOUT(walk), walk_word(walk->thread_pointer - *known)))
 		bpf_loop(GO_TLS_WORDS, go_try_variable, &loop, 0);
 	if (loop.at)
 		*known = loop.at;
@@ -93,15 +83,15 @@ ROUTINE int go_follow_saved(struct walk *walk, __u64 goroutine, __u32 is_current
 		return 0;
 
 	const struct go_layout *layout = GO_LAYOUT(walk);
-	const __u64 pc = go_word(goroutine + layout->pc),
-		    stack_pointer = go_word(goroutine + layout->stack_pointer),
-		    frame_pointer = go_word(goroutine + layout->frame_pointer);
+	const __u64 pc = walk_word(goroutine + layout->pc),
+		    stack_pointer = walk_word(goroutine + layout->stack_pointer),
+		    frame_pointer = walk_word(goroutine + layout->frame_pointer);
 
 	if (pc - walk->process.bias - layout->switch_start >=
 	    layout->switch_end - layout->switch_start)
 		walk_put_frame(walk, pc, 0);
 	if (is_current && stack_pointer != frame_pointer)
-		walk_put_frame(walk, go_word(stack_pointer), 0);
+		walk_put_frame(walk, walk_word(stack_pointer), 0);
 	return go_follow_frames(walk, frame_pointer, limit);
 }
 
@@ -114,12 +104,12 @@ static __always_inline void go_walk(struct walk *walk)
 		return;
 	go_find_variable(walk);
 
-	const __u64 running = go_word(walk->own[0]),
-		    current = go_word(go_thread_of(layout, running) + layout->thread_current);
+	const __u64 running = walk_word(walk->own[0]),
+		    current = walk_word(go_thread_of(layout, running) + layout->thread_current);
 
 	if (!current)
 		return;
-	head->other_tid = go_word(current + layout->id);
+	head->other_tid = walk_word(current + layout->id);
 	if (running == current) {
 		go_follow_frames(walk, walk->frame_pointer, WALK_FRAME_LIMIT);
 	} else {

@@ -62,13 +62,11 @@ static uint64_t version_of(const struct elf_file *file, const struct finds *find
 static bool recognise(const struct elf_file *file, const char *path,
 		      struct language_runtime *runtime)
 {
-	const struct cursor exports = elf_file_section(file, ".dynstr", NULL);
 	struct python_layout layout;
 	struct finds finds = { 0 };
 
 	if (elf_file_section(file, ".PyRuntime", &finds.runtime).failed &&
-	    (exports.failed ||
-	     !memmem(exports.at, cursor_left(&exports), OLDEST_SYMBOL, sizeof(OLDEST_SYMBOL))))
+	    !language_is_exported(file, OLDEST_SYMBOL))
 		return false;
 	elf_file_each_symbol(file, note_symbol, &finds);
 	if (!finds.has_oldest && (!finds.runtime.start || elf_file_layout(file)->has_interpreter))
@@ -103,6 +101,7 @@ const struct language python_language = {
 	.prefix = PYTHON_PREFIX,
 	.program = "python",
 	.lock_name = "the GIL",
+	.has_one_lock = true,
 	.recognise = recognise,
 	.owns_symbol = owns_symbol,
 	.read_code = python_read_code,

@@ -14,6 +14,7 @@
 #include "event/goroutine.h"
 #include "runtime/embed.h"
 #include "source/bpf_programs.h"
+#include "source/languages/starting.h"
 
 EMBED(languages_object, "languages.bpf.o");
 
@@ -42,6 +43,7 @@ struct languages {
 	struct bpf_programs programs;
 	struct switch_probes probes;
 	int load_result; /* or 1, once they are loaded */
+	struct starting starting;
 	bool has_told[LANGUAGE_COUNT];
 };
 
@@ -249,7 +251,26 @@ static void add_process(struct languages *all, uint32_t pid, const struct langua
 
 	process.seed = XXH3_64bits(&key, sizeof(key));
 	memcpy(process.layout, runtime->layout, sizeof(process.layout));
-	bpf_map_update_elem(bpf_programs_map(&all->programs, "processes"), &key, &process, BPF_ANY);
+	bpf_map_update_elem(bpf_programs_map(&all->programs, "processes"), &key, &process,
+			    runtime->language->read_runtime ? BPF_NOEXIST : BPF_ANY);
+}
+
+static void add_runtime(struct languages *all, const struct starting_runtime *one)
+{
+	if (!one->runtime.is_known || all->load_result < 0)
+		tell_missing(all, &one->runtime, one->path);
+	else
+		add_process(all, one->pid, &one->runtime, one->bias);
+}
+
+static void add_started(void *context, const struct starting_runtime *one)
+{
+	struct languages *all = context;
+
+	pthread_mutex_lock(&all->lock);
+	if (all->load_result > 0)
+		add_runtime(all, one);
+	pthread_mutex_unlock(&all->lock);
 }
 
 static void note_code(void *context, uint32_t pid, const struct mapping *mapping)
@@ -267,10 +288,15 @@ static void note_code(void *context, uint32_t pid, const struct mapping *mapping
 
 	if (runtime && runtime->is_known && !all->load_result)
 		all->load_result = load(all);
-	if (runtime && runtime->is_known && all->load_result > 0)
-		add_process(all, pid, runtime, bias);
-	else if (runtime)
-		tell_missing(all, runtime, mapping->path);
+	if (runtime) {
+		struct starting_runtime one = { pid, bias, *runtime, mapping->path };
+
+		all->starting.has_started = add_started;
+		all->starting.context = all;
+		if (!runtime->is_known || all->load_result < 0 ||
+		    !runtime->language->read_runtime || starting_add(&all->starting, &one))
+			add_runtime(all, &one);
+	}
 	pthread_mutex_unlock(&all->lock);
 }
 
@@ -405,6 +431,7 @@ static bool unload(struct languages *all)
 	bpf_programs_free(&all->programs);
 	all->load_result = -ECANCELED;
 	pthread_mutex_unlock(&all->lock);
+	starting_stop(&all->starting);
 	return was_loaded;
 }
 

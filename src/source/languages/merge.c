@@ -13,7 +13,7 @@ static const struct language_runtime *runtime_of(struct stack_merge *merge,
 		if (language_may_be_in(file->path))
 			*runtime = language_recognise(file->elf, file->path);
 	}
-	return runtime->language ? runtime : NULL;
+	return runtime->language && runtime->language->read_code ? runtime : NULL;
 }
 
 /* The compiler moves the rarely run parts of the evaluator out of it. */

@@ -1,6 +1,8 @@
 engine_sources += files(
   'languages.c',
   'merge.c',
+  'places.c',
+  'starting.c',
   'walked_waits.c',
   'walks.c',
 )

@@ -15,14 +15,31 @@ static struct event cause_at(enum wait_cause cause, uint32_t tid, uint64_t time_
 	};
 }
 
+/* Returns its kind; or NULL if the wait was no pause. */
+static const char *pause_of(const struct catalog *catalog, const struct named_walk *walk,
+			    const struct event *wait, bool saw_collection)
+{
+	const struct value waker = wait->values[SCHED_WAKER_NAME];
+
+	if (walk->flags & WALK_COLLECTS)
+		return PAUSE_FOR_COLLECTION;
+	if (!walk->language->was_paused || !walk->frames.count ||
+	    !walk->language->was_paused(catalog->functions.items[walk->frames.items->function].name,
+					cursor_over(waker.text, waker.number)))
+		return NULL;
+	return saw_collection ? PAUSE_FOR_COLLECTION : PAUSE_AT_SAFEPOINT;
+}
+
 void walked_waits_add(struct stacks *stacks, const struct event_sink *sink, struct event *wait)
 {
 	struct walks *walks = stacks->walks;
 	const uint64_t end_ns = wait->time_ns + wait->duration_ns;
 	const struct named_walk *walk =
 		walks_take(walks, WALK_WAKE, wait->tid, wait->time_ns, end_ns);
+	const bool is_of_waker = walk && walk->other_tid == wait->values[SCHED_WAKER_TID].number,
+		   saw_collection = is_of_waker && (walk->flags & WALK_COLLECTS);
 
-	if (walk && walk->other_tid == wait->values[SCHED_WAKER_TID].number) {
+	if (is_of_waker && walk->frames.count) {
 		struct event woken = cause_at(WAIT_WOKEN, wait->tid, end_ns - 1);
 
 		woken.stack = walks_stack(walks);
@@ -35,7 +52,15 @@ void walked_waits_add(struct stacks *stacks, const struct event_sink *sink, stru
 		stacks_add_returns_to(
 			stacks, catalog_task(pipeline_catalog(sink->pipeline), wait->tid)->pid,
 			named_walk_returns(walk, walk->frame_pointers.items[0]), wait);
-	if (walk->flags & WALK_WAITS_FOR_LOCK) {
+
+	const char *pause = pause_of(pipeline_catalog(sink->pipeline), walk, wait, saw_collection);
+
+	if (pause) {
+		struct event paused = cause_at(WAIT_PAUSED, wait->tid, end_ns - 1);
+
+		paused.values[WAIT_CAUSE_SUBJECT] = value_of_text(pause);
+		event_sink_put(sink, &paused);
+	} else if (walk->flags & WALK_WAITS_FOR_LOCK) {
 		struct event lock = cause_at(WAIT_RUNTIME_LOCK, wait->tid, end_ns - 1);
 
 		lock.values[WAIT_CAUSE_SUBJECT] = value_of_text(walk->language->lock_name);

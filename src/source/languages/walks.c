@@ -16,7 +16,6 @@ struct walk_queue {
 
 struct known_code {
 	struct language_code code;
-	uint64_t hash;
 	struct map ids; /* by position */
 };
 
@@ -39,7 +38,6 @@ static void take_code(struct walks *walks, const struct walk_code_head *head, si
 	    !languages[head->language]->read_code(cursor_over(head + 1, size - sizeof(*head)),
 						  (pid_t)head->pid, &known.code))
 		return;
-	known.hash = language_code_hash(&known.code);
 	map_put(&walks->codes, head->key, memory_copy(&known, sizeof(known)));
 }
 
@@ -53,6 +51,10 @@ static void take_record(void *context, const void *record, size_t size)
 	struct walks *walks = context;
 	const struct walk_head *head = record;
 
+	if (head->kind == WALK_CODE && languages[head->language]->read_place) {
+		places_take(&walks->places, record, size);
+		return;
+	}
 	if (head->kind == WALK_CODE) {
 		take_code(walks, record, size);
 		return;
@@ -100,21 +102,26 @@ static uint32_t id_of(struct walks *walks, uint64_t key, struct function functio
 
 /* The function's own record comes first, so views that join records by name show its declaration.
  */
+static uint32_t id_at_line(struct walks *walks, const struct language_code *code, uint32_t line)
+{
+	struct function function = language_code_function(code);
+	const uint64_t hash = language_code_hash(code);
+	const uint32_t own_id = id_of(walks, hash, function);
+
+	function.flags |= FUNCTION_AT_LINE;
+	function.line = line;
+	return line ? id_of(walks, hash + line, function) : own_id;
+}
+
 static uint32_t id_at(struct walks *walks, const struct language *language,
 		      struct known_code *known, uint32_t position)
 {
 	uint32_t id = (uint32_t)(uintptr_t)map_get(&known->ids, position);
 
-	if (id)
-		return id;
-
-	struct function function = language_code_function(&known->code);
-	const uint32_t own_id = id_of(walks, known->hash, function);
-
-	function.flags |= FUNCTION_AT_LINE;
-	function.line = language->line_at(&known->code, position);
-	id = function.line ? id_of(walks, known->hash + function.line, function) : own_id;
-	map_put(&known->ids, position, (void *)(uintptr_t)id);
+	if (!id) {
+		id = id_at_line(walks, &known->code, language->line_at(&known->code, position));
+		map_put(&known->ids, position, (void *)(uintptr_t)id);
+	}
 	return id;
 }
 
@@ -126,6 +133,23 @@ static void add_stand_in(struct walks *walks, uint32_t *id, const char *name, ui
 	ARRAY_PUSH(walks->taken.frames, (struct named_frame){ *id });
 }
 
+static void add_place(struct walks *walks, uint64_t key)
+{
+	struct known_place *place = places_find(&walks->places, key);
+
+	if (!place) {
+		add_stand_in(walks, &walks->unknown_id, "[unknown]", 0);
+		return;
+	}
+	ARRAY_EACH(one, place->frames) {
+		if (one->frame.code->is_hidden)
+			continue;
+		if (!one->function_id)
+			one->function_id = id_at_line(walks, one->frame.code, one->frame.line);
+		ARRAY_PUSH(walks->taken.frames, (struct named_frame){ one->function_id });
+	}
+}
+
 static void name_frames(struct walks *walks, const struct walk_head *head)
 {
 	const struct walked_frame *frames = (const struct walked_frame *)(head + 1);
@@ -135,24 +159,31 @@ static void name_frames(struct walks *walks, const struct walk_head *head)
 	out->flags = head->flags;
 	out->other_tid = head->other_tid;
 	out->frames.count = out->returns.count = out->frame_pointers.count = 0;
-	for (size_t i = 0; !out->language->prefix && i < head->count; i++) {
+	for (size_t i = 0; out->language->is_compiled && i < head->count; i++) {
 		ARRAY_PUSH(out->returns, frames[i].key);
 		ARRAY_PUSH(out->frame_pointers, frames[i].position);
 	}
-	if (!out->language->prefix)
+	if (out->language->is_compiled)
 		return;
-	if ((head->flags & WALK_COLLECTS) && head->count)
+	if ((head->flags & WALK_COLLECTS) && head->kind == WALK_SAMPLE &&
+	    (head->count || out->language->read_place))
 		add_stand_in(walks, &walks->collector_id, "[garbage collection]",
 			     FUNCTION_COLLECTS);
 	for (const struct walked_frame *frame = frames; frame < frames + head->count; frame++) {
 		struct known_code *known = map_get(&walks->codes, frame->key);
 
-		if (known && !known->code.is_hidden)
+		if (out->language->read_place)
+			add_place(walks, frame->key);
+		else if (known && !known->code.is_hidden)
 			ARRAY_PUSH(out->frames, (struct named_frame){ id_at(walks, out->language,
 									    known, frame->position),
 								      frame->anchor });
 	}
-	if ((head->flags & WALK_IS_CUT) && out->frames.count)
+	if (out->frames.count > WALK_FRAME_LIMIT + 1) {
+		out->frames.count = WALK_FRAME_LIMIT;
+		out->flags |= WALK_IS_CUT;
+	}
+	if ((out->flags & WALK_IS_CUT) && out->frames.count)
 		add_stand_in(walks, &walks->cut_id, "[truncated]", 0);
 }
 
@@ -226,6 +257,7 @@ void walks_free(struct walks *walks)
 {
 	map_free(&walks->queues, free_queue);
 	map_free(&walks->codes, free_code);
+	places_free(&walks->places);
 	map_free(&walks->ids, NULL);
 	map_free(&walks->modules, NULL);
 	free(walks->taken.frames.items);

@@ -5,6 +5,7 @@
 #include "kernel/bpf_ring.h"
 #include "language/language.h"
 #include "pipeline/pipeline.h"
+#include "source/languages/places.h"
 
 struct named_frame {
 	uint32_t function, anchor; /* the second is as in struct walked_frame */
@@ -28,7 +29,8 @@ struct walks {
 	struct map queues;	 /* by kind and task */
 	struct map codes;	 /* by key */
 	struct map ids, modules; /* by the hashes of a function and a line; and of a file */
-	uint32_t collector_id, cut_id;
+	uint32_t collector_id, cut_id, unknown_id;
+	struct places places;
 	struct named_walk taken;
 	struct buffer stack;
 };

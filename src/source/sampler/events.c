@@ -212,7 +212,7 @@ static void take_stack_sample(struct perf_events *events, struct perf_sample *sa
 				 sample->time_ns - WALK_SLACK_NS, sample->time_ns + WALK_SLACK_NS);
 
 	const uint32_t goroutine =
-		events->stacks.goroutines && stack->walk && !stack->walk->language->prefix
+		events->stacks.goroutines && stack->walk && stack->walk->language->is_compiled
 			? goroutines_task_of_id(events->stacks.goroutines, sample->pid,
 						stack->walk->other_tid, sample->time_ns)
 			: 0;

@@ -32,10 +32,10 @@ static uint64_t key_of(const struct evidence *evidence, const struct portion *po
 				      evidence->task_name,
 				      portion ? portion->name : NULL,
 				      portion ? portion_names[portion->kind] : NULL };
-	uint64_t key =
-		XXH3_64bits_withSeed(evidence->stack.functions,
-				     evidence->lock ? 0 : evidence->stack.count * sizeof(uint32_t),
-				     evidence->part | (uint64_t)evidence->tid << 8);
+	uint64_t key = XXH3_64bits_withSeed(
+		evidence->stack.functions,
+		evidence->is_only_lock ? 0 : evidence->stack.count * sizeof(uint32_t),
+		evidence->part | (uint64_t)evidence->tid << 8);
 
 	for (size_t i = 0; i < COUNT_OF(texts); i++)
 		key = hash_text(key, texts[i]);

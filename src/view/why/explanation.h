@@ -48,6 +48,7 @@ struct evidence {
 	bool is_for_task; /* in PART_LOCK: the syscall takes no lock, but waits for another task */
 	/* Of a language's runtime, such as "the GIL". The task is then the one that held it. */
 	const char *lock;
+	bool is_only_lock; /* so it does not matter which function wanted it */
 	struct stretches held;
 	/* Of the longest wait. */
 	uint64_t from_ns, to_ns;

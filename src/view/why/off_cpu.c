@@ -159,7 +159,8 @@ static void take_lock_wait(struct off_cpu *off_cpu, struct evidence *wait)
 
 	add_lock_wait(off_cpu, goes_on ? holder_tid : off_cpu->lock_wait.tid);
 	wait->part = PART_LOCK;
-	wait->lock = off_cpu->causes.lock;
+	wait->lock = off_cpu->causes.lock->lock_name;
+	wait->is_only_lock = off_cpu->causes.lock->has_one_lock;
 	wait->tid = holder_tid;
 	ARRAY_EACH(stretch, off_cpu->stretches->list)
 		stretches_add(&wait->held, MAX(stretch->from_ns, wait->from_ns),
@@ -196,6 +197,15 @@ static void end_wait(struct off_cpu *off_cpu, const struct event *event, const s
 		return;
 	wait.stack = language_stack_of(off_cpu->explainer->reading->labels.catalog, event);
 	wait.stack = wait.stack.count ? wait.stack : *stack;
+	if (off_cpu->causes.pause) {
+		explanation_add(off_cpu->out,
+				&(struct evidence){ PART_OTHER, .ns = wait.ns, .waits = 1,
+						    .remark = off_cpu->causes.pause,
+						    .from_ns = wait.from_ns, .to_ns = wait.to_ns,
+						    .stack = wait.stack });
+		evidence_free(&wait);
+		return;
+	}
 	if (off_cpu->causes.lock) {
 		take_lock_wait(off_cpu, &wait);
 		return;
@@ -248,7 +258,7 @@ static void take_lock(struct off_cpu *off_cpu, const struct event *event)
 	for (size_t i = 0; i < LANGUAGE_COUNT && event_is(event, &schema_runtime_lock); i++)
 		if (languages[i]->lock_name &&
 		    value_is(event->values[WAIT_CAUSE_SUBJECT], languages[i]->lock_name))
-			off_cpu->causes.lock = languages[i]->lock_name;
+			off_cpu->causes.lock = languages[i];
 	off_cpu->causes.holder_tid = (uint32_t)event->values[WAIT_CAUSE_HOLDER].number;
 }
 
@@ -262,6 +272,10 @@ static void take_cause(struct off_cpu *off_cpu, const struct event *event, enum 
 		buffer_put(&off_cpu->causes.ready, subject.text, subject.number);
 	else if (cause == WAIT_RETRANSMIT)
 		off_cpu->causes.retransmits++;
+	else if (cause == WAIT_PAUSED && subject.number)
+		off_cpu->causes.pause = value_is(subject, PAUSE_FOR_COLLECTION)
+						? "paused for garbage collection"
+						: "paused at a safepoint of the JVM";
 	else if (cause == WAIT_THROTTLED || cause == WAIT_PAUSED)
 		off_cpu->causes.throttled_ns = event->values[WAIT_CAUSE_NS].number;
 	else if (cause == WAIT_RUNTIME_LOCK)
@@ -318,6 +332,7 @@ bool off_cpu_take(struct off_cpu *off_cpu, const struct batch *batch,
 		off_cpu->wait = event;
 		off_cpu->causes.of_sleep = WAIT_NO_CAUSE;
 		off_cpu->causes.lock = NULL;
+		off_cpu->causes.pause = NULL;
 		off_cpu->causes.waker_stack.count = 0;
 		off_cpu->causes.throttled_ns = off_cpu->causes.retransmits =
 			off_cpu->causes.ready.size = 0;

@@ -27,7 +27,8 @@ struct off_cpu {
 		uint64_t throttled_ns; /* or, of a goroutine, paused */
 		uint64_t retransmits;
 		struct buffer ready;
-		const char *lock; /* of a language's runtime; or NULL */
+		const struct language *lock; /* whose lock it is; or NULL */
+		const char *pause;	     /* by such a runtime; or NULL */
 		uint32_t holder_tid;
 		struct shown_stack waker_stack;
 	} causes;		      /* of the wait that is under way */

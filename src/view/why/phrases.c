@@ -261,7 +261,7 @@ void phrase_cause(struct buffer *out, const struct labels *labels,
 		const struct explanation *waker = evidence->waker;
 		const bool is_upstream = waker && waker->request;
 
-		if (is_told && !evidence->lock)
+		if (is_told && !evidence->is_only_lock)
 			put_owner(out, labels, lead);
 		buffer_put_text(out, is_upstream		 ? ", where "
 				     : is_told && evidence->lock ? ", held by "

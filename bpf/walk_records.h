@@ -21,9 +21,10 @@ enum walk_kind {
 };
 
 #define WALK_IS_CUT 1
-#define WALK_COLLECTS 2	      /* garbage; at a wake, it did during the wait */
+#define WALK_COLLECTS 2	      /* garbage; at a wake, it has just done so */
 #define WALK_WAITS_FOR_LOCK 4 /* the runtime's own, which the other task holds */
 #define WALK_IS_ELSEWHERE 8   /* its frames are on another stack than the thread's */
+#define WALK_IS_IN_RUNTIME 16 /* which has blocked it */
 
 struct walk_head {
 	__u8 kind, language, flags;

@@ -172,6 +172,13 @@ bool text_starts_with(const char *text, const char *prefix)
 	return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+bool text_starts_with_any(const char *text, const char *const *prefixes)
+{
+	while (*prefixes && !text_starts_with(text, *prefixes))
+		prefixes++;
+	return *prefixes;
+}
+
 bool text_ends_with(const char *text, const char *suffix)
 {
 	const size_t length = strlen(text), tail = strlen(suffix);

@@ -40,6 +40,8 @@ void text_format_within(char *out, size_t size, const char *format, va_list args
 /* With *, ? and [sets]. Neither needs a zero at its end. */
 bool text_matches_glob(const char *text, size_t size, const char *glob, size_t glob_size);
 bool text_starts_with(const char *text, const char *prefix);
+/* The list ends with NULL. */
+bool text_starts_with_any(const char *text, const char *const *prefixes);
 bool text_ends_with(const char *text, const char *suffix);
 /* The decimal number that follows the key, or 0. */
 uint64_t text_number_after(const char *text, const char *key);

@@ -30,6 +30,7 @@ enum function_flags {
 	FUNCTION_OF_PACKAGE = 128, /* that was installed for such a language */
 	FUNCTION_STANDARD = 256,   /* it comes with such a language */
 	FUNCTION_COLLECTS = 512,   /* it stands for a language's garbage collector, in a sample */
+	FUNCTION_ANONYMOUS = 1024, /* weft has named it by its place */
 };
 
 struct function {

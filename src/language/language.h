@@ -60,9 +60,12 @@ struct language {
 	/* Completes the layout. Returns -EAGAIN until the runtime has started. It may be NULL. */
 	int (*read_runtime)(struct language_reader *reader, uint64_t bias,
 			    struct language_runtime *runtime);
-	/* Whether a wait in that function, which that thread has ended, was a pause. It may be
-	 * NULL. */
-	bool (*was_paused)(const char *function, struct cursor waker_name);
+	/*
+	 * Whether a wait in that function, which that thread has ended, was a pause. The last says
+	 * that the runtime had blocked it until just after a collection. It may be NULL.
+	 */
+	bool (*was_paused)(const char *function, struct cursor waker_name,
+			   bool is_behind_collection);
 	/* Returns why its calls cannot be traced, or NULL. A language with no calls has none. */
 	const char *(*find_hooks)(const struct elf_file *file,
 				  const struct language_runtime *runtime,

@@ -77,14 +77,12 @@ static bool is_own_code(const struct stacks *stacks, uint64_t *address, size_t d
 
 static bool is_tracing_code(const struct place *place)
 {
-	static const char *const prefixes[] = { "bpf_prog_",	"bpf_trace_run", "__bpf_trace_",
-						"__traceiter_", "perf_trace_",	 "trace_call_bpf",
-						"bpf_get_stack" };
+	static const char *const prefixes[] = { "bpf_prog_",	 "bpf_trace_run",
+						"__bpf_trace_",	 "__traceiter_",
+						"perf_trace_",	 "trace_call_bpf",
+						"bpf_get_stack", NULL };
 
-	for (size_t i = 0; place->symbol && i < COUNT_OF(prefixes); i++)
-		if (text_starts_with(place->symbol->name, prefixes[i]))
-			return true;
-	return false;
+	return place->symbol && text_starts_with_any(place->symbol->name, prefixes);
 }
 
 static void add_kernel_frames(struct stacks *stacks, uint32_t pid, struct cursor frames,

@@ -9,6 +9,7 @@ import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from urllib.request import urlopen
 
 from harness import NOBODY, WEFT, need_root, need_tools, run, wait_until
 from why_harness import PARTS
@@ -178,6 +179,27 @@ def asked_why(start, *pids):
     for answer in answers:
         assert sum(answer["parts"][part] for part in PARTS) == answer["dur"]
         assert sum(one["dur"] for one in answer.get("portions", [answer])) == answer["dur"]
+
+
+@contextmanager
+def loaded_server(start, command):
+    """Gives the command a port. Yields a function that returns the cause `why` finds for paths."""
+    port = free_port()
+    url = f"http://127.0.0.1:{port}"
+    load = f"while curl -so /dev/null '{url}/?[1-20]' >/dev/null; do sleep 0.05; done"
+    with serving([*command, port], lambda: is_listening(port)) as server:
+        urlopen(url).close()
+        start("sh", "-c", load)
+
+        def ask(*paths, evidence=""):
+            with asked_why(start, server.pid) as answers:
+                for path in paths:
+                    urlopen(f"{url}/{path}").close()
+            # On a busy machine, a lack of CPU may be the first cause.
+            assert evidence in json.dumps(answers[0]), answers[0]["cause"]
+            return answers[0]["cause"]
+
+        yield ask
 
 
 def main_portion(answer):

@@ -2,21 +2,15 @@
 
 import re
 from collections import Counter
-from urllib.request import urlopen
 
 import pytest
 import servers
-from collect_harness import folded
 from go_harness import SOURCES, VERSIONS, check_turns, go_program
 from harness import run, weft
-from servers import asked_why
+from jit_harness import check_top_functions, stacks
 from why_harness import sql, why
 
 pytestmark = pytest.mark.slow
-
-
-def stacks():
-    return [([one.split(" [")[0] for one in frames], count) for frames, count in folded()]
 
 
 @pytest.mark.parametrize(
@@ -51,11 +45,11 @@ def test_a_real_programs_stacks_are_whole_and_agree_with_pprof():
     weft("profile", go_program("real_work"), 60, "profile")
     ours, theirs = Counter(), Counter()
     for frames, count in stacks():
-        ours[re.sub(r"\.[^/]*$", "", frames[-1])] += count
+        ours[frames[-1]] += count
     top = run("go", "tool", "pprof", "-top", "-unit=ms", "-nodefraction=0", "profile", timeout=400)
     for time, name in re.findall(r"^ +(\d+)ms .*% +(\S+)", top.stdout, re.M):
-        theirs[re.sub(r"\.[^/]*$", "", name)] += int(time)
-    assert sum(min(n / ours.total(), theirs[key] / theirs.total()) for key, n in ours.items()) > 0.6
+        theirs[name] += int(time)
+    check_top_functions(ours, theirs)
     bad = ("[truncated]", "real_work+")
     cut = sum(n for frames, n in stacks() if any(one.startswith(bad) for one in frames))
     assert cut < ours.total() / 20
@@ -73,21 +67,8 @@ def test_goroutines_are_tasks_until_they_cost_too_much(version):
 
 
 def test_why_with_no_name_on_a_server(start):
-    port = servers.free_port()
-    url = f"http://127.0.0.1:{port}"
-    command = [go_program("shop"), port]
-    load = f"while curl -so /dev/null '{url}/?[1-20]' >/dev/null; do sleep 0.05; done"
-    with servers.sleeper() as upstream:
-        with servers.serving(command, lambda: servers.is_listening(port)) as server:
-            start("sh", "-c", load)
-
-            def ask(path):
-                with asked_why(start, server.pid) as answers:
-                    urlopen(f"{url}/{path}").close()
-                return answers[0]["cause"]
-
-            held = r"for a lock in main\.reserve, until woken by goroutine .* main\.countStock"
-            assert re.search(held, ask("reserve"))
-            assert re.search(r"in main\.awaitInvoice, until .* main\.renderInvoice", ask("invoice"))
-            cause = ask(f"prices?{upstream}")
-            assert f":{upstream} to answer GET /prices in main.askPrices" in cause
+    with servers.sleeper() as upstream, servers.loaded_server(start, [go_program("shop")]) as ask:
+        held = r"for a lock in main\.reserve, until woken by goroutine .* main\.countStock"
+        assert re.search(held, ask("reserve"))
+        assert re.search(r"in main\.awaitInvoice, until .* main\.renderInvoice", ask("invoice"))
+        assert f":{upstream} to answer GET /prices in main.askPrices" in ask(f"prices?{upstream}")

@@ -11,6 +11,7 @@ from harness import WEFT, build, counts, need_root, need_tools, perfetto, run, w
 from source_harness import ROUNDS, build_sources, check_samples, commonest_sample, place
 from span_harness import STATIC
 from trace_harness import trace
+from python_harness import from_conda
 from why_harness import sql, why
 
 LINKS = {
@@ -135,9 +136,10 @@ def test_a_late_map_of_a_process_that_outlives_the_recording(start):
     check_both_names(printed)
 
 
-def test_node():
-    need_tools("node")
-    os.unlink(weft("profile", "node", "--perf-basic-prof", "-e", SCRIPT).stdout.strip())
+def test_a_node_that_weft_does_not_know_is_named_by_its_map():
+    result = weft("profile", from_conda("node-18"), "--perf-basic-prof", "-e", SCRIPT)
+    os.unlink(result.stdout.strip())
+    assert "cannot read the frames of Node with V8 10.2 in " in result.stderr
     found = functions()
     assert re.search(r"[*~^+]hot ", found.most_common(1)[0][0])
     assert sum(count for name, count in found.items() if "anon+0x" in name) <= found.total() / 100

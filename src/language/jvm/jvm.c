@@ -168,14 +168,23 @@ static bool owns_symbol(const char *symbol)
 	return text_starts_with(symbol, "JLI_");
 }
 
-/* That thread runs each pause. It also wakes one that waits for the next collection. */
-static bool was_paused(const char *function, struct cursor waker_name)
+/*
+ * That thread runs each pause. It also wakes one that waits for the next collection. Others wait
+ * for the lock of the heap, which the thread that has asked for the collection holds.
+ */
+static bool was_paused(const char *function, struct cursor waker_name, bool is_behind_collection)
 {
 	static const char pauser[] = "VM Thread";
+	static const char *const chosen_waits[] = { "jdk.internal.misc.Unsafe.park",
+						    "java.lang.Object.wait",
+						    "java.lang.Thread.sleep", NULL };
 
-	return cursor_left(&waker_name) == strlen(pauser) &&
-	       memcmp(waker_name.at, pauser, strlen(pauser)) == 0 &&
-	       !text_ends_with(function, ".waitForReferencePendingList");
+	if (text_ends_with(function, ".waitForReferencePendingList"))
+		return false;
+	if (cursor_left(&waker_name) == strlen(pauser) &&
+	    memcmp(waker_name.at, pauser, strlen(pauser)) == 0)
+		return true;
+	return is_behind_collection && !text_starts_with_any(function, chosen_waits);
 }
 
 _Static_assert(sizeof(struct jvm_layout) <= LANGUAGE_LAYOUT_WORDS * sizeof(uint64_t), "it fits");

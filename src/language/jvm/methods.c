@@ -114,13 +114,6 @@ static uint64_t symbol_in(struct language_reader *reader, const struct jvm_layou
 		     : 0;
 }
 
-static bool is_in(const char *name, const char *const *packages)
-{
-	while (*packages && !text_starts_with(name, *packages))
-		packages++;
-	return *packages;
-}
-
 /* Java's own stack traces leave these out too. */
 static bool is_glue(const char *class)
 {
@@ -141,10 +134,10 @@ static struct language_code name_method(const char *class, const char *method, c
 
 	for (char *at = code.name; (at = strchr(at, '/'));)
 		*at = '.';
-	code.flags =
-		FUNCTION_OF_LANGUAGE | (is_in(code.name, standard_packages)  ? FUNCTION_STANDARD
-					: is_in(code.name, library_packages) ? FUNCTION_OF_PACKAGE
-									     : 0);
+	code.flags = FUNCTION_OF_LANGUAGE |
+		     (text_starts_with_any(code.name, standard_packages)  ? FUNCTION_STANDARD
+		      : text_starts_with_any(code.name, library_packages) ? FUNCTION_OF_PACKAGE
+									  : 0);
 	return code;
 }
 

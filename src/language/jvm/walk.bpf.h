@@ -13,11 +13,13 @@
 #define JVM_THREAD_LIMIT 32768
 #define JVM_MAP_STEP_LIMIT 1024
 #define JVM_FREE_SEGMENT 0xff
+#define JVM_IN_NATIVE 4
 #define JVM_IN_JAVA 8
 #define JVM_GUESSES_OF_A_KIND 8
 #define JVM_NEAR_BYTES 4096
 #define JVM_TRUSTED_FRAMES 3
 #define JVM_TIME_SHIFT 16
+#define JVM_RECENT_NS 20000000
 
 struct jvm_anchor {
 	__u64 stack_pointer, pc, frame_pointer;
@@ -358,10 +360,17 @@ ROUTINE int jvm_note_collection(struct walk *walk)
 
 	if (!seen)
 		return 0;
+
+	const struct walk_head *head = &walk->record.head;
+
 	if ((__u8)walk_word(JVM_LAYOUT(walk)->is_collecting))
-		*seen = walk->record.head.start_ns >> JVM_TIME_SHIFT;
-	if (walk->record.head.kind == WALK_WAKE && *seen &&
-	    (__s32)(*seen - (__u32)(walk->woken_since_ns >> JVM_TIME_SHIFT)) >= 0)
+		*seen = head->start_ns >> JVM_TIME_SHIFT;
+
+	const __s64 since_ns =
+		(__s64)(__s32)((head->start_ns >> JVM_TIME_SHIFT) - *seen) * (1 << JVM_TIME_SHIFT);
+
+	if (head->kind == WALK_WAKE && *seen && since_ns < JVM_RECENT_NS &&
+	    since_ns > -JVM_RECENT_NS && since_ns <= (__s64)(head->start_ns - walk->woken_since_ns))
 		walk->record.head.flags |= WALK_COLLECTS;
 	return 0;
 }
@@ -385,7 +394,8 @@ ROUTINE int jvm_walk(struct walk *walk)
 	if (head->kind == WALK_WAIT)
 		jvm_note_monitor(walk, walk_word(thread + layout->thread_monitor));
 
-	const int is_in_java = (__u32)walk_word(thread + layout->thread_state) == JVM_IN_JAVA;
+	const __u32 state = walk_word(thread + layout->thread_state);
+	const int is_in_java = state == JVM_IN_JAVA;
 
 	jvm->is_first = jvm_take_anchor(walk, thread + layout->thread_anchor) != 0;
 	if (jvm->is_first && !is_in_java)
@@ -396,6 +406,7 @@ ROUTINE int jvm_walk(struct walk *walk)
 	jvm->chain = walk->frame_pointer;
 	jvm->place.layout = *layout;
 	bpf_loop(2 * WALK_FRAME_LIMIT, jvm_try_step, &(struct jvm_loop){ walk }, 0);
-	head->flags |= jvm->is_whole ? 0 : WALK_IS_CUT;
+	head->flags |= (jvm->is_whole ? 0 : WALK_IS_CUT) |
+		       (is_in_java || state == JVM_IN_NATIVE ? 0 : WALK_IS_IN_RUNTIME);
 	return 0;
 }

@@ -140,10 +140,11 @@ static struct language_code read_function(struct v8_reader v8, uint64_t shared, 
 							      : url;
 	const uint32_t line = line_at(v8, script, start);
 
-	return (struct language_code){ name[0] ? string_copy(name)
-					       : string_format("anonymous@%s:%u", path_base(file),
-							       line),
-				       string_copy(file), line, flags_of(file) };
+	return (struct language_code){
+		name[0] ? string_copy(name)
+			: string_format("anonymous@%s:%u", path_base(file), line),
+		string_copy(file), line, flags_of(file) | (name[0] ? 0 : FUNCTION_ANONYMOUS)
+	};
 }
 
 uint64_t v8_functions_identity(struct v8_reader v8, uint64_t shared)

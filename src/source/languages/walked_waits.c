@@ -16,16 +16,18 @@ static struct event cause_at(enum wait_cause cause, uint32_t tid, uint64_t time_
 }
 
 /* Returns its kind; or NULL if the wait was no pause. */
-static const char *pause_of(const struct catalog *catalog, const struct named_walk *walk,
-			    const struct event *wait, bool saw_collection)
+static const char *pause_of(const struct named_walk *walk, const struct event *wait,
+			    bool saw_collection)
 {
 	const struct value waker = wait->values[SCHED_WAKER_NAME];
 
 	if (walk->flags & WALK_COLLECTS)
 		return PAUSE_FOR_COLLECTION;
-	if (!walk->language->was_paused || !walk->frames.count ||
-	    !walk->language->was_paused(catalog->functions.items[walk->frames.items->function].name,
-					cursor_over(waker.text, waker.number)))
+	if (!walk->language->was_paused || !walk->innermost_name ||
+	    !walk->language->was_paused(
+		    walk->innermost_name, cursor_over(waker.text, waker.number),
+		    saw_collection && (walk->flags & (WALK_IS_IN_RUNTIME | WALK_WAITS_FOR_LOCK)) ==
+					      WALK_IS_IN_RUNTIME))
 		return NULL;
 	return saw_collection ? PAUSE_FOR_COLLECTION : PAUSE_AT_SAFEPOINT;
 }
@@ -53,7 +55,7 @@ void walked_waits_add(struct stacks *stacks, const struct event_sink *sink, stru
 			stacks, catalog_task(pipeline_catalog(sink->pipeline), wait->tid)->pid,
 			named_walk_returns(walk, walk->frame_pointers.items[0]), wait);
 
-	const char *pause = pause_of(pipeline_catalog(sink->pipeline), walk, wait, saw_collection);
+	const char *pause = pause_of(walk, wait, saw_collection);
 
 	if (pause) {
 		struct event paused = cause_at(WAIT_PAUSED, wait->tid, end_ns - 1);

@@ -144,6 +144,8 @@ static void add_place(struct walks *walks, uint64_t key)
 	ARRAY_EACH(one, place->frames) {
 		if (one->frame.code->is_hidden)
 			continue;
+		if (!walks->taken.innermost_name)
+			walks->taken.innermost_name = one->frame.code->name;
 		if (!one->function_id)
 			one->function_id = id_at_line(walks, one->frame.code, one->frame.line);
 		ARRAY_PUSH(walks->taken.frames, (struct named_frame){ one->function_id });
@@ -157,6 +159,7 @@ static void name_frames(struct walks *walks, const struct walk_head *head)
 
 	out->language = languages[head->language];
 	out->flags = head->flags;
+	out->innermost_name = NULL;
 	out->other_tid = head->other_tid;
 	out->frames.count = out->returns.count = out->frame_pointers.count = 0;
 	for (size_t i = 0; out->language->is_compiled && i < head->count; i++) {

@@ -15,6 +15,7 @@ struct named_walk {
 	const struct language *language;
 	uint32_t flags, other_tid;	  /* as in struct walk_head */
 	ARRAY(struct named_frame) frames; /* innermost first */
+	const char *innermost_name;	  /* of a JIT's; or NULL */
 	/* In their place, for a language with the machine's code. */
 	ARRAY(uint64_t) returns;
 	ARRAY(uint32_t) frame_pointers; /* the low half of the one that led to each */

@@ -4,6 +4,19 @@
 
 #include "event/stack.h"
 
+static bool is_own(const struct function *function)
+{
+	return (function->flags & (FUNCTION_OF_LANGUAGE | FUNCTION_OF_PACKAGE |
+				   FUNCTION_STANDARD)) == FUNCTION_OF_LANGUAGE;
+}
+
+/* A callback with no name is a part of the function that runs it. */
+static bool is_callback(const struct function *all, const uint32_t *functions, size_t count)
+{
+	return (all[functions[0]].flags & FUNCTION_ANONYMOUS) && count > 1 &&
+	       is_own(&all[functions[1]]) && !(all[functions[1]].flags & FUNCTION_ANONYMOUS);
+}
+
 /* The outermost frame is often just the few lines that start a package's server. */
 size_t language_stack_owner(const struct catalog *catalog, const uint32_t *functions, size_t count)
 {
@@ -12,7 +25,8 @@ size_t language_stack_owner(const struct catalog *catalog, const uint32_t *funct
 	for (size_t i = 0; i < count; i++) {
 		const uint32_t flags = catalog->functions.items[functions[i]].flags;
 
-		if (!(flags & FUNCTION_OF_LANGUAGE))
+		if (!(flags & FUNCTION_OF_LANGUAGE) ||
+		    is_callback(catalog->functions.items, functions + i, count - i))
 			continue;
 		first = MIN(first, i);
 		if (flags & FUNCTION_OF_PACKAGE)
@@ -59,10 +73,13 @@ static uint32_t owner_of(const struct catalog *catalog, const struct evidence *e
 	return index < count ? functions[index] : 0;
 }
 
-static bool is_own(const struct function *function)
+bool language_stack_is_foreign(const struct catalog *catalog, const struct shown_stack *stack)
 {
-	return (function->flags & (FUNCTION_OF_LANGUAGE | FUNCTION_OF_PACKAGE |
-				   FUNCTION_STANDARD)) == FUNCTION_OF_LANGUAGE;
+	for (uint32_t i = 0; i < stack->count; i++)
+		if (!(catalog->functions.items[stack->functions[i]].flags &
+		      (FUNCTION_OF_PACKAGE | FUNCTION_STANDARD)))
+			return false;
+	return stack->count;
 }
 
 /* A loop that polls or sends with none of the program's functions running does so for all of them.

@@ -206,7 +206,8 @@ static void put_lead(struct buffer *out, const struct labels *labels, struct lea
 		buffer_printf(out, "waiting for %s", evidence->lock);
 	else
 		buffer_put_text(out, phrase_activity(labels, evidence));
-	if (kind == PORTION_SERVING && lead.portion->name && lead.portion->name[0])
+	if (kind == PORTION_SERVING && lead.portion->name && lead.portion->name[0] &&
+	    evidence->part != PART_OTHER)
 		buffer_printf(out, " for %s", lead.portion->name);
 }
 
@@ -243,6 +244,14 @@ static void put_owner(struct buffer *out, const struct labels *labels, struct le
 			      lead.evidence->part == PART_RUNQUEUE ? ", while" : "", name);
 }
 
+/* Its thread was idle in a pool, so the time went to the thread that gave it the request. */
+static bool is_handed_over(const struct labels *labels, struct lead lead)
+{
+	return lead.portion && lead.portion->kind == PORTION_QUEUED && !lead.portion->name &&
+	       lead.evidence->part == PART_LOCK && !lead.evidence->lock && is_followed(lead) &&
+	       language_stack_is_foreign(labels->catalog, &lead.evidence->stack);
+}
+
 void phrase_cause(struct buffer *out, const struct labels *labels,
 		  const struct explanation *explanation)
 {
@@ -255,15 +264,18 @@ void phrase_cause(struct buffer *out, const struct labels *labels,
 		return;
 	}
 	buffer_printf(out, "%u%% ", explanation_percent(explanation, first.ns));
-	put_lead(out, labels, first);
+	if (!is_handed_over(labels, first))
+		put_lead(out, labels, first);
 	while (is_followed(lead)) {
 		const struct evidence *evidence = lead.evidence;
 		const struct explanation *waker = evidence->waker;
-		const bool is_upstream = waker && waker->request;
+		const bool is_upstream = waker && waker->request,
+			   is_handed = evidence == first.evidence && is_handed_over(labels, first);
 
-		if (is_told && !evidence->is_only_lock)
+		if (is_told && !evidence->is_only_lock && !is_handed)
 			put_owner(out, labels, lead);
-		buffer_put_text(out, is_upstream		 ? ", where "
+		buffer_put_text(out, is_handed			 ? "waiting to be handed over by "
+				     : is_upstream		 ? ", where "
 				     : is_told && evidence->lock ? ", held by "
 				     : is_told			 ? ", until woken by "
 								 : ", which waited for ");

@@ -29,7 +29,7 @@ struct source_line source_lines_find(struct source_lines *lines, uint32_t id)
 	const struct function *function = &lines->catalog->functions.items[id];
 	struct source_line found = { 0 };
 
-	if (function->file && function->file[0])
+	if (function->file && function->file[0] && function->line)
 		return (struct source_line){ function->file, function->line };
 	if (id && !function->flags)
 		found.file = debug_info_location(binary_of(lines, function->module)->debug,

@@ -162,10 +162,8 @@ static bool is_fragment(const struct survey *survey, const struct planned_functi
 
 static bool is_helper(const struct survey *survey, const struct planned_function *function)
 {
-	for (const char *const *prefix = helper_prefixes; function->name && *prefix; prefix++)
-		if (text_starts_with(function->name, *prefix))
-			return true;
-	return function->address == survey->mcount || function->address == survey->fentry;
+	return (function->name && text_starts_with_any(function->name, helper_prefixes)) ||
+	       function->address == survey->mcount || function->address == survey->fentry;
 }
 
 static const char *judge_function(const struct survey *survey,

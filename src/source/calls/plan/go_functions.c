@@ -26,9 +26,10 @@ struct stack_use {
 
 static bool is_of_runtime(const struct planned_function *function)
 {
-	return function->is_go && (text_starts_with(function->name, "runtime.") ||
-				   text_starts_with(function->name, "runtime/internal/") ||
-				   text_starts_with(function->name, "internal/runtime/"));
+	static const char *const packages[] = { "runtime.", "runtime/internal/",
+						"internal/runtime/", NULL };
+
+	return function->is_go && text_starts_with_any(function->name, packages);
 }
 
 void go_functions_list(struct survey *survey)

@@ -43,9 +43,9 @@ subdir('runtime')
 bpf_objects = []
 walkers = []
 subdir('src')
-foreach name : ['collect', 'languages', 'tasks']
+foreach name : ['collect', 'tasks'] + walkers
   bpf_objects += custom_target(
-    input: 'bpf/@0@.bpf.c'.format(name),
+    input: 'bpf/@0@.bpf.c'.format(name in walkers ? 'languages' : name),
     output: name + '.bpf.o',
     depfile: name + '.bpf.d',
     command: [
@@ -53,7 +53,7 @@ foreach name : ['collect', 'languages', 'tasks']
       ['-target', 'bpf', '-mcpu=v3', '-g', strict, '-Wno-conversion', '-Wno-missing-prototypes'],
       ['-idirafter', '/usr/include/x86_64-linux-gnu', '-MD', '-MF', '@DEPFILE@'],
       ['-I', meson.project_source_root(), '-I', meson.project_source_root() / 'src'],
-      name == 'languages' ? walkers : [],
+      name in walkers ? ['-DLANGUAGE=' + name, '-include', 'language' / name / 'walk.bpf.h'] : [],
       ['-c', '@INPUT@', '-o', '@OUTPUT@'],
     ],
   )

@@ -1,6 +1,7 @@
 /*
- * Walks the frames of the languages in src/language. The recorder loads this only once it has met
- * such a runtime. Each record precedes that of the event which it belongs to.
+ * Walks the frames of one LANGUAGE of src/language. The recorder loads each language's build of
+ * this only once it has met such a runtime, and they share their maps. Each record precedes that of
+ * the event which it belongs to.
  */
 #include "walks.h"
 
@@ -8,9 +9,13 @@ const volatile struct walk_config config;
 
 #include "descriptors.h"
 #include "ids.h"
+#include "sample_walker.h"
 #include "socket_sides.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+#define JOINED(first, second) first##second
+#define JOIN(first, second) JOINED(first, second)
 
 /* A waker's stack is not worth a walk after a shorter wait. */
 #define SHORTEST_WOKEN_NS 1000000
@@ -50,12 +55,14 @@ struct {
 static __always_inline const struct walked_process *running_process(void)
 {
 	const struct mm_struct *memory = bpf_get_current_task_btf()->mm;
+	const struct walked_process *process =
+		memory ? bpf_map_lookup_elem(&processes,
+					     &(struct walked_process_key){ memory->start_code,
+									   memory->start_stack,
+									   memory->start_brk })
+		       : NULL;
 
-	return memory ? bpf_map_lookup_elem(&processes,
-					    &(struct walked_process_key){ memory->start_code,
-									  memory->start_stack,
-									  memory->start_brk })
-		      : NULL;
+	return process && process->language == JOIN(LANGUAGE_, LANGUAGE) ? process : NULL;
 }
 
 /* Returns its id, or 0 unless it has frames to walk and the task source follows it. */
@@ -66,11 +73,9 @@ static __always_inline __u32 running_followed(void)
 	return tid && bpf_map_lookup_elem(&followed, &tid) ? tid : 0;
 }
 
+#ifdef GO_LAYOUT
 #include "goroutines.h"
-
-#define WALK_IF_ITS(name)                                                                          \
-	if (walk->process.language == LANGUAGE_##name)                                             \
-		name##_walk(walk);
+#endif
 
 /* The last two are for WALK_WAKE. */
 ROUTINE int walk_running(__u32 kind, __u32 user, __u32 woken_tid, __u64 woken_since_ns)
@@ -98,7 +103,7 @@ ROUTINE int walk_running(__u32 kind, __u32 user, __u32 woken_tid, __u64 woken_si
 	walk->pid = id_of(task->group_leader);
 	*head = (struct walk_head){ kind, process->language, .tid = id_of(task),
 				    .start_ns = bpf_ktime_get_ns() };
-	LANGUAGES(WALK_IF_ITS)
+	JOIN(LANGUAGE, _walk)(walk);
 	head->end_ns = bpf_ktime_get_ns();
 	if (kind == WALK_WAKE) {
 		head->other_tid = head->tid;
@@ -115,11 +120,12 @@ ROUTINE int walk_running(__u32 kind, __u32 user, __u32 woken_tid, __u64 woken_si
 	return 0;
 }
 
-/* A sampling event's own program goes on to this one. */
+/* A sampling event's own program goes on to this one, and this one to that of another language. */
 SEC("perf_event")
 int on_sample(void *context)
 {
-	(void)context;
+	if (!running_process())
+		return keep_sample_if(context, 1);
 	walk_running(WALK_SAMPLE, FOR_SAMPLES, 0, 0);
 	return 1;
 }

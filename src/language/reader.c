@@ -3,19 +3,63 @@
 #include <sys/uio.h>
 #include <xxhash.h>
 
+enum {
+	BLOCK_BYTES = 512,
+	BLOCK_COUNT = 61
+};
+
+struct reader_cache {
+	uint64_t numbers[BLOCK_COUNT]; /* or 0 */
+	uint8_t blocks[BLOCK_COUNT][BLOCK_BYTES];
+};
+
 void language_reader_begin(struct language_reader *reader, pid_t pid)
 {
+	if (!reader->cache)
+		reader->cache = memory_zeroed(1, sizeof(*reader->cache));
 	reader->pid = pid;
 	reader->has_failed = false;
 	reader->frames.count = 0;
+	language_reader_refresh(reader);
+}
+
+void language_reader_refresh(const struct language_reader *reader)
+{
+	memset(reader->cache->numbers, 0, sizeof(reader->cache->numbers));
+}
+
+struct language_reader language_reader_trial(const struct language_reader *reader)
+{
+	return (struct language_reader){ reader->pid, reader->cache };
+}
+
+static bool read_anew(pid_t pid, uint64_t address, void *to, size_t size)
+{
+	return process_vm_readv(pid, &(struct iovec){ to, size }, 1,
+				&(struct iovec){ (void *)address, size }, 1, 0) == (ssize_t)size;
+}
+
+static bool read_cached(const struct language_reader *reader, uint64_t address, void *to,
+			size_t size)
+{
+	const uint64_t number = address / BLOCK_BYTES, within = address % BLOCK_BYTES;
+	struct reader_cache *cache = reader->cache;
+
+	if (!cache || !number || size > BLOCK_BYTES - within)
+		return read_anew(reader->pid, address, to, size);
+
+	uint64_t *held = &cache->numbers[number % BLOCK_COUNT];
+	uint8_t *block = cache->blocks[number % BLOCK_COUNT];
+
+	if (*held != number)
+		*held = read_anew(reader->pid, address - within, block, BLOCK_BYTES) ? number : 0;
+	memcpy(to, block + within, size);
+	return *held;
 }
 
 void language_reader_copy(struct language_reader *reader, uint64_t address, void *to, size_t size)
 {
-	reader->has_failed =
-		reader->has_failed ||
-		process_vm_readv(reader->pid, &(struct iovec){ to, size }, 1,
-				 &(struct iovec){ (void *)address, size }, 1, 0) != (ssize_t)size;
+	reader->has_failed = reader->has_failed || !read_cached(reader, address, to, size);
 	if (reader->has_failed)
 		memset(to, 0, size);
 }
@@ -71,4 +115,5 @@ void language_reader_free(struct language_reader *reader)
 	map_free(&reader->codes, free_code);
 	map_free(&reader->notes, free);
 	free(reader->frames.items);
+	free(reader->cache);
 }

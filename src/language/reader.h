@@ -18,13 +18,19 @@ struct language_frame {
 /* All zeroes is ready. */
 struct language_reader {
 	pid_t pid;
+	struct reader_cache *cache; /* or NULL */
 	bool has_failed;
 	ARRAY(struct language_frame) frames; /* of the place in hand */
 	/* What has been read before, by language_reader_key(). Each note is one block of memory. */
 	struct map codes, notes;
 };
 
+/* From then on, it reads each small block of the process once. */
 void language_reader_begin(struct language_reader *reader, pid_t pid);
+/* So that it sees whether something has changed. */
+void language_reader_refresh(const struct language_reader *reader);
+/* One that only reads, and whose failures do not mark the other. */
+struct language_reader language_reader_trial(const struct language_reader *reader);
 void language_reader_copy(struct language_reader *reader, uint64_t address, void *to, size_t size);
 /* Of up to eight bytes. */
 uint64_t language_reader_number(struct language_reader *reader, uint64_t address, size_t size);

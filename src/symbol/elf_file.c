@@ -264,7 +264,7 @@ static const char *read_symbol(struct cursor table, struct cursor strings, uint6
 		return "";
 	memcpy(symbol, bytes.at, sizeof(*symbol));
 	cursor_take(&strings, symbol->st_name);
-	return cursor_terminated(&strings);
+	return cursor_left(&strings) && !strings.end[-1] ? (const char *)strings.at : "";
 }
 
 void elf_file_each_symbol(const struct elf_file *file,

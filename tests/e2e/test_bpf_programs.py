@@ -12,7 +12,8 @@ COMPILERS = ["clang-14", "clang-19"] if IS_DEBIAN_12 else ["clang"]
 
 # See programs/load_bpf.c. Each setting is on in one choice and off in another, and the last has
 # all that add code.
-CHOICES = {"tasks": ["0", "0x11", "0x1fffef"], "collect": ["0", "0x1ffff"], "languages": ["0x3"]}
+CHOICES = {"tasks": ["0", "0x11", "0x1fffef"], "collect": ["0", "0x1ffff"]}
+CHOICES |= {path.parent.name: ["0x3"] for path in ROOT.glob("src/language/*/walk.bpf.h")}
 
 # The programs whose hook each kernel lacks. None is absent from both.
 ABSENT = {

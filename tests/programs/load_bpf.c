@@ -2,7 +2,7 @@
  * Has the kernel verify every program of one of weft's BPF objects, and attaches none. The verifier
  * skips what the settings turn off, so each bit of a CHOICE turns one setting on.
  *
- * usage: load_bpf tasks|collect|languages OBJECT CHOICE...
+ * usage: load_bpf tasks|collect|LANGUAGE OBJECT CHOICE...
  * It prints "loaded NAME" for each program, or "absent NAME" if this kernel lacks its hook.
  */
 #include <bpf/btf.h>

@@ -114,6 +114,7 @@ static void add_compiled(struct language_reader *reader, const struct jvm_place 
 				      MAX(jvm_take_number(&numbers, layout->major), 1) - 1);
 	}
 	/* Other code may have taken its place by now. */
+	language_reader_refresh(reader);
 	reader->has_failed |=
 		method != own || language_reader_number(reader, place->blob + layout->compiled_id,
 							sizeof(uint32_t)) != place->subject;

@@ -3,4 +3,4 @@ engine_sources += files(
   'methods.c',
   'structures.c',
 )
-walkers += ['-include', meson.current_source_dir() / 'walk.bpf.h']
+walkers += 'jvm'

@@ -165,6 +165,7 @@ void v8_functions_add_frame(struct v8_reader v8, uint64_t shared, uint32_t posit
 	if (!code) {
 		const struct language_code found = read_function(v8, shared, script);
 
+		language_reader_refresh(v8.reader);
 		v8.reader->has_failed |= v8_functions_identity(v8, shared) != identity[1];
 		code = language_reader_keep(v8.reader, key, found);
 	}

@@ -4,4 +4,4 @@ engine_sources += files(
   'objects.c',
   'places.c',
 )
-walkers += ['-include', meson.current_source_dir() / 'walk.bpf.h']
+walkers += 'node'

@@ -28,7 +28,7 @@ struct machine_code {
 /* The walker and a search may meet anything, so a read that fails here spoils nothing else. */
 static bool has_type(struct v8_reader v8, uint64_t object, uint16_t type)
 {
-	struct language_reader trial = { v8.reader->pid };
+	struct language_reader trial = language_reader_trial(v8.reader);
 
 	v8.reader = &trial;
 	return object >> 47 == 0 && v8_type(v8, object) == type && !trial.has_failed;
@@ -37,7 +37,7 @@ static bool has_type(struct v8_reader v8, uint64_t object, uint16_t type)
 /* Code follows a header that points to its object. V8's built-in code lies in no heap. */
 static struct machine_code search_back(struct v8_reader v8, uint64_t pc)
 {
-	struct language_reader trial = { v8.reader->pid };
+	struct language_reader trial = language_reader_trial(v8.reader);
 	const uint64_t first = pc / CHUNK_BYTES * CHUNK_BYTES, header = v8.layout->stream_bytes;
 	uint64_t words[SEARCHED_BYTES / WORD_BYTES];
 
@@ -61,7 +61,7 @@ static struct machine_code find_code(struct v8_reader v8, struct v8_pc pc)
 {
 	const uint64_t key =
 		language_reader_key(v8.reader, &(uint64_t){ pc.address / PAGE_SIZE }, 1);
-	struct language_reader trial = { v8.reader->pid };
+	struct language_reader trial = language_reader_trial(v8.reader);
 
 	if (!pc.address || map_get(&v8.reader->notes, key) ||
 	    language_reader_word(&trial, pc.address) != pc.code || trial.has_failed)
@@ -134,7 +134,7 @@ static void add_inlined(struct v8_reader v8, uint64_t inlining, uint64_t own, ui
 static bool add_optimised(struct v8_reader v8, struct machine_code code, uint64_t shared,
 			  uint64_t offset)
 {
-	struct language_reader trial = { v8.reader->pid };
+	struct language_reader trial = language_reader_trial(v8.reader);
 	const struct v8_reader look = { &trial, v8.layout };
 	const uint64_t inlining = v8_field(look, code.object, v8.layout->code_inlining);
 	uint64_t own = has_type(v8, inlining, v8.layout->bytecode_type)
@@ -153,7 +153,7 @@ static bool add_optimised(struct v8_reader v8, struct machine_code code, uint64_
 /* V8 makes the table only once something needs it. Until then, another object has its place. */
 static uint32_t interpreted_position(struct v8_reader v8, const struct v8_place *place)
 {
-	struct language_reader trial = { v8.reader->pid };
+	struct language_reader trial = language_reader_trial(v8.reader);
 
 	if (!has_type(v8, place->bytecode, v8.layout->bytecode_type))
 		return V8_NO_POSITION;

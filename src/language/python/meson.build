@@ -5,4 +5,4 @@ engine_sources += files(
   'scopes.c',
   'versions.c',
 )
-walkers += ['-include', meson.current_source_dir() / 'walk.bpf.h']
+walkers += 'python'

@@ -1,36 +1,26 @@
 #include "source/languages/languages.h"
 
 #include <bpf/bpf.h>
-#include <fcntl.h>
 #include <pthread.h>
 #include <unistd.h>
-#include <xxhash.h>
 
 #include "base/duration.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "embedded.h"
 #include "event/clock.h"
 #include "event/goroutine.h"
-#include "runtime/embed.h"
-#include "source/bpf_programs.h"
 #include "source/languages/starting.h"
-
-EMBED(languages_object, "languages.bpf.o");
 
 #define POLL_NS (20 * NS_PER_MS)
 /* A child that ends sooner is not worth a probe. */
 #define PROBED_AGE_NS (200 * NS_PER_MS)
 
 enum {
-	RING_BYTES = 8 << 20,
 	LEAST_LIMIT_MB = 256
 };
 
 struct languages {
 	struct source_context *context;
-	struct walk_wishes wishes;
-	ARRAY(int) sample_walkers; /* maps, each of which gets the program */
 	int sample_program;
 	struct walks walks;
 	const struct goroutines *goroutines; /* or NULL */
@@ -40,9 +30,8 @@ struct languages {
 	/* The sampler's thread meets files too. */
 	pthread_mutex_t lock;
 	struct map files; /* struct language_runtime, by version of a file */
-	struct bpf_programs programs;
+	struct walkers walkers;
 	struct switch_probes probes;
-	int load_result; /* or 1, once they are loaded */
 	struct starting starting;
 	bool has_told[LANGUAGE_COUNT];
 };
@@ -63,12 +52,12 @@ struct languages *languages_of(struct source_context *context)
 void languages_follow(struct languages *all, const struct walk_wishes *wishes)
 {
 	if (all)
-		all->wishes = *wishes;
+		all->walkers.wishes = *wishes;
 }
 
 void languages_share(struct languages *all, struct goroutines *goroutines)
 {
-	if (!all || !all->wishes.records_fd)
+	if (!all || !all->walkers.wishes.records_fd)
 		return;
 	all->goroutines = goroutines;
 	goroutines->probes = &all->probes;
@@ -80,22 +69,13 @@ static uint64_t kernel_now_ns(const struct languages *all)
 	return clock_now_ns() - (uint64_t)all->walks.clock_offset_ns;
 }
 
-static void serve_one(const struct languages *all, int sample_walker_fd)
-{
-	const int fd = bpf_program__fd(
-		bpf_object__find_program_by_name(all->programs.object, "on_sample"));
-
-	bpf_map_update_elem(sample_walker_fd, &(uint32_t){ 0 }, &fd, BPF_ANY);
-}
-
 void languages_serve(struct languages *all, int sample_walker_fd)
 {
 	if (!all)
 		return;
 	pthread_mutex_lock(&all->lock);
-	ARRAY_PUSH(all->sample_walkers, fcntl(sample_walker_fd, F_DUPFD_CLOEXEC, 0));
-	if (all->load_result > 0)
-		serve_one(all, sample_walker_fd);
+	if (!all->is_halted)
+		walkers_serve(&all->walkers, sample_walker_fd);
 	pthread_mutex_unlock(&all->lock);
 }
 
@@ -129,53 +109,6 @@ int languages_sample_program(struct languages *all)
 	return MAX(all->sample_program, 0);
 }
 
-static bool is_needed(const void *context, const char *name)
-{
-	const struct walk_wishes *wishes = context;
-	static const uint8_t none[sizeof(wishes->syscalls)];
-
-	if (text_starts_with(name, "on_wait"))
-		return wishes->of_waits;
-	if (strcmp(name, "on_goroutine") == 0)
-		return wishes->records_fd;
-	if (strcmp(name, "on_syscall") == 0)
-		return memcmp(wishes->syscalls, none, sizeof(none)) != 0;
-	return !text_ends_with(name, "_send") || wishes->of_sends;
-}
-
-static int load(struct languages *all)
-{
-	struct bpf_programs *programs = &all->programs;
-	struct walk_config config = { proc_own_pid_namespace() };
-	struct bpf_ring ring;
-	int result =
-		bpf_programs_open(programs, cursor_over(languages_object, languages_object_size),
-				  is_needed, &all->wishes);
-
-	if (result < 0)
-		return result;
-	memcpy(config.syscalls, all->wishes.syscalls, sizeof(config.syscalls));
-	bpf_programs_leave_out(programs, bpf_programs_find_tracepoint(programs, "sock_send_length")
-						 ? "on_old_send"
-						 : "on_send");
-	bpf_programs_size_map(programs, "records", RING_BYTES);
-	bpf_programs_size_map(programs, "task_records", (size_t)getpagesize());
-	if (all->wishes.records_fd)
-		bpf_map__reuse_fd(bpf_object__find_map_by_name(programs->object, "task_records"),
-				  all->wishes.records_fd);
-	if (all->wishes.followed_fd)
-		bpf_map__reuse_fd(bpf_object__find_map_by_name(programs->object, "followed"),
-				  all->wishes.followed_fd);
-	if ((result = bpf_programs_load(programs, &config, sizeof(config))) < 0 ||
-	    (result = bpf_programs_attach(programs)) < 0 ||
-	    (result = bpf_ring_map(&ring, bpf_programs_map(programs, "records"))) < 0)
-		return result;
-	walks_start(&all->walks, ring);
-	ARRAY_EACH(fd, all->sample_walkers)
-		serve_one(all, *fd);
-	return 1;
-}
-
 static bool is_target(const struct languages *all, uint32_t pid)
 {
 	ARRAY_EACH(target, all->context->processes->pids)
@@ -205,8 +138,8 @@ static const struct language_runtime *runtime_in(struct languages *all, uint32_t
 		if (segment->is_code)
 			*bias = mapping->start - mapping->offset + segment->offset -
 				segment->address;
-	if (runtime->is_known && runtime->probed[0] && all->wishes.records_fd &&
-	    all->load_result >= 0)
+	if (runtime->is_known && runtime->probed[0] && all->walkers.wishes.records_fd &&
+	    all->walkers.results[language_number(runtime->language)] >= 0)
 		switch_probes_add(&all->probes, (pid_t)pid, file, runtime,
 				  is_target(all, pid) ? 0 : kernel_now_ns(all) + PROBED_AGE_NS);
 	elf_file_close(file);
@@ -214,7 +147,7 @@ static const struct language_runtime *runtime_in(struct languages *all, uint32_t
 }
 
 static void tell_missing(struct languages *all, const struct language_runtime *runtime,
-			 const char *path)
+			 const char *path, int result)
 {
 	const struct language *language = runtime->language;
 	struct error error;
@@ -233,34 +166,20 @@ static void tell_missing(struct languages *all, const struct language_runtime *r
 
 	SCOPED char *action = string_format("cannot read %s's frames", language->name);
 
-	bpf_programs_explain(all->load_result, action, &error);
+	bpf_programs_explain(result, action, &error);
 	notice("%s", error.text);
-}
-
-static void add_process(struct languages *all, uint32_t pid, const struct language_runtime *runtime,
-			uint64_t bias)
-{
-	struct walked_process process = { language_number(runtime->language), bias };
-	struct proc_stat stat;
-
-	if (proc_stat_read(proc_living_thread((pid_t)pid), &stat) < 0 || !stat.stack_start)
-		return;
-
-	const struct walked_process_key key = { stat.code_start, stat.stack_start,
-						stat.heap_start };
-
-	process.seed = XXH3_64bits(&key, sizeof(key));
-	memcpy(process.layout, runtime->layout, sizeof(process.layout));
-	bpf_map_update_elem(bpf_programs_map(&all->programs, "processes"), &key, &process,
-			    runtime->language->read_runtime ? BPF_NOEXIST : BPF_ANY);
 }
 
 static void add_runtime(struct languages *all, const struct starting_runtime *one)
 {
-	if (!one->runtime.is_known || all->load_result < 0)
-		tell_missing(all, &one->runtime, one->path);
+	const int result = one->runtime.is_known
+				   ? walkers_load(&all->walkers, one->runtime.language, &all->walks)
+				   : -ENOTSUP;
+
+	if (result < 0)
+		tell_missing(all, &one->runtime, one->path, result);
 	else
-		add_process(all, one->pid, &one->runtime, one->bias);
+		walkers_add_process(&all->walkers, one->pid, &one->runtime, one->bias);
 }
 
 static void add_started(void *context, const struct starting_runtime *one)
@@ -268,7 +187,7 @@ static void add_started(void *context, const struct starting_runtime *one)
 	struct languages *all = context;
 
 	pthread_mutex_lock(&all->lock);
-	if (all->load_result > 0)
+	if (!all->is_halted)
 		add_runtime(all, one);
 	pthread_mutex_unlock(&all->lock);
 }
@@ -282,19 +201,16 @@ static void note_code(void *context, uint32_t pid, const struct mapping *mapping
 		return;
 	pthread_mutex_lock(&all->lock);
 
-	const struct language_runtime *runtime = all->load_result == -ECANCELED || all->is_halted
-							 ? NULL
-							 : runtime_in(all, pid, mapping, &bias);
+	const struct language_runtime *runtime =
+		all->is_halted ? NULL : runtime_in(all, pid, mapping, &bias);
 
-	if (runtime && runtime->is_known && !all->load_result)
-		all->load_result = load(all);
 	if (runtime) {
 		struct starting_runtime one = { pid, bias, *runtime, mapping->path };
 
 		all->starting.has_started = add_started;
 		all->starting.context = all;
-		if (!runtime->is_known || all->load_result < 0 ||
-		    !runtime->language->read_runtime || starting_add(&all->starting, &one))
+		if (!runtime->is_known || !runtime->language->read_runtime ||
+		    starting_add(&all->starting, &one))
 			add_runtime(all, &one);
 	}
 	pthread_mutex_unlock(&all->lock);
@@ -332,10 +248,15 @@ void languages_prepare(struct languages *all)
 	all->is_prepared = true;
 	ARRAY_EACH(pid, context->targets->processes.pids)
 		look_at(all, *pid);
+
 	/* Loading takes longer than an interpreter needs to start. */
-	if (!all->load_result && context->launched_path &&
-	    language_of_program(context->launched_path, &(bool){ false }))
-		all->load_result = load(all);
+	const struct language *language =
+		context->launched_path
+			? language_of_program(context->launched_path, &(bool){ false })
+			: NULL;
+
+	if (language)
+		walkers_load(&all->walkers, language, &all->walks);
 }
 
 static int open_languages(struct source_context *context, void **source, struct error *error)
@@ -361,8 +282,8 @@ static void tell_lost(struct languages *all, uint64_t now_ns)
 	if (!walks_have_started(&all->walks))
 		return;
 
-	const uint64_t stacks = all->programs.control->lost[0],
-		       switches = all->programs.control->lost[TASKS_GOROUTINE];
+	const uint64_t stacks = walkers_lost(&all->walkers, 0),
+		       switches = walkers_lost(&all->walkers, TASKS_GOROUTINE);
 
 	if (stacks > all->told_lost)
 		tell_loss(all, now_ns, stacks - all->told_lost, "stacks of a language",
@@ -376,15 +297,17 @@ static void tell_lost(struct languages *all, uint64_t now_ns)
 
 static void tend_probes(struct languages *all)
 {
-	if (!walks_have_started(&all->walks) || !all->wishes.records_fd)
+	const struct bpf_programs *programs = &all->walkers.programs[LANGUAGE_go];
+
+	if (__atomic_load_n(&all->walkers.results[LANGUAGE_go], __ATOMIC_ACQUIRE) <= 0 ||
+	    !all->walkers.wishes.records_fd)
 		return;
 	pthread_mutex_lock(&all->lock);
 
-	const char *reason =
-		switch_probes_tend(&all->probes,
-				   bpf_program__fd(bpf_object__find_program_by_name(
-					   all->programs.object, "on_goroutine")),
-				   all->programs.control->goroutine_hits, kernel_now_ns(all));
+	const char *reason = switch_probes_tend(
+		&all->probes,
+		bpf_program__fd(bpf_object__find_program_by_name(programs->object, "on_goroutine")),
+		programs->control->goroutine_hits, kernel_now_ns(all));
 
 	pthread_mutex_unlock(&all->lock);
 	if (reason)
@@ -421,15 +344,13 @@ static bool unload(struct languages *all)
 {
 	pthread_mutex_lock(&all->lock);
 
-	const bool was_loaded = all->load_result > 0;
+	const bool was_loaded = all->walkers.latest;
 
 	tell_lost(all, clock_now_ns());
 	walks_stop(&all->walks);
 	switch_probes_free(&all->probes);
-	while (all->sample_walkers.count)
-		file_close(all->sample_walkers.items[--all->sample_walkers.count]);
-	bpf_programs_free(&all->programs);
-	all->load_result = -ECANCELED;
+	walkers_free(&all->walkers);
+	all->is_halted = true;
 	pthread_mutex_unlock(&all->lock);
 	starting_stop(&all->starting);
 	return was_loaded;
@@ -447,7 +368,7 @@ static void halt(void *source)
 
 	pthread_mutex_lock(&all->lock);
 	switch_probes_free(&all->probes);
-	bpf_programs_detach(&all->programs);
+	walkers_detach(&all->walkers);
 	all->is_halted = true;
 	pthread_mutex_unlock(&all->lock);
 }
@@ -467,7 +388,6 @@ void languages_destroy(struct languages *all)
 	map_free(&all->files, free);
 	if (all->sample_program > 0)
 		close(all->sample_program);
-	free(all->sample_walkers.items);
 	free(all);
 }
 

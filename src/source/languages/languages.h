@@ -5,16 +5,8 @@
 #pragma once
 
 #include "source/goroutines/goroutines.h"
-#include "source/languages/walks.h"
+#include "source/languages/walkers.h"
 #include "source/source.h"
-
-/* What the task source wants walks for. */
-struct walk_wishes {
-	int followed_fd; /* its map of tasks */
-	int records_fd;	 /* its ring, if it wants goroutines; or 0 */
-	bool of_waits, of_sends;
-	uint8_t syscalls[TASKS_SYSCALL_LIMIT / 8];
-};
 
 /* Makes it for the first source that asks. Returns NULL if there is no memory to spare. */
 struct languages *languages_of(struct source_context *context);

@@ -4,5 +4,6 @@ engine_sources += files(
   'places.c',
   'starting.c',
   'walked_waits.c',
+  'walkers.c',
   'walks.c',
 )

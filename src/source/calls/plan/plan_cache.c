@@ -8,6 +8,7 @@
 
 #include <inttypes.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <xxhash.h>
 
 #include "base/cache.h"
@@ -16,7 +17,8 @@
 #include "symbol/debug_file.h"
 
 enum {
-	SMALLEST_CODE_BYTES = 64 << 10
+	SMALLEST_CODE_BYTES = 64 << 10,
+	LARGEST_HASHED_BYTES = 16 << 20
 };
 
 /* One walk over a plan serves to store it and to load it. */
@@ -90,6 +92,22 @@ static uint64_t hash_of(struct cursor bytes)
 	return XXH3_64bits(bytes.at, cursor_left(&bytes));
 }
 
+/* To hash a large runtime would take longer than to plan its few hooks again. */
+static uint64_t version_of(const struct elf_file *file, bool lists_functions)
+{
+	struct stat status;
+
+	if (lists_functions || fstat(elf_file_descriptor(file), &status) < 0 ||
+	    status.st_size <= LARGEST_HASHED_BYTES || status.st_ctime + 1 >= time(NULL))
+		return hash_of(elf_file_image(file));
+
+	const uint64_t identity[] = { status.st_dev, status.st_ino, (uint64_t)status.st_size,
+				      (uint64_t)status.st_ctim.tv_sec,
+				      (uint64_t)status.st_ctim.tv_nsec };
+
+	return XXH3_64bits(identity, sizeof(identity));
+}
+
 /* Returns NULL for a plan that is not worth keeping, or that depends on more. */
 static char *name_of(const struct elf_file *file, const struct plan_request *request)
 {
@@ -108,7 +126,7 @@ static char *name_of(const struct elf_file *file, const struct plan_request *req
 	struct elf_file *debug =
 		lists_functions ? debug_file_find(file, request->path, request->root, ".symtab")
 				: NULL;
-	const uint64_t inputs[] = { hash_of(elf_file_image(file)),
+	const uint64_t inputs[] = { version_of(file, lists_functions),
 				    debug ? hash_of(elf_file_section(debug, ".symtab", NULL)) : 0,
 				    weft.st_ino,
 				    (uint64_t)weft.st_size,

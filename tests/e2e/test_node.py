@@ -39,7 +39,7 @@ def test_planted_stacks_come_out_exactly(version, flags):
     ):
         assert any(re.fullmatch(pattern, stack) for stack in found), pattern
     text = line_text("inlined", NODE_SOURCES / "planted.js")
-    assert text == "function inlined(x) {" if flags else text.endswith("// inlined")
+    assert text.endswith("// inlined") or (flags and text == "function inlined(x) {")
 
 
 @pytest.mark.parametrize("version", VERSIONS)

@@ -122,6 +122,14 @@ static uint32_t flags_of(const char *file)
 									: 0);
 }
 
+/* A URL of data holds the source itself. */
+static const char *file_of(const char *url)
+{
+	if (!url[0] || text_starts_with(url, "data:"))
+		return "[eval]";
+	return text_starts_with(url, URL_START) ? url + strlen(URL_START) : url;
+}
+
 /* One with no script is built into V8, and its time is its caller's. */
 static struct language_code read_function(struct v8_reader v8, uint64_t shared, uint64_t script)
 {
@@ -135,9 +143,7 @@ static struct language_code read_function(struct v8_reader v8, uint64_t shared, 
 				    ? name_in_scope(v8, scope, &start)
 				    : v8_text(v8, scope);
 	SCOPED char *url = v8_text(v8, v8_field(v8, script, SCRIPT_NAME));
-	const char *file = !url[0]			      ? "[eval]"
-			   : text_starts_with(url, URL_START) ? url + strlen(URL_START)
-							      : url;
+	const char *file = file_of(url);
 	const uint32_t line = line_at(v8, script, start);
 
 	return (struct language_code){

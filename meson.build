@@ -162,6 +162,7 @@ if get_option('fuzz')
       'tests/fuzz/languages.c',
       'tests/fuzz/ring.c',
       'tests/fuzz/requests.c',
+      'tests/fuzz/runtimes.c',
       'tests/fuzz/unwind.c',
       'tests/fuzz/wire.c',
     ),

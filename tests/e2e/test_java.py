@@ -77,7 +77,7 @@ def test_an_unknown_version_gets_native_stacks_and_a_notice():
 @pytest.mark.parametrize("version", VERSIONS)
 def test_why_with_no_name_on_a_server(start, version):
     with servers.loaded_server(start, java(version, "Shop")) as ask:
-        assert "Shop.renderReport" in ask("report")
+        ask("report", evidence="Shop.renderReport")
         ask("tidy", evidence="paused for garbage collection")
         held = r"for a monitor in Shop\.reserve, held by counter \[\d+\], which was sleeping"
         assert re.search(held, ask("reserve"))

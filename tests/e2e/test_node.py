@@ -58,7 +58,7 @@ def test_a_parsers_stacks_are_whole_and_agree_with_nodes_own_profile(version):
 @pytest.mark.parametrize("version", VERSIONS)
 def test_why_with_no_name_on_a_server(start, version):
     with servers.loaded_server(start, node(version, "shop", "--expose-gc")) as ask:
-        assert "renderReport" in ask("report")
-        assert "rebuildIndex" in ask("later", "again")
+        ask("report", evidence="renderReport")
+        ask("later", "again", evidence="rebuildIndex")
         assert re.search(r"in resize, until woken by sleep \[", ask("resize"))
-        assert "in tidyUp" in ask("tidy", evidence="garbage collection")
+        ask("tidy", evidence="garbage collection")

@@ -35,6 +35,7 @@ static const struct target {
 	{ "filter", fuzz_filter },
 	{ "unwind", fuzz_unwind },
 	{ "requests", fuzz_requests },
+	{ "runtimes", fuzz_runtimes },
 };
 
 static const struct target *chosen;

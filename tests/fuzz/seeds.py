@@ -127,6 +127,31 @@ def pack(files):
     )
 
 
+def runtime_memory():
+    """A function of V8's with a name, a script and a place in optimised code. See runtimes.c."""
+    words = [2] * 200
+
+    def number(value):
+        return value << 2 | 2
+
+    def small(value):
+        return value << 2 | 3
+
+    def put(index, *values):
+        words[index : index + len(values)] = values
+        return index << 2 | 1
+
+    kinds = {kind: put(100 + i, number(kind)) for i, kind in enumerate((8, *range(128, 134)))}
+    text = put(110, kinds[8], small(2), number(0x0A61))
+    script = put(120, kinds[130], text, text)
+    scope = put(130, kinds[129], small(0x3000), small(0), small(0), text, small(0), small(1))
+    shared = words[1] = put(140, kinds[128], scope, script)
+    table = put(150, kinds[133], small(4), number(0x0800))
+    inlining = put(160, kinds[133], small(3), shared, put(170, 2, small(1), shared), table)
+    put(62, kinds[131], put(180, kinds[133], inlining, table, 64 << 2, number(8)))
+    return b"".join(word.to_bytes(2, "little") for word in words)
+
+
 def make_seeds():
     programs = ROOT / "tests" / "programs"
     run("gcc", "-pg", "-g", programs / "tree.c", "-o", "tree")
@@ -170,6 +195,7 @@ def make_seeds():
             b"".join(bytes([index % 2, len(sent)]) + sent for index, sent in enumerate(turns * 2))
             for turns in CONVERSATIONS
         ],
+        "runtimes": [runtime_memory()],
         "unwind": [Path(name).read_bytes() for name in ("throws", "signals")],
     }
 

@@ -23,6 +23,12 @@ struct language_runtime {
 	uint64_t layout[LANGUAGE_LAYOUT_WORDS]; /* for its walker */
 };
 
+struct language_wait {
+	const char *function, *waker_name;
+	bool is_in_runtime;  /* which has blocked it, and not for a lock of the program's */
+	bool saw_collection; /* just before its end */
+};
+
 struct language_hook {
 	uint64_t address;
 	enum rt_language_hook kind;
@@ -60,12 +66,9 @@ struct language {
 	/* Completes the layout. Returns -EAGAIN until the runtime has started. It may be NULL. */
 	int (*read_runtime)(struct language_reader *reader, uint64_t bias,
 			    struct language_runtime *runtime);
-	/*
-	 * Whether a wait in that function, which that thread has ended, was a pause. The last says
-	 * that the runtime had blocked it until just after a collection. It may be NULL.
+	/* Returns its kind, as in event/wait_cause.h; or NULL if it was no pause. It may be NULL.
 	 */
-	bool (*was_paused)(const char *function, struct cursor waker_name,
-			   bool is_behind_collection);
+	const char *(*pause_of)(const struct language_wait *wait);
 	/* Returns why its calls cannot be traced, or NULL. A language with no calls has none. */
 	const char *(*find_hooks)(const struct elf_file *file,
 				  const struct language_runtime *runtime,

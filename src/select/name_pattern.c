@@ -60,8 +60,8 @@ static bool is_name(const char *text)
 		return true;
 	return !strchr(text, '|') &&
 	       (strstr(text, "[abi:") || strstr(text, "{{") || strstr(text, "{closure#") ||
-		strstr(text, "(anonymous namespace)") || (text[0] == '<' && strstr(text, " as ")) ||
-		text_starts_with(text, "[T]::") ||
+		strstr(text, ".(*") || strstr(text, "(anonymous namespace)") ||
+		(text[0] == '<' && strstr(text, " as ")) || text_starts_with(text, "[T]::") ||
 		(text[symbol_suffix_of(text).stem_size] &&
 		 strcspn(text, SPECIAL) == symbol_suffix_of(text).stem_size));
 }

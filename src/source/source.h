@@ -23,6 +23,7 @@ struct source_options {
 	const struct sampler_options *sampler;
 	const struct counting_options *counting;
 	struct collect_config *collector;
+	bool has_no_budget;	 /* so goroutines are followed whatever that costs */
 	bool shows_interpreters; /* in the stacks that have the frames of their language */
 	struct choice *filters;	 /* of functions, which also cut the other events; or NULL */
 };

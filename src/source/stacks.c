@@ -292,7 +292,7 @@ void stacks_add_to(struct stacks *stacks, uint32_t pid, const struct stack_sampl
 	}
 	if (stacks->is_merging)
 		stack_merge_finish(&stacks->merge, sample->walk, is_whole, &stacks->frames);
-	for (size_t i = 0; stacks->ends_at_jit && i < sample->walk->frames.count; i++)
+	for (size_t i = 0; has_walk && stacks->ends_at_jit && i < sample->walk->frames.count; i++)
 		stack_put_frame(&stacks->frames,
 				(struct stack_frame){ sample->walk->frames.items[i].function });
 	if (unwinds && !is_whole && !stacks->ends_at_jit &&

@@ -53,4 +53,3 @@ def check_top_functions(ours: Counter, theirs: Counter):
     top = {name for name, _ in ours.most_common(30)}
     shown = ours.most_common(30), theirs.most_common(10)
     assert sum(name in top for name, _ in shown[1]) >= 6 and overlap(ours, theirs) > 0.35, shown
-

@@ -169,8 +169,7 @@ def asked_why(start, *pids):
     """Runs `weft why -p` around the block. The list then has its answers."""
     answers = []
     asker = start(WEFT, "why", "--json", "-p", ",".join(map(str, pids)))
-    said = asker.stderr.readline()
-    assert (asker.stderr.readline() if "Go is patched" in said else said) == "weft: recording\n"
+    assert asker.stderr.readline() == "weft: recording\n"
     yield answers
     asker.send_signal(signal.SIGINT)
     printed, notices = asker.communicate()

@@ -1,5 +1,6 @@
 """The calls of Go's functions, with -P."""
 
+import re
 import signal
 from pathlib import Path
 
@@ -39,6 +40,25 @@ def test_a_goroutines_calls_and_waits_are_one_task():
     assert sql(f"select comm from threads where tid = {tid}")[0][0] == "goroutine 1"
     inside = weft("replay", "--tid", tid).stdout.partition("main.choose() {")[2]
     assert "go:wait" in inside.partition("} /* main.choose")[0]
+
+
+def test_why_patches_the_function_that_it_is_asked_about():
+    answer = weft("why", "main.takeLock", "--", go_program("turns")).stdout
+    assert re.match(r"main\.takeLock took .* until woken by goroutine", answer)
+    assert patches()[0]["turns"][2] < 50
+
+
+def test_a_methods_name_is_no_regular_expression():
+    weft("record", "--no-event", "-P", "os.(*File).Write", go_program("calls"), 1)
+    assert counts()["os.(*File).Write"] == 1
+
+
+def test_a_call_whose_waits_are_lost_is_not_called_computing():
+    program = go_program("turns")
+    assert "too often" not in weft("record", "-P", "main.play", program, "play").stderr
+    result = weft("record", "-P", "main.play", "--overhead", "10", program, "play")
+    assert "lost switches of goroutines" in result.stderr
+    assert "not recorded" in weft("why", "main.play").stdout
 
 
 @pytest.mark.parametrize("version", VERSIONS)

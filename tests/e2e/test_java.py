@@ -74,6 +74,12 @@ def test_an_unknown_version_gets_native_stacks_and_a_notice():
     assert not any(is_java(one) for frames, _ in stacks() for one in frames)
 
 
+def test_a_wait_for_a_concurrent_collector_is_no_lock(start):
+    program, name = java("25", "Shop")
+    with servers.loaded_server(start, [program, "-XX:+UseZGC", name]) as ask:
+        ask("tidy", evidence="paused for garbage collection")
+
+
 @pytest.mark.parametrize("version", VERSIONS)
 def test_why_with_no_name_on_a_server(start, version):
     with servers.loaded_server(start, java(version, "Shop")) as ask:

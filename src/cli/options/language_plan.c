@@ -57,6 +57,9 @@ void language_plan_make(struct record_plan *plan, const struct arguments *argume
 	struct choice *choice = &plan->choice;
 
 	imply_calls(plan, arguments);
+	if (arguments->operand && strchr(arguments->operand, '.') &&
+	    !strchr(arguments->operand, ':'))
+		choice->go_function = arguments->operand;
 	for (size_t i = 0; i < LANGUAGE_COUNT; i++)
 		choice->wants_languages |= choice_wants_language(choice, languages[i]);
 
@@ -65,6 +68,7 @@ void language_plan_make(struct record_plan *plan, const struct arguments *argume
 
 	choice->spares_interpreters = !given[OPTION_INTERPRETER_FRAMES] && !choice->nests_imports &&
 				      (choice->wants_languages || !wants_native_calls);
+	plan->session.sources.has_no_budget = plan->calls.overhead <= 0;
 	plan->session.sources.shows_interpreters |=
 		may_patch_interpreter(choice) ||
 		(!choice->spares_interpreters && !choice->skips_all && !choice->takes_only_named);

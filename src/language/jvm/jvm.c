@@ -1,5 +1,6 @@
 /* Recognises HotSpot, and finds the methods that run at a place in its code. */
 #include "base/text.h"
+#include "event/wait_cause.h"
 #include "language/jvm/methods.h"
 #include "language/jvm/structures.h"
 
@@ -170,22 +171,26 @@ static bool owns_symbol(const char *symbol)
 }
 
 /*
- * That thread runs each pause. It also wakes one that waits for the next collection. Others wait
- * for the lock of the heap, which the thread that has asked for the collection holds.
+ * One thread runs each pause. Others wait for the lock of the heap, which the thread that has asked
+ * for the collection holds. A collector with no long pauses stalls the threads that need memory.
  */
-static bool was_paused(const char *function, struct cursor waker_name, bool is_behind_collection)
+static const char *pause_of(const struct language_wait *wait)
 {
-	static const char pauser[] = "VM Thread";
-	static const char *const chosen_waits[] = { "jdk.internal.misc.Unsafe.park",
-						    "java.lang.Object.wait",
-						    "java.lang.Thread.sleep", NULL };
+	static const char *const chosen_waits[] = {
+		"jdk.internal.misc.Unsafe.park", "java.lang.Object.wait", "java.lang.Thread.sleep",
+		"java.lang.ref.Reference.waitForReferencePendingList", NULL
+	};
+	static const char *const collectors[] = { "ZDriver", "ZWorker",	   "XDriver",
+						  "XWorker", "Shenandoah", NULL };
 
-	if (text_ends_with(function, ".waitForReferencePendingList"))
-		return false;
-	if (cursor_left(&waker_name) == strlen(pauser) &&
-	    memcmp(waker_name.at, pauser, strlen(pauser)) == 0)
-		return true;
-	return is_behind_collection && !text_starts_with_any(function, chosen_waits);
+	if (strcmp(wait->waker_name, "VM Thread") == 0 &&
+	    !text_starts_with(wait->function, "java.lang.ref.Reference."))
+		return wait->saw_collection ? PAUSE_FOR_COLLECTION : PAUSE_AT_SAFEPOINT;
+	return wait->is_in_runtime && !text_starts_with_any(wait->function, chosen_waits) &&
+			       (wait->saw_collection ||
+				text_starts_with_any(wait->waker_name, collectors))
+		       ? PAUSE_FOR_COLLECTION
+		       : NULL;
 }
 
 _Static_assert(sizeof(struct jvm_layout) <= LANGUAGE_LAYOUT_WORDS * sizeof(uint64_t), "it fits");
@@ -200,5 +205,5 @@ const struct language jvm_language = {
 	.owns_symbol = owns_symbol,
 	.read_place = read_place,
 	.read_runtime = jvm_structures_read,
-	.was_paused = was_paused,
+	.pause_of = pause_of,
 };

@@ -132,7 +132,7 @@ static bool is_over_budget(struct switch_probes *probes, uint64_t hits, uint64_t
 
 	probes->window_ns = now_ns;
 	probes->window_hits = hits;
-	return cost_ns > MAX(passed_ns, cpu_ns);
+	return !probes->has_no_budget && cost_ns > MAX(passed_ns, cpu_ns);
 }
 
 const char *switch_probes_tend(struct switch_probes *probes, int program_fd, uint64_t hits,

@@ -20,7 +20,8 @@ struct switch_probes {
 	ARRAY(struct switch_probe) list;
 	uint64_t window_ns, window_hits; /* when the latest began, and the hits until then */
 	uint64_t off_ns, pause_ns;	 /* when they were last taken away, and for how long */
-	bool is_paused, is_spent;	 /* the second is for good */
+	bool has_no_budget;
+	bool is_paused, is_spent; /* the second is for good */
 };
 
 /* A process that is no target by itself must first live for a moment. */

@@ -60,6 +60,7 @@ void languages_share(struct languages *all, struct goroutines *goroutines)
 	if (!all || !all->walkers.wishes.records_fd)
 		return;
 	all->goroutines = goroutines;
+	all->probes.has_no_budget = all->context->options->has_no_budget;
 	goroutines->probes = &all->probes;
 	goroutines->tracks = &all->context->goroutines;
 }

@@ -1,6 +1,7 @@
 #include "source/languages/walked_waits.h"
 
 #include "base/duration.h"
+#include "base/text.h"
 #include "event/wait_cause.h"
 
 /* The walker is attached after the task source, so on one tracepoint it runs just after that. */
@@ -23,13 +24,15 @@ static const char *pause_of(const struct named_walk *walk, const struct event *w
 
 	if (walk->flags & WALK_COLLECTS)
 		return PAUSE_FOR_COLLECTION;
-	if (!walk->language->was_paused || !walk->innermost_name ||
-	    !walk->language->was_paused(
-		    walk->innermost_name, cursor_over(waker.text, waker.number),
-		    saw_collection && (walk->flags & (WALK_IS_IN_RUNTIME | WALK_WAITS_FOR_LOCK)) ==
-					      WALK_IS_IN_RUNTIME))
+	if (!walk->language->pause_of || !walk->innermost_name)
 		return NULL;
-	return saw_collection ? PAUSE_FOR_COLLECTION : PAUSE_AT_SAFEPOINT;
+
+	SCOPED char *waker_name = string_format("%.*s", (int)waker.number, waker.text);
+
+	return walk->language->pause_of(&(struct language_wait){
+		walk->innermost_name, waker_name,
+		(walk->flags & (WALK_IS_IN_RUNTIME | WALK_WAITS_FOR_LOCK)) == WALK_IS_IN_RUNTIME,
+		saw_collection });
 }
 
 void walked_waits_add(struct stacks *stacks, const struct event_sink *sink, struct event *wait)

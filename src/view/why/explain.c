@@ -5,6 +5,7 @@
 #include "view/why/explain.h"
 
 #include "decode/syscall_event.h"
+#include "event/goroutine.h"
 #include "event/stack.h"
 #include "store/chunk_range.h"
 #include "view/why/computing.h"
@@ -217,6 +218,24 @@ static void conclude(struct walk *walk, uint64_t whole_ns)
 	explanation_finish(out);
 }
 
+/* A goroutine's calls may be traced before its waits are followed, and after. */
+static void find_unfollowed(struct walk *walk, struct chunk_range waits)
+{
+	const uint64_t first_ns = waits.first < waits.end ? waits.first->first_ns : UINT64_MAX;
+	uint64_t before_ns = UINT64_MAX, after_ns = UINT64_MAX;
+
+	ARRAY_EACH(spot, walk->explainer->blind_spots) {
+		uint64_t *ns = spot->from_ns < first_ns ? &before_ns : &after_ns;
+
+		if (spot->ends_goroutines && spot->host == walk->out->task->tid / HOST_ID_STEP)
+			*ns = MIN(*ns, spot->from_ns);
+	}
+	if (before_ns < first_ns)
+		ARRAY_PUSH(walk->blind, (struct blind_spot){ before_ns, first_ns });
+	if (after_ns < UINT64_MAX)
+		ARRAY_PUSH(walk->blind, (struct blind_spot){ after_ns, UINT64_MAX });
+}
+
 static void find_blind_spots(struct walk *walk, const struct task_chunks *chunks)
 {
 	struct explanation *out = walk->out;
@@ -232,6 +251,10 @@ static void find_blind_spots(struct walk *walk, const struct task_chunks *chunks
 	const struct chunk_range waits = chunk_range_of(chunks, CHUNK_EVENTS, EVENT_SCHED);
 	uint64_t known_ns = 0;
 
+	if (task_is_goroutine(chunks->task->tid) &&
+	    chunk_range_of(chunks, CHUNK_CALLS, CALLS_OF_PROGRAM).first !=
+		    chunk_range_of(chunks, CHUNK_CALLS, CALLS_OF_PROGRAM).end)
+		find_unfollowed(walk, waits);
 	/* Samples begin before an attach does, and a waker may be younger than the wait. */
 	if (waits.first < waits.end && out->from_ns < waits.first->first_ns)
 		explainer_attached_ns(walk->explainer->reading->reader, chunks, &known_ns);

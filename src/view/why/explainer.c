@@ -2,6 +2,7 @@
 
 #include "base/duration.h"
 #include "base/text.h"
+#include "event/goroutine.h"
 #include "event/stack.h"
 #include "query/event_walk.h"
 #include "store/event_scan.h"
@@ -24,11 +25,12 @@ static void add_loss(void *context, const struct task *task, const struct event 
 	loss_totals_add(&explainer->reading->losses, event);
 	ARRAY_PUSH(
 		explainer->blind_spots,
-		(struct blind_spot){
-			event->time_ns,
-			count ? event->time_ns + event->values[LOSS_SPREAD_NS].number : UINT64_MAX,
-			loss_describe(event), count, is_of_thread ? task->tid : 0,
-			value_is(what, "scheduling events"), task->tid / HOST_ID_STEP });
+		(struct blind_spot){ event->time_ns,
+				     count ? event->time_ns + event->values[LOSS_SPREAD_NS].number
+					   : UINT64_MAX,
+				     loss_describe(event), count, is_of_thread ? task->tid : 0,
+				     value_is(what, "scheduling events"), task->tid / HOST_ID_STEP,
+				     value_is(what, LOST_SWITCHES) });
 }
 
 static void add_gaps(struct explainer *explainer, uint32_t host)

@@ -11,7 +11,8 @@ struct blind_spot {
 	uint64_t count;
 	uint32_t tid; /* or 0 for any */
 	bool hides_waits;
-	uint32_t host; /* its index */
+	uint32_t host;	      /* its index */
+	bool ends_goroutines; /* each gets a new task, once its waits are seen again */
 };
 
 struct explainer {

@@ -94,7 +94,8 @@ static uint32_t owner_of_wait(const struct catalog *catalog, const struct eviden
 	for (uint32_t i = 0; i < wait->stack.count; i++)
 		if (is_own(&catalog->functions.items[wait->stack.functions[i]]))
 			return 0;
-	return wait->is_idle ? 0 : owner;
+	return wait->is_idle || (catalog->functions.items[owner].flags & FUNCTION_STANDARD) ? 0
+											    : owner;
 }
 
 /* One function has an id for each of its lines. A thread that waits for a CPU shows no stack. */

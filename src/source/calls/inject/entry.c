@@ -184,7 +184,8 @@ static int attach(struct calls *calls, pid_t pid, struct tracee *tracee, struct 
 		char *path = proc_executable(pid);
 
 		result = 0;
-		if (pid_list_holds(calls->context->processes, pid))
+		if (pid_list_holds(calls->context->processes, pid) &&
+		    strcmp(refusal, PLAN_SPARES_GO) != 0)
 			notice("cannot trace the calls of process %d: %s", pid, refusal);
 		library_tell_untraced(&calls->library, pid, path, refusal);
 		free(path);

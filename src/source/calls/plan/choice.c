@@ -89,7 +89,7 @@ bool choice_has_rule_for(const struct choice *choice, const char *path, const ch
 
 bool choice_wants_go(const struct choice *choice)
 {
-	return !choice->heap && (choice_has_rule_for(choice, "", "", true) ||
+	return !choice->heap && (choice->go_function || choice_has_rule_for(choice, "", "", true) ||
 				 choice_wants_libraries(choice) || choice_names_functions(choice));
 }
 
@@ -152,6 +152,8 @@ static bool is_wanted_by_default(const struct choice *choice, const struct plan 
 	/* Without its switches, the calls on different stacks could not be told apart. */
 	if (choice->takes_only_named)
 		return false;
+	if (function->is_go && choice->go_function)
+		return strcmp(function->name, choice->go_function) == 0;
 	if (function->mark == MARK_CALL ||
 	    (function->traits & TRAIT_SWITCHES_STACK && !plan->is_libc))
 		return true;

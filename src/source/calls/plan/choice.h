@@ -34,8 +34,9 @@ struct choice {
 	ARRAY(struct patch_rule) rules; /* a later rule overrides an earlier one */
 	ARRAY(struct probe_rule) probes;
 	ARRAY(struct named_function) named;
-	struct heap *heap;	/* if set, only allocators are patched, and it takes their calls */
-	const char *log_filter; /* of the spans; or NULL for all */
+	struct heap *heap;	 /* if set, only allocators are patched, and it takes their calls */
+	const char *go_function; /* that `why` is asked about, so it alone is patched; or NULL */
+	const char *log_filter;	 /* of the spans; or NULL for all */
 	uint32_t smallest_bytes;
 	struct function_rules filters; /* with `steps`, which of the calls are kept */
 	struct step_rules steps;

@@ -302,6 +302,8 @@ bool library_may_drop(struct library *library, const struct callee *callee)
 
 	return !(callee->traits & ~(TRAIT_IMPORT | TRAIT_HAS_VALUES | TRAIT_JUMPS | TRAIT_LOOPS)) &&
 	       (callee->is_of_language ? library->has_budget : !!callee->module->site_groups) &&
+	       !(library->choice->go_function && callee->name &&
+		 strcmp(callee->name, library->choice->go_function) == 0) &&
 	       !(detail && (detail->marks.rules || detail->probe.size)) &&
 	       !choice_names(library->choice,
 			     &(struct function){ callee->name, callee->address,

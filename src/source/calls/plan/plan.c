@@ -32,7 +32,7 @@ const char *plan_refuses_runtime(const struct elf_file *file, bool takes_go)
 	if (!elf_file_has_go(file))
 		return NULL;
 	if (!takes_go)
-		return "Go is patched only with -P, and only in an executable";
+		return PLAN_SPARES_GO;
 
 	const struct language_runtime runtime = language_recognise_any(file, "");
 

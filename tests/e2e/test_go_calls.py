@@ -63,7 +63,7 @@ def test_a_call_whose_waits_are_lost_is_not_called_computing():
 
 @pytest.mark.parametrize("version", VERSIONS)
 def test_attaches_spare_the_goroutines_that_are_paused(start, version):
-    program = start(go_program("calls", version), 20_000_000, "again")
+    program = start(go_program("preempted", version))
     program.stdout.readline()
     traced = 0
     for _ in range(8):
@@ -72,15 +72,15 @@ def test_attaches_spare_the_goroutines_that_are_paused(start, version):
             pass
         recorder.send_signal(signal.SIGINT)
         assert recorder.wait() == 0
-        traced += patches()[0]["calls"][2]
+        traced += patches()[0]["preempted"][2]
     assert traced and program.poll() is None
 
     first = Path(f"/proc/{program.pid}/maps").read_text().splitlines()
-    place = next(line for line in first if " r-xp " in line and line.endswith("calls"))
+    place = next(line for line in first if " r-xp " in line and line.endswith("preempted"))
     begin, end = (int(one, 16) for one in place.split()[0].split("-"))
     with open(f"/proc/{program.pid}/mem", "rb") as memory:
         memory.seek(begin)
-        assert memory.read(end - begin - 4096) in Path("calls").read_bytes()
+        assert memory.read(end - begin - 4096) in Path("preempted").read_bytes()
 
 
 def test_the_compiler_runs_unchanged():

@@ -21,7 +21,9 @@
 /* A signal frame holds ss, fs, gs and cs this many words after the interrupted address. */
 #define SIGNAL_FRAME_MARK UINT64_C(0x002b000000000033)
 #define SIGNAL_FRAME_MARK_AFTER 2
-#define SIGNAL_FRAME_STACK_BEFORE 1 /* and the stack pointer this many before it */
+/* It holds the stack pointer and the frame pointer this many words before that address. */
+#define SIGNAL_FRAME_STACK_BEFORE UINT64_C(1)
+#define SIGNAL_FRAME_POINTER_BEFORE UINT64_C(6)
 
 #define BREAKPOINT_HANDLER "asm_exc_int3" /* in the kernel, which a uprobe goes through */
 

@@ -80,16 +80,10 @@ func round(count int) int64 {
 	return total
 }
 
-// Its arguments are a count, and then either a command to run or "again", to go on until it is killed.
+// Its arguments are a count, and perhaps a command to run.
 func main() {
 	count, _ := strconv.Atoi(os.Args[1])
-	first := round(count)
-	fmt.Println(first)
-	for len(os.Args) > 2 && os.Args[2] == "again" {
-		if round(count) != first {
-			os.Exit(1)
-		}
-	}
+	fmt.Println(round(count))
 	nap()
 	if len(os.Args) > 2 {
 		output, _ := exec.Command(os.Args[2], os.Args[3:]...).Output()

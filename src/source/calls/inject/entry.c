@@ -172,7 +172,7 @@ static int attach(struct calls *calls, pid_t pid, struct tracee *tracee, struct 
 	     try < PAUSE_TRIES && result == 0 && go_pauses_exist(&calls->library, &maps, &points);
 	     try++) {
 		tracee_release(tracee);
-		usleep(10000);
+		usleep(5000 * (useconds_t)(try + 1));
 		result = hold_clean(tracee, pid, &points, &maps, &target, error);
 	}
 

@@ -1,8 +1,8 @@
 #include "source/calls/inject/go_pauses.h"
 
 enum {
-	/* The address lies just above the registers that the pause has saved. */
-	SCANNED_WORDS = 256,
+	/* A pause looks like a call from that address, a few frames up. */
+	FRAME_LIMIT = 8,
 	GOROUTINE_LIMIT = 1 << 24,
 	BATCH = 512,
 };
@@ -27,22 +27,39 @@ static void note_address(const struct search *search, uint64_t address)
 	}
 }
 
-static void scan_stack(const struct search *search, uint64_t stack_pointer)
+static void follow_frames(const struct search *search, uint64_t frame_pointer)
 {
-	uint64_t words[SCANNED_WORDS];
-	size_t size = sizeof(words);
+	uint64_t frame[2] = { frame_pointer };
 
-	if (remote_read(search->remote, stack_pointer, words, size) < 0 &&
-	    remote_read(search->remote, stack_pointer, words,
-			size = MIN(size, PAGE_SIZE - stack_pointer % PAGE_SIZE)) < 0)
-		return;
-	for (size_t i = 0; i < size / sizeof(*words); i++)
-		note_address(search, words[i]);
+	for (int i = 0; i < FRAME_LIMIT && frame[0] &&
+			remote_read(search->remote, frame[0], frame, sizeof(frame)) == 0;
+	     i++)
+		note_address(search, frame[1]);
+}
+
+/* At its very start and end, a pause has no frame. */
+static void scan_running(const struct search *search, uint64_t stack_pointer,
+			 uint64_t frame_pointer)
+{
+	uint64_t top[2] = { 0 };
+
+	remote_read(search->remote, stack_pointer, top, sizeof(top));
+	note_address(search, top[0]);
+	note_address(search, top[1]);
+	follow_frames(search, frame_pointer);
+}
+
+static uint64_t word_at(const struct search *search, uint64_t address)
+{
+	uint64_t word = 0;
+
+	remote_read(search->remote, address, &word, sizeof(word));
+	return word;
 }
 
 static void scan_goroutines(const struct search *search, const struct go_layout *layout)
 {
-	uint64_t all[2] = { 0 }, batch[BATCH], saved[2];
+	uint64_t all[2] = { 0 }, batch[BATCH];
 
 	remote_read(search->remote, search->bias + layout->goroutines, all, sizeof(all));
 	for (size_t done = 0, count; (count = MIN(MIN(all[1], GOROUTINE_LIMIT) - done, BATCH)) &&
@@ -50,13 +67,11 @@ static void scan_goroutines(const struct search *search, const struct go_layout 
 						 batch, count * sizeof(*batch)) == 0;
 	     done += count)
 		for (size_t i = 0; i < count; i++)
-			if (remote_read(search->remote, batch[i] + layout->stack_pointer, saved,
-					sizeof(saved)) == 0 &&
-			    saved[0] &&
-			    !elf_range_holds(
+			if (!elf_range_holds(
 				    (struct elf_range){ layout->sleep_start, layout->sleep_end },
-				    saved[1] - search->bias))
-				scan_stack(search, saved[0]);
+				    word_at(search, batch[i] + layout->pc) - search->bias))
+				follow_frames(search,
+					      word_at(search, batch[i] + layout->frame_pointer));
 }
 
 void go_pauses_find(const struct known_module *module, uint64_t bias,
@@ -66,18 +81,19 @@ void go_pauses_find(const struct known_module *module, uint64_t bias,
 		return;
 
 	const struct search search = { module, bias, points->remote, windows };
-	uint64_t stack_pointer;
 
 	ARRAY_EACH(point, points->points) {
 		if (point->thread) {
-			scan_stack(&search, point->thread->registers.stack_pointer);
+			scan_running(&search, point->thread->registers.stack_pointer,
+				     point->thread->registers.frame_pointer);
 			continue;
 		}
 		note_address(&search, point->address);
-		if (remote_read(points->remote,
-				point->saved_at - SIGNAL_FRAME_STACK_BEFORE * sizeof(uint64_t),
-				&stack_pointer, sizeof(stack_pointer)) == 0)
-			scan_stack(&search, stack_pointer);
+		scan_running(
+			&search,
+			word_at(&search, point->saved_at - SIGNAL_FRAME_STACK_BEFORE * WORD_BYTES),
+			word_at(&search,
+				point->saved_at - SIGNAL_FRAME_POINTER_BEFORE * WORD_BYTES));
 	}
 	scan_goroutines(&search, plan_go_layout(&module->runtime));
 }

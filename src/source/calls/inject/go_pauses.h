@@ -7,7 +7,7 @@
 #include "source/calls/inject/resume_points.h"
 #include "source/calls/plan/library.h"
 
-/* Adds each such window of a traced function, by its address in the plan. It may find too many. */
+/* Adds each such window of a traced function, by its address in the plan. */
 void go_pauses_find(const struct known_module *module, uint64_t bias,
 		    const struct resume_points *points, struct map *windows);
 /* Whether there is any in a process that is held. */

@@ -137,6 +137,15 @@ def test_the_tail_is_ranked_by_its_causes(start):
     assert "means of 2 and of" in text and text.endswith("Look deeper: weft why 'GET /api'\n")
 
 
+def test_no_share_of_the_tail_exceeds_the_whole(start):
+    with servers.sleeper() as upstream, servers.nginx(upstream) as (pid, port):
+        with asked_why(start, pid):
+            for path in ["/api/small?200"] * 4 + ["/api/large?600"]:
+                fetch(port, path)
+    share = re.search(r"(\d+)% .* ms .*  GET /api/large", weft("why", "--tail").stdout)[1]
+    assert 80 <= int(share) <= 100
+
+
 def test_a_build_is_explained_by_its_critical_path():
     names = [f"f{index}" for index in range(8)]
     for name in names:

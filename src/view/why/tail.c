@@ -45,6 +45,7 @@ struct comparison {
 	const char *name; /* or NULL for all requests */
 	struct tail_groups groups;
 	struct map rows[RANKINGS];
+	double gained_ns[RANKINGS];
 	bool has_unsure;
 };
 
@@ -157,12 +158,25 @@ static int by_gain(const void *left, const void *right)
 	return COMPARE(gain_ns(right), gain_ns(left));
 }
 
-static unsigned percent_of(const struct comparison *comparison, const struct row *row)
+/* The slowest may give less time to some things, so the gains can exceed the difference. */
+static void sum_gains(struct comparison *comparison)
 {
-	const uint64_t whole_ns = difference_ns(comparison->groups.slowest.mean_ns,
-						comparison->groups.median.mean_ns);
+	double *sums = comparison->gained_ns;
 
-	return (unsigned)(100 * MAX(gain_ns(row), 0) / (double)MAX(whole_ns, 1) + 0.5);
+	for (enum ranking ranking = 0; ranking < RANKINGS; ranking++)
+		MAP_EACH(const struct row, row, comparison->rows[ranking])
+			sums[ranking] += MAX(gain_ns(row), 0);
+	sums[FUNCTIONS] = sums[WAITS] += sums[FUNCTIONS];
+}
+
+static unsigned percent_of(const struct comparison *comparison, enum ranking ranking,
+			   const struct row *row)
+{
+	const double whole_ns = MAX((double)difference_ns(comparison->groups.slowest.mean_ns,
+							  comparison->groups.median.mean_ns),
+				    comparison->gained_ns[ranking]);
+
+	return (unsigned)(100 * MAX(gain_ns(row), 0) / MAX(whole_ns, 1) + 0.5);
 }
 
 static struct ranked rank(const struct comparison *comparison, enum ranking ranking, size_t limit)
@@ -170,7 +184,7 @@ static struct ranked rank(const struct comparison *comparison, enum ranking rank
 	struct ranked ranked = { 0 };
 
 	MAP_EACH(const struct row, row, comparison->rows[ranking])
-		if (percent_of(comparison, row))
+		if (percent_of(comparison, ranking, row))
 			ARRAY_PUSH(ranked.rows, *row);
 	ARRAY_SORT(ranked.rows, by_gain);
 	ranked.rows.count = MIN(ranked.rows.count, limit);
@@ -190,12 +204,13 @@ static void put_cause(struct buffer *out, const struct comparison *comparison)
 	SCOPED const struct ranked details =
 		rank(comparison, cause->part == PART_CPU ? FUNCTIONS : WAITS, 1);
 
-	buffer_printf(out, "%u%% of the difference is %s", percent_of(comparison, cause),
+	buffer_printf(out, "%u%% of the difference is %s", percent_of(comparison, CAUSES, cause),
 		      cause->text);
 	if (details.rows.count && details.rows.items->part == cause->part)
 		buffer_printf(out, ": %s", details.rows.items->text);
-	if (causes.rows.count > 1 && percent_of(comparison, cause + 1) >= LEAST_SECOND_PERCENT)
-		buffer_printf(out, "; %u%% more is %s", percent_of(comparison, cause + 1),
+	if (causes.rows.count > 1 &&
+	    percent_of(comparison, CAUSES, cause + 1) >= LEAST_SECOND_PERCENT)
+		buffer_printf(out, "; %u%% more is %s", percent_of(comparison, CAUSES, cause + 1),
 			      cause[1].text);
 }
 
@@ -239,7 +254,7 @@ static void put_text(struct buffer *out, const struct comparison *comparison, co
 			buffer_printf(out, "\n  share  difference     slowest      median  %s\n",
 				      ranking_names[ranking]);
 		ARRAY_EACH(row, ranked.rows) {
-			buffer_printf(out, "  %4u%%", percent_of(comparison, row));
+			buffer_printf(out, "  %4u%%", percent_of(comparison, ranking, row));
 			put_column(out, gain_ns(row));
 			put_column(out, row->ns[SLOWEST]);
 			put_column(out, row->ns[MEDIAN]);
@@ -355,6 +370,7 @@ int tail_write(struct buffer *out, const struct explainer *explainer,
 	comparison.name = shown;
 	add_group(&comparison, &comparison.groups.slowest, SLOWEST);
 	add_group(&comparison, &comparison.groups.median, MEDIAN);
+	sum_gains(&comparison);
 	(options->is_json ? put_json : put_text)(out, &comparison, next);
 	for (enum ranking ranking = 0; ranking < RANKINGS; ranking++)
 		map_free(&comparison.rows[ranking], free_row);

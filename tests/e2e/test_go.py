@@ -1,12 +1,14 @@
 """Go's frames and goroutines, with no flag, in stripped programs."""
 
 import re
+import time
 from collections import Counter
+from urllib.request import urlopen
 
 import pytest
 import servers
 from go_harness import SOURCES, VERSIONS, check_turns, go_program
-from harness import run, weft
+from harness import need_tools, run, weft
 from jit_harness import check_top_functions, stacks
 from why_harness import sql, why
 
@@ -72,3 +74,15 @@ def test_why_with_no_name_on_a_server(start):
         assert re.search(held, ask("reserve"))
         assert re.search(r"in main\.awaitInvoice, until .* main\.renderInvoice", ask("invoice"))
         assert f":{upstream} to answer GET /prices in main.askPrices" in ask(f"prices?{upstream}")
+
+
+def test_a_slow_request_brings_the_probes_back(start):
+    need_tools("wrk")
+    port = servers.free_port()
+    with servers.serving([go_program("shop"), port], lambda: servers.is_listening(port)) as shop:
+        start("wrk", "-t", 1, "-c", 2, "-d", 300, f"http://127.0.0.1:{port}/")
+        with servers.asked_why(start, shop.pid) as answers:
+            time.sleep(0.7)
+            urlopen(f"http://127.0.0.1:{port}/reserve").close()
+    assert answers[0]["name"] == "GET /reserve"
+    assert "main.countStock" in str(answers[0]["evidence"])

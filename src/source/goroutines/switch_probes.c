@@ -14,6 +14,8 @@
 #define WINDOW_NS (100 * NS_PER_MS)
 #define FIRST_PAUSE_NS (2 * NS_PER_S)
 #define LONGEST_PAUSE_NS (60 * NS_PER_S)
+#define SHORTEST_PAUSE_NS (200 * NS_PER_MS)
+#define LOAN_NS (20 * NS_PER_S)
 
 enum {
 	/* A hit costs about 2 us. This is of the processes' CPU time, or else of the clock's. */
@@ -120,6 +122,11 @@ static uint64_t take_cpu_ns(struct switch_probes *probes)
 	return sum_ns;
 }
 
+static bool may_borrow(const struct switch_probes *probes, uint64_t most_debt_ns, uint64_t now_ns)
+{
+	return now_ns < probes->late_ns + WINDOW_NS && probes->debt_ns < most_debt_ns;
+}
+
 static bool is_over_budget(struct switch_probes *probes, uint64_t hits, uint64_t now_ns)
 {
 	const uint64_t passed_ns = now_ns - probes->window_ns,
@@ -128,11 +135,21 @@ static bool is_over_budget(struct switch_probes *probes, uint64_t hits, uint64_t
 	if (passed_ns < WINDOW_NS && cost_ns < 2 * WINDOW_NS)
 		return false;
 
-	const uint64_t cpu_ns = take_cpu_ns(probes);
+	const uint64_t cpu_ns = take_cpu_ns(probes), earned_ns = MAX(passed_ns, cpu_ns);
 
+	probes->debt_ns = MAX(probes->debt_ns + cost_ns, earned_ns) - earned_ns;
 	probes->window_ns = now_ns;
 	probes->window_hits = hits;
-	return !probes->has_no_budget && cost_ns > MAX(passed_ns, cpu_ns);
+	return !probes->has_no_budget && cost_ns > earned_ns &&
+	       !may_borrow(probes, LOAN_NS, now_ns);
+}
+
+static bool stays_paused(const struct switch_probes *probes, uint64_t now_ns)
+{
+	return probes->is_spent ||
+	       now_ns < probes->off_ns + (may_borrow(probes, LOAN_NS / 2, now_ns)
+						  ? SHORTEST_PAUSE_NS
+						  : probes->pause_ns);
 }
 
 const char *switch_probes_tend(struct switch_probes *probes, int program_fd, uint64_t hits,
@@ -141,7 +158,7 @@ const char *switch_probes_tend(struct switch_probes *probes, int program_fd, uin
 	const bool is_over = is_over_budget(probes, hits, now_ns);
 	const char *refusal = NULL;
 
-	if (probes->is_paused && (probes->is_spent || now_ns < probes->off_ns + probes->pause_ns))
+	if (probes->is_paused && stays_paused(probes, now_ns))
 		return NULL;
 	probes->is_paused = is_over || probes->is_spent;
 	ARRAY_EACH(probe, probes->list) {

@@ -1,6 +1,6 @@
 /*
  * Sets the uprobes of bpf/goroutines.h in each Go process. It takes them all away for a while when
- * they cost more than their budget.
+ * they cost more than their budget. A slow request brings them back, on a loan from that budget.
  */
 #pragma once
 
@@ -20,6 +20,8 @@ struct switch_probes {
 	ARRAY(struct switch_probe) list;
 	uint64_t window_ns, window_hits; /* when the latest began, and the hits until then */
 	uint64_t off_ns, pause_ns;	 /* when they were last taken away, and for how long */
+	uint64_t debt_ns;		 /* what they have cost beyond the budget */
+	uint64_t late_ns;		 /* when a request was last seen to be slow */
 	bool has_no_budget;
 	bool is_paused, is_spent; /* the second is for good */
 };

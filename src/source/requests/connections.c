@@ -145,8 +145,7 @@ static bool is_closed(const struct connections *connections, const struct connec
 }
 
 /* Returns whether it has ended. */
-static bool tend(const struct connections *connections, struct connection *connection,
-		 uint64_t now_ns)
+static bool tend(struct connections *connections, struct connection *connection, uint64_t now_ns)
 {
 	const uint64_t silent_ns = now_ns - MIN(connection->used_ns, now_ns);
 
@@ -158,6 +157,8 @@ static bool tend(const struct connections *connections, struct connection *conne
 
 	const bool is_waiting = conversation_is_waiting(&connection->conversation);
 
+	if (is_waiting && connection->facts.is_served)
+		connections->late_ns = now_ns;
 	if (conversation_is_blank(&connection->conversation))
 		return silent_ns > IDLE_NS;
 	if (now_ns >= connection->seen_ns +

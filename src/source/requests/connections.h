@@ -9,6 +9,7 @@ struct connections {
 	struct request_events events;
 	struct map by_inode;
 	uint64_t tended_ns;
+	uint64_t late_ns; /* when a client was last seen to wait long for its reply */
 };
 
 void connections_take(struct connections *connections, const struct tasks_transfer *record,

@@ -435,6 +435,8 @@ static bool read_records(struct tasks *tasks)
 		connections_tend(&tasks->records.connections,
 				 tasks->options.sorts ? loss.head.start_ns - SETTLING_NS
 						      : loss.head.start_ns);
+	if (tasks->records.goroutines.probes)
+		tasks->records.goroutines.probes->late_ns = tasks->records.connections.late_ns;
 	if (tasks->records.connections.events.served)
 		relieve_ring(tasks);
 	task_records_flush(&tasks->records);

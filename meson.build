@@ -40,6 +40,7 @@ endif
 strict = ['-std=gnu17', '-O2', '-Wall', '-Wextra'] + warnings
 strict += get_option('werror') ? ['-Werror'] : []
 subdir('runtime')
+subdir('web')
 bpf_objects = []
 walkers = []
 subdir('src')
@@ -60,7 +61,7 @@ foreach name : ['collect', 'tasks'] + walkers
 endforeach
 # The compiler does not report what .incbin reads. This header changes when any of it does.
 embedded_stamp = custom_target(
-  input: [runtime_image, preload_library, bpf_objects],
+  input: [runtime_image, preload_library, bpf_objects, page],
   output: 'embedded.h',
   capture: true,
   command: ['sh', '-c', 'echo "/* $(cat "$@" | cksum) */"', 'sh', '@INPUT@'],
@@ -79,6 +80,8 @@ dependencies = [
   dependency('libdebuginfod').partial_dependency(compile_args: true, includes: true),
   dependency('libdw'),
   dependency('libelf'),
+  dependency('libevent_core'),
+  dependency('libevent_extra'),
   dependency('liblzma'),
   dependency('libtraceevent'),
   dependency('libxxhash'),
@@ -135,7 +138,7 @@ printed = [
 ]
 foreach name : [
   'collect', 'doctor', 'dump', 'graph', 'info', 'kmemleak', 'list', 'live', 'merge', 'multi-trace',
-  'num-dist', 'profile', 'record', 'recv', 'replay', 'report', 'sql', 'stat', 'top', 'trace', 'why',
+  'num-dist', 'profile', 'record', 'recv', 'replay', 'report', 'sql', 'stat', 'top', 'trace', 'view', 'why',
 ]
   printed += [['weft-@0@.1'.format(name), get_option('mandir') / 'man1', [name, '--man']]]
 endforeach

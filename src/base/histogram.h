@@ -1,11 +1,16 @@
 /* Counts numbers in bounded memory. A percentile from it is off by at most 1 part in 128. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
+
+#include "base/memory.h"
 
 enum {
 	HISTOGRAM_STEP_BITS = 6,
-	HISTOGRAM_OCTAVES = 64 - HISTOGRAM_STEP_BITS + 1
+	HISTOGRAM_STEPS = 1 << HISTOGRAM_STEP_BITS,
+	HISTOGRAM_OCTAVES = 64 - HISTOGRAM_STEP_BITS + 1,
+	HISTOGRAM_BUCKETS = HISTOGRAM_OCTAVES * HISTOGRAM_STEPS
 };
 
 /* All zeroes is empty. */
@@ -14,7 +19,34 @@ struct histogram {
 	uint64_t count, least, most;
 };
 
-void histogram_add(struct histogram *histogram, uint64_t value);
+struct spread {
+	uint64_t sum, least, most;
+};
+
+#define SPREAD_EMPTY ((struct spread){ .least = UINT64_MAX })
+
+static inline uint64_t *histogram_bucket(struct histogram *histogram, uint32_t index)
+{
+	uint64_t **steps = &histogram->octaves[index / HISTOGRAM_STEPS];
+
+	if (UNLIKELY(!*steps))
+		*steps = memory_zeroed(HISTOGRAM_STEPS, sizeof(**steps));
+	return *steps + index % HISTOGRAM_STEPS;
+}
+
+static inline void histogram_add(struct histogram *histogram, uint64_t value)
+{
+	const int shift = 63 - HISTOGRAM_STEP_BITS - __builtin_clzll(value | HISTOGRAM_STEPS);
+
+	++*histogram_bucket(histogram,
+			    (uint32_t)(shift * HISTOGRAM_STEPS) + (uint32_t)(value >> shift));
+	if (UNLIKELY(!histogram->count++ || value < histogram->least))
+		histogram->least = value;
+	if (UNLIKELY(value > histogram->most))
+		histogram->most = value;
+}
+
+void histogram_join(struct histogram *histogram, const struct histogram *more);
 /* The least value that this share of the values does not exceed. */
 uint64_t histogram_percentile(const struct histogram *histogram, unsigned percent);
 /* The value that is this far from the least, which has the rank 1. */
@@ -22,3 +54,22 @@ uint64_t histogram_at_rank(const struct histogram *histogram, uint64_t rank);
 /* Counts the values by how many bits they have. */
 void histogram_by_bits(const struct histogram *histogram, uint64_t counts[65]);
 void histogram_free(struct histogram *histogram);
+
+static inline void spread_join(struct spread *spread, const struct spread *more)
+{
+	spread->sum += more->sum;
+	if (UNLIKELY(more->least < spread->least))
+		spread->least = more->least;
+	if (UNLIKELY(more->most > spread->most))
+		spread->most = more->most;
+}
+
+static inline void spread_add(struct spread *spread, uint64_t value)
+{
+	spread_join(spread, &(struct spread){ value, value, value });
+}
+
+static inline bool spread_is_empty(const struct spread *spread)
+{
+	return spread->least > spread->most;
+}

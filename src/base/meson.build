@@ -16,4 +16,5 @@ engine_sources += files(
   'progress.c',
   'text.c',
   'thread.c',
+  'work.c',
 )

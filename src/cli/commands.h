@@ -31,6 +31,7 @@ int command_info(struct invocation *invocation);
 int command_dump(struct invocation *invocation);
 int command_why(struct invocation *invocation);
 int command_sql(struct invocation *invocation);
+int command_view(struct invocation *invocation);
 int command_doctor(struct invocation *invocation);
 int command_trace(struct invocation *invocation);
 int command_profile(struct invocation *invocation);
@@ -82,6 +83,8 @@ bool read_wants_color(const struct arguments *arguments, int fd);
 /* Close the reading even if this fails. With no path, it is that of -d or the default. */
 int reading_open(struct invocation *invocation, const char *path, struct reading *reading);
 void reading_close(struct reading *reading);
+/* Appends summaries to a finished recording, if it is a large one in an ordinary file. */
+void read_summarise(const char *path);
 int read_recording(struct invocation *invocation, const char *path, view_function *view,
 		   const void *options);
 

@@ -44,6 +44,9 @@ struct batch {
 	/* If any step has values (see call_value.h): where in `values` those of each step end. */
 	const uint32_t *value_ends;
 	const uint8_t *values;
+	/* If a track may have moved some steps to the end of a span: the time that each was stored
+	 * with. */
+	const uint64_t *unmoved_ns;
 };
 
 static inline struct cursor batch_values(const struct batch *batch, const struct step *step)

@@ -7,7 +7,6 @@
 struct call_node {
 	uint32_t name; /* in the name groups */
 	uint32_t parent, first_child, last_child, next_sibling;
-	uint32_t latest_child;
 	uint64_t calls, total_ns, children_ns;
 	uint64_t first_ns;
 	uint64_t samples; /* of the stack samples that end here, which count as calls too */

@@ -1,5 +1,6 @@
 #include "query/call_tree.h"
 
+#include "query/summary/gather.h"
 #include "query/tree_estimates.h"
 
 static uint32_t find_child(struct call_tree *tree, uint32_t parent, uint32_t name)
@@ -17,85 +18,36 @@ static uint32_t find_child(struct call_tree *tree, uint32_t parent, uint32_t nam
 	return child;
 }
 
-/* Until the tree is linked, a node's sibling is the child that was entered after it last time. */
-static inline __attribute__((always_inline)) uint32_t
-add_batch(struct call_tree *tree, uint32_t at, const struct batch *batch, uint64_t sample_ns)
-{
-	const uint32_t *names = name_groups_for(&tree->names, batch);
-	struct call_node *nodes = tree->nodes.items, *node = &nodes[at];
-
-	for (const struct step *step = batch->steps, *end = step + batch->count;
-	     names && step < end; step++) {
-		struct call_node *child = node;
-
-		if (step_opens(step)) {
-			const uint32_t name = names[step->function], latest = node->latest_child;
-			uint32_t index = latest && nodes[latest].name != name
-						 ? nodes[latest].next_sibling
-						 : latest;
-
-			if (UNLIKELY(!index || nodes[index].name != name)) {
-				at = (uint32_t)(node - nodes);
-				index = find_child(tree, at, name);
-				nodes = tree->nodes.items;
-				node = &nodes[at];
-				nodes[latest].next_sibling = index;
-			}
-			node->latest_child = index;
-			child = &nodes[index];
-			child->calls += step_is_call(step);
-			if (UNLIKELY(step->time_ns < child->first_ns))
-				child->first_ns = step->time_ns;
-			/* A leaf closes at once, and the walk stays where it is. */
-			if (step + 1 == end || step_opens(step + 1)) {
-				node = child;
-				continue;
-			}
-			step++;
-		} else {
-			node = &nodes[node->parent];
-		}
-
-		const uint64_t duration_ns = step->time_ns - step->start_ns;
-
-		child->total_ns += duration_ns;
-		node->children_ns += duration_ns - duration_ns % sample_ns;
-	}
-	return (uint32_t)(node - nodes);
-}
-
-static bool add_profile_sample(struct call_tree *tree, const struct batch *batch)
+static bool add_profile_sample(struct call_tree *tree, const struct sample_sum *sum)
 {
 	uint32_t groups[STACK_FRAME_LIMIT], at = 0;
-	const size_t count = name_groups_of_sample(&tree->names, batch, groups);
+	const size_t count = name_groups_of_sample(&tree->names, sum, groups);
 
 	for (size_t left = count; left > 0; left--) {
-		const uint64_t weight_ns = batch->event->values[SAMPLE_WEIGHT_NS].number;
-
-		tree->nodes.items[at].children_ns += weight_ns;
+		tree->nodes.items[at].children_ns += sum->weight.sum;
 		at = find_child(tree, at, groups[left - 1]);
 
 		struct call_node *node = &tree->nodes.items[at];
 
-		node->calls++;
-		node->total_ns += weight_ns;
-		node->first_ns = MIN(node->first_ns, batch->event->time_ns);
-		node->samples += left == 1;
-		tree->has_waits |= !batch->event->values[SAMPLE_PERIOD].number;
+		node->calls += sum->count;
+		node->total_ns += sum->weight.sum;
+		node->first_ns = MIN(node->first_ns, sum->first_ns);
+		node->samples += left == 1 ? sum->count : 0;
+		tree->has_waits |= sum->has_wait;
 	}
 	return count;
 }
 
 /* Its untraced frames get their nodes now, and their times at the end. */
 static void add_joined_sample(struct call_tree *tree, struct tree_estimates *estimates,
-			      uint32_t host, const struct batch *batch)
+			      uint32_t host, const struct sample_sum *sum)
 {
 	uint32_t open[STACK_FRAME_LIMIT], *outermost = open + COUNT_OF(open), leaf = host;
 	struct placed_sample sample;
 
 	for (uint32_t at = host; at && outermost > open; at = tree->nodes.items[at].parent)
 		*--outermost = tree->nodes.items[at].name;
-	if (!time_model_place(estimates->model, &tree->names, batch, outermost,
+	if (!time_model_place(estimates->model, &tree->names, sum, outermost,
 			      (size_t)(open + COUNT_OF(open) - outermost), &sample))
 		return;
 	for (size_t left = sample.untraced; left > 0; left--)
@@ -126,9 +78,7 @@ static void link_under(struct call_tree *tree, uint32_t top, bool is_timed)
 	struct call_node *nodes = tree->nodes.items;
 	ARRAY(struct birth) births = { 0 };
 
-	nodes[top].next_sibling = 0;
 	for (uint32_t i = top + 1; i < tree->nodes.count; i++) {
-		nodes[i].next_sibling = 0;
 		/* A node of samples that were too few has neither. */
 		if (nodes[i].first_ns != UINT64_MAX || nodes[i].total_ns || !is_timed)
 			ARRAY_PUSH(births,
@@ -167,29 +117,50 @@ void call_tree_link(struct call_tree *tree)
 	link_under(tree, 0, false);
 }
 
+/* Returns the tree's node for each of the summary's. */
+static uint32_t *add_paths(struct call_tree *tree, struct tree_estimates *estimates,
+			   const struct summary *summary)
+{
+	uint32_t *copies = memory_zeroed(summary->nodes.count, sizeof(*copies));
+
+	for (size_t i = 1; i < summary->nodes.count; i++) {
+		const struct path_node *path = &summary->nodes.items[i];
+
+		copies[i] = find_child(tree, copies[path->parent], tree->names.by_id[path->id]);
+
+		struct call_node *node = &tree->nodes.items[copies[i]];
+
+		node->calls += path->calls;
+		node->total_ns += path->total_ns;
+		node->first_ns = MIN(node->first_ns, path->first_ns);
+		tree->nodes.items[node->parent].children_ns += path->total_ns - path->remainder_ns;
+		if (path->waited_ns)
+			tree_estimates_add_wait(estimates, copies[i], path->waited_ns);
+	}
+	return copies;
+}
+
 static void add_tracks(struct call_tree *tree, struct reading *reading, uint64_t sample_ns)
 {
+	const struct gather_options options = { .topics = TOPIC_SUMS | TOPIC_PATHS | TOPIC_TREE,
+						.sample_ns = sample_ns == 1 || reading->model.is_on
+								     ? 0
+								     : sample_ns };
 	struct tree_estimates estimates = { &reading->model };
-	struct batch batch;
+	struct summary summary;
 
-	ARRAY_EACH(chunks, reading_tasks(reading)) {
-		struct track *track = reading_track(reading, chunks);
+	summary_gather(&summary, reading, &options);
 
-		for (uint32_t at = 0; track_next(track, &batch);)
-			if (time_model_removes(&reading->model, &batch))
-				tree_estimates_add_wait(&estimates, at,
-							batch.steps->time_ns -
-								batch.steps->start_ns);
-			else if (batch.event && batch.event->schema->class == EVENT_TALLY)
-				name_groups_mark_summed(&tree->names, batch.event);
-			else if (!batch.event || batch.event->schema->class != EVENT_SAMPLE)
-				at = sample_ns == 1 || reading->model.is_on
-					     ? add_batch(tree, at, &batch, 1)
-					     : add_batch(tree, at, &batch, sample_ns);
-			else if (!add_profile_sample(tree, &batch))
-				add_joined_sample(tree, &estimates, at, &batch);
-		track_close(track);
-	}
+	SCOPED uint32_t *copies = add_paths(tree, &estimates, &summary);
+
+	ARRAY_EACH(figures, summary.figures)
+		if ((*figures)->sums[SUM_SUMMED])
+			name_groups_mark(&tree->names, tree->names.by_id[(*figures)->id],
+					 MARK_SUMMED);
+	ARRAY_EACH(sum, summary.samples)
+		if (!add_profile_sample(tree, *sum))
+			add_joined_sample(tree, &estimates, copies[(*sum)->node], *sum);
+	summary_free(&summary);
 	tree_estimates_finish(&estimates, &tree->names, tree->nodes.items, tree->nodes.count);
 	tree->nodes.items[0].total_ns = tree->nodes.items[0].children_ns;
 	link_under(tree, 0, true);

@@ -2,6 +2,7 @@ engine_sources += files(
   'async_spans.c',
   'call_scan.c',
   'call_tree.c',
+  'durations.c',
   'event_walk.c',
   'labels.c',
   'name_groups.c',
@@ -12,3 +13,4 @@ engine_sources += files(
   'track.c',
   'tree_estimates.c',
 )
+subdir('summary')

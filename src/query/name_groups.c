@@ -4,7 +4,6 @@
 #include "base/duration.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "event/syscall_sum.h"
 #include "select/function_names.h"
 
 struct named_id {
@@ -58,24 +57,6 @@ void name_groups_mark(struct name_groups *names, uint32_t group, unsigned marks)
 		return;
 	names->groups.items[group].marks |= marks;
 	show_name(names->catalog, &names->groups.items[group]);
-}
-
-struct name_group *name_groups_mark_summed(struct name_groups *names, const struct event *event)
-{
-	const struct catalog *catalog = names->catalog;
-	const struct host *host = catalog_merged_host(catalog, event->tid);
-
-	for (size_t id = host ? host->first_schema : 0;
-	     event_is_syscall_sum(event) && id < catalog->schemas.count; id++) {
-		const uint32_t group = names->by_id[names->function_count + id];
-
-		if (!catalog->schemas.items[id].name ||
-		    !value_is(event->values[SYSCALL_SUM_NAME], catalog->schemas.items[id].name))
-			continue;
-		name_groups_mark(names, group, MARK_SUMMED);
-		return &names->groups.items[group];
-	}
-	return NULL;
 }
 
 static void describe_groups(struct name_groups *names)
@@ -167,9 +148,9 @@ bool *name_groups_called(const struct name_groups *names, const char *name)
 	return is_called;
 }
 
-static bool has_calls(const struct name_groups *names, const struct event *sample)
+static bool has_calls(const struct name_groups *names, const struct sample_sum *sample)
 {
-	struct cursor stack = stack_of(sample);
+	struct cursor stack = cursor_over(sample->stack.text, sample->stack.number);
 	struct stack_frame frame;
 
 	if (!names->has_calls || !stack_next_frame(&stack, names->catalog, &frame))
@@ -180,15 +161,14 @@ static bool has_calls(const struct name_groups *names, const struct event *sampl
 	return !host || !host->lacks_calls;
 }
 
-size_t name_groups_of_sample(const struct name_groups *names, const struct batch *batch,
+size_t name_groups_of_sample(const struct name_groups *names, const struct sample_sum *sample,
 			     uint32_t groups[STACK_FRAME_LIMIT])
 {
-	if (!batch->event || !event_is(batch->event, &schema_sample) ||
-	    (names->hides_samples && names->hides_samples[batch->event->schema->id]) ||
-	    has_calls(names, batch->event))
+	if ((names->hides_samples && names->hides_samples[sample->schema]) ||
+	    has_calls(names, sample))
 		return 0;
 
-	const size_t count = stack_functions(batch->event->stack, names->catalog, groups);
+	const size_t count = stack_functions(sample->stack, names->catalog, groups);
 
 	for (size_t i = 0; i < count; i++)
 		groups[i] = names->by_id[groups[i]];

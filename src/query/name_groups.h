@@ -5,6 +5,7 @@
 #include "event/stack.h"
 #include "event/step.h"
 #include "query/labels.h"
+#include "query/sample_sum.h"
 
 /* What the figures of a name are, where they are not all as recorded. */
 enum name_mark {
@@ -38,8 +39,6 @@ void name_groups_init(struct name_groups *names, const struct labels *labels);
 /* Gives each source line at which a function was sampled a group of its own. */
 void name_groups_split_lines(struct name_groups *names);
 void name_groups_mark(struct name_groups *names, uint32_t group, unsigned marks);
-/* Takes any event. Returns the group of the syscall that it sums, marked; or NULL. */
-struct name_group *name_groups_mark_summed(struct name_groups *names, const struct event *event);
 void name_groups_free(struct name_groups *names);
 
 /* Marks the groups with a function that answers to the name. The caller frees the result. */
@@ -49,19 +48,6 @@ bool *name_groups_called(const struct name_groups *names, const char *name);
 void name_group_put_source(struct buffer *out, const struct name_group *group,
 			   const struct labels *labels, bool has_color);
 
-/* The groups of a sample's frames, innermost first. Returns their count; 0 for any other batch. */
-size_t name_groups_of_sample(const struct name_groups *names, const struct batch *batch,
+/* The groups of the frames, innermost first. Returns their count; 0 unless they are a profile's. */
+size_t name_groups_of_sample(const struct name_groups *names, const struct sample_sum *sample,
 			     uint32_t groups[STACK_FRAME_LIMIT]);
-
-/* Index the result with a step's function. Returns NULL for a batch that has no time to sum. */
-static inline const uint32_t *name_groups_for(const struct name_groups *names,
-					      const struct batch *batch)
-{
-	const struct event *event = batch->event;
-
-	if (!event)
-		return names->by_id;
-	return event->schema->is_span && !event_is_wait_for_weft(event)
-		       ? names->by_id + names->function_count
-		       : NULL;
-}

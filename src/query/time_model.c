@@ -92,20 +92,20 @@ static bool is_astray(const struct placed_sample *sample, const uint32_t *open, 
 }
 
 bool time_model_place(const struct time_model *model, const struct name_groups *names,
-		      const struct batch *batch, const uint32_t *open, size_t depth,
+		      const struct sample_sum *sum, const uint32_t *open, size_t depth,
 		      struct placed_sample *sample)
 {
 	uint32_t functions[STACK_FRAME_LIMIT];
 
 	/* The time of a syscall is known exactly. */
-	if (!model->takes_samples || !batch->event || !event_is(batch->event, &schema_sample) ||
-	    (depth && !names->groups.items[open[depth - 1]].function) ||
-	    !(sample->count = stack_functions(batch->event->stack, names->catalog, functions)))
+	if (!model->takes_samples || (depth && !names->groups.items[open[depth - 1]].function) ||
+	    !(sample->count = stack_functions(sum->stack, names->catalog, functions)))
 		return false;
 	for (size_t i = 0; i < sample->count; i++)
 		sample->groups[i] = names->by_id[functions[i]];
 	sample->leaf = functions[0];
-	sample->weight_ns = batch->event->values[SAMPLE_WEIGHT_NS].number;
+	sample->times = sum->count;
+	sample->weight_ns = sum->weight.sum;
 	sample->is_of_weft = names->catalog->functions.items[functions[0]].flags & FUNCTION_OF_WEFT;
 	if (sample->is_of_weft || !model->names_samples)
 		sample->count = 0;
@@ -115,10 +115,10 @@ bool time_model_place(const struct time_model *model, const struct name_groups *
 
 void time_evidence_add(struct time_evidence *evidence, const struct placed_sample *sample)
 {
-	evidence->samples++;
+	evidence->samples += sample->times;
 	evidence->sampled_ns += sample->weight_ns;
-	evidence->weft_samples += sample->is_of_weft;
-	evidence->untraced_samples += sample->untraced > 0;
+	evidence->weft_samples += sample->is_of_weft ? sample->times : 0;
+	evidence->untraced_samples += sample->untraced ? sample->times : 0;
 }
 
 struct time_split time_model_split(const struct time_model *model, uint64_t raw_ns,

@@ -35,9 +35,9 @@ struct time_split {
 struct placed_sample {
 	uint32_t groups[STACK_FRAME_LIMIT]; /* innermost first */
 	size_t count;
-	size_t untraced; /* how many of them lie inside the innermost traced frame */
-	uint32_t leaf;	 /* the innermost function */
-	uint64_t weight_ns;
+	size_t untraced;	   /* how many of them lie inside the innermost traced frame */
+	uint32_t leaf;		   /* the innermost function */
+	uint64_t times, weight_ns; /* how many samples are alike, and the sum of their weights */
 	bool is_of_weft;
 };
 
@@ -56,11 +56,11 @@ struct time_model time_model_of(const struct catalog *catalog, uint32_t hidden_c
 void time_model_tell_missing(const struct time_model *model);
 
 /*
- * Takes a batch, and the groups of the frames that are open, outermost first. Returns false unless
- * it is a sample that the model takes.
+ * Takes the groups of the frames that are open, outermost first. Returns false unless the model
+ * takes the samples.
  */
 bool time_model_place(const struct time_model *model, const struct name_groups *names,
-		      const struct batch *batch, const uint32_t *open, size_t depth,
+		      const struct sample_sum *sum, const uint32_t *open, size_t depth,
 		      struct placed_sample *sample);
 void time_evidence_add(struct time_evidence *evidence, const struct placed_sample *sample);
 
@@ -75,11 +75,11 @@ uint64_t time_split_rest_ns(struct time_split split, uint64_t raw_ns,
  */
 unsigned time_model_marks(uint64_t raw_total_ns, uint64_t change_ns, uint64_t sampled_ns);
 
-/* Whether a batch is of a wait for the recorder, which the model takes out of the times. */
-static inline bool time_model_removes(const struct time_model *model, const struct batch *batch)
+/* Whether it is a wait for the recorder, which the model takes out of the times. */
+static inline bool event_is_wait_for_recorder(const struct event *event)
 {
-	return model->is_on && batch->event && batch->event->schema->class == EVENT_SCHED &&
-	       (batch->event->flags & (EVENT_UNSTARTED | EVENT_FOR_WEFT));
+	return event->schema->class == EVENT_SCHED &&
+	       (event->flags & (EVENT_UNSTARTED | EVENT_FOR_WEFT));
 }
 
 /* The longer a thread computes, the longer it is pre-empted. This is weft's part of that time. */

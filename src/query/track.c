@@ -15,7 +15,7 @@ enum {
 /* The events of one class. That of the scan is the next one, or the span that is open. */
 struct lane {
 	struct event_scan scan;
-	bool ready, is_open, is_spent;
+	bool ready, is_open, is_spent, has_begun;
 };
 
 /* A span, or one of the kernel's frames. */
@@ -34,6 +34,7 @@ struct track {
 	struct step kernel_step; /* its next one */
 	bool has_kernel, hides_preemption;
 	ARRAY(struct inner) inners;
+	struct track_part part;
 	uint64_t now_ns, end_ns;
 	struct step steps[BATCH_STEPS];
 };
@@ -43,10 +44,13 @@ static void advance(struct track *track, struct lane *lane)
 	const struct event *event = &lane->scan.event;
 
 	lane->is_spent = false;
-	do
-		lane->ready = event_scan_next(&lane->scan, track->reader);
-	while (lane->ready && track->hides_preemption && event_is(event, &schema_preempted) &&
-	       event->values[SCHED_STATE].number == SCHED_STATE_RUNNABLE);
+	do {
+		lane->ready = event_scan_next(&lane->scan, track->reader) &&
+			      event->time_ns < track->part.to_ns;
+		lane->has_begun |= event->time_ns >= track->part.from_ns;
+	} while (lane->ready && (!lane->has_begun ||
+				 (track->hides_preemption && event_is(event, &schema_preempted) &&
+				  event->values[SCHED_STATE].number == SCHED_STATE_RUNNABLE)));
 }
 
 static void advance_kernel(struct track *track)
@@ -59,6 +63,13 @@ static void advance_kernel(struct track *track)
 struct track *track_open(struct store_reader *reader, const struct task_chunks *chunks,
 			 const struct step_rules *rules, struct loss_totals *losses)
 {
+	return track_open_part(reader, chunks, rules, losses, TRACK_WHOLE);
+}
+
+struct track *track_open_part(struct store_reader *reader, const struct task_chunks *chunks,
+			      const struct step_rules *rules, struct loss_totals *losses,
+			      struct track_part part)
+{
 	struct track *track = memory_zeroed(1, sizeof(*track));
 	const struct index_entry *end = chunks->entries + chunks->count;
 
@@ -67,23 +78,29 @@ struct track *track_open(struct store_reader *reader, const struct task_chunks *
 	track->calls.keeps_values = rules->keeps_values;
 	track->hides_preemption = rules->hide_preemption;
 	track->losses = losses;
-	track->end_ns = chunks->last_ns;
+	track->part = part;
+	track->calls.keeps_starts = part.from_ns || rules->keeps_starts;
+	track->end_ns = MIN(chunks->last_ns, part.to_ns);
 	track->filter = step_filter_create(rules);
-	for (const struct index_entry *first = chunks->entries, *last; first < end; first = last) {
-		for (last = first;
-		     last < end && last->kind == first->kind && last->class == first->class;)
-			last++;
+	for (const struct index_entry *first = chunks->entries; first < end;) {
+		const struct chunk_range all = chunk_range_of(chunks, first->kind, first->class);
+
 		if (first->kind == CHUNK_CALLS && !rules->hide_calls) {
+			const struct chunk_range kept =
+				chunk_range_starting(all, part.from_ns, part.to_ns);
 			struct call_decoder *decoder =
 				first->class == CALLS_OF_KERNEL ? &track->kernel : &track->calls;
 
-			decoder->next_chunk = first;
-			decoder->end_chunk = last;
+			decoder->next_chunk = kept.first;
+			decoder->end_chunk = kept.end;
 		} else if (first->kind == CHUNK_EVENTS &&
 			   !(rules->hidden_classes >> first->class & 1)) {
-			ARRAY_PUSH(track->lanes, (struct lane){ .scan.chunks = { first, last },
-								.is_spent = true });
+			ARRAY_PUSH(track->lanes,
+				   (struct lane){ .scan.chunks = chunk_range_within(
+							  all, part.from_ns, UINT64_MAX),
+						  .is_spent = true });
 		}
+		first = all.end;
 	}
 	advance_kernel(track);
 	return track;
@@ -189,9 +206,14 @@ static bool next_unfiltered(void *context, struct batch *batch)
 	else if (end_span(track, next_ns, batch))
 		return true;
 	if (count) {
-		*batch = (struct batch){ track->steps, count, NULL,
+		*batch = (struct batch){ track->steps,
+					 count,
+					 NULL,
 					 track->calls.values.size ? track->calls.value_ends : NULL,
-					 track->calls.values.data };
+					 track->calls.values.data,
+					 track->calls.may_have_moved ? track->calls.unmoved_ns
+								     : NULL };
+		track->calls.keeps_starts &= track->calls.reconciling;
 		track->now_ns = track->steps[count - 1].time_ns;
 	} else if (track->has_kernel && track->kernel_step.time_ns == next_ns) {
 		take_kernel_step(track, batch);

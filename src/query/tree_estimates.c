@@ -30,7 +30,7 @@ void tree_estimates_add_sample(struct tree_estimates *estimates, uint32_t host, 
 {
 	time_evidence_add(&host_of(estimates, host)->evidence, sample);
 	if (sample->untraced)
-		ARRAY_PUSH(estimates->samples, (struct sampled_node){ host, leaf });
+		ARRAY_PUSH(estimates->samples, (struct sampled_node){ host, leaf, sample->times });
 }
 
 /* What a node's children add to its evidence. */
@@ -103,7 +103,8 @@ static void apply(struct tree_estimates *estimates, struct name_groups *names,
 	}
 	nodes[0].children_ns = 0;
 	ARRAY_EACH(sample, estimates->samples) {
-		const uint64_t ns = (uint64_t)host_of(estimates, sample->host)->split.sample_ns;
+		const uint64_t ns =
+			(uint64_t)host_of(estimates, sample->host)->split.sample_ns * sample->times;
 
 		self_ns[sample->leaf] += ns;
 		for (uint32_t at = sample->leaf; at != sample->host; at = nodes[at].parent)
@@ -130,7 +131,11 @@ static void apply(struct tree_estimates *estimates, struct name_groups *names,
 void tree_estimates_finish(struct tree_estimates *estimates, struct name_groups *names,
 			   struct call_node *nodes, size_t count)
 {
-	if (estimates->samples.count < LEAST_UNTRACED_SAMPLES)
+	uint64_t untraced = 0;
+
+	ARRAY_EACH(sample, estimates->samples)
+		untraced += sample->times;
+	if (untraced < LEAST_UNTRACED_SAMPLES)
 		estimates->samples.count = 0;
 	if (estimates->model->is_on)
 		apply(estimates, names, nodes, count);

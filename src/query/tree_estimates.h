@@ -7,6 +7,7 @@
 
 struct sampled_node {
 	uint32_t host, leaf;
+	uint64_t times;
 };
 
 /* Set the first, and leave the rest zero. */

@@ -9,6 +9,7 @@
 struct step_rules {
 	uint32_t hidden_classes; /* of events, with a bit for each */
 	bool hide_preemption, hide_calls, keeps_values;
+	bool keeps_starts;	  /* a frame that a chunk begins inside has its true start */
 	bool shows_all_of_kernel; /* also its functions outside any of the program's */
 	uint32_t depth; /* levels of frames to keep, counted anew inside each RULE_FILTER */
 	uint32_t smallest_bytes;       /* of a function */

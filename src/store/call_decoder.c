@@ -191,7 +191,8 @@ static size_t decode(struct call_decoder *decoder, struct step *steps, size_t ro
 		}
 		decoder->value_ends[count] = (uint32_t)decoder->values.size;
 
-		time_ns = next_ns;
+		decoder->unmoved_ns[count] = time_ns = next_ns;
+		decoder->may_have_moved |= time_ns < floor_ns;
 		floor_ns = MAX(floor_ns, time_ns);
 		if (op <= OP_LEAVE && LIKELY(depth > 0)) {
 			depth--;
@@ -230,6 +231,7 @@ size_t call_decoder_read(struct call_decoder *decoder, struct step *steps, size_
 {
 	for (;;) {
 		decoder->values.size = 0;
+		decoder->may_have_moved = false;
 		if (decoder->reconciling && reconcile(decoder, steps, floor_ns))
 			return 1;
 		if (cursor_left(&decoder->ops)) {

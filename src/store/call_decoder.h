@@ -32,6 +32,8 @@ struct call_decoder {
 	/* Of the steps last read, as in a batch. Empty if they have none. */
 	struct buffer values;
 	uint32_t value_ends[CALL_DECODER_RUN];
+	bool may_have_moved; /* some of those steps, whose stored times then follow */
+	uint64_t unmoved_ns[CALL_DECODER_RUN];
 };
 
 /*

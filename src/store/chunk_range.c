@@ -1,16 +1,45 @@
 #include "store/chunk_range.h"
 
+static uint64_t lane_of(const struct index_entry *entry)
+{
+	return (uint64_t)entry->kind << 32 | entry->class;
+}
+
+static uint64_t start_of(const struct index_entry *entry)
+{
+	return entry->first_ns;
+}
+
+/* The first whose key is not below `least`. */
+static const struct index_entry *
+find(struct chunk_range range, uint64_t (*key_of)(const struct index_entry *), uint64_t least)
+{
+	while (range.first < range.end) {
+		const struct index_entry *middle = range.first + (range.end - range.first) / 2;
+
+		if (key_of(middle) < least)
+			range.first = middle + 1;
+		else
+			range.end = middle;
+	}
+	return range.first;
+}
+
 struct chunk_range chunk_range_of(const struct task_chunks *chunks, enum chunk_kind kind,
 				  uint32_t class)
 {
-	const struct index_entry *first = chunks->entries, *const last = first + chunks->count,
-				 *end;
+	const struct chunk_range all = { chunks->entries, chunks->entries + chunks->count };
+	const uint64_t lane = (uint64_t)kind << 32 | class;
 
-	while (first < last && (first->kind != kind || first->class != class))
-		first++;
-	for (end = first; end < last && end->kind == kind && end->class == class;)
-		end++;
-	return (struct chunk_range){ first, end };
+	return (struct chunk_range){ find(all, lane_of, lane), find(all, lane_of, lane + 1) };
+}
+
+struct chunk_range chunk_range_starting(struct chunk_range range, uint64_t from_ns, uint64_t to_ns)
+{
+	range.first = find(range, start_of, from_ns);
+	return (struct chunk_range){ range.first, to_ns == UINT64_MAX
+							  ? range.end
+							  : find(range, start_of, to_ns) };
 }
 
 struct chunk_range chunk_range_within(struct chunk_range range, uint64_t from_ns, uint64_t to_ns)

@@ -3,13 +3,10 @@
 
 #include "store/reader.h"
 
-/* Chunks of one kind and class, in time order. */
-struct chunk_range {
-	const struct index_entry *first, *end;
-};
-
 struct chunk_range chunk_range_of(const struct task_chunks *chunks, enum chunk_kind kind,
 				  uint32_t class);
+/* Those that start at `from_ns` or later, and before `to_ns`. */
+struct chunk_range chunk_range_starting(struct chunk_range range, uint64_t from_ns, uint64_t to_ns);
 /* Those that reach into a span of time. */
 struct chunk_range chunk_range_within(struct chunk_range range, uint64_t from_ns, uint64_t to_ns);
 /* The same, with the one before and the one after. */

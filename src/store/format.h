@@ -25,6 +25,7 @@ enum chunk_kind {
 	CHUNK_EVENTS,
 	CHUNK_INDEX,
 	CHUNK_END, /* has no payload; first_ns holds the offset of the first index chunk */
+	CHUNK_SUMMARY,
 };
 
 struct chunk_header {

@@ -104,6 +104,20 @@ void store_output_open(struct store_output *output, const char *path)
 	begin(output);
 }
 
+void store_output_extend(struct store_output *output, const char *path,
+			 const struct store_reader *reader)
+{
+	*output = (struct store_output){ .path = string_copy(path),
+					 .fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC),
+					 .offset = store_reader_bytes(reader) };
+	output->failure = output->fd < 0 ? -errno : 0;
+	output->index.items = store_reader_read_index(reader, &output->index.count);
+	output->index.capacity = output->index.count;
+	if (!output->failure && (!output->index.items || !store_reader_reads(reader, output->fd)))
+		output->failure = -ESTALE;
+	output->kept_bytes = output->failure ? 0 : output->offset;
+}
+
 void store_output_put(struct store_output *output, const void *chunk)
 {
 	struct chunk_header header;
@@ -116,6 +130,9 @@ void store_output_put(struct store_output *output, const void *chunk)
 
 void store_output_close(struct store_output *output)
 {
+	if (output->failure && output->kept_bytes &&
+	    ftruncate(output->fd, (off_t)output->kept_bytes) < 0)
+		output->failure = -errno;
 	if (output->fd >= 0 && close(output->fd) < 0 && !output->failure)
 		output->failure = -errno;
 	output->fd = -1;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/memory.h"
-#include "store/format.h"
+#include "store/reader.h"
 
 struct store_output {
 	char *path;
@@ -10,11 +10,16 @@ struct store_output {
 	int failure; /* the first; nothing is written after it */
 	bool is_ours, replaced_old;
 	uint64_t offset;
+	uint64_t
+		kept_bytes; /* of a file that is extended: what it is cut back to after a failure */
 	ARRAY(struct index_entry) index;
 };
 
 /* A file that is already at `path` moves to `path`.old. The path "-" is standard output. */
 void store_output_open(struct store_output *output, const char *path);
+/* Goes on after the end of the finished recording that is being read. */
+void store_output_extend(struct store_output *output, const char *path,
+			 const struct store_reader *reader);
 /* Appends a sealed chunk: its header, and then its stored bytes. */
 void store_output_put(struct store_output *output, const void *chunk);
 void store_output_close(struct store_output *output);

@@ -10,6 +10,7 @@
 #include "base/progress.h"
 #include "base/text.h"
 #include "store/aliases.h"
+#include "store/chunk_range.h"
 #include "store/extent.h"
 #include "store/input.h"
 #include "store/names.h"
@@ -22,11 +23,11 @@ struct store_reader {
 	char *path;
 	int fd;
 	uint64_t size, loaded_bytes, damaged_chunks;
-	bool is_cut;
+	bool is_cut, is_split, lacks_tasks;
 	ZSTD_DCtx *decompressor;
 	struct buffer stored;
 	struct catalog catalog;
-	ARRAY(struct index_entry) index;
+	ARRAY(struct index_entry) index, summaries;
 	ARRAY(struct task_chunks) tasks;
 };
 
@@ -63,10 +64,83 @@ bool store_reader_load(struct store_reader *reader, uint64_t offset, struct chun
 
 	reader->damaged_chunks += !loaded;
 	reader->loaded_bytes += loaded ? sizeof(*header) + header->stored_bytes : 0;
-	progress_show("reading",
-		      text_starts_with(reader->path, "/proc/") ? "the recording" : reader->path,
-		      reader->loaded_bytes, reader->size);
+	store_reader_show_progress(reader, reader->loaded_bytes, reader->size);
 	return loaded;
+}
+
+void store_reader_show_progress(const struct store_reader *reader, uint64_t done, uint64_t total)
+{
+	if (!reader->is_split)
+		progress_show("reading",
+			      text_starts_with(reader->path, "/proc/") ? "the recording"
+								       : reader->path,
+			      done, total);
+}
+
+bool store_reader_add_summary(struct store_reader *reader, const struct index_entry *entry,
+			      struct buffer *bytes)
+{
+	SCOPED struct buffer payload = { 0 };
+	struct chunk_header header;
+	const bool loaded = load(reader, entry->offset, &header, &payload);
+
+	buffer_put(bytes, payload.data, payload.size);
+	return loaded;
+}
+
+struct chunk_range store_reader_summaries(const struct store_reader *reader, uint32_t tid,
+					  uint32_t class)
+{
+	size_t first = 0, end;
+
+	if (!reader->summaries.count)
+		return (struct chunk_range){ 0 };
+	if (tid)
+		ARRAY_FIND_AFTER(first, reader->summaries, tid, tid - 1);
+	ARRAY_FIND_AFTER(end, reader->summaries, tid, tid);
+	return chunk_range_of(
+		&(struct task_chunks){ NULL, reader->summaries.items + first, end - first },
+		CHUNK_SUMMARY, class);
+}
+
+struct store_reader *store_reader_split(const struct store_reader *reader)
+{
+	struct store_reader *split = memory_zeroed(1, sizeof(*split));
+
+	*split = (struct store_reader){ .path = reader->path,
+					.fd = reader->fd,
+					.size = reader->size,
+					.is_split = true,
+					.decompressor = ZSTD_createDCtx(),
+					.catalog = reader->catalog,
+					.summaries = reader->summaries,
+					.tasks = reader->tasks };
+	if (!split->decompressor)
+		abort();
+	return split;
+}
+
+void store_reader_rejoin(struct store_reader *reader, struct store_reader *split)
+{
+	if (reader)
+		reader->damaged_chunks += split->damaged_chunks;
+	ZSTD_freeDCtx(split->decompressor);
+	buffer_free(&split->stored);
+	free(split);
+}
+
+uint64_t store_reader_bytes(const struct store_reader *reader)
+{
+	return reader->size;
+}
+
+bool store_reader_reads(const struct store_reader *reader, int fd)
+{
+	struct stat ours, theirs;
+
+	return fstat(reader->fd, &ours) == 0 && fstat(fd, &theirs) == 0 &&
+	       ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino &&
+	       (uint64_t)theirs.st_size == reader->size;
 }
 
 uint64_t store_reader_chunk_bytes(const struct store_reader *reader, uint64_t offset)
@@ -116,6 +190,19 @@ static bool read_index(struct store_reader *reader)
 	return whole;
 }
 
+struct index_entry *store_reader_read_index(const struct store_reader *reader, size_t *count)
+{
+	struct store_reader *split = store_reader_split(reader);
+	const bool is_whole = read_index(split);
+	struct index_entry *entries = split->index.items;
+
+	*count = split->index.count;
+	store_reader_rejoin(NULL, split);
+	if (!is_whole)
+		free(entries);
+	return is_whole ? entries : NULL;
+}
+
 /* The offset of the next thing that looks like a chunk, or the file's size. */
 static uint64_t find_magic(struct store_reader *reader, uint64_t offset)
 {
@@ -140,13 +227,13 @@ static uint64_t find_magic(struct store_reader *reader, uint64_t offset)
 static void rebuild_index(struct store_reader *reader, uint64_t offset)
 {
 	struct chunk_header header;
-	bool in_damage = false;
+	bool in_damage = false, has_ended = false;
 
 	reader->index.count = 0;
 	reader->is_cut = true;
 	while (offset + sizeof(header) <= reader->size) {
 		if (!read_header(reader, offset, &header)) {
-			reader->damaged_chunks += !in_damage;
+			reader->damaged_chunks += !in_damage && !has_ended;
 			in_damage = true;
 			offset = find_magic(reader, offset + 1);
 			continue;
@@ -154,7 +241,11 @@ static void rebuild_index(struct store_reader *reader, uint64_t offset)
 		in_damage = false;
 		if (offset + sizeof(header) + header.stored_bytes > reader->size)
 			break;
-		reader->is_cut = header.kind != CHUNK_END;
+		/* Only summaries follow the first end, and nothing is lost with those. */
+		has_ended =
+			header.kind == CHUNK_END ||
+			(has_ended && (header.kind == CHUNK_SUMMARY || header.kind == CHUNK_INDEX));
+		reader->is_cut = !has_ended;
 		ARRAY_PUSH(reader->index, chunk_index_entry(&header, offset));
 		offset += sizeof(header) + header.stored_bytes;
 	}
@@ -170,6 +261,8 @@ static void read_names(struct store_reader *reader)
 		if ((entry->kind == CHUNK_CALLS && entry->class <= CALLS_OF_KERNEL) ||
 		    (entry->kind == CHUNK_EVENTS && entry->class < EVENT_CLASS_LIMIT))
 			reader->index.items[kept++] = *entry;
+		else if (entry->kind == CHUNK_SUMMARY)
+			ARRAY_PUSH(reader->summaries, *entry);
 		else if (entry->kind == CHUNK_NAMES &&
 			 store_reader_load(reader, entry->offset, &header, &payload) &&
 			 !names_read(cursor_over(payload.data, payload.size), &reader->catalog))
@@ -214,6 +307,7 @@ static void group_by_task(struct store_reader *reader)
 	ARRAY_EACH(entry, reader->index)
 		entry->tid = alias_of(&reader->catalog, entry->tid);
 	ARRAY_SORT(reader->index, by_task_then_time);
+	ARRAY_SORT(reader->summaries, by_task_then_time);
 	ARRAY_EACH(entry, reader->index) {
 		if (!group || group->task->tid != entry->tid) {
 			ARRAY_PUSH(reader->tasks,
@@ -304,6 +398,7 @@ void store_reader_close(struct store_reader *reader)
 	buffer_free(&reader->stored);
 	catalog_free(&reader->catalog);
 	free(reader->index.items);
+	free(reader->summaries.items);
 	free(reader->tasks.items);
 	free(reader->path);
 	free(reader);
@@ -340,5 +435,11 @@ void store_reader_keep_tasks(struct store_reader *reader, const struct map *tids
 	ARRAY_EACH(chunks, reader->tasks)
 		if (map_get(tids, chunks->task->tid))
 			reader->tasks.items[kept++] = *chunks;
+	reader->lacks_tasks |= kept < reader->tasks.count;
 	reader->tasks.count = kept;
+}
+
+bool store_reader_has_all_tasks(const struct store_reader *reader)
+{
+	return !reader->lacks_tasks;
 }

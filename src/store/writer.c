@@ -137,6 +137,21 @@ static bool create_compressors(struct store_writer *writer)
 	return true;
 }
 
+static int start(struct store_writer *writer, struct store_writer **out, struct error *error)
+{
+	if (!create_compressors(writer))
+		writer->output.failure = -ENOMEM;
+	if (writer->output.failure) {
+		const int result = error_system(error, -writer->output.failure, "cannot write %s",
+						writer->output.path);
+
+		store_writer_discard(writer);
+		return result;
+	}
+	*out = writer;
+	return 0;
+}
+
 int store_writer_create(const char *path, struct store_writer **out, struct error *error)
 {
 	if (strcmp(path, "-") == 0 && isatty(STDOUT_FILENO))
@@ -147,17 +162,16 @@ int store_writer_create(const char *path, struct store_writer **out, struct erro
 	struct store_writer *writer = memory_zeroed(1, sizeof(*writer));
 
 	store_output_open(&writer->output, path);
-	if (!create_compressors(writer))
-		writer->output.failure = -ENOMEM;
-	if (writer->output.failure) {
-		const int result =
-			error_system(error, -writer->output.failure, "cannot write %s", path);
+	return start(writer, out, error);
+}
 
-		store_writer_discard(writer);
-		return result;
-	}
-	*out = writer;
-	return 0;
+int store_writer_extend(const char *path, const struct store_reader *reader,
+			struct store_writer **out, struct error *error)
+{
+	struct store_writer *writer = memory_zeroed(1, sizeof(*writer));
+
+	store_output_extend(&writer->output, path, reader);
+	return start(writer, out, error);
 }
 
 void store_writer_hold(struct store_writer *writer, chunk_holder *holder, void *context)

@@ -7,12 +7,15 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "event/event.h"
-#include "store/format.h"
+#include "store/reader.h"
 
 struct store_writer;
 
 /* A file that is already at `path` moves to `path`.old. The path "-" is standard output. */
 int store_writer_create(const char *path, struct store_writer **writer, struct error *error);
+/* For chunks to follow a finished recording, which `reader` has open. */
+int store_writer_extend(const char *path, const struct store_reader *reader,
+			struct store_writer **writer, struct error *error);
 /* Writes the index and closes. Returns the first failure. */
 int store_writer_finish(struct store_writer *writer, struct error *error);
 /* Removes the recording, and puts back the one that it replaced. */

@@ -128,19 +128,21 @@ def test_the_tail_is_ranked_by_its_causes(start):
         with asked_why(start, pid):
             for index in range(200):
                 fetch(port, f"/api?{500 if index % 100 == 7 else 0}")
-    tail = json.loads(weft("why", "--tail", "--json").stdout)
+            # The client may have the last reply before the server's write has been recorded.
+            fetch(port, "/ok")
+    tail = json.loads(weft("why", "--tail", "--json", "GET /api").stdout)
     assert (tail["count"], tail["slowest"]["count"]) == (200, 2)
     assert tail["waits"][0]["dur"] == near(5e8) and tail["waits"][0]["median_dur"] < 1e8
-    text = weft("why", "--tail", "GET /api").stdout
+    text = weft("why", "--tail").stdout
     share, cause = re.search(r"(\d+)% of the difference is (.*)", text).groups()
     assert int(share) >= 90 and cause.startswith(f"waiting for the upstream 127.0.0.1:{upstream}")
-    assert "means of 2 and of" in text and text.endswith("Look deeper: weft why 'GET /api'\n")
+    assert "of the requests took" in text and tail["next"] == "weft why 'GET /api'"
 
 
 def test_no_share_of_the_tail_exceeds_the_whole(start):
     with servers.sleeper() as upstream, servers.nginx(upstream) as (pid, port):
         with asked_why(start, pid):
-            for path in ["/api/small?200"] * 4 + ["/api/large?600"]:
+            for path in ["/api/small?200"] * 4 + ["/api/large?600", "/api/small?200"]:
                 fetch(port, path)
     share = re.search(r"(\d+)% .* ms .*  GET /api/large", weft("why", "--tail").stdout)[1]
     assert 80 <= int(share) <= 100

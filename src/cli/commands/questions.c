@@ -1,4 +1,4 @@
-/* `weft why` and `weft sql`. */
+/* `weft why`, `weft sql` and `weft view`. */
 #include <unistd.h>
 
 #include "base/file.h"
@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "cli/options/filters.h"
 #include "view/sql/sql.h"
+#include "view/web/server.h"
 #include "view/why/why.h"
 
 enum {
@@ -108,7 +109,8 @@ static int answer_sql(struct reading *reading, const void *context, struct error
 {
 	const struct query *query = context;
 
-	return sql_run(reading, query->text, (enum sql_format)query->format, error);
+	return sql_run(reading, query->text, (struct sql_style){ (enum sql_format)query->format },
+		       error);
 }
 
 int command_sql(struct invocation *invocation)
@@ -139,4 +141,23 @@ int command_sql(struct invocation *invocation)
 		query.text = buffer_string(&typed);
 	}
 	return read_for_answer(invocation, answer_sql, &query);
+}
+
+int command_view(struct invocation *invocation)
+{
+	const struct arguments *arguments = &invocation->arguments;
+	struct reading reading = { 0 };
+	uint64_t port = 0;
+	int result =
+		arguments_number(arguments, VIEW_PORT, 0, UINT16_MAX, &port, &invocation->error);
+
+	invocation->is_usage_error = result < 0;
+	if (result == 0 && (result = reading_open(invocation, NULL, &reading)) == 0)
+		result = server_run(
+			&reading,
+			&(struct server_options){ .port = (uint16_t)port,
+						  .opens_browser = !arguments->last[VIEW_NO_OPEN] },
+			&invocation->error);
+	reading_close(&reading);
+	return result;
 }

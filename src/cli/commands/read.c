@@ -11,7 +11,12 @@
 #include "cli/pager.h"
 #include "import/perf/perf.h"
 #include "import/uftrace/uftrace.h"
+#include "query/summary/summarise.h"
 #include "store/input.h"
+
+enum {
+	SMALLEST_SUMMARISED_BYTES = 1 << 20
+};
 
 int read_open_output(const char *path, const char *recording, struct error *error)
 {
@@ -230,6 +235,24 @@ void reading_close(struct reading *reading)
 	loss_totals_free(&reading->losses);
 	filters_free(reading);
 	store_reader_close(reading->reader);
+}
+
+void read_summarise(const char *path)
+{
+	struct invocation plain = { 0 };
+	struct reading reading = { .path = path };
+	struct stat file;
+
+	if (strcmp(path, "-") == 0 || path_names_descriptor(path) || stat(path, &file) < 0 ||
+	    !S_ISREG(file.st_mode) || file.st_size < SMALLEST_SUMMARISED_BYTES ||
+	    store_reader_open(path, &reading.reader, &plain.error) < 0)
+		return;
+	if (filters_apply(&plain.arguments, &reading, false, &plain.error) == 0 &&
+	    summaries_are_worthwhile(&reading) && summaries_append(&reading, &plain.error) < 0)
+		notice("the recording is whole, but has no summaries to make it quick to read (%s)",
+		       plain.error.text);
+	loss_totals_free(&reading.losses);
+	reading_close(&reading);
 }
 
 static void warn_if_no_source(const struct catalog *catalog)

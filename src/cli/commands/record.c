@@ -66,6 +66,8 @@ int run_session(struct invocation *invocation, struct session_options options,
 	invocation->ending = session_close(session);
 	if (sender)
 		sender_finish(sender);
+	else if (result == 0 && destination->path && !destination->rotate_bytes)
+		read_summarise(destination->path);
 	sender_destroy(sender);
 	return result;
 }

@@ -77,5 +77,7 @@ int command_merge(struct invocation *invocation)
 		result = merge_recordings(inputs, count, path, &invocation->error);
 	while (opened)
 		reading_close(&readings[--opened]);
+	if (result == 0)
+		read_summarise(path);
 	return result;
 }

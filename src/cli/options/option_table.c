@@ -85,7 +85,8 @@ const struct option option_table[OPTION_COUNT] = {
 	[OPTION_SAMPLED] = { "sampled", 0, FOR_REPORT | FOR_GRAPH | FOR_DUMP, "EVENT",
 			     "of a profile's events, the one whose samples to sum" },
 	[OPTION_RAW_TIMES] = { "raw-times", 0,
-			       FOR_LIVE | FOR_REPORT | FOR_GRAPH | FOR_DUMP | FOR_WHY | FOR_SQL,
+			       FOR_LIVE | FOR_REPORT | FOR_GRAPH | FOR_DUMP | FOR_WHY | FOR_SQL |
+				       FOR_VIEW,
 			       NULL,
 			       "show the times as recorded, with weft's cost and without samples" },
 	[OPTION_OUTPUT] = { "output", 'o', FOR_DUMP, "FILE",
@@ -349,6 +350,8 @@ const struct option option_table[OPTION_COUNT] = {
 	[SQL_FORMAT] = { "format", 0, FOR_SQL, "table|tsv|csv|json",
 			 "how to print the rows (default: table)" },
 	[SQL_SCHEMA] = { "schema", 0, FOR_SQL, NULL, "print the tables and their columns" },
+	[VIEW_NO_OPEN] = { "no-open", 0, FOR_VIEW, NULL, "print the link, and open no browser" },
+	[VIEW_PORT] = { "port", 0, FOR_VIEW, "PORT", "listen on this port (default: a free one)" },
 	[OPTION_HOST] = { "host", 0, FILE_MAKERS, "HOST",
 			  "send the recording to `weft recv` there" },
 	[OPTION_PORT] = { "port", 0, FILE_MAKERS | FOR_RECV, "PORT",

@@ -41,10 +41,10 @@ struct table_query {
 	uint64_t from_ns, to_ns;
 	int64_t tid, pid; /* or negative */
 	const char *name; /* or NULL */
-	bool wants_callees, wants_values;
+	bool wants_callees, wants_values, wants_percentiles;
 };
 
-#define TABLE_QUERY_ALL ((struct table_query){ 0, UINT64_MAX, -1, -1, NULL, true, true })
+#define TABLE_QUERY_ALL ((struct table_query){ 0, UINT64_MAX, -1, -1, NULL, true, true, true })
 
 struct table_cursor {
 	const struct table *table;

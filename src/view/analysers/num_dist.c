@@ -10,7 +10,7 @@ enum {
 	BAR_WIDTH = 40
 };
 
-struct spread {
+struct distribution {
 	struct histogram negative, rest; /* the first has magnitudes */
 	uint64_t powers[POWERS];	 /* 0 is in the middle */
 	uint64_t total;
@@ -18,7 +18,7 @@ struct spread {
 };
 
 struct num_dist {
-	struct map spreads;
+	struct map distributions;
 	struct heatmap heatmap;
 };
 
@@ -54,13 +54,15 @@ static void take(struct analysis *analysis, const struct hit *hit)
 	const uint64_t key = (uint64_t)hit->selected->kind << 32 | instance,
 		       number = analysis_value(analysis, hit, ATTRIBUTE_NUM).number;
 	const int64_t value = (int64_t)number;
-	struct spread *spread = map_ensure(&state->spreads, key, sizeof(*spread));
+	struct distribution *distribution =
+		map_ensure(&state->distributions, key, sizeof(*distribution));
 
-	spread->kind = hit->selected->kind;
-	spread->instance = instance;
-	histogram_add(value < 0 ? &spread->negative : &spread->rest, value < 0 ? -number : number);
-	spread->powers[power_of(value)]++;
-	spread->total += number;
+	distribution->kind = hit->selected->kind;
+	distribution->instance = instance;
+	histogram_add(value < 0 ? &distribution->negative : &distribution->rest,
+		      value < 0 ? -number : number);
+	distribution->powers[power_of(value)]++;
+	distribution->total += number;
 	if (options->picture)
 		heatmap_add(&state->heatmap, analysis->now_ns - analysis->first_ns, value);
 	if (!options->has_than || value <= options->than)
@@ -74,29 +76,30 @@ static void take(struct analysis *analysis, const struct hit *hit)
 	analysis_end_row(analysis);
 }
 
-static int64_t percentile_of(const struct spread *spread, unsigned percent)
+static int64_t percentile_of(const struct distribution *distribution, unsigned percent)
 {
-	const uint64_t negatives = spread->negative.count,
-		       rank = MAX(((negatives + spread->rest.count) * percent + 99) / 100, 1);
+	const uint64_t negatives = distribution->negative.count,
+		       rank = MAX(((negatives + distribution->rest.count) * percent + 99) / 100, 1);
 
 	if (rank == 1)
-		return (int64_t)(negatives ? -spread->negative.most : spread->rest.least);
+		return (int64_t)(negatives ? -distribution->negative.most
+					   : distribution->rest.least);
 	if (rank == negatives)
-		return (int64_t)-spread->negative.least;
+		return (int64_t)-distribution->negative.least;
 	return (int64_t)(rank <= negatives
-				 ? -histogram_at_rank(&spread->negative, negatives + 1 - rank)
-				 : histogram_at_rank(&spread->rest, rank - negatives));
+				 ? -histogram_at_rank(&distribution->negative, negatives + 1 - rank)
+				 : histogram_at_rank(&distribution->rest, rank - negatives));
 }
 
-static void put_histogram(const struct analysis *analysis, const struct spread *spread)
+static void put_histogram(const struct analysis *analysis, const struct distribution *distribution)
 {
 	struct buffer *out = &analysis->output->text;
-	const size_t first = power_of(percentile_of(spread, 0)),
-		     last = power_of(percentile_of(spread, 100));
+	const size_t first = power_of(percentile_of(distribution, 0)),
+		     last = power_of(percentile_of(distribution, 100));
 	uint64_t most = 1;
 
 	for (size_t i = first; i <= last; i++)
-		most = MAX(most, spread->powers[i]);
+		most = MAX(most, distribution->powers[i]);
 	for (size_t i = first; i <= last; i++) {
 		const int64_t greatest = i + 1 < POWERS ? least_of(i + 1) - 1 : INT64_MAX;
 
@@ -105,68 +108,71 @@ static void put_histogram(const struct analysis *analysis, const struct spread *
 				      "%s{\"from\":%" PRId64 ",\"to\":%" PRId64
 				      ",\"count\":%" PRIu64 "}%s",
 				      i == first ? ",\"histogram\":[" : ",", least_of(i), greatest,
-				      spread->powers[i], i == last ? "]" : "");
+				      distribution->powers[i], i == last ? "]" : "");
 		else
 			buffer_printf(
 				out, " %11" PRId64 " .. %-11" PRId64 " %9" PRIu64 " |%-*.*s|\n%s",
-				least_of(i), greatest, spread->powers[i], BAR_WIDTH,
-				(int)((spread->powers[i] * BAR_WIDTH + most - 1) / most),
+				least_of(i), greatest, distribution->powers[i], BAR_WIDTH,
+				(int)((distribution->powers[i] * BAR_WIDTH + most - 1) / most),
 				"****************************************", i == last ? "\n" : "");
 	}
 }
 
 static int by_kind(const void *left, const void *right)
 {
-	const struct spread *a = *(struct spread *const *)left, *b = *(struct spread *const *)right;
+	const struct distribution *a = *(struct distribution *const *)left,
+				  *b = *(struct distribution *const *)right;
 
 	return a->kind != b->kind ? COMPARE(a->kind, b->kind) : COMPARE(a->instance, b->instance);
 }
 
-static void free_spread(void *pointer)
+static void free_distribution(void *pointer)
 {
-	struct spread *spread = pointer;
+	struct distribution *distribution = pointer;
 
-	histogram_free(&spread->negative);
-	histogram_free(&spread->rest);
-	free(spread);
+	histogram_free(&distribution->negative);
+	histogram_free(&distribution->rest);
+	free(distribution);
 }
 
 static void print(struct analysis *analysis, bool is_last)
 {
 	struct num_dist *state = analysis->state;
-	SCOPED ARRAY(struct spread *) spreads = { 0 };
+	SCOPED ARRAY(struct distribution *) distributions = { 0 };
 
-	MAP_EACH(struct spread, spread, state->spreads)
-		ARRAY_PUSH(spreads, spread);
-	ARRAY_SORT(spreads, by_kind);
-	for (size_t i = 0; i < spreads.count; i++) {
-		const struct spread *spread = spreads.items[i];
-		const int64_t calls = (int64_t)(spread->negative.count + spread->rest.count),
-			      total = (int64_t)spread->total;
+	MAP_EACH(struct distribution, distribution, state->distributions)
+		ARRAY_PUSH(distributions, distribution);
+	ARRAY_SORT(distributions, by_kind);
+	for (size_t i = 0; i < distributions.count; i++) {
+		const struct distribution *distribution = distributions.items[i];
+		const int64_t calls = (int64_t)(distribution->negative.count +
+						distribution->rest.count),
+			      total = (int64_t)distribution->total;
 		const struct cell_of_row cells[] = {
-			analysis_instance_cell(analysis, spread->instance),
+			analysis_instance_cell(analysis, distribution->instance),
 			{ "calls", "calls", CELL_NUMBER, calls },
 			{ "total", "total", CELL_NUMBER, total },
-			{ "min", "min", CELL_NUMBER, percentile_of(spread, 0) },
+			{ "min", "min", CELL_NUMBER, percentile_of(distribution, 0) },
 			{ "mean", "mean", CELL_NUMBER, total / calls },
-			{ "p50", "p50", CELL_NUMBER, percentile_of(spread, 50) },
-			{ "p99", "p99", CELL_NUMBER, percentile_of(spread, 99) },
-			{ "max", "max", CELL_NUMBER, percentile_of(spread, 100) },
-			{ "event", "event", CELL_TEXT, 0, analysis_label(analysis, spread->kind) }
+			{ "p50", "p50", CELL_NUMBER, percentile_of(distribution, 50) },
+			{ "p99", "p99", CELL_NUMBER, percentile_of(distribution, 99) },
+			{ "max", "max", CELL_NUMBER, percentile_of(distribution, 100) },
+			{ "event", "event", CELL_TEXT, 0,
+			  analysis_label(analysis, distribution->kind) }
 		};
 
 		analysis_begin_row(analysis, "distribution", cells, COUNT_OF(cells), true);
-		put_histogram(analysis, spread);
+		put_histogram(analysis, distribution);
 		analysis_end_row(analysis);
 	}
 	if (is_last && analysis->options->picture)
 		heatmap_draw(&state->heatmap, &analysis->options->picture->text);
-	map_free(&state->spreads, free_spread);
+	map_free(&state->distributions, free_distribution);
 }
 
 static void destroy(struct analysis *analysis)
 {
-	map_free(&((struct num_dist *)analysis->state)->spreads, free_spread);
+	map_free(&((struct num_dist *)analysis->state)->distributions, free_distribution);
 }
 
 const struct analyser num_dist_analyser = {

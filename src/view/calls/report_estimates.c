@@ -46,19 +46,21 @@ static void take_sample(struct report_estimates *estimates, const struct placed_
 	       estimates->rows[sample->groups[inside - 1]].stamp != estimates->stamp)
 		inside--;
 	if (sample->untraced)
-		share_of(estimates, host, sample->groups[0])->self_samples++;
+		share_of(estimates, host, sample->groups[0])->self_samples += sample->times;
 	for (size_t i = 0; i < inside; i++)
 		if (row_once(estimates, sample->groups[i]))
-			share_of(estimates, host, sample->groups[i])->total_samples++;
+			share_of(estimates, host, sample->groups[i])->total_samples +=
+				sample->times;
 }
 
-static void take_wait(struct report_estimates *estimates, uint64_t waited_ns, uint64_t preempted_ns,
-		      const uint32_t *open, size_t depth)
+void report_estimates_take_wait(struct report_estimates *estimates, uint64_t waited_ns,
+				uint64_t preempted_ns, const uint32_t *open, size_t depth)
 {
 	struct report_row *row;
 
 	if (!depth || !estimates->names->groups.items[open[depth - 1]].function)
 		return;
+	estimates->stamp++;
 	estimates->rows[open[depth - 1]].self_waited_ns += waited_ns;
 	estimates->rows[open[depth - 1]].self_preempted_ns += preempted_ns;
 	for (size_t i = 0; i < depth; i++) {
@@ -69,23 +71,14 @@ static void take_wait(struct report_estimates *estimates, uint64_t waited_ns, ui
 	}
 }
 
-void report_estimates_take(struct report_estimates *estimates, const struct batch *batch,
-			   const uint32_t *open, size_t depth)
+void report_estimates_take_samples(struct report_estimates *estimates, const struct sample_sum *sum,
+				   const uint32_t *open, size_t depth)
 {
-	const struct name_groups *names = estimates->names;
-	const uint32_t group = names->by_id[names->function_count + batch->event->schema->id];
-	const uint64_t ns = batch->steps->time_ns - batch->steps->start_ns;
 	struct placed_sample sample;
 
 	estimates->stamp++;
-	if (time_model_removes(estimates->model, batch)) {
-		take_wait(estimates, ns, 0, open, depth);
-	} else if (names->groups.items[group].is_preemption) {
-		take_wait(estimates, 0, ns, open, depth);
-		estimates->preemption = &estimates->rows[group];
-	} else if (time_model_place(estimates->model, names, batch, open, depth, &sample)) {
+	if (time_model_place(estimates->model, estimates->names, sum, open, depth, &sample))
 		take_sample(estimates, &sample, open, depth);
-	}
 }
 
 static void take_off(uint64_t *ns, uint64_t part_ns)

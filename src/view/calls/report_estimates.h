@@ -14,8 +14,10 @@ struct report_estimates {
 	struct report_row *preemption; /* or NULL */
 };
 
-/* Takes any event, and the groups of the open frames, outermost first. */
-void report_estimates_take(struct report_estimates *estimates, const struct batch *batch,
-			   const uint32_t *open, size_t depth);
+/* These two take the groups of the open frames, outermost first. */
+void report_estimates_take_samples(struct report_estimates *estimates, const struct sample_sum *sum,
+				   const uint32_t *open, size_t depth);
+void report_estimates_take_wait(struct report_estimates *estimates, uint64_t waited_ns,
+				uint64_t preempted_ns, const uint32_t *open, size_t depth);
 /* Changes the rows' times, marks their names, and frees. */
 void report_estimates_finish(struct report_estimates *estimates);

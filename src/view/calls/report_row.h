@@ -15,6 +15,7 @@ struct report_row {
 	uint64_t stamp;		 /* of the latest sample that counted for it */
 	struct histogram *totals;
 	const struct name_group *group;
-	bool is_seen, has_spread, is_in_sample;
+	struct spread total_spread, self_spread; /* of single calls */
+	bool is_seen, is_in_sample;
 	bool shows_zeroes; /* where a self time of zero is usual */
 };

@@ -6,15 +6,18 @@
 struct report_table {
 	struct name_groups names;
 	ARRAY(struct report_row) rows; /* by name */
-	/* By id, as the names are: frames on the stack. Only the outermost adds to the total. */
-	uint32_t *open;
 };
 
 extern const char *const report_titles[];
 
+/* With these, the rows have all their values. */
+#define REPORT_PERCENTILES ((struct report_options){ { { REPORT_P50 }, 1 } })
+
 void report_table_build(struct report_table *table, struct reading *reading,
 			const struct report_options *options);
 void report_table_free(struct report_table *table);
+/* It is 0 if the row has no histogram. */
+uint64_t report_row_percentile(const struct report_row *row, unsigned percent);
 
 static inline bool report_field_is_time(enum report_field field)
 {

@@ -15,7 +15,9 @@ static void open_rows(struct table_cursor *cursor)
 	const struct loss_totals told = reading->losses;
 
 	reading->losses = (struct loss_totals){ 0 };
-	report_table_build(&rows->report, reading, &REPORT_DEFAULTS);
+	report_table_build(&rows->report, reading,
+			   cursor->query.wants_percentiles ? &REPORT_PERCENTILES
+							   : &REPORT_DEFAULTS);
 	loss_totals_free(&reading->losses);
 	reading->losses = told;
 	rows->whole.name = "";
@@ -46,7 +48,12 @@ enum {
 	CALLS,
 	SAMPLED_DUR,
 	IS_ESTIMATED,
-	DROPPED_TS
+	DROPPED_TS,
+	MIN_DUR,
+	P50_DUR,
+	P90_DUR,
+	P99_DUR,
+	MAX_DUR
 };
 
 static struct cell cell_of_row(struct table_cursor *cursor, size_t column)
@@ -58,9 +65,17 @@ static struct cell cell_of_row(struct table_cursor *cursor, size_t column)
 				   [SAMPLED_DUR] = row->sampled_ns,
 				   [IS_ESTIMATED] =
 					   (row->group->marks & ~(unsigned)MARK_SUMMED) != 0,
-				   [DROPPED_TS] = row->group->dropped_ns };
+				   [DROPPED_TS] = row->group->dropped_ns,
+				   [MIN_DUR] = row->values[REPORT_TOTAL_MIN],
+				   [P50_DUR] = row->values[REPORT_P50],
+				   [P90_DUR] =
+					   column == P90_DUR ? report_row_percentile(row, 90) : 0,
+				   [P99_DUR] = row->values[REPORT_P99],
+				   [MAX_DUR] = row->values[REPORT_TOTAL_MAX] };
 
-	return cell_of_integer(cells[column], column != DROPPED_TS || cells[column]);
+	return cell_of_integer(cells[column], column > DROPPED_TS
+						      ? row->totals != NULL
+						      : column < DROPPED_TS || cells[column]);
 }
 
 static void close_rows(struct table_cursor *cursor)
@@ -78,6 +93,12 @@ const struct table table_functions = {
 		{ "is_estimated", COLUMN_INTEGER,
 		  "1 where report marks the times so, or as sampled" },
 		{ "dropped_ts", COLUMN_INTEGER, "when --overhead stopped tracing the function" },
+		{ "min_dur", COLUMN_INTEGER,
+		  "of one call, without weft's cost; null if none was timed" },
+		{ "p50_dur", COLUMN_INTEGER, "the same, to within 1%" },
+		{ "p90_dur", COLUMN_INTEGER, "" },
+		{ "p99_dur", COLUMN_INTEGER, "" },
+		{ "max_dur", COLUMN_INTEGER, "" },
 		{ 0 } },
 	open_rows,
 	next_row,

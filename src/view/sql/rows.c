@@ -128,8 +128,9 @@ static void put_member(struct printer *printer, size_t column, int type)
 	printer->has_begun = true;
 }
 
-int sql_write_rows(struct output *output, sqlite3_stmt *statement, enum sql_format format)
+int sql_write_rows(struct output *output, sqlite3_stmt *statement, struct sql_style style)
 {
+	const enum sql_format format = style.format;
 	const size_t count = (size_t)sqlite3_column_count(statement);
 	struct printer printer = { output, statement, format, count,
 				   memory_zeroed(count + 1, sizeof(struct layout)) };
@@ -150,6 +151,8 @@ int sql_write_rows(struct output *output, sqlite3_stmt *statement, enum sql_form
 		if (printer.held.count > MEASURED_ROWS * count)
 			write_held(&printer);
 		output_step(output);
+		if (!--style.row_limit)
+			break;
 	}
 	write_held(&printer);
 	if (has_result && format == SQL_JSON)

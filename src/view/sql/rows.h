@@ -12,5 +12,11 @@ enum sql_format {
 	SQL_JSON
 };
 
-/* Steps the statement to its end, or until the output fails. Returns SQLite's code. */
-int sql_write_rows(struct output *output, sqlite3_stmt *statement, enum sql_format format);
+struct sql_style {
+	enum sql_format format;
+	uint64_t row_limit; /* or 0 */
+};
+
+/* Steps the statement to its end or to the limit, or until the output fails. Returns SQLite's code.
+ */
+int sql_write_rows(struct output *output, sqlite3_stmt *statement, struct sql_style style);

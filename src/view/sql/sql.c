@@ -29,7 +29,7 @@ static int tell_failure(sqlite3 *database, struct error *error)
 				 : "");
 }
 
-int sql_run(struct reading *reading, const char *statements, enum sql_format format,
+int sql_run(struct reading *reading, const char *statements, struct sql_style style,
 	    struct error *error)
 {
 	sqlite3 *database = NULL;
@@ -46,7 +46,7 @@ int sql_run(struct reading *reading, const char *statements, enum sql_format for
 
 		if (sqlite3_prepare_v2(database, statements, -1, &statement, &statements) !=
 			    SQLITE_OK ||
-		    (statement && sql_write_rows(reading->output, statement, format) != SQLITE_OK))
+		    (statement && sql_write_rows(reading->output, statement, style) != SQLITE_OK))
 			result = tell_failure(database, error);
 		sqlite3_finalize(statement);
 	}

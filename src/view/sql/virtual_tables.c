@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <xxhash.h>
 
+#include "base/text.h"
 #include "export/tables/by_name.h"
 #include "view/sql/extensions.h"
 
@@ -25,6 +26,7 @@ enum {
 	WANTS_CALLEES = 1,
 	WANTS_VALUES = 2,
 	WANTS_ORDER = 4,
+	WANTS_PERCENTILES = 8,
 	HELP_COLUMN = 26
 };
 
@@ -109,6 +111,15 @@ static char letter_of(sqlite3_index_info *info, int index)
 						  : 0;
 }
 
+static int wants_of(const char *column)
+{
+	return strcmp(column, "self_dur") == 0		? WANTS_CALLEES
+	       : text_is_word_of(column, "args retval") ? WANTS_VALUES
+	       : text_is_word_of(column, "min_dur p50_dur p90_dur p99_dur max_dur")
+		       ? WANTS_PERCENTILES
+		       : 0;
+}
+
 static int plan(sqlite3_vtab *base, sqlite3_index_info *info)
 {
 	const struct table *table = ((const struct virtual_table *)base)->table;
@@ -128,11 +139,7 @@ static int plan(sqlite3_vtab *base, sqlite3_index_info *info)
 	}
 	for (size_t i = 0; (column = table_column(table, i)); i++)
 		if (info->colUsed >> i & 1)
-			info->idxNum |= strcmp(column->name, "self_dur") == 0 ? WANTS_CALLEES
-					: strcmp(column->name, "args") == 0 ||
-							strcmp(column->name, "retval") == 0
-						? WANTS_VALUES
-						: 0;
+			info->idxNum |= wants_of(column->name);
 	info->orderByConsumed = info->nOrderBy == 1 && info->aOrderBy->iColumn == COLUMN_NAME &&
 				!info->aOrderBy->desc;
 	info->idxNum |= info->orderByConsumed ? WANTS_ORDER : 0;
@@ -224,6 +231,7 @@ static int start(sqlite3_vtab_cursor *base, int wants, const char *letters, int 
 
 	query.wants_callees = wants & WANTS_CALLEES;
 	query.wants_values = wants & WANTS_VALUES;
+	query.wants_percentiles = wants & WANTS_PERCENTILES;
 	for (int i = 0; i < count; i++)
 		(strchr("[]<>", letters[i]) ? bound_time : narrow)(&query, letters[i], values[i]);
 	end_scan(cursor);

@@ -1,5 +1,13 @@
 engine_sources += files(
-  'function_table.c',
+  'asking.c',
+  'errands.c',
+  'event_rows.c',
+  'frame_rows.c',
+  'functions.c',
+  'instances.c',
+  'overview.c',
   'page.c',
-  'plots.c',
+  'saved_page.c',
+  'server.c',
+  'timeline.c',
 )

@@ -37,4 +37,5 @@ static inline uint32_t answer_function(const struct answer *answer)
 }
 
 void answer_text(struct buffer *out, const struct answer *answer, bool is_brief);
-void answer_json(struct buffer *out, const struct answer *answer);
+/* `text` may be NULL. */
+void answer_json(struct buffer *out, const struct answer *answer, const char *text);

@@ -145,7 +145,7 @@ static void put_evidence(struct buffer *out, const struct answer *answer,
 	buffer_put_byte(out, ']');
 }
 
-void answer_json(struct buffer *out, const struct answer *answer)
+void answer_json(struct buffer *out, const struct answer *answer, const char *text)
 {
 	struct buffer cause = { 0 };
 
@@ -177,6 +177,7 @@ void answer_json(struct buffer *out, const struct answer *answer)
 	ARRAY_EACH(doubt, answer->doubts)
 		text_json_after(out, doubt == answer->doubts.items ? "" : ",", *doubt);
 	text_json_after(out, "],\"next\":", answer->next);
+	text_json_after(out, ",\"text\":", text);
 	buffer_put_text(out, "}\n");
 	buffer_free(&cause);
 }

@@ -146,13 +146,15 @@ static void name_answer(struct answer *answer)
 }
 
 void answer_write(struct buffer *out, const struct explainer *explainer, struct source_lines *lines,
-		  const struct suspect *suspect, struct explanation *own, bool is_json,
-		  bool is_brief)
+		  const struct suspect *suspect, struct explanation *own,
+		  const struct why_options *options, bool is_brief)
 {
+	const bool is_json = options->is_json;
 	const struct reading *reading = explainer->reading;
 	struct answer answer = { &reading->labels, suspect, own,
 				 .start_ns = store_reader_start_ns(reading->reader),
 				 .lines = lines };
+	SCOPED struct buffer text = { 0 };
 
 	name_answer(&answer);
 	if (suspect->name && (is_json || !is_brief))
@@ -161,10 +163,10 @@ void answer_write(struct buffer *out, const struct explainer *explainer, struct 
 	answer.next = is_brief && !is_json && suspect->name
 			      ? next_command_for_name(reading, answer.name, &suspect->call)
 			      : next_command_for_cause(reading, own);
+	if (!is_json || options->has_text_too)
+		answer_text(is_json ? &text : out, &answer, is_brief);
 	if (is_json)
-		answer_json(out, &answer);
-	else
-		answer_text(out, &answer, is_brief);
+		answer_json(out, &answer, text.size ? buffer_string(&text) : NULL);
 	explanation_destroy(answer.own);
 	explanation_destroy(answer.usual);
 	ARRAY_EACH(doubt, answer.doubts)

@@ -10,5 +10,5 @@ struct explanation *answer_explain(const struct explainer *explainer, enum suspe
 void answer_follow_wakers(const struct explainer *explainer, struct explanation *explanation);
 /* Takes the explanation, whose wakers have been followed. A brief answer has only the cause. */
 void answer_write(struct buffer *out, const struct explainer *explainer, struct source_lines *lines,
-		  const struct suspect *suspect, struct explanation *own, bool is_json,
-		  bool is_brief);
+		  const struct suspect *suspect, struct explanation *own,
+		  const struct why_options *options, bool is_brief);

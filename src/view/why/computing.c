@@ -88,7 +88,12 @@ void computing_take(struct computing *computing, const struct batch *batch, cons
 
 	for (size_t i = 0; i < kept; i++)
 		groups[i] = names->by_id[open[depth - kept + i]];
-	if (!time_model_place(&computing->explainer->reading->model, names, batch, groups, kept,
+	if (!batch->event || !event_is(batch->event, &schema_sample))
+		return;
+
+	const struct sample_sum one = sample_sum_of(batch->event);
+
+	if (!time_model_place(&computing->explainer->reading->model, names, &one, groups, kept,
 			      &sample))
 		return;
 

@@ -6,7 +6,6 @@ engine_sources += files(
   'computing.c',
   'critical_path.c',
   'doubts.c',
-  'durations.c',
   'explain.c',
   'explain_request.c',
   'explainer.c',

@@ -175,7 +175,7 @@ static void end_wait(struct off_cpu *off_cpu, const struct event *event, const s
 {
 	const struct time_model *model = &off_cpu->explainer->reading->model;
 
-	if ((!off_cpu->syscall && time_model_removes(model, &(struct batch){ .event = event })) ||
+	if ((!off_cpu->syscall && model->is_on && event_is_wait_for_recorder(event)) ||
 	    (model->is_on && (event->flags & (EVENT_FOR_WEFT | EVENT_HELD)))) {
 		off_cpu->weft_ns +=
 			stretches_cover_ns(off_cpu->stretches, step->start_ns, step->time_ns);

@@ -7,54 +7,61 @@
 #include "event/request.h"
 #include "query/async_spans.h"
 #include "query/call_scan.h"
+#include "query/summary/stored.h"
 #include "select/name_miss.h"
+#include "store/call_decoder.h"
 #include "store/event_scan.h"
 #include "view/why/explainer.h"
 
 #define SYSCALL_PREFIX "syscall:"
 #define FUNCTION_PREFIX "func:"
 
-static __attribute__((noinline)) void count(const struct search *search, struct tally *tally,
+static __attribute__((noinline)) void offer(const struct search *search, struct tally *tally,
 					    struct instance instance)
 {
 	const struct why_options *options = search->options;
 	const uint64_t from_ns = options->at_ns ? options->at_ns : search->reading->rules.from_ns,
 		       to_ns = options->at_ns ? options->at_ns : search->reading->rules.to_ns;
-	struct duration_bucket *bucket = durations_bucket(&tally->durations, instance.ns);
 
-	if (duration_bucket_wants_example(bucket))
-		bucket->example = instance;
-	bucket->count++;
-	tally->durations.count++;
 	if (instance.ns >= tally->floor_ns && instance.start_ns + instance.ns >= from_ns &&
 	    (!to_ns || instance.start_ns <= to_ns) &&
 	    (!options->tids || map_get(options->tids, instance.chunks->task->tid)))
 		search->take(search, tally, instance);
 }
 
+static void count(const struct search *search, struct tally *tally, struct instance instance)
+{
+	durations_add(&tally->durations, &instance);
+	offer(search, tally, instance);
+}
+
+static bool has_enough(const struct search *search)
+{
+	return search->has_enough && *search->has_enough;
+}
+
+/* With `are_counted`, the tallies have them already. */
 static void count_frames(const struct search *search, const struct task_chunks *chunks,
-			 const struct call_query *query)
+			 const struct call_query *query, bool are_counted)
 {
 	struct call_scan *scan =
 		call_scan_open(search->reading->reader, chunks, CALLS_OF_PROGRAM, query);
 	const uint32_t *names = search->names->by_id;
 	const struct whole_call *calls;
 
-	for (size_t taken; (taken = call_scan_next(scan, &calls));)
+	for (size_t taken; !has_enough(search) && (taken = call_scan_next(scan, &calls));)
 		for (const struct whole_call *call = calls; call < calls + taken; call++) {
 			struct tally *tally = search->tallies[names[call->function]];
-			const uint64_t ns = call->end_ns - call->start_ns;
-			struct duration_bucket *bucket = durations_bucket(&tally->durations, ns);
+			const struct instance instance = {
+				call->start_ns, call->end_ns - call->start_ns,
+				chunks,		0,
+				call->depth,	call->closing
+			};
 
-			if (LIKELY(!duration_bucket_wants_example(bucket) &&
-				   ns < tally->floor_ns)) {
-				bucket->count++;
-				tally->durations.count++;
-			} else {
-				count(search, tally,
-				      (struct instance){ call->start_ns, ns, chunks, 0, call->depth,
-							 call->closing });
-			}
+			if (LIKELY(!are_counted))
+				durations_add(&tally->durations, &instance);
+			if (UNLIKELY(instance.ns >= tally->floor_ns))
+				offer(search, tally, instance);
 		}
 	call_scan_close(scan);
 }
@@ -152,13 +159,112 @@ static void count_events(const struct search *search, uint32_t class)
 							&(uint64_t){ 0 })
 				: 0;
 
-		while (is_sought && event_scan_next(&scan, search->reading->reader))
+		while (is_sought && !has_enough(search) &&
+		       event_scan_next(&scan, search->reading->reader))
 			if (tally_of(search, scan.event.schema) &&
 			    (class == EVENT_SYSCALL || event_is_request(&scan.event)))
 				count(search, tally_of(search, scan.event.schema),
 				      instance_of(chunks, &scan.event, attached_ns));
 	}
 	event_scan_free(&scan);
+}
+
+/* A summary counts each stretch of a frame that was left and resumed. And it cannot tell whether a
+ * call lay inside another, or only inside a frame that was there before. */
+static bool is_summed_truly(const struct catalog *catalog, const struct figures *figures)
+{
+	return !(catalog->functions.items[figures->id].flags & FUNCTION_KERNEL) &&
+	       !figures->sums[SUM_RESUMED] &&
+	       !(figures->sums[SUM_CARRIED] && figures->sums[SUM_NESTED]);
+}
+
+/* A longer one comes later, as one that holds another does. */
+static int shortest_first(const void *left, const void *right)
+{
+	const struct instance *a = left, *b = right;
+
+	return a->ns != b->ns ? COMPARE(a->ns, b->ns) : COMPARE(a->start_ns, b->start_ns);
+}
+
+static void take_summed(const struct search *search, struct tally *tally)
+{
+	SCOPED __typeof__(tally->kept) offered = tally->kept;
+
+	tally->kept = (__typeof__(tally->kept)){ 0 };
+	ARRAY_SORT(offered, shortest_first);
+	ARRAY_EACH(call, offered)
+		if (!search->options->at_ns)
+			search->take(search, tally, *call);
+}
+
+/* A chunk lists the frames that are open at its start, so only a few need be read. */
+static void offer_at(const struct search *search, const bool *functions, uint64_t at_ns)
+{
+	struct call_decoder decoder = { search->reading->reader, search->names->catalog };
+
+	ARRAY_EACH(chunks, reading_tasks(search->reading)) {
+		const struct chunk_range before = chunk_range_starting(
+			chunk_range_of(chunks, CHUNK_CALLS, CALLS_OF_PROGRAM), 0, at_ns);
+		struct call_query query = { functions, 0, at_ns, 1U << OPENING_CALL };
+
+		if (chunks->last_ns < at_ns ||
+		    (search->options->tids && !map_get(search->options->tids, chunks->task->tid)))
+			continue;
+		if (before.first < before.end && call_decoder_load(&decoder, before.end - 1))
+			query.from_ns = before.end[-1].first_ns;
+		ARRAY_EACH(frame, decoder.wanted)
+			if (functions[frame->function])
+				query.from_ns = MIN(query.from_ns, frame->start_ns);
+		count_frames(search, chunks, &query, true);
+	}
+	call_decoder_free(&decoder);
+}
+
+/* Clears the marks of the functions that the recording's summary answers for. */
+static void count_from_summary(const struct search *search, bool *is_sought)
+{
+	const struct name_groups *names = search->names;
+	SCOPED bool *needs_scan = memory_zeroed(names->groups.count, sizeof(bool));
+	struct summary summary;
+
+	summary_init(&summary, names->catalog);
+	if (!stored_load_whole(search->reading, &summary, TOPIC_SUMS | TOPIC_SLOWEST)) {
+		summary_free(&summary);
+		return;
+	}
+	for (size_t id = 0; id < names->function_count; id++) {
+		const struct figures *figures = summary.by_id[id];
+		struct tally *tally = search->tallies[names->by_id[id]];
+
+		if (!tally || !figures)
+			continue;
+		needs_scan[names->by_id[id]] |= !is_summed_truly(names->catalog, figures);
+		durations_join(&tally->durations, &figures->durations);
+		ARRAY_EACH(call, figures->slowest)
+			ARRAY_PUSH(tally->kept, *call);
+	}
+	for (size_t name = 0; name < names->groups.count; name++) {
+		struct tally *tally = search->tallies[name];
+
+		if (tally && (needs_scan[name] |= tally->durations.count &&
+						  !durations_median(&tally->durations).chunks)) {
+			durations_free(&tally->durations);
+			tally->durations = (struct durations){ 0 };
+			tally->kept.count = 0;
+		} else if (tally) {
+			take_summed(search, tally);
+		}
+	}
+
+	SCOPED bool *is_summed = memory_zeroed(names->function_count, sizeof(bool));
+
+	for (size_t id = 0; id < names->function_count; id++) {
+		is_summed[id] = is_sought[id] && !needs_scan[names->by_id[id]];
+		is_sought[id] &= !is_summed[id];
+	}
+	if (search->options->at_ns)
+		offer_at(search, is_summed, search->options->at_ns);
+	summary_free(&summary);
 }
 
 void search_run(const struct search *search)
@@ -168,14 +274,20 @@ void search_run(const struct search *search)
 	size_t sought = 0;
 
 	for (size_t id = 0; id < names->function_count; id++)
-		sought += functions[id] = search->tallies[names->by_id[id]];
+		functions[id] = search->tallies[names->by_id[id]];
+	if (search->slowest && search->slowest <= SLOWEST_KEPT &&
+	    (search->options->at_ns || !search->options->tids) &&
+	    memchr(functions, true, names->function_count))
+		count_from_summary(search, functions);
+	for (size_t id = 0; id < names->function_count; id++)
+		sought += functions[id];
 
 	const struct call_query query = { sought < names->function_count ? functions : NULL, 0,
 					  UINT64_MAX, call_openings_in(names->catalog) };
 
 	ARRAY_EACH(chunks, reading_tasks(search->reading))
 		if (sought)
-			count_frames(search, chunks, &query);
+			count_frames(search, chunks, &query, false);
 	count_async_spans(search);
 	count_events(search, EVENT_SYSCALL);
 	count_events(search, EVENT_REQUEST);

@@ -1,7 +1,7 @@
 /* One pass over a recording, for the calls, spans, syscalls or requests of some names. */
 #pragma once
 
-#include "view/why/durations.h"
+#include "view/why/suspect.h"
 
 /* Several names may share one. */
 struct tally {
@@ -18,7 +18,9 @@ struct search {
 	/* Takes those that are in the time and the threads that the user chose. */
 	void (*take)(const struct search *search, struct tally *tally, struct instance instance);
 	void *context;
-	const char *program; /* whose requests to count; or NULL for all */
+	const char *program;	/* whose requests to count; or NULL for all */
+	size_t slowest;		/* if not 0, only so many of each name need be taken */
+	const bool *has_enough; /* once it is true, the search may stop; or NULL */
 };
 
 void search_run(const struct search *search);

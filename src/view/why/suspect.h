@@ -1,6 +1,7 @@
 /* Something that `weft why` explains. */
 #pragma once
 
+#include "query/durations.h"
 #include "query/name_groups.h"
 #include "query/reading.h"
 
@@ -10,7 +11,8 @@ struct why_options {
 	uint64_t at_ns;		/* or 0 */
 	const struct map *tids; /* the threads to look in; or NULL */
 	bool is_json;
-	bool is_brief; /* after the first answer, give only the cause */
+	bool has_text_too; /* as a member of the JSON */
+	bool is_brief;	   /* after the first answer, give only the cause */
 	bool is_tail, is_path;
 };
 
@@ -25,16 +27,6 @@ enum suspect_kind {
 
 static const char *const suspect_kind_names[SUSPECT_KINDS] = { "call", "syscall", "request",
 							       "thread", "run" };
-
-struct instance {
-	uint64_t start_ns, ns;
-	const struct task_chunks *chunks;
-	uint32_t schema; /* of a request */
-	uint16_t depth;
-	uint8_t closing;   /* an enum step_kind */
-	bool is_async : 1; /* the thread is then the one that ended it */
-	bool is_guess : 1; /* a request that waited long for the attach, or may need no reply */
-};
 
 struct suspect {
 	enum suspect_kind kind;

@@ -28,7 +28,7 @@ static bool is_part_of(const struct instance *part, const struct instance *whole
 		return room->joins_requests && part->chunks == whole->chunks &&
 		       part->ns <= whole->ns && instances_overlap(part, whole);
 	return part->chunks == whole->chunks && part->start_ns >= whole->start_ns &&
-	       !whole->is_async;
+	       part->start_ns + part->ns <= whole->start_ns + whole->ns && !whole->is_async;
 }
 
 static void keep_if_slowest(const struct search *search, struct tally *tally, struct instance call)
@@ -63,6 +63,7 @@ static uint64_t find_once(struct suspects *suspects, struct search search, const
 	search.tallies = memory_zeroed(search.names->groups.count + 1, sizeof(struct tally *));
 	search.take = keep_if_slowest;
 	search.context = &room;
+	search.slowest = room.count;
 	for (size_t name = 0; name < search.names->groups.count; name++)
 		if (is_sought ? is_sought[name] : search_kind_of(&groups[name]) == kind)
 			search.tallies[name] = memory_zeroed(1, sizeof(struct tally));
@@ -74,8 +75,7 @@ static uint64_t find_once(struct suspects *suspects, struct search search, const
 		for (size_t i = 0; tally && i < tally->kept.count; i++)
 			ARRAY_PUSH(suspects->found,
 				   (struct suspect){ search_kind_of(&groups[name]), &groups[name],
-						     tally->kept.items[i],
-						     durations_at_rank(all, (all->count + 1) / 2),
+						     tally->kept.items[i], durations_median(all),
 						     all->count, durations_total_ns(all) });
 		count += tally ? all->count : 0;
 		tally_destroy(search.tallies[name]);

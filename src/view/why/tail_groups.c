@@ -24,15 +24,9 @@ struct bands {
 static void take_duration(const struct search *search, struct tally *tally,
 			  struct instance instance)
 {
-	struct durations *chosen = &((struct bands *)search->context)->chosen;
-	struct duration_bucket *bucket = durations_bucket(chosen, instance.ns);
-
 	(void)tally;
-	if (instance.closing == STEP_STILL_OPEN || instance.is_guess)
-		return;
-	bucket->example = instance;
-	bucket->count++;
-	chosen->count++;
+	if (instance.closing != STEP_STILL_OPEN && !instance.is_guess)
+		durations_add(&((struct bands *)search->context)->chosen, &instance);
 }
 
 static void add_to_band(struct band *band, struct instance instance, unsigned *seed)

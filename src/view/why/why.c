@@ -60,7 +60,7 @@ static void tell(struct inquiry *inquiry, struct candidate *candidate)
 
 	buffer_put_text(inquiry->out, inquiry->told && !options->is_json ? "\n" : "");
 	answer_write(inquiry->out, &inquiry->explainer, &inquiry->lines, candidate->suspect,
-		     explanation_of(inquiry, candidate), options->is_json,
+		     explanation_of(inquiry, candidate), options,
 		     options->is_brief && inquiry->told);
 	candidate->own = NULL;
 	candidate->is_told = true;

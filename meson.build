@@ -166,6 +166,7 @@ if get_option('fuzz')
       'tests/fuzz/ring.c',
       'tests/fuzz/requests.c',
       'tests/fuzz/runtimes.c',
+      'tests/fuzz/summaries.c',
       'tests/fuzz/unwind.c',
       'tests/fuzz/wire.c',
     ),

@@ -17,9 +17,10 @@ function nameOf({ kind, name }) {
 function makeCause(cause) {
   const [title, ...rest] = cause.text.trim().split("\n");
   const button = make("button", { onclick: () => goTo(nameOf(cause), instanceOf(cause)) }, title);
+  const lines = rest.map(line => make("span", {}, line.replace(/^ {4,}/, "  \u21b3 ")));
   button.dataset.choice = choiceText(nameOf(cause), instanceOf(cause));
   press(button, button.dataset.choice === place.chosen);
-  return make("article", { className: "cause" }, button, make("pre", {}, rest.join("\n")));
+  return make("article", { className: "cause" }, button, make("pre", {}, ...lines));
 }
 
 function showChosen() {

@@ -5,6 +5,8 @@ const STATE_PIXELS = 7;
 const COUNTER_PIXELS = 40;
 /** Of each kind, until the track is opened. */
 const FOLDED_ROWS = 12;
+/** The same for rows of samples, where the view is too wide for a name to show in them. */
+const FOLDED_SAMPLE_ROWS = 3;
 
 /**
  * @typedef {object} Pen
@@ -113,8 +115,13 @@ function layOut(track, isOpen) {
   /** @type {Record<string, number>} */
   const counts = {};
   let bottom = 2;
-  const rows = track.rows.filter(
-    row => (counts[row.kind] = (counts[row.kind] || 0) + 1) <= FOLDED_ROWS || isOpen).map(row => {
+  const [from, to] = currentView();
+  /** @param {Row} row */
+  const limitFor = ({ kind, blocks }) => kind !== "sample" || blocks.some((start, i) =>
+    i % 4 === 0 && blocks[i + 3] === 1 && blocks[i + 1] - start > (to - from) / 30)
+    ? FOLDED_ROWS : FOLDED_SAMPLE_ROWS;
+  const rows = track.rows.filter(row =>
+    (counts[row.kind] = (counts[row.kind] || 0) + 1) <= limitFor(row) || isOpen).map(row => {
     const top = bottom;
     bottom += row.kind === "state" ? STATE_PIXELS : ROW_PIXELS;
     return { row, top, bottom };

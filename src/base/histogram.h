@@ -34,16 +34,22 @@ static inline uint64_t *histogram_bucket(struct histogram *histogram, uint32_t i
 	return *steps + index % HISTOGRAM_STEPS;
 }
 
-static inline void histogram_add(struct histogram *histogram, uint64_t value)
+static inline void histogram_add_times(struct histogram *histogram, uint64_t value, uint64_t times)
 {
 	const int shift = 63 - HISTOGRAM_STEP_BITS - __builtin_clzll(value | HISTOGRAM_STEPS);
 
-	++*histogram_bucket(histogram,
-			    (uint32_t)(shift * HISTOGRAM_STEPS) + (uint32_t)(value >> shift));
-	if (UNLIKELY(!histogram->count++ || value < histogram->least))
+	*histogram_bucket(histogram, (uint32_t)(shift * HISTOGRAM_STEPS) +
+					     (uint32_t)(value >> shift)) += times;
+	if (UNLIKELY(!histogram->count || value < histogram->least))
 		histogram->least = value;
+	histogram->count += times;
 	if (UNLIKELY(value > histogram->most))
 		histogram->most = value;
+}
+
+static inline void histogram_add(struct histogram *histogram, uint64_t value)
+{
+	histogram_add_times(histogram, value, 1);
 }
 
 void histogram_join(struct histogram *histogram, const struct histogram *more);

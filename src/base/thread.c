@@ -15,3 +15,14 @@ int thread_start(pthread_t *thread, void *(*run)(void *), void *context)
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	return result;
 }
+
+void thread_keep_apart(pthread_t thread)
+{
+	const int own = sched_getcpu();
+	cpu_set_t others;
+
+	if (own < 0 || sched_getaffinity(0, sizeof(others), &others) < 0)
+		return;
+	CPU_CLR((size_t)own, &others);
+	pthread_setaffinity_np(thread, sizeof(others), &others);
+}

@@ -61,7 +61,7 @@ void work_run(const struct work *work)
 	size_t count = 0;
 
 	while (count + 1 < wanted && thread_start(&helpers[count], help, &crew) == 0)
-		count++;
+		thread_keep_apart(helpers[count++]);
 	pthread_mutex_lock(&crew.lock);
 	while (crew.taken < work->job_count) {
 		if (crew.is_done[crew.taken % JOBS_AHEAD]) {

@@ -275,6 +275,11 @@ size_t call_scan_next(struct call_scan *scan, const struct whole_call **calls)
 	return scan->ended.count;
 }
 
+void call_scan_use_reader(struct call_scan *scan, struct store_reader *reader)
+{
+	scan->decoder.reader = reader;
+}
+
 void call_scan_close(struct call_scan *scan)
 {
 	if (!scan)

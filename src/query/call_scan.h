@@ -45,4 +45,6 @@ struct call_scan *call_scan_open(struct store_reader *reader, const struct task_
 				 enum call_class class, const struct call_query *query);
 /* Returns how many it gives, and 0 at the end. They are valid until the next are taken. */
 size_t call_scan_next(struct call_scan *scan, const struct whole_call **calls);
+/* For a scan that goes on in another thread. */
+void call_scan_use_reader(struct call_scan *scan, struct store_reader *reader);
 void call_scan_close(struct call_scan *scan);

@@ -15,11 +15,11 @@ enum {
 struct instance {
 	uint64_t start_ns, ns;
 	const struct task_chunks *chunks;
-	uint32_t schema; /* of a request */
+	uint16_t schema; /* of a request */
 	uint16_t depth;
-	uint8_t closing;   /* an enum step_kind */
-	bool is_async : 1; /* the thread is then the one that ended it */
-	bool is_guess : 1; /* a request that waited long for the attach, or may need no reply */
+	uint8_t closing; /* an enum step_kind */
+	bool is_async;	 /* the thread is then the one that ended it */
+	bool is_guess;	 /* a request that waited long for the attach, or may need no reply */
 };
 
 struct duration_bucket {
@@ -52,8 +52,12 @@ static inline void durations_add_at(struct durations *durations, uint32_t index,
 
 	struct duration_bucket *bucket = *steps + index % DURATION_STEPS;
 
+	/* Field by field: a wide copy of what was just stored in pieces stalls the CPU. */
 	if (LIKELY(example->start_ns >= bucket->example.start_ns))
-		bucket->example = *example;
+		bucket->example =
+			(struct instance){ example->start_ns, example->ns,	example->chunks,
+					   example->schema,   example->depth,	example->closing,
+					   example->is_async, example->is_guess };
 	bucket->count += count;
 	durations->count += count;
 }

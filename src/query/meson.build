@@ -1,5 +1,6 @@
 engine_sources += files(
   'async_spans.c',
+  'call_feed.c',
   'call_scan.c',
   'call_tree.c',
   'durations.c',

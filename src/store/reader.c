@@ -77,8 +77,8 @@ void store_reader_show_progress(const struct store_reader *reader, uint64_t done
 			      done, total);
 }
 
-bool store_reader_add_summary(struct store_reader *reader, const struct index_entry *entry,
-			      struct buffer *bytes)
+bool store_reader_peek(struct store_reader *reader, const struct index_entry *entry,
+		       struct buffer *bytes)
 {
 	SCOPED struct buffer payload = { 0 };
 	struct chunk_header header;

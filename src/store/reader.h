@@ -55,9 +55,9 @@ bool store_reader_load(struct store_reader *reader, uint64_t offset, struct chun
 /* The chunks of summaries of one class. Those of the whole recording have the task 0. */
 struct chunk_range store_reader_summaries(const struct store_reader *reader, uint32_t tid,
 					  uint32_t class);
-/* Appends a chunk's payload. Damage is not counted, since the events have all that it had. */
-bool store_reader_add_summary(struct store_reader *reader, const struct index_entry *entry,
-			      struct buffer *bytes);
+/* Appends a chunk's payload. Damage is not counted, for a chunk that the caller can do without. */
+bool store_reader_peek(struct store_reader *reader, const struct index_entry *entry,
+		       struct buffer *bytes);
 /* The index as the file has it, for the caller to free; or NULL if it has none. */
 struct index_entry *store_reader_read_index(const struct store_reader *reader, size_t *count);
 

@@ -4,10 +4,11 @@ import base64
 import json
 import os
 import subprocess
+import tempfile
 import time
 from contextlib import contextmanager
 
-FLAGS = """--headless --no-sandbox --disable-gpu --remote-debugging-pipe --user-data-dir=profile
+FLAGS = """--headless --no-sandbox --disable-gpu --remote-debugging-pipe
     --disable-background-networking --disable-component-update --no-first-run""".split()
 ONLY_LOOPBACK = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 KEY_CODES = {"Enter": 13, "Escape": 27, "Tab": 9}
@@ -55,7 +56,7 @@ class Tab:
 
     def until(self, expression):
         deadline = time.monotonic() + 60
-        while not (value := self.value(expression)):
+        while (value := self.value(expression)) in (None, False, 0, ""):
             assert time.monotonic() < deadline, (expression, self.errors, self.texts("body"))
             time.sleep(0.01)
         return value
@@ -123,7 +124,10 @@ class Tab:
 def chromium():
     command = ["sh", "-c", 'exec chromium "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1', "sh"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([*command, *FLAGS, ONLY_LOOPBACK], **pipes) as process:
+    # Its helpers may write there for a moment after it has ended.
+    profile = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+    command += [*FLAGS, ONLY_LOOPBACK, f"--user-data-dir={profile.name}"]
+    with profile, subprocess.Popen(command, **pipes) as process:
         try:
             tab = Tab(process)
             yield tab

@@ -1,4 +1,4 @@
-"""weft sql, and the HTML report."""
+"""weft sql."""
 
 import csv
 import io
@@ -141,56 +141,6 @@ def test_dump_json_has_a_line_for_each_row():
     )
 
 
-PROBE = """<script>addEventListener("load", () => {
-  const column = () => [...document.querySelectorAll("#functions tbody tr")].map(
-    row => row.cells[0].textContent);
-  const before = column();
-  [...document.querySelectorAll("#functions th")].find(th => /calls/i.test(th.textContent)).click();
-  document.body.textContent = encodeURIComponent(JSON.stringify({
-    before, after: column(), images: document.images.length, why: why.textContent,
-    bold: [...document.querySelectorAll("b")].map(b => b.textContent),
-    flames: document.querySelectorAll("svg rect").length,
-    loaded: performance.getEntriesByType("resource").length}));
-})</script>"""
-
-
-def test_the_page_plots_each_counter():
-    weft("record", spans_program(), "kinds")
-    weft("report", "--html", "page.html")
-    figures = re.findall(r"<figure.*?</figure>", Path("page.html").read_text(), re.DOTALL)
-    names = sql("select distinct name from counters")
-    assert names and all(any(name in figure for figure in figures) for name, in names)
-
-
-def test_the_page_works_in_chromium():
-    need_root()
-    need_tools("chromium")
-    name = nasty_recording()
-    weft("report", "--html", "page.html")
-    page = Path("page.html").read_text()
-    Path("probed.html").write_text(re.sub("<meta[^>]*Security-Policy[^>]*>", "", page) + PROBE)
-    dom = run(
-        "chromium",
-        "--headless",
-        "--no-sandbox",
-        "--disable-gpu",
-        "--user-data-dir=profile",
-        "--disable-background-networking",
-        "--host-resolver-rules=MAP * ~NOTFOUND",
-        "--dump-dom",
-        Path("probed.html").resolve().as_uri(),
-    ).stdout
-    seen = json.loads(unquote(re.search(r"<body>(%7B.*%7D)", dom)[1]))
-
-    for when in "before", "after":
-        seen[when] = [re.sub(r" \[(estimated|sampled)\]$", "", one) for one in seen[when]]
-    assert seen["before"][0] == "main" and name in seen["before"]
-    calls = counts()
-    assert [calls[one] for one in seen["after"]] == sorted(map(calls.get, seen["before"]))[::-1]
-    assert name in seen["why"] and "sleeping" in seen["why"] and seen["flames"] > 5
-    assert seen["images"] == seen["loaded"] == 0 and not any("&" in b for b in seen["bold"])
-
-
 @pytest.mark.parametrize("table", ["calls", "syscalls", "counters", "events", "samples", "losses"])
 def test_rows_in_the_order_of_names_are_those_of_sqlites_own_sort(table):
     """A unary plus hides a column from the planner."""
@@ -202,7 +152,7 @@ def test_rows_in_the_order_of_names_are_those_of_sqlites_own_sort(table):
 
 
 def test_names_whose_rows_do_not_fit_in_memory_are_scanned_again():
-    record(*EVERY_CALL, build("busy.c", "-O2"), 2, 4_000_000, input="x")
+    record(*EVERY_CALL, build("busy.c", "-O2"), 2, 14_000_000, input="x")
     query = "select name, count(*), max(depth) from calls group by 1"
     rows = sql(query)
     assert {name: count for name, count, _ in rows} == counts() and rows == sorted(rows)

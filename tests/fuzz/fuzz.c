@@ -36,6 +36,7 @@ static const struct target {
 	{ "unwind", fuzz_unwind },
 	{ "requests", fuzz_requests },
 	{ "runtimes", fuzz_runtimes },
+	{ "summaries", fuzz_summaries },
 };
 
 static const struct target *chosen;

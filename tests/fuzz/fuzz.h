@@ -17,6 +17,7 @@ void fuzz_filter(struct cursor input);
 void fuzz_unwind(struct cursor input);
 void fuzz_requests(struct cursor input);
 void fuzz_runtimes(struct cursor input);
+void fuzz_summaries(struct cursor input);
 
 /* Runs a command of weft's in this process. Spaces separate its words. */
 void fuzz_command(const char *line);

@@ -15,6 +15,8 @@ struct group {
 	char *name;
 	size_t size_bytes;
 	struct buffer rows;
+	const struct task *task; /* of the latest row, from which the next is told apart */
+	uint64_t ts;
 	bool is_kept;
 };
 
@@ -24,6 +26,7 @@ struct by_name {
 	size_t room_bytes;
 	struct map by_hash;
 	ARRAY(struct group *) groups;
+	ARRAY(struct group *) by_id;
 	size_t next_group;
 	struct group *streamed; /* or NULL */
 	struct buffer packed;
@@ -32,7 +35,7 @@ struct by_name {
 	struct cell cells[COLUMN_BITS];
 };
 
-static struct group *group_of(struct by_name *rows, const char *name)
+static struct group *find_group(struct by_name *rows, const char *name)
 {
 	const uint64_t hash = XXH3_64bits(name, strlen(name));
 	struct group *group = map_get(&rows->by_hash, hash);
@@ -45,15 +48,29 @@ static struct group *group_of(struct by_name *rows, const char *name)
 	return group;
 }
 
-static void pack(struct by_name *rows, struct buffer *out)
+/* Of the scan's row. */
+static struct group *group_of(struct by_name *rows)
+{
+	const uint32_t id = rows->scan->name_id;
+
+	if (UNLIKELY(id >= rows->by_id.capacity))
+		ARRAY_RESERVE(rows->by_id, id + 1);
+	if (UNLIKELY(!id || !rows->by_id.items[id]))
+		rows->by_id.items[id] = find_group(rows, rows->scan->name);
+	return rows->by_id.items[id];
+}
+
+static void pack(struct by_name *rows, struct group *group, struct buffer *out)
 {
 	struct table_cursor *scan = rows->scan;
-	uint8_t *at = buffer_reserve(out, 2 * sizeof(uint64_t) + 2 * VARINT_MAX_BYTES);
 
-	memcpy(at, &scan->task, sizeof(uint64_t));
-	memcpy(at + sizeof(uint64_t), &scan->ts, sizeof(uint64_t));
-	buffer_commit(out,
-		      varint_write(varint_write(at + 2 * sizeof(uint64_t), scan->dur), scan->twin));
+	buffer_put_varint(out, scan->twin * 2 + (scan->task != group->task));
+	if (UNLIKELY(scan->task != group->task))
+		buffer_put(out, &scan->task, sizeof(uint64_t));
+	buffer_put_zigzag(out, (int64_t)(scan->ts - group->ts));
+	buffer_put_varint(out, scan->dur);
+	group->task = scan->task;
+	group->ts = scan->ts;
 	for (uint64_t left = rows->columns; left; left &= left - 1) {
 		const size_t column = (size_t)__builtin_ctzll(left);
 		const enum column_type type = table_column(scan->table, column)->type;
@@ -72,11 +89,14 @@ static void pack(struct by_name *rows, struct buffer *out)
 static const struct table_cursor *unpack(struct by_name *rows)
 {
 	struct cursor *bytes = &rows->rest;
+	const uint64_t head = cursor_varint(bytes);
 
-	rows->row.task = (const struct task *)(uintptr_t)cursor_unsigned(bytes, sizeof(uint64_t));
-	rows->row.ts = cursor_unsigned(bytes, sizeof(uint64_t));
+	if (UNLIKELY(head % 2))
+		rows->row.task =
+			(const struct task *)(uintptr_t)cursor_unsigned(bytes, sizeof(uint64_t));
+	rows->row.twin = head / 2;
+	rows->row.ts += (uint64_t)cursor_zigzag(bytes);
 	rows->row.dur = cursor_varint(bytes);
-	rows->row.twin = cursor_varint(bytes);
 	for (uint64_t left = rows->columns; left; left &= left - 1) {
 		const size_t column = (size_t)__builtin_ctzll(left);
 		const enum column_type type = table_column(rows->row.table, column)->type;
@@ -107,14 +127,14 @@ static void survey(struct by_name *rows)
 	size_t total_bytes = 0;
 
 	while (table_next(rows->scan)) {
-		struct group *group = group_of(rows, rows->scan->name);
+		struct group *group = group_of(rows);
 		struct buffer *out = total_bytes <= rows->room_bytes ? &group->rows : &rows->packed;
 
 		rows->packed.size = 0;
 
 		const size_t before = out->size;
 
-		pack(rows, out);
+		pack(rows, group, out);
 		group->size_bytes += out->size - before;
 		total_bytes += out->size - before;
 	}
@@ -147,8 +167,20 @@ static void scan_again(struct by_name *rows)
 		if ((total_bytes += rows->groups.items[i]->size_bytes) > rows->room_bytes)
 			break;
 		rows->groups.items[i]->is_kept = true;
+		rows->groups.items[i]->task = NULL;
+		rows->groups.items[i]->ts = 0;
 	}
-	rows->scan = table_open(old->table, old->reading, &old->query);
+
+	struct table_query query = old->query;
+	SCOPED bool *skips =
+		memory_zeroed(old->reading->labels.catalog->functions.count, sizeof(bool));
+
+	for (size_t id = 1; id < rows->by_id.capacity; id++)
+		if (rows->by_id.items[id])
+			skips[id] = rows->by_id.items[id] != rows->streamed &&
+				    !rows->by_id.items[id]->is_kept;
+	query.skips = skips;
+	rows->scan = table_open(old->table, old->reading, &query);
 	table_close(old);
 }
 
@@ -156,13 +188,12 @@ static void scan_again(struct by_name *rows)
 static bool stream(struct by_name *rows)
 {
 	while (table_next(rows->scan)) {
-		struct group *group = map_get(
-			&rows->by_hash, XXH3_64bits(rows->scan->name, strlen(rows->scan->name)));
+		struct group *group = group_of(rows);
 
 		if (group == rows->streamed)
 			return true;
-		if (group && group->is_kept)
-			pack(rows, &group->rows);
+		if (group->is_kept)
+			pack(rows, group, &group->rows);
 	}
 	rows->streamed = NULL;
 	return false;
@@ -185,6 +216,7 @@ const struct table_cursor *by_name_next(struct by_name *rows)
 		struct group *group = rows->groups.items[rows->next_group++];
 
 		rows->row.name = group->name;
+		rows->row.ts = 0;
 		rows->rest = cursor_over(group->rows.data, group->rows.size);
 		if (!group->is_kept) {
 			rows->streamed = group;
@@ -213,6 +245,7 @@ void by_name_close(struct by_name *rows)
 	map_free(&rows->by_hash, NULL);
 	buffer_free(&rows->packed);
 	buffer_free(&rows->row.escaped);
+	free(rows->by_id.items);
 	free(rows->groups.items);
 	free(rows);
 }

@@ -7,7 +7,7 @@
 #include "event/labels.h"
 #include "export/tables/table.h"
 #include "query/async_spans.h"
-#include "query/call_scan.h"
+#include "query/call_feed.h"
 
 enum {
 	OF_CALLS,
@@ -20,7 +20,7 @@ struct frames {
 	bool has_any;
 	const struct task_chunks *chunks;
 	enum call_class class;
-	struct call_scan *scan;
+	struct call_feed *scan;
 	const struct whole_call *call, *end;
 	struct async_spans *spans;
 	const struct async_span *span; /* if the row is one of these */
@@ -47,6 +47,7 @@ static void open_frames(struct table_cursor *cursor)
 		const bool is_span = catalog->functions.items[id].flags & FUNCTION_SPAN;
 
 		wanted[id] = (variant == OF_OPEN_FRAMES || is_span == (variant == OF_SPANS)) &&
+			     !(query->skips && query->skips[id]) &&
 			     (!query->name || strcmp(query->name, name_of(cursor, id)) == 0);
 		frames->has_any |= wanted[id];
 	}
@@ -64,19 +65,19 @@ static void open_frames(struct table_cursor *cursor)
 static bool next_batch(struct table_cursor *cursor, struct frames *frames)
 {
 	for (size_t count;;) {
-		if (frames->scan && (count = call_scan_next(frames->scan, &frames->call))) {
+		if (frames->scan && (count = call_feed_next(frames->scan, &frames->call))) {
 			frames->end = frames->call + count;
 			return true;
 		}
 		frames->class = frames->scan && frames->class == CALLS_OF_PROGRAM
 					? CALLS_OF_KERNEL
 					: CALLS_OF_PROGRAM;
-		call_scan_close(frames->scan);
+		call_feed_close(frames->scan);
 		frames->scan = NULL;
 		if (!frames->has_any || (frames->class == CALLS_OF_PROGRAM &&
 					 !(frames->chunks = table_next_task(cursor))))
 			return false;
-		frames->scan = call_scan_open(cursor->reading->reader, frames->chunks,
+		frames->scan = call_feed_open(cursor->reading->reader, frames->chunks,
 					      frames->class, &frames->query);
 	}
 }
@@ -85,7 +86,10 @@ static bool next_frame(struct table_cursor *cursor)
 {
 	struct frames *frames = cursor->state;
 
-	if ((frames->scan && ++frames->call < frames->end) || next_batch(cursor, frames)) {
+	while ((frames->scan && ++frames->call < frames->end) || next_batch(cursor, frames)) {
+		if (frames->call->end_ns - frames->call->start_ns < cursor->query.shortest_ns)
+			continue;
+		cursor->name_id = frames->call->function;
 		cursor->ts = frames->call->start_ns;
 		cursor->dur = frames->call->end_ns - cursor->ts;
 		cursor->name = name_of(cursor, frames->call->function);
@@ -94,6 +98,7 @@ static bool next_frame(struct table_cursor *cursor)
 	if (!frames->spans || !(frames->span = async_spans_next(frames->spans)))
 		return false;
 	free(frames->span_name);
+	cursor->name_id = 0;
 	cursor->name = frames->span_name =
 		text_escaped(application_name(frames->span->begin->schema->name));
 	cursor->task = catalog_task(store_reader_catalog(cursor->reading->reader),
@@ -107,7 +112,7 @@ static void close_frames(struct table_cursor *cursor)
 {
 	struct frames *frames = cursor->state;
 
-	call_scan_close(frames->scan);
+	call_feed_close(frames->scan);
 	async_spans_close(frames->spans);
 	free((void *)frames->query.functions);
 	free(frames->span_name);

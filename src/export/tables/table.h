@@ -42,6 +42,9 @@ struct table_query {
 	int64_t tid, pid; /* or negative */
 	const char *name; /* or NULL */
 	bool wants_callees, wants_values, wants_percentiles;
+	uint64_t shortest_ns; /* a table may leave out rows that last less */
+	const bool
+		*skips; /* and those of these functions; or NULL. It is read only at the opening. */
 };
 
 #define TABLE_QUERY_ALL ((struct table_query){ 0, UINT64_MAX, -1, -1, NULL, true, true, true })
@@ -55,7 +58,8 @@ struct table_cursor {
 	const struct task *task;
 	uint64_t ts, dur;
 	const char *name;
-	uint64_t twin; /* how many rows just before it had the same thread and times */
+	uint32_t name_id; /* the function that has this name; or 0 */
+	uint64_t twin;	  /* how many rows just before it had the same thread and times */
 	struct buffer text, escaped; /* for a cell */
 	void *state;		     /* the table's own */
 };

@@ -27,6 +27,13 @@ static bool is_in_span(struct store_reader *reader, const struct task_chunks *ch
 	return is_inside;
 }
 
+static bool is_sound(struct store_reader *reader, const struct index_entry *chunk)
+{
+	SCOPED struct buffer payload = { 0 };
+
+	return store_reader_peek(reader, chunk, &payload);
+}
+
 uint64_t part_end_ns(struct store_reader *reader, const struct task_chunks *chunks,
 		     uint64_t from_ns, uint64_t limit_ns)
 {
@@ -40,7 +47,7 @@ uint64_t part_end_ns(struct store_reader *reader, const struct task_chunks *chun
 		const struct index_entry *chunk = rest.first + at;
 
 		if (chunk[-1].first_ns < chunk->first_ns && chunk[-1].last_ns <= chunk->first_ns &&
-		    !is_in_span(reader, chunks, chunk->first_ns))
+		    !is_in_span(reader, chunks, chunk->first_ns) && is_sound(reader, chunk))
 			return chunk->first_ns;
 	}
 	return limit_ns;

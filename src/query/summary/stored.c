@@ -48,7 +48,7 @@ struct cursor stored_load(const struct reading *reading, struct store_reader *re
 
 	bytes->size = 0;
 	for (; chunks.first < chunks.end; chunks.first++)
-		if (!store_reader_add_summary(reader, chunks.first, bytes))
+		if (!store_reader_peek(reader, chunks.first, bytes))
 			return (struct cursor){ .failed = true };
 	put_conditions(&wanted, reading);
 

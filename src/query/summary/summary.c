@@ -110,11 +110,13 @@ static int slowest_first(const void *left, const void *right)
 
 void figures_offer_slow(struct figures *figures, struct instance call)
 {
+	if (figures->slowest.count == SLOWEST_KEPT &&
+	    slowest_first(&call, &figures->slowest.items[SLOWEST_KEPT - 1]) >= 0)
+		return;
 	ARRAY_PUSH(figures->slowest, call);
 	ARRAY_SORT(figures->slowest, slowest_first);
 	if (figures->slowest.count < SLOWEST_KEPT)
 		return;
 	figures->slowest.count = SLOWEST_KEPT;
-	/* Calls come nearly in the order of time, so a later one that is as long is seldom kept. */
 	figures->floor_ns = figures->slowest.items[SLOWEST_KEPT - 1].ns;
 }

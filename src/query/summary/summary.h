@@ -45,6 +45,7 @@ enum sum {
 struct figures {
 	uint32_t id;   /* functions first, then schemas */
 	uint32_t open; /* how many of its frames are on the stack that is being summed */
+	struct short_leaves *leaves; /* that summing.c has not yet added to the rest; or NULL */
 	uint64_t sums[SUM_COUNT];
 	/* These three are of single calls, less the cost of their hooks. */
 	struct spread total, self;

@@ -11,6 +11,18 @@ enum {
 	SEAM_END
 };
 
+enum {
+	SHORT_LEAF_NS = 128
+};
+
+/* Most of a billion calls are short and call nothing. So these are only counted, by duration. */
+struct short_leaves {
+	struct {
+		uint64_t count;
+		uint64_t start_ns, depth; /* of the latest */
+	} by_ns[SHORT_LEAF_NS];
+};
+
 static struct level *innermost(const struct summing *summing)
 {
 	return &summing->levels.items[summing->levels.count - 1];
@@ -44,13 +56,13 @@ HOT uint32_t enter_node(struct summary *summary, uint32_t parent, uint32_t id, u
 HOT void count_instance(const struct summing *summing, struct figures *figures,
 			const struct level *frame, const struct step *closing, uint64_t unmoved_ns)
 {
-	const struct instance call = { frame->unmoved_ns, unmoved_ns - frame->unmoved_ns,
-				       summing->chunks,	  0,
-				       closing->depth,	  closing->kind };
+	const uint64_t start_ns = frame->unmoved_ns, ns = unmoved_ns - start_ns;
 
-	durations_add(&figures->durations, &call);
-	if (UNLIKELY(call.ns >= figures->floor_ns) && !figures->open)
-		figures_offer_slow(figures, call);
+	durations_add(&figures->durations, &(struct instance){ start_ns, ns, summing->chunks, 0,
+							       closing->depth, closing->kind });
+	if (UNLIKELY(ns >= figures->floor_ns) && !figures->open)
+		figures_offer_slow(figures, (struct instance){ start_ns, ns, summing->chunks, 0,
+							       closing->depth, closing->kind });
 }
 
 /* As in uftrace's reports, a frame that came by fork is a call of the child's too, if it returns
@@ -124,6 +136,57 @@ HOT void count_frame(struct summing *summing, struct progress *now, struct level
 		count_instance(summing, figures, frame, closing, unmoved_ns);
 }
 
+/* Returns false if the leaf needs more than that. */
+HOT bool count_short_leaf(struct summing *summing, struct level *parent, struct figures *figures,
+			  uint32_t node, const struct step *opening)
+{
+	const uint64_t ns = opening[1].time_ns - opening->time_ns;
+
+	if (UNLIKELY(ns >= MIN(figures->floor_ns, SHORT_LEAF_NS) || figures->open ||
+		     opening->kind != STEP_ENTER))
+		return false;
+	if (UNLIKELY(!figures->leaves)) {
+		figures->leaves = memory_zeroed(1, sizeof(*figures->leaves));
+		ARRAY_PUSH(summing->with_leaves, figures);
+	}
+	figures->leaves->by_ns[ns].start_ns = opening->time_ns;
+	figures->leaves->by_ns[ns].depth = opening->depth;
+	figures->leaves->by_ns[ns].count++;
+	parent->children_ns += ns;
+	parent->child_calls++;
+	summing->summary->nodes.items[node].calls++;
+	summing->summary->nodes.items[node].total_ns += ns;
+	return true;
+}
+
+static void add_short_leaves(const struct summing *summing, struct figures *figures)
+{
+	for (uint64_t ns = 0; ns < SHORT_LEAF_NS; ns++) {
+		const uint64_t count = figures->leaves->by_ns[ns].count,
+			       own_ns = less_hooks(ns, 1, summing->rules.hook_ps);
+		const struct spread spread = { count * own_ns, own_ns, own_ns };
+
+		if (!count)
+			continue;
+		figures->sums[SUM_CALLS] += count;
+		figures->sums[SUM_TOTAL_NS] += count * ns;
+		figures->sums[SUM_SELF_NS] += count * ns;
+		figures->sums[SUM_TOTAL_HOOKS] += count;
+		figures->sums[SUM_SELF_HOOKS] += count;
+		spread_join(&figures->total, &spread);
+		spread_join(&figures->self, &spread);
+		histogram_add_times(&figures->totals, own_ns, count);
+		durations_add_at(&figures->durations, duration_index(ns),
+				 &(struct instance){ figures->leaves->by_ns[ns].start_ns, ns,
+						     summing->chunks, 0,
+						     (uint16_t)figures->leaves->by_ns[ns].depth,
+						     STEP_RETURN },
+				 count);
+	}
+	free(figures->leaves);
+	figures->leaves = NULL;
+}
+
 /* `around` is the level that was the innermost since the seam's last step. */
 static void put_seam(struct summing *summing, const struct step *step, uint64_t unmoved_ns,
 		     const struct level *around, struct progress now)
@@ -173,7 +236,12 @@ HOT void add_steps(struct summing *summing, const struct step *first, const stru
 
 			now.hooks += !is_event;
 			/* A leaf closes at once, and needs no level. */
-			if (step + 1 < end && !step_opens(step + 1)) {
+			if (step + 1 < end && topics == TOPICS_ALL && !unmoved && !is_event &&
+			    step[1].kind == STEP_RETURN &&
+			    count_short_leaf(summing, top, frame.figures, frame.node, step)) {
+				step++;
+				now.hooks++;
+			} else if (step + 1 < end && !step_opens(step + 1)) {
 				step++;
 				count_frame(summing, &now, top, &frame, step,
 					    unmoved ? unmoved[step - first] : step->time_ns, topics,
@@ -346,6 +414,9 @@ void summing_end(struct summing *summing)
 	if (summing->is_part)
 		put_seam(summing, &(struct step){ summing->now_ns, .kind = SEAM_END },
 			 summing->now_ns, innermost(summing), summing->progress);
+	ARRAY_EACH(figures, summing->with_leaves)
+		add_short_leaves(summing, *figures);
+	summing->with_leaves.count = 0;
 	forget_levels(summing);
 }
 
@@ -417,5 +488,6 @@ bool summing_join(struct summing *summing, const struct task_chunks *chunks)
 void summing_free(struct summing *summing)
 {
 	free(summing->levels.items);
+	free(summing->with_leaves.items);
 	buffer_free(&summing->stack);
 }

@@ -42,6 +42,7 @@ struct summing {
 	uint64_t now_ns;
 	bool is_part, is_continued, is_at_head;
 	struct buffer stack;
+	ARRAY(struct figures *) with_leaves;
 };
 
 /* With `is_continued`, the frames that are still open at the end go on in the next part. */

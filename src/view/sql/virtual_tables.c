@@ -102,6 +102,9 @@ static char letter_of(sqlite3_index_info *info, int index)
 		       : condition->iColumn == COLUMN_TID ? 't'
 		       : condition->iColumn == COLUMN_PID ? 'p'
 							  : 0;
+	if (condition->iColumn == COLUMN_DUR)
+		return op == SQLITE_INDEX_CONSTRAINT_GT || op == SQLITE_INDEX_CONSTRAINT_GE ? 'd'
+											    : 0;
 	if (condition->iColumn != COLUMN_TS)
 		return 0;
 	return op == SQLITE_INDEX_CONSTRAINT_GT	  ? '>'
@@ -135,7 +138,7 @@ static int plan(sqlite3_vtab *base, sqlite3_index_info *info)
 		buffer_put_byte(&letters, (uint8_t)letter);
 		info->aConstraintUsage[i].argvIndex = (int)letters.size;
 		info->aConstraintUsage[i].omit = strchr("[]<>", letter) != NULL;
-		rows /= letter == 't' || letter == 'p' ? 4 : 100;
+		rows /= letter == 'd' ? 1.1 : letter == 't' || letter == 'p' ? 4 : 100;
 	}
 	for (size_t i = 0; (column = table_column(table, i)); i++)
 		if (info->colUsed >> i & 1)
@@ -216,6 +219,8 @@ static void narrow(struct table_query *query, char letter, sqlite3_value *value)
 		return;
 	if (letter == 't' || letter == 'p')
 		*(letter == 't' ? &query->tid : &query->pid) = (int64_t)number;
+	if (letter == 'd')
+		query->shortest_ns = MAX(query->shortest_ns, number);
 	if (letter == '=') {
 		bound_time(query, '[', value);
 		bound_time(query, ']', value);

@@ -33,7 +33,7 @@ static bool add_stored(struct outline *outline, struct store_reader *reader,
 	struct outline stored = { entry->first_ns, entry->last_ns };
 	const bool is_fine =
 		(entry->last_ns - entry->first_ns) / OUTLINE_COLUMNS <= outline->resolution_ns &&
-		store_reader_add_summary(reader, entry, &bytes) &&
+		store_reader_peek(reader, entry, &bytes) &&
 		outline_decode(cursor_over(bytes.data, bytes.size), &stored,
 			       store_reader_catalog(reader)) &&
 		stored.resolution_ns <= COARSEST_FACTOR * outline->resolution_ns;

@@ -6,7 +6,7 @@
 #include "event/labels.h"
 #include "event/request.h"
 #include "query/async_spans.h"
-#include "query/call_scan.h"
+#include "query/call_feed.h"
 #include "query/summary/stored.h"
 #include "select/name_miss.h"
 #include "store/call_decoder.h"
@@ -44,12 +44,12 @@ static bool has_enough(const struct search *search)
 static void count_frames(const struct search *search, const struct task_chunks *chunks,
 			 const struct call_query *query, bool are_counted)
 {
-	struct call_scan *scan =
-		call_scan_open(search->reading->reader, chunks, CALLS_OF_PROGRAM, query);
+	struct call_feed *scan =
+		call_feed_open(search->reading->reader, chunks, CALLS_OF_PROGRAM, query);
 	const uint32_t *names = search->names->by_id;
 	const struct whole_call *calls;
 
-	for (size_t taken; !has_enough(search) && (taken = call_scan_next(scan, &calls));)
+	for (size_t taken; !has_enough(search) && (taken = call_feed_next(scan, &calls));)
 		for (const struct whole_call *call = calls; call < calls + taken; call++) {
 			struct tally *tally = search->tallies[names[call->function]];
 			const struct instance instance = {
@@ -63,7 +63,7 @@ static void count_frames(const struct search *search, const struct task_chunks *
 			if (UNLIKELY(instance.ns >= tally->floor_ns))
 				offer(search, tally, instance);
 		}
-	call_scan_close(scan);
+	call_feed_close(scan);
 }
 
 static struct tally *tally_of(const struct search *search, const struct schema *schema)
@@ -106,7 +106,7 @@ static struct instance instance_of(const struct task_chunks *chunks, const struc
 		request_start_ns(event),
 		request_end_ns(event) - request_start_ns(event),
 		chunks,
-		event->schema->id,
+		(uint16_t)event->schema->id,
 		.closing = STEP_RETURN,
 		.is_guess =
 			request_start_ns(event) + event->values[REQUEST_DURATION_NS].number / 4 <

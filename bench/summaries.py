@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -12,9 +13,8 @@ from typing import Any
 
 from measure import BENCH, WEFT, Command, Row, at_most, medians, run, under
 
-sys.path.insert(0, str(BENCH.parent / "tests" / "e2e"))
+sys.path.append(str(BENCH.parent / "tests" / "e2e"))
 browser: Any = importlib.import_module("browser")
-view_harness: Any = importlib.import_module("view_harness")
 
 QUIET = ["sh", "-c", 'exec "$@" 2>/dev/null', "sh"]
 ZOOM = """(async () => {
@@ -32,23 +32,25 @@ def record(path: str, calls: int) -> Command:
 
 
 def bench_questions_of_20_million() -> Iterator[Row]:
-    run(record("weft.data", 20_000_000))
+    run(record("middle.data", 20_000_000))
     run(["uftrace", "record", "./calls-pg", "20000000", "1"])
     questions = [["report"], ["sql", "select name, calls from functions"]]
-    theirs, *ours = medians(["uftrace", "report"], *([WEFT, *words] for words in questions))
+    commands = [[WEFT, *words, "-d", "middle.data"] for words in questions]
+    theirs, *ours = medians(["uftrace", "report"], *commands)
     for words, usage in zip(questions, ours):
         gain, beside = theirs.wall_s / usage.wall_s, f"`uftrace report`: {theirs.wall_s:.2f} s"
         what, time_ms = f"`{words[-1]}`, 20 million calls", f"{usage.wall_s * 1e3:.1f} ms"
         yield Row(what, time_ms, beside, f"{gain:.0f} x", "≥ 100 x", gain >= 100)
     for query in "count(*) from calls where dur > 1e4", "name, max(dur) from calls group by 1":
-        (usage,) = medians([WEFT, "sql", f"select {query}"], rounds=3)
+        (usage,) = medians([WEFT, "sql", "-d", "middle.data", f"select {query}"], rounds=3)
         yield Row(f"`select {query}`", f"{usage.wall_s * 50:.0f} ns a call", "", "", "", True)
 
 
 def share_row(title: str, path: str) -> Row:
-    chunks = view_harness.chunks_of(Path(path).read_bytes())
-    first = next(at for kind, _, at, _ in chunks if kind == view_harness.SUMMARY)
-    share = 100 * (os.path.getsize(path) / first - 1)
+    """The summaries follow the first end chunk, whose kind is 5."""
+    end = re.search(rb"WFCK\x05\0{19}", Path(path).read_bytes())
+    assert end
+    share = 100 * (os.path.getsize(path) / end.start() - 1)
     return under(f"size added by summaries, {title}", share, "%", 10)
 
 
@@ -94,7 +96,7 @@ def bench_summaries() -> Iterator[Row]:
     what, beside = "summarising a billion calls", f"the traced run: {ran_s:.1f} s"
     yield Row(what, f"{whole_s - ran_s:.1f} s", beside, f"{whole_s / ran_s - 1:.2f}", "", True)
     for words in ["report"], ["why", "both"]:
-        paths = "large.data", "small.data", "weft.data"
+        paths = "large.data", "small.data", "middle.data"
         large, *smaller = medians(*([WEFT, *words, "-d", path] for path in paths), rounds=11)
         what = f"`{' '.join(words)}`, a billion calls"
         for usage, peer in zip(smaller, ("10 million, scanned", "20 million")):

@@ -190,12 +190,39 @@ static bool read_index(struct store_reader *reader)
 	return whole;
 }
 
+static int by_task_then_time(const void *left, const void *right)
+{
+	const struct index_entry *a = left, *b = right;
+
+	if (a->tid != b->tid)
+		return COMPARE(a->tid, b->tid);
+	if (a->kind != b->kind)
+		return COMPARE(a->kind, b->kind);
+	if (a->class != b->class)
+		return COMPARE(a->class, b->class);
+	return a->first_ns != b->first_ns ? COMPARE(a->first_ns, b->first_ns)
+					  : COMPARE(a->offset, b->offset);
+}
+
+/* The index of a recording with summaries is in order already. */
+static void sort_index(struct store_reader *reader)
+{
+	size_t sorted = 1;
+
+	while (sorted < reader->index.count && by_task_then_time(&reader->index.items[sorted - 1],
+								 &reader->index.items[sorted]) <= 0)
+		sorted++;
+	if (sorted < reader->index.count)
+		ARRAY_SORT(reader->index, by_task_then_time);
+}
+
 struct index_entry *store_reader_read_index(const struct store_reader *reader, size_t *count)
 {
 	struct store_reader *split = store_reader_split(reader);
 	const bool is_whole = read_index(split);
 	struct index_entry *entries = split->index.items;
 
+	sort_index(split);
 	*count = split->index.count;
 	store_reader_rejoin(NULL, split);
 	if (!is_whole)
@@ -275,20 +302,6 @@ static void read_names(struct store_reader *reader)
 			*function = reader->catalog.functions.items[0];
 }
 
-static int by_task_then_time(const void *left, const void *right)
-{
-	const struct index_entry *a = left, *b = right;
-
-	if (a->tid != b->tid)
-		return COMPARE(a->tid, b->tid);
-	if (a->kind != b->kind)
-		return COMPARE(a->kind, b->kind);
-	if (a->class != b->class)
-		return COMPARE(a->class, b->class);
-	return a->first_ns != b->first_ns ? COMPARE(a->first_ns, b->first_ns)
-					  : COMPARE(a->offset, b->offset);
-}
-
 static int by_start(const void *left, const void *right)
 {
 	const struct task_chunks *a = left, *b = right;
@@ -306,7 +319,7 @@ static void group_by_task(struct store_reader *reader)
 	aliases_load(&reader->catalog);
 	ARRAY_EACH(entry, reader->index)
 		entry->tid = alias_of(&reader->catalog, entry->tid);
-	ARRAY_SORT(reader->index, by_task_then_time);
+	sort_index(reader);
 	ARRAY_SORT(reader->summaries, by_task_then_time);
 	ARRAY_EACH(entry, reader->index) {
 		if (!group || group->task->tid != entry->tid) {

@@ -58,7 +58,7 @@ struct chunk_range store_reader_summaries(const struct store_reader *reader, uin
 /* Appends a chunk's payload. Damage is not counted, for a chunk that the caller can do without. */
 bool store_reader_peek(struct store_reader *reader, const struct index_entry *entry,
 		       struct buffer *bytes);
-/* The index as the file has it, for the caller to free; or NULL if it has none. */
+/* Every entry of the index, sorted, for the caller to free; or NULL if it has none. */
 struct index_entry *store_reader_read_index(const struct store_reader *reader, size_t *count);
 
 uint64_t store_reader_bytes(const struct store_reader *reader);

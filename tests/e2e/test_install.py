@@ -125,4 +125,8 @@ def test_the_readmes_commands_run(start):
     assert len(lines) >= 10
     for line in lines:
         command = line.replace("PID", str(waiter.pid)).replace("5s", "50ms")
+        if command.startswith("weft view"):
+            viewer = start("bash", "-c", f"BROWSER=true exec {command}", env=environment)
+            assert viewer.stdout.readline().startswith("http://127.0.0.1:")
+            continue
         assert "lost" not in run("bash", "-c", command, env=environment).stderr

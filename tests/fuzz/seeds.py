@@ -79,6 +79,16 @@ def chunk(kind, payload=b""):
     return struct.pack("<4xH10xI36x", kind, len(payload)) + payload
 
 
+def summary():
+    sums = [1] + [2] * 13
+    paths = [1, 2, 0, 1, 0, 0, 1, 9, 0, 4, 0, 2, 1, 1, 1, 5, 0, 2, 2, 1, 1, 0, 2, 3, 3, 3, 2, 1, 0]
+    spreads, percentiles = [1, 9, 4, 5, 9, 4, 5], [1, 4, 5, 5, 1, 1, 1, 0]
+    slowest = [1, 1, 1, 0, 5, 0, 5, 6, 3, 1, 0, 5, 0, 5, 0]
+    seams = [number for kind in (8, 5, 0, 9) for number in (kind, 1, 9, 0, 1, 1, 2, 0, 0)]
+    strings = sums, paths, spreads, percentiles, slowest, seams
+    return b"".join(bytes([len(string), *string]) for string in strings)
+
+
 def uftrace_files():
     run("uftrace", "record", "-a", "--srcline", "-T", "leaf@read=page-fault", "./tree", "thread")
     paths = Path("uftrace.data").iterdir()
@@ -196,6 +206,7 @@ def make_seeds():
             for turns in CONVERSATIONS
         ],
         "runtimes": [runtime_memory()],
+        "summaries": [summary(), bytes([9, 1, 2, 5, 1, 1, 2, 0, 3, 1, 1, 2, 9, 2, 7, 1])],
         "unwind": [Path(name).read_bytes() for name in ("throws", "signals")],
     }
 

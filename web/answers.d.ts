@@ -10,6 +10,8 @@ interface Task {
   kind: "machine" | "thread" | "goroutine";
   name: string;
   process: string;
+  /** The times that were kept, if not all were. */
+  windows?: Span[];
 }
 
 interface Overview {

@@ -109,6 +109,16 @@ function paintCounter(pen, { title, unit, points }, top) {
   paintText(pen, `${title}: ${least} to ${most} ${unit}`, 0, pen.width, top + 8);
 }
 
+/** The waits are painted over this.
+ * @param {Pen} pen @param {Task} task @param {number} top */
+function paintRunning({ context, theme, x }, task, top) {
+  context.fillStyle = theme("running");
+  for (const [from, to] of task.windows || [[task.from, task.to]]) {
+    const left = x(Math.max(from, task.from)), right = x(Math.min(to, task.to));
+    context.fillRect(left, top, Math.max(right - left, 0), STATE_PIXELS - 1);
+  }
+}
+
 /** The rows that are shown, each with its top.
  * @param {Track} track @param {boolean} isOpen */
 function layOut(track, isOpen) {
@@ -137,11 +147,7 @@ function paintTrack(lane, track, names) {
   lane.height = Math.max(lane.height, countersTop + track.counters.length * COUNTER_PIXELS + 2);
   const pen = penFor(lane.canvas, lane.height);
   for (const { row, top } of rows) {
-    if (row.kind === "state") {
-      const left = pen.x(lane.task.from);
-      pen.context.fillStyle = pen.theme("running");
-      pen.context.fillRect(left, top, pen.x(lane.task.to) - left, STATE_PIXELS - 1);
-    }
+    if (row.kind === "state") paintRunning(pen, lane.task, top);
     paintRow(pen, row, names, top);
   }
   if (folded) {

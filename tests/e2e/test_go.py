@@ -1,8 +1,8 @@
 """Go's frames and goroutines, with no flag, in stripped programs."""
 
 import re
-import time
 from collections import Counter
+from time import sleep
 from urllib.request import urlopen
 
 import pytest
@@ -82,7 +82,7 @@ def test_a_slow_request_brings_the_probes_back(start):
     with servers.serving([go_program("shop"), port], lambda: servers.is_listening(port)) as shop:
         start("wrk", "-t", 1, "-c", 2, "-d", 300, f"http://127.0.0.1:{port}/")
         with servers.asked_why(start, shop.pid) as answers:
-            time.sleep(0.7)
+            sleep(0.7)
             urlopen(f"http://127.0.0.1:{port}/reserve").close()
     assert answers[0]["name"] == "GET /reserve"
     assert "main.countStock" in str(answers[0]["evidence"])

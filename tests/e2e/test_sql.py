@@ -3,9 +3,7 @@
 import csv
 import io
 import json
-import re
 from pathlib import Path
-from urllib.parse import unquote
 
 import pytest
 from harness import (
@@ -14,7 +12,6 @@ from harness import (
     build,
     counts,
     need_root,
-    need_tools,
     one_line_error,
     record,
     report,

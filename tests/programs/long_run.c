@@ -19,7 +19,9 @@ static TRACED long leaf(long x)
 /* NOLINTNEXTLINE(misc-no-recursion) */
 static TRACED long tree(long depth)
 {
-	return depth ? tree(depth - 1) ^ tree(depth - 1) : leaf(depth);
+	const long left = depth ? tree(depth - 1) : leaf(depth);
+
+	return depth ? left ^ tree(depth - 1) : left;
 }
 
 static TRACED void jump(jmp_buf back)

@@ -30,7 +30,7 @@ static inline bool join_if_short(struct block *last, const struct block *block,
 	return true;
 }
 
-static struct outline_row *row_at(struct outline *outline, size_t row)
+struct outline_row *outline_row_at(struct outline *outline, size_t row)
 {
 	outline->rows.count = MAX(outline->rows.count, row + 1);
 	return &ARRAY_RESERVE(outline->rows, outline->rows.count)[row];
@@ -42,7 +42,7 @@ void outline_add(struct outline *outline, size_t index, struct block block)
 	    block.start_ns > outline->to_ns)
 		return;
 
-	struct outline_row *row = row_at(outline, index);
+	struct outline_row *row = outline_row_at(outline, index);
 
 	block.end_ns = MIN(block.end_ns, outline->to_ns);
 	if (row->count && block.start_ns < row->items[row->count - 1].end_ns) {
@@ -142,12 +142,12 @@ void outline_limit(struct outline *outline, size_t blocks)
 {
 	while (outline_size(outline) > blocks &&
 	       outline->resolution_ns < (outline->to_ns - outline->from_ns) / 2) {
-		struct outline finer = *outline;
+		struct outline coarser = { outline->from_ns, outline->to_ns,
+					   2 * outline->resolution_ns + 1 };
 
-		*outline =
-			(struct outline){ finer.from_ns, finer.to_ns, 2 * finer.resolution_ns + 1 };
-		outline_join(outline, &finer);
-		outline_free(&finer);
+		outline_join(&coarser, outline);
+		outline_free(outline);
+		memcpy(outline, &coarser, sizeof(coarser));
 	}
 }
 
@@ -174,7 +174,7 @@ bool outline_decode(struct cursor bytes, struct outline *outline, const struct c
 {
 	outline->resolution_ns = cursor_varint(&bytes);
 	for (size_t index = 0; cursor_left(&bytes) && index < OUTLINE_ROW_LIMIT; index++) {
-		struct outline_row *row = row_at(outline, index);
+		struct outline_row *row = outline_row_at(outline, index);
 		struct block block = { .end_ns = outline->from_ns };
 
 		for (uint64_t left = cursor_varint(&bytes); left && !bytes.failed; left--) {

@@ -40,6 +40,8 @@ struct outline {
 
 void outline_init(struct outline *outline, uint64_t from_ns, uint64_t to_ns, uint64_t columns);
 void outline_free(struct outline *outline);
+/* Adds the row, and those before it, if they are missing. */
+struct outline_row *outline_row_at(struct outline *outline, size_t row);
 
 /*
  * A row's blocks must come in order. One that begins before the last has ended goes on with that

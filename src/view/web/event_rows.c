@@ -135,7 +135,8 @@ static void add_sample(struct finding *finding, const struct event *event)
 		       start_ns = MAX(end_ns - ns, finding->sampled_ns);
 	size_t same = 0;
 
-	while (start_ns - finding->sampled_ns <= ns && same < MIN(count, finding->depth) &&
+	while (start_ns - finding->sampled_ns <= MAX(ns, finding->rows->lanes->resolution_ns) &&
+	       same < MIN(count, finding->depth) &&
 	       is_same_function(finding->catalog, finding->sampled[same].id, ids[count - 1 - same]))
 		same++;
 	end_sampled(finding, same);
@@ -180,14 +181,18 @@ static void add_point(struct finding *finding, const struct event *event)
 	if (event->time_ns < lane->from_ns)
 		row->points.count = 0;
 
-	struct counter_point *last =
-		row->points.count ? &row->points.items[row->points.count - 1] : NULL;
+	if (row->points.count) {
+		struct counter_point *last = &row->points.items[row->points.count - 1];
 
-	if (last && event->time_ns - last->time_ns < lane->resolution_ns)
-		*last = (struct counter_point){ last->time_ns, MIN(last->least, value),
-						MAX(last->most, value) };
-	else if (!last || last->time_ns <= lane->to_ns)
-		ARRAY_PUSH(row->points, (struct counter_point){ event->time_ns, value, value });
+		if (last->time_ns > lane->to_ns)
+			return;
+		if (event->time_ns - last->time_ns < lane->resolution_ns) {
+			*last = (struct counter_point){ last->time_ns, MIN(last->least, value),
+							MAX(last->most, value) };
+			return;
+		}
+	}
+	ARRAY_PUSH(row->points, (struct counter_point){ event->time_ns, value, value });
 }
 
 static const struct {

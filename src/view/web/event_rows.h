@@ -28,6 +28,7 @@ struct counter_row {
 
 struct task_rows {
 	struct outline lanes[LANE_COUNT];
+	bool has_states;
 	ARRAY(struct counter_row *) counters;
 	struct map counters_by_key;
 	ARRAY(char *) texts; /* of the blocks of losses and disks, by their ids */

@@ -5,6 +5,17 @@
 #include "view/calls/overhead.h"
 #include "view/web/questions.h"
 
+static void put_windows(struct buffer *out, const struct reading *reading, uint32_t tid)
+{
+	const struct kept_spans windows = catalog_windows(reading->labels.catalog, tid);
+
+	for (size_t i = 0; i < windows.count; i++)
+		buffer_printf(out, "%s[%" PRId64 ",%" PRId64 "]", i ? "," : ",\"windows\":[",
+			      since_start(reading, windows.items[i].from_ns),
+			      since_start(reading, windows.items[i].to_ns));
+	buffer_put_text(out, windows.count ? "]" : "");
+}
+
 static void put_tasks(struct buffer *out, const struct reading *reading)
 {
 	const struct catalog *catalog = reading->labels.catalog;
@@ -30,6 +41,7 @@ static void put_tasks(struct buffer *out, const struct reading *reading)
 							       : "thread");
 		text_json_after(out, ",\"name\":", task->name);
 		text_json_after(out, ",\"process\":", process);
+		put_windows(out, reading, task->tid);
 		buffer_put_byte(out, '}');
 	}
 	buffer_put_byte(out, ']');

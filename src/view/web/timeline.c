@@ -4,6 +4,7 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "base/work.h"
+#include "store/chunk_range.h"
 #include "view/web/event_rows.h"
 #include "view/web/frame_rows.h"
 #include "view/web/questions.h"
@@ -30,6 +31,13 @@ static void find_rows(void *context, size_t job, size_t worker)
 	frame_rows_find(&rows->lanes[LANE_FRAMES], reader, drawing->tasks.items[job]);
 	event_rows_find(rows, reader, drawing->tasks.items[job]);
 	store_reader_rejoin(NULL, reader);
+
+	const struct chunk_range waits =
+		chunk_range_of(drawing->tasks.items[job], CHUNK_EVENTS, EVENT_SCHED);
+
+	/* An empty row of states says that it ran all the time. */
+	if ((rows->has_states = waits.first < waits.end))
+		outline_row_at(&rows->lanes[LANE_FRAMES], 0);
 }
 
 static const char *name_of(const struct drawing *drawing, const struct task_rows *rows,
@@ -77,7 +85,7 @@ static void put_lane(struct drawing *drawing, const struct task_rows *rows, enum
 	ARRAY_EACH(row, rows->lanes[lane].rows) {
 		const bool is_state = lane == LANE_FRAMES && row == rows->lanes[lane].rows.items;
 
-		if (!row->count)
+		if (!row->count && !(is_state && rows->has_states))
 			continue;
 		put_comma(out);
 		buffer_printf(out, "{\"kind\":\"%s\",\"blocks\":[",

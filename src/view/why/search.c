@@ -224,7 +224,6 @@ static void offer_at(const struct search *search, const bool *functions, uint64_
 static void count_from_summary(const struct search *search, bool *is_sought)
 {
 	const struct name_groups *names = search->names;
-	SCOPED bool *needs_scan = memory_zeroed(names->groups.count, sizeof(bool));
 	struct summary summary;
 
 	summary_init(&summary, names->catalog);
@@ -238,7 +237,7 @@ static void count_from_summary(const struct search *search, bool *is_sought)
 
 		if (!tally || !figures)
 			continue;
-		needs_scan[names->by_id[id]] |= !is_summed_truly(names->catalog, figures);
+		tally->needs_scan |= !is_summed_truly(names->catalog, figures);
 		durations_join(&tally->durations, &figures->durations);
 		ARRAY_EACH(call, figures->slowest)
 			ARRAY_PUSH(tally->kept, *call);
@@ -246,8 +245,8 @@ static void count_from_summary(const struct search *search, bool *is_sought)
 	for (size_t name = 0; name < names->groups.count; name++) {
 		struct tally *tally = search->tallies[name];
 
-		if (tally && (needs_scan[name] |= tally->durations.count &&
-						  !durations_median(&tally->durations).chunks)) {
+		if (tally && (tally->needs_scan |= tally->durations.count &&
+						   !durations_median(&tally->durations).chunks)) {
 			durations_free(&tally->durations);
 			tally->durations = (struct durations){ 0 };
 			tally->kept.count = 0;
@@ -259,7 +258,7 @@ static void count_from_summary(const struct search *search, bool *is_sought)
 	SCOPED bool *is_summed = memory_zeroed(names->function_count, sizeof(bool));
 
 	for (size_t id = 0; id < names->function_count; id++) {
-		is_summed[id] = is_sought[id] && !needs_scan[names->by_id[id]];
+		is_summed[id] = is_sought[id] && !search->tallies[names->by_id[id]]->needs_scan;
 		is_sought[id] &= !is_summed[id];
 	}
 	if (search->options->at_ns)

@@ -8,6 +8,7 @@ struct tally {
 	struct durations durations;
 	uint64_t floor_ns; /* only those that last this long are handed over */
 	ARRAY(struct instance) kept;
+	bool needs_scan; /* since the summary cannot answer for it */
 };
 
 struct search {

@@ -29,26 +29,37 @@ function showChain(cause) {
   paintSoon();
 }
 
+/** The row that has a block with just these times; or else the whole track.
+ * @param {Lane} lane @param {Link} link */
+function rowsOf({ data, isOpen, height }, { from, to }) {
+  const found = data && layOut(data.track, isOpen).rows.find(({ row }) => row.kind !== "state" &&
+    row.blocks.some((start, i) => i % 4 === 0 && start === from && row.blocks[i + 1] === to));
+  return found || { top: 1, bottom: height - 1 };
+}
+
 function paintChain() {
   const [from, to] = currentView(), sheet = part("chain").getBoundingClientRect();
   /** @param {number} ns */
   const x = ns => Math.min(Math.max((ns - from) / (to - from), -0.1), 1.1) * sheet.width;
-  /** @param {number | null} tid */
-  const boxOf = tid => {
-    const lane = tid === null ? null : lanes.get(tid);
-    return lane && { top: lane.canvas.getBoundingClientRect().top - sheet.top, ...lane };
+  /** @param {Link | undefined} link */
+  const boxOf = link => {
+    const lane = link && lanes.get(link.tid);
+    if (!link || !lane) return null;
+    const { top, bottom } = rowsOf(lane, link);
+    return { top: lane.canvas.getBoundingClientRect().top - sheet.top + top, height: bottom - top };
   };
   const range = currentRange();
   const shapes = range ? [makeShape("rect", {
     class: "range", x: x(range[0]), width: x(range[1]) - x(range[0]), y: -1, height: "101%",
   })] : [];
   for (const link of chain) {
-    const own = boxOf(link.tid), waiter = boxOf(link.waiter), end = x(link.to);
+    const own = boxOf(link), end = x(link.to);
+    const waiter = boxOf(chain.find(one => one.tid === link.waiter));
     if (!own) continue;
     shapes.push(makeShape("rect", {
       class: link.waiter === null ? "chosen" : "wait",
       x: x(link.from), width: Math.max(end - x(link.from), 1),
-      y: own.top + 1, height: own.height - 2,
+      y: own.top, height: own.height,
     }));
     if (!waiter) continue;
     const start = own.top + own.height / 2, tip = waiter.top + waiter.height / 2;

@@ -19,8 +19,10 @@ function makeHistogram(counts) {
   const total = formatCount(counts.reduce((sum, count) => sum + count));
   return [
     make("div", { className: "histogram" }, ...bars),
-    makeHint(`${total} in all, from ${formatTime(durationsWith(first)[0])} to ` +
-      `${formatTime(durationsWith(last)[1])}, with the cost of tracing`),
+    make("div", { className: "axis hint" },
+      make("span", {}, formatTime(durationsWith(first)[0])),
+      make("span", {}, formatTime(durationsWith(last)[1] + 1))),
+    makeHint(`${total} in all, with the cost of tracing. Both scales are logarithmic.`),
   ];
 }
 
@@ -35,9 +37,10 @@ async function makeInstances(name, counts, slowest) {
   }
   return [
     makeHint(place.bar ? `${listed.length} of the ${formatCount(count || 0)} in this bar:`
-      : "The slowest:"),
+      : "Its longest:"),
     ...listed.map(one => makeLink(
-      `${formatTime(one.dur)} at ${formatTime(one.from)} in ${one.tid}`, () => goTo(name, one))),
+      `${formatTime(one.dur)} at ${formatTime(one.from)} in task ${one.tid}`,
+      () => goTo(name, one))),
   ];
 }
 

@@ -39,8 +39,10 @@ function showTab() {
     part(tab).hidden = tab !== shown;
     press(part(`tab-${tab}`), tab === shown);
   }
-  part("scope").textContent = range && shown !== "query"
-    ? `${formatTime(range[1] - range[0])} from ${formatTime(range[0])}` : "The whole recording";
+  const time = range ? `${formatTime(range[1] - range[0])} from ${formatTime(range[0])}`
+    : "The whole recording";
+  part("scope").textContent = shown === "query" ? "Of the whole recording"
+    : `${time}. Times leave out the estimated cost of tracing.`;
 }
 
 async function start() {

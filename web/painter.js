@@ -84,7 +84,7 @@ function paintRow(pen, { kind, blocks }, names, top) {
     context.globalAlpha = 1;
     if (kind === "sample" && right - left > 6) context.strokeRect(left, top, right - left, height);
     if (kind === "state") continue;
-    const text = count > 1 ? `${formatCount(count)} \u00d7 ${name} and others` : name;
+    const text = count > 1 ? `${formatCount(count)} short ones, such as ${name}` : name;
     paintText(pen, kind === "loss" ? `lost ${name}` : text, left, right, top + 8);
   }
 }

@@ -6,7 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import WEFT, build, counts, need_tools, record, run, weft
+from harness import ROOT, WEFT, build, counts, need_tools, record, run, weft
 from view_harness import (
     ROUNDS,
     SUMMARY,
@@ -131,3 +131,16 @@ def test_functions_has_the_percentiles_of_the_calls():
     for floor in "> 500", ">= 500.5", "> -1", "> 'a'", "> null":
         query = "select count(*) from calls where {}dur " + floor
         assert sql(query.format("")) == sql(query.format("+")), floor
+
+
+def test_a_compiler_whose_call_tree_is_too_large_to_store():
+    source = ROOT / "src" / "query" / "summary" / "codec.c"
+    run("gcc", "-E", "-D_GNU_SOURCE", "-I", ROOT / "src", source, "-o", "codec.i")
+    cc1 = run("gcc", "-print-prog-name=cc1").stdout.strip()
+    weft("record", "-P", ".", cc1, "-quiet", "-O2", "codec.i")
+    plain = without_summaries()
+    chunks = chunks_of(Path("weft.data").read_bytes())
+    classes = {group for kind, group, _, _ in chunks if kind == SUMMARY}
+    assert classes >= {0, 1, 3} and 2 not in classes
+    for words in VIEWS[1], ["report", "-r", "50ms~"], ["why", "--json", "malloc"]:
+        assert shown(words) == shown(words, plain), words

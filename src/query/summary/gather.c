@@ -9,7 +9,7 @@ enum {
 	JOB_WEIGHT = 1 << 20,
 	/* A task of this weight is a job by itself, and gets an outline. */
 	OWN_JOB_WEIGHT = 1 << 17,
-	BYTES_PER_BLOCK = 128,
+	BYTES_PER_BLOCK = 192,
 	/* A job hands these over. A worker keeps the others to the end, since they are large. */
 	JOB_TOPICS = TOPIC_SUMS | TOPIC_PATHS | TOPIC_TREE
 };

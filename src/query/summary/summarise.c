@@ -10,9 +10,10 @@
 enum {
 	WORTHWHILE_WEIGHT = 30000000,
 	/* Before it is compressed, a summary takes at most one part in so many of what it sums. */
-	SECTION_SHARE = 24,
+	SECTION_SHARE = 40,
 	TREE_SHARE = 16,
 	NODE_BYTES = 16,
+	NODE_LIMIT = 2000000,
 	OUTLINES_PER_LEVEL = 32,
 	COARSE_BLOCKS = 1 << 16
 };
@@ -140,7 +141,8 @@ static unsigned take_gathered(void *context, struct gathered *part)
 	struct store_reader *reader = all->reading->reader;
 	const uint64_t bytes = part_bytes(reader, part->chunks, part->part);
 
-	if (all->whole.nodes.count * NODE_BYTES > store_reader_bytes(reader) / TREE_SHARE)
+	if (all->whole.nodes.count >
+	    MIN(store_reader_bytes(reader) / TREE_SHARE / NODE_BYTES, NODE_LIMIT))
 		all->topics &= ~(unsigned)TOPIC_TREE;
 	if (part->part.from_ns || part->part.to_ns != UINT64_MAX)
 		add_to_section(all, part, bytes);

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "store/chunk_range.h"
+#include "store/reader.h"
 
 enum call_opening {
 	OPENING_CALL,

@@ -1,7 +1,21 @@
 /* Finds some of a task's chunks. */
 #pragma once
 
-#include "store/reader.h"
+#include "event/catalog.h"
+#include "store/format.h"
+
+/* The chunks of one task, grouped by kind and class, each group in time order. */
+struct task_chunks {
+	const struct task *task;
+	const struct index_entry *entries;
+	size_t count;
+	uint64_t first_ns, last_ns;
+};
+
+/* Chunks of one kind and class, in time order. */
+struct chunk_range {
+	const struct index_entry *first, *end;
+};
 
 struct chunk_range chunk_range_of(const struct task_chunks *chunks, enum chunk_kind kind,
 				  uint32_t class);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/cursor.h"
-#include "store/chunk_range.h"
+#include "store/reader.h"
 
 /* Set the chunks, and leave the rest zero. */
 struct event_scan {

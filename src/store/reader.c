@@ -10,7 +10,6 @@
 #include "base/progress.h"
 #include "base/text.h"
 #include "store/aliases.h"
-#include "store/chunk_range.h"
 #include "store/extent.h"
 #include "store/input.h"
 #include "store/names.h"

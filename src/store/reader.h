@@ -4,22 +4,9 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "event/catalog.h"
-#include "store/format.h"
+#include "store/chunk_range.h"
 
 struct store_reader;
-
-/* The chunks of one task, grouped by kind and class, each group in time order. */
-struct task_chunks {
-	const struct task *task;
-	const struct index_entry *entries;
-	size_t count;
-	uint64_t first_ns, last_ns;
-};
-
-/* Chunks of one kind and class, in time order. */
-struct chunk_range {
-	const struct index_entry *first, *end;
-};
 
 /* The path "-" is standard input. */
 int store_reader_open(const char *path, struct store_reader **reader, struct error *error);

@@ -117,9 +117,10 @@ def test_the_timeline_counts_every_call_at_any_scale(start):
             f"select (select count(*) from calls where {within})"
             f" + (select count(*) from syscalls where {within})"
         )
-        # A block at an edge of the view also counts its calls outside.
+        # A block at an edge of the view also counts its calls outside. And the two clocks may
+        # place a syscall and its caller on different sides of an edge.
         drawn = sum(count for *_, count in blocks)
-        assert drawn >= true_count * 0.999 and (start_ns or drawn <= true_count * 1.001)
+        assert drawn >= true_count * 0.999 - 2 and (start_ns or drawn <= true_count * 1.001)
 
 
 def test_functions_has_the_percentiles_of_the_calls():

@@ -109,6 +109,8 @@ def test_a_range_gives_its_functions_and_flames(start, tab):
     plant("cpu")
     tab.open(serve(start)[1])
     check_functions(tab)
+    tab.click("#why button")
+    tab.settle()
     tab.drag(tab.point("#tracks canvas", 0.3, 4), tab.point("#tracks canvas", 0.9, 4))
     left, right = tab.until("currentRange()")
     chosen = ["-r", f"{left}ns~{right}ns"]

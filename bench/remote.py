@@ -8,7 +8,8 @@ from pathlib import Path
 
 from measure import WEFT, Row, at_most, medians, output_of
 
-CALLS = 30_000_000
+# A file with more would also be summarised, which one that is sent is not.
+CALLS = 12_000_000
 
 
 def bench_remote() -> Iterator[Row]:

@@ -133,10 +133,11 @@ def test_the_tail_is_ranked_by_its_causes(start):
     tail = json.loads(weft("why", "--tail", "--json", "GET /api").stdout)
     assert (tail["count"], tail["slowest"]["count"]) == (200, 2)
     assert tail["waits"][0]["dur"] == near(5e8) and tail["waits"][0]["median_dur"] < 1e8
-    text = weft("why", "--tail").stdout
+    assert "of the requests took" in weft("why", "--tail").stdout
+    text = weft("why", "--tail", "GET /api").stdout
     share, cause = re.search(r"(\d+)% of the difference is (.*)", text).groups()
     assert int(share) >= 90 and cause.startswith(f"waiting for the upstream 127.0.0.1:{upstream}")
-    assert "of the requests took" in text and tail["next"] == "weft why 'GET /api'"
+    assert "means of 2 and of" in text and text.endswith("Look deeper: weft why 'GET /api'\n")
 
 
 def test_no_share_of_the_tail_exceeds_the_whole(start):

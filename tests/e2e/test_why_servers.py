@@ -126,6 +126,8 @@ def test_redis_names_what_a_request_queued_behind(start):
 def test_the_tail_is_ranked_by_its_causes(start):
     with servers.sleeper() as upstream, servers.nginx(upstream) as (pid, port):
         with asked_why(start, pid):
+            # --tail leaves out a request that arrived before the attach had let the server go.
+            fetch(port, "/ok")
             for index in range(200):
                 fetch(port, f"/api?{500 if index % 100 == 7 else 0}")
             # The client may have the last reply before the server's write has been recorded.

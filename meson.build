@@ -136,10 +136,7 @@ printed = [
   ['weft.bash', get_option('datadir') / 'bash-completion/completions', ['--completions=bash']],
   ['_weft', get_option('zsh_completions'), ['--completions=zsh']],
 ]
-foreach name : [
-  'collect', 'doctor', 'dump', 'graph', 'info', 'kmemleak', 'list', 'live', 'merge', 'multi-trace',
-  'num-dist', 'profile', 'record', 'recv', 'replay', 'report', 'sql', 'stat', 'top', 'trace', 'view', 'why',
-]
+foreach name : command_names
   printed += [['weft-@0@.1'.format(name), get_option('mandir') / 'man1', [name, '--man']]]
 endforeach
 foreach file : printed

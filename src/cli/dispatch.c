@@ -2,11 +2,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "base/text.h"
 #include "cli/help.h"
-
-/* Command names win over program names, so these must not run a program today. */
-static const char *const reserved[] = { "script", "tui", NULL };
 
 static int open_log(struct invocation *invocation)
 {
@@ -75,11 +71,6 @@ int command_dispatch(struct invocation *invocation, char *const *words)
 	const struct command *named = command_named(words[0]);
 
 	invocation->is_usage_error = true;
-	if (text_is_one_of(words[0], reserved))
-		return error_set(&invocation->error, ENOTSUP,
-				 "the command %s is not supported yet (to trace a program of that "
-				 "name, use `weft -- %s`)",
-				 words[0], words[0]);
 
 	const struct command *command = named ? named : &commands[0];
 	const int result = arguments_parse(&invocation->arguments, words + (named != NULL),

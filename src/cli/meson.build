@@ -7,3 +7,10 @@ cli_sources += files(
 )
 subdir('commands')
 subdir('options')
+
+# Each gets a man page.
+command_names = [
+  'collect', 'control', 'doctor', 'dump', 'graph', 'info', 'kmemleak', 'list', 'live', 'merge',
+  'multi-trace', 'num-dist', 'profile', 'record', 'recv', 'replay', 'report', 'script', 'sql', 'stat',
+  'top', 'trace', 'tui', 'view', 'why',
+]

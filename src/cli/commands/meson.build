@@ -1,6 +1,7 @@
 cli_sources += files(
   'analyse.c',
   'collect.c',
+  'control.c',
   'doctor.c',
   'list.c',
   'list_events.c',
@@ -9,9 +10,11 @@ cli_sources += files(
   'read.c',
   'record.c',
   'remote.c',
+  'script.c',
   'selected_run.c',
   'stat.c',
   'sums_notice.c',
   'trace.c',
+  'tui.c',
   'views.c',
 )

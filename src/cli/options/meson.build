@@ -9,5 +9,6 @@ cli_sources += files(
   'record_options.c',
   'selector_plan.c',
   'session_plan.c',
+  'strace_options.c',
   'trace_plan.c',
 )

@@ -1,0 +1,11 @@
+/*
+ * Every option, as OPTION(id, name, letter, commands, value, help), in the order of the help.
+ * The includer defines OPTION.
+ */
+// clang-format off
+#include "cli/options/rows/uftrace.h"
+#include "cli/options/rows/trace.h"
+#include "cli/options/rows/sampling.h"
+#include "cli/options/rows/analysers.h"
+#include "cli/options/rows/weft.h"
+// clang-format on

@@ -1,0 +1,151 @@
+/* The options of the commands that follow uftrace. */
+OPTION(OPTION_DATA, "data", 'd', EVERY_FILE | PERF_LIKE | FOR_LIST, "FILE",
+       "the recording (default: weft.data)")
+OPTION(OPTION_TREE, "tree", 0, RECORDERS | WATCHERS, NULL,
+       "with -p, also trace the processes under those")
+OPTION(OPTION_CGROUP, "cgroup", 'G', (RECORDERS | WATCHERS | FOR_WHY) & ~FOR_TRACE, "NAME",
+       "trace the processes of this cgroup")
+OPTION(OPTION_DURATION, "duration", 0, RECORDERS | SAMPLERS | FOR_WHY, "TIME",
+       "stop after this long, such as 5s")
+OPTION(OPTION_PATCH, "patch", 'P', RECORDERS, "PATTERN[@MODULE]", "trace the functions that match")
+OPTION(OPTION_UNPATCH, "unpatch", 'U', RECORDERS, "PATTERN[@MODULE]",
+       "do not trace the functions that match")
+OPTION(OPTION_SIZE_FILTER, "size-filter", 'Z', RECORDERS | TIMELINES, "BYTES",
+       "leave out functions smaller than this")
+OPTION(OPTION_MATCH, "match", 0, RECORDERS | TIMELINES, "regex|glob",
+       "how patterns are read (default: regex)")
+OPTION(OPTION_FORCE, "force", 0, RECORDERS, NULL,
+       "in a program with no instrumentation, trace only library calls")
+OPTION(OPTION_NO_LIBCALL, "no-libcall", 0, RECORDERS | TIMELINES, NULL,
+       "leave out calls into shared libraries")
+OPTION(OPTION_INTERPRETER_FRAMES, "interpreter-frames", 0,
+       RECORDERS | FOR_PROFILE | FOR_TRACE | ANALYSERS, NULL,
+       "show the interpreter's own functions too, beside Python's")
+OPTION(OPTION_NO_EVENT, "no-event", 0, RECORDERS | TIMELINES, NULL,
+       "leave out syscalls, scheduling and samples")
+OPTION(OPTION_NO_CALLS, "no-calls", 0, RECORDERS | TIMELINES, NULL, "leave out function calls")
+OPTION(OPTION_MAX_STACK, "max-stack", 0, RECORDERS | TIMELINES, "DEPTH",
+       "leave out deeper calls (when recording: 1024)")
+OPTION(OPTION_ON_FULL, "on-full", 0, RECORDERS, "wait|drop",
+       "when a ring is full (default: wait, but drop with -p)")
+OPTION(OPTION_NO_TSC, "no-tsc", 0, RECORDERS, NULL,
+       "time calls with the kernel's clock, even if the TSC is reliable")
+OPTION(OPTION_WITH_SYMS, "with-syms", 0, EVERY_FILE, "DIR",
+       "take the names of stripped functions from files in DIR")
+OPTION(OPTION_TIME_RANGE, "time-range", 'r', TIMELINES | FOR_WHY | FOR_SQL, "FROM~TO",
+       "show only this span, such as 10ms~20ms")
+OPTION(OPTION_TIME_FILTER, "time-filter", 't', RECORDERS | TIMELINES, "TIME",
+       "hide what took less than this, such as 1us")
+OPTION(OPTION_DEPTH, "depth", 'D', RECORDERS | TIMELINES, "DEPTH",
+       "show only this many levels of calls")
+OPTION(OPTION_FILTER, "filter", 'F', RECORDERS | TIMELINES, "PATTERN",
+       "show only these functions and what they call")
+OPTION(OPTION_NOTRACE, "notrace", 'N', RECORDERS | TIMELINES, "PATTERN",
+       "hide these functions and what they call")
+OPTION(OPTION_HIDE, "hide", 'H', RECORDERS | TIMELINES, "PATTERN",
+       "hide these functions, but not what they call")
+OPTION(OPTION_CALLER_FILTER, "caller-filter", 'C', RECORDERS | TIMELINES, "PATTERN",
+       "show only these functions and their callers")
+OPTION(OPTION_TID, "tid", 0, TIMELINES | FOR_SQL, "TID,...", "show only these tasks")
+OPTION(OPTION_NO_SCHED, "no-sched", 0, RECORDERS | TIMELINES, NULL, "leave out scheduling")
+OPTION(OPTION_DEMANGLE, "demangle", 0, EVERY_FILE, "simple|full|no",
+       "how C++ and Rust names are shown")
+OPTION(OPTION_OUTPUT_FIELDS, "output-fields", 'f', REPLAYS | FOR_REPORT | FOR_GRAPH | FOR_TUI,
+       "FIELD,...", "the columns to show; or all, none or +FIELD")
+OPTION(OPTION_COLUMN_VIEW, "column-view", 0, REPLAYS, NULL, "give each task a column")
+OPTION(OPTION_COLUMN_OFFSET, "column-offset", 0, REPLAYS, "DEPTH",
+       "how far apart those columns are (default: 8)")
+OPTION(OPTION_NO_MERGE, "no-merge", 0, REPLAYS, NULL,
+       "show the entry and return of a leaf on two lines")
+OPTION(OPTION_NO_COMMENT, "no-comment", 0, REPLAYS, NULL, "do not name a function where it returns")
+OPTION(OPTION_TASK_NEWLINE, "task-newline", 0, REPLAYS, NULL, "leave a line where the task changes")
+OPTION(OPTION_REPORT, "report", 0, FOR_LIVE | FOR_TUI, NULL, "show the report before the replay")
+OPTION(OPTION_SORT, "sort", 's', FOR_REPORT | FOR_TUI, "KEY,...",
+       "sort by these fields, or by func (default: total)")
+OPTION(OPTION_AVG_TOTAL, "avg-total", 0, FOR_REPORT, NULL,
+       "show the average, least and most total time")
+OPTION(OPTION_AVG_SELF, "avg-self", 0, FOR_REPORT, NULL,
+       "show the average, least and most self time")
+FORMATS(FORMAT_OPTION)
+OPTION(OPTION_SAMPLE_TIME, "sample-time", 0, FOR_DUMP, "TIME",
+       "the time that one flame graph sample stands for")
+OPTION(OPTION_SAMPLED, "sampled", 0, FOR_REPORT | FOR_GRAPH | FOR_DUMP, "EVENT",
+       "of a profile's events, the one whose samples to sum")
+OPTION(OPTION_RAW_TIMES, "raw-times", 0,
+       FOR_LIVE | FOR_REPORT | FOR_GRAPH | FOR_DUMP | FOR_WHY | FOR_SQL | FOR_VIEW | FOR_TUI, NULL,
+       "show the times as recorded, with weft's cost and without samples")
+OPTION(OPTION_OUTPUT, "output", 'o', FOR_DUMP, "FILE", "where to write (default: standard output)")
+OPTION(OPTION_PATCHES, "patches", 0, FOR_INFO, NULL,
+       "list what was patched, and why the rest was skipped")
+OPTION(OPTION_NO_RANDOMIZE_ADDR, "no-randomize-addr", 0, RECORDERS, NULL,
+       "run the program with no address space randomisation")
+OPTION(OPTION_RT_PRIO, "rt-prio", 0, RECORDERS, "PRIORITY",
+       "run the recorder at this real-time priority")
+OPTION(OPTION_LIBMCOUNT_PATH, "libmcount-path", 0, RECORDERS, "PATH", "has no effect")
+OPTION(OPTION_LIBMCOUNT_SINGLE, "libmcount-single", 0, RECORDERS, NULL, "has no effect")
+OPTION(OPTION_NO_PLTBIND, "no-pltbind", 0, RECORDERS, NULL, "has no effect")
+OPTION(OPTION_NUM_THREAD, "num-thread", 0, RECORDERS, "COUNT", "has no effect")
+OPTION(OPTION_TRIGGER, "trigger", 'T', RECORDERS | TIMELINES, "PATTERN@ACTION,...",
+       "act on the functions that match")
+OPTION(OPTION_LOC_FILTER, "loc-filter", 'L', RECORDERS | TIMELINES, "FILE[@hide]",
+       "show only the functions of these source files")
+OPTION(OPTION_DISABLE, "disable", 0, RECORDERS | TIMELINES, NULL,
+       "start with tracing off, until a trace_on trigger")
+OPTION(OPTION_SIGNAL, "signal", 0, RECORDERS, "SIGNAL@ACTION",
+       "trace_on, trace_off or finish at a signal")
+OPTION(OPTION_ARGUMENT, "argument", 'A', RECORDERS, "PATTERN[@SPEC,...]", "record arguments")
+OPTION(OPTION_RETVAL, "retval", 'R', RECORDERS, "PATTERN[@SPEC]", "record return values")
+OPTION(OPTION_AUTO_ARGS, "auto-args", 'a', RECORDERS, NULL,
+       "record the values of all functions whose types are known")
+OPTION(OPTION_NO_ARGS, "no-args", 0, TIMELINES, NULL, "hide arguments and return values")
+OPTION(OPTION_SRCLINE, "srcline", 0, RECORDERS | TIMELINES, NULL,
+       "record, or show, where each function is defined")
+OPTION(OPTION_NEST_LIBCALL, "nest-libcall", 'l', RECORDERS, NULL,
+       "also trace calls between libraries")
+OPTION(OPTION_ESTIMATE_RETURN, "estimate-return", 'e', RECORDERS, NULL,
+       "patch only entries, and estimate the returns")
+OPTION(OPTION_EVENT, "event", 'E', RECORDERS, "EVENT[@kernel]",
+       "record an SDT probe or a kernel event")
+OPTION(OPTION_LIST_EVENT, "list-event", 0, RECORDERS, NULL, "list the events that -E can record")
+OPTION(OPTION_EVENT_FULL, "event-full", 0, TIMELINES, NULL,
+       "show events outside functions too, as weft always does")
+OPTION(OPTION_WATCH, "watch", 'W', RECORDERS, "cpu", "tell when a task has moved to another CPU")
+OPTION(OPTION_NO_SCHED_PREEMPT, "no-sched-preempt", 0, RECORDERS | TIMELINES, NULL,
+       "leave out pre-emption")
+OPTION(OPTION_KERNEL, "kernel", 'k', RECORDERS | TIMELINES, NULL,
+       "also trace the kernel's functions")
+OPTION(OPTION_KERNEL_DEPTH, "kernel-depth", 'K', RECORDERS, "DEPTH",
+       "trace this many levels of them (default: 1)")
+OPTION(OPTION_KERNEL_BUFFER, "kernel-buffer", 0, RECORDERS, "SIZE",
+       "the size of the kernel's rings, such as 64M")
+OPTION(OPTION_KERNEL_FULL, "kernel-full", 0, TIMELINES, NULL,
+       "show them outside the program's functions too")
+OPTION(OPTION_KERNEL_SKIP_OUT, "kernel-skip-out", 0, TIMELINES, NULL,
+       "do not, which is the default")
+OPTION(OPTION_KERNEL_ONLY, "kernel-only", 0, TIMELINES, NULL,
+       "show only the kernel's functions and events")
+OPTION(OPTION_CLOCK, "clock", 0, RECORDERS, "mono|mono_raw|boot",
+       "the clock in which timestamps are shown")
+OPTION(OPTION_KEEP_PID, "keep-pid", 0, RECORDERS, NULL, "run the program with weft's own pid")
+OPTION(OPTION_NOP, "nop", 0, RECORDERS, NULL, "enter the program, but trace no function")
+OPTION(OPTION_TIME, "time", 0, RECORDERS, NULL, "print how long the program ran")
+OPTION(OPTION_RECORD, "record", 0, FOR_LIVE | FOR_SCRIPT, NULL,
+       "keep the recording; for a script, record first")
+OPTION(OPTION_FLAT, "flat", 0, REPLAYS, NULL, "give each step a numbered line, with no nesting")
+OPTION(OPTION_LIBNAME, "libname", 0, REPLAYS, NULL, "name the library that each call leads to")
+OPTION(OPTION_COLOR, "color", 0, EVERY_FILE | FOR_TRACE, "yes|no|auto",
+       "use colour (default: on a terminal)")
+OPTION(OPTION_FORMAT, "format", 0, REPLAYS | FOR_REPORT | FOR_GRAPH, "normal|html",
+       "write text, or a web page")
+OPTION(OPTION_TASK, "task", 0, FOR_REPORT | FOR_GRAPH | FOR_INFO, NULL, "show tasks, not functions")
+OPTION(OPTION_THREADS, "threads", 0, FOR_REPORT, NULL, "an older name for --task")
+OPTION(OPTION_DIFF, "diff", 0, FOR_REPORT, "FILE", "show how another recording differs")
+OPTION(OPTION_DIFF_POLICY, "diff-policy", 0, FOR_REPORT, "POLICY,...",
+       "abs or no-abs, compact or full, percent or no-percent")
+OPTION(OPTION_SORT_COLUMN, "sort-column", 0, FOR_REPORT, "0|1|2",
+       "sort a diff by the base, the other or the change")
+OPTION(OPTION_SYMBOLS, "symbols", 0, FOR_INFO, NULL, "list the program's symbols")
+OPTION(OPTION_UFTRACE, "uftrace", 0, FOR_DUMP, NULL, "write a uftrace.data, in the directory of -o")
+OPTION(OPTION_SCRIPT, "script", 'S', RECORDERS | FOR_SCRIPT, "FILE",
+       "call the functions of this Python or Lua script")
+OPTION(OPTION_BUFFER, "buffer", 'b', RECORDERS, "SIZE", "has no effect")

@@ -7,6 +7,7 @@
 #include "base/duration.h"
 #include "base/text.h"
 #include "cli/options/option_file.h"
+#include "cli/options/strace_options.h"
 
 struct parser {
 	struct arguments *arguments;
@@ -140,6 +141,14 @@ int arguments_parse(struct arguments *arguments, char *const *words, const char 
 {
 	struct parser parser = { arguments, words, command, bit, error };
 
+	if (bit == FOR_TRACE) {
+		char **rewritten = strace_words(words, error);
+
+		if (!rewritten)
+			return -EINVAL;
+		ARRAY_PUSH(arguments->files, rewritten);
+		parser.next = rewritten;
+	}
 	while (*parser.next) {
 		const char *word = *parser.next;
 		const bool is_option = word[0] == '-' && word[1];

@@ -1,0 +1,10 @@
+/* strace's options, where `perf trace` has no other use for the letter. */
+#pragma once
+
+#include "base/error.h"
+
+/*
+ * Rewrites the words of `weft trace` that the option table cannot describe. Free the result with
+ * one free(). It is NULL if the words have an option of strace's that weft lacks.
+ */
+char **strace_words(char *const *words, struct error *error);

@@ -133,3 +133,5 @@ static inline view_function *replay_view_for(const struct replay_options *chosen
 
 int replay_options_parse(const struct arguments *arguments, struct replay_options *options,
 			 struct error *error);
+int report_options_parse(const struct arguments *arguments, struct report_options *options,
+			 struct error *error);

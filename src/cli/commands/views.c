@@ -60,8 +60,8 @@ int command_replay(struct invocation *invocation)
 	return run(invocation, parsed, replay_view_for(&options), &options);
 }
 
-static int parse_report(const struct arguments *arguments, struct report_options *options,
-			struct error *error)
+int report_options_parse(const struct arguments *arguments, struct report_options *options,
+			 struct error *error)
 {
 	static const char *const spread_names[] = { "avg", "min", "max", NULL };
 	const bool is_average =
@@ -136,7 +136,7 @@ static int parse_diff(const struct arguments *arguments, struct diff_options *op
 	    (policies.count || arguments->last[OPTION_SORT_COLUMN]))
 		return error_set(error, EINVAL,
 				 "--diff-policy and --sort-column apply only to --diff");
-	return result < 0 ? result : parse_report(arguments, &options->report, error);
+	return result < 0 ? result : report_options_parse(arguments, &options->report, error);
 }
 
 int command_report(struct invocation *invocation)

@@ -2,13 +2,8 @@
 #include <inttypes.h>
 
 #include "base/color.h"
-#include "query/call_tree.h"
 #include "select/name_miss.h"
-#include "view/views.h"
-
-const char *const graph_field_names[] = { "total", "self", "addr", NULL };
-
-static const char *const titles[] = { "TOTAL TIME", " SELF TIME", "   ADDRESS  " };
+#include "view/calls/graph_columns.h"
 
 struct graph {
 	struct call_tree tree;
@@ -17,33 +12,18 @@ struct graph {
 	const struct labels *sources; /* NULL unless they are shown */
 };
 
-static uint64_t address_of(const struct graph *graph, uint32_t node)
-{
-	const struct function *function =
-		node ? call_tree_name(&graph->tree, node)->function : NULL;
-
-	return function ? function->address : 0;
-}
-
 static void put_fields(const struct graph *graph, uint32_t index, bool is_blank)
 {
-	const struct call_node *node = &graph->tree.nodes.items[index];
 	struct buffer *text = &graph->output->text;
 
 	for (size_t i = 0; i < graph->fields->count; i++) {
 		const enum graph_field field = graph->fields->items[i];
-		const uint64_t value =
-			field == GRAPH_ADDRESS
-				? address_of(graph, index)
-				: node->total_ns - (field == GRAPH_SELF ? node->children_ns : 0);
 
 		buffer_put_text(text, "  ");
-		if (is_blank || !value)
-			buffer_printf(text, "%*s", (int)strlen(titles[field]), "");
-		else if (field == GRAPH_ADDRESS)
-			buffer_printf(text, "%12" PRIx64, value);
+		if (is_blank)
+			buffer_printf(text, "%*s", (int)strlen(graph_titles[field]), "");
 		else
-			color_put_duration(text, value, graph->output->has_color);
+			graph_put_field(text, &graph->tree, index, field, graph->output->has_color);
 	}
 	if (graph->fields->count)
 		buffer_put_text(text, " : ");
@@ -59,7 +39,7 @@ static void put_tree(const struct graph *graph, uint32_t top, const char *top_na
 
 	buffer_put_text(text, "========== FUNCTION CALL GRAPH ==========\n");
 	for (size_t i = 0; i < graph->fields->count; i++)
-		buffer_printf(text, "%s%s", i ? "  " : "# ", titles[graph->fields->items[i]]);
+		buffer_printf(text, "%s%s", i ? "  " : "# ", graph_titles[graph->fields->items[i]]);
 	if (graph->fields->count) {
 		buffer_put_text(text, "   FUNCTION");
 		if (graph->sources)
@@ -107,17 +87,10 @@ static void put_backtrace(const struct graph *graph, size_t number, uint32_t las
 	for (size_t i = path.count; i-- > 0;)
 		buffer_printf(text, "\n   [%zu] %s (%#" PRIx64 ")", path.count - 1 - i,
 			      call_tree_name(&graph->tree, path.items[i])->shown,
-			      address_of(graph, path.items[i]));
+			      graph_address(&graph->tree, path.items[i]));
 	buffer_put_text(text, "\n\n");
 	output_step(graph->output);
 	free(path.items);
-}
-
-static int latest_first(const void *a, const void *b, void *context)
-{
-	const struct call_node *nodes = context;
-
-	return COMPARE(nodes[*(const uint32_t *)b].first_ns, nodes[*(const uint32_t *)a].first_ns);
 }
 
 static void put_header(const struct graph *graph, const struct reading *reading, const char *name)
@@ -131,20 +104,11 @@ static void put_header(const struct graph *graph, const struct reading *reading,
 static bool put_group(struct graph *graph, const struct reading *reading, uint32_t name,
 		      size_t count)
 {
-	struct call_node *nodes = graph->tree.nodes.items;
 	const char *shown = graph->tree.names.groups.items[name].shown;
-	bool *is_inside = memory_zeroed(count, sizeof(bool));
-	ARRAY(uint32_t) outermost = { 0 };
+	const struct node_list outermost = graph_outermost_calls(&graph->tree, name, count);
 
-	for (uint32_t at = 1; at < count; at++) {
-		is_inside[at] = is_inside[nodes[at].parent] || nodes[at].name == name;
-		if (is_inside[at] && !is_inside[nodes[at].parent])
-			ARRAY_PUSH(outermost, at);
-	}
-	free(is_inside);
 	if (!outermost.count)
 		return false;
-	qsort_r(outermost.items, outermost.count, sizeof(uint32_t), latest_first, nodes);
 	put_header(graph, reading, shown);
 	buffer_put_text(&graph->output->text, "=============== BACKTRACE ===============\n");
 	for (size_t i = 0; i < outermost.count; i++)

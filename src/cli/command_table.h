@@ -9,7 +9,7 @@ enum {
 
 struct command {
 	const char *name;
-	enum command_bit bit;
+	command_set bit;
 	int (*run)(struct invocation *invocation);
 	const char *operands, *summary;
 	struct example {

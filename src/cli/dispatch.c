@@ -39,8 +39,8 @@ static bool are_options_of(const struct command *command, char *const *words)
 /* uftrace's commands may follow their options. Returns the words with the command first. */
 static char *const *with_command_first(struct arguments *arguments, char *const *words)
 {
-	const unsigned uftraces = FOR_RECORD | FOR_LIVE | FOR_REPLAY | FOR_REPORT | FOR_INFO |
-				  FOR_DUMP | FOR_GRAPH | FOR_RECV;
+	const command_set uftraces = FOR_RECORD | FOR_LIVE | FOR_REPLAY | FOR_REPORT | FOR_INFO |
+				     FOR_DUMP | FOR_GRAPH | FOR_RECV;
 	size_t count = 0;
 
 	if (words[0][0] != '-')

@@ -4,7 +4,7 @@
 
 #define PURPOSE "record a program's calls, syscalls and scheduling on one timeline"
 
-static void print_options(FILE *file, enum command_bit bit)
+static void print_options(FILE *file, command_set bit)
 {
 	for (const struct option *option = option_table; option < option_table + OPTION_COUNT;
 	     option++) {

@@ -19,7 +19,7 @@ enum option_id {
 struct option {
 	const char *name;
 	char letter;
-	unsigned commands;
+	command_set commands;
 	const char *value; /* in brackets, it is optional and one of those words, or else follows an
 			      = */
 	const char *help;

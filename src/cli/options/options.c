@@ -13,7 +13,7 @@ struct parser {
 	struct arguments *arguments;
 	char *const *next;
 	const char *command;
-	enum command_bit bit;
+	command_set bit;
 	struct error *error;
 	const char *file; /* if the words come from one */
 };
@@ -21,7 +21,7 @@ struct parser {
 static int take_file(const struct parser *parser, const char *path);
 
 /* Commands that follow different tools have different options of one name. */
-static enum option_id find_option(const char *typed, enum command_bit bit)
+static enum option_id find_option(const char *typed, command_set bit)
 {
 	/* As `uftrace --help` spells it. */
 	const char *name = strcmp(typed, "--Event") == 0 ? "event" : typed + 2;
@@ -137,7 +137,7 @@ void arguments_free(struct arguments *arguments)
 }
 
 int arguments_parse(struct arguments *arguments, char *const *words, const char *command,
-		    enum command_bit bit, struct error *error)
+		    command_set bit, struct error *error)
 {
 	struct parser parser = { arguments, words, command, bit, error };
 

@@ -26,7 +26,7 @@ struct arguments {
 
 /* For commands that run a program, the options end at its name. */
 int arguments_parse(struct arguments *arguments, char *const *words, const char *command,
-		    enum command_bit bit, struct error *error);
+		    command_set bit, struct error *error);
 
 void arguments_free(struct arguments *arguments);
 

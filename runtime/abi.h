@@ -136,6 +136,8 @@ enum rt_note {
 	RT_NOTE_TRIGGER,   /* the value is a signal of --signal */
 	RT_NOTE_GOROUTINE, /* the value is the id of the one that Go's next cells are of */
 	RT_NOTE_GOROUTINE_END,
+	RT_NOTE_VARIABLE, /* the value is the number of one that has changed to a data cell's word
+			   */
 	/* The next four are of a language's frames. The value is its own depth of calls. */
 	RT_NOTE_RETURN,
 	RT_NOTE_CATCH,
@@ -194,12 +196,17 @@ enum rt_take {
 	/* These two are for the arguments of allocators. See heap.c. */
 	RT_TAKE_RESULT_PLACE, /* a word, which points to where the call will store its result */
 	RT_TAKE_STACK,	      /* the return address; then 32-bit frame ids, padded with zeroes */
+	RT_TAKE_BASE, /* a pointer for the next argument to start from, which gets no cell */
 };
 
 enum rt_from {
 	RT_FROM_REGISTER,
 	RT_FROM_VECTOR,
-	RT_FROM_STACK
+	RT_FROM_STACK,
+	/* With these two, `at` counts bytes from the base. A cell first says how many could be
+	 * read. */
+	RT_FROM_MEMORY,
+	RT_FROM_ADDRESS, /* the address itself */
 };
 
 struct __attribute__((packed)) rt_argument {
@@ -352,9 +359,19 @@ struct rt_settings {
 	uint32_t recorder_pid;
 	uint32_t
 		is_sandboxed; /* the runtime has fallen silent, since its syscalls would be fatal */
-	uint16_t watches_cpu;
+	uint8_t watches_cpu;
+	uint8_t watched_variables;
 	uint16_t copies_memory; /* for values, so a sandbox must allow that too */
 	uint32_t follows_heap;	/* the runtime sets it, when it first takes a stack */
+};
+
+#define RT_VARIABLE_COUNT 8
+
+/* One of -W. */
+struct rt_variable {
+	uint64_t address; /* or 0 */
+	uint32_t size, has_value;
+	uint64_t value; /* the last that any thread saw */
 };
 
 struct rt_state {
@@ -377,6 +394,7 @@ struct rt_state {
 		uint64_t address, generation;
 	} rings[RT_RING_COUNT];
 	uint32_t fork_tokens[RT_THREAD_COUNT];
+	struct rt_variable variables[RT_VARIABLE_COUNT];
 	uint64_t unloads; /* it grows as the loader starts to remove libraries, and as it ends */
 	struct rt_cached_rule {
 		uint64_t check, rule;

@@ -8,8 +8,7 @@
 
 /* Values go into the ring as they are taken, since the stack may be small. */
 
-/* The kernel copies, so a bad pointer cannot fault. Returns how many bytes could be read. */
-static uint64_t copy_safely(const struct rt_thread *thread, void *to, uint64_t from, uint64_t size)
+uint64_t copy_safely(const struct rt_thread *thread, void *to, uint64_t from, uint64_t size)
 {
 	const uint64_t in_page = RT_PAGE_BYTES - from % RT_PAGE_BYTES,
 		       first = size < in_page ? size : in_page;
@@ -50,10 +49,11 @@ static __attribute__((noinline)) uint32_t put_string(struct rt_thread *thread, u
 
 static __attribute__((noinline)) uint32_t put_any_argument(struct rt_thread *thread, uint32_t place,
 							   struct rt_argument argument,
-							   const struct rt_frame *frame)
+							   const struct rt_frame *frame,
+							   uint64_t *base)
 {
 	const uint64_t *slot = machine_slot(frame), *on_stack = slot + argument.at;
-	uint64_t words[2] = { 0, 0 };
+	uint64_t words[2] = { 0, 0 }, size = 0;
 
 	if (argument.take == RT_TAKE_STACK)
 		return heap_put_stack(thread, place, frame);
@@ -64,10 +64,20 @@ static __attribute__((noinline)) uint32_t put_any_argument(struct rt_thread *thr
 		words[0] = machine_argument(frame, argument.at);
 	else if (argument.from == RT_FROM_VECTOR)
 		words[0] = machine_vector(argument.at);
+	else if (argument.from == RT_FROM_MEMORY)
+		size = *base ? copy_safely(thread, words, *base + argument.at, sizeof(words)) : 0;
+	else if (argument.from == RT_FROM_ADDRESS)
+		words[0] = *base + argument.at, size = *base ? sizeof(words) : 0;
 	else if ((uint64_t)(on_stack + 1) / RT_PAGE_BYTES == (uint64_t)slot / RT_PAGE_BYTES)
 		words[0] = on_stack[0], words[1] = on_stack[1];
 	else
 		copy_safely(thread, words, (uint64_t)on_stack, sizeof(words));
+	if (argument.take == RT_TAKE_BASE) {
+		*base = words[0];
+		return place;
+	}
+	if (argument.from >= RT_FROM_MEMORY)
+		place = cells_put_word(cells_of(thread), place, size);
 	if (argument.take == RT_TAKE_RESULT_PLACE) {
 		thread->ring->result_place = words[0];
 		thread->ring->result_slot = (uint64_t)slot;
@@ -83,13 +93,14 @@ static inline void put_arguments(struct rt_thread *thread, const struct rt_frame
 {
 	const struct rt_probe *probe = machine_probe(frame);
 	uint32_t place = 0;
+	uint64_t base = 0;
 
 	for (const struct rt_argument *argument = probe->arguments;
 	     argument < probe->arguments + probe->argument_count; argument++)
 		place = argument->take == RT_TAKE_WORD && argument->from == RT_FROM_REGISTER
 				? cells_put_word(cells_of(thread), place,
 						 machine_argument(frame, argument->at))
-				: put_any_argument(thread, place, *argument, frame);
+				: put_any_argument(thread, place, *argument, frame, &base);
 }
 
 static __attribute__((noinline)) void enter_slowly(const struct rt_frame *frame, uint32_t tag)

@@ -89,8 +89,8 @@ static void open_hot_path(struct rt_thread *thread)
 	uint64_t stride = grown < STRIDE_BYTES ? grown : STRIDE_BYTES;
 
 	if (thread->head < thread->limit || rt_state.settings.vdso_clock ||
-	    rt_state.settings.watches_cpu || thread->sharing != SHARING_NONE ||
-	    thread->ring->lost_calls || is_grant_spent())
+	    rt_state.settings.watches_cpu || rt_state.settings.watched_variables ||
+	    thread->sharing != SHARING_NONE || thread->ring->lost_calls || is_grant_spent())
 		return;
 
 	/* It stops halfway to a bound, so that the recorder can move that in time. */
@@ -113,6 +113,31 @@ static void watch_cpu(struct rt_thread *thread)
 	thread->cpu = cpu;
 }
 
+static __attribute__((noinline)) void watch_variables(struct rt_thread *thread)
+{
+	for (uint32_t i = 0; i < rt_state.settings.watched_variables && i < RT_VARIABLE_COUNT;
+	     i++) {
+		struct rt_variable *variable = &rt_state.variables[i];
+		const uint64_t address = LOAD(variable->address), size = LOAD(variable->size);
+		uint64_t value = 0;
+
+		if (size > sizeof(value) || !size ||
+		    copy_safely(thread, &value, address, size) != size)
+			continue;
+
+		const bool had_value = LOAD(variable->has_value);
+
+		if (had_value && LOAD(variable->value) == value)
+			continue;
+		if (__atomic_exchange_n(&variable->value, value, __ATOMIC_SEQ_CST) != value &&
+		    had_value) {
+			cells_put_word(cells_of(thread), 0, value);
+			put_cell(thread, RT_KIND_NOTE | RT_NOTE_VARIABLE, i);
+		}
+		STORE(variable->has_value, 1);
+	}
+}
+
 void ring_put(struct rt_thread *thread, uint32_t tag, uint64_t slot)
 {
 	const uint32_t kind = tag & RT_KIND_MASK;
@@ -120,6 +145,8 @@ void ring_put(struct rt_thread *thread, uint32_t tag, uint64_t slot)
 	if (thread->ring->lost_calls)
 		put_cell(thread, RT_KIND_NOTE | RT_NOTE_LOST,
 			 __atomic_exchange_n(&thread->ring->lost_calls, 0, __ATOMIC_SEQ_CST));
+	if (rt_state.settings.watched_variables && kind != RT_KIND_NOTE)
+		watch_variables(thread);
 	if (kind == RT_KIND_EXIT)
 		watch_cpu(thread);
 	put_cell(thread, tag, slot);

@@ -110,7 +110,8 @@ static inline struct cell_ring cells_of(struct rt_thread *thread)
 	return (struct cell_ring){ &thread->head, thread->cells, RT_RING_SHIFT };
 }
 
-/* probe.c */
+/* probe.c. The kernel copies, so a bad pointer cannot fault. Returns how many bytes it read. */
+uint64_t copy_safely(const struct rt_thread *thread, void *to, uint64_t from, uint64_t size);
 void rt_probe_entry(struct rt_frame *frame);
 void rt_probe_exit(struct rt_frame *frame);
 

@@ -79,3 +79,33 @@ static inline bool spread_is_empty(const struct spread *spread)
 {
 	return spread->least > spread->most;
 }
+
+/* What a standard deviation needs. All zeroes is empty. */
+struct moments {
+	double count, sum, squares;
+};
+
+static inline void moments_add(struct moments *moments, uint64_t value, uint64_t times)
+{
+	const double number = (double)(int64_t)value, count = (double)(int64_t)times;
+
+	moments->count += count;
+	moments->sum += number * count;
+	moments->squares += number * number * count;
+}
+
+static inline void moments_join(struct moments *moments, const struct moments *more)
+{
+	moments->count += more->count;
+	moments->sum += more->sum;
+	moments->squares += more->squares;
+}
+
+/* They must not be empty. */
+static inline double moments_variance(const struct moments *moments)
+{
+	const double mean = moments->sum / moments->count,
+		     variance = moments->squares / moments->count - mean * mean;
+
+	return variance > 0 ? variance : 0;
+}

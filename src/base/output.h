@@ -14,6 +14,7 @@ struct output {
 	uint64_t written_bytes;
 	bool has_color; /* views may use it */
 	bool is_html;
+	bool is_csv; /* a view that has tables may write them so */
 };
 
 /* Writes the start of a page. The text that follows, with its colours, becomes HTML. */

@@ -299,3 +299,16 @@ void text_put_character(struct buffer *out, uint32_t character)
 	for (int i = more; i-- > 0;)
 		buffer_put_byte(out, 0x80 | (character >> 6 * i & 0x3f));
 }
+
+/* A spreadsheet would run a text that starts like a formula. */
+void text_csv(struct buffer *out, const char *text, bool is_number)
+{
+	const bool is_formula =
+		!is_number && text[strspn(text, " ")] && strchr("=+-@", text[strspn(text, " ")]);
+	const bool needs_quotes = is_formula || strpbrk(text, "\",;");
+
+	buffer_put_text(out, is_formula ? "\"'" : needs_quotes ? "\"" : "");
+	for (; *text; text++)
+		buffer_put(out, *text == '"' ? "\"\"" : text, *text == '"' ? 2 : 1);
+	buffer_put_text(out, needs_quotes ? "\"" : "");
+}

@@ -16,6 +16,8 @@ void text_json(struct buffer *out, const char *text, size_t size);
 /* The same, after a key or a comma. It writes neither if the text is NULL. */
 void text_json_after(struct buffer *out, const char *before, const char *text);
 
+/* One cell of CSV, in quotes only if it needs them. The text must have been escaped. */
+void text_csv(struct buffer *out, const char *text, bool is_number);
 /* Appends a code point as UTF-8. */
 void text_put_character(struct buffer *out, uint32_t character);
 

@@ -83,6 +83,10 @@ int read_open_output(const char *path, const char *recording, struct error *erro
 int read_close_output(struct output *output, const char *path, int result, struct error *error);
 /* Whether to use colour on a descriptor. Check the options first. */
 bool read_wants_color(const struct arguments *arguments, int fd);
+bool read_has_format(const struct arguments *arguments, const char *format);
+/* Runs a view on an open reading, into the pager or the file of -o. */
+int read_show(struct invocation *invocation, struct reading *reading, view_function *view,
+	      const void *options);
 /* Close the reading even if this fails. With no path, it is that of -d or the default. */
 int reading_open(struct invocation *invocation, const char *path, struct reading *reading);
 void reading_close(struct reading *reading);
@@ -107,7 +111,9 @@ struct record_plan {
 	uint32_t asked_classes; /* a bit for each class of which -E names a linux: event */
 	struct collect_config config;
 	struct buffer arguments, results; /* the specs, for info */
-	struct property properties[5];
+	struct buffer triggers;		  /* the other rules that take arguments, for conditions */
+	struct function_rules kernel_patches;
+	struct property properties[6];
 	/* For the selectors of -E. */
 	struct selector_list selectors;
 	struct selection selection;

@@ -15,9 +15,7 @@ enum {
 static void put_number(struct buffer *out, const struct call_value *value)
 {
 	const uint64_t bits = call_value_bits(value);
-	/* With no type to go by, this is most likely a small negative int. */
-	const bool is_int = value->size == 8 && bits > 0xffff0000 && bits <= UINT32_MAX;
-	const int64_t number = is_int ? (int32_t)bits : value->number;
+	const int64_t number = call_value_signed(value);
 
 	if (value->kind == VALUE_SIGNED)
 		buffer_printf(out, "%" PRId64, value->number);
@@ -87,7 +85,7 @@ void value_text(struct buffer *out, const struct call_value *value, bool has_col
 									: COLOR_CYAN;
 
 	color_begin(out, color);
-	if (kind == VALUE_UNKNOWN || kind >= VALUE_CALLER)
+	if (kind == VALUE_UNKNOWN || (kind >= VALUE_CALLER && kind != VALUE_CALL_SITE))
 		buffer_put_byte(out, '?');
 	else if (is_string)
 		put_string(out, value);
@@ -113,7 +111,7 @@ size_t values_text(struct buffer *out, struct cursor values, bool has_color)
 	size_t count = 0;
 
 	while (call_value_next(&values, &value)) {
-		if (value.kind == VALUE_CALLER)
+		if (value.kind == VALUE_CALLER || value.kind == VALUE_CALL_SITE)
 			continue;
 		buffer_put_text(out, count++ ? ", " : "");
 		if (label_take(&values, &value, &field, &label)) {

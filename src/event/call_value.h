@@ -10,6 +10,7 @@ enum {
 	LONG_DOUBLE_BYTES = 10,
 	VALUE_REGISTERS = 6,
 	VALUE_VECTORS = 8,
+	MEMBER_POINTER_LIMIT = 4,
 	CALL_NUMBER_BYTES = 1 + VARINT_MAX_BYTES
 };
 
@@ -26,10 +27,11 @@ enum call_value_kind {
 	VALUE_STRING,	  /* with no text, the number is an address that could not be read */
 	VALUE_STD_STRING, /* the same */
 	VALUE_OCTAL,
-	VALUE_ENUM,   /* the text names the number */
-	VALUE_STRUCT, /* the text is the type's name */
-	VALUE_CALLER, /* a function around the call; only a filter adds these */
-	VALUE_KEY,    /* of a span's label, which is the next value; see event/labels.h */
+	VALUE_ENUM,	 /* the text names the number */
+	VALUE_STRUCT,	 /* the text is the type's name */
+	VALUE_CALLER,	 /* a function around the call; only a filter adds these */
+	VALUE_KEY,	 /* of a span's label, which is the next value; see event/labels.h */
+	VALUE_CALL_SITE, /* the text says where the call was made; it follows the arguments */
 };
 
 struct call_value {
@@ -66,6 +68,18 @@ static inline enum string_form string_form_behind_pointer(enum string_form form)
 					    : form;
 }
 
+/* The way from an argument's place to a member of the struct that it is, or points to. */
+struct member_path {
+	/* Each is added to the pointer before it. With none, the member is in the place itself. */
+	uint16_t offsets[MEMBER_POINTER_LIMIT];
+	uint8_t pointers;
+	uint8_t shift,
+		bits;	  /* where it lies in the word that is read; no bits means its whole size */
+	bool is_signed;	  /* of a bit field */
+	bool is_in_place; /* a string whose text, or whose object, is the member itself */
+	uint32_t text_bytes; /* of such a text; or 0 */
+};
+
 /* Where a value is found, and what it is. */
 struct value_spec {
 	enum call_value_kind kind;
@@ -77,6 +91,8 @@ struct value_spec {
 	const struct constant_set *names; /* of an enum */
 	bool wants_declared_type;	  /* and its place, where those are known */
 	enum string_form string_form;
+	const char *member; /* as it was typed, such as "->next.id"; or NULL */
+	struct member_path path;
 };
 
 struct signature {
@@ -128,4 +144,15 @@ bool call_value_next(struct cursor *values, struct call_value *value);
 static inline uint64_t call_value_bits(const struct call_value *value)
 {
 	return (uint64_t)value->number & (UINT64_MAX >> (64 - 8 * value->size));
+}
+
+/* With no type to go by, a word just below 2^32 is most likely a small negative int. */
+static inline int64_t call_value_signed(const struct call_value *value)
+{
+	const uint64_t bits = call_value_bits(value);
+	const unsigned spare = 64 - 8U * value->size;
+
+	return value->kind == VALUE_NUMBER && bits > 0xffff0000 && bits <= UINT32_MAX
+		       ? (int32_t)bits
+		       : (int64_t)(bits << spare) >> spare;
 }

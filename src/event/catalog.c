@@ -26,6 +26,7 @@ void catalog_free(struct catalog *catalog)
 	free(catalog->functions.items);
 	free(catalog->schemas.items);
 	free(catalog->tasks.items);
+	free(catalog->changes.items);
 	free(catalog->tallies.items);
 	free(catalog->skips.items);
 	free(catalog->properties.items);

@@ -53,6 +53,14 @@ struct task {
 	const char *name;
 };
 
+/* A task took another name, or its process ran another program. */
+struct task_change {
+	const struct task *task;
+	uint64_t time_ns;
+	bool is_exec;
+	const char *old_name, *name;
+};
+
 /* One module. Of the selected functions, those with no struct patch_skip were patched. */
 struct patch_tally {
 	uint32_t module;
@@ -95,6 +103,7 @@ struct catalog {
 	ARRAY(struct function) functions;
 	ARRAY(struct schema) schemas;
 	ARRAY(struct task *) tasks; /* in order of appearance */
+	ARRAY(struct task_change) changes;
 	ARRAY(struct patch_tally) tallies;
 	ARRAY(struct patch_skip) skips;
 	ARRAY(struct property) properties;

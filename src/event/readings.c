@@ -27,3 +27,6 @@ const struct schema schema_readings[READING_COUNT][2] = {
 
 const struct schema schema_watch_cpu = { 0,	"watch:cpu", EVENT_PROGRAM,
 					 false, 1,	     { { "cpu", FIELD_UNSIGNED, "" } } };
+const struct schema schema_watch_variable = {
+	0, "watch:var", EVENT_PROGRAM, false, 1, { { "value", FIELD_SIGNED, "" } }
+};

@@ -18,3 +18,5 @@ enum {
 /* What is read at an entry, and then how that has changed at the return. */
 extern const struct schema schema_readings[READING_COUNT][2];
 extern const struct schema schema_watch_cpu;
+/* Its one field takes the variable's name and type. */
+extern const struct schema schema_watch_variable;

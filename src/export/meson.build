@@ -6,6 +6,7 @@ engine_sources += files(
   'graphviz.c',
   'http.c',
   'json.c',
+  'mermaid.c',
   'perfetto.c',
   'perfetto_annotations.c',
   'perfetto_samples.c',

@@ -196,6 +196,19 @@ void pipeline_task(struct pipeline *pipeline, const struct task *task)
 		names_put_task(store_writer_names(pipeline->file), told);
 }
 
+void pipeline_task_change(struct pipeline *pipeline, const struct task *task, uint64_t time_ns,
+			  bool is_exec)
+{
+	const struct task *known = map_get(&pipeline->told.tasks_by_tid, task->tid);
+	const struct task_change change = { task, time_ns, is_exec, known ? known->name : "",
+					    task->name };
+	const bool is_renamed = change.old_name[0] && strcmp(change.old_name, task->name) != 0;
+
+	pipeline_task(pipeline, task);
+	if (pipeline->file && (is_exec || is_renamed))
+		names_put_change(store_writer_names(pipeline->file), &change);
+}
+
 void pipeline_tally(struct pipeline *pipeline, const struct patch_tally *tally)
 {
 	if (pipeline->file)

@@ -43,6 +43,9 @@ void pipeline_rename_function(struct pipeline *pipeline, uint32_t id,
 			      const struct function *function);
 /* A task may be told again. A parent of 0 or an empty name keeps what was known. */
 void pipeline_task(struct pipeline *pipeline, const struct task *task);
+/* The same, for a name that it took at a known time, or for an exec. */
+void pipeline_task_change(struct pipeline *pipeline, const struct task *task, uint64_t time_ns,
+			  bool is_exec);
 void pipeline_tally(struct pipeline *pipeline, const struct patch_tally *tally);
 void pipeline_skip(struct pipeline *pipeline, const struct patch_skip *skip);
 

@@ -1,5 +1,6 @@
 #include "query/call_tree.h"
 
+#include "query/single_calls.h"
 #include "query/summary/gather.h"
 #include "query/tree_estimates.h"
 
@@ -10,19 +11,25 @@ static uint32_t find_child(struct call_tree *tree, uint32_t parent, uint32_t nam
 
 	if (!child) {
 		child = (uint32_t)tree->nodes.count;
-		ARRAY_PUSH(tree->nodes, (struct call_node){ .name = name,
-							    .parent = parent,
-							    .first_ns = UINT64_MAX });
+		ARRAY_PUSH(tree->nodes,
+			   (struct call_node){ .name = name,
+					       .parent = parent,
+					       .first_ns = UINT64_MAX,
+					       .total = SPREAD_EMPTY,
+					       .self = SPREAD_EMPTY,
+					       .is_program = !parent && tree->programs });
 		map_put(&tree->by_parent_and_name, key, (void *)(uintptr_t)child);
 	}
 	return child;
 }
 
-static bool add_profile_sample(struct call_tree *tree, const struct sample_sum *sum)
+static bool add_profile_sample(struct call_tree *tree, uint32_t at, const struct sample_sum *sum)
 {
-	uint32_t groups[STACK_FRAME_LIMIT], at = 0;
+	uint32_t groups[STACK_FRAME_LIMIT];
 	const size_t count = name_groups_of_sample(&tree->names, sum, groups);
 
+	while (!call_tree_is_root(tree, at))
+		at = tree->nodes.items[at].parent;
 	for (size_t left = count; left > 0; left--) {
 		tree->nodes.items[at].children_ns += sum->weight.sum;
 		at = find_child(tree, at, groups[left - 1]);
@@ -45,7 +52,8 @@ static void add_joined_sample(struct call_tree *tree, struct tree_estimates *est
 	uint32_t open[STACK_FRAME_LIMIT], *outermost = open + COUNT_OF(open), leaf = host;
 	struct placed_sample sample;
 
-	for (uint32_t at = host; at && outermost > open; at = tree->nodes.items[at].parent)
+	for (uint32_t at = host; !call_tree_is_root(tree, at) && outermost > open;
+	     at = tree->nodes.items[at].parent)
 		*--outermost = tree->nodes.items[at].name;
 	if (!time_model_place(estimates->model, &tree->names, sum, outermost,
 			      (size_t)(open + COUNT_OF(open) - outermost), &sample))
@@ -99,7 +107,8 @@ void call_tree_init(struct call_tree *tree, const struct labels *labels)
 {
 	*tree = (struct call_tree){ 0 };
 	name_groups_init(&tree->names, labels);
-	ARRAY_PUSH(tree->nodes, (struct call_node){ .calls = 1 });
+	ARRAY_PUSH(tree->nodes,
+		   (struct call_node){ .calls = 1, .total = SPREAD_EMPTY, .self = SPREAD_EMPTY });
 }
 
 uint32_t call_tree_add_stack(struct call_tree *tree, struct value stack)
@@ -126,7 +135,11 @@ static uint32_t *add_paths(struct call_tree *tree, struct tree_estimates *estima
 	for (size_t i = 1; i < summary->nodes.count; i++) {
 		const struct path_node *path = &summary->nodes.items[i];
 
-		copies[i] = find_child(tree, copies[path->parent], tree->names.by_id[path->id]);
+		copies[i] =
+			find_child(tree, copies[path->parent],
+				   !path->parent && tree->programs
+					   ? path->id - (uint32_t)summary_id_count(summary->catalog)
+					   : tree->names.by_id[path->id]);
 
 		struct call_node *node = &tree->nodes.items[copies[i]];
 
@@ -140,12 +153,29 @@ static uint32_t *add_paths(struct call_tree *tree, struct tree_estimates *estima
 	return copies;
 }
 
+static void sum_programs(struct call_tree *tree)
+{
+	struct call_node *nodes = tree->nodes.items;
+
+	for (size_t i = tree->nodes.count; tree->programs && i-- > 1;) {
+		if (nodes[nodes[i].parent].is_program)
+			nodes[nodes[i].parent].first_ns =
+				MIN(nodes[nodes[i].parent].first_ns, nodes[i].first_ns);
+		if (!nodes[i].is_program)
+			continue;
+		nodes[i].calls = 1;
+		nodes[i].total_ns = nodes[i].children_ns;
+		nodes[0].children_ns += nodes[i].total_ns;
+	}
+}
+
 static void add_tracks(struct call_tree *tree, struct reading *reading, uint64_t sample_ns)
 {
 	const struct gather_options options = { .topics = TOPIC_SUMS | TOPIC_PATHS | TOPIC_TREE,
 						.sample_ns = sample_ns == 1 || reading->model.is_on
 								     ? 0
-								     : sample_ns };
+								     : sample_ns,
+						.programs = tree->programs };
 	struct tree_estimates estimates = { &reading->model };
 	struct summary summary;
 
@@ -158,9 +188,10 @@ static void add_tracks(struct call_tree *tree, struct reading *reading, uint64_t
 			name_groups_mark(&tree->names, tree->names.by_id[(*figures)->id],
 					 MARK_SUMMED);
 	ARRAY_EACH(sum, summary.samples)
-		if (!add_profile_sample(tree, *sum))
+		if (!add_profile_sample(tree, copies[(*sum)->node], *sum))
 			add_joined_sample(tree, &estimates, copies[(*sum)->node], *sum);
 	summary_free(&summary);
+	sum_programs(tree);
 	tree_estimates_finish(&estimates, &tree->names, tree->nodes.items, tree->nodes.count);
 	tree->nodes.items[0].total_ns = tree->nodes.items[0].children_ns;
 	link_under(tree, 0, true);
@@ -170,6 +201,48 @@ void call_tree_build(struct call_tree *tree, struct reading *reading, uint64_t s
 {
 	call_tree_init(tree, &reading->labels);
 	add_tracks(tree, reading, sample_ns);
+}
+
+void call_tree_build_by_program(struct call_tree *tree, struct reading *reading,
+				const struct programs *programs)
+{
+	call_tree_init(tree, &reading->labels);
+	tree->programs = programs;
+	add_tracks(tree, reading, 1);
+}
+
+static uint32_t known_child(const struct call_tree *tree, uint32_t parent, uint32_t name)
+{
+	return (uint32_t)(uintptr_t)map_get(&tree->by_parent_and_name,
+					    (uint64_t)parent << 32 | name);
+}
+
+static uint32_t enter_call(void *context, const struct single_call *call, const uint32_t *outer)
+{
+	const struct call_tree *tree = context;
+	const uint32_t parent =
+		outer		 ? *outer
+		: tree->programs ? known_child(tree, 0,
+					       (uint32_t)programs_find(tree->programs, call->task,
+								       call->start_ns))
+				 : 0;
+
+	return outer && !parent ? 0 : known_child(tree, parent, tree->names.by_id[call->id]);
+}
+
+static void count_call(void *context, const struct single_call *call)
+{
+	struct call_node *node = &((struct call_tree *)context)->nodes.items[call->tag];
+
+	if (call->tag) {
+		spread_add(&node->total, call->total_ns);
+		spread_add(&node->self, call->self_ns);
+	}
+}
+
+void call_tree_add_spreads(struct call_tree *tree, struct reading *reading)
+{
+	single_calls_visit(reading, &(struct single_call_visitor){ tree, enter_call, count_call });
 }
 
 void call_tree_build_by_line(struct call_tree *tree, struct reading *reading)
@@ -198,7 +271,8 @@ uint32_t call_tree_merge(struct call_tree *tree, const uint32_t *sources, size_t
 	const uint32_t top = (uint32_t)tree->nodes.count, name = tree->nodes.items[sources[0]].name;
 	uint32_t *copies = memory_zeroed(top, sizeof(*copies));
 
-	ARRAY_PUSH(tree->nodes, (struct call_node){ .name = name });
+	ARRAY_PUSH(tree->nodes,
+		   (struct call_node){ .name = name, .total = SPREAD_EMPTY, .self = SPREAD_EMPTY });
 	for (size_t i = 0; i < count; i++) {
 		size_t depth = 0;
 
@@ -216,6 +290,8 @@ uint32_t call_tree_merge(struct call_tree *tree, const uint32_t *sources, size_t
 			to->total_ns += from.total_ns;
 			to->children_ns += from.children_ns;
 			to->first_ns = MIN(to->first_ns, from.first_ns);
+			spread_join(&to->total, &from.total);
+			spread_join(&to->self, &from.self);
 		}
 	}
 	free(copies);

@@ -64,11 +64,18 @@ static uint64_t *correct_nodes(struct tree_estimates *estimates, const struct na
 {
 	struct inner *inner = memory_zeroed(count, sizeof(*inner));
 	uint64_t *self_ns = memory_zeroed(count, sizeof(*self_ns));
-	struct host_node *root = host_of(estimates, 0);
 
-	root->split = time_model_split(estimates->model, UINT64_MAX, &root->evidence);
-	for (size_t i = count; i-- > 1;) {
+	for (size_t i = count; i-- > 0;) {
 		const struct call_node *node = &nodes[i];
+
+		if (!i || node->is_program) {
+			struct host_node *root = host_of(estimates, (uint32_t)i);
+
+			root->split =
+				time_model_split(estimates->model, UINT64_MAX, &root->evidence);
+			continue;
+		}
+
 		const struct name_group *group = &names->groups.items[node->name];
 		/* Those of a profile are no calls. */
 		const uint64_t calls = node->samples ? 0 : node->calls;
@@ -93,11 +100,15 @@ static void apply(struct tree_estimates *estimates, struct name_groups *names,
 {
 	uint64_t *self_ns = correct_nodes(estimates, names, nodes, count),
 		 *sampled_ns = memory_zeroed(count, sizeof(*sampled_ns));
-	struct name_sums *sums = memory_zeroed(names->groups.count, sizeof(*sums));
+	/* The last is for the programs, which get no marks. */
+	struct name_sums *sums = memory_zeroed(names->groups.count + 1, sizeof(*sums));
 
 	for (size_t i = 1; i < count; i++) {
-		sums[nodes[i].name].raw_total_ns += nodes[i].total_ns;
-		sums[nodes[i].name].change_ns +=
+		struct name_sums *own =
+			&sums[nodes[i].is_program ? names->groups.count : nodes[i].name];
+
+		own->raw_total_ns += nodes[i].total_ns;
+		own->change_ns +=
 			difference_ns(self_ns[i], nodes[i].total_ns - nodes[i].children_ns);
 		nodes[i].children_ns = 0;
 	}
@@ -112,10 +123,11 @@ static void apply(struct tree_estimates *estimates, struct name_groups *names,
 	}
 	for (size_t i = count; i-- > 1;) {
 		const uint64_t total_ns = self_ns[i] + nodes[i].children_ns;
+		struct name_sums *own =
+			&sums[nodes[i].is_program ? names->groups.count : nodes[i].name];
 
-		sums[nodes[i].name].sampled_ns += sampled_ns[i];
-		sums[nodes[i].name].change_ns +=
-			nodes[i].total_ns - MIN(total_ns, nodes[i].total_ns);
+		own->sampled_ns += sampled_ns[i];
+		own->change_ns += nodes[i].total_ns - MIN(total_ns, nodes[i].total_ns);
 		nodes[i].total_ns = total_ns;
 		nodes[nodes[i].parent].children_ns += total_ns;
 	}

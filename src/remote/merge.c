@@ -148,6 +148,15 @@ static void copy_names(struct merge *merge)
 			extent_write_dropped(merge->pipeline, moved,
 					     from->functions.items[id].dropped_ns + offset_ns);
 	}
+	ARRAY_EACH(change, from->changes) {
+		struct task task = { copier->id_base + change->task->tid,
+				     copier->id_base + change->task->pid, 0, change->old_name };
+
+		pipeline_task(merge->pipeline, &task);
+		task.name = change->name;
+		pipeline_task_change(merge->pipeline, &task, change->time_ns + offset_ns,
+				     change->is_exec);
+	}
 	ARRAY_EACH(task, from->tasks)
 		event_copier_task(copier, (*task)->tid);
 	ARRAY_EACH(tally, from->tallies)

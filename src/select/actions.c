@@ -7,6 +7,8 @@
 #include "base/text.h"
 #include "event/step.h"
 
+#define CLEAR "clear"
+
 static const struct {
 	const char *name;
 	uint32_t rule;
@@ -29,6 +31,7 @@ static const struct {
 	{ "size=", RULE_SIZE },
 	{ "color=", RULE_COLOR },
 	{ "read=", RULE_READ },
+	{ "callsite", RULE_CALL_SITE },
 	{ "auto-args", RULE_ARGUMENTS | RULE_RESULT },
 	/* weft changes no return address anyway. */
 	{ "recover", 0 },
@@ -67,8 +70,32 @@ static const char *parse_value(uint32_t rule, const char *text, struct marks *ma
 	return rule == RULE_READ ? parse_reading(text, marks) : NULL;
 }
 
+/* Takes what follows the word "clear": nothing, or "=ACTION+ACTION". */
+static const char *parse_clear(const char *list, struct marks *marks)
+{
+	marks->cleared |= *list ? 0 : RULES_THAT_CLEAR;
+	while (*list) {
+		const size_t size = strcspn(++list, "+");
+		uint32_t rule = UINT32_MAX;
+
+		for (size_t i = 0; i < COUNT_OF(actions); i++)
+			if (strcspn(actions[i].name, "=") == size &&
+			    strncasecmp(list, actions[i].name, size) == 0)
+				rule = actions[i].rule;
+		if (rule & ~(uint32_t)RULES_THAT_CLEAR)
+			return "needs the actions to take back, as in clear=trace+depth";
+		marks->cleared |= rule | (rule == RULE_FILTER ? RULE_KERNEL_FILTER : 0);
+		list += size;
+	}
+	return NULL;
+}
+
 bool action_parse(const char *word, struct marks *marks, const char **fault)
 {
+	if (strncasecmp(word, CLEAR, strlen(CLEAR)) == 0 && strchr("=", word[strlen(CLEAR)])) {
+		*fault = parse_clear(word + strlen(CLEAR), marks);
+		return true;
+	}
 	for (size_t i = 0; i < COUNT_OF(actions); i++) {
 		const size_t length = strcspn(actions[i].name, "=");
 		const bool takes_value = actions[i].name[length];
@@ -88,7 +115,7 @@ bool action_is_near(const char *word)
 	for (size_t i = 0; i < COUNT_OF(actions); i++)
 		if (text_is_slip_of(word, actions[i].name))
 			return true;
-	return false;
+	return text_is_slip_of(word, CLEAR);
 }
 
 void marks_merge(struct marks *marks, const struct marks *later)
@@ -96,6 +123,10 @@ void marks_merge(struct marks *marks, const struct marks *later)
 	static const uint32_t rivals[] = { RULE_FILTER | RULE_KERNEL_FILTER | RULE_NOTRACE,
 					   RULE_TRACE_ON | RULE_TRACE_OFF };
 
+	marks->rules &= ~later->cleared;
+	marks->readings = later->cleared & RULE_READ ? 0 : marks->readings;
+	marks->color = later->cleared & RULE_COLOR ? 0 : marks->color;
+	marks->tested.conditions |= later->tested.conditions;
 	for (size_t i = 0; i < COUNT_OF(rivals); i++)
 		if (later->rules & rivals[i])
 			marks->rules &= ~rivals[i];

@@ -27,9 +27,25 @@ enum function_rule {
 	RULE_SPECS = 1 << 19,	       /* record values as specs say */
 	RULE_SWITCHES_STACK = 1 << 20, /* as swapcontext does */
 	RULE_RESHAPED = 1 << 21,       /* its specs are for the function of which it is a clone */
+	RULE_CALL_SITE = 1 << 22,      /* record where it was called from */
+	RULE_CONDITION = 1 << 23,      /* more rules hold for some of its calls; see conditions.h */
 
 	RULES_THAT_SWITCH = RULE_TRACE_ON | RULE_TRACE_OFF | RULE_FINISH,
-	RULES_FOR_VALUES = RULE_ARGUMENTS | RULE_RESULT | RULE_SPECS,
+	RULES_FOR_VALUES = RULE_ARGUMENTS | RULE_RESULT | RULE_SPECS | RULE_CALL_SITE,
+	/* What the filter decides for each call. A condition may hold these back. */
+	RULES_FOR_CALLS = RULE_FILTER | RULE_NOTRACE | RULE_HIDE | RULE_CALLER | RULE_TRACE |
+			  RULES_THAT_SWITCH | RULE_DEPTH | RULE_TIME | RULE_SIZE,
+	RULES_THAT_CLEAR = RULES_FOR_CALLS | RULE_KERNEL_FILTER | RULE_BACKTRACE | RULE_COLOR |
+			   RULE_READ | RULE_CALL_SITE,
+	CONDITION_LIMIT = 16,
+};
+
+/* The conditions on a function's calls. */
+struct tested_values {
+	uint16_t conditions; /* a bit for each */
+	uint8_t kept;	     /* one more than how many values are not just for them; or 0 for all */
+	/* One more than the index of each one's value; or 0 to count the integers to its argN. */
+	uint8_t places[CONDITION_LIMIT];
 };
 
 struct marks {
@@ -39,6 +55,8 @@ struct marks {
 	uint32_t smallest_bytes, own_bytes;
 	uint8_t color;	  /* an enum color */
 	uint8_t readings; /* a bit for each enum reading_kind */
+	uint32_t cleared; /* the rules that it takes back from earlier marks */
+	struct tested_values tested;
 };
 
 /* Returns false if the word is no action. Otherwise sets `fault` to what is wrong, or to NULL. */

@@ -8,6 +8,14 @@ struct history {
 	ARRAY(struct change) changes;
 };
 
+void event_gate_will_change(struct event_gate *gate, const struct step_rules *rules,
+			    uint64_t time_ns)
+{
+	gate->floor_before_ns = step_rules_event_floor(rules);
+	gate->changed_ns = time_ns;
+	gate->rules = rules;
+}
+
 void event_gate_note(struct event_gate *gate, uint32_t tid, uint64_t time_ns, uint64_t shortest_ns)
 {
 	struct history *history = map_ensure(&gate->tasks, tid, sizeof(*history));
@@ -19,7 +27,8 @@ bool event_gate_admits(const struct event_gate *gate, uint32_t tid, uint64_t tim
 		       uint64_t duration_ns)
 {
 	const struct history *history = map_get(&gate->tasks, tid);
-	uint64_t shortest_ns = step_rules_event_floor(gate->rules);
+	uint64_t shortest_ns = time_ns < gate->changed_ns ? gate->floor_before_ns
+							  : step_rules_event_floor(gate->rules);
 	size_t after = 0;
 
 	if (history)

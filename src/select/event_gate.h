@@ -10,8 +10,13 @@
 struct event_gate {
 	const struct step_rules *rules;
 	struct map tasks;
+	uint64_t changed_ns,
+		floor_before_ns; /* when the rules last changed, and their floor until then */
 };
 
+/* Call this just before the rules change. */
+void event_gate_will_change(struct event_gate *gate, const struct step_rules *rules,
+			    uint64_t time_ns);
 /* From this time on, the task's spans must last `shortest_ns`. See step_filter_event_floor(). */
 void event_gate_note(struct event_gate *gate, uint32_t tid, uint64_t time_ns, uint64_t shortest_ns);
 /* Give a duration of UINT64_MAX for what no time filter applies to. */

@@ -35,8 +35,18 @@ static const char *parse_spec(struct pattern_rule *rule, char *word)
 	return fault;
 }
 
+static const char *parse_condition(struct pattern_rule *rule, struct conditions *conditions,
+				   char *text)
+{
+	if (conditions->count == CONDITION_LIMIT)
+		return "is one too many: there can be 16 conditions";
+	rule->marks.tested.conditions |= (uint16_t)(1U << conditions->count);
+	return condition_parse(text, &conditions->items[conditions->count++]);
+}
+
 /* Returns what is wrong with the word, or NULL. */
-static const char *parse_word(struct pattern_rule *rule, char *word, bool is_alone)
+static const char *parse_word(struct pattern_rule *rule, struct conditions *conditions, char *word,
+			      bool is_alone)
 {
 	const bool wants_values = rule->option == 'A' || rule->option == 'R';
 	const char *fault = NULL;
@@ -45,6 +55,8 @@ static const char *parse_word(struct pattern_rule *rule, char *word, bool is_alo
 		rule->marks.rules |= RULE_HIDE;
 		return strcmp(word, "hide") == 0 ? NULL : "must be hide";
 	}
+	if (text_starts_with(word, "if:"))
+		return parse_condition(rule, conditions, word + strlen("if:"));
 	if (value_spec_is_meant(word))
 		return parse_spec(rule, word);
 	if (!wants_values && action_parse(word, &rule->marks, &fault))
@@ -81,7 +93,26 @@ static uint32_t rule_of(const struct pattern_rule *rule)
 	}
 }
 
-static int parse_rule(struct pattern_rule *rule, bool is_glob, struct error *error)
+/* Moves the actions that a condition can hold back to its conditions. Returns false for none. */
+static bool defer_actions(struct pattern_rule *rule, struct conditions *conditions)
+{
+	const uint16_t group = rule->marks.tested.conditions;
+	struct marks deferred = rule->marks;
+
+	deferred.rules &= RULES_FOR_CALLS;
+	deferred.cleared = deferred.tested.conditions = deferred.readings = 0;
+	for (size_t i = 0; i < conditions->count; i++) {
+		if (group >> i & 1) {
+			conditions->items[i].group = group;
+			conditions->items[i].marks = deferred;
+		}
+	}
+	rule->marks.rules = (rule->marks.rules & ~deferred.rules) | RULE_CONDITION;
+	return deferred.rules;
+}
+
+static int parse_rule(struct pattern_rule *rule, struct conditions *conditions, bool is_glob,
+		      struct error *error)
 {
 	char *words = rule->words;
 	const char *pattern = text_trim(strsep(&words, "@"), " \t");
@@ -100,14 +131,24 @@ static int parse_rule(struct pattern_rule *rule, bool is_glob, struct error *err
 					    : "a pattern is empty");
 	for (char *word; result == 0 && (word = strsep(&words, ","));) {
 		SCOPED char *whole = string_copy(word = text_trim(word, " \t"));
-		const char *fault = parse_word(rule, word, is_alone);
+		const char *fault = parse_word(rule, conditions, word, is_alone);
 
 		if (fault)
 			result = error_set(error, EINVAL, "cannot use -%c '%s': '%s' %s",
 					   rule->option, rule->typed, whole, fault);
 	}
-	rule->marks.rules |= rule_of(rule);
-	if (result == 0 && rule->pattern.language && (rule->marks.rules & RULES_FOR_VALUES))
+	/* With -F, -N, -H or -C, it takes back that option alone. */
+	if (rule->marks.cleared == RULES_THAT_CLEAR && rule->option != 'T')
+		rule->marks.cleared =
+			rule_of(rule) | (rule->option == 'F' ? RULE_KERNEL_FILTER : 0);
+	rule->marks.rules |= rule_of(rule) & ~rule->marks.cleared;
+	if (result == 0 && rule->marks.tested.conditions && !defer_actions(rule, conditions))
+		return error_set(error, EINVAL,
+				 "cannot use -%c '%s': its condition needs an action that filters "
+				 "or switches, such as filter, notrace or depth=N",
+				 rule->option, rule->typed);
+	if (result == 0 && rule->pattern.language &&
+	    (rule->marks.rules & (RULES_FOR_VALUES | RULE_CONDITION)))
 		return error_set(error, EINVAL,
 				 "cannot use -%c '%s': weft records no values of %s's functions",
 				 rule->option, rule->typed, rule->pattern.language->name);
@@ -115,12 +156,51 @@ static int parse_rule(struct pattern_rule *rule, bool is_glob, struct error *err
 		return result;
 	if (rule->marks.rules & RULE_FILTER)
 		rule->marks.rules ^= RULE_FILTER | RULE_KERNEL_FILTER;
-	return rule->marks.rules & (RULES_FOR_VALUES | RULE_READ)
+	return rule->marks.rules & (RULES_FOR_VALUES | RULE_READ | RULE_CONDITION)
 		       ? error_set(error, EINVAL,
 				   "cannot use -%c '%s': the kernel's functions have no values or "
 				   "readings",
 				   rule->option, rule->typed)
 		       : 0;
+}
+
+/* Returns its rules, with those that its conditions hold back. */
+static uint32_t rules_of(const struct function_rules *rules, const struct marks *marks)
+{
+	uint32_t all = marks->rules;
+
+	for (size_t i = 0; i < rules->conditions.count; i++)
+		all |= marks->tested.conditions >> i & 1 ? rules->conditions.items[i].marks.rules
+							 : 0;
+	return all;
+}
+
+/* A condition goes with any of its actions. */
+static void clear_marks(const struct function_rules *rules, struct marks *marks, uint32_t cleared)
+{
+	marks_merge(marks, &(struct marks){ .cleared = cleared });
+	for (size_t i = 0; i < rules->conditions.count; i++)
+		if (rules->conditions.items[i].marks.rules & cleared)
+			marks->tested.conditions &= (uint16_t) ~(1U << i);
+	marks->rules &= ~(uint32_t)(marks->tested.conditions ? 0 : RULE_CONDITION);
+}
+
+/* So that taking back the only -F shows everything again. Other overlaps go by function. */
+static void clear_earlier(struct function_rules *rules, const struct pattern_rule *later)
+{
+	rules->given = 0;
+	ARRAY_EACH(rule, rules->rules) {
+		const bool is_covered = later->pattern.kind == PATTERN_ANY ||
+					strcmp(rule->pattern.text, later->pattern.text) == 0 ||
+					(rule->pattern.kind == PATTERN_EXACT &&
+					 name_pattern_matches(&later->pattern, rule->pattern.text));
+
+		if (is_covered && rule->option != 'L' &&
+		    (later->module ? rule->module && strcmp(rule->module, later->module) == 0
+				   : !pattern_rule_is_for_kernel(rule)))
+			clear_marks(rules, &rule->marks, later->marks.cleared);
+		rules->given |= rules_of(rules, &rule->marks);
+	}
 }
 
 int function_rules_add(struct function_rules *rules, char option, const char *text, bool is_glob,
@@ -138,8 +218,10 @@ int function_rules_add(struct function_rules *rules, char option, const char *te
 		/* A list may end with a semicolon. */
 		if (rest && !rest[0])
 			rest = NULL;
-		result = parse_rule(&rule, is_glob, error);
-		rules->given |= rule.marks.rules;
+		result = parse_rule(&rule, &rules->conditions, is_glob, error);
+		if (result == 0 && rule.marks.cleared)
+			clear_earlier(rules, &rule);
+		rules->given |= rules_of(rules, &rule.marks);
 		rules->readings |= rule.marks.readings;
 		rules->has_locations |= option == 'L';
 		ARRAY_PUSH(rules->rules, rule);
@@ -223,6 +305,7 @@ struct marks function_rules_match(struct function_rules *rules, const struct can
 					 : !matches(rule, candidate, &names))
 			continue;
 		rule->has_matched = true;
+		clear_marks(rules, &marks, rule->marks.cleared);
 		marks_merge(&marks, &rule->marks);
 
 		/* A pattern does not override the specs that were given by name. */
@@ -230,7 +313,7 @@ struct marks function_rules_match(struct function_rules *rules, const struct can
 
 		for (size_t i = 0; signature && i < rule->specs.count; i++)
 			signature_add(signature, &rule->specs.items[i], is_named || !was_named);
-		if (rule->specs.count && function->name &&
+		if ((rule->specs.count || rule->marks.tested.conditions) && function->name &&
 		    symbol_suffix_of(function->name).is_reshaped &&
 		    strcmp(rule->pattern.text, function->name) != 0)
 			marks.rules |= RULE_RESHAPED;

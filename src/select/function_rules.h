@@ -1,7 +1,7 @@
 /* The patterns of -F, -N, -H, -C, -L, -T, -A and -R, each with what it asks. All zeroes is none. */
 #pragma once
 
-#include "select/actions.h"
+#include "select/conditions.h"
 #include "select/function_names.h"
 
 struct pattern_rule {
@@ -19,6 +19,7 @@ struct pattern_rule {
 struct function_rules {
 	ARRAY(struct pattern_rule) rules;
 	uint32_t given; /* all of their rules together */
+	struct conditions conditions;
 	uint8_t readings;
 	bool has_locations;
 	bool is_of_uftrace; /* which knows one name for a function, and no clones in C */

@@ -21,7 +21,8 @@ struct scope {
 struct frame {
 	struct step opening;
 	struct scope inside;
-	uint32_t values_start;	/* in held_values */
+	uint32_t values_start; /* in held_values */
+	uint16_t met_conditions;
 	bool hidden, is_sought; /* by a RULE_CALLER, or because there is none */
 	bool is_forced, is_off;
 };
@@ -50,13 +51,8 @@ bool step_rules_need_filter(const struct step_rules *rules)
 	       rules->to_ns || rules->switches;
 }
 
-struct step_filter *step_filter_create(const struct step_rules *rules)
+static void set_rules(struct step_filter *filter, const struct step_rules *rules)
 {
-	if (!step_rules_need_filter(rules))
-		return NULL;
-
-	struct step_filter *filter = memory_zeroed(1, sizeof(*filter));
-
 	filter->rules = *rules;
 	filter->rules.to_ns = rules->to_ns ? rules->to_ns : UINT64_MAX;
 	filter->rules.depth = rules->depth ? rules->depth : UINT32_MAX;
@@ -68,6 +64,16 @@ struct step_filter *step_filter_create(const struct step_rules *rules)
 				.is_kernel_selected = !(rules->given & RULE_KERNEL_FILTER),
 				.admits_kernel = rules->shows_all_of_kernel,
 				.admits_events = step_rules_event_floor(rules) != NO_EVENT_PASSES };
+}
+
+struct step_filter *step_filter_create(const struct step_rules *rules)
+{
+	if (!step_rules_need_filter(rules))
+		return NULL;
+
+	struct step_filter *filter = memory_zeroed(1, sizeof(*filter));
+
+	set_rules(filter, rules);
 	return filter;
 }
 
@@ -136,7 +142,7 @@ static inline struct frame *push(struct step_filter *filter, const struct step *
 	struct frame *frame = &filter->frames.items[filter->frames.count];
 
 	*frame = (struct frame){ *step, *scope_of(filter), (uint32_t)filter->held_values.size,
-				 true };
+				 .hidden = true };
 	frame->opening.depth = (uint16_t)MIN(filter->level, STEP_DEPTH_LIMIT);
 	filter->frames.count++;
 	return frame;
@@ -162,9 +168,6 @@ static void apply_marks(const struct step_filter *filter, struct frame *frame,
 		scope->shortest_ns = marks->shortest_ns;
 	if (marks->rules & RULE_SIZE)
 		scope->smallest_bytes = marks->smallest_bytes;
-	if (rules->adds_switches && scope->is_selected && !scope->is_excluded &&
-	    frame->opening.kind == STEP_ENTER)
-		trace_switches_add(rules->switches, marks->rules, frame->opening.time_ns);
 }
 
 static void hold_callers(struct step_filter *filter)
@@ -178,10 +181,10 @@ static void hold_callers(struct step_filter *filter)
 	}
 }
 
-static inline void open_frame(struct step_filter *filter, const struct step *step,
-			      const struct marks *marks, struct cursor values)
+/* Turns the scope around a frame into its own. Returns whether the rules show the frame. */
+static inline bool enter_scope(const struct step_filter *filter, struct frame *frame,
+			       const struct marks *marks)
 {
-	struct frame *frame = push(filter, step);
 	struct scope *scope = &frame->inside;
 	const bool is_kernel = marks->rules & RULE_KERNEL;
 
@@ -201,7 +204,37 @@ static inline void open_frame(struct step_filter *filter, const struct step *ste
 	    (marks->rules & (RULE_FILTER | RULE_CALLER)))
 		scope->admits_events = is_wanted && scope->levels_left && frame->is_sought;
 	scope->is_last_level &= !scope->levels_left;
-	if (!is_wanted || is_skipped || !scope->levels_left || step->time_ns > filter->rules.to_ns)
+	return is_wanted && !is_skipped && scope->levels_left;
+}
+
+static inline void take_level(struct scope *scope, const struct marks *marks)
+{
+	scope->levels_left--;
+	scope->is_last_level = !(marks->rules & RULE_KERNEL) && !scope->levels_left;
+}
+
+static inline void open_frame(struct step_filter *filter, const struct step *step,
+			      const struct marks *marks, struct cursor values)
+{
+	const struct step_rules *rules = &filter->rules;
+	struct frame *frame = push(filter, step);
+	struct marks decided;
+
+	if (UNLIKELY(marks->tested.conditions) && rules->conditions) {
+		decided = *marks;
+		frame->met_conditions = conditions_test(rules->conditions, &marks->tested, values);
+		conditions_apply(rules->conditions, frame->met_conditions, &decided);
+		marks = &decided;
+	}
+	if (UNLIKELY(marks->tested.kept))
+		values = conditions_strip(&marks->tested, values);
+
+	const bool is_shown = enter_scope(filter, frame, marks);
+
+	if ((marks->rules & RULES_THAT_SWITCH) && rules->adds_switches &&
+	    frame->inside.is_selected && !frame->inside.is_excluded && step->kind == STEP_ENTER)
+		trace_switches_add(rules->switches, marks->rules, step->time_ns);
+	if (!is_shown || step->time_ns > rules->to_ns)
 		return;
 	frame->hidden = false;
 	filter->level++;
@@ -210,11 +243,38 @@ static inline void open_frame(struct step_filter *filter, const struct step *ste
 		frame->opening.kind = step->kind == STEP_ENTER ? STEP_UNSEEN : step->kind;
 		return;
 	}
-	scope->levels_left--;
-	scope->is_last_level = !is_kernel && !scope->levels_left;
+	take_level(&frame->inside, marks);
 	if (marks->rules & RULE_BACKTRACE)
 		hold_callers(filter);
-	buffer_put(&filter->held_values, values.at, cursor_left(&values));
+	if (LIKELY(!rules->hides_values))
+		buffer_put(&filter->held_values, values.at, cursor_left(&values));
+}
+
+void step_filter_change(struct step_filter *filter, const struct step_rules *rules,
+			const struct marks *(*marks_of)(void *context, uint32_t function),
+			void *context)
+{
+	set_rules(filter, rules);
+	ARRAY_EACH(frame, filter->frames) {
+		struct marks marks = *marks_of(context, frame->opening.function);
+
+		frame->inside =
+			frame == filter->frames.items ? filter->outermost : frame[-1].inside;
+		if (rules->conditions)
+			conditions_apply(rules->conditions, frame->met_conditions, &marks);
+		if (enter_scope(filter, frame, &marks) && !frame->is_off)
+			take_level(&frame->inside, &marks);
+	}
+}
+
+struct step_filter *step_filter_resume(const struct step *openings, size_t count)
+{
+	struct step_filter *filter = memory_zeroed(1, sizeof(*filter));
+
+	set_rules(filter, &(struct step_rules){ 0 });
+	for (; filter->released < count; filter->released++, filter->level++)
+		push(filter, &openings[filter->released])->hidden = false;
+	return filter;
 }
 
 /* Returns whether the closing step is shown, and gives it its depth. */
@@ -287,7 +347,9 @@ static inline void take_step(struct step_filter *filter, struct step step,
 		open_frame(filter, &step, marks, values);
 	else if (close_frame(filter, &step))
 		pass_on(filter, &step, values.at,
-			step.time_ns > filter->rules.to_ns ? 0 : cursor_left(&values));
+			step.time_ns > filter->rules.to_ns || filter->rules.hides_values
+				? 0
+				: cursor_left(&values));
 }
 
 static void take_frames(struct step_filter *filter, const struct batch *batch)

@@ -98,10 +98,28 @@ static const char *parse_place(char *text, struct value_spec *spec)
 		       : "needs a place: " MACHINE_PLACES ", or stack+N";
 }
 
+static const char *check_member(const struct value_spec *spec, bool has_place)
+{
+	if (spec->place != PLACE_ARGUMENT || has_place)
+		return "can name a member only of argN, with no place";
+	for (const char *at = spec->member; *at;) {
+		const size_t mark = *at == '.'			 ? 1
+				    : text_starts_with(at, "->") ? 2
+								 : 0,
+			     size = mark ? strcspn(at + mark, ".-") : 0;
+
+		if (!size)
+			return "needs a member's name after each . or ->";
+		at += mark + size;
+	}
+	return NULL;
+}
+
 const char *value_spec_parse(char *word, struct value_spec *spec)
 {
 	char *place = word, *format = strsep(&place, "%");
-	const char *name = strsep(&format, "/"), *fault = NULL;
+	const char *whole = strsep(&format, "/"), *member = strpbrk(whole, ".-"), *fault = NULL;
+	SCOPED char *name = string_format("%.*s", (int)strcspn(whole, ".-"), whole);
 	const bool is_float = text_starts_with(name, "fparg");
 
 	*spec = is_float ? (struct value_spec){ VALUE_FLOAT, PLACE_FLOAT_ARGUMENT, .size = 8 }
@@ -111,9 +129,21 @@ const char *value_spec_parse(char *word, struct value_spec *spec)
 	else if (!(is_float || text_starts_with(name, "arg")) ||
 		 !parse_number(name + (is_float ? 5 : 3), 1, INDEX_LIMIT, &spec->at))
 		return "must start with argN, fpargN or retval, with N from 1 to 100";
-	if (format)
+	spec->member = member;
+	spec->wants_declared_type = member && !format;
+	if (member)
+		fault = check_member(spec, place);
+	if (format && !fault)
 		fault = parse_format(format, spec);
+	/* A member's format does not change which argument it is in. */
+	spec->place = member ? PLACE_ARGUMENT : spec->place;
 	return fault || !place ? fault : parse_place(place, spec);
+}
+
+bool value_specs_are_of_one(const struct value_spec *a, const struct value_spec *b)
+{
+	return a->place == b->place && a->at == b->at &&
+	       strcmp(a->member ? a->member : "", b->member ? b->member : "") == 0;
 }
 
 void signature_add(struct signature *signature, const struct value_spec *spec, bool overrides)
@@ -125,7 +155,7 @@ void signature_add(struct signature *signature, const struct value_spec *spec, b
 		return;
 	}
 	ARRAY_EACH(old, signature->arguments) {
-		if (old->place == spec->place && old->at == spec->at) {
+		if (value_specs_are_of_one(old, spec)) {
 			if (overrides)
 				*old = *spec;
 			return;

@@ -58,6 +58,7 @@ enum name_record {
 	RECORD_TASK,
 	RECORD_PATCH_TALLY,
 	RECORD_PATCH_SKIP,
+	RECORD_TASK_CHANGE,
 };
 
 enum call_class {

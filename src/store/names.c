@@ -82,6 +82,18 @@ void names_put_task(struct buffer *out, const struct task *task)
 	put_record(out, RECORD_TASK, &body);
 }
 
+void names_put_change(struct buffer *out, const struct task_change *change)
+{
+	struct buffer body = { 0 };
+
+	buffer_put_varint(&body, change->task->tid);
+	buffer_put_varint(&body, change->time_ns);
+	buffer_put_varint(&body, change->is_exec);
+	buffer_put_string(&body, change->old_name);
+	buffer_put_string(&body, change->name);
+	put_record(out, RECORD_TASK_CHANGE, &body);
+}
+
 void names_put_tally(struct buffer *out, const struct patch_tally *tally)
 {
 	struct buffer body = { 0 };
@@ -207,6 +219,18 @@ static void read_task(struct cursor *body, struct catalog *catalog)
 		*catalog_task(catalog, task.tid) = task;
 }
 
+static void read_change(struct cursor *body, struct catalog *catalog)
+{
+	struct task_change change = { map_get(&catalog->tasks_by_tid, cursor_varint(body)) };
+
+	change.time_ns = cursor_varint(body);
+	change.is_exec = cursor_varint(body) & 1;
+	change.old_name = read_string(body, catalog);
+	change.name = read_string(body, catalog);
+	if (!body->failed && change.task)
+		ARRAY_PUSH(catalog->changes, change);
+}
+
 static void read_tally(struct cursor *body, struct catalog *catalog)
 {
 	struct patch_tally tally;
@@ -231,7 +255,7 @@ bool names_read(struct cursor chunk, struct catalog *catalog)
 		[RECORD_PROPERTY] = read_property, [RECORD_MODULE] = read_module,
 		[RECORD_FUNCTION] = read_function, [RECORD_SCHEMA] = read_schema,
 		[RECORD_TASK] = read_task,	   [RECORD_PATCH_TALLY] = read_tally,
-		[RECORD_PATCH_SKIP] = read_skip,
+		[RECORD_PATCH_SKIP] = read_skip,   [RECORD_TASK_CHANGE] = read_change,
 	};
 	bool whole = true;
 

@@ -10,6 +10,7 @@ void names_put_module(struct buffer *out, uint32_t id, const struct module *modu
 void names_put_function(struct buffer *out, uint32_t id, const struct function *function);
 void names_put_schema(struct buffer *out, uint32_t id, const struct schema *schema);
 void names_put_task(struct buffer *out, const struct task *task);
+void names_put_change(struct buffer *out, const struct task_change *change);
 void names_put_tally(struct buffer *out, const struct patch_tally *tally);
 void names_put_skip(struct buffer *out, const struct patch_skip *skip);
 

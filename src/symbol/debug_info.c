@@ -4,7 +4,6 @@
 
 #include "base/text.h"
 #include "symbol/dwarf_files.h"
-#include "symbol/parameters.h"
 
 enum {
 	NESTING_LIMIT = 64,
@@ -232,6 +231,21 @@ bool debug_info_signature(struct debug_info *info, uint64_t address, const char 
 		parameters_read(die, address, symbol, &(struct type_store){ names, &info->enums },
 				signature);
 	return die != NULL;
+}
+
+bool debug_info_parameter(struct debug_info *info, uint64_t address, const char *symbol,
+			  struct type_names *names, unsigned number, struct found_parameter *found)
+{
+	Dwarf_Die *die = find(info, address);
+
+	return die && parameters_find(die, address, symbol,
+				      &(struct type_store){ names, &info->enums }, number, found);
+}
+
+struct value_spec debug_info_type_spec(struct debug_info *info, Dwarf_Die *type,
+				       struct type_names *names)
+{
+	return value_type_spec(type, &(struct type_store){ names, &info->enums });
 }
 
 static const char *name_of(Dwarf_Die *die)

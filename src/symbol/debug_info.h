@@ -2,7 +2,7 @@
 #pragma once
 
 #include "symbol/elf_file.h"
-#include "symbol/value_types.h"
+#include "symbol/parameters.h"
 
 struct debug_info;
 
@@ -36,6 +36,12 @@ const char *debug_info_location(struct debug_info *info, uint64_t address, uint3
 /* Fills in an empty signature for the function that starts at an address, if it is described. */
 bool debug_info_signature(struct debug_info *info, uint64_t address, const char *symbol,
 			  struct type_names *names, struct signature *signature);
+/* As parameters_find(). Also false if the function is not described. `info` may be NULL. */
+bool debug_info_parameter(struct debug_info *info, uint64_t address, const char *symbol,
+			  struct type_names *names, unsigned number, struct found_parameter *found);
+/* As value_type_spec(). */
+struct value_spec debug_info_type_spec(struct debug_info *info, Dwarf_Die *type,
+				       struct type_names *names);
 /*
  * What runs at an address: the function that holds it, then each that is inlined there, outermost
  * first. Returns how many frames it filled in, which is at least 1. `info` may be NULL.

@@ -14,6 +14,7 @@
 struct parameter {
 	struct value_spec spec;
 	struct passing passing;
+	struct found_parameter found;
 	struct entry_location location;
 	struct argument_place places[CONVENTION_COUNT];
 };
@@ -69,7 +70,8 @@ static void list_parameters(Dwarf_Die *function, uint64_t entry, const struct ty
 			continue;
 
 		struct parameter parameter = { value_type_spec(&type, store),
-					       value_type_passing(&type) };
+					       value_type_passing(&type),
+					       { type } };
 
 		if (instance)
 			parameter.location = entry_location_of(function, instance, entry);
@@ -212,7 +214,11 @@ static void read_arguments(parameter_list *list, const struct call_rules *rules,
 		bool is_placed;
 
 		has_doubt |= may_be_moved(parameter, rules);
-		if (has_doubt || (is_disputed && rules->has_exact_entry)) {
+		parameter->found.is_whole = !has_doubt && !(is_disputed && rules->has_exact_entry);
+		parameter->found.is_indirect =
+			parameter->found.is_whole ? parameter->places[rules->convention].is_indirect
+						  : parameter->location.kind == LOCATION_POINTED;
+		if (!parameter->found.is_whole) {
 			is_placed = place_by_location(parameter, list, rules);
 		} else {
 			/* A caller may leave out an argument that it knows to be unused. */
@@ -221,6 +227,9 @@ static void read_arguments(parameter_list *list, const struct call_rules *rules,
 				    place_by_convention(spec, parameter->places[rules->convention]);
 		}
 		has_doubt |= is_disputed;
+		parameter->found.passing = parameter->passing;
+		parameter->found.place = is_placed ? spec->place : PLACE_NOWHERE;
+		parameter->found.at = spec->at;
 		if (rules->promotes_floats && spec->kind == VALUE_FLOAT &&
 		    spec->size == sizeof(float))
 			spec->size = sizeof(double);
@@ -245,10 +254,10 @@ static struct value_spec result_of(Dwarf_Die *type, struct passing passing,
 	return result;
 }
 
-void parameters_read(Dwarf_Die *function, uint64_t entry, const char *symbol,
-		     const struct type_store *store, struct signature *signature)
+static parameter_list read_all(Dwarf_Die *function, uint64_t entry, const char *symbol,
+			       const struct type_store *store, struct signature *signature)
 {
-	SCOPED parameter_list list = { 0 };
+	parameter_list list = { 0 };
 	struct passing result = { 0 };
 	Dwarf_Die type;
 
@@ -272,4 +281,26 @@ void parameters_read(Dwarf_Die *function, uint64_t entry, const char *symbol,
 		       signature);
 	if (signature->has_result)
 		signature->result = result_of(&type, result, &rules, store);
+	return list;
+}
+
+void parameters_read(Dwarf_Die *function, uint64_t entry, const char *symbol,
+		     const struct type_store *store, struct signature *signature)
+{
+	free(read_all(function, entry, symbol, store, signature).items);
+}
+
+bool parameters_find(Dwarf_Die *function, uint64_t entry, const char *symbol,
+		     const struct type_store *store, unsigned number, struct found_parameter *found)
+{
+	struct signature signature = { 0 };
+	SCOPED parameter_list list = read_all(function, entry, symbol, store, &signature);
+
+	free(signature.arguments.items);
+	ARRAY_EACH(parameter, list) {
+		*found = parameter->found;
+		if (value_type_spec(&found->type, store).kind != VALUE_FLOAT && !--number)
+			return true;
+	}
+	return false;
 }

@@ -21,7 +21,7 @@ struct replay_options {
 	struct column_list fields;
 	uint32_t column_offset; /* in levels, between tasks; 0 for one column */
 	bool splits_leaves, hides_comments, separates_tasks;
-	bool shows_libraries, shows_source, is_flat;
+	bool shows_libraries, shows_source, is_flat, hides_call_sites;
 };
 
 #define REPLAY_DEFAULTS                                                                            \
@@ -38,8 +38,18 @@ enum report_field {
 	REPORT_SELF_MAX,
 	REPORT_CALLS,
 	REPORT_SIZE,
-	REPORT_P50, /* this and the next are not in "all" */
+	REPORT_TOTAL_STDV,
+	REPORT_SELF_STDV,
+	REPORT_P50, /* this and the rest are not in "all" */
 	REPORT_P99,
+	/* These need a pass over every call. */
+	REPORT_TOTAL_MIN_TS,
+	REPORT_TOTAL_MAX_TS,
+	REPORT_SELF_MIN_TS,
+	REPORT_SELF_MAX_TS,
+	REPORT_CPU_COUNT,
+	REPORT_CPU_LIST,
+	REPORT_CPU_MASK,
 	REPORT_NAME, /* only a key */
 };
 extern const char *const report_field_names[], *const report_key_names[];
@@ -73,7 +83,13 @@ extern const char *const task_field_names[], *const task_key_names[],
 enum graph_field {
 	GRAPH_TOTAL,
 	GRAPH_SELF,
-	GRAPH_ADDRESS
+	GRAPH_ADDRESS,
+	GRAPH_TOTAL_AVG,
+	GRAPH_TOTAL_MAX,
+	GRAPH_TOTAL_MIN,
+	GRAPH_SELF_AVG,
+	GRAPH_SELF_MAX,
+	GRAPH_SELF_MIN
 };
 extern const char *const graph_field_names[];
 
@@ -92,6 +108,8 @@ void view_page(struct reading *reading, const void *options);
 void view_sources(struct reading *reading, const void *options);
 void view_graph(struct reading *reading, const void *options);
 void view_info(struct reading *reading, const void *options);
+/* `machine` is a catalog of this machine's properties. It needs only the reading's output. */
+void view_system(struct reading *reading, const void *machine);
 void view_patches(struct reading *reading, const void *options);
 void view_flat(struct reading *reading, const void *options);
 void view_raw(struct reading *reading, const void *options);

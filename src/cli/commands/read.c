@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/options/filters.h"
+#include "cli/options/uftrace_habits.h"
 #include "cli/pager.h"
 #include "import/perf/perf.h"
 #include "import/uftrace/uftrace.h"
@@ -61,7 +62,23 @@ enum coloring {
 	COLOR_NEVER
 };
 
-static int parse_style(const struct arguments *arguments, enum coloring *coloring, bool *is_html,
+#define FORMAT_NAME(name, option, ...) option,
+
+/* A command ignores a format that only another has. */
+static int check_format(const struct arguments *arguments, struct error *error)
+{
+	static const char *const formats[] = { "normal", "html", "csv", FORMATS(FORMAT_NAME) NULL };
+
+	return arguments_choice(arguments, OPTION_FORMAT, formats, &(size_t){ 0 }, error);
+}
+
+bool read_has_format(const struct arguments *arguments, const char *format)
+{
+	return arguments->last[OPTION_FORMAT] &&
+	       strcmp(arguments->last[OPTION_FORMAT], format) == 0;
+}
+
+static int parse_style(const struct arguments *arguments, enum coloring *coloring,
 		       struct error *error)
 {
 	static const char *const yes[] = { "yes", "on", "true", "always", "y", "1", NULL },
@@ -71,11 +88,10 @@ static int parse_style(const struct arguments *arguments, enum coloring *colorin
 	*coloring = text_is_one_of(text, yes)  ? COLOR_ALWAYS
 		    : text_is_one_of(text, no) ? COLOR_NEVER
 					       : COLOR_AUTO;
-	*is_html = false;
 	if (*coloring == COLOR_AUTO && strcmp(text, "auto") != 0)
 		return error_set(error, EINVAL,
 				 "cannot use --color '%s': it must be yes, no or auto", text);
-	return arguments_either(arguments, OPTION_FORMAT, "normal", "html", is_html, error);
+	return check_format(arguments, error);
 }
 
 bool read_wants_color(const struct arguments *arguments, int fd)
@@ -83,30 +99,30 @@ bool read_wants_color(const struct arguments *arguments, int fd)
 	const char *terminal = getenv("TERM");
 	enum coloring coloring;
 	struct error error;
-	bool is_html;
 
-	parse_style(arguments, &coloring, &is_html, &error);
+	parse_style(arguments, &coloring, &error);
 	if (coloring != COLOR_AUTO)
 		return coloring == COLOR_ALWAYS;
-	return is_html ||
+	return read_has_format(arguments, "html") ||
 	       (isatty(fd) && !getenv("NO_COLOR") && terminal && strcmp(terminal, "dumb") != 0);
 }
 
 static void apply_style(const struct arguments *arguments, struct output *output, bool to_file)
 {
 	output->has_color = read_wants_color(arguments, to_file ? -1 : STDOUT_FILENO);
-	if (arguments->last[OPTION_FORMAT] && strcmp(arguments->last[OPTION_FORMAT], "html") == 0)
+	output->is_csv = read_has_format(arguments, "csv");
+	if (read_has_format(arguments, "html"))
 		output_begin_html(output);
 }
 
-static int show(struct invocation *invocation, struct reading *reading, const char *recording,
-		view_function *view, const void *options)
+int read_show(struct invocation *invocation, struct reading *reading, view_function *view,
+	      const void *options)
 {
 	const char *const *given = invocation->arguments.last;
 	const char *path = given[OPTION_HTML] ? given[OPTION_HTML] : given[OPTION_OUTPUT];
 	const bool to_file = path && strcmp(path, "-") != 0;
 	FILE *pager = to_file || invocation->arguments.last[OPTION_NO_PAGER] ? NULL : pager_open();
-	struct output output = { .fd = to_file ? read_open_output(path, recording,
+	struct output output = { .fd = to_file ? read_open_output(path, reading->path,
 								  &invocation->error)
 				       : pager ? fileno(pager)
 					       : STDOUT_FILENO };
@@ -203,8 +219,7 @@ static int open_any(struct invocation *invocation, const char *path, struct stor
 int read_check_options(struct invocation *invocation)
 {
 	enum coloring coloring;
-	bool is_html;
-	int result = parse_style(&invocation->arguments, &coloring, &is_html, &invocation->error);
+	int result = parse_style(&invocation->arguments, &coloring, &invocation->error);
 
 	if (result == 0)
 		result = filters_check(&invocation->arguments, &invocation->error);
@@ -220,6 +235,9 @@ int reading_open(struct invocation *invocation, const char *path, struct reading
 
 	path = path ? path : data ? data : default_path();
 	*reading = (struct reading){ .path = path };
+	if (result == 0 && invocation->arguments.ignores_rest)
+		uftrace_tell_ignored(invocation->arguments.rest);
+	invocation->arguments.ignores_rest = false;
 	if (result == 0)
 		result = open_any(invocation, path, &reading->reader);
 	if (result == 0 &&
@@ -272,7 +290,7 @@ int read_recording(struct invocation *invocation, const char *path, view_functio
 	if (result == 0 && invocation->arguments.last[OPTION_SRCLINE])
 		warn_if_no_source(reading.labels.catalog);
 	if (result == 0)
-		result = show(invocation, &reading, reading.path, view, options);
+		result = read_show(invocation, &reading, view, options);
 	reading_close(&reading);
 	return result;
 }

@@ -4,6 +4,7 @@
 
 #include "cli/commands.h"
 #include "export/exports.h"
+#include "session/properties.h"
 
 enum {
 	DEFAULT_COLUMN_OFFSET = 8,
@@ -46,6 +47,7 @@ int replay_options_parse(const struct arguments *arguments, struct replay_option
 	options->shows_source = arguments->last[OPTION_SRCLINE];
 	options->splits_leaves = arguments->last[OPTION_NO_MERGE];
 	options->hides_comments = arguments->last[OPTION_NO_COMMENT];
+	options->hides_call_sites = arguments->last[OPTION_NO_CALL_SITE];
 	options->separates_tasks = arguments->last[OPTION_TASK_NEWLINE];
 	return result < 0 ? result
 			  : parse_fields(arguments, replay_field_names, &options->fields, error);
@@ -63,31 +65,31 @@ int command_replay(struct invocation *invocation)
 int report_options_parse(const struct arguments *arguments, struct report_options *options,
 			 struct error *error)
 {
-	static const char *const spread_names[] = { "avg", "min", "max", NULL };
-	const bool is_average =
-		arguments->last[OPTION_AVG_TOTAL] || arguments->last[OPTION_AVG_SELF];
-	const uint8_t average =
-		arguments->last[OPTION_AVG_SELF] ? REPORT_SELF_AVG : REPORT_TOTAL_AVG;
+	static const char *const spread_names[] = { "avg", "min", "max", "stdv", NULL };
 	const char *keys = arguments->last[OPTION_SORT];
-	struct column_list spread = { 0 };
+	struct column_list spread = { 0 }, averages = { 0 };
 
-	*options = REPORT_DEFAULTS;
-	if (arguments->last[OPTION_AVG_TOTAL] && arguments->last[OPTION_AVG_SELF])
-		return error_set(error, EINVAL,
-				 "give --avg-total or --avg-self, but not both (-f can show both)");
-	if (is_average)
-		*options = (struct report_options){
-			{ { average, (uint8_t)(average + 1), (uint8_t)(average + 2) }, 3 },
-			{ { average }, 1 }
-		};
+	ARRAY_EACH(given, arguments->given) {
+		if (given->id == OPTION_AVG_TOTAL)
+			averages = (struct column_list){ { REPORT_TOTAL_AVG, REPORT_TOTAL_MIN,
+							   REPORT_TOTAL_MAX, REPORT_TOTAL_STDV },
+							 4 };
+		if (given->id == OPTION_AVG_SELF)
+			averages = (struct column_list){ { REPORT_SELF_AVG, REPORT_SELF_MIN,
+							   REPORT_SELF_MAX, REPORT_SELF_STDV },
+							 4 };
+	}
+	*options = averages.count
+			   ? (struct report_options){ averages, { { averages.items[0] }, 1 } }
+			   : REPORT_DEFAULTS;
 	options->shows_source = arguments->last[OPTION_SRCLINE];
 	if (keys)
 		options->keys.count = 0;
-	if (keys && is_average &&
+	if (keys && averages.count &&
 	    columns_parse_keys(keys, spread_names, "--sort", &spread, error) == 0) {
 		for (size_t i = 0; i < spread.count; i++)
 			options->keys.items[options->keys.count++] =
-				(uint8_t)(average + spread.items[i]);
+				averages.items[spread.items[i]];
 	} else if (keys && columns_parse_keys(keys, report_key_names, "--sort", &options->keys,
 					      error) < 0) {
 		return -EINVAL;
@@ -108,10 +110,6 @@ static int report_tasks(struct invocation *invocation)
 	if (result == 0)
 		result = parse_fields(arguments, task_field_names, &options.fields,
 				      &invocation->error);
-	if (arguments->last[OPTION_DIFF] || arguments->last[OPTION_AVG_TOTAL] ||
-	    arguments->last[OPTION_AVG_SELF])
-		result = error_set(&invocation->error, EINVAL,
-				   "cannot use --task with --diff, --avg-total or --avg-self");
 	return run(invocation, result, view_task_report, &options);
 }
 
@@ -132,11 +130,18 @@ static int parse_diff(const struct arguments *arguments, struct diff_options *op
 						    error);
 	for (size_t i = 0; i < policies.count; i++)
 		*choices[policies.items[i] / 2] = policies.items[i] % 2;
-	if (!arguments->last[OPTION_DIFF] &&
-	    (policies.count || arguments->last[OPTION_SORT_COLUMN]))
-		return error_set(error, EINVAL,
-				 "--diff-policy and --sort-column apply only to --diff");
-	return result < 0 ? result : report_options_parse(arguments, &options->report, error);
+	if (result == 0)
+		result = report_options_parse(arguments, &options->report, error);
+	for (size_t i = 0;
+	     result == 0 && arguments->last[OPTION_DIFF] && i < options->report.fields.count; i++) {
+		const uint8_t field = options->report.fields.items[i];
+
+		if (field >= REPORT_TOTAL_MIN_TS && field != REPORT_CPU_COUNT)
+			result = error_set(error, EINVAL,
+					   "cannot use %s with --diff: it is not an amount",
+					   report_field_names[field]);
+	}
+	return result;
 }
 
 int command_report(struct invocation *invocation)
@@ -179,12 +184,8 @@ int command_graph(struct invocation *invocation)
 		options.fields = (struct column_list){ { TASK_TOTAL, TASK_SELF, TASK_TID }, 3 };
 
 	const int result =
-		of_tasks && options.function
-			? error_set(&invocation->error, EINVAL,
-				    "give --task or a function, but not both")
-			: parse_fields(arguments,
-				       of_tasks ? task_graph_field_names : graph_field_names,
-				       &options.fields, &invocation->error);
+		parse_fields(arguments, of_tasks ? task_graph_field_names : graph_field_names,
+			     &options.fields, &invocation->error);
 
 	return run(invocation, result, of_tasks ? view_task_graph : view_graph, &options);
 }
@@ -208,6 +209,26 @@ static bool choose_variant(const struct arguments *arguments, const struct varia
 	return given <= 1;
 }
 
+/* A pipeline keeps its properties only for a listener. */
+static void ignore_event(void *context, const struct event *event)
+{
+	(void)context;
+	(void)event;
+}
+
+static int describe_system(struct invocation *invocation)
+{
+	struct pipeline *machine = pipeline_create_live(ignore_event, NULL);
+	int result = read_check_options(invocation);
+
+	properties_write_machine(machine, invocation->arguments.all);
+	if (result == 0)
+		result = read_show(invocation, &(struct reading){ .path = "" }, view_system,
+				   pipeline_catalog(machine));
+	pipeline_discard(machine);
+	return result;
+}
+
 int command_info(struct invocation *invocation)
 {
 	static const struct variant variants[] = { { OPTION_PATCHES, 0, view_patches },
@@ -217,14 +238,11 @@ int command_info(struct invocation *invocation)
 	struct variant chosen = { .view = view_info };
 	int result = 0;
 
+	if (arguments->last[OPTION_SYSTEM])
+		return describe_system(invocation);
 	if (!choose_variant(arguments, variants, COUNT_OF(variants), &chosen))
 		result = error_set(&invocation->error, EINVAL,
 				   "give only one of --patches, --symbols and --task");
-	else if (arguments->operand && chosen.view != view_symbols)
-		result = error_set(&invocation->error, EINVAL,
-				   "`weft info` takes an argument such as '%s' only with --symbols "
-				   "(name a recording with -d)",
-				   arguments->operand);
 	return run(invocation, result, chosen.view, arguments->operand);
 }
 
@@ -299,27 +317,30 @@ int command_dump(struct invocation *invocation)
 	static const struct variant formats[] = { { OPTION_UFTRACE },
 						  { OPTION_CLICKHOUSE },
 						  FORMATS(FORMAT_VARIANT) };
-	const struct arguments *arguments = &invocation->arguments;
+	struct arguments *arguments = &invocation->arguments;
 	const char *path = arguments->last[OPTION_OUTPUT];
 	struct error *error = &invocation->error;
 	struct flame_options flame = { 0 };
 	struct variant format = { .view = view_raw };
 	int result = arguments_duration(arguments, OPTION_SAMPLE_TIME, 1, &flame.sample_ns, error);
 
+	for (size_t i = 0; i < COUNT_OF(formats); i++)
+		if (formats[i].view && read_has_format(arguments, option_table[formats[i].id].name))
+			arguments->last[formats[i].id] = "";
 	if (!choose_variant(arguments, formats, COUNT_OF(formats), &format))
 		result = error_set(error, EINVAL,
 				   "`weft dump` takes one format: " FORMATS(
 					   FORMAT_TYPED) "--uftrace or --clickhouse");
 	else if (arguments->last[OPTION_DATABASE] && !arguments->last[OPTION_CLICKHOUSE])
 		result = error_set(error, EINVAL, "--database applies only to --clickhouse");
-	else if (arguments->last[OPTION_SAMPLE_TIME] && !(format.traits & FORMAT_TAKES_SAMPLE_TIME))
-		result = error_set(error, EINVAL,
-				   "--sample-time applies only to --flame-graph and --svg");
 	else if ((format.traits & FORMAT_IS_BINARY) && (!path || strcmp(path, "-") == 0) &&
 		 isatty(STDOUT_FILENO))
 		result = error_set(
 			error, EINVAL,
 			"will not write a binary trace to the terminal (name a file with -o)");
+	/* Only the raw dump can be a page. */
+	if (format.view != view_raw && read_has_format(arguments, "html"))
+		arguments->last[OPTION_FORMAT] = NULL;
 	if (result == 0 && (format.traits & FORMAT_SKIPS_CALL_FILTERS))
 		result = refuse_filters(arguments, option_table[format.id].name, error);
 	if (result == 0 && !format.view)

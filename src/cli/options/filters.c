@@ -5,6 +5,7 @@
 
 #include "base/duration.h"
 #include "base/text.h"
+#include "cli/options/recorded_values.h"
 #include "select/name_miss.h"
 #include "store/chunk_range.h"
 
@@ -61,6 +62,19 @@ static int parse_patterns(const struct arguments *arguments, struct function_rul
 	return result;
 }
 
+int filters_parse_switch(const struct arguments *arguments, uint32_t *rule, struct error *error)
+{
+	bool is_off = false;
+	const int result = arguments_either(arguments, OPTION_TRACE, "on", "off", &is_off, error);
+
+	*rule = 0;
+	ARRAY_EACH(given, arguments->given)
+		if (given->id == OPTION_TRACE || given->id == OPTION_DISABLE)
+			*rule = is_off || given->id == OPTION_DISABLE ? RULE_TRACE_OFF
+								      : RULE_TRACE_ON;
+	return result;
+}
+
 int filters_parse(const struct arguments *arguments, struct function_rules *patterns,
 		  struct step_rules *rules, enum name_style *style, struct error *error)
 {
@@ -69,6 +83,7 @@ int filters_parse(const struct arguments *arguments, struct function_rules *patt
 	};
 	uint64_t depth = 0, smallest_bytes = 0;
 	size_t style_index = NAME_SIMPLE;
+	uint32_t start;
 	int result;
 
 	*rules = (struct step_rules){ .hidden_classes = arguments->last[OPTION_NO_SCHED]
@@ -76,6 +91,7 @@ int filters_parse(const struct arguments *arguments, struct function_rules *patt
 								: 0,
 				      .hide_preemption = arguments->last[OPTION_NO_SCHED_PREEMPT] };
 	if ((result = parse_patterns(arguments, patterns, error)) < 0 ||
+	    (result = filters_parse_switch(arguments, &start, error)) < 0 ||
 	    (result = arguments_number(arguments, OPTION_DEPTH, 1, STEP_DEPTH_LIMIT, &depth,
 				       error)) < 0 ||
 	    (result = arguments_number(arguments, OPTION_SIZE_FILTER, 0, INT32_MAX, &smallest_bytes,
@@ -89,11 +105,13 @@ int filters_parse(const struct arguments *arguments, struct function_rules *patt
 	*style = (enum name_style)style_index;
 	rules->depth = (uint32_t)depth;
 	rules->smallest_bytes = (uint32_t)smallest_bytes;
-	rules->given = patterns->given;
-	if ((rules->given & RULES_THAT_SWITCH) || arguments->last[OPTION_DISABLE] ||
+	rules->given = patterns->given | (patterns->conditions.count ? RULE_CONDITION : 0);
+	if (patterns->conditions.count)
+		rules->conditions = memory_copy(&patterns->conditions, sizeof(*rules->conditions));
+	if ((rules->given & RULES_THAT_SWITCH) || start == RULE_TRACE_OFF ||
 	    arguments->last[OPTION_SIGNAL])
 		rules->switches = memory_copy(
-			&(struct trace_switches){ .starts_off = arguments->last[OPTION_DISABLE] },
+			&(struct trace_switches){ .starts_off = start == RULE_TRACE_OFF },
 			sizeof(*rules->switches));
 	rules->adds_switches = rules->switches;
 	return 0;
@@ -108,7 +126,7 @@ static int make_rules(const struct arguments *arguments, struct reading *reading
 	int result = filters_parse(arguments, patterns, rules, style, error);
 
 	if (was_filtered) {
-		trace_switches_destroy(rules->switches);
+		step_rules_free(rules);
 		*rules = (struct step_rules){ .given = rules->given &
 						       (RULE_COLOR | RULE_BACKTRACE) };
 	} else if (arguments->last[OPTION_NO_EVENT]) {
@@ -117,7 +135,8 @@ static int make_rules(const struct arguments *arguments, struct reading *reading
 	if (arguments->last[OPTION_KERNEL_ONLY])
 		rules->hidden_classes |= EVENT_CLASSES_HIDEABLE & ~(1U << EVENT_TRACEPOINT);
 	rules->hide_calls = arguments->last[OPTION_NO_CALLS] && !was_filtered;
-	rules->keeps_values = !arguments->last[OPTION_NO_ARGS];
+	rules->hides_values = arguments->last[OPTION_NO_ARGS];
+	rules->keeps_values = !rules->hides_values || rules->conditions;
 	rules->shows_all_of_kernel = arguments->last[OPTION_KERNEL_FULL] ||
 				     arguments->last[OPTION_KERNEL_ONLY] ||
 				     arguments->last[OPTION_NO_CALLS];
@@ -148,14 +167,17 @@ static bool has_kernel_calls(const struct reading *reading)
 	return false;
 }
 
-static void mark_functions(const struct arguments *arguments, struct reading *reading,
-			   struct function_rules *patterns, bool was_filtered)
+static int mark_functions(const struct arguments *arguments, struct reading *reading,
+			  struct function_rules *patterns, bool was_filtered, struct error *error)
 {
 	const struct catalog *catalog = reading->labels.catalog;
 	const uint32_t kept = was_filtered ? RULE_COLOR | RULE_BACKTRACE | RULE_KERNEL : UINT32_MAX;
 	struct marks *marks = memory_zeroed(catalog->functions.count, sizeof(*marks));
+	struct recorded_values values = { 0 };
 	bool keeps_spans = false;
 
+	if (reading->rules.conditions)
+		recorded_values_init(&values, catalog);
 	ARRAY_EACH(function, catalog->functions)
 		keeps_spans |= reading->rules.hide_calls && (function->flags & FUNCTION_SPAN);
 	reading->rules.hide_calls &= !keeps_spans;
@@ -170,6 +192,9 @@ static void mark_functions(const struct arguments *arguments, struct reading *re
 
 		marks[id] = function_rules_match(patterns, &candidate, NULL);
 		marks[id].rules &= kept;
+		if (marks[id].tested.conditions && reading->rules.conditions)
+			recorded_values_place(&values, &patterns->conditions, &candidate,
+					      &marks[id].tested);
 		if ((keeps_spans && !(function->flags & FUNCTION_SPAN)) ||
 		    (arguments->last[OPTION_NO_LIBCALL] && (function->flags & FUNCTION_IMPORT)) ||
 		    (arguments->last[OPTION_KERNEL_ONLY] && !(function->flags & FUNCTION_KERNEL)))
@@ -185,11 +210,13 @@ static void mark_functions(const struct arguments *arguments, struct reading *re
 	    (patterns->rules.count || reading->rules.depth))
 		reading->rules.catalog = catalog;
 	if (was_filtered)
-		return;
+		return 0;
 	function_rules_warn_unmatched(patterns, explain_miss, catalog);
 	if (patterns->given & (RULE_READ | RULES_FOR_VALUES))
-		notice("readings and values are taken when recording, so those triggers do nothing "
-		       "here");
+		notice("readings, values and call sites are taken when recording, so those "
+		       "triggers "
+		       "do nothing here");
+	return recorded_values_finish(&values, patterns, error);
 }
 
 /* A switch holds for all tasks, and views read one task after another. So all are found first. */
@@ -354,7 +381,9 @@ int filters_apply(const struct arguments *arguments, struct reading *reading, bo
 
 	if (result == 0) {
 		labels_init(&reading->labels, catalog, arguments->last[OPTION_WITH_SYMS], style);
-		mark_functions(arguments, reading, &patterns, was_filtered);
+		result = mark_functions(arguments, reading, &patterns, was_filtered, error);
+	}
+	if (result == 0) {
 		choose_model(arguments, reading);
 		find_switches(reading);
 		result = choose_tasks(arguments, reading->reader, error);
@@ -367,7 +396,7 @@ int filters_apply(const struct arguments *arguments, struct reading *reading, bo
 
 void filters_free(struct reading *reading)
 {
-	trace_switches_destroy(reading->rules.switches);
+	step_rules_free(&reading->rules);
 	free((void *)reading->rules.functions);
 	labels_free(&reading->labels);
 }

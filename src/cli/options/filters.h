@@ -5,9 +5,11 @@
 #include "query/reading.h"
 #include "select/function_rules.h"
 
-/* What recording and reading share. Even if this fails, free the patterns and any switches. */
+/* What recording and reading share. Even if this fails, free the patterns and the rules. */
 int filters_parse(const struct arguments *arguments, struct function_rules *patterns,
 		  struct step_rules *rules, enum name_style *style, struct error *error);
+/* Sets RULE_TRACE_ON or RULE_TRACE_OFF by --trace or --disable; or 0. */
+int filters_parse_switch(const struct arguments *arguments, uint32_t *rule, struct error *error);
 /* Checks the options without a recording. */
 int filters_check(const struct arguments *arguments, struct error *error);
 /*

@@ -7,8 +7,10 @@ cli_sources += files(
   'perf_config.c',
   'profile_options.c',
   'record_options.c',
+  'recorded_values.c',
   'selector_plan.c',
   'session_plan.c',
   'strace_options.c',
   'trace_plan.c',
+  'uftrace_habits.c',
 )

@@ -26,6 +26,3 @@ struct option {
 };
 
 extern const struct option option_table[OPTION_COUNT];
-
-/* Whether "-x" or "--name" is one that uftrace has and weft lacks. */
-bool option_is_unsupported(const char *typed);

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "cli/options/option_file.h"
 #include "cli/options/strace_options.h"
+#include "cli/options/uftrace_habits.h"
 
 struct parser {
 	struct arguments *arguments;
@@ -20,19 +21,39 @@ struct parser {
 
 static int take_file(const struct parser *parser, const char *path);
 
+/* `script --record` takes what `record` does. */
+static bool is_for(enum option_id id, command_set bit)
+{
+	return option_table[id].commands & (bit == FOR_SCRIPT ? FOR_SCRIPT | FOR_RECORD : bit);
+}
+
 /* Commands that follow different tools have different options of one name. */
 static enum option_id find_option(const char *typed, command_set bit)
 {
-	/* As `uftrace --help` spells it. */
-	const char *name = strcmp(typed, "--Event") == 0 ? "event" : typed + 2;
+	const enum option_id of_uftrace =
+		bit & UFTRACE_COMMANDS ? uftrace_find_option(typed) : OPTION_COUNT;
 	enum option_id found = OPTION_COUNT;
 
-	for (enum option_id id = 0; id < OPTION_COUNT; id++)
-		if ((typed[1] == '-' ? strcmp(option_table[id].name, name) == 0
-				     : option_table[id].letter == typed[1]) &&
-		    (found == OPTION_COUNT || (option_table[id].commands & bit)))
-			found = id;
-	return found;
+	for (enum option_id id = 0; id < OPTION_COUNT; id++) {
+		if (typed[1] == '-' ? strcmp(option_table[id].name, typed + 2) != 0
+				    : option_table[id].letter != typed[1])
+			continue;
+		if (is_for(id, bit))
+			return id;
+		found = MIN(found, id);
+	}
+	/* The start of one of uftrace's names may be the whole of one of weft's. */
+	return of_uftrace == OPTION_COUNT || (found != OPTION_COUNT && typed[1] == '-' &&
+					      strcmp(option_table[of_uftrace].name, typed + 2) != 0)
+		       ? found
+		       : of_uftrace;
+}
+
+/* `live` would have nothing to replay if it sent its recording away. */
+static bool is_ignored(const char *typed, enum option_id id, command_set bit)
+{
+	return !is_for(id, bit) && (bit & UFTRACE_COMMANDS) && uftrace_find_option(typed) == id &&
+	       !(bit == FOR_LIVE && id == OPTION_HOST);
 }
 
 static bool is_listed(const char *word, const char *list)
@@ -49,19 +70,13 @@ static int take_option(struct parser *parser, const char *typed, const char *att
 	const bool is_long = typed[1] == '-';
 	const enum option_id id = find_option(typed, parser->bit);
 
-	if (id == OPTION_COUNT || (!(option_table[id].commands & parser->bit) &&
-				   !(parser->bit & WATCHERS) && option_is_unsupported(typed))) {
-		return error_set(
-			parser->error, EINVAL,
-			!(parser->bit & WATCHERS) && option_is_unsupported(typed)
-				? "uftrace's option %s is not supported yet (see `weft %s --help`)"
-				: "unknown option %s (see `weft %s --help`)",
-			typed, parser->command);
-	}
+	if (id == OPTION_COUNT)
+		return error_set(parser->error, EINVAL, "unknown option %s (see `weft %s --help`)",
+				 typed, parser->command);
 
 	const struct option *option = &option_table[id];
 
-	if (!(option->commands & parser->bit))
+	if (!is_for(id, parser->bit) && !is_ignored(typed, id, parser->bit))
 		return error_set(parser->error, EINVAL,
 				 "`weft %s` does not support the option %s (see `weft %s --help`)",
 				 parser->command, typed, parser->command);
@@ -78,6 +93,8 @@ static int take_option(struct parser *parser, const char *typed, const char *att
 
 	const char *value = !option->value ? "" : attached ? attached : *parser->next++;
 
+	if (!is_for(id, parser->bit))
+		return option->value != NULL;
 	ARRAY_PUSH(parser->arguments->given, (struct given_option){ id, value });
 	parser->arguments->last[id] = value;
 
@@ -136,6 +153,24 @@ void arguments_free(struct arguments *arguments)
 	free(arguments->given.items);
 }
 
+/* Returns 1 if the word was a recording's name, and has been taken as -d would take it. */
+static int take_recording(struct parser *parser)
+{
+	struct arguments *arguments = parser->arguments;
+	const char *word = *parser->next, *named = arguments->last[OPTION_DATA];
+
+	if (!(parser->bit & UFTRACE_READERS) || arguments->last[OPTION_RECORD] ||
+	    !uftrace_names_recording(word, (parser->bit == FOR_GRAPH && !arguments->operand) ||
+						   arguments->last[OPTION_SYMBOLS]))
+		return 0;
+	if (named && strcmp(named, word) != 0)
+		return error_set(parser->error, EINVAL,
+				 "`weft %s` reads one recording, but was given %s and %s",
+				 parser->command, named, word);
+	arguments->last[OPTION_DATA] = *parser->next++;
+	return 1;
+}
+
 int arguments_parse(struct arguments *arguments, char *const *words, const char *command,
 		    command_set bit, struct error *error)
 {
@@ -153,9 +188,14 @@ int arguments_parse(struct arguments *arguments, char *const *words, const char 
 		const char *word = *parser.next;
 		const bool is_option = word[0] == '-' && word[1];
 		const bool takes_operand = (bit & (FOR_GRAPH | FOR_INFO | FOR_COLLECT | FOR_LIST |
-						   FOR_WHY | FOR_SQL)) ||
+						   FOR_CONTROL | FOR_WHY | FOR_SQL)) ||
 					   (bit == FOR_TRACE && strcmp(word, "record") == 0);
+		const int recording = is_option ? 0 : take_recording(&parser);
 
+		if (recording < 0)
+			return recording;
+		if (recording)
+			continue;
 		if (!is_option && bit == FOR_MERGE) {
 			ARRAY_PUSH(arguments->operands, *parser.next++);
 			continue;
@@ -182,12 +222,14 @@ int arguments_parse(struct arguments *arguments, char *const *words, const char 
 	while (bit == FOR_MERGE && *parser.next)
 		ARRAY_PUSH(arguments->operands, *parser.next++);
 	arguments->rest = parser.next;
+	arguments->ignores_rest =
+		*parser.next && (bit & UFTRACE_READERS) && !arguments->last[OPTION_RECORD];
 	if (*parser.next && bit == FOR_WHY && strcmp(parser.next[-1], "--") != 0)
 		return error_set(error, EINVAL,
 				 "`weft why` takes no argument such as '%s' (put a name with "
 				 "spaces in quotes, and -- before a program to run)",
 				 *parser.next);
-	if (*parser.next && !(bit & (RECORDERS | WATCHERS | FOR_WHY)))
+	if (*parser.next && !(bit & (RECORDERS | WATCHERS | FOR_WHY | UFTRACE_READERS)))
 		return error_set(error, EINVAL, "`weft %s` takes no argument such as '%s'%s",
 				 command, *parser.next,
 				 bit == FOR_SQL	    ? " (put the query in quotes)"

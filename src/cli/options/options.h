@@ -17,6 +17,7 @@ struct given_option {
 struct arguments {
 	char *const *all;     /* weft's whole command line */
 	char *const *rest;    /* what follows the options */
+	bool ignores_rest;    /* as a command that only reads does */
 	ARRAY(char **) files; /* the words of each --opt-file */
 	const char *operand;  /* such as graph's function, collect's file or trace's "record" */
 	ARRAY(const char *) operands;	  /* of merge */

@@ -114,6 +114,14 @@ static int add_event(struct record_plan *plan, char *text, struct error *error)
 	return choice_add_probe(&plan->choice, text, error);
 }
 
+static int add_patch(struct record_plan *plan, bool is_patch, const char *text, struct error *error)
+{
+	return text_ends_with(text, "@kernel")
+		       ? function_rules_add(&plan->kernel_patches, is_patch ? 'P' : 'U', text,
+					    plan->choice.is_glob, error)
+		       : choice_add_rule(&plan->choice, text, is_patch, error);
+}
+
 static int add_listed(struct record_plan *plan, const struct given_option *given,
 		      struct error *error)
 {
@@ -123,7 +131,10 @@ static int add_listed(struct record_plan *plan, const struct given_option *given
 	for (char *part; result == 0 && (part = strsep(&rest, ";"));)
 		result = given->id == OPTION_SIGNAL
 				 ? add_signal(&plan->choice, given->value, part, error)
-				 : add_event(plan, part, error);
+			 : given->id == OPTION_WATCH ? choice_add_watch(&plan->choice, part, error)
+			 : given->id == OPTION_EVENT
+				 ? add_event(plan, part, error)
+				 : add_patch(plan, given->id == OPTION_PATCH, part, error);
 	free(copy);
 	return result;
 }
@@ -135,9 +146,6 @@ static int take_repeated(struct record_plan *plan, const struct given_option *gi
 
 	if (given->id == OPTION_ARGUMENT || given->id == OPTION_RETVAL)
 		buffer_printf(specs, "%s%s", specs->size ? ";" : "", given->value);
-	if (given->id == OPTION_PATCH || given->id == OPTION_UNPATCH)
-		return choice_add_rule(&plan->choice, given->value, given->id == OPTION_PATCH,
-				       error);
 	if (given->id == OPTION_SAVE_ON) {
 		const int result = selector_list_add(&plan->saving_selectors, "--save-on",
 						     given->value, error);
@@ -150,7 +158,9 @@ static int take_repeated(struct record_plan *plan, const struct given_option *gi
 	    (selector_is_meant(given->value) || strpbrk(given->value, ",/") ||
 	     text_starts_with(given->value, "syscall:")))
 		return selector_list_add(&plan->selectors, "-E", given->value, error);
-	return given->id == OPTION_SIGNAL || given->id == OPTION_EVENT
+	return given->id == OPTION_SIGNAL || given->id == OPTION_EVENT ||
+			       given->id == OPTION_WATCH || given->id == OPTION_PATCH ||
+			       given->id == OPTION_UNPATCH
 		       ? add_listed(plan, given, error)
 		       : 0;
 }
@@ -159,9 +169,11 @@ static int take_repeated(struct record_plan *plan, const struct given_option *gi
 static void drop_needless_rules(struct choice *choice)
 {
 	choice->smallest_bytes = choice->steps.smallest_bytes;
+	choice->steps.given &= ~(uint32_t)(RULE_BACKTRACE | RULE_KERNEL_FILTER);
+	if (choice->awaits_changes)
+		return;
 	choice->steps.smallest_bytes = 0;
-	choice->steps.given &=
-		~(uint32_t)(RULE_HIDE | RULE_LOCATION | RULE_BACKTRACE | RULE_KERNEL_FILTER);
+	choice->steps.given &= ~(uint32_t)(RULE_HIDE | RULE_LOCATION);
 	if (step_rules_need_filter(&choice->steps))
 		choice->steps.smallest_bytes = choice->smallest_bytes;
 }
@@ -175,13 +187,15 @@ static int make_choice(struct record_plan *plan, const struct arguments *argumen
 
 	if ((result = arguments_either(arguments, OPTION_MATCH, "regex", "glob", &choice->is_glob,
 				       error)) < 0 ||
-	    (result =
-		     arguments_choice(arguments, OPTION_WATCH, (const char *const[]){ "cpu", NULL },
-				      &(size_t){ 0 }, error)) < 0 ||
 	    (result = filters_parse(arguments, &choice->filters, &choice->steps, &choice->style,
 				    error)) < 0)
 		return result;
+	choice->awaits_changes = given[OPTION_AGENT];
 	drop_needless_rules(choice);
+	ARRAY_EACH(rule, choice->filters.rules)
+		if (rule->option != 'A' &&
+		    (rule->specs.count || (rule->marks.rules & RULE_ARGUMENTS)))
+			buffer_printf(&plan->triggers, "%s;", rule->typed);
 	if (given[OPTION_NO_EVENT])
 		choice->steps.hidden_classes |= 1U << EVENT_TASK;
 	choice->nests_imports = given[OPTION_NEST_LIBCALL];
@@ -196,7 +210,6 @@ static int make_choice(struct record_plan *plan, const struct arguments *argumen
 	choice->wants_source = given[OPTION_SRCLINE] || choice->filters.has_locations ||
 			       choice_wants_values(choice);
 	choice->estimates_returns = given[OPTION_ESTIMATE_RETURN];
-	choice->watches_cpu = given[OPTION_WATCH];
 	ARRAY_EACH(option, arguments->given)
 		if (result == 0)
 			result = take_repeated(plan, option, error);
@@ -229,9 +242,9 @@ static int make_sources(struct record_plan *plan, const struct arguments *argume
 {
 	const char *const *given = arguments->last;
 	struct source_options *sources = &plan->session.sources;
-	uint64_t max_stack = DEFAULT_MAX_STACK, kernel_depth = given[OPTION_KERNEL] ||
-							       given[OPTION_KERNEL_ONLY] ||
-							       given[OPTION_KERNEL_FULL];
+	uint64_t max_stack = DEFAULT_MAX_STACK,
+		 kernel_depth = given[OPTION_KERNEL] || given[OPTION_KERNEL_ONLY] ||
+				given[OPTION_KERNEL_FULL] || plan->kernel_patches.rules.count;
 	int result;
 
 	if (!given[OPTION_NO_CALLS] || plan->choice.probes.count || has_spans(plan, arguments))
@@ -240,7 +253,8 @@ static int make_sources(struct record_plan *plan, const struct arguments *argume
 					      .symbol_directory = given[OPTION_WITH_SYMS],
 					      .avoids_tsc = given[OPTION_NO_TSC],
 					      .drops_when_full = !plan->targets.program,
-					      .handles_signals = plan->targets.program };
+					      .handles_signals = plan->targets.program,
+					      .takes_changes = true };
 	plan->tasks = (struct tasks_options){
 		.skips_syscalls = given[OPTION_NO_EVENT],
 		.skips_scheduling = (given[OPTION_NO_EVENT] || given[OPTION_NO_SCHED]) &&
@@ -248,7 +262,8 @@ static int make_sources(struct record_plan *plan, const struct arguments *argume
 		.tracepoints = &plan->tracepoints
 	};
 	plan->ftrace = (struct kernel_graph_options){ .shortest_ns = plan->choice.steps.shortest_ns,
-						      .rules = &plan->choice.filters };
+						      .rules = &plan->choice.filters,
+						      .patches = &plan->kernel_patches };
 	if ((result = arguments_number(arguments, OPTION_MAX_STACK, 1, STEP_DEPTH_LIMIT, &max_stack,
 				       error)) < 0 ||
 	    (result = arguments_either(arguments, OPTION_ON_FULL, "wait", "drop",
@@ -366,14 +381,16 @@ static int plan_overhead(struct record_plan *plan, const struct arguments *argum
 {
 	const struct choice *choice = &plan->choice;
 	const char *text = arguments->last[OPTION_OVERHEAD];
-	const bool wants_all =
-		arguments->last[OPTION_PATCH] || (choice->filters.given & RULE_FILTER);
+	bool wants_all = choice->awaits_changes || (choice->filters.given & RULE_FILTER);
 	char *end;
 
+	ARRAY_EACH(rule, choice->rules)
+		wants_all |= rule->is_patch;
 	plan->calls.is_overhead_given = text;
 	plan->calls.is_asked_for = wants_all || choice_names_functions(choice) ||
 				   choice->probes.count || choice->skips_all ||
-				   arguments->last[OPTION_SIGNAL] || choice->log_filter;
+				   arguments->last[OPTION_SIGNAL] || choice->log_filter ||
+				   choice->variables.count;
 	plan->calls.overhead = text || wants_all ? 0 : DEFAULT_OVERHEAD_PERCENT / 100.0;
 	if (!text || strcasecmp(text, "none") == 0)
 		return 0;
@@ -402,7 +419,8 @@ static int plan_samples(struct record_plan *plan, const struct arguments *argume
 	if (arguments->last[OPTION_NO_EVENT] || plan->config.modules[MODULE_PROFILER].is_on)
 		return 0;
 	plan->session.sources.sampler = &plan->sampler;
-	plan->properties[3] =
+	plan->calls.has_own_samples = true;
+	plan->properties[4] =
 		(struct property){ "samples.role", is_filtered ? "overhead" : "time" };
 	return profile_options_for_record(&plan->sampler, &plan->sampled, error);
 }
@@ -459,6 +477,9 @@ int record_plan_make(struct record_plan *plan, const struct arguments *arguments
 	plan->properties[1] = (struct property){ "values.results", buffer_string(&plan->results) };
 	plan->properties[2] =
 		(struct property){ "values.all", plan->choice.wants_all_values ? "true" : NULL };
+	plan->properties[3] =
+		(struct property){ "values.triggers",
+				   plan->triggers.size ? buffer_string(&plan->triggers) : NULL };
 
 	const char *conflict = find_conflict(plan, arguments);
 
@@ -474,6 +495,8 @@ void record_plan_free(struct record_plan *plan)
 	tracepoint_set_free(&plan->tracepoints);
 	buffer_free(&plan->arguments);
 	buffer_free(&plan->results);
+	buffer_free(&plan->triggers);
+	function_rules_free(&plan->kernel_patches);
 	if (plan->selected)
 		selector_plan_free(plan->selected);
 	free(plan->selected);

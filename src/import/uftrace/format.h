@@ -43,6 +43,8 @@ enum uftrace_feature {
 	FEATURE_DEBUG_INFO = 1 << 10,
 };
 
+#define UFTRACE_VARIABLE_EVENT (UFTRACE_FIRST_BUILTIN_EVENT + 2 * READING_COUNT + 1)
+
 /* NULL if the id is not that of a built-in event. */
 static inline const struct schema *uftrace_builtin_event(uint64_t id)
 {

@@ -238,11 +238,22 @@ static const struct session *session_at(const struct uftrace_names *names, uint3
 	return NULL;
 }
 
-const char *uftrace_names_program(const struct uftrace_names *names, uint32_t pid)
+const char *uftrace_names_program(const struct uftrace_names *names, uint32_t pid, uint64_t time_ns)
 {
-	const struct session *session = session_at(names, pid, UINT64_MAX);
+	const struct session *session = session_at(names, pid, time_ns);
 
 	return session ? session->program : "";
+}
+
+uint64_t uftrace_names_next_program(const struct uftrace_names *names, uint32_t pid,
+				    uint64_t time_ns)
+{
+	uint64_t next_ns = UINT64_MAX;
+
+	ARRAY_EACH(session, names->sessions)
+		if (session->pid == pid && session->since_ns > time_ns)
+			next_ns = MIN(next_ns, session->since_ns);
+	return next_ns;
 }
 
 uint64_t uftrace_names_next_change(const struct uftrace_names *names, uint64_t time_ns)

@@ -18,8 +18,12 @@ void uftrace_names_close(struct uftrace_names *names);
 /* Parents come before their children. */
 const struct uftrace_task *uftrace_names_tasks(const struct uftrace_names *names, size_t *count);
 
-/* The program that a process last ran, or "". */
-const char *uftrace_names_program(const struct uftrace_names *names, uint32_t pid);
+/* The program that a process ran at a time, or "". */
+const char *uftrace_names_program(const struct uftrace_names *names, uint32_t pid,
+				  uint64_t time_ns);
+/* When the process next began a program after this time; or UINT64_MAX. */
+uint64_t uftrace_names_next_program(const struct uftrace_names *names, uint32_t pid,
+				    uint64_t time_ns);
 
 /* The first time after this one at which an address may change its meaning. */
 uint64_t uftrace_names_next_change(const struct uftrace_names *names, uint64_t time_ns);

@@ -17,33 +17,9 @@ static int by_thread_then_time(const void *left, const void *right)
 	return a->key != b->key ? COMPARE(a->key, b->key) : COMPARE(a->time_ns, b->time_ns);
 }
 
-struct thread_name {
-	uint64_t time_ns;
-	char text[17];
-};
-
-static void take_name(struct uftrace_switches *all, uint64_t tid, uint64_t time_ns,
-		      struct cursor text)
-{
-	struct thread_name *name = map_ensure(&all->names, tid, sizeof(*name));
-
-	if (name->time_ns > time_ns)
-		return;
-	*name = (struct thread_name){ time_ns };
-	memcpy(name->text, text.at, MIN(cursor_left(&text), sizeof(name->text) - 1));
-}
-
-const char *uftrace_switches_name(const struct uftrace_switches *all, uint32_t tid)
-{
-	const struct thread_name *name = map_get(&all->names, tid);
-
-	return name ? name->text : NULL;
-}
-
 void uftrace_switches_free(struct uftrace_switches *all)
 {
 	free(all->switches.items);
-	map_free(&all->names, free);
 }
 
 /* Every record ends with the ids of the task that was running, and the time. */
@@ -60,11 +36,10 @@ static void take_record(struct uftrace_switches *all, struct perf_event_header h
 		return;
 	if (header.type == PERF_RECORD_COMM) {
 		cursor_take(&fields, 4);
-
-		const uint64_t named = cursor_ordered(&fields, 4, is_big);
-
-		if (!fields.failed)
-			take_name(all, named, found.time_ns, fields);
+		found.key = cursor_ordered(&fields, 4, is_big);
+		if (fields.failed)
+			return;
+		memcpy(found.name, fields.at, MIN(cursor_left(&fields), sizeof(found.name) - 1));
 	}
 	if (header.type == PERF_RECORD_EXIT) {
 		/* After four ids comes a slightly later time, which is the one that uftrace shows.
@@ -79,8 +54,8 @@ static void take_record(struct uftrace_switches *all, struct perf_event_header h
 		found.kind = !(header.misc & PERF_RECORD_MISC_SWITCH_OUT)	 ? SWITCH_IN
 			     : header.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? SWITCH_PREEMPTED
 										 : SWITCH_BLOCKED;
-	else if (header.type == PERF_RECORD_COMM && (header.misc & PERF_RECORD_MISC_COMM_EXEC))
-		found.kind = SWITCH_EXEC;
+	else if (header.type == PERF_RECORD_COMM)
+		found.kind = header.misc & PERF_RECORD_MISC_COMM_EXEC ? SWITCH_EXEC : SWITCH_RENAME;
 	else if (header.type == PERF_RECORD_EXIT)
 		found.kind = SWITCH_EXIT;
 	else
@@ -132,13 +107,16 @@ void uftrace_switches_write(const struct uftrace_switches *all, size_t index,
 {
 	const struct uftrace_switch *out = &all->switches.items[index], *in = out + 1;
 	const bool is_preemption = out->kind == SWITCH_PREEMPTED;
+	const struct uftrace_switch *end = all->switches.items + all->switches.count;
 
+	/* Another thread may rename one that sleeps. */
+	while (in < end && in->kind == SWITCH_RENAME)
+		in++;
 	if (out->kind == SWITCH_EXIT)
 		pipeline_event(pipeline, &(struct event){ &schema_task_exit, out->time_ns, 0,
 							  (uint32_t)out->key, out->cpu });
-	if ((out->kind != SWITCH_BLOCKED && !is_preemption) || index + 1 == all->switches.count ||
-	    in->key != out->key || in->kind != SWITCH_IN ||
-	    in->time_ns - out->time_ns < all->shortest_ns)
+	if ((out->kind != SWITCH_BLOCKED && !is_preemption) || in == end || in->key != out->key ||
+	    in->kind != SWITCH_IN || in->time_ns - out->time_ns < all->shortest_ns)
 		return;
 
 	struct event event = { is_preemption ? &schema_preempted : &schema_schedule, out->time_ns,

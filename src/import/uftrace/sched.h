@@ -12,6 +12,7 @@ enum uftrace_switch_kind {
 	SWITCH_BLOCKED,
 	SWITCH_PREEMPTED,
 	SWITCH_EXEC,
+	SWITCH_RENAME,
 	SWITCH_EXIT
 };
 
@@ -20,11 +21,11 @@ struct uftrace_switch {
 	uint64_t time_ns;
 	uint16_t cpu;
 	enum uftrace_switch_kind kind;
+	char name[17]; /* that an exec or a rename gave the thread */
 };
 
 struct uftrace_switches {
 	ARRAY(struct uftrace_switch) switches; /* by thread, then time */
-	struct map names;		       /* the last that each thread took */
 	uint64_t shortest_ns;
 };
 
@@ -37,5 +38,3 @@ size_t uftrace_switches_first(const struct uftrace_switches *all, uint32_t tid);
 /* Writes the exit at `index`, or the stay off the CPU that begins there, if it is either. */
 void uftrace_switches_write(const struct uftrace_switches *all, size_t index,
 			    struct pipeline *pipeline);
-/* NULL if the thread never took a name. */
-const char *uftrace_switches_name(const struct uftrace_switches *all, uint32_t tid);

@@ -54,6 +54,7 @@ struct import {
 	struct uftrace_info info;
 	struct pipeline *pipeline;
 	struct map user_events; /* schemas by id */
+	struct map variables;	/* the same by address */
 	struct buffer values;
 	struct uftrace_names *names;
 	struct uftrace_switches sched;
@@ -229,6 +230,24 @@ static void read_values(struct import *import, const struct signature *signature
 }
 
 /* An event's data is a 16-bit size and that many bytes, padded to a word. */
+/* Its data is the variable's address, and then its value. */
+static void take_variable(struct import *import, struct event *event, struct cursor data)
+{
+	const bool is_big = import->info.is_big_endian;
+	const uint64_t address = cursor_ordered(&data, import->info.long_bytes, is_big);
+	const char *name =
+		uftrace_names_pointee(import->names, import->task->pid, import->now_ns, address);
+	const size_t size = MIN(MAX(cursor_left(&data), 1), sizeof(uint64_t));
+	struct schema schema = schema_watch_variable;
+
+	schema.fields[0].name = name ? name : schema.fields[0].name;
+	event->schema =
+		pipeline_keep_schema_once(import->pipeline, &import->variables, address, &schema);
+	event->values[0].number = (uint64_t)call_value_signed(&(struct call_value){
+		VALUE_SIGNED, (uint8_t)size, (int64_t)cursor_ordered(&data, size, is_big) });
+	pipeline_event(import->pipeline, event);
+}
+
 static void take_event(struct import *import, uint64_t word, struct cursor *records)
 {
 	const bool is_big = import->info.is_big_endian;
@@ -238,6 +257,10 @@ static void take_event(struct import *import, uint64_t word, struct cursor *reco
 	struct event event = { uftrace_builtin_event(word >> 16), import->now_ns, 0,
 			       import->task->tid, EVENT_NO_CPU };
 
+	if (word >> 16 == UFTRACE_VARIABLE_EVENT) {
+		take_variable(import, &event, cursor_take(&data, size));
+		return;
+	}
 	if (!event.schema && !(event.schema = map_get(&import->user_events, word >> 16))) {
 		tell_loss(import, 1, "events", "the file that gives their names is missing");
 		return;
@@ -388,16 +411,56 @@ static bool read_records(struct import *import, int fd, const char *path)
 	return is_whole;
 }
 
+/* A thread is named after its program, until the kernel's records give it another name. */
+static void name_task(const struct import *import, const struct uftrace_task *task)
+{
+	const struct uftrace_switches *sched = &import->sched;
+	size_t next = uftrace_switches_first(sched, task->tid);
+	const bool has_switches =
+		next < sched->switches.count && sched->switches.items[next].key == task->tid;
+	const uint64_t born_ns = task->tid == task->pid ? task->forked_ns
+				 : has_switches		? sched->switches.items[next].time_ns
+							: UINT64_MAX;
+	struct task named = { task->tid, task->pid, task->parent_pid,
+			      path_base(uftrace_names_program(import->names, task->pid, born_ns)) };
+	uint64_t exec_ns = task->tid == task->pid
+				   ? uftrace_names_next_program(import->names, task->pid, 0)
+				   : UINT64_MAX;
+	bool is_named_by_exec = false;
+
+	pipeline_task(import->pipeline, &named);
+	for (;;) {
+		const struct uftrace_switch *change =
+			next < sched->switches.count && sched->switches.items[next].key == task->tid
+				? &sched->switches.items[next]
+				: NULL;
+
+		if (change && change->time_ns <= exec_ns) {
+			next++;
+			if (change->kind != SWITCH_EXEC && change->kind != SWITCH_RENAME)
+				continue;
+			is_named_by_exec |= change->kind == SWITCH_EXEC;
+			named.name = change->name;
+			pipeline_task_change(import->pipeline, &named, change->time_ns, false);
+		} else if (exec_ns != UINT64_MAX) {
+			if (!is_named_by_exec)
+				named.name = path_base(
+					uftrace_names_program(import->names, task->pid, exec_ns));
+			is_named_by_exec = false;
+			pipeline_task_change(import->pipeline, &named, exec_ns, true);
+			exec_ns = uftrace_names_next_program(import->names, task->pid, exec_ns);
+		} else {
+			return;
+		}
+	}
+}
+
 static void import_task(struct import *import, const struct uftrace_task *task)
 {
 	SCOPED char *path = string_format("%s/%" PRIu32 ".dat", import->info.directory, task->tid);
-	const char *taken = uftrace_switches_name(&import->sched, task->tid);
-	const char *name =
-		taken ? taken : path_base(uftrace_names_program(import->names, task->pid));
 	const int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 
-	pipeline_task(import->pipeline,
-		      &(struct task){ task->tid, task->pid, task->parent_pid, name });
+	name_task(import, task);
 	import->task = task;
 	import->steps.encoder.tid = task->tid;
 	import->stack.count = import->now_ns = import->next_change_ns = import->next_switch_ns = 0;
@@ -458,6 +521,7 @@ int uftrace_import(const char *directory, struct pipeline *pipeline, struct erro
 	free(import->forks.items);
 	uftrace_switches_free(&import->sched);
 	map_free(&import->user_events, NULL);
+	map_free(&import->variables, NULL);
 	buffer_free(&import->values);
 	buffer_free(&import->info.lines);
 	map_free(&import->functions, NULL);

@@ -165,11 +165,14 @@ static void take_paths(struct decoding *decoding)
 	SCOPED uint32_t *nodes = memory_zeroed(count + 1, sizeof(*nodes));
 	uint64_t time_ns = 0;
 
+	nodes[0] = summary->decoding_root;
 	for (uint32_t i = 1; i <= count && has_more(decoding); i++) {
 		const uint32_t parent = nodes[i - 1 - take_below(decoding, i)];
 
-		nodes[i] = summary_child(summary, parent,
-					 take_below(decoding, summary_id_count(summary->catalog)));
+		nodes[i] = summary_child(
+			summary, parent,
+			take_below(decoding, summary_id_count(summary->catalog) +
+						     (parent ? 0 : summary->program_count)));
 
 		struct path_node *node = &summary->nodes.items[nodes[i]];
 
@@ -221,6 +224,49 @@ static void take_spreads(struct decoding *decoding)
 }
 
 /* A bucket is written as its distance from the one before. A distance of 0 ends the list. */
+/* As a mean and a variance, they keep their precision in floats. */
+static void put_one_moments(struct buffer *out, const struct moments *moments)
+{
+	const float numbers[] = { (float)(moments->sum / moments->count),
+				  (float)moments_variance(moments) };
+
+	buffer_put(out, numbers, sizeof(numbers));
+}
+
+static void put_moments(struct buffer *out, const struct encoding *encoding)
+{
+	ARRAY_EACH(figures, encoding->summary->figures) {
+		if ((*figures)->total_moments.count == 0)
+			continue;
+		buffer_put_varint(out, (*figures)->id);
+		buffer_put_varint(out, (uint64_t)(*figures)->total_moments.count);
+		put_one_moments(out, &(*figures)->total_moments);
+		put_one_moments(out, &(*figures)->self_moments);
+	}
+}
+
+static void take_one_moments(struct decoding *decoding, double count, struct moments *moments)
+{
+	const uint64_t bits = cursor_unsigned(&decoding->bytes, sizeof(bits));
+	float numbers[2];
+
+	memcpy(numbers, &bits, sizeof(numbers));
+
+	const double mean = numbers[0], variance = numbers[1];
+
+	moments_join(moments,
+		     &(struct moments){ count, count * mean, count * (variance + mean * mean) });
+}
+
+static void take_moments(struct decoding *decoding)
+{
+	struct figures *figures = take_figures(decoding);
+	const double count = (double)take(decoding);
+
+	take_one_moments(decoding, count, &figures->total_moments);
+	take_one_moments(decoding, count, &figures->self_moments);
+}
+
 static void put_percentiles(struct buffer *out, const struct encoding *encoding)
 {
 	ARRAY_EACH(figures, encoding->summary->figures) {
@@ -337,6 +383,7 @@ static const struct {
 	{ TOPIC_PERCENTILES, put_percentiles, take_percentiles },
 	{ TOPIC_SLOWEST, put_slowest, take_slowest },
 	{ TOPIC_SUMS, put_seams, take_seams },
+	{ TOPIC_MOMENTS, put_moments, take_moments },
 };
 
 void summary_encode(struct buffer *out, const struct summary *summary, unsigned topics,
@@ -355,7 +402,8 @@ void summary_encode(struct buffer *out, const struct summary *summary, unsigned 
 bool summary_decode(struct cursor bytes, struct summary *summary, unsigned topics,
 		    const struct store_reader *reader)
 {
-	for (size_t i = 0; i < COUNT_OF(sections); i++) {
+	/* A summary that lacks the last topic may lack its string too. */
+	for (size_t i = 0; i < COUNT_OF(sections) - !cursor_left(&bytes); i++) {
 		struct decoding decoding = { cursor_sized(&bytes), summary, reader };
 
 		while ((topics & sections[i].topics) && has_more(&decoding))

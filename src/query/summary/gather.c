@@ -17,7 +17,7 @@ enum {
 struct job {
 	struct gathered result;
 	const struct index_entry *section; /* a stored summary of it; or NULL */
-	bool wants_outline;
+	bool wants_outline, is_loaded;
 };
 
 struct worker {
@@ -67,6 +67,17 @@ static void plan_parts(struct gathering *all, const struct task_chunks *chunks,
 	}
 }
 
+/* A stored summary does not tell programs apart. */
+static bool is_of_one_program(const struct gathering *all, const struct task_chunks *chunks,
+			      struct track_part part)
+{
+	const struct programs *programs = all->rules.programs;
+
+	return !programs ||
+	       programs_find(programs, chunks->task, MAX(part.from_ns, chunks->first_ns)) ==
+		       programs_find(programs, chunks->task, part.to_ns);
+}
+
 /* The edges of any section are cuts, so the parts before the chosen time need not be found. */
 static void plan_long_task(struct gathering *all, const struct task_chunks *chunks,
 			   bool uses_stored)
@@ -83,7 +94,7 @@ static void plan_long_task(struct gathering *all, const struct task_chunks *chun
 		if (part.from_ns < from_ns || part.to_ns <= part.from_ns)
 			continue;
 		plan_parts(all, chunks, (struct track_part){ from_ns, part.from_ns });
-		if (lies_within(part, time))
+		if (lies_within(part, time) && is_of_one_program(all, chunks, part))
 			ARRAY_PUSH(all->jobs, (struct job){ { chunks, 1, part }, sections.first });
 		else
 			plan_parts(all, chunks, part);
@@ -163,7 +174,8 @@ static void run_job(void *context, size_t index, size_t worker_index)
 	}
 	worker->summing.rules.topics = __atomic_load_n(&all->topics, __ATOMIC_RELAXED);
 	result->topics = worker->summing.rules.topics & JOB_TOPICS;
-	if (job->section && load_section(all, worker->reader, job))
+	job->is_loaded = job->section && load_section(all, worker->reader, job);
+	if (job->is_loaded)
 		return;
 	if (outline)
 		outline_init(outline, MAX(result->part.from_ns, result->chunks->first_ns),
@@ -188,8 +200,16 @@ static void take_job(void *context, size_t index)
 	struct gathering *all = context;
 	const struct gather_listener *listener = &all->options->listener;
 	struct gathered *result = &all->jobs.items[index].result;
+	struct summary *summary = all->joining.summary;
 
+	if (all->rules.programs && all->jobs.items[index].is_loaded)
+		summary->decoding_root = summary_child(
+			summary, 0,
+			(uint32_t)(summary_id_count(summary->catalog) +
+				   programs_find(all->rules.programs, result->chunks->task,
+						 result->part.to_ns)));
 	add(all, &result->sums);
+	summary->decoding_root = 0;
 	all->is_sound &= summing_join(&all->joining, result->chunks);
 	if (listener->take)
 		__atomic_store_n(&all->topics, listener->take(listener->context, result),
@@ -219,6 +239,8 @@ static bool gather(struct summary *summary, struct reading *reading,
 				 options->topics, .is_sound = true };
 
 	all.rules.sample_ns = options->sample_ns;
+	all.rules.programs = options->programs;
+	summary->program_count = options->programs ? options->programs->list.count : 0;
 	all.joining = (struct summing){ summary, all.rules };
 	plan(&all, uses_stored && !(options->topics & ~(unsigned)JOB_TOPICS));
 	work_run(&(struct work){ all.jobs.count, &all, run_job, take_job });
@@ -237,7 +259,8 @@ void summary_gather(struct summary *summary, struct reading *reading,
 
 	summary_init(summary, reading->labels.catalog);
 	reading_count_losses(reading);
-	if ((uses_stored && stored_load_whole(reading, summary, options->topics)) ||
+	if ((uses_stored && !options->programs &&
+	     stored_load_whole(reading, summary, options->topics)) ||
 	    gather(summary, reading, options, uses_stored) || !uses_stored)
 		return;
 	summary_free(summary);

@@ -1,6 +1,7 @@
 /* Makes the summary of what a reading shows: from stored ones, and by reading on all the CPUs. */
 #pragma once
 
+#include "query/programs.h"
 #include "query/reading.h"
 #include "query/summary/outline.h"
 #include "query/summary/summary.h"
@@ -25,6 +26,7 @@ struct gather_options {
 	unsigned topics;
 	uint64_t sample_ns;		 /* see struct path_node; or 0 */
 	struct gather_listener listener; /* with one, nothing stored is used */
+	const struct programs *programs; /* for a tree of each; or NULL */
 };
 
 /* It also counts the reading's losses. */

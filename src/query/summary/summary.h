@@ -16,7 +16,8 @@ enum summary_topic {
 	TOPIC_SPREAD = 8,
 	TOPIC_PERCENTILES = 16,
 	TOPIC_SLOWEST = 32,
-	TOPICS_ALL = 63
+	TOPIC_MOMENTS = 64, /* it needs TOPIC_SPREAD */
+	TOPICS_ALL = 127
 };
 
 enum {
@@ -47,8 +48,9 @@ struct figures {
 	uint32_t open; /* how many of its frames are on the stack that is being summed */
 	struct short_leaves *leaves; /* that summing.c has not yet added to the rest; or NULL */
 	uint64_t sums[SUM_COUNT];
-	/* These three are of single calls, less the cost of their hooks. */
+	/* These five are of single calls, less the cost of their hooks. */
 	struct spread total, self;
+	struct moments total_moments, self_moments;
 	struct histogram totals;
 	/* These are of the calls as they were recorded. */
 	uint64_t floor_ns; /* a shorter one is not among the slowest */
@@ -58,7 +60,8 @@ struct figures {
 
 /* One path of calls. Node 0 is the root, so 0 also means none. */
 struct path_node {
-	uint32_t id, parent;
+	uint32_t id; /* under the root, it may be summary_id_count() plus the number of a program */
+	uint32_t parent;
 	uint32_t latest_child, successor; /* guesses at what is entered next */
 	uint64_t calls, total_ns, first_ns;
 	uint64_t remainder_ns; /* of the total: what filled no whole sample of a flame graph */
@@ -73,6 +76,8 @@ struct summary {
 	struct map nodes_by_key, samples_by_key;
 	ARRAY(struct sample_sum *) samples; /* in the order in which they first came */
 	struct buffer seams;		    /* see summing.h */
+	size_t program_count;		    /* if its paths start with their program; or 0 */
+	uint32_t decoding_root;		    /* the node under which decoded paths go */
 };
 
 void summary_init(struct summary *summary, const struct catalog *catalog);

@@ -28,12 +28,15 @@ static struct level *innermost(const struct summing *summing)
 	return &summing->levels.items[summing->levels.count - 1];
 }
 
-/* It is never 0 where something ran, since views leave that blank. */
-HOT uint64_t less_hooks(uint64_t ns, uint64_t hooks, uint64_t hook_ps)
+/* What is not inside a frame goes under the program that the task runs at that time. */
+static __attribute__((noinline)) void choose_root(struct summing *summing, uint64_t time_ns)
 {
-	const uint64_t cost_ns = hooks * hook_ps / 1000;
+	struct summary *summary = summing->summary;
 
-	return ns > cost_ns ? ns - cost_ns : ns > 0;
+	summing->levels.items[0].node = summary_child(
+		summary, 0,
+		(uint32_t)(summary_id_count(summary->catalog) +
+			   programs_find(summing->rules.programs, summing->chunks->task, time_ns)));
 }
 
 HOT uint32_t enter_node(struct summary *summary, uint32_t parent, uint32_t id, uint64_t time_ns)
@@ -125,10 +128,15 @@ HOT void count_frame(struct summing *summing, struct progress *now, struct level
 			node->remainder_ns += total_ns % summing->rules.sample_ns;
 	}
 	if ((topics & TOPIC_SPREAD) && LIKELY(is_single)) {
-		const uint64_t ns = less_hooks(total_ns, hooks, summing->rules.hook_ps);
+		const uint64_t ns = less_hooks(total_ns, hooks, summing->rules.hook_ps),
+			       own_ns = less_hooks(self_ns, own_hooks, summing->rules.hook_ps);
 
 		spread_add(&figures->total, ns);
-		spread_add(&figures->self, less_hooks(self_ns, own_hooks, summing->rules.hook_ps));
+		spread_add(&figures->self, own_ns);
+		if (topics & TOPIC_MOMENTS) {
+			moments_add(&figures->total_moments, ns, 1);
+			moments_add(&figures->self_moments, own_ns, 1);
+		}
 		if (topics & TOPIC_PERCENTILES)
 			histogram_add(&figures->totals, ns);
 	}
@@ -175,6 +183,8 @@ static void add_short_leaves(const struct summing *summing, struct figures *figu
 		figures->sums[SUM_SELF_HOOKS] += count;
 		spread_join(&figures->total, &spread);
 		spread_join(&figures->self, &spread);
+		moments_add(&figures->total_moments, own_ns, count);
+		moments_add(&figures->self_moments, own_ns, count);
 		histogram_add_times(&figures->totals, own_ns, count);
 		durations_add_at(&figures->durations, duration_index(ns),
 				 &(struct instance){ figures->leaves->by_ns[ns].start_ns, ns,
@@ -221,6 +231,11 @@ HOT void add_steps(struct summing *summing, const struct step *first, const stru
 		const uint64_t unmoved_ns = unmoved ? unmoved[step - first] : step->time_ns;
 
 		if (step_opens(step)) {
+			if ((topics & TOPIC_TREE) && UNLIKELY(top == levels) &&
+			    summing->rules.programs)
+				choose_root(summing,
+					    step->start_ns ? step->start_ns : step->time_ns);
+
 			const uint32_t id = first_id + step->function;
 			const struct level frame = { summary_figures(summary, id),
 						     now,
@@ -340,6 +355,8 @@ static void add_event(struct summing *summing, const struct step *step, const st
 {
 	const uint64_t ns = step->time_ns - step->start_ns;
 
+	if (summing->rules.programs && summing->levels.count == 1)
+		choose_root(summing, step->time_ns);
 	if (summing->rules.removes_waits && event_is_wait_for_recorder(event)) {
 		innermost_node(summing)->waited_ns += ns;
 	} else if (event->schema->is_span && !event_is_wait_for_weft(event)) {

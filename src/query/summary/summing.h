@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "query/programs.h"
 #include "query/summary/summary.h"
 
 /* What a task has done so far. A frame's own is the difference between its end and its start. */
@@ -27,8 +28,9 @@ struct level {
 struct summing_rules {
 	unsigned topics;
 	uint64_t hook_ps;
-	uint64_t sample_ns; /* for the nodes' remainders; or 0 */
-	bool removes_waits; /* for weft */
+	uint64_t sample_ns;		 /* for the nodes' remainders; or 0 */
+	bool removes_waits;		 /* for weft */
+	const struct programs *programs; /* if each has its own tree; or NULL */
 };
 
 /* Set the first two, and leave the rest zero. */
@@ -44,6 +46,15 @@ struct summing {
 	struct buffer stack;
 	ARRAY(struct figures *) with_leaves;
 };
+
+/* The time of a single call. It is never 0 where something ran, since views leave that blank. */
+static inline __attribute__((always_inline)) uint64_t less_hooks(uint64_t ns, uint64_t hooks,
+								 uint64_t hook_ps)
+{
+	const uint64_t cost_ns = hooks * hook_ps / 1000;
+
+	return ns > cost_ns ? ns - cost_ns : ns > 0;
+}
 
 /* With `is_continued`, the frames that are still open at the end go on in the next part. */
 void summing_begin(struct summing *summing, const struct task_chunks *chunks, bool is_part,

@@ -4,8 +4,11 @@
 #include <unistd.h>
 
 #include "base/duration.h"
+#include "base/file.h"
 #include "source/calls/budget/children.h"
 #include "source/calls/budget/thinning.h"
+#include "source/calls/control/changes.h"
+#include "source/calls/control/channel.h"
 #include "source/calls/inject/entry.h"
 #include "source/calls/inject/mailbox.h"
 #include "source/calls/inject/sharing.h"
@@ -48,6 +51,11 @@ static int open_calls(struct source_context *context, void **source, struct erro
 	options->choice->spares_interpreters &= context->has_tasks || choice->wants_languages;
 	calls->context = context;
 	calls->is_asked_for = options->is_asked_for;
+	calls->has_own_samples = options->has_own_samples;
+	calls->control_fd = options->takes_changes ? control_listen() : -1;
+	if (calls->control_fd < 0 && choice->awaits_changes)
+		notice("`weft control` will not reach this recording: %s",
+		       strerror(-calls->control_fd));
 	calls->serve_others = mailbox_serve_others;
 	context->sink.catch_up = catch_up;
 	context->sink.context = calls;
@@ -59,7 +67,8 @@ static int open_calls(struct source_context *context, void **source, struct erro
 	context->own_code = (struct own_code_test){ calls_origin_of, calls };
 	calls->resident =
 		(struct resident_options){ options->drops_when_full, !uses_tsc, choice->watches_cpu,
-					   choice_wants_values(choice) };
+					   choice_wants_values(choice) || choice->variables.count,
+					   (uint8_t)choice->variables.count };
 	for (size_t number = 1; options->handles_signals && number < NSIG; number++)
 		calls->resident.trigger_signals |= (uint64_t)(choice->signal_rules[number] != 0)
 						   << (number - 1);
@@ -122,6 +131,7 @@ static void stop(void *source, enum source_ending ending)
 	struct calls *calls = source;
 
 	(void)ending;
+	file_close(calls->control_fd);
 	children_finish(calls);
 	calls_detach(calls);
 	while (calls->arenas.count)
@@ -162,6 +172,7 @@ static uint64_t drain(void *source, uint64_t now_ns)
 			arena_sweep(*arena, false);
 	}
 	sharing_watch(calls);
+	changes_serve(calls, now_ns);
 	/* A ring that fills fast will not wait for the next check. */
 	if (calls->budget.share > 0 && (is_busy || clock_now_ns() >= calls->budget.due_ns))
 		thinning_keep_budget(calls, clock_now_ns());

@@ -45,6 +45,9 @@ struct calls {
 	void (*serve_others)(void *calls);
 	bool is_asked_for; /* as in the options */
 	bool has_told_refusal;
+	bool has_own_samples; /* as in the options */
+	int control_fd;	      /* for `weft control`; or negative */
+	uint64_t control_due_ns;
 };
 
 static inline bool calls_are_asked_for(const struct calls *calls)

@@ -3,6 +3,7 @@ engine_sources += files(
   'calls_state.c',
 )
 subdir('budget')
+subdir('control')
 subdir('inject')
 subdir('plan')
 subdir('read')

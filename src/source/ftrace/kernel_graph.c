@@ -94,32 +94,77 @@ static bool any_rule_names(const struct function_rules *rules, uint32_t wanted, 
 	return is_named;
 }
 
+/* As for the program's functions, a later rule overrides an earlier one. */
+static bool is_patched(const struct function_rules *patches, const char *name)
+{
+	struct function_names names = { &(struct function){ name }, "" };
+	bool is_wanted = true;
+
+	ARRAY_EACH(rule, patches->rules)
+		is_wanted &= rule->option != 'P';
+	ARRAY_EACH(rule, patches->rules) {
+		if (function_names_match(&names, &rule->pattern)) {
+			is_wanted = rule->option == 'P';
+			rule->has_matched = true;
+		}
+	}
+	function_names_free(&names);
+	return is_wanted;
+}
+
+/* Lists a function by its line's number, which the kernel looks up far faster than a name. */
+static int set_patches(struct kernel_graph *graph, const struct function_rules *patches,
+		       struct buffer *numbers)
+{
+	ARRAY_EACH(rule, patches->rules)
+		if (!rule->has_matched)
+			return error_set(
+				graph->error, ENOENT,
+				"-%c %s matched no function that the kernel can trace (see "
+				"available_filter_functions in tracefs)",
+				rule->option, rule->typed);
+	if (patches->rules.count && !numbers->size)
+		return error_set(graph->error, EINVAL, ACTION "-U has left none");
+	return set(graph, graph->instance, "set_ftrace_filter", buffer_string(numbers));
+}
+
 /* So that the kernel does not trace what the filters would drop. */
-static int set_filters(struct kernel_graph *graph, const struct function_rules *rules)
+static int set_filters(struct kernel_graph *graph, const struct kernel_graph_options *options)
 {
 	static const struct {
 		uint32_t rule;
 		const char *file;
 	} lists[] = { { RULE_KERNEL_FILTER, "set_graph_function" },
 		      { RULE_NOTRACE, "set_graph_notrace" } };
-	struct buffer all = { 0 }, names[COUNT_OF(lists)] = { 0 };
-	int result = 0;
+	struct buffer all = { 0 }, patched = { 0 }, names[COUNT_OF(lists)] = { 0 };
+	const bool has_patches = options->patches->rules.count;
+	bool needs_names = has_patches;
+	size_t number = 0;
 
-	ARRAY_EACH(rule, rules->rules)
-		if (pattern_rule_is_for_kernel(rule) && !all.size)
-			tracefs_read(graph->journal.root, "available_filter_functions", &all);
+	ARRAY_EACH(rule, options->rules->rules)
+		needs_names |= pattern_rule_is_for_kernel(rule);
+	if (needs_names)
+		tracefs_read(graph->journal.root, "available_filter_functions", &all);
 	for (char *rest = buffer_string(&all), *line; (line = strsep(&rest, "\n")) && line[0];) {
 		line[strcspn(line, " ")] = 0;
+		number++;
+		if (text_starts_with(line, "__ftrace_invalid"))
+			continue;
+		if (has_patches && is_patched(options->patches, line))
+			buffer_printf(&patched, "%zu\n", number);
 		for (size_t i = 0; i < COUNT_OF(lists); i++)
-			if (!text_starts_with(line, "__ftrace_invalid") &&
-			    any_rule_names(rules, lists[i].rule, line))
+			if (any_rule_names(options->rules, lists[i].rule, line))
 				buffer_printf(&names[i], "%s\n", line);
 	}
+
+	int result = set_patches(graph, options->patches, &patched);
+
 	for (size_t i = 0; i < COUNT_OF(lists); i++) {
 		result = result < 0 ? result
 				    : set(graph, "", lists[i].file, buffer_string(&names[i]));
 		buffer_free(&names[i]);
 	}
+	buffer_free(&patched);
 	buffer_free(&all);
 	return result;
 }
@@ -161,11 +206,9 @@ static int configure(struct kernel_graph *graph, const struct kernel_graph_optio
 				  MAX(options->buffer_bytes >> 10, 1))) < 0) ||
 	    (result = set(graph, own, "options/overwrite", "1")) < 0 ||
 	    (result = set(graph, own, "options/function-fork", "1")) < 0 ||
-	    (result = set_tasks(graph)) < 0 ||
-	    (result = set(graph, own, "set_ftrace_filter", "")) < 0 ||
-	    (result = hide_dispatchers(graph)) < 0 ||
+	    (result = set_tasks(graph)) < 0 || (result = hide_dispatchers(graph)) < 0 ||
 	    (result = set_number(graph, "", "max_graph_depth", options->depth)) < 0 ||
-	    (result = set_filters(graph, options->rules)) < 0)
+	    (result = set_filters(graph, options)) < 0)
 		return result;
 
 	return set(graph, own, "current_tracer", "function_graph");

@@ -8,4 +8,5 @@ struct kernel_graph_options {
 	uint64_t buffer_bytes; /* for each CPU; or 0 */
 	uint64_t shortest_ns;
 	struct function_rules *rules;
+	struct function_rules *patches; /* of -P and -U, which say what the kernel hooks at all */
 };

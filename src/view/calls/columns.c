@@ -23,9 +23,16 @@ static int refuse(const char *word, size_t length, const char *const *names, con
 	return -EINVAL;
 }
 
-/* uftrace also takes total_avg for total-avg. */
+/* uftrace also takes total_avg for total-avg, and has longer names for three. */
 static bool is_name(const char *name, const char *word, size_t length)
 {
+	static const char *const longer[][2] = { { "total", "total-time" },
+						 { "self", "self-time" },
+						 { "addr", "address" } };
+
+	for (size_t i = 0; i < COUNT_OF(longer); i++)
+		if (strcmp(name, longer[i][0]) == 0 && strlen(longer[i][1]) == length)
+			name = longer[i][1];
 	for (size_t i = 0; i < length; i++)
 		if (name[i] != word[i] && (name[i] != '-' || word[i] != '_'))
 			return false;

@@ -7,7 +7,7 @@
 #include "base/error.h"
 
 enum {
-	COLUMN_LIMIT = 16
+	COLUMN_LIMIT = 24
 };
 
 /* Indices into a view's list of names. */

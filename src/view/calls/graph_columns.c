@@ -4,24 +4,52 @@
 
 #include "base/color.h"
 
-const char *const graph_field_names[] = { "total", "self", "addr", NULL };
-const char *const graph_titles[] = { "TOTAL TIME", " SELF TIME", "   ADDRESS  " };
+const char *const graph_field_names[] = { "total",     "self",	    "addr",	"total-avg",
+					  "total-max", "total-min", "self-avg", "self-max",
+					  "self-min",  NULL };
+const char *const graph_titles[] = { "TOTAL TIME", " SELF TIME", "   ADDRESS  ",
+				     " TOTAL AVG", " TOTAL MAX", " TOTAL MIN",
+				     "  SELF AVG", "  SELF MAX", "  SELF MIN" };
+
+bool graph_needs_spreads(const struct column_list *fields)
+{
+	for (size_t i = 0; i < fields->count; i++)
+		if (fields->items[i] > GRAPH_TOTAL_AVG && fields->items[i] != GRAPH_SELF_AVG)
+			return true;
+	return false;
+}
 
 uint64_t graph_address(const struct call_tree *tree, uint32_t node)
 {
-	const struct function *function = node ? call_tree_name(tree, node)->function : NULL;
+	const struct function *function =
+		call_tree_is_root(tree, node) ? NULL : call_tree_name(tree, node)->function;
 
 	return function ? function->address : 0;
+}
+
+static uint64_t time_of(const struct call_node *node, enum graph_field field)
+{
+	const bool is_self = field == GRAPH_SELF || field >= GRAPH_SELF_AVG;
+	const uint64_t sum_ns = node->total_ns - (is_self ? node->children_ns : 0);
+	const struct spread *spread = is_self ? &node->self : &node->total;
+
+	if (field <= GRAPH_SELF)
+		return sum_ns;
+	if (field == GRAPH_TOTAL_AVG || field == GRAPH_SELF_AVG)
+		return node->calls ? sum_ns / node->calls : 0;
+	/* The time model may have taken more out of the sum than out of single calls. */
+	return spread_is_empty(spread)
+		       ? 0
+		       : MIN(field == GRAPH_TOTAL_MAX || field == GRAPH_SELF_MAX ? spread->most
+										 : spread->least,
+			     sum_ns);
 }
 
 void graph_put_field(struct buffer *text, const struct call_tree *tree, uint32_t index,
 		     enum graph_field field, bool has_color)
 {
-	const struct call_node *node = &tree->nodes.items[index];
-	const uint64_t value =
-		field == GRAPH_ADDRESS
-			? graph_address(tree, index)
-			: node->total_ns - (field == GRAPH_SELF ? node->children_ns : 0);
+	const uint64_t value = field == GRAPH_ADDRESS ? graph_address(tree, index)
+						      : time_of(&tree->nodes.items[index], field);
 
 	if (!value)
 		buffer_printf(text, "%*s", (int)strlen(graph_titles[field]), "");
@@ -45,7 +73,8 @@ struct node_list graph_outermost_calls(const struct call_tree *tree, uint32_t na
 	ARRAY(uint32_t) outermost = { 0 };
 
 	for (uint32_t at = 1; at < count; at++) {
-		is_inside[at] = is_inside[nodes[at].parent] || nodes[at].name == name;
+		is_inside[at] = is_inside[nodes[at].parent] ||
+				(nodes[at].name == name && !nodes[at].is_program);
 		if (is_inside[at] && !is_inside[nodes[at].parent])
 			ARRAY_PUSH(outermost, at);
 	}

@@ -14,6 +14,8 @@ extern const char *const graph_titles[];
 /* A field is as wide as its title. */
 void graph_put_field(struct buffer *text, const struct call_tree *tree, uint32_t index,
 		     enum graph_field field, bool has_color);
+/* Whether any of the fields needs call_tree_add_spreads(). */
+bool graph_needs_spreads(const struct column_list *fields);
 uint64_t graph_address(const struct call_tree *tree, uint32_t node);
 
 /*

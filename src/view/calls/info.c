@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include "base/duration.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "store/extent.h"
 #include "view/calls/overhead.h"
@@ -55,6 +56,32 @@ static void put_pair(const struct info *info, const char *title, const char *fir
 		      legend);
 }
 
+static void put_machine(const struct info *info)
+{
+	put_line(info, "cpu info", text_of(info, "cpu.model"));
+	put_pair(info, "number of cpus", "cpu.online", "cpu.possible", "online / possible");
+	put_formatted(info, "memory info", "%.1f / %.1f GB (free / total)",
+		      ratio_of(info, "memory.free_bytes", 1 << 30),
+		      ratio_of(info, "memory.total_bytes", 1 << 30));
+	put_formatted(info, "system load", "%s (1 / 5 / 15 min)", text_of(info, "load"));
+	put_formatted(info, "kernel version", "Linux %s", text_of(info, "kernel.release"));
+	put_line(info, "hostname", text_of(info, "hostname"));
+	put_line(info, "distro", catalog_property(info->catalog, "distro"));
+}
+
+void view_system(struct reading *reading, const void *machine)
+{
+	static const char *const settings[] = { "perf_event_paranoid", "kptr_restrict" };
+	const struct info info = { machine, &reading->output->text };
+	SCOPED struct buffer value = { 0 };
+
+	buffer_put_text(info.text, "# system information\n# ==================\n");
+	put_machine(&info);
+	for (size_t i = 0; i < COUNT_OF(settings); i++)
+		if (file_load(&value, "/proc/sys/kernel/%s", settings[i]) == 0)
+			put_line(&info, settings[i], text_trim(buffer_string(&value), "\n"));
+}
+
 static void put_system(const struct info *info)
 {
 	char *date = catalog_date(info->catalog);
@@ -67,15 +94,7 @@ static void put_system(const struct info *info)
 	put_line(info, "recorded on", date);
 	free(date);
 	put_line(info, "cmdline", text_of(info, "command_line"));
-	put_line(info, "cpu info", text_of(info, "cpu.model"));
-	put_pair(info, "number of cpus", "cpu.online", "cpu.possible", "online / possible");
-	put_formatted(info, "memory info", "%.1f / %.1f GB (free / total)",
-		      ratio_of(info, "memory.free_bytes", 1 << 30),
-		      ratio_of(info, "memory.total_bytes", 1 << 30));
-	put_formatted(info, "system load", "%s (1 / 5 / 15 min)", text_of(info, "load"));
-	put_formatted(info, "kernel version", "Linux %s", text_of(info, "kernel.release"));
-	put_line(info, "hostname", text_of(info, "hostname"));
-	put_line(info, "distro", catalog_property(info->catalog, "distro"));
+	put_machine(info);
 }
 
 static void put_tasks(const struct info *info)

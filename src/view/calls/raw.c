@@ -25,7 +25,8 @@ static void put_value(struct buffer *text, const struct call_value *value)
 			      2 * value->size, call_value_bits(value));
 		return;
 	}
-	buffer_put_text(text, value->kind == VALUE_STRING	? "str: "
+	buffer_put_text(text, value->kind == VALUE_CALL_SITE	? ""
+			      : value->kind == VALUE_STRING	? "str: "
 			      : value->kind == VALUE_STD_STRING ? "std::string: "
 			      : value->kind == VALUE_POINTER	? "p: "
 			      : value->kind == VALUE_ENUM	? "enum: "
@@ -57,7 +58,9 @@ static void put_frame(const struct reading *reading, uint32_t tid, const struct 
 	for (size_t i = 0; call_value_next(&values, &value);) {
 		if (value.kind == VALUE_CALLER)
 			continue;
-		if (step_opens(step))
+		if (value.kind == VALUE_CALL_SITE)
+			buffer_put_text(text, "  called from ");
+		else if (step_opens(step))
 			buffer_printf(text, "  args[%zu] ", i++);
 		else
 			buffer_put_text(text, "  retval ");

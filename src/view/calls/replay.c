@@ -5,6 +5,7 @@
 #include "base/color.h"
 #include "base/duration.h"
 #include "decode/value_text.h"
+#include "query/programs.h"
 #include "query/timeline.h"
 #include "view/analysers/event_line.h"
 #include "view/calls/replay_columns.h"
@@ -20,6 +21,7 @@ struct lane {
 	uint64_t line_ns; /* the time of its latest line */
 	uint32_t column;  /* one more than its number, once it has one */
 	struct carried_frames carried;
+	struct task_naming naming;
 	size_t tid_column_size;
 	char tid_column[TID_COLUMN_BYTES];
 };
@@ -55,6 +57,7 @@ static uint8_t *begin_any_line(struct replay *replay, struct lane *lane, const s
 		.elapsed_ns = elapsed_ns ? elapsed_ns : NO_DURATION,
 		.has_color = replay->has_color,
 		.is_backtrace = is_backtrace,
+		.task_name = task_name_at(&lane->naming, catalog, lane->task, step->time_ns),
 	};
 
 	if (options->separates_tasks && replay->line_tid && replay->line_tid != lane->task->tid) {
@@ -128,6 +131,23 @@ static void put_result(const struct replay *replay, struct cursor result)
 	values_text(replay->text, result, replay->has_color);
 }
 
+/* Where the function is, and where it was called from. */
+static void put_places(const struct replay *replay, const char *source)
+{
+	struct cursor values = cursor_over(replay->arguments.data, replay->arguments.size);
+	SCOPED struct buffer site = { 0 };
+	struct call_value value;
+
+	while (!replay->options->hides_call_sites && call_value_next(&values, &value)) {
+		if (value.kind == VALUE_CALL_SITE) {
+			buffer_put_text(&site, source[0] ? " from " : "from ");
+			value_text(&site, &value, false);
+		}
+	}
+	if (source[0] || site.size)
+		put_remark(replay, COLOR_GRAY, " ", source, buffer_string(&site));
+}
+
 /* With a duration it is a leaf, and has returned too. */
 static void put_opening(struct replay *replay, struct lane *lane, const struct step *step,
 			uint64_t duration_ns, struct cursor result)
@@ -147,8 +167,8 @@ static void put_opening(struct replay *replay, struct lane *lane, const struct s
 	buffer_put_text(text, has_parentheses ? ")" : "");
 	put_result(replay, result);
 	buffer_put_text(text, duration_ns == NO_DURATION ? " {" : ";");
-	if (replay->options->shows_source && label->source[0] && !replay->options->hides_comments)
-		put_remark(replay, COLOR_GRAY, " ", label->source, "");
+	if (!replay->options->hides_comments)
+		put_places(replay, replay->options->shows_source ? label->source : "");
 	if (step->kind != STEP_ENTER)
 		put_remark(replay, COLOR_GRAY, " ",
 			   step->kind == STEP_RESUME ? "resumed" : "open at attach", "");

@@ -59,7 +59,7 @@ static bool put_field(struct buffer *text, enum replay_field field, const struct
 		buffer_printf(text, "%8" PRIu64 ".%09" PRIu64, line->time_ns / NS_PER_S,
 			      line->time_ns % NS_PER_S);
 	else if (field == REPLAY_TASK)
-		put_name(text, line->task->name, width);
+		put_name(text, line->task_name, width);
 	else if (field == REPLAY_MODULE)
 		put_name(text,
 			 line->function

@@ -11,6 +11,7 @@ struct replay_line {
 	const struct function *function; /* NULL for an event */
 	uint64_t time_ns, duration_ns, delta_ns, elapsed_ns;
 	bool has_color, is_backtrace;
+	const char *task_name;
 };
 
 void replay_columns_titles(struct buffer *text, const struct column_list *fields,

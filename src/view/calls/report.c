@@ -1,6 +1,7 @@
 /* Total time, self time and calls of each function, in uftrace's layout. */
 #include "base/color.h"
 #include "view/calls/report_columns.h"
+#include "view/calls/report_csv.h"
 
 static void put_titles(struct buffer *text, const struct report_options *options, bool has_color)
 {
@@ -15,7 +16,8 @@ static void put_titles(struct buffer *text, const struct report_options *options
 		color_put(text, has_color ? COLOR_GRAY : COLOR_NONE, " [Source]");
 	buffer_put_byte(text, '\n');
 	for (size_t i = 0; i < options->fields.count; i++)
-		buffer_put_text(text, "  ==========");
+		buffer_printf(text, "  %.*s", report_field_width(options->fields.items[i]),
+			      "==================");
 	buffer_put_text(text, "  ====================\n");
 }
 
@@ -42,11 +44,15 @@ void view_report(struct reading *reading, const void *view_options)
 
 	report_table_build(&table, reading, options);
 	report_table_sort(&table, options->keys);
-	put_titles(&reading->output->text, options, reading->output->has_color);
-	ARRAY_EACH(row, table.rows) {
-		put_row(reading, row, options);
-		output_step(reading->output);
+	if (reading->output->is_csv) {
+		report_csv_put(reading, &table, options);
+	} else {
+		put_titles(&reading->output->text, options, reading->output->has_color);
+		ARRAY_EACH(row, table.rows) {
+			put_row(reading, row, options);
+			output_step(reading->output);
+		}
+		view_sources(reading, NULL);
 	}
 	report_table_free(&table);
-	view_sources(reading, NULL);
 }

@@ -3,23 +3,83 @@
 #include <inttypes.h>
 
 #include "base/color.h"
+#include "base/duration.h"
+
+static bool is_timestamp(enum report_field field)
+{
+	return field >= REPORT_TOTAL_MIN_TS && field <= REPORT_SELF_MAX_TS;
+}
+
+int report_field_width(enum report_field field)
+{
+	return is_timestamp(field) || field > REPORT_CPU_COUNT ? 18 : 10;
+}
 
 void report_put_title(struct buffer *text, enum report_field field)
 {
-	buffer_printf(text, "%10s", report_titles[field]);
+	buffer_printf(text, "%*s", report_field_width(field), report_titles[field]);
+}
+
+static void put_cpu_list(struct buffer *text, const cpu_set_t *cpus)
+{
+	const size_t start = text->size;
+
+	for (size_t first = 0, end; first < CPU_SETSIZE; first = end + 1) {
+		for (end = first; end < CPU_SETSIZE && CPU_ISSET(end, cpus);)
+			end++;
+		if (end > first)
+			buffer_printf(text, "%s%zu", text->size > start ? "," : "", first);
+		if (end > first + 1)
+			buffer_printf(text, "-%zu", end - 1);
+	}
+}
+
+static void put_cpu_mask(struct buffer *text, const cpu_set_t *cpus)
+{
+	bool has_begun = false;
+
+	for (size_t end = CPU_SETSIZE; end; end -= 4) {
+		unsigned digit = 0;
+
+		for (size_t cpu = end; cpu-- > end - 4;)
+			digit = digit << 1 | (CPU_ISSET(cpu, cpus) != 0);
+		if (has_begun || digit)
+			buffer_printf(text, has_begun ? "%x" : "0x%x", digit);
+		has_begun |= digit != 0;
+	}
+}
+
+void report_put_bare(struct buffer *text, const struct report_row *row, enum report_field field)
+{
+	const uint64_t value = row->values[field];
+
+	if (field >= REPORT_TOTAL_MIN_TS && !value)
+		return;
+	if (report_field_is_percent(field))
+		buffer_printf(text, "%.2f", (double)value / 100);
+	else if (is_timestamp(field))
+		buffer_printf(text, "%" PRIu64 ".%09" PRIu64, value / NS_PER_S, value % NS_PER_S);
+	else if (field > REPORT_CPU_COUNT)
+		(field == REPORT_CPU_LIST ? put_cpu_list : put_cpu_mask)(text, row->cpus);
+	else
+		buffer_printf(text, "%" PRIu64, value);
 }
 
 void report_put_field(struct buffer *text, const struct report_row *row, enum report_field field,
 		      bool has_color)
 {
 	const uint64_t value = row->values[field];
+	SCOPED struct buffer bare = { 0 };
 
-	if (!report_field_is_time(field))
-		buffer_printf(text, "%10" PRIu64, value);
-	else if (row->shows_zeroes)
+	if (!report_field_is_time(field)) {
+		report_put_bare(&bare, row, field);
+		buffer_put_text(&bare, report_field_is_percent(field) ? "%" : "");
+		buffer_printf(text, "%*s", report_field_width(field), buffer_string(&bare));
+	} else if (row->shows_zeroes) {
 		color_put_duration(text, value, has_color);
-	else
+	} else {
 		color_put_duration_or_blank(text, value, has_color);
+	}
 }
 
 /* Those of an event such as page faults. */

@@ -5,7 +5,8 @@
 #include "base/color.h"
 #include "base/duration.h"
 #include "base/text.h"
-#include "view/calls/report_table.h"
+#include "view/calls/report_columns.h"
+#include "view/calls/report_csv.h"
 
 struct pair {
 	const struct report_row *rows[2];
@@ -139,7 +140,9 @@ static void put_change(struct buffer *text, const struct pair *pair, enum report
 		(int64_t)(pair->rows[1]->values[field] - pair->rows[0]->values[field]);
 	const double percent = percent_of(pair, field);
 
-	if (!report_field_is_time(field))
+	if (report_field_is_percent(field))
+		buffer_printf(text, "%+*.2f%%pt", options->is_full ? 6 : 8, (double)change / 100);
+	else if (!report_field_is_time(field))
 		buffer_printf(text, "%+*" PRId64, options->is_full ? 9 : 11, change);
 	else if (!options->in_percent)
 		put_time_change(text, change);
@@ -160,7 +163,10 @@ static void put_cell(const struct output *output, struct buffer *text, const str
 
 	buffer_put_text(text, options->is_full && !report_field_is_time(field) ? "    " : "   ");
 	for (size_t side = 0; options->is_full && side < 2; side++) {
-		if (!report_field_is_time(field))
+		if (report_field_is_percent(field))
+			buffer_printf(text, "%8.2f%%",
+				      (double)pair->rows[side]->values[field] / 100);
+		else if (!report_field_is_time(field))
 			buffer_printf(text, "%9" PRIu64, pair->rows[side]->values[field]);
 		else if (pair->rows[side]->is_seen)
 			color_put_duration(text, pair->rows[side]->values[field],
@@ -174,11 +180,74 @@ static void put_cell(const struct output *output, struct buffer *text, const str
 	color_end(text, color);
 }
 
+static void put_table(struct reading *reading, const struct pairs *joined,
+		      const struct diff_options *options)
+{
+	struct buffer *text = &reading->output->text;
+
+	put_origin(text, "#\n# weft diff\n#  [0] base: ", reading);
+	put_origin(text, "#  [1] diff: ", options->other);
+	buffer_put_text(text, "#\n");
+	put_titles(text, options);
+	ARRAY_EACH(pair, joined->pairs) {
+		for (size_t i = 0; i < options->report.fields.count; i++)
+			put_cell(reading->output, text, pair, options->report.fields.items[i],
+				 options);
+		buffer_printf(text, "   %s", pair->group->shown);
+		if (options->report.shows_source)
+			name_group_put_source(text, pair->group, pair->labels,
+					      reading->output->has_color);
+		buffer_put_byte(text, '\n');
+		output_step(reading->output);
+	}
+}
+
+static void put_csv_cells(struct buffer *text, const struct pair *pair, enum report_field field,
+			  const struct diff_options *options)
+{
+	const int64_t change =
+		(int64_t)(pair->rows[1]->values[field] - pair->rows[0]->values[field]);
+
+	for (size_t side = 0; options->is_full && side < 2; side++) {
+		if (pair->rows[side]->is_seen)
+			report_put_bare(text, pair->rows[side], field);
+		buffer_put_byte(text, ',');
+	}
+	if (report_field_is_percent(field))
+		buffer_printf(text, "%.2f", (double)change / 100);
+	else if (!options->in_percent || !report_field_is_time(field))
+		buffer_printf(text, "%" PRId64, change);
+	else if (!isinf(percent_of(pair, field)))
+		buffer_printf(text, "%.2f", percent_of(pair, field));
+	buffer_put_byte(text, ',');
+}
+
+static void put_csv(struct output *output, const struct pairs *joined,
+		    const struct diff_options *options)
+{
+	const struct column_list *fields = &options->report.fields;
+
+	buffer_put_byte(&output->text, '#');
+	for (size_t i = 0; i < fields->count; i++) {
+		const char *title = report_titles[fields->items[i]];
+
+		if (options->is_full)
+			buffer_printf(&output->text, "%s (base),%s (other),", title, title);
+		buffer_printf(&output->text, "%s%s,", title, options->is_full ? " (diff)" : "");
+	}
+	report_csv_end_titles(&output->text, &options->report);
+	ARRAY_EACH(pair, joined->pairs) {
+		for (size_t i = 0; i < fields->count; i++)
+			put_csv_cells(&output->text, pair, fields->items[i], options);
+		report_csv_end_row(&output->text, pair->group, pair->labels, &options->report);
+		output_step(output);
+	}
+}
+
 void view_report_diff(struct reading *reading, const void *view_options)
 {
 	struct diff_options options = *(const struct diff_options *)view_options;
 	struct reading *const readings[2] = { reading, options.other };
-	struct buffer *text = &reading->output->text;
 	struct report_table tables[2];
 	struct pairs joined = { 0 };
 
@@ -188,21 +257,10 @@ void view_report_diff(struct reading *reading, const void *view_options)
 	if (joined.pairs.count)
 		qsort_r(joined.pairs.items, joined.pairs.count, sizeof(struct pair), by_keys,
 			&options);
-	put_origin(text, "#\n# weft diff\n#  [0] base: ", reading);
-	put_origin(text, "#  [1] diff: ", options.other);
-	buffer_put_text(text, "#\n");
-	put_titles(text, &options);
-	ARRAY_EACH(pair, joined.pairs) {
-		for (size_t i = 0; i < options.report.fields.count; i++)
-			put_cell(reading->output, text, pair, options.report.fields.items[i],
-				 &options);
-		buffer_printf(text, "   %s", pair->group->shown);
-		if (options.report.shows_source)
-			name_group_put_source(text, pair->group, pair->labels,
-					      reading->output->has_color);
-		buffer_put_byte(text, '\n');
-		output_step(reading->output);
-	}
+	if (reading->output->is_csv)
+		put_csv(reading->output, &joined, &options);
+	else
+		put_table(reading, &joined, &options);
 	free(joined.pairs.items);
 	for (size_t i = 0; i < 2; i++)
 		report_table_free(&tables[i]);

@@ -1,6 +1,8 @@
 /* The figures of one name in a report. */
 #pragma once
 
+#include <sched.h>
+
 #include "view/views.h"
 
 struct report_row {
@@ -16,6 +18,8 @@ struct report_row {
 	struct histogram *totals;
 	const struct name_group *group;
 	struct spread total_spread, self_spread; /* of single calls */
+	struct moments total_moments, self_moments;
+	cpu_set_t *cpus; /* on which it ran; or NULL */
 	bool is_seen, is_in_sample;
 	bool shows_zeroes; /* where a self time of zero is usual */
 };

@@ -1,18 +1,26 @@
 #include "view/calls/report_table.h"
 
+#include <math.h>
+
 #include "query/async_spans.h"
 #include "query/summary/gather.h"
 #include "view/calls/report_estimates.h"
+#include "view/calls/report_singles.h"
 
 #define FIELD_NAMES                                                                                \
 	"total", "total-avg", "total-min", "total-max", "self", "self-avg", "self-min",            \
-		"self-max", "call", "size", "p50", "p99"
+		"self-max", "call", "size", "total-stdv", "self-stdv", "p50", "p99",               \
+		"total-min-ts", "total-max-ts", "self-min-ts", "self-max-ts", "cpu-count",         \
+		"cpu-list", "cpu-mask"
 
 const char *const report_field_names[] = { FIELD_NAMES, NULL };
 const char *const report_key_names[] = { FIELD_NAMES, "func", NULL };
-const char *const report_titles[] = { "Total time", "Total avg", "Total min", "Total max",
-				      "Self time",  "Self avg",	 "Self min",  "Self max",
-				      "Calls",	    "Size",	 "Total p50", "Total p99" };
+const char *const report_titles[] = { "Total time",  "Total avg",   "Total min",    "Total max",
+				      "Self time",   "Self avg",    "Self min",	    "Self max",
+				      "Calls",	     "Size",	    "Total stdv",   "Self stdv",
+				      "Total p50",   "Total p99",   "Total min ts", "Total max ts",
+				      "Self min ts", "Self max ts", "CPU count",    "CPU list",
+				      "CPU mask" };
 
 static struct histogram *totals_of(struct report_row *row)
 {
@@ -37,6 +45,8 @@ static void add_figures(struct report_table *table, const struct figures *figure
 	row->is_seen |= figures_have_frames(figures) || sums[SUM_SUMMED];
 	spread_join(&row->total_spread, &figures->total);
 	spread_join(&row->self_spread, &figures->self);
+	moments_join(&row->total_moments, &figures->total_moments);
+	moments_join(&row->self_moments, &figures->self_moments);
 	row->total_spread.sum += sums[SUM_SUMMED_NS];
 	row->self_spread.sum += sums[SUM_SUMMED_NS];
 	if (figures->totals.count)
@@ -112,6 +122,7 @@ static void add_async_spans(const struct report_table *table, struct reading *re
 		row->values[REPORT_TOTAL] += total_ns;
 		spread_add(&row->total_spread, total_ns);
 		spread_add(&row->self_spread, 0);
+		moments_add(&row->total_moments, total_ns, 1);
 		histogram_add(totals_of(row), total_ns);
 		row->is_seen = row->shows_zeroes = true;
 	}
@@ -125,6 +136,8 @@ static unsigned topics_for(const struct column_list *list)
 	for (size_t i = 0; i < list->count; i++) {
 		if (list->items[i] == REPORT_P50 || list->items[i] == REPORT_P99)
 			topics |= TOPIC_SPREAD | TOPIC_PERCENTILES;
+		if (report_field_is_percent(list->items[i]))
+			topics |= TOPIC_SPREAD | TOPIC_MOMENTS;
 		if (list->items[i] < REPORT_CALLS && list->items[i] != REPORT_TOTAL &&
 		    list->items[i] != REPORT_SELF)
 			topics |= TOPIC_SPREAD;
@@ -162,6 +175,16 @@ uint64_t report_row_percentile(const struct report_row *row, unsigned percent)
 	return MIN(ns, row->values[REPORT_TOTAL_MAX]);
 }
 
+/* As in uftrace and perf stat, it is the deviation of the mean, as a part of the mean. */
+static uint64_t deviation_of(const struct moments *moments)
+{
+	const double part =
+		moments->sum > 0 ? sqrt(moments_variance(moments) * moments->count) / moments->sum
+				 : 0;
+
+	return part > 0 && part <= 1 ? (uint64_t)(part * 10000 + 0.5) : 0;
+}
+
 static void finish_row(struct report_row *row, const struct name_group *group)
 {
 	uint64_t *values = row->values;
@@ -171,6 +194,8 @@ static void finish_row(struct report_row *row, const struct name_group *group)
 	values[REPORT_TOTAL_AVG] /= MAX(values[REPORT_CALLS], 1);
 	values[REPORT_SELF_AVG] /= MAX(values[REPORT_CALLS], 1);
 	values[REPORT_TOTAL_MIN] = MIN(values[REPORT_TOTAL_MIN], values[REPORT_TOTAL_MAX]);
+	values[REPORT_TOTAL_STDV] = deviation_of(&row->total_moments);
+	values[REPORT_SELF_STDV] = deviation_of(&row->self_moments);
 	values[REPORT_P50] = report_row_percentile(row, 50);
 	values[REPORT_P99] = report_row_percentile(row, 99);
 }
@@ -194,6 +219,7 @@ void report_table_build(struct report_table *table, struct reading *reading,
 	report_estimates_finish(&estimates);
 	add_async_spans(table, reading);
 	take_spreads(table);
+	report_singles_add(table->rows.items, &table->names, reading, options);
 	for (size_t i = 0; i < table->names.groups.count; i++) {
 		finish_row(&table->rows.items[i], &table->names.groups.items[i]);
 		if (table->rows.items[i].is_seen)
@@ -207,6 +233,7 @@ void report_table_free(struct report_table *table)
 		if (row->totals)
 			histogram_free(row->totals);
 		free(row->totals);
+		free(row->cpus);
 	}
 	name_groups_free(&table->names);
 	free(table->rows.items);

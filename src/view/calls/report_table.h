@@ -21,5 +21,11 @@ uint64_t report_row_percentile(const struct report_row *row, unsigned percent);
 
 static inline bool report_field_is_time(enum report_field field)
 {
-	return field != REPORT_CALLS && field != REPORT_SIZE;
+	return field < REPORT_CALLS || field == REPORT_P50 || field == REPORT_P99;
+}
+
+/* Its value is in hundredths of a percent. */
+static inline bool report_field_is_percent(enum report_field field)
+{
+	return field == REPORT_TOTAL_STDV || field == REPORT_SELF_STDV;
 }

@@ -103,9 +103,31 @@ static void put_name(struct buffer *text, const struct summary *summary, int wid
 	free(raw);
 }
 
+static const char *const report_titles[] = { "Total time", " Self time", "   TID", " Num funcs" };
+
+static void put_csv(struct buffer *text, const struct column_list *fields,
+		    const struct summary *summaries, size_t count)
+{
+	SCOPED struct buffer name = { 0 };
+
+	buffer_put_byte(text, '#');
+	for (size_t i = 0; i < fields->count; i++)
+		buffer_printf(text, "%s,",
+			      report_titles[fields->items[i]] +
+				      strspn(report_titles[fields->items[i]], " "));
+	buffer_put_text(text, "Task name\n");
+	for (const struct summary *summary = summaries; summary < summaries + count; summary++) {
+		for (size_t i = 0; i < fields->count; i++)
+			buffer_printf(text, "%" PRIu64 ",", summary->values[fields->items[i]]);
+		name.size = 0;
+		put_name(&name, summary, 0);
+		text_csv(text, buffer_string(&name), false);
+		buffer_put_byte(text, '\n');
+	}
+}
+
 void view_task_report(struct reading *reading, const void *view_options)
 {
-	static const char *const titles[] = { "Total time", " Self time", "   TID", " Num funcs" };
 	struct report_options options = *(const struct report_options *)view_options;
 	const struct column_list *fields = &options.fields;
 	struct buffer *text = &reading->output->text;
@@ -113,11 +135,17 @@ void view_task_report(struct reading *reading, const void *view_options)
 	struct summary *summaries = summarise_all(reading, &count);
 
 	qsort_r(summaries, count, sizeof(*summaries), by_keys, &options.keys);
+	if (reading->output->is_csv) {
+		put_csv(text, fields, summaries, count);
+		free(summaries);
+		return;
+	}
 	for (size_t i = 0; i < fields->count; i++)
-		buffer_printf(text, "  %s", titles[fields->items[i]]);
+		buffer_printf(text, "  %s", report_titles[fields->items[i]]);
 	buffer_put_text(text, fields->count ? "  Task name\n" : "");
 	for (size_t i = 0; i < fields->count; i++)
-		buffer_printf(text, "  %.*s", (int)strlen(titles[fields->items[i]]), "==========");
+		buffer_printf(text, "  %.*s", (int)strlen(report_titles[fields->items[i]]),
+			      "==========");
 	buffer_put_text(text, fields->count ? "  ====================\n" : "");
 	for (const struct summary *summary = summaries; summary < summaries + count; summary++) {
 		for (size_t i = 0; i < fields->count; i++) {
@@ -128,7 +156,7 @@ void view_task_report(struct reading *reading, const void *view_options)
 				color_put_duration_or_blank(text, summary->values[field],
 							    reading->output->has_color);
 			else
-				buffer_printf(text, "%*" PRIu64, (int)strlen(titles[field]),
+				buffer_printf(text, "%*" PRIu64, (int)strlen(report_titles[field]),
 					      summary->values[field]);
 		}
 		buffer_put_text(text, "  ");

@@ -72,19 +72,6 @@ static void write_held(struct printer *printer)
 	printer->held.count = 0;
 }
 
-/* A spreadsheet would run a text that starts like a formula. */
-static void put_csv(struct buffer *out, const char *text, bool is_number)
-{
-	const bool is_formula =
-		!is_number && text[strspn(text, " ")] && strchr("=+-@", text[strspn(text, " ")]);
-	const bool needs_quotes = is_formula || strpbrk(text, "\",;");
-
-	buffer_put_text(out, is_formula ? "\"'" : needs_quotes ? "\"" : "");
-	for (; *text; text++)
-		buffer_put(out, *text == '"' ? "\"\"" : text, *text == '"' ? 2 : 1);
-	buffer_put_text(out, needs_quotes ? "\"" : "");
-}
-
 static void put_cell(struct printer *printer, size_t column, struct value text, bool is_number)
 {
 	struct buffer *out = &printer->output->text, escaped = { 0 };
@@ -101,7 +88,7 @@ static void put_cell(struct printer *printer, size_t column, struct value text, 
 		return;
 	}
 	if (printer->format == SQL_CSV)
-		put_csv(out, buffer_string(&escaped), is_number);
+		text_csv(out, buffer_string(&escaped), is_number);
 	buffer_put_byte(out, column + 1 == printer->column_count ? '\n'
 			     : printer->format == SQL_CSV	 ? ','
 								 : '\t');

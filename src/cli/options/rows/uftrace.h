@@ -12,7 +12,7 @@ OPTION(OPTION_UNPATCH, "unpatch", 'U', RECORDERS, "PATTERN[@MODULE]",
        "do not trace the functions that match")
 OPTION(OPTION_SIZE_FILTER, "size-filter", 'Z', RECORDERS | TIMELINES, "BYTES",
        "leave out functions smaller than this")
-OPTION(OPTION_MATCH, "match", 0, RECORDERS | TIMELINES, "regex|glob",
+OPTION(OPTION_MATCH, "match", 0, RECORDERS | TIMELINES | FOR_CONTROL, "regex|glob",
        "how patterns are read (default: regex)")
 OPTION(OPTION_FORCE, "force", 0, RECORDERS, NULL,
        "in a program with no instrumentation, trace only library calls")
@@ -34,17 +34,17 @@ OPTION(OPTION_WITH_SYMS, "with-syms", 0, EVERY_FILE, "DIR",
        "take the names of stripped functions from files in DIR")
 OPTION(OPTION_TIME_RANGE, "time-range", 'r', TIMELINES | FOR_WHY | FOR_SQL, "FROM~TO",
        "show only this span, such as 10ms~20ms")
-OPTION(OPTION_TIME_FILTER, "time-filter", 't', RECORDERS | TIMELINES, "TIME",
+OPTION(OPTION_TIME_FILTER, "time-filter", 't', RECORDERS | TIMELINES | FOR_CONTROL, "TIME",
        "hide what took less than this, such as 1us")
-OPTION(OPTION_DEPTH, "depth", 'D', RECORDERS | TIMELINES, "DEPTH",
+OPTION(OPTION_DEPTH, "depth", 'D', RECORDERS | TIMELINES | FOR_CONTROL, "DEPTH",
        "show only this many levels of calls")
-OPTION(OPTION_FILTER, "filter", 'F', RECORDERS | TIMELINES, "PATTERN",
+OPTION(OPTION_FILTER, "filter", 'F', RECORDERS | TIMELINES | FOR_CONTROL, "PATTERN",
        "show only these functions and what they call")
-OPTION(OPTION_NOTRACE, "notrace", 'N', RECORDERS | TIMELINES, "PATTERN",
+OPTION(OPTION_NOTRACE, "notrace", 'N', RECORDERS | TIMELINES | FOR_CONTROL, "PATTERN",
        "hide these functions and what they call")
-OPTION(OPTION_HIDE, "hide", 'H', RECORDERS | TIMELINES, "PATTERN",
+OPTION(OPTION_HIDE, "hide", 'H', RECORDERS | TIMELINES | FOR_CONTROL, "PATTERN",
        "hide these functions, but not what they call")
-OPTION(OPTION_CALLER_FILTER, "caller-filter", 'C', RECORDERS | TIMELINES, "PATTERN",
+OPTION(OPTION_CALLER_FILTER, "caller-filter", 'C', RECORDERS | TIMELINES | FOR_CONTROL, "PATTERN",
        "show only these functions and their callers")
 OPTION(OPTION_TID, "tid", 0, TIMELINES | FOR_SQL, "TID,...", "show only these tasks")
 OPTION(OPTION_NO_SCHED, "no-sched", 0, RECORDERS | TIMELINES, NULL, "leave out scheduling")
@@ -58,13 +58,15 @@ OPTION(OPTION_COLUMN_OFFSET, "column-offset", 0, REPLAYS, "DEPTH",
 OPTION(OPTION_NO_MERGE, "no-merge", 0, REPLAYS, NULL,
        "show the entry and return of a leaf on two lines")
 OPTION(OPTION_NO_COMMENT, "no-comment", 0, REPLAYS, NULL, "do not name a function where it returns")
+OPTION(OPTION_NO_CALL_SITE, "no-callsite", 0, REPLAYS, NULL,
+       "hide what the callsite trigger recorded")
 OPTION(OPTION_TASK_NEWLINE, "task-newline", 0, REPLAYS, NULL, "leave a line where the task changes")
 OPTION(OPTION_REPORT, "report", 0, FOR_LIVE | FOR_TUI, NULL, "show the report before the replay")
-OPTION(OPTION_SORT, "sort", 's', FOR_REPORT | FOR_TUI, "KEY,...",
+OPTION(OPTION_SORT, "sort", 's', FOR_REPORT | FOR_TUI | FOR_LIVE, "KEY,...",
        "sort by these fields, or by func (default: total)")
-OPTION(OPTION_AVG_TOTAL, "avg-total", 0, FOR_REPORT, NULL,
+OPTION(OPTION_AVG_TOTAL, "avg-total", 0, FOR_REPORT | FOR_LIVE, NULL,
        "show the average, least and most total time")
-OPTION(OPTION_AVG_SELF, "avg-self", 0, FOR_REPORT, NULL,
+OPTION(OPTION_AVG_SELF, "avg-self", 0, FOR_REPORT | FOR_LIVE, NULL,
        "show the average, least and most self time")
 FORMATS(FORMAT_OPTION)
 OPTION(OPTION_SAMPLE_TIME, "sample-time", 0, FOR_DUMP, "TIME",
@@ -85,12 +87,17 @@ OPTION(OPTION_LIBMCOUNT_PATH, "libmcount-path", 0, RECORDERS, "PATH", "has no ef
 OPTION(OPTION_LIBMCOUNT_SINGLE, "libmcount-single", 0, RECORDERS, NULL, "has no effect")
 OPTION(OPTION_NO_PLTBIND, "no-pltbind", 0, RECORDERS, NULL, "has no effect")
 OPTION(OPTION_NUM_THREAD, "num-thread", 0, RECORDERS, "COUNT", "has no effect")
-OPTION(OPTION_TRIGGER, "trigger", 'T', RECORDERS | TIMELINES, "PATTERN@ACTION,...",
+OPTION(OPTION_TRIGGER, "trigger", 'T', RECORDERS | TIMELINES | FOR_CONTROL, "PATTERN@ACTION,...",
        "act on the functions that match")
 OPTION(OPTION_LOC_FILTER, "loc-filter", 'L', RECORDERS | TIMELINES, "FILE[@hide]",
        "show only the functions of these source files")
-OPTION(OPTION_DISABLE, "disable", 0, RECORDERS | TIMELINES, NULL,
-       "start with tracing off, until a trace_on trigger")
+OPTION(OPTION_TRACE, "trace", 0, RECORDERS | TIMELINES | FOR_CONTROL, "on|off",
+       "switch tracing on or off; a trace_on trigger switches it on too")
+OPTION(OPTION_DISABLE, "disable", 0, RECORDERS | TIMELINES | FOR_CONTROL, NULL,
+       "the same as --trace=off")
+OPTION(OPTION_AGENT, "agent", 'g', RECORDERS, NULL,
+       "keep every function patched, so that `weft control` can show any")
+OPTION(CONTROL_PID, "pid", 'p', FOR_CONTROL, "PID", "another way to give the process")
 OPTION(OPTION_SIGNAL, "signal", 0, RECORDERS, "SIGNAL@ACTION",
        "trace_on, trace_off or finish at a signal")
 OPTION(OPTION_ARGUMENT, "argument", 'A', RECORDERS, "PATTERN[@SPEC,...]", "record arguments")
@@ -109,7 +116,8 @@ OPTION(OPTION_EVENT, "event", 'E', RECORDERS, "EVENT[@kernel]",
 OPTION(OPTION_LIST_EVENT, "list-event", 0, RECORDERS, NULL, "list the events that -E can record")
 OPTION(OPTION_EVENT_FULL, "event-full", 0, TIMELINES, NULL,
        "show events outside functions too, as weft always does")
-OPTION(OPTION_WATCH, "watch", 'W', RECORDERS, "cpu", "tell when a task has moved to another CPU")
+OPTION(OPTION_WATCH, "watch", 'W', RECORDERS, "cpu|var:NAME",
+       "tell when a task moves to another CPU, or a variable changes")
 OPTION(OPTION_NO_SCHED_PREEMPT, "no-sched-preempt", 0, RECORDERS | TIMELINES, NULL,
        "leave out pre-emption")
 OPTION(OPTION_KERNEL, "kernel", 'k', RECORDERS | TIMELINES, NULL,
@@ -135,17 +143,22 @@ OPTION(OPTION_FLAT, "flat", 0, REPLAYS, NULL, "give each step a numbered line, w
 OPTION(OPTION_LIBNAME, "libname", 0, REPLAYS, NULL, "name the library that each call leads to")
 OPTION(OPTION_COLOR, "color", 0, EVERY_FILE | FOR_TRACE, "yes|no|auto",
        "use colour (default: on a terminal)")
-OPTION(OPTION_FORMAT, "format", 0, REPLAYS | FOR_REPORT | FOR_GRAPH, "normal|html",
-       "write text, or a web page")
-OPTION(OPTION_TASK, "task", 0, FOR_REPORT | FOR_GRAPH | FOR_INFO, NULL, "show tasks, not functions")
+OPTION(OPTION_FORMAT, "format", 0, REPLAYS | FOR_REPORT | FOR_GRAPH | FOR_INFO | FOR_DUMP, "FORMAT",
+       "normal or html; csv for a report; chrome and the rest for a dump")
+OPTION(OPTION_TASK, "task", 0, FOR_REPORT | FOR_GRAPH | FOR_INFO | FOR_LIVE, NULL,
+       "show tasks, not functions")
 OPTION(OPTION_THREADS, "threads", 0, FOR_REPORT, NULL, "an older name for --task")
-OPTION(OPTION_DIFF, "diff", 0, FOR_REPORT, "FILE", "show how another recording differs")
-OPTION(OPTION_DIFF_POLICY, "diff-policy", 0, FOR_REPORT, "POLICY,...",
+OPTION(OPTION_DIFF, "diff", 0, FOR_REPORT | FOR_LIVE, "FILE", "show how another recording differs")
+OPTION(OPTION_DIFF_POLICY, "diff-policy", 0, FOR_REPORT | FOR_LIVE, "POLICY,...",
        "abs or no-abs, compact or full, percent or no-percent")
-OPTION(OPTION_SORT_COLUMN, "sort-column", 0, FOR_REPORT, "0|1|2",
+OPTION(OPTION_SORT_COLUMN, "sort-column", 0, FOR_REPORT | FOR_LIVE, "0|1|2",
        "sort a diff by the base, the other or the change")
 OPTION(OPTION_SYMBOLS, "symbols", 0, FOR_INFO, NULL, "list the program's symbols")
+OPTION(OPTION_SYSTEM, "system", 0, FOR_INFO, NULL, "describe this machine, with no recording")
 OPTION(OPTION_UFTRACE, "uftrace", 0, FOR_DUMP, NULL, "write a uftrace.data, in the directory of -o")
 OPTION(OPTION_SCRIPT, "script", 'S', RECORDERS | FOR_SCRIPT, "FILE",
        "call the functions of this Python or Lua script")
 OPTION(OPTION_BUFFER, "buffer", 'b', RECORDERS, "SIZE", "has no effect")
+OPTION(OPTION_VERBOSE, "verbose", 'v', RECORDERS, NULL, "has no effect")
+OPTION(OPTION_DEBUG, "debug", 0, RECORDERS, NULL, "has no effect")
+OPTION(OPTION_DEBUG_DOMAIN, "debug-domain", 0, RECORDERS, "DOMAIN,...", "has no effect")

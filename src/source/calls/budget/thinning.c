@@ -92,17 +92,18 @@ static void each_process(struct calls *calls,
 	free(processes.pids.items);
 }
 
+static void leave_dropped(struct nester *nester, void *context)
+{
+	(void)context;
+	nester_leave_dropped(nester);
+}
+
 static void close_dropped_frames(const struct calls *calls)
 {
-	const struct family *family;
-
 	ARRAY_EACH(arena, calls->arenas) {
 		language_frames_silence_dropped(&(*arena)->nesting);
-		for (size_t at = 0; (family = map_next(&(*arena)->families, &at));) {
-			ARRAY_EACH(nester, family->nesters)
-				nester_leave_dropped(*nester);
-			goroutine_calls_leave_dropped(family);
-		}
+		MAP_EACH(const struct family, family, (*arena)->families)
+			goroutine_calls_each_nester(family, leave_dropped, NULL);
 	}
 }
 

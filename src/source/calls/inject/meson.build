@@ -16,5 +16,6 @@ engine_sources += files(
   'sharing.c',
   'unpatch.c',
   'visit.c',
+  'watches.c',
 )
 subdir('x86_64')

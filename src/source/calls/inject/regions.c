@@ -9,6 +9,7 @@
 
 #include "event/clock.h"
 #include "source/calls/inject/image.h"
+#include "source/calls/inject/watches.h"
 
 struct region_table {
 	const struct patch_target *target;
@@ -227,6 +228,8 @@ int regions_sync(struct library *library, struct patch_target *target, const str
 	}
 	if (result == 0)
 		result = write_table(table);
+	if (result == 0)
+		watches_place(library, target, maps);
 	free(table);
 	return result;
 }

@@ -183,11 +183,16 @@ int resident_configure(const struct remote *remote, uint64_t base, const struct 
 		.generation = settings.generation + is_used,
 		.recorder_pid = (uint32_t)getpid(),
 		.watches_cpu = options->watches_cpu,
+		.watched_variables = options->watched_variables,
 		.copies_memory = options->copies_memory,
 	};
 	if (options->uses_vdso_clock && !settings.vdso_clock)
 		return -ENOSYS;
 	result = is_used ? close_hot_paths(remote, base) : describe_code(remote, base, maps);
+	if (result == 0 && is_used)
+		result = remote_write(remote, STATE_AT(base, variables),
+				      (struct rt_variable[RT_VARIABLE_COUNT]){ 0 },
+				      RT_VARIABLE_COUNT * sizeof(struct rt_variable));
 	if (result == 0)
 		result = handle_signals(remote, base, options->trigger_signals);
 	return result < 0 ? result

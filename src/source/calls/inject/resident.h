@@ -6,6 +6,7 @@
 
 struct resident_options {
 	bool drops_when_full, uses_vdso_clock, watches_cpu, copies_memory;
+	uint8_t watched_variables;
 	uint64_t trigger_signals; /* the runtime handles these; bit 0 is signal 1 */
 };
 

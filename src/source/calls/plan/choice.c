@@ -283,6 +283,25 @@ int choice_add_probe(struct choice *choice, const char *text, struct error *erro
 	return result;
 }
 
+int choice_add_watch(struct choice *choice, const char *text, struct error *error)
+{
+	static const char prefix[] = "var:";
+
+	if (strcasecmp(text, "cpu") == 0)
+		choice->watches_cpu = true;
+	else if (!text_starts_with(text, prefix) || !text[strlen(prefix)] || strchr(text, ','))
+		return error_set(error, EINVAL,
+				 "cannot use --watch '%s': it must be cpu or var:NAME", text);
+	else if (choice->variables.count == RT_VARIABLE_COUNT)
+		return error_set(error, EINVAL,
+				 "cannot use --watch '%s': the limit is %d variables", text,
+				 RT_VARIABLE_COUNT);
+	else
+		ARRAY_PUSH(choice->variables,
+			   (struct watched_variable){ string_copy(text + strlen(prefix)) });
+	return 0;
+}
+
 bool choice_wants_probe(void *context, const char *provider, const char *name)
 {
 	struct choice *choice = context;
@@ -297,8 +316,8 @@ bool choice_wants_probe(void *context, const char *provider, const char *name)
 
 bool choice_wants_values(const struct choice *choice)
 {
-	return choice->wants_all_values || (choice->filters.given & RULES_FOR_VALUES) ||
-	       choice->heap;
+	return choice->wants_all_values ||
+	       (choice->filters.given & (RULES_FOR_VALUES | RULE_CONDITION)) || choice->heap;
 }
 
 bool choice_names_functions(const struct choice *choice)
@@ -313,7 +332,7 @@ bool choice_needs_patch(const struct choice *choice, const struct marks *marks)
 	const uint32_t passive = RULE_HIDE | RULE_LOCATION | RULE_COLOR | RULE_BACKTRACE |
 				 RULE_READ | RULES_FOR_VALUES | RULE_RESHAPED;
 
-	if (marks->rules & ~passive)
+	if ((marks->rules & ~passive) || choice->awaits_changes)
 		return true;
 	if ((marks->rules & RULE_HIDE) ||
 	    (marks->own_bytes < choice->smallest_bytes && !(given & RULE_SIZE)))
@@ -340,5 +359,9 @@ void choice_free(struct choice *choice)
 		name_pattern_free(&named->pattern);
 	free(choice->named.items);
 	function_rules_free(&choice->filters);
-	trace_switches_destroy(choice->steps.switches);
+	step_rules_free(&choice->steps);
+	ARRAY_EACH(variable, choice->variables)
+		free(variable->name);
+	free(choice->variables.items);
+	map_free(&choice->told_members, NULL);
 }

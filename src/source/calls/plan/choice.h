@@ -28,12 +28,21 @@ struct named_function {
 	bool has_matched;
 };
 
+/* One of -W var:NAME. */
+struct watched_variable {
+	char *name;
+	const char *fault; /* why the latest one of that name cannot be watched; or NULL */
+	bool has_matched;
+};
+
 struct heap;
 
 struct choice {
 	ARRAY(struct patch_rule) rules; /* a later rule overrides an earlier one */
 	ARRAY(struct probe_rule) probes;
 	ARRAY(struct named_function) named;
+	ARRAY(struct watched_variable) variables;
+	struct map told_members; /* by their text, those that were said to be out of reach */
 	struct heap *heap;	 /* if set, only allocators are patched, and it takes their calls */
 	const char *go_function; /* that `why` is asked about, so it alone is patched; or NULL */
 	const char *log_filter;	 /* of the spans; or NULL for all */
@@ -45,6 +54,7 @@ struct choice {
 	bool is_glob, is_forced, skips_imports, skips_all, nests_imports;
 	bool wants_all_values, wants_source, estimates_returns, watches_cpu;
 	bool takes_only_named, wants_languages;
+	bool awaits_changes;	  /* of the filters, so what they hide now is patched too */
 	bool spares_interpreters; /* their own functions are traced only if a rule is for them */
 	bool has_events;	  /* from the kernel, which are placed among the calls */
 };
@@ -57,6 +67,8 @@ void choice_imply_language(struct choice *choice, const struct language *languag
 
 /* Takes "PROVIDER:NAME", or just a provider. */
 int choice_add_probe(struct choice *choice, const char *text, struct error *error);
+/* Takes "cpu" or "var:NAME". */
+int choice_add_watch(struct choice *choice, const char *text, struct error *error);
 bool choice_wants_probe(void *choice, const char *provider, const char *name);
 bool choice_wants_values(const struct choice *choice);
 /* Whether a filter, a trigger or a selector names any. */

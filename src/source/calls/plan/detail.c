@@ -3,6 +3,7 @@
 #include "runtime/abi.h"
 #include "select/known_functions.h"
 #include "source/heap/heap.h"
+#include "symbol/members.h"
 
 uint8_t detail_take_of(const struct value_spec *spec)
 {
@@ -107,6 +108,75 @@ static bool wants_declared_types(const struct signature *signature)
 	return wants;
 }
 
+/* A condition takes the width and the sign of the parameter in its place. */
+static void follow_width(struct value_spec *spec, const struct signature *declared)
+{
+	const struct rt_argument own = argument_of(spec);
+
+	ARRAY_EACH(other, declared->arguments) {
+		const struct rt_argument place = argument_of(other);
+
+		if (detail_is_taken(other) && place.take == RT_TAKE_WORD &&
+		    place.from == own.from && place.at == own.at && spec->kind == VALUE_NUMBER &&
+		    !spec->size && other->kind != VALUE_FLOAT) {
+			spec->kind = other->kind == VALUE_ENUM ? VALUE_SIGNED : other->kind;
+			spec->size = other->size;
+		}
+	}
+}
+
+static void resolve_member(struct value_spec *spec, const struct detail_request *request)
+{
+	const struct value_spec asked = *spec;
+	SCOPED char *fault =
+		member_resolve(request->function.flags & FUNCTION_IMPORT ? NULL : request->debug,
+			       &request->function, request->type_names, spec);
+	struct map *told = &request->choice->told_members;
+
+	if (!fault)
+		return;
+	*spec = (struct value_spec){ VALUE_UNKNOWN, PLACE_NOWHERE };
+	if (!map_get(told, (uintptr_t)asked.member))
+		notice("cannot take arg%u%s of %s: %s", asked.at, asked.member,
+		       request->function.name ? request->function.name : "a function", fault);
+	map_put(told, (uintptr_t)asked.member, told);
+}
+
+/* After the arguments come the call site, and then the values that only the conditions need. */
+static void add_unasked(struct callee_detail *detail, const struct detail_request *request,
+			const struct signature *declared)
+{
+	const struct conditions *conditions = &request->choice->filters.conditions;
+	struct tested_values *tested = &detail->marks.tested;
+	struct signature *signature = &detail->signature;
+
+	if (signature->arguments.count > CALL_VALUE_LIMIT) {
+		signature->arguments.count = CALL_VALUE_LIMIT + 1;
+		signature->arguments.items[CALL_VALUE_LIMIT] = (struct value_spec){ VALUE_UNKNOWN };
+	}
+	if (detail->marks.rules & RULE_CALL_SITE)
+		ARRAY_PUSH(signature->arguments,
+			   (struct value_spec){ VALUE_CALL_SITE, PLACE_STACK });
+	tested->kept = (uint8_t)(tested->conditions ? signature->arguments.count + 1 : 0);
+	for (size_t i = 0; i < conditions->count; i++) {
+		struct value_spec spec = conditions->items[i].spec;
+
+		if (!(tested->conditions >> i & 1))
+			continue;
+		if (spec.member)
+			resolve_member(&spec, request);
+		else if (detail->marks.rules & RULE_RESHAPED)
+			follow_clone(&spec, parameter_of(declared, spec.at));
+		if (!conditions->items[i].spec.member)
+			follow_width(&spec, declared);
+		/* Of a string, it tests the address. */
+		if (spec.kind == VALUE_STRING && !spec.path.is_in_place)
+			spec.kind = VALUE_HEX;
+		ARRAY_PUSH(signature->arguments, spec);
+		tested->places[i] = (uint8_t)signature->arguments.count;
+	}
+}
+
 /* Specs that were given win over the declared types. */
 static void add_declared(struct callee_detail *detail, const struct detail_request *request)
 {
@@ -115,18 +185,22 @@ static void add_declared(struct callee_detail *detail, const struct detail_reque
 								 : detail->marks.rules;
 	struct signature *signature = &detail->signature, declared = { 0 };
 	const bool is_reshaped = detail->marks.rules & RULE_RESHAPED;
+	const bool needs_declared = (rules & (RULE_ARGUMENTS | RULE_RESULT)) || is_reshaped ||
+				    detail->marks.tested.conditions ||
+				    wants_declared_types(signature);
 
-	if (!(rules & (RULE_ARGUMENTS | RULE_RESULT)) && !is_reshaped &&
-	    !wants_declared_types(signature))
-		return;
-	if (((function->flags & FUNCTION_IMPORT) ||
+	if (needs_declared &&
+	    ((function->flags & FUNCTION_IMPORT) ||
 	     !debug_info_signature(request->debug, function->address, function->name,
 				   request->type_names, &declared)) &&
 	    function->name)
 		known_function_signature(function->name, &declared);
 
 	ARRAY_EACH(spec, signature->arguments)
-		follow(spec, parameter_of(&declared, spec->at), is_reshaped);
+		if (spec->member)
+			resolve_member(spec, request);
+		else
+			follow(spec, parameter_of(&declared, spec->at), is_reshaped);
 	if (signature->has_result)
 		follow(&signature->result, declared.has_result ? &declared.result : NULL,
 		       is_reshaped);
@@ -139,6 +213,7 @@ static void add_declared(struct callee_detail *detail, const struct detail_reque
 		signature->result = declared.result;
 		signature->has_result = declared.has_result;
 	}
+	add_unasked(detail, request, &declared);
 	free(declared.arguments.items);
 }
 
@@ -148,7 +223,8 @@ static struct quick_words quick_words_of(const struct value_spec *specs, size_t 
 
 	for (size_t i = 0; i < count; i++) {
 		if (i == QUICK_WORD_LIMIT || !detail_is_taken(&specs[i]) ||
-		    detail_take_of(&specs[i]) != RT_TAKE_WORD || specs[i].kind == VALUE_ENUM)
+		    detail_take_of(&specs[i]) != RT_TAKE_WORD || specs[i].kind >= VALUE_ENUM ||
+		    specs[i].path.pointers || specs[i].path.shift || specs[i].path.bits)
 			return (struct quick_words){ NOT_QUICK };
 		words.has_pointer |= specs[i].kind == VALUE_POINTER;
 		words.tags[i] = call_value_tag(specs[i].kind, call_value_size_of(&specs[i]));
@@ -156,20 +232,34 @@ static struct quick_words quick_words_of(const struct value_spec *specs, size_t 
 	return words;
 }
 
+static void put_argument(struct buffer *probe, const struct value_spec *spec)
+{
+	const struct member_path *path = &spec->path;
+	struct value_spec first = *spec;
+
+	first.kind = path->pointers ? VALUE_POINTER : spec->kind;
+
+	struct rt_argument argument = argument_of(&first);
+
+	for (size_t i = 0; i < path->pointers; i++) {
+		argument.take = RT_TAKE_BASE;
+		buffer_put(probe, &argument, sizeof(argument));
+		argument = (struct rt_argument){ detail_take_of(spec),
+						 path->is_in_place && i + 1 == path->pointers
+							 ? RT_FROM_ADDRESS
+							 : RT_FROM_MEMORY,
+						 path->offsets[i] };
+	}
+	buffer_put(probe, &argument, sizeof(argument));
+}
+
 static void plan_probe(struct callee_detail *detail, const struct choice *choice)
 {
 	struct signature *signature = &detail->signature;
 
-	if (signature->arguments.count > CALL_VALUE_LIMIT) {
-		signature->arguments.count = CALL_VALUE_LIMIT + 1;
-		signature->arguments.items[CALL_VALUE_LIMIT] = (struct value_spec){ VALUE_UNKNOWN };
-	}
-	ARRAY_EACH(spec, signature->arguments) {
-		const struct rt_argument argument = argument_of(spec);
-
+	ARRAY_EACH(spec, signature->arguments)
 		if (detail_is_taken(spec))
-			buffer_put(&detail->probe, &argument, sizeof(argument));
-	}
+			put_argument(&detail->probe, spec);
 	signature->has_result &= !choice->estimates_returns;
 	detail->exit = (uint16_t)((signature->has_result ? detail_exit_of(&signature->result) : 0) |
 				  (detail->marks.readings ? RT_EXIT_READING : 0));
@@ -217,6 +307,27 @@ struct callee_detail *detail_create(const struct detail_request *request)
 	add_declared(detail, request);
 	plan_probe(detail, choice);
 	return detail;
+}
+
+void detail_match_again(struct callee_detail **detail, const struct detail_request *request)
+{
+	struct function function = request->function;
+
+	if (!*detail)
+		*detail = memory_zeroed(1, sizeof(**detail));
+	function.file = (*detail)->file;
+
+	struct marks *marks = &(*detail)->marks;
+	const struct marks before = *marks;
+
+	*marks = function_rules_match(&request->choice->filters,
+				      &(struct candidate){ &function, NULL, request->module_path,
+							   request->choice->style },
+				      NULL);
+	marks->rules &= ~(uint32_t)RULE_BACKTRACE;
+	marks->readings &= before.readings;
+	marks->tested.kept = before.tested.kept;
+	memcpy(marks->tested.places, before.tested.places, sizeof(before.tested.places));
 }
 
 bool detail_forget_values(struct callee_detail *detail)

@@ -38,6 +38,8 @@ struct detail_request {
 
 /* Returns NULL if the options ask nothing of any function. */
 struct callee_detail *detail_create(const struct detail_request *request);
+/* After the filters have changed. What the stubs take stays as it is. */
+void detail_match_again(struct callee_detail **detail, const struct detail_request *request);
 /* Returns whether it had any, or readings. The detail may be NULL. */
 bool detail_forget_values(struct callee_detail *detail);
 void detail_destroy(struct callee_detail *detail);

@@ -90,16 +90,20 @@ uint32_t library_add_named(struct library *library, const struct function *funct
 			(void *)(uintptr_t)pipeline_module(library->pipeline,
 							   &(struct module){ target, "" }));
 	named.module = (uint32_t)(uintptr_t)map_get(&library->span_targets, key);
-	ARRAY_PUSH(library->callees,
-		   (struct callee){ pipeline_function(library->pipeline, &named), traits, "",
-				    .detail = detail_create(&request) });
+
+	const struct named_callee kept = { string_copy(function->name), string_copy(target),
+					   function->flags };
+
+	ARRAY_PUSH(library->callees, (struct callee){ pipeline_function(library->pipeline, &named),
+						      traits, "", .detail = detail_create(&request),
+						      .named = memory_copy(&kept, sizeof(kept)) });
 	return (uint32_t)library->callees.count - 1;
 }
 
-/* Gives the callee its detail, if it must be patched. */
-static bool is_needed(struct library *library, struct callee *callee, struct debug_info *debug)
+static struct detail_request request_for(struct library *library, const struct callee *callee,
+					 struct debug_info *debug)
 {
-	const struct detail_request request = {
+	return (struct detail_request){
 		.choice = library->choice,
 		.function = { .name = callee->name,
 			      .address = callee->address,
@@ -110,6 +114,27 @@ static bool is_needed(struct library *library, struct callee *callee, struct deb
 		.debug = debug,
 		.type_names = &library->type_names,
 	};
+}
+
+void library_match_again(struct library *library)
+{
+	for (size_t i = 1; i < library->callees.count; i++) {
+		struct callee *callee = &library->callees.items[i];
+		const struct named_callee *named = callee->named;
+		const struct detail_request request =
+			named ? (struct detail_request){ library->choice,
+							 { named->name, .flags = named->flags },
+							 named->target }
+			      : request_for(library, callee, NULL);
+
+		detail_match_again(&callee->detail, &request);
+	}
+}
+
+/* Gives the callee its detail, if it must be patched. */
+static bool is_needed(struct library *library, struct callee *callee, struct debug_info *debug)
+{
+	const struct detail_request request = request_for(library, callee, debug);
 
 	callee->detail = detail_create(&request);
 	if (!callee->detail || (callee->traits & TRAIT_SWITCHES_STACK) ||
@@ -231,6 +256,19 @@ static void read_symbols(const struct library *library, struct known_module *mod
 	symbol_table_add_elf(&module->symbols, file);
 	symbol_table_add_variables(&module->symbols, file);
 	symbol_table_sort(&module->symbols);
+}
+
+static void find_variables(struct library *library, struct known_module *module,
+			   const struct elf_file *file, const char *root)
+{
+	if (!(module->variables = variables_find(library->choice, file)))
+		return;
+
+	struct debug_info *debug =
+		debug_info_open(file, module->plan->path, root, library->symbol_directory);
+
+	variables_describe(module->variables, library->choice, debug, library->pipeline);
+	debug_info_close(debug);
 }
 
 static void choose(struct library *library, struct known_module *module,
@@ -450,7 +488,11 @@ static struct known_module *read_module(struct library *library, pid_t pid, cons
 		group_exits(library, module);
 	choose_probes(library, pid, module);
 	read_symbols(library, module, file);
-	elf_file_close(file);
+	find_variables(library, module, file, root);
+	if (library->choice->filters.given & RULE_CALL_SITE)
+		module->call_sites = call_sites_create(file, path, root, library->symbol_directory);
+	else
+		elf_file_close(file);
 	free(path);
 	return module;
 }
@@ -551,6 +593,8 @@ static void free_module(void *pointer)
 	free(module->function_groups);
 	free(module->exports.items);
 	symbol_table_free(&module->symbols);
+	call_sites_destroy(module->call_sites);
+	free(module->variables);
 	free(module->import_callees);
 	free(module->hooks.places.items);
 	free(module);
@@ -565,8 +609,14 @@ void library_free(struct library *library)
 	map_free(&library->language_functions, NULL);
 	map_free(&library->span_targets, NULL);
 	series_free(&library->counters);
-	ARRAY_EACH(callee, library->callees)
+	ARRAY_EACH(callee, library->callees) {
 		detail_destroy(callee->detail);
+		if (callee->named) {
+			free(callee->named->name);
+			free(callee->named->target);
+		}
+		free(callee->named);
+	}
 	free(library->callees.items);
 	free(library->exit_groups.items);
 	free(library->probes.items);

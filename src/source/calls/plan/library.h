@@ -8,8 +8,10 @@
 
 #include "kernel/proc.h"
 #include "pipeline/pipeline.h"
+#include "source/calls/plan/call_sites.h"
 #include "source/calls/plan/choice.h"
 #include "source/calls/plan/detail.h"
+#include "source/calls/plan/variables.h"
 #include "source/series.h"
 #include "symbol/symbol_table.h"
 
@@ -23,14 +25,22 @@ struct known_module {
 	ARRAY(struct tail_jump)
 	jumps_by_target; /* those to functions, once the budget needs them */
 	size_t callee_count;
-	uint32_t first_probe;	     /* the number of its first SDT probe */
-	ARRAY(uint64_t) exports;     /* by plan_name_key() */
-	struct symbol_table symbols; /* for pointers; empty unless values are recorded */
+	uint32_t first_probe;		   /* the number of its first SDT probe */
+	ARRAY(uint64_t) exports;	   /* by plan_name_key() */
+	struct symbol_table symbols;	   /* for pointers; empty unless values are recorded */
+	struct call_sites *call_sites;	   /* or NULL */
+	struct module_variable *variables; /* by the choice's; or NULL */
 	uint32_t store_id;
 	pid_t first_pid; /* that mapped it */
 	bool is_executable, lacks_values;
 	struct language_runtime runtime;
 	struct language_hooks hooks; /* with no places, unless its language's calls are traced */
+};
+
+/* What the filters know of a callee that has no symbol. */
+struct named_callee {
+	char *name, *target;
+	uint32_t flags;
 };
 
 struct callee {
@@ -47,7 +57,8 @@ struct callee {
 	bool is_dropped;	      /* by the budget */
 	bool serves_others;	      /* as in struct planned_import */
 	bool is_of_language;
-	const char *aliases; /* as in struct function */
+	const char *aliases;	    /* as in struct function */
+	struct named_callee *named; /* for a span, or a language's function; or NULL */
 	/* For the budget: the time of its calls outside imports, and that of its slow calls. */
 	uint64_t work_ns, slow_ns;
 	double usual_work_ns; /* of one call, when it was first judged; or 0 */
@@ -127,6 +138,9 @@ uint32_t library_add_named(struct library *library, const struct function *funct
 /* Records that a function which was chosen is not patched. */
 void library_skip(struct library *library, struct known_module *module,
 		  const struct planned_function *function, const char *reason);
+
+/* After the choice's filters have changed. */
+void library_match_again(struct library *library);
 
 /* Marks a function as dropped by the budget, and records that. */
 void library_drop(struct library *library, struct callee *callee, uint64_t now_ns);

@@ -1,4 +1,5 @@
 engine_sources += files(
+  'call_sites.c',
   'callers.c',
   'choice.c',
   'detail.c',
@@ -18,5 +19,6 @@ engine_sources += files(
   'sites.c',
   'survey.c',
   'targets.c',
+  'variables.c',
   'window.c',
 )

@@ -169,6 +169,7 @@ void misses_tell(const struct library *library)
 			tell_unseen(library, &named->pattern, true);
 		free(reason);
 	}
+	variables_warn_unmatched(choice);
 	ARRAY_EACH(rule, choice->probes)
 		if (!rule->has_matched)
 			notice("-E %s matched no SDT probe (see --list-event; a kernel event needs "

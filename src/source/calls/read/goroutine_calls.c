@@ -118,12 +118,15 @@ void goroutine_calls_flush(struct family *process)
 	}
 }
 
-void goroutine_calls_leave_dropped(const struct family *process)
+void goroutine_calls_each_nester(const struct family *process,
+				 void (*visit)(struct nester *nester, void *context), void *context)
 {
 	struct goroutine *one;
 
+	ARRAY_EACH(nester, process->nesters)
+		visit(*nester, context);
 	for (size_t at = 0; (one = map_next(&process->goroutines, &at));)
-		nester_leave_dropped(&one->nester);
+		visit(&one->nester, context);
 }
 
 void goroutine_calls_finish(struct family *process, uint64_t exec_ns)

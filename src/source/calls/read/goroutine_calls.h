@@ -11,6 +11,9 @@ size_t goroutine_calls_take(struct nester *thread, uint64_t *id, const struct ce
 			    size_t count, uint8_t lap, uint64_t until_ns);
 /* Writes out what the goroutines of a process have buffered, and frees those with no open call. */
 void goroutine_calls_flush(struct family *process);
-void goroutine_calls_leave_dropped(const struct family *process);
+/* Visits the nesters of a process's threads, and then those of its goroutines. */
+void goroutine_calls_each_nester(const struct family *process,
+				 void (*visit)(struct nester *nester, void *context),
+				 void *context);
 /* With a time, it also closes their frames, as an exec does. */
 void goroutine_calls_finish(struct family *process, uint64_t exec_ns);

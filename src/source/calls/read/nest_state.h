@@ -68,6 +68,9 @@ struct nester {
 	struct buffer values;
 	uint64_t lost_values, lost_ends, garbled, event_floor_ns;
 	struct trigger_readings readings;
+	/* The variables that have changed where the filters showed nothing, with a bit for each. */
+	uint32_t unshown_variables;
+	uint64_t variable_words[RT_VARIABLE_COUNT];
 };
 
 static inline bool cell_is_written(uint64_t high, uint8_t lap)

@@ -303,6 +303,15 @@ static void take_span(struct nester *nester, uint32_t note, uint64_t value)
 		begin_span(nester, callee);
 }
 
+static void take_variable(struct nester *nester, uint64_t number)
+{
+	struct cursor data = data_cells_pop(&nester->data);
+	const uint64_t word = cursor_unsigned(&data, sizeof(word));
+
+	if (!data.failed)
+		step_output_put_variable(nester, number, word);
+}
+
 static void take_note(struct nester *nester, uint32_t note, uint64_t value)
 {
 	const struct library *library = nester->shared->library;
@@ -317,6 +326,8 @@ static void take_note(struct nester *nester, uint32_t note, uint64_t value)
 		nester->expects_signal_handler = true;
 	else if (note == RT_NOTE_CPU)
 		step_output_put_event(nester, &schema_watch_cpu, &value);
+	else if (note == RT_NOTE_VARIABLE)
+		take_variable(nester, value);
 	else if (note == RT_NOTE_EVENT && value < library->probes.count)
 		step_output_put_event(nester, library->probes.items[value], &value);
 	else if (note == RT_NOTE_TRIGGER && value < NSIG && nester->filter &&

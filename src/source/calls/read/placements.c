@@ -64,8 +64,8 @@ void placements_retire_own(struct placements *placements, struct own_code *ended
 
 /* A process has its own modules, and those of its ancestors. If others disagree, none is trusted.
  */
-const struct symbol *placements_symbol(const struct placements *placements, pid_t pid,
-				       uint64_t time_ns, uint64_t address)
+static const struct placement *placement_at(const struct placements *placements, pid_t pid,
+					    uint64_t time_ns, uint64_t address)
 {
 	const struct placement *found = NULL;
 	bool is_unsure = false;
@@ -80,8 +80,25 @@ const struct symbol *placements_symbol(const struct placements *placements, pid_
 			     (found->module != placement->module || found->bias != placement->bias);
 		found = placement;
 	}
-	return found && (!is_unsure || found->pid == pid)
-		       ? symbol_table_at(&found->module->symbols, address - found->bias)
+	return found && (!is_unsure || found->pid == pid) ? found : NULL;
+}
+
+const struct symbol *placements_symbol(const struct placements *placements, pid_t pid,
+				       uint64_t time_ns, uint64_t address)
+{
+	const struct placement *found = placement_at(placements, pid, time_ns, address);
+
+	return found ? symbol_table_at(&found->module->symbols, address - found->bias) : NULL;
+}
+
+const char *placements_call_site(const struct placements *placements, pid_t pid, uint64_t time_ns,
+				 uint64_t return_address)
+{
+	const struct placement *found = placement_at(placements, pid, time_ns, return_address);
+
+	return found && found->module->call_sites
+		       ? call_sites_name(found->module->call_sites, &found->module->symbols,
+					 return_address - found->bias)
 		       : NULL;
 }
 

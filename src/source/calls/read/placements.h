@@ -25,6 +25,7 @@ struct own_code {
 struct placements {
 	struct own_code own;
 	ARRAY(struct placement) list;
+	const struct module_variable *variables[RT_VARIABLE_COUNT]; /* those that are watched */
 	uint64_t runtime_base;
 	uint64_t now_ns; /* for those that are added next */
 };
@@ -41,5 +42,8 @@ uint64_t own_code_origin(const struct own_code *code, uint64_t address);
 /* The function or variable that starts at an address, or NULL. */
 const struct symbol *placements_symbol(const struct placements *placements, pid_t pid,
 				       uint64_t time_ns, uint64_t address);
+/* As call_sites_name(); or NULL. */
+const char *placements_call_site(const struct placements *placements, pid_t pid, uint64_t time_ns,
+				 uint64_t return_address);
 /* The name of the library that defines a function, or NULL. */
 const char *placements_definer(const struct placements *placements, const char *name);

@@ -47,8 +47,11 @@ static struct cursor make_values(struct nester *nester, enum step_kind kind,
 {
 	const struct signature *signature =
 		&nester->shared->library->callees.items[frame->callee].detail->signature;
+	const struct frame *caller = nest_top(nester);
 	struct value_source source = { nester->taken, &nester->shared->placements, nester->pid,
-				       nester->now_ns };
+				       nester->now_ns,
+				       caller && caller->slot == frame->slot &&
+					       !(caller->traits & TRAIT_SPAN) };
 
 	nester->values.size = 0;
 	if (kind == STEP_ENTER)
@@ -71,27 +74,80 @@ static void write_passed(struct nester *nester, const struct batch *passed)
 	}
 }
 
-static void put_filtered(struct nester *nester, enum step_kind kind, const struct frame *frame,
-			 struct cursor values)
+static const struct marks *marks_of(void *library, uint32_t callee)
 {
 	static const struct marks none;
 	const struct callee_detail *detail =
-		nester->shared->library->callees.items[frame->callee].detail;
-	const struct step given = { nester->now_ns, frame->start_ns, frame->callee, 0,
-				    (uint8_t)kind };
-	const struct batch passed =
-		step_filter_put(nester->filter, given, detail ? &detail->marks : &none, values);
+		((struct library *)library)->callees.items[callee].detail;
 
-	write_passed(nester, &passed);
-	if (!nester->shared->gate || kind == STEP_STILL_OPEN)
-		return;
+	return detail ? &detail->marks : &none;
+}
 
+static void tell_gate(struct nester *nester, uint64_t time_ns, bool is_due)
+{
 	const uint64_t floor_ns = step_filter_event_floor(nester->filter);
 
-	if (floor_ns != nester->event_floor_ns)
-		event_gate_note(nester->shared->gate, nester->out.encoder.tid, nester->now_ns,
-				floor_ns);
+	if (nester->shared->gate && (is_due || floor_ns != nester->event_floor_ns))
+		event_gate_note(nester->shared->gate, nester->out.encoder.tid, time_ns, floor_ns);
 	nester->event_floor_ns = floor_ns;
+}
+
+static void put_unshown_variables(struct nester *nester)
+{
+	for (size_t i = 0; i < RT_VARIABLE_COUNT; i++) {
+		const struct module_variable *variable = nester->shared->placements.variables[i];
+
+		if ((nester->unshown_variables >> i & 1) &&
+		    step_output_put_event(
+			    nester, variable->schema,
+			    &(uint64_t){ variable_field(variable, nester->variable_words[i]) }))
+			nester->unshown_variables &= ~(1U << i);
+	}
+}
+
+void step_output_put_variable(struct nester *nester, size_t number, uint64_t word)
+{
+	if (number >= RT_VARIABLE_COUNT || !nester->shared->placements.variables[number])
+		return;
+	nester->variable_words[number] = word;
+	nester->unshown_variables |= 1U << number;
+	put_unshown_variables(nester);
+}
+
+static void put_filtered(struct nester *nester, enum step_kind kind, const struct frame *frame,
+			 struct cursor values)
+{
+	const struct step given = { nester->now_ns, frame->start_ns, frame->callee, 0,
+				    (uint8_t)kind };
+	const struct batch passed = step_filter_put(
+		nester->filter, given, marks_of(nester->shared->library, frame->callee), values);
+
+	write_passed(nester, &passed);
+	if (kind != STEP_STILL_OPEN)
+		tell_gate(nester, nester->now_ns, false);
+	if (UNLIKELY(nester->unshown_variables) && kind != STEP_STILL_OPEN)
+		put_unshown_variables(nester);
+}
+
+void step_output_change_filter(struct nester *nester, uint64_t time_ns)
+{
+	SCOPED ARRAY(struct step) openings = { 0 };
+
+	/* So far, every open frame has gone straight to the encoder. */
+	for (size_t i = 0; !nester->filter && i < nester->stack.frames.count; i++) {
+		const struct frame *frame = &nester->stack.frames.items[i];
+
+		ARRAY_PUSH(openings,
+			   (struct step){ frame->start_ns, frame->start_ns, frame->callee });
+		ARRAY_PUSH(nester->out.stack,
+			   (struct written_frame){ frame->start_ns,
+						   function_of(nester, frame->callee) });
+	}
+	if (!nester->filter)
+		nester->filter = step_filter_resume(openings.items, openings.count);
+	step_filter_change(nester->filter, nester->shared->rules, marks_of,
+			   nester->shared->library);
+	tell_gate(nester, MAX(time_ns, nester->now_ns), true);
 }
 
 void step_output_put_step(struct nester *nester, enum step_kind kind, const struct frame *frame)
@@ -122,26 +178,27 @@ void step_output_put_step(struct nester *nester, enum step_kind kind, const stru
 	call_encoder_put(encoder, call_op_of(kind, function), function, nester->now_ns);
 }
 
-void step_output_put_instant(struct nester *nester, const struct event *event)
+bool step_output_put_instant(struct nester *nester, const struct event *event)
 {
 	struct batch passed = { 0 };
 
 	if (nester->filter && !step_filter_put_instant(nester->filter, event->time_ns, &passed))
-		return;
+		return false;
 	write_passed(nester, &passed);
 	pipeline_event(nester->shared->library->pipeline, event);
 	/* A reader puts a step before an event of the same time. */
 	nester->now_ns++;
+	return true;
 }
 
-void step_output_put_event(struct nester *nester, const struct schema *schema,
+bool step_output_put_event(struct nester *nester, const struct schema *schema,
 			   const uint64_t *numbers)
 {
 	struct event event = { schema, nester->now_ns, 0, nester->out.encoder.tid, EVENT_NO_CPU };
 
 	for (uint32_t i = 0; i < schema->field_count; i++)
 		event.values[i].number = numbers[i];
-	step_output_put_instant(nester, &event);
+	return step_output_put_instant(nester, &event);
 }
 
 static bool take_reading(struct nester *nester, struct trigger_reading *reading)

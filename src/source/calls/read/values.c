@@ -1,5 +1,7 @@
 #include "source/calls/read/values.h"
 
+#include <inttypes.h>
+
 /* More than signal handlers can leave waiting; the rest is what they abandoned. */
 enum {
 	WAITING_LIMIT = 16384
@@ -56,23 +58,55 @@ static struct taken take(struct cursor *from, uint8_t how)
 	return taken;
 }
 
+/* Cuts a member out of what was read at its place. */
+static struct taken cut_member(const struct value_spec *spec, struct taken taken)
+{
+	const struct member_path *path = &spec->path;
+	const unsigned spare = path->bits ? 64U - path->bits : 0;
+
+	taken.bits = taken.bits >> path->shift << spare;
+	taken.bits =
+		path->is_signed ? (uint64_t)((int64_t)taken.bits >> spare) : taken.bits >> spare;
+	if (path->text_bytes && !taken.text.failed && path->text_bytes < cursor_left(&taken.text))
+		taken.text = cursor_take(&taken.text, path->text_bytes);
+	return taken;
+}
+
+static void put_call_site(struct buffer *out, const struct value_source *source, uint64_t address)
+{
+	const char *name = source->is_tail_call
+				   ? "a tail call"
+				   : placements_call_site(source->placements, source->pid,
+							  source->time_ns, address);
+	SCOPED char *plain = name ? NULL : string_format("%#" PRIx64, address);
+
+	name = name ? name : plain;
+	call_value_put(out, &(struct call_value){ VALUE_CALL_SITE, 1, 0, name, strlen(name) });
+}
+
 static inline bool put(struct buffer *out, const struct value_spec *spec,
 		       struct value_source *source)
 {
 	const uint8_t how = detail_take_of(spec);
 	const bool is_taken = detail_is_taken(spec);
-	const struct taken taken =
-		is_taken ? take(&source->taken, how) : (struct taken){ (uint64_t)spec->constant };
+	/* A pointer on the way to a member may lead nowhere. */
+	const bool is_reached =
+		!is_taken || !spec->path.pointers ||
+		take(&source->taken, RT_TAKE_WORD).bits >= MIN(MAX(spec->size, 1), 16);
+	const struct taken taken = is_taken ? cut_member(spec, take(&source->taken, how))
+					    : (struct taken){ (uint64_t)spec->constant };
 	const struct symbol *symbol = spec->kind == VALUE_POINTER && taken.bits && is_taken
 					      ? placements_symbol(source->placements, source->pid,
 								  source->time_ns, taken.bits)
 					      : NULL;
 
-	if (is_taken && source->taken.failed) {
+	if (is_taken && (source->taken.failed || !is_reached)) {
 		call_value_put(out, &(struct call_value){ VALUE_UNKNOWN, 1 });
-		return false;
+		return !source->taken.failed;
 	}
-	if (symbol)
+	if (spec->kind == VALUE_CALL_SITE)
+		put_call_site(out, source, taken.bits);
+	else if (symbol)
 		call_value_put(out, &(struct call_value){ VALUE_POINTER, 8, (int64_t)taken.bits,
 							  symbol->name, strlen(symbol->name) });
 	else if (how == RT_TAKE_LONG_DOUBLE)

@@ -15,6 +15,7 @@ struct value_source {
 	const struct placements *placements;
 	pid_t pid;
 	uint64_t time_ns;
+	bool is_tail_call; /* so its return address is that of an earlier call */
 };
 
 void data_cells_push(struct data_cells *cells, uint32_t place, uint64_t low, uint32_t high);

@@ -1,0 +1,4 @@
+engine_sources += files(
+  'changes.c',
+  'channel.c',
+)

@@ -53,6 +53,11 @@ def check_nesting():
         and info(*one)["lost"] == "nothing"
     )
 
+    patched = counts("-d", "out/patched")
+    assert patched["leaf"] == 13 == patched["__task_pid_nr_ns"]
+    assert not any(name.startswith("__x64") for name in patched)
+    assert "matched no function that the kernel can trace" in said("unpatched.txt")
+
     deep = weft(
         "replay", "-d", "out/deep", "-f", "none", "-F", "usleep", "-N", "irq|sysvec@kernel"
     ).stdout

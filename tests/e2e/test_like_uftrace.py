@@ -25,7 +25,7 @@ from harness import (
     run,
     weft,
 )
-from uftrace_layout import is_newer
+from uftrace_layout import is_newer, with_columns_of_peer
 
 NAMES = ["main", "branch", "slow", "twig", "leaf", "getpid", "usleep"]
 
@@ -84,7 +84,8 @@ def test_views_match(words):
     run("gcc", "-g", "-pg", "tree.c", "-o", "tree")
     record_both("--srcline", "./tree")
     ours, theirs = outputs(*words.split())
-    assert re.sub(r"\d{3,}  ", "", ours) == re.sub(r"\d{3,}  ", "", theirs)
+    varying = re.compile(r"\d{3,}  | *\d+\.\d\d%")
+    assert varying.sub("", with_columns_of_peer(ours)) == varying.sub("", theirs)
 
 
 def test_graph_of_a_function_obeys_notrace():
@@ -224,12 +225,16 @@ def test_live_filters_and_reports():
         ("replay -f duration,colour", "'colour' in --output-fields"),
         ("report -s speed", "'speed' in --sort"),
         ("report -F a(", "pattern 'a('"),
-        ("report --diff-policy full", "only to --diff"),
+        ("report --diff x -f cpu-list", "cpu-list with --diff"),
         ("report --diff x --diff-policy fast", "'fast' in --diff-policy"),
         ("replay --color maybe", "yes, no or auto"),
-        ("graph --format pdf", "normal or html"),
+        ("graph --format pdf", "normal, html, csv"),
         ("graph --tid 1,x", "--tid '1,x'"),
-        ("graph a b", "'b'"),
+        ("replay a.data b.data", "a.data and b.data"),
+        ("replay --no-", "unknown option --no-"),
+        ("live --host localhost touch ran", "does not support the option --host"),
+        ("record --trace maybe touch ran", "on or off"),
+        ("record -W heap touch ran", "cpu or var:NAME"),
         ("replay --demangle some", "simple, full or no"),
         ("dump --chrome --graphviz", "one format"),
         ("live -f colour touch ran", "'colour'"),

@@ -340,7 +340,6 @@ def test_a_program_in_other_namespaces(flags):
         (["record", "./orphan"], "interpreter or loader is missing"),
         (["record"], "give a program"),
         (["record", "--bogus", "true"], "unknown option --bogus"),
-        (["record", "--agent", "true"], "--agent is not supported"),
         (["record", "-d"], "needs a value"),
         (["record", "-d", "/no/such/place", "true"], "cannot write /no/such/place"),
         (["record", "-d", "/dev/full", "true"], "no space left"),
@@ -349,9 +348,8 @@ def test_a_program_in_other_namespaces(flags):
         (["record", "--on-full", "maybe", "true"], "wait or drop"),
         (["record", "-P", "a(", "true"], "pattern 'a('"),
         (["record", "-p", "1", "true"], "not both"),
-        (["report", "-P", "."], "does not support the option -P"),
-        (["report", "stray"], "'stray'"),
-        (["tui"], "not supported"),
+        (["report", "--overhead", "5"], "does not support the option --overhead"),
+        (["report", "stray.data"], "cannot read stray.data"),
     ],
 )
 def test_bad_input_gets_one_line_and_loses_nothing(words, phrase):

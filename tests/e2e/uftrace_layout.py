@@ -14,15 +14,19 @@ def without_columns(lines: list[str], start: int, end: int) -> str:
     return "".join(line[:start] + line[end:] for line in lines)
 
 
+def with_columns_of_peer(text: str) -> str:
+    """Takes from weft's `--avg-total` and `--avg-self` the column that 0.13 lacks."""
+    deviation = re.match(r".*(  Total stdv|   Self stdv)  Function\n", text)
+    if is_newer() or not deviation:
+        return text
+    return without_columns(text.splitlines(keepends=True), *deviation.span(1))
+
+
 def as_in_0_13(text: str) -> str:
     if not is_newer():
         return text
     text = re.sub(r"\AUsage: '--disable' is deprecated.*\n", "", text)
-
-    # `report --avg-total` and `--avg-self` have one more column.
     lines = text.splitlines(keepends=True)
-    if deviation := re.match(r".*(  Total stdv|   Self stdv)  Function\n", text):
-        return without_columns(lines, *deviation.span(1))
 
     # A thread's id has room for seven digits, and not six. One that fills it stays.
     if tid := re.match(r".*(    TID)  .*Task name\n", text):

@@ -17,15 +17,17 @@ static void read_symbols(struct uftrace_module *module)
 	for (char *rest = buffer_string(&module->symbol_text), *line, *end;
 	     (line = strsep(&rest, "\r\n"));) {
 		const uint64_t address = strtoull(line, &end, 16);
+		uint64_t size = 0;
 
 		/* Later versions put the size here, and write no marks. */
 		if (end > line && *end && strcspn(end + 1, " ") > 1) {
-			last_end = address + strtoull(end + 1, NULL, 16);
+			size = strtoull(end + 1, NULL, 16);
+			last_end = address + size;
 			end += 1 + strcspn(end + 1, " ");
 		}
 		if (end > line && strlen(end) > 3)
 			ARRAY_PUSH(module->symbols,
-				   (struct uftrace_symbol){ address, end[1], end + 3 });
+				   (struct uftrace_symbol){ address, end[1], end + 3, size });
 	}
 	if (last_end)
 		ARRAY_PUSH(module->symbols, (struct uftrace_symbol){ last_end, '?', "" });

@@ -7,6 +7,7 @@ struct uftrace_symbol {
 	uint64_t address;
 	char type;
 	const char *name;
+	uint64_t size;			    /* or 0 if the file does not give it */
 	const char *declared[2], *location; /* from the .dbg; or NULL */
 	/* Once it has been called. */
 	uint32_t id;

@@ -340,7 +340,8 @@ static void name_function(struct uftrace_names *names, const struct found *found
 	struct uftrace_symbol *symbol = found->symbol;
 	struct function function = { symbol->name, symbol->address, found->module->id,
 				     symbol->type == 'P' ? FUNCTION_IMPORT : 0,
-				     symbol[1].address - symbol->address };
+				     symbol->size ? symbol->size
+						  : symbol[1].address - symbol->address };
 	char *shown = demangle_function(symbol->name, "", 0, NAME_SIMPLE), *file = NULL;
 
 	if (symbol->location)

@@ -104,6 +104,12 @@ toml = static_library(
   include_directories: includes,
   override_options: ['debug=false', 'optimization=1'],
 )
+interpreters = static_library(
+  'interpreters',
+  interpreter_sources,
+  dependencies: interpreter_headers,
+  include_directories: includes,
+)
 engine = static_library(
   'engine',
   engine_sources,
@@ -113,6 +119,7 @@ engine = static_library(
   syscall_table,
   dependencies: dependencies,
   include_directories: includes,
+  link_with: interpreters,
 )
 cli = static_library(
   'cli',

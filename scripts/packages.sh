@@ -6,7 +6,7 @@ build_packages=(
 	build-essential clang meson ninja-build pkgconf python3
 	libbpf-dev libdw-dev libelf-dev libiberty-dev liblzma-dev libtomlplusplus-dev libtraceevent-dev
 	libxxhash-dev libzstd-dev libzydis-dev zlib1g-dev libsqlite3-dev libcurl4-openssl-dev nettle-dev
-	libdebuginfod-dev libevent-dev
+	libdebuginfod-dev libevent-dev libluajit-5.1-dev libncurses-dev libpython3-dev
 )
 
 as_root() {

@@ -1,8 +1,10 @@
 engine_sources += files(
+  'library.c',
   'stat.c',
 )
 subdir('analysers')
 subdir('calls')
+subdir('script')
 subdir('sql')
 subdir('trace')
 subdir('web')

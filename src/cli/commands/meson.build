@@ -11,6 +11,7 @@ cli_sources += files(
   'record.c',
   'remote.c',
   'script.c',
+  'scripting.c',
   'selected_run.c',
   'stat.c',
   'sums_notice.c',

@@ -6,7 +6,7 @@
 
 #include "base/duration.h"
 #include "base/file.h"
-#include "cli/commands.h"
+#include "cli/commands/scripting.h"
 #include "remote/sender.h"
 #include "view/views.h"
 
@@ -91,6 +91,25 @@ int record_to_file(struct invocation *invocation, const char *path, bool is_read
 	return result;
 }
 
+/* The script of any -S runs on the finished recording. */
+static int record_and_script(struct invocation *invocation, const char *path,
+			     enum script_occasion occasion)
+{
+	struct script script;
+
+	if (!invocation->arguments.last[OPTION_SCRIPT])
+		return record_to_file(invocation, path, occasion == OCCASION_LIVE);
+
+	int result = scripting_prepare(invocation, &script, true);
+
+	if (result == 0)
+		result = record_to_file(invocation, path, true);
+	if (result == 0)
+		result = scripting_run(invocation, &script, path, occasion);
+	script_free(&script);
+	return result;
+}
+
 int command_record(struct invocation *invocation)
 {
 	if (invocation->arguments.last[OPTION_LIST_EVENT])
@@ -98,7 +117,7 @@ int command_record(struct invocation *invocation)
 
 	const char *path = invocation->arguments.last[OPTION_DATA];
 
-	return record_to_file(invocation, path ? path : DEFAULT_RECORDING, false);
+	return record_and_script(invocation, path ? path : DEFAULT_RECORDING, OCCASION_RECORD);
 }
 
 static void report_then_replay(struct reading *reading, const void *options)
@@ -120,7 +139,7 @@ static int record_and_replay(struct invocation *invocation, const char *path)
 	if (result == 0)
 		result = read_check_options(invocation);
 	if (result == 0)
-		result = record_to_file(invocation, path, true);
+		result = record_and_script(invocation, path, OCCASION_LIVE);
 	return result < 0
 		       ? result
 		       : read_recording(invocation, path,

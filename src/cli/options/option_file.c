@@ -20,7 +20,7 @@ static const char *copy_word(const char *at, char **out)
 	return quote ? NULL : at;
 }
 
-static int split(const char *at, const char *path, char ***words, struct error *error)
+int option_text_split(const char *at, const char *path, char ***words, struct error *error)
 {
 	const size_t size = strlen(at) + 2;
 	char **list = *words = memory_zeroed(size, sizeof(char *) + 1),
@@ -48,5 +48,5 @@ int option_file_read(const char *path, char ***words, struct error *error)
 	*words = NULL;
 	if (result < 0)
 		return file_text_error(error, result, "cannot read the options in", path);
-	return split(buffer_string(&text), path, words, error);
+	return option_text_split(buffer_string(&text), path, words, error);
 }

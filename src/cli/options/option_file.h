@@ -8,3 +8,5 @@
  * NULL, and it and its words are one allocation.
  */
 int option_file_read(const char *path, char ***words, struct error *error);
+/* The same, for text that was found in that file. */
+int option_text_split(const char *at, const char *path, char ***words, struct error *error);

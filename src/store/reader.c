@@ -119,6 +119,17 @@ struct store_reader *store_reader_split(const struct store_reader *reader)
 	return split;
 }
 
+struct store_reader *store_reader_split_tasks(const struct store_reader *reader,
+					      struct task_chunks *tasks, size_t count)
+{
+	struct store_reader *split = store_reader_split(reader);
+
+	split->lacks_tasks = true;
+	split->tasks.items = tasks;
+	split->tasks.count = count;
+	return split;
+}
+
 void store_reader_rejoin(struct store_reader *reader, struct store_reader *split)
 {
 	if (reader)

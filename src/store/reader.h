@@ -17,7 +17,10 @@ int store_reader_adopt(int fd, const char *path, struct store_reader **reader, s
 void store_reader_close(struct store_reader *reader);
 /* A reader for another thread. It shares the names and the index, and shows no progress. */
 struct store_reader *store_reader_split(const struct store_reader *reader);
-/* Frees that one, and counts the damage that it met. */
+/* One that has only these of the tasks, which must outlive it. It shows no progress either. */
+struct store_reader *store_reader_split_tasks(const struct store_reader *reader,
+					      struct task_chunks *tasks, size_t count);
+/* Frees either, and counts the damage that it met. */
 void store_reader_rejoin(struct store_reader *reader, struct store_reader *split);
 void store_reader_show_progress(const struct store_reader *reader, uint64_t done, uint64_t total);
 

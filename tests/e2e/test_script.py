@@ -15,6 +15,7 @@ from harness import (
     need_tools,
     one_line_error,
     record,
+    replay,
     run,
     wait_until,
     weft,
@@ -66,7 +67,7 @@ def program():
 
 
 def timeless(text):
-    return re.sub(r"((?:timestamp|duration|tid)(?:': |=number:))[\d.e+]+", r"\1", text)
+    return re.sub(r"((?:timestamp|duration|tid)(?:': |=number:))[\d.e+-]+", r"\1", text)
 
 
 @each_language
@@ -79,7 +80,7 @@ def test_the_same_calls_as_uftrace_on_its_recording(language, program):
         ("", "-F twice -N usleep"),
         ("", "-D 2 -H twice --no-args"),
         ("", "-t 1ms --no-libcall"),
-        ("", "-C leaf"),
+        ("", "-C leaf some words"),
         (chosen, ""),
         (chosen.replace("^n.p$", "n?p"), "--match glob"),
     ]:
@@ -108,6 +109,11 @@ def test_recording_with_a_script_that_has_its_own_options(language, program):
     words = script(language, options + ECHOES[language])
     ours, theirs = (run(tool, "record", *words, program).stdout for tool in (WEFT, "uftrace"))
     assert timeless(ours) == timeless(theirs) and "result" in ours
+    ours, theirs = (
+        run(tool, "script", "--no-event", *words, "--record", program).stdout
+        for tool in (WEFT, "uftrace")
+    )
+    assert timeless(ours) == timeless(theirs) and "result" in ours
 
 
 def test_values_by_their_declared_types(program):
@@ -117,7 +123,7 @@ def uftrace_entry(ctx):
 def uftrace_exit(ctx):
     print(ctx.get("retval"))
 UFTRACE_FUNCS = ["numbers", "texts", "whole"]"""
-    assert record("-a", *script("py", text), program).stdout.splitlines() == [
+    assert record("-a", "--srcline", *script("py", text), program).stdout.splitlines() == [
         f"({2**64 - 1}, -2, 3, 2.5)",
         f"{2**64 - 3}",
         r"('h\xe9\n', 'NULL', '<invalid value>', 'q')",
@@ -274,4 +280,6 @@ def test_the_examples_on_sqlite():
     assert lines[0] == "5000000" and int(rows[0][0]) >= 5000000
     assert 0 < sum(int(row[1]) for row in rows) <= counts()["malloc"]
     slowest = weft("script", "-S", examples / "slowest.lua").stdout
-    assert slowest.count("\n") == 10 and "sqlite3_step" in slowest
+    longest_ns = max(line.duration_ns or 0 for line in replay())
+    assert slowest.count("\n") == 10
+    assert float(slowest.split()[0]) == pytest.approx(longest_ns / 1e6, abs=0.002, rel=0.001)

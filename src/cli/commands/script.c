@@ -7,6 +7,8 @@ int command_script(struct invocation *invocation)
 	const char *path = NULL;
 	struct script script;
 
+	/* The script gets those words. */
+	invocation->arguments.ignores_rest = false;
 	invocation->is_usage_error = !given[OPTION_SCRIPT];
 	if (invocation->is_usage_error)
 		return error_set(&invocation->error, EINVAL,

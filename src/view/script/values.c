@@ -64,7 +64,7 @@ void script_values_read(struct script_values *values, struct cursor stored)
 	for (struct call_value value; call_value_next(&stored, &value);) {
 		const size_t start = values->texts.size;
 
-		if (value.kind == VALUE_CALLER)
+		if (value.kind == VALUE_CALLER || value.kind == VALUE_CALL_SITE)
 			continue;
 		if (put_text(&values->texts, &value, &stored))
 			ARRAY_PUSH(values->list,

@@ -11,6 +11,7 @@ from harness import (
     WEFT,
     build,
     counts,
+    info,
     need_root,
     need_tools,
     one_line_error,
@@ -197,6 +198,7 @@ def test_a_fault_is_shown_with_its_place(program):
         one_line_error(weft("script", *script(language, text), status=1), phrase)
     one_line_error(weft("script", "-S", "missing.py", status=1), "missing.py", "no such file")
     one_line_error(weft("script", status=2), "-S")
+    assert "s.PY defines no callback" in weft("script", *script("PY", "")).stderr
 
 
 @each_language
@@ -223,8 +225,18 @@ def test_losses_are_told_even_if_the_script_exits(language, program):
     }[language]
     result = weft("script", *script(language, text), status=3)
     assert (result.stdout, result.stderr) == ("once\n", told)
-    assert weft("script", *script(language, "")).stderr == told
-    assert record("--max-stack", 5, *script(language, ""), program, 20, status=7).stderr == told
+    words = script(language, ECHOES[language])
+    assert weft("script", *words).stderr == told
+    assert record("--max-stack", 5, *words, program, 20, status=7).stderr == told
+
+
+def test_functions_that_the_budget_dropped_are_told():
+    Path("hot.c").write_text("void hot(void) {} int main() { for (int i = 3e7; i--;) hot(); }")
+    record(build(Path("hot.c").resolve()))
+    assert "hot" in info()["dropped"]
+    for name, is_told in ("hot", True), ("main", False):
+        words = script("lua", f"UFTRACE_FUNCS = {{'{name}'}} function uftrace_end() end")
+        assert ("later calls of 1 function" in weft("script", *words).stderr) == is_told
 
 
 @each_language

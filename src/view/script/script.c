@@ -10,10 +10,11 @@ int script_read(struct script *script, const char *path, struct error *error)
 {
 	static const struct interpreter *const interpreters[] = { &python_interpreter,
 								  &lua_interpreter };
+	const char *extension = strrchr(path, '.');
 
 	*script = (struct script){ .path = path };
-	for (size_t i = 0; i < COUNT_OF(interpreters); i++)
-		if (text_ends_with(path, interpreters[i]->extension))
+	for (size_t i = 0; extension && i < COUNT_OF(interpreters); i++)
+		if (strcasecmp(extension, interpreters[i]->extension) == 0)
 			script->interpreter = interpreters[i];
 	if (!script->interpreter)
 		return error_set(error, EINVAL,
@@ -74,6 +75,8 @@ int script_run(struct script *script, struct reading *reading, const struct scri
 		result = script_take_steps(script, reading, &options->steps, error);
 	if (result == 0 && script->has_callback[SCRIPT_END])
 		result = interpreter->end(script, error);
+	if (result == 0 && !memchr(script->has_callback, true, sizeof(script->has_callback)))
+		notice("%s defines no callback, such as uftrace_entry", script->path);
 	if (!interpreter->close(script) && result >= 0)
 		return error_set(error, EIO, "cannot write the output of %s", script->path);
 	return MIN(result, 0);

@@ -170,6 +170,21 @@ static int take_event(struct stepping *stepping, const struct run *run)
 	return stepping->script->interpreter->step(stepping->script, &told, stepping->error);
 }
 
+/* Other views mark these where they show them, which a script cannot. */
+static void tell_of_dropped(const struct stepping *stepping)
+{
+	const struct catalog *catalog = stepping->reading->labels.catalog;
+	size_t count = 0;
+
+	for (size_t id = 0; id < catalog->functions.count; id++)
+		count += catalog->functions.items[id].dropped_ns &&
+			 (!stepping->is_chosen || stepping->is_chosen[id]);
+	if (count)
+		notice("the script missed the later calls of %zu function%s that --overhead "
+		       "dropped (record with --overhead none to keep them)",
+		       count, count == 1 ? "" : "s");
+}
+
 int script_take_steps(struct script *script, struct reading *reading,
 		      const struct step_choice *choice, struct error *error)
 {
@@ -187,6 +202,8 @@ int script_take_steps(struct script *script, struct reading *reading,
 				result = take_frame(&stepping, &lanes[run.task_index], &run, step);
 	}
 	timeline_close(timeline);
+	if (result >= 0)
+		tell_of_dropped(&stepping);
 	if (result != 0) {
 		loss_totals_free(&reading->losses);
 		reading_count_losses(reading);

@@ -304,9 +304,9 @@ static void begin(struct graph_window *graph, const struct screen *screen,
 		  const struct graph_setting *setting, char *title)
 {
 	graph_window_close(graph);
-	*graph = (struct graph_window){ { &graph_type, screen, &setting->model->tree.names },
-					setting,
-					title };
+	graph->window = (struct window){ &graph_type, screen, &setting->model->tree.names };
+	graph->setting = setting;
+	graph->title = title;
 }
 
 void graph_window_open(struct graph_window *graph, const struct screen *screen,

@@ -1,5 +1,7 @@
 #include "cli/command_table.h"
 
+#include "cli/profilers/profilers.h"
+
 const struct command commands[] = {
 	{ "live",
 	  FOR_LIVE,
@@ -174,6 +176,98 @@ const struct command commands[] = {
 	    { "-e 'sched:sched_wakeup//key=pid/' -e 'sched:sched_switch//key=next_pid/' --than "
 	      "10ms",
 	      "long waits for a CPU" } } },
+	{ "task-state",
+	  FOR_TASK_STATE,
+	  NULL,
+	  " [PROGRAM [ARGUMENT...]]",
+	  "measure how long tasks run, sleep and wait for a CPU",
+	  { { "-p 1234 -i 1000", "a process's states, each second" },
+	    { "-D --than 10ms -g", "where tasks are blocked for long" } } },
+	{ "oncpu",
+	  FOR_ONCPU,
+	  NULL,
+	  " [PROGRAM [ARGUMENT...]]",
+	  "show who ran on each CPU, or where each thread ran",
+	  { { "-C 0-3 --only-comm", "the programs on four CPUs" },
+	    { "-p 1234 --detail", "a process's CPUs, with its longest runs" } } },
+	{ "rundelay",
+	  FOR_RUNDELAY,
+	  NULL,
+	  " [PROGRAM [ARGUMENT...]]",
+	  "measure how long tasks wait for a CPU",
+	  { { "-p 1234 -i 1000 --perins", "each thread's waits" },
+	    { "--filter 'java*' --than 4ms --detail=samecpu", "who ran in their place" } } },
+	{ "syscalls",
+	  FOR_SYSCALLS,
+	  NULL,
+	  " [PROGRAM [ARGUMENT...]]",
+	  "show the times and errors of each syscall",
+	  { { "./prog", "sorted by total time" },
+	    { "-p 1234 --perins --than 10ms -g",
+	      "by thread, and the slow ones with their stacks" } } },
+	{ "nested-trace",
+	  FOR_NESTED_TRACE,
+	  NULL,
+	  " [PROGRAM [ARGUMENT...]]",
+	  "show events that nest as a tree, with their times",
+	  { { "-e irq:softirq_entry,irq:softirq_exit -e "
+	      "timer:timer_expire_entry,timer:timer_expire_exit",
+	      "timers inside soft interrupts" } } },
+	{ "blktrace",
+	  FOR_BLKTRACE,
+	  NULL,
+	  " [PROGRAM [ARGUMENT...]]",
+	  "measure each step of a disk's requests",
+	  { { "-d /dev/sda", "queueing and service, each second" },
+	    { "-d /dev/sda --than 10ms -v", "print the slow steps too" } } },
+	{ "irq-off",
+	  FOR_IRQ_OFF,
+	  NULL,
+	  " [PROGRAM [ARGUMENT...]]",
+	  "find where interrupts are off for long",
+	  { { "--period 10ms --than 20ms -g", "with the stack at which they came on again" } } },
+	{ "page-faults",
+	  FOR_PAGE_FAULTS,
+	  NULL,
+	  " [PROGRAM [ARGUMENT...]]",
+	  "print each page fault",
+	  { { "-p 1234 -g", "with its stack" },
+	    { "--flame-graph faults.folded ./prog", "count them by stack" } } },
+	{ "sched-migrate",
+	  FOR_SCHED_MIGRATE,
+	  NULL,
+	  " [PROGRAM [ARGUMENT...]]",
+	  "count the moves of tasks between CPUs, by the cache that they keep",
+	  { { "", "on the whole machine, each second" },
+	    { "-p 1234 --detail", "print each move of a process" } } },
+	{ "percpu-stat",
+	  FOR_PERCPU_STAT,
+	  command_percpu_stat,
+	  " [PROGRAM [ARGUMENT...]]",
+	  "count the kernel's main events on each CPU",
+	  { { "-C 0", "on one CPU, each second" },
+	    { "--syscalls -i 2000", "with syscalls, every two seconds" } } },
+	{ "hrtimer",
+	  FOR_HRTIMER,
+	  NULL,
+	  " [CONDITION] [-- PROGRAM [ARGUMENT...]]",
+	  "sample a CPU when the counts of its events meet a condition",
+	  { { "-e sched:sched_switch -C 0 --period 50ms -g 'sched_switch==0'",
+	      "what runs when there was no switch for 50 ms" } } },
+	{ "breakpoint",
+	  FOR_BREAKPOINT,
+	  NULL,
+	  " ADDRESS[/BYTES][:r|w|rw|x]... [PROGRAM [ARGUMENT...]]",
+	  "print each access to an address",
+	  { { "0x404028/8 -p 1234 -g", "who writes to a variable, and what" },
+	    { "0x404028/8 -p 1234 --filter 'data==0'", "only the writes of zero" } } },
+	{ "kvm-exit",
+	  FOR_KVM_EXIT,
+	  NULL,
+	  " [PROGRAM [ARGUMENT...]]",
+	  "measure the exits of virtual machines, by reason",
+	  { { "-p 1234", "those of one QEMU, each second" },
+	    { "-p 1234 --perins --than 1ms", "by vCPU, and print the slow ones" } } },
 	{ "list",
 	  FOR_LIST,
 	  command_list,
@@ -189,3 +283,27 @@ const struct command commands[] = {
 	  { { "", "what works here, and what would fix the rest" } } },
 	{ NULL },
 };
+
+/* These commands are in a group that takes the option, but have no use for it. */
+static const command_set exceptions[OPTION_COUNT] = {
+	[OPTION_DATA] = TIMERS | FOR_BREAKPOINT,
+	[OPTION_STRSIZE] = SELF_SELECTING,
+	[OPTION_CLOCK_OFFSET] = SELF_SELECTING,
+	[OPTION_INTERPRETER_FRAMES] = SELF_SELECTING | FOR_HRTIMER,
+	[TRACE_CALL_GRAPH] = FOR_ONCPU,
+	[TRACE_FRAME_POINTERS] = FOR_ONCPU,
+};
+
+bool command_takes(const struct command *command, const struct option *option)
+{
+	return option->commands & command->bit & ~exceptions[option - option_table];
+}
+
+/* The parser takes the first row that has the letter. */
+char command_letter_of(const struct command *command, const struct option *option)
+{
+	for (const struct option *other = option_table; other < option; other++)
+		if (other->letter == option->letter && (other->commands & command->bit))
+			return 0;
+	return option->letter;
+}

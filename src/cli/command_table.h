@@ -10,7 +10,7 @@ enum {
 struct command {
 	const char *name;
 	command_set bit;
-	int (*run)(struct invocation *invocation);
+	int (*run)(struct invocation *invocation); /* NULL for a row of cli/profilers/presets.c */
 	const char *operands, *summary;
 	struct example {
 		const char *words, *purpose;
@@ -19,6 +19,10 @@ struct command {
 
 /* Up to one with no name. The first is the default. */
 extern const struct command commands[];
+
+bool command_takes(const struct command *command, const struct option *option);
+/* The option's letter; or 0, also if the command gives that letter to another. */
+char command_letter_of(const struct command *command, const struct option *option);
 
 /* Runs the command that the words give. Free the invocation's arguments afterwards. */
 int command_dispatch(struct invocation *invocation, char *const *words);

@@ -27,13 +27,14 @@ static void put_bash_command(const struct command *command)
 
 	printf("\t%s)\n\t\twords='", command == commands ? "*" : command->name);
 	for (const struct option *option = option_table; option < end; option++)
-		if (option->commands & command->bit)
+		if (command_takes(command, option))
 			printf("--%s ", option->name);
 	printf("'\n\t\tcase $previous in\n");
 	for (const struct option *option = option_table; option < end; option++) {
-		if (!(option->commands & command->bit) || !needs_value(option))
+		if (!command_takes(command, option) || !needs_value(option))
 			continue;
-		printf(option->letter ? "\t\t--%s | -%c) values='" : "\t\t--%s) values='",
+		printf(command_letter_of(command, option) ? "\t\t--%s | -%c) values='"
+							  : "\t\t--%s) values='",
 		       option->name, option->letter);
 		if (has_choices(option))
 			put_choices(option);
@@ -98,9 +99,9 @@ static void put_zsh_command(const struct command *command)
 	printf("%s)\n\t_arguments -S", command == commands ? "*" : command->name);
 	for (const struct option *option = option_table; option < option_table + OPTION_COUNT;
 	     option++) {
-		if (option->commands & command->bit)
+		if (command_takes(command, option))
 			put_zsh_option(option, true);
-		if ((option->commands & command->bit) && option->letter)
+		if (command_takes(command, option) && command_letter_of(command, option))
 			put_zsh_option(option, false);
 	}
 	printf(" \\\n\t\t'%s'\n\t;;\n",

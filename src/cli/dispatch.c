@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "cli/help.h"
+#include "cli/profilers/profilers.h"
 
 static int open_log(struct invocation *invocation)
 {
@@ -64,6 +65,35 @@ static char *const *with_command_first(struct arguments *arguments, char *const 
 	return words;
 }
 
+static int parse(struct invocation *invocation, const struct command *command, char *const *words)
+{
+	struct arguments *arguments = &invocation->arguments;
+	struct error *error = &invocation->error;
+	int result;
+
+	do
+		result = arguments_parse(arguments, words, command->name, command->bit, error);
+	while (result == 0 && (words = perf_prof_take_operand(arguments, command->bit)));
+	if (result < 0)
+		return perf_prof_explain_option(command->bit, error);
+	ARRAY_EACH(given, arguments->given)
+		if (!command_takes(command, &option_table[given->id]))
+			return error_set(
+				error, EINVAL,
+				"`weft %s` does not support the option --%s (see `weft %s --help`)",
+				command->name, option_table[given->id].name, command->name);
+	return perf_prof_unify_options(arguments, error);
+}
+
+static int run(struct invocation *invocation, const struct command *command)
+{
+	if (open_log(invocation) < 0)
+		return -EIO;
+	if (perf_prof_asks_for_fields(&invocation->arguments, command->bit))
+		return perf_prof_list_fields(invocation);
+	return command->run ? command->run(invocation) : profiler_run(invocation, command->bit);
+}
+
 int command_dispatch(struct invocation *invocation, char *const *words)
 {
 	words = with_command_first(&invocation->arguments, words);
@@ -73,11 +103,10 @@ int command_dispatch(struct invocation *invocation, char *const *words)
 	invocation->is_usage_error = true;
 
 	const struct command *command = named ? named : &commands[0];
-	const int result = arguments_parse(&invocation->arguments, words + (named != NULL),
-					   command->name, command->bit, &invocation->error);
 
-	if (result < 0)
-		return result;
+	if ((!named && perf_prof_refuse_profiler(words, &invocation->error) < 0) ||
+	    parse(invocation, command, words + (named != NULL)) < 0)
+		return -EINVAL;
 	invocation->is_usage_error = false;
 	if (invocation->arguments.last[OPTION_HELP])
 		help_print(stdout, named);
@@ -88,6 +117,6 @@ int command_dispatch(struct invocation *invocation, char *const *words)
 	else if (invocation->arguments.last[OPTION_COMPLETIONS])
 		return completions_print(&invocation->arguments, &invocation->error);
 	else
-		return open_log(invocation) < 0 ? -EIO : command->run(invocation);
+		return run(invocation, command);
 	return 0;
 }

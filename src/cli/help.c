@@ -4,17 +4,18 @@
 
 #define PURPOSE "record a program's calls, syscalls and scheduling on one timeline"
 
-static void print_options(FILE *file, command_set bit)
+static void print_options(FILE *file, const struct command *command)
 {
 	for (const struct option *option = option_table; option < option_table + OPTION_COUNT;
 	     option++) {
-		if (!(option->commands & bit))
+		if (!command_takes(command, option))
 			continue;
 
-		SCOPED char *usage = string_format(
-			"%c%c%c --%s%s%s", option->letter ? '-' : ' ',
-			option->letter ? option->letter : ' ', option->letter ? ',' : ' ',
-			option->name, option->value ? "=" : "", option->value ? option->value : "");
+		const char letter = command_letter_of(command, option);
+		SCOPED char *usage =
+			string_format("%c%c%c --%s%s%s", letter ? '-' : ' ', letter ? letter : ' ',
+				      letter ? ',' : ' ', option->name, option->value ? "=" : "",
+				      option->value ? option->value : "");
 
 		fprintf(file, "  %-31s %s\n", usage, option->help);
 	}
@@ -34,7 +35,7 @@ void help_print(FILE *file, const struct command *command)
 	if (command) {
 		fprintf(file, "usage: weft %s [OPTION...]%s\n\n%c%s.\n\n", command->name,
 			command->operands, toupper(command->summary[0]), command->summary + 1);
-		print_options(file, command->bit);
+		print_options(file, command);
 		print_examples(file, command);
 		return;
 	}
@@ -43,7 +44,7 @@ void help_print(FILE *file, const struct command *command)
 	      "Records a program's calls, syscalls and scheduling on one timeline.\n\n",
 	      file);
 	for (command = commands; command->name; command++)
-		fprintf(file, "  %-12s %s\n", command->name, command->summary);
+		fprintf(file, "  %-13s %s\n", command->name, command->summary);
 	fputs("\n`weft COMMAND --help` lists a command's options, with examples.\n", file);
 }
 
@@ -94,10 +95,10 @@ static void put_command(FILE *file, const struct command *command)
 	put_roff(file, command->operands, "\n.SH OPTIONS\n");
 	for (const struct option *option = option_table; option < option_table + OPTION_COUNT;
 	     option++) {
-		if (!(option->commands & command->bit))
+		if (!command_takes(command, option))
 			continue;
 		fputs(".TP\n\\fB", file);
-		if (option->letter)
+		if (command_letter_of(command, option))
 			fprintf(file, "\\-%c\\fR, \\fB", option->letter);
 		fputs("\\-\\-", file);
 		put_roff(file, option->name, option->value ? "\\fR=\\fI" : "");

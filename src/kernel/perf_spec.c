@@ -1,5 +1,7 @@
 #include "kernel/perf_spec.h"
 
+#include <ctype.h>
+#include <linux/hw_breakpoint.h>
 #include <sched.h>
 #include <stdio.h>
 
@@ -8,8 +10,10 @@
 #include "kernel/perf_counts.h"
 #include "kernel/perf_event.h"
 #include "kernel/perf_names.h"
+#include "kernel/tracefs.h"
 
 #define MODIFIERS "ukhpPGHID"
+#define BREAKPOINT "mem:"
 
 enum {
 	BEST_SKID = 3
@@ -45,10 +49,49 @@ static int apply_modifiers(struct perf_spec *spec, const char *letters, struct e
 	return 0;
 }
 
+/* mem:ADDRESS[/BYTES][:r|w|rw|x], with perf's defaults. Not every CPU can watch for reads alone. */
+static int add_breakpoint(struct perf_specs *specs, struct perf_spec spec, struct error *error)
+{
+	struct perf_event_attr *attributes = &spec.attributes;
+	const char *address = spec.name + strlen(BREAKPOINT);
+	char *end;
+
+	errno = 0;
+	attributes->type = PERF_TYPE_BREAKPOINT;
+	attributes->bp_addr = strtoull(address, &end, text_starts_with(address, "0x") ? 16 : 10);
+
+	const bool has_size = *end == '/';
+	const uint64_t size = has_size ? strtoull(end + 1, &end, 10) : HW_BREAKPOINT_LEN_4;
+	const char *kind = *end == ':' ? end + 1 : *end ? "" : "rw";
+	const bool is_code = strcmp(kind, "x") == 0;
+
+	attributes->bp_len = is_code ? sizeof(long) : size;
+	attributes->bp_type = is_code		  ? HW_BREAKPOINT_X
+			      : strchr(kind, 'r') ? HW_BREAKPOINT_RW
+						  : HW_BREAKPOINT_W;
+	ARRAY_PUSH(specs->events, spec);
+	if (errno || !isdigit((unsigned char)*address) || !kind[0] ||
+	    !text_is_word_of(kind, "r w rw wr x") || !size || size > HW_BREAKPOINT_LEN_8 ||
+	    (size & (size - 1)))
+		return error_set(error, EINVAL,
+				 "cannot watch %s: write ADDRESS[/BYTES][:r|w|rw|x], with 1, 2, 4 "
+				 "or 8 bytes",
+				 address);
+	return !is_code && attributes->bp_addr % size
+		       ? error_set(error, EINVAL,
+				   "cannot watch %s: the address must be a multiple of the size",
+				   address)
+		       : 0;
+}
+
 /* Takes the name. */
 static int add_event(struct perf_specs *specs, char *name, bool follows, struct error *error)
 {
 	struct perf_spec spec = { name, { .exclude_guest = true }, follows };
+
+	if (text_starts_with(name, BREAKPOINT))
+		return add_breakpoint(specs, spec, error);
+
 	const char *slash = strrchr(name, '/'), *colon = strrchr(name, ':');
 	const bool has_modifiers = colon && !colon[1 + strspn(colon + 1, MODIFIERS)];
 	const char *end = slash ? slash + 1 : has_modifiers ? colon : name + strlen(name);
@@ -62,13 +105,55 @@ static int add_event(struct perf_specs *specs, char *name, bool follows, struct 
 	return result;
 }
 
+struct glob_search {
+	const char *glob;
+	ARRAY(char *) names;
+};
+
+static void note_match(void *context, const char *system, const char *name)
+{
+	struct glob_search *search = context;
+	char *whole = string_format("%s:%s", system, name);
+
+	if (text_matches_glob(whole, strlen(whole), search->glob, strlen(search->glob)))
+		ARRAY_PUSH(search->names, whole);
+	else
+		free(whole);
+}
+
+/* A glob stands for the tracepoints that it matches. Takes the name. */
+static int add_matches(struct perf_specs *specs, char *name, bool follows, struct error *error)
+{
+	if (!strchr(name, ':') || !strpbrk(name, "*?"))
+		return add_event(specs, name, follows, error);
+
+	struct glob_search search = { .glob = name };
+	const int root = tracefs_open(error);
+	int result = MIN(root, 0);
+
+	if (root >= 0)
+		tracefs_each_event(root, note_match, &search);
+	if (root >= 0 && !search.names.count)
+		result = error_set(error, EINVAL, "the kernel has no event %s (see `weft list`)",
+				   name);
+	ARRAY_EACH(match, search.names)
+		if (result == 0)
+			result = add_event(specs, *match, follows, error);
+		else
+			free(*match);
+	file_close(root);
+	free(search.names.items);
+	free(name);
+	return result;
+}
+
 static size_t name_length(const char *list)
 {
 	size_t length = 0;
 
 	for (bool is_inside = false; list[length] && (is_inside || !strchr(",} ", list[length]));
 	     length++)
-		is_inside ^= list[length] == '/';
+		is_inside ^= list[length] == '/' && !text_starts_with(list, BREAKPOINT);
 	return length;
 }
 
@@ -107,8 +192,8 @@ int perf_specs_add(struct perf_specs *specs, const char *list, struct error *err
 		} else {
 			const size_t length = name_length(at);
 
-			result = add_event(specs, string_format("%.*s", (int)length, at),
-					   group < specs->events.count, error);
+			result = add_matches(specs, string_format("%.*s", (int)length, at),
+					     group < specs->events.count, error);
 			at += length;
 		}
 	}
@@ -213,6 +298,8 @@ static const char *find_missing(struct perf_event_attr attributes, struct trial 
 		return "the CPUs of its PMU are offline";
 	if (trial.pmu->name[0] && !trial.pmu->is_core_kind && !trial.is_for_machine)
 		return "its PMU counts for the machine, and not for a task (use -a)";
+	if (attributes.type == PERF_TYPE_BREAKPOINT)
+		return "the kernel refuses that address, or no debug register is free";
 	attributes.use_clockid = false;
 	attributes.clockid = 0;
 	if (try_event(attributes, trial) == 0)

@@ -18,7 +18,8 @@ struct perf_specs {
 	ARRAY(struct perf_spec) events;
 };
 
-/* Takes a list such as "cycles:pp,{cs,faults}:u,r1a8,cpu/event=0x3c/,sched:sched_switch". */
+/* Takes a list such as
+ * "cycles:pp,{cs,faults}:u,r1a8,cpu/event=0x3c/,sched:sched_switch,mem:0x10/8:w". */
 int perf_specs_add(struct perf_specs *specs, const char *list, struct error *error);
 void perf_specs_free(struct perf_specs *specs);
 

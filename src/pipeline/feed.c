@@ -143,7 +143,8 @@ static void dispatch_whole(struct feed *feed, const struct event *event, uint64_
 		return;
 	if (!selected && (event->schema->class == EVENT_LOSS || feed->options.takes_rest))
 		give(feed, &(struct hit){ event, NULL, time_ns, ++feed->serial });
-	if (!selected || (event->flags && !feed->options.takes_rest))
+	if (!selected ||
+	    (event->flags && !feed->options.takes_rest && !selected->selector->takes_cut))
 		return;
 
 	const char *then = feed->names.count ? map_get(&feed->names, event->tid) : NULL;

@@ -25,11 +25,10 @@ static const struct tracepoint *tracepoint_named(const struct tracepoints *forma
 	return NULL;
 }
 
-static int compile(const struct selected *selected, struct typed_text source, bool is_number,
+static int compile(const struct schema *schema, struct typed_text source, bool is_number,
 		   struct expression **expression, struct error *error)
 {
-	const int result =
-		source.text ? expression_compile(source, selected->schema, expression, error) : 0;
+	const int result = source.text ? expression_compile(source, schema, expression, error) : 0;
 
 	if (result == 0 && source.text && is_number && expression_is_text(*expression))
 		return error_set(error, EINVAL,
@@ -38,11 +37,9 @@ static int compile(const struct selected *selected, struct typed_text source, bo
 	return result;
 }
 
-static bool is_numeric(enum attribute attribute)
-{
-	return attribute != ATTRIBUTE_KEY && attribute != ATTRIBUTE_COMM &&
-	       attribute != ATTRIBUTE_EXEC;
-}
+const struct schema schema_of_printkey = { .name = "printkey",
+					   .field_count = 1,
+					   .fields = { { "key", FIELD_SIGNED, "" } } };
 
 static int compile_all(const struct selection *selection, struct selected *selected,
 		       struct error *error)
@@ -51,7 +48,8 @@ static int compile_all(const struct selection *selection, struct selected *selec
 	int result = 0;
 
 	for (enum attribute i = 0; result == 0 && i < ATTRIBUTE_COUNT; i++) {
-		result = compile(selected, selector->of[i], is_numeric(i), &selected->of[i], error);
+		result = compile(i == ATTRIBUTE_PRINTKEY ? &schema_of_printkey : selected->schema,
+				 selector->of[i], attribute_is_numeric(i), &selected->of[i], error);
 		if (result < 0 && i == ATTRIBUTE_FILTER && !selected->of[i] &&
 		    (selected->of[i] = field_filter_try(
 			     selector->of[i].text, selected->schema,
@@ -64,7 +62,7 @@ static int compile_all(const struct selection *selection, struct selected *selec
 				 selector->of[ATTRIBUTE_COMM].column);
 	for (size_t i = 0; result == 0 && i < selector->sums.count; i++) {
 		ARRAY_PUSH(selected->sums, NULL);
-		result = compile(selected, selector->sums.items[i].source, true,
+		result = compile(selected->schema, selector->sums.items[i].source, true,
 				 &selected->sums.items[i], error);
 	}
 	return result;
@@ -156,8 +154,8 @@ int selected_default(struct selected *selected, enum attribute attribute, const 
 	struct error cause;
 
 	if (selected->of[attribute] || !text ||
-	    compile(selected, (struct typed_text){ (char *)text, 1 }, is_numeric(attribute),
-		    &selected->of[attribute], &cause) == 0)
+	    compile(selected->schema, (struct typed_text){ (char *)text, 1 },
+		    attribute_is_numeric(attribute), &selected->of[attribute], &cause) == 0)
 		return 0;
 	expression_free(selected->of[attribute]);
 	selected->of[attribute] = NULL;

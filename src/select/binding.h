@@ -33,6 +33,9 @@ struct selection {
 	ARRAY(struct selected_kind) kinds;
 };
 
+/* What the expression of printkey= sees in place of the event. */
+extern const struct schema schema_of_printkey;
+
 /* Those of later stages come first. One that does not compile is left out, with a notice. */
 struct selected *selection_for(struct selection *selection, const struct schema *schema);
 /* Whether a selector compiles for a schema. */

@@ -282,7 +282,8 @@ bool scan_variable(const struct schema *schema, const char *name, struct instruc
 	}
 	for (size_t i = !schema->is_span; i < COUNT_OF(builtins) && schema->name; i++) {
 		*load = (struct instruction){ (uint8_t)builtins[i].operation, TYPE_I64 };
-		if (strcmp(name, builtins[i].name) == 0)
+		/* perf-prof also writes __cpu and __pid. */
+		if (strcmp(name + text_starts_with(name, "__"), builtins[i].name) == 0)
 			return true;
 	}
 	if (!last || (index = find_field(schema, name, (size_t)(last - name))) < 0 ||

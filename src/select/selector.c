@@ -25,10 +25,11 @@ static const struct {
 	      { UPSTREAM_PREFIX, SELECT_REQUEST } };
 
 /* The first are by their enum. */
-static const char *const attributes[] = { "",	      "key",	 "comm",      "ptr",	"size",
-					  "num",      "role",	 "exec",      "top-by", "top-add",
-					  "alias",    "cpus",	 "max-stack", "nr",	"stack",
-					  "untraced", "trigger", "push",      "pull",	"vm" };
+static const char *const attributes[] = { "",	     "key",	 "comm",    "ptr",	 "size",
+					  "num",     "role",	 "exec",    "printkey",	 "top-by",
+					  "top-add", "alias",	 "cpus",    "max-stack", "nr",
+					  "stack",   "untraced", "trigger", "push",	 "pull",
+					  "vm" };
 
 /* Up to one of `ends` that is outside quotes and parentheses, with no spaces around it. */
 static struct typed_text take_part(struct scanner *scanner, const char *ends)
@@ -62,6 +63,43 @@ static char *unquoted(const char *text)
 			*out++ = *text;
 	*out = 0;
 	return copy;
+}
+
+/* Where a number is needed, quotes around the whole only protect an expression. A letter in single
+ * quotes is a number already. */
+static void unwrap_expression(struct typed_text *source)
+{
+	char *text = source->text, *out = text;
+	const char quote = text[0], *end = text + 1;
+
+	if (quote != '"' && quote != '\'')
+		return;
+	while (*end && *end != quote)
+		end += *end == '\\' && end[1] ? 2 : 1;
+	if (!*end || end[1] || (quote == '\'' && (text[1] == '\\' || end == text + 2)))
+		return;
+	for (const char *at = text + 1; at < end; at++) {
+		at += *at == '\\' && (at[1] == quote || at[1] == '\\');
+		*out++ = *at;
+	}
+	*out = 0;
+	source->column++;
+}
+
+void selector_restrict(struct selector *selector, const char *condition)
+{
+	struct typed_text *filter = &selector->of[ATTRIBUTE_FILTER];
+	char *own = filter->text;
+
+	filter->text = own ? string_format("(%s) && (%s)", own, condition) : string_copy(condition);
+	filter->column -= filter->column > 1;
+	free(own);
+}
+
+void selector_default(struct selector *selector, enum attribute attribute, const char *text)
+{
+	if (!selector->of[attribute].text)
+		selector->of[attribute].text = string_copy(text);
 }
 
 void selector_note_values(struct selector *selector, const char *expression)
@@ -171,8 +209,10 @@ static void take_attribute(struct scanner *scanner, struct selector *selector, c
 		return;
 	place = ++scanner->at;
 
-	const struct typed_text value = take_part(scanner, ends);
+	struct typed_text value = take_part(scanner, ends);
 
+	if (index < ATTRIBUTE_COUNT ? attribute_is_numeric(index) : text_starts_with(name, "top-"))
+		unwrap_expression(&value);
 	if (index < ATTRIBUTE_COUNT) {
 		free(selector->of[index].text);
 		selector->of[index] = value;
@@ -230,8 +270,9 @@ static void take_name(struct scanner *scanner, struct selector *selector)
 		scan_fail(scanner, scanner->at, "the event's name is missing");
 	if (selector->kind == SELECT_PROBE && text_ends_with(bare, "@"))
 		scan_fail(scanner, scanner->at, "a path needs double quotes");
-	if (text_is_one_of(bare, (const char *const[]){ "trace", "top", "kmemleak", "num-dist",
-							"multi-trace", NULL }))
+	if (text_is_word_of(bare, "trace top kmemleak num-dist multi-trace task-state oncpu "
+				  "rundelay syscalls nested-trace blktrace irq-off page-faults "
+				  "sched-migrate percpu-stat hrtimer breakpoint kvm-exit"))
 		scan_fail(scanner, place, "only profile can be a source of events");
 	free(name.text);
 }

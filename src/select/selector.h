@@ -25,11 +25,19 @@ enum attribute {
 	ATTRIBUTE_NUM,
 	ATTRIBUTE_ROLE,
 	ATTRIBUTE_EXEC,
+	ATTRIBUTE_PRINTKEY,
 	ATTRIBUTE_COUNT
 };
 
 enum {
 	SELECTOR_ARGUMENT_LIMIT = 12
+};
+
+/* What the samples of a profile say. */
+enum sample_detail {
+	SAMPLES_FOR_SUMS,
+	SAMPLES_SINGLE, /* each is read by itself; see source/sampler/singles.h */
+	SAMPLES_WITH_REGISTERS
 };
 
 struct summed {
@@ -51,6 +59,10 @@ struct selector {
 	/* The values of a function that it names: bit 0 is the return value, and bit N argN. */
 	uint32_t values, strings;
 	bool is_untraced, is_trigger;
+	/* Only a profiler's own selectors have the rest. */
+	bool is_optional; /* a recording need not have its events */
+	bool takes_cut;	  /* also events with flags, such as a wait that was under way */
+	enum sample_detail sample_detail;
 };
 
 struct selector_list {
@@ -63,6 +75,10 @@ int selector_list_add(struct selector_list *list, const char *option, const char
 		      struct error *error);
 bool selectors_need_frames(const struct selector_list *selectors);
 void selector_list_free(struct selector_list *list);
+/* Adds a condition to its filter. */
+void selector_restrict(struct selector *selector, const char *condition);
+/* Gives it an attribute, unless it has its own. */
+void selector_default(struct selector *selector, enum attribute attribute, const char *text);
 /* Notes the values of a function that an expression names. */
 void selector_note_values(struct selector *selector, const char *expression);
 /* Whether a list of events has anything that only a selector can say. */
@@ -80,6 +96,12 @@ static inline const char *selector_name(const struct selector *selector)
 	const char *colon = strchr(selector->pattern, ':');
 
 	return colon ? colon + 1 : selector->pattern;
+}
+
+static inline bool attribute_is_numeric(enum attribute attribute)
+{
+	return attribute != ATTRIBUTE_KEY && attribute != ATTRIBUTE_COMM &&
+	       attribute != ATTRIBUTE_EXEC && attribute != ATTRIBUTE_PRINTKEY;
 }
 
 static inline bool selector_needs_frames(const struct selector *selector)

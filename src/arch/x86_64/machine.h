@@ -10,6 +10,9 @@
 #define MACHINE_THUNK_PREFIXES "__x86_indirect_thunk", "__x86_return_thunk", "__llvm_retpoline"
 #define MACHINE_SYSCALL_DISPATCHERS "x64_sys_call\nia32_sys_call\n"
 #define MACHINE_SAMPLED_REGISTERS 0xff03ff /* by perf's numbers: all but the segments */
+#define MACHINE_SAMPLED_NAMES                                                                      \
+	"rax", "rbx", "rcx", "rdx", "rsi", "rdi", "rbp", "rsp", "rip", "rflags", "r8", "r9",       \
+		"r10", "r11", "r12", "r13", "r14", "r15"
 /* The registers for arguments, as a user names them. */
 #define MACHINE_ARGUMENT_NAMES "rdi", "rsi", "rdx", "rcx", "r8", "r9"
 #define MACHINE_VECTOR_PREFIX "xmm"

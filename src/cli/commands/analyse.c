@@ -1,23 +1,17 @@
-/* `weft top`, `kmemleak`, `num-dist` and `multi-trace` */
+/* `weft top`, `kmemleak`, `num-dist` and `multi-trace`, and the profilers that are built on them.
+ */
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "base/duration.h"
 #include "base/text.h"
 #include "cli/commands/selected_run.h"
+#include "cli/profilers/preset.h"
 #include "event/clock.h"
 #include "source/heap/heap.h"
-#include "view/analysers/analysis.h"
 
 enum {
 	RING_BYTES = 64 << 20
-};
-
-struct analyser_run {
-	struct trace_plan plan;
-	struct analysis_options options;
-	struct analysis analysis;
-	struct output output, picture, exports[LEAK_EXPORT_COUNT];
 };
 
 static const enum option_id export_options[LEAK_EXPORT_COUNT] = { [LEAKS_FOLDED] =
@@ -74,7 +68,7 @@ static int parse_options(struct analysis_options *made, const struct arguments *
 	static const char *const pairings[] = { "delay", "pair",       "kmemprof", "syscalls",
 						"call",	 "call-delay", NULL };
 	const char *const *given = arguments->last;
-	size_t pairing = 0;
+	size_t pairing = made->pairing;
 
 	made->key = given[ANALYSE_KEY];
 	made->is_json = given[TRACE_JSON];
@@ -83,6 +77,8 @@ static int parse_options(struct analysis_options *made, const struct arguments *
 	made->cycles = given[ANALYSE_CYCLE];
 	made->hides_quiet = given[ANALYSE_ONLY_THAN];
 	made->max_events = UINT64_MAX;
+	made->hides_user_frames = given[ANALYSE_NO_USER_FRAMES];
+	made->hides_kernel_frames = given[ANALYSE_NO_KERNEL_FRAMES];
 	if (arguments_duration(arguments, ANALYSE_INTERVAL, NS_PER_MS, &made->interval_ns, error) <
 		    0 ||
 	    arguments_number(arguments, ANALYSE_COUNT, 1, UINT64_MAX, &made->max_events, error) <
@@ -128,7 +124,7 @@ static int add_stages(struct analyser_run *run, const struct arguments *argument
 	ARRAY_EACH(given, arguments->given)
 		if (result == 0 && given->id == ANALYSE_EVENT)
 			result = selector_list_add(list, "-e", given->value, error);
-	if (!list->stages && pairing == PAIRING_SYSCALLS)
+	if (result == 0 && !list->stages && pairing == PAIRING_SYSCALLS)
 		result = selector_list_add(list, "-e", "syscall:*", error);
 	/* A stage that has only context is no stage. */
 	for (uint32_t stage = list->stages; stage-- > 0;) {
@@ -141,6 +137,8 @@ static int add_stages(struct analyser_run *run, const struct arguments *argument
 				!is_traced && selector->stage && selector->stage >= stage;
 		list->stages -= !is_traced;
 	}
+	if (result == 0 && !list->stages && run->preset->prepare)
+		return 0;
 	if (result == 0 &&
 	    list->stages < (run->options.cycles || pairing >= PAIRING_SYSCALLS ? 1 : 2))
 		return error_set(
@@ -155,7 +153,8 @@ static int follow_heap(struct analyser_run *run, const struct arguments *argumen
 {
 	static const enum option_id of_events[] = { OPTION_DATA,	 ANALYSE_COUNT,
 						    TRACE_RING,		 OPTION_STRSIZE,
-						    OPTION_CLOCK_OFFSET, OPTION_COUNT };
+						    OPTION_CLOCK_OFFSET, ANALYSE_NO_USER_FRAMES,
+						    OPTION_COUNT };
 	const struct pid_list *processes = &run->plan.targets.processes;
 
 	if (arguments_refuse(arguments, of_events,
@@ -167,25 +166,33 @@ static int follow_heap(struct analyser_run *run, const struct arguments *argumen
 	return 0;
 }
 
-static int parse_selectors(struct analyser_run *run, const struct analyser *analyser,
-			   const struct arguments *arguments, struct error *error)
+static int parse_selectors(struct analyser_run *run, const struct arguments *arguments,
+			   struct error *error)
 {
+	const struct preset *preset = run->preset;
+	const struct analyser *analyser = preset->analyser;
 	struct selector_list *list = &run->plan.selectors;
-	const bool takes_stacks = arguments->last[TRACE_FRAME_POINTERS] ||
-				  arguments->last[TRACE_CALL_GRAPH] ||
-				  arguments->last[ANALYSE_FLAME_GRAPH] ||
-				  arguments->last[ANALYSE_SVG] || arguments->last[ANALYSE_PPROF],
-		   is_of_memory = analyser == &kmemleak_analyser ||
-				  run->options.pairing == PAIRING_KMEMPROF;
+	const bool is_of_memory =
+		analyser == &kmemleak_analyser || run->options.pairing == PAIRING_KMEMPROF;
 	int result = analyser == &multi_trace_analyser ? add_stages(run, arguments, error)
 		     : analyser == &kmemleak_analyser
 			     ? add_stage(list, arguments, ANALYSE_ALLOC, "--alloc", error)
+		     : preset->prepare && !arguments->last[ANALYSE_EVENT]
+			     ? 0
 			     : add_stage(list, arguments, ANALYSE_EVENT, "-e", error);
+
+	run->takes_stacks = arguments->last[TRACE_FRAME_POINTERS] ||
+			    arguments->last[TRACE_CALL_GRAPH] ||
+			    arguments->last[ANALYSE_FLAME_GRAPH] || arguments->last[ANALYSE_SVG] ||
+			    arguments->last[ANALYSE_PPROF];
+	if (result == 0 && preset->prepare)
+		result = preset->prepare(run, arguments, error);
 
 	if (result == 0 && analyser == &kmemleak_analyser)
 		result = add_stage(list, arguments, ANALYSE_FREE, "--free", error);
 	ARRAY_EACH(selector, list->items) {
-		if (takes_stacks && !selector->max_stack && !(is_of_memory && selector->stage))
+		if (run->takes_stacks && !preset->places_stacks && !selector->max_stack &&
+		    !(is_of_memory && selector->stage))
 			selector->max_stack = TASKS_FRAME_LIMIT;
 		if (run->options.key && !selector->of[ATTRIBUTE_KEY].text)
 			selector_note_values(selector, run->options.key);
@@ -193,17 +200,14 @@ static int parse_selectors(struct analyser_run *run, const struct analyser *anal
 	return result;
 }
 
-static int parse_sources(struct analyser_run *run, const struct arguments *arguments,
+static int parse_targets(struct analyser_run *run, const struct arguments *arguments,
 			 struct error *error)
 {
 	static const enum option_id of_live[] = { OPTION_STRSIZE, OPTION_TREE, OPTION_CGROUP,
 						  OPTION_COUNT };
 	struct trace_plan *plan = &run->plan;
-	struct tasks_options *tasks = &plan->tasks;
 
 	plan->input = arguments->last[OPTION_DATA];
-	*tasks = (struct tasks_options){ true,		true,		&plan->tracepoints,
-					 &plan->choice, &plan->targets, .ring_bytes = RING_BYTES };
 	if (plan->input && *arguments->rest)
 		return error_set(
 			error, EINVAL,
@@ -212,13 +216,31 @@ static int parse_sources(struct analyser_run *run, const struct arguments *argum
 	if (plan->input && arguments_refuse(arguments, of_live, "when reading a file", error) < 0)
 		return -EINVAL;
 
-	int result = trace_targets_parse(&plan->targets, arguments, !plan->input, error);
+	const int result = trace_targets_parse(&plan->targets, arguments, !plan->input, error);
 
-	tasks->data_bytes = trace_plan_default_data_bytes(plan);
-	if (result == 0)
-		result = trace_plan_parse_strsize(arguments, &tasks->data_bytes, error);
 	run->options.is_by_cpu =
 		plan->targets.is_machine || (plan->targets.has_cpus && plan->input);
+	return result < 0 ? result
+			  : wide_targets_open(&run->wide, run->preset->reach, plan, &run->options,
+					      error);
+}
+
+static int parse_sources(struct analyser_run *run, const struct arguments *arguments,
+			 struct error *error)
+{
+	struct trace_plan *plan = &run->plan;
+	struct tasks_options *tasks = &plan->tasks;
+
+	*tasks = (struct tasks_options){ .skips_syscalls = true,
+					 .skips_scheduling = true,
+					 .tracepoints = &plan->tracepoints,
+					 .choice = &plan->choice,
+					 .targets = &plan->targets,
+					 .ring_bytes = RING_BYTES,
+					 .data_bytes = trace_plan_default_data_bytes(plan) };
+
+	int result = trace_plan_parse_strsize(arguments, &tasks->data_bytes, error);
+
 	if (result == 0)
 		result =
 			trace_plan_parse_stacks(arguments->last[TRACE_CALL_GRAPH], TASKS_PIECES_END,
@@ -232,8 +254,14 @@ static void begin(void *context, const struct catalog *catalog)
 	struct analyser_run *run = context;
 	const struct trace_targets *targets = &run->plan.targets;
 
-	run->options.is_by_cpu |= catalog_property(catalog, "is_machine") &&
+	run->options.sees_machine = catalog_property(catalog, "is_machine");
+	run->options.is_by_cpu |= run->options.sees_machine && !run->options.subjects &&
 				  !targets->processes.pids.count && !targets->threads.pids.count;
+}
+
+static bool is_over(void *context)
+{
+	return wide_targets_have_ended(&((struct analyser_run *)context)->wide);
 }
 
 static void advance(void *context, uint64_t now_ns, bool is_last)
@@ -281,20 +309,24 @@ static int open_outputs(struct analyser_run *run, const struct arguments *argume
 	return result;
 }
 
-static int analyse(struct invocation *invocation, const struct analyser *analyser)
+int analyse(struct invocation *invocation, const struct preset *preset)
 {
+	const struct analyser *analyser = preset->analyser;
 	const struct arguments *arguments = &invocation->arguments;
 	struct analyser_run run = {
+		.preset = preset,
 		.options = { &run.plan.selectors, &run.plan.tracepoints.formats, &run.plan.targets,
-			     .interval_ns = analyser == &top_analyser ? NS_PER_S : 0 }
+			     .interval_ns = preset->interval_ns, .pairing = preset->pairing }
 	};
 	const bool follows_heap = analyser == &kmemleak_analyser &&
 				  !arguments->last[ANALYSE_ALLOC] && !arguments->last[ANALYSE_FREE];
 	struct error *error = &invocation->error;
 	int result = parse_options(&run.options, arguments, error);
 
+	if (result == 0)
+		result = parse_targets(&run, arguments, error);
 	if (result == 0 && !follows_heap)
-		result = parse_selectors(&run, analyser, arguments, error);
+		result = parse_selectors(&run, arguments, error);
 	if (result == 0)
 		result = parse_sources(&run, arguments, error);
 	if (result == 0 && follows_heap)
@@ -306,7 +338,8 @@ static int analyse(struct invocation *invocation, const struct analyser *analyse
 	if (result == 0 && (result = open_outputs(&run, arguments, error)) == 0)
 		result = selected_run(&(struct selected_run){ &run.plan, &run.analysis.selection,
 							      run.analysis.feed, &run.output, begin,
-							      advance, &run, run.options.heap },
+							      advance, &run, run.options.heap,
+							      is_over, &run.analysis.stopped_ns },
 				      invocation);
 	result = read_close_output(&run.output, arguments->last[ANALYSE_OUTPUT], result, error);
 	result = read_close_output(&run.picture, arguments->last[ANALYSE_HEATMAP], result, error);
@@ -316,25 +349,31 @@ static int analyse(struct invocation *invocation, const struct analyser *analyse
 	analysis_free(&run.analysis);
 	heap_destroy(run.options.heap);
 	trace_plan_free(&run.plan);
+	wide_targets_free(&run.wide);
+	timer_condition_free(&run.condition);
+	ARRAY_EACH(text, run.texts)
+		free(*text);
+	free(run.texts.items);
 	return result;
 }
 
 int command_top(struct invocation *invocation)
 {
-	return analyse(invocation, &top_analyser);
+	return analyse(invocation,
+		       &(struct preset){ .analyser = &top_analyser, .interval_ns = NS_PER_S });
 }
 
 int command_kmemleak(struct invocation *invocation)
 {
-	return analyse(invocation, &kmemleak_analyser);
+	return analyse(invocation, &(struct preset){ .analyser = &kmemleak_analyser });
 }
 
 int command_num_dist(struct invocation *invocation)
 {
-	return analyse(invocation, &num_dist_analyser);
+	return analyse(invocation, &(struct preset){ .analyser = &num_dist_analyser });
 }
 
 int command_multi_trace(struct invocation *invocation)
 {
-	return analyse(invocation, &multi_trace_analyser);
+	return analyse(invocation, &(struct preset){ .analyser = &multi_trace_analyser });
 }

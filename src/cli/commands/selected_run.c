@@ -36,12 +36,16 @@ static bool after_events(void *context, bool is_idle)
 	}
 	if (is_idle)
 		output_flush(run->output);
-	return now_ns && !run->output->failure;
+	return now_ns && !run->output->failure && !(run->is_over && run->is_over(run->context));
 }
 
 static int finish(void *context, const struct session *session, struct error *error)
 {
 	struct selected_run *run = context;
+
+	if (run->stopped_ns)
+		*run->stopped_ns = run->released_ns;
+
 	const uint64_t pulled_ns = spreading_catch_up(run->spreading),
 		       end_ns = feed_release_all(run->feed);
 
@@ -143,8 +147,8 @@ static int run_sources(struct selected_run *run, struct invocation *invocation, 
 	int result = needs_frames ? plan_calls(run, &record, &session, &invocation->error) : 0;
 
 	plan->tasks.map_text = &run->output->text;
-	/* The kernel can tell the cgroup of each event, so no process need be found. */
-	if (plan->targets.cgroup && !needs_frames) {
+	/* The kernel can tell the cgroup of each event but a wait, so no process need be found. */
+	if (plan->targets.cgroup && !needs_frames && plan->tasks.skips_scheduling) {
 		plan->choice.cgroup = plan->targets.cgroup;
 		plan->targets.is_machine = true;
 	}

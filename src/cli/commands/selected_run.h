@@ -17,6 +17,11 @@ struct selected_run {
 	void (*advance)(void *context, uint64_t now_ns, bool is_last);
 	void *context;
 	struct heap *heap; /* to follow, in place of selectors; or NULL */
+	/* Whether the run should end, though its session would go on. This may be NULL. */
+	bool (*is_over)(void *context);
+	/* Gets the last time at which every source was live, before the last events come; or NULL.
+	 */
+	uint64_t *stopped_ns;
 	struct pipeline *pipeline;
 	struct spreading *spreading;
 	uint64_t released_ns;

@@ -38,6 +38,15 @@ static int parse_events(struct sampler_options *options, const struct arguments 
 	     options->branch_filter))
 		result = perf_specs_add(options->specs,
 					options->branch_filter ? "cycles" : "cpu-clock", error);
+	ARRAY_EACH(spec, options->specs->events) {
+		spec->has_levels |= given[PERF_EXCLUDE_USER] || given[PERF_EXCLUDE_KERNEL];
+		spec->attributes.exclude_user =
+			spec->attributes.exclude_user || given[PERF_EXCLUDE_USER];
+		spec->attributes.exclude_kernel =
+			spec->attributes.exclude_kernel || given[PERF_EXCLUDE_KERNEL];
+		spec->attributes.exclude_guest =
+			spec->attributes.exclude_guest || given[PERF_EXCLUDE_GUEST];
+	}
 	return result;
 }
 
@@ -73,6 +82,9 @@ int profile_options_parse(struct sampler_options *options, struct perf_specs *sp
 						     given[PERF_FREQUENCY] || given[PERF_PERIOD] };
 	if (given[PERF_FREQUENCY] && given[PERF_PERIOD])
 		return error_set(error, EINVAL, "give -F or -c, but not both");
+	if (given[PERF_EXCLUDE_USER] && given[PERF_EXCLUDE_KERNEL])
+		return error_set(error, EINVAL,
+				 "give --exclude-user or --exclude-kernel, but not both");
 
 	if (arguments_number(arguments, PERF_FREQUENCY, 1, INT32_MAX, &options->frequency, error) <
 		    0 ||

@@ -85,14 +85,46 @@ static int add_syscalls(struct selector_plan *plan, const struct selection *sele
 	return 0;
 }
 
+/* The task source makes these itself. Returns whether the selector is for them. */
+static bool add_own_events(struct selector_plan *plan, const struct selection *selection,
+			   const struct selector *selector, struct verdict *verdict)
+{
+	static const struct {
+		const struct schema *schema;
+		unsigned faults;
+	} own[] = { { &schema_major_fault, FAULTS_MAJOR },
+		    { &schema_minor_fault, FAULTS_MINOR },
+		    { &schema_schedule },
+		    { &schema_preempted },
+		    { &schema_task_exit } };
+
+	for (size_t i = 0; i < COUNT_OF(own) && text_starts_with(selector->pattern, "linux:");
+	     i++) {
+		/* On the whole machine, a task's waits are seen only after some other event. */
+		if (!selector_matches(selector, own[i].schema->name, own[i].schema->class) ||
+		    (!own[i].faults && !selector->takes_cut))
+			continue;
+		judge(verdict, selection, selector, own[i].schema);
+		plan->choice->faults |= own[i].faults;
+		plan->tasks->skips_scheduling &= own[i].faults != 0;
+		if (own[i].faults)
+			plan->choice->max_stack = MAX(plan->choice->max_stack, selector->max_stack);
+	}
+	return verdict->matched;
+}
+
 static int add_tracepoints(struct selector_plan *plan, const struct selection *selection,
 			   const struct selector *selector, struct error *error)
 {
 	struct tracepoint_set *set = plan->tasks->tracepoints;
+	struct verdict verdict = { 0 };
+
+	if (add_own_events(plan, selection, selector, &verdict))
+		return conclude(&verdict, error);
+
 	const int result = selector->kind == SELECT_PROBE
 				   ? probes_add(set, selector->pattern, error)
 				   : tracepoint_set_add(set, selector->pattern, true, error);
-	struct verdict verdict = { 0 };
 
 	ARRAY_EACH(tracepoint, set->chosen)
 		if (result == 0 &&
@@ -132,6 +164,8 @@ static int add_profile(struct selector_plan *plan, struct selector *selector, st
 	if (!selector->max_stack)
 		plan->sampler.stacks = STACKS_NONE;
 	selector->max_stack = MAX(selector->max_stack, 1);
+	plan->sampler.takes_singles = selector->sample_detail >= SAMPLES_SINGLE;
+	plan->sampler.takes_registers = selector->sample_detail == SAMPLES_WITH_REGISTERS;
 	plan->tasks->sampler = &plan->sampler;
 	arguments_free(&arguments);
 	return result;
@@ -331,7 +365,7 @@ int selectors_check_file(const struct selection *selection, const struct reading
 	int result = 0;
 
 	ARRAY_EACH(selector, selection->list->items)
-		if (result == 0 && !selector->pull)
+		if (result == 0 && !selector->pull && !selector->is_optional)
 			result = check_in_file(selection, selector, reading, error);
 	if (result == 0)
 		warn_if_incomplete(selection->list, reading->labels.catalog);

@@ -18,8 +18,8 @@ static int open_counting(struct source_context *context, void **source, struct e
 		return 0;
 
 	struct counting *counting = *source = memory_zeroed(1, sizeof(*counting));
-	const int result =
-		tallies_open(&counting->tallies, options->specs, context->scope, false, error);
+	const int result = tallies_open(&counting->tallies, options->specs, context->scope,
+					options->is_per_cpu, error);
 
 	counting->options = options;
 	counting->series = (struct series_writer){ context->sink.pipeline, "stat" };

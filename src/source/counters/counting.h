@@ -10,4 +10,5 @@ struct counting_options {
 	void (*show)(void *context, const struct tallies *tallies, uint64_t elapsed_ns,
 		     uint64_t length_ns);
 	void *context;
+	bool is_per_cpu; /* also for tasks */
 };

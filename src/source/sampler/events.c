@@ -237,11 +237,13 @@ void perf_events_take_sample(struct perf_events *events, struct perf_sample *sam
 	const bool is_major = attributes->config == PERF_COUNT_SW_PAGE_FAULTS_MAJ;
 	struct event event = { NULL, sample->time_ns, 0, sample->tid, sample->cpu };
 
-	if (sample->kind->role != ROLE_BY_TYPE && !sample->tid)
+	if (sample->kind->role != ROLE_BY_TYPE && sample->kind->role != ROLE_SINGLE && !sample->tid)
 		return;
 	tell_name(events, sample);
-	if (!sample->is_follower && sample->kind->role == ROLE_BY_TYPE &&
-	    attributes->type == PERF_TYPE_TRACEPOINT) {
+	if (sample->kind->role == ROLE_SINGLE) {
+		singles_take(&events->singles, &events->stacks, sample, &event);
+	} else if (!sample->is_follower && sample->kind->role == ROLE_BY_TYPE &&
+		   attributes->type == PERF_TYPE_TRACEPOINT) {
 		take_tracepoint(events, sample, &event);
 	} else if (!sample->is_follower && attributes->type == PERF_TYPE_SOFTWARE &&
 		   (attributes->sample_type & PERF_SAMPLE_ADDR) &&
@@ -337,6 +339,8 @@ void perf_events_take(struct perf_events *events, struct cursor record)
 	if (!perf_events_read(events, type, body, &sample))
 		return;
 	mappings_apply(events->stacks.spaces, record);
+	if (type == PERF_RECORD_LOST || type == PERF_RECORD_UNTHROTTLE)
+		singles_note_gap(&events->singles, sample.cpu);
 	if (type == PERF_RECORD_SAMPLE) {
 		perf_events_take_sample(events, &sample);
 	} else if (type == PERF_RECORD_COMM || type == PERF_RECORD_FORK ||
@@ -364,6 +368,7 @@ void perf_events_finish(struct perf_events *events)
 	raw_syscalls_finish(&events->syscalls, &events->stacks, events->latest_ns);
 	/* At its end, perf counts again what the ring has told of, and adds what it has not. */
 	tell_loss(events, events->lost_in_total - MIN(events->lost, events->lost_in_total));
+	singles_finish(&events->singles, events->pipeline, events->lost, events->latest_ns);
 	for (size_t at = 0; (wait = map_next(&events->waits, &at));)
 		end_wait(events, wait, events->latest_ns);
 	write_held(events,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "source/sampler/raw_syscalls.h"
+#include "source/sampler/singles.h"
 
 /* Set the first three, and leave the rest zero. */
 struct perf_events {
@@ -9,6 +10,7 @@ struct perf_events {
 	struct pipeline *pipeline;
 	struct stacks stacks;
 	struct raw_syscalls syscalls;
+	struct singles singles;
 	struct map kept_schemas;
 	struct map told_names;	 /* by task: the name that its timeline has last */
 	struct map found_names;	 /* by task: its name at the start */

@@ -10,6 +10,7 @@ enum perf_role {
 	ROLE_BY_TYPE, /* a tracepoint or a fault is shown as such */
 	ROLE_SAMPLE,
 	ROLE_OFF_CPU, /* a sample of a context switch, which stands for the wait that follows */
+	ROLE_SINGLE,  /* see singles.h */
 };
 
 struct perf_kind {

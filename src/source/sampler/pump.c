@@ -39,7 +39,8 @@ static uint64_t time_of(struct cursor record)
 	return cursor_unsigned(&record, word);
 }
 
-/* A sample ends with the room for its stack, that stack, and how much of the room it fills. */
+/* A sample ends with the room for its stack, that stack, how much of the room it fills, and any
+ * registers. */
 static void put_trimmed(struct pump *pump, struct cursor record)
 {
 	struct cursor body = record;
@@ -55,11 +56,13 @@ static void put_trimmed(struct pump *pump, struct cursor record)
 	const uint64_t used = cursor_left(&sample.stack.memory),
 		       before = (size_t)(sample.stack.memory.at - record.at) - sizeof(used);
 
-	buffer_put_varint(&pump->queue, before + used + 2 * sizeof(used));
+	buffer_put_varint(&pump->queue,
+			  before + used + 2 * sizeof(used) + cursor_left(&sample.registers));
 	buffer_put(&pump->queue, record.at, before);
 	buffer_put(&pump->queue, &used, sizeof(used));
 	buffer_put(&pump->queue, sample.stack.memory.at, used);
 	buffer_put(&pump->queue, &used, sizeof(used));
+	buffer_put(&pump->queue, sample.registers.at, cursor_left(&sample.registers));
 }
 
 static uint64_t now_of(const struct pump *pump)

@@ -114,6 +114,8 @@ static void read_rest(struct perf_sample *sample, const struct perf_event_attr *
 
 		sample->stack.memory = cursor_take(&room, word_if(body, cursor_left(&room)));
 	}
+	if (sample->kind->role == ROLE_SINGLE && (fields & PERF_SAMPLE_REGS_INTR))
+		sample->registers = cursor_take(body, cursor_left(body));
 }
 
 bool perf_sample_read(struct perf_sample *sample, const struct perf_session *session, uint32_t type,

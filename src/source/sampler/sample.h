@@ -11,10 +11,11 @@ struct perf_sample {
 	int32_t cpu;
 	struct cursor raw, branches; /* each of the second is a struct perf_branch_entry */
 	struct stack_sample stack;
-	struct cursor totals; /* of its group, in the kind's read format */
-	uint64_t cookie;      /* of the later record that has its user frames; or 0 */
-	bool is_counted;      /* its period is what a counter grew by */
-	bool is_follower;     /* it was read with a sample of another event */
+	struct cursor totals;	 /* of its group, in the kind's read format */
+	struct cursor registers; /* at the event: their ABI, and then their values; or empty */
+	uint64_t cookie;	 /* of the later record that has its user frames; or 0 */
+	bool is_counted;	 /* its period is what a counter grew by */
+	bool is_follower;	 /* it was read with a sample of another event */
 };
 
 /* Of a record that is not a sample, it reads the ids at the end. Returns false if it is malformed.

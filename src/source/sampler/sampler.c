@@ -10,6 +10,7 @@
 #include "kernel/remote.h"
 #include "source/languages/languages.h"
 #include "source/sampler/cpu_timers.h"
+#include "source/sampler/data_watch.h"
 #include "source/sampler/events.h"
 #include "source/sampler/pump.h"
 #include "source/sampler/weights.h"
@@ -32,6 +33,7 @@ struct sampler {
 	struct perf_session session;
 	struct perf_events events;
 	ARRAY(struct counters) counters; /* of each kind */
+	ARRAY(struct data_watch) watches;
 	struct counter_rings rings;
 	struct pump *pump;
 	const struct source_context *context; /* NULL unless it is the default one */
@@ -86,6 +88,13 @@ static void complete(struct perf_event_attr *attributes, const struct sampler_op
 	if (options->branch_filter && !is_off_cpu && !is_dummy(attributes)) {
 		attributes->sample_type |= PERF_SAMPLE_BRANCH_STACK;
 		attributes->branch_sample_type = options->branch_filter;
+	}
+	if (attributes->type == PERF_TYPE_SOFTWARE &&
+	    attributes->config == PERF_COUNT_SW_BPF_OUTPUT)
+		attributes->sample_type |= PERF_SAMPLE_RAW;
+	if (options->takes_registers && !is_dummy(attributes)) {
+		attributes->sample_type |= PERF_SAMPLE_REGS_INTR;
+		attributes->sample_regs_intr = MACHINE_SAMPLED_REGISTERS;
 	}
 	ask_for_stacks(attributes, options);
 }
@@ -159,6 +168,34 @@ static int add_kind(struct sampler *sampler, struct perf_spec *spec, struct coun
 		       "kernel.perf_event_paranoid)");
 	if (result == 0 && (result = open_kind(sampler, spec, &pmus, scope, role)) < 0)
 		counters_explain(result, "sample", spec->name, &pmus, error);
+	return result;
+}
+
+/* A write's sample comes from a BPF program, through another event, with the value added. */
+static int add_single(struct sampler *sampler, struct perf_spec *spec, struct counter_scope scope,
+		      struct error *error)
+{
+	struct perf_spec output = { spec->name,
+				    { .type = PERF_TYPE_SOFTWARE,
+				      .config = PERF_COUNT_SW_BPF_OUTPUT },
+				    .has_levels = true };
+	struct data_watch watch = { 0 };
+
+	if (!data_watch_applies(&spec->attributes))
+		return add_kind(sampler, spec, scope, ROLE_SINGLE, error);
+
+	int result = add_kind(sampler, &output, (struct counter_scope){ .cpus = scope.cpus },
+			      ROLE_SINGLE, error);
+
+	if (result == 0)
+		result = data_watch_open(&watch, &spec->attributes,
+					 &sampler->counters.items[sampler->counters.count - 1],
+					 error);
+	ARRAY_PUSH(sampler->watches, watch);
+	sampler->options.filter_fd = watch.program_fd;
+	if (result == 0)
+		result = add_kind(sampler, spec, scope, ROLE_SINGLE, error);
+	sampler->options.filter_fd = 0;
 	return result;
 }
 
@@ -279,7 +316,7 @@ int sampler_start(const struct sampler_options *options, struct counter_scope sc
 				      { pipeline,
 					address_spaces_create(&sampler->session.space_options) },
 				      .is_filtered = options->filter_fd };
-	if (options->stacks == STACKS_NONE || options->skips_user_frames)
+	if (options->stacks == STACKS_NONE || options->skips_user_frames || options->takes_singles)
 		sampler->options.languages = NULL;
 	languages_join(sampler->options.languages, &sampler->events.stacks,
 		       &sampler->session.space_options);
@@ -290,9 +327,18 @@ int sampler_start(const struct sampler_options *options, struct counter_scope sc
 		dummy.name = options->specs->events.items[0].name;
 		result = add_kind(sampler, &dummy, scope, ROLE_BY_TYPE, error);
 	}
+	/* A task may map its code on one CPU, and run it on another. */
+	if (options->takes_singles)
+		result = add_kind(sampler, &dummy,
+				  (struct counter_scope){ .threads = scope.threads,
+							  .inherits = scope.inherits,
+							  .waits_for_exec = scope.waits_for_exec },
+				  ROLE_BY_TYPE, error);
 	ARRAY_EACH(spec, options->specs->events)
 		if (result == 0)
-			result = add_kind(sampler, spec, scope, ROLE_SAMPLE, error);
+			result = options->takes_singles
+					 ? add_single(sampler, spec, scope, error)
+					 : add_kind(sampler, spec, scope, ROLE_SAMPLE, error);
 	if (result == 0 && !options->off_cpu && !sampler->follows_tasks)
 		result = add_kind(sampler, &dummy, scope, ROLE_BY_TYPE, error);
 	if (result == 0 && options->off_cpu)
@@ -353,8 +399,9 @@ static void halt(void *source)
 {
 	struct sampler *sampler = source;
 
-	ARRAY_EACH(counters, sampler->counters)
-		ARRAY_EACH(counter, counters->opened)
+	/* A breakpoint stops before the event that carries its samples. */
+	for (size_t i = sampler->counters.count; i-- > 0;)
+		ARRAY_EACH(counter, sampler->counters.items[i].opened)
 			ioctl(counter->fd, PERF_EVENT_IOC_DISABLE, 0);
 	cpu_timers_halt(&sampler->timers);
 }
@@ -368,6 +415,18 @@ static void count_lost(struct sampler *sampler, const struct counters *counters)
 			sampler->events.lost_in_total += counts.members[0].lost;
 }
 
+static void count_accesses(struct sampler *sampler)
+{
+	struct perf_counts counts;
+
+	for (size_t i = 0; sampler->options.takes_singles && i < sampler->counters.count; i++)
+		ARRAY_EACH(counter, sampler->counters.items[i].opened)
+			if (sampler->session.kinds.items[i]->attributes.type ==
+				    PERF_TYPE_BREAKPOINT &&
+			    perf_counts_read(&counts, counter->fd, READ_FORMAT) == 0)
+				sampler->events.singles.counted += counts.members[0].value;
+}
+
 void sampler_stop(struct sampler *sampler)
 {
 	if (!sampler || !sampler->is_running)
@@ -376,6 +435,7 @@ void sampler_stop(struct sampler *sampler)
 	ARRAY_EACH(counters, sampler->counters)
 		count_lost(sampler, counters);
 	count_lost(sampler, &sampler->timers.counters);
+	count_accesses(sampler);
 
 	const uint64_t now_ns = measure_clock(sampler);
 
@@ -399,6 +459,9 @@ void sampler_destroy(struct sampler *sampler)
 	ARRAY_EACH(counters, sampler->counters)
 		counters_close(counters);
 	counters_close(&sampler->timers.counters);
+	ARRAY_EACH(watch, sampler->watches)
+		data_watch_close(watch);
+	free(sampler->watches.items);
 	free(sampler->counters.items);
 	address_spaces_destroy(sampler->events.stacks.spaces);
 	perf_session_free(&sampler->session);

@@ -23,7 +23,8 @@ struct sampler_options {
 	/* For `weft record`: it gives way to the other sources, and a failure to start is a notice.
 	 */
 	bool is_default;
-	bool has_given_rate;	     /* without which a tracepoint is taken each time */
+	bool takes_singles, takes_registers; /* see singles.h */
+	bool has_given_rate;		     /* without which a tracepoint is taken each time */
 	int filter_fd;		     /* a BPF program that says which samples to keep; or 0 */
 	struct languages *languages; /* or NULL */
 };

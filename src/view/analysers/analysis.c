@@ -7,6 +7,7 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "event/stack.h"
+#include "view/analysers/heatmap.h"
 #include "view/trace/trace_json.h"
 
 enum {
@@ -29,7 +30,7 @@ void analysis_advance(struct analysis *analysis, uint64_t now_ns)
 
 	if (UNLIKELY(analysis->next_ns && now_ns >= analysis->next_ns)) {
 		analysis->now_ns = analysis->next_ns;
-		if (analysis->has_news)
+		if (analysis->has_news || analysis->analyser->prints_without_events)
 			print(analysis, false);
 		analysis->next_ns += ROUND_UP(now_ns - analysis->next_ns + 1, interval_ns);
 	}
@@ -51,6 +52,23 @@ void analysis_note_news(struct analysis *analysis, uint64_t now_ns)
 	analysis->has_news = true;
 }
 
+static void take_without_hidden_frames(struct analysis *analysis, struct hit hit)
+{
+	const struct catalog *catalog = feed_world(analysis->feed)->catalog;
+	struct event event = *hit.event;
+	struct stack_frame frame;
+
+	analysis->frames.size = 0;
+	for (struct cursor stack = stack_of(&event); stack_next_frame(&stack, catalog, &frame);)
+		if (catalog->functions.items[frame.function].flags & FUNCTION_KERNEL
+			    ? !analysis->options->hides_kernel_frames
+			    : !analysis->options->hides_user_frames)
+			stack_put_frame(&analysis->frames, frame);
+	event.stack = (struct value){ analysis->frames.size, (const char *)analysis->frames.data };
+	hit.event = &event;
+	analysis->analyser->take(analysis, &hit);
+}
+
 static bool take(void *context, const struct hit *hit)
 {
 	struct analysis *analysis = context;
@@ -66,7 +84,10 @@ static bool take(void *context, const struct hit *hit)
 	analysis_advance(analysis, hit->time_ns);
 	if (!hit->selected->selector->is_untraced || options->detail.is_on) {
 		analysis->has_news = true;
-		analysis->analyser->take(analysis, hit);
+		if (UNLIKELY(options->hides_user_frames || options->hides_kernel_frames))
+			take_without_hidden_frames(analysis, *hit);
+		else
+			analysis->analyser->take(analysis, hit);
 	}
 	if (hit->selected->selector->is_trigger)
 		print(analysis, false);
@@ -102,10 +123,34 @@ void analysis_init(struct analysis *analysis, const struct analyser *analyser,
 		&analysis->selection, options->targets, &output->text, false, take, analysis });
 }
 
+static struct heatmap *heatmap_of(struct analysis *analysis)
+{
+	if (!analysis->heatmap)
+		analysis->heatmap = memory_zeroed(1, sizeof(*analysis->heatmap));
+	return analysis->heatmap;
+}
+
+void analysis_plot(struct analysis *analysis, int64_t value)
+{
+	if (analysis->options->picture)
+		heatmap_add(heatmap_of(analysis), analysis->now_ns - analysis->first_ns, value);
+}
+
+void analysis_fold(struct analysis *analysis, struct folded_stack stack)
+{
+	if (analysis->options->exports[LEAKS_FOLDED])
+		folded_stacks_add(&analysis->folded, feed_world(analysis->feed)->catalog, stack);
+}
+
 void analysis_finish(struct analysis *analysis, uint64_t end_ns)
 {
 	analysis_advance(analysis, end_ns);
 	print(analysis, true);
+	if (analysis->options->picture)
+		heatmap_draw(heatmap_of(analysis), &analysis->options->picture->text);
+	if (analysis->options->exports[LEAKS_FOLDED])
+		folded_stacks_write(&analysis->folded,
+				    &analysis->options->exports[LEAKS_FOLDED]->text);
 	output_flush(analysis->output);
 	if (!analysis->events && !analysis->options->heap)
 		notice("no event was selected");
@@ -119,6 +164,11 @@ void analysis_free(struct analysis *analysis)
 	if (analysis->analyser->destroy)
 		analysis->analyser->destroy(analysis);
 	free(analysis->state);
+	free(analysis->heatmap);
+	folded_stacks_free(&analysis->folded);
+	map_free(&analysis->names, free);
+	buffer_free(&analysis->frames);
+	buffer_free(&analysis->printed);
 	trace_printer_free(&analysis->printer);
 	feed_destroy(analysis->feed);
 	selection_free(&analysis->selection);
@@ -166,6 +216,54 @@ const char *analysis_label(const struct analysis *analysis, uint32_t kind)
 	return analysis->selection.kinds.items[kind].label;
 }
 
+struct value analysis_printed_key(struct analysis *analysis, const struct hit *hit, uint64_t key)
+{
+	struct expression_world world = *feed_world(analysis->feed);
+	struct event event = *hit->event;
+
+	event.schema = &schema_of_printkey;
+	event.values[0] = (struct value){ key };
+	world.out = &analysis->printed;
+	analysis->printed.size = 0;
+	expression_run(hit->selected->of[ATTRIBUTE_PRINTKEY], &event, &world);
+	return value_of_text(buffer_string(&analysis->printed));
+}
+
+const char *analysis_keep_name(struct analysis *analysis, struct value name)
+{
+	const uint64_t hash = XXH3_64bits(name.text, name.number);
+	char *kept = map_get(&analysis->names, hash);
+
+	if (!kept && analysis_has_room(analysis, analysis->names.count, "names"))
+		map_put(&analysis->names, hash,
+			kept = string_format("%.*s", (int)name.number, name.text ? name.text : ""));
+	return kept;
+}
+
+const char *analysis_task_name(const struct analysis *analysis, uint32_t tid)
+{
+	const struct task *task = map_get(&feed_world(analysis->feed)->catalog->tasks_by_tid, tid);
+
+	return !tid ? "swapper" : task ? task->name : "";
+}
+
+bool analysis_wants_task(const struct analysis *analysis, uint32_t tid)
+{
+	const struct subjects *subjects = analysis->options->subjects;
+
+	return !subjects || subjects_hold(subjects, feed_world(analysis->feed)->catalog, tid);
+}
+
+bool analysis_wants_cpu(const struct analysis *analysis, int64_t cpu)
+{
+	return !analysis->options->cpus || cpus_hold(analysis->options->cpus, cpu);
+}
+
+uint64_t analysis_end_of_loss(const struct event *loss)
+{
+	return loss->time_ns + loss->values[LOSS_SPREAD_NS].number + 1;
+}
+
 uint64_t analysis_pointer(const struct analysis *analysis, const struct event *event,
 			  uint64_t pointer)
 {
@@ -201,12 +299,16 @@ static void put_json_cell(struct buffer *out, const struct cell_of_row *cell)
 		number_put_signed(out, cell->number);
 }
 
-static void put_cells(struct buffer *out, const struct cell_of_row *cells, size_t count,
-		      bool are_titles)
+static void put_cells(const struct analysis *analysis, const struct cell_of_row *cells,
+		      size_t count, bool are_titles)
 {
+	const size_t number_width =
+		analysis->number_width ? (size_t)analysis->number_width : NUMBER_WIDTH;
+	struct buffer *out = &analysis->output->text;
+
 	for (const struct cell_of_row *cell = cells; cell < cells + count; cell++) {
 		const int width = (int)MAX(cell->key ? strlen(cell->title) : 0,
-					   cell->kind == CELL_TEXT ? TEXT_WIDTH : NUMBER_WIDTH);
+					   cell->kind == CELL_TEXT ? TEXT_WIDTH : number_width);
 		SCOPED char *text = cell->key && (are_titles || cell->kind == CELL_TEXT)
 					    ? text_escaped(are_titles ? cell->title : cell->text)
 					    : NULL;
@@ -243,8 +345,8 @@ void analysis_begin_row(struct analysis *analysis, const char *type,
 		buffer_printf(out, "\n# %.3f s\n", (double)elapsed_ns / (double)NS_PER_S);
 	analysis->has_heading = true;
 	if (is_first)
-		put_cells(out, cells, count, true);
-	put_cells(out, cells, count, false);
+		put_cells(analysis, cells, count, true);
+	put_cells(analysis, cells, count, false);
 }
 
 void analysis_end_row(struct analysis *analysis)
@@ -255,10 +357,27 @@ void analysis_end_row(struct analysis *analysis)
 
 struct cell_of_row analysis_instance_cell(const struct analysis *analysis, uint32_t instance)
 {
-	const char *name = analysis->options->is_by_cpu ? "cpu" : "tid";
+	const char *name =
+		analysis->options->is_by_cpu && !analysis->options->key_is_task ? "cpu" : "tid";
 
 	return (struct cell_of_row){ name, analysis->options->per_instance ? name : NULL,
 				     CELL_NUMBER, instance };
+}
+
+struct cell_of_row analysis_count_cell(const char *title, const char *key, uint64_t number)
+{
+	return (struct cell_of_row){ title, key, CELL_NUMBER, (int64_t)number };
+}
+
+void analysis_list_event(struct analysis *analysis, const struct hit *hit, const char *type)
+{
+	if (analysis->options->is_json)
+		buffer_printf(&analysis->output->text, "{\"type\":\"%s\",\"event\":", type);
+	analysis_put_event(analysis, hit->selected, hit->event);
+	analysis_end_row(analysis);
+	analysis_fold(analysis, (struct folded_stack){ .frames = hit->event->stack,
+						       .leaf = hit->event->schema->name,
+						       .weight = 1 });
 }
 
 void analysis_put_event(struct analysis *analysis, const struct selected *selected,

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "pipeline/feed.h"
+#include "view/analysers/folded_stacks.h"
+#include "view/analysers/subjects.h"
 #include "view/trace/trace_line.h"
 
 enum pairing {
@@ -51,6 +53,22 @@ struct analysis_options {
 	struct heap *heap;			   /* for kmemleak with no selectors; or NULL */
 	enum pairing pairing;
 	struct detail_options detail;
+	bool hides_user_frames, hides_kernel_frames;
+
+	/* The rest is for the profilers. */
+	const struct subjects *subjects; /* the targets, if the whole machine is traced for them */
+	const struct cpus *cpus;	 /* those of -C; or NULL */
+	bool sees_machine;		 /* the events are those of every task */
+	bool key_is_task;		 /* so that is the instance, and the subject of a pair */
+	bool skips_stages;		 /* a pair may close at any later stage */
+	bool counts_outliers, hides_outliers;
+	bool is_detailed;
+	const char *name_title;	       /* of comm=, if that alone names a row; or NULL */
+	const char *task_names;	       /* globs, with commas between them; or NULL */
+	const struct cpus *priorities; /* a set of those; or NULL */
+	bool has_switch_filter;	       /* in the role= of the switches */
+	unsigned hidden_states;	       /* a bit for each enum task_state */
+	const struct timer_condition *condition;
 };
 
 struct analysis;
@@ -65,6 +83,7 @@ struct analyser {
 	void (*print)(struct analysis *analysis, bool is_last);
 	void (*lose)(struct analysis *analysis, const struct event *loss);
 	void (*destroy)(struct analysis *analysis);
+	bool prints_without_events;
 };
 
 struct analysis {
@@ -75,15 +94,22 @@ struct analysis {
 	struct output *output;
 	void *state;
 	uint64_t first_ns, now_ns, next_ns, events;
-	uint64_t excess; /* events that found a table full */
+	uint64_t stopped_ns; /* from here on, some sources may have been off; or 0 */
+	uint64_t excess;     /* events that found a table full */
 	const char *full_table;
 	struct trace_layout layout;
 	struct trace_printer printer;
+	struct heatmap *heatmap;     /* or NULL */
+	struct folded_stacks folded; /* that --flame-graph gets at the end */
+	struct map names;
+	struct buffer frames, printed;
+	int number_width; /* of a column; or 0 */
 	bool has_news, has_heading;
 };
 
 extern const struct analyser top_analyser, kmemleak_analyser, num_dist_analyser,
-	multi_trace_analyser, nesting_analyser;
+	multi_trace_analyser, nesting_analyser, task_state_analyser, oncpu_analyser,
+	migrations_analyser, timer_analyser, listing_analyser;
 
 /* The struct must not move. */
 void analysis_init(struct analysis *analysis, const struct analyser *analyser,
@@ -120,6 +146,18 @@ uint64_t analysis_key(const struct analysis *analysis, const struct hit *hit);
 /* The CPU or the thread, if each has its own rows; or else 0. */
 uint32_t analysis_instance(const struct analysis *analysis, const struct event *event);
 const char *analysis_label(const struct analysis *analysis, uint32_t kind);
+/* What printkey= prints for a key. It lasts until the next call. */
+struct value analysis_printed_key(struct analysis *analysis, const struct hit *hit, uint64_t key);
+/* The same pointer for the same text, until the end. Returns NULL if there is no room. */
+const char *analysis_keep_name(struct analysis *analysis, struct value name);
+/* The latest that is known, or "". */
+const char *analysis_task_name(const struct analysis *analysis, uint32_t tid);
+/* Whether the user asked about this task, and about this CPU. */
+bool analysis_wants_task(const struct analysis *analysis, uint32_t tid);
+bool analysis_wants_cpu(const struct analysis *analysis, int64_t cpu);
+/* Each does nothing without its option: --heatmap, and --flame-graph. */
+void analysis_plot(struct analysis *analysis, int64_t value);
+void analysis_fold(struct analysis *analysis, struct folded_stack stack);
 /* Tells pointers of different processes apart. */
 uint64_t analysis_pointer(const struct analysis *analysis, const struct event *event,
 			  uint64_t pointer);
@@ -132,6 +170,11 @@ void analysis_begin_row(struct analysis *analysis, const char *type,
 			const struct cell_of_row *cells, size_t count, bool is_first);
 void analysis_end_row(struct analysis *analysis);
 struct cell_of_row analysis_instance_cell(const struct analysis *analysis, uint32_t instance);
+struct cell_of_row analysis_count_cell(const char *title, const char *key, uint64_t number);
+/* The first time from which events can be trusted after a loss. */
+uint64_t analysis_end_of_loss(const struct event *loss);
+/* A whole row that is one event. */
+void analysis_list_event(struct analysis *analysis, const struct hit *hit, const char *type);
 /* A line, or an object with no line's end. */
 void analysis_put_event(struct analysis *analysis, const struct selected *selected,
 			const struct event *event);

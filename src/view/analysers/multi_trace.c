@@ -13,6 +13,7 @@ struct pending {
 	struct kept_hit hit; /* it has its event only if that may be printed */
 	uint64_t amount;     /* its bytes, or its syscall */
 	uint32_t instance;
+	const char *name; /* of its row; or NULL */
 };
 
 struct multi_trace {
@@ -63,7 +64,7 @@ static struct pair_row *row_of(struct analysis *analysis, const struct pending *
 		&state->rows, analysis,
 		(struct pair_key){ is_by_number ? NO_KIND : opener->hit.selected->kind,
 				   pairing == PAIRING_DELAY ? closer : NO_KIND, opener->instance,
-				   is_by_number ? (int32_t)opener->amount : 0 },
+				   is_by_number ? (int32_t)opener->amount : 0, opener->name },
 		pairing == PAIRING_KMEMPROF && opener->hit.event ? opener->hit.event->stack
 								 : (struct value){ 0 });
 }
@@ -72,12 +73,17 @@ static void close_pair(struct analysis *analysis, struct pending *opener, const 
 {
 	const struct analysis_options *options = analysis->options;
 	struct multi_trace *state = analysis->state;
+
+	if (options->key_is_task && !analysis_wants_cpu(analysis, hit->event->cpu))
+		return;
+
 	struct pair_row *row = row_of(analysis, opener, hit->selected->kind);
 	const uint64_t delay_ns = outliers_judge(&state->outliers, analysis, &opener->hit, hit);
 
 	if (row) {
 		histogram_add(&row->delays, delay_ns);
 		row->total_ns += delay_ns;
+		row->outliers += (int64_t)delay_ns > options->than;
 		row->closed_bytes += opener->amount;
 		row->errors += options->pairing == PAIRING_SYSCALLS &&
 			       errno_of_result(analysis_number(analysis, hit, ATTRIBUTE_SIZE, 0));
@@ -120,6 +126,15 @@ static bool wakes_running_task(struct analysis *analysis, const struct hit *hit)
 		state->running.items[cpu] == subjects.tasks[1] + 1);
 }
 
+static const char *row_name(struct analysis *analysis, const struct hit *hit, uint64_t key)
+{
+	if (hit->selected->of[ATTRIBUTE_PRINTKEY] && analysis->options->per_instance)
+		return analysis_keep_name(analysis, analysis_printed_key(analysis, hit, key));
+	return hit->selected->of[ATTRIBUTE_COMM]
+		       ? analysis_keep_name(analysis, analysis_value(analysis, hit, ATTRIBUTE_COMM))
+		       : NULL;
+}
+
 static struct pending describe(struct analysis *analysis, const struct hit *hit, uint64_t key,
 			       bool opens)
 {
@@ -139,7 +154,10 @@ static struct pending describe(struct analysis *analysis, const struct hit *hit,
 								      : ATTRIBUTE_NUM,
 							      0)
 					    : 0,
-				 analysis_instance(analysis, hit->event) };
+				 options->key_is_task && options->per_instance
+					 ? (uint32_t)key
+					 : analysis_instance(analysis, hit->event),
+				 row_name(analysis, hit, key) };
 }
 
 static void open_pair(struct analysis *analysis, struct pending *pending, const struct hit *hit,
@@ -166,6 +184,31 @@ static void open_pair(struct analysis *analysis, struct pending *pending, const 
 	}
 }
 
+static bool follows(const struct analysis_options *options, const struct pending *pending,
+		    uint32_t stage)
+{
+	const uint32_t before = pending->hit.selected->selector->stage;
+
+	return options->skips_stages ? before < stage
+				     : before == (stage ? stage : options->selectors->stages) - 1;
+}
+
+/* Unless its key is a task, a chain of pairs belongs to the task and the CPU where it began. */
+static bool is_wanted(const struct analysis *analysis, const struct hit *hit, uint64_t key,
+		      bool closes)
+{
+	const struct analysis_options *options = analysis->options;
+
+	if (LIKELY(!options->subjects && !options->cpus))
+		return true;
+	if (options->key_is_task)
+		return analysis_wants_task(analysis, (uint32_t)key);
+	return hit->selected->selector->stage
+		       ? closes
+		       : analysis_wants_task(analysis, hit->event->tid) &&
+				 analysis_wants_cpu(analysis, hit->event->cpu);
+}
+
 static void take_in_stage(struct analysis *analysis, const struct hit *hit, uint64_t key,
 			  uint64_t role)
 {
@@ -173,13 +216,12 @@ static void take_in_stage(struct analysis *analysis, const struct hit *hit, uint
 	const uint32_t stage = hit->selected->selector->stage,
 		       stages = analysis->options->selectors->stages;
 	const bool cycles = analysis->options->cycles,
-		   opens = (role & ROLE_OPENS) && (stage + 1 < stages || cycles),
 		   may_close = (role & ROLE_CLOSES) && (stage || cycles);
 	struct pending *pending = map_get(&state->pending, key);
-	const bool closes =
-		may_close && pending &&
-		pending->hit.selected->selector->stage == (stage ? stage : stages) - 1 &&
-		pending->hit.time_ns >= state->trusted_ns;
+	const bool closes = may_close && pending && follows(analysis->options, pending, stage) &&
+			    pending->hit.time_ns >= state->trusted_ns;
+	const bool opens = (role & ROLE_OPENS) && (stage + 1 < stages || cycles) &&
+			   is_wanted(analysis, hit, key, closes);
 
 	if (closes) {
 		close_pair(analysis, pending, hit);
@@ -248,8 +290,7 @@ static void lose(struct analysis *analysis, const struct event *loss)
 {
 	struct multi_trace *state = analysis->state;
 
-	state->trusted_ns =
-		MAX(state->trusted_ns, loss->time_ns + loss->values[LOSS_SPREAD_NS].number + 1);
+	state->trusted_ns = MAX(state->trusted_ns, analysis_end_of_loss(loss));
 	map_free(&state->pending, free_pending);
 	for (size_t cpu = 0; cpu < state->running.capacity; cpu++)
 		state->running.items[cpu] = 0;

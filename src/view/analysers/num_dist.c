@@ -3,7 +3,6 @@
 
 #include "base/histogram.h"
 #include "view/analysers/analysis.h"
-#include "view/analysers/heatmap.h"
 
 enum {
 	POWERS = 2 * 64,
@@ -19,7 +18,6 @@ struct distribution {
 
 struct num_dist {
 	struct map distributions;
-	struct heatmap heatmap;
 };
 
 static int complete(const struct analysis *analysis, struct selected *selected, struct error *error)
@@ -63,8 +61,7 @@ static void take(struct analysis *analysis, const struct hit *hit)
 		      value < 0 ? -number : number);
 	distribution->powers[power_of(value)]++;
 	distribution->total += number;
-	if (options->picture)
-		heatmap_add(&state->heatmap, analysis->now_ns - analysis->first_ns, value);
+	analysis_plot(analysis, value);
 	if (!options->has_than || value <= options->than)
 		return;
 	if (options->is_json)
@@ -140,6 +137,7 @@ static void print(struct analysis *analysis, bool is_last)
 	struct num_dist *state = analysis->state;
 	SCOPED ARRAY(struct distribution *) distributions = { 0 };
 
+	(void)is_last;
 	MAP_EACH(struct distribution, distribution, state->distributions)
 		ARRAY_PUSH(distributions, distribution);
 	ARRAY_SORT(distributions, by_kind);
@@ -165,8 +163,6 @@ static void print(struct analysis *analysis, bool is_last)
 		put_histogram(analysis, distribution);
 		analysis_end_row(analysis);
 	}
-	if (is_last && analysis->options->picture)
-		heatmap_draw(&state->heatmap, &analysis->options->picture->text);
 	map_free(&state->distributions, free_distribution);
 }
 

@@ -281,8 +281,10 @@ uint64_t outliers_judge(struct outliers *outliers, struct analysis *analysis,
 	const struct analysis_options *options = analysis->options;
 	const uint64_t delay_ns = closer->time_ns - MIN(closer->time_ns, opener->time_ns);
 
-	if ((options->has_than && (int64_t)delay_ns > options->than) ||
-	    (options->has_lower && (int64_t)delay_ns < options->lower)) {
+	analysis_plot(analysis, (int64_t)delay_ns);
+	if (!options->hides_outliers &&
+	    ((options->has_than && (int64_t)delay_ns > options->than) ||
+	     (options->has_lower && (int64_t)delay_ns < options->lower))) {
 		ARRAY_PUSH(outliers->waiting,
 			   (struct outlier){ { *opener, kept_hit_of(closer, opener->key) } });
 		opener->event = NULL;

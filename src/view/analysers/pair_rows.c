@@ -41,11 +41,6 @@ void pair_delay_cells(struct cell_of_row *cells, const struct histogram *delays,
 	memcpy(cells, made, sizeof(made));
 }
 
-static struct cell_of_row count_cell(const char *title, const char *key, uint64_t number)
-{
-	return (struct cell_of_row){ title, key, CELL_NUMBER, (int64_t)number };
-}
-
 static char *name_of(const struct analysis *analysis, const struct pair_key *key)
 {
 	const char *syscall =
@@ -59,31 +54,43 @@ static char *name_of(const struct analysis *analysis, const struct pair_key *key
 			     analysis_label(analysis, key->second));
 }
 
-static void put_row(struct analysis *analysis, const struct pair_row *row, bool is_first)
+static void put_row(struct analysis *analysis, const struct pair_row *row, bool is_first,
+		    bool has_names)
 {
 	static const char *const types[] = { "delay", "pair", "kmemprof", "syscall" };
-	const enum pairing pairing = analysis->options->pairing;
-	struct cell_of_row cells[DELAY_CELLS + 3] = { analysis_instance_cell(analysis,
+	const struct analysis_options *options = analysis->options;
+	const enum pairing pairing = options->pairing;
+	const char *own_name = row->key.name ? row->key.name : "";
+	struct cell_of_row cells[DELAY_CELLS + 5] = { analysis_instance_cell(analysis,
 									     row->key.instance) },
 					       *end = cells + 1;
 	SCOPED char *name = name_of(analysis, &row->key);
 
 	if (pairing == PAIRING_PAIR) {
-		*end++ = count_cell("paired", "paired", row->delays.count);
-		*end++ = count_cell("unpaired", "unpaired", row->unpaired);
+		*end++ = analysis_count_cell("paired", "paired", row->delays.count);
+		*end++ = analysis_count_cell("unpaired", "unpaired", row->unpaired);
 	} else if (pairing == PAIRING_KMEMPROF) {
-		*end++ = count_cell("allocations", "allocations", row->opened);
-		*end++ = count_cell("bytes allocated", "allocated_bytes", row->opened_bytes);
-		*end++ = count_cell("frees", "frees", row->delays.count);
-		*end++ = count_cell("bytes freed", "freed_bytes", row->closed_bytes);
+		*end++ = analysis_count_cell("allocations", "allocations", row->opened);
+		*end++ = analysis_count_cell("bytes allocated", "allocated_bytes",
+					     row->opened_bytes);
+		*end++ = analysis_count_cell("frees", "frees", row->delays.count);
+		*end++ = analysis_count_cell("bytes freed", "freed_bytes", row->closed_bytes);
 	} else {
 		pair_delay_cells(end, &row->delays, row->total_ns);
 		end += DELAY_CELLS;
-		*end++ = count_cell("errors", pairing == PAIRING_SYSCALLS ? "errors" : NULL,
-				    row->errors);
+		*end++ = analysis_count_cell(
+			"errors", pairing == PAIRING_SYSCALLS ? "errors" : NULL, row->errors);
+		*end++ = analysis_count_cell(
+			"slower", options->counts_outliers && options->has_than ? "slower" : NULL,
+			row->outliers);
 	}
-	*end++ = (struct cell_of_row){ pairing == PAIRING_DELAY ? "start => end" : "event", "name",
-				       CELL_TEXT, 0, name };
+	if (has_names && !options->name_title)
+		*end++ = (struct cell_of_row){ "comm", "comm", CELL_TEXT, 0, own_name };
+	*end++ =
+		(struct cell_of_row){ options->name_title	 ? options->name_title
+				      : pairing == PAIRING_DELAY ? "start => end"
+								 : "event",
+				      "name", CELL_TEXT, 0, options->name_title ? own_name : name };
 	analysis_begin_row(analysis, types[pairing], cells, (size_t)(end - cells), is_first);
 	if (pairing == PAIRING_KMEMPROF)
 		analysis_put_stack(analysis, (struct value){ row->stack_bytes, row->stack });
@@ -99,19 +106,25 @@ static int in_order(const void *left, const void *right)
 		return COMPARE(a->key.instance, b->key.instance);
 	if (a->opened_bytes != b->opened_bytes)
 		return COMPARE(b->opened_bytes, a->opened_bytes);
-	return a->total_ns != b->total_ns ? COMPARE(b->total_ns, a->total_ns)
-					  : memcmp(&a->key, &b->key, sizeof(a->key));
+	if (a->total_ns != b->total_ns)
+		return COMPARE(b->total_ns, a->total_ns);
+	return a->key.name && b->key.name && a->key.name != b->key.name
+		       ? strcmp(a->key.name, b->key.name)
+		       : memcmp(&a->key, &b->key, sizeof(a->key));
 }
 
 void pair_rows_print(const struct pair_rows *rows, struct analysis *analysis)
 {
 	SCOPED ARRAY(struct pair_row *) sorted = { 0 };
+	bool has_names = false;
 
-	MAP_EACH(struct pair_row, row, rows->by_key)
+	MAP_EACH(struct pair_row, row, rows->by_key) {
 		ARRAY_PUSH(sorted, row);
+		has_names |= row->key.name != NULL;
+	}
 	ARRAY_SORT(sorted, in_order);
 	ARRAY_EACH(item, sorted)
-		put_row(analysis, *item, item == sorted.items);
+		put_row(analysis, *item, item == sorted.items, has_names);
 }
 
 static void free_row(void *row)

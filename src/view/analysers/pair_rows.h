@@ -12,12 +12,13 @@ struct pair_key {
 	uint32_t first, second; /* kinds */
 	uint32_t instance;
 	int32_t syscall;
+	const char *name; /* from analysis_keep_name(); or NULL */
 };
 
 struct pair_row {
 	struct pair_key key;
 	struct histogram delays;
-	uint64_t total_ns, errors, opened, unpaired, opened_bytes, closed_bytes;
+	uint64_t total_ns, errors, outliers, opened, unpaired, opened_bytes, closed_bytes;
 	size_t stack_bytes;
 	char stack[];
 };

@@ -97,8 +97,11 @@ static struct row *row_for(struct analysis *analysis, struct top *top, const str
 		row = map_ensure(&top->rows, key, sizeof(*row));
 		row->instance = instance;
 		if (!only_comm)
-			row->key = text_of(shown,
-					   expression_is_signed(hit->selected->of[ATTRIBUTE_KEY]));
+			row->key =
+				text_of(hit->selected->of[ATTRIBUTE_PRINTKEY] && !shown.text
+						? analysis_printed_key(analysis, hit, shown.number)
+						: shown,
+					expression_is_signed(hit->selected->of[ATTRIBUTE_KEY]));
 	}
 	if (row && hit->selected->of[ATTRIBUTE_COMM]) {
 		const struct value name =

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pipeline/feed.h"
+#include "view/analysers/folded_stacks.h"
 #include "view/trace/trace.h"
 
 /* Set the first five, and then call selected_trace_init(). It must not move. */
@@ -13,7 +14,7 @@ struct selected_trace {
 	struct feed *feed;
 	struct trace_view *view;
 	struct trace_gate gate; /* for the events of a file that no selector names */
-	struct map stacks;
+	struct folded_stacks stacks;
 };
 
 void selected_trace_init(struct selected_trace *trace);

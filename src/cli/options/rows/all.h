@@ -3,6 +3,7 @@
  * The includer defines OPTION.
  */
 // clang-format off
+#include "cli/options/rows/profilers.h"
 #include "cli/options/rows/uftrace.h"
 #include "cli/options/rows/trace.h"
 #include "cli/options/rows/sampling.h"

@@ -13,9 +13,17 @@ OPTION(PERF_CLOCK, "clockid", 'k', FOR_PROFILE, "CLOCK",
 OPTION(PERF_BRANCHES, "branch-any", 'b', FOR_PROFILE, NULL, "also take the last branches")
 OPTION(PERF_BRANCH_FILTER, "branch-filter", 'j', FOR_PROFILE, "KIND,...",
        "take only these, such as any_call,u")
+OPTION(PERF_EXCLUDE_USER, "exclude-user", 0, FOR_PROFILE | FOR_PAGE_FAULTS | FOR_BREAKPOINT, NULL,
+       "take only what happens in the kernel")
+OPTION(PERF_EXCLUDE_KERNEL, "exclude-kernel", 0, FOR_PROFILE | FOR_PAGE_FAULTS | FOR_BREAKPOINT,
+       NULL, "take only what happens outside the kernel")
+OPTION(PERF_EXCLUDE_GUEST, "exclude-guest", 0, FOR_PROFILE, NULL,
+       "leave out virtual machines, which is the default")
 OPTION(PERF_RING, "mmap-pages", 'm', FOR_PROFILE, "PAGES|SIZE",
        "the size of each CPU's ring (default: 32M)")
 OPTION(PERF_VERBOSE, "verbose", 'v', FOR_PROFILE, NULL, "print what is asked of the kernel")
+OPTION(PERF_FLAME_GRAPH, "flame-graph", 0, FOR_PROFILE, "FILE",
+       "at the end, also write folded stacks")
 OPTION(STAT_INTERVAL, "interval-print", 'I', FOR_STAT, "MS", "print the counts of each interval")
 OPTION(STAT_SEPARATOR, "field-separator", 'x', FOR_STAT, "TEXT",
        "print fields with this between them")

@@ -56,7 +56,7 @@ def check_nesting():
     patched = counts("-d", "out/patched")
     assert patched["leaf"] == 13 == patched["__task_pid_nr_ns"]
     assert not any(name.startswith("__x64") for name in patched)
-    assert "matched no function that the kernel can trace" in said("unpatched.txt")
+    assert "no_such_function@kernel matched no function" in said("unpatched.txt")
 
     deep = weft(
         "replay", "-d", "out/deep", "-f", "none", "-F", "usleep", "-N", "irq|sysvec@kernel"

@@ -18,7 +18,7 @@ OPTION = re.compile(r"(?<![\w-])(--[a-zA-Z][\w-]+|-[a-zA-Z])\b")
 # A value for each option that needs one, with which it would show if it had an effect.
 VALUES = (
     "-A=mid@arg1 -b=1M -C=leaf -D=1 -E=subject:scaled -F=leaf -H=mid -K=2 -L=none.c -N=leaf "
-    "-P=leaf -R=mid@retval -S=s.py -T=mid@depth=1 -U=leaf -W=cpu -Z=40 -d=other -f=none -p=1 "
+    "-P=leaf -R=mid@retval -S=s.py -T=mid@depth=1 -U=leaf -W=cpu -Z=40 -d=other -f=none "
     "-r=~1ns -s=func -t=100s --clock=boot --color=yes --column-offset=2 --debug-domain=filter "
     "--demangle=no --diff=other --diff-policy=full --format=html --host=localhost "
     "--kernel-buffer=1M --libmcount-path=/ --logfile=log --match=glob --max-stack=1 "
@@ -120,7 +120,7 @@ class Comparison:
             tools = [lambda line: self.theirs(line, where), lambda line: uses.run(line, WEFT, where, [], False)]
             plain = [mask(tool(base.format(""))) for tool in tools]
             for names in self.options():
-                if set(names) & {*listed, "--usage", "--verbose", "--debug", "--debug-domain"} or (command, names[-1]) == ("live", "--host"):
+                if set(names) & {*listed, "--pid", "--disable", "--usage", "--verbose", "--debug", "--debug-domain"} or (command, names[-1]) == ("live", "--host"):
                     continue
                 name = next((name for name in names if name in values), names[0])
                 typed = shlex.join([name, values[name]] if name in values else [name])

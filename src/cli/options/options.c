@@ -49,11 +49,11 @@ static enum option_id find_option(const char *typed, command_set bit)
 		       : of_uftrace;
 }
 
-/* `live` would have nothing to replay if it sent its recording away. */
+/* uftrace's -p always talks to an agent, and its `live` does send the recording to a --host. */
 static bool is_ignored(const char *typed, enum option_id id, command_set bit)
 {
 	return !is_for(id, bit) && (bit & UFTRACE_COMMANDS) && uftrace_find_option(typed) == id &&
-	       !(bit == FOR_LIVE && id == OPTION_HOST);
+	       id != TRACE_PID && !(bit == FOR_LIVE && id == OPTION_HOST);
 }
 
 static bool is_listed(const char *word, const char *list)

@@ -10,6 +10,7 @@
 #include <sys/sysinfo.h>
 #include <sys/user.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 #include "arch/machine.h"
 #include "base/duration.h"
@@ -19,6 +20,7 @@
 #include "kernel/tracefs_journal.h"
 #include "source/ftrace/pages.h"
 #include "source/source.h"
+#include "symbol/symbol_table.h"
 
 #define POLL_NS (5 * NS_PER_MS)
 #define ACTION "cannot trace the kernel's functions: "
@@ -95,9 +97,11 @@ static bool any_rule_names(const struct function_rules *rules, uint32_t wanted, 
 }
 
 /* As for the program's functions, a later rule overrides an earlier one. */
-static bool is_patched(const struct function_rules *patches, const char *name)
+static bool is_patched(const struct function_rules *patches, const struct symbol *symbol)
 {
-	struct function_names names = { &(struct function){ name }, "" };
+	struct function_names names = {
+		&(struct function){ symbol->name, .aliases = symbol->aliases }, ""
+	};
 	bool is_wanted = true;
 
 	ARRAY_EACH(rule, patches->rules)
@@ -112,19 +116,37 @@ static bool is_patched(const struct function_rules *patches, const char *name)
 	return is_wanted;
 }
 
+/* Adds the hash of each of their names, since ftrace may list a function by any one of those. */
+static void find_patched(const struct function_rules *patches, struct map *found)
+{
+	struct symbol_table table = { 0 };
+
+	symbol_table_add_kernel(&table, "/proc/kallsyms");
+	symbol_table_sort(&table);
+	ARRAY_EACH(symbol, table.symbols) {
+		const char *names = !is_patched(patches, symbol) ? ""
+				    : symbol->aliases		 ? symbol->aliases
+								 : symbol->name;
+
+		for (size_t size; *names; names += size + (names[size] != 0))
+			map_put(found, XXH3_64bits(names, size = strcspn(names, ALIAS_SEPARATOR)),
+				found);
+	}
+	symbol_table_free(&table);
+}
+
 /* Lists a function by its line's number, which the kernel looks up far faster than a name. */
 static int set_patches(struct kernel_graph *graph, const struct function_rules *patches,
 		       struct buffer *numbers)
 {
 	ARRAY_EACH(rule, patches->rules)
 		if (!rule->has_matched)
-			return error_set(
-				graph->error, ENOENT,
-				"-%c %s matched no function that the kernel can trace (see "
-				"available_filter_functions in tracefs)",
-				rule->option, rule->typed);
+			return error_set(graph->error, ENOENT,
+					 "-%c %s matched no function (see /proc/kallsyms)",
+					 rule->option, rule->typed);
 	if (patches->rules.count && !numbers->size)
-		return error_set(graph->error, EINVAL, ACTION "-U has left none");
+		return error_set(graph->error, EINVAL,
+				 ACTION "ftrace can hook none of those that -P and -U have chosen");
 	return set(graph, graph->instance, "set_ftrace_filter", buffer_string(numbers));
 }
 
@@ -139,8 +161,11 @@ static int set_filters(struct kernel_graph *graph, const struct kernel_graph_opt
 	struct buffer all = { 0 }, patched = { 0 }, names[COUNT_OF(lists)] = { 0 };
 	const bool has_patches = options->patches->rules.count;
 	bool needs_names = has_patches;
+	SCOPED struct map chosen = { 0 };
 	size_t number = 0;
 
+	if (has_patches)
+		find_patched(options->patches, &chosen);
 	ARRAY_EACH(rule, options->rules->rules)
 		needs_names |= pattern_rule_is_for_kernel(rule);
 	if (needs_names)
@@ -150,7 +175,7 @@ static int set_filters(struct kernel_graph *graph, const struct kernel_graph_opt
 		number++;
 		if (text_starts_with(line, "__ftrace_invalid"))
 			continue;
-		if (has_patches && is_patched(options->patches, line))
+		if (map_get(&chosen, XXH3_64bits(line, strlen(line))))
 			buffer_printf(&patched, "%zu\n", number);
 		for (size_t i = 0; i < COUNT_OF(lists); i++)
 			if (any_rule_names(options->rules, lists[i].rule, line))

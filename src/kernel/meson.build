@@ -10,6 +10,7 @@ engine_sources += files(
   'futex.c',
   'ignored_signals.c',
   'memory_limits.c',
+  'perf_breakpoint.c',
   'perf_counts.c',
   'perf_names.c',
   'perf_ring.c',

@@ -1,19 +1,17 @@
 #include "kernel/perf_spec.h"
 
-#include <ctype.h>
-#include <linux/hw_breakpoint.h>
 #include <sched.h>
 #include <stdio.h>
 
 #include "base/file.h"
 #include "base/text.h"
+#include "kernel/perf_breakpoint.h"
 #include "kernel/perf_counts.h"
 #include "kernel/perf_event.h"
 #include "kernel/perf_names.h"
 #include "kernel/tracefs.h"
 
 #define MODIFIERS "ukhpPGHID"
-#define BREAKPOINT "mem:"
 
 enum {
 	BEST_SKID = 3
@@ -49,48 +47,17 @@ static int apply_modifiers(struct perf_spec *spec, const char *letters, struct e
 	return 0;
 }
 
-/* mem:ADDRESS[/BYTES][:r|w|rw|x], with perf's defaults. Not every CPU can watch for reads alone. */
-static int add_breakpoint(struct perf_specs *specs, struct perf_spec spec, struct error *error)
-{
-	struct perf_event_attr *attributes = &spec.attributes;
-	const char *address = spec.name + strlen(BREAKPOINT);
-	char *end;
-
-	errno = 0;
-	attributes->type = PERF_TYPE_BREAKPOINT;
-	attributes->bp_addr = strtoull(address, &end, text_starts_with(address, "0x") ? 16 : 10);
-
-	const bool has_size = *end == '/';
-	const uint64_t size = has_size ? strtoull(end + 1, &end, 10) : HW_BREAKPOINT_LEN_4;
-	const char *kind = *end == ':' ? end + 1 : *end ? "" : "rw";
-	const bool is_code = strcmp(kind, "x") == 0;
-
-	attributes->bp_len = is_code ? sizeof(long) : size;
-	attributes->bp_type = is_code		  ? HW_BREAKPOINT_X
-			      : strchr(kind, 'r') ? HW_BREAKPOINT_RW
-						  : HW_BREAKPOINT_W;
-	ARRAY_PUSH(specs->events, spec);
-	if (errno || !isdigit((unsigned char)*address) || !kind[0] ||
-	    !text_is_word_of(kind, "r w rw wr x") || !size || size > HW_BREAKPOINT_LEN_8 ||
-	    (size & (size - 1)))
-		return error_set(error, EINVAL,
-				 "cannot watch %s: write ADDRESS[/BYTES][:r|w|rw|x], with 1, 2, 4 "
-				 "or 8 bytes",
-				 address);
-	return !is_code && attributes->bp_addr % size
-		       ? error_set(error, EINVAL,
-				   "cannot watch %s: the address must be a multiple of the size",
-				   address)
-		       : 0;
-}
-
 /* Takes the name. */
 static int add_event(struct perf_specs *specs, char *name, bool follows, struct error *error)
 {
 	struct perf_spec spec = { name, { .exclude_guest = true }, follows };
 
-	if (text_starts_with(name, BREAKPOINT))
-		return add_breakpoint(specs, spec, error);
+	if (text_starts_with(name, PERF_BREAKPOINT_PREFIX)) {
+		const int parsed = perf_breakpoint_parse(name, &spec.attributes, error);
+
+		ARRAY_PUSH(specs->events, spec);
+		return parsed;
+	}
 
 	const char *slash = strrchr(name, '/'), *colon = strrchr(name, ':');
 	const bool has_modifiers = colon && !colon[1 + strspn(colon + 1, MODIFIERS)];
@@ -153,7 +120,7 @@ static size_t name_length(const char *list)
 
 	for (bool is_inside = false; list[length] && (is_inside || !strchr(",} ", list[length]));
 	     length++)
-		is_inside ^= list[length] == '/' && !text_starts_with(list, BREAKPOINT);
+		is_inside ^= list[length] == '/' && !text_starts_with(list, PERF_BREAKPOINT_PREFIX);
 	return length;
 }
 

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "base/duration.h"
+#include "base/file.h"
 #include "cli/profilers/profilers.h"
 #include "kernel/tracefs.h"
 #include "source/counters/counting.h"
@@ -39,6 +40,7 @@ struct percpu_run {
 	struct trace_targets targets;
 	struct perf_specs specs;
 	const struct column *shown[COUNT_OF(columns)]; /* one for each spec */
+	ARRAY(int) held_fds;
 	struct counting_options counting;
 	struct analysis_options options;
 	struct analysis table; /* only to print rows */
@@ -60,6 +62,17 @@ static int choose_columns(struct percpu_run *run, bool counts_syscalls, struct e
 		else
 			free(run->specs.events.items[--run->specs.events.count].name);
 	return 0;
+}
+
+/* Each event is tried before it is opened, and to close a tracepoint's last event takes long. */
+static void hold_tracepoints(struct percpu_run *run)
+{
+	ARRAY_EACH(spec, run->specs.events) {
+		struct perf_event_attr attributes = spec->attributes;
+
+		attributes.disabled = true;
+		ARRAY_PUSH(run->held_fds, perf_event_open(attributes, 0, -1, -1));
+	}
 }
 
 static void show(void *context, const struct tallies *tallies, uint64_t elapsed_ns,
@@ -129,8 +142,13 @@ int command_percpu_stat(struct invocation *invocation)
 	    (run.output.fd = read_open_output(path, "", error)) < 0)
 		result = run.output.fd;
 	run.session.result_streams = result_streams_of(run.output.fd);
-	if (result == 0)
+	if (result == 0) {
+		hold_tracepoints(&run);
 		result = run_session(invocation, run.session, NULL);
+	}
+	ARRAY_EACH(fd, run.held_fds)
+		file_close(*fd);
+	free(run.held_fds.items);
 	perf_specs_free(&run.specs);
 	trace_targets_free(&run.targets);
 	return read_close_output(&run.output, path, result, error);

@@ -3,6 +3,7 @@
 #include <sys/ioctl.h>
 
 #include "base/text.h"
+#include "kernel/perf_breakpoint.h"
 #include "source/tasks/return_probes.h"
 
 enum {
@@ -124,7 +125,7 @@ int counters_explain(int result, const char *verb, const char *name, const struc
 			"cannot %s %s in its group: the first event does not count on all of "
 			"its kinds of core (give them all one PMU)",
 			verb, name);
-	if (result == -ENOSPC && text_starts_with(name, "mem:"))
+	if (result == -ENOSPC && text_starts_with(name, PERF_BREAKPOINT_PREFIX))
 		return error_set(error, ENOSPC, "cannot %s %s: no debug register is free", verb,
 				 name);
 	return error_system(error, -result, "cannot %s %s", verb, name);

@@ -12,6 +12,7 @@ engine_sources += files(
   'oncpu.c',
   'outliers.c',
   'pair_rows.c',
+  'printing.c',
   'state_spans.c',
   'subjects.c',
   'task_state.c',

@@ -131,8 +131,8 @@ static void print(struct analysis *analysis, bool is_last)
 	if (is_last)
 		state_spans_list_open(&state->spans, analysis, true, take_stuck);
 	if (is_last && state->unwoken)
-		notice("the kernel told of no wake-up for %" PRIu64
-		       " sleeps, so those include any wait for a CPU",
+		notice("%" PRIu64 " of the sleeps had no wake-up that weft saw, so they include "
+				  "any wait for a CPU",
 		       state->unwoken);
 	MAP_EACH(struct row, row, state->rows)
 		ARRAY_PUSH(rows, row);

@@ -211,7 +211,8 @@ static void take_attribute(struct scanner *scanner, struct selector *selector, c
 
 	struct typed_text value = take_part(scanner, ends);
 
-	if (index < ATTRIBUTE_COUNT ? attribute_is_numeric(index) : text_starts_with(name, "top-"))
+	if (index < ATTRIBUTE_COUNT ? attribute_is_numeric((enum attribute)index)
+				    : text_starts_with(name, "top-"))
 		unwrap_expression(&value);
 	if (index < ATTRIBUTE_COUNT) {
 		free(selector->of[index].text);

@@ -419,10 +419,11 @@ static void count_accesses(struct sampler *sampler)
 {
 	struct perf_counts counts;
 
-	for (size_t i = 0; sampler->options.takes_singles && i < sampler->counters.count; i++)
-		ARRAY_EACH(counter, sampler->counters.items[i].opened)
-			if (sampler->session.kinds.items[i]->attributes.type ==
-				    PERF_TYPE_BREAKPOINT &&
+	ARRAY_EACH(counters, sampler->counters)
+		ARRAY_EACH(counter, counters->opened)
+			if (sampler->options.takes_singles &&
+			    sampler->session.kinds.items[counters - sampler->counters.items]
+					    ->attributes.type == PERF_TYPE_BREAKPOINT &&
 			    perf_counts_read(&counts, counter->fd, READ_FORMAT) == 0)
 				sampler->events.singles.counted += counts.members[0].value;
 }

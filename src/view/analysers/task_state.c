@@ -132,7 +132,7 @@ static void print(struct analysis *analysis, bool is_last)
 		state_spans_list_open(&state->spans, analysis, true, take_stuck);
 	if (is_last && state->unwoken)
 		notice("%" PRIu64 " of the sleeps had no wake-up that weft saw, so they include "
-				  "any wait for a CPU",
+		       "any wait for a CPU",
 		       state->unwoken);
 	MAP_EACH(struct row, row, state->rows)
 		ARRAY_PUSH(rows, row);

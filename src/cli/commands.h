@@ -141,3 +141,15 @@ int replay_options_parse(const struct arguments *arguments, struct replay_option
 			 struct error *error);
 int report_options_parse(const struct arguments *arguments, struct report_options *options,
 			 struct error *error);
+
+/* The report that the options ask for: of functions, of tasks, or against another recording. */
+struct report_request {
+	view_function *view;
+	const void *options; /* of the view */
+	struct diff_options diff;
+	struct reading other;
+};
+
+int report_request_open(struct report_request *request, struct invocation *invocation,
+			const struct arguments *arguments);
+void report_request_close(struct report_request *request);

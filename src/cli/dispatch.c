@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "cli/help.h"
+#include "cli/options/uftrace_habits.h"
 #include "cli/profilers/profilers.h"
 
 static int open_log(struct invocation *invocation)
@@ -40,8 +41,6 @@ static bool are_options_of(const struct command *command, char *const *words)
 /* uftrace's commands may follow their options. Returns the words with the command first. */
 static char *const *with_command_first(struct arguments *arguments, char *const *words)
 {
-	const command_set uftraces = FOR_RECORD | FOR_LIVE | FOR_REPLAY | FOR_REPORT | FOR_INFO |
-				     FOR_DUMP | FOR_GRAPH | FOR_RECV;
 	size_t count = 0;
 
 	if (words[0][0] != '-')
@@ -55,7 +54,8 @@ static char *const *with_command_first(struct arguments *arguments, char *const 
 	for (size_t i = 0; i < count && strcmp(words[i], "--") != 0; i++) {
 		const struct command *command = command_named(words[i]);
 
-		if (command && (command->bit & uftraces) && are_options_of(command, moved + 1)) {
+		if (command && (command->bit & UFTRACE_COMMANDS) &&
+		    are_options_of(command, moved + 1)) {
 			moved[0] = words[i];
 			memcpy(moved + i + 1, words + i + 1, (count - i - 1) * sizeof(*moved));
 			return moved;

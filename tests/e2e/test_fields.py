@@ -108,15 +108,18 @@ def test_info_about_this_system_needs_no_recording():
 
 
 def graphs(*words):
-    parts = re.split(r"# Function Call Graph for '(.*)'.*", weft("graph", "-f", "none", *words).stdout)
-    return [(name, re.findall(r"\((\d+)\) (?:mid|execl)\b", text)) for name, text in zip(parts[1::2], parts[2::2])]
+    text = weft("graph", "-f", "none", *words).stdout
+    parts = re.split(r"# Function Call Graph for '(.*)'.*", text)
+    calls = [re.findall(r"\((\d+)\) (?:mid|execl)\b", part) for part in parts[2::2]]
+    return list(zip(parts[1::2], calls))
 
 
 @pytest.mark.parametrize("flags", [[], ["--no-event"]])
 def test_each_program_has_its_own_graph_also_after_a_merge(flags):
     subject()
     weft("record", *flags, "--overhead", "none", "sh", "-c", "./subject; exec ./subject exec")
-    expected = [("subject", ["3"]), ("subject", ["3"]), ("subject", ["2", "1"]), ("sh", [])]
+    shell = Path("/bin/sh").resolve().name
+    expected = [("subject", ["3"]), ("subject", ["3"]), ("subject", ["2", "1"]), (shell, [])]
     assert sorted(graphs()) == sorted(expected)
     assert sorted(graphs("mid")) == [("mid", ["2"]), ("mid", ["3"]), ("mid", ["3"])]
     record("-d", "other", "true")

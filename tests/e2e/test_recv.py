@@ -272,10 +272,11 @@ def test_faulty_options_are_refused_before_the_program_runs():
             (["--host", address], f"cannot connect to {address}: connection refused"),
             (["--host", "a:b"], "it must be HOST"),
             (["--host", "localhost", "--port", "70000"], "from 1 to 65535"),
-            (["--port", "1"], "need --host"),
+            (["--token-file", "token"], "need --host"),
             (["--host", address, "--rotate", "1M"], "not both"),
         ]:
             one_line_error(record(*words, "touch", "ran", status=None), phrase)
+        one_line_error(weft("profile", "--port", "1", "touch", "ran", status=None), "need --host")
         closed.listen()
         one_line_error(weft("recv", "--listen", address, status=1), "address already in use")
     one_line_error(weft("recv", "-d", "/proc/none", status=1), "cannot store recordings")

@@ -8,6 +8,7 @@ import shlex
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 import uses
@@ -35,6 +36,13 @@ BASES = {
     "info": "t info {}",
     "script": "t script -S s.py {}",
 }
+# Options that no help lists for each command, but that act there in one of the tools.
+ALWAYS_ACTING = {"--pid", "--disable", "--usage", "--verbose", "--debug", "--debug-domain"}
+
+
+def listed_options(command: str) -> list[str]:
+    text = subprocess.check_output([WEFT, command, "--help"], text=True)
+    return OPTION.findall(text.split("Examples")[0])
 
 
 class Comparison:
@@ -111,16 +119,17 @@ class Comparison:
         (place / "s.py").write_text('def uftrace_entry(c): print(c["name"])\n')
         self.theirs("rec -a --srcline; rec -d other -N leaf", place)
         for command, base in BASES.items():
-            listed = OPTION.findall(
-                subprocess.check_output([WEFT, command, "--help"], text=True).split("Examples")[0]
-                + (" " + subprocess.check_output([WEFT, "record", "-h"], text=True)) * (command == "script")
-            )
+            helps = [command, "record"] if command == "script" else [command]  # script --record
+            acting = {name for asked in helps for name in listed_options(asked)} | ALWAYS_ACTING
             where = self.fresh() if command in ("record", "live") else place
             mask = uses.without_times if where != place else str
-            tools = [lambda line: self.theirs(line, where), lambda line: uses.run(line, WEFT, where, [], False)]
+            tools: list[Callable[[str], str]] = [
+                lambda line: self.theirs(line, where),
+                lambda line: uses.run(line, WEFT, where, [], False),
+            ]
             plain = [mask(tool(base.format(""))) for tool in tools]
             for names in self.options():
-                if set(names) & {*listed, "--pid", "--disable", "--usage", "--verbose", "--debug", "--debug-domain"} or (command, names[-1]) == ("live", "--host"):
+                if set(names) & acting or (command, names[-1]) == ("live", "--host"):
                     continue
                 name = next((name for name in names if name in values), names[0])
                 typed = shlex.join([name, values[name]] if name in values else [name])

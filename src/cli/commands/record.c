@@ -120,32 +120,43 @@ int command_record(struct invocation *invocation)
 	return record_and_script(invocation, path ? path : DEFAULT_RECORDING, OCCASION_RECORD);
 }
 
-static void report_then_replay(struct reading *reading, const void *options)
+struct live_views {
+	struct report_request report; /* its view is NULL without --report */
+	struct replay_options replay;
+};
+
+static void show_live(struct reading *reading, const void *options)
 {
-	buffer_put_text(&reading->output->text, "#\n# weft report\n#\n");
-	view_report(reading, &REPORT_DEFAULTS);
-	loss_totals_free(&reading->losses);
-	buffer_put_text(&reading->output->text, "\n#\n# weft replay\n#\n");
-	replay_view_for(options)(reading, options);
+	const struct live_views *views = options;
+
+	if (views->report.view) {
+		buffer_put_text(&reading->output->text, "#\n# weft report\n#\n");
+		views->report.view(reading, views->report.options);
+		loss_totals_free(&reading->losses);
+		buffer_put_text(&reading->output->text, "\n#\n# weft replay\n#\n");
+	}
+	replay_view_for (&views->replay)(reading, &views->replay);
 }
 
 static int record_and_replay(struct invocation *invocation, const char *path)
 {
-	const struct arguments *arguments = &invocation->arguments;
-	struct replay_options options;
-	int result = replay_options_parse(arguments, &options, &invocation->error);
+	struct arguments of_report = invocation->arguments;
+	struct live_views views = { 0 };
+	int result =
+		replay_options_parse(&invocation->arguments, &views.replay, &invocation->error);
 
+	of_report.last[OPTION_OUTPUT_FIELDS] = NULL; /* -f names the fields of the replay */
 	invocation->is_usage_error = result < 0;
 	if (result == 0)
 		result = read_check_options(invocation);
+	if (result == 0 && of_report.last[OPTION_REPORT])
+		result = report_request_open(&views.report, invocation, &of_report);
 	if (result == 0)
 		result = record_and_script(invocation, path, OCCASION_LIVE);
-	return result < 0
-		       ? result
-		       : read_recording(invocation, path,
-					arguments->last[OPTION_REPORT] ? report_then_replay
-								       : replay_view_for(&options),
-					&options);
+	if (result == 0)
+		result = read_recording(invocation, path, show_live, &views);
+	report_request_close(&views.report);
+	return result;
 }
 
 int command_live(struct invocation *invocation)

@@ -97,20 +97,20 @@ int report_options_parse(const struct arguments *arguments, struct report_option
 	return parse_fields(arguments, report_field_names, &options->fields, error);
 }
 
-static int report_tasks(struct invocation *invocation)
+static int parse_task_report(const struct arguments *arguments, struct report_options *options,
+			     struct error *error)
 {
-	const struct arguments *arguments = &invocation->arguments;
 	const char *keys = arguments->last[OPTION_SORT];
-	struct report_options options = { { { TASK_TOTAL, TASK_SELF, TASK_TID, TASK_CALLS }, 4 },
-					  { { TASK_TOTAL }, !keys } };
-	int result = keys ? columns_parse_keys(keys, task_key_names, "--sort", &options.keys,
-					       &invocation->error)
-			  : 0;
 
-	if (result == 0)
-		result = parse_fields(arguments, task_field_names, &options.fields,
-				      &invocation->error);
-	return run(invocation, result, view_task_report, &options);
+	*options = (struct report_options){ { { TASK_TOTAL, TASK_SELF, TASK_TID, TASK_CALLS }, 4 },
+					    { { TASK_TOTAL }, !keys } };
+
+	const int result =
+		keys ? columns_parse_keys(keys, task_key_names, "--sort", &options->keys, error)
+		     : 0;
+
+	return result < 0 ? result
+			  : parse_fields(arguments, task_field_names, &options->fields, error);
 }
 
 static int parse_diff(const struct arguments *arguments, struct diff_options *options,
@@ -144,31 +144,54 @@ static int parse_diff(const struct arguments *arguments, struct diff_options *op
 	return result;
 }
 
+int report_request_open(struct report_request *request, struct invocation *invocation,
+			const struct arguments *arguments)
+{
+	const char *other_path = arguments->last[OPTION_DIFF];
+	const bool of_tasks = arguments->last[OPTION_TASK] || arguments->last[OPTION_THREADS];
+	struct diff_options *diff = &request->diff;
+
+	*request =
+		(struct report_request){ of_tasks ? view_task_report : view_report, &diff->report };
+
+	const int result = of_tasks
+				   ? parse_task_report(arguments, &diff->report, &invocation->error)
+				   : parse_diff(arguments, diff, &invocation->error);
+
+	invocation->is_usage_error = result < 0;
+	if (result < 0 || of_tasks || !other_path)
+		return result;
+	request->view = view_report_diff;
+	request->options = diff;
+	diff->other = &request->other;
+	return reading_open(invocation, other_path, &request->other);
+}
+
+void report_request_close(struct report_request *request)
+{
+	if (request->diff.other)
+		reading_close(&request->other);
+}
+
 int command_report(struct invocation *invocation)
 {
-	const char *other_path = invocation->arguments.last[OPTION_DIFF];
-	const bool of_tasks = invocation->arguments.last[OPTION_TASK] ||
-			      invocation->arguments.last[OPTION_THREADS];
-	struct reading other;
-	struct diff_options options = { .other = &other };
+	const char *const *given = invocation->arguments.last;
+	struct report_request request;
 
-	if (invocation->arguments.last[OPTION_HTML])
+	if (given[OPTION_HTML])
 		return run(invocation,
-			   other_path || of_tasks || invocation->arguments.last[OPTION_FORMAT]
+			   given[OPTION_DIFF] || given[OPTION_TASK] || given[OPTION_THREADS] ||
+					   given[OPTION_FORMAT]
 				   ? error_set(&invocation->error, EINVAL,
 					       "cannot use --html with --diff, --task or --format")
 				   : 0,
 			   view_page, NULL);
-	if (of_tasks)
-		return report_tasks(invocation);
 
-	int result = parse_diff(&invocation->arguments, &options, &invocation->error);
+	int result = report_request_open(&request, invocation, &invocation->arguments);
 
-	if (result < 0 || !other_path)
-		return run(invocation, result, view_report, &options.report);
-	if ((result = reading_open(invocation, other_path, &other)) == 0)
-		result = run(invocation, 0, view_report_diff, &options);
-	reading_close(&other);
+	if (result == 0)
+		result = read_recording(invocation, NULL, request.view, request.options);
+	report_request_close(&request);
 	return result;
 }
 

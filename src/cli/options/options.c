@@ -176,6 +176,8 @@ int arguments_parse(struct arguments *arguments, char *const *words, const char 
 {
 	struct parser parser = { arguments, words, command, bit, error };
 
+	arguments->command = bit;
+
 	if (bit == FOR_TRACE) {
 		char **rewritten = strace_words(words, error);
 

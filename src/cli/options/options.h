@@ -15,6 +15,7 @@ struct given_option {
 };
 
 struct arguments {
+	command_set command;  /* its bit */
 	char *const *all;     /* weft's whole command line */
 	char *const *rest;    /* what follows the options */
 	bool ignores_rest;    /* as a command that only reads does */

@@ -162,8 +162,10 @@ void trace_targets_free(struct trace_targets *targets)
 	free(targets->left_out.pids.items);
 }
 
-static const char *find_conflict(const struct session_options *session, const char *const *given)
+static const char *find_conflict(const struct session_options *session,
+				 const struct arguments *arguments)
 {
+	const char *const *given = arguments->last;
 	const bool flies = given[OPTION_FLIGHT], rotates = given[OPTION_ROTATE];
 
 	if ((given[OPTION_DURATION] || given[COLLECT_DURATION]) && !session->duration_ns)
@@ -178,8 +180,9 @@ static const char *find_conflict(const struct session_options *session, const ch
 		return "--flight needs a time above 0";
 	if (rotates && !session->destination.rotate_bytes)
 		return "--rotate needs a size above 0";
-	if (!given[OPTION_HOST] && (given[OPTION_PORT] || given[OPTION_TOKEN_FILE]))
-		return "--port and --token-file need --host";
+	if (!given[OPTION_HOST] &&
+	    (given[OPTION_TOKEN_FILE] || (given[OPTION_PORT] && !(arguments->command & RECORDERS))))
+		return "--port and --token-file need --host"; /* uftrace ignores a lone --port */
 	return given[OPTION_HOST] && rotates ? "give --host or --rotate, not both" : NULL;
 }
 
@@ -205,7 +208,7 @@ int session_plan_parse(struct session_options *session, const struct arguments *
 		return -EINVAL;
 	destination->kept_files = (uint32_t)keep;
 
-	const char *conflict = find_conflict(session, arguments->last);
+	const char *conflict = find_conflict(session, arguments);
 
 	return conflict ? error_set(error, EINVAL, "%s", conflict) : 0;
 }

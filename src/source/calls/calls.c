@@ -99,8 +99,22 @@ static int open_calls(struct source_context *context, void **source, struct erro
 	return 0;
 }
 
+/* Where the source of tasks runs, it tells of an exec. */
+static void tell_exec(struct calls *calls, pid_t pid)
+{
+	struct proc_task task;
+
+	if (!calls->context->has_tasks && proc_task_read(pid, &task) == 0)
+		pipeline_task_change(calls->library.pipeline,
+				     &(struct task){ (uint32_t)pid, (uint32_t)pid,
+						     (uint32_t)task.parent_pid, task.name },
+				     clock_now_ns(), true);
+}
+
 static int enter(void *calls, const struct source_process *process, struct error *error)
 {
+	if (process->way == PROCESS_LATER_EXEC)
+		tell_exec(calls, process->pid);
 	if (process->way != PROCESS_LATER_EXEC || !children_put_off(calls, process->pid))
 		return calls_enter(calls, process, error);
 	calls_end_program(calls, process->pid);

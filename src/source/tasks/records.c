@@ -236,9 +236,15 @@ static void write_life(struct task_records *records, const struct tasks_life *li
 	char name[TASKS_NAME_BYTES + 1] = { 0 };
 
 	memcpy(name, life->name, TASKS_NAME_BYTES);
-	pipeline_task(records->sink->pipeline,
-		      &(struct task){ life->head.tid, life->pid, life->parent_pid,
-				      life->head.tid ? name : "swapper" });
+
+	const struct task task = { life->head.tid, life->pid, life->parent_pid,
+				   life->head.tid ? name : "swapper" };
+
+	if (life->head.kind == TASKS_EXEC || life->head.kind == TASKS_NAME)
+		pipeline_task_change(records->sink->pipeline, &task, life->head.start_ns,
+				     life->head.kind == TASKS_EXEC);
+	else
+		pipeline_task(records->sink->pipeline, &task);
 	event.values[0] = value_of_text(name);
 	if (life->head.kind == TASKS_EXEC ||
 	    (life->head.kind == TASKS_EXIT && life->head.tid == life->pid))

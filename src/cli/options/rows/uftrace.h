@@ -61,7 +61,8 @@ OPTION(OPTION_NO_COMMENT, "no-comment", 0, REPLAYS, NULL, "do not name a functio
 OPTION(OPTION_NO_CALL_SITE, "no-callsite", 0, REPLAYS, NULL,
        "hide what the callsite trigger recorded")
 OPTION(OPTION_TASK_NEWLINE, "task-newline", 0, REPLAYS, NULL, "leave a line where the task changes")
-OPTION(OPTION_REPORT, "report", 0, FOR_LIVE | FOR_TUI, NULL, "show the report before the replay")
+OPTION(OPTION_REPORT, "report", 0, FOR_LIVE | FOR_TUI, NULL,
+       "show the report before the replay, or start the tui at it")
 OPTION(OPTION_SORT, "sort", 's', FOR_REPORT | FOR_TUI | FOR_LIVE, "KEY,...",
        "sort by these fields, or by func (default: total)")
 OPTION(OPTION_AVG_TOTAL, "avg-total", 0, FOR_REPORT | FOR_LIVE, NULL,

@@ -59,17 +59,10 @@ static int connect_runtime(struct calls *calls, struct tracee *tracee, pid_t pid
 void calls_end_program(struct calls *calls, pid_t pid)
 {
 	const uint64_t now_ns = clock_now_ns();
-	struct proc_task task;
 
 	calls_catch_up(calls, now_ns);
 	ARRAY_EACH(old, calls->arenas)
 		arena_end_process(*old, pid, now_ns);
-	/* Otherwise the kernel tells of it. */
-	if (!calls->context->has_tasks && proc_task_read(pid, &task) == 0)
-		pipeline_task_change(calls->library.pipeline,
-				     &(struct task){ (uint32_t)pid, (uint32_t)pid,
-						     (uint32_t)task.parent_pid, task.name },
-				     now_ns, true);
 }
 
 static void enter_after_exec(struct calls *calls, struct tracee *tracee)

@@ -337,4 +337,7 @@ static __always_inline void put_arguments(struct tasks_draft *draft,
 		if (given.packed && is_due(&draft->syscall, given.copy))
 			put_argument(draft, i, given.packed);
 	}
+	if (plan->names_result && !(draft->head.flags & TASKS_UNDER_WAY) &&
+	    draft->syscall.result >= 0)
+		put_file(draft, SUBJECT_RESULT, (__u32)draft->syscall.result);
 }

@@ -62,7 +62,8 @@ enum tasks_polls {
 
 struct tasks_plan {
 	struct tasks_copy args[TASKS_ARG_LIMIT];
-	__u8 copies : 1, copies_early : 1, is_exec : 1, : 5;
+	__u8 copies : 1, copies_early : 1, is_exec : 1;
+	__u8 names_result : 1, : 4;	      /* it may return a descriptor, whose path is wanted */
 	__u8 moves : 3, sends : 1, peeks : 1; /* it has flags, which may say only to look */
 	__u8 polls : 2;
 	__u8 sized; /* the argument that has or leads to a size which the kernel replaces; or 0 */

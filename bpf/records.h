@@ -62,6 +62,7 @@ enum tasks_subject {
 	SUBJECT_REGISTERS, /* as in struct pt_regs */
 	SUBJECT_STACK,	   /* from the stack pointer up, a page to a piece */
 	SUBJECT_BRANCHES,  /* each a struct perf_branch_entry */
+	SUBJECT_RESULT,	   /* what a returned descriptor refers to */
 	SUBJECT_COUNT,
 };
 
@@ -115,9 +116,20 @@ struct tasks_tracepoint {
 	__u32 id, size;
 };
 
+enum tasks_overflow {
+	OVERFLOW_MINOR_FAULT,
+	OVERFLOW_MAJOR_FAULT,
+	OVERFLOW_FIRST_COUNTER,
+};
+
+/* Of a page fault, or of a counter that has reached its period. */
 struct tasks_fault {
 	struct tasks_head head;
-	__u64 ip, address, is_major;
+	__u64 ip;
+	union {
+		__u64 address, period;
+	};
+	__u64 overflow; /* an enum tasks_overflow; each counter has its own number */
 };
 
 struct tasks_signal {
@@ -220,7 +232,8 @@ struct tasks_loss {
 struct tasks_draft {
 	__u32 used, user;
 	__u16 starts[TASKS_ARG_LIMIT]; /* of the latest piece of each argument; 0 for none */
-	__u32 span_limit; /* in bytes, for each part of the vector that is being copied */
+	__u32 span_limit;  /* in bytes, for each part of the vector that is being copied */
+	__u64 tells_peers; /* only ptrace uses it */
 	union {
 		struct tasks_head head;
 		struct tasks_syscall syscall;

@@ -107,7 +107,8 @@ ROUTINE int settle(struct tasks_syscall *call)
 
 	if (config.tallies && is_timed && tally(call->head.tid, call->number, call->abi, error, ns))
 		call->head.flags |= TASKS_UNTALLIED;
-	if (config.only_tallies || (config.only_failures && !error) ||
+	if (config.only_tallies ||
+	    (config.hidden_endings & tasks_ending_of(call->head.flags, error)) ||
 	    (config.shortest_ns && (!is_timed || ns < config.shortest_ns)))
 		call->head.flags |= TASKS_HIDDEN;
 	return (call->head.flags & (TASKS_HIDDEN | TASKS_UNTALLIED)) != TASKS_HIDDEN;

@@ -282,12 +282,19 @@ int on_sample(void *context)
 	return keep_sample_if(context, state_of(id_of(bpf_get_current_task_btf())) != NULL);
 }
 
-/* The cookie says whether it is major. */
+/* The cookie is an enum tasks_overflow. */
 SEC("perf_event")
 int on_fault(struct fault_context *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	const struct tasks_rule rule = read_rule(&config.faults);
+	const __u64 overflow = bpf_get_attach_cookie(context);
+	const int is_counter = overflow >= OVERFLOW_FIRST_COUNTER;
+	__u64 counter = overflow - OVERFLOW_FIRST_COUNTER;
+
+	BOUND(counter);
+
+	const struct tasks_rule rule = read_rule(
+		is_counter ? &config.counters[counter % TASKS_COUNTER_LIMIT] : &config.faults);
 	const __u32 tid = id_of(task);
 	const __u64 now_ns = bpf_ktime_get_ns();
 
@@ -302,8 +309,13 @@ int on_fault(struct fault_context *context)
 	begin(&draft->head, TASKS_FAULT, tid, now_ns);
 	draft->fault.ip = context->pc;
 	draft->fault.address = context->address;
-	draft->fault.is_major = bpf_get_attach_cookie(context);
-	put_stack(context, draft, 1);
+	/* Keeps the compiler from merging the loads, which the verifier could not follow. */
+	asm volatile("" : : : "memory");
+	if (is_counter)
+		draft->fault.period = context->period;
+	draft->fault.overflow = overflow;
+	if (!is_counter || !rule.skips_stack)
+		put_stack(context, draft, 1);
 	submit_draft(draft);
 	return 0;
 }

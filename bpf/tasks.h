@@ -6,6 +6,7 @@
 #define TASKS_FOLLOWED_LIMIT 65536
 #define TASKS_CPU_LIMIT 8192
 #define TASKS_CGROUP_LIMIT 32
+#define TASKS_COUNTER_LIMIT 16
 #define TASKS_TEST_LIMIT 250
 #define TASKS_PATTERN_BYTES 128
 #define TASKS_MARK_COUNT 16384
@@ -60,6 +61,20 @@ enum tasks_stacks {
 	STACKS_BRANCHES,
 };
 
+enum tasks_ending {
+	ENDING_SUCCESSFUL = 1,
+	ENDING_FAILED = 2,
+	ENDING_UNFINISHED = 4,
+	ENDINGS_ALL = 7
+};
+
+static inline __attribute__((always_inline)) __u32 tasks_ending_of(__u32 flags, __u32 error)
+{
+	return flags & TASKS_UNFINISHED ? ENDING_UNFINISHED
+	       : error			? ENDING_FAILED
+					: ENDING_SUCCESSFUL;
+}
+
 struct tasks_config {
 	__u64 hidden_mark; /* a syscall with this in REGS_MARK is weft's own */
 	__u64 shortest_ns;
@@ -68,9 +83,9 @@ struct tasks_config {
 	__u32 sum_slots, socket_slots; /* each a power of two; or 0 */
 	__u8 follows_all, follows_children, has_uid, has_cpus, has_left_out;
 	__u8 has_cgroups, has_tests, has_switches, shows_switches;
-	__u8 only_failures, tallies, only_tallies, tells_entries, tells_off_cpu;
+	__u8 hidden_endings, tallies, only_tallies, tells_entries, tells_off_cpu;
 	__u8 stacks, kernel_syscall_stacks, tells_peers, tells_causes;
-	struct tasks_rule faults, signals;
+	struct tasks_rule faults, signals, counters[TASKS_COUNTER_LIMIT];
 	/* The last of each is for all greater numbers. */
 	struct tasks_rule rules[TASKS_ABI_COUNT][TASKS_SYSCALL_LIMIT];
 	struct tasks_plan plans[TASKS_ABI_COUNT][TASKS_SYSCALL_LIMIT];

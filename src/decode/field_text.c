@@ -40,6 +40,7 @@ static const struct {
 	{ "path", LOOK_STRING },
 	{ "data", LOOK_STRING },
 	{ "referent", LOOK_REFERENT },
+	{ RETURNED_REFERENT_FORMAT, LOOK_REFERENT },
 };
 
 struct field_style field_style_of(const struct field *field)

@@ -11,6 +11,9 @@
 	"holds only an address, since its data is not kept (add --strsize N where the events are " \
 	"taken)"
 
+/* The format of what a syscall's result refers to. That field comes just before the result. */
+#define RETURNED_REFERENT_FORMAT "returned_referent"
+
 enum field_look {
 	LOOK_DECIMAL,
 	LOOK_HEX,

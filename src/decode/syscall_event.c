@@ -77,6 +77,13 @@ void syscall_decode(struct syscall_decoder *decoder, const struct tasks_syscall 
 	event->schema = &type->schema;
 	event->values[type->schema.field_count - 1].number =
 		has_result ? (uint64_t)call->result : 0;
+	if (type->names_result) {
+		struct cursor list = pieces->of[SUBJECT_RESULT];
+
+		decoder->result_text.size = 0;
+		event->values[type->schema.field_count - 2] =
+			referent_value(&decoder->result_text, piece_next(&list));
+	}
 	for (size_t i = 0; i < TASKS_ARG_LIMIT; i++) {
 		const struct syscall_argument *argument = &type->arguments[i];
 
@@ -115,6 +122,7 @@ void syscall_decode(struct syscall_decoder *decoder, const struct tasks_syscall 
 void syscall_decoder_free(struct syscall_decoder *decoder)
 {
 	syscall_table_free(&decoder->table);
+	buffer_free(&decoder->result_text);
 	for (size_t i = 0; i < TASKS_ARG_LIMIT; i++)
 		buffer_free(&decoder->texts[i]);
 }

@@ -7,7 +7,7 @@
 /* All zeroes is ready. */
 struct syscall_decoder {
 	struct syscall_table table;
-	struct buffer texts[TASKS_ARG_LIMIT];
+	struct buffer texts[TASKS_ARG_LIMIT], result_text;
 };
 
 /*

@@ -68,6 +68,19 @@ static const char *arguments_of(enum tasks_abi abi, uint32_t number)
 		       : RAW_ARGUMENTS;
 }
 
+bool syscall_takes_files(enum tasks_abi abi, uint32_t number)
+{
+	const char *arguments = arguments_of(abi, number);
+
+	return strstr(arguments, ":fd") || strstr(arguments, ":dirfd") ||
+	       strstr(arguments, ":path");
+}
+
+bool syscall_returns_fd(enum tasks_abi abi, uint32_t number)
+{
+	return strstr(arguments_of(abi, number), "=fd");
+}
+
 static struct parameter parse_parameter(char *word, enum tasks_abi abi)
 {
 	char *mark = strpbrk(word, "<>");
@@ -195,7 +208,7 @@ static void add_argument(struct syscall_type *type, struct syscall_argument *arg
 
 /* The type points into the two strings. */
 static struct syscall_type *create_type(const char *name, char *words, enum tasks_abi abi,
-					uint32_t data_bytes)
+					const struct syscall_table *table)
 {
 	struct syscall_type *type = memory_zeroed(1, sizeof(*type));
 	const char *result_format = "result";
@@ -204,24 +217,28 @@ static struct syscall_type *create_type(const char *name, char *words, enum task
 	type->schema = (struct schema){ .name = name, .class = EVENT_SYSCALL, .is_span = true };
 	type->schema.traits = syscall_traits(schema_own_name(&type->schema));
 	for (char *word; (word = strsep(&words, " ")) && word[0]; index++) {
-		if (word[0] == '=')
+		if (strcmp(word, "=fd") == 0)
+			type->names_result = table->names_results;
+		else if (word[0] == '=')
 			result_format = keep(type, string_format("%s_result", word + 1));
 		else if (strcmp(word, "_") != 0)
-			add_argument(type, &type->arguments[index], word, abi, data_bytes);
+			add_argument(type, &type->arguments[index], word, abi, table->data_bytes);
 	}
+	if (type->names_result)
+		add_field(type, "result_path", FIELD_TEXT, RETURNED_REFERENT_FORMAT);
 	add_field(type, "result", FIELD_SIGNED, result_format);
 	return type;
 }
 
 /* Takes "ARGUMENT MASK VALUE...|WORDS". */
 static void add_variants(struct syscall_type *base, char *line, enum tasks_abi abi,
-			 uint32_t data_bytes)
+			 const struct syscall_table *table)
 {
 	char *condition = strsep(&line, "|");
 	struct syscall_variant variant = { (uint32_t)strtoul(condition, &condition, 0) };
 
 	variant.mask = (uint32_t)strtoul(condition, &condition, 0);
-	variant.type = create_type(base->schema.name, line, abi, data_bytes);
+	variant.type = create_type(base->schema.name, line, abi, table);
 	condition++;
 	for (const char *word; (word = strsep(&condition, " "));) {
 		uint64_t value = strtoul(word, NULL, 0);
@@ -233,18 +250,18 @@ static void add_variants(struct syscall_type *base, char *line, enum tasks_abi a
 }
 
 static struct syscall_type *create_with_variants(enum tasks_abi abi, uint32_t number,
-						 uint32_t data_bytes)
+						 const struct syscall_table *table)
 {
 	const char *known = syscall_name(abi, number);
 	char *name = known ? string_format("syscall:%s", known)
 			   : string_format("syscall:syscall_%" PRId32, (int32_t)number);
 	char *text = string_copy(arguments_of(abi, number)), *lines = text;
-	struct syscall_type *type = create_type(name, strsep(&lines, "\n"), abi, data_bytes);
+	struct syscall_type *type = create_type(name, strsep(&lines, "\n"), abi, table);
 
 	keep(type, name);
 	keep(type, text);
 	while (lines)
-		add_variants(type, strsep(&lines, "\n"), abi, data_bytes);
+		add_variants(type, strsep(&lines, "\n"), abi, table);
 	return type;
 }
 
@@ -261,7 +278,7 @@ const struct syscall_type *syscall_table_find(struct syscall_table *table, enum 
 	const uint64_t key = (uint64_t)abi << 32 | number;
 
 	if (!map_get(&table->types, key))
-		map_put(&table->types, key, create_with_variants(abi, number, table->data_bytes));
+		map_put(&table->types, key, create_with_variants(abi, number, table));
 	return map_get(&table->types, key);
 }
 

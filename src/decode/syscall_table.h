@@ -22,6 +22,7 @@ struct syscall_variant {
 struct syscall_type {
 	struct schema schema;
 	struct syscall_argument arguments[TASKS_ARG_LIMIT];
+	bool names_result; /* in the field before the result */
 	ARRAY(struct syscall_variant) variants;
 	ARRAY(char *) strings;
 };
@@ -30,6 +31,7 @@ struct syscall_type {
 struct syscall_table {
 	uint32_t data_bytes; /* how much of each payload to keep, up to TASKS_TEXT_BYTES; set it
 				first */
+	bool names_results;  /* that are descriptors; set it first too */
 	struct map types;
 };
 
@@ -46,6 +48,10 @@ const char *syscall_name(enum tasks_abi abi, uint32_t number);
 int syscall_number(enum tasks_abi abi, const char *name);
 /* Bits of enum schema_trait. They go by the name, so a recording from any machine has them. */
 uint32_t syscall_traits(const char *name);
+/* Whether it has a path or a descriptor among its arguments. */
+bool syscall_takes_files(enum tasks_abi abi, uint32_t number);
+/* Whether any of its variants does. */
+bool syscall_returns_fd(enum tasks_abi abi, uint32_t number);
 struct tasks_plan syscall_plan(enum tasks_abi abi, uint32_t number, uint32_t data_bytes);
 
 /* strace's classes, such as "%file". The list ends with NULL. */

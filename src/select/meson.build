@@ -16,6 +16,7 @@ engine_sources += files(
   'known_functions.c',
   'name_miss.c',
   'name_pattern.c',
+  'path_filter.c',
   'selector.c',
   'stack_filter.c',
   'step_filter.c',

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "decode/constants.h"
+#include "kernel/perf_spec.h"
 
 #define SYSCALL_PREFIX "syscall:"
 
@@ -16,6 +17,8 @@ static bool names_syscall(const struct chosen *item, enum tasks_abi abi, uint32_
 		return false;
 	if (!name)
 		return strcmp(item->pattern, "*") == 0;
+	if (item->regex)
+		return regexec(item->regex, name, 0, NULL, 0) == 0;
 	return item->class >= 0 ? syscall_is_in_class(abi, number, (size_t)item->class)
 				: fnmatch(item->pattern, name, 0) == 0;
 }
@@ -28,6 +31,12 @@ static int check_syscall(const struct chosen *item, struct error *error)
 		for (uint32_t number = 0; number < TASKS_SYSCALL_LIMIT; number++)
 			if (names_syscall(item, abi, number))
 				return 0;
+	if (item->regex)
+		return error_set(error, ENOENT, "no syscall matches %s", item->pattern);
+	if (strchr(item->pattern, '@'))
+		return error_set(error, EINVAL,
+				 "cannot use %s: weft chooses a syscall for all ABIs at once",
+				 item->pattern);
 	for (uint32_t i = 0; i < TASKS_ABI_COUNT * TASKS_SYSCALL_LIMIT; i++)
 		nearest =
 			text_nearer(item->pattern, nearest,
@@ -38,14 +47,16 @@ static int check_syscall(const struct chosen *item, struct error *error)
 
 static int find_class(struct chosen *item, struct error *error)
 {
-	const char *name = strcmp(item->pattern, "%network") == 0 ? "%net" : item->pattern,
-		   *nearest = NULL;
+	SCOPED char *typed =
+		string_format("%s%s", item->pattern[0] == '%' ? "" : "%", item->pattern);
+	const char *name = strcmp(typed, "%network") == 0 ? "%net" : typed, *nearest = NULL;
 
 	for (item->class = 0; syscall_classes[item->class]; item->class ++) {
 		if (strcmp(syscall_classes[item->class], name) == 0)
 			return 0;
 		nearest = text_nearer(name, nearest, syscall_classes[item->class]);
 	}
+	item->class = -1;
 	return error_set(error, ENOENT, "there is no class of syscalls %s (the nearest is %s)",
 			 name, nearest);
 }
@@ -56,24 +67,81 @@ static int parse_terms(struct chosen *item, char *terms, struct error *error)
 		const char *name = strsep(&value, "=");
 		uint64_t *number = strcmp(name, "nr") == 0	    ? &item->limit
 				   : strcmp(name, "max-stack") == 0 ? &item->max_stack
+				   : !item->is_counter		    ? NULL
+				   : strcmp(name, "period") == 0    ? &item->period
+				   : strcmp(name, "freq") == 0	    ? &item->frequency
 								    : NULL;
 
 		if (!number || !value || !text_parse_number(value, 1, UINT64_MAX, number))
 			return error_set(error, EINVAL,
 					 "cannot use the term '%s' of %s: it must be nr=COUNT or "
-					 "max-stack=DEPTH",
-					 name, item->pattern);
+					 "max-stack=DEPTH%s",
+					 name, item->pattern,
+					 item->is_counter ? ", or period=COUNT or freq=HZ" : "");
 	}
 	return 0;
+}
+
+/* Takes a name such as cs, cycles:u or cpu/event=0x3c/. */
+static bool is_counter(const char *name)
+{
+	SCOPED char *first = string_format("%.*s", (int)strcspn(name, ":"), name);
+	struct perf_specs specs = { 0 };
+	const bool is = !strpbrk(first, "*?[{") &&
+			perf_specs_add(&specs, first, &(struct error){ 0 }) == 0 &&
+			specs.events.items[0].attributes.type != PERF_TYPE_TRACEPOINT;
+
+	perf_specs_free(&specs);
+	return is;
+}
+
+static void make_counter(struct chosen *item, const char *name)
+{
+	item->kind = CHOSEN_TRACEPOINTS;
+	item->is_counter = true;
+	item->is_negated = false;
+	item->pattern = string_format(COUNTER_PREFIX "%s", name);
+}
+
+/* As in strace, a class needs no % unless a syscall has its name. */
+static int find_syscalls(struct chosen *item, struct error *error)
+{
+	if (item->pattern[0] == '%')
+		return find_class(item, error);
+	if (strcmp(item->pattern, "none") == 0 ||
+	    (syscall_number(TASKS_ABI_64, item->pattern) < 0 && find_class(item, error) == 0))
+		return 0;
+	return check_syscall(item, error);
+}
+
+static int parse_regex(struct chosen *item, char *text, struct error *error)
+{
+	regex_t regex;
+	const int code = regcomp(&regex, text + 1, REG_EXTENDED | REG_NOSUB);
+	char reason[128];
+
+	item->pattern = text;
+	item->class = -1;
+	if (code) {
+		regerror(code, &regex, reason, sizeof(reason));
+		return error_set(error, EINVAL, "cannot use the regex %s: %s", text, reason);
+	}
+	item->regex = memory_copy(&regex, sizeof(regex));
+	return check_syscall(item, error);
 }
 
 /* Takes the text, of the form NAME or NAME/TERMS/. */
 static int parse_item(struct chosen *item, char *text, struct error *error)
 {
 	char *terms = strchr(text, '/');
+	SCOPED char *replaced = NULL;
 
 	item->pattern = text;
 	item->class = -1;
+	if (terms && is_counter(text)) {
+		make_counter(item, replaced = text);
+		return 0;
+	}
 	if (terms && !text_ends_with(terms + 1, "/"))
 		return error_set(error, EINVAL,
 				 "cannot use the event %s: its terms must end with /", text);
@@ -91,11 +159,13 @@ static int parse_item(struct chosen *item, char *text, struct error *error)
 						    : CHOSEN_SYSCALLS;
 	item->is_negated &= item->kind != CHOSEN_TRACEPOINTS;
 
-	const int result = item->kind != CHOSEN_SYSCALLS ? 0
-			   : text[0] == '%'		 ? find_class(item, error)
-							 : check_syscall(item, error);
+	const int result = item->kind == CHOSEN_SYSCALLS ? find_syscalls(item, error) : 0;
 
-	return result < 0 ? result : parse_terms(item, terms, error);
+	if ((result < 0 || item->kind == CHOSEN_TRACEPOINTS) && is_counter(text))
+		make_counter(item, replaced = text);
+	else if (result < 0)
+		return result;
+	return parse_terms(item, terms, error);
 }
 
 /* A comma between slashes parts terms. */
@@ -110,10 +180,40 @@ static size_t item_length(const char *list)
 	return length;
 }
 
-int trace_choice_add_events(struct trace_choice *choice, const char *list, struct error *error)
+bool trace_choice_has_counter_terms(const char *list)
+{
+	for (const char *at = list; *(at += strspn(at, ", \t\n\v\f\r")); at += item_length(at)) {
+		SCOPED char *whole = string_format("%.*s", (int)item_length(at), at),
+			    *name = string_format("%.*s", (int)strcspn(whole, "/"), whole);
+
+		if (strchr(whole, '/') && (is_counter(name) || is_counter(whole)))
+			return true;
+	}
+	return false;
+}
+
+/* After a "?", a name that no syscall has is no error. */
+static int add_item(struct trace_choice *choice, const char *at, size_t length, bool is_negated,
+		    bool is_straces, struct error *error)
+{
+	struct chosen item = { .is_negated = is_negated, .is_in_last_list = true };
+	SCOPED char *whole = string_format("%.*s", (int)length, at);
+	const bool may_be_unknown =
+		at[0] == '?' &&
+		(is_straces ||
+		 check_syscall(&(struct chosen){ CHOSEN_SYSCALLS, whole, -1 }, error) < 0);
+	char *text = string_copy(whole + may_be_unknown);
+	const int result = (text[0] == '/' ? parse_regex : parse_item)(&item, text, error);
+
+	ARRAY_PUSH(choice->items, item);
+	return may_be_unknown && result == -ENOENT ? 0 : result;
+}
+
+static int add_list(struct trace_choice *choice, const char *list, bool is_straces,
+		    struct error *error)
 {
 	const size_t first = choice->items.count;
-	const char *at = list + (text_starts_with(list, "trace=") ? strlen("trace=") : 0);
+	const char *at = list;
 	bool is_negated = false;
 	int result = 0;
 
@@ -122,19 +222,24 @@ int trace_choice_add_events(struct trace_choice *choice, const char *list, struc
 	for (size_t length; result == 0 && *(at += strspn(at, ", \t\n\v\f\r")); at += length) {
 		is_negated |= *at == '!';
 		at += *at == '!';
-		length = item_length(at);
-
-		struct chosen item = { .is_negated = is_negated, .is_in_last_list = true };
-
+		length = at[*at == '?'] == '/' ? strcspn(at, ",") : item_length(at);
 		if (length)
-			result = parse_item(&item, string_format("%.*s", (int)length, at), error);
-		if (length)
-			ARRAY_PUSH(choice->items, item);
+			result = add_item(choice, at, length, is_negated, is_straces, error);
 	}
 	if (choice->items.count == first)
 		return error_set(error, EINVAL, "cannot use -e '%s': it names no syscall or event",
 				 list);
 	return result;
+}
+
+int trace_choice_add_events(struct trace_choice *choice, const char *list, struct error *error)
+{
+	return add_list(choice, list, false, error);
+}
+
+int trace_choice_add_syscalls(struct trace_choice *choice, const char *list, struct error *error)
+{
+	return add_list(choice, list, true, error);
 }
 
 int trace_choice_parse_switch(struct chosen *event, const char *name, struct error *error)
@@ -145,6 +250,10 @@ int trace_choice_parse_switch(struct chosen *event, const char *name, struct err
 		return error_set(error, EINVAL,
 				 "cannot switch at signals: name a syscall, or a tracepoint such "
 				 "as signal:signal_deliver");
+	if (result == 0 && event->is_counter)
+		return error_set(error, EINVAL,
+				 "cannot switch at the counter %s: name a syscall or a tracepoint",
+				 name);
 	return result;
 }
 
@@ -161,7 +270,10 @@ int trace_choice_add_filter(struct trace_choice *choice, const char *text, struc
 				 text);
 	ARRAY_EACH(item, choice->items)
 		if (result == 0 && item->is_in_last_list && item->kind == last->kind)
-			result = field_filter_add(&item->filter, text, error);
+			result = item->is_counter ? error_set(error, EINVAL,
+							      "cannot filter %s: it is a counter",
+							      item->pattern)
+						  : field_filter_add(&item->filter, text, error);
 	return result;
 }
 
@@ -188,7 +300,11 @@ void trace_choice_free(struct trace_choice *choice)
 	ARRAY_EACH(item, choice->items) {
 		field_filter_free(&item->filter);
 		free(item->pattern);
+		if (item->regex)
+			regfree(item->regex);
+		free(item->regex);
 	}
+	path_filter_free(&choice->paths);
 	free(choice->items.items);
 	free(choice->switch_on.pattern);
 	free(choice->switch_off.pattern);
@@ -210,7 +326,8 @@ struct event_rule trace_choice_of_syscall(const struct trace_choice *choice, enu
 		if (is_named && !item->is_negated)
 			rule.item = item;
 	}
-	rule.is_shown = choice->shows_syscalls && !is_left_out && (rule.item || !has_list);
+	rule.is_shown = choice->shows_syscalls && !is_left_out && (rule.item || !has_list) &&
+			(!choice->paths.paths.count || syscall_takes_files(abi, number));
 	return rule;
 }
 
@@ -257,12 +374,15 @@ bool trace_choice_hides(const struct trace_choice *choice, const struct event *e
 
 	if (schema->class != EVENT_SYSCALL || !schema->field_count)
 		return false;
-	return (choice->only_failures &&
-		!errno_of_result(event->values[schema->field_count - 1].number)) ||
+
+	const unsigned ending = tasks_ending_of(
+		event->flags, errno_of_result(event->values[schema->field_count - 1].number));
+
+	return (choice->hidden_endings & ending) ||
 	       (choice->shortest_ns && (event->flags || event->duration_ns < choice->shortest_ns));
 }
 
 bool trace_choice_shows_entries(const struct trace_choice *choice)
 {
-	return !choice->only_failures && !choice->shortest_ns && !choice->min_stack;
+	return !choice->hidden_endings && !choice->shortest_ns && !choice->min_stack;
 }

@@ -1,5 +1,7 @@
 #include "select/trace_gate.h"
 
+#include <sys/wait.h>
+
 #include "event/stack.h"
 
 struct kind {
@@ -54,11 +56,29 @@ static bool passes_as_in_kernel(struct trace_gate *gate, const struct kind *kind
 	       (gate->keeps_hidden || !trace_choice_hides(gate->choice, event));
 }
 
+/* The tests that the kernel never runs. An exit has one field, and a signal has more. */
+static bool passes_in_weft(const struct trace_choice *choice, const struct event *event)
+{
+	const struct schema *schema = event->schema;
+
+	if (schema->class == EVENT_SYSCALL)
+		return path_filter_passes(&choice->paths, event);
+	if (schema->class != EVENT_SIGNAL || !schema->field_count)
+		return true;
+
+	const uint64_t number = event->values[0].number;
+
+	return schema->field_count == 1 ? !choice->hides_exits || !WIFEXITED(number)
+					: !(choice->hidden_signals >> (number - 1) % 64 & 1);
+}
+
 bool trace_gate_admits(struct trace_gate *gate, struct event *event)
 {
 	const struct trace_choice *choice = gate->choice;
 	const uint32_t class = event->schema->class;
 
+	if (class == EVENT_TALLY && choice->paths.paths.count)
+		return false;
 	if (class == EVENT_LOSS || class == EVENT_TASK || class == EVENT_TALLY)
 		return class != EVENT_TALLY || gate->follows_kernel || is_target(gate, event);
 	if (class < EVENT_SYSCALL || !gate->room)
@@ -71,6 +91,7 @@ bool trace_gate_admits(struct trace_gate *gate, struct event *event)
 	const uint64_t max_stack = item && item->max_stack ? item->max_stack : choice->max_stack;
 
 	if ((!gate->follows_kernel && !passes_as_in_kernel(gate, kind, event)) ||
+	    !passes_in_weft(choice, event) ||
 	    stack_trim(&event->stack, max_stack) < choice->min_stack ||
 	    (item && item->limit && kind->count == item->limit))
 		return false;

@@ -18,6 +18,7 @@ struct trace_targets {
 	uint32_t uid;
 	struct cpus cpus;
 	uint64_t delay_ns;
+	bool is_quiet; /* weft does not say that it has begun */
 };
 
 static inline bool trace_targets_are_launched(const struct trace_targets *targets)

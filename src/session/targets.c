@@ -168,7 +168,8 @@ struct counter_scope targets_scope(struct targets *targets, pid_t launched)
 
 void targets_announce(const struct targets *targets)
 {
-	notice("recording");
+	if (!targets->given->is_quiet)
+		notice("recording");
 	if (targets->children_left_out)
 		notice("the processes of -p have %zu running child%s that weft leaves out (add "
 		       "--tree)",

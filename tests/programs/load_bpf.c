@@ -27,11 +27,11 @@ static int set_tasks(struct bpf_map *map, __u64 choice)
 {
 	static struct tasks_config config;
 	__u8 *const flags[] = {
-		&config.only_tallies,	&config.follows_all,   &config.follows_children,
-		&config.has_uid,	&config.has_cpus,      &config.has_left_out,
-		&config.has_cgroups,	&config.has_tests,     &config.has_switches,
-		&config.shows_switches, &config.only_failures, &config.tallies,
-		&config.tells_entries,	&config.tells_off_cpu, &config.kernel_syscall_stacks,
+		&config.only_tallies,	&config.follows_all,	&config.follows_children,
+		&config.has_uid,	&config.has_cpus,	&config.has_left_out,
+		&config.has_cgroups,	&config.has_tests,	&config.has_switches,
+		&config.shows_switches, &config.hidden_endings, &config.tallies,
+		&config.tells_entries,	&config.tells_off_cpu,	&config.kernel_syscall_stacks,
 		&config.tells_peers,
 	};
 

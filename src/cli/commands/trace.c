@@ -23,7 +23,9 @@ struct trace_run {
 /* As in perf, a file that has something in it moves to .old. */
 static int open_output(struct trace_run *run, struct invocation *invocation)
 {
-	const char *path = run->plan.records ? NULL : run->plan.output, *input = run->plan.input;
+	const char *path = run->plan.records || run->plan.view.file_prefix ? NULL
+									   : run->plan.output,
+		   *input = run->plan.input;
 	struct stat file, source;
 
 	run->output.fd = path ? STDOUT_FILENO : STDERR_FILENO;
@@ -69,6 +71,8 @@ static bool after_events(void *context, bool is_idle)
 
 	if (run->view && run->is_terminal)
 		trace_view_show_waiting(run->view, clock_now_ns() - NS_PER_S);
+	if (is_idle && run->view)
+		trace_view_flush(run->view);
 	if (is_idle)
 		output_flush(&run->output);
 	return !run->view || !trace_view_is_full(run->view);
@@ -157,6 +161,11 @@ static int trace_file(struct trace_run *run, struct invocation *invocation)
 
 	int result = reading_open(invocation, run->plan.input, &reading);
 
+	if (result == 0 && run->plan.view.layout.times.clock &&
+	    !catalog_property(reading.labels.catalog, "clock.wall_offset_ns"))
+		result = error_set(&invocation->error, EINVAL,
+				   "cannot use -tt or -ttt: %s does not have the time of day",
+				   run->plan.input);
 	if (result == 0 &&
 	    (result = check_against_file(&run->plan.choice, &reading, &invocation->error)) == 0 &&
 	    (result = open_output(run, invocation)) == 0) {

@@ -11,6 +11,7 @@ cli_sources += files(
   'selector_plan.c',
   'session_plan.c',
   'strace_options.c',
+  'strace_plan.c',
   'trace_plan.c',
   'uftrace_habits.c',
 )

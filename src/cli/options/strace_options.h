@@ -4,7 +4,8 @@
 #include "base/error.h"
 
 /*
- * Rewrites the words of `weft trace` that the option table cannot describe. Free the result with
- * one free(). It is NULL if the words have an option of strace's that weft lacks.
+ * Rewrites the words of `weft trace` that the option table cannot describe: letters that mean more
+ * when they are repeated, and strace's names for weft's options. Free the result with one free().
+ * It is NULL if the words have an option of strace's that weft lacks.
  */
 char **strace_words(char *const *words, struct error *error);

@@ -10,6 +10,7 @@
 #include "source/tasks/tasks.h"
 
 #define RING_LIMIT (UINT64_C(1) << 30)
+#define ENDLESS_NS (UINT64_C(1) << 62)
 
 enum {
 	PAGE_BYTES = 4096,
@@ -22,9 +23,11 @@ enum {
 static int parse_mode(struct trace_plan *plan, const struct arguments *arguments,
 		      struct error *error)
 {
-	static const enum option_id of_view[] = { TRACE_INPUT,	 TRACE_JSON,
-						  TRACE_NO_COMM, TRACE_PRINT_SAMPLE,
-						  TRACE_STATS,	 TRACE_FLAME_GRAPH,
+	static const enum option_id of_view[] = { TRACE_INPUT,	     TRACE_JSON,
+						  TRACE_NO_COMM,     TRACE_PRINT_SAMPLE,
+						  TRACE_STATS,	     TRACE_FLAME_GRAPH,
+						  STRACE_CLOCK,	     STRACE_RELATIVE,
+						  STRACE_SEPARATELY, STRACE_COUNTS,
 						  OPTION_COUNT },
 				    of_source[] = { TRACE_UID,	    TRACE_CGROUP, TRACE_NO_INHERIT,
 						    TRACE_MAP_DUMP, TRACE_RING,	  OPTION_STRSIZE,
@@ -78,9 +81,13 @@ static int parse_event_option(struct trace_plan *plan, const struct given_option
 {
 	struct trace_choice *choice = &plan->choice;
 	const char *value = given->value;
+	const int taken = strace_plan_choice(&plan->habits, choice, given, error);
 
+	if (taken)
+		return MIN(taken, 0);
+	plan->has_perfs_list |= given->id == TRACE_EVENT || given->id == TRACE_EXPR;
 	if (given->id == TRACE_EVENT || given->id == TRACE_EXPR)
-		return selector_is_meant(value)
+		return selector_is_meant(value) && !trace_choice_has_counter_terms(value)
 			       ? selector_list_add(&plan->selectors, "-e", value, error)
 			       : trace_choice_add_events(choice, value, error);
 	if (given->id == TRACE_FILTER)
@@ -102,12 +109,15 @@ static void choose_defaults(struct trace_plan *plan, const char *const *given)
 {
 	struct trace_choice *choice = &plan->choice;
 	const bool is_plain = !choice->items.count && !choice->faults && !plan->selectors.stages;
-	bool drops_signals = false, wants_signals = false;
+	bool drops_signals = false,
+	     wants_signals =
+		     choice->names_signals || (plan->habits.keeps_signals && !plan->has_perfs_list);
 
 	ARRAY_EACH(item, choice->items)
 		*(item->is_negated ? &drops_signals : &wants_signals) |=
 			item->kind == CHOSEN_SIGNALS;
-	choice->only_failures = given[TRACE_FAILURE];
+	if (given[TRACE_FAILURE])
+		choice->hidden_endings |= ENDINGS_ALL & ~(unsigned)ENDING_FAILED;
 	choice->shows_switches = given[TRACE_SHOW_SWITCHES];
 	choice->shows_syscalls =
 		!given[TRACE_NO_SYSCALLS] && (is_plain || drops_signals || given[TRACE_SYSCALLS] ||
@@ -191,8 +201,8 @@ static int parse_stacks(struct trace_plan *plan, const struct arguments *argumen
 {
 	const char *const *given = arguments->last;
 	struct tasks_options *tasks = &plan->tasks;
-	bool needs_stacks =
-		given[TRACE_MIN_STACK] || given[TRACE_MAX_STACK] || given[TRACE_KERNEL_STACKS];
+	bool needs_stacks = given[TRACE_MIN_STACK] || given[TRACE_MAX_STACK] ||
+			    given[TRACE_KERNEL_STACKS] || given[STRACE_STACKS];
 
 	ARRAY_EACH(item, plan->choice.items)
 		needs_stacks |= item->max_stack > 0;
@@ -208,7 +218,8 @@ static int parse_stacks(struct trace_plan *plan, const struct arguments *argumen
 
 	/* If only an event's own term asks for stacks, the others get none. */
 	if (needs_stacks && !given[TRACE_MIN_STACK] && !given[TRACE_MAX_STACK] &&
-	    !given[TRACE_KERNEL_STACKS] && !given[TRACE_CALL_GRAPH] && !given[TRACE_FRAME_POINTERS])
+	    !given[STRACE_STACKS] && !given[TRACE_KERNEL_STACKS] && !given[TRACE_CALL_GRAPH] &&
+	    !given[TRACE_FRAME_POINTERS])
 		plan->choice.max_stack = 0;
 	if (plan->selectors.stages && tasks->stacks == STACKS_NONE)
 		plan->choice.max_stack = 0;
@@ -292,6 +303,11 @@ static int parse_view(struct trace_plan *plan, const struct arguments *arguments
 		if (option->id == TRACE_COMM || option->id == TRACE_NO_COMM)
 			view->layout.shows_comm = option->id == TRACE_COMM;
 	view->max_lines = UINT64_MAX;
+	if (strace_plan_view(view, arguments, error) < 0)
+		return -EINVAL;
+	if (view->file_prefix && plan->uses_feed)
+		return error_set(error, EINVAL,
+				 "cannot use -ff -o with selectors or --flame-graph");
 	return arguments_number(arguments, TRACE_MAX_EVENTS, 1, UINT64_MAX, &view->max_lines,
 				error);
 }
@@ -308,7 +324,7 @@ static int find_tracepoints(struct trace_plan *plan, struct error *error)
 					    : i == 1 ? &choice->switch_off
 						     : &choice->items.items[i - 2];
 
-		if (item->kind == CHOSEN_TRACEPOINTS)
+		if (item->kind == CHOSEN_TRACEPOINTS && !item->is_counter)
 			result = tracepoint_set_add(set, item->pattern, true, error);
 	}
 	set->formats.prints = plan->prints_tracepoints;
@@ -339,10 +355,13 @@ static int parse_source(struct trace_plan *plan, const struct arguments *argumen
 	tasks->only_tallies = plan->view.hides_events;
 	tasks->accrues_runtime = plan->view.has_runtime;
 	tasks->tells_entries = !plan->uses_feed && !plan->records && !plan->view.is_json &&
-			       !plan->view.hides_events && trace_choice_shows_entries(choice);
-	tasks->ring_bytes = tasks->stacks == STACKS_DWARF ? STACK_RING_BYTES
-			    : tasks->only_tallies	  ? RING_BYTES / 4
-							  : RING_BYTES;
+			       !plan->view.hides_events && !plan->view.file_prefix &&
+			       trace_choice_shows_entries(choice);
+	tasks->names_results = plan->habits.names_results && !plan->records && !plan->uses_feed;
+	tasks->tells_peers = plan->habits.tells_peers;
+	tasks->ring_bytes = tasks->stacks == STACKS_DWARF			? STACK_RING_BYTES
+			    : tasks->only_tallies && !choice->paths.paths.count ? RING_BYTES / 4
+										: RING_BYTES;
 	tasks->sorts =
 		!plan->uses_feed && (arguments->last[TRACE_SORT] || arguments->last[ANALYSE_ORDER]);
 	tasks->maps_timeout_ns = MAPS_TIMEOUT_NS;
@@ -355,17 +374,21 @@ static int parse_source(struct trace_plan *plan, const struct arguments *argumen
 	    arguments_choice(arguments, TRACE_MAP_DUMP, tasks_map_names, &map, error) < 0 ||
 	    trace_plan_parse_ring(arguments, TRACE_RING, &tasks->ring_bytes, error) < 0)
 		return -EINVAL;
-	return find_tracepoints(plan, error);
+
+	const int result = overflows_find(&plan->counters, choice, error);
+
+	tasks->counters = plan->counters.count ? &plan->counters : NULL;
+	return result < 0 ? result : find_tracepoints(plan, error);
 }
 
 static int check_feed(struct trace_plan *plan, const struct arguments *arguments,
 		      struct error *error)
 {
-	static const enum option_id of_kernel[] = { TRACE_SUMMARY,	 TRACE_WITH_SUMMARY,
-						    TRACE_ERRNO_SUMMARY, TRACE_SCHED,
-						    TRACE_SWITCH_ON,	 TRACE_SWITCH_OFF,
-						    TRACE_PRINT_FORMAT,	 TRACE_MIN_STACK,
-						    OPTION_COUNT };
+	static const enum option_id of_kernel[] = {
+		TRACE_SUMMARY,	 TRACE_WITH_SUMMARY, TRACE_ERRNO_SUMMARY, TRACE_SCHED,
+		TRACE_SWITCH_ON, TRACE_SWITCH_OFF,   TRACE_PRINT_FORMAT,  TRACE_MIN_STACK,
+		STRACE_COUNTS,	 STRACE_PATH,	     OPTION_COUNT
+	};
 
 	plan->uses_feed = plan->selectors.stages || arguments->last[TRACE_FLAME_GRAPH];
 	if (plan->uses_feed)
@@ -386,6 +409,24 @@ static int check_feed(struct trace_plan *plan, const struct arguments *arguments
 			       : 0;
 }
 
+/* As in perf, a delay of -1 starts with the events off. Only --switch-on can turn them on. */
+static int parse_targets(struct trace_plan *plan, const struct arguments *arguments,
+			 struct error *error)
+{
+	struct arguments others = *arguments;
+	const bool starts_off =
+		others.last[TRACE_DELAY] && strcmp(others.last[TRACE_DELAY], "-1") == 0;
+
+	if (starts_off)
+		others.last[TRACE_DELAY] = NULL;
+	if (starts_off && !others.last[TRACE_SWITCH_ON]) {
+		notice("-D -1 starts with the events off, and there is no --switch-on to turn them "
+		       "on");
+		plan->targets.delay_ns = ENDLESS_NS;
+	}
+	return trace_targets_parse(&plan->targets, &others, !plan->input, error);
+}
+
 int trace_plan_make(struct trace_plan *plan, const struct arguments *arguments, struct error *error)
 {
 	struct perf_config config;
@@ -397,13 +438,14 @@ int trace_plan_make(struct trace_plan *plan, const struct arguments *arguments, 
 				     .prints_tracepoints = config.prints_tracepoints ||
 							   arguments->last[TRACE_PRINT_FORMAT] };
 	if (result == 0 && (result = parse_mode(plan, arguments, error)) == 0 &&
-	    (result = trace_targets_parse(&plan->targets, arguments, !plan->input, error)) == 0 &&
+	    (result = parse_targets(plan, arguments, error)) == 0 &&
 	    (result = session_plan_parse(&plan->session, arguments, error)) == 0 &&
 	    (result = parse_events(plan, arguments, config.events, error)) == 0 &&
 	    (result = check_feed(plan, arguments, error)) == 0 &&
 	    (result = parse_stacks(plan, arguments, error)) == 0 &&
 	    (result = parse_view(plan, arguments, error)) == 0 && !plan->input)
 		result = parse_source(plan, arguments, error);
+	plan->targets.is_quiet = plan->habits.is_quiet;
 	free(config.events);
 	return result;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/options/session_plan.h"
+#include "cli/options/strace_plan.h"
 #include "select/selector.h"
 #include "source/tasks/options.h"
 #include "view/trace/trace.h"
@@ -17,6 +18,9 @@ struct trace_plan {
 	struct trace_options view;
 	const char *input, *output; /* each may be NULL */
 	bool records, prints_tracepoints;
+	struct strace_habits habits;
+	struct overflows counters;
+	bool has_perfs_list; /* of events, which then has no signals unless it names them */
 };
 
 /* The plan must not move. Free it even if this fails. */

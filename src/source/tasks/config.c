@@ -153,6 +153,9 @@ static int add_syscalls(struct task_config *config, const struct tasks_options *
 		rule->may_be_summed =
 			config->kernel.sum_slots && may_be_summed(options, &table, abi, number);
 		config->kernel.plans[abi][number] = syscall_plan(abi, number, options->data_bytes);
+		if (options->names_results && syscall_returns_fd(abi, number))
+			config->kernel.plans[abi][number].copies =
+				config->kernel.plans[abi][number].names_result = true;
 		if (config->kernel.plans[abi][number].is_exec)
 			rule->is_watched = true;
 		if (chosen.item)
@@ -197,10 +200,13 @@ static void add_trace_options(struct task_config *config, const struct tasks_opt
 	kernel->has_left_out = targets->left_out.pids.count > 0;
 	kernel->has_switches = choice->switch_on.pattern || choice->switch_off.pattern;
 	kernel->shows_switches = choice->shows_switches;
-	kernel->only_failures = choice->only_failures;
-	kernel->shortest_ns = choice->shortest_ns;
-	kernel->tallies = options->tallies || options->accrues_runtime;
-	kernel->only_tallies = options->only_tallies;
+	/* Only weft can apply -P, so then it makes the sums, and needs every syscall for them. */
+	if (!options->tallies || !choice->paths.paths.count) {
+		kernel->hidden_endings = (uint8_t)choice->hidden_endings;
+		kernel->shortest_ns = choice->shortest_ns;
+		kernel->tallies = options->tallies || options->accrues_runtime;
+		kernel->only_tallies = options->only_tallies;
+	}
 	kernel->tells_entries = options->tells_entries;
 	kernel->stacks = (uint8_t)options->stacks;
 	kernel->stack_bytes = options->stack_bytes;
@@ -209,6 +215,9 @@ static void add_trace_options(struct task_config *config, const struct tasks_opt
 		rule_for(config, (struct event_rule){ choice->faults, .cgroup = choice->cgroup });
 	kernel->signals = rule_for(
 		config, (struct event_rule){ choice->shows_signals, .cgroup = choice->cgroup });
+	for (size_t i = 0; options->counters && i < options->counters->count; i++)
+		kernel->counters[i] = rule_for(
+			config, trace_choice_of(choice, &options->counters->items[i].schema));
 }
 
 int task_config_make(const struct tasks_options *options, struct task_config **out,

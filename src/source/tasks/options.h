@@ -4,6 +4,7 @@
 
 #include "select/trace_choice.h"
 #include "select/trace_targets.h"
+#include "source/tasks/overflows.h"
 #include "source/tasks/tracepoint_set.h"
 
 struct sampler_options;
@@ -38,4 +39,7 @@ struct tasks_options {
 
 	uint32_t data_bytes;	     /* how much to keep of each payload of a syscall */
 	uint64_t shared_limit_bytes; /* on the memory of both weft and the program; or 0 */
+
+	bool names_results;	    /* that are descriptors */
+	struct overflows *counters; /* of `weft trace -e`; or NULL */
 };

@@ -59,7 +59,7 @@ static bool is_needed(const void *context, const char *name)
 		{ "on_blocking", options->tells_entries && !options->skips_syscalls },
 		{ "on_runtime", options->accrues_runtime },
 		{ "on_signal", config->kernel.signals.is_shown },
-		{ "on_fault", config->kernel.faults.is_shown },
+		{ "on_fault", config->kernel.faults.is_shown || options->counters },
 		{ "on_tracepoint", config->tracepoint_rules.count },
 		{ "on_probe", options->tracepoints && options->tracepoints->probes.count },
 	};
@@ -256,6 +256,21 @@ int task_programs_watch_faults(struct bpf_programs *programs, unsigned faults,
 							    bit == FAULTS_MAJOR);
 	}
 	return result < 0 ? error_system(error, -result, "cannot listen to page faults") : 0;
+}
+
+int task_programs_watch_counters(struct bpf_programs *programs, const struct overflows *counters,
+				 struct counter_scope scope, struct error *error)
+{
+	for (size_t i = 0; counters && i < counters->count; i++) {
+		const int result = bpf_programs_attach_across(programs, "on_fault",
+							      counters->items[i].attributes, scope,
+							      OVERFLOW_FIRST_COUNTER + i);
+
+		if (result < 0)
+			return error_system(error, -result, "cannot listen to %s",
+					    counters->items[i].schema.name);
+	}
+	return 0;
 }
 
 int task_programs_keep_branches(struct counters *counters, struct counter_scope scope,

@@ -8,6 +8,8 @@
 /* Attaches all but those that need a scope. Free them even if this fails. */
 int task_programs_start(struct bpf_programs *programs, const struct tasks_options *options,
 			const struct task_config *config, struct error *error);
+int task_programs_watch_counters(struct bpf_programs *programs, const struct overflows *counters,
+				 struct counter_scope scope, struct error *error);
 int task_programs_watch_faults(struct bpf_programs *programs, unsigned faults,
 			       struct counter_scope scope, struct error *error);
 /* Has the CPU keep the calls of the running task. */

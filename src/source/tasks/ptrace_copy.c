@@ -10,6 +10,7 @@
 
 #include "arch/registers.h"
 #include "base/memory.h"
+#include "source/tasks/proc_peer.h"
 
 #define ROUTINE static
 #define BOUND(value) (void)(value)
@@ -48,9 +49,15 @@ static int put_file(struct tasks_draft *draft, __u32 argument, __u32 fd)
 	snprintf(link, sizeof(link), "/proc/%u/fd/%u", draft->head.tid, fd);
 
 	const ssize_t size = piece ? readlink(link, (char *)(piece + 1), TASKS_TEXT_BYTES) : -1;
+	struct tasks_pseudo_file socket;
 
-	if (size > 0)
+	if (size > 0 && draft->tells_peers &&
+	    proc_peer_find(draft->head.tid, (const char *)(piece + 1), (size_t)size, &socket)) {
+		memcpy(piece + 1, &socket, sizeof(socket));
+		piece_close(draft, piece, argument, PIECE_PSEUDO, sizeof(socket));
+	} else if (size > 0) {
 		piece_close(draft, piece, argument, PIECE_WHOLE, (size_t)size);
+	}
 	return 0;
 }
 

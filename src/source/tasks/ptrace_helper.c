@@ -349,6 +349,7 @@ void ptrace_helper_run(const struct ptrace_helper_options *options)
 	int status;
 
 	helper.options = *options;
+	helper.draft.tells_peers = options->config->tells_peers;
 	stand_apart(options->fd);
 	if (file_write_all(options->fd, &code, sizeof(code)) < 0 || code)
 		_exit(EXIT_FAILURE);

@@ -95,6 +95,7 @@ static const char *needs_kernel(const struct source_context *context)
 
 	return !context->launched_path		  ? "a target other than a command"
 	       : tasks->tracepoints->chosen.count ? "a tracepoint"
+	       : tasks->counters		  ? "a counter"
 	       : tasks->sampler			  ? "a profile"
 	       : tasks->choice->faults		  ? "-F"
 	       : tasks->kernel_syscall_stacks	  ? "--kernel-syscall-graph"

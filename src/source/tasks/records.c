@@ -34,6 +34,7 @@ void task_records_init(struct task_records *records, const struct tasks_options 
 		(struct task_records){ sink, options, clock_namespace_offset_ns(0),
 				       .space_options = { true, options->maps_timeout_ns, true } };
 	records->syscalls.table.data_bytes = options->data_bytes;
+	records->syscalls.table.names_results = options->names_results;
 	records->connections.events = (struct request_events){ sink, records->clock_offset_ns };
 	records->stacks.pipeline = sink ? sink->pipeline : NULL;
 	records->goroutines =
@@ -296,12 +297,14 @@ static void write_tracepoint(struct task_records *records, const struct tasks_tr
 static void write_fault(struct task_records *records, const struct tasks_fault *fault, size_t size)
 {
 	struct event event = event_of(records, &fault->head,
-				      fault->is_major ? &schema_major_fault : &schema_minor_fault);
+				      fault->overflow ? &schema_major_fault : &schema_minor_fault);
 	struct pieces pieces;
 
 	find_pieces(&pieces, fault, sizeof(*fault), size);
 	stacks_describe_fault(&records->stacks, process_at(records, &fault->head), fault->ip,
 			      fault->address, &event);
+	if (fault->overflow >= OVERFLOW_FIRST_COUNTER)
+		overflows_describe(records->options->counters, fault, &event);
 	add_stack(records, &fault->head, &pieces, &event);
 	event_sink_put(records->sink, &event);
 }

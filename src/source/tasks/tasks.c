@@ -285,7 +285,7 @@ static int open_counters(struct tasks *tasks, struct error *error)
 	struct counter_scope scope = scope_of(tasks);
 	struct task_records *records = &tasks->records;
 
-	if (!options->choice->faults && options->stacks == STACKS_NONE)
+	if (!options->choice->faults && !options->counters && options->stacks == STACKS_NONE)
 		return 0;
 	scope.waits_for_exec = false;
 	scope.cpus = NULL;
@@ -304,6 +304,9 @@ static int open_counters(struct tasks *tasks, struct error *error)
 				->pid);
 	if (options->stacks == STACKS_BRANCHES)
 		result = task_programs_keep_branches(&tasks->branch_counters, scope, error);
+	if (result == 0)
+		result = task_programs_watch_counters(&tasks->programs, options->counters, scope,
+						      error);
 	return result < 0 ? result
 			  : task_programs_watch_faults(&tasks->programs, options->choice->faults,
 						       scope, error);
@@ -496,7 +499,8 @@ static bool shows_unfinished(const struct tasks *tasks, const struct tasks_sysca
 		config->rules[call->abi & 1][MIN(call->number, TASKS_SYSCALL_LIMIT - 1)];
 
 	return rule.is_shown && !rule.first_test && !tasks->programs.control->is_off &&
-	       !config->only_tallies && !config->only_failures && !config->shortest_ns;
+	       !config->only_tallies && !(config->hidden_endings & ENDING_UNFINISHED) &&
+	       !config->shortest_ns;
 }
 
 static bool write_tally(void *records, const void *key, const void *tally)

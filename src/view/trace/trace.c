@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "query/timeline.h"
+#include "view/trace/task_files.h"
 #include "view/trace/trace_json.h"
-#include "view/trace/trace_summary.h"
 
 struct trace_view {
 	const struct trace_options *options;
@@ -18,6 +18,7 @@ struct trace_view {
 	uint64_t waiting_ns;
 	struct map interrupted; /* by task: 1 + when the syscall of such a line began */
 	uint64_t lines;
+	struct task_files files;
 };
 
 struct trace_view *trace_view_create(const struct trace_options *options,
@@ -29,12 +30,16 @@ struct trace_view *trace_view_create(const struct trace_options *options,
 	view->output = output;
 	view->printer = (struct trace_printer){ &options->layout, { catalog }, output->has_color };
 	view->summary.catalog = catalog;
+	view->summary.is_merged = options->counts_order && !options->is_json;
+	view->summary.hidden_endings = options->counts_order ? options->choice->hidden_endings : 0;
+	view->files.prefix = options->file_prefix;
 	return view;
 }
 
 bool trace_view_is_full(const struct trace_view *view)
 {
-	return view->lines >= view->options->max_lines || view->output->failure;
+	return view->lines >= view->options->max_lines || view->output->failure ||
+	       view->files.failure;
 }
 
 void trace_view_show_waiting(struct trace_view *view, uint64_t before_ns)
@@ -71,6 +76,25 @@ static void put_line(struct trace_view *view, const struct event *event)
 	view->lines += event->schema->class != EVENT_LOSS;
 }
 
+static void put_in_file(struct trace_view *view, const struct event *event)
+{
+	SCOPED struct buffer text = { 0 };
+
+	if (view->options->is_json)
+		trace_json(&view->printer, &text, event);
+	else
+		trace_line(&view->printer, &text, event, false);
+	task_files_put(&view->files, event->tid, &text);
+	view->lines++;
+}
+
+void trace_view_flush(struct trace_view *view)
+{
+	task_files_flush(&view->files);
+	if (!view->output->failure)
+		view->output->failure = view->files.failure;
+}
+
 void trace_view_put(struct trace_view *view, const struct event *event)
 {
 	const struct trace_options *options = view->options;
@@ -83,7 +107,11 @@ void trace_view_put(struct trace_view *view, const struct event *event)
 	if (options->hides_events || event->schema->class == EVENT_TALLY ||
 	    trace_view_is_full(view) || trace_choice_hides(options->choice, event))
 		return;
-	if (!options->is_json) {
+	/* A loss is of no one task, so it goes to the common output. */
+	if (options->file_prefix && event->schema->class != EVENT_LOSS) {
+		if (!is_entry)
+			put_in_file(view, event);
+	} else if (!options->is_json) {
 		put_line(view, event);
 	} else if (!is_entry) {
 		trace_json(&view->printer, &view->output->text, event);
@@ -98,8 +126,11 @@ void trace_view_finish(struct trace_view *view, bool reads_proc)
 	const uint64_t referents = view->printer.referents;
 
 	trace_view_show_waiting(view, UINT64_MAX);
+	trace_view_flush(view);
 	if (options->has_summary && options->is_json)
 		trace_summary_print_json(&view->summary, view->output);
+	else if (options->counts_order)
+		trace_summary_print_counts(&view->summary, options->counts_order, view->output);
 	else if (options->has_summary)
 		trace_summary_print(&view->summary, options->has_errno_summary,
 				    options->has_runtime, view->output);
@@ -118,6 +149,7 @@ void trace_view_destroy(struct trace_view *view)
 		return;
 	trace_printer_free(&view->printer);
 	trace_summary_free(&view->summary);
+	task_files_free(&view->files);
 	buffer_free(&view->waiting);
 	map_free(&view->interrupted, NULL);
 	free(view);

@@ -4,6 +4,7 @@
 #include "query/reading.h"
 #include "select/trace_gate.h"
 #include "view/trace/trace_line.h"
+#include "view/trace/trace_summary.h"
 
 struct trace_options {
 	struct trace_layout layout;
@@ -11,6 +12,8 @@ struct trace_options {
 	const struct trace_targets *targets;
 	uint64_t max_lines;
 	bool is_json, hides_events, has_summary, has_errno_summary, has_runtime, has_stats;
+	enum counts_order counts_order; /* of strace's table, which then is the summary */
+	const char *file_prefix;	/* of a file for each task; or NULL */
 };
 
 struct trace_view;
@@ -22,6 +25,7 @@ void trace_view_put(struct trace_view *view, const struct event *event);
 bool trace_view_is_full(const struct trace_view *view);
 /* Shows a syscall that has been blocked since before a time, so that the reader sees what waits. */
 void trace_view_show_waiting(struct trace_view *view, uint64_t before_ns);
+void trace_view_flush(struct trace_view *view);
 /* `reads_proc` says how the source found what descriptors refer to. */
 void trace_view_finish(struct trace_view *view, bool reads_proc);
 void trace_view_destroy(struct trace_view *view);

@@ -34,6 +34,8 @@ struct trace_kind *trace_printer_kind(struct trace_printer *printer, const struc
 		const struct field *field = &schema->fields[i];
 		struct trace_field *shown = &kind->fields[i];
 
+		kind->names_result |= i + 2 == schema->field_count &&
+				      strcmp(field->format, RETURNED_REFERENT_FORMAT) == 0;
 		shown->style = field_style_of(field);
 		shown->style.is_terse =
 			shown->style.is_result ||
@@ -139,7 +141,10 @@ static void put_head(struct trace_printer *printer, struct buffer *out, const st
 	if (UNLIKELY(!printer->start_ns))
 		printer->start_ns = (uint64_t)catalog_number(
 			printer->labels.catalog, "first_event_ns", (int64_t)event->time_ns);
-	if (layout->shows_time && (event->flags & EVENT_UNSTARTED)) {
+	if (layout->times.clock || layout->times.has_steps) {
+		trace_time_put(out, &printer->times, &layout->times, printer->labels.catalog,
+			       event);
+	} else if (layout->shows_time && (event->flags & EVENT_UNSTARTED)) {
 		buffer_put_text(out, "         ? ");
 	} else if (layout->shows_time) {
 		put_ms(out,
@@ -244,6 +249,8 @@ static void put_result(struct trace_printer *printer, struct buffer *out, struct
 		return;
 	}
 	put_value(printer, out, &kind->fields[last], &event->values[last]);
+	if (kind->names_result)
+		put_value(printer, out, &kind->fields[last - 1], &event->values[last - 1]);
 	if (kind->fields[last].style.look == LOOK_READY && !event->values[last].number)
 		buffer_put_text(out, " (Timeout)");
 	if (!continues || (int64_t)event->values[last].number < 0)
@@ -252,7 +259,7 @@ static void put_result(struct trace_printer *printer, struct buffer *out, struct
 	const size_t before = out->size;
 
 	buffer_put_text(out, " (");
-	put_fields(printer, out, kind, event, 0, last,
+	put_fields(printer, out, kind, event, 0, last - kind->names_result,
 		   event->flags & EVENT_UNSTARTED ? SHOWS_ALL : SHOWS_OUTPUTS);
 	buffer_put_byte(out, ')');
 	if (out->size == before + strlen(" ()"))
@@ -272,7 +279,8 @@ static void put_syscall(struct trace_printer *printer, struct buffer *out, struc
 	if (continues)
 		buffer_put_byte(out, ')');
 	else
-		put_fields(printer, out, kind, event, 0, event->schema->field_count - 1,
+		put_fields(printer, out, kind, event, 0,
+			   event->schema->field_count - 1 - kind->names_result,
 			   is_entry ? SHOWS_INPUTS : SHOWS_ALL);
 	buffer_put_byte(out, ')');
 

@@ -3,12 +3,14 @@
 
 #include "decode/field_text.h"
 #include "query/labels.h"
+#include "view/trace/trace_time.h"
 
 struct trace_layout {
 	bool shows_time, shows_duration, shows_task, shows_comm;
 	bool shows_names, shows_zeros, shows_prefixes;
 	bool has_full_time, has_syscalls, is_verbose, prints_samples;
 	uint32_t alignment; /* the column of the "=", from the start of the name */
+	struct trace_time_layout times;
 };
 
 #define TRACE_LAYOUT_DEFAULTS                                                                      \
@@ -16,7 +18,8 @@ struct trace_layout {
 
 /* A schema, parsed. Each field remembers the text of its last constant. */
 struct trace_kind {
-	char *name; /* escaped; of a syscall, without "syscall:" */
+	char *name;	   /* escaped; of a syscall, without "syscall:" */
+	bool names_result; /* in the field before it */
 	struct trace_field {
 		struct field_style style;
 		struct buffer title; /* its name and ": " */
@@ -36,6 +39,7 @@ struct trace_printer {
 	const struct task *task; /* these three are of the last line */
 	const char *task_name;
 	struct buffer task_text;
+	struct trace_times times;
 };
 
 struct trace_kind *trace_printer_kind(struct trace_printer *printer, const struct schema *schema);

@@ -6,6 +6,7 @@
 
 #include "base/duration.h"
 #include "base/text.h"
+#include "bpf/tasks.h"
 #include "decode/constants.h"
 #include "event/syscall_sum.h"
 #include "view/trace/trace_json.h"
@@ -56,8 +57,12 @@ static void add_failure(struct row *row, struct failure added)
 	row->failures.items[after] = added;
 }
 
-static void add_to_row(struct map *rows, struct value name, uint64_t code, struct sums added)
+static void add_to_row(const struct trace_summary *summary, struct map *rows, struct value name,
+		       uint64_t code, struct sums added)
 {
+	if (summary->hidden_endings & tasks_ending_of(0, code != 0))
+		return;
+
 	const uint64_t key = XXH3_64bits(name.text, name.number);
 	struct row *row = map_ensure(rows, key, sizeof(*row));
 
@@ -86,7 +91,7 @@ static void add_tally(struct trace_summary *summary, struct thread *thread,
 		return;
 	}
 	summary->has_tallies = true;
-	add_to_row(&thread->rows[1], values[TALLY_NAME], values[TALLY_ERRNO].number,
+	add_to_row(summary, &thread->rows[1], values[TALLY_NAME], values[TALLY_ERRNO].number,
 		   (struct sums){ values[TALLY_COUNT].number, values[TALLY_TOTAL_NS].number,
 				  values[TALLY_LEAST_NS].number, values[TALLY_MOST_NS].number,
 				  ldexpl(values[TALLY_SQUARES_HIGH].number, 64) +
@@ -103,13 +108,14 @@ void trace_summary_add(struct trace_summary *summary, const struct event *event)
 	    event_is_syscall_sum(event))
 		return;
 
-	struct thread *thread = map_ensure(&summary->threads, event->tid, sizeof(*thread));
+	struct thread *thread =
+		map_ensure(&summary->threads, summary->is_merged ? 0 : event->tid, sizeof(*thread));
 
 	thread->tid = event->tid;
 	if (event_is(event, &schema_tally))
 		add_tally(summary, thread, event->values);
 	else if (schema->class == EVENT_SYSCALL && schema->field_count)
-		add_to_row(&thread->rows[0], value_of_text(schema->name),
+		add_to_row(summary, &thread->rows[0], value_of_text(schema->name),
 			   errno_of_result(event->values[schema->field_count - 1].number),
 			   (struct sums){ 1, ns, ns, ns, (long double)ns * ns });
 	else if (schema->class == EVENT_FAULT)
@@ -234,6 +240,65 @@ void trace_summary_print(struct trace_summary *summary, bool with_errors, bool w
 		output_step(output);
 	}
 	free(list.threads.items);
+}
+
+static uint64_t key_of(const struct row *row, enum counts_order order)
+{
+	const uint64_t keys[] = { [COUNTS_BY_TIME] = row->sums.total_ns,
+				  [COUNTS_BY_LEAST] = row->sums.least_ns,
+				  [COUNTS_BY_MOST] = row->sums.most_ns,
+				  [COUNTS_BY_MEAN] = row->sums.total_ns / MAX(row->sums.count, 1),
+				  [COUNTS_BY_CALLS] = row->sums.count,
+				  [COUNTS_BY_ERRORS] = row->errors,
+				  [COUNTS_BY_NAME] = 0 };
+
+	return keys[order];
+}
+
+static int by_key(const void *left, const void *right, void *context)
+{
+	const enum counts_order order = *(const enum counts_order *)context;
+	const struct row *a = *(const struct row *const *)left,
+			 *b = *(const struct row *const *)right;
+	const int result = COMPARE(key_of(b, order), key_of(a, order));
+
+	return result ? result : strcmp(a->name, b->name);
+}
+
+static void put_count(struct buffer *out, const char *name, const struct row *row, uint64_t all_ns)
+{
+	const struct sums *sums = &row->sums;
+
+	buffer_printf(out, "%6.2f %11.6f %11" PRIu64 " %9" PRIu64 " %9.0" PRIu64 " %s\n",
+		      100.0 * (double)sums->total_ns / (double)MAX(all_ns, 1),
+		      (double)sums->total_ns / (double)NS_PER_S,
+		      sums->total_ns / MAX(sums->count, 1) / NS_PER_US, sums->count, row->errors,
+		      name);
+}
+
+void trace_summary_print_counts(struct trace_summary *summary, enum counts_order order,
+				struct output *output)
+{
+	static const char rule[] =
+		"------ ----------- ----------- --------- --------- ----------------\n";
+	SCOPED struct thread_list list = sort(summary);
+	struct thread *all = list.threads.count ? list.threads.items[0] : &(struct thread){ 0 };
+	struct buffer *out = &output->text;
+	struct row total = { 0 };
+
+	if (all->sorted.count)
+		qsort_r(all->sorted.items, all->sorted.count, sizeof(const struct row *), by_key,
+			&order);
+	ARRAY_EACH(row, all->sorted) {
+		total.sums.count += (*row)->sums.count;
+		total.sums.total_ns += (*row)->sums.total_ns;
+		total.errors += (*row)->errors;
+	}
+	buffer_printf(out, "%% time     seconds  usecs/call     calls    errors syscall\n%s", rule);
+	ARRAY_EACH(row, all->sorted)
+		put_count(out, (*row)->name, *row, total.sums.total_ns);
+	buffer_put_text(out, rule);
+	put_count(out, "total", &total, total.sums.total_ns);
 }
 
 static void put_json_row(struct buffer *out, const struct row *row)

@@ -1,6 +1,6 @@
 /* The options of `weft trace`, some of which choose the targets of other commands. */
 OPTION(TRACE_EVENT, "event", 'e', FOR_TRACE, "EVENT,...",
-       "syscalls, %classes, signals or selectors; ! leaves out")
+       "syscalls, %classes, signals, counters or selectors; ! leaves out")
 OPTION(TRACE_EXPR, "expr", 0, FOR_TRACE, "EVENT,...", "the same as --event")
 OPTION(TRACE_FILTER, "filter", 0, FOR_TRACE, "FILTER",
        "for the events of the -e before it, such as 'fd == 3'")
@@ -27,7 +27,8 @@ OPTION(TRACE_NO_INHERIT, "no-inherit", 0, PERF_LIKE, NULL,
 OPTION(TRACE_INHERIT, "inherit", 0, FOR_TRACE, NULL, "follow them, which is the default")
 OPTION(TRACE_FILTER_PIDS, "filter-pids", 0, FOR_TRACE, "PID,...",
        "leave out these processes or threads")
-OPTION(TRACE_DELAY, "delay", 'D', FOR_TRACE, "MS", "leave out the start of the run")
+OPTION(TRACE_DELAY, "delay", 'D', FOR_TRACE, "MS",
+       "leave out the start of the run; -1 starts with events off")
 OPTION(TRACE_CALL_GRAPH, "call-graph", 0, FOR_TRACE | ANALYSERS, "fp|dwarf[,BYTES]|lbr",
        "show the stack of each event")
 OPTION(TRACE_FRAME_POINTERS, "frame-pointers", 'g', FOR_TRACE | ANALYSERS, NULL,
@@ -68,3 +69,36 @@ OPTION(TRACE_MAP_DUMP, "map-dump", 0, FOR_TRACE, "NAME",
        "first print the map syscalls, followed or pids_filtered")
 OPTION(TRACE_FLAME_GRAPH, "flame-graph", 0, FOR_TRACE, "FILE",
        "also write the events' stacks, folded")
+
+/* strace's. strace_options.c has their other names, and the letters that may be repeated. */
+OPTION(STRACE_TRACE, "trace", 0, FOR_TRACE, "SET", "the same as -e trace=SET")
+OPTION(STRACE_SIGNAL, "signal", 0, FOR_TRACE, "SET",
+       "show only these signals, as -e signal=SET does")
+OPTION(STRACE_STATUS, "status", 0, FOR_TRACE, "SET",
+       "show only successful, failed or unfinished syscalls")
+OPTION(STRACE_SUCCESSFUL, "successful-only", 'z', FOR_TRACE, NULL,
+       "the same as --status successful")
+OPTION(STRACE_FAILED, "failed-only", 'Z', FOR_TRACE, NULL, "the same as --status failed")
+OPTION(STRACE_PATH, "trace-path", 'P', FOR_TRACE, "PATH",
+       "show only syscalls on this path, or on its descriptors")
+OPTION(STRACE_STACKS, "stack-traces", 'k', FOR_TRACE, NULL, "the same as --call-graph dwarf")
+OPTION(STRACE_COUNTS, "summary-only", 'c', FOR_TRACE, NULL,
+       "show only one table of sums, for all threads")
+OPTION(STRACE_COUNTS_ORDER, "summary-sort-by", 0, FOR_TRACE, "KEY",
+       "sort that table by time, calls, errors or name")
+OPTION(STRACE_WALL_CLOCK, "summary-wall-clock", 'w', FOR_TRACE, NULL,
+       "sum the time that passed, which weft always does")
+OPTION(STRACE_CLOCK, "absolute-timestamps", 0, FOR_TRACE, "[FORMAT,PRECISION]",
+       "show the time of day (-tt), or seconds since 1970 (-ttt)")
+OPTION(STRACE_RELATIVE, "relative-timestamps", 'r', FOR_TRACE, "[PRECISION]",
+       "show the seconds since the event before")
+OPTION(STRACE_DURATIONS, "syscall-times", 0, FOR_TRACE, NULL,
+       "show how long each syscall took, which is the default")
+OPTION(STRACE_DESCRIPTORS, "decode-fds", 'y', FOR_TRACE, "[SET]",
+       "also name returned descriptors; -yy adds sockets' peers")
+OPTION(STRACE_SEPARATELY, "output-separately", 0, FOR_TRACE, NULL,
+       "with -o FILE, write each thread's lines to FILE.TID (-ff)")
+OPTION(STRACE_QUIET, "quiet", 'q', FOR_TRACE, "[SET]",
+       "do not say that tracing has begun; -qq also hides exits")
+OPTION(STRACE_SECCOMP, "seccomp-bpf", 0, FOR_TRACE, NULL,
+       "has no effect: through ptrace, weft filters where it can")

@@ -1,10 +1,12 @@
 """Judges one program: its traced runs must equal its untraced run."""
 
 import subprocess
+from collections import Counter
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from pathlib import Path
 
+from decoding import STRACE_MODE, compare_with_strace
 from running import Failure, Outcome, last_line, prepare, run_to_end
 from table import Program
 from tracing import LAUNCH_OPTIONS, Patches, trace
@@ -26,6 +28,7 @@ class Verdict:
     error: str = ""
     differences: dict[str, str] = field(default_factory=dict)
     shares: dict[str, Share] = field(default_factory=dict)
+    counts: Counter[str] = field(default_factory=Counter)
 
 
 def first_difference(stream: str, expected: bytes, got: bytes) -> str:
@@ -87,3 +90,13 @@ def judge(program: Program, folder: Path, modes: list[str], weft: str, other: st
                 kept = sum(min(count, now.get(module, 0)) for module, count in before.items())
                 verdict.shares[mode] = Share(sum(before.values()), sum(now.values()), kept)
     return verdict
+
+
+def judge_decoding(program: Program, folder: Path, weft: str, strace: str) -> Verdict:
+    try:
+        prepare(program, folder)
+        comparison = compare_with_strace(weft, strace, program, folder)
+    except FAILURES as failure:
+        return Verdict(error=str(failure))
+    differences = {STRACE_MODE: comparison.describe()} if comparison.faults else {}
+    return Verdict(differences=differences, counts=comparison.counts)

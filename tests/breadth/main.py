@@ -10,12 +10,14 @@ import shutil
 import signal
 import sys
 import tempfile
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import conda
-from comparing import Share, Verdict, judge
+from comparing import Share, Verdict, judge, judge_decoding
 from data import write_data
+from decoding import STRACE_MODE
 from table import Program, read_programs
 from tracing import MODES
 
@@ -35,6 +37,7 @@ def parse_options() -> argparse.Namespace:
     add("names", nargs="*", metavar="NAME", help="a program or a kind (default: all)")
     add("--sample", action="store_true", help="only a few programs, of different kinds")
     add("-m", "--mode", action="append", choices=MODES, help="only this mode; may be repeated")
+    add("--strace", action="store_true", help="compare `weft trace` with $STRACE or strace instead")
     add("-j", "--jobs", type=int, default=os.cpu_count(), help="programs to run at once")
     weft = os.environ.get("WEFT", str(HERE.parents[1] / "build" / "weft"))
     add("--weft", default=weft, help="the build to test (default: $WEFT, or build/weft)")
@@ -43,7 +46,10 @@ def parse_options() -> argparse.Namespace:
     add("--table", type=Path, default=HERE / "programs.toml", help="another table of programs")
     add("--list", action="store_true", help="list the chosen programs")
     add("--packages", action="store_true", help="list the Debian packages that they need")
-    return parser.parse_intermixed_args()
+    options = parser.parse_intermixed_args()
+    if options.strace and (options.mode or options.against):
+        parser.error("cannot use --strace with --mode or --against")
+    return options
 
 
 def choose(programs: list[Program], names: set[str], is_sample: bool) -> list[Program]:
@@ -71,7 +77,8 @@ def print_verdict(program: Program, verdict: Verdict, weft: str) -> None:
     if verdict.error:
         print(f"ERROR {program.name}: {verdict.error} [{again}]")
     for mode, wrong in verdict.differences.items():
-        print(f"DIFFERS {program.name} ({mode}): {wrong} [{again} -m {mode}]")
+        option = "--strace" if mode == STRACE_MODE else f"-m {mode}"
+        print(f"DIFFERS {program.name} ({mode}): {wrong} [{again} {option}]")
     if not verdict.error and not verdict.differences:
         print(f"same {program.name}")
     sys.stdout.flush()
@@ -87,17 +94,29 @@ def print_shares(mode: str, shares: dict[str, Share]) -> None:
         print(f"{name:24}{share.before:10}{share.now:10}{share.kept / share.before:9.2%}")
 
 
+def print_counts(counts: Counter[str]) -> None:
+    print(f"\n{counts['syscalls']:9} syscalls compared with strace's")
+    print(f"{counts['results']:9} have another result or errno")
+    print(f"{counts['pointers']:9} arguments that strace decodes are bare pointers")
+    print(f"{counts['missing']:9} threads have other syscalls")
+    print(f"{counts['killed']:9} threads were killed, so their last syscalls were left out")
+
+
 def judge_all(
     programs: list[Program], modes: list[str], options: argparse.Namespace
 ) -> dict[str, Verdict]:
     weft, other = executable(options.weft), options.against and executable(options.against)
+    strace = options.strace and executable(os.environ.get("STRACE", "strace"))
     for package in sorted({program.conda for program in programs if program.conda}):
         conda.install(package)
     scratch = Path(tempfile.mkdtemp(prefix="weft-breadth-"))
     pool = ThreadPoolExecutor(max(options.jobs, 1))
 
     def judge_one(program: Program) -> Verdict:
-        return judge(program, make_folder(scratch, program), modes, weft, other)
+        folder = make_folder(scratch, program)
+        if strace:
+            return judge_decoding(program, folder, weft, strace)
+        return judge(program, folder, modes, weft, other)
 
     verdicts = {}
     try:
@@ -118,7 +137,8 @@ def main() -> int:
     options = parse_options()
     programs = choose(read_programs(options.table), set(options.names), options.sample)
     if options.packages:
-        print(*sorted({package for program in programs for package in program.debian}))
+        packages = {package for program in programs for package in program.debian}
+        print(*sorted(packages | ({"strace"} if options.strace else set())))
         return 0
     if options.list:
         for program in programs:
@@ -129,7 +149,10 @@ def main() -> int:
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGQUIT, signal.SIG_DFL)
     modes = [mode for mode in MODES if mode in (options.mode or MODES)]
+    modes = [STRACE_MODE] if options.strace else modes
     verdicts = judge_all(programs, modes, options)
+    if options.strace:
+        print_counts(sum((verdict.counts for verdict in verdicts.values()), Counter()))
     for mode in modes:
         if shares := {name: v.shares[mode] for name, v in verdicts.items() if mode in v.shares}:
             print_shares(mode, shares)

@@ -15,7 +15,8 @@
 
 #define PAGE_BYTES 4096
 #define LOWEST_ADDRESS PAGE_BYTES
-#define MESSAGE_DISCARDS 0x20 /* MSG_TRUNC */
+#define MESSAGE_DISCARDS 0x20	/* MSG_TRUNC */
+#define RESULT_SLEEP_CUT (-516) /* ERESTART_RESTARTBLOCK */
 
 ROUTINE int put_file(struct tasks_draft *draft, __u32 argument, __u32 fd);
 ROUTINE int is_tcp(struct tasks_draft *draft, __u32 fd);
@@ -175,7 +176,10 @@ enum {
 	MESSAGE_NAME_BYTES,
 	MESSAGE_VECTOR,
 	MESSAGE_VECTOR_COUNT,
-	MESSAGE_WORDS = 7
+	MESSAGE_CONTROL,
+	MESSAGE_CONTROL_BYTES,
+	MESSAGE_WORDS = 7,
+	MESSAGE_MOVED_BYTES = MESSAGE_WORDS /* which a struct mmsghdr adds */
 };
 
 /* Call it at the entry. A size that cannot be read leaves no room, so that output is not shown. */
@@ -195,11 +199,13 @@ static __always_inline void note_room(const struct tasks_draft *draft, struct ta
 		BOUND(address);
 		if (sized == i)
 			address =
-				call->args[i] +
-				(plan->args[i].how == COPY_MESSAGE ? MESSAGE_NAME_BYTES * word : 0);
+				call->args[i] + (plan->args[i].how == COPY_MESSAGE ||
+								 plan->args[i].how == COPY_MESSAGES
+							 ? MESSAGE_NAME_BYTES * word
+							 : 0);
 	}
-	if (address >= LOWEST_ADDRESS)
-		read_memory(draft, &room, sizeof(room), address);
+	call->has_room = address >= LOWEST_ADDRESS &&
+			 read_memory(draft, &room, sizeof(room), address) == 0 && room < 0xffff;
 	call->room = (__u16)(room < 0xffff ? room : 0xffff);
 }
 
@@ -222,21 +228,61 @@ static __always_inline int is_discarded(struct tasks_draft *draft, __u64 flags)
 	return (flags & MESSAGE_DISCARDS) && is_tcp(draft, (__u32)draft->syscall.args[0]);
 }
 
-static __always_inline void put_message(struct tasks_draft *draft, __u32 argument, __u64 address,
-					int is_output)
+/* `left` is how many of its bytes count, and `name_limit` how many of its address. */
+ROUTINE int put_message(struct tasks_draft *draft, __u32 argument, __u64 address, __u64 left,
+			__u64 name_limit)
 {
-	const __u64 left = !is_output ? ~0ULL
-			   : is_discarded(draft, draft->syscall.args[2])
-				   ? 0
-				   : (__u64)draft->syscall.result;
-
+	if (!draft)
+		return -1;
 	if (put_bytes(draft, argument, address, MESSAGE_WORDS * word_bytes(draft), ~0U) < 0)
-		return;
+		return -1;
 	put_bytes(draft, argument, read_word(draft, address, MESSAGE_NAME),
-		  (__u32)read_word(draft, address, MESSAGE_NAME_BYTES),
-		  is_output ? fitting(draft, TASKS_ADDRESS_BYTES) : TASKS_ADDRESS_BYTES);
+		  (__u32)read_word(draft, address, MESSAGE_NAME_BYTES), name_limit);
+
+	const __u64 control_bytes = read_word(draft, address, MESSAGE_CONTROL_BYTES);
+
+	put_bytes(draft, argument, control_bytes ? read_word(draft, address, MESSAGE_CONTROL) : 0,
+		  control_bytes, TASKS_CONTROL_BYTES);
 	put_vector(draft, argument, read_word(draft, address, MESSAGE_VECTOR),
 		   read_word(draft, address, MESSAGE_VECTOR_COUNT), left);
+	return 0;
+}
+
+/* Each message follows its msg_len. Only the first one's room for an address is known. */
+static __always_inline void put_messages(struct tasks_draft *draft, __u32 argument, __u64 address,
+					 int is_output)
+{
+	const struct tasks_syscall *call = &draft->syscall;
+
+	for (__u64 i = 0; i < TASKS_MESSAGE_LIMIT; i++) {
+		if (i >= (is_output ? (__u64)call->result : (__u32)call->args[2]))
+			break;
+		put_bytes(draft, argument, address + MESSAGE_MOVED_BYTES * word_bytes(draft),
+			  sizeof(__u32), sizeof(__u32));
+
+		const __u64 left = !is_output ? ~0ULL
+				   : is_discarded(draft, call->args[3])
+					   ? 0
+					   : (__u32)read_word(draft, address, MESSAGE_MOVED_BYTES);
+
+		if (put_message(draft, argument, address, left,
+				!is_output ? TASKS_ADDRESS_BYTES
+				: i	   ? 0
+					   : fitting(draft, TASKS_ADDRESS_BYTES)) < 0)
+			break;
+		address += (MESSAGE_WORDS + 1) * word_bytes(draft);
+	}
+}
+
+/* Returns how many of the bytes lie before a page that cannot be read. They are less than a page.
+ */
+static __always_inline __u64 mapped_bytes(struct tasks_draft *draft, __u64 address, __u64 size)
+{
+	const __u64 near = PAGE_BYTES - address % PAGE_BYTES;
+	char byte;
+
+	(void)draft;
+	return near < size && read_memory(draft, &byte, 1, address + near) < 0 ? near : size;
 }
 
 /* A function that is verified alone takes no struct by value. */
@@ -256,10 +302,9 @@ ROUTINE int put_argument(struct tasks_draft *draft, __u64 index, __u32 packed)
 	const struct tasks_syscall *call = &draft->syscall;
 	/* After the last argument comes the result, which no plan uses in this way. */
 	const __u64 *values = (const __u64 *)(draft->bytes + sizeof(call->head)) + index;
-	const __u64 value = values[0],
-		    left = copy.when == WHEN_SUCCESS ? (__u64)call->result : ~0ULL;
+	const __u64 left = copy.when == WHEN_SUCCESS ? (__u64)call->result : ~0ULL;
 	const __u32 argument = (__u32)index;
-	__u64 count = 1;
+	__u64 value = values[0], count = 1;
 
 	if (copy.how == COPY_FILE)
 		return (__s32)value < 0 ? 0 : put_file(draft, argument, (__u32)value);
@@ -274,8 +319,21 @@ ROUTINE int put_argument(struct tasks_draft *draft, __u64 index, __u32 packed)
 	case COPY_VECTOR:
 		return put_vector(draft, argument, value, values[1], left);
 	case COPY_MESSAGE:
-		put_message(draft, argument, value, copy.when == WHEN_SUCCESS);
+		if (copy.when != WHEN_SUCCESS)
+			return put_message(draft, argument, value, left, TASKS_ADDRESS_BYTES);
+		return put_message(draft, argument, value,
+				   is_discarded(draft, call->args[2]) ? 0 : left,
+				   fitting(draft, TASKS_ADDRESS_BYTES));
+	case COPY_MESSAGES:
+		put_messages(draft, argument, value, copy.when == WHEN_SUCCESS);
 		return 0;
+	case COPY_UP_TO:
+		return put_bytes(draft, argument, value, mapped_bytes(draft, value, copy.limit),
+				 copy.limit);
+	case COPY_INDIRECT:
+		put_bytes(draft, argument, value, 2 * word_bytes(draft), ~0U);
+		value = read_word(draft, value, 0);
+		return value ? put_bytes(draft, argument, value, copy.unit, copy.unit) : 0;
 	case COPY_FIXED:
 		return put_bytes(draft, argument, value, copy.limit, copy.limit);
 	case COPY_COUNTED:
@@ -305,6 +363,8 @@ static __always_inline int is_due(const struct tasks_syscall *call, struct tasks
 {
 	if (copy.when == WHEN_SUCCESS)
 		return !(call->head.flags & TASKS_UNDER_WAY) && call->result >= 0;
+	if (copy.when == WHEN_INTERRUPTED)
+		return !(call->head.flags & TASKS_UNDER_WAY) && call->result == RESULT_SLEEP_CUT;
 	/* By now it may be another file, or changed. Strings may only now have been faulted in. */
 	if (call->head.flags & TASKS_HAS_ENTRY)
 		return copy.how == COPY_STRINGS ||

@@ -263,3 +263,17 @@ struct socket_alloc {
 	struct socket socket;
 	struct inode vfs_inode;
 } KERNEL_TYPE;
+
+struct hw_perf_event {
+	__u64 interrupts; /* all ones while it is throttled */
+} KERNEL_TYPE;
+
+struct perf_event {
+	struct hw_perf_event hw;
+	struct perf_event *parent;
+	__u64 bpf_cookie;
+} KERNEL_TYPE;
+
+struct bpf_perf_event_data_kern {
+	struct perf_event *event;
+} KERNEL_TYPE;

@@ -7,6 +7,8 @@
 #define TASKS_DATA_BYTES 32 /* of a payload that is printed, unless --strsize says otherwise */
 #define TASKS_ADDRESS_BYTES 128
 #define TASKS_VECTOR_LIMIT 8
+#define TASKS_MESSAGE_LIMIT 4
+#define TASKS_CONTROL_BYTES 256
 #define TASKS_STRING_LIMIT 64
 #define TASKS_STRING_BYTES 256
 #define TASKS_LAST_TWIN 3
@@ -29,13 +31,17 @@ enum tasks_how {
 	COPY_BITS,     /* the first argument counts its bits */
 	COPY_STRINGS,  /* a piece for each; an empty one that is cut ends a longer list */
 	COPY_VECTOR,   /* the array of struct iovec, then a piece for each */
-	COPY_MESSAGE,  /* the struct msghdr, its address, then its vector */
+	COPY_MESSAGE,  /* the struct msghdr, its address, its control messages, then its vector */
+	COPY_MESSAGES, /* the same for each struct mmsghdr */
+	COPY_UP_TO,    /* as much as is mapped; the decoder knows how much of that counts */
+	COPY_INDIRECT, /* two words, then the unit that the first points to */
 };
 
 enum tasks_when {
-	WHEN_ANY,     /* at the exit, by when the kernel has faulted its pages in */
-	WHEN_SUCCESS, /* the kernel writes it */
-	WHEN_EARLY,   /* the syscall destroys it, so it needs a record at the entry */
+	WHEN_ANY,	  /* at the exit, by when the kernel has faulted its pages in */
+	WHEN_SUCCESS,	  /* the kernel writes it */
+	WHEN_EARLY,	  /* the syscall destroys it, so it needs a record at the entry */
+	WHEN_INTERRUPTED, /* the kernel writes it if a signal ends a sleep */
 };
 
 struct tasks_copy {

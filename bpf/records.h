@@ -87,7 +87,7 @@ struct tasks_syscall {
 	__u64 args[TASKS_ARG_LIMIT];
 	__s64 result;
 	__u32 number;
-	__u16 abi;
+	__u8 abi, has_room;
 	__u16 room; /* that the program gave for an output, whose size the kernel writes over it */
 };
 
@@ -129,7 +129,8 @@ struct tasks_fault {
 	union {
 		__u64 address, period;
 	};
-	__u64 overflow; /* an enum tasks_overflow; each counter has its own number */
+	__u32 overflow;	    /* an enum tasks_overflow; each counter has its own number */
+	__u32 is_throttled; /* so the counter stops until the next tick */
 };
 
 struct tasks_signal {

@@ -36,7 +36,7 @@ static __always_inline void read_args(struct tasks_syscall *call, struct task_st
 {
 	call->number = number;
 	call->abi = abi_of(task);
-	call->room = 0;
+	call->room = call->has_room = 0;
 	call->args[0] = REGS_SYSCALL_ARGUMENT(regs, 0);
 	call->args[1] = REGS_SYSCALL_ARGUMENT(regs, 1);
 	call->args[2] = REGS_SYSCALL_ARGUMENT(regs, 2);

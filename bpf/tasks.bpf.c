@@ -282,12 +282,22 @@ int on_sample(void *context)
 	return keep_sample_if(context, state_of(id_of(bpf_get_current_task_btf())) != NULL);
 }
 
+/* A task inherits a perf event with its program, but without its cookie. */
+static __always_inline __u64 cookie_of_overflow(void *context, const struct perf_event *event)
+{
+	const struct perf_event *parent = BPF_CORE_READ(event, parent);
+
+	return parent ? BPF_CORE_READ(parent, bpf_cookie) : bpf_get_attach_cookie(context);
+}
+
 /* The cookie is an enum tasks_overflow. */
 SEC("perf_event")
 int on_fault(struct fault_context *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	const __u64 overflow = bpf_get_attach_cookie(context);
+	const struct perf_event *event =
+		BPF_CORE_READ((struct bpf_perf_event_data_kern *)context, event);
+	const __u64 overflow = cookie_of_overflow(context, event);
 	const int is_counter = overflow >= OVERFLOW_FIRST_COUNTER;
 	__u64 counter = overflow - OVERFLOW_FIRST_COUNTER;
 
@@ -314,6 +324,7 @@ int on_fault(struct fault_context *context)
 	if (is_counter)
 		draft->fault.period = context->period;
 	draft->fault.overflow = overflow;
+	draft->fault.is_throttled = is_counter && BPF_CORE_READ(event, hw.interrupts) == ~0ULL;
 	if (!is_counter || !rule.skips_stack)
 		put_stack(context, draft, 1);
 	submit_draft(draft);

@@ -1,23 +1,11 @@
 #include "decode/argument_types.h"
 
-#include "base/memory.h"
+#include <string.h>
+
+#include "decode/argument_rows.h"
+#include "decode/struct_types.h"
 
 /* clang-format off */
-#define NUMBER(name, type, format, is_narrow) { name, SHAPE_NUMBER, { "", type, format }, is_narrow }
-#define POINTER(name, shape, format, how, unit, limit, ...) \
-	{ name, shape, { "", FIELD_TEXT, format }, .copy = { how, WHEN_ANY, unit, limit }, __VA_ARGS__ }
-/* The plan gives it its limit. */
-#define PAYLOAD(name, shape, format, how) \
-	POINTER(name, shape, format, how, 1, 0, .is_payload = true)
-#define STRUCT(name, size, ...) \
-	POINTER(name, SHAPE_STRUCT, "bare", COPY_FIXED, size, size, { __VA_ARGS__ })
-#define LIST(name, shape, how, unit, count, ...) \
-	POINTER(name, shape, "bare", how, unit, (unit) * (count), { __VA_ARGS__ })
-#define ARRAY_OF(name, ...) LIST(name, SHAPE_ARRAY, __VA_ARGS__)
-#define U(name, offset, size, format) { { name, FIELD_UNSIGNED, format }, offset, size }
-#define S(name, offset, size) { { name, FIELD_SIGNED, "" }, offset, size }
-#define T(name, offset, size) { { name, FIELD_TEXT, "" }, offset, size }
-
 static const struct argument_type types[] = {
 	NUMBER("x", FIELD_UNSIGNED, "hex", false),
 	NUMBER("d", FIELD_SIGNED, "", true),
@@ -32,16 +20,23 @@ static const struct argument_type types[] = {
 	NUMBER("file_mode", FIELD_UNSIGNED, "file_mode", true),
 	{ "fd", SHAPE_FILE, { "", FIELD_SIGNED, "fd" }, true, .copy = { COPY_FILE } },
 	{ "dirfd", SHAPE_FILE, { "", FIELD_SIGNED, "dirfd" }, true, .copy = { COPY_FILE } },
-	/* Its bytes are copied for the variants that know what they are. */
-	{ "any", SHAPE_NUMBER, { "", FIELD_UNSIGNED, "hex" }, .copy = { COPY_FIXED, WHEN_ANY, 0, 32 } },
+	ANY("any", COPY_UP_TO, 32),
+	ANY("any_large", COPY_UP_TO, 96),
+	ANY("any_name", COPY_STRING, 80),
 
 	POINTER("path", SHAPE_STRING, "path", COPY_STRING, 1, TASKS_TEXT_BYTES),
 	POINTER("name", SHAPE_STRING, "path", COPY_STRING, 1, TASKS_TEXT_BYTES),
 	POINTER("text", SHAPE_TEXT, "path", COPY_COUNTED, 1, TASKS_TEXT_BYTES),
-	POINTER("option", SHAPE_OPTION, "bare", COPY_COUNTED, 1, sizeof(int32_t)),
+	POINTER("option", SHAPE_OPTION, "bare", COPY_COUNTED, 1, 104), /* for its largest variant */
 	POINTER("sockaddr", SHAPE_ADDRESS, "bare", COPY_COUNTED, 1, TASKS_ADDRESS_BYTES),
 	POINTER("argv", SHAPE_STRINGS, "bare", COPY_STRINGS, 0, 0),
-	POINTER("fd_set", SHAPE_FD_SET, "bare", COPY_BITS, 1, 128),
+	POINTER("fd_set", SHAPE_BIT_SET, "bare", COPY_BITS, 1, 128, .count = COUNT_FIRST),
+	POINTER("cpu_set", SHAPE_BIT_SET, "bare", COPY_UP_TO, 1, 128, .count = COUNT_MASK_BYTES),
+	POINTER("node_set", SHAPE_BIT_SET, "bare", COPY_UP_TO, 1, 128, .count = COUNT_NODES),
+	POINTER("size", SHAPE_SIZE, "bare", COPY_FIXED, 4, 4),
+	POINTER("siginfo", SHAPE_SIGNAL_INFO, "bare", COPY_FIXED, 32, 32),
+	POINTER("mask_and_size", SHAPE_SIGNAL_MASK, "bare", COPY_INDIRECT, 8, 8),
+	POINTER("capabilities", SHAPE_CAPABILITIES, "bare", COPY_UP_TO, 12, 24),
 	POINTER("unused", SHAPE_UNUSED, "bare", COPY_NOTHING, 0, 0),
 
 	PAYLOAD("data", SHAPE_DATA, "data", COPY_COUNTED),
@@ -49,6 +44,7 @@ static const struct argument_type types[] = {
 	PAYLOAD("data_string", SHAPE_STRING, "data", COPY_STRING),
 	PAYLOAD("iovec", SHAPE_VECTOR, "bare", COPY_VECTOR),
 	PAYLOAD("msghdr", SHAPE_MESSAGE, "bare", COPY_MESSAGE),
+	PAYLOAD("mmsghdr", SHAPE_MESSAGES, "bare", COPY_MESSAGES),
 	{ "data_word", SHAPE_NUMBER, { "", FIELD_UNSIGNED, "hex" }, .is_payload = true },
 
 	ARRAY_OF("int", COPY_FIXED, 4, 1, S("", 0, 4)),
@@ -56,62 +52,45 @@ static const struct argument_type types[] = {
 	ARRAY_OF("fds", COPY_FIXED, 4, 2, S("", 0, 4)),
 	ARRAY_OF("words", COPY_FIXED, 4, 6, U("", 0, 4, "hex")),
 	LIST("call_words", SHAPE_CALL_WORDS, COPY_FIXED, 4, 6, U("", 0, 4, "hex")),
-	LIST("status", SHAPE_STATUS, COPY_FIXED, 4, 1, U("", 0, 4, "wait_status")),
+	POINTER("status", SHAPE_ARRAY, "bare", COPY_FIXED, 4, 4, { U("", 0, 4, "wait_status") },
+		.need = NEEDS_PID),
+	ARRAY_OF("long", COPY_FIXED, 8, 1, S("", 0, 8)),
+	ARRAY_OF("long32", COPY_FIXED, 4, 1, S("", 0, 4)),
+	ARRAY_OF("pointer", COPY_FIXED, 8, 1, U("", 0, 8, "hex")),
+	ARRAY_OF("pointer32", COPY_FIXED, 4, 1, U("", 0, 4, "hex")),
+	ARRAY_OF("bits", COPY_FIXED, 4, 1, U("", 0, 4, "hex")),
+	ARRAY_OF("one_signal", COPY_FIXED, 4, 1, U("", 0, 4, "signal")),
+	ARRAY_OF("timevals", COPY_FIXED, 16, 2, S("tv_sec", 0, 8), S("tv_usec", 8, 8)),
+	ARRAY_OF("timevals32", COPY_FIXED, 8, 2, S("tv_sec", 0, 4), S("tv_usec", 4, 4)),
+	ARRAY_OF("ranges", COPY_COUNTED, 16, 8, U("iov_base", 0, 8, "hex"), U("iov_len", 8, 8, "")),
+	ARRAY_OF("ranges32", COPY_COUNTED, 8, 8, U("iov_base", 0, 4, "hex"), U("iov_len", 4, 4, "")),
+	ARRAY_OF("sembufs", COPY_COUNTED, 6, 8, U("sem_num", 0, 2, ""), S("sem_op", 2, 2),
+		 U("sem_flg", 4, 2, "semaphore_flags")),
+	ARRAY_OF("waiters", COPY_COUNTED, 24, 8, U("val", 0, 8, "hex"), U("uaddr", 8, 8, "hex"),
+		 U("flags", 16, 4, "hex")),
+	COUNTED_BY("groups", SHAPE_ARRAY, COUNT_FIRST, 4, 32, U("", 0, 4, "")),
+	COUNTED_BY("own_groups", SHAPE_ARRAY, COUNT_GROUPS, 4, 32, U("", 0, 4, "")),
+	COUNTED_BY("residence", SHAPE_ARRAY, COUNT_PAGES, 1, 32, U("", 0, 1, "")),
+	COUNTED_BY("pointers", SHAPE_ARRAY, COUNT_BEFORE, 8, 8, U("", 0, 8, "hex")),
+	COUNTED_BY("pointers32", SHAPE_ARRAY, COUNT_BEFORE, 4, 8, U("", 0, 4, "hex")),
+	COUNTED_BY("io_events", SHAPE_ARRAY, COUNT_RESULT, 32, 4, U("data", 0, 8, "hex"),
+		   U("obj", 8, 8, "hex"), S("res", 16, 8)),
 	LIST("timespecs", SHAPE_FILE_TIMES, COPY_FIXED, 16, 2, S("tv_sec", 0, 8), S("tv_nsec", 8, 8)),
 	LIST("timespecs32", SHAPE_FILE_TIMES, COPY_FIXED, 8, 2, S("tv_sec", 0, 4), S("tv_nsec", 4, 4)),
 	LIST("pollfd", SHAPE_POLLS, COPY_COUNTED, 8, 16, S("fd", 0, 4), U("events", 4, 2, "poll"),
 	     U("revents", 6, 2, "poll")),
 	ARRAY_OF("epoll_events", COPY_COUNTED, 12, 8, U("events", 0, 4, "epoll"), U("data", 4, 8, "hex")),
-
-	STRUCT("sigset", 8, U("", 0, 8, "signal_set")),
-	STRUCT("comm", 16, T("", 0, 16)),
-	STRUCT("epoll_event", 12, U("events", 0, 4, "epoll"), U("data", 4, 8, "hex")),
-	STRUCT("timespec", 16, S("tv_sec", 0, 8), S("tv_nsec", 8, 8)),
-	STRUCT("timespec32", 8, S("tv_sec", 0, 4), S("tv_nsec", 4, 4)),
-	STRUCT("timespec64", 16, S("tv_sec", 0, 8), S("tv_nsec", 8, 4)),
-	STRUCT("timeval", 16, S("tv_sec", 0, 8), S("tv_usec", 8, 8)),
-	STRUCT("timeval32", 8, S("tv_sec", 0, 4), S("tv_usec", 4, 4)),
-	STRUCT("itimerspec", 32, S("it_interval.tv_sec", 0, 8), S("it_interval.tv_nsec", 8, 8),
-	       S("it_value.tv_sec", 16, 8), S("it_value.tv_nsec", 24, 8)),
-	STRUCT("itimerspec32", 16, S("it_interval.tv_sec", 0, 4), S("it_interval.tv_nsec", 4, 4),
-	       S("it_value.tv_sec", 8, 4), S("it_value.tv_nsec", 12, 4)),
-	STRUCT("itimerval", 32, S("it_interval.tv_sec", 0, 8), S("it_interval.tv_usec", 8, 8),
-	       S("it_value.tv_sec", 16, 8), S("it_value.tv_usec", 24, 8)),
-	STRUCT("itimerval32", 16, S("it_interval.tv_sec", 0, 4), S("it_interval.tv_usec", 4, 4),
-	       S("it_value.tv_sec", 8, 4), S("it_value.tv_usec", 12, 4)),
-	STRUCT("stat", 56, U("st_mode", 24, 4, "file_mode"), S("st_size", 48, 8)),
-	STRUCT("stat32", 24, U("st_mode", 8, 2, "file_mode"), U("st_size", 20, 4, "")),
-	STRUCT("stat64", 52, U("st_mode", 16, 4, "file_mode"), S("st_size", 44, 8)),
-	STRUCT("statx", 48, U("stx_mode", 28, 2, "file_mode"), U("stx_size", 40, 8, "")),
-	STRUCT("statfs", 32, U("f_type", 0, 8, "hex"), U("f_bsize", 8, 8, ""), U("f_blocks", 16, 8, ""),
-	       U("f_bfree", 24, 8, "")),
-	STRUCT("statfs32", 16, U("f_type", 0, 4, "hex"), U("f_bsize", 4, 4, ""), U("f_blocks", 8, 4, ""),
-	       U("f_bfree", 12, 4, "")),
-	STRUCT("limits", 16, U("rlim_cur", 0, 8, "rlimit"), U("rlim_max", 8, 8, "rlimit")),
-	STRUCT("rlimit", 16, U("rlim_cur", 0, 8, "rlimit"), U("rlim_max", 8, 8, "rlimit")),
-	STRUCT("rlimit32", 8, U("rlim_cur", 0, 4, ""), U("rlim_max", 4, 4, "")),
-	STRUCT("action", 32, U("sa_handler", 0, 8, "handler"), U("sa_mask", 24, 8, "signal_set"),
-	       U("sa_flags", 8, 4, "sigaction")),
-	STRUCT("action32", 20, U("sa_handler", 0, 4, "handler"), U("sa_mask", 12, 8, "signal_set"),
-	       U("sa_flags", 4, 4, "sigaction")),
-	STRUCT("lock", 24, U("l_type", 0, 2, "lock_type"), U("l_whence", 2, 2, "seek"),
-	       S("l_start", 8, 8), S("l_len", 16, 8)),
-	STRUCT("lock32", 4, U("l_type", 0, 2, "lock_type"), U("l_whence", 2, 2, "seek")),
-	STRUCT("winsize", 4, U("ws_row", 0, 2, ""), U("ws_col", 2, 2, "")),
-	STRUCT("utsname", 195, T("sysname", 0, 65), T("nodename", 65, 65), T("release", 130, 65)),
-	STRUCT("clone_args", 56, U("flags", 0, 8, "clone"), U("exit_signal", 32, 8, "signal"),
-	       U("stack", 40, 8, "hex"), U("stack_size", 48, 8, "hex")),
-	STRUCT("open_how", 24, U("flags", 0, 8, "open"), U("mode", 8, 8, "octal"),
-	       U("resolve", 16, 8, "hex")),
+	{ 0 },
 };
 /* clang-format on */
 
-const struct argument_type *argument_type_find(const char *name, enum tasks_abi abi)
+static const struct argument_type *find_in(const struct argument_type *table, const char *name,
+					   enum tasks_abi abi)
 {
 	const struct argument_type *found = NULL;
 	const size_t length = strlen(name);
 
-	for (const struct argument_type *type = types; type < types + COUNT_OF(types); type++) {
+	for (const struct argument_type *type = table; type->name; type++) {
 		if (type->name[0] != name[0] || strncmp(type->name, name, length) != 0)
 			continue;
 		if (!type->name[length] && abi == TASKS_ABI_64)
@@ -121,4 +100,11 @@ const struct argument_type *argument_type_find(const char *name, enum tasks_abi 
 			found = type;
 	}
 	return found;
+}
+
+const struct argument_type *argument_type_find(const char *name, enum tasks_abi abi)
+{
+	const struct argument_type *found = find_in(types, name, abi);
+
+	return found ? found : find_in(struct_types, name, abi);
 }

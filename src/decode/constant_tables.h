@@ -13,4 +13,4 @@
 
 /* Each ends with a set that has no name. */
 extern const struct constant_set constants_of_files[], constants_of_memory[],
-	constants_of_network[], constants_of_processes[];
+	constants_of_network[], constants_of_processes[], constants_of_terminals[];

@@ -7,7 +7,8 @@ enum {
 };
 
 static const struct constant_set *const tables[] = { constants_of_files, constants_of_memory,
-						     constants_of_network, constants_of_processes };
+						     constants_of_network, constants_of_processes,
+						     constants_of_terminals };
 
 const struct constant_set *constants_find(const char *name)
 {

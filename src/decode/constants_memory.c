@@ -25,6 +25,7 @@ const struct constant_set constants_of_memory[] = {
 	    { "MSGSND", 11 }, { "MSGRCV", 12 }, { "MSGGET", 13 }, { "MSGCTL", 14 }, { "SHMAT", 21 },
 	    { "SHMDT", 22 }, { "SHMGET", 23 }, { "SHMCTL", 24 }),
 	SET("ipc_command", "", WHOLE, C(IPC_RMID), C(IPC_SET), C(IPC_STAT), C(IPC_INFO)),
+	SET("semaphore_flags", "", 0, C(IPC_NOWAIT), C(SEM_UNDO)),
 	SET("semctl", "", WHOLE, C(IPC_RMID), C(IPC_SET), C(IPC_STAT), C(IPC_INFO), C(GETPID),
 	    C(GETVAL), C(GETALL), C(GETNCNT), C(GETZCNT), C(SETVAL), C(SETALL)),
 	SET("memfd", "MFD_", 0, C(MFD_CLOEXEC), C(MFD_ALLOW_SEALING), C(MFD_HUGETLB),

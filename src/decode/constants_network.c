@@ -1,4 +1,5 @@
 /* The constants of sockets. */
+#include <net/if.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/socket.h>
@@ -6,10 +7,15 @@
 #include "decode/constant_tables.h"
 
 const struct constant_set constants_of_network[] = {
+	SET("control_type", "SCM_", WHOLE, C(SCM_RIGHTS), C(SCM_CREDENTIALS), C(SCM_TIMESTAMP),
+	    C(SCM_TIMESTAMPNS), C(SCM_TIMESTAMPING)),
 	SET("family", "AF_", WHOLE, C(AF_UNSPEC), C(AF_UNIX), C(AF_INET), C(AF_AX25), C(AF_IPX),
 	    C(AF_APPLETALK), C(AF_BRIDGE), C(AF_X25), C(AF_INET6), C(AF_KEY), C(AF_NETLINK),
 	    C(AF_PACKET), C(AF_RDS), C(AF_CAN), C(AF_TIPC), C(AF_BLUETOOTH), C(AF_ALG), C(AF_NFC),
 	    C(AF_VSOCK), C(AF_XDP)),
+	SET("interface_flags", "IFF_", 0, C(IFF_UP), C(IFF_BROADCAST), C(IFF_DEBUG),
+	    C(IFF_LOOPBACK), C(IFF_POINTOPOINT), C(IFF_NOTRAILERS), C(IFF_RUNNING), C(IFF_NOARP),
+	    C(IFF_PROMISC), C(IFF_ALLMULTI), C(IFF_MASTER), C(IFF_SLAVE), C(IFF_MULTICAST)),
 	SET("ip_option", "IP_", WHOLE, C(IP_TOS), C(IP_TTL), C(IP_HDRINCL), C(IP_OPTIONS),
 	    C(IP_PKTINFO), C(IP_MTU_DISCOVER), C(IP_RECVERR), C(IP_RECVTTL), C(IP_RECVTOS),
 	    C(IP_MTU), C(IP_FREEBIND), C(IP_TRANSPARENT), C(IP_BIND_ADDRESS_NO_PORT),
@@ -59,5 +65,8 @@ const struct constant_set constants_of_network[] = {
 	    C(TCP_DEFER_ACCEPT), C(TCP_WINDOW_CLAMP), C(TCP_INFO), C(TCP_QUICKACK),
 	    C(TCP_CONGESTION), C(TCP_USER_TIMEOUT), C(TCP_FASTOPEN), C(TCP_NOTSENT_LOWAT),
 	    C(TCP_FASTOPEN_CONNECT), C(TCP_ULP)),
+	SET("tcp_state", "TCP_", WHOLE, C(TCP_ESTABLISHED), C(TCP_SYN_SENT), C(TCP_SYN_RECV),
+	    C(TCP_FIN_WAIT1), C(TCP_FIN_WAIT2), C(TCP_TIME_WAIT), C(TCP_CLOSE), C(TCP_CLOSE_WAIT),
+	    C(TCP_LAST_ACK), C(TCP_LISTEN), C(TCP_CLOSING)),
 	{ 0 },
 };

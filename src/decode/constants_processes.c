@@ -1,8 +1,10 @@
 /* The constants of processes, signals and time. */
 #include <asm/prctl.h>
 #include <linux/bpf.h>
+#include <linux/capability.h>
 #include <linux/futex.h>
 #include <linux/membarrier.h>
+#include <linux/perf_event.h>
 #include <linux/seccomp.h>
 #include <locale.h>
 #include <sched.h>
@@ -33,6 +35,16 @@ const struct constant_set constants_of_processes[] = {
 	    C(BPF_MAP_UPDATE_BATCH), C(BPF_MAP_DELETE_BATCH), C(BPF_LINK_CREATE),
 	    C(BPF_LINK_UPDATE), C(BPF_LINK_GET_FD_BY_ID), C(BPF_LINK_GET_NEXT_ID),
 	    C(BPF_ENABLE_STATS), C(BPF_ITER_CREATE), C(BPF_LINK_DETACH), C(BPF_PROG_BIND_MAP)),
+	SET("capability", "CAP_", WHOLE, C(CAP_CHOWN), C(CAP_DAC_OVERRIDE), C(CAP_DAC_READ_SEARCH),
+	    C(CAP_FOWNER), C(CAP_FSETID), C(CAP_KILL), C(CAP_SETGID), C(CAP_SETUID), C(CAP_SETPCAP),
+	    C(CAP_LINUX_IMMUTABLE), C(CAP_NET_BIND_SERVICE), C(CAP_NET_BROADCAST), C(CAP_NET_ADMIN),
+	    C(CAP_NET_RAW), C(CAP_IPC_LOCK), C(CAP_IPC_OWNER), C(CAP_SYS_MODULE), C(CAP_SYS_RAWIO),
+	    C(CAP_SYS_CHROOT), C(CAP_SYS_PTRACE), C(CAP_SYS_PACCT), C(CAP_SYS_ADMIN),
+	    C(CAP_SYS_BOOT), C(CAP_SYS_NICE), C(CAP_SYS_RESOURCE), C(CAP_SYS_TIME),
+	    C(CAP_SYS_TTY_CONFIG), C(CAP_MKNOD), C(CAP_LEASE), C(CAP_AUDIT_WRITE),
+	    C(CAP_AUDIT_CONTROL), C(CAP_SETFCAP), C(CAP_MAC_OVERRIDE), C(CAP_MAC_ADMIN),
+	    C(CAP_SYSLOG), C(CAP_WAKE_ALARM), C(CAP_BLOCK_SUSPEND), C(CAP_AUDIT_READ),
+	    C(CAP_PERFMON), C(CAP_BPF), C(CAP_CHECKPOINT_RESTORE)),
 	SET("child_code", "CLD_", WHOLE, C(CLD_EXITED), C(CLD_KILLED), C(CLD_DUMPED),
 	    C(CLD_TRAPPED), C(CLD_STOPPED), C(CLD_CONTINUED)),
 	SET("clock", "CLOCK_", WHOLE, C(CLOCK_REALTIME), C(CLOCK_MONOTONIC),
@@ -69,9 +81,14 @@ const struct constant_set constants_of_processes[] = {
 	    { "MSR_IA32_TSC_DEADLINE", 0x6e0 }, { "MSR_EFER", 0xc0000080 },
 	    { "MSR_FS_BASE", 0xc0000100 }, { "MSR_GS_BASE", 0xc0000101 },
 	    { "MSR_KERNEL_GS_BASE", 0xc0000102 }, { "MSR_TSC_AUX", 0xc0000103 }),
+	SET("notify", "SIGEV_", WHOLE, C(SIGEV_SIGNAL), C(SIGEV_NONE), C(SIGEV_THREAD),
+	    C(SIGEV_THREAD_ID)),
 	SET("perf_flags", "PERF_FLAG_", 0, { "PERF_FLAG_FD_NO_GROUP", 1 },
 	    { "PERF_FLAG_FD_OUTPUT", 2 }, { "PERF_FLAG_PID_CGROUP", 4 },
 	    { "PERF_FLAG_FD_CLOEXEC", 8 }),
+	SET("perf_type", "PERF_TYPE_", WHOLE, C(PERF_TYPE_HARDWARE), C(PERF_TYPE_SOFTWARE),
+	    C(PERF_TYPE_TRACEPOINT), C(PERF_TYPE_HW_CACHE), C(PERF_TYPE_RAW),
+	    C(PERF_TYPE_BREAKPOINT)),
 	SET("prctl", "PR_", WHOLE, C(PR_SET_PDEATHSIG), C(PR_GET_PDEATHSIG), C(PR_GET_DUMPABLE),
 	    C(PR_SET_DUMPABLE), C(PR_GET_UNALIGN), C(PR_SET_UNALIGN), C(PR_GET_KEEPCAPS),
 	    C(PR_SET_KEEPCAPS), C(PR_GET_FPEMU), C(PR_SET_FPEMU), C(PR_GET_FPEXC), C(PR_SET_FPEXC),
@@ -130,6 +147,7 @@ const struct constant_set constants_of_processes[] = {
 	    { "SIGRT_29", 61 }, { "SIGRT_30", 62 }, { "SIGRT_31", 63 }, { "SIGRT_32", 64 }),
 	SET("signal_code", "SI_", WHOLE, C(SI_USER), C(SI_KERNEL), C(SI_QUEUE), C(SI_TIMER),
 	    C(SI_MESGQ), C(SI_ASYNCIO), C(SI_SIGIO), C(SI_TKILL)),
+	SET("stack_flags", "SS_", 0, C(SS_ONSTACK), C(SS_DISABLE), { "SS_AUTODISARM", 0x80000000 }),
 	SET("timer", "TIMER_", 0, C(TIMER_ABSTIME)),
 	SET("wait", "W", 0, C(WNOHANG), C(WUNTRACED), C(WEXITED), C(WCONTINUED), C(WNOWAIT),
 	    C(__WNOTHREAD), C(__WALL), C(__WCLONE)),

@@ -16,6 +16,12 @@ listmount lsm_get_self_attr lsm_set_self_attr lsm_list_modules mseal setxattrat 
 listxattrat removexattrat open_tree_attr file_getattr file_setattr""".split()
 
 
+def read_condition(text: str) -> str:
+    subject, values = text.split(" = ")
+    index, _, mask = subject.partition("&")
+    return f"{index} {mask or '0xffffffff'} {values}"
+
+
 def read_signatures(path: Path) -> tuple[dict[str, str], dict[str, set[str]]]:
     """Returns the arguments of each syscall, and the listed members of each class and trait."""
     signatures: dict[str, str] = {}
@@ -25,10 +31,10 @@ def read_signatures(path: Path) -> tuple[dict[str, str], dict[str, set[str]]]:
         head, _, tail = (part.strip() for part in line.partition("|" if "|" in line else " "))
         if line.startswith(("%", "@")):
             classes.setdefault(head, set()).update(tail.split())
-        elif variant := re.fullmatch(r"if (\d)(?:&(\w+))? = (.*)", head):
-            index, mask, values = variant.groups("0xffffffff")
+        elif head.startswith("if "):
+            conditions = ",".join(map(read_condition, head.removeprefix("if ").split(", ")))
             for name in names:
-                signatures[name] += f"\\n{index} {mask} {values}|{tail}"
+                signatures[name] += f"\\n{conditions}|{tail}"
         elif line and not line.startswith("#"):
             names = head.split()
             signatures.update(dict.fromkeys(names, tail))

@@ -2,16 +2,23 @@
 
 #include <inttypes.h>
 #include <linux/magic.h>
+#include <net/if.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 
 #include "base/number.h"
 #include "base/text.h"
+#include "decode/message_text.h"
+#include "decode/process_text.h"
 #include "decode/socket_address.h"
 
 #define PID_FS_MAGIC_NUMBER 0x50494446
 
 enum {
-	POLL_INPUTS = 2 /* members of struct pollfd */
+	POLL_INPUTS = 2, /* members of struct pollfd */
+	PAGE_BYTES = 4096,
+	WAITID_INFO = 2, /* these two are arguments */
+	WAITID_OPTIONS = 3
 };
 
 static void put_member(struct buffer *out, const struct member *member,
@@ -100,12 +107,6 @@ static void put_array(struct buffer *out, const struct syscall_argument *argumen
 	close_list(out, piece.status == PIECE_CUT);
 }
 
-static void put_data(struct buffer *out, struct piece piece)
-{
-	text_quote(out, (const char *)piece.bytes.at, cursor_left(&piece.bytes));
-	buffer_put_text(out, piece.status == PIECE_CUT ? "..." : "");
-}
-
 static void put_block(struct buffer *out, struct cursor block)
 {
 	size_t count = 0;
@@ -116,9 +117,9 @@ static void put_block(struct buffer *out, struct cursor block)
 		const bool is_cut = length >= TASKS_STRING_BYTES || length == cursor_left(&block);
 
 		buffer_put_text(out, count ? ", " : "");
-		put_data(out,
-			 (struct piece){ cursor_over(block.at, MIN(length, TASKS_STRING_BYTES - 1)),
-					 is_cut ? PIECE_CUT : PIECE_WHOLE });
+		data_text(out, (struct piece){
+				       cursor_over(block.at, MIN(length, TASKS_STRING_BYTES - 1)),
+				       is_cut ? PIECE_CUT : PIECE_WHOLE });
 		cursor_take(&block, length + 1);
 	}
 	close_list(out, cursor_left(&block) || block.failed);
@@ -134,102 +135,177 @@ static void put_strings(struct buffer *out, struct piece piece, struct cursor re
 		if (piece.status == PIECE_UNREADABLE)
 			buffer_put_byte(out, '?');
 		else
-			put_data(out, piece);
+			data_text(out, piece);
 	}
 	close_list(out, piece.status != PIECE_WHOLE || cursor_left(&piece.bytes));
 }
 
-static void put_vector(struct buffer *out, struct piece spans, struct cursor *rest, size_t word,
-		       uint32_t data_bytes)
+/* Returns UINT64_MAX if all that was copied counts. */
+static uint64_t count_of(const struct pointee *pointee)
 {
-	buffer_put_byte(out, '[');
-	for (size_t i = 0; cursor_left(&spans.bytes) >= 2 * word; i++) {
-		const uint64_t address = cursor_unsigned(&spans.bytes, word);
-		const struct piece data = piece_next(rest);
+	const struct tasks_syscall *call = pointee->call;
+	const __u64 *own = &call->args[pointee->index];
 
-		buffer_put_text(out, i ? ", { .iov_base: " : "{ .iov_base: ");
-		if (data.status == PIECE_UNREADABLE || !data_bytes)
-			number_put_hex(out, address);
-		else
-			put_data(out, piece_cut(data, data_bytes));
-		buffer_put_text(out, ", .iov_len: ");
-		number_put(out, cursor_unsigned(&spans.bytes, word));
-		buffer_put_text(out, " }");
+	switch (pointee->argument->type->count) {
+	case COUNT_FIRST:
+		return (uint32_t)call->args[0];
+	case COUNT_GROUPS:
+		return (uint32_t)call->args[0] ? (uint64_t)call->result : 0;
+	case COUNT_RESULT:
+		return (uint64_t)call->result;
+	case COUNT_MASK_BYTES:
+		return 8 *
+		       (pointee->argument->is_output ? (uint64_t)call->result : (uint32_t)own[-1]);
+	case COUNT_NODES:
+		return own[1] - (own[1] > 0);
+	case COUNT_PAGES:
+		return own[-1] / PAGE_BYTES + (own[-1] % PAGE_BYTES > 0);
+	case COUNT_BEFORE:
+		return own[-1];
+	default:
+		return UINT64_MAX;
 	}
-	close_list(out, spans.status == PIECE_CUT);
 }
 
-static void put_message(struct buffer *out, struct cursor header, struct cursor rest, size_t word,
-			uint32_t data_bytes)
+static struct piece counted_part(const struct pointee *pointee, struct piece piece)
 {
-	const struct piece name = piece_next(&rest), spans = piece_next(&rest);
+	const uint64_t count = count_of(pointee), unit = pointee->argument->type->copy.unit;
 
-	buffer_put_text(out, "{ ");
-	if (cursor_left(&name.bytes) >= sizeof(uint16_t)) {
-		buffer_put_text(out, ".msg_name: ");
-		socket_address_text(out, name.bytes, name.status == PIECE_CUT);
-		buffer_put_text(out, ", ");
-	}
-	buffer_put_text(out, ".msg_iov: ");
-	put_vector(out, spans, &rest, word, data_bytes);
-	cursor_take(&header, 5 * word);
-	buffer_put_text(out, ", .msg_controllen: ");
-	number_put(out, cursor_unsigned(&header, word));
-	buffer_put_text(out, " }");
+	if (pointee->argument->type->count == COUNT_COPIED)
+		return piece;
+	if (count > cursor_left(&piece.bytes) / unit)
+		return (struct piece){ piece.bytes, PIECE_CUT };
+	return (struct piece){ cursor_take(&piece.bytes, count * unit), PIECE_WHOLE };
 }
 
-static void put_fd_set(struct buffer *out, struct piece piece, size_t count)
+static void put_bit_set(struct buffer *out, struct cursor bytes, uint64_t count)
 {
 	const size_t start = out->size + 1;
 
 	buffer_put_byte(out, '[');
-	for (size_t fd = 0; fd < MIN(8 * cursor_left(&piece.bytes), count); fd++) {
-		if (piece.bytes.at[fd / 8] >> fd % 8 & 1) {
+	for (size_t bit = 0; bit < MIN(8 * cursor_left(&bytes), count); bit++) {
+		if (bytes.at[bit / 8] >> bit % 8 & 1) {
 			buffer_put_text(out, out->size > start ? " " : "");
-			number_put(out, fd);
+			number_put(out, bit);
 		}
 	}
-	close_list(out, piece.status == PIECE_CUT);
+	close_list(out, count > 8 * cursor_left(&bytes));
 }
 
-bool pointee_text(struct buffer *out, const struct syscall_argument *argument,
-		  const struct tasks_syscall *call, struct cursor pieces)
+static bool is_written(const struct pointee *pointee)
 {
-	const enum argument_shape shape = argument->type->shape;
-	const size_t word = call->abi == TASKS_ABI_32 ? 4 : 8;
-	struct piece first = piece_next(&pieces);
-	const size_t size = cursor_left(&first.bytes);
+	const struct argument_type *type = pointee->argument->type;
 
-	if ((first.status == PIECE_UNREADABLE &&
-	     !(shape == SHAPE_STRINGS && cursor_left(&pieces))) ||
-	    (shape == SHAPE_STRUCT && size < argument->type->copy.limit) ||
-	    (shape == SHAPE_ADDRESS && size < sizeof(uint16_t)) ||
-	    (shape == SHAPE_STATUS && !call->result) ||
-	    (shape == SHAPE_OPTION && !size && first.status == PIECE_CUT) || shape == SHAPE_UNUSED)
+	if (type->need == NEEDS_CHILD) {
+		struct cursor info = pointee_neighbour(pointee, WAITID_INFO);
+
+		return cursor_unsigned(&info, sizeof(int32_t)) ||
+		       !(pointee->call->args[WAITID_OPTIONS] & WNOHANG);
+	}
+	return type->need != NEEDS_PID || pointee->call->result;
+}
+
+/* A syscall that fails leaves the size that the program gave. */
+static bool put_room(struct buffer *out, const struct pointee *pointee)
+{
+	const enum argument_shape shape = pointee->argument->type->shape;
+	const struct tasks_syscall *call = pointee->call;
+
+	if (!call->has_room || syscall_has_succeeded(call))
 		return false;
-	if (shape == SHAPE_STRUCT)
-		put_struct(out, argument, first.bytes, MEMBER_LIMIT);
-	else if (shape == SHAPE_ARRAY || shape >= SHAPE_POLLS)
-		put_array(out, argument, call, first);
-	else if (shape == SHAPE_ADDRESS)
-		socket_address_text(out, first.bytes, first.status == PIECE_CUT);
-	else if (shape == SHAPE_STRINGS && first.status == PIECE_BLOCK)
-		put_block(out, first.bytes);
-	else if (shape == SHAPE_STRINGS)
-		put_strings(out, first, pieces);
-	else if (shape == SHAPE_VECTOR)
-		put_vector(out, first, &pieces, word, argument->data_bytes);
+	if (shape == SHAPE_SIZE)
+		buffer_printf(out, "[%u]", call->room);
 	else if (shape == SHAPE_MESSAGE)
-		put_message(out, first.bytes, pieces, word, argument->data_bytes);
-	else if (shape == SHAPE_FD_SET)
-		put_fd_set(out, first, (uint32_t)call->args[0]);
-	else if (size == sizeof(int32_t) && first.status == PIECE_WHOLE)
-		buffer_printf(out, "[%" PRId64 "]", cursor_signed(&first.bytes, size));
-	else if (argument->data_bytes)
-		put_data(out, piece_cut(first, argument->data_bytes));
+		buffer_printf(out, "{ .msg_namelen: %u }", call->room);
+	return shape == SHAPE_SIZE || shape == SHAPE_MESSAGE;
+}
+
+static bool put_option(struct buffer *out, struct piece piece, uint32_t data_bytes)
+{
+	const size_t size = cursor_left(&piece.bytes);
+
+	if (size == sizeof(int32_t) && piece.status == PIECE_WHOLE)
+		buffer_printf(out, "[%" PRId64 "]", cursor_signed(&piece.bytes, size));
+	else if (data_bytes && (size || piece.status != PIECE_CUT))
+		data_text(out, piece_cut(piece, data_bytes));
 	else
 		return false;
 	return true;
+}
+
+static void put_interface(struct buffer *out, struct cursor bytes)
+{
+	const struct cursor name = cursor_take(&bytes, IFNAMSIZ);
+
+	buffer_put_text(out, "{ .ifr_name: ");
+	text_quote(out, (const char *)name.at, strnlen((const char *)name.at, IFNAMSIZ));
+	buffer_put_text(out, ", .ifr_addr: ");
+	socket_address_text(out, cursor_take(&bytes, sizeof(struct sockaddr)), false);
+	buffer_put_text(out, " }");
+}
+
+/* The fewest bytes that can be shown. */
+static size_t least_bytes(const struct argument_type *type)
+{
+	if (type->shape == SHAPE_ADDRESS)
+		return sizeof(uint16_t);
+	return type->copy.how == COPY_FIXED ? type->copy.limit : 0;
+}
+
+bool pointee_text(struct buffer *out, const struct pointee *pointee)
+{
+	const struct syscall_argument *argument = pointee->argument;
+	const enum argument_shape shape = argument->type->shape;
+	struct cursor rest = pointee->pieces;
+	struct piece first = piece_next(&rest);
+
+	if (first.status == PIECE_UNREADABLE && !(shape == SHAPE_STRINGS && cursor_left(&rest)))
+		return put_room(out, pointee);
+	if (cursor_left(&first.bytes) < least_bytes(argument->type) || !is_written(pointee))
+		return false;
+	switch (shape) {
+	case SHAPE_STRUCT:
+		put_struct(out, argument, first.bytes, MEMBER_LIMIT);
+		return true;
+	case SHAPE_OPTION:
+		return put_option(out, first, argument->data_bytes);
+	case SHAPE_ADDRESS:
+		socket_address_text(out, first.bytes, first.status == PIECE_CUT);
+		return true;
+	case SHAPE_STRINGS:
+		if (first.status == PIECE_BLOCK)
+			put_block(out, first.bytes);
+		else
+			put_strings(out, first, rest);
+		return true;
+	case SHAPE_VECTOR:
+	case SHAPE_MESSAGE:
+	case SHAPE_MESSAGES:
+		message_text(out, pointee);
+		return true;
+	case SHAPE_BIT_SET:
+		put_bit_set(out, first.bytes, count_of(pointee));
+		return true;
+	case SHAPE_SIZE:
+		buffer_printf(out, "[%" PRId64 "]", cursor_signed(&first.bytes, sizeof(int32_t)));
+		return true;
+	case SHAPE_SIGNAL_INFO:
+		signal_info_text(out, pointee, first.bytes);
+		return true;
+	case SHAPE_SIGNAL_MASK:
+		signal_mask_text(out, pointee, first.bytes, piece_next(&rest));
+		return true;
+	case SHAPE_CAPABILITIES:
+		return capabilities_text(out, pointee, first.bytes);
+	case SHAPE_INTERFACE:
+		put_interface(out, first.bytes);
+		return true;
+	case SHAPE_UNUSED:
+		return false;
+	default:
+		put_array(out, argument, pointee->call, counted_part(pointee, first));
+		return true;
+	}
 }
 
 static void put_pseudo_file(struct buffer *out, struct cursor bytes)

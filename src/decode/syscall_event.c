@@ -98,7 +98,7 @@ void syscall_decode(struct syscall_decoder *decoder, const struct tasks_syscall 
 		struct buffer *text = &decoder->texts[i];
 
 		text->size = 0;
-		if (argument->is_output && !syscall_has_succeeded(call))
+		if (argument->when == WHEN_SUCCESS && !syscall_has_succeeded(call))
 			list.at = list.end;
 		if (shape <= SHAPE_FILE)
 			value->number = !argument->is_narrow ? arg
@@ -108,7 +108,8 @@ void syscall_decode(struct syscall_decoder *decoder, const struct tasks_syscall 
 		if (shape == SHAPE_FILE) {
 			value[1] = referent_value(text, piece_next(&list));
 		} else if (shape > SHAPE_DATA) {
-			if (!pointee_text(text, argument, call, list))
+			if (!pointee_text(text,
+					  &(struct pointee){ argument, call, i, list, pieces }))
 				put_address(text, arg);
 			*value = value_of(text);
 		} else if (shape != SHAPE_NUMBER && argument->type->is_payload) {

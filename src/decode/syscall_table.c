@@ -1,5 +1,6 @@
 #include "decode/syscall_table.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
 #include <inttypes.h>
 
@@ -83,9 +84,10 @@ bool syscall_returns_fd(enum tasks_abi abi, uint32_t number)
 
 static struct parameter parse_parameter(char *word, enum tasks_abi abi)
 {
-	char *mark = strpbrk(word, "<>");
+	char *mark = strpbrk(word, "<>!");
 	struct parameter parameter = { .when = !mark	      ? WHEN_ANY
 					       : *mark == '<' ? WHEN_EARLY
+					       : *mark == '!' ? WHEN_INTERRUPTED
 							      : WHEN_SUCCESS };
 
 	if (mark)
@@ -159,7 +161,8 @@ struct tasks_plan syscall_plan(enum tasks_abi abi, uint32_t number, uint32_t dat
 		plan.copies_early |= parameter.when == WHEN_EARLY;
 		if (plan.args[i].how == COPY_POINTED)
 			plan.sized = (uint8_t)(i + 1);
-		if (plan.args[i].how == COPY_MESSAGE && parameter.when == WHEN_SUCCESS)
+		if ((plan.args[i].how == COPY_MESSAGE || plan.args[i].how == COPY_MESSAGES) &&
+		    parameter.when == WHEN_SUCCESS)
 			plan.sized = (uint8_t)i;
 		if (i && i <= TASKS_LAST_TWIN && parameter.when == WHEN_SUCCESS &&
 		    plan.args[i - 1].when == WHEN_ANY && plan.args[i - 1].how > COPY_FILE)
@@ -194,9 +197,13 @@ static void add_argument(struct syscall_type *type, struct syscall_argument *arg
 
 	if (is_withheld && found->shape == SHAPE_NUMBER)
 		return;
-	*argument = (struct syscall_argument){ found, type->schema.field_count,
+	*argument = (struct syscall_argument){ found,
+					       type->schema.field_count,
 					       found->is_narrow || abi == TASKS_ABI_32,
-					       given.when == WHEN_SUCCESS, data_bytes };
+					       given.when == WHEN_SUCCESS ||
+						       given.when == WHEN_INTERRUPTED,
+					       given.when,
+					       data_bytes };
 	add_field(type, given.name, found->field.type,
 		  argument->is_output ? keep(type, string_format("out_%s", format)) : format);
 	if (found->shape == SHAPE_FILE)
@@ -230,21 +237,40 @@ static struct syscall_type *create_type(const char *name, char *words, enum task
 	return type;
 }
 
-/* Takes "ARGUMENT MASK VALUE...|WORDS". */
+/* Takes "ARGUMENT MASK " off the text. */
+static struct syscall_condition start_condition(char **text)
+{
+	struct syscall_condition condition = { (uint32_t)strtoul(*text, text, 0) };
+
+	condition.mask = (uint32_t)strtoul(*text, text, 0);
+	++*text;
+	return condition;
+}
+
+static uint32_t value_of_word(const char *word)
+{
+	uint64_t value = strtoul(word, NULL, 0);
+
+	if (!isdigit((unsigned char)word[0]))
+		constants_value(word, &value);
+	return (uint32_t)value;
+}
+
+/* Takes "ARGUMENT MASK VALUE...|WORDS". Another condition, with one value, and a comma may lead. */
 static void add_variants(struct syscall_type *base, char *line, enum tasks_abi abi,
 			 const struct syscall_table *table)
 {
-	char *condition = strsep(&line, "|");
-	struct syscall_variant variant = { (uint32_t)strtoul(condition, &condition, 0) };
+	char *text = strsep(&line, "|");
+	struct syscall_variant variant = { .type = create_type(base->schema.name, line, abi,
+							       table) };
 
-	variant.mask = (uint32_t)strtoul(condition, &condition, 0);
-	variant.type = create_type(base->schema.name, line, abi, table);
-	condition++;
-	for (const char *word; (word = strsep(&condition, " "));) {
-		uint64_t value = strtoul(word, NULL, 0);
-
-		constants_value(word, &value);
-		variant.value = (uint32_t)value;
+	if (strchr(text, ',')) {
+		variant.conditions[1] = start_condition(&text);
+		variant.conditions[1].value = value_of_word(strsep(&text, ","));
+	}
+	variant.conditions[0] = start_condition(&text);
+	for (const char *word; (word = strsep(&text, " "));) {
+		variant.conditions[0].value = value_of_word(word);
 		ARRAY_PUSH(base->variants, variant);
 	}
 }
@@ -282,10 +308,15 @@ const struct syscall_type *syscall_table_find(struct syscall_table *table, enum 
 	return map_get(&table->types, key);
 }
 
+static bool holds(struct syscall_condition condition, const __u64 *args)
+{
+	return (args[condition.argument] & condition.mask) == condition.value;
+}
+
 const struct syscall_type *syscall_type_for(const struct syscall_type *type, const __u64 *args)
 {
 	ARRAY_EACH(variant, type->variants)
-		if ((args[variant->argument] & variant->mask) == variant->value)
+		if (holds(variant->conditions[0], args) && holds(variant->conditions[1], args))
 			return variant->type;
 	return type;
 }

@@ -9,13 +9,19 @@ struct syscall_argument {
 	const struct argument_type *type; /* NULL if this variant has no use for it */
 	uint32_t field;			  /* a descriptor's referent is in the next */
 	bool is_narrow, is_output;
+	enum tasks_when when;
 	uint32_t data_bytes; /* the table's */
 	struct field_style members[MEMBER_LIMIT];
 };
 
-/* Another signature, for when some bits of an argument have a value. */
-struct syscall_variant {
+/* It holds if some bits of an argument have a value, and so always if it is all zeroes. */
+struct syscall_condition {
 	uint32_t argument, mask, value;
+};
+
+/* Another signature, for when both conditions hold. */
+struct syscall_variant {
+	struct syscall_condition conditions[2];
 	struct syscall_type *type;
 };
 

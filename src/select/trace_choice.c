@@ -87,20 +87,37 @@ static bool is_counter(const char *name)
 {
 	SCOPED char *first = string_format("%.*s", (int)strcspn(name, ":"), name);
 	struct perf_specs specs = { 0 };
-	const bool is = !strpbrk(first, "*?[{") &&
-			perf_specs_add(&specs, first, &(struct error){ 0 }) == 0 &&
-			specs.events.items[0].attributes.type != PERF_TYPE_TRACEPOINT;
+	struct error error;
+	/* To perf, a slip such as "raed" is the code of a raw event. */
+	const bool is_slip = first[0] == 'r' && !first[1 + strspn(first + 1, "abcdef")];
+	/* The first part is tried alone, so that no tracepoint has to be looked up. */
+	const bool is = !is_slip && !strpbrk(name, "*?[{") &&
+			perf_specs_add(&specs, first, &error) == 0 &&
+			perf_specs_add(&specs, name, &error) == 0 &&
+			specs.events.items[1].attributes.type != PERF_TYPE_TRACEPOINT;
 
 	perf_specs_free(&specs);
 	return is;
 }
 
-static void make_counter(struct chosen *item, const char *name)
+/* Takes the text: NAME, or NAME/TERMS/MODIFIERS. After a PMU's name, the terms say what to count.
+ */
+static int parse_counter(struct chosen *item, char *taken, struct error *error)
 {
+	SCOPED char *text = taken, *name = string_format("%.*s", (int)strcspn(text, "/"), text);
+	char *terms = strchr(text, '/'), *modifiers = terms ? strchr(terms + 1, '/') : NULL;
+
 	item->kind = CHOSEN_TRACEPOINTS;
 	item->is_counter = true;
 	item->is_negated = false;
-	item->pattern = string_format(COUNTER_PREFIX "%s", name);
+	if (!modifiers || !is_counter(name)) {
+		item->pattern = string_format(COUNTER_PREFIX "%s", text);
+		return 0;
+	}
+	*modifiers++ = 0;
+	item->pattern =
+		string_format(COUNTER_PREFIX "%s%s%s", name, *modifiers ? ":" : "", modifiers);
+	return parse_terms(item, terms + 1, error);
 }
 
 /* As in strace, a class needs no % unless a syscall has its name. */
@@ -134,14 +151,12 @@ static int parse_regex(struct chosen *item, char *text, struct error *error)
 static int parse_item(struct chosen *item, char *text, struct error *error)
 {
 	char *terms = strchr(text, '/');
-	SCOPED char *replaced = NULL;
+	SCOPED char *name = string_format("%.*s", (int)strcspn(text, "/"), text);
 
 	item->pattern = text;
 	item->class = -1;
-	if (terms && is_counter(text)) {
-		make_counter(item, replaced = text);
-		return 0;
-	}
+	if (terms && (is_counter(name) || is_counter(text)))
+		return parse_counter(item, text, error);
 	if (terms && !text_ends_with(terms + 1, "/"))
 		return error_set(error, EINVAL,
 				 "cannot use the event %s: its terms must end with /", text);
@@ -162,10 +177,8 @@ static int parse_item(struct chosen *item, char *text, struct error *error)
 	const int result = item->kind == CHOSEN_SYSCALLS ? find_syscalls(item, error) : 0;
 
 	if ((result < 0 || item->kind == CHOSEN_TRACEPOINTS) && is_counter(text))
-		make_counter(item, replaced = text);
-	else if (result < 0)
-		return result;
-	return parse_terms(item, terms, error);
+		return parse_counter(item, text, error);
+	return result < 0 ? result : parse_terms(item, terms, error);
 }
 
 /* A comma between slashes parts terms. */

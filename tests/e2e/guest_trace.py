@@ -50,6 +50,7 @@ def check_guest_trace():
     assert [line.text.count("ld.so.cache") for line in lines if "openat(" in line.text] == [1]
     assert any(line.text.startswith("minfault [touch+") for line in lines)
     assert re.search(r"minfaults, [\d.]+ msec", said("stacks"))
+    assert len(set(re.findall(r'/(\d+) perf:faults\(.*"touch\+', said("counted")))) == 3
     assert parse(said("starved-trace"))[0].stack == ["getppid", "inner"]
     assert "using ptrace" in said("yama1-trace") and 'buf: "child\\n"' in said("yama1-trace")
     assert "ptrace_scope is 3" in said("yama3-trace")

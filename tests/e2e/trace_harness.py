@@ -81,8 +81,12 @@ def summed(text):
 
 def check_decoded(expected, text):
     """Takes the output of programs/decoded.c."""
-    shown = [line.text for line in parse(text)]
     assert len(expected.splitlines()) > 35
+    check_shown(expected, [line.text for line in parse(text)])
+
+
+def check_shown(expected, shown):
+    """Each expected line must match one that is shown. A * in it stands for anything."""
     for wanted in expected.splitlines():
         pattern = re.escape(wanted).replace(r"\*", ".*").replace(r"\?<", r"\d<")
         near = [line[:300] for line in shown if line.startswith(wanted[:5])]

@@ -62,4 +62,5 @@ cp piped "$OUT/piped.txt"
 script -qec "./weft trace --color=no -a -e write,read,sched:sched_switch sleep 0.5" /dev/null >"$OUT/terminal.txt"
 
 ./weft trace -o "$OUT/decoded.txt" ./decoded >"$OUT/expected.txt"
+./weft trace -o "$OUT/counted.txt" -e faults sh -c './stacks & ./stacks & ./stacks & wait' >/dev/null
 ./weft trace -o "$OUT/stacks.txt" -F min --sched --max-stack 3 -e getppid,openat --filter 'ret > 9 || filename ~ *.cache' ./stacks

@@ -126,7 +126,7 @@ static void choose_defaults(struct trace_plan *plan, const char *const *given)
 		!drops_signals &&
 		(wants_signals || (!choice->items.count && !plan->selectors.stages &&
 				   choice->shows_syscalls && trace_choice_shows_entries(choice)));
-	choice->shows_rest = is_plain && plan->input;
+	choice->shows_rest = is_plain && plan->input && !plan->habits.keeps_signals;
 }
 
 static int parse_events(struct trace_plan *plan, const struct arguments *arguments,

@@ -154,6 +154,7 @@ static bool enter(struct helper *helper, struct traced *task, pid_t tid,
 	helper->draft.head.flags = TASKS_UNDER_WAY | (config->tells_entries ? 0 : TASKS_HIDDEN);
 	ptrace_copy_room(&helper->draft, plan);
 	call->room = helper->draft.syscall.room;
+	call->has_room = helper->draft.syscall.has_room;
 	ptrace_copy_arguments(&helper->draft, plan);
 	send_parts(helper, helper->draft.bytes, helper->draft.used, NULL);
 	call->head.flags = TASKS_HAS_ENTRY;

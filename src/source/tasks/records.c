@@ -307,6 +307,11 @@ static void write_fault(struct task_records *records, const struct tasks_fault *
 		overflows_describe(records->options->counters, fault, &event);
 	add_stack(records, &fault->head, &pieces, &event);
 	event_sink_put(records->sink, &event);
+	if (fault->is_throttled) {
+		event = event_loss(fault->head.tid, event.time_ns, 0, 0, "some events of a counter",
+				   "the kernel throttled it; give it a longer period");
+		event_sink_put(records->sink, &event);
+	}
 }
 
 static const struct schema *schema_of_signal(int number, int code)

@@ -224,6 +224,10 @@ char **strace_words(char *const *words, struct error *error)
 			result = take_letters(&rewriting, word + 1);
 	}
 
+	/* Callers look at the word before the command, as they can in weft's own command line. */
+	if (!rewriting.count && *rewriting.next && strcmp(*rewriting.next, "--") != 0)
+		add_word(&rewriting, "--", "");
+
 	char **rewritten = result == 0 ? pack(&rewriting) : NULL;
 
 	buffer_free(&rewriting.text);

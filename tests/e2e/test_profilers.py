@@ -184,6 +184,8 @@ def test_help_after_the_options_lists_the_fields():
         ("oncpu --prio high true", "a list such as"),
         ("task-state -S --no-interruptible true", "not both"),
         ("rundelay -e sched:sched_switch -e irq:softirq_exit true", "cannot use irq:softirq_exit"),
+        ("rundelay -k prio true", "always the pid"),
+        ("profile -G -g true", "-G needs the name of a cgroup"),
         ("syscalls -k id true", "always common_pid"),
         ("nested-trace true", "-e ENTRY,EXIT"),
         ("blktrace -d /dev/null true", "no such block device"),
@@ -223,6 +225,9 @@ def seen(name, kind):
 def check_scheduler():
     check_states(objects(Path("out/task-state").read_text()), *said("states"))
     assert {row["comm"] for row in seen("task-state", "state")} == {"napper"}
+    check_states(rows("task-state", "--perins", "-d", "out/machine.data"), *said("states"))
+    names = {row["comm"] for row in rows("oncpu", "-d", "out/machine.data")}
+    assert "napper" in names and "swapper" not in names
 
     hog, victim = said("starve")
     waits = seen("rundelay", "outlier")

@@ -220,6 +220,8 @@ static int parse_targets(struct analyser_run *run, const struct arguments *argum
 
 	run->options.is_by_cpu =
 		plan->targets.is_machine || (plan->targets.has_cpus && plan->input);
+	/* A perf.data does not say so itself. */
+	run->options.sees_machine = run->preset->reach && arguments->last[TRACE_ALL];
 	return result < 0 ? result
 			  : wide_targets_open(&run->wide, run->preset->reach, plan, &run->options,
 					      error);
@@ -254,7 +256,8 @@ static void begin(void *context, const struct catalog *catalog)
 	struct analyser_run *run = context;
 	const struct trace_targets *targets = &run->plan.targets;
 
-	run->options.sees_machine = catalog_property(catalog, "is_machine");
+	run->options.sees_machine |= catalog_property(catalog, "is_machine") != NULL;
+	wide_targets_check_file(run->preset->reach, &run->options, catalog);
 	run->options.is_by_cpu |= run->options.sees_machine && !run->options.subjects &&
 				  !targets->processes.pids.count && !targets->threads.pids.count;
 }
@@ -276,6 +279,9 @@ static void advance(void *context, uint64_t now_ns, bool is_last)
 		now_ns = clock_now_ns();
 		analysis_note_news(&run->analysis, now_ns);
 	}
+	/* A recording's end is some time after its tracepoints were switched off. */
+	if (run->options.reads_file && run->options.sees_machine)
+		now_ns = run->analysis.now_ns;
 	(is_last ? analysis_finish : analysis_advance)(&run->analysis, now_ns);
 }
 

@@ -83,6 +83,8 @@ static void list_machine(struct listing *listing)
 	put_line(listing, "span:NAME", "long duration, its labels");
 	put_schema(listing, &schema_request, NULL);
 	put_schema(listing, &schema_upstream, NULL);
+	put_schema(listing, &schema_minor_fault, NULL);
+	put_schema(listing, &schema_major_fault, NULL);
 	if (access("/sys/bus/event_source/devices/kprobe", F_OK) == 0) {
 		put_line(listing, "kprobe:FUNCTION", arguments);
 		put_line(listing, "kretprobe:FUNCTION", "long retval");

@@ -84,6 +84,6 @@ int prepare_blktrace(struct analyser_run *run, const struct arguments *arguments
 		result = preset_add_stage(run, "", error, "%s", buffer_string(&text));
 	}
 	ARRAY_EACH(selector, run->plan.selectors.items)
-		selector->is_optional = true;
+		selector->is_optional = strcmp(selector_name(selector), "block_rq_complete") != 0;
 	return result;
 }

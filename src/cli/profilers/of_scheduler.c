@@ -106,6 +106,11 @@ int prepare_rundelay(struct analyser_run *run, const struct arguments *arguments
 
 	if (check_names(names, error) < 0)
 		return -EINVAL;
+	if (run->options.key && strcmp(run->options.key, "pid") != 0)
+		return error_set(
+			error, EINVAL,
+			"cannot use -k '%s': the key is always the pid of the task that waits",
+			run->options.key);
 	if (!list->stages) {
 		preset_add_stage(run, "", error, "sched:sched_wakeup*," SWITCH);
 		preset_add_stage(run, "", error, SWITCH);

@@ -145,6 +145,10 @@ int perf_prof_unify_options(struct arguments *arguments, struct error *error)
 				given->id = synonyms[i].read_as;
 		arguments->last[given->id] = given->value;
 	}
+	if (arguments->last[OPTION_CGROUP] && arguments->last[OPTION_CGROUP][0] == '-')
+		return error_set(error, EINVAL,
+				 "the option -G needs the name of a cgroup (to sample only guests, "
+				 "use `weft profile -e cycles:G`)");
 	return drop_trace_interval(arguments, error);
 }
 

@@ -66,7 +66,7 @@ static int prepare_page_faults(struct analyser_run *run, const struct arguments 
 	if (given[PERF_EXCLUDE_USER] && given[PERF_EXCLUDE_KERNEL])
 		return error_set(error, EINVAL,
 				 "give --exclude-user or --exclude-kernel, but not both");
-	return preset_add_stage(run, "", error, "linux:m??or-fault/%s/",
+	return preset_add_stage(run, "", error, "linux:*-fault/%s/",
 				given[PERF_EXCLUDE_USER]     ? "ip >> 63"
 				: given[PERF_EXCLUDE_KERNEL] ? "!(ip >> 63)"
 							     : "");

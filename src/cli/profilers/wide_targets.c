@@ -35,6 +35,7 @@ int wide_targets_open(struct wide_targets *wide, enum reach reach, struct trace_
 
 	if (reach == REACH_AS_ASKED)
 		return 0;
+	options->reads_file = plan->input;
 	wide->cpus = targets->cpus;
 	options->cpus = targets->has_cpus ? &wide->cpus : NULL;
 	targets->has_cpus &= !plan->input && (reach == REACH_RUNS || reach == REACH_CPUS);
@@ -42,13 +43,25 @@ int wide_targets_open(struct wide_targets *wide, enum reach reach, struct trace_
 		options->subjects = &wide->subjects;
 		result = set_tasks_aside(wide, plan, error);
 	}
-	options->sees_machine = targets->is_machine;
+	options->sees_machine |= targets->is_machine;
 	if (result == 0 && targets->is_machine && proc_own_pid_namespace())
 		return error_set(error, ENOTSUP,
 				 "cannot see the whole machine from inside a pid namespace (%s)",
 				 reach >= REACH_CPUS ? "run weft on the host"
 						     : "run weft on the host, or give a target");
 	return result;
+}
+
+void wide_targets_check_file(enum reach reach, const struct analysis_options *options,
+			     const struct catalog *catalog)
+{
+	bool is_enough = options->sees_machine || reach == REACH_AS_ASKED;
+
+	ARRAY_EACH(schema, catalog->schemas)
+		is_enough |= schema->name && schema->class == EVENT_SCHED && reach <= REACH_STATES;
+	if (!is_enough)
+		notice("the result may lack events, unless the recording is of the whole machine "
+		       "(if so, add -a)");
 }
 
 bool wide_targets_have_ended(struct wide_targets *wide)

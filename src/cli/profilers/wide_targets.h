@@ -27,6 +27,9 @@ struct wide_targets {
 /* Widens the plan's targets, and tells the analyser what was asked for. Free it even on failure. */
 int wide_targets_open(struct wide_targets *wide, enum reach reach, struct trace_plan *plan,
 		      struct analysis_options *options, struct error *error);
+/* Warns of a recording that may not have what the profiler needs. */
+void wide_targets_check_file(enum reach reach, const struct analysis_options *options,
+			     const struct catalog *catalog);
 /* Call it often. It also finds the processes that have joined a cgroup. */
 bool wide_targets_have_ended(struct wide_targets *wide);
 void wide_targets_free(struct wide_targets *wide);

@@ -59,8 +59,9 @@ struct analysis_options {
 	const struct subjects *subjects; /* the targets, if the whole machine is traced for them */
 	const struct cpus *cpus;	 /* those of -C; or NULL */
 	bool sees_machine;		 /* the events are those of every task */
-	bool key_is_task;		 /* so that is the instance, and the subject of a pair */
-	bool skips_stages;		 /* a pair may close at any later stage */
+	bool reads_file;
+	bool key_is_task;  /* so that is the instance, and the subject of a pair */
+	bool skips_stages; /* a pair may close at any later stage */
 	bool counts_outliers, hides_outliers;
 	bool is_detailed;
 	const char *name_title;	       /* of comm=, if that alone names a row; or NULL */

@@ -73,13 +73,21 @@ static void change(const struct turn *turn, struct followed *task, enum task_sta
 	enter(task, state, time_ns);
 }
 
-/* Returns NULL for the idle task. */
+/* A recording may leave a task out, as `weft trace` does itself, and then has only its arrivals. */
+static bool is_left_out(const struct analysis *analysis, int64_t tid)
+{
+	return analysis->options->reads_file &&
+	       !map_get(&feed_world(analysis->feed)->catalog->tasks_by_tid, (uint64_t)tid);
+}
+
+/* Returns NULL for such a task, and for the idle one. */
 static struct followed *find(const struct turn *turn, int64_t tid)
 {
 	struct map *tasks = &turn->spans->tasks;
 	struct followed *task = tid > 0 ? map_get(tasks, (uint64_t)tid) : NULL;
 
-	if (task || tid <= 0 || !analysis_has_room(turn->analysis, tasks->count, "tasks"))
+	if (task || tid <= 0 || is_left_out(turn->analysis, tid) ||
+	    !analysis_has_room(turn->analysis, tasks->count, "tasks"))
 		return task;
 	task = map_ensure(tasks, (uint64_t)tid, sizeof(*task));
 	task->span = (struct state_span){

@@ -12,8 +12,8 @@ OPTION(ANALYSE_COUNT, "exit-after", 'N', ANALYSERS, "COUNT", "stop after this ma
 OPTION(ANALYSE_ORDER, "order", 0, ANALYSERS | FOR_TRACE, NULL,
        "put events in time order, as selectors always do")
 OPTION(ANALYSE_PER_INSTANCE, "perins", 0,
-       PERF_PROF_LIKE &
-	       ~(FOR_ONCPU | TIMERS | FOR_PAGE_FAULTS | FOR_BREAKPOINT | FOR_SCHED_MIGRATE),
+       PERF_PROF_LIKE & ~(FOR_ONCPU | TIMERS | FOR_PAGE_FAULTS | FOR_BREAKPOINT |
+			  FOR_SCHED_MIGRATE | FOR_BLKTRACE),
        NULL, "give each CPU, or each thread, its own rows")
 OPTION(ANALYSE_ONLY_COMM, "only-comm", 0, FOR_TOP | FOR_ONCPU, NULL, "group by name")
 OPTION(ANALYSE_PAIRING, "impl", 0, FOR_MULTI_TRACE, "KIND",

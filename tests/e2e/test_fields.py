@@ -21,7 +21,8 @@ def table(*words):
 
 def single_calls(name):
     query = f"select ts, dur from calls where name = '{name}' order by dur, ts"
-    return [(row["ts"], row["dur"]) for row in json.loads(weft("sql", "--format=json", query).stdout)]
+    rows = json.loads(weft("sql", "--format=json", query).stdout)
+    return [(row["ts"], row["dur"]) for row in rows]
 
 
 def subject(*flags):
@@ -38,8 +39,10 @@ def test_deviations_extremes_and_their_timestamps():
     assert float(row["Total stdv"]) == pytest.approx(100 * error, abs=0.006)
     for end, ns in ("min", times[0]), ("max", times[-1]):
         start = min(ts for ts, other in calls if other == ns)
-        assert (int(row[f"Total {end}"]), int(row[f"Total {end} ts"].replace(".", ""))) == (ns, start)
-    deviations = [float(row["Self stdv"]) for row in table("-f", "self-stdv", "-s", "self-stdv").values()]
+        assert int(row[f"Total {end}"]) == ns
+        assert int(row[f"Total {end} ts"].replace(".", "")) == start
+    by_deviation = table("-f", "self-stdv", "-s", "self-stdv")
+    deviations = [float(row["Self stdv"]) for row in by_deviation.values()]
     assert deviations == sorted(deviations, reverse=True) and deviations[0] > 0
 
     # With one path to it, a node of the graph has the figures of the report.
@@ -56,28 +59,34 @@ def test_the_cpus_that_each_function_ran_on():
     first, second = sorted(os.sched_getaffinity(0))[:2]
     Path("a.c").write_text(
         "#define _GNU_SOURCE\n#include <sched.h>\n"
-        "void move(int n) { cpu_set_t s = {0}; CPU_SET(n, &s); sched_setaffinity(0, sizeof s, &s); }"
-        f"void here() {{}} void there() {{}} int main() {{ move({first}); here(); move({second}); there(); }}"
+        "void move(int n) {"
+        "  cpu_set_t s = {0}; CPU_SET(n, &s); sched_setaffinity(0, sizeof s, &s); }"
+        "void here() {} void there() {}"
+        f"int main() {{ move({first}); here(); move({second}); there(); }}"
     )
     run("gcc", "a.c", "-o", "moves")
     weft("record", "./moves")
     rows = table("-f", "cpu-count,cpu-list,cpu-mask", "--no-event")
     for name, cpu in ("here", first), ("there", second):
         assert list(rows[name].values()) == ["1", str(cpu), hex(1 << cpu), name]
-    assert int(rows["main"]["CPU mask"], 16) & (1 << first | 1 << second) == 1 << first | 1 << second
+    both = 1 << first | 1 << second
+    assert int(rows["main"]["CPU mask"], 16) & both == both
     record("./moves")
     assert "no scheduling" in weft("report", "-f", "cpu-list").stderr
 
 
 def test_csv_has_the_function_last_and_quotes_only_what_needs_it():
-    Path("a.cc").write_text("template <class A, class B> void pair() {} int main() { pair<int, char>(); }")
+    Path("a.cc").write_text(
+        "template <class A, class B> void pair() {} int main() { pair<int, char>(); }"
+    )
     run("g++", "-g", "a.cc", "-o", "pairs")
     record("--srcline", "./pairs")
     words = ["--format", "csv", "--raw-times", "--demangle", "full", "-s", "func"]
     name = "void pair<int, char>()"
     ((_, main_ns),) = single_calls("main")
     assert re.fullmatch(
-        rf'#Total time,Self time,Calls,Function\n{main_ns},\d+,1,main\n(\d+),\1,1,"{re.escape(name)}"\n',
+        r"#Total time,Self time,Calls,Function\n"
+        rf'{main_ns},\d+,1,main\n(\d+),\1,1,"{re.escape(name)}"\n',
         weft("report", *words).stdout,
     )
     assert table(*words, "--srcline")[name]["Source"] == "a.cc:1"
@@ -130,5 +139,6 @@ def test_each_program_has_its_own_graph_also_after_a_merge(flags):
 def test_a_thread_has_its_new_name_from_then_on():
     need_root()
     weft("record", subject(), "threads")
-    shown = masked(weft("replay", "-f", "task", "--no-event", "-F", "worker", "-D", 2, "--no-libcall").stdout)
+    replay = weft("replay", "-f", "task", "--no-event", "-F", "worker", "-D", 2, "--no-libcall")
+    shown = masked(replay.stdout)
     assert re.findall(r"(\w+) \| +leaf", shown) == ["subject", "renamed"]

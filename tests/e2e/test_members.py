@@ -33,7 +33,8 @@ def test_members_however_the_struct_is_passed(compiler, flags):
         "by_value@arg1.b,arg1.text,arg2.v,arg2.w,arg3.j,arg4.second,arg4.fourth",
     )
     assert (notices, shown) == ("", [
-        'by_pointer(-11, "full", "first", 1, -7, 0x12c, LARGE, 0.250000, 9, "owner"s, "seen"s, 3, 22);',
+        'by_pointer(-11, "full", "first", 1, -7, 0x12c, LARGE, 0.250000, 9, "owner"s, '
+        '"seen"s, 3, 22);',
         'by_pointer(22, "", NULL, 0, 0, 0, SMALL, 0.000000, 0, ""s, ""s, 1, ?);',
         "by_pointer(" + ", ".join("?" * len(own)) + ");",
         "by_reference(4, 1, {...});",
@@ -55,8 +56,10 @@ def test_a_member_that_cannot_be_reached_is_named():
 
 
 def test_a_struct_that_another_file_defines():
-    Path("a.c").write_text("struct s *make(void); void use(struct s *p) {} int main() { use(make()); }")
-    Path("b.c").write_text("struct s { int a, b; } one = { 1, 2 }; struct s *make() { return &one; }")
+    Path("a.c").write_text(
+        "struct s *make(void); void use(struct s *p) {} int main() { use(make()); }"
+    )
+    Path("b.c").write_text("struct s { int a, b; } x = { 1, 2 }; struct s *make() { return &x; }")
     run("gcc", "-g", "a.c", "b.c", "-o", "two")
     assert calls("./two", "use@arg1->b") == (["use(2);"], "")
 
@@ -78,7 +81,8 @@ def test_conditions_give_the_same_when_recording_and_reading(condition, ids):
     wanted = [f"by_pointer({number}" for number in ids]
     record("-F", f"by_pointer@if:{condition}", "-A", "by_pointer@arg1->id", program)
     assert lines() == [call + ");" for call in wanted]
-    record("-T", "by_pointer@arg1->id,arg1->flag", "-A", "by_p.*@arg1->name,arg1->next->id,arg1", program)
+    trigger = "by_pointer@arg1->id,arg1->flag"
+    record("-T", trigger, "-A", "by_p.*@arg1->name,arg1->next->id,arg1", program)
     shown = lines("-F", f"by_pointer@if:{condition}")
     assert [line.split(",")[0] for line in shown] == wanted
 
@@ -121,7 +125,8 @@ def test_call_sites_are_the_lines_of_the_calls():
     record("-T", "step@filter,callsite", "./watched", library)
     assert lines() == [f"step(); /* from {site} */" for site in sites[1:] + sites[:1]]
     assert set(lines("--no-callsite")) == {"step();"}
-    assert re.fullmatch(r"step\(\); /\* watched.c:\d+ from watched.c:\d+ \*/", lines("--srcline")[0])
+    first = lines("--srcline")[0]
+    assert re.fullmatch(r"step\(\); /\* watched.c:\d+ from watched.c:\d+ \*/", first)
     run("strip", "-g", "watched")
     record("-T", "step@filter,callsite", "./watched", library)
     returns = re.findall(r"call .*<step>\n +(\w+):", run("objdump", "-d", "watched").stdout)
@@ -142,7 +147,8 @@ def test_a_tail_call_has_no_site_of_its_own():
 def test_variables_of_each_type_and_of_a_library_that_is_unloaded():
     library = build("watched.c", "-DLIBRARY", "-shared", "-fpic", name="library.so")
     watches = ["-W", "var:level;var:ratio", *(f"-Wvar:{name}" for name in ("counter", "loaded"))]
-    result = record(*watches, "-Wvar:table", "-Wvar:none", "--no-libcall", build("watched.c", "-g"), library)
+    program = build("watched.c", "-g")
+    result = record(*watches, "-Wvar:table", "-Wvar:none", "--no-libcall", program, library)
     assert [line.strip() for line in lines() if re.search("step|watch", line)] == [
         "step();",
         "/* watch:var (level=201) */",
@@ -154,4 +160,5 @@ def test_variables_of_each_type_and_of_a_library_that_is_unloaded():
         "/* watch:var (counter=-5000000000) */",
         "step();",
     ]
-    assert re.fullmatch(r".*var:table watched nothing \(its size.*\n.*var:none watched nothing.*\n", result.stderr)
+    warnings = r".*var:table watched nothing \(its size.*\n.*var:none watched nothing.*\n"
+    assert re.fullmatch(warnings, result.stderr)

@@ -14,6 +14,11 @@ import uses  # noqa: E402
 PARTS = 4
 
 
+def bare(text):
+    """A time that happens to be 0 is printed as a blank."""
+    return re.sub(r"TIME +", "", text)
+
+
 @pytest.mark.parametrize("part", range(PARTS))
 def test_each_use_prints_what_was_pinned(part):
     need_root()
@@ -23,7 +28,7 @@ def test_each_use_prints_what_was_pinned(part):
         if not use.needs_guest:
             place = uses.prepare(Path.cwd(), Path(str(number)).resolve())
             shown = uses.without_times(uses.run(use.command, WEFT, place, [], False))
-            assert (use.command, shown) == (use.command, expected[use.command])
+            assert (use.command, bare(shown)) == (use.command, bare(expected[use.command]))
 
 
 def test_the_manual_gives_a_reason_for_each_difference():

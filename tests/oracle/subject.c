@@ -7,26 +7,33 @@
 #include <sys/sdt.h>
 #include <unistd.h>
 
+/* Both tools print a time of 0 as a blank. */
+#define TAKE_TIME() for (volatile int turn = 0; turn < 2000; turn++)
+
 int level = 7;
 
 int inner(int n)
 {
+	TAKE_TIME();
 	return n + (getpid() < 0);
 }
 
 int leaf(int n)
 {
+	TAKE_TIME();
 	return inner(n);
 }
 
 int mid(int n)
 {
+	TAKE_TIME();
 	level = n;
 	return leaf(n) + leaf(n + 10);
 }
 
 double scale(const char *name, double factor, char mark, int (*function)(int))
 {
+	TAKE_TIME();
 	STAP_PROBE(subject, scaled);
 	return name && mark && function ? 2 * factor : 0;
 }

@@ -93,16 +93,18 @@ def prepare(built: Path, directory: Path) -> Path:
 def without_addresses(text: str) -> str:
     """Also the tool's name, its notice of a deprecated option, and the widths of columns."""
     text = re.sub(r"(?m)^Usage: '--disable' is deprecated.*\n|\(from .*\)$|^={40,}$", "", text)
-    text = re.sub(r"session: \w+|\(0x\w+\)|\(\w+\)(?= depth)|(?<= )[0-9a-f]{4,}(?= +[|:]| {6,}\w+ +\w+ \|)", "ADDRESS", text)
+    in_column = r"(?<= )[0-9a-f]{4,}(?= +[|:]| {6,}\w+ +\w+ \|)"
+    text = re.sub(rf"session: \w+|\(0x\w+\)|\(\w+\)(?= depth)|{in_column}", "ADDRESS", text)
     text = re.sub(r"\b(uftrace|weft)\b", "TOOL", text)
     text = re.sub(r"=+(?=  | *$)", "=", text, flags=re.MULTILINE)
-    lines = (re.sub(r"(?<![| ]) +|(?<=\|) (?=$)", " ", " " + line).strip() for line in text.splitlines())
+    padding = r"(?<![| ]) +|(?<=\|) (?=$)"
+    lines = (re.sub(padding, " ", " " + line).strip() for line in text.splitlines())
     return "".join(line + "\n" for line in lines if line)
 
 
 def without_times(text: str) -> str:
     text = re.sub(r"\d+\.\d{9}|\d+\.\d{3} +(us|ms|s)\b|\d+\.\d\d%|time \([\d:]+\)", "TIME", text)
-    text = re.sub(r"\[ *\d{3,}\]|(?<=[ :])\d{3,}(?=:|/|$| +\d+ +[a-z]+ *$)", "TID", text, flags=re.MULTILINE)
+    text = re.sub(r"(?m)\[ *\d{3,}\]|(?<=[ :])\d{3,}(?=:|/|$| +\d+ +[a-z]+ *$)", "TID", text)
     return without_addresses(text)
 
 

@@ -30,8 +30,9 @@ begin oncpu oncpu -C 1 --prio 0-99 -i 0
 begin rundelay rundelay -e 'sched:sched_wakeup*,sched:sched_switch' -e sched:sched_switch \
 	--filter victim --than 100ms --detail=samecpu
 begin sched-migrate sched-migrate --filter 'comm == "hopper"' -i 0 --detail
-./weft trace record -a -e 'sched:sched_switch,sched:sched_wakeup*' -o "$OUT/machine.data" \
-	./profiled states 5 >"$OUT/states"
+# The recorder leaves out its own switches, so it stays off the program's CPU.
+taskset -c 0 ./weft trace record -a -e 'sched:sched_switch,sched:sched_wakeup*' -o "$OUT/machine.data" \
+	taskset -c 1 ./profiled states 5 >"$OUT/states"
 ./profiled starve 200 >"$OUT/starve"
 ./profiled hop 30
 cat /sys/devices/system/cpu/cpu0/cache/index[23]/shared_cpu_list >"$OUT/caches"

@@ -1,13 +1,14 @@
 # shellcheck shell=bash
 # The Debian packages that each script needs, and the way to install those that are missing.
 
-# shellcheck disable=SC2034
-build_packages=(
-	build-essential clang meson ninja-build pkgconf python3
+build_tools=(build-essential clang meson ninja-build pkgconf python3)
+build_libraries=(
 	libbpf-dev libdw-dev libelf-dev libiberty-dev liblzma-dev libtomlplusplus-dev libtraceevent-dev
-	libxxhash-dev libzstd-dev libzydis-dev zlib1g-dev libsqlite3-dev libcurl4-openssl-dev nettle-dev
+	libxxhash-dev libzstd-dev zlib1g-dev libsqlite3-dev libcurl4-openssl-dev nettle-dev
 	libdebuginfod-dev libevent-dev libluajit-5.1-dev libncurses-dev libpython3-dev
 )
+build_packages=("${build_tools[@]}" "${build_libraries[@]}")
+[[ $HOSTTYPE != x86_64 ]] || build_packages+=(libzydis-dev)
 
 as_root() {
 	if ((EUID == 0)); then "$@"; else sudo "$@"; fi
@@ -29,6 +30,23 @@ install_packages() (
 	as_root apt-get -qq update
 	as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends "${missing[@]}" >/dev/null
 )
+
+# Unpacks or installs a Debian system, from the mirror and with the settings that apt has here.
+# usage: bootstrap_debian [MMDEBSTRAP_OPTION...] SUITE DIRECTORY
+bootstrap_debian() {
+	local settings=() file
+	install_packages mmdebstrap
+	while read -r file; do
+		settings+=(--aptopt="$file")
+	done < <(grep -rli 'acquire::' /etc/apt/apt.conf.d)
+	[[ $(debian_mirror) ]] || as_root apt-get -qq update
+	mmdebstrap "${settings[@]}" "$@" "$(debian_mirror)"
+}
+
+debian_mirror() {
+	# shellcheck disable=SC2016
+	apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | sed -n 1p
+}
 
 # usage: build_in DIRECTORY [MESON_OPTION...]
 build_in() {

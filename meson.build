@@ -7,6 +7,11 @@ project(
   default_options: ['c_std=gnu17', 'cpp_std=c++17', 'buildtype=debugoptimized', 'warning_level=2'],
 )
 
+machine = host_machine.cpu_family()
+if machine not in ['aarch64', 'x86_64']
+  error('weft runs on aarch64 and x86_64, and not on ' + machine)
+endif
+
 cc = meson.get_compiler('c')
 warnings = [
   '-Wconversion',
@@ -39,6 +44,10 @@ endif
 # optimisation level of the recorder's build reaches them.
 strict = ['-std=gnu17', '-O2', '-Wall', '-Wextra'] + warnings
 strict += get_option('werror') ? ['-Werror'] : []
+system_headers = meson.get_external_property('sys_root', '') + '/usr/include'
+bpf_machine = ['-nostdlibinc', '-idirafter', system_headers]
+bpf_machine += ['-idirafter', system_headers / machine + '-linux-gnu']
+bpf_machine += machine == 'aarch64' ? ['-D__aarch64__'] : []
 subdir('runtime')
 subdir('web')
 bpf_objects = []
@@ -52,7 +61,7 @@ foreach name : ['collect', 'tasks'] + walkers
     command: [
       find_program('clang'),
       ['-target', 'bpf', '-mcpu=v3', '-g', strict, '-Wno-conversion', '-Wno-missing-prototypes'],
-      ['-idirafter', '/usr/include/x86_64-linux-gnu', '-MD', '-MF', '@DEPFILE@'],
+      [bpf_machine, '-MD', '-MF', '@DEPFILE@'],
       ['-I', meson.project_source_root(), '-I', meson.project_source_root() / 'src'],
       name in walkers ? ['-DLANGUAGE=' + name, '-include', 'language' / name / 'walk.bpf.h'] : [],
       ['-c', '@INPUT@', '-o', '@OUTPUT@'],
@@ -92,8 +101,8 @@ dependencies = [
   dependency('zlib'),
   cc.find_library('iberty', static: true),
   cc.find_library('m'),
-  cc.find_library('Zydis'),
 ]
+dependencies += machine == 'x86_64' ? [cc.find_library('Zydis')] : []
 includes = include_directories('.', 'src', 'libweft/include')
 
 # Only its header is used, and libstdc++ is linked in, so that no command starts slower for it.

@@ -8,7 +8,11 @@
 #define PF_EXITING 4
 #define PF_KTHREAD 0x200000
 
+#ifdef __aarch64__
+#include "aarch64/machine.h"
+#else
 #include "x86_64/machine.h"
+#endif
 
 struct proc_ns_operations {
 	const char *name;

@@ -15,6 +15,13 @@
  */
 #pragma once
 
+#ifdef __aarch64__
+#include "aarch64/abi.h"
+#else
+#include "x86_64/abi.h"
+#endif
+
+/* No kernel has a smaller page. What is mapped on its own is aligned to RT_LARGEST_PAGE_BYTES. */
 #define RT_PAGE_BYTES 0x1000
 
 #define RT_THREAD_COUNT 0x2000
@@ -28,8 +35,10 @@
 #define RT_FRAMES_OFFSET 0xf000
 #define RT_STATE_OFFSET 0x10000
 #define RT_THREADS_OFFSET (RT_STATE_OFFSET + 0xc0000)
-#define RT_CONTROL_OFFSET (RT_THREADS_OFFSET + RT_THREAD_COUNT * RT_THREAD_BYTES + RT_PAGE_BYTES)
-#define RT_CONTROL_BYTES (2 * RT_PAGE_BYTES + RT_RING_COUNT * 1024 + 0x200000 + RT_ANSWER_COUNT * 8)
+#define RT_CONTROL_OFFSET                                                                          \
+	(RT_THREADS_OFFSET + RT_THREAD_COUNT * RT_THREAD_BYTES + RT_LARGEST_PAGE_BYTES)
+#define RT_CONTROL_BYTES                                                                           \
+	(2 * RT_LARGEST_PAGE_BYTES + RT_RING_COUNT * 1024 + 0x200000 + RT_ANSWER_COUNT * 8)
 #define RT_TOTAL_BYTES (RT_CONTROL_OFFSET + RT_CONTROL_BYTES)
 
 /* A thread's home in the table is ((pointer * FACTOR) >> SHIFT) & MASK, in bytes. */
@@ -50,7 +59,7 @@
 #define RT_STATE_LANGUAGE 112
 #define RT_STATE_GO 360
 /* And in struct rt_control. */
-#define RT_CONTROL_ANSWERS (RT_PAGE_BYTES + RT_RING_COUNT * 1024 + 0x200000)
+#define RT_CONTROL_ANSWERS (RT_LARGEST_PAGE_BYTES + RT_RING_COUNT * 1024 + 0x200000)
 
 /*
  * An answer tells the runtime what to do with one of a language's functions. It has the top bits of
@@ -63,6 +72,7 @@
 
 /* Offsets in a goroutine and in struct rt_go, for the assembly. */
 #define RT_GO_STACK_TOP 8
+#define RT_GO_THREAD_FIELD 4
 #define RT_GO_WRITERS 20
 #define RT_GO_WRITER_COUNT 2048
 
@@ -74,7 +84,6 @@
  * mark. The runtime's unwind table finds the saved registers by it. See struct rt_frame.
  */
 #define RT_FRAME_MARK 0x77656674
-#define RT_FRAME_MARK_BELOW 112 /* the return address */
 
 /*
  * A cell is 16 bytes: 48 bits of time, 48 bits of stack slot (the address of the return address),
@@ -119,7 +128,6 @@
 #include <stdint.h>
 
 #include "spans.h"
-#include "x86_64/abi.h"
 
 #define RT_OWNER_GONE 0x40000000U /* FUTEX_OWNER_DIED */
 /* Past this, threads that may wait do. Else thousands could starve the recorder, and each fill a
@@ -155,8 +163,9 @@ enum rt_note {
 #define RT_CALL_HAS_SLOT (UINT64_C(1) << 32) /* in a data cell; otherwise it is the last one's */
 /* Beside the depth. They tell apart the frames of stacks that take turns, as greenlets do. */
 #define RT_FRAME_BITS (UINT64_C(0x3fffffff) << 33)
-/* A goroutine's stack moves, so its slots are offsets from the top, which are negative. */
-#define RT_SLOT_IS_OFFSET (UINT64_C(1) << 47)
+/* A goroutine's stack moves, so its slots are offsets from the top. No address is odd, as they are.
+ */
+#define RT_SLOT_IS_OFFSET 1
 #define RT_SLOT_IS_DEPTH (UINT64_C(1) << 63)
 #define RT_NO_ANSWER UINT32_MAX
 
@@ -478,11 +487,12 @@ struct rt_control {
 	uint32_t first_bytes;	 /* how far on a new ring's bound is; or 0 */
 	uint32_t padding_word;
 	uint64_t waited; /* how long threads have waited for room, on the cells' clock */
-	uint8_t padding[RT_PAGE_BYTES - 48];
+	uint8_t padding[RT_LARGEST_PAGE_BYTES - 48];
 	struct rt_ring rings[RT_RING_COUNT];
 	uint64_t board[SPAN_BOARD_BYTES / 8];
 	uint64_t answers[RT_ANSWER_COUNT];
-	uint8_t last_page[RT_PAGE_BYTES]; /* rings are mapped by extending a copy of this page */
+	/* Rings are mapped by extending a copy of this page. */
+	uint8_t last_page[RT_LARGEST_PAGE_BYTES];
 };
 
 _Static_assert(sizeof(struct rt_control) == RT_CONTROL_BYTES, "the control block's size");

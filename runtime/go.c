@@ -14,12 +14,13 @@
 /* A new thread may have the address of one that has ended. */
 static void name_thread(const struct rt_frame *frame)
 {
-	const uint64_t thread = FIELD(machine_goroutine(frame), thread);
+	const uint64_t pointer = machine_pointer_for_go(FIELD(machine_goroutine(frame), thread),
+							(uint64_t)rt_state.null_thread);
 
-	if (machine_thread_pointer())
+	if (!pointer)
 		return;
-	thread_forget(thread);
-	machine_set_thread_pointer(thread);
+	thread_forget(pointer);
+	machine_set_thread_pointer(pointer);
 }
 
 static bool tell_goroutine(struct rt_thread *thread, uint64_t id)
@@ -40,7 +41,9 @@ static bool tell_goroutine(struct rt_thread *thread, uint64_t id)
 static void write_cell(struct rt_frame *frame)
 {
 	const uint64_t goroutine = machine_goroutine(frame), id = FIELD(goroutine, id),
-		       top = id ? *(const uint64_t *)(goroutine + RT_GO_STACK_TOP) : 0;
+		       top = id ? *(const uint64_t *)(goroutine + RT_GO_STACK_TOP) -
+					     RT_SLOT_IS_OFFSET
+				: 0;
 	const uint32_t tag = machine_tag(frame);
 
 	name_thread(frame);

@@ -43,13 +43,12 @@ static union rt_unwind_rule rule_at(const struct rt_thread *thread, uint64_t add
 
 uint32_t heap_put_stack(struct rt_thread *thread, uint32_t place, const struct rt_frame *frame)
 {
-	const uint64_t *slot = machine_slot(frame);
-	struct walk walk = walk_from(frame, slot);
+	struct walk walk = walk_from(frame, machine_slot(frame));
 	uint32_t depth = 0;
 
 	if (!rt_state.settings.follows_heap)
 		rt_state.settings.follows_heap = 1;
-	place = cells_put_word(cells_of(thread), place, *slot);
+	place = cells_put_word(cells_of(thread), place, machine_return_address(frame));
 	for (bool goes_on = true; goes_on;) {
 		uint32_t ids[IDS_PER_CELL] = { 0 };
 
@@ -74,7 +73,7 @@ void heap_put_block(struct rt_thread *thread, uint32_t place, const struct rt_fr
 	const uint64_t *slot = machine_slot(frame);
 	struct rt_ring *ring = thread->ring;
 
-	place = cells_put_word(cells_of(thread), place, *slot);
+	place = cells_put_word(cells_of(thread), place, machine_return_address(frame));
 	if (ring->result_slot == (uint64_t)slot) {
 		const uint64_t address = ring->result_place;
 		uint64_t block = 0;

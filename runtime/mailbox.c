@@ -38,10 +38,12 @@ static uint64_t run_errand(struct rt_ring *ring, uint32_t mail)
 
 	if (mail == RT_MAIL_SYSCALL)
 		return (uint64_t)machine_syscall(RT_SYSCALL_MARK, words[0], words + 1);
-	if (mail == RT_MAIL_READ)
+	if (mail == RT_MAIL_READ) {
 		machine_copy(ring->data, (const void *)words[0], words[1]);
-	else
+	} else {
 		machine_copy((void *)words[0], ring->data, words[1]);
+		machine_flush_code(words[0], words[1]);
+	}
 	return 0;
 }
 

@@ -1,14 +1,17 @@
 freestanding = strict + [
   '-ffreestanding',
-  '-fcf-protection=none',
   '-fno-asynchronous-unwind-tables',
   '-fno-jump-tables',
   '-fno-stack-protector',
   '-fvisibility=hidden',
-  '-mgeneral-regs-only',
   '-nostdlib',
+  '-mgeneral-regs-only',
   '-I' + meson.current_source_dir(),
 ]
+freestanding += {
+  'aarch64': ['-mbranch-protection=none', '-mno-outline-atomics', '-ffixed-x18'],
+  'x86_64': ['-fcf-protection=none'],
+}[machine]
 runtime_headers = files(
   '../src/language/python/layout.h',
   '../src/language/python/objects.h',
@@ -20,9 +23,9 @@ runtime_headers = files(
   'sandbox.h',
   'spans.h',
   'stack_walk.h',
-  'x86_64/abi.h',
-  'x86_64/machine.h',
-  'x86_64/stack_walk.h',
+  machine / 'abi.h',
+  machine / 'machine.h',
+  machine / 'stack_walk.h',
 )
 
 linker_script = custom_target(
@@ -43,8 +46,8 @@ runtime_elf = custom_target(
     'ring.c',
     'thread.c',
     'unwind.c',
-    'x86_64/entry.S',
-    'x86_64/string.S',
+    machine / 'entry.S',
+    machine / 'string.S',
   ),
   output: 'runtime.elf',
   depend_files: runtime_headers,
@@ -61,7 +64,7 @@ runtime_image = custom_target(
   command: [find_program('objcopy'), '-O', 'binary', '-j', '.text', '@INPUT@', '@OUTPUT@'],
 )
 preload_library = custom_target(
-  input: ['preload.c', 'x86_64/string.S'],
+  input: ['preload.c', machine / 'string.S'],
   output: 'preload.so',
   depends: runtime_image,
   depend_files: runtime_headers,

@@ -47,7 +47,8 @@ static uint64_t leave_environment(char **environment)
 /* Under PR_SET_MDWE nothing may become executable, so the code goes into pages that already are. */
 static int write_code(uint64_t base)
 {
-	const int64_t fd = SYSCALL(open, (uint64_t) "/proc/self/mem", O_WRONLY | O_CLOEXEC);
+	const int64_t fd = SYSCALL(openat, (uint64_t)AT_FDCWD, (uint64_t) "/proc/self/mem",
+				   O_WRONLY | O_CLOEXEC);
 	const int is_written =
 		SYSCALL(mmap, base, RT_STATE_OFFSET, PROT_READ | PROT_EXEC,
 			MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, UINT64_MAX) > 0 &&
@@ -60,6 +61,7 @@ static int write_code(uint64_t base)
 static int map_runtime(uint64_t base, uint64_t arena_fd)
 {
 	machine_copy((void *)base, image, image_size);
+	machine_flush_code(base, image_size);
 	SYSCALL(madvise, base, RT_CONTROL_OFFSET, MADV_NOHUGEPAGE);
 	return (SYSCALL(mprotect, base, RT_STATE_OFFSET, PROT_READ | PROT_EXEC) == 0 ||
 		write_code(base)) &&

@@ -63,11 +63,13 @@ static __attribute__((noinline)) uint32_t put_any_argument(struct rt_thread *thr
 	if (argument.from == RT_FROM_REGISTER)
 		words[0] = machine_argument(frame, argument.at);
 	else if (argument.from == RT_FROM_VECTOR)
-		words[0] = machine_vector(argument.at);
+		words[0] = machine_vector(argument.at), words[1] = machine_vector_high(argument.at);
 	else if (argument.from == RT_FROM_MEMORY)
 		size = *base ? copy_safely(thread, words, *base + argument.at, sizeof(words)) : 0;
 	else if (argument.from == RT_FROM_ADDRESS)
 		words[0] = *base + argument.at, size = *base ? sizeof(words) : 0;
+	else if (!argument.at)
+		words[0] = machine_return_address(frame);
 	else if ((uint64_t)(on_stack + 1) / RT_PAGE_BYTES == (uint64_t)slot / RT_PAGE_BYTES)
 		words[0] = on_stack[0], words[1] = on_stack[1];
 	else
@@ -112,7 +114,7 @@ static __attribute__((noinline)) void enter_slowly(const struct rt_frame *frame,
 		return;
 	}
 	put_arguments(thread, frame);
-	ring_put_entry(thread, tag, machine_slot(frame));
+	ring_put_entry(thread, tag, frame);
 	if (machine_probe(frame)->exit & RT_EXIT_READING)
 		recorder_ask_about(thread, RT_REQUEST_READING, (uint64_t)machine_slot(frame),
 				   false);
@@ -137,13 +139,13 @@ static inline bool is_watched(struct rt_watched watched, uint64_t address)
 void rt_probe_entry(struct rt_frame *frame)
 {
 	const struct rt_probe *probe = machine_probe(frame);
-	const uint64_t *slot = machine_slot(frame);
+	const uint64_t *slot = machine_slot(frame), caller = machine_return_address(frame);
 	const uint32_t tag =
 		machine_tag(frame) |
-		(!probe->may_be_loose || is_watched(probe->watched, *slot) ? 0 : RT_KIND_LOOSE);
+		(!probe->may_be_loose || is_watched(probe->watched, caller) ? 0 : RT_KIND_LOOSE);
 	struct rt_thread *thread = thread_on_hot_path();
 
-	if (!thread || *slot == rt_state.restorer || (probe->exit & RT_EXIT_READING)) {
+	if (!thread || caller == rt_state.restorer || (probe->exit & RT_EXIT_READING)) {
 		enter_slowly(frame, tag);
 		return;
 	}

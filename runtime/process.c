@@ -75,10 +75,10 @@ static bool run_exec(struct rt_frame *frame, uint64_t directory, uint64_t path, 
 	return true;
 }
 
-/* Programs probe for features with bad pointers. access() tells whether one can be read. */
+/* Programs probe for features with bad pointers. faccessat() tells whether one can be read. */
 static bool is_readable(const void *address)
 {
-	return address && SYSCALL(access, (uint64_t)address, 0) != -EFAULT;
+	return address && SYSCALL(faccessat, (uint64_t)AT_FDCWD, (uint64_t)address, 0) != -EFAULT;
 }
 
 static void before_clone3(const struct clone_args *args, uint64_t size)
@@ -204,12 +204,14 @@ bool process_before_syscall(struct rt_frame *frame)
 	case __NR_mlockall:
 		done = run_mlockall(frame);
 		break;
+#ifdef __NR_fork
 	case __NR_fork:
 		before_clone(0, 0);
 		break;
 	case __NR_vfork:
 		before_clone(CLONE_VM | CLONE_VFORK, 0);
 		break;
+#endif
 	case __NR_clone:
 		before_clone(ARGUMENT(0), ARGUMENT(MACHINE_CLONE_TLS_ARGUMENT));
 		break;

@@ -181,9 +181,12 @@ void ring_count_lost_call(struct rt_thread *thread)
 	}
 }
 
-void ring_put_entry(struct rt_thread *thread, uint32_t tag, const uint64_t *slot)
+void ring_put_entry(struct rt_thread *thread, uint32_t tag, const struct rt_frame *frame)
 {
-	if (*slot == rt_state.restorer && rt_state.restorer && (tag & RT_FUNCTION_MASK))
+	const uint64_t *slot = machine_slot(frame);
+
+	if (machine_return_address(frame) == rt_state.restorer && rt_state.restorer &&
+	    (tag & RT_FUNCTION_MASK))
 		ring_put(thread, RT_KIND_NOTE | RT_NOTE_SIGNAL, 0);
 	thread->floor = (uint64_t)slot;
 	ring_put(thread, tag, (uint64_t)slot);
@@ -198,7 +201,7 @@ void rt_enter_slowly(struct rt_frame *frame)
 	if (ring_has_room(thread)) {
 		if (is_jump && rt_state.settings.follows_heap)
 			heap_put_jump(thread, frame);
-		ring_put_entry(thread, machine_tag(frame), machine_slot(frame));
+		ring_put_entry(thread, machine_tag(frame), frame);
 	} else if (!is_jump) {
 		ring_count_lost_call(thread);
 	}

@@ -94,7 +94,7 @@ bool ring_write(struct rt_thread *thread, uint32_t tag, uint64_t slot);
 bool ring_has_room(struct rt_thread *thread);
 /* These two need that room. */
 void ring_put(struct rt_thread *thread, uint32_t tag, uint64_t slot);
-void ring_put_entry(struct rt_thread *thread, uint32_t tag, const uint64_t *slot);
+void ring_put_entry(struct rt_thread *thread, uint32_t tag, const struct rt_frame *frame);
 void ring_count_lost_call(struct rt_thread *thread);
 /* Whether an exit with this tag needs no cell. */
 bool ring_skips_exit(const struct rt_thread *thread, uint32_t tag, const uint64_t *slot);

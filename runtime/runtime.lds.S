@@ -12,7 +12,7 @@ SECTIONS
 	} :code
 	HIDDEN(rt_state = rt_base + RT_STATE_OFFSET);
 	HIDDEN(rt_threads = rt_base + RT_THREADS_OFFSET);
-	HIDDEN(rt_process = rt_base + RT_CONTROL_OFFSET - RT_PAGE_BYTES);
+	HIDDEN(rt_process = rt_base + RT_CONTROL_OFFSET - RT_LARGEST_PAGE_BYTES);
 	HIDDEN(rt_control = rt_base + RT_CONTROL_OFFSET);
 	ASSERT(. <= RT_FRAMES_OFFSET, "the runtime's code is too big")
 	.rela.dyn : { *(.rela.*) }

@@ -98,7 +98,7 @@ static inline bool sandbox_admits_weft(const struct sock_filter *filter, size_t 
 		{ __NR_getppid, false },
 		{ __NR_gettid, false },
 		{ __NR_rt_sigprocmask, false },
-		{ __NR_access, true },
+		{ __NR_faccessat, true },
 		{ __NR_close, true },
 		{ __NR_flock, true },
 		{ __NR_getxattr, true },

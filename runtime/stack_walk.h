@@ -30,4 +30,8 @@ static inline bool read_checked(uint64_t *readable_page, uint64_t address, uint6
 }
 
 /* Gives struct walk, walk_from() and walk_to_caller(). */
+#ifdef __aarch64__
+#include "aarch64/stack_walk.h"
+#else
 #include "x86_64/stack_walk.h"
+#endif

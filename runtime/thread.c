@@ -77,7 +77,7 @@ static struct rt_thread *claim(uint64_t key)
  */
 static uint64_t map_ring(uint32_t index)
 {
-	const uint64_t skipped = RT_PAGE_BYTES + (uint64_t)index * RT_RING_BYTES;
+	const uint64_t skipped = RT_LARGEST_PAGE_BYTES + (uint64_t)index * RT_RING_BYTES;
 	const uint64_t old = rt_state.rings[index].address;
 
 	if (old && rt_state.rings[index].generation == rt_state.settings.generation)

@@ -4,6 +4,11 @@
  */
 #pragma once
 
+#define RT_LARGEST_PAGE_BYTES 0x1000
+#define RT_FRAME_MARK_BELOW 112 /* the return address */
+
+#ifndef __ASSEMBLER__
+
 #include <stdint.h>
 
 /* How seccomp names the runtime's syscalls. */
@@ -36,3 +41,5 @@ union rt_unwind_rule {
 #define RT_SAVED_WORDS_MASK 0x1ff
 #define RT_FRAME_POINTER_RULE                                                                      \
 	((union rt_unwind_rule){ .cfa = RT_CFA_RBP, .cfa_words = 2, .rbp_words = 2 })
+
+#endif

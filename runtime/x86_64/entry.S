@@ -248,6 +248,7 @@ go:
 	cmp %ecx, (%rdx, %rax, 4)
 	jne .Lgo_slowly
 	sub RT_GO_STACK_TOP(%r14), %rsi
+	inc %rsi
 	RECORD
 	RETURN
 .Lgo_slowly:

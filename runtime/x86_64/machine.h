@@ -37,6 +37,11 @@ static inline const uint64_t *machine_slot(const struct rt_frame *frame)
 	return (const uint64_t *)((uint64_t)&frame->stub + (uint64_t)(word >> RT_LAP_SHIFT) * 8);
 }
 
+static inline uint64_t machine_return_address(const struct rt_frame *frame)
+{
+	return *machine_slot(frame);
+}
+
 static inline const struct rt_probe *machine_probe(const struct rt_frame *frame)
 {
 	return (const struct rt_probe *)(frame->stub + (uint64_t)frame->probe_offset);
@@ -68,10 +73,19 @@ static inline uint64_t machine_thread_pointer(void)
 	return pointer;
 }
 
-/* A thread that Go has started itself has a spare word there, which is 0. */
 static inline void machine_set_thread_pointer(uint64_t pointer)
 {
 	__asm__ volatile("mov %0, %%fs:0" : : "r"(pointer) : "memory");
+}
+
+/*
+ * A thread that Go has started itself has a spare word there, which is 0. Returns the pointer that
+ * the thread must take, or 0 if it has its own.
+ */
+static inline uint64_t machine_pointer_for_go(uint64_t thread, uint64_t null_thread)
+{
+	(void)null_thread;
+	return machine_thread_pointer() ? 0 : thread;
 }
 
 static inline uint64_t machine_goroutine(const struct rt_frame *frame)
@@ -115,6 +129,12 @@ static inline uint64_t machine_add(uint64_t *counter, uint64_t amount)
 static inline void machine_copy(void *to, const void *from, uint64_t size)
 {
 	__asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
+}
+
+/* The processor itself notices a store to code. */
+static inline void machine_flush_code(uint64_t address, uint64_t size)
+{
+	(void)address, (void)size;
 }
 
 static inline uint64_t machine_argument(const struct rt_frame *frame, uint32_t index)
@@ -180,6 +200,13 @@ static inline uint64_t machine_vector(uint32_t index)
 		break;
 	}
 	return low;
+}
+
+/* No value that is taken needs more than the low half. */
+static inline uint64_t machine_vector_high(uint32_t index)
+{
+	(void)index;
+	return 0;
 }
 
 enum {

@@ -1,1 +1,1 @@
-subdir('x86_64')
+subdir(machine)

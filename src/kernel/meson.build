@@ -26,4 +26,4 @@ engine_sources += files(
   'tracefs.c',
   'tracefs_journal.c',
 )
-subdir('x86_64')
+subdir(machine)

@@ -31,4 +31,4 @@ engine_sources += files(
   'unwind.c',
   'value_types.c',
 )
-subdir('x86_64')
+subdir(machine)

@@ -19,6 +19,9 @@
 #define MACHINE_PLACES "rdi, rsi, rdx, rcx, r8, r9, xmm0 to xmm7"
 #define MACHINE_SHADOW_STACK_STATUS "x86_Thread_features:\tshstk" /* in /proc/TID/status */
 #define JUMP_REACH_BYTES (UINT64_C(1) << 31)
+#define DATA_REACH_BYTES JUMP_REACH_BYTES
+#define MACHINE_VDSO_CLOCK "__vdso_clock_gettime"
+#define MACHINE_VDSO_RESTORER NULL /* libc has the code that returns from a signal handler */
 /* From a ucontext_t, by the page fault's error code. */
 #define MACHINE_FAULT_IS_WRITE(context) ((context)->uc_mcontext.gregs[REG_ERR] & 2)
 /* A signal frame holds ss, fs, gs and cs this many words after the interrupted address. */
@@ -30,8 +33,13 @@
 
 #define BREAKPOINT_HANDLER "asm_exc_int3" /* in the kernel, which a uprobe goes through */
 
+/* The shortest instruction, which can be changed while threads run. */
+typedef uint8_t code_unit;
+#define UNIT_IS_BREAKPOINT(unit) ((unit) == BREAKPOINT_BYTE)
+
 enum {
 	WORD_BYTES = 8,
+	CALL_PUSHES_WORDS = 1,
 	RED_ZONE_BYTES = 128,
 	FUNCTION_ALIGNMENT = 16,
 	SHORTEST_INSN_BYTES = 1,
@@ -60,6 +68,7 @@ enum {
 /* Sets of general registers, with a bit for each by its number in instructions. */
 enum {
 	STACK_POINTER_REGISTER = 0x0010,
+	LINK_REGISTER = 0,
 	SECOND_ARGUMENT_REGISTER = 0x0040,
 	RESULT_REGISTERS = 0x0005,
 	ARGUMENT_REGISTERS = 0x03c6,

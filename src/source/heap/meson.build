@@ -5,4 +5,4 @@ engine_sources += files(
   'ledger.c',
   'unwind_rules.c',
 )
-subdir('x86_64')
+subdir(machine)

@@ -18,4 +18,4 @@ engine_sources += files(
   'visit.c',
   'watches.c',
 )
-subdir('x86_64')
+subdir(machine)

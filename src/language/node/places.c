@@ -1,8 +1,7 @@
 #include "language/node/places.h"
 
-#include <sys/user.h>
-
 #include "arch/machine.h"
+#include "base/page.h"
 #include "language/node/functions.h"
 
 enum {
@@ -60,7 +59,7 @@ static struct machine_code search_back(struct v8_reader v8, uint64_t pc)
 static struct machine_code find_code(struct v8_reader v8, struct v8_pc pc)
 {
 	const uint64_t key =
-		language_reader_key(v8.reader, &(uint64_t){ pc.address / PAGE_SIZE }, 1);
+		language_reader_key(v8.reader, &(uint64_t){ pc.address / SMALLEST_PAGE_BYTES }, 1);
 	struct language_reader trial = language_reader_trial(v8.reader);
 
 	if (!pc.address || map_get(&v8.reader->notes, key) ||

@@ -76,7 +76,11 @@ embedded_stamp = custom_target(
   command: ['sh', '-c', 'echo "/* $(cat "$@" | cksum) */"', 'sh', '@INPUT@'],
 )
 syscall_table = custom_target(
-  input: ['src/decode/make_syscall_table.py', 'src/decode/signatures.txt'],
+  input: [
+    'src/decode/make_syscall_table.py',
+    'src/decode/signatures.txt',
+    'src/decode' / machine / 'signatures.txt',
+  ],
   output: 'syscall_table.inc',
   command: [find_program('python3'), '@INPUT@', '@OUTPUT@', cc.cmd_array()],
 )

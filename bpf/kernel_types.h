@@ -9,8 +9,10 @@
 #define PF_KTHREAD 0x200000
 
 #ifdef __aarch64__
+#include "aarch64/frames.h"
 #include "aarch64/machine.h"
 #else
+#include "x86_64/frames.h"
 #include "x86_64/machine.h"
 #endif
 

@@ -10,7 +10,6 @@
 #define TASKS_PIECES_END (24 << 10)
 #define TASKS_NO_CPU 0xffff
 #define TASKS_FRAME_LIMIT 127
-#define TASKS_REGISTER_WORDS 21
 
 enum tasks_kind {
 	TASKS_SYSCALL,

@@ -15,9 +15,8 @@ ROUTINE int put_user_stack(struct tasks_draft *draft)
 
 	if (!piece || !top)
 		return 0;
-	bpf_probe_read_kernel(piece + 1, TASKS_REGISTER_WORDS * sizeof(__u64), regs);
-	piece_close(draft, piece, SUBJECT_REGISTERS, PIECE_WHOLE,
-		    TASKS_REGISTER_WORDS * sizeof(__u64));
+	bpf_probe_read_kernel(piece + 1, REGS_WORDS * sizeof(__u64), regs);
+	piece_close(draft, piece, SUBJECT_REGISTERS, PIECE_WHOLE, REGS_WORDS * sizeof(__u64));
 	put_pages(draft, at, at <= top && top < end ? top : end);
 	return 0;
 }

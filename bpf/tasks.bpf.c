@@ -19,22 +19,20 @@ struct {
 } tracepoint_rules SEC(".maps");
 
 #define STATE_TRACED 8
+#define IS_INTERRUPTION(error)                                                                     \
+	((error) == ERRNO_INTERRUPTED || ((error) >= ERRNO_RESTART && (error) <= ERRNO_LIMIT))
 
 /* Returns the flags of a wait. If a hold cuts a syscall short, the task was waiting anyway. */
 static __always_inline __u8 part_of_weft(struct task_struct *task, __u32 state)
 {
 	const struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
 	const int is_in_syscall = (__s32)REGS_SYSCALL(regs) >= 0;
-	const __s64 error = -(__s64)REGS_RESULT_OR_FIRST_ARGUMENT(regs, 1);
 
 	if (is_in_syscall && REGS_MARK(regs) == config.hidden_mark)
 		return TASKS_FOR_WEFT;
 	if (!(state & STATE_TRACED) || id_of(task->parent) != config.recorder_tid)
 		return 0;
-	return is_in_syscall && (error == ERRNO_INTERRUPTED ||
-				 (error >= ERRNO_RESTART && error <= ERRNO_LIMIT))
-		       ? TASKS_HELD
-		       : TASKS_FOR_WEFT;
+	return REGS_SHOW_CUT_SYSCALL(regs) ? TASKS_HELD : TASKS_FOR_WEFT;
 }
 
 static __always_inline void leave_cpu(struct tasks_state *state, const __u64 *args, __u32 tid,

@@ -3,5 +3,5 @@
 
 #include "decode/argument_type.h"
 
-/* For i386, a type with "32" after the name comes first. NULL if there is none. */
+/* For a 32-bit program, a type with "32" after the name comes first. NULL if there is none. */
 const struct argument_type *argument_type_find(const char *name, enum tasks_abi abi);

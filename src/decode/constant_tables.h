@@ -1,4 +1,7 @@
-/* The tables behind constants.h. A number stands where the headers of libc lack it or differ. */
+/*
+ * The tables behind constants.h. A number stands where the headers of libc lack it or differ.
+ * Recordings name these sets, so each must have the same values in a build for any processor.
+ */
 #pragma once
 
 #include "base/constant_set.h"

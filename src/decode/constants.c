@@ -1,5 +1,8 @@
 #include "decode/constants.h"
 
+#include <stdio.h>
+
+#include "arch/machine.h"
 #include "decode/constant_tables.h"
 
 enum {
@@ -19,6 +22,17 @@ const struct constant_set *constants_find(const char *name)
 	return NULL;
 }
 
+const char *constants_own_name(const char *name)
+{
+	char own[64];
+
+	snprintf(own, sizeof(own), "%s%s", name, MACHINE_CONSTANTS_SUFFIX);
+
+	const struct constant_set *set = constants_find(own);
+
+	return set ? set->name : name;
+}
+
 bool constants_value(const char *name, uint64_t *value)
 {
 	for (size_t i = 0; i < COUNT_OF(tables); i++) {
@@ -26,7 +40,8 @@ bool constants_value(const char *name, uint64_t *value)
 			const struct constant *item = constant_set_find(set, name);
 
 			if (item && strcmp(item->name, name) == 0) {
-				*value = item->value;
+				set = constants_find(constants_own_name(set->name));
+				*value = constant_set_find(set, name)->value;
 				return true;
 			}
 		}

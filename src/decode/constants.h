@@ -5,7 +5,9 @@
 
 /* NULL if there is no such set. */
 const struct constant_set *constants_find(const char *name);
-/* By its whole name, in any set. */
+/* The name of the set that holds this processor's values. Any other name comes back as it is. */
+const char *constants_own_name(const char *name);
+/* This processor's value, by its whole name, in any set. */
 bool constants_value(const char *name, uint64_t *value);
 
 enum {

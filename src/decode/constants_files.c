@@ -14,6 +14,16 @@
 
 #include "decode/constant_tables.h"
 
+/* clang-format off */
+#define OPEN_SETS(end, direct, large, directory, no_follow) \
+	SET("open" end, "O_", O_ACCMODE, C(O_RDONLY), C(O_WRONLY), C(O_RDWR), C(O_CREAT), C(O_EXCL), \
+	    C(O_NOCTTY), C(O_TRUNC), C(O_APPEND), C(O_NONBLOCK), C(O_SYNC), C(O_DSYNC), \
+	    { "O_DIRECT", direct }, { "O_NOFOLLOW", no_follow }, C(O_NOATIME), C(O_CLOEXEC), \
+	    C(O_PATH), { "O_TMPFILE", 020000000 | (directory) }, { "O_DIRECTORY", directory }, \
+	    C(O_ASYNC), { "O_LARGEFILE", large }), \
+	SET("open_flags" end, "O_", 0, C(O_NONBLOCK), { "O_DIRECT", direct }, C(O_CLOEXEC))
+/* clang-format on */
+
 const struct constant_set constants_of_files[] = {
 	SET("access", "", 0, C(F_OK), C(R_OK), C(W_OK), C(X_OK)),
 	SET("at", "AT_", 0, C(AT_SYMLINK_NOFOLLOW), C(AT_REMOVEDIR), C(AT_SYMLINK_FOLLOW),
@@ -79,11 +89,8 @@ const struct constant_set constants_of_files[] = {
 	    C(MS_NOATIME), C(MS_NODIRATIME), C(MS_BIND), C(MS_MOVE), C(MS_REC), C(MS_SILENT),
 	    C(MS_UNBINDABLE), C(MS_PRIVATE), C(MS_SLAVE), C(MS_SHARED), C(MS_RELATIME),
 	    C(MS_I_VERSION), C(MS_STRICTATIME), C(MS_LAZYTIME)),
-	SET("open", "O_", O_ACCMODE, C(O_RDONLY), C(O_WRONLY), C(O_RDWR), C(O_CREAT), C(O_EXCL),
-	    C(O_NOCTTY), C(O_TRUNC), C(O_APPEND), C(O_NONBLOCK), C(O_SYNC), C(O_DSYNC), C(O_DIRECT),
-	    C(O_NOFOLLOW), C(O_NOATIME), C(O_CLOEXEC), C(O_PATH), C(O_TMPFILE), C(O_DIRECTORY),
-	    C(O_ASYNC), { "O_LARGEFILE", 0100000 }),
-	SET("open_flags", "O_", 0, C(O_NONBLOCK), C(O_DIRECT), C(O_CLOEXEC)),
+	OPEN_SETS("", 040000, 0100000, 0200000, 0400000),
+	OPEN_SETS("_arm64", 0200000, 0400000, 040000, 0100000),
 	SET("owner_type", "F_OWNER_", WHOLE, C(F_OWNER_TID), C(F_OWNER_PID), C(F_OWNER_PGRP)),
 	SET("poll", "POLL", 0, C(POLLIN), C(POLLPRI), C(POLLOUT), C(POLLERR), C(POLLHUP),
 	    C(POLLNVAL), C(POLLRDNORM), C(POLLRDBAND), C(POLLWRNORM), C(POLLWRBAND), C(POLLMSG),

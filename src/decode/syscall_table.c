@@ -193,7 +193,7 @@ static void add_argument(struct syscall_type *type, struct syscall_argument *arg
 	const bool is_withheld = found->is_payload && !data_bytes;
 	const char *format = is_withheld  ? WITHHELD_FORMAT
 			     : given.type ? found->field.format
-					  : given.type_name;
+					  : constants_own_name(given.type_name);
 
 	if (is_withheld && found->shape == SHAPE_NUMBER)
 		return;
@@ -209,8 +209,12 @@ static void add_argument(struct syscall_type *type, struct syscall_argument *arg
 	if (found->shape == SHAPE_FILE)
 		add_field(type, keep(type, string_format("%s_path", given.name)), FIELD_TEXT,
 			  "referent");
-	for (size_t i = 0; i < MEMBER_LIMIT && found->members[i].size; i++)
-		argument->members[i] = field_style_of(&found->members[i].field);
+	for (size_t i = 0; i < MEMBER_LIMIT && found->members[i].size; i++) {
+		struct field member = found->members[i].field;
+
+		member.format = constants_own_name(member.format);
+		argument->members[i] = field_style_of(&member);
+	}
 }
 
 /* The type points into the two strings. */

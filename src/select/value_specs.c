@@ -67,7 +67,7 @@ static const char *parse_format(char *text, struct value_spec *spec)
 		return parse_number(size, 0, UINT16_MAX, &spec->size)
 			       ? NULL
 			       : "needs a size in bytes, as in t16:NAME";
-	spec->names = text ? constants_find(text) : NULL;
+	spec->names = text ? constants_find(constants_own_name(text)) : NULL;
 	return text && *text ? parse_size(size, spec) : "needs the enum's name, as in e:NAME";
 }
 

@@ -97,8 +97,7 @@ void ptrace_copy_stack(struct tasks_draft *draft, const struct tasks_config *con
 	if (registers_read((pid_t)draft->head.tid, &registers) < 0)
 		return;
 	if (config->stacks == STACKS_DWARF) {
-		put_own(draft, SUBJECT_REGISTERS, &registers,
-			TASKS_REGISTER_WORDS * sizeof(uint64_t));
+		put_own(draft, SUBJECT_REGISTERS, &registers, sizeof(registers));
 		put_pages(draft, registers.stack_pointer,
 			  registers.stack_pointer + config->stack_bytes);
 		return;

@@ -19,5 +19,6 @@ engine_sources += files(
   'syscall_table.c',
   'tracepoint.c',
   'value_text.c',
+  machine / 'exit_reasons.c',
 )
 subdir('protocols')

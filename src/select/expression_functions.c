@@ -1,19 +1,16 @@
 #include <arpa/inet.h>
-#include <asm/kvm.h>
-#include <asm/svm.h>
-#include <asm/vmx.h>
 #include <inttypes.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/text.h"
+#include "decode/exit_reasons.h"
 #include "decode/syscall_table.h"
 #include "select/expression_code.h"
 
 enum {
-	WIDTH_LIMIT = 999,
-	ISA_VMX = 1
+	WIDTH_LIMIT = 999
 };
 
 struct conversion {
@@ -198,23 +195,13 @@ static struct value call_syscall_name(const struct value *arguments,
 	return value_of_text(name ? name : "unknown");
 }
 
-/* As kvm:kvm_exit gives them: 1 for Intel's or 2 for AMD's, and the reason. */
 static struct value call_exit_reason_str(const struct value *arguments,
 					 const struct expression_world *world)
 {
-	static const struct reason {
-		int64_t number;
-		const char *name;
-	} vmx[] = { VMX_EXIT_REASONS, { 0 } }, svm[] = { SVM_EXIT_REASONS, { 0 } };
-	const bool is_vmx = arguments[0].number == ISA_VMX;
-	const struct reason *reason = is_vmx ? vmx : svm;
+	const char *name = exit_reason_name(arguments[0].number, arguments[1].number);
 
 	(void)world;
-	while (reason->name &&
-	       (uint32_t)reason->number !=
-		       (uint32_t)(arguments[1].number & (is_vmx ? UINT16_MAX : UINT32_MAX)))
-		reason++;
-	return value_of_text(reason->name ? reason->name : "unknown");
+	return value_of_text(name ? name : "unknown");
 }
 
 const struct expression_function expression_functions[] = {

@@ -25,18 +25,18 @@
 #include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
-#include <sys/user.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/page.h"
 #include "runtime/machine.h"
 #include "session/companion.h"
 
 enum {
 	GRACE_PERIODS = 8,
-	PAUSE_MS = 40,
-	KERNEL_PATIENCE_MS = 2000,
+	PAUSE_NS = 40000000,
+	KERNEL_PATIENCE_S = 2,
 	PADDING_BYTES = 32 << 20,
 	PIECE_BYTES = 64 << 10
 };
@@ -90,7 +90,7 @@ static void make_resident(const char *padding)
 /* A fork would keep weft's pages in use. This leaves only the stack, so libc cannot be called. */
 static inline __attribute__((always_inline)) void drop_memory(void)
 {
-	const uintptr_t kept = ((uintptr_t)__builtin_frame_address(0) & PAGE_MASK) - PAGE_SIZE;
+	const uintptr_t kept = page_start((uintptr_t)__builtin_frame_address(0)) - page_bytes();
 
 	BARE_SYSCALL(madvise, 0, kept, MADV_DONTNEED);
 }
@@ -102,10 +102,11 @@ static inline __attribute__((always_inline)) void drop_memory(void)
 static void wait_for_freeing(int pidfd)
 {
 	/* The socket may be the first of weft's descriptors to close, and BPF's are slow. */
-	BARE_SYSCALL(poll, (&(struct pollfd){ pidfd, POLLIN, 0 }), 1, KERNEL_PATIENCE_MS);
+	BARE_SYSCALL(ppoll, (&(struct pollfd){ pidfd, POLLIN, 0 }), 1,
+		     (&(struct timespec){ KERNEL_PATIENCE_S, 0 }));
 	for (int i = 0; i < GRACE_PERIODS; i++) {
 		BARE_SYSCALL(membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0);
-		BARE_SYSCALL(poll, 0, 0, PAUSE_MS);
+		BARE_SYSCALL(ppoll, 0, 0, (&(struct timespec){ 0, PAUSE_NS }));
 	}
 }
 

@@ -2,6 +2,7 @@
 #include <stdarg.h>
 #include <unistd.h>
 
+#include "arch/machine.h"
 #include "base/duration.h"
 #include "cli/profilers/preset.h"
 #include "cli/profilers/profilers.h"
@@ -84,7 +85,7 @@ static int prepare_kvm_exit(struct analyser_run *run, const struct arguments *ar
 
 	const int result = preset_add_filtered(
 		run, arguments, "kvm:kvm_exit",
-		"key=common_pid/comm=exit_reason_str(isa, exit_reason)/", error);
+		"key=common_pid/comm=exit_reason_str(" MACHINE_KVM_EXIT_FIELDS ")/", error);
 
 	return result < 0 ? result
 			  : preset_add_stage(run, "", error, "kvm:kvm_entry//key=common_pid/");

@@ -5,11 +5,11 @@
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/user.h>
 
 #include "base/cursor.h"
 #include "base/duration.h"
 #include "base/file.h"
+#include "base/page.h"
 #include "base/progress.h"
 #include "base/text.h"
 #include "import/uftrace/kernel.h"
@@ -391,7 +391,7 @@ static bool read_records(struct import *import, int fd, const char *path)
 	bool is_whole = fstat(fd, &file) == 0 && S_ISREG(file.st_mode) && file.st_size;
 
 	for (size_t done = 0; is_whole && done < (size_t)file.st_size;) {
-		const size_t start = done & PAGE_MASK,
+		const size_t start = page_start(done),
 			     size = MIN(WINDOW_BYTES, (size_t)file.st_size - start);
 		uint8_t *window =
 			mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, fd, (off_t)start);

@@ -7,6 +7,7 @@
 
 #include "base/duration.h"
 #include "base/file.h"
+#include "base/page.h"
 #include "base/text.h"
 #include "embedded.h"
 #include "runtime/embed.h"
@@ -15,7 +16,6 @@
 EMBED(collect_object, "collect.bpf.o");
 
 enum {
-	PAGE_BYTES = 4096,
 	SMALLEST_RING_BYTES = 64 << 10,
 	LARGEST_RING_BYTES = 1 << 30,
 	RECORD_BYTES = 128, /* about */
@@ -182,7 +182,7 @@ static void size_maps(const struct bpf_programs *programs, const struct collect_
 	bpf_programs_size_map(programs, "timeline",
 			      has_disks && config->block.timeline
 				      ? config->modules[MODULE_BLOCK].ringbuf
-				      : PAGE_BYTES);
+				      : (uint32_t)page_bytes());
 }
 
 int collect_programs_load(struct bpf_programs *programs, const struct collect_config *config,

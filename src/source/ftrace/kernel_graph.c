@@ -8,13 +8,13 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/sysinfo.h>
-#include <sys/user.h>
 #include <unistd.h>
 #include <xxhash.h>
 
 #include "arch/machine.h"
 #include "base/duration.h"
 #include "base/file.h"
+#include "base/page.h"
 #include "base/text.h"
 #include "event/clock.h"
 #include "kernel/tracefs_journal.h"
@@ -284,7 +284,7 @@ static int open_ftrace(struct source_context *context, void **source, struct err
 	context->has_kernel_calls = true;
 	graph->error = error;
 	graph->pages = (struct ftrace_pages){
-		sink, .page_bytes = PAGE_SIZE, .long_bytes = sizeof(long),
+		sink, .page_bytes = (uint32_t)page_bytes(), .long_bytes = sizeof(long),
 		.first_tid = processes->pids.count ? (uint32_t)processes->pids.items[0] : 0
 	};
 	tracepoints_init(&graph->pages.formats, false, sizeof(long));

@@ -4,12 +4,12 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/uio.h>
-#include <sys/user.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
 #include "arch/registers.h"
 #include "base/memory.h"
+#include "base/page.h"
 #include "source/tasks/proc_peer.h"
 
 #define ROUTINE static
@@ -30,7 +30,8 @@ static long read_string(const struct tasks_draft *draft, void *to, size_t size, 
 	char *text = to;
 
 	for (size_t done = 0, step; done < size; done += step) {
-		step = MIN(size - done, PAGE_SIZE - (address + done) % PAGE_SIZE);
+		step = MIN(size - done,
+			   SMALLEST_PAGE_BYTES - (address + done) % SMALLEST_PAGE_BYTES);
 		if (read_memory(draft, text + done, step, address + done) < 0)
 			return -1;
 		if (memchr(text + done, 0, step))

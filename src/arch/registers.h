@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <sys/types.h>
+#include <ucontext.h>
 
 #include "arch/machine.h"
 
@@ -17,7 +18,7 @@ struct unwind_registers {
 	uint64_t values[CFI_REGISTERS];
 };
 
-/* By ptrace. */
+/* By ptrace. At a stop for a signal, see also kernel/interrupted_call.h. */
 int registers_read(pid_t tid, struct registers *registers);
 int registers_write(pid_t tid, const struct registers *registers);
 
@@ -27,6 +28,8 @@ void registers_set_arguments(struct registers *registers, const uint64_t args[6]
 void registers_load_syscall(struct registers *registers, uint64_t number, uint64_t mark);
 /* Whether the thread will make the syscall that it is in again. */
 bool registers_show_restart(const struct registers *registers);
+/* Takes what a handler of SIGBUS or SIGSEGV is given. */
+bool registers_show_write_fault(const ucontext_t *context);
 bool registers_are_32_bit(const struct registers *registers);
 /* Takes the bytes before the instruction pointer. A syscall of another ABI has other numbers. */
 bool registers_follow_syscall(const struct registers *registers, const uint8_t code[SYSCALL_BYTES]);

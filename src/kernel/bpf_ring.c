@@ -3,7 +3,8 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <sys/mman.h>
-#include <sys/user.h>
+
+#include "base/page.h"
 
 enum {
 	LINE_BYTES = 64,
@@ -20,23 +21,23 @@ int bpf_ring_map(struct bpf_ring *ring, int map_fd)
 	if (bpf_obj_get_info_by_fd(map_fd, &info, &size) < 0)
 		return -errno;
 
-	void *read = mmap(NULL, PAGE_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, map_fd, 0);
+	void *read = mmap(NULL, page_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, map_fd, 0);
 
 	if (read == MAP_FAILED)
 		return -errno;
 
-	const void *written = mmap(NULL, PAGE_SIZE + 2 * (size_t)info.max_entries, PROT_READ,
-				   MAP_SHARED, map_fd, PAGE_SIZE);
+	const void *written = mmap(NULL, page_bytes() + 2 * (size_t)info.max_entries, PROT_READ,
+				   MAP_SHARED, map_fd, (off_t)page_bytes());
 
 	if (written == MAP_FAILED) {
 		const int result = -errno;
 
-		munmap(read, PAGE_SIZE);
+		munmap(read, page_bytes());
 		return result;
 	}
 	/* A child's copy of either mapping would keep the ring's memory in use. */
-	madvise(read, PAGE_SIZE, MADV_DONTFORK);
-	madvise((void *)written, PAGE_SIZE + 2 * (size_t)info.max_entries, MADV_DONTFORK);
+	madvise(read, page_bytes(), MADV_DONTFORK);
+	madvise((void *)written, page_bytes() + 2 * (size_t)info.max_entries, MADV_DONTFORK);
 	*ring = (struct bpf_ring){ read, written, info.max_entries };
 	return 0;
 }
@@ -44,7 +45,7 @@ int bpf_ring_map(struct bpf_ring *ring, int map_fd)
 bool bpf_ring_read(const struct bpf_ring *ring, size_t limit, bpf_record_function *take,
 		   void *context)
 {
-	const uint8_t *records = (const uint8_t *)ring->written + PAGE_SIZE;
+	const uint8_t *records = (const uint8_t *)ring->written + page_bytes();
 	const uint64_t end = __atomic_load_n(ring->written, __ATOMIC_ACQUIRE),
 		       mask = ring->bytes - 1;
 	uint64_t at = *ring->read, told = at, fetched = at;
@@ -83,7 +84,7 @@ void bpf_ring_unmap(struct bpf_ring *ring)
 {
 	if (!ring->read)
 		return;
-	munmap(ring->read, PAGE_SIZE);
-	munmap((void *)ring->written, PAGE_SIZE + 2 * ring->bytes);
+	munmap(ring->read, page_bytes());
+	munmap((void *)ring->written, page_bytes() + 2 * ring->bytes);
 	ring->read = NULL;
 }

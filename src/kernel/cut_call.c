@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "event/clock.h"
+#include "kernel/shadow_stack.h"
 #include "runtime/abi.h"
 #include "runtime/sandbox.h"
 
@@ -24,10 +25,14 @@ static const struct timed_wait {
 	uint8_t arg;
 	enum timeout_form form;
 } timed_waits[] = {
-	{ SYS_epoll_wait, 3, TIMEOUT_MILLISECONDS }, { SYS_epoll_pwait, 3, TIMEOUT_MILLISECONDS },
-	{ SYS_epoll_pwait2, 3, TIMEOUT_TIMESPEC },   { SYS_rt_sigtimedwait, 2, TIMEOUT_TIMESPEC },
-	{ SYS_semtimedop, 3, TIMEOUT_TIMESPEC },     { SYS_io_getevents, 4, TIMEOUT_TIMESPEC },
-	{ SYS_io_pgetevents, 4, TIMEOUT_TIMESPEC },  { SYS_io_uring_enter, 4, TIMEOUT_URING },
+	{ MACHINE_SYS_EPOLL_WAIT, 3, TIMEOUT_MILLISECONDS },
+	{ SYS_epoll_pwait, 3, TIMEOUT_MILLISECONDS },
+	{ SYS_epoll_pwait2, 3, TIMEOUT_TIMESPEC },
+	{ SYS_rt_sigtimedwait, 2, TIMEOUT_TIMESPEC },
+	{ SYS_semtimedop, 3, TIMEOUT_TIMESPEC },
+	{ SYS_io_getevents, 4, TIMEOUT_TIMESPEC },
+	{ SYS_io_pgetevents, 4, TIMEOUT_TIMESPEC },
+	{ SYS_io_uring_enter, 4, TIMEOUT_URING },
 };
 
 static const struct timed_wait *timed_wait_of(uint64_t number)
@@ -164,7 +169,7 @@ static bool can_do_job(const struct finisher_job *job, const struct cut_thread *
 	struct proc_task task;
 	struct rlimit files;
 
-	if (proc_task_read(thread->tid, &task) < 0 || task.has_shadow_stack ||
+	if (proc_task_read(thread->tid, &task) < 0 || shadow_stack_is_on(thread->tid) ||
 	    (polls && prlimit(thread->tid, RLIMIT_NOFILE, NULL, &files) == 0 && !files.rlim_cur))
 		return false;
 	return task.seccomp_mode == SECCOMP_MODE_DISABLED ||
@@ -191,7 +196,7 @@ static void examine_select(struct cut_call *call, const struct remote *remote)
 {
 	struct finisher_job *job = &call->job;
 
-	call->remedy = job->number == SYS_select ? REMEDY_TIMEVAL : REMEDY_TIMESPEC;
+	call->remedy = job->number == MACHINE_SYS_SELECT ? REMEDY_TIMEVAL : REMEDY_TIMESPEC;
 	job->timeout_arg = job->number == SYS_ppoll ? 2 : 4;
 
 	const uint64_t left_ns =
@@ -233,7 +238,7 @@ void cut_call_examine(struct cut_call *call, const struct cut_thread *thread)
 	const uint64_t number = registers->syscall;
 	const bool has_stored_time =
 		(int64_t)registers->result == -ERESTARTNOHAND &&
-		(number == SYS_select || number == SYS_pselect6 || number == SYS_ppoll);
+		(number == MACHINE_SYS_SELECT || number == SYS_pselect6 || number == SYS_ppoll);
 	uint64_t timeout_ns = 0;
 
 	*call = (struct cut_call){ .job.number = number };

@@ -2,23 +2,21 @@
 
 #include <signal.h>
 #include <sys/mman.h>
-#include <sys/user.h>
-#include <ucontext.h>
 #include <unistd.h>
 
-#include "arch/machine.h"
+#include "arch/registers.h"
 #include "base/file.h"
+#include "base/page.h"
 
 static void on_bus_error(int number, siginfo_t *info, void *context)
 {
 	static const char warning[] = "weft: a file was cut short while it was being read, so some "
 				      "names or data may be missing\n";
 	static bool is_told;
-	const ucontext_t *state = context;
 	const int saved_errno = errno;
 
-	if (info->si_code != BUS_ADRERR || MACHINE_FAULT_IS_WRITE(state) ||
-	    mmap((void *)((uintptr_t)info->si_addr & PAGE_MASK), PAGE_SIZE, PROT_READ,
+	if (info->si_code != BUS_ADRERR || registers_show_write_fault(context) ||
+	    mmap((void *)page_start((uintptr_t)info->si_addr), page_bytes(), PROT_READ,
 		 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED) {
 		signal(number, SIG_DFL);
 		raise(number);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernel/finisher.h"
+#include "kernel/interrupted_call.h"
 #include "kernel/sleeps.h"
 #include "kernel/timers.h"
 
@@ -11,6 +12,7 @@ struct cut_thread {
 	pid_t pid, tid;
 	struct registers *registers;
 	struct finisher_progress earlier; /* zeroes unless it has come out of the finisher */
+	struct seen_call seen;
 	struct sleep_note note;
 	struct sleep_clocks *clocks; /* these two serve the whole hold */
 	struct timers *timers;

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "arch/registers.h"
+#include "base/buffer.h"
 #include "kernel/remote.h"
 
 enum {
@@ -13,11 +14,18 @@ enum {
 };
 
 struct lifeline {
-	uint64_t address; /* of a syscall instruction; 0 until it is found */
-	bool is_planted;  /* otherwise it is one of the program's own, and nothing restores */
+	uint64_t address;      /* of a syscall instruction; 0 until it is found */
+	size_t planted_bytes;  /* with 0 it is one of the program's own, and nothing restores */
+	struct buffer vectors; /* what lifeline_finish() gives back */
 };
 
+/* For lifeline_prepare(). The code starts with the syscall instruction. */
+void lifeline_place(struct lifeline *lifeline, const struct remote *remote, const void *code,
+		    size_t size);
+
 /* Points `registers`, which hold the thread's own, at the syscall instruction. */
-int lifeline_prepare(struct lifeline *lifeline, const struct remote *remote, uint64_t signal_mask,
-		     struct registers *registers);
+int lifeline_prepare(struct lifeline *lifeline, const struct remote *remote, pid_t tid,
+		     uint64_t signal_mask, struct registers *registers);
+/* After the syscall, gives the thread back any registers that every syscall discards. */
+void lifeline_finish(const struct lifeline *lifeline, pid_t tid);
 void lifeline_remove(struct lifeline *lifeline, const struct remote *remote);

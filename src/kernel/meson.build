@@ -9,6 +9,7 @@ engine_sources += files(
   'fragile_calls.c',
   'futex.c',
   'ignored_signals.c',
+  'lifeline.c',
   'memory_limits.c',
   'perf_breakpoint.c',
   'perf_counts.c',

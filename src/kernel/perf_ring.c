@@ -2,9 +2,9 @@
 
 #include <errno.h>
 #include <sys/mman.h>
-#include <sys/user.h>
 
 #include "base/file.h"
+#include "base/page.h"
 #include "base/thread.h"
 #include "kernel/perf_event.h"
 
@@ -29,7 +29,9 @@ void perf_ring_warm_up(void)
 
 int perf_ring_map(struct perf_ring *ring, int fd, size_t bytes)
 {
-	void *page = mmap(NULL, PAGE_SIZE + bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	bytes = MAX(bytes, page_bytes());
+
+	void *page = mmap(NULL, page_bytes() + bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
 	if (page == MAP_FAILED)
 		return -errno;
@@ -43,7 +45,7 @@ bool perf_ring_peek(struct perf_ring *ring, struct cursor *record)
 	    ring->page->data_tail == __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE))
 		return false;
 
-	const uint8_t *data = (const uint8_t *)ring->page + PAGE_SIZE;
+	const uint8_t *data = (const uint8_t *)ring->page + page_bytes();
 	const size_t at = ring->page->data_tail % ring->bytes;
 	const size_t size = ((const struct perf_event_header *)(data + at))->size;
 	const size_t first = MIN(size, ring->bytes - at);
@@ -67,6 +69,6 @@ void perf_ring_drop(struct perf_ring *ring, struct cursor record)
 void perf_ring_unmap(struct perf_ring *ring)
 {
 	if (ring->page)
-		munmap(ring->page, PAGE_SIZE + ring->bytes);
+		munmap(ring->page, page_bytes() + ring->bytes);
 	buffer_free(&ring->record);
 }

@@ -18,7 +18,7 @@ struct perf_ring {
  */
 void perf_ring_warm_up(void);
 
-/* `bytes` is a power of two. */
+/* `bytes` is a power of two. The ring has at least a page. */
 int perf_ring_map(struct perf_ring *ring, int fd, size_t bytes);
 /* Gives the next record, with its header. It lasts until it is dropped. */
 bool perf_ring_peek(struct perf_ring *ring, struct cursor *record);

@@ -9,7 +9,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "arch/machine.h"
 #include "base/cursor.h"
 #include "base/file.h"
 #include "event/clock.h"
@@ -218,13 +217,24 @@ int proc_task_read(pid_t tid, struct proc_task *task)
 		.seccomp_mode = strtol(proc_field(&text, "Seccomp"), NULL, 10),
 		.seccomp_filters = strtol(proc_field(&text, "Seccomp_filters"), NULL, 10),
 		.is_zombie = proc_field(&text, "State")[0] == 'Z',
-		.has_shadow_stack = strstr(buffer_string(&text), "\n" MACHINE_SHADOW_STACK_STATUS),
 	};
 	for (ids += strcspn(ids, "\t\n"); *ids == '\t'; ids += 1 + strcspn(ids + 1, "\t\n"))
 		task->inner_tid = (pid_t)strtol(ids, NULL, 10);
 	if (file_load(&text, "/proc/%d/comm", tid) == 0 && text.size)
 		memcpy(task->name, text.data, MIN(text.size, sizeof(task->name)) - 1);
 	return result == -ENOENT ? -ESRCH : result;
+}
+
+const char *proc_tunables(pid_t pid, struct buffer *text)
+{
+	static const char key[] = "GLIBC_TUNABLES=";
+
+	file_load(text, "/proc/%d/environ", pid);
+	for (const char *at = buffer_string(text); at < (const char *)text->data + text->size;
+	     at += strlen(at) + 1)
+		if (strncmp(at, key, strlen(key)) == 0)
+			return at + strlen(key);
+	return "";
 }
 
 int proc_stat_read(pid_t tid, struct proc_stat *stat)

@@ -49,12 +49,13 @@ struct proc_task {
 	pid_t pid, parent_pid, tracer_pid;
 	pid_t inner_tid; /* as the task itself sees it */
 	long seccomp_mode, seccomp_filters;
-	bool is_zombie, has_shadow_stack;
+	bool is_zombie;
 	char name[16];
 };
 
 int proc_task_read(pid_t tid, struct proc_task *task);
-bool proc_will_use_shadow_stack(pid_t pid);
+/* The settings for glibc in the environment, which is read into `text`; or "". */
+const char *proc_tunables(pid_t pid, struct buffer *text);
 
 struct proc_stat {
 	char state; /* as ps shows it */

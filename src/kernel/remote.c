@@ -3,9 +3,9 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/mman.h>
-#include <sys/user.h>
 
 #include "base/file.h"
+#include "base/page.h"
 
 int remote_open_memory(pid_t pid)
 {
@@ -34,7 +34,7 @@ int remote_write(const struct remote *remote, uint64_t address, const void *data
 
 int remote_write_code(const struct remote *remote, uint64_t address, const void *data, size_t size)
 {
-	const uint64_t start = address & PAGE_MASK, length = address + size - start;
+	const uint64_t start = page_start(address), length = address + size - start;
 
 	/* A kernel may be built to refuse this write even where it allows the others. */
 	if (file_write_at(remote->memory_fd, data, size, address) == 0)

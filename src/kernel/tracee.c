@@ -77,18 +77,66 @@ static int run_to_syscall_stop(pid_t tid)
 	return 0;
 }
 
+/*
+ * Lets a thread enter the syscall that it is set to make again. A signal that is waiting must find
+ * it in the call, so it is blocked until then, which makes the kernel queue it again.
+ */
+static int enter_own_syscall(pid_t tid)
+{
+	const uint64_t all_signals = UINT64_MAX;
+	uint64_t mask;
+	bool has_blocked = false;
+	int stop = 0;
+
+	while (stop >= 0 && stop != SYSCALL_STOP) {
+		const int signal = stop >> 8 ? 0 : stop;
+
+		if (signal && !has_blocked)
+			has_blocked = request(PTRACE_GETSIGMASK, tid, sizeof(mask),
+					      (uintptr_t)&mask) == 0 &&
+				      request(PTRACE_SETSIGMASK, tid, sizeof(mask),
+					      (uintptr_t)&all_signals) == 0;
+		request(PTRACE_SYSCALL, tid, 0, (uintptr_t)signal);
+		stop = wait_for_stop(tid);
+	}
+	if (has_blocked)
+		request(PTRACE_SETSIGMASK, tid, sizeof(mask), (uintptr_t)&mask);
+	return MIN(stop, 0);
+}
+
+/* Interrupts the thread's own syscall once more, and sees the result as the call ends. */
+static int learn_result(struct held_thread *thread)
+{
+	struct registers ended;
+	int result = enter_own_syscall(thread->tid);
+
+	if (result == 0)
+		result = request(PTRACE_INTERRUPT, thread->tid, 0, 0);
+	if (result == 0)
+		result = run_to_syscall_stop(thread->tid);
+	if (result == 0 && (result = registers_read(thread->tid, &ended)) == 0)
+		thread->registers.result = ended.result;
+	return result;
+}
+
 static int64_t run_syscall(void *context, uint64_t number, const uint64_t args[6])
 {
 	struct tracee *tracee = context;
-	const struct held_thread *thread = &tracee->threads.items[tracee->borrowed];
+	struct held_thread *thread = &tracee->threads.items[tracee->borrowed];
+
+	if (!thread->was_borrowed && interrupted_call_hides_result(&thread->registers) &&
+	    learn_result(thread) < 0)
+		return -ESRCH;
+	thread->was_borrowed = true;
+
 	struct registers registers = thread->registers;
 	const uint64_t all_signals = UINT64_MAX;
 	uint64_t mask;
 
 	int result = request(PTRACE_GETSIGMASK, thread->tid, sizeof(mask), (uintptr_t)&mask);
 
-	if (result < 0 ||
-	    (result = lifeline_prepare(&tracee->lifeline, &tracee->remote, mask, &registers)) < 0)
+	if (result < 0 || (result = lifeline_prepare(&tracee->lifeline, &tracee->remote,
+						     thread->tid, mask, &registers)) < 0)
 		return result;
 	registers_load_syscall(&registers, number, tracee->syscall_mark);
 	registers_set_arguments(&registers, args);
@@ -102,6 +150,7 @@ static int64_t run_syscall(void *context, uint64_t number, const uint64_t args[6
 		result = run_to_syscall_stop(thread->tid);
 	if (result == 0)
 		result = registers_read(thread->tid, &registers);
+	lifeline_finish(&tracee->lifeline, thread->tid);
 	request(PTRACE_SETSIGMASK, thread->tid, sizeof(mask), (uintptr_t)&mask);
 	registers_write(thread->tid, &thread->registers);
 	return result < 0 ? result : (int64_t)registers.result;
@@ -124,6 +173,7 @@ static int stop_in_program(struct tracee *tracee, struct cut_thread *thread)
 
 		if (stop < 0 || registers_read(tid, thread->registers) < 0)
 			return -ESRCH;
+		interrupted_call_recover(tid, &thread->seen, thread->registers);
 		/* The process's first thread may have ended, and /proc shows no memory for it then.
 		 */
 		if (!tracee->threads.count) {
@@ -136,6 +186,7 @@ static int stop_in_program(struct tracee *tracee, struct cut_thread *thread)
 			return stop;
 		request(PTRACE_CONT, tid, 0, 0);
 		usleep(100);
+		thread->seen = interrupted_call_look(tid);
 		request(PTRACE_INTERRUPT, tid, 0, 0);
 	}
 }
@@ -226,6 +277,7 @@ static int seize(struct cut_thread *thread, struct error *error)
 	if (proc_stat_read(tid, &stat) == 0 && stat.is_worker)
 		return -ESRCH;
 	cut_call_prepare(thread);
+	thread->seen = interrupted_call_look(tid);
 
 	const int result =
 		request(PTRACE_SEIZE, tid, 0, PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXIT);
@@ -342,6 +394,8 @@ void tracee_release(struct tracee *tracee)
 	ARRAY_EACH(thread, tracee->threads) {
 		if (cut_call_resume(&thread->cut_call, &tracee->remote, &maps, &thread->registers))
 			registers_write(thread->tid, &thread->registers);
+		if (interrupted_call_needs_entry(&thread->registers, thread->was_borrowed))
+			enter_own_syscall(thread->tid);
 		request(PTRACE_DETACH, thread->tid, 0, 0);
 	}
 	proc_maps_free(&maps);

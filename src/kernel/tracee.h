@@ -1,8 +1,6 @@
 /* Holding a process still with ptrace, briefly, and letting it go as if nothing had happened. */
 #pragma once
 
-#include <sys/user.h>
-
 #include "base/error.h"
 #include "kernel/cut_call.h"
 #include "kernel/lifeline.h"
@@ -11,6 +9,7 @@ struct held_thread {
 	pid_t tid;
 	struct registers registers; /* what it resumes with */
 	struct cut_call cut_call;
+	bool was_borrowed;
 };
 
 struct tracee {

@@ -23,14 +23,26 @@
 #define MACHINE_PLACES "x0 to x7, d0 to d7"
 #define JUMP_REACH_BYTES (UINT64_C(1) << 27)
 #define DATA_REACH_BYTES (UINT64_C(1) << 32)
+/* There are no such syscalls here, and none has this number. */
+#define MACHINE_SYS_SELECT UINT16_MAX
+#define MACHINE_SYS_EPOLL_WAIT UINT16_MAX
 #define MACHINE_VDSO_CLOCK "__kernel_clock_gettime"
 #define MACHINE_VDSO_RESTORER "__kernel_rt_sigreturn"
+/* A signal frame holds the head of its vector registers this many words after the interrupted
+ * address. */
+#define SIGNAL_FRAME_MARK UINT64_C(0x0000021046508001)
+#define SIGNAL_FRAME_MARK_AFTER 3
+/* It holds the stack pointer and the frame pointer this many words before that address. */
+#define SIGNAL_FRAME_STACK_BEFORE UINT64_C(1)
+#define SIGNAL_FRAME_POINTER_BEFORE UINT64_C(3)
 
 #define BREAKPOINT_HANDLER "el0_dbg" /* in the kernel, which a uprobe goes through */
 
 /* The shortest instruction, which can be changed while threads run. */
 typedef uint32_t code_unit;
 #define UNIT_IS_BREAKPOINT(unit) (((unit)&0xffe0001f) == 0xd4200000)
+
+#define SYSCALL_INSN UINT32_C(0xd4000001) /* svc 0 */
 
 enum {
 	WORD_BYTES = 8,
@@ -78,4 +90,14 @@ struct registers {
 	};
 	uint64_t frame_pointer, link, stack_pointer, pc, state;
 	uint64_t syscall, thread_pointer;
+	uint64_t first_argument; /* of the syscall, whose result takes its place in x0 */
+	/* Where `syscall` comes from. See kernel/interrupted_call.h. */
+	enum {
+		SYSCALL_AS_READ,
+		SYSCALL_RECOVERED,
+		SYSCALL_REWOUND /* recovered too, after the kernel had set it up to be made again */
+	} origin;
 };
+
+/* As the processor must have them: a recovered syscall that restarts is rewound. */
+struct registers registers_to_resume(const struct registers *registers);

@@ -19,13 +19,12 @@
 #define MACHINE_ARGUMENT_NAMES "rdi", "rsi", "rdx", "rcx", "r8", "r9"
 #define MACHINE_VECTOR_PREFIX "xmm"
 #define MACHINE_PLACES "rdi, rsi, rdx, rcx, r8, r9, xmm0 to xmm7"
-#define MACHINE_SHADOW_STACK_STATUS "x86_Thread_features:\tshstk" /* in /proc/TID/status */
 #define JUMP_REACH_BYTES (UINT64_C(1) << 31)
 #define DATA_REACH_BYTES JUMP_REACH_BYTES
+#define MACHINE_SYS_SELECT SYS_select
+#define MACHINE_SYS_EPOLL_WAIT SYS_epoll_wait
 #define MACHINE_VDSO_CLOCK "__vdso_clock_gettime"
 #define MACHINE_VDSO_RESTORER NULL /* libc has the code that returns from a signal handler */
-/* From a ucontext_t, by the page fault's error code. */
-#define MACHINE_FAULT_IS_WRITE(context) ((context)->uc_mcontext.gregs[REG_ERR] & 2)
 /* A signal frame holds ss, fs, gs and cs this many words after the interrupted address. */
 #define SIGNAL_FRAME_MARK UINT64_C(0x002b000000000033)
 #define SIGNAL_FRAME_MARK_AFTER 2

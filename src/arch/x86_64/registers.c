@@ -11,7 +11,8 @@ static_assert(sizeof(struct registers) == sizeof(struct user_regs_struct), "ptra
 
 enum {
 	CODE_SEGMENT_32 = 0x23,
-	CODE_SEGMENT_64 = 0x33
+	CODE_SEGMENT_64 = 0x33,
+	FAULT_IS_WRITE = 2 /* in a page fault's error code */
 };
 
 int registers_read(pid_t tid, struct registers *registers)
@@ -55,6 +56,11 @@ bool registers_show_restart(const struct registers *registers)
 
 	return (int64_t)registers->syscall >= 0 && failure >= ERESTARTSYS &&
 	       failure <= ERESTART_RESTARTBLOCK;
+}
+
+bool registers_show_write_fault(const ucontext_t *context)
+{
+	return context->uc_mcontext.gregs[REG_ERR] & FAULT_IS_WRITE;
 }
 
 bool registers_are_32_bit(const struct registers *registers)

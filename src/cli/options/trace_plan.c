@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "base/duration.h"
+#include "base/page.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/options/perf_config.h"
@@ -13,7 +14,6 @@
 #define ENDLESS_NS (UINT64_C(1) << 62)
 
 enum {
-	PAGE_BYTES = 4096,
 	SMALLEST_RING_BYTES = 64 << 10,
 	RING_BYTES = 16 << 20,
 	STACK_RING_BYTES = 64 << 20,
@@ -240,7 +240,7 @@ int trace_plan_parse_ring(const struct arguments *arguments, enum option_id id,
 	if (arguments_size(arguments, id, &bytes, error) < 0)
 		return -EINVAL;
 	if (text && isdigit((unsigned char)text[strlen(text) - 1]))
-		bytes *= PAGE_BYTES;
+		bytes *= page_bytes();
 	if (bytes > RING_LIMIT)
 		return error_set(error, EINVAL,
 				 "cannot use --mmap-pages '%s': the ring can have at most 1G",

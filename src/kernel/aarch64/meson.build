@@ -1,1 +1,5 @@
-engine_sources += files()
+engine_sources += files(
+  'interrupted_call.c',
+  'lifeline.c',
+  'shadow_stack.c',
+)

@@ -1,13 +1,7 @@
 #include "kernel/lifeline.h"
 
+#include <errno.h>
 #include <signal.h>
-
-#include "base/file.h"
-#include "kernel/proc.h"
-
-enum {
-	SEARCH_BYTES = 8192
-};
 
 /* clang-format off */
 static const uint8_t code[] = {
@@ -25,49 +19,8 @@ static const uint8_t code[] = {
 };
 /* clang-format on */
 
-static const uint8_t zeroes[LIFELINE_BYTES];
-
-static uint64_t find_in(const struct remote *remote, const struct mapping *mapping)
-{
-	uint8_t bytes[SEARCH_BYTES];
-
-	for (uint64_t at = mapping->start; at < mapping->end; at += sizeof(bytes)) {
-		const size_t size = MIN(sizeof(bytes), mapping->end - at);
-		const uint8_t *hit = remote_read(remote, at, bytes, size) == 0
-					     ? memmem(bytes, size, code, 2)
-					     : NULL;
-
-		if (hit)
-			return at + (uint64_t)(hit - bytes);
-	}
-	return 0;
-}
-
-static void place(struct lifeline *lifeline, const struct remote *remote)
-{
-	struct proc_maps maps = { 0 };
-	uint8_t end[LIFELINE_BYTES];
-
-	proc_maps_read(&maps, remote->pid);
-
-	const struct mapping *vdso = proc_maps_named(&maps, "[vdso]");
-
-	/* A recorder that was killed may have left its own there. */
-	lifeline->is_planted =
-		vdso && remote_read(remote, vdso->end - sizeof(end), end, sizeof(end)) == 0 &&
-		(memcmp(end, zeroes, sizeof(end)) == 0 ||
-		 memcmp(end + sizeof(end) - sizeof(code), code, sizeof(code)) == 0) &&
-		file_write_at(remote->memory_fd, code, sizeof(code), vdso->end - sizeof(code)) == 0;
-	if (lifeline->is_planted)
-		lifeline->address = vdso->end - sizeof(code);
-	ARRAY_EACH(mapping, maps.mappings)
-		if (!lifeline->address && mapping->is_private_code)
-			lifeline->address = find_in(remote, mapping);
-	proc_maps_free(&maps);
-}
-
-int lifeline_prepare(struct lifeline *lifeline, const struct remote *remote, uint64_t signal_mask,
-		     struct registers *registers)
+int lifeline_prepare(struct lifeline *lifeline, const struct remote *remote, pid_t tid,
+		     uint64_t signal_mask, struct registers *registers)
 {
 	const struct registers *r = registers;
 	const bool restarts = registers_show_restart(r);
@@ -89,16 +42,14 @@ int lifeline_prepare(struct lifeline *lifeline, const struct remote *remote, uin
 	const uint64_t block = r->stack_pointer - RED_ZONE_BYTES - sizeof(saved);
 
 	if (!lifeline->address)
-		place(lifeline, remote);
-	if (lifeline->is_planted && remote_write(remote, block, saved, sizeof(saved)) == 0)
+		lifeline_place(lifeline, remote, code, sizeof(code));
+	if (lifeline->planted_bytes && remote_write(remote, block, saved, sizeof(saved)) == 0)
 		registers->stack_pointer = block;
 	registers->pc = lifeline->address;
 	return lifeline->address ? 0 : -ENOEXEC;
 }
 
-void lifeline_remove(struct lifeline *lifeline, const struct remote *remote)
+/* A syscall keeps the vector registers. */
+void lifeline_finish(const struct lifeline *lifeline, pid_t tid)
 {
-	if (lifeline->is_planted)
-		file_write_at(remote->memory_fd, zeroes, sizeof(code), lifeline->address);
-	*lifeline = (struct lifeline){ 0 };
 }

@@ -1,17 +1,22 @@
+#include "kernel/shadow_stack.h"
+
 #include "base/file.h"
 #include "kernel/proc.h"
 
-/* glibc turns shadow stacks on at start-up, and only when a tunable asks for them. */
-bool proc_will_use_shadow_stack(pid_t pid)
+bool shadow_stack_is_on(pid_t tid)
 {
 	SCOPED struct buffer text = { 0 };
-	bool is_asked = false;
 
-	file_load(&text, "/proc/%d/environ", pid);
-	for (const char *at = buffer_string(&text); at < (const char *)text.data + text.size;
-	     at += strlen(at) + 1)
-		is_asked |= strncmp(at, "GLIBC_TUNABLES=", 15) == 0 && strstr(at, "SHSTK") &&
-			    !strstr(at, "-SHSTK");
-	return is_asked && file_load(&text, "/proc/cpuinfo") == 0 &&
+	file_load(&text, "/proc/%d/status", tid);
+	return strstr(buffer_string(&text), "\nx86_Thread_features:\tshstk");
+}
+
+bool shadow_stack_is_asked_for(pid_t pid)
+{
+	SCOPED struct buffer text = { 0 };
+	const char *tunables = proc_tunables(pid, &text);
+
+	return strstr(tunables, "SHSTK") && !strstr(tunables, "-SHSTK") &&
+	       file_load(&text, "/proc/cpuinfo") == 0 &&
 	       strstr(buffer_string(&text), " user_shstk");
 }

@@ -6,6 +6,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "kernel/shadow_stack.h"
 #include "runtime/sandbox.h"
 #include "source/calls/plan/plan.h"
 
@@ -60,14 +61,12 @@ const char *admission_refusal(struct tracee *tracee, bool is_attach, const struc
 {
 	const pid_t pid = tracee->remote.pid;
 	struct elf_file *file = NULL;
-	struct proc_task task;
 
 	if (registers_are_32_bit(&tracee->threads.items[0].registers))
 		return "it is a 32-bit program";
 	if (proc_auxiliary(pid, AT_SECURE))
 		return "it is setuid or has capabilities";
-	if ((proc_task_read(pid, &task) == 0 && task.has_shadow_stack) ||
-	    proc_will_use_shadow_stack(pid))
+	if (shadow_stack_is_on(pid) || shadow_stack_is_asked_for(pid))
 		return "it runs with a hardware shadow stack";
 
 	char *path = string_format("/proc/%d/exe", pid);

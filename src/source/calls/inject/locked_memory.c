@@ -3,10 +3,10 @@
 #include <linux/capability.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/user.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/page.h"
 #include "source/calls/read/arena_file.h"
 
 #define INITIAL_USER_NAMESPACE 0xeffffffd
@@ -40,19 +40,19 @@ int64_t locked_memory_map_apart(const struct remote *remote, uint64_t address, u
 		return REMOTE_SYSCALL(remote, mmap, address, size, protection, flags, fd);
 
 	const bool is_fixed = flags & MAP_FIXED;
-	const int64_t page = REMOTE_SYSCALL(remote, mmap, is_fixed ? 0 : address, PAGE_SIZE,
+	const int64_t page = REMOTE_SYSCALL(remote, mmap, is_fixed ? 0 : address, page_bytes(),
 					    protection, flags & ~(uint64_t)MAP_FIXED, fd);
 
 	if (page < 0)
 		return page;
-	REMOTE_SYSCALL(remote, munlock, (uint64_t)page, PAGE_SIZE);
+	REMOTE_SYSCALL(remote, munlock, (uint64_t)page, page_bytes());
 
-	const int64_t grown = REMOTE_SYSCALL(remote, mremap, (uint64_t)page, PAGE_SIZE, size,
+	const int64_t grown = REMOTE_SYSCALL(remote, mremap, (uint64_t)page, page_bytes(), size,
 					     MREMAP_MAYMOVE | (is_fixed ? MREMAP_FIXED : 0),
 					     is_fixed ? address : 0);
 
 	if (grown < 0)
-		REMOTE_SYSCALL(remote, munmap, (uint64_t)page, PAGE_SIZE);
+		REMOTE_SYSCALL(remote, munmap, (uint64_t)page, page_bytes());
 	return grown;
 }
 

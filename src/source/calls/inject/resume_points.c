@@ -1,5 +1,7 @@
 #include "source/calls/inject/resume_points.h"
 
+#include "base/page.h"
+
 enum {
 	STACK_SCAN_BYTES = 64 * 1024
 };
@@ -11,10 +13,10 @@ static void add_interrupted(struct resume_points *points, uint64_t stack_pointer
 	size_t size = 0;
 
 	stack_pointer &= ~(uint64_t)7;
-	for (size_t step = PAGE_SIZE - stack_pointer % PAGE_SIZE;
+	for (size_t step = SMALLEST_PAGE_BYTES - stack_pointer % SMALLEST_PAGE_BYTES;
 	     size + step <= sizeof(words) &&
 	     remote_read(points->remote, stack_pointer + size, (uint8_t *)words + size, step) == 0;
-	     step = PAGE_SIZE)
+	     step = SMALLEST_PAGE_BYTES)
 		size += step;
 	for (size_t i = 0; i + SIGNAL_FRAME_MARK_AFTER < size / sizeof(uint64_t); i++)
 		if (words[i + SIGNAL_FRAME_MARK_AFTER] == SIGNAL_FRAME_MARK)

@@ -10,6 +10,7 @@
 
 #include "base/duration.h"
 #include "base/file.h"
+#include "base/page.h"
 #include "source/calls/inject/regions.h"
 #include "source/calls/inject/visit.h"
 
@@ -40,7 +41,7 @@ static void tell_lost(struct calls *calls, pid_t pid, uint64_t from_ns, const ch
 void sharing_give_way(struct calls *calls, struct arena *arena, const struct patch_target *asker,
 		      struct elf_range range)
 {
-	struct unpatching how = { { range.start & PAGE_MASK, ROUND_UP(range.end, PAGE_SIZE) },
+	struct unpatching how = { { page_start(range.start), ROUND_UP(range.end, page_bytes()) },
 				  .is_trial = true };
 	struct pid_list threads = { 0 };
 	struct visit visit;

@@ -12,12 +12,13 @@
 #include <unistd.h>
 
 #include "base/duration.h"
+#include "base/page.h"
 
 #define FIND_NS NS_PER_S
 #define READ_NS (10 * NS_PER_MS)
+#define LEAST_WINDOW_BYTES (2 * page_bytes())
 
 enum {
-	LEAST_WINDOW_BYTES = 2 * RT_PAGE_BYTES,
 	WIDEST_PAID_BYTES = RT_RING_BYTES / 2,
 	MOST_PAID_BYTES = 256 << 20,
 	/* Threads often start together. */

@@ -177,17 +177,18 @@ int arena_create(int fd, pid_t pid, const struct nest_context *nesting, struct t
 {
 	/* The robust list's entry lies in a private page just before, out of the process's reach.
 	 */
-	uint8_t *pages = mmap(NULL, RT_PAGE_BYTES + RT_CONTROL_BYTES, PROT_READ | PROT_WRITE,
-			      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	uint8_t *pages =
+		mmap(NULL, RT_LARGEST_PAGE_BYTES + RT_CONTROL_BYTES, PROT_READ | PROT_WRITE,
+		     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 	struct stat file;
 
 	if (pages == MAP_FAILED || fstat(fd, &file) < 0 ||
-	    mmap(pages + RT_PAGE_BYTES, RT_CONTROL_BYTES, PROT_READ | PROT_WRITE,
+	    mmap(pages + RT_LARGEST_PAGE_BYTES, RT_CONTROL_BYTES, PROT_READ | PROT_WRITE,
 		 MAP_SHARED | MAP_FIXED, fd, 0) == MAP_FAILED) {
 		const int result = -errno;
 
 		if (pages != MAP_FAILED)
-			munmap(pages, RT_PAGE_BYTES + RT_CONTROL_BYTES);
+			munmap(pages, RT_LARGEST_PAGE_BYTES + RT_CONTROL_BYTES);
 		close(fd);
 		return result;
 	}
@@ -196,7 +197,7 @@ int arena_create(int fd, pid_t pid, const struct nest_context *nesting, struct t
 
 	arena->fd = fd;
 	arena->inode = file.st_ino;
-	arena->control = (void *)(pages + RT_PAGE_BYTES);
+	arena->control = (void *)(pages + RT_LARGEST_PAGE_BYTES);
 	arena->ring_count =
 		(uint32_t)MIN((file.st_size - RT_CONTROL_BYTES) / RT_RING_BYTES, RT_RING_COUNT);
 	arena->control->ring_count = arena->ring_count;
@@ -390,7 +391,8 @@ void arena_destroy(struct arena *arena)
 	map_free(&arena->early_nesters, destroy_nester);
 	map_free(&arena->families, family_free);
 	map_free(&arena->nesting.forks, frames_free);
-	munmap((uint8_t *)arena->control - RT_PAGE_BYTES, RT_PAGE_BYTES + RT_CONTROL_BYTES);
+	munmap((uint8_t *)arena->control - RT_LARGEST_PAGE_BYTES,
+	       RT_LARGEST_PAGE_BYTES + RT_CONTROL_BYTES);
 	close(arena->fd);
 	free(arena->rings.items);
 	free(arena->nesting.placements.list.items);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "base/duration.h"
+#include "base/page.h"
 #include "kernel/futex.h"
 #include "source/calls/read/goroutine_calls.h"
 #include "source/calls/read/step_output.h"
@@ -134,9 +135,9 @@ void ring_trim(struct ring *ring)
 	    ring->position - ring->trimmed_position < TRIM_BYTES)
 		return;
 	ring->trimmed_position = ring->position;
-	if (passed >= RT_PAGE_BYTES && !ring->hole_count)
+	if (passed >= page_bytes() && !ring->hole_count)
 		ring_discard(ring, (ring->position - passed) % bytes_of(ring),
-			     passed - passed % RT_PAGE_BYTES);
+			     passed - passed % page_bytes());
 	nester_flush(ring->nester);
 	call_encoder_free(&ring->nester->out.encoder);
 }
@@ -146,7 +147,7 @@ static void free_read_pages(struct ring *ring)
 {
 	const uint64_t tail = ring->position - ring->position % granule_of(ring),
 		       start = MAX(ring->freed_position, tail),
-		       end = ring->position - ring->position % RT_PAGE_BYTES;
+		       end = ring->position - ring->position % page_bytes();
 
 	if (start < end)
 		ring_discard(ring, start % bytes_of(ring), end - start);
@@ -167,7 +168,7 @@ static void allocate_until(struct ring *ring, uint64_t end)
 
 void ring_set_window(struct ring *ring, uint64_t bytes, bool pays)
 {
-	const uint64_t bound = bytes ? ROUND_UP(ring->position + bytes, RT_PAGE_BYTES) : 0;
+	const uint64_t bound = bytes ? ROUND_UP(ring->position + bytes, page_bytes()) : 0;
 
 	if (ring->is_draining || bound == ring->bound)
 		return;

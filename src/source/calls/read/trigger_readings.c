@@ -1,8 +1,7 @@
 #include "source/calls/read/trigger_readings.h"
 
-#include <sys/user.h>
-
 #include "base/file.h"
+#include "base/page.h"
 #include "source/counters/counters.h"
 
 struct gauge_counter {
@@ -38,7 +37,7 @@ static bool read_proc(pid_t pid, struct trigger_reading *reading)
 	const char *name_end = strrchr(buffer_string(&text), ')');
 
 	for (size_t i = 0; is_memory && i < READING_FIELD_LIMIT; i++)
-		reading->values[i] = number_at(buffer_string(&text), i) * (PAGE_SIZE / 1024);
+		reading->values[i] = number_at(buffer_string(&text), i) * (page_bytes() / 1024);
 	if (name_end) {
 		reading->values[0] = number_at(name_end + 1, MAJOR_FAULTS);
 		reading->values[1] = number_at(name_end + 1, MINOR_FAULTS);

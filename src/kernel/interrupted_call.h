@@ -1,0 +1,27 @@
+/*
+ * The syscall that a thread was in when it stopped for a signal or for PTRACE_INTERRUPT.
+ *
+ * Portable code takes such a thread to stand after the syscall instruction, with the call's number,
+ * its arguments and its result, which may be one of the kernel's codes for a restart. Not every
+ * processor's kernel shows it so. These functions make up the difference.
+ */
+#pragma once
+
+#include "arch/registers.h"
+
+/* A syscall that a thread was seen in before it stopped. */
+struct seen_call {
+	bool is_known;
+	uint64_t number, first_argument;
+};
+
+/* Call it just before the stop. */
+struct seen_call interrupted_call_look(pid_t tid);
+/* Completes what registers_read() gave. */
+void interrupted_call_recover(pid_t tid, const struct seen_call *seen, struct registers *registers);
+
+/* Whether only the kernel knows how to restart the call, and would forget if the thread ran. */
+bool interrupted_call_hides_result(const struct registers *registers);
+/* Whether a signal that is waiting would fail to end the call, unless the thread first enters it.
+ */
+bool interrupted_call_needs_entry(const struct registers *registers, bool was_borrowed);

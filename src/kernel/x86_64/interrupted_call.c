@@ -1,0 +1,21 @@
+/* The kernel decides on a restart after the stop, from the registers, so they already tell all. */
+#include "kernel/interrupted_call.h"
+
+struct seen_call interrupted_call_look(pid_t tid)
+{
+	return (struct seen_call){ 0 };
+}
+
+void interrupted_call_recover(pid_t tid, const struct seen_call *seen, struct registers *registers)
+{
+}
+
+bool interrupted_call_hides_result(const struct registers *registers)
+{
+	return false;
+}
+
+bool interrupted_call_needs_entry(const struct registers *registers, bool was_borrowed)
+{
+	return false;
+}

@@ -17,6 +17,9 @@
 #define RT_FRAME_MARK_AT 264
 #define RT_FRAME_FLAGS 272
 
+/* Where a signal's frame keeps x0 to x30, and then sp and pc. */
+#define RT_SIGNAL_FRAME_X0 312
+
 /* It is set in a thread pointer that the runtime has given to one of Go's threads. */
 #define RT_GO_POINTER_BIT 1
 
@@ -41,15 +44,22 @@ union rt_unwind_rule {
 	struct {
 		uint64_t id : 22; /* 0 if the address is no frame */
 		uint64_t cfa : 2; /* an enum rt_cfa */
-		uint64_t cfa_words : 20;
+		uint64_t cfa_words : 18;
 		/* How far below the CFA the return address is saved; 0 if x30 still has it. */
-		uint64_t link_words : 19;
-		uint64_t saves_frame_pointer : 1; /* just below that */
+		uint64_t link_words : 18;
+		uint64_t fp_words : 3;	 /* how far below that x29 is saved; 0 if it is not */
+		uint64_t is_cfa_low : 1; /* the frame may reach higher */
 	};
 };
 
+#define RT_CFA_WORDS_MASK 0x3ffff /* for link_words too */
+#define RT_FP_WORDS_MASK 7
+
 #define RT_FRAME_POINTER_RULE                                                                      \
-	((union rt_unwind_rule){                                                                   \
-		.cfa = RT_CFA_FP, .cfa_words = 2, .link_words = 1, .saves_frame_pointer = 1 })
+	((union rt_unwind_rule){ .cfa = RT_CFA_FP,                                                 \
+				 .cfa_words = 2,                                                   \
+				 .link_words = 1,                                                  \
+				 .fp_words = 1,                                                    \
+				 .is_cfa_low = 1 })
 
 #endif

@@ -31,16 +31,8 @@ static void put_number(struct buffer *out, const struct call_value *value)
 
 static void put_float(struct buffer *out, const struct call_value *value)
 {
-	long double wide = 0;
-	double middle;
-	float narrow;
+	const long double wide = call_value_real(value);
 
-	memcpy(&middle, &value->number, sizeof(middle));
-	memcpy(&narrow, &value->number, sizeof(narrow));
-	if (value->text)
-		memcpy(&wide, value->text, MIN(value->text_size, LONG_DOUBLE_BYTES));
-	else
-		wide = value->size == sizeof(narrow) ? narrow : middle;
 	buffer_printf(out, wide > 1e30L || wide < -1e30L ? "%Le" : "%Lf", wide);
 }
 

@@ -1,5 +1,7 @@
 #include "event/call_value.h"
 
+#include <math.h>
+
 void call_value_put_bits(struct buffer *out, const struct value_spec *spec, uint64_t bits)
 {
 	struct call_value value = { spec->kind, call_value_size_of(spec), (int64_t)bits };
@@ -32,6 +34,37 @@ void call_value_put_string(struct buffer *out, enum call_value_kind kind, const 
 		text = cut;
 	}
 	call_value_put(out, &(struct call_value){ kind, 8, 0, text, MIN(size, sizeof(cut)) });
+}
+
+/* Both formats end with a sign and 15 bits of exponent. x87's spells out the bit before the point.
+ */
+static long double wide_real_of(struct cursor bytes)
+{
+	const int top_exponent = 0x7fff, bias = top_exponent / 2;
+	const bool is_quad = cursor_left(&bytes) == QUAD_FLOAT_BYTES;
+	const uint64_t low = cursor_unsigned(&bytes, is_quad ? 8 : 0),
+		       high = cursor_unsigned(&bytes, is_quad ? 6 : 8),
+		       top = cursor_unsigned(&bytes, 2);
+	const int exponent = (int)top & top_exponent;
+	const long double digits = is_quad ? (exponent != 0) + ldexpl(high, -48) + ldexpl(low, -112)
+					   : ldexpl(high, -63);
+	const long double size = exponent != top_exponent ? ldexpl(digits, MAX(exponent, 1) - bias)
+				 : low || high << 1	  ? (long double)NAN
+							  : HUGE_VALL;
+
+	return top >> 15 ? -size : size;
+}
+
+long double call_value_real(const struct call_value *value)
+{
+	double middle;
+	float narrow;
+
+	if (value->text)
+		return wide_real_of(cursor_over(value->text, value->text_size));
+	memcpy(&middle, &value->number, sizeof(middle));
+	memcpy(&narrow, &value->number, sizeof(narrow));
+	return value->size == sizeof(narrow) ? narrow : middle;
 }
 
 bool call_value_next(struct cursor *values, struct call_value *value)

@@ -1,14 +1,15 @@
 /* The arguments and return value of a call. Each value says how it is shown. */
 #pragma once
 
+#include "arch/machine.h"
 #include "base/constant_set.h"
 #include "base/cursor.h"
 
 enum {
 	CALL_VALUE_LIMIT = 32,
 	CALL_STRING_LIMIT = 98,
-	LONG_DOUBLE_BYTES = 10,
-	VALUE_REGISTERS = 6,
+	X87_FLOAT_BYTES = 10,
+	QUAD_FLOAT_BYTES = 16,
 	VALUE_VECTORS = 8,
 	MEMBER_POINTER_LIMIT = 4,
 	CALL_NUMBER_BYTES = 1 + VARINT_MAX_BYTES
@@ -45,7 +46,7 @@ struct call_value {
 enum value_place {
 	PLACE_ARGUMENT,	      /* argN: `at` is N */
 	PLACE_FLOAT_ARGUMENT, /* fpargN */
-	PLACE_REGISTER,	      /* `at` counts the six registers for arguments, from 0 */
+	PLACE_REGISTER,	      /* `at` counts the registers for arguments, from 0 */
 	PLACE_VECTOR,	      /* `at` counts the vector registers */
 	PLACE_STACK,	      /* `at` words above the return address */
 	PLACE_RESULT,
@@ -139,6 +140,9 @@ void call_value_put_string(struct buffer *out, enum call_value_kind kind, const 
 			   size_t size);
 /* Returns false at the end. The text points into the bytes. */
 bool call_value_next(struct cursor *values, struct call_value *value);
+
+/* Of a VALUE_FLOAT, whose text has either x87's format or IEEE's of 128 bits. */
+long double call_value_real(const struct call_value *value);
 
 /* The number with no sign extension. */
 static inline uint64_t call_value_bits(const struct call_value *value)

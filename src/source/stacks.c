@@ -8,6 +8,7 @@
 #include "event/stack.h"
 #include "symbol/demangle.h"
 #include "symbol/go_unwind.h"
+#include "symbol/machine_frames.h"
 #include "symbol/plt_stubs.h"
 
 enum {
@@ -114,7 +115,8 @@ static bool meets_jit(const struct stacks *stacks, uint32_t pid, uint64_t addres
 static void add_user_frames(struct stacks *stacks, uint32_t pid, struct cursor frames)
 {
 	for (bool is_first = true; cursor_left(&frames) >= sizeof(uint64_t); is_first = false) {
-		const uint64_t address = cursor_unsigned(&frames, sizeof(address));
+		const uint64_t address =
+			frame_plain_address(cursor_unsigned(&frames, sizeof(address)));
 		const struct place place =
 			address_spaces_find(stacks->spaces, pid, address - !is_first);
 
@@ -148,20 +150,11 @@ static bool follow_frame_pointer(const struct snapshot *snapshot,
 	const bool is_above = frame >= values[CFI_STACK_POINTER];
 
 	values[CFI_STACK_POINTER] = frame + 2 * sizeof(frame);
-	return is_above && read_word(snapshot, frame, &values[CFI_FRAME_POINTER]) &&
-	       read_word(snapshot, frame + sizeof(frame), &values[CFI_RETURN_ADDRESS]);
-}
-
-/* Not every linker writes tables for its stubs. */
-static bool leave_stub(const struct snapshot *snapshot, const struct place *place,
-		       struct unwind_registers *registers)
-{
-	const uint64_t slot =
-		registers->values[CFI_STACK_POINTER] +
-		plt_stub_pushed_bytes(place->file->elf, place->symbol, place->address);
-
-	registers->values[CFI_STACK_POINTER] = slot + sizeof(slot);
-	return read_word(snapshot, slot, &registers->values[CFI_RETURN_ADDRESS]);
+	if (!is_above || !read_word(snapshot, frame, &values[CFI_FRAME_POINTER]) ||
+	    !read_word(snapshot, frame + sizeof(frame), &values[CFI_RETURN_ADDRESS]))
+		return false;
+	values[CFI_RETURN_ADDRESS] = frame_plain_address(values[CFI_RETURN_ADDRESS]);
+	return true;
 }
 
 /* The code at the entry point of a loader, or of musl's programs, has no tables. */
@@ -200,12 +193,17 @@ static bool add_returns(struct stacks *stacks, uint32_t pid, struct cursor addre
 static bool step_out(const struct snapshot *snapshot, const struct place *place,
 		     struct unwind_registers *registers)
 {
+	const struct unwind_memory memory = { read_word, snapshot };
+
+	/* Not every linker writes tables for its stubs. */
 	if (place->is_stub)
-		return leave_stub(snapshot, place, registers);
+		return frame_leave_entry(
+			&memory,
+			plt_stub_pushed_bytes(place->file->elf, place->symbol, place->address),
+			registers);
 	if (!place->fde)
 		return follow_frame_pointer(snapshot, registers);
-	return unwind_step(place->fde, place->address,
-			   &(struct unwind_memory){ read_word, snapshot }, registers);
+	return unwind_step(place->fde, place->address, &memory, registers);
 }
 
 /* Returns whether it reached the outermost frame. */

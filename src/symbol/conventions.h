@@ -26,5 +26,5 @@ struct argument_placer {
 struct argument_placer argument_placer_for(enum convention convention,
 					   const struct passing *result);
 struct argument_place argument_placer_next(struct argument_placer *placer, struct passing passing);
-/* Whether the caller passes a place for such a result, whose address is then returned. */
+/* Whether the caller passes a place for such a result. */
 bool convention_returns_indirectly(enum convention convention, struct passing result);

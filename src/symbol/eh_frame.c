@@ -4,6 +4,10 @@
 
 #include "base/map.h"
 
+enum {
+	CFA_NEGATE_RA_STATE_WITH_PC = 0x2c
+};
+
 /* Bytes that know their own address, for pointers that are relative to it. */
 struct place {
 	const uint8_t *bytes;
@@ -54,7 +58,10 @@ static struct cie *read_cie(struct cursor entry, struct place place)
 	cie.shared.is_signal_frame = strchr(augmentation, 'S');
 	cie.shared.code_alignment = (uint32_t)cursor_varint(&entry);
 	cie.shared.data_alignment = (int32_t)cursor_sleb128(&entry);
-	cursor_varint(&entry);
+
+	const uint64_t return_column = cursor_varint(&entry);
+
+	cie.shared.return_column = (uint8_t)MIN(return_column, CFI_RETURN_ADDRESS);
 	cie.has_augmentation = augmentation[0] == 'z';
 
 	struct cursor data = cursor_take(&entry, cie.has_augmentation ? cursor_varint(&entry) : 0);
@@ -249,6 +256,8 @@ static void run_instruction(struct cfi_walk *walk)
 
 	switch (op) {
 	case DW_CFA_nop:
+	case DW_CFA_AARCH64_negate_ra_state: /* every return address is taken to be signed */
+	case CFA_NEGATE_RA_STATE_WITH_PC:
 		break;
 	case DW_CFA_advance_loc:
 		walk->next_address += (byte & 0x3fULL) * walk->fde->code_alignment;
@@ -323,8 +332,9 @@ bool fde_is_like_entry(const struct fde *fde, uint64_t address)
 {
 	const struct cfi_row row = fde_row_at(fde, address);
 
-	return row.cfa_register == CFI_STACK_POINTER && row.cfa_offset == sizeof(uint64_t) &&
-	       row.registers[CFI_RETURN_ADDRESS].rule == CFI_SAVED;
+	return row.cfa_register == CFI_STACK_POINTER &&
+	       row.cfa_offset == (int64_t)WORD_BYTES * CALL_PUSHES_WORDS &&
+	       row.registers[fde->return_column].rule == (CALL_PUSHES_WORDS ? CFI_SAVED : CFI_SAME);
 }
 
 struct cursor cfi_expression(const struct fde *fde, int32_t offset)

@@ -13,6 +13,7 @@ struct fde {
 	struct cursor cie_program, program;
 	int32_t data_alignment;
 	uint32_t code_alignment;
+	uint8_t return_column; /* the register whose rule gives the return address */
 	bool is_signal_frame;
 };
 
@@ -62,7 +63,7 @@ const struct cfi_row *cfi_walk_to(struct cfi_walk *walk, uint64_t address);
 
 /* For one address. Walk to find several. */
 struct cfi_row fde_row_at(const struct fde *fde, uint64_t address);
-/* Whether the frame is as a call leaves it, with nothing but the return address. */
+/* Whether the frame is as a call leaves it, with at most the return address. */
 bool fde_is_like_entry(const struct fde *fde, uint64_t address);
 
 struct cursor cfi_expression(const struct fde *fde, int32_t offset);

@@ -267,6 +267,13 @@ static const char *read_symbol(struct cursor table, struct cursor strings, uint6
 	return cursor_left(&strings) && !strings.end[-1] ? (const char *)strings.at : "";
 }
 
+/* On Arm, $x and $d mark where code and data start. */
+static bool is_mapping_symbol(const char *name, const Elf64_Sym *raw)
+{
+	return name[0] == '$' && (name[1] == 'x' || name[1] == 'd') &&
+	       (!name[2] || name[2] == '.') && ELF64_ST_TYPE(raw->st_info) == STT_NOTYPE;
+}
+
 void elf_file_each_symbol(const struct elf_file *file,
 			  void (*visit)(void *context, const struct elf_symbol *symbol),
 			  void *context)
@@ -297,7 +304,7 @@ void elf_file_each_symbol(const struct elf_file *file,
 				.is_indirect = ELF64_ST_TYPE(raw.st_info) == STT_GNU_IFUNC,
 			};
 
-			if (name[0])
+			if (name[0] && !is_mapping_symbol(name, &raw))
 				visit(context, &symbol);
 		}
 	}

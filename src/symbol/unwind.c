@@ -2,11 +2,13 @@
 
 #include <dwarf.h>
 
+#include "symbol/machine_frames.h"
+
 enum {
 	STACK_LIMIT = 16
 };
 
-/* For the expressions that compilers and libc write: PLTs, signal frames and realigned stacks. */
+/* For the expressions that compilers and libc write: PLTs, signals, realigned stacks and SVE. */
 struct machine {
 	const struct unwind_registers *registers;
 	const struct unwind_memory *memory;
@@ -19,9 +21,15 @@ static bool read_operand(const struct machine *machine, uint8_t op, struct curso
 {
 	if (op >= DW_OP_lit0 && op <= DW_OP_lit31) {
 		*value = op - (uint64_t)DW_OP_lit0;
-	} else if (op >= DW_OP_breg0 && op < DW_OP_breg0 + CFI_REGISTERS) {
-		*value = machine->registers->values[op - DW_OP_breg0] +
-			 (uint64_t)cursor_sleb128(code);
+	} else if ((op >= DW_OP_breg0 && op <= DW_OP_breg31) || op == DW_OP_bregx) {
+		const uint64_t number =
+			op == DW_OP_bregx ? cursor_varint(code) : op - (uint64_t)DW_OP_breg0;
+
+		if (number < CFI_REGISTERS)
+			*value = machine->registers->values[number];
+		else if (!frame_constant_register(number, value))
+			return false;
+		*value += (uint64_t)cursor_sleb128(code);
 	} else if (op >= DW_OP_const1u && op <= DW_OP_const8s) {
 		const size_t size = (size_t)1 << (op - DW_OP_const1u) / 2;
 
@@ -110,7 +118,7 @@ static bool recover(const struct fde *fde, const struct cfi_row *row, size_t num
 
 bool unwind_is_outermost(const struct fde *fde, uint64_t address)
 {
-	return fde_row_at(fde, address).registers[CFI_RETURN_ADDRESS].rule == CFI_UNDEFINED;
+	return fde_row_at(fde, address).registers[fde->return_column].rule == CFI_UNDEFINED;
 }
 
 bool unwind_step(const struct fde *fde, uint64_t address, const struct unwind_memory *memory,
@@ -129,13 +137,18 @@ bool unwind_step(const struct fde *fde, uint64_t address, const struct unwind_me
 	 */
 	for (size_t i = 0; i < CFI_RETURN_ADDRESS; i++)
 		recover(fde, &row, i, cfa, memory, registers, &caller.values[i]);
-	if (!recover(fde, &row, CFI_RETURN_ADDRESS, cfa, memory, registers,
-		     &caller.values[CFI_RETURN_ADDRESS]))
+
+	const enum cfi_rule rule = row.registers[fde->return_column].rule;
+	/* A leaf may leave its return address in a register, as vfork does, and have no frame. */
+	const bool has_no_frame = rule == CFI_IN_REGISTER || rule == CFI_SAME;
+	uint64_t next = registers->values[fde->return_column];
+
+	if (rule != CFI_SAME &&
+	    !recover(fde, &row, fde->return_column, cfa, memory, registers, &next))
 		return false;
-
-	/* vfork keeps its return address in a register, and has no frame. */
-	const bool has_no_frame = row.registers[CFI_RETURN_ADDRESS].rule == CFI_IN_REGISTER;
-
+	caller.values[CFI_RETURN_ADDRESS] = next = frame_plain_address(next);
+	if (has_no_frame && next == registers->values[CFI_RETURN_ADDRESS])
+		return false;
 	if (!fde->is_signal_frame && cfa + has_no_frame <= registers->values[CFI_STACK_POINTER])
 		return false;
 	*registers = caller;

@@ -99,3 +99,24 @@ struct value_spec value_type_spec(Dwarf_Die *type, const struct type_store *stor
 		spec.type_name = keep(store, string_copy(die_name(type)));
 	return spec;
 }
+
+bool method_is_nontrivial(Dwarf_Die *owner, Dwarf_Die *method)
+{
+	const size_t length = strcspn(die_name(owner), "<");
+	const char *name = die_name(method);
+	Dwarf_Die parameter, type;
+
+	if (dwarf_hasattr(method, DW_AT_virtuality))
+		return true;
+	if (dwarf_hasattr(method, DW_AT_deleted) ||
+	    die_number(method, DW_AT_defaulted) == DW_DEFAULTED_in_class)
+		return false;
+	if (name[0] == '~')
+		return !dwarf_hasattr(method, DW_AT_artificial);
+	return strlen(name) == length && strncmp(name, die_name(owner), length) == 0 &&
+	       !dwarf_hasattr(method, DW_AT_artificial) && dwarf_child(method, &parameter) == 0 &&
+	       dwarf_siblingof(&parameter, &parameter) == 0 && value_type_of(&parameter, &type) &&
+	       (dwarf_tag(&type) == DW_TAG_reference_type ||
+		dwarf_tag(&type) == DW_TAG_rvalue_reference_type) &&
+	       value_type_of(&type, &type) && strcmp(die_name(&type), die_name(owner)) == 0;
+}

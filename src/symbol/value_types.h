@@ -30,3 +30,5 @@ struct passing {
 /* All of a spec but its place. */
 struct value_spec value_type_spec(Dwarf_Die *type, const struct type_store *store);
 struct passing value_type_passing(Dwarf_Die *type);
+/* A destructor, or a constructor that copies or moves, which the programmer wrote. */
+bool method_is_nontrivial(Dwarf_Die *owner, Dwarf_Die *method);

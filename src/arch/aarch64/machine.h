@@ -6,6 +6,7 @@
 #define MACHINE_NAME "arm64"
 #define MACHINE_ELF EM_AARCH64
 #define MACHINE_FILLS_IMPORT(type) ((type) == R_AARCH64_JUMP_SLOT || (type) == R_AARCH64_GLOB_DAT)
+#define MACHINE_RESOLVER_RELOCATION R_AARCH64_IRELATIVE
 #define MACHINE_AUDIT_ARCH_32 AUDIT_ARCH_ARM
 #define MACHINE_CONSTANTS_SUFFIX                                                                   \
 	"_arm64" /* of a set of constants that has values of its own here */
@@ -26,6 +27,7 @@
 /* There are no such syscalls here, and none has this number. */
 #define MACHINE_SYS_SELECT UINT16_MAX
 #define MACHINE_SYS_EPOLL_WAIT UINT16_MAX
+#define MACHINE_VDSO_PREFIX "__kernel_"
 #define MACHINE_VDSO_CLOCK "__kernel_clock_gettime"
 #define MACHINE_VDSO_RESTORER "__kernel_rt_sigreturn"
 /* A signal frame holds the head of its vector registers this many words after the interrupted
@@ -46,6 +48,8 @@ typedef uint32_t code_unit;
 
 enum {
 	WORD_BYTES = 8,
+	VALUE_REGISTERS = 8, /* for integer arguments */
+	LONG_DOUBLE_BYTES = 16,
 	CALL_PUSHES_WORDS = 0,
 	FUNCTION_ALIGNMENT = 16,
 	SHORTEST_INSN_BYTES = 4,

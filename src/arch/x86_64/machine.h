@@ -6,6 +6,7 @@
 #define MACHINE_NAME "x86-64"
 #define MACHINE_ELF EM_X86_64
 #define MACHINE_FILLS_IMPORT(type) ((type) == R_X86_64_JUMP_SLOT || (type) == R_X86_64_GLOB_DAT)
+#define MACHINE_RESOLVER_RELOCATION R_X86_64_IRELATIVE
 #define MACHINE_AUDIT_ARCH_32 AUDIT_ARCH_I386
 #define MACHINE_CONSTANTS_SUFFIX "" /* of a set of constants that has values of its own here */
 #define MACHINE_KVM_EXIT_FIELDS "isa, exit_reason"
@@ -23,6 +24,7 @@
 #define DATA_REACH_BYTES JUMP_REACH_BYTES
 #define MACHINE_SYS_SELECT SYS_select
 #define MACHINE_SYS_EPOLL_WAIT SYS_epoll_wait
+#define MACHINE_VDSO_PREFIX "__vdso_"
 #define MACHINE_VDSO_CLOCK "__vdso_clock_gettime"
 #define MACHINE_VDSO_RESTORER NULL /* libc has the code that returns from a signal handler */
 /* A signal frame holds ss, fs, gs and cs this many words after the interrupted address. */
@@ -40,6 +42,8 @@ typedef uint8_t code_unit;
 
 enum {
 	WORD_BYTES = 8,
+	VALUE_REGISTERS = 6, /* for integer arguments */
+	LONG_DOUBLE_BYTES = 10,
 	CALL_PUSHES_WORDS = 1,
 	RED_ZONE_BYTES = 128,
 	FUNCTION_ALIGNMENT = 16,

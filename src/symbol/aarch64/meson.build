@@ -1,1 +1,6 @@
-engine_sources += files()
+engine_sources += files(
+  'conventions.c',
+  'linker_code.c',
+  'machine_frames.c',
+  'passing.c',
+)

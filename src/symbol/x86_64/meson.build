@@ -1,6 +1,6 @@
 engine_sources += files(
   'conventions.c',
-  'indirect_functions.c',
+  'linker_code.c',
+  'machine_frames.c',
   'passing.c',
-  'plt_stubs.c',
 )

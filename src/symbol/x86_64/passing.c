@@ -16,28 +16,6 @@ struct classes {
 	uint64_t alignment;
 };
 
-/* A destructor, or a constructor that copies or moves, which the programmer wrote. */
-static bool is_nontrivial_method(Dwarf_Die *owner, Dwarf_Die *method)
-{
-	const size_t length = strcspn(die_name(owner), "<");
-	const char *name = die_name(method);
-	Dwarf_Die parameter, type;
-
-	if (dwarf_hasattr(method, DW_AT_virtuality))
-		return true;
-	if (dwarf_hasattr(method, DW_AT_deleted) ||
-	    die_number(method, DW_AT_defaulted) == DW_DEFAULTED_in_class)
-		return false;
-	if (name[0] == '~')
-		return !dwarf_hasattr(method, DW_AT_artificial);
-	return strlen(name) == length && strncmp(name, die_name(owner), length) == 0 &&
-	       !dwarf_hasattr(method, DW_AT_artificial) && dwarf_child(method, &parameter) == 0 &&
-	       dwarf_siblingof(&parameter, &parameter) == 0 && value_type_of(&parameter, &type) &&
-	       (dwarf_tag(&type) == DW_TAG_reference_type ||
-		dwarf_tag(&type) == DW_TAG_rvalue_reference_type) &&
-	       value_type_of(&type, &type) && strcmp(die_name(&type), die_name(owner)) == 0;
-}
-
 static void classify_scalar(Dwarf_Die *type, uint64_t offset, struct classes *classes)
 {
 	const uint64_t size = die_size(type), encoding = die_number(type, DW_AT_encoding);
@@ -89,7 +67,7 @@ static void classify(Dwarf_Die *type, uint64_t offset, unsigned depth, struct cl
 				    die_number(&child, DW_AT_data_bit_offset) / 8;
 
 		if (role == DW_TAG_subprogram || role == DW_TAG_inheritance)
-			classes->is_nontrivial |= is_nontrivial_method(type, &child);
+			classes->is_nontrivial |= method_is_nontrivial(type, &child);
 		if (role == DW_TAG_member && dwarf_hasattr(&child, DW_AT_bit_size))
 			classes->has_integer[at >= WORD_BYTES] = true;
 		else if ((role == DW_TAG_member || role == DW_TAG_inheritance) &&

@@ -30,27 +30,10 @@ static bool put_text(struct buffer *text, const struct call_value *value, struct
 	return true;
 }
 
-static double real_of(const struct call_value *value)
-{
-	union {
-		long double wide;
-		double middle;
-		float narrow;
-	} bits = { 0 };
-
-	if (value->text)
-		memcpy(&bits, value->text, MIN(value->text_size, LONG_DOUBLE_BYTES));
-	else
-		memcpy(&bits, &value->number, sizeof(value->number));
-	return value->text		      ? (double)bits.wide
-	       : value->size == sizeof(float) ? bits.narrow
-					      : bits.middle;
-}
-
 static struct script_value number_of(const struct call_value *value)
 {
 	if (value->kind == VALUE_FLOAT)
-		return (struct script_value){ SCRIPT_REAL, .real = real_of(value) };
+		return (struct script_value){ SCRIPT_REAL, .real = (double)call_value_real(value) };
 	if (value->size == sizeof(uint64_t))
 		return (struct script_value){ SCRIPT_WORD, value->number };
 	return (struct script_value){ SCRIPT_INTEGER, value->kind == VALUE_UNSIGNED

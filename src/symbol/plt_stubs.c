@@ -4,10 +4,11 @@
  */
 #include "symbol/plt_stubs.h"
 
-#include <Zydis/Zydis.h>
 #include <elf.h>
 
+#include "arch/machine.h"
 #include "base/map.h"
+#include "symbol/linker_code.h"
 
 enum {
 	STUB_ALIGNMENT = 8
@@ -18,47 +19,6 @@ struct reader {
 	struct map targets;   /* names, by slot */
 	struct map resolvers; /* names of indirect functions, by address */
 };
-
-struct stub {
-	uint64_t size;
-	uint64_t slot;	     /* that it jumps through; or 0 */
-	uint64_t relocation; /* 1 + the number that it pushes; or 0 */
-	uint64_t pushes;
-	bool is_header; /* the code that calls the loader, which stubs jump to on a first call */
-};
-
-/* Reads up to the jump that ends the stub, or up to `end` if that comes first. */
-static struct stub decode_stub(const struct elf_file *file, uint64_t start, uint64_t end)
-{
-	struct cursor code = elf_file_at(file, start);
-	ZydisDecodedInstruction instruction;
-	struct stub stub = { 0 };
-	ZydisDecoder decoder;
-
-	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-	while (start + stub.size < end && cursor_left(&code) &&
-	       ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, code.at,
-							  cursor_left(&code), &instruction))) {
-		const bool uses_slot = instruction.raw.disp.size && instruction.raw.modrm.mod == 0;
-
-		cursor_take(&code, instruction.length);
-		stub.size += instruction.length;
-		if (instruction.mnemonic == ZYDIS_MNEMONIC_PUSH) {
-			stub.pushes++;
-			stub.is_header |= uses_slot;
-			if (instruction.raw.imm[0].size)
-				stub.relocation = 1 + (uint32_t)instruction.raw.imm[0].value.u;
-		}
-		if (instruction.mnemonic != ZYDIS_MNEMONIC_JMP)
-			continue;
-		if (uses_slot)
-			stub.slot = start + stub.size + (uint64_t)instruction.raw.disp.value;
-		/* A push of a number right after the jump is the same stub's first call. */
-		if (!uses_slot || !cursor_left(&code) || code.at[0] != 0x68)
-			break;
-	}
-	return stub;
-}
 
 static void note_import(void *context, const struct elf_import *import)
 {
@@ -83,13 +43,13 @@ static void note_indirect_slots(struct reader *reader, const char *section)
 		const uint64_t slot = cursor_unsigned(&rest, 8), info = cursor_unsigned(&rest, 8),
 			       resolver = cursor_unsigned(&rest, 8);
 
-		if (ELF64_R_TYPE(info) == R_X86_64_IRELATIVE &&
+		if (ELF64_R_TYPE(info) == MACHINE_RESOLVER_RELOCATION &&
 		    map_get(&reader->resolvers, resolver))
 			map_put(&reader->targets, slot, map_get(&reader->resolvers, resolver));
 	}
 }
 
-static char *name_of(const struct reader *reader, struct stub stub)
+static char *name_of(const struct reader *reader, struct plt_code stub)
 {
 	if (stub.is_header)
 		return string_copy("[plt]");
@@ -106,24 +66,13 @@ static char *name_of(const struct reader *reader, struct stub stub)
 		      : string_copy("");
 }
 
-/* Stubs never start with padding, but more than 8 bytes of it may follow one. */
-static bool is_padding(const struct elf_file *file, uint64_t address)
-{
-	struct cursor code = elf_file_at(file, address);
-	const uint8_t first = cursor_byte(&code);
-
-	return first != 0xff && first != 0xf3 && first != 0xf2 && first != 0x41 && first != 0x68;
-}
-
 static void read_section(struct symbol_table *stubs, const struct reader *reader, const char *name)
 {
 	struct elf_range range;
 
 	elf_file_section(reader->file, name, &range);
 	for (uint64_t at = range.start, size; at < range.end; at += size) {
-		const struct stub stub = is_padding(reader->file, at)
-						 ? (struct stub){ 0 }
-						 : decode_stub(reader->file, at, range.end);
+		const struct plt_code stub = plt_code_read(reader->file, at, range.end);
 
 		size = ROUND_UP(MAX(stub.size, 1), STUB_ALIGNMENT);
 		if (stub.size)
@@ -162,15 +111,4 @@ char *plt_stub_demangle(const char *name, enum name_style style)
 		    *readable = demangle_function(target, "", 0, style);
 
 	return string_format("%s" PLT_SUFFIX, readable);
-}
-
-uint64_t plt_stub_pushed_bytes(const struct elf_file *file, const struct symbol *stub,
-			       uint64_t address)
-{
-	const struct stub whole = decode_stub(file, stub->address, stub->address + stub->size);
-
-	/* The header is entered with one word pushed, unless it pushes both itself, as mold's does.
-	 */
-	return sizeof(uint64_t) * (decode_stub(file, stub->address, address).pushes +
-				   (whole.is_header && whole.pushes == 1));
 }

@@ -6,16 +6,11 @@
 
 #include "base/map.h"
 #include "base/text.h"
+#include "symbol/linker_code.h"
 
 enum {
 	HELPER_DEPTH = 2,
-	RESOLVER_LIMIT_BYTES = 4096,
-	OPCODE_LOAD = 0x8b,
-	OPCODE_LEA = 0x8d,
-	OPCODE_CALL = 0xe8,
-	OPCODE_JUMP = 0xe9,
-	MODRM_PLACE = 0xc7,
-	MODRM_RELATIVE = 0x05
+	RESOLVER_LIMIT_BYTES = 4096
 };
 
 struct search {
@@ -24,6 +19,7 @@ struct search {
 	const struct fde_table *fdes;
 	struct map definitions; /* by slot of the GOT */
 	bool has_definitions;
+	unsigned depth; /* of calls from the resolver */
 	const struct elf_symbol *resolver;
 	const char *vdso_name; /* that it looks up; or NULL */
 };
@@ -56,36 +52,32 @@ static void add_choice(struct search *search, uint64_t address)
 					      .rank = RANK_OF_CHOICE + search->resolver->rank });
 }
 
-/* Any bytes that look like such an instruction count, if they lead to the start of a function. */
-/* NOLINTNEXTLINE(misc-no-recursion) */
-static void read_resolver(struct search *search, uint64_t start, uint64_t size, unsigned depth)
+static void note_reference(void *context, struct code_reference reference);
+
+static void read_resolver(struct search *search, uint64_t start, uint64_t size)
 {
-	const bool is_fixed = elf_file_layout(search->file)->loaded.start != 0;
-	const struct cursor code = elf_file_at(search->file, start);
+	struct cursor code = elf_file_at(search->file, start);
 
 	size = MIN(MIN(size, cursor_left(&code)), RESOLVER_LIMIT_BYTES);
-	for (size_t at = 1; at + sizeof(int32_t) <= size; at++) {
-		const uint8_t before = code.at[at - 1],
-			      opcode = at > 1 && (before & MODRM_PLACE) == MODRM_RELATIVE
-					       ? code.at[at - 2]
-					       : 0;
-		int32_t number;
+	code_each_reference(cursor_take(&code, size), start, note_reference, search);
+}
 
-		memcpy(&number, code.at + at, sizeof(number));
+/* A reference counts only if it leads to the start of a function. */
+static void note_reference(void *context, struct code_reference reference)
+{
+	struct search *search = context;
 
-		const uint64_t target = start + at + sizeof(number) + (uint64_t)(int64_t)number;
-		const struct fde *helper = depth && (before == OPCODE_CALL || before == OPCODE_JUMP)
-						   ? function_at(search, target)
-						   : NULL;
+	if (reference.kind == REFERENCE_CALL) {
+		const struct fde *helper = function_at(search, reference.target);
 
-		if (helper)
-			read_resolver(search, helper->start, helper->size, depth - 1);
-		else if (opcode == OPCODE_LEA)
-			add_choice(search, target);
-		else if (opcode == OPCODE_LOAD)
-			add_choice(search, (uintptr_t)map_get(&search->definitions, target));
-		else if (is_fixed)
-			add_choice(search, (uint32_t)number);
+		if (++search->depth <= HELPER_DEPTH && helper)
+			read_resolver(search, helper->start, helper->size);
+		search->depth--;
+	} else if (reference.kind == REFERENCE_LOAD) {
+		add_choice(search, (uintptr_t)map_get(&search->definitions, reference.target));
+	} else if (reference.kind == REFERENCE_ADDRESS ||
+		   elf_file_layout(search->file)->loaded.start) {
+		add_choice(search, reference.target);
 	}
 }
 
@@ -100,10 +92,10 @@ static void note_symbol(void *context, const struct elf_symbol *symbol)
 	search->has_definitions = true;
 	search->resolver = symbol;
 	search->vdso_name = NULL;
-	read_resolver(search, symbol->address, symbol->size, HELPER_DEPTH);
+	read_resolver(search, symbol->address, symbol->size);
 	if (search->vdso_name) {
 		search->resolver = &(struct elf_symbol){ search->vdso_name, symbol->address };
-		read_resolver(search, symbol->address, symbol->size, HELPER_DEPTH);
+		read_resolver(search, symbol->address, symbol->size);
 	}
 }
 

@@ -1,0 +1,20 @@
+/* What unwinding needs to know of the processor, beyond what the tables say. */
+#pragma once
+
+#include "symbol/unwind.h"
+
+/* Takes off the signature that pointer authentication puts on a return address. */
+uint64_t frame_plain_address(uint64_t address);
+
+/* The value of a register that an expression may name, but that no sample holds. */
+bool frame_constant_register(uint64_t number, uint64_t *value);
+
+/* At the code that returns from a signal's handler, gives the registers that were interrupted. */
+bool frame_leave_signal(const struct unwind_memory *memory, struct unwind_registers *registers);
+
+/* At a function's first instruction, or `pushed_bytes` later, gives the caller's registers. */
+bool frame_leave_entry(const struct unwind_memory *memory, uint64_t pushed_bytes,
+		       struct unwind_registers *registers);
+
+/* Corrects the stack pointer of a function that was reached by its callee's frame pointer. */
+void frame_find_stack_pointer(const struct cfi_row *row, struct unwind_registers *registers);

@@ -9,6 +9,8 @@ build_libraries=(
 )
 build_packages=("${build_tools[@]}" "${build_libraries[@]}")
 [[ $HOSTTYPE != x86_64 ]] || build_packages+=(libzydis-dev)
+# What the tests run on arm64, in the guest or not.
+arm64_test_packages=(gdb git lua5.4 perl python3 python3-pytest redis-server redis-tools sqlite3 strace uftrace)
 
 as_root() {
 	if ((EUID == 0)); then "$@"; else sudo "$@"; fi

@@ -144,6 +144,14 @@ static inline uint64_t machine_ticks(void)
 	return ticks;
 }
 
+static inline uint64_t machine_ticks_per_second(void)
+{
+	uint64_t rate;
+
+	__asm__("mrs %0, cntfrq_el0" : "=r"(rate));
+	return rate;
+}
+
 /* No later instruction, such as a read of the clock, starts before the earlier loads are done. */
 static inline void machine_finish_loads(void)
 {

@@ -113,6 +113,12 @@ static inline uint64_t machine_ticks(void)
 	return __builtin_ia32_rdtsc();
 }
 
+/* 0, since only the kernel can learn it. */
+static inline uint64_t machine_ticks_per_second(void)
+{
+	return 0;
+}
+
 /* No later instruction, such as a read of the clock, starts before the earlier loads are done. */
 static inline void machine_finish_loads(void)
 {

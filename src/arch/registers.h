@@ -24,6 +24,8 @@ int registers_write(pid_t tid, const struct registers *registers);
 
 void registers_get_arguments(const struct registers *registers, uint64_t args[6]);
 void registers_set_arguments(struct registers *registers, const uint64_t args[6]);
+/* Makes it a thread that is about to leave this syscall. */
+void registers_set_syscall(struct registers *registers, uint64_t number, const uint64_t args[6]);
 /* For a thread that is about to run a syscall instruction. `mark` goes in a spare register. */
 void registers_load_syscall(struct registers *registers, uint64_t number, uint64_t mark);
 /* Whether the thread will make the syscall that it is in again. */

@@ -2,12 +2,15 @@
 
 #include <inttypes.h>
 
+#include "arch/machine.h"
 #include "base/duration.h"
 #include "base/file.h"
 #include "runtime/machine.h"
 
 /* The rate is taken over one to two of these: long against jitter, short against NTP's steering. */
 #define RATE_WINDOW_NS (250 * NS_PER_MS)
+/* Where the processor states its rate, that is better than one measured over less than this. */
+#define STATED_RATE_NS (NS_PER_MS / 2)
 /* Less than this between two clocks may be an error of reading them. */
 #define LEAST_STEP_NS NS_PER_MS
 /* Ticks this far behind or ahead of the latest reading are taken to be on its side of any break. */
@@ -38,7 +41,7 @@ bool clock_tsc_is_reliable(void)
 		char *rest = buffer_string(&sources);
 
 		for (const char *word; (word = strsep(&rest, " \n"));)
-			listed |= strcmp(word, "tsc") == 0;
+			listed |= strcmp(word, MACHINE_CLOCK_SOURCE) == 0;
 	}
 	buffer_free(&sources);
 	return listed;
@@ -162,6 +165,8 @@ void tick_clock_init(struct tick_clock *clock, bool is_tsc)
 	*clock = (struct tick_clock){ .is_tsc = is_tsc, .ns_per_tick = UINT64_C(1) << 32 };
 	if (is_tsc)
 		clock->latest = clock->base = clock->next_base = read_pair();
+	if (is_tsc && machine_ticks_per_second())
+		clock->ns_per_tick = (NS_PER_S << 32) / machine_ticks_per_second();
 	tick_clock_update(clock);
 }
 
@@ -209,7 +214,7 @@ void tick_clock_update(struct tick_clock *clock)
 
 	const int64_t ticks = (int64_t)(now.ticks - clock->base.ticks);
 
-	if (ticks > 0)
+	if (ticks > 0 && (now.ns - clock->base.ns >= STATED_RATE_NS || !machine_ticks_per_second()))
 		clock->ns_per_tick =
 			(uint64_t)(((__int128)(now.ns - clock->base.ns) << 32) / ticks);
 	if (now.ns - clock->next_base.ns > RATE_WINDOW_NS) {

@@ -45,13 +45,15 @@ static void resume(const struct cut_call *call, const struct cut_thread *thread)
 	proc_maps_free(&maps);
 }
 
-void ignored_signals_mend(const struct signalled_thread *thread)
+bool ignored_signals_mend(const struct signalled_thread *thread)
 {
 	struct registers registers;
 
-	if (registers_read(thread->tid, &registers) < 0 || (int64_t)registers.syscall < 0 ||
-	    !has_only_ignored(thread))
-		return;
+	if (!has_only_ignored(thread) || registers_read(thread->tid, &registers) < 0)
+		return false;
+	interrupted_call_recover(thread->tid, &thread->seen, &registers);
+	if ((int64_t)registers.syscall < 0)
+		return true;
 
 	const struct remote remote = { thread->tid, remote_open_memory(thread->tid) };
 	struct cut_thread cut = {
@@ -59,7 +61,7 @@ void ignored_signals_mend(const struct signalled_thread *thread)
 		.pid = thread->pid,
 		.tid = thread->tid,
 		.registers = &registers,
-		.began_ns = registers.syscall == thread->number ? thread->began_ns : 0,
+		.began_ns = registers.syscall == thread->seen.number ? thread->began_ns : 0,
 		.has_tracers_filter = thread->has_tracers_filter,
 	};
 	struct cut_call call;
@@ -71,6 +73,7 @@ void ignored_signals_mend(const struct signalled_thread *thread)
 		registers_write(thread->tid, &registers);
 	}
 	file_close(remote.memory_fd);
+	return true;
 }
 
 void ignored_signals_expect(pid_t tid)

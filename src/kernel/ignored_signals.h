@@ -8,17 +8,19 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "kernel/interrupted_call.h"
+
 /* A thread of a seized process, in a ptrace stop. */
 struct signalled_thread {
 	pid_t pid, tid;
-	int signal;	   /* that it is about to be given, or 0 in the stop of PTRACE_INTERRUPT */
-	uint64_t number;   /* of the last syscall that it was seen to enter */
-	uint64_t began_ns; /* and when; or 0 */
+	int signal; /* that it is about to be given, or 0 in the stop of PTRACE_INTERRUPT */
+	struct seen_call seen; /* the last syscall that it was seen to enter */
+	uint64_t began_ns;     /* and when; or 0 */
 	bool has_tracers_filter;
 };
 
-/* Does nothing if the thread has a signal that would have woken it anyway. */
-void ignored_signals_mend(const struct signalled_thread *thread);
+/* Does nothing if the thread has a signal that would have woken it anyway, and then gives false. */
+bool ignored_signals_mend(const struct signalled_thread *thread);
 
 /*
  * Call it at the exit of a syscall that gave EINTR. Another thread may take the signal, so this one

@@ -13,6 +13,9 @@
 struct seen_call {
 	bool is_known;
 	uint64_t number, first_argument;
+	/* Only a tracer that was there all along knows these. */
+	bool has_run_no_handler;
+	bool stays_cut; /* the thread has stopped with its job */
 };
 
 /* Call it just before the stop. */

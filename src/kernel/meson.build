@@ -6,6 +6,7 @@ engine_sources += files(
   'cut_files.c',
   'cut_transfer.c',
   'disks.c',
+  'finisher.c',
   'fragile_calls.c',
   'futex.c',
   'ignored_signals.c',

@@ -111,6 +111,13 @@ void registers_set_arguments(struct registers *registers, const uint64_t args[6]
 		registers->x[0] = args[0];
 }
 
+void registers_set_syscall(struct registers *registers, uint64_t number, const uint64_t args[6])
+{
+	registers->syscall = registers->x[NUMBER_REGISTER] = number;
+	registers->origin = SYSCALL_RECOVERED;
+	registers_set_arguments(registers, args);
+}
+
 void registers_load_syscall(struct registers *registers, uint64_t number, uint64_t mark)
 {
 	registers->syscall = UINT64_MAX;

@@ -25,6 +25,8 @@
 #define MACHINE_SYS_SELECT SYS_select
 #define MACHINE_SYS_EPOLL_WAIT SYS_epoll_wait
 #define MACHINE_VDSO_PREFIX "__vdso_"
+#define MACHINE_CLOCK_SOURCE "tsc" /* the kernel's name for what machine_ticks() reads */
+#define MACHINE_COUNTER "the TSC"
 #define MACHINE_VDSO_CLOCK "__vdso_clock_gettime"
 #define MACHINE_VDSO_RESTORER NULL /* libc has the code that returns from a signal handler */
 /* A signal frame holds ss, fs, gs and cs this many words after the interrupted address. */
@@ -84,6 +86,5 @@ enum {
 /* A struct user_regs_struct. The members that portable code uses are named for their jobs. */
 struct registers {
 	uint64_t r15, r14, r13, r12, frame_pointer, rbx, r11, r10, r9, r8, result, rcx, rdx, rsi;
-	uint64_t rdi, syscall, pc, cs, eflags, stack_pointer, ss, thread_pointer, gs_base,
-		others[4];
+	uint64_t rdi, syscall, pc, cs, state, stack_pointer, ss, thread_pointer, gs_base, others[4];
 };

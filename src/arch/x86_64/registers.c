@@ -43,6 +43,12 @@ void registers_set_arguments(struct registers *registers, const uint64_t args[6]
 	registers->r9 = args[5];
 }
 
+void registers_set_syscall(struct registers *registers, uint64_t number, const uint64_t args[6])
+{
+	registers->syscall = number;
+	registers_set_arguments(registers, args);
+}
+
 void registers_load_syscall(struct registers *registers, uint64_t number, uint64_t mark)
 {
 	registers->syscall = UINT64_MAX;

@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "arch/machine.h"
 #include "base/file.h"
 #include "cli/commands.h"
 #include "event/clock.h"
@@ -92,8 +93,9 @@ int command_doctor(struct invocation *invocation)
 		put_verdict("no", "syscalls and scheduling",
 			    strstr(invocation->error.text, ": ") + 2);
 	put_verdict(has_tsc ? "yes" : "no", "the fastest clock",
-		    has_tsc ? "the TSC is reliable"
-			    : "the kernel does not trust the TSC, so calls cost more (in a VM, "
+		    has_tsc ? MACHINE_COUNTER " is reliable"
+			    : "the kernel does not trust " MACHINE_COUNTER
+			      ", so calls cost more (in a VM, "
 			      "give the guest an invariant TSC)");
 	return 0;
 }

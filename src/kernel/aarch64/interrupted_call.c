@@ -77,7 +77,7 @@ static void recover_ended(pid_t tid, const struct seen_call *seen, struct regist
 			      seen->first_argument == last.first_argument;
 
 	set_number(tid, -1);
-	if (!last.is_known || (!was_seen && catches_signals(tid)))
+	if (!last.is_known || (!was_seen && !seen->has_run_no_handler && catches_signals(tid)))
 		return;
 	registers->syscall = number;
 	registers->first_argument = last.first_argument;
@@ -98,7 +98,7 @@ void interrupted_call_recover(pid_t tid, const struct seen_call *seen, struct re
 		registers->pc += SYSCALL_BYTES;
 		registers->result = (uint64_t)(ends_at_signal ? -ERESTARTNOHAND : -ERESTARTSYS);
 		registers->origin = SYSCALL_REWOUND;
-	} else if (is_syscall_at(tid, registers->pc - SYSCALL_BYTES)) {
+	} else if (!seen->stays_cut && is_syscall_at(tid, registers->pc - SYSCALL_BYTES)) {
 		recover_ended(tid, seen, registers);
 	}
 }

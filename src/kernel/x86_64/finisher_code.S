@@ -8,7 +8,7 @@
 #include <asm/errno.h>
 #include <asm/unistd.h>
 
-#include "kernel/x86_64/finisher_layout.h"
+#include "kernel/finisher_layout.h"
 
 .macro load_arguments at
 	mov	\at(%rsp), %rdi
@@ -86,7 +86,7 @@ finisher_called:
 	cmovnz	%rcx, %rax
 	load_arguments FRAME_SAVED_ARGS
 	popfq
-	ret	$FRAME_BYTES + FRAME_RED_ZONE_BYTES - 16
+	ret	$FRAME_DEPTH_BYTES - 16
 finisher_gate:
 	syscall
 	jmp	*FRAME_RESUME(%rsp)

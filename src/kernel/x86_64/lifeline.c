@@ -37,7 +37,7 @@ int lifeline_prepare(struct lifeline *lifeline, const struct remote *remote, pid
 				   r->r10,
 				   r->r11,
 				   r->r12,
-				   r->eflags,
+				   r->state,
 				   restarts ? r->pc - SYSCALL_BYTES : r->pc };
 	const uint64_t block = r->stack_pointer - RED_ZONE_BYTES - sizeof(saved);
 

@@ -1,6 +1,6 @@
 engine_sources += files(
-  'finisher.c',
   'finisher_code.S',
+  'finisher_machine.c',
   'interrupted_call.c',
   'lifeline.c',
   'shadow_stack.c',

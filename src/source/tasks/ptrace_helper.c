@@ -23,6 +23,7 @@ struct traced {
 	struct tasks_syscall call;
 	uint64_t maps_hash; /* of what was last sent */
 	enum tasks_phase phase;
+	bool was_signalled, has_stopped_with_job;
 };
 
 struct helper {
@@ -257,15 +258,21 @@ static void let_go(struct helper *helper, pid_t tid)
 	ptrace(PTRACE_DETACH, tid, 0, 0);
 }
 
-static void mend_call(const struct helper *helper, const struct traced *task, pid_t tid, int signal)
+static void mend_call(const struct helper *helper, struct traced *task, pid_t tid, int signal)
 {
-	ignored_signals_mend(&(struct signalled_thread){
+	const bool is_ignored = ignored_signals_mend(&(struct signalled_thread){
 		.pid = (pid_t)task->life.pid,
 		.tid = tid,
 		.signal = signal,
-		.number = task->call.number,
+		.seen = { .is_known = true,
+			  .number = task->call.number,
+			  .first_argument = task->call.args[0],
+			  .has_run_no_handler = !task->was_signalled,
+			  .stays_cut = task->has_stopped_with_job },
 		.began_ns = helper->is_alone ? 0 : task->call.head.start_ns,
 		.has_tracers_filter = helper->options.has_filter });
+
+	task->was_signalled |= signal && !is_ignored;
 }
 
 static void take_stop(struct helper *helper, pid_t tid, int status)
@@ -278,11 +285,13 @@ static void take_stop(struct helper *helper, pid_t tid, int status)
 
 	if (event == PTRACE_EVENT_STOP && number != SIGTRAP) {
 		ignored_signals_keep_cut(tid);
+		task->has_stopped_with_job = true;
 		ptrace(PTRACE_LISTEN, tid, 0, 0);
 		return;
 	}
 	if (is_signal || event == PTRACE_EVENT_STOP)
 		mend_call(helper, task, tid, is_signal ? number : 0);
+	task->has_stopped_with_job &= event == PTRACE_EVENT_STOP;
 	if (!helper->is_alone && is_signal)
 		tell_signal(helper, tid, number);
 	else if (!helper->is_alone && (!event || event == PTRACE_EVENT_SECCOMP))

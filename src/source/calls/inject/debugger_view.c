@@ -112,10 +112,10 @@ void debugger_view_announce(const struct remote *remote, uint64_t runtime_base,
 		       names = find_section(sections, header.e_shnum, SHT_GNU_HASH, 0),
 		       text = find_section(sections, header.e_shnum, SHT_PROGBITS, SHF_EXECINSTR),
 		       data = find_section(sections, header.e_shnum, SHT_DYNAMIC, 0);
-	/* The debugger puts a breakpoint on the first. That byte is never run. */
+	/* The debugger puts a breakpoint on the first. That instruction is never run. */
 	const struct vdso_symbols added = {
 		.symbols = {
-			[1] = { .st_name = 1, .st_info = ELF64_ST_INFO(STB_GLOBAL, STT_FUNC), .st_shndx = text, .st_value = runtime_base + RT_FRAMES_OFFSET - 1 - vdso->start },
+			[1] = { .st_name = 1, .st_info = ELF64_ST_INFO(STB_GLOBAL, STT_FUNC), .st_shndx = text, .st_value = runtime_base + RT_FRAMES_OFFSET - SHORTEST_INSN_BYTES - vdso->start },
 			[2] = { .st_name = 1 + sizeof(REGISTER_NAME), .st_info = ELF64_ST_INFO(STB_GLOBAL, STT_OBJECT), .st_shndx = data, .st_value = STATE_AT(runtime_base, debugger_list) - vdso->start },
 		},
 		.names = "\0" REGISTER_NAME "\0" DESCRIPTOR_NAME,

@@ -1,41 +1,28 @@
 #include "kernel/finisher.h"
 
 #include <assert.h>
-#include <dwarf.h>
 #include <errno.h>
-#include <sys/user.h>
 
 #include "base/duration.h"
+#include "base/page.h"
 #include "event/clock.h"
+#include "kernel/finisher_machine.h"
 #include "kernel/lifeline.h"
-#include "kernel/x86_64/finisher_layout.h"
-#include "kernel/x86_64/vdso_frames.h"
 
 enum {
 	/* The code starts this far before the end of the vDSO. The lifeline comes after it. */
 	PLACE_BYTES = LIFELINE_BYTES + 384,
 	/* What lies before it must be zeroes too, since the vDSO's own last fields may be. */
 	MARGIN_BYTES = 64,
-	/* From the frame up to the program's stack pointer. */
-	DEPTH_BYTES = FRAME_BYTES + FRAME_RED_ZONE_BYTES
 };
 
-extern const uint8_t finisher_code[], finisher_polled[], finisher_called[], finisher_gate[],
-	finisher_end[];
-
-struct frame {
-	uint64_t flags, rip, args[6], number; /* the program's */
-	uint64_t poll_timeout;		      /* the address of `left`, or 0 */
-	struct finisher_job job;
-	struct timespec left;
-	uint64_t gate, resume; /* where syscalls are made, and where the present one goes on */
-};
-
-#define CHECK_OFFSET(member, offset) static_assert(offsetof(struct frame, member) == (offset), "")
+#define CHECK_OFFSET(member, offset)                                                               \
+	static_assert(offsetof(struct finisher_frame, member) == (offset), "")
 
 CHECK_OFFSET(flags, FRAME_FLAGS);
-CHECK_OFFSET(rip, FRAME_RIP);
+CHECK_OFFSET(pc, FRAME_PC);
 CHECK_OFFSET(args, FRAME_SAVED_ARGS);
+CHECK_OFFSET(number, FRAME_SAVED_NUMBER);
 CHECK_OFFSET(poll_timeout, FRAME_POLL_TIMEOUT);
 CHECK_OFFSET(job.number, FRAME_NUMBER);
 CHECK_OFFSET(job.args, FRAME_ARGS);
@@ -49,22 +36,7 @@ CHECK_OFFSET(job.ending_events, FRAME_ENDING_EVENTS);
 CHECK_OFFSET(job.repeats, FRAME_REPEATS);
 CHECK_OFFSET(gate, FRAME_GATE);
 CHECK_OFFSET(resume, FRAME_RESUME);
-static_assert(sizeof(struct frame) == FRAME_BYTES, "");
-
-#define SAVED(number, member)                                                                      \
-	DW_CFA_offset | (number), (DEPTH_BYTES - offsetof(struct frame, member)) / 8
-
-/* How to unwind from the gate to the program's syscall. The registers have DWARF's numbers. */
-/* clang-format off */
-static const uint8_t gate_rules[] = {
-	DW_CFA_def_cfa, 7, DEPTH_BYTES % 128 + 128, DEPTH_BYTES / 128,
-	SAVED(16, rip),
-	SAVED(5, args[0]), SAVED(4, args[1]), SAVED(1, args[2]),
-	SAVED(10, args[3]), SAVED(8, args[4]), SAVED(9, args[5]),
-	DW_CFA_restore | 3, DW_CFA_restore | 6, DW_CFA_restore | 12,
-	DW_CFA_restore | 13, DW_CFA_restore | 14, DW_CFA_restore | 15,
-};
-/* clang-format on */
+static_assert(sizeof(struct finisher_frame) == FRAME_BYTES, "");
 
 static uint64_t offset_of(const uint8_t *label)
 {
@@ -99,19 +71,10 @@ bool finisher_plant(struct finisher *finisher, const struct remote *remote,
 	finisher->code = vdso->end - PLACE_BYTES;
 	if (!is_planted_at(remote, finisher->code) && !plant_at(remote, finisher->code))
 		return false;
-	finisher->gate = vdso_frames_plant(
-		remote, vdso,
-		cursor_over(finisher_gate, offset_of(finisher_end) - offset_of(finisher_gate)),
-		cursor_over(gate_rules, sizeof(gate_rules)));
+	finisher->gate = finisher_plant_gate(remote, vdso);
 	if (!finisher->gate)
 		finisher->gate = finisher->code + offset_of(finisher_gate);
 	return true;
-}
-
-static void set_syscall(struct registers *registers, uint64_t number, const uint64_t args[6])
-{
-	registers->syscall = number;
-	registers_set_arguments(registers, args);
 }
 
 static uint64_t ns_until(uint64_t deadline_ns)
@@ -126,11 +89,11 @@ uint64_t milliseconds_until(uint64_t deadline_ns)
 	return ROUND_UP(ns_until(deadline_ns), NS_PER_MS) / NS_PER_MS;
 }
 
-static void set_timeout(struct frame *frame, uint64_t address)
+static void set_timeout(struct finisher_frame *frame, uint64_t address)
 {
 	struct finisher_job *job = &frame->job;
 	const uint64_t left_ns = ns_until(job->deadline_ns),
-		       left = address + offsetof(struct frame, left);
+		       left = address + offsetof(struct finisher_frame, left);
 
 	frame->left = (struct timespec){ (time_t)(left_ns / NS_PER_S), (long)(left_ns % NS_PER_S) };
 	switch (job->timeout_form) {
@@ -145,7 +108,7 @@ static void set_timeout(struct frame *frame, uint64_t address)
 		break;
 	case TIMEOUT_URING:
 		job->uring[2] = left;
-		job->args[job->timeout_arg] = address + offsetof(struct frame, job.uring);
+		job->args[job->timeout_arg] = address + offsetof(struct finisher_frame, job.uring);
 		break;
 	}
 }
@@ -153,16 +116,18 @@ static void set_timeout(struct frame *frame, uint64_t address)
 int finisher_enter(const struct finisher *finisher, const struct remote *remote,
 		   const struct finisher_job *job, struct registers *registers)
 {
-	const uint64_t address = registers->stack_pointer - DEPTH_BYTES;
-	struct frame frame = { .flags = registers->eflags,
-			       .rip = registers->pc,
-			       .number = registers->syscall,
-			       .job = *job,
-			       .gate = finisher->gate,
-			       .resume = finisher->code + offset_of(job->poll.events
-									    ? finisher_polled
-									    : finisher_called) };
+	const uint64_t address = registers->stack_pointer - FRAME_DEPTH_BYTES;
+	struct finisher_frame frame = { .flags = registers->state,
+					.pc = registers->pc,
+					.number = registers->syscall,
+					.job = *job,
+					.gate = finisher->gate,
+					.resume = finisher->code +
+						  offset_of(job->poll.events ? finisher_polled
+									     : finisher_called) };
 
+	if (!finisher_can_return(remote, registers->pc))
+		return -ENOTSUP;
 	registers_get_arguments(registers, frame.args);
 	if (job->deadline_ns)
 		set_timeout(&frame, address);
@@ -172,10 +137,11 @@ int finisher_enter(const struct finisher *finisher, const struct remote *remote,
 	if (result < 0)
 		return result;
 	if (job->poll.events)
-		set_syscall(registers, SYS_ppoll,
-			    (const uint64_t[6]){ address + FRAME_POLL, 1, frame.poll_timeout });
+		registers_set_syscall(
+			registers, SYS_ppoll,
+			(const uint64_t[6]){ address + FRAME_POLL, 1, frame.poll_timeout });
 	else
-		set_syscall(registers, job->number, frame.job.args);
+		registers_set_syscall(registers, job->number, frame.job.args);
 	registers->pc = frame.gate + SYSCALL_BYTES;
 	registers->stack_pointer = address;
 	/* So a signal that came meanwhile ends the call, as it would have ended the program's. */
@@ -186,14 +152,14 @@ int finisher_enter(const struct finisher *finisher, const struct remote *remote,
 int finisher_leave(const struct remote *remote, struct registers *registers,
 		   struct finisher_progress *progress)
 {
-	struct frame frame;
+	struct finisher_frame frame;
 
 	if (remote_read(remote, registers->stack_pointer, &frame, sizeof(frame)) < 0)
 		return 0;
 
 	const uint64_t place = registers->pc - frame.gate <= SYSCALL_BYTES ? frame.resume
 									   : registers->pc,
-		       code = (place & PAGE_MASK) + PAGE_SIZE - PLACE_BYTES;
+		       code = page_start(place) + page_bytes() - PLACE_BYTES;
 	const bool has_called = place - code == offset_of(finisher_called);
 	const int64_t result = (int64_t)registers->result;
 
@@ -208,10 +174,10 @@ int finisher_leave(const struct remote *remote, struct registers *registers,
 	progress->was_waiting = !has_called || result == -EINTR ||
 				registers_show_restart(registers) ||
 				(result == -EAGAIN && frame.job.repeats);
-	set_syscall(registers, frame.number, frame.args);
+	registers_set_syscall(registers, frame.number, frame.args);
 	registers->result = done ? done : (uint64_t)(progress->was_waiting ? -EINTR : result);
-	registers->pc = frame.rip;
-	registers->stack_pointer += DEPTH_BYTES;
-	registers->eflags = frame.flags;
+	registers->pc = frame.pc;
+	registers->stack_pointer += FRAME_DEPTH_BYTES;
+	registers->state = frame.flags;
 	return 1;
 }

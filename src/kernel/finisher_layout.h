@@ -2,8 +2,9 @@
 #pragma once
 
 #define FRAME_FLAGS 0
-#define FRAME_RIP 8
+#define FRAME_PC 8
 #define FRAME_SAVED_ARGS 16
+#define FRAME_SAVED_NUMBER 64
 #define FRAME_POLL_TIMEOUT 72
 #define FRAME_NUMBER 80
 #define FRAME_ARGS 88
@@ -18,4 +19,6 @@
 #define FRAME_GATE 232
 #define FRAME_RESUME 240
 #define FRAME_BYTES 248
-#define FRAME_RED_ZONE_BYTES 128
+/* From the frame up to the program's stack pointer. It spares a red zone, and is a multiple of 16.
+ */
+#define FRAME_DEPTH_BYTES 384

@@ -173,7 +173,11 @@ static long in_select(void)
 {
 	struct timeval time = { timeout.tv_sec, timeout.tv_nsec / 1000 };
 
+#ifdef SYS_select
 	return TIMED(RAW(select, 0, 0, 0, 0, (long)&time));
+#else
+	return TIMED(select(0, NULL, NULL, NULL, &time));
+#endif
 }
 
 static long in_ppoll(void)

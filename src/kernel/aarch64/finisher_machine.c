@@ -12,6 +12,8 @@ enum {
 /* This vDSO has no unwind table to add to. */
 uint64_t finisher_plant_gate(const struct remote *remote, const struct mapping *vdso)
 {
+	(void)remote;
+	(void)vdso;
 	return 0;
 }
 

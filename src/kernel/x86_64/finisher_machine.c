@@ -30,5 +30,7 @@ uint64_t finisher_plant_gate(const struct remote *remote, const struct mapping *
 /* It changes only rcx and r11, as any syscall does. */
 bool finisher_can_return(const struct remote *remote, uint64_t address)
 {
+	(void)remote;
+	(void)address;
 	return true;
 }

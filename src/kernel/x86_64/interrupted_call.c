@@ -3,19 +3,26 @@
 
 struct seen_call interrupted_call_look(pid_t tid)
 {
+	(void)tid;
 	return (struct seen_call){ 0 };
 }
 
 void interrupted_call_recover(pid_t tid, const struct seen_call *seen, struct registers *registers)
 {
+	(void)tid;
+	(void)seen;
+	(void)registers;
 }
 
 bool interrupted_call_hides_result(const struct registers *registers)
 {
+	(void)registers;
 	return false;
 }
 
 bool interrupted_call_needs_entry(const struct registers *registers, bool was_borrowed)
 {
+	(void)registers;
+	(void)was_borrowed;
 	return false;
 }

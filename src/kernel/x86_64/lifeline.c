@@ -41,6 +41,7 @@ int lifeline_prepare(struct lifeline *lifeline, const struct remote *remote, pid
 				   restarts ? r->pc - SYSCALL_BYTES : r->pc };
 	const uint64_t block = r->stack_pointer - RED_ZONE_BYTES - sizeof(saved);
 
+	(void)tid;
 	if (!lifeline->address)
 		lifeline_place(lifeline, remote, code, sizeof(code));
 	if (lifeline->planted_bytes && remote_write(remote, block, saved, sizeof(saved)) == 0)
@@ -52,4 +53,6 @@ int lifeline_prepare(struct lifeline *lifeline, const struct remote *remote, pid
 /* A syscall keeps the vector registers. */
 void lifeline_finish(const struct lifeline *lifeline, pid_t tid)
 {
+	(void)lifeline;
+	(void)tid;
 }

@@ -1,8 +1,9 @@
 /*
  * gdb and lldb have an interface for code that no file holds: a list of ELF objects in memory. They
  * find the list by two symbols. The vDSO is the one module whose symbols they read from memory, so
- * the process's copy of it gets a symbol table. That takes the headers of its two hash sections,
- * which no debugger reads. The loader reads no section header at all.
+ * the process's copy of it gets a symbol table. That takes the headers of two sections that
+ * no debugger reads: its hash tables, or one of them and its comment. The loader reads no section
+ * header at all.
  */
 #include "source/calls/inject/debugger_view.h"
 
@@ -22,7 +23,7 @@ enum {
 	SECTION_NAMES,
 	SECTION_COUNT,
 	VDSO_SECTION_LIMIT = 32,
-	VDSO_SPARED_BYTES = 640, /* at its end, for the code that a held thread may run */
+	VDSO_SPARED_BYTES = 576, /* at its end, for the code that a held thread may run */
 };
 
 struct object {
@@ -94,6 +95,16 @@ static uint16_t find_section(const Elf64_Shdr *sections, size_t count, uint32_t 
 	return 0;
 }
 
+/* The first that no debugger reads, after `after`; or 0. */
+static uint16_t find_spare_section(const Elf64_Shdr *sections, size_t count, size_t after)
+{
+	for (size_t i = after + 1; i < count; i++)
+		if (sections[i].sh_type == SHT_HASH || sections[i].sh_type == SHT_GNU_HASH ||
+		    (sections[i].sh_type == SHT_PROGBITS && (sections[i].sh_flags & SHF_STRINGS)))
+			return (uint16_t)i;
+	return 0;
+}
+
 void debugger_view_announce(const struct remote *remote, uint64_t runtime_base,
 			    const struct proc_maps *maps)
 {
@@ -108,8 +119,8 @@ void debugger_view_announce(const struct remote *remote, uint64_t runtime_base,
 		return;
 
 	const uint64_t offset = header.e_shoff + header.e_shnum * sizeof(*sections);
-	const uint16_t symbols = find_section(sections, header.e_shnum, SHT_HASH, 0),
-		       names = find_section(sections, header.e_shnum, SHT_GNU_HASH, 0),
+	const uint16_t symbols = find_spare_section(sections, header.e_shnum, 0),
+		       names = find_spare_section(sections, header.e_shnum, symbols),
 		       text = find_section(sections, header.e_shnum, SHT_PROGBITS, SHF_EXECINSTR),
 		       data = find_section(sections, header.e_shnum, SHT_DYNAMIC, 0);
 	/* The debugger puts a breakpoint on the first. That instruction is never run. */

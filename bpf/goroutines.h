@@ -40,9 +40,15 @@ static __always_inline int change_of(const struct walk *walk, const struct pt_re
 		return before == GO_READY ? GOROUTINE_RUNS : -1;
 	if (after == GO_DEAD)
 		return before == GO_RUNNING ? GOROUTINE_ENDS : -1;
-	return after == GO_WAITING && walk_word(walk->stack_pointer + layout->return_address) -
-						      walk->process.bias - layout->park_start <
-					      layout->park_end - layout->park_start
+	if (after != GO_WAITING)
+		return -1;
+
+	const __u64 caller = CALL_PUSHES_BYTES
+				     ? walk_word(walk->stack_pointer + layout->return_address)
+				     : REGS_LINK(regs);
+
+	return caller - walk->process.bias - layout->park_start <
+			       layout->park_end - layout->park_start
 		       ? GOROUTINE_WAITS
 		       : -1;
 }

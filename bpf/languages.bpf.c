@@ -96,6 +96,8 @@ ROUTINE int walk_running(__u32 kind, __u32 user, __u32 woken_tid, __u64 woken_si
 	walk->frame_pointer = REGS_FRAME_POINTER(regs);
 	walk->pc = REGS_PC(regs);
 	walk->bytecode = REGS_BYTECODE(regs);
+	walk->link = REGS_LINK(regs);
+	walk->goroutine = REGS_GOROUTINE(regs);
 	walk->woken_since_ns = woken_since_ns;
 	walk->futex = kind == WALK_WAIT && REGS_SYSCALL(regs) == SYSCALL_FUTEX
 			      ? REGS_SYSCALL_ARGUMENT(regs, 0)

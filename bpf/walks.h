@@ -16,8 +16,9 @@
 struct walk {
 	struct walked_process process;
 	__u64 thread_pointer, stack_pointer, frame_pointer, pc, bytecode;
-	__u64 woken_since_ns; /* the start of the wait that a WALK_WAKE ends */
-	__u64 futex;	      /* that the thread is going to wait on; or 0 */
+	__u64 link, goroutine; /* registers; the first is 0 if a call pushes its return address */
+	__u64 woken_since_ns;  /* the start of the wait that a WALK_WAKE ends */
+	__u64 futex;	       /* that the thread is going to wait on; or 0 */
 	__u32 pid, users;
 	__u64 own[WALK_OWN_BYTES / sizeof(__u64)];
 	struct walk_record record;
@@ -80,6 +81,27 @@ static __always_inline struct walked_thread *walk_thread(const struct walk *walk
 	return memory ? &memory->threads[(walk_thread_key(walk, thread_pointer) >> 40) %
 					 WALK_THREAD_SLOTS]
 		      : NULL;
+}
+
+/* Where the function that runs returns to, if it has made no frame. */
+static __always_inline __u64 walk_return_address(const struct walk *walk)
+{
+	return CALL_PUSHES_BYTES ? walk_word(walk->stack_pointer) : PLAIN_ADDRESS(walk->link);
+}
+
+static __always_inline int walk_is_own_pthread(const struct walk *walk, __u64 pthread)
+{
+	return walk->thread_pointer - pthread <= PTHREAD_BELOW_LIMIT_BYTES;
+}
+
+/* Lets walk_tid_of() take the running thread's pthread_t, where that is not its thread pointer. */
+static __always_inline void walk_note_pthread(const struct walk *walk, __u64 pthread)
+{
+	struct walked_thread *known = PTHREAD_BELOW_LIMIT_BYTES ? walk_thread(walk, pthread) : NULL;
+
+	if (known && pthread != walk->thread_pointer && walk_is_own_pthread(walk, pthread))
+		*known = (struct walked_thread){ walk_thread_key(walk, pthread),
+						 .tid = walk->record.head.tid };
 }
 
 /* Returns 0 for a thread that has not been walked. */

@@ -38,6 +38,9 @@ struct jvm_code {
 	__u32 before[16], at[2];
 };
 
+/* A frame has its whole size, but the return address is still in the link register. */
+#define JVM_FRAME_IS_EMPTY 1
+
 #define INSN_RET 0xd65f03c0
 #define INSN_POLL 0xeb2863ff	   /* cmp sp, x8 */
 #define INSN_PUSH_PAIR 0xa9bf7bfd  /* stp x29, x30, [sp, #-16]! */
@@ -50,7 +53,7 @@ struct jvm_code {
 /*
  * How many bytes a method has on the stack where its frame may be unfinished, if its return
  * address is counted as one word. `to_body` is the distance to the end of its prologue. Returns 0
- * if it has them all.
+ * if it has them all, or JVM_FRAME_IS_EMPTY.
  */
 static __always_inline __u64 jvm_partial_frame(const struct jvm_code *code, __s64 to_body)
 {
@@ -68,6 +71,9 @@ static __always_inline __u64 jvm_partial_frame(const struct jvm_code *code, __s6
 	if (before[-1] == INSN_PUSH_PAIR ||
 	    (before[-2] == INSN_PUSH_PAIR && before[-1] == INSN_SET_FRAME))
 		return 16;
+
+	if ((at[0] & ~INSN_PAIR_OFFSET) == INSN_STORE_PAIR)
+		return JVM_FRAME_IS_EMPTY;
 
 	__u32 has_stored = 0;
 

@@ -1,5 +1,15 @@
-/* What the walkers of the JVM and of V8 know about the processor. */
+/* What the walkers know about the processor. */
 #pragma once
+
+#define CALL_PUSHES_BYTES 8
+#define REGS_LINK(regs) 0
+#define PLAIN_ADDRESS(address) (address)
+
+/* The thread-local variables lie below the thread pointer, which is also the pthread_t. */
+#define THREAD_VARIABLE(pointer, distance) ((pointer) - (distance))
+#define PTHREAD_BELOW_LIMIT_BYTES 0
+
+#define GO_ALWAYS_HAS_VARIABLE 1
 
 /* In the JVM's interpreter: the next bytecode, or at a method's entry its caller's stack pointer.
  */

@@ -32,7 +32,7 @@ size_t go_table_frames(const struct go_table *table, uint64_t address, struct so
 uint64_t go_table_code_bytes(const struct go_table *table, const struct go_function *function);
 /* Whether the compiler has made it, as it does a wrapper. */
 bool go_table_is_generated(const struct go_table *table, const struct go_function *function);
-/* How far the return address lies above the stack pointer; or -1. */
+/* How far the stack pointer has moved since the function's entry; or -1. */
 int32_t go_table_frame_bytes(const struct go_table *table, const struct go_function *function,
 			     uint64_t address);
 

@@ -128,6 +128,7 @@ bool go_types_read(const struct go_table *table, const struct elf_file *file,
 	layout->thread = thread.offset;
 	layout->stack_pointer = saved.offset + field_of(&types, saved.type, "sp").offset;
 	layout->pc = saved.offset + field_of(&types, saved.type, "pc").offset;
+	layout->link = saved.offset + field_of(&types, saved.type, "lr").offset;
 	layout->frame_pointer = saved.offset + field_of(&types, saved.type, "bp").offset;
 	layout->id = field_of(&types, goroutine, "goid").offset;
 	layout->reason = field_of(&types, goroutine, "waitreason").offset;

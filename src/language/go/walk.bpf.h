@@ -8,7 +8,7 @@
 #include "bpf/walks.h"
 #include "language/go/layout.h"
 
-/* How far below the thread pointer the variable for the running goroutine may be. */
+/* How far from the thread pointer the variable for the running goroutine may be. */
 #define GO_TLS_WORDS 512
 
 struct go_loop {
@@ -33,7 +33,8 @@ static long go_try_variable(__u32 index, struct go_loop *loop)
 {
 	const __u64 distance = (index + 1) * sizeof(__u64);
 
-	if (go_thread_of(GO_LAYOUT(loop->walk), walk_word(loop->walk->thread_pointer - distance)))
+	if (go_thread_of(GO_LAYOUT(loop->walk),
+			 walk_word(THREAD_VARIABLE(loop->walk->thread_pointer, distance))))
 		loop->at = distance;
 	return loop->at != 0;
 }
@@ -46,11 +47,12 @@ ROUTINE int go_find_variable(struct walk *walk)
 
 	if (!known)
 		return 0;
-	if (!go_thread_of(GO_LAYOUT(walk), walk_word(walk->thread_pointer - *known)))
+	if (!go_thread_of(GO_LAYOUT(walk),
+			  walk_word(THREAD_VARIABLE(walk->thread_pointer, *known))))
 		bpf_loop(GO_TLS_WORDS, go_try_variable, &loop, 0);
 	if (loop.at)
 		*known = loop.at;
-	walk->own[0] = walk->thread_pointer - *known;
+	walk->own[0] = THREAD_VARIABLE(walk->thread_pointer, *known);
 	return 0;
 }
 
@@ -90,9 +92,24 @@ ROUTINE int go_follow_saved(struct walk *walk, __u64 goroutine, __u32 is_current
 	if (pc - walk->process.bias - layout->switch_start >=
 	    layout->switch_end - layout->switch_start)
 		walk_put_frame(walk, pc, 0);
-	if (is_current && stack_pointer != frame_pointer)
-		walk_put_frame(walk, walk_word(stack_pointer), 0);
+
+	const __u64 caller = !is_current		      ? 0
+			     : !CALL_PUSHES_BYTES	      ? walk_word(goroutine + layout->link)
+			     : stack_pointer != frame_pointer ? walk_word(stack_pointer)
+							      : 0;
+
+	if (caller)
+		walk_put_frame(walk, caller, 0);
 	return go_follow_frames(walk, frame_pointer, limit);
+}
+
+/* C code may have put its register to another use. */
+static __always_inline __u64 go_running(struct walk *walk)
+{
+	if (!GO_ALWAYS_HAS_VARIABLE && go_thread_of(GO_LAYOUT(walk), walk->goroutine))
+		return walk->goroutine;
+	go_find_variable(walk);
+	return walk_word(walk->own[0]);
 }
 
 static __always_inline void go_walk(struct walk *walk)
@@ -102,9 +119,8 @@ static __always_inline void go_walk(struct walk *walk)
 
 	if (head->kind == WALK_WAKE || head->kind == WALK_SEND)
 		return;
-	go_find_variable(walk);
 
-	const __u64 running = walk_word(walk->own[0]),
+	const __u64 running = go_running(walk),
 		    current = walk_word(go_thread_of(layout, running) + layout->thread_current);
 
 	if (!current)

@@ -19,7 +19,7 @@ struct jvm_layout {
 	__u16 segment_shift, block_bytes;
 	__u16 list_count, list_items;
 	__u16 thread_anchor, thread_state, thread_stack, thread_stack_bytes, thread_monitor;
-	__u16 thread_system, system_pointer; /* the thread pointer, in the second's own record */
+	__u16 thread_system, system_pointer; /* the pthread_t, in the second's own record */
 	__u16 monitor_owner, wrapper_anchor;
 	/* A blob of code is a compiled method if its header has that size. */
 	__u16 blob_header_bytes, blob_frame_words, blob_body, blob_code, blob_data, compiled_bytes;

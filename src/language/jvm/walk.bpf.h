@@ -177,7 +177,7 @@ static __always_inline int jvm_leave(struct jvm_walk *jvm, __u64 stack_pointer)
 	if (stack_pointer <= jvm->at.stack_pointer ||
 	    bpf_probe_read_user(words, sizeof(words), (void *)(stack_pointer - sizeof(words))) < 0)
 		return -1;
-	jvm->at = (struct jvm_anchor){ stack_pointer, words[1], words[0] };
+	jvm->at = (struct jvm_anchor){ stack_pointer, PLAIN_ADDRESS(words[1]), words[0] };
 	return 0;
 }
 
@@ -195,8 +195,10 @@ ROUTINE int jvm_leave_interpreted(struct walk *walk)
 	if ((__s64)built < 0 || bpf_probe_read_user(&jvm->frame, sizeof(jvm->frame),
 						    (void *)(jvm->at.frame_pointer - below)) < 0)
 		return -1;
-	jvm->at = (struct jvm_anchor){ built ? frame->caller_stack_pointer : walk->bytecode,
-				       frame->return_address, frame->caller_frame_pointer };
+	jvm->at = (struct jvm_anchor){ built || !CALL_PUSHES_BYTES ? frame->caller_stack_pointer
+								   : walk->bytecode,
+				       PLAIN_ADDRESS(frame->return_address),
+				       frame->caller_frame_pointer };
 	if (built < below)
 		return jvm->is_first ? 0 : -1;
 
@@ -241,6 +243,11 @@ ROUTINE int jvm_leave_compiled(struct walk *walk)
 	if (jvm->is_first && bpf_probe_read_user(&jvm->code, sizeof(jvm->code),
 						 (void *)(pc - sizeof(jvm->code.before))) == 0)
 		partial = jvm_partial_frame(&jvm->code, to_body);
+	if (!CALL_PUSHES_BYTES && partial && partial < 2 * sizeof(__u64)) {
+		jvm->at.stack_pointer += partial == sizeof(__u64) ? 0 : bytes;
+		jvm->at.pc = walk_return_address(walk);
+		return 0;
+	}
 	if (jvm_leave(jvm, stack_pointer + (partial ? partial : bytes)))
 		return -1;
 	if (jvm->is_first && (partial == sizeof(__u64) || to_body > 0) &&
@@ -257,7 +264,7 @@ ROUTINE int jvm_take_anchor(struct walk *walk, __u64 address)
 	if (!at || bpf_probe_read_user(at, sizeof(*at), (void *)address) < 0)
 		return -1;
 	if (at->stack_pointer && !at->pc)
-		at->pc = walk_word(at->stack_pointer - sizeof(__u64));
+		at->pc = PLAIN_ADDRESS(walk_word(at->stack_pointer - sizeof(__u64)));
 	return !at->stack_pointer;
 }
 
@@ -288,7 +295,8 @@ static __always_inline int jvm_step(struct walk *walk)
 		       : jvm_leave(jvm, jvm->at.stack_pointer + words * sizeof(__u64));
 }
 
-/* The top of the stack comes first, then the chain of frame pointers, and then the next words. */
+/* A call just made comes first, then the chain of frame pointers, and then the words on the stack.
+ */
 ROUTINE int jvm_guess(struct walk *walk)
 {
 	if (!walk)
@@ -296,15 +304,17 @@ ROUTINE int jvm_guess(struct walk *walk)
 
 	struct jvm_walk *jvm = JVM_OF(walk);
 	const __u32 number = jvm->guesses++;
-	const __u64 slot =
-		walk->stack_pointer + (number ? number - JVM_GUESSES_OF_A_KIND : 0) * sizeof(__u64);
+	const __u64 slot = walk->stack_pointer + (number - JVM_GUESSES_OF_A_KIND) * sizeof(__u64);
 
 	walk->record.head.count = 0;
 	jvm->at = (struct jvm_anchor){ 0 };
 	if (number > 2 * JVM_GUESSES_OF_A_KIND)
 		return -1;
-	if (!number || number > JVM_GUESSES_OF_A_KIND)
-		jvm->at = (struct jvm_anchor){ slot + sizeof(slot), walk_word(slot),
+	if (!number)
+		jvm->at = (struct jvm_anchor){ walk->stack_pointer + CALL_PUSHES_BYTES,
+					       walk_return_address(walk), walk->frame_pointer };
+	else if (number > JVM_GUESSES_OF_A_KIND)
+		jvm->at = (struct jvm_anchor){ slot + sizeof(slot), PLAIN_ADDRESS(walk_word(slot)),
 					       walk->frame_pointer };
 	else if (jvm->chain - walk->stack_pointer < JVM_NEAR_BYTES &&
 		 jvm_leave(jvm, jvm->chain + 2 * sizeof(slot)) == 0)
@@ -333,6 +343,11 @@ static long jvm_try_step(__u32 index, struct jvm_loop *loop)
 	return jvm_advance(loop->walk) != 0;
 }
 
+static __always_inline __u64 jvm_pthread_of(const struct jvm_layout *layout, __u64 thread)
+{
+	return walk_word(walk_word(thread + layout->thread_system) + layout->system_pointer);
+}
+
 /* Its owner is a thread, or an address in one's stack. From Java 24 only the waker tells. */
 ROUTINE int jvm_note_monitor(struct walk *walk, __u64 monitor)
 {
@@ -347,9 +362,8 @@ ROUTINE int jvm_note_monitor(struct walk *walk, __u64 monitor)
 		return 0;
 	jvm_search_threads(walk, owner);
 	if (JVM_OF(walk)->thread)
-		walk->record.head.other_tid = walk_tid_of(
-			walk, walk_word(walk_word(JVM_OF(walk)->thread + layout->thread_system) +
-					layout->system_pointer));
+		walk->record.head.other_tid =
+			walk_tid_of(walk, jvm_pthread_of(layout, JVM_OF(walk)->thread));
 	return 0;
 }
 
@@ -391,6 +405,8 @@ ROUTINE int jvm_walk(struct walk *walk)
 
 	if (!thread)
 		return 0;
+	if (PTHREAD_BELOW_LIMIT_BYTES)
+		walk_note_pthread(walk, jvm_pthread_of(layout, thread));
 	if (head->kind == WALK_WAIT)
 		jvm_note_monitor(walk, walk_word(thread + layout->thread_monitor));
 

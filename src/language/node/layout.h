@@ -7,6 +7,7 @@
 #define V8_TAG 1
 #define V8_NUMBER_SHIFT 32
 #define V8_SCRIPT_ID 64
+#define V8_ADDRESS_BITS 48
 
 /* Each is an offset in bytes, unless it is a type or a kind. */
 struct v8_layout {

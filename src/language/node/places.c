@@ -30,7 +30,7 @@ static bool has_type(struct v8_reader v8, uint64_t object, uint16_t type)
 	struct language_reader trial = language_reader_trial(v8.reader);
 
 	v8.reader = &trial;
-	return object >> 47 == 0 && v8_type(v8, object) == type && !trial.has_failed;
+	return object >> V8_ADDRESS_BITS == 0 && v8_type(v8, object) == type && !trial.has_failed;
 }
 
 /* Code follows a header that points to its object. V8's built-in code lies in no heap. */
@@ -48,7 +48,8 @@ static struct machine_code search_back(struct v8_reader v8, uint64_t pc)
 				       start = end - size + at,
 				       object = stream[STREAM_CODE / WORD_BYTES];
 
-			if ((stream[0] & object & V8_TAG) && (stream[0] | object) >> 47 == 0 &&
+			if ((stream[0] & object & V8_TAG) &&
+			    (stream[0] | object) >> V8_ADDRESS_BITS == 0 &&
 			    has_type(v8, start - header + V8_TAG, v8.layout->stream_type))
 				return (struct machine_code){ object, start };
 		}

@@ -7,7 +7,7 @@
 #include "bpf/walks.h"
 #include "language/node/layout.h"
 
-/* How far below the thread pointer the variable for the running isolate may be. */
+/* How far from the thread pointer the variable for the running isolate may be. */
 #define V8_TLS_WORDS 2048
 #define V8_STACK_LIMIT_BYTES (1ULL << 30)
 #define V8_CODE_RANGE_BYTES (1ULL << 28)
@@ -34,10 +34,11 @@ struct v8_loop {
 /* An isolate's first word is 0, and its second points to itself. */
 static long v8_try_variable(__u32 index, struct v8_loop *loop)
 {
-	const __u64 isolate = walk_word(loop->walk->thread_pointer - (index + 1) * sizeof(__u64));
+	const __u64 isolate =
+		walk_word(THREAD_VARIABLE(loop->walk->thread_pointer, (index + 1) * sizeof(__u64)));
 
-	if (!isolate || isolate >> 47 || walk_word(isolate + sizeof(isolate)) != isolate ||
-	    walk_word(isolate) ||
+	if (!isolate || isolate >> V8_ADDRESS_BITS ||
+	    walk_word(isolate + sizeof(isolate)) != isolate || walk_word(isolate) ||
 	    walk_word(isolate + V8_LAYOUT(loop->walk)->isolate_entry) - loop->walk->stack_pointer >=
 		    V8_STACK_LIMIT_BYTES)
 		return 0;
@@ -95,7 +96,7 @@ ROUTINE int v8_note_pcs(struct walk *walk)
 
 	struct v8_walk *v8 = V8_OF(walk);
 	struct v8_place *place = &v8->place;
-	const __u64 top = v8->is_first ? walk_word(walk->stack_pointer) : 0;
+	const __u64 top = v8->is_first ? walk_return_address(walk) : 0;
 	const int is_interpreted = !v8->is_first && !(__u32)v8->frame.bytecode_offset;
 
 	place->pcs[0] = (struct v8_pc){ v8->pc, walk_word(v8->pc) };
@@ -172,7 +173,7 @@ ROUTINE int v8_step(struct walk *walk)
 			     frame->next_exit > at && frame->next_exit < v8->outermost;
 
 	v8->frame_pointer = is_entry ? frame->next_exit : frame->caller_frame_pointer;
-	v8->pc = frame->return_address;
+	v8->pc = PLAIN_ADDRESS(frame->return_address);
 	v8->is_first = 0;
 	return v8->frame_pointer <= at;
 }
@@ -194,8 +195,10 @@ ROUTINE int node_walk(struct walk *walk)
 
 	v8_find_variable(walk);
 
-	const __u64 isolate =
-		v8->distance ? walk_word(walk->thread_pointer - v8->distance * sizeof(__u64)) : 0;
+	const __u64 isolate = v8->distance
+				      ? walk_word(THREAD_VARIABLE(walk->thread_pointer,
+								  v8->distance * sizeof(__u64)))
+				      : 0;
 
 	if (!isolate)
 		return 0;

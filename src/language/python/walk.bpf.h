@@ -1,6 +1,6 @@
 /*
- * Walks the running thread's Python frames. A thread's state is the one that has its thread pointer
- * as its id, which needs no knowledge of libc or of thread-local storage.
+ * Walks the running thread's Python frames. A thread's state is the one that has its pthread_t as
+ * its id. That is at the thread pointer or just below, whatever the libc.
  */
 #pragma once
 
@@ -58,7 +58,7 @@ static long python_try_thread(__u32 index, struct python_loop *loop)
 		python->thread = python_word(python->interpreter + layout->interpreter_threads);
 		return !python->interpreter;
 	}
-	if (python_word(python->thread + layout->thread_id) == loop->walk->thread_pointer &&
+	if (walk_is_own_pthread(loop->walk, python_word(python->thread + layout->thread_id)) &&
 	    (python->frame = python_frame_of(layout, python->thread)))
 		return 1;
 	python->thread = python_word(python->thread + layout->thread_next);
@@ -80,7 +80,7 @@ ROUTINE int python_find_thread(struct walk *walk)
 		python_word(walk->process.bias + layout->runtime + layout->runtime_interpreters);
 	python->thread = known->state;
 	python->frame = 0;
-	if (python_word(python->thread + layout->thread_id) != walk->thread_pointer ||
+	if (!walk_is_own_pthread(walk, python_word(python->thread + layout->thread_id)) ||
 	    python_word(python->thread + layout->thread_interpreter) != python->interpreter ||
 	    !(python->frame = python_frame_of(layout, python->thread))) {
 		python->thread = python_word(python->interpreter + layout->interpreter_threads);
@@ -88,6 +88,8 @@ ROUTINE int python_find_thread(struct walk *walk)
 	}
 	*known = (struct walked_thread){ walk_thread_key(walk, walk->thread_pointer),
 					 python->thread, walk->record.head.tid };
+	if (PTHREAD_BELOW_LIMIT_BYTES)
+		walk_note_pthread(walk, python_word(python->thread + layout->thread_id));
 	return 0;
 }
 

@@ -193,7 +193,7 @@ static inline uint32_t rt_answer_for(const uint64_t *answers, uint64_t key)
  * address. */
 enum rt_take {
 	RT_TAKE_WORD,
-	RT_TAKE_LONG_DOUBLE, /* 10 bytes */
+	RT_TAKE_LONG_DOUBLE, /* MACHINE_LONG_DOUBLE_BYTES */
 	RT_TAKE_STRING,
 	/* The rest are in the order of enum string_form. The place points to two words: */
 	RT_TAKE_STD_STRING, /* the text's address and its length */

@@ -57,8 +57,9 @@ static struct value_spec spec_for(const struct call_value *value, size_t number,
 				  struct buffer *declared)
 {
 	static const char letters[] = "sdiuxcfpsSxd";
-	const size_t size =
-		value->kind == VALUE_FLOAT && value->text ? LONG_DOUBLE_BYTES : value->size;
+	const size_t size = value->kind == VALUE_FLOAT && value->text_size == X87_FLOAT_BYTES
+				    ? X87_FLOAT_BYTES
+				    : value->size;
 	const char letter = (char)(value->kind < strlen(letters) ? letters[value->kind] : 's');
 	const bool is_text = letter == 's' || letter == 'S';
 
@@ -100,8 +101,12 @@ static void put_value(struct export *export, struct buffer *records, const struc
 		continue;
 	export->text.size = 0;
 	if (spec->kind != VALUE_STRING) {
-		const bool is_long = spec->size == LONG_DOUBLE_BYTES && value.text;
+		const bool is_long = spec->size == X87_FLOAT_BYTES && value.text;
 
+		/* uftrace has no format for 128 bits. */
+		if (value.kind == VALUE_FLOAT && value.text && !is_long)
+			memcpy(&value.number, &(double){ (double)call_value_real(&value) },
+			       sizeof(double));
 		memcpy(bytes, is_long ? (const void *)value.text : &value.number,
 		       is_long ? MIN(value.text_size, sizeof(bytes)) : sizeof(value.number));
 		buffer_put(records, bytes, spec->size);

@@ -35,9 +35,9 @@ static const char *parse_size(const char *text, struct value_spec *spec)
 
 	if (!*text)
 		return NULL;
-	if (!parse_number(text, is_float ? 32 : 8, 80, &bits) ||
-	    (bits == 80 ? !is_float : bits & (bits - 1)))
-		return is_float ? "needs a size of 32, 64 or 80"
+	if (!parse_number(text, is_float ? 32 : 8, is_float ? 8 * LONG_DOUBLE_BYTES : 64, &bits) ||
+	    (bits != 8 * X87_FLOAT_BYTES && (bits & (bits - 1))))
+		return is_float ? "needs a size of " MACHINE_FLOAT_BITS
 				: "needs a size of 8, 16, 32 or 64";
 	spec->size = bits / 8;
 	return NULL;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <linux/perf_event.h>
 
+#include "arch/idioms.h"
 #include "base/number.h"
 #include "base/text.h"
 #include "event/stack.h"
@@ -111,12 +112,37 @@ static bool meets_jit(const struct stacks *stacks, uint32_t pid, uint64_t addres
 	return !place.fde && !place.is_stub;
 }
 
-/* Code with no frame pointer leaves other things in the chain. */
-static void add_user_frames(struct stacks *stacks, uint32_t pid, struct cursor frames)
+static const struct elf_file *code_of(const struct place *place)
 {
-	for (bool is_first = true; cursor_left(&frames) >= sizeof(uint64_t); is_first = false) {
+	return place->is_code && !place->file->is_stale ? place->file->elf : NULL;
+}
+
+static uint64_t unchained_return(const struct place *place, const struct stack_sample *sample)
+{
+	struct cfi_row row = { 0 };
+
+	if (!MACHINE_CHAIN_REGISTERS || !code_of(place))
+		return 0;
+	if (!place->is_stub &&
+	    !frame_row_from_code(code_of(place), place->fde, place->address, &row)) {
+		if (!place->fde)
+			return 0;
+		row = fde_row_at(place->fde, place->address);
+	}
+	return frame_unchained_return(&row, &sample->registers);
+}
+
+/* Code with no frame pointer leaves other things in the chain. */
+static void add_user_frames(struct stacks *stacks, uint32_t pid, const struct stack_sample *sample)
+{
+	struct cursor frames = sample->user_frames;
+	uint64_t unchained = 0;
+
+	for (bool is_first = true; unchained || cursor_left(&frames) >= sizeof(uint64_t);
+	     is_first = false) {
 		const uint64_t address =
-			frame_plain_address(cursor_unsigned(&frames, sizeof(address)));
+			unchained ? unchained
+				  : frame_plain_address(cursor_unsigned(&frames, sizeof(address)));
 		const struct place place =
 			address_spaces_find(stacks->spaces, pid, address - !is_first);
 
@@ -124,6 +150,7 @@ static void add_user_frames(struct stacks *stacks, uint32_t pid, struct cursor f
 		    meets_jit(stacks, pid, address - !is_first))
 			return;
 		add_frame(stacks, pid, address, !is_first);
+		unchained = is_first ? unchained_return(&place, sample) : 0;
 	}
 }
 
@@ -190,20 +217,56 @@ static bool add_returns(struct stacks *stacks, uint32_t pid, struct cursor addre
 	return last.is_outermost;
 }
 
-static bool step_out(const struct snapshot *snapshot, const struct place *place,
-		     struct unwind_registers *registers)
+/* The code that returns from a signal's handler has no tables in musl, or in Arm's vDSO. */
+static bool is_bare_signal_return(const struct place *place, bool is_return)
+{
+	static const uint64_t stops[] = { 0, SIGNAL_RETURN_BYTES - SYSCALL_BYTES,
+					  SIGNAL_RETURN_BYTES };
+
+	for (size_t i = 0; !place->fde && code_of(place) && i < (is_return ? 1 : COUNT_OF(stops));
+	     i++)
+		if (idiom_is_signal_return(
+			    elf_file_at(code_of(place), place->address + is_return - stops[i])))
+			return true;
+	return false;
+}
+
+/* How the unwinder came to a frame. */
+enum arrival {
+	BY_INTERRUPT,
+	BY_RETURN,
+	BY_CHAIN, /* of frame pointers, which may not give the stack pointer exactly */
+	BY_NO_WAY
+};
+
+static enum arrival step_out(const struct snapshot *snapshot, const struct place *place,
+			     enum arrival arrival, struct unwind_registers *registers)
 {
 	const struct unwind_memory memory = { read_word, snapshot };
+	const struct fde *fde = place->fde;
 
+	if (is_bare_signal_return(place, arrival != BY_INTERRUPT))
+		return frame_leave_signal(&memory, registers) ? BY_INTERRUPT : BY_NO_WAY;
 	/* Not every linker writes tables for its stubs. */
-	if (place->is_stub)
-		return frame_leave_entry(
-			&memory,
-			plt_stub_pushed_bytes(place->file->elf, place->symbol, place->address),
-			registers);
-	if (!place->fde)
-		return follow_frame_pointer(snapshot, registers);
-	return unwind_step(place->fde, place->address, &memory, registers);
+	if (place->is_stub) {
+		const uint64_t pushed =
+			plt_stub_pushed_bytes(place->file->elf, place->symbol, place->address);
+
+		return frame_leave_entry(&memory, pushed, registers) ? BY_RETURN : BY_NO_WAY;
+	}
+	if (arrival == BY_INTERRUPT && code_of(place) &&
+	    unwind_step_by_code(code_of(place), fde, place->address, &memory, registers))
+		return BY_RETURN;
+	if (!fde)
+		return follow_frame_pointer(snapshot, registers) ? BY_CHAIN : BY_NO_WAY;
+	if (arrival == BY_CHAIN) {
+		const struct cfi_row row = fde_row_at(fde, place->address);
+
+		frame_find_stack_pointer(&row, registers);
+	}
+	return !unwind_step(fde, place->address, &memory, registers) ? BY_NO_WAY
+	       : fde->is_signal_frame				     ? BY_INTERRUPT
+								     : BY_RETURN;
 }
 
 /* Returns whether it reached the outermost frame. */
@@ -212,9 +275,11 @@ static bool unwind(struct stacks *stacks, uint32_t pid, const struct stack_sampl
 	struct unwind_registers registers = sample->registers;
 	const struct snapshot snapshot = { registers.values[CFI_STACK_POINTER], sample->memory };
 	uint64_t *address = &registers.values[CFI_RETURN_ADDRESS];
-	bool is_return = false, is_in_chain = false;
+	enum arrival arrival = BY_INTERRUPT;
 
 	for (size_t depth = 0; depth < STACK_FRAME_LIMIT; depth++) {
+		const bool is_return = arrival != BY_INTERRUPT;
+
 		if (is_own_code(stacks, address, depth)) {
 			mark_own(stacks);
 			return true;
@@ -236,24 +301,22 @@ static bool unwind(struct stacks *stacks, uint32_t pid, const struct stack_sampl
 						   named_walk_returns(
 							   sample->walk,
 							   registers.values[CFI_FRAME_POINTER]));
-			is_return = go_was_called(&function);
-			is_in_chain = false;
+			arrival = go_was_called(&function) ? BY_RETURN : BY_INTERRUPT;
 			continue;
 		}
 		/* A frame pointer of 0 ends a chain, but other code may leave 0 in the register. */
 		if (is_entry_code(&place) ||
-		    (is_in_chain && !place.fde && !registers.values[CFI_FRAME_POINTER]))
+		    (arrival == BY_CHAIN && !place.fde && !registers.values[CFI_FRAME_POINTER]))
 			return true;
-		if (!step_out(&snapshot, &place, &registers))
+		arrival = step_out(&snapshot, &place, arrival, &registers);
+		if (arrival == BY_NO_WAY)
 			return place.fde && unwind_is_outermost(place.fde, place.address);
 		if (stacks->is_merging)
 			stacks->merge.frames.items[depth].top =
 				registers.values[CFI_STACK_POINTER] - snapshot.start;
-		is_return = !place.fde || !place.fde->is_signal_frame;
-		is_in_chain = !place.fde && !place.is_stub;
 
-		const struct place caller =
-			address_spaces_find(stacks->spaces, pid, *address - is_return);
+		const struct place caller = address_spaces_find(
+			stacks->spaces, pid, *address - (arrival != BY_INTERRUPT));
 
 		if (!caller.is_code || caller.is_kernel)
 			return place.fde && !*address;
@@ -279,7 +342,7 @@ void stacks_add_to(struct stacks *stacks, uint32_t pid, const struct stack_sampl
 		   is_whole = unwinds && unwind(stacks, pid, sample);
 
 	if (!is_folded)
-		add_user_frames(stacks, pid, sample->user_frames);
+		add_user_frames(stacks, pid, sample);
 	for (struct cursor rest = sample->branches;
 	     cursor_left(&rest) >= sizeof(struct perf_branch_entry);) {
 		struct cursor entry = cursor_take(&rest, sizeof(struct perf_branch_entry));

@@ -254,6 +254,7 @@ static void run_instruction(struct cfi_walk *walk)
 	struct cfi_row *row = &walk->row;
 	const uint8_t byte = cursor_byte(program), op = byte & 0xc0 ? byte & 0xc0 : byte;
 
+	walk->has_restored |= op == DW_CFA_restore || op == DW_CFA_restore_state;
 	switch (op) {
 	case DW_CFA_nop:
 	case DW_CFA_AARCH64_negate_ra_state: /* every return address is taken to be signed */
@@ -303,6 +304,7 @@ static void run_instruction(struct cfi_walk *walk)
 void cfi_walk_begin(struct cfi_walk *walk, const struct fde *fde)
 {
 	walk->fde = fde;
+	walk->has_restored = false;
 	walk->program = fde->cie_program;
 	walk->next_address = walk->remembered_count = 0;
 	walk->initial = walk->row = (struct cfi_row){ .cfa_register = CFI_UNKNOWN };
@@ -326,6 +328,17 @@ struct cfi_row fde_row_at(const struct fde *fde, uint64_t address)
 
 	cfi_walk_begin(&walk, fde);
 	return *cfi_walk_to(&walk, address);
+}
+
+bool fde_holds_everywhere(const struct fde *fde)
+{
+	struct cfi_walk walk;
+
+	cfi_walk_begin(&walk, fde);
+	cfi_walk_to(&walk, UINT64_MAX);
+	return walk.has_restored || fde->is_signal_frame ||
+	       (walk.row.cfa_register == walk.initial.cfa_register &&
+		walk.row.cfa_offset == walk.initial.cfa_offset);
 }
 
 bool fde_is_like_entry(const struct fde *fde, uint64_t address)

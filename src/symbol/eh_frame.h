@@ -49,6 +49,7 @@ struct cfi_walk {
 	uint64_t next_address;
 	struct cfi_row row, initial, remembered[8];
 	size_t remembered_count;
+	bool has_restored; /* a register or a whole row, as an epilogue does */
 };
 
 void fde_table_read(struct fde_table *table, const struct elf_file *file);
@@ -63,6 +64,8 @@ const struct cfi_row *cfi_walk_to(struct cfi_walk *walk, uint64_t address);
 
 /* For one address. Walk to find several. */
 struct cfi_row fde_row_at(const struct fde *fde, uint64_t address);
+/* Whether the rows hold in the prologue and the epilogues too, and not only at calls. */
+bool fde_holds_everywhere(const struct fde *fde);
 /* Whether the frame is as a call leaves it, with at most the return address. */
 bool fde_is_like_entry(const struct fde *fde, uint64_t address);
 

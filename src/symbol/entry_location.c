@@ -31,6 +31,18 @@ static bool set_register(struct entry_location *location, uint64_t number)
 	return found || number - CFI_FIRST_VECTOR < VALUE_VECTORS;
 }
 
+/* Takes `first` as DW_OP_reg0 or DW_OP_breg0. Registers from 32 on have an operation of their own.
+ */
+static bool set_named_register(struct entry_location *location, const Dwarf_Op *operation,
+			       uint8_t first)
+{
+	const uint64_t number = operation->atom - (uint64_t)first;
+
+	if (first == DW_OP_reg0 && operation->atom == DW_OP_regx)
+		return set_register(location, operation->number);
+	return number <= DW_OP_reg31 - DW_OP_reg0 && set_register(location, number);
+}
+
 static bool is_piece(const Dwarf_Op *operation)
 {
 	return operation->atom == DW_OP_piece && operation->number == WORD_BYTES;
@@ -41,11 +53,11 @@ static bool is_pair(const struct entry_location *first, const Dwarf_Op *operatio
 	struct entry_location second;
 
 	return count == 4 && is_piece(&operations[1]) && is_piece(&operations[3]) &&
-	       set_register(&second, operations[2].atom - (uint64_t)DW_OP_reg0) &&
+	       set_named_register(&second, &operations[2], DW_OP_reg0) &&
 	       second.place == first->place && second.at == first->at + 1;
 }
 
-/* Then an offset of 0 is the word above the return address. */
+/* Then an offset of 0 is the first argument on the stack. */
 static bool counts_from_caller(Dwarf_Die *function)
 {
 	Dwarf_Attribute attribute;
@@ -77,11 +89,11 @@ struct entry_location entry_location_of(Dwarf_Die *function, Dwarf_Die *paramete
 	if (first->atom == DW_OP_GNU_parameter_ref)
 		return (struct entry_location){ LOCATION_NONE };
 	if ((count == 1 || is_piece(&first[1])) &&
-	    set_register(&location, first->atom - (uint64_t)DW_OP_reg0)) {
+	    set_named_register(&location, first, DW_OP_reg0)) {
 		location.kind = LOCATION_REGISTER;
 		location.is_pair = is_pair(&location, first, count);
 	} else if (count == 1 && !first->number &&
-		   set_register(&location, first->atom - (uint64_t)DW_OP_breg0)) {
+		   set_named_register(&location, first, DW_OP_breg0)) {
 		location.kind = LOCATION_POINTED;
 	} else if ((count == 1 || (count == 2 && first[1].atom == DW_OP_deref)) &&
 		   first->atom == DW_OP_fbreg && first->number % WORD_BYTES == 0 &&

@@ -18,3 +18,14 @@ bool frame_leave_entry(const struct unwind_memory *memory, uint64_t pushed_bytes
 
 /* Corrects the stack pointer of a function that was reached by its callee's frame pointer. */
 void frame_find_stack_pointer(const struct cfi_row *row, struct unwind_registers *registers);
+
+/*
+ * Reads the row from the code of a function that was interrupted, where it has no table or one that
+ * holds only at calls. `fde` may be NULL.
+ */
+bool frame_row_from_code(const struct elf_file *file, const struct fde *fde, uint64_t address,
+			 struct cfi_row *row);
+
+/* The return address that a chain of frame pointers leaves out after such a function; or 0. */
+uint64_t frame_unchained_return(const struct cfi_row *row,
+				const struct unwind_registers *registers);

@@ -98,6 +98,14 @@ static char *walk_path(struct walk *walk, const char *path)
 		       : NULL;
 }
 
+/* How much of a struct each of its registers, or each word of the stack, holds. */
+static uint64_t unit_bytes_of(const struct found_parameter *parameter)
+{
+	return parameter->place == PLACE_VECTOR && parameter->passing.member_bytes
+		       ? parameter->passing.member_bytes
+		       : WORD_BYTES;
+}
+
 /* Moves the place to the word of a struct that holds this offset, if that is known. */
 static bool place_word(struct value_spec *spec, const struct found_parameter *parameter,
 		       uint64_t offset, bool is_float)
@@ -108,7 +116,7 @@ static bool place_word(struct value_spec *spec, const struct found_parameter *pa
 			      passing->vectors && parameter->place != PLACE_STACK;
 
 	spec->place = parameter->place;
-	spec->at = (uint16_t)(parameter->at + (is_mixed ? 0 : offset / WORD_BYTES));
+	spec->at = (uint16_t)(parameter->at + (is_mixed ? 0 : offset / unit_bytes_of(parameter)));
 	return offset < UINT16_MAX && (parameter->is_whole || !offset) && !(is_mixed && is_float);
 }
 
@@ -141,7 +149,8 @@ static const char *place_member(struct value_spec *spec, const struct walk *walk
 
 	path->pointers = (uint8_t)walk->pointers;
 	path->bits = is_word ? (uint8_t)walk->bits : 0;
-	path->shift = (uint8_t)(walk->offset_bits % (walk->pointers ? 8 : WORD_BITS));
+	path->shift =
+		(uint8_t)(walk->offset_bits % (walk->pointers ? 8 : 8 * unit_bytes_of(parameter)));
 	for (size_t i = 0; i < walk->pointers; i++) {
 		const uint64_t offset =
 			i + 1 < walk->pointers ? walk->offsets[i + 1] : walk->offset_bits / 8;

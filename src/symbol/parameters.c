@@ -183,7 +183,7 @@ static bool place_by_location(struct parameter *parameter, const parameter_list 
 	}
 	if (spec->kind == VALUE_STD_STRING && parameter->passing.is_aggregate)
 		return location->is_pair && is_view(spec);
-	return spec->size != LONG_DOUBLE_BYTES;
+	return VECTOR_HOLDS_LONG_DOUBLE || spec->size != LONG_DOUBLE_BYTES;
 }
 
 /* Whether a parameter may take other registers than the convention gives it, or none. */
@@ -247,8 +247,11 @@ static struct value_spec result_of(Dwarf_Die *type, struct passing passing,
 	struct value_spec result = value_type_spec(type, store);
 
 	result.place = PLACE_RESULT;
-	if (convention_returns_indirectly(rules->convention, passing))
+	if (convention_returns_indirectly(rules->convention, passing)) {
 		make_indirect(&result);
+		if (!RETURNS_RESULT_PLACE && result.kind != VALUE_STRUCT)
+			result.kind = VALUE_UNKNOWN;
+	}
 	if (rules->may_lack_result && result.kind != VALUE_STRUCT)
 		result.kind = VALUE_UNKNOWN;
 	return result;

@@ -121,30 +121,29 @@ bool unwind_is_outermost(const struct fde *fde, uint64_t address)
 	return fde_row_at(fde, address).registers[fde->return_column].rule == CFI_UNDEFINED;
 }
 
-bool unwind_step(const struct fde *fde, uint64_t address, const struct unwind_memory *memory,
-		 struct unwind_registers *registers)
+static bool step_by_row(const struct fde *fde, const struct cfi_row *row,
+			const struct unwind_memory *memory, struct unwind_registers *registers)
 {
 	struct unwind_registers caller = *registers;
-	const struct cfi_row row = fde_row_at(fde, address);
 	uint64_t cfa;
 
-	if (row.cfa_register < CFI_REGISTERS)
-		cfa = registers->values[row.cfa_register] + (uint64_t)row.cfa_offset;
-	else if (!evaluate(row.cfa_expression, registers, memory, 0, &cfa))
+	if (row->cfa_register < CFI_REGISTERS)
+		cfa = registers->values[row->cfa_register] + (uint64_t)row->cfa_offset;
+	else if (!evaluate(row->cfa_expression, registers, memory, 0, &cfa))
 		return false;
 	caller.values[CFI_STACK_POINTER] = cfa;
 	/* In an epilogue, a register that cannot be read has been popped, and so is right already.
 	 */
 	for (size_t i = 0; i < CFI_RETURN_ADDRESS; i++)
-		recover(fde, &row, i, cfa, memory, registers, &caller.values[i]);
+		recover(fde, row, i, cfa, memory, registers, &caller.values[i]);
 
-	const enum cfi_rule rule = row.registers[fde->return_column].rule;
+	const enum cfi_rule rule = row->registers[fde->return_column].rule;
 	/* A leaf may leave its return address in a register, as vfork does, and have no frame. */
 	const bool has_no_frame = rule == CFI_IN_REGISTER || rule == CFI_SAME;
 	uint64_t next = registers->values[fde->return_column];
 
 	if (rule != CFI_SAME &&
-	    !recover(fde, &row, fde->return_column, cfa, memory, registers, &next))
+	    !recover(fde, row, fde->return_column, cfa, memory, registers, &next))
 		return false;
 	caller.values[CFI_RETURN_ADDRESS] = next = frame_plain_address(next);
 	if (has_no_frame && next == registers->values[CFI_RETURN_ADDRESS])
@@ -153,4 +152,22 @@ bool unwind_step(const struct fde *fde, uint64_t address, const struct unwind_me
 		return false;
 	*registers = caller;
 	return true;
+}
+
+bool unwind_step(const struct fde *fde, uint64_t address, const struct unwind_memory *memory,
+		 struct unwind_registers *registers)
+{
+	const struct cfi_row row = fde_row_at(fde, address);
+
+	return step_by_row(fde, &row, memory, registers);
+}
+
+bool unwind_step_by_code(const struct elf_file *file, const struct fde *fde, uint64_t address,
+			 const struct unwind_memory *memory, struct unwind_registers *registers)
+{
+	struct cfi_row row;
+
+	return frame_row_from_code(file, fde, address, &row) &&
+	       step_by_row(&(struct fde){ .return_column = CFI_RETURN_COLUMN }, &row, memory,
+			   registers);
 }

@@ -18,3 +18,6 @@ bool unwind_is_outermost(const struct fde *fde, uint64_t address);
  */
 bool unwind_step(const struct fde *fde, uint64_t address, const struct unwind_memory *memory,
 		 struct unwind_registers *registers);
+/* To be tried first for a function that was interrupted. `fde` may be NULL. */
+bool unwind_step_by_code(const struct elf_file *file, const struct fde *fde, uint64_t address,
+			 const struct unwind_memory *memory, struct unwind_registers *registers);

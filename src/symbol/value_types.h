@@ -24,7 +24,8 @@ struct passing {
 	} way;
 	unsigned integers, vectors; /* registers */
 	uint64_t size, alignment;
-	bool is_aggregate; /* or a complex number */
+	bool is_aggregate;     /* or a complex number */
+	uint64_t member_bytes; /* if each member has a vector register of its own; or 0 */
 };
 
 /* All of a spec but its place. */

@@ -14,6 +14,7 @@
 #define MACHINE_THUNK_PREFIXES "__aarch64_", "OUTLINED_FUNCTION_", "__CortexA53843419_", "e843419@"
 #define MACHINE_SYSCALL_DISPATCHERS "invoke_syscall\n"
 #define MACHINE_SAMPLED_REGISTERS UINT64_C(0x1ffffffff) /* by perf's numbers */
+#define MACHINE_CHAIN_REGISTERS LINK_REGISTER /* those that complete a chain of frame pointers */
 #define MACHINE_SAMPLED_NAMES                                                                      \
 	"x0", "x1", "x2", "x3", "x4", "x5", "x6", "x7", "x8", "x9", "x10", "x11", "x12", "x13",    \
 		"x14", "x15", "x16", "x17", "x18", "x19", "x20", "x21", "x22", "x23", "x24",       \
@@ -21,6 +22,7 @@
 /* The registers for arguments, as a user names them. */
 #define MACHINE_ARGUMENT_NAMES "x0", "x1", "x2", "x3", "x4", "x5", "x6", "x7"
 #define MACHINE_VECTOR_PREFIX "d"
+#define MACHINE_FLOAT_BITS "32, 64 or 128"
 #define MACHINE_PLACES "x0 to x7, d0 to d7"
 #define JUMP_REACH_BYTES (UINT64_C(1) << 27)
 #define DATA_REACH_BYTES (UINT64_C(1) << 32)
@@ -52,6 +54,8 @@ enum {
 	WORD_BYTES = 8,
 	VALUE_REGISTERS = 8, /* for integer arguments */
 	LONG_DOUBLE_BYTES = 16,
+	VECTOR_HOLDS_LONG_DOUBLE = 1,
+	RETURNS_RESULT_PLACE = 0, /* the address that the caller passed for a large result */
 	CALL_PUSHES_WORDS = 0,
 	FUNCTION_ALIGNMENT = 16,
 	SHORTEST_INSN_BYTES = 4,
@@ -71,7 +75,8 @@ enum {
 	CFI_FRAME_POINTER = 29,
 	CFI_LINK_REGISTER = 30,
 	CFI_STACK_POINTER = 31,
-	CFI_RETURN_ADDRESS = 32, /* the program counter */
+	CFI_RETURN_ADDRESS = 32,	       /* the program counter */
+	CFI_RETURN_COLUMN = CFI_LINK_REGISTER, /* in the tables that compilers write */
 	CFI_REGISTERS = 33,
 	CFI_FIRST_VECTOR = 64
 };

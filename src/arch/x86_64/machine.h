@@ -13,12 +13,14 @@
 #define MACHINE_THUNK_PREFIXES "__x86_indirect_thunk", "__x86_return_thunk", "__llvm_retpoline"
 #define MACHINE_SYSCALL_DISPATCHERS "x64_sys_call\nia32_sys_call\n"
 #define MACHINE_SAMPLED_REGISTERS 0xff03ff /* by perf's numbers: all but the segments */
+#define MACHINE_CHAIN_REGISTERS 0	   /* those that complete a chain of frame pointers */
 #define MACHINE_SAMPLED_NAMES                                                                      \
 	"rax", "rbx", "rcx", "rdx", "rsi", "rdi", "rbp", "rsp", "rip", "rflags", "r8", "r9",       \
 		"r10", "r11", "r12", "r13", "r14", "r15"
 /* The registers for arguments, as a user names them. */
 #define MACHINE_ARGUMENT_NAMES "rdi", "rsi", "rdx", "rcx", "r8", "r9"
 #define MACHINE_VECTOR_PREFIX "xmm"
+#define MACHINE_FLOAT_BITS "32, 64 or 80"
 #define MACHINE_PLACES "rdi, rsi, rdx, rcx, r8, r9, xmm0 to xmm7"
 #define JUMP_REACH_BYTES (UINT64_C(1) << 31)
 #define DATA_REACH_BYTES JUMP_REACH_BYTES
@@ -46,6 +48,8 @@ enum {
 	WORD_BYTES = 8,
 	VALUE_REGISTERS = 6, /* for integer arguments */
 	LONG_DOUBLE_BYTES = 10,
+	VECTOR_HOLDS_LONG_DOUBLE = 0,
+	RETURNS_RESULT_PLACE = 1, /* the address that the caller passed for a large result */
 	CALL_PUSHES_WORDS = 1,
 	RED_ZONE_BYTES = 128,
 	FUNCTION_ALIGNMENT = 16,
@@ -68,6 +72,7 @@ enum {
 	CFI_FRAME_POINTER = 6,
 	CFI_STACK_POINTER = 7,
 	CFI_RETURN_ADDRESS = 16,
+	CFI_RETURN_COLUMN = CFI_RETURN_ADDRESS, /* in the tables that compilers write */
 	CFI_REGISTERS = 17,
 	CFI_FIRST_VECTOR = 17
 };

@@ -21,6 +21,7 @@ enum feature {
 	FEATURE_BUILD_IDS,
 	FEATURE_HOSTNAME,
 	FEATURE_RELEASE,
+	FEATURE_ARCHITECTURE = 6,
 	FEATURE_CPU_MODEL = 8,
 	FEATURE_COMMAND_LINE = 11,
 	FEATURE_EVENT_NAMES,
@@ -146,6 +147,18 @@ static void read_command_line(const struct perf_header *header, struct cursor by
 	pipeline_property(header->pipeline, "command_line", "%s", buffer_string(&line));
 }
 
+static void read_architecture(struct perf_header *header, const char *name)
+{
+	struct utsname own;
+
+	header->session.is_foreign = name[0] && uname(&own) == 0 && strcmp(own.machine, name) != 0;
+	if (header->session.is_foreign)
+		notice("this perf.data is from %s, so weft cannot name or unwind its programs' "
+		       "frames here "
+		       "(convert it with weft on that machine)",
+		       name);
+}
+
 static void read_feature(struct perf_header *header, uint64_t feature, struct cursor bytes)
 {
 	struct utsname names;
@@ -164,6 +177,8 @@ static void read_feature(struct perf_header *header, uint64_t feature, struct cu
 		pipeline_property(header->pipeline, "kernel.release", "%s", release);
 		header->session.space_options.is_this_kernel =
 			uname(&names) == 0 && strcmp(names.release, release) == 0;
+	} else if (feature == FEATURE_ARCHITECTURE) {
+		read_architecture(header, string_of(&bytes));
 	} else if (feature == FEATURE_COMMAND_LINE) {
 		read_command_line(header, bytes);
 	} else if (feature == FEATURE_EVENT_NAMES) {

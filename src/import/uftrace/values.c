@@ -1,6 +1,13 @@
 #include "import/uftrace/values.h"
 
+#include <ctype.h>
+#include <strings.h>
+
 #include "select/value_specs.h"
+
+enum {
+	FAR_STACK_WORD = 3900
+};
 
 static void *keep(struct uftrace_values *values, void *allocation)
 {
@@ -8,11 +15,43 @@ static void *keep(struct uftrace_values *values, void *allocation)
 	return allocation;
 }
 
+/*
+ * A place only tells one value from another here. So each register, which may be another
+ * processor's, becomes a far place on the stack.
+ */
+static char *without_registers(const char *rules)
+{
+	static const char *const names[] = { "rdi", "rsi", "rdx", "rcx", "r8",
+					     "r9",  "xmm", "x",	  "d",	 "s" };
+	struct buffer out = { 0 };
+
+	for (const char *at = rules; *at; at++) {
+		const size_t size = *at == '%' ? strcspn(at + 1, ",;") : 0;
+
+		buffer_put_byte(&out, (uint8_t)*at);
+		for (size_t i = 0; size && i < COUNT_OF(names); i++) {
+			const size_t length = strlen(names[i]);
+
+			if (strncasecmp(at + 1, names[i], length) != 0 ||
+			    isalpha((uint8_t)at[1 + length]))
+				continue;
+			buffer_printf(&out, "stack+%zu",
+				      FAR_STACK_WORD + 10 * i +
+					      (isdigit((uint8_t)at[1 + length])
+						       ? (size_t)at[1 + length] - '0'
+						       : 0));
+			at += size;
+			break;
+		}
+	}
+	return buffer_string(&out);
+}
+
 /* uftrace skipped a spec that it could not parse, and went on. */
 static void add_rules(struct function_rules *rules, const struct uftrace_info *info,
 		      const char *prefix, bool is_glob)
 {
-	SCOPED char *list = uftrace_info_value(info, prefix);
+	SCOPED char *given = uftrace_info_value(info, prefix), *list = without_registers(given);
 	struct error error;
 
 	for (char *rest = list, *part; (part = strsep(&rest, ";"));)

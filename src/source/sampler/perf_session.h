@@ -25,6 +25,7 @@ struct perf_session {
 	struct map kinds_by_id;
 	struct tracepoints formats;
 	struct symbol_options space_options;
+	bool is_foreign; /* its registers are those of another architecture */
 	bool is_damaged;
 };
 

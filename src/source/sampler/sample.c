@@ -148,5 +148,10 @@ bool perf_sample_read(struct perf_sample *sample, const struct perf_session *ses
 	sample->cpu = fields & PERF_SAMPLE_CPU ? (int32_t)cursor_unsigned(&body, 8) : EVENT_NO_CPU;
 	if (is_sample)
 		read_rest(sample, attributes, &body);
+	if (session->is_foreign) {
+		sample->stack.registers = (struct unwind_registers){ 0 };
+		sample->stack.has_registers = false;
+		sample->registers = (struct cursor){ 0 };
+	}
 	return !body.failed;
 }

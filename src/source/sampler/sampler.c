@@ -58,6 +58,9 @@ static void ask_for_stacks(struct perf_event_attr *attributes,
 		attributes->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 		attributes->sample_regs_user = MACHINE_SAMPLED_REGISTERS;
 		attributes->sample_stack_user = options->stack_bytes & ~7U;
+	} else if (user != STACKS_NONE) {
+		attributes->sample_regs_user = MACHINE_CHAIN_REGISTERS;
+		attributes->sample_type |= attributes->sample_regs_user ? PERF_SAMPLE_REGS_USER : 0;
 	}
 }
 

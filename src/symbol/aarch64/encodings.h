@@ -12,6 +12,9 @@
 #define A64_ADD_SMALL 0xffc00000, 0x91000000
 #define A64_ADD_OR_SUBTRACT 0xbf800000, 0x91000000 /* a constant */
 #define A64_ADD_TO_STACK 0xbfe0001f, 0x8b20001f	   /* or subtracts; a register */
+#define A64_ALIGN_STACK 0xff80001f, 0x9200001f
+#define A64_ADD_VECTORS_TO_STACK 0xffe0f81f, 0x0420501f
+#define A64_STORE_WORD 0xffc00000, 0xf9000000
 #define A64_LOAD_WORD 0xffc00000, 0xf9400000
 #define A64_PUSH_PAIR 0xffff83e0, 0xa9bf03e0
 #define A64_PAIR 0x3a000000, 0x28000000	   /* loads or stores two registers */

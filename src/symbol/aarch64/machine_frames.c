@@ -3,6 +3,7 @@
 #include <sys/prctl.h>
 
 #include "runtime/abi.h"
+#include "symbol/aarch64/epilogues.h"
 
 enum {
 	ADDRESS_BITS = 48,
@@ -59,4 +60,18 @@ void frame_find_stack_pointer(const struct cfi_row *row, struct unwind_registers
 		values[CFI_STACK_POINTER] =
 			MAX(values[CFI_STACK_POINTER],
 			    values[CFI_FRAME_POINTER] - (uint64_t)(record + row->cfa_offset));
+}
+
+bool frame_row_from_code(const struct elf_file *file, const struct fde *fde, uint64_t address,
+			 struct cfi_row *row)
+{
+	return (!fde || (fde->return_column == CFI_LINK_REGISTER && !fde_holds_everywhere(fde))) &&
+	       epilogue_find_row(file, fde, address, false, row);
+}
+
+uint64_t frame_unchained_return(const struct cfi_row *row, const struct unwind_registers *registers)
+{
+	return row->registers[CFI_LINK_REGISTER].rule == CFI_SAME
+		       ? frame_plain_address(registers->values[CFI_LINK_REGISTER])
+		       : 0;
 }

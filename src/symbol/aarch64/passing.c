@@ -90,6 +90,7 @@ struct passing value_type_passing(Dwarf_Die *type)
 		.integers =
 			is_homogeneous ? 0 : (unsigned)(ROUND_UP(size, WORD_BYTES) / WORD_BYTES),
 		.vectors = is_homogeneous ? (unsigned)count : 0,
+		.member_bytes = is_homogeneous ? makeup.unit_bytes : 0,
 		.size = size,
 		.alignment = MIN(makeup.alignment, size),
 		.is_aggregate = tag_is_aggregate(dwarf_tag(type)) ||

@@ -45,3 +45,22 @@ void frame_find_stack_pointer(const struct cfi_row *row, struct unwind_registers
 	(void)row;
 	(void)registers;
 }
+
+/* Compilers for this processor describe every instruction. */
+bool frame_row_from_code(const struct elf_file *file, const struct fde *fde, uint64_t address,
+			 struct cfi_row *row)
+{
+	(void)file;
+	(void)fde;
+	(void)address;
+	(void)row;
+	return false;
+}
+
+/* It would be on the stack, which such a sample does not hold. */
+uint64_t frame_unchained_return(const struct cfi_row *row, const struct unwind_registers *registers)
+{
+	(void)row;
+	(void)registers;
+	return 0;
+}

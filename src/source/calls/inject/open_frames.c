@@ -75,13 +75,16 @@ static bool read_word(const void *remote, uint64_t address, uint64_t *word)
 
 /* Replaces the registers with the caller's, and returns the slot; or returns 0. */
 static uint64_t step_out(const struct unwind_module *module, const struct remote *remote,
-			 uint64_t address, struct unwind_registers *registers)
+			 uint64_t address, bool is_return, struct unwind_registers *registers)
 {
 	const struct fde *fde = fde_table_find(&module->fdes, address - module->bias);
+	const struct unwind_memory memory = { read_word, remote };
 
-	if (!fde || fde->is_signal_frame ||
-	    !unwind_step(fde, address - module->bias, &(struct unwind_memory){ read_word, remote },
-			 registers))
+	if (!fde || fde->is_signal_frame)
+		return 0;
+	if ((is_return ||
+	     !unwind_step_by_code(module->file, fde, address - module->bias, &memory, registers)) &&
+	    !unwind_step(fde, address - module->bias, &memory, registers))
 		return 0;
 	return registers->values[CFI_STACK_POINTER] - sizeof(uint64_t);
 }
@@ -95,7 +98,8 @@ static size_t unwind(const struct unwind_tables *tables, const struct remote *re
 	for (size_t depth = 0; depth < FRAME_LIMIT; depth++) {
 		const uint64_t address = registers.values[CFI_RETURN_ADDRESS] - (depth > 0);
 		const struct unwind_module *module = module_at(tables, address);
-		const uint64_t slot = module ? step_out(module, remote, address, &registers) : 0;
+		const uint64_t slot =
+			module ? step_out(module, remote, address, depth > 0, &registers) : 0;
 
 		if (!slot)
 			break;

@@ -9,8 +9,8 @@ uint8_t detail_take_of(const struct value_spec *spec)
 {
 	return spec->kind == VALUE_STRING	? RT_TAKE_STRING
 	       : spec->kind == VALUE_STD_STRING ? (uint8_t)(RT_TAKE_STD_STRING + spec->string_form)
-	       : spec->kind == VALUE_FLOAT && spec->size == LONG_DOUBLE_BYTES ? RT_TAKE_LONG_DOUBLE
-									      : RT_TAKE_WORD;
+	       : spec->kind == VALUE_FLOAT && spec->size > sizeof(double) ? RT_TAKE_LONG_DOUBLE
+									  : RT_TAKE_WORD;
 }
 
 uint16_t detail_exit_of(const struct value_spec *result)
@@ -36,9 +36,8 @@ static struct rt_argument argument_of(const struct value_spec *spec)
 	if (is_numbered && spec->at > registers)
 		return (struct rt_argument){ take, RT_FROM_STACK,
 					     (uint16_t)(spec->at - registers) };
-	/* No register holds a long double, so with no other place given it is the first on the
-	 * stack. */
-	if (take == RT_TAKE_LONG_DOUBLE)
+	/* With no other place given, it is the first on the stack. */
+	if (take == RT_TAKE_LONG_DOUBLE && !VECTOR_HOLDS_LONG_DOUBLE)
 		return (struct rt_argument){ take, RT_FROM_STACK, 1 };
 	return (struct rt_argument){ take, is_vector ? RT_FROM_VECTOR : RT_FROM_REGISTER,
 				     (uint16_t)(spec->at - is_numbered) };

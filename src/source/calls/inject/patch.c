@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <sys/mman.h>
+#include <sys/user.h>
 
 #include "source/calls/inject/code_writes.h"
 #include "source/calls/inject/debugger_view.h"

@@ -1,0 +1,82 @@
+"""Stacks on arm64, against the calls that the programs are known to make."""
+
+from pathlib import Path
+
+import pytest
+from collect_harness import folded, share
+from harness import build, need_root, weft
+from test_heap import by_site, leaks, stack_of
+from trace_harness import parse, tracer
+
+SIGNS = "-mbranch-protection=standard"
+NO_TABLES = "-fno-asynchronous-unwind-tables -fno-unwind-tables"
+BUILDS = [
+    pytest.param("gcc", f"-O2 {SIGNS} -fomit-frame-pointer", marks=pytest.mark.short),
+    ("gcc", "-O0"),
+    ("gcc", "-O2 -static -mbranch-protection=pac-ret+leaf+b-key"),
+    ("gcc", f"-O2 {SIGNS} {NO_TABLES}"),
+    ("clang", "-O2 -fomit-frame-pointer"),
+    ("clang", f"-O2 {SIGNS}"),
+]
+CALLERS = {
+    "outer": [],
+    "large": ["outer"],
+    "leaf": ["large", "outer"],
+    "variable": ["outer"],
+    "roomy_leaf": ["variable", "outer"],
+    "library": ["outer"],
+    "strlen@plt": ["library", "outer"],
+}
+SCALABLE = """#include <arm_sve.h>
+#include <unistd.h>
+__attribute__((noinline)) svint32_t scalable(svint32_t a) { getppid(); return a; }
+int main(void) { return svaddv(svptrue_b32(), scalable(svdup_s32(0))); }
+"""
+
+
+@pytest.fixture(autouse=True)
+def root():
+    need_root()
+
+
+def stacks_at_getppid(program, way="dwarf,32768"):
+    said = weft(*tracer()[1:], "-o", "out.txt", "-e", "getppid", "--call-graph", way, program)
+    return [line.stack for line in parse(Path("out.txt").read_text()) if line.stack], said.stdout
+
+
+@pytest.mark.parametrize("compiler, flags", BUILDS)
+def test_a_stack_is_whole_at_every_instruction(compiler, flags):
+    program = build("aarch64/stepped.c", "-fno-builtin", *flags.split(), compiler=compiler)
+    stacks, count = stacks_at_getppid(program)
+    assert len(stacks) == int(count)
+    for stack in stacks:
+        assert stack[1] == "handler" and stack[-1] == "_start" and "main" in stack, stack
+        inner, *callers = stack[3 : stack.index("main")]
+        assert callers == CALLERS[inner] if inner in CALLERS else callers[-2:] == ["library", "outer"]
+    assert {stack[3] for stack in stacks} >= {*CALLERS, "__kernel_clock_gettime"}
+
+
+def test_a_frame_of_scalable_vectors():
+    Path("scalable.c").write_text(SCALABLE)
+    program = build(Path.cwd() / "scalable.c", "-O2", "-march=armv8-a+sve", "-fomit-frame-pointer")
+    (stack,), _ = stacks_at_getppid(program)
+    assert stack[:3] == ["getppid", "scalable", "main"] and stack[-1] == "_start"
+
+
+@pytest.mark.parametrize("way", ["dwarf", "fp"])
+@pytest.mark.parametrize("flags", ["-O2", f"-O2 {SIGNS}"])
+def test_a_profile_has_the_callers_of_leaves(flags, way):
+    weft("profile", "--call-graph", way, build("split.c", *flags.split()), 200)
+    stacks = folded()
+    assert share(stacks, "main", "seventy") == pytest.approx(0.7, abs=0.12)
+    assert share(stacks, "main", "thirty") == pytest.approx(0.3, abs=0.12)
+
+
+@pytest.mark.parametrize("compiler, flags", BUILDS)
+def test_planted_leaks_have_their_stacks(compiler, flags):
+    rows = leaks(build("aarch64/leaks.c", *flags.split(), compiler=compiler))
+    planted = ["leak_plainly", "leak_in_large_frame", "leak_in_variable_frame", "leak_in_handler"]
+    assert by_site(rows) == {name: (101 + i, 1) for i, name in enumerate(planted)}
+    for name in planted:
+        stack = stack_of(rows, name)
+        assert stack[stack.index("middle") :][:2] == ("middle", "main") and stack[-1] == "_start"

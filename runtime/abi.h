@@ -205,7 +205,8 @@ enum rt_take {
 	/* These two are for the arguments of allocators. See heap.c. */
 	RT_TAKE_RESULT_PLACE, /* a word, which points to where the call will store its result */
 	RT_TAKE_STACK,	      /* the return address; then 32-bit frame ids, padded with zeroes */
-	RT_TAKE_BASE, /* a pointer for the next argument to start from, which gets no cell */
+	RT_TAKE_BASE,	 /* a pointer for the next argument to start from, which gets no cell */
+	RT_TAKE_TO_KEEP, /* where the result will lie, which its exit needs; it gets no cell */
 };
 
 enum rt_from {
@@ -232,10 +233,13 @@ enum rt_exit_probe {
 	RT_EXIT_READING = RT_EXIT_VECTOR << 1,
 	/* The word in the slot, and then the one at an RT_TAKE_RESULT_PLACE if there is any. */
 	RT_EXIT_BLOCK = RT_EXIT_READING << 1,
+	/* No allocator returns a string, so together they mean one at an RT_TAKE_TO_KEEP. */
+	RT_EXIT_KEPT_STRING = RT_EXIT_BLOCK | 1 << RT_TAKE_STD_STRING,
 };
 
 #define RT_FRAME_ID_MASK 0x3fffff
 #define RT_FRAME_ID_CUT 1 /* it stands for the frames beyond the depth limit */
+#define RT_KEPT_PLACE_SHIFT 9
 #define RT_STACK_DEPTH_LIMIT 1000
 /* On the address of a frame that a signal stopped, which is not a return address. */
 #define RT_ADDRESS_IS_EXACT (UINT64_C(1) << 63)
@@ -408,6 +412,13 @@ struct rt_state {
 	struct rt_cached_rule {
 		uint64_t check, rule;
 	} rules[1 << RT_RULE_SET_SHIFT][RT_RULE_WAYS];
+	/*
+	 * Where open calls will store their results, by a hash of the slot. Any thread may write
+	 * over an entry, which then fails its check.
+	 */
+	struct rt_kept_place {
+		uint64_t address, check;
+	} kept_places[1 << RT_KEPT_PLACE_SHIFT];
 };
 
 enum rt_request {

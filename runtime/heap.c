@@ -8,8 +8,6 @@
 #include "runtime.h"
 #include "stack_walk.h"
 
-#define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
-
 enum {
 	IDS_PER_CELL = RT_DATA_BYTES / sizeof(uint32_t)
 };

@@ -1,8 +1,8 @@
 /*
  * The entry and return of a function whose values are recorded, or that has a reading trigger.
  *
- * Nothing is kept for each call here either. One return may end several frames, after tail calls.
- * Its tag says which registers to take, and the recorder picks the one that each frame needs.
+ * One return may end several frames, after tail calls. Its tag says which registers to take, and
+ * the recorder picks the one that each frame needs.
  */
 #include "runtime.h"
 
@@ -47,6 +47,29 @@ static __attribute__((noinline)) uint32_t put_string(struct rt_thread *thread, u
 	return cells_put_bytes(cells_of(thread), place, bytes, 1U + length);
 }
 
+static struct rt_kept_place *kept_place_of(const uint64_t *slot)
+{
+	return &rt_state.kept_places[(uint64_t)slot * GOLDEN_RATIO >> (64 - RT_KEPT_PLACE_SHIFT)];
+}
+
+static void keep_place(const uint64_t *slot, uint64_t address)
+{
+	STORE(kept_place_of(slot)->address, address);
+	STORE(kept_place_of(slot)->check, address * GOLDEN_RATIO ^ (uint64_t)slot);
+}
+
+/* Returns 0 if it is lost. */
+static uint64_t take_kept_place(const uint64_t *slot)
+{
+	struct rt_kept_place *kept = kept_place_of(slot);
+	const uint64_t address = LOAD(kept->address);
+
+	if (LOAD(kept->check) != (address * GOLDEN_RATIO ^ (uint64_t)slot))
+		return 0;
+	STORE(kept->check, 0);
+	return address;
+}
+
 static __attribute__((noinline)) uint32_t put_any_argument(struct rt_thread *thread, uint32_t place,
 							   struct rt_argument argument,
 							   const struct rt_frame *frame,
@@ -74,6 +97,10 @@ static __attribute__((noinline)) uint32_t put_any_argument(struct rt_thread *thr
 		words[0] = on_stack[0], words[1] = on_stack[1];
 	else
 		copy_safely(thread, words, (uint64_t)on_stack, sizeof(words));
+	if (argument.take == RT_TAKE_TO_KEEP) {
+		keep_place(slot, words[0]);
+		return place;
+	}
 	if (argument.take == RT_TAKE_BASE) {
 		*base = words[0];
 		return place;
@@ -177,12 +204,19 @@ void rt_probe_exit(struct rt_frame *frame)
 		place = cells_put_word(cells_of(thread), place, result);
 	if (exit & RT_EXIT_LONG_DOUBLE)
 		place = put_long_double(thread, place);
+
+	const bool is_kept = (exit & RT_EXIT_KEPT_STRING) == RT_EXIT_KEPT_STRING;
+
 	for (enum rt_take take = RT_TAKE_STRING; take < RT_TAKE_COUNT; take++)
 		if (exit >> take & 1)
-			place = put_string(thread, place, take, result, frame->second_result);
+			place = put_string(thread, place, take,
+					   is_kept && take == RT_TAKE_STD_STRING
+						   ? take_kept_place(slot)
+						   : result,
+					   frame->second_result);
 	if (exit & RT_EXIT_VECTOR)
 		place = cells_put_word(cells_of(thread), place, machine_vector(0));
-	if (exit & RT_EXIT_BLOCK)
+	if ((exit & RT_EXIT_BLOCK) && !is_kept)
 		heap_put_block(thread, place, frame);
 	ring_put_exit(thread, exit, slot);
 }

@@ -32,6 +32,8 @@ struct rt_thread {
 	uint16_t cpu;	    /* one more than the last that was told */
 };
 
+#define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
+
 struct rt_process {
 	uint32_t known; /* 0 in a new process, since fork wipes this page */
 	uint64_t memory_id;

@@ -36,7 +36,8 @@ void call_value_put_string(struct buffer *out, enum call_value_kind kind, const 
 	call_value_put(out, &(struct call_value){ kind, 8, 0, text, MIN(size, sizeof(cut)) });
 }
 
-/* Both formats end with a sign and 15 bits of exponent. x87's spells out the bit before the point.
+/* Both formats end with a sign and 15 bits of exponent. The short one spells out the bit before the
+ * point.
  */
 static long double wide_real_of(struct cursor bytes)
 {

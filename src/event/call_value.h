@@ -1,14 +1,13 @@
 /* The arguments and return value of a call. Each value says how it is shown. */
 #pragma once
 
-#include "arch/machine.h"
 #include "base/constant_set.h"
 #include "base/cursor.h"
 
 enum {
 	CALL_VALUE_LIMIT = 32,
 	CALL_STRING_LIMIT = 98,
-	X87_FLOAT_BYTES = 10,
+	EXTENDED_FLOAT_BYTES = 10,
 	QUAD_FLOAT_BYTES = 16,
 	VALUE_VECTORS = 8,
 	MEMBER_POINTER_LIMIT = 4,
@@ -91,6 +90,7 @@ struct value_spec {
 	const char *type_name;		  /* of an enum or a struct */
 	const struct constant_set *names; /* of an enum */
 	bool wants_declared_type;	  /* and its place, where those are known */
+	bool is_kept;			  /* a result whose address is known only at the entry */
 	enum string_form string_form;
 	const char *member; /* as it was typed, such as "->next.id"; or NULL */
 	struct member_path path;
@@ -141,7 +141,7 @@ void call_value_put_string(struct buffer *out, enum call_value_kind kind, const 
 /* Returns false at the end. The text points into the bytes. */
 bool call_value_next(struct cursor *values, struct call_value *value);
 
-/* Of a VALUE_FLOAT, whose text has either x87's format or IEEE's of 128 bits. */
+/* Of a VALUE_FLOAT, whose text has a long double of either size. */
 long double call_value_real(const struct call_value *value);
 
 /* The number with no sign extension. */

@@ -57,8 +57,8 @@ static struct value_spec spec_for(const struct call_value *value, size_t number,
 				  struct buffer *declared)
 {
 	static const char letters[] = "sdiuxcfpsSxd";
-	const size_t size = value->kind == VALUE_FLOAT && value->text_size == X87_FLOAT_BYTES
-				    ? X87_FLOAT_BYTES
+	const size_t size = value->kind == VALUE_FLOAT && value->text_size == EXTENDED_FLOAT_BYTES
+				    ? EXTENDED_FLOAT_BYTES
 				    : value->size;
 	const char letter = (char)(value->kind < strlen(letters) ? letters[value->kind] : 's');
 	const bool is_text = letter == 's' || letter == 'S';
@@ -101,7 +101,7 @@ static void put_value(struct export *export, struct buffer *records, const struc
 		continue;
 	export->text.size = 0;
 	if (spec->kind != VALUE_STRING) {
-		const bool is_long = spec->size == X87_FLOAT_BYTES && value.text;
+		const bool is_long = spec->size == EXTENDED_FLOAT_BYTES && value.text;
 
 		/* uftrace has no format for 128 bits. */
 		if (value.kind == VALUE_FLOAT && value.text && !is_long)

@@ -36,7 +36,7 @@ static const char *parse_size(const char *text, struct value_spec *spec)
 	if (!*text)
 		return NULL;
 	if (!parse_number(text, is_float ? 32 : 8, is_float ? 8 * LONG_DOUBLE_BYTES : 64, &bits) ||
-	    (bits != 8 * X87_FLOAT_BYTES && (bits & (bits - 1))))
+	    (bits != 8 * EXTENDED_FLOAT_BYTES && (bits & (bits - 1))))
 		return is_float ? "needs a size of " MACHINE_FLOAT_BITS
 				: "needs a size of 8, 16, 32 or 64";
 	spec->size = bits / 8;

@@ -8,6 +8,7 @@
 
 #include <dwarf.h>
 
+#include "arch/machine.h"
 #include "symbol/call_rules.h"
 #include "symbol/entry_location.h"
 
@@ -249,8 +250,7 @@ static struct value_spec result_of(Dwarf_Die *type, struct passing passing,
 	result.place = PLACE_RESULT;
 	if (convention_returns_indirectly(rules->convention, passing)) {
 		make_indirect(&result);
-		if (!RETURNS_RESULT_PLACE && result.kind != VALUE_STRUCT)
-			result.kind = VALUE_UNKNOWN;
+		result.is_kept = RESULT_PLACE_REGISTER && result.kind == VALUE_STD_STRING;
 	}
 	if (rules->may_lack_result && result.kind != VALUE_STRUCT)
 		result.kind = VALUE_UNKNOWN;

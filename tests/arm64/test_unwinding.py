@@ -27,6 +27,12 @@ CALLERS = {
     "library": ["outer"],
     "strlen@plt": ["library", "outer"],
 }
+IN_LIBRARY = ["library", "outer"]
+LEAF = """volatile long sink;
+__attribute__((noinline)) void leaf(void) { for (long i = 0; i < 30000000; i++) sink++; }
+__attribute__((noinline)) void middle(void) { leaf(); sink++; }
+int main(void) { middle(); return 0; }
+"""
 SCALABLE = """#include <arm_sve.h>
 #include <unistd.h>
 __attribute__((noinline)) svint32_t scalable(svint32_t a) { getppid(); return a; }
@@ -52,7 +58,7 @@ def test_a_stack_is_whole_at_every_instruction(compiler, flags):
     for stack in stacks:
         assert stack[1] == "handler" and stack[-1] == "_start" and "main" in stack, stack
         inner, *callers = stack[3 : stack.index("main")]
-        assert callers == CALLERS[inner] if inner in CALLERS else callers[-2:] == ["library", "outer"]
+        assert (callers if inner in CALLERS else callers[-2:]) == CALLERS.get(inner, IN_LIBRARY)
     assert {stack[3] for stack in stacks} >= {*CALLERS, "__kernel_clock_gettime"}
 
 
@@ -66,10 +72,10 @@ def test_a_frame_of_scalable_vectors():
 @pytest.mark.parametrize("way", ["dwarf", "fp"])
 @pytest.mark.parametrize("flags", ["-O2", f"-O2 {SIGNS}"])
 def test_a_profile_has_the_callers_of_leaves(flags, way):
-    weft("profile", "--call-graph", way, build("split.c", *flags.split()), 200)
+    Path("leaf.c").write_text(LEAF)
+    weft("profile", "--call-graph", way, build(Path.cwd() / "leaf.c", *flags.split()))
     stacks = folded()
-    assert share(stacks, "main", "seventy") == pytest.approx(0.7, abs=0.12)
-    assert share(stacks, "main", "thirty") == pytest.approx(0.3, abs=0.12)
+    assert share(stacks, "_start", "main", "middle", "leaf") == share(stacks, "leaf") > 0.5
 
 
 @pytest.mark.parametrize("compiler, flags", BUILDS)

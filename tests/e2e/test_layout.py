@@ -37,6 +37,7 @@ CHOOSE_THE_ARCHITECTURE = """src/arch/machine.h runtime/abi.h runtime/machine.h 
 # The tables of x86's syscalls and constants, with which any machine must read a recording from one.
 DECODE_X86_RECORDINGS = """src/decode/argument_types.h src/decode/constants_processes.c
     src/decode/make_syscall_table.py src/decode/signatures.txt src/export/perfetto.c
+    src/import/uftrace/registers.h
     src/select/expression_functions.c""".split()
 
 

@@ -55,7 +55,8 @@ enum {
 	VALUE_REGISTERS = 8, /* for integer arguments */
 	LONG_DOUBLE_BYTES = 16,
 	VECTOR_HOLDS_LONG_DOUBLE = 1,
-	RETURNS_RESULT_PLACE = 0, /* the address that the caller passed for a large result */
+	/* it has the address for a large result, but only at the entry */
+	RESULT_PLACE_REGISTER = 8,
 	CALL_PUSHES_WORDS = 0,
 	FUNCTION_ALIGNMENT = 16,
 	SHORTEST_INSN_BYTES = 4,

@@ -49,7 +49,8 @@ enum {
 	VALUE_REGISTERS = 6, /* for integer arguments */
 	LONG_DOUBLE_BYTES = 10,
 	VECTOR_HOLDS_LONG_DOUBLE = 0,
-	RETURNS_RESULT_PLACE = 1, /* the address that the caller passed for a large result */
+	/* none is needed, since a function returns the address that it was given for a result */
+	RESULT_PLACE_REGISTER = 0,
 	CALL_PUSHES_WORDS = 1,
 	RED_ZONE_BYTES = 128,
 	FUNCTION_ALIGNMENT = 16,

@@ -1,8 +1,8 @@
 #include "import/uftrace/values.h"
 
-#include <ctype.h>
 #include <strings.h>
 
+#include "import/uftrace/registers.h"
 #include "select/value_specs.h"
 
 enum {
@@ -21,27 +21,19 @@ static void *keep(struct uftrace_values *values, void *allocation)
  */
 static char *without_registers(const char *rules)
 {
-	static const char *const names[] = { "rdi", "rsi", "rdx", "rcx", "r8",
-					     "r9",  "xmm", "x",	  "d",	 "s" };
+	static const char *const names[] = { UFTRACE_REGISTERS };
 	struct buffer out = { 0 };
 
 	for (const char *at = rules; *at; at++) {
-		const size_t size = *at == '%' ? strcspn(at + 1, ",;") : 0;
+		const size_t size = *at == '%' ? strcspn(at + 1, "+,;") : 0;
 
 		buffer_put_byte(&out, (uint8_t)*at);
 		for (size_t i = 0; size && i < COUNT_OF(names); i++) {
-			const size_t length = strlen(names[i]);
-
-			if (strncasecmp(at + 1, names[i], length) != 0 ||
-			    isalpha((uint8_t)at[1 + length]))
-				continue;
-			buffer_printf(&out, "stack+%zu",
-				      FAR_STACK_WORD + 10 * i +
-					      (isdigit((uint8_t)at[1 + length])
-						       ? (size_t)at[1 + length] - '0'
-						       : 0));
-			at += size;
-			break;
+			if (strlen(names[i]) == size && strncasecmp(at + 1, names[i], size) == 0) {
+				buffer_printf(&out, "stack+%zu", FAR_STACK_WORD + i);
+				at += strcspn(at + 1, ",;");
+				break;
+			}
 		}
 	}
 	return buffer_string(&out);

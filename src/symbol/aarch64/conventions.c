@@ -1,6 +1,8 @@
 /* Windows on Arm differs only for variadic functions, so both conventions are placed alike. */
 #include "symbol/conventions.h"
 
+#include "arch/machine.h"
+
 enum {
 	PAIR_BYTES = 16
 };

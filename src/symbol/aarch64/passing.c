@@ -1,6 +1,7 @@
 /* How Arm's procedure call standard passes a value of a DWARF type. */
 #include <dwarf.h>
 
+#include "arch/machine.h"
 #include "symbol/value_types.h"
 
 enum {

@@ -1,5 +1,7 @@
 #include "symbol/conventions.h"
 
+#include "arch/machine.h"
+
 enum {
 	MICROSOFT_REGISTERS = 4
 };

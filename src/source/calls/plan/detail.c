@@ -262,6 +262,14 @@ static void plan_probe(struct callee_detail *detail, const struct choice *choice
 	signature->has_result &= !choice->estimates_returns;
 	detail->exit = (uint16_t)((signature->has_result ? detail_exit_of(&signature->result) : 0) |
 				  (detail->marks.readings ? RT_EXIT_READING : 0));
+	if (signature->has_result && signature->result.is_kept &&
+	    detail_take_of(&signature->result) == RT_TAKE_STD_STRING) {
+		const struct rt_argument place = { RT_TAKE_TO_KEEP, RT_FROM_REGISTER,
+						   RESULT_PLACE_REGISTER };
+
+		buffer_put(&detail->probe, &place, sizeof(place));
+		detail->exit |= RT_EXIT_KEPT_STRING;
+	}
 	detail->quick_arguments =
 		quick_words_of(signature->arguments.items, signature->arguments.count);
 	detail->quick_result = quick_words_of(&signature->result, signature->has_result);

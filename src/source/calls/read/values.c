@@ -100,7 +100,8 @@ static inline bool put(struct buffer *out, const struct value_spec *spec,
 								  source->time_ns, taken.bits)
 					      : NULL;
 
-	if (is_taken && (source->taken.failed || !is_reached)) {
+	if (is_taken &&
+	    (source->taken.failed || !is_reached || (spec->is_kept && taken.text.failed))) {
 		call_value_put(out, &(struct call_value){ VALUE_UNKNOWN, 1 });
 		return !source->taken.failed;
 	}

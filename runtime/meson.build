@@ -54,7 +54,7 @@ runtime_elf = custom_target(
   command: [
     cc.cmd_array(),
     freestanding,
-    ['-fpie', '-static-pie', '-Wl,--build-id=none', '-T', linker_script],
+    ['-fpie', '-static-pie', '-Wl,--build-id=none,-e,0', '-T', linker_script],
     ['@INPUT@', '-o', '@OUTPUT@'],
   ],
 )

@@ -20,6 +20,9 @@
 /* Where a signal's frame keeps x0 to x30, and then sp and pc. */
 #define RT_SIGNAL_FRAME_X0 312
 
+/* In a probe's offset: the program may have values in the scalable vectors. */
+#define RT_KEEPS_SCALABLE 1
+
 /* It is set in a thread pointer that the runtime has given to one of Go's threads. */
 #define RT_GO_POINTER_BIT 1
 

@@ -61,7 +61,8 @@ static inline uint64_t machine_return_address(const struct rt_frame *frame)
 
 static inline const struct rt_probe *machine_probe(const struct rt_frame *frame)
 {
-	return (const struct rt_probe *)(frame->stub + (uint64_t)frame->probe_offset);
+	return (const struct rt_probe *)(frame->stub +
+					 (uint64_t)(frame->probe_offset & ~RT_KEEPS_SCALABLE));
 }
 
 static inline int64_t machine_syscall(uint64_t mark, uint64_t number, const uint64_t args[6])

@@ -45,9 +45,12 @@ struct insn {
 	enum stack_effect effect;
 	enum base_register base; /* of the memory operand */
 	uint8_t named_register;	 /* by its number in instructions */
+	uint32_t bits;		 /* where all instructions have one length */
 	uint8_t length, opcode, displacement_offset;
 	bool is_lea, is_indexed;
 	bool is_tame;		/* it raises no signal, unless the stack overflows */
+	bool is_fixed;		/* it cannot move, as one that an indirect branch must land on */
+	bool is_scalable;	/* it uses vectors that a syscall cuts short */
 	bool may_fault;		/* it divides, or uses memory that may not be there */
 	bool compares_stack;	/* the stack pointer, with a limit in memory */
 	bool compares_memory;	/* with a register */
@@ -57,6 +60,7 @@ struct insn {
 
 struct register_use {
 	uint32_t read, overwritten;
+	uint32_t spent;	       /* nothing reads these afterwards */
 	uint32_t changed;      /* also those that only may be */
 	bool writes_others;    /* a vector or a floating-point register */
 	bool is_whole_operand; /* it copies one whole register to another, or calls or jumps to one
@@ -69,10 +73,20 @@ bool insn_register_use(struct cursor bytes, struct register_use *use);
 /* Decodes the instruction at the start of `bytes`, which lie at `address`. */
 bool insn_decode(struct cursor bytes, uint64_t address, struct insn *insn);
 
+/* What the instructions so far have left in the registers. It starts as zeroes. */
+struct insn_trail {
+	uint64_t values[32];
+	uint32_t pages, sure_pages, slots; /* sets of registers */
+};
+
+/* Where one instruction has an address's upper part and a later one the rest, gives that one the
+ * whole address as its target. */
+void insn_follow(struct insn_trail *trail, struct insn *insn);
+
 bool insn_is_padding(const struct insn *insn);
 bool insn_adds_registers(const struct insn *insn);
-/* The one byte that makes a call harmless, or a jump a return. Sets where it goes. */
-uint8_t insn_disarm(const struct insn *insn, uint64_t *address);
+/* The one unit that makes a call harmless, or a jump a return. Sets where it goes. */
+code_unit insn_disarm(const struct insn *insn, uint64_t *address);
 
 static inline uint64_t insn_end(const struct insn *insn)
 {

@@ -47,6 +47,7 @@
 /* The shortest instruction, which can be changed while threads run. */
 typedef uint32_t code_unit;
 #define UNIT_IS_BREAKPOINT(unit) (((unit)&0xffe0001f) == 0xd4200000)
+#define UNITS_OF_EMPTY_FUNCTION 0xd503245f, 0xd65f03c0 /* bti c; ret */
 
 #define SYSCALL_INSN UINT32_C(0xd4000001) /* svc 0 */
 

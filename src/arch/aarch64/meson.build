@@ -1,3 +1,5 @@
 engine_sources += files(
+  'idioms.c',
+  'insn.c',
   'registers.c',
 )

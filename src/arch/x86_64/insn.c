@@ -252,6 +252,12 @@ bool insn_register_use(struct cursor bytes, struct register_use *use)
 	return true;
 }
 
+/* Each instruction has its whole address. */
+void insn_follow(struct insn_trail *trail, struct insn *insn)
+{
+	(void)trail, (void)insn;
+}
+
 bool insn_is_padding(const struct insn *insn)
 {
 	return insn->kind == INSN_NOP || insn->opcode == BREAKPOINT_BYTE;
@@ -262,7 +268,7 @@ bool insn_adds_registers(const struct insn *insn)
 	return insn->effect == STACK_UNTOUCHED && insn->opcode <= 3;
 }
 
-uint8_t insn_disarm(const struct insn *insn, uint64_t *address)
+code_unit insn_disarm(const struct insn *insn, uint64_t *address)
 {
 	*address = insn->address;
 	if (!insn_is_call(insn))

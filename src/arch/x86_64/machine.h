@@ -43,6 +43,7 @@
 /* The shortest instruction, which can be changed while threads run. */
 typedef uint8_t code_unit;
 #define UNIT_IS_BREAKPOINT(unit) ((unit) == BREAKPOINT_BYTE)
+#define UNITS_OF_EMPTY_FUNCTION RETURN_BYTE
 
 enum {
 	WORD_BYTES = 8,

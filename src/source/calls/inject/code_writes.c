@@ -1,25 +1,25 @@
 #include "source/calls/inject/code_writes.h"
 
-#include <sys/user.h>
+#include "base/page.h"
 
 struct page {
 	uint64_t address;
 	size_t dirty_start, dirty_end;
 	bool is_readable;
-	uint8_t before[PAGE_SIZE], after[PAGE_SIZE];
+	uint8_t before[SMALLEST_PAGE_BYTES], after[SMALLEST_PAGE_BYTES];
 };
 
 static struct page *page_of(struct code_writes *writes, uint64_t address)
 {
-	struct page *page = map_get(&writes->pages, address & PAGE_MASK);
+	struct page *page = map_get(&writes->pages, address - address % SMALLEST_PAGE_BYTES);
 
 	if (!page) {
 		page = memory_zeroed(1, sizeof(*page));
-		page->address = address & PAGE_MASK;
-		page->dirty_start = PAGE_SIZE;
-		page->is_readable =
-			remote_read(writes->remote, page->address, page->before, PAGE_SIZE) == 0;
-		memcpy(page->after, page->before, PAGE_SIZE);
+		page->address = address - address % SMALLEST_PAGE_BYTES;
+		page->dirty_start = SMALLEST_PAGE_BYTES;
+		page->is_readable = remote_read(writes->remote, page->address, page->before,
+						SMALLEST_PAGE_BYTES) == 0;
+		memcpy(page->after, page->before, SMALLEST_PAGE_BYTES);
 		map_put(&writes->pages, page->address, page);
 	}
 	return page;
@@ -30,9 +30,9 @@ bool code_writes_holds(struct code_writes *writes, uint64_t address, const uint8
 {
 	for (size_t done = 0, step; done < size; done += step) {
 		const struct page *page = page_of(writes, address + done);
-		const size_t offset = (address + done) % PAGE_SIZE;
+		const size_t offset = (address + done) % SMALLEST_PAGE_BYTES;
 
-		step = MIN(size - done, PAGE_SIZE - offset);
+		step = MIN(size - done, SMALLEST_PAGE_BYTES - offset);
 		if (!page->is_readable || memcmp(page->before + offset, bytes + done, step) != 0)
 			return false;
 	}
@@ -45,9 +45,9 @@ bool code_writes_read(struct code_writes *writes, uint64_t address, uint8_t *byt
 
 	for (size_t done = 0, step; done < size; done += step) {
 		const struct page *page = page_of(writes, address + done);
-		const size_t offset = (address + done) % PAGE_SIZE;
+		const size_t offset = (address + done) % SMALLEST_PAGE_BYTES;
 
-		step = MIN(size - done, PAGE_SIZE - offset);
+		step = MIN(size - done, SMALLEST_PAGE_BYTES - offset);
 		memcpy(bytes + done, page->after + offset, step);
 		is_readable &= page->is_readable;
 	}
@@ -59,9 +59,9 @@ void code_writes_write(struct code_writes *writes, uint64_t address, const uint8
 {
 	for (size_t done = 0, step; done < size; done += step) {
 		struct page *page = page_of(writes, address + done);
-		const size_t offset = (address + done) % PAGE_SIZE;
+		const size_t offset = (address + done) % SMALLEST_PAGE_BYTES;
 
-		step = MIN(size - done, PAGE_SIZE - offset);
+		step = MIN(size - done, SMALLEST_PAGE_BYTES - offset);
 		memcpy(page->after + offset, bytes + done, step);
 		page->dirty_start = MIN(page->dirty_start, offset);
 		page->dirty_end = MAX(page->dirty_end, offset + step);
@@ -83,11 +83,12 @@ int code_writes_commit(struct code_writes *writes)
 	for (size_t i = 0; i < dirty.count && result == 0; i++) {
 		page = map_get(&writes->pages, dirty.items[i]);
 
-		const struct page *next = map_get(&writes->pages, page->address + PAGE_SIZE);
+		const struct page *next =
+			map_get(&writes->pages, page->address + SMALLEST_PAGE_BYTES);
 
 		buffer_put(&run, page->after + page->dirty_start,
 			   page->dirty_end - page->dirty_start);
-		if (page->dirty_end == PAGE_SIZE && next && next->is_readable &&
+		if (page->dirty_end == SMALLEST_PAGE_BYTES && next && next->is_readable &&
 		    next->dirty_start == 0)
 			continue;
 		result = remote_write_code(writes->remote,

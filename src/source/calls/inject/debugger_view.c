@@ -58,8 +58,9 @@ struct rt_debugger_entry debugger_view_put(struct buffer *out, uint64_t address,
 {
 	static const char names[] = "\0.text\0.eh_frame\0.symtab\0.strtab";
 	const uint64_t size = code.end - code.start, start = out->size;
+	const struct cursor unmoved = frames_at(out, index);
 
-	buffer_reserve(out, DEBUGGER_VIEW_BYTES);
+	buffer_reserve(out, sizeof(struct object) + cursor_left(&unmoved));
 
 	const struct cursor frames = frames_at(out, index);
 	struct object object = {

@@ -1,24 +1,17 @@
 #include "source/calls/inject/patch.h"
 
 #include <errno.h>
-#include <sys/mman.h>
-#include <sys/user.h>
 
+#include "base/page.h"
 #include "source/calls/inject/code_writes.h"
 #include "source/calls/inject/debugger_view.h"
 #include "source/calls/inject/go_pauses.h"
 #include "source/calls/inject/language_state.h"
-#include "source/calls/inject/locked_memory.h"
 #include "source/calls/inject/stub.h"
+#include "source/calls/inject/stub_room.h"
 
-#define REACH_BYTES (JUMP_REACH_BYTES - PAGE_SIZE)
 #define ALTERED "its code in memory is not that of the file"
 #define PAUSED "a goroutine was paused inside one of its patches"
-#define MIB (UINT64_C(1) << 20)
-
-enum {
-	LOWEST_ADDRESS = 0x10000
-};
 
 enum window_state {
 	WINDOW_IDLE,
@@ -49,36 +42,6 @@ struct patching {
 	ARRAY(struct undo_record) log, exposed;
 	ARRAY(struct address_move) moves;
 };
-
-static int64_t map_near(const struct remote *remote, struct elf_range range, uint64_t size)
-{
-	const uint64_t below = (range.start & PAGE_MASK) - size - PAGE_SIZE,
-		       above = ROUND_UP(range.end, PAGE_SIZE);
-	/* Above an executable lies its heap, so that side is tried last, and from far away. */
-	const uint64_t hints[] = { below,
-				   below - 32 * MIB,
-				   below - 256 * MIB,
-				   below - 1024 * MIB,
-				   above + 1900 * MIB,
-				   above + 1024 * MIB,
-				   above + 256 * MIB };
-	int64_t address = -ENOMEM;
-
-	for (size_t i = 0; i < COUNT_OF(hints); i++) {
-		if ((int64_t)hints[i] < LOWEST_ADDRESS)
-			continue;
-		address = locked_memory_map_apart(remote, hints[i], size, PROT_READ | PROT_EXEC,
-						  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
-						  UINT64_MAX);
-		if (address < 0 ||
-		    MAX(range.end, (uint64_t)address + size) - MIN(range.start, (uint64_t)address) <
-			    REACH_BYTES)
-			return address;
-		REMOTE_SYSCALL(remote, munmap, (uint64_t)address, size);
-		address = -ENOMEM;
-	}
-	return address;
-}
 
 static bool is_hook(const struct site *site)
 {
@@ -193,7 +156,7 @@ static void divert(struct patching *patching, const struct window *window, uint6
 	uint8_t jump[JUMP_BYTES];
 
 	if (window->kind != WINDOW_MOVED) {
-		stub_encode_offset(jump, address + window->size, stub);
+		stub_encode_redirect(jump, window, address, stub);
 		change(patching, address + window->size - sizeof(int32_t), jump, sizeof(int32_t),
 		       hook);
 		return;
@@ -242,8 +205,8 @@ static bool code_writes_windows(struct patching *patching)
 
 static bool holds_original(struct patching *patching, const struct edit *edit)
 {
-	return code_writes_holds(&patching->writes, patching->bias + edit->address, &edit->original,
-				 1);
+	return code_writes_holds(&patching->writes, patching->bias + edit->address,
+				 (const uint8_t *)&edit->original, sizeof(code_unit));
 }
 
 /* Edits go first: a window that covers one then moves the edited instruction. */
@@ -253,10 +216,11 @@ static void code_writes_edits(struct patching *patching)
 	ARRAY_EACH(edit, patching->plan->profiling_switches)
 		if (patching->target->silences_profiling && holds_original(patching, edit))
 			code_writes_write(&patching->writes, patching->bias + edit->address,
-					  &edit->edited, 1);
+					  (const uint8_t *)&edit->edited, sizeof(code_unit));
 	ARRAY_EACH(edit, patching->plan->edits)
 		if (holds_original(patching, edit))
-			change(patching, patching->bias + edit->address, &edit->edited, 1, 0);
+			change(patching, patching->bias + edit->address,
+			       (const uint8_t *)&edit->edited, sizeof(code_unit), UNDO_EDIT);
 }
 
 /* A program may skip a probe unless its semaphore counts a listener. */
@@ -269,7 +233,8 @@ static void code_writes_semaphores(struct patching *patching)
 		    code_writes_read(&patching->writes, patching->bias + probe->semaphore, &count,
 				     1) &&
 		    !count)
-			change(patching, patching->bias + probe->semaphore, &(uint8_t){ 1 }, 1, 0);
+			change(patching, patching->bias + probe->semaphore, &(uint8_t){ 1 }, 1,
+			       UNDO_EDIT);
 	}
 }
 
@@ -317,14 +282,13 @@ static size_t bytes_needed(const struct patching *patching)
 				 (plan->windows.items[i].island ? FRAME_ISLAND_BYTES : 0);
 	return bytes ? ROUND_UP(bytes + watched_bytes(plan) + FRAME_TABLE_LIMIT_BYTES +
 					DEBUGGER_VIEW_BYTES,
-				PAGE_SIZE)
+				page_bytes())
 		     : 0;
 }
 
 static int ensure_region(const struct patching *patching, uint64_t size, struct rt_region *region)
 {
 	const struct remote *remote = patching->target->remote;
-	const struct elf_range loaded = patching->plan->loaded;
 
 	if (region->size >= size)
 		return 0;
@@ -335,10 +299,7 @@ static int ensure_region(const struct patching *patching, uint64_t size, struct 
 	if (old.size && patching->publish(patching->context) == 0)
 		REMOTE_SYSCALL(remote, munmap, old.address, old.size);
 
-	const int64_t address = map_near(
-		remote,
-		(struct elf_range){ patching->bias + loaded.start, patching->bias + loaded.end },
-		size);
+	const int64_t address = stub_room_map(remote, patching->plan, patching->bias, size);
 
 	region->address = address < 0 ? 0 : (uint64_t)address;
 	region->size = address < 0 ? 0 : size;
@@ -405,6 +366,7 @@ static int write_stubs(struct patching *patching, uint64_t size, struct rt_regio
 		.address = region->address,
 		.runtime_base = patching->target->runtime_base,
 		.bias = patching->bias,
+		.keeps_scalable = patching->plan->has_scalable_vectors,
 		.has_switches = patching->module->site_groups,
 		.watched_bits = region->address + region->size - watched_bytes(patching->plan),
 		.module = { patching->bias + code.start, patching->bias + code.end }

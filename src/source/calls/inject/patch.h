@@ -10,6 +10,7 @@ enum undo_flags {
 	UNDO_HOOK = 2,	  /* the runtime needs it, whatever is traced */
 	UNDO_EXPOSED = 4, /* as in struct window */
 	UNDO_REMOVED = 8, /* it is known to be gone, though the program may have kept a copy */
+	UNDO_EDIT = 16,	  /* or a semaphore; it is no window */
 };
 
 /* Bytes that a patch replaced. The log is kept in the process, so forked children have it too. */

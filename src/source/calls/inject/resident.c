@@ -97,11 +97,11 @@ int resident_map_arena(struct tracee *tracee, uint64_t base)
 }
 
 /* The process has the same vDSO as this one, at another address. */
-static uint64_t find_vdso_clock(const struct proc_maps *maps)
+static uint64_t find_in_vdso(const struct proc_maps *maps, const char *name)
 {
 	const struct mapping *theirs = proc_maps_named(maps, "[vdso]");
 	void *ours = dlopen("linux-vdso.so.1", RTLD_LAZY | RTLD_NOLOAD);
-	const void *function = ours ? dlsym(ours, "__vdso_clock_gettime") : NULL;
+	const void *function = ours && name ? dlsym(ours, name) : NULL;
 
 	return theirs && function
 		       ? theirs->start + ((uintptr_t)function - getauxval(AT_SYSINFO_EHDR))
@@ -177,7 +177,7 @@ int resident_configure(const struct remote *remote, uint64_t base, const struct 
 	const bool is_used = settings.recorder_pid != 0;
 
 	settings = (struct rt_settings){
-		.vdso_clock = options->uses_vdso_clock ? find_vdso_clock(maps) : 0,
+		.vdso_clock = options->uses_vdso_clock ? find_in_vdso(maps, MACHINE_VDSO_CLOCK) : 0,
 		.drop = options->drops_when_full,
 		.foreign = proc_is_in_other_pid_namespace(remote->pid),
 		.generation = settings.generation + is_used,
@@ -189,6 +189,10 @@ int resident_configure(const struct remote *remote, uint64_t base, const struct 
 	if (options->uses_vdso_clock && !settings.vdso_clock)
 		return -ENOSYS;
 	result = is_used ? close_hot_paths(remote, base) : describe_code(remote, base, maps);
+	if (result == 0 && !is_used)
+		result = remote_write(remote, STATE_AT(base, restorer),
+				      &(uint64_t){ find_in_vdso(maps, MACHINE_VDSO_RESTORER) },
+				      sizeof(uint64_t));
 	if (result == 0 && is_used)
 		result = remote_write(remote, STATE_AT(base, variables),
 				      (struct rt_variable[RT_VARIABLE_COUNT]){ 0 },

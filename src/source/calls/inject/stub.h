@@ -9,7 +9,7 @@
 /* A site's call of the runtime, so that it can be changed later. The log is kept in the process. */
 struct probe_record {
 	uint32_t site;
-	uint32_t offset;    /* of the instruction that stores its word, from the first stub */
+	uint32_t offset;    /* of what holds its word, from the first stub */
 	uint32_t word : 24; /* without the depth */
 	uint32_t waits : 1; /* as in struct action */
 	uint32_t size : 7;  /* from there to the end of the call; 0 once it is switched off */
@@ -28,11 +28,13 @@ struct stubs {
 	uint64_t bias;
 	struct elf_range module; /* its code, in the process */
 	uint64_t watched_bits;
+	uint64_t plain_probe; /* of the entries that take no value */
 	struct frame_rows rows;
 	ARRAY(struct probe_record) probes;
 	ARRAY(struct detour) detours;
+	bool keeps_scalable;  /* as the plan has such vectors */
 	bool has_switches;    /* so that each probe can be switched off */
-	bool is_out_of_reach; /* some 32-bit offset did not fit; the caller resets it */
+	bool is_out_of_reach; /* some offset did not fit; the caller resets it */
 };
 
 /* A window's instructions as they stand in the process, and where each went. */
@@ -57,5 +59,7 @@ struct stub_byte stub_set_flags(const struct probe_record *record);
 
 /* Of `size` JUMP_BYTES or SHORT_JUMP_BYTES. The target must be within its reach. */
 void stub_encode_jump(uint8_t *bytes, size_t size, uint64_t address, uint64_t target);
-/* The offset that an instruction ending at `end` needs. Returns false if it does not fit. */
-bool stub_encode_offset(uint8_t bytes[sizeof(int32_t)], uint64_t end, uint64_t target);
+uint64_t stub_jump_target(const uint8_t *bytes, size_t size, uint64_t address);
+/* The last four bytes of a window that does not move, which lies at `address`. */
+void stub_encode_redirect(uint8_t bytes[sizeof(int32_t)], const struct window *window,
+			  uint64_t address, uint64_t target);

@@ -46,15 +46,32 @@ static void note_removed(struct code_writes *writes, const struct rt_region *reg
 			  &(uint8_t){ record->flags | UNDO_REMOVED }, 1);
 }
 
+/* A record's bytes, and those that the process has there. */
+struct units {
+	code_unit now[JUMP_BYTES], plain[JUMP_BYTES], patched[JUMP_BYTES];
+	size_t count;
+};
+
+static struct units units_of(struct code_writes *writes, uint64_t address,
+			     const struct undo_record *record)
+{
+	struct units units = { 0 };
+
+	memcpy(units.plain, record->plain, record->size);
+	memcpy(units.patched, record->patched, record->size);
+	if (code_writes_read(writes, address, (uint8_t *)units.now, record->size))
+		units.count = ROUND_UP(record->size, sizeof(code_unit)) / sizeof(code_unit);
+	return units;
+}
+
 static bool has_breakpoint(struct code_writes *writes, uint64_t address,
 			   const struct undo_record *record)
 {
-	uint8_t bytes[JUMP_BYTES];
+	const struct units units = units_of(writes, address, record);
 
-	code_writes_read(writes, address, bytes, record->size);
-	for (size_t i = 0; i < record->size; i++)
-		if (bytes[i] == BREAKPOINT_BYTE && record->patched[i] != BREAKPOINT_BYTE &&
-		    record->plain[i] != BREAKPOINT_BYTE)
+	for (size_t i = 0; i < units.count; i++)
+		if (UNIT_IS_BREAKPOINT(units.now[i]) && units.now[i] != units.patched[i] &&
+		    units.now[i] != units.plain[i])
 			return true;
 	return false;
 }
@@ -62,20 +79,19 @@ static bool has_breakpoint(struct code_writes *writes, uint64_t address,
 /* A uprobe's breakpoint stays. Returns false if the code is no longer the patch. */
 static bool restore(struct code_writes *writes, uint64_t address, const struct undo_record *record)
 {
-	uint8_t bytes[JUMP_BYTES];
+	struct units units = units_of(writes, address, record);
 	bool is_patched = false;
 
-	if (!code_writes_read(writes, address, bytes, record->size))
-		return false;
-	for (size_t i = 0; i < record->size; i++) {
-		if (bytes[i] != record->patched[i] && bytes[i] != BREAKPOINT_BYTE &&
-		    bytes[i] != record->plain[i])
+	for (size_t i = 0; i < units.count; i++) {
+		const code_unit now = units.now[i];
+
+		if (now != units.patched[i] && !UNIT_IS_BREAKPOINT(now) && now != units.plain[i])
 			return false;
-		is_patched |= bytes[i] == record->patched[i] && bytes[i] != record->plain[i];
-		bytes[i] = bytes[i] == record->patched[i] ? record->plain[i] : bytes[i];
+		is_patched |= now == units.patched[i] && now != units.plain[i];
+		units.now[i] = now == units.patched[i] ? units.plain[i] : now;
 	}
 	if (is_patched)
-		code_writes_write(writes, address, bytes, record->size);
+		code_writes_write(writes, address, (const uint8_t *)units.now, record->size);
 	return is_patched;
 }
 
@@ -83,11 +99,9 @@ static bool restore(struct code_writes *writes, uint64_t address, const struct u
 static bool clear_island(const struct patch_target *target, uint64_t address,
 			 const struct undo_record *record)
 {
-	int32_t offset;
-
-	memcpy(&offset, record->patched + 1, sizeof(offset));
 	return !target->points ||
-	       resume_points_move(target->points, address, address + JUMP_BYTES + (uint64_t)offset);
+	       resume_points_move(target->points, address,
+				  stub_jump_target(record->patched, record->size, address));
 }
 
 static bool is_chosen(struct unpatching how, uint64_t address, const struct undo_record *record)
@@ -121,9 +135,9 @@ int unpatch_region(const struct patch_target *target, struct rt_region *region,
 		if (!how.is_for_debugger || !has_breakpoint(&writes, address, record))
 			continue;
 		map_put(&kept, address, &kept);
-		if (record->size == SHORT_JUMP_BYTES)
-			keep_island(&kept, address + SHORT_JUMP_BYTES +
-						   (uint64_t)(int8_t)record->patched[1]);
+		if (SHORT_REACH && record->size == SHORT_JUMP_BYTES)
+			keep_island(&kept,
+				    stub_jump_target(record->patched, record->size, address));
 	}
 	/* Backwards, since a window may cover an edit. */
 	for (size_t i = log.count; i-- > 0;) {
@@ -310,7 +324,7 @@ int unpatch_idle(const struct known_module *module, uint64_t bias,
 		const struct undo_record *record = &log.records[i];
 		const uint64_t address = undo_address(region, record);
 
-		if (record->size > 1 && !(record->flags & UNDO_REMOVED) &&
+		if (!(record->flags & (UNDO_EDIT | UNDO_REMOVED)) &&
 		    may_restore(module, bias, target->points, address) &&
 		    restore(&writes, address, record))
 			note_removed(&notes, region, i, record);
@@ -351,12 +365,12 @@ static bool is_newly_gone(struct code_writes *writes, const struct rt_region *re
 	uint8_t bytes[JUMP_BYTES];
 
 	/* An edit may lie under a window, and a semaphore may count others. */
-	if ((record->flags & UNDO_REMOVED) || record->size < SHORT_JUMP_BYTES ||
+	if ((record->flags & (UNDO_EDIT | UNDO_REMOVED)) || record->size < SHORT_JUMP_BYTES ||
 	    record->size > JUMP_BYTES ||
 	    remote_read(writes->remote, address, bytes, record->size) < 0 ||
 	    memcmp(bytes, record->patched, record->size) == 0)
 		return false;
-	if ((record->flags & UNDO_EXPOSED) && bytes[0] == BREAKPOINT_BYTE &&
+	if ((record->flags & UNDO_EXPOSED) && UNIT_IS_BREAKPOINT((code_unit)bytes[0]) &&
 	    memcmp(bytes + 1, record->patched + 1, record->size - 1U) == 0)
 		code_writes_write(writes, address + 1, record->plain + 1, record->size - 1U);
 	note_removed(writes, region, index, record);

@@ -61,12 +61,15 @@ static void visit(struct search *search, uint64_t address, int steps, bool follo
 					? NULL
 					: fde_table_find(&survey->fdes, address);
 	bool calls_pointer = false;
+	struct insn_trail trail = { 0 };
 	struct insn insn;
 
 	if (!fde || fde->start != address)
 		return;
 	for (uint64_t at = address; at < address + fde->size && survey_decode(survey, at, &insn);
 	     at = insn_end(&insn)) {
+		insn_follow(&trail, &insn);
+
 		const bool names_code = insn.is_lea && insn.base == BASE_PC;
 		const bool is_last_step = follows_addresses && steps == 1;
 
@@ -86,11 +89,13 @@ static void visit(struct search *search, uint64_t address, int steps, bool follo
 static void visit_loader(struct search *search)
 {
 	bool is_relocated = false;
+	struct insn_trail trail = { 0 };
 	struct insn insn;
 
 	for (uint64_t at = elf_file_layout(search->survey->file)->entry;
 	     survey_decode(search->survey, at, &insn) && !insn_ends_flow(&insn);
 	     at = insn_end(&insn)) {
+		insn_follow(&trail, &insn);
 		if (is_relocated &&
 		    (insn.kind == INSN_CALL || (insn.is_lea && insn.base == BASE_PC)))
 			visit(search, insn.target, 1, false);

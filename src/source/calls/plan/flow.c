@@ -56,6 +56,7 @@ static bool step(struct flow *flow, struct path path)
 	}
 	path.holders = is_copy && is_read ? path.holders | use.overwritten
 					  : path.holders & ~use.overwritten;
+	path.holders &= ~use.spent;
 	if (!insn_ends_flow(&insn) && insn.kind != INSN_TRAP &&
 	    insn_end(&insn) < flow->function->address + flow->function->size)
 		ARRAY_PUSH(flow->paths, (struct path){ insn_end(&insn), path.holders });
@@ -76,7 +77,7 @@ bool flow_is_only_called(const struct survey *survey, const struct planned_funct
 		ARRAY_PUSH(flow.paths, (struct path){ insn_end(load), use.overwritten });
 	while (holds && flow.paths.count) {
 		const struct path path = flow.paths.items[--flow.paths.count];
-		const uint64_t key = path.address << 16 | path.holders;
+		const uint64_t key = path.address << 32 | path.holders;
 
 		if (!path.holders || map_get(&seen, key))
 			continue;

@@ -171,11 +171,13 @@ static void hook_syscall(struct survey *survey, uint64_t address, bool decodes_g
 
 static void hook_syscalls(struct finds *finds, const struct elf_segment *segment)
 {
-	static const uint32_t wanted[] = { SYS_clone,	      SYS_fork,	    SYS_vfork,
-					   SYS_execve,	      SYS_execveat, SYS_clone3,
-					   SYS_unshare,	      SYS_setns,    SYS_prctl,
-					   SYS_seccomp,	      SYS_madvise,  SYS_mprotect,
-					   SYS_pkey_mprotect, SYS_mlockall };
+	static const uint32_t wanted[] = {
+#ifdef SYS_fork
+		SYS_fork,  SYS_vfork,
+#endif
+		SYS_clone, SYS_execve,	SYS_execveat, SYS_clone3,   SYS_unshare,       SYS_setns,
+		SYS_prctl, SYS_seccomp, SYS_madvise,  SYS_mprotect, SYS_pkey_mprotect, SYS_mlockall
+	};
 	const size_t lead = SIGNAL_RETURN_BYTES - SYSCALL_BYTES;
 	struct survey *survey = finds->survey;
 	const struct cursor code = segment->bytes;
@@ -201,16 +203,21 @@ static void hook_syscalls(struct finds *finds, const struct elf_segment *segment
  * gmon.out. */
 static void plan_profiling_switches(struct finds *finds)
 {
+	static const code_unit empty[] = { UNITS_OF_EMPTY_FUNCTION };
+	struct survey *survey = finds->survey;
+
 	for (size_t i = 0; i < COUNT_OF(finds->profiling_switches); i++) {
 		const uint64_t address = finds->profiling_switches[i];
-		struct cursor bytes = elf_file_at(finds->survey->file, address);
+		const struct cursor bytes = elf_file_at(survey->file, address);
 
-		if (address && elf_range_holds(finds->survey->plan->code, address) &&
-		    !bytes.failed) {
-			ARRAY_PUSH(finds->survey->plan->profiling_switches,
-				   (struct edit){ address, cursor_byte(&bytes), RETURN_BYTE });
-			survey_set(finds->survey, BYTE_TAKEN, address, 1);
-		}
+		if (!address || !elf_range_holds(survey->plan->code, address) ||
+		    cursor_left(&bytes) < sizeof(empty))
+			continue;
+		for (size_t unit = 0; unit < COUNT_OF(empty); unit++)
+			ARRAY_PUSH(survey->plan->profiling_switches,
+				   survey_edit(survey, address + unit * sizeof(code_unit),
+					       empty[unit]));
+		survey_set(survey, BYTE_TAKEN, address, sizeof(empty));
 	}
 }
 

@@ -65,7 +65,7 @@ struct site {
 	uint64_t address;
 	uint32_t subject;
 	uint8_t kind; /* an enum site_kind */
-	int8_t depth; /* the slot lies this many words above the stack pointer */
+	int8_t depth; /* the slot lies this many words above the stack pointer, if calls push */
 	bool spares_red_zone;
 	bool is_shared : 1; /* after a call: other paths lead here too */
 	bool is_go : 1;
@@ -144,10 +144,10 @@ struct planned_import {
 	bool serves_others; /* its PLT entry is the function's address for every module */
 };
 
-/* One byte that turns a call into a harmless test, or a jump or a function into a return. */
+/* One unit that makes a call harmless, or turns a jump or a function into a return. */
 struct edit {
 	uint64_t address;
-	uint8_t original, edited;
+	code_unit original, edited;
 };
 
 struct planned_probe {
@@ -165,6 +165,7 @@ struct plan {
 	uint64_t span_link;	  /* or 0 */
 	bool has_language_sites;  /* all that the request has hooks for */
 	bool has_go, has_marks, is_static_executable, is_libc;
+	bool has_scalable_vectors;
 	bool traces_itself;		 /* as in struct plan_glance */
 	bool starts_threads;		 /* it is C++'s library, which calls a thread's function */
 	uint64_t loader_state, restorer; /* see struct rt_state */

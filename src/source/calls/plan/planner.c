@@ -7,8 +7,8 @@
 /* Compilers of C check no limit of the stack, but a few instructions may look as if they did. */
 #define STACK_CHECK_LIMIT 8
 
-/* A stub must reach the whole module with 32-bit offsets. */
-#define MODULE_LIMIT_BYTES (UINT64_C(3) << 29)
+/* A stub must reach the whole module, and needs room beside it. */
+#define SHARE_OF_REACH(bytes) ((bytes) / 4 * 3)
 
 static const char *const counting_marks[] = { "mcount", "_mcount", "__fentry__", NULL };
 static const char *const profile_marks[] = { "__cyg_profile_func_enter", "__cyg_profile_func_exit",
@@ -192,8 +192,9 @@ struct plan *plan_create(const struct elf_file *file, const struct plan_request 
 		plan->refusal = plan_refuses_runtime(file, request->takes_go);
 	if (layout->has_text_relocations)
 		plan->refusal = "the loader relocates its code";
-	if (layout->loaded.end - layout->loaded.start > MODULE_LIMIT_BYTES)
-		plan->refusal = "it is too big for a 32-bit jump to cross";
+	if (layout->loaded.end - layout->loaded.start > SHARE_OF_REACH(DATA_REACH_BYTES) ||
+	    layout->code.end - layout->code.start > SHARE_OF_REACH(JUMP_REACH_BYTES))
+		plan->refusal = "it is too big for a jump to cross";
 	if (!plan->refusal && layout->code.end > layout->code.start)
 		survey_file(&survey, request);
 	free(survey.fdes.fdes.items);

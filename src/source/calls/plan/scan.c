@@ -10,7 +10,8 @@
 enum {
 	PROLOGUE_CHECK_WEIGHT = 4, /* one that starts a function is hardly there by chance */
 	/* From the load of a jump table's entry to the jump, in instructions. */
-	TABLE_JUMP_DISTANCE = 6
+	TABLE_JUMP_DISTANCE = 6,
+	LINKAGE_STUB_INSNS = 6,
 };
 
 struct scan {
@@ -22,6 +23,7 @@ struct scan {
 	struct planned_function *function;
 	struct function_facts *facts;
 	struct cfi_walk walk;
+	struct insn_trail trail;
 	struct insn previous;
 	bool has_ended; /* the flow, with only filler since */
 	uint64_t label;
@@ -58,14 +60,20 @@ static struct planned_import *import_in_slot(const struct plan *plan, uint64_t s
 
 static struct planned_import *import_behind_stub(const struct scan *scan, uint64_t address)
 {
-	struct insn insn;
-
 	if (!survey_in_linkage_table(scan->survey, address))
 		return NULL;
-	for (int i = 0; i < 3 && survey_decode(scan->survey, address, &insn);
-	     i++, address = insn_end(&insn))
-		if (insn.kind == INSN_JUMP_INDIRECT)
-			return import_in_slot(scan->plan, insn.target);
+
+	struct insn_trail trail = { 0 };
+	struct insn insn;
+
+	for (int i = 0; i < LINKAGE_STUB_INSNS && survey_decode(scan->survey, address, &insn);
+	     i++, address = insn_end(&insn)) {
+		insn_follow(&trail, &insn);
+		if (insn_ends_flow(&insn))
+			return insn.kind == INSN_JUMP_INDIRECT
+				       ? import_in_slot(scan->plan, insn.target)
+				       : NULL;
+	}
 	return NULL;
 }
 
@@ -91,7 +99,7 @@ static void add_route(struct scan *scan, const struct insn *insn, enum route_kin
 				.reads_slot = route == ROUTE_IMPORT && insn->base == BASE_PC });
 }
 
-/* Only one byte changes, so a uprobe that comes and goes leaves a whole instruction. */
+/* Only one unit changes, so a uprobe that comes and goes leaves a whole instruction. */
 static void note_marking_call(struct scan *scan, const struct insn *insn, bool is_removable)
 {
 	scan->function->mark = MARK_CALL;
@@ -102,11 +110,10 @@ static void note_marking_call(struct scan *scan, const struct insn *insn, bool i
 	}
 
 	const bool is_call = insn_is_call(insn);
-	struct edit edit;
+	uint64_t address;
+	const code_unit edited = insn_disarm(insn, &address);
 
-	edit.edited = insn_disarm(insn, &edit.address);
-	edit.original = *elf_file_at(scan->survey->file, edit.address).at;
-	ARRAY_PUSH(scan->plan->edits, edit);
+	ARRAY_PUSH(scan->plan->edits, survey_edit(scan->survey, address, edited));
 	set_shape(scan, insn, is_call ? SHAPE_TAME : SHAPE_TAME_END);
 	if (!is_call)
 		add_spot(scan, insn, (struct spot){ .kind = SPOT_RETURN });
@@ -171,6 +178,15 @@ static void note_other_function(struct scan *scan, const struct insn *insn)
 		facts->is_branched_to |= insn->kind != INSN_JUMP || scan->facts->uses_red_zone;
 }
 
+static bool is_empty(const struct survey *survey, uint64_t function)
+{
+	struct insn insn;
+
+	if (survey_decode(survey, function, &insn) && insn.is_fixed)
+		function = insn_end(&insn);
+	return survey_decode(survey, function, &insn) && insn.kind == INSN_RETURN;
+}
+
 static void note_direct_transfer(struct scan *scan, const struct insn *insn)
 {
 	const struct survey *survey = scan->survey;
@@ -193,7 +209,7 @@ static void note_direct_transfer(struct scan *scan, const struct insn *insn)
 	else if (target && (target == survey->mcount || target == survey->fentry))
 		note_marking_call(scan, insn, true);
 	else if (target && (target == survey->profile_enter || target == survey->profile_exit))
-		note_marking_call(scan, insn, *elf_file_at(survey->file, target).at == RETURN_BYTE);
+		note_marking_call(scan, insn, is_empty(survey, target));
 	else
 		note_other_function(scan, insn);
 }
@@ -211,7 +227,9 @@ static bool may_be_tail_call(struct scan *scan, const struct insn *jump)
 
 	if (scan->since_table_entry <= TABLE_JUMP_DISTANCE && insn_adds_registers(before))
 		return false;
-	return !row || (row->cfa_register == CFI_STACK_POINTER && row->cfa_offset <= 8) ||
+	return !row ||
+	       (row->cfa_register == CFI_STACK_POINTER &&
+		row->cfa_offset <= (int64_t)CALL_PUSHES_WORDS * WORD_BYTES) ||
 	       before->effect == STACK_POP ||
 	       (before->effect == STACK_ADJUST && before->immediate > 0);
 }
@@ -339,7 +357,10 @@ static void scan_insn(struct scan *scan, const struct insn *insn)
 {
 	note_stack_use(scan, insn);
 	scan->facts->may_fault |= insn->may_fault;
+	scan->plan->has_scalable_vectors |= insn->is_scalable;
 	set_shape(scan, insn, shape_of(scan, insn));
+	if (insn->is_fixed)
+		survey_set(scan->survey, BYTE_PINNED, insn->address, 1);
 	scan->since_table_entry = insn->loads_table_entry ? 0 : scan->since_table_entry + 1;
 	if (insn->kind == INSN_CALL || insn_is_direct_jump(insn))
 		note_direct_transfer(scan, insn);
@@ -400,6 +421,7 @@ static void scan_function(struct scan *scan, struct planned_function *function,
 	scan->function = function;
 	scan->facts = facts;
 	scan->previous = (struct insn){ 0 };
+	scan->trail.pages = scan->trail.sure_pages = scan->trail.slots = 0;
 	scan->has_ended = false;
 	scan->label = 0;
 	scan->since_table_entry = SIZE_MAX / 2;
@@ -413,6 +435,7 @@ static void scan_function(struct scan *scan, struct planned_function *function,
 			break;
 		}
 		cursor_take(&bytes, insn.length);
+		insn_follow(&scan->trail, &insn);
 		scan_insn(scan, &insn);
 		scan->previous = insn;
 		scan->has_ended = insn.kind == INSN_NOP ? scan->has_ended : insn_ends_flow(&insn);
@@ -431,6 +454,8 @@ static void scan_linkage_table(struct scan *scan, struct elf_range table)
 	scan->function = NULL;
 	for (uint64_t at = table.start; at < table.end && survey_decode(scan->survey, at, &insn);
 	     at = insn_end(&insn)) {
+		insn_follow(&scan->trail, &insn);
+
 		struct planned_import *import =
 			insn.kind == INSN_JUMP_INDIRECT && insn.base == BASE_PC
 				? import_in_slot(scan->plan, insn.target)

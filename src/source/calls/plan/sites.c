@@ -6,8 +6,7 @@
  * the one that it is meant for. So no instruction has to move that could raise a signal, and a
  * function's first one stays free for other tools.
  */
-#include <sys/user.h>
-
+#include "base/page.h"
 #include "source/calls/plan/survey.h"
 
 enum {
@@ -57,13 +56,14 @@ static bool slide(const struct survey *survey, const struct placing *placing, st
 	    (meets_target && !placing->passes_targets) ||
 	    survey_any(survey, BYTE_START, boundary, 1) || !survey_decode(survey, over, &insn))
 		return false;
-	/* The call of a mark is a test by the time that it runs. */
+	/* The call of a mark is harmless by the time that it runs. */
 	if (insn_is_call(&insn))
 		use = (struct register_use){ 0 };
 	else if (!insn_register_use(elf_file_at(survey->file, over), &use))
 		return false;
 	if (!count_pushed(&insn, &use, &pushed) ||
 	    (site->is_go && (use.changed & GOROUTINE_REGISTER)) ||
+	    (placing->rules.keeps_link && (use.changed & LINK_REGISTER)) ||
 	    (placing->kept &&
 	     ((use.changed & placing->kept) || use.writes_others || shape.kind == SHAPE_WILD)))
 		return false;
@@ -128,6 +128,7 @@ static bool place(struct survey *survey, struct placing placing, size_t slides)
 
 static bool place_at_start(struct survey *survey, struct placing placing)
 {
+	placing.rules.keeps_link = true;
 	if (place(survey, placing, SLIDE_LIMIT))
 		return true;
 	placing.rules.takes_start = true;
@@ -187,6 +188,8 @@ static const char *why_no_entry(const struct survey *survey,
 	     at < function->address + MIN(function->size, JUMP_BYTES); at++) {
 		const struct shape shape = survey_shape(survey, at);
 
+		if (survey_any(survey, BYTE_PINNED, at, 1))
+			return "it starts with instructions that must not be moved";
 		if (at > function->address && survey_any(survey, BYTE_TARGET, at, 1))
 			return "a jump leads into its first bytes";
 		if (shape.length && (shape.kind <= SHAPE_WILD || shape.kind == SHAPE_WILD_END))
@@ -338,6 +341,7 @@ static void place_after_call(struct survey *survey, const struct spot *call)
 		.site = { address, call->to, (uint8_t)(SITE_AFTER_FUNCTION + call->route), -1,
 			  .is_shared = survey_any(survey, BYTE_TARGET, address, 1) },
 		.kept = survey->takes_values ? RESULT_REGISTERS : 0,
+		.rules.keeps_link = survey->takes_stacks,
 	};
 	struct planned_import *import =
 		call->route == ROUTE_IMPORT ? &plan->imports.items[call->to] : NULL;
@@ -440,7 +444,8 @@ static bool place_handover(struct survey *survey, const struct spot *jump)
 	    !survey_decode(survey, jump->address, &insn) || !insn_is_direct_jump(&insn) ||
 	    insn.target != to->address)
 		return false;
-	if (insn.length < JUMP_BYTES || insn.address / PAGE_SIZE != insn_end(&insn) / PAGE_SIZE ||
+	if (insn.length < JUMP_BYTES ||
+	    insn.address / SMALLEST_PAGE_BYTES != (insn_end(&insn) - 1) / SMALLEST_PAGE_BYTES ||
 	    !window_redirect(survey, &insn, WINDOW_JUMP))
 		return insn.kind == INSN_JUMP && place_within(survey, (struct placing){ site }, 0);
 	ARRAY_PUSH(survey->plan->sites, site);

@@ -15,6 +15,14 @@ bool survey_decode(const struct survey *survey, uint64_t address, struct insn *i
 	       insn_decode(elf_file_at(survey->file, address), address, insn);
 }
 
+struct edit survey_edit(const struct survey *survey, uint64_t address, code_unit edited)
+{
+	struct cursor bytes = elf_file_at(survey->file, address);
+
+	return (struct edit){ address, (code_unit)cursor_unsigned(&bytes, sizeof(code_unit)),
+			      edited };
+}
+
 bool survey_is_go(const struct survey *survey, uint64_t address)
 {
 	return survey->go && go_table_find(survey->go, address, &(struct go_function){ 0 });

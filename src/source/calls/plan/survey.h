@@ -14,7 +14,7 @@ enum byte_fact {
 	BYTE_NAMED,   /* an instruction holds its address, so it may be data */
 	BYTE_PADDING, /* it is never run */
 	BYTE_START,   /* of a function, where other tools put their probes */
-	BYTE_PINNED,  /* an SDT probe that is left to other tools */
+	BYTE_PINNED,  /* it cannot move, as an SDT probe that is left to other tools */
 	BYTE_TAKEN,   /* a window or an island has it */
 	BYTE_COVERED, /* a window has it, and can take more sites */
 };
@@ -120,6 +120,7 @@ static inline struct shape survey_shape(const struct survey *survey, uint64_t ad
 /* The instruction that ends at an address, or 0. */
 uint64_t survey_before(const struct survey *survey, uint64_t address);
 bool survey_decode(const struct survey *survey, uint64_t address, struct insn *insn);
+struct edit survey_edit(const struct survey *survey, uint64_t address, code_unit edited);
 bool survey_is_go(const struct survey *survey, uint64_t address);
 bool survey_in_linkage_table(const struct survey *survey, uint64_t address);
 
@@ -166,6 +167,7 @@ struct window_rules {
 	enum window_reach reach;
 	bool moves_wild;  /* instructions that may raise a signal */
 	bool takes_start; /* a function's first instruction, if the window has no other */
+	bool keeps_link;  /* so it is no call, where that puts the return address in a register */
 	bool ends_there;  /* with the instruction that is asked for */
 };
 

@@ -1,14 +1,14 @@
 /*
  * Chooses the instructions that make way for a jump.
  *
- * The jump takes five bytes. Where those cannot be had, a two-byte jump leads to an island: five
+ * If every instruction is as long as a jump, a window is one instruction. Otherwise the jump takes
+ * five bytes. Where those cannot be had, a two-byte jump leads to an island: five
  * bytes nearby that hold the long jump. An island is padding, or else the spare bytes of a window
  * that is made to host it.
  *
  * A window lies within one page with its island, so that a page can lose its patches alone.
  */
-#include <sys/user.h>
-
+#include "base/page.h"
 #include "source/calls/plan/survey.h"
 
 enum {
@@ -36,7 +36,7 @@ static bool is_all_padding(const struct survey *survey, uint64_t address, uint64
 
 static bool share_page(uint64_t a, uint64_t b)
 {
-	return a / PAGE_SIZE == b / PAGE_SIZE;
+	return a / SMALLEST_PAGE_BYTES == b / SMALLEST_PAGE_BYTES;
 }
 
 /* The size of a window at `start` that holds the instruction at `last`, and `room` bytes; or 0. */
@@ -57,7 +57,8 @@ static uint8_t measure(const struct survey *survey, uint64_t start, uint64_t las
 	/* A uprobe runs the file's own first instruction, goes on after it, and at last puts its
 	 * first byte back. So a lone return is safe, and other lone instructions are until then. */
 	const bool may_start = !survey_any(survey, BYTE_START, start, 1) ||
-			       (has_ended && end == start + 1) || (rules.takes_start && count == 1);
+			       (has_ended && end == start + SHORTEST_INSN_BYTES) ||
+			       (rules.takes_start && count == 1);
 
 	return may_start && end > last && taken <= WINDOW_LIMIT_BYTES &&
 			       share_page(start, start + room - 1) &&
@@ -75,7 +76,7 @@ static void take(struct survey *survey, struct window window)
 				    : window.size;
 	const struct cursor bytes = elf_file_at(survey->file, window.address);
 
-	window.is_exposed = window.kind == WINDOW_MOVED && window.size > 1 &&
+	window.is_exposed = window.kind == WINDOW_MOVED && window.size > SHORTEST_INSN_BYTES &&
 			    survey_any(survey, BYTE_START, window.address, 1);
 	memcpy(window.original, bytes.at, MIN(size, cursor_left(&bytes)));
 	survey_set(survey, BYTE_TAKEN, window.address, size);
@@ -101,10 +102,11 @@ static bool is_free_island(const struct survey *survey, uint64_t address, bool t
 static struct elf_range reach_of(const struct window *window)
 {
 	const uint64_t from = window->address + SHORT_JUMP_BYTES,
-		       page = window->address & PAGE_MASK;
+		       page = window->address - window->address % SMALLEST_PAGE_BYTES;
 
 	return (struct elf_range){ MAX(from - MIN(from, SHORT_REACH), page),
-				   MIN(from + SHORT_REACH, page + PAGE_SIZE - JUMP_BYTES) };
+				   MIN(from + SHORT_REACH,
+				       page + SMALLEST_PAGE_BYTES - JUMP_BYTES) };
 }
 
 static bool overlaps(const struct window *window, uint64_t address, uint64_t size)
@@ -194,7 +196,8 @@ bool window_cover(struct survey *survey, uint64_t address, struct window_rules r
 	const struct shape shape = survey_shape(survey, address);
 	const uint64_t end = address + shape.length;
 
-	if (!shape.length)
+	if (!shape.length || (rules.reach != REACH_LONG && !SHORT_REACH) ||
+	    (shape.kind == SHAPE_NEAR_CALL && rules.keeps_link && !CALL_PUSHES_WORDS))
 		return false;
 	if (survey_any(survey, BYTE_COVERED, address, 1))
 		return !rules.ends_there;

@@ -1,1 +1,4 @@
-engine_sources += files()
+engine_sources += files(
+  'frame_tables.c',
+  'stub.c',
+)

@@ -1,10 +1,7 @@
-#include "source/calls/inject/stub.h"
-
 #include "arch/insn.h"
-#include "source/calls/inject/image.h"
+#include "source/calls/inject/stub_writing.h"
 
 enum {
-	STUB_ALIGNMENT = 8,
 	OPCODE_CALL = 0xe8,
 	OPCODE_JUMP = 0xe9,
 	OPCODE_SHORT_JUMP = 0xeb,
@@ -13,29 +10,13 @@ enum {
 	STORED_WORD_OFFSET = 4,
 	STUB_CALL_BYTES = 6,
 	RED_ZONE_WORDS = RED_ZONE_BYTES / WORD_BYTES,
-	/* The gates' addresses come first, and then the probe of the entries that take no value. */
-	PLAIN_PROBE_OFFSET = RT_GATE_COUNT * sizeof(uint64_t),
 };
 
 #define EMIT(code, ...)                                                                            \
 	buffer_put(code, (const uint8_t[]){ __VA_ARGS__ }, sizeof((const uint8_t[]){ __VA_ARGS__ }))
 
-/* One stub as it is written. */
-struct writing {
-	struct stubs *stubs;
-	const struct needs *needs;
-	const struct site *site, *end_site;
-	uint64_t original; /* the instruction in hand, in the process */
-	int pushed;	   /* words that the stack has here, and does not have there */
-	uint64_t probe;	   /* where the entry's struct rt_probe lies */
-};
-
-static uint64_t here(const struct stubs *stubs)
-{
-	return stubs->address + stubs->code.size;
-}
-
-bool stub_encode_offset(uint8_t bytes[sizeof(int32_t)], uint64_t end, uint64_t target)
+/* The offset that an instruction ending at `end` needs. Returns false if it does not fit. */
+static bool encode_offset(uint8_t bytes[sizeof(int32_t)], uint64_t end, uint64_t target)
 {
 	const int32_t offset = (int32_t)(target - end);
 
@@ -51,12 +32,25 @@ void stub_encode_jump(uint8_t *bytes, size_t size, uint64_t address, uint64_t ta
 	memcpy(bytes + 1, &offset, size - 1);
 }
 
+uint64_t stub_jump_target(const uint8_t *bytes, size_t size, uint64_t address)
+{
+	struct cursor offset = cursor_over(bytes + 1, size - 1);
+
+	return address + size + (uint64_t)cursor_signed(&offset, size - 1);
+}
+
+void stub_encode_redirect(uint8_t bytes[sizeof(int32_t)], const struct window *window,
+			  uint64_t address, uint64_t target)
+{
+	encode_offset(bytes, address + window->size, target);
+}
+
 /* Ends an instruction with the offset to `target`. */
 static void emit_offset(struct stubs *stubs, uint64_t target)
 {
 	uint8_t bytes[sizeof(int32_t)];
 
-	stubs->is_out_of_reach |= !stub_encode_offset(bytes, here(stubs) + sizeof(bytes), target);
+	stubs->is_out_of_reach |= !encode_offset(bytes, stubs_here(stubs) + sizeof(bytes), target);
 	buffer_put(&stubs->code, bytes, sizeof(bytes));
 }
 
@@ -66,65 +60,21 @@ static void emit_jump(struct stubs *stubs, uint64_t target)
 	emit_offset(stubs, target);
 }
 
-static void align(struct stubs *stubs)
-{
-	while (stubs->code.size % STUB_ALIGNMENT)
-		EMIT(&stubs->code, BREAKPOINT_BYTE);
-}
-
-static void add_row(const struct writing *writing, int more)
-{
-	struct stubs *stubs = writing->stubs;
-
-	frame_rows_add(&stubs->rows, stubs->code.size, writing->original - stubs->module.start,
-		       (unsigned)(writing->pushed + more));
-}
-
-static uint64_t emit_probe(struct stubs *stubs, bool may_be_loose,
-			   const struct callee_detail *detail)
-{
-	const uint64_t address = here(stubs);
-	const struct rt_probe probe = {
-		{ stubs->module.start, stubs->watched_bits,
-		  stubs->module.end - stubs->module.start },
-		may_be_loose,
-		detail ? (uint8_t)(detail->probe.size / sizeof(struct rt_argument)) : 0,
-		detail ? detail->exit : 0
-	};
-
-	buffer_put(&stubs->code, &probe, sizeof(probe));
-	if (detail)
-		buffer_put(&stubs->code, detail->probe.data, detail->probe.size);
-	return address;
-}
-
 void stubs_begin(struct stubs *stubs)
 {
-	for (size_t gate = 0; gate < RT_GATE_COUNT; gate++)
-		buffer_put(&stubs->code,
-			   &(uint64_t){ stubs->runtime_base + image_header()->gates[gate] },
-			   sizeof(uint64_t));
-	emit_probe(stubs, true, NULL);
-}
-
-void stubs_free(struct stubs *stubs)
-{
-	buffer_free(&stubs->code);
-	free(stubs->rows.rows.items);
-	free(stubs->probes.items);
-	free(stubs->detours.items);
+	stubs_put_gates(stubs);
+	stubs_put_plain_probe(stubs);
 }
 
 /* Six bytes either way. */
 static void emit_to_gate(struct stubs *stubs, enum rt_gate gate, bool jumps)
 {
-	const uint64_t end = here(stubs) + STUB_CALL_BYTES;
+	const uint64_t end = stubs_here(stubs) + STUB_CALL_BYTES;
 	uint8_t bytes[STUB_CALL_BYTES] = { PREFIX_IGNORED, jumps ? OPCODE_JUMP : OPCODE_CALL };
 
-	if (!stub_encode_offset(bytes + 2, end,
-				stubs->runtime_base + image_header()->gates[gate])) {
+	if (!encode_offset(bytes + 2, end, stubs_gate(stubs, gate))) {
 		memcpy(bytes, (const uint8_t[]){ 0xff, jumps ? 0x25 : 0x15 }, 2);
-		stub_encode_offset(bytes + 2, end, stubs->address + gate * sizeof(uint64_t));
+		encode_offset(bytes + 2, end, stubs->address + gate * sizeof(uint64_t));
 	}
 	buffer_put(&stubs->code, bytes, sizeof(bytes));
 }
@@ -148,37 +98,10 @@ struct stub_byte stub_set_flags(const struct probe_record *record)
 				   (uint8_t)(record->word >> 8) };
 }
 
-static bool is_entry(const struct site *site)
-{
-	return site->kind == SITE_ENTRY || site->kind == SITE_IMPORT;
-}
-
 static void emit_store(struct stubs *stubs, int8_t offset, uint32_t value)
 {
 	EMIT(&stubs->code, 0xc7, 0x44, 0x24, (uint8_t)offset); /* movl $value, offset(%rsp) */
 	buffer_put_u32(&stubs->code, value);
-}
-
-/* Logs the store of the word, which began at `start`, and the call that follows. */
-static void emit_call(struct writing *writing, const struct site *site, const struct action *action,
-		      size_t start, bool jumps)
-{
-	struct stubs *stubs = writing->stubs;
-
-	emit_to_gate(stubs, action->gate, jumps);
-	if (action->gate == RT_GATE_HOOK)
-		return;
-
-	const struct probe_record record = {
-		(uint32_t)(site - writing->needs->module->plan->sites.items), (uint32_t)start,
-		action->word & (RT_KIND_MASK | RT_FUNCTION_MASK), action->waits,
-		(stubs->code.size - start) & 127
-	};
-
-	ARRAY_PUSH(stubs->probes, record);
-	if (action->waits)
-		stubs->code.data[stub_switch(&record, false).offset] =
-			stub_switch(&record, false).value;
 }
 
 static void emit_gate_call(struct writing *writing, const struct site *site,
@@ -192,26 +115,22 @@ static void emit_gate_call(struct writing *writing, const struct site *site,
 
 	if (spared) {
 		EMIT(&stubs->code, 0x48, 0x8d, 0x64, 0x24, 0x80); /* lea -128(%rsp), %rsp */
-		add_row(writing, spared);
+		writing_add_row(writing, spared);
 	}
 	emit_switch(stubs, action);
 
 	const size_t start = stubs->code.size;
+	const uint64_t probe = writing_take_probe(writing, site, action);
 
 	emit_store(stubs, -16, action->word | depth << RT_LAP_SHIFT);
-	if (is_entry(site) && action->gate != RT_GATE_ENTER && action->gate != RT_GATE_GO) {
-		const uint64_t probe =
-			action->detail ? writing->probe : stubs->address + PLAIN_PROBE_OFFSET;
-
+	if (probe)
 		emit_store(stubs, -12,
-			   (uint32_t)(probe - (here(stubs) + STORE_BYTES + STUB_CALL_BYTES)));
-		writing->probe +=
-			action->detail ? sizeof(struct rt_probe) + action->detail->probe.size : 0;
-	}
-	emit_call(writing, site, action, start, false);
+			   (uint32_t)(probe - (stubs_here(stubs) + STORE_BYTES + STUB_CALL_BYTES)));
+	emit_to_gate(stubs, action->gate, false);
+	stubs_log_call(writing, site, action, start);
 	if (spared) {
 		EMIT(&stubs->code, 0x48, 0x8d, 0xa4, 0x24, 0x80, 0, 0, 0); /* lea 128(%rsp), %rsp */
-		add_row(writing, 0);
+		writing_add_row(writing, 0);
 	}
 }
 
@@ -229,7 +148,8 @@ static void emit_last_exit(struct writing *writing, const struct site *site,
 	const size_t start = stubs->code.size;
 
 	emit_store(stubs, -8, action->word);
-	emit_call(writing, site, action, start, true);
+	emit_to_gate(stubs, action->gate, true);
+	stubs_log_call(writing, site, action, start);
 }
 
 /* Returns from the function if the runtime has answered for it. It has only pushed so far. */
@@ -247,19 +167,14 @@ static void emit_sites(struct writing *writing)
 {
 	struct action action;
 
-	add_row(writing, 0);
-	for (; writing->site < writing->end_site &&
-	       writing->stubs->bias + writing->site->address == writing->original &&
-	       writing->site->kind != SITE_SYSCALL;
-	     writing->site++) {
-		if (!needs_action(writing->needs, writing->site, &action))
-			continue;
-		if (writing->site->is_last)
-			emit_last_exit(writing, writing->site, &action);
+	writing_add_row(writing, 0);
+	for (const struct site *site; (site = writing_next_site(writing, &action));) {
+		if (site->is_last)
+			emit_last_exit(writing, site, &action);
 		else
-			emit_gate_call(writing, writing->site, &action);
-		if (writing->site->kind == SITE_HOOK && action.word != RT_HOOK_LOADER)
-			emit_early_return(writing, writing->site);
+			emit_gate_call(writing, site, &action);
+		if (site->kind == SITE_HOOK && action.word != RT_HOOK_LOADER)
+			emit_early_return(writing, site);
 	}
 }
 
@@ -278,10 +193,10 @@ static void emit_moved(struct stubs *stubs, const struct insn *insn, const uint8
 	} else if (insn->kind != INSN_NOP) {
 		buffer_put(&stubs->code, bytes, insn->length);
 		if (insn->base == BASE_PC)
-			stubs->is_out_of_reach |= !stub_encode_offset(
-				stubs->code.data + stubs->code.size - insn->length +
-					insn->displacement_offset,
-				here(stubs), insn->target);
+			stubs->is_out_of_reach |=
+				!encode_offset(stubs->code.data + stubs->code.size - insn->length +
+						       insn->displacement_offset,
+					       stubs_here(stubs), insn->target);
 	}
 }
 
@@ -289,7 +204,7 @@ static void emit_moved(struct stubs *stubs, const struct insn *insn, const uint8
 static void note_detours(struct stubs *stubs, const struct moved *moved, uint64_t address,
 			 size_t last_offset)
 {
-	uint64_t end = here(stubs);
+	uint64_t end = stubs_here(stubs);
 
 	for (size_t offset = last_offset + 1; offset-- > 0;) {
 		if (!moved->landed[offset])
@@ -308,7 +223,7 @@ static void write_moved(struct writing *writing, const struct window *window, st
 	struct insn insn;
 
 	for (size_t offset = 0; offset < window->size; offset += insn.length) {
-		moved->landed[offset] = here(stubs);
+		moved->landed[offset] = stubs_here(stubs);
 		emit_sites(writing);
 		if (!insn_decode(cursor_over(moved->bytes + offset, window->size - offset),
 				 writing->original, &insn)) {
@@ -323,7 +238,7 @@ static void write_moved(struct writing *writing, const struct window *window, st
 			return;
 		writing->original += insn.length;
 	}
-	add_row(writing, 0);
+	writing_add_row(writing, 0);
 	if (writing->site < writing->end_site &&
 	    needs_action(writing->needs, writing->site, &action)) {
 		emit_gate_call(writing, writing->site, &action);
@@ -341,7 +256,7 @@ static uint64_t write_redirected(struct writing *writing, const struct window *w
 {
 	const struct plan *plan = writing->needs->module->plan;
 	struct stubs *stubs = writing->stubs;
-	const uint64_t start = here(stubs);
+	const uint64_t start = stubs_here(stubs);
 	struct insn insn = { 0 };
 
 	stubs->is_out_of_reach |=
@@ -358,29 +273,16 @@ static uint64_t write_redirected(struct writing *writing, const struct window *w
 	}
 	EMIT(&stubs->code, 0xff, 0x25); /* jmp *slot(%rip) */
 	emit_offset(stubs, insn.target);
-	align(stubs);
+	stubs_align(stubs);
 	buffer_put(&stubs->code, &start, sizeof(start));
-	return here(stubs) - sizeof(start);
+	return stubs_here(stubs) - sizeof(start);
 }
 
 uint64_t stub_write(struct stubs *stubs, const struct needs *needs, const struct window *window,
 		    struct moved *moved)
 {
-	const struct site *first = needs->module->plan->sites.items + window->first_site;
-	struct writing writing = { stubs,
-				   needs,
-				   first,
-				   first + window->site_count,
-				   stubs->bias + window->address,
-				   .probe = here(stubs) };
-	struct action action;
-
-	for (const struct site *site = first; site < writing.end_site; site++)
-		if (is_entry(site) && needs_action(needs, site, &action) && action.detail)
-			emit_probe(stubs, action.may_be_loose, action.detail);
-	align(stubs);
-
-	const uint64_t start = here(stubs);
+	struct writing writing = writing_begin(stubs, needs, window);
+	const uint64_t start = stubs_here(stubs);
 
 	if (window->kind != WINDOW_MOVED)
 		return write_redirected(&writing, window, moved);
@@ -393,14 +295,9 @@ size_t stub_limit_bytes(const struct needs *needs, const struct window *window)
 	enum {
 		PER_WINDOW = 72,
 		PER_BYTE = 10, /* an instruction of one byte, and its row */
-		PER_SITE = 82 + sizeof(struct rt_probe)
+		PER_SITE = 82
 	};
-	size_t bytes = PER_WINDOW + (size_t)window->size * PER_BYTE;
-	struct action action;
 
-	for (uint32_t i = 0; i < window->site_count; i++)
-		if (needs_action(needs, &needs->module->plan->sites.items[window->first_site + i],
-				 &action))
-			bytes += PER_SITE + (action.detail ? action.detail->probe.size : 0);
-	return bytes;
+	return PER_WINDOW + (size_t)window->size * PER_BYTE +
+	       writing_limit_bytes(needs, window, PER_SITE);
 }

@@ -52,3 +52,23 @@ void histogram_free(struct histogram *histogram)
 	for (size_t i = 0; i < HISTOGRAM_OCTAVES; i++)
 		free(histogram->octaves[i]);
 }
+
+struct spread spread_fit(struct spread spread, uint64_t count, uint64_t sum, uint64_t unshared)
+{
+	const uint64_t shared = spread.sum - MIN(unshared, spread.sum);
+
+	spread.sum = sum;
+	if (spread_is_empty(&spread))
+		return spread;
+	if (count <= 1)
+		return (struct spread){ sum, sum, sum };
+	if (sum < shared) {
+		spread.least = (uint64_t)((unsigned __int128)spread.least * sum / shared);
+		spread.most = (uint64_t)((unsigned __int128)spread.most * sum / shared);
+	}
+	/* One value is the least, one is the most, and the others lie between them. */
+	spread.least = MIN(spread.least, sum / count);
+	spread.most = MIN(spread.most, sum - (count - 1) * spread.least);
+	spread.most = MAX(spread.most, (sum - spread.least + count - 2) / (count - 1));
+	return spread;
+}

@@ -80,6 +80,12 @@ static inline bool spread_is_empty(const struct spread *spread)
 	return spread->least > spread->most;
 }
 
+/*
+ * Makes a spread of `count` values agree with an estimate of their sum. `unshared` is a part of the
+ * old sum that the estimate leaves out, and that lay in only a few of the values.
+ */
+struct spread spread_fit(struct spread spread, uint64_t count, uint64_t sum, uint64_t unshared);
+
 /* What a standard deviation needs. All zeroes is empty. */
 struct moments {
 	double count, sum, squares;

@@ -147,6 +147,7 @@ static uint32_t *add_paths(struct call_tree *tree, struct tree_estimates *estima
 		node->total_ns += path->total_ns;
 		node->first_ns = MIN(node->first_ns, path->first_ns);
 		tree->nodes.items[node->parent].children_ns += path->total_ns - path->remainder_ns;
+		node->self_waited_ns += path->waited_ns;
 		if (path->waited_ns)
 			tree_estimates_add_wait(estimates, copies[i], path->waited_ns);
 	}
@@ -226,14 +227,18 @@ static uint32_t enter_call(void *context, const struct single_call *call, const 
 					       (uint32_t)programs_find(tree->programs, call->task,
 								       call->start_ns))
 				 : 0;
+	const uint32_t node =
+		outer && !parent ? 0 : known_child(tree, parent, tree->names.by_id[call->id]);
 
-	return outer && !parent ? 0 : known_child(tree, parent, tree->names.by_id[call->id]);
+	tree->nodes.items[node].other_frames++;
+	return node;
 }
 
 static void count_call(void *context, const struct single_call *call)
 {
 	struct call_node *node = &((struct call_tree *)context)->nodes.items[call->tag];
 
+	node->other_frames--;
 	if (call->tag) {
 		spread_add(&node->total, call->total_ns);
 		spread_add(&node->self, call->self_ns);
@@ -243,6 +248,11 @@ static void count_call(void *context, const struct single_call *call)
 void call_tree_add_spreads(struct call_tree *tree, struct reading *reading)
 {
 	single_calls_visit(reading, &(struct single_call_visitor){ tree, enter_call, count_call });
+	for (struct call_node *node = tree->nodes.items + tree->nodes.count - 1;
+	     node > tree->nodes.items; node--) {
+		node->waited_ns += node->self_waited_ns;
+		tree->nodes.items[node->parent].waited_ns += node->waited_ns;
+	}
 }
 
 void call_tree_build_by_line(struct call_tree *tree, struct reading *reading)
@@ -289,6 +299,9 @@ uint32_t call_tree_merge(struct call_tree *tree, const uint32_t *sources, size_t
 			to->calls += from.calls;
 			to->total_ns += from.total_ns;
 			to->children_ns += from.children_ns;
+			to->waited_ns += from.waited_ns;
+			to->self_waited_ns += from.self_waited_ns;
+			to->other_frames += from.other_frames;
 			to->first_ns = MIN(to->first_ns, from.first_ns);
 			spread_join(&to->total, &from.total);
 			spread_join(&to->self, &from.self);

@@ -127,6 +127,7 @@ static void apply(struct tree_estimates *estimates, struct name_groups *names,
 			&sums[nodes[i].is_program ? names->groups.count : nodes[i].name];
 
 		own->sampled_ns += sampled_ns[i];
+		nodes[i].other_frames += sampled_ns[i] > 0;
 		own->change_ns += nodes[i].total_ns - MIN(total_ns, nodes[i].total_ns);
 		nodes[i].total_ns = total_ns;
 		nodes[nodes[i].parent].children_ns += total_ns;

@@ -14,7 +14,7 @@ const char *const graph_titles[] = { "TOTAL TIME", " SELF TIME", "   ADDRESS  ",
 bool graph_needs_spreads(const struct column_list *fields)
 {
 	for (size_t i = 0; i < fields->count; i++)
-		if (fields->items[i] > GRAPH_TOTAL_AVG && fields->items[i] != GRAPH_SELF_AVG)
+		if (fields->items[i] >= GRAPH_TOTAL_AVG)
 			return true;
 	return false;
 }
@@ -35,14 +35,17 @@ static uint64_t time_of(const struct call_node *node, enum graph_field field)
 
 	if (field <= GRAPH_SELF)
 		return sum_ns;
+
+	const struct spread fitted = spread_fit(
+		*spread, node->calls,
+		node->other_frames && !spread_is_empty(spread) ? MIN(sum_ns, spread->sum) : sum_ns,
+		is_self ? node->self_waited_ns : node->waited_ns);
+
 	if (field == GRAPH_TOTAL_AVG || field == GRAPH_SELF_AVG)
-		return node->calls ? sum_ns / node->calls : 0;
-	/* The time model may have taken more out of the sum than out of single calls. */
-	return spread_is_empty(spread)
-		       ? 0
-		       : MIN(field == GRAPH_TOTAL_MAX || field == GRAPH_SELF_MAX ? spread->most
-										 : spread->least,
-			     sum_ns);
+		return node->calls ? fitted.sum / node->calls : 0;
+	if (spread_is_empty(spread))
+		return 0;
+	return field == GRAPH_TOTAL_MAX || field == GRAPH_SELF_MAX ? fitted.most : fitted.least;
 }
 
 void graph_put_field(struct buffer *text, const struct call_tree *tree, uint32_t index,

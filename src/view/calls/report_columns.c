@@ -49,11 +49,19 @@ static void put_cpu_mask(struct buffer *text, const cpu_set_t *cpus)
 	}
 }
 
+/* Syscalls that were only counted have an average, but no least or most. */
+static bool is_unknown_extreme(const struct report_row *row, enum report_field field)
+{
+	return (field == REPORT_TOTAL_MIN || field == REPORT_TOTAL_MAX ||
+		field == REPORT_SELF_MIN || field == REPORT_SELF_MAX) &&
+	       row->values[REPORT_TOTAL_AVG] && spread_is_empty(&row->total_spread);
+}
+
 void report_put_bare(struct buffer *text, const struct report_row *row, enum report_field field)
 {
 	const uint64_t value = row->values[field];
 
-	if (field >= REPORT_TOTAL_MIN_TS && !value)
+	if ((field >= REPORT_TOTAL_MIN_TS && !value) || is_unknown_extreme(row, field))
 		return;
 	if (report_field_is_percent(field))
 		buffer_printf(text, "%.2f", (double)value / 100);
@@ -75,7 +83,7 @@ void report_put_field(struct buffer *text, const struct report_row *row, enum re
 		report_put_bare(&bare, row, field);
 		buffer_put_text(&bare, report_field_is_percent(field) ? "%" : "");
 		buffer_printf(text, "%*s", report_field_width(field), buffer_string(&bare));
-	} else if (row->shows_zeroes) {
+	} else if (row->shows_zeroes && !is_unknown_extreme(row, field)) {
 		color_put_duration(text, value, has_color);
 	} else {
 		color_put_duration_or_blank(text, value, has_color);

@@ -86,13 +86,6 @@ static void take_off(uint64_t *ns, uint64_t part_ns)
 	*ns -= MIN(part_ns, *ns);
 }
 
-/* The figures of single calls have lost only their counted hooks, and the total may lose more. */
-static void fit_spread(uint64_t *values, uint64_t further_ns)
-{
-	take_off(&values[REPORT_TOTAL_AVG], further_ns);
-	values[REPORT_TOTAL_MAX] = MIN(values[REPORT_TOTAL_MAX], values[REPORT_TOTAL]);
-}
-
 static void correct_total(const struct time_model *model, struct report_row *row)
 {
 	uint64_t *total_ns = &row->values[REPORT_TOTAL], computed_ns, spread_ns = *total_ns;
@@ -107,7 +100,8 @@ static void correct_total(const struct time_model *model, struct report_row *row
 
 	take_off(total_ns, split.weft_ns + time_split_stretch_ns(split, computed_ns,
 								 row->total_preempted_ns));
-	fit_spread(row->values, spread_ns - MIN(*total_ns, spread_ns));
+	/* Single calls have lost only their counted hooks, and the total may have lost more. */
+	take_off(&row->values[REPORT_TOTAL_AVG], spread_ns - MIN(*total_ns, spread_ns));
 }
 
 /* Returns the time that each of its untraced samples stands for. */
@@ -133,9 +127,21 @@ static double correct_self(const struct report_estimates *estimates, struct repo
 					     (double)MAX(self_ns - MIN(split.weft_ns, self_ns), 1)
 				   : 1;
 
-	for (enum report_field field = REPORT_SELF_AVG; field <= REPORT_SELF_MAX; field++)
-		values[field] = MIN((uint64_t)((double)values[field] * own), values[REPORT_SELF]);
+	values[REPORT_SELF_AVG] =
+		MIN((uint64_t)((double)values[REPORT_SELF_AVG] * own), values[REPORT_SELF]);
 	return split.sample_ns;
+}
+
+/* Where a row's time is that of its calls, their sum is that time, less what only samples saw. */
+static void settle_sums_of_calls(struct report_row *row)
+{
+	uint64_t *values = row->values;
+
+	if (row->has_other_time)
+		return;
+	values[REPORT_SELF_AVG] = values[REPORT_SELF] - row->sampled_self_ns;
+	if (!row->has_nested)
+		values[REPORT_TOTAL_AVG] = values[REPORT_TOTAL] - row->sampled_ns;
 }
 
 static bool has_enough_samples(const struct report_estimates *estimates)
@@ -201,6 +207,7 @@ void report_estimates_finish(struct report_estimates *estimates)
 
 		values[REPORT_TOTAL] =
 			MAX(values[REPORT_TOTAL] + row->sampled_ns, values[REPORT_SELF]);
+		settle_sums_of_calls(row);
 		/* Taking weft's time off may have left nothing. */
 		row->shows_zeroes |= raw[i].self_ns && values[REPORT_TOTAL];
 		name_groups_mark(

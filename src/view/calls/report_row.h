@@ -21,5 +21,7 @@ struct report_row {
 	struct moments total_moments, self_moments;
 	cpu_set_t *cpus; /* on which it ran; or NULL */
 	bool is_seen, is_in_sample;
+	bool has_nested;     /* calls, which the total counts only once */
+	bool has_other_time; /* that lay in none of the single calls */
 	bool shows_zeroes; /* where a self time of zero is usual */
 };

@@ -42,6 +42,8 @@ static void add_figures(struct report_table *table, const struct figures *figure
 	row->self.hooks += sums[SUM_SELF_HOOKS];
 	row->self.events += sums[SUM_SELF_EVENTS];
 	row->event_ns += sums[SUM_EVENT_NS];
+	row->has_nested |= sums[SUM_NESTED] > 0;
+	row->has_other_time |= sums[SUM_CARRIED] || sums[SUM_SUMMED];
 	row->is_seen |= figures_have_frames(figures) || sums[SUM_SUMMED];
 	spread_join(&row->total_spread, &figures->total);
 	spread_join(&row->self_spread, &figures->self);
@@ -120,6 +122,7 @@ static void add_async_spans(const struct report_table *table, struct reading *re
 
 		row->values[REPORT_CALLS]++;
 		row->values[REPORT_TOTAL] += total_ns;
+		row->values[REPORT_TOTAL_AVG] += total_ns;
 		spread_add(&row->total_spread, total_ns);
 		spread_add(&row->self_spread, 0);
 		moments_add(&row->total_moments, total_ns, 1);
@@ -145,34 +148,23 @@ static unsigned topics_for(const struct column_list *list)
 	return topics;
 }
 
-/* An average holds its sum until the end. */
-static void put_spread(uint64_t *values, const struct spread *spread)
+/* `values` start at the total or at the self time. The average holds its sum until now. */
+static void put_spread(uint64_t *values, struct spread spread, uint64_t calls, uint64_t waited_ns)
 {
-	values[REPORT_TOTAL_AVG] += spread->sum;
-	if (spread_is_empty(spread))
+	spread = spread_fit(spread, calls, values[REPORT_TOTAL_AVG], waited_ns);
+	values[REPORT_TOTAL_AVG] /= MAX(calls, 1);
+	if (spread_is_empty(&spread))
 		return;
-	values[REPORT_TOTAL_MIN] = values[REPORT_TOTAL_MAX]
-					   ? MIN(values[REPORT_TOTAL_MIN], spread->least)
-					   : spread->least;
-	values[REPORT_TOTAL_MAX] = MAX(values[REPORT_TOTAL_MAX], spread->most);
-}
-
-static void take_spreads(const struct report_table *table)
-{
-	for (size_t i = 0; i < table->names.groups.count; i++) {
-		struct report_row *row = &table->rows.items[i];
-
-		put_spread(row->values + REPORT_TOTAL, &row->total_spread);
-		put_spread(row->values + REPORT_SELF, &row->self_spread);
-		row->total_spread = row->self_spread = SPREAD_EMPTY;
-	}
+	values[REPORT_TOTAL_MIN] = spread.least;
+	values[REPORT_TOTAL_MAX] = spread.most;
 }
 
 uint64_t report_row_percentile(const struct report_row *row, unsigned percent)
 {
 	const uint64_t ns = row->totals ? histogram_percentile(row->totals, percent) : 0;
 
-	return MIN(ns, row->values[REPORT_TOTAL_MAX]);
+	return MIN(MAX(ns, row->totals ? row->values[REPORT_TOTAL_MIN] : 0),
+		   row->values[REPORT_TOTAL_MAX]);
 }
 
 /* As in uftrace and perf stat, it is the deviation of the mean, as a part of the mean. */
@@ -191,9 +183,10 @@ static void finish_row(struct report_row *row, const struct name_group *group)
 
 	row->group = group;
 	values[REPORT_SIZE] = group->function ? group->function->size : 0;
-	values[REPORT_TOTAL_AVG] /= MAX(values[REPORT_CALLS], 1);
-	values[REPORT_SELF_AVG] /= MAX(values[REPORT_CALLS], 1);
-	values[REPORT_TOTAL_MIN] = MIN(values[REPORT_TOTAL_MIN], values[REPORT_TOTAL_MAX]);
+	put_spread(values + REPORT_TOTAL, row->total_spread, values[REPORT_CALLS],
+		   row->total_waited_ns);
+	put_spread(values + REPORT_SELF, row->self_spread, values[REPORT_CALLS],
+		   row->self_waited_ns);
 	values[REPORT_TOTAL_STDV] = deviation_of(&row->total_moments);
 	values[REPORT_SELF_STDV] = deviation_of(&row->self_moments);
 	values[REPORT_P50] = report_row_percentile(row, 50);
@@ -215,10 +208,14 @@ void report_table_build(struct report_table *table, struct reading *reading,
 	summary_gather(&summary, reading, &(struct gather_options){ topics });
 	add_summary(table, &estimates, &summary);
 	summary_free(&summary);
-	take_spreads(table);
+	for (size_t i = 0; i < table->names.groups.count; i++) {
+		struct report_row *row = &table->rows.items[i];
+
+		row->values[REPORT_TOTAL_AVG] = row->total_spread.sum;
+		row->values[REPORT_SELF_AVG] = row->self_spread.sum;
+	}
 	report_estimates_finish(&estimates);
 	add_async_spans(table, reading);
-	take_spreads(table);
 	report_singles_add(table->rows.items, &table->names, reading, options);
 	for (size_t i = 0; i < table->names.groups.count; i++) {
 		finish_row(&table->rows.items[i], &table->names.groups.items[i]);

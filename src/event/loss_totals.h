@@ -20,5 +20,8 @@ void loss_totals_add(struct loss_totals *losses, const struct event *event);
 void loss_totals_warn(const struct loss_totals *losses);
 void loss_totals_free(struct loss_totals *losses);
 
+/* "12 calls (...)" or "1 call (...)", for the caller to free. A count of 0 is left out. */
+char *loss_with_count(const char *text, uint64_t count);
+
 /* "calls (the ring was full)", escaped, for the caller to free. */
 char *loss_describe(const struct event *event);

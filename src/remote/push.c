@@ -285,8 +285,8 @@ int push_finish(struct push *push, struct error *error)
 		notice("%" PRIu64 " events were not pushed, since no one was pulling from %s",
 		       push->unheard, push->target);
 	if (push->dropped)
-		notice("lost %" PRIu64 " pushed events (the link to %s was too slow)",
-		       push->dropped, push->target);
+		notice("lost %" PRIu64 " pushed event%s (the link to %s was too slow)",
+		       push->dropped, push->dropped == 1 ? "" : "s", push->target);
 	return result;
 }
 

@@ -131,7 +131,9 @@ def info(*words):
 
 def lost(what="calls", *words):
     text = weft("info", *words).stdout
-    return sum(int(count) for count in re.findall(rf"# lost +: (\d+) {what} ", text))
+    one = re.sub(r"s of (\w+)s$", r" of a \1", what).removesuffix("s")
+    one = what.replace("es' ", "'s ") if "'" in what else one
+    return sum(int(count) for count in re.findall(rf"# lost +: (\d+) (?:{what}|{one}) ", text))
 
 
 def patches(*words):

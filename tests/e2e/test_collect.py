@@ -315,7 +315,7 @@ def test_modules_tick_while_the_collector_is_busy(start, ringbuf):
         collector.stdout.readline()
 
     start_ns, end_ns = stall_main_thread(collector.pid, work)
-    lost = re.findall(r"lost (\d+) ticks of (\w+)", collector.communicate("\n")[1])
+    lost = re.findall(r"lost (\d+) ticks? of (\w+)", collector.communicate("\n")[1])
     counters = load()
 
     def ticks(*keys):

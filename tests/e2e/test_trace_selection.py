@@ -224,11 +224,11 @@ def test_a_loss_is_counted_exactly_and_shown_in_its_place(start, flags, ends_in_
         tracing.send_signal(signal.SIGCONT)
     assert re.search(r"weft: lost \d+ syscalls", tracing.communicate()[1])
     position, text = 0, Path("out.txt").read_text()
-    for lost, offset in re.findall(r"LOST (\d+) syscalls|3</>, offset: (\d+)", text):
+    for lost, offset in re.findall(r"LOST (\d+) syscalls?|3</>, offset: (\d+)", text):
         position += int(lost or 1)
         assert lost or position == int(offset)
     assert position == 40000
-    assert "LOST 1 task exits" in text or not ends_in_the_gap
+    assert "LOST 1 task exit " in text or not ends_in_the_gap
 
 
 def test_the_layout_is_perfs():

@@ -53,11 +53,9 @@ void event_describe(struct buffer *out, const struct event *event)
 		put_syscall(out, event);
 	} else if (event_is(event, &schema_loss)) {
 		SCOPED char *text = loss_describe(event);
+		SCOPED char *counted = loss_with_count(text, event->values[LOSS_COUNT].number);
 
-		buffer_put_text(out, "LOST ");
-		if (event->values[LOSS_COUNT].number)
-			buffer_printf(out, "%" PRIu64 " ", event->values[LOSS_COUNT].number);
-		buffer_put_text(out, text);
+		buffer_printf(out, "LOST %s", counted);
 	} else {
 		text_escape(out, schema->name, strlen(schema->name));
 		if (schema->field_count && schema->class != EVENT_SCHED) {

@@ -218,9 +218,7 @@ void view_info(struct reading *reading, const void *options)
 	if (!reading->losses.totals.count)
 		put_line(&info, "lost", "nothing");
 	ARRAY_EACH(total, reading->losses.totals) {
-		char *line = total->count
-				     ? string_format("%" PRIu64 " %s", total->count, total->text)
-				     : string_copy(total->text);
+		char *line = loss_with_count(total->text, total->count);
 
 		put_line(&info, "lost", line);
 		free(line);

@@ -55,9 +55,7 @@ static void put_losses(struct buffer *out, struct reading *reading)
 	reading_count_losses(&counting);
 	buffer_put_text(out, ",\"losses\":[");
 	ARRAY_EACH(total, counting.losses.totals) {
-		SCOPED char *text =
-			total->count ? string_format("%" PRIu64 " %s", total->count, total->text)
-				     : string_copy(total->text);
+		SCOPED char *text = loss_with_count(total->text, total->count);
 
 		text_json_after(out, total == counting.losses.totals.items ? "" : ",", text);
 	}

@@ -55,11 +55,14 @@ static void add_losses(struct answer *answer, const struct explainer *explainer)
 		else if (totals.count < LOSS_LIMIT)
 			ARRAY_PUSH(totals, (struct loss_total){ spot->text, spot->count });
 	}
-	ARRAY_EACH(total, totals)
+	ARRAY_EACH(total, totals) {
+		SCOPED char *text = loss_with_count(total->text, total->count);
+
 		ARRAY_PUSH(answer->doubts,
-			   total->count ? string_format("%" PRIu64 " %s were lost around this time",
-							total->count, total->text)
-					: string_format("the recording lacks %s", total->text));
+			   total->count ? string_format("%s %s lost around this time", text,
+							total->count == 1 ? "was" : "were")
+					: string_format("the recording lacks %s", text));
+	}
 	free(totals.items);
 }
 

@@ -20,5 +20,7 @@ struct event_sink {
 
 bool event_sink_admits(const struct event_sink *sink, uint32_t tid, uint64_t time_ns,
 		       uint64_t duration_ns);
+/* For events that no filter of calls hides, but that are not taken while tracing is off. */
+bool event_sink_is_on(const struct event_sink *sink, uint64_t time_ns);
 /* It may shorten the event's stack. */
 void event_sink_put(const struct event_sink *sink, struct event *event);

@@ -46,6 +46,15 @@ void time_model_tell_missing(const struct time_model *model)
 		       "its caller's (%s)",
 		       reason);
 	free(reason);
+	if (!model->off_ns)
+		return;
+
+	SCOPED struct buffer off = { 0 };
+
+	duration_put(&off, model->off_ns);
+	notice("tracing was off for %s, which counts as self time of the calls that were open then "
+	       "(-r chooses a range of time)",
+	       buffer_string(&off));
 }
 
 static bool holds(const uint32_t *groups, size_t count, uint32_t group)

@@ -18,6 +18,7 @@ struct time_model {
 	bool names_samples;  /* so untraced functions get their time too */
 	bool knows_waits;    /* so the time of a frame, less its events, was all spent on a CPU */
 	const char *missing; /* why there are no samples, where that matters; or NULL */
+	uint64_t off_ns;     /* for which tracing was switched off; it changes no time */
 };
 
 /* What fell in some time on a CPU. */
@@ -52,7 +53,7 @@ enum {
 /* `is_filtered` says that the reader hides some of the calls under those that it shows. */
 struct time_model time_model_of(const struct catalog *catalog, uint32_t hidden_classes,
 				bool is_filtered);
-/* A notice, if the recording lacks samples that the times need. */
+/* A notice, if the recording lacks samples that the times need, or tracing was off for a time. */
 void time_model_tell_missing(const struct time_model *model);
 
 /*

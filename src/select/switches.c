@@ -30,6 +30,21 @@ bool trace_switches_are_on(const struct trace_switches *switches, uint64_t time_
 	return after ? switches->list.items[after - 1].is_on : !switches->starts_off;
 }
 
+uint64_t trace_switches_off_ns(const struct trace_switches *switches, uint64_t until_ns)
+{
+	struct trace_switch last = { switches->began_ns, !switches->starts_off };
+	uint64_t off_ns = switches->off_before_ns;
+
+	until_ns = switches->finished_ns ? MIN(until_ns, switches->finished_ns) : until_ns;
+	ARRAY_EACH(next, switches->list) {
+		const uint64_t time_ns = MAX(MIN(next->time_ns, until_ns), last.time_ns);
+
+		off_ns += last.is_on ? 0 : time_ns - last.time_ns;
+		last = (struct trace_switch){ time_ns, next->is_on };
+	}
+	return off_ns + (last.is_on ? 0 : until_ns - MIN(last.time_ns, until_ns));
+}
+
 /* Some are kept, for a long syscall that began among them. */
 void trace_switches_forget(struct trace_switches *switches, uint64_t before_ns)
 {
@@ -39,6 +54,9 @@ void trace_switches_forget(struct trace_switches *switches, uint64_t before_ns)
 	if (old < 2 * REMEMBERED)
 		return;
 	old -= REMEMBERED;
+	switches->off_before_ns =
+		trace_switches_off_ns(switches, switches->list.items[old - 1].time_ns);
+	switches->began_ns = switches->list.items[old - 1].time_ns;
 	switches->starts_off = !switches->list.items[old - 1].is_on;
 	ARRAY_REMOVE(switches->list, 0, old);
 }

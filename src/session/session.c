@@ -162,6 +162,7 @@ static void run_started(struct session *session)
 		fputs("\r\033[K", stderr);
 	sources_halt(&session->sources);
 	sources_stop(&session->sources, false, ending);
+	sources_note_time_off(&session->sources, over_ns);
 	destination_note_end(&session->destination);
 	sources_stop(&session->sources, true, ending);
 	/* Whoever launched a program waits for the recorder too. */

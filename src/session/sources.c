@@ -1,5 +1,7 @@
 #include "session/sources.h"
 
+#include <inttypes.h>
+
 #include "event/clock.h"
 #include "kernel/tracefs_journal.h"
 #include "session/signals.h"
@@ -74,8 +76,11 @@ int sources_enter(struct sources *sources, const struct source_process *process,
 
 int sources_begin(struct sources *sources, struct error *error)
 {
+	const struct choice *filters = sources->context.options->filters;
 	int result = 0;
 
+	if (filters && filters->steps.switches)
+		filters->steps.switches->began_ns = clock_now_ns();
 	ARRAY_EACH(source, sources->open)
 		if (result == 0 && source->type.begin)
 			result = source->type.begin(source->state, error);
@@ -177,6 +182,18 @@ void sources_halt(struct sources *sources)
 	for (size_t i = sources->open.count; i-- > 0;)
 		if (sources->open.items[i].type.halt)
 			sources->open.items[i].type.halt(sources->open.items[i].state);
+}
+
+void sources_note_time_off(struct sources *sources, uint64_t until_ns)
+{
+	const struct choice *filters = sources->context.options->filters;
+	const uint64_t off_ns = filters && filters->steps.switches
+					? trace_switches_off_ns(filters->steps.switches, until_ns)
+					: 0;
+
+	if (off_ns)
+		pipeline_property(sources->context.sink.pipeline, "calls.off_ns", "%" PRIu64,
+				  off_ns);
 }
 
 /* What has stopped stays on the list, with only its `close` left. */

@@ -28,6 +28,8 @@ bool sources_are_following(const struct sources *sources);
 const char *sources_give_way(struct sources *sources);
 void sources_halt(struct sources *sources);
 void sources_stop(struct sources *sources, bool stops_slowly, enum source_ending ending);
+/* Writes how long tracing has been switched off, if it ever was. */
+void sources_note_time_off(struct sources *sources, uint64_t until_ns);
 void sources_close(struct sources *sources);
 
 /* Sleeps until a source needs the recorder, `extra` changes, or the time is up. */

@@ -203,6 +203,15 @@ def test_any_protocol_by_its_turns_with_the_accept_queue(start):
     assert portion["kind"] == "queued" and "turn" in str(why()[0]["uncertain"])
 
 
+def test_no_request_is_recorded_while_tracing_is_off(start):
+    with servers.redis() as (pid, port), recorded(start, pid, "-g", "--trace=off", "--no-libcall"):
+        run("redis-cli", "-p", port, "get", "key")
+        weft("control", pid, "--trace=on")
+        run("redis-cli", "-p", port, "set", "key", 1)
+    assert tally() == {"SET": 1}
+    assert "tracing was off for" in weft("report").stderr
+
+
 def test_a_request_with_no_reply_says_how_it_ended(start):
     with servers.redis() as (pid, port), servers.connect(port) as staying:
         with recorded(start, pid):

@@ -224,12 +224,22 @@ static void find_switches(struct reading *reading)
 {
 	struct step_rules rules = reading->rules;
 
+	reading->model.off_ns =
+		(uint64_t)catalog_number(reading->labels.catalog, "calls.off_ns", 0);
 	if (!rules.switches)
 		return;
 	rules.hidden_classes = UINT32_MAX;
 	reading_pass_over(reading, &rules);
 	trace_switches_sort(rules.switches);
 	reading->rules.adds_switches = false;
+	rules.switches->began_ns = store_reader_start_ns(reading->reader);
+
+	uint64_t end_ns = 0;
+
+	ARRAY_EACH(chunks, reading_tasks(reading))
+		end_ns = MAX(end_ns, chunks->last_ns);
+	reading->model.off_ns =
+		MAX(reading->model.off_ns, trace_switches_off_ns(rules.switches, end_ns));
 }
 
 static int parse_tids(const char *text, struct store_reader *reader, struct map *chosen,

@@ -78,7 +78,8 @@ void request_events_write(struct request_events *events, const struct connection
 	event.values[REQUEST_WHOLE_NS] = time_since(start_ns, exchange->whole_ns);
 	event.values[REQUEST_REPLY_NS] = time_since(start_ns, exchange->reply_ns);
 	event.values[REQUEST_LATE_NS] = time_since(last->time_ns, *latest_ns);
-	if (!events->sink->trace_gate || trace_gate_admits(events->sink->trace_gate, &event))
+	if (event_sink_is_on(events->sink, event.time_ns) &&
+	    (!events->sink->trace_gate || trace_gate_admits(events->sink->trace_gate, &event)))
 		pipeline_event(events->sink->pipeline, &event);
 }
 

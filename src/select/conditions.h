@@ -11,10 +11,10 @@ enum ordering {
 
 struct condition {
 	struct value_spec spec;
-	int64_t number;
-	bool is_negative;
-	uint8_t orderings; /* those of the value to the number that pass */
-	uint16_t group;	   /* a bit for each condition of its rule, since all of them must hold */
+	long double number; /* which holds any 64-bit integer exactly */
+	const char *name;   /* of an enum's constant, in place of the number; or NULL */
+	uint8_t orderings;  /* those of the value to the number that pass */
+	uint16_t group;	    /* a bit for each condition of its rule, since all of them must hold */
 	struct marks marks;
 };
 

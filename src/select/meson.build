@@ -4,6 +4,7 @@ engine_sources += files(
   'bpf_tests.c',
   'collect_keys.c',
   'collect_parser.c',
+  'condition_check.c',
   'conditions.c',
   'event_gate.c',
   'expression_compile.c',

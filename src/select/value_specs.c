@@ -124,6 +124,8 @@ const char *value_spec_parse(char *word, struct value_spec *spec)
 
 	*spec = is_float ? (struct value_spec){ VALUE_FLOAT, PLACE_FLOAT_ARGUMENT, .size = 8 }
 			 : (struct value_spec){ VALUE_NUMBER, PLACE_ARGUMENT };
+	if (strchr(whole, '['))
+		return "cannot index an array or a pointer (weft takes only members, by . and ->)";
 	if (strcmp(name, "retval") == 0)
 		spec->place = PLACE_RESULT;
 	else if (!(is_float || text_starts_with(name, "arg")) ||

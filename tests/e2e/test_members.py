@@ -98,13 +98,44 @@ def test_a_condition_takes_the_sign_of_its_parameter_and_needs_its_value():
     assert lines("-F", "f@if:arg1>0", "--no-args") == ["f();"]
 
 
+def test_conditions_on_reals_and_enums_work_and_hopeless_ones_get_a_notice():
+    Path("a.c").write_text(
+        "enum state { IDLE, BUSY = 5 };"
+        "struct job { double weight; float share; enum state state; int items[2]; };"
+        "void f(int id, struct job *job, enum state state, double real) {}"
+        "int main() { f(1, &(struct job){ 0.5, 0.1f, IDLE }, BUSY, -2.5);"
+        "f(2, &(struct job){ 1.5, 0.2f, BUSY }, IDLE, 2.5); }"
+    )
+    run("gcc", "-g", "a.c", "-o", "jobs")
+    for condition, ids, said in [
+        ("arg2->weight>1", [2], ""),
+        ("arg2->share==0.1", [1], ""),
+        ("fparg1<-2.25", [1], ""),
+        ("arg1<1.5", [1], ""),
+        ("arg2->state==BUSY", [2], ""),
+        ("arg3!=BUSY", [2], ""),
+        ("arg3==BUZY", [], "its enum has no constant BUZY"),
+        ("arg1==BUSY", [], "not known to be an enum"),
+        ("arg2->items==0", [], "a struct or an array"),
+        ("arg2->idd==1", [], "never holds"),
+        ("arg4==-77", [], "declares no such parameter"),
+    ]:
+        notices = record("--no-event", "-F", f"f@if:{condition}", "-A", "f@arg1", "./jobs").stderr
+        assert said in notices and ("cannot test" in notices) == bool(said), condition
+        assert lines() == [f"f({number});" for number in ids], condition
+
+
 @pytest.mark.parametrize(
     "option, value, phrase",
     [
         ("-F", "f@if:arg1=2", "must be like if:arg1==2"),
-        ("-F", "f@if:arg1==two", "a whole number"),
+        ("-F", "f@if:arg1==2x", "and a number"),
+        ("-F", "f@if:arg1>BUSY", "only by == or !="),
+        ("-F", "f@if:arg1>0&&arg1<9", "if:A,if:B"),
+        ("-F", "f@if:arg1>0||arg2>0", "give the option twice"),
+        ("-F", "f@if:arg1->items[1]==2", "cannot index"),
         ("-F", "f@if:retval==2", "only an argument"),
-        ("-F", "f@if:fparg1>2", "an integer or a pointer"),
+        ("-F", "f@if:arg1/s>2", "a number or a pointer"),
         ("-T", "f@color=red,if:arg1==2", "needs an action that filters"),
         ("-F", "f@" + ",".join(["if:arg1==2"] * 17), "16 conditions"),
         ("-T", "f@clear=fliter", "actions to take back"),

@@ -1,6 +1,7 @@
 #include "source/calls/plan/detail.h"
 
 #include "runtime/abi.h"
+#include "select/condition_check.h"
 #include "select/known_functions.h"
 #include "source/heap/heap.h"
 #include "symbol/members.h"
@@ -108,7 +109,7 @@ static bool wants_declared_types(const struct signature *signature)
 }
 
 /* A condition takes the width and the sign of the parameter in its place. */
-static void follow_width(struct value_spec *spec, const struct signature *declared)
+static void follow_width(struct value_spec *spec, const struct signature *declared, bool is_named)
 {
 	const struct rt_argument own = argument_of(spec);
 
@@ -118,8 +119,10 @@ static void follow_width(struct value_spec *spec, const struct signature *declar
 		if (detail_is_taken(other) && place.take == RT_TAKE_WORD &&
 		    place.from == own.from && place.at == own.at && spec->kind == VALUE_NUMBER &&
 		    !spec->size && other->kind != VALUE_FLOAT) {
-			spec->kind = other->kind == VALUE_ENUM ? VALUE_SIGNED : other->kind;
+			spec->kind =
+				other->kind == VALUE_ENUM && !is_named ? VALUE_SIGNED : other->kind;
 			spec->size = other->size;
+			spec->names = other->names;
 		}
 	}
 }
@@ -143,7 +146,7 @@ static void resolve_member(struct value_spec *spec, const struct detail_request 
 
 /* After the arguments come the call site, and then the values that only the conditions need. */
 static void add_unasked(struct callee_detail *detail, const struct detail_request *request,
-			const struct signature *declared)
+			const struct signature *declared, bool is_by_debug_info)
 {
 	const struct conditions *conditions = &request->choice->filters.conditions;
 	struct tested_values *tested = &detail->marks.tested;
@@ -167,7 +170,9 @@ static void add_unasked(struct callee_detail *detail, const struct detail_reques
 		else if (detail->marks.rules & RULE_RESHAPED)
 			follow_clone(&spec, parameter_of(declared, spec.at));
 		if (!conditions->items[i].spec.member)
-			follow_width(&spec, declared);
+			follow_width(&spec, declared, conditions->items[i].name);
+		condition_check(&conditions->items[i], &spec, is_by_debug_info ? declared : NULL,
+				request->function.name, &request->choice->told_members);
 		/* Of a string, it tests the address. */
 		if (spec.kind == VALUE_STRING && !spec.path.is_in_place)
 			spec.kind = VALUE_HEX;
@@ -187,12 +192,12 @@ static void add_declared(struct callee_detail *detail, const struct detail_reque
 	const bool needs_declared = (rules & (RULE_ARGUMENTS | RULE_RESULT)) || is_reshaped ||
 				    detail->marks.tested.conditions ||
 				    wants_declared_types(signature);
+	const bool is_by_debug_info =
+		needs_declared && !(function->flags & FUNCTION_IMPORT) &&
+		debug_info_signature(request->debug, function->address, function->name,
+				     request->type_names, &declared);
 
-	if (needs_declared &&
-	    ((function->flags & FUNCTION_IMPORT) ||
-	     !debug_info_signature(request->debug, function->address, function->name,
-				   request->type_names, &declared)) &&
-	    function->name)
+	if (needs_declared && !is_by_debug_info && function->name)
 		known_function_signature(function->name, &declared);
 
 	ARRAY_EACH(spec, signature->arguments)
@@ -212,7 +217,7 @@ static void add_declared(struct callee_detail *detail, const struct detail_reque
 		signature->result = declared.result;
 		signature->has_result = declared.has_result;
 	}
-	add_unasked(detail, request, &declared);
+	add_unasked(detail, request, &declared, is_by_debug_info);
 	free(declared.arguments.items);
 }
 

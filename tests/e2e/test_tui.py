@@ -164,11 +164,11 @@ def test_the_graph_of_one_process(terminal, program):
 def test_each_program_has_its_graph(terminal, program):
     record("-F", "^(main|nap|execvp)$", "env", program)
     last, first = (part.split("\n\n")[0] for part in weft("graph").stdout.split("FUNCTION\n")[1:])
-    screen = terminal().shows("^ G .*session #1: env <", "^   .*session #2: scripted$")
-    check_figures(screen.press("Enter"), first)
-    screen.press("R", "/", "n", "a", "p", "Enter", "g").shows(r"\(3\) nap", "of session #2")
+    screen = terminal().shows("^ G .*session #1: scripted <", "^   .*session #2: env$")
+    check_figures(screen.press("Down", "Enter"), first)
+    screen.press("R", "/", "n", "a", "p", "Enter", "g").shows(r"\(3\) nap", "of session #1")
     check_figures(screen.press("G"), last)
-    screen.press("S").shows("^ G .*session #2")
+    screen.press("S").shows("^ G .*session #1")
 
 
 def test_deep_graphs_in_small_terminals(terminal, program):

@@ -163,17 +163,9 @@ static void put_function(struct graph *graph, const struct reading *reading, con
 	free(reason);
 }
 
-static int by_program(const void *a, const void *b, void *context)
-{
-	const struct call_node *nodes = context;
-
-	return COMPARE(nodes[*(const uint32_t *)b].name, nodes[*(const uint32_t *)a].name);
-}
-
-/* As in uftrace, the last program comes first. */
 static void list_roots(struct graph *graph)
 {
-	struct call_node *nodes = graph->tree.nodes.items;
+	const struct call_node *nodes = graph->tree.nodes.items;
 
 	for (uint32_t at = nodes[0].first_child; graph->tree.programs && at;
 	     at = nodes[at].next_sibling)
@@ -181,7 +173,7 @@ static void list_roots(struct graph *graph)
 			ARRAY_PUSH(graph->roots, at);
 	if (!graph->roots.count)
 		ARRAY_PUSH(graph->roots, 0);
-	qsort_r(graph->roots.items, graph->roots.count, sizeof(uint32_t), by_program, nodes);
+	graph_sort_roots(&graph->tree, graph->roots.items, graph->roots.count);
 }
 
 static void put_program(const struct graph *graph, const struct reading *reading, uint32_t root)

@@ -85,3 +85,15 @@ struct node_list graph_outermost_calls(const struct call_tree *tree, uint32_t na
 		qsort_r(outermost.items, outermost.count, sizeof(uint32_t), latest_first, nodes);
 	return (struct node_list){ outermost.items, outermost.count };
 }
+
+static int by_program(const void *a, const void *b, void *context)
+{
+	const struct call_node *nodes = context;
+
+	return COMPARE(nodes[*(const uint32_t *)b].name, nodes[*(const uint32_t *)a].name);
+}
+
+void graph_sort_roots(const struct call_tree *tree, uint32_t *roots, size_t count)
+{
+	qsort_r(roots, count, sizeof(*roots), by_program, tree->nodes.items);
+}

@@ -23,3 +23,5 @@ uint64_t graph_address(const struct call_tree *tree, uint32_t node);
  * The caller frees the items.
  */
 struct node_list graph_outermost_calls(const struct call_tree *tree, uint32_t name, size_t count);
+/* As in uftrace's graph, the last program comes first. */
+void graph_sort_roots(const struct call_tree *tree, uint32_t *roots, size_t count);

@@ -27,6 +27,7 @@ static void build(struct graph_model *model, struct reading *reading)
 			model->tree.nodes.items[0].first_child = 0;
 		ARRAY_PUSH(model->roots, 0);
 	}
+	graph_sort_roots(&model->tree, model->roots.items, model->roots.count);
 }
 
 void graph_model_read(struct graph_model *model, struct reading *reading,

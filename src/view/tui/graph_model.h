@@ -9,7 +9,7 @@ struct graph_model {
 	size_t task_count;
 	struct programs programs;
 	struct call_tree tree;
-	ARRAY(uint32_t) roots; /* by their first calls; there is one at least, once it is read */
+	ARRAY(uint32_t) roots; /* as in `graph`; there is one at least, once it is read */
 	size_t own_count;      /* of the tree's nodes; later ones are sums for single functions */
 	struct map sums;       /* those, by the first node that each has summed */
 	bool has_spreads;

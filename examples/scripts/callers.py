@@ -3,7 +3,7 @@
 weft record -S examples/scripts/callers.py sqlite3 :memory: 'select 1'
 """
 
-# uftrace-option: --nest-libcall -A malloc@arg1/u
+# uftrace-option: -P . --nest-libcall -A malloc@arg1/u
 
 from collections import Counter, defaultdict
 from typing import Any

@@ -283,6 +283,15 @@ def test_a_pager_gets_the_output_and_ctrl_c_still_ends_the_script(program, start
     assert Path("paged").read_text() == "first\n" and Path("ended").exists()
 
 
+def test_the_callers_example_names_the_programs_own_functions():
+    Path("a.c").write_text(
+        "void *malloc(unsigned long); void grab() { malloc(12345); } int main() { grab(); }"
+    )
+    run("gcc", "a.c", "-o", "grabs")
+    shown = weft("script", "-S", ROOT / "examples/scripts/callers.py", "--record", "./grabs").stdout
+    assert shown.splitlines()[1].split() == ["12345", "1", "grab"]
+
+
 def test_the_examples_on_sqlite():
     need_tools("sqlite3")
     examples = ROOT / "examples" / "scripts"

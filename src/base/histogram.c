@@ -63,7 +63,9 @@ struct spread spread_fit(struct spread spread, uint64_t count, uint64_t sum, uin
 	if (count <= 1)
 		return (struct spread){ sum, sum, sum };
 	if (sum < shared) {
-		spread.least = (uint64_t)((unsigned __int128)spread.least * sum / shared);
+		/* It stays above 0, since views leave that blank. */
+		spread.least = MAX((uint64_t)((unsigned __int128)spread.least * sum / shared),
+				   (uint64_t)(spread.least > 0));
 		spread.most = (uint64_t)((unsigned __int128)spread.most * sum / shared);
 	}
 	/* One value is the least, one is the most, and the others lie between them. */

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "cli/help.h"
+#include "cli/mistakes.h"
 #include "cli/options/uftrace_habits.h"
 #include "cli/profilers/profilers.h"
 
@@ -91,7 +92,14 @@ static int run(struct invocation *invocation, const struct command *command)
 		return -EIO;
 	if (perf_prof_asks_for_fields(&invocation->arguments, command->bit))
 		return perf_prof_list_fields(invocation);
-	return command->run ? command->run(invocation) : profiler_run(invocation, command->bit);
+	mistakes_tell_ignored_format(&invocation->arguments, command->bit);
+
+	const int result =
+		command->run ? command->run(invocation) : profiler_run(invocation, command->bit);
+
+	if (result == -ENOENT && command == commands && *invocation->arguments.rest)
+		mistakes_suggest_command(*invocation->arguments.rest, &invocation->error);
+	return result;
 }
 
 int command_dispatch(struct invocation *invocation, char *const *words)

@@ -3,6 +3,7 @@ cli_sources += files(
   'completions.c',
   'dispatch.c',
   'help.c',
+  'mistakes.c',
   'pager.c',
 )
 subdir('commands')

@@ -9,11 +9,13 @@
 int perf_breakpoint_parse(const char *name, struct perf_event_attr *attributes, struct error *error)
 {
 	const char *address = name + strlen(PERF_BREAKPOINT_PREFIX);
+	/* nm and /proc/kallsyms print hexadecimal, padded to 16 digits, with no 0x. */
+	const bool is_hex = *address == '0' || strspn(address, "0123456789abcdefABCDEF") == 16;
 	char *end;
 
 	errno = 0;
 	attributes->type = PERF_TYPE_BREAKPOINT;
-	attributes->bp_addr = strtoull(address, &end, text_starts_with(address, "0x") ? 16 : 10);
+	attributes->bp_addr = strtoull(address, &end, is_hex ? 16 : 10);
 
 	const bool has_size = *end == '/';
 	const uint64_t size = has_size ? strtoull(end + 1, &end, 10) : HW_BREAKPOINT_LEN_4;
@@ -24,7 +26,7 @@ int perf_breakpoint_parse(const char *name, struct perf_event_attr *attributes, 
 	attributes->bp_type = is_code		  ? HW_BREAKPOINT_X
 			      : strchr(kind, 'r') ? HW_BREAKPOINT_RW
 						  : HW_BREAKPOINT_W;
-	if (errno || !isdigit((unsigned char)*address) || !kind[0] ||
+	if (errno || !(is_hex || isdigit((unsigned char)*address)) || !kind[0] ||
 	    !text_is_word_of(kind, "r w rw wr x") || !size || size > HW_BREAKPOINT_LEN_8 ||
 	    (size & (size - 1)))
 		return error_set(error, EINVAL,

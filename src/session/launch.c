@@ -92,6 +92,19 @@ int launch_init(struct launch *launch, char *const *argv, struct error *error)
 	return result < 0 ? error_system(error, -result, "cannot run %s", name) : 0;
 }
 
+int launch_find_program(char *const *argv, struct error *error)
+{
+	struct launch launch;
+
+	if (!argv || !*argv)
+		return 0;
+
+	const int result = launch_init(&launch, argv, error);
+
+	launch_free(&launch);
+	return result;
+}
+
 bool launch_can_preload(const struct launch *launch)
 {
 	const int fd = open(launch->path, O_RDONLY | O_CLOEXEC);

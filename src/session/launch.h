@@ -28,6 +28,8 @@ struct launch {
 
 /* Finds the program as a shell would, and checks that it can be run. */
 int launch_init(struct launch *launch, char *const *argv, struct error *error);
+/* Fails as launch_init() would. It lets a command fail before it has made any file. */
+int launch_find_program(char *const *argv, struct error *error);
 
 /* Whether the dynamic loader will run in it. */
 bool launch_can_preload(const struct launch *launch);

@@ -294,7 +294,7 @@ def test_an_attached_process_and_the_last_summary(start):
 def test_a_loss_is_told_and_clears_what_is_pending(start):
     need_root()
     script = "echo ready; read x; exec dd if=/dev/zero of=/dev/null bs=1 count=50000 status=noxfer"
-    words = ["--alloc", "syscall:read//ptr=1/", "--free", "syscall:write//ptr=1/", "-m", 16]
+    words = ["--alloc", "syscall:read//ptr=1/", "--free", "syscall:write//ptr=1/", "-m", "64K"]
     watcher = start(WEFT, "kmemleak", *words, "sh", "-c", script)
     assert watcher.stdout.readline() == "ready\n"
     watcher.send_signal(signal.SIGSTOP)

@@ -6,8 +6,10 @@
 #include "base/duration.h"
 #include "base/text.h"
 #include "cli/commands/selected_run.h"
+#include "cli/options/session_plan.h"
 #include "cli/profilers/preset.h"
 #include "event/clock.h"
+#include "session/launch.h"
 #include "source/heap/heap.h"
 
 enum {
@@ -204,7 +206,7 @@ static int parse_targets(struct analyser_run *run, const struct arguments *argum
 			 struct error *error)
 {
 	static const enum option_id of_live[] = { OPTION_STRSIZE, OPTION_TREE, OPTION_CGROUP,
-						  OPTION_COUNT };
+						  OPTION_DURATION, OPTION_COUNT };
 	struct trace_plan *plan = &run->plan;
 
 	plan->input = arguments->last[OPTION_DATA];
@@ -214,6 +216,9 @@ static int parse_targets(struct analyser_run *run, const struct arguments *argum
 			"cannot both read %s and run %s (to record events, use `weft record -E`)",
 			plan->input, *arguments->rest);
 	if (plan->input && arguments_refuse(arguments, of_live, "when reading a file", error) < 0)
+		return -EINVAL;
+
+	if (session_plan_parse(&plan->session, arguments, error) < 0)
 		return -EINVAL;
 
 	const int result = trace_targets_parse(&plan->targets, arguments, !plan->input, error);
@@ -338,6 +343,8 @@ int analyse(struct invocation *invocation, const struct preset *preset)
 	if (result == 0 && follows_heap)
 		result = follow_heap(&run, arguments, error);
 	invocation->is_usage_error = result == -EINVAL;
+	if (result == 0)
+		result = launch_find_program(run.plan.targets.program, error);
 	analysis_init(&run.analysis,
 		      run.options.pairing >= PAIRING_CALL ? &nesting_analyser : analyser,
 		      &run.options, &run.output);

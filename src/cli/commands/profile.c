@@ -3,6 +3,7 @@
 
 #include "cli/commands.h"
 #include "export/exports.h"
+#include "session/launch.h"
 
 static int write_flame_graph(struct invocation *invocation, const char *recording,
 			     struct output *folded)
@@ -53,6 +54,8 @@ int command_profile(struct invocation *invocation)
 				   "give a program to run, -p PID, or -a for the whole machine");
 	if (result == 0)
 		result = profile_options_parse(&sampler, &specs, arguments, error);
+	if (result == 0)
+		result = launch_find_program(targets.program, error);
 	if (result == 0 && given[PERF_FLAME_GRAPH])
 		folded.fd = open_flame_graph(arguments, session.destination.path, error);
 	result = folded.fd < 0 ? folded.fd : result;

@@ -142,7 +142,8 @@ static int run_sources(struct selected_run *run, struct invocation *invocation, 
 		/* Pulling alone needs no privileges. */
 		.sources.tasks = only_pulls(run) ? NULL : &plan->tasks,
 		.destination = { .live = run->pipeline, .command_line = invocation->arguments.all },
-		.listener = { NULL, after_events, run }, .result_streams = result_streams_for(run)
+		.listener = { NULL, after_events, run }, .result_streams = result_streams_for(run),
+		.duration_ns = plan->session.duration_ns
 	};
 	int result = needs_frames ? plan_calls(run, &record, &session, &invocation->error) : 0;
 

@@ -4,6 +4,7 @@
 #include "base/duration.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "session/launch.h"
 #include "source/counters/counting.h"
 
 #define DEFAULT_EVENTS                                                                             \
@@ -93,6 +94,8 @@ int command_stat(struct invocation *invocation)
 	int result = parse(&run, arguments, error);
 
 	invocation->is_usage_error = result == -EINVAL;
+	if (result == 0)
+		result = launch_find_program(run.targets.program, error);
 	if (result == 0 && path && strcmp(path, "-") != 0 &&
 	    (run.output.fd = read_open_output(path, "", error)) < 0)
 		result = run.output.fd;

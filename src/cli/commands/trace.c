@@ -10,6 +10,7 @@
 #include "cli/options/selector_plan.h"
 #include "event/clock.h"
 #include "kernel/readers.h"
+#include "session/launch.h"
 #include "view/trace/selected_trace.h"
 
 struct trace_run {
@@ -235,6 +236,8 @@ int command_trace(struct invocation *invocation)
 	if (result == 0)
 		result = read_check_options(invocation);
 	invocation->is_usage_error = result == -EINVAL || result == -ENOENT;
+	if (result == 0)
+		result = launch_find_program(run.plan.targets.program, &invocation->error);
 	if (result == 0 && run.plan.uses_feed)
 		result = (run.plan.records ? record_selected : trace_selected)(&run, invocation);
 	else if (result == 0 && run.plan.input)

@@ -362,8 +362,11 @@ int command_dump(struct invocation *invocation)
 			error, EINVAL,
 			"will not write a binary trace to the terminal (name a file with -o)");
 	/* Only the raw dump can be a page. */
-	if (format.view != view_raw && read_has_format(arguments, "html"))
+	if (format.view != view_raw && read_has_format(arguments, "html")) {
+		notice("ignoring --format html, since --%s is a format",
+		       option_table[format.id].name);
 		arguments->last[OPTION_FORMAT] = NULL;
+	}
 	if (result == 0 && (format.traits & FORMAT_SKIPS_CALL_FILTERS))
 		result = refuse_filters(arguments, option_table[format.id].name, error);
 	if (result == 0 && !format.view)

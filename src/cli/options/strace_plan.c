@@ -232,6 +232,14 @@ int strace_plan_view(struct trace_options *view, const struct arguments *argumen
 		return refuse_word(orders, "key", order, error);
 	if (order && !given[STRACE_COUNTS])
 		return error_set(error, EINVAL, "--summary-sort-by needs -c");
+	if (given[STRACE_COUNTS] && given[TRACE_WITH_SUMMARY] && *arguments->rest &&
+	    text_ends_with(arguments->rest[-1], "S") &&
+	    find_word(orders, *arguments->rest, &(uint64_t){ 0 }))
+		return error_set(
+			error, EINVAL,
+			"-S takes no key here: to sort the table, use --summary-sort-by %s (to "
+			"run a program of that name, put -- before it)",
+			*arguments->rest);
 	view->layout.times.has_steps = relative;
 	view->layout.times.step_digits = (unsigned)digits;
 	view->layout.shows_time |= relative || view->layout.times.clock;

@@ -1,6 +1,8 @@
 #include "cli/options/trace_plan.h"
 
 #include <ctype.h>
+#include <sys/sysinfo.h>
+#include <unistd.h>
 
 #include "base/duration.h"
 #include "base/page.h"
@@ -239,8 +241,12 @@ int trace_plan_parse_ring(const struct arguments *arguments, enum option_id id,
 
 	if (arguments_size(arguments, id, &bytes, error) < 0)
 		return -EINVAL;
-	if (text && isdigit((unsigned char)text[strlen(text) - 1]))
-		bytes *= page_bytes();
+	if (text && isdigit((unsigned char)text[strlen(text) - 1])) {
+		bytes = MIN(bytes, RING_LIMIT) * page_bytes();
+		/* Other tools have a ring for each CPU, which pages are given to enlarge. */
+		if (id == TRACE_RING && bytes <= RING_LIMIT)
+			bytes = MAX(MIN(bytes * (uint64_t)get_nprocs(), RING_LIMIT), *ring_bytes);
+	}
 	if (bytes > RING_LIMIT)
 		return error_set(error, EINVAL,
 				 "cannot use --mmap-pages '%s': the ring can have at most 1G",
@@ -427,6 +433,37 @@ static int parse_targets(struct trace_plan *plan, const struct arguments *argume
 	return trace_targets_parse(&plan->targets, &others, !plan->input, error);
 }
 
+/* -f is strace's, and follows only the children that are yet to come. */
+static void tell_of_children(const struct trace_targets *targets)
+{
+	SCOPED struct pid_list children = { 0 };
+
+	ARRAY_EACH(pid, targets->processes.pids) {
+		children.pids.count = 0;
+		proc_list_children(*pid, &children);
+		ARRAY_EACH(child, children.pids) {
+			if (*child == getpid() || pid_list_holds(&targets->processes, *child))
+				continue;
+			notice("process %d has children already, which -f does not trace (add "
+			       "--tree)",
+			       *pid);
+			return;
+		}
+	}
+}
+
+static void tell_of_omissions(const struct trace_plan *plan, const struct arguments *arguments)
+{
+	const char *const *given = arguments->last;
+
+	if (given[STRACE_COUNTS] && !plan->choice.shows_syscalls)
+		notice("-c counts only syscalls, and none is selected (`weft stat -e` counts other "
+		       "events)");
+	if ((given[TRACE_FORCE] || given[STRACE_SEPARATELY]) && !plan->input &&
+	    !plan->targets.takes_tree && !plan->habits.is_quiet)
+		tell_of_children(&plan->targets);
+}
+
 int trace_plan_make(struct trace_plan *plan, const struct arguments *arguments, struct error *error)
 {
 	struct perf_config config;
@@ -445,6 +482,8 @@ int trace_plan_make(struct trace_plan *plan, const struct arguments *arguments, 
 	    (result = parse_stacks(plan, arguments, error)) == 0 &&
 	    (result = parse_view(plan, arguments, error)) == 0 && !plan->input)
 		result = parse_source(plan, arguments, error);
+	if (result == 0)
+		tell_of_omissions(plan, arguments);
 	plan->targets.is_quiet = plan->habits.is_quiet;
 	free(config.events);
 	return result;

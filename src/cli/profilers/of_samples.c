@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/duration.h"
+#include "base/text.h"
 #include "cli/profilers/preset.h"
 #include "source/sampler/data_watch.h"
 #include "source/sampler/singles.h"
@@ -9,6 +10,7 @@
 #define DEFAULT_PERIOD_NS (10 * NS_PER_MS)
 /* For each CPU, unless the samples may have copies of stacks. */
 #define SMALL_RING "2M"
+#define SMALL_RING_PAGES 512
 /* The kernel stretches a shorter one. */
 #define SHORTEST_PERIOD_NS (10 * NS_PER_US)
 
@@ -18,12 +20,17 @@ static struct selector *add_sampler(struct analyser_run *run, const struct argum
 {
 	const char *const *given = arguments->last;
 	struct selector_list *list = &run->plan.selectors;
+	uint64_t pages;
+	const char *ring = given[TRACE_RING] && text_parse_number(given[TRACE_RING], 0,
+								  SMALL_RING_PAGES, &pages)
+				   ? NULL
+				   : given[TRACE_RING];
 
 	if (run->takes_stacks)
 		buffer_printf(words, " --call-graph %s",
 			      given[TRACE_CALL_GRAPH] ? given[TRACE_CALL_GRAPH] : "fp");
-	if (given[TRACE_RING] || !given[TRACE_CALL_GRAPH])
-		buffer_printf(words, " -m %s", given[TRACE_RING] ? given[TRACE_RING] : SMALL_RING);
+	if (ring || !given[TRACE_CALL_GRAPH])
+		buffer_printf(words, " -m %s", ring ? ring : SMALL_RING);
 	preset_add_stage(run, "", error, "profile");
 
 	struct selector *selector = &list->items.items[list->items.count - 1];
@@ -138,8 +145,11 @@ int prepare_breakpoint(struct analyser_run *run, const struct arguments *argumen
 	SCOPED struct buffer words = { 0 };
 
 	if (!arguments->operands.count)
-		return error_set(error, EINVAL,
-				 "give an address to watch, as ADDRESS[/BYTES][:r|w|rw|x]");
+		return error_set(
+			error, EINVAL,
+			"give an address to watch, as ADDRESS[/BYTES][:r|w|rw|x] (weft takes no "
+			"symbol, since the address is needed before the program is loaded; nm "
+			"and /proc/kallsyms list them)");
 	buffer_printf(&words, "-c 1%s%s", given[PERF_EXCLUDE_USER] ? " --exclude-user" : "",
 		      given[PERF_EXCLUDE_KERNEL] ? " --exclude-kernel" : "");
 	ARRAY_EACH(operand, arguments->operands) {

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "cli/profilers/profilers.h"
 #include "kernel/tracefs.h"
+#include "session/launch.h"
 #include "source/counters/counting.h"
 #include "view/analysers/analysis.h"
 
@@ -138,6 +139,8 @@ int command_percpu_stat(struct invocation *invocation)
 	invocation->is_usage_error = result == -EINVAL;
 	if (result == 0)
 		result = choose_columns(&run, given[PROFILER_SYSCALLS], error);
+	if (result == 0)
+		result = launch_find_program(run.targets.program, error);
 	if (result == 0 && path && strcmp(path, "-") != 0 &&
 	    (run.output.fd = read_open_output(path, "", error)) < 0)
 		result = run.output.fd;

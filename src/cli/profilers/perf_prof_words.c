@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "cli/profilers/profilers.h"
+#include "session/launch.h"
 
 static const struct {
 	const char *name, *nearest;
@@ -66,13 +67,27 @@ static const struct {
 		 { PROFILER_LATE, ANALYSE_THAN },
 		 { PROFILER_FLAME_GRAPH, ANALYSE_FLAME_GRAPH } };
 
-/* Python is often the program to trace, and has no option -e of its own. */
+/* Python is often the program to trace, and has most of these options but not -e. */
+static bool means_profiler(char *const *words)
+{
+	static const char flags[] =
+		"-e -p -t -C -i -m -g -F -N -o --event --pids --tids --cpus --cgroups --interval "
+		"--mmap-pages --call-graph --freq --exit-N --output --order --period --perins "
+		"--than";
+	SCOPED char *flag =
+		words[1] ? string_format("%.*s", (int)strcspn(words[1], "="), words[1]) : NULL;
+	struct error ignored;
+
+	if (strcmp(words[0], "python") == 0)
+		return flag && strcmp(flag, "-e") == 0;
+	return (flag && flag[0] == '-' && text_is_word_of(flag, flags)) ||
+	       launch_find_program(words, &ignored) == -ENOENT;
+}
+
 int perf_prof_refuse_profiler(char *const *words, struct error *error)
 {
-	if (strcmp(words[0], "python") == 0 && !(words[1] && strcmp(words[1], "-e") == 0))
-		return 0;
 	for (size_t i = 0; i < COUNT_OF(lacking_profilers); i++)
-		if (strcmp(words[0], lacking_profilers[i].name) == 0)
+		if (strcmp(words[0], lacking_profilers[i].name) == 0 && means_profiler(words))
 			return error_set(error, EINVAL,
 					 "perf-prof's %s is not provided; the nearest is `%s` (to "
 					 "run a program of that name, use `weft -- %s`)",
@@ -105,12 +120,18 @@ static bool has_loose_word(const struct arguments *arguments)
 	return *arguments->rest && strcmp(arguments->rest[-1], "--") != 0;
 }
 
+/* As /proc/kallsyms prints one, it may start with a letter. */
+static bool is_address(const char *word)
+{
+	return isdigit((unsigned char)word[0]) || strspn(word, "0123456789abcdefABCDEF") == 16;
+}
+
 char *const *perf_prof_take_operand(struct arguments *arguments, command_set command)
 {
 	const char *word = *arguments->rest;
 
 	if (!has_loose_word(arguments) || perf_prof_asks_for_fields(arguments, command) ||
-	    !(command == FOR_BREAKPOINT ? isdigit((unsigned char)word[0])
+	    !(command == FOR_BREAKPOINT ? is_address(word)
 					: command == FOR_HRTIMER && !arguments->operands.count))
 		return NULL;
 	ARRAY_PUSH(arguments->operands, word);

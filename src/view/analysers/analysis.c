@@ -147,7 +147,8 @@ void analysis_finish(struct analysis *analysis, uint64_t end_ns)
 				    &analysis->options->exports[LEAKS_FOLDED]->text);
 	output_flush(analysis->output);
 	if (!analysis->events && !analysis->options->heap)
-		notice("no event was selected");
+		notice("none of the events happened while weft watched, or none passed the "
+		       "filters");
 	if (analysis->excess)
 		notice("left out %" PRIu64 " events: the table of %s holds at most %d",
 		       analysis->excess, analysis->full_table, TABLE_LIMIT);

@@ -59,7 +59,7 @@ OPTION(TRACE_STATS, "tool_stats", 0, FOR_TRACE, NULL, "count the descriptors tha
 OPTION(TRACE_PRINT_FORMAT, "libtraceevent_print", 0, FOR_TRACE, NULL,
        "show tracepoints in the kernel's own formats")
 OPTION(TRACE_RING, "mmap-pages", 'm', FOR_TRACE | ANALYSERS, "PAGES|SIZE",
-       "the size of the kernel's ring, such as 64M")
+       "the size of the kernel's ring, such as 64M; pages are per CPU")
 OPTION(TRACE_VERBOSE, "verbose", 'v', FOR_TRACE, NULL,
        "add modules to faults, and offsets to frames")
 OPTION(TRACE_FORCE, "force", 'f', FOR_TRACE, NULL, "has no effect: weft reads anyone's files")

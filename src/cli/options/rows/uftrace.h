@@ -5,7 +5,7 @@ OPTION(OPTION_TREE, "tree", 0, RECORDERS | WATCHERS, NULL,
        "with -p, also trace the processes under those")
 OPTION(OPTION_CGROUP, "cgroup", 'G', (RECORDERS | WATCHERS | FOR_WHY) & ~FOR_TRACE, "NAME",
        "trace the processes of this cgroup")
-OPTION(OPTION_DURATION, "duration", 0, RECORDERS | SAMPLERS | FOR_WHY, "TIME",
+OPTION(OPTION_DURATION, "duration", 0, RECORDERS | SAMPLERS | PERF_PROF_LIKE | FOR_WHY, "TIME",
        "stop after this long, such as 5s")
 OPTION(OPTION_PATCH, "patch", 'P', RECORDERS, "PATTERN[@MODULE]", "trace the functions that match")
 OPTION(OPTION_UNPATCH, "unpatch", 'U', RECORDERS, "PATTERN[@MODULE]",

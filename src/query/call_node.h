@@ -10,8 +10,9 @@ struct call_node {
 	uint64_t calls, total_ns, children_ns;
 	uint64_t first_ns;
 	struct spread total, self; /* of single calls, once call_tree_add_spreads() has run */
-	uint64_t waited_ns, self_waited_ns; /* for the recorder, which only the spreads still hold */
-	uint64_t other_frames; /* not 0 if some of its time lay in none of the single calls */
-	uint64_t samples; /* of the stack samples that end here, which count as calls too */
-	bool is_program;  /* it is a root of its own, under node 0 */
+	uint64_t waited_ns,
+		self_waited_ns; /* for the recorder, which only the spreads still hold */
+	uint64_t other_frames;	/* not 0 if some of its time lay in none of the single calls */
+	uint64_t samples;	/* of the stack samples that end here, which count as calls too */
+	bool is_program;	/* it is a root of its own, under node 0 */
 };

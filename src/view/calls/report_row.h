@@ -23,5 +23,5 @@ struct report_row {
 	bool is_seen, is_in_sample;
 	bool has_nested;     /* calls, which the total counts only once */
 	bool has_other_time; /* that lay in none of the single calls */
-	bool shows_zeroes; /* where a self time of zero is usual */
+	bool shows_zeroes;   /* where a self time of zero is usual */
 };

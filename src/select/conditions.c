@@ -66,7 +66,7 @@ const char *condition_parse(char *text, struct condition *condition)
 	for (size_t i = 1; size && i < COUNT_OF(comparisons); i++)
 		if (strlen(comparisons[i]) == size && text_starts_with(comparison, comparisons[i]))
 			condition->orderings = (uint8_t)i;
-	if (!condition->orderings)
+	if (!comparison || !condition->orderings)
 		return FORM;
 
 	const char *fault = parse_operand(text_trim(comparison + size, " \t"), condition);
@@ -130,6 +130,8 @@ static bool holds(const struct condition *condition, struct call_value value)
 		return false;
 	value.kind = spec->kind == VALUE_NUMBER ? value.kind : spec->kind;
 	value.size = MIN(value.size, call_value_size_of(spec));
+	if (!value.size)
+		return false;
 
 	const bool is_signed = value.kind == VALUE_NUMBER || value.kind == VALUE_SIGNED ||
 			       value.kind == VALUE_CHARACTER || value.kind == VALUE_ENUM;

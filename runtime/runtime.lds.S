@@ -16,7 +16,9 @@ SECTIONS
 	HIDDEN(rt_control = rt_base + RT_CONTROL_OFFSET);
 	ASSERT(. <= RT_FRAMES_OFFSET, "the runtime's code is too big")
 	.rela.dyn : { *(.rela.*) }
-	.data : { *(.data .data.* .bss .bss.* .got .got.plt) }
+	/* GNU ld may write just a header here. Any entry would need relocation. */
+	.got : { *(.got .got.plt) }
+	.data : { *(.data .data.* .bss .bss.*) }
 	ASSERT(SIZEOF(.data) == 0, "the runtime must have no data of its own")
 	ASSERT(SIZEOF(.rela.dyn) == 0, "the runtime must need no relocation")
 	/DISCARD/ : { *(.eh_frame .note.* .comment) }

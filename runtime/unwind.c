@@ -65,9 +65,12 @@ static bool is_island(const struct rt_region *region, uint64_t address)
 
 static struct code code_at(uint64_t address)
 {
-	if (address - (uint64_t)rt_base < RT_FRAMES_OFFSET)
-		return (struct code){ (uint64_t)rt_base, RT_FRAMES_OFFSET,
-				      (const void *)(rt_base + RT_FRAMES_OFFSET) };
+	/* Not const: GCC may copy a struct of constants from data, which would need relocation. */
+	uint64_t base = (uint64_t)rt_base;
+
+	if (address - base < RT_FRAMES_OFFSET)
+		return (struct code){ base, RT_FRAMES_OFFSET,
+				      (const void *)(base + RT_FRAMES_OFFSET) };
 	for (uint32_t i = 0; i < rt_state.region_count && i < RT_REGION_COUNT; i++) {
 		const struct rt_region *region = &rt_state.regions[i];
 

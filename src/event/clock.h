@@ -18,7 +18,7 @@ int64_t clock_offset_ns(clockid_t clock);
 /* The boot, and the time namespace's offset: equal where the clock is one. The caller frees it. */
 char *clock_identity(void);
 
-/* "TSC" stands for the processor's counter, which on arm64 is cntvct_el0. */
+/* "TSC" stands for the processor's counter of ticks, whatever its own name. */
 
 /* Whether the kernel itself trusts the TSC to be steady and the same on every CPU. */
 bool clock_tsc_is_reliable(void);

@@ -8,7 +8,7 @@ enum {
 	STACK_LIMIT = 16
 };
 
-/* For the expressions that compilers and libc write: PLTs, signals, realigned stacks and SVE. */
+/* For the expressions that compilers and libc write: PLTs, signals and frames of varying size. */
 struct machine {
 	const struct unwind_registers *registers;
 	const struct unwind_memory *memory;

@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from harness import ROOT, weft
 
 LAYERS = """cli view export import remote session source pipeline query store select decode
@@ -16,6 +17,7 @@ def test_a_folder_includes_only_from_folders_below_it():
         assert not set(included) & set(above), path
 
 
+MACHINES = {"aarch64", "x86_64"}
 X86_WORDS = re.compile(
     r"""
     # Names of the architecture, its registers and its instructions, also as a part of a name.
@@ -31,31 +33,49 @@ X86_WORDS = re.compile(
     """,
     re.VERBOSE,
 )
-# Each may include a header from its x86_64 folder.
+ARM_WORDS = re.compile(
+    r"""
+    # Names of the architecture, its registers and its instructions, also as a part of a name.
+    (?i: aarch64 | arm64 | armv\d | tpidr | cntvct | cntfrq | pstate | orig_x0
+       | (?<![a-z0-9%\\]) (?<!AF_) (?: x(?:[89]|[12]\d|30) | adrp | blr | bti | paci[ab]sp
+             | auti[ab]sp | xpac\w+ | ld[ax]+r | st[lx]+r | sve | fpsimd ) (?![a-z0-9]) )
+    # The kernel's layouts of registers.
+    | user_pt_regs | NT_ARM_ | \bsyscallno\b
+    # Machine code: a return, a hint, a syscall or a trap.
+    | \b0xd(?:65f|503|400|420)[\da-f]{4}\b
+    """,
+    re.VERBOSE,
+)
+# Each includes a header from one folder or the other.
 CHOOSE_THE_ARCHITECTURE = """src/arch/machine.h runtime/abi.h runtime/machine.h runtime/stack_walk.h
     bpf/kernel_types.h""".split()
 # The tables of x86's syscalls and constants, with which any machine must read a recording from one.
-DECODE_X86_RECORDINGS = """src/decode/argument_types.h src/decode/constants_processes.c
-    src/decode/make_syscall_table.py src/decode/signatures.txt src/export/perfetto.c
-    src/import/uftrace/registers.h
-    src/select/expression_functions.c""".split()
+DECODE_X86_RECORDINGS = """src/decode/constants_processes.c src/decode/signatures.txt
+    src/export/perfetto.c src/import/uftrace/registers.h""".split()
+# The same for Arm, and the one instruction that it adds to DWARF's unwind tables.
+DECODE_ARM_RECORDINGS = """src/decode/constants_files.c src/decode/constants_memory.c
+    src/decode/constants_processes.c src/symbol/eh_frame.c""".split()
 
 
-def test_only_folders_named_x86_64_know_x86():
+@pytest.mark.parametrize(
+    "machine, its_words, excepted",
+    [("x86_64", X86_WORDS, DECODE_X86_RECORDINGS), ("aarch64", ARM_WORDS, DECODE_ARM_RECORDINGS)],
+    ids=["x86_64", "aarch64"],
+)
+def test_only_folders_named_after_a_processor_know_it(machine, its_words, excepted):
     found = {}
     for folder in ("src", "runtime", "libweft", "bpf"):
         for path in (ROOT / folder).rglob("*"):
             name = path.relative_to(ROOT)
-            if "x86_64" in name.parts or not re.search(r"\.(c|cc|h|S|py|txt)$", path.name):
+            if MACHINES & set(name.parts) or not re.search(r"\.(c|cc|h|S|py|txt)$", path.name):
                 continue
             text = path.read_text()
             if str(name) in CHOOSE_THE_ARCHITECTURE:
-                text = re.sub(r'#include "(arch/)?x86_64/\w+\.h"', "", text)
-            if words := X86_WORDS.findall(text):
+                text = re.sub(rf'#include "(\w+/)*{machine}/\w+\.h"|#ifdef __aarch64__', "", text)
+            if words := its_words.findall(text):
                 found[str(name)] = sorted(set(words))
-    excepted = set(DECODE_X86_RECORDINGS)
     assert {name: words for name, words in found.items() if name not in excepted} == {}
-    assert excepted - set(found) == set()
+    assert set(excepted) - set(found) == set()
 
 
 def test_the_manual_lists_every_option():

@@ -1,7 +1,8 @@
 /*
  * Counts syscalls that did not block, in place of their records. A task claims a slot for each
  * syscall number, and only it adds to that slot. The recorder maps the slots and reads them as they
- * grow, and frees a task's slots after its exit.
+ * grow, and frees a task's slots after its exit. The count grows last, and the recorder loads it
+ * first, with acquire order.
  */
 #pragma once
 
@@ -64,8 +65,7 @@ static __always_inline void add_untimed(struct tasks_state *state, __u32 tid, __
 		return;
 	sum->errors += has_failed != 0;
 	sum->last_ns = now_ns;
-	asm volatile("" : : : "memory");
-	sum->count++;
+	COUNT_AFTER_STORES(sum->count);
 }
 
 /* Takes the running task, whose syscall has just ended. Returns whether that was summed. */
@@ -88,7 +88,6 @@ static __always_inline int add_to_sum(struct tasks_state *state, const struct ta
 	sum->errors += (__u64)call->result >= (__u64)-ERRNO_LIMIT;
 	sum->total_ns += ns;
 	sum->last_ns = call->head.end_ns;
-	asm volatile("" : : : "memory");
-	sum->count++;
+	COUNT_AFTER_STORES(sum->count);
 	return 1;
 }

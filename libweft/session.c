@@ -52,6 +52,7 @@ static void take_ring(const struct session *session, uint32_t index, uint32_t ep
 	ring->pid = (uint32_t)SYSCALL(getpid, 0);
 	STORE(ring->tail, own.writer.head);
 	SYSCALL(prctl, PR_GET_NAME, (uint64_t)ring->name);
+	/* Release: the collector reads the header once it sees this. */
 	STORE(ring->state, RT_RING_LIVE);
 }
 
@@ -164,6 +165,7 @@ const char *session_start(int memory_fd, const struct span_layout *layout, const
 	if (SYSCALL(mmap, (uint64_t)place, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
 		    (uint64_t)memory_fd) < 0)
 		return "it cannot map the shared memory";
+	/* Release: a thread that loads this epoch sees its session. */
 	STORE(weft_epoch, latest_epoch = epoch);
 	return NULL;
 }

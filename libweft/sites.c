@@ -100,6 +100,7 @@ uint32_t site_find(const struct span_host *host, const struct weft_site *site,
 	head.bytes = (uint16_t)measured.bytes;
 	describe(&(struct description){ (uint8_t *)host->board + offset }, head, site, labels,
 		 count);
+	/* Release: whoever reads this number, here or in a cell, sees the description. */
 	(void)SWAP_IF(*entry, 0, key << NUMBER_BITS | number);
 	return number;
 }

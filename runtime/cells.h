@@ -6,6 +6,7 @@
 #include "abi.h"
 #include "machine.h"
 
+/* tests/litmus has a model of each protocol that rests on these orders. */
 #define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
 #define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
 #define ADD(place, amount) __atomic_fetch_add(&(place), amount, __ATOMIC_SEQ_CST)
@@ -24,6 +25,7 @@ static inline void cells_put(struct cell_ring ring, uint32_t tag, uint64_t low, 
 
 	tag |= (uint32_t)(position >> ring.shift) << RT_LAP_SHIFT;
 	__atomic_store_n(&cell[0], low, __ATOMIC_RELAXED);
+	/* Release: a reader that sees the tag sees the first word, and all earlier cells. */
 	STORE(cell[1], (uint64_t)tag << 32 | high);
 }
 

@@ -1,4 +1,9 @@
-/* Talking to the recorder. Every wait ends when the recorder stops listening or dies. */
+/*
+ * Talking to the recorder. Every wait ends when the recorder stops listening or dies.
+ *
+ * A ring's words and data belong to one side at a time. That side hands them over by storing `mail`
+ * with release order, and the other takes them by loading it with acquire order.
+ */
 
 #include <linux/futex.h>
 #include <linux/time_types.h>
@@ -14,6 +19,7 @@ bool recorder_listens(void)
 
 void recorder_wake(void)
 {
+	/* Release: a recorder that sees the new count sees why it was woken. */
 	ADD(rt_control.doorbell, 1);
 	SYSCALL(futex, (uint64_t)&rt_control.doorbell, FUTEX_WAKE, 1);
 }

@@ -27,6 +27,7 @@ static uint64_t read_clock(void)
 	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
+/* Acquire: the recorder has read the cells before the tail, so they may be written again. */
 static uint64_t backlog_of(const struct rt_thread *thread)
 {
 	return thread->head - LOAD(thread->ring->tail);
@@ -68,7 +69,11 @@ static bool make_room(const struct rt_thread *thread, uint64_t spare_bytes)
 
 		const uint64_t start = read_clock();
 
-		__atomic_store_n(&ring->waiting, 1, __ATOMIC_SEQ_CST);
+		/*
+		 * Both sides exchange this word. If the recorder's exchange came first, the check
+		 * below sees the room that it made. Otherwise it sees the 1, and wakes this thread.
+		 */
+		(void)__atomic_exchange_n(&ring->waiting, 1, __ATOMIC_SEQ_CST);
 		recorder_wake();
 		if (lacks_room(thread, spare_bytes))
 			futex_nap(&ring->waiting, 1, naps_in_crowd());

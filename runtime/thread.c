@@ -60,6 +60,7 @@ static struct rt_thread *claim(uint64_t key)
 
 		if (owns_ring(thread) || !SWAP_IF(thread->is_claimed, 0, 1))
 			continue;
+		/* The swap acquires what the last holder released, so this look is exact. */
 		if (!owns_ring(thread)) {
 			thread->limit = 0;
 			thread->sharing = SHARING_NONE;
@@ -106,6 +107,7 @@ static struct rt_ring *claim_ring(void)
 		for (uint32_t i = 0; i < RT_RING_COUNT && i < rt_control.ring_count; i++) {
 			struct rt_ring *ring = &rt_control.rings[i];
 
+			/* Acquire: the recorder is done with a ring that it has freed. */
 			if (LOAD(ring->state) != RT_RING_FREE ||
 			    !SWAP_IF(ring->state, RT_RING_FREE, RT_RING_CLAIMED))
 				continue;
@@ -153,6 +155,7 @@ static bool give_ring(struct rt_thread *thread, bool is_child)
 	thread->cpu = 0;
 	thread->floor = 0;
 	STORE(thread->ring, ring);
+	/* Release: the recorder reads the header once it sees this. */
 	STORE(ring->state, RT_RING_LIVE);
 	if (ring->foreign)
 		recorder_ask(thread, RT_REQUEST_IDENTIFY);

@@ -80,3 +80,6 @@ enum {
 #define REGS_CALL_ARGUMENT(saved, index) ((saved)->regs[index])
 #define REGS_GO_ARGUMENT(saved, index) ((saved)->regs[index])
 #define REGS_RESULT_OR_FIRST_ARGUMENT(saved, is_result) ((saved)->regs[0])
+
+/* Adds 1 to a count that has one writer. BPF has no store with release order, but an exchange. */
+#define COUNT_AFTER_STORES(count) ((void)__sync_lock_test_and_set(&(count), (count) + 1))

@@ -74,3 +74,10 @@ enum {
 #define PICK_3(a, b, c, d, e, f) d
 #define PICK_4(a, b, c, d, e, f) e
 #define PICK_5(a, b, c, d, e, f) f
+
+/* Adds 1 to a count that has one writer. Other CPUs see stores in the order of the code. */
+#define COUNT_AFTER_STORES(count)                                                                  \
+	({                                                                                         \
+		asm volatile("" : : : "memory");                                                   \
+		(count)++;                                                                         \
+	})

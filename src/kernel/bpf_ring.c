@@ -42,6 +42,10 @@ int bpf_ring_map(struct bpf_ring *ring, int map_fd)
 	return 0;
 }
 
+/*
+ * Acquiring the end shows each header before it, if only as busy. Acquiring a header that is not
+ * busy shows its record. Releasing the position keeps the kernel from writing over what is unread.
+ */
 bool bpf_ring_read(const struct bpf_ring *ring, size_t limit, bpf_record_function *take,
 		   void *context)
 {

@@ -39,6 +39,7 @@ int perf_ring_map(struct perf_ring *ring, int fd, size_t bytes)
 	return 0;
 }
 
+/* Acquire: the kernel has written the records before the head. */
 bool perf_ring_peek(struct perf_ring *ring, struct cursor *record)
 {
 	if (!ring->page ||
@@ -60,6 +61,7 @@ bool perf_ring_peek(struct perf_ring *ring, struct cursor *record)
 	return true;
 }
 
+/* Release: the record has been read before the kernel may write over it. */
 void perf_ring_drop(struct perf_ring *ring, struct cursor record)
 {
 	__atomic_store_n(&ring->page->data_tail, ring->page->data_tail + cursor_left(&record),

@@ -27,6 +27,8 @@ int remote_read(const struct remote *remote, uint64_t address, void *data, size_
 
 int remote_write(const struct remote *remote, uint64_t address, const void *data, size_t size)
 {
+	/* Running threads see one write after another, as libweft must its host and its epoch. */
+	__atomic_thread_fence(__ATOMIC_RELEASE);
 	if (remote->memory_fd < 0 && remote->copy)
 		return remote->copy(remote->context, address, (void *)(uintptr_t)data, size, true);
 	return file_write_at(remote->memory_fd, data, size, address);

@@ -174,6 +174,7 @@ static uint64_t drain(void *source, uint64_t now_ns)
 {
 	struct calls *calls = source;
 
+	/* Acquire: this round sees the reason for every ring of the doorbell that it counts. */
 	ARRAY_EACH(arena, calls->arenas)
 		(*arena)->doorbell_seen =
 			__atomic_load_n(&(*arena)->control->doorbell, __ATOMIC_ACQUIRE);

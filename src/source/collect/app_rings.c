@@ -155,6 +155,7 @@ static void sweep(struct app_rings *app, struct ring *ring, bool flushes)
 		memset(ring->cells, 0,
 		       MIN(ring->position - (UINT64_C(1) << ring->shift) + RT_PAGE_BYTES,
 			   UINT64_C(1) << ring->shift));
+		/* Release: the zeroes cannot land on the next owner's cells. */
 		__atomic_store_n(&ring->shared->state, RT_RING_FREE, __ATOMIC_RELEASE);
 	} else if (flushes) {
 		nester_flush(ring->nester);

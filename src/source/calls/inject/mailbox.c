@@ -16,6 +16,7 @@
 /* A thread that is stopped must not hold up the recording for ever. */
 #define ERRAND_PATIENCE_NS (10 * NS_PER_S)
 
+/* Release: it hands over the words and the data. See runtime/mailbox.c. */
 static void post(struct rt_ring *shared, enum rt_mail mail)
 {
 	__atomic_store_n(&shared->mail, mail, __ATOMIC_RELEASE);

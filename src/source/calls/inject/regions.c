@@ -15,6 +15,7 @@ struct region_table {
 	const struct patch_target *target;
 	uint32_t count, padding;
 	struct rt_region regions[RT_REGION_COUNT];
+	struct rt_watched shown[RT_REGION_COUNT]; /* as the process has them */
 };
 
 /* The table is empty if it cannot be read. The caller frees it. */
@@ -31,7 +32,28 @@ static struct region_table *read_table(const struct patch_target *target)
 	    remote_read(target->remote, STATE_AT(base, regions), table->regions,
 			table->count * sizeof(struct rt_region)) < 0)
 		table->count = 0;
+	for (uint32_t i = 0; i < RT_REGION_COUNT; i++)
+		table->shown[i] =
+			i < table->count ? table->regions[i].watched : (struct rt_watched){ 0 };
 	return table;
+}
+
+/*
+ * A running thread acquires a region's size, and then uses its start and its bits. Other CPUs may
+ * see the words of one write in any order, so those two go ahead in a write of their own.
+ */
+static void show_watched(struct region_table *table, uint32_t index)
+{
+	const struct rt_watched *watched = &table->regions[index].watched;
+	const size_t bytes = offsetof(struct rt_watched, code_bytes);
+
+	if (watched->code_bytes && memcmp(watched, &table->shown[index], bytes) != 0)
+		remote_write(table->target->remote,
+			     STATE_AT(table->target->runtime_base, regions) +
+				     index * sizeof(struct rt_region) +
+				     offsetof(struct rt_region, watched),
+			     watched, bytes);
+	table->shown[index] = *watched;
 }
 
 static int write_table(void *context)
@@ -41,6 +63,7 @@ static int write_table(void *context)
 	uint64_t next = 0;
 
 	for (uint32_t i = table->count; i-- > 0;) {
+		show_watched(table, i);
 		table->regions[i].debugger_entry.next = next;
 		if (table->regions[i].debugger_entry.object)
 			next = STATE_AT(base, regions) + i * sizeof(struct rt_region) +

@@ -275,6 +275,7 @@ static void release_ring(struct arena *arena, size_t at, uint64_t exec_ns)
 	ring->shared->serial = 0;
 	futex_wake(&ring->shared->waiting);
 	futex_wake(&ring->shared->mail);
+	/* Release: the next owner finds the ring blank, and nothing more is written to it. */
 	__atomic_store_n(&ring->shared->state, RT_RING_FREE, __ATOMIC_RELEASE);
 	free(ring);
 }

@@ -50,6 +50,7 @@ static uint8_t lap_at(const struct ring *ring, uint64_t position)
 	return (uint8_t)(position >> ring->shift);
 }
 
+/* Acquire, like every load of a tag: the first word and all earlier cells are then there. */
 static bool is_written(const struct ring *ring, uint64_t position)
 {
 	return cell_is_written(__atomic_load_n(&cell_at(ring, position)->high, __ATOMIC_ACQUIRE),
@@ -122,6 +123,7 @@ static void finish_granule(struct ring *ring)
 		ring_discard(ring, (ring->position - granule_of(ring)) % bytes_of(ring),
 			     granule_of(ring));
 	ring->granule_started_ns = now_ns;
+	/* Release: the cells have been read before the thread may write them again. */
 	__atomic_store_n(&ring->shared->tail, ring->position, __ATOMIC_SEQ_CST);
 	tick_clock_update(ring->nester->shared->clock);
 }
@@ -200,6 +202,7 @@ static void count_lost_spans(const struct ring *ring)
 
 void ring_wake_owner(const struct ring *ring)
 {
+	/* An exchange even if it is 0: a thread that sets it next then sees the new tail. */
 	if (__atomic_exchange_n(&ring->shared->waiting, 0, __ATOMIC_SEQ_CST))
 		futex_wake(&ring->shared->waiting);
 }

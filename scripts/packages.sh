@@ -10,6 +10,7 @@ build_libraries=(
 build_packages=("${build_tools[@]}" "${build_libraries[@]}")
 [[ $HOSTTYPE != x86_64 ]] || build_packages+=(libzydis-dev)
 # What the tests run on arm64, in the guest or not.
+# shellcheck disable=SC2034
 arm64_test_packages=(gdb git lua5.4 perl python3 python3-pytest redis-server redis-tools sqlite3 strace uftrace)
 
 as_root() {
@@ -58,4 +59,27 @@ build_in() {
 		meson setup --reconfigure "$@" >/dev/null
 	fi
 	ninja -C "$1" --quiet
+}
+
+# Prints meson's description of a cross build. Each compiler is a list of quoted words.
+# usage: arm64_cross_file ROOT C_COMPILER CXX_COMPILER
+arm64_cross_file() {
+	echo "[host_machine]
+system = 'linux'
+cpu_family = 'aarch64'
+cpu = 'aarch64'
+endian = 'little'
+
+[binaries]
+c = [$2]
+cpp = [$3]
+ar = 'llvm-ar'
+objcopy = 'llvm-objcopy'
+strip = 'llvm-strip'
+pkgconfig = 'pkgconf'
+exe_wrapper = ['qemu-aarch64', '-L', '$1']
+
+[properties]
+sys_root = '$1'
+pkg_config_libdir = ['$1/usr/lib/aarch64-linux-gnu/pkgconfig', '$1/usr/share/pkgconfig']"
 }

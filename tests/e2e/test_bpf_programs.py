@@ -41,6 +41,7 @@ def programs_in(path: Path) -> set[str]:
     return set(re.findall(r" F [^.\s]\S*\s+\w+ (\w+)$", symbols, re.MULTILINE))
 
 
+@pytest.mark.guest
 @pytest.mark.slow
 @pytest.mark.parametrize("series", ABSENT)
 def test_every_program_loads(series: str) -> None:

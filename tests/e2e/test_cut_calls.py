@@ -193,6 +193,7 @@ def test_what_weft_puts_in_the_vdso_all_fits(start):
     assert vdso[-128:] == bytes(128)
 
 
+@pytest.mark.guest
 @pytest.mark.slow
 @pytest.mark.parametrize("kernel", ["6.1", "6.12"])
 def test_other_kernels_have_room_for_the_unwind_table(kernel):

@@ -167,6 +167,7 @@ def check_slow_disk():
     assert re.search(r"fsync on .*: 1 request, 4 KiB, to nullb0", text)
 
 
+@pytest.mark.guest
 @pytest.mark.slow
 @pytest.mark.parametrize("series, options", [("6.1", ""), ("6.12", "tsc=unstable")])
 def test_debians_kernels(series, options, start):

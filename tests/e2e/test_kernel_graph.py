@@ -77,6 +77,7 @@ def check_nesting():
     assert "[kernel event] sched:sched_switch\n" in said("events.txt")
 
 
+@pytest.mark.guest
 @pytest.mark.slow
 @pytest.mark.parametrize("series, has_instance", [("6.1", False), ("6.12", True)])
 def test_the_function_graph(series, has_instance):

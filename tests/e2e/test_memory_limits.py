@@ -50,6 +50,7 @@ def test_an_attach_to_a_locked_process_locks_no_more(start):
     assert (recorder.wait(), counts()["step"]) == (0, 2)
 
 
+@pytest.mark.guest
 @pytest.mark.slow
 def test_a_program_near_its_limit_is_not_killed():
     need_root()

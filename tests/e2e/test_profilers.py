@@ -283,6 +283,7 @@ def check_devices():
     assert quiet < 10000 < busy
 
 
+@pytest.mark.guest
 @pytest.mark.slow
 def test_the_whole_machine():
     """One boot runs all of programs/guest_profilers.sh."""

@@ -159,6 +159,7 @@ def test_places_with_no_return_address():
     assert ("main", "0") in returns("*", program, program, "a", "b")[0]
 
 
+@pytest.mark.guest
 @pytest.mark.slow
 def test_one_that_tracefs_defines():
     need_root()

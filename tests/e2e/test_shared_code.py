@@ -53,6 +53,7 @@ until {weft} info 2>/dev/null | grep -q 'something else changed'; do sleep 0.1; 
 echo >go; wait $!"""
 
 
+@pytest.mark.guest
 @pytest.mark.slow
 def test_a_uprobe_on_a_patched_first_instruction_comes_and_goes():
     """The newest kernels put no uprobe there at all."""

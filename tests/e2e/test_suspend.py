@@ -23,6 +23,7 @@ def check_between(times, stamps):
         assert before - TOLERANCE_NS < time_ns < after + TOLERANCE_NS
 
 
+@pytest.mark.guest
 @pytest.mark.slow
 def test_the_timeline_survives_a_suspend():
     need_root()

@@ -137,6 +137,7 @@ def threads_in(path):
     return {int(tid) for tid in ids if tid}
 
 
+@pytest.mark.guest
 @pytest.mark.slow
 def test_each_command_takes_a_cgroup(family):
     need_tools("qemu-system-x86_64")

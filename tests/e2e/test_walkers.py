@@ -115,6 +115,7 @@ CORE_SCRIPT = """ulimit -c unlimited; echo core >/proc/sys/kernel/core_pattern; 
 {weft} record --no-event {program} || cp core $OUT/core"""
 
 
+@pytest.mark.guest
 @pytest.mark.slow
 @pytest.mark.parametrize("kernel", ["6.1", "6.12"])
 def test_a_core_file_shows_every_threads_callers(kernel):

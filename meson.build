@@ -77,12 +77,16 @@ embedded_stamp = custom_target(
 )
 syscall_table = custom_target(
   input: [
-    'src/decode/make_syscall_table.py',
     'src/decode/signatures.txt',
-    'src/decode' / machine / 'signatures.txt',
+    'src/decode/aarch64/signatures.txt',
+    'src/decode/x86_64/signatures.txt',
   ],
   output: 'syscall_table.inc',
-  command: [find_program('python3'), '@INPUT@', '@OUTPUT@', cc.cmd_array()],
+  command: [
+    find_program('python3'),
+    files('src/decode/make_syscall_table.py'),
+    ['@OUTPUT@', machine, '@INPUT@'],
+  ],
 )
 
 subdir('libweft')

@@ -24,6 +24,9 @@
 /* A number whose bytes are copied for the variants that know it to be a pointer. */
 #define ANY(name, how, size) \
 	{ name, SHAPE_NUMBER, { "", FIELD_UNSIGNED, "hex" }, .copy = { how, WHEN_ANY, 0, size } }
+/* The start of a struct of System V IPC. */
+#define PERMISSIONS \
+	U("key", 0, 4, "hex"), U("uid", 4, 4, ""), U("gid", 8, 4, ""), U("mode", 20, 2, "octal")
 /* Takes a macro that makes a row from an end for its name and from the size of a long. */
 #define FOR_BOTH_ABIS(row) row("", 8), row("32", 4)
 /* clang-format on */

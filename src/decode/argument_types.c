@@ -79,7 +79,6 @@ static const struct argument_type types[] = {
 	LIST("timespecs32", SHAPE_FILE_TIMES, COPY_FIXED, 8, 2, S("tv_sec", 0, 4), S("tv_nsec", 4, 4)),
 	LIST("pollfd", SHAPE_POLLS, COPY_COUNTED, 8, 16, S("fd", 0, 4), U("events", 4, 2, "poll"),
 	     U("revents", 6, 2, "poll")),
-	ARRAY_OF("epoll_events", COPY_COUNTED, 12, 8, U("events", 0, 4, "epoll"), U("data", 4, 8, "hex")),
 	{ 0 },
 };
 /* clang-format on */
@@ -106,5 +105,6 @@ const struct argument_type *argument_type_find(const char *name, enum tasks_abi 
 {
 	const struct argument_type *found = find_in(types, name, abi);
 
-	return found ? found : find_in(struct_types, name, abi);
+	found = found ? found : find_in(struct_types, name, abi);
+	return found ? found : find_in(machine_types, name, abi);
 }

@@ -1,20 +1,14 @@
 #!/usr/bin/env python3
-"""Joins the kernel headers' syscall numbers with signatures.txt, as C initialisers.
+"""Joins the syscalls' numbers with their signatures, as C initialisers.
 
-usage: make_syscall_table.py SIGNATURES MACHINE_SIGNATURES OUTPUT COMPILER...
+usage: make_syscall_table.py OUTPUT MACHINE SIGNATURES MACHINE_SIGNATURES...
+
+MACHINE is the name of the folder of one of the MACHINE_SIGNATURES.
 """
 
 import re
-import subprocess
 import sys
 from pathlib import Path
-
-# Numbers that are the same in all tables, and newer than Debian 12's headers.
-FIRST_NEWER = 451
-NEWER = """cachestat fchmodat2 map_shadow_stack futex_wake futex_wait futex_requeue statmount
-listmount lsm_get_self_attr lsm_set_self_attr lsm_list_modules mseal setxattrat getxattrat
-listxattrat removexattrat open_tree_attr file_getattr file_setattr""".split()
-NOT_SYSCALLS = ("__NR_syscalls", "__NR_arch_specific_syscall")
 
 
 def read_condition(text: str) -> str:
@@ -24,19 +18,19 @@ def read_condition(text: str) -> str:
 
 
 def read_signatures(text: str) -> tuple[dict[str, str], dict[str, set[str]]]:
-    """Returns the arguments of each syscall, and the members of each class, trait and table."""
+    """Returns the arguments of each syscall, and the listed members of each class and trait."""
     signatures: dict[str, str] = {}
     classes: dict[str, set[str]] = {}
     names: list[str] = []
     for line in text.splitlines():
         head, _, tail = (part.strip() for part in line.partition("|" if "|" in line else " "))
-        if line.startswith(("%", "@", "$")):
+        if line.startswith(("%", "@")):
             classes.setdefault(head, set()).update(tail.split())
         elif head.startswith("if "):
             conditions = ",".join(map(read_condition, head.removeprefix("if ").split(", ")))
             for name in names:
                 signatures[name] += f"\\n{conditions}|{tail}"
-        elif line and not line.startswith("#"):
+        elif line and not line.startswith(("#", "$")):
             names = head.split()
             signatures.update(dict.fromkeys(names, tail))
     return signatures, classes
@@ -50,41 +44,46 @@ def is_member(name: str, arguments: str, title: str, classes: dict[str, set[str]
     return name in classes[title]
 
 
-def read_numbers(compiler: list[str], sources: set[str]) -> dict[int, str]:
-    """Each source is a header, or NUMBER=NAME."""
-    macros = subprocess.run(
-        [*compiler, "-dM", "-E", "-x", "c", "-"],
-        input="".join(f"#include <asm/{word}>\n" for word in sources if "=" not in word),
-        capture_output=True,
-        text=True,
-        check=True,
-    ).stdout
-    values = dict(re.findall(r"#define (__NR\w+) (\w+)", macros))
-    numbers = dict(enumerate(NEWER, FIRST_NEWER))
-    numbers.update({int(n): name for n, name in (w.split("=") for w in sources if "=" in w)})
-    for macro, value in values.items():
-        if macro.startswith("__NR_") and macro not in NOT_SYSCALLS:
-            numbers[int(values.get(value, value))] = macro.removeprefix("__NR_")
+def read_numbers(text: str, abi: str) -> dict[int, str]:
+    numbers, number = {}, -1
+    for word in " ".join(re.findall(rf"^\${abi} (.*)", text, re.MULTILINE)).split():
+        given, _, name = word.rpartition("=")
+        number = int(given) if given else number + 1
+        numbers[number] = name
     return numbers
 
 
+def machine_row(machine: str, text: str) -> str:
+    numbers = read_numbers(text, "64")
+    names = "".join(numbers.get(number, "") + "\\0" for number in range(max(numbers) + 1))
+    return f'{{ "{machine}", {max(numbers) + 1}, "{names}" }},\n'
+
+
 def main() -> None:
-    signatures, groups = read_signatures("".join(Path(p).read_text() for p in sys.argv[1:3]))
+    output, machine, shared, *paths = sys.argv[1:]
+    machines = {Path(path).parent.name: Path(path).read_text() for path in paths}
+    signatures, groups = read_signatures(Path(shared).read_text() + machines[machine])
+    tables = {abi: read_numbers(machines[machine], abi) for abi in ("64", "32")}
+    anywhere = {name for text in machines.values() for name in read_numbers(text, "64").values()}
+    elsewhere = anywhere.difference(*(table.values() for table in tables.values()))
+    tables["OTHER"] = dict(enumerate(sorted(elsewhere)))
     classes = {title: names for title, names in groups.items() if title.startswith("%")}
     traits = "".join(
         f'{{ "{glob}", TRAIT_{title[1:].upper()} }},\n'
         for title in groups
         for glob in sorted(groups[title])
-        if title.startswith("@")
+        if title not in classes
     )
     titles = "".join(f'"{title}", ' for title in classes)
+    rows = "".join(machine_row(*item) for item in machines.items())
     lines = [
         f"const char *const syscall_classes[] = {{ {titles}NULL }};",
         f"static const struct trait_rule trait_rules[] = {{\n{traits}}};",
-        "static const struct signature signatures[TASKS_ABI_COUNT][TASKS_SYSCALL_LIMIT] = {",
+        f"static const struct machine_names machines[] = {{\n{rows}}};",
+        "static const struct signature signatures[TASKS_ABI_OTHER + 1][TASKS_SYSCALL_LIMIT] = {",
     ]
-    for abi in ("64", "32"):
-        for number, name in sorted(read_numbers(sys.argv[4:], groups.get("$" + abi, set())).items()):
+    for abi, table in tables.items():
+        for number, name in table.items():
             arguments = signatures.get(f"{abi}:{name}", signatures.get(name))
             text = "NULL" if arguments is None else f'"{arguments}"'
             bits = sum(
@@ -92,7 +91,7 @@ def main() -> None:
                 for bit, title in enumerate(classes)
             )
             lines.append(f'[TASKS_ABI_{abi}][{number}] = {{ "{name}", {text}, {bits} }},')
-    Path(sys.argv[3]).write_text("\n".join(lines) + "\n};\n")
+    Path(output).write_text("\n".join(lines) + "\n};\n")
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ engine_sources += files(
   'message_text.c',
   'pointee_text.c',
   'process_text.c',
+  'recorded_machine.c',
   'schema_traits.c',
   'socket_address.c',
   'struct_types.c',
@@ -20,5 +21,6 @@ engine_sources += files(
   'tracepoint.c',
   'value_text.c',
   machine / 'exit_reasons.c',
+  machine / 'machine_types.c',
 )
 subdir('protocols')

@@ -35,15 +35,12 @@
 #define CLOCK_STATE(end, w) \
 	STRUCT("timex" end, 5 * (w) + 4, U("modes", 0, 4, "hex"), S("offset", w, w), S("freq", 2 * (w), w), \
 	       S("maxerror", 3 * (w), w), S("esterror", 4 * (w), w), U("status", 5 * (w), 4, "hex"))
-#define PERMISSIONS \
-	U("key", 0, 4, "hex"), U("uid", 4, 4, ""), U("gid", 8, 4, ""), U("mode", 20, 2, "octal")
 #define OWNERS U("uid", 4, 4, ""), U("gid", 8, 4, ""), U("mode", 20, 2, "octal")
 #define INTERFACE_NAME T("ifr_name", 0, 16)
 
 const struct argument_type struct_types[] = {
 	STRUCT("sigset", 8, U("", 0, 8, "signal_set")),
 	STRUCT("comm", 16, T("", 0, 16)),
-	STRUCT("epoll_event", 12, U("events", 0, 4, "epoll"), U("data", 4, 8, "hex")),
 	STRUCT("timespec", 16, S("tv_sec", 0, 8), S("tv_nsec", 8, 8)),
 	STRUCT("timespec32", 8, S("tv_sec", 0, 4), S("tv_nsec", 4, 4)),
 	STRUCT("timespec64", 16, S("tv_sec", 0, 8), S("tv_nsec", 8, 4)),
@@ -57,9 +54,6 @@ const struct argument_type struct_types[] = {
 	       S("it_value.tv_sec", 16, 8), S("it_value.tv_usec", 24, 8)),
 	STRUCT("itimerval32", 16, S("it_interval.tv_sec", 0, 4), S("it_interval.tv_usec", 4, 4),
 	       S("it_value.tv_sec", 8, 4), S("it_value.tv_usec", 12, 4)),
-	STRUCT("stat", 56, U("st_mode", 24, 4, "file_mode"), S("st_size", 48, 8)),
-	STRUCT("stat32", 24, U("st_mode", 8, 2, "file_mode"), U("st_size", 20, 4, "")),
-	STRUCT("stat64", 52, U("st_mode", 16, 4, "file_mode"), S("st_size", 44, 8)),
 	STRUCT("statx", 48, U("stx_mode", 28, 2, "file_mode"), U("stx_size", 40, 8, "")),
 	STRUCT("statfs", 32, U("f_type", 0, 8, "hex"), U("f_bsize", 8, 8, ""), U("f_blocks", 16, 8, ""),
 	       U("f_bfree", 24, 8, "")),
@@ -150,7 +144,6 @@ const struct argument_type struct_types[] = {
 	STRUCT("ipc_owners", 22, OWNERS),
 	STRUCT("shmid_ds", 96, PERMISSIONS, U("shm_segsz", 48, 8, ""), S("shm_cpid", 80, 4),
 	       U("shm_nattch", 88, 8, "")),
-	STRUCT("semid_ds", 88, PERMISSIONS, U("sem_nsems", 80, 8, "")),
 	STRUCT("msqid_ds", 96, PERMISSIONS, U("msg_qnum", 80, 8, ""), U("msg_qbytes", 88, 8, "")),
 	{ 0 },
 };

@@ -5,3 +5,5 @@
 
 /* It ends with a type that has no name. */
 extern const struct argument_type struct_types[];
+/* Those whose layout depends on the processor. */
+extern const struct argument_type machine_types[];

@@ -25,6 +25,13 @@ struct trait_rule {
 	uint32_t traits;
 };
 
+struct machine_names {
+	const char *machine;
+	uint32_t count;
+	const char *names; /* by number, each with a zero after it */
+};
+
+#include "arch/machine.h"
 #include "syscall_table.inc"
 
 /* One word of a signature. */
@@ -44,6 +51,33 @@ int syscall_number(enum tasks_abi abi, const char *name)
 	for (int number = 0; number < TASKS_SYSCALL_LIMIT; number++)
 		if (signatures[abi][number].name && strcmp(signatures[abi][number].name, name) == 0)
 			return number;
+	return -1;
+}
+
+const char *syscall_name_on(const char *machine, uint32_t number)
+{
+	if (strcmp(machine, MACHINE_UNAME) == 0)
+		return syscall_name(TASKS_ABI_64, number);
+	for (size_t i = 0; i < COUNT_OF(machines); i++) {
+		const char *name = machines[i].names;
+
+		if (strcmp(machine, machines[i].machine) != 0 || number >= machines[i].count)
+			continue;
+		while (number--)
+			name += strlen(name) + 1;
+		return name[0] ? name : NULL;
+	}
+	return NULL;
+}
+
+int syscall_number_on(const char *machine, const char *name)
+{
+	for (uint32_t number = 0; number < TASKS_SYSCALL_LIMIT; number++) {
+		const char *known = syscall_name_on(machine, number);
+
+		if (known && strcmp(known, name) == 0)
+			return (int)number;
+	}
 	return -1;
 }
 

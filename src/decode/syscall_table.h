@@ -48,10 +48,16 @@ void syscall_table_free(struct syscall_table *table);
 /* The type itself, or the variant that the arguments call for. */
 const struct syscall_type *syscall_type_for(const struct syscall_type *type, const __u64 *args);
 
+/* A table of the syscalls that only other processors have, whose numbers mean nothing. */
+#define TASKS_ABI_OTHER TASKS_ABI_COUNT
+
 /* NULL if the number is unknown. */
 const char *syscall_name(enum tasks_abi abi, uint32_t number);
 /* -1 if the name is. */
 int syscall_number(enum tasks_abi abi, const char *name);
+/* The same two for a 64-bit program on any machine, as uname(2) calls it. */
+const char *syscall_name_on(const char *machine, uint32_t number);
+int syscall_number_on(const char *machine, const char *name);
 /* Bits of enum schema_trait. They go by the name, so a recording from any machine has them. */
 uint32_t syscall_traits(const char *name);
 /* Whether it has a path or a descriptor among its arguments. */

@@ -1,6 +1,8 @@
 #include "decode/tracepoint.h"
+#include "arch/machine.h"
 #include "base/number.h"
 #include "base/text.h"
+#include "decode/recorded_machine.h"
 
 #include <stdio.h>
 #include <traceevent/event-parse.h>
@@ -128,6 +130,8 @@ const struct tracepoint *tracepoints_add(struct tracepoints *all, const char *sy
 	mark_dynamic(added);
 	if (text_starts_with(added->schema.name, "syscalls:sys_enter_"))
 		type_as_syscall(all, added, parsed->name + strlen("sys_enter_"));
+	if (strcmp(system, "raw_syscalls") == 0)
+		added->schema.fields[0].format = SYSCALL_NUMBER_FORMAT MACHINE_UNAME;
 	added->printed = (struct schema){ .name = added->schema.name,
 					  .class = EVENT_TRACEPOINT,
 					  .field_count = 1,

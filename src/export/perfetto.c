@@ -4,6 +4,7 @@
  */
 #include <inttypes.h>
 
+#include "decode/recorded_machine.h"
 #include "decode/value_text.h"
 #include "event/labels.h"
 #include "export/exports.h"
@@ -49,6 +50,7 @@ static void put_clock(struct buffer *out, uint32_t id, uint64_t time_ns)
 static void put_machine(struct export *export)
 {
 	const char *release = catalog_property(export->catalog, "kernel.release");
+	const char *machine = recorded_machine(export->catalog);
 	const int64_t wall_offset_ns = catalog_number(export->catalog, "clock.wall_offset_ns", 0);
 	struct buffer *out = export->out;
 
@@ -58,7 +60,8 @@ static void put_machine(struct export *export)
 				proto_string(out, UTSNAME_SYSNAME, "Linux");
 				perfetto_put_text(out, UTSNAME_RELEASE,
 						  value_of_text(release ? release : "6.1"));
-				proto_string(out, UTSNAME_MACHINE, "x86_64");
+				perfetto_put_text(out, UTSNAME_MACHINE,
+						  (struct value){ strcspn(machine, ","), machine });
 			}
 	PROTO_MESSAGE(out, TRACE_PACKET)
 		PROTO_MESSAGE(out, PACKET_CLOCK_SNAPSHOT) {

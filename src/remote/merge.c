@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "decode/recorded_machine.h"
 #include "event/request.h"
 #include "pipeline/event_copier.h"
 #include "pipeline/extent_notes.h"
@@ -240,7 +241,10 @@ static void write_joined(const struct merge *merge, const char *key, const char 
 	SCOPED struct buffer text = { 0 };
 
 	for (size_t i = 0; i < merge->count; i++) {
-		const char *value = catalog_property(store_reader_catalog(merge->readers[i]), key);
+		const struct catalog *catalog = store_reader_catalog(merge->readers[i]);
+		const char *value = strcmp(key, "kernel.machine") == 0
+					    ? recorded_machine(catalog)
+					    : catalog_property(catalog, key);
 		SCOPED char *copy = string_copy(value ? value : "");
 
 		for (char *rest = copy, *item; (item = strsep(&rest, separator));) {
@@ -285,6 +289,7 @@ static void write_properties(const struct merge *merge)
 			(struct clock_step){ suspend->time_ns + (uint64_t)merge->hosts->offset_ns,
 					     suspend->gained_ns });
 	pipeline_property(merge->pipeline, "kernel.boot_id", "%s", boot ? boot : "several");
+	write_joined(merge, "kernel.machine", ",");
 	write_time(merge, "start_ns", true);
 	write_time(merge, "first_event_ns", true);
 	write_time(merge, "end_ns", false);

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "decode/exit_reasons.h"
+#include "decode/recorded_machine.h"
 #include "decode/syscall_table.h"
 #include "select/expression_code.h"
 
@@ -188,10 +189,10 @@ static struct value call_syscall_name(const struct value *arguments,
 				      const struct expression_world *world)
 {
 	const char *name = arguments->number <= UINT32_MAX
-				   ? syscall_name(TASKS_ABI_64, (uint32_t)arguments->number)
+				   ? syscall_name_on(recorded_machine(world->catalog),
+						     (uint32_t)arguments->number)
 				   : NULL;
 
-	(void)world;
 	return value_of_text(name ? name : "unknown");
 }
 

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "bpf/tasks.h"
 #include "decode/constants.h"
+#include "decode/recorded_machine.h"
 #include "select/expression_scan.h"
 
 enum {
@@ -137,8 +138,8 @@ static bool value_named(const struct field *field, const char *word, uint64_t *v
 	const struct field_style style = field_style_of(field);
 	const struct constant *constant = style.set ? constant_set_find(style.set, word) : NULL;
 	const unsigned code = errno_named(word + (word[0] == '-'));
-	const int syscall =
-		strcmp(field->name, "id") == 0 ? syscall_number(TASKS_ABI_64, word) : -1;
+	const char *machine = recorded_machine_of(field);
+	const int syscall = machine ? syscall_number_on(machine, word) : -1;
 
 	if (constant)
 		*value = constant->value;

@@ -27,7 +27,7 @@ static int check_syscall(const struct chosen *item, struct error *error)
 {
 	const char *nearest = "signals";
 
-	for (enum tasks_abi abi = 0; abi < TASKS_ABI_COUNT; abi++)
+	for (enum tasks_abi abi = 0; abi <= TASKS_ABI_OTHER; abi++)
 		for (uint32_t number = 0; number < TASKS_SYSCALL_LIMIT; number++)
 			if (names_syscall(item, abi, number))
 				return 0;
@@ -358,9 +358,10 @@ struct event_rule trace_choice_of(const struct trace_choice *choice, const struc
 	if (schema->class == EVENT_SYSCALL && text_starts_with(name, SYSCALL_PREFIX)) {
 		name += strlen(SYSCALL_PREFIX);
 
-		const enum tasks_abi abi =
-			syscall_number(TASKS_ABI_64, name) < 0 ? TASKS_ABI_32 : TASKS_ABI_64;
+		enum tasks_abi abi = TASKS_ABI_64;
 
+		while (abi < TASKS_ABI_OTHER && syscall_number(abi, name) < 0)
+			abi++;
 		return trace_choice_of_syscall(choice, abi, (uint32_t)syscall_number(abi, name));
 	}
 	ARRAY_EACH(item, choice->items)

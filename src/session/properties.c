@@ -6,6 +6,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "arch/machine.h"
 #include "base/duration.h"
 #include "base/file.h"
 #include "event/clock.h"
@@ -31,14 +32,20 @@ static void write_line(struct pipeline *pipeline, const char *key, const char *l
 static void write_cpu_model(struct pipeline *pipeline)
 {
 	enum {
-		FIRST_BYTES = 512
+		FIRST_BYTES = 1024
 	};
 	const int fd = open("/proc/cpuinfo", O_RDONLY | O_CLOEXEC);
 	struct buffer text = { 0 };
+	const ssize_t size = read(fd, buffer_reserve(&text, FIRST_BYTES), FIRST_BYTES);
 
-	if (file_read_at(fd, buffer_reserve(&text, FIRST_BYTES), FIRST_BYTES, 0) == 0)
-		text.size = FIRST_BYTES;
-	write_line(pipeline, "cpu.model", proc_field(&text, "model name"));
+	text.size = (size_t)MAX(size, 0);
+	/* An Arm processor has numbers for its maker and its design, but no name. */
+	if (proc_field(&text, "CPU part")[0])
+		pipeline_property(pipeline, "cpu.model", "implementer %#04lx, part %#05lx",
+				  strtoul(proc_field(&text, "CPU implementer"), NULL, 0),
+				  strtoul(proc_field(&text, "CPU part"), NULL, 0));
+	else
+		write_line(pipeline, "cpu.model", proc_field(&text, "model name"));
 	buffer_free(&text);
 	file_close(fd);
 }
@@ -90,6 +97,7 @@ void properties_write_machine(struct pipeline *pipeline, char *const *command_li
 	}
 	if (uname(&names) == 0) {
 		write_line(pipeline, "kernel.release", names.release);
+		write_line(pipeline, "kernel.machine", MACHINE_UNAME);
 		write_line(pipeline, "hostname", names.nodename);
 	}
 	if (file_load(&text, "/proc/sys/kernel/random/boot_id") == 0)

@@ -53,8 +53,10 @@ static void ask_about_self(void)
 	times(&ticks);
 	SHOWS("times(tbuf: { .tms_utime: %ld, .tms_stime: %ld, .tms_cutime: 0, *", ticks.tms_utime,
 	      ticks.tms_stime);
+#ifdef SYS_time
 	syscall(SYS_time, &now);
 	SHOWS("time(tloc: [%ld]) = %ld", now, now);
+#endif
 	CPU_ZERO(&cpus);
 	CPU_SET(cpu, &cpus);
 	CPU_SET(1000, &cpus);
@@ -212,8 +214,10 @@ static void use_memory(void)
 	SHOWS("mincore(*len: 4097, vec: [%d, 1]) = 0", resident[0]);
 	ioctl(0, FIONBIO, last);
 	SHOWS("ioctl(*FIONBIO, arg: [0]) = 0");
+#ifdef SYS_utimes
 	syscall(SYS_utimes, "none", (struct timeval[]){ { 1, 2 }, { 3, 4 } });
 	SHOWS("utimes(*[{ .tv_sec: 1, .tv_usec: 2 }, { .tv_sec: 3, .tv_usec: 4 }]) = -1 ENOENT *");
+#endif
 }
 
 #ifdef SYS_semop

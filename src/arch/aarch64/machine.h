@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #define MACHINE_NAME "arm64"
+#define MACHINE_UNAME "aarch64"
 #define MACHINE_ELF EM_AARCH64
 #define MACHINE_FILLS_IMPORT(type) ((type) == R_AARCH64_JUMP_SLOT || (type) == R_AARCH64_GLOB_DAT)
 #define MACHINE_RESOLVER_RELOCATION R_AARCH64_IRELATIVE

@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #define MACHINE_NAME "x86-64"
+#define MACHINE_UNAME "x86_64"
 #define MACHINE_ELF EM_X86_64
 #define MACHINE_FILLS_IMPORT(type) ((type) == R_X86_64_JUMP_SLOT || (type) == R_X86_64_GLOB_DAT)
 #define MACHINE_RESOLVER_RELOCATION R_X86_64_IRELATIVE

@@ -178,7 +178,10 @@ static void read_feature(struct perf_header *header, uint64_t feature, struct cu
 		header->session.space_options.is_this_kernel =
 			uname(&names) == 0 && strcmp(names.release, release) == 0;
 	} else if (feature == FEATURE_ARCHITECTURE) {
-		read_architecture(header, string_of(&bytes));
+		const char *machine = string_of(&bytes);
+
+		pipeline_property(header->pipeline, "kernel.machine", "%s", machine);
+		read_architecture(header, machine);
 	} else if (feature == FEATURE_COMMAND_LINE) {
 		read_command_line(header, bytes);
 	} else if (feature == FEATURE_EVENT_NAMES) {

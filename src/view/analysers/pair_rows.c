@@ -1,4 +1,5 @@
 #include "view/analysers/pair_rows.h"
+#include "decode/recorded_machine.h"
 
 #include <xxhash.h>
 
@@ -43,8 +44,9 @@ void pair_delay_cells(struct cell_of_row *cells, const struct histogram *delays,
 
 static char *name_of(const struct analysis *analysis, const struct pair_key *key)
 {
+	const char *machine = recorded_machine(feed_world(analysis->feed)->catalog);
 	const char *syscall =
-		key->syscall >= 0 ? syscall_name(TASKS_ABI_64, (uint32_t)key->syscall) : NULL;
+		key->syscall >= 0 ? syscall_name_on(machine, (uint32_t)key->syscall) : NULL;
 
 	if (key->first == NO_KIND)
 		return syscall ? string_copy(syscall) : string_format("syscall_%d", key->syscall);

@@ -65,6 +65,7 @@ static void put_machine(const struct info *info)
 		      ratio_of(info, "memory.total_bytes", 1 << 30));
 	put_formatted(info, "system load", "%s (1 / 5 / 15 min)", text_of(info, "load"));
 	put_formatted(info, "kernel version", "Linux %s", text_of(info, "kernel.release"));
+	put_line(info, "machine", catalog_property(info->catalog, "kernel.machine"));
 	put_line(info, "hostname", text_of(info, "hostname"));
 	put_line(info, "distro", catalog_property(info->catalog, "distro"));
 }

@@ -118,8 +118,8 @@ static int start_programs(struct collector *collector, struct error *error)
 	for (unsigned module = 0; result < 0 && result != -EPERM && module < MODULE_COUNT; module++)
 		if ((modules_of_bpf(collector) & BIT(module)) &&
 		    (alone = load(collector, BIT(module))) < 0 &&
-		    drop(collector, BIT(module), bpf_programs_explain(alone, "BPF failed", error),
-			 error) < 0)
+		    drop(collector, BIT(module),
+			 collect_programs_explain(alone, BIT(module), error), error) < 0)
 			return alone;
 	if (result < 0 && result != -EPERM && modules_of_bpf(collector))
 		result = load(collector, modules_of_bpf(collector));

@@ -185,15 +185,33 @@ static void size_maps(const struct bpf_programs *programs, const struct collect_
 				      : (uint32_t)page_bytes());
 }
 
+static bool has_socket_tracepoints(void)
+{
+	return libbpf_find_vmlinux_btf_id("sock_recv_length", BPF_TRACE_RAW_TP) > 0;
+}
+
+int collect_programs_explain(int result, uint32_t modules, struct error *error)
+{
+	libbpf_print_fn_t printer = libbpf_set_print(NULL);
+	const bool lacks_hooks = modules >> MODULE_NET & 1 && has_function("inet_sendmsg") &&
+				 !has_socket_tracepoints() && !can_hook_exit_of("inet_sendmsg");
+
+	libbpf_set_print(printer);
+	if (lacks_hooks)
+		return error_set(
+			error, ENOTSUP,
+			"this kernel has neither fexit nor the sock tracepoints (use Linux "
+			"6.3 or later)");
+	return bpf_programs_explain(result, "BPF failed", error);
+}
+
 int collect_programs_load(struct bpf_programs *programs, const struct collect_config *config,
 			  uint32_t modules, bool has_scope)
 {
 	struct collect_settings settings = settings_for(config, modules, has_scope);
 	libbpf_print_fn_t printer = libbpf_set_print(NULL);
 	const struct needs needs = { &settings,
-				     (modules >> MODULE_NET & 1) &&
-					     libbpf_find_vmlinux_btf_id("sock_recv_length",
-									BPF_TRACE_RAW_TP) > 0,
+				     (modules >> MODULE_NET & 1) && has_socket_tracepoints(),
 				     (modules >> MODULE_CPU & 1) && !config->exact_kernel_time &&
 					     has_usage_timer(has_scope) };
 

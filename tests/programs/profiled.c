@@ -214,6 +214,7 @@ static void read_disk(long count, const char *path)
 		check(pread(fd, block, PAGE, i * 16 * PAGE) == PAGE, path);
 }
 
+#ifdef __x86_64__
 /* The guest, in real mode, writes to a port so many times and halts. The host is slow just once. */
 static void run_guest(long count)
 {
@@ -240,15 +241,20 @@ static void run_guest(long count)
 			nap(70);
 	check(run->exit_reason == KVM_EXIT_HLT, "the guest did not halt");
 }
+#endif
 
 int main(int argc, char **argv)
 {
 	static const struct {
 		const char *name;
 		void (*run)(long amount);
-	} modes[] = { { "states", states }, { "burn", burn },	{ "starve", starve },
-		      { "hop", hop },	    { "touch", touch }, { "store", store },
-		      { "ask", ask },	    { "nest", outer },	{ "guest", run_guest } };
+	} modes[] = {
+#ifdef __x86_64__
+		{ "guest", run_guest },
+#endif
+		{ "states", states },	{ "burn", burn },   { "starve", starve }, { "hop", hop },
+		{ "touch", touch },	{ "store", store }, { "ask", ask },	  { "nest", outer }
+	};
 
 	if (getenv("WAIT")) {
 		puts("ready");

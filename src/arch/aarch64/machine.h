@@ -12,6 +12,7 @@
 #define MACHINE_CONSTANTS_SUFFIX                                                                   \
 	"_arm64" /* of a set of constants that has values of its own here */
 #define MACHINE_KVM_EXIT_FIELDS "ret, esr_ec"
+#define MACHINE_WATCHES_AFTER 0 /* a watchpoint fires before the access */
 #define MACHINE_THUNK_PREFIXES "__aarch64_", "OUTLINED_FUNCTION_", "__CortexA53843419_", "e843419@"
 #define MACHINE_SYSCALL_DISPATCHERS "invoke_syscall\n"
 #define MACHINE_SAMPLED_REGISTERS UINT64_C(0x1ffffffff) /* by perf's numbers */

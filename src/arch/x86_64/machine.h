@@ -11,6 +11,7 @@
 #define MACHINE_AUDIT_ARCH_32 AUDIT_ARCH_I386
 #define MACHINE_CONSTANTS_SUFFIX "" /* of a set of constants that has values of its own here */
 #define MACHINE_KVM_EXIT_FIELDS "isa, exit_reason"
+#define MACHINE_WATCHES_AFTER 1 /* a watchpoint fires once the access is done */
 #define MACHINE_THUNK_PREFIXES "__x86_indirect_thunk", "__x86_return_thunk", "__llvm_retpoline"
 #define MACHINE_SYSCALL_DISPATCHERS "x64_sys_call\nia32_sys_call\n"
 #define MACHINE_SAMPLED_REGISTERS 0xff03ff /* by perf's numbers: all but the segments */

@@ -3,6 +3,8 @@
 #include <bpf/bpf.h>
 #include <linux/hw_breakpoint.h>
 
+#include "arch/machine.h"
+
 #define MOVE(to, from)                                                                             \
 	{                                                                                          \
 		BPF_ALU64 | BPF_MOV | BPF_X, (to), (from), 0, 0                                    \
@@ -34,7 +36,8 @@ enum {
 
 bool data_watch_applies(const struct perf_event_attr *attributes)
 {
-	return attributes->type == PERF_TYPE_BREAKPOINT && attributes->bp_type == HW_BREAKPOINT_W;
+	return MACHINE_WATCHES_AFTER && attributes->type == PERF_TYPE_BREAKPOINT &&
+	       attributes->bp_type == HW_BREAKPOINT_W;
 }
 
 /* It returns 0, so the breakpoint writes no sample of its own. */

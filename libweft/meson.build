@@ -7,6 +7,8 @@ libweft_flags = [
   '-I' + meson.current_source_dir() / 'include',
   '-I' + meson.project_source_root() / 'runtime',
 ]
+# libgcc's routines for atomics lie outside that section.
+libweft_flags += machine == 'aarch64' ? ['-mno-outline-atomics'] : []
 joined = custom_target(
   input: libweft_sources,
   output: 'joined.o',

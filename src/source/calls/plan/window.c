@@ -104,7 +104,7 @@ static struct elf_range reach_of(const struct window *window)
 	const uint64_t from = window->address + SHORT_JUMP_BYTES,
 		       page = window->address - window->address % SMALLEST_PAGE_BYTES;
 
-	return (struct elf_range){ MAX(from - MIN(from, SHORT_REACH), page),
+	return (struct elf_range){ MAX(from, page + SHORT_REACH) - SHORT_REACH,
 				   MIN(from + SHORT_REACH,
 				       page + SMALLEST_PAGE_BYTES - JUMP_BYTES) };
 }

@@ -114,9 +114,9 @@ static void put_saved(struct buffer *program, uint8_t number, size_t offset)
 static void put_marked_program(struct buffer *program)
 {
 	frame_put_mark_search(program, 0, -RT_FRAME_MARK_AT);
-	for (uint8_t number = 0; number < STUB_REGISTER; number++)
+	for (uint8_t number = 0; number < (uint8_t)STUB_REGISTER; number++)
 		put_saved(program, number, RT_FRAME_X0 + (size_t)number * WORD_BYTES);
-	for (uint8_t number = FIRST_KEPT; number <= CFI_FRAME_POINTER; number++)
+	for (uint8_t number = FIRST_KEPT; number <= (uint8_t)CFI_FRAME_POINTER; number++)
 		put_saved(program, number,
 			  RT_FRAME_X19 + (size_t)(number - FIRST_KEPT) * WORD_BYTES);
 	put_saved(program, CFI_RETURN_ADDRESS, RT_FRAME_STUB);
@@ -149,7 +149,7 @@ void frame_tables_put_runtime(struct buffer *out, uint64_t address, uint64_t run
 	put_own_stubs(&program, (own.end - own.start) / OWN_STUB_BYTES);
 	frame_writer_put(&writer, own, &program);
 	program.size = 0;
-	for (uint8_t number = 0; number < SCRATCH_REGISTERS; number++)
+	for (uint8_t number = 0; number < (uint8_t)SCRATCH_REGISTERS; number++)
 		PUT(&program, DW_CFA_undefined, number);
 	frame_writer_put(&writer, (struct elf_range){ own.end, marked }, &program);
 	program.size = 0;

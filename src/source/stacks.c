@@ -320,6 +320,9 @@ static bool unwind(struct stacks *stacks, uint32_t pid, const struct stack_sampl
 
 		if (!caller.is_code || caller.is_kernel)
 			return place.fde && !*address;
+		/* No call comes before that code, so it is named by its own address. */
+		if (arrival != BY_INTERRUPT && is_bare_signal_return(&caller, true))
+			arrival = BY_INTERRUPT;
 	}
 	return false;
 }

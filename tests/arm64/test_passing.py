@@ -29,7 +29,7 @@ int main() { letters(2); }
 )
 def test_each_way_of_passing(compiler, level):
     record("-a", "-P", ".", build("aarch64/passing.c", "-g", level, compiler=compiler))
-    assert shown(WEFT, "-F", NAMES) == PLANTED
+    assert shown(WEFT, "-F", NAMES, "-D", 1) == PLANTED
 
 
 def test_members_of_structs_in_registers_and_on_the_stack():
@@ -47,18 +47,19 @@ def test_members_of_structs_in_registers_and_on_the_stack():
 def test_specs_need_no_debug_information():
     specs = "-A split@arg7,arg11/c,arg12/i16 -A quad@fparg1/128,fparg3/80 -R quad@retval/f128"
     record(*specs.split(), build("aarch64/passing.c"))
-    assert shown(WEFT, "-F", "split|quad") == [
+    assert shown(WEFT, "-F", "split|quad", "-D", 1) == [
         "split(7, 'a', -10);",
         "quad(-9007199254740993.000000, 0.250000) = -9007199254740992.250000;",
     ]
 
 
 def test_places_mean_what_they_do_in_uftrace():
-    specs = "-A split@arg1%x6,arg2%stack+2,arg11/c -A crowded@fparg1%d4,fparg6 -R split@retval"
+    """Only registers are compared, since uftrace misses the stack's arguments in gcc's frames."""
+    specs = "-A split@arg1/i32%x6,arg2/i32 -A crowded@fparg1%d4,fparg6 -R split@retval"
     words = [*specs.split(), "-F", "split|crowded", build("aarch64/passing.c", "-pg")]
     record(*words)
     run("uftrace", "record", "--no-event", *words)
-    planted = ["crowded(1.000000, 2.000000);", "split(7, 9, 'a') = 115;"]
+    planted = ["crowded(1.000000, 2.000000);", "split(7, 2) = 115;"]
     assert shown(WEFT) == shown("uftrace") == planted
     assert weft("replay", "-d", "uftrace.data").stdout == run("uftrace", "replay").stdout
 

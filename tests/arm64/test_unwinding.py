@@ -56,10 +56,11 @@ def test_a_stack_is_whole_at_every_instruction(compiler, flags):
     stacks, count = stacks_at_getppid(program)
     assert len(stacks) == int(count)
     for stack in stacks:
-        assert stack[1] == "handler" and stack[-1] == "_start" and "main" in stack, stack
+        assert stack[1:3] == ["handler", "__kernel_rt_sigreturn"] and stack[-1] == "_start", stack
         inner, *callers = stack[3 : stack.index("main")]
-        assert (callers if inner in CALLERS else callers[-2:]) == CALLERS.get(inner, IN_LIBRARY)
-    assert {stack[3] for stack in stacks} >= {*CALLERS, "__kernel_clock_gettime"}
+        known = callers if inner in CALLERS else callers[-2:]
+        assert known == CALLERS.get(inner, IN_LIBRARY), stack
+    assert {stack[3] for stack in stacks} >= {*CALLERS, "__kernel_clock_getres"}
 
 
 def test_a_frame_of_scalable_vectors():

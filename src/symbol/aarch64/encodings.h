@@ -12,6 +12,8 @@
 #define A64_ADD_SMALL 0xffc00000, 0x91000000
 #define A64_ADD_OR_SUBTRACT 0xbf800000, 0x91000000 /* a constant */
 #define A64_ADD_TO_STACK 0xbfe0001f, 0x8b20001f	   /* or subtracts; a register */
+#define A64_SET_SMALL 0xffe00000, 0xd2800000
+#define A64_SET_PART 0xff800000, 0xf2800000
 #define A64_ALIGN_STACK 0xff80001f, 0x9200001f
 #define A64_ADD_VECTORS_TO_STACK 0xffe0f81f, 0x0420501f
 #define A64_STORE_WORD 0xffc00000, 0xf9000000

@@ -10,6 +10,9 @@
 
 enum {
 	INSTRUCTION_LIMIT = 1024,
+	FIRST_SIZE_REGISTER = 12,
+	LAST_SIZE_REGISTER = 17,
+	LOOK_BACK_BYTES = 32,
 	NOT_LOADED = INT32_MIN
 };
 
@@ -25,6 +28,7 @@ struct path {
 	int64_t top;
 	int64_t fp_value; /* if the path sets it; or NOT_LOADED */
 	struct saved link, fp;
+	uint32_t constant; /* the instruction that last set a register to a frame's size; or 0 */
 	bool is_top_lost;
 	bool has_called; /* so x30 does not hold the return address, unless it is loaded */
 };
@@ -82,6 +86,13 @@ static int64_t constant_added(uint32_t insn)
 	return a64_bits(insn, 30, 1) ? -amount : amount;
 }
 
+/* gcc puts the size of a large frame in one of x12 to x17. */
+static void note_constant(struct path *path, uint32_t insn)
+{
+	if (A64_TARGET(insn) >= FIRST_SIZE_REGISTER && A64_TARGET(insn) <= LAST_SIZE_REGISTER)
+		path->constant = A64_IS(insn, SET_SMALL) ? insn : 0;
+}
+
 static enum outcome move_stack(struct path *path, uint32_t insn)
 {
 	const bool adds = A64_IS(insn, ADD_OR_SUBTRACT),
@@ -89,15 +100,22 @@ static enum outcome move_stack(struct path *path, uint32_t insn)
 	int64_t amount = 0;
 
 	if (adds && is_to_stack && A64_BASE(insn) == CFI_FRAME_POINTER) {
-		if (path->fp.is_stored && path->fp_value == NOT_LOADED)
-			return DEAD_END;
-		path->base = path->fp.is_stored ? CFI_STACK_POINTER : CFI_FRAME_POINTER;
-		path->top = (path->fp.is_stored ? path->fp_value : 0) + constant_added(insn);
+		const bool is_set = path->fp_value != NOT_LOADED;
+
+		path->base = is_set ? CFI_STACK_POINTER : CFI_FRAME_POINTER;
+		path->top = (is_set ? path->fp_value : 0) + constant_added(insn);
 		path->is_top_lost = false;
 	} else if (adds && A64_BASE(insn) == CFI_STACK_POINTER) {
 		amount = is_to_stack ? constant_added(insn) : 0;
 		if (A64_TARGET(insn) == CFI_FRAME_POINTER)
 			path->fp_value = path->top + constant_added(insn);
+	} else if (A64_IS(insn, ADD_TO_STACK) && path->constant &&
+		   A64_TARGET(path->constant) == a64_bits(insn, 16, 5)) {
+		amount =
+			(int64_t)a64_bits(path->constant, 5, 16) * (a64_bits(insn, 30, 1) ? -1 : 1);
+		path->constant = 0;
+	} else if (A64_IS(insn, SET_SMALL) || A64_IS(insn, SET_PART)) {
+		note_constant(path, insn);
 	} else if ((adds && is_to_stack) || A64_IS(insn, ADD_TO_STACK) ||
 		   A64_IS(insn, ALIGN_STACK) || A64_IS(insn, ADD_VECTORS_TO_STACK)) {
 		path->is_top_lost = true;
@@ -148,6 +166,13 @@ static void set_rule(struct cfi_row *row, size_t number, struct saved saved)
 	}
 }
 
+static uint32_t insn_at(const struct elf_file *file, uint64_t address)
+{
+	struct cursor code = elf_file_at(file, address);
+
+	return (uint32_t)cursor_unsigned(&code, sizeof(code_unit));
+}
+
 bool epilogue_find_row(const struct elf_file *file, const struct fde *fde, uint64_t address,
 		       bool is_return, struct cfi_row *row)
 {
@@ -161,9 +186,12 @@ bool epilogue_find_row(const struct elf_file *file, const struct fde *fde, uint6
 			     .has_called = is_return };
 	enum outcome outcome = GOES_ON;
 
+	for (uint64_t at = address - LOOK_BACK_BYTES; !is_return && at != address;
+	     at += sizeof(code_unit))
+		if (A64_IS(insn_at(file, at), SET_SMALL) || A64_IS(insn_at(file, at), SET_PART))
+			note_constant(&path, insn_at(file, at));
 	while (outcome == GOES_ON && seen.count < INSTRUCTION_LIMIT) {
-		struct cursor code = elf_file_at(file, path.address);
-		const uint32_t insn = (uint32_t)cursor_unsigned(&code, sizeof(insn));
+		const uint32_t insn = insn_at(file, path.address);
 		const bool is_outside = fde && path.address - fde->start >= fde->size;
 		struct path other = path;
 

@@ -51,7 +51,7 @@ APART long library(long n)
 {
 	struct timespec now;
 
-	return clock_gettime(CLOCK_MONOTONIC_COARSE, &now) + (long)strlen("text" + n);
+	return clock_getres(CLOCK_MONOTONIC_COARSE, &now) + (long)strlen("text" + n);
 }
 
 APART long outer(long n)

@@ -7,6 +7,7 @@ from collect_harness import folded, share
 from harness import build, need_root, weft
 from test_heap import by_site, leaks, stack_of
 from trace_harness import parse, tracer
+from why_harness import sql
 
 SIGNS = "-mbranch-protection=standard"
 NO_TABLES = "-fno-asynchronous-unwind-tables -fno-unwind-tables"
@@ -32,6 +33,11 @@ LEAF = """volatile long sink;
 __attribute__((noinline)) void leaf(void) { for (long i = 0; i < 30000000; i++) sink++; }
 __attribute__((noinline)) void middle(void) { leaf(); sink++; }
 int main(void) { middle(); return 0; }
+"""
+CHATTY = """volatile long sink;
+__attribute__((noinline)) void tiny(void) { for (int i = 0; i < 300; i++) sink++; }
+__attribute__((noinline)) void chatty(void) { for (int i = 0; i < 200000; i++) tiny(); sink++; }
+int main(void) { chatty(); return 0; }
 """
 SCALABLE = """#include <arm_sve.h>
 #include <unistd.h>
@@ -87,3 +93,14 @@ def test_planted_leaks_have_their_stacks(compiler, flags):
     for name in planted:
         stack = stack_of(rows, name)
         assert stack[stack.index("middle") :][:2] == ("middle", "main") and stack[-1] == "_start"
+
+
+def test_a_sample_in_a_traced_program_is_wefts_own_or_has_a_whole_stack():
+    Path("chatty.c").write_text(CHATTY)
+    weft("record", "-P", ".", build(Path.cwd() / "chatty.c", "-O2", SIGNS))
+    stacks = [stack.split(" < ") for (stack,) in sql("select stack from samples")]
+    inside = [stack for stack in stacks if "tiny" in stack or "chatty" in stack]
+    assert inside and ["[weft]"] in stacks
+    for stack in inside:
+        assert stack[stack.index("chatty") + 1] == "main" and stack[-1] == "_start", stack
+    assert not [stack for stack in stacks if "weft" in stack[0] and stack != ["[weft]"]]

@@ -255,3 +255,12 @@ def test_another_build_of_the_kernel_lends_no_names():
     Path("perf.data").write_bytes(Path("perf.data").read_bytes().replace(build_id, build_id[::-1]))
     said = weft("report")
     assert "not the build that was recorded" in said.stderr and "fault" not in said.stdout
+
+
+def test_a_file_of_another_architecture_keeps_its_samples_and_says_so():
+    record("-e", "page-faults", "-c", 20, "--call-graph", "dwarf", *WORK)
+    before, _ = rows_of("select ts from samples")
+    data = Path("perf.data").read_bytes()
+    Path("perf.data").write_bytes(data.replace(b"@\0\0\0x86_64\0\0", b"@\0\0\0aarch64\0"))
+    after, notices = rows_of("select ts from samples")
+    assert before and after == before and "is from aarch64" in notices

@@ -59,7 +59,7 @@ NAMES = "|".join({line.partition("(")[0] for line in PLANTED if "(" in line})
 
 def shown(tool, *words):
     lines = run(tool, "replay", "-f", "none", *words).stdout.splitlines()
-    return [re.sub(r"0x[57][0-9a-f]{11}\b", "ADDRESS", line.strip()) for line in lines]
+    return [re.sub(r"0x[57af][0-9a-f]{11}\b", "ADDRESS", line.strip()) for line in lines]
 
 
 @pytest.mark.parametrize(
@@ -211,3 +211,12 @@ def test_values_reach_the_exports():
     query = """select extract_arg(arg_set_id, 'debug.arguments'),
         extract_arg(arg_set_id, 'debug.retval') from slice where name = 'paint'"""
     assert perfetto("trace", query) == [[["GREEN"] * 2, ["BLUE|GREEN"] * 2]]
+
+
+def test_a_uftrace_data_may_name_the_registers_of_another_architecture():
+    need_tools("uftrace")
+    words = ["-A", "many@arg1%rsi,arg1%rdx,arg8", "-F", "many", build("values.c", "-pg")]
+    run("uftrace", "record", "--no-event", *words)
+    header = Path("uftrace.data/info")
+    header.write_bytes(header.read_bytes().replace(b"%rsi", b"%x1").replace(b"%rdx", b"%x2"))
+    assert shown(WEFT, "-d", "uftrace.data") == ["many(2, 3, 8);"]

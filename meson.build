@@ -199,7 +199,9 @@ if get_option('fuzz')
 endif
 
 cmocka = dependency('cmocka', required: false)
-units = ['base', 'clock', 'demangle', 'nester', 'perf', 'plan', 'predicates', 'store', 'unwind']
+units = ['base', 'clock', 'demangle', 'nester', 'perf', 'predicates', 'store']
+# These two are written in x86's instructions and registers.
+units += machine == 'x86_64' ? ['plan', 'unwind'] : []
 foreach name : cmocka.found() ? units : []
   unit = executable(
     'test_' + name,

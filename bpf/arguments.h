@@ -90,8 +90,10 @@ ROUTINE int put_string(struct tasks_draft *draft, __u32 subject, __u64 address, 
 
 	if (size == (long)limit)
 		read_memory(draft, &next, 1, address + limit - 1);
+	/* Older kernels give 0 for an empty string, and not 1. */
 	if (size <= 0)
-		piece_close(draft, piece, subject, PIECE_UNREADABLE, 0);
+		piece_close(draft, piece, subject, size || !limit ? PIECE_UNREADABLE : PIECE_WHOLE,
+			    0);
 	else
 		piece_close(draft, piece, subject, next ? PIECE_CUT : PIECE_WHOLE, (__u64)size - 1);
 	return 0;

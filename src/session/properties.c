@@ -41,7 +41,7 @@ static void write_cpu_model(struct pipeline *pipeline)
 	text.size = (size_t)MAX(size, 0);
 	/* An Arm processor has numbers for its maker and its design, but no name. */
 	if (proc_field(&text, "CPU part")[0])
-		pipeline_property(pipeline, "cpu.model", "implementer %#04lx, part %#05lx",
+		pipeline_property(pipeline, "cpu.model", "implementer 0x%02lx, part 0x%03lx",
 				  strtoul(proc_field(&text, "CPU implementer"), NULL, 0),
 				  strtoul(proc_field(&text, "CPU part"), NULL, 0));
 	else

@@ -4,6 +4,9 @@
 set -euo pipefail
 PATH=$(dirname "$0")/../../build-arm64:$PATH
 
+mkdir /tmp/fixture
+cp own_layouts /tmp/fixture
+cd /tmp/fixture
 echo arm >/proc/sys/kernel/hostname
 weft record -d calls -P . -E raw_syscalls:sys_enter ./own_layouts >/dev/null
 cp calls "$OUT/arm64.weft"

@@ -31,6 +31,8 @@ static void use_files(void)
 	syscall(SYS_fstat, 3, &file);
 	SHOWS("fstat(fd: 3<*/made>, statbuf: { .st_mode: S_IFREG|0640, .st_size: 4294967301 }) = "
 	      "0");
+	fstatat(3, "", &file, AT_EMPTY_PATH);
+	SHOWS("newfstatat(dfd: 3<*/made>, filename: \"\", *) = 0");
 	open(".", O_DIRECTORY);
 	SHOWS("openat(dfd: CWD, filename: \".\", flags: RDONLY|DIRECTORY) = 4");
 	open("none", O_WRONLY | O_DIRECT);

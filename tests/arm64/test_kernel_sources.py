@@ -53,9 +53,9 @@ def test_blktrace_times_each_request(slow_disk):
 
 
 def test_a_kprobe_has_its_arguments_and_its_result():
-    script = "import os\nfor fd in 1001, 1002:\n os.closerange(0, 0)\n try: os.close(fd)\n"
+    script = "import os\nfor fd in 1001, 1002:\n try: os.close(fd)\n"
     script += " except OSError: pass"
-    probes = "kprobe:close_fd/arg1>1000/,kretprobe:close_fd/retval<0/"
+    probes = "kprobe:close_fd/arg1>1000/,kretprobe:__arm64_sys_close/retval<0/"
     found = objects("-e", probes, "python3", "-Sc", script)
     assert [event["args"].get("arg1", event["args"].get("retval")) for event in found] == [
         1001,

@@ -51,7 +51,7 @@ CHOOSE_THE_ARCHITECTURE = """src/arch/machine.h runtime/abi.h runtime/machine.h 
     bpf/kernel_types.h""".split()
 # The tables of x86's syscalls and constants, with which any machine must read a recording from one.
 DECODE_X86_RECORDINGS = """src/decode/constants_processes.c src/decode/signatures.txt
-    src/export/perfetto.c src/import/uftrace/registers.h""".split()
+    src/decode/recorded_machine.h src/import/uftrace/registers.h""".split()
 # The same for Arm, and the one instruction that it adds to DWARF's unwind tables.
 DECODE_ARM_RECORDINGS = """src/decode/constants_files.c src/decode/constants_memory.c
     src/decode/constants_processes.c src/symbol/eh_frame.c""".split()

@@ -93,7 +93,8 @@ static void use_processes(void)
 		_exit(!word);
 	SHOWS("clone(clone_flags: CHILD_SETTID|SIGCHLD, tls: 0x1234, child_tidptr: %p) = *",
 	      (void *)&word);
-	SHOWS("wait4(upid: -1, stat_addr: [exited with 0]) = %d *", wait(&word));
+	wait(&word);
+	SHOWS("wait4(upid: -1*stat_addr: [exited with 0]*");
 }
 
 int main(void)

@@ -1,10 +1,10 @@
 /* The conversion of ticks when the TSC jumps in a suspend, against CLOCK_MONOTONIC itself. */
 #include "unit.h"
 
-#include <x86intrin.h>
 
 #include "base/duration.h"
 #include "event/clock.h"
+#include "runtime/machine.h"
 
 #define TOLERANCE_NS (100 * NS_PER_US)
 
@@ -16,8 +16,8 @@ static struct stamp stamp_now(void)
 {
 	struct stamp stamp = { clock_now_ns() };
 
-	_mm_lfence();
-	stamp.ticks = __rdtsc();
+	machine_finish_loads();
+	stamp.ticks = machine_ticks();
 	stamp.to_ns = clock_now_ns();
 	return stamp;
 }

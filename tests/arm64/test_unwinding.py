@@ -6,6 +6,7 @@ import pytest
 from collect_harness import folded, share
 from harness import build, need_root, weft
 from test_heap import by_site, leaks, stack_of
+from test_profile import SQL
 from trace_harness import parse, tracer
 from why_harness import sql
 
@@ -104,3 +105,9 @@ def test_a_sample_in_a_traced_program_is_wefts_own_or_has_a_whole_stack():
     for stack in inside:
         assert stack[stack.index("chatty") + 1] == "main" and stack[-1] == "_start", stack
     assert not [stack for stack in stacks if "weft" in stack[0] and stack != ["[weft]"]]
+
+
+def test_debians_sqlite_unwinds_to_its_entry_point():
+    weft("profile", "-F", 200, "/usr/bin/sqlite3", ":memory:", SQL.replace("400000", "60000"))
+    stacks = [(frames, count) for frames, count in folded() if "sqlite3_step" in frames]
+    assert sum(count for _, count in stacks) > 10 and share(stacks, "__libc_start_main") > 0.97

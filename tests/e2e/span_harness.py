@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from harness import ROOT, build, perfetto, replay
+from harness import ROOT, WEFT, build, perfetto, replay
 
-BUILD = ROOT / "build" / "libweft"
+BUILD = Path(WEFT).parent / "libweft"
 INCLUDE = f"-I{ROOT}/libweft/include"
 STATIC = [INCLUDE, BUILD / "libweft.a"]
 SHARED = [INCLUDE, f"-L{BUILD}", "-lweft", f"-Wl,-rpath,{BUILD}"]

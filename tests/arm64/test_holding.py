@@ -61,10 +61,10 @@ def test_a_borrowed_threads_sleep_keeps_its_deadline(start, mode, result):
 def test_a_signal_that_comes_during_a_hold_ends_the_call(start, mode):
     process = start_held(start, mode)
     wait_until(lambda: is_waiting(process.pid), "it waits")
-    slower = ["strace", "-o", "/dev/null", "-e", "inject=ptrace:delay_enter=20ms:when=10..60"]
+    slower = ["strace", "-o", "/dev/null", "-e", "inject=ptrace:delay_enter=2s:when=3"]
     recorder = start(*slower, *visit(process.pid))
     status = Path(f"/proc/{process.pid}/status")
-    wait_until(lambda: re.search(r"SigBlk:\tf", status.read_text()), "it is borrowed")
+    wait_until(lambda: "State:\tt" in status.read_text(), "it is held")
     process.send_signal(signal.SIGUSR1)
     wait_until(lambda: process.poll() is not None, "the call ends")
     assert outcome(process)[0] == -errno.EINTR

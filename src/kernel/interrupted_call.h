@@ -13,6 +13,7 @@
 struct seen_call {
 	bool is_known;
 	uint64_t number, first_argument;
+	uint64_t digest; /* of the other arguments and the place; or 0 */
 	/* Only a tracer that was there all along knows these. */
 	bool has_run_no_handler;
 	bool stays_cut; /* the thread has stopped with its job */
@@ -25,6 +26,8 @@ void interrupted_call_recover(pid_t tid, const struct seen_call *seen, struct re
 
 /* Whether only the kernel knows how to restart the call, and would forget if the thread ran. */
 bool interrupted_call_hides_result(const struct registers *registers);
-/* Whether a signal that is waiting would fail to end the call, unless the thread first enters it.
+/*
+ * Whether a signal is waiting that would fail to end the call, unless the thread first enters it.
+ * A call that has been entered is cut by the detach, signal or not.
  */
-bool interrupted_call_needs_entry(const struct registers *registers, bool was_borrowed);
+bool interrupted_call_needs_entry(pid_t tid, const struct registers *registers, bool was_borrowed);

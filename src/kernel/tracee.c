@@ -277,14 +277,15 @@ static int seize(struct cut_thread *thread, struct error *error)
 	if (proc_stat_read(tid, &stat) == 0 && stat.is_worker)
 		return -ESRCH;
 	cut_call_prepare(thread);
-	thread->seen = interrupted_call_look(tid);
 
 	const int result =
 		request(PTRACE_SEIZE, tid, 0, PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXIT);
 	struct proc_task task;
 
-	if (result == 0)
+	if (result == 0) {
+		thread->seen = interrupted_call_look(tid);
 		return request(PTRACE_INTERRUPT, tid, 0, 0);
+	}
 	if (result == -ESRCH || proc_task_read(tid, &task) < 0 || task.is_zombie)
 		return -ESRCH;
 	if (task.tracer_pid)
@@ -388,14 +389,16 @@ long tracee_read_filter(pid_t tid, long index, void *instructions)
 void tracee_release(struct tracee *tracee)
 {
 	struct proc_maps maps = { 0 };
+	bool has_entered = false; /* a signal for the process ends only one thread's call */
 
 	lifeline_remove(&tracee->lifeline, &tracee->remote);
 	/* Detaching wakes a thread as a signal would, so an interrupted syscall restarts. */
 	ARRAY_EACH(thread, tracee->threads) {
 		if (cut_call_resume(&thread->cut_call, &tracee->remote, &maps, &thread->registers))
 			registers_write(thread->tid, &thread->registers);
-		if (interrupted_call_needs_entry(&thread->registers, thread->was_borrowed))
-			enter_own_syscall(thread->tid);
+		if (!has_entered && interrupted_call_needs_entry(thread->tid, &thread->registers,
+								 thread->was_borrowed))
+			has_entered = enter_own_syscall(thread->tid) == 0;
 		request(PTRACE_DETACH, thread->tid, 0, 0);
 	}
 	proc_maps_free(&maps);

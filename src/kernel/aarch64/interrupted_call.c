@@ -5,7 +5,8 @@
  * same, and can be treated the same.
  *
  * Any other call has left its result in x0. The kernel still has the first argument, which /proc
- * shows for as long as the thread has a syscall number.
+ * shows for as long as the thread has a syscall number. Newer kernels overwrite it with x0 when
+ * they are given that number, which leaves only what was seen before the stop.
  */
 #include "kernel/interrupted_call.h"
 
@@ -19,6 +20,7 @@
 #include "base/file.h"
 #include "kernel/proc.h"
 
+#define DIGEST_FACTOR UINT64_C(0x9e3779b97f4a7c15)
 #define SIGNAL_BIT(signal) (UINT64_C(1) << ((signal)-1))
 
 struct seen_call interrupted_call_look(pid_t tid)
@@ -31,7 +33,9 @@ struct seen_call interrupted_call_look(pid_t tid)
 	file_load(&text, "/proc/%d/syscall", tid);
 	seen.number = strtoull(buffer_string(&text), &at, 10);
 	seen.is_known = *at == ' ' && (int64_t)seen.number >= 0;
-	seen.first_argument = strtoull(at, NULL, 16);
+	seen.first_argument = strtoull(at, &at, 16);
+	while (seen.is_known && *at == ' ')
+		seen.digest = (seen.digest + strtoull(at + 1, &at, 16)) * DIGEST_FACTOR;
 	return seen;
 }
 
@@ -49,6 +53,11 @@ static void set_number(pid_t tid, int number)
 	       &(struct iovec){ &number, sizeof(number) });
 }
 
+static uint64_t signals_in(struct buffer *status, const char *field)
+{
+	return strtoull(proc_field(status, field), NULL, 16);
+}
+
 /* Faults and libc's own two signals do not count: programs are not written to expect them. */
 static bool catches_signals(pid_t tid)
 {
@@ -58,7 +67,7 @@ static bool catches_signals(pid_t tid)
 	SCOPED struct buffer status = { 0 };
 
 	return file_load(&status, "/proc/%d/status", tid) < 0 ||
-	       (strtoull(proc_field(&status, "SigCgt"), NULL, 16) & ~others);
+	       (signals_in(&status, "SigCgt") & ~others);
 }
 
 /*
@@ -73,14 +82,17 @@ static void recover_ended(pid_t tid, const struct seen_call *seen, struct regist
 	set_number(tid, (int)number);
 
 	const struct seen_call last = interrupted_call_look(tid);
+	const bool is_lost = last.first_argument == registers->result;
 	const bool was_seen = seen->is_known && seen->number == number &&
-			      seen->first_argument == last.first_argument;
+			      (!seen->digest || seen->digest == last.digest) &&
+			      (is_lost || seen->first_argument == last.first_argument);
 
 	set_number(tid, -1);
-	if (!last.is_known || (!was_seen && !seen->has_run_no_handler && catches_signals(tid)))
+	if (!last.is_known ||
+	    (!was_seen && (is_lost || (!seen->has_run_no_handler && catches_signals(tid)))))
 		return;
 	registers->syscall = number;
-	registers->first_argument = last.first_argument;
+	registers->first_argument = was_seen ? seen->first_argument : last.first_argument;
 	registers->origin = SYSCALL_RECOVERED;
 }
 
@@ -113,9 +125,19 @@ bool interrupted_call_hides_result(const struct registers *registers)
 		(registers->syscall == SYS_futex && operation == FUTEX_WAIT && registers->x[3]));
 }
 
-bool interrupted_call_needs_entry(const struct registers *registers, bool was_borrowed)
+static bool has_signal_to_handle(pid_t tid)
+{
+	SCOPED struct buffer status = { 0 };
+
+	file_load(&status, "/proc/%d/status", tid);
+	return (signals_in(&status, "SigPnd") | signals_in(&status, "ShdPnd")) &
+	       signals_in(&status, "SigCgt") & ~signals_in(&status, "SigBlk");
+}
+
+bool interrupted_call_needs_entry(pid_t tid, const struct registers *registers, bool was_borrowed)
 {
 	return registers_show_restart(registers) &&
 	       (registers->origin == SYSCALL_RECOVERED ||
-		(registers->origin == SYSCALL_REWOUND && was_borrowed));
+		(registers->origin == SYSCALL_REWOUND && was_borrowed)) &&
+	       has_signal_to_handle(tid);
 }

@@ -20,8 +20,9 @@ bool interrupted_call_hides_result(const struct registers *registers)
 	return false;
 }
 
-bool interrupted_call_needs_entry(const struct registers *registers, bool was_borrowed)
+bool interrupted_call_needs_entry(pid_t tid, const struct registers *registers, bool was_borrowed)
 {
+	(void)tid;
 	(void)registers;
 	(void)was_borrowed;
 	return false;

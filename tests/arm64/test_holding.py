@@ -22,6 +22,11 @@ def start_held(start, mode):
     return start_ready(start, build("arm64_held.c", "-O2", "-mbranch-protection=standard"), mode)
 
 
+def has_spun(pid):
+    user_ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()[11]
+    return int(user_ticks) >= 20
+
+
 def outcome(process):
     result, elapsed_ms = map(int, process.stdout.readline().split())
     need(result != NO_SVE, "a processor with SVE")
@@ -40,9 +45,13 @@ def test_a_running_thread_restores_itself_if_the_recorder_dies(start):
     """A remote syscall takes fewer than 20 requests, so this kills at each step of one."""
     for step in range(20, 40):
         process = start_held(start, "spin")
+        wait_until(lambda: has_spun(process.pid), "it spins")
+        # Under emulation, a thread that spins makes each of strace's stops slow.
+        process.send_signal(signal.SIGSTOP)
         killer = ["strace", "-o", "/dev/null", "-e", f"inject=ptrace:signal=KILL:when={step}"]
         run(*killer, *visit(process.pid), status=-signal.SIGKILL)
         process.send_signal(signal.SIGUSR1)
+        process.send_signal(signal.SIGCONT)
         assert outcome(process)[0] == 1, step
 
 

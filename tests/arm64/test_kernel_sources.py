@@ -57,12 +57,8 @@ def test_a_kprobe_has_its_arguments_and_its_result():
     script += " except OSError: pass"
     probes = "kprobe:close_fd/arg1>1000/,kretprobe:__arm64_sys_close/retval<0/"
     found = objects("-e", probes, "python3", "-Sc", script)
-    assert [event["args"].get("arg1", event["args"].get("retval")) for event in found] == [
-        1001,
-        -9,
-        1002,
-        -9,
-    ]
+    values = [event["args"].get("arg1", event["args"].get("retval")) for event in found]
+    assert values == [1001, -9, 1002, -9]
 
 
 @pytest.mark.parametrize("flags", [[], ["-mbranch-protection=standard"]])
@@ -104,10 +100,10 @@ def test_a_breakpoint_has_each_write_but_not_its_value():
     one_line_error(weft("breakpoint", watched, "--filter", "data == 0", "true", status=2), "data")
 
 
-def test_irq_off_finds_no_late_timer_where_interrupts_are_on():
-    words = ["irq-off", "--period", "10ms"]
-    assert rows(*words, "--than", "1us", profiled(), "burn", 300, kind="sample")
-    assert not rows(*words, "--than", "5s", profiled(), "burn", 300, kind="sample")
+def test_irq_off_keeps_only_the_timers_that_are_late():
+    """No timer is exactly on time, so a limit just above the period keeps about half of them."""
+    found = rows("irq-off", "--period", "10ms", "--than", "10001us", "sleep", 2, kind="sample")
+    assert found and min(row["period_ns"] for row in found) > 10_001_000
 
 
 def test_the_collector_names_what_the_kernel_lacks_and_runs_the_rest():

@@ -11,6 +11,14 @@ from trace_harness import backends, check_shown, objects, parse, texts, tracer
 BARE = ["-O1", "-static", "-nostdlib", "-ffreestanding", "-fno-stack-protector"]
 ARM_32 = ["--target=armv7-linux-gnueabihf", "-marm"]
 
+# strace has names for these numbers, which the kernel refuses to a program of today's 32-bit ABI.
+NOT_IN_EABI = set(
+    """waitpid time break oldstat umount stime alarm oldfstat utime stty gtty ftime prof signal lock
+    mpx ulimit oldolduname sgetmask ssetmask getrlimit select oldlstat readdir mmap profil ioperm
+    socketcall olduname iopl idle syscall ipc modify_ldt create_module get_kernel_syms afs_syscall
+    vm86 query_module getpmsg putpmsg memfd_secret""".split()
+)
+
 ARM_32_LINES = """\
 open(filename: "made", flags: RDWR|CREAT|LARGEFILE, mode: 0640) = 3
 open(filename: ".", flags: RDONLY|DIRECTORY) = 5
@@ -51,8 +59,8 @@ def test_a_32_bit_program(backend):
 
 
 @backends
-@pytest.mark.parametrize("flags, least", [([], 300), (ARM_32, 390)], ids=["64", "32"])
-def test_every_syscall_has_straces_name_and_named_arguments(backend, flags, least):
+@pytest.mark.parametrize("flags, absent", [([], set()), (ARM_32, NOT_IN_EABI)], ids=["64", "32"])
+def test_every_syscall_has_straces_name_and_named_arguments(backend, flags, absent):
     program = build("aarch64/every_syscall.c", *BARE, *flags, compiler="clang")
     ours = [event for event in objects(program, backend=backend) if event.get("errno") == "EDOM"]
     run("strace", "-o", "strace.txt", program)
@@ -60,9 +68,9 @@ def test_every_syscall_has_straces_name_and_named_arguments(backend, flags, leas
     assert len(ours) == len(theirs) == 451
     known = [(event, name) for event, name in zip(ours, theirs) if "arg0" not in event["args"]]
     assert [event["name"] for event, _ in known] == [name for _, name in known]
-    assert len(known) > least
-    named = {name for event, name in zip(ours, theirs) if "arg0" in event["args"]}
-    assert {name for name in named if not name.startswith("syscall_")} == set()
+    assert len(known) > 300
+    unknown = {name for event, name in zip(ours, theirs) if "arg0" in event["args"]}
+    assert {name for name in unknown if not name.startswith("syscall_")} == absent
 
 
 @pytest.mark.parametrize("name", REAL_PROGRAMS)

@@ -14,7 +14,9 @@
 #define MACHINE_KVM_EXIT_FIELDS "ret, esr_ec"
 #define MACHINE_WATCHES_AFTER 0 /* a watchpoint fires before the access */
 #define MACHINE_THUNK_PREFIXES "__aarch64_", "OUTLINED_FUNCTION_", "__CortexA53843419_", "e843419@"
-#define MACHINE_SYSCALL_DISPATCHERS "invoke_syscall\n"
+/* The first that a kernel lacks ends the list, so the surest come first. */
+#define MACHINE_SYSCALL_DISPATCHERS                                                                \
+	"do_el0_svc*\ninvoke_syscall*\nel0_svc_common*\ncortex_*_svc_handler\n"
 #define MACHINE_SAMPLED_REGISTERS UINT64_C(0x1ffffffff) /* by perf's numbers */
 #define MACHINE_CHAIN_REGISTERS LINK_REGISTER /* those that complete a chain of frame pointers */
 #define MACHINE_SAMPLED_NAMES                                                                      \

@@ -88,8 +88,11 @@ static size_t put_records(uint8_t *room, size_t room_bytes, pid_t tid, const str
 static uint64_t find_room(const struct remote *remote, const struct registers *registers,
 			  size_t size)
 {
-	const uint64_t below =
-		(registers->stack_pointer - SPARED_BYTES - size) & -(uint64_t)STACK_ALIGNMENT;
+	/* The kernel wants a whole frame to fit before the end of user space, a power of two. */
+	const uint64_t end = UINT64_C(2) << (63 - __builtin_clzll(registers->stack_pointer | 1));
+	const uint64_t below = MIN(registers->stack_pointer - SPARED_BYTES - size,
+				   end - sizeof(struct signal_frame)) &
+			       -(uint64_t)STACK_ALIGNMENT;
 	uint64_t bounds[2];
 
 	if (remote_read(remote, registers->x[GOROUTINE], bounds, sizeof(bounds)) < 0 ||

@@ -285,8 +285,9 @@ enum rt_language_hook {
 /* How to read a language's frames. entry.S reads up to the getter. The small numbers are offsets.
  */
 struct rt_language {
-	int64_t place; /* of the thread's state; below 0, from the thread pointer; or 0 until found
-			*/
+	/* Of the thread's state: an address, or its distance from the thread pointer, negated. It
+	 * is 0 until found. */
+	int64_t place;
 	uint32_t frame_first;
 	int32_t frame_second; /* or -1, if the first leads to the frame */
 	uint32_t code, globals, file, first_line, name, name_hash;

@@ -15,6 +15,9 @@
 
 enum {
 	SEARCH_LIMIT = 8,
+	FIRST_WITH_THREAD_LOCAL = 12,
+	CURRENT_AFTER_SMALL_MUTEXES = 576,
+	CURRENT_AFTER_LARGE_MUTEXES = 592,
 	FLAGS_BEFORE_LINE = 20, /* in a code object */
 	CODE_OF_GENERATOR = 0x20 | 0x200
 };
@@ -42,17 +45,25 @@ static const struct python_layout *layout_here(void)
 	return (const struct python_layout *)rt_state.language.layout;
 }
 
+static inline uint64_t address_of(int64_t place)
+{
+	return place < 0 ? machine_thread_pointer() - (uint64_t)(place * MACHINE_TLS_DIRECTION)
+			 : (uint64_t)place;
+}
+
 /*
  * Finds the thread-local variable that the getter reads, by changing each one that has its value.
- * Only the page below the thread pointer is sure to be there.
+ * Only the thread pointer's own page is sure to be there.
  */
-static __attribute__((noinline)) void search_place(uint64_t (*getter)(void))
+static void search_thread_locals(uint64_t (*getter)(void))
 {
-	const uint64_t mask = signals_block(), pointer = machine_thread_pointer(), state = getter();
+	const uint64_t mask = signals_block(), page = machine_thread_pointer() / RT_PAGE_BYTES,
+		       state = getter();
 
-	rt_state.language.searches++;
-	for (uint64_t at = pointer; at % RT_PAGE_BYTES && !rt_state.language.place;) {
-		volatile uint64_t *word = (uint64_t *)(at -= sizeof(*word));
+	for (int64_t place = -(int64_t)sizeof(state);
+	     address_of(place) / RT_PAGE_BYTES == page && !rt_state.language.place;
+	     place -= (int64_t)sizeof(state)) {
+		volatile uint64_t *word = (uint64_t *)address_of(place);
 
 		if (*word != state)
 			continue;
@@ -62,9 +73,30 @@ static __attribute__((noinline)) void search_place(uint64_t (*getter)(void))
 
 		*word = state;
 		if (is_it)
-			STORE(rt_state.language.place, (int64_t)(at - pointer));
+			STORE(rt_state.language.place, place);
 	}
 	signals_restore(mask);
+}
+
+/* In 3.11 it is a member of _PyRuntime. That follows two mutexes, whose size depends on the libc.
+ */
+static void search_runtime(uint64_t (*getter)(void))
+{
+	const uint64_t runtime = (uint64_t)getter + layout_here()->runtime;
+
+	if (python_word(runtime + CURRENT_AFTER_SMALL_MUTEXES) == getter())
+		STORE(rt_state.language.place, (int64_t)runtime + CURRENT_AFTER_SMALL_MUTEXES);
+	else if (python_word(runtime + CURRENT_AFTER_LARGE_MUTEXES) == getter())
+		STORE(rt_state.language.place, (int64_t)runtime + CURRENT_AFTER_LARGE_MUTEXES);
+}
+
+static __attribute__((noinline)) void search_place(uint64_t (*getter)(void))
+{
+	rt_state.language.searches++;
+	if (layout_here()->minor < FIRST_WITH_THREAD_LOCAL)
+		search_runtime(getter);
+	else
+		search_thread_locals(getter);
 }
 
 static inline uint64_t thread_state(void)
@@ -73,7 +105,7 @@ static inline uint64_t thread_state(void)
 	const int64_t place = rt_state.language.place;
 
 	if (place)
-		return python_word((uint64_t)place + (place < 0 ? machine_thread_pointer() : 0));
+		return python_word(address_of(place));
 	if (rt_state.language.searches < SEARCH_LIMIT)
 		search_place(getter);
 	return getter();

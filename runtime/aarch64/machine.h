@@ -206,6 +206,7 @@ static inline void machine_set_skip(struct rt_frame *frame, bool skips)
 }
 
 enum {
+	MACHINE_TLS_DIRECTION = 1, /* from the thread pointer to the thread-local variables */
 	MACHINE_CLONE_TLS_ARGUMENT = 3,
 	MACHINE_JUMP_BYTES = 4
 };

@@ -12,8 +12,7 @@ enum {
 	FIRST_MINOR = 11,
 	INSTRUCTIONS = 256,
 	LEAST_DISTINCT = 128,
-	LISTED_LIMIT = 6,
-	RUNTIME_CURRENT_IN_3_11 = 576
+	LISTED_LIMIT = 6
 };
 
 /* The numbers of the instructions, up to a 0. */
@@ -108,9 +107,6 @@ static void note_getter(void *getter, const struct elf_symbol *symbol)
 static struct rt_language state_of(const struct python_layout *layout)
 {
 	return (struct rt_language){
-		.place = layout->minor == FIRST_MINOR
-				 ? (int64_t)layout->runtime + RUNTIME_CURRENT_IN_3_11
-				 : 0,
 		.frame_first = layout->thread_frame ? layout->thread_frame : layout->thread_cframe,
 		.frame_second = layout->thread_frame ? -1 : layout->cframe_frame,
 		.code = layout->frame_code,
@@ -132,8 +128,9 @@ const char *python_find_hooks(const struct elf_file *file, const struct language
 	if (!runtime->is_known || (size_t)layout.minor - FIRST_MINOR >= COUNT_OF(versions))
 		return "weft traces those of Python 3.11 to 3.15";
 	hooks->state = state_of(&layout);
-	memcpy(hooks->state.layout, &layout, sizeof(layout));
 	elf_file_each_symbol(file, note_getter, &hooks->state.getter);
+	layout.runtime -= hooks->state.getter;
+	memcpy(hooks->state.layout, &layout, sizeof(layout));
 	if (!runtime->evaluator.start || !hooks->state.getter)
 		return "it exports none of the interpreter's functions";
 	ARRAY_EACH(segment, elf_file_layout(file)->segments)

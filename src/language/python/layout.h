@@ -5,7 +5,7 @@
 
 /* Each is an offset in bytes, unless it says otherwise. */
 struct python_layout {
-	__u64 runtime; /* the file's address of _PyRuntime */
+	__u64 runtime; /* the file's address of _PyRuntime; for the hooks, from the getter's */
 	__u16 minor;   /* of the version */
 	__u16 runtime_interpreters;
 	__u16 runtime_gil;     /* before 3.12; or 0 */

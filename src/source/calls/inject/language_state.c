@@ -10,7 +10,6 @@ bool language_state_write(struct library *library, const struct known_module *mo
 	uint8_t byte;
 
 	state.getter += bias;
-	state.place += state.place ? (int64_t)bias : 0;
 	state.may_read = library->choice->filters.readings != 0;
 	state.is_in_program = module->is_executable;
 	if (remote_read(remote, address, &known, sizeof(known)) < 0)

@@ -304,7 +304,7 @@ language_quick:
 	cbz x0, .Llanguage_slowly
 	tbz x0, 63, 1f
 	mrs x1, tpidr_el0
-	add x0, x0, x1
+	sub x0, x1, x0
 1:	ldr x0, [x0]
 	LOAD_FIELD 8, x0
 	ldrsw x3, LANGUAGE(12)

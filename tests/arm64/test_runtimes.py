@@ -4,10 +4,11 @@ import re
 from collections import Counter
 
 import pytest
-from harness import ROOT, need, need_root, need_tools, run, weft
-from jit_harness import JAVA_SOURCES, NODE_SOURCES, line_text, stacks, whole_share
-from python_harness import python_stacks, script
-from why_harness import sql, why
+from harness import ROOT, counts, need, need_root, need_tools, record, run, weft
+from jit_harness import JAVA_SOURCES, NODE_SOURCES, line_text, stacks
+from python_harness import python_stacks
+from test_languages import COUNTED, NESTED
+from why_harness import sql
 
 WITH_ITS_FILES = 'mount --bind "$0/etc" /etc && mount --bind "$0/usr" /usr && exec "$@"'
 LEAF = "spin hot inlined"
@@ -83,3 +84,15 @@ def test_nodes_planted_stacks_come_out_exactly(flags):
     assert has_stack(found, r"main derive pbkdf2Sync .*node::crypto::.* HMAC_Final.*")
     text = line_text("inlined", NODE_SOURCES / "planted.js")
     assert text.endswith("// inlined") or (flags and text == "function inlined(x) {")
+
+
+def test_a_newer_pythons_calls_are_counted_in_each_thread():
+    """It has its thread's state in a thread-local variable, and landing pads in its evaluator."""
+    record("-P", "py:__main__", *from_debian("trixie", "python3.13"), "-Sc", COUNTED)
+    found = counts()
+    assert (found["py:__main__.work"], found["py:__main__.leaf"]) == (2, 1000)
+
+
+def test_a_newer_pythons_stacks_are_whole():
+    weft("profile", *from_debian("trixie", "python3.13"), "-Sc", NESTED)
+    assert python_stacks()["<module> outer outer.<locals>.<lambda> inner spin"] > 5

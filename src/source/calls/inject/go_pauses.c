@@ -77,7 +77,8 @@ static void scan_goroutines(const struct search *search, const struct go_layout 
 void go_pauses_find(const struct known_module *module, uint64_t bias,
 		    const struct resume_points *points, struct map *windows)
 {
-	if (!points || !module->plan->has_go || !module->callee_count)
+	if (WINDOW_LIMIT_BYTES == SHORTEST_INSN_BYTES || !points || !module->plan->has_go ||
+	    !module->callee_count)
 		return;
 
 	const struct search search = { module, bias, points->remote, windows };

@@ -20,7 +20,10 @@ const struct go_layout *plan_go_layout(const struct language_runtime *runtime)
 {
 	const struct go_layout *layout = (const struct go_layout *)runtime->layout;
 
-	return runtime->language == languages[LANGUAGE_go] && layout->goroutines ? layout : NULL;
+	if (runtime->language != languages[LANGUAGE_go] || !runtime->is_known)
+		return NULL;
+	/* Only a patch of several instructions needs to know where the goroutines are paused. */
+	return layout->goroutines || WINDOW_LIMIT_BYTES == SHORTEST_INSN_BYTES ? layout : NULL;
 }
 
 const char *plan_refuses_runtime(const struct elf_file *file, bool takes_go)

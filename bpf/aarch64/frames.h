@@ -12,6 +12,8 @@
 
 /* Only with cgo does Go keep the running goroutine in a thread-local variable too. */
 #define GO_ALWAYS_HAS_VARIABLE 0
+/* Before 1.21, Go moves a stack and leaves its frame pointers as they were. */
+#define GO_MAY_HAVE_STALE_FRAMES 1
 
 /* In the JVM's interpreter: the next bytecode. */
 #define REGS_BYTECODE(saved) ((saved)->regs[22])

@@ -10,6 +10,7 @@
 #define PTHREAD_BELOW_LIMIT_BYTES 0
 
 #define GO_ALWAYS_HAS_VARIABLE 1
+#define GO_MAY_HAVE_STALE_FRAMES 0
 
 /* In the JVM's interpreter: the next bytecode, or at a method's entry its caller's stack pointer.
  */

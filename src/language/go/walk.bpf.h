@@ -10,10 +10,12 @@
 
 /* How far from the thread pointer the variable for the running goroutine may be. */
 #define GO_TLS_WORDS 512
+#define GO_STACK_ALIGNMENT 2048
 
 struct go_loop {
 	struct walk *walk;
 	__u64 at;
+	__u64 stack[2]; /* its bounds, with which a goroutine starts */
 };
 
 #define GO_LAYOUT(walk) ((const struct go_layout *)(walk)->process.layout)
@@ -56,6 +58,19 @@ ROUTINE int go_find_variable(struct walk *walk)
 	return 0;
 }
 
+/*
+ * A pointer into a stack that has moved still has the right low bits. They are enough to find a
+ * frame that lies less than the alignment above `lowest`.
+ */
+static __always_inline __u64 go_mend(const struct go_loop *loop, __u64 pointer, __u64 lowest)
+{
+	return GO_MAY_HAVE_STALE_FRAMES && pointer &&
+			       (pointer < lowest || pointer >= loop->stack[1]) &&
+			       lowest >= loop->stack[0] && lowest < loop->stack[1]
+		       ? lowest + (pointer - lowest) % GO_STACK_ALIGNMENT
+		       : pointer;
+}
+
 static long go_try_frame(__u32 index, struct go_loop *loop)
 {
 	__u64 frame[2];
@@ -64,14 +79,21 @@ static long go_try_frame(__u32 index, struct go_loop *loop)
 	if (!loop->at || bpf_probe_read_user(frame, sizeof(frame), (void *)loop->at) < 0 ||
 	    walk_put_frame(loop->walk, frame[1], (__u32)loop->at))
 		return 1;
-	loop->at = frame[0];
+	loop->at = go_mend(loop, frame[0], loop->at + sizeof(frame));
 	return 0;
 }
 
-ROUTINE int go_follow_frames(struct walk *walk, __u64 frame_pointer, __u32 limit)
+ROUTINE int go_follow_frames(struct walk *walk, __u64 goroutine, __u64 stack_pointer,
+			     __u64 frame_pointer, __u32 limit)
 {
-	if (walk)
-		bpf_loop(limit, go_try_frame, &(struct go_loop){ walk, frame_pointer }, 0);
+	struct go_loop loop = { walk };
+
+	if (!walk)
+		return 0;
+	if (GO_MAY_HAVE_STALE_FRAMES)
+		bpf_probe_read_user(loop.stack, sizeof(loop.stack), (void *)goroutine);
+	loop.at = go_mend(&loop, frame_pointer, stack_pointer - sizeof(__u64));
+	bpf_loop(limit, go_try_frame, &loop, 0);
 	return 0;
 }
 
@@ -100,7 +122,7 @@ ROUTINE int go_follow_saved(struct walk *walk, __u64 goroutine, __u32 is_current
 
 	if (caller)
 		walk_put_frame(walk, caller, 0);
-	return go_follow_frames(walk, frame_pointer, limit);
+	return go_follow_frames(walk, goroutine, stack_pointer, frame_pointer, limit);
 }
 
 /* C code may have put its register to another use. */
@@ -127,7 +149,8 @@ static __always_inline void go_walk(struct walk *walk)
 		return;
 	head->other_tid = walk_word(current + layout->id);
 	if (running == current) {
-		go_follow_frames(walk, walk->frame_pointer, WALK_FRAME_LIMIT);
+		go_follow_frames(walk, current, walk->stack_pointer, walk->frame_pointer,
+				 WALK_FRAME_LIMIT);
 	} else {
 		head->flags |= WALK_IS_ELSEWHERE;
 		go_follow_saved(walk, current, 1, WALK_FRAME_LIMIT);

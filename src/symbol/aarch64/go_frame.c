@@ -1,7 +1,7 @@
 /*
- * A frame's lowest word is its return address. The caller's frame pointer lies just below that,
- * outside the frame, so a copy of the stack lacks the innermost one. A function with no frame has
- * its return address in the link register.
+ * A frame's lowest word is its return address, and its frame pointer points just below that. So the
+ * caller's follows from the stack pointer. The saved one may point into a stack that has moved. A
+ * function with no frame has its return address in the link register.
  */
 #include "symbol/go_frame.h"
 
@@ -34,8 +34,9 @@ bool go_frame_leave(const struct go_function *function, uint64_t bytes, bool has
 			return false;
 		top += INJECTED_BYTES;
 	}
-	if (bytes && (is_from_c || frame == slot - WORD_BYTES) &&
-	    !memory->read(memory->context, slot - WORD_BYTES, &values[CFI_FRAME_POINTER]))
+	if (is_from_c && bytes)
+		memory->read(memory->context, slot - WORD_BYTES, &values[CFI_FRAME_POINTER]);
+	else if (!is_from_c)
 		values[CFI_FRAME_POINTER] = top - WORD_BYTES;
 	values[CFI_RETURN_ADDRESS] = caller;
 	values[CFI_LINK_REGISTER] = link;

@@ -1,4 +1,4 @@
-"""The frames of the JVM, of Node and of a newer Python, which tests/tools/arm64-runtimes unpacks."""
+"""The JVM, Node and a newer Python, which tests/tools/arm64-runtimes unpacks."""
 
 import re
 from collections import Counter
@@ -44,7 +44,7 @@ def has_stack(found, pattern):
     "version, flags", [(17, []), (17, ["-Xint"]), (21, ["-XX:+PreserveFramePointer"]), (25, [])]
 )
 def test_javas_planted_stacks_come_out_exactly(version, flags):
-    weft("profile", *java(version, "Planted", *flags), timeout=300)
+    weft("profile", "-F", 99, *java(version, "Planted", *flags), timeout=300)
     found = counted_stacks("Planted.")
     for middle in "", "down " * 201, "Planted$Späť.<clinit> ":
         assert found[f"main {middle}{LEAF}"] > 5, middle
@@ -57,7 +57,8 @@ def test_javas_planted_stacks_come_out_exactly(version, flags):
 @pytest.mark.parametrize("version", [17, 25])
 @pytest.mark.parametrize("compiler", ["-XX:TieredStopAtLevel=1", "-XX:-TieredCompilation", "-Xint"])
 def test_a_sample_amid_a_call_has_its_callers(version, compiler):
-    weft("profile", *java(version, "Calls", compiler, "-Xbatch", "-XX:-Inline"), timeout=300)
+    command = java(version, "Calls", compiler, "-Xbatch", "-XX:-Inline")
+    weft("profile", "-F", 99, *command, timeout=300)
     found = counted_stacks("Calls.")
     ours = {stack: count for stack, count in found.items() if re.search("outer|middle|leaf", stack)}
     whole = [found[f"main {stack}"] for stack in ("outer", "outer middle", "outer middle leaf")]
@@ -74,7 +75,8 @@ def test_a_wait_for_a_monitor_names_its_holder(version):
 
 @pytest.mark.parametrize("flags", [[], ["--jitless", "--no-warnings"]])
 def test_nodes_planted_stacks_come_out_exactly(flags):
-    weft("profile", *from_debian("trixie", "node"), *flags, NODE_SOURCES / "planted.js")
+    node = from_debian("trixie", "node")
+    weft("profile", "-F", 99, *node, *flags, NODE_SOURCES / "planted.js")
     found = counted_stacks("processTimers listOnTimeout ")
     for middle in "", "down " * 201, "watch anonymous@planted.js:32 ":
         assert found[f"main {middle}{LEAF}"] > 5, middle
@@ -94,5 +96,5 @@ def test_a_newer_pythons_calls_are_counted_in_each_thread():
 
 
 def test_a_newer_pythons_stacks_are_whole():
-    weft("profile", *from_debian("trixie", "python3.13"), "-Sc", NESTED)
+    weft("profile", "-F", 99, *from_debian("trixie", "python3.13"), "-Sc", NESTED)
     assert python_stacks()["<module> outer outer.<locals>.<lambda> inner spin"] > 5

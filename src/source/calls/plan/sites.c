@@ -142,6 +142,17 @@ bool sites_place_hook(struct survey *survey, uint64_t function, enum rt_hook hoo
 						.kept = ARGUMENT_REGISTERS | PRESERVED_REGISTERS });
 }
 
+/* A jump by a pointer may have to land on an instruction that does nothing else. */
+static uint64_t after_landing_pad(const struct survey *survey, const struct language_hook *hook)
+{
+	struct insn insn;
+
+	return hook->kind != RT_LANGUAGE_THROW && survey_decode(survey, hook->address, &insn) &&
+			       insn.is_fixed && insn.base != BASE_PC
+		       ? insn_end(&insn)
+		       : hook->address;
+}
+
 /* Only the evaluator's entry may slide, since the other places' code changes what the hook reads.
  */
 bool sites_place_language(struct survey *survey, const struct language_hooks *hooks)
@@ -152,7 +163,7 @@ bool sites_place_language(struct survey *survey, const struct language_hooks *ho
 		survey_set(survey, BYTE_TARGET, hook->address, 1);
 	ARRAY_EACH(hook, hooks->places) {
 		const struct placing placing = {
-			.site = { hook->address, hook->kind, SITE_LANGUAGE },
+			.site = { after_landing_pad(survey, hook), hook->kind, SITE_LANGUAGE },
 			.kept = ARGUMENT_REGISTERS,
 			.rules = { .moves_wild = true,
 				   .takes_start = hook->kind != RT_LANGUAGE_THROW }

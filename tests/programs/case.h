@@ -22,6 +22,13 @@
 /* Keeps a call from being removed, and one before it from becoming a jump. */
 #define BUSY() __asm__ volatile("" ::: "memory")
 
+/* From the third argument of a signal's handler. */
+#ifdef __aarch64__
+#define INTERRUPTED_AT(context) ((const char *)((ucontext_t *)(context))->uc_mcontext.pc)
+#else
+#define INTERRUPTED_AT(context) ((const char *)((ucontext_t *)(context))->uc_mcontext.gregs[REG_RIP])
+#endif
+
 #define EXPECT(path, count) fprintf(stderr, "expect %s %ld\n", path, (long)(count))
 
 /* The calls of a function, wherever they were made. */

@@ -13,9 +13,13 @@
 #include <libunwind.h>
 #endif
 
-enum {
-	TRAP_FLAG = 0x100
-};
+#ifdef __aarch64__
+#include "aarch64/stepper.h"
+#else
+#define TRAP_FLAG 0x100
+#define SET_TRAP_FLAG(flag) __builtin_ia32_writeeflags_u64((__builtin_ia32_readeflags_u64() & ~TRAP_FLAG) | (flag))
+#define PREPARE_STEPS()
+#endif
 
 static void *volatile callers[2];
 static volatile int steps, whole, foreign;
@@ -39,7 +43,7 @@ static _Unwind_Reason_Code visit(struct _Unwind_Context *context, void *walk)
 static void on_step(int signal, siginfo_t *info, void *context)
 {
 	extern const char __executable_start[], etext[];
-	const char *at = (const char *)((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
+	const char *at = INTERRUPTED_AT(context);
 	struct walk walk = { 0 };
 
 #ifdef LIBUNWIND
@@ -67,6 +71,12 @@ TRACED long leaf(long x)
 	return x < 0 ? -x : x * 3;
 }
 
+#ifdef __aarch64__
+TRACED long crowded(long x)
+{
+	return x ? x + 60 : steps;
+}
+#else
 /* Its return has room only for a short jump, and the island can lie only in its own code, with a
  * deeper frame. */
 __asm__(".text; .balign 4096; .type crowded, @function; crowded: .cfi_startproc\n"
@@ -77,6 +87,7 @@ __asm__(".text; .balign 4096; .type crowded, @function; crowded: .cfi_startproc\
 	".type after, @function; after: .cfi_startproc; .rept 60; add $1, %rdi; .endr; ret; "
 	".cfi_endproc; .size after, . - after");
 long crowded(long x);
+#endif
 
 TRACED long jumps_on(long x)
 {
@@ -90,15 +101,15 @@ TRACED long saves_registers(long x)
 	return a * b + c + (long)strnlen(text, (size_t)b);
 }
 
-/* Its frame can be found only through rbp, which the runtime must give back. */
+/* Its frame can be found only through the frame pointer, which the runtime must give back. */
 TRACED long stepped(int size, long flag)
 {
 	volatile char room[size];
 
 	callers[0] = __builtin_return_address(0);
-	__builtin_ia32_writeeflags_u64(__builtin_ia32_readeflags_u64() | flag);
+	SET_TRAP_FLAG(flag);
 	room[0] = (char)saves_registers(1);
-	__builtin_ia32_writeeflags_u64(__builtin_ia32_readeflags_u64() & ~TRAP_FLAG);
+	SET_TRAP_FLAG(0);
 	return room[0];
 }
 
@@ -115,6 +126,7 @@ int main(void)
 	printf("%ld\n", outer(0));
 	raise(SIGTRAP);
 	steps = 0;
+	PREPARE_STEPS();
 	printf("%ld\n", outer(TRAP_FLAG));
 	printf("%d backtraces were cut\n", steps - whole);
 	fprintf(stderr, "steps elsewhere: %d\n", foreign);

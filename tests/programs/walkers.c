@@ -59,7 +59,7 @@ TRACED void outer(void *const *top)
 
 static void on_fault(int signal, siginfo_t *info, void *context)
 {
-	show("fault at", (const void *)((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP]);
+	show("fault at", INTERRUPTED_AT(context));
 	exit(0);
 }
 

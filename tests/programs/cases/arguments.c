@@ -4,7 +4,6 @@
 
 #include <complex.h>
 #include <errno.h>
-#include <immintrin.h>
 #include <stdarg.h>
 
 enum {
@@ -55,15 +54,25 @@ TRACED double variadic(int count, ...)
 	return sum;
 }
 
+#ifdef __x86_64__
+#define WIDE __attribute__((target("avx")))
+#define HAS_WIDE __builtin_cpu_supports("avx")
+#else
+#define WIDE
+#define HAS_WIDE 1
+#endif
+
+typedef double four_doubles __attribute__((vector_size(32)));
+
 /* mcount does not keep a whole vector, so this one only returns one. registers.c passes them. */
-TRACED __attribute__((target("avx"))) __m256d widened(const double *x)
+TRACED WIDE four_doubles widened(const double *x)
 {
-	return _mm256_set_pd(x[0], x[0] / 3, x[0] / 5, x[0] / 7);
+	return (four_doubles){ x[0] / 7, x[0] / 5, x[0] / 3, x[0] };
 }
 
-TRACED __attribute__((target("avx"))) double vectors(double x)
+TRACED WIDE double vectors(double x)
 {
-	const __m256d v = widened(&x);
+	const four_doubles v = widened(&x);
 
 	return v[0] + v[1] + v[2] + v[3];
 }
@@ -95,7 +104,7 @@ TRACED long with_static_chain(long x)
 
 int main(void)
 {
-	const int has_avx = __builtin_cpu_supports("avx");
+	const int has_wide = HAS_WIDE;
 	long double sum = 0;
 
 	errno = 77;
@@ -107,7 +116,7 @@ int main(void)
 		sum += doubles(x, 2, 3, 4, 5, 6, 7, x, x) + extended(x) + creall(z) + cimagl(z);
 		sum += (long)(w >> 64) + (long)w +
 		       in_memory((struct big){ { i, 2, 3, 4, 5 } }).words[4];
-		sum += variadic(3, x, 0.5, x / 9) + (has_avx ? vectors(x) : 0);
+		sum += variadic(3, x, 0.5, x / 9) + (has_wide ? vectors(x) : 0);
 		sum += aligned(i % 100 + 1, 1, 2, 3, 4, 5, i) + with_static_chain(i);
 	}
 	printf("%d %La\n", errno, sum);
@@ -119,7 +128,7 @@ int main(void)
 	EXPECT("main/variadic", ROUNDS);
 	EXPECT("main/aligned/extended", ROUNDS);
 	EXPECT("main/with_static_chain", ROUNDS);
-	if (has_avx)
+	if (has_wide)
 		EXPECT("main/vectors/widened", ROUNDS);
 	return 0;
 }

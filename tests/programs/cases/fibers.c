@@ -6,8 +6,7 @@
 enum {
 	STACK_WORDS = 4096,
 	FIBERS = 3,
-	ROUNDS = 5,
-	SAVED_REGISTERS = 6
+	ROUNDS = 5
 };
 
 void switch_stack(void **from, void *to);
@@ -18,11 +17,26 @@ void switch_stack(void **from, void *to);
 #define CFI(text)
 #endif
 /* clang-format off */
+#ifdef __aarch64__
+#define SAVED_REGISTERS 10
+#define RETURN_WORD 1
+#define PAIRS(op) \
+	op " x19, x20, [sp]\n" op " x21, x22, [sp, 16]\n" op " x23, x24, [sp, 32]\n" \
+	op " x25, x26, [sp, 48]\n" op " x27, x28, [sp, 64]\n" op " x29, x30, [sp, 80]\n"
+__asm__(".text\n.globl switch_stack\n.type switch_stack, @function\nswitch_stack:\n" CFI("startproc")
+	"sub sp, sp, 96\n" CFI("adjust_cfa_offset 96") PAIRS("stp")
+	"mov x2, sp; str x2, [x0]; mov sp, x1\n"
+	PAIRS("ldp") "add sp, sp, 96\n" CFI("adjust_cfa_offset -96")
+	"ret\n" CFI("endproc") ".size switch_stack, . - switch_stack");
+#else
+#define SAVED_REGISTERS 6
+#define RETURN_WORD 0
 __asm__(".text\n.globl switch_stack\n.type switch_stack, @function\nswitch_stack:\n" CFI("startproc")
 	".irp r, rbp, rbx, r12, r13, r14, r15\npush %\\r\n" CFI("adjust_cfa_offset 8") ".endr\n"
 	"mov %rsp, (%rdi); mov %rsi, %rsp\n"
 	".irp r, r15, r14, r13, r12, rbx, rbp\npop %\\r\n" CFI("adjust_cfa_offset -8") ".endr\n"
 	"ret\n" CFI("endproc") ".size switch_stack, . - switch_stack");
+#endif
 /* clang-format on */
 
 static void *stacks[FIBERS][STACK_WORDS] __attribute__((aligned(16)));
@@ -64,7 +78,7 @@ int main(void)
 	pthread_t thread;
 
 	for (int i = 0; i < FIBERS; i++) {
-		stacks[i][STACK_WORDS - 2] = (void *)fiber;
+		stacks[i][STACK_WORDS - 2 + RETURN_WORD] = (void *)fiber;
 		saved[i] = &stacks[i][STACK_WORDS - 2 - SAVED_REGISTERS];
 	}
 	for (int i = 0; i < ROUNDS; i++) {

@@ -1,7 +1,7 @@
 /* Reads the machine code that joins modules: stubs of the PLT, and resolvers. */
 #pragma once
 
-#include "symbol/elf_file.h"
+#include "symbol/symbol_table.h"
 
 struct plt_code {
 	uint64_t size;	     /* 0 for padding */
@@ -12,6 +12,10 @@ struct plt_code {
 
 /* Reads up to the jump that ends the stub, or up to `end` if that comes first. */
 struct plt_code plt_code_read(const struct elf_file *file, uint64_t start, uint64_t end);
+
+/* How much lies on the stack above the return address, at an instruction of a stub. */
+uint64_t plt_stub_pushed_bytes(const struct elf_file *file, const struct symbol *stub,
+			       uint64_t address);
 
 struct code_reference {
 	enum {

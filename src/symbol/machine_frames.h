@@ -1,7 +1,13 @@
 /* What unwinding needs to know of the processor, beyond what the tables say. */
 #pragma once
 
-#include "symbol/unwind.h"
+#include "arch/registers.h"
+#include "symbol/eh_frame.h"
+
+struct unwind_memory {
+	bool (*read)(const void *context, uint64_t address, uint64_t *word);
+	const void *context;
+};
 
 /* Takes off the signature that pointer authentication puts on a return address. */
 uint64_t frame_plain_address(uint64_t address);

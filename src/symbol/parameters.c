@@ -250,7 +250,7 @@ static struct value_spec result_of(Dwarf_Die *type, struct passing passing,
 	result.place = PLACE_RESULT;
 	if (convention_returns_indirectly(rules->convention, passing)) {
 		make_indirect(&result);
-		result.is_kept = RESULT_PLACE_REGISTER && result.kind == VALUE_STD_STRING;
+		result.is_kept = RESULT_PLACE_REGISTER != 0 && result.kind == VALUE_STD_STRING;
 	}
 	if (rules->may_lack_result && result.kind != VALUE_STRUCT)
 		result.kind = VALUE_UNKNOWN;

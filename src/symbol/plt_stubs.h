@@ -5,7 +5,7 @@
 #pragma once
 
 #include "symbol/demangle.h"
-#include "symbol/symbol_table.h"
+#include "symbol/linker_code.h"
 
 #define PLT_SUFFIX "@plt"
 
@@ -15,7 +15,3 @@ void plt_stubs_read(struct symbol_table *stubs, const struct elf_file *file,
 
 /* For a name that ends with the suffix. The caller frees the result. */
 char *plt_stub_demangle(const char *name, enum name_style style);
-
-/* How much lies on the stack above the return address, at an instruction of a stub. */
-uint64_t plt_stub_pushed_bytes(const struct elf_file *file, const struct symbol *stub,
-			       uint64_t address);

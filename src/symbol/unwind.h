@@ -1,13 +1,7 @@
 /* One step of unwinding a stack by .eh_frame or .debug_frame. */
 #pragma once
 
-#include "arch/registers.h"
-#include "symbol/eh_frame.h"
-
-struct unwind_memory {
-	bool (*read)(const void *context, uint64_t address, uint64_t *word);
-	const void *context;
-};
+#include "symbol/machine_frames.h"
 
 /* Whether the table says that the frame has no caller, as that of _start does. */
 bool unwind_is_outermost(const struct fde *fde, uint64_t address);

@@ -38,7 +38,7 @@ class Batch:
             compiler = {"gcc": "g++", "clang": "clang++"}[compiler]
         self.built += 1
         output = f"./{Path(source).stem}{self.built}"
-        run(self.tools / compiler, PROGRAMS / source, "-o", output, "-w", *flags)
+        run(self.tools / compiler, PROGRAMS / source, "-o", output, "-w", "-DPERIOD_US=2000", *flags)
         return output
 
     def add(self, label, command, options, check):

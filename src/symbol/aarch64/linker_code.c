@@ -1,7 +1,6 @@
 #include "symbol/linker_code.h"
 
 #include "symbol/aarch64/encodings.h"
-#include "symbol/plt_stubs.h"
 
 enum {
 	PUSHED_PAIR_BYTES = 16

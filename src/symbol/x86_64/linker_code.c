@@ -2,8 +2,6 @@
 
 #include <Zydis/Zydis.h>
 
-#include "symbol/plt_stubs.h"
-
 enum {
 	OPCODE_LOAD = 0x8b,
 	OPCODE_LEA = 0x8d,

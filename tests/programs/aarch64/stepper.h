@@ -31,7 +31,7 @@ static void resume(int how, long signal)
 	int status;
 
 	CHECK(ptrace(how, stepped_child, 0, signal) == 0 && waitpid(stepped_child, &status, 0) > 0 &&
-	      WIFSTOPPED(status) && ptrace(PTRACE_GETREGSET, stepped_child, NT_PRSTATUS, &place) == 0);
+	      WIFSTOPPED(status) && WSTOPSIG(status) == SIGTRAP && ptrace(PTRACE_GETREGSET, stepped_child, NT_PRSTATUS, &place) == 0);
 }
 
 static void skip_instruction(void)

@@ -13,6 +13,11 @@ static volatile long handled, leaves;
 static volatile int jumps_out;
 static sigjmp_buf place;
 
+/* It must be longer than a traced handler takes, which in an emulator is far longer. */
+#ifndef PERIOD_US
+#define PERIOD_US 30
+#endif
+
 static UNTRACED inline __attribute__((always_inline)) void set_timer(long microseconds)
 {
 	setitimer(ITIMER_REAL, &(struct itimerval){ .it_value.tv_usec = microseconds }, NULL);
@@ -29,7 +34,7 @@ TRACED void handler(int signal)
 	if (jumps_out)
 		siglongjmp(place, signal);
 	if (handled % SIGNALS)
-		set_timer(30);
+		set_timer(PERIOD_US);
 	BUSY();
 }
 
@@ -53,7 +58,7 @@ TRACED void storm(int flags)
 	const long goal = handled + SIGNALS;
 
 	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = handler, .sa_flags = flags }, NULL);
-	set_timer(30);
+	set_timer(PERIOD_US);
 	while (handled < goal)
 		leaf();
 }
@@ -61,7 +66,7 @@ TRACED void storm(int flags)
 TRACED void escape(void)
 {
 	if (!sigsetjmp(place, 1)) {
-		set_timer(30);
+		set_timer(PERIOD_US);
 		for (;;)
 			spin();
 	}

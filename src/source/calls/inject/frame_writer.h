@@ -25,6 +25,3 @@ void frame_close_loop(struct buffer *expression, size_t top, size_t test);
 /* Makes the CFA lie `distance` from the first RT_FRAME_MARK, searching from the stack pointer plus
  * `start`. */
 void frame_put_mark_search(struct buffer *program, int16_t start, int16_t distance);
-
-/* Each processor's own: the rules at a function's entry. */
-void frame_tables_put_entry_rules(struct buffer *out);

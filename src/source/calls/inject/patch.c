@@ -199,6 +199,10 @@ static bool code_writes_windows(struct patching *patching)
 	for (size_t i = 0; i < plan->windows.count; i++)
 		if (stubs[i])
 			divert(patching, &plan->windows.items[i], stubs[i]);
+	ARRAY_EACH(record, patching->stubs.probes)
+		if (record->waits)
+			patching->stubs.code.data[stub_switch(record, false).offset] =
+				stub_switch(record, false).value;
 	free(stubs);
 	return !patching->stubs.is_out_of_reach;
 }

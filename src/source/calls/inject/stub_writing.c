@@ -54,12 +54,8 @@ void stubs_log_call(const struct writing *writing, const struct site *site,
 		(stubs->code.size - start) & 127
 	};
 
-	if (action->gate == RT_GATE_HOOK)
-		return;
-	ARRAY_PUSH(stubs->probes, record);
-	if (action->waits)
-		stubs->code.data[stub_switch(&record, false).offset] =
-			stub_switch(&record, false).value;
+	if (action->gate != RT_GATE_HOOK)
+		ARRAY_PUSH(stubs->probes, record);
 }
 
 void stubs_free(struct stubs *stubs)

@@ -22,10 +22,19 @@ enum {
 	OWN_STUB_BYTES = 4 * INSN_BYTES,
 };
 
-void frame_tables_put_entry_rules(struct buffer *out)
+/* libgcc knows no size for the return address's column, so only an expression can give its value.
+ */
+static void put_return_in_link(struct buffer *program)
 {
-	PUT(out, DW_CFA_def_cfa, CFI_STACK_POINTER, 0, DW_CFA_register, CFI_RETURN_ADDRESS,
-	    CFI_LINK_REGISTER);
+	PUT(program, DW_CFA_val_expression, CFI_RETURN_ADDRESS, 2, DW_OP_breg0 + CFI_LINK_REGISTER,
+	    0);
+}
+
+static void put_return_saved(struct buffer *program, int16_t from_cfa)
+{
+	PUT(program, DW_CFA_val_expression, CFI_RETURN_ADDRESS, 5, DW_OP_const2s);
+	buffer_put(program, &from_cfa, sizeof(from_cfa));
+	PUT(program, DW_OP_plus, DW_OP_deref);
 }
 
 static void put_advance(struct buffer *program, uint32_t bytes)
@@ -119,20 +128,20 @@ static void put_marked_program(struct buffer *program)
 	for (uint8_t number = FIRST_KEPT; number <= (uint8_t)CFI_FRAME_POINTER; number++)
 		put_saved(program, number,
 			  RT_FRAME_X19 + (size_t)(number - FIRST_KEPT) * WORD_BYTES);
-	put_saved(program, CFI_RETURN_ADDRESS, RT_FRAME_STUB);
+	put_return_saved(program, RT_FRAME_STUB);
 }
 
 /* They lie in a row, from `start` on. */
 static void put_own_stubs(struct buffer *program, size_t count)
 {
+	put_return_in_link(program);
 	for (size_t i = 0; i < count; i++) {
 		put_advance(program, INSN_BYTES);
 		put_frame(program, true);
-		PUT(program, DW_CFA_offset | CFI_RETURN_ADDRESS,
-		    (RT_FRAME_BYTES - RT_FRAME_LINK) / WORD_BYTES);
+		put_return_saved(program, RT_FRAME_LINK - RT_FRAME_BYTES);
 		put_advance(program, 2 * INSN_BYTES);
 		put_frame(program, false);
-		frame_tables_put_entry_rules(program);
+		put_return_in_link(program);
 		put_advance(program, INSN_BYTES);
 	}
 }
@@ -149,6 +158,7 @@ void frame_tables_put_runtime(struct buffer *out, uint64_t address, uint64_t run
 	put_own_stubs(&program, (own.end - own.start) / OWN_STUB_BYTES);
 	frame_writer_put(&writer, own, &program);
 	program.size = 0;
+	put_return_in_link(&program);
 	for (uint8_t number = 0; number < (uint8_t)SCRATCH_REGISTERS; number++)
 		PUT(&program, DW_CFA_undefined, number);
 	frame_writer_put(&writer, (struct elf_range){ own.end, marked }, &program);

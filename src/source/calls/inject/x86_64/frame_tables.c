@@ -17,12 +17,6 @@ enum {
 	STUB_TABLE_BYTES = 224,
 };
 
-void frame_tables_put_entry_rules(struct buffer *out)
-{
-	PUT(out, DW_CFA_def_cfa, CFI_STACK_POINTER, WORD_BYTES, DW_CFA_offset | CFI_RETURN_ADDRESS,
-	    1);
-}
-
 /* Leaves the address of the last row that starts at or before the program counter. */
 static void put_search(struct buffer *out, const struct stub_frames *frames)
 {

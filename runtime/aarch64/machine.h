@@ -7,6 +7,8 @@
 
 #include "../abi.h"
 
+#define MACHINE_CLOCK_SOURCE "arch_sys_counter" /* the kernel's name for cntvct_el0 */
+
 /*
  * What a stub takes of the stack, as entry.S leaves it for the C code. Changes to the scratch
  * registers take effect.

@@ -7,6 +7,8 @@
 
 #include "../abi.h"
 
+#define MACHINE_CLOCK_SOURCE "tsc" /* the kernel's name for what machine_ticks() reads */
+
 /* The stack as entry.S leaves it for the C code. Changes to the scratch registers take effect. */
 struct rt_frame {
 	uint64_t r11, r10, r9, r8;

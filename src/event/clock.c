@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "arch/machine.h"
 #include "base/duration.h"
 #include "base/file.h"
 #include "runtime/machine.h"

@@ -3,8 +3,11 @@
 
 #include <time.h>
 
-#include "kernel/finisher.h"
+#include "arch/registers.h"
+#include "kernel/finisher_job.h"
 #include "kernel/finisher_layout.h"
+#include "kernel/proc.h"
+#include "kernel/remote.h"
 
 extern const uint8_t finisher_code[], finisher_polled[], finisher_called[], finisher_gate[],
 	finisher_end[];

@@ -34,7 +34,6 @@
 #define MACHINE_SYS_SELECT UINT16_MAX
 #define MACHINE_SYS_EPOLL_WAIT UINT16_MAX
 #define MACHINE_VDSO_PREFIX "__kernel_"
-#define MACHINE_CLOCK_SOURCE "arch_sys_counter" /* the kernel's name for cntvct_el0 */
 #define MACHINE_COUNTER "the generic timer"
 #define MACHINE_VDSO_CLOCK "__kernel_clock_gettime"
 #define MACHINE_VDSO_RESTORER "__kernel_rt_sigreturn"

@@ -19,6 +19,9 @@ struct seen_call {
 	bool stays_cut; /* the thread has stopped with its job */
 };
 
+/* Whether a stop may cut short a call that a running thread has just begun. */
+bool interrupted_call_may_be_lost(void);
+
 /* Call it just before the stop. */
 struct seen_call interrupted_call_look(pid_t tid);
 /* Completes what registers_read() gave. */

@@ -23,6 +23,11 @@
 #define DIGEST_FACTOR UINT64_C(0x9e3779b97f4a7c15)
 #define SIGNAL_BIT(signal) (UINT64_C(1) << ((signal)-1))
 
+bool interrupted_call_may_be_lost(void)
+{
+	return true;
+}
+
 struct seen_call interrupted_call_look(pid_t tid)
 {
 	SCOPED struct buffer text = { 0 };

@@ -1,6 +1,11 @@
 /* The kernel decides on a restart after the stop, from the registers, so they already tell all. */
 #include "kernel/interrupted_call.h"
 
+bool interrupted_call_may_be_lost(void)
+{
+	return false;
+}
+
 struct seen_call interrupted_call_look(pid_t tid)
 {
 	(void)tid;

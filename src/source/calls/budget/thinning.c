@@ -10,6 +10,7 @@
 
 #include "base/file.h"
 #include "kernel/fragile_calls.h"
+#include "kernel/interrupted_call.h"
 #include "kernel/priority.h"
 #include "source/calls/inject/regions.h"
 #include "source/calls/inject/visit.h"
@@ -154,7 +155,7 @@ void thinning_keep_budget(struct calls *calls, uint64_t now_ns)
 		budget_settle(&calls->budget, library);
 		priority_restore(priority);
 	}
-	if (budget_takes_hold(&calls->budget, threads)) {
+	if (!interrupted_call_may_be_lost() && budget_takes_hold(&calls->budget, threads)) {
 		const int priority = priority_raise();
 
 		find_idle_code(library);

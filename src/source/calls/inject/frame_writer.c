@@ -43,7 +43,7 @@ struct frame_writer frame_writer_begin(struct buffer *out, uint64_t address, uin
 	PUT(out, 0, 0, 0, 0, 0, 0, 0, 0, 1, 'z', 'R', 0, 1, 0x78 /* -8 */, CFI_RETURN_ADDRESS, 1,
 	    DW_EH_PE_absptr);
 	PUT(out, DW_CFA_def_cfa, CFI_STACK_POINTER, CALL_PUSHES_WORDS * WORD_BYTES);
-	if (CALL_PUSHES_WORDS)
+	if (CALL_PUSHES_WORDS > 0)
 		PUT(out, DW_CFA_offset | CFI_RETURN_ADDRESS, CALL_PUSHES_WORDS);
 	end_entry(out, writer.cie);
 	return writer;

@@ -135,7 +135,7 @@ int unpatch_region(const struct patch_target *target, struct rt_region *region,
 		if (!how.is_for_debugger || !has_breakpoint(&writes, address, record))
 			continue;
 		map_put(&kept, address, &kept);
-		if (SHORT_REACH && record->size == SHORT_JUMP_BYTES)
+		if (SHORT_REACH > 0 && record->size == SHORT_JUMP_BYTES)
 			keep_island(&kept,
 				    stub_jump_target(record->patched, record->size, address));
 	}

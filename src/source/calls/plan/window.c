@@ -196,8 +196,8 @@ bool window_cover(struct survey *survey, uint64_t address, struct window_rules r
 	const struct shape shape = survey_shape(survey, address);
 	const uint64_t end = address + shape.length;
 
-	if (!shape.length || (rules.reach != REACH_LONG && !SHORT_REACH) ||
-	    (shape.kind == SHAPE_NEAR_CALL && rules.keeps_link && !CALL_PUSHES_WORDS))
+	if (!shape.length || (rules.reach != REACH_LONG && SHORT_REACH == 0) ||
+	    (shape.kind == SHAPE_NEAR_CALL && rules.keeps_link && CALL_PUSHES_WORDS == 0))
 		return false;
 	if (survey_any(survey, BYTE_COVERED, address, 1))
 		return !rules.ends_there;

@@ -9,7 +9,9 @@ const char *recorded_machine(const struct catalog *catalog)
 
 	if (machine)
 		return machine;
-	return catalog_property(catalog, "weft.version") ? UNSTATED_MACHINE : MACHINE_UNAME;
+	if (catalog_property(catalog, "weft.version"))
+		return UNSTATED_MACHINE;
+	return MACHINE_UNAME;
 }
 
 const char *recorded_machine_of(const struct field *field)

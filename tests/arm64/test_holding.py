@@ -19,7 +19,7 @@ def visit(pid):
 
 
 def start_held(start, mode):
-    return start_ready(start, build("arm64_held.c", "-O2", "-mbranch-protection=standard"), mode)
+    return start_ready(start, build("aarch64/held.c", "-O2", "-mbranch-protection=standard"), mode)
 
 
 def has_spun(pid):
@@ -81,7 +81,7 @@ def test_a_signal_that_comes_during_a_hold_ends_the_call(start, mode):
 
 
 def test_the_counter_agrees_with_the_kernels_clock():
-    program = build("arm64_held.c", "-O2")
+    program = build("aarch64/held.c", "-O2")
     elapsed_ms = int(record("--no-event", "-P", "^nap$", program, "nanosleep").stdout.split()[-1])
     [line] = [line for line in replay() if line.duration_ns and "nap" in line.text]
     assert 2000 - 1 <= line.duration_ns / 1e6 <= elapsed_ms + 1

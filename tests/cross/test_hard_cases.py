@@ -38,7 +38,8 @@ class Batch:
             compiler = {"gcc": "g++", "clang": "clang++"}[compiler]
         self.built += 1
         output = f"./{Path(source).stem}{self.built}"
-        run(self.tools / compiler, PROGRAMS / source, "-o", output, "-w", "-DPERIOD_US=2000", *flags)
+        flags = "-w", "-DPERIOD_US=1000", *flags
+        run(self.tools / compiler, PROGRAMS / source, "-o", output, *flags)
         return output
 
     def add(self, label, command, options, check):
@@ -61,7 +62,7 @@ class Batch:
                 assert Path("traced").read_bytes() == Path("plain").read_bytes()
                 check(errors)
             except AssertionError as error:
-                failures.append(f"{label}, {options} {command}: {str(error)[:600]}\n{errors[-300:]}")
+                failures.append(f"{label}, {options} {command}: {error}"[:800] + errors[-300:])
         assert not failures, "\n".join(failures)
 
 
@@ -154,7 +155,8 @@ insert into t select i, printf('%x', i * 7919 % 10007) from n;
 select count(*), max(b), sum(a) from t where b like 'a%'; select nonsense from t;"""
 REDIS = """redis-server --port 0 --unixsocket /tmp/redis --save '' >/dev/null &
 until redis-cli -s /tmp/redis ping 2>/dev/null; do sleep 0.2; done
-printf 'set a 1\\nincr a\\nzadd z 1 x\\neval "return 7" 0\\nshutdown\\n' | redis-cli -s /tmp/redis; wait"""
+printf 'set a 1\\nincr a\\nzadd z 1 x\\neval "return 7" 0\\nshutdown\\n' | redis-cli -s /tmp/redis
+wait"""
 DEBIAN = {
     "libsqlite3": ["sqlite3", ":memory:", SQL],
     "python3": ["python3", "-c", "import json; print(json.dumps(sorted('arm64')))"],

@@ -131,9 +131,10 @@ def ring_seeds():
 
 
 def pack(files):
-    """A directory, as fuzz_uftrace() takes it."""
+    """A directory, as fuzz_uftrace() takes it. On a busy machine a file may have to be cut."""
+    bodies = {name: body[:0xFFFF] for name, body in files.items()}
     return b"".join(
-        name.encode() + b"\0" + struct.pack("<H", len(body)) + body for name, body in files.items()
+        name.encode() + b"\0" + struct.pack("<H", len(body)) + body for name, body in bodies.items()
     )
 
 

@@ -26,7 +26,8 @@
 #ifdef __aarch64__
 #define INTERRUPTED_AT(context) ((const char *)((ucontext_t *)(context))->uc_mcontext.pc)
 #else
-#define INTERRUPTED_AT(context) ((const char *)((ucontext_t *)(context))->uc_mcontext.gregs[REG_RIP])
+#define INTERRUPTED_AT(context)                                                                    \
+	((const char *)((ucontext_t *)(context))->uc_mcontext.gregs[REG_RIP])
 #endif
 
 #define EXPECT(path, count) fprintf(stderr, "expect %s %ld\n", path, (long)(count))

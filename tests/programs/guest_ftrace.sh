@@ -23,7 +23,7 @@ state before
 record one -k --no-event ./tree thread
 record deep -K 3 -E sched:sched_switch -E 'sched:sched_process_e*@kernel' ./sleeper
 record filtered -K 2 -F '^__x64_sys_getpi.$@kernel' -N __task_pid_nr_ns@kernel -N slow ./tree
-record patched --no-event -K 3 -P '^__x64_sys_getp@kernel' -P __task_pid_nr_ns@kernel -U __x64_sys_getpid@kernel ./tree
+record patched --no-event -K 3 -P '^__x64_sys_getp@kernel' -P __task_pid_nr_ns@kernel -U __x64_sys_getpid@kernel ./tree thread
 if record unpatched -P no_such_function@kernel ./tree; then exit 1; fi
 record overflow -K 20 --no-event --kernel-buffer 4K sh -c "kill -STOP \$PPID; echo /usr/*/* >/dev/null; kill -CONT \$PPID"
 ./weft --list-event >"$OUT/events.txt"

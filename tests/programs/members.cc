@@ -2,7 +2,10 @@
 #include <string>
 #include <string_view>
 
-enum kind { SMALL, LARGE = 5 };
+enum kind {
+	SMALL,
+	LARGE = 5
+};
 struct base {
 	long inherited;
 };
@@ -67,8 +70,11 @@ KEEP by_value(ints i, floats f, mixed m, large l)
 int main()
 {
 	node last = { { 1 }, 22 };
-	node first = { { 3 }, -11,	{ 'f', 'u', 'l', 'l' }, "first", 1, -7, { 300 }, LARGE,
-		       0.25,  { 8, 9 }, "owner",		"seen",	 &last };
+	node first = { { 3 },	 -11,	  { 'f', 'u', 'l', 'l' },
+		       "first",	 1,	  -7,
+		       { 300 },	 LARGE,	  0.25,
+		       { 8, 9 }, "owner", "seen",
+		       &last };
 
 	by_pointer(1.5, &first);
 	by_pointer(1.5, &last);

@@ -17,7 +17,8 @@
 #include "aarch64/stepper.h"
 #else
 #define TRAP_FLAG 0x100
-#define SET_TRAP_FLAG(flag) __builtin_ia32_writeeflags_u64((__builtin_ia32_readeflags_u64() & ~TRAP_FLAG) | (flag))
+#define SET_TRAP_FLAG(flag)                                                                        \
+	__builtin_ia32_writeeflags_u64((__builtin_ia32_readeflags_u64() & ~TRAP_FLAG) | (flag))
 #define PREPARE_STEPS()
 #endif
 

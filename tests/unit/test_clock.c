@@ -1,7 +1,6 @@
 /* The conversion of ticks when the TSC jumps in a suspend, against CLOCK_MONOTONIC itself. */
 #include "unit.h"
 
-
 #include "base/duration.h"
 #include "event/clock.h"
 #include "runtime/machine.h"

@@ -30,8 +30,10 @@ static void resume(int how, long signal)
 	struct iovec place = { &stopped, sizeof(stopped) };
 	int status;
 
-	CHECK(ptrace(how, stepped_child, 0, signal) == 0 && waitpid(stepped_child, &status, 0) > 0 &&
-	      WIFSTOPPED(status) && WSTOPSIG(status) == SIGTRAP && ptrace(PTRACE_GETREGSET, stepped_child, NT_PRSTATUS, &place) == 0);
+	CHECK(ptrace(how, stepped_child, 0, signal) == 0 &&
+	      waitpid(stepped_child, &status, 0) > 0 && WIFSTOPPED(status) &&
+	      WSTOPSIG(status) == SIGTRAP &&
+	      ptrace(PTRACE_GETREGSET, stepped_child, NT_PRSTATUS, &place) == 0);
 }
 
 static void skip_instruction(void)
@@ -53,8 +55,8 @@ static void step(void)
 }
 
 /*
- * An exclusive store fails after any step, so the parent loads and stores for the child. Returns for
- * how many more steps a signal could come between the two.
+ * An exclusive store fails after any step, so the parent loads and stores for the child. Returns
+ * for how many more steps a signal could come between the two.
  */
 static int pass_exclusive(int open)
 {
@@ -62,7 +64,8 @@ static int pass_exclusive(int open)
 	     skip_instruction()) {
 		const unsigned long address = stopped.regs[bits >> 5 & 31],
 				    mask = bits >> 30 & 1 ? -1UL : 0xffffffff,
-				    word = (unsigned long)ptrace(PTRACE_PEEKDATA, stepped_child, address, 0);
+				    word = (unsigned long)ptrace(PTRACE_PEEKDATA, stepped_child,
+								 address, 0);
 
 		open = bits >> 22 & 1 ? 8 : 0;
 		if (!open)

@@ -109,6 +109,16 @@ static void add_inner_code(struct survey *survey)
 	}
 }
 
+/* GCC may start a function's FDE only after the room that it leaves for a patch. */
+static const struct fde *fde_of(const struct survey *survey, uint64_t address, uint64_t size)
+{
+	const struct fde *fde = fde_table_find(&survey->fdes, address);
+
+	return fde || !size || !idiom_starts_with_room(elf_file_at(survey->file, address))
+		       ? fde
+		       : fde_table_find(&survey->fdes, address + size - 1);
+}
+
 void functions_list(struct survey *survey, const struct plan_request *request)
 {
 	struct plan *plan = survey->plan;
@@ -125,9 +135,13 @@ void functions_list(struct survey *survey, const struct plan_request *request)
 		add_function(survey, symbol->address,
 			     has_own_fde ? MAX(fde->size, symbol->size) : symbol->size, symbol);
 	}
-	ARRAY_EACH(fde, survey->fdes.fdes)
-		if (!symbol_table_at(&table, fde->start))
+	ARRAY_EACH(fde, survey->fdes.fdes) {
+		const struct symbol *before = symbol_table_before(&table, fde->start);
+
+		if (!before || (before->address != fde->start &&
+				fde_of(survey, before->address, before->size) != fde))
 			add_function(survey, fde->start, fde->size, NULL);
+	}
 	add_start_files(survey);
 	go_functions_list(survey);
 	if (!request->is_executable)
@@ -142,7 +156,7 @@ void functions_list(struct survey *survey, const struct plan_request *request)
 			function->size =
 				MIN(function->size, function[1].address - function->address);
 		if (!function->is_go)
-			survey->facts[i].fde = fde_table_find(&survey->fdes, function->address);
+			survey->facts[i].fde = fde_of(survey, function->address, function->size);
 	}
 }
 

@@ -36,7 +36,8 @@ uint64_t stub_jump_target(const uint8_t *bytes, size_t size, uint64_t address)
 {
 	struct cursor offset = cursor_over(bytes + 1, size - 1);
 
-	return address + size + (uint64_t)cursor_signed(&offset, size - 1);
+	return address + size +
+	       (uint64_t)cursor_signed(&offset, size == JUMP_BYTES ? sizeof(int32_t) : 1);
 }
 
 void stub_encode_redirect(uint8_t bytes[sizeof(int32_t)], const struct window *window,

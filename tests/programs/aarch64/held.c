@@ -1,8 +1,8 @@
 /*
- * usage: arm64_held MODE. Prints "ready", does one thing that borrowing its thread could spoil, and
+ * usage: held MODE. Prints "ready", does one thing that borrowing its thread could spoil, and
  * prints how that ended.
  */
-#include "case.h"
+#include "../case.h"
 
 #include <errno.h>
 #include <linux/futex.h>

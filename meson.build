@@ -225,8 +225,8 @@ if cmocka.found()
 endif
 
 # Both ends of the ring are compiled again, under ThreadSanitizer unless the build has another. It
-# cannot cope with the newest kernels' randomised addresses.
-if cmocka.found()
+# cannot cope with the newest kernels' randomised addresses, and a cross compiler lacks it.
+if cmocka.found() and not meson.is_cross_build()
   sanitizer = get_option('b_sanitize') == 'none' ? ['-fsanitize=thread'] : []
   rings = executable(
     'test_span_rings',

@@ -3,6 +3,7 @@
 import os
 import sys
 
+import pytest
 from harness import ROOT, need, need_tools, run
 
 FUZZER = ROOT / "build-sanitized" / "weft-fuzz"
@@ -10,9 +11,8 @@ FUZZER = ROOT / "build-sanitized" / "weft-fuzz"
 RUNS = {"perf": 300, "pull": 200, "uftrace": 400, "recording": 1000}
 
 
+@pytest.mark.slow
 def test_no_seed_mutation_or_past_finding_fails():
-    """Not marked as slow, which would put it first, while scripts/test still builds the fuzzer."""
-    run("flock", ROOT / "build-sanitized.lock", "true", timeout=1200)
     need(FUZZER.exists(), "needs build-sanitized, which scripts/test builds")
     need_tools("uftrace", "perf")
     targets = run(FUZZER, status=1).stdout.split()

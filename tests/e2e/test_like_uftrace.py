@@ -40,6 +40,12 @@ def outputs(*words):
     return [masked(run(tool, *words).stdout) for tool in (WEFT, "uftrace")]
 
 
+def without_ids_and_shares(text):
+    """The two runs' thread ids may differ in length, so each becomes as many blanks."""
+    text = re.sub(r"\d{3,}  ", lambda tid: " " * len(tid[0]), text)
+    return re.sub(r" *\d+\.\d\d%", "", text)
+
+
 @pytest.mark.parametrize(
     "words",
     [
@@ -84,8 +90,7 @@ def test_views_match(words):
     run("gcc", "-g", "-pg", "tree.c", "-o", "tree")
     record_both("--srcline", "./tree")
     ours, theirs = outputs(*words.split())
-    varying = re.compile(r"\d{3,}  | *\d+\.\d\d%")
-    assert varying.sub("", with_columns_of_peer(ours)) == varying.sub("", theirs)
+    assert without_ids_and_shares(with_columns_of_peer(ours)) == without_ids_and_shares(theirs)
 
 
 def test_graph_of_a_function_obeys_notrace():

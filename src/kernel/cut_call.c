@@ -2,17 +2,14 @@
 
 #include <linux/aio_abi.h>
 #include <linux/io_uring.h>
-#include <sys/ptrace.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 #include "base/duration.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "event/clock.h"
+#include "kernel/seccomp.h"
 #include "kernel/shadow_stack.h"
-#include "runtime/abi.h"
-#include "runtime/sandbox.h"
 
 enum {
 	/* A CPU's clock is taken to have left out no more than one part in this many. */
@@ -83,6 +80,18 @@ static uint64_t read_timeout_ns(struct finisher_job *job, const struct remote *r
 	return read_time_ns(remote, job->uring[2], 1);
 }
 
+bool cut_call_is_timed(const struct finisher_job *call, const struct remote *remote)
+{
+	const struct timed_wait *wait = timed_wait_of(call->number);
+	struct finisher_job job = *call;
+
+	if (!wait)
+		return false;
+	job.timeout_form = wait->form;
+	job.timeout_arg = wait->arg;
+	return read_timeout_ns(&job, remote);
+}
+
 /*
  * It returns the number that it submitted, or 0 if there is any completion at all, whether or not
  * the wait was over. Waiting again for one completion is harmless. A wait for more may have been
@@ -138,44 +147,19 @@ static bool plan_job(struct finisher_job *job, const struct cut_thread *thread,
 	return result && cut_transfer_plan(job, thread, timeout_ns);
 }
 
-static bool filters_allow(const struct cut_thread *thread, const struct proc_task *task,
-			  uint64_t number, const uint64_t args[6])
-{
-	uint32_t data[16] = { (uint32_t)number, RT_AUDIT_ARCH };
-	struct sock_filter filter[BPF_MAXINSNS];
-	struct proc_task self;
-	long length;
-
-	memcpy(&data[4], args, 6 * sizeof(*args));
-	for (long index = 0;
-	     (length = ptrace(PTRACE_SECCOMP_GET_FILTER, thread->tid, index, filter)) >= 0;
-	     index++) {
-		const uint32_t action =
-			sandbox_verdict(filter, (size_t)length, data) & SECCOMP_RET_ACTION_FULL;
-
-		if (action != SECCOMP_RET_ALLOW && action != SECCOMP_RET_LOG)
-			return false;
-	}
-	/* Only root can read a filter. In one container, both have the container's. */
-	return errno == ENOENT ||
-	       (task->seccomp_mode == SECCOMP_MODE_FILTER && proc_task_read(getpid(), &self) == 0 &&
-		self.seccomp_filters + thread->has_tracers_filter == task->seccomp_filters);
-}
-
 /* A job that polls makes syscalls which the program itself may never make. */
 static bool can_do_job(const struct finisher_job *job, const struct cut_thread *thread)
 {
 	const bool polls = job->poll.events;
-	struct proc_task task;
 	struct rlimit files;
 
-	if (proc_task_read(thread->tid, &task) < 0 || shadow_stack_is_on(thread->tid) ||
+	if (shadow_stack_is_on(thread->tid) ||
 	    (polls && prlimit(thread->tid, RLIMIT_NOFILE, NULL, &files) == 0 && !files.rlim_cur))
 		return false;
-	return task.seccomp_mode == SECCOMP_MODE_DISABLED ||
-	       ((!polls || filters_allow(thread, &task, SYS_ppoll, (uint64_t[6]){ 0, 1 })) &&
-		(job->number == thread->registers->syscall ||
-		 filters_allow(thread, &task, job->number, job->args)));
+	return (!polls || seccomp_allows(thread->tid, thread->has_tracers_filter, SYS_ppoll,
+					 (uint64_t[6]){ 0, 1 })) &&
+	       (job->number == thread->registers->syscall ||
+		seccomp_allows(thread->tid, thread->has_tracers_filter, job->number, job->args));
 }
 
 static bool is_after_syscall(const struct cut_thread *thread)

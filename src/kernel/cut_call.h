@@ -24,6 +24,9 @@ struct cut_call {
 	struct finisher_job job;
 };
 
+/* Whether the call is a wait with a timeout, which a stop would start again. */
+bool cut_call_is_timed(const struct finisher_job *call, const struct remote *remote);
+
 /* Notes what the stop is about to destroy. */
 void cut_call_prepare(struct cut_thread *thread);
 

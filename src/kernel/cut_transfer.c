@@ -343,7 +343,7 @@ static bool may_forbid_finisher(pid_t tid)
 }
 
 static const char *fragile_count(const struct finisher_job *call, const struct transfer *transfer,
-				 const struct channel *channel, pid_t tid)
+				 const struct channel *channel, pid_t tid, bool can_return)
 {
 	const uint32_t flags = transfer->flags_arg ? (uint32_t)call->args[transfer->flags_arg] : 0;
 	const bool is_stream = channel->kind == CHANNEL_STREAM,
@@ -357,6 +357,8 @@ static const char *fragile_count(const struct finisher_job *call, const struct t
 		return transfer->is_write ? "sendmmsg" : "recvmmsg";
 	if ((is_batch || waits_for_more) && may_forbid_finisher(tid))
 		return "a transfer under a seccomp filter";
+	if ((is_batch || waits_for_more) && !can_return)
+		return "a transfer in code with no register to spare";
 	if (!waits_for_more)
 		return NULL;
 	if (is_stream && (flags & MSG_ZEROCOPY))
@@ -371,10 +373,12 @@ static const char *fragile_count(const struct finisher_job *call, const struct t
 }
 
 static const char *fragile_time(const struct finisher_job *call, const struct channel *channel,
-				pid_t tid)
+				pid_t tid, bool can_return)
 {
 	if (!channel->timeout_ns)
 		return NULL;
+	if (!can_return)
+		return TIMED_CALL_WITH_NO_REGISTER;
 	if (channel->kind == CHANNEL_TERMINAL && !channel->low_water_bytes)
 		return "a terminal's read with VTIME";
 	if (call->number == SYS_connect && channel->is_local)
@@ -383,7 +387,7 @@ static const char *fragile_time(const struct finisher_job *call, const struct ch
 }
 
 struct fragility cut_transfer_fragility(const struct finisher_job *call,
-					const struct cut_thread *thread)
+					const struct cut_thread *thread, bool can_return)
 {
 	const struct transfer *transfer = transfer_of(call->number);
 
@@ -396,10 +400,12 @@ struct fragility cut_transfer_fragility(const struct finisher_job *call,
 
 	const struct channel channel =
 		describe(thread, (int)call->args[0], transfer->is_write, false);
-	const char *counted = channel.kind == CHANNEL_OTHER
-				      ? NULL
-				      : fragile_count(call, transfer, &channel, thread->tid);
+	const char *counted =
+		channel.kind == CHANNEL_OTHER
+			? NULL
+			: fragile_count(call, transfer, &channel, thread->tid, can_return);
 
 	return counted ? (struct fragility){ counted }
-		       : (struct fragility){ fragile_time(call, &channel, thread->tid), true };
+		       : (struct fragility){ fragile_time(call, &channel, thread->tid, can_return),
+					     true };
 }

@@ -29,11 +29,16 @@ struct cut_thread {
 bool cut_transfer_plan(struct finisher_job *job, const struct cut_thread *thread,
 		       uint64_t *timeout_ns);
 
+#define TIMED_CALL_WITH_NO_REGISTER "a timed call in code with no register to spare"
+
 struct fragility {
 	const char *call; /* in words; or NULL if a stop does it no harm */
 	bool is_of_time;  /* a stop would only start its timeout again */
 };
 
-/* Judges a thread that is blocked in `call` and has not been stopped. It needs only its ids. */
+/*
+ * Judges a thread that is blocked in `call` and has not been stopped. It needs only its ids, and
+ * whether the finisher could return to its code.
+ */
 struct fragility cut_transfer_fragility(const struct finisher_job *call,
-					const struct cut_thread *thread);
+					const struct cut_thread *thread, bool can_return);

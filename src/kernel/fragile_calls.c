@@ -7,6 +7,7 @@
 #include "base/map.h"
 #include "event/clock.h"
 #include "kernel/cut_call.h"
+#include "kernel/finisher_machine.h"
 
 #define PATIENCE_NS (2 * NS_PER_S)
 
@@ -27,7 +28,18 @@ static struct fragility judge(pid_t pid, pid_t tid, struct buffer *text)
 		call.args[i] = strtoull(at, &at, 16);
 	if (call.number == SYS_io_uring_enter && (call.args[3] & URING_REGISTERED_ARGUMENT))
 		return (struct fragility){ "io_uring_enter with a registered timeout", true };
-	return cut_transfer_fragility(&call, &(struct cut_thread){ .pid = pid, .tid = tid });
+	strtoull(at, &at, 16); /* the stack pointer */
+
+	const struct remote remote = { .pid = tid, .memory_fd = remote_open_memory(tid) };
+	const bool can_return = remote.memory_fd < 0 ||
+				finisher_can_return(&remote, strtoull(at, NULL, 16)),
+		   would_restart = !can_return && cut_call_is_timed(&call, &remote);
+
+	file_close(remote.memory_fd);
+	return would_restart
+		       ? (struct fragility){ TIMED_CALL_WITH_NO_REGISTER, true }
+		       : cut_transfer_fragility(
+				 &call, &(struct cut_thread){ .pid = pid, .tid = tid }, can_return);
 }
 
 bool fragile_calls_are_under_way(pid_t pid)

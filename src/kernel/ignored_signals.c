@@ -51,11 +51,11 @@ bool ignored_signals_mend(const struct signalled_thread *thread)
 
 	if (!has_only_ignored(thread) || registers_read(thread->tid, &registers) < 0)
 		return false;
-	interrupted_call_recover(thread->tid, &thread->seen, &registers);
-	if ((int64_t)registers.syscall < 0)
-		return true;
 
 	const struct remote remote = { thread->tid, remote_open_memory(thread->tid) };
+
+	interrupted_call_recover(&remote, thread->tid, &thread->seen, &registers);
+
 	struct cut_thread cut = {
 		.remote = &remote,
 		.pid = thread->pid,
@@ -66,7 +66,8 @@ bool ignored_signals_mend(const struct signalled_thread *thread)
 	};
 	struct cut_call call;
 
-	if (finisher_leave(&remote, &registers, &cut.earlier) >= 0) {
+	if ((int64_t)registers.syscall >= 0 &&
+	    finisher_leave(&remote, &registers, &cut.earlier) >= 0) {
 		cut_call_examine(&call, &cut);
 		if (call.remedy == REMEDY_JOB)
 			resume(&call, &cut);

@@ -11,12 +11,16 @@
 
 enum {
 	LIFELINE_BYTES = 128, /* that it may take at the end of the vDSO */
+	/* Where there is no red zone, these below the stack pointer are left for a syscall's
+	 * answer. */
+	LIFELINE_SPARED_BYTES = 48
 };
 
 struct lifeline {
 	uint64_t address;      /* of a syscall instruction; 0 until it is found */
 	size_t planted_bytes;  /* with 0 it is one of the program's own, and nothing restores */
 	struct buffer vectors; /* what lifeline_finish() gives back */
+	uintptr_t vector_set;  /* ptrace's name for them */
 };
 
 /* For lifeline_prepare(). The code starts with the syscall instruction. */

@@ -22,6 +22,7 @@ engine_sources += files(
   'proc.c',
   'readers.c',
   'remote.c',
+  'seccomp.c',
   'sleeps.c',
   'timers.c',
   'tracee.c',

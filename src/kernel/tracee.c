@@ -14,6 +14,7 @@
 
 #include "base/file.h"
 #include "kernel/fragile_calls.h"
+#include "runtime/abi.h"
 
 enum {
 	SYSCALL_STOP = SIGTRAP | 0x80,
@@ -138,7 +139,7 @@ static int64_t run_syscall(void *context, uint64_t number, const uint64_t args[6
 	if (result < 0 || (result = lifeline_prepare(&tracee->lifeline, &tracee->remote,
 						     thread->tid, mask, &registers)) < 0)
 		return result;
-	registers_load_syscall(&registers, number, tracee->syscall_mark);
+	registers_load_syscall(&registers, number, RT_SYSCALL_MARK);
 	registers_set_arguments(&registers, args);
 	/* In this order and then in reverse, so that the lifeline covers the whole change of mask.
 	 */
@@ -173,14 +174,14 @@ static int stop_in_program(struct tracee *tracee, struct cut_thread *thread)
 
 		if (stop < 0 || registers_read(tid, thread->registers) < 0)
 			return -ESRCH;
-		interrupted_call_recover(tid, &thread->seen, thread->registers);
 		/* The process's first thread may have ended, and /proc shows no memory for it then.
 		 */
-		if (!tracee->threads.count) {
+		if (tracee->threads.count == 1) {
 			file_close(tracee->remote.memory_fd);
 			tracee->remote.pid = tid;
 			tracee->remote.memory_fd = remote_open_memory(tid);
 		}
+		interrupted_call_recover(&tracee->remote, tid, &thread->seen, thread->registers);
 		if (finisher_leave(&tracee->remote, thread->registers, &thread->earlier) >= 0 ||
 		    try == FINISHER_TRIES)
 			return stop;
@@ -193,19 +194,24 @@ static int stop_in_program(struct tracee *tracee, struct cut_thread *thread)
 
 static void add_thread(struct tracee *tracee, struct cut_thread seized)
 {
-	struct held_thread thread = { .tid = seized.tid };
+	tracee->borrowed = tracee->threads.count;
+	ARRAY_PUSH(tracee->threads, (struct held_thread){ .tid = seized.tid });
 
-	seized.registers = &thread.registers;
+	struct held_thread *thread = &tracee->threads.items[tracee->borrowed];
+
+	seized.registers = &thread->registers;
 
 	const int stop = stop_in_program(tracee, &seized);
 
-	if (stop < 0)
+	tracee->borrowed = 0;
+	if (stop < 0) {
+		tracee->threads.count--;
 		return;
+	}
 	/* In a stopped job it was a signal that cut the call, as it does without weft. */
 	if (stop == SIGTRAP)
-		cut_call_examine(&thread.cut_call, &seized);
-	registers_write(thread.tid, &thread.registers);
-	ARRAY_PUSH(tracee->threads, thread);
+		cut_call_examine(&thread->cut_call, &seized);
+	registers_write(thread->tid, &thread->registers);
 }
 
 int tracee_watch(pid_t tid)
@@ -389,16 +395,16 @@ long tracee_read_filter(pid_t tid, long index, void *instructions)
 void tracee_release(struct tracee *tracee)
 {
 	struct proc_maps maps = { 0 };
-	bool has_entered = false; /* a signal for the process ends only one thread's call */
+	bool is_shared_signal_taken = false;
 
 	lifeline_remove(&tracee->lifeline, &tracee->remote);
 	/* Detaching wakes a thread as a signal would, so an interrupted syscall restarts. */
 	ARRAY_EACH(thread, tracee->threads) {
 		if (cut_call_resume(&thread->cut_call, &tracee->remote, &maps, &thread->registers))
 			registers_write(thread->tid, &thread->registers);
-		if (!has_entered && interrupted_call_needs_entry(thread->tid, &thread->registers,
-								 thread->was_borrowed))
-			has_entered = enter_own_syscall(thread->tid) == 0;
+		if (interrupted_call_release(thread->tid, &thread->registers, thread->was_borrowed,
+					     &is_shared_signal_taken))
+			enter_own_syscall(thread->tid);
 		request(PTRACE_DETACH, thread->tid, 0, 0);
 	}
 	proc_maps_free(&maps);

@@ -16,7 +16,6 @@ struct tracee {
 	struct remote remote;
 	ARRAY(struct held_thread) threads; /* but for the kernel's workers */
 	size_t borrowed;		   /* the one that makes the remote syscalls */
-	uint64_t syscall_mark;		   /* goes in a spare register during them */
 	struct lifeline lifeline;
 };
 

@@ -80,6 +80,21 @@ def test_a_signal_that_comes_during_a_hold_ends_the_call(start, mode):
     recorder.wait()
 
 
+def test_a_timed_call_that_needs_x17_is_not_stopped(start):
+    process = start_held(start, "x17")
+    wait_until(lambda: is_waiting(process.pid), "it waits")
+    told = run(WEFT, "record", "-p", process.pid, "--duration", "1ms").stderr
+    assert "in code with no register to spare, which a stop would prolong" in told
+    assert outcome(process)[0] == 100 - errno.EAGAIN
+
+
+@pytest.mark.parametrize("flags, is_traced", [([], True), (["-DSTREAMING"], False)])
+def test_code_for_streaming_mode_is_left_alone(flags, is_traced):
+    program = build("aarch64/held.c", "-O2", *flags)
+    told = record("--no-event", "--overhead", "none", program, "stream").stderr
+    assert ("streaming mode" not in told) == ("stream" in counts()) == is_traced
+
+
 def test_the_counter_agrees_with_the_kernels_clock():
     program = build("aarch64/held.c", "-O2")
     elapsed_ms = int(record("--no-event", "-P", "^nap$", program, "nanosleep").stdout.split()[-1])

@@ -139,7 +139,8 @@ def test_registers_and_stacks_are_as_untraced(protection):
     for flags in "-O2", "-O2 -static -s", "-O0":
         # A PLT has no unwind table here.
         program = batch.build("stepped.c", "-fno-plt", *flags.split(), *protect)
-        for options in "", "-a":
+        # The recorder is stopped meanwhile, and a static unwinder's own calls fill the ring.
+        for options in "--on-full drop", "--on-full drop -a":
             batch.add(flags, [program], f"{EVERY_CALL} {options}", are_backtraces_whole)
     program = batch.build("faulting.cc", "-O2", "-fnon-call-exceptions", *protect)
     batch.add("faults", [program], EVERY_CALL, is_unchanged)

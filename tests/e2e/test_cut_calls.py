@@ -122,6 +122,15 @@ def test_calls_that_are_busy_at_each_visit_are_whole(start):
     assert process.returncode == 0
 
 
+@pytest.mark.parametrize("mode", ["quiet", "signals"])
+def test_a_call_that_begins_or_ends_just_at_the_stop_keeps_its_result(start, mode):
+    process = start_ready(start, build("restless.c", "-O2", "-pthread"), mode)
+    for _ in range(15):
+        visit(process.pid)
+    assert process.communicate() == ("", "")
+    assert process.returncode == 0
+
+
 @pytest.mark.parametrize("ending", ["signal", "close", "stop"])
 @pytest.mark.parametrize("channel, call", [("pipe", "write"), ("unix", "write"), ("tcp", "recv")])
 def test_what_ends_a_transfer_early_still_does(start, channel, call, ending):

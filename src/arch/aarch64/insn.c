@@ -10,11 +10,13 @@
 #define RA FIELD(10, 5)
 #define RM FIELD(16, 5)
 
-#define GO_LOADS_LIMIT UINT32_C(0xf9400b90)    /* ldr x16, [x28, 16] */
-#define GO_COMPARES_LIMIT UINT32_C(0xeb10023f) /* cmp x17, x16 */
-#define COMPARES_STACK UINT32_C(0xeb3063ff)    /* cmp sp, x16 */
+#define GO_LOADS_LIMIT UINT32_C(0xf9400b90)	 /* ldr x16, [x28, 16] */
+#define GO_COMPARES_LIMIT UINT32_C(0xeb10023f)	 /* cmp x17, x16 */
+#define COMPARES_STACK UINT32_C(0xeb3063ff)	 /* cmp sp, x16 */
+#define SME_START_STREAMING UINT32_C(0xd503477f) /* smstart */
 
 enum {
+	SME_WITH_ARRAY = 0x400,
 	HINT_PACIASP = 25,
 	HINT_PACIBSP = 27,
 	HINT_BTI = 32, /* and its three variants */
@@ -249,6 +251,7 @@ static bool control(struct insn *insn, struct register_use *use)
 		insn->is_tame = FIELD(5, 15) == THREAD_POINTER;
 		overwrite(use, or_zero(RD));
 	} else {
+		insn->starts_mode = (bits | SME_WITH_ARRAY) == SME_START_STREAMING;
 		insn->kind = FIELD(22, 10) == 0x354 ? INSN_PLAIN : INSN_IMMOVABLE;
 		return false;
 	}

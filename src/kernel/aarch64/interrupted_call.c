@@ -4,26 +4,24 @@
  * the stop acts on it only if pc is still there. A thread that has yet to make a call looks the
  * same, and can be treated the same.
  *
- * Any other call has left its result in x0. The kernel still has the first argument, which /proc
- * shows for as long as the thread has a syscall number. Newer kernels overwrite it with x0 when
- * they are given that number, which leaves only what was seen before the stop.
+ * Any other call has left its result in x0, and the kernel keeps the first argument apart.
  */
 #include "kernel/interrupted_call.h"
 
-#include <elf.h>
 #include <linux/futex.h>
 #include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 
 #include "base/file.h"
+#include "kernel/aarch64/signal_frames.h"
 #include "kernel/proc.h"
 
 #define DIGEST_FACTOR UINT64_C(0x9e3779b97f4a7c15)
 #define SIGNAL_BIT(signal) (UINT64_C(1) << ((signal)-1))
 
-bool interrupted_call_may_be_lost(void)
+/* The finisher has no unwind table here. */
+bool interrupted_call_may_be_felt(void)
 {
 	return true;
 }
@@ -52,10 +50,24 @@ static bool is_syscall_at(pid_t tid, uint64_t address)
 	return (uint32_t)(word >> address % WORD_BYTES * 8) == SYSCALL_INSN;
 }
 
-static void set_number(pid_t tid, int number)
+/*
+ * ptrace gives a syscall's arguments only at some kinds of stop, and goes by the stop's siginfo.
+ * /proc gives them only if the thread has a syscall number, and setting one overwrites the first.
+ */
+static bool read_first_argument(pid_t tid, uint64_t *argument)
 {
-	ptrace(PTRACE_SETREGSET, tid, NT_ARM_SYSTEM_CALL,
-	       &(struct iovec){ &number, sizeof(number) });
+	const siginfo_t at_seccomp = { .si_signo = SIGTRAP,
+				       .si_code = SIGTRAP | PTRACE_EVENT_SECCOMP << 8 };
+	struct __ptrace_syscall_info info = { 0 };
+	siginfo_t own;
+
+	if (ptrace(PTRACE_GETSIGINFO, tid, 0, &own) < 0 ||
+	    ptrace(PTRACE_SETSIGINFO, tid, 0, &at_seccomp) < 0)
+		return false;
+	ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof(info), &info);
+	ptrace(PTRACE_SETSIGINFO, tid, 0, &own);
+	*argument = info.seccomp.args[0];
+	return info.op == PTRACE_SYSCALL_INFO_SECCOMP;
 }
 
 static uint64_t signals_in(struct buffer *status, const char *field)
@@ -63,45 +75,59 @@ static uint64_t signals_in(struct buffer *status, const char *field)
 	return strtoull(proc_field(status, field), NULL, 16);
 }
 
-/* Faults and libc's own two signals do not count: programs are not written to expect them. */
-static bool catches_signals(pid_t tid)
+/*
+ * Faults and libc's own two signals do not count: programs are not written to expect them. A thread
+ * that still has the mask which it gave to its syscall has not been to a handler.
+ */
+static bool may_be_back_from_handler(pid_t tid)
 {
 	const uint64_t others = SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) |
 				SIGNAL_BIT(SIGFPE) | SIGNAL_BIT(__SIGRTMIN) |
 				SIGNAL_BIT(__SIGRTMIN + 1);
 	SCOPED struct buffer status = { 0 };
+	uint64_t lasting_mask;
 
 	return file_load(&status, "/proc/%d/status", tid) < 0 ||
-	       (signals_in(&status, "SigCgt") & ~others);
+	       ptrace(PTRACE_GETSIGMASK, tid, sizeof(lasting_mask), &lasting_mask) < 0 ||
+	       ((signals_in(&status, "SigCgt") & ~others) &&
+		signals_in(&status, "SigBlk") == lasting_mask);
+}
+
+/* Whether the thread is still in the call in which it was seen. */
+static bool was_seen(const struct seen_call *seen, const struct registers *registers,
+		     uint64_t first_argument)
+{
+	const uint64_t *x = registers->x,
+		       rest[] = { x[1],		x[2], x[3], x[4], x[5], registers->stack_pointer,
+				  registers->pc };
+	uint64_t digest = 0;
+
+	for (size_t i = 0; i < COUNT_OF(rest); i++)
+		digest = (digest + rest[i]) * DIGEST_FACTOR;
+	return seen->is_known && seen->number == x[8] && seen->first_argument == first_argument &&
+	       (!seen->digest || seen->digest == digest);
 }
 
 /*
  * A thread that is just back from a signal handler stands in the same place, but the first argument
- * that the kernel has is rt_sigreturn's. Where that cannot be ruled out, the call stays as it has
- * ended, which is how one of the program's own signals would have ended it.
+ * that the kernel has is rt_sigreturn's. Its call stays as the signal has ended it.
  */
-static void recover_ended(pid_t tid, const struct seen_call *seen, struct registers *registers)
+static void recover_ended(const struct remote *remote, pid_t tid, const struct seen_call *seen,
+			  struct registers *registers)
 {
-	const uint64_t number = registers->x[8];
+	uint64_t first_argument;
 
-	set_number(tid, (int)number);
-
-	const struct seen_call last = interrupted_call_look(tid);
-	const bool is_lost = last.first_argument == registers->result;
-	const bool was_seen = seen->is_known && seen->number == number &&
-			      (!seen->digest || seen->digest == last.digest) &&
-			      (is_lost || seen->first_argument == last.first_argument);
-
-	set_number(tid, -1);
-	if (!last.is_known ||
-	    (!was_seen && (is_lost || (!seen->has_run_no_handler && catches_signals(tid)))))
+	if (!read_first_argument(tid, &first_argument) ||
+	    (!was_seen(seen, registers, first_argument) && !seen->has_run_no_handler &&
+	     may_be_back_from_handler(tid) && signal_frames_may_hold(remote, tid, registers)))
 		return;
-	registers->syscall = number;
-	registers->first_argument = was_seen ? seen->first_argument : last.first_argument;
+	registers->syscall = registers->x[8];
+	registers->first_argument = first_argument;
 	registers->origin = SYSCALL_RECOVERED;
 }
 
-void interrupted_call_recover(pid_t tid, const struct seen_call *seen, struct registers *registers)
+void interrupted_call_recover(const struct remote *remote, pid_t tid, const struct seen_call *seen,
+			      struct registers *registers)
 {
 	const uint64_t number = registers->x[8];
 
@@ -116,7 +142,7 @@ void interrupted_call_recover(pid_t tid, const struct seen_call *seen, struct re
 		registers->result = (uint64_t)(ends_at_signal ? -ERESTARTNOHAND : -ERESTARTSYS);
 		registers->origin = SYSCALL_REWOUND;
 	} else if (!seen->stays_cut && is_syscall_at(tid, registers->pc - SYSCALL_BYTES)) {
-		recover_ended(tid, seen, registers);
+		recover_ended(remote, tid, seen, registers);
 	}
 }
 
@@ -130,19 +156,26 @@ bool interrupted_call_hides_result(const struct registers *registers)
 		(registers->syscall == SYS_futex && operation == FUTEX_WAIT && registers->x[3]));
 }
 
-static bool has_signal_to_handle(pid_t tid)
+bool interrupted_call_release(pid_t tid, const struct registers *registers, bool was_borrowed,
+			      bool *is_shared_signal_taken)
 {
 	SCOPED struct buffer status = { 0 };
+	uint64_t lasting_mask;
 
+	if (!registers_show_restart(registers) || registers->origin == SYSCALL_AS_READ ||
+	    (registers->origin == SYSCALL_REWOUND && !was_borrowed))
+		return false;
+	/* A signal that only the call unblocks must wait until the thread is in it again. */
+	if (ptrace(PTRACE_GETSIGMASK, tid, sizeof(lasting_mask), &lasting_mask) == 0)
+		ptrace(PTRACE_SETSIGMASK, tid, sizeof(lasting_mask), &lasting_mask);
 	file_load(&status, "/proc/%d/status", tid);
-	return (signals_in(&status, "SigPnd") | signals_in(&status, "ShdPnd")) &
-	       signals_in(&status, "SigCgt") & ~signals_in(&status, "SigBlk");
-}
 
-bool interrupted_call_needs_entry(pid_t tid, const struct registers *registers, bool was_borrowed)
-{
-	return registers_show_restart(registers) &&
-	       (registers->origin == SYSCALL_RECOVERED ||
-		(registers->origin == SYSCALL_REWOUND && was_borrowed)) &&
-	       has_signal_to_handle(tid);
+	const uint64_t handled = signals_in(&status, "SigCgt") & ~signals_in(&status, "SigBlk");
+
+	if (signals_in(&status, "SigPnd") & handled)
+		return true;
+	if (*is_shared_signal_taken)
+		return false;
+	*is_shared_signal_taken = signals_in(&status, "ShdPnd") & handled;
+	return *is_shared_signal_taken;
 }

@@ -14,12 +14,11 @@
 #include "kernel/proc.h"
 
 enum {
-	/* Go keeps its frame pointer just below its stack pointer. */
-	SPARED_BYTES = 16,
 	STACK_ALIGNMENT = 16,
 	GOROUTINE = 28,
 	/* This and the header are those of NT_ARM_SVE. */
-	SVE_IS_LIVE = 1
+	SVE_IS_LIVE = 1,
+	STREAMING_VECTORS = 0x40b /* NT_ARM_SSVE */
 };
 
 struct sve_header {
@@ -43,20 +42,29 @@ static bool read_set(pid_t tid, uintptr_t set, void *data, size_t size)
 	return ptrace(PTRACE_GETREGSET, tid, set, &(struct iovec){ data, size }) == 0;
 }
 
-/* A syscall discards SVE's predicates, and all but 128 bits of each vector. */
-static void save_vectors(struct buffer *vectors, pid_t tid)
+static bool save_set(struct lifeline *lifeline, pid_t tid, uintptr_t set)
 {
 	struct sve_header header;
 
-	vectors->size = 0;
-	if (!read_set(tid, NT_ARM_SVE, &header, sizeof(header)) || !(header.flags & SVE_IS_LIVE))
-		return;
+	if (!read_set(tid, set, &header, sizeof(header)) || !(header.flags & SVE_IS_LIVE))
+		return false;
 
 	uint8_t *data = memory_zeroed(header.bytes, 1);
 
-	if (read_set(tid, NT_ARM_SVE, data, header.bytes))
-		buffer_put(vectors, data, header.bytes);
+	if (read_set(tid, set, data, header.bytes))
+		buffer_put(&lifeline->vectors, data, header.bytes);
+	lifeline->vector_set = set;
 	free(data);
+	return true;
+}
+
+/* A syscall ends streaming mode, and discards the predicates and all but 128 bits of each vector.
+ */
+static void save_vectors(struct lifeline *lifeline, pid_t tid)
+{
+	lifeline->vectors.size = 0;
+	if (!save_set(lifeline, tid, NT_ARM_SVE))
+		save_set(lifeline, tid, STREAMING_VECTORS);
 }
 
 /* Returns how much of the room the records take, with the empty one that ends them. */
@@ -90,7 +98,7 @@ static uint64_t find_room(const struct remote *remote, const struct registers *r
 {
 	/* The kernel wants a whole frame to fit before the end of user space, a power of two. */
 	const uint64_t end = UINT64_C(2) << (63 - __builtin_clzll(registers->stack_pointer | 1));
-	const uint64_t below = MIN(registers->stack_pointer - SPARED_BYTES - size,
+	const uint64_t below = MIN(registers->stack_pointer - LIFELINE_SPARED_BYTES - size,
 				   end - sizeof(struct signal_frame)) &
 			       -(uint64_t)STACK_ALIGNMENT;
 	uint64_t bounds[2];
@@ -141,7 +149,7 @@ int lifeline_prepare(struct lifeline *lifeline, const struct remote *remote, pid
 {
 	if (!lifeline->address)
 		lifeline_place(lifeline, remote, code, sizeof(code));
-	save_vectors(&lifeline->vectors, tid);
+	save_vectors(lifeline, tid);
 
 	const uint64_t frame = lifeline->planted_bytes
 				       ? write_frame(lifeline, remote, tid, signal_mask, *registers)
@@ -156,6 +164,6 @@ int lifeline_prepare(struct lifeline *lifeline, const struct remote *remote, pid
 void lifeline_finish(const struct lifeline *lifeline, pid_t tid)
 {
 	if (lifeline->vectors.size)
-		ptrace(PTRACE_SETREGSET, tid, NT_ARM_SVE,
+		ptrace(PTRACE_SETREGSET, tid, lifeline->vector_set,
 		       &(struct iovec){ lifeline->vectors.data, lifeline->vectors.size });
 }

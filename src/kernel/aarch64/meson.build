@@ -4,4 +4,5 @@ engine_sources += files(
   'interrupted_call.c',
   'lifeline.c',
   'shadow_stack.c',
+  'signal_frames.c',
 )

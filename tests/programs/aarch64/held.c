@@ -48,6 +48,30 @@ TRACED long nap(const struct timespec *time)
 	return nanosleep(time, NULL);
 }
 
+/* The kernel keeps x17 across a syscall, and this relies on that. */
+static long wait_with_x17(const struct timespec *time)
+{
+	register long x0 __asm__("x0") = (long)&(long){ 0 }, x1 __asm__("x1") = 0,
+			 x2 __asm__("x2") = (long)time, x3 __asm__("x3") = 8,
+			 x8 __asm__("x8") = SYS_rt_sigtimedwait;
+
+	__asm__ volatile("mov x17, 100; svc 0; add x0, x0, x17"
+			 : "+r"(x0)
+			 : "r"(x1), "r"(x2), "r"(x3), "r"(x8)
+			 : "x17", "memory");
+	return x0;
+}
+
+/* A syscall would end the mode. It runs only where the processor has SME. */
+TRACED long stream(void)
+{
+#ifdef STREAMING
+	if (getauxval(AT_HWCAP2) & 1 << 23)
+		__asm__ volatile(".inst 0xd503437f, 0xd503427f"); /* smstart sm; smstop sm */
+#endif
+	return is_told;
+}
+
 static long now_ms(void)
 {
 	struct timespec now;
@@ -64,6 +88,10 @@ static long run(const char *mode)
 		return getauxval(AT_HWCAP) & HWCAP_SVE ? spin() : 2;
 	if (strcmp(mode, "nanosleep") == 0)
 		return nap(&time);
+	if (strcmp(mode, "x17") == 0)
+		return wait_with_x17(&(struct timespec){ 10 });
+	if (strcmp(mode, "stream") == 0)
+		return stream();
 	if (strcmp(mode, "futex") == 0)
 		return syscall(SYS_futex, &(int){ 0 }, FUTEX_WAIT, 0, &time);
 	if (strcmp(mode, "epoll") == 0)

@@ -155,7 +155,7 @@ void thinning_keep_budget(struct calls *calls, uint64_t now_ns)
 		budget_settle(&calls->budget, library);
 		priority_restore(priority);
 	}
-	if (!interrupted_call_may_be_lost() && budget_takes_hold(&calls->budget, threads)) {
+	if (!interrupted_call_may_be_felt() && budget_takes_hold(&calls->budget, threads)) {
 		const int priority = priority_raise();
 
 		find_idle_code(library);

@@ -23,9 +23,6 @@ static int connect_runtime(struct calls *calls, struct tracee *tracee, pid_t pid
 			   struct arena **arena)
 {
 	const bool is_new = !target->runtime_base;
-
-	tracee->syscall_mark = RT_SYSCALL_MARK;
-
 	const int64_t base =
 		is_new ? resident_install(tracee, maps) : (int64_t)target->runtime_base;
 
@@ -138,7 +135,6 @@ static int hold_clean(struct tracee *tracee, pid_t pid, struct resume_points *po
 			return 0;
 		if ((result = check_resident(tracee, pid, target->runtime_base, error)) < 0)
 			return result;
-		tracee->syscall_mark = RT_SYSCALL_MARK;
 		if ((result = regions_restore(target, maps)) < 0)
 			return error_system(error, -result,
 					    "cannot remove old patches from process %d", pid);

@@ -25,7 +25,6 @@ int visit_begin(struct visit *visit, struct calls *calls, struct arena *arena, p
 	calls->stopping_pid = is_nested ? calls->stopping_pid : 0;
 	if (result < 0)
 		return result;
-	visit->tracee.syscall_mark = RT_SYSCALL_MARK;
 	if (proc_maps_read(&visit->maps, visit->tracee.remote.pid) < 0 ||
 	    !(visit->target.runtime_base = arena_find_runtime(&visit->maps, arena->inode)))
 		return -ESRCH;

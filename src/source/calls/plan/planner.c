@@ -110,6 +110,8 @@ static const char *judge_module(const struct survey *survey, const struct plan_r
 	/* weft's runtime would overflow such stacks, and V8 also copies such code. */
 	if (survey->stack_checks >= STACK_CHECK_LIMIT)
 		return "its code manages stacks of its own";
+	if (survey->starts_mode)
+		return "its code runs in streaming mode, which the runtime's syscalls would end";
 	/* Nothing can call into it as into a library, so its loader reads its code, as Mono does.
 	 */
 	if (!request->is_executable && survey->plan->functions.count &&

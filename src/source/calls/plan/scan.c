@@ -358,6 +358,7 @@ static void scan_insn(struct scan *scan, const struct insn *insn)
 	note_stack_use(scan, insn);
 	scan->facts->may_fault |= insn->may_fault;
 	scan->plan->has_scalable_vectors |= insn->is_scalable;
+	scan->survey->starts_mode |= insn->starts_mode;
 	set_shape(scan, insn, shape_of(scan, insn));
 	if (insn->is_fixed)
 		survey_set(scan->survey, BYTE_PINNED, insn->address, 1);

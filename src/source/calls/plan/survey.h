@@ -84,6 +84,7 @@ struct survey {
 	uint64_t mcount, fentry, profile_enter, profile_exit;
 	ARRAY(struct spot) spots;
 	bool exports_functions;
+	bool starts_mode;
 	size_t stack_checks; /* comparisons of the stack pointer with a limit; see
 				PROLOGUE_CHECK_WEIGHT */
 };

@@ -69,6 +69,15 @@ void targets_from_tables(struct survey *survey, struct jump_tables *tables)
 	}
 }
 
+/* A compiler lists the room that it leaves for patches, which may follow a landing pad. */
+static bool is_room(const struct survey *survey, const struct planned_function *function,
+		    uint64_t address)
+{
+	return survey_before(survey, address) == function->address &&
+	       survey_shape(survey, address).kind == SHAPE_FILLER &&
+	       idiom_starts_with_room(elf_file_at(survey->file, function->address));
+}
+
 /*
  * Absolute jump tables, computed gotos and pointers to functions. Relocations and exported symbols
  * are loaded data too, so they are covered.
@@ -92,7 +101,7 @@ void targets_from_data(struct survey *survey)
 
 			if (function && word == function->address) {
 				function->is_taken = true;
-			} else if (function &&
+			} else if (function && !is_room(survey, function, word) &&
 				   (facts->has_indirect_jump || facts->has_part_that_jumps ||
 				    facts->jumps_into_another || !facts->is_called ||
 				    has_sequences)) {

@@ -5,6 +5,7 @@ import statistics
 import sys
 from collections.abc import Iterator
 
+from builds import paired
 from measure import BENCH, ROUNDS, WEFT, Row, lossless, medians, output_of, run
 from syscalls import MOUNT
 
@@ -45,7 +46,8 @@ def bench_analysers() -> Iterator[Row]:
         [*analyse, *load],
         [*mounted, "bpftrace", "-e", HISTOGRAM, "-c", " ".join(load)],
     ]
-    outputs = list(zip(*([output_of(command) for command in commands] for _ in range(ROUNDS))))
+    rounds = ([paired(one, output_of, "ns", cost_ns) for one in commands] for _ in range(ROUNDS))
+    outputs = list(zip(*rounds))
     plain, ours, theirs = (statistics.median(map(cost_ns, texts)) for texts in outputs)
     what = "time added per `getppid` by `multi-trace`, live"
     beside = f"bpftrace: {theirs - plain:.1f} ns"

@@ -4,9 +4,10 @@ import os
 import statistics
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from builds import paired
 from measure import WEFT, Command, Row, at_most, build_empty_hooks, medians, output_of, start_redis
 
 CONFIG = """[bpf.thread_tracker]
@@ -30,7 +31,15 @@ int count(const char *word) { std::map<std::string, int> seen; return ++seen[wor
 """
 
 
+def paired_rate(command: Command, rate: Callable[[Command], float]) -> float:
+    return paired(command, rate, "us a request", lambda per_second: 1e6 / per_second)
+
+
 def requests_per_second(prefix: Command, count: int = 150_000) -> float:
+    return paired_rate(prefix, lambda words: rate_of_redis(words, count))
+
+
+def rate_of_redis(prefix: Command, count: int) -> float:
     server, port = start_redis(prefix)
     try:
         load = ["redis-benchmark", "-p", port, "--csv", "-t", "get", "-n", str(count)]

@@ -10,11 +10,10 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-BENCH = Path(__file__).resolve().parent
-WEFT = str(BENCH.parent / "build" / "weft")
-ROUNDS = 5
+from builds import OTHER, WEFT, Command, paired, uses_weft
 
-Command = list[str]
+BENCH = Path(__file__).resolve().parent
+ROUNDS = 5
 
 
 @dataclass
@@ -34,11 +33,11 @@ class Row:
     holds: bool
 
 
-def run(command: Command) -> Usage:
+def run_once(command: Command) -> Usage:
     # Not measured: moving an old output aside, and deleting the one before.
     if command[:2] == ["uftrace", "record"]:
         shutil.rmtree("uftrace.data", ignore_errors=True)
-    if (WEFT, "record") in zip(command, command[1:]):
+    if {(WEFT, "record"), (OTHER, "record")} & set(zip(command, command[1:])):
         Path("weft.data").unlink(missing_ok=True)
     if "-o" in command and command[command.index("-o") + 1].endswith(".trace"):
         Path(command[command.index("-o") + 1]).unlink(missing_ok=True)
@@ -52,9 +51,17 @@ def run(command: Command) -> Usage:
     return Usage(wall_s, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
 
 
+def run(command: Command) -> Usage:
+    return paired(command, run_once, "s", lambda usage: usage.wall_s)
+
+
 def medians(*commands: Command, rounds: int = ROUNDS) -> list[Usage]:
     """The commands take turns, so that drift in the machine reaches them all."""
-    samples = [[run(command) for command in commands] for _ in range(rounds)]
+    samples = [[run(command) for command in commands]]
+    for _ in range(rounds - 1):
+        # Between two builds, only weft's times count.
+        row = zip(commands, samples[0])
+        samples.append([first if OTHER and not uses_weft(one) else run(one) for one, first in row])
     return [
         Usage(
             statistics.median(usage.wall_s for usage in column),
@@ -65,14 +72,23 @@ def medians(*commands: Command, rounds: int = ROUNDS) -> list[Usage]:
     ]
 
 
-def peak_mb(command: Command) -> float:
+def peak_once_mb(command: Command) -> float:
     """GNU time is small, where a child of this process would start at Python's size."""
-    run(["sh", "-c", 'exec /usr/bin/time -f %M -o peak "$@" 2>/dev/null', "sh", *command])
+    run_once(["sh", "-c", 'exec /usr/bin/time -f %M -o peak "$@" 2>/dev/null', "sh", *command])
     return int(Path("peak").read_text()) * 1024 / 1e6
+
+
+def peak_mb(command: Command) -> float:
+    return paired(command, peak_once_mb, "MB", float)
 
 
 def output_of(command: Command) -> str:
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
+def stated_ns(command: Command) -> float:
+    """Runs a program that times itself."""
+    return paired(command, lambda words: float(output_of(words)), "ns", float)
 
 
 def at_most(what: str, ours: float, theirs: float, unit: str, peer: str, limit: float) -> Row:

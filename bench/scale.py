@@ -6,7 +6,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from measure import BENCH, WEFT, Command, Row, medians, output_of, peak_mb, run
+from builds import paired
+from measure import BENCH, WEFT, Command, Row, medians, output_of, peak_once_mb, run
 
 LOOP = """var sum = 0;
 function mix(n) { return (n * 7 + String(n).length) % 1000; }
@@ -64,10 +65,13 @@ def bench_programs() -> Iterator[Row]:
 
 
 def cost_of(command: Command) -> tuple[float, float]:
-    Path("weft.data.old").unlink(missing_ok=True)
-    start = time.perf_counter()
-    memory_mb = peak_mb(command)
-    return time.perf_counter() - start, memory_mb
+    def measure(words: Command) -> tuple[float, float]:
+        Path("weft.data.old").unlink(missing_ok=True)
+        start = time.perf_counter()
+        memory_mb = peak_once_mb(words)
+        return time.perf_counter() - start, memory_mb
+
+    return paired(command, measure, "s", lambda cost: cost[0])
 
 
 def growth(unit: str, sizes: list[int], command: Command, name: str, each: float) -> Iterator[Row]:

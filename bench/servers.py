@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from collect import requests_per_second
+from collect import paired_rate, requests_per_second
 from defaults import RECORD, slow_command_row
 from measure import WEFT, Command, Row, build_empty_hooks, free_port, output_of, run
 
@@ -46,16 +46,17 @@ def serving(command: Command, probe: Command) -> Iterator[int]:
 
 
 def attached_row(name: str, pid: int, load: Callable[[], float]) -> Row:
-    plain, ours = [], []
-    for _ in range(ROUNDS):
-        plain.append(load())
-        command = [WEFT, "record", "--tree", "-p", str(pid)]
+    def load_under(command: Command) -> float:
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as recorder:
             if not recorder.stderr or recorder.stderr.readline() != "weft: recording\n":
                 sys.exit(f"bench: cannot attach to {name}")
-            ours.append(load())
+            rate = load()
             recorder.send_signal(signal.SIGINT)
             recorder.communicate()
+        return rate
+
+    command = [WEFT, "record", "--tree", "-p", str(pid)]
+    plain, ours = zip(*((load(), paired_rate(command, load_under)) for _ in range(ROUNDS)))
     return kept_row(f"{name} under `record`", statistics.median(ours), statistics.median(plain))
 
 

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from measure import BENCH, WEFT, Command, Row, at_most, output_of, run, under
+from measure import BENCH, WEFT, Command, Row, at_most, output_of, run, stated_ns, under
 
 COUNT = 10_000_000
 LIBRARY = BENCH.parent / "build" / "libweft"
@@ -38,7 +38,7 @@ def bench_spans() -> Iterator[Row]:
         load,
     ]
     samples = [
-        [run(["./floor", str(COUNT)]).wall_s / COUNT * 1e9, *map(float, map(output_of, commands))]
+        [run(["./floor", str(COUNT)]).wall_s / COUNT * 1e9, *map(stated_ns, commands)]
         for _ in range(7)
     ]
     floor, lttng, recorded, live, muted, idle = (statistics.median(c) for c in zip(*samples))

@@ -16,8 +16,8 @@ from measure import (
     build_empty_hooks,
     lossless,
     medians,
-    output_of,
     run,
+    stated_ns,
 )
 
 # perf needs tracefs, which is mounted for it alone.
@@ -82,7 +82,7 @@ def not_printed() -> Iterator[Row]:
         # The shell is traced, but its children are not.
         to_file(TRACE, "weft", "--no-inherit", "sh", "-c", '"$@"; :', "sh", *load),
     ]
-    samples = [[float(output_of(command)) for command in commands] for _ in range(9)]
+    samples = [[stated_ns(command) for command in commands] for _ in range(9)]
     plain, empty, filtered, other = (statistics.median(column) for column in zip(*samples))
     yield at_most("a syscall that is filtered out", filtered, empty, "ns", "empty programs", 1.15)
     beside = f"with no tracer: {plain:.1f} ns"

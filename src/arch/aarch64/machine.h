@@ -34,6 +34,7 @@
 #define MACHINE_SYS_SELECT UINT16_MAX
 #define MACHINE_SYS_EPOLL_WAIT UINT16_MAX
 #define MACHINE_VDSO_PREFIX "__kernel_"
+#define MACHINE_COUNTER_NAME "cntvct"
 #define MACHINE_COUNTER "the generic timer"
 #define MACHINE_VDSO_CLOCK "__kernel_clock_gettime"
 #define MACHINE_VDSO_RESTORER "__kernel_rt_sigreturn"

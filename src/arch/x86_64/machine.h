@@ -29,6 +29,7 @@
 #define MACHINE_SYS_SELECT SYS_select
 #define MACHINE_SYS_EPOLL_WAIT SYS_epoll_wait
 #define MACHINE_VDSO_PREFIX "__vdso_"
+#define MACHINE_COUNTER_NAME "tsc"
 #define MACHINE_COUNTER "the TSC"
 #define MACHINE_VDSO_CLOCK "__vdso_clock_gettime"
 #define MACHINE_VDSO_RESTORER NULL /* libc has the code that returns from a signal handler */

@@ -86,7 +86,7 @@ static int open_calls(struct source_context *context, void **source, struct erro
 			  calls->budget.costs.measured_ns * 1000);
 	if (gate)
 		pipeline_property(pipeline, "is_filtered", "true");
-	pipeline_property(pipeline, "calls.clock", "%s", uses_tsc ? "tsc" : "vdso");
+	pipeline_property(pipeline, "calls.clock", "%s", uses_tsc ? MACHINE_COUNTER_NAME : "vdso");
 	if (step_rules_need_filter(&choice->steps))
 		pipeline_property(pipeline, "calls.filtered", "true");
 	tell_listened(choice, pipeline);

@@ -5,6 +5,7 @@
 
 #include "source/calls/budget/budget.h"
 #include "source/calls/inject/resident.h"
+#include "source/calls/plan/modules.h"
 #include "source/calls/read/arena.h"
 #include "source/source.h"
 
@@ -18,7 +19,7 @@ struct waiting_child {
 struct children {
 	ARRAY(struct waiting_child) waiting;
 	struct map seen;     /* by pid: those, and the ones of them that have ended */
-	struct map programs; /* by library_file_key() */
+	struct map programs; /* by modules_file_key() */
 	size_t known_tasks;  /* of the catalog */
 	uint64_t search_ns, spent_at_ns;
 	double spent_ns; /* on patching at execs, and not yet earned back */

@@ -15,6 +15,7 @@
 #include "kernel/fragile_calls.h"
 #include "source/calls/inject/entry.h"
 #include "source/calls/plan/interpreters.h"
+#include "source/calls/plan/modules.h"
 #include "source/calls/plan/plan_cache.h"
 #include "symbol/debug_server.h"
 
@@ -65,7 +66,7 @@ static struct program *program_of(struct calls *calls, pid_t pid)
 	const int fd = open_executable(pid);
 	struct elf_file *file = NULL;
 	struct stat status;
-	const uint64_t key = fd < 0 || fstat(fd, &status) < 0 ? 0 : library_file_key(&status, true);
+	const uint64_t key = fd < 0 || fstat(fd, &status) < 0 ? 0 : modules_file_key(&status, true);
 	struct program *program = map_get(&children->programs, key);
 
 	if (program || !key) {

@@ -1,4 +1,5 @@
 #include "source/calls/inject/go_pauses.h"
+#include "source/calls/plan/modules.h"
 
 enum {
 	/* A pause looks like a call from that address, a few frames up. */
@@ -108,10 +109,10 @@ bool go_pauses_exist(struct library *library, const struct proc_maps *maps,
 	ARRAY_EACH(mapping, maps->mappings) {
 		const struct known_module *module =
 			library->has_go && mapping->is_private_code && mapping->inode
-				? library_find(library, points->remote->pid, mapping)
+				? modules_find(library, points->remote->pid, mapping)
 				: NULL;
 
-		if (module && library_bias(module, mapping, &bias))
+		if (module && modules_bias(module, mapping, &bias))
 			go_pauses_find(module, bias, points, &windows);
 	}
 

@@ -1,5 +1,6 @@
 #include "source/calls/inject/open_frames.h"
 
+#include "source/calls/plan/modules.h"
 #include "symbol/unwind.h"
 
 enum {
@@ -26,9 +27,9 @@ struct unwind_tables *unwind_tables_read(struct library *library, pid_t pid,
 		struct unwind_module module = { 0 };
 
 		if (mapping->is_private_code && mapping->inode)
-			module.known = library_find(library, pid, mapping);
+			module.known = modules_find(library, pid, mapping);
 
-		const int fd = module.known && library_bias(module.known, mapping, &module.bias)
+		const int fd = module.known && modules_bias(module.known, mapping, &module.bias)
 				       ? proc_open_mapped(pid, mapping)
 				       : -1;
 

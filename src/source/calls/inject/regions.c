@@ -10,6 +10,7 @@
 #include "event/clock.h"
 #include "source/calls/inject/image.h"
 #include "source/calls/inject/watches.h"
+#include "source/calls/plan/modules.h"
 
 struct region_table {
 	const struct patch_target *target;
@@ -160,10 +161,10 @@ static int patch_module(struct library *library, struct patch_target *target,
 			struct rt_region *region)
 {
 	const struct remote *remote = target->remote;
-	struct known_module *module = library_find(library, remote->pid, mapping);
+	struct known_module *module = modules_find(library, remote->pid, mapping);
 	uint64_t bias;
 
-	if (!module || !library_bias(module, mapping, &bias))
+	if (!module || !modules_bias(module, mapping, &bias))
 		return 0;
 
 	const struct plan *plan = module->plan;
@@ -220,7 +221,7 @@ static void read_chosen_first(struct library *library, struct region_table *tabl
 				      : strcmp(mapping->path, executable) == 0;
 
 			if (is_due && is_patchable(mapping) && !is_applied(table, mapping))
-				library_find(library, pid, mapping);
+				modules_find(library, pid, mapping);
 		}
 	}
 	free(executable);
@@ -311,11 +312,11 @@ int regions_thin(struct library *library, const struct patch_target *target,
 			region->probe_count ? proc_maps_at(maps, region->module_base) : NULL;
 		const struct known_module *module =
 			mapping && key_of(mapping) == region->module_key
-				? library_find(library, target->remote->pid, mapping)
+				? modules_find(library, target->remote->pid, mapping)
 				: NULL;
 		uint64_t bias;
 
-		if (!module || !library_bias(module, mapping, &bias))
+		if (!module || !modules_bias(module, mapping, &bias))
 			continue;
 		if (target->points && module->idle_code)
 			result = unpatch_idle(module, bias, target, region);

@@ -1,6 +1,7 @@
 #include "source/calls/inject/watches.h"
 
 #include "source/calls/inject/image.h"
+#include "source/calls/plan/modules.h"
 
 void watches_place(struct library *library, const struct patch_target *target,
 		   const struct proc_maps *maps)
@@ -14,11 +15,11 @@ void watches_place(struct library *library, const struct patch_target *target,
 	ARRAY_EACH(mapping, maps->mappings) {
 		const struct known_module *module =
 			mapping->is_private_code && mapping->inode
-				? library_find(library, target->remote->pid, mapping)
+				? modules_find(library, target->remote->pid, mapping)
 				: NULL;
 		uint64_t bias;
 
-		if (!module || !module->variables || !library_bias(module, mapping, &bias))
+		if (!module || !module->variables || !modules_bias(module, mapping, &bias))
 			continue;
 		for (size_t i = 0; i < count; i++) {
 			const struct module_variable *variable = &module->variables[i];

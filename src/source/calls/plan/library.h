@@ -4,8 +4,6 @@
  */
 #pragma once
 
-#include <sys/stat.h>
-
 #include "kernel/proc.h"
 #include "pipeline/pipeline.h"
 #include "source/calls/plan/call_sites.h"
@@ -120,14 +118,9 @@ struct library {
 	struct map skipped; /* by the address of the planned function */
 };
 
-/* The same for one version of one file. */
-uint64_t library_file_key(const struct stat *file, bool is_executable);
-/* Returns NULL if the mapping is not an ELF file that can be read. */
-struct known_module *library_find(struct library *library, pid_t pid,
-				  const struct mapping *mapping);
-
-/* Where the module's addresses start, if this mapping is the one that holds its code. */
-bool library_bias(const struct known_module *module, const struct mapping *mapping, uint64_t *bias);
+/* Numbers what is to be traced in a module that has just been planned. `root` is its process's. */
+void library_choose(struct library *library, struct known_module *module,
+		    const struct elf_file *file, const char *root, bool is_spared);
 
 /* `target` is the library that a call into one leads to, or NULL. */
 uint32_t library_name_callee(struct library *library, struct callee *callee, const char *target);

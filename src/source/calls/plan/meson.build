@@ -11,6 +11,7 @@ engine_sources += files(
   'language_calls.c',
   'library.c',
   'misses.c',
+  'modules.c',
   'needs.c',
   'plan.c',
   'plan_cache.c',

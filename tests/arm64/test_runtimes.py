@@ -12,6 +12,8 @@ from why_harness import sql
 
 WITH_ITS_FILES = 'mount --bind "$0/etc" /etc && mount --bind "$0/usr" /usr && exec "$@"'
 LEAF = "spin hot inlined"
+# Emulated, the recorder takes longer to recognise a runtime than the programs usually spin.
+SLOWLY = "-Dspin.ms=1000"
 
 
 def from_debian(release, program):
@@ -44,7 +46,7 @@ def has_stack(found, pattern):
     "version, flags", [(17, []), (17, ["-Xint"]), (21, ["-XX:+PreserveFramePointer"]), (25, [])]
 )
 def test_javas_planted_stacks_come_out_exactly(version, flags):
-    weft("profile", "-F", 99, *java(version, "Planted", *flags), timeout=300)
+    weft("profile", "-F", 99, *java(version, "Planted", SLOWLY, *flags), timeout=300)
     found = counted_stacks("Planted.")
     for middle in "", "down " * 201, "Planted$Späť.<clinit> ":
         assert found[f"main {middle}{LEAF}"] > 5, middle
@@ -74,7 +76,8 @@ def test_a_wait_for_a_monitor_names_its_holder(version):
 
 
 @pytest.mark.parametrize("flags", [[], ["--jitless", "--no-warnings"]])
-def test_nodes_planted_stacks_come_out_exactly(flags):
+def test_nodes_planted_stacks_come_out_exactly(flags, monkeypatch):
+    monkeypatch.setenv("SPIN_MS", "1000")
     node = from_debian("trixie", "node")
     weft("profile", "-F", 99, *node, *flags, NODE_SOURCES / "planted.js")
     found = counted_stacks("processTimers listOnTimeout ")

@@ -40,6 +40,7 @@ def test_planted_stacks_come_out_exactly(version, flags):
         assert any(re.fullmatch(pattern, stack) for stack in found), pattern
     text = line_text("inlined", NODE_SOURCES / "planted.js")
     assert text.endswith("// inlined") or (flags and text == "function inlined(x) {")
+    assert sql("select count(*) from samples where function = 'hot' and line is null") == [(0,)]
 
 
 @pytest.mark.parametrize("version", VERSIONS)

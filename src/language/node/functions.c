@@ -175,8 +175,10 @@ void v8_functions_add_frame(struct v8_reader v8, uint64_t shared, uint32_t posit
 		v8.reader->has_failed |= v8_functions_identity(v8, shared) != identity[1];
 		code = language_reader_keep(v8.reader, key, found);
 	}
-	if (code)
-		ARRAY_PUSH(v8.reader->frames,
-			   (struct language_frame){
-				   code, code->is_hidden ? 0 : line_at(v8, script, position) });
+	if (!code)
+		return;
+
+	const uint32_t line = code->is_hidden ? 0 : line_at(v8, script, position);
+
+	ARRAY_PUSH(v8.reader->frames, (struct language_frame){ code, line ? line : code->line });
 }

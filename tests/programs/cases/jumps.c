@@ -13,6 +13,12 @@ enum {
 
 extern void fortified_longjmp(jmp_buf place, int value) __asm__("__longjmp_chk");
 
+/* Clang has no built-in forms for arm64. */
+#if defined(__clang__) && defined(__aarch64__)
+#define __builtin_setjmp(buffer) ((void)(buffer), _setjmp(place))
+#define __builtin_longjmp(buffer, value) _longjmp(place, value)
+#endif
+
 static sigjmp_buf place;
 static void *builtin_place[5];
 

@@ -2,6 +2,7 @@ import java.util.zip.Deflater;
 
 /** Spends a while at the end of each of a few known stacks. */
 public class Planted {
+    static final long SPIN_NS = Long.getLong("spin.ms", 250) * 1_000_000;
     static volatile long sink;
 
     static long inlined(long x) {
@@ -14,7 +15,7 @@ public class Planted {
     }
 
     static void spin() {
-        for (long end = System.nanoTime() + 250_000_000; System.nanoTime() < end; ) sink = hot(sink);
+        for (long end = System.nanoTime() + SPIN_NS; System.nanoTime() < end; ) sink = hot(sink);
     }
 
     static void down(int depth) {

@@ -14,7 +14,7 @@ function hot(x) {
 
 function spin() {
   let x = 1.5;
-  for (const end = Date.now() + 250; Date.now() < end; ) x = hot(x);
+  for (const end = Date.now() + (+process.env.SPIN_MS || 250); Date.now() < end; ) x = hot(x);
   return x;
 }
 

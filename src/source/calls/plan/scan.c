@@ -310,6 +310,7 @@ static void note_stack_use(struct scan *scan, const struct insn *insn)
 				      before->base == BASE_STACK && before->displacement < 0)))
 		scan->survey->stack_checks +=
 			is_second || !before->length ? PROLOGUE_CHECK_WEIGHT : 1;
+	facts->touches_stack |= insn->effect != STACK_UNTOUCHED && insn->effect != STACK_SAVE;
 	facts->uses_red_zone |= insn->base == BASE_STACK && insn->displacement < 0;
 	facts->saves_stack |=
 		insn->effect == STACK_SAVE || (insn->is_lea && insn->base == BASE_STACK);

@@ -312,6 +312,10 @@ static void follow_tail_jumps(struct survey *survey)
 			facts->calls_inside ||
 			(function->traits & (TRAIT_RETURNS_TWICE | TRAIT_SWITCHES_STACK));
 		function->may_end_unseen = function->has_hidden_exit;
+		/* Where a call pushes nothing, one from no frame looks like a tail call. */
+		if (CALL_PUSHES_WORDS == 0 && facts->calls_others && !facts->touches_stack &&
+		    !function->is_fragment)
+			function->traits |= TRAIT_JUMPS;
 		function->is_leaf = !facts->calls_others && !facts->is_undecodable;
 	}
 	for (bool has_changed = true; has_changed;) {

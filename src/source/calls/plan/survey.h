@@ -56,7 +56,7 @@ struct spot {
 /* Facts about the function of the same index. */
 struct function_facts {
 	const struct fde *fde;
-	bool calls_others, calls_inside, loads_stack, saves_stack, has_frame_pointer;
+	bool calls_others, calls_inside, touches_stack, loads_stack, saves_stack, has_frame_pointer;
 	bool is_undecodable, has_indirect_jump, uses_red_zone, may_fault;
 	bool is_called, is_branched_to, jumps_into_another;
 	bool is_read;		  /* the program takes its bytes for data, perhaps to copy it */

@@ -77,7 +77,7 @@ bool insn_decode(struct cursor bytes, uint64_t address, struct insn *insn);
 /* What the instructions so far have left in the registers. It starts as zeroes. */
 struct insn_trail {
 	uint64_t values[32];
-	uint32_t pages, sure_pages, slots; /* sets of registers */
+	uint32_t pages, sure_pages, addresses, slots; /* sets of registers */
 };
 
 /* Where one instruction has an address's upper part and a later one the rest, gives that one the

@@ -129,7 +129,7 @@ def test_a_syscall_can_be_the_reason(start):
     order(recorder, "q")
     recorder.wait()
     assert sql("select count(*) from syscalls where name = 'clock_nanosleep'") == [(1,)]
-    assert sql("select count(*) > 0 from syscalls where name = 'poll'") == [(1,)]
+    assert sql("select count(*) > 0 from syscalls where name in ('poll', 'ppoll')") == [(1,)]
 
 
 def test_with_no_reason_nothing_is_saved():

@@ -18,6 +18,16 @@ enum {
 	PAGE = 4096
 };
 
+#ifdef __aarch64__
+#define SUM_DOWN "mov w1, 0; 1: add w1, w1, w0; subs w0, w0, 1; b.ne 1b; mov w0, w1; ret"
+#define ADD_1000 "add w0, w0, 1000; ret"
+#define RETURN_7 0xe0, 0, 0x80, 0x52, 0xc0, 3, 0x5f, 0xd6
+#else
+#define SUM_DOWN "xor %eax, %eax; 1: add %edi, %eax; dec %edi; jne 1b; ret"
+#define ADD_1000 "mov %edi, %eax; add $1000, %eax; ret"
+#define RETURN_7 0xb8, 7, 0, 0, 0, 0xc3
+#endif
+
 extern const char __executable_start[];
 static volatile int sum, is_over;
 
@@ -38,8 +48,7 @@ TRACED int copied(int x)
 
 /* Its first instruction is all that comes before its loop. */
 __asm__(".text; .balign 32; .type looping, @function\n"
-	"looping: xor %eax, %eax; 1: add %edi, %eax; dec %edi; jne 1b; ret; .size looping, . - "
-	"looping; .balign 32");
+	"looping: " SUM_DOWN "; .size looping, . - looping; .balign 32");
 int looping(int count);
 
 static void *keep_calling(void *unused)
@@ -85,15 +94,17 @@ static void wait_for_input(const char *what)
 /* As a library for hooks does: it overwrites the start of a function, and later puts it back. */
 static void rewrite(void)
 {
-	static const unsigned char return_7[] = { 0xb8, 7, 0, 0, 0, 0xc3 };
+	static const unsigned char return_7[] = { RETURN_7 };
 	unsigned char saved[sizeof(return_7)];
 	void *volatile target = leaf;
 
 	CHECK(mprotect(leaf, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC) == 0);
 	memcpy(saved, target, sizeof(saved));
 	memcpy(target, return_7, sizeof(saved));
+	__builtin___clear_cache(target, (char *)target + sizeof(saved));
 	CHECK(leaf(0) == 7);
 	memcpy(target, saved, sizeof(saved));
+	__builtin___clear_cache(target, (char *)target + sizeof(saved));
 }
 
 /* As a program that moves its code to huge pages does. The loader's hook then looks at the modules.
@@ -112,9 +123,9 @@ static void remap(void)
 }
 
 __asm__(".text; .balign 32; .type template, @function\n"
-	"template: mov %edi, %eax; add $1000, %eax; ret; template_end: nop; .size template, . - "
-	"template; .balign 32");
-extern const char template[], template_end[];
+	"template: " ADD_1000 "; template_end: nop; .size template, . - template; .balign 32");
+extern const char template[] __attribute__((visibility("hidden"))),
+	template_end[] __attribute__((visibility("hidden")));
 
 /* As a JIT does. It knows the end of one function, and reads the bytes of the other directly. */
 static void copy(void)
@@ -125,6 +136,7 @@ static void copy(void)
 
 	memcpy(page, start, end - start);
 	memcpy(page + 64, copied, 16);
+	__builtin___clear_cache(page, page + PAGE);
 	printf("%d %d\n", ((int (*)(int))page)(1), ((int (*)(int))(page + 64))(1));
 }
 

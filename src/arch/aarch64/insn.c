@@ -326,17 +326,25 @@ void insn_follow(struct insn_trail *trail, struct insn *insn)
 	} else if (insn->bits == A64_BR(A64_IP1) && (trail->slots & base)) { /* in a PLT */
 		insn->base = BASE_PC;
 		insn->target = value;
+	} else if ((FIELD(25, 4) & 5) == 4 && insn->base != BASE_PC && (trail->addresses & base)) {
+		insn->is_load = false; /* whatever its offset, it counts as a use of that address */
+		insn->base = BASE_PC;
+		insn->target = value;
 	}
+	trail->addresses &= ~changed;
 	trail->pages &= ~changed;
 	trail->sure_pages &= ~changed;
 	trail->slots &= ~changed;
 	if (insn_is_call(insn) || insn_ends_flow(insn)) {
 		trail->pages &= PRESERVED_REGISTERS;
-		trail->sure_pages = trail->slots = 0;
+		trail->sure_pages = trail->addresses = trail->slots = 0;
 	} else if (a64_is_adrp(insn->bits)) {
 		trail->values[RD] = insn->target;
 		trail->pages |= or_zero(RD);
 		trail->sure_pages |= or_zero(RD);
+	} else if (insn->is_lea && insn->base == BASE_PC) {
+		trail->values[RD] = insn->target;
+		trail->addresses |= or_zero(RD);
 	} else if (insn->is_load && RN == A64_IP0) {
 		trail->values[RD] = insn->target;
 		trail->slots |= or_zero(RD);

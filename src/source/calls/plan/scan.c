@@ -423,7 +423,7 @@ static void scan_function(struct scan *scan, struct planned_function *function,
 	scan->function = function;
 	scan->facts = facts;
 	scan->previous = (struct insn){ 0 };
-	scan->trail.pages = scan->trail.sure_pages = scan->trail.slots = 0;
+	scan->trail.pages = scan->trail.sure_pages = scan->trail.addresses = scan->trail.slots = 0;
 	scan->has_ended = false;
 	scan->label = 0;
 	scan->since_table_entry = SIZE_MAX / 2;

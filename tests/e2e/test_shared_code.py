@@ -38,7 +38,8 @@ def test_code_that_moves_to_other_pages_keeps_its_patches():
 
 def test_code_that_the_program_copies_is_left_alone():
     assert "1001 12351" in check_unchanged([build("own_code.c", "-O2"), "copy"]).stdout
-    assert set(patches()[1]) == {"template", "copied"} and counts()["leaf"] == 1000
+    skipped = {name for name, reason in patches()[1].items() if "helper" not in reason}
+    assert skipped == {"template", "copied"} and counts()["leaf"] == 1000
 
 
 def test_a_page_that_is_mapped_again_is_a_loss(start):

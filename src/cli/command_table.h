@@ -7,8 +7,20 @@ enum {
 	EXAMPLE_LIMIT = 4
 };
 
+/* In the order of the help. */
+enum command_job {
+	JOB_FIRST,
+	JOB_READ,
+	JOB_WATCH,
+	JOB_ANALYSE,
+	JOB_PROFILERS,
+	JOB_MACHINES,
+	JOB_COUNT
+};
+
 struct command {
 	const char *name;
+	enum command_job job;
 	command_set bit;
 	int (*run)(struct invocation *invocation); /* NULL for a row of cli/profilers/presets.c */
 	const char *operands, *summary;

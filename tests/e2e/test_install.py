@@ -58,6 +58,15 @@ def test_a_clone_gives_a_package_and_an_install_that_outlive_it():
         check_installed(Path(root, "usr").resolve(), "vendor-completions")
 
 
+def test_the_help_is_grouped_by_job_with_the_common_entries_first():
+    assert commands()[0] == "why" and len(set(commands())) == len(commands())
+    groups = re.findall(r"^(\S.*):\n((?:  .*\n)+)", weft("record", "--help").stdout, re.MULTILINE)
+    title_of = {word: title for title, rows in groups[1:] for word in re.findall(r"--\S+=", rows)}
+    assert [title for title, _ in groups[:3]] == ["Examples", "Options", title_of["--pid="]]
+    assert title_of["--filter="] == title_of["--depth="] != title_of["--flight="]
+    assert max(rows.count("\n") for _, rows in groups) <= 15
+
+
 def test_each_man_page_has_its_options_and_examples():
     need_tools("man")
     for command in commands():

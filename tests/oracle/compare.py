@@ -42,7 +42,7 @@ ALWAYS_ACTING = {"--pid", "--disable", "--usage", "--verbose", "--debug", "--deb
 
 def listed_options(command: str) -> list[str]:
     text = subprocess.check_output([WEFT, command, "--help"], text=True)
-    return OPTION.findall(text.split("Examples")[0])
+    return OPTION.findall(re.sub(r"Examples:.*?\n\n", "", text, flags=re.DOTALL))
 
 
 class Comparison:

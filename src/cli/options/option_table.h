@@ -7,7 +7,7 @@
 #include "export/formats.h"
 
 #define FORMAT_OPTION(name, option, traits, help)                                                  \
-	OPTION(DUMP_##name, option, 0, FOR_DUMP, NULL, help)
+	OPTION(DUMP_##name, MAIN, option, 0, FOR_DUMP, NULL, help)
 
 enum option_id {
 #define OPTION(id, ...) id,
@@ -16,7 +16,26 @@ enum option_id {
 	OPTION_COUNT,
 };
 
+/* In the order of the help. */
+enum option_topic {
+	TOPIC_MAIN,
+	TOPIC_TARGET,
+	TOPIC_CHOICE,
+	TOPIC_FILTERS,
+	TOPIC_VALUES,
+	TOPIC_KERNEL,
+	TOPIC_STACKS,
+	TOPIC_OUTPUT,
+	TOPIC_LONG_RUNS,
+	TOPIC_STRACE,
+	TOPIC_RARE,
+	TOPIC_HABITS,
+	TOPIC_GENERAL,
+	TOPIC_COUNT
+};
+
 struct option {
+	enum option_topic topic;
 	const char *name;
 	char letter;
 	command_set commands;

@@ -1,6 +1,6 @@
 /*
- * Every option, as OPTION(id, name, letter, commands, value, help), in the order of the help.
- * The includer defines OPTION.
+ * Every option, as OPTION(id, topic, name, letter, commands, value, help). The help keeps this
+ * order within each topic. The includer defines OPTION.
  */
 // clang-format off
 #include "cli/options/rows/profilers.h"

@@ -205,6 +205,14 @@ bool trace_choice_has_counter_terms(const char *list)
 	return false;
 }
 
+/* As `open` is on newer processors. */
+static bool is_foreign_syscall(const struct chosen *item)
+{
+	return item->kind == CHOSEN_SYSCALLS && item->pattern && !item->is_negated &&
+	       syscall_number(TASKS_ABI_64, item->pattern) < 0 &&
+	       syscall_number(TASKS_ABI_32, item->pattern) >= 0;
+}
+
 /* After a "?", a name that no syscall has is no error. */
 static int add_item(struct trace_choice *choice, const char *at, size_t length, bool is_negated,
 		    bool is_straces, struct error *error)
@@ -218,6 +226,8 @@ static int add_item(struct trace_choice *choice, const char *at, size_t length, 
 	char *text = string_copy(whole + may_be_unknown);
 	const int result = (text[0] == '/' ? parse_regex : parse_item)(&item, text, error);
 
+	if (result == 0 && !may_be_unknown && is_foreign_syscall(&item))
+		notice("the 64-bit programs of this machine have no syscall %s", item.pattern);
 	ARRAY_PUSH(choice->items, item);
 	return may_be_unknown && result == -ENOENT ? 0 : result;
 }

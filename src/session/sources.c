@@ -71,6 +71,9 @@ int sources_enter(struct sources *sources, const struct source_process *process,
 		if (sources->open.items[i].type.enter)
 			result = sources->open.items[i].type.enter(sources->open.items[i].state,
 								   process, error);
+	ARRAY_EACH(source, sources->open)
+		if (source->type.let_go)
+			source->type.let_go(source->state);
 	return result;
 }
 

@@ -90,6 +90,8 @@ struct source_type {
 	int (*open)(struct source_context *context, void **source, struct error *error);
 	/* It may be given a process that it already follows. */
 	int (*enter)(void *source, const struct source_process *process, struct error *error);
+	/* Every source has entered that process, and it is about to go on. */
+	void (*let_go)(void *source);
 	/* The first targets have been entered. */
 	int (*begin)(void *source, struct error *error);
 	/* It is called in every round. Returns the latest time for the next one, or `now_ns` if

@@ -434,3 +434,10 @@ def test_bpf_loads_under_a_limit_on_the_size_of_files():
     need_root()
     said = run("prlimit", "--fsize=0", WEFT, "trace", "-e", "exit_group", "true").stderr
     assert "exit_group()" in said and "weft:" not in said
+
+
+def test_a_syscall_that_only_32_bit_programs_make_gets_a_notice():
+    need_root()
+    assert "have no syscall mmap2" in weft("trace", "-e", "mmap2", "true").stderr
+    for quiet in "?mmap2", "!mmap2", "mmap":
+        assert "no syscall" not in weft("trace", "-e", quiet, "true").stderr

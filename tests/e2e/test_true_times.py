@@ -145,6 +145,13 @@ def test_no_call_is_longer_than_the_total_of_its_function():
     assert len(rows) > 3 and all(max(row) == row[0] for row in rows)
 
 
+def test_the_cost_in_a_forks_inherited_frames_stays_out_of_the_parents_call():
+    weft("record", "-P", ".", build("forks_to_work.c", "-O1"))
+    line = re.search(r"([\d.]+) +([mu]?s) +spawn", weft("report", "-f", "total-max").stdout)
+    ((real_ns,),) = sql("select min(dur) from calls where name = 'spawn'")
+    assert 1e6 <= float(line[1]) * UNITS[line[2]] <= real_ns * 1.001
+
+
 def test_why_says_which_counts_and_choices_a_drop_has_cut_short():
     record_shares()
     assert "a later call may have been slower" in why("tiny")[0]["uncertain"][-1]

@@ -121,6 +121,11 @@ static int enter(void *calls, const struct source_process *process, struct error
 	return 0;
 }
 
+static void let_go(void *calls)
+{
+	open_frames_give(&((struct calls *)calls)->found_open);
+}
+
 /* No thread may wait for an answer afterwards, since its parent, in vfork, will be waited for. */
 static void halt(void *source)
 {
@@ -240,6 +245,7 @@ static void watch(const void *source, struct futex_watches *watches)
 const struct source_type calls_source = {
 	.open = open_calls,
 	.enter = enter,
+	.let_go = let_go,
 	.drain = drain,
 	.flush = flush,
 	.watch = watch,

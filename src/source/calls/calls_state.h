@@ -4,6 +4,7 @@
 #include <linux/futex.h>
 
 #include "source/calls/budget/budget.h"
+#include "source/calls/inject/open_frames.h"
 #include "source/calls/inject/resident.h"
 #include "source/calls/plan/modules.h"
 #include "source/calls/read/arena.h"
@@ -41,7 +42,8 @@ struct calls {
 		struct map stopped; /* by pid: the processes that another tracer has */
 		uint64_t due_ns, turn;
 	} sharing;
-	pid_t stopping_pid; /* the process that is being held, or 0 */
+	struct open_frames found_open; /* in the process that an attach still holds */
+	pid_t stopping_pid;	       /* the process that is being held, or 0 */
 	/* Runs until it has stopped. An answer may have to hold another process in turn. */
 	void (*serve_others)(void *calls);
 	bool is_asked_for; /* as in the options */

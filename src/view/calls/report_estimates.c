@@ -100,7 +100,12 @@ static void correct_total(const struct time_model *model, struct report_row *row
 
 	take_off(total_ns, split.weft_ns + time_split_stretch_ns(split, computed_ns,
 								 row->total_preempted_ns));
-	/* Single calls have lost only their counted hooks, and the total may have lost more. */
+
+	/*
+	 * Single calls have lost only their counted hooks, and the total may have lost more. That
+	 * is first taken from the time that lay in no call, as in the frames that a fork inherits.
+	 */
+	spread_ns = MIN(spread_ns, row->values[REPORT_TOTAL_AVG]);
 	take_off(&row->values[REPORT_TOTAL_AVG], spread_ns - MIN(*total_ns, spread_ns));
 }
 

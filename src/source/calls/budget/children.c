@@ -230,6 +230,7 @@ static bool attach(struct calls *calls, struct waiting_child *child, uint64_t no
 	const int result = calls_enter(
 		calls, &(struct source_process){ child->pid, &tracee, PROCESS_ATTACHED }, &error);
 
+	open_frames_give(&calls->found_open);
 	tracee_release(&tracee);
 	tell_lost(calls, child, result < 0);
 	/* Its later children are forks of a traced process. */

@@ -189,10 +189,10 @@ static int attach(struct calls *calls, pid_t pid, struct tracee *tracee, struct 
 		   (result = connect_runtime(calls, tracee, pid, &maps, &target, &arena)) < 0) {
 		error_system(error, -result, "cannot put the runtime into process %d", pid);
 	} else if (arena) {
-		const struct open_frames frames = open_frames_find(tables, tracee);
-
+		calls->found_open = open_frames_find(tables, tracee);
+		calls->found_open.pid = pid;
+		calls->found_open.arena = arena;
 		regions_sync(&calls->library, &target, &maps);
-		open_frames_give(frames, pid, arena);
 	}
 	calls->context->held_ns += clock_now_ns() - start_ns;
 	unwind_tables_destroy(tables);

@@ -123,15 +123,16 @@ struct open_frames open_frames_find(const struct unwind_tables *tables, const st
 	return frames;
 }
 
-void open_frames_give(struct open_frames frames, pid_t pid, struct arena *arena)
+void open_frames_give(struct open_frames *frames)
 {
 	const uint64_t now_ns = clock_now_ns();
 	struct nester *nester = NULL;
 
-	ARRAY_EACH(frame, frames.all) {
-		if (frame == frames.all.items || frame->tid != frame[-1].tid)
-			nester = arena_early_nester(arena, pid, frame->tid);
+	ARRAY_EACH(frame, frames->all) {
+		if (frame == frames->all.items || frame->tid != frame[-1].tid)
+			nester = arena_early_nester(frames->arena, frames->pid, frame->tid);
 		nester_add_found(nester, frame->callee, frame->slot, now_ns);
 	}
-	free(frames.all.items);
+	free(frames->all.items);
+	*frames = (struct open_frames){ 0 };
 }

@@ -20,10 +20,12 @@ struct open_frame {
 
 struct open_frames {
 	ARRAY(struct open_frame) all; /* each thread's, outermost first */
+	pid_t pid;
+	struct arena *arena;
 };
 
 /* Those of traced functions. Find them before patching moves a thread into a stub. */
 struct open_frames open_frames_find(const struct unwind_tables *tables,
 				    const struct tracee *tracee);
-/* Frees them. They begin now, so give them when the process is about to go on. */
-void open_frames_give(struct open_frames frames, pid_t pid, struct arena *arena);
+/* Empties them. They begin now, so give them when the process is about to go on. */
+void open_frames_give(struct open_frames *frames);

@@ -45,18 +45,23 @@ def serving(command: Command, probe: Command) -> Iterator[int]:
             server.send_signal(signal.SIGINT)
 
 
-def attached_row(name: str, pid: int, load: Callable[[], float]) -> Row:
-    def load_under(command: Command) -> float:
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as recorder:
-            if not recorder.stderr or recorder.stderr.readline() != "weft: recording\n":
-                sys.exit(f"bench: cannot attach to {name}")
-            rate = load()
-            recorder.send_signal(signal.SIGINT)
-            recorder.communicate()
-        return rate
+def attached_row(name: str, server: Command, probe: Command, load: Callable[[], float]) -> Row:
+    """Each run has a new server, since only one build of weft can attach to a process."""
 
-    command = [WEFT, "record", "--tree", "-p", str(pid)]
-    plain, ours = zip(*((load(), paired_rate(command, load_under)) for _ in range(ROUNDS)))
+    def load_under(record: Command) -> float:
+        with serving(server, probe) as pid:
+            if not record:
+                return load()
+            with subprocess.Popen([*record, str(pid)], stderr=subprocess.PIPE, text=True) as weft:
+                if not weft.stderr or weft.stderr.readline() != "weft: recording\n":
+                    sys.exit(f"bench: cannot attach to {name}")
+                rate = load()
+                weft.send_signal(signal.SIGINT)
+                weft.communicate()
+            return rate
+
+    record = [WEFT, "record", "-d", f"{name}.data", "--tree", "-p"]
+    plain, ours = zip(*((load_under([]), paired_rate(record, load_under)) for _ in range(ROUNDS)))
     return kept_row(f"{name} under `record`", statistics.median(ours), statistics.median(plain))
 
 
@@ -73,8 +78,9 @@ def nginx_row() -> Row:
     Path("index.html").write_text("x" * 615, "utf-8")
     wrk = ["wrk", "-t", "1", "-c", "50", f"http://127.0.0.1:{port}/", "-d"]
     command = ["nginx", "-p", str(Path.cwd()), "-e", "nginx.log", "-c", "nginx.conf"]
-    with serving(command, [*wrk, "1"]) as pid:
-        return attached_row("nginx", pid, lambda: rate_of([*wrk, LOAD_S], r"Requests/sec: *(\S+)"))
+    return attached_row(
+        "nginx", command, [*wrk, "1"], lambda: rate_of([*wrk, LOAD_S], r"Requests/sec: *(\S+)")
+    )
 
 
 def postgres_row() -> Row:
@@ -85,8 +91,9 @@ def postgres_row() -> Row:
     command = [*NOBODY, str(folder / "postgres"), "-D", "cluster", "-k", "", *place]
     pgbench = [str(folder / "pgbench"), *place, "postgres"]
     load = [*pgbench, "-S", "-n", "-c", "8", "-T", LOAD_S]
-    with serving(command, [*pgbench, "-i"]) as pid:
-        return attached_row("PostgreSQL", pid, lambda: rate_of(load, r"tps = (\S+)"))
+    return attached_row(
+        "PostgreSQL", command, [*pgbench, "-i"], lambda: rate_of(load, r"tps = (\S+)")
+    )
 
 
 def bench_server() -> Iterator[Row]:

@@ -50,13 +50,25 @@ static struct matcher *make_matcher(const struct schema *schema)
 	return matcher;
 }
 
-struct event_subjects event_subjects_of(struct map *matchers, const struct event *event)
+static const struct matcher *matcher_of(struct map *matchers, const struct schema *schema)
 {
-	struct matcher *matcher = map_get(matchers, (uintptr_t)event->schema);
-	int64_t parts[ENDED_NAME];
+	struct matcher *matcher = map_get(matchers, (uintptr_t)schema);
 
 	if (!matcher)
-		map_put(matchers, (uintptr_t)event->schema, matcher = make_matcher(event->schema));
+		map_put(matchers, (uintptr_t)schema, matcher = make_matcher(schema));
+	return matcher;
+}
+
+enum movement event_movement_of(struct map *matchers, const struct event *event)
+{
+	return matcher_of(matchers, event->schema)->movement;
+}
+
+struct event_subjects event_subjects_of(struct map *matchers, const struct event *event)
+{
+	const struct matcher *matcher = matcher_of(matchers, event->schema);
+	int64_t parts[ENDED_NAME];
+
 	for (size_t part = 0; part < ENDED_NAME; part++)
 		parts[part] = matcher->fields[part]
 				      ? (int64_t)event->values[matcher->fields[part] - 1].number

@@ -24,3 +24,5 @@ struct event_subjects {
 
 /* The map keeps what is found out about each schema. Free its values. */
 struct event_subjects event_subjects_of(struct map *matchers, const struct event *event);
+/* The same movement, found more quickly. */
+enum movement event_movement_of(struct map *matchers, const struct event *event);

@@ -265,7 +265,9 @@ static void take(struct analysis *analysis, const struct hit *hit)
 	const uint64_t key = is_by_pointer ? analysis_pointer(analysis, hit->event, pointer)
 					   : analysis_key(analysis, hit);
 	const bool is_idle_wake =
-		hit->event->schema->class == EVENT_TRACEPOINT && wakes_running_task(analysis, hit);
+		hit->event->schema->class == EVENT_TRACEPOINT &&
+		event_movement_of(&state->outliers.matchers, hit->event) != MOVES_NOTHING &&
+		wakes_running_task(analysis, hit);
 
 	if (options->detail.is_on)
 		outliers_note(&state->outliers, analysis, hit, key);

@@ -19,7 +19,7 @@ def test_the_tutorial_finds_the_fault_and_its_fix_works():
     environment = {"PATH": f"{Path(WEFT).parent}:{os.defpath}"}
     shown = run("bash", "-ec", script, env=environment).stdout
     assert re.search(r"^GET /orders/\* took .*in py:__main__.find_orders", shown, re.M | re.S)
-    (line,) = set(re.findall(r"find_orders +\S*shop.py:(\d+)", shown + text))
+    (line,) = set(re.findall(r"find_orders +\S*shop.py:(\d+)", text))
     assert "execute(query" in Path("shop.py").read_text().splitlines()[int(line) - 1]
     requests = map(int, re.findall(r"^GET /orders/\* +(\d+) ", shown, re.M))
     reads = map(int, re.findall(r"^reads\n-+\n *(\d+)", shown, re.M))

@@ -1,4 +1,4 @@
-"""Go and Debian's Python. tests/e2e has more of their tests, which shared.txt names."""
+"""Debian's Python. Go's tests are in tests/cross, and among those that shared.txt names."""
 
 import re
 from pathlib import Path

@@ -1,8 +1,10 @@
 """Builds the programs of programs/go, stripped, with Debian's Go or with the newest."""
 
 import os
+from collections import Counter
 
 from harness import PROGRAMS, need_root, need_tools, run
+from jit_harness import stacks
 from python_harness import from_conda
 from why_harness import sql, why
 
@@ -18,6 +20,31 @@ def go_program(name, version="debian", *flags):
     words = "build", "-ldflags=-s -w", *flags, "-o", name, SOURCES / f"{name}.go"
     run(go, *words, env=environment, timeout=600)
     return f"./{name}"
+
+
+def check_planted_stacks():
+    """Checks a profile of planted.go."""
+    found = Counter()
+    for frames, count in stacks():
+        if frames[:2] == ["runtime.goexit", "runtime.main"]:
+            own = [one[5:] for one in frames if one.startswith("main.")]
+            found[" ".join(own + ["C"] * frames[-1].startswith("planted+"))] += count
+    for stack in (
+        "main spin",
+        "main _Cfunc_enter_c C",
+        "main _Cfunc_enter_c calledBack spin",
+        "main (*clock).watch",
+        "main " + "down " * 201 + "spin",
+    ):
+        assert found[stack] + found[f"{stack} inlined"] > 5, stack
+    assert any(stack.endswith("spin inlined") for stack in found)
+    assert sum(count for frames, count in stacks() if "[truncated]" in frames) < found.total() / 20
+
+    lines = (SOURCES / "planted.go").read_text().splitlines()
+    places = sql("select distinct file, line from samples where function = 'main.inlined'")
+    assert [(file, lines[line - 1][-10:]) for file, line in places] == [
+        (str(SOURCES / "planted.go"), "// inlined")
+    ]
 
 
 def check_turns(*words):

@@ -7,7 +7,7 @@ from urllib.request import urlopen
 
 import pytest
 import servers
-from go_harness import SOURCES, VERSIONS, check_turns, go_program
+from go_harness import VERSIONS, check_planted_stacks, check_turns, go_program
 from harness import need_tools, run, weft
 from jit_harness import check_top_functions, stacks
 from why_harness import sql, why
@@ -20,27 +20,7 @@ pytestmark = pytest.mark.slow
 )
 def test_planted_stacks_come_out_exactly(version, flags):
     weft("profile", go_program("planted", version, *flags))
-    found = Counter()
-    for frames, count in stacks():
-        if frames[:2] == ["runtime.goexit", "runtime.main"]:
-            own = [one[5:] for one in frames if one.startswith("main.")]
-            found[" ".join(own + ["C"] * frames[-1].startswith("planted+"))] += count
-    for stack in (
-        "main spin",
-        "main _Cfunc_enter_c C",
-        "main _Cfunc_enter_c calledBack spin",
-        "main (*clock).watch",
-        "main " + "down " * 201 + "spin",
-    ):
-        assert found[stack] + found[f"{stack} inlined"] > 5, stack
-    assert any(stack.endswith("spin inlined") for stack in found)
-    assert sum(count for frames, count in stacks() if "[truncated]" in frames) < found.total() / 20
-
-    lines = (SOURCES / "planted.go").read_text().splitlines()
-    places = sql("select distinct file, line from samples where function = 'main.inlined'")
-    assert [(file, lines[line - 1][-10:]) for file, line in places] == [
-        (str(SOURCES / "planted.go"), "// inlined")
-    ]
+    check_planted_stacks()
 
 
 def test_a_real_programs_stacks_are_whole_and_agree_with_pprof():

@@ -52,6 +52,7 @@ struct insn {
 	bool is_fixed;		/* it cannot move, as one that an indirect branch must land on */
 	bool is_scalable;	/* it uses vectors that a syscall cuts short */
 	bool starts_mode;	/* one of the processor's, which a syscall would end */
+	bool ends_frame;	/* it comes only just before a return or a tail call */
 	bool may_fault;		/* it divides, or uses memory that may not be there */
 	bool compares_stack;	/* the stack pointer, with a limit in memory */
 	bool compares_memory;	/* with a register */

@@ -19,6 +19,8 @@ enum {
 	SME_WITH_ARRAY = 0x400,
 	HINT_PACIASP = 25,
 	HINT_PACIBSP = 27,
+	HINT_AUTIASP = 29,
+	HINT_AUTIBSP = 31,
 	HINT_BTI = 32, /* and its three variants */
 	THREAD_POINTER = 0x5e82,
 };
@@ -226,6 +228,7 @@ static void hint(struct insn *insn)
 
 	insn->kind = number ? INSN_PLAIN : INSN_NOP;
 	insn->is_tame = true;
+	insn->ends_frame = number == HINT_AUTIASP || number == HINT_AUTIBSP;
 	insn->is_fixed =
 		number == HINT_PACIASP || number == HINT_PACIBSP || (number & ~6U) == HINT_BTI;
 }

@@ -230,7 +230,7 @@ static bool may_be_tail_call(struct scan *scan, const struct insn *jump)
 	return !row ||
 	       (row->cfa_register == CFI_STACK_POINTER &&
 		row->cfa_offset <= (int64_t)CALL_PUSHES_WORDS * WORD_BYTES) ||
-	       before->effect == STACK_POP ||
+	       before->effect == STACK_POP || before->ends_frame ||
 	       (before->effect == STACK_ADJUST && before->immediate > 0);
 }
 

@@ -130,8 +130,9 @@ int file_create_private_directory(int directory_fd, const char *path)
 	if (mkdirat(directory_fd, path, S_IRWXU) < 0)
 		return -errno;
 	if (fstatat(directory_fd, path, &made, AT_SYMLINK_NOFOLLOW) == 0 &&
-	    (made.st_mode & S_IRWXU) != S_IRWXU)
-		fchmodat(directory_fd, path, S_IRWXU, AT_SYMLINK_NOFOLLOW);
+	    (made.st_mode & S_IRWXU) != S_IRWXU &&
+	    fchmodat(directory_fd, path, S_IRWXU, AT_SYMLINK_NOFOLLOW) < 0)
+		return -errno;
 	return 0;
 }
 

@@ -21,6 +21,13 @@ struct rig {
 	struct nester nester;
 };
 
+/* There is one thread, so the nester only asks whether another has begun. */
+static void catch_up(void *context, uint64_t until_ns)
+{
+	(void)context;
+	assert_int_equal(until_ns, 0);
+}
+
 static void rig_begin(struct rig *rig)
 {
 	static const char *const names[CALLEES] = { "", "a", "b", "c", "d", "e", "f", "g", "h" };
@@ -37,9 +44,9 @@ static void rig_begin(struct rig *rig)
 					    .name = names[i],
 					    .module = &rig->module });
 	rig->clock.ns_per_tick = UINT64_C(1) << 32;
-	rig->context = (struct nest_context){ .library = &rig->library,
-					      .clock = &rig->clock,
-					      .max_depth = 8 };
+	rig->context = (struct nest_context){
+		.library = &rig->library, .clock = &rig->clock, .catch_up = catch_up, .max_depth = 8
+	};
 	rig->family = memory_zeroed(1, sizeof(*rig->family));
 	nester_init(&rig->nester, &rig->context, rig->family, 1, 0);
 }

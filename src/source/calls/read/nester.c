@@ -181,6 +181,9 @@ static struct frames *find_suspended(struct nester *nester, uint64_t slot)
 {
 	struct family *family = nester->family;
 
+	/* This reads no cell, but it finds a thread that has begun since the round did. */
+	if (family->nesters.count == 1)
+		nester->shared->catch_up(nester->shared->context, 0);
 	if (family->nesters.count > 1) {
 		nester->shared->catch_up(nester->shared->context, nester->now_ns);
 		/* The thread that ran this stack last may have done nothing since. */

@@ -75,7 +75,20 @@ def test_a_wait_for_a_monitor_names_its_holder(version):
     assert re.search(held, weft("why", f"thread:{tid}").stdout)
 
 
-@pytest.mark.parametrize("flags", [[], ["--jitless", "--no-warnings"]])
+def test_a_function_that_node_has_inlined_has_its_frame():
+    """An emulator takes samples only at a branch, so this one has a loop."""
+    script = """function inner(x) { for (let i = 0; i < 200; i++) x = Math.sqrt(x + i); return x; }
+    function outer(x) { for (let i = 0; i < 200; i++) x = inner(x); return x; }
+    for (let end = Date.now() + 4000; Date.now() < end; ) outer(2);"""
+    node = *from_debian("trixie", "node"), "--trace-turbo-inlining", "-e", script
+    assert re.search(r"Inlining .*inner.* into .*outer", weft("profile", "-F", 99, *node).stdout)
+    ends = Counter()
+    for frames, count in stacks():
+        ends[" ".join(frames[-2:])] += count
+    assert ends["outer inner"] > 200
+
+
+@pytest.mark.parametrize("flags", [["--no-turbo-inlining"], ["--jitless", "--no-warnings"]])
 def test_nodes_planted_stacks_come_out_exactly(flags, monkeypatch):
     monkeypatch.setenv("SPIN_MS", "1000")
     node = from_debian("trixie", "node")

@@ -5,8 +5,8 @@ import statistics
 import sys
 from collections.abc import Iterator
 
-from builds import paired
-from measure import BENCH, ROUNDS, WEFT, Row, lossless, medians, output_of, run
+from builds import WEFT, paired
+from measure import BENCH, ROUNDS, Row, lossless, medians, output_of, run
 from syscalls import MOUNT
 
 PAIRS = 2_000_000

@@ -7,8 +7,8 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from builds import paired
-from measure import WEFT, Command, Row, at_most, build_empty_hooks, medians, output_of, start_redis
+from builds import WEFT, Command, paired
+from measure import Row, at_most, build_empty_hooks, medians, output_of, start_redis
 
 CONFIG = """[bpf.thread_tracker]
 [bpf.profiler]

@@ -9,17 +9,9 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from builds import WEFT, Command
 from long_runs import QUERIES, QUIET, SCRIPT, sized
-from measure import (
-    WEFT,
-    Command,
-    Row,
-    at_most,
-    medians,
-    output_of,
-    run,
-    start_redis,
-)
+from measure import Row, at_most, medians, output_of, run, start_redis
 
 RUN_S = 3
 RECORD = [*QUIET, WEFT, "record"]

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from measure import Command, Row, at_most, medians, run
+from builds import Command
+from measure import Row, at_most, medians, run
 from python_calls import RECORD, TESTS, with_rounds
 
 PROGRAMS = TESTS / "programs"

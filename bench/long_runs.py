@@ -6,7 +6,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from measure import WEFT, Command, Row, at_most, medians, output_of, run, start_redis, under
+from builds import WEFT, Command
+from measure import Row, at_most, medians, output_of, run, start_redis, under
 
 RUN_S = 10
 FLIGHT_S = 600

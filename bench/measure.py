@@ -52,7 +52,10 @@ def run_once(command: Command) -> Usage:
 
 
 def run(command: Command) -> Usage:
-    return paired(command, run_once, "s", lambda usage: usage.wall_s)
+    def wall_s(usage: Usage) -> float:
+        return usage.wall_s
+
+    return paired(command, run_once, "s", wall_s)
 
 
 def medians(*commands: Command, rounds: int = ROUNDS) -> list[Usage]:

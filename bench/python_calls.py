@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from builds import WEFT, Command
 from long_runs import QUIET
-from measure import BENCH, WEFT, Command, Row, at_most, medians, output_of, run
+from measure import BENCH, Row, at_most, medians, output_of, run
 
 RUN_S = 3
 RECORD = [*QUIET, WEFT, "record"]

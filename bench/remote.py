@@ -6,7 +6,8 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from measure import WEFT, Row, at_most, medians, output_of
+from builds import WEFT
+from measure import Row, at_most, medians, output_of
 
 # A file with more would also be summarised, which one that is sent is not.
 CALLS = 12_000_000

@@ -4,10 +4,11 @@ import shutil
 import sys
 import time
 from collections.abc import Iterator
+from operator import itemgetter
 from pathlib import Path
 
-from builds import paired
-from measure import BENCH, WEFT, Command, Row, medians, output_of, peak_once_mb, run
+from builds import WEFT, Command, paired
+from measure import BENCH, Row, medians, output_of, peak_once_mb, run
 
 LOOP = """var sum = 0;
 function mix(n) { return (n * 7 + String(n).length) % 1000; }
@@ -71,7 +72,7 @@ def cost_of(command: Command) -> tuple[float, float]:
         memory_mb = peak_once_mb(words)
         return time.perf_counter() - start, memory_mb
 
-    return paired(command, measure, "s", lambda cost: cost[0])
+    return paired(command, measure, "s", itemgetter(0))
 
 
 def growth(unit: str, sizes: list[int], command: Command, name: str, each: float) -> Iterator[Row]:

@@ -10,9 +10,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from builds import WEFT, Command
 from collect import paired_rate, requests_per_second
 from defaults import RECORD, slow_command_row
-from measure import WEFT, Command, Row, build_empty_hooks, free_port, output_of, run
+from measure import Row, build_empty_hooks, free_port, output_of, run
 
 ROUNDS = 7
 LOAD_S = "3"

@@ -5,7 +5,8 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from measure import BENCH, WEFT, Command, Row, at_most, output_of, run, stated_ns, under
+from builds import WEFT, Command
+from measure import BENCH, Row, at_most, output_of, run, stated_ns, under
 
 COUNT = 10_000_000
 LIBRARY = BENCH.parent / "build" / "libweft"

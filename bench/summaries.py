@@ -11,7 +11,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from measure import BENCH, WEFT, Command, Row, at_most, medians, run, under
+from builds import WEFT, Command
+from measure import BENCH, Row, at_most, medians, run, under
 
 sys.path.append(str(BENCH.parent / "tests" / "e2e"))
 browser: Any = importlib.import_module("browser")

@@ -7,18 +7,8 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from measure import (
-    BENCH,
-    WEFT,
-    Command,
-    Row,
-    at_most,
-    build_empty_hooks,
-    lossless,
-    medians,
-    run,
-    stated_ns,
-)
+from builds import WEFT, Command
+from measure import BENCH, Row, at_most, build_empty_hooks, lossless, medians, run, stated_ns
 
 # perf needs tracefs, which is mounted for it alone.
 MOUNT = 'mount -t tracefs none /sys/kernel/tracing 2>/dev/null; exec "$@" 2>/dev/null'

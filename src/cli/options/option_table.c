@@ -2,7 +2,7 @@
 
 #include <stddef.h>
 
-#define OPTION(id, topic, ...) [id] = { TOPIC_##topic, __VA_ARGS__ },
+#define OPTION(id, topic, name, letter, ...) [id] = { name, letter, TOPIC_##topic, __VA_ARGS__ },
 
 const struct option option_table[OPTION_COUNT] = {
 #include "cli/options/rows/all.h"

@@ -35,9 +35,9 @@ enum option_topic {
 };
 
 struct option {
-	enum option_topic topic;
 	const char *name;
 	char letter;
+	enum option_topic topic;
 	command_set commands;
 	const char *value; /* in brackets, it is optional and one of those words, or else follows an
 			      = */

@@ -72,6 +72,7 @@ static struct request request_of(struct request_index *index, const struct event
 		.tid = event->tid,
 		.first_tid = (uint32_t)values[REQUEST_FIRST_TID].number,
 		.is_upstream = is_upstream,
+		.has_reply = reply_ns,
 		.is_unsure = values[REQUEST_IS_UNSURE].number,
 		.is_closed = value_is(values[REQUEST_ENDING], request_endings[1]),
 		.is_unfinished = value_is(values[REQUEST_ENDING], request_endings[2]),

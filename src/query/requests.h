@@ -15,6 +15,7 @@ struct request {
 	uint32_t schema, connection;
 	uint32_t tid, first_tid;
 	bool is_upstream, is_unsure, is_closed, is_unfinished;
+	bool has_reply; /* or a part of one */
 };
 
 struct request_list {

@@ -79,7 +79,9 @@ def test_aiohttp(start, monkeypatch):
 
     with servers.sleeper() as upstream, shop(start, monkeypatch, aiohttp) as ask:
         answer = ask("wait_for_stock")
-        assert main_portion(answer)["request"] == "GET /wait_for_stock"
+        # The slowest is that request, or one that was queued behind it.
+        portion = main_portion(answer)
+        assert (answer if portion["kind"] == "own" else portion)["request"] == "GET /wait_for_stock"
         assert "sleeping: clock_nanosleep in py:delays.wait_for_stock" in answer["cause"]
 
         answer = ask("later/wait_for_stock", "pause")

@@ -225,6 +225,32 @@ def test_a_request_with_no_reply_says_how_it_ended(start):
     assert endings == [("BLPOP", "closed"), ("BRPOP", "unfinished")]
 
 
+HALF_A_REPLY = """
+import socket, time
+listener = socket.create_server(("127.0.0.1", 0))
+print(listener.getsockname()[1], flush=True)
+slow, quick = listener.accept()[0], listener.accept()[0]
+slow.recv(100), quick.recv(100)
+quick.send(b"HTTP/1.1 200 OK\\r\\nContent-Length: 0\\r\\n\\r\\n")
+time.sleep(0.5)
+slow.send(b"HTTP/1.1 200 OK\\r\\nContent-Length: 2\\r\\n\\r\\n")
+slow.close()
+time.sleep(600)
+"""
+
+
+def test_the_work_before_half_a_reply_is_that_requests_own(start):
+    need_root()
+    server = start(sys.executable, "-c", HALF_A_REPLY)
+    port = int(server.stdout.readline())
+    with recorded(start, server.pid):
+        with servers.connect(port) as slow, servers.connect(port) as quick:
+            slow.sendall(b"GET /slow HTTP/1.1\r\n\r\n")
+            quick.sendall(b"GET /quick HTTP/1.1\r\n\r\n")
+            assert slow.makefile("rb").read().endswith(b"2\r\n\r\n")
+    assert servers.main_portion(why("GET /slow")[0])["kind"] == "own"
+
+
 def test_a_busy_servers_syscalls_are_marked_and_come_back(start):
     with servers.redis() as (pid, port), recorded(start, pid, "--overhead", "1%"):
         run("redis-benchmark", "-p", port, "-q", "-t", "get", "-n", 200_000, "-P", 4)

@@ -95,7 +95,7 @@ static void add_marks(struct thread_service *thread, uint32_t tid, const struct 
 		ARRAY_PUSH(thread->marks, (struct mark){ transfers->read_ns, owner, false });
 	if (transfers->first_tid == tid)
 		ARRAY_PUSH(thread->marks, (struct mark){ transfers->whole_ns, owner, is_upstream });
-	if (transfers->tid == tid && transfers->reply_ns < transfers->end_ns)
+	if (transfers->tid == tid && transfers->has_reply)
 		ARRAY_PUSH(thread->marks,
 			   (struct mark){ transfers->reply_ns, owner, !is_upstream });
 	if (transfers->tid == tid && is_answered)

@@ -36,6 +36,17 @@ static inline bool is_plain_tail_call(const struct frame *base, const struct fra
 	return true;
 }
 
+/* With a member left out, gcc clears the whole frame first, which doubles the time of the loop. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic error "-Wmissing-field-initializers"
+static inline struct frame plain_frame(uint64_t slot, uint64_t time_ns, uint32_t callee,
+				       uint8_t traits, uint64_t library_ns)
+{
+	return (struct frame){ slot,  0,	   time_ns,   callee,	 traits,
+			       false, ENDING_SEEN, { false }, library_ns };
+}
+#pragma GCC diagnostic pop
+
 static inline uint32_t tag_of(uint64_t high, uint8_t lap)
 {
 	return (uint32_t)(high >> 32) ^ (uint32_t)lap << RT_LAP_SHIFT;
@@ -180,16 +191,8 @@ static inline __attribute__((always_inline)) size_t take(struct nester *nester,
 				break;
 			ops = after_values;
 			callees[callee].calls++;
-			/* With a member left out, gcc clears the whole frame first, and slowly. */
-			*++top =
-				(struct frame){ slot,
-						0,
-						time_ns,
-						callee,
-						callees[callee].traits,
-						false,
-						ENDING_SEEN,
-						.library_ns = has_budget ? nester->library_ns : 0 };
+			*++top = plain_frame(slot, time_ns, callee, callees[callee].traits,
+					     has_budget ? nester->library_ns : 0);
 			ops = varint_write(ops, OP_ENTER + callees[callee].store_id);
 			times = varint_write(times, time_ns - now_ns);
 		}

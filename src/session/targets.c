@@ -145,16 +145,34 @@ int targets_explain(const struct targets *targets, int result, struct error *err
 					 targets->given->cgroup);
 }
 
+static bool find_new_threads(void *context)
+{
+	struct targets *targets = context;
+	struct trace_targets *given = targets->given;
+	struct pid_list *threads = &targets->threads;
+	struct map known = { 0 };
+	bool has_new = false;
+
+	ARRAY_EACH(tid, threads->pids)
+		map_put(&known, (uint64_t)*tid, targets);
+	threads->pids.count = 0;
+	targets_find_new(targets, &given->processes);
+	ARRAY_EACH(pid, given->processes.pids)
+		proc_list_tasks(*pid, threads);
+	ARRAY_EACH(tid, given->threads.pids)
+		if (!pid_list_holds(threads, *tid))
+			ARRAY_PUSH(threads->pids, *tid);
+	ARRAY_EACH(tid, threads->pids)
+		has_new |= !map_get(&known, (uint64_t)*tid);
+	map_free(&known, NULL);
+	return has_new;
+}
+
 struct counter_scope targets_scope(struct targets *targets, pid_t launched)
 {
 	const struct trace_targets *given = targets->given;
 
-	targets->threads.pids.count = 0;
-	ARRAY_EACH(pid, given->processes.pids)
-		proc_list_tasks(*pid, &targets->threads);
-	ARRAY_EACH(tid, given->threads.pids)
-		if (!pid_list_holds(&targets->threads, *tid))
-			ARRAY_PUSH(targets->threads.pids, *tid);
+	find_new_threads(targets);
 	if (launched)
 		ARRAY_PUSH(targets->threads.pids, launched);
 	return (struct counter_scope){
@@ -163,6 +181,8 @@ struct counter_scope targets_scope(struct targets *targets, pid_t launched)
 		.waits_for_exec = launched,
 		.cpus = given->has_cpus ? &given->cpus : NULL,
 		.cgroup_fd = targets->cgroup_fd,
+		.finds_new_threads = launched ? NULL : find_new_threads,
+		.targets = targets,
 	};
 }
 

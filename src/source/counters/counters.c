@@ -7,7 +7,8 @@
 #include "source/tasks/return_probes.h"
 
 enum {
-	SMALLEST_RING_BYTES = 128 << 10
+	SMALLEST_RING_BYTES = 128 << 10,
+	OPENING_TRIES = 4
 };
 
 int counters_settle(struct perf_spec *spec, bool is_for_machine, struct pmus *pmus,
@@ -73,14 +74,34 @@ static int open_for_task(const struct opening *opening, const struct pmus *pmus,
 	return result;
 }
 
-/* A thread's counters are next to each other. */
+static void close_from(struct counters *counters, size_t first)
+{
+	while (counters->opened.count > first)
+		close(counters->opened.items[--counters->opened.count].fd);
+}
+
+static int open_for_scope(const struct opening *opening, const struct pmus *pmus,
+			  const struct pid_list *threads, const struct cpus *cpus)
+{
+	int result = 0;
+
+	for (size_t i = 0; result == 0 && i < (threads ? threads->pids.count : 1); i++)
+		result = open_for_task(opening, pmus, threads ? threads->pids.items[i] : -1, cpus);
+	return result;
+}
+
+/*
+ * A thread's counters are next to each other. Nothing tells whether a thread that began during the
+ * opening has inherited them, so all are then opened again.
+ */
 int counters_open_on(struct counters *counters, struct perf_event_attr attributes,
 		     const struct pmus *pmus, struct counter_scope scope, bool is_per_cpu,
 		     const struct counters *leaders)
 {
 	const struct cpus online = cpus_online();
+	const size_t before = counters->opened.count;
+	const bool may_grow = scope.threads && scope.finds_new_threads && !leaders;
 	struct cpus cpus = { 0 };
-	int result = 0;
 
 	attributes.inherit = scope.threads && scope.inherits;
 	attributes.disabled = attributes.enable_on_exec =
@@ -93,12 +114,18 @@ int counters_open_on(struct counters *counters, struct perf_event_attr attribute
 			cpus_add(&cpus, cpu);
 	if (pmus->items[0].name[0] && cpus_first(&cpus) < 0)
 		return -ENXIO;
-	for (size_t i = 0; result == 0 && i < (scope.threads ? scope.threads->pids.count : 1); i++)
-		result = open_for_task(
+	if (may_grow)
+		scope.finds_new_threads(scope.targets);
+	for (int try = 1;; try++) {
+		const int result = open_for_scope(
 			&(struct opening){ counters, attributes, leaders, scope.cgroup_fd }, pmus,
-			scope.threads ? scope.threads->pids.items[i] : -1,
-			is_per_cpu ? &cpus : NULL);
-	return result;
+			scope.threads, is_per_cpu ? &cpus : NULL);
+
+		if (result < 0 || !may_grow || try == OPENING_TRIES ||
+		    !scope.finds_new_threads(scope.targets))
+			return result;
+		close_from(counters, before);
+	}
 }
 
 int counters_open(struct counters *counters, struct perf_event_attr attributes,
@@ -133,8 +160,7 @@ int counters_explain(int result, const char *verb, const char *name, const struc
 
 void counters_close(struct counters *counters)
 {
-	ARRAY_EACH(counter, counters->opened)
-		close(counter->fd);
+	close_from(counters, 0);
 	free(counters->opened.items);
 	*counters = (struct counters){ 0 };
 }

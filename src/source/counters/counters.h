@@ -12,6 +12,9 @@ struct counter_scope {
 	bool waits_for_exec;	 /* nothing counts before that */
 	const struct cpus *cpus; /* NULL for all */
 	int cgroup_fd;		 /* without threads: only while a task of this cgroup runs; or 0 */
+	/* Lists the threads again, and returns whether any is new. It may be NULL. */
+	bool (*finds_new_threads)(void *targets);
+	void *targets;
 };
 
 struct counter {

@@ -275,6 +275,7 @@ static struct counter_scope scope_of(const struct tasks *tasks)
 	struct counter_scope scope = tasks->context->scope;
 
 	scope.threads = scope.threads ? &tasks->following.threads : NULL;
+	scope.finds_new_threads = NULL;
 	scope.waits_for_exec &= !tasks->context->holds_programs;
 	return scope;
 }

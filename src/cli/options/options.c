@@ -79,7 +79,8 @@ static int take_option(struct parser *parser, const char *typed, const char *att
 	if (!is_for(id, parser->bit) && !is_ignored(typed, id, parser->bit))
 		return error_set(parser->error, EINVAL,
 				 "`weft %s` does not support the option %s (see `weft %s --help`)",
-				 parser->command, typed, parser->command);
+				 parser->command, typed,
+				 id == OPTION_HTML ? "report" : parser->command);
 	if (!option->value && attached && is_long)
 		return error_set(parser->error, EINVAL, "the option %s takes no value", typed);
 	if (option->value && option->value[0] == '[' && !attached &&

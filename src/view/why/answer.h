@@ -21,6 +21,7 @@ struct answer {
 	ARRAY(char *) doubts;
 	uint64_t start_ns; /* of the recording */
 	struct source_lines *lines;
+	const struct name_groups *names;
 	char *name, *title; /* for programs, and for people */
 	char *next;	    /* the command that looks deeper */
 };

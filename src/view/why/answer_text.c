@@ -18,10 +18,16 @@ enum {
 	NAME_COLUMN_LIMIT = 40
 };
 
+struct mention {
+	uint32_t function;
+	const struct explanation *computing; /* in which it first computed; or NULL */
+};
+
 /* The functions that the text has named, in that order, for the list of their sources. */
 struct mentions {
 	const struct labels *labels;
-	ARRAY(uint32_t) functions;
+	ARRAY(struct mention) functions;
+	const struct explanation *computing; /* while evidence of its computing is being put */
 };
 
 /* Such a function has an id for each of its lines. */
@@ -34,20 +40,39 @@ static bool is_same_in_language(const struct labels *labels, uint32_t one, uint3
 
 static void mention(struct mentions *mentions, uint32_t function)
 {
-	ARRAY_EACH(known, mentions->functions)
-		if (*known == function || is_same_in_language(mentions->labels, *known, function))
-			return;
-	ARRAY_PUSH(mentions->functions, function);
+	ARRAY_EACH(known, mentions->functions) {
+		if (known->function != function &&
+		    !is_same_in_language(mentions->labels, known->function, function))
+			continue;
+		known->computing = known->computing ? known->computing : mentions->computing;
+		return;
+	}
+	ARRAY_PUSH(mentions->functions, (struct mention){ function, mentions->computing });
 }
 
-/* Of a language's stack: where it was, and the program's own nearest frames, with no framework. */
-static bool is_shown(const struct catalog *catalog, const struct shown_stack *stack, uint32_t index,
+/* The standard libraries of C++ and Rust are compiled into the program. */
+static bool is_standard(const struct labels *labels, uint32_t function)
+{
+	static const char *const starts[] = { "std::",	 "__gnu_cxx::", "core::", "alloc::",
+					      "<core::", "<alloc::",	"<std::", NULL };
+
+	return (labels->catalog->functions.items[function].flags & FUNCTION_IMPORT) ||
+	       text_starts_with_any(labels_function(labels, function)->text, starts);
+}
+
+/* Where it was, and the program's own nearest frames, with no framework. */
+static bool is_shown(const struct labels *labels, const struct shown_stack *stack, uint32_t index,
 		     uint32_t inner)
 {
+	const struct catalog *catalog = labels->catalog;
 	const size_t owner = language_stack_owner(catalog, stack->functions, stack->count);
+	uint32_t first_own = 0;
 
+	while (first_own < stack->count && is_standard(labels, stack->functions[first_own]))
+		first_own++;
 	if (owner == stack->count)
-		return index < inner || index + 1 == stack->count || stack->count <= inner + 2;
+		return index < inner || index == first_own || index + 1 == stack->count ||
+		       stack->count <= inner + 2;
 	return !index || index == owner ||
 	       (index > owner && index < owner + INNER_FRAMES &&
 		!(catalog->functions.items[stack->functions[index]].flags &
@@ -58,7 +83,7 @@ static void put_stack(struct buffer *out, struct mentions *mentions, const char 
 		      const struct shown_stack *stack, uint32_t inner)
 {
 	for (uint32_t i = 0, next = 0; i < stack->count; i++) {
-		if (!is_shown(mentions->labels->catalog, stack, i, inner)) {
+		if (!is_shown(mentions->labels, stack, i, inner)) {
 			buffer_put_text(out, i == next ? " < ..." : "");
 			continue;
 		}
@@ -90,10 +115,12 @@ static void put_evidence(struct buffer *out, struct mentions *mentions,
 		buffer_printf(out, " in %" PRIu64 " waits", evidence->waits);
 	buffer_put_text(out, ": ");
 	phrase_subject(out, evidence);
+	mentions->computing = evidence->part == PART_CPU ? whole : NULL;
 	mention(mentions, evidence->function_id);
 	put_stack(out, mentions, " in ", &evidence->stack,
 		  explanation_percent(whole, evidence->ns) >= 50 ? MAIN_INNER_FRAMES
 								 : INNER_FRAMES);
+	mentions->computing = NULL;
 	put_disk(out, evidence);
 	if (whole->portions.count != 1 || whole->portions.items->kind != PORTION_PROCESS)
 		phrase_owner(out, evidence_portion(whole, evidence));
@@ -235,20 +262,30 @@ static void put_sources(struct buffer *out, const struct answer *answer,
 	const char *heading = "\nSource:\n";
 	size_t width = 0;
 
-	ARRAY_EACH(id, mentions->functions)
-		if (source_lines_find(answer->lines, *id).file)
-			width = MAX(width, labels_function(answer->labels, *id)->size);
-	ARRAY_EACH(id, mentions->functions) {
-		const struct source_line source = source_lines_find(answer->lines, *id);
+	ARRAY_EACH(one, mentions->functions)
+		if (source_lines_find(answer->lines, one->function).file)
+			width = MAX(width, labels_function(answer->labels, one->function)->size);
+	ARRAY_EACH(one, mentions->functions) {
+		const uint32_t id = one->function;
+		struct source_line source = source_lines_find(answer->lines, id);
 
 		if (!source.file)
 			continue;
+
+		const struct source_line busiest =
+			one->computing && !functions[id].flags
+				? sampled_places_busiest(&one->computing->places, answer->lines,
+							 answer->names, id)
+				: (struct source_line){ 0 };
+
+		source = busiest.file ? busiest : source;
 		buffer_printf(out, "%s  %-*s  ", heading, (int)MIN(width, NAME_COLUMN_LIMIT),
-			      labels_function(answer->labels, *id)->text);
+			      labels_function(answer->labels, id)->text);
 		text_escape(out, source.file, strlen(source.file));
 		buffer_printf(out, ":%" PRIu32 "%s\n", source.line,
-			      (functions[*id].flags & (FUNCTION_AT_LINE | FUNCTION_OF_LANGUAGE)) ==
-					      FUNCTION_AT_LINE
+			      busiest.file || (functions[id].flags &
+					       (FUNCTION_AT_LINE | FUNCTION_OF_LANGUAGE)) ==
+						      FUNCTION_AT_LINE
 				      ? " (its busiest line)"
 				      : "");
 		heading = "";

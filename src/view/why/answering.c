@@ -151,9 +151,12 @@ void answer_write(struct buffer *out, const struct explainer *explainer, struct 
 {
 	const bool is_json = options->is_json;
 	const struct reading *reading = explainer->reading;
-	struct answer answer = { &reading->labels, suspect, own,
+	struct answer answer = { &reading->labels,
+				 suspect,
+				 own,
 				 .start_ns = store_reader_start_ns(reading->reader),
-				 .lines = lines };
+				 .lines = lines,
+				 .names = &explainer->names };
 	SCOPED struct buffer text = { 0 };
 
 	name_answer(&answer);

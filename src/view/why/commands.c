@@ -63,12 +63,14 @@ static char *shorten(char *words, bool is_long)
 	}
 
 	const char *text = buffer_string(&line);
-	const size_t head = line.size > SHOWN_BYTES ? SHOWN_BYTES / 4 : line.size,
-		     tail = line.size > SHOWN_BYTES ? SHOWN_BYTES - head : 0;
+	const size_t head =
+		line.size > SHOWN_BYTES ? MIN(strcspn(text, " "), SHOWN_BYTES / 4) : line.size;
+	const char *tail = text + line.size - (line.size > SHOWN_BYTES ? SHOWN_BYTES - head : 0);
 
 	text_escape(&shown, text, head);
-	buffer_put_text(&shown, tail ? "..." : "");
-	text_escape(&shown, text + line.size - tail, tail);
+	buffer_put_text(&shown, *tail ? " ..." : "");
+	tail = strchr(tail, ' ') ? strchr(tail, ' ') : tail;
+	text_escape(&shown, tail, strlen(tail));
 	buffer_free(&line);
 	return buffer_string(&shown);
 }

@@ -147,7 +147,8 @@ static void add_leaves(struct computing *computing, uint64_t *own_ns)
 void computing_split(struct computing *computing, uint64_t *own_ns, uint64_t whole_ns)
 {
 	const size_t count = computing->explainer->names.function_count;
-	struct evidence weft = { PART_CPU, .remark = "weft's own code", .marks = MARK_ESTIMATED };
+	struct evidence weft = { PART_CPU, .remark = "weft's own code", .marks = MARK_ESTIMATED,
+				 .is_wefts = true };
 
 	if (!computing->explainer->reading->model.is_on)
 		return;
@@ -165,9 +166,9 @@ void computing_split(struct computing *computing, uint64_t *own_ns, uint64_t who
 		computing->marks[id] =
 			(uint8_t)time_model_marks(raw_ns[id], raw_ns[id] - own_ns[id], 0);
 	ARRAY_PUSH(computing->found, weft);
-	ARRAY_PUSH(computing->found,
-		   (struct evidence){ PART_OTHER, .ns = computing->waited_ns,
-				      .remark = "waiting for weft", .is_unknown = true });
+	ARRAY_PUSH(computing->found, (struct evidence){ PART_OTHER, .ns = computing->waited_ns,
+							.remark = "waiting for weft",
+							.is_unknown = true, .is_wefts = true });
 	free(raw_ns);
 }
 

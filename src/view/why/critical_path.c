@@ -118,6 +118,18 @@ static int longest_first(const void *left, const void *right)
 		       (*(struct path_process *const *)left)->ns);
 }
 
+static void find_series(struct explanation *out, struct path_process *const *longest, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		if (strcmp(longest[i]->task->name, longest[0]->task->name) != 0)
+			continue;
+		out->series.count++;
+		out->series.ns += longest[i]->ns;
+	}
+	if (count && out->series.ns <= 2 * longest[0]->ns)
+		out->series.ns = 0;
+}
+
 static void add_portions(struct explanation *out, const struct path *path)
 {
 	SCOPED ARRAY(struct path_process *) processes = { 0 };
@@ -127,6 +139,7 @@ static void add_portions(struct explanation *out, const struct path *path)
 		if (process->ns)
 			ARRAY_PUSH(processes, process);
 	ARRAY_SORT(processes, longest_first);
+	find_series(out, processes.items, processes.count);
 	for (size_t i = 0; i < processes.count; i++) {
 		const struct task *task = processes.items[i]->task;
 

@@ -46,7 +46,9 @@ static void add_losses(struct answer *answer, const struct explainer *explainer)
 
 		if (!spot->text || spot->host != own->task->tid / HOST_ID_STEP ||
 		    spot->to_ns < own->from_ns || spot->from_ns > own->to_ns ||
-		    (spot->tid && spot->tid != own->task->tid))
+		    (spot->tid && spot->tid != own->task->tid) ||
+		    (spot->is_of_module && explainer->reading->model.names_samples &&
+		     answer->suspect->kind != SUSPECT_CALL))
 			continue;
 		while (at < totals.count && strcmp(totals.items[at].text, spot->text) != 0)
 			at++;

@@ -30,7 +30,9 @@ static void add_loss(void *context, const struct task *task, const struct event 
 					   : UINT64_MAX,
 				     loss_describe(event), count, is_of_thread ? task->tid : 0,
 				     value_is(what, "scheduling events"), task->tid / HOST_ID_STEP,
-				     value_is(what, LOST_SWITCHES) });
+				     value_is(what, LOST_SWITCHES),
+				     memmem(what.text, what.number, "the calls of ",
+					    strlen("the calls of ")) != NULL });
 }
 
 static void add_gaps(struct explainer *explainer, uint32_t host)

@@ -13,6 +13,7 @@ struct blind_spot {
 	bool hides_waits;
 	uint32_t host;	      /* its index */
 	bool ends_goroutines; /* each gets a new task, once its waits are seen again */
+	bool is_of_module;    /* none of its calls were traced, which samples make up for */
 };
 
 struct explainer {

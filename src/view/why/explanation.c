@@ -2,6 +2,11 @@
 
 #include <xxhash.h>
 
+enum {
+	/* What is not known of a smaller portion does not matter. */
+	LEAST_DOUBTED_PERCENT = 10
+};
+
 const char *const part_names[PART_COUNT] = { "cpu",  "runqueue", "disk", "network",
 					     "lock", "sleep",	 "other" };
 const char *const portion_names[PORTION_KINDS] = { "own", "queued", "upstream", "serving",
@@ -101,13 +106,18 @@ void explanation_absorb(struct explanation *into, size_t portion, struct explana
 			const struct catalog *catalog)
 {
 	const enum portion_kind kind = into->portions.items[portion - 1].kind;
+	uint64_t ns = 0;
 
 	ARRAY_EACH(evidence, from->evidence) {
+		ns += evidence->ns;
 		evidence->portion = portion;
 		explanation_add(into, evidence);
 	}
 	from->evidence.count = 0;
-	into->doubts |= from->doubts;
+	into->doubts |= explanation_percent(into, ns) < LEAST_DOUBTED_PERCENT
+				? from->doubts & ~(uint32_t)(DOUBT_NO_CALLS | DOUBT_UNKNOWN_WAIT)
+				: from->doubts;
+	sampled_places_join(&into->places, &from->places);
 	for (size_t id = 0; kind == PORTION_OWN && id < catalog->functions.count; id++)
 		into->calls[id] += from->calls[id];
 	if (from->to_ns == into->to_ns) {
@@ -152,10 +162,16 @@ void explanation_destroy(struct explanation *explanation)
 	ARRAY_EACH(portion, explanation->portions)
 		free(portion->command);
 	map_free(&explanation->by_key, NULL);
+	sampled_places_free(&explanation->places);
 	free(explanation->portions.items);
 	free(explanation->evidence.items);
 	free(explanation->calls);
 	free(explanation);
+}
+
+static bool is_leftover(const struct portion *portion)
+{
+	return portion->kind == PORTION_PROCESS && !portion->task;
 }
 
 const struct portion *explanation_main_portion(const struct explanation *explanation,
@@ -168,7 +184,7 @@ const struct portion *explanation_main_portion(const struct explanation *explana
 		kinds[portion->kind] += portion->ns;
 	ARRAY_EACH(portion, explanation->portions)
 		if (!found ||
-		    (portion->kind == found->kind ? portion->ns > found->ns
+		    (portion->kind == found->kind ? portion->ns > found->ns && !is_leftover(portion)
 						  : kinds[portion->kind] > kinds[found->kind]))
 			found = portion;
 	*kind_ns = found ? kinds[found->kind] : 0;
@@ -186,8 +202,8 @@ const struct evidence *explanation_main_evidence(const struct explanation *expla
 			parts[evidence->part] += evidence->ns;
 	ARRAY_EACH(evidence, explanation->evidence) {
 		/* It is the sum over all functions, so it may be more than any one of them. */
-		const bool is_wefts = evidence->part == PART_CPU && evidence->remark &&
-				      evidence->marks && 2 * evidence->ns < parts[PART_CPU];
+		const bool is_wefts = evidence->part == PART_CPU && evidence->is_wefts &&
+				      2 * evidence->ns < parts[PART_CPU];
 
 		if ((!portion || evidence_portion(explanation, evidence) == portion) && !is_wefts &&
 		    (!found || parts[evidence->part] > parts[found->part]))

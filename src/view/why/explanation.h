@@ -2,6 +2,7 @@
 #pragma once
 
 #include "event/catalog.h"
+#include "view/why/sampled_places.h"
 #include "view/why/stretches.h"
 
 enum part {
@@ -43,8 +44,9 @@ struct evidence {
 	uint64_t retransmits;
 	char *task_name; /* of the task that held the CPU, woke the thread, or is the upstream */
 	uint32_t tid;
-	bool is_idle;	  /* the thread waited for work, by all appearances */
-	bool is_unknown;  /* the time was not recorded, or is weft's doing */
+	bool is_idle;	 /* the thread waited for work, by all appearances */
+	bool is_unknown; /* the time was not recorded, or is weft's doing */
+	bool is_wefts;
 	bool is_for_task; /* in PART_LOCK: the syscall takes no lock, but waits for another task */
 	/* Of a language's runtime, such as "the GIL". The task is then the one that held it. */
 	const char *lock;
@@ -105,7 +107,12 @@ struct explanation {
 	const char *last_syscall, *last_request;
 	bool ends_on_socket;
 	uint64_t *calls; /* made in that time, by function */
+	struct sampled_places places;
 	uint32_t doubts; /* also those of its wakers */
+	/* Of a critical path: the runs of one program, if together they far outweigh any one. */
+	struct {
+		uint64_t count, ns;
+	} series;
 	/* Of a request. */
 	const char *request, *peer;
 	struct {

@@ -2,7 +2,12 @@
 
 #include "base/text.h"
 #include "event/goroutine.h"
+#include "store/event_scan.h"
 #include "view/why/waits.h"
+
+enum {
+	TELLING_WAITS = 16
+};
 
 /* Every wait and wake-up ends in the same few functions. */
 static bool is_way_to_wait(const char *name)
@@ -43,6 +48,27 @@ void goroutine_wait_judge(struct evidence *wait, const struct catalog *catalog,
 		wait->part = PART_SLEEP;
 		wait->remark = "until a timer";
 	}
+}
+
+/* A worker of the collector waits for nothing but its next turn, and the collector's own locks. */
+void goroutine_wait_name_collector(struct evidence *held, struct store_reader *reader)
+{
+	const struct task_chunks *holder = held->tid ? store_reader_task(reader, held->tid) : NULL;
+	struct event_scan scan = { 0 };
+	bool is_worker = false;
+
+	if (holder)
+		scan.chunks = chunk_range_of(holder, CHUNK_EVENTS, EVENT_SCHED);
+	for (int i = 0; !is_worker && i < TELLING_WAITS && event_scan_next(&scan, reader); i++)
+		is_worker = event_is_goroutine_wait(&scan.event) &&
+			    value_is(scan.event.values[GOROUTINE_WAIT_REASON], "GC worker (idle)");
+	event_scan_free(&scan);
+	if (!is_worker)
+		return;
+	free(held->task_name);
+	held->task_name = NULL;
+	held->tid = 0;
+	held->remark = "Go's garbage collector had the CPU";
 }
 
 void goroutine_wait_add_ready(struct explanation *out, const struct event *event,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "event/event.h"
+#include "store/reader.h"
 #include "view/why/explanation.h"
 
 /* The subject is that of the syscall that found nothing to do just before; or empty. */
@@ -12,3 +13,5 @@ void goroutine_wait_add_ready(struct explanation *out, const struct event *event
 			      struct evidence *held, uint64_t paused_ns);
 /* Takes a request's explanation. Until it was read, the poller had something to find. */
 void goroutine_waits_blame_poller(struct explanation *out, uint64_t read_ns);
+/* If the goroutine that had the CPU was the collector's, the evidence says so instead. */
+void goroutine_wait_name_collector(struct evidence *held, struct store_reader *reader);

@@ -16,6 +16,7 @@ engine_sources += files(
   'next_command.c',
   'off_cpu.c',
   'phrases.c',
+  'sampled_places.c',
   'search.c',
   'service.c',
   'shift_portions.c',

@@ -7,7 +7,10 @@
 
 enum {
 	/* A replay shows only what took such a part of the time. */
-	SHOWN_FRACTION = 50
+	SHOWN_FRACTION = 50,
+	LEAST_WORK_PERCENT = 10,
+	/* With more functions, a graph has too many paths to read. */
+	GRAPHED_LIMIT = 100
 };
 
 static void put_word(struct buffer *out, const char *word)
@@ -53,8 +56,20 @@ char *next_command_for_cause(const struct reading *reading, const struct explana
 	     evidence->waker;)
 		explanation = evidence->waker;
 
-	const bool computes = evidence && evidence->part == PART_CPU;
-	struct buffer out = begin(reading, computes ? "graph" : "replay");
+	const uint64_t cpu_ns = explanation->parts[PART_CPU];
+	/* The waits for a CPU say less than the work between them. */
+	const bool computes =
+		evidence && (evidence->part == PART_CPU ||
+			     (evidence->part == PART_RUNQUEUE &&
+			      explanation_percent(explanation, cpu_ns) >= LEAST_WORK_PERCENT));
+	size_t functions = 0;
+
+	ARRAY_EACH(one, explanation->evidence)
+		functions += one->part == PART_CPU;
+
+	struct buffer out = begin(reading, !computes		       ? "replay"
+					   : functions > GRAPHED_LIMIT ? "report -s self"
+								       : "graph");
 
 	buffer_printf(&out, " --tid %" PRIu32,
 		      (evidence ? evidence->thread : explanation->task)->tid);

@@ -1,5 +1,7 @@
 #include "view/why/off_cpu.h"
 
+#include <errno.h>
+
 #include "base/duration.h"
 #include "base/text.h"
 #include "decode/syscall_event.h"
@@ -39,13 +41,21 @@ static bool goes_on_with(const struct off_cpu *off_cpu, const struct evidence *w
 		      wait->stack.count * sizeof(uint32_t)) == 0;
 }
 
+static bool is_of_own_process(const struct off_cpu *off_cpu, uint32_t tid)
+{
+	const struct task_chunks *chunks =
+		tid ? store_reader_task(off_cpu->explainer->reading->reader, tid) : NULL;
+
+	return chunks && chunks->task->pid == off_cpu->out->task->pid;
+}
+
 /* A signal, such as PostgreSQL's check for deadlocks, splits one wait for a lock into two. */
 static void add_wait(struct off_cpu *off_cpu, struct evidence *wait)
 {
 	struct explanation *out = off_cpu->out;
 	const struct evidence *before = &off_cpu->cut_short;
 
-	wait_judge_waker(wait);
+	wait_judge_waker(wait, is_of_own_process(off_cpu, wait->tid));
 	if (wait->part != PART_NETWORK)
 		wait->retransmits = 0;
 	if (wait->part == PART_OTHER && !wait->remark &&
@@ -106,6 +116,7 @@ static void add_ready(struct off_cpu *off_cpu, const struct event *event, uint64
 	if (!held.ns)
 		return;
 	if (event_is_goroutine_wait(event)) {
+		goroutine_wait_name_collector(&held, off_cpu->explainer->reading->reader);
 		goroutine_wait_add_ready(off_cpu->out, event, &held, off_cpu->causes.throttled_ns);
 		return;
 	}
@@ -119,8 +130,10 @@ static void add_ready(struct off_cpu *off_cpu, const struct event *event, uint64
 	held.ns = was_moved
 			  ? rest_ns
 			  : MIN(rest_ns, (uint64_t)((double)values[SCHED_HELD_NS].number * share));
-	explanation_add(off_cpu->out, &(struct evidence){ PART_RUNQUEUE, .ns = rest_ns - held.ns,
-							  .waits = !held.ns && !throttled_ns });
+	explanation_add(off_cpu->out,
+			&(struct evidence){ PART_RUNQUEUE, .ns = rest_ns - held.ns,
+					    .waits = rest_ns > held.ns,
+					    .remark = held.ns ? "other tasks had the CPU" : NULL });
 	explanation_add(off_cpu->out,
 			&(struct evidence){ PART_RUNQUEUE, .ns = throttled_ns,
 					    .waits = throttled_ns > 0,
@@ -151,10 +164,7 @@ static void add_lock_wait(struct off_cpu *off_cpu, uint32_t holder_tid)
  */
 static void take_lock_wait(struct off_cpu *off_cpu, struct evidence *wait)
 {
-	const struct task_chunks *waker =
-		wait->tid ? store_reader_task(off_cpu->explainer->reading->reader, wait->tid)
-			  : NULL;
-	const uint32_t holder_tid = off_cpu->causes.holder_tid;
+	const uint32_t waker_tid = wait->tid, holder_tid = off_cpu->causes.holder_tid;
 	const bool goes_on = holder_tid && wait->from_ns < off_cpu->lock_wait.to_ns + RETRIED_NS;
 
 	add_lock_wait(off_cpu, goes_on ? holder_tid : off_cpu->lock_wait.tid);
@@ -166,8 +176,8 @@ static void take_lock_wait(struct off_cpu *off_cpu, struct evidence *wait)
 		stretches_add(&wait->held, MAX(stretch->from_ns, wait->from_ns),
 			      MIN(stretch->to_ns, wait->to_ns));
 	off_cpu->lock_wait = *wait;
-	if (waker && waker->task->pid == off_cpu->out->task->pid)
-		add_lock_wait(off_cpu, waker->task->tid);
+	if (is_of_own_process(off_cpu, waker_tid))
+		add_lock_wait(off_cpu, waker_tid);
 }
 
 static void end_wait(struct off_cpu *off_cpu, const struct event *event, const struct step *step,
@@ -211,12 +221,14 @@ static void end_wait(struct off_cpu *off_cpu, const struct event *event, const s
 		return;
 	}
 	wait.waker_stack = off_cpu->causes.waker_stack;
-	if (event_is_goroutine_wait(event)) {
-		const bool follows = event->time_ns < off_cpu->refused_ns + RETRIED_NS;
 
+	const bool follows = event->time_ns < off_cpu->refused_ns + RETRIED_NS;
+	const struct value refused = { follows ? off_cpu->refused.size : 0,
+				       (const char *)off_cpu->refused.data };
+
+	if (event_is_goroutine_wait(event)) {
 		goroutine_wait_judge(&wait, off_cpu->explainer->reading->labels.catalog, event,
-				     (struct value){ follows ? off_cpu->refused.size : 0,
-						     (const char *)off_cpu->refused.data });
+				     refused);
 		add_wait(off_cpu, &wait);
 		return;
 	}
@@ -228,6 +240,8 @@ static void end_wait(struct off_cpu *off_cpu, const struct event *event, const s
 	off_cpu->disk = (struct evidence){ 0 };
 	if (wait_judge(&wait, off_cpu->syscall, event, off_cpu->causes.of_sleep,
 		       off_cpu->explainer->recorder_tid)) {
+		if (!task_is_goroutine(event->tid))
+			wait_judge_retry(&wait, refused);
 		add_wait(off_cpu, &wait);
 		return;
 	}
@@ -290,10 +304,15 @@ static void take_cause(struct off_cpu *off_cpu, const struct event *event, enum 
 static void note_refusal(struct off_cpu *off_cpu, const struct event *syscall)
 {
 	const uint32_t count = syscall->schema->field_count;
+	const int64_t result = count ? (int64_t)syscall->values[count - 1].number : 0;
+	const bool is_of_lock = (syscall->schema->traits & (TRAIT_LOCK | TRAIT_TASK_WAIT)) &&
+				(result == -EAGAIN || result == -EACCES);
+
+	if (task_is_goroutine(syscall->tid) ? result >= 0 : !is_of_lock)
+		return;
+
 	const struct value subject = syscall_subject(syscall, false);
 
-	if (!count || (int64_t)syscall->values[count - 1].number >= 0)
-		return;
 	off_cpu->refused.size = 0;
 	buffer_put(&off_cpu->refused, subject.text, subject.number);
 	off_cpu->refused_ns = syscall->time_ns + syscall->duration_ns;
@@ -310,7 +329,7 @@ static void take_syscall(struct off_cpu *off_cpu, const struct event *event, boo
 	    (begins && ((event->schema->traits & TRAIT_POLL) || (event->flags & EVENT_UNSTARTED))))
 		settle_polls(off_cpu,
 			     event->flags & EVENT_UNSTARTED ? (struct value){ 0 } : subject);
-	if (!begins && task_is_goroutine(event->tid))
+	if (!begins)
 		note_refusal(off_cpu, event);
 	if (!begins)
 		off_cpu->restarted = syscall_name_of(off_cpu);

@@ -19,7 +19,8 @@ struct off_cpu {
 
 	const struct event *syscall, *wait; /* those under way */
 	const char *restarted; /* the last syscall's name, which a restart goes on with */
-	struct buffer refused; /* the subject of the last syscall, if that failed */
+	struct buffer refused; /* the subject of the last syscall that failed; in a thread, to take
+				  a lock */
 	uint64_t refused_ns;
 	struct evidence disk; /* the requests since the last wait */
 	struct {

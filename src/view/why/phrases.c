@@ -118,8 +118,9 @@ void phrase_portion(struct buffer *out, const struct portion *portion)
 		if (portion->name)
 			put_requests(out, portion);
 		else
-			buffer_put_text(out, portion->kind == PORTION_QUEUED ? "work for no request"
-									     : "no request");
+			buffer_put_text(out, portion->kind == PORTION_QUEUED
+						     ? "work outside any request"
+						     : "no request");
 	}
 }
 
@@ -184,6 +185,12 @@ static struct lead lead_of(const struct explanation *explanation)
 	return (struct lead){ portion, evidence, portion->ns, explanation };
 }
 
+static bool is_between_requests(struct lead lead)
+{
+	return lead.portion && lead.portion->kind == PORTION_SERVING && !lead.portion->name &&
+	       lead.evidence->part == PART_NETWORK;
+}
+
 static void put_lead(struct buffer *out, const struct labels *labels, struct lead lead)
 {
 	const enum portion_kind kind = lead.portion ? lead.portion->kind : PORTION_OWN;
@@ -200,7 +207,7 @@ static void put_lead(struct buffer *out, const struct labels *labels, struct lea
 		phrase_portion(out, lead.portion);
 		buffer_put_text(out, lead.portion->count > 1 ? ", which were " : ", which was ");
 	}
-	if (kind == PORTION_SERVING && !lead.portion->name && evidence->part == PART_NETWORK)
+	if (is_between_requests(lead))
 		buffer_put_text(out, "waiting for its client's next request");
 	else if (evidence->lock)
 		buffer_printf(out, "waiting for %s", evidence->lock);
@@ -263,6 +270,11 @@ void phrase_cause(struct buffer *out, const struct labels *labels,
 		buffer_put_text(out, "it took no time");
 		return;
 	}
+	if (first.portion && explanation->series.ns)
+		buffer_printf(out,
+			      "%u%% in %" PRIu64 " processes of one program, which ran in turn; ",
+			      explanation_percent(explanation, explanation->series.ns),
+			      explanation->series.count);
 	buffer_printf(out, "%u%% ", explanation_percent(explanation, first.ns));
 	if (!is_handed_over(labels, first))
 		put_lead(out, labels, first);
@@ -285,7 +297,10 @@ void phrase_cause(struct buffer *out, const struct labels *labels,
 		lead = waker ? lead_of(waker) : (struct lead){ 0 };
 		if ((is_told = lead.evidence &&
 			       (is_upstream || !is_followed(lead) || lead.evidence->lock))) {
-			buffer_put_text(out, is_upstream ? " was " : ", which was ");
+			buffer_put_text(out, is_upstream ? " was "
+					     : waker->last_request && is_between_requests(lead)
+						     ? ", which until then was "
+						     : ", which was ");
 			put_lead(out, labels, lead);
 		}
 	}

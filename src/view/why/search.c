@@ -375,7 +375,8 @@ int search_tell_unknown(const struct reading *reading, const char *name, struct 
 		nearest = text_nearer(name, nearest, schema->name);
 		has_requests |= schema->class == EVENT_REQUEST;
 		if (schema->class == EVENT_REQUEST &&
-		    strcasecmp(schema_own_name(schema), name) == 0)
+		    (strcasecmp(schema_own_name(schema), name) == 0 ||
+		     (!request && strchr(name, '/') && strstr(schema_own_name(schema), name))))
 			request = schema_own_name(schema);
 	}
 

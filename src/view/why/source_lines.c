@@ -1,6 +1,11 @@
 #include "view/why/source_lines.h"
 
+#include "base/text.h"
 #include "symbol/debug_file.h"
+
+enum {
+	INLINED_LIMIT = 64
+};
 
 struct binary {
 	struct elf_file *file; /* each may be NULL */
@@ -35,6 +40,20 @@ struct source_line source_lines_find(struct source_lines *lines, uint32_t id)
 		found.file = debug_info_location(binary_of(lines, function->module)->debug,
 						 function->address, &found.line);
 	return found;
+}
+
+struct source_line source_lines_at(struct source_lines *lines, uint32_t id, uint64_t offset)
+{
+	static const char *const system[] = { "/usr/include/", "/usr/lib/", "/rustc/", NULL };
+	const struct function *function = &lines->catalog->functions.items[id];
+	struct source_frame frames[INLINED_LIMIT];
+	size_t count = debug_info_frames(binary_of(lines, function->module)->debug,
+					 function->address + offset, frames, COUNT_OF(frames));
+
+	while (count > 1 && (!frames[count - 1].running.file ||
+			     text_starts_with_any(frames[count - 1].running.file, system)))
+		count--;
+	return frames[count - 1].running;
 }
 
 static void close_binary(void *pointer)

@@ -5,6 +5,7 @@
 
 #include "base/duration.h"
 #include "base/text.h"
+#include "event/goroutine.h"
 #include "view/why/answering.h"
 #include "view/why/next_command.h"
 #include "view/why/phrases.h"
@@ -76,7 +77,7 @@ static struct buffer describe_cause(const struct labels *labels, const struct po
 	}
 	if (portion && portion->kind == PORTION_QUEUED && evidence->part != PART_RUNQUEUE)
 		buffer_printf(&text, "queued behind %s, ",
-			      !portion->name	 ? "work for no request"
+			      !portion->name	 ? "work outside any request"
 			      : portion->name[0] ? portion->name
 						 : "other requests");
 	buffer_put_text(&text, phrase_activity(labels, evidence));
@@ -88,6 +89,7 @@ static struct buffer describe_evidence(const struct labels *labels, const struct
 {
 	SCOPED char *file = evidence.file ? string_copy(evidence.file) : NULL;
 	char *inode = file && !text_starts_with(file, "anon_inode:") ? strstr(file, ":[") : NULL;
+	char goroutine[] = "another goroutine";
 	struct buffer text = { 0 };
 
 	if (portion && portion->kind == PORTION_UPSTREAM) {
@@ -97,6 +99,8 @@ static struct buffer describe_evidence(const struct labels *labels, const struct
 	if (inode)
 		*inode = 0;
 	evidence.file = file;
+	if (evidence.task_name && task_is_goroutine(evidence.tid))
+		evidence.task_name = goroutine;
 	evidence.tid = evidence.marks = 0;
 	evidence.retransmits = 0;
 	evidence.peer = portion ? NULL : evidence.peer;

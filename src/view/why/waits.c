@@ -200,12 +200,26 @@ bool wait_may_go_on(const struct evidence *wait)
 		(wait->file && strstr(wait->file, "[signalfd]")));
 }
 
-void wait_judge_waker(struct evidence *wait)
+void wait_judge_retry(struct evidence *wait, struct value locked)
+{
+	if (wait->part != PART_SLEEP || wait->file || !starts_with(locked, "/"))
+		return;
+	wait->part = PART_LOCK;
+	wait->is_idle = wait->is_for_task = false;
+	wait->remark = "between tries for a lock";
+	wait->file = value_escaped(locked);
+}
+
+void wait_judge_waker(struct evidence *wait, bool is_of_own_process)
 {
 	const bool is_local = !wait->peer || text_starts_with(wait->peer, "127.") ||
 			      text_starts_with(wait->peer, "[::1]") ||
 			      text_starts_with(wait->peer, "[::ffff:127.");
 
+	/* A worker wakes an event loop through a pair of sockets. */
+	if (wait->part == PART_NETWORK && is_of_own_process && wait->is_idle && !wait->peer &&
+	    wait->file && !strchr(wait->file, ' '))
+		wait->part = PART_LOCK;
 	if (wait->task_name && wait->task_name[0] &&
 	    !text_starts_with(wait->task_name, "swapper") &&
 	    (wait->part == PART_LOCK || (wait->part == PART_NETWORK && is_local)))

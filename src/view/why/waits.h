@@ -16,7 +16,9 @@ bool wait_judge(struct evidence *wait, const struct event *syscall, const struct
 /* Judges such a poll. The subject is empty if the descriptor is not known. */
 void wait_judge_poll(struct evidence *wait, struct value subject);
 /* Drops the waker where it is only the task that an interrupt happened to find running. */
-void wait_judge_waker(struct evidence *wait);
+void wait_judge_waker(struct evidence *wait, bool is_of_own_process);
+/* A sleep just after a file's lock was refused is a wait for that lock. The file may be empty. */
+void wait_judge_retry(struct evidence *wait, struct value locked);
 /* Whether a signal may have ended it, so that the thread waits for the same thing next. */
 bool wait_may_go_on(const struct evidence *wait);
 /* Whether the second, in the same place as such a wait, is the rest of it. */

@@ -14,14 +14,19 @@
 
 enum {
 	IDLE_PERCENT = 90,
+	JOINING_PERCENT = 50,
 	UNKNOWN_PERCENT = 50,
-	LEAST_CAUSING_PERCENT = 25
+	LEAST_CAUSING_PERCENT = 25,
+	/* In a run that is this busy, an outlier comes first only if it costs that much of it. */
+	BUSY_PERCENT = 50,
+	LEADING_EXCESS_PERCENT = 10
 };
 
 /* An outlier with less excess than this, and than a hundredth of the run, does not explain the run.
  */
 #define TELLING_EXCESS_NS (10 * NS_PER_MS)
-#define EXIT_SLACK_NS NS_PER_MS
+/* A thread that ends wakes its joiner first, and may then wait for a CPU. */
+#define EXIT_SLACK_NS (50 * NS_PER_MS)
 
 struct inquiry {
 	struct buffer *out;
@@ -94,8 +99,9 @@ static bool is_join(const struct inquiry *inquiry, const struct explanation *own
 		    const struct evidence *wait)
 {
 	const struct task_chunks *waker =
-		wait->waker ? store_reader_task(inquiry->explainer.reading->reader, wait->tid)
-			    : NULL;
+		wait->tid && wait->part == PART_LOCK
+			? store_reader_task(inquiry->explainer.reading->reader, wait->tid)
+			: NULL;
 
 	return waker && waker->task->pid == own->task->pid &&
 	       waker->last_ns < wait->to_ns + EXIT_SLACK_NS;
@@ -116,8 +122,21 @@ static bool is_idle(const struct inquiry *inquiry, struct candidate *candidate)
 			idle_ns += evidence->ns;
 	}
 	return !suspect->was_saved_for &&
-	       (explanation_percent(own, idle_ns + unknown_ns) > IDLE_PERCENT ||
+	       (explanation_percent(own, idle_ns + unknown_ns) >
+			(suspect->stall_ns ? JOINING_PERCENT : IDLE_PERCENT) ||
 		explanation_percent(own, unknown_ns) > UNKNOWN_PERCENT);
+}
+
+/* As the first requests after an attach may be, until the budget has dropped the hot functions. */
+static bool was_slowed_by_weft(const struct inquiry *inquiry, struct candidate *request)
+{
+	const struct suspect *suspect = request->suspect;
+	uint64_t ns = 0;
+
+	ARRAY_EACH(evidence, explanation_of(inquiry, request)->evidence)
+		ns += evidence->is_wefts ? evidence->ns : 0;
+	return !suspect->was_saved_for && suspect->call.ns / 2 > suspect->median.ns &&
+	       ns > (suspect->call.ns - suspect->median.ns) / 3;
 }
 
 /* Whether the explanation blames a request, or goes on into it. */
@@ -164,13 +183,30 @@ static struct candidate *choose_teller(const struct inquiry *inquiry,
 	return slowest;
 }
 
+static bool is_passed_over(const struct inquiry *inquiry, struct candidate *request)
+{
+	return is_idle(inquiry, request) || was_slowed_by_weft(inquiry, request);
+}
+
+static void tell_passed_over(uint64_t ns)
+{
+	SCOPED struct buffer time = { 0 };
+
+	duration_put(&time, ns);
+	notice("leaving out a request of %s, which weft itself slowed or did not see whole (`weft "
+	       "why "
+	       "'request:*'` explains it)",
+	       buffer_string(&time));
+}
+
 static void tell_requests(struct inquiry *inquiry, const struct suspects *suspects, bool only_saved)
 {
 	struct candidates candidates = candidates_of(suspects);
+	uint64_t told_ns = 0, passed_ns = 0;
 
 	ARRAY_EACH(slowest, candidates.list) {
 		if (!wants_more(inquiry) || slowest->suspect->was_saved_for != only_saved ||
-		    slowest->is_told || is_idle(inquiry, slowest))
+		    slowest->is_told || is_passed_over(inquiry, slowest))
 			continue;
 
 		struct candidate *teller = choose_teller(inquiry, &candidates, slowest);
@@ -180,7 +216,14 @@ static void tell_requests(struct inquiry *inquiry, const struct suspects *suspec
 					  is_victim(inquiry, other, teller) ||
 					  is_victim(inquiry, other, slowest);
 		tell(inquiry, teller);
+		told_ns = MAX(told_ns, slowest->suspect->call.ns);
 	}
+	ARRAY_EACH(other, candidates.list)
+		if (!only_saved && other->suspect->call.ns > told_ns && !other->is_told &&
+		    is_passed_over(inquiry, other))
+			passed_ns = MAX(passed_ns, other->suspect->call.ns);
+	if (passed_ns)
+		tell_passed_over(passed_ns);
 	candidates_free(&candidates);
 }
 
@@ -249,6 +292,40 @@ static bool misses_language(const struct reading *reading, const struct candidat
 	return false;
 }
 
+static uint64_t telling_excess_ns(const struct suspect *run)
+{
+	return MIN(TELLING_EXCESS_NS, run->call.ns / 100);
+}
+
+/* Whether the run as a whole says more than its worst outlier does. */
+static bool outweighs(const struct inquiry *inquiry, struct candidate *run, uint64_t excess_ns)
+{
+	if (excess_ns < telling_excess_ns(run->suspect))
+		return !is_idle(inquiry, run);
+	if (excess_ns >= run->suspect->call.ns / 100 * LEADING_EXCESS_PERCENT)
+		return false;
+
+	const struct explanation *own = explanation_of(inquiry, run);
+
+	return explanation_percent(own, own->parts[PART_CPU] + own->parts[PART_RUNQUEUE]) >=
+	       BUSY_PERCENT;
+}
+
+/* After the run has been told, a call that was only pre-empted or is tiny adds nothing. */
+static bool is_noise(const struct inquiry *inquiry, const struct suspect *run,
+		     struct candidate *call)
+{
+	if (!inquiry->has_told_run)
+		return false;
+	if (suspect_excess_ns(call->suspect) < telling_excess_ns(run))
+		return true;
+
+	const struct evidence *main =
+		explanation_main_evidence(explanation_of(inquiry, call), NULL);
+
+	return main && main->part == PART_RUNQUEUE;
+}
+
 /* With no name, and with no request to tell of. Calls that only waited come last. */
 static void tell_program(struct inquiry *inquiry, struct candidates *calls)
 {
@@ -276,10 +353,9 @@ static void tell_program(struct inquiry *inquiry, struct candidates *calls)
 	     (run.kind == SUSPECT_RUN &&
 	      critical_path_is_of_programs(&inquiry->explainer, chunks, run.call.start_ns,
 					   run.call.start_ns + run.call.ns)) ||
-	     (excess_ns < (misses_language(reading, calls)
-				   ? run.call.ns / 2
-				   : MIN(TELLING_EXCESS_NS, run.call.ns / 100)) &&
-	      !is_idle(inquiry, &whole))))
+	     (misses_language(reading, calls)
+		      ? excess_ns < run.call.ns / 2 && !is_idle(inquiry, &whole)
+		      : outweighs(inquiry, &whole, excess_ns))))
 		tell(inquiry, &whole);
 	explanation_destroy(whole.own);
 	for (int takes_idle = 0; takes_idle < 2; takes_idle++)
@@ -287,7 +363,7 @@ static void tell_program(struct inquiry *inquiry, struct candidates *calls)
 			if (wants_more(inquiry) && !call->is_told &&
 			    (!inquiry->told || suspect_excess_ns(call->suspect)) &&
 			    (takes_idle || !is_idle(inquiry, call)) &&
-			    !waits_for_program(inquiry, call))
+			    !is_noise(inquiry, &run, call) && !waits_for_program(inquiry, call))
 				tell(inquiry, call);
 }
 

@@ -1,0 +1,116 @@
+"""What `weft why` says first, on programs of the kinds that a new user brings."""
+
+import re
+from pathlib import Path
+
+import pytest
+from go_harness import go_program
+from harness import WEFT, build, need_root, weft
+from python_harness import DEBIAN
+from why_harness import sql, why
+
+pytestmark = pytest.mark.slow
+
+SEARCHES = """#include <algorithm>
+#include <string>
+#include <thread>
+#include <vector>
+std::vector<std::string> names;
+inline void add(const std::string &name) {
+    if (std::find(names.begin(), names.end(), name) == names.end())
+        names.push_back(name);
+}
+__attribute__((noipa)) void fill() {
+    for (int i = 0; i < 22000; i++)
+        add(std::to_string(i));
+}
+int main() { std::thread(fill).join(); }
+"""
+
+
+def test_a_program_that_computes_gets_its_run_and_the_line_to_change():
+    need_root()
+    Path("searches.cc").write_text(SEARCHES)
+    program = build(Path("searches.cc").resolve(), "-O2", "-g", "-pthread")
+    weft("record", program)
+    assert why()[0]["kind"] == "run"
+    assert re.search(r"fill +\S*searches.cc:7 \(its busiest line\)", weft("why").stdout)
+
+
+def test_a_serial_build_is_told_as_one():
+    need_root()
+    shown = weft("why", "--", "sh", "-c", "for i in 1 2 3 4 5 6 7 8 9; do sleep 0.2; done").stdout
+    assert re.search(r": \d+% in 9 processes of one program, .*; \d+% in sleep \[", shown)
+    assert "Uncertain: no traced function" not in shown
+
+
+LOCKED = """import sqlite3, subprocess, sys, time
+holder = sqlite3.connect("shop.db")
+holder.execute("begin exclusive")
+wait = "import sqlite3; print(flush=True); sqlite3.connect('shop.db', 60).execute('vacuum')"
+waiter = subprocess.Popen([sys.executable, "-c", wait], stdout=subprocess.PIPE)
+waiter.stdout.readline()
+print(waiter.pid)
+time.sleep(1)
+holder.commit()
+waiter.wait()
+"""
+
+
+def test_sleeps_between_tries_are_a_wait_for_the_files_lock():
+    need_root()
+    pid = weft("record", DEBIAN, "-c", LOCKED).stdout.strip()
+    evidence = why(f"thread:{pid}")[0]["evidence"]
+    locked = [one for one in evidence if one.get("file") == str(Path("shop.db").resolve())]
+    assert sum(one["dur"] for one in locked if one["part"] == "lock") > 0.4e9
+
+
+def test_a_loop_that_waits_for_its_worker_does_not_wait_for_the_network():
+    need_root()
+    script = "import asyncio, time; asyncio.run(asyncio.to_thread(time.sleep, 1))"
+    weft("record", DEBIAN, "-c", script)
+    ((pid,),) = sql("select min(pid) from threads")
+    parts = why(f"thread:{pid}")[0]["parts"]
+    assert parts["lock"] > 0.8e9 and parts["network"] < 0.1e9
+
+
+def test_gos_collector_is_named_where_it_had_the_cpu(monkeypatch):
+    need_root()
+    monkeypatch.setenv("GOMAXPROCS", "1")
+    weft("record", "--overhead", "none", go_program("garbage"))
+    ((tid,),) = sql("select tid from threads where comm = 'goroutine 1'")
+    remarks = [one.get("remark") for one in why(f"thread:{tid}")[0]["evidence"]]
+    assert "Go's garbage collector had the CPU" in remarks
+
+
+LATE_THREAD = """#include <pthread.h>
+#include <stdio.h>
+#include <unistd.h>
+static volatile int goes;
+static void *spin(void *unused) {
+    while (!goes) usleep(50000);
+    for (volatile long i = 0; i < 40000000; i++);
+    return unused;
+}
+int main(void) {
+    pthread_t threads[12];
+    puts("ready"), fflush(stdout), getchar();
+    for (int i = 0; i < 12; i++) pthread_create(&threads[i], 0, spin, 0), usleep(15000);
+    getchar(), goes = 1;
+    for (int i = 0; i < 12; i++) pthread_join(threads[i], 0);
+}
+"""
+
+
+def test_threads_that_begin_while_weft_starts_are_sampled(start):
+    need_root()
+    Path("late.c").write_text(LATE_THREAD)
+    program = start(build(Path("late.c").resolve(), "-pthread"))
+    program.stdout.readline()
+    recorder = start(WEFT, "record", "-p", program.pid)
+    print(file=program.stdin, flush=True)
+    assert recorder.stderr.readline() == "weft: recording\n"
+    print(file=program.stdin, flush=True)
+    assert recorder.wait() == 0
+    query = f"select count(distinct tid) from samples where tid != {program.pid}"
+    assert sql(query) == [(12,)]

@@ -30,7 +30,7 @@ def test_planted_stacks_come_out_exactly(version, flags):
         f"main {'down ' * 201}{leaf}",
         f"main watch anonymous@planted.js:32 {leaf}",
     ):
-        assert found[stack] > 5, stack
+        assert found[stack] > 5, [(one[-80:], count) for one, count in found.most_common(9)]
     for pattern in (
         rf"main runInNewContext .* hooks.späť {leaf}",
         rf"\[truncated\] (down ){{990,1000}}{leaf}",

@@ -2,7 +2,12 @@
 
 #include <xxhash.h>
 
+#include "base/duration.h"
+#include "base/thread.h"
 #include "event/stack.h"
+#include "kernel/futex.h"
+
+#define READ_NS (10 * NS_PER_MS)
 
 enum {
 	/* A filter may drop the events of all of a task's walks. */
@@ -46,12 +51,25 @@ static uint64_t queue_key(enum walk_kind kind, uint32_t tid)
 	return (uint64_t)tid * WALK_KINDS + kind;
 }
 
+static void *read_on(void *context)
+{
+	struct walks *walks = context;
+
+	while (!__atomic_load_n(&walks->is_stopped, __ATOMIC_ACQUIRE)) {
+		walks_read(walks);
+		futex_wait_any(&(struct futex_watch){ &walks->is_stopped, 0 }, 1, READ_NS);
+	}
+	return NULL;
+}
+
 static void take_record(void *context, const void *record, size_t size)
 {
 	struct walks *walks = context;
 	const struct walk_head *head = record;
 
 	if (head->kind == WALK_CODE && languages[head->language]->read_place) {
+		if (!walks->has_reader)
+			walks->has_reader = thread_start(&walks->reader, read_on, walks) == 0;
 		places_take(&walks->places, record, size);
 		return;
 	}
@@ -78,8 +96,11 @@ static void take_record(void *context, const void *record, size_t size)
 
 void walks_read(struct walks *walks)
 {
-	if (walks_have_started(walks))
-		bpf_ring_read(&walks->ring, SIZE_MAX, take_record, walks);
+	if (!walks_have_started(walks))
+		return;
+	pthread_mutex_lock(&walks->lock);
+	bpf_ring_read(&walks->ring, SIZE_MAX, take_record, walks);
+	pthread_mutex_unlock(&walks->lock);
 }
 
 static uint32_t id_of(struct walks *walks, uint64_t key, struct function function)
@@ -202,6 +223,7 @@ const struct named_walk *walks_take(struct walks *walks, enum walk_kind kind, ui
 	if (!walks || !walks_have_started(walks))
 		return NULL;
 	walks_read(walks);
+	pthread_mutex_lock(&walks->lock);
 
 	struct walk_queue *queue = map_get(&walks->queues, queue_key(kind, tid));
 	const struct named_walk *found = NULL;
@@ -220,6 +242,7 @@ const struct named_walk *walks_take(struct walks *walks, enum walk_kind kind, ui
 	}
 	if (queue && queue->first == queue->records.size)
 		free_queue(map_remove(&walks->queues, queue_key(kind, tid)));
+	pthread_mutex_unlock(&walks->lock);
 	return found;
 }
 
@@ -243,7 +266,11 @@ struct cursor named_walk_returns(const struct named_walk *walk, uint64_t frame_p
 
 void walks_stop(struct walks *walks)
 {
-	walks->has_started = false;
+	__atomic_store_n(&walks->is_stopped, 1, __ATOMIC_RELEASE);
+	futex_wake(&walks->is_stopped);
+	if (walks->has_reader)
+		pthread_join(walks->reader, NULL);
+	walks->has_reader = walks->has_started = false;
 	bpf_ring_unmap(&walks->ring);
 }
 

@@ -1,6 +1,8 @@
 /* Keeps each walk of a language's frames until its event comes, and then names the frames. */
 #pragma once
 
+#include <pthread.h>
+
 #include "bpf/walk_records.h"
 #include "kernel/bpf_ring.h"
 #include "language/language.h"
@@ -27,6 +29,11 @@ struct walks {
 	int64_t clock_offset_ns; /* of the recorder's time namespace */
 	struct bpf_ring ring;
 	bool has_started;
+	/* A JIT's places must be read soon, even while the recorder is busy with a large file. */
+	pthread_t reader;
+	pthread_mutex_t lock; /* of the ring, the queues, the codes and the places */
+	bool has_reader;
+	uint32_t is_stopped;
 	struct map queues;	 /* by kind and task */
 	struct map codes;	 /* by key */
 	struct map ids, modules; /* by the hashes of a function and a line; and of a file */

@@ -31,14 +31,36 @@ static void add_cut_short(struct off_cpu *off_cpu)
 	off_cpu->cut_short = (struct evidence){ 0 };
 }
 
+/* The budget may have dropped some of the functions in between. */
+static bool is_same_place(const struct catalog *catalog, const struct shown_stack *before,
+			  const struct shown_stack *after)
+{
+	uint32_t same = 0;
+
+	for (uint32_t i = 0; i < before->count; i++)
+		if (same < after->count && before->functions[i] == after->functions[same])
+			same++;
+		else if (!catalog->functions.items[before->functions[i]].dropped_ns)
+			return false;
+	return same == after->count || before->count == SHOWN_STACK_LIMIT;
+}
+
 static bool goes_on_with(const struct off_cpu *off_cpu, const struct evidence *wait)
 {
 	const struct evidence *before = &off_cpu->cut_short;
 
 	return before->ns && wait->from_ns < off_cpu->cut_ns + RESUMED_NS &&
-	       before->syscall == wait->syscall && before->stack.count == wait->stack.count &&
-	       memcmp(before->stack.functions, wait->stack.functions,
-		      wait->stack.count * sizeof(uint32_t)) == 0;
+	       before->syscall == wait->syscall &&
+	       is_same_place(off_cpu->explainer->reading->labels.catalog, &before->stack,
+			     &wait->stack);
+}
+
+/* What a signal sets off may need a lock of its own, before the first wait goes on. */
+static bool is_within_signal(const struct off_cpu *off_cpu, const struct evidence *wait)
+{
+	return off_cpu->cut_short.ns && wait->part == PART_LOCK &&
+	       wait->syscall != off_cpu->cut_short.syscall &&
+	       wait->to_ns < off_cpu->cut_ns + RESUMED_NS;
 }
 
 static bool is_of_own_process(const struct off_cpu *off_cpu, uint32_t tid)
@@ -63,6 +85,11 @@ static void add_wait(struct off_cpu *off_cpu, struct evidence *wait)
 		out->doubts |= explainer_has(off_cpu->explainer, out->task->tid, EVENT_SYSCALL)
 				       ? DOUBT_UNKNOWN_WAIT
 				       : DOUBT_NO_SYSCALLS;
+	if (is_within_signal(off_cpu, wait)) {
+		off_cpu->cut_ns = wait->to_ns;
+		explanation_add(out, wait);
+		return;
+	}
 	if (goes_on_with(off_cpu, wait) && wait_goes_on(before, wait)) {
 		wait->ns += before->ns;
 		wait->waits += before->waits;

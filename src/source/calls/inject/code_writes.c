@@ -14,11 +14,14 @@ static struct page *page_of(struct code_writes *writes, uint64_t address)
 	struct page *page = map_get(&writes->pages, address - address % SMALLEST_PAGE_BYTES);
 
 	if (!page) {
-		page = memory_zeroed(1, sizeof(*page));
+		page = memory_resize(NULL, 1, sizeof(*page));
 		page->address = address - address % SMALLEST_PAGE_BYTES;
 		page->dirty_start = SMALLEST_PAGE_BYTES;
+		page->dirty_end = 0;
 		page->is_readable = remote_read(writes->remote, page->address, page->before,
 						SMALLEST_PAGE_BYTES) == 0;
+		if (!page->is_readable)
+			memset(page->before, 0, SMALLEST_PAGE_BYTES);
 		memcpy(page->after, page->before, SMALLEST_PAGE_BYTES);
 		map_put(&writes->pages, page->address, page);
 	}

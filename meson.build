@@ -1,7 +1,7 @@
 project(
   'weft',
   ['c', 'cpp'],
-  version: '0.1.0',
+  version: '1.0.0',
   license: 'MIT',
   meson_version: '>= 1.0',
   default_options: ['c_std=gnu17', 'cpp_std=c++17', 'buildtype=debugoptimized', 'warning_level=2'],
@@ -184,6 +184,8 @@ if get_option('fuzz')
       'tests/fuzz/files.c',
       'tests/fuzz/fuzz.c',
       'tests/fuzz/languages.c',
+      'tests/fuzz/plans.c',
+      'tests/fuzz/questions.c',
       'tests/fuzz/ring.c',
       'tests/fuzz/requests.c',
       'tests/fuzz/runtimes.c',

@@ -8,7 +8,7 @@ from harness import ROOT, need, need_tools, run
 
 FUZZER = ROOT / "build-sanitized" / "weft-fuzz"
 # The slower a target, the fewer its runs.
-RUNS = {"perf": 300, "pull": 200, "uftrace": 400, "recording": 1000}
+RUNS = {"plans": 20, "questions": 100, "perf": 300, "pull": 200, "uftrace": 400, "recording": 1000}
 
 
 @pytest.mark.slow

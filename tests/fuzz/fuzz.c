@@ -37,6 +37,8 @@ static const struct target {
 	{ "requests", fuzz_requests },
 	{ "runtimes", fuzz_runtimes },
 	{ "summaries", fuzz_summaries },
+	{ "plans", fuzz_plans },
+	{ "questions", fuzz_questions },
 };
 
 static const struct target *chosen;

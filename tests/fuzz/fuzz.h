@@ -18,6 +18,8 @@ void fuzz_unwind(struct cursor input);
 void fuzz_requests(struct cursor input);
 void fuzz_runtimes(struct cursor input);
 void fuzz_summaries(struct cursor input);
+void fuzz_plans(struct cursor input);
+void fuzz_questions(struct cursor input);
 
 /* Runs a command of weft's in this process. Spaces separate its words. */
 void fuzz_command(const char *line);

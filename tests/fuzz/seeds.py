@@ -10,6 +10,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 WEFT = ROOT / "build" / "weft"
 FUZZ = ROOT / "build-sanitized" / "weft-fuzz"
+RECORDINGS = ROOT / "tests" / "recordings"
 VIEWS = 31
 
 EXPRESSIONS = [
@@ -31,6 +32,18 @@ FILTERS = [
     "Rleaf@retval/S",
     "Ltree.c@hide",
     "lwarn,db=debug/^g(e|a)t [a-z]+.*$",
+]
+QUESTIONS = [
+    "overview",
+    "timeline?from=0&to=9000000000&columns=800&tids=TIDS",
+    "timeline?from=1000&to=2000000&columns=8&tids=TIDS",
+    "functions?from=1&to=9000000000",
+    "flames?from=1&to=9000000000",
+    "durations?text=leaf",
+    "instances?text=GET&least=1&most=99999999",
+    "causes?text=",
+    "causes?text=leaf&from=5000000&tids=TIDS",
+    "query?text=select%20name,max(dur)%20from%20calls%20where%20ts>5%20and%20tid=7",
 ]
 # Transfers, each way in turn.
 CONVERSATIONS = [
@@ -163,6 +176,15 @@ def runtime_memory():
     return b"".join(word.to_bytes(2, "little") for word in words)
 
 
+def question_seeds():
+    seeds = []
+    for number, path in enumerate(sorted(RECORDINGS.glob("release-1.0/*.weft"))):
+        tids = run(WEFT, "sql", "-d", path, "--format", "csv", "select tid from threads").split()
+        for question in QUESTIONS:
+            seeds.append(bytes([number]) + question.encode().replace(b"TIDS", b",".join(tids[1:])))
+    return seeds
+
+
 def make_seeds():
     programs = ROOT / "tests" / "programs"
     run("gcc", "-pg", "-g", programs / "tree.c", "-o", "tree")
@@ -171,7 +193,7 @@ def make_seeds():
     run("gcc", *small, programs / "cases" / "signals.c", "-o", "signals")
     run(WEFT, "record", "-a", "./tree", "thread")
     run(WEFT, "trace", "-i", "weft.data", "-e", "func:leaf//stack/push=pushed/")
-    saved = sorted((ROOT / "tests" / "recordings").glob("*.weft"))
+    saved = sorted(RECORDINGS.rglob("*.weft"))
     files = uftrace_files()
     perf = ["perf", "record", "-N", "-B", "--no-bpf-event"]
     traced = ["-e", "raw_syscalls:*", "-e", "page-faults/period=9/"] if os.geteuid() == 0 else []
@@ -208,6 +230,8 @@ def make_seeds():
         ],
         "runtimes": [runtime_memory()],
         "summaries": [summary(), bytes([9, 1, 2, 5, 1, 1, 2, 0, 3, 1, 1, 2, 9, 2, 7, 1])],
+        "plans": [bytes(3), b"\1\0\0", bytes(3) + b"\x90\0\0\xff"],
+        "questions": question_seeds(),
         "unwind": [Path(name).read_bytes() for name in ("throws", "signals")],
     }
 

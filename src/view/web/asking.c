@@ -72,7 +72,7 @@ static bool parse(struct question *question, const char *query, uint64_t origin_
 	       parse_number(query, "columns", 0, COLUMN_LIMIT, &question->columns);
 }
 
-static int answer(struct reading *reading, const char *name, const char *query, struct error *error)
+int asking_answer(struct reading *reading, const char *name, const char *query, struct error *error)
 {
 	SCOPED char *text = value_in(query, "text");
 	struct question question = { text ? text : "" };
@@ -80,13 +80,15 @@ static int answer(struct reading *reading, const char *name, const char *query, 
 
 	while (i < COUNT_OF(answerers) && strcmp(name, answerers[i].name) != 0)
 		i++;
-	if (i == COUNT_OF(answerers) ||
-	    !parse(&question, query, reading->labels.catalog->origin_ns))
-		return error_set(error, EINVAL, "weft view does not know this question");
-	if (answerers[i].answer != answer_timeline)
-		setpriority(PRIO_PROCESS, 0,
-			    MAX(getpriority(PRIO_PROCESS, 0), BACKGROUND_NICENESS));
-	return answerers[i].answer(reading, &question, error);
+
+	const int result =
+		i < COUNT_OF(answerers) &&
+				parse(&question, query, reading->labels.catalog->origin_ns)
+			? answerers[i].answer(reading, &question, error)
+			: error_set(error, EINVAL, "weft view does not know this question");
+
+	map_free(&question.tids, NULL);
+	return result;
 }
 
 void asking_answer_and_exit(struct reading *reading, const char *name, const char *query, int fd,
@@ -102,9 +104,12 @@ void asking_answer_and_exit(struct reading *reading, const char *name, const cha
 	signal(SIGHUP, SIG_DFL);
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != server)
 		_exit(1);
+	if (strcmp(name, "timeline") != 0)
+		setpriority(PRIO_PROCESS, 0,
+			    MAX(getpriority(PRIO_PROCESS, 0), BACKGROUND_NICENESS));
 	reading->output = &output;
 
-	const int result = answer(reading, name, query ? query : "", &error);
+	const int result = asking_answer(reading, name, query ? query : "", &error);
 
 	if (result < 0) {
 		output.text.size = 0;

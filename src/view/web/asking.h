@@ -3,7 +3,12 @@
 
 #include <sys/types.h>
 
+struct error;
 struct reading;
+
+/* `query` is the part of an address after its `?`. The answer goes to the reading's output. */
+int asking_answer(struct reading *reading, const char *name, const char *query,
+		  struct error *error);
 
 /* For a child of `server`. It writes the answer. Or it exits with 1, after a last line that says
  * why. */

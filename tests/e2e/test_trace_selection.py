@@ -360,6 +360,7 @@ def test_perfconfig(start_mark, newline):
         ("--map-dump other", "syscalls, followed or pids_filtered"),
         ("-i file", "cannot both"),
         ("--json record", "when recording"),
+        ("-s --max-events 5", "only a summary"),
         ("-o /none/out", "cannot write /none/out"),
     ],
 )

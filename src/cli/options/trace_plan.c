@@ -314,6 +314,10 @@ static int parse_view(struct trace_plan *plan, const struct arguments *arguments
 	if (view->file_prefix && plan->uses_feed)
 		return error_set(error, EINVAL,
 				 "cannot use -ff -o with selectors or --flame-graph");
+	if (arguments->last[TRACE_MAX_EVENTS] && view->hides_events && !plan->records)
+		return error_set(error, EINVAL,
+				 "cannot use --max-events with only a summary, which has no lines "
+				 "to count (use -S)");
 	return arguments_number(arguments, TRACE_MAX_EVENTS, 1, UINT64_MAX, &view->max_lines,
 				error);
 }

@@ -8,6 +8,7 @@
 
 #include <errno.h>
 
+#include "base/duration.h"
 #include "base/file.h"
 #include "kernel/fragile_calls.h"
 #include "kernel/interrupted_call.h"
@@ -16,6 +17,8 @@
 #include "source/calls/inject/visit.h"
 #include "source/calls/read/goroutine_calls.h"
 #include "source/calls/read/language_frames.h"
+
+#define BUSY_NS (200 * NS_PER_MS)
 
 /* The memory is opened first, so that nothing is written to the program of a later exec. */
 static void switch_off(struct calls *calls, struct arena *arena, pid_t pid)
@@ -79,18 +82,34 @@ static void restore_idle(struct calls *calls, struct arena *arena, pid_t pid)
 	calls->context->held_ns += clock_now_ns() - start_ns;
 }
 
+static bool is_busy(const struct arena *arena, uint64_t since_ns)
+{
+	ARRAY_EACH(ring, arena->rings)
+		if ((*ring)->nester->now_ns > since_ns)
+			return true;
+	return false;
+}
+
+/* A visit takes a while, and the busy processes pay until theirs. So they come first. */
 static void each_process(struct calls *calls,
 			 void (*visit)(struct calls *calls, struct arena *arena, pid_t pid))
 {
-	struct pid_list processes = { 0 };
+	const size_t count = calls->arenas.count;
+	SCOPED bool *are_busy = memory_zeroed(count + 1, sizeof(*are_busy));
+	SCOPED struct pid_list processes = { 0 };
 
-	for (size_t i = 0; i < calls->arenas.count; i++) {
-		processes.pids.count = 0;
-		arena_list_processes(calls->arenas.items[i], &processes);
-		ARRAY_EACH(pid, processes.pids)
-			visit(calls, calls->arenas.items[i], *pid);
+	for (size_t i = 0; i < count; i++)
+		are_busy[i] = is_busy(calls->arenas.items[i], calls->budget.checked_ns - BUSY_NS);
+	for (int takes_busy = true; takes_busy >= false; takes_busy--) {
+		for (size_t i = 0; i < calls->arenas.count; i++) {
+			if ((i < count && are_busy[i]) != takes_busy)
+				continue;
+			processes.pids.count = 0;
+			arena_list_processes(calls->arenas.items[i], &processes);
+			ARRAY_EACH(pid, processes.pids)
+				visit(calls, calls->arenas.items[i], *pid);
+		}
 	}
-	free(processes.pids.items);
 }
 
 static void leave_dropped(struct nester *nester, void *context)

@@ -154,7 +154,7 @@ def test_lua_jumps():
 def test_go_is_patched_only_on_request():
     need_tools("go")
     run("go", "build", "-o", "stacks", PROGRAMS / "stacks.go")
-    assert "Go is patched only with -P" in check_unchanged(["./stacks"]).stderr
+    assert "by default Go has stacks and waits" in check_unchanged(["./stacks"]).stderr
     assert "Go is" not in check_unchanged(["./stacks"], "-P", ".").stderr
 
 

@@ -40,8 +40,33 @@ def test_a_program_that_computes_gets_its_run_and_the_line_to_change():
 def test_a_serial_build_is_told_as_one():
     need_root()
     shown = weft("why", "--", "sh", "-c", "for i in 1 2 3 4 5 6 7 8 9; do sleep 0.2; done").stdout
-    assert re.search(r": \d+% in 9 processes of one program, .*; \d+% in sleep \[", shown)
+    assert re.search(r": \d+% in 9 processes of sleep, .*; \d+% in sleep \[", shown)
     assert "Uncertain: no traced function" not in shown
+
+
+def test_short_processes_are_summed_by_their_program():
+    need_root()
+    weft("record", "sh", "-c", "for i in $(seq 60); do sleep 0.02; done")
+    portion = max(why()[0]["portions"], key=lambda one: one["dur"])
+    assert portion["command"] == "sleep" and portion["count"] >= 55
+
+
+def test_a_run_that_sleeps_comes_before_a_small_outlier():
+    need_root()
+    Path("naps.c").write_text("""#include <unistd.h>
+        __attribute__((noipa)) void step(int i) { if (i == 5) usleep(15000); }
+        __attribute__((noipa)) void rest(void) { usleep(100000); }
+        int main(void) { for (int i = 0; i < 20; i++) step(i), rest(); }""")
+    weft("record", build(Path("naps.c").resolve()))
+    assert why()[0]["kind"] == "run"
+
+
+def test_the_time_in_a_syscall_names_its_file():
+    need_root()
+    weft("record", "dd", "if=/dev/zero", "of=spilled", "bs=1M", "count=20")
+    evidence = why("--critical-path")[0]["evidence"]
+    found = {one.get("file") for one in evidence if one["part"] == "cpu"}
+    assert str(Path("spilled").resolve()) in found
 
 
 LOCKED = """import sqlite3, subprocess, sys, time

@@ -31,7 +31,7 @@ static void store(void)
 		abort();
 	stored.plan = plan_cache_get(stored.file, &request);
 	if (glob("weft/plans/*", 0, NULL, &stored.paths) != 0 ||
-	    file_load(&stored.bytes, stored.paths.gl_pathv[0]) < 0)
+	    file_load(&stored.bytes, "%s", stored.paths.gl_pathv[0]) < 0)
 		abort();
 }
 

@@ -1,11 +1,15 @@
 #include "view/why/critical_path.h"
 
+#include "base/text.h"
 #include "query/thread_waits.h"
 #include "view/why/commands.h"
 #include "view/why/explain.h"
 
 enum {
-	NAMED_PROCESSES = 5
+	NAMED_PROCESSES = 5,
+	NAMED_PROGRAMS = 3,
+	/* A process with less of the run is told of with the others of its program. */
+	LEAST_NAMED_PERCENT = 3
 };
 
 struct path_thread {
@@ -118,41 +122,100 @@ static int longest_first(const void *left, const void *right)
 		       (*(struct path_process *const *)left)->ns);
 }
 
-static void find_series(struct explanation *out, struct path_process *const *longest, size_t count)
+struct path_program {
+	const char *name;
+	uint64_t ns, count;
+	size_t portion;
+};
+
+struct path_programs {
+	ARRAY(struct path_program) list;
+};
+
+static struct path_program *program_of(struct path_programs *programs,
+				       const struct path_process *process)
 {
+	ARRAY_EACH(program, programs->list)
+		if (strcmp(program->name, process->task->name) == 0)
+			return program;
+	ARRAY_PUSH(programs->list, (struct path_program){ process->task->name });
+	return &programs->list.items[programs->list.count - 1];
+}
+
+static int longest_program_first(const void *left, const void *right)
+{
+	return COMPARE(((const struct path_program *)right)->ns,
+		       ((const struct path_program *)left)->ns);
+}
+
+static struct path_programs sum_programs(struct path_process *const *processes, size_t count)
+{
+	struct path_programs programs = { 0 };
+
 	for (size_t i = 0; i < count; i++) {
-		if (strcmp(longest[i]->task->name, longest[0]->task->name) != 0)
-			continue;
-		out->series.count++;
-		out->series.ns += longest[i]->ns;
+		struct path_program *program = program_of(&programs, processes[i]);
+
+		program->ns += processes[i]->ns;
+		program->count++;
 	}
-	if (count && out->series.ns <= 2 * longest[0]->ns)
-		out->series.ns = 0;
+	ARRAY_SORT(programs.list, longest_program_first);
+	return programs;
+}
+
+static void add_programs(struct explanation *out, struct path_process *const *processes,
+			 size_t count)
+{
+	SCOPED struct path_programs programs = sum_programs(processes, count);
+	size_t rest = 0;
+
+	ARRAY_EACH(program, programs.list) {
+		const bool is_named =
+			program - programs.list.items < NAMED_PROGRAMS && program->count > 1;
+
+		if (!is_named && !rest)
+			rest = explanation_add_portion(out, (struct portion){ PORTION_PROCESS });
+		program->portion =
+			is_named ? explanation_add_portion(
+					   out, (struct portion){ PORTION_PROCESS,
+								  .command = text_escaped(
+									  program->name) })
+				 : rest;
+		out->portions.items[program->portion - 1].count += program->count;
+	}
+	for (size_t i = 0; i < count; i++)
+		processes[i]->portion = program_of(&programs, processes[i])->portion;
 }
 
 static void add_portions(struct explanation *out, const struct path *path)
 {
 	SCOPED ARRAY(struct path_process *) processes = { 0 };
-	size_t rest = 0;
+	size_t named = 0;
 
 	MAP_EACH(struct path_process, process, path->processes)
 		if (process->ns)
 			ARRAY_PUSH(processes, process);
+	if (!processes.count)
+		return;
 	ARRAY_SORT(processes, longest_first);
-	find_series(out, processes.items, processes.count);
-	for (size_t i = 0; i < processes.count; i++) {
-		const struct task *task = processes.items[i]->task;
+	for (; named < MIN(processes.count, NAMED_PROCESSES); named++) {
+		struct path_process *process = processes.items[named];
 
-		if (i == NAMED_PROCESSES)
-			rest = explanation_add_portion(
-				out,
-				(struct portion){ PORTION_PROCESS, .count = processes.count - i });
-		processes.items[i]->portion =
-			rest ? rest
-			     : explanation_add_portion(
-				       out,
-				       (struct portion){ PORTION_PROCESS, .task = task,
-							 command_describe(path->reader, task), 1 });
+		if (processes.count > NAMED_PROCESSES &&
+		    explanation_percent(out, process->ns) < LEAST_NAMED_PERCENT)
+			break;
+		process->portion = explanation_add_portion(
+			out, (struct portion){ PORTION_PROCESS, .task = process->task,
+					       command_describe(path->reader, process->task), 1 });
+	}
+	add_programs(out, processes.items + named, processes.count - named);
+
+	SCOPED struct path_programs programs = sum_programs(processes.items, processes.count);
+	const struct path_program *first = program_of(&programs, processes.items[0]);
+
+	if (first->ns > 2 * processes.items[0]->ns) {
+		out->series.count = first->count;
+		out->series.ns = first->ns;
+		out->series.longest = processes.items[0]->task;
 	}
 }
 

@@ -4,6 +4,7 @@
  */
 #include "view/why/explain.h"
 
+#include "base/text.h"
 #include "decode/syscall_event.h"
 #include "event/goroutine.h"
 #include "event/stack.h"
@@ -11,6 +12,12 @@
 #include "view/why/computing.h"
 #include "view/why/off_cpu.h"
 #include "view/why/waits.h"
+
+/* The file that most of a syscall's calls were on, if any was. */
+struct main_file {
+	struct buffer path;
+	uint64_t lead, calls;
+};
 
 struct walk {
 	const struct explainer *explainer;
@@ -23,6 +30,7 @@ struct walk {
 	struct off_cpu off_cpu;
 	uint64_t *own_ns;      /* by function, and then by schema */
 	struct map reclaim_ns; /* by the same: how much of that the samples show in reclaim */
+	struct map files;      /* by schema: a struct main_file */
 	struct computing computing;
 	uint64_t now_ns, blind_ns;
 	bool has_callers, is_over;
@@ -145,12 +153,44 @@ static void take_frames(struct walk *walk, const struct batch *batch)
 	}
 }
 
+static void count_file(struct walk *walk, const struct event *syscall)
+{
+	const struct value path = syscall_subject(syscall, false);
+	struct main_file *file = map_ensure(&walk->files, syscall->schema->id, sizeof(*file));
+
+	file->calls++;
+	if (!file->lead) {
+		file->path.size = 0;
+		buffer_put(&file->path, path.text, path.number);
+	}
+	file->lead += value_is(path, buffer_string(&file->path)) ? 1 : UINT64_MAX;
+}
+
+static char *main_file_of(const struct walk *walk, size_t schema)
+{
+	const struct main_file *file = map_get(&walk->files, schema);
+
+	return file && file->lead > file->calls / 2 && file->path.size && file->path.data[0] == '/'
+		       ? value_escaped(
+				 (struct value){ file->path.size, (const char *)file->path.data })
+		       : NULL;
+}
+
+static void free_file(void *file)
+{
+	buffer_free(&((struct main_file *)file)->path);
+	free(file);
+}
+
 static void take_event(struct walk *walk, const struct batch *batch)
 {
 	advance(walk, batch->steps->time_ns);
 
 	const struct shown_stack stack = stack_between(walk, walk->depth, SIZE_MAX);
 
+	if (walk->is_inside && batch->event->schema->class == EVENT_SYSCALL &&
+	    batch->steps->kind == STEP_BEGIN)
+		count_file(walk, batch->event);
 	if (!off_cpu_take(&walk->off_cpu, batch, &stack) && walk->is_inside &&
 	    event_is(batch->event, &schema_sample))
 		take_sample(walk, batch, &stack);
@@ -163,6 +203,7 @@ static struct evidence evidence_of_running(const struct walk *walk, uint32_t id,
 
 	if (id >= functions) {
 		own.syscall = walk->explainer->schema_names[id - functions];
+		own.file = main_file_of(walk, id - functions);
 	} else if (id) {
 		own.function = labels_function(&walk->explainer->reading->labels, id)->text;
 		own.function_id = id;
@@ -304,6 +345,7 @@ static struct explanation *explain_stretches(const struct explainer *explainer,
 	track_close(track);
 	loss_totals_free(&counted_already);
 	map_free(&walk.reclaim_ns, free);
+	map_free(&walk.files, free_file);
 	free((void *)slice.entries);
 	free(walk.blind.items);
 	free(walk.stack.items);

@@ -4,7 +4,8 @@
 
 enum {
 	/* What is not known of a smaller portion does not matter. */
-	LEAST_DOUBTED_PERCENT = 10
+	LEAST_DOUBTED_PERCENT = 10,
+	LEAST_WEFT_PERCENT = 20
 };
 
 const char *const part_names[PART_COUNT] = { "cpu",  "runqueue", "disk", "network",
@@ -171,7 +172,7 @@ void explanation_destroy(struct explanation *explanation)
 
 static bool is_leftover(const struct portion *portion)
 {
-	return portion->kind == PORTION_PROCESS && !portion->task;
+	return portion->kind == PORTION_PROCESS && !portion->task && !portion->command;
 }
 
 const struct portion *explanation_main_portion(const struct explanation *explanation,
@@ -186,6 +187,10 @@ const struct portion *explanation_main_portion(const struct explanation *explana
 		if (!found ||
 		    (portion->kind == found->kind ? portion->ns > found->ns && !is_leftover(portion)
 						  : kinds[portion->kind] > kinds[found->kind]))
+			found = portion;
+	ARRAY_EACH(portion, explanation->portions)
+		if (portion->task && portion->task == explanation->series.longest && !found->task &&
+		    found->command && strcmp(found->command, portion->task->name) == 0)
 			found = portion;
 	*kind_ns = found ? kinds[found->kind] : 0;
 	return found;
@@ -203,13 +208,22 @@ const struct evidence *explanation_main_evidence(const struct explanation *expla
 	ARRAY_EACH(evidence, explanation->evidence) {
 		/* It is the sum over all functions, so it may be more than any one of them. */
 		const bool is_wefts = evidence->part == PART_CPU && evidence->is_wefts &&
-				      2 * evidence->ns < parts[PART_CPU];
+				      evidence->ns < parts[PART_CPU] / 10 * 9;
 
 		if ((!portion || evidence_portion(explanation, evidence) == portion) && !is_wefts &&
 		    (!found || parts[evidence->part] > parts[found->part]))
 			found = evidence;
 	}
 	return found;
+}
+
+uint64_t explanation_wefts_ns(const struct explanation *explanation)
+{
+	uint64_t ns = 0;
+
+	ARRAY_EACH(evidence, explanation->evidence)
+		ns += evidence->is_wefts ? evidence->ns : 0;
+	return explanation_percent(explanation, ns) < LEAST_WEFT_PERCENT ? 0 : ns;
 }
 
 unsigned explanation_percent(const struct explanation *explanation, uint64_t ns)

@@ -74,7 +74,7 @@ struct portion {
 	const char *name;	 /* of the requests; NULL for none, and "" for several */
 	const char *peer;	 /* if they had only one; or NULL */
 	const struct task *task; /* NULL for several processes */
-	char *command;		 /* of a process; or NULL */
+	char *command;		 /* of a process, or the program of several; or NULL */
 	uint64_t count, ns;	 /* the first is of requests or processes */
 };
 
@@ -112,6 +112,7 @@ struct explanation {
 	/* Of a critical path: the runs of one program, if together they far outweigh any one. */
 	struct {
 		uint64_t count, ns;
+		const struct task *longest;
 	} series;
 	/* Of a request. */
 	const char *request, *peer;
@@ -140,6 +141,8 @@ const struct portion *explanation_main_portion(const struct explanation *explana
 /* The longest evidence of the longest part, within a portion if that is not NULL; or NULL. */
 const struct evidence *explanation_main_evidence(const struct explanation *explanation,
 						 const struct portion *portion);
+/* The time that weft added, if that is enough to speak of; or 0. */
+uint64_t explanation_wefts_ns(const struct explanation *explanation);
 unsigned explanation_percent(const struct explanation *explanation, uint64_t ns);
 
 static inline uint64_t explanation_ns(const struct explanation *explanation)

@@ -82,6 +82,8 @@ const char *phrase_activity(const struct labels *labels, const struct evidence *
 							    "sleeping",
 							    "unexplained" };
 
+	if (evidence->part == PART_OTHER && evidence->is_wefts)
+		return "held up";
 	if (evidence->part == PART_OTHER && evidence->waits && evidence->remark)
 		return "waiting";
 	return evidence->part == PART_LOCK && !is_taking_lock(labels, evidence)
@@ -110,6 +112,8 @@ void phrase_portion(struct buffer *out, const struct portion *portion)
 		put_known_task(out, portion->task);
 		if (portion->command)
 			buffer_printf(out, " (%s)", portion->command);
+	} else if (portion->kind == PORTION_PROCESS && portion->command) {
+		buffer_printf(out, "%" PRIu64 " processes of %s", portion->count, portion->command);
 	} else if (portion->kind == PORTION_PROCESS) {
 		buffer_printf(out, "%" PRIu64 " other process%s", portion->count,
 			      portion->count == 1 ? "" : "es");
@@ -135,6 +139,8 @@ void phrase_owner(struct buffer *out, const struct portion *portion)
 						 : "other requests");
 	else if (portion->task)
 		buffer_put_text(out, ", in "), put_known_task(out, portion->task);
+	else if (portion->command)
+		buffer_printf(out, ", in %s", portion->command);
 }
 
 /* What an explanation says first. */
@@ -211,8 +217,14 @@ static void put_lead(struct buffer *out, const struct labels *labels, struct lea
 		buffer_put_text(out, "waiting for its client's next request");
 	else if (evidence->lock)
 		buffer_printf(out, "waiting for %s", evidence->lock);
+	else if (evidence->part == PART_NETWORK && evidence->peer && lead.whole->peer &&
+		 strcmp(evidence->peer, lead.whole->peer) == 0)
+		buffer_put_text(out, "waiting for its own client");
 	else
 		buffer_put_text(out, phrase_activity(labels, evidence));
+	if (evidence->part == PART_LOCK && evidence->syscall &&
+	    text_starts_with(evidence->syscall, "chan "))
+		buffer_printf(out, " (%s)", evidence->syscall);
 	if (kind == PORTION_SERVING && lead.portion->name && lead.portion->name[0] &&
 	    evidence->part != PART_OTHER)
 		buffer_printf(out, " for %s", lead.portion->name);
@@ -259,6 +271,23 @@ static bool is_handed_over(const struct labels *labels, struct lead lead)
 	       language_stack_is_foreign(labels->catalog, &lead.evidence->stack);
 }
 
+static void put_series(struct buffer *out, const struct explanation *explanation)
+{
+	SCOPED char *name = text_escaped(explanation->series.longest->name);
+
+	buffer_printf(out, "%u%% in %" PRIu64 " processes of %s, which ran in turn; ",
+		      explanation_percent(explanation, explanation->series.ns),
+		      explanation->series.count, name);
+}
+
+/* Whether the waker only stood ahead in the same queue. */
+static bool is_fellow(const struct explanation *whole, const struct explanation *waker)
+{
+	return waker && !waker->request && whole->request &&
+	       waker->last_request == whole->request && is_followed(lead_of(waker)) &&
+	       !lead_of(waker).evidence->lock;
+}
+
 void phrase_cause(struct buffer *out, const struct labels *labels,
 		  const struct explanation *explanation)
 {
@@ -270,15 +299,18 @@ void phrase_cause(struct buffer *out, const struct labels *labels,
 		buffer_put_text(out, "it took no time");
 		return;
 	}
-	if (first.portion && explanation->series.ns)
-		buffer_printf(out,
-			      "%u%% in %" PRIu64 " processes of one program, which ran in turn; ",
-			      explanation_percent(explanation, explanation->series.ns),
-			      explanation->series.count);
+	if (first.portion && first.portion->task &&
+	    first.portion->task == explanation->series.longest)
+		put_series(out, explanation);
 	buffer_printf(out, "%u%% ", explanation_percent(explanation, first.ns));
 	if (!is_handed_over(labels, first))
 		put_lead(out, labels, first);
 	while (is_followed(lead)) {
+		unsigned fellows = 0;
+
+		for (; !is_told && is_fellow(explanation, lead.evidence->waker); fellows++)
+			lead = lead_of(lead.evidence->waker);
+
 		const struct evidence *evidence = lead.evidence;
 		const struct explanation *waker = evidence->waker;
 		const bool is_upstream = waker && waker->request,
@@ -290,7 +322,10 @@ void phrase_cause(struct buffer *out, const struct labels *labels,
 				     : is_upstream		 ? ", where "
 				     : is_told && evidence->lock ? ", held by "
 				     : is_told			 ? ", until woken by "
-								 : ", which waited for ");
+								 : ", which waited ");
+		if (fellows)
+			buffer_printf(out, "behind %u more ", fellows);
+		buffer_put_text(out, is_handed || is_upstream || is_told ? "" : "for ");
 		phrase_task(out, evidence->task_name, evidence->tid);
 		if (waker && waker->last_request)
 			buffer_printf(out, " in its %s", waker->last_request);
@@ -314,7 +349,8 @@ void phrase_cause(struct buffer *out, const struct labels *labels,
 			buffer_printf(out, ", with %" PRIu64 " TCP retransmit%s", last->retransmits,
 				      last->retransmits == 1 ? "" : "s");
 	} else if (last && !last->lock) {
-		buffer_put_text(out, last == first.evidence && last->function &&
+		buffer_put_text(out, last == first.evidence && last->part == PART_CPU &&
+						     (last->function || last->syscall) &&
 						     last->ns < first.ns / LEADING_FRACTION
 					     ? ": many functions, led by "
 					     : ": ");
@@ -323,4 +359,7 @@ void phrase_cause(struct buffer *out, const struct labels *labels,
 	if (lead.evidence)
 		put_owner(out, labels, lead);
 	put_held_up(out, explanation);
+	if (explanation_wefts_ns(explanation) && !first.evidence->is_wefts)
+		buffer_printf(out, "; weft itself took %u%%",
+			      explanation_percent(explanation, explanation_wefts_ns(explanation)));
 }

@@ -359,7 +359,7 @@ int search_tell_unknown(const struct reading *reading, const char *name, struct 
 	const struct catalog *catalog = reading->labels.catalog;
 	const bool is_of_event = text_starts_with(name, REQUEST_PREFIX) ||
 				 text_starts_with(name, SYSCALL_PREFIX) || strstr(name, " /");
-	const char *nearest = NULL, *request = NULL;
+	const char *nearest = NULL, *request = NULL, *path;
 	bool has_requests = false;
 
 	if (is_only_in_stacks(catalog, without(name, FUNCTION_PREFIX)))
@@ -376,7 +376,8 @@ int search_tell_unknown(const struct reading *reading, const char *name, struct 
 		has_requests |= schema->class == EVENT_REQUEST;
 		if (schema->class == EVENT_REQUEST &&
 		    (strcasecmp(schema_own_name(schema), name) == 0 ||
-		     (!request && strchr(name, '/') && strstr(schema_own_name(schema), name))))
+		     (!request && (path = strchr(schema_own_name(schema), '/')) &&
+		      strstr(path, name))))
 			request = schema_own_name(schema);
 	}
 

@@ -69,13 +69,20 @@ static void add_shift(struct group *group, const struct shift *shift)
 	group->portion.peer = group->requests.count == 1 ? shift->request->peer : NULL;
 }
 
+/* One that is for no other request is the same on every thread. */
+static size_t find_portion(struct explanation *explanation, struct portion wanted)
+{
+	for (size_t i = 0; !wanted.name && i < explanation->portions.count; i++)
+		if (explanation->portions.items[i].kind == wanted.kind &&
+		    !explanation->portions.items[i].name)
+			return i + 1;
+	return explanation_add_portion(explanation, wanted);
+}
+
 size_t shift_portions_own(struct explanation *explanation)
 {
-	for (size_t i = 0; i < explanation->portions.count; i++)
-		if (explanation->portions.items[i].kind == PORTION_OWN)
-			return i + 1;
-	return explanation_add_portion(explanation,
-				       (struct portion){ PORTION_OWN, .task = explanation->task });
+	return find_portion(explanation,
+			    (struct portion){ PORTION_OWN, .task = explanation->task });
 }
 
 void shift_portions_add(struct explanation *explanation, const struct service *service,
@@ -105,8 +112,7 @@ void shift_portions_add(struct explanation *explanation, const struct service *s
 		group->portion.task = chunks->task;
 		group->portion.count = group->requests.count;
 		if (group->stretches.list.count)
-			explain_into(explanation,
-				     explanation_add_portion(explanation, group->portion),
+			explain_into(explanation, find_portion(explanation, group->portion),
 				     service->explainer, chunks, &group->stretches);
 		map_free(&group->requests, NULL);
 		free(group->stretches.list.items);

@@ -220,7 +220,7 @@ extern const char *const plan_nop_mark_sections[];
 struct plan_glance plan_glance_at(const struct elf_file *file);
 bool plan_is_libweft_import(const char *name);
 bool plan_links_libweft(const char *path);
-#define PLAN_SPARES_GO "Go is patched only with -P, and only in an executable"
+#define PLAN_SPARES_GO "by default Go has stacks and waits, and -P adds an executable's calls"
 
 /* Returns NULL unless it is a Go whose calls can be traced. */
 const struct go_layout *plan_go_layout(const struct language_runtime *runtime);

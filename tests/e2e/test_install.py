@@ -6,7 +6,9 @@ import re
 import select
 import shlex
 import shutil
+import subprocess
 from pathlib import Path
+from urllib.request import urlopen
 
 import pytest
 from harness import NOBODY, ROOT, WEFT, build, need, need_root, need_tools, parse_report, run, weft
@@ -25,6 +27,13 @@ def check_installed(prefix, zsh_directory):
         run(*user, binary, "record", "-d", path, program, cwd="/")
         assert parse_report(run(*user, binary, "report", "-d", path).stdout)["branch"].calls == 3
         assert "slow took" in run(*user, binary, "why", "-d", path, "slow").stdout
+    command = [binary, "view", "--no-open", "-d", path]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as viewer:
+        try:
+            link = viewer.stdout.readline().strip()
+            assert b"<canvas" in urlopen(link).read() and b"tree" in urlopen(f"{link}overview").read()
+        finally:
+            viewer.terminate()
     for name in ["weft", *(f"weft-{command}" for command in commands())]:
         assert list((prefix / "share/man/man1").glob(f"{name}.1*")), name
     for path in (

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "event/clock.h"
+#include "event/goroutine.h"
 #include "event/request.h"
 #include "pipeline/backlog.h"
 #include "pipeline/extent_notes.h"
@@ -17,7 +18,8 @@
 
 enum {
 	MOST_BYTES = 256 * 1024 * 1024,
-	FLUSHES_PER_WINDOW = 8
+	FLUSHES_PER_WINDOW = 8,
+	GO_PANIC_STATUS = 2
 };
 
 #define SHORTEST_FLUSH_NS (10 * NS_PER_MS)
@@ -52,6 +54,22 @@ static bool is_crash(uint64_t signal)
 	return signal != SIGINT && signal != SIGTERM && signal != SIGHUP && signal != SIGPIPE;
 }
 
+/* Go turns a panic and a fatal error into an exit with this status. */
+static bool is_panic(const struct flight *flight, const struct event *event)
+{
+	if (event->schema->class != EVENT_SYSCALL || event->values[0].number != GO_PANIC_STATUS ||
+	    strcmp(schema_own_name(event->schema), "exit_group") != 0)
+		return false;
+
+	const struct catalog *catalog = pipeline_catalog(flight->pipeline);
+	const struct task *own = map_get(&catalog->tasks_by_tid, event->tid);
+
+	ARRAY_EACH(task, catalog->tasks)
+		if (own && (*task)->pid == own->pid && task_is_goroutine((*task)->tid))
+			return true;
+	return false;
+}
+
 static void hear_event(void *context, const struct event *event)
 {
 	struct flight *flight = context;
@@ -66,6 +84,9 @@ static void hear_event(void *context, const struct event *event)
 		flight_ask(flight, reason, event->time_ns);
 		free(reason);
 	}
+	if (is_panic(flight, event))
+		flight_ask(flight, "a Go program exited with status 2, as after a panic",
+			   event->time_ns);
 	if (flight->feed && event->schema != &schema_saved)
 		feed_hear_event(flight->feed, event);
 }

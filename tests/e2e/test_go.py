@@ -48,6 +48,12 @@ def test_goroutines_are_tasks_until_they_cost_too_much(version):
     assert why()[0]["name"] == "goroutine 1"
 
 
+def test_a_panic_makes_the_flight_recorder_save():
+    result = weft("record", "--flight", "5s", go_program("panics"), status=2)
+    assert "saved window 1 (a Go program exited with status 2" in result.stderr
+    assert sql("select count(*) from syscalls where name = 'exit_group'") == [(1,)]
+
+
 def test_why_with_no_name_on_a_server(start):
     with servers.sleeper() as upstream, servers.loaded_server(start, [go_program("shop")]) as ask:
         held = r"for a lock in main\.reserve, until woken by goroutine .* main\.countStock"

@@ -8,8 +8,9 @@
 
 uint8_t detail_take_of(const struct value_spec *spec)
 {
-	return spec->kind == VALUE_STRING	? RT_TAKE_STRING
-	       : spec->kind == VALUE_STD_STRING ? (uint8_t)(RT_TAKE_STD_STRING + spec->string_form)
+	return spec->kind == VALUE_STRING ? RT_TAKE_STRING
+	       : spec->kind == VALUE_STD_STRING
+		       ? (uint8_t)(RT_TAKE_STD_STRING + (int)spec->string_form)
 	       : spec->kind == VALUE_FLOAT && spec->size > sizeof(double) ? RT_TAKE_LONG_DOUBLE
 									  : RT_TAKE_WORD;
 }

@@ -353,7 +353,7 @@ static void place_after_call(struct survey *survey, const struct spot *call)
 	struct plan *plan = survey->plan;
 	const uint64_t address = call->address + survey_shape(survey, call->address).length;
 	struct placing placing = {
-		.site = { address, call->to, (uint8_t)(SITE_AFTER_FUNCTION + call->route), -1,
+		.site = { address, call->to, (uint8_t)(SITE_AFTER_FUNCTION + (int)call->route), -1,
 			  .is_shared = survey_any(survey, BYTE_TARGET, address, 1) },
 		.kept = survey->takes_values ? RESULT_REGISTERS : 0,
 		.rules.keeps_link = survey->takes_stacks,

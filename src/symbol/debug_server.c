@@ -15,6 +15,7 @@
 #include "base/thread.h"
 #include "event/clock.h"
 #include "kernel/futex.h"
+#include "kernel/proc.h"
 
 #define SILENCE_LIMIT_NS (2 * NS_PER_S)
 #define ALLOWANCE_NS (10 * NS_PER_S)
@@ -39,6 +40,7 @@ struct request {
 	long received_bytes;
 	int result;
 	char *cached_path;
+	pid_t tid; /* of its thread, once that runs */
 };
 
 /* There is one for the process, as there is one DEBUGINFOD_URLS. */
@@ -110,6 +112,7 @@ static void *fetch(void *context)
 	debuginfod_client *client = server.begin();
 
 	request->result = -ENOMEM;
+	__atomic_store_n(&request->tid, gettid(), __ATOMIC_RELAXED);
 	if (client) {
 		server.set_request(client, request);
 		server.set_progress(client, note_progress);
@@ -154,6 +157,19 @@ static struct request *request_for(const char *build_id, const char *path)
 }
 
 /* Returns whether it is done. The look in the cache is always waited for. */
+/* elfutils 0.192 reports no progress until a server has answered. The cache never makes it sleep.
+ */
+static void note_sleep(struct request *request)
+{
+	const pid_t tid = __atomic_load_n(&request->tid, __ATOMIC_RELAXED);
+	struct proc_stat stat;
+
+	if (tid && proc_stat_read(tid, &stat) == 0 && stat.state == 'S')
+		__atomic_compare_exchange_n(&request->stage, &(uint32_t){ STAGE_CACHE },
+					    STAGE_NETWORK, false, __ATOMIC_RELAXED,
+					    __ATOMIC_RELAXED);
+}
+
 static bool wait_for(struct request *request, bool waits_for_network)
 {
 	for (uint32_t stage; (stage = stage_of(request)) != STAGE_DONE;) {
@@ -169,6 +185,7 @@ static bool wait_for(struct request *request, bool waits_for_network)
 			return false;
 		futex_wait_any(&(struct futex_watch){ &request->stage, stage }, 1, POLL_NS);
 		server.waited_ns += stage == STAGE_NETWORK ? clock_now_ns() - now_ns : 0;
+		note_sleep(request);
 	}
 	return true;
 }

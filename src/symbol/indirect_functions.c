@@ -5,7 +5,6 @@
 #include "symbol/indirect_functions.h"
 
 #include "base/map.h"
-#include "base/text.h"
 #include "symbol/linker_code.h"
 
 enum {
@@ -21,7 +20,6 @@ struct search {
 	bool has_definitions;
 	unsigned depth; /* of calls from the resolver */
 	const struct elf_symbol *resolver;
-	const char *vdso_name; /* that it looks up; or NULL */
 };
 
 static const struct fde *function_at(const struct search *search, uint64_t address)
@@ -40,11 +38,7 @@ static void note_definition(void *definitions, const struct elf_import *import)
 static void add_choice(struct search *search, uint64_t address)
 {
 	const struct fde *fde = function_at(search, address);
-	struct cursor bytes = elf_file_at(search->file, address);
-	const char *text = fde ? "" : cursor_terminated(&bytes);
 
-	if (text_starts_with(text, VDSO_PREFIX))
-		search->vdso_name = text;
 	if (fde && address != search->resolver->address)
 		symbol_table_add_one(
 			search->table,
@@ -83,6 +77,7 @@ static void note_reference(void *context, struct code_reference reference)
 
 static void note_symbol(void *context, const struct elf_symbol *symbol)
 {
+	static const char *const in_vdso[] = { VDSO_PREFIX "gettimeofday", VDSO_PREFIX "time" };
 	struct search *search = context;
 
 	if (!symbol->is_indirect || !symbol->is_defined)
@@ -91,10 +86,12 @@ static void note_symbol(void *context, const struct elf_symbol *symbol)
 		elf_file_each_import(search->file, note_definition, &search->definitions);
 	search->has_definitions = true;
 	search->resolver = symbol;
-	search->vdso_name = NULL;
 	read_resolver(search, symbol->address, symbol->size);
-	if (search->vdso_name) {
-		search->resolver = &(struct elf_symbol){ search->vdso_name, symbol->address };
+	/* glibc's resolvers for these prefer the vDSO. */
+	for (size_t i = 0; i < COUNT_OF(in_vdso); i++) {
+		if (strcmp(symbol->name, in_vdso[i] + strlen(VDSO_PREFIX)) != 0)
+			continue;
+		search->resolver = &(struct elf_symbol){ in_vdso[i], symbol->address };
 		read_resolver(search, symbol->address, symbol->size);
 	}
 }

@@ -169,7 +169,7 @@ def asked_why(start, *pids):
     """Runs `weft why -p` around the block. The list then has its answers."""
     answers = []
     asker = start(WEFT, "why", "--json", "-p", ",".join(map(str, pids)))
-    assert asker.stderr.readline() == "weft: recording\n"
+    assert "weft: recording\n" in iter(asker.stderr.readline, "")
     yield answers
     asker.send_signal(signal.SIGINT)
     printed, notices = asker.communicate()

@@ -174,6 +174,11 @@ def test_a_handler_unwinds_out_of_a_call_that_was_cut(start):
     assert process.communicate("s")[0] == "found the caller\ndestroyed 42\n"
 
 
+CUT_WRITE = (
+    r"#1 (.*syscall_cancel.*\n#. )*.*write.*\n(#2 .*write.*\n)?#. .* sleeper.*\n#. .* run_thread"
+)
+
+
 def test_gdb_unwinds_out_of_a_call_that_was_cut(start):
     need_tools("gdb")
     process = start_sleeper(start, "write")
@@ -182,7 +187,7 @@ def test_gdb_unwinds_out_of_a_call_that_was_cut(start):
     live = run(*gdb, "-p", process.pid, *(f"-ex={order}" for order in orders)).stdout
     dead = run(*gdb, process.args[0], "core", f"-ex={orders[0]}").stdout
     for text in live, dead:
-        assert re.search(r"#1 .*write.*\n(#2 .*write.*\n)?#. .* sleeper.*\n#. .* run_thread", text)
+        assert re.search(CUT_WRITE, text)
 
 
 def test_what_weft_puts_in_the_vdso_all_fits(start):

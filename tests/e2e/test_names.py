@@ -116,13 +116,14 @@ def test_a_clones_arguments_are_right_or_absent(flags, first):
 def test_libcs_versions_and_choices():
     need_root()
     Path("uses.c").write_text(
-        """#include <pthread.h>
+        """#define _GNU_SOURCE
+           #include <pthread.h>
            #include <string.h>
            pthread_cond_t c;
-           char a[8], b[8];
+           char a[8], *volatile b;
            int main(void) {
                for (int i = 0; i < 300; i++)
-                   pthread_cond_init(&c, 0), memrchr(a, 1, 5);
+                   pthread_cond_init(&c, 0), b = memrchr(a, 1, 5);
            }"""
     )
     program = build(Path("uses.c").resolve(), "-fno-builtin")

@@ -96,6 +96,7 @@ def test_waits_and_syscalls_have_the_frames():
 
     traced = weft("trace", "-e", "clock_nanosleep", "--call-graph", "dwarf", DEBIAN, "-c", SLEEPER)
     frames = [line.split()[0] for line in traced.stderr.splitlines()[1:]]
+    frames = [name for name in frames if "syscall_cancel" not in name]
     assert frames[:3] == ["clock_nanosleep", "py:__main__.nap", "py:__main__.<module>"]
     weft("profile", "--off-cpu", DEBIAN, "-c", SLEEPER)
     assert python_stacks()["<module> nap"] >= 50_000

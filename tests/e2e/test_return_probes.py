@@ -146,7 +146,8 @@ def test_functions_of_libc():
         ("dlsym", "its own return address"),
     ]:
         check_refused(function, LIBC, cause)
-    program = compiled("parses.c", 'int main(void) { return atoi("42") != 42; }', "-fno-builtin")
+    source = '#include <stdlib.h>\nint main(void) { return atoi("42") != 42; }'
+    program = compiled("parses.c", source, "-fno-builtin")
     assert returns("atoi", LIBC, program)[0] == [("atoi", "42")]
 
 

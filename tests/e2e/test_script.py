@@ -3,6 +3,7 @@
 import os
 import re
 from pathlib import Path
+from uftrace_layout import is_newer
 
 import pytest
 from harness import (
@@ -107,6 +108,9 @@ def test_the_same_events_as_uftrace(language, program):
 def test_recording_with_a_script_that_has_its_own_options(language, program):
     need_tools("uftrace")
     options = f"{COMMENTS[language]} uftrace-option: -F main {' '.join(SPECS)}\n"
+    if is_newer():
+        # While it records, uftrace 0.17 gives a script no floating-point argument.
+        options = options.replace(",fparg1", "")
     words = script(language, options + ECHOES[language])
     ours, theirs = (run(tool, "record", *words, program).stdout for tool in (WEFT, "uftrace"))
     assert timeless(ours) == timeless(theirs) and "result" in ours

@@ -184,8 +184,12 @@ def test_why_says_where_its_functions_are(kept):
     callers = dict(zip(answer["callers"], answer["callers_sources"]))
     assert source_of(callers["main"]) == place("main")
     listed = weft("why", "handle").stdout.partition("\nSource:\n")[2].split("\n\n")[0]
-    wanted = {name: place(name) for name in ("handle", "main", "work")}
-    assert dict(line.split() for line in listed.splitlines()).items() >= wanted.items()
+    found = dict(line.split(None, 1) for line in listed.splitlines())
+    assert (found["handle"], found["main"]) == (place("handle"), place("main"))
+    if kept == "in the recording":
+        assert found["work"] == place("work")
+    else:
+        assert found["work"].endswith("(its busiest line)")
 
 
 def test_why_gives_the_busiest_line_of_what_was_sampled():

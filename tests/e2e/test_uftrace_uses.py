@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import ROOT, WEFT, build, masked, need_root, record, weft
+from releases import IS_DEBIAN_12
 
 sys.path.append(str(ROOT / "tests" / "oracle"))
 import uses  # noqa: E402
@@ -14,8 +15,10 @@ import uses  # noqa: E402
 PARTS = 4
 
 
-def bare(text):
-    """A time that happens to be 0 is printed as a blank."""
+def bare(text, command):
+    """A time that happens to be 0 is a blank. The pinned sizes are those of Debian 12's gcc."""
+    if not IS_DEBIAN_12 and re.search("size|--symbols|-f all", command):
+        text = re.sub(r"0x\w+|\d+", "N", text)
     return re.sub(r"TIME +", "", text)
 
 
@@ -28,7 +31,8 @@ def test_each_use_prints_what_was_pinned(part):
         if not use.needs_guest:
             place = uses.prepare(Path.cwd(), Path(str(number)).resolve())
             shown = uses.without_times(uses.run(use.command, WEFT, place, [], False))
-            assert (use.command, bare(shown)) == (use.command, bare(expected[use.command]))
+            ours, pinned = (bare(text, use.command) for text in (shown, expected[use.command]))
+            assert (use.command, ours) == (use.command, pinned)
 
 
 def test_the_manual_gives_a_reason_for_each_difference():

@@ -174,4 +174,5 @@ def test_a_copy_that_ends_unseen_adopts_no_call():
     need_tools("sqlite3")
     record("--no-event", "-P", ".@libc.so", "sqlite3", ":memory:", ".tables")
     replay = weft("replay").stdout
-    assert "malloc" in replay and not re.search(r"__mem(cpy|move|set)_\w+_erms\(\) \{", replay)
+    assert "malloc" in replay
+    assert not re.search(r"__mem(cpy|move|set)_(?!chk)\w+_erms\(\) \{", replay)

@@ -111,10 +111,15 @@ def test_redis_names_what_a_request_queued_behind(start):
     with servers.redis() as (pid, port):
         run("redis-cli", "-p", port, "debug", "populate", 1_000_000)
         start("redis-benchmark", "-p", port, "-q", "-t", "get", "-c", 10, "-l", stdout=None)
+        wait_until(lambda: "get:" in run("redis-cli", "-p", port, "info", "all").stdout, "a GET")
         with asked_why(start, pid) as answers, servers.connect(port) as client:
             peer = "127.0.0.1:%d" % client.getsockname()[1]
             client.sendall(b"KEYS *1*2*3*4*5*6*7*8*9*x\r\n")
             assert client.recv(100) == b"*0\r\n"
+            # After two more turns of its loop, it has answered those that were queued.
+            for _ in range(2):
+                client.sendall(b"PING\r\n")
+                client.recv(100)
         logged = run("redis-cli", "-p", port, "slowlog", "get", 100).stdout.split()
     portion = main_portion(answers[0])
     assert answers[0]["name"] == "GET"

@@ -35,5 +35,6 @@ def as_in_0_13(text: str) -> str:
             line if line[at : at + 1].isdigit() else line[:at] + line[at + 1 :] for line in lines
         )
     text = re.sub(r"^(#.*   TID) (?=.*(FUNCTION|DATA SIZE))", r"\1", text, flags=re.MULTILINE)
-    text = re.sub(r"^ ( +\| )$", r"\1", text, flags=re.MULTILINE)
+    if "FUNCTION CALL GRAPH" not in text:
+        text = re.sub(r"^ ( +\| )$", r"\1", text, flags=re.MULTILINE)
     return re.sub(r"^([^|\n]*\[) (?=[ \d]{5}\d\])", r"\1", text, flags=re.MULTILINE)

@@ -193,7 +193,7 @@ def make_seeds():
     run("gcc", *small, programs / "cases" / "signals.c", "-o", "signals")
     run(WEFT, "record", "-a", "./tree", "thread")
     run(WEFT, "trace", "-i", "weft.data", "-e", "func:leaf//stack/push=pushed/")
-    saved = sorted(RECORDINGS.rglob("*.weft"))
+    saved = sorted(path for path in RECORDINGS.rglob("*.weft") if path.stat().st_size < 1 << 16)
     files = uftrace_files()
     perf = ["perf", "record", "-N", "-B", "--no-bpf-event"]
     traced = ["-e", "raw_syscalls:*", "-e", "page-faults/period=9/"] if os.geteuid() == 0 else []

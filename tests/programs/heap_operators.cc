@@ -109,9 +109,20 @@ SITE tidy_reserve()
 	std::set_new_handler(leak_in_new_handler);
 }
 
+// In a static program, a newer libgcc allocates its index of frames at the first throw.
+__attribute__((noinline)) static void warm_up()
+{
+	try {
+		throw std::bad_alloc();
+	} catch (const std::bad_alloc &error) {
+		puts(error.what());
+	}
+}
+
 int main()
 {
 	puts("this allocates the buffer of stdout");
+	warm_up();
 	for (int round = 0; round < 3; round++) {
 		tidy_throws();
 		leak_new(), leak_array(), leak_nothrow(), leak_array_nothrow();

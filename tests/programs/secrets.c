@@ -99,7 +99,7 @@ static void use_the_rest(void)
 	process_vm_writev(getpid(), VECTOR("process_vm"), 1, &into, 1, 0);
 	memcpy(&word, "hush-ptr", sizeof(word));
 	syscall(SYS_ptrace, PTRACE_POKEDATA, -1, room, word);
-	getrandom(drawn, sizeof(drawn), 0);
+	syscall(SYS_getrandom, drawn, sizeof(drawn), 0);
 	for (size_t i = 0; i < sizeof(drawn); i++)
 		printf("%02x", drawn[i]);
 	fflush(stdout);

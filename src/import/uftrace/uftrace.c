@@ -68,6 +68,7 @@ struct import {
 	struct stack stack;
 	struct map functions; /* struct uftrace_symbol by address */
 	uint64_t now_ns, next_change_ns, next_switch_ns;
+	uint64_t stepless_ns; /* the last time that began with an event, and not with a call */
 	size_t next_switch;
 };
 
@@ -268,8 +269,10 @@ static void take_event(struct import *import, uint64_t word, struct cursor *reco
 	for (uint32_t i = 0; i < event.schema->field_count; i++)
 		event.values[i].number =
 			cursor_ordered(&data, event.schema == &schema_watch_cpu ? 4 : 8, is_big);
-	/* It has the time of the return that it must come before. */
-	event.time_ns -= text_starts_with(event.schema->name, "diff:");
+	/* A reading at a return has the time of that return, and must come before it. */
+	event.time_ns -= text_starts_with(event.schema->name, "diff:") ||
+			 (text_starts_with(event.schema->name, "read:") &&
+			  import->now_ns == import->stepless_ns);
 	pipeline_event(import->pipeline, &event);
 }
 
@@ -291,6 +294,8 @@ static void take_record(struct import *import, uint64_t time_ns, uint64_t word,
 	struct stack *stack = &import->stack;
 	const bool is_first = !import->now_ns;
 
+	if (type == UFTRACE_EVENT && time_ns > import->now_ns)
+		import->stepless_ns = time_ns;
 	pass_time(import, MAX(import->now_ns, time_ns));
 	if (UNLIKELY(is_first && import->task->forked_ns && import->now_ns))
 		inherit(import);

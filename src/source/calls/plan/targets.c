@@ -151,11 +151,13 @@ static bool may_be_template(const struct survey *survey, size_t index, struct el
 	       !elf_range_holds(exempt, function->address);
 }
 
-static bool has_named_end(const struct survey *survey, const struct planned_function *function)
+/* musl's first code names .fini, which may follow the last function with no gap. */
+static bool has_named_end(const struct survey *survey, const struct planned_function *function,
+			  struct elf_range fini)
 {
 	const uint64_t end = function->address + function->size, last = survey_before(survey, end);
 
-	return (survey_any(survey, BYTE_NAMED, end, 1) &&
+	return (survey_any(survey, BYTE_NAMED, end, 1) && end != fini.start &&
 		!survey_any(survey, BYTE_START, end, 1)) ||
 	       (last && survey_shape(survey, last).kind == SHAPE_FILLER &&
 		survey_any(survey, BYTE_NAMED, last, 1));
@@ -168,8 +170,9 @@ static bool has_named_end(const struct survey *survey, const struct planned_func
 void targets_find_templates(struct survey *survey)
 {
 	const struct plan *plan = survey->plan;
-	struct elf_range exempt = { 0 };
+	struct elf_range exempt = { 0 }, fini = { 0 };
 
+	elf_file_section(survey->file, ".fini", &fini);
 	/* tcmalloc names the ends of this section only to know its own frames in a stack. */
 	elf_file_section(survey->file, "google_malloc", &exempt);
 	for (size_t first = 0, end; first < plan->functions.count; first = end + 1) {
@@ -178,7 +181,7 @@ void targets_find_templates(struct survey *survey)
 		for (end = first;
 		     end < plan->functions.count && may_be_template(survey, end, exempt); end++)
 			has_template |= survey->facts[end].is_template ||
-					has_named_end(survey, &plan->functions.items[end]);
+					has_named_end(survey, &plan->functions.items[end], fini);
 		for (size_t i = first; has_template && i < end; i++)
 			survey->facts[i].is_read = true;
 	}

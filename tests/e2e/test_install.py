@@ -31,7 +31,8 @@ def check_installed(prefix, zsh_directory):
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as viewer:
         try:
             link = viewer.stdout.readline().strip()
-            assert b"<canvas" in urlopen(link).read() and b"tree" in urlopen(f"{link}overview").read()
+            assert b"<canvas" in urlopen(link).read()
+            assert b"tree" in urlopen(f"{link}overview").read()
         finally:
             viewer.terminate()
     for name in ["weft", *(f"weft-{command}" for command in commands())]:

@@ -13,7 +13,8 @@ TABLES = """calls spans open_frames syscalls thread_states samples counters bloc
 
 
 def contents(path):
-    rows = " union all ".join(f"select '{one}' kind, host, name, ts, dur from {one}" for one in TABLES)
+    selects = (f"select '{one}' kind, host, name, ts, dur from {one}" for one in TABLES)
+    rows = " union all ".join(selects)
     query = f"""select kind, host, count(distinct name) names, count(*) count, total(dur) dur,
         min(ts) first, max(ts) last from ({rows}) group by 1, 2"""
     return weft("sql", "-d", path, "--format", "csv", query).stdout

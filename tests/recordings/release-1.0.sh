@@ -69,6 +69,7 @@ hostname flight
 weft record -d saved --no-event --flight 1s --save-on func:twig --max-saves 1 ./tree
 
 # Only a large recording gets summaries, so gdb answers for the two checks of its size.
+# shellcheck disable=SC2016
 gdb -batch -ex 'break read_summarise' -ex run -ex 'break stat' -ex continue -ex finish \
 	-ex 'set var file.st_size = 1 << 30' -ex delete -ex 'break summaries_are_worthwhile' -ex continue \
 	-ex 'set var $pc = *(long *)$sp, $sp += 8, $rax = 1' -ex delete -ex continue \

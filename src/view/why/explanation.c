@@ -189,8 +189,9 @@ const struct portion *explanation_main_portion(const struct explanation *explana
 						  : kinds[portion->kind] > kinds[found->kind]))
 			found = portion;
 	ARRAY_EACH(portion, explanation->portions)
-		if (portion->task && portion->task == explanation->series.longest && !found->task &&
-		    found->command && strcmp(found->command, portion->task->name) == 0)
+		if (found && portion->task && portion->task == explanation->series.longest &&
+		    !found->task && found->command &&
+		    strcmp(found->command, portion->task->name) == 0)
 			found = portion;
 	*kind_ns = found ? kinds[found->kind] : 0;
 	return found;

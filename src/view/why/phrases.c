@@ -283,9 +283,12 @@ static void put_series(struct buffer *out, const struct explanation *explanation
 /* Whether the waker only stood ahead in the same queue. */
 static bool is_fellow(const struct explanation *whole, const struct explanation *waker)
 {
-	return waker && !waker->request && whole->request &&
-	       waker->last_request == whole->request && is_followed(lead_of(waker)) &&
-	       !lead_of(waker).evidence->lock;
+	if (!waker || waker->request || !whole->request || waker->last_request != whole->request)
+		return false;
+
+	const struct lead lead = lead_of(waker);
+
+	return is_followed(lead) && !lead.evidence->lock;
 }
 
 void phrase_cause(struct buffer *out, const struct labels *labels,

@@ -20,7 +20,9 @@ VERSIONS = ["20", "26"]
     [("20", []), ("22", []), ("24", []), ("26", []), ("26", ["--jitless", "--no-warnings"])],
 )
 def test_planted_stacks_come_out_exactly(version, flags):
-    weft("profile", *node(version, "planted", *flags))
+    # Node 24's middle compiler keeps no record of what it inlines, and may be the last to run.
+    tiers = ["--no-maglev-inlining"] * (version == "24")
+    weft("profile", *node(version, "planted", *flags, *tiers))
     found = Counter()
     for frames, count in stacks():
         found[" ".join(frames).removeprefix("processTimers listOnTimeout ")] += count

@@ -171,6 +171,8 @@ def asked_why(start, *pids):
     asker = start(WEFT, "why", "--json", "-p", ",".join(map(str, pids)))
     assert "weft: recording\n" in iter(asker.stderr.readline, "")
     yield answers
+    # A client may have its reply before the server is back from the write.
+    time.sleep(0.1)
     asker.send_signal(signal.SIGINT)
     printed, notices = asker.communicate()
     assert asker.returncode == 0 and "kept in weft.data" in notices, notices

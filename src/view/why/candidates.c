@@ -85,5 +85,6 @@ bool candidate_is_idle(const struct inquiry *inquiry, struct candidate *candidat
 	return !suspect->was_saved_for &&
 	       (explanation_percent(own, idle_ns + unknown_ns) >
 			(suspect->stall_ns ? JOINING_PERCENT : IDLE_PERCENT) ||
-		explanation_percent(own, unknown_ns) > UNKNOWN_PERCENT);
+		(suspect->kind != SUSPECT_REQUEST &&
+		 explanation_percent(own, unknown_ns) > UNKNOWN_PERCENT));
 }

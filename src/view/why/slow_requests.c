@@ -6,9 +6,17 @@ enum {
 	LEAST_CAUSING_PERCENT = 25
 };
 
+/* Less what weft added, and less what it did not see if that is most of it. */
 static uint64_t untraced_ns(const struct candidate *request)
 {
-	return request->suspect->call.ns - (request->own ? explanation_wefts_ns(request->own) : 0);
+	const uint64_t ns = request->suspect->call.ns;
+	uint64_t unknown_ns = 0;
+
+	if (!request->own)
+		return ns;
+	ARRAY_EACH(evidence, request->own->evidence)
+		unknown_ns += evidence->is_unknown ? evidence->ns : 0;
+	return ns - (unknown_ns > ns / 2 ? unknown_ns : explanation_wefts_ns(request->own));
 }
 
 /*

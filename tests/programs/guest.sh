@@ -15,7 +15,8 @@ record() {
 prefix=()
 record syscalls ./syscalls 200
 record children ./children
-printf x | ./weft record -d "$OUT/budget" ./busy 2 1000000 >"$OUT/budget.txt"
+# Emulated code is so slow that these calls may fit in the default budget.
+printf x | ./weft record -d "$OUT/budget" --overhead 1% ./busy 2 1000000 >"$OUT/budget.txt"
 bash guest_trace.sh
 bash guest_collect.sh
 bash guest_values.sh

@@ -36,6 +36,12 @@ def check_times(name, logged_ns, slack_ns):
         assert mine == pytest.approx(theirs, rel=0.1, abs=slack_ns)
 
 
+def start_script(start, script):
+    need_root()
+    server = start(sys.executable, "-c", script)
+    return server.pid, int(server.stdout.readline())
+
+
 def check_no_secret():
     assert SECRET not in weft("dump").stdout + weft("replay").stdout + weft("why").stdout
 
@@ -183,10 +189,8 @@ while True:
 
 
 def test_any_protocol_by_its_turns_with_the_accept_queue(start):
-    need_root()
-    server = start(sys.executable, "-c", ONE_AT_A_TIME)
-    port = int(server.stdout.readline())
-    with recorded(start, server.pid):
+    pid, port = start_script(start, ONE_AT_A_TIME)
+    with recorded(start, pid):
         with servers.connect(port) as first, servers.connect(port) as second:
             second.sendall(b"\xff\x00")
             sent_ns = time.monotonic_ns()
@@ -240,10 +244,8 @@ time.sleep(600)
 
 
 def test_the_work_before_half_a_reply_is_that_requests_own(start):
-    need_root()
-    server = start(sys.executable, "-c", HALF_A_REPLY)
-    port = int(server.stdout.readline())
-    with recorded(start, server.pid):
+    pid, port = start_script(start, HALF_A_REPLY)
+    with recorded(start, pid):
         with servers.connect(port) as slow, servers.connect(port) as quick:
             slow.sendall(b"GET /slow HTTP/1.1\r\n\r\n")
             quick.sendall(b"GET /quick HTTP/1.1\r\n\r\n")

@@ -58,6 +58,26 @@ def test_work_that_is_spread_out_is_named_by_the_function_above_it():
     assert int(percent) == pytest.approx(100 * times["sorting"] / times["main"], abs=15)
 
 
+def test_what_starts_a_thread_is_not_the_function_above_its_work():
+    """Two threads in turn take seven equal steps each, and then main takes six."""
+    need_root()
+    apart = "__attribute__((noipa, aligned(64))) void"
+    loop = "{ for (int i = 0; i < 20000000; i++) sum = sum * sum + i; }"
+    calls = [f"step{i}();" for i in range(20)]
+    source = [
+        "#include <pthread.h>\n#include <unistd.h>\nvolatile unsigned long sum; pthread_t thread;",
+        *(f"{apart} step{i}(void) {loop}" for i in range(20)),
+        f"void *first(void *none) {{ {' '.join(calls[:7])} return none; }}",
+        f"void *second(void *none) {{ {' '.join(calls[7:14])} return none; }}",
+        "#define RUN(work) pthread_create(&thread, 0, work, 0), pthread_join(thread, 0)",
+        f"int main(void) {{ nice(-20); RUN(first); RUN(second); {' '.join(calls[14:])} }}",
+    ]
+    Path("turns.c").write_text("\n".join(source))
+    weft("record", build(Path("turns.c").resolve(), "-O1", "-pthread"))
+    shown = weft("why", "--critical-path").stdout
+    assert re.search(r"many functions, \d+% of that under (first|second|main) ", shown), shown
+
+
 def test_a_serial_build_is_told_as_one():
     need_root()
     shown = weft("why", "--", "sh", "-c", "for i in 1 2 3 4 5 6 7 8 9; do sleep 0.2; done").stdout
@@ -80,6 +100,28 @@ def test_a_run_that_sleeps_comes_before_a_small_outlier():
         int main(void) { for (int i = 0; i < 20; i++) step(i), rest(); }""")
     weft("record", build(Path("naps.c").resolve()))
     assert why()[0]["kind"] == "run"
+
+
+def test_the_run_follows_an_outlier_that_leaves_most_of_it_unexplained():
+    need_root()
+    Path("naps.c").write_text("""#include <unistd.h>
+        __attribute__((noipa)) void step(int i) { if (i == 5) usleep(500000); }
+        __attribute__((noipa)) void rest(void) { usleep(100000); }
+        int main(void) { for (int i = 0; i < 20; i++) step(i), rest(); }""")
+    weft("record", build(Path("naps.c").resolve()))
+    first, second, *_ = why()
+    assert (first["name"], second["kind"]) == ("step", "run")
+
+
+def test_no_tiny_outlier_follows_a_long_stall():
+    need_root()
+    Path("stall.c").write_text("""#include <unistd.h>
+        __attribute__((noipa)) void step(int n) { for (volatile int i = 0; i < n; i++); }
+        __attribute__((noipa)) void stall(void) { sleep(1); }
+        int main(void) { for (int i = 0; i < 20; i++) step(i == 5 ? 9999 : 0); stall(); }""")
+    weft("record", build(Path("stall.c").resolve()))
+    answers = why()
+    assert answers[0]["name"] == "stall" and min(one["dur"] for one in answers) >= 10e6
 
 
 def test_the_time_in_a_syscall_names_its_file():

@@ -2,6 +2,7 @@
 
 #include <xxhash.h>
 
+#include "base/text.h"
 #include "event/stack.h"
 
 enum {
@@ -86,6 +87,17 @@ void sampled_places_join(struct sampled_places *into, const struct sampled_place
 		add_branch(into, *branch);
 }
 
+/* What starts a thread is above all the work of every thread, and so tells nothing of it. */
+static bool is_telling(const char *name)
+{
+	static const char *const starts = "_start __libc_start_main __libc_start_call_main "
+					  "libc_start_main_stage2 clone __clone clone3 __clone3 "
+					  "thread_start start_thread start "
+					  "execute_native_thread_routine";
+
+	return !strstr(name, "+0x") && !text_is_word_of(name, starts);
+}
+
 /* Of two that have ample samples, the inner one. Otherwise the one that has more. */
 static bool says_more(const struct branch_count *one, const struct branch_count *other,
 		      uint64_t ample)
@@ -106,7 +118,7 @@ struct sampled_branch sampled_places_branch(const struct sampled_places *places,
 		const uint64_t percent = 100 * branch->samples / places->samples;
 
 		if (percent >= LEAST_BRANCH_PERCENT && percent <= MOST_BRANCH_PERCENT &&
-		    !strstr(labels_function(labels, branch->function)->text, "+0x") &&
+		    is_telling(labels_function(labels, branch->function)->text) &&
 		    (!found ||
 		     says_more(branch, found, places->samples * AMPLE_BRANCH_PERCENT / 100)))
 			found = branch;

@@ -11,7 +11,10 @@ enum {
 	LEADING_EXCESS_PERCENT = 10
 };
 
-/* An outlier with less excess than this, and than a hundredth of the run, is not worth telling. */
+/*
+ * An outlier is not worth telling if it has less excess than this, and than a hundredth of the run
+ * or of the outlier that comes before it.
+ */
 #define TELLING_EXCESS_NS (10 * NS_PER_MS)
 
 struct suspect slow_program_thread(const struct reading *reading, const struct task_chunks *chunks,
@@ -77,19 +80,13 @@ static bool misses_language(const struct reading *reading, const struct candidat
 	return false;
 }
 
-static uint64_t telling_excess_ns(const struct suspect *run)
+static uint64_t telling_excess_ns(uint64_t beside_ns)
 {
-	return MIN(TELLING_EXCESS_NS, run->call.ns / 100);
+	return MIN(TELLING_EXCESS_NS, beside_ns / 100);
 }
 
-/* Whether the run as a whole says more than its worst outlier does. */
-static bool outweighs(const struct inquiry *inquiry, struct candidate *run, uint64_t excess_ns)
+static bool is_busy(const struct inquiry *inquiry, struct candidate *run)
 {
-	if (excess_ns < telling_excess_ns(run->suspect))
-		return !candidate_is_idle(inquiry, run);
-	if (excess_ns >= run->suspect->call.ns / 100 * LEADING_EXCESS_PERCENT)
-		return false;
-
 	const struct explanation *own = candidate_explanation(inquiry, run);
 	uint64_t busy_ns = 0;
 
@@ -103,15 +100,34 @@ static bool outweighs(const struct inquiry *inquiry, struct candidate *run, uint
 	return explanation_percent(own, busy_ns) >= BUSY_PERCENT;
 }
 
-/* After the run has been told, a call that is tiny, or only waited for a CPU or for weft, adds
- * nothing. */
-static bool is_noise(const struct inquiry *inquiry, const struct suspect *run,
-		     struct candidate *call)
+/* Whether the run as a whole says more than its worst outlier does. */
+static bool outweighs(const struct inquiry *inquiry, struct candidate *run, uint64_t excess_ns)
 {
+	if (excess_ns < telling_excess_ns(run->suspect->call.ns))
+		return !candidate_is_idle(inquiry, run);
+	return excess_ns < run->suspect->call.ns / 100 * LEADING_EXCESS_PERCENT &&
+	       is_busy(inquiry, run);
+}
+
+/* Whether most of a busy run lies outside the calls that there is room to tell. */
+static bool is_unexplained(const struct inquiry *inquiry, struct candidate *run,
+			   const struct candidates *calls)
+{
+	uint64_t excess_ns = 0;
+
+	for (size_t i = 0; i < MIN(calls->list.count, inquiry->options->count); i++)
+		excess_ns += suspect_excess_ns(calls->list.items[i].suspect);
+	return excess_ns < run->suspect->call.ns / 2 && is_busy(inquiry, run);
+}
+
+/* A call that is tiny beside what has been told adds nothing. After the run, nor does one that only
+ * waited for a CPU or for weft. */
+static bool is_noise(const struct inquiry *inquiry, uint64_t told_ns, struct candidate *call)
+{
+	if (inquiry->told && suspect_excess_ns(call->suspect) < telling_excess_ns(told_ns))
+		return true;
 	if (!inquiry->has_told_run)
 		return false;
-	if (suspect_excess_ns(call->suspect) < telling_excess_ns(run))
-		return true;
 
 	const struct evidence *main =
 		explanation_main_evidence(candidate_explanation(inquiry, call), NULL);
@@ -140,8 +156,9 @@ void slow_program_tell(struct inquiry *inquiry, struct candidates *calls)
 	const uint64_t excess_ns = worst && worst < calls->list.items + calls->list.count
 					   ? suspect_excess_ns(worst->suspect)
 					   : 0;
+	const bool may_tell_run = is_whole && !inquiry->told && run.call.ns;
 
-	if (is_whole && !inquiry->told && run.call.ns &&
+	if (may_tell_run &&
 	    (!calls->list.count ||
 	     (run.kind == SUSPECT_RUN &&
 	      critical_path_is_of_programs(&inquiry->explainer, chunks, run.call.start_ns,
@@ -150,12 +167,20 @@ void slow_program_tell(struct inquiry *inquiry, struct candidates *calls)
 		      ? excess_ns < run.call.ns / 2 && !candidate_is_idle(inquiry, &whole)
 		      : outweighs(inquiry, &whole, excess_ns))))
 		candidate_tell(inquiry, &whole);
+	if (may_tell_run && !whole.is_told && excess_ns && inquiry->options->count > 1 &&
+	    is_unexplained(inquiry, &whole, calls)) {
+		candidate_tell(inquiry, worst);
+		candidate_tell(inquiry, &whole);
+	}
 	explanation_destroy(whole.own);
+
+	const uint64_t told_ns = whole.is_told ? run.call.ns : excess_ns;
+
 	for (int takes_idle = 0; takes_idle < 2; takes_idle++)
 		ARRAY_EACH(call, calls->list)
 			if (inquiry_wants_more(inquiry) && !call->is_told &&
 			    (!inquiry->told || suspect_excess_ns(call->suspect)) &&
 			    (takes_idle || !candidate_is_idle(inquiry, call)) &&
-			    !is_noise(inquiry, &run, call) && !waits_for_program(inquiry, call))
+			    !is_noise(inquiry, told_ns, call) && !waits_for_program(inquiry, call))
 				candidate_tell(inquiry, call);
 }

@@ -107,6 +107,19 @@ def test_another_file_with_the_same_build_id_gets_its_own_plan(cold):
     assert added.name.split("-")[0] in {path.name.split("-")[0] for path in before}
 
 
+@pytest.mark.parametrize("flags, is_cached", [((), True), (("-pg",), False)])
+def test_a_large_librarys_plan_is_cached_unless_it_lists_functions(flags, is_cached):
+    Path("large.c").write_text('asm(".text; .skip 17 << 20"); int large(void) { return 7; }')
+    Path("user.c").write_text("int large(void); int main(void) { return large() - 7; }")
+    run("gcc", "-shared", "-fPIC", "-Wl,--build-id=0xabcd0123", *flags, "large.c", "-o", "large.so")
+    run("gcc", "user.c", "./large.so", "-o", "user")
+    environment = {**os.environ, "XDG_CACHE_HOME": str(Path("cache").resolve())}
+    for _ in range(2):
+        record("./user", env=environment)
+        assert sql("select count(*) > 0 from calls where name = 'large'") == [(1,)]
+        assert any(path.name.startswith("abcd0123-") for path in plans()) == is_cached
+
+
 def test_the_cache_is_bounded_and_drops_the_oldest(cold):
     plans()[0].unlink()
     for name, used_s in ("old", 1000), ("newer", 2000):

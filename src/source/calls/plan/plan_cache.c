@@ -92,7 +92,13 @@ static uint64_t hash_of(struct cursor bytes)
 	return XXH3_64bits(bytes.at, cursor_left(&bytes));
 }
 
-/* To hash a large runtime would take longer than to plan its few hooks again. */
+static bool asks_for_functions(const struct plan_request *request)
+{
+	return request->hooks ||
+	       (!request->skips_functions && (request->is_executable || request->wants_functions));
+}
+
+/* To hash a large runtime or library would take longer than to plan its few hooks again. */
 static uint64_t version_of(const struct elf_file *file, bool lists_functions)
 {
 	struct stat status;
@@ -112,15 +118,14 @@ static uint64_t version_of(const struct elf_file *file, bool lists_functions)
 static char *name_of(const struct elf_file *file, const struct plan_request *request)
 {
 	const struct elf_layout *layout = elf_file_layout(file);
-	const bool lists_functions =
-		request->hooks ||
-		(!request->skips_functions && (request->is_executable || request->wants_functions));
+	const uint64_t code_bytes = layout->code.end - layout->code.start;
+	const bool lists_functions = asks_for_functions(request);
 	struct stat weft;
 
 	if (!(lists_functions || request->is_executable ||
-	      text_starts_with(layout->soname, "libc.")) ||
-	    layout->code.end - layout->code.start < SMALLEST_CODE_BYTES || request->wants_probe ||
-	    request->symbol_directory || stat("/proc/self/exe", &weft) < 0)
+	      text_starts_with(layout->soname, "libc.") || code_bytes > LARGEST_HASHED_BYTES) ||
+	    code_bytes < SMALLEST_CODE_BYTES || request->wants_probe || request->symbol_directory ||
+	    stat("/proc/self/exe", &weft) < 0)
 		return NULL;
 
 	struct elf_file *debug =
@@ -160,8 +165,13 @@ struct plan *plan_cache_get(const struct elf_file *file, const struct plan_reque
 		plan->path = string_copy(request->path);
 	} else {
 		plan = plan_create(file, request);
-		/* One that was written over meanwhile is not the file that the name stands for. */
-		if (name && !elf_file_has_changed(file)) {
+		/*
+		 * One that was written over meanwhile is not the file that the name stands for. A
+		 * library with the compiler's marks lists its functions unasked, and their symbols
+		 * are not in the name.
+		 */
+		if (name && !elf_file_has_changed(file) &&
+		    (asks_for_functions(request) || !plan->functions.count)) {
 			transfer_plan(&(struct transfer){ &bytes }, plan);
 			cache_store(name, &bytes);
 		}

@@ -44,6 +44,13 @@ def test_every_view_marks_what_was_dropped():
     assert re.search(f"{moment}.*weft:dropped", weft("replay", "-D", 3, "-f", "elapsed").stdout)
 
 
+def test_a_dropped_function_with_no_symbol_is_named_by_its_address():
+    record("-P", ".", "--overhead", "5", build("hot.c", "-O1", "-pthread", "-s"), 500, status=3)
+    noted = re.findall(r'weft:dropped \(function="(.*)"', weft("replay", "-D", 3).stdout)
+    assert sorted(noted) == sorted(name for (name,) in sql(DROPPED))
+    assert any("+0x" in name for name in noted)
+
+
 def test_threads_forks_and_vforks_run_as_they_do_untraced():
     program = build("hot.c", "-O1", "-pthread")
     result = record("-P", ".", "--overhead", "5%", program, 500, "busy", status=3)

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "event/clock.h"
 #include "pipeline/extent_notes.h"
+#include "symbol/demangle.h"
 
 static uint32_t store_id_of(struct library *library, struct known_module *module)
 {
@@ -321,7 +322,8 @@ bool library_may_drop(struct library *library, const struct callee *callee)
 
 void library_drop(struct library *library, struct callee *callee, uint64_t now_ns)
 {
-	const char *name = callee->name ? callee->name : "";
+	SCOPED char *name = demangle_function(callee->name, callee->module->plan->path,
+					      callee->address, NAME_MANGLED);
 	const struct event note = { &schema_dropped,
 				    now_ns,
 				    0,

@@ -30,19 +30,17 @@ struct mentions {
 	const struct explanation *computing; /* while evidence of its computing is being put */
 };
 
-/* Such a function has an id for each of its lines. */
-static bool is_same_in_language(const struct labels *labels, uint32_t one, uint32_t other)
+/* A function has one id as a call and another in samples. A language's has one for each line. */
+static bool is_same_function(const struct labels *labels, uint32_t one, uint32_t other)
 {
-	return (labels->catalog->functions.items[one].flags & FUNCTION_OF_LANGUAGE) &&
-	       strcmp(labels_function(labels, one)->text, labels_function(labels, other)->text) ==
-		       0;
+	return strcmp(labels_function(labels, one)->text, labels_function(labels, other)->text) ==
+	       0;
 }
 
 static void mention(struct mentions *mentions, uint32_t function)
 {
 	ARRAY_EACH(known, mentions->functions) {
-		if (known->function != function &&
-		    !is_same_in_language(mentions->labels, known->function, function))
+		if (!is_same_function(mentions->labels, known->function, function))
 			continue;
 		known->computing = known->computing ? known->computing : mentions->computing;
 		return;

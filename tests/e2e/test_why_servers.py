@@ -10,7 +10,7 @@ from urllib.request import urlopen
 
 import pytest
 import servers
-from harness import WEFT, need_tools, run, wait_until, weft
+from harness import WEFT, need_root, need_tools, run, wait_until, weft
 from servers import asked_why, main_portion, timed
 from why_harness import sql, why
 
@@ -70,6 +70,31 @@ def test_postgresql(start):
         (commit,) = why("COMMIT")
         wait = next(one for one in commit["evidence"] if one["part"] == "sleep")
         assert wait["dur"] == near(100e6) and "XLogFlush" in wait["stack"]
+
+
+def test_a_client_that_polls_for_a_reply_is_not_idle(start):
+    with servers.postgres() as server:
+        run(*server.command("pgbench", "-i", "-q"))
+        holder = start(*server.command("psql", "-XAtq"))
+        ask(holder, "begin; lock pgbench_tellers")
+        dump = server.command("pg_dump", "-Fc", "-f", "dump")
+        recorder = start(WEFT, "record", *dump)
+        query = "select count(*) from pg_locks where not granted"
+        wait_until(lambda: ask(holder, query) == "1", "pg_dump waits for the lock")
+        ask(holder, "select pg_sleep(2); commit")
+        assert recorder.wait() == 0
+    assert why()[0]["parts"]["network"] > 1.9e9
+
+
+@pytest.mark.parametrize("limit_s, status", [(60, 0), (1.5, 28)])
+def test_polls_that_time_out_before_a_reply_wait_for_the_server(limit_s, status):
+    need_tools("curl")
+    need_root()
+    with servers.sleeper() as port:
+        weft("record", "curl", "-sm", limit_s, f"http://127.0.0.1:{port}/?2500", status=status)
+    evidence = why("--critical-path")[0]["evidence"]
+    waits = [one for one in evidence if one.get("peer") == f"127.0.0.1:{port}"]
+    assert sum(one["dur"] for one in waits if one["part"] == "network") > 1.1e9
 
 
 def load_nginx(start, port):

@@ -2,6 +2,7 @@ engine_sources += files(
   'answer_json.c',
   'answer_text.c',
   'answering.c',
+  'awaited_replies.c',
   'candidates.c',
   'commands.c',
   'computing.c',

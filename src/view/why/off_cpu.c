@@ -78,6 +78,7 @@ static void add_wait(struct off_cpu *off_cpu, struct evidence *wait)
 	const struct evidence *before = &off_cpu->cut_short;
 
 	wait_judge_waker(wait, is_of_own_process(off_cpu, wait->tid));
+	awaited_replies_judge(&off_cpu->replies, off_cpu->explainer->reading->reader, out, wait);
 	if (wait->part != PART_NETWORK)
 		wait->retransmits = 0;
 	if (wait->part == PART_OTHER && !wait->remark &&
@@ -401,6 +402,7 @@ void off_cpu_finish(struct off_cpu *off_cpu)
 	add_cut_short(off_cpu);
 	loop_ticks_finish(&off_cpu->ticks, off_cpu->out);
 	add_lock_wait(off_cpu, off_cpu->lock_wait.tid);
+	awaited_replies_free(&off_cpu->replies);
 	evidence_free(&off_cpu->disk);
 	buffer_free(&off_cpu->refused);
 	buffer_free(&off_cpu->causes.ready);

@@ -6,6 +6,7 @@
 
 #include "event/step.h"
 #include "event/wait_cause.h"
+#include "view/why/awaited_replies.h"
 #include "view/why/explainer.h"
 #include "view/why/explanation.h"
 #include "view/why/loop_ticks.h"
@@ -37,6 +38,7 @@ struct off_cpu {
 	struct evidence cut_short;    /* a wait that the next may go on with */
 	struct evidence lock_wait;    /* one for such a lock that no task has ended */
 	struct loop_ticks ticks;
+	struct awaited_replies replies;
 	uint64_t cut_ns;  /* when the thread came back from it */
 	uint64_t weft_ns; /* the result: how long it waited for the recorder */
 };

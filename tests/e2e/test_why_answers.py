@@ -7,6 +7,7 @@ import pytest
 from go_harness import go_program
 from harness import WEFT, build, need_root, weft
 from python_harness import DEBIAN
+from span_harness import STATIC
 from why_harness import sql, why
 
 pytestmark = pytest.mark.slow
@@ -122,6 +123,19 @@ def test_no_tiny_outlier_follows_a_long_stall():
     weft("record", build(Path("stall.c").resolve()))
     answers = why()
     assert answers[0]["name"] == "stall" and min(one["dur"] for one in answers) >= 10e6
+
+
+def test_a_calls_stacks_are_whole_after_a_frame_around_it_has_ended():
+    """A span ends here. The budget does the same to a caller that it drops."""
+    need_root()
+    Path("shifts.c").write_text("""#include <unistd.h>
+        #include <weft.h>
+        __attribute__((noipa)) int rest(void) { return usleep(100000) + 1; }
+        __attribute__((noipa)) int handle(weft_span span) { WEFT_END(span); return rest() + 1; }
+        int main(void) { return handle(WEFT_BEGIN(WEFT_INFO, "app", "around")) - 2; }""")
+    weft("record", "-P", ".", build(Path("shifts.c").resolve(), "-O1", *STATIC))
+    wait = next(one for one in why("handle")[0]["evidence"] if one["part"] == "sleep")
+    assert wait["stack"] == ["usleep", "rest", "handle"]
 
 
 def test_the_time_in_a_syscall_names_its_file():

@@ -46,6 +46,17 @@ static struct shown_stack stack_between(const struct walk *walk, size_t low, siz
 	return stack;
 }
 
+/* The call's frame moves down if one around it ends first: a span, or a caller that is dropped. */
+static size_t depth_of_call(const struct walk *walk)
+{
+	const uint32_t function = walk->out->innermost;
+
+	for (size_t i = MIN((size_t)walk->depth + 1, walk->stack.count); function && i-- > 0;)
+		if (walk->stack.items[i] == function)
+			return i;
+	return walk->depth;
+}
+
 static size_t running_of(const struct walk *walk)
 {
 	const struct event *syscall = walk->off_cpu.syscall;
@@ -207,7 +218,7 @@ static void take_event(struct walk *walk, const struct batch *batch)
 {
 	advance(walk, batch->steps->time_ns);
 
-	const struct shown_stack stack = stack_between(walk, walk->depth, SIZE_MAX);
+	const struct shown_stack stack = stack_between(walk, depth_of_call(walk), SIZE_MAX);
 
 	if (walk->is_inside && batch->event->schema->class == EVENT_SYSCALL &&
 	    batch->steps->kind == STEP_BEGIN)

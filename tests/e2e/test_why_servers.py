@@ -66,7 +66,9 @@ def test_postgresql(start):
         assert (worst["name"], worst["tid"]) == ("SELECT", backends[1])
         held_ns = sum(e["dur"] for e in worst["evidence"] if e.get("remark") == "waiting for weft")
         assert worst["parts"]["cpu"] == near(planted_ns - held_ns)
-        assert "% computing: " in weft("why").stdout.splitlines()[0]
+        # On a busy machine, a lack of CPU may be the first cause.
+        has_computed_most = worst["parts"]["cpu"] == max(worst["parts"].values())
+        assert ("% computing: " in weft("why").stdout.splitlines()[0]) == has_computed_most
         (commit,) = why("COMMIT")
         wait = next(one for one in commit["evidence"] if one["part"] == "sleep")
         assert wait["dur"] == near(100e6) and "XLogFlush" in wait["stack"]

@@ -185,7 +185,9 @@ def test_why_says_where_its_functions_are(kept):
     assert source_of(callers["main"]) == place("main")
     listed = weft("why", "handle").stdout.partition("\nSource:\n")[2].split("\n\n")[0]
     found = dict(line.split(None, 1) for line in listed.splitlines())
-    assert (found["handle"], found["main"]) == (place("handle"), place("main"))
+    assert found["main"] == place("main")
+    # If samples fell in untraced code, such as an interrupt's, its stack has handle as a caller.
+    assert found["handle"] in (place("handle"), f"{place('calls work')} (its busiest line)")
     if kept == "in the recording":
         assert found["work"] == place("work")
     else:

@@ -38,18 +38,20 @@ def test_a_program_that_computes_gets_its_run_and_the_line_to_change():
     assert re.search(r"fill +\S*searches.cc:7 \(its busiest line\)", weft("why").stdout)
 
 
+APART = "__attribute__((noipa, aligned(64))) void"
+LOOP = "{ for (int i = 0; i < 20000000; i++) sum = sum * sum + i; }"
+STEPS = ["volatile unsigned long sum;", *(f"{APART} step{i}(void) {LOOP}" for i in range(20))]
+CALLS = [f"step{i}();" for i in range(20)]
+
+
 def test_work_that_is_spread_out_is_named_by_the_function_above_it():
     """Twelve equal steps run under `sorting`, and eight beside it."""
     need_root()
-    apart = "__attribute__((noipa)) void"
-    loop = "{ for (int i = 0; i < 20000000; i++) sum = sum * sum + i; }"
-    calls = [f"step{i}();" for i in range(20)]
     source = [
-        "volatile unsigned long sum;",
-        *(f"__attribute__((aligned(64))) {apart} step{i}(void) {loop}" for i in range(20)),
-        f"{apart} sorting(void) {{ {' '.join(calls[:12])} sum++; }}",
+        *STEPS,
+        f"{APART} sorting(void) {{ {' '.join(CALLS[:12])} sum++; }}",
         "int nice(int); /* so that it does not mostly wait for a CPU */",
-        f"int main(void) {{ nice(-20); sorting(); {' '.join(calls[12:])} }}",
+        f"int main(void) {{ nice(-20); sorting(); {' '.join(CALLS[12:])} }}",
     ]
     Path("spread.c").write_text("\n".join(source))
     weft("record", build(Path("spread.c").resolve(), "-O1"))
@@ -62,16 +64,13 @@ def test_work_that_is_spread_out_is_named_by_the_function_above_it():
 def test_what_starts_a_thread_is_not_the_function_above_its_work():
     """Two threads in turn take seven equal steps each, and then main takes six."""
     need_root()
-    apart = "__attribute__((noipa, aligned(64))) void"
-    loop = "{ for (int i = 0; i < 20000000; i++) sum = sum * sum + i; }"
-    calls = [f"step{i}();" for i in range(20)]
     source = [
-        "#include <pthread.h>\n#include <unistd.h>\nvolatile unsigned long sum; pthread_t thread;",
-        *(f"{apart} step{i}(void) {loop}" for i in range(20)),
-        f"void *first(void *none) {{ {' '.join(calls[:7])} return none; }}",
-        f"void *second(void *none) {{ {' '.join(calls[7:14])} return none; }}",
+        "#include <pthread.h>\n#include <unistd.h>\npthread_t thread;",
+        *STEPS,
+        f"void *first(void *none) {{ {' '.join(CALLS[:7])} return none; }}",
+        f"void *second(void *none) {{ {' '.join(CALLS[7:14])} return none; }}",
         "#define RUN(work) pthread_create(&thread, 0, work, 0), pthread_join(thread, 0)",
-        f"int main(void) {{ nice(-20); RUN(first); RUN(second); {' '.join(calls[14:])} }}",
+        f"int main(void) {{ nice(-20); RUN(first); RUN(second); {' '.join(CALLS[14:])} }}",
     ]
     Path("turns.c").write_text("\n".join(source))
     weft("record", build(Path("turns.c").resolve(), "-O1", "-pthread"))
